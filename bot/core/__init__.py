@@ -1,0 +1,1 @@
+"""The analysis core: trees in, a report out."""

@@ -1,0 +1,1 @@
+"""From trees to a report: judge, compare, prove."""

@@ -1,0 +1,122 @@
+"""The result of an analysis, and the only input of every format. It holds no Secret's value."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.core.prose import Prose
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """Whole lines to replace, without line endings or a byte order mark."""
+
+    path: str
+    line: int
+    """The first line of `old`, from 1."""
+    old: tuple[str, ...]
+    """Empty only for a new file: an insertion repeats the line that it follows."""
+    new: tuple[str, ...]
+
+    @property
+    def end_line(self) -> int:
+        return self.line + max(len(self.old), 1) - 1
+
+
+@dataclass(frozen=True)
+class ProvedFix:
+    """It was proved as a whole: one hunk of several may not work alone."""
+
+    title: Prose
+    safe: bool
+    """It is the only possible reading. Otherwise it is a good guess for a person to confirm."""
+    hunks: tuple[Hunk, ...]
+    patch: str
+    """The same change as a unified diff."""
+    masked: bool = False
+    """A Secret's value is hidden in `hunks`, so they can be shown but not applied."""
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Lines of a finding's file, from `line` on."""
+
+    line: int
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One cause, for all the clusters that it hits."""
+
+    fingerprint: str
+    """Hex digits that stay the same while the fault does, wherever its line moves. Unique in a report."""
+    rule: str
+    severity: Literal["error", "warning"]
+    message: Prose
+    """A headline that stands alone, with no final stop."""
+    path: str
+    line: int
+    end_line: int
+    column: int
+    """From 1, in characters."""
+    end_column: int
+    """Just past the last character, on `end_line`."""
+    excerpt: Excerpt
+    label: Prose | None = None
+    """A few words to stand beside the marked text."""
+    clusters: tuple[str, ...] = ()
+    impact: Prose | None = None
+    """What would fail, and where: "Flux will fail to apply Kustomization `flux-system/apps` on `clusters/prod`"."""
+    flux_says: str = ""
+    """The message that Flux would give. It may quote the author."""
+    notes: tuple[Prose, ...] = ()
+    """Facts of this case, such as where a guess comes from."""
+    why: Prose | None = None
+    """A sentence or two on why this kind of fault matters."""
+    help: Prose | None = None
+    """What to do, for when there is no fix."""
+    example: str = ""
+    """YAML that illustrates `help`. Nothing has proved it."""
+    fix: ProvedFix | None = None
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    path: str
+    reason: Prose
+
+
+@dataclass(frozen=True)
+class Stats:
+    """What was rendered, counted once for each cluster."""
+
+    clusters: int
+    kustomizations: int
+    objects: int
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The objects that a change adds, alters or removes, and how many of them preflux could check."""
+
+    changed: int
+    checked: int
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: tuple[Diagnostic, ...]
+    """Errors first. With a base, only what the change brings."""
+    unchecked: tuple[Unchecked, ...]
+    stats: Stats
+    assumptions: tuple[Prose, ...] = ()
+    existing: tuple[Diagnostic, ...] = ()
+    """Faults that the base has too. They never block, and carry no fix."""
+    coverage: Coverage | None = None
+    """None without a base."""
+
+    @property
+    def errors(self) -> tuple[Diagnostic, ...]:
+        return tuple(finding for finding in self.findings if finding.severity == "error")

@@ -1,0 +1,1 @@
+"""What Flux does around kustomize, and the walk over a repository's Kustomizations."""

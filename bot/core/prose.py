@@ -1,0 +1,49 @@
+"""Sentences that keep our words apart from an author's, so that every format can quote the author's as text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import LiteralString
+
+
+@dataclass(frozen=True)
+class Quoted:
+    """Text to show as code. It may come from a stranger."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Prose:
+    parts: tuple[str | Quoted, ...]
+
+    def render(self, quote: Callable[[str], str]) -> str:
+        return "".join(quote(part.text) if isinstance(part, Quoted) else part for part in self.parts)
+
+    def __str__(self) -> str:
+        return self.render(lambda text: f"`{text}`")
+
+
+def say(template: LiteralString, *values: str | int | Prose) -> Prose:
+    """Fill each `{}`: a string is quoted, a number and other prose are not."""
+    first, *rest = template.split("{}")
+    parts: list[str | Quoted] = [first]
+    for value, following in zip(values, rest, strict=True):
+        if isinstance(value, Prose):
+            parts.extend(value.parts)
+        else:
+            parts.append(Quoted(value) if isinstance(value, str) else str(value))
+        parts.append(following)
+    return Prose(tuple(part for part in parts if part))
+
+
+def listing(values: Iterable[str | Prose], most: int = 5) -> Prose:
+    """`a`, `b` and `c`; past `most`, the rest are counted."""
+    items = list(values)
+    if len(items) > most:
+        items[most:] = [say("{} more", len(items) - most)]
+    joined = say("{}", items[0]) if items else say("nothing")
+    for position, item in enumerate(items[1:], start=2):
+        joined = say("{} and {}" if position == len(items) else "{}, {}", joined, item)
+    return joined

@@ -1,0 +1,1 @@
+"""Running kustomize: provisioning, staging and caching."""

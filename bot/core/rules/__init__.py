@@ -1,0 +1,1 @@
+"""One rule, one file: its docs, its check and its candidate fixes."""

@@ -1,0 +1,1 @@
+"""Schemas and scopes of Kubernetes kinds."""

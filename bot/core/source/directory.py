@@ -1,0 +1,82 @@
+"""Reads a directory as a Tree, and writes edited files back."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+
+from bot.core.errors import PrefluxError
+from bot.core.source.git import Repository
+from bot.core.source.tree import ROOT, Blob, File, Tree, parent
+
+
+def read_directory(root: Path) -> Tree:
+    """In a Git checkout, files that Git ignores are left out, since they never reach Flux."""
+    if not root.is_dir():
+        raise PrefluxError(f"{root} is not a directory" if root.exists() else f"{root} does not exist")
+
+    @cache
+    def behind_link(name: str) -> bool:
+        return name != ROOT and ((root / name).is_symlink() or behind_link(parent(name)))
+
+    files, links, unseen = {}, set(), set()
+    for name in Repository(root).work_tree_names() if is_checkout(root) else _walk(root):
+        if behind_link(name):
+            links.add(name)
+        elif (root / name).is_file():
+            files[name] = File(name, Blob(partial(_read, root / name)))
+        elif (root / name).is_dir():
+            unseen.add(name.removesuffix("/"))
+    return Tree(files, frozenset(links), frozenset(unseen))
+
+
+def is_checkout(root: Path) -> bool:
+    return (root / ".git").exists()
+
+
+def write_changes(root: Path, before: Tree, after: Tree) -> None:
+    """Write what `after` changes. Every file is prepared first, and then each is replaced in one step."""
+    prepared: dict[Path, Path] = {}
+    try:
+        for name in after.changed_since(before):
+            target = root / name
+            known = before.files[name].blob.data if name in before.files else None
+            if target.is_symlink() or (target.read_bytes() if target.exists() else None) != known:
+                raise PrefluxError(f"{target} changed while preflux was working, so nothing was written")
+            with tempfile.NamedTemporaryFile(dir=target.parent, prefix=".preflux-", delete=False) as draft:
+                prepared[target] = Path(draft.name)
+                draft.write(after.files[name].blob.data)
+                draft.flush()
+                os.fsync(draft.fileno())
+            if known is None:
+                prepared[target].chmod(0o644)
+            else:
+                shutil.copymode(target, draft.name)
+        for target, finished in prepared.items():
+            finished.replace(target)
+    except OSError as error:
+        raise PrefluxError(f"cannot write {target}: {error.strerror}") from None
+    finally:
+        for leftover in prepared.values():
+            leftover.unlink(missing_ok=True)
+
+
+def _walk(root: Path) -> Iterator[str]:
+    def refuse(error: OSError) -> None:
+        raise PrefluxError(f"cannot read {error.filename}: {error.strerror}")
+
+    for directory, subdirectories, names in os.walk(root, onerror=refuse):
+        subdirectories[:] = [name for name in subdirectories if name != ".git"]
+        linked = [name for name in subdirectories if Path(directory, name).is_symlink()]
+        yield from (Path(directory, name).relative_to(root).as_posix() for name in names + linked)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise PrefluxError(f"cannot read {path}: {error.strerror}") from None

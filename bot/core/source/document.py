@@ -1,0 +1,140 @@
+"""Reads YAML into nodes, one document at a time as kustomize does, so that a broken one hides no other."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from bot.core.source.nodes import Alias, Mapping, Node, Scalar, Sequence
+
+MAX_DEPTH = 150
+MAX_ALIASED_NODES = 500_000
+
+_SEPARATOR = re.compile(r"^---[ \t]*(#[^\n]*)?\r?(\n|\Z)", re.MULTILINE)
+_BAD_SEPARATOR = re.compile(r"(?<=\n)---[^\n]*(?=\n)")
+_UNPRINTABLE = re.compile("[^\t\n\r\x20-\x7e\x85\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why a document could not be read. It proves nothing until kustomize refuses the document too."""
+
+    message: str
+    offset: int
+    """Where the parser gave up."""
+    context_offset: int
+    """Where the construct that it was reading began. The cause lies between the two, or just before."""
+    past_limit: bool = False
+    """The document may be valid, but is nested too deeply or expands too far."""
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    start: int
+    end: int
+    root: Node | None
+    """None when the document is empty or has a problem."""
+    problem: Problem | None = None
+
+
+def read_documents(chars: str, offset: int = 0) -> tuple[Document, ...]:
+    """Every document of a stream, empty ones too. `offset` is added to all positions."""
+    documents, start = [], 0
+    for separator in _SEPARATOR.finditer(chars):
+        documents.append(read_document(chars[start : separator.start()], offset + start))
+        start = separator.end()
+    return (*documents, read_document(chars[start:], offset + start))
+
+
+def read_document(chars: str, offset: int = 0) -> Document:
+    """One document, without its `---` line."""
+    try:
+        for pattern, message in (
+            (_UNPRINTABLE, "control characters are not allowed"),
+            (_BAD_SEPARATOR, "invalid document separator"),
+        ):
+            if found := pattern.search(chars):
+                raise _UnreadableError(Problem(message, offset + found.start(), offset + found.start()))
+        return Document(offset, offset + len(chars), _Composer(chars, offset).root())
+    except _UnreadableError as error:
+        problem = error.problem
+    except yaml.MarkedYAMLError as error:
+        stopped = error.problem_mark.index if error.problem_mark else 0
+        began = error.context_mark.index if error.context_mark else stopped
+        problem = Problem(error.problem or "not YAML", offset + stopped, offset + began)
+    except UnicodeDecodeError:  # a tag whose %-escapes are not UTF-8
+        problem = Problem("found an invalid tag", offset, offset)
+    return Document(offset, offset + len(chars), None, problem)
+
+
+class _UnreadableError(Exception):
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+
+class _Composer:
+    """Builds nodes from libyaml's events, which is where depth and alias expansion can be bounded."""
+
+    def __init__(self, chars: str, offset: int) -> None:
+        self._next: Callable[[], Any] = yaml.CBaseLoader(chars).get_event
+        # libyaml does not count a byte order mark at the start.
+        self._offset = offset + chars.startswith("\ufeff")
+        self._anchors: dict[str, tuple[Scalar | Sequence | Mapping, int, int]] = {}
+        self._nodes = self._aliased = self._deepest = 0
+
+    def root(self) -> Node | None:
+        self._next()
+        if isinstance(self._next(), yaml.StreamEndEvent):
+            return None
+        node = self._node(self._next(), 0)
+        self._next()
+        self._next()  # raises if more text follows the root
+        return node
+
+    def _node(self, event: Any, depth: int) -> Node:
+        start, end = event.start_mark.index + self._offset, event.end_mark.index + self._offset
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return self._alias(event.anchor, start, end, depth)
+        nodes_before = self._nodes
+        self._nodes += 1
+        node: Scalar | Sequence | Mapping
+        if kind is yaml.ScalarEvent:
+            node = Scalar(start, end, event.value, event.style or "", event.tag)
+        else:
+            self._descend_to(depth, start)
+            children = []
+            while not isinstance(child := self._next(), yaml.CollectionEndEvent):
+                children.append(self._node(child, depth + 1))
+            closed: Any = child
+            end = closed.end_mark.index + self._offset if event.flow_style else children[-1].end
+            if kind is yaml.SequenceStartEvent:
+                node = Sequence(start, end, tuple(children), bool(event.flow_style))
+            else:
+                pairs = tuple(zip(children[::2], children[1::2], strict=True))
+                node = Mapping(start, end, pairs, bool(event.flow_style))
+        if event.anchor:
+            height = 0 if kind is yaml.ScalarEvent else self._deepest - depth + 1
+            self._anchors[event.anchor] = node, self._nodes - nodes_before, height
+        return node
+
+    def _alias(self, anchor: str, start: int, end: int, depth: int) -> Alias:
+        if anchor not in self._anchors:
+            raise _UnreadableError(Problem("found an alias whose anchor is not defined above it", start, start))
+        target, size, height = self._anchors[anchor]
+        self._descend_to(depth + height, start)
+        self._nodes += size
+        self._aliased += size
+        if self._aliased > MAX_ALIASED_NODES:
+            message = f"aliases expand to more than {MAX_ALIASED_NODES} values"
+            raise _UnreadableError(Problem(message, start, start, past_limit=True))
+        return Alias(start, end, target)
+
+    def _descend_to(self, depth: int, start: int) -> None:
+        self._deepest = max(self._deepest, depth)
+        if depth > MAX_DEPTH:
+            raise _UnreadableError(Problem(f"nested more than {MAX_DEPTH} levels deep", start, start, past_limit=True))

@@ -1,0 +1,100 @@
+"""YAML nodes, each with the characters that it covers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from bot.core.source.scalars import Dialect, Plain, as_text, resolve
+
+_TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Scalar:
+    start: int
+    end: int
+    text: str
+    style: str
+    """Empty for a plain scalar, else its quote, `|` or `>`."""
+    tag: str | None = None
+
+    def value(self, dialect: Dialect = Dialect.MANIFEST) -> Plain:
+        typed = self.tag in _TYPED_TAGS if self.tag else not self.style
+        return resolve(self.text, dialect) if typed else self.text
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sequence:
+    start: int
+    end: int
+    items: tuple[Node, ...]
+    flow: bool
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Mapping:
+    start: int
+    end: int
+    pairs: tuple[tuple[Node, Node], ...]
+    """As written: with repeated keys and `<<`."""
+    flow: bool
+
+    def entries(self) -> dict[str, tuple[Scalar, Node]]:
+        """Key and value by name. The last of a repeated key wins, and own keys win over merged ones."""
+        found: dict[str, tuple[Scalar, Node]] = {}
+        for written, value in self.pairs:
+            key = unalias(written)
+            if is_merge_key(key):
+                merged = unalias(value)
+                for source in map(unalias, merged.items if isinstance(merged, Sequence) else [merged]):
+                    if isinstance(source, Mapping):
+                        found = source.entries() | found
+            elif isinstance(key, Scalar):
+                found[key.text] = key, value
+        return found
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Alias:
+    start: int
+    end: int
+    target: Scalar | Sequence | Mapping
+
+
+Node: TypeAlias = Scalar | Sequence | Mapping | Alias
+
+
+def unalias(node: Node) -> Scalar | Sequence | Mapping:
+    return node.target if isinstance(node, Alias) else node
+
+
+def is_merge_key(node: Node) -> bool:
+    return isinstance(node, Scalar) and node.text == "<<" and not node.style
+
+
+def to_data(node: Node | None, dialect: Dialect = Dialect.MANIFEST) -> Any:
+    """JSON data, with aliases and merges expanded."""
+    match node:
+        case Scalar():
+            return node.value(dialect)
+        case Mapping():
+            return {as_text(key.value(dialect)): to_data(value, dialect) for key, value in node.entries().values()}
+        case Sequence():
+            return [to_data(item, dialect) for item in node.items]
+        case Alias():
+            return to_data(node.target, dialect)
+    return None
+
+
+def descendants(node: Node) -> Iterator[Node]:
+    """The node and all that is written inside it, in order. Aliases are not followed."""
+    yield node
+    if isinstance(node, Mapping):
+        for key, value in node.pairs:
+            yield from descendants(key)
+            yield from descendants(value)
+    elif isinstance(node, Sequence):
+        for item in node.items:
+            yield from descendants(item)

@@ -1,0 +1,67 @@
+"""YAML that preflux writes, and its own files, through ruamel.yaml."""
+
+from __future__ import annotations
+
+import io
+import json
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
+
+from bot.core.errors import PrefluxError
+from bot.core.source.scalars import Dialect, is_date, resolve
+from bot.core.source.values import Unknown
+
+
+def load(data: bytes, name: str) -> Any:
+    """One of preflux's own files, such as app.yml. Mappings and lists know their lines (`.lc`)."""
+    try:
+        return YAML().load(data)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{name}:{mark.line + 1}" if mark else name
+        raise PrefluxError(f"{place} is not valid YAML: {getattr(error, 'problem', 'it is not text')}") from None
+
+
+def dump(data: Any) -> str:
+    """A document in block style that YAML 1.1 and 1.2 read alike."""
+    writer, stream = YAML(), io.StringIO()
+    writer.indent(mapping=2, sequence=4, offset=2)
+    writer.width = 2**31
+    writer.dump(_styled(data), stream)
+    return stream.getvalue()
+
+
+def scalar(text: str) -> str:
+    """A string as a fix writes it: bare if that is unambiguous, even inside `{}`."""
+    return text if dump([text]).strip() == f"- {text}" and not set(text) & set(",[]{}") else quoted(text)
+
+
+def quoted(text: str) -> str:
+    """Double quotes, or single ones where the text holds a backslash or a double quote."""
+    if text.isprintable() and set(text) & set('\\"'):
+        return "'" + text.replace("'", "''") + "'"
+    return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def _styled(data: Any) -> Any:
+    match data:
+        case dict():
+            return {_styled(key): _styled(value) for key, value in data.items()}
+        case list():
+            return [_styled(item) for item in data]
+        case Unknown():
+            return _styled(data.written)
+        case str() if "\n" in data:
+            plain_lines = data.replace("\n", "").isprintable() and not data[0].isspace() and data[-2:] != "\n\n"
+            return LiteralScalarString(data) if plain_lines else DoubleQuotedScalarString(data)
+        case str() if not isinstance(resolve(data, Dialect.YAML_1_1), str) or is_date(data) or _is_clock(data):
+            return DoubleQuotedScalarString(data)
+    return data
+
+
+def _is_clock(text: str) -> bool:
+    """YAML 1.1 reads `12:30` as a number in base 60."""
+    return ":" in text and text.replace(":", "").isdigit()

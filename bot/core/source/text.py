@@ -1,0 +1,62 @@
+"""A file's characters and lines, counted as Git and GitHub count them."""
+
+from __future__ import annotations
+
+import json
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    """Characters `start` up to, not including, `end` of the file at `path` in the repository."""
+
+    path: str
+    start: int = 0
+    end: int = 0
+
+
+@dataclass(frozen=True)
+class Text:
+    chars: str
+    """Without the byte order mark, which `encoding` puts back."""
+    encoding: str = "utf-8"
+
+    @classmethod
+    def decode(cls, data: bytes) -> Text:
+        encoding = json.detect_encoding(data)
+        return cls(data.decode(encoding, "replace"), encoding)
+
+    @cached_property
+    def lines(self) -> tuple[str, ...]:
+        """Each with its ending. Only LF ends a line."""
+        return tuple(re.findall(r"[^\n]*\n|[^\n]+", self.chars))
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer(r"\n(?!\Z)", self.chars))]
+
+    def line_of(self, offset: int) -> int:
+        """The line, from 1, that holds `offset`."""
+        return bisect_right(self._starts, offset)
+
+    def start_of(self, line: int) -> int:
+        """The offset at which `line` starts; past the last line, the end of the text."""
+        return self._starts[line - 1] if line <= len(self._starts) else len(self.chars)
+
+    def end_of(self, line: int) -> int:
+        """The offset of the line's ending."""
+        return self.start_of(line) + len(self.content_of(line))
+
+    def content_of(self, line: int) -> str:
+        return self.chars[self.start_of(line) : self.start_of(line + 1)].removesuffix("\n").removesuffix("\r")
+
+    def column_of(self, offset: int) -> int:
+        """From 0."""
+        return offset - self.start_of(self.line_of(offset))
+
+    def ending_near(self, line: int) -> str:
+        """The ending of this line or, for a last line that has none, of the line before."""
+        return "\r\n" if self.chars[: self.start_of(line + 1)].rpartition("\n")[0].endswith("\r") else "\n"

@@ -1,0 +1,139 @@
+"""An immutable set of files. A directory, a commit, an artifact and an edited copy of any of them are all Trees."""
+
+from __future__ import annotations
+
+import hashlib
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from bot.core.source.document import Document, read_documents
+from bot.core.source.edits import Edit, apply_edits
+from bot.core.source.text import Text
+
+ROOT = "."
+YAML_SUFFIXES = (".yaml", ".yml")
+
+
+class Blob:
+    """A file's contents, read and parsed at most once."""
+
+    def __init__(self, load: Callable[[], bytes], digest: str | None = None) -> None:
+        self._load, self._digest = load, digest
+
+    @classmethod
+    def of(cls, data: bytes) -> Blob:
+        return cls(lambda: data)
+
+    @cached_property
+    def data(self) -> bytes:
+        return self._load()
+
+    @cached_property
+    def digest(self) -> str:
+        """Git's id for the contents, so that a work tree compares with a commit that was never read."""
+        return self._digest or hashlib.sha1(b"blob %d\0%b" % (len(self.data), self.data)).hexdigest()
+
+    @cached_property
+    def text(self) -> Text:
+        return Text.decode(self.data)
+
+    @cached_property
+    def documents(self) -> tuple[Document, ...]:
+        return read_documents(self.text.chars)
+
+    @property
+    def editable(self) -> bool:
+        """Whether the text encodes to the very same bytes, so that an edit changes no others."""
+        return self.text.chars.encode(self.text.encoding) == self.data
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    """Where it is in the repository. An artifact may hold it under another name."""
+    blob: Blob
+
+    @property
+    def text(self) -> Text:
+        return self.blob.text
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Names are relative, normalised and use `/`. The root directory is `ROOT`."""
+
+    files: Mapping[str, File] = field(default_factory=dict)
+    links: frozenset[str] = frozenset()
+    """Symbolic links. They are never followed."""
+    unseen: frozenset[str] = frozenset()
+    """Directories whose contents are kept elsewhere, such as submodules."""
+    kept_directories: frozenset[str] = frozenset()
+    """Directories that exist even with no file in them."""
+
+    @classmethod
+    def of(cls, contents: Mapping[str, bytes]) -> Tree:
+        return cls({path: File(path, Blob.of(data)) for path, data in contents.items()})
+
+    @cached_property
+    def _children(self) -> dict[str, set[str]]:
+        children: dict[str, set[str]] = {name: set() for name in (ROOT, *self.kept_directories, *self.unseen)}
+        for name in [*self.files, *children]:
+            while name != ROOT and name not in (siblings := children.setdefault(parent(name), set())):
+                siblings.add(name)
+                name = parent(name)
+        return children
+
+    @property
+    def directories(self) -> Iterable[str]:
+        return self._children.keys()
+
+    def is_directory(self, name: str) -> bool:
+        return name in self._children
+
+    def children(self, directory: str) -> list[str]:
+        """The full names of the files and directories in `directory`, sorted."""
+        return sorted(self._children.get(directory, ()))
+
+    def yaml_files(self) -> list[File]:
+        return [self.files[name] for name in sorted(self.files) if name.endswith(YAML_SUFFIXES)]
+
+    def with_edits(self, edits: Iterable[Edit]) -> Tree:
+        by_path = defaultdict(list)
+        for edit in edits:
+            by_path[edit.path].append(edit)
+        files = dict(self.files)
+        for path, its_edits in by_path.items():
+            text = files[path].text if path in files else Text("")
+            files[path] = File(path, Blob.of(apply_edits(text.chars, its_edits).encode(text.encoding)))
+        return replace(self, files=files)
+
+    def changed_since(self, earlier: Tree) -> list[str]:
+        """The names of the files that are new here or have other contents."""
+        return [
+            name
+            for name, file in sorted(self.files.items())
+            if (old := earlier.files.get(name)) is None
+            or (old.blob is not file.blob and old.blob.digest != file.blob.digest)
+        ]
+
+
+def parent(name: str) -> str:
+    return posixpath.dirname(name) or ROOT
+
+
+def join(directory: str, relative: str) -> str | None:
+    """The name that `relative` has from `directory`, or None if it leaves the tree."""
+    name = posixpath.normpath(posixpath.join(directory, relative))
+    return None if name.partition("/")[0] in ("", "..") else name
+
+
+def clamp(path: str) -> str:
+    """The name of a path that cannot leave the tree: `../x`, `/x` and `./x` are all `x`."""
+    return posixpath.normpath("/" + path).lstrip("/") or ROOT
+
+
+def is_within(name: str, directory: str) -> bool:
+    return directory in (ROOT, name) or name.startswith(directory + "/")

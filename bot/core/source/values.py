@@ -1,0 +1,73 @@
+"""Plain data as Flux sees it, and the paths that lead into it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+Field: TypeAlias = tuple[str | int, ...]
+"""Mapping keys and list positions, from the top of a document."""
+
+Data: TypeAlias = dict[str, Any]
+"""JSON data in which any scalar may be an `Unknown`. It is shared, so nobody changes it."""
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A value that exists in the cluster but that preflux cannot see. It is not unset, and it proves no error."""
+
+    reason: str
+    written: str
+    """What stands in its place, such as `${DOMAIN}`."""
+
+
+def value_at(data: Any, *field: str | int) -> Any:
+    """The value at `field`, None if there is none, or the `Unknown` that hides it."""
+    for step in field:
+        if isinstance(data, dict):
+            data = data.get(step)
+        elif isinstance(data, list) and isinstance(step, int) and step < len(data):
+            data = data[step]
+        elif not isinstance(data, Unknown):
+            return None
+    return data
+
+
+def text_at(data: Any, *field: str | int) -> str:
+    """The string at `field`; empty if there is anything else."""
+    value = value_at(data, *field)
+    return value if isinstance(value, str) else ""
+
+
+def list_at(data: Any, *field: str | int) -> list[Any]:
+    value = value_at(data, *field)
+    return value if isinstance(value, list) else []
+
+
+def mapping_at(data: Any, *field: str | int) -> Data:
+    value = value_at(data, *field)
+    return value if isinstance(value, dict) else {}
+
+
+def leaves(data: Any, field: Field = ()) -> Iterator[tuple[Field, Any]]:
+    """Every scalar and every empty collection, with its field."""
+    if data and isinstance(data, dict | list):
+        for step, child in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from leaves(child, (*field, step))
+    else:
+        yield field, data
+
+
+def with_value(data: Any, field: Field, value: Any) -> Any:
+    """A copy of `data` with `value` at `field`, whose parent must exist."""
+    if not field:
+        return value
+    copy = data.copy()
+    copy[field[0]] = with_value(value_at(data, field[0]), field[1:], value)
+    return copy
+
+
+def dotted(field: Field) -> str:
+    """`spec.containers[0].name`."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in field).removeprefix(".")

@@ -1,0 +1,1 @@
+"""Talking to GitHub: authentication, fetching, and the plan of a review."""

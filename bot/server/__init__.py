@@ -1,0 +1,1 @@
+"""The web routes, the queue, the worker and the set-up page."""
