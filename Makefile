@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install test lint run demo lock
+.PHONY: install test lint run demo lock schemas
 
 install: $(INSTALLED)
 
@@ -32,3 +32,6 @@ lock: install
 		pyproject.toml --output-file requirements.txt
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command "make lock" \
 		pyproject.toml --extra dev --constraints requirements.txt --output-file requirements-dev.txt
+
+schemas: install
+	$(BIN)/python -m scripts.schemas

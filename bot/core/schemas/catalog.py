@@ -1,0 +1,96 @@
+"""What a cluster knows of each kind: its scope, and the schema of each of its versions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from functools import cache
+
+from bot.core.schemas import stock
+from bot.core.schemas.shape import Shape
+from bot.core.source.values import Data, list_at, text_at, value_at
+
+
+class Scope(Enum):
+    NAMESPACED = "Namespaced"
+    CLUSTER = "Cluster"
+
+
+@dataclass(frozen=True)
+class Schema:
+    api_version: str
+    kind: str
+    shape: Shape
+    from_repository: bool = False
+
+    @property
+    def builtin(self) -> bool:
+        """Part of Kubernetes itself. The Flux kinds are not."""
+        return self.shape.builtin
+
+
+@dataclass(frozen=True)
+class _Definition:
+    scope: Scope | None
+    versions: Mapping[str, Shape]
+
+
+class Catalog:
+    def __init__(self, definitions: Mapping[tuple[str, str], _Definition]) -> None:
+        self._definitions = definitions
+
+    @staticmethod
+    @cache
+    def stock() -> Catalog:
+        """The built-in and Flux kinds."""
+        return Catalog({})
+
+    def with_definitions(self, crds: Iterable[Data]) -> Catalog:
+        """With a cluster's own CustomResourceDefinitions, which replace what was known of their kinds."""
+        rivals: dict[tuple[str, str], list[Data]] = {}
+        for crd in crds:
+            group, kind = text_at(crd, "spec", "group"), text_at(crd, "spec", "names", "kind")
+            # The API server refuses a group with no dot, so such a CRD cannot redefine `apps`.
+            if "." in group and kind:
+                rivals.setdefault((group, kind), []).append(crd)
+        return Catalog({**self._definitions, **{key: _agreed_definition(found) for key, found in rivals.items()}})
+
+    def scope(self, api_version: str, kind: str) -> Scope | None:
+        """The same for every version of the kind, served or not."""
+        group = api_version.rpartition("/")[0]
+        if own := self._definitions.get((group, kind)):
+            return own.scope
+        return _scope_named(stock.scopes().get(group, {}).get(kind))
+
+    def schema(self, api_version: str, kind: str) -> Schema | None:
+        group, _, version = api_version.rpartition("/")
+        own = self._definitions.get((group, kind))
+        shape = own.versions.get(version) if own else stock.kind_shape(api_version, kind)
+        return Schema(api_version, kind, shape, from_repository=own is not None) if shape else None
+
+
+def _agreed_definition(crds: list[Data]) -> _Definition:
+    """Where two CRDs of one kind differ, either may be the one in force."""
+    first, *others = crds
+
+    def agreed(name: str) -> bool:
+        return all(value_at(other, "spec", name) == value_at(first, "spec", name) for other in others)
+
+    scope = _scope_named(text_at(first, "spec", "scope")) if agreed("scope") else None
+    return _Definition(scope, _served_shapes(first) if agreed("versions") else {})
+
+
+def _served_shapes(crd: Data) -> dict[str, Shape]:
+    if value_at(crd, "spec", "preserveUnknownFields"):  # a relic of v1beta1, whose schemas need not be structural
+        return {}
+    return {
+        text_at(version, "name"): Shape(root)
+        for version in list_at(crd, "spec", "versions")
+        if value_at(version, "served") is True
+        and isinstance(root := value_at(version, "schema", "openAPIV3Schema"), dict)
+    }
+
+
+def _scope_named(name: str | None) -> Scope | None:
+    return next((scope for scope in Scope if scope.value == name), None)

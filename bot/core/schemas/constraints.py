@@ -1,0 +1,103 @@
+"""What a schema asks of a value beyond its type: enums, patterns, formats and bounds."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from bot.core.prose import Prose, listing, say
+from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.schemas.shape import CLOSED, Shape
+from bot.core.source.values import Field, dotted
+
+# As lenient as Go's parsers: a quantity may lack its digits, and base64 may be wrapped.
+_QUANTITY = re.compile(r"[+-]?[0-9]*(\.[0-9]*)?([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]*={0,2}")
+_INTEGER_BITS = {"int32": 32, "int64": 64}
+
+
+def bad_values(shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
+    """`value` has a type that `shape` allows."""
+    if "enum" in shape.keywords and not isinstance(value, dict | list):
+        yield from _enum(shape, value, field)
+    if isinstance(value, str):
+        yield from _text(shape, value, field)
+        yield from _size(shape, len(value), field, "Length", say("characters"))
+    elif isinstance(value, list):
+        yield from _size(shape, len(value), field, "Items", say("items"))
+    elif isinstance(value, dict):
+        # Defaults may yet add fields, and undeclared ones may be pruned.
+        if not shape.fields:
+            yield from _size(shape, len(value), field, "Properties", say("keys"))
+    elif not isinstance(value, bool):
+        yield from _number(shape, value, field)
+
+
+def _bad(field: Field, expected: Prose, complaint: str, certain: bool = True, allowed: tuple[str, ...] = ()) -> Misfit:
+    return Misfit(field, Fault.BAD_VALUE, expected, certain, f"{dotted(field)}: {complaint}", allowed)
+
+
+def _enum(shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
+    members = shape.keywords["enum"]
+    if not members or value in members or (shape.builtin and value == ""):  # to a Go type, empty means unset
+        return
+    allowed = tuple(member if isinstance(member, str) else json.dumps(member) for member in members)
+    supported = ", ".join(json.dumps(member) for member in allowed)
+    expected = say("one of {}", listing(allowed, most=8)) if len(allowed) > 1 else say("{}", allowed[0])
+    certain = not shape.builtin or CLOSED in shape.keywords
+    yield _bad(field, expected, f"Unsupported value: supported values: {supported}", certain, allowed)
+
+
+def _text(shape: Shape, text: str, field: Field) -> Iterator[Misfit]:
+    if (pattern := shape.keywords.get("pattern")) and not _matcher(pattern)(text):
+        yield _bad(field, say("text that matches {}", pattern), f"Invalid value: should match '{pattern}'")
+    form = shape.keywords.get("format")
+    if form == "byte" and not _is_base64(text):
+        yield _bad(field, say("base64"), "illegal base64 data")
+    if form == "quantity" and shape.builtin and not (text.strip() and _QUANTITY.fullmatch(text.strip())):
+        complaint = "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'"
+        yield _bad(field, say("a quantity, such as {} or {}", "500m", "2Gi"), complaint)
+
+
+def _is_base64(text: str) -> bool:
+    unwrapped = text.replace("\n", "").replace("\r", "")
+    return len(unwrapped) % 4 == 0 and _BASE64.fullmatch(unwrapped) is not None
+
+
+@lru_cache(maxsize=512)
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    import re2  # type: ignore[import-untyped]  # many runs meet no pattern
+
+    options = re2.Options()
+    options.log_errors = False
+    options.never_capture = True
+    try:
+        compiled = re2.compile(pattern.encode(errors="replace"), options)
+    except re2.error:
+        return lambda text: True
+    return lambda text: compiled.search(text.encode(errors="replace")) is not None
+
+
+def _size(shape: Shape, size: int, field: Field, keyword: str, unit: Prose) -> Iterator[Misfit]:
+    if size < (least := shape.keywords.get(f"min{keyword}", 0)):
+        yield _bad(
+            field, say("at least {} {} long", least, unit), f"Invalid value: should have at least {least} {unit}"
+        )
+    if size > (most := shape.keywords.get(f"max{keyword}", size)):
+        complaint = f"{'Too long' if keyword == 'Length' else 'Too many'}: must have at most {most} {unit}"
+        yield _bad(field, say("at most {} {} long", most, unit), complaint)
+
+
+def _number(shape: Shape, number: float, field: Field) -> Iterator[Misfit]:
+    for keyword, sign, beyond in (("Minimum", 1, say("greater than")), ("Maximum", -1, say("less than"))):
+        bound, exclusive = shape.keywords.get(keyword.lower()), shape.keywords.get(f"exclusive{keyword}")
+        if bound is not None and (sign * number < sign * bound or (exclusive and number == bound)):
+            relation = beyond if exclusive else say("{} or equal to", beyond)
+            yield _bad(field, say("{} {}", relation, bound), f"Invalid value: should be {relation} {bound}")
+    bits = _INTEGER_BITS.get(shape.keywords.get("format", ""))
+    if bits and not -(2 ** (bits - 1)) <= number < 2 ** (bits - 1):
+        # Flux's conversion to the Go type wraps it around, and only some releases check a custom resource's.
+        yield _bad(field, say("an integer of at most {} bits", bits), f"must be of type int{bits}", certain=False)

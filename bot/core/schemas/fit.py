@@ -1,0 +1,59 @@
+"""Checks a whole object against its schema, allowing for what Flux does to it before the API server sees it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from bot.core.schemas.catalog import Schema
+from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.schemas.walk import walk
+from bot.core.source.values import Data, Unknown, value_at
+
+__all__ = ["Fault", "Misfit", "misfits"]
+
+# Flux passes every other built-in kind through its Go type, which drops unknown fields.
+_NOT_NORMALISED = {"Role", "ClusterRole", "APIService"}
+# The Flux Operator adds its kinds to the notification CRDs in the cluster, whatever the repository's copies say.
+_OPERATOR_KINDS = ("FluxInstance", "ResourceSet", "ResourceSetInputProvider")
+# How people mark an object that only adds to one that is made outside Git.
+_PARTIAL_MARKS = {"kustomize.toolkit.fluxcd.io/ssa": "merge", "kustomize.toolkit.fluxcd.io/prune": "disabled"}
+
+
+def misfits(schema: Schema, data: Data) -> list[Misfit]:
+    """An Unknown fits anything."""
+    applied = {name: value for name, value in data.items() if name != "status"}
+    return [_as_applied(one, schema, data) for one in walk(schema.shape, applied) if not _is_void(one, schema, data)]
+
+
+def _is_void(misfit: Misfit, schema: Schema, data: Data) -> bool:
+    if misfit.field[:2] == ("metadata", "creationTimestamp") or misfit.field == ("status",):  # Flux clears both
+        return True
+    return (
+        schema.api_version.startswith("notification.toolkit.fluxcd.io/")
+        and misfit.field[-1:] == ("kind",)
+        and value_at(data, *misfit.field) in _OPERATOR_KINDS
+    )
+
+
+def _as_applied(misfit: Misfit, schema: Schema, data: Data) -> Misfit:
+    if _is_dropped(misfit, schema):
+        return replace(misfit, certain=False, flux_says="")
+    if misfit.fault is Fault.MISSING_FIELD and _may_be_partial(data):
+        return replace(misfit, certain=False)
+    # Flux drops such annotations too, but only under commonMetadata.
+    return replace(misfit, certain=False) if misfit.field[:2] == ("metadata", "annotations") else misfit
+
+
+def _is_dropped(misfit: Misfit, schema: Schema) -> bool:
+    """One bad label loses them all, and a name that is not a string loses the object."""
+    if misfit.field[:2] in (("metadata", "labels"), ("metadata", "name")):
+        return True
+    return misfit.fault is Fault.UNKNOWN_FIELD and schema.builtin and schema.kind not in _NOT_NORMALISED
+
+
+def _may_be_partial(data: Data) -> bool:
+    return any(
+        isinstance(value := value_at(data, "metadata", place, key), Unknown) or str(value).lower() == mark
+        for place in ("labels", "annotations")
+        for key, mark in _PARTIAL_MARKS.items()
+    )

@@ -1,0 +1,32 @@
+"""A place where data does not fit its schema."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from bot.core.prose import Prose
+from bot.core.source.values import Field
+
+
+class Fault(Enum):
+    WRONG_TYPE = auto()
+    UNKNOWN_FIELD = auto()
+    MISSING_FIELD = auto()
+    BAD_VALUE = auto()
+    REPEATED_ITEM = auto()
+
+
+@dataclass(frozen=True)
+class Misfit:
+    field: Field
+    """It ends in the name of a missing or unknown field, or in the position of a repeated item."""
+    fault: Fault
+    expected: Prose
+    """Completes "must be ...". It never quotes the value, which may be secret."""
+    certain: bool
+    """Flux's apply will surely fail on this."""
+    flux_says: str
+    """The API server's complaint, less the value. Empty where Flux drops the field and says nothing."""
+    allowed: tuple[str, ...] = ()
+    """An enum's members, or the fields that may stand where an unknown one does."""

@@ -1,0 +1,102 @@
+"""One node of a structural schema, read only when a value reaches it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+from bot.core.source.values import Data
+
+ITEM_KEYS = "x-kubernetes-list-map-keys"
+LIST_TYPE = "x-kubernetes-list-type"
+INT_OR_STRING = "x-kubernetes-int-or-string"
+PRESERVES = "x-kubernetes-preserve-unknown-fields"
+EMBEDDED = "x-kubernetes-embedded-resource"
+
+# The generator's own keywords, which count only in the built-in kinds.
+ENFORCED = "x-enforced"
+"""The required fields that the API server was seen to insist on."""
+CLOSED = "x-closed"
+"""The API server was seen to refuse other values than the enum's, and no later release adds one."""
+NEWER = "x-newer"
+"""A field so recent that Flux may not know it, and then drops it."""
+
+
+def _is_a(*types: type) -> Callable[[Any], bool]:
+    return lambda value: type(value) in types
+
+
+def _is_list_of(*types: type) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, list) and all(type(item) in types for item in value)
+
+
+KEYWORDS: dict[str, Callable[[Any], bool]] = {
+    "type": lambda value: value in ("object", "array", "string", "integer", "number", "boolean"),
+    "properties": lambda value: isinstance(value, dict) and all(isinstance(name, str) for name in value),
+    "additionalProperties": _is_a(dict, bool),
+    "items": _is_a(dict),
+    "enum": _is_list_of(str, int, float, bool, type(None)),
+    "default": lambda value: True,
+    **dict.fromkeys(("required", ITEM_KEYS, ENFORCED), _is_list_of(str)),
+    **dict.fromkeys(("format", "pattern", LIST_TYPE), _is_a(str)),
+    **dict.fromkeys(("minimum", "maximum"), _is_a(int, float)),
+    **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), _is_a(int)),
+    **dict.fromkeys(("nullable", "exclusiveMinimum", "exclusiveMaximum"), _is_a(bool)),
+    **dict.fromkeys((INT_OR_STRING, PRESERVES, EMBEDDED, CLOSED, NEWER), _is_a(bool)),
+}
+"""The keywords that preflux reads, and what a sound value of each is."""
+
+# It takes any value, null too, and may be left out.
+_UNREADABLE: Data = {"nullable": True, "default": {}, PRESERVES: True}
+
+
+class Shape:
+    def __init__(self, node: Any, definitions: Mapping[str, Data] | None = None) -> None:
+        """Only the built-in kinds have `definitions`. A `$ref` is a key of them, and never an address."""
+        self._node = node
+        self._definitions = definitions
+
+    @property
+    def builtin(self) -> bool:
+        return self._definitions is not None
+
+    @cached_property
+    def keywords(self) -> Data:
+        """A node that is malformed or partly Unknown says nothing at all."""
+        node = self._node
+        if self._definitions is not None and "$ref" in node:
+            node = self._definitions[node["$ref"]] | node
+        elif not isinstance(node, dict) or "$ref" in node:
+            return _UNREADABLE
+        known = {name: value for name, value in node.items() if name in KEYWORDS and value is not None}
+        return known if all(KEYWORDS[name](value) for name, value in known.items()) else _UNREADABLE
+
+    @cached_property
+    def types(self) -> tuple[str, ...]:
+        """Empty if any will do."""
+        if self.keywords.get(INT_OR_STRING):
+            return ("integer", "string")
+        if self.builtin and self.keywords.get("format") == "quantity":
+            return ("number", "string")
+        return (self.keywords["type"],) if "type" in self.keywords else ()
+
+    @cached_property
+    def fields(self) -> dict[str, Shape]:
+        return {name: Shape(node, self._definitions) for name, node in self.keywords.get("properties", {}).items()}
+
+    @cached_property
+    def other_fields(self) -> Shape | None:
+        """The shape of a map's values."""
+        node = self.keywords.get("additionalProperties", False)
+        return None if node is False else Shape(_UNREADABLE if node is True else node, self._definitions)
+
+    @cached_property
+    def items(self) -> Shape | None:
+        return Shape(self.keywords["items"], self._definitions) if "items" in self.keywords else None
+
+    @cached_property
+    def required(self) -> tuple[str, ...]:
+        """The fields that must be written: the API server fills in those with a default."""
+        defaulted = {name for name, shape in self.fields.items() if "default" in shape.keywords}
+        return tuple(name for name in dict.fromkeys(self.keywords.get("required", ())) if name not in defaulted)

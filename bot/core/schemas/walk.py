@@ -1,0 +1,92 @@
+"""Walks a value and its shape together, as the API server does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from bot.core.prose import Prose, say
+from bot.core.schemas import stock
+from bot.core.schemas.constraints import bad_values
+from bot.core.schemas.lists import repeated_items
+from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.schemas.shape import EMBEDDED, ENFORCED, NEWER, PRESERVES, Shape
+from bot.core.source.values import Data, Field, Unknown, dotted
+
+_TYPE_NAMES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", float: "number"}
+_TYPE_WORDS: dict[str, tuple[Prose, str]] = {
+    "object": (say("a mapping"), "map"),
+    "array": (say("a list"), "list"),
+    "string": (say("a string"), "string"),
+    "boolean": (say("{} or {}", "true", "false"), "boolean"),
+    "integer": (say("an integer"), "numeric (int or float)"),
+    "number": (say("a number"), "numeric (int or float)"),
+}
+_TEXT = Shape({"type": "string"})
+
+
+def walk(shape: Shape, value: Any, field: Field = (), lax: bool = False) -> Iterator[Misfit]:
+    """`lax`: an ancestor preserves unknown fields, so those below are pruned and not refused."""
+    if isinstance(value, Unknown) or (value is None and _takes_null(shape)):
+        return
+    if shape.types and not _has_type(value, shape.types):
+        yield _wrong_type(shape, value, field)
+        return
+    yield from bad_values(shape, value, field)
+    lax = lax or shape.keywords.get(PRESERVES, False)
+    if isinstance(value, dict):
+        yield from _mapping(shape, value, field, lax)
+    elif isinstance(value, list):
+        if shape.items:
+            for position, item in enumerate(value):
+                yield from walk(shape.items, item, (*field, position), lax)
+        yield from repeated_items(shape, value, field)
+
+
+def _takes_null(shape: Shape) -> bool:
+    return shape.builtin or not shape.types or shape.keywords.get("nullable", False) or "default" in shape.keywords
+
+
+def _has_type(value: Any, types: tuple[str, ...]) -> bool:
+    name = _TYPE_NAMES.get(type(value))
+    if name == "integer" or (name == "number" and value.is_integer()):
+        return "integer" in types or "number" in types
+    return name in types
+
+
+def _wrong_type(shape: Shape, value: Any, field: Field) -> Misfit:
+    expected, wanted = _TYPE_WORDS[shape.types[0]]
+    if len(shape.types) > 1:
+        expected = say("{} or a string", expected)
+    if value is None:
+        says = f'{dotted(field)} in body must be of type {",".join(shape.types)}: "null"'
+    elif isinstance(value, float) and "integer" in shape.types:
+        says = f"{dotted(field)}: cannot convert float64 to {shape.keywords.get('format', 'integer')}"
+    else:
+        says = f".{dotted(field)}: expected {wanted}, got {_TYPE_NAMES.get(type(value), 'another type')}"
+    return Misfit(field, Fault.WRONG_TYPE, expected, True, says)
+
+
+def _mapping(shape: Shape, mapping: Data, field: Field, lax: bool) -> Iterator[Misfit]:
+    fields = shape.fields
+    if not field or shape.keywords.get(EMBEDDED):
+        fields = {"apiVersion": _TEXT, "kind": _TEXT} | fields | {"metadata": stock.builtin_shape(stock.OBJECT_META)}
+    for name, value in mapping.items():
+        if not isinstance(name, str):
+            continue
+        if child := fields.get(name) or shape.other_fields:
+            found = walk(child, value, (*field, name), lax)
+            yield from (replace(one, certain=False) for one in found) if NEWER in child.keywords else found
+        elif shape.fields and not shape.keywords.get(PRESERVES):
+            says = "" if lax else f".{dotted((*field, name))}: field not declared in schema"
+            yield Misfit(
+                (*field, name), Fault.UNKNOWN_FIELD, say("a known field"), not lax, says, tuple(sorted(fields))
+            )
+    for name in shape.required:
+        # A Go type cannot tell null from absent. A key that is Unknown may be the required one.
+        absent = mapping.get(name) is None if shape.builtin else name not in mapping
+        if absent and all(isinstance(key, str) for key in mapping):
+            certain = not shape.builtin or name in shape.keywords.get(ENFORCED, ())
+            says = f"{dotted((*field, name))}: Required value"
+            yield Misfit((*field, name), Fault.MISSING_FIELD, say("set"), certain, says)

@@ -1,0 +1,1 @@
+"""Generates the schemas and scopes that preflux ships: `make schemas`."""

@@ -1,0 +1,34 @@
+"""The scopes that no installable program can tell us."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+_NAMESPACED = {
+    # Removed from Kubernetes.
+    "extensions": "DaemonSet Deployment Ingress NetworkPolicy ReplicaSet",
+    "settings.k8s.io": "PodPreset",
+    "resource.k8s.io": "PodScheduling PodSchedulingContext ResourceClaimParameters ResourceClassParameters",
+    # Newer than the API server.
+    "lifecycle.k8s.io": "Eviction EvictionRequest",
+    "scheduling.k8s.io": "CompositePodGroup PodGroup Workload",
+    # The Flux Operator.
+    "fluxcd.controlplane.io": "FluxInstance FluxReport ResourceSet ResourceSetInputProvider",
+}
+_CLUSTER = {
+    # Removed from Kubernetes.
+    "auditregistration.k8s.io": "AuditSink",
+    "extensions": "PodSecurityPolicy",
+    "networking.k8s.io": "ClusterCIDR",
+    "policy": "PodSecurityPolicy",
+    # ResourceClass was removed, and the other is newer than the API server.
+    "resource.k8s.io": "ResourceClass ResourcePoolStatusRequest",
+}
+
+
+def stated_scopes() -> Iterator[tuple[str, str, str]]:
+    """Group, kind and scope."""
+    for scope, groups in (("Namespaced", _NAMESPACED), ("Cluster", _CLUSTER)):
+        for group, kinds in groups.items():
+            for kind in kinds.split():
+                yield group, kind, scope

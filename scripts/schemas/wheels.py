@@ -1,0 +1,20 @@
+"""Pinned PyPI packages that are read as data. They are never installed or imported."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import tempfile
+import zipfile
+from io import BytesIO
+from pathlib import Path
+
+
+def wheel_files(requirement: str, suffix: str) -> dict[str, bytes]:
+    """The files of the wheel whose paths end in `suffix`."""
+    with tempfile.TemporaryDirectory() as directory:
+        flags = ["--quiet", "--no-deps", "--only-binary=:all:", "--ignore-requires-python", f"--dest={directory}"]
+        subprocess.run([sys.executable, "-m", "pip", "download", *flags, requirement], check=True)
+        (path,) = Path(directory).iterdir()
+        wheel = zipfile.ZipFile(BytesIO(path.read_bytes()))
+    return {name: wheel.read(name) for name in sorted(wheel.namelist()) if name.endswith(suffix)}
