@@ -19,6 +19,8 @@ import requests
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from bot.core.source.values import Data
+
 KUBERNETES_VERSION = "1.34.3"
 FLUX_VERSION = "2.8.8"
 ETCD_VERSION = "3.4.16"
@@ -56,6 +58,15 @@ class ApiServer:
         reply = self.request("GET", path)
         reply.raise_for_status()
         return reply.json()
+
+    def collection(self, data: Data) -> str:
+        """The path under which objects like `data` are created."""
+        prefix = "/api/v1" if data["apiVersion"] == "v1" else f"/apis/{data['apiVersion']}"
+        resources = self.get(prefix)["resources"]
+        (resource,) = (one for one in resources if one["kind"] == data["kind"] and "/" not in one["name"])
+        if resource["namespaced"]:
+            prefix += f"/namespaces/{data['metadata'].get('namespace', 'default')}"
+        return f"{prefix}/{resource['name']}"
 
 
 @contextmanager
@@ -115,7 +126,7 @@ def _running(program: Path, flags: list[str], home: Path) -> Iterator[subprocess
 
 def _is_ready(server: ApiServer) -> bool:
     with suppress(OSError):  # also while the certificate is not yet written
-        return server.request("GET", "/readyz").ok
+        return all(server.request("GET", path).ok for path in ("/readyz", "/api/v1/namespaces/default"))
     return False
 
 

@@ -10,6 +10,7 @@ from bot.core.source.values import Data
 from scripts.api_server import KUBERNETES_VERSION, running_api_server
 from scripts.schemas.flux import flux_crds, flux_schemas
 from scripts.schemas.kubernetes import builtin_schemas, published_definitions, published_documents, published_scopes
+from scripts.schemas.probe import mark_enforced
 from scripts.schemas.releases import definitions_by_release, minor
 from scripts.schemas.stated import stated_scopes
 
@@ -21,13 +22,14 @@ def main() -> None:
     crds, releases, ours = flux_crds(), definitions_by_release(), minor(KUBERNETES_VERSION)
     newer = [releases[release] for release in sorted(releases) if release > ours]
     older = [releases[release] for release in sorted(releases, reverse=True) if release < ours]
-    with running_api_server(*_EVERYTHING_ON) as server:
-        documents = published_documents(server)
     flux_scopes = [(crd["spec"]["group"], crd["spec"]["names"]["kind"], crd["spec"]["scope"]) for crd in crds]
     scopes: Data = {}
-    for group, kind, scope in [*stated_scopes(), *published_scopes(documents), *flux_scopes]:
-        scopes.setdefault(group, {})[kind] = scope
-    builtin = builtin_schemas(published_definitions(documents), newer, older, scopes)
+    with running_api_server(*_EVERYTHING_ON) as server:
+        documents = published_documents(server)
+        for group, kind, scope in [*stated_scopes(), *published_scopes(documents), *flux_scopes]:
+            scopes.setdefault(group, {})[kind] = scope
+        builtin = builtin_schemas(published_definitions(documents), newer, older, scopes)
+        mark_enforced(server, builtin)
     for name, data in {"scopes": scopes, "kubernetes": builtin, "flux": flux_schemas(crds)}.items():
         (DIRECTORY / f"{name}.json").write_text(_diffable(data) + "\n")
 
