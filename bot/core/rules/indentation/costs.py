@@ -1,0 +1,61 @@
+"""How surprising each thing is. A reading of the document costs the sum, and the cheapest reading wins.
+
+`SLIP` is the unit to compare with: what costs less never justifies an edit on its own, and only chooses between edits.
+"""
+
+# The accident.
+SLIP = 10.0
+"""A run of lines that moved together."""
+SAME_SLIP_AGAIN = 7.0
+"""Another run, by the same amount, in the same collection."""
+PER_COLUMN = 0.1
+PER_LINE = 0.02
+PER_SIBLING = 0.3
+RAGGED_RUN = 2.0
+"""A run that leaves its children behind, goes on past its parent's end, or takes a sibling beyond a blank line."""
+TAB_WIDTH = 1.0
+"""A tab stands for one step; for each degree that it is less usual than that, or differs from the tab before."""
+
+# The shape of the result.
+ODD_STEP = 4.5
+"""A step, list offset or gap after a dash that the file uses nowhere else."""
+EMPTY_PARENT = 4.0
+BEREFT_PARENT = 13.0
+"""An empty parent just above a symptom."""
+REPEATED_KEY = 6.0
+REPEAT_LEFT_IN_PLACE = 2.0
+"""When one copy of a repeated key slipped, the other often did too."""
+STRANDED = 1.0
+"""A scalar left behind when the siblings above it went back under an empty parent."""
+STRANDED_ALONE = 3.0
+"""The same, in a mapping that holds no other scalar."""
+MIRROR = -1.5
+"""A mapping with the very keys of the one before it."""
+UNFAMILIAR = 1.2
+"""A key that the file uses elsewhere, but never under this parent or beside this neighbour."""
+
+# The schema.
+MISFIT = 6.0
+SYMPTOM = 17.0
+"""A misfit that the caller asks about."""
+MISSING = 13.0
+"""A required key that is absent."""
+UNVOUCHED = 1.0
+"""A run that lands where the schema takes any key."""
+
+# Text.
+SWALLOWED = 12.0
+"""A key or a list item read as part of a scalar."""
+SPILLED = 3.0
+"""A line of a block scalar read as a key or a list item."""
+UNEVEN_TEXT = 1.0
+LONE_VALUE = 4.0
+"""A scalar on the line below its key."""
+
+# The rival explanation: the line is mistyped, and no indentation will cure it.
+MISTYPED_KEY = 5.0
+"""It begins with a key that belongs there, or is a template's action."""
+MISTYPED = 16.0
+
+CLEAR_LEAD = 9.0
+"""How much cheaper than every other reading a repair must be to count as the only one."""

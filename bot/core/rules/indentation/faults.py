@@ -1,0 +1,66 @@
+"""What is wrong with a document that parses, by line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from bot.core.rules.indentation.probe import Misfits
+from bot.core.source.nodes import Mapping, Node, Scalar, Sequence, to_data
+from bot.core.source.text import Text
+from bot.core.source.values import Field
+
+
+@dataclass(frozen=True)
+class Faults:
+    data: Any
+    repeated: frozenset[int]
+    """The lines of every copy of a repeated key."""
+    misfit: frozenset[int]
+    missing: frozenset[tuple[int, str | int]]
+    """The line of a mapping's own key or dash, and the required key that it lacks."""
+
+    @classmethod
+    def of(cls, root: Node, text: Text, misfits: Misfits) -> Faults:
+        data = to_data(root)
+        misfit, missing = set(), set()
+        for field in misfits(data):
+            offset, exists = _place(root, field)
+            if exists:
+                misfit.add(text.line_of(offset))
+            else:
+                missing.add((text.line_of(offset), field[-1]))
+        return cls(data, frozenset(map(text.line_of, _repeats(root))), frozenset(misfit), frozenset(missing))
+
+    @property
+    def lines(self) -> frozenset[int]:
+        return self.repeated | self.misfit
+
+
+def _place(node: Node, field: Field) -> tuple[int, bool]:
+    """The offset of the field or else of its nearest ancestor, and whether it is the field's own."""
+    offset = node.start
+    for step in field:
+        if isinstance(node, Mapping) and (entry := node.entries().get(str(step))):
+            offset, node = entry[0].start, entry[1]
+        elif isinstance(node, Sequence) and isinstance(step, int) and step < len(node.items):
+            node = node.items[step]
+            offset = node.start
+        else:
+            return offset, False
+    return offset, True
+
+
+def _repeats(root: Node) -> Iterator[int]:
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, Sequence):
+            waiting += node.items
+        elif isinstance(node, Mapping):
+            first: dict[str, int] = {}
+            for key, value in node.pairs:
+                waiting.append(value)
+                if isinstance(key, Scalar) and first.setdefault(key.text, key.start) != key.start:
+                    yield from (first[key.text], key.start)

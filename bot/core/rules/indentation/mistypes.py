@@ -1,0 +1,44 @@
+"""The rival of every repair: the row stands where it should, but lacks a colon or a quote, or is not YAML."""
+
+from __future__ import annotations
+
+import re
+
+from bot.core.rules.indentation import costs
+from bot.core.rules.indentation.entries import enter
+from bot.core.rules.indentation.nesting import Level, Nesting
+from bot.core.rules.indentation.rows import Row, Value
+from bot.core.rules.indentation.scene import Scene
+
+_FIRST_WORD = re.compile(r"[\w./-]*")
+_ACTION = re.compile(r"\{\{.*\}\}\s*")
+
+
+def read_mistyped(scene: Scene, nesting: Nesting, row: Row) -> tuple[Nesting, float] | None:
+    """None if nothing about the row suggests it."""
+    if not scene.document.problem or row.kind is Value.COMMENT or row.tabbed or row in scene.outline.text_owners:
+        return None
+    if _ACTION.fullmatch(row.content):
+        return Nesting(nesting.level, None, Value.NONE), costs.MISTYPED_KEY
+    is_garbled = row.kind is Value.INVALID or (row.kind is Value.ENCLOSED and not scene.outline.closing_line(row))
+    if not is_garbled and (row.key is not None or row.kind is not Value.PLAIN):
+        return None
+    entered = enter(scene, nesting, row.column, bool(row.dashes))
+    if entered is None:
+        return None
+    level, cost = entered
+    if row.dashes:
+        level = Level(row.column + row.lead, False, level.entry_field, level)
+    word = row.key or next(_FIRST_WORD.finditer(row.value))[0]
+    if row.key is not None or _is_key(scene, nesting, level, word):
+        cost += costs.MISTYPED_KEY
+    else:
+        cost += costs.MISTYPED
+    return Nesting(level._replace(last_key=word), None, Value.NONE), cost
+
+
+def _is_key(scene: Scene, nesting: Nesting, level: Level, word: str) -> bool:
+    above = nesting.last_text[0] if nesting.last_text else nesting.owner
+    if above and above.is_wrapped_prose and not above.content.rstrip().endswith("."):
+        return False
+    return word not in level.keys and (scene.habits.knows(word) or scene.probe.lists_key(level.field, word))

@@ -1,0 +1,140 @@
+"""A beam search down the rows for the cheapest ways to give each a column."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from operator import itemgetter
+from typing import NamedTuple, TypeAlias
+
+from bot.core.rules.indentation import costs
+from bot.core.rules.indentation.entries import closing_cost, entry_columns, read_entry
+from bot.core.rules.indentation.mistypes import read_mistyped
+from bot.core.rules.indentation.nesting import Nesting
+from bot.core.rules.indentation.rows import Row, Value
+from bot.core.rules.indentation.scene import Scene
+from bot.core.rules.indentation.slips import Run, follow
+from bot.core.rules.indentation.texts import is_text, read_text, text_columns
+
+MAX_STATES = 60
+MAX_EXPANSIONS = 6000
+MIN_STATES = 4
+PATHS_PER_STATE = 6
+HORIZON = 24.0
+"""A reading this much dearer than the best so far is given up."""
+
+
+class Role(Enum):
+    ENTRY = auto()
+    TEXT = auto()
+    MISTYPED = auto()
+
+
+class Move(NamedTuple):
+    row: Row
+    column: int
+    lead: int
+    role: Role = Role.ENTRY
+
+
+@dataclass(frozen=True)
+class Reading:
+    cost: float
+    moves: tuple[Move, ...]
+
+    @property
+    def is_repair(self) -> bool:
+        return bool(self.moves) and all(move.role is not Role.MISTYPED for move in self.moves)
+
+
+_State: TypeAlias = tuple[Nesting, Run]
+_Path: TypeAlias = tuple[float, tuple[Move, ...]]
+
+
+def readings(scene: Scene) -> list[Reading]:
+    """Cheapest first. Among them may be the document as it stands, and some that suppose a line to be mistyped."""
+    width = min(MAX_STATES, MAX_EXPANSIONS // max(1, len(scene.rows)))
+    if width < MIN_STATES:
+        return []
+    beam: dict[_State, list[_Path]] = {(Nesting(), Run()): [(0, ())]}
+    for row in scene.rows:
+        reached: dict[_State, list[_Path]] = defaultdict(list)
+        limit = min(paths[0][0] for paths in beam.values()) + HORIZON
+        for state, paths in beam.items():
+            for after, cost, move in _steps(scene, state, row, may_slip=paths[0][0] + costs.SAME_SLIP_AGAIN < limit):
+                reached[after] += [(so_far + cost, (*moves, move) if move else moves) for so_far, moves in paths]
+        if not reached:
+            return []
+        beam = _prune(reached, width)
+    ended = [
+        Reading(cost + closing_cost(scene, nesting), moves)
+        for (nesting, _), paths in beam.items()
+        for cost, moves in paths
+    ]
+    return sorted(ended, key=lambda reading: reading.cost)
+
+
+def _prune(reached: dict[_State, list[_Path]], width: int) -> dict[_State, list[_Path]]:
+    for paths in reached.values():
+        paths.sort(key=itemgetter(0))
+    ranked = sorted(reached.items(), key=lambda entry: entry[1][0][0])[:width]
+    limit = ranked[0][1][0][0] + HORIZON
+    return {
+        state: [path for path in paths[:PATHS_PER_STATE] if path[0] <= limit]
+        for state, paths in ranked
+        if paths[0][0] <= limit
+    }
+
+
+def _steps(scene: Scene, state: _State, row: Row, may_slip: bool) -> Iterator[tuple[_State, float, Move | None]]:
+    nesting, run = state
+    is_comment = row.kind is Value.COMMENT
+    if is_comment and not is_text(scene, nesting, row, row.column):
+        ends_text = nesting.expects is Value.PLAIN or nesting.text_column is not None
+        yield (Nesting(nesting.level, None, None) if ends_text else nesting, run), 0, None
+    columns = [row.column, row.column + run.shift * run.is_open]
+    if may_slip or row.tabbed:
+        columns += text_columns(scene, nesting, row) + (entry_columns(scene, nesting, row) if row.is_entry else [])
+    for column in dict.fromkeys(columns):
+        if column >= scene.margin:
+            yield from _steps_at(scene, state, row, column, may_slip)
+    if read := read_mistyped(scene, nesting, row):
+        yield (read[0], Run()), read[1], Move(row, row.column, row.lead, Role.MISTYPED)
+
+
+def _steps_at(
+    scene: Scene, state: _State, row: Row, column: int, may_slip: bool
+) -> Iterator[tuple[_State, float, Move | None]]:
+    nesting, run = state
+    moved = column != row.column
+    if is_text(scene, nesting, row, column):
+        if read := read_text(scene, nesting, row, column, moved):
+            after, cost = follow(scene, run, nesting, row, column)
+            yield (read[0], after), cost + read[1], Move(row, column, row.lead, Role.TEXT) if moved else None
+        return
+    if not row.is_entry or row.kind is Value.INVALID:
+        return
+    after, cost = follow(scene, run, nesting, row, column)
+    if (owner := scene.outline.text_owners.get(row)) and owner.holds is Value.BLOCK:
+        cost += costs.SPILLED * moved
+    if row in scene.outline.repeated and not moved:
+        cost += costs.REPEAT_LEFT_IN_PLACE
+    for lead in _leads(scene, row, may_slip and not moved):
+        changed = moved or row.tabbed or lead != row.lead or "\t" in row.gap
+        if read := read_entry(scene, nesting, row, column, lead, changed):
+            extra = costs.SLIP * (lead != row.lead)
+            level = read[0].level
+            if moved and level and not (run.is_open and run.shift == after.shift):
+                extra += costs.UNVOUCHED * (not level.is_list and not scene.probe.names_keys(level.field))
+            yield (read[0], after), cost + read[1] + extra, Move(row, column, lead) if changed else None
+
+
+def _leads(scene: Scene, row: Row, may_slip: bool) -> list[int]:
+    """Where the key after a dash could begin: as written, as is usual, or above the next key."""
+    if not (row.gap and row.key is not None and may_slip):
+        return [row.lead]
+    dash = row.dashes[-1]
+    others = [dash + scene.habits.dash_width.usual, *(later.column - row.column for later in scene.rows_after(row)[:1])]
+    return list(dict.fromkeys([row.lead, *(lead for lead in others if lead > dash + 1)]))

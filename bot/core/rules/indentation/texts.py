@@ -1,0 +1,91 @@
+"""Reads a row as more of a value that began above it."""
+
+from __future__ import annotations
+
+import re
+
+from bot.core.rules.indentation import costs
+from bot.core.rules.indentation.nesting import Nesting
+from bot.core.rules.indentation.rows import Row, Value
+from bot.core.rules.indentation.scene import Scene
+
+_OPENS = re.compile(r"([:{\[(|\\]|\b(then|do|else))\s*$")
+_CLOSES = re.compile(r"[}\])]|(fi|done|else|elif|esac)\b")
+
+
+def is_text(scene: Scene, nesting: Nesting, row: Row, column: int) -> bool:
+    """Whether YAML would take the row, at this column, for part of the value above."""
+    if nesting.expects is Value.ENCLOSED:
+        return True
+    if nesting.expects is Value.BLOCK:
+        return column > nesting.column if nesting.text_column is None else column >= nesting.text_column
+    if row.kind is Value.COMMENT or column <= nesting.column:
+        return False
+    return nesting.expects is Value.PLAIN or (nesting.expects is Value.NONE and not row.is_entry)
+
+
+def text_columns(scene: Scene, nesting: Nesting, row: Row) -> list[int]:
+    if nesting.expects in (None, Value.ENCLOSED) or (nesting.expects is not Value.BLOCK and row.key is not None):
+        return []
+    step, later = scene.habits.step.usual, scene.rows_after(row)
+    start = nesting.text_column or nesting.column + step
+    columns = [start, *(other.column for other in later[:1])]
+    if nesting.last_text:
+        columns += [nesting.last_text[1], nesting.last_text[1] + step]
+    # The row may head a run in which a later line is the outermost.
+    columns += [start + row.column - other.column for other in later if other.column < row.column]
+    return [column for column in columns if is_text(scene, nesting, row, column)]
+
+
+def read_text(scene: Scene, nesting: Nesting, row: Row, column: int, moved: bool) -> tuple[Nesting, float] | None:
+    owner = nesting.owner
+    if owner is None or nesting.level is None:
+        return None
+    if nesting.expects is Value.NONE:
+        return _read_lone_value(scene, nesting, row, column)
+    cost = _unevenness(scene, nesting, row, column)
+    written_owner = scene.outline.text_owners.get(row)
+    was_text = written_owner is not None and written_owner.row is owner
+    if nesting.expects is Value.ENCLOSED:
+        if row.line >= (scene.outline.closing_line(owner) or 0):
+            return Nesting(nesting.level, None, None), cost
+    elif nesting.expects is Value.PLAIN:
+        if row.key is not None or row.content.rstrip().endswith(":"):
+            return None
+        if nesting.text_column is None and not owner.is_wrapped_prose:
+            if moved and not was_text:
+                return None
+            cost += costs.SWALLOWED * bool(row.dashes)
+    elif not was_text or row.column < (nesting.text_column or 0) or row in scene.symptoms:
+        cost += costs.SWALLOWED * _looks_out_of_place(nesting, row)
+    return Nesting(nesting.level, owner, nesting.expects, nesting.text_column or column, (row, column)), cost
+
+
+def _read_lone_value(scene: Scene, nesting: Nesting, row: Row, column: int) -> tuple[Nesting, float] | None:
+    closes = scene.outline.closing_line(row) if row.kind is Value.ENCLOSED else 0
+    if row.kind is Value.INVALID or closes is None:
+        return None
+    cost = costs.LONE_VALUE + scene.habits.step.cost(column - nesting.column)
+    if closes == row.line or row in scene.hidden_children:
+        return Nesting(nesting.level, None, None), cost
+    return Nesting(nesting.level, row, row.kind), cost
+
+
+def _unevenness(scene: Scene, nesting: Nesting, row: Row, column: int) -> float:
+    if nesting.last_text is None:
+        return scene.habits.step.cost(column - nesting.column)
+    previous, start = nesting.last_text
+    if _OPENS.search(previous.content):
+        even = column > start or (column == start and bool(row.dashes))
+    elif _CLOSES.match(row.content):
+        even = column < start
+    else:
+        even = column == start + (previous.lead if previous.key and not row.dashes else 0)
+    return 0 if even else costs.UNEVEN_TEXT * (1 if column <= start else 2)
+
+
+def _looks_out_of_place(nesting: Nesting, row: Row) -> bool:
+    """A key or a comment among text that has none."""
+    if row.key is None or " " in row.key:
+        return False
+    return nesting.last_text is not None and not nesting.last_text[0].is_entry
