@@ -1,0 +1,98 @@
+"""One finding: in full, or as a line of a list."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+
+from bot.core.analysis.report import Diagnostic, ProvedFix
+from bot.core.prose import Prose
+from bot.report.markdown.quoting import block, counted, fitting, paragraphs, prose, span
+
+_MOST_BYTES = 50_000
+_MOST_IN_FULL = 20
+
+
+def in_full(finding: Diagnostic, *, suggestion: str | None = None, placed: bool = False) -> str:
+    """`suggestion` stands in for the fix's patch. `placed` says that the reader is at the finding's line already."""
+    parts = [
+        " ".join([f"**{_sentence(finding.message)}**", *map(_sentence, filter(None, [finding.impact]))]),
+        None if placed else f"At {_place(finding)}.",
+        " ".join(map(_sentence, finding.notes)),
+        *(_fix(finding.fix, suggestion) if finding.fix else _help(finding)),
+        _reasons(finding),
+    ]
+    present = [part for part in parts if part]
+    kept = fitting(present, _MOST_BYTES)
+    effect = "blocks the merge" if finding.severity == "error" else "a warning: does not block the merge"
+    return paragraphs(
+        [
+            *kept,
+            "The rest did not fit; `preflux check` prints it." if len(kept) < len(present) else None,
+            f"<sub>{html.escape(finding.rule)} · {effect}</sub>",
+        ]
+    )
+
+
+def in_brief(finding: Diagnostic) -> str:
+    return f"- {finding.severity} at {_place(finding)}: {prose(finding.message)} ({finding.rule})"
+
+
+def listed(findings: Sequence[Diagnostic], room: int) -> str:
+    """The first in full, then a line each, then a count, within `room` bytes."""
+    full = fitting([f"---\n\n{in_full(finding)}" for finding in findings[:_MOST_IN_FULL]], room * 2 // 3)
+    rest = [in_brief(finding) for finding in findings[len(full) :]]
+    return paragraphs([*full, "---" if full and rest else None, bullets(rest, room - len(paragraphs(full).encode()))])
+
+
+def bullets(lines: Sequence[str], room: int) -> str:
+    kept = fitting(lines, room)
+    left_out = len(lines) - len(kept)
+    return paragraphs(["\n".join(kept), f"{left_out} more did not fit; `preflux check` lists all." if left_out else ""])
+
+
+def tally(findings: Sequence[Diagnostic]) -> str:
+    """Such as "2 errors and 1 warning"."""
+    counts = {severity: sum(finding.severity == severity for finding in findings) for severity in ("error", "warning")}
+    return " and ".join(counted(number, severity) for severity, number in counts.items() if number)
+
+
+def sentence_case(text: str) -> str:
+    # A first word such as `spec.path` or `targetNamespace` is a name, and keeps its spelling.
+    word = text.partition(" ")[0].rstrip(",:")
+    text = text[0].upper() + text[1:] if word.isalpha() and word.islower() and word not in _PROGRAMS else text
+    return text if text.endswith((".", ":", "?")) else text + "."
+
+
+_PROGRAMS = frozenset({"git", "helm", "kubectl", "kustomize", "preflux"})
+
+
+def _sentence(words: Prose) -> str:
+    return sentence_case(prose(words))
+
+
+def _place(finding: Diagnostic) -> str:
+    return span(f"{finding.path}:{finding.line}")
+
+
+def _fix(fix: ProvedFix, suggestion: str | None) -> list[str]:
+    proof = ["With this change the finding goes, and nothing else fails."]
+    if not fix.safe:
+        proof.append("It is a good guess: confirm that it is what you meant.")
+    if fix.masked:
+        proof.append("A Secret's value is hidden here, so make the change with `preflux fix --unsafe`.")
+    return [_sentence(fix.title).removesuffix(".") + ":", suggestion or block(fix.patch, "diff"), " ".join(proof)]
+
+
+def _help(finding: Diagnostic) -> list[str | None]:
+    return [_sentence(finding.help) if finding.help else None, finding.example and block(finding.example, "yaml")]
+
+
+def _reasons(finding: Diagnostic) -> str | None:
+    why = _sentence(finding.why) if finding.why else None
+    says = finding.flux_says.strip()
+    quote = f"\n\n{block(says, 'text')}" if "\n" in says else f" {span(says)}"
+    if not (reasons := paragraphs([why, f"Flux would report:{quote}" if says else None])):
+        return None
+    question = "Why Flux fails" if finding.severity == "error" else "Why it matters"
+    return f"<details><summary>{question}</summary>\n\n{reasons}\n\n</details>"

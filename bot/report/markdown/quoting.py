@@ -1,0 +1,78 @@
+"""The only ways in which a stranger's text enters Markdown: a code span or a fenced block."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, groupby, takewhile
+
+from bot.core.prose import Prose, Quoted
+from bot.report.visible import visible
+
+_SPAN_CHARACTERS = 1000
+_BLOCK_BYTES = 12_000
+
+
+def span(text: str) -> str:
+    """Inline code, in which no mention, link or tag is live."""
+    shown = shortened(visible(text), _SPAN_CHARACTERS) or " "
+    ticks = _ticks_around(shown, least=1)
+    padding = " " if shown.strip(" ") and {shown[0], shown[-1]} & {"`", " "} else ""
+    return f"{ticks}{padding}{shown}{padding}{ticks}"
+
+
+def prose(sentence: Prose) -> str:
+    # Spans that touch would run their backticks together, so neighbours share one.
+    runs = groupby(sentence.parts, key=lambda part: isinstance(part, Quoted))
+    texts = ((quoted, Prose(tuple(parts)).render(str)) for quoted, parts in runs)
+    return "".join(span(text) if quoted else text for quoted, text in texts)
+
+
+def block(text: str, language: str) -> str:
+    """A fenced block. Lines past its room are counted."""
+    lines = [shortened(line, _SPAN_CHARACTERS) for line in visible_lines(text)]
+    kept = fitting(lines, _BLOCK_BYTES)
+    rest = f"\n\n{counted(len(lines) - len(kept), 'more line')} did not fit." if len(kept) < len(lines) else ""
+    return _fenced(kept, language) + rest
+
+
+def suggestion(lines: Sequence[str]) -> str | None:
+    """A block that GitHub can commit; None if the lines cannot be shown exactly and whole."""
+    if any(_visible_line(line) != line for line in lines) or len(fitting(lines, _BLOCK_BYTES)) < len(lines):
+        return None
+    return _fenced(lines, "suggestion")
+
+
+def visible_lines(text: str) -> list[str]:
+    return [_visible_line(line.removesuffix("\r")) for line in text.removesuffix("\n").split("\n")]
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({counted(len(text) - most, 'more character')})"
+
+
+def fitting(entries: Sequence[str], room: int) -> Sequence[str]:
+    """The first entries that fit whole in `room` bytes. A cut inside one could undo its quoting."""
+    sizes = accumulate(len(entry.encode()) + len("\n\n") for entry in entries)
+    return entries[: sum(1 for _ in takewhile(lambda size: size <= room, sizes))]
+
+
+def paragraphs(parts: Iterable[str | None]) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _visible_line(line: str) -> str:
+    return "\t".join(map(visible, line.split("\t")))
+
+
+def _fenced(lines: Sequence[str], language: str) -> str:
+    fence = _ticks_around("\n".join(lines), least=3)
+    return "\n".join([fence + language, *lines, fence])
+
+
+def _ticks_around(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
