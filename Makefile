@@ -26,6 +26,10 @@ lint: install
 run: install
 	$(BIN)/preflux serve
 
+# REPO and BASE reach the shell through the environment, so a path may hold any character.
+demo: install
+	@$(BIN)/python -m demo "$$REPO" "$$BASE"
+
 lock: install
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command "make lock" \

@@ -1,0 +1,19 @@
+# The GitHub App's manifest. The set-up page of `preflux serve` registers it,
+# with that server's address in place of the two example URLs.
+name: preflux
+description: Finds the line that would stop Flux, and offers a fix that works.
+url: https://preflux.example.com
+hook_attributes:
+  url: https://preflux.example.com/webhook
+public: false
+
+default_permissions:
+  checks: write # the check run and its annotations
+  contents: read # fetching commits
+  metadata: read # every App has it
+  pull_requests: write # reviews and their comments
+
+default_events:
+  - check_run # "Re-run"
+  - check_suite # "Re-run all checks"
+  - pull_request

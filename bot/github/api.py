@@ -1,0 +1,105 @@
+"""GitHub's REST API as plain data, through PyGithub with its retries and pauses turned off."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import count
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from github import Auth, Github
+
+from bot.github.errors import PostponedError, RefusedError, UnauthorizedError, UnavailableError
+
+PUBLIC_API_URL = "https://api.github.com"
+
+_RATE_LIMIT_WORDS = re.compile("rate limit|abuse detection|submitted too quickly", re.IGNORECASE)
+_DEFAULT_PAUSE_SECONDS = 60
+
+
+class Api:
+    """For one thread: a PyGithub client can hand a thread another's response."""
+
+    def __init__(self, base_url: str, auth: Auth.Auth | None = None) -> None:
+        self._client = Github(
+            auth=auth,
+            base_url=base_url,
+            api_version="2022-11-28",
+            user_agent="preflux",
+            retry=None,  # the default sends a failed POST up to 11 times
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def get(self, path: str, **query: str | int) -> Any:
+        return self._request("GET", path, query, None)[1]
+
+    def get_all(self, path: str, key: str | None = None, **query: str | int) -> list[Any]:
+        """The items of every page. `key` names the list where GitHub wraps it in an object."""
+        items: list[Any] = []
+        for page in count(1):
+            headers, data = self._request("GET", path, {**query, "per_page": 100, "page": page}, None)
+            items += data[key] if key else data
+            if 'rel="next"' not in headers.get("link", ""):
+                break
+        return items
+
+    def send(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Any:
+        return self._request(method, path, {}, body)[1]
+
+    def _request(
+        self, method: str, path: str, query: dict[str, Any], body: Mapping[str, Any] | None
+    ) -> tuple[Mapping[str, str], Any]:
+        asked, accept = f"{method} {path}", {"Accept": "application/vnd.github+json"}
+        try:
+            # Unlike its checking twin, this gives the status: PyGithub takes a 307 for success.
+            status, headers, text = self._client.requester.requestJson(method, path, query, accept, body)
+            if status < 300:
+                return headers, json.loads(text) if text else None
+        except (OSError, json.JSONDecodeError) as error:
+            raise UnavailableError(f"GitHub gave no usable answer to {asked} ({type(error).__name__})") from error
+        raise _failure(asked, status, headers, _complaint(text))
+
+
+def web_url(api_url: str) -> str:
+    """Where a browser finds the GitHub that has this API."""
+    parts = urlsplit(api_url)
+    return f"{parts.scheme}://{parts.netloc if parts.path else parts.netloc.removeprefix('api.')}"
+
+
+def _failure(asked: str, status: int, headers: Mapping[str, str], complaint: str) -> Exception:
+    message = f"GitHub answered {status} to {asked}" + (f": {complaint}" if complaint else "")
+    told_to_wait = "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0"
+    if status == 429 or (status == 403 and told_to_wait) or (status < 500 and _RATE_LIMIT_WORDS.search(complaint)):
+        return PostponedError(message, _pause(headers))
+    if status == 401:
+        return UnauthorizedError(message)
+    # A redirect means a renamed repository, whose new name the next attempt reads.
+    return RefusedError(message, status) if 400 <= status < 500 else UnavailableError(message)
+
+
+def _pause(headers: Mapping[str, str]) -> float:
+    with suppress(KeyError, ValueError):
+        if "retry-after" in headers:
+            return max(int(headers["retry-after"]), 1)
+        if headers["x-ratelimit-remaining"] == "0":
+            return max(int(headers["x-ratelimit-reset"]) - time.time(), 0) + 1
+    return _DEFAULT_PAUSE_SECONDS
+
+
+def _complaint(text: str) -> str:
+    try:
+        reply = json.loads(text)
+        return "; ".join(str(part) for part in [reply["message"], *reply.get("errors", [])])[:300]
+    except (ValueError, KeyError, TypeError):
+        return ""  # a proxy's HTML, say

@@ -1,0 +1,85 @@
+"""The server's settings, read from the environment and checked before anything starts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import platformdirs
+
+from bot.core.errors import PrefluxError
+from bot.github.api import PUBLIC_API_URL
+from bot.github.credentials import Credentials, read_private_key
+
+_ID, _KEY, _KEY_PATH, _SECRET = (
+    "GITHUB_APP_ID",
+    "GITHUB_PRIVATE_KEY",
+    "GITHUB_PRIVATE_KEY_PATH",
+    "GITHUB_WEBHOOK_SECRET",
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    host: str
+    port: int
+    data_dir: Path
+    api_url: str
+    credentials: Credentials | None
+    """None if the environment names no App."""
+
+
+def read_settings(environment: Mapping[str, str]) -> Settings:
+    """A blank setting counts as unset. Surrounding white space, as a mounted secret has, is dropped."""
+    given = {name: value.strip() for name, value in environment.items() if value.strip()}
+    return Settings(
+        host=given.get("HOST", "127.0.0.1"),
+        port=_port(given.get("PORT", "8000")),
+        data_dir=Path(given.get("PREFLUX_DATA_DIR") or platformdirs.user_data_path("preflux")).absolute(),
+        api_url=_api_url(given.get("GITHUB_API_URL", PUBLIC_API_URL)),
+        credentials=_credentials(given),
+    )
+
+
+def _port(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,5}", text) or not 0 < int(text) < 65536:
+        raise PrefluxError(f"PORT must be a number from 1 to 65535, not {text}")
+    return int(text)
+
+
+def _api_url(text: str) -> str:
+    try:
+        parts = urlsplit(text)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise PrefluxError("GITHUB_API_URL must be a URL such as https://HOST/api/v3")
+    return text.rstrip("/")
+
+
+def _credentials(given: Mapping[str, str]) -> Credentials | None:
+    if not given.keys() & {_ID, _KEY, _KEY_PATH, _SECRET}:
+        return None
+    if _KEY in given and _KEY_PATH in given:
+        raise PrefluxError(f"set {_KEY} or {_KEY_PATH}, not both")
+    if missing := [name for name in (_ID, _KEY_PATH if _KEY_PATH in given else _KEY, _SECRET) if name not in given]:
+        raise PrefluxError(
+            f"the App's credentials lack {' and '.join(missing)}; set all three, or none to get the set-up page"
+        )
+    if not re.fullmatch("[0-9]{1,18}", given[_ID]):
+        raise PrefluxError(f"{_ID} must be the number that the App's settings show as App ID")
+    key = read_private_key(given[_KEY], _KEY) if _KEY in given else _key_file(given[_KEY_PATH])
+    return Credentials(int(given[_ID]), key, given[_SECRET])
+
+
+def _key_file(path: str) -> str:
+    if "PRIVATE KEY" in path or len(path) > 1000:  # the next message would print it
+        raise PrefluxError(f"{_KEY_PATH} must name a file; the key itself goes in {_KEY}")
+    try:
+        return read_private_key(Path(path).read_text(errors="replace"), path)
+    except OSError as error:
+        raise PrefluxError(f"cannot read the private key at {path}: {error.strerror}") from None

@@ -1,0 +1,111 @@
+"""The set-up page, which registers the App and then closes."""
+
+from __future__ import annotations
+
+import hmac
+import json
+import logging
+import re
+
+from flask import Blueprint, Response, redirect, render_template, request
+from flask.typing import ResponseReturnValue
+
+from bot.core.errors import PrefluxError
+from bot.github.errors import RefusedError, TryAgainError
+from bot.github.registration import form_url, redeem, send_webhook_secret
+from bot.server.credential_store import CredentialStore
+from bot.server.manifest import checked_public_url, manifest
+
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",  # the address holds the token
+}
+
+log = logging.getLogger(__name__)
+
+
+def setup_pages(store: CredentialStore, api_url: str, token: str) -> Blueprint:
+    """Whoever registers the App owns the server, so the pages need `token`, which only the log shows."""
+    pages = Blueprint("setup", __name__)
+    state = hmac.new(token.encode(), b"state", "sha256").hexdigest()
+
+    @pages.before_request
+    def close_once_registered() -> ResponseReturnValue | None:
+        if store.current():
+            return _notice(410, "preflux is running", "The App is registered, so the set-up page is closed.")
+        return None
+
+    @pages.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response
+
+    @pages.get("/")
+    def home() -> ResponseReturnValue:
+        return redirect("setup")
+
+    @pages.route("/setup", methods=["GET", "POST"])
+    def ask() -> ResponseReturnValue:
+        if not _matches(request.values.get("token", ""), token):
+            return _notice(403, "Set up preflux", "Open the link that the server printed in its log when it started.")
+        if request.method == "GET":
+            return render_template("ask.html", token=token)
+        try:
+            public_url = checked_public_url(request.form.get("public_url", ""))
+            organisation = _checked_organisation(request.form.get("organisation", ""))
+        except PrefluxError as problem:
+            return render_template("ask.html", token=token, problem=problem), 400
+        app = manifest(public_url, f"{_address_in_browser(public_url)}/setup/callback")
+        action = form_url(api_url, organisation, state)
+        return render_template("confirm.html", app=app, json=json.dumps(app), action=action, organisation=organisation)
+
+    @pages.get("/setup/callback")
+    def finish() -> ResponseReturnValue:
+        if not _matches(request.args.get("state", ""), state) or not (code := request.args.get("code")):
+            return _notice(
+                403, "Not registered", "This server did not start that registration, or has restarted since."
+            )
+        return _register(store, api_url, code)
+
+    return pages
+
+
+def _register(store: CredentialStore, api_url: str, code: str) -> ResponseReturnValue:
+    try:
+        registration = redeem(api_url, code)
+    except RefusedError:
+        return _notice(
+            400, "Not registered", "GitHub's code was used or is over an hour old; start again from the log."
+        )
+    except TryAgainError:
+        return _notice(502, "Not registered yet", "GitHub did not answer; reload this page to try again.")
+    store.save(registration.credentials)
+    log.info("registered the App; install it at %s", registration.install_url)
+    secret_is_set = True
+    if not registration.github_knows_secret:
+        try:
+            send_webhook_secret(api_url, registration.credentials)
+        except (RefusedError, TryAgainError):
+            secret_is_set = False
+    return render_template("done.html", registration=registration, path=store.path, secret_is_set=secret_is_set)
+
+
+def _checked_organisation(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]*", name := text.strip()):
+        raise PrefluxError("Give the organisation's name as it stands in its address on GitHub.")
+    return name
+
+
+def _address_in_browser(public_url: str) -> str:
+    """GitHub sends the browser back, so this may be loopback. Behind a proxy, only Origin has the real scheme."""
+    origin = request.origin if request.origin not in (None, "null") else request.host_url.rstrip("/")
+    return public_url if f"{public_url}/".startswith(f"{origin}/") else str(origin)
+
+
+def _matches(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+
+
+def _notice(status: int, heading: str, text: str) -> ResponseReturnValue:
+    return render_template("notice.html", heading=heading, text=text), status

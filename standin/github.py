@@ -1,0 +1,79 @@
+"""Runs the stand-in, and delivers its webhooks."""
+
+from __future__ import annotations
+
+import hmac
+import json
+import logging
+import threading
+import uuid
+from pathlib import Path
+from typing import Self
+
+import requests
+from werkzeug.serving import make_server
+
+from standin.git import Git
+from standin.state import INSTALLATION_ID, PERSON, App, Json, Repository, State
+from standin.web import create_app
+
+
+class GitHub:
+    def __init__(self, directory: Path) -> None:
+        self.state = State()
+        self._directory = directory
+        logging.getLogger("werkzeug").setLevel(logging.ERROR)
+        self._server = make_server("127.0.0.1", 0, create_app(self.state), threaded=True)
+        self.url = f"http://127.0.0.1:{self._server.port}"
+        self.api_url = f"{self.url}/api/v3"
+        self.deliver_to = ""
+        """Where webhooks go. An App's own hook URL is never contacted."""
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+
+    @property
+    def app(self) -> App:
+        assert self.state.app, "no App is registered"
+        return self.state.app
+
+    def register(self, manifest: Json) -> App:
+        """Register an App with the manifest's permissions and events, as its owner could by hand."""
+        permissions, events = dict(manifest["default_permissions"]), list(manifest["default_events"])
+        self.state.app = App(next(self.state.ids), "preflux-example", permissions, events, manifest["url"])
+        return self.state.app
+
+    def create_repository(self) -> Repository:
+        """An empty, private repository on which the App is installed."""
+        number = next(self.state.ids)
+        self._directory.mkdir(parents=True, exist_ok=True)
+        repository = Repository(number, f"example/fleet-{number}", self.url, Git(self._directory / f"{number}.git"))
+        self.state.repositories[repository.full_name] = repository
+        return repository
+
+    def deliver(self, event: str, repository: Repository, payload: Json) -> int | None:
+        """The App's answer; None if it did not subscribe to the event. Like GitHub, this never tries twice."""
+        if event not in self.app.events:
+            return None
+        common = {"repository": repository.as_json(), "installation": {"id": INSTALLATION_ID}, "sender": PERSON}
+        return self.send(event, json.dumps(common | payload).encode(), self.app.webhook_secret or "").status_code
+
+    def send(self, event: str, body: bytes, secret: str) -> requests.Response:
+        headers = {
+            "Content-Type": "application/json",
+            "X-GitHub-Event": event,
+            "X-GitHub-Delivery": str(uuid.uuid4()),
+            "X-Hub-Signature-256": "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest(),
+        }
+        with loopback_session() as session:
+            return session.post(self.deliver_to, body, headers=headers, timeout=10)
+
+
+def loopback_session() -> requests.Session:
+    session = requests.Session()
+    session.trust_env = False  # a proxy cannot reach loopback
+    return session

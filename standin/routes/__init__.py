@@ -1,0 +1,1 @@
+"""The stand-in's routes, laid out like Enterprise Server's."""

@@ -1,0 +1,45 @@
+"""The stand-in as a Flask application, with the faults that a test asks for."""
+
+from __future__ import annotations
+
+import re
+
+from flask import Flask, Response, request
+from flask.typing import ResponseReturnValue
+
+from standin.protocol import API, refuse
+from standin.routes import apps, checks, contents, pulls
+from standin.state import State
+
+
+def create_app(state: State) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.config["STATE"] = state
+    for module in (apps, checks, contents, pulls):
+        app.register_blueprint(module.routes)
+
+    def fault_answer(*, after: bool) -> ResponseReturnValue | None:
+        asked = f"{request.method} {request.path}"
+        with state.lock:
+            fault = next((due for due in state.faults if due.after == after and re.search(due.pattern, asked)), None)
+            if fault is None:
+                return None
+            state.faults.remove(fault)
+        return fault.answer()
+
+    @app.before_request
+    def before() -> ResponseReturnValue | None:
+        state.requests.append((f"{request.method} {request.path}", request.get_data()))
+        if request.path.startswith(API) and not request.headers.get("User-Agent"):
+            refuse(403, "Request forbidden: it has no User-Agent")
+        if request.headers.get("X-GitHub-Api-Version", "2022-11-28") != "2022-11-28":
+            refuse(400, "Unknown API version")
+        if request.routing_exception:
+            refuse(404, "Not Found")
+        return fault_answer(after=False)
+
+    @app.after_request
+    def after(response: Response) -> Response:
+        return app.make_response(fault_answer(after=True) or response)
+
+    return app
