@@ -27,7 +27,7 @@ def read_private_key(text: str, origin: str) -> str:
         with suppress(ValueError):
             text = base64.b64decode(text).decode()
     try:
-        key = serialization.load_pem_private_key(re.sub(r"\\[rn]", "\n", text).encode(), password=None)
+        key = serialization.load_pem_private_key(re.sub(r"(\\[rn])+", "\n", text).encode(), password=None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, RSAPrivateKey):

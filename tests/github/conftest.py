@@ -1,0 +1,1 @@
+from tests.standin.world import world  # noqa: F401

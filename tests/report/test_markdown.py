@@ -1,0 +1,135 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from bot.core.analysis.report import Coverage, Unchecked
+from bot.core.prose import say
+from bot.report.markdown.finding import in_full
+from bot.report.markdown.quoting import block, prose, span, suggestion
+from bot.report.markdown.summary import summary, title
+from tests.github.reports import finding, fix, report
+
+PIECES = ["`", "```", "\n", "\r", " ", "\t", "\\", "|", "**", "<!--", "</details>", "~~~", "# ", "\u202e", "\ud800"]
+hostile = st.lists(st.sampled_from([*PIECES, "```suggestion\n", "@STRANGER", "[STRANGER](x)"])).map("".join)
+
+
+def tokens(markdown):
+    for token in MarkdownIt("commonmark").enable("table").parse(markdown):
+        yield from token.children or [token]
+
+
+def test_a_comment_follows_the_model():
+    found = finding(
+        "billing-api",
+        impact=say("Flux will fail to apply {} on {}", "flux-system/apps", "clusters/prod"),
+        notes=(say("the Deployment that uses it is in {}", "billing"),),
+        why=say("Unlike kubectl, Flux picks no default namespace."),
+        flux_says="ServiceAccount/billing-api namespace not specified",
+        fix=fix(),
+    )
+    assert in_full(found, suggestion=suggestion(["  name: billing-api", "  namespace: billing"]), placed=True) == (
+        "**ServiceAccount `billing-api` has no namespace.** Flux will fail to apply `flux-system/apps`"
+        " on `clusters/prod`.\n\n"
+        "The Deployment that uses it is in `billing`.\n\n"
+        "Add the namespace:\n\n"
+        "```suggestion\n  name: billing-api\n  namespace: billing\n```\n\n"
+        "With this change the finding goes, and nothing else fails."
+        " It is a good guess: confirm that it is what you meant.\n\n"
+        "<details><summary>Why Flux fails</summary>\n\n"
+        "Unlike kubectl, Flux picks no default namespace.\n\n"
+        "Flux would report: `ServiceAccount/billing-api namespace not specified`\n\n"
+        "</details>\n\n"
+        "<sub>missing-namespace · blocks the merge</sub>"
+    )
+
+
+def test_a_warning_with_no_fix_shows_its_help_and_example():
+    text = in_full(finding(severity="warning", help=say("use a GitRepository"), example="kind: GitRepository\n"))
+    assert "At `apps/a.yaml:4`." in text
+    assert "Use a GitRepository.\n\n```yaml\nkind: GitRepository\n```" in text
+    assert "does not block the merge" in text
+
+
+@pytest.mark.parametrize("start", ["spec.path", "targetNamespace", "kustomize"])
+def test_a_name_that_opens_a_sentence_keeps_its_spelling(start):
+    assert in_full(finding(message=say(start + " fails"))).startswith(f"**{start} fails.**")
+
+
+@settings(deadline=None)
+@given(hostile, hostile)
+def test_a_strangers_text_is_only_ever_code(one, other):
+    words = say("the name {}{} and {}", one, other, one)
+    common = {"message": words, "impact": words, "notes": (words,), "why": words, "flux_says": other, "path": one}
+    findings = [finding(fix=fix(title=words, patch=one), **common), finding(help=words, example=other, **common)]
+    text = summary(
+        report(*findings, existing=tuple(findings), unchecked=(Unchecked(one, words),), assumptions=(words,))
+    )
+    parsed = list(tokens(text))
+    assert not [token for token in parsed if "STRANGER" in token.content and token.type not in ("code_inline", "fence")]
+    assert {token.info for token in parsed if token.type == "fence"} <= {"diff", "yaml", "text"}
+    assert sum(token.type == "heading_open" for token in parsed) == 3
+    assert text.replace("\n", "").replace("\t", "").isprintable()
+
+
+@pytest.mark.parametrize("text", ["a", "`", "``a`", " a ", " ", "a | b", "\\"])
+def test_a_span_shows_its_text_exactly(text):
+    assert [token.content for token in tokens(f"x {span(text)}") if token.type == "code_inline"] == [text]
+
+
+def test_our_own_words_are_not_quoted():
+    assert prose(say("{} of {}", 2, "a")) == "2 of `a`"
+
+
+def test_a_suggestion_keeps_fences_and_tabs():
+    [fence] = tokens(suggestion(["  readme: |", "    ```", "\tx"]))
+    assert (fence.info, fence.content) == ("suggestion", "  readme: |\n    ```\n\tx\n")
+
+
+def test_an_empty_suggestion_deletes_and_a_blank_one_does_not():
+    assert [next(tokens(suggestion(lines))).content for lines in ([], [""])] == ["", "\n"]
+
+
+@pytest.mark.parametrize("lines", [["a\u202eb"], ["a\rb"], ["x" * 100] * 200])
+def test_lines_that_cannot_be_shown_exactly_are_not_suggested(lines):
+    assert suggestion(lines) is None
+
+
+def test_what_is_cut_is_counted():
+    assert span("x" * 1500).endswith("… (500 more characters)`")
+    text = block("line\n" * 5000, "diff")
+    assert text.count("line\n") + int(re.search(r"```\n\n(\d+) more lines did not fit", text)[1]) == 5000
+
+
+def test_a_huge_finding_fits_a_comment():
+    text = in_full(finding(notes=(say("{}", "語" * 900),) * 100))
+    assert len(text.encode()) < 60_000
+    assert "The rest did not fit" in text
+
+
+def test_a_huge_report_fits_a_check_and_accounts_for_everything():
+    many = tuple(finding(f"語{number}" * 30, fix=fix()) for number in range(900))
+    gaps = tuple(Unchecked(f"gap-{number}", say("{}", "語" * 50)) for number in range(900))
+    text = summary(report(*many, existing=many, unchecked=gaps, assumptions=(say("{} is here", "語" * 50),) * 900))
+    assert len(text.encode()) <= 65_000
+    shown = text.count("has no namespace") + text.count("`gap-") + text.count(" is here")
+    assert shown + sum(map(int, re.findall(r"(\d+) more did not fit", text))) == 4 * 900
+
+
+@pytest.mark.parametrize(
+    ("findings", "coverage", "expected"),
+    [
+        ([], Coverage(0, 0), "No new faults · no object changed"),
+        ([], Coverage(3, 0), "No new faults · 0 of 3 changed objects checked"),
+        (
+            [finding(), finding(severity="warning")],
+            Coverage(1, 1),
+            "1 error and 1 warning · 1 of 1 changed object checked",
+        ),
+        ([], None, "No faults"),
+    ],
+)
+def test_the_title_says_how_much_was_checked(findings, coverage, expected):
+    assert title(report(*findings, coverage=coverage)) == expected

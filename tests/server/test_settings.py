@@ -1,0 +1,106 @@
+import base64
+import json
+import re
+import stat
+from dataclasses import replace
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ed25519
+
+from bot.core.errors import PrefluxError
+from bot.github.credentials import Credentials
+from bot.server.credential_store import CredentialStore
+from bot.server.settings import read_settings
+from standin.state import App
+
+APP = App(1, "app", {}, [], "")
+CREDENTIALS = Credentials(1, APP.pem, "hush")
+COMPLETE = {"GITHUB_APP_ID": "1", "GITHUB_PRIVATE_KEY": APP.pem, "GITHUB_WEBHOOK_SECRET": "hush\n"}
+
+
+def pkcs8(key):
+    form = serialization.PrivateFormat.PKCS8
+    return key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()).decode()
+
+
+def test_defaults_listen_on_loopback_and_name_no_app():
+    settings = read_settings({"GITHUB_APP_ID": " "})
+    assert (settings.host, settings.port, settings.credentials) == ("127.0.0.1", 8000, None)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [APP.pem.replace("\n", ending) for ending in ("\\n", "\r\n", "\\r\\n", " ")]
+    + [f'"{APP.pem}"', pkcs8(APP.key), base64.encodebytes(APP.pem.encode()).decode()],
+    ids=range(7),
+)
+def test_a_key_survives_what_hosting_platforms_do_to_it(key):
+    assert read_settings(COMPLETE | {"GITHUB_PRIVATE_KEY": key}).credentials == CREDENTIALS
+
+
+def test_a_key_may_be_a_file(tmp_path):
+    (path := tmp_path / "app.pem").write_text(APP.pem)
+    settings = read_settings(COMPLETE | {"GITHUB_PRIVATE_KEY": "", "GITHUB_PRIVATE_KEY_PATH": str(path)})
+    assert settings.credentials == CREDENTIALS
+    assert not re.search("hush|PRIVATE", repr(settings))
+
+
+BAD = {
+    "lack GITHUB_WEBHOOK_SECRET": {"GITHUB_WEBHOOK_SECRET": ""},
+    "lack GITHUB_APP_ID and GITHUB_PRIVATE_KEY": {"GITHUB_APP_ID": "", "GITHUB_PRIVATE_KEY": ""},
+    "GITHUB_APP_ID must be the number": {"GITHUB_APP_ID": "my-app"},
+    "not both": {"GITHUB_PRIVATE_KEY_PATH": "app.pem"},
+    "does not hold an RSA": {"GITHUB_PRIVATE_KEY": APP.pem[:200]},
+    "not hold an RSA": {"GITHUB_PRIVATE_KEY": pkcs8(ed25519.Ed25519PrivateKey.generate())},
+    "hold an RSA": {"GITHUB_PRIVATE_KEY": "é\udcff"},
+    "cannot read the private key at absent.pem": {"GITHUB_PRIVATE_KEY": "", "GITHUB_PRIVATE_KEY_PATH": "absent.pem"},
+    "must name a file": {"GITHUB_PRIVATE_KEY": "", "GITHUB_PRIVATE_KEY_PATH": APP.pem},
+    "not http": {"PORT": "http"},
+    "not 70000": {"PORT": "70000"},
+    "must be a URL": {"GITHUB_API_URL": "example.com"},
+    "be a URL": {"GITHUB_API_URL": "http://127.0.0.1:port"},
+}
+
+
+@pytest.mark.parametrize("complaint", BAD)
+def test_a_bad_setting_gets_one_sentence_that_holds_no_secret(complaint):
+    with pytest.raises(PrefluxError, match=complaint) as raised:
+        read_settings(COMPLETE | BAD[complaint])
+    assert not re.search("\n|BEGIN|hush", str(raised.value))
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return read_settings({"PREFLUX_DATA_DIR": str(tmp_path)})
+
+
+def test_stored_credentials_are_private_and_reach_other_processes(settings, tmp_path):
+    other = CredentialStore(settings)
+    assert other.current() is None
+    CredentialStore(settings).save(CREDENTIALS)
+    assert other.current() == CREDENTIALS
+    assert [stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()] == [0o600]
+
+
+def test_stored_credentials_are_never_replaced(settings):
+    CredentialStore(settings).save(CREDENTIALS)
+    with pytest.raises(FileExistsError):
+        CredentialStore(settings).save(replace(CREDENTIALS, app_id=2))
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"format": 2}, "another version of preflux"),
+        ({"api_url": "https://example.com/api/v3"}, "set GITHUB_API_URL"),
+        ({"webhook_secret": ""}, "damaged"),
+        ({"private_key": None}, "damaged"),
+    ],
+)
+def test_stored_credentials_that_do_not_fit_are_refused(settings, change, complaint):
+    store = CredentialStore(settings)
+    store.save(CREDENTIALS)
+    store.path.write_text(json.dumps(json.loads(store.path.read_text()) | change))
+    with pytest.raises(PrefluxError, match=complaint):
+        store.current()
