@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bot.core.schemas.shape import INT_OR_STRING, NEWER
+from bot.core.schemas.shape import INT_OR_STRING, OTHER_RELEASE
 from bot.core.source.values import Data, leaves
 from scripts.api_server import ApiServer
 from scripts.schemas.trim import definition_name, trimmed
@@ -76,8 +76,7 @@ def _definition(node: Data) -> Data:
 
 def _widen(known: Data, other: Data, is_newer: bool) -> None:
     for name, field in other.get("properties", {}).items():
-        # Flux drops a field that its own Go types lack, be it too new or too old for them.
-        known.setdefault("properties", {}).setdefault(name, field | {NEWER: True})
+        known.setdefault("properties", {}).setdefault(name, field | {OTHER_RELEASE: True})
     if is_newer and "required" in known:
         known["required"] = [name for name in known["required"] if name in other.get("required", ())]
 

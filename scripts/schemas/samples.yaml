@@ -202,6 +202,11 @@ webhooks:
     clientConfig: {service: {name: sample, namespace: default}}
     rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]
 ---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: v1.sample.example.com}
+spec: {group: sample.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1}
+---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: samples.example.com}

@@ -21,8 +21,7 @@ _CLUSTER = {
     "extensions": "PodSecurityPolicy",
     "networking.k8s.io": "ClusterCIDR",
     "policy": "PodSecurityPolicy",
-    # ResourceClass was removed, and the other is newer than the API server.
-    "resource.k8s.io": "ResourceClass ResourcePoolStatusRequest",
+    "resource.k8s.io": "ResourceClass ResourcePoolStatusRequest",  # the second is newer than the API server
 }
 
 

@@ -85,10 +85,9 @@ def _served_shapes(crd: Data) -> dict[str, Shape]:
     if value_at(crd, "spec", "preserveUnknownFields"):  # a relic of v1beta1, whose schemas need not be structural
         return {}
     return {
-        text_at(version, "name"): Shape(root)
+        text_at(version, "name"): Shape(version["schema"]["openAPIV3Schema"])
         for version in list_at(crd, "spec", "versions")
-        if value_at(version, "served") is True
-        and isinstance(root := value_at(version, "schema", "openAPIV3Schema"), dict)
+        if value_at(version, "served") is True and text_at(version, "schema", "openAPIV3Schema", "type") == "object"
     }
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
@@ -47,22 +48,28 @@ def _enum(shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
     allowed = tuple(member if isinstance(member, str) else json.dumps(member) for member in members)
     supported = ", ".join(json.dumps(member) for member in allowed)
     expected = say("one of {}", listing(allowed, most=8)) if len(allowed) > 1 else say("{}", allowed[0])
-    certain = not shape.builtin or CLOSED in shape.keywords
+    certain = not shape.builtin or (CLOSED in shape.keywords and not _may_be_added(value, allowed))
     yield _bad(field, expected, f"Unsupported value: supported values: {supported}", certain, allowed)
+
+
+def _may_be_added(word: str, members: tuple[str, ...]) -> bool:
+    """Later releases add members, such as a toleration's `Gt`, but none that looks like a slip for an old one."""
+    slip = get_close_matches(word.lower(), [member.lower() for member in members], cutoff=0.9)
+    return word[0].isupper() and word.isalnum() and not slip
 
 
 def _text(shape: Shape, text: str, field: Field) -> Iterator[Misfit]:
     if (pattern := shape.keywords.get("pattern")) and not _matcher(pattern)(text):
         yield _bad(field, say("text that matches {}", pattern), f"Invalid value: should match '{pattern}'")
     form = shape.keywords.get("format")
-    if form == "byte" and not _is_base64(text):
+    if form == "byte" and not is_base64(text):
         yield _bad(field, say("base64"), "illegal base64 data")
     if form == "quantity" and shape.builtin and not (text.strip() and _QUANTITY.fullmatch(text.strip())):
         complaint = "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'"
         yield _bad(field, say("a quantity, such as {} or {}", "500m", "2Gi"), complaint)
 
 
-def _is_base64(text: str) -> bool:
+def is_base64(text: str) -> bool:
     unwrapped = text.replace("\n", "").replace("\r", "")
     return len(unwrapped) % 4 == 0 and _BASE64.fullmatch(unwrapped) is not None
 

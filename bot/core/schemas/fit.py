@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from bot.core.schemas.catalog import Schema
+from bot.core.schemas.constraints import is_base64
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.walk import walk
 from bot.core.source.values import Data, Unknown, value_at
@@ -38,10 +39,12 @@ def _is_void(misfit: Misfit, schema: Schema, data: Data) -> bool:
 def _as_applied(misfit: Misfit, schema: Schema, data: Data) -> Misfit:
     if _is_dropped(misfit, schema):
         return replace(misfit, certain=False, flux_says="")
-    if misfit.fault is Fault.MISSING_FIELD and _may_be_partial(data):
-        return replace(misfit, certain=False)
-    # Flux drops such annotations too, but only under commonMetadata.
-    return replace(misfit, certain=False) if misfit.field[:2] == ("metadata", "annotations") else misfit
+    doubtful = (
+        misfit.field[:2] == ("metadata", "annotations")  # dropped like labels, but only under commonMetadata
+        or (misfit.fault is Fault.MISSING_FIELD and _may_be_partial(data))
+        or (misfit.fault is Fault.WRONG_TYPE and schema.builtin and _may_be_coerced(misfit, schema, data))
+    )
+    return replace(misfit, certain=False) if doubtful else misfit
 
 
 def _is_dropped(misfit: Misfit, schema: Schema) -> bool:
@@ -49,6 +52,14 @@ def _is_dropped(misfit: Misfit, schema: Schema) -> bool:
     if misfit.field[:2] in (("metadata", "labels"), ("metadata", "name")):
         return True
     return misfit.fault is Fault.UNKNOWN_FIELD and schema.builtin and schema.kind not in _NOT_NORMALISED
+
+
+def _may_be_coerced(misfit: Misfit, schema: Schema, data: Data) -> bool:
+    value = value_at(data, *misfit.field)
+    if schema.kind == "Secret" and misfit.field[0] == "data":
+        # Decryption rewrites each value as its text, and some numbers read as base64.
+        return len(misfit.field) == 1 or not isinstance(value, int | float) or is_base64(str(value))
+    return misfit.field[0] in ("binaryData", "stringData") and len(misfit.field) > 1 and value in ([], {})
 
 
 def _may_be_partial(data: Data) -> bool:

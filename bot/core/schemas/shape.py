@@ -18,9 +18,14 @@ EMBEDDED = "x-kubernetes-embedded-resource"
 ENFORCED = "x-enforced"
 """The required fields that the API server was seen to insist on."""
 CLOSED = "x-closed"
-"""The API server was seen to refuse other values than the enum's, and no later release adds one."""
-NEWER = "x-newer"
-"""A field so recent that Flux may not know it, and then drops it."""
+"""The API server was seen to refuse other values than the enum's."""
+OTHER_RELEASE = "x-other-release"
+"""A field that only other releases have. Flux's own Go types may lack it, and then Flux drops it."""
+
+
+def is_known_key(key: object) -> bool:
+    """A key cannot be an Unknown, so one that a variable hides is left as it was written."""
+    return isinstance(key, str) and "${" not in key
 
 
 def _is_a(*types: type) -> Callable[[Any], bool]:
@@ -33,7 +38,7 @@ def _is_list_of(*types: type) -> Callable[[Any], bool]:
 
 KEYWORDS: dict[str, Callable[[Any], bool]] = {
     "type": lambda value: value in ("object", "array", "string", "integer", "number", "boolean"),
-    "properties": lambda value: isinstance(value, dict) and all(isinstance(name, str) for name in value),
+    "properties": lambda value: isinstance(value, dict) and all(map(is_known_key, value)),
     "additionalProperties": _is_a(dict, bool),
     "items": _is_a(dict),
     "enum": _is_list_of(str, int, float, bool, type(None)),
@@ -43,7 +48,7 @@ KEYWORDS: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(("minimum", "maximum"), _is_a(int, float)),
     **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), _is_a(int)),
     **dict.fromkeys(("nullable", "exclusiveMinimum", "exclusiveMaximum"), _is_a(bool)),
-    **dict.fromkeys((INT_OR_STRING, PRESERVES, EMBEDDED, CLOSED, NEWER), _is_a(bool)),
+    **dict.fromkeys((INT_OR_STRING, PRESERVES, EMBEDDED, CLOSED, OTHER_RELEASE), _is_a(bool)),
 }
 """The keywords that preflux reads, and what a sound value of each is."""
 
@@ -82,6 +87,11 @@ class Shape:
         return (self.keywords["type"],) if "type" in self.keywords else ()
 
     @cached_property
+    def is_constrained(self) -> bool:
+        """Most nodes are not, which saves time."""
+        return any(name.startswith(("enum", "pattern", "format", "min", "max")) for name in self.keywords)
+
+    @cached_property
     def fields(self) -> dict[str, Shape]:
         return {name: Shape(node, self._definitions) for name, node in self.keywords.get("properties", {}).items()}
 
@@ -99,4 +109,5 @@ class Shape:
     def required(self) -> tuple[str, ...]:
         """The fields that must be written: the API server fills in those with a default."""
         defaulted = {name for name, shape in self.fields.items() if "default" in shape.keywords}
-        return tuple(name for name in dict.fromkeys(self.keywords.get("required", ())) if name not in defaulted)
+        names = [*self.keywords.get("required", ()), *(("apiVersion", "kind") if self.keywords.get(EMBEDDED) else ())]
+        return tuple(name for name in dict.fromkeys(names) if name not in defaulted)

@@ -11,7 +11,7 @@ from bot.core.schemas import stock
 from bot.core.schemas.constraints import bad_values
 from bot.core.schemas.lists import repeated_items
 from bot.core.schemas.misfit import Fault, Misfit
-from bot.core.schemas.shape import EMBEDDED, ENFORCED, NEWER, PRESERVES, Shape
+from bot.core.schemas.shape import EMBEDDED, ENFORCED, OTHER_RELEASE, PRESERVES, Shape, is_known_key
 from bot.core.source.values import Data, Field, Unknown, dotted
 
 _TYPE_NAMES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", float: "number"}
@@ -33,7 +33,8 @@ def walk(shape: Shape, value: Any, field: Field = (), lax: bool = False) -> Iter
     if shape.types and not _has_type(value, shape.types):
         yield _wrong_type(shape, value, field)
         return
-    yield from bad_values(shape, value, field)
+    if shape.is_constrained:
+        yield from bad_values(shape, value, field)
     lax = lax or shape.keywords.get(PRESERVES, False)
     if isinstance(value, dict):
         yield from _mapping(shape, value, field, lax)
@@ -73,20 +74,18 @@ def _mapping(shape: Shape, mapping: Data, field: Field, lax: bool) -> Iterator[M
     if not field or shape.keywords.get(EMBEDDED):
         fields = {"apiVersion": _TEXT, "kind": _TEXT} | fields | {"metadata": stock.builtin_shape(stock.OBJECT_META)}
     for name, value in mapping.items():
-        if not isinstance(name, str):
-            continue
         if child := fields.get(name) or shape.other_fields:
-            found = walk(child, value, (*field, name), lax)
-            yield from (replace(one, certain=False) for one in found) if NEWER in child.keywords else found
-        elif shape.fields and not shape.keywords.get(PRESERVES):
+            found = walk(child, value, (*field, name), lax and not child.builtin)
+            yield from (replace(one, certain=False) for one in found) if OTHER_RELEASE in child.keywords else found
+        elif shape.fields and not shape.keywords.get(PRESERVES) and is_known_key(name):
             says = "" if lax else f".{dotted((*field, name))}: field not declared in schema"
             yield Misfit(
                 (*field, name), Fault.UNKNOWN_FIELD, say("a known field"), not lax, says, tuple(sorted(fields))
             )
     for name in shape.required:
-        # A Go type cannot tell null from absent. A key that is Unknown may be the required one.
+        # A Go type cannot tell null from absent.
         absent = mapping.get(name) is None if shape.builtin else name not in mapping
-        if absent and all(isinstance(key, str) for key in mapping):
+        if absent and all(map(is_known_key, mapping)):
             certain = not shape.builtin or name in shape.keywords.get(ENFORCED, ())
             says = f"{dotted((*field, name))}: Required value"
             yield Misfit((*field, name), Fault.MISSING_FIELD, say("set"), certain, says)

@@ -1,0 +1,31 @@
+"""Small objects to check, and a short way to say what was found."""
+
+from bot.core.schemas.catalog import Catalog
+from bot.core.schemas.fit import misfits
+from bot.core.source.values import Unknown, dotted
+
+UNKNOWN = Unknown("made outside Git", "${VALUE}")
+
+
+def manifest(api_version, kind, metadata=None, **fields):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": "one"} | (metadata or {})} | fields
+
+
+def pod(container=None, **spec):
+    return manifest("v1", "Pod", spec={"containers": [{"name": "app", "image": "app"} | (container or {})]} | spec)
+
+
+def crd(spec_schema, group="example.com", kind="Widget", **overrides):
+    root = {"type": "object", "properties": {"spec": spec_schema}}
+    versions = [{"name": "v1", "served": True, "schema": {"openAPIV3Schema": root}}]
+    spec = {"group": group, "names": {"kind": kind}, "scope": "Namespaced", "versions": versions}
+    return manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", spec=spec | overrides)
+
+
+def check(data, *crds):
+    return misfits(Catalog.stock().with_definitions(crds).schema(data["apiVersion"], data["kind"]), data)
+
+
+def verdicts(data, *crds):
+    """Such as `spec.prune MISSING_FIELD`, with a question mark if it is not certain."""
+    return [f"{dotted(one.field)} {one.fault.name}{'' if one.certain else '?'}" for one in check(data, *crds)]
