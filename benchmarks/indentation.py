@@ -6,13 +6,12 @@ python -m benchmarks.indentation DIRECTORY... [--seed N] [--trials N] [--show CL
 from __future__ import annotations
 
 import argparse
-import difflib
 import random
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +27,13 @@ from bot.core.source.tree import Blob, File
 from bot.core.source.values import Field, text_at
 
 ATTEMPTS_PER_TRIAL = 300
+SHOWN_LINES = 20
+STRUCTURAL = (fit.Fault.UNKNOWN_FIELD, fit.Fault.WRONG_TYPE, fit.Fault.MISSING_FIELD)
 
 
 def stock_misfits(data: Any) -> list[Field]:
     schema = Catalog.stock().schema(text_at(data, "apiVersion"), text_at(data, "kind"))
-    return [misfit.field for misfit in fit.misfits(schema, data)] if schema else []
+    return [misfit.field for misfit in fit.misfits(schema, data) if misfit.fault in STRUCTURAL] if schema else []
 
 
 class Sample:
@@ -80,7 +81,10 @@ def _shift(rng: random.Random, lines: Lines, part: range, by: int = 0) -> None:
 
 
 def _flatten(rng: random.Random, lines: Lines, children: range) -> None:
-    _shift(rng, lines, children, _indent(lines[children[0] - 1]) - _indent(lines[children[0]]))
+    parent = lines[children[0] - 1]
+    if not parent.rstrip().endswith(":"):
+        raise IndexError
+    _shift(rng, lines, children, len(parent) - len(parent.lstrip(" -")) - _indent(lines[children[0]]))
 
 
 def one_line(rng: random.Random, sample: Sample, lines: Lines) -> None:
@@ -112,9 +116,7 @@ def all_children(rng: random.Random, sample: Sample, lines: Lines) -> None:
 
 def two_parents(rng: random.Random, sample: Sample, lines: Lines) -> None:
     pairs = [pair for family in sample.families for pair in pairwise(family)]
-    for children in rng.choice(
-        [(one, two) for one, two in pairs if two.start == one.stop + 1 and _indent(lines[one[0] - 1])]
-    ):
+    for children in rng.choice([(one, two) for one, two in pairs if two.start == one.stop + 1]):
         _flatten(rng, lines, children)
 
 
@@ -221,7 +223,9 @@ def symptoms(sample: Sample, file: File) -> list[int]:
         Faults.of(sample.root, sample.text, stock_misfits),
         Faults.of(document.root, file.text, stock_misfits),
     )
-    lines = after.repeated or (after.misfit - before.misfit) | {line for line, _ in after.missing - before.missing}
+    lines = after.repeated or (after.misfit.keys() - before.misfit.keys()) | {
+        line for line, _ in after.missing - before.missing
+    }
     return [file.text.start_of(line) for line in sorted(lines)]
 
 
@@ -256,10 +260,14 @@ def load(directories: list[Path]) -> list[Sample]:
 
 
 def _show(outcome: Outcome) -> None:
+    """The original, the damage and the best repair, side by side."""
     print(f"=== {outcome.verdict}{', called safe' if outcome.is_safe else ''}")
-    for name, changed in zip(("damaged", "repaired"), (outcome.damaged, *outcome.results), strict=False):
-        diff = difflib.unified_diff(outcome.original.splitlines(), changed.splitlines(), lineterm="")
-        print(f"--- {name}", *list(diff)[2:], sep="\n")
+    versions = [chars.splitlines() for chars in (outcome.original, outcome.damaged, *outcome.results[:1])]
+    rows = list(zip_longest(*versions, fillvalue=""))
+    differing = [at for at, row in enumerate(rows) if len(set(row)) > 1]
+    shown = {near for at in differing for near in range(max(0, at - 2), min(len(rows), at + 3))}
+    for at in sorted(shown)[:SHOWN_LINES]:
+        print(*(f"{line[:48]:48}" for line in rows[at]), sep="|")
 
 
 def main() -> None:

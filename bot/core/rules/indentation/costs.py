@@ -9,22 +9,26 @@ SLIP = 10.0
 SAME_SLIP_AGAIN = 7.0
 """Another run, by the same amount, in the same collection."""
 PER_COLUMN = 0.1
-PER_LINE = 0.02
-PER_SIBLING = 0.3
+PER_LINE = 0.01
+PER_SIBLING = 0.2
+CHILDREN_LEFT_BEHIND = 0.3
 RAGGED_RUN = 2.0
-"""A run that leaves its children behind, goes on past its parent's end, or takes a sibling beyond a blank line."""
+"""A run that goes on past its parent's end, or beyond a blank line."""
+REPARENTED = 1.5
+"""A line that looked right where it was is given another parent."""
 TAB_WIDTH = 1.0
 """A tab stands for one step; for each degree that it is less usual than that, or differs from the tab before."""
 
 # The shape of the result.
 ODD_STEP = 4.5
 """A step, list offset or gap after a dash that the file uses nowhere else."""
+INDENTED_ROOT = 12.0
+"""The top level stands right of some other line."""
 EMPTY_PARENT = 4.0
 BEREFT_PARENT = 13.0
 """An empty parent just above a symptom."""
-REPEATED_KEY = 6.0
-REPEAT_LEFT_IN_PLACE = 2.0
-"""When one copy of a repeated key slipped, the other often did too."""
+REPEATED_KEY = 8.0
+"""Once for a mapping: one paste, lost dash or lost `---` repeats many keys."""
 STRANDED = 1.0
 """A scalar left behind when the siblings above it went back under an empty parent."""
 STRANDED_ALONE = 3.0
@@ -38,7 +42,7 @@ UNFAMILIAR = 1.2
 MISFIT = 6.0
 SYMPTOM = 17.0
 """A misfit that the caller asks about."""
-MISSING = 13.0
+MISSING = 17.0
 """A required key that is absent."""
 UNVOUCHED = 1.0
 """A run that lands where the schema takes any key."""
@@ -46,9 +50,12 @@ UNVOUCHED = 1.0
 # Text.
 SWALLOWED = 12.0
 """A key or a list item read as part of a scalar."""
+SWALLOWED_BY_YAML = 3.0
+"""The same, where the text is full of keys anyway."""
 SPILLED = 3.0
 """A line of a block scalar read as a key or a list item."""
 UNEVEN_TEXT = 1.0
+"""A moved line of text that is out of line with its neighbour."""
 LONE_VALUE = 4.0
 """A scalar on the line below its key."""
 

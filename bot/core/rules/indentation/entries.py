@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bot.core.rules.indentation import costs
 from bot.core.rules.indentation.nesting import Level, Nesting
+from bot.core.rules.indentation.outline import Place
 from bot.core.rules.indentation.rows import Row, Value
 from bot.core.rules.indentation.scene import Scene
 
@@ -13,7 +14,9 @@ def entry_columns(scene: Scene, nesting: Nesting, row: Row) -> list[int]:
     columns = [level.column for level in nesting.levels() if level.is_list == bool(row.dashes)]
     if nesting.expects is Value.NONE:
         habit = scene.habits.list_offset if row.dashes else scene.habits.step
-        columns += [nesting.column + width for width in habit.likely] if nesting.level else [scene.margin]
+        columns += (
+            [nesting.column + width for width in habit.likely] if nesting.level else [scene.margin, scene.outermost]
+        )
         columns += [later.column for later in scene.rows_after(row) if later.column > nesting.column]
     return columns
 
@@ -30,17 +33,16 @@ def read_entry(
     inner = [(dash, True) for dash in row.dashes[1:]] + [(lead, False)] * bool(row.dashes and row.key is not None)
     for offset, is_list in inner:
         misfit |= scene.probe.refuses_collection(level.entry_field, is_list)
-        level = Level(column + offset, is_list, level.entry_field, level)
+        level = Level(column + offset, is_list, level.entry_field, level, Place(row.line, True))
     if row.gap:
         cost += scene.habits.dash_width.cost(lead - row.dashes[-1])
     if row.key is not None:
         if row.key in level.keys:
             if moved:
                 return None
-            cost += costs.REPEATED_KEY
+            cost += costs.REPEATED_KEY * (not level.has_repeat)
         cost += costs.UNFAMILIAR * scene.habits.is_unfamiliar(row, level.name, level.last_key)
-        has_scalar = level.has_scalar or row.kind is not Value.NONE
-        level = Level(*level[:4], level.keys | {row.key}, row.key, has_scalar, level.last_child_keys)
+        level = level.with_key(row.key, row.kind is not Value.NONE)
     if misfit or _refuses_value(scene, level, row):
         if moved:
             return None
@@ -53,6 +55,20 @@ def read_entry(
     return Nesting(level, None, None) if complete else Nesting(level, row, row.kind), cost
 
 
+def boundary_cost(scene: Scene, nesting: Nesting, row: Row, column: int, moved: bool) -> float:
+    """How unlikely a place this is for the first row of a run, or for the row after its last."""
+    entered = enter(scene, nesting, column, bool(row.dashes))
+    if entered is None:
+        return 0
+    level, cost = entered[0], 0.0
+    if moved:
+        cost += level.oddness / 2 + costs.UNVOUCHED * (not level.is_list and not scene.probe.names_keys(level.field))
+    is_first_child = nesting.expects is Value.NONE and level.outer is nesting.level
+    if not is_first_child and row not in scene.troubled and level.parent != scene.outline.parents.get(row):
+        cost += costs.REPARENTED
+    return cost
+
+
 def closing_cost(scene: Scene, nesting: Nesting) -> float:
     """What it costs to end the document here."""
     return _empty_cost(scene, nesting) + sum(map(_mirror_cost, nesting.levels()))
@@ -62,17 +78,19 @@ def enter(scene: Scene, nesting: Nesting, column: int, is_list: bool) -> tuple[L
     """The mapping or list that an entry at `column` opens or joins."""
     level = nesting.level
     if level is None:
-        return Level(column, is_list, (), None), costs.ODD_STEP * (column != scene.margin)
+        cost = 0 if column == scene.margin else costs.ODD_STEP if column == scene.outermost else costs.INDENTED_ROOT
+        return Level(column, is_list, (), None, None, cost), cost
     if nesting.expects is Value.NONE and column + (is_list and not level.is_list) > level.column:
         habit = scene.habits.list_offset if is_list else scene.habits.step
-        cost = habit.cost(column - level.column)
+        cost = oddness = habit.cost(column - level.column)
         if nesting.owner and scene.probe.refuses_collection(level.entry_field, is_list):
             cost += _misfit_cost(scene, nesting.owner)
-        return Level(column, is_list, level.entry_field, level), cost
+        parent = Place(nesting.owner.line, level.is_list) if nesting.owner else None
+        return Level(column, is_list, level.entry_field, level, parent, oddness), cost
     cost = _empty_cost(scene, nesting)
     while level.outer and (level.column > column or (level.column == column and level.is_list and not is_list)):
         cost += _mirror_cost(level)
-        level = Level(*level.outer[:7], level.keys)
+        level = level.outer.after_child(level)
     return (level, cost) if (level.column, level.is_list) == (column, is_list) else None
 
 
@@ -84,7 +102,7 @@ def _refuses_value(scene: Scene, level: Level, row: Row) -> bool:
 
 
 def _misfit_cost(scene: Scene, row: Row) -> float:
-    return costs.SYMPTOM if row in scene.symptoms and not scene.document.problem else costs.MISFIT
+    return costs.SYMPTOM if scene.is_asked_about(row) else costs.MISFIT
 
 
 def _empty_cost(scene: Scene, nesting: Nesting) -> float:

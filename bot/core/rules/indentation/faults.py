@@ -17,29 +17,31 @@ class Faults:
     data: Any
     repeated: frozenset[int]
     """The lines of every copy of a repeated key."""
-    misfit: frozenset[int]
+    misfit: dict[int, range]
+    """For the line of each misfit, the lines of its value, which the schema could not judge."""
     missing: frozenset[tuple[int, str | int]]
     """The line of a mapping's own key or dash, and the required key that it lacks."""
 
     @classmethod
     def of(cls, root: Node, text: Text, misfits: Misfits) -> Faults:
         data = to_data(root)
-        misfit, missing = set(), set()
+        misfit, missing = {}, set()
         for field in misfits(data):
-            offset, exists = _place(root, field)
-            if exists:
-                misfit.add(text.line_of(offset))
+            offset, node = _place(root, field)
+            if node:
+                misfit[text.line_of(offset)] = range(text.line_of(node.start), text.line_of(node.end - 1) + 1)
             else:
                 missing.add((text.line_of(offset), field[-1]))
-        return cls(data, frozenset(map(text.line_of, _repeats(root))), frozenset(misfit), frozenset(missing))
+        repeated = frozenset(map(text.line_of, _repeats(root)))
+        return cls(data, repeated, misfit, frozenset(missing))
 
     @property
     def lines(self) -> frozenset[int]:
-        return self.repeated | self.misfit
+        return self.repeated.union(self.misfit)
 
 
-def _place(node: Node, field: Field) -> tuple[int, bool]:
-    """The offset of the field or else of its nearest ancestor, and whether it is the field's own."""
+def _place(node: Node, field: Field) -> tuple[int, Node | None]:
+    """The field's offset and value or, if it is absent, the offset of its nearest ancestor."""
     offset = node.start
     for step in field:
         if isinstance(node, Mapping) and (entry := node.entries().get(str(step))):
@@ -48,8 +50,8 @@ def _place(node: Node, field: Field) -> tuple[int, bool]:
             node = node.items[step]
             offset = node.start
         else:
-            return offset, False
-    return offset, True
+            return offset, None
+    return offset, node
 
 
 def _repeats(root: Node) -> Iterator[int]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from bot.core.rules.indentation import costs
 from bot.core.rules.indentation.outline import Branch, Outline
 from bot.core.rules.indentation.rows import Row, Value
+
+_DOUBTFUL_ANCESTORS = 3
 
 
 class Habit:
@@ -33,16 +35,16 @@ class Habits:
     def __init__(self, outlines: Iterable[Outline]) -> None:
         steps, offsets, gaps = Counter[int](), Counter[int](), Counter[int]()
         self._uses: dict[str, list[Branch]] = defaultdict(list)
-        for branch in (branch for outline in outlines for branch in outline.branches):
-            if branch.key is not None:
-                self._uses[branch.key].append(branch)
-            if not (branch.row and branch.children and (first := branch.children[0]).row) or first.row.tabbed:
-                continue
-            width = first.column - branch.column
-            if branch.is_item and first.row is branch.row:
-                gaps[width] += 1
-            elif branch.key is not None and branch.holds is Value.NONE and first.row.is_entry:
-                (offsets if first.is_item else steps)[width] += 1
+        for outline in outlines:
+            for branch in outline.branches:
+                if branch.key is not None:
+                    self._uses[branch.key].append(branch)
+            for branch in _sound_parents(outline):
+                first = branch.children[0]
+                if branch.is_item and first.row is branch.row:
+                    gaps[first.column - branch.column] += 1
+                elif branch.key is not None and first.row and first.row.is_entry:
+                    (offsets if first.is_item else steps)[first.column - branch.column] += 1
         self.step = Habit(steps, (2,))
         self.list_offset = Habit(offsets, (self.step.usual, 0))
         self.dash_width = Habit(gaps, (2,))
@@ -60,6 +62,16 @@ class Habits:
             self._company[row] = {_name(other) for other in others}, {key for other in others for key in other.named}
         parents, neighbours = self._company[row]
         return bool(parents) and parent not in parents and neighbour not in neighbours
+
+
+def _sound_parents(outline: Outline) -> Iterator[Branch]:
+    """The keys and items that have children. A place where something slipped teaches nothing."""
+    generation = {branch for branch in outline.branches if branch.row in outline.suspects}
+    doubtful = {branch for branch in generation if branch.row and branch.row.tabbed}
+    for _ in range(_DOUBTFUL_ANCESTORS):
+        generation = {branch.parent for branch in generation if branch.parent}
+        doubtful |= generation
+    return (one for one in outline.branches if one.children and one.holds is Value.NONE and one not in doubtful)
 
 
 def _name(branch: Branch) -> str | None:

@@ -11,6 +11,7 @@ from bot.core.rules.indentation.rows import Row, Value
 from bot.core.rules.indentation.scene import Scene
 
 _FIRST_WORD = re.compile(r"[\w./-]*")
+_KEY_AND_VALUE = re.compile(r"\w+[ :]\S+$")
 _ACTION = re.compile(r"\{\{.*\}\}\s*")
 
 
@@ -18,7 +19,7 @@ def read_mistyped(scene: Scene, nesting: Nesting, row: Row) -> tuple[Nesting, fl
     """None if nothing about the row suggests it."""
     if not scene.document.problem or row.kind is Value.COMMENT or row.tabbed or row in scene.outline.text_owners:
         return None
-    if _ACTION.fullmatch(row.content):
+    if _ACTION.fullmatch(row.content) and not (nesting.last_text and "{{" in nesting.last_text[0].content):
         return Nesting(nesting.level, None, Value.NONE), costs.MISTYPED_KEY
     is_garbled = row.kind is Value.INVALID or (row.kind is Value.ENCLOSED and not scene.outline.closing_line(row))
     if not is_garbled and (row.key is not None or row.kind is not Value.PLAIN):
@@ -30,11 +31,17 @@ def read_mistyped(scene: Scene, nesting: Nesting, row: Row) -> tuple[Nesting, fl
     if row.dashes:
         level = Level(row.column + row.lead, False, level.entry_field, level)
     word = row.key or next(_FIRST_WORD.finditer(row.value))[0]
-    if row.key is not None or _is_key(scene, nesting, level, word):
+    if row.key is not None or _heads_a_mapping(scene, nesting, row) or _is_key(scene, nesting, level, word):
         cost += costs.MISTYPED_KEY
     else:
         cost += costs.MISTYPED
     return Nesting(level._replace(last_key=word), None, Value.NONE), cost
+
+
+def _heads_a_mapping(scene: Scene, nesting: Nesting, row: Row) -> bool:
+    """`name web` where a mapping may begin, with a key lined up below it."""
+    lined_up = any(later.key and later.column == row.column + row.lead for later in scene.rows_after(row)[:1])
+    return lined_up and (bool(row.dashes) or nesting.expects is Value.NONE) and bool(_KEY_AND_VALUE.match(row.value))
 
 
 def _is_key(scene: Scene, nesting: Nesting, level: Level, word: str) -> bool:

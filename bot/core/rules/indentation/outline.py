@@ -4,9 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from bot.core.rules.indentation.rows import Row, Value, closing_line
 from bot.core.source.text import Text
+
+
+class Place(NamedTuple):
+    """A line's key, or its dash."""
+
+    line: int
+    is_item: bool
 
 
 @dataclass(slots=True, eq=False)
@@ -35,6 +43,7 @@ class Outline:
         self.text_owners: dict[Row, Branch] = {}
         """For a row that goes on with a value begun above, the branch that holds the value."""
         self.closing_lines: dict[Row, int | None] = {}
+        self.parents: dict[Row, Place | None] = {}
         self.suspects: set[Row] = set()
         self.repeated: set[Row] = set()
         """Every copy of a repeated key."""
@@ -92,6 +101,7 @@ class Outline:
             if parent.column == column and row.dashes and parent.key is not None and parent.holds is Value.NONE:
                 break
             parent = parent.parent
+        self.parents[row] = Place(parent.row.line, parent.is_item) if parent.row else None
         for dash in row.dashes:
             parent = self._attach(row, Branch(row, column + dash, parent, is_item=True))
         if row.key is not None:
@@ -106,8 +116,12 @@ class Outline:
     def _attach(self, row: Row, branch: Branch) -> Branch:
         parent = branch.parent or self.root
         before = parent.children[-1] if parent.children else branch
-        if parent.holds is not Value.NONE or (before.column, before.is_item) != (branch.column, branch.is_item):
+        if parent.holds is not Value.NONE:
+            self.suspects.update([row, parent.row or row])
+        elif (before.column, before.is_item) != (branch.column, branch.is_item):
             self.suspects.add(row)
+        elif before is not branch and not (row.is_entry and before.row and before.row.is_entry):
+            self.suspects.add(row)  # A value on a line of its own has no siblings.
         if branch.key is not None and (first := parent.named.setdefault(branch.key, branch)) is not branch:
             self.repeated.update([row, first.row or row])
         parent.children.append(branch)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from bot.core.rules.indentation.outline import Outline
@@ -23,10 +24,11 @@ class Probe:
     def __init__(self, outline: Outline, misfits: Misfits) -> None:
         self._misfits = misfits
         self._answers: dict[tuple[Field, str], Collection[Field]] = {}
-        # The scalars at the top say which schema applies, wherever a slip has left them.
+        # The scalars at the top say which schema applies, wherever a slip has left the first few.
         scalars = [row for row in outline.rows if row.key and row.value and not row.dashes]
-        outermost = sorted(scalars, key=lambda row: len(row.indent.expandtabs(2)))[:_HEADING_KEYS]
-        self._heading = {row.key: _parse(_sample(row)) for row in reversed(outermost)}
+        top = min((row.column for row in scalars), default=0)
+        heading = [row for row in scalars if row.column == top and not row.tabbed][:_HEADING_KEYS] + scalars[:2]
+        self._heading = {row.key: _parse(_sample(row)) for row in reversed(heading)}
 
     def refuses_value(self, field: Field, row: Row) -> bool:
         sample = _sample(row)
@@ -66,6 +68,7 @@ def _sample(row: Row) -> str:
     return row.value if row.kind is Value.ENCLOSED and row.value[1:].endswith(row.value[0]) else "text"
 
 
+@lru_cache(maxsize=1024)
 def _parse(sample: str) -> Any:
     root = read_document(sample).root
     return to_data(root) if root else sample

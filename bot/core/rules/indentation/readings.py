@@ -10,12 +10,12 @@ from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 from bot.core.rules.indentation import costs
-from bot.core.rules.indentation.entries import closing_cost, entry_columns, read_entry
+from bot.core.rules.indentation.entries import boundary_cost, closing_cost, entry_columns, read_entry
 from bot.core.rules.indentation.mistypes import read_mistyped
 from bot.core.rules.indentation.nesting import Nesting
 from bot.core.rules.indentation.rows import Row, Value
 from bot.core.rules.indentation.scene import Scene
-from bot.core.rules.indentation.slips import Run, follow
+from bot.core.rules.indentation.slips import Run, follow, follow_text
 from bot.core.rules.indentation.texts import is_text, read_text, text_columns
 
 MAX_STATES = 60
@@ -29,6 +29,7 @@ HORIZON = 24.0
 class Role(Enum):
     ENTRY = auto()
     TEXT = auto()
+    COMMENT = auto()
     MISTYPED = auto()
 
 
@@ -93,7 +94,8 @@ def _steps(scene: Scene, state: _State, row: Row, may_slip: bool) -> Iterator[tu
     is_comment = row.kind is Value.COMMENT
     if is_comment and not is_text(scene, nesting, row, row.column):
         ends_text = nesting.expects is Value.PLAIN or nesting.text_column is not None
-        yield (Nesting(nesting.level, None, None) if ends_text else nesting, run), 0, None
+        move = Move(row, row.column, 0, Role.COMMENT) if row.tabbed and scene.document.problem else None
+        yield (Nesting(nesting.level, None, None) if ends_text else nesting, run), 0, move
     columns = [row.column, row.column + run.shift * run.is_open]
     if may_slip or row.tabbed:
         columns += text_columns(scene, nesting, row) + (entry_columns(scene, nesting, row) if row.is_entry else [])
@@ -110,25 +112,23 @@ def _steps_at(
     nesting, run = state
     moved = column != row.column
     if is_text(scene, nesting, row, column):
-        if read := read_text(scene, nesting, row, column, moved):
-            after, cost = follow(scene, run, nesting, row, column)
+        if read := read_text(scene, nesting, row, column):
+            after, cost = follow_text(scene, run, nesting, row, column)
             yield (read[0], after), cost + read[1], Move(row, column, row.lead, Role.TEXT) if moved else None
         return
     if not row.is_entry or row.kind is Value.INVALID:
         return
+    moved = moved or row.tabbed
     after, cost = follow(scene, run, nesting, row, column)
     if (owner := scene.outline.text_owners.get(row)) and owner.holds is Value.BLOCK:
         cost += costs.SPILLED * moved
-    if row in scene.outline.repeated and not moved:
-        cost += costs.REPEAT_LEFT_IN_PLACE
+    if (moved or run.is_open) and not (run.is_open and after.is_open and run.shift == after.shift):
+        cost += boundary_cost(scene, nesting, row, column, moved)
     for lead in _leads(scene, row, may_slip and not moved):
-        changed = moved or row.tabbed or lead != row.lead or "\t" in row.gap
+        changed = moved or lead != row.lead or "\t" in row.gap
         if read := read_entry(scene, nesting, row, column, lead, changed):
-            extra = costs.SLIP * (lead != row.lead)
-            level = read[0].level
-            if moved and level and not (run.is_open and run.shift == after.shift):
-                extra += costs.UNVOUCHED * (not level.is_list and not scene.probe.names_keys(level.field))
-            yield (read[0], after), cost + read[1] + extra, Move(row, column, lead) if changed else None
+            move = Move(row, column, lead) if changed else None
+            yield (read[0], after), cost + read[1] + costs.SLIP * (lead != row.lead), move
 
 
 def _leads(scene: Scene, row: Row, may_slip: bool) -> list[int]:

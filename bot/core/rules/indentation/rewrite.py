@@ -13,7 +13,7 @@ from bot.core.source.edits import Edit
 
 def edits_for(scene: Scene, path: str, moves: Iterable[Move]) -> tuple[Edit, ...]:
     edits = []
-    by_row = {move.row: move for move in moves}
+    by_row = {move.row: move for move in moves if move.role is not Role.COMMENT}
     columns = _columns(scene, by_row)
     for row in scene.outline.rows:
         if row not in columns:
@@ -63,7 +63,7 @@ def _comment_columns(
     target = columns.get(below, below.column) if below else scene.margin
     found = {}
     for comment in comments:
-        if comment.tabbed:
+        if comment.tabbed and scene.document.problem:
             found[comment] = target if comment.content else 0
         elif below and after and comment.indent == below.indent:
             found[comment] = target

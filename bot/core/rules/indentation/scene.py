@@ -25,7 +25,8 @@ class Scene:
         self.probe = Probe(outline, misfits)
         is_region = first > 1 and not text.content_of(first - 1).startswith("---")
         entries = [row for row in outline.rows if row.kind is not Value.COMMENT]
-        self.margin = min((row.column for row in entries), default=0) if is_region else 0
+        self.outermost = min((row.column for row in entries), default=0)
+        self.margin = self.outermost if is_region else 0
         """No line may move left of this column."""
 
         around = (
@@ -38,7 +39,8 @@ class Scene:
         self.symptoms = {row for row in outline.rows if row.line in lines}
         self.bereft = outline.bereft(outline.repeated | (set() if document.problem else self.symptoms))
         last_rows = outline.rows[-1:] if lines and max(lines) >= last else []
-        self.rows = rows_in_play(outline, {*self.symptoms, *outline.suspects, *outline.repeated, *last_rows})
+        self.troubled = self.symptoms | outline.suspects | outline.repeated
+        self.rows = rows_in_play(outline, {*self.troubled, *last_rows})
 
         in_play = set(self.rows)
         self.hidden_children = {
@@ -47,7 +49,14 @@ class Scene:
             if branch.row in in_play and branch.children and (first_child := branch.children[0]).row not in in_play
         }
         """The first child of each row whose children are not in play."""
+        places = [at for at, row in enumerate(outline.rows) if row in in_play]
+        self.weights = {outline.rows[at]: end - at for at, end in pairwise([*places, len(outline.rows)])}
+        """How many rows move when a row in play does."""
         self._next = dict(pairwise(entries))
+
+    def is_asked_about(self, row: Row) -> bool:
+        """Whether the row is itself at fault. A syntax error's offsets tell only where the parser gave up."""
+        return row in self.symptoms and not self.document.problem
 
     def rows_after(self, row: Row) -> list[Row]:
         """The next few rows, whose columns hint at where this one belongs."""

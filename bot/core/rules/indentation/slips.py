@@ -25,15 +25,16 @@ class Run(NamedTuple):
 
 def follow(scene: Scene, run: Run, nesting: Nesting, row: Row, column: int) -> tuple[Run, float]:
     """The run, and the cost, after moving `row` to `column`."""
-    if row.tabbed and column != row.column:
+    if row.tabbed:
         return _follow_tab(scene, run, row, column)
     shift = column - row.column
+    cost = costs.PER_LINE * scene.weights[row] if shift else 0
     if shift and shift == run.shift and run.is_open:
         if row.column > run.column:
-            return run, costs.PER_LINE
+            return run, cost
         ragged = row.column < run.column or (row.after_blank and row.is_entry)
-        return run._replace(column=row.column), costs.RAGGED_RUN if ragged else costs.PER_SIBLING
-    cost = _ending_cost(run, nesting, row) if run.is_open else 0
+        return run._replace(column=row.column), cost + (costs.RAGGED_RUN if ragged else costs.PER_SIBLING)
+    cost += _ending_cost(scene, run, nesting, row) if run.is_open else 0
     if not shift:
         remembered = run.shift and row.column >= run.column
         return Run(run.shift, run.column) if remembered else Run(tab_width=run.tab_width), cost
@@ -42,20 +43,36 @@ def follow(scene: Scene, run: Run, nesting: Nesting, row: Row, column: int) -> t
     return Run(shift, row.column, True, fills_parent), cost
 
 
-def _ending_cost(run: Run, nesting: Nesting, row: Row) -> float:
+def follow_text(scene: Scene, run: Run, nesting: Nesting, row: Row, column: int) -> tuple[Run, float]:
+    """As `follow`, for a line of text: it has no children or siblings to keep together."""
+    shift = column - row.column
+    if not shift:
+        return Run(tab_width=run.tab_width), 0
+    if row.tabbed or shift != run.shift or not run.is_open:
+        return follow(scene, run._replace(is_open=False), nesting, row, column)
+    with_its_key = run.column + shift <= nesting.column
+    return run, costs.PER_LINE * scene.weights[row] if with_its_key else costs.PER_SIBLING
+
+
+def _ending_cost(scene: Scene, run: Run, nesting: Nesting, row: Row) -> float:
+    """The cost of leaving `row` where it is, though the row above moved."""
     if row.column > run.column:
-        return costs.RAGGED_RUN
-    if not run.fills_parent or row.column < run.column or row.after_blank or row.kind is Value.NONE:
+        return costs.CHILDREN_LEFT_BEHIND
+    if row.column < run.column:
         return 0
-    level = next((level for level in nesting.levels() if level.column == row.column), None)
-    return costs.STRANDED if level is None or level.has_scalar else costs.STRANDED_ALONE
+    level = nesting.level_at(row.column)
+    if level is None or not run.fills_parent or row.after_blank or row.kind is Value.NONE or row.key is None:
+        return 0
+    if scene.probe.lists_key(level.field, row.key):
+        return 0
+    return costs.STRANDED if level.has_scalar else costs.STRANDED_ALONE
 
 
 def _follow_tab(scene: Scene, run: Run, row: Row, column: int) -> tuple[Run, float]:
     """A tab has to go in any case, so the only question is how wide it was meant to be."""
     tabs = row.indent.count("\t")
     width = (column - (len(row.indent) - tabs)) / tabs
-    if width == run.tab_width:
+    if width == run.tab_width != 0:
         return run, 0
-    oddness = 0 if width == scene.habits.step.usual else 1 if width in _EDITOR_TAB_WIDTHS else 2
+    oddness = 0 if width == scene.habits.step.usual else 1 if width in _EDITOR_TAB_WIDTHS else 2 if width > 0 else 4
     return Run(tab_width=width), costs.TAB_WIDTH * (oddness + 2 * bool(run.tab_width))

@@ -37,13 +37,14 @@ def text_columns(scene: Scene, nesting: Nesting, row: Row) -> list[int]:
     return [column for column in columns if is_text(scene, nesting, row, column)]
 
 
-def read_text(scene: Scene, nesting: Nesting, row: Row, column: int, moved: bool) -> tuple[Nesting, float] | None:
+def read_text(scene: Scene, nesting: Nesting, row: Row, column: int) -> tuple[Nesting, float] | None:
     owner = nesting.owner
     if owner is None or nesting.level is None:
         return None
     if nesting.expects is Value.NONE:
         return _read_lone_value(scene, nesting, row, column)
-    cost = _unevenness(scene, nesting, row, column)
+    owner_shift = nesting.column - owner.column - (owner.lead if owner.key is not None else sum(owner.dashes[-1:]))
+    cost = _unevenness(scene, nesting, row, column, owner_shift)
     written_owner = scene.outline.text_owners.get(row)
     was_text = written_owner is not None and written_owner.row is owner
     if nesting.expects is Value.ENCLOSED:
@@ -53,11 +54,11 @@ def read_text(scene: Scene, nesting: Nesting, row: Row, column: int, moved: bool
         if row.key is not None or row.content.rstrip().endswith(":"):
             return None
         if nesting.text_column is None and not owner.is_wrapped_prose:
-            if moved and not was_text:
+            if not was_text:
                 return None
             cost += costs.SWALLOWED * bool(row.dashes)
-    elif not was_text or row.column < (nesting.text_column or 0) or row in scene.symptoms:
-        cost += costs.SWALLOWED * _looks_out_of_place(nesting, row)
+    elif column != row.column + owner_shift or (owner_shift and not was_text) or scene.is_asked_about(row):
+        cost += _swallowing_cost(scene, nesting, row)
     return Nesting(nesting.level, owner, nesting.expects, nesting.text_column or column, (row, column)), cost
 
 
@@ -71,21 +72,37 @@ def _read_lone_value(scene: Scene, nesting: Nesting, row: Row, column: int) -> t
     return Nesting(nesting.level, row, row.kind), cost
 
 
-def _unevenness(scene: Scene, nesting: Nesting, row: Row, column: int) -> float:
-    if nesting.last_text is None:
+def _unevenness(scene: Scene, nesting: Nesting, row: Row, column: int, owner_shift: int) -> float:
+    """Text that keeps its place under its key is not judged, so that its own layout is never a reason to move it."""
+    if nesting.last_text is None or nesting.text_column is None:
         return scene.habits.step.cost(column - nesting.column)
     previous, start = nesting.last_text
+    if column - row.column == start - previous.column == owner_shift:
+        return 0
+    step = scene.habits.step.usual
     if _OPENS.search(previous.content):
-        even = column > start or (column == start and bool(row.dashes))
+        expected = [start + previous.lead + step, *[start + previous.lead] * bool(row.dashes)]
     elif _CLOSES.match(row.content):
-        even = column < start
+        expected = [start - step]
+    elif row.dashes and previous.key and not previous.dashes:
+        expected = [start - row.lead]
     else:
-        even = column == start + (previous.lead if previous.key and not row.dashes else 0)
-    return 0 if even else costs.UNEVEN_TEXT * (1 if column <= start else 2)
+        expected = [start + (previous.lead if previous.key and not row.dashes else 0)]
+    if column in expected:
+        return 0
+    is_outdent = column < start and (column - nesting.text_column) % step == 0
+    return costs.UNEVEN_TEXT * (0.5 if is_outdent else 2)
 
 
-def _looks_out_of_place(nesting: Nesting, row: Row) -> bool:
-    """A key or a comment among text that has none."""
+def _swallowing_cost(scene: Scene, nesting: Nesting, row: Row) -> float:
+    """The cost of taking into a block scalar a row that was written as a key."""
     if row.key is None or " " in row.key:
-        return False
-    return nesting.last_text is not None and not nesting.last_text[0].is_entry
+        return 0
+    level = nesting.level_at(row.column)
+    later = scene.rows_after(row)
+    if row.kind is not Value.NONE and later and later[0].column >= (nesting.text_column or nesting.column + 1):
+        return 0  # The text goes on below it.
+    if level and row.key not in level.keys and scene.probe.lists_key(level.field, row.key):
+        return costs.SWALLOWED
+    among_keys = nesting.last_text is None or nesting.last_text[0].is_entry
+    return costs.SWALLOWED_BY_YAML if among_keys else costs.SWALLOWED

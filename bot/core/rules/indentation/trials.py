@@ -33,7 +33,7 @@ def attempt(scene: Scene, path: str, reading: Reading, before: Faults | None) ->
     if root is None:
         return None
     after = Faults.of(root, text, scene.misfits)
-    if after.lines & lines or (before and not _improves(scene, before, after)):
+    if lines & after.lines or (before and not _improves(scene, before, after, lines)):
         return None
     return Trial(reading, reading.cost + unseen_cost(scene, after), edits, lines, after)
 
@@ -41,13 +41,18 @@ def attempt(scene: Scene, path: str, reading: Reading, before: Faults | None) ->
 def unseen_cost(scene: Scene, faults: Faults) -> float:
     """The cost of the faults that the search could not see line by line."""
     out_of_play = faults.lines - {row.line for row in scene.rows}
-    return costs.MISFIT * len(out_of_play) + costs.MISSING * len(faults.missing)
+    # A key that is written nowhere is not missing because of a slip. The document may be a patch.
+    written = {row.key for row in scene.rows}
+    return costs.MISFIT * len(out_of_play) + costs.MISSING * sum(key in written for _, key in faults.missing)
 
 
-def _improves(scene: Scene, before: Faults, after: Faults) -> bool:
-    """Whether it makes no new fault, and cures one of those asked about."""
-    if after.repeated - before.repeated or after.misfit - before.lines:
+def _improves(scene: Scene, before: Faults, after: Faults, moved: frozenset[int]) -> bool:
+    """Whether it makes no new fault, and cures one of those asked about. To hide it inside another is no cure."""
+    uncovered = {line for inside in before.misfit.values() for line in inside}
+    if after.repeated - before.repeated or after.misfit.keys() - before.lines - uncovered:
         return False
     asked = before.lines & {row.line for row in scene.symptoms}
-    cured = (before.repeated - after.repeated) | (before.misfit - after.misfit)
+    if any(line in asked and not moved.isdisjoint(inside) for line, inside in after.misfit.items()):
+        return False
+    cured = (before.repeated - after.repeated) | (before.misfit.keys() - after.misfit.keys())
     return bool(asked & cured or before.missing - after.missing) if asked else after.data != before.data
