@@ -56,6 +56,10 @@ class Process(ThreadWorker):  # type: ignore[misc]
             listener.close()
         self.app.work(self._keep_going)
 
+    def handle_quit(self, *_: object) -> None:
+        """Ctrl-C arrives twice, from the terminal and from the supervisor, and can deadlock gunicorn's own handler."""
+        os._exit(0)
+
     def _keep_going(self) -> bool:
         self.notify()
         return bool(self.alive and self.ppid == os.getppid())

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import logging
+import signal
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from huey import SqliteHuey  # type: ignore[import-untyped]
-from huey.consumer import ConsumerStopped  # type: ignore[import-untyped]
 
 from bot.core.errors import PrefluxError
 from bot.github.job import Job
@@ -21,6 +21,7 @@ GRACE_SECONDS = 20
 """How long a job in hand may take to finish after SIGTERM."""
 
 _FILE_NAME = "queue.sqlite3"
+_POLL_SECONDS = 0.1
 _BUSY_SECONDS = 1
 _TROUBLE_SECONDS = 30
 
@@ -55,19 +56,17 @@ class Queue:
         self._wake(job.key)
 
     def consume(self, work: Callable[[Entry], None], keep_going: Callable[[], bool]) -> None:
-        """Work until a signal comes. `work` ends the entry, or leaves it with a time for the next try."""
+        """Work for as long as `keep_going`. `work` ends the entry, or leaves it with a time for the next try."""
         self._work = work
         for key in self.ledger.job_keys():  # a worker that died may have had one in hand
             self._wake(key)
-        consumer = self._huey.create_consumer(
-            periodic=False, max_delay=0.1, graceful_signal="TERM", shutdown_timeout=GRACE_SECONDS
-        )
-        consumer.start()
-        try:
-            while keep_going():
-                consumer.loop()
-        except ConsumerStopped:
-            return
+        consumer = self._huey.create_consumer(periodic=False, max_delay=_POLL_SECONDS, shutdown_timeout=GRACE_SECONDS)
+        with _signal_handlers_kept():
+            consumer.start()
+        while keep_going():
+            consumer.check_worker_health()
+            time.sleep(_POLL_SECONDS)
+        consumer.stop(graceful=True)
 
     def _attend(self, key: str) -> None:
         try:
@@ -89,3 +88,12 @@ class Queue:
                 self._work(entry)
                 entry = self.ledger.entry(key)
             return max(entry.progress.not_before - time.time(), 0) if entry else None
+
+
+@contextmanager
+def _signal_handlers_kept() -> Iterator[None]:
+    """huey installs its own, but here it is gunicorn that says when to stop."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)}
+    yield
+    for number, handler in handlers.items():
+        signal.signal(number, handler)

@@ -59,7 +59,7 @@ def _work(settings: Settings, store: CredentialStore, keep_going: Callable[[], b
             raise PrefluxError("a job is waiting, but the App has no credentials")
         return Reviewer(App(settings.api_url, credentials), settings.data_dir / "repositories", queue.add)
 
-    queue.consume(lambda entry: work_on(entry, reviewer()), keep_going)
+    queue.consume(lambda entry: work_on(entry, reviewer(), keep_going), keep_going)
 
 
 def _prepare_data_dir(directory: Path) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from bot.core.errors import PrefluxError
@@ -19,7 +20,7 @@ _LONGEST_DELAY_SECONDS = 300
 log = logging.getLogger(__name__)
 
 
-def work_on(entry: Entry, reviewer: Reviewer) -> None:
+def work_on(entry: Entry, reviewer: Reviewer, keep_going: Callable[[], bool] = lambda: True) -> None:
     """End the entry, or give it a time for the next try."""
     before = entry.progress
     # Counted beforehand, since a job that kills its worker cannot count afterwards.
@@ -28,6 +29,8 @@ def work_on(entry: Entry, reviewer: Reviewer) -> None:
         if before.interruptions >= MOST_INTERRUPTIONS:
             _give_up(entry, reviewer, f"the worker died {MOST_INTERRUPTIONS} times while it examined this change")
         elif reason := _review(entry, reviewer):
+            if not keep_going():  # the signal that stops the server may have ended git or kustomize too
+                raise PostponedError("the server is stopping", seconds=0)
             _give_up(entry, reviewer, reason)
     except TryAgainError as error:
         failures = before.failures + isinstance(error, UnavailableError)

@@ -122,6 +122,12 @@ def test_when_preflux_fails_the_check_says_so(bench, error, said):
     assert said in bench.runs[0]["output"]["summary"]
 
 
+def test_a_failure_while_the_server_stops_is_left_for_the_restart(bench):
+    bench.analyse.side_effect = PrefluxError("kustomize was ended by a signal")
+    work_on(bench.ledger.entry(bench.job.key), bench.reviewer, keep_going=lambda: False)
+    assert (bench.conclusions(), bench.ledger.job_keys()) == ([None], [bench.job.key])
+
+
 def test_unrelated_histories_fail_the_check(world, bench):
     bench.pull.head = world.repository.git.commit("orphan", {"a": "a"}, parent=None)
     assert bench.attempt() is None
