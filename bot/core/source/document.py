@@ -13,9 +13,12 @@ from bot.core.source.nodes import Alias, Mapping, Node, Scalar, Sequence
 
 MAX_DEPTH = 150
 MAX_ALIASED_NODES = 500_000
+UNDECODED = "\ufffe"
+"""Stands for bytes that were not text. No valid YAML holds this character."""
 
-_SEPARATOR = re.compile(r"^---[ \t]*(#[^\n]*)?\r?(\n|\Z)", re.MULTILINE)
+_SEPARATOR = r"---[ \t]*(#[^\n]*)?\r?(\n|\Z)"
 _BAD_SEPARATOR = re.compile(r"(?<=\n)---[^\n]*(?=\n)")
+_UNDECODED = re.compile(UNDECODED)
 _UNPRINTABLE = re.compile("[^\t\n\r\x20-\x7e\x85\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -41,10 +44,10 @@ class Document:
     problem: Problem | None = None
 
 
-def read_documents(chars: str, offset: int = 0) -> tuple[Document, ...]:
-    """Every document of a stream, empty ones too. `offset` is added to all positions."""
+def read_documents(chars: str, offset: int = 0, margin: int = 0) -> tuple[Document, ...]:
+    """Every document, empty ones too, of a stream that is indented by `margin` and starts at `offset` of its file."""
     documents, start = [], 0
-    for separator in _SEPARATOR.finditer(chars):
+    for separator in re.finditer("^" + " " * margin + _SEPARATOR, chars, re.MULTILINE):
         documents.append(read_document(chars[start : separator.start()], offset + start))
         start = separator.end()
     return (*documents, read_document(chars[start:], offset + start))
@@ -54,6 +57,7 @@ def read_document(chars: str, offset: int = 0) -> Document:
     """One document, without its `---` line."""
     try:
         for pattern, message in (
+            (_UNDECODED, "found bytes that are not UTF-8"),
             (_UNPRINTABLE, "control characters are not allowed"),
             (_BAD_SEPARATOR, "invalid document separator"),
         ):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import re
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -13,6 +14,8 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 from bot.core.errors import PrefluxError
 from bot.core.source.scalars import Dialect, is_date, resolve
 from bot.core.source.values import Unknown
+
+_NOT_LITERAL = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 def load(data: bytes, name: str) -> Any:
@@ -32,6 +35,13 @@ def dump(data: Any) -> str:
     writer.width = 2**31
     writer.dump(_styled(data), stream)
     return stream.getvalue()
+
+
+def as_json(*documents: Any) -> bytes:
+    """A stream that every YAML reader takes for exactly this data."""
+    text = "\n---\n".join(json.dumps(document, ensure_ascii=False) for document in documents) + "\n"
+    # YAML has no surrogate pairs, so only what it cannot hold as it is gets escaped.
+    return _NOT_LITERAL.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
 
 
 def scalar(text: str) -> str:

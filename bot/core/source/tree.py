@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from bot.core.source.document import Document, read_documents
+from bot.core.source.document import UNDECODED, Document, read_documents
 from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
 
@@ -42,9 +42,9 @@ class Blob:
 
     @cached_property
     def documents(self) -> tuple[Document, ...]:
-        return read_documents(self.text.chars)
+        return read_documents(self.text.chars if self.editable else self.text.chars.replace("\ufffd", UNDECODED))
 
-    @property
+    @cached_property
     def editable(self) -> bool:
         """Whether the text encodes to the very same bytes, so that an edit changes no others."""
         return self.text.chars.encode(self.text.encoding) == self.data
@@ -55,6 +55,8 @@ class File:
     path: str
     """Where it is in the repository. An artifact may hold it under another name."""
     blob: Blob
+    derived: bool = False
+    """It was made from that file, so its positions are not that file's."""
 
     @property
     def text(self) -> Text:
@@ -110,11 +112,12 @@ class Tree:
             files[path] = File(path, Blob.of(apply_edits(text.chars, its_edits).encode(text.encoding)))
         return replace(self, files=files)
 
-    def changed_since(self, earlier: Tree) -> list[str]:
+    def changed_since(self, earlier: Tree, suffixes: tuple[str, ...] = ("",)) -> list[str]:
         """The names of the files that are new here or have other contents."""
         return [
             name
             for name, file in sorted(self.files.items())
+            if name.endswith(suffixes)
             if (old := earlier.files.get(name)) is None
             or (old.blob is not file.blob and old.blob.digest != file.blob.digest)
         ]

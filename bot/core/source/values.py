@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -66,6 +66,13 @@ def with_value(data: Any, field: Field, value: Any) -> Any:
     copy = data.copy()
     copy[field[0]] = with_value(value_at(data, field[0]), field[1:], value)
     return copy
+
+
+def map_scalars(data: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of `data` with `change` applied to every scalar but keys."""
+    if isinstance(data, dict):
+        return {key: map_scalars(value, change) for key, value in data.items()}
+    return [map_scalars(item, change) for item in data] if isinstance(data, list) else change(data)
 
 
 def dotted(field: Field) -> str:
