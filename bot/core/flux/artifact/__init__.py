@@ -1,0 +1,1 @@
+"""The files that a Flux source hands to a Kustomization."""

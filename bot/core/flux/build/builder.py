@@ -1,0 +1,190 @@
+"""Builds a Kustomization. kustomize stops at its first error, so each cause is set aside until the rest builds."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import partial
+
+from bot.core.errors import PrefluxError
+from bot.core.flux.build.doubt import doubted
+from bot.core.flux.build.kustomize import Kustomize
+from bot.core.flux.build.layers import first_document
+from bot.core.flux.build.layout import FILE_NAMES, PATCH_FIELDS, RESOURCE_FIELDS, Blocker, Layout, Obstacle, Step
+from bot.core.flux.build.planner import plan
+from bot.core.flux.build.result import BlockedStep, BrokenDocument, BuildFault, Built, FailedStep, Printed
+from bot.core.source.document import Document
+from bot.core.source.keys import non_string_keys, repeated_keys
+from bot.core.source.nodes import to_data
+from bot.core.source.round_trip import as_json
+from bot.core.source.tree import File, Tree
+from bot.core.source.values import Data
+
+MAX_FAILED_STEPS = 25
+MAX_PLUGIN_NESTING = 2
+
+_NO_TARGET = re.compile(
+    "no matches for Id|failed to find unique target|nothing selected by|does not match a config with"
+    "|cannot merge or replace|cannot be mapped to a field"
+)
+_NO_FIELD = re.compile("missing path|nonexistent key|missing value|unable to find field|is missing for|invalid index")
+_BAD_KEY = re.compile("already defined at line|unsupported type: map|invalid map key|duplicate merge key")
+
+
+def build(kustomize: Kustomize, artifact: Tree, directory: str, spec: Data, nesting: int = 0) -> Built:
+    layout = plan(artifact, directory, spec, partial(_plugin_configurations, kustomize, nesting))
+    return _Attempt(kustomize, layout).finish()
+
+
+def _plugin_configurations(kustomize: Kustomize, nesting: int, artifact: Tree, directory: str) -> list[Data] | None:
+    if nesting >= MAX_PLUGIN_NESTING:
+        return None
+    built = build(kustomize, artifact, directory, {}, nesting + 1)
+    # A build leaves out what is marked as local, although as a plugin's configuration it would count.
+    if built.faults or built.unseen or any(b"/local-config" in file.blob.data for file in built.layout.files.values()):
+        return None
+    return [printed.data for printed in built.printed]
+
+
+class _Attempt:
+    def __init__(self, kustomize: Kustomize, layout: Layout) -> None:
+        self._kustomize, self._layout = kustomize, layout
+        self._steps = [step for step in layout.steps if not step.obstacle]
+        self._set_aside = [step for step in layout.steps if step.obstacle]
+        self._stand_ins: dict[tuple[str, Document], str] = {}
+        self._faults: list[BuildFault] = []
+        self._unseen: list[BlockedStep] = []
+
+    def finish(self) -> Built:
+        layout = self._layout
+        for step, obstacle in [(None, layout.obstacle), *((step, step.obstacle) for step in self._set_aside)]:
+            if obstacle:
+                self._record(step, obstacle)
+        result = () if layout.obstacle else self._render()
+        printed = self._recover() if isinstance(result, str) else result
+        broken = [fault for fault in self._faults if isinstance(fault, BrokenDocument)]
+        in_doubt = doubted(layout, printed, self._set_aside, broken)
+        return Built(layout, (*self._steps,), self._contents(), printed, (*self._faults,), (*self._unseen,), in_doubt)
+
+    def _record(self, step: Step | None, obstacle: Obstacle) -> None:
+        fault: BuildFault | None = BlockedStep(step, obstacle)
+        if obstacle.blocker is Blocker.UNREADABLE:
+            file = self._layout.artifact.files[obstacle.name]
+            is_kustomization = obstacle.name.rpartition("/")[2] in FILE_NAMES
+            documents = [first_document(file)] if is_kustomization else file.blob.documents
+            if broken := next((document for document in documents if document and document.problem), None):
+                fault = self._refused(file, broken, None if is_kustomization else step)
+        if fault is None or obstacle.blocker in (Blocker.REMOTE, Blocker.UNSEEN):
+            self._unseen.append(BlockedStep(step, obstacle))
+        else:
+            self._faults.append(fault)
+
+    def _recover(self) -> tuple[Printed, ...]:
+        """Find every cause of a failed build, and render what remains."""
+        suspects = self._neutralise_documents()
+        result = self._render()
+        for _ in range(MAX_FAILED_STEPS):
+            if not isinstance(result, str) or not self._set_aside_culprit(result):
+                break
+            result = self._render()
+        else:
+            self._unseen.append(BlockedStep(None, Obstacle(Blocker.UNSEEN, self._layout.directory)))
+        if isinstance(result, str):
+            return ()
+        # Odd keys do no harm in some places, so each suspect is put back alone to see whether it matters.
+        for step, name, document in suspects:
+            stand_in = self._stand_ins.pop((name, document))
+            if complaint := self._kustomize.run(self._layout, self._steps, self._contents()):
+                self._stand_ins[name, document] = stand_in
+                self._faults.append(BrokenDocument(self._layout.artifact.files[name], document, complaint, step))
+        final = self._render()
+        return result if isinstance(final, str) else final
+
+    def _neutralise_documents(self) -> list[tuple[Step, str, Document]]:
+        """Take out documents that do not parse, and clean those with odd keys. Returns the latter."""
+        suspects = []
+        for step, name, document in list(self._documents()):
+            if (name, document) in self._stand_ins:
+                continue
+            if document.problem and step.field in RESOURCE_FIELDS:
+                if fault := self._refused(self._layout.artifact.files[name], document, step):
+                    self._faults.append(fault)
+                    self._stand_ins[name, document] = ""
+            elif repeated_keys(document.root) or non_string_keys(document.root):
+                self._stand_ins[name, document] = as_json(to_data(document.root)).decode()
+                suspects.append((step, name, document))
+        return suspects
+
+    def _documents(self) -> Iterator[tuple[Step, str, Document]]:
+        for step in self._steps:
+            for name in step.reads if step.field in RESOURCE_FIELDS + PATCH_FIELDS else ():
+                for document in self._layout.artifact.files[name].blob.documents:
+                    yield step, name, document
+
+    def _set_aside_culprit(self, complaint: str) -> bool:
+        """The culprit ends the shortest run of steps that gives the same complaint. False if none does."""
+        steps, contents = self._steps, self._contents()
+        count = bisect_left(
+            range(len(steps)), True, key=lambda n: self._kustomize.run(self._layout, steps[:n], contents) == complaint
+        )
+        if count == 0:
+            self._faults.append(FailedStep(None, complaint))
+            return False
+        culprit = steps.pop(count - 1)
+        if not self._merely_follows(culprit, complaint):
+            self._faults += self._broken_patches(culprit, complaint) or [FailedStep(culprit, complaint)]
+        self._set_aside.append(culprit)
+        return True
+
+    def _merely_follows(self, culprit: Step, complaint: str) -> bool:
+        """Whether the step misses an object or a field that something set aside before it may have supplied."""
+        layout = self._layout
+        is_component = layout.layers[culprit.directory].is_component
+        in_reach = layout.steps if is_component else layout.below(culprit.directory)
+        earlier = set(layout.steps[: layout.steps.index(culprit)]).intersection(in_reach)
+        absent = earlier.intersection(self._set_aside)
+        cleaned = {name for name, _ in self._stand_ins}
+        if _NO_TARGET.search(complaint):
+            return bool(absent) or any(cleaned.intersection(step.reads) for step in earlier)
+        return _NO_FIELD.search(complaint) is not None and any(step.field not in RESOURCE_FIELDS for step in absent)
+
+    def _broken_patches(self, step: Step, complaint: str) -> list[BuildFault]:
+        """A failed patch's own documents, where their text is the cause."""
+        if step.field not in PATCH_FIELDS:
+            return []
+        files = [self._layout.artifact.files[name] for name in step.reads]
+        parts = [(file, document) for file in files for document in file.blob.documents]
+        if not files and step.location:
+            text = step.location.nearest(("patch",), any_case=True)
+            parts = [(text.file, document) for document in text.embedded()]
+        return [
+            BrokenDocument(file, document, complaint, step)
+            for file, document in parts
+            if (document.problem and self._refused(file, document, step))
+            or (_BAD_KEY.search(complaint) and (repeated_keys(document.root) or non_string_keys(document.root)))
+        ]
+
+    def _refused(self, file: File, document: Document, step: Step | None) -> BrokenDocument | None:
+        """No two YAML parsers agree everywhere, so a syntax error stands only if kustomize sees one too."""
+        assert document.problem
+        if document.problem.past_limit:
+            raise PrefluxError(f"{file.path} is past a limit: {document.problem.message}")
+        whole = step is None or not file.blob.editable
+        data = file.blob.data if whole else file.text.chars[document.start : document.end].encode()
+        complaint = self._kustomize.syntax_complaint(data, file.path, is_kustomization=step is None)
+        return BrokenDocument(file, document, complaint, step) if complaint else None
+
+    def _contents(self) -> dict[str, bytes]:
+        contents = {}
+        for name in {name for name, _ in self._stand_ins}:
+            file = self._layout.artifact.files[name]
+            parts = [
+                self._stand_ins.get((name, part), file.text.chars[part.start : part.end])
+                for part in file.blob.documents
+            ]
+            contents[name] = "---\n".join(part for part in parts if part.strip()).encode()
+        return contents
+
+    def _render(self) -> tuple[Printed, ...] | str:
+        return self._kustomize.render(self._layout, self._steps, self._contents())

@@ -1,0 +1,97 @@
+"""Runs kustomize on a layout, and reads what it prints."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+
+from bot.core.errors import PrefluxError
+from bot.core.flux.build.layout import Layout, Step, stage
+from bot.core.flux.build.result import Printed
+from bot.core.render.programs import KUSTOMIZE
+from bot.core.render.runner import Build, Runner
+from bot.core.source.document import read_document
+from bot.core.source.nodes import to_data
+from bot.core.source.round_trip import as_json
+from bot.core.source.scalars import Dialect
+from bot.core.source.tree import ROOT, Tree, join, parent
+from bot.core.source.values import Data, mapping_at, text_at
+
+_ORIGIN = "config.kubernetes.io/origin"
+# These dump a whole object or patch, which may be a Secret.
+_DUMPS = re.compile(
+    r"map\[string\]interface \{\}\{.*\}: (?=json:)"
+    r"| with config: `.*`(?=: )"
+    r"|(?<=\[patch: )\".*\""
+    r"|(?<=invalid map key):.*"
+    r"| `[^`]*`(?= into )",
+    re.DOTALL,
+)
+
+
+class Kustomize:
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._data: dict[str, Data] = {}
+
+    def run(self, layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes]) -> str | None:
+        """kustomize's complaint, or None."""
+        return self._build(stage(layout, steps, contents), layout.directory)[1]
+
+    def render(self, layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes]) -> tuple[Printed, ...] | str:
+        """The objects, or kustomize's complaint."""
+        output, complaint = self._build(stage(layout, steps, contents), layout.directory)
+        if complaint is not None:
+            return complaint
+        texts = re.split(r"^---\n", output, flags=re.MULTILINE)
+        return tuple(self._read(text, layout.directory) for text in texts if text)
+
+    def syntax_complaint(self, data: bytes, name: str, *, is_kustomization: bool) -> str | None:
+        """Whether kustomize's own parser refuses the text. It is loaded where nothing in it is acted on."""
+        field = "configurations" if is_kustomization else "resources"
+        inputs = Tree.of({"kustomization.yaml": as_json({field: ["./text"]}), "text": data})
+        complaint = self._build(inputs, ROOT)[1] or ""
+        found = re.search(
+            r"(MalformedYAMLError: |error converting YAML to JSON: )?yaml: .*|invalid document sep.*", complaint
+        )
+        if not found or "unmarshal errors" in found[0]:
+            return None
+        return re.sub(r"in File: (\./)?text$", lambda _: f"in File: {name}", found[0])
+
+    def _build(self, inputs: Tree, directory: str) -> tuple[str, str | None]:
+        arguments = ("build", "--load-restrictor", "LoadRestrictionsNone", f"./{directory}")
+        outcome = self._runner.run(Build(KUSTOMIZE, arguments, inputs))
+        return outcome.output, outcome.error and _tidy(outcome.error)
+
+    def _read(self, text: str, directory: str) -> Printed:
+        if text not in self._data:
+            document = read_document(text)
+            if document.problem:
+                raise PrefluxError(f"cannot read an object that {directory} renders: {document.problem.message}")
+            self._data[text] = to_data(document.root, Dialect.YAML_1_1)
+        data = self._data[text]
+        origin = to_data(read_document(text_at(data, "metadata", "annotations", _ORIGIN)).root)
+        path, configured_in = text_at(origin, "path"), text_at(origin, "configuredIn")
+        is_generated = text_at(origin, "configuredBy", "kind").endswith("Generator")
+        generated_in = parent(join(directory, configured_in) or "") if is_generated else ""
+        return Printed(text, without_origin(data), (join(directory, path) or "") if path else "", generated_in)
+
+
+def without_origin(data: Data) -> Data:
+    annotations = mapping_at(data, "metadata", "annotations")
+    if _ORIGIN not in annotations:
+        return data
+    metadata = data["metadata"] | {"annotations": {key: value for key, value in annotations.items() if key != _ORIGIN}}
+    if not metadata["annotations"]:
+        del metadata["annotations"]
+    return data | {"metadata": metadata}
+
+
+def _tidy(complaint: str) -> str:
+    """The error alone, without warnings, a stack trace, or the lead-in that kustomize repeats for each layer."""
+    start = re.search(r"^(Error: |panic: |fatal error: )", complaint, re.MULTILINE)
+    text = complaint[start.start() :] if start else complaint
+    text = _DUMPS.sub("", text.removeprefix("Error: ").partition("\n\ngoroutine ")[0].partition("\n\nruntime stack")[0])
+    return " ".join(
+        re.sub(r"accumulation err='accumulating resources from '.*?': read .*?: is a directory': ", "", text).split()
+    )

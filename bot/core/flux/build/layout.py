@@ -1,0 +1,151 @@
+"""A build as a list of steps, so that kustomize can be shown all of them, or only some."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+
+from bot.core.source.location import Location
+from bot.core.source.round_trip import as_json
+from bot.core.source.tree import Blob, File, Tree, clamp
+from bot.core.source.values import Data, Field
+
+FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+RESOURCE_FIELDS = ("resources", "bases")
+PATCH_FIELDS = ("patches", "patchesStrategicMerge", "patchesJson6902")
+GENERATOR_FIELDS = ("configMapGenerator", "secretGenerator")
+PLUGIN_FIELDS = ("generators", "transformers", "validators")
+
+
+class Blocker(Enum):
+    """Why a step is never shown to kustomize."""
+
+    MISSING = auto()
+    OUTSIDE = auto()
+    REMOTE = auto()
+    UNSEEN = auto()
+    """It leads into a submodule or an include, or to something else that preflux cannot follow."""
+    NO_KUSTOMIZATION = auto()
+    MANY_KUSTOMIZATIONS = auto()
+    UNREADABLE = auto()
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    blocker: Blocker
+    entry: str
+    """The path or URL as written."""
+    field: Field = ()
+    """Where it stands in the step's value."""
+    name: str = ""
+    """What the entry names in the artifact; for UNREADABLE, the file."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One item of a list in a kustomization, or one field that is no list."""
+
+    directory: str
+    field: str
+    value: Any
+    is_item: bool
+    location: Location | None = None
+    """Where the kustomization file has it."""
+    spec_field: Field | None = None
+    """Where the Flux Kustomization has it. A step with neither comes from Flux's scan of the directory."""
+    staged: Any = None
+    """`value` as kustomize gets it: each path checked, and spelt so that it cannot be taken for a URL."""
+    inline: bytes | None = None
+    """Contents that kustomize gets as a file, in place of `staged`."""
+    reads: tuple[str, ...] = ()
+    enters: str | None = None
+    obstacle: Obstacle | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A directory with a kustomization, written or generated."""
+
+    directory: str
+    file: File | None
+    root: Location | None
+    header: Data
+    steps: tuple[Step, ...]
+    is_empty: bool = False
+
+    @property
+    def is_component(self) -> bool:
+        return self.header.get("kind") == "Component"
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    artifact: Tree
+    directory: str
+    layers: Mapping[str, Layer]
+    steps: tuple[Step, ...]
+    """Of all layers, in the order in which kustomize acts on them."""
+    obstacle: Obstacle | None = None
+    """What is wrong with the kustomization file at the top. There are no steps then."""
+
+    @cached_property
+    def files(self) -> dict[str, File]:
+        """Every file that the build reads, by its path in the repository."""
+        obstacles = [self.obstacle, *(step.obstacle for step in self.steps)]
+        names = [name for step in self.steps for name in step.reads] + [found.name for found in obstacles if found]
+        files = [self.artifact.files.get(name) for name in names] + [layer.file for layer in self.layers.values()]
+        return {file.path: file for file in files if file}
+
+    def below(self, directory: str) -> list[Step]:
+        """The steps of a layer and of all the layers that it enters."""
+        reached, waiting = set(), [directory]
+        while waiting:
+            if (current := waiting.pop()) not in reached:
+                reached.add(current)
+                waiting += [step.enters for step in self.steps if step.directory == current and step.enters]
+        return [step for step in self.steps if step.directory in reached]
+
+
+def stage(layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes]) -> Tree:
+    """All that kustomize may see, with `contents` in place of some files.
+
+    Every kustomization file is written anew from checked steps, so kustomize cannot read one differently than we did.
+    """
+    files: dict[str, File] = {}
+    documents = {layout.directory: _frame(layout, layout.directory)}
+    for number, step in enumerate(steps):
+        assert step.obstacle is None
+        if step.enters is not None:
+            documents.setdefault(step.enters, _frame(layout, step.enters))
+        value = step.staged
+        if step.inline is not None:
+            value = f"./.inline-{number}.yaml"
+            name = clamp(f"{step.directory}/{value}")
+            inline = File(name, Blob.of(step.inline))
+            files[name] = inline
+        for name in step.reads:
+            files.setdefault(
+                name, File(name, Blob.of(contents[name])) if name in contents else layout.artifact.files[name]
+            )
+        document = documents.setdefault(step.directory, _frame(layout, step.directory))
+        if step.is_item:
+            document.setdefault(step.field, []).append(value)
+        else:
+            document[step.field] = value
+    top = documents[layout.directory]
+    top.setdefault("sortOptions", {"order": "fifo"})  # the controller's order; the CLI would sort
+    if isinstance(options := top.setdefault("buildMetadata", []), list) and "originAnnotations" not in options:
+        options.append("originAnnotations")
+    for directory, document in documents.items():
+        name = clamp(f"{directory}/{FILE_NAMES[0]}")
+        files[name] = File(name, Blob.of(as_json(document)))
+    return Tree(files)
+
+
+def _frame(layout: Layout, directory: str) -> Data:
+    """A kustomization with no steps, which kustomize calls empty only if the real one is."""
+    layer = layout.layers[directory]
+    return layer.header | ({} if layer.is_empty else {"resources": []})

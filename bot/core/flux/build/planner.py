@@ -1,0 +1,145 @@
+"""Follows a build's kustomizations, and checks every path before kustomize may see it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from bot.core.errors import PrefluxError
+from bot.core.flux.build.layers import read_layer, top_layer
+from bot.core.flux.build.layout import PLUGIN_FIELDS, RESOURCE_FIELDS, Blocker, Layer, Layout, Obstacle, Step
+from bot.core.flux.build.remote import Form, parse_remote
+from bot.core.flux.build.shape import KUSTOMIZATION, PLUGIN_PATHS, Shape, conform, paths_in
+from bot.core.source.document import read_documents
+from bot.core.source.nodes import to_data
+from bot.core.source.round_trip import as_json
+from bot.core.source.tree import Tree, is_within, join
+from bot.core.source.values import Data, Field, text_at, with_value
+
+MAX_LAYERS_DEEP = 50
+
+Expand = Callable[[Tree, str], list[Data] | None]
+"""Renders a directory of plugin configurations, or gives None."""
+
+
+def plan(artifact: Tree, directory: str, spec: Data, expand: Expand) -> Layout:
+    top = top_layer(artifact, directory, spec)
+    if isinstance(top, Obstacle):
+        return Layout(artifact, directory, {}, (), top)
+    planner = _Planner(artifact, expand)
+    steps = tuple(planner.follow(top, 0))
+    return Layout(artifact, directory, planner.layers, steps)
+
+
+def is_inline(entry: str) -> bool:
+    """Whether an entry that may be a path or YAML is YAML."""
+    return "\n" in entry or entry.lstrip().startswith("{")
+
+
+class _BlockedError(Exception):
+    def __init__(self, obstacle: Obstacle) -> None:
+        self.obstacle = obstacle
+
+
+class _Planner:
+    def __init__(self, artifact: Tree, expand: Expand) -> None:
+        self._artifact, self._expand = artifact, expand
+        self.layers: dict[str, Layer] = {}
+
+    def follow(self, layer: Layer, depth: int) -> Iterator[Step]:
+        if depth > MAX_LAYERS_DEEP:
+            raise PrefluxError(f"kustomizations are nested more than {MAX_LAYERS_DEEP} deep at {layer.directory}")
+        self.layers[layer.directory] = layer
+        for written in layer.steps:
+            entered: Layer | None = None
+            try:
+                step = self._checked(written)
+                if step.enters is not None and step.enters not in self.layers:
+                    entered = self._enter(step.enters, step.value)
+            except _BlockedError as blocked:
+                step = replace(written, obstacle=blocked.obstacle)
+            yield step
+            if entered:
+                yield from self.follow(entered, depth + 1)
+
+    def _enter(self, directory: str, entry: str) -> Layer:
+        layer = read_layer(self._artifact, directory)
+        if isinstance(layer, Obstacle):
+            raise _BlockedError(replace(layer, entry=entry))
+        return layer
+
+    def _checked(self, step: Step) -> Step:
+        entry = step.value
+        if step.is_item and isinstance(entry, str) and entry:
+            if step.field in (*RESOURCE_FIELDS, "components"):
+                name = self._resolve(step, entry, (), may_be_directory=True)
+                if name in self._artifact.files:
+                    return replace(step, staged=f"./{entry}", reads=(name,))
+                return replace(step, staged=f"./{entry}", enters=name)
+            if step.field in PLUGIN_FIELDS:
+                return self._checked_plugins(step)
+            if step.field == "patchesStrategicMerge":
+                if is_inline(entry):
+                    return replace(step, inline=entry.encode(errors="replace"))
+                return replace(step, staged=f"./{entry}", reads=(self._resolve(step, entry, ()),))
+        shape = KUSTOMIZATION.get(step.field)
+        staged, reads = self._checked_paths(step, entry, shape[0] if shape and step.is_item else shape)
+        return replace(step, staged=staged, reads=reads)
+
+    def _checked_paths(self, step: Step, data: Any, shape: Shape) -> tuple[Any, tuple[str, ...]]:
+        reads = []
+        for field, key, path in paths_in(data, shape):
+            reads.append(self._resolve(step, path, () if step.field in PLUGIN_FIELDS else field))
+            data = with_value(data, field, f"{key}./{path}")
+        return data, tuple(reads)
+
+    def _checked_plugins(self, step: Step) -> Step:
+        """Configurations can name files too, so kustomize gets only those that were read and checked here."""
+        reads: tuple[str, ...] = ()
+        if is_inline(step.value):
+            documents, name = read_documents(step.value), ""
+        elif (name := self._resolve(step, step.value, (), may_be_directory=True)) in self._artifact.files:
+            documents, reads = self._artifact.files[name].blob.documents, (name,)
+        elif (rendered := self._expand(self._artifact, name)) is not None:
+            documents = read_documents(as_json(*rendered).decode())
+        else:
+            raise _BlockedError(Obstacle(Blocker.UNSEEN, step.value, name=name))
+        if any(document.problem for document in documents):
+            raise _BlockedError(Obstacle(Blocker.UNREADABLE if reads else Blocker.UNSEEN, step.value, name=name))
+        configurations = []
+        for configuration in unlisted([to_data(document.root) for document in documents if document.root]):
+            checked, its_reads = self._checked_paths(step, conform(configuration, PLUGIN_PATHS), PLUGIN_PATHS)
+            configurations.append(checked)
+            reads += its_reads
+        return replace(step, inline=as_json(*configurations), staged=configurations, reads=reads)
+
+    def _resolve(self, step: Step, entry: str, field: Field, *, may_be_directory: bool = False) -> str:
+        artifact, remote = self._artifact, parse_remote(entry)
+        name = join(step.directory, entry) if "\0" not in entry else None
+        exists = name is not None and (name in artifact.files or artifact.is_directory(name))
+        # kustomize tries a URL before a directory, and takes a retired form for a path.
+        if remote and not (exists and (remote.form is Form.RETIRED or name in artifact.files) and "://" not in entry):
+            blocker = Blocker.REMOTE
+        elif name is None:
+            blocker = Blocker.OUTSIDE
+        elif name in artifact.files:
+            return name
+        elif any(is_within(name, unseen) for unseen in artifact.unseen):
+            blocker = Blocker.UNSEEN
+        elif exists and may_be_directory:
+            return name
+        else:
+            blocker = Blocker.MISSING
+        raise _BlockedError(Obstacle(blocker, entry, field, name or ""))
+
+
+def unlisted(documents: list[Any]) -> Iterator[Any]:
+    """Each document, with the items of a List in the List's place."""
+    for document in documents:
+        if isinstance(document, list):
+            yield from unlisted(document)
+        elif text_at(document, "kind").endswith("List") and isinstance(document.get("items"), list):
+            yield from unlisted(document["items"])
+        else:
+            yield document

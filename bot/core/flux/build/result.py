@@ -1,0 +1,67 @@
+"""What one build gave: its objects, and each thing that was set aside to get them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bot.core.flux.build.layout import Layout, Obstacle, Step
+from bot.core.source.document import Document
+from bot.core.source.tree import File
+from bot.core.source.values import Data
+
+
+@dataclass(frozen=True, eq=False)
+class Printed:
+    """An object as kustomize printed it."""
+
+    text: str
+    data: Data
+    origin: str
+    """The manifest that it was read from, as a name in the artifact. Empty if kustomize did not say."""
+    generated_in: str
+    """For a generated object, the directory of its kustomization."""
+
+
+@dataclass(frozen=True, eq=False)
+class BrokenDocument:
+    """kustomize refuses it for its syntax or its keys."""
+
+    file: File
+    document: Document
+    message: str
+    step: Step | None
+    """The step that reads or holds it. None for a kustomization file."""
+
+
+@dataclass(frozen=True, eq=False)
+class BlockedStep:
+    step: Step | None
+    """None for the kustomization at the top."""
+    obstacle: Obstacle
+
+
+@dataclass(frozen=True, eq=False)
+class FailedStep:
+    step: Step | None
+    """None if the build fails whatever is left out."""
+    message: str
+
+
+BuildFault = BrokenDocument | BlockedStep | FailedStep
+
+
+@dataclass(frozen=True, eq=False)
+class Built:
+    layout: Layout
+    steps: tuple[Step, ...]
+    """Those that kustomize was shown in the end."""
+    contents: Mapping[str, bytes]
+    """Files that it was shown with their broken parts taken out."""
+    printed: tuple[Printed, ...]
+    faults: tuple[BuildFault, ...]
+    """Each of these stops Flux."""
+    unseen: tuple[BlockedStep, ...]
+    """Left out by preflux, though Flux may well manage them."""
+    doubted: frozenset[int]
+    """Positions of the objects that something set aside might have changed."""

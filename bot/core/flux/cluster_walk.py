@@ -1,0 +1,184 @@
+"""Follows the Flux Kustomizations of one cluster, from its root, as each is rendered."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+
+from bot.core.errors import PrefluxError
+from bot.core.flux.artifact.generator import Refusal
+from bot.core.flux.artifact.sources import Archiver, Artifact, Elsewhere, Sources
+from bot.core.flux.build.builder import build
+from bot.core.flux.build.kustomize import Kustomize
+from bot.core.flux.build.layers import kustomization_files
+from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
+from bot.core.flux.entry.root import find_root, only_manifests
+from bot.core.flux.fleet import Cluster, Failure, Gap, MissingPath, RefusedObject, Stage
+from bot.core.flux.gaps import build_gaps, home_of
+from bot.core.flux.installation import read_installation
+from bot.core.flux.objects import Kustomization, Object, Reference, shown
+from bot.core.flux.variables.gather import gather, holders_of
+from bot.core.flux.variables.post_build import before_substitution, finish
+from bot.core.flux.variables.unknown import to_markers
+from bot.core.prose import Prose, say
+from bot.core.source.tree import ROOT, Tree, clamp, is_within
+from bot.core.source.values import Unknown, leaves, mapping_at
+
+MAX_KUSTOMIZATIONS = 5000
+MAX_GENERATIONS = 20
+
+
+class ClusterWalk:
+    """A Kustomization waits first for its source and then, once built, for its variables: others may render them."""
+
+    def __init__(self, entry: Entry, archiver: Archiver, kustomize: Kustomize, pool: Executor, urls: Sequence[str]):
+        self._entry, self._kustomize, self._pool = entry, kustomize, pool
+        self._root = find_root(entry, archiver, kustomize, urls)
+        self._sources = Sources(archiver, self._root.source, self._root.source_spec, urls)
+        self._unbuilt = [self._root.kustomization]
+        self._unfinished: list[Kustomization] = []
+        self._seen = {(self._root.kustomization.id, entry.directory)}
+        self._holders: dict[Reference, Object] = {}
+        self._done: list[Kustomization] = []
+        self._objects: list[Object] = []
+        self._failures: list[Failure] = []
+        self._gaps: list[Gap] = []
+        self._assumptions: list[Prose] = []
+
+    def run(self) -> Cluster:
+        while (
+            self._build_those_with_a_source()
+            or self._finish_those_with_variables()
+            or self._sources.run_generators(self._refuse_artifact)
+            or self._finish_one_regardless()
+            or self._sources.run_generators(self._refuse_artifact, last_chance=True)
+        ):
+            if len(self._seen) > MAX_KUSTOMIZATIONS:
+                raise PrefluxError(f"{self._entry.directory} has more than {MAX_KUSTOMIZATIONS} Flux Kustomizations")
+        for each in self._unbuilt:
+            self._skip(each, say("nothing in this cluster defines its source {}", str(each.source)), hides=True)
+        return Cluster(
+            self._entry.directory,
+            (*self._done,),
+            (*self._objects,),
+            (*self._failures,),
+            (*self._gaps,),
+            (*self._assumptions,),
+            read_installation(self._objects, self._entry.instance),
+        )
+
+    def _build_those_with_a_source(self) -> bool:
+        waiting, self._unbuilt, ready = self._unbuilt, [], []
+        for each in waiting:
+            found = self._sources.resolve(self._sources.root if each.is_root else each.source)
+            if found is None:
+                self._unbuilt.append(each)
+            elif isinstance(found, Elsewhere):
+                self._skip(each, found.reason)
+            elif artifact := self._artifact_to_build(each, found):
+                ready.append((each, artifact))
+        self._unfinished += self._pool.map(lambda job: self._built(*job), ready)
+        return len(self._unbuilt) < len(waiting)
+
+    def _artifact_to_build(self, owner: Kustomization, found: Artifact) -> Tree | None:
+        path, artifact, assumption = _path_of(owner), found.tree, found.assumption
+        if self._root.is_source_guessed and owner.source == self._sources.root and not owner.is_root:
+            assumption = say("{} is taken to be this repository", str(owner.source))
+        places = [owner.spec.get("path"), *(value for _, value in leaves(owner.spec.get("components")))]
+        if any(isinstance(place, Unknown) for place in places):
+            self._skip(owner, say("its path {} depends on a variable that is made outside Git", path), hides=True)
+        elif any(is_within(path, unseen) for unseen in artifact.unseen):
+            self._skip(owner, say("its path {} lies in a submodule or an included repository", path))
+        elif artifact.is_directory(path):
+            self._assumptions += [assumption] if assumption else []
+            is_loose_scan = owner.is_tentative and not kustomization_files(artifact, path)
+            return only_manifests(artifact, path) if is_loose_scan else artifact
+        elif assumption:
+            self._skip(owner, say("its path {} is not in this tree, and its source may hold other files", path))
+        else:
+            self._done.append(owner)
+            self._failures.append(Failure(owner, MissingPath(path, artifact)))
+        return None
+
+    def _built(self, owner: Kustomization, artifact: Tree) -> Kustomization:
+        return replace(owner, built=build(self._kustomize, artifact, _path_of(owner), to_markers(owner.spec)))
+
+    def _finish_those_with_variables(self) -> bool:
+        ready = [each for each in self._unfinished if all(holder in self._holders for holder in holders_of(each))]
+        for each in ready:
+            self._finish(each, self._holders)
+        return bool(ready)
+
+    def _finish_one_regardless(self) -> bool:
+        """The variables are in a build that waits too, or outside Git. Parents go first, as they may bring more."""
+        if not self._unfinished:
+            return False
+        wanted = {holder for each in self._unfinished for holder in holders_of(each)} - self._holders.keys()
+        names = {holder.name for holder in wanted}
+        early = {
+            rendered.reference: rendered
+            for each in self._unfinished
+            if each.built and any(shown(printed.data, "metadata", "name") in names for printed in each.built.printed)
+            for rendered in before_substitution(each)
+        }
+        parents = [each for each in self._unfinished if _has_children(each)]
+        for each in parents[:1] or list(self._unfinished):
+            self._finish(each, early | self._holders)
+        return True
+
+    def _finish(self, waiting: Kustomization, holders: dict[Reference, Object]) -> None:
+        self._unfinished.remove(waiting)
+        variables = gather(waiting, holders)
+        owner = replace(waiting, variables=variables.known)
+        assert owner.built
+        self._done.append(owner)
+        self._failures += [Failure(owner, fault) for fault in owner.built.faults]
+        self._gaps += build_gaps(owner, [holder for holder in holders_of(owner) if holder not in holders])
+        for result in finish(owner, variables):
+            if isinstance(result, RefusedObject):
+                self._failures.append(Failure(owner, result))
+            else:
+                self._objects.append(result)
+                self._learn(result)
+
+    def _learn(self, rendered: Object) -> None:
+        is_local = not rendered.owner.spec.get("kubeConfig")
+        if is_local and rendered.api_version == "v1" and rendered.kind in ("ConfigMap", "Secret"):
+            self._holders[rendered.reference] = rendered
+        if is_local:
+            self._sources.learn(rendered)
+        if not rendered.is_flux_kustomization:
+            return
+        namespace, spec = rendered.namespace or FLUX_SYSTEM, mapping_at(rendered.data, "spec")
+        child = Kustomization(self._entry.directory, namespace, rendered.name, spec, rendered)
+        if (child.id, _path_of(child)) in self._seen:
+            return
+        self._seen.add((child.id, _path_of(child)))
+        if not is_local:
+            self._skip(child, say("it is applied to another cluster, whose sources are not known"), hides=True)
+        elif rendered.in_doubt:
+            self._skip(child, say("a part of its parent's build that was set aside may change it"), hides=True)
+        elif len(list(child.lineage())) > MAX_GENERATIONS:
+            raise PrefluxError(f"Flux Kustomizations are nested more than {MAX_GENERATIONS} deep at {child.id}")
+        else:
+            self._unbuilt.append(child)
+
+    def _refuse_artifact(self, generator: Object, refusal: Refusal) -> None:
+        fault = RefusedObject(generator, refusal.field, Stage.ARTIFACT, refusal.message)
+        self._failures.append(Failure(generator.owner, fault))
+
+    def _skip(self, owner: Kustomization, reason: Prose, *, hides: bool = False) -> None:
+        hidden = (
+            clamp(_path_of(owner).partition("${")[0].rpartition("/")[0]) if "${" in _path_of(owner) else _path_of(owner)
+        )
+        reason = say("Kustomization {} was not built: {}", owner.id, reason)
+        self._gaps.append(Gap(home_of(owner), reason, hidden if hides else None))
+
+
+def _path_of(owner: Kustomization) -> str:
+    return clamp(shown(owner.spec, "path") or ROOT)
+
+
+def _has_children(owner: Kustomization) -> bool:
+    return owner.built is not None and any(each.data.get("kind") == "Kustomization" for each in owner.built.printed)

@@ -1,0 +1,1 @@
+"""Finding where each cluster starts."""

@@ -1,0 +1,154 @@
+"""Rendered objects, and the Flux Kustomizations that own them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from bot.core.flux.build.result import Built, Printed
+from bot.core.prose import Prose, say
+from bot.core.source.location import Location
+from bot.core.source.values import Data, Field, Unknown, mapping_at, text_at, value_at
+
+FLUX_KUSTOMIZE = "kustomize.toolkit.fluxcd.io"
+FLUX_SOURCES = "source.toolkit.fluxcd.io"
+
+_HASH = re.compile(r"-[bcdfghkmt2456789]{10}$")
+
+
+class Reference(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def read(cls, data: Any, namespace: str) -> Reference:
+        """From a `sourceRef` or the like, in an object of `namespace`."""
+        return cls(shown(data, "kind"), shown(data, "namespace") or namespace, shown(data, "name"))
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, self))
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    value: str | Unknown
+    holder: Object | None
+    """The ConfigMap or Secret that sets it. None if the Flux Kustomization does."""
+    field: Field
+
+
+@dataclass(frozen=True, eq=False)
+class Kustomization:
+    cluster: str
+    namespace: str
+    name: str
+    spec: Data
+    declaration: Object | Location | None
+    """The rendered object; for a root that nothing renders, the text that names its path, if any does."""
+    is_root: bool = False
+    is_assumed: bool = False
+    """It is not in Git, so it may substitute variables and decrypt."""
+    is_tentative: bool = False
+    """Nothing shows how this directory is applied, so it may also get a namespace or patches."""
+    built: Built | None = None
+    variables: Mapping[str, Variable] = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        return "/".join(filter(None, (self.namespace, self.name)))
+
+    @property
+    def source(self) -> Reference:
+        return Reference.read(self.spec.get("sourceRef"), self.namespace)
+
+    @property
+    def is_suspended(self) -> bool:
+        return self.spec.get("suspend") is True
+
+    def lineage(self) -> Iterator[Kustomization]:
+        """Itself, its parent, and so on up to the root."""
+        yield self
+        if isinstance(self.declaration, Object):
+            yield from self.declaration.owner.lineage()
+
+
+@dataclass(frozen=True, eq=False)
+class Object:
+    data: Data
+    """As Flux would apply it."""
+    owner: Kustomization
+    position: int
+    """In its owner's build."""
+    in_doubt: bool = False
+    """Something that preflux set aside may change it, so it proves no error."""
+
+    @property
+    def built(self) -> Built:
+        assert self.owner.built
+        return self.owner.built
+
+    @property
+    def printed(self) -> Printed:
+        """The object before substitution."""
+        return self.built.printed[self.position]
+
+    @cached_property
+    def api_version(self) -> str:
+        return shown(self.data, "apiVersion")
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @cached_property
+    def kind(self) -> str:
+        return shown(self.data, "kind")
+
+    @cached_property
+    def name(self) -> str:
+        return shown(self.data, "metadata", "name")
+
+    @cached_property
+    def namespace(self) -> str:
+        return shown(self.data, "metadata", "namespace")
+
+    @property
+    def reference(self) -> Reference:
+        return Reference(self.kind, self.namespace, self.name)
+
+    @property
+    def stable_name(self) -> str:
+        """Without the hash of its contents that a generator adds."""
+        return _HASH.sub("", self.name) if self.printed.generated_in else self.name
+
+    @cached_property
+    def id(self) -> str:
+        return f"{self.group}/{self.kind}/{self.namespace}/{self.stable_name}"
+
+    @property
+    def title(self) -> Prose:
+        is_word = self.kind.isascii() and self.kind.isalpha()
+        return say("{} {}", Prose((self.kind,)) if is_word else self.kind, self.stable_name)
+
+    @property
+    def is_flux_kustomization(self) -> bool:
+        return (self.group, self.kind) == (FLUX_KUSTOMIZE, "Kustomization")
+
+    @property
+    def is_applied(self) -> bool:
+        return "ignore" not in self.switch("ssa") and "disabled" not in self.switch("reconcile")
+
+    def switch(self, name: str) -> set[str]:
+        """The values of one of kustomize-controller's switches, which may be a label or an annotation."""
+        metadata = mapping_at(self.data, "metadata")
+        return {text_at(metadata, place, f"{FLUX_KUSTOMIZE}/{name}").lower() for place in ("labels", "annotations")}
+
+
+def shown(data: Any, *field: str | int) -> str:
+    """The string at `field`, or what stands in place of an unknown one."""
+    value = value_at(data, *field)
+    return value.written if isinstance(value, Unknown) else text_at(value)

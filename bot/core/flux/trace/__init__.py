@@ -1,0 +1,1 @@
+"""From a rendered field back to the line that set it."""

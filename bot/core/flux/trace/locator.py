@@ -1,0 +1,136 @@
+"""Traces a rendered field through bases, patches, components, a parent's patches and variables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+from bot.core.flux.build.kustomize import Kustomize
+from bot.core.flux.build.layout import PLUGIN_FIELDS, Step
+from bot.core.flux.objects import Kustomization, Object
+from bot.core.flux.trace.origin import follow, generators_of, origin_of
+from bot.core.flux.trace.writers import Writer, scalars_of, writers_of
+from bot.core.source.location import EMBEDDED, Location, roots_of
+from bot.core.source.nodes import Scalar
+from bot.core.source.values import Field, leaves, mapping_at, text_at, value_at
+
+_Blame = Callable[[str], object] | None
+_VARIABLE = re.compile(r"\$\{#?(\w+)")
+
+
+class Tracer:
+    """The `Locator` of a Fleet."""
+
+    def __init__(self, kustomize: Kustomize) -> None:
+        self._kustomize = kustomize
+        self._origin_of, self._scalars_of = cache(origin_of), cache(scalars_of)
+
+    def origin(self, rendered: Object) -> Location | None:
+        return self._origin_of(rendered.built, rendered.printed)
+
+    def field(self, rendered: Object, field: Field, blame: _Blame = None) -> Location | None:
+        owner = rendered.owner
+        if (
+            field[:1] == ("metadata",)
+            and len(field) == 3
+            and field[2] in mapping_at(owner.spec, "commonMetadata", field[1])
+        ):
+            return self.spec(owner, ("spec", "commonMetadata", *field[1:]))
+        written = self.written(rendered, field, blame)
+        return (written and self._variable(owner, written, blame)) or written
+
+    def written(self, rendered: Object, field: Field, blame: _Blame = None) -> Location | None:
+        data = rendered.printed.data
+        while field and not _has(data, field):
+            field = field[:-1]
+        own, is_complete = self._in_origin(rendered, field)
+        value = value_at(data, *field)
+        if isinstance(value, dict | list):
+            return own if is_complete else self._above_a_leaf(rendered, field) or own
+        built = rendered.built
+        writers = writers_of(self._kustomize, built, self._scalars_of(built), rendered.position, field)
+        places = [place for writer in writers if (place := self._place_of(rendered, writer))]
+        places += [own] if own else []
+        blamed = (place for place in places if blame and place.scalar and blame(place.scalar.text))
+        return next(blamed, places[0] if places else None)
+
+    def spec(self, owner: Kustomization, field: Field) -> Location | None:
+        if not isinstance(owner.declaration, Object):
+            return owner.declaration and owner.declaration.nearest(field)
+        depth = field.index(EMBEDDED) if EMBEDDED in field else len(field)
+        if depth == len(field):
+            return self.field(owner.declaration, field)
+        patch = self.written(owner.declaration, field[:depth])
+        return patch and patch.nearest(field[depth:])
+
+    def step(self, owner: Kustomization, step: Step | None, field: Field = ()) -> Location | None:
+        if step and step.location:
+            return step.location.nearest(field, any_case=True)
+        if step and step.spec_field:
+            return self.spec(owner, (*step.spec_field, *field))
+        top = owner.built.layout.layers.get(owner.built.layout.directory) if owner.built else None
+        return (top and top.root) or self.spec(owner, ("spec", "path"))
+
+    def _in_origin(self, rendered: Object, field: Field) -> tuple[Location | None, bool]:
+        origin, printed = self.origin(rendered), rendered.printed
+        if field[:1] == ("data",) and len(field) == 2 and (line := self._generated_value(rendered, str(field[1]))):
+            return line, True
+        if origin is None:
+            return None, False
+        if not printed.generated_in:
+            return follow(origin, printed.data, field)
+        inside = field[1:] if field[1:] in (("name",), ("namespace",)) else ("options", *field[1:])
+        return origin.nearest(inside if field[:1] == ("metadata",) else field, any_case=True), True
+
+    def _generated_value(self, rendered: Object, key: str) -> Location | None:
+        files = rendered.built.layout.artifact.files
+        for step in generators_of(rendered.built, rendered.printed) if rendered.printed.generated_in else ():
+            for field, entry in leaves(step.value):
+                if field[:1] in (("literals",), ("files",)) and str(entry).partition("=")[0].rpartition("/")[2] == key:
+                    return self.step(rendered.owner, step, field)
+            for file in (files[name] for name in step.reads):
+                if found := re.search(rf"^\s*{re.escape(key)}=([^\r\n]*)", file.text.chars, re.MULTILINE):
+                    return Location(file, Scalar(*found.span(1), found[1], ""))
+        return None
+
+    def _above_a_leaf(self, rendered: Object, field: Field) -> Location | None:
+        """A collection that a patch added stands where the values in it do."""
+        below, leaf = next(leaves(value_at(rendered.printed.data, *field)))
+        place = None if isinstance(leaf, dict | list) else self.written(rendered, (*field, *below))
+        for step in reversed(below):
+            is_inside = place and (place.key.text == step if place.key else isinstance(step, int))
+            if not (place and place.parent and is_inside):
+                break
+            place = place.parent
+        return place
+
+    def _place_of(self, rendered: Object, writer: Writer) -> Location | None:
+        step, files = writer.step, rendered.built.layout.artifact.files
+        is_plugin_file = step.field in PLUGIN_FIELDS and step.reads and "\n" not in step.value
+        if name := writer.file or (step.reads[0] if is_plugin_file else None):
+            roots = list(roots_of(files[name]))
+            return roots[min(int(writer.field[0]), len(roots) - 1)].nearest(writer.field[1:]) if roots else None
+        field = (EMBEDDED, *writer.field) if step.field in PLUGIN_FIELDS else writer.field
+        return self.step(rendered.owner, step, field)
+
+    def _variable(self, owner: Kustomization, template: Location, blame: _Blame) -> Location | None:
+        """Where the variable that `template` uses is set, unless the text around it is to blame."""
+        text = template.scalar.text if template.scalar else ""
+        around = re.sub(r"\$\{[^}]*\}", "", text)
+        if "\n" in text or (around and (blame is None or blame(around))):
+            return None
+        for name in _VARIABLE.findall(text):
+            for each in owner.lineage():
+                variable = each.variables.get(name)
+                if variable and text_at(variable.value) and (blame is None or blame(text_at(variable.value))):
+                    holder = variable.holder
+                    return self.field(holder, variable.field, blame) if holder else self.spec(each, variable.field)
+        return None
+
+
+def _has(data: object, field: Field) -> bool:
+    above, last = value_at(data, *field[:-1]), field[-1]
+    if isinstance(above, list):
+        return isinstance(last, int) and last < len(above)
+    return isinstance(above, dict) and last in above

@@ -1,0 +1,1 @@
+"""postBuild substitution, and values that preflux cannot see."""

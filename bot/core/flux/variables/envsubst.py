@@ -1,0 +1,139 @@
+"""Flux's `${VARIABLE}` language. It resembles the shell's, but `$X` stays and all default forms act alike."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from bot.core.flux.variables.unknown import MARKER
+
+MAX_NESTING = 50
+
+_NAME = re.compile(r"\w+")
+_OPERATOR = re.compile(r":[-=?+]|=|:|,,?|\^\^?|/[/#%]?|##?|%%?")
+_SPECIAL = re.compile(r"\$[${]")
+_DEFAULTS = ("=", ":=", ":-", ":?", ":+")
+_INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
+
+
+class SubstitutionError(Exception):
+    """The message is Flux's."""
+
+
+def substitute(text: str, lookup: Callable[[str], str]) -> str:
+    return _Reader(text, lookup).read()
+
+
+class _Reader:
+    def __init__(self, text: str, lookup: Callable[[str], str]) -> None:
+        self._text, self._lookup, self._at, self._depth = text, lookup, 0, 0
+
+    def read(self) -> str:
+        pieces = []
+        while special := _SPECIAL.search(self._text, self._at):
+            pieces.append(self._text[self._at : special.start()])
+            self._at = special.end()
+            pieces.append("$" if special[0] == "$$" else self._expression())
+        return "".join([*pieces, self._text[self._at :]])
+
+    def _expression(self) -> str:
+        """Reads from after `${` to after its `}`."""
+        if self._skip("#"):
+            value = self._lookup(self._take(_NAME, "bad substitution"))
+            self._close()
+            return value if MARKER.search(value) else str(len(value.encode()))
+        name = self._take(_NAME, "unable to parse variable name")
+        if self._skip("}"):
+            return self._lookup(name)
+        operator = self._take(_OPERATOR, "missing closing brace")
+        arguments = self._arguments(operator)
+        self._close()
+        value = self._lookup(name)
+        if operator in _DEFAULTS:
+            return value or "".join(arguments)
+        unknown = next((text for text in (value, *arguments) if MARKER.search(text)), None)
+        return unknown or _apply(operator, value, arguments)
+
+    def _arguments(self, operator: str) -> list[str]:
+        arguments = []
+        if operator in _DEFAULTS:
+            while not self._text.startswith("}", self._at):
+                arguments.append(self._argument("}"))
+        elif operator == ":":
+            arguments.append(self._argument(":}"))
+            if self._skip_all(":"):
+                arguments.append(self._argument("}"))
+        elif operator[0] == "/":
+            arguments.append(self._argument("/", escapes=True))
+            if not self._skip_all("/"):
+                raise SubstitutionError("bad substitution")
+            if not self._text.startswith("}", self._at):
+                arguments.append(self._argument("}", escapes=True))
+        elif operator[0] in "#%":
+            arguments.append(self._argument("}"))
+        return arguments
+
+    def _argument(self, stops: str, *, escapes: bool = False) -> str:
+        if self._skip("${"):
+            self._depth += 1
+            if self._depth > MAX_NESTING:
+                raise SubstitutionError(f"variables are nested more than {MAX_NESTING} deep")
+            value = self._expression()
+            self._depth -= 1
+            return value
+        escaped = r"\$\$|\\[/\\]|" if escapes else ""
+        literal = re.compile(rf"(?:{escaped}(?!\$\{{)[^{stops}])+")
+        text = self._take(literal, "unable to parse substitution within function")
+        return re.sub(r"\$(\$)|\\([/\\])", r"\1\2", text) if escapes else text
+
+    def _take(self, pattern: re.Pattern[str], complaint: str) -> str:
+        if not (found := pattern.match(self._text, self._at)):
+            raise SubstitutionError(complaint)
+        self._at = found.end()
+        return found[0]
+
+    def _skip(self, text: str) -> bool:
+        found = self._text.startswith(text, self._at)
+        self._at += len(text) * found
+        return found
+
+    def _skip_all(self, text: str) -> bool:
+        found = False
+        while self._skip(text):
+            found = True
+        return found
+
+    def _close(self) -> None:
+        if not self._skip("}"):
+            raise SubstitutionError("bad substitution")
+
+
+def _apply(operator: str, value: str, arguments: list[str]) -> str:
+    old, new = (*arguments, "", "")[:2]
+    match operator:
+        case "," | ",," | "^" | "^^":
+            count = 1 if len(operator) == 1 else len(value)
+            return (value[:count].lower() if operator[0] == "," else value[:count].upper()) + value[count:]
+        case ":":
+            return _slice(value, arguments)
+        case "/" | "//":
+            return value.replace(old, new, 1 if operator == "/" else -1)
+        case "/#":
+            return new + value.removeprefix(old) if new and value.startswith(old) else value
+        case "/%":
+            return value.removesuffix(old) + new if new and value.endswith(old) else value
+    lengths = range(1, len(value) + 1)[:: 1 if len(operator) == 1 else -1]
+    pattern = old.replace("[^", "[!")
+    if operator[0] == "#":
+        return next((value[length:] for length in lengths if fnmatchcase(value[:length], pattern)), value)
+    return next((value[:-length] for length in lengths if fnmatchcase(value[-length:], pattern)), value)
+
+
+def _slice(value: str, arguments: list[str]) -> str:
+    if not all(map(_INTEGER.fullmatch, arguments)):
+        return value
+    rest = value.encode()[int(arguments[0]) :]
+    if arguments[1:] and int(arguments[1]) < 0 and rest:
+        raise SubstitutionError("slice bounds out of range")
+    return rest[: int(arguments[1]) if arguments[1:] else None].decode(errors="replace")

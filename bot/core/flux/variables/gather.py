@@ -1,0 +1,77 @@
+"""Gathers a Kustomization's variables from `substituteFrom` and `substitute`."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bot.core.flux.objects import Kustomization, Object, Reference, Variable
+from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, marker
+from bot.core.source.scalars import as_text
+from bot.core.source.values import Unknown, list_at, mapping_at, text_at, value_at
+
+
+@dataclass(frozen=True)
+class Variables:
+    known: Mapping[str, Variable]
+    is_open: bool
+    """An object that preflux cannot see may set any other."""
+    surely_run: bool
+    """Flux skips substitution when there is no variable at all."""
+
+    @property
+    def may_run(self) -> bool:
+        return self.surely_run or self.is_open
+
+    def text_of(self, name: str) -> str:
+        variable = self.known.get(name)
+        if variable is None:
+            return marker(name) if self.is_open else ""
+        return marker(name) if isinstance(variable.value, Unknown) else variable.value
+
+
+def holders_of(owner: Kustomization) -> list[Reference]:
+    references = list_at(owner.spec, "postBuild", "substituteFrom")
+    return [Reference.read(each, owner.namespace)._replace(namespace=owner.namespace) for each in references]
+
+
+def gather(owner: Kustomization, holders: Mapping[Reference, Object]) -> Variables:
+    known: dict[str, Variable] = {}
+    is_open, is_sure = False, text_at(owner.spec, "postBuild", "substituteStrategy") == "Always"
+    for written, reference in zip(list_at(owner.spec, "postBuild", "substituteFrom"), holders_of(owner), strict=True):
+        holder = holders.get(reference)
+        if holder is None or holder.in_doubt:
+            # Later objects win, so an unseen one may override everything so far.
+            known = {name: replace(each, value=Unknown(OUTSIDE_GIT, f"${{{name}}}")) for name, each in known.items()}
+            is_open, is_sure = True, is_sure or value_at(written, "optional") is not True
+        else:
+            known |= _held_by(holder)
+    for name, value in mapping_at(owner.spec, "postBuild", "substitute").items():
+        known[name] = Variable(_one_line(value), None, ("spec", "postBuild", "substitute", name))
+    return Variables(known, is_open, is_sure or bool(known))
+
+
+def _held_by(holder: Object) -> Iterator[tuple[str, Variable]]:
+    is_secret = holder.kind == "Secret"
+    for section in ("data", "stringData") if is_secret else ("data",):
+        for name, value in mapping_at(holder.data, section).items():
+            decoded = _decoded(value) if is_secret and section == "data" else value
+            yield name, Variable(_one_line(decoded), holder, (section, name))
+
+
+def _decoded(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        text = base64.b64decode(value).decode()
+    except ValueError:
+        return Unknown("not text", value)
+    return Unknown(ENCRYPTED, value) if "ENC[" in text else text
+
+
+def _one_line(value: Any) -> str | Unknown:
+    if isinstance(value, Unknown):
+        return value
+    return "" if value is None else as_text(value).replace("\n", "")
