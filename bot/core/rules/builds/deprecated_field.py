@@ -1,0 +1,119 @@
+"""A kustomization uses a field that kustomize has deprecated.
+
+These are `bases`, `imageTags`, `commonLabels`, `patchesStrategicMerge`, `patchesJson6902` and `vars`. They still
+work, so this is a warning. The fix moves to the successor, and is offered only if every object stays the same.
+`commonLabels` becomes `labels` with `includeSelectors`, since selectors are immutable. `vars` has no fix.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from bot.core.flux.build.planner import is_inline
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.prose import say
+from bot.core.rules.rule import ClusterRule, Finding, fix_of
+from bot.core.source.edits import Edit, apply_edits
+from bot.core.source.location import Location
+from bot.core.source.nodes import Mapping, Scalar, Sequence
+from bot.core.source.yaml_edits import last_line
+
+_SUCCESSORS = {
+    "bases": "resources",
+    "imageTags": "images",
+    "commonLabels": "labels",
+    "patchesStrategicMerge": "patches",
+    "patchesJson6902": "patches",
+    "vars": "replacements",
+}
+
+
+def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    layers = {
+        layer.root.file.path: (owner, layer.root)
+        for owner in cluster.kustomizations
+        for layer in (owner.built.layout.layers.values() if owner.built else ())
+        if layer.root
+    }
+    for owner, root in layers.values():
+        for field, successor in _SUCCESSORS.items():
+            if old := root.child(field, any_case=True):
+                edits = _migration(field, old, root.child(successor, any_case=True), root)
+                yield Finding(
+                    "warning",
+                    say("{} is deprecated", field),
+                    old.key_span,
+                    owner,
+                    field=field,
+                    help=say("use {}", successor),
+                    fixes=fix_of(say("use {}", successor), *edits, safe=field in ("bases", "imageTags")),
+                )
+
+
+def _migration(field: str, old: Location, present: Location | None, root: Location) -> list[Edit]:
+    # Were both kinds of patch renamed at once, the second `patches` would silently replace the first.
+    waits = field == "patchesJson6902" and not present and root.child("patchesStrategicMerge", any_case=True)
+    reshaping = _reshaping(field, old, root)
+    if waits or reshaping is None or old.key is None:
+        return []
+    if present is None:
+        return [Edit(old.file.path, old.key.start, old.key.end, _SUCCESSORS[field]), *reshaping]
+    return _move(old, reshaping, present, first=field == "patchesStrategicMerge")
+
+
+def _reshaping(field: str, old: Location, root: Location) -> list[Edit] | None:
+    """The edits that turn the old value into items of the successor."""
+    node, text, path = old.node, old.file.text, old.file.path
+    margin = " " * text.column_of(root.node.start)
+
+    def indent(first: int, last: int, by: int) -> list[Edit]:
+        lines = [line for line in range(first, last + 1) if text.content_of(line).strip()]
+        return [Edit(path, text.start_of(line), text.start_of(line), " " * by) for line in lines]
+
+    if field == "commonLabels" and isinstance(node, Mapping) and not node.flow:
+        dash, ending = margin + _list_indent(root), text.ending_near(old.line)
+        head = f"{ending}{dash}- includeSelectors: true{ending}{dash}  pairs:"
+        end = text.end_of(old.line)
+        return [
+            Edit(path, end, end, head),
+            *indent(old.line + 1, last_line(old.file, node), len(dash) - len(margin) + 2),
+        ]
+    if field == "patchesStrategicMerge" and isinstance(node, Sequence):
+        edits = []
+        for item in node.items:
+            if not isinstance(item, Scalar):
+                return None
+            edits.append(Edit(path, item.start, item.start, "patch: " if is_inline(item.text) else "path: "))
+            edits += indent(text.line_of(item.start) + 1, last_line(old.file, item), 2)
+        return edits
+    return [] if field not in ("vars", "commonLabels") and isinstance(node, Sequence) else None
+
+
+def _list_indent(root: Location) -> str:
+    """How far this file indents its dashes."""
+    found = re.search(r"^( *)- ", root.file.text.chars, re.MULTILINE)
+    return found[1] if found else "  "
+
+
+def _move(old: Location, reshaping: list[Edit], present: Location, *, first: bool) -> list[Edit]:
+    """Cut the old field's lines, and add its items to the successor's block list."""
+    text, path, target = old.file.text, old.file.path, present.node
+    if not isinstance(target, Sequence) or target.flow or not text.content_of(old.line).rstrip().endswith(":"):
+        return []
+    start, end = text.end_of(old.line), text.end_of(last_line(old.file, old.node))
+    shifted = [Edit(path, edit.start - start, edit.end - start, edit.text) for edit in reshaping]
+    items = apply_edits(text.chars[start:end], shifted)
+    if not (dash := re.search(r"\n( *)-", items)):
+        return []
+    items = re.sub(rf"\n {{0,{len(dash[1])}}}(?![\r\n])", "\n" + " " * text.column_of(target.start), items)
+    at = text.end_of(present.line if first else last_line(old.file, target))
+    cut = (text.end_of(old.line - 1), end) if old.line > 1 else (0, text.start_of(text.line_of(end) + 1))
+    if at == cut[0]:
+        return [Edit(path, *cut, items)]
+    return [Edit(path, *cut, ""), Edit(path, at, at, items)]
+
+
+RULE = ClusterRule(
+    "deprecated-field", say("A later kustomize will drop it, and the controller's is upgraded with Flux."), check
+)

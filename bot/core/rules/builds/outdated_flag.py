@@ -1,0 +1,55 @@
+"""A script or workflow passes kustomize a flag in the spelling of version 3.
+
+`--load_restrictor none` is now `--load-restrictor LoadRestrictionsNone`. Flux does not run these files, so this is a
+warning; but the script stops working when its kustomize is upgraded to match the controller's.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from bot.core.prose import say
+from bot.core.rules.rule import FileRule, Finding, fix_of
+from bot.core.source.edits import Edit
+from bot.core.source.text import Span
+from bot.core.source.tree import File
+
+_SCRIPT = re.compile(
+    r"\.(sh|bash|zsh|ps1|mk|just)$"
+    r"|(^|/)(gnumakefile|makefile|\.?justfile|jenkinsfile|tiltfile|dockerfile[^/]*)$"
+    r"|(^|/)(\.github|\.circleci|\.?taskfiles|\.gitlab|\.forgejo|\.gitea|\.buildkite)/.*\.ya?ml$"
+    r"|(^|/)(taskfile|\.gitlab-ci|\.travis|\.drone|azure-pipelines|\.pre-commit-config|action|cloudbuild)[^/]*\.ya?ml$"
+    r"|(^|/)(scripts?|hack|bin|\.?ci)/[^./]+$",
+    re.IGNORECASE,
+)
+_FLAG = re.compile(
+    r"""--load[-_]restrictor(?:(?P<gap>[= ]+["']?)(?P<value>none|rootOnly)\b)?"""
+    r"|--enable_(?:alpha_plugins|managedby_label)\b"
+)
+_VALUES = {"none": "LoadRestrictionsNone", "rootOnly": "LoadRestrictionsRootOnly"}
+
+
+def check(file: File) -> Iterator[Finding]:
+    if not _SCRIPT.search(file.path):
+        return
+    text = file.text
+    for found in _FLAG.finditer(text.chars):
+        new = (
+            f"--load-restrictor{found['gap']}{_VALUES[found['value']]}"
+            if found["value"]
+            else found[0].replace("_", "-")
+        )
+        if new != found[0] and not text.content_of(text.line_of(found.start())).lstrip().startswith("#"):
+            yield Finding(
+                "warning",
+                say("kustomize 4 and later do not know {}", found[0]),
+                Span(file.path, *found.span()),
+                field=found[0],
+                fixes=fix_of(say("write {}", new), Edit(file.path, *found.span(), new)),
+            )
+
+
+RULE = FileRule(
+    "outdated-flag", say("The script fails with the kustomize that Flux uses, so it tests with an older one."), check
+)

@@ -1,0 +1,109 @@
+"""A kustomization loads a base or a file from a URL.
+
+That builds on a laptop, but the controller fetches it anew on every run, with no credentials, and may have no network.
+It is a warning. It is an error where kustomize-controller runs with `--no-remote-bases`, and for the forms that
+kustomize no longer loads: archives, `s3::`, `hg::`, `git://` and the like.
+
+For a Git base the finding shows the GitRepository and Flux Kustomization that replace it, with its namespace and
+images carried over. That moves objects between owners, so a person must do it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bot.core.flux.build.layout import PLUGIN_FIELDS, RESOURCE_FIELDS, Blocker, Layout, Step
+from bot.core.flux.build.remote import Form, Remote, parse_remote
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.gaps import without_credentials
+from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Kustomization
+from bot.core.prose import say
+from bot.core.rules.rule import ClusterRule, Finding, span_of
+from bot.core.source.round_trip import dump
+from bot.core.source.values import Data
+
+_VERSION = re.compile(r"(\w+[-/])*v?\d+\.\d+.*|v\d+")
+
+
+def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    for owner in cluster.kustomizations:
+        for blocked in owner.built.unseen if owner.built else ():
+            step, obstacle = blocked.step, blocked.obstacle
+            if step and obstacle.blocker is Blocker.REMOTE and (remote := parse_remote(obstacle.entry)):
+                span = span_of(fleet.locate.step(owner, step, obstacle.field), owner)
+                shown = without_credentials(obstacle.entry)
+                finding = Finding("warning", say("{} is fetched on every build", shown), span, owner, field=remote.url)
+                yield _judged(finding, shown, remote, step, owner, cluster)
+
+
+def _judged(
+    finding: Finding, entry: str, remote: Remote, step: Step, owner: Kustomization, cluster: Cluster
+) -> Finding:
+    takes_bases = step.field in (*RESOURCE_FIELDS, *PLUGIN_FIELDS, "components")
+    vendor = say("commit the manifests to this repository, or give them a Flux source of their own")
+    failing = replace(finding, severity="error", help=vendor)
+    if step.spec_field:
+        said = f"component path '{entry}' must be local and relative"
+        return replace(failing, message=say("a Flux Kustomization's components must be local"), flux_says=said)
+    if remote.form is Form.RETIRED or not (takes_bases or remote.url.lower().startswith("http")):
+        said = f"accumulating resources from '{entry}': no such file or directory"
+        return replace(failing, message=say("kustomize takes {} for a local path", entry), flux_says=said)
+    if remote.form is Form.ARCHIVE and takes_bases:
+        said = f"accumulating resources from '{entry}': MalformedYAMLError"
+        return replace(failing, message=say("kustomize does not unpack archives such as {}", entry), flux_says=said)
+    if remote.form is not Form.GIT or not takes_bases:
+        return replace(finding, help=vendor)
+    finding = replace(finding, help=vendor)
+    if step.field in RESOURCE_FIELDS and owner.built:
+        advice = say("remove the entry, and give the base a source and a Kustomization of its own")
+        finding = replace(finding, help=advice, example=_replacement(remote, step, owner, owner.built.layout))
+    if not cluster.installation.no_remote_bases:
+        return finding
+    return replace(
+        finding,
+        severity="error",
+        message=say("{} is a remote base, and this cluster forbids those", entry),
+        notes=(say("kustomize-controller runs with {}", "--no-remote-bases"),),
+        flux_says="accumulating resources: fs-security-constraint: the clone is not in or below the artifact's root",
+    )
+
+
+def _replacement(remote: Remote, step: Step, owner: Kustomization, layout: Layout) -> str:
+    repository = remote.url.rstrip("/").rpartition("/")[2].removesuffix(".git")
+    name = re.sub("[^a-z0-9]+", "-", repository.lower()).strip("-") or "upstream"
+    metadata = {"name": name, "namespace": owner.namespace or "flux-system"}
+    source: Data = {"interval": "1h", "url": without_credentials(remote.url), "ref": _ref(remote.ref)}
+    if remote.url.startswith("ssh:"):
+        source["secretRef"] = {"name": name}
+    spec: Data = {"interval": "10m", "path": f"./{remote.path}", "prune": True}
+    spec["sourceRef"] = {"kind": "GitRepository", "name": name}
+    # Steps run from the innermost layer outwards, so the last namespace is the one that stays.
+    for each in layout.steps:
+        if each.field in ("namespace", "images") and step in layout.below(each.directory):
+            if each.is_item:
+                spec.setdefault("images", []).append(each.value)
+            else:
+                spec["targetNamespace"] = each.value
+    return "---\n".join(
+        dump({"apiVersion": f"{group}/v1", "kind": kind, "metadata": metadata, "spec": body})
+        for group, kind, body in ((FLUX_SOURCES, "GitRepository", source), (FLUX_KUSTOMIZE, "Kustomization", spec))
+    )
+
+
+def _ref(ref: str) -> Data:
+    if re.fullmatch("[0-9a-f]{40}", ref):
+        return {"commit": ref}
+    if ref.startswith("refs/"):
+        return {"name": ref}
+    return {"tag": ref} if _VERSION.fullmatch(ref) else {"branch": ref or "main"}
+
+
+RULE = ClusterRule(
+    "remote-base",
+    say(
+        "The controller fetches a remote entry on every run, with no cache and no credentials, and may have no network."
+    ),
+    check,
+)

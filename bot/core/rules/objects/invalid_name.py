@@ -1,0 +1,124 @@
+"""The API server refuses an object's name or namespace, as it does `app_settings` for a ConfigMap.
+
+Schema checkers accept such names. The rule for a name depends on the kind. The fix renames the object together with
+the references to it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import Prose, say
+from bot.core.rules.rule import Finding, ObjectRule, fix_of, span_of
+from bot.core.rules.shared.rename import cleaned, rename
+from bot.core.schemas.catalog import Scope
+from bot.core.source.values import text_at, value_at
+
+
+@dataclass(frozen=True)
+class _Form:
+    pattern: str
+    forbidden: str
+    """One character that a name may not hold."""
+    longest: int | None
+    in_words: Prose
+    server_says: str
+
+    def clean(self, text: str) -> str:
+        return re.sub(self.forbidden, "-", text.lower() if re.match(self.forbidden, "A") else text)
+
+
+_WORD = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_LABEL = _Form(
+    _WORD,
+    "[^-a-z0-9]",
+    63,
+    say("lower-case letters, digits and {}, with a letter or digit at each end", "-"),
+    "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-'",
+)
+_SUBDOMAIN = _Form(
+    rf"{_WORD}(\.{_WORD})*",
+    "[^-.a-z0-9]",
+    253,
+    say("lower-case letters, digits, {} and {}, with a letter or digit at each end", "-", "."),
+    "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.'",
+)
+_SEGMENT = _Form(
+    r"(?!\.\.?$)[^/%]+", "[/%]", None, say("anything but {} and {}", "/", "%"), "may not contain '/' or '%'"
+)
+_FORMS = {
+    ("", "Namespace"): _LABEL,
+    ("", "Service"): replace(
+        _LABEL, server_says="a DNS-1035 label must consist of lower case alphanumeric characters or '-'"
+    ),
+    ("apps", "StatefulSet"): _LABEL,
+    ("batch", "CronJob"): replace(_SUBDOMAIN, longest=52),
+    ("batch", "Job"): replace(_SUBDOMAIN, longest=63),
+    ("", "Event"): _SEGMENT,
+    ("policy", "PodDisruptionBudget"): _SEGMENT,
+    ("storage.k8s.io", "CSIDriver"): _SEGMENT,
+    ("networking.k8s.io", "IPAddress"): _SEGMENT,
+    ("coordination.k8s.io", "LeaseCandidate"): _SEGMENT,
+}
+# Servers of their own, such as OpenShift's, set their own rules.
+_FREE_GROUPS = re.compile(r"(rbac\.authorization|certificates|apiregistration)\.k8s\.io|.*\.openshift\.io")
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    form = (
+        _SEGMENT if _FREE_GROUPS.fullmatch(rendered.group) else _FORMS.get((rendered.group, rendered.kind), _SUBDOMAIN)
+    )
+    if (rendered.group, rendered.kind) == ("batch", "Job") and _has_own_selector(rendered):
+        form = _SUBDOMAIN
+    name = text_at(rendered.data, "metadata", "name")
+    if name and (finding := _judge(rendered, "name", form, fleet)):
+        fixes = rename(rendered, form.clean, cluster, fleet) if "$" not in name else ()
+        yield replace(finding, message=say("{} has a name that the API server refuses", rendered.title), fixes=fixes)
+    elif (rendered.group, rendered.kind) == ("", "Service") and name[:1].isdigit():
+        message = say("{} has a name that starts with a digit, which needs Kubernetes 1.36", rendered.title)
+        span = span_of(fleet.locate.field(rendered, ("metadata", "name")), rendered)
+        yield Finding("warning", message, span, rendered.owner, rendered.id, "name")
+    yield from _check_namespace(rendered, cluster, fleet)
+
+
+def _has_own_selector(job: Object) -> bool:
+    """Only the labels that the server would derive from a Job's name limit its length."""
+    return value_at(job.data, "spec", "manualSelector") not in (None, False)
+
+
+def _check_namespace(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    namespace = text_at(rendered.data, "metadata", "namespace")
+    if not namespace or cluster.catalog.scope(rendered.api_version, rendered.kind) is not Scope.NAMESPACED:
+        return
+    if re.fullmatch(_WORD, namespace) and len(namespace) <= 63:
+        return
+    if any((each.kind, each.name) == ("Namespace", namespace) for each in cluster.objects):
+        return  # the Namespace is the one cause
+    if finding := _judge(rendered, "namespace", _LABEL, fleet):
+        place = fleet.locate.field(rendered, ("metadata", "namespace"), re.compile(_LABEL.forbidden).search)
+        inside = [each for each in cluster.objects if each.namespace == namespace]
+        fixes = fix_of(say("use {}", _LABEL.clean(namespace)), cleaned(place, _LABEL.clean), changes=inside)
+        message = say("{} cannot be the name of a namespace", namespace)
+        yield replace(finding, message=message, flux_says=f'namespaces "{namespace}" not found', fixes=fixes)
+
+
+def _judge(rendered: Object, key: str, form: _Form, fleet: Fleet) -> Finding | None:
+    name = text_at(rendered.data, "metadata", key)
+    if form.longest and len(name) > form.longest:
+        label = say("{} characters once rendered; the most is {}", len(name), form.longest)
+        reason = f"must be no more than {form.longest} characters"
+    elif not re.fullmatch(form.pattern, name):
+        label, reason = say("it may hold {}", form.in_words), form.server_says
+    else:
+        return None
+    blame = re.compile(form.forbidden).search if re.search(form.forbidden, name) else None
+    span = span_of(fleet.locate.field(rendered, ("metadata", key), blame), rendered)
+    said = f'{rendered.kind} "{name}" is invalid: metadata.name: Invalid value: "{name}": {reason}'
+    return Finding("error", label, span, rendered.owner, rendered.id, key, label, said)
+
+
+RULE = ObjectRule("invalid-name", say("The API server checks names by rules that no schema shows."), check)

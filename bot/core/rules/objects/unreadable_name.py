@@ -1,0 +1,56 @@
+"""A name has an underscore that the API server accepts and Flux up to 2.8 cannot read back from its inventory.
+
+This hits RBAC objects and a few other kinds. They are applied, but the Kustomization never becomes ready, and prunes
+nothing. It is an error where the cluster states Flux 2.8 or older, and a warning where it states no version.
+
+Once such a name is in the inventory, a rename does not clear it. The way out: stop kustomize-controller (scale it to
+zero), remove the Kustomization's finalizer and delete it, start the controller again, and recreate the Kustomization.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import say
+from bot.core.rules.rule import Finding, ObjectRule, span_of
+from bot.core.rules.shared.rename import rename
+from bot.core.source.values import text_at
+
+_FIRST_TOLERANT = (2, 9)
+_RBAC = "rbac.authorization.k8s.io"
+_OTHER_KINDS = {("policy", "PodDisruptionBudget"), ("certificates.k8s.io", "CertificateSigningRequest"), ("", "Event")}
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    name, version = text_at(rendered.data, "metadata", "name"), cluster.installation.version
+    if rendered.group != _RBAC and (rendered.group, rendered.kind) not in _OTHER_KINDS:
+        return
+    # The inventory writes `:` as `__`, and reads every pair back.
+    stored = name.replace(":", "__") if rendered.group == _RBAC else name
+    if "_" not in stored.replace("__", "") or (version and version >= _FIRST_TOLERANT):
+        return
+    runs = say("this cluster runs Flux {}.{}", *version) if version else say("this cluster states no Flux version")
+    yield Finding(
+        "error" if version else "warning",
+        say("{} has an underscore in its name, which Flux before 2.9 cannot read back", rendered.title),
+        span_of(fleet.locate.field(rendered, ("metadata", "name"), re.compile("_").search), rendered),
+        rendered.owner,
+        rendered.id,
+        flux_says=f"too many fields within: {stored}_{rendered.group}",
+        notes=(runs,),
+        help=say("use {} in place of {}", "-", "_"),
+        fixes=rename(rendered, lambda text: text.replace("_", "-"), cluster, fleet),
+    )
+
+
+RULE = ObjectRule(
+    "unreadable-name",
+    say(
+        "Flux joins the parts of an inventory id with underscores. If this name is merged, a rename will not clear it:"
+        " stop kustomize-controller, delete the Kustomization without its finalizer, start it again, and recreate it."
+    ),
+    check,
+)

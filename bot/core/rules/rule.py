@@ -1,0 +1,93 @@
+"""What a rule is, and what it yields. A rule is a pure function: it reads a Fleet, and never builds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.core.flux.fleet import Cluster, Failure, Fleet
+from bot.core.flux.gaps import home_of
+from bot.core.flux.objects import Kustomization, Object
+from bot.core.prose import Prose
+from bot.core.source.edits import Edit
+from bot.core.source.location import Location
+from bot.core.source.text import Span
+from bot.core.source.tree import File
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A candidate. It is shown only once the edited tree has been analysed."""
+
+    title: Prose
+    edits: tuple[Edit, ...]
+    safe: bool = False
+    changes: frozenset[Object] = frozenset()
+    """The objects that it means to change."""
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """One fault in one cluster. Its identity is rule, cluster, subject and field: no line, and no message."""
+
+    severity: Severity
+    message: Prose
+    span: Span
+    owner: Kustomization | None = None
+    subject: str = ""
+    """An object's id. Empty if the fault is the file's."""
+    field: str = ""
+    label: Prose | None = None
+    flux_says: str = ""
+    notes: tuple[Prose, ...] = ()
+    help: Prose | None = None
+    example: str = ""
+    fixes: tuple[Fix, ...] = ()
+    """The best first."""
+    rescuable: bool = False
+    """A setting of the Flux Kustomization could cure it, so it is no error where that Kustomization is not known."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    why: Prose
+
+
+@dataclass(frozen=True)
+class FailureRule(Rule):
+    """Explains why a Kustomization does not build."""
+
+    check: Callable[[Failure, Fleet], Iterable[Finding]]
+
+
+@dataclass(frozen=True)
+class ObjectRule(Rule):
+    """Judges an object that Flux would apply."""
+
+    check: Callable[[Object, Cluster, Fleet], Iterable[Finding]]
+
+
+@dataclass(frozen=True)
+class ClusterRule(Rule):
+    check: Callable[[Cluster, Fleet], Iterable[Finding]]
+
+
+@dataclass(frozen=True)
+class FileRule(Rule):
+    """Judges any file of the repository, whether Flux reads it or not."""
+
+    check: Callable[[File], Iterable[Finding]]
+
+
+def span_of(location: Location | None, fallback: Kustomization | Object) -> Span:
+    return location.span if location else Span(home_of(fallback))
+
+
+def fix_of(title: Prose, *edits: Edit | None, safe: bool = False, changes: Iterable[Object] = ()) -> tuple[Fix, ...]:
+    """One fix, or none if any of its edits could not be made."""
+    made = tuple(dict.fromkeys(edit for edit in edits if edit))
+    return (Fix(title, made, safe, frozenset(changes)),) if made and all(edits) else ()

@@ -1,0 +1,24 @@
+"""Names for the parts of a document that stay the same when lines or list items are added above them."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from bot.core.flux.build.result import BrokenDocument
+from bot.core.source.values import Field, text_at, value_at
+
+
+def stable_field(data: Any, field: Field) -> str:
+    steps = [
+        text_at(value_at(data, *field[: depth + 1]), "name") if isinstance(step, int) else step
+        for depth, step in enumerate(field)
+    ]
+    return "/".join(steps)
+
+
+def document_name(broken: BrokenDocument) -> str:
+    """Its kind and name, from its looks, since it may not parse."""
+    chars = broken.file.text.chars[broken.document.start : broken.document.end]
+    found = (re.search(rf"^\s*{key}: *(\S+)", chars, re.MULTILINE) for key in ("kind", "name"))
+    return "/".join(match[1] for match in found if match) if broken.step else ""

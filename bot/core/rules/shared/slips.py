@@ -1,0 +1,63 @@
+"""Offers the indentation search's repairs as fixes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from bot.core.flux.build.layout import PATCH_FIELDS
+from bot.core.flux.build.result import BrokenDocument
+from bot.core.flux.build.shape import misfit_fields
+from bot.core.flux.objects import Object
+from bot.core.flux.variables.unknown import unknown_if_variable
+from bot.core.prose import Prose, say
+from bot.core.rules.indentation.search import Repair, repairs
+from bot.core.rules.rule import Fix
+from bot.core.schemas.catalog import Catalog
+from bot.core.schemas.fit import Fault, misfits
+from bot.core.source.document import Document
+from bot.core.source.text import Span
+from bot.core.source.tree import File
+from bot.core.source.values import Field, map_scalars, text_at
+
+_MOST_LINES_MARKED = 12
+
+
+@dataclass(frozen=True)
+class Slip:
+    span: Span
+    """The lines that the best repair moves."""
+    lines: Prose
+    """Those lines in words, with a verb: "these 4 lines are"."""
+    fixes: tuple[Fix, ...]
+
+
+def slip_in_broken(broken: BrokenDocument, near: Sequence[int], catalog: Catalog) -> Slip | None:
+    is_patch = broken.step is not None and broken.step.field in PATCH_FIELDS
+    judge = misfit_fields if broken.step is None else partial(_misfit_fields, catalog, is_patch)
+    return _slip(broken.file, repairs(broken.file, broken.document, near, judge), frozenset())
+
+
+def slip_in_object(
+    rendered: Object, file: File, document: Document, near: Sequence[int], catalog: Catalog
+) -> Slip | None:
+    return _slip(file, repairs(file, document, near, partial(_misfit_fields, catalog, False)), frozenset([rendered]))
+
+
+def _misfit_fields(catalog: Catalog, is_patch: bool, data: Any) -> list[Field]:
+    schema = catalog.schema(text_at(data, "apiVersion"), text_at(data, "kind"))
+    found = misfits(schema, map_scalars(data, unknown_if_variable)) if schema else []
+    return [each.field for each in found if not (is_patch and each.fault is Fault.MISSING_FIELD)]
+
+
+def _slip(file: File, found: list[Repair], changes: frozenset[Object]) -> Slip | None:
+    if not found:
+        return None
+    text, moved = file.text, found[0].lines
+    first, last = moved[0], max(line for line in moved if line - moved[0] < _MOST_LINES_MARKED)
+    start = text.end_of(first) - len(text.content_of(first).lstrip())
+    lines = say("this line is") if len(moved) == 1 else say("{} lines are", len(moved))
+    fixes = [Fix(say("correct the indentation"), each.edits, each.only_reading, changes) for each in found]
+    return Slip(Span(file.path, start, text.end_of(last)), lines, (*fixes,))

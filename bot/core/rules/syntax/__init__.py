@@ -1,0 +1,1 @@
+"""Rules about YAML that kustomize cannot read."""

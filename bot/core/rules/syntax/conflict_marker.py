@@ -1,0 +1,52 @@
+"""A merge conflict was committed with its markers.
+
+kustomize reports it as `could not find expected ':'`. Only a person knows which side is right, so there is no fix.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from bot.core.flux.build.result import BrokenDocument
+from bot.core.flux.fleet import Failure, Fleet
+from bot.core.prose import say
+from bot.core.rules.rule import FailureRule, Finding
+from bot.core.source.text import Span
+
+_CONFLICT = re.compile(
+    r"^<{7}(?: [^\n]*)?\r?\n(?:(?!<{7}).)*?^>{7}[^\r\n]*|^(?:<{7}|={7}|>{7}|\|{7})(?: [^\r\n]*)?(?=\r?$)",
+    re.MULTILINE | re.DOTALL,
+)
+_MOST_LINES_MARKED = 12
+
+
+def conflicts_in(broken: BrokenDocument) -> list[Span]:
+    """A conflict may span several documents, so the whole file is searched."""
+    document, file = broken.document, broken.file
+    found = _CONFLICT.finditer(file.text.chars) if document.problem else ()
+    return [
+        Span(file.path, *each.span()) for each in found if each.start() < document.end and document.start < each.end()
+    ]
+
+
+def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    if not isinstance(broken := failure.fault, BrokenDocument):
+        return
+    text = broken.file.text
+    for span in conflicts_in(broken):
+        first, last = text.line_of(span.start), text.line_of(span.end - 1)
+        yield Finding(
+            "error",
+            say("a merge conflict was left unresolved"),
+            span if last - first <= _MOST_LINES_MARKED else Span(span.path, span.start, text.end_of(first)),
+            failure.owner,
+            field=text.content_of(first),
+            flux_says=broken.message,
+            help=say("keep the lines that you want, and delete the others and the markers"),
+        )
+
+
+RULE = FailureRule(
+    "conflict-marker", say("Git's conflict markers are not YAML, so nothing in the build is applied."), check
+)

@@ -1,0 +1,80 @@
+"""A mapping has the same key twice.
+
+Flux names no file, and its line numbers count in a copy that kustomize printed. The usual cause is that children
+slipped out from under their parents, as `cpu` and `memory` do from `limits` and `requests`; the fix indents them
+again. Two documents with no `---` between them get the separator. A repeat with an equal value is removed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from bot.core.flux.build.result import BrokenDocument
+from bot.core.flux.fleet import Failure, Fleet
+from bot.core.prose import listing, say
+from bot.core.rules.rule import FailureRule, Finding, fix_of
+from bot.core.rules.shared.identity import document_name, stable_field
+from bot.core.rules.shared.slips import slip_in_broken
+from bot.core.source.edits import Edit
+from bot.core.source.keys import Pair, repeated_keys
+from bot.core.source.nodes import to_data
+from bot.core.source.text import Span
+from bot.core.source.tree import File
+from bot.core.source.yaml_edits import remove_pair
+
+
+def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    if not isinstance(broken := failure.fault, BrokenDocument):
+        return
+    # kustomize rewrites an object's own annotations, and the last of a repeat wins there.
+    repeats = [each for each in repeated_keys(broken.document.root) if each[1].field != ("metadata", "annotations")]
+    repeats.sort(key=lambda each: each[1].mapping.start)
+    for _, grouped in groupby(repeats, key=lambda each: each[1].mapping):
+        yield from _in_one_mapping(list(grouped), broken, failure, fleet)
+
+
+def _in_one_mapping(
+    repeats: list[tuple[Pair, Pair]], broken: BrokenDocument, failure: Failure, fleet: Fleet
+) -> Iterator[Finding]:
+    file, head = broken.file, repeats[0][1]
+    names = list(dict.fromkeys(str(again.name) for _, again in repeats))
+    where = f"{document_name(broken)}/{stable_field(to_data(broken.document.root), head.field)}"
+
+    def finding(again: Pair) -> Finding:
+        span = Span(file.path, again.key.start, again.key.end)
+        message = say("the key {} is repeated", str(again.name))
+        return Finding("error", message, span, failure.owner, field=f"{where}/{again.name}", flux_says=broken.message)
+
+    if not head.field and {"apiVersion", "kind"} <= set(names):
+        for _, again in repeats:
+            if again.name == head.name:
+                yield _run_together(finding(again), file)
+        return
+    near = [pair.key.start for repeat in repeats for pair in repeat]
+    if slip := slip_in_broken(broken, near, fleet.cluster_of(failure.owner).catalog):
+        message = say("{} indented wrongly, which repeats {}", slip.lines, listing(names))
+        yield replace(finding(head), message=message, span=slip.span, fixes=slip.fixes)
+        return
+    for first, again in repeats:
+        label = say("first set on line {}", file.text.line_of(first.key.start))
+        is_equal = to_data(first.value) == to_data(again.value)
+        removal = remove_pair(file, again.mapping, again.key) if is_equal else None
+        fixes = fix_of(say("remove the repeat, which has the same value"), removal, safe=True)
+        yield replace(finding(again), label=label, fixes=fixes, help=say("keep one of the two, or merge them"))
+
+
+def _run_together(finding: Finding, file: File) -> Finding:
+    text = file.text
+    line = text.line_of(finding.span.start)
+    while text.content_of(line - 1).startswith("#"):  # a comment belongs to what follows it
+        line -= 1
+    separator = Edit(file.path, text.start_of(line), text.start_of(line), "---" + text.ending_near(line))
+    fixes = fix_of(say("separate the documents"), separator, safe=True)
+    return replace(finding, message=say("a second document starts here with no {} before it", "---"), fixes=fixes)
+
+
+RULE = FailureRule(
+    "duplicate-key", say("kustomize refuses a repeated key, and names neither the file nor its line."), check
+)

@@ -1,0 +1,57 @@
+"""A file that Flux reads is not valid YAML.
+
+Parsers report where they gave up, which is often not where the mistake is. If moving a few lines repairs the
+document, the finding stands on those lines, and the fix moves them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bot.core.flux.build.result import BrokenDocument
+from bot.core.flux.fleet import Failure, Fleet
+from bot.core.prose import Prose, say
+from bot.core.rules.rule import FailureRule, Finding
+from bot.core.rules.shared.identity import document_name
+from bot.core.rules.shared.slips import slip_in_broken
+from bot.core.rules.syntax.conflict_marker import conflicts_in
+from bot.core.source.document import Problem
+from bot.core.source.text import Span
+
+# With these the parser has run on past something that was left open.
+_LEFT_OPEN = (
+    "could not find expected ':'",
+    "unexpected end of stream",
+    "unexpected document indicator",
+    "expected ','",
+)
+
+
+def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    broken = failure.fault
+    if not isinstance(broken, BrokenDocument) or not (problem := broken.document.problem) or conflicts_in(broken):
+        return
+    text = broken.file.text
+    start = problem.context_offset if any(phrase in problem.message for phrase in _LEFT_OPEN) else problem.offset
+    finding = Finding(
+        "error",
+        Prose((f"this is not valid YAML: {problem.message}",)),
+        Span(broken.file.path, start, max(start, text.end_of(text.line_of(start)))),
+        failure.owner,
+        field=document_name(broken),
+        flux_says=broken.message,
+        help=_advice(problem),
+    )
+    near = [problem.offset, problem.context_offset]
+    if slip := slip_in_broken(broken, near, fleet.cluster_of(failure.owner).catalog):
+        message = say("{} indented wrongly, so the file is not valid YAML", slip.lines)
+        finding = replace(finding, message=message, span=slip.span, fixes=slip.fixes)
+    yield finding
+
+
+def _advice(problem: Problem) -> Prose | None:
+    return say("save the file as UTF-8") if "UTF-8" in problem.message else None
+
+
+RULE = FailureRule("yaml-syntax", say("One file that cannot be read stops the whole Kustomization."), check)
