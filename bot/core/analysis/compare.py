@@ -1,0 +1,103 @@
+"""Tells the faults that a change brings from those that were there before."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+
+from bot.core.analysis.judge import Identity, Judged, Verdict
+from bot.core.source.tree import YAML_SUFFIXES, File, Tree
+
+_RENAME_LIKENESS = 0.5  # as in Git
+
+
+def split(head: Verdict, base: Verdict) -> tuple[list[Judged], list[Judged]]:
+    """The head's findings: the new ones, and the old ones."""
+    earlier_paths = _renames(head, base.fleet.tree)
+
+    def identity(judged: Judged) -> Identity:
+        now = judged.identity
+        return now._replace(subject=earlier_paths.get(now.subject, now.subject))
+
+    def is_edited(judged: Judged) -> bool:
+        path = judged.finding.span.path
+        return _is_on_edited_lines(judged, head.fleet.tree, base.fleet.tree.files.get(earlier_paths.get(path, path)))
+
+    still = {identity(each) for each in head.findings}
+    repaired = owners_of(each for each in base.findings if each.stops_build and each.identity not in still)
+    unmatched = Counter((each.identity, each.finding.severity) for each in base.findings)
+    counts = Counter(map(identity, head.findings))
+    new, old = [], []
+    # Where one identity has become more frequent, the findings on untouched lines are the old ones.
+    for judged in sorted(head.findings, key=lambda each: counts[identity(each)] > 1 and is_edited(each)):
+        severities = dict.fromkeys((judged.finding.severity, "error"))
+        match = next((key for severity in severities if unmatched[key := (identity(judged), severity)]), None)
+        if match:
+            unmatched[match] -= 1
+        is_old = match is not None or (is_uncovered(judged, base, repaired) and not is_edited(judged))
+        (old if is_old else new).append(judged)
+    return new, old
+
+
+def owners_of(findings: Iterable[Judged]) -> set[tuple[str, str]]:
+    return {(owner.cluster, owner.id) for each in findings if (owner := each.finding.owner)}
+
+
+def is_uncovered(judged: Judged, before: Verdict, repaired: set[tuple[str, str]]) -> bool:
+    """Whether a build that has now been repaired kept the finding's place from view."""
+    owner = judged.finding.owner
+    if owner is None or (owner.cluster, owner.id, judged.finding.subject) in before.objects:
+        return False
+    was_built = any(
+        (each.cluster, each.id) == (owner.cluster, owner.id) and each.built and not each.built.faults
+        for cluster in before.fleet.clusters
+        for each in cluster.kustomizations
+    )
+    if was_built or _was_read_whole(judged, before):
+        return False
+    return any((each.cluster, each.id) in repaired for each in owner.lineage())
+
+
+def _was_read_whole(judged: Judged, before: Verdict) -> bool:
+    """A kustomization that the base could read showed its own faults, such as an entry whose file is gone."""
+    path = judged.finding.span.path
+    return not judged.finding.subject and any(
+        layer.file and layer.file.path == path
+        for cluster in before.fleet.clusters
+        if cluster.name == judged.cluster
+        for each in cluster.kustomizations
+        for layer in (each.built.layout.layers.values() if each.built else ())
+    )
+
+
+def _is_on_edited_lines(judged: Judged, head: Tree, earlier: File | None) -> bool:
+    span = judged.finding.span
+    file = head.files.get(span.path)
+    if file is None or earlier is None:
+        return file is not None
+    first, last = file.text.line_of(span.start), file.text.line_of(max(span.start, span.end - 1))
+    kept = _matcher(earlier, file).get_matching_blocks()
+    return not any(block.b < first and last <= block.b + block.size for block in kept)
+
+
+def _renames(head: Verdict, base: Tree) -> dict[str, str]:
+    """For each new file with a finding, the removed file that it most resembles."""
+    tree = head.fleet.tree
+    removed = [file for path, file in base.files.items() if path not in tree.files]
+    renames = {}
+    for path in {each.finding.span.path for each in head.findings} & tree.files.keys() - base.files.keys():
+        file = tree.files[path]
+        likeness = {
+            old.path: (_matcher(old, file).quick_ratio(), SequenceMatcher(None, old.path, path).ratio())
+            for old in removed
+            if old.path.endswith(YAML_SUFFIXES) == path.endswith(YAML_SUFFIXES)
+        }
+        if likeness and likeness[best := max(likeness, key=likeness.__getitem__)][0] >= _RENAME_LIKENESS:
+            renames[path] = best
+    return renames
+
+
+def _matcher(old: File, new: File) -> SequenceMatcher[str]:
+    before, after = ([line.rstrip("\r\n") for line in file.text.lines] for file in (old, new))
+    return SequenceMatcher(None, before, after)

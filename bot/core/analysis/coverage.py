@@ -1,0 +1,70 @@
+"""What was examined, and what was not."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from bot.core.analysis.judge import key_of
+from bot.core.analysis.report import Coverage, Stats
+from bot.core.flux.entry.guess import is_manifest
+from bot.core.flux.fleet import Fleet, Gap
+from bot.core.flux.gaps import home_of
+from bot.core.flux.objects import Object
+from bot.core.prose import listing, say
+from bot.core.source.tree import YAML_SUFFIXES, is_within
+
+
+def stats(fleet: Fleet) -> Stats:
+    built = [owner for cluster in fleet.clusters for owner in cluster.kustomizations if owner.built]
+    return Stats(len(fleet.clusters), len(built), sum(len(cluster.objects) for cluster in fleet.clusters))
+
+
+def unchecked(fleet: Fleet) -> list[Gap]:
+    return [*fleet.all_gaps(), *_charts(fleet), *_kinds_without_schema(fleet)]
+
+
+def coverage(head: Fleet, base: Fleet) -> Coverage:
+    before = {key_of(each): each.data for each in base.objects()}
+    changed = [each for each in head.objects() if before.get(key_of(each)) != each.data]
+    removed = len(before.keys() - set(map(key_of, head.objects())))
+    checked = sum(not each.in_doubt and _has_schema(each, head) for each in changed)
+    return Coverage(len(changed) + removed + _unseen_changes(head, base), checked + removed)
+
+
+def _unseen_changes(head: Fleet, base: Fleet) -> int:
+    """Changed files whose effect is out of sight count as one object each."""
+    gaps = head.all_gaps()
+    read = {path for cluster in head.clusters for path in cluster.files}
+    with_new_gap = {gap.path for gap in set(gaps) - set(base.all_gaps()) if not gap.hides}
+    return sum(
+        path in with_new_gap
+        or (
+            path not in read
+            and any(gap.hides and is_within(path, gap.hides) for gap in gaps)
+            and is_manifest(head.tree.files[path])
+        )
+        for path in head.tree.changed_since(base.tree, YAML_SUFFIXES)
+    )
+
+
+def _has_schema(rendered: Object, fleet: Fleet) -> bool:
+    return fleet.cluster_of(rendered.owner).catalog.schema(rendered.api_version, rendered.kind) is not None
+
+
+def _charts(fleet: Fleet) -> Iterator[Gap]:
+    homes = sorted({home_of(each) for each in fleet.objects() if each.kind == "HelmRelease"})
+    if homes:
+        others = say(", here or in {} more files", len(homes) - 1) if len(homes) > 1 else say("")
+        yield Gap(homes[0], say("the charts of HelmReleases are not rendered{}", others))
+
+
+def _kinds_without_schema(fleet: Fleet) -> Iterator[Gap]:
+    by_version = defaultdict(list)
+    for rendered in fleet.objects():
+        if not _has_schema(rendered, fleet):
+            by_version[rendered.api_version].append(rendered)
+    for api_version, objects in sorted(by_version.items()):
+        kinds = listing(sorted({each.kind for each in objects}), most=20)
+        count = say("1 object") if len(objects) == 1 else say("{} objects", len(objects))
+        yield Gap(min(map(home_of, objects)), say("no schema for {} of {} ({})", kinds, api_version, count))

@@ -1,0 +1,55 @@
+"""Edits as whole lines and as a patch, with the values of Secrets masked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from difflib import unified_diff
+
+from bot.core.analysis.report import Hunk, ProvedFix
+from bot.core.analysis.secrets import Secrets
+from bot.core.rules.rule import Fix
+from bot.core.source.edits import Edit, apply_edits
+from bot.core.source.text import Text
+from bot.core.source.tree import Tree
+
+_LINES_BRIDGED = 3
+"""Edits this near each other make one hunk, so that they can be one suggestion."""
+
+
+def as_proved(fix: Fix, tree: Tree, secrets: Secrets) -> ProvedFix:
+    hunks, patches, masked = [], [], False
+    for path in sorted({edit.path for edit in fix.edits}):
+        edits = sorted(edit for edit in fix.edits if edit.path == path)
+        old = tree.files[path].text if path in tree.files else Text("")
+        new = Text(apply_edits(old.chars, edits))
+        before, after = secrets.lines(path, old), secrets.lines(path, new)
+        for first, last, new_first, new_last in _line_ranges(old, edits):
+            shown = tuple(after[new_first - 1 : new_last])
+            hunks.append(Hunk(path, first, tuple(before[first - 1 : last]), shown))
+            masked |= shown != tuple(new.content_of(line) for line in range(new_first, new_first + len(shown)))
+        patches.append(patch(path, [f"{line}\n" for line in before], [f"{line}\n" for line in after]))
+    return ProvedFix(secrets.prose(fix.title), fix.safe, tuple(hunks), "".join(patches), masked)
+
+
+def patch(path: str, before: Sequence[str], after: Sequence[str]) -> str:
+    """A unified diff of lines that have their endings."""
+    lines = unified_diff(before, after, f"a/{path}" if before else "/dev/null", f"b/{path}")
+    return "".join(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines)
+
+
+def _line_ranges(old: Text, edits: list[Edit]) -> Iterator[tuple[int, int, int, int]]:
+    """The first and last line of each hunk, before and after."""
+    groups: list[list[Edit]] = []
+    for edit in edits:
+        if groups and old.line_of(edit.start) - old.line_of(groups[-1][-1].end) <= _LINES_BRIDGED + 1:
+            groups[-1].append(edit)
+        else:
+            groups.append([edit])
+    shift = 0
+    for group in groups:
+        first, last = old.line_of(group[0].start), old.line_of(group[-1].end)
+        start, end = old.start_of(first), old.start_of(last + 1)
+        moved = [Edit(edit.path, edit.start - start, edit.end - start, edit.text) for edit in group]
+        count = len(Text(apply_edits(old.chars[start:end], moved)).lines)
+        yield first, last, first + shift, first + shift + count - 1
+        shift += count - (last - first + 1)

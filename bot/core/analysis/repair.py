@@ -1,0 +1,58 @@
+"""Applies proved fixes to a tree, again and again, since one repair can uncover the next fault."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.core.analysis.hunks import patch
+from bot.core.analysis.judge import Examiner, causes
+from bot.core.analysis.present import Presenter
+from bot.core.analysis.prove import Proposal, Prover, compatible, edits_of
+from bot.core.analysis.report import Diagnostic
+from bot.core.analysis.secrets import Secrets
+from bot.core.source.text import Text
+from bot.core.source.tree import Tree
+
+MAX_PASSES = 10
+
+
+@dataclass(frozen=True)
+class Repaired:
+    tree: Tree
+    fixed: tuple[Diagnostic, ...]
+    remaining: tuple[Diagnostic, ...]
+    patch: str
+    """Of all the changes. It applies as it is, unless a Secret's value had to be masked in it."""
+
+
+def repair(tree: Tree, *, unsafe: bool, entries: Sequence[str] = (), repository_urls: Sequence[str] = ()) -> Repaired:
+    examiner, current = Examiner(entries, repository_urls), tree
+    fixed: list[Diagnostic] = []
+    for passes_left in range(MAX_PASSES, -1, -1):
+        verdict = examiner.examine(current)
+        found, prover, presenter = causes(verdict.findings), Prover(examiner, verdict), Presenter(verdict.fleet)
+        fixes = prover.best_fixes(found)
+        batch = compatible(
+            [Proposal(cause, fixes[cause]) for cause in found if cause in fixes and (unsafe or fixes[cause].safe)]
+        )
+        # Fixes that hold alone may clash, as two renames to one name do.
+        while len(batch) > 1 and not prover.hold_together(batch):
+            batch = batch[: len(batch) // 2]
+        if not batch or not passes_left:
+            break
+        fixed += [presenter.diagnostic(each.cause, each.fix) for each in batch]
+        current = current.with_edits(edits_of(batch))
+    remaining = tuple(presenter.diagnostic(cause, fixes.get(cause)) for cause in found)
+    patches = [_patch(path, tree, current, presenter.secrets) for path in current.changed_since(tree)]
+    return Repaired(current, tuple(fixed), remaining, "".join(patches))
+
+
+def _patch(path: str, before: Tree, after: Tree, secrets: Secrets) -> str:
+    def lines(tree: Tree) -> list[str]:
+        text = tree.files[path].text if path in tree.files else Text("")
+        shown = secrets.lines(path, text)
+        ended = [line + whole[len(whole.rstrip("\r\n")) :] for line, whole in zip(shown, text.lines, strict=True)]
+        return ["\ufeff" + ended[0], *ended[1:]] if ended and text.encoding == "utf-8-sig" else ended
+
+    return patch(path, lines(before), lines(after))

@@ -1,0 +1,145 @@
+"""Keeps the values of Secrets out of a report. It goes by the looks of a file, since the file may be broken."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+from bot.core.flux.build.layout import PATCH_FIELDS
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.objects import Kustomization, Object
+from bot.core.prose import Prose, Quoted
+from bot.core.source.text import Text
+from bot.core.source.values import Data, map_scalars, mapping_at, text_at
+
+MASK = "***"
+_SHORTEST_SOUGHT = 4
+
+_SEPARATOR = re.compile(r"---\s*(#.*)?$")
+_IS_SECRET = re.compile(r"""^\s{0,1}["']?kind["']?:\s*["']?Secret\b|^\s*\{.*kind["']?:\s*["']?Secret\b""", re.MULTILINE)
+_HOLDS_SECRET = re.compile(r"""kind["']?:\s*["']?Secret\b|secretGenerator|SecretGenerator""", re.IGNORECASE)
+_KEY = re.compile(r"""(\s*(?:- +)*)["']?([\w./-]+)["']?:(?:\s+|$)""")
+_HARMLESS = re.compile(r"\s*$|[<=>|]{7}|(apiVersion|kind|type|immutable):\s*[\w./\"'-]+\s*$")
+_VALUE_KEYS = ("data", "stringData", "literals", "value")
+
+
+class Secrets:
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+
+    def lines(self, path: str, text: Text) -> list[str]:
+        """The lines of a file, without their endings, as they may be shown."""
+        lines = [line.removesuffix("\n").removesuffix("\r") for line in text.lines]
+        if path in self._wholly_secret:
+            return list(map(_masked, lines))
+        shown: list[str] = []
+        starts = [0, *(number for number, line in enumerate(lines) if _SEPARATOR.match(line)), len(lines)]
+        for start, end in pairwise(starts):
+            document = "\n".join(lines[start:end])
+            if _IS_SECRET.search(document):
+                shown += _in_secret(lines[start:end])
+            else:
+                shown += _in_other(lines[start:end]) if _HOLDS_SECRET.search(document) else lines[start:end]
+        return shown
+
+    def quote(self, said: str, owner: Kustomization | None) -> str:
+        """A program's message, which may quote anything that the build read."""
+        files = owner.built.layout.files.values() if owner and owner.built and said else ()
+        values = set(self._variables)
+        for file in files:
+            if file.path in self._wholly_secret or _HOLDS_SECRET.search(file.text.chars):
+                for line, shown in zip(file.text.lines, self.lines(file.path, file.text), strict=True):
+                    if shown.endswith(MASK):
+                        hidden = line[len(shown) - len(MASK) :].strip()
+                        values.update(part.strip("\"' ") for part in (hidden, *re.split(r"[=,{}\[\]]|: | #", hidden)))
+        return _without(said, values)
+
+    def prose(self, prose: Prose) -> Prose:
+        parts = (
+            Quoted(_without(part.text, self._variables)) if isinstance(part, Quoted) else part for part in prose.parts
+        )
+        return Prose(tuple(parts))
+
+    def data(self, rendered: Object) -> Data:
+        """The object with its own values masked if it is a Secret, and any that were substituted into it from one."""
+
+        def mask(value: Any) -> Any:
+            return _without(value, self._variables) if isinstance(value, str) else value
+
+        data = (
+            map_scalars(rendered.data, mask)
+            if "${" in rendered.printed.text or rendered.owner.spec.get("patches")
+            else rendered.data
+        )
+        if (rendered.api_version, rendered.kind) != ("v1", "Secret"):
+            return dict(data)
+        return {key: map_scalars(value, lambda _: MASK) if key in _VALUE_KEYS else value for key, value in data.items()}
+
+    @cached_property
+    def _owners(self) -> list[Kustomization]:
+        return [owner for cluster in self._fleet.clusters for owner in cluster.kustomizations]
+
+    @cached_property
+    def _variables(self) -> set[str]:
+        values = {
+            variable.value
+            for owner in self._owners
+            for variable in owner.variables.values()
+            if variable.holder and variable.holder.kind == "Secret" and isinstance(variable.value, str)
+        }
+        return values | {base64.b64encode(value.encode(errors="replace")).decode() for value in values}
+
+    @cached_property
+    def _wholly_secret(self) -> set[str]:
+        """Files that a secretGenerator reads, and patches aimed at Secrets."""
+        return {
+            layout.artifact.files[name].path
+            for layout in (owner.built.layout for owner in self._owners if owner.built)
+            for step in layout.steps
+            if step.field == "secretGenerator"
+            or (step.field in PATCH_FIELDS and text_at(mapping_at(step.value, "target"), "kind") == "Secret")
+            for name in step.reads
+        }
+
+
+def _in_secret(lines: list[str]) -> Iterator[str]:
+    """A value may have slipped anywhere, so only what is known to be harmless shows."""
+    section = ""
+    for line in lines:
+        key = _KEY.match(line)
+        if key and (not key[1] or key[2] in ("metadata", *_VALUE_KEYS)):
+            section = key[2]
+        is_identity = (
+            key and section == "metadata" and key[2] in ("metadata", "name", "namespace") and line.count("{") < 2
+        )
+        yield line if is_identity or _HARMLESS.match(line) or _SEPARATOR.match(line) else _masked(line)
+
+
+def _in_other(lines: list[str]) -> Iterator[str]:
+    """A document that holds a Secret somewhere inside: in a patch, a list or a generator."""
+    depth = None
+    for line in lines:
+        key, indent = _KEY.match(line), len(line) - len(line.lstrip())
+        if depth is not None and line.strip() and indent <= depth and not (indent == depth and "=" in line and not key):
+            depth = None
+        if depth is None and key and key[2] in _VALUE_KEYS:
+            depth = len(key[1])
+        is_inline = re.search(r"""[{,]\s*["']?(data|stringData|literals|value)["']?:|^\s*- +["']?[\w.-]+=""", line)
+        yield _masked(line) if depth is not None or is_inline else line
+
+
+def _masked(line: str) -> str:
+    key = _KEY.match(line) or re.match(r"""\s*(- +)?(["']?[\w.-]+=(?=[^=]))?""", line)
+    assert key
+    return line if not line[key.end() :].strip("|>+- ") else line[: key.end()] + MASK
+
+
+def _without(text: str, values: set[str]) -> str:
+    for value in sorted(values, key=len, reverse=True):
+        if len(value) >= _SHORTEST_SOUGHT:
+            text = text.replace(value, MASK)
+    return text
