@@ -1,0 +1,122 @@
+"""The `preflux` command. It exits 0 with no error, 1 with an error, and 2 when it could not do its job."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from bot.cli.checkout import base_tree, open_checkout
+from bot.core.analysis.analyse import analyse
+from bot.core.analysis.manifests import render
+from bot.core.analysis.repair import repair
+from bot.core.errors import PrefluxError
+from bot.core.source.directory import write_changes
+from bot.report import text
+from bot.report.json_format import as_json
+from bot.report.visible import visible
+
+FOUND_ERRORS, NO_VERDICT = 1, 2
+
+_path = click.argument("path", default=".", type=click.Path(path_type=Path, readable=False))
+_entries = click.option(
+    "--entry",
+    "entries",
+    multiple=True,
+    metavar="DIR",
+    help="Where a cluster starts. Repeat it for each; by default they are found.",
+)
+_offline = click.option(
+    "--offline", is_flag=True, expose_value=False, help="Contact no host that the repository names. (No command does.)"
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="preflux")
+def preflux() -> None:
+    """Find what would stop Flux in a repository, at the line that causes it."""
+
+
+@preflux.command()
+@_path
+@click.option("--base", metavar="REF", help="Report only what is new since the branch left REF.")
+@_entries
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@_offline
+def check(path: Path, base: str | None, entries: tuple[str, ...], form: str) -> int:
+    """Check the repository at PATH."""
+    checkout = open_checkout(path, entries)
+    earlier = None if base is None else base_tree(path, base)
+    report = analyse(checkout.tree, earlier, entries=checkout.entries, repository_urls=checkout.urls)
+    _print(as_json(report) if form == "json" else text.as_text(report))
+    return FOUND_ERRORS if report.errors else 0
+
+
+@preflux.command()
+@_path
+@click.option("--unsafe", is_flag=True, help="Also make the fixes that are a good guess.")
+@click.option("--diff", is_flag=True, help="Print the changes as a patch, and write nothing.")
+@_entries
+@_offline
+def fix(path: Path, unsafe: bool, diff: bool, entries: tuple[str, ...]) -> int:
+    """Write the safe fixes to the files at PATH."""
+    checkout = open_checkout(path, entries)
+    repaired = repair(checkout.tree, unsafe=unsafe, entries=checkout.entries, repository_urls=checkout.urls)
+    if diff:
+        click.echo(repaired.patch.encode(errors="surrogateescape"), nl=False)
+    else:
+        write_changes(path, checkout.tree, repaired.tree)
+    verb = "would fix" if diff else "fixed"
+    lines = [f"{verb} {text.one_line(each)}" for each in repaired.fixed]
+    lines += [f"left {text.one_line(each)}" for each in repaired.remaining]
+    summary = (
+        f"{verb.capitalize()} {text.count(len(repaired.fixed), 'finding')}. Left: {text.tally(repaired.remaining)}"
+    )
+    _print("\n".join([*lines, summary]), err=diff)
+    return FOUND_ERRORS if any(each.severity == "error" for each in repaired.remaining) else 0
+
+
+@preflux.command()
+@_path
+@_entries
+@_offline
+def build(path: Path, entries: tuple[str, ...]) -> int:
+    """Print every object that Flux would apply. The values of Secrets are masked."""
+    checkout = open_checkout(path, entries)
+    rendering = render(checkout.tree, entries=checkout.entries, repository_urls=checkout.urls)
+    for each in rendering.manifests:
+        click.echo(f"---\n# {visible(each.cluster)}: {visible(each.kustomization)}\n{each.yaml}", nl=False)
+    for block in filter(None, [*map(text.diagnostic, rendering.failures), text.not_checked(rendering.unchecked)]):
+        _print(block + "\n", err=True)
+    return FOUND_ERRORS if rendering.failures else 0
+
+
+@preflux.command()
+def serve() -> int:
+    """Run the GitHub App. With no credentials yet, serve the page that registers it."""
+    from bot.server.serve import serve as run_server  # PyGithub alone takes most of a second to import
+
+    run_server()
+    return 0
+
+
+def main() -> None:
+    try:
+        sys.exit(preflux(prog_name="preflux", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+    except click.Abort:
+        click.echo("preflux: interrupted", err=True)
+    except PrefluxError as error:
+        click.echo(f"preflux: {visible(str(error))}", err=True)
+    except Exception:
+        # Python's own status for a crash is 1, which here would mean "the repository has an error".
+        logging.exception("preflux crashed, which is a bug; it has no verdict on the repository")
+    sys.exit(NO_VERDICT)
+
+
+def _print(words: str, *, err: bool = False) -> None:
+    click.echo(words, err=err, color=False if os.environ.get("NO_COLOR") else None)

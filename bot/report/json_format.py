@@ -1,0 +1,39 @@
+"""A report as JSON. Its keys are part of the stable interface: add to them, and never rename or remove one."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from bot.core.analysis.report import Diagnostic, Report
+
+
+def as_json(report: Report) -> str:
+    document = {
+        "findings": [_finding(each) for each in report.findings],
+        "existing": [_finding(each) for each in report.existing],
+        "unchecked": [{"path": each.path, "reason": str(each.reason)} for each in report.unchecked],
+        "assumptions": [str(each) for each in report.assumptions],
+        "stats": asdict(report.stats),
+        "coverage": report.coverage and asdict(report.coverage),
+    }
+    return json.dumps(document, indent=2)
+
+
+def _finding(finding: Diagnostic) -> dict[str, Any]:
+    fix = finding.fix
+    return {
+        "rule": finding.rule,
+        "severity": finding.severity,
+        "path": finding.path,
+        "line": finding.line,
+        "end_line": finding.end_line,
+        "message": str(finding.message),
+        "clusters": finding.clusters,
+        "flux_says": finding.flux_says or None,
+        "notes": [str(each) for each in finding.notes],
+        "help": finding.help and str(finding.help),
+        "example": finding.example or None,
+        "fix": fix and {"title": str(fix.title), "safe": fix.safe, "patch": fix.patch},
+    }

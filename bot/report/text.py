@@ -1,0 +1,141 @@
+"""A report for a terminal, in the manner of rustc. Colours are ANSI codes, which `click.echo` drops from a pipe."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+
+from click import style
+
+from bot.core.analysis.report import Diagnostic, Hunk, Report, Unchecked
+from bot.core.prose import Prose
+from bot.report.visible import visible
+
+_COLOURS = {"error": "red", "warning": "yellow"}
+_LONGEST_LINE = 200
+
+
+def as_text(report: Report) -> str:
+    blocks = [diagnostic(each) for each in report.findings]
+    blocks.append(_list("already in the base, so not blocking", [one_line(each) for each in report.existing]))
+    blocks.append(not_checked(report.unchecked))
+    blocks.append(_list("assumed", [_words(each) for each in report.assumptions]))
+    return "\n\n".join(block for block in [*blocks, f"{tally(report.findings)} {_extent(report)}"] if block)
+
+
+def diagnostic(finding: Diagnostic) -> str:
+    ends = [hunk.line + len(hunk.new) for hunk in finding.fix.hunks] if finding.fix else []
+    width = len(str(max([finding.end_line, *ends])))
+    head = style(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], bold=True)
+    lines = [
+        head + style(f": {_words(finding.message)}", bold=True),
+        f"{' ' * width}{_frame('-->')} {_plain(finding.path)}:{finding.line}:{finding.column}",
+        *_excerpt(finding, width),
+        *_notes(finding),
+        *_help(finding, width),
+    ]
+    return "\n".join(lines)
+
+
+def one_line(finding: Diagnostic) -> str:
+    return f"{_plain(finding.path)}:{finding.line}: {finding.severity}[{finding.rule}]: {_words(finding.message)}"
+
+
+def not_checked(unchecked: Sequence[Unchecked]) -> str:
+    return _list("not checked", [f"{_plain(each.path)}: {_words(each.reason)}" for each in unchecked])
+
+
+def tally(findings: Sequence[Diagnostic]) -> str:
+    errors = sum(each.severity == "error" for each in findings)
+    parts = [count(errors, "error") if errors else "No errors"]
+    if warnings := len(findings) - errors:
+        parts.append(count(warnings, "warning"))
+    if fixes := [each.fix for each in findings if each.fix]:
+        command = "preflux fix" if all(fix.safe for fix in fixes) else "preflux fix --unsafe"
+        parts.append(f"{count(len(fixes), 'fix', 'fixes')} available (`{command}`)")
+    return ", ".join(parts) + "."
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _extent(report: Report) -> str:
+    stats, changed = report.stats, report.coverage
+    if not stats.clusters:
+        return "Nothing was checked."
+    rendered = f"{count(stats.kustomizations, 'Kustomization')}, {count(stats.objects, 'object')}"
+    extent = f"{count(stats.clusters, 'cluster')} checked ({rendered})."
+    return f"{extent} {changed.checked} of {count(changed.changed, 'changed object')} checked." if changed else extent
+
+
+def _excerpt(finding: Diagnostic, width: int) -> Iterator[str]:
+    gutter = _frame(f"{' ' * width} |")
+    if finding.excerpt.lines:
+        yield gutter
+    for number, line in enumerate(finding.excerpt.lines, finding.excerpt.line):
+        is_one_of_many = finding.line < finding.end_line and number >= finding.line
+        mark = style(">", _COLOURS[finding.severity], bold=True) if is_one_of_many else _frame("|")
+        yield f"{_frame(f'{number:>{width}}')} {mark} {_code(line)}".rstrip()
+    label = _words(finding.label) if finding.label else ""
+    if finding.excerpt.lines and finding.line == finding.end_line:
+        line = finding.excerpt.lines[-1]
+        before, marked = _code(line[: finding.column - 1]), _code(line[finding.column - 1 : finding.end_column - 1])
+        label = f"{' ' * len(before)}{'^' * max(1, len(marked))} {label}".rstrip()
+    if label:
+        yield f"{gutter} {style(label, _COLOURS[finding.severity], bold=True)}"
+    if finding.excerpt.lines:
+        yield gutter
+
+
+def _notes(finding: Diagnostic) -> Iterator[str]:
+    note = style("note", bold=True)
+    if finding.impact or finding.flux_says:
+        yield f"{note}: {_words(finding.impact) if finding.impact else 'Flux may report'}"
+    if finding.flux_says:
+        yield f"      {_plain(finding.flux_says).lstrip(': ')}"
+    yield from (f"{note}: {_words(each)}" for each in finding.notes)
+
+
+def _help(finding: Diagnostic, width: int) -> Iterator[str]:
+    if advice := finding.fix.title if finding.fix else finding.help:
+        yield f"{style('help', 'cyan', bold=True)}: {_words(advice)}"
+    for hunk in finding.fix.hunks if finding.fix else ():
+        if hunk.path != finding.path:
+            yield f"{' ' * width}{_frame('-->')} {_plain(hunk.path)}:{hunk.line}"
+        yield from _hunk(hunk, width)
+    yield from (f"{_frame(' ' * width + ' |')} {_code(line)}" for line in finding.example.splitlines())
+
+
+def _hunk(hunk: Hunk, width: int) -> Iterator[str]:
+    def rows(lines: tuple[str, ...], start: int, end: int, mark: str, colour: str | None) -> Iterator[str]:
+        for at in range(start, end):
+            yield f"{_frame(f'{hunk.line + at:>{width}}')} {style(f'{mark} {_code(lines[at])}'.rstrip(), colour)}"
+
+    for change, old_start, old_end, start, end in SequenceMatcher(None, hunk.old, hunk.new).get_opcodes():
+        if change == "equal":
+            yield from rows(hunk.new, start, end, "|", None)
+        else:
+            yield from rows(hunk.old, old_start, old_end, "-", "red")
+            yield from rows(hunk.new, start, end, "+", "green")
+
+
+def _list(title: str, items: Sequence[str]) -> str:
+    return "\n".join([style(f"{title}:", bold=True), *(f"  - {item}" for item in items)]) if items else ""
+
+
+def _words(prose: Prose) -> str:
+    return prose.render(lambda text: f"`{_code(text)}`")
+
+
+def _code(text: str) -> str:
+    return _plain(text[:_LONGEST_LINE]) + "..." * (len(text) > _LONGEST_LINE)
+
+
+def _plain(text: str) -> str:
+    """In a GitHub Actions log, `##[` starts a command anywhere in a line."""
+    return visible(text).replace("##[", "##\\[")
+
+
+def _frame(text: str) -> str:
+    return style(text, "blue", bold=True)
