@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -71,6 +72,8 @@ def _files_in(directory: Path) -> dict[str, bytes]:
 
 
 if __name__ == "__main__":
+    for number in (signal.SIGHUP, signal.SIGTERM):  # so that the server is stopped too
+        signal.signal(number, signal.default_int_handler)
     try:
         main(*sys.argv[1:3])
     except PrefluxError as error:

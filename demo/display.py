@@ -11,6 +11,7 @@ from bot.report.visible import visible
 from standin.state import Json, Pull
 
 _COLOURS = {"success": "green", "failure": "red"}
+_FINDINGS = re.compile(r"\n\n---\n.*?(?=\n\n### |\Z)", re.DOTALL)
 _LAYOUT_TAGS = re.compile(r"^(<details><summary>|</details>|<sub>)(.*?)(</summary>|</sub>)?$", re.MULTILINE)
 
 
@@ -29,20 +30,20 @@ def show_conversation(pull: Pull) -> None:
         lines = "-".join(str(line) for line in (comment["start_line"], comment["line"]) if line) or "outdated"
         _show(f"Comment on {comment['path']}:{lines}", comment["body"])
     if not pull.comments:
-        say("\nNo inline comments." if pull.reviews else "\nNo review and no comments.")
+        click.echo("\nNo inline comments." if pull.reviews else "\nNo review and no comments.")
 
 
 def show_check(run: Json) -> None:
     conclusion = click.style(run["conclusion"], fg=_COLOURS.get(run["conclusion"]), bold=True)
     click.echo(f"\nCheck {run['name']}: {conclusion} ({run['output']['title']})")
-    _quote(run["output"]["summary"])
+    _quote(_FINDINGS.sub("\n\n(Here the summary repeats the review's findings.)", run["output"]["summary"], count=1))
     for annotation in run["annotations"]:
         headline = annotation["message"].partition("\n")[0]
         say(f"  {annotation['annotation_level']} at {annotation['path']}:{annotation['start_line']}: {headline}")
 
 
 def _show(heading: str, markdown: str) -> None:
-    say(f"\n{heading}")
+    click.echo(f"\n{visible(heading)}")
     _quote(unmarked(markdown))
 
 

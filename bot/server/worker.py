@@ -49,6 +49,10 @@ def _review(entry: Entry, reviewer: Reviewer) -> str | None:
         if isinstance(error, PostponedError) or entry.progress.failures + 1 < MOST_FAILURES:
             raise
         return str(error)
+    except RefusedError as error:
+        if not entry.progress.failures:  # a webhook can outrun the API's knowledge of what it announces
+            raise UnavailableError(str(error)) from error
+        return str(error)
     except PrefluxError as error:
         return str(error)
     except Exception as error:

@@ -162,4 +162,10 @@ def test_a_change_that_keeps_killing_the_worker_fails_its_check(bench):
 
 def test_a_job_ends_when_its_repository_is_gone(world, bench):
     world.state.repositories.clear()
-    assert bench.attempt() is None
+    assert [bench.attempt() is None for _ in range(2)] == [False, True]
+
+
+def test_a_pull_request_that_the_api_does_not_know_yet_is_reviewed(world, bench):
+    world.fail("GET .*/pulls/1$", {"message": "Not Found"}, 404)
+    bench.attempt()
+    assert (bench.attempt(), len(bench.pull.comments)) == (None, 1)
