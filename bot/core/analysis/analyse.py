@@ -11,6 +11,7 @@ from bot.core.analysis.present import Presenter
 from bot.core.analysis.prove import Prover
 from bot.core.analysis.report import Report, Unchecked
 from bot.core.errors import PrefluxError
+from bot.core.flux.fleet import Gap
 from bot.core.prose import say
 from bot.core.source.tree import ROOT, Tree
 
@@ -20,19 +21,17 @@ def analyse(
 ) -> Report:
     """With a base, only what the head brings is a finding. Raises PrefluxError if it reaches no verdict."""
     examiner = Examiner(entries, repository_urls)
-    verdict = examiner.examine(head)
-    fleet, presenter = verdict.fleet, Presenter(verdict.fleet)
-    not_seen = [Unchecked(gap.path, presenter.secrets.prose(gap.reason)) for gap in unchecked(fleet)]
     before: Verdict | None = None
+    gaps = []
     if base is not None:
         try:
             before = examiner.examine(base)
         except PrefluxError as error:
             # Otherwise no change could ever repair such a base.
-            not_seen.insert(
-                0, Unchecked(ROOT, say("the base could not be analysed, so every fault counts as new: {}", str(error)))
-            )
+            gaps.append(Gap(ROOT, say("the base could not be analysed, so every fault is new: {}", str(error))))
             before = examiner.examine(Tree())
+    verdict = examiner.examine(head, before and before.fleet)
+    fleet, presenter = verdict.fleet, Presenter(verdict.fleet)
     new, old = split(verdict, before) if before else (list(verdict.findings), [])
     blamed = causes(new)
     # A fix also reaches the clusters in which its cause is old, so it is proved for all of them.
@@ -41,7 +40,7 @@ def analyse(
     assumptions = dict.fromkeys(each for cluster in fleet.clusters for each in cluster.assumptions)
     return Report(
         tuple(presenter.diagnostic(cause, fixes.get(whole[cause[0]])) for cause in blamed),
-        tuple(not_seen),
+        tuple(Unchecked(gap.path, presenter.secrets.prose(gap.reason)) for gap in gaps + unchecked(fleet)),
         stats(fleet),
         tuple(map(presenter.secrets.prose, assumptions)),
         tuple(map(presenter.diagnostic, causes(old))),

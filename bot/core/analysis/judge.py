@@ -15,7 +15,7 @@ from bot.core.flux.walk import walk
 from bot.core.prose import say
 from bot.core.render.runner import Runner
 from bot.core.rules.registry import LAST_RESORT, RULES
-from bot.core.rules.rule import ClusterRule, FailureRule, FileRule, Finding, ObjectRule, Rule
+from bot.core.rules.rule import ChangeRule, ClusterRule, FailureRule, FileRule, Finding, ObjectRule, Rule
 from bot.core.source.tree import Tree
 
 
@@ -54,6 +54,7 @@ Cause = tuple[Judged, ...]
 class Verdict:
     fleet: Fleet
     findings: tuple[Judged, ...]
+    base: Fleet | None
 
     @cached_property
     def objects(self) -> dict[tuple[str, str, str], Object]:
@@ -71,16 +72,15 @@ class Examiner:
     def __init__(self, entries: Sequence[str] = (), repository_urls: Sequence[str] = ()) -> None:
         self._kustomize, self._entries, self._urls = Kustomize(Runner()), entries, repository_urls
 
-    def walk(self, tree: Tree) -> Fleet:
-        return walk(tree, self._kustomize, self._entries, self._urls)
-
-    def examine(self, tree: Tree) -> Verdict:
-        fleet = self.walk(tree)
+    def examine(self, tree: Tree, base: Fleet | None = None) -> Verdict:
+        fleet = walk(tree, self._kustomize, self._entries, self._urls)
         found = [each for cluster in fleet.clusters for each in _judge_cluster(cluster, fleet)]
         for rule in RULES:
             if isinstance(rule, FileRule):
                 found += [Judged(rule, finding) for file in tree.files.values() for finding in rule.check(file)]
-        return Verdict(fleet, tuple(map(_tempered, found)))
+            elif isinstance(rule, ChangeRule) and base:
+                found += [Judged(rule, finding) for finding in rule.check(fleet, base)]
+        return Verdict(fleet, tuple(map(_tempered, found)), base)
 
 
 def causes(findings: Iterable[Judged]) -> list[Cause]:

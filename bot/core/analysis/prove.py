@@ -48,7 +48,7 @@ class Prover:
 
     def hold_together(self, batch: Sequence[Proposal]) -> bool:
         try:
-            after = self._examiner.examine(self._before.fleet.tree.with_edits(edits_of(batch)))
+            after = self._examiner.examine(self._before.fleet.tree.with_edits(edits_of(batch)), self._before.base)
         except PrefluxError:
             return False
         repaired = owners_of(each for proposal in batch for each in proposal.cause if each.stops_build)

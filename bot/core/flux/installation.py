@@ -3,32 +3,64 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bot.core.flux.objects import Object
-from bot.core.source.values import Data, leaves, list_at, mapping_at, text_at, value_at
+from bot.core.source.values import Data, list_at, mapping_at, text_at, value_at
 
-_NO_REMOTE_BASES = re.compile(r"--no-remote-bases(=(true|True|TRUE|t|T|1))?(?![=\w-])")
+NEWEST_FLUX = (2, 9)
+"""Assumed where no version is stated."""
+
+_CONTROLLERS = ("kustomize-controller", "helm-controller", "notification-controller", "image-reflector-controller")
+_FLAG = re.compile(r"--([a-z-]+)(?:=([^\s\"']*))?")
+_TRUE = ("", "1", "t", "true")
+_LOCKDOWN = {"no-remote-bases": "true", "no-cross-namespace-refs": "true"}
 
 
 @dataclass(frozen=True)
 class Installation:
     version: tuple[int, int] | None
     """Major and minor. None if it is not stated, or is a range that follows new releases."""
-    no_remote_bases: bool
+    flags: Mapping[str, Mapping[str, str]]
+    """Each controller's flags, without their dashes, as far as the repository shows them."""
+    kubernetes: tuple[int, int] | None = None
+    """None unless the settings state it."""
+    has_operator: bool = False
+
+    def is_on(self, controller: str, flag: str) -> bool:
+        return self.flags.get(controller, {}).get(flag, "false").lower() in _TRUE
+
+    def gate(self, controller: str, name: str) -> bool | None:
+        """A feature gate, or None if it is left at its default."""
+        values = re.findall(rf"\b{name}=(\w+)", self.flags.get(controller, {}).get("feature-gates", ""))
+        return values[-1].lower() in _TRUE if values else None
 
 
 def read_installation(objects: Sequence[Object], instance: Data) -> Installation:
     """`instance` is the spec of the cluster's FluxInstance, if it has one."""
-    controller = next(
-        (each for each in objects if (each.kind, each.name) == ("Deployment", "kustomize-controller")), None
-    )
-    container = mapping_at(controller and controller.data, "spec", "template", "spec", "containers", 0)
-    patches = [value for _, value in leaves(list_at(instance, "kustomize", "patches"))]
-    flags = [text for text in list_at(container, "args") + patches if isinstance(text, str)]
-    locked = value_at(instance, "cluster", "multitenant") is True or any(map(_NO_REMOTE_BASES.search, flags))
-    return Installation(_version(objects, container, instance), locked)
+    containers = {
+        each.name: mapping_at(each.data, "spec", "template", "spec", "containers", 0)
+        for each in objects
+        if each.kind == "Deployment" and each.name in _CONTROLLERS
+    }
+    flags = {name: _flags(name, containers.get(name, {}), instance) for name in _CONTROLLERS}
+    version = _version(objects, containers.get("kustomize-controller", {}), instance)
+    return Installation(version, flags, has_operator=bool(instance))
+
+
+def _flags(controller: str, container: Data, instance: Data) -> dict[str, str]:
+    texts = [argument for argument in list_at(container, "args") if isinstance(argument, str)]
+    for patch in list_at(instance, "kustomize", "patches"):
+        target = text_at(patch, "target", "name")
+        if not target or controller in target or ".*" in target:
+            texts += [
+                line.partition(" #")[0] for line in text_at(patch, "patch").split("\n") if line.strip()[:1] != "#"
+            ]
+    flags = dict(_LOCKDOWN) if value_at(instance, "cluster", "multitenant") is True else {}
+    for name, value in _FLAG.findall(" ".join(texts)):
+        flags[name] = f"{flags[name]},{value}" if name == "feature-gates" and name in flags else value
+    return flags
 
 
 def _version(objects: Sequence[Object], container: Data, instance: Data) -> tuple[int, int] | None:

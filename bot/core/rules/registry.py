@@ -1,35 +1,19 @@
-"""Every rule. A rule's name is part of the stable interface."""
+"""Every rule: each module below this package that defines `RULE`. A rule's name is part of the stable interface."""
 
-from bot.core.rules.builds import (
-    build_failed,
-    deprecated_field,
-    missing_file,
-    missing_path,
-    outdated_flag,
-    remote_base,
-    substitution_failed,
-)
-from bot.core.rules.objects import invalid_field, invalid_name, missing_namespace, unreadable_name
+from __future__ import annotations
+
+import inspect
+from importlib import import_module
+from pkgutil import walk_packages
+
+import bot.core.rules
+from bot.core.rules.builds import build_failed
 from bot.core.rules.rule import Rule
-from bot.core.rules.syntax import conflict_marker, duplicate_key, non_string_key, yaml_syntax
 
+_FOUND = walk_packages(bot.core.rules.__path__, "bot.core.rules.")
+_MODULES = [module for each in _FOUND if hasattr(module := import_module(each.name), "RULE")]
+
+RULES: tuple[Rule, ...] = tuple(sorted((module.RULE for module in _MODULES), key=lambda rule: rule.name))
+DOCS: dict[str, str] = {module.RULE.name: inspect.cleandoc(module.__doc__ or "") for module in _MODULES}
 LAST_RESORT = build_failed.RULE
 """It speaks for a failure that no other rule explains, so that none goes unreported."""
-
-RULES: tuple[Rule, ...] = (
-    conflict_marker.RULE,
-    yaml_syntax.RULE,
-    duplicate_key.RULE,
-    non_string_key.RULE,
-    missing_file.RULE,
-    missing_path.RULE,
-    substitution_failed.RULE,
-    remote_base.RULE,
-    deprecated_field.RULE,
-    outdated_flag.RULE,
-    missing_namespace.RULE,
-    invalid_name.RULE,
-    unreadable_name.RULE,
-    invalid_field.RULE,
-    LAST_RESORT,
-)

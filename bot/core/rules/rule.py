@@ -83,6 +83,13 @@ class FileRule(Rule):
     check: Callable[[File], Iterable[Finding]]
 
 
+@dataclass(frozen=True)
+class ChangeRule(Rule):
+    """Judges the head, given the base. It runs only when there is one."""
+
+    check: Callable[[Fleet, Fleet], Iterable[Finding]]
+
+
 def span_of(location: Location | None, fallback: Kustomization | Object) -> Span:
     return location.span if location else Span(home_of(fallback))
 

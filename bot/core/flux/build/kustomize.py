@@ -21,6 +21,7 @@ _ORIGIN = "config.kubernetes.io/origin"
 # These dump a whole object or patch, which may be a Secret.
 _DUMPS = re.compile(
     r"map\[string\]interface \{\}\{.*\}: (?=json:)"
+    r"|map\[string\]interface \{\}\(nil\): "
     r"| with config: `.*`(?=: )"
     r"|(?<=\[patch: )\".*\""
     r"|(?<=invalid map key):.*"

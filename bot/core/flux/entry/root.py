@@ -14,7 +14,7 @@ from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.entry.point import DEFAULT_SOURCE, Basis, Entry
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference, shown
 from bot.core.flux.variables.envsubst import SubstitutionError, substitute
-from bot.core.flux.variables.post_build import before_substitution
+from bot.core.flux.variables.post_build import before_substitution, settled_spec
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp, is_within, parent
 from bot.core.source.values import Data, mapping_at, text_at
 
@@ -38,7 +38,7 @@ def find_root(entry: Entry, archiver: Archiver, kustomize: Kustomize, urls: Sequ
     children = [each for each in objects if each.is_flux_kustomization and not each.in_doubt]
     sources = {each.reference: mapping_at(each.data, "spec") for each in objects if each.group == FLUX_SOURCES}
     if own := next((each for each in children if _is_root(each, entry, sources, urls)), None):
-        spec = mapping_at(own.printed.data, "spec") | {"path": entry.directory}
+        spec = settled_spec(own) | {"path": entry.directory}
         root = Kustomization(entry.directory, own.namespace or entry.namespace, own.name, spec, own, is_root=True)
         source = entry.source or root.source
         return Root(root, source, sources.get(source, entry.source_spec))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from bot.core.flux.build.kustomize import without_origin
 from bot.core.flux.build.result import Printed
 from bot.core.flux.fleet import RefusedObject, Stage
-from bot.core.flux.objects import FLUX_KUSTOMIZE, Kustomization, Object
+from bot.core.flux.objects import FLUX_KUSTOMIZE, Kustomization, Object, Variable
 from bot.core.flux.variables.envsubst import SubstitutionError, substitute
 from bot.core.flux.variables.gather import Variables
 from bot.core.flux.variables.unknown import MARKER, from_markers, unknown_if_variable, unmarked
@@ -17,6 +18,8 @@ from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import dump
 from bot.core.source.scalars import Dialect
 from bot.core.source.values import Data, Field, Unknown, leaves, map_scalars, mapping_at, text_at, value_at
+
+_RUNS_TO_SETTLE = 3
 
 
 def finish(owner: Kustomization, variables: Variables) -> Iterator[Object | RefusedObject]:
@@ -50,6 +53,21 @@ def before_substitution(owner: Kustomization) -> Iterator[Object]:
     for result in finish(assumed, Variables({}, is_open=False, surely_run=False)):
         if isinstance(result, Object):
             yield result
+
+
+def settled_spec(root: Object) -> Data:
+    """The spec of a Kustomization that applies itself, and so substitutes its own variables in it, run after run."""
+    printed = root.printed
+    spec = mapping_at(printed.data, "spec")
+    for _ in range(_RUNS_TO_SETTLE if spec.get("postBuild") and not _opts_out(printed.data) else 0):
+        known = {
+            name: Variable(value, None, ())
+            for name, value in mapping_at(spec, "postBuild", "substitute").items()
+            if isinstance(value, str) and "${" not in value
+        }
+        with suppress(SubstitutionError):  # the walk reports it
+            spec = from_markers(mapping_at(_substituted(printed.text, Variables(known, True, True)), "spec"))
+    return spec
 
 
 def _opts_out(data: Data) -> bool:

@@ -59,7 +59,7 @@ def _judged(
     if step.field in RESOURCE_FIELDS and owner.built:
         advice = say("remove the entry, and give the base a source and a Kustomization of its own")
         finding = replace(finding, help=advice, example=_replacement(remote, step, owner, owner.built.layout))
-    if not cluster.installation.no_remote_bases:
+    if not cluster.installation.is_on("kustomize-controller", "no-remote-bases"):
         return finding
     return replace(
         finding,

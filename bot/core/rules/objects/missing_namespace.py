@@ -3,6 +3,23 @@
 A kustomization, a component, a patch or `targetNamespace` may supply it. Cluster-scoped kinds, and kinds whose scope
 the repository does not show, are left alone. The fix takes the namespace from the objects that use this one, else
 from its neighbours, else it is `default`. For a base that other overlays put elsewhere, it goes in the overlay.
+
+Bad:
+
+    # apps/account.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      name: reporter
+
+Good:
+
+    # apps/account.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      name: reporter
+      namespace: default
 """
 
 from __future__ import annotations
