@@ -30,7 +30,7 @@ def analyse(
             # Otherwise no change could ever repair such a base.
             gaps.append(Gap(ROOT, say("the base could not be analysed, so every fault is new: {}", str(error))))
             before = examiner.examine(Tree())
-    verdict = examiner.examine(head, before and before.fleet)
+    verdict = examiner.examine(head, before.fleet if before else None)
     fleet, presenter = verdict.fleet, Presenter(verdict.fleet)
     new, old = split(verdict, before) if before else (list(verdict.findings), [])
     blamed = causes(new)
@@ -44,5 +44,5 @@ def analyse(
         stats(fleet),
         tuple(map(presenter.secrets.prose, assumptions)),
         tuple(map(presenter.diagnostic, causes(old))),
-        before and coverage(fleet, before.fleet),
+        coverage(fleet, before.fleet) if before else None,
     )

@@ -28,7 +28,8 @@ def split(head: Verdict, base: Verdict) -> tuple[list[Judged], list[Judged]]:
     repaired = owners_of(each for each in base.findings if each.stops_build and each.identity not in still)
     unmatched = Counter((each.identity, each.finding.severity) for each in base.findings)
     counts = Counter(map(identity, head.findings))
-    new, old = [], []
+    new: list[Judged] = []
+    old: list[Judged] = []
     # Where one identity has become more frequent, the findings on untouched lines are the old ones.
     for judged in sorted(head.findings, key=lambda each: counts[identity(each)] > 1 and is_edited(each)):
         severities = dict.fromkeys((judged.finding.severity, "error"))

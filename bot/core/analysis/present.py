@@ -11,7 +11,7 @@ from bot.core.analysis.report import Diagnostic, Excerpt
 from bot.core.analysis.secrets import Secrets
 from bot.core.flux.fleet import Fleet
 from bot.core.prose import Prose, listing, say
-from bot.core.rules.rule import Fix, ObjectRule
+from bot.core.rules.rule import Fix
 from bot.core.source.text import Text
 
 _LONGEST_QUOTE = 700
@@ -49,7 +49,7 @@ class Presenter:
             rule.why,
             finding.help and mask(finding.help),
             self.secrets.quote(finding.example, None),
-            fix and as_proved(fix, self._tree, self.secrets),
+            as_proved(fix, self._tree, self.secrets) if fix else None,
         )
 
     def _fingerprint(self, cause: Cause) -> str:
@@ -62,8 +62,10 @@ def _impact(cause: Cause) -> Prose | None:
     owners = [each.finding.owner for each in cause if each.finding.owner and each.finding.severity == "error"]
     if not owners:
         return None
-    verb = say("apply") if isinstance(cause[0].rule, ObjectRule) else say("build")
+    verb = say("build") if cause[0].stops_build else say("apply")
     names, clusters = sorted({each.id for each in owners}), sorted({each.cluster for each in owners})
+    if outcome := cause[0].finding.outcome:
+        return say("{} on {}", outcome, listing(clusters))
     if all(each.is_tentative for each in owners):
         return say("Flux will fail to {} {}", verb, listing(clusters))
     noun = say("Kustomization") if len(names) == 1 else say("Kustomizations")

@@ -91,7 +91,8 @@ class Prover:
             current = after.objects.get(key) or now.get((key[0], key[2]))
             if key not in meant and (current is None or current.data != rendered.data) and not is_free(rendered):
                 return False
-        return len(after.objects) >= len(before) and bool(repaired or len(after.objects) == len(before))
+        may_grow = bool(repaired) or any(proposal.fix.adds_objects for proposal in batch)
+        return len(after.objects) == len(before) or (may_grow and len(after.objects) > len(before))
 
 
 def compatible(proposals: Sequence[Proposal]) -> list[Proposal]:

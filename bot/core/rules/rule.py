@@ -27,6 +27,8 @@ class Fix:
     safe: bool = False
     changes: frozenset[Object] = frozenset()
     """The objects that it means to change."""
+    adds_objects: bool = False
+    """It means to bring objects into a build."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,8 @@ class Finding:
     """An object's id. Empty if the fault is the file's."""
     field: str = ""
     label: Prose | None = None
+    outcome: Prose | None = None
+    """What would happen, if that is not simply that its Kustomization fails."""
     flux_says: str = ""
     notes: tuple[Prose, ...] = ()
     help: Prose | None = None
@@ -94,7 +98,9 @@ def span_of(location: Location | None, fallback: Kustomization | Object) -> Span
     return location.span if location else Span(home_of(fallback))
 
 
-def fix_of(title: Prose, *edits: Edit | None, safe: bool = False, changes: Iterable[Object] = ()) -> tuple[Fix, ...]:
+def fix_of(
+    title: Prose, *edits: Edit | None, safe: bool = False, changes: Iterable[Object] = (), adds_objects: bool = False
+) -> tuple[Fix, ...]:
     """One fix, or none if any of its edits could not be made."""
     made = tuple(dict.fromkeys(edit for edit in edits if edit))
-    return (Fix(title, made, safe, frozenset(changes)),) if made and all(edits) else ()
+    return (Fix(title, made, safe, frozenset(changes), adds_objects),) if made and all(edits) else ()

@@ -43,7 +43,9 @@ def _judged(
 ) -> Finding:
     takes_bases = step.field in (*RESOURCE_FIELDS, *PLUGIN_FIELDS, "components")
     vendor = say("commit the manifests to this repository, or give them a Flux source of their own")
-    failing = replace(finding, severity="error", help=vendor)
+    outcome = say("Flux will fail to build Kustomization {}", owner.id)
+    finding = replace(finding, help=vendor, outcome=outcome)
+    failing = replace(finding, severity="error")
     if step.spec_field:
         said = f"component path '{entry}' must be local and relative"
         return replace(failing, message=say("a Flux Kustomization's components must be local"), flux_says=said)
@@ -54,8 +56,7 @@ def _judged(
         said = f"accumulating resources from '{entry}': MalformedYAMLError"
         return replace(failing, message=say("kustomize does not unpack archives such as {}", entry), flux_says=said)
     if remote.form is not Form.GIT or not takes_bases:
-        return replace(finding, help=vendor)
-    finding = replace(finding, help=vendor)
+        return finding
     if step.field in RESOURCE_FIELDS and owner.built:
         advice = say("remove the entry, and give the base a source and a Kustomization of its own")
         finding = replace(finding, help=advice, example=_replacement(remote, step, owner, owner.built.layout))

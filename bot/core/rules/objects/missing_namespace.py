@@ -133,7 +133,9 @@ def _fixes(rendered: Object, name: Location, namespace: str, cluster: Cluster, f
     entry = top and (top.child("resources") or top.child("bases"))
     lacking = [each for each in cluster.objects if each.owner is rendered.owner and not each.namespace]
     title = say("set the namespace in this overlay, since others put the same base elsewhere")
-    in_overlay = fix_of(title, entry and add_before(entry, "namespace", namespace), changes=with_users(lacking))
+    in_overlay = fix_of(
+        title, add_before(entry, "namespace", namespace) if entry else None, changes=with_users(lacking)
+    )
     return in_overlay + (in_place if all(each.namespace for each in elsewhere) else ())
 
 

@@ -39,6 +39,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         span_of(fleet.locate.field(rendered, ("metadata", "name"), re.compile("_").search), rendered),
         rendered.owner,
         rendered.id,
+        outcome=say("Kustomization {} will never become ready", rendered.owner.id),
         flux_says=f"too many fields within: {stored}_{rendered.group}",
         notes=(runs,),
         help=say("use {} in place of {}", "-", "_"),
