@@ -439,6 +439,13 @@ def test_a_long_subtree_moves_whole():
     assert repaired(broken) == meant
 
 
+def test_a_subtree_goes_back_inside_a_sibling_far_above_the_error():
+    fields = "".join(f"  field{at}: x  # +4\n" for at in range(40))
+    versions = f"versions:\n- name: a\n  schema:\nfields:  # +4\n{fields}  served: true\n- name: b\n  served: true\n"
+    broken, meant = slipped(versions)
+    assert repaired(broken) == meant
+
+
 def test_is_safe_when_the_schema_leaves_one_place():
     [only] = search(POD + "       imagePullPolicy: Always\n")
     assert only.only_reading

@@ -11,7 +11,7 @@ SAME_SLIP_AGAIN = 7.0
 PER_COLUMN = 0.1
 PER_LINE = 0.01
 PER_SIBLING = 0.2
-CHILDREN_LEFT_BEHIND = 0.3
+CHILDREN_LEFT_BEHIND = 0.1
 RAGGED_RUN = 2.0
 """A run that goes on past its parent's end, or beyond a blank line."""
 REPARENTED = 1.5
@@ -27,6 +27,8 @@ INDENTED_ROOT = 12.0
 EMPTY_PARENT = 4.0
 BEREFT_PARENT = 13.0
 """An empty parent just above a symptom."""
+BEREFT_PARENT_MOVED = 1.5
+"""Such a parent more likely lost its children than slipped to their column."""
 REPEATED_KEY = 8.0
 """Once for a mapping: one paste, lost dash or lost `---` repeats many keys."""
 STRANDED = 1.0
@@ -35,6 +37,8 @@ STRANDED_ALONE = 3.0
 """The same, in a mapping that holds no other scalar."""
 MIRROR = -1.5
 """A mapping with the very keys of the one before it."""
+PARALLEL = -0.8
+"""A run whose first child has the name of a child of the sibling above."""
 UNFAMILIAR = 1.2
 """A key that the file uses elsewhere, but never under this parent or beside this neighbour."""
 

@@ -62,7 +62,10 @@ def boundary_cost(scene: Scene, nesting: Nesting, row: Row, column: int, moved: 
         return 0
     level, cost = entered[0], 0.0
     if moved:
-        cost += level.oddness / 2 + costs.UNVOUCHED * (not level.is_list and not scene.probe.names_keys(level.field))
+        mapping = level.outer if level.is_list and level.outer else level
+        cost += level.oddness / 2 + costs.UNVOUCHED * (not scene.probe.names_keys(mapping.field))
+        if row.kind is Value.NONE and any(child.key in level.last_child_keys for child in scene.rows_after(row)[:1]):
+            cost += costs.PARALLEL
     is_first_child = nesting.expects is Value.NONE and level.outer is nesting.level
     if not is_first_child and row not in scene.troubled and level.parent != scene.outline.parents.get(row):
         cost += costs.REPARENTED

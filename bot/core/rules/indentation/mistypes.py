@@ -31,21 +31,30 @@ def read_mistyped(scene: Scene, nesting: Nesting, row: Row) -> tuple[Nesting, fl
     if row.dashes:
         level = Level(row.column + row.lead, False, level.entry_field, level)
     word = row.key or next(_FIRST_WORD.finditer(row.value))[0]
-    if row.key is not None or _heads_a_mapping(scene, nesting, row) or _is_key(scene, nesting, level, word):
+    if row.key is not None or _heads_a_mapping(scene, nesting, row) or _is_key(scene, nesting, level, row, word):
         cost += costs.MISTYPED_KEY
     else:
         cost += costs.MISTYPED
-    return Nesting(level._replace(last_key=word), None, Value.NONE), cost
+    level = level._replace(last_key=word)
+    if is_garbled:
+        return Nesting(level, None, Value.NONE), cost
+    return Nesting(level, row, Value.NONE if word == row.value else Value.PLAIN), cost
 
 
 def _heads_a_mapping(scene: Scene, nesting: Nesting, row: Row) -> bool:
-    """`name web` where a mapping may begin, with a key lined up below it."""
-    lined_up = any(later.key and later.column == row.column + row.lead for later in scene.rows_after(row)[:1])
-    return lined_up and (bool(row.dashes) or nesting.expects is Value.NONE) and bool(_KEY_AND_VALUE.match(row.value))
+    """Where a mapping may begin: `name web` with a key lined up below it, or `ports` with a key one step in."""
+    below = next((later for later in scene.rows_after(row)[:1] if later.key), None)
+    if below is None or not (row.dashes or nesting.expects is Value.NONE):
+        return False
+    step = below.column - row.column - row.lead
+    return (
+        bool(_KEY_AND_VALUE.match(row.value)) if step == 0 else step in scene.habits.step.likely and row.value.isalnum()
+    )
 
 
-def _is_key(scene: Scene, nesting: Nesting, level: Level, word: str) -> bool:
+def _is_key(scene: Scene, nesting: Nesting, level: Level, row: Row, word: str) -> bool:
     above = nesting.last_text[0] if nesting.last_text else nesting.owner
-    if above and above.is_wrapped_prose and not above.content.rstrip().endswith("."):
+    in_mid_sentence = above and above.is_wrapped_prose and not above.content.rstrip().endswith(".")
+    if in_mid_sentence and (row.value.count(" ") > 1 or row.value.endswith(".")):
         return False
     return word not in level.keys and (scene.habits.knows(word) or scene.probe.lists_key(level.field, word))

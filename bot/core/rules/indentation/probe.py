@@ -31,14 +31,15 @@ class Probe:
         self._heading = {row.key: _parse(_sample(row)) for row in reversed(heading)}
 
     def refuses_value(self, field: Field, row: Row) -> bool:
-        sample = _sample(row)
-        if row.kind is Value.ENCLOSED and sample[0] == "{":
-            return self.refuses_collection(field, is_list=False)
-        return field in self._ask(field, sample)
+        if row.key == "<<":
+            return False
+        if row.kind is Value.ENCLOSED and row.value[0] in "[{":
+            return self.refuses_collection(field, is_list=row.value[0] == "[")
+        return field in self._ask(field, _sample(row))
 
     def refuses_collection(self, field: Field, is_list: bool) -> bool:
         if is_list:
-            return field in self._ask(field, "[]")
+            return field in self._ask(field, "[]") and field in self._ask(field, "[x]")  # It may have a least length.
         return field in self._ask(field, f"{_NO_SUCH_KEY}: x") and not self.names_keys(field)
 
     def names_keys(self, field: Field) -> bool:

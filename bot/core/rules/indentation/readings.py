@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from operator import itemgetter
@@ -18,11 +18,13 @@ from bot.core.rules.indentation.scene import Scene
 from bot.core.rules.indentation.slips import Run, follow, follow_text
 from bot.core.rules.indentation.texts import is_text, read_text, text_columns
 
-MAX_STATES = 60
-MAX_EXPANSIONS = 6000
-MIN_STATES = 4
+MAX_STATES = 40
+MAX_EXPANSIONS = 4000
+MIN_EXPANSIONS = 1500
+MIN_STATES = 2
 PATHS_PER_STATE = 6
-HORIZON = 24.0
+STATES_PER_LAYOUT = 2
+HORIZON = 26.0
 """A reading this much dearer than the best so far is given up."""
 
 
@@ -52,23 +54,28 @@ class Reading:
 
 _State: TypeAlias = tuple[Nesting, Run]
 _Path: TypeAlias = tuple[float, tuple[Move, ...]]
+_Beam: TypeAlias = dict[_State, list[_Path]]
 
 
 def readings(scene: Scene) -> list[Reading]:
     """Cheapest first. Among them may be the document as it stands, and some that suppose a line to be mistyped."""
-    width = min(MAX_STATES, MAX_EXPANSIONS // max(1, len(scene.rows)))
+    # A long document has spent part of its allowance on being read.
+    expansions = max(MIN_EXPANSIONS, MAX_EXPANSIONS - len(scene.outline.rows) // 4)
+    width = min(MAX_STATES, expansions // max(1, len(scene.rows)))
     if width < MIN_STATES:
         return []
-    beam: dict[_State, list[_Path]] = {(Nesting(), Run()): [(0, ())]}
+    repeated = frozenset(row.key for row in scene.outline.repeated)
+    beam: _Beam = {(Nesting(), Run()): [(0, ())]}
     for row in scene.rows:
-        reached: dict[_State, list[_Path]] = defaultdict(list)
+        reached: _Beam = defaultdict(list)
         limit = min(paths[0][0] for paths in beam.values()) + HORIZON
         for state, paths in beam.items():
-            for after, cost, move in _steps(scene, state, row, may_slip=paths[0][0] + costs.SAME_SLIP_AGAIN < limit):
+            may_slip = row in scene.starts and paths[0][0] + costs.SLIP < limit
+            for after, cost, move in _steps(scene, state, row, may_slip):
                 reached[after] += [(so_far + cost, (*moves, move) if move else moves) for so_far, moves in paths]
         if not reached:
             return []
-        beam = _prune(reached, width)
+        beam = _prune(reached, width, repeated)
     ended = [
         Reading(cost + closing_cost(scene, nesting), moves)
         for (nesting, _), paths in beam.items()
@@ -77,16 +84,31 @@ def readings(scene: Scene) -> list[Reading]:
     return sorted(ended, key=lambda reading: reading.cost)
 
 
-def _prune(reached: dict[_State, list[_Path]], width: int) -> dict[_State, list[_Path]]:
+def _prune(reached: _Beam, width: int, repeated: frozenset[str | None]) -> _Beam:
+    """Keeps the cheapest of each layout first. States with one layout will meet much the same fate."""
     for paths in reached.values():
         paths.sort(key=itemgetter(0))
-    ranked = sorted(reached.items(), key=lambda entry: entry[1][0][0])[:width]
+    ranked = sorted(reached.items(), key=lambda entry: entry[1][0][0])
     limit = ranked[0][1][0][0] + HORIZON
-    return {
-        state: [path for path in paths[:PATHS_PER_STATE] if path[0] <= limit]
-        for state, paths in ranked
-        if paths[0][0] <= limit
-    }
+    layouts: Counter[Hashable] = Counter()
+    first: _Beam = {}
+    rest = []
+    for state, paths in ranked:
+        if paths[0][0] > limit or len(first) == width:
+            break
+        layouts[layout := _layout(state, repeated)] += 1
+        kept = [path for path in paths[:PATHS_PER_STATE] if path[0] <= limit]
+        if layouts[layout] <= STATES_PER_LAYOUT:
+            first[state] = kept
+        else:
+            rest.append((state, kept))
+    return first | dict(rest[: max(0, width // 2 - len(first))])
+
+
+def _layout(state: _State, repeated: frozenset[str | None]) -> Hashable:
+    nesting, run = state
+    levels = tuple((level.column, repeated & level.keys) for level in nesting.levels())
+    return levels, nesting.expects, nesting.text_column, run.shift * run.is_open
 
 
 def _steps(scene: Scene, state: _State, row: Row, may_slip: bool) -> Iterator[tuple[_State, float, Move | None]]:
@@ -124,6 +146,7 @@ def _steps_at(
         cost += costs.SPILLED * moved
     if (moved or run.is_open) and not (run.is_open and after.is_open and run.shift == after.shift):
         cost += boundary_cost(scene, nesting, row, column, moved)
+    cost += costs.BEREFT_PARENT_MOVED * (moved and row in scene.bereft)
     for lead in _leads(scene, row, may_slip and not moved):
         changed = moved or lead != row.lead or "\t" in row.gap
         if read := read_entry(scene, nesting, row, column, lead, changed):

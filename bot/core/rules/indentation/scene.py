@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from bot.core.rules.indentation.focus import rows_in_play
+from bot.core.rules.indentation.focus import Focus
 from bot.core.rules.indentation.habits import Habits
 from bot.core.rules.indentation.outline import Outline
 from bot.core.rules.indentation.probe import Misfits, Probe
@@ -39,8 +39,13 @@ class Scene:
         self.symptoms = {row for row in outline.rows if row.line in lines}
         self.bereft = outline.bereft(outline.repeated | (set() if document.problem else self.symptoms))
         last_rows = outline.rows[-1:] if lines and max(lines) >= last else []
-        self.troubled = self.symptoms | outline.suspects | outline.repeated
-        self.rows = rows_in_play(outline, {*self.troubled, *last_rows})
+        faulty = self.symptoms | outline.suspects | outline.repeated
+        focus = Focus(outline, {*faulty, *last_rows})
+        parents = {branch.parent.row for branch in outline.branches if branch.row in outline.suspects and branch.parent}
+        above = {row for row, below in pairwise(entries) if below in outline.suspects}
+        self.troubled = {*faulty, *self.bereft, *parents, *above}
+        """The rows that do not look right where they are."""
+        self.rows, self.starts = focus.rows, focus.starts
 
         in_play = set(self.rows)
         self.hidden_children = {

@@ -20,8 +20,8 @@ from bot.core.source.values import Field
 
 MAX_REPAIRS = 3
 MAX_TRIALS = 40
-MIN_TRIALS = 2
-MAX_TRIAL_LINES = 20_000
+SPARE_TRIALS = 2
+MAX_TRIAL_LINES = 10_000
 
 _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
 
@@ -72,11 +72,11 @@ def _try_cheapest(
     scene: Scene, path: str, candidates: list[Reading], before: Faults | None
 ) -> tuple[list[Trial], float]:
     """The trials that survive and come near the best, cheapest first, and the cost of the first candidate left out."""
-    budget = max(MIN_TRIALS, min(MAX_TRIALS, MAX_TRIAL_LINES // max(1, len(scene.outline.rows))))
+    budget = min(MAX_TRIALS, MAX_TRIAL_LINES // max(1, len(scene.outline.rows)))
     trials: list[Trial] = []
     best = untried = math.inf
     for tried, reading in enumerate(candidates):
-        if tried == budget or reading.cost > best + costs.CLEAR_LEAD:
+        if tried >= (budget if trials else budget + SPARE_TRIALS) or reading.cost > best + costs.CLEAR_LEAD:
             untried = reading.cost
             break
         if trial := attempt(scene, path, reading, before):

@@ -33,7 +33,8 @@ def follow(scene: Scene, run: Run, nesting: Nesting, row: Row, column: int) -> t
         if row.column > run.column:
             return run, cost
         ragged = row.column < run.column or (row.after_blank and row.is_entry)
-        return run._replace(column=row.column), cost + (costs.RAGGED_RUN if ragged else costs.PER_SIBLING)
+        cost += costs.RAGGED_RUN if ragged else costs.PER_LINE if run.fills_parent else costs.PER_SIBLING
+        return run._replace(column=row.column), cost
     cost += _ending_cost(scene, run, nesting, row) if run.is_open else 0
     if not shift:
         remembered = run.shift and row.column >= run.column

@@ -59,6 +59,8 @@ def read_text(scene: Scene, nesting: Nesting, row: Row, column: int) -> tuple[Ne
             cost += costs.SWALLOWED * bool(row.dashes)
     elif column != row.column + owner_shift or (owner_shift and not was_text) or scene.is_asked_about(row):
         cost += _swallowing_cost(scene, nesting, row)
+    elif owner_shift and row.key and _stands_at_a_level(nesting, row) and not _is_among_entries(nesting):
+        cost += costs.SWALLOWED_BY_YAML  # The block seems to have taken it in only because the block's key slipped.
     return Nesting(nesting.level, owner, nesting.expects, nesting.text_column or column, (row, column)), cost
 
 
@@ -95,14 +97,21 @@ def _unevenness(scene: Scene, nesting: Nesting, row: Row, column: int, owner_shi
 
 
 def _swallowing_cost(scene: Scene, nesting: Nesting, row: Row) -> float:
-    """The cost of taking into a block scalar a row that was written as a key."""
-    if row.key is None or " " in row.key:
+    """The cost of taking into a block scalar a row that was written as a key or an item."""
+    if " " in (row.key or "") or not (row.key or (row.dashes and _stands_at_a_level(nesting, row))):
         return 0
     level = nesting.level_at(row.column)
     later = scene.rows_after(row)
     if row.kind is not Value.NONE and later and later[0].column >= (nesting.text_column or nesting.column + 1):
         return 0  # The text goes on below it.
-    if level and row.key not in level.keys and scene.probe.lists_key(level.field, row.key):
+    if level and row.key and row.key not in level.keys and scene.probe.lists_key(level.field, row.key):
         return costs.SWALLOWED
-    among_keys = nesting.last_text is None or nesting.last_text[0].is_entry
-    return costs.SWALLOWED_BY_YAML if among_keys else costs.SWALLOWED
+    return costs.SWALLOWED_BY_YAML if _is_among_entries(nesting) else costs.SWALLOWED
+
+
+def _stands_at_a_level(nesting: Nesting, row: Row) -> bool:
+    return any((level.column, level.is_list) == (row.column, bool(row.dashes)) for level in nesting.levels())
+
+
+def _is_among_entries(nesting: Nesting) -> bool:
+    return nesting.last_text is None or nesting.last_text[0].is_entry
