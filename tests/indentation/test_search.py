@@ -353,6 +353,7 @@ NOT_INDENTATION = {
     "a key twice with two values": "a:\n  size: 1\n  tls:\n    on: true\n  size: 2\n",
     "a key twice after a block": "name: a\nnote: |\n  text\nname: b\n",
     "a parent twice": "env:\n  - a\nlimits:\n  cpu: 1\nenv:\n  - b\n",
+    "an empty key twice": "a:\n  notes:\n  name: b\n  notes:\n",
     "a missing separator": "kind: A\nspec:\n  size: 1\nkind: B\nspec:\n  size: 2\n",
     "a missing dash": "env:\n  - name: a\n    value: b\n    name: c\n    value: d\n",
     "a missing dash before a scalar": "resources:\n- a.yaml\nb.yaml\n- c.yaml\n",
@@ -457,10 +458,17 @@ def test_is_safe_when_the_schema_leaves_one_place():
     [
         "a:\n  b:\n    c: 1\n   d: 2\n",
         "a: |\n  one\ntwo\n  three\n",
+        POD + "      resources:\n        limits:\n        cpu: 1\n        requests:\n        cpu: 2\n",
         POD + "    securityContext:\n        runAsUser: 1\n",
         POD + "      ports:\n        - containerPort: 80\n          imagePullPolicy: Always\n",
     ],
-    ids=["two levels", "text", "the schema takes it in two places", "it parses and may be misspelt"],
+    ids=[
+        "two levels",
+        "text",
+        "a key may be a leftover",
+        "the schema takes it in two places",
+        "it parses and may be misspelt",
+    ],
 )
 def test_is_not_safe_when_something_else_could_be_meant(chars):
     found = search(chars)

@@ -64,7 +64,8 @@ class Outline:
             for child in parent.children:
                 if child.is_empty_parent:
                     empty = child.row
-                if empty and child.row in wanted:
+                # An empty key that is written twice is not a sign of lost children.
+                if empty and child.row in wanted and not (child.is_empty_parent and child.row in self.repeated):
                     found.add(empty)
         return found
 

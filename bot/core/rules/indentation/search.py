@@ -87,7 +87,7 @@ def _try_cheapest(
 
 
 def _is_only_reading(best: Trial, trials: list[Trial], runner_up: float, before: Faults | None) -> bool:
-    if before and not before.repeated:  # A field that the schema refuses may as well be misspelt, or too new.
+    if before:  # It parses, so a repeated key may as well be a leftover, and a misfit misspelt or too new.
         return False
     if any(move.role is Role.TEXT for move in best.reading.moves):  # Text may stand at any depth.
         return False
