@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install test lint run demo lock schemas
+.PHONY: install test lint run demo lock schemas conformance
 
 install: $(INSTALLED)
 
@@ -39,3 +39,9 @@ lock: install
 
 schemas: install
 	$(BIN)/python -m scripts.schemas
+
+SEED ?= 1
+COUNT ?= 1000
+
+conformance: install
+	$(BIN)/python -m benchmarks.conformance --seed $(SEED) --count $(COUNT)

@@ -1,0 +1,84 @@
+"""python -m benchmarks.conformance --help"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+
+import click
+
+from benchmarks.conformance.display import account, table
+from benchmarks.conformance.mistakes import MUTATORS, UNTOUCHED, Mistake, make_mistakes, untouched
+from benchmarks.conformance.prediction import Predictor
+from benchmarks.conformance.samples import samples
+from benchmarks.conformance.scoring import Result, Score, Trial
+from benchmarks.conformance.truth import Fate, truths
+from scripts.api_server import FLUX_VERSION, KUBERNETES_VERSION
+
+_KINDS = sorted({sample.kind for sample in samples()})
+_WRONG = (Result.MISS, Result.FALSE_ERROR, Result.WRONG_LINE, Result.CRASH)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--seed", default=1)
+@click.option("--count", default=1000, type=click.IntRange(1), help="Mistakes to make, before any filter.")
+@click.option("--kind", "kinds", multiple=True, type=click.Choice(_KINDS), metavar="KIND", help="Only this kind.")
+@click.option("--class", "sorts", multiple=True, type=click.Choice(list(MUTATORS)), help="Only this class.")
+@click.option("--only", multiple=True, type=int, metavar="N", help="Only mistake #N, with its whole manifest.")
+@click.option("--list", "list_wrong", is_flag=True, help="List each miss, false error, wrong line and crash.")
+@click.option("--show", multiple=True, type=click.Choice([*map(str, Result)]), help="List the trials that end so.")
+@click.option("--by-kind", is_flag=True, help="A row for each kind, not for each class.")
+def main(
+    seed: int,
+    count: int,
+    kinds: Sequence[str],
+    sorts: Sequence[str],
+    only: Sequence[int],
+    list_wrong: bool,
+    show: Sequence[str],
+    by_kind: bool,
+) -> None:
+    """Compare preflux with Flux and a real API server. Filters and --show can be repeated."""
+    os.environ["PREFLUX_OFFLINE"] = "1"
+    chosen = [
+        each
+        for each in [*untouched(), *make_mistakes(seed, count)]
+        if each.sample.kind in (kinds or _KINDS)
+        if not sorts or each.sort in sorts
+        if not only or each.number in only
+    ]
+    trials = _try(chosen)
+    for trial in sorted(trials, key=lambda trial: (trial.result, trial.mistake.sample.kind)):
+        if only or trial.result in show or (list_wrong and trial.result in _WRONG):
+            click.echo(f"{account(trial)}\n{trial.mistake.text if only else ''}")
+    made = [trial for trial in trials if trial.mistake.sort != UNTOUCHED]
+    if by_kind:
+        groups = {kind: [trial for trial in made if trial.mistake.sample.kind == kind] for kind in _KINDS}
+    else:
+        groups = {sort: [trial for trial in made if trial.mistake.sort == sort] for sort in MUTATORS}
+    covered = len({trial.mistake.sample.kind for trial in made})
+    click.echo(f"Seed {seed}, {covered} kinds, Flux {FLUX_VERSION}, Kubernetes {KUBERNETES_VERSION}.\n")
+    click.echo(table("Kind" if by_kind else "Class", groups | {"**all**": made}))
+    if shortfalls := Score(trials).shortfalls():
+        sys.exit(f"\nShort of the goal: {', '.join(shortfalls)}. --list shows the trials.")
+
+
+def _try(mistakes: Sequence[Mistake]) -> list[Trial]:
+    # The server is asked first, so that it is gone before preflux starts.
+    with _progress("Flux   ", len(mistakes)) as bar:
+        answers = [truth for truth, _ in zip(truths([each.text for each in mistakes]), bar, strict=True)]
+    for mistake, truth in zip(mistakes, answers, strict=True):
+        if mistake.sort == UNTOUCHED and truth.fate is not Fate.APPLIES:
+            sys.exit(f"A sample of {mistake.sample.kind} is not valid: {truth.words}")
+    predictor = Predictor()
+    with _progress("preflux", len(mistakes)) as bar:
+        return [Trial(mistakes[at], answers[at], predictor.predict(mistakes[at].text)) for at in bar]
+
+
+def _progress(label: str, length: int) -> AbstractContextManager[Iterable[int]]:
+    return click.progressbar(range(length), label=label, file=sys.stderr, hidden=not sys.stderr.isatty())
+
+
+main()

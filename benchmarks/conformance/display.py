@@ -1,0 +1,62 @@
+"""The table for the docs, and single trials for whoever improves a rule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import unified_diff
+
+from benchmarks.conformance.repository import MANIFEST
+from benchmarks.conformance.scoring import Result, Score, Trial
+
+_COLUMNS = ("Mistakes", "Real failures", "No schema shows it", "Caught", "At the right line", "False errors")
+_DIFF_LINES, _LONGEST_WORDS = 10, 420
+
+
+def table(title: str, groups: Mapping[str, Sequence[Trial]]) -> str:
+    rows = [(title, *_COLUMNS, "Dangling references", "No verdict"), ("---", *["---:"] * (len(_COLUMNS) + 2))]
+    rows += [(name, *_figures(Score(trials))) for name, trials in groups.items() if trials]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def account(trial: Trial) -> str:
+    mistake, truth = trial.mistake, trial.truth
+    place = f", lines {_span(mistake.lines)}" if mistake.lines else ""
+    lines = [f"{trial.result} #{mistake.number}: {mistake.sort} in {mistake.sample.kind}{place}"]
+    lines += _diff(mistake.sample.text, mistake.text)
+    words = truth.words.rpartition("is invalid: ")[2] if truth.words.count("is invalid: ") == 1 else truth.words
+    lines.append(f"  real ({truth.fate}): {_shortened(words)}".rstrip(": "))
+    for each in trial.prediction.remarks:
+        where = "line " if each.path == MANIFEST else f"{each.path}:"
+        lines.append(f"  preflux {each.severity}[{each.rule}] {where}{_span(each.lines)}: {_shortened(each.message)}")
+    return "\n".join([*lines, *trial.prediction.crash.splitlines()])
+
+
+def _figures(score: Score) -> tuple[str, ...]:
+    return (
+        f"{score.mistakes:,}",
+        f"{score.failures:,}",
+        _share(score.beyond_schema, score.failures),
+        _share(score.caught, score.failures),
+        _share(score.at_line, score.caught),
+        *(str(score.results[result]) for result in (Result.FALSE_ERROR, Result.REFERENCE, Result.NO_VERDICT)),
+    )
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part:,} ({part / whole:.1%})" if whole else "0"
+
+
+def _diff(before: str, after: str) -> Iterator[str]:
+    rows = [row for row in list(unified_diff(before.splitlines(), after.splitlines(), n=1))[2:] if row[0] != "@"]
+    yield from (f"  {row}" for row in rows[:_DIFF_LINES])
+    if len(rows) > _DIFF_LINES:
+        yield f"  ... {len(rows) - _DIFF_LINES} more lines"
+
+
+def _span(lines: range) -> str:
+    return f"{lines[0]}-{lines[-1]}" if len(lines) > 1 else str(lines[0])
+
+
+def _shortened(words: str) -> str:
+    half = _LONGEST_WORDS // 2
+    return words if len(words) <= _LONGEST_WORDS else f"{words[:half]} ... {words[-half:]}"

@@ -1,0 +1,59 @@
+"""What preflux says of a manifest."""
+
+from __future__ import annotations
+
+import traceback
+from dataclasses import dataclass
+from importlib import import_module
+from pkgutil import walk_packages
+
+import bot.core.rules
+from benchmarks.conformance.repository import MANIFEST, surroundings
+from bot.core.analysis.judge import Examiner, Judged
+from bot.core.source.tree import Blob, File, Tree
+
+_REFERENCE_RULES = {
+    module.RULE.name
+    for each in walk_packages(bot.core.rules.__path__, "bot.core.rules.")
+    if each.name.startswith("bot.core.rules.references.") and hasattr(module := import_module(each.name), "RULE")
+}
+
+
+@dataclass(frozen=True)
+class Remark:
+    severity: str
+    rule: str
+    path: str
+    lines: range
+    message: str
+    is_of_reference: bool = False
+
+
+@dataclass(frozen=True)
+class Prediction:
+    remarks: tuple[Remark, ...] = ()
+    crash: str = ""
+
+    @property
+    def errors(self) -> list[Remark]:
+        return [each for each in self.remarks if each.severity == "error"]
+
+
+class Predictor:
+    def __init__(self) -> None:
+        self._examiner, self._files = Examiner(), Tree.of(surroundings()).files
+
+    def predict(self, manifest: str) -> Prediction:
+        tree = Tree({**self._files, MANIFEST: File(MANIFEST, Blob.of(manifest.encode()))})
+        try:
+            return Prediction(tuple(_remark(each, tree) for each in self._examiner.examine(tree).findings))
+        except Exception:  # a crash is a result to count, and must not lose the others
+            return Prediction(crash=traceback.format_exc(limit=-2))
+
+
+def _remark(judged: Judged, tree: Tree) -> Remark:
+    finding, span, rule = judged.finding, judged.finding.span, judged.rule.name
+    lines = range(1, 2)
+    if file := tree.files.get(span.path):
+        lines = range(file.text.line_of(span.start), file.text.line_of(max(span.start, span.end - 1)) + 1)
+    return Remark(finding.severity, rule, span.path, lines, str(finding.message), rule in _REFERENCE_RULES)
