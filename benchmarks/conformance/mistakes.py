@@ -102,18 +102,18 @@ def misspell(sample: Sample, site: Site, random: Random) -> Iterator[Edited]:
 
 
 def bad_value(sample: Sample, site: Site, random: Random) -> Iterator[Edited]:
-    if _is_one_line(site.value):
+    if _is_one_line(site.value) and site.name != "kind":
         values = values_under(site.name) if random.random() < 0.15 else wrong_values(site.value.value)
         yield from (_with_value(sample, site.value, value) for value in values)
 
 
 MUTATORS: dict[str, tuple[Callable[[Sample, Site, Random], Iterator[Edited]], int]] = {
-    "shift": (shift, 14),
-    "drop": (drop, 16),
-    "repeat": (repeat, 8),
-    "retype": (retype, 12),
-    "misspell": (misspell, 18),
-    "bad-value": (bad_value, 32),
+    "shift": (shift, 12),
+    "drop": (drop, 14),
+    "repeat": (repeat, 6),
+    "retype": (retype, 10),
+    "misspell": (misspell, 16),
+    "bad-value": (bad_value, 42),
 }
 """With each one's share of the mistakes, in percent."""
 

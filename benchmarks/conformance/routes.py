@@ -41,11 +41,8 @@ def route_of(manifest: str) -> Route:
     if not all(map(_holds_distinct_strings, _find(root, "metadata", "labels"))):
         return Route.ODD_LABELS
     # An object whose name is no string is dropped unread, and a carrier would deliver it.
-    if any(node.value == "Secret" for node in _find(root, "kind")) and all(
-        map(_is_text, _find(root, "metadata", "name"))
-    ):
-        return Route.SECRET
-    return Route.PLAIN
+    is_named = all(map(_is_text, _find(root, "metadata", "name")))
+    return Route.SECRET if is_named and any(node.value == "Secret" for node in _find(root, "kind")) else Route.PLAIN
 
 
 def _holds_distinct_strings(node: yaml.Node) -> bool:

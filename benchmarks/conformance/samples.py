@@ -53,7 +53,7 @@ def values_under(name: str) -> list[str]:
     return sorted({node.value for node in nodes if isinstance(node, yaml.ScalarNode) and node.style != "|"})
 
 
-def _sites(node: yaml.Node, name: str, parent: range) -> Iterator[Site]:
+def _sites(node: yaml.Node | None, name: str, parent: range) -> Iterator[Site]:
     if isinstance(node, yaml.CollectionNode):
         for key, value in node.value if isinstance(node, yaml.MappingNode) else ((None, item) for item in node.value):
             lines = range((key or value).start_mark.line, _last_line(value) + 1)
