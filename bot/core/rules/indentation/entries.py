@@ -111,6 +111,8 @@ def _misfit_cost(scene: Scene, row: Row) -> float:
 def _empty_cost(scene: Scene, nesting: Nesting) -> float:
     if nesting.owner is None or nesting.text_column is not None or nesting.expects not in (Value.NONE, Value.BLOCK):
         return 0
+    if nesting.owner in scene.outline.repeated and nesting.owner not in scene.bereft and not scene.document.problem:
+        return 0  # Its repetition is paid for, and must not add up to a slip.
     # A block scalar is hardly ever left empty on purpose.
     return (
         costs.BEREFT_PARENT if nesting.owner in scene.bereft or nesting.expects is Value.BLOCK else costs.EMPTY_PARENT
