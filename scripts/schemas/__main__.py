@@ -9,7 +9,14 @@ from bot.core.schemas.stock import DIRECTORY
 from bot.core.source.values import Data
 from scripts.api_server import KUBERNETES_VERSION, running_api_server
 from scripts.schemas.flux import flux_crds, flux_schemas
-from scripts.schemas.kubernetes import builtin_schemas, published_definitions, published_documents, published_scopes
+from scripts.schemas.kubernetes import (
+    builtin_schemas,
+    mark_later_fields,
+    published_definitions,
+    published_documents,
+    published_scopes,
+)
+from scripts.schemas.lifetimes import lifetimes
 from scripts.schemas.probe import mark_enforced
 from scripts.schemas.releases import definitions_by_release, minor
 from scripts.schemas.stated import stated_scopes
@@ -30,7 +37,10 @@ def main() -> None:
             scopes.setdefault(group, {})[kind] = scope
         builtin = builtin_schemas(published_definitions(documents), newer, older, scopes)
         mark_enforced(server, builtin)
-    for name, data in {"scopes": scopes, "kubernetes": builtin, "flux": flux_schemas(crds)}.items():
+    mark_later_fields(builtin["definitions"], releases)
+    files = {"scopes": scopes, "kubernetes": builtin, "flux": flux_schemas(crds)}
+    files["lifetimes"] = lifetimes(releases | {ours: releases[ours] | published_definitions(documents)}, scopes)
+    for name, data in files.items():
         (DIRECTORY / f"{name}.json").write_text(_diffable(data) + "\n")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bot.core.schemas.shape import INT_OR_STRING, OTHER_RELEASE
+from bot.core.schemas.shape import INT_OR_STRING, OTHER_RELEASE, SINCE
 from bot.core.source.values import Data, leaves
 from scripts.api_server import ApiServer
 from scripts.schemas.trim import definition_name, trimmed
@@ -52,14 +52,28 @@ def builtin_schemas(published: Data, newer: list[Data], older: list[Data], scope
             _widen(
                 definitions.setdefault(name, _definition(node)), _definition(node), any(release is one for one in newer)
             )
-            for served in node.get(_KINDS, ()):
-                if served["kind"] in scopes.get(served["group"], ()):
-                    api_version = f"{served['group']}/{served['version']}".removeprefix("/")
-                    kinds.setdefault(api_version, {})[served["kind"]] = name
+            for api_version, kind in kinds_of(node, scopes):
+                kinds.setdefault(api_version, {})[kind] = name
     roots = {name for by_kind in kinds.values() for name in by_kind.values()}
     for name in roots:
         definitions[name]["properties"].pop("status", None)  # Flux never applies it
     return {"kinds": kinds, "definitions": _reachable(definitions | _OWN_DECODING, roots)}
+
+
+def kinds_of(node: Data, scopes: Data) -> Iterator[tuple[str, str]]:
+    """The API versions and kinds that a definition describes, if objects of them can be created."""
+    for served in node.get(_KINDS, ()):
+        if served["kind"] in scopes.get(served["group"], ()):
+            yield f"{served['group']}/{served['version']}".removeprefix("/"), served["kind"]
+
+
+def mark_later_fields(definitions: Data, releases: dict[int, Data]) -> None:
+    for name, definition in definitions.items():
+        having = [release for release in sorted(releases) if name in releases[release]]
+        for field, node in definition.get("properties", {}).items():
+            since = [release for release in having if field in releases[release][name].get("properties", ())]
+            if since and since[0] > having[0]:
+                node[SINCE] = since[0]
 
 
 def _definition(node: Data) -> Data:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bot.core.schemas.shape import KEYWORDS, LIST_TYPE
+from bot.core.schemas.shape import COMBINATORS, KEYWORDS, LIST_TYPE
 from bot.core.source.values import Data
 
 
@@ -17,7 +17,8 @@ def trimmed(node: Data) -> Data:
         node = node | only
     if isinstance(node.get("type"), list):  # how kubernetes-validate says that null will do
         node = node | {"type": node["type"][0]}
-    kept = {name: value for name, value in node.items() if name in KEYWORDS}
+    # In these schemas a combination only repeats that a value may be a number or a string.
+    kept = {name: value for name, value in node.items() if name in KEYWORDS and name not in COMBINATORS}
     if "$ref" in node:
         kept["$ref"] = definition_name(node["$ref"])
     if kept.get(LIST_TYPE) == "atomic":

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
-from functools import cache
+from functools import cache, cached_property
 
 from bot.core.schemas import stock
 from bot.core.schemas.shape import Shape
@@ -34,6 +34,8 @@ class Schema:
 class _Definition:
     scope: Scope | None
     versions: Mapping[str, Shape]
+    served: tuple[str, ...] | None
+    """The stored version first. None if they cannot be told."""
 
 
 class Catalog:
@@ -63,6 +65,11 @@ class Catalog:
             return own.scope
         return _scope_named(stock.scopes().get(group, {}).get(kind))
 
+    @cached_property
+    def own_kinds(self) -> dict[tuple[str, str], tuple[str, ...] | None]:
+        """By group and kind, the versions that the cluster's CRDs serve. None where they cannot be told."""
+        return {key: definition.served for key, definition in self._definitions.items()}
+
     def schema(self, api_version: str, kind: str) -> Schema | None:
         group, _, version = api_version.rpartition("/")
         own = self._definitions.get((group, kind))
@@ -78,7 +85,17 @@ def _agreed_definition(crds: list[Data]) -> _Definition:
         return all(value_at(other, "spec", name) == value_at(first, "spec", name) for other in others)
 
     scope = _scope_named(text_at(first, "spec", "scope")) if agreed("scope") else None
-    return _Definition(scope, _served_shapes(first) if agreed("versions") else {})
+    if not agreed("versions"):
+        return _Definition(scope, {}, None)
+    return _Definition(scope, _served_shapes(first), _served_names(first))
+
+
+def _served_names(crd: Data) -> tuple[str, ...] | None:
+    versions = list_at(crd, "spec", "versions")
+    if not versions or not all(text_at(each, "name") and isinstance(each.get("served"), bool) for each in versions):
+        return None
+    served = [each for each in reversed(versions) if each["served"]]
+    return tuple(each["name"] for each in sorted(served, key=lambda each: each.get("storage") is not True))
 
 
 def _served_shapes(crd: Data) -> dict[str, Shape]:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from bot.core.prose import Prose, listing, say
+from bot.core.schemas.formats import breaks_format
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.shape import CLOSED, Shape
 from bot.core.source.values import Field, dotted
@@ -59,7 +60,7 @@ def _may_be_added(word: str, members: tuple[str, ...]) -> bool:
 
 
 def _text(shape: Shape, text: str, field: Field) -> Iterator[Misfit]:
-    if (pattern := shape.keywords.get("pattern")) and not _matcher(pattern)(text):
+    if (pattern := shape.keywords.get("pattern")) and matches(pattern, text) is False:
         yield _bad(field, say("text that matches {}", pattern), f"Invalid value: should match '{pattern}'")
     form = shape.keywords.get("format")
     if form == "byte" and not is_base64(text):
@@ -67,6 +68,8 @@ def _text(shape: Shape, text: str, field: Field) -> Iterator[Misfit]:
     if form == "quantity" and shape.builtin and not (text.strip() and _QUANTITY.fullmatch(text.strip())):
         complaint = "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'"
         yield _bad(field, say("a quantity, such as {} or {}", "500m", "2Gi"), complaint)
+    if not shape.builtin and breaks_format(form or "", text):
+        yield _bad(field, say("in the format {}", str(form)), f"Invalid value: must be of type {form}")
 
 
 def is_base64(text: str) -> bool:
@@ -74,8 +77,13 @@ def is_base64(text: str) -> bool:
     return len(unwrapped) % 4 == 0 and _BASE64.fullmatch(unwrapped) is not None
 
 
+def matches(pattern: str, text: str) -> bool | None:
+    """None if RE2 cannot read the pattern."""
+    return _matcher(pattern)(text)
+
+
 @lru_cache(maxsize=512)
-def _matcher(pattern: str) -> Callable[[str], bool]:
+def _matcher(pattern: str) -> Callable[[str], bool | None]:
     import re2  # type: ignore[import-untyped]  # many runs meet no pattern
 
     options = re2.Options()
@@ -84,7 +92,7 @@ def _matcher(pattern: str) -> Callable[[str], bool]:
     try:
         compiled = re2.compile(pattern.encode(errors="replace"), options)
     except re2.error:
-        return lambda text: True
+        return lambda text: None
     return lambda text: compiled.search(text.encode(errors="replace")) is not None
 
 
@@ -104,6 +112,9 @@ def _number(shape: Shape, number: float, field: Field) -> Iterator[Misfit]:
         if bound is not None and (sign * number < sign * bound or (exclusive and number == bound)):
             relation = beyond if exclusive else say("{} or equal to", beyond)
             yield _bad(field, say("{} {}", relation, bound), f"Invalid value: should be {relation} {bound}")
+    step = shape.keywords.get("multipleOf")
+    if isinstance(step, int) and isinstance(number, int) and step > 0 and number % step:
+        yield _bad(field, say("a multiple of {}", step), f"Invalid value: should be a multiple of {step}")
     bits = _INTEGER_BITS.get(shape.keywords.get("format", ""))
     if bits and not -(2 ** (bits - 1)) <= number < 2 ** (bits - 1):
         # Flux's conversion to the Go type wraps it around, and only some releases check a custom resource's.

@@ -41,7 +41,7 @@ def _as_applied(misfit: Misfit, schema: Schema, data: Data) -> Misfit:
         return replace(misfit, certain=False, flux_says="")
     doubtful = (
         misfit.field[:2] == ("metadata", "annotations")  # dropped like labels, but only under commonMetadata
-        or (misfit.fault is Fault.MISSING_FIELD and _may_be_partial(data))
+        or (misfit.fault is Fault.MISSING_FIELD and may_be_partial(data))
         or (misfit.fault is Fault.WRONG_TYPE and schema.builtin and _may_be_coerced(misfit, schema, data))
     )
     return replace(misfit, certain=False) if doubtful else misfit
@@ -62,7 +62,7 @@ def _may_be_coerced(misfit: Misfit, schema: Schema, data: Data) -> bool:
     return misfit.field[0] in ("binaryData", "stringData") and len(misfit.field) > 1 and value in ([], {})
 
 
-def _may_be_partial(data: Data) -> bool:
+def may_be_partial(data: Data) -> bool:
     return any(
         isinstance(value := value_at(data, "metadata", place, key), Unknown) or str(value).lower() == mark
         for place in ("labels", "annotations")

@@ -15,6 +15,8 @@ class Fault(Enum):
     MISSING_FIELD = auto()
     BAD_VALUE = auto()
     REPEATED_ITEM = auto()
+    BROKEN_RULE = auto()
+    """A CEL rule, or a combination such as `oneOf`."""
 
 
 @dataclass(frozen=True)
@@ -29,4 +31,6 @@ class Misfit:
     flux_says: str
     """The API server's complaint, less the value. Empty where Flux drops the field and says nothing."""
     allowed: tuple[str, ...] = ()
-    """An enum's members, or the fields that may stand where an unknown one does."""
+    """An enum's members, the fields that may stand where an unknown one does, or those that a broken rule names."""
+    remark: Prose | None = None
+    """What the cluster's release has to do with it."""

@@ -13,14 +13,21 @@ LIST_TYPE = "x-kubernetes-list-type"
 INT_OR_STRING = "x-kubernetes-int-or-string"
 PRESERVES = "x-kubernetes-preserve-unknown-fields"
 EMBEDDED = "x-kubernetes-embedded-resource"
+RULES = "x-kubernetes-validations"
+COMBINATORS = ("allOf", "anyOf", "oneOf", "not")
 
-# The generator's own keywords, which count only in the built-in kinds.
+# The generator's own keywords, which count only in the shipped schemas.
 ENFORCED = "x-enforced"
 """The required fields that the API server was seen to insist on."""
 CLOSED = "x-closed"
 """The API server was seen to refuse other values than the enum's."""
 OTHER_RELEASE = "x-other-release"
 """A field that only other releases have. Flux's own Go types may lack it, and then Flux drops it."""
+SINCE = "x-since"
+"""The minor release, of Kubernetes or of Flux, that brought a field or a CEL rule."""
+MEMBERS_SINCE = "x-members-since"
+"""The same for the later members of an enum."""
+REQUIRED_SINCE = "x-required-since"
 
 
 def is_known_key(key: object) -> bool:
@@ -45,7 +52,10 @@ KEYWORDS: dict[str, Callable[[Any], bool]] = {
     "default": lambda value: True,
     **dict.fromkeys(("required", ITEM_KEYS, ENFORCED), _is_list_of(str)),
     **dict.fromkeys(("format", "pattern", LIST_TYPE), _is_a(str)),
-    **dict.fromkeys(("minimum", "maximum"), _is_a(int, float)),
+    **dict.fromkeys((RULES, "allOf", "anyOf", "oneOf"), _is_list_of(dict)),
+    **dict.fromkeys(("not", MEMBERS_SINCE), _is_a(dict)),
+    **dict.fromkeys((SINCE, REQUIRED_SINCE), _is_a(int)),
+    **dict.fromkeys(("minimum", "maximum", "multipleOf"), _is_a(int, float)),
     **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), _is_a(int)),
     **dict.fromkeys(("nullable", "exclusiveMinimum", "exclusiveMaximum"), _is_a(bool)),
     **dict.fromkeys((INT_OR_STRING, PRESERVES, EMBEDDED, CLOSED, OTHER_RELEASE), _is_a(bool)),
@@ -77,6 +87,17 @@ class Shape:
         known = {name: value for name, value in node.items() if name in KEYWORDS and value is not None}
         return known if all(KEYWORDS[name](value) for name, value in known.items()) else _UNREADABLE
 
+    @property
+    def is_readable(self) -> bool:
+        return self.keywords is not _UNREADABLE
+
+    def child(self, step: str | int) -> Shape | None:
+        return self.items if isinstance(step, int) else self.fields.get(step) or self.other_fields
+
+    def branches(self, combinator: str) -> list[Shape]:
+        nodes = self.keywords.get(combinator, [])
+        return [Shape(node) for node in ([nodes] if combinator == "not" and nodes != [] else nodes)]
+
     @cached_property
     def types(self) -> tuple[str, ...]:
         """Empty if any will do."""
@@ -89,7 +110,7 @@ class Shape:
     @cached_property
     def is_constrained(self) -> bool:
         """Most nodes are not, which saves time."""
-        return any(name.startswith(("enum", "pattern", "format", "min", "max")) for name in self.keywords)
+        return any(name.startswith(("enum", "pattern", "format", "min", "max", "multiple")) for name in self.keywords)
 
     @cached_property
     def fields(self) -> dict[str, Shape]:

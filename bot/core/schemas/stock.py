@@ -18,6 +18,11 @@ def scopes() -> Data:
     return _read("scopes")
 
 
+def lifetimes() -> Data:
+    """By API version and then kind: the first minor release that serves it, and the first that no longer does."""
+    return _read("lifetimes")
+
+
 @cache
 def builtin_shape(name: str) -> Shape:
     return Shape({"$ref": name}, _read("kubernetes")["definitions"])

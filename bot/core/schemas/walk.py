@@ -30,7 +30,7 @@ def walk(shape: Shape, value: Any, field: Field = (), lax: bool = False) -> Iter
     """`lax`: an ancestor preserves unknown fields, so those below are pruned and not refused."""
     if isinstance(value, Unknown) or (value is None and _takes_null(shape)):
         return
-    if shape.types and not _has_type(value, shape.types):
+    if shape.types and not has_type(value, shape.types):
         yield _wrong_type(shape, value, field)
         return
     if shape.is_constrained:
@@ -49,7 +49,7 @@ def _takes_null(shape: Shape) -> bool:
     return shape.builtin or not shape.types or shape.keywords.get("nullable", False) or "default" in shape.keywords
 
 
-def _has_type(value: Any, types: tuple[str, ...]) -> bool:
+def has_type(value: Any, types: tuple[str, ...]) -> bool:
     name = _TYPE_NAMES.get(type(value))
     if name == "integer" or (name == "number" and value.is_integer()):
         return "integer" in types or "number" in types
@@ -69,10 +69,32 @@ def _wrong_type(shape: Shape, value: Any, field: Field) -> Misfit:
     return Misfit(field, Fault.WRONG_TYPE, expected, True, says)
 
 
+def fields_of(shape: Shape, is_top: bool) -> dict[str, Shape]:
+    """With those that every object has, whatever its CRD says."""
+    if is_top or shape.keywords.get(EMBEDDED):
+        metadata = stock.builtin_shape(stock.OBJECT_META)
+        return {"apiVersion": _TEXT, "kind": _TEXT} | shape.fields | {"metadata": metadata}
+    return shape.fields
+
+
+def shape_at(top: Shape, field: Field) -> Shape | None:
+    shape: Shape | None = top
+    for depth, step in enumerate(field):
+        shape = shape and (fields_of(shape, depth == 0).get(str(step)) or shape.child(step))
+    return shape
+
+
+def described(shape: Shape, value: Any, field: Field = ()) -> Iterator[tuple[Shape, Any, Field]]:
+    """Each part of `value` that the schema describes, outermost first."""
+    yield shape, value, field
+    if isinstance(value, dict | list):
+        for step, part in value.items() if isinstance(value, dict) else enumerate(value):
+            if child := shape.child(step):
+                yield from described(child, part, (*field, step))
+
+
 def _mapping(shape: Shape, mapping: Data, field: Field, lax: bool) -> Iterator[Misfit]:
-    fields = shape.fields
-    if not field or shape.keywords.get(EMBEDDED):
-        fields = {"apiVersion": _TEXT, "kind": _TEXT} | fields | {"metadata": stock.builtin_shape(stock.OBJECT_META)}
+    fields = fields_of(shape, not field)
     for name, value in mapping.items():
         if child := fields.get(name) or shape.other_fields:
             found = walk(child, value, (*field, name), lax and not child.builtin)

@@ -1,0 +1,63 @@
+"""Bounds a rule's work before it runs. The evaluator limits only its loops, and cannot be interrupted."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from bot.core.source.values import leaves
+
+LONGEST_RULE = 4000
+
+_MOST_TURNS = 10_000  # the evaluator's own limit
+_LOOPS = {"all", "exists", "exists_one", "filter", "map"}
+# None of these gives more than it takes, as `replace`, `join` and `format` can.
+_FUNCTIONS = _LOOPS | {
+    *("has", "size", "in", "type", "dyn", "bool", "int", "uint", "double", "string", "duration", "timestamp"),
+    *("matches", "contains", "startsWith", "endsWith", "indexOf", "lastIndexOf", "charAt", "substring"),
+    *("split", "lowerAscii", "upperAscii", "trim", "hasValue", "value", "or", "orValue"),
+}
+_STRING = r"""(?<!\w)[bB]?[rR](?:'''.*?'''|\"\"\".*?\"\"\"|'[^']*'|"[^"]*")|('''|\"\"\"|'|")(?:\\.|[^\\])*?\1"""
+_NOT_CODE = re.compile(rf"{_STRING}|//[^\n]*", re.DOTALL)
+_REGEX_FACTOR = 50
+
+
+@dataclass(frozen=True)
+class Outline:
+    length: int
+    code: str
+    """Without strings, comments and white space."""
+    calls: Counter[str]
+
+    @classmethod
+    def of(cls, rule: str) -> Outline:
+        spaced = _NOT_CODE.sub(lambda found: " " if found[0].startswith("//") else " '' ", rule)
+        code = re.sub(r"\s+", "", re.sub(r"(?<=\w)\s+(?=\w)", "~", spaced))
+        return cls(len(rule), code, Counter(re.findall(r"\b(\w+)\(", code)))
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.calls.keys() <= _FUNCTIONS
+
+    def work(self, value: Any) -> int:
+        """At most about this many bytes are read or written."""
+        size, longest = self.length, 1
+        for field, leaf in leaves(value):
+            size += len(str(leaf)) + sum(len(str(step)) for step in field[-1:]) + 1
+        longest = size if self.calls["split"] else max(_longest(value), self.code.count(",") + 1)
+        loops = sum(self.calls[name] for name in _LOOPS)
+        # Each loop can give a name to a value that was made of several copies of the last.
+        sums = 1 + self.code.count("+")
+        copies = sums + (self.code.count(",") if re.search(r"(?<![\w)\]])\[(?!'')|\{|'',(?!'')", self.code) else 0)
+        items = longest * sums ** (loops + 1)
+        largest = size * copies ** (loops + 1) * items ** self.calls["map"]
+        steps = len(re.findall(r"\w+", self.code)) + (self.length * _REGEX_FACTOR if self.calls["matches"] else 0)
+        return int(min(_MOST_TURNS, items**loops) * largest * steps)
+
+
+def _longest(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return max([len(value), *map(_longest, value.values() if isinstance(value, dict) else value)])

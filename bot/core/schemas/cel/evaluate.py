@@ -1,0 +1,80 @@
+"""Runs a schema's rules. Only a plain `false` proves anything: not an error, `oldSelf` or a function that we lack."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from bot.core.prose import say
+from bot.core.schemas.cel.cost import LONGEST_RULE, Outline
+from bot.core.schemas.cel.subject import HiddenError, fields_named, spellings, subject
+from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.schemas.shape import RULES, SINCE, Shape
+from bot.core.source.values import Field, dotted, text_at
+
+if TYPE_CHECKING:
+    from cel_expr_python import cel  # type: ignore[import-untyped]
+
+MOST_WORK = 500_000_000
+"""For one object, in the units of `Outline.work`."""
+_WORK_TO_START = 100_000
+
+
+class Evaluator:
+    """For one object, whose rules share a budget."""
+
+    def __init__(self, release: int | None = None) -> None:
+        """`release` leaves out the rules of later minor releases."""
+        self._release, self._budget = release, MOST_WORK
+
+    def broken_rules(self, shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
+        for entry in shape.keywords.get(RULES, ()):
+            rule = text_at(entry, "rule")
+            is_later = self._release is not None and entry.get(SINCE, 0) > self._release
+            if is_later or not 0 < len(rule) <= LONGEST_RULE or self._budget <= 0:
+                continue
+            if self._is_false(rule, shape, value):
+                # `messageExpression` could quote a secret.
+                message = text_at(entry, "message") or f"failed rule: {' '.join(rule.split())}"
+                written = {spelling: name for name in shape.fields for spelling in spellings(name)}
+                named = tuple(written[name] for name in fields_named(_outline(rule).code) if name in written)
+                says = f"{dotted(field)}: Invalid value: {message}"
+                yield Misfit(field, Fault.BROKEN_RULE, say("keep the rule {}", message), True, says, named)
+
+    def _is_false(self, rule: str, shape: Shape, value: Any) -> bool:
+        self._budget -= _WORK_TO_START
+        outline = _outline(rule)
+        if not outline.is_bounded or not (program := _compiled(rule)):
+            return False
+        try:
+            seen = subject(shape, value, outline.code)
+        except HiddenError:
+            return False
+        if (work := outline.work(seen)) > self._budget:
+            return False
+        self._budget -= work
+        try:
+            return program.eval(data={"self": seen}).value() is False
+        except RuntimeError:  # too many turns, or text that is not Unicode
+            return False
+
+
+_outline = lru_cache(maxsize=1024)(Outline.of)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(rule: str) -> cel.Expression | None:
+    try:
+        return _environment().compile(rule)
+    except (RuntimeError, TypeError):  # the second for text that is not Unicode
+        return None
+
+
+@cache
+def _environment() -> cel.Env:
+    from cel_expr_python import cel  # many runs meet no rule
+    from cel_expr_python.ext import ext_optional, ext_strings  # type: ignore[import-untyped]
+
+    extensions = [ext_strings.ExtStrings(), ext_optional.ExtOptional()]
+    return cel.NewEnv(variables={"self": cel.Type.DYN}, extensions=extensions)

@@ -1,0 +1,64 @@
+"""The releases that serve each version of the built-in and Flux kinds."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from bot.core.schemas import stock
+from bot.core.schemas.releases import FLUX, Releases, Version, product_of
+
+_VERSION = re.compile(r"v(\d{1,3})(?:(alpha|beta)(\d{1,3}))?")
+
+
+class Lifetime(NamedTuple):
+    since: Version
+    until: Version | None
+    """The first release without it."""
+
+
+class Rank(NamedTuple):
+    """Kubernetes' own order of preference."""
+
+    is_stable: bool
+    is_beta: bool
+    major: int
+    minor: int
+
+    @classmethod
+    def of(cls, version: str) -> Rank:
+        found = _VERSION.fullmatch(version)
+        return cls(not found[2], found[2] == "beta", int(found[1]), int(found[3] or 0)) if found else _UNRANKED
+
+
+_UNRANKED = Rank(False, False, 0, 0)
+
+
+@cache
+def shipped() -> dict[str, dict[str, dict[str, Lifetime]]]:
+    """By group, kind and version."""
+    groups: dict[str, dict[str, dict[str, Lifetime]]] = {}
+    for api_version, kinds in stock.lifetimes().items():
+        group, _, version = api_version.rpartition("/")
+        release = product_of(group).release
+        for kind, (since, until) in kinds.items():
+            lifetime = Lifetime(release(since) if since else (0, 0), release(until) if until else None)
+            groups.setdefault(group, {}).setdefault(kind, {})[version] = lifetime
+    return groups
+
+
+def versions_served(group: str, kind: str, releases: Releases) -> list[str]:
+    """The best first."""
+    release = releases.stated(product_of(group)) or product_of(group).newest
+    lifetimes = shipped()[group][kind].items()
+    served = [version for version, (since, until) in lifetimes if since <= release and not (until and until <= release)]
+    return sorted(served, key=Rank.of, reverse=True)
+
+
+def may_be_preview(group: str, version: str, kind: str) -> bool:
+    """Whether it is an alpha or beta of a later major version than any that Flux has given the kind."""
+    known, rank = shipped().get(group, {}).get(kind), Rank.of(version)
+    if not known or product_of(group) is not FLUX or rank.is_stable:
+        return False
+    return rank.major > max(Rank.of(each).major for each in known)

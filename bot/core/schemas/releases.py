@@ -1,0 +1,59 @@
+"""The releases of Flux and Kubernetes that a cluster runs, and those that the shipped data covers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from bot.core.prose import Prose, say
+
+Version = tuple[int, int]
+
+# The oldest Kubernetes that `flux check` accepts, by the minor release of Flux 2.
+_LEAST_KUBERNETES = {0: 20, 1: 25, 2: 26, 3: 28, 4: 28, 5: 30, 6: 31, 7: 32, 8: 33, 9: 33}
+_LEAST_KUBERNETES_BEFORE_FLUX_2 = 16
+
+
+@dataclass(frozen=True)
+class Product:
+    name: Prose
+    newest: Version
+    """That the shipped data covers."""
+
+    def release(self, minor: int) -> Version:
+        return self.newest[0], minor
+
+    def named(self, version: Version) -> Prose:
+        return say("{} {}.{}", self.name, *version)
+
+
+FLUX = Product(say("Flux"), (2, 9))
+KUBERNETES = Product(say("Kubernetes"), (1, 37))
+
+
+def product_of(group: str) -> Product:
+    """Of a group in the shipped data."""
+    return FLUX if group.endswith(".fluxcd.io") else KUBERNETES
+
+
+@dataclass(frozen=True)
+class Releases:
+    """None where the version is not stated."""
+
+    flux: Version | None = None
+    kubernetes: Version | None = None
+
+    def stated(self, product: Product) -> Version | None:
+        return self.flux if product is FLUX else self.kubernetes
+
+    def is_ahead(self, product: Product) -> bool:
+        """Whether the cluster may know more than the shipped data."""
+        return (self.stated(product) or product.newest) > product.newest
+
+    def oldest(self, product: Product) -> Version:
+        """The oldest release that the cluster is taken to run. What only a later one removed may still work."""
+        if stated := self.stated(product):
+            return stated
+        if product is FLUX:
+            return FLUX.release(FLUX.newest[1] - 1)
+        major, minor = min(self.flux or FLUX.newest, FLUX.newest)
+        return KUBERNETES.release(_LEAST_KUBERNETES[minor] if major == 2 else _LEAST_KUBERNETES_BEFORE_FLUX_2)
