@@ -1,0 +1,78 @@
+"""A container's name, image, ports and resources."""
+
+from __future__ import annotations
+
+from bot.core.prose import say
+from bot.core.rules.server.checks.basics import PROTOCOLS, formed, one_of, port_number, required, unique
+from bot.core.rules.server.checks.environment import environment
+from bot.core.rules.server.checks.forms import DNS_LABEL, PORT_NAME
+from bot.core.rules.server.checks.part import Part, Refusals, given
+from bot.core.rules.server.checks.probes import probes_and_hooks
+from bot.core.rules.server.checks.quantities import CONTAINER_RESOURCES, amount, exceeds, is_extended, resource_list
+from bot.core.rules.server.checks.refusal import Verdict
+from bot.core.rules.server.checks.security import container_security
+
+
+def containers(pod: Part) -> Refusals:
+    yield from required(pod["containers"])
+    every = [*pod["containers"], *pod["initContainers"]]
+    yield from unique(each["name"] for each in every)
+    for container in every:
+        yield from formed(container["name"], DNS_LABEL, needed=True)
+        yield from required(container["image"])
+        yield from one_of(container["imagePullPolicy"], "Always", "IfNotPresent", "Never")
+        yield from one_of(container["terminationMessagePolicy"], "FallbackToLogsOnError", "File")
+        yield from one_of(container["restartPolicy"], "Always", "Never", "OnFailure")
+        yield from _ports(container["ports"])
+        yield from _resources(container["resources"])
+        yield from environment(container)
+        yield from probes_and_hooks(container)
+        yield from container_security(container["securityContext"])
+    yield from _host_ports(pod)
+    for container in pod["initContainers"]:
+        yield from _runs_to_completion(container)
+
+
+def _ports(ports: Part) -> Refusals:
+    yield from unique(port["name"] for port in ports)
+    for port in ports:
+        yield from formed(port["name"], PORT_NAME)
+        yield from port_number(port["containerPort"], needed=True)
+        yield from port_number(port["hostPort"])
+        yield from one_of(port["protocol"], *PROTOCOLS)
+
+
+def _host_ports(pod: Part) -> Refusals:
+    taken = set()
+    for port in (port for container in pod["containers"] for port in container["ports"]):
+        outer, inner = port["hostPort"], port["containerPort"]
+        if not outer.number:
+            continue
+        identity = (outer.number, port["protocol"].text_or("TCP"), port["hostIP"].text_or(""))
+        if identity in taken and None not in identity:
+            yield outer.refused(Verdict.DUPLICATE, say(""))
+        taken.add(identity)
+        if pod["hostNetwork"].value is True and inner.number and inner.number != outer.number:
+            yield given(inner, outer.invalid("must match `containerPort` when `hostNetwork` is true"))
+
+
+def _resources(resources: Part) -> Refusals:
+    limits, requests = resources["limits"], resources["requests"]
+    malformed = [*resource_list(limits, CONTAINER_RESOURCES), *resource_list(requests, CONTAINER_RESOURCES)]
+    yield from malformed
+    for key, request in requests.entries() if not malformed else ():
+        limit = limits[key.text]
+        if not (is_extended(key.text) or key.text.startswith("hugepages-")):
+            if exceeds(request, limit):
+                words = say("must be less than or equal to {} limit of {}", key.text, str(limit.value))
+                yield given(limit, request.invalid("{}", words))
+        elif key.text not in limits.value if isinstance(limits.value, dict) else limits.is_absent:
+            yield given(request, limit.missing("Limit must be set for non overcommitable resources"))
+        elif None not in (amount(request), amount(limit)) and amount(request) != amount(limit):
+            yield given(limit, request.invalid("must be equal to {} limit of {}", key.text, str(limit.value)))
+
+
+def _runs_to_completion(container: Part) -> Refusals:
+    if (policy := container["restartPolicy"]).is_absent:
+        for part in container.present("lifecycle", "livenessProbe", "readinessProbe", "startupProbe"):
+            yield given(policy, part.forbidden("may not be set for init containers without restartPolicy=Always"))

@@ -1,0 +1,65 @@
+"""The metadata of an object of any kind, and of a template."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from bot.core.prose import say
+from bot.core.rules.server.checks.basics import formed, required
+from bot.core.rules.server.checks.forms import ANY_CASE_NAME, QUALIFIED_NAME
+from bot.core.rules.server.checks.labels import label_map
+from bot.core.rules.server.checks.part import Part, Refusals
+from bot.core.rules.server.checks.refusal import Topic, Verdict
+
+_MOST_ANNOTATION_BYTES = 262144
+
+
+def object_metadata(metadata: Part) -> Refusals:
+    # Flux drops all labels if one is not a string, so the server never sees the others.
+    if not non_strings(metadata["labels"]):
+        yield from label_map(metadata["labels"])
+    yield from (each.about(Topic.METADATA) for each in _bookkeeping(metadata))
+    if not non_strings(metadata["annotations"]):
+        yield from _annotations(metadata["annotations"])
+
+
+def template_metadata(metadata: Part) -> Refusals:
+    yield from label_map(metadata["labels"])
+    yield from _annotations(metadata["annotations"])
+
+
+def non_strings(texts: Part) -> list[Part]:
+    return [value for _, value in texts.entries() if value.is_present and not isinstance(value.value, str)]
+
+
+def size_of(texts: Iterable[Part]) -> int:
+    return sum(len(part.text.encode(errors="replace")) for part in texts)
+
+
+def _annotations(annotations: Part) -> Refusals:
+    entries = list(annotations.entries())
+    for key, _ in entries:
+        yield from (each.about(Topic.METADATA) for each in formed(key, ANY_CASE_NAME))
+    if sum(map(size_of, entries)) > _MOST_ANNOTATION_BYTES:
+        largest, _ = max(entries, key=size_of)
+        detail = say("may not be more than {} bytes", _MOST_ANNOTATION_BYTES)
+        yield largest.refused(Verdict.TOO_LONG, detail).about(Topic.METADATA)
+
+
+def _bookkeeping(metadata: Part) -> Refusals:
+    for finalizer in metadata["finalizers"]:
+        yield from formed(finalizer, QUALIFIED_NAME)
+    for owner in metadata["ownerReferences"]:
+        yield from required(owner["apiVersion"], owner["kind"], owner["name"], owner["uid"])
+    if (managed := metadata["managedFields"]).is_filled:
+        refusal = managed.forbidden("the server keeps this record itself").removable()
+        yield replace(refusal, flux_says="metadata.managedFields must be nil")
+    if (uid := metadata["uid"]).text:
+        refusal = uid.forbidden("it ties the manifest to one object of one cluster").removable()
+        doubt = say("it applies only while the object that it was copied from exists")
+        yield replace(refusal, flux_says="uid mismatch", doubt=doubt)
+    if (version := metadata["resourceVersion"]).text.strip("0"):
+        refusal = version.forbidden("it ties the manifest to one revision of the object").removable()
+        doubt = say("the server ignores it when it creates the object, and refuses it from then on")
+        yield replace(refusal, flux_says="the object has been modified", doubt=doubt)

@@ -1,0 +1,43 @@
+"""How containers use a pod's volumes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from bot.core.prose import say
+from bot.core.rules.server.checks.basics import formed, one_of, required, unique
+from bot.core.rules.server.checks.forms import DNS_LABEL, RELATIVE_PATH
+from bot.core.rules.server.checks.part import Part, Refusals, given
+from bot.core.rules.server.checks.refusal import Topic, Verdict
+
+
+def mounts(pod: Part, claimed: list[Part]) -> Refusals:
+    """`claimed` are the names of a StatefulSet's claim templates, which count as volumes."""
+    names = [*(volume["name"] for volume in pod["volumes"]), *claimed]
+    defined = {name.text for name in names}
+    # A volume whose own name is unknown or at fault may be the one meant.
+    is_sure = (pod["volumes"].is_empty or any(pod["volumes"])) and all(map(DNS_LABEL.fits, defined))
+    is_sure = is_sure and not any(unique(volume["name"] for volume in pod["volumes"]))
+    for container in (*pod["containers"], *pod["initContainers"]):
+        yield from unique(mount["mountPath"] for mount in container["volumeMounts"])
+        for mount in container["volumeMounts"]:
+            yield from _mount(mount, container["securityContext"]["privileged"])
+        for use in (*container["volumeMounts"], *container["volumeDevices"]):
+            yield from required(use["name"])
+            if is_sure and use["name"].text and use["name"].text not in defined:
+                refusal = use["name"].refused(Verdict.NOT_FOUND, say(""))
+                yield replace(refusal, topic=Topic.VOLUME, lacks=pod["volumes"].field, rival=pod["volumes"].field)
+        yield from required(*(device["devicePath"] for device in container["volumeDevices"]))
+
+
+def _mount(mount: Part, privileged: Part) -> Refusals:
+    yield from required(mount["mountPath"])
+    yield from formed(mount["subPath"], RELATIVE_PATH)
+    yield from formed(mount["subPathExpr"], RELATIVE_PATH)
+    if mount["subPath"].text and mount["subPathExpr"].text:
+        yield given(mount["subPath"], mount["subPathExpr"].invalid("subPathExpr and subPath are mutually exclusive"))
+    propagation = mount["mountPropagation"]
+    yield from one_of(propagation, "Bidirectional", "HostToContainer", "None")
+    if propagation.text == "Bidirectional" and privileged.is_off:
+        words = "Bidirectional mount propagation is available only to privileged containers"
+        yield given(privileged, propagation.forbidden(words))

@@ -1,0 +1,109 @@
+"""The kinds that limit pods: disruption budgets, quotas, limit ranges, and priority and runtime classes."""
+
+from __future__ import annotations
+
+from itertools import combinations
+
+from bot.core.prose import say
+from bot.core.rules.server.checks.basics import count_or_percent, formed, one_of, required, unique
+from bot.core.rules.server.checks.forms import DNS_LABEL, QUALIFIED_NAME
+from bot.core.rules.server.checks.labels import label_map, label_selector
+from bot.core.rules.server.checks.part import Part, Refusals, given
+from bot.core.rules.server.checks.quantities import CONTAINER_RESOURCES, amount, exceeds, resource_list
+
+_COUNTED = (
+    *("pods", "resourcequotas", "services", "replicationcontrollers", "secrets", "configmaps"),
+    *("persistentvolumeclaims", "services.nodeports", "services.loadbalancers"),
+)
+_QUOTAS = (
+    *(f"{end}{name}" for end in ("", "requests.", "limits.") for name in CONTAINER_RESOURCES),
+    *("requests.storage", *_COUNTED),
+)
+_SCOPES = (
+    *("Terminating", "NotTerminating", "BestEffort", "NotBestEffort"),
+    *("PriorityClass", "CrossNamespacePodAffinity", "VolumeAttributesClass"),
+)
+_RISING_LIMITS = ("min", "defaultRequest", "default", "max")
+_HIGHEST_PRIORITY = 1000000000
+
+
+def disruption_budget(root: Part) -> Refusals:
+    spec = root["spec"]
+    least, most = spec["minAvailable"], spec["maxUnavailable"]
+    if least.is_present and most.is_present:
+        yield given(least, most.forbidden("minAvailable and maxUnavailable cannot be both set"))
+    yield from count_or_percent(least)
+    yield from count_or_percent(most)
+    yield from label_selector(spec["selector"])
+    yield from one_of(spec["unhealthyPodEvictionPolicy"], "AlwaysAllow", "IfHealthyBudget")
+
+
+def quota(root: Part) -> Refusals:
+    spec = root["spec"]
+    yield from resource_list(spec["hard"], _QUOTAS)
+    for count in spec["hard"].present(*_COUNTED):
+        if (amount(count) or 0) % 1:
+            yield count.invalid("must be an integer")
+    for scope in spec["scopes"]:
+        yield from one_of(scope, *_SCOPES, needed=True)
+    for expression in spec["scopeSelector"]["matchExpressions"]:
+        yield from one_of(expression["scopeName"], *_SCOPES, needed=True)
+        yield from one_of(expression["operator"], "In", "NotIn", "Exists", "DoesNotExist", needed=True)
+        if expression["operator"].text in ("In", "NotIn"):
+            yield from required(expression["values"])
+
+
+def limit_range(root: Part) -> Refusals:
+    limits = root["spec"]["limits"]
+    yield from unique(limit["type"] for limit in limits)
+    for limit in limits:
+        sort = limit["type"]
+        if "/" in sort.text:
+            yield from formed(sort, QUALIFIED_NAME)
+        else:
+            yield from one_of(sort, "Container", "PersistentVolumeClaim", "Pod", needed=True)
+        for bounds in limit.present(*_RISING_LIMITS, "maxLimitRequestRatio"):
+            if sort.text in ("Container", "Pod"):
+                yield from (each for each in resource_list(bounds, CONTAINER_RESOURCES) if each.is_about_key)
+            if sort.text == "Pod" and bounds.name.startswith("default") and bounds.is_filled:
+                yield given(sort, bounds.forbidden("may not be specified when `type` is 'Pod'"))
+        if sort.text == "PersistentVolumeClaim" and all(limit[end]["storage"].is_absent for end in ("min", "max")):
+            yield given(sort, limit["max"]["storage"].missing("either minimum or maximum storage value is required"))
+        yield from _in_order(limit)
+
+
+def _in_order(limit: Part) -> Refusals:
+    """One refusal for each resource, at the bound that is out of line with most others."""
+    names = {key.text: None for bounds in limit.present(*_RISING_LIMITS) for key, _ in bounds.entries()}
+    for name in names:
+        bounds = [limit[each][name] for each in _RISING_LIMITS]
+        if clashes := [(low, high) for low, high in combinations(bounds, 2) if exceeds(low, high)]:
+            low, high = clashes[0]
+            words = say(
+                "{} value {} is greater than {} value {}",
+                *(str(x) for each in (low, high) for x in (each.field[-2], each.value)),
+            )
+            blamed, other = (
+                (high, low)
+                if sum(high in each for each in clashes) > sum(low in each for each in clashes)
+                else (low, high)
+            )
+            yield given(other, blamed.invalid("{}", words))
+    for _, ratio in limit["maxLimitRequestRatio"].entries():
+        if exceeds(Part(1), ratio):
+            yield ratio.invalid("ratio {} is less than 1", str(ratio.value))
+
+
+def priority_class(root: Part) -> Refusals:
+    name, value = root["metadata"]["name"], root["value"]
+    yield from one_of(root["preemptionPolicy"], "Never", "PreemptLowerPriority")
+    if name.text.startswith("system-"):
+        if name.text not in ("system-node-critical", "system-cluster-critical"):
+            yield name.forbidden("priority class names with 'system-' prefix are reserved for system use only")
+    elif name.text and (value.number or 0) > _HIGHEST_PRIORITY:
+        yield value.invalid("maximum allowed value of a user defined priority is {}", _HIGHEST_PRIORITY)
+
+
+def runtime_class(root: Part) -> Refusals:
+    yield from formed(root["handler"], DNS_LABEL, needed=True)
+    yield from label_map(root["scheduling"]["nodeSelector"])

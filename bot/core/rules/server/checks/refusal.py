@@ -1,0 +1,95 @@
+"""A complaint that the API server would make."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from bot.core.prose import Prose
+from bot.core.source.values import Field
+
+
+class Topic(Enum):
+    """Each has a rule of its own."""
+
+    LABEL = auto()
+    METADATA = auto()
+    SELECTOR = auto()
+    VOLUME = auto()
+    SCHEDULE = auto()
+    OTHER = auto()
+
+
+class Verdict(Enum):
+    """In the server's words."""
+
+    INVALID = "Invalid value"
+    REQUIRED = "Required value"
+    FORBIDDEN = "Forbidden"
+    UNSUPPORTED = "Unsupported value"
+    DUPLICATE = "Duplicate value"
+    NOT_FOUND = "Not found"
+    TOO_LONG = "Too long"
+
+
+@dataclass(frozen=True)
+class Write:
+    """Put `value` at `field`, which may be new."""
+
+    field: Field
+    value: str | int | bool
+
+
+@dataclass(frozen=True)
+class Rekey:
+    field: Field
+    key: str
+
+
+@dataclass(frozen=True)
+class Remove:
+    field: Field
+
+
+Remedy = Write | Rekey | Remove
+
+
+@dataclass(frozen=True)
+class Refusal:
+    field: Field
+    """What a person must edit. The server often names something above it."""
+    verdict: Verdict
+    detail: Prose
+    flux_says: str
+    topic: Topic = Topic.OTHER
+    is_about_key: bool = False
+    lacks: Field | None = None
+    """The field whose absence causes it. A misspelling or a live object may account for that."""
+    rival: Field | None = None
+    """The other field of a pair that disagree."""
+    doubt: Prose | None = None
+    """Why some clusters accept it."""
+    since: tuple[int, int] | None = None
+    """The first Kubernetes that refuses it."""
+    until: tuple[int, int] | None = None
+    """The first Kubernetes that accepts it."""
+    remedies: tuple[Remedy, ...] = ()
+    """Alternatives, the best first."""
+
+    def cured_by(self, *remedies: Remedy) -> Refusal:
+        return replace(self, remedies=remedies)
+
+    def meaning(self, value: str | int | bool | None) -> Refusal:
+        """With the value, or the key, that was probably meant."""
+        if value is None or value == "":
+            return self
+        return self.cured_by(Rekey(self.field, str(value)) if self.is_about_key else Write(self.field, value))
+
+    def removable(self) -> Refusal:
+        return self.cured_by(*self.remedies, Remove(self.field))
+
+    def about(self, topic: Topic) -> Refusal:
+        return replace(self, topic=topic)
+
+    def doubted(self, doubt: Prose) -> Refusal:
+        return replace(self, doubt=doubt)
