@@ -88,8 +88,9 @@ def described(shape: Shape, value: Any, field: Field = ()) -> Iterator[tuple[Sha
     """Each part of `value` that the schema describes, outermost first."""
     yield shape, value, field
     if isinstance(value, dict | list):
+        fields = fields_of(shape, not field)
         for step, part in value.items() if isinstance(value, dict) else enumerate(value):
-            if child := shape.child(step):
+            if child := fields.get(str(step)) or shape.child(step):
                 yield from described(child, part, (*field, step))
 
 

@@ -1,0 +1,102 @@
+"""An object that does not fit its schema, and the ways from each misfit to its line."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import Prose
+from bot.core.rules.rule import Finding, Fix, fix_of, span_of
+from bot.core.rules.schema.target import apis_for
+from bot.core.rules.shared.identity import stable_field
+from bot.core.schemas.admission import objections
+from bot.core.schemas.catalog import Catalog, Schema
+from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.schemas.shape import Shape
+from bot.core.schemas.walk import shape_at, walk
+from bot.core.source.edits import Edit
+from bot.core.source.location import Location
+from bot.core.source.values import Data, Field, value_at
+
+# Two rules ask about every object.
+_MISFITS: WeakKeyDictionary[Object, list[Misfit]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Case:
+    rendered: Object
+    cluster: Cluster
+    fleet: Fleet
+    catalog: Catalog
+    schema: Schema
+    misfits: list[Misfit]
+
+    @classmethod
+    def of(cls, rendered: Object, cluster: Cluster, fleet: Fleet) -> Case | None:
+        apis = apis_for(rendered, cluster)
+        if (schema := apis.catalog.schema(rendered.api_version, rendered.kind)) is None:
+            return None
+        if rendered not in _MISFITS:
+            _MISFITS[rendered] = objections(schema, rendered.data, apis.releases)
+        return cls(rendered, cluster, fleet, apis.catalog, schema, found) if (found := _MISFITS[rendered]) else None
+
+    def value(self, field: Field) -> Any:
+        return value_at(self.rendered.data, *field)
+
+    def shape(self, field: Field) -> Shape | None:
+        return shape_at(self.schema.shape, field)
+
+    def would_fit(self, field: Field, value: Any) -> bool:
+        """Faults deeper inside the value do not count: it may have others of its own."""
+        shape = self.shape(field)
+        found = walk(shape, value, field) if shape else ()
+        return shape is not None and not any(each.field == field for each in found)
+
+    def written(self, field: Field) -> Location | None:
+        return self.fleet.locate.written(self.rendered, field)
+
+    def entry(self, field: Field) -> Location | None:
+        """Where the field stands under its own key, which it does not in a JSON patch's `path`."""
+        place = self.written(field)
+        return place if place and place.key and place.key.text == field[-1] else None
+
+    def place(self, misfit: Misfit) -> Location | None:
+        if misfit.fault is Fault.BROKEN_RULE:
+            named = [(*misfit.field, name) for name in misfit.allowed if self.value((*misfit.field, name)) is not None]
+            return self.written(named[-1] if named else misfit.field)
+        is_about_value = misfit.fault in (Fault.WRONG_TYPE, Fault.BAD_VALUE)
+        return self.fleet.locate.field(self.rendered, misfit.field) if is_about_value else self.written(misfit.field)
+
+    def finding(self, misfit: Misfit, message: Prose) -> Finding:
+        rendered = self.rendered
+        return Finding(
+            "error" if misfit.certain else "warning",
+            message,
+            span_of(self.place(misfit), rendered),
+            rendered.owner,
+            rendered.id,
+            stable_field(rendered.data, misfit.field),
+            flux_says=misfit.flux_says,
+            notes=(misfit.remark,) if misfit.remark else (),
+        )
+
+    def fix(self, title: Prose, *edits: Edit | None, safe: bool = False) -> tuple[Fix, ...]:
+        return fix_of(title, *edits, safe=safe, changes=self.touched)
+
+    @property
+    def touched(self) -> frozenset[Object]:
+        """The object, and the Flux Kustomizations whose patches may hold the fault."""
+        declarations = (each.declaration for each in self.rendered.owner.lineage() if each.spec.get("patches"))
+        return frozenset([self.rendered, *(each for each in declarations if isinstance(each, Object))])
+
+
+@dataclass(frozen=True)
+class Cause:
+    finding: Finding
+    misfits: tuple[Misfit, ...]
+    """The one that it stands at, and then those that follow from it."""
+    change: tuple[Data, Data] | None = None
+    """The object or its document, as it is and as it was meant, if that can be told."""

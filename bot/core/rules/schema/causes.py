@@ -1,0 +1,41 @@
+"""Sorts an object's misfits by their causes, so that one mistake gives one finding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bot.core.rules.schema.case import Case, Cause
+from bot.core.rules.schema.slipped import slip_of
+from bot.core.rules.schema.strays import stray_cause
+from bot.core.rules.schema.values import value_cause
+from bot.core.schemas.misfit import Fault, Misfit
+
+_MOST_SEARCHES = 8
+"""For slips in one object, as each takes a while."""
+
+# What stands in the wrong place or shape explains what is missing, and not the other way round.
+_ORDER = (Fault.UNKNOWN_FIELD, Fault.WRONG_TYPE, Fault.BAD_VALUE, Fault.REPEATED_ITEM, Fault.MISSING_FIELD)
+
+
+def causes(case: Case) -> Iterator[Cause]:
+    explained: set[Misfit] = set()
+    searches = 0
+
+    def search(misfit: Misfit) -> Cause | None:
+        nonlocal searches
+        searches += 1
+        return slip_of(case, misfit) if searches <= _MOST_SEARCHES else None
+
+    for misfit in sorted(case.misfits, key=lambda each: (*_ORDER, each.fault).index(each.fault)):
+        if misfit not in explained:
+            cause = (stray_cause if misfit.fault is Fault.UNKNOWN_FIELD else value_cause)(case, misfit, search)
+            explained.update(cause.misfits)
+            yield _at_its_worst(cause)
+
+
+def _at_its_worst(cause: Cause) -> Cause:
+    worst = next((each for each in cause.misfits if each.certain), None)
+    if worst is None or cause.finding.severity == "error":
+        return cause
+    return replace(cause, finding=replace(cause.finding, severity="error", flux_says=worst.flux_says))

@@ -1,0 +1,52 @@
+"""A field has a type or value that its kind's schema refuses, or a required one is missing.
+
+The schema is that of the cluster's own CRD where the repository holds it, else that of the cluster's Flux or
+Kubernetes. It covers types, enums, patterns, formats, bounds, repeated list keys, empty keys in custom resources and,
+once defaults are filled in, CEL rules and `oneOf` and its kin. It is a warning where Flux drops the value silently, or
+where the cluster may know more than preflux's schemas.
+
+Bad:
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata:
+      name: settings
+      namespace: default
+    data:
+      WORKERS: 4
+
+Good:
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata:
+      name: settings
+      namespace: default
+    data:
+      WORKERS: "4"
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import say
+from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.schema.case import Case
+from bot.core.rules.schema.causes import causes
+from bot.core.schemas.misfit import Fault
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    case = Case.of(rendered, cluster, fleet)
+    if case and any(each.fault is not Fault.UNKNOWN_FIELD for each in case.misfits):
+        yield from (cause.finding for cause in causes(case) if cause.misfits[0].fault is not Fault.UNKNOWN_FIELD)
+
+
+RULE = ObjectRule(
+    "invalid-field", say("Flux applies nothing of a Kustomization until the API server accepts all of it."), check
+)

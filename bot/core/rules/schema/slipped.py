@@ -1,0 +1,94 @@
+"""Misfits that come of wrong indentation, in YAML that still parses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from bot.core.flux.variables.unknown import unknown_if_variable
+from bot.core.prose import say
+from bot.core.rules.schema.case import Case, Cause
+from bot.core.rules.shared.slips import slip_in_object
+from bot.core.schemas.fit import Fault, Misfit, misfits
+from bot.core.source.document import Document, read_document
+from bot.core.source.edits import apply_edits
+from bot.core.source.location import Location
+from bot.core.source.nodes import Mapping, Node, Scalar, Sequence, descendants, to_data
+from bot.core.source.text import Text
+from bot.core.source.values import Field, dotted, map_scalars
+
+Search = Callable[[Misfit], Cause | None]
+
+
+def slip_of(case: Case, misfit: Misfit) -> Cause | None:
+    place = case.written(misfit.field)
+    document = place and _document_of(place)
+    if not (place and document and document.root):
+        return None
+    file, root = place.file, document.root
+    keys = dict(_keys(root))
+    # A missing field that slipped into an open mapping, such as `values`, is no misfit there.
+    strayed = [start for start, field in keys.items() if field[-1] == misfit.field[-1]]
+    near = strayed if misfit.fault is Fault.MISSING_FIELD else [place.key_span.start]
+    slip = slip_in_object(case.rendered, file, document, near, case.catalog) if near else None
+    if slip is None:
+        return None
+    edits = slip.fixes[0].edits
+    text = Text(apply_edits(file.text.chars, edits))
+    end = document.end + len(text.chars) - len(file.text.chars)
+    mended = read_document(text.chars[document.start : end], document.start).root
+    cured = {_sort_of(each) for each in _misfits(case, root) - _misfits(case, mended)}
+    if mended is None or _sort_of(misfit) not in cured:
+        return None
+    effects = [each for each in case.misfits if each is not misfit and _sort_of(each) in cured]
+    # Lists that a patch has reordered can be told apart only by where they are written.
+    effects = [each for each in effects if _is_within(case.written(each.field), place, document)]
+    finding = case.finding(misfit, say("{} indented wrongly in {}", slip.lines, case.rendered.title))
+    first = min(file.text.line_of(edit.start) for edit in edits)
+    home = next((field for start, field in _keys(mended) if text.line_of(start) == first), ())
+    label = say("{} belongs under {}", str(home[-1]), dotted(home[:-1])) if len(home) > 1 else None
+    fixes = tuple(replace(fix, changes=case.touched) for fix in slip.fixes)
+    finding = replace(finding, span=slip.span, label=label, fixes=fixes)
+    return Cause(finding, (misfit, *effects), (_data(root), _data(mended)))
+
+
+def _document_of(place: Location) -> Document | None:
+    """For a patch inside a string, that patch."""
+    start, documents = place.key_span.start, place.file.blob.documents
+    while document := next((each for each in documents if each.root and each.start <= start < each.end), None):
+        assert document.root
+        texts = (node for node in descendants(document.root) if isinstance(node, Scalar) and node.style == "|")
+        holder = next((node for node in texts if node.start < start < node.end), None)
+        if holder is None:
+            return document
+        documents = Location(place.file, holder).embedded()
+    return None
+
+
+def _keys(node: Node, field: Field = ()) -> Iterator[tuple[int, Field]]:
+    """The offset and field of every key."""
+    if isinstance(node, Mapping):
+        for key, value in node.pairs:
+            if isinstance(key, Scalar):
+                yield key.start, (*field, key.text)
+                yield from _keys(value, (*field, key.text))
+    elif isinstance(node, Sequence):
+        for position, item in enumerate(node.items):
+            yield from _keys(item, (*field, position))
+
+
+def _data(root: Node | None) -> Any:
+    return map_scalars(to_data(root), unknown_if_variable)
+
+
+def _misfits(case: Case, root: Node | None) -> set[Misfit]:
+    return set(misfits(case.schema, data)) if isinstance(data := _data(root), dict) else set()
+
+
+def _sort_of(misfit: Misfit) -> tuple[Fault | str, ...]:
+    return misfit.fault, *(step for step in misfit.field if isinstance(step, str))
+
+
+def _is_within(other: Location | None, place: Location, document: Document) -> bool:
+    return other is not None and other.file is place.file and document.start <= other.node.start <= document.end

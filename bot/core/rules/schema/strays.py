@@ -1,0 +1,105 @@
+"""Why a field is not known where it stands: it is misspelt, slipped, belongs elsewhere, or belongs nowhere."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from bot.core.prose import say
+from bot.core.rules.rule import Finding, Fix
+from bot.core.rules.schema.case import Case, Cause
+from bot.core.rules.schema.homes import home_of
+from bot.core.rules.schema.json_patch import path_of, with_path
+from bot.core.rules.schema.moves import moved, removed
+from bot.core.rules.schema.slipped import Search
+from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.schemas.spelling import is_one_slip, nearest
+from bot.core.source.values import Field, dotted, value_at, with_value
+from bot.core.source.yaml_edits import replace_within
+
+
+def stray_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
+    if misfit.remark and not misfit.allowed:  # it is right, for a later release
+        return Cause(_finding(case, misfit), (misfit,))
+    name, meant, home = str(misfit.field[-1]), _meant_names(case, misfit), home_of(case, misfit.field)
+    is_typo = any(is_one_slip(name.lower(), each.lower()) or name.lower() == each.lower() for each in meant)
+    if not (is_typo and home is None) and (slip := search(misfit)):
+        return slip
+    if home is not None and not is_typo:
+        return _misplaced(case, misfit, home)
+    if meant := meant or _lacking_names(case, misfit):
+        return _misspelt(case, misfit, meant[:2])
+    return Cause(replace(_finding(case, misfit), fixes=_removal(case, misfit)), (misfit,))
+
+
+def _meant_names(case: Case, misfit: Misfit) -> list[str]:
+    parent, value = misfit.field[:-1], case.value(misfit.field)
+    near = nearest(str(misfit.field[-1]), [name for name in misfit.allowed if name not in case.value(parent)])
+    return sorted(near, key=lambda name: not case.would_fit((*parent, name), value))
+
+
+def _lacking_names(case: Case, misfit: Misfit) -> list[str]:
+    """The one required field that is missing beside the one unknown field, if that has a value for it."""
+    beside = [each for each in case.misfits if each.field[:-1] == misfit.field[:-1] and each is not misfit]
+    value = case.value(misfit.field)
+    if [each.fault for each in beside] != [Fault.MISSING_FIELD] or isinstance(value, bool | None):
+        return []
+    return [str(beside[0].field[-1])] if case.would_fit(beside[0].field, value) else []
+
+
+def _misspelt(case: Case, misfit: Misfit, names: list[str]) -> Cause:
+    *parent, old = misfit.field
+    entry, fixes = case.entry(misfit.field), list[Fix]()
+    for name in names:
+        edit = replace_within(entry.file, entry.key, str(old), name) if entry and entry.key else None
+        # Even a field that is only in the wrong case takes effect for the first time.
+        fixes += case.fix(say("write {}", name), edit or with_path(case, misfit.field, (*parent, name)))
+    finding = replace(_finding(case, misfit), help=say("did you mean {}?", names[0]), fixes=tuple(fixes))
+    return _with_moves(case, finding, {misfit: (*parent, names[0])})
+
+
+def _misplaced(case: Case, misfit: Misfit, home: Field) -> Cause:
+    entry = case.entry(misfit.field)
+    strays = [misfit] + [
+        each
+        for each in case.misfits
+        if each is not misfit and each.fault is Fault.UNKNOWN_FIELD and each.field[:-1] == misfit.field[:-1]
+        if entry and (other := case.entry(each.field)) and other.file is entry.file
+        if home_of(case, each.field) == home
+    ]
+    where = say("under {}", dotted(home)) if home else say("at the top level")
+    title = say("move it {}", where)
+    fixes = case.fix(title, *moved(case, [each.field for each in strays], home))
+    fixes += case.fix(title, with_path(case, misfit.field, (*home, misfit.field[-1])))
+    fixes += _removal(case, misfit) if len(strays) == 1 else ()
+    first = min(strays, key=lambda each: _finding(case, each).span)
+    finding = replace(_finding(case, first), help=say("it belongs {}", where), fixes=fixes)
+    if len(strays) > 1:
+        finding = replace(finding, help=say("it and {} more beside it belong {}", len(strays) - 1, where))
+    return _with_moves(case, finding, {each: (*home, each.field[-1]) for each in strays})
+
+
+def _with_moves(case: Case, finding: Finding, moves: dict[Misfit, Field]) -> Cause:
+    """With the misfits that go once each stray is where it was meant to be."""
+    data: Any = case.rendered.data
+    for stray, target in moves.items():
+        if value_at(data, *target[:-1]) is None:
+            data = with_value(data, target[:-1], {})
+        data = with_value(data, target, case.value(stray.field))
+        rest = {name: value for name, value in value_at(data, *stray.field[:-1]).items() if name != stray.field[-1]}
+        data = with_value(data, stray.field[:-1], rest)
+    filled = {target[:depth] for target in moves.values() for depth in (len(target) - 1, len(target))}
+    effects = [each for each in case.misfits if each.field in filled and case.value(each.field) is None]
+    return Cause(finding, (*moves, *effects), (case.rendered.data, data))
+
+
+def _finding(case: Case, misfit: Misfit) -> Finding:
+    finding = case.finding(misfit, say("{} has the unknown field {}", case.rendered.title, dotted(misfit.field)))
+    if entry := case.entry(misfit.field):
+        return replace(finding, span=entry.key_span)
+    return replace(finding, span=path.span) if (path := path_of(case, misfit.field)) else finding
+
+
+def _removal(case: Case, misfit: Misfit) -> tuple[Fix, ...]:
+    entry = case.entry(misfit.field)
+    return case.fix(say("remove {}", str(misfit.field[-1])), removed(entry) if entry else None)

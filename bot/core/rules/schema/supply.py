@@ -1,0 +1,52 @@
+"""Adds a required field whose value is evident."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from bot.core.prose import say
+from bot.core.rules.rule import Fix
+from bot.core.rules.schema.case import Case
+from bot.core.source import round_trip
+from bot.core.source.nodes import Scalar
+from bot.core.source.scalars import as_text
+from bot.core.source.values import Field, text_at, value_at
+from bot.core.source.yaml_edits import add_after, add_before
+
+# Where the object's fellows show nothing, what the kind's own documentation uses.
+_USUAL: dict[str, str | bool] = {"prune": True, "interval": "10m", "pathType": "Prefix"}
+
+
+def supplied(case: Case, field: Field) -> tuple[Fix, ...]:
+    name, value, holder = str(field[-1]), _evident(case, field), case.written(field[:-1])
+    present = case.value(field[:-1])
+    entries = [entry for key in present if holder and (entry := holder.child(key))]
+    if value is None or not entries or name in present:
+        return ()
+    entries.sort(key=lambda entry: entry.node.start)
+    # Most specs keep their scalars together and in the order of the alphabet.
+    earlier = [each for each in entries if each.key and each.key.text < name and isinstance(each.node, Scalar)]
+    text = as_text(value)
+    edit = add_after(earlier[-1], name, text) if earlier else add_before(entries[0], name, text)
+    edit = edit or add_after(entries[-1], name, text)
+    if edit and isinstance(value, bool):
+        edit = replace(edit, text=edit.text.replace(round_trip.quoted(text), text))
+    return case.fix(say("add {}", f"{name}: {text}"), edit)
+
+
+def _evident(case: Case, field: Field) -> str | bool | None:
+    shape, objects = case.shape(field), case.cluster.objects
+    members = [member for member in shape.keywords.get("enum", ()) if isinstance(member, str)] if shape else []
+    if field[-1] == "kind" and len(members) > 1:
+        name = text_at(case.value(field[:-1]), "name")
+        members = list({each.kind for each in objects if each.name == name and each.kind in members})
+    if len(members) == 1:
+        return members[0]
+    if (usual := _USUAL.get(str(field[-1]))) is None or not case.would_fit(field, usual):
+        return None
+    # Not the root: bootstrap wrote that one.
+    fellows = [each for each in objects if each.kind == case.rendered.kind and each.owner is case.rendered.owner]
+    values = [value_at(each.data, *field) for each in fellows if each.name != "flux-system"]
+    counted = Counter(value for value in values if type(value) is type(usual) and case.would_fit(field, value))
+    return counted.most_common(1)[0][0] if counted else usual

@@ -1,0 +1,90 @@
+"""A field is not known where it stands: it is misspelt, at the wrong level, or too new for the cluster.
+
+In a custom resource, Flux's own kinds included, the API server refuses it, and so it does in a Role, a ClusterRole and
+an APIService. From any other built-in kind Flux drops it without a word, so the setting has no effect. That is a
+warning, unless the object is refused without it. The fix corrects the spelling or the indentation, moves the field to
+where it belongs, or else removes it.
+
+Bad:
+
+    # apps/check.yaml
+    apiVersion: v1
+    kind: Pod
+    metadata:
+      name: check
+      namespace: default
+    spec:
+      containers:
+        - name: main
+          image: example.com/check:1
+          resources:
+            limits:
+              memory: 64Mi
+            cpu: 100m
+
+Good:
+
+    # apps/check.yaml
+    apiVersion: v1
+    kind: Pod
+    metadata:
+      name: check
+      namespace: default
+    spec:
+      containers:
+        - name: main
+          image: example.com/check:1
+          resources:
+            limits:
+              memory: 64Mi
+              cpu: 100m
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import takewhile
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import say
+from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.schema.case import Case, Cause
+from bot.core.rules.schema.causes import causes
+from bot.core.rules.server.refusals import Refusal, refusals
+from bot.core.schemas.misfit import Fault
+from bot.core.source.values import Data
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    case = Case.of(rendered, cluster, fleet)
+    if case and any(each.fault is Fault.UNKNOWN_FIELD for each in case.misfits):
+        strays = takewhile(lambda cause: cause.misfits[0].fault is Fault.UNKNOWN_FIELD, causes(case))
+        yield from (_with_outcome(cause, rendered.data) for cause in strays)
+
+
+def _with_outcome(cause: Cause, data: Data) -> Finding:
+    finding, stray = cause.finding, cause.misfits[0]
+    if stray.flux_says:
+        return finding
+    finding = replace(finding, notes=(*finding.notes, say("{} is dropped without a word", str(stray.field[-1]))))
+    if finding.severity == "error" or (refusal := _refusal_for_lack_of_it(cause, data)) is None:
+        return finding
+    return replace(finding, severity="error", flux_says=refusal.flux_says)
+
+
+def _refusal_for_lack_of_it(cause: Cause, data: Data) -> Refusal | None:
+    if cause.change is None:
+        return None
+    written, meant = cause.change
+    # A document may be only a part of the object, so the object itself must be refused too.
+    cured = {each.field for each in refusals(written)} - {each.field for each in refusals(meant)}
+    return next((each for each in refusals(data) if each.field in cured), None)
+
+
+RULE = ObjectRule(
+    "unknown-field",
+    say("A field that the cluster does not know either stops the whole Kustomization or silently does nothing."),
+    check,
+)

@@ -1,0 +1,75 @@
+"""The cluster does not serve an object's `apiVersion` and `kind`.
+
+The version was removed, is too new for the cluster, or is not one that the repository's CRD serves; or the kind or
+group is misspelt, or they do not go together. Where no version is stated, the cluster is taken to run one of the two
+newest releases of Flux, on a Kubernetes that its Flux supports, and a removal that it may not have reached is a
+warning. A group or kind that a chart could define is left alone, unless it is one keystroke from a known one.
+
+Bad:
+
+    # apps/budget.yaml
+    apiVersion: policy/v1beta1
+    kind: PodDisruptionBudget
+    metadata:
+      name: web
+      namespace: default
+    spec:
+      minAvailable: 1
+
+Good:
+
+    # apps/budget.yaml
+    apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata:
+      name: web
+      namespace: default
+    spec:
+      minAvailable: 1
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import say
+from bot.core.rules.rule import Finding, ObjectRule, fix_of, span_of
+from bot.core.rules.schema.target import apis_for
+from bot.core.source.values import text_at
+from bot.core.source.yaml_edits import replace_within
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    api_version, kind = text_at(rendered.data, "apiVersion"), text_at(rendered.data, "kind")
+    unserved = api_version and kind and apis_for(rendered, cluster).unserved(api_version, kind)
+    if not unserved:
+        return
+    place, old = fleet.locate.field(rendered, (unserved.field,)), rendered.data[unserved.field]
+    edits = {
+        new: replace_within(place.file, place.scalar, old, new) if place and place.scalar else None
+        for new in unserved.meant
+    }
+    yield Finding(
+        "error" if unserved.certain else "warning",
+        unserved.reason,
+        span_of(place, rendered),
+        rendered.owner,
+        rendered.id,
+        unserved.field,
+        flux_says=f'{rendered.reference} dry-run failed: no matches for kind "{kind}" in version "{api_version}"',
+        notes=(unserved.remark,) if unserved.remark else (),
+        help=say("write {}", unserved.meant[0]) if unserved.meant else None,
+        fixes=tuple(
+            fix
+            for new, edit in edits.items()
+            # Another version may read the same fields differently.
+            for fix in fix_of(say("write {}", new), edit, safe=new.lower() == old.lower(), changes=[rendered])
+        ),
+    )
+
+
+RULE = ObjectRule(
+    "unserved-api", say("Flux applies nothing of a Kustomization that holds one kind unknown to the cluster."), check
+)

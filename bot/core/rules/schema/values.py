@@ -1,0 +1,92 @@
+"""Findings and fixes for a known field that is missing, or whose value does not fit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from bot.core.prose import Prose, say
+from bot.core.rules.rule import Fix
+from bot.core.rules.schema.case import Case, Cause
+from bot.core.rules.schema.moves import removed
+from bot.core.rules.schema.reshape import reshaped
+from bot.core.rules.schema.respell import guesses
+from bot.core.rules.schema.slipped import Search
+from bot.core.rules.schema.supply import supplied
+from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.source.edits import Edit
+from bot.core.source.location import Location
+from bot.core.source.nodes import Scalar, Sequence, to_data
+from bot.core.source.values import Field, dotted, text_at
+from bot.core.source.yaml_edits import remove_item
+
+
+def value_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
+    value, title = case.value(misfit.field), case.rendered.title
+    subject = say("{} of {}", dotted(misfit.field), title) if misfit.field else title
+    is_structural = misfit.fault is Fault.WRONG_TYPE and isinstance(value, dict | list | None)
+    if (is_structural or misfit.fault is Fault.MISSING_FIELD) and (slip := search(misfit)):
+        return slip
+    if misfit.fault is Fault.MISSING_FIELD:
+        finding = case.finding(misfit, say("{} lacks the required field {}", title, dotted(misfit.field)))
+        finding = replace(finding, fixes=supplied(case, misfit.field), rescuable=True)
+    elif misfit.fault is Fault.BROKEN_RULE:
+        finding = case.finding(misfit, say("{} must {}", subject, misfit.expected))
+        # Several rules can stand at one field.
+        finding = replace(finding, field=f"{finding.field} {misfit.expected}", rescuable=True)
+    else:
+        finding = case.finding(misfit, _complaint(subject, misfit, is_empty=value is None))
+        fixes = _item_fixes(case, misfit.field) if misfit.fault is Fault.REPEATED_ITEM else _value_fixes(case, misfit)
+        notes = finding.notes if misfit.flux_says else (_what_is_dropped(misfit.field),)
+        finding = replace(finding, fixes=fixes, notes=notes)
+    return Cause(finding, (misfit,))
+
+
+def _complaint(subject: Prose, misfit: Misfit, is_empty: bool) -> Prose:
+    return say("{} is empty, but must be {}" if is_empty else "{} must be {}", subject, misfit.expected)
+
+
+def _what_is_dropped(field: Field) -> Prose:
+    return say("Flux drops all of the object's labels without a word" if "labels" in field else "Flux skips the object")
+
+
+def _value_fixes(case: Case, misfit: Misfit) -> tuple[Fix, ...]:
+    field, place, shape = misfit.field, case.written(misfit.field), case.shape(misfit.field)
+    # What a variable holds is not for this line to mend, and quotes around one do not survive.
+    if "${" in text_at(case.rendered.printed.data, *field):
+        return ()
+    if place is None or shape is None or place.file.derived:
+        return ()
+    if case.value(field) is None:
+        is_item = isinstance(field[-1], int) and place.scalar is not None and place.scalar.value() is None
+        edit = remove_item(place) if is_item else removed(place) if case.entry(field) else None
+        return case.fix(say("remove it"), edit)
+    fixes = _respelt(case, field, place) if not misfit.remark else ()
+    return fixes or (reshaped(case, place, shape) if misfit.fault is Fault.WRONG_TYPE else ())
+
+
+def _respelt(case: Case, field: Field, place: Location) -> tuple[Fix, ...]:
+    scalar, shape, chars = place.scalar, case.shape(field), place.file.text.chars
+    if not isinstance(scalar, Scalar) or shape is None or scalar.tag or scalar.style in ("|", ">"):
+        return ()
+    old = f"{scalar.style}{scalar.text}{scalar.style}"
+    if not old or not chars.endswith(old, scalar.start, scalar.end):  # an anchor may precede it
+        return ()
+    is_secret, fixes = case.rendered.kind == "Secret", list[Fix]()
+    for guess in guesses(scalar, shape):
+        if guess.written != old and case.would_fit(field, guess.value):
+            title = (
+                say("put it in quotes") if is_secret or guess.value == scalar.text else say("write {}", guess.written)
+            )
+            edit = Edit(place.file.path, scalar.end - len(old), scalar.end, guess.written)
+            # Digits that happen to be base64 were hardly meant so.
+            fixes += case.fix(title, edit, safe=guess.safe and shape.keywords.get("format") != "byte")
+    return tuple(fixes)
+
+
+def _item_fixes(case: Case, field: Field) -> tuple[Fix, ...]:
+    place, item = case.written(field), case.value(field)
+    if not (place and place.parent and isinstance(place.parent.node, Sequence)):
+        return ()
+    is_copy = sum(to_data(other) == to_data(place.node) for other in place.parent.node.items) > 1
+    title = say("remove the copy") if is_copy else say("remove this item, and keep the earlier one")
+    return case.fix(title, remove_item(place), safe=is_copy and case.value(field[:-1]).count(item) > 1)
