@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install test lint run demo lock schemas conformance
+.PHONY: install test lint run demo lock schemas docs conformance
 
 install: $(INSTALLED)
 
@@ -45,3 +45,6 @@ COUNT ?= 1000
 
 conformance: install
 	$(BIN)/python -m benchmarks.conformance --seed $(SEED) --count $(COUNT)
+
+docs: install
+	$(BIN)/python -m scripts.rules_page

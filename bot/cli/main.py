@@ -14,9 +14,12 @@ from bot.core.analysis.analyse import analyse
 from bot.core.analysis.manifests import render
 from bot.core.analysis.repair import repair
 from bot.core.errors import PrefluxError
+from bot.core.rules.registry import DOCS
+from bot.core.settings.read import perhaps_meant
 from bot.core.source.directory import write_changes
 from bot.report import text
 from bot.report.json_format import as_json
+from bot.report.rule_docs import rule_list
 from bot.report.visible import visible
 
 FOUND_ERRORS, NO_VERDICT = 1, 2
@@ -92,6 +95,17 @@ def build(path: Path, entries: tuple[str, ...]) -> int:
     for block in filter(None, [*map(text.diagnostic, rendering.failures), text.not_checked(rendering.unchecked)]):
         _print(block + "\n", err=True)
     return FOUND_ERRORS if rendering.failures else 0
+
+
+@preflux.command()
+@click.argument("rule", required=False)
+def explain(rule: str | None) -> int:
+    """Say what RULE checks, why, and how to repair it. With no RULE, list them all."""
+    if rule is not None and rule not in DOCS:
+        near = perhaps_meant(rule, list(DOCS))
+        raise PrefluxError(f"there is no rule {rule}{near if near.parts else '; `preflux explain` lists them'}")
+    _print(f"{rule}\n\n{DOCS[rule]}" if rule else rule_list(DOCS))
+    return 0
 
 
 @preflux.command()

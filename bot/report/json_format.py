@@ -13,6 +13,7 @@ def as_json(report: Report) -> str:
     document = {
         "findings": [_finding(each) for each in report.findings],
         "existing": [_finding(each) for each in report.existing],
+        "ignored": [_finding(each.finding) | {"reason": each.reason} for each in report.ignored],
         "unchecked": [{"path": each.path, "reason": str(each.reason)} for each in report.unchecked],
         "assumptions": [str(each) for each in report.assumptions],
         "stats": asdict(report.stats),

@@ -18,6 +18,7 @@ _LONGEST_LINE = 200
 def as_text(report: Report) -> str:
     blocks = [diagnostic(each) for each in report.findings]
     blocks.append(_list("already in the base, so not blocking", [one_line(each) for each in report.existing]))
+    blocks.append(_list("ignored", [f"{one_line(each.finding)} ({_code(each.reason)})" for each in report.ignored]))
     blocks.append(not_checked(report.unchecked))
     blocks.append(_list("assumed", [_words(each) for each in report.assumptions]))
     return "\n\n".join(block for block in [*blocks, f"{tally(report.findings)} {_extent(report)}"] if block)
@@ -91,7 +92,7 @@ def _excerpt(finding: Diagnostic, width: int) -> Iterator[str]:
 def _notes(finding: Diagnostic) -> Iterator[str]:
     note = style("note", bold=True)
     if finding.impact or finding.flux_says:
-        yield f"{note}: {_words(finding.impact) if finding.impact else 'Flux may report'}"
+        yield f"{note}: {_words(finding.impact) if finding.impact else 'Flux would report'}"
     if finding.flux_says:
         yield f"      {_plain(finding.flux_says).lstrip(': ')}"
     yield from (f"{note}: {_words(each)}" for each in finding.notes)

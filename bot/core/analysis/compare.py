@@ -50,12 +50,10 @@ def is_uncovered(judged: Judged, before: Verdict, repaired: set[tuple[str, str]]
     owner = judged.finding.owner
     if owner is None or (owner.cluster, owner.id, judged.finding.subject) in before.objects:
         return False
-    was_built = any(
-        (each.cluster, each.id) == (owner.cluster, owner.id) and each.built and not each.built.faults
-        for cluster in before.fleet.clusters
-        for each in cluster.kustomizations
-    )
-    if was_built or _was_read_whole(judged, before):
+    clusters = [cluster for cluster in before.fleet.clusters if cluster.name == owner.cluster]
+    was_built = any(each.id == owner.id and each.built for cluster in clusters for each in cluster.kustomizations)
+    had_failed = any(failure.owner.id == owner.id for cluster in clusters for failure in cluster.failures)
+    if (was_built and not had_failed) or _was_read_whole(judged, before):
         return False
     return any((each.cluster, each.id) in repaired for each in owner.lineage())
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,8 +14,21 @@ from bot.core.flux.objects import Object
 from bot.core.flux.walk import walk
 from bot.core.prose import say
 from bot.core.render.runner import Runner
+from bot.core.rules import invalid_settings
 from bot.core.rules.registry import LAST_RESORT, RULES
-from bot.core.rules.rule import ChangeRule, ClusterRule, FailureRule, FileRule, Finding, ObjectRule, Rule
+from bot.core.rules.rule import (
+    ChangeRule,
+    ClusterRule,
+    FailureRule,
+    Finding,
+    ObjectRule,
+    RepositoryRule,
+    Rule,
+    Severity,
+)
+from bot.core.settings.comments import ignore_reason
+from bot.core.settings.model import FILE_NAME, Settings
+from bot.core.settings.read import settings_of
 from bot.core.source.tree import Tree
 
 
@@ -55,6 +68,9 @@ class Verdict:
     fleet: Fleet
     findings: tuple[Judged, ...]
     base: Fleet | None
+    ignored: Mapping[Judged, str]
+    """Those that a comment excuses, with its reason."""
+    turned_off: tuple[Judged, ...]
 
     @cached_property
     def objects(self) -> dict[tuple[str, str, str], Object]:
@@ -72,15 +88,21 @@ class Examiner:
     def __init__(self, entries: Sequence[str] = (), repository_urls: Sequence[str] = ()) -> None:
         self._kustomize, self._entries, self._urls = Kustomize(Runner()), entries, repository_urls
 
-    def examine(self, tree: Tree, base: Fleet | None = None) -> Verdict:
-        fleet = walk(tree, self._kustomize, self._entries, self._urls)
-        found = [each for cluster in fleet.clusters for each in _judge_cluster(cluster, fleet)]
+    def examine(self, tree: Tree, base: Fleet | None = None, more_entries: Sequence[str] = ()) -> Verdict:
+        """The settings are the base's, so that a change cannot excuse itself."""
+        own = settings_of(tree)
+        settings = settings_of(base.tree) if base else own
+        settings = replace(settings, more_entries=(*more_entries, *own.entries))
+        if self._entries:
+            settings = replace(settings, entries=tuple(self._entries), more_entries=())
+        fleet = walk(tree, self._kustomize, settings, self._urls)
+        found = [each for cluster in fleet.clusters for each in _without_effects(list(_judge_cluster(cluster, fleet)))]
         for rule in RULES:
-            if isinstance(rule, FileRule):
-                found += [Judged(rule, finding) for file in tree.files.values() for finding in rule.check(file)]
+            if isinstance(rule, RepositoryRule):
+                found += [Judged(rule, finding) for finding in rule.check(fleet)]
             elif isinstance(rule, ChangeRule) and base:
                 found += [Judged(rule, finding) for finding in rule.check(fleet, base)]
-        return Verdict(fleet, tuple(map(_tempered, found)), base)
+        return _after_settings(list(map(_tempered, found)), settings, fleet, base)
 
 
 def causes(findings: Iterable[Judged]) -> list[Cause]:
@@ -107,6 +129,43 @@ def _explain(failure: Failure, fleet: Fleet) -> list[Judged]:
     rules = [rule for rule in RULES if isinstance(rule, FailureRule) and rule is not LAST_RESORT]
     explained = [Judged(rule, finding) for rule in rules for finding in rule.check(failure, fleet)]
     return explained or [Judged(LAST_RESORT, finding) for finding in LAST_RESORT.check(failure, fleet)]
+
+
+def _without_effects(found: list[Judged]) -> list[Judged]:
+    """Folds each finding that another explains into that one."""
+    causes_at = {(each.finding.subject, span): each for each in found for span in each.finding.explains}
+    kept = {each: each for each in found}
+    for effect in found if causes_at else ():
+        cause = None if effect.finding.explains else causes_at.get((effect.finding.subject, effect.finding.span))
+        if cause:
+            del kept[effect]
+            if effect.finding.severity == "error" and kept[cause].finding.severity != "error":
+                notes = (*cause.finding.notes, effect.finding.message)
+                worse = replace(cause.finding, severity="error", flux_says=effect.finding.flux_says, notes=notes)
+                kept[cause] = Judged(cause.rule, worse)
+    return list(kept.values())
+
+
+def _after_settings(found: list[Judged], settings: Settings, fleet: Fleet, base: Fleet | None) -> Verdict:
+    standing, ignored, turned_off = [], {}, []
+    for judged in found:
+        rule, finding = judged.rule, judged.finding
+        is_fixed = rule is invalid_settings.RULE
+        level = None if is_fixed else settings.rules.get(rule.name)
+        reason = None if is_fixed else ignore_reason(fleet.tree, finding.span, rule.name)
+        if level == "off":
+            turned_off.append(judged)
+        elif reason:
+            ignored[judged] = reason
+        else:
+            if level and level != finding.severity:
+                severity: Severity = "error" if level == "error" else "warning"
+                note = say("{} sets this rule to {}", FILE_NAME, level)
+                finding = replace(finding, severity=severity, notes=(*finding.notes, note))
+            if reason == "":
+                finding = replace(finding, notes=(*finding.notes, say("an ignore comment counts only with a reason")))
+            standing.append(Judged(rule, finding))
+    return Verdict(fleet, tuple(standing), base, ignored, tuple(turned_off))
 
 
 def _tempered(judged: Judged) -> Judged:

@@ -85,6 +85,7 @@ class Prover:
 
         before = self._before.objects
         meant = {key_of(each) for proposal in batch for each in proposal.fix.changes}
+        meant.update(map(key_of, _declarations(batch)))
         # A Flux Kustomization that gets a new name or namespace takes its objects along.
         now = {(cluster, id_): each for (cluster, _, id_), each in after.objects.items()}
         for key, rendered in before.items():
@@ -109,6 +110,18 @@ def compatible(proposals: Sequence[Proposal]) -> list[Proposal]:
 
 def edits_of(batch: Sequence[Proposal]) -> list[Edit]:
     return [edit for proposal in batch for edit in proposal.fix.edits]
+
+
+def _declarations(batch: Sequence[Proposal]) -> list[Object]:
+    """The Flux Kustomizations above each repaired build. Their paths and patches are part of it."""
+    owners = [each.finding.owner for proposal in batch for each in proposal.cause if each.stops_build]
+    return [
+        each.declaration
+        for owner in owners
+        if owner
+        for each in owner.lineage()
+        if isinstance(each.declaration, Object)
+    ]
 
 
 def _candidates(cause: Cause) -> list[Fix]:

@@ -83,6 +83,16 @@ class Diagnostic:
 
 
 @dataclass(frozen=True)
+class Ignored:
+    """A finding that a `# preflux: ignore[rule] reason` comment excuses."""
+
+    finding: Diagnostic
+    reason: str
+    is_new: bool
+    """The base did not have it."""
+
+
+@dataclass(frozen=True)
 class Unchecked:
     path: str
     reason: Prose
@@ -116,6 +126,7 @@ class Report:
     """Faults that the base has too. They never block, and carry no fix."""
     coverage: Coverage | None = None
     """None without a base."""
+    ignored: tuple[Ignored, ...] = ()
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:

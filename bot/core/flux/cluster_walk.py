@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from bot.core.errors import PrefluxError
 from bot.core.flux.artifact.generator import Refusal
@@ -14,14 +14,15 @@ from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
 from bot.core.flux.entry.root import find_root, only_manifests
-from bot.core.flux.fleet import Cluster, Failure, Gap, MissingPath, RefusedObject, Stage
+from bot.core.flux.fleet import BadVariableName, Cluster, Failure, Gap, MissingPath, RefusedObject, Stage
 from bot.core.flux.gaps import build_gaps, home_of
-from bot.core.flux.installation import read_installation
+from bot.core.flux.installation import other_kustomize, read_installation
 from bot.core.flux.objects import Kustomization, Object, Reference, shown
-from bot.core.flux.variables.gather import gather, holders_of
-from bot.core.flux.variables.post_build import before_substitution, finish
+from bot.core.flux.variables.gather import holders_of, with_variables
+from bot.core.flux.variables.post_build import bad_variable_names, before_substitution, finish
 from bot.core.flux.variables.unknown import to_markers
 from bot.core.prose import Prose, say
+from bot.core.settings.model import Stated
 from bot.core.source.tree import ROOT, Tree, clamp, is_within
 from bot.core.source.values import Unknown, leaves, mapping_at
 
@@ -29,16 +30,27 @@ MAX_KUSTOMIZATIONS = 5000
 MAX_GENERATIONS = 20
 
 
+@dataclass(frozen=True)
+class Tools:
+    """What the walks of all clusters share."""
+
+    archiver: Archiver
+    kustomize: Kustomize
+    pool: Executor
+    urls: Sequence[str]
+
+
 class ClusterWalk:
     """A Kustomization waits first for its source and then, once built, for its variables: others may render them."""
 
-    def __init__(self, entry: Entry, archiver: Archiver, kustomize: Kustomize, pool: Executor, urls: Sequence[str]):
-        self._entry, self._kustomize, self._pool = entry, kustomize, pool
-        self._root = find_root(entry, archiver, kustomize, urls)
-        self._sources = Sources(archiver, self._root.source, self._root.source_spec, urls)
+    def __init__(self, entry: Entry, tools: Tools, stated: Stated) -> None:
+        self._entry, self._kustomize, self._pool, self._stated = entry, tools.kustomize, tools.pool, stated
+        archiver = tools.archiver.below(entry.artifact_root)
+        self._root = find_root(entry, archiver, tools.kustomize, tools.urls)
+        self._sources = Sources(archiver, self._root.source, self._root.source_spec, tools.urls)
         self._unbuilt = [self._root.kustomization]
         self._unfinished: list[Kustomization] = []
-        self._seen = {(self._root.kustomization.id, entry.directory)}
+        self._seen = {(self._root.kustomization.id, entry.path)}
         self._holders: dict[Reference, Object] = {}
         self._done: list[Kustomization] = []
         self._objects: list[Object] = []
@@ -58,6 +70,8 @@ class ClusterWalk:
                 raise PrefluxError(f"{self._entry.directory} has more than {MAX_KUSTOMIZATIONS} Flux Kustomizations")
         for each in self._unbuilt:
             self._skip(each, say("nothing in this cluster defines its source {}", str(each.source)), hides=True)
+        installation = read_installation(self._objects, self._entry.instance, self._stated)
+        self._assumptions += other_kustomize(installation, self._entry.directory)
         return Cluster(
             self._entry.directory,
             (*self._done,),
@@ -65,7 +79,7 @@ class ClusterWalk:
             (*self._failures,),
             (*self._gaps,),
             (*self._assumptions,),
-            read_installation(self._objects, self._entry.instance),
+            installation,
         )
 
     def _build_those_with_a_source(self) -> bool:
@@ -129,13 +143,13 @@ class ClusterWalk:
 
     def _finish(self, waiting: Kustomization, holders: dict[Reference, Object]) -> None:
         self._unfinished.remove(waiting)
-        variables = gather(waiting, holders)
-        owner = replace(waiting, variables=variables.known)
+        owner = with_variables(waiting, holders, self._stated.variables)
         assert owner.built
         self._done.append(owner)
         self._failures += [Failure(owner, fault) for fault in owner.built.faults]
+        self._failures += [Failure(owner, BadVariableName(name)) for name in bad_variable_names(owner)]
         self._gaps += build_gaps(owner, [holder for holder in holders_of(owner) if holder not in holders])
-        for result in finish(owner, variables):
+        for result in finish(owner):
             if isinstance(result, RefusedObject):
                 self._failures.append(Failure(owner, result))
             else:

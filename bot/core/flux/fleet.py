@@ -23,6 +23,7 @@ class Stage(Enum):
     IDENTITY = auto()
     SUBSTITUTION = auto()
     ARTIFACT = auto()
+    READ_BACK = auto()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,11 @@ class RefusedObject:
 
 
 @dataclass(frozen=True, eq=False)
+class BadVariableName:
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
 class MissingPath:
     path: str
     artifact: Tree
@@ -47,7 +53,7 @@ class Failure:
     """Something that stops a Kustomization. It is data: the walk sets it aside and goes on."""
 
     owner: Kustomization
-    fault: BuildFault | RefusedObject | MissingPath
+    fault: BuildFault | RefusedObject | MissingPath | BadVariableName
 
 
 @dataclass(frozen=True)

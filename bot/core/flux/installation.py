@@ -7,11 +7,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bot.core.flux.objects import Object
+from bot.core.prose import Prose, say
+from bot.core.settings.model import Stated
 from bot.core.source.values import Data, list_at, mapping_at, text_at, value_at
 
 NEWEST_FLUX = (2, 9)
 """Assumed where no version is stated."""
 
+_OUR_KUSTOMIZE = "5.8.1"
+_EMBEDDED_KUSTOMIZE = [
+    ((2, 8), "5.8.1"), ((2, 7), "5.7.1"), ((2, 5), "5.6.0"), ((2, 4), "5.4.3"),
+    ((2, 3), "5.4.0"), ((2, 2), "5.3.0"), ((2, 0), "5.0.3"),
+]  # fmt: skip
 _CONTROLLERS = ("kustomize-controller", "helm-controller", "notification-controller", "image-reflector-controller")
 _FLAG = re.compile(r"--([a-z-]+)(?:=([^\s\"']*))?")
 _TRUE = ("", "1", "t", "true")
@@ -37,7 +44,7 @@ class Installation:
         return values[-1].lower() in _TRUE if values else None
 
 
-def read_installation(objects: Sequence[Object], instance: Data) -> Installation:
+def read_installation(objects: Sequence[Object], instance: Data, stated: Stated) -> Installation:
     """`instance` is the spec of the cluster's FluxInstance, if it has one."""
     containers = {
         each.name: mapping_at(each.data, "spec", "template", "spec", "containers", 0)
@@ -45,8 +52,22 @@ def read_installation(objects: Sequence[Object], instance: Data) -> Installation
         if each.kind == "Deployment" and each.name in _CONTROLLERS
     }
     flags = {name: _flags(name, containers.get(name, {}), instance) for name in _CONTROLLERS}
-    version = _version(objects, containers.get("kustomize-controller", {}), instance)
-    return Installation(version, flags, has_operator=bool(instance))
+    version = stated.flux or _version(objects, containers.get("kustomize-controller", {}), instance)
+    return Installation(version, flags, stated.kubernetes, has_operator=bool(instance))
+
+
+def other_kustomize(installation: Installation, cluster: str) -> list[Prose]:
+    """A note, if the cluster's Flux does not embed the kustomize that preflux runs."""
+    if installation.version is None:
+        return []
+    embedded = next((its for first, its in _EMBEDDED_KUSTOMIZE if installation.version >= first), "an older one")
+    if embedded == _OUR_KUSTOMIZE and installation.version <= NEWEST_FLUX:
+        return []
+    embedded = embedded if installation.version <= NEWEST_FLUX else "perhaps a newer one"
+    runs = say("{} runs Flux {}.{}", cluster, *installation.version)
+    return [
+        say("{}, whose kustomize is {}; preflux builds with {}", runs, Prose((embedded,)), Prose((_OUR_KUSTOMIZE,)))
+    ]
 
 
 def _flags(controller: str, container: Data, instance: Data) -> dict[str, str]:

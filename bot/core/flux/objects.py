@@ -39,6 +39,7 @@ class Variable:
     holder: Object | None
     """The ConfigMap or Secret that sets it. None if the Flux Kustomization does."""
     field: Field
+    """Empty if only the settings file does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,9 @@ class Kustomization:
     """Nothing shows how this directory is applied, so it may also get a namespace or patches."""
     built: Built | None = None
     variables: Mapping[str, Variable] = field(default_factory=dict)
+    substitutes: bool | None = False
+    """Flux skips substitution when there is no variable at all. None if there may or may not be one."""
+    has_unseen_variables: bool = False
 
     @property
     def id(self) -> str:
@@ -141,6 +145,12 @@ class Object:
     @property
     def is_applied(self) -> bool:
         return "ignore" not in self.switch("ssa") and "disabled" not in self.switch("reconcile")
+
+    @property
+    def is_substituted(self) -> bool:
+        metadata = mapping_at(self.printed.data, "metadata")
+        values = [text_at(metadata, place, f"{FLUX_KUSTOMIZE}/substitute") for place in ("labels", "annotations")]
+        return self.owner.substitutes is not False and "disabled" not in values
 
     def switch(self, name: str) -> set[str]:
         """The values of one of kustomize-controller's switches, which may be a label or an annotation."""

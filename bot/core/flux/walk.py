@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from bot.core.flux.artifact.sources import Archiver
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layers import kustomization_files
-from bot.core.flux.cluster_walk import ClusterWalk
+from bot.core.flux.cluster_walk import ClusterWalk, Tools
 from bot.core.flux.entry.declared import declared_entries
 from bot.core.flux.entry.guess import Survey
 from bot.core.flux.entry.point import Basis, Entry
@@ -18,23 +18,26 @@ from bot.core.flux.entry.root import looks_like_cluster
 from bot.core.flux.fleet import Cluster, Fleet, Gap
 from bot.core.flux.trace.locator import Tracer
 from bot.core.prose import say
+from bot.core.settings.model import Settings
 from bot.core.source.tree import ROOT, Tree, is_within
 
 
-def walk(tree: Tree, kustomize: Kustomize, directories: Sequence[str] = (), urls: Sequence[str] = ()) -> Fleet:
-    """`directories` are the entry points, if the user names them. `urls` are the repository's own."""
+def walk(tree: Tree, kustomize: Kustomize, settings: Settings, urls: Sequence[str] = ()) -> Fleet:
+    """`urls` are the repository's own."""
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        search = _Search(tree, kustomize, pool, urls)
-        clusters = search.named(directories) if directories else search.unaided()
+        search = _Search(tree, Tools(Archiver(tree), kustomize, pool, urls), settings)
+        clusters = search.named(settings.entries) if settings.entries else search.unaided()
+        clusters += search.named(
+            [name for name in settings.more_entries if name not in {each.name for each in clusters}]
+        )
     return Fleet(tree, (*sorted(clusters, key=lambda each: each.name),), (*search.gaps,), Tracer(kustomize))
 
 
 class _Search:
-    def __init__(self, tree: Tree, kustomize: Kustomize, pool: Executor, urls: Sequence[str]) -> None:
-        self._tree, self._kustomize, self._pool, self._urls = tree, kustomize, pool, urls
-        self._archiver = Archiver(tree)
-        self._declared = declared_entries(tree, kustomize)
-        self._survey = Survey(self._archiver.archive({}))
+    def __init__(self, tree: Tree, tools: Tools, settings: Settings) -> None:
+        self._tree, self._tools, self._settings = tree, tools, settings
+        self._declared = declared_entries(tree, tools.kustomize)
+        self._survey = Survey(tools.archiver.archive({}))
         self.gaps: list[Gap] = []
 
     def named(self, directories: Sequence[str]) -> list[Cluster]:
@@ -97,7 +100,7 @@ class _Search:
         return [start for start in sorted(starts) if not any(is_within(start, directory) for directory in hidden)]
 
     def _walk(self, entry: Entry) -> Cluster:
-        return ClusterWalk(entry, self._archiver, self._kustomize, self._pool, self._urls).run()
+        return ClusterWalk(entry, self._tools, self._settings.stated_for(entry.directory)).run()
 
 
 def _with_guess_stated(cluster: Cluster) -> Cluster:

@@ -13,7 +13,10 @@ from bot.core.rules.rule import Rule
 _FOUND = walk_packages(bot.core.rules.__path__, "bot.core.rules.")
 _MODULES = [module for each in _FOUND if hasattr(module := import_module(each.name), "RULE")]
 
-RULES: tuple[Rule, ...] = tuple(sorted((module.RULE for module in _MODULES), key=lambda rule: rule.name))
+_CHECKS = [getattr(module, name) for module in _MODULES for name in ("RULE", "COMPANION") if hasattr(module, name)]
+
+RULES: tuple[Rule, ...] = tuple(sorted(_CHECKS, key=lambda rule: rule.name))
+"""A module's `COMPANION` is a second check under the same name, for a fault that shows in two ways."""
 DOCS: dict[str, str] = {module.RULE.name: inspect.cleandoc(module.__doc__ or "") for module in _MODULES}
 LAST_RESORT = build_failed.RULE
 """It speaks for a failure that no other rule explains, so that none goes unreported."""

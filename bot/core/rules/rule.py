@@ -13,7 +13,6 @@ from bot.core.prose import Prose
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.text import Span
-from bot.core.source.tree import File
 
 Severity = Literal["error", "warning"]
 
@@ -51,6 +50,8 @@ class Finding:
     example: str = ""
     fixes: tuple[Fix, ...] = ()
     """The best first."""
+    explains: tuple[Span, ...] = ()
+    """What other rules find in its object at these places follows from it. It takes the worst of their severities."""
     rescuable: bool = False
     """A setting of the Flux Kustomization could cure it, so it is no error where that Kustomization is not known."""
 
@@ -81,10 +82,10 @@ class ClusterRule(Rule):
 
 
 @dataclass(frozen=True)
-class FileRule(Rule):
-    """Judges any file of the repository, whether Flux reads it or not."""
+class RepositoryRule(Rule):
+    """Judges files, whether Flux reads them or not."""
 
-    check: Callable[[File], Iterable[Finding]]
+    check: Callable[[Fleet], Iterable[Finding]]
 
 
 @dataclass(frozen=True)

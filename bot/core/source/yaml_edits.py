@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
+
 from bot.core.source import round_trip
-from bot.core.source.edits import Edit
+from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.location import Location
-from bot.core.source.nodes import Mapping, Node, Scalar
+from bot.core.source.nodes import Mapping, Node, Scalar, Sequence
 from bot.core.source.tree import File
 
 
@@ -61,6 +64,61 @@ def remove_pair(file: File, mapping: Mapping, key: Node) -> Edit | None:
     return (
         None if "#" in text.chars[start : key.start] + text.chars[value.end : end] else Edit(file.path, start, end, "")
     )
+
+
+def quote(file: File, scalar: Node) -> Edit | None:
+    """Put a plain scalar in quotes."""
+    if not isinstance(scalar, Scalar) or scalar.style or scalar.tag or not scalar.text:
+        return None
+    return replace_within(file, scalar, scalar.text, round_trip.quoted(scalar.text))
+
+
+def remove_item(item: Location) -> Edit | None:
+    """Remove an item of a list, with any comment on its lines. The only item leaves `[]`."""
+    holder, text, path = item.parent, item.file.text, item.file.path
+    if holder is None or not isinstance(sequence := holder.node, Sequence):
+        return None
+    position = sequence.items.index(item.node)
+    if sequence.flow:
+        following = sequence.items[position + 1 : position + 2]
+        start = sequence.items[position - 1].end if position and not following else item.node.start
+        return Edit(path, start, following[0].start if following else item.node.end, "")
+    first = text.line_of(text.chars.rindex("-", 0, item.node.start))
+    start, end = text.end_of(first - 1), text.end_of(last_line(item.file, item.node))
+    if len(sequence.items) > 1:
+        return Edit(path, start, end, "") if first > 1 else None
+    return Edit(path, start, end, " []") if text.content_of(first - 1).endswith(":") else None
+
+
+def merge_into(
+    source: Location, target: Location, reshaping: Iterable[Edit] = (), *, first: bool = False
+) -> list[Edit]:
+    """Move the block under one key, edited by `reshaping`, to the end or the start of the block under another."""
+    file, text = source.file, source.file.text
+    block = target.node
+    if not isinstance(block, Mapping | Sequence) or block.flow or not source.key or not target.key:
+        return []
+    line = text.line_of(source.key.start)
+    start, end = text.end_of(line), text.end_of(last_line(file, source.node))
+    shifted = [Edit(file.path, edit.start - start, edit.end - start, edit.text) for edit in reshaping]
+    moved = apply_edits(text.chars[start:end], shifted)
+    margin = re.search(r"\n( *)[^\s#]", moved)
+    # A comment beside the key, or a dash before it, has nowhere to go.
+    if not margin or text.content_of(line).strip() != text.chars[source.key.start : source.key.end] + ":":
+        return []
+    moved = re.sub(rf"\n {{0,{len(margin[1])}}}+(?![\r\n])", "\n" + " " * text.column_of(block.start), moved)
+    at = text.end_of(text.line_of(target.key.start) if first else last_line(file, block))
+    cut = (text.end_of(line - 1), end) if line > 1 else (0, text.start_of(text.line_of(end) + 1))
+    return (
+        [Edit(file.path, *cut, moved)] if at == cut[0] else [Edit(file.path, *cut, ""), Edit(file.path, at, at, moved)]
+    )
+
+
+def add_lines_after(file: File, node: Node, lines: Iterable[str]) -> Edit:
+    """Add whole lines below a node, with the file's line endings."""
+    line = last_line(file, node)
+    end = file.text.end_of(line)
+    return Edit(file.path, end, end, "".join(file.text.ending_near(line) + each for each in lines))
 
 
 def last_line(file: File, node: Node) -> int:

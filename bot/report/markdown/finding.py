@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Sequence
 
 from bot.core.analysis.report import Diagnostic, ProvedFix
@@ -29,7 +28,7 @@ def in_full(finding: Diagnostic, *, suggestion: str | None = None, placed: bool 
         [
             *kept,
             "The rest did not fit; `preflux check` prints it." if len(kept) < len(present) else None,
-            f"<sub>{html.escape(finding.rule)} · {effect}</sub>",
+            f"<sub>{finding.rule} · {effect} · `preflux explain {finding.rule}`</sub>",
         ]
     )
 

@@ -16,6 +16,8 @@ _SECTION_BYTES = 8_000
 def title(report: Report) -> str:
     """Plain text, with none of an author's."""
     found = tally(report.findings) or "No new faults"
+    if ignored := sum(each.is_new for each in report.ignored):
+        found += f" · {ignored} ignored by comment"
     match report.coverage:
         case None:
             return tally(report.findings) or "No faults"
@@ -34,6 +36,9 @@ def summary(report: Report) -> str:
             f" on {counted(stats.clusters, 'cluster')}.",
             listed(report.findings, _FINDINGS_BYTES),
             _section("Already on the base branch, so not blocking", [in_brief(old) for old in report.existing]),
+            _section(
+                "Ignored by comment", [f"{in_brief(each.finding)}: {span(each.reason)}" for each in report.ignored]
+            ),
             _section("Not checked", unchecked),
             _section("Assumed", [f"- {sentence_case(prose(assumption))}" for assumption in report.assumptions]),
         ]

@@ -11,7 +11,7 @@ from bot.core.flux.artifact.generator import Refusal, generate
 from bot.core.flux.artifact.ignore import without_ignored
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
 from bot.core.prose import Prose, say
-from bot.core.source.tree import Tree, clamp
+from bot.core.source.tree import ROOT, Tree, clamp, is_within
 from bot.core.source.values import Data, list_at, mapping_at, text_at
 
 _URL = re.compile(r"(?:\w+://)?(?:[^@/]*@)?([^/:]+)(?::\d+(?=/))?[:/]+(.*?)(?:\.git)?/*")
@@ -35,6 +35,13 @@ class Archiver:
     def __init__(self, repository: Tree) -> None:
         self.repository = repository
         self._made: dict[object, Tree] = {}
+
+    def below(self, directory: str) -> Archiver:
+        """For a source that holds one directory of the repository."""
+        if directory == ROOT:
+            return self
+        files = self.repository.files.items()
+        return Archiver(Tree({name[len(directory) + 1 :]: file for name, file in files if is_within(name, directory)}))
 
     def archive(self, spec: Data) -> Tree:
         sparse = tuple(path.removeprefix("./") for path in list_at(spec, "sparseCheckout") if isinstance(path, str))
@@ -72,7 +79,7 @@ class Sources:
         spec = root_spec if source == self.root else self._specs.get(source)
         if spec is None or source.kind == "ExternalArtifact":
             return self._generated.get(source)
-        if source != self.root and not (source.kind == "GitRepository" and self._is_ours(text_at(spec, "url"))):
+        if source != self.root and not (self._is_ours(text_at(spec, "url"))):
             return Elsewhere(say("its source is {}, which is not this repository", text_at(spec, "url") or str(source)))
         assumption = None
         if source.kind != "GitRepository":

@@ -18,7 +18,7 @@ from bot.core.source.document import Document
 from bot.core.source.keys import non_string_keys, repeated_keys
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
-from bot.core.source.tree import File, Tree
+from bot.core.source.tree import File, Tree, is_within, parent
 from bot.core.source.values import Data
 
 MAX_FAILED_STEPS = 25
@@ -82,6 +82,7 @@ class _Attempt:
 
     def _recover(self) -> tuple[Printed, ...]:
         """Find every cause of a failed build, and render what remains."""
+        self._set_aside_charts()
         suspects = self._neutralise_documents()
         result = self._render()
         for _ in range(MAX_FAILED_STEPS):
@@ -100,6 +101,15 @@ class _Attempt:
                 self._faults.append(BrokenDocument(self._layout.artifact.files[name], document, complaint, step))
         final = self._render()
         return result if isinstance(final, str) else final
+
+    def _set_aside_charts(self) -> None:
+        """A scan always fails on a Chart.yaml, which then stands for the chart's other files."""
+        scanned = {step.reads[0]: step for step in self._steps if step.is_scanned and step.reads}
+        charts = [name for name in scanned if f"/{name}".endswith("/Chart.yaml")]
+        for name, step in scanned.items():
+            if any(is_within(name, parent(chart)) and name != chart for chart in charts):
+                self._steps.remove(step)
+                self._set_aside.append(step)
 
     def _neutralise_documents(self) -> list[tuple[Step, str, Document]]:
         """Take out documents that do not parse, and clean those with odd keys. Returns the latter."""

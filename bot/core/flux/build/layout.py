@@ -55,7 +55,7 @@ class Step:
     location: Location | None = None
     """Where the kustomization file has it."""
     spec_field: Field | None = None
-    """Where the Flux Kustomization has it. A step with neither comes from Flux's scan of the directory."""
+    """Where the Flux Kustomization has it."""
     staged: Any = None
     """`value` as kustomize gets it: each path checked, and spelt so that it cannot be taken for a URL."""
     inline: bytes | None = None
@@ -63,6 +63,10 @@ class Step:
     reads: tuple[str, ...] = ()
     enters: str | None = None
     obstacle: Obstacle | None = None
+
+    @property
+    def is_scanned(self) -> bool:
+        return self.location is None and self.spec_field is None
 
 
 @dataclass(frozen=True, eq=False)

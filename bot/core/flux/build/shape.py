@@ -113,19 +113,33 @@ def paths_in(data: Any, shape: Shape, field: Field = ()) -> Iterator[tuple[Field
             yield at, key + mark, path
 
 
-def misfit_fields(data: Any) -> list[Field]:
-    """The unknown and mistyped fields of a kustomization file."""
+def misfits_of(data: Any) -> list[tuple[Field, Shape]]:
+    """The fields of a kustomization file that do not fit, each with the shape that it should have; None if unknown."""
     return [
-        field
+        (field, shape)
         for field, value, shape in _scalars(conform(data, KUSTOMIZATION), KUSTOMIZATION, ())
         if shape is None or (value is not None and not _fits(value, shape))
     ]
 
 
+def misfit_fields(data: Any) -> list[Field]:
+    return [field for field, _ in misfits_of(data)]
+
+
+def fields_at(field: Field) -> list[str]:
+    """The names that are known in the mapping at `field`."""
+    shape: Shape = KUSTOMIZATION
+    for step in field:
+        shape = shape[0] if isinstance(step, int) else shape[step]
+    return list(shape)
+
+
+def is_text(shape: Shape) -> bool:
+    return shape in _STRINGS
+
+
 def _fits(value: Any, shape: Shape) -> bool:
-    if shape in _STRINGS:
-        return not isinstance(value, dict | list)
-    return isinstance(shape, type) and isinstance(value, shape)
+    return isinstance(value, str) if is_text(shape) else isinstance(shape, type) and isinstance(value, shape)
 
 
 def _scalars(data: Any, shape: Shape, field: Field) -> Iterator[tuple[Field, Any, Shape]]:

@@ -22,10 +22,23 @@ _SYNC_FILE = "gotk-sync.yaml"
 def declared_entries(tree: Tree, kustomize: Kustomize) -> list[Entry]:
     """One for each directory. It may be absent from the tree."""
     entries: dict[str, Entry] = {}
-    found = [entry for file in tree.yaml_files() for entry in _entries_in(file, kustomize)]
+    found = [_placed(entry, tree) for file in tree.yaml_files() for entry in _entries_in(file, kustomize)]
     for entry in sorted(found, key=lambda entry: entry.basis is not Basis.DECLARED):
         entries.setdefault(entry.directory, entry)
     return [entries[directory] for directory in sorted(entries)]
+
+
+def _placed(entry: Entry, tree: Tree) -> Entry:
+    """CI may push any directory as an OCI artifact. It is the one in which the root's path holds its declaration."""
+    if (
+        not entry.source
+        or entry.source.kind == "GitRepository"
+        or not entry.location
+        or tree.is_directory(entry.directory)
+    ):
+        return entry
+    top, found, _ = entry.location.file.path.partition(f"/{entry.directory}/")
+    return replace(entry, directory=f"{top}/{entry.directory}", artifact_root=top) if found else entry
 
 
 def _entries_in(file: File, kustomize: Kustomize) -> Iterator[Entry]:

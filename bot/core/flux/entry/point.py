@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import posixpath
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from bot.core.flux.objects import Reference
 from bot.core.source.location import Location
+from bot.core.source.tree import ROOT
 from bot.core.source.values import Data
 
 FLUX_SYSTEM = "flux-system"
@@ -37,3 +39,10 @@ class Entry:
     source_spec: Data = field(default_factory=dict)
     instance: Data = field(default_factory=dict)
     """The spec of the cluster's FluxInstance."""
+    artifact_root: str = ROOT
+    """The directory of the repository that is pushed as the source's artifact."""
+
+    @property
+    def path(self) -> str:
+        """`directory` as the artifact has it."""
+        return posixpath.relpath("/" + self.directory, "/" + self.artifact_root)

@@ -28,17 +28,17 @@ class Root:
 
 
 def find_root(entry: Entry, archiver: Archiver, kustomize: Kustomize, urls: Sequence[str]) -> Root:
-    spec = entry.spec | {"path": entry.directory}
+    spec = entry.spec | {"path": entry.path}
     first = Kustomization(entry.directory, entry.namespace, entry.name, spec, entry.location, is_root=True)
     first = replace(first, is_assumed=entry.basis is not Basis.DECLARED)
     if entry.basis is Basis.LOOSE:
         return Root(replace(first, namespace="", name=entry.directory, is_tentative=True), DEFAULT_SOURCE, {}, True)
     artifact = archiver.archive(entry.source_spec)
-    objects = list(before_substitution(replace(first, built=build(kustomize, artifact, entry.directory, spec))))
+    objects = list(before_substitution(replace(first, built=build(kustomize, artifact, entry.path, spec))))
     children = [each for each in objects if each.is_flux_kustomization and not each.in_doubt]
     sources = {each.reference: mapping_at(each.data, "spec") for each in objects if each.group == FLUX_SOURCES}
     if own := next((each for each in children if _is_root(each, entry, sources, urls)), None):
-        spec = settled_spec(own) | {"path": entry.directory}
+        spec = settled_spec(own) | {"path": entry.path}
         root = Kustomization(entry.directory, own.namespace or entry.namespace, own.name, spec, own, is_root=True)
         source = entry.source or root.source
         return Root(root, source, sources.get(source, entry.source_spec))
@@ -73,8 +73,8 @@ def _is_root(child: Object, entry: Entry, sources: dict[Reference, Data], urls: 
         path = substitute(path, lambda name: text_at(variables, name))
     source = _source_of(child)
     # Most repositories can be built from their top, so there an equal path is no evidence.
-    is_ours = entry.directory != ROOT or source in (entry.source, DEFAULT_SOURCE) or _is_at(sources.get(source), urls)
-    return clamp(path) == entry.directory and is_ours and source.kind != "ExternalArtifact"
+    is_ours = entry.path != ROOT or source in (entry.source, DEFAULT_SOURCE) or _is_at(sources.get(source), urls)
+    return clamp(path) == entry.path and is_ours and source.kind != "ExternalArtifact"
 
 
 def _guess_source(

@@ -13,6 +13,7 @@ from bot.core.flux.trace.origin import follow, generators_of, origin_of
 from bot.core.flux.trace.writers import Writer, scalars_of, writers_of
 from bot.core.source.location import EMBEDDED, Location, roots_of
 from bot.core.source.nodes import Scalar
+from bot.core.source.tree import join
 from bot.core.source.values import Field, leaves, mapping_at, text_at, value_at
 
 _Blame = Callable[[str], object] | None
@@ -88,6 +89,13 @@ class Tracer:
         for step in generators_of(rendered.built, rendered.printed) if rendered.printed.generated_in else ():
             for field, entry in leaves(step.value):
                 if field[:1] in (("literals",), ("files",)) and str(entry).partition("=")[0].rpartition("/")[2] == key:
+                    name = (
+                        join(step.directory, str(entry).partition("=")[2] or str(entry))
+                        if field[0] == "files"
+                        else None
+                    )
+                    if whole := files.get(name or ""):
+                        return Location(whole, Scalar(0, len(whole.text.chars), whole.text.chars, ">"))
                     return self.step(rendered.owner, step, field)
             for file in (files[name] for name in step.reads):
                 if found := re.search(rf"^\s*{re.escape(key)}=([^\r\n]*)", file.text.chars, re.MULTILINE):
@@ -123,7 +131,12 @@ class Tracer:
         for name in _VARIABLE.findall(text):
             for each in owner.lineage():
                 variable = each.variables.get(name)
-                if variable and text_at(variable.value) and (blame is None or blame(text_at(variable.value))):
+                if (
+                    variable
+                    and variable.field
+                    and text_at(variable.value)
+                    and (blame is None or blame(text_at(variable.value)))
+                ):
                     holder = variable.holder
                     return self.field(holder, variable.field, blame) if holder else self.spec(each, variable.field)
         return None

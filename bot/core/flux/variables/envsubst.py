@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from bot.core.flux.variables.unknown import MARKER
@@ -25,9 +26,39 @@ def substitute(text: str, lookup: Callable[[str], str]) -> str:
     return _Reader(text, lookup).read()
 
 
+@dataclass(frozen=True)
+class Use:
+    """One `${...}` of a text."""
+
+    start: int
+    name: str
+    """Empty if Flux cannot parse it."""
+    operator: str = ""
+
+    @property
+    def has_default(self) -> bool:
+        return self.operator in _DEFAULTS
+
+
+def uses_in(text: str) -> list[Use]:
+    """Nested ones too. After one that cannot be parsed, it reads on."""
+    return _Reader(text, lambda _: "").uses()
+
+
 class _Reader:
     def __init__(self, text: str, lookup: Callable[[str], str]) -> None:
         self._text, self._lookup, self._at, self._depth = text, lookup, 0, 0
+        self._uses: list[Use] = []
+
+    def uses(self) -> list[Use]:
+        while special := _SPECIAL.search(self._text, self._at):
+            self._at, self._depth, known = special.end(), 0, len(self._uses)
+            try:
+                if special[0] == "${":
+                    self._expression()
+            except SubstitutionError:
+                self._at, self._uses[known:] = special.end(), [Use(special.start(), "")]
+        return self._uses
 
     def read(self) -> str:
         pieces = []
@@ -39,17 +70,16 @@ class _Reader:
 
     def _expression(self) -> str:
         """Reads from after `${` to after its `}`."""
-        if self._skip("#"):
-            value = self._lookup(self._take(_NAME, "bad substitution"))
-            self._close()
-            return value if MARKER.search(value) else str(len(value.encode()))
-        name = self._take(_NAME, "unable to parse variable name")
-        if self._skip("}"):
-            return self._lookup(name)
-        operator = self._take(_OPERATOR, "missing closing brace")
-        arguments = self._arguments(operator)
+        start, is_length = self._at - 2, self._skip("#")
+        name = self._take(_NAME, "bad substitution" if is_length else "unable to parse variable name")
+        is_bare = is_length or self._text.startswith("}", self._at)
+        operator = "" if is_bare else self._take(_OPERATOR, "missing closing brace")
+        self._uses.append(Use(start, name, "#" if is_length else operator))
+        arguments = [] if is_bare else self._arguments(operator)
         self._close()
         value = self._lookup(name)
+        if is_bare:
+            return str(len(value.encode())) if is_length and not MARKER.search(value) else value
         if operator in _DEFAULTS:
             return value or "".join(arguments)
         unknown = next((text for text in (value, *arguments) if MARKER.search(text)), None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from bot.core.flux.objects import Kustomization, Object, Reference, Variable
@@ -13,23 +13,11 @@ from bot.core.source.scalars import as_text
 from bot.core.source.values import Unknown, list_at, mapping_at, text_at, value_at
 
 
-@dataclass(frozen=True)
-class Variables:
-    known: Mapping[str, Variable]
-    is_open: bool
-    """An object that preflux cannot see may set any other."""
-    surely_run: bool
-    """Flux skips substitution when there is no variable at all."""
-
-    @property
-    def may_run(self) -> bool:
-        return self.surely_run or self.is_open
-
-    def text_of(self, name: str) -> str:
-        variable = self.known.get(name)
-        if variable is None:
-            return marker(name) if self.is_open else ""
-        return marker(name) if isinstance(variable.value, Unknown) else variable.value
+def text_of(owner: Kustomization, name: str) -> str:
+    variable = owner.variables.get(name)
+    if variable is None:
+        return marker(name) if owner.has_unseen_variables else ""
+    return marker(name) if isinstance(variable.value, Unknown) else variable.value
 
 
 def holders_of(owner: Kustomization) -> list[Reference]:
@@ -37,12 +25,15 @@ def holders_of(owner: Kustomization) -> list[Reference]:
     return [Reference.read(each, owner.namespace)._replace(namespace=owner.namespace) for each in references]
 
 
-def gather(owner: Kustomization, holders: Mapping[Reference, Object]) -> Variables:
+def with_variables(
+    owner: Kustomization, holders: Mapping[Reference, Object], stated: Mapping[str, str | None]
+) -> Kustomization:
+    """`stated` are those of the settings file. They fill in for what Git does not show."""
     known: dict[str, Variable] = {}
     is_open, is_sure = False, text_at(owner.spec, "postBuild", "substituteStrategy") == "Always"
     for written, reference in zip(list_at(owner.spec, "postBuild", "substituteFrom"), holders_of(owner), strict=True):
         holder = holders.get(reference)
-        if holder is None or holder.in_doubt:
+        if holder is None or holder.in_doubt or _is_filled_elsewhere(holder):
             # Later objects win, so an unseen one may override everything so far.
             known = {name: replace(each, value=Unknown(OUTSIDE_GIT, f"${{{name}}}")) for name, each in known.items()}
             is_open, is_sure = True, is_sure or value_at(written, "optional") is not True
@@ -50,7 +41,21 @@ def gather(owner: Kustomization, holders: Mapping[Reference, Object]) -> Variabl
             known |= _held_by(holder)
     for name, value in mapping_at(owner.spec, "postBuild", "substitute").items():
         known[name] = Variable(_one_line(value), None, ("spec", "postBuild", "substitute", name))
-    return Variables(known, is_open, is_sure or bool(known))
+    substitutes = True if is_sure or known else None if is_open else False
+    for name, value in stated.items() if substitutes is not False else ():
+        if name not in known or (value is not None and isinstance(known[name].value, Unknown)):
+            known[name] = Variable(Unknown(OUTSIDE_GIT, f"${{{name}}}") if value is None else value, None, ())
+    return replace(owner, variables=known, substitutes=substitutes, has_unseen_variables=is_open)
+
+
+def _is_filled_elsewhere(holder: Object) -> bool:
+    """Git holds only a placeholder of it."""
+    is_empty = not (holder.data.get("data") or holder.data.get("stringData"))
+    return (
+        not holder.is_applied
+        or bool(holder.switch("ssa") & {"merge", "ifnotpresent"})
+        or (is_empty and holder.kind == "Secret")
+    )
 
 
 def _held_by(holder: Object) -> Iterator[tuple[str, Variable]]:

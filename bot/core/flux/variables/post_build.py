@@ -2,83 +2,101 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from bot.core.flux.build.kustomize import without_origin
-from bot.core.flux.build.result import Printed
 from bot.core.flux.fleet import RefusedObject, Stage
-from bot.core.flux.objects import FLUX_KUSTOMIZE, Kustomization, Object, Variable
+from bot.core.flux.objects import Kustomization, Object, Variable
 from bot.core.flux.variables.envsubst import SubstitutionError, substitute
-from bot.core.flux.variables.gather import Variables
+from bot.core.flux.variables.gather import text_of
 from bot.core.flux.variables.unknown import MARKER, from_markers, unknown_if_variable, unmarked
 from bot.core.source.document import read_document
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import dump
 from bot.core.source.scalars import Dialect
-from bot.core.source.values import Data, Field, Unknown, leaves, map_scalars, mapping_at, text_at, value_at
+from bot.core.source.values import Data, Field, Unknown, leaves, map_scalars, mapping_at, value_at
 
 _RUNS_TO_SETTLE = 3
+_VARIABLE_NAME = re.compile(r"[_A-Za-z][_A-Za-z0-9]*")
 
 
-def finish(owner: Kustomization, variables: Variables) -> Iterator[Object | RefusedObject]:
+def finish(owner: Kustomization) -> Iterator[Object | RefusedObject]:
     assert owner.built
+    seen = set()
     for position, printed in enumerate(owner.built.printed):
         rendered = Object(printed.data, owner, position, position in owner.built.doubted)
         if rendered.group == "kustomize.config.k8s.io" and rendered.kind == "Kustomization":
             continue
-        refusal = None
-        if not rendered.api_version:
-            message = "failed to decode Kubernetes apiVersion, kind and name"
-            refusal = RefusedObject(rendered, ("apiVersion",), Stage.IDENTITY, message)
-        elif variables.may_run and "$" in printed.text and not _opts_out(printed.data):
-            try:
-                rendered = replace(rendered, data=without_origin(_substituted(printed.text, variables)))
-            except SubstitutionError as error:
-                message = f"post build failed for '{rendered.reference}': envsubst error: {unmarked(str(error))}"
-                field = _culprit(printed, variables)
-                refusal = RefusedObject(rendered, field, Stage.SUBSTITUTION, message, variables.surely_run)
-        if refusal and not rendered.in_doubt:
-            yield refusal
-        data = _with_common_metadata(_with_unknowns(rendered, printed), owner)
-        # Flux silently drops an object whose name is not a string.
-        if isinstance(name := value_at(data, "metadata", "name"), str | Unknown) and name:
-            yield replace(rendered, data=data, in_doubt=rendered.in_doubt or refusal is not None)
+        rendered, refusals = _after_substitution(rendered)
+        rendered = replace(rendered, data=_with_common_metadata(_with_unknowns(rendered), owner))
+        name = value_at(rendered.data, "metadata", "name")
+        is_named = bool(name) and isinstance(name, str | Unknown)
+        if not is_named:  # Flux drops it without a word
+            refusals.append(RefusedObject(rendered, ("metadata", "name"), Stage.READ_BACK, "", certain=False))
+        elif (rendered.api_version, rendered.reference) in seen and isinstance(name, str):
+            refusals.append(RefusedObject(rendered, ("metadata", "name"), Stage.SUBSTITUTION, "id matched 2 resources"))
+        seen.add((rendered.api_version, rendered.reference))
+        yield from () if rendered.in_doubt else refusals
+        if is_named:
+            yield replace(rendered, in_doubt=rendered.in_doubt or bool(refusals))
+
+
+def bad_variable_names(owner: Kustomization) -> list[str]:
+    """Flux checks every name, used or not, as soon as it has one object to substitute in."""
+    assert owner.built
+    bad = [name for name, variable in owner.variables.items() if variable.field and not _VARIABLE_NAME.fullmatch(name)]
+    objects = (Object(printed.data, owner, position) for position, printed in enumerate(owner.built.printed))
+    return bad if bad and any(each.is_substituted for each in objects) else []
 
 
 def before_substitution(owner: Kustomization) -> Iterator[Object]:
     """The objects of a build that still waits for its variables."""
-    assumed = replace(owner, is_assumed=True)
-    for result in finish(assumed, Variables({}, is_open=False, surely_run=False)):
-        if isinstance(result, Object):
-            yield result
+    return (result for result in finish(replace(owner, is_assumed=True)) if isinstance(result, Object))
 
 
 def settled_spec(root: Object) -> Data:
     """The spec of a Kustomization that applies itself, and so substitutes its own variables in it, run after run."""
-    printed = root.printed
-    spec = mapping_at(printed.data, "spec")
-    for _ in range(_RUNS_TO_SETTLE if spec.get("postBuild") and not _opts_out(printed.data) else 0):
+    spec = mapping_at(root.printed.data, "spec")
+    for _ in range(_RUNS_TO_SETTLE if spec.get("postBuild") else 0):
         known = {
             name: Variable(value, None, ())
             for name, value in mapping_at(spec, "postBuild", "substitute").items()
             if isinstance(value, str) and "${" not in value
         }
-        with suppress(SubstitutionError):  # the walk reports it
-            spec = from_markers(mapping_at(_substituted(printed.text, Variables(known, True, True)), "spec"))
+        owner = replace(root.owner, variables=known, substitutes=True, has_unseen_variables=True)
+        if replace(root, owner=owner).is_substituted:
+            with suppress(SubstitutionError):  # the walk reports it
+                spec = from_markers(mapping_at(_substituted(root.printed.text, owner), "spec"))
     return spec
 
 
-def _opts_out(data: Data) -> bool:
-    places = ("labels", "annotations")
-    return any(text_at(data, "metadata", place, f"{FLUX_KUSTOMIZE}/substitute") == "disabled" for place in places)
+def _after_substitution(rendered: Object) -> tuple[Object, list[RefusedObject]]:
+    owner, text = rendered.owner, rendered.printed.text
+    if not rendered.api_version:
+        message = "failed to decode Kubernetes apiVersion, kind and name"
+        return rendered, [RefusedObject(rendered, ("apiVersion",), Stage.IDENTITY, message)]
+    if "$" not in text or not rendered.is_substituted:
+        return rendered, []
+    try:
+        return replace(rendered, data=without_origin(_substituted(text, owner))), []
+    except SubstitutionError as error:
+        lead = f"post build failed for '{rendered.reference}': envsubst error: "
+        culprits = list(_culprits(rendered)) or [((), str(error))]
+        certain = owner.substitutes is True
+        return rendered, [
+            RefusedObject(rendered, field, Stage.SUBSTITUTION, lead + unmarked(said), certain)
+            for field, said in culprits
+        ]
 
 
-def _substituted(text: str, variables: Variables) -> Data:
+def _substituted(text: str, owner: Kustomization) -> Data:
     """Flux replaces in the printed text, where needless quotes are gone, and reads the result as YAML 1.1."""
     try:
-        document = read_document(substitute(text, variables.text_of))
+        document = read_document(substitute(text, partial(text_of, owner)))
     except SubstitutionError as error:
         raise SubstitutionError(f"variable substitution failed: {error}") from None
     if document.problem:
@@ -86,32 +104,28 @@ def _substituted(text: str, variables: Variables) -> Data:
     return mapping_at(to_data(document.root, Dialect.YAML_1_1))
 
 
-def _culprit(printed: Printed, variables: Variables) -> Field:
-    for field, value in leaves(printed.data):
+def _culprits(rendered: Object) -> Iterator[tuple[Field, str]]:
+    for field, value in leaves(rendered.printed.data):
         if isinstance(value, str) and "${" in value:
             try:
-                _substituted(dump({"value": value}), variables)
-            except SubstitutionError:
-                return field
-    return ()
+                _substituted(dump({"value": value}), rendered.owner)
+            except SubstitutionError as error:
+                yield field, str(error)
 
 
-def _with_unknowns(rendered: Object, printed: Printed) -> Data:
-    data, owner = rendered.data, rendered.owner
-    if "$" in printed.text or "ENC[" in printed.text or MARKER.search(printed.text):
+def _with_unknowns(rendered: Object) -> Data:
+    data, owner, text = rendered.data, rendered.owner, rendered.printed.text
+    if "$" in text or "ENC[" in text or MARKER.search(text):
         data = from_markers(data)
     if value_at(data, "sops", "mac") and (owner.spec.get("decryption") or owner.is_assumed):
         data = {key: value for key, value in data.items() if key != "sops"}
-    if owner.is_assumed and "${" in printed.text:
-        # A child's patches may hold variables of the child's own.
-        patches = (
-            {"patches": data["spec"]["patches"]}
-            if rendered.is_flux_kustomization and value_at(data, "spec", "patches")
-            else {}
-        )
-        data = map_scalars(data, unknown_if_variable)
-        data = data | {"spec": data["spec"] | patches} if patches else data
-    return data
+    if not (owner.is_assumed and "${" in text):
+        return data
+    hidden: Data = map_scalars(data, unknown_if_variable)
+    # A child's patches may hold variables of the child's own.
+    if rendered.is_flux_kustomization and "patches" in mapping_at(data, "spec"):
+        hidden["spec"]["patches"] = data["spec"]["patches"]
+    return hidden
 
 
 def _with_common_metadata(data: Data, owner: Kustomization) -> Data:

@@ -1,38 +1,59 @@
 """Flux cannot build a Kustomization, for a reason that no other rule explains.
 
-The finding quotes the error, and stands at the entry of the kustomization that brings it about.
+The finding quotes the error, and stands at the entry of the kustomization that brings it about. Cycles, empty
+kustomizations, generators, plugins and an ArtifactGenerator's copies end up here.
+
+Bad:
+
+    # apps/web/kustomization.yaml
+    resources:
+
+Good:
+
+    # apps/web/kustomization.yaml
+    resources: []
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
-from bot.core.flux.build.layout import Blocker, Step
+from bot.core.flux.build.layout import Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject
 from bot.core.flux.objects import Kustomization
 from bot.core.prose import say
 from bot.core.rules.rule import FailureRule, Finding, span_of
 from bot.core.rules.shared.identity import document_name
-from bot.core.source.location import roots_of
+from bot.core.rules.shared.steps import name_of_step, span_of_step
 from bot.core.source.text import Span
-from bot.core.source.values import text_at
+
+_KNOWN = {
+    "cycle detected": say("this entry leads back to a directory that includes it"),
+    "is empty": say("this kustomization is empty; {} would do", "resources: []"),
+    "must specify --enable-helm": say("Flux does not run kustomize's Helm support; use a HelmRelease"),
+    "external plugins disabled": say("Flux runs no kustomize plugins"),
+    "apiVersion for": say("this file is named as a kustomization, and is not one"),
+    "kind should be": say("this file is named as a kustomization, and is not one"),
+    "ID conflict": say("this namespace makes two objects the same"),
+    "cannot merge or replace": say("no base generates the object that this entry merges into or replaces"),
+    "behavior must be merge or replace": say("a base generates this object too; set {}", "behavior: merge"),
+}
+_ABOUT_THE_ENTERED = re.compile("Failed to read kustomization file|is empty|invalid Kustomization")
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     owner = failure.owner
     match failure.fault:
-        case FailedStep(step, said):
-            message = (
-                say("kustomize fails at this entry of {}", step.field) if step else say("kustomize cannot build this")
-            )
-            if step and not step.location and not step.spec_field:
-                message = say("kustomize cannot use this, and Flux takes in every YAML file under {}", step.directory)
-            yield Finding("error", message, _span(owner, step, fleet), owner, field=_name(step), flux_says=said)
+        case FailedStep() as failed:
+            yield _failed_step(failed, owner, fleet)
         case BlockedStep(step, obstacle) if obstacle.blocker is Blocker.MANY_KUSTOMIZATIONS:
             message = say("{} has more than one kustomization file", obstacle.name)
             said = f"Found multiple kustomization files under: {obstacle.name}"
-            yield Finding("error", message, _span(owner, step, fleet), owner, field=obstacle.name, flux_says=said)
+            yield Finding(
+                "error", message, span_of_step(owner, step, fleet), owner, field=obstacle.name, flux_says=said
+            )
         case BlockedStep(_, obstacle):
             span = Span(owner.built.layout.artifact.files[obstacle.name].path if owner.built else obstacle.name)
             yield Finding(
@@ -55,22 +76,16 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
             )
 
 
-def _span(owner: Kustomization, step: Step | None, fleet: Fleet) -> Span:
-    if step and owner.built and not step.location and not step.spec_field:
-        layout = owner.built.layout
-        entered = layout.layers[step.enters].file if step.enters else None
-        if file := entered or next((layout.artifact.files[name] for name in step.reads), None):
-            return next((root.span for root in roots_of(file)), Span(file.path))
-    return span_of(fleet.locate.step(owner, step), owner)
-
-
-def _name(step: Step | None) -> str:
-    if step is None:
-        return ""
-    parts = [
-        text_at(step.value, *field) for field in ((), ("path",), ("name",), ("target", "kind"), ("target", "name"))
-    ]
-    return "/".join([step.field, *(part for part in parts if part and "\n" not in part and step.is_item)])
+def _failed_step(failed: FailedStep, owner: Kustomization, fleet: Fleet) -> Finding:
+    step, said = failed.step, failed.message
+    message = next((words for phrase, words in _KNOWN.items() if phrase in said), None)
+    if message is None:
+        message = say("kustomize fails at this entry of {}", step.field) if step else say("kustomize cannot build this")
+    span = span_of_step(owner, step, fleet)
+    if step and step.enters and owner.built and _ABOUT_THE_ENTERED.search(said):
+        entered = owner.built.layout.layers[step.enters]
+        span = entered.root.span if entered.root else Span(entered.file.path) if entered.file else span
+    return Finding("error", message, span, owner, field=name_of_step(step), flux_says=said)
 
 
 RULE = FailureRule("build-failed", say("Flux applies nothing of a Kustomization that does not build."), check)

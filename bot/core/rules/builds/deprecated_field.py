@@ -3,6 +3,20 @@
 These are `bases`, `imageTags`, `commonLabels`, `patchesStrategicMerge`, `patchesJson6902` and `vars`. They still
 work, so this is a warning. The fix moves to the successor, and is offered only if every object stays the same.
 `commonLabels` becomes `labels` with `includeSelectors`, since selectors are immutable. `vars` has no fix.
+
+Bad:
+
+    # apps/kustomization.yaml
+    commonLabels:
+      team: shop
+
+Good:
+
+    # apps/kustomization.yaml
+    labels:
+      - includeSelectors: true
+        pairs:
+          team: shop
 """
 
 from __future__ import annotations
@@ -14,10 +28,10 @@ from bot.core.flux.build.planner import is_inline
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.prose import say
 from bot.core.rules.rule import ClusterRule, Finding, fix_of
-from bot.core.source.edits import Edit, apply_edits
+from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Mapping, Scalar, Sequence
-from bot.core.source.yaml_edits import last_line
+from bot.core.source.yaml_edits import last_line, merge_into
 
 _SUCCESSORS = {
     "bases": "resources",
@@ -59,7 +73,7 @@ def _migration(field: str, old: Location, present: Location | None, root: Locati
         return []
     if present is None:
         return [Edit(old.file.path, old.key.start, old.key.end, _SUCCESSORS[field]), *reshaping]
-    return _move(old, reshaping, present, first=field == "patchesStrategicMerge")
+    return merge_into(old, present, reshaping, first=field == "patchesStrategicMerge")
 
 
 def _reshaping(field: str, old: Location, root: Location) -> list[Edit] | None:
@@ -94,24 +108,6 @@ def _list_indent(root: Location) -> str:
     """How far this file indents its dashes."""
     found = re.search(r"^( *)- ", root.file.text.chars, re.MULTILINE)
     return found[1] if found else "  "
-
-
-def _move(old: Location, reshaping: list[Edit], present: Location, *, first: bool) -> list[Edit]:
-    """Cut the old field's lines, and add its items to the successor's block list."""
-    text, path, target = old.file.text, old.file.path, present.node
-    if not isinstance(target, Sequence) or target.flow or not text.content_of(old.line).rstrip().endswith(":"):
-        return []
-    start, end = text.end_of(old.line), text.end_of(last_line(old.file, old.node))
-    shifted = [Edit(path, edit.start - start, edit.end - start, edit.text) for edit in reshaping]
-    items = apply_edits(text.chars[start:end], shifted)
-    if not (dash := re.search(r"\n( *)-", items)):
-        return []
-    items = re.sub(rf"\n {{0,{len(dash[1])}}}(?![\r\n])", "\n" + " " * text.column_of(target.start), items)
-    at = text.end_of(present.line if first else last_line(old.file, target))
-    cut = (text.end_of(old.line - 1), end) if old.line > 1 else (0, text.start_of(text.line_of(end) + 1))
-    if at == cut[0]:
-        return [Edit(path, *cut, items)]
-    return [Edit(path, *cut, ""), Edit(path, at, at, items)]
 
 
 RULE = ClusterRule(

@@ -1,21 +1,39 @@
 """A kustomization names a file or directory that Flux will not find.
 
 Flux builds from an archive of the repository. It holds no symbolic link, nothing that `.sourceignore` or the default
-patterns exclude, and nothing above the repository's root.
+patterns exclude, and nothing above the repository's root. The fix takes the near spelling, lets an excluded file in,
+or removes an entry whose file is gone.
+
+Bad:
+
+    # apps/kustomization.yaml
+    resources: [Account.yaml]
+
+    # apps/account.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata: {name: reporter, namespace: default}
+
+Good:
+
+    # apps/kustomization.yaml
+    resources: [account.yaml]
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bot.core.flux.build.layout import Blocker, Obstacle
+from bot.core.flux.build.layers import kustomization_files
+from bot.core.flux.build.layout import FILE_NAMES, RESOURCE_FIELDS, Blocker, Layout, Obstacle, Step
 from bot.core.flux.build.result import BlockedStep
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.prose import Prose, say
-from bot.core.rules.rule import FailureRule, Finding, fix_of, span_of
-from bot.core.rules.shared.paths import respelt, why_absent
-from bot.core.source.tree import Tree
-from bot.core.source.yaml_edits import replace_within
+from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
+from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
+from bot.core.source.location import Location
+from bot.core.source.tree import Tree, clamp
+from bot.core.source.yaml_edits import remove_item, replace_within
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -26,10 +44,12 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if not (wording := _wording(obstacle, artifact)):
         return
     place = fleet.locate.step(failure.owner, blocked.step, obstacle.field)
-    is_missing = obstacle.blocker is Blocker.MISSING
-    reason = why_absent(obstacle.name, fleet.tree, artifact) if is_missing else None
-    meant = respelt(obstacle.entry, obstacle.name, artifact) if is_missing and not reason else None
-    edit = replace_within(place.file, place.scalar, obstacle.entry, meant) if meant and place and place.scalar else None
+    name = obstacle.name
+    sought = clamp(f"{name}/{FILE_NAMES[0]}") if obstacle.blocker is Blocker.NO_KUSTOMIZATION else name
+    reason = why_absent(sought, fleet.tree, artifact) if name else None
+    fixes = let_in(name, fleet.tree) if is_excluded(sought, fleet.tree, artifact) else ()
+    if obstacle.blocker is Blocker.MISSING and not reason and blocked.step and place:
+        fixes = _other_entry(blocked.step, obstacle, place, built.layout)
     yield Finding(
         "error",
         wording[0],
@@ -39,8 +59,20 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         flux_says=wording[1],
         notes=(reason,) if reason else (),
         help=say("correct the path, add what it names, or remove the entry"),
-        fixes=fix_of(say("write {}", meant or ""), edit),
+        fixes=fixes,
     )
+
+
+def _other_entry(step: Step, obstacle: Obstacle, place: Location, layout: Layout) -> tuple[Fix, ...]:
+    """A file that the build reads already is no candidate: the entry is then a leftover."""
+    artifact = layout.artifact
+    used = {name for each in layout.steps for name in (*each.reads, each.enters)}
+    directories = [name for name in artifact.directories if kustomization_files(artifact, name)]
+    choices = [name for name in (*artifact.files, *directories) if name not in used]
+    meant = respelt(obstacle.entry, step.directory, choices)
+    edit = replace_within(place.file, place.scalar, obstacle.entry, meant) if meant and place.scalar else None
+    removal = remove_item(place) if step.field in RESOURCE_FIELDS and not meant else None
+    return fix_of(say("write {}", meant or ""), edit) + fix_of(say("remove the entry"), removal)
 
 
 def _wording(obstacle: Obstacle, artifact: Tree) -> tuple[Prose, str] | None:

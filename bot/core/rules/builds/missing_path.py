@@ -1,13 +1,38 @@
-"""A Flux Kustomization's `spec.path` is not a directory of its source, and that source is this repository."""
+"""A Flux Kustomization's `spec.path` is not a directory of its source, and that source is this repository.
+
+A directory whose manifests are all excluded from the source still exists. Flux then applies nothing and prunes
+everything, which is a warning.
+
+Bad:
+
+    # app/account.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata: {name: reporter, namespace: default}
+
+Good:
+
+    # clusters/prod/apps.yaml
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: apps, namespace: flux-system}
+    spec:
+      interval: 10m
+      path: ./app
+      prune: true
+      sourceRef: {kind: GitRepository, name: flux-system}
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bot.core.flux.fleet import Failure, Fleet, MissingPath
+from bot.core.flux.entry.guess import is_manifest
+from bot.core.flux.fleet import Cluster, Failure, Fleet, MissingPath
 from bot.core.prose import say
-from bot.core.rules.rule import FailureRule, Finding, fix_of, span_of
-from bot.core.rules.shared.paths import respelt, why_absent
+from bot.core.rules.rule import ClusterRule, FailureRule, Finding, fix_of, span_of
+from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
+from bot.core.source.tree import ROOT, is_within
 from bot.core.source.yaml_edits import replace_within
 
 
@@ -19,7 +44,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     is_file = missing.path in missing.artifact.files
     reason = say("it is a file") if is_file else why_absent(missing.path, fleet.tree, missing.artifact)
     written = place.scalar.text if place and place.scalar else ""
-    meant = None if reason else respelt(written, missing.path, missing.artifact)
+    meant = None if reason or "$" in written else respelt(written, ROOT, list(missing.artifact.directories))
     edit = replace_within(place.file, place.scalar, written, meant) if meant and place and place.scalar else None
     yield Finding(
         "error",
@@ -34,4 +59,24 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     )
 
 
-RULE = FailureRule("missing-path", say("A Kustomization with nothing to build never becomes ready."), check)
+def check_excluded(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    for owner in cluster.kustomizations:
+        if not owner.built or owner.built.layout.files:
+            continue
+        directory, artifact = owner.built.layout.directory, owner.built.layout.artifact
+        inside = [
+            file.path for file in fleet.tree.yaml_files() if is_within(file.path, directory) and is_manifest(file)
+        ]
+        if any(is_excluded(path, fleet.tree, artifact) for path in inside):
+            yield Finding(
+                "warning",
+                say("every manifest in {} is excluded from the source, so {} applies nothing", directory, owner.name),
+                span_of(fleet.locate.spec(owner, ("spec", "path")), owner),
+                owner,
+                owner.id,
+                fixes=let_in(directory, fleet.tree),
+            )
+
+
+RULE = FailureRule("missing-path", say("Flux builds from an archive of the repository, not from a checkout."), check)
+COMPANION = ClusterRule(RULE.name, RULE.why, check_excluded)

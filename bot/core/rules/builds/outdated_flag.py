@@ -2,6 +2,16 @@
 
 `--load_restrictor none` is now `--load-restrictor LoadRestrictionsNone`. Flux does not run these files, so this is a
 warning; but the script stops working when its kustomize is upgraded to match the controller's.
+
+Bad:
+
+    # scripts/check.sh
+    kustomize build --load_restrictor none apps
+
+Good:
+
+    # scripts/check.sh
+    kustomize build --load-restrictor LoadRestrictionsNone apps
 """
 
 from __future__ import annotations
@@ -9,8 +19,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from bot.core.flux.fleet import Fleet
 from bot.core.prose import say
-from bot.core.rules.rule import FileRule, Finding, fix_of
+from bot.core.rules.rule import Finding, RepositoryRule, fix_of
 from bot.core.source.edits import Edit
 from bot.core.source.text import Span
 from bot.core.source.tree import File
@@ -30,9 +41,13 @@ _FLAG = re.compile(
 _VALUES = {"none": "LoadRestrictionsNone", "rootOnly": "LoadRestrictionsRootOnly"}
 
 
-def check(file: File) -> Iterator[Finding]:
-    if not _SCRIPT.search(file.path):
-        return
+def check(fleet: Fleet) -> Iterator[Finding]:
+    for file in fleet.tree.files.values():
+        if _SCRIPT.search(file.path):
+            yield from _in_script(file)
+
+
+def _in_script(file: File) -> Iterator[Finding]:
     text = file.text
     for found in _FLAG.finditer(text.chars):
         new = (
@@ -50,6 +65,6 @@ def check(file: File) -> Iterator[Finding]:
             )
 
 
-RULE = FileRule(
+RULE = RepositoryRule(
     "outdated-flag", say("The script fails with the kustomize that Flux uses, so it tests with an older one."), check
 )

@@ -6,6 +6,28 @@ kustomize no longer loads: archives, `s3::`, `hg::`, `git://` and the like.
 
 For a Git base the finding shows the GitRepository and Flux Kustomization that replace it, with its namespace and
 images carried over. That moves objects between owners, so a person must do it.
+
+Bad:
+
+    # apps/kustomization.yaml
+    resources:
+      - https://github.com/example/operator//config?ref=v1.2.0
+
+Good:
+
+    # apps/kustomization.yaml
+    resources: [operator.yaml]
+
+    # apps/operator.yaml
+    apiVersion: source.toolkit.fluxcd.io/v1
+    kind: GitRepository
+    metadata: {name: operator, namespace: flux-system}
+    spec: {interval: 1h, url: https://github.com/example/operator, ref: {tag: v1.2.0}}
+    ---
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: operator, namespace: flux-system}
+    spec: {interval: 10m, path: ./config, prune: true, sourceRef: {kind: GitRepository, name: operator}}
 """
 
 from __future__ import annotations

@@ -2,6 +2,20 @@
 
 Schema checkers accept such names. The rule for a name depends on the kind. The fix renames the object together with
 the references to it.
+
+Bad:
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: app_settings, namespace: default}
+
+Good:
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: app-settings, namespace: default}
 """
 
 from __future__ import annotations
@@ -118,7 +132,7 @@ def _judge(rendered: Object, key: str, form: _Form, fleet: Fleet) -> Finding | N
     blame = re.compile(form.forbidden).search if re.search(form.forbidden, name) else None
     span = span_of(fleet.locate.field(rendered, ("metadata", key), blame), rendered)
     said = f'{rendered.kind} "{name}" is invalid: metadata.name: Invalid value: "{name}": {reason}'
-    return Finding("error", label, span, rendered.owner, rendered.id, key, label, said)
+    return Finding("error", label, span, rendered.owner, rendered.id, key, label, flux_says=said)
 
 
 RULE = ObjectRule("invalid-name", say("The API server checks names by rules that no schema shows."), check)

@@ -5,6 +5,20 @@ nothing. It is an error where the cluster states Flux 2.8 or older, and a warnin
 
 Once such a name is in the inventory, a rename does not clear it. The way out: stop kustomize-controller (scale it to
 zero), remove the Kustomization's finalizer and delete it, start the controller again, and recreate the Kustomization.
+
+Bad:
+
+    # apps/role.yaml
+    apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata: {name: log_reader}
+
+Good:
+
+    # apps/role.yaml
+    apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata: {name: log-reader}
 """
 
 from __future__ import annotations

@@ -3,33 +3,65 @@
 from __future__ import annotations
 
 import posixpath
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 
+from bot.core.flux.artifact.ignore import IGNORE_FILE
 from bot.core.prose import Prose, say
-from bot.core.source.tree import ROOT, Tree, is_within
+from bot.core.rules.rule import Fix, fix_of
+from bot.core.source.edits import Edit
+from bot.core.source.text import Text
+from bot.core.source.tree import Tree, clamp, is_within, parent
+
+_LIKENESS = 0.8
 
 
 def why_absent(name: str, repository: Tree, artifact: Tree) -> Prose | None:
     if link := next((link for link in sorted(artifact.links) if is_within(name, link)), None):
         return say("{} is a symbolic link, and Flux leaves those out of its archive", link)
-    # A generated artifact has names of its own, and holds none of the repository's empty directories.
-    if name in repository.files and artifact.is_directory(posixpath.dirname(name) or ROOT):
-        return say("it is in Git, but {}, the source's settings or Flux's default patterns exclude it", ".sourceignore")
+    if is_excluded(name, repository, artifact):
+        return say("it is in Git, but {}, the source's settings or Flux's default patterns exclude it", IGNORE_FILE)
     return None
 
 
-def respelt(written: str, name: str, artifact: Tree) -> str | None:
-    """`written`, which resolves to the absent `name`, with each wrong segment replaced by the one near it."""
-    here, segments = ROOT, written.split("/")
-    for segment in name.split("/"):
-        choices = {posixpath.basename(child).lower(): child for child in artifact.children(here)}
-        exact = posixpath.normpath(f"{here}/{segment}")
-        if exact in artifact.files or artifact.is_directory(exact):
-            here = exact
-            continue
-        near = [segment.lower()] if segment.lower() in choices else get_close_matches(segment.lower(), choices, 2, 0.85)
-        if len(near) != 1 or segment not in segments:
-            return None
-        here = choices[near[0]]
-        segments[len(segments) - 1 - segments[::-1].index(segment)] = posixpath.basename(here)
-    return "/".join(segments)
+def is_excluded(name: str, repository: Tree, artifact: Tree) -> bool:
+    # A generated artifact has names of its own, and holds none of the repository's empty directories.
+    return name in repository.files and name not in artifact.files and artifact.is_directory(parent(name))
+
+
+def let_in(name: str, repository: Tree) -> tuple[Fix, ...]:
+    """Add a pattern that brings a file or directory back to the .sourceignore that has the last word on it."""
+    above = [
+        path for path in repository.files if posixpath.basename(path) == IGNORE_FILE and is_within(name, parent(path))
+    ]
+    path = max(above, key=len, default=IGNORE_FILE)
+    text = repository.files[path].text if above else Text("")
+    ending = text.ending_near(len(text.lines))
+    pattern = "!/" + posixpath.relpath(f"/{name}", f"/{parent(path)}") + "/" * repository.is_directory(name)
+    line = ending * (not text.chars.endswith("\n") and bool(text.chars)) + pattern + ending
+    title = say("add {} to {}", pattern, path)
+    if not above:
+        title = say("{}, which also turns off Flux's default patterns", title)
+    return fix_of(title, Edit(path, len(text.chars), len(text.chars), line), adds_objects=True)
+
+
+def respelt(written: str, directory: str, choices: list[str]) -> str | None:
+    """The one among `choices` that `written`, a path from `directory`, nearly names. It is spelt in the same manner."""
+    name = clamp(f"{directory}/{written}")
+
+    def likeness(choice: str) -> float:
+        """Of the parts that differ, since long common directories would make anything look near."""
+        ours, theirs = name.lower().split("/"), choice.lower().split("/")
+        parts = ("/".join(part for part in one if part not in other) for one, other in ((ours, theirs), (theirs, ours)))
+        first, second = (part.removesuffix(".yaml").removesuffix(".yml") for part in parts)
+        return SequenceMatcher(None, first, second).ratio()
+
+    same_name = [choice for choice in choices if posixpath.basename(choice) == posixpath.basename(name)]
+    ranked = sorted(get_close_matches(name, choices, 5, 0.5), key=likeness, reverse=True)
+    near = [choice for choice in ranked if likeness(choice) >= _LIKENESS]
+    if len(near) > 1 and likeness(near[0]) == likeness(near[1]):
+        return None
+    if not (meant := near[:1] or (same_name if len(same_name) == 1 and "/" in written.removeprefix("./") else [])):
+        return None
+    relative = posixpath.relpath(f"/{meant[0]}", f"/{directory}")
+    lead = "./" if written.startswith("./") and not relative.startswith("..") else ""
+    return lead + relative + "/" * written.endswith("/")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -18,9 +18,10 @@ from bot.core.rules.rule import Fix
 from bot.core.schemas.catalog import Catalog
 from bot.core.schemas.fit import Fault, misfits
 from bot.core.source.document import Document
+from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import File
-from bot.core.source.values import Field, map_scalars, text_at
+from bot.core.source.values import Field, map_scalars, text_at, value_at
 
 _MOST_LINES_MARKED = 12
 
@@ -44,6 +45,25 @@ def slip_in_object(
     rendered: Object, file: File, document: Document, near: Sequence[int], catalog: Catalog
 ) -> Slip | None:
     return _slip(file, repairs(file, document, near, partial(_misfit_fields, catalog, False)), frozenset([rendered]))
+
+
+def slip_in_kustomization(place: Location) -> Slip | None:
+    return _slip_near(place, misfit_fields)
+
+
+def slip_in_manifest(place: Location, catalog: Catalog, required: Sequence[Field]) -> Slip | None:
+    """For a manifest that parses but lacks one of `required`."""
+
+    def judge(data: Any) -> list[Field]:
+        return _misfit_fields(catalog, False, data) + [field for field in required if not value_at(data, *field)]
+
+    return _slip_near(place, judge)
+
+
+def _slip_near(place: Location, judge: Callable[[Any], list[Field]]) -> Slip | None:
+    start = place.key_span.start
+    document = next((each for each in place.file.blob.documents if each.start <= start < each.end), None)
+    return _slip(place.file, repairs(place.file, document, [start], judge), frozenset()) if document else None
 
 
 def _misfit_fields(catalog: Catalog, is_patch: bool, data: Any) -> list[Field]:

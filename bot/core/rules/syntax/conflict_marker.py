@@ -1,6 +1,28 @@
 """A merge conflict was committed with its markers.
 
 kustomize reports it as `could not find expected ':'`. Only a person knows which side is right, so there is no fix.
+
+Bad:
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: settings, namespace: default}
+    data:
+    <<<<<<< HEAD
+      mode: quiet
+    =======
+      mode: loud
+    >>>>>>> feature
+
+Good:
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: settings, namespace: default}
+    data:
+      mode: loud
 """
 
 from __future__ import annotations

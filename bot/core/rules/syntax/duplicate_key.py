@@ -2,7 +2,40 @@
 
 Flux names no file, and its line numbers count in a copy that kustomize printed. The usual cause is that children
 slipped out from under their parents, as `cpu` and `memory` do from `limits` and `requests`; the fix indents them
-again. Two documents with no `---` between them get the separator. A repeat with an equal value is removed.
+again. Two documents with no `---` between them get the separator. A repeat with an equal value is removed, and two
+lists are joined.
+
+Bad:
+
+    # apps/probe.yaml
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: probe, namespace: default}
+    spec:
+      containers:
+        - name: probe
+          image: example.com/probe:1
+          resources:
+            limits:
+            cpu: 500m
+            requests:
+            cpu: 100m
+
+Good:
+
+    # apps/probe.yaml
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: probe, namespace: default}
+    spec:
+      containers:
+        - name: probe
+          image: example.com/probe:1
+          resources:
+            limits:
+              cpu: 500m
+            requests:
+              cpu: 100m
 """
 
 from __future__ import annotations
@@ -19,10 +52,11 @@ from bot.core.rules.shared.identity import document_name, stable_field
 from bot.core.rules.shared.slips import slip_in_broken
 from bot.core.source.edits import Edit
 from bot.core.source.keys import Pair, repeated_keys
-from bot.core.source.nodes import to_data
+from bot.core.source.location import Location
+from bot.core.source.nodes import Scalar, to_data
 from bot.core.source.text import Span
 from bot.core.source.tree import File
-from bot.core.source.yaml_edits import remove_pair
+from bot.core.source.yaml_edits import merge_into, remove_pair
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -62,7 +96,18 @@ def _in_one_mapping(
         is_equal = to_data(first.value) == to_data(again.value)
         removal = remove_pair(file, again.mapping, again.key) if is_equal else None
         fixes = fix_of(say("remove the repeat, which has the same value"), removal, safe=True)
+        fixes += fix_of(say("merge the two"), *_merge(file, first, again)) if not is_equal else ()
         yield replace(finding(again), label=label, fixes=fixes, help=say("keep one of the two, or merge them"))
+
+
+def _merge(file: File, first: Pair, again: Pair) -> list[Edit]:
+    """Two lists, or two mappings with different keys, can be joined with no value lost."""
+    one, other = to_data(first.value), to_data(again.value)
+    are_lists = isinstance(one, list) and isinstance(other, list)
+    are_apart = isinstance(one, dict) and isinstance(other, dict) and one.keys().isdisjoint(other)
+    if not (are_lists or are_apart) or not isinstance(first.key, Scalar) or not isinstance(again.key, Scalar):
+        return []
+    return merge_into(Location(file, again.value, again.key), Location(file, first.value, first.key))
 
 
 def _run_together(finding: Finding, file: File) -> Finding:

@@ -1,6 +1,24 @@
 """A key is a number, a boolean, a date or a collection, such as the port in `9000: default/app:80`.
 
 Objects pass through JSON, whose keys are strings. Old kustomize releases converted them. The fix adds quotes.
+
+Bad:
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: settings, namespace: default}
+    data:
+      9000: default/app:80
+
+Good:
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: settings, namespace: default}
+    data:
+      "9000": default/app:80
 """
 
 from __future__ import annotations
@@ -13,12 +31,10 @@ from bot.core.flux.fleet import Failure, Fleet
 from bot.core.prose import listing, say
 from bot.core.rules.rule import FailureRule, Finding, fix_of
 from bot.core.rules.shared.identity import document_name, stable_field
-from bot.core.source.edits import Edit
-from bot.core.source.keys import Pair, non_string_keys
-from bot.core.source.nodes import Scalar, to_data
-from bot.core.source.round_trip import quoted
+from bot.core.source.keys import non_string_keys
+from bot.core.source.nodes import to_data
 from bot.core.source.text import Span
-from bot.core.source.tree import File
+from bot.core.source.yaml_edits import quote
 
 _MOST_LINES_MARKED = 12
 
@@ -46,17 +62,10 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
             help=say("put the key in quotes") if names else say("put a value that starts with {} in quotes", "{{"),
             fixes=fix_of(
                 say("put it in quotes" if len(pairs) == 1 else "put them in quotes"),
-                *(_quote(file, pair) for pair in pairs),
+                *(quote(file, pair.key) for pair in pairs),
                 safe=True,
             ),
         )
-
-
-def _quote(file: File, pair: Pair) -> Edit | None:
-    key = pair.key
-    if not isinstance(key, Scalar) or key.tag or not key.text:
-        return None
-    return Edit(file.path, key.end - len(key.text), key.end, quoted(key.text))
 
 
 RULE = FailureRule(

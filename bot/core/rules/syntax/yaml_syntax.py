@@ -1,7 +1,28 @@
 """A file that Flux reads is not valid YAML.
 
 Parsers report where they gave up, which is often not where the mistake is. If moving a few lines repairs the
-document, the finding stands on those lines, and the fix moves them.
+document, the finding stands on those lines, and the fix moves them. A value that needs quotes gets them, and a key
+its colon or the space after it.
+
+Bad:
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: settings, namespace: default}
+    data:
+      mode: quiet
+       level: low
+
+Good:
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: settings, namespace: default}
+    data:
+      mode: quiet
+      level: low
 """
 
 from __future__ import annotations
@@ -16,6 +37,7 @@ from bot.core.rules.rule import FailureRule, Finding
 from bot.core.rules.shared.identity import document_name
 from bot.core.rules.shared.slips import slip_in_broken
 from bot.core.rules.syntax.conflict_marker import conflicts_in
+from bot.core.rules.syntax.typos import typo_in
 from bot.core.source.document import Problem
 from bot.core.source.text import Span
 
@@ -44,7 +66,9 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         help=_advice(problem),
     )
     near = [problem.offset, problem.context_offset]
-    if slip := slip_in_broken(broken, near, fleet.cluster_of(failure.owner).catalog):
+    if typo := typo_in(broken.file, broken.document):
+        finding = replace(finding, span=typo.span, label=typo.label, fixes=(typo.fix,))
+    elif slip := slip_in_broken(broken, near, fleet.cluster_of(failure.owner).catalog):
         message = say("{} indented wrongly, so the file is not valid YAML", slip.lines)
         finding = replace(finding, message=message, span=slip.span, fixes=slip.fixes)
     yield finding

@@ -1,0 +1,44 @@
+"""An object's name is a number, a boolean or empty, so Flux leaves the object out without a word.
+
+A variable can do this too. The fix puts the name in quotes.
+
+Bad:
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: 2048, namespace: default}
+
+Good:
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: "2048", namespace: default}
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
+from bot.core.prose import say
+from bot.core.rules.rule import FailureRule, Finding, fix_of, span_of
+from bot.core.source.yaml_edits import quote
+
+
+def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    refused = failure.fault
+    if isinstance(refused, RefusedObject) and refused.stage is Stage.READ_BACK:
+        place = fleet.locate.written(refused.object, refused.field)
+        yield Finding(
+            "warning",
+            say("Flux skips this {}, since its name is not a string or is empty", refused.object.kind),
+            span_of(place, refused.object),
+            failure.owner,
+            field=refused.object.kind,
+            fixes=fix_of(say("put the name in quotes"), quote(place.file, place.node) if place else None),
+        )
+
+
+RULE = FailureRule("dropped-object", say("The object is never applied, and is pruned if it was."), check)

@@ -1,0 +1,84 @@
+"""One build holds the same object twice.
+
+A copy kept its name, a file is listed twice, or a scanned directory holds both a base and its overlay.
+
+Bad:
+
+    # apps/accounts.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata: {name: reporter, namespace: default}
+
+    # apps/copy.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata: {name: reporter, namespace: default}
+
+Good:
+
+    # apps/copy.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata: {name: exporter, namespace: default}
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from bot.core.flux.build.layout import RESOURCE_FIELDS
+from bot.core.flux.build.result import FailedStep
+from bot.core.flux.fleet import Failure, Fleet
+from bot.core.prose import say
+from bot.core.rules.rule import FailureRule, Finding, fix_of
+from bot.core.rules.shared.steps import span_of_step
+from bot.core.source.location import roots_of
+from bot.core.source.nodes import to_data
+from bot.core.source.values import text_at
+from bot.core.source.yaml_edits import remove_item
+
+_ID = re.compile(r"already registered id: (?P<kind>[^.]+)\.[^/]*/(?P<name>\S+)\.(?P<namespace>[^.\s']+)")
+
+
+def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    failed, built = failure.fault, failure.owner.built
+    if not (isinstance(failed, FailedStep) and failed.step and built and (twice := _ID.search(failed.message))):
+        return
+    step, layout = failed.step, built.layout
+    earlier = [each for each in layout.steps[: layout.steps.index(step)] if each.field in RESOURCE_FIELDS]
+    same = [each for each in earlier if (each.reads, each.enters) == (step.reads, step.enters)]
+    names = [name for each in [*earlier, step] for name in each.reads]
+    copies = [
+        root.nearest(("metadata", "name"))
+        for name in dict.fromkeys(names)
+        for root in roots_of(layout.artifact.files[name])
+        if text_at(data := to_data(root.node), "kind") == twice["kind"]
+        if text_at(data, "metadata", "name") == twice["name"]
+    ]
+    span, notes = span_of_step(failure.owner, step, fleet), []
+    if same:
+        by = same[0].location.file.path if same[0].location else same[0].directory
+        notes.append(say("{} brings in the same files", by))
+    elif len(copies) > 1:
+        span = copies[-1].span
+        notes.append(say("the other is at {}", f"{copies[-2].file.path}:{copies[-2].line}"))
+    is_relisted = step.location is not None and any(each.directory == step.directory for each in same)
+    yield Finding(
+        "error",
+        say("{} {} is defined twice in one build", twice["kind"], twice["name"]),
+        span,
+        failure.owner,
+        field=twice[0],
+        flux_says=failed.message,
+        notes=tuple(notes),
+        help=say("rename or remove one of the two"),
+        fixes=fix_of(
+            say("remove the repeated entry"),
+            remove_item(step.location) if is_relisted and step.location else None,
+            safe=True,
+        ),
+    )
+
+
+RULE = FailureRule("duplicate-object", say("kustomize does not merge two definitions; that takes a patch."), check)

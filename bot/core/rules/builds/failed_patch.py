@@ -1,0 +1,138 @@
+"""A patch or a replacement does not apply: its target or the field that it names is not there.
+
+A patch whose `target` matches nothing is fine; one with no `target` must name an object exactly. The fixes take the
+near spelling of that name, escape a `/` in a JSON patch's key as `~1`, and let a replacement create its field.
+
+Bad:
+
+    # apps/kustomization.yaml
+    resources: [account.yaml]
+    patches:
+      - patch: |
+          apiVersion: v1
+          kind: ServiceAccount
+          metadata: {name: reportr, namespace: default}
+          automountServiceAccountToken: false
+
+    # apps/account.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata: {name: reporter, namespace: default}
+
+Good:
+
+    # apps/kustomization.yaml
+    resources: [account.yaml]
+    patches:
+      - patch: |
+          apiVersion: v1
+          kind: ServiceAccount
+          metadata: {name: reporter, namespace: default}
+          automountServiceAccountToken: false
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from difflib import get_close_matches
+
+from bot.core.flux.build.layout import PATCH_FIELDS, RESOURCE_FIELDS, Layout, Step
+from bot.core.flux.build.result import FailedStep
+from bot.core.flux.fleet import Failure, Fleet
+from bot.core.prose import say
+from bot.core.rules.rule import FailureRule, Finding, fix_of
+from bot.core.rules.shared.steps import name_of_step, span_of_step
+from bot.core.source.location import Location, roots_of
+from bot.core.source.nodes import Mapping, to_data
+from bot.core.source.values import leaves, text_at
+from bot.core.source.yaml_edits import add_after, add_lines_after, replace_within
+
+_NO_TARGET = re.compile(r"no matches for Id (?P<kind>[^.]+)\.[^/]*/(?P<name>\S+)\.[^.\s;]+;")
+_NO_FIELD = re.compile(
+    r"missing (path|key|value)|nonexistent key|invalid index|unable to find field|is missing for|testing value"
+)
+
+
+def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    failed, owner = failure.fault, failure.owner
+    if not (isinstance(failed, FailedStep) and (step := failed.step) and owner.built):
+        return
+    if step.field not in (*PATCH_FIELDS, "replacements"):
+        return
+    noun = say("replacement") if step.field == "replacements" else say("patch")
+    span = span_of_step(owner, step, fleet)
+    finding = Finding(
+        "error", say("this {} does not apply", noun), span, owner, field=name_of_step(step), flux_says=failed.message
+    )
+    entry = fleet.locate.step(owner, step, () if step.field == "replacements" else ("patch",))
+    roots = [root for name in step.reads for root in roots_of(owner.built.layout.artifact.files[name])]
+    if not roots and entry:
+        roots = [entry] if step.field == "replacements" else list(roots_of(entry.file, entry.embedded()))
+    if wanted := _NO_TARGET.search(failed.message):
+        finding = _without_target(finding, wanted["kind"], wanted["name"], roots, step, owner.built.layout)
+    elif _NO_FIELD.search(failed.message):
+        finding = _without_field(finding, roots)
+    yield finding
+
+
+def _without_target(
+    finding: Finding, kind: str, name: str, roots: list[Location], step: Step, layout: Layout
+) -> Finding:
+    def named(root: Location) -> str:
+        data = to_data(root.node)
+        return text_at(data, "metadata", "name") if text_at(data, "kind") == kind else ""
+
+    place = next((root.find("metadata", "name") for root in roots if named(root) == name), None)
+    finding = replace(finding, message=say("this patch is for {} {}, and the build has no such object", kind, name))
+    if not place or not place.scalar:
+        return finding
+    files = [
+        layout.artifact.files[read] for each in layout.steps if each.field in RESOURCE_FIELDS for read in each.reads
+    ]
+    present = {named(root): root for file in files for root in roots_of(file)}
+    if name in present:
+        namespace = text_at(to_data(present[name].node), "metadata", "namespace")
+        edit = (
+            add_after(place, "namespace", namespace)
+            if namespace and place.parent and not place.parent.child("namespace")
+            else None
+        )
+        note = say("there is one of that name; a patch must also match its {} and {}", "apiVersion", "namespace")
+        return replace(finding, span=place.span, notes=(note,), fixes=fix_of(say("add its namespace"), edit))
+    near = next(iter(get_close_matches(name, present, 1, 0.8)), "")
+    edit = replace_within(place.file, place.scalar, name, near) if near else None
+    return replace(finding, span=place.span, fixes=fix_of(say("write {}", near), edit))
+
+
+def _without_field(finding: Finding, roots: list[Location]) -> Finding:
+    """The message quotes the path, or for a removal its last key."""
+    said = finding.flux_says
+    last_key = re.search(r"nonexistent key: ([^:\s]+)", said)
+    places = [
+        (value, root.nearest(field))
+        for root in roots
+        for field, value in leaves(to_data(root.node))
+        if isinstance(value, str) and {"path", "from", "fieldPath", "fieldPaths"}.intersection(field[-2:])
+        if value in said or (last_key and value.replace("~1", "/").endswith("/" + last_key[1]))
+    ]
+    if not places:
+        return finding
+    path, place = max(places, key=lambda each: len(each[0]))
+    finding = replace(finding, message=say("the target has no {}", path), span=place.span)
+    # A segment with a dot is the domain of a key such as `app.kubernetes.io/name`.
+    if place.scalar and (escaped := re.sub(r"(/[^/]*\.[^/]*)/(?=[^/]+$)", r"\1~1", path)) != path:
+        edit = replace_within(place.file, place.scalar, path, escaped)
+        return replace(finding, fixes=fix_of(say("write the {} of the key as {}", "/", "~1"), edit))
+    target = (
+        place.parent.parent if place.parent and place.parent.key and place.parent.key.text == "fieldPaths" else None
+    )
+    if target and isinstance(target.node, Mapping) and not target.node.flow and not target.child("options"):
+        margin = " " * place.file.text.column_of(target.node.start)
+        edit = add_lines_after(place.file, target.node, [f"{margin}options:", f"{margin}  create: true"])
+        return replace(finding, fixes=fix_of(say("let the replacement create the field"), edit))
+    return finding
+
+
+RULE = FailureRule("failed-patch", say("One patch that does not apply stops the whole Kustomization."), check)

@@ -1,0 +1,165 @@
+"""A kustomization file has an unknown field or a value of the wrong type, or lists a Component in the wrong place.
+
+In the file at `spec.path`, Flux drops unknown fields and turns numbers into text, so that `resource:` builds nothing
+and the tag `1.10` becomes `1.1`. That is a warning. In every other kustomization file it is an error.
+
+Bad:
+
+    # apps/web/kustomization.yaml
+    images:
+      - name: example.com/web
+        newTag: 1.10
+
+Good:
+
+    # apps/web/kustomization.yaml
+    images:
+      - name: example.com/web
+        newTag: "1.10"
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from difflib import get_close_matches
+
+from bot.core.flux.build.layout import Step
+from bot.core.flux.build.result import FailedStep
+from bot.core.flux.build.shape import Shape, fields_at, is_text, misfits_of
+from bot.core.flux.fleet import Cluster, Failure, Fleet
+from bot.core.flux.objects import Kustomization, Object
+from bot.core.prose import Prose, say
+from bot.core.rules.rule import ClusterRule, FailureRule, Finding, Fix, fix_of
+from bot.core.rules.shared.identity import stable_field
+from bot.core.rules.shared.slips import slip_in_kustomization
+from bot.core.source.edits import Edit
+from bot.core.source.location import Location
+from bot.core.source.nodes import Scalar, Sequence, to_data
+from bot.core.source.scalars import Dialect, as_text
+from bot.core.source.values import Field, dotted, value_at
+from bot.core.source.yaml_edits import add_lines_after, last_line, quote, remove_item, replace_within
+
+_REFUSAL = re.compile("invalid Kustomization: json")
+_WRONG_KIND = re.compile(r"expected kind (!= )?'Component'")
+_TYPES = {list: say("a list"), dict: say("a mapping"), int: say("a whole number"), bool: say("true or false")}
+
+
+def explain(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    failed, built = failure.fault, failure.owner.built
+    if not (isinstance(failed, FailedStep) and (step := failed.step) and step.location and built):
+        return
+    root = built.layout.layers[step.directory].root
+    assert root
+    if _WRONG_KIND.search(failed.message):
+        yield replace(_misplaced(step, step.location, root, failure.owner), flux_says=failed.message)
+    elif _REFUSAL.search(failed.message):
+        place = step.location
+        for finding, field in _misfits(root, failure.owner, frozenset()):
+            if (place.key or place.node).start <= root.nearest(field, any_case=True).node.start <= place.node.end:
+                is_top = step.directory == built.layout.directory
+                if not (is_top and finding.severity == "warning"):
+                    yield replace(finding, severity="error", flux_says=failed.message)
+
+
+def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    """What Flux forgives in the file at the top."""
+    for owner in cluster.kustomizations:
+        top = owner.built.layout.layers.get(owner.built.layout.directory) if owner.built else None
+        if top and top.root:
+            objects = frozenset(each for each in cluster.objects if each.owner is owner)
+            for finding, _ in _misfits(top.root, owner, objects):
+                if finding.severity == "warning" and finding.notes:
+                    yield replace(
+                        finding, fixes=tuple(replace(fix, adds_objects=True, safe=False) for fix in finding.fixes)
+                    )
+
+
+def _misfits(root: Location, owner: Kustomization, changes: frozenset[Object]) -> Iterator[tuple[Finding, Field]]:
+    """A warning is what Flux would forgive at the top; it has a note if that does harm."""
+    data = to_data(root.node, Dialect.YAML_1_1)
+    for field, shape in misfits_of(data):
+        place = root.nearest(field, any_case=True)
+        finding = Finding("error", say(""), place.span, owner, field=stable_field(data, field))
+        finding = _unknown(finding, field, place) if shape is None else _mistyped(finding, field, place, shape)
+        if not finding.fixes and (slip := slip_in_kustomization(place)):
+            message = say("{} indented wrongly, so {}", slip.lines, finding.message)
+            finding = replace(finding, message=message, span=slip.span, fixes=slip.fixes)
+            finding = replace(finding, field=stable_field(data, field[:-1]))
+        if changes and not finding.fixes and _holds_only_anchors(place, value_at(data, *field)):
+            continue
+        yield replace(finding, fixes=tuple(replace(fix, changes=changes) for fix in finding.fixes)), field
+
+
+def _holds_only_anchors(place: Location, value: object) -> bool:
+    return value is None or place.file.text.chars[place.node.start] == "&"
+
+
+def _unknown(finding: Finding, field: Field, place: Location) -> Finding:
+    known = {name.lower(): name for name in fields_at(field[:-1])}
+    near = next((known[name] for name in get_close_matches(str(field[-1]).lower(), known, 1, 0.8)), "")
+    edit = replace_within(place.file, place.key, place.key.text, near) if near and place.key else None
+    return replace(
+        finding,
+        severity="warning",
+        message=say("a kustomization has no field {}", dotted(field)),
+        span=place.key_span,
+        notes=(say("at {} Flux drops it without a word; in a base, kustomize refuses it", "spec.path"),),
+        fixes=fix_of(say("write {}", near), edit),
+    )
+
+
+def _mistyped(finding: Finding, field: Field, place: Location, shape: Shape) -> Finding:
+    scalar, path = place.node, place.file.path
+    expected: Prose = say("text") if is_text(shape) else _TYPES[shape if isinstance(shape, type) else type(shape)]
+    finding = replace(finding, message=say("{} must be {}", dotted(field), expected))
+    if not isinstance(scalar, Scalar):
+        return finding
+    fixes: tuple[Fix, ...] = ()
+    if is_text(shape):
+        read = as_text(scalar.value(Dialect.YAML_1_1))
+        notes = (say("unquoted, YAML reads it as {}", read),) if read != scalar.text else ()
+        finding = replace(finding, severity="warning", notes=notes)
+        fixes = fix_of(say("put it in quotes"), quote(place.file, scalar), safe=True)
+    elif isinstance(shape, dict) and "path" in shape:
+        fixes = fix_of(say("name the file under {}", "path"), Edit(path, scalar.start, scalar.start, "path: "))
+    elif isinstance(shape, list):
+        fixes = fix_of(
+            say("make it a list"), Edit(path, scalar.start, scalar.start, "["), Edit(path, scalar.end, scalar.end, "]")
+        )
+    elif scalar.style and isinstance(replace(scalar, style="").value(), int):
+        fixes = fix_of(say("remove the quotes"), Edit(path, scalar.start, scalar.end, scalar.text), safe=True)
+    return replace(finding, fixes=fixes)
+
+
+def _misplaced(step: Step, entry: Location, root: Location, owner: Kustomization) -> Finding:
+    is_component = step.field != "components"
+    proper = "components" if is_component else "resources"
+    message = say(
+        "{} is a Component, so it goes under {}" if is_component else "{} is no Component, so it goes under {}",
+        step.value,
+        proper,
+    )
+    fixes = fix_of(say("move it to {}", proper), *_moved(entry, proper, root))
+    return Finding("error", message, entry.span, owner, field=step.value, fixes=fixes)
+
+
+def _moved(entry: Location, field: str, root: Location) -> list[Edit | None]:
+    holder, target, file, text = entry.parent, root.child(field), entry.file, entry.file.text
+    if not (holder and holder.key and isinstance(holder.node, Sequence)) or holder.node.flow:
+        return []
+    item, heading = text.content_of(entry.line), " " * text.column_of(holder.key.start) + f"{field}:"
+    if target and isinstance(target.node, Sequence) and not target.node.flow:
+        moved = " " * text.column_of(target.node.start) + item.lstrip()
+        return [remove_item(entry), add_lines_after(file, target.node, [moved])]
+    if len(holder.node.items) == 1:
+        return [replace_within(file, holder.key, holder.key.text, field)]
+    if entry.line == last_line(file, holder.node):
+        return [add_lines_after(file, holder.node.items[-2], [heading])]
+    return [remove_item(entry), add_lines_after(file, holder.node, [heading, item])]
+
+
+_WHY = say("kustomize reads a kustomization strictly; Flux is lenient only with the one at {}.", "spec.path")
+RULE = FailureRule("invalid-kustomization", _WHY, explain)
+COMPANION = ClusterRule(RULE.name, _WHY, check)

@@ -1,0 +1,112 @@
+"""A file that Flux takes for a manifest lacks `apiVersion`, `kind` or `metadata.name`.
+
+Where `spec.path` has no kustomization.yaml, Flux takes in every YAML file below it, Helm values and charts too. The fix
+then adds a kustomization.yaml that lists the manifests. In a real manifest it repairs a slipped or misspelt key.
+
+Bad:
+
+    # apps/account.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata: {name: reporter, namespace: default}
+
+    # apps/values.yaml
+    replicaCount: 2
+
+Good:
+
+    # apps/kustomization.yaml
+    resources:
+      - account.yaml
+"""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from difflib import get_close_matches
+
+from bot.core.flux.build.layout import RESOURCE_FIELDS, Layout, Step
+from bot.core.flux.build.result import FailedStep
+from bot.core.flux.entry.guess import is_manifest
+from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
+from bot.core.prose import say
+from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of
+from bot.core.rules.shared.slips import slip_in_manifest
+from bot.core.source.edits import Edit
+from bot.core.source.location import Location, roots_of
+from bot.core.source.nodes import to_data
+from bot.core.source.round_trip import dump
+from bot.core.source.tree import clamp, is_within, parent
+from bot.core.source.values import Field, dotted, mapping_at, text_at, value_at
+from bot.core.source.yaml_edits import replace_within
+
+_REFUSAL = re.compile("missing Resource metadata|missing kind in object|missing metadata.name|wrong node kind")
+_IDENTITY: tuple[Field, ...] = (("kind",), ("metadata",), ("metadata", "name"), ("apiVersion",))
+
+
+def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    fault, built = failure.fault, failure.owner.built
+    if isinstance(fault, RefusedObject) and fault.stage is Stage.IDENTITY:
+        if origin := fleet.locate.origin(fault.object):
+            yield _incomplete(origin, ("apiVersion",), fault.message, failure, fleet)
+        return
+    if not (isinstance(fault, FailedStep) and (step := fault.step) and built and _REFUSAL.search(fault.message)):
+        return
+    for name in step.reads if step.field in RESOURCE_FIELDS else ():
+        for root in roots_of(built.layout.artifact.files[name]):
+            data = to_data(root.node)
+            lacking = [field for field in _IDENTITY if value_at(data, *field) in (None, "")]
+            if data in (None, {}) or not lacking or text_at(data, "kind").endswith("List"):
+                continue
+            if sum(len(field) == 1 for field in lacking) < 2:
+                yield _incomplete(root, lacking[0], fault.message, failure, fleet)
+            else:
+                yield _foreign(root, step, built.layout, fault.message, failure)
+                break
+
+
+def _incomplete(root: Location, lacking: Field, said: str, failure: Failure, fleet: Fleet) -> Finding:
+    data, holder = to_data(root.node), root.nearest(lacking)
+    name = f"{text_at(data, 'kind')}/{text_at(data, 'metadata', 'name')}"
+    message = say("this manifest has no {}", dotted(lacking))
+    finding = Finding("error", message, holder.span, failure.owner, field=name, flux_says=said)
+    keys = {key.lower(): key for key in mapping_at(data, *lacking[:-1]) if key != "namespace"}
+    near = get_close_matches(str(lacking[-1]).lower(), keys, 1, 0.7)
+    if near and (misspelt := holder.child(keys[near[0]])) and misspelt.key:
+        edit = replace_within(root.file, misspelt.key, misspelt.key.text, str(lacking[-1]))
+        return replace(finding, span=misspelt.key_span, fixes=fix_of(say("write {}", str(lacking[-1])), edit))
+    if slip := slip_in_manifest(holder, fleet.cluster_of(failure.owner).catalog, _IDENTITY):
+        message = say("{} indented wrongly, so {}", slip.lines, message)
+        return replace(finding, message=message, span=slip.span, fixes=slip.fixes)
+    return finding
+
+
+def _foreign(root: Location, step: Step, layout: Layout, said: str, failure: Failure) -> Finding:
+    is_chart = f"/{step.reads[0]}".endswith("/Chart.yaml")
+    message = say("this is a Helm chart, not a manifest") if is_chart else say("this is not a Kubernetes manifest")
+    finding = Finding("error", message, root.span, failure.owner, flux_says=said)
+    if not step.is_scanned:
+        return replace(finding, help=say("take it out of {}", step.field))
+    return replace(
+        finding,
+        flux_says=f"failed to decode Kubernetes YAML from {step.reads[0]}: {_REFUSAL.findall(said)[0]}",
+        notes=(say("{} has no kustomization.yaml, so Flux takes in every YAML file below it", layout.directory),),
+        help=say("move it, exclude it in {}, or list the manifests in a kustomization.yaml", ".sourceignore"),
+        fixes=() if is_chart else _list_manifests(root, parent(step.reads[0]), layout),
+    )
+
+
+def _list_manifests(root: Location, directory: str, layout: Layout) -> tuple[Fix, ...]:
+    scanned = [step for step in layout.steps if step.is_scanned]
+    names = [step.enters or step.reads[0] for step in scanned if step.enters or step.reads]
+    kept = [name for name in names if name not in layout.artifact.files or is_manifest(layout.artifact.files[name])]
+    resources = [posixpath.relpath(f"/{name}", f"/{directory}") for name in kept if is_within(name, directory)]
+    text = dump({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources})
+    path = clamp(f"{parent(root.file.path)}/kustomization.yaml")
+    return fix_of(say("list the manifests in a new {}", path), Edit(path, 0, 0, text))
+
+
+RULE = FailureRule("not-a-manifest", say("One such file stops the whole Kustomization."), check)

@@ -1,0 +1,63 @@
+"""`.preflux.yaml` has a mistake: bad YAML, an unknown setting or rule, a wrong value, or a directory that is not there.
+
+The faulty part is left out, and the rest still counts. This rule cannot be turned off.
+
+Bad:
+
+    # .preflux.yaml
+    rules:
+      depreciated-field: "off"
+
+Good:
+
+    # .preflux.yaml
+    rules:
+      deprecated-field: "off"
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from importlib import import_module
+
+from bot.core.flux.fleet import Fleet
+from bot.core.prose import say
+from bot.core.rules.rule import Finding, RepositoryRule
+from bot.core.settings.model import FILE_NAME
+from bot.core.settings.read import Complaint, perhaps_meant, read_settings
+from bot.core.source.location import Location, roots_of
+from bot.core.source.nodes import to_data
+from bot.core.source.text import Span
+from bot.core.source.tree import Tree, clamp
+from bot.core.source.values import dotted, list_at, mapping_at
+
+_MISNAMED = ".preflux.yml"
+
+
+def check(fleet: Fleet) -> Iterator[Finding]:
+    file = fleet.tree.files.get(FILE_NAME)
+    if file is None:
+        for name in fleet.tree.files.keys() & {_MISNAMED}:
+            yield Finding("warning", say("this file is not read; settings go in {}", FILE_NAME), Span(name))
+        return
+    complaints = read_settings(file)[1]
+    root = next(roots_of(file), None)
+    for complaint in complaints + (list(_dangling(root, fleet.tree)) if root else []):
+        yield Finding("error", complaint.message, complaint.span, field=dotted(complaint.field))
+
+
+def _dangling(root: Location, tree: Tree) -> Iterator[Complaint]:
+    data = to_data(root.node)
+    # The registry imports every rule, so this one cannot import it at the top.
+    names = [name for name in import_module("bot.core.rules.registry").DOCS if name != RULE.name]
+    for name in (name for name in mapping_at(data, "rules") if name not in names):
+        message = say("there is no rule {} to set{}", name, perhaps_meant(name, names))
+        yield Complaint(root.nearest(("rules", name)).key_span, ("rules", name), message)
+    places = [(entry, root.nearest(("entries", at)).span) for at, entry in enumerate(list_at(data, "entries"))]
+    places += [(name, root.nearest(("clusters", name)).key_span) for name in mapping_at(data, "clusters")]
+    for written, span in places:
+        if isinstance(written, str) and not tree.is_directory(clamp(written)):
+            yield Complaint(span, (written,), say("there is no directory {}", written))
+
+
+RULE = RepositoryRule("invalid-settings", say("A setting that is not understood would silently do nothing."), check)

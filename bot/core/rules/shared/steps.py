@@ -1,0 +1,31 @@
+"""Where a step of a build stands, and what it is called."""
+
+from __future__ import annotations
+
+from bot.core.flux.build.layout import Step
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.objects import Kustomization
+from bot.core.rules.rule import span_of
+from bot.core.source.location import roots_of
+from bot.core.source.text import Span
+from bot.core.source.values import text_at
+
+
+def span_of_step(owner: Kustomization, step: Step | None, fleet: Fleet) -> Span:
+    """Nobody wrote a step of Flux's scan, so that stands in the file that it takes in."""
+    if step and owner.built and step.is_scanned:
+        layout = owner.built.layout
+        entered = layout.layers[step.enters].file if step.enters else None
+        if file := entered or next((layout.artifact.files[name] for name in step.reads), None):
+            return next((root.span for root in roots_of(file)), Span(file.path))
+    return span_of(fleet.locate.step(owner, step), owner)
+
+
+def name_of_step(step: Step | None) -> str:
+    """It stays the same when the step moves."""
+    if step is None:
+        return ""
+    parts = [
+        text_at(step.value, *field) for field in ((), ("path",), ("name",), ("target", "kind"), ("target", "name"))
+    ]
+    return "/".join([step.field, *(part for part in parts if part and "\n" not in part and step.is_item)])

@@ -1,0 +1,84 @@
+"""A variable of `substitute` or `substituteFrom` has a name that Flux refuses, such as `resource-group`.
+
+One such key fails the build, even if nothing uses it. The fix uses underscores.
+
+Bad:
+
+    # clusters/prod/apps.yaml
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: apps, namespace: flux-system}
+    spec:
+      interval: 10m
+      path: ./apps
+      prune: true
+      sourceRef: {kind: GitRepository, name: flux-system}
+      postBuild: {substitute: {cloud-region: north}}
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: settings, namespace: default}
+    data:
+      mode: quiet
+
+Good:
+
+    # clusters/prod/apps.yaml
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: apps, namespace: flux-system}
+    spec:
+      interval: 10m
+      path: ./apps
+      prune: true
+      sourceRef: {kind: GitRepository, name: flux-system}
+      postBuild: {substitute: {cloud_region: north}}
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import BadVariableName, Failure, Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import say
+from bot.core.rules.rule import FailureRule, Finding, fix_of, span_of
+from bot.core.source.edits import Edit
+from bot.core.source.text import Span
+
+
+def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    if not isinstance(failure.fault, BadVariableName):
+        return
+    owner, name = failure.owner, failure.fault.name
+    variable = owner.variables[name]
+    holder = variable.holder or owner.declaration
+    place = (
+        fleet.locate.written(holder, variable.field)
+        if isinstance(holder, Object)
+        else fleet.locate.spec(owner, variable.field)
+    )
+    proper = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
+    span, edit = span_of(place, owner), None
+    # It is a key, or what stands before the `=` of a generator's literal or env line.
+    if place and (start := place.file.text.chars.find(name, place.file.text.start_of(place.line), place.node.end)) >= 0:
+        edit = Edit(place.file.path, start, start + len(name), proper)
+        span = Span(edit.path, edit.start, edit.end)
+    yield Finding(
+        "error",
+        say("{} cannot be the name of a variable", name),
+        span,
+        owner,
+        holder.id if isinstance(holder, Object) else "",
+        name,
+        label=say("it may hold letters, digits and {}, and not start with a digit", "_"),
+        flux_says=f"'{name}' var name is invalid, must match '^[_[:alpha:]][_[:alpha:][:digit:]]*$'",
+        fixes=fix_of(say("write {}", proper), edit, changes=[holder] if isinstance(holder, Object) else []),
+    )
+
+
+RULE = FailureRule(
+    "invalid-variable-name", say("Flux takes every key of such a ConfigMap or Secret for a variable."), check
+)

@@ -1,0 +1,75 @@
+"""Flux cannot substitute variables in an object: a `${...}` is not in its language, or the result is not YAML.
+
+Shell scripts and Grafana dashboards are the usual cause, and the fix escapes what Flux cannot parse. It is a warning
+where Flux may have no variable at all, since it then skips substitution.
+
+Bad:
+
+    # clusters/prod/apps.yaml
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: apps, namespace: flux-system}
+    spec:
+      interval: 10m
+      path: ./apps
+      prune: true
+      sourceRef: {kind: GitRepository, name: flux-system}
+      postBuild: {substitute: {REGION: north}}
+
+    # apps/script.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: script, namespace: default}
+    data:
+      run.sh: echo "${hosts[0]}"
+
+Good:
+
+    # apps/script.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: script, namespace: default}
+    data:
+      run.sh: echo "$${hosts[0]}"
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
+from bot.core.prose import say
+from bot.core.rules.rule import FailureRule, Finding, span_of
+from bot.core.rules.shared.identity import stable_field
+from bot.core.rules.variables.templates import escape, keep_quotes, written_uses
+from bot.core.source.values import dotted
+
+_OPT_OUT = "kustomize.toolkit.fluxcd.io/substitute: disabled"
+
+
+def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    refused = failure.fault
+    if not isinstance(refused, RefusedObject) or refused.stage is not Stage.SUBSTITUTION:
+        return
+    rendered = refused.object
+    where = say("{} of {}", dotted(refused.field), rendered.title) if refused.field else rendered.title
+    place = fleet.locate.written(rendered, refused.field)
+    unparsed = [span for use, span in written_uses(place) if not use.name]
+    advice = say("write {} for text that is no Flux variable, or annotate the object with {}", "$${", _OPT_OUT)
+    yield Finding(
+        "error" if refused.certain else "warning",
+        say("Flux cannot substitute the variables in {}", where),
+        unparsed[0] if unparsed else span_of(place, rendered),
+        failure.owner,
+        rendered.id,
+        stable_field(rendered.data, refused.field),
+        label=say("this is not in Flux's variable language") if unparsed else None,
+        flux_says=refused.message,
+        help=advice if unparsed else say("quotes around a variable are lost before its value is put in"),
+        fixes=escape(rendered, unparsed, []) if unparsed else keep_quotes(rendered, place),
+    )
+
+
+RULE = FailureRule(
+    "substitution-failed", say("With {}, Flux substitutes in the whole text of every object.", "postBuild"), check
+)

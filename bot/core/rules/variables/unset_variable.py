@@ -1,0 +1,103 @@
+"""An object uses a variable that its Flux Kustomization does not set.
+
+From Flux 2.9 substitution is strict, and this fails the build; before, the variable becomes empty text. So it is an
+error where the cluster states 2.9 or turns `StrictPostBuildSubstitutions` on, or where the empty text breaks the
+object, and otherwise a warning. Nothing is said if a source of variables lies outside Git. The fix takes the near
+spelling or, in a script, escapes the variable.
+
+Bad:
+
+    # clusters/prod/apps.yaml
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: apps, namespace: flux-system}
+    spec:
+      interval: 10m
+      path: ./apps
+      prune: true
+      sourceRef: {kind: GitRepository, name: flux-system}
+      postBuild: {substitute: {REGION: north}}
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: settings, namespace: default}
+    data:
+      url: https://${REGOIN}.example.com
+
+Good:
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: settings, namespace: default}
+    data:
+      url: https://${REGION}.example.com
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.installation import Installation
+from bot.core.flux.objects import Object
+from bot.core.flux.variables.envsubst import Use, uses_in
+from bot.core.prose import say
+from bot.core.rules.rule import Finding, ObjectRule, fix_of, span_of
+from bot.core.rules.shared.identity import stable_field
+from bot.core.rules.shared.mentions import mentions_of
+from bot.core.rules.variables.templates import escape, templates_of, written_uses
+from bot.core.source.edits import Edit
+
+_STRICT_BY_DEFAULT = (2, 9)
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    owner = rendered.owner
+    if owner.has_unseen_variables or not rendered.is_substituted:
+        return
+    for field, template in templates_of(rendered):
+        unset = [
+            use for use in uses_in(template) if use.name and not use.has_default and use.name not in owner.variables
+        ]
+        for name in dict.fromkeys(use.name for use in unset):
+            fails = any(_is_strict(cluster.installation, use) for use in unset if use.name == name)
+            place = fleet.locate.written(rendered, field)
+            spans = [span for use, span in written_uses(place) if use.name == name and not use.has_default]
+            # A generated object's name follows its contents, and so do the references to it.
+            users = [each.by for each in mentions_of(rendered, cluster)] if rendered.printed.generated_in else []
+            spellings = {known.lower(): known for known in owner.variables}
+            meant = next((spellings[near] for near in get_close_matches(name.lower(), spellings, 1, 0.8)), "")
+            respelt = [Edit(span.path, span.end - len(name), span.end, meant) for span in spans if meant]
+            is_script = len(template.split()) > 1
+            yield Finding(
+                "error" if fails else "warning",
+                say("the variable {} is not set in Kustomization {}", name, owner.name),
+                spans[0] if spans else span_of(place, rendered),
+                owner,
+                rendered.id,
+                f"{stable_field(rendered.data, field)}/{name}",
+                label=None if fails else say("it becomes empty text; from Flux 2.9 it fails the build"),
+                outcome=say("Flux will fail to build Kustomization {}", owner.id) if fails else None,
+                flux_says=f'variable substitution failed: variable not set (strict mode): "{name}"' if fails else "",
+                help=say(
+                    "set it, give it a default as in {}, or write {} to keep it from Flux", "${NAME:=value}", "$${"
+                ),
+                fixes=fix_of(say("write {}", meant), *respelt, changes=[rendered, *users])
+                + (escape(rendered, spans, users) if is_script else ()),
+                explains=(span_of(place, rendered),),
+            )
+
+
+def _is_strict(installation: Installation, use: Use) -> bool:
+    gate = installation.gate("kustomize-controller", "StrictPostBuildSubstitutions")
+    if installation.version and installation.version >= _STRICT_BY_DEFAULT:
+        return gate is not False
+    return gate is True and not use.operator  # it once covered only the plain form
+
+
+RULE = ObjectRule(
+    "unset-variable", say("Flux knows only the variables of {}, not those of a shell or a parent.", "postBuild"), check
+)

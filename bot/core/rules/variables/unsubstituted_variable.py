@@ -1,0 +1,113 @@
+"""An object uses a variable that the cluster defines, but its own Flux Kustomization has no `postBuild`.
+
+Children inherit no variables, so `${DOMAIN}` reaches the API server as it stands. It is an error where the server
+refuses that text, and otherwise a warning. Scripts and other texts of several words are left alone. The fix copies
+`postBuild` from a Kustomization that has the variable.
+
+Bad:
+
+    # clusters/prod/edge.yaml
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: edge, namespace: flux-system}
+    spec:
+      interval: 10m
+      path: ./edge
+      prune: true
+      sourceRef: {kind: GitRepository, name: flux-system}
+      postBuild: {substitute: {REGION: north}}
+
+    # edge/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: edge, namespace: default}
+    data:
+      region: ${REGION}
+
+    # apps/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: settings, namespace: default}
+    data:
+      region: ${REGION}
+
+Good:
+
+    # clusters/prod/apps.yaml
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: apps, namespace: flux-system}
+    spec:
+      interval: 10m
+      path: ./apps
+      prune: true
+      sourceRef: {kind: GitRepository, name: flux-system}
+      postBuild: {substitute: {REGION: north}}
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Kustomization, Object
+from bot.core.flux.variables.envsubst import uses_in
+from bot.core.prose import say
+from bot.core.rules.rule import ClusterRule, Finding, Fix, fix_of, span_of
+from bot.core.rules.shared.identity import stable_field
+from bot.core.rules.variables.templates import templates_of
+from bot.core.source.nodes import Mapping
+from bot.core.source.round_trip import dump
+from bot.core.source.yaml_edits import add_lines_after
+
+
+def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    setters = {name: owner for owner in reversed(cluster.kustomizations) for name in owner.variables}
+    for rendered in cluster.objects if setters else ():
+        owner = rendered.owner
+        if "postBuild" in owner.spec or owner.is_assumed or rendered.in_doubt or not rendered.is_applied:
+            continue
+        for field, template in templates_of(rendered):
+            names = [use.name for use in uses_in(template) if use.name in setters]
+            if (
+                not names
+                or len(template.split()) > 1
+                or rendered.switch("substitute") - {""}
+                or _is_for_a_child(rendered, field)
+            ):
+                continue
+            span = span_of(fleet.locate.written(rendered, field), rendered)
+            yield Finding(
+                "warning",
+                say("{} stays as it is, since Kustomization {} has no {}", f"${{{names[0]}}}", owner.name, "postBuild"),
+                span,
+                owner,
+                rendered.id,
+                stable_field(rendered.data, field),
+                notes=(say("Kustomization {} sets it, but only for its own objects", setters[names[0]].name),),
+                fixes=_copy_post_build(setters[names[0]], owner, cluster, fleet),
+                explains=(span, span_of(fleet.locate.field(rendered, field), rendered)),
+            )
+
+
+def _is_for_a_child(rendered: Object, field: tuple[str | int, ...]) -> bool:
+    """Text that a Flux Kustomization hands to its build is substituted there."""
+    return rendered.is_flux_kustomization and field[:1] == ("spec",) and field[1:2] not in (("path",), ("postBuild",))
+
+
+def _copy_post_build(model: Kustomization, owner: Kustomization, cluster: Cluster, fleet: Fleet) -> tuple[Fix, ...]:
+    declared = owner.declaration
+    origin = fleet.locate.origin(declared) if isinstance(declared, Object) else None
+    spec = origin.child("spec") if origin else None
+    if not (spec and isinstance(declared, Object) and isinstance(spec.node, Mapping)) or spec.node.flow:
+        return ()
+    margin = " " * spec.file.text.column_of(spec.node.start)
+    lines = [margin + line for line in dump({"postBuild": model.spec["postBuild"]}).splitlines()]
+    users = [each for each in cluster.objects if each.owner is owner and "${" in each.printed.text]
+    title = say("give Kustomization {} the {} of {}", owner.name, "postBuild", model.name)
+    return fix_of(title, add_lines_after(spec.file, spec.node, lines), changes=[declared, *users])
+
+
+RULE = ClusterRule(
+    "unsubstituted-variable", say("Each Flux Kustomization substitutes only with its own variables."), check
+)

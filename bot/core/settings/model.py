@@ -1,0 +1,36 @@
+"""What a settings file can say. Every later release must read today's files: add keys, and never change one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+FILE_NAME = ".preflux.yaml"
+
+
+@dataclass(frozen=True)
+class Stated:
+    """Facts about a cluster that its manifests do not show."""
+
+    flux: tuple[int, int] | None = None
+    kubernetes: tuple[int, int] | None = None
+    variables: Mapping[str, str | None] = field(default_factory=dict)
+    """None for one that is set, to a value that is not told."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    rules: Mapping[str, str] = field(default_factory=dict)
+    """A rule's name, and `off`, `warning` or `error`."""
+    entries: tuple[str, ...] = ()
+    """They take the place of the entry points that preflux would find."""
+    more_entries: tuple[str, ...] = ()
+    """Those that a change adds. They can only widen its check."""
+    everywhere: Stated = field(default_factory=Stated)
+    clusters: Mapping[str, Stated] = field(default_factory=dict)
+
+    def stated_for(self, cluster: str) -> Stated:
+        own, common = self.clusters.get(cluster, Stated()), self.everywhere
+        return Stated(
+            own.flux or common.flux, own.kubernetes or common.kubernetes, {**common.variables, **own.variables}
+        )

@@ -1,0 +1,94 @@
+"""Reads .preflux.yaml. What is wrong in it becomes a complaint at its line, and the rest still counts."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from importlib.resources import files
+from typing import Any
+
+from bot.core.prose import Prose, say
+from bot.core.settings.model import FILE_NAME, Settings, Stated
+from bot.core.source.keys import repeated_keys
+from bot.core.source.location import Location, roots_of
+from bot.core.source.nodes import Mapping, Node, Sequence, unalias
+from bot.core.source.text import Span
+from bot.core.source.tree import File, Tree, clamp
+from bot.core.source.values import Field, dotted, list_at, mapping_at, text_at, value_at, with_value
+
+
+@dataclass(frozen=True)
+class Complaint:
+    span: Span
+    field: Field
+    message: Prose
+
+
+def settings_of(tree: Tree) -> Settings:
+    return read_settings(tree.files[FILE_NAME])[0] if FILE_NAME in tree.files else Settings()
+
+
+def read_settings(file: File) -> tuple[Settings, list[Complaint]]:
+    if problem := next((each.problem for each in file.blob.documents if each.problem), None):
+        message = Prose((f"the settings are not valid YAML: {problem.message}",))
+        return Settings(), [Complaint(Span(file.path, problem.offset, problem.offset), (), message)]
+    if not (roots := list(roots_of(file))):
+        return Settings(), []
+    root, *others = roots
+    data = _as_written(root.node)
+    complaints = list(_misfits(data, root))
+    for complaint in complaints:
+        if value_at(data, *complaint.field) is not None:
+            data = with_value(data, complaint.field, None)
+    complaints += [Complaint(each.span, (), say("only the first document counts")) for each in others]
+    for _, again in repeated_keys(root.node):
+        span = Span(file.path, again.key.start, again.key.end)
+        complaints.append(Complaint(span, again.field, say("the key {} is repeated", str(again.name))))
+    settings = Settings(
+        {name: level for name, level in mapping_at(data, "rules").items() if level},
+        tuple(clamp(entry) for entry in list_at(data, "entries") if entry is not None),
+        everywhere=_stated(data),
+        clusters={clamp(name): _stated(own) for name, own in mapping_at(data, "clusters").items()},
+    )
+    return settings, complaints
+
+
+def perhaps_meant(word: str, known: list[str]) -> Prose:
+    near = get_close_matches(word.lower(), known, 1)
+    return say("; did you mean {}?", near[0]) if near else say("")
+
+
+def _as_written(node: Node) -> Any:
+    """Every scalar but null as its text, so that `1.30` is not `1.3`."""
+    node = unalias(node)
+    if isinstance(node, Mapping):
+        return {name: _as_written(value) for name, (_, value) in node.entries().items()}
+    if isinstance(node, Sequence):
+        return [_as_written(item) for item in node.items]
+    return None if node.value() is None else node.text
+
+
+def _misfits(data: Any, root: Location) -> Iterator[Complaint]:
+    from jsonschema import Draft202012Validator  # slow to import, and most repositories have no settings
+
+    schema = json.loads(files(__package__).joinpath("schema.json").read_bytes())
+    for error in Draft202012Validator(schema).iter_errors(data):
+        field: Field = tuple(error.absolute_path)
+        if error.validator != "additionalProperties":
+            expected = Prose((text_at(error.schema, "description"),))
+            yield Complaint(root.nearest(field).span, field, say("{} must be {}", dotted(field) or FILE_NAME, expected))
+            continue
+        known = list(mapping_at(error.schema, "properties"))
+        for name in (name for name in mapping_at(error.instance) if name not in known):
+            message = say("there is no setting {}{}", dotted((*field, name)), perhaps_meant(name, known))
+            yield Complaint(root.nearest((*field, name)).key_span, (*field, name), message)
+
+
+def _stated(data: Any) -> Stated:
+    def version(name: str) -> tuple[int, int] | None:
+        parts = text_at(data, "versions", name).removeprefix("v").split(".")
+        return (int(parts[0]), int(parts[1])) if parts[1:] else None
+
+    return Stated(version("flux"), version("kubernetes"), mapping_at(data, "variables"))

@@ -1,0 +1,37 @@
+"""The rules' docstrings as a list for a terminal, and as the rules page."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from textwrap import dedent, shorten
+
+_EXAMPLE = re.compile(r"^(Before|Bad|Good):\n\n((?:(?: {4}.*)?(?:\n|\Z))+)", re.MULTILINE)
+_PAGE_HEAD = """\
+# Rules
+
+`make docs` generates this page from the rules' docstrings, and `preflux explain RULE` prints the same text. The
+examples run as tests, in a repository whose cluster `clusters/prod` has a Flux Kustomization `apps` that builds `apps`.
+Each comment line such as `# apps/account.yaml` starts a file. [Settings](settings.md) says how to turn a rule off.
+
+| Rule | Finds |
+|---|---|
+"""
+
+
+def rule_list(docs: Mapping[str, str]) -> str:
+    width = max(map(len, docs))
+    return "\n".join(f"{name:<{width}}  {shorten(_headline(docs[name]), 118 - width)}" for name in sorted(docs))
+
+
+def rules_page(docs: Mapping[str, str]) -> str:
+    def fenced(example: re.Match[str]) -> str:
+        return f"{example[1]}:\n\n```yaml\n{dedent(example[2]).strip()}\n```\n\n"
+
+    rows = "".join(f"| [`{name}`](#{name}) | {_headline(docs[name])} |\n" for name in sorted(docs))
+    sections = "".join(f"\n## {name}\n\n{_EXAMPLE.sub(fenced, docs[name]).strip()}\n" for name in sorted(docs))
+    return _PAGE_HEAD + rows + sections
+
+
+def _headline(doc: str) -> str:
+    return " ".join(doc.partition("\n\n")[0].split())

@@ -1,0 +1,130 @@
+import pytest
+
+from bot.core.flux.variables.envsubst import SubstitutionError, substitute, uses_in
+from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest, rendered
+
+VALUES = {"X": "a/b/c.tar", "Y": "Why", "EMPTY": ""}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    {
+        "$X $(X) ${Y} $${Y} $$ $$$ \\${Y}": "$X $(X) Why ${Y} $ $$ \\Why",
+        "${NO:=d} ${EMPTY:-d} ${NO=d} ${NO:+d} ${Y:?d} ${NO:=<${Y}>} ${NO:=}": "d d d d Why <Why> ",
+        "${#Y} ${Y,} ${Y,,} ${X^} ${Y^^}": "3 why why A/b/c.tar WHY",
+        "${X:2} ${X:2:3} ${X:json} ${X:99}": "b/c.tar b/c a/b/c.tar ",
+        "${X#*/} ${X##*/} ${X%/*} ${X%%/*}": "b/c.tar c.tar a/b a",
+        "${X/\\//-} ${X//\\//-} ${X/#a/z} ${X/%tar/zip} ${X/a/}": "a-b/c.tar a-b-c.tar z/b/c.tar a/b/c.zip /b/c.tar",
+    }.items(),
+)
+def test_the_grammar(text, expected):
+    assert substitute(text, lambda name: VALUES.get(name, "")) == expected
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        (["${a.b}", "${a-b}", "${X+d}", "${a[0]}", "${X"], "missing closing brace"),
+        (["${}", "${@}", "${!X}", "${ X }", "${{ x }}"], "unable to parse variable name"),
+        (["${X:}", "${X#}", "${X:=a"], "unable to parse substitution within function"),
+        (["${X/a}"], "bad substitution"),
+    ],
+)
+def test_what_flux_cannot_parse(texts, message):
+    for text in texts:
+        with pytest.raises(SubstitutionError, match=message):
+            substitute(text, lambda _: "")
+        assert [use.name for use in uses_in(f"${{A}} {text}")] == ["A", ""]
+
+
+def settings(body):
+    return {"apps/settings.yaml": manifest("ConfigMap", "settings", body=f"data:\n  {body}\n")}
+
+
+def holder(kind, body):
+    return {"clusters/prod/vars.yaml": manifest(kind, "vars", "flux-system", body)}
+
+
+INLINE = "postBuild: {substitute: {REGION: north, PORT: '8080'}}"
+FROM = "postBuild: {substituteFrom: [{kind: %s, name: vars}]}"
+
+
+def test_inline_variables_win_over_those_of_an_object():
+    spec = "postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}], substitute: {B: inline}}"
+    files = cluster(spec=spec) | holder("ConfigMap", "data: {A: held, B: held}") | settings("v: ${A}-${B}")
+    assert rendered(files)["ConfigMap/settings"]["data"] == {"v": "held-inline"}
+
+
+def test_variables_may_come_from_a_kustomization_that_is_walked_later():
+    files = cluster(spec=FROM % "ConfigMap") | settings("v: ${A}")
+    files["clusters/prod/vars.yaml"] = flux_kustomization("vars", "./vars")
+    files["vars/child.yaml"] = flux_kustomization("deeper", "./deeper")
+    files["deeper/vars.yaml"] = manifest("ConfigMap", "vars", "flux-system", "data: {A: late}")
+    assert rendered(files)["ConfigMap/settings"]["data"] == {"v": "late"}
+
+
+def test_with_no_variable_nothing_is_substituted():
+    files = cluster(spec="postBuild: {substitute: {}}") | settings("v: ${a.b} $$")
+    assert rendered(files)["ConfigMap/settings"]["data"] == {"v": "${a.b} $$"}
+
+
+@pytest.mark.parametrize("source", [{}, holder("Secret", "stringData: {N: 'ENC[AES256_GCM,data:x,type:str]'}")])
+def test_an_unknown_value_proves_no_error(source):
+    web = deployment("web").replace("spec:\n", "spec:\n  replicas: ${N}\n", 1).replace("name: web", "name: web-${N}")
+    report = check(cluster(spec=FROM % "Secret", flux="2.9.0") | source | {"apps/web.yaml": web})
+    assert [each.rule for each in report.errors] == []
+    assert bool(source) != any("is not in Git" in str(each.reason) for each in report.unchecked)
+
+
+@pytest.mark.parametrize(("flux", "severity"), [("2.9.1", "error"), ("2.8.3", "warning"), (None, "warning")])
+def test_an_unset_variable_fails_only_where_substitution_is_strict(flux, severity):
+    files = cluster(spec=INLINE, flux=flux) | settings("v: in-${REGOIN}\n  w: x${OTHER:=1}")
+    assert found(files) == [f"{severity} unset-variable apps/settings.yaml:7"]
+    assert "v: in-${REGION}\n" in fixed(files)["apps/settings.yaml"]
+
+
+def test_an_unset_variable_that_breaks_the_object_is_one_error():
+    files = cluster(spec=INLINE) | {"apps/a.yaml": manifest("ServiceAccount", "job-${ZONE}")}
+    assert found(files) == ["error unset-variable apps/a.yaml:4"]
+
+
+def test_a_script_is_placed_and_escaped_in_its_own_file():
+    files = cluster(spec=INLINE) | {
+        "apps/kustomization.yaml": "namespace: default\nconfigMapGenerator:\n  - name: run\n    files: [run.sh]\n",
+        "apps/run.sh": 'echo ${REGION}\necho "${hosts[0]}"\n',
+    }
+    assert found(files) == ["error substitution-failed apps/run.sh:2"]
+    assert fixed(files) == {"apps/run.sh": 'echo ${REGION}\necho "$${hosts[0]}"\n'}
+
+
+def test_lost_quotes_are_one_finding_and_the_fix_keeps_the_string():
+    files = cluster(spec=INLINE) | settings('port: "${PORT}"')
+    assert found(files) == ["error lost-quotes apps/settings.yaml:7"]
+    assert rendered(files | fixed(files))["ConfigMap/settings"]["data"] == {"port": "8080"}
+
+
+def test_a_value_that_breaks_the_yaml():
+    files = cluster(spec="postBuild: {substitute: {HOST: '*.example.com'}}") | settings('host: "${HOST}"')
+    assert found(files) == ["error substitution-failed apps/settings.yaml:7"]
+    assert rendered(files | fixed(files))["ConfigMap/settings"]["data"] == {"host": "*.example.com"}
+
+
+def test_a_bad_variable_name_is_placed_at_its_key():
+    files = cluster(spec=FROM % "ConfigMap") | holder("ConfigMap", "data:\n  ok: a\n  not-ok: b\n") | settings("v: x")
+    assert found(files) == ["error invalid-variable-name clusters/prod/vars.yaml:8"]
+    assert "  not_ok: b\n" in fixed(files)["clusters/prod/vars.yaml"]
+
+
+def test_a_parents_unknown_variable_stays_unknown_in_its_childs_patch():
+    patch = """
+        patches:
+          - target: {kind: Deployment}
+            patch: |
+              - {op: add, path: /spec/replicas, value: "${COUNT}"}
+        """
+    files = cluster(spec=FROM % "ConfigMap") | {
+        "apps/child.yaml": flux_kustomization("child", "./child", patch),
+        "child/web.yaml": deployment(),
+    }
+    assert found(files) == []
+    assert rendered(files)["Deployment/web"]["spec"]["replicas"] == "${COUNT}"
