@@ -9,12 +9,13 @@ from contextlib import AbstractContextManager
 
 import click
 
+from benchmarks.conformance.answers import open_answers
 from benchmarks.conformance.display import account, table
 from benchmarks.conformance.mistakes import MUTATORS, UNTOUCHED, Mistake, make_mistakes, untouched
 from benchmarks.conformance.prediction import Predictor
 from benchmarks.conformance.samples import samples
 from benchmarks.conformance.scoring import Result, Score, Trial
-from benchmarks.conformance.truth import Fate, truths
+from benchmarks.conformance.truth import Fate, truth_of
 from scripts.api_server import FLUX_VERSION, KUBERNETES_VERSION
 
 _KINDS = sorted({sample.kind for sample in samples()})
@@ -67,14 +68,15 @@ def main(
 
 def _try(mistakes: Sequence[Mistake]) -> list[Trial]:
     # The server is asked first, so that it is gone before preflux starts.
-    with _progress("Flux   ", len(mistakes)) as bar:
-        answers = [truth for truth, _ in zip(truths([each.text for each in mistakes]), bar, strict=True)]
-    for mistake, truth in zip(mistakes, answers, strict=True):
+    with open_answers() as answers, _progress("Flux   ", len(mistakes)) as bar:
+        texts = (mistakes[at].text for at in bar)
+        truths = [truth_of(text, answers.complaint(text), answers.required_names) for text in texts]
+    for mistake, truth in zip(mistakes, truths, strict=True):
         if mistake.sort == UNTOUCHED and truth.fate is not Fate.APPLIES:
             sys.exit(f"A sample of {mistake.sample.kind} is not valid: {truth.words}")
     predictor = Predictor()
     with _progress("preflux", len(mistakes)) as bar:
-        return [Trial(mistakes[at], answers[at], predictor.predict(mistakes[at].text)) for at in bar]
+        return [Trial(mistakes[at], truths[at], predictor.predict(mistakes[at].text)) for at in bar]
 
 
 def _progress(label: str, length: int) -> AbstractContextManager[Iterable[int]]:

@@ -26,8 +26,14 @@ _SERVER_TROUBLE = ("connection refused", "context deadline exceeded", "failed to
 
 
 class Cluster:
-    def __init__(self, home: Path) -> None:
-        self._home = home
+    def __init__(self, server: ApiServer, home: Path) -> None:
+        self._server, self._home = server, home
+
+    def required_names(self) -> set[str]:
+        """Of the fields that some schema of a built-in kind requires."""
+        definitions = self._server.get("/openapi/v2")["definitions"]
+        built_in = (schema for name, schema in definitions.items() if name.startswith("io.k8s."))
+        return {field for schema in built_in for field in schema.get("required", ())}
 
     def flux_diff(self, manifest: str) -> str | None:
         """Flux's complaint, or None if the manifest applies."""
@@ -72,7 +78,7 @@ def running_cluster() -> Iterator[Cluster]:
             if data not in definitions:
                 _create(server, data)
         Path(home, "kubeconfig").write_text(json.dumps(_kubeconfig(server)))
-        yield Cluster(Path(home))
+        yield Cluster(server, Path(home))
 
 
 def _create(server: ApiServer, data: Data) -> None:
