@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from bot.core.errors import PrefluxError
 from bot.core.source.tree import YAML_SUFFIXES, Blob, File, Tree
@@ -24,7 +25,8 @@ class Repository:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._blobs: dict[str, Blob] = {}
+        # Trees share their blobs, and a blob goes with the last tree that holds it.
+        self._blobs: WeakValueDictionary[str, Blob] = WeakValueDictionary()
 
     def commit(self, ref: str) -> str:
         """The SHA that `ref` names."""
@@ -54,9 +56,9 @@ class Repository:
         if unsafe := next((name for name in names if {"", ".", ".."} & set(name.split("/"))), None):
             raise GitError(f"commit {commit} holds a path that Git itself refuses to check out: {unsafe!r}")
         regular = {name: digest for name, (mode, digest) in names.items() if mode not in (_LINK, _SUBMODULE)}
-        self._read_at_once(digest for name, digest in regular.items() if name.endswith(YAML_SUFFIXES))
+        read = self._read_at_once(digest for name, digest in regular.items() if name.endswith(YAML_SUFFIXES))
         return Tree(
-            {name: File(name, self._blob(digest)) for name, digest in regular.items()},
+            {name: File(name, read.get(digest) or self._blob(digest)) for name, digest in regular.items()},
             links=frozenset(name for name, (mode, _) in names.items() if mode == _LINK),
             unseen=frozenset(name for name, (mode, _) in names.items() if mode == _SUBMODULE),
         )
@@ -65,17 +67,25 @@ class Repository:
         """What a commit of everything would hold: tracked files, and new ones that Git does not ignore."""
         return self._rows("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
-    def _blob(self, digest: str) -> Blob:
-        return self._blobs.setdefault(digest, Blob(partial(self._git, "cat-file", "blob", digest), digest))
+    def lines(self, *arguments: str) -> list[str]:
+        """What a git command that only reads prints. It may be a stranger's text, in any encoding."""
+        return self._git(*arguments).decode(errors="replace").split("\n")[:-1]
 
-    def _read_at_once(self, digests: Iterable[str]) -> None:
-        wanted = sorted(set(digests) - self._blobs.keys())
+    def _blob(self, digest: str) -> Blob:
+        if (blob := self._blobs.get(digest)) is None:
+            blob = self._blobs[digest] = Blob(partial(self._git, "cat-file", "blob", digest), digest)
+        return blob
+
+    def _read_at_once(self, digests: Iterable[str]) -> dict[str, Blob | None]:
+        blobs = {digest: self._blobs.get(digest) for digest in digests}
+        wanted = sorted(digest for digest, blob in blobs.items() if blob is None)
         stream = io.BytesIO(self._git("cat-file", "--batch", stdin="".join(f"{d}\n" for d in wanted).encode()))
         for digest in wanted:
             size = stream.readline().split()[-1]
             if not size.isdigit():
                 raise GitError(f"the repository at {self._path} lacks the object {digest}")
-            self._blobs[digest] = Blob(partial(bytes, stream.read(int(size) + 1)[:-1]), digest)
+            blobs[digest] = self._blobs[digest] = Blob(partial(bytes, stream.read(int(size) + 1)[:-1]), digest)
+        return blobs
 
     def _rows(self, *arguments: str) -> list[str]:
         return [os.fsdecode(row) for row in self._git(*arguments).split(b"\0") if row]

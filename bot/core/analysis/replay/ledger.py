@@ -1,0 +1,74 @@
+"""Follows each error from the commit that brings it to the one that repairs it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+from bot.core.analysis.compare import owners_of, split
+from bot.core.analysis.judge import Cause, Identity, Judged, Verdict, causes
+from bot.core.analysis.present import Presenter
+from bot.core.analysis.replay.result import Fault
+from bot.core.analysis.replay.sighting import Sighting
+from bot.core.source.history import Commit, History
+
+
+class Ledger:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._open: list[Sighting] = []
+        self.faults: list[Fault] = []
+        self.stopped: list[Commit] = []
+
+    def record(self, commit: Commit, verdict: Verdict, before: Verdict | None) -> None:
+        """With no verdict before it, every error is taken to be older than the replay."""
+        new, old = map(_errors, split(verdict, before) if before else ([], list(verdict.findings)))
+        seen, absent, unknown = self._recognise([*old, *new], verdict)
+        presenter, is_new = Presenter(verdict.fleet), set(new).__contains__
+        for cause in causes(filter(is_new, unknown)):
+            seen += self._opened(Fault(presenter.diagnostic(cause), commit), cause, verdict)
+        for cause in causes(each for each in unknown if not is_new(each)):
+            fault = Fault(presenter.diagnostic(cause), None)
+            seen += self._opened(self._uncovered(fault, cause, commit, absent) if before else fault, cause, verdict)
+        self._open = seen + [each for each in absent if each.outlasts(verdict)]
+        for number in {each.fault for each in absent} - {each.fault for each in self._open}:
+            self.faults[number] = replace(self.faults[number], repaired=commit)
+        if new:
+            self.stopped.append(commit)
+
+    def _recognise(self, errors: list[Judged], verdict: Verdict) -> tuple[list[Sighting], list[Sighting], list[Judged]]:
+        """The open faults that show again, those that do not, and the errors that belong to neither."""
+        waiting: dict[Identity, list[Sighting]] = defaultdict(list)
+        for sighting in self._open:
+            waiting[sighting.judged.identity].append(sighting)
+        seen, unknown = [], []
+        for judged in errors:
+            same = waiting.get(judged.identity) or next(
+                (group for group in waiting.values() if group and group[0].has_moved_to(judged, verdict)), None
+            )
+            if same:
+                seen.append(Sighting.of(same.pop(0).fault, judged, verdict))
+            else:
+                unknown.append(judged)
+        return seen, [each for group in waiting.values() for each in group], unknown
+
+    def _opened(self, fault: Fault, cause: Cause, verdict: Verdict) -> list[Sighting]:
+        self.faults.append(fault)
+        return [Sighting.of(len(self.faults) - 1, judged, verdict) for judged in cause]
+
+    def _uncovered(self, fault: Fault, cause: Cause, commit: Commit, absent: list[Sighting]) -> Fault:
+        """It came while a broken build hid its place: when its line was written, or else when that build broke."""
+        above = {
+            (each.cluster, each.id) for judged in cause if (owner := judged.finding.owner) for each in owner.lineage()
+        }
+        covers = [each for each in absent if each.judged.stops_build and owners_of([each.judged]) & above]
+        broke = min((self.faults[each.fault].introduced for each in covers), key=self._age_order, default=None)
+        written = self._history.author_of(fault.error.path, fault.error.line, commit)
+        return replace(fault, introduced=max(broke, written, key=self._age_order), was_hidden=True)
+
+    def _age_order(self, commit: Commit | None) -> int:
+        return self._history.commits.index(commit) if commit else -1
+
+
+def _errors(findings: list[Judged]) -> list[Judged]:
+    return [each for each in findings if each.finding.severity == "error"]

@@ -1,0 +1,47 @@
+"""What a replay found. Like a report, it holds no Secret's value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.core.analysis.report import Diagnostic
+from bot.core.source.history import Commit
+
+
+@dataclass(frozen=True)
+class Fault:
+    error: Diagnostic
+    """As it was first seen."""
+    introduced: Commit | None
+    """None if it is older than the commits replayed."""
+    repaired: Commit | None = None
+    """None if it is still there."""
+    was_hidden: bool = False
+    """It came to light only when a broken build was repaired, so no check would have stopped it."""
+
+    @property
+    def seconds(self) -> int | None:
+        """How long it stayed, if both ends are known."""
+        return max(0, self.repaired.time - self.introduced.time) if self.introduced and self.repaired else None
+
+
+@dataclass(frozen=True)
+class Undecided:
+    commit: Commit
+    reason: str
+
+
+@dataclass(frozen=True)
+class Replay:
+    commits: Sequence[Commit]
+    """Oldest first."""
+    faults: Sequence[Fault]
+    """In the order in which they were seen."""
+    stopped: Sequence[Commit]
+    """Those that brought a new error."""
+    undecided: Sequence[Undecided]
+    """What such a commit brought or repaired is put down to the next one with a verdict."""
+    without_cluster: int
+    """How many commits held nothing to check."""
+    is_cut_short: bool

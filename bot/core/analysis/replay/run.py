@@ -1,0 +1,81 @@
+"""Goes through a history, oldest commit first."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from bot.core.analysis.judge import Examiner, Verdict
+from bot.core.analysis.replay.ledger import Ledger
+from bot.core.analysis.replay.relevance import may_change
+from bot.core.analysis.replay.result import Replay, Undecided
+from bot.core.errors import PrefluxError
+from bot.core.settings.model import FILE_NAME
+from bot.core.source.history import Commit, History
+from bot.core.source.tree import Tree
+
+TREES_PER_EXAMINER = 100
+"""An examiner keeps every build that it has made, so a long history needs a fresh one now and then."""
+
+
+def replay(history: History, entries: Sequence[str] = (), advance: Callable[[], object] = lambda: None) -> Replay:
+    """`advance` is called after each commit. Raises PrefluxError if no commit gets a verdict."""
+    run = _Run(history, entries)
+    if history.parent:
+        run.visit(history.parent)
+    else:
+        run.start_from_nothing()
+    decided = without_cluster = 0
+    for commit in history.commits:
+        if verdict := run.visit(commit):
+            decided += 1
+            without_cluster += not verdict.fleet.clusters
+        advance()
+    if run.undecided and not decided:
+        raise PrefluxError(f"no commit could be analysed: {run.undecided[-1].reason}")
+    ledger = run.ledger
+    return Replay(history.commits, ledger.faults, ledger.stopped, run.undecided, without_cluster, history.is_cut_short)
+
+
+class _Run:
+    def __init__(self, history: History, entries: Sequence[str]) -> None:
+        self._repository, self._entries, self._urls = history.repository, entries, history.repository.remote_urls()
+        self._examiner, self._examined = Examiner(entries, self._urls), 0
+        self._latest: Verdict | None = None
+        self.ledger = Ledger(history)
+        self.undecided: list[Undecided] = []
+
+    def start_from_nothing(self) -> None:
+        self._latest = self._examine(Tree(), None)
+
+    def visit(self, commit: Commit) -> Verdict | None:
+        try:
+            tree = self._repository.tree(commit.sha)
+            if self._latest is None or may_change(self._latest, tree):
+                self._judge(commit, tree)
+        except PrefluxError as error:
+            self.undecided.append(Undecided(commit, str(error)))
+        except Exception as error:  # one odd commit must not cost the verdicts on all the others
+            self.undecided.append(Undecided(commit, f"preflux crashed with {type(error).__name__}, which is a bug"))
+        else:
+            return self._latest
+        return None
+
+    def _judge(self, commit: Commit, tree: Tree) -> None:
+        before = self._latest
+        verdict = self._examine(tree, before)
+        self.ledger.record(commit, verdict, before)
+        self._latest = verdict
+        # A change is judged by its parent's settings. What its own settings bring to light is no later commit's doing.
+        if before and _settings_in(tree) != _settings_in(before.fleet.tree):
+            self._latest = self._examine(tree, None)
+            self.ledger.record(commit, self._latest, None)
+
+    def _examine(self, tree: Tree, before: Verdict | None) -> Verdict:
+        self._examined += 1
+        if self._examined % TREES_PER_EXAMINER == 0:
+            self._examiner = Examiner(self._entries, self._urls)
+        return self._examiner.examine(tree, before.fleet if before else None)
+
+
+def _settings_in(tree: Tree) -> str | None:
+    return tree.files[FILE_NAME].blob.digest if FILE_NAME in tree.files else None

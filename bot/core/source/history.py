@@ -1,0 +1,73 @@
+"""The commits that a branch's tip went through: its first parents, which are what Flux saw."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.core.source.git import GitError, Repository
+
+_MOST_THAT_GIT_COUNTS = 2**31 - 2
+
+
+@dataclass(frozen=True)
+class Commit:
+    sha: str
+    time: int
+    """When it was committed, in seconds since 1970."""
+    subject: str
+    """A stranger's text."""
+
+
+@dataclass(frozen=True)
+class History:
+    repository: Repository
+    commits: Sequence[Commit]
+    """Oldest first."""
+    parent: Commit | None
+    """Of the oldest. None if that is the repository's first commit."""
+    is_cut_short: bool
+    """A shallow clone holds fewer commits than were asked for."""
+
+    def author_of(self, path: str, line: int, seen_in: Commit) -> Commit | None:
+        """The commit that wrote a line of `seen_in`. None if it came before these."""
+        commits = f"{self.parent.sha}..{seen_in.sha}" if self.parent else seen_in.sha
+        options = "--first-parent", "--porcelain", "--no-textconv", "--ignore-revs-file=", f"-L{line},{line}"
+        try:
+            sha = self.repository.lines("blame", *options, commits, "--", path)[0].split()[0]
+        except (GitError, IndexError):  # an empty file has no line
+            return None
+        return next((commit for commit in self.commits if commit.sha == sha), None)
+
+
+def read_history(path: Path, last: int | None = None) -> History:
+    """The last commits up to HEAD, or all of them."""
+    repository = Repository(path)
+    if not path.is_dir():
+        raise GitError(f"{path} is not a directory" if path.exists() else f"{path} does not exist")
+    try:
+        repository.lines("rev-parse", "--git-dir")
+    except GitError as error:
+        if "not a git repository" in str(error):
+            raise GitError(f"{path} is not a Git checkout, so it has no history") from None
+        raise
+    try:
+        head = repository.commit("HEAD")
+    except GitError:
+        raise GitError(f"{path} has no commits yet") from None
+    most = min(last or _MOST_THAT_GIT_COUNTS, _MOST_THAT_GIT_COUNTS)
+    options = "--first-parent", f"--max-count={most + 1}", "--encoding=UTF-8", "--format=%H %ct %s"
+    rows = repository.lines("rev-list", *options, head, "--")
+    commits = [_commit(row) for row in reversed(rows) if not row.startswith("commit ")]
+    if len(commits) > most:
+        return History(repository, commits[1:], commits[0], is_cut_short=False)
+    # At the edge of a shallow clone, Git shows a commit as having no parent, but its own text still names one.
+    if repository.lines("cat-file", "commit", commits[0].sha)[1].startswith("parent "):
+        return History(repository, commits[1:], commits[0], is_cut_short=True)
+    return History(repository, commits, None, is_cut_short=False)
+
+
+def _commit(row: str) -> Commit:
+    sha, time, subject = row.split(" ", 2)
+    return Commit(sha, int(time) if time.isdecimal() else 0, subject)

@@ -1,0 +1,113 @@
+"""A replay for a terminal, and as JSON, whose keys are part of the stable interface."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from statistics import median_low
+
+from click import style
+
+from bot.core.analysis.replay.result import Fault, Replay
+from bot.core.source.history import Commit
+from bot.report.text import count, one_line
+from bot.report.visible import visible
+
+_LONGEST_SUBJECT = 72
+_LAST_SECOND = 253402300799  # of the year 9999; a commit may claim any time
+_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
+
+
+def replay_as_json(replay: Replay) -> str:
+    faults = [
+        {
+            "rule": fault.error.rule,
+            "path": fault.error.path,
+            "introduced": fault.introduced and fault.introduced.sha,
+            "repaired": fault.repaired and fault.repaired.sha,
+            "line": fault.error.line,
+            "message": str(fault.error.message),
+            "clusters": fault.error.clusters,
+            "seconds": fault.seconds,
+        }
+        for fault in replay.faults
+    ]
+    document = {
+        "faults": faults,
+        "commits": len(replay.commits),
+        "stopped": [commit.sha for commit in replay.stopped],
+        "no_verdict": [{"commit": each.commit.sha, "reason": each.reason} for each in replay.undecided],
+    }
+    return json.dumps(document, indent=2)
+
+
+def replay_as_text(replay: Replay) -> str:
+    brought: dict[Commit | None, list[Fault]] = defaultdict(list)
+    for fault in replay.faults:
+        brought[fault.introduced].append(fault)
+    blocks, stopped = [], set(replay.stopped)
+    if older := brought[None]:
+        blocks.append([style("older than the commits replayed:", bold=True), *_faults(older, replay)])
+    for commit in replay.commits:
+        if commit in stopped:
+            again = [] if brought[commit] else ["  it edits a fault that a broken build had hidden"]
+            heading = f"{style('stopped', 'red', bold=True)} {_commit(commit)}"
+            blocks.append([heading, *_faults(brought[commit], replay), *again])
+        elif brought[commit]:
+            blocks.append(
+                [f"{style('missed', 'yellow', bold=True)} {_commit(commit)}", *_faults(brought[commit], replay)]
+            )
+    for each in replay.undecided:
+        blocks.append(
+            [f"{style('no verdict', 'yellow', bold=True)} {_commit(each.commit)}", f"  {_plain(each.reason)}"]
+        )
+    return "\n\n".join("\n".join(block) for block in [*blocks, list(_summary(replay))])
+
+
+def _faults(faults: list[Fault], replay: Replay) -> Iterator[str]:
+    for fault in faults:
+        yield f"  {one_line(fault.error)}"
+        if fault.was_hidden:
+            yield "    hidden at first by a build that was already broken"
+        yield f"    {_fate(fault, replay)}"
+
+
+def _fate(fault: Fault, replay: Replay) -> str:
+    if fault.repaired:
+        after = "" if fault.seconds is None else f" after {_duration(fault.seconds)}"
+        return f"{style('repaired', 'green')}{after} by {_commit(fault.repaired)}"
+    later = f", {_duration(replay.commits[-1].time - fault.introduced.time)} later" if fault.introduced else ""
+    is_latest = fault.introduced is not None and fault.introduced == replay.commits[-1]
+    return f"{style('still there', 'red')} at the last commit{'' if is_latest else later}"
+
+
+def _summary(replay: Replay) -> Iterator[str]:
+    undecided = f" {len(replay.undecided)} got no verdict." if replay.undecided else ""
+    empty = f" {replay.without_cluster} held nothing to check." if replay.without_cluster else ""
+    stopped = f"{len(replay.stopped) or 'none'} would have been stopped"
+    yield f"{count(len(replay.commits), 'commit')} replayed: {stopped}.{undecided}{empty}"
+    if replay.faults:
+        repaired = sum(fault.repaired is not None for fault in replay.faults)
+        stays = [fault.seconds for fault in replay.faults if fault.seconds is not None]
+        typical = f" (median stay: {_duration(median_low(stays))})" if len(stays) > 1 else ""
+        left = len(replay.faults) - repaired
+        yield f"{count(len(replay.faults), 'fault')}: {repaired} repaired{typical}, {left} still there."
+    if replay.is_cut_short:
+        yield "This is a shallow clone; `git fetch --unshallow` brings the older commits."
+
+
+def _commit(commit: Commit) -> str:
+    day = datetime.fromtimestamp(min(commit.time, _LAST_SECOND), UTC).date()
+    subject = commit.subject[:_LONGEST_SUBJECT] + "..." * (len(commit.subject) > _LONGEST_SUBJECT)
+    return f"{style(commit.sha[:8], 'yellow')} {day} {_plain(subject)}".rstrip()
+
+
+def _duration(seconds: int) -> str:
+    return next((count(seconds // size, unit) for unit, size in _UNITS if seconds >= size), "less than a minute")
+
+
+def _plain(text: str) -> str:
+    """In a GitHub Actions log, `##[` starts a command anywhere in a line."""
+    return visible(text).replace("##[", "##\\[")
