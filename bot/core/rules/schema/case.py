@@ -84,13 +84,16 @@ class Case:
         )
 
     def fix(self, title: Prose, *edits: Edit | None, safe: bool = False) -> tuple[Fix, ...]:
-        return fix_of(title, *edits, safe=safe, changes=self.touched)
-
-    @property
-    def touched(self) -> frozenset[Object]:
-        """The object, and the Flux Kustomizations whose patches may hold the fault."""
-        declarations = (each.declaration for each in self.rendered.owner.lineage() if each.spec.get("patches"))
-        return frozenset([self.rendered, *(each for each in declarations if isinstance(each, Object))])
+        rendered, is_parent = self.rendered, self.rendered.is_flux_kustomization
+        # The fault may be in an ancestor's patch, and a Flux Kustomization's settings shape all that it applies.
+        above = [each.declaration for each in rendered.owner.lineage() if each.spec.get("patches")]
+        below = [
+            each
+            for each in (self.cluster.objects if is_parent else ())
+            if any(owner.declaration is rendered for owner in each.owner.lineage())
+        ]
+        changes = [each for each in (rendered, *above, *below) if isinstance(each, Object)]
+        return fix_of(title, *edits, safe=safe, changes=changes, adds_objects=is_parent)
 
 
 @dataclass(frozen=True)
@@ -100,3 +103,5 @@ class Cause:
     """The one that it stands at, and then those that follow from it."""
     change: tuple[Data, Data] | None = None
     """The object or its document, as it is and as it was meant, if that can be told."""
+    landing: Field = ()
+    """Where the first line of a slip belongs."""

@@ -48,9 +48,9 @@ def slip_of(case: Case, misfit: Misfit) -> Cause | None:
     first = min(file.text.line_of(edit.start) for edit in edits)
     home = next((field for start, field in _keys(mended) if text.line_of(start) == first), ())
     label = say("{} belongs under {}", str(home[-1]), dotted(home[:-1])) if len(home) > 1 else None
-    fixes = tuple(replace(fix, changes=case.touched) for fix in slip.fixes)
+    fixes = tuple(fix for each in slip.fixes for fix in case.fix(each.title, *each.edits, safe=each.safe))
     finding = replace(finding, span=slip.span, label=label, fixes=fixes)
-    return Cause(finding, (misfit, *effects), (_data(root), _data(mended)))
+    return Cause(finding, (misfit, *effects), (_data(root), _data(mended)), home)
 
 
 def _document_of(place: Location) -> Document | None:

@@ -23,7 +23,9 @@ def stray_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
         return Cause(_finding(case, misfit), (misfit,))
     name, meant, home = str(misfit.field[-1]), _meant_names(case, misfit), home_of(case, misfit.field)
     is_typo = any(is_one_slip(name.lower(), each.lower()) or name.lower() == each.lower() for each in meant)
-    if not (is_typo and home is None) and (slip := search(misfit)):
+    slip = None if is_typo and home is None else search(misfit)
+    # A mapping that takes anything, such as `values`, is a poorer guess than one that declares this key.
+    if slip and (home is None or case.shape(slip.landing)):
         return slip
     if home is not None and not is_typo:
         return _misplaced(case, misfit, home)

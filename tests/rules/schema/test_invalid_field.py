@@ -1,0 +1,92 @@
+import pytest
+
+from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest
+
+
+def repo(text, **options):
+    return cluster(**options) | {"apps/web.yaml": text}
+
+
+def source(line):
+    """`line` is line 8."""
+    body = f"spec:\n  url: https://example.com/charts\n  {line}\n"
+    return manifest("HelmRepository", "charts", body=body, api_version="source.toolkit.fluxcd.io/v1")
+
+
+def container(text):
+    return deployment(container=text)
+
+
+def settings(line):
+    return manifest("ConfigMap", "settings", body=f"data:\n  {line}\n")
+
+
+@pytest.mark.parametrize(
+    ("make", "wrong", "right", "is_safe"),
+    [
+        (settings, "A: 1.10 # pinned", 'A: "1.10" # pinned', True),
+        (settings, "A: &a True", 'A: &a "True"', True),
+        (container, "stdin: yes", "stdin: true", True),
+        (container, 'stdin: "false"', "stdin: false", True),
+        (container, "ports: [{containerPort: '80'}]", "ports: [{containerPort: 80}]", True),
+        (container, "imagePullPolicy: always", "imagePullPolicy: Always", True),
+        (container, "imagePullPolicy: 'IfNotPresnt'", "imagePullPolicy: 'IfNotPresent'", False),
+        (container, "resources: {limits: {memory: 2GB}}", "resources: {limits: {memory: 2G}}", False),
+        (container, "resources: {limits: {memory: 64 MiB}}", "resources: {limits: {memory: 64Mi}}", False),
+        (container, "args: --verbose", "args: [--verbose]", False),
+        (container, "workingDir: [/srv]", "workingDir: /srv", False),
+        (container, "env:\n  name: A\n  value: b", "env:\n- name: A\n  value: b", False),
+        (container, "securityContext:\n  - runAsUser: 1", "securityContext:\n    runAsUser: 1", False),
+        (container, "env:\n  - name: A\n  - name: B\n  - name: A", "env:\n  - name: A\n  - name: B", True),
+        (container, "env:\n  - {name: A, value: a}\n  - {name: A, value: b}", "env:\n  - {name: A, value: a}", False),
+        (source, "interval: 1d", "interval: 24h", True),
+        (source, 'interval: "1w2d30min"', 'interval: "216h30m"', True),
+        (source, "interval: 5M", "interval: 5m", False),
+        (source, "secretRef: login", "secretRef: {name: login}", False),
+        (source, "type: default\n  secretRef:", "type: default", False),
+    ],
+)
+def test_fixes(make, wrong, right, is_safe):
+    files, meant = repo(make(wrong)), {"apps/web.yaml": make(right)}
+    assert [each.split()[:2] for each in found(files)] == [["error", "invalid-field"]]
+    assert fixed(files) == meant
+    assert fixed(files, unsafe=False) == (meant if is_safe else {})
+
+
+@pytest.mark.parametrize("text", [source("interval: 60"), source("interval: 1month"), container("command: sh -c run")])
+def test_no_fix_where_a_person_must_think(text):
+    assert [(each.severity, each.fix) for each in check(repo(text)).findings] == [("error", None)]
+
+
+def test_a_missing_prune_follows_its_neighbours():
+    other = flux_kustomization("other").replace("prune: true", "prune: false").replace("./apps", "./other")
+    files = cluster() | {"clusters/prod/other.yaml": other, "apps/a.yaml": settings("A: a"), "other/a.yaml": ""}
+    files["clusters/prod/apps.yaml"] = flux_kustomization().replace("  prune: true\n", "")
+    assert found(files) == ["error invalid-field clusters/prod/apps.yaml:6"]
+    assert fixed(files) == {"clusters/prod/apps.yaml": flux_kustomization().replace("prune: true", "prune: false")}
+
+
+def test_a_missing_interval_and_kind_are_supplied():
+    files = repo(settings("A: a"))
+    lacking = flux_kustomization(source="{name: flux-system}").replace("  interval: 10m\n", "")
+    files["clusters/prod/apps.yaml"] = lacking
+    meant = flux_kustomization(source="{name: flux-system, kind: GitRepository}")
+    assert fixed(files) == {"clusters/prod/apps.yaml": meant}
+
+
+def test_a_broken_cel_rule_stands_at_a_field_that_it_names():
+    body = "spec:\n  interval: 1m\n  url: https://example.com/a\n  serviceAccountName: reader\n  timeout: 1m\n"
+    files = repo(manifest("GitRepository", "a", body=body, api_version="source.toolkit.fluxcd.io/v1"))
+    assert found(files) == ["error invalid-field apps/web.yaml:9"]
+
+
+def test_a_number_among_the_labels_is_a_warning_with_a_fix():
+    files = repo(manifest("ConfigMap", "a", body="  labels:\n    version: 2\n"))
+    assert found(files) == ["warning invalid-field apps/web.yaml:7"]
+    assert fixed(files) == {"apps/web.yaml": manifest("ConfigMap", "a", body='  labels:\n    version: "2"\n')}
+
+
+def test_a_secrets_value_is_not_quoted():
+    (finding,) = check(repo(manifest("Secret", "a", body="stringData:\n  pin: 86753091\n"))).findings
+    assert finding.fix
+    assert "86753091" not in f"{finding.message} {finding.flux_says} {finding.fix.title}"
