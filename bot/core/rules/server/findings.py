@@ -1,0 +1,86 @@
+"""Puts a refusal at the line that a person must edit."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import Prose, say
+from bot.core.rules.rule import Finding, span_of
+from bot.core.rules.server.checks.refusal import Refusal, Verdict
+from bot.core.rules.server.remedies import fixes
+from bot.core.rules.shared.identity import stable_field
+from bot.core.source.text import Span
+from bot.core.source.values import Field, dotted, value_at
+
+
+def finding_of(refusal: Refusal, rendered: Object, fleet: Fleet) -> Finding:
+    notes = [refusal.doubt] if refusal.doubt else []
+    return Finding(
+        "warning" if refusal.doubt else "error",
+        _message(refusal, rendered),
+        _span(refusal, rendered, fleet),
+        rendered.owner,
+        rendered.id,
+        stable_field(rendered.data, refusal.field),
+        label=refusal.detail if refusal.detail.parts else None,
+        flux_says=refusal.flux_says,
+        notes=(*notes, *_rival_note(refusal, rendered, fleet)),
+        fixes=fixes(rendered, refusal.remedies, fleet),
+        rescuable=refusal.lacks is not None,
+    )
+
+
+def once_per_place(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """kustomize and anchors copy one text to several fields."""
+    seen = set()
+    for finding in findings:
+        if (identity := (finding.span, finding.field.rpartition("/")[2], finding.label)) not in seen:
+            seen.add(identity)
+            yield finding
+
+
+def span_at(rendered: Object, field: Field, fleet: Fleet) -> Span:
+    return span_of(fleet.locate.field(rendered, field), rendered)
+
+
+def _span(refusal: Refusal, rendered: Object, fleet: Fleet) -> Span:
+    field = refusal.field
+    if refusal.is_about_key:
+        place = fleet.locate.field(rendered, field, lambda _: False)
+        return place.key_span if place and place.key and place.key.text == field[-1] else span_of(place, rendered)
+    value = value_at(rendered.data, *field)
+    if not isinstance(value, str) or not refusal.remedies:
+        return span_at(rendered, field, fleet)
+    # Of the texts that were joined into the value, the one with a character that the remedy drops.
+    kept = str(getattr(refusal.remedies[0], "value", value))
+    stray = "".join(sorted(set(value) - set(kept)))
+    blame = re.compile(f"[{re.escape(stray)}]").search if stray else None
+    return span_of(fleet.locate.field(rendered, field, blame), rendered)
+
+
+def _message(refusal: Refusal, rendered: Object) -> Prose:
+    title, field = rendered.title, dotted(refusal.field)
+    if refusal.verdict is Verdict.REQUIRED:
+        return say("{} lacks {}, which the API server requires", title, field)
+    if refusal.verdict is Verdict.TOO_LONG:
+        return say(
+            "{} has too much in {}, most of all under {}", title, dotted(refusal.field[:-1]), str(refusal.field[-1])
+        )
+    if refusal.is_about_key:
+        return say("{} may not have the key {} in {}", title, str(refusal.field[-1]), dotted(refusal.field[:-1]))
+    if refusal.verdict is Verdict.DUPLICATE:
+        return say("{} of {} repeats an earlier one", field, title)
+    if refusal.verdict is Verdict.FORBIDDEN:
+        return say("{} may not have {}", title, field)
+    return say("{} of {} has a value that the API server refuses", field, title)
+
+
+def _rival_note(refusal: Refusal, rendered: Object, fleet: Fleet) -> Iterator[Prose]:
+    """The other of two fields that disagree may be far away, as in a base."""
+    rival = refusal.rival
+    is_written = rival and value_at(rendered.data, *rival) is not None
+    if rival and is_written and (place := fleet.locate.field(rendered, rival)):
+        yield say("see also {}, at {}", dotted(rival), f"{place.file.path}:{place.line}")

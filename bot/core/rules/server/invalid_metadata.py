@@ -1,0 +1,49 @@
+"""An object of any kind has annotations, finalizers or server-kept fields that the API server refuses.
+
+An annotation's key has the form of a label's, its value is a string, and all of them together hold at most 256 KiB.
+A manifest that was copied from a cluster must lose its `managedFields`. Its `uid` and `resourceVersion` are warnings,
+since they pass for as long as they match the live object.
+
+Bad:
+
+    # apps/account.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      name: reporter
+      namespace: default
+      managedFields:
+        - manager: kubectl
+          operation: Update
+
+Good:
+
+    # apps/account.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      name: reporter
+      namespace: default
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import say
+from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.server.checks.refusal import Topic
+from bot.core.rules.server.findings import finding_of, once_per_place
+from bot.core.rules.server.non_strings import non_string_findings
+from bot.core.rules.server.standing import standing
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    found = standing(Topic.METADATA, rendered, cluster)
+    yield from once_per_place(finding_of(each, rendered, fleet) for each in found)
+    yield from non_string_findings("annotations", rendered, cluster, fleet)
+
+
+RULE = ObjectRule("invalid-metadata", say("The API server checks the metadata of every kind, custom ones too."), check)

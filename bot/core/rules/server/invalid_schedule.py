@@ -1,0 +1,67 @@
+"""A CronJob's schedule or time zone is one that Kubernetes cannot read.
+
+A schedule has five fields, with no seconds and no year. Sunday is 0, never 7, and there is no `L`, `W`, `#` or
+`@reboot`. The fix writes the same times in Kubernetes' dialect, where that is possible. `CRON_TZ=` in a schedule is a
+warning, since a CronJob that already has it may keep it.
+
+Bad:
+
+    # apps/report.yaml
+    apiVersion: batch/v1
+    kind: CronJob
+    metadata:
+      name: report
+      namespace: default
+    spec:
+      schedule: "0 30 3 * * *"
+      jobTemplate:
+        spec:
+          template:
+            spec:
+              restartPolicy: Never
+              containers:
+                - name: report
+                  image: example.com/report:1
+
+Good:
+
+    # apps/report.yaml
+    apiVersion: batch/v1
+    kind: CronJob
+    metadata:
+      name: report
+      namespace: default
+    spec:
+      schedule: "30 3 * * *"
+      jobTemplate:
+        spec:
+          template:
+            spec:
+              restartPolicy: Never
+              containers:
+                - name: report
+                  image: example.com/report:1
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import say
+from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.server.checks.refusal import Topic
+from bot.core.rules.server.findings import finding_of
+from bot.core.rules.server.standing import standing
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    for refusal in standing(Topic.SCHEDULE, rendered, cluster):
+        what = say("schedule") if refusal.field[-1] == "schedule" else say("time zone")
+        message = say("{} has a {} that the API server refuses", rendered.title, what)
+        yield replace(finding_of(refusal, rendered, fleet), message=message)
+
+
+RULE = ObjectRule("invalid-schedule", say("Kubernetes reads a narrower cron than most schedulers do."), check)

@@ -1,0 +1,57 @@
+"""A value fits the schema of a built-in kind, and the API server's own validation refuses it.
+
+This covers the names of containers, ports and volumes, port numbers, probes, environment variables, requests above
+limits, Services, Ingresses, storage, RBAC, the keys and sizes of ConfigMaps and Secrets, autoscalers, network policies,
+disruption budgets, quotas, webhooks and CustomResourceDefinitions. No schema shows these rules, so schema checkers
+pass such a manifest.
+
+It is a warning where only some clusters refuse the value: a node port outside the usual range, or what a feature gate
+allows. Kubernetes checks a StatefulSet's pods from 1.34 on, and before that fails to create them, so a fault there is a
+warning where the settings state an older version.
+
+Bad:
+
+    # apps/service.yaml
+    apiVersion: v1
+    kind: Service
+    metadata:
+      name: web
+      namespace: default
+    spec:
+      ports:
+        - port: 80
+          targetPort: "8080"
+
+Good:
+
+    # apps/service.yaml
+    apiVersion: v1
+    kind: Service
+    metadata:
+      name: web
+      namespace: default
+    spec:
+      ports:
+        - port: 80
+          targetPort: 8080
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import say
+from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.server.checks.refusal import Topic, Verdict
+from bot.core.rules.server.findings import finding_of, once_per_place
+from bot.core.rules.server.standing import standing
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    found = [each for each in standing(Topic.OTHER, rendered, cluster) if each.verdict is not Verdict.REQUIRED]
+    return once_per_place(finding_of(each, rendered, fleet) for each in found)
+
+
+RULE = ObjectRule("refused-value", say("The API server checks values by rules that no schema shows."), check)

@@ -1,0 +1,87 @@
+"""Turns a change to rendered data into an edit of the text that it was written in."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import Prose, say
+from bot.core.rules.rule import Fix, fix_of
+from bot.core.rules.server.checks.refusal import Rekey, Remedy, Remove, Write
+from bot.core.source import round_trip
+from bot.core.source.edits import Edit
+from bot.core.source.location import Location
+from bot.core.source.nodes import Mapping, Scalar
+from bot.core.source.values import Field, mapping_at, value_at
+from bot.core.source.yaml_edits import add_after, add_before, remove_pair, replace_within, set_scalar
+
+
+def fixes(rendered: Object, alternatives: Iterable[Remedy], fleet: Fleet) -> tuple[Fix, ...]:
+    return tuple(fix for remedy in alternatives for fix in joint_fix(rendered, [remedy], fleet))
+
+
+def joint_fix(rendered: Object, remedies: Sequence[Remedy], fleet: Fleet) -> tuple[Fix, ...]:
+    """One fix that makes all of them, named after the first."""
+    edits = [_edit(rendered, remedy, fleet) for remedy in remedies]
+    return fix_of(_title(rendered, remedies[0]), *edits, changes=[rendered]) if remedies else ()
+
+
+def _title(rendered: Object, remedy: Remedy) -> Prose:
+    match remedy:
+        case Remove(field):
+            return say("remove {}", str(field[-1]))
+        case Rekey(_, key):
+            return say("write {}", key)
+        case Write(field, value) if value_at(rendered.data, *field) is None:
+            return say("add {}", f"{field[-1]}: {_as_yaml(field, value)}")
+        case Write(field, value):
+            return say("write {}", _as_yaml(field, value))
+
+
+def _edit(rendered: Object, remedy: Remedy, fleet: Fleet) -> Edit | None:
+    field = remedy.field
+    place = fleet.locate.written(rendered, field)
+    if place is None or place.file.derived:
+        return None
+    is_the_entry = place.key is not None and place.key.text == field[-1]
+    match remedy:
+        case Rekey(_, key) if place.key and is_the_entry:
+            return _overwrite(place, place.key, key)
+        case Remove() if place.key and is_the_entry and place.parent and isinstance(place.parent.node, Mapping):
+            is_own = any(key is place.key for key, _ in place.parent.node.pairs)
+            return remove_pair(place.file, place.parent.node, place.key) if is_own else None
+        case Write(_, str(value)) if value_at(rendered.data, *field) is None:
+            return set_scalar(place, value) if is_the_entry else _add(rendered, field, value, place)
+        case Write(_, value) if place.scalar and _is_as_rendered(place.scalar, rendered, field):
+            if isinstance(value, str):
+                return _overwrite(place, place.scalar, value)
+            return Edit(place.file.path, place.scalar.start, place.scalar.end, _as_yaml(field, value))
+    return None
+
+
+def _is_as_rendered(scalar: Scalar, rendered: Object, field: Field) -> bool:
+    """Not if a variable, a prefix or a hash went into it."""
+    return bool(scalar.value() == value_at(rendered.data, *field))
+
+
+def _overwrite(place: Location, scalar: Scalar, text: str) -> Edit | None:
+    if scalar.text and text and (scalar.style or round_trip.scalar(text) == text):
+        return replace_within(place.file, scalar, scalar.text, text)
+    return Edit(place.file.path, scalar.start, scalar.end, round_trip.scalar(text))
+
+
+def _add(rendered: Object, field: Field, value: str, holder: Location) -> Edit | None:
+    """`holder` is the nearest thing that is written, which must be the very mapping that lacks the field."""
+    siblings = mapping_at(rendered.data, *field[:-1])
+    first = next(iter(holder.node.entries()), None) if isinstance(holder.node, Mapping) else None
+    if first not in siblings or not (entry := holder.child(first)):
+        return None
+    return add_before(entry, str(field[-1]), value) or add_after(entry, str(field[-1]), value)
+
+
+def _as_yaml(field: Field, value: str | int | bool) -> str:
+    if isinstance(value, str):
+        return round_trip.scalar(value)
+    return f"0{value:o}" if field[-1] in ("mode", "defaultMode") else json.dumps(value)

@@ -1,0 +1,127 @@
+"""A workload's selector does not match the labels of its own pod template.
+
+Either side may be the wrong one. The finding stands at the side that the rest of the repository does not bear out: the
+workload's own labels and name, and the Services and other objects that select its pods. A live workload's selector
+cannot be changed, so if it is deployed already, correct the template.
+
+Bad:
+
+    # apps/web.yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: web
+      namespace: default
+    spec:
+      selector:
+        matchLabels:
+          app: web
+      template:
+        metadata:
+          labels:
+            app: website
+        spec:
+          containers:
+            - name: web
+              image: example.com/web:1
+
+Good:
+
+    # apps/web.yaml
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: web
+      namespace: default
+    spec:
+      selector:
+        matchLabels:
+          app: web
+      template:
+        metadata:
+          labels:
+            app: web
+        spec:
+          containers:
+            - name: web
+              image: example.com/web:1
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import say
+from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.server.checks.basics import closest
+from bot.core.rules.server.checks.refusal import Refusal, Rekey, Remedy, Topic, Write
+from bot.core.rules.server.findings import finding_of
+from bot.core.rules.server.standing import standing
+from bot.core.source.values import Field, leaves, mapping_at, text_at
+
+_SELECTOR: Field = ("spec", "selector", "matchLabels")
+_LABELS: Field = ("spec", "template", "metadata", "labels")
+_USUAL_KEYS = (
+    "app",
+    "k8s-app",
+    *(f"app.kubernetes.io/{name}" for name in ("name", "instance", "component", "part-of")),
+)
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    found = standing(Topic.SELECTOR, rendered, cluster)
+    # With no labels at all, that is the one cause.
+    for refusal in found if mapping_at(rendered.data, *_LABELS) else found[:1]:
+        is_pair = refusal.field[:-1] == _SELECTOR
+        finding = finding_of(_blamed(refusal, rendered, cluster, fleet) if is_pair else refusal, rendered, fleet)
+        message = say("the selector of {} does not match the labels of its pods", rendered.title)
+        pair = f"{refusal.field[-1]}: {text_at(rendered.data, *refusal.field)}"
+        label = say("the selector asks for {}", pair) if is_pair else say("the template's labels do not meet this")
+        yield replace(finding, message=message, label=label)
+
+
+def _blamed(refusal: Refusal, rendered: Object, cluster: Cluster, fleet: Fleet) -> Refusal:
+    """The refusal, moved to the side that is probably wrong, with a remedy for each side."""
+    key, value = str(refusal.field[-1]), text_at(rendered.data, *refusal.field)
+    other = _counterpart(key, value, rendered)
+    if other is None:
+        return replace(refusal, field=(*_LABELS, key), rival=refusal.field).meaning(value)
+    label, other_value = (*_LABELS, other), text_at(rendered.data, *_LABELS, other)
+    in_selector: Remedy = Write(refusal.field, other_value) if other == key else Rekey(refusal.field, other)
+    in_template: Remedy = Write(label, value) if other == key else Rekey(label, key)
+    for_selector = (not _is_patched(rendered, refusal.field, fleet), _support(key, value, rendered, cluster))
+    for_template = (not _is_patched(rendered, label, fleet), _support(other, other_value, rendered, cluster))
+    if for_selector > for_template:
+        return replace(refusal, field=label, rival=refusal.field, remedies=(in_template, in_selector))
+    return replace(refusal, rival=label, remedies=(in_selector, in_template))
+
+
+def _counterpart(key: str, value: str, rendered: Object) -> str | None:
+    """The key of the template's label that was meant to match."""
+    labels, selector = mapping_at(rendered.data, *_LABELS), mapping_at(rendered.data, *_SELECTOR)
+    if text_at(labels, key):
+        return key
+    return closest(key, [each for each in labels if each not in selector and labels[each] == value], cutoff=0)
+
+
+def _is_patched(rendered: Object, field: Field, fleet: Fleet) -> bool:
+    """A base is presumably right, so what an overlay or a variable changed is to blame."""
+    origin, place = fleet.locate.origin(rendered), fleet.locate.field(rendered, field)
+    return bool(origin and place and place.file.path != origin.file.path)
+
+
+def _support(key: str, value: str, rendered: Object, cluster: Cluster) -> tuple[int, bool, bool]:
+    others = [each.data for each in cluster.objects if each.namespace == rendered.namespace and each is not rendered]
+    spec = mapping_at(rendered.data, "spec", "template", "spec")
+    uses = sum(
+        field[-1:] == (key,) and leaf == value
+        for data in (*others, mapping_at(rendered.data, "metadata"), spec)
+        for field, leaf in leaves(data)
+    )
+    return uses, value == rendered.name, key in _USUAL_KEYS
+
+
+RULE = ObjectRule("selector-mismatch", say("A workload must be able to find the pods that it makes."), check)

@@ -1,0 +1,114 @@
+"""A container mounts a volume that its pod does not define.
+
+This often follows a rename, or a patch that adds a container to a base with other names. A StatefulSet's claim
+templates count as volumes. The fix takes the volume with a near name, or the only one that nothing mounts.
+
+Bad:
+
+    # apps/pod.yaml
+    apiVersion: v1
+    kind: Pod
+    metadata:
+      name: web
+      namespace: default
+    spec:
+      containers:
+        - name: web
+          image: example.com/web:1
+          volumeMounts:
+            - name: caches
+              mountPath: /var/cache
+      volumes:
+        - name: cache
+          emptyDir: {}
+
+Good:
+
+    # apps/pod.yaml
+    apiVersion: v1
+    kind: Pod
+    metadata:
+      name: web
+      namespace: default
+    spec:
+      containers:
+        - name: web
+          image: example.com/web:1
+          volumeMounts:
+            - name: cache
+              mountPath: /var/cache
+      volumes:
+        - name: cache
+          emptyDir: {}
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.prose import listing, say
+from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.server.checks.basics import closest
+from bot.core.rules.server.checks.part import Part
+from bot.core.rules.server.checks.refusal import Refusal, Topic, Write
+from bot.core.rules.server.findings import finding_of, span_at
+from bot.core.rules.server.remedies import joint_fix
+from bot.core.rules.server.standing import standing
+from bot.core.source.values import Field, leaves, text_at, value_at
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    by_name = defaultdict(list)
+    for refusal in standing(Topic.VOLUME, rendered, cluster):
+        by_name[text_at(rendered.data, *refusal.field)].append(refusal)
+    for name, refusals in by_name.items():
+        yield _finding(name, refusals, rendered, fleet)
+
+
+def _finding(name: str, refusals: list[Refusal], rendered: Object, fleet: Fleet) -> Finding:
+    field = refusals[0].field[:-5]
+    pod = Part(value_at(rendered.data, *field), field)
+    volumes, mounted = _volumes(pod, rendered), _mounted(pod)
+    idle = [each for each in volumes if each not in mounted]
+    meant = closest(name, idle, 0.5) or closest(name, volumes, 0.6) or (idle[0] if len(idle) == 1 else None)
+    finding = replace(
+        finding_of(refusals[0], rendered, fleet),
+        message=say("{} mounts the volume {}, which it does not define", rendered.title, name),
+        label=say("its volumes are {}", listing(volumes)) if volumes else say("it has no volumes"),
+        notes=(refusals[0].doubt,) if refusals[0].doubt else (),
+    )
+    if meant is None:
+        return finding
+    in_mounts = joint_fix(rendered, [Write(each.field, meant) for each in refusals], fleet)
+    # A claim template's name is part of the names of live claims.
+    may_rename = meant in idle and "volumeClaimTemplates" not in volumes[meant]
+    in_volume = joint_fix(rendered, [Write(volumes[meant], name)], fleet) if may_rename else ()
+    if meant in idle and _occurrences(name, rendered) > _occurrences(meant, rendered):
+        span = span_at(rendered, volumes[meant], fleet)
+        return replace(finding, span=span, label=say("nothing mounts this one"), fixes=in_volume + in_mounts)
+    return replace(finding, fixes=in_mounts + in_volume)
+
+
+def _volumes(pod: Part, rendered: Object) -> dict[str, Field]:
+    claims = Part(rendered.data)["spec"]["volumeClaimTemplates"] if rendered.kind == "StatefulSet" else ()
+    names = [*(volume["name"] for volume in pod["volumes"]), *(claim["metadata"]["name"] for claim in claims)]
+    return {name.text: name.field for name in names}
+
+
+def _mounted(pod: Part) -> set[str]:
+    containers = (*pod["containers"], *pod["initContainers"])
+    return {use["name"].text for each in containers for use in (*each["volumeMounts"], *each["volumeDevices"])}
+
+
+def _occurrences(name: str, rendered: Object) -> int:
+    """Of two names, the right one tends to recur: in other mounts, in paths and in the names of sources."""
+    word = re.compile(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])")
+    return sum(isinstance(leaf, str) and bool(word.search(leaf)) for _, leaf in leaves(rendered.data))
+
+
+RULE = ObjectRule("undefined-volume", say("A mount refers by name to a volume of the same pod."), check)
