@@ -8,7 +8,10 @@ from bot.core.analysis.analyse import analyse
 from bot.core.analysis.repair import repair
 from tests.repos import cluster, deployment, manifest, tree
 
-CONTAINER = "resources:  # sized for the sale\n  limits:\n    cpu: 500m\n  requests:\n    cpu: 100m\nenvFrom:\n  - configMapRef:\n      name: env"
+CONTAINER = (
+    "resources:  # sized for the sale\n  limits:\n    cpu: 500m\n"
+    "  requests:\n    cpu: 100m\nenvFrom:\n  - configMapRef:\n      name: env"
+)
 VALID = (
     "# Café 😀\n"
     + deployment(container=CONTAINER)

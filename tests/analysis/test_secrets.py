@@ -17,7 +17,10 @@ def listing(text, **files):
     return {"apps/kustomization.yaml": text} | {f"apps/{name}": body for name, body in files.items()}
 
 
-PATCH = f"resources: [s.yaml]\npatches:\n  - target: {{kind: Secret}}\n    patch: |\n      - op: add\n        value: {VALUE}\n        path: /a/b\n"
+PATCH = (
+    f"resources: [s.yaml]\npatches:\n  - target: {{kind: Secret}}\n"
+    f"    patch: |\n      - op: add\n        value: {VALUE}\n        path: /a/b\n"
+)
 LEAKS = {
     "beside a missing namespace": secret(f"stringData: {{key: {VALUE}}}\n", None),
     "a number as key": secret(f"stringData:\n  1: {VALUE}\n"),

@@ -32,7 +32,7 @@ def test_each_way_of_starting_a_cluster(declaration):
 
 
 def test_an_instances_patches_reach_its_root():
-    patch = "{target: {kind: Kustomization}, patch: '[{op: add, path: /spec/postBuild, value: {substitute: {A: b}}}]'}"
+    patch = "{target: {kind: Kustomization}, patch: '- {op: add, path: /spec/postBuild, value: {substitute: {A: b}}}'}"
     files = {
         "ops/flux.yaml": f"kind: FluxInstance\nspec:\n  sync: {SYNC}\n  kustomize: {{patches: [{patch}]}}\n",
         "live/prod/job.yaml": manifest("ServiceAccount", "job-${A}"),
@@ -60,7 +60,9 @@ def test_a_root_that_gets_its_path_and_variables_from_a_patch_in_its_own_directo
         "base/root.yaml": flux_kustomization("root", "./envs/${ENV}", source=source),
         "base/apps.yaml": flux_kustomization(source=source),
         "base/job.yaml": manifest("ServiceAccount", "job-${FULL}"),
-        "envs/prod/kustomization.yaml": f"resources: [../../base]\npatches:\n  - target: {{name: root}}\n    patch: |\n      - {own}",
+        "envs/prod/kustomization.yaml": (
+            f"resources: [../../base]\npatches:\n  - target: {{name: root}}\n    patch: |\n      - {own}"
+        ),
     }
     assert "ServiceAccount/job-prod-1" in rendered(files | FAULTY)
     assert [each.clusters for each in check(files | FAULTY).errors if each.rule == "missing-namespace"] == [

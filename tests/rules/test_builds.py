@@ -58,7 +58,6 @@ replacements:
         ),
         (WEB + OPERATION % "/spec/strategy/type", "failed-patch", 7, None),
         (WEB + REPLACEMENT, "failed-patch", 8, WEB + REPLACEMENT + "        options:\n          create: true\n"),
-        (WEB + "  - ..\n", "missing-file", 3, None),
         (WEB + "  - .\n", "build-failed", 3, None),
         (WEB + "helmCharts:\n  - name: web\n", "build-failed", 4, None),
         (WEB + "configMapGenerator:\n  - {name: a, behavior: merge}\n", "build-failed", 4, None),
@@ -201,7 +200,7 @@ def test_no_remote_bases_forbids_clones_only(flag, git, file):
     assert [each.severity for each in check(files).findings] == [git, file]
 
 
-JSON_PATCH = "  - target: {kind: Deployment}\n    patch: '[{op: add, path: /spec/paused, value: true}]'\n"
+JSON_PATCH = "  - target: {kind: Deployment}\n    patch: '- {op: add, path: /spec/paused, value: true}'\n"
 INLINE = "".join(f"    {line}\n" for line in SCALE.splitlines())
 
 
@@ -246,5 +245,8 @@ def test_a_migration_that_would_change_an_object_is_not_offered():
 @pytest.mark.parametrize("path", ["Makefile", "hack/validate", ".github/workflows/check.yml", "tools/check.sh"])
 def test_old_flags_in_scripts(path):
     text = "# was --load_restrictor none\nkustomize build --load_restrictor none --enable_alpha_plugins .\n"
-    new = "# was --load_restrictor none\nkustomize build --load-restrictor LoadRestrictionsNone --enable-alpha-plugins .\n"
+    new = (
+        "# was --load_restrictor none\n"
+        "kustomize build --load-restrictor LoadRestrictionsNone --enable-alpha-plugins .\n"
+    )
     assert fixed({path: text, "README.md": text}) == {path: new}

@@ -84,7 +84,10 @@ def test_an_rbac_underscore_depends_on_the_flux_version(flux, name, expected):
 
 
 def test_a_binding_follows_its_role():
-    binding = "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %s}\nsubjects: [{kind: Group, name: log_reader}]"
+    binding = (
+        "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %s}\n"
+        "subjects: [{kind: Group, name: log_reader}]"
+    )
     files = cluster(flux="2.7.0") | {
         "apps/role.yaml": manifest("ClusterRole", "log_reader", None, api_version=RBAC),
         "apps/binding.yaml": manifest("RoleBinding", "logs", body=binding % "log_reader", api_version=RBAC),

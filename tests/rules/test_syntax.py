@@ -60,7 +60,10 @@ def test_documents_that_run_together_are_separated():
 
 def test_a_slip_in_a_kustomization_or_an_inline_patch():
     listing = "resources: [web.yaml]\nimages:\n  - name: example.com/main\n    newTag: v2\n"
-    patch = "patches:\n  - target: {kind: Deployment}\n    patch: |\n      - op: add\n        path: /spec/replicas\n        value: 2\n"
+    patch = (
+        "patches:\n  - target: {kind: Deployment}\n    patch: |\n"
+        "      - op: add\n        path: /spec/replicas\n        value: 2\n"
+    )
     files = cluster() | {"apps/web.yaml": deployment()}
     for word, line in (("newTag", 4), ("value", 10)):
         broken = files | {"apps/kustomization.yaml": (listing + patch).replace(word, f" {word}")}
@@ -100,7 +103,10 @@ def test_a_file_that_is_not_utf_8_is_told_so(path):
 
 def test_all_causes_are_reported_in_one_run_and_none_that_follows():
     files = cluster() | {
-        "apps/kustomization.yaml": "resources: [a.yaml, gone.yaml, web.yaml]\npatches: [{path: patch.yaml}]\nreplicas: [{name: gone, count: 2}]",
+        "apps/kustomization.yaml": (
+            "resources: [a.yaml, gone.yaml, web.yaml]\n"
+            "patches: [{path: patch.yaml}]\nreplicas: [{name: gone, count: 2}]"
+        ),
         "apps/a.yaml": settings("  a: [\n") + "---\n" + manifest("ServiceAccount", "job", None),
         "apps/web.yaml": deployment(container=SLIPPED),
         "apps/patch.yaml": settings("  b: c\n"),

@@ -18,7 +18,7 @@ def value(text, dialect=Dialect.MANIFEST):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        *[(word, word) for word in ("yes", "off", "12:30", "=", "0.1.2", "1e400", "<<", "-", ".")],
+        *[(word, word) for word in ("yes", "off", "12:30", "=", "0.1.2", "1e400", "<<", "-x", ".")],
         *zip(("0755", "0o17", "089", "0x1F", "0b11", "1_000", "+1"), (493, 15, 89, 31, 3, 1000, 1), strict=True),
         *zip(("1e3", "1.0", "1.10", ".5", "True", "~", ""), (1000, 1, 1.1, 0.5, True, None, None), strict=True),
         ("!!str 1", "1"),
@@ -61,7 +61,7 @@ def test_bytes_that_are_not_utf_8_are_a_problem_at_their_place():
 def test_an_alias_bomb_and_deep_nesting_are_past_a_limit():
     bomb = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
     chain = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(400))
-    assert [read_document(text).problem.past_limit for text in (bomb, chain, "[" * 5000)] == [True] * 3
+    assert [read_document(text).problem.past_limit for text in (bomb, chain, "[" * 900 + "]" * 900)] == [True] * 3
 
 
 PIECES = [

@@ -14,7 +14,7 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.prose import Prose, Quoted
 from bot.core.source.text import Text
-from bot.core.source.values import Data, map_scalars, mapping_at, text_at
+from bot.core.source.values import Data, map_scalars, mapping_at, text_at, with_value
 
 MASK = "***"
 _SHORTEST_SOUGHT = 4
@@ -24,6 +24,8 @@ _IS_SECRET = re.compile(r"""^\s{0,1}["']?kind["']?:\s*["']?Secret\b|^\s*\{.*kind
 _HOLDS_SECRET = re.compile(r"""kind["']?:\s*["']?Secret\b|secretGenerator|SecretGenerator""", re.IGNORECASE)
 _KEY = re.compile(r"""(\s*(?:- +)*)["']?([\w./-]+)["']?:(?:\s+|$)""")
 _HARMLESS = re.compile(r"\s*$|[<=>|]{7}|(apiVersion|kind|type|immutable):\s*[\w./\"'-]+\s*$")
+_OPEN_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _VALUE_KEYS = ("data", "stringData", "literals", "value")
 
 
@@ -77,7 +79,11 @@ class Secrets:
         )
         if (rendered.api_version, rendered.kind) != ("v1", "Secret"):
             return dict(data)
-        return {key: map_scalars(value, lambda _: MASK) if key in _VALUE_KEYS else value for key, value in data.items()}
+        shown = {
+            key: value if key in _OPEN_FIELDS else map_scalars(value, lambda _: MASK) for key, value in data.items()
+        }
+        has_copy = text_at(shown, "metadata", "annotations", _LAST_APPLIED)
+        return dict(with_value(shown, ("metadata", "annotations", _LAST_APPLIED), MASK)) if has_copy else shown
 
     @cached_property
     def _owners(self) -> list[Kustomization]:
@@ -124,7 +130,12 @@ def _in_other(lines: list[str]) -> Iterator[str]:
     depth = None
     for line in lines:
         key, indent = _KEY.match(line), len(line) - len(line.lstrip())
-        if depth is not None and line.strip() and indent <= depth and not (indent == depth and "=" in line and not key):
+        if (
+            depth is not None
+            and line.strip()
+            and indent <= depth
+            and not (indent == depth and line[indent] == "-" and not key)
+        ):
             depth = None
         if depth is None and key and key[2] in _VALUE_KEYS:
             depth = len(key[1])

@@ -4,20 +4,27 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
+import resource
 import subprocess
+import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from bot.core.errors import PrefluxError
 from bot.core.render.programs import Program, executable
 from bot.core.source.tree import Tree, join
 
 SECONDS_PER_BUILD = 120
+BYTES_PER_BUILD = 4 << 30
 
+_OUT_OF_MEMORY = re.compile(r"^(fatal error|runtime): .*(out of memory|cannot allocate memory)", re.MULTILINE)
 # With no PATH the program can start no git. Collecting garbage less often saves a third of its time.
-_ENVIRONMENT = {"PATH": "", "GOGC": "400"}
+_ENVIRONMENT = {"PATH": "", "GOGC": "400", "GOMEMLIMIT": "1GiB"}
 
 
 @dataclass(frozen=True)
@@ -64,23 +71,24 @@ def _stage(inputs: Tree, root: Path) -> None:
 
 
 def _execute(build: Build, root: Path) -> Outcome:
-    name = build.program.name
-    try:
-        run = subprocess.run(
-            [executable(build.program), *build.arguments],
-            cwd=root,
-            env=_ENVIRONMENT,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=SECONDS_PER_BUILD,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise PrefluxError(f"{name} did not finish one build within {SECONDS_PER_BUILD} seconds") from None
-    if run.returncode == 0:
-        return Outcome(run.stdout.decode(errors="replace"), None)
-    complaint = os.fsdecode(run.stderr).replace(f"{root}/", "").replace(str(root), ".")
-    # Being killed or running out of memory says nothing about the inputs.
-    if run.returncode < 0 or not complaint.strip() or "fatal error: runtime:" in complaint:
-        raise PrefluxError(f"{name} was stopped before it finished (status {run.returncode})")
+    name, command = build.program.name, [str(executable(build.program)), *build.arguments]
+    pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=root, env=_ENVIRONMENT, **pipes) as process:
+        try:
+            if sys.platform == "linux":
+                with suppress(ProcessLookupError, ValueError, PermissionError):  # it has ended, or has a lower limit
+                    resource.prlimit(process.pid, resource.RLIMIT_DATA, (BYTES_PER_BUILD, BYTES_PER_BUILD))
+            output, errors = process.communicate(timeout=SECONDS_PER_BUILD)
+        except subprocess.TimeoutExpired:
+            raise PrefluxError(f"{name} did not finish one build within {SECONDS_PER_BUILD} seconds") from None
+        finally:
+            process.kill()
+    if process.returncode == 0:
+        return Outcome(output.decode(errors="replace"), None)
+    complaint = os.fsdecode(errors).replace(f"{root}/", "").replace(str(root), ".")
+    # Being killed or running out of memory says nothing about whether Flux would manage.
+    if _OUT_OF_MEMORY.search(complaint):
+        raise PrefluxError(f"{name} needed more than {BYTES_PER_BUILD >> 30} GB of memory for one build")
+    if process.returncode < 0 or not complaint.strip():
+        raise PrefluxError(f"{name} was stopped before it finished (status {process.returncode})")
     return Outcome("", complaint)

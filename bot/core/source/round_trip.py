@@ -67,11 +67,11 @@ def _styled(data: Any) -> Any:
         case str() if "\n" in data:
             plain_lines = data.replace("\n", "").isprintable() and not data[0].isspace() and data[-2:] != "\n\n"
             return LiteralScalarString(data) if plain_lines else DoubleQuotedScalarString(data)
-        case str() if not isinstance(resolve(data, Dialect.YAML_1_1), str) or is_date(data) or _is_clock(data):
+        case str() if not data.isprintable() or _looks_typed(data):
             return DoubleQuotedScalarString(data)
     return data
 
 
-def _is_clock(text: str) -> bool:
-    """YAML 1.1 reads `12:30` as a number in base 60."""
-    return ":" in text and text.replace(":", "").isdigit()
+def _looks_typed(text: str) -> bool:
+    is_clock = ":" in text and text.replace(":", "").isdigit()  # YAML 1.1 reads `12:30` as a number in base 60
+    return is_clock or is_date(text) or not isinstance(resolve(text, Dialect.YAML_1_1), str)

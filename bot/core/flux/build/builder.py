@@ -18,12 +18,13 @@ from bot.core.source.document import Document
 from bot.core.source.keys import non_string_keys, repeated_keys
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
-from bot.core.source.tree import File, Tree, is_within, parent
+from bot.core.source.tree import YAML_SUFFIXES, File, Tree, is_within, parent
 from bot.core.source.values import Data
 
 MAX_FAILED_STEPS = 25
 MAX_PLUGIN_NESTING = 2
 
+_ANCHOR = re.compile(r"[\s\[{,]&[\w-]+\s")
 _NO_TARGET = re.compile(
     "no matches for Id|failed to find unique target|nothing selected by|does not match a config with"
     "|cannot merge or replace|cannot be mapped to a field"
@@ -34,7 +35,21 @@ _BAD_KEY = re.compile("already defined at line|unsupported type: map|invalid map
 
 def build(kustomize: Kustomize, artifact: Tree, directory: str, spec: Data, nesting: int = 0) -> Built:
     layout = plan(artifact, directory, spec, partial(_plugin_configurations, kustomize, nesting))
+    for file in layout.files.values():
+        _refuse_alias_bomb(file)
     return _Attempt(kustomize, layout).finish()
+
+
+def _refuse_alias_bomb(file: File) -> None:
+    """kustomize would expand it until memory runs out. Only a file with several anchors is worth parsing for that."""
+    if file.path.endswith(YAML_SUFFIXES) and len(_ANCHOR.findall(file.text.chars)) > 2:
+        for document in file.blob.documents:
+            _refuse_if_past_limit(file, document)
+
+
+def _refuse_if_past_limit(file: File, document: Document) -> None:
+    if document.problem and document.problem.past_limit:
+        raise PrefluxError(f"{file.path} is past a limit: {document.problem.message}")
 
 
 def _plugin_configurations(kustomize: Kustomize, nesting: int, artifact: Tree, directory: str) -> list[Data] | None:
@@ -177,9 +192,7 @@ class _Attempt:
 
     def _refused(self, file: File, document: Document, step: Step | None) -> BrokenDocument | None:
         """No two YAML parsers agree everywhere, so a syntax error stands only if kustomize sees one too."""
-        assert document.problem
-        if document.problem.past_limit:
-            raise PrefluxError(f"{file.path} is past a limit: {document.problem.message}")
+        _refuse_if_past_limit(file, document)
         whole = step is None or not file.blob.editable
         data = file.blob.data if whole else file.text.chars[document.start : document.end].encode()
         complaint = self._kustomize.syntax_complaint(data, file.path, is_kustomization=step is None)

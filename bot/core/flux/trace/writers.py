@@ -92,7 +92,7 @@ def _may_give(writer: Writer, value: Any) -> bool:
         return bool(written) and written in rendered and writer.field != ("name",)
     if writer.step.field in GENERATOR_FIELDS and writer.field[:1] == ("literals",):
         return written.partition("=")[2].strip("\"'") == rendered
-    return written == rendered
+    return written.rstrip() == rendered.rstrip()  # kustomize trims a patch, and so its last block
 
 
 def _other(value: Any) -> Any:

@@ -59,7 +59,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     failed, owner = failure.fault, failure.owner
     if not (isinstance(failed, FailedStep) and (step := failed.step) and owner.built):
         return
-    if step.field not in (*PATCH_FIELDS, "replacements"):
+    if step.field not in (*PATCH_FIELDS, "replacements") or "invalid Kustomization" in failed.message:
         return
     noun = say("replacement") if step.field == "replacements" else say("patch")
     span = span_of_step(owner, step, fleet)

@@ -69,7 +69,8 @@ def _slip_near(place: Location, judge: Callable[[Any], list[Field]]) -> Slip | N
 def _misfit_fields(catalog: Catalog, is_patch: bool, data: Any) -> list[Field]:
     schema = catalog.schema(text_at(data, "apiVersion"), text_at(data, "kind"))
     found = misfits(schema, map_scalars(data, unknown_if_variable)) if schema else []
-    return [each.field for each in found if not (is_patch and each.fault is Fault.MISSING_FIELD)]
+    telling = (Fault.UNKNOWN_FIELD, Fault.WRONG_TYPE, *([] if is_patch else [Fault.MISSING_FIELD]))
+    return [each.field for each in found if each.fault in telling]
 
 
 def _slip(file: File, found: list[Repair], changes: frozenset[Object]) -> Slip | None:
