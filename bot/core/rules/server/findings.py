@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
@@ -11,6 +12,7 @@ from bot.core.prose import Prose, say
 from bot.core.rules.rule import Finding, span_of
 from bot.core.rules.server.checks.refusal import Refusal, Verdict
 from bot.core.rules.server.remedies import fixes
+from bot.core.rules.server.standing import Outranking
 from bot.core.rules.shared.identity import stable_field
 from bot.core.source.text import Span
 from bot.core.source.values import Field, dotted, value_at
@@ -18,7 +20,7 @@ from bot.core.source.values import Field, dotted, value_at
 
 def finding_of(refusal: Refusal, rendered: Object, fleet: Fleet) -> Finding:
     notes = [refusal.doubt] if refusal.doubt else []
-    return Finding(
+    finding = Finding(
         "warning" if refusal.doubt else "error",
         _message(refusal, rendered),
         _span(refusal, rendered, fleet),
@@ -31,6 +33,10 @@ def finding_of(refusal: Refusal, rendered: Object, fleet: Fleet) -> Finding:
         fixes=fixes(rendered, refusal.remedies, fleet),
         rescuable=refusal.lacks is not None,
     )
+    if not isinstance(refusal, Outranking):
+        return finding
+    warning = refusal.warning
+    return replace(finding, span=warning.span, explains=(warning.span,), fixes=finding.fixes or warning.fixes)
 
 
 def once_per_place(findings: Iterable[Finding]) -> Iterator[Finding]:

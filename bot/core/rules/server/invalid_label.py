@@ -49,7 +49,7 @@ _LONGEST_VALUE = 63
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    found = standing(Topic.LABEL, rendered, cluster)
+    found = standing(Topic.LABEL, rendered, cluster, fleet)
     yield from once_per_place(_finding(refusal, found, rendered, fleet) for refusal in found)
     yield from non_string_findings("labels", rendered, cluster, fleet)
     if rendered.is_flux_kustomization:

@@ -41,7 +41,7 @@ from bot.core.rules.server.standing import standing
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    found = standing(Topic.METADATA, rendered, cluster)
+    found = standing(Topic.METADATA, rendered, cluster, fleet)
     yield from once_per_place(finding_of(each, rendered, fleet) for each in found)
     yield from non_string_findings("annotations", rendered, cluster, fleet)
 

@@ -58,7 +58,7 @@ from bot.core.rules.server.standing import standing
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    for refusal in standing(Topic.SCHEDULE, rendered, cluster):
+    for refusal in standing(Topic.SCHEDULE, rendered, cluster, fleet):
         what = say("schedule") if refusal.field[-1] == "schedule" else say("time zone")
         message = say("{} has a {} that the API server refuses", rendered.title, what)
         yield replace(finding_of(refusal, rendered, fleet), message=message)

@@ -53,7 +53,7 @@ from bot.core.rules.server.standing import standing
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    found = [each for each in standing(Topic.OTHER, rendered, cluster) if each.verdict is Verdict.REQUIRED]
+    found = [each for each in standing(Topic.OTHER, rendered, cluster, fleet) if each.verdict is Verdict.REQUIRED]
     return once_per_place(finding_of(each, rendered, fleet) for each in found)
 
 

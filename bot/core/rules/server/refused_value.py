@@ -50,7 +50,7 @@ from bot.core.rules.server.standing import standing
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    found = [each for each in standing(Topic.OTHER, rendered, cluster) if each.verdict is not Verdict.REQUIRED]
+    found = [each for each in standing(Topic.OTHER, rendered, cluster, fleet) if each.verdict is not Verdict.REQUIRED]
     return once_per_place(finding_of(each, rendered, fleet) for each in found)
 
 

@@ -72,7 +72,7 @@ _USUAL_KEYS = (
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    found = standing(Topic.SELECTOR, rendered, cluster)
+    found = standing(Topic.SELECTOR, rendered, cluster, fleet)
     # With no labels at all, that is the one cause.
     for refusal in found if mapping_at(rendered.data, *_LABELS) else found[:1]:
         is_pair = refusal.field[:-1] == _SELECTOR

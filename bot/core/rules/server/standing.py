@@ -1,34 +1,41 @@
-"""The refusals that these rules report: those that a cluster would make, and that no schema accounts for."""
+"""The refusals that these rules report: those that a cluster would make, and that the schema rules leave over."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
-from bot.core.flux.fleet import Cluster
+from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import say
-from bot.core.rules.server.checks.refusal import Refusal, Topic
+from bot.core.rules.rule import Finding
+from bot.core.rules.schema.case import Case, Cause
+from bot.core.rules.schema.causes import causes
+from bot.core.rules.server.checks.refusal import Refusal, Topic, Verdict
 from bot.core.rules.server.refusals import complaints
-from bot.core.schemas.fit import Fault, Misfit, misfits
-from bot.core.source.values import Field
+from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.source.values import Data, Field, value_at
 
 _KNOWN: WeakKeyDictionary[Object, list[Refusal]] = WeakKeyDictionary()
 
 
-def standing(topic: Topic, rendered: Object, cluster: Cluster) -> list[Refusal]:
+@dataclass(frozen=True, kw_only=True)
+class Outranking(Refusal):
+    """It proves that a mistake of which a schema rule only warns is an error, and takes that warning's place."""
+
+    warning: Finding
+
+
+def standing(topic: Topic, rendered: Object, cluster: Cluster, fleet: Fleet) -> list[Refusal]:
     """An object is validated once, for all the rules."""
     if (found := _KNOWN.get(rendered)) is None:
-        found = _KNOWN[rendered] = _standing(rendered, cluster)
+        version = cluster.installation.kubernetes
+        found = [made for each in complaints(rendered.data) if (made := _as_of(version, each))]
+        case = Case.of(rendered, cluster, fleet) if found else None
+        for cause in causes(case) if case else ():
+            found = _left_by(cause, found, rendered.data)
+        _KNOWN[rendered] = found
     return [each for each in found if each.topic is topic]
-
-
-def _standing(rendered: Object, cluster: Cluster) -> list[Refusal]:
-    version = cluster.installation.kubernetes
-    found = [made for each in complaints(rendered.data) if (made := _as_of(version, each))]
-    schema = cluster.catalog.schema(rendered.api_version, rendered.kind) if found else None
-    unfit = misfits(schema, rendered.data) if schema else []
-    return [each for each in found if not any(_accounts_for(misfit, each) for misfit in unfit)]
 
 
 def _as_of(version: tuple[int, int] | None, refusal: Refusal) -> Refusal | None:
@@ -40,15 +47,37 @@ def _as_of(version: tuple[int, int] | None, refusal: Refusal) -> Refusal | None:
     return refusal
 
 
-def _accounts_for(misfit: Misfit, refusal: Refusal) -> bool:
-    if misfit.fault is Fault.UNKNOWN_FIELD:
-        return refusal.lacks is not None and _is_within(refusal.lacks, misfit.field[:-2])
-    return any(
-        _is_within(field, misfit.field) or _is_within(misfit.field, field)
-        for field in (refusal.field, refusal.rival)
-        if field
+def _left_by(cause: Cause, found: list[Refusal], data: Data) -> list[Refusal]:
+    """What follows from a schema rule's finding goes, unless it makes an error of a warning."""
+    cured: set[Field] = set()
+    if cause.change:
+        written, meant = ({each.field for each in complaints(version)} for version in cause.change)
+        cured = written - meant
+    # The rule for unknown fields raises its own warning, where its repair cures a refusal.
+    is_raised = cause.misfits[0].fault is Fault.UNKNOWN_FIELD and any(
+        each.field in cured and not each.doubt for each in found
     )
+    is_error, left = is_raised or cause.finding.severity == "error", []
+    for refusal in found:
+        if (
+            refusal.field not in cured and not any(_accounts_for(each, refusal, data) for each in cause.misfits)
+        ) or isinstance(refusal, Outranking):
+            left.append(refusal)
+        elif not (is_error or refusal.doubt):
+            left.append(Outranking(**vars(refusal), warning=cause.finding))
+            is_error = True
+    return left
 
 
-def _is_within(inner: Field, outer: Field) -> bool:
-    return inner[: len(outer)] == outer
+def _accounts_for(misfit: Misfit, refusal: Refusal, data: Data) -> bool:
+    if misfit.fault is not Fault.UNKNOWN_FIELD:
+        return any(_overlap(field, misfit.field) for field in (refusal.field, refusal.rival) if field)
+    # An unknown field in the very mapping that lacks one was presumably meant for it.
+    holder = refusal.lacks or ()
+    while holder and not isinstance(value_at(data, *holder), dict):
+        holder = holder[:-1]
+    return refusal.verdict is Verdict.REQUIRED and misfit.field[:-1] == holder
+
+
+def _overlap(one: Field, other: Field) -> bool:
+    return one[: len(other)] == other[: len(one)]

@@ -64,7 +64,7 @@ from bot.core.source.values import Field, leaves, text_at, value_at
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     by_name = defaultdict(list)
-    for refusal in standing(Topic.VOLUME, rendered, cluster):
+    for refusal in standing(Topic.VOLUME, rendered, cluster, fleet):
         by_name[text_at(rendered.data, *refusal.field)].append(refusal)
     for name, refusals in by_name.items():
         yield _finding(name, refusals, rendered, fleet)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from bot.core.prose import say
-from bot.core.rules.server.checks.basics import at_least, at_most_one, between, formed, one_of, required
+from bot.core.rules.server.checks.basics import at_least, at_most_one, between, formed, never_blank, one_of, required
 from bot.core.rules.server.checks.forms import DNS_LABEL, PATH_SEGMENT
 from bot.core.rules.server.checks.part import Part, Refusals, given
-from bot.core.rules.server.checks.quantities import positive
+from bot.core.rules.server.checks.quantities import CONTAINER_RESOURCES, positive, resource_name
 
 _SOURCES = {
     "ContainerResource": "containerResource",
@@ -35,7 +35,7 @@ def autoscaler_v2(root: Part) -> Refusals:
         yield from _metric(metric)
     for rules in spec["behavior"].present("scaleUp", "scaleDown"):
         yield from between(0, 3600, rules["stabilizationWindowSeconds"])
-        yield from one_of(rules["selectPolicy"], "Disabled", "Max", "Min")
+        yield from never_blank(rules["selectPolicy"], "Disabled", "Max", "Min")
         for policy in rules["policies"]:
             yield from one_of(policy["type"], "Percent", "Pods", needed=True)
             yield from required(policy["value"], policy["periodSeconds"])
@@ -46,9 +46,8 @@ def autoscaler_v2(root: Part) -> Refusals:
 def _target_and_bounds(spec: Part) -> Refusals:
     least, most, target = spec["minReplicas"], spec["maxReplicas"], spec["scaleTargetRef"]
     yield from _reference(target)
-    if target["kind"].text not in ("", "ReplicationController") and "/" not in (
-        target["apiVersion"].text_or("") or "/"
-    ):
+    version = target["apiVersion"].text_or("")
+    if target["kind"].text not in ("", "ReplicationController") and version is not None and "/" not in version:
         refusal = target["apiVersion"].invalid("apiVersion must specify API group")
         yield refusal.doubted(say("Kubernetes refuses it from 1.34 on, and only in a new autoscaler"))
     yield from required(most)
@@ -94,6 +93,7 @@ def _metric(metric: Part) -> Refusals:
         yield from formed(source["metric"]["name"], PATH_SEGMENT, needed=True)
     if sort.text == "ContainerResource":
         yield from formed(source["container"], DNS_LABEL, needed=True)
+        yield from resource_name(source["name"], CONTAINER_RESOURCES)
     if sort.text == "Object":
         yield from _reference(source["describedObject"])
     yield from _target(source["target"], sort.text)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import LiteralString
 
-from bot.core.prose import listing, say
+from bot.core.prose import Prose, listing, say
 from bot.core.rules.server.checks.forms import PORT_NAME, Form
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.refusal import Verdict
@@ -29,10 +29,20 @@ def formed(part: Part, form: Form, *, needed: bool = False) -> Refusals:
 
 def one_of(part: Part, *members: str, needed: bool = False) -> Refusals:
     if part.text and part.text not in members:
-        detail = say("supported values: {}", listing(members, most=len(members)))
-        yield part.refused(Verdict.UNSUPPORTED, detail).meaning(closest(part.text, members))
+        yield part.refused(Verdict.UNSUPPORTED, _supported(members)).meaning(closest(part.text, members))
     elif needed:
         yield from required(part)
+
+
+def never_blank(part: Part, *members: str) -> Refusals:
+    """Like `one_of`, for a field in which the server tells the empty string from absence."""
+    if part.value == "":
+        yield part.refused(Verdict.UNSUPPORTED, _supported(members)).removable()
+    yield from one_of(part, *members)
+
+
+def _supported(members: Sequence[str]) -> Prose:
+    return say("supported values: {}", listing(members, most=len(members)))
 
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:

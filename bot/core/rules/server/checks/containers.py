@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bot.core.prose import say
-from bot.core.rules.server.checks.basics import PROTOCOLS, formed, one_of, port_number, required, unique
+from bot.core.rules.server.checks.basics import PROTOCOLS, formed, never_blank, one_of, port_number, required, unique
 from bot.core.rules.server.checks.environment import environment
 from bot.core.rules.server.checks.forms import DNS_LABEL, PORT_NAME
 from bot.core.rules.server.checks.part import Part, Refusals, given
@@ -22,11 +22,11 @@ def containers(pod: Part) -> Refusals:
         yield from required(container["image"])
         yield from one_of(container["imagePullPolicy"], "Always", "IfNotPresent", "Never")
         yield from one_of(container["terminationMessagePolicy"], "FallbackToLogsOnError", "File")
-        yield from one_of(container["restartPolicy"], "Always", "Never", "OnFailure")
+        yield from never_blank(container["restartPolicy"], "Always", "Never", "OnFailure")
         yield from _ports(container["ports"])
         yield from _resources(container["resources"])
         yield from environment(container)
-        yield from probes_and_hooks(container)
+        yield from probes_and_hooks(container, pod["terminationGracePeriodSeconds"])
         yield from container_security(container["securityContext"])
     yield from _host_ports(pod)
     for container in pod["initContainers"]:

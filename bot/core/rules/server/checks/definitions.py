@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from bot.core.prose import say
 from bot.core.rules.server.checks.basics import between, formed, one_of, required, unique
 from bot.core.rules.server.checks.forms import DNS_1035_LABEL, SUBDOMAIN
 from bot.core.rules.server.checks.part import Part, Refusals, given
@@ -18,6 +19,11 @@ def definition(root: Part) -> Refusals:
     yield from _names(root["metadata"], spec["group"], spec["names"])
     yield from one_of(spec["scope"], "Cluster", "Namespaced", needed=True)
     yield from _versions(spec["versions"], spec["preserveUnknownFields"])
+    if (preserves := spec["preserveUnknownFields"]).value is True:
+        refusal = preserves.invalid(
+            "cannot set to true, set x-kubernetes-preserve-unknown-fields in the schema instead"
+        )
+        yield refusal.doubted(say("a definition that already has it may keep it"))
     for conversion in spec.present("conversion"):
         strategy, webhook = conversion["strategy"], conversion["webhook"]
         yield from one_of(strategy, "None", "Webhook", needed=True)
@@ -59,7 +65,7 @@ def _names(metadata: Part, group: Part, names: Part) -> Refusals:
     if re.search(r"(^|\.)(k8s|kubernetes)\.io$", group.text) and approval.is_empty:
         yield approval.missing("protected groups must have approval annotation")
     for each in (names["singular"], *names["shortNames"], *names["categories"]):
-        yield from formed(each, DNS_1035_LABEL)
+        yield from formed(each, DNS_1035_LABEL, needed=each.name != "singular")
     yield from required(names["kind"])
     for kind in names.present("kind", "listKind"):
         if kind.text and (fault := DNS_1035_LABEL.fault(kind.text.lower())):
@@ -85,11 +91,12 @@ def _versions(versions: Part, preserves: Part) -> Refusals:
             yield from one_of(column["type"], *_COLUMN_TYPES, needed=True)
             yield from _json_path(column["jsonPath"])
         for scale in version["subresources"].present("scale"):
-            yield from _json_path(scale["specReplicasPath"])
-            yield from _json_path(scale["statusReplicasPath"])
+            yield from _json_path(scale["specReplicasPath"], ".spec.")
+            yield from _json_path(scale["statusReplicasPath"], ".status.")
 
 
-def _json_path(path: Part) -> Refusals:
+def _json_path(path: Part, start: str = ".") -> Refusals:
     yield from required(path)
-    if path.text and path.text[0] != ".":
-        yield path.invalid("must be a simple json path starting with .").meaning(f".{path.text}")
+    if path.text and not path.text.startswith(start):
+        refusal = path.invalid("must be a simple json path starting with {}", start)
+        yield refusal.meaning(f".{path.text}" if f".{path.text}".startswith(start) else None)

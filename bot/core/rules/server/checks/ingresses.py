@@ -6,7 +6,15 @@ from dataclasses import replace
 
 from bot.core.prose import say
 from bot.core.rules.server.checks.basics import exactly_one, formed, one_of, port_number, required
-from bot.core.rules.server.checks.forms import ABSOLUTE_PATH, DNS_LABEL, HOST, PORT_NAME, SUBDOMAIN, address
+from bot.core.rules.server.checks.forms import (
+    ABSOLUTE_PATH,
+    DNS_LABEL,
+    HOST,
+    PATH_SEGMENT,
+    PORT_NAME,
+    SUBDOMAIN,
+    address,
+)
 from bot.core.rules.server.checks.part import Part, Refusals, given
 
 _NOT_IN_A_PATH = ("//", "/./", "/../", "%2f", "%2F")
@@ -46,7 +54,16 @@ def ingress_class(root: Part) -> Refusals:
     if controller.text and not (path and SUBDOMAIN.fits(domain)):
         yield controller.invalid('must be a domain-prefixed path (such as "acme.io/foo")')
     for parameters in root["spec"].present("parameters"):
-        yield from required(parameters["kind"], parameters["name"])
+        yield from _resource(parameters)
+        yield from one_of(scope := parameters["scope"], "Cluster", "Namespace")
+        if scope.text == "Namespace":
+            yield from formed(parameters["namespace"], DNS_LABEL, needed=True)
+
+
+def _resource(reference: Part) -> Refusals:
+    yield from formed(reference["apiGroup"], SUBDOMAIN, needed=reference["apiGroup"].is_present)
+    yield from formed(reference["kind"], PATH_SEGMENT, needed=True)
+    yield from formed(reference["name"], PATH_SEGMENT, needed=True)
 
 
 def _path(entry: Part) -> Refusals:
@@ -67,7 +84,7 @@ def _backend(backend: Part) -> Refusals:
     none, both = "resource or service backend is required", "cannot set both resource and service backends"
     yield from exactly_one(backend, ("service", "resource"), none, both)
     for resource in backend.present("resource"):
-        yield from required(resource["kind"], resource["name"])
+        yield from _resource(resource)
     for service in backend.present("service"):
         yield from formed(service["name"], DNS_LABEL, needed=True)
         if service["name"].text[:1].isdigit() and DNS_LABEL.fits(service["name"].text):

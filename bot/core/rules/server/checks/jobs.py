@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from bot.core.prose import say
-from bot.core.rules.server.checks.basics import at_least, exactly_one, one_of, required, unique
+from bot.core.rules.server.checks.basics import at_least, exactly_one, formed, never_blank, one_of, required, unique
+from bot.core.rules.server.checks.forms import QUALIFIED_NAME
 from bot.core.rules.server.checks.labels import label_selector, selects_template
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.pods import pod_template
@@ -50,8 +51,8 @@ def _job_spec(spec: Part) -> Refusals:
     yield from pod_template(spec["template"])
     yield from at_least(0, *spec.present(*_COUNTS))
     mode, restart = spec["completionMode"], spec["template"]["spec"]["restartPolicy"]
-    yield from one_of(mode, "NonIndexed", "Indexed")
-    yield from one_of(spec["podReplacementPolicy"], "Failed", "TerminatingOrFailed")
+    yield from never_blank(mode, "NonIndexed", "Indexed")
+    yield from never_blank(spec["podReplacementPolicy"], "Failed", "TerminatingOrFailed")
     # A Job, unlike a CronJob's template, gets one completion if it sets neither.
     is_defaulted = spec.field == ("spec",) and not spec["parallelism"].is_present
     if mode.text == "Indexed" and spec["completions"].is_absent and not is_defaulted:
@@ -93,4 +94,6 @@ def _failure_rule(rule: Part, pod: Part) -> Refusals:
         ):
             refusal = name.invalid("must be one of the container or initContainer names in the pod template")
             yield replace(refusal, lacks=pod["containers"].field)
-    yield from required(*(condition["type"] for condition in rule["onPodConditions"]))
+    for condition in rule["onPodConditions"]:
+        yield from formed(condition["type"], QUALIFIED_NAME, needed=True)
+        yield from one_of(condition["status"], "False", "True", "Unknown")

@@ -49,7 +49,7 @@ def _annotations(annotations: Part) -> Refusals:
 
 def _bookkeeping(metadata: Part) -> Refusals:
     for finalizer in metadata["finalizers"]:
-        yield from formed(finalizer, QUALIFIED_NAME)
+        yield from formed(finalizer, QUALIFIED_NAME, needed=True)
     for owner in metadata["ownerReferences"]:
         yield from required(owner["apiVersion"], owner["kind"], owner["name"], owner["uid"])
     if (managed := metadata["managedFields"]).is_filled:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from bot.core.prose import say
-from bot.core.rules.server.checks.basics import formed, one_of, required, unique
+from bot.core.rules.server.checks.basics import formed, never_blank, required, unique
 from bot.core.rules.server.checks.forms import DNS_LABEL, RELATIVE_PATH
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.refusal import Topic, Verdict
@@ -37,7 +37,7 @@ def _mount(mount: Part, privileged: Part) -> Refusals:
     if mount["subPath"].text and mount["subPathExpr"].text:
         yield given(mount["subPath"], mount["subPathExpr"].invalid("subPathExpr and subPath are mutually exclusive"))
     propagation = mount["mountPropagation"]
-    yield from one_of(propagation, "Bidirectional", "HostToContainer", "None")
+    yield from never_blank(propagation, "Bidirectional", "HostToContainer", "None")
     if propagation.text == "Bidirectional" and privileged.is_off:
         words = "Bidirectional mount propagation is available only to privileged containers"
         yield given(privileged, propagation.forbidden(words))

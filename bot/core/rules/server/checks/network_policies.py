@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bot.core.rules.server.checks.basics import PROTOCOLS, formed, one_of, port_number, port_or_name
+from bot.core.rules.server.checks.basics import PROTOCOLS, formed, never_blank, one_of, port_number, port_or_name
 from bot.core.rules.server.checks.forms import CIDR, network
 from bot.core.rules.server.checks.labels import label_selector
 from bot.core.rules.server.checks.part import Part, Refusals, given
@@ -26,7 +26,7 @@ def network_policy(root: Part) -> Refusals:
 
 def _port(entry: Part) -> Refusals:
     port, end = entry["port"], entry["endPort"]
-    yield from one_of(entry["protocol"], *PROTOCOLS)
+    yield from never_blank(entry["protocol"], *PROTOCOLS)
     if malformed := [*port_or_name(port, needed=port.is_present), *port_number(end, needed=end.is_present)]:
         yield from malformed
     elif end.number is not None and (port.is_absent or port.text):

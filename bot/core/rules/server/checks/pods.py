@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bot.core.rules.server.checks.basics import between, formed, one_of, required, unique
+from bot.core.rules.server.checks.basics import between, formed, never_blank, one_of, required, unique
 from bot.core.rules.server.checks.containers import containers
 from bot.core.rules.server.checks.forms import DNS_LABEL, IP, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.rules.server.checks.metadata import template_metadata
@@ -43,7 +43,7 @@ def _pod_spec(spec: Part, claimed: list[Part]) -> Refusals:
     for name in (account, *spec.present("nodeName", "priorityClassName", "runtimeClassName")):
         yield from formed(name, SUBDOMAIN)
     yield from between(1, 2**31 - 1, spec["activeDeadlineSeconds"])
-    yield from one_of(spec["preemptionPolicy"], "Never", "PreemptLowerPriority")
+    yield from never_blank(spec["preemptionPolicy"], "Never", "PreemptLowerPriority")
     for system in spec.present("os"):
         yield from one_of(system["name"], "linux", "windows", needed=True)
     for gate in spec["readinessGates"]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import combinations
 
 from bot.core.prose import say
-from bot.core.rules.server.checks.basics import count_or_percent, formed, one_of, required, unique
+from bot.core.rules.server.checks.basics import count_or_percent, formed, never_blank, one_of, required, unique
 from bot.core.rules.server.checks.forms import DNS_LABEL, QUALIFIED_NAME
 from bot.core.rules.server.checks.labels import label_map, label_selector
 from bot.core.rules.server.checks.part import Part, Refusals, given
@@ -35,7 +35,7 @@ def disruption_budget(root: Part) -> Refusals:
     yield from count_or_percent(least)
     yield from count_or_percent(most)
     yield from label_selector(spec["selector"])
-    yield from one_of(spec["unhealthyPodEvictionPolicy"], "AlwaysAllow", "IfHealthyBudget")
+    yield from never_blank(spec["unhealthyPodEvictionPolicy"], "AlwaysAllow", "IfHealthyBudget")
 
 
 def quota(root: Part) -> Refusals:
@@ -46,11 +46,25 @@ def quota(root: Part) -> Refusals:
             yield count.invalid("must be an integer")
     for scope in spec["scopes"]:
         yield from one_of(scope, *_SCOPES, needed=True)
+        if scope.text and f"Not{scope.text}" in (each.text for each in spec["scopes"]):
+            yield scope.invalid("conflicting scopes")
+        yield from _in_scope(spec["hard"], scope)
     for expression in spec["scopeSelector"]["matchExpressions"]:
         yield from one_of(expression["scopeName"], *_SCOPES, needed=True)
         yield from one_of(expression["operator"], "In", "NotIn", "Exists", "DoesNotExist", needed=True)
+        yield from _in_scope(spec["hard"], expression["scopeName"])
         if expression["operator"].text in ("In", "NotIn"):
             yield from required(expression["values"])
+
+
+def _in_scope(hard: Part, scope: Part) -> Refusals:
+    """A scope of pods can only limit what pods use."""
+    if scope.text not in _SCOPES[:-1]:
+        return
+    tracked = ("pods", "cpu", "memory") if scope.text != "BestEffort" else ("pods",)
+    for count in hard.present(*_QUOTAS):
+        if count.name.rpartition(".")[2] not in tracked:
+            yield given(count, scope.invalid("unsupported scope applied to resource {}", count.name))
 
 
 def limit_range(root: Part) -> Refusals:
@@ -79,15 +93,9 @@ def _in_order(limit: Part) -> Refusals:
         bounds = [limit[each][name] for each in _RISING_LIMITS]
         if clashes := [(low, high) for low, high in combinations(bounds, 2) if exceeds(low, high)]:
             low, high = clashes[0]
-            words = say(
-                "{} value {} is greater than {} value {}",
-                *(str(x) for each in (low, high) for x in (each.field[-2], each.value)),
-            )
-            blamed, other = (
-                (high, low)
-                if sum(high in each for each in clashes) > sum(low in each for each in clashes)
-                else (low, high)
-            )
+            words = say("{} is greater than {}", *(f"{each.field[-2]} value {each.value}" for each in (low, high)))
+            involved = [each for clash in clashes for each in clash]
+            blamed, other = (high, low) if involved.count(high) > involved.count(low) else (low, high)
             yield given(other, blamed.invalid("{}", words))
     for _, ratio in limit["maxLimitRequestRatio"].entries():
         if exceeds(Part(1), ratio):
@@ -96,7 +104,7 @@ def _in_order(limit: Part) -> Refusals:
 
 def priority_class(root: Part) -> Refusals:
     name, value = root["metadata"]["name"], root["value"]
-    yield from one_of(root["preemptionPolicy"], "Never", "PreemptLowerPriority")
+    yield from never_blank(root["preemptionPolicy"], "Never", "PreemptLowerPriority")
     if name.text.startswith("system-"):
         if name.text not in ("system-node-critical", "system-cluster-critical"):
             yield name.forbidden("priority class names with 'system-' prefix are reserved for system use only")

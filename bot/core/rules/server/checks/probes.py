@@ -12,12 +12,13 @@ from bot.core.rules.server.checks.basics import (
     required,
 )
 from bot.core.rules.server.checks.forms import HEADER_NAME
-from bot.core.rules.server.checks.part import Part, Refusals
+from bot.core.rules.server.checks.part import Part, Refusals, given
 
+_DEFAULT_GRACE = 30
 _COUNTS = ("initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold")
 
 
-def probes_and_hooks(container: Part) -> Refusals:
+def probes_and_hooks(container: Part, pod_grace: Part) -> Refusals:
     for probe in container.present("livenessProbe", "readinessProbe", "startupProbe"):
         yield from _handler(probe, "grpc")
         yield from at_least(0, *probe.present(*_COUNTS))
@@ -30,6 +31,9 @@ def probes_and_hooks(container: Part) -> Refusals:
             yield grace.invalid("must not be set for readinessProbes").removable()
     for hook in container["lifecycle"].present("postStart", "preStop"):
         yield from _handler(hook, "sleep")
+        seconds, longest = hook["sleep"]["seconds"], _DEFAULT_GRACE if pod_grace.is_absent else pod_grace.number
+        if longest is not None and 0 <= longest < (seconds.number or 0):
+            yield given(pod_grace, seconds.invalid("must be less than terminationGracePeriodSeconds ({})", longest))
 
 
 def _handler(handler: Part, own_type: str) -> Refusals:

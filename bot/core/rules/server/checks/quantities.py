@@ -15,6 +15,7 @@ _QUANTITY = re.compile(
     r"([+-]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30}))(?:([KMGTPE])i|[eE]([+-]?[0-9]{1,2})|([numkMGTPE]?))"
 )
 _POWERS = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_RARE_RESOURCE = re.compile(r"(requests\.)?hugepages-|swap$")
 
 CONTAINER_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
@@ -51,13 +52,17 @@ def is_extended(name: str) -> bool:
     return "/" in name and "kubernetes.io/" not in name
 
 
+def resource_name(name: Part, standard: Collection[str]) -> Refusals:
+    if "/" in name.text:
+        yield from formed(name, QUALIFIED_NAME)
+    elif name.text and name.text not in standard and not _RARE_RESOURCE.match(name.text):
+        meant = closest(name.text, standard, 0.65)
+        yield name.invalid("must be a standard resource type or fully qualified").meaning(meant)
+
+
 def resource_list(resources: Part, standard: Collection[str]) -> Refusals:
     for key, value in resources.entries():
-        if "/" in key.text:
-            yield from formed(key, QUALIFIED_NAME)
-        elif key.text not in standard and not re.match(r"(requests\.)?hugepages-|swap$", key.text):
-            meant = closest(key.text, standard, 0.65)
-            yield key.invalid("must be a standard resource type or fully qualified").meaning(meant)
+        yield from resource_name(key, standard)
         yield from not_negative(value)
         if is_extended(key.text) and (amount(value) or 0) % 1:
             yield value.invalid("must be an integer")

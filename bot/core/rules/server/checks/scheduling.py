@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bot.core.prose import say
-from bot.core.rules.server.checks.basics import at_least, between, formed, one_of, required
-from bot.core.rules.server.checks.forms import DNS_LABEL
+from bot.core.rules.server.checks.basics import at_least, between, formed, never_blank, one_of, required
+from bot.core.rules.server.checks.forms import DNS_LABEL, SUBDOMAIN
 from bot.core.rules.server.checks.labels import label_key, label_map, label_selector, label_value, requirement
 from bot.core.rules.server.checks.part import Part, Refusals, given
 
@@ -59,6 +59,8 @@ def _node_term(term: Part) -> Refusals:
         yield from one_of(expression["key"], "metadata.name", needed=True)
         yield from one_of(expression["operator"], "In", "NotIn", needed=True)
         yield from required(expression["values"])
+        for position, value in enumerate(expression["values"]):
+            yield from [value.invalid("must be only one value")] if position else formed(value, SUBDOMAIN, needed=True)
 
 
 def _pod_term(term: Part) -> Refusals:
@@ -94,6 +96,6 @@ def _spread(constraint: Part) -> Refusals:
     yield from one_of(fallback, "DoNotSchedule", "ScheduleAnyway", needed=True)
     yield from label_selector(constraint["labelSelector"])
     for policy in constraint.present("nodeAffinityPolicy", "nodeTaintsPolicy"):
-        yield from one_of(policy, "Honor", "Ignore")
+        yield from never_blank(policy, "Honor", "Ignore")
     if domains.is_present and fallback.text == "ScheduleAnyway":
         yield given(fallback, domains.invalid("can only use minDomains if whenUnsatisfiable=DoNotSchedule"))

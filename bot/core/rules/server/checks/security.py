@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from bot.core.rules.server.checks.basics import between, formed, one_of, required, unique
+from bot.core.rules.server.checks.basics import between, formed, never_blank, one_of, required, unique
 from bot.core.rules.server.checks.forms import RELATIVE_PATH
 from bot.core.rules.server.checks.part import Part, Refusals, given
 
@@ -17,7 +17,7 @@ def pod_security(pod: Part) -> Refusals:
     context = pod["securityContext"]
     yield from _identity_and_profiles(context)
     yield from between(0, _HIGHEST_ID, context["fsGroup"], *context["supplementalGroups"])
-    yield from one_of(context["fsGroupChangePolicy"], "Always", "OnRootMismatch")
+    yield from never_blank(context["fsGroupChangePolicy"], "Always", "OnRootMismatch")
     names = [sysctl["name"] for sysctl in context["sysctls"]]
     yield from required(*names)
     yield from unique(names)
@@ -31,6 +31,7 @@ def pod_security(pod: Part) -> Refusals:
 
 def container_security(context: Part) -> Refusals:
     yield from _identity_and_profiles(context)
+    yield from one_of(context["procMount"], "Default", "Unmasked")
     if (escalation := context["allowPrivilegeEscalation"]).value is False:
         if context["privileged"].value is True:
             refusal = escalation.invalid("cannot set `allowPrivilegeEscalation` to false and `privileged` to true")

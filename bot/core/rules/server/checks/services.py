@@ -3,8 +3,17 @@
 from __future__ import annotations
 
 from bot.core.prose import say
-from bot.core.rules.server.checks.basics import PROTOCOLS, between, formed, one_of, port_number, port_or_name, unique
-from bot.core.rules.server.checks.forms import CIDR, DNS_LABEL, IP, QUALIFIED_NAME, SUBDOMAIN
+from bot.core.rules.server.checks.basics import (
+    PROTOCOLS,
+    between,
+    formed,
+    never_blank,
+    one_of,
+    port_number,
+    port_or_name,
+    unique,
+)
+from bot.core.rules.server.checks.forms import CIDR, DNS_LABEL, IP, QUALIFIED_NAME, SUBDOMAIN, address
 from bot.core.rules.server.checks.labels import label_map
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.refusal import Verdict
@@ -20,22 +29,24 @@ def service(root: Part) -> Refusals:
     yield from _named_ports(spec["ports"])
     for port in spec["ports"]:
         yield from port_or_name(port["targetPort"])
-        yield from port_number(port["nodePort"])
+        if (port["nodePort"].number or 0) > 0:
+            yield from port_number(port["nodePort"])
     yield from _distinct(spec["ports"], "port")
     yield from _distinct(spec["ports"], "nodePort")
     yield from one_of(spec["sessionAffinity"], "ClientIP", "None")
     if spec["sessionAffinity"].text == "ClientIP":
         yield from between(1, 86400, spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"])
     yield from one_of(spec["externalTrafficPolicy"], "Cluster", "Local")
-    yield from one_of(spec["internalTrafficPolicy"], "Cluster", "Local")
-    yield from one_of(spec["ipFamilyPolicy"], "PreferDualStack", "RequireDualStack", "SingleStack")
+    yield from never_blank(spec["internalTrafficPolicy"], "Cluster", "Local")
+    yield from never_blank(spec["ipFamilyPolicy"], "PreferDualStack", "RequireDualStack", "SingleStack")
+    yield from unique(spec["ipFamilies"])
     for family in spec["ipFamilies"]:
         yield from one_of(family, "IPv4", "IPv6", needed=True)
     for each in (spec["clusterIP"], *spec["clusterIPs"]):
         if each.text != "None":
             yield from (one.meaning("None") if each.text.lower() == "none" else one for one in formed(each, IP))
     for each in spec["externalIPs"]:
-        yield from formed(each, IP, needed=True)
+        yield from _reachable(each)
     if (sort := spec["type"].text_or("ClusterIP")) in _TYPES:
         yield from _suits_its_type(spec, sort)
 
@@ -45,8 +56,14 @@ def endpoints(root: Part) -> Refusals:
         if subset["addresses"].is_empty and subset["notReadyAddresses"].is_empty:
             yield subset["addresses"].missing("must specify `addresses` or `notReadyAddresses`")
         for each in (*subset["addresses"], *subset["notReadyAddresses"]):
-            yield from formed(each["ip"], IP, needed=True)
+            yield from _reachable(each["ip"])
         yield from _named_ports(subset["ports"], are_unique=False)
+
+
+def _reachable(ip: Part) -> Refusals:
+    yield from formed(ip, IP, needed=True)
+    if (found := address(ip.text)) and (found.is_unspecified or found.is_loopback or found.is_link_local):
+        yield ip.invalid("may not be unspecified, or in the loopback or link-local range")
 
 
 def _named_ports(ports: Part, are_unique: bool = True) -> Refusals:
@@ -59,7 +76,7 @@ def _named_ports(ports: Part, are_unique: bool = True) -> Refusals:
             yield port["name"].missing().meaning(f"{protocol.lower()}-{number}" if protocol and number else None)
         yield from port_number(port["port"], needed=True)
         yield from one_of(port["protocol"], *PROTOCOLS)
-        yield from formed(port["appProtocol"], QUALIFIED_NAME)
+        yield from formed(port["appProtocol"], QUALIFIED_NAME, needed=port["appProtocol"].is_present)
 
 
 def _distinct(ports: Part, name: str) -> Refusals:
@@ -93,7 +110,7 @@ def _suits_its_type(spec: Part, sort: str | None) -> Refusals:
     if policy.text and (sort == "ExternalName" or (sort == "ClusterIP" and spec["externalIPs"].is_empty)):
         yield given(stated, policy.invalid("may only be set for externally-accessible services")).removable()
     if sort == "LoadBalancer":
-        yield from formed(spec["loadBalancerClass"], QUALIFIED_NAME)
+        yield from formed(spec["loadBalancerClass"], QUALIFIED_NAME, needed=spec["loadBalancerClass"].is_present)
         for each in spec["loadBalancerSourceRanges"]:
             yield from () if CIDR.fits(each.text.strip()) else formed(each, CIDR, needed=True)
         return

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from bot.core.prose import say
-from bot.core.rules.server.checks.basics import exactly_one, formed, one_of, required
-from bot.core.rules.server.checks.forms import ABSOLUTE_PATH, ANY_CASE_NAME, SUBDOMAIN
+from bot.core.rules.server.checks.basics import exactly_one, formed, never_blank, one_of, required, unique
+from bot.core.rules.server.checks.forms import ABSOLUTE_PATH, ANY_CASE_NAME, DNS_LABEL, SUBDOMAIN
 from bot.core.rules.server.checks.labels import label_key, label_selector
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.quantities import positive
@@ -61,7 +60,8 @@ def persistent_volume(root: Part) -> Refusals:
     for driver in spec.present("csi"):
         yield from required(driver["volumeHandle"])
         for secret in driver.present(*_CSI_SECRETS):
-            yield from required(secret["name"], secret["namespace"])
+            yield from formed(secret["name"], SUBDOMAIN, needed=True)
+            yield from formed(secret["namespace"], DNS_LABEL, needed=True)
     if (affinity := spec["nodeAffinity"]).is_present:
         yield from node_selector(affinity["required"])
     elif affinity.is_absent and spec["local"].is_present:
@@ -71,11 +71,12 @@ def persistent_volume(root: Part) -> Refusals:
 def storage_class(root: Part) -> Refusals:
     yield from formed(root["provisioner"], ANY_CASE_NAME, needed=True)
     yield from one_of(root["reclaimPolicy"], "Delete", "Retain")
-    yield from one_of(root["volumeBindingMode"], "Immediate", "WaitForFirstConsumer")
+    yield from never_blank(root["volumeBindingMode"], "Immediate", "WaitForFirstConsumer")
     for term in root["allowedTopologies"]:
         for expression in term["matchLabelExpressions"]:
             yield from label_key(expression["key"], needed=True)
             yield from required(expression["values"])
+            yield from unique(expression["values"])
 
 
 def shared_sources(holder: Part) -> Refusals:
@@ -87,7 +88,7 @@ def shared_sources(holder: Part) -> Refusals:
     yield from one_of(holder["hostPath"]["type"], *_HOST_PATH_TYPES)
     yield from formed(holder["nfs"]["path"], ABSOLUTE_PATH)
     if len((driver := holder["csi"]["driver"]).text) > 63:
-        yield driver.invalid("{}", say("must be no more than 63 characters"))
+        yield driver.invalid("must be no more than 63 characters")
     elif not SUBDOMAIN.fits(driver.text.lower()):
         yield from formed(driver, SUBDOMAIN)
 
@@ -102,5 +103,5 @@ def _access(spec: Part) -> Refusals:
             yield refusal.meaning(_MODES.get(mode.text))
         if mode.text == "ReadWriteOncePod" and len(written & set(_MODES.values())) > 1:
             yield mode.forbidden("may not use ReadWriteOncePod with other access modes")
-    yield from one_of(spec["volumeMode"], "Block", "Filesystem")
+    yield from never_blank(spec["volumeMode"], "Block", "Filesystem")
     yield from formed(spec["storageClassName"], SUBDOMAIN)

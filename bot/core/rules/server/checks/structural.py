@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bot.core.rules.server.checks.basics import one_of, required
+from bot.core.rules.server.checks.basics import never_blank, one_of, required
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.schemas.shape import INT_OR_STRING, ITEM_KEYS, LIST_TYPE, PRESERVES
 
@@ -40,7 +40,7 @@ def _node(node: Part) -> Refusals:
         yield given(node["properties"], extra.forbidden("additionalProperties and properties are mutual exclusive"))
     for part in node.present("$ref", "uniqueItems", PRESERVES, LIST_TYPE):
         if part.name == LIST_TYPE:
-            yield from one_of(part, "atomic", "set", "map")
+            yield from never_blank(part, "atomic", "set", "map")
             yield from required(node[ITEM_KEYS]) if part.text == "map" else ()
         elif part.name == "$ref":
             yield part.forbidden("$ref is not supported")

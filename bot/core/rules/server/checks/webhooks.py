@@ -4,8 +4,17 @@ from __future__ import annotations
 
 import re
 
-from bot.core.rules.server.checks.basics import between, exactly_one, formed, one_of, port_number, required, unique
-from bot.core.rules.server.checks.forms import ABSOLUTE_PATH, DNS_1035_LABEL, SUBDOMAIN
+from bot.core.rules.server.checks.basics import (
+    between,
+    exactly_one,
+    formed,
+    never_blank,
+    one_of,
+    port_number,
+    required,
+    unique,
+)
+from bot.core.rules.server.checks.forms import ABSOLUTE_PATH, DNS_1035_LABEL, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.rules.server.checks.labels import label_selector
 from bot.core.rules.server.checks.part import Part, Refusals
 
@@ -18,10 +27,10 @@ def webhook_configuration(root: Part) -> Refusals:
             yield name.invalid("should be a domain with at least three segments separated by dots")
         yield from client_config(hook["clientConfig"])
         yield from one_of(hook["sideEffects"], "None", "NoneOnDryRun", needed=True)
-        yield from one_of(hook["failurePolicy"], "Fail", "Ignore")
-        yield from one_of(hook["matchPolicy"], "Equivalent", "Exact")
+        yield from never_blank(hook["failurePolicy"], "Fail", "Ignore")
+        yield from never_blank(hook["matchPolicy"], "Equivalent", "Exact")
         if root["kind"].text.startswith("Mutating"):
-            yield from one_of(hook["reinvocationPolicy"], "IfNeeded", "Never")
+            yield from never_blank(hook["reinvocationPolicy"], "IfNeeded", "Never")
         yield from between(1, 30, hook["timeoutSeconds"])
         yield from label_selector(hook["namespaceSelector"])
         yield from label_selector(hook["objectSelector"])
@@ -29,13 +38,16 @@ def webhook_configuration(root: Part) -> Refusals:
         for rule in hook["rules"]:
             yield from _rule(rule)
         for condition in hook["matchConditions"]:
-            yield from required(condition["name"], condition["expression"])
+            yield from formed(condition["name"], QUALIFIED_NAME, needed=True)
+            yield from required(condition["expression"])
 
 
 def client_config(config: Part) -> Refusals:
     words = "exactly one of url or service is required"
     yield from exactly_one(config, ("service", "url"), words, words)
-    if (url := config["url"]).text and not re.fullmatch("(?i:https)://[^/?#@]+(/[^?#]*)?[?]?#?", url.text):
+    if isinstance((url := config["url"]).value, str) and not re.fullmatch(
+        "(?i:https)://[^/?#@]+(/[^?#]*)?[?]?#?", url.text
+    ):
         yield url.forbidden("'https' is the only allowed URL scheme, with a host and no user, query or fragment")
     for service in config.present("service"):
         yield from required(service["name"], service["namespace"])
@@ -62,7 +74,7 @@ def review_versions(versions: Part) -> Refusals:
 def _rule(rule: Part) -> Refusals:
     yield from required(*(rule[name] for name in ("operations", "apiGroups", "apiVersions", "resources")))
     yield from required(*rule["apiVersions"], *rule["resources"])
-    yield from one_of(rule["scope"], "*", "Cluster", "Namespaced")
+    yield from never_blank(rule["scope"], "*", "Cluster", "Namespaced")
     for operation in rule["operations"]:
         yield from one_of(operation, "*", "CONNECT", "CREATE", "DELETE", "UPDATE", needed=True)
     for listed in rule.present("operations", "apiGroups", "apiVersions"):
