@@ -1,0 +1,83 @@
+"""Where the CRD of each custom resource comes from, and whether that has to wait for the resource."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bot.core.flux.fleet import Cluster
+from bot.core.flux.objects import Kustomization, Object, Reference
+from bot.core.rules.references.blind_spots import blind_spots_of
+from bot.core.rules.references.census import census_of, is_judged
+from bot.core.rules.references.links import is_release
+from bot.core.rules.references.makers import chart_of
+from bot.core.schemas.catalog import Catalog
+from bot.core.source.values import list_at, text_at, value_at
+
+# The charts whose name is not the first word of their API group.
+_CHARTS = {
+    "monitoring.coreos.com": ("kube-prometheus-stack", "prometheus-operator"),
+    "postgresql.cnpg.io": ("cloudnative-pg",),
+    "ceph.rook.io": ("rook-ceph",),
+    "bitnami.com": ("sealed-secrets",),
+    "kafka.strimzi.io": ("strimzi-kafka-operator",),
+    "grafana.integreatly.org": ("grafana-operator",),
+    "traefik.containo.us": ("traefik",),
+}
+
+
+class Blockage(NamedTuple):
+    resource: Object
+    provider: Object
+    """The CRD, or the HelmRelease that installs it."""
+
+
+def blockages(cluster: Cluster) -> Iterator[Blockage]:
+    """At most one for each Kustomization and API group."""
+    users: dict[tuple[Kustomization, str], list[Object]] = defaultdict(list)
+    for each in cluster.objects:
+        is_flux = each.group.endswith((".fluxcd.io", "fluxcd.controlplane.io"))
+        if "." in each.group and not is_flux and not Catalog.stock().scope(each.api_version, each.kind):
+            users[each.owner, each.group] += [each] if is_judged(each) else []
+    blind = blind_spots_of(cluster)
+    if not users or any("crd" in each.id.lower() for each in blind.unseen):
+        return
+    providers, owners = _providers(cluster), {each.id: each for each in cluster.kustomizations}
+    for (owner, group), resources in users.items():
+        charts = _CHARTS.get(group) or (group.partition(".")[0],)
+        names = [f"{chart}{suffix}" for chart in charts for suffix in ("", "-crd", "-crds")]
+        for resource in {each.kind: each for each in reversed(resources)}.values():
+            found = providers.get(f"{resource.kind}.{group}") or [
+                each for name in names for each in providers.get(name, ())
+            ]
+            is_whole = not resource.built.unseen and not resource.built.faults
+            if found and is_whole and all(_is_held_up(each, owner, owners) for each in found):
+                yield Blockage(resource, found[0])
+                break
+
+
+def _providers(cluster: Cluster) -> dict[str, list[Object]]:
+    """CRDs by `Kind.group`, and HelmReleases by their chart."""
+    providers = defaultdict(list)
+    for each in cluster.objects:
+        if each.kind == "CustomResourceDefinition":
+            kind, group = text_at(each.data, "spec", "names", "kind"), text_at(each.data, "spec", "group")
+            providers[f"{kind}.{group}"].append(each)
+        elif is_release(each) and value_at(each.data, "spec", "install", "crds") != "Skip":
+            source = Reference.read(value_at(each.data, "spec", "chartRef"), each.namespace)
+            providers[chart_of(each, census_of(cluster).rendered(source))].append(each)
+    return providers
+
+
+def _is_held_up(provider: Object, blocked: Kustomization, owners: dict[str, Kustomization]) -> bool:
+    if provider.owner is blocked:
+        return is_release(provider)
+    seen, waiting = set(), [provider.owner]
+    while waiting and blocked not in seen:
+        if (current := waiting.pop()) not in seen:
+            seen.add(current)
+            needed = (Reference.read(each, current.namespace) for each in list_at(current.spec, "dependsOn"))
+            waiting += [owners[id_] for each in needed if (id_ := f"{each.namespace}/{each.name}") in owners]
+            waiting += current.lineage()
+    return blocked in seen

@@ -1,0 +1,113 @@
+"""Two Flux Kustomizations of one cluster apply the same object.
+
+Flux reports nothing: they overwrite each other in turn, and the last to write may prune it. Identical copies are left
+alone if they are Namespaces or neither owner can prune them, and so is a copy marked `ssa: IfNotPresent`. All that one
+set of Kustomizations shares is one finding.
+
+Bad:
+
+    # apps/proxy.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: proxy, namespace: default}
+    data: {timeout: 30s}
+
+    # clusters/prod/proxy.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: proxy, namespace: default}
+    data: {timeout: 60s}
+
+Good:
+
+    # clusters/prod/proxy.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: cluster-proxy, namespace: default}
+    data: {timeout: 60s}
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.gaps import home_of
+from bot.core.flux.objects import Object
+from bot.core.prose import listing, say
+from bot.core.rules.rule import ClusterRule, Finding, span_of
+from bot.core.schemas.catalog import Scope
+from bot.core.source.values import Data, mapping_at, text_at
+
+
+def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    copies: dict[tuple[str, ...], dict[str, Object]] = defaultdict(dict)
+    for each in cluster.objects:
+        if place := _place_of(each, cluster):
+            copies[place][each.owner.id] = each
+    shared: dict[tuple[object, ...], list[list[Object]]] = defaultdict(list)
+    for by_owner in copies.values():
+        rivals = list(by_owner.values())
+        if len(rivals) > 1 and (_differ(rivals) or _may_be_pruned(rivals)):
+            shared[_differ(rivals), *sorted(by_owner)].append(rivals)
+    for group in shared.values():
+        yield from _findings(group, fleet)
+
+
+def _place_of(rendered: Object, cluster: Cluster) -> tuple[str, ...] | None:
+    """What the API server tells objects apart by. None if that is not known, or Flux does not keep writing it."""
+    owner = rendered.owner
+    if rendered.in_doubt or not rendered.is_applied or owner.is_suspended or "ifnotpresent" in rendered.switch("ssa"):
+        return None
+    scope = cluster.catalog.scope(rendered.api_version, rendered.kind)
+    namespace = "" if scope is Scope.CLUSTER else rendered.namespace
+    name = text_at(rendered.data, "metadata", "name")
+    if not name or "$" in namespace or (scope is Scope.NAMESPACED and not namespace):
+        return None
+    server = f"{owner.namespace}/{owner.spec['kubeConfig']}" if owner.spec.get("kubeConfig") else ""
+    return server, rendered.group, rendered.kind, namespace, name
+
+
+def _differ(rivals: list[Object]) -> bool:
+    first, *others = map(_own_content, rivals)
+    return any(other != first for other in others)
+
+
+def _own_content(rendered: Object) -> Data:
+    """Without what its owner stamps on all its objects."""
+    metadata = {
+        place: {
+            key: value
+            for key, value in mapping_at(rendered.data, "metadata", place).items()
+            if key not in mapping_at(rendered.owner.spec, "commonMetadata", place)
+        }
+        for place in ("labels", "annotations")
+    }
+    return rendered.data | {"metadata": metadata}
+
+
+def _may_be_pruned(rivals: list[Object]) -> bool:
+    prunable = (each.owner.spec.get("prune") and "disabled" not in each.switch("prune") for each in rivals)
+    return rivals[0].kind != "Namespace" and any(prunable)
+
+
+def _findings(group: list[list[Object]], fleet: Fleet) -> Iterator[Finding]:
+    rivals = min(group, key=lambda each: (not each[0].is_flux_kustomization, each[0].id))
+    blamed = max(rivals, key=lambda each: (len(list(each.owner.lineage())), each.owner.id))
+    effect = say("the copies differ, so each undoes the other at every run")
+    if not _differ(rivals):
+        effect = say("the copies are alike, but taking it out of one Kustomization can delete it")
+    notes = [effect]
+    if homes := sorted({home_of(each) for each in rivals} - {home_of(blamed)}):
+        notes.append(say("it is also in {}", listing(homes)))
+    if len(group) > 1:
+        notes.append(say("they also share {}", listing(each[0].title for each in group if each is not rivals)))
+    span = span_of(fleet.locate.field(blamed, ("metadata", "name")), blamed)
+    message = say("{} is applied by Kustomizations {}", blamed.title, listing(sorted(each.owner.id for each in rivals)))
+    advice = say("keep it in one Kustomization")
+    for first, *_ in group:
+        yield Finding("warning", message, span, blamed.owner, first.id, notes=(*notes,), help=advice)
+
+
+RULE = ClusterRule("two-owners", say("Both write as one field manager, so neither sees a conflict."), check)

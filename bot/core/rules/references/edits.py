@@ -1,0 +1,48 @@
+"""The text edits that mend a reference. Each gives None where it cannot be done cleanly."""
+
+from __future__ import annotations
+
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.objects import Object
+from bot.core.source import round_trip
+from bot.core.source.edits import Edit
+from bot.core.source.location import Location
+from bot.core.source.nodes import Mapping, Scalar, Sequence
+from bot.core.source.values import Data, Field, text_at
+from bot.core.source.yaml_edits import add_after, add_lines_after, replace_within, set_scalar
+
+
+def set_field(rendered: Object, field: Field, value: str, fleet: Fleet) -> Edit | None:
+    """Change a string where it is written, or add it after the `name` beside it."""
+    if old := text_at(rendered.data, *field):
+        place = fleet.locate.field(rendered, field)
+        # An anchor's other uses must stay as they are.
+        if place and isinstance(place.node, Scalar) and place.node.text == old:
+            return replace_within(place.file, place.node, old, value)
+        return None
+    name = fleet.locate.written(rendered, (*field[:-1], "name"))
+    if name is None or name.parent is None:
+        return None
+    empty = name.parent.child(field[-1])
+    return set_scalar(empty, value) if empty else add_after(name, str(field[-1]), value)
+
+
+def append_item(sequence: Location, value: str) -> Edit | None:
+    node, file = sequence.node, sequence.file
+    if not isinstance(node, Sequence):
+        return None
+    if node.flow:
+        end = node.items[-1].end if node.items else node.start + 1
+        return Edit(file.path, end, end, ", " * bool(node.items) + round_trip.scalar(value))
+    text, last = file.text, node.items[-1]
+    lead = text.chars[text.start_of(text.line_of(last.start)) : last.start]
+    return add_lines_after(file, last, [lead + round_trip.scalar(value)]) if lead.strip() == "-" else None
+
+
+def append_entries(mapping: Location, entries: Data) -> Edit | None:
+    """Add nested entries at the end of a block mapping."""
+    node, file = mapping.node, mapping.file
+    if not isinstance(node, Mapping) or node.flow:
+        return None
+    margin = " " * file.text.column_of(node.pairs[0][0].start)
+    return add_lines_after(file, node, [margin + line for line in round_trip.dump(entries).splitlines()])

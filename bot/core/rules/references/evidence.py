@@ -1,0 +1,194 @@
+"""Signs that an absent object is a mistake, and not something that is made outside Git."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.gaps import home_of
+from bot.core.flux.objects import FLUX_KUSTOMIZE, Object, Reference
+from bot.core.prose import Prose, listing, say
+from bot.core.rules.references.blind_spots import blind_spots_of
+from bot.core.rules.references.census import census_of
+from bot.core.rules.references.edits import append_entries, set_field
+from bot.core.rules.references.links import DATA_KINDS, DEPENDENT_KINDS, SOURCE_KINDS, Link, Role
+from bot.core.rules.references.unlisted import omissions_of
+from bot.core.rules.references.values import held_keys, wanted_key
+from bot.core.rules.references.written import documents_for
+from bot.core.rules.rule import Fix, fix_of
+from bot.core.rules.shared.mentions import mentions_of
+
+_MOST_EDITS = 30
+_FLUX_OBJECTS = (Role.SOURCE, Role.DEPENDENCY)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    is_strong: bool
+    note: Prose
+    help: Prose
+    fixes: Callable[[Sequence[Link]], tuple[Fix, ...]] | None = None
+    is_shared: bool = True
+    """All references to the object have one cause. Otherwise each is a mistake of its own."""
+    unlisted: str = ""
+    """The file that holds the object."""
+
+
+class Inquiry:
+    """Into one absent object, and the references that lead to it."""
+
+    def __init__(self, links: Sequence[Link], cluster: Cluster, fleet: Fleet) -> None:
+        self._links, self._cluster, self._fleet, self._census = links, cluster, fleet, census_of(cluster)
+        self._target, self._role = links[0].target, links[0].slot.role
+        self._users, self._owners = {link.by for link in links}, {link.by.owner for link in links}
+
+    def best_evidence(self) -> Evidence | None:
+        weak = None
+        for search in (self._renamed, self._unlisted, self._elsewhere, self._other_kind, self._misspelt):
+            for evidence in search():
+                if evidence.is_strong:
+                    return evidence
+                weak = weak or evidence
+        return weak
+
+    def _renamed(self) -> Iterator[Evidence]:
+        """kustomize changes a name, and does not know Flux's references to it."""
+        wanted = self._target.name
+        for name in self._census.beside(self._target):
+            found = self._census.rendered(self._target._replace(name=name)) if wanted in name else None
+            origin = self._fleet.locate.origin(found) if found else None
+            if not found or not origin:
+                continue
+            if found.stable_name == wanted:
+                is_plain = origin.child("options") is None
+                edit = append_entries(origin, {"options": {"disableNameSuffixHash": True}}) if is_plain else None
+                changes = [
+                    found,
+                    *(each.by for each in mentions_of(found, self._cluster)),
+                    *self._affected(self._links),
+                ]
+                yield Evidence(
+                    True,
+                    say("its generator adds a hash to the name, and kustomize does not add it to this reference"),
+                    say("set {}, or list the field under {}", "disableNameSuffixHash: true", "configurations"),
+                    partial(_constant, fix_of(say("keep the hash out of the name"), edit, changes=changes)),
+                )
+            elif found.owner in self._owners:
+                written = origin.find("metadata", "name") or origin.child("name")
+                if written and written.scalar and written.scalar.text == wanted:
+                    note = say("the build renames it to {}, and kustomize leaves this reference as it is", name)
+                    yield Evidence(True, note, say("write {}", name), partial(self._rewrite, "", name))
+
+    def _unlisted(self) -> Iterator[Evidence]:
+        if self._role in (Role.CREDENTIAL, Role.NOTICE):
+            return  # such files are often kept to be applied by hand
+        for document in documents_for(self._target, self._fleet.tree):
+            path = document.file.path
+            for omission in () if path in self._cluster.files else omissions_of(path, self._cluster, self._fleet.tree):
+                home = omission.namespace or document.namespace
+                if home and "$" not in home and home != (self._target.namespace or self._target.name):
+                    continue
+                is_near = omission.is_beside and omission.owner in self._owners
+                is_unused = all(path not in each.files for each in self._fleet.clusters)
+                is_strong = is_near or (self._role in _FLUX_OBJECTS and (omission.is_beside or is_unused))
+                if not is_strong and not omission.is_beside:
+                    continue
+                # A deeper directory is usually meant for a Flux Kustomization of its own.
+                can_list = omission.is_beside or FLUX_KUSTOMIZE in document.file.text.chars
+                yield Evidence(
+                    is_strong,
+                    say("it is in {}, which {} does not list", path, omission.kustomization),
+                    say("list the file, or remove the reference"),
+                    partial(_constant, omission.fixes() if can_list else ()),
+                    unlisted=path,
+                )
+
+    def _elsewhere(self) -> Iterator[Evidence]:
+        found = self._candidates(lambda other: other.kind == self._target.kind)
+        if not found or self._role is Role.CREDENTIAL or (self._role is Role.NOTICE and found[0].kind == "Secret"):
+            return
+        note = say("there is one in {}", listing(each.namespace for each in found))
+        if self._links[0].slot.crosses_namespaces:
+            fixes = partial(self._rewrite, "namespace", found[0].namespace) if len(found) == 1 else None
+            yield Evidence(True, note, say("name its namespace in the reference"), fixes, is_shared=False)
+            return
+        # Many namespaces have a Secret of the same name, and a policy that is kept elsewhere may copy a ConfigMap.
+        is_common = self._target.kind == "Secret" or blind_spots_of(self._cluster).may_hold(self._target)
+        is_strong = not is_common or any(map(self._is_stray, found))
+        yield Evidence(is_strong, note, say("this reference cannot leave its namespace; put the object there"))
+
+    def _other_kind(self) -> Iterator[Evidence]:
+        target, link = self._target, self._links[0]
+        family = next((kinds for kinds in (SOURCE_KINDS, DEPENDENT_KINDS, DATA_KINDS) if target.kind in kinds), ())
+        if self._role is Role.CREDENTIAL or (self._role is Role.NOTICE and family is DATA_KINDS):
+            return
+        for other in self._candidates(lambda other: other.kind in family and other.kind != target.kind):
+            found = self._census.present[other]
+            note = say("{} has that name", str(other))
+            if self._role is Role.DEPENDENCY:
+                advice = say("{} reaches only objects of its own kind", "dependsOn")
+                if found and other.kind == "HelmRelease":
+                    advice = say("{}; Kustomization {} applies that release", advice, found.owner.id)
+                yield Evidence(True, note, advice, is_shared=False)
+            elif other.namespace == target.namespace:
+                key, rendered = wanted_key(link), self._census.rendered(other)
+                is_strong = not (key and rendered) or key in held_keys(rendered)
+                if other.kind in link.slot.kinds:
+                    fixes = partial(self._rewrite, "kind", other.kind)
+                    yield Evidence(is_strong, note, say("write {}", f"kind: {other.kind}"), fixes, is_shared=False)
+                else:
+                    advice = say("this field takes only {}", listing(link.slot.kinds))
+                    yield Evidence(is_strong, note, advice, is_shared=False)
+
+    def _misspelt(self) -> Iterator[Evidence]:
+        def free(names: list[str]) -> list[str]:
+            return [name for name in names if self._is_free(self._target._replace(name=name))]
+
+        speller = self._census.speller(self._target)
+        typos = free(speller.mistyped_as(self._target.name))
+        names = typos or (free(speller.resembling(self._target.name)) if self._role in _FLUX_OBJECTS else [])
+        if names:
+            # A namespace that several Kustomizations agree on is hardly a slip.
+            is_strong = bool(typos) and (self._role is not Role.NAMESPACE or len(self._owners) == 1)
+            fixes = partial(self._rewrite, "", names[0]) if len(names) == 1 else None
+            yield Evidence(is_strong, say("the nearest name is {}", listing(names)), say("correct the name"), fixes)
+
+    def _candidates(self, accept: Callable[[Reference], bool]) -> list[Reference]:
+        return sorted(each for each in self._census.named(self._target.name) if accept(each) and self._is_free(each))
+
+    def _is_free(self, candidate: Reference) -> bool:
+        """It could be what was meant: it is not the user itself, nor something that the user names as well."""
+        found = self._census.present[candidate]
+        if found and (found.owner.spec.get("kubeConfig") or (found in self._users and found.reference == candidate)):
+            return False
+        return self._users.isdisjoint(self._census.users.get(candidate, ()))
+
+    def _is_stray(self, candidate: Reference) -> bool:
+        """It is written for this user, and nothing uses it where it is."""
+        found = self._census.present[candidate]
+        if not found or found.owner not in self._owners or candidate in self._census.users:
+            return False
+        folders = {home_of(each).rpartition("/")[0] for each in self._users}
+        return home_of(found).rpartition("/")[0] in folders and not self._census.may_be_asked_for(candidate)
+
+    def _rewrite(self, key: str, value: str, links: Sequence[Link]) -> tuple[Fix, ...]:
+        """Set a key of each reference; with no key, its name."""
+        if len(links) > _MOST_EDITS:
+            return ()
+        edits = [set_field(link.by, link.beside(key) if key else link.field, value, self._fleet) for link in links]
+        title = say("write {}", f"{key}: {value}" if key else value)
+        return fix_of(title, *edits, changes=self._affected(links), adds_objects=self._role is Role.SOURCE)
+
+    def _affected(self, links: Sequence[Link]) -> list[Object]:
+        """Variables that come to light change all that a Kustomization applies."""
+        users = [link.by for link in links]
+        below = [each for user in users for each in self._census.below.get(user, ())]
+        if self._role is Role.NAMESPACE:
+            return [each for each in self._cluster.objects if each.namespace == self._target.name] + users + below
+        return users + (below if self._role is Role.DATA else [])
+
+
+def _constant(fixes: tuple[Fix, ...], _: Sequence[Link]) -> tuple[Fix, ...]:
+    return fixes

@@ -1,0 +1,106 @@
+"""An object uses a source in another namespace, and the cluster forbids that.
+
+A controller refuses it under `--no-cross-namespace-refs`, which a FluxInstance with `multitenant: true` also sets.
+`dependsOn` stays free. Even without the flag, an ImageRepository serves other namespaces only if it has `accessFrom`.
+
+Bad:
+
+    # apps/repository.yaml
+    apiVersion: image.toolkit.fluxcd.io/v1
+    kind: ImageRepository
+    metadata: {name: web, namespace: flux-system}
+    spec: {interval: 5m, image: registry.example.com/web}
+
+    # apps/policy.yaml
+    apiVersion: image.toolkit.fluxcd.io/v1
+    kind: ImagePolicy
+    metadata: {name: web, namespace: default}
+    spec:
+      imageRepositoryRef: {name: web, namespace: flux-system}
+      policy: {semver: {range: 1.x}}
+
+Good:
+
+    # apps/policy.yaml
+    apiVersion: image.toolkit.fluxcd.io/v1
+    kind: ImagePolicy
+    metadata: {name: web, namespace: flux-system}
+    spec:
+      imageRepositoryRef: {name: web}
+      policy: {semver: {range: 1.x}}
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.prose import say
+from bot.core.rules.references.census import census_of
+from bot.core.rules.references.edits import set_field
+from bot.core.rules.references.links import Link, Role
+from bot.core.rules.rule import ClusterRule, Finding, fix_of, span_of
+from bot.core.source.values import value_at
+
+_FLAG = "no-cross-namespace-refs"
+_CONTROLLERS = {
+    "Kustomization": "kustomize-controller",
+    "HelmRelease": "helm-controller",
+    "ImagePolicy": "image-reflector-controller",
+    "Alert": "notification-controller",
+    "Receiver": "notification-controller",
+}
+
+
+def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    census = census_of(cluster)
+    for link in census.links:
+        user, target = link.by, link.target
+        if target.namespace == user.namespace:
+            continue
+        if is_locked_out(link, cluster):
+            reason = say("{} runs with {}", _CONTROLLERS[user.kind], f"--{_FLAG}")
+            said = f"can't access '{target}', cross-namespace references have been blocked"
+            if user.kind == "HelmRelease":
+                said = f"cross-namespace references are not allowed: cannot access {target}"
+        elif _is_private(link, cluster):
+            reason = say("the ImageRepository has no {}", "spec.accessFrom")
+            said = f"access denied: '{target.namespace}/{target.name}' can't be accessed due to missing ACL labels"
+        else:
+            continue
+        is_notice, field = link.slot.role is Role.NOTICE, link.beside("namespace")
+        has_own = target._replace(namespace=user.namespace) in census.present and not is_notice
+        edit = set_field(user, field, user.namespace, fleet) if has_own else None
+        title = say("use the one in {}", user.namespace)
+        yield Finding(
+            "warning" if is_notice or value_at(user.data, "spec", "suspend") else "error",
+            say("{} is in {}, and may not use {}", user.title, user.namespace, str(target)),
+            span_of(fleet.locate.field(user, field), user),
+            user.owner,
+            user.id,
+            str(target),
+            outcome=say("{} will never become ready", user.title),
+            flux_says="" if is_notice else said,
+            notes=(reason,),
+            help=say("put both in one namespace"),
+            fixes=fix_of(title, edit, changes=[user], adds_objects=True),
+        )
+
+
+def is_locked_out(link: Link, cluster: Cluster) -> bool:
+    user = link.by
+    if link.target.namespace == user.namespace or link.slot.role is Role.DEPENDENCY:
+        return False
+    # A shard's controller has flags of its own.
+    is_sharded = value_at(user.data, "metadata", "labels", "sharding.fluxcd.io/key")
+    return not is_sharded and cluster.installation.is_on(_CONTROLLERS.get(user.kind, ""), _FLAG)
+
+
+def _is_private(link: Link, cluster: Cluster) -> bool:
+    repository = census_of(cluster).rendered(link.target) if link.by.kind == "ImagePolicy" else None
+    return repository is not None and not value_at(repository.data, "spec", "accessFrom")
+
+
+RULE = ClusterRule(
+    "forbidden-reference", say("A cluster that is locked down for tenants keeps each to its own namespace."), check
+)

@@ -1,0 +1,118 @@
+"""Objects that are not in Git because something in Git makes them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from bot.core.flux.entry.point import DEFAULT_SOURCE
+from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference, shown
+from bot.core.rules.references.links import FLUX_EXTENSIONS, creates_namespace, is_release
+from bot.core.source.scalars import as_text
+from bot.core.source.values import list_at, mapping_at, text_at, value_at
+
+ANY = "*"
+STOCK_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
+
+_PLACEHOLDER = re.compile(r"\$\{[^{}]*\}|<<[^<>]*>>|\{\{[^{}]*\}\}|\{[^{}]*\}|^ENC\[.*")
+_INPUT = re.compile(r"<<-? *inputs\.(\w+) *(?:\| *quote *)?-?>>")
+_KIND = re.compile(r"^kind: *[\"']?(\w+)", re.MULTILINE)
+_SECRET_NAMES = {
+    "ExternalSecret": ("spec", "target", "name"),
+    "SealedSecret": ("spec", "template", "metadata", "name"),
+    "Certificate": ("spec", "secretName"),
+    "OnePasswordItem": ("metadata", "name"),
+}
+
+
+def as_pattern(reference: Reference) -> Reference:
+    """With `ANY` for each part of it that a variable or a template decides."""
+    return Reference(*(_PLACEHOLDER.sub(ANY, part) for part in reference))
+
+
+def made_at_bootstrap(owner: Kustomization) -> Iterator[Reference]:
+    if owner.is_root and not owner.is_tentative:
+        yield Reference("Kustomization", owner.namespace, owner.name)
+        yield Reference("Namespace", "", owner.namespace)
+        yield owner.source if owner.source.name else DEFAULT_SOURCE
+    elif owner.is_root:
+        yield from (DEFAULT_SOURCE, Reference("Namespace", "", DEFAULT_SOURCE.namespace))
+    elif owner.source.kind != "ExternalArtifact":
+        yield owner.source  # the walk found it, or took it for this repository
+
+
+def made_by(maker: Object) -> Iterator[Reference]:
+    data, namespace = maker.data, maker.namespace
+    if maker.kind in _SECRET_NAMES:
+        kind = text_at(data, "spec", "target", "manifest", "kind") or "Secret"
+        yield Reference(kind, namespace, shown(data, *_SECRET_NAMES[maker.kind]) or maker.name)
+    elif (maker.group, maker.kind) == (FLUX_EXTENSIONS, "ArtifactGenerator"):
+        for artifact in list_at(data, "spec", "artifacts"):
+            yield Reference("ExternalArtifact", namespace, shown(artifact, "name"))
+    elif maker.kind == "ResourceSet":
+        yield from _made_by_resource_set(maker)
+    elif is_release(maker):
+        yield from _made_by_release(maker)
+    elif maker.group == "kyverno.io":
+        for generated in (mapping_at(rule, "generate") for rule in list_at(data, "spec", "rules")):
+            for kind in [generated.get("kind"), *list_at(generated, "cloneList", "kinds")]:
+                if isinstance(kind, str):
+                    yield Reference(kind.rpartition("/")[2], ANY, shown(generated, "name") or ANY)
+    elif maker.kind in ("Project", "SubnamespaceAnchor"):
+        yield Reference("Namespace", "", maker.name)
+
+
+def chart_of(release: Object, source: Object | None = None) -> str:
+    """The chart's name. `source` is what `chartRef` names, if that is in Git."""
+    stated = shown(release.data, "spec", "chart", "spec", "chart")
+    if source and source.group == FLUX_SOURCES:
+        stated = stated or shown(source.data, "spec", "chart") or shown(source.data, "spec", "url")
+    return (stated or shown(release.data, "spec", "chartRef", "name")).rstrip("/").rpartition("/")[2]
+
+
+def _made_by_release(release: Object) -> Iterator[Reference]:
+    spec = mapping_at(release.data, "spec")
+    target = shown(spec, "targetNamespace") or release.namespace
+    if creates_namespace(release) and target != release.namespace:
+        yield Reference("Namespace", "", target)
+    if source := mapping_at(spec, "chart", "spec", "sourceRef"):
+        home = shown(source, "namespace") or release.namespace
+        yield Reference("HelmChart", home, f"{release.namespace}-{release.name}")
+    if chart_of(release) == "flux2-sync":
+        yield from (Reference(kind, target, ANY) for kind in ("GitRepository", "Kustomization", "Secret"))
+    for manifest in _manifests_in(spec.get("values")):
+        yield _reference_of(manifest, target)
+
+
+def _manifests_in(values: Any) -> Iterator[Any]:
+    """Many charts apply whole objects from their values."""
+    if isinstance(values, dict) and text_at(values, "kind") and shown(values, "metadata", "name"):
+        yield values
+    elif isinstance(values, dict | list):
+        for child in values.values() if isinstance(values, dict) else values:
+            yield from _manifests_in(child)
+
+
+def _made_by_resource_set(maker: Object) -> Iterator[Reference]:
+    spec = mapping_at(maker.data, "spec")
+    is_static = not spec.get("inputsFrom") and not spec.get("inputStrategy")
+    inputs = (list_at(spec, "inputs") if is_static else []) or [{}]
+    for resource in _manifests_in(list_at(spec, "resources") + list_at(spec, "steps")):
+        template = _reference_of(resource, ANY)
+        yield from (Reference(*(_filled(part, values) for part in template)) for values in inputs)
+    for holder in (spec, *list_at(spec, "steps")):
+        yield from (Reference(kind, ANY, ANY) for kind in _KIND.findall(shown(holder, "resourcesTemplate")))
+
+
+def _filled(template: str, values: Any) -> str:
+    def value_of(found: re.Match[str]) -> str:
+        value = value_at(values, found[1])
+        return as_text(value) if isinstance(value, str | int) else ANY
+
+    return _INPUT.sub(value_of, template)
+
+
+def _reference_of(manifest: Any, namespace: str) -> Reference:
+    kind, stated = text_at(manifest, "kind"), shown(manifest, "metadata", "namespace")
+    return Reference(kind, "" if kind == "Namespace" else stated or namespace, shown(manifest, "metadata", "name"))

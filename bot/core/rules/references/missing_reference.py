@@ -1,0 +1,73 @@
+"""A Flux object refers to a source, a dependency, a ConfigMap or a Secret that the cluster will not have.
+
+It covers `sourceRef`, `chartRef`, `dependsOn`, `valuesFrom` and its key, `substituteFrom`, `secretRef`, and the
+references of image and notification objects. What bootstrap, a ResourceSet, an ArtifactGenerator, an ExternalSecret,
+a SealedSecret, a Certificate or a reflector makes counts as present.
+
+An object may also be made outside Git, so its absence is an error only with evidence: it stands in another namespace,
+under a near spelling, under a kind easily confused with it, under a name that kustomize changed, or in an unlisted
+file; or the change removes it. It is a warning where the evidence is weak, or where a part that preflux could not see
+is aimed at that namespace. With no evidence, only a source or a dependency is reported, as a warning, and only if
+nothing unseen may hold it.
+
+Bad:
+
+    # apps/charts.yaml
+    apiVersion: source.toolkit.fluxcd.io/v1
+    kind: HelmRepository
+    metadata: {name: charts, namespace: flux-system}
+    spec: {interval: 1h, url: "https://charts.example.com"}
+
+    # apps/release.yaml
+    apiVersion: helm.toolkit.fluxcd.io/v2
+    kind: HelmRelease
+    metadata: {name: web, namespace: default}
+    spec:
+      interval: 1h
+      chart:
+        spec:
+          chart: web
+          sourceRef: {kind: HelmRepository, name: charts}
+
+Good:
+
+    # apps/release.yaml
+    apiVersion: helm.toolkit.fluxcd.io/v2
+    kind: HelmRelease
+    metadata: {name: web, namespace: default}
+    spec:
+      interval: 1h
+      chart:
+        spec:
+          chart: web
+          sourceRef: {kind: HelmRepository, name: charts, namespace: flux-system}
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.prose import say
+from bot.core.rules.references.census import census_of
+from bot.core.rules.references.dangling import check_change, check_cluster
+from bot.core.rules.references.forbidden_reference import is_locked_out
+from bot.core.rules.references.links import Link
+from bot.core.rules.references.values import missing_keys
+from bot.core.rules.rule import ChangeRule, ClusterRule, Finding
+
+
+def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    yield from check_cluster(_followed, cluster, fleet)
+    yield from missing_keys(cluster, fleet)
+
+
+def _followed(cluster: Cluster) -> list[Link]:
+    return [link for link in census_of(cluster).links if not is_locked_out(link, cluster)]
+
+
+RULE = ClusterRule(
+    "missing-reference", say("Flux applies an object whose reference leads nowhere, and it then waits for ever."), check
+)
+COMPANION = ChangeRule(RULE.name, RULE.why, partial(check_change, _followed))

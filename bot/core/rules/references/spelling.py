@@ -1,0 +1,65 @@
+"""Tells a slip of the fingers from a name that merely resembles another."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_SEPARATOR = re.compile(r"[-_.]")
+_SHORTEST_WORD = 4
+_MOST_TO_COMPARE = 500
+_LIKENESS = 0.85
+
+
+class Speller:
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = sorted(names)
+        self._by_remnant: dict[str, set[str]] = defaultdict(set)
+        for name in self._names:
+            for remnant in _remnants(name):
+                self._by_remnant[remnant].add(name)
+
+    def mistyped_as(self, written: str) -> list[str]:
+        near = {name for remnant in _remnants(written) for name in self._by_remnant.get(remnant, ())}
+        return sorted(name for name in near if is_typo(written, name))
+
+    def resembling(self, written: str) -> list[str]:
+        names = self._names if len(self._names) <= _MOST_TO_COMPARE else []
+        return [name for name in get_close_matches(written, names, 3, _LIKENESS) if not _are_siblings(written, name)]
+
+
+def is_typo(written: str, meant: str) -> bool:
+    """They differ in case and separators, or by one letter or one swap."""
+    if written == meant or re.findall(r"\d+", written) != re.findall(r"\d+", meant):
+        return False
+    one, other = _differing(_squashed(written), _squashed(meant))
+    is_one_slip = len(one + other) <= 1 or len(one) == len(other) == 1 or (len(one) == 2 and one == other[::-1])
+    return not one + other or (is_one_slip and not _are_siblings(written, meant))
+
+
+def _are_siblings(one: str, other: str) -> bool:
+    """Members of a series: `app-1` and `app-2`, `db-eu` and `db-us`, `db` and `db-a`, `zonea` and `zoneb`."""
+    if re.findall(r"\d+", one) != re.findall(r"\d+", other) or (one[:-1] == other[:-1] and one[-1:].isalpha()):
+        return True
+    words = set(_SEPARATOR.split(one.lower())) ^ set(_SEPARATOR.split(other.lower()))
+    return max(map(len, words), default=0) < _SHORTEST_WORD
+
+
+def _differing(one: str, other: str) -> tuple[str, str]:
+    while one and one[0] == other[:1]:
+        one, other = one[1:], other[1:]
+    while one and one[-1] == other[-1:]:
+        one, other = one[:-1], other[:-1]
+    return one, other
+
+
+def _squashed(name: str) -> str:
+    return _SEPARATOR.sub("", name.lower())
+
+
+def _remnants(name: str) -> set[str]:
+    """Two names that are one slip apart have one of these in common."""
+    whole = _squashed(name[:253])
+    return {whole[:position] + whole[position + 1 :] for position in range(len(whole) + 1)}

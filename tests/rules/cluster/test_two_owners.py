@@ -1,0 +1,32 @@
+from tests.repos import found, manifest
+from tests.rules.references.manifests import apps
+
+PROXY = manifest("ConfigMap", "proxy", body="data: {timeout: 30s}\n")
+WARNING = "warning two-owners apps/shared.yaml:4"
+
+
+def twice(text, other=None):
+    return apps(shared=text) | {"clusters/prod/shared.yaml": other or text}
+
+
+def test_copies_that_differ():
+    assert found(twice(PROXY, PROXY.replace("30s", "60s"))) == [WARNING]
+
+
+def test_all_that_two_kustomizations_share_is_one_finding():
+    assert found(twice(PROXY + "---\n" + manifest("ServiceAccount", "proxy"))) == [WARNING]
+
+
+def test_equal_namespaces_are_left_alone_but_not_differing_ones():
+    namespace = manifest("Namespace", "shop", None)
+    assert found(twice(namespace)) == []
+    assert found(twice(namespace, namespace + "  labels: {team: shop}\n")) == [WARNING]
+
+
+def test_a_copy_that_only_seeds_the_object_is_no_rival():
+    seed = manifest("ConfigMap", "proxy", body="  annotations: {kustomize.toolkit.fluxcd.io/ssa: IfNotPresent}\n")
+    assert found(twice(PROXY, seed)) == []
+
+
+def test_one_name_in_two_namespaces_is_two_objects():
+    assert found(twice(PROXY, PROXY.replace("default", "flux-system"))) == []

@@ -1,0 +1,41 @@
+import pytest
+
+from tests.repos import check, found, manifest
+from tests.rules.references.manifests import apps
+
+IMAGES = "image.toolkit.fluxcd.io/v1"
+TIMED = r"{pattern: '^main-(?P<time>\d+)$', extract: $time}"
+
+
+def governed(tag, filter_tags=TIMED, order="numerical: {}"):
+    spec = f"spec:\n  imageRepositoryRef: {{name: web}}\n  filterTags: {filter_tags}\n  policy: {{{order}}}\n"
+    user = f'data:\n  image: example.com:5000/web:{tag} # {{"$imagepolicy": "default:web"}}\n'
+    return apps(
+        policy=manifest("ImagePolicy", "web", body=spec, api_version=IMAGES),
+        images=manifest("ImageRepository", "web", "default", "spec: {interval: 5m, image: example.com/web}", IMAGES),
+        user=manifest("ConfigMap", "web", body=user),
+    )
+
+
+@pytest.mark.parametrize("tag", ["main-17", "main-17@sha256:abc", "latest", "0.0.0"])
+def test_a_tag_that_fits_or_is_a_placeholder(tag):
+    assert found(governed(tag)) == []
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        (governed("master-17"), "does not match"),
+        (governed("main-17", TIMED.replace("$time", "$ts")), "extracts the group `ts`"),
+        (governed("main-17", "{pattern: ^main-}"), "sorts numbers"),
+        (governed("main-17", "{pattern: ^main-}", "semver: {range: 1.x}"), "sorts versions"),
+    ],
+)
+def test_a_policy_that_cannot_select_the_tag(files, words):
+    [finding] = check(files).findings
+    assert finding.severity == "warning"
+    assert words in str(finding.message)
+
+
+def test_a_pattern_that_go_refuses_is_an_error():
+    assert found(governed("main-17", "{pattern: '^(?!dev)'}")) == ["error unmatched-image-policy apps/policy.yaml:8"]

@@ -1,0 +1,193 @@
+import pytest
+
+from tests.repos import check, cluster, fixed, flux_kustomization, found, manifest
+from tests.rules.references.manifests import apps, foreign, kustomizations, listed, release, source
+
+AT_SOURCE = "missing-reference apps/release.yaml:11"
+AT_SPEC = "missing-reference apps/release.yaml:12"
+VALUES = "data: {values.yaml: ''}\n"
+
+
+def with_values(kind="ConfigMap", more="", **files):
+    return apps(
+        charts=source(), release=release(spec=f"valuesFrom: [{{kind: {kind}, name: web-values{more}}}]"), **files
+    )
+
+
+def test_a_source_in_another_namespace_gets_that_namespace():
+    files = apps(charts=source(namespace="flux-system"), release=release())
+    assert found(files) == [f"error {AT_SOURCE}"]
+    assert "name: charts, namespace: flux-system}" in fixed(files)["apps/release.yaml"]
+    assert fixed(files, unsafe=False) == {}
+
+
+def test_the_bootstrap_source_is_known_without_being_in_git():
+    child = flux_kustomization("team", "./team").replace("namespace: flux-system", "namespace: default")
+    files = apps(team=child) | {"team/settings.yaml": manifest("ConfigMap", "settings")}
+    files["clusters/prod/flux-system/gotk-sync.yaml"] = "# written by bootstrap\n"
+    assert found(files) == ["error missing-reference apps/team.yaml:10"]
+    assert "name: flux-system, namespace: flux-system}" in fixed(files)["apps/team.yaml"]
+
+
+def test_a_typo_is_caught_although_another_repository_is_applied():
+    files = kustomizations(database="", shop="dependsOn: [{name: databse}]") | foreign()
+    assert found(files) == ["error missing-reference clusters/prod/shop.yaml:11"]
+    assert "{name: database}" in fixed(files)["clusters/prod/shop.yaml"]
+
+
+def test_another_repository_that_is_aimed_at_the_namespace_makes_it_a_warning():
+    files = apps(charts=source(namespace="flux-system"), release=release())
+    assert found(files | foreign("targetNamespace: default")) == [f"warning {AT_SOURCE}"]
+    assert found(files | foreign("targetNamespace: vendor")) == [f"error {AT_SOURCE}"]
+
+
+def test_with_no_evidence_it_warns_only_if_nothing_unseen_may_hold_it():
+    files = kustomizations(shard1="", shop="dependsOn: [{name: shard2}]")
+    assert found(files) == ["warning missing-reference clusters/prod/shop.yaml:11"]
+    assert found(files | foreign()) == []
+
+
+def test_a_kustomization_cannot_depend_on_a_release():
+    files = kustomizations(shop="dependsOn: [{name: web}]") | apps(charts=source(), release=release())
+    files["apps/kustomization.yaml"] = None
+    [finding] = check(files).findings
+    assert finding.severity == "error"
+    assert "`flux-system/apps` applies that release" in str(finding.help)
+
+
+def test_the_wrong_kind_of_source_is_corrected():
+    files = apps(charts=source(kind="GitRepository"), release=release())
+    assert "{kind: GitRepository, name: charts}" in fixed(files)["apps/release.yaml"]
+
+
+def test_an_unlisted_source_is_one_finding_for_all_its_users():
+    files = apps(charts=source(), release=release(), shop=release("shop"))
+    files["apps/kustomization.yaml"] = listed("./release.yaml", "./shop.yaml")
+    assert found(files) == [f"error {AT_SOURCE}"]
+    assert fixed(files) == {"apps/kustomization.yaml": listed("./release.yaml", "./shop.yaml", "./charts.yaml")}
+
+
+def test_an_unlisted_file_for_another_namespace_is_no_evidence():
+    files = apps(charts=source(namespace="other"), release=release(), kustomization=listed("release.yaml"))
+    assert found(files) == [f"warning {AT_SOURCE}"]
+
+
+def test_a_prefix_that_kustomize_does_not_carry_over():
+    top = listed("charts.yaml", "release.yaml") + "namePrefix: blue-\n"
+    files = apps(charts=source(), release=release(), kustomization=top)
+    assert found(files) == [f"error {AT_SOURCE}"]
+    assert "name: blue-charts}" in fixed(files)["apps/release.yaml"]
+
+
+def test_a_hash_that_kustomize_does_not_carry_over():
+    generator = "configMapGenerator:\n  - name: web-values\n    namespace: default\n    literals: [values.yaml=]\n"
+    files = with_values(kustomization=listed("charts.yaml", "release.yaml") + generator)
+    assert found(files) == [f"error {AT_SPEC}"]
+    assert fixed(files)["apps/kustomization.yaml"].endswith("    options:\n      disableNameSuffixHash: true\n")
+
+
+def test_values_that_are_nowhere_in_git_are_made_outside():
+    assert found(with_values("Secret")) == []
+
+
+def test_values_under_the_other_kind():
+    files = with_values("Secret", values=manifest("ConfigMap", "web-values", body=VALUES))
+    assert found(files) == [f"error {AT_SPEC}"]
+    assert "kind: ConfigMap, name: web-values" in fixed(files)["apps/release.yaml"]
+
+
+def test_an_optional_reference_may_lead_nowhere():
+    assert (
+        found(with_values("Secret", ", optional: true", values=manifest("ConfigMap", "web-values", body=VALUES))) == []
+    )
+
+
+def test_a_secret_that_shares_its_name_with_a_config_map_that_is_also_used():
+    spec = "postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}, {kind: Secret, name: vars}]}"
+    files = kustomizations(shop=spec) | {"clusters/prod/vars.yaml": manifest("ConfigMap", "vars", "flux-system")}
+    assert found(files) == []
+
+
+def test_a_secret_in_another_namespace_is_weak_evidence():
+    files = with_values("Secret") | {"clusters/prod/values.yaml": manifest("Secret", "web-values", "flux-system")}
+    assert found(files) == [f"warning {AT_SPEC}"]
+
+
+@pytest.mark.parametrize(
+    "maker",
+    [
+        manifest("ExternalSecret", "web", body="spec: {target: {name: web-values}}", api_version="secrets.example/v1"),
+        manifest("SealedSecret", "web-values", api_version="bitnami.com/v1alpha1"),
+        manifest("Vault", "web", body="spec: {destination: {name: web-values}}", api_version="vault.example/v1"),
+        manifest("Secret", "web-values", "kube-system", "  annotations: {reflector.v1.k8s.emberstack.com/on: a}"),
+        release("keys", spec="values: {secretName: web-values}"),
+    ],
+)
+def test_what_something_in_git_makes_is_not_missing(maker):
+    near = manifest("Secret", "web-value")
+    assert found(with_values("Secret", near=near)) == [f"error {AT_SPEC}"]
+    assert found(with_values("Secret", near=near, maker=maker)) == []
+
+
+@pytest.mark.parametrize(("tenant", "expected"), [("default", []), ("other", [f"error {AT_SOURCE}"])])
+def test_a_resource_set_makes_objects_for_its_inputs(tenant, expected):
+    made = "{kind: HelmRepository, metadata: {name: charts, namespace: << inputs.tenant >>}}"
+    body = f"spec: {{inputs: [{{tenant: {tenant}}}], resources: [{made}]}}"
+    maker = manifest("ResourceSet", "tenants", body=body, api_version="sets.example/v1")
+    assert found(apps(release=release(), maker=maker)) == expected
+
+
+def test_a_key_that_the_values_lack():
+    files = with_values(values=manifest("ConfigMap", "web-values", body="data: {prod.yaml: ''}"))
+    assert found(files) == [f"error {AT_SPEC}"]
+    assert "valuesKey: prod.yaml" in fixed(files)["apps/release.yaml"]
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [source(namespace=None), source() + "bad: [\n", source().replace("HelmRepository", "HelmRepositry")],
+)
+def test_nothing_follows_from_a_fault_in_the_source(broken):
+    findings = found(apps(charts=broken, near=source("chart"), release=release()))
+    assert [each.split()[2].partition(":")[0] for each in findings] == ["apps/charts.yaml"]
+
+
+def test_a_broken_file_does_not_hide_an_unrelated_mistake():
+    files = apps(charts=source(namespace="flux-system"), release=release(), other=manifest("ConfigMap", "a") + "b: [")
+    assert f"error {AT_SOURCE}" in found(files)
+
+
+def test_a_name_from_an_unknown_variable_may_be_the_one():
+    files = apps(near=source("chart"), charts=source("${NAME}"), release=release())
+    assert found(files | cluster(spec="postBuild: {substituteFrom: [{kind: Secret, name: vars}]}")) == []
+
+
+def test_a_suspended_release_only_warns():
+    files = apps(charts=source(namespace="flux-system"), release=release(spec="suspend: true"))
+    assert found(files) == [f"warning {AT_SOURCE}"]
+
+
+class TestRemoval:
+    base = apps(charts=source(), release=release(), shop=release("shop"))
+    head = base | {"apps/charts.yaml": None}
+
+    def test_it_is_one_error(self):
+        assert found(self.head, self.base) == [f"error {AT_SOURCE}"]
+
+    def test_it_is_caught_although_another_repository_is_applied(self):
+        assert found(self.head | foreign(), self.base | foreign()) == [f"error {AT_SOURCE}"]
+
+    def test_it_may_have_moved_to_a_repository_that_the_change_adds(self):
+        assert found(self.head | foreign(), self.base) == [f"warning {AT_SOURCE}"]
+
+    def test_an_object_that_is_not_pruned_stays(self):
+        kept = {"clusters/prod/apps.yaml": flux_kustomization().replace("prune: true", "prune: false")}
+        assert found(self.head | kept, self.base | kept) == [f"warning {AT_SOURCE}"]
+
+    def test_a_file_that_is_still_listed_is_the_one_cause(self):
+        top = {"apps/kustomization.yaml": listed("charts.yaml", "release.yaml")}
+        assert found(self.head | top, self.base | top) == ["error missing-file apps/kustomization.yaml:2"]
+
+    def test_a_secret_goes_with_its_maker(self):
+        maker = manifest("SealedSecret", "web-values", api_version="bitnami.com/v1alpha1")
+        assert found(with_values("Secret"), with_values("Secret", maker=maker)) == [f"error {AT_SPEC}"]

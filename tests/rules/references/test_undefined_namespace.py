@@ -1,0 +1,37 @@
+from tests.repos import fixed, found, manifest
+from tests.rules.references.manifests import apps, listed, release, source
+
+NAMESPACE = manifest("Namespace", "billing", None)
+ACCOUNT = manifest("ServiceAccount", "reporter", "billing")
+ERROR = "error undefined-namespace apps/account.yaml:5"
+
+
+def test_a_namespace_that_is_nowhere_in_git_is_made_outside():
+    assert found(apps(account=ACCOUNT)) == []
+
+
+def test_a_typo_is_corrected():
+    files = apps(namespace=NAMESPACE, account=ACCOUNT.replace("billing", "biling"))
+    assert found(files) == [ERROR]
+    assert fixed(files) == {"apps/account.yaml": ACCOUNT}
+
+
+def test_an_unlisted_namespace_is_listed():
+    files = apps(namespace=NAMESPACE, account=ACCOUNT, kustomization="resources: [account.yaml]\n")
+    assert found(files) == [ERROR]
+    assert fixed(files) == {"apps/kustomization.yaml": "resources: [account.yaml, namespace.yaml]\n"}
+
+
+def test_removing_a_namespace_that_is_in_use_is_one_error():
+    users = {"account": ACCOUNT, "settings": manifest("ConfigMap", "settings", "billing")}
+    assert found(apps(**users), apps(namespace=NAMESPACE, **users)) == [ERROR]
+
+
+def test_a_release_may_create_it():
+    def files(more):
+        spec = f"targetNamespace: billing\n{more}"
+        top = listed("charts.yaml", "release.yaml")
+        return apps(namespace=NAMESPACE, charts=source(), release=release(spec=spec), kustomization=top)
+
+    assert found(files("")) == ["error undefined-namespace apps/release.yaml:12"]
+    assert found(files("install: {createNamespace: true}")) == []

@@ -1,0 +1,41 @@
+import pytest
+
+from tests.repos import check, found, manifest
+from tests.rules.references.manifests import apps, listed, release, source
+
+BASE = apps(account=manifest("ServiceAccount", "reporter"), kustomization=listed("account.yaml"))
+SETTINGS = manifest("ConfigMap", "settings")
+
+
+def test_a_new_file_that_is_not_listed_gets_a_proved_fix():
+    [finding] = check(BASE | {"apps/settings.yaml": SETTINGS}, BASE).findings
+    assert (finding.rule, finding.severity, finding.path) == ("undeployed-manifest", "warning", "apps/settings.yaml")
+    assert finding.fix
+
+
+def test_a_new_directory_is_one_finding():
+    shop = {"a": SETTINGS, "b": manifest("ConfigMap", "other"), "kustomization": listed("a.yaml", "b.yaml")}
+    head = BASE | {f"apps/shop/{name}.yaml": text for name, text in shop.items()}
+    assert found(head, BASE) == ["warning undeployed-manifest apps/shop/a.yaml:2"]
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        {"apps/values.yaml": "replicas: 2\n"},
+        {"apps/examples/settings.yaml": SETTINGS},
+        {"scratch/settings.yaml": SETTINGS},
+        {"apps/settings.yaml": SETTINGS, ".sourceignore": "settings.yaml\n"},
+    ],
+)
+def test_what_is_not_meant_for_flux_is_left_alone(added):
+    assert found(BASE | added, BASE) == []
+
+
+def test_a_moved_file_is_not_new():
+    assert found(BASE | {"apps/new.yaml": SETTINGS}, BASE | {"apps/old.yaml": SETTINGS}) == []
+
+
+def test_a_file_that_a_reference_needs_is_reported_once():
+    head = BASE | apps(charts=source(), release=release(), kustomization=listed("account.yaml", "release.yaml"))
+    assert found(head, BASE) == ["error missing-reference apps/release.yaml:11"]
