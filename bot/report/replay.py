@@ -51,14 +51,10 @@ def replay_as_text(replay: Replay) -> str:
     if older := brought[None]:
         blocks.append([style("older than the commits replayed:", bold=True), *_faults(older, replay)])
     for commit in replay.commits:
-        if commit in stopped:
-            again = [] if brought[commit] else ["  it edits a fault that a broken build had hidden"]
-            heading = f"{style('stopped', 'red', bold=True)} {_commit(commit)}"
-            blocks.append([heading, *_faults(brought[commit], replay), *again])
-        elif brought[commit]:
-            blocks.append(
-                [f"{style('missed', 'yellow', bold=True)} {_commit(commit)}", *_faults(brought[commit], replay)]
-            )
+        if commit in stopped or brought[commit]:
+            verdict = style("stopped", "red", bold=True) if commit in stopped else style("missed", "yellow", bold=True)
+            again = [f"  again: {one_line(fault.error)}" for fault in replay.faults if commit in fault.returns]
+            blocks.append([f"{verdict} {_commit(commit)}", *_faults(brought[commit], replay), *again])
     for each in replay.undecided:
         blocks.append(
             [f"{style('no verdict', 'yellow', bold=True)} {_commit(each.commit)}", f"  {_plain(each.reason)}"]

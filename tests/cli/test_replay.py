@@ -173,6 +173,21 @@ def test_a_repair_counts_while_another_file_stays_broken(repo, broken, cure):
     assert ends == [("apps/account.yaml", broke, repaired), ("apps/settings.yaml", broke, None)]
 
 
+def test_a_fault_outlasts_the_loss_of_the_only_cluster(repo):
+    broke = repo.commit({"apps/account.yaml": NO_NAMESPACE})
+    repo.commit(dict.fromkeys(cluster()))
+    back = repo.commit(cluster())
+    repaired = repo.commit({"apps/account.yaml": GOOD})
+    assert [each[2:] for each in faults(repo.path)] == [(broke, repaired)]
+    assert f"stopped {back[:8]} 2023-11-15 Change\n  again: apps/account.yaml:4" in output(repo.path)
+
+
+def test_a_fault_ends_with_a_cluster_that_is_retired(repo):
+    broke = repo.commit(cluster("staging", "./trial") | {"trial/account.yaml": NO_NAMESPACE})
+    retired = repo.commit(dict.fromkeys(cluster("staging")))
+    assert [each[2:] for each in faults(repo.path)] == [(broke, retired)]
+
+
 def test_what_a_repair_uncovers_is_put_down_to_its_author(repo):
     whole = (repo.path / "clusters/prod/apps.yaml").read_text()
     hid = repo.commit({"clusters/prod/apps.yaml": whole + " c: [\n"})

@@ -9,7 +9,7 @@ from bot.core.analysis.compare import owners_of, split
 from bot.core.analysis.judge import Cause, Identity, Judged, Verdict, causes
 from bot.core.analysis.present import Presenter
 from bot.core.analysis.replay.result import Fault
-from bot.core.analysis.replay.sighting import Sighting
+from bot.core.analysis.replay.sighting import Sighting, not_repaired
 from bot.core.source.history import Commit, History
 
 
@@ -25,12 +25,14 @@ class Ledger:
         new, old = map(_errors, split(verdict, before) if before else ([], list(verdict.findings)))
         seen, absent, unknown = self._recognise([*old, *new], verdict)
         presenter, is_new = Presenter(verdict.fleet), set(new).__contains__
+        for number in {each.fault for each in seen if is_new(each.judged)}:
+            self.faults[number] = replace(self.faults[number], returns=(*self.faults[number].returns, commit))
         for cause in causes(filter(is_new, unknown)):
             seen += self._opened(Fault(presenter.diagnostic(cause), commit), cause, verdict)
         for cause in causes(each for each in unknown if not is_new(each)):
             fault = Fault(presenter.diagnostic(cause), None)
             seen += self._opened(self._uncovered(fault, cause, commit, absent) if before else fault, cause, verdict)
-        self._open = seen + [each for each in absent if each.outlasts(verdict)]
+        self._open = seen + not_repaired(absent, verdict)
         for number in {each.fault for each in absent} - {each.fault for each in self._open}:
             self.faults[number] = replace(self.faults[number], repaired=commit)
         if new:

@@ -19,6 +19,8 @@ class Fault:
     """None if it is still there."""
     was_hidden: bool = False
     """It came to light only when a broken build was repaired, so no check would have stopped it."""
+    returns: tuple[Commit, ...] = ()
+    """Later commits that would have been stopped for it, as they brought it back into view."""
 
     @property
     def seconds(self) -> int | None:

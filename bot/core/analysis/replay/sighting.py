@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 
 from bot.core.analysis.compare import is_uncovered, owners_of
-from bot.core.analysis.judge import Judged, Verdict, key_of
+from bot.core.analysis.judge import Identity, Judged, Verdict, key_of
 from bot.core.flux.fleet import Fleet
 from bot.core.rules.rule import ChangeRule
 from bot.core.source.tree import File
@@ -31,16 +32,16 @@ class Sighting:
         is_gone = not self.judged.finding.subject and own.subject not in verdict.fleet.tree.files
         return is_gone and not other.finding.subject and other.identity._replace(subject=own.subject) == own
 
-    def outlasts(self, verdict: Verdict) -> bool:
-        """Whether it must be taken to be there still, although the verdict lacks it."""
-        rule = self.judged.rule
-        # The next commit does not repeat a harmful change, but the harm stays until the change is undone.
-        if self.base and isinstance(rule, ChangeRule):
-            found = (Judged(rule, finding) for finding in rule.check(verdict.fleet, self.base))
-            if any(each.identity == self.judged.identity for each in found):
-                return True
+    def is_hidden_in(self, verdict: Verdict) -> bool:
         broken = owners_of(each for each in verdict.findings if each.stops_build)
-        return is_uncovered(self.judged, verdict, broken) and not self._is_seen_to_be_gone(verdict)
+        is_unseen = is_uncovered(self.judged, verdict, broken) or self._has_lost_its_cluster(verdict, broken)
+        return is_unseen and not self._is_seen_to_be_gone(verdict)
+
+    def _has_lost_its_cluster(self, verdict: Verdict, broken: set[tuple[str, str]]) -> bool:
+        """A cluster may be retired. But if no other starts either, the entry point is merely gone or broken."""
+        clusters = verdict.fleet.clusters
+        roots = {(each.cluster, each.id) for cluster in clusters for each in cluster.kustomizations if each.is_root}
+        return roots <= broken and all(cluster.name != self.judged.cluster for cluster in clusters)
 
     def _is_seen_to_be_gone(self, verdict: Verdict) -> bool:
         """A broken build still shows most of its files, and so an edit that repairs one of them."""
@@ -58,3 +59,19 @@ class Sighting:
         key = self.judged.cluster, finding.owner.id if finding.owner else "", finding.subject
         is_set_aside = any(each.stops_build and each.finding.span.path == path for each in verdict.findings)
         return not is_set_aside and key not in map(key_of, fleet.objects())
+
+
+def not_repaired(absent: list[Sighting], verdict: Verdict) -> list[Sighting]:
+    """Those that must be taken to be there still, although the verdict lacks them."""
+
+    @cache
+    def harm_since(base: Fleet, rule: ChangeRule) -> set[Identity]:
+        errors = (finding for finding in rule.check(verdict.fleet, base) if finding.severity == "error")
+        return {Judged(rule, finding).identity for finding in errors}
+
+    def is_not_undone(sighting: Sighting) -> bool:
+        """Later commits do not repeat a harmful change, but its harm stays."""
+        base, rule = sighting.base, sighting.judged.rule
+        return base is not None and isinstance(rule, ChangeRule) and sighting.judged.identity in harm_since(base, rule)
+
+    return [each for each in absent if is_not_undone(each) or each.is_hidden_in(verdict)]
