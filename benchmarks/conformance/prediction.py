@@ -8,7 +8,7 @@ from importlib import import_module
 from pkgutil import walk_packages
 
 import bot.core.rules
-from benchmarks.conformance.repository import MANIFEST, surroundings
+from benchmarks.conformance.repository import MANIFEST, SETTINGS, surroundings
 from bot.core.analysis.judge import Examiner, Judged
 from bot.core.source.tree import Blob, File, Tree
 
@@ -41,7 +41,7 @@ class Prediction:
 
 class Predictor:
     def __init__(self) -> None:
-        self._examiner, self._files = Examiner(), Tree.of(surroundings()).files
+        self._examiner, self._files = Examiner(), Tree.of(surroundings() | SETTINGS).files
 
     def predict(self, manifest: str) -> Prediction:
         tree = Tree({**self._files, MANIFEST: File(MANIFEST, Blob.of(manifest.encode()))})
