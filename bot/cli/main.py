@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from bot.cli.checkout import base_tree, open_checkout
+from bot.cli.replay import replay
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.manifests import render
 from bot.core.analysis.repair import repair
@@ -115,6 +116,9 @@ def serve() -> int:
 
     run_server()
     return 0
+
+
+preflux.add_command(replay)
 
 
 def main() -> None:

@@ -83,3 +83,13 @@ def test_coverage_counts_the_changed_objects_and_those_that_could_be_checked():
         1,
     )
     assert coverage({"loose.yaml": deployment()}, {"README.md": ""}) == (0, 1)
+
+
+def test_a_change_that_strands_a_cluster_is_not_green():
+    sync, base = "clusters/prod/flux-system/gotk-sync.yaml", CLEAN | cluster("staging")
+    misspelt = {sync: base[sync].replace("./clusters/prod", "./clusters/prd")}
+    moved = {path.replace("clusters/prod", "retired/prod"): text for path, text in base.items()}
+    assert found(base | misspelt, base) == [f"error lost-cluster {sync}:11"]
+    assert found(CLEAN | misspelt, CLEAN) == [f"error missing-path {sync}:11"]
+    assert "warning lost-cluster retired/prod/flux-system/gotk-sync.yaml:11" in found(moved, base)
+    assert found(base | misspelt, base | misspelt) == []

@@ -50,6 +50,7 @@ def test_a_rule_can_be_a_warning():
         ("clusters:\n  clusters/prod:\n    flux: 2.8\n", 3, "no setting `clusters.clusters/prod.flux`"),
         ("rules: {}\nrules: {}\n", 2, "`rules` is repeated"),
         ("rules: {}\n\tentries: []\n", 2, "not valid YAML"),
+        ("```yaml\nrules: {}\n```\n", 1, "Markdown code fence"),
         ("just words\n", 1, "must be a mapping"),
     ],
 )

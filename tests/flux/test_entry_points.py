@@ -114,3 +114,9 @@ def test_a_repository_with_nothing_to_check_says_so():
     report = check({"README.md": "hello"})
     assert report.stats.clusters == 0
     assert "found no Flux Kustomization" in str(report.unchecked[0].reason)
+
+
+def test_a_directory_that_is_not_the_repositorys_root_gets_no_false_error():
+    report = check({path.removeprefix("clusters/"): text for path, text in cluster().items()})
+    assert not report.findings
+    assert "`clusters/prod`, which is not in this tree" in str(report.unchecked[0].reason)

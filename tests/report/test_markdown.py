@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bot.core.analysis.report import Coverage, Unchecked
+from bot.core.analysis.report import Coverage, Ignored, Unchecked
 from bot.core.prose import say
 from bot.report.markdown.finding import in_full
 from bot.report.markdown.quoting import block, prose, span, suggestion
@@ -36,7 +36,7 @@ def test_a_comment_follows_the_model():
         "The Deployment that uses it is in `billing`.\n\n"
         "Add the namespace:\n\n"
         "```suggestion\n  name: billing-api\n  namespace: billing\n```\n\n"
-        "With this change the finding goes, and nothing else fails."
+        "preflux tried this change: it clears the finding and brings no new one."
         " It is a good guess: confirm that it is what you meant.\n\n"
         "<details><summary>Why Flux fails</summary>\n\n"
         "Unlike kubectl, Flux picks no default namespace.\n\n"
@@ -51,6 +51,17 @@ def test_a_warning_with_no_fix_shows_its_help_and_example():
     assert "At `apps/a.yaml:4`." in text
     assert "Use a GitRepository.\n\n```yaml\nkind: GitRepository\n```" in text
     assert "does not block the merge" in text
+
+
+@pytest.mark.parametrize(("safe", "command"), [(True, "`preflux fix`"), (False, "`preflux fix --unsafe`")])
+def test_a_patch_names_the_command_that_applies_it(safe, command):
+    assert command in in_full(finding(fix=fix(safe=safe)))
+
+
+def test_old_ignore_comments_cannot_crowd_out_a_new_one():
+    ignored = (*[Ignored(finding(), "old", is_new=False)] * 900, Ignored(finding(), "fresh", is_new=True))
+    assert "### Ignored by comment (1)" in (text := summary(report(ignored=ignored)))
+    assert "`fresh`" in text
 
 
 @pytest.mark.parametrize("start", ["spec.path", "targetNamespace", "kustomize"])
@@ -112,10 +123,12 @@ def test_a_huge_finding_fits_a_comment():
 def test_a_huge_report_fits_a_check_and_accounts_for_everything():
     many = tuple(finding(f"語{number}" * 30, fix=fix()) for number in range(900))
     gaps = tuple(Unchecked(f"gap-{number}", say("{}", "語" * 50)) for number in range(900))
-    text = summary(report(*many, existing=many, unchecked=gaps, assumptions=(say("{} is here", "語" * 50),) * 900))
+    ignored = tuple(Ignored(each, "a reason", is_new) for each in many for is_new in (True, False))
+    assumptions = (say("{} is here", "語" * 50),) * 900
+    text = summary(report(*many, existing=many, ignored=ignored, unchecked=gaps, assumptions=assumptions))
     assert len(text.encode()) <= 65_000
     shown = text.count("has no namespace") + text.count("`gap-") + text.count(" is here")
-    assert shown + sum(map(int, re.findall(r"(\d+) more did not fit", text))) == 4 * 900
+    assert shown + sum(map(int, re.findall(r"(\d+) more did not fit", text))) == 6 * 900
 
 
 @pytest.mark.parametrize(
@@ -128,6 +141,7 @@ def test_a_huge_report_fits_a_check_and_accounts_for_everything():
             Coverage(1, 1),
             "1 error and 1 warning · 1 of 1 changed object checked",
         ),
+        ([finding()], Coverage(0, 0), "1 error"),
         ([], None, "No faults"),
     ],
 )

@@ -37,6 +37,7 @@ def test_children_that_slipped_all_come_back():
         ('  a: "\\d+"\n', "yaml-syntax", 7, "  a: '\\d+'\n"),
         ('  a: "open\n  b: y\n  c: "z"\n', "yaml-syntax", 7, '  a: "open"\n  b: y\n  c: "z"\n'),
         ("  a: x\n  b:y\n  c: z\n", "yaml-syntax", 8, "  a: x\n  b: y\n  c: z\n"),
+        ("  a:\xa0x\n  b: y\n", "yaml-syntax", 7, "  a: x\n  b: y\n"),
         ("  a: x\n  b y\n  c: z\n", "yaml-syntax", 8, "  a: x\n  b: y\n  c: z\n"),
         ("  a: x\n  b: y\n  a: x\n", "duplicate-key", 9, "  a: x\n  b: y\n"),
         ("  a: x\ndata:\n    b: y\n", "duplicate-key", 8, "  a: x\n  b: y\n"),

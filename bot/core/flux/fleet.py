@@ -10,6 +10,7 @@ from typing import Protocol
 
 from bot.core.flux.build.layout import Step
 from bot.core.flux.build.result import BuildFault
+from bot.core.flux.entry.point import Entry
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.prose import Prose
@@ -118,6 +119,8 @@ class Fleet:
     gaps: tuple[Gap, ...]
     """Those that belong to no cluster."""
     locate: Locator
+    stranded: tuple[Entry, ...]
+    """Declared entry points whose directory is not in the tree."""
 
     def objects(self) -> Iterator[Object]:
         for cluster in self.clusters:

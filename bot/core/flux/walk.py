@@ -19,7 +19,7 @@ from bot.core.flux.fleet import Cluster, Fleet, Gap
 from bot.core.flux.trace.locator import Tracer
 from bot.core.prose import say
 from bot.core.settings.model import Settings
-from bot.core.source.tree import ROOT, Tree, is_within
+from bot.core.source.tree import ROOT, Tree, is_within, parent
 
 
 def walk(tree: Tree, kustomize: Kustomize, settings: Settings, urls: Sequence[str] = ()) -> Fleet:
@@ -30,7 +30,9 @@ def walk(tree: Tree, kustomize: Kustomize, settings: Settings, urls: Sequence[st
         clusters += search.named(
             [name for name in settings.more_entries if name not in {each.name for each in clusters}]
         )
-    return Fleet(tree, (*sorted(clusters, key=lambda each: each.name),), (*search.gaps,), Tracer(kustomize))
+    return Fleet(
+        tree, (*sorted(clusters, key=lambda each: each.name),), (*search.gaps,), Tracer(kustomize), (*search.stranded,)
+    )
 
 
 class _Search:
@@ -39,6 +41,7 @@ class _Search:
         self._declared = declared_entries(tree, tools.kustomize)
         self._survey = Survey(tools.archiver.archive({}))
         self.gaps: list[Gap] = []
+        self.stranded = [entry for entry in self._declared if not tree.is_directory(entry.directory)]
 
     def named(self, directories: Sequence[str]) -> list[Cluster]:
         declared = {entry.directory: entry for entry in self._declared}
@@ -46,7 +49,13 @@ class _Search:
         return [self._walk(declared.get(directory) or Entry(directory, Basis.NAMED)) for directory in present]
 
     def unaided(self) -> list[Cluster]:
-        clusters = [self._walk(entry) for entry in self._declared if self._is_here(entry)]
+        clusters = [self._walk(entry) for entry in self._declared if entry not in self.stranded]
+        for entry in self.stranded:
+            reason = say("a cluster is said to start from {}, which is not in this tree", entry.directory)
+            self.gaps.append(Gap(entry.location.file.path if entry.location else entry.directory, reason, ROOT))
+        # A part of a larger repository has none of the paths that its Kustomizations name.
+        if not clusters and any(map(_is_part_of_more, self.stranded)):
+            return []
         clusters = clusters or self._guessed()
         if all(len(each.kustomizations) == 1 and each.kustomizations[0].is_tentative for each in clusters):
             clusters += self._loose(clusters)
@@ -59,12 +68,6 @@ class _Search:
             reason = say("found no Flux Kustomization and no kustomization file; name a directory with {}", "--entry")
             self.gaps.append(Gap(ROOT, reason, ROOT))
         return clusters
-
-    def _is_here(self, entry: Entry) -> bool:
-        if not self._tree.is_directory(entry.directory) and entry.location:
-            reason = say("a cluster is said to start from {}, which is not in this tree", entry.directory)
-            self.gaps.append(Gap(entry.location.file.path, reason, ROOT))
-        return self._tree.is_directory(entry.directory)
 
     def _guessed(self) -> list[Cluster]:
         found: dict[str, tuple[Cluster, set[str]]] = {}
@@ -110,3 +113,12 @@ def _with_guess_stated(cluster: Cluster) -> Cluster:
         "{} is taken for a cluster's entry point, since nothing else renders its Flux Kustomizations", cluster.name
     )
     return replace(cluster, assumptions=(guess, *cluster.assumptions))
+
+
+def _is_part_of_more(entry: Entry) -> bool:
+    """Its path is that of the directory with its bootstrap files, as seen from above or below this tree's root."""
+    home = parent(parent(entry.location.file.path)) if entry.location else ROOT
+    is_bootstrapped = not entry.instance
+    return is_bootstrapped and (
+        home == ROOT or entry.directory.endswith(f"/{home}") or home.endswith(f"/{entry.directory}")
+    )

@@ -19,6 +19,10 @@ UNDECODED = "\ufffe"
 _SEPARATOR = r"---[ \t]*(#[^\n]*)?\r?(\n|\Z)"
 _BAD_SEPARATOR = re.compile(r"(?<=\n)---[^\n]*(?=\n)")
 _UNDECODED = re.compile(UNDECODED)
+_PASTED = [
+    (re.compile(r"(?:^[ -]*|^[ -]*[\w./-]+:)(\xa0)", re.MULTILINE), "found a non-breaking space where a space belongs"),
+    (re.compile(r"^(```)", re.MULTILINE), "found a Markdown code fence"),
+]
 _UNPRINTABLE = re.compile("[^\t\n\r\x20-\x7e\x85\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -70,6 +74,11 @@ def read_document(chars: str, offset: int = 0) -> Document:
         stopped = error.problem_mark.index if error.problem_mark else 0
         began = error.context_mark.index if error.context_mark else stopped
         problem = Problem(error.problem or "not YAML", offset + stopped, offset + began)
+        # The parser's own words would not name these, which come with text that was pasted.
+        line_end = len(chars) if (newline := chars.find("\n", stopped)) < 0 else newline
+        for pattern, message in _PASTED:
+            if found := pattern.search(chars, chars.rfind("\n", 0, max(0, chars.rfind("\n", 0, began))) + 1, line_end):
+                problem = Problem(message, offset + found.start(1), offset + found.start(1))
     except UnicodeDecodeError:  # a tag whose %-escapes are not UTF-8
         problem = Problem("found an invalid tag", offset, offset)
     return Document(offset, offset + len(chars), None, problem)

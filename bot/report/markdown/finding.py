@@ -12,16 +12,16 @@ _MOST_BYTES = 50_000
 _MOST_IN_FULL = 20
 
 
-def in_full(finding: Diagnostic, *, suggestion: str | None = None, placed: bool = False) -> str:
-    """`suggestion` stands in for the fix's patch. `placed` says that the reader is at the finding's line already."""
-    parts = [
+def in_full(finding: Diagnostic, *, suggestion: str | None = None, parts: int = 1, placed: bool = False) -> str:
+    """`suggestion`, the first of `parts`, stands in for the patch. `placed`: the reader is at the finding's line."""
+    sections = [
         " ".join([f"**{_sentence(finding.message)}**", *map(_sentence, filter(None, [finding.impact]))]),
         None if placed else f"At {_place(finding)}.",
         " ".join(map(_sentence, finding.notes)),
-        *(_fix(finding.fix, suggestion) if finding.fix else _help(finding)),
+        *(_fix(finding.fix, suggestion, parts) if finding.fix else _help(finding)),
         _reasons(finding),
     ]
-    present = [part for part in parts if part]
+    present = [section for section in sections if section]
     kept = fitting(present, _MOST_BYTES)
     effect = "blocks the merge" if finding.severity == "error" else "a warning: does not block the merge"
     return paragraphs(
@@ -31,6 +31,11 @@ def in_full(finding: Diagnostic, *, suggestion: str | None = None, placed: bool 
             f"<sub>{finding.rule} · {effect} · `preflux explain {finding.rule}`</sub>",
         ]
     )
+
+
+def later_part(finding: Diagnostic, suggestion: str, number: int, parts: int) -> str:
+    """For a fix that takes several suggestions. The first stands in the finding's full text."""
+    return paragraphs([f"**{_sentence(finding.message)}**", suggestion, _part(number, parts)])
 
 
 def in_brief(finding: Diagnostic) -> str:
@@ -74,13 +79,22 @@ def _place(finding: Diagnostic) -> str:
     return span(f"{finding.path}:{finding.line}")
 
 
-def _fix(fix: ProvedFix, suggestion: str | None) -> list[str]:
-    proof = ["With this change the finding goes, and nothing else fails."]
+def _fix(fix: ProvedFix, suggestion: str | None, parts: int) -> list[str]:
+    command = f"`preflux fix{'' if fix.safe else ' --unsafe'}`"
+    remarks = ["preflux tried this change: it clears the finding and brings no new one."]
+    if parts > 1:
+        remarks.insert(0, _part(1, parts))
     if not fix.safe:
-        proof.append("It is a good guess: confirm that it is what you meant.")
+        remarks.append("It is a good guess: confirm that it is what you meant.")
     if fix.masked:
-        proof.append("A Secret's value is hidden here, so make the change with `preflux fix --unsafe`.")
-    return [_sentence(fix.title).removesuffix(".") + ":", suggestion or block(fix.patch, "diff"), " ".join(proof)]
+        remarks.append(f"A Secret's value is hidden here, so make the change with {command}.")
+    elif not suggestion:
+        remarks.append(f"{command} makes it in a checkout.")
+    return [_sentence(fix.title).removesuffix(".") + ":", suggestion or block(fix.patch, "diff"), " ".join(remarks)]
+
+
+def _part(number: int, parts: int) -> str:
+    return f"This is part {number} of {parts} of the fix: add all to one batch, and commit that."
 
 
 def _help(finding: Diagnostic) -> list[str | None]:

@@ -17,6 +17,7 @@ from bot.core.source.tree import File
 _LEAD = r"\s*(?:- +)*"
 _VALUE = re.compile(rf"""{_LEAD}(?:[\w./"'-]+: +|(?<=- ))(?P<value>\S.*?)(?:\s+#.*)?\s*""")
 _BARE_KEY = re.compile(rf"{_LEAD}(?P<key>[\w./-]+)(?:(?P<colon>:)(?=[^\s/])|\s*$| +(?=[^\s:]+\s*$))")
+_PASTED_SPACES = re.compile(r"[\s-]*(?:[\w./-]+:\s*)?(?<=\xa0)|[\s-]*\xa0\s*")
 _LINES_BACK = 8
 """A quote that is left open is noticed only at the next one."""
 
@@ -53,6 +54,12 @@ def _repairs(file: File, line: int, *, is_suspect: bool) -> Iterator[tuple[Edit,
     def edit(start: int, end: int, new: str) -> Edit:
         return Edit(file.path, offset + start, offset + end, new)
 
+    if found := _PASTED_SPACES.match(content):
+        yield (
+            edit(*found.span(), found[0].replace("\xa0", " ")),
+            say("it only looks like one"),
+            say("use a plain space"),
+        )
     if found := _VALUE.fullmatch(content):
         value = found["value"]
         alone = read_document(f"key: {value}").problem
