@@ -66,4 +66,5 @@ class Process(ThreadWorker):  # type: ignore[misc]
 
 
 def _assign_role(arbiter: Any, process: Process) -> None:
-    process.serves_web = not any(other.serves_web for other in arbiter.WORKERS.values())
+    """After SIGHUP, the processes of the old configuration are still there, but about to be stopped."""
+    process.serves_web = not any(other.serves_web and other.cfg is process.cfg for other in arbiter.WORKERS.values())

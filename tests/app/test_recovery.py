@@ -2,6 +2,9 @@ import os
 import signal
 import threading
 from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
 
 from bot.server.queue import Queue
 from standin.state import Fault
@@ -65,6 +68,16 @@ def test_sigterm_lets_the_job_in_hand_finish(github, server, author):
     assert (server.process.wait(), outcome(author, pull)) == (0, (["failure"], 1, 1))
     assert "Traceback" not in server.log
     server.start()
+
+
+def test_sighup_leaves_a_process_that_takes_webhooks(server, author):
+    children = Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children")
+    if not children.exists():
+        pytest.skip("this system does not list a process's children")
+    old = server.wait_for(lambda: len(pids := set(children.read_text().split())) == 3 and pids, "the processes")
+    os.kill(server.process.pid, signal.SIGHUP)
+    server.wait_for(lambda: old.isdisjoint(children.read_text().split()), "the old processes to stop")
+    assert server.verdict(author, author.open_pull(FAULT))["conclusion"] == "failure"
 
 
 def test_ctrl_c_stops_at_once_and_the_job_resumes(github, server, author):
