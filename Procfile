@@ -1,1 +1,1 @@
-web: HOST=0.0.0.0 preflux serve
+web: HOST=0.0.0.0 python -m bot serve
