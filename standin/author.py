@@ -71,6 +71,8 @@ class Author:
             path, first, last = comment["path"], comment["start_line"] or comment["line"], comment["line"]
             if last >= lowest_changed.get(path, last + 1):
                 raise CannotApplyError("two suggestions share a line")
+            if self._spans_deleted_lines(pull, path, first, last):
+                raise CannotApplyError("a suggestion covers deleted lines")
             old = files.get(path) or self._git.read(pull.head, path) or b""
             files[path] = _with_lines(old, first, last, _SUGGESTION.findall(comment["body"])[0][1])
             lowest_changed[path] = first
@@ -80,6 +82,18 @@ class Author:
             raise CannotApplyError("there is no suggestion to commit")
         self.push(pull, files)
         return files
+
+    def _spans_deleted_lines(self, pull: Pull, path: str, first: int, last: int) -> bool:
+        files = self.repository.changed_files(pull, pull.head) if first < last else []
+        patch = next((file.get("patch", "") for file in files if file["filename"] == path), "")
+        last_shown = 0
+        for row in patch.split("\n"):
+            if header := re.match(r"@@ -\S+ \+(\d+)", row):
+                last_shown = int(header[1]) - 1
+            elif row.startswith("-") and first <= last_shown < last:
+                return True
+            last_shown += row.startswith((" ", "+"))
+        return False
 
     def _move(self, comment: Json, old_head: str, new_head: str) -> None:
         """A comment follows its lines, and is outdated once they change."""

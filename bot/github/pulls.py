@@ -46,7 +46,13 @@ def read_merge_base(api: Api, pull: Pull) -> str:
 
 
 def read_diff(api: Api, pull: Pull) -> Diff:
-    return Diff.of(api.get_all(f"{pull.path}/files"))
+    """Empty if GitHub will not make it, as for a huge change: that must not cost the verdict."""
+    try:
+        return Diff.of(api.get_all(f"{pull.path}/files"))
+    except RefusedError as refusal:
+        if refusal.status != 422:
+            raise
+        return Diff()
 
 
 def read_conversation(api: Api, pull: Pull, login: str) -> Conversation:

@@ -18,7 +18,7 @@ from bot.github.errors import PostponedError, RefusedError
 from bot.github.fetch import fetch
 from bot.github.job import Job
 from bot.github.plan.check import plan_cancellation, plan_failure, plan_verdict
-from bot.github.plan.review import plan_review
+from bot.github.plan.review import MOST_COMMENTS, plan_review
 from bot.github.poster import post
 from bot.github.pulls import Pull, read_conversation, read_diff, read_merge_base, read_pull
 from bot.github.writes import PostReview
@@ -104,8 +104,9 @@ class Reviewer:
             post(api, pull, update)
         log.info("%s#%d at %.7s: %s", pull.repository, pull.number, pull.head, updates[-1].title)
 
-    def _converse(self, api: Api, pull: Pull, report: Report, diff: Diff) -> None:
-        for write in plan_review(report, pull.head, diff, read_conversation(api, pull, self._app.login())):
+    def _converse(self, api: Api, pull: Pull, report: Report, diff: Diff, most_comments: int = MOST_COMMENTS) -> None:
+        shown = read_conversation(api, pull, self._app.login())
+        for write in plan_review(report, pull.head, diff, shown, most_comments):
             try:
                 post(api, pull, write)
             except RefusedError as refusal:
@@ -113,5 +114,5 @@ class Reviewer:
                 log.warning("%s#%d: %s", pull.repository, pull.number, refusal)
                 if isinstance(write, PostReview) and write.comments:
                     # One comment sinks a whole review, and GitHub does not say which. Put all in the body.
-                    self._converse(api, pull, report, Diff())
+                    self._converse(api, pull, report, diff, most_comments=0)
                     return

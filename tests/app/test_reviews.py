@@ -51,6 +51,13 @@ def test_committing_the_suggestion_turns_the_check_green(server, author, broken,
     assert (pull.comments, ["repaired" in review["body"] for review in pull.reviews]) == ([], [True])
 
 
+def test_lines_that_slipped_in_an_old_file_can_be_committed_too(server, author):
+    author.commit_to_main({"workloads/job.yaml": (good := CRON_JOB.replace("{0}", "  "))})
+    server.verdict(author, pull := author.open_pull({"workloads/job.yaml": CRON_JOB.replace("{0}", "")}))
+    assert author.commit_suggestions(pull) == {"workloads/job.yaml": good.encode()}
+    assert (server.verdict(author, pull)["conclusion"], pull.comments) == ("success", [])
+
+
 @pytest.mark.parametrize(
     ("files", "coverage"),
     [

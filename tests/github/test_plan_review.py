@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from bot.core.analysis.report import Ignored
 from bot.github.conversation import Comment, Conversation, Review
 from bot.github.diff import Diff, Lines
 from bot.github.markers import fingerprints_in, marked
@@ -13,8 +14,8 @@ PATH = "apps/a.yaml"
 DIFF = Diff({PATH: (Lines(PATH, 1, 10), Lines(PATH, 20, 30))})
 
 
-def plan(*findings, shown=None, head="a" * 40, diff=DIFF):
-    return plan_review(report(*findings), head, diff, shown or Conversation())
+def plan(*findings, shown=None, head="a" * 40, diff=DIFF, **fields):
+    return plan_review(report(*findings, **fields), head, diff, shown or Conversation())
 
 
 def after(writes, shown=None):
@@ -36,7 +37,7 @@ def after(writes, shown=None):
                 comments[write.id] = replace(comments[write.id], body=write.body)
             case DeleteComment():
                 del comments[write.id]
-    return Conversation(tuple(reviews.values()), tuple(c for c in comments.values() if fingerprints_in(c.body)))
+    return Conversation(*(tuple(x for x in items.values() if fingerprints_in(x.body)) for items in (reviews, comments)))
 
 
 def test_a_clean_change_is_silent():
@@ -57,7 +58,7 @@ def test_a_suggestion_stands_on_the_lines_that_it_replaces():
         fix(hunk(line=4), hunk(line=8)),
         fix(masked=True),
         fix(hunk(line=15)),
-        fix(hunk(line=10, old=("a", "b"))),
+        fix(hunk(line=10, old=("a", "b"), new=("c", "d"))),
         fix(hunk(path="other.yaml")),
         fix(hunk(old=())),
         fix(hunk(old=("a",), new=("a",))),
@@ -72,13 +73,50 @@ def test_a_fix_that_cannot_be_one_suggestion_is_shown_as_its_patch(unfit):
     assert "```suggestion" not in comment.body
 
 
+def test_deletions_on_adjacent_lines_each_get_a_suggestion():
+    one = finding("one", fix=fix(hunk(line=3, old=("a", "b"), new=("a",))))
+    other = finding("other", line=5, fix=fix(hunk(line=4, old=("b", "c"), new=("b",))))
+    [review] = plan(one, other)
+    assert [(comment.lines, "```suggestion\n```" in comment.body) for comment in review.comments] == [
+        (Lines(PATH, 4, 4), True),
+        (Lines(PATH, 5, 5), True),
+    ]
+
+
+EDITED = Diff.of([{"filename": PATH, "patch": "@@ -1,4 +1,4 @@\n x\n-  a\n+a\n y\n-  b\n+b"}])
+SLIPPED = finding(line=2, fix=fix(hunk(line=2, old=("a", "y", "b"), new=("  a", "y", "  b"))))
+
+
+def test_a_fix_that_spans_deleted_lines_is_suggested_in_parts():
+    [review] = plan(SLIPPED, diff=EDITED)
+    assert [comment.lines for comment in review.comments] == [Lines(PATH, 2, 2), Lines(PATH, 4, 4)]
+    assert [f"part {n} of 2" in comment.body for n, comment in enumerate(review.comments, 1)] == [True, True]
+    assert plan(SLIPPED, diff=EDITED, shown=after([review])) == []
+
+
+def test_once_one_part_is_committed_the_other_is_the_whole_fix():
+    shown = after(plan(SLIPPED, diff=EDITED))
+    first, second = shown.comments
+    rest = finding(fix=fix(hunk(old=("b",), new=("  b",))))
+    deletion, edit = plan(rest, diff=EDITED, shown=replace(shown, comments=(replace(first, lines=None), second)))
+    assert (deletion, edit.id) == (DeleteComment(first.id), second.id)
+    assert ("```suggestion\n  b\n" in edit.body, "part " in edit.body) == (True, False)
+
+
+def test_a_part_is_never_suggested_without_the_others():
+    shown = after(plan(SLIPPED, diff=EDITED))
+    [edit] = plan(SLIPPED, diff=EDITED, shown=replace(shown, comments=shown.comments[:1]))
+    [review] = plan_review(report(SLIPPED), "a" * 40, EDITED, Conversation(), most_comments=1)
+    assert ["```diff" in each.body for each in (edit, *review.comments)] == [True, True]
+
+
 def test_a_comment_is_cut_to_one_hunk():
     [review] = plan(finding(line=8, end_line=25))
     assert review.comments[0].lines == Lines(PATH, 8, 10)
 
 
 def test_of_two_suggestions_that_overlap_one_is_offered():
-    one, other = finding("one", fix=fix(hunk(line=3, old=("a", "b")))), finding("other", fix=fix())
+    one, other = finding("one", fix=fix(hunk(line=3, old=("a", "b"), new=("c", "d")))), finding("other", fix=fix())
     [together] = plan(one, other)
     [later] = plan(other, one, shown=after(plan(one)))
     assert ["```suggestion" in comment.body for comment in (*together.comments, *later.comments)] == [
@@ -118,6 +156,21 @@ def test_a_comment_with_a_reply_stays_and_loses_its_suggestion():
     assert "> **ServiceAccount `web` has no namespace.**" in edit.body
     assert "suggestion" not in edit.body
     assert fingerprints_in(edit.body) == ()
+
+
+@pytest.mark.parametrize(
+    ("findings", "fields", "said"),
+    [
+        ([], {"ignored": (Ignored(finding(), "a webhook adds it", is_new=True),)}, "`a webhook adds it`"),
+        ([], {"existing": (finding(),)}, "the base branch has this fault too"),
+        ([finding("an error that hides it")], {}, "No longer reported"),
+    ],
+)
+def test_a_finding_that_may_remain_is_not_called_repaired(findings, fields, said):
+    shown = after(plan(finding()))
+    shown = replace(shown, comments=(replace(shown.comments[0], has_replies=True),))
+    *_, comment, review = plan(*findings, shown=shown, **fields)
+    assert (said in comment.body, "repaired" in comment.body + review.body) == (True, False)
 
 
 @pytest.mark.parametrize("path", [PATH, "base.yaml"])

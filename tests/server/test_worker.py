@@ -88,6 +88,11 @@ def test_a_refused_review_is_sent_again_with_everything_in_its_body(world, bench
     assert (bench.pull.comments, ["```diff" in review["body"] for review in bench.pull.reviews]) == ([], [True])
 
 
+def test_a_diff_that_github_will_not_make_costs_only_the_inline_comments(world, bench):
+    world.fail("GET .*/files", {"message": "Sorry, this diff is taking too long to generate."}, 422)
+    assert (bench.attempt(), len(bench.pull.reviews), len(bench.runs[0]["annotations"])) == (None, 1, 1)
+
+
 def test_a_locked_conversation_still_gets_its_verdict(world, bench):
     for _ in range(2):
         world.fail("POST .*/reviews", {"message": "lock prevents review"}, 422)

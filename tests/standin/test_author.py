@@ -24,6 +24,16 @@ def test_no_suggestion_an_idle_one_or_two_that_overlap_cannot_be_committed(world
         world.author.commit_suggestions(pull)
 
 
+def test_a_suggestion_may_follow_deleted_lines_but_not_span_them(world):
+    world.author.commit_to_main({"a.yaml": "a\nold\nc\n"})
+    suggest(pull := world.author.open_pull({"a.yaml": "a\nb\nc\n"}), 1, 2, "x\n")
+    with pytest.raises(CannotApplyError, match="deleted lines"):
+        world.author.commit_suggestions(pull)
+    pull.comments.clear()
+    suggest(pull, 2, 3, "x\n")
+    assert world.author.commit_suggestions(pull) == {"a.yaml": b"a\nx\n"}
+
+
 def test_a_push_moves_a_comment_or_outdates_it(world):
     pull = world.author.open_pull({"a.yaml": "a\nb\nc\n"})
     suggest(pull, 1, 2, "x\n")

@@ -1,14 +1,16 @@
-"""Where a finding's inline comment stands, and whether it carries a suggestion."""
+"""Where a finding's inline comments stand, and whether they carry suggestions."""
 
 from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
 
 from bot.core.analysis.report import Diagnostic
 from bot.github.conversation import Comment
 from bot.github.diff import Diff, Lines
-from bot.github.markers import marked, unmarked
-from bot.github.writes import NewComment
-from bot.report.markdown.finding import in_full
-from bot.report.markdown.quoting import paragraphs, suggestion
+from bot.github.markers import marked
+from bot.github.plan.suggestions import Suggestion, suggestions_for
+from bot.github.writes import DeleteComment, EditComment, NewComment
+from bot.report.markdown.finding import in_full, later_part
 
 
 class Commenter:
@@ -18,40 +20,52 @@ class Commenter:
         self._diff = diff
         self._suggested: list[Lines] = []
 
-    def new_comment(self, finding: Diagnostic) -> NewComment | None:
-        """None for a finding that the diff has no place for."""
-        replaced, _ = self._offer(finding)
-        fix_is_in_diff = replaced and self._diff.part_of(replaced) == replaced
-        lines = replaced if fix_is_in_diff else self._diff.part_of(_lines_of(finding))
-        return NewComment(lines, self.body(finding, lines)) if lines else None
+    def new_comments(self, finding: Diagnostic, room: int) -> list[NewComment]:
+        """Empty for a finding that the diff has no place for."""
+        if room < 1:
+            return []
+        offer = self._offer(finding)
+        if 0 < len(offer) <= room and all(self._diff.part_of(part.lines) == part.lines for part in offer):
+            return self._suggest(finding, offer)
+        lines = self._diff.part_of(_lines_of(finding))
+        return [NewComment(lines, _plain(finding, lines))] if lines else []
 
-    def body(self, finding: Diagnostic, lines: Lines | None) -> str:
-        """For a comment that stands on `lines`. A suggestion replaces exactly those."""
-        replaced, block = self._offer(finding)
-        if replaced and replaced == lines:
-            self._suggested.append(replaced)
+    def upkeep(self, finding: Diagnostic, comments: Sequence[Comment]) -> Iterator[EditComment | DeleteComment]:
+        """For a finding that remains. A comment cannot be moved, so it suggests only while it is on the fix's lines."""
+        places, offer = [comment.lines for comment in comments], self._offer(finding)
+        bodies: dict[Lines | None, str]
+        if offer and all(part.lines in places for part in offer):
+            bodies = {new.lines: new.body for new in self._suggest(finding, offer)}
         else:
-            block = None
-        placed = bool(lines and lines.shared_with(_lines_of(finding)))
-        return marked([finding.fingerprint], in_full(finding, suggestion=block, placed=placed))
+            lines = next(filter(None, places), None)
+            bodies = {lines: _plain(finding, lines)}
+        for comment in comments:
+            if comment.lines not in bodies and not comment.has_replies:
+                yield DeleteComment(comment.id)
+            elif (body := bodies.pop(comment.lines, None) or _plain(finding, comment.lines)) != comment.body:
+                yield EditComment(comment.id, body)
 
-    def _offer(self, finding: Diagnostic) -> tuple[Lines, str] | tuple[None, None]:
-        # A fix was proved whole, and a reader can commit one suggestion without another.
-        if not finding.fix or finding.fix.masked or len(finding.fix.hunks) != 1:
-            return None, None
-        hunk = finding.fix.hunks[0]
-        lines, block = Lines(hunk.path, hunk.line, hunk.end_line), suggestion(hunk.new)
-        if not block or not hunk.old or hunk.old == hunk.new or any(map(lines.shared_with, self._suggested)):
-            return None, None
-        return lines, block
+    def _offer(self, finding: Diagnostic) -> list[Suggestion]:
+        offer = suggestions_for(finding.fix, self._diff)
+        return [] if any(part.lines.shared_with(taken) for part in offer for taken in self._suggested) else offer
+
+    def _suggest(self, finding: Diagnostic, offer: Sequence[Suggestion]) -> list[NewComment]:
+        first, *rest = offer
+        self._suggested += (part.lines for part in offer)
+        placed = _is_at(finding, [part.lines for part in offer])
+        texts = [in_full(finding, suggestion=first.block, parts=len(offer), placed=placed)]
+        texts += (later_part(finding, part.block, number, len(offer)) for number, part in enumerate(rest, 2))
+        return [
+            NewComment(part.lines, marked([finding.fingerprint], text)) for part, text in zip(offer, texts, strict=True)
+        ]
 
 
-def withdrawn(comment: Comment, head: str) -> str:
-    """The text of a comment whose finding is gone, but which must stay for the sake of its replies."""
-    headline = unmarked(comment.body).splitlines()[:1]
-    return marked(
-        [], paragraphs([f"**Looks repaired:** preflux no longer finds this at {head}.", *(f"> {h}" for h in headline)])
-    )
+def _plain(finding: Diagnostic, lines: Lines | None) -> str:
+    return marked([finding.fingerprint], in_full(finding, placed=_is_at(finding, [lines] if lines else [])))
+
+
+def _is_at(finding: Diagnostic, places: Collection[Lines]) -> bool:
+    return any(map(_lines_of(finding).shared_with, places))
 
 
 def _lines_of(finding: Diagnostic) -> Lines:
