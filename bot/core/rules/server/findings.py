@@ -70,7 +70,7 @@ def _span(refusal: Refusal, rendered: Object, fleet: Fleet) -> Span:
 def _message(refusal: Refusal, rendered: Object) -> Prose:
     title, field = rendered.title, dotted(refusal.field)
     if refusal.verdict is Verdict.REQUIRED:
-        return say("{} lacks {}, which the API server requires", title, field)
+        return say("{} lacks {}, which the API server requires", title, dotted(refusal.lacks or refusal.field))
     if refusal.verdict is Verdict.TOO_LONG:
         return say(
             "{} has too much in {}, most of all under {}", title, dotted(refusal.field[:-1]), str(refusal.field[-1])

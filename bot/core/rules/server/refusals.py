@@ -21,11 +21,11 @@ from bot.core.rules.server.checks import (
     webhooks,
     workloads,
 )
-from bot.core.rules.server.checks.metadata import object_metadata
+from bot.core.rules.server.checks.metadata import finalizers_of_core_kind, object_metadata
 from bot.core.rules.server.checks.part import Part, Refusals
 from bot.core.rules.server.checks.refusal import Refusal
 from bot.core.schemas.shape import is_known_key
-from bot.core.source.values import Data, Unknown, mapping_at, text_at, value_at
+from bot.core.source.values import Data, Field, Unknown, mapping_at, text_at, value_at
 
 __all__ = ["Refusal", "complaints", "refusals"]
 
@@ -83,13 +83,20 @@ def refusals(data: Data) -> list[Refusal]:
 
 def complaints(data: Data) -> list[Refusal]:
     """Also those that only some clusters make."""
-    root = Part(data)
-    check = _CHECKS.get(root["apiVersion"].text, {}).get(root["kind"].text)
-    found: dict[object, Refusal] = {}
-    for each in (*object_metadata(root["metadata"]), *(check(root) if check else ())):
+    found: dict[tuple[Field, bool], Refusal] = {}
+    for each in _validate(Part(data)):
         if (weighed := _allowing_for_the_unseen(each, data)) is not None:
             found.setdefault((each.field, each.is_about_key), _as_said(weighed, data))
     return list(found.values())
+
+
+def _validate(root: Part) -> Refusals:
+    api_version = root["apiVersion"].text
+    yield from object_metadata(root["metadata"])
+    if check := _CHECKS.get(api_version, {}).get(root["kind"].text):
+        yield from check(root)
+        if api_version in ("v1", "apps/v1", "batch/v1"):
+            yield from finalizers_of_core_kind(root["metadata"])
 
 
 def _allowing_for_the_unseen(refusal: Refusal, data: Data) -> Refusal | None:

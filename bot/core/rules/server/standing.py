@@ -59,9 +59,8 @@ def _left_by(cause: Cause, found: list[Refusal], data: Data) -> list[Refusal]:
     )
     is_error, left = is_raised or cause.finding.severity == "error", []
     for refusal in found:
-        if (
-            refusal.field not in cured and not any(_accounts_for(each, refusal, data) for each in cause.misfits)
-        ) or isinstance(refusal, Outranking):
+        follows = refusal.field in cured or any(_accounts_for(each, refusal, data) for each in cause.misfits)
+        if not follows or isinstance(refusal, Outranking):
             left.append(refusal)
         elif not (is_error or refusal.doubt):
             left.append(Outranking(**vars(refusal), warning=cause.finding))
@@ -71,13 +70,16 @@ def _left_by(cause: Cause, found: list[Refusal], data: Data) -> list[Refusal]:
 
 def _accounts_for(misfit: Misfit, refusal: Refusal, data: Data) -> bool:
     if misfit.fault is not Fault.UNKNOWN_FIELD:
-        return any(_overlap(field, misfit.field) for field in (refusal.field, refusal.rival) if field)
+        is_absent = misfit.fault is Fault.MISSING_FIELD
+        is_above = any(_is_within(field, misfit.field) for field in (refusal.field, refusal.rival) if field)
+        return is_above or (_is_within(misfit.field, refusal.field) and (misfit.certain or is_absent))
     # An unknown field in the very mapping that lacks one was presumably meant for it.
     holder = refusal.lacks or ()
     while holder and not isinstance(value_at(data, *holder), dict):
         holder = holder[:-1]
-    return refusal.verdict is Verdict.REQUIRED and misfit.field[:-1] == holder
+    is_for_want = refusal.verdict is Verdict.REQUIRED or (refusal.topic is Topic.SELECTOR and bool(refusal.lacks))
+    return is_for_want and misfit.field[:-1] == holder
 
 
-def _overlap(one: Field, other: Field) -> bool:
-    return one[: len(other)] == other[: len(one)]
+def _is_within(inner: Field, outer: Field) -> bool:
+    return inner[: len(outer)] == outer

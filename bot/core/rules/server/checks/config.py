@@ -10,7 +10,7 @@ from bot.core.prose import say
 from bot.core.rules.server.checks.basics import closest, formed, required
 from bot.core.rules.server.checks.forms import CONFIG_KEY
 from bot.core.rules.server.checks.part import Part, Refusals, given
-from bot.core.rules.server.checks.refusal import Rekey, Verdict
+from bot.core.rules.server.checks.refusal import Verdict
 from bot.core.schemas.constraints import is_base64
 from bot.core.schemas.shape import is_known_key
 
@@ -48,7 +48,7 @@ def secret(root: Part) -> Refusals:
     for name in absent:
         refusal = given(sort, holder[name].missing("a Secret of type {} needs this key", sort.text))
         near = closest(name, [key for key in entries if key not in wanted], 0.7)
-        yield refusal.cured_by(Rekey(entries[near][0].field, name)) if near else refusal
+        yield refusal.misspelt_as(entries[near][0].field) if near else refusal
     for value in (entries[name][1] for name in wanted if name in entries):
         if value.name == "ssh-privatekey" and value.is_empty:
             yield value.missing()

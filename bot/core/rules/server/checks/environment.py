@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from bot.core.prose import say
+from bot.core.prose import listing, say
 from bot.core.rules.server.checks.basics import closest, exactly_one, formed, one_of, required
 from bot.core.rules.server.checks.forms import ANY_CASE_NAME, CONFIG_KEY, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.rules.server.checks.part import Part, Refusals, given
+from bot.core.rules.server.checks.quantities import amount
 
 _SEVERAL = "may not have more than one field specified at a time"
 _SOURCES = ("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef")
@@ -19,6 +20,7 @@ _VARIABLE_FIELDS = (
     *("status.hostIP", "status.hostIPs", "status.podIP", "status.podIPs"),
 )
 FILE_FIELDS = (*_IDENTITY, "metadata.labels", "metadata.annotations")
+_SIZE_UNITS = ("1", "1k", "1M", "1G", "1T", "1P", "1E", "1Ki", "1Mi", "1Gi", "1Ti", "1Pi", "1Ei")
 _RESOURCES = [f"{end}.{name}" for end in ("limits", "requests") for name in ("cpu", "memory", "ephemeral-storage")]
 
 
@@ -57,6 +59,13 @@ def field_reference(reference: Part, fields: tuple[str, ...]) -> Refusals:
 def resource_reference(reference: Part) -> Refusals:
     if not re.match(r"(limits|requests)\.hugepages-", reference["resource"].text):
         yield from one_of(reference["resource"], *_RESOURCES, needed=True)
+    resource, divisor = reference["resource"], reference["divisor"]
+    if resource.text in _RESOURCES and amount(divisor):
+        units = ("1m", "1") if resource.text.endswith("cpu") else _SIZE_UNITS
+        if amount(divisor) not in [amount(Part(unit)) for unit in units]:
+            yield given(
+                resource, divisor.invalid("only the divisors {} are supported", listing(units, most=len(units)))
+            )
 
 
 def _variable_name(name: Part) -> Refusals:

@@ -49,8 +49,14 @@ def selects_template(selector: Part, labels: Part) -> Refusals:
     is_readable = labels.is_absent or (isinstance(labels.value, dict) and all(map(is_known_key, labels.value)))
     if not is_readable or any(label_selector(selector)) or any(label_map(labels)):
         return
-    unmet = [(key.text, value) for key, value in selector["matchLabels"].entries() if _differs(value, labels[key.text])]
-    unmet += [(each["key"].text, each) for each in selector["matchExpressions"] if _fails(each, labels)]
+    unmet = [
+        (key.text, value)
+        for key, value in selector["matchLabels"].entries()
+        if key.text not in (labels.value or ()) or _differs(value, labels[key.text])
+    ]
+    unmet += [
+        (each["key"].text, _culprit(each, labels)) for each in selector["matchExpressions"] if _fails(each, labels)
+    ]
     for key, demand in unmet:
         refusal = demand.invalid("`selector` does not match template `labels`")
         yield replace(
@@ -63,9 +69,13 @@ def selects_template(selector: Part, labels: Part) -> Refusals:
 
 
 def _differs(wanted: Part, label: Part) -> bool:
-    if label.is_absent:
-        return bool(wanted.text)
-    return isinstance(wanted.value, str) and isinstance(label.value, str) and wanted.value != label.value
+    return None not in (wanted.text_or(""), label.text_or("")) and wanted.text != label.text
+
+
+def _culprit(expression: Part, labels: Part) -> Part:
+    if expression["key"].text not in (labels.value or ()):
+        return expression["key"]
+    return next(iter(expression["values"])) if expression["operator"].text == "In" else expression["operator"]
 
 
 def _fails(expression: Part, labels: Part) -> bool:
@@ -75,7 +85,7 @@ def _fails(expression: Part, labels: Part) -> bool:
     if key not in (labels.value or ()):
         return operator in ("In", "Exists")
     if operator == "In":
-        return bool(values) and labels[key].is_present and all(_differs(value, labels[key]) for value in values)
+        return bool(values) and all(_differs(value, labels[key]) for value in values)
     if operator == "NotIn":
         return any(value.text and value.text == labels[key].text for value in values)
     return operator == "DoesNotExist"

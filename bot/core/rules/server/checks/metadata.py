@@ -12,6 +12,7 @@ from bot.core.rules.server.checks.labels import label_map
 from bot.core.rules.server.checks.part import Part, Refusals
 from bot.core.rules.server.checks.refusal import Topic, Verdict
 
+_STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
 _MOST_ANNOTATION_BYTES = 262144
 
 
@@ -22,6 +23,14 @@ def object_metadata(metadata: Part) -> Refusals:
     yield from (each.about(Topic.METADATA) for each in _bookkeeping(metadata))
     if not non_strings(metadata["annotations"]):
         yield from _annotations(metadata["annotations"])
+
+
+def finalizers_of_core_kind(metadata: Part) -> Refusals:
+    for name in metadata["finalizers"]:
+        if QUALIFIED_NAME.fits(name.text) and "/" not in name.text and name.text not in _STANDARD_FINALIZERS:
+            yield name.invalid("name is neither a standard finalizer name nor is it fully qualified").about(
+                Topic.METADATA
+            )
 
 
 def template_metadata(metadata: Part) -> Refusals:

@@ -85,6 +85,10 @@ class Refusal:
             return self
         return self.cured_by(Rekey(self.field, str(value)) if self.is_about_key else Write(self.field, value))
 
+    def misspelt_as(self, field: Field) -> Refusal:
+        """For a missing key, in a map where no schema would notice the misspelt one."""
+        return replace(self, field=field, is_about_key=True, remedies=(Rekey(field, str(self.field[-1])),))
+
     def removable(self) -> Refusal:
         return self.cured_by(*self.remedies, Remove(self.field))
 

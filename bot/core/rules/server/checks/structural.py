@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from bot.core.rules.server.checks.basics import never_blank, one_of, required
+from typing import LiteralString
+
+from bot.core.rules.server.checks.basics import closest, never_blank, one_of, required
 from bot.core.rules.server.checks.part import Part, Refusals, given
-from bot.core.schemas.shape import INT_OR_STRING, ITEM_KEYS, LIST_TYPE, PRESERVES
+from bot.core.rules.server.checks.refusal import Refusal
+from bot.core.schemas.shape import INT_OR_STRING, ITEM_KEYS, LIST_TYPE, PRESERVES, Shape
+from bot.core.schemas.walk import walk
 
 _TYPES = ("array", "boolean", "integer", "number", "object", "string")
 _SHORT_FOR = {"int": "integer", "bool": "boolean", "str": "string", "list": "array", "map": "object", "float": "number"}
 # Most nodes of a large definition are plain leaves, which need no closer look.
-_HARMLESS = {"type", "description", "format", "enum", "default", "pattern", "minimum", "maximum", "maxLength"}
+_HARMLESS = {"type", "description", "format", "enum", "pattern", "minimum", "maximum", "maxLength"}
 
 
 def root_schema(schema: Part) -> Refusals:
@@ -33,18 +37,37 @@ def _node(node: Part) -> Refusals:
     yield from (each.meaning(_SHORT_FOR.get(sort.text)) for each in one_of(sort, *_TYPES))
     if sort.is_empty and node[INT_OR_STRING].is_off and node[PRESERVES].is_off:
         meant = "object" if node["properties"].is_filled else "array" if node["items"].is_filled else None
-        yield sort.missing("must not be empty for specified fields").meaning(meant)
+        yield _missing(sort, node, "must not be empty for specified fields", meant)
     if sort.text == "array" and node["items"].is_absent:
-        yield given(sort, node["items"].missing("must be specified"))
+        yield given(sort, _missing(node["items"], node, "must be specified"))
     if node["properties"].is_filled and extra.is_present and extra.value is not True:
         yield given(node["properties"], extra.forbidden("additionalProperties and properties are mutual exclusive"))
+    if (default := node["default"]).is_present and sort.text in _TYPES and not _is_of_type(default, sort.text):
+        yield given(sort, default.invalid("must be of type {}", sort.text))
     for part in node.present("$ref", "uniqueItems", PRESERVES, LIST_TYPE):
         if part.name == LIST_TYPE:
             yield from never_blank(part, "atomic", "set", "map")
-            yield from required(node[ITEM_KEYS]) if part.text == "map" else ()
+            yield from _item_keys(node) if part.text == "map" else ()
         elif part.name == "$ref":
             yield part.forbidden("$ref is not supported")
         elif part.name == "uniqueItems" and part.value is True:
             yield part.forbidden("uniqueItems cannot be set to true since the runtime complexity becomes quadratic")
         elif part.name == PRESERVES and part.value is False:
             yield part.invalid("must be true or undefined").removable()
+
+
+def _missing(part: Part, node: Part, words: LiteralString, meant: str | None = None) -> Refusal:
+    near = closest(part.name, [key.text for key, _ in node.entries() if key.text != part.name], 0.7)
+    return part.missing(words).misspelt_as(node[near].field) if near else part.missing(words).meaning(meant)
+
+
+def _is_of_type(value: Part, name: str) -> bool:
+    return not any(walk(Shape({"type": name}), value.value, ("default",)))
+
+
+def _item_keys(node: Part) -> Refusals:
+    yield from required(node[ITEM_KEYS])
+    fields = node["items"]["properties"]
+    for key in node[ITEM_KEYS]:
+        if key.text and fields[key.text].is_absent:
+            yield given(fields[key.text], key.invalid("entries must all be names of item properties"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from bot.core.prose import say
 from bot.core.rules.server.checks.basics import at_most_one, exactly_one, formed, required, unique
 from bot.core.rules.server.checks.environment import FILE_FIELDS, field_reference, resource_reference
 from bot.core.rules.server.checks.forms import DNS_LABEL, FILE_PATH
@@ -66,6 +67,8 @@ def _projected(projected: Part) -> Refusals:
         yield from required(*(source["name"] for source in projection.present("secret", "configMap")))
         for token in projection.present("serviceAccountToken"):
             yield from required(token["path"])
+            doubt = say("older releases accept it, and an object that already has it may keep it")
+            yield from (each.doubted(doubt) for each in formed(token["path"], FILE_PATH))
             if (lifetime := token["expirationSeconds"]).number is not None and lifetime.number < 600:
                 yield lifetime.invalid("may not specify a duration less than 10 minutes")
     yield from unique(paths)
