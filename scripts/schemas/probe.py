@@ -8,20 +8,25 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from bot.core.schemas.shape import CLOSED, ENFORCED
+from bot.core.schemas.shape import CLOSED, ENFORCED, GATED_MEMBERS, REFUSES_EMPTY
 from bot.core.source.document import read_documents
 from bot.core.source.nodes import to_data
 from bot.core.source.values import Data, Field, with_value
 from scripts.api_server import ApiServer
 
 _SAMPLES = Path(__file__).with_name("samples.yaml")
+# The schemas of later releases list no enums, so what they add is stated.
+_GATED = {
+    ("apps.v1.StatefulSetUpdateStrategy", "type"): ["Recreate"],
+    ("core.v1.Toleration", "operator"): ["Gt", "Lt"],
+}
 
 
 def mark_enforced(server: ApiServer, builtin: Data) -> None:
     """A keyword is enforced if every sample fails without it, and void if none does."""
     definitions = builtin["definitions"]
     omissions: dict[tuple[str, str], set[bool]] = defaultdict(set)
-    strangers: dict[tuple[str, str], set[bool]] = defaultdict(set)
+    strangers: dict[tuple[str, str, str], set[bool]] = defaultdict(set)
     for sample in (to_data(document.root) for document in read_documents(_SAMPLES.read_text())):
         if _refuses(server, sample):
             raise ValueError(f"the sample {sample['kind']} is not valid")
@@ -31,17 +36,20 @@ def mark_enforced(server: ApiServer, builtin: Data) -> None:
             if name in definitions[owner].get("required", ()):
                 omissions[owner, name].add(_refuses(server, with_value(sample, field, None)))
             if "enum" in node.get("items", node):
-                stranger = ["Stranger"] if "items" in node else "Stranger"
-                strangers[owner, name].add(_refuses(server, with_value(sample, field, stranger)))
+                for mark, word in ((CLOSED, "Stranger"), (REFUSES_EMPTY, "")):
+                    stranger = [word] if "items" in node else word
+                    strangers[owner, name, mark].add(_refuses(server, with_value(sample, field, stranger)))
     for (owner, name), refusals in sorted(omissions.items()):
         if all(refusals):
             definitions[owner].setdefault(ENFORCED, []).append(name)
         elif not any(refusals):
             definitions[owner]["required"].remove(name)
-    for (owner, name), refusals in strangers.items():
+    for (owner, name, mark), refusals in strangers.items():
         if all(refusals):
             node = definitions[owner]["properties"][name]
-            node.get("items", node)[CLOSED] = True
+            node.get("items", node)[mark] = True
+    for (owner, name), members in _GATED.items():
+        definitions[owner]["properties"][name][GATED_MEMBERS] = members
 
 
 def _named_fields(definitions: Data, node: Data, value: Any, field: Field) -> Iterator[tuple[str, str, Field]]:

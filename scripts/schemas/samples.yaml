@@ -16,7 +16,9 @@ spec:
       readinessGates: [{conditionType: Sample}]
       schedulingGates: [{name: sample}]
       tolerations: [{key: sample, operator: Exists, effect: NoSchedule}]
-      topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule}]
+      preemptionPolicy: Never
+      topologySpreadConstraints:
+        - {maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, nodeAffinityPolicy: Honor, nodeTaintsPolicy: Honor}
       securityContext:
         fsGroupChangePolicy: Always
         seccompProfile: {type: RuntimeDefault}
@@ -118,6 +120,31 @@ spec:
   csi: {driver: sample, volumeHandle: sample}
 ---
 apiVersion: v1
+kind: ResourceQuota
+metadata: {name: sample}
+spec:
+  hard: {pods: 1}
+  scopes: [NotTerminating]
+  scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: Exists}]}
+---
+apiVersion: v1
+kind: Endpoints
+metadata: {name: sample}
+subsets: [{addresses: [{ip: 192.0.2.1}], ports: [{port: 80, protocol: TCP}]}]
+---
+apiVersion: discovery.k8s.io/v1
+kind: EndpointSlice
+metadata: {name: sample}
+addressType: IPv4
+endpoints: [{addresses: [192.0.2.1]}]
+ports: [{port: 80, protocol: TCP}]
+---
+apiVersion: autoscaling/v1
+kind: HorizontalPodAutoscaler
+metadata: {name: sample}
+spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: sample}, maxReplicas: 2}
+---
+apiVersion: v1
 kind: LimitRange
 metadata: {name: sample}
 spec: {limits: [{type: Container, max: {cpu: 1}}]}
@@ -146,6 +173,10 @@ spec:
   metrics:
     - {type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 80}}}
     - {type: Pods, pods: {metric: {name: sample}, target: {type: AverageValue, averageValue: 1}}}
+    - type: ContainerResource
+      containerResource: {name: cpu, container: sample, target: {type: Utilization, averageUtilization: 80}}
+    - type: Object
+      object: {describedObject: {kind: Service, name: sample}, metric: {name: sample}, target: {type: Value, value: 1}}
     - type: External
       external:
         metric: {name: sample, selector: {matchExpressions: [{key: app, operator: Exists}]}}
@@ -201,6 +232,33 @@ webhooks:
     matchPolicy: Exact
     clientConfig: {service: {name: sample, namespace: default}}
     rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: sample}
+webhooks:
+  - name: sample.example.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    matchPolicy: Exact
+    clientConfig: {service: {name: sample, namespace: default}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: sample}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]
+  variables: [{name: sample, expression: "true"}]
+  validations: [{expression: "true"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: sample}
+spec: {policyName: sample, validationActions: [Deny]}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService

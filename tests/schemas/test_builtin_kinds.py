@@ -25,7 +25,7 @@ RBAC = "rbac.authorization.k8s.io/v1"
         ({"resizePolicy": [{"resourceName": "cpu"}]}, ["resizePolicy[0].restartPolicy MISSING_FIELD?"]),
         ({"imagePullPolicy": "always"}, ["imagePullPolicy BAD_VALUE"]),
         ({"imagePullPolicy": "IfNotPresnt"}, ["imagePullPolicy BAD_VALUE"]),
-        ({"imagePullPolicy": "IfNewer"}, ["imagePullPolicy BAD_VALUE?"]),
+        ({"imagePullPolicy": "IfNewer"}, ["imagePullPolicy BAD_VALUE"]),
         ({"securityContext": {"procMount": "unmasked"}}, ["securityContext.procMount BAD_VALUE?"]),
         ({"env": [{"name": "A"}, {"name": "B"}, {"name": "A"}]}, ["env[2] REPEATED_ITEM"]),
         ({"env": [{"name": UNKNOWN}, {"name": UNKNOWN}], "args": ["-v", "-v"]}, []),
@@ -102,3 +102,13 @@ def test_an_object_marked_as_adding_to_a_live_one_may_lack_fields():
     assert verdicts(addition({})) == ["spec.selector MISSING_FIELD"]
     marked = addition({"annotations": {"kustomize.toolkit.fluxcd.io/ssa": "Merge"}})
     assert verdicts(marked) == ["spec.selector MISSING_FIELD?"]
+
+
+def test_an_enum_member_behind_a_later_feature_gate_is_doubtful():
+    assert verdicts(pod(tolerations=[{"key": "a", "operator": "Gt"}])) == ["spec.tolerations[0].operator BAD_VALUE?"]
+
+
+def test_an_empty_enum_is_unset_unless_the_server_refuses_it():
+    storage = manifest("storage.k8s.io/v1", "StorageClass", provisioner="a", volumeBindingMode="")
+    assert verdicts(storage) == ["volumeBindingMode BAD_VALUE"]
+    assert verdicts(pod(dnsPolicy="")) == []

@@ -94,3 +94,8 @@ def test_versions_that_cannot_be_told_prove_nothing():
     hidden = crd({}, versions=[{"name": "v2", "served": UNKNOWN}])
     assert verdict("example.com/v2 Widget", crds=[hidden]) is None
     assert verdict("example.com/v3 Widget", crds=[crd({}), crd({}, versions=[{"name": "v2", "served": True}])]) is None
+
+
+def test_a_crd_that_flux_does_not_update_may_differ_from_the_live_one():
+    kept = crd({}) | {"metadata": {"annotations": {"kustomize.toolkit.fluxcd.io/ssa": "IfNotPresent"}}}
+    assert verdict("example.com/v2 Widget", crds=[kept]) is None

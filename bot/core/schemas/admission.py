@@ -10,7 +10,7 @@ from bot.core.schemas.catalog import Schema
 from bot.core.schemas.cel.evaluate import Evaluator
 from bot.core.schemas.combinators import broken_combinations
 from bot.core.schemas.defaults import TooManyDefaultsError, defaulted
-from bot.core.schemas.fit import may_be_partial, misfits
+from bot.core.schemas.fit import Rewrites, may_be_partial, misfits
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.releases import FLUX, KUBERNETES, Product, Releases, Version
 from bot.core.schemas.shape import MEMBERS_SINCE, REQUIRED_SINCE, SINCE
@@ -20,8 +20,8 @@ from bot.core.source.values import Data, Unknown, dotted
 _FIRST_WITH_CEL = (1, 25)
 
 
-def objections(schema: Schema, data: Data, releases: Releases) -> list[Misfit]:
-    found = misfits(schema, data)
+def objections(schema: Schema, data: Data, releases: Releases, rewrites: Rewrites | None = None) -> list[Misfit]:
+    found = misfits(schema, data, rewrites)
     product = KUBERNETES if schema.builtin else FLUX
     stated = None if schema.from_repository else releases.stated(product)
     if stated and stated < product.newest:

@@ -85,9 +85,17 @@ def _agreed_definition(crds: list[Data]) -> _Definition:
         return all(value_at(other, "spec", name) == value_at(first, "spec", name) for other in others)
 
     scope = _scope_named(text_at(first, "spec", "scope")) if agreed("scope") else None
-    if not agreed("versions"):
+    if not agreed("versions") or any(map(_yields_to_the_live_one, crds)):
         return _Definition(scope, {}, None)
     return _Definition(scope, _served_shapes(first), _served_names(first))
+
+
+def _yields_to_the_live_one(crd: Data) -> bool:
+    return any(
+        text_at(crd, "metadata", place, f"kustomize.toolkit.fluxcd.io/{switch}").lower() in values
+        for place in ("labels", "annotations")
+        for switch, values in (("ssa", ("ignore", "ifnotpresent")), ("reconcile", ("disabled",)))
+    )
 
 
 def _served_names(crd: Data) -> tuple[str, ...] | None:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
 from bot.core.prose import Prose, listing, say
 from bot.core.schemas.formats import breaks_format
 from bot.core.schemas.misfit import Fault, Misfit
-from bot.core.schemas.shape import CLOSED, Shape
+from bot.core.schemas.shape import CLOSED, GATED_MEMBERS, REFUSES_EMPTY, Shape
 from bot.core.source.values import Field, dotted
 
 # As lenient as Go's parsers: a quantity may lack its digits, and base64 may be wrapped.
@@ -44,19 +43,13 @@ def _bad(field: Field, expected: Prose, complaint: str, certain: bool = True, al
 
 def _enum(shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
     members = shape.keywords["enum"]
-    if not members or value in members or (shape.builtin and value == ""):  # to a Go type, empty means unset
+    if not members or value in members or (shape.builtin and value == "" and REFUSES_EMPTY not in shape.keywords):
         return
     allowed = tuple(member if isinstance(member, str) else json.dumps(member) for member in members)
     supported = ", ".join(json.dumps(member) for member in allowed)
     expected = say("one of {}", listing(allowed, most=8)) if len(allowed) > 1 else say("{}", allowed[0])
-    certain = not shape.builtin or (CLOSED in shape.keywords and not _may_be_added(value, allowed))
+    certain = not shape.builtin or (CLOSED in shape.keywords and value not in shape.keywords.get(GATED_MEMBERS, ()))
     yield _bad(field, expected, f"Unsupported value: supported values: {supported}", certain, allowed)
-
-
-def _may_be_added(word: str, members: tuple[str, ...]) -> bool:
-    """Later releases add members, such as a toleration's `Gt`, but none that looks like a slip for an old one."""
-    slip = get_close_matches(word.lower(), [member.lower() for member in members], cutoff=0.9)
-    return word[0].isupper() and word.isalnum() and not slip
 
 
 def _text(shape: Shape, text: str, field: Field) -> Iterator[Misfit]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from bot.core.schemas.catalog import Schema
 from bot.core.schemas.constraints import is_base64
@@ -10,7 +10,7 @@ from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.walk import walk
 from bot.core.source.values import Data, Unknown, value_at
 
-__all__ = ["Fault", "Misfit", "misfits"]
+__all__ = ["Fault", "Misfit", "Rewrites", "misfits"]
 
 # Flux passes every other built-in kind through its Go type, which drops unknown fields.
 _NOT_NORMALISED = {"Role", "ClusterRole", "APIService"}
@@ -20,10 +20,19 @@ _OPERATOR_KINDS = ("FluxInstance", "ResourceSet", "ResourceSetInputProvider")
 _PARTIAL_MARKS = {"kustomize.toolkit.fluxcd.io/ssa": "merge", "kustomize.toolkit.fluxcd.io/prune": "disabled"}
 
 
-def misfits(schema: Schema, data: Data) -> list[Misfit]:
+@dataclass(frozen=True)
+class Rewrites:
+    """What the Flux Kustomization may do to an object, which can cure a wrong type."""
+
+    decrypts: bool = True
+    adds_annotations: bool = True
+
+
+def misfits(schema: Schema, data: Data, rewrites: Rewrites | None = None) -> list[Misfit]:
     """An Unknown fits anything."""
     applied = {name: value for name, value in data.items() if name != "status"}
-    return [_as_applied(one, schema, data) for one in walk(schema.shape, applied) if not _is_void(one, schema, data)]
+    found = [one for one in walk(schema.shape, applied) if not _is_void(one, schema, data)]
+    return [_as_applied(one, schema, data, rewrites or Rewrites()) for one in found]
 
 
 def _is_void(misfit: Misfit, schema: Schema, data: Data) -> bool:
@@ -36,13 +45,13 @@ def _is_void(misfit: Misfit, schema: Schema, data: Data) -> bool:
     )
 
 
-def _as_applied(misfit: Misfit, schema: Schema, data: Data) -> Misfit:
+def _as_applied(misfit: Misfit, schema: Schema, data: Data, rewrites: Rewrites) -> Misfit:
     if _is_dropped(misfit, schema):
         return replace(misfit, certain=False, flux_says="")
     doubtful = (
-        misfit.field[:2] == ("metadata", "annotations")  # dropped like labels, but only under commonMetadata
+        (misfit.field[:2] == ("metadata", "annotations") and rewrites.adds_annotations)  # dropped like labels
         or (misfit.fault is Fault.MISSING_FIELD and may_be_partial(data))
-        or (misfit.fault is Fault.WRONG_TYPE and schema.builtin and _may_be_coerced(misfit, schema, data))
+        or (misfit.fault is Fault.WRONG_TYPE and schema.builtin and _may_be_coerced(misfit, schema, data, rewrites))
     )
     return replace(misfit, certain=False) if doubtful else misfit
 
@@ -54,9 +63,9 @@ def _is_dropped(misfit: Misfit, schema: Schema) -> bool:
     return misfit.fault is Fault.UNKNOWN_FIELD and schema.builtin and schema.kind not in _NOT_NORMALISED
 
 
-def _may_be_coerced(misfit: Misfit, schema: Schema, data: Data) -> bool:
+def _may_be_coerced(misfit: Misfit, schema: Schema, data: Data, rewrites: Rewrites) -> bool:
     value = value_at(data, *misfit.field)
-    if schema.kind == "Secret" and misfit.field[0] == "data":
+    if schema.kind == "Secret" and misfit.field[0] == "data" and rewrites.decrypts:
         # Decryption rewrites each value as its text, and some numbers read as base64.
         return len(misfit.field) == 1 or not isinstance(value, int | float) or is_base64(str(value))
     return misfit.field[0] in ("binaryData", "stringData") and len(misfit.field) > 1 and value in ([], {})

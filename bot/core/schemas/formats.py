@@ -13,7 +13,7 @@ _UUID = rf"{_HEX}{{8}}(-?{_HEX}{{4}}){{3}}-?{_HEX}{{12}}"
 
 _FORMATS = {
     "bsonobjectid": rf"{_HEX}{{24}}",
-    "cidr": rf"({_IPV4}|{_IPV6})/\d+",
+    "cidr": rf"{_IPV4}/0*(3[0-2]|[12]?\d)|{_IPV6}/0*(12[0-8]|1[01]\d|\d?\d)",
     "date": _DATE,
     "datetime": rf"{_DATE}t\d\d:\d\d:\d\d(.\d+)?(z|[+-]\d\d:\d\d)(t.*)?",
     # Any unit is looked for anywhere in the text, and there are many spellings of each.

@@ -57,8 +57,8 @@ def versions_served(group: str, kind: str, releases: Releases) -> list[str]:
 
 
 def may_be_preview(group: str, version: str, kind: str) -> bool:
-    """Whether it is an alpha or beta of a later major version than any that Flux has given the kind."""
+    """Whether it is the first alpha or beta of the major version after the last that Flux has given the kind."""
     known, rank = shipped().get(group, {}).get(kind), Rank.of(version)
     if not known or product_of(group) is not FLUX or rank.is_stable:
         return False
-    return rank.major > max(Rank.of(each).major for each in known)
+    return (rank.major, rank.minor) == (max(Rank.of(each).major for each in known) + 1, 1)

@@ -41,6 +41,8 @@ class Releases:
 
     flux: Version | None = None
     kubernetes: Version | None = None
+    shows_old_flux: bool = False
+    """The cluster's root is written in an API version that later releases removed."""
 
     def stated(self, product: Product) -> Version | None:
         return self.flux if product is FLUX else self.kubernetes
@@ -54,6 +56,6 @@ class Releases:
         if stated := self.stated(product):
             return stated
         if product is FLUX:
-            return FLUX.release(FLUX.newest[1] - 1)
-        major, minor = min(self.flux or FLUX.newest, FLUX.newest)
+            return FLUX.release(0 if self.shows_old_flux else FLUX.newest[1] - 1)
+        major, minor = min(self.oldest(FLUX), FLUX.newest)
         return KUBERNETES.release(_LEAST_KUBERNETES[minor] if major == 2 else _LEAST_KUBERNETES_BEFORE_FLUX_2)

@@ -21,6 +21,10 @@ ENFORCED = "x-enforced"
 """The required fields that the API server was seen to insist on."""
 CLOSED = "x-closed"
 """The API server was seen to refuse other values than the enum's."""
+GATED_MEMBERS = "x-gated-members"
+"""Values that a later release adds to a closed enum, behind a feature gate."""
+REFUSES_EMPTY = "x-refuses-empty"
+"""The API server was seen to refuse `""` for the enum. To most Go types that means unset."""
 OTHER_RELEASE = "x-other-release"
 """A field that only other releases have. Flux's own Go types may lack it, and then Flux drops it."""
 SINCE = "x-since"
@@ -50,7 +54,7 @@ KEYWORDS: dict[str, Callable[[Any], bool]] = {
     "items": _is_a(dict),
     "enum": _is_list_of(str, int, float, bool, type(None)),
     "default": lambda value: True,
-    **dict.fromkeys(("required", ITEM_KEYS, ENFORCED), _is_list_of(str)),
+    **dict.fromkeys(("required", ITEM_KEYS, ENFORCED, GATED_MEMBERS), _is_list_of(str)),
     **dict.fromkeys(("format", "pattern", LIST_TYPE), _is_a(str)),
     **dict.fromkeys((RULES, "allOf", "anyOf", "oneOf"), _is_list_of(dict)),
     **dict.fromkeys(("not", MEMBERS_SINCE), _is_a(dict)),
@@ -58,7 +62,7 @@ KEYWORDS: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(("minimum", "maximum", "multipleOf"), _is_a(int, float)),
     **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), _is_a(int)),
     **dict.fromkeys(("nullable", "exclusiveMinimum", "exclusiveMaximum"), _is_a(bool)),
-    **dict.fromkeys((INT_OR_STRING, PRESERVES, EMBEDDED, CLOSED, OTHER_RELEASE), _is_a(bool)),
+    **dict.fromkeys((INT_OR_STRING, PRESERVES, EMBEDDED, CLOSED, REFUSES_EMPTY, OTHER_RELEASE), _is_a(bool)),
 }
 """The keywords that preflux reads, and what a sound value of each is."""
 

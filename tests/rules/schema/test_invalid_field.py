@@ -90,3 +90,22 @@ def test_a_secrets_value_is_not_quoted():
     (finding,) = check(repo(manifest("Secret", "a", body="stringData:\n  pin: 86753091\n"))).findings
     assert finding.fix
     assert "86753091" not in f"{finding.message} {finding.flux_says} {finding.fix.title}"
+
+
+def test_only_decryption_could_rescue_a_number_in_a_secrets_data():
+    secret = manifest("Secret", "a", body="data:\n  pin: 1234\n")
+    assert found(repo(secret)) == ["error invalid-field apps/web.yaml:7"]
+    assert found(repo(secret, spec="decryption: {provider: sops}")) == ["warning invalid-field apps/web.yaml:7"]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right"),
+    [
+        ("data:\n  user: root!\n  word: hunter-2\n", "stringData:\n  user: root!\n  word: hunter-2\n"),
+        ("data:\n  word: hunter-2\n  user: YQ==\n", "data:\n  user: YQ==\nstringData:\n  word: hunter-2\n"),
+    ],
+)
+def test_plain_text_in_a_secrets_data_becomes_string_data(wrong, right):
+    files = repo(manifest("Secret", "a", body=wrong))
+    assert fixed(files) == {"apps/web.yaml": manifest("Secret", "a", body=right)}
+    assert "hunter" not in "".join(f"{each.message} {each.flux_says}" for each in check(files).findings)

@@ -2,6 +2,7 @@ import pytest
 
 from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest
 
+SOURCES = "source.toolkit.fluxcd.io/v1"
 RELEASE = """\
 spec:
   interval: 10m
@@ -31,7 +32,8 @@ def release(body=RELEASE):
 
 
 def repo(text, **options):
-    return cluster(**options) | {"apps/web.yaml": text}
+    charts = manifest("HelmRepository", "charts", body="spec: {url: https://example.com}\n", api_version=SOURCES)
+    return cluster(**options) | {"apps/web.yaml": text, "apps/charts.yaml": charts}
 
 
 def changed(text, old, new):
@@ -123,7 +125,14 @@ def test_a_field_that_belongs_nowhere_is_removed():
     ("path", "meant"), [("/spec/version", "/spec/chart/spec/version"), ("/spec/timeot", "/spec/timeout")]
 )
 def test_the_path_of_a_json_patch_is_corrected(path, meant):
-    patches = "patches:\n  - target: {kind: HelmRelease}\n    patch: |\n      - op: add\n        path: %s\n        value: 1m\n"
+    patches = """\
+patches:
+  - target: {kind: HelmRelease}
+    patch: |
+      - op: add
+        path: %s
+        value: 1m
+"""
     files = repo(release(), spec=patches % path)
     assert found(files) == ["error unknown-field clusters/prod/apps.yaml:15"]
     assert fixed(files) == {"clusters/prod/apps.yaml": flux_kustomization(spec=patches % meant)}
@@ -159,3 +168,11 @@ patches:
 def test_fields_follow_the_clusters_flux(flux, field, severities):
     findings = check(repo(release(f"{RELEASE}  {field}\n"), flux=flux)).findings
     assert [each.severity for each in findings] == severities
+
+
+@pytest.mark.parametrize("wrong", ["  namepsace:", "namespace:"])
+def test_a_stray_namespace_is_the_one_error(wrong):
+    good = manifest("ServiceAccount", "web", "shop")
+    files = repo(changed(good, "  namespace:", wrong))
+    assert found(files) == ["error unknown-field apps/web.yaml:5"]
+    assert fixed(files) == {"apps/web.yaml": good}

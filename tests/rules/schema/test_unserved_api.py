@@ -1,6 +1,10 @@
 from tests.repos import cluster, deployment, fixed, found, manifest
 
-RELEASE = "spec:\n  interval: 1m\n  chartRef: {kind: OCIRepository, name: web}\n"
+RELEASE = """\
+spec:
+  interval: 1m
+  chart: {spec: {chart: ./web, sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}}}
+"""
 
 
 def repo(text, **options):
@@ -37,3 +41,15 @@ def test_another_cluster_does_not_run_this_ones_flux():
     new = manifest("HelmRelease", "web", body=RELEASE, api_version="helm.toolkit.fluxcd.io/v2")
     assert found(repo(new, flux="2.2.0")) == ["error unserved-api apps/web.yaml:1"]
     assert found(repo(new, flux="2.2.0", spec="kubeConfig: {secretRef: {name: remote}}")) == []
+
+
+def test_a_kind_that_is_a_number_is_not_served():
+    assert found(repo(manifest("1", "web"))) == ["error unserved-api apps/web.yaml:2"]
+
+
+def test_a_root_in_a_removed_version_shows_that_the_cluster_is_old():
+    files = repo(manifest("HelmRelease", "web", body=RELEASE, api_version="helm.toolkit.fluxcd.io/v2beta1"))
+    assert found(files) == ["error unserved-api apps/web.yaml:1"]
+    sync = "clusters/prod/flux-system/gotk-sync.yaml"
+    files[sync] = files[sync].replace("fluxcd.io/v1", "fluxcd.io/v1beta2")
+    assert {each.split()[0] for each in found(files)} == {"warning"}

@@ -10,7 +10,7 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import Prose
 from bot.core.rules.rule import Finding, Fix, fix_of, span_of
-from bot.core.rules.schema.target import apis_for
+from bot.core.rules.schema.target import apis_for, rewrites_by
 from bot.core.rules.shared.identity import stable_field
 from bot.core.schemas.admission import objections
 from bot.core.schemas.catalog import Catalog, Schema
@@ -40,7 +40,7 @@ class Case:
         if (schema := apis.catalog.schema(rendered.api_version, rendered.kind)) is None:
             return None
         if rendered not in _MISFITS:
-            _MISFITS[rendered] = objections(schema, rendered.data, apis.releases)
+            _MISFITS[rendered] = objections(schema, rendered.data, apis.releases, rewrites_by(rendered.owner))
         return cls(rendered, cluster, fleet, apis.catalog, schema, found) if (found := _MISFITS[rendered]) else None
 
     def value(self, field: Field) -> Any:

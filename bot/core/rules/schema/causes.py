@@ -38,4 +38,7 @@ def _at_its_worst(cause: Cause) -> Cause:
     worst = next((each for each in cause.misfits if each.certain), None)
     if worst is None or cause.finding.severity == "error":
         return cause
-    return replace(cause, finding=replace(cause.finding, severity="error", flux_says=worst.flux_says))
+    is_lack = all(each.fault is Fault.MISSING_FIELD for each in cause.misfits if each.certain)
+    return replace(
+        cause, finding=replace(cause.finding, severity="error", flux_says=worst.flux_says, rescuable=is_lack)
+    )

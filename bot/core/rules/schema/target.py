@@ -1,4 +1,4 @@
-"""What is known of the API server that an object is applied to."""
+"""What is known of how an object is applied, and to which API server."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.schemas.catalog import Catalog
+from bot.core.schemas.fit import Rewrites
 from bot.core.schemas.releases import Releases
 from bot.core.schemas.serving import Apis
 
@@ -16,10 +17,19 @@ _REMOTE_CATALOGS: WeakKeyDictionary[Kustomization, Catalog] = WeakKeyDictionary(
 def apis_for(rendered: Object, cluster: Cluster) -> Apis:
     owner = rendered.owner
     if not (remote := owner.spec.get("kubeConfig")):
-        return Apis(cluster.catalog, Releases(cluster.installation.version, cluster.installation.kubernetes))
+        roots = (each.declaration for each in owner.lineage() if each.is_root)
+        # Bootstrap writes the root in the version of its day, and nothing runs unless the cluster serves that.
+        is_old = any(isinstance(root, Object) and "/v1beta" in root.api_version for root in roots)
+        return Apis(cluster.catalog, Releases(cluster.installation.version, cluster.installation.kubernetes, is_old))
     # Another cluster has its own releases, and only the CRDs that are sent there.
     if owner not in _REMOTE_CATALOGS:
         crds = [each for each in cluster.objects if each.kind == "CustomResourceDefinition" and not each.in_doubt]
         sent = [each.data for each in crds if each.owner.spec.get("kubeConfig") == remote]
         _REMOTE_CATALOGS[owner] = Catalog.stock().with_definitions(sent)
     return Apis(_REMOTE_CATALOGS[owner], Releases())
+
+
+def rewrites_by(owner: Kustomization) -> Rewrites:
+    if owner.is_assumed or owner.is_tentative:
+        return Rewrites()
+    return Rewrites(bool(owner.spec.get("decryption")), bool(owner.spec.get("commonMetadata")))

@@ -54,14 +54,14 @@ from bot.core.rules.schema.case import Case, Cause
 from bot.core.rules.schema.causes import causes
 from bot.core.rules.server.refusals import Refusal, refusals
 from bot.core.schemas.misfit import Fault
-from bot.core.source.values import Data
+from bot.core.source.values import Data, value_at
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     case = Case.of(rendered, cluster, fleet)
     if case and any(each.fault is Fault.UNKNOWN_FIELD for each in case.misfits):
         strays = takewhile(lambda cause: cause.misfits[0].fault is Fault.UNKNOWN_FIELD, causes(case))
-        yield from (_with_outcome(cause, rendered.data) for cause in strays)
+        yield from (_with_lost_namespace(_with_outcome(cause, rendered.data), cause, case) for cause in strays)
 
 
 def _with_outcome(cause: Cause, data: Data) -> Finding:
@@ -72,6 +72,13 @@ def _with_outcome(cause: Cause, data: Data) -> Finding:
     if finding.severity == "error" or (refusal := _refusal_for_lack_of_it(cause, data)) is None:
         return finding
     return replace(finding, severity="error", flux_says=refusal.flux_says)
+
+
+def _with_lost_namespace(finding: Finding, cause: Cause, case: Case) -> Finding:
+    """A stray `namespace` is why the object has none, which is otherwise reported at its name."""
+    written, meant = (value_at(each, "metadata", "namespace") for each in cause.change or ({}, {}))
+    name = case.entry(("metadata", "name")) if meant and not written and not case.rendered.namespace else None
+    return replace(finding, explains=(name.span,), rescuable=finding.severity != "error") if name else finding
 
 
 def _refusal_for_lack_of_it(cause: Cause, data: Data) -> Refusal | None:

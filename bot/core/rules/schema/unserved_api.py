@@ -35,22 +35,29 @@ from collections.abc import Iterator
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import say
-from bot.core.rules.rule import Finding, ObjectRule, fix_of, span_of
+from bot.core.rules.rule import Finding, Fix, ObjectRule, fix_of, span_of
 from bot.core.rules.schema.target import apis_for
-from bot.core.source.values import text_at
+from bot.core.source.scalars import as_text
 from bot.core.source.yaml_edits import replace_within
+
+_NAMES = ("apiVersion", "kind")
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    api_version, kind = text_at(rendered.data, "apiVersion"), text_at(rendered.data, "kind")
+    written = {
+        name: as_text(value) for name in _NAMES if isinstance(value := rendered.data.get(name), str | int | float)
+    }
+    api_version, kind = (written.get(name, "") for name in _NAMES)
     unserved = api_version and kind and apis_for(rendered, cluster).unserved(api_version, kind)
     if not unserved:
         return
-    place, old = fleet.locate.field(rendered, (unserved.field,)), rendered.data[unserved.field]
-    edits = {
-        new: replace_within(place.file, place.scalar, old, new) if place and place.scalar else None
-        for new in unserved.meant
-    }
+    place, old = fleet.locate.field(rendered, (unserved.field,)), written[unserved.field]
+    fixes: list[Fix] = []
+    for new in unserved.meant:
+        edit = replace_within(place.file, place.scalar, old, new) if place and place.scalar else None
+        # Another version may read the same fields differently. A source or Kustomization may bring objects with it.
+        is_safe = new.lower() == old.lower()
+        fixes += fix_of(say("write {}", new), edit, safe=is_safe, changes=[rendered], adds_objects=True)
     yield Finding(
         "error" if unserved.certain else "warning",
         unserved.reason,
@@ -61,12 +68,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         flux_says=f'{rendered.reference} dry-run failed: no matches for kind "{kind}" in version "{api_version}"',
         notes=(unserved.remark,) if unserved.remark else (),
         help=say("write {}", unserved.meant[0]) if unserved.meant else None,
-        fixes=tuple(
-            fix
-            for new, edit in edits.items()
-            # Another version may read the same fields differently.
-            for fix in fix_of(say("write {}", new), edit, safe=new.lower() == old.lower(), changes=[rendered])
-        ),
+        fixes=tuple(fixes),
     )
 
 

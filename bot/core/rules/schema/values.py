@@ -7,7 +7,7 @@ from dataclasses import replace
 from bot.core.prose import Prose, say
 from bot.core.rules.rule import Fix
 from bot.core.rules.schema.case import Case, Cause
-from bot.core.rules.schema.moves import removed
+from bot.core.rules.schema.moves import moved, removed
 from bot.core.rules.schema.reshape import reshaped
 from bot.core.rules.schema.respell import guesses
 from bot.core.rules.schema.slipped import Search
@@ -16,8 +16,9 @@ from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Scalar, Sequence, to_data
+from bot.core.source.text import Span
 from bot.core.source.values import Field, dotted, text_at
-from bot.core.source.yaml_edits import remove_item
+from bot.core.source.yaml_edits import remove_item, replace_within
 
 
 def value_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
@@ -37,12 +38,21 @@ def value_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
         finding = case.finding(misfit, _complaint(subject, misfit, is_empty=value is None))
         fixes = _item_fixes(case, misfit.field) if misfit.fault is Fault.REPEATED_ITEM else _value_fixes(case, misfit)
         notes = finding.notes if misfit.flux_says else (_what_is_dropped(misfit.field),)
-        finding = replace(finding, fixes=fixes, notes=notes)
+        finding = replace(finding, span=_with_first_line(finding.span, case, misfit), fixes=fixes, notes=notes)
     return Cause(finding, (misfit,))
 
 
 def _complaint(subject: Prose, misfit: Misfit, is_empty: bool) -> Prose:
     return say("{} is empty, but must be {}" if is_empty else "{} must be {}", subject, misfit.expected)
+
+
+def _with_first_line(span: Span, case: Case, misfit: Misfit) -> Span:
+    """A dash is lost or stray on the line below the key."""
+    is_collection = misfit.fault is Fault.WRONG_TYPE and isinstance(case.value(misfit.field), dict | list)
+    place = case.place(misfit) if is_collection else None
+    if place is None or place.file.derived or (line := place.file.text.line_of(place.node.start)) != place.line + 1:
+        return span
+    return replace(span, end=place.file.text.end_of(line))
 
 
 def _what_is_dropped(field: Field) -> Prose:
@@ -60,8 +70,18 @@ def _value_fixes(case: Case, misfit: Misfit) -> tuple[Fix, ...]:
         is_item = isinstance(field[-1], int) and place.scalar is not None and place.scalar.value() is None
         edit = remove_item(place) if is_item else removed(place) if case.entry(field) else None
         return case.fix(say("remove it"), edit)
+    if case.rendered.kind == "Secret" and field[0] == "data" and misfit.fault is Fault.BAD_VALUE:
+        return _as_string_data(case, field)
     fixes = _respelt(case, field, place) if not misfit.remark else ()
     return fixes or (reshaped(case, place, shape) if misfit.fault is Fault.WRONG_TYPE else ())
+
+
+def _as_string_data(case: Case, field: Field) -> tuple[Fix, ...]:
+    title, data = say("give it as {}, which takes plain text", "stringData"), case.entry(("data",))
+    is_all_plain = not any(case.would_fit(("data", key), value) for key, value in case.value(("data",)).items())
+    if is_all_plain and data and data.key and "stringData" not in case.rendered.data:
+        return case.fix(title, replace_within(data.file, data.key, "data", "stringData"))
+    return case.fix(title, *moved(case, [field], ("stringData",)))
 
 
 def _respelt(case: Case, field: Field, place: Location) -> tuple[Fix, ...]:
