@@ -191,3 +191,11 @@ class TestRemoval:
     def test_a_secret_goes_with_its_maker(self):
         maker = manifest("SealedSecret", "web-values", api_version="bitnami.com/v1alpha1")
         assert found(with_values("Secret"), with_values("Secret", maker=maker)) == [f"error {AT_SPEC}"]
+
+
+def test_a_config_map_in_another_namespace_is_an_error_unless_something_may_copy_it():
+    files = with_values() | {"clusters/prod/values.yaml": manifest("ConfigMap", "web-values", "flux-system", VALUES)}
+    rules = "spec: {rules: [{generate: {cloneList: {kinds: [v1/ConfigMap]}}}]}"
+    assert found(files) == [f"error {AT_SPEC}"]
+    assert found(files | foreign()) == [f"warning {AT_SPEC}"]
+    assert found(files | apps(policy=manifest("ClusterPolicy", "copy", None, rules, "kyverno.io/v1"))) == []

@@ -35,3 +35,14 @@ def test_a_release_may_create_it():
 
     assert found(files("")) == ["error undefined-namespace apps/release.yaml:12"]
     assert found(files("install: {createNamespace: true}")) == []
+
+
+def test_a_namespace_that_helm_made_outlives_its_release():
+    maker = release(spec="targetNamespace: billing\ninstall: {createNamespace: true}")
+    head = apps(account=ACCOUNT, charts=source())
+    assert found(head, head | apps(release=maker)) == [ERROR.replace("error", "warning")]
+
+
+def test_a_namespace_with_an_invalid_name_is_the_one_cause():
+    files = apps(namespace=NAMESPACE.replace("billing", "Billing"), account=ACCOUNT)
+    assert found(files) == ["error invalid-name apps/namespace.yaml:4"]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from bot.core.flux.entry.point import DEFAULT_SOURCE
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Object, Reference
 from bot.core.rules.references.links import DATA_KINDS, Link, is_release, links_from, namespace_links_from
@@ -18,6 +19,7 @@ from bot.core.schemas.catalog import Catalog, Scope
 from bot.core.source.values import leaves
 
 _COPIED = re.compile(r"reflector\.v1\.k8s|replicator\.v1\.mittwald|kubed\.appscode|propagate\.hnc")
+_INVALID = re.compile(r"[^-.a-z0-9]")
 _LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
@@ -36,6 +38,8 @@ class Census:
         self._patterns: dict[str, set[Reference]] = defaultdict(set)
         for owner in cluster.kustomizations:
             self.present |= dict.fromkeys(made_at_bootstrap(owner))
+        if any(owner.is_root and not owner.source.name for owner in cluster.kustomizations):
+            self._patterns[DEFAULT_SOURCE.kind].add(DEFAULT_SOURCE)  # likely, but too unsure to be evidence
         for maker in cluster.objects:
             for made in made_by(maker):
                 self._add(made, maker)
@@ -91,7 +95,8 @@ class Census:
                 return True
             if other.kind == target.kind and holder and _COPIED.search(holder.printed.text):
                 return True
-        return False
+        # An invalid name is the one cause too, and its fix may well give the name that is wanted.
+        return any(map(_INVALID.search, self.speller(target).mistyped_as(target.name)))
 
     def may_be_asked_for(self, target: Reference) -> bool:
         """Whether a chart's values or an operator's resource speak of it, and so may have it made."""

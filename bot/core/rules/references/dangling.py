@@ -11,9 +11,10 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Reference
 from bot.core.prose import Prose, listing, say
 from bot.core.rules.references.blind_spots import blind_spots_of
-from bot.core.rules.references.census import census_of
+from bot.core.rules.references.census import census_of, is_judged
 from bot.core.rules.references.evidence import Evidence, Inquiry
 from bot.core.rules.references.links import Link, Role
+from bot.core.rules.references.makers import outlives
 from bot.core.rules.rule import Finding, span_of
 from bot.core.source.values import value_at
 
@@ -86,12 +87,14 @@ def _removal(absence: Absence, cluster: Cluster, before: Cluster) -> Absence | N
     declared = {f"{each.namespace}/{each.name}" for each in cluster.objects if each.is_flux_kustomization}
     if any(each.id in blind.broken or each.id in declared - built for each in lineage):
         return None  # it is only out of sight
+    if not is_judged(gone):
+        return None
     known = {each.id for each in blind_spots_of(before).unseen}
     may_have_moved = blind.is_partial or any(each.id not in known for each in blind.that_may_hold(link.target))
-    stays = gone.owner.spec.get("prune") is False or "disabled" in gone.switch("prune")
+    stays = outlives(link.target, gone)
     note = say("this change takes it out of the cluster; it came from {}", home_of(gone))
     if stays:
-        note = say("{}, and is not pruned, so only a new cluster will lack it", note)
+        note = say("{}, and may not be deleted, so perhaps only a new cluster will lack it", note)
     # With a chart or an operator that speaks of it, the change may be handing it over.
     is_handed_over = [census_of(each).may_be_asked_for(link.target) for each in (before, cluster)] == [False, True]
     is_certain = not (stays or may_have_moved or is_handed_over or link.slot.role is Role.NOTICE)

@@ -32,14 +32,24 @@ def as_pattern(reference: Reference) -> Reference:
 
 
 def made_at_bootstrap(owner: Kustomization) -> Iterator[Reference]:
+    if owner.is_root:
+        yield Reference("Namespace", "", owner.namespace or DEFAULT_SOURCE.namespace)
     if owner.is_root and not owner.is_tentative:
         yield Reference("Kustomization", owner.namespace, owner.name)
-        yield Reference("Namespace", "", owner.namespace)
-        yield owner.source if owner.source.name else DEFAULT_SOURCE
-    elif owner.is_root:
-        yield from (DEFAULT_SOURCE, Reference("Namespace", "", DEFAULT_SOURCE.namespace))
-    elif owner.source.kind != "ExternalArtifact":
+    if owner.source.name and owner.source.kind != "ExternalArtifact":
         yield owner.source  # the walk found it, or took it for this repository
+
+
+def outlives(made: Reference, source: Object) -> bool:
+    """Whether it stays in a running cluster when `source`, which is it or makes it, leaves Git."""
+    if "disabled" in source.switch("prune"):
+        return True
+    for owner in source.owner.lineage():
+        if owner.is_suspended or owner.spec.get("prune") is False or owner.spec.get("deletionPolicy") == "Orphan":
+            return True
+    is_disowned = text_at(source.data, "spec", "target", "creationPolicy") not in ("", "Owner")
+    is_left_by_helm = made.kind == "Namespace" and is_release(source)
+    return is_disowned or is_left_by_helm or source.kind == "Certificate" or source.group == "kyverno.io"
 
 
 def made_by(maker: Object) -> Iterator[Reference]:
@@ -56,9 +66,9 @@ def made_by(maker: Object) -> Iterator[Reference]:
         yield from _made_by_release(maker)
     elif maker.group == "kyverno.io":
         for generated in (mapping_at(rule, "generate") for rule in list_at(data, "spec", "rules")):
-            for kind in [generated.get("kind"), *list_at(generated, "cloneList", "kinds")]:
-                if isinstance(kind, str):
-                    yield Reference(kind.rpartition("/")[2], ANY, shown(generated, "name") or ANY)
+            kinds = map(text_at, [generated.get("kind"), *list_at(generated, "cloneList", "kinds")])
+            name = shown(generated, "name") or ANY
+            yield from (Reference(each.rpartition("/")[2], ANY, name) for each in kinds if each)
     elif maker.kind in ("Project", "SubnamespaceAnchor"):
         yield Reference("Namespace", "", maker.name)
 
