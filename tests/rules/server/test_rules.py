@@ -192,3 +192,29 @@ def test_a_kustomizations_name_must_fit_in_a_label():
 
     assert found(named("a" * 63)) == []
     assert found(named("a" * 64)) == ["error invalid-label clusters/prod/apps.yaml:4"]
+
+
+def test_mounts_follow_a_volumes_new_name():
+    text = deployment(container=MOUNT, pod=VOLUME)
+    files = repo(text.replace("cache", "web_cache"))
+    assert found(files) == [f"error refused-value {FILE}:20"]
+    assert fixed(files) == {FILE: text.replace("cache", "web-cache")}
+
+
+def test_a_reference_to_a_badly_named_object_is_left_to_that_object():
+    files = repo(deployment(container="envFrom:\n  - configMapRef: {name: app_settings}"))
+    assert found(files) == [f"error refused-value {FILE}:17"]
+    files["apps/settings.yaml"] = manifest("ConfigMap", "app_settings")
+    assert found(files) == ["error invalid-name apps/settings.yaml:4"]
+
+
+def test_a_value_in_a_flux_patch_is_fixed_there():
+    patch = """
+        patches:
+          - target: {kind: Service}
+            patch: |
+              - {op: add, path: /spec/ports/0/name, value: Http}
+    """
+    files = repo(service("  ports: [{port: 80}]\n"), patch)
+    assert found(files) == ["error refused-value clusters/prod/apps.yaml:14"]
+    assert "value: http}" in fixed(files)["clusters/prod/apps.yaml"]

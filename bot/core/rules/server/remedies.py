@@ -10,6 +10,7 @@ from bot.core.flux.objects import Object
 from bot.core.prose import Prose, say
 from bot.core.rules.rule import Fix, fix_of
 from bot.core.rules.server.checks.refusal import Rekey, Remedy, Remove, Write
+from bot.core.rules.shared.mentions import mentions_of
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
@@ -24,8 +25,19 @@ def fixes(rendered: Object, alternatives: Iterable[Remedy], fleet: Fleet) -> tup
 
 def joint_fix(rendered: Object, remedies: Sequence[Remedy], fleet: Fleet) -> tuple[Fix, ...]:
     """One fix that makes all of them, named after the first."""
-    edits = [_edit(rendered, remedy, fleet) for remedy in remedies]
-    return fix_of(_title(rendered, remedies[0]), *edits, changes=[rendered]) if remedies else ()
+    if not remedies:
+        return ()
+    following = [Write(field, each.value) for each in remedies if isinstance(each, Write) for field in each.also]
+    edits = [_edit(rendered, remedy, fleet) for remedy in (*remedies, *following)]
+    return fix_of(_title(rendered, remedies[0]), *edits, changes=_changed_with(rendered, fleet))
+
+
+def _changed_with(rendered: Object, fleet: Fleet) -> list[Object]:
+    """The text may be a Flux Kustomization's, and a generated name follows the contents."""
+    owners = [each for each in rendered.owner.lineage() if each.spec.get("patches") or each.spec.get("commonMetadata")]
+    users = mentions_of(rendered, fleet.cluster_of(rendered.owner)) if rendered.printed.generated_in else []
+    related = (*(each.declaration for each in owners), *(mention.by for mention in users))
+    return [rendered, *(each for each in related if isinstance(each, Object))]
 
 
 def _title(rendered: Object, remedy: Remedy) -> Prose:

@@ -54,6 +54,7 @@ from bot.core.flux.objects import Object
 from bot.core.prose import listing, say
 from bot.core.rules.rule import Finding, ObjectRule
 from bot.core.rules.server.checks.basics import closest
+from bot.core.rules.server.checks.mounts import volume_uses
 from bot.core.rules.server.checks.part import Part
 from bot.core.rules.server.checks.refusal import Refusal, Topic, Write
 from bot.core.rules.server.findings import finding_of, span_at
@@ -73,7 +74,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
 def _finding(name: str, refusals: list[Refusal], rendered: Object, fleet: Fleet) -> Finding:
     field = refusals[0].field[:-5]
     pod = Part(value_at(rendered.data, *field), field)
-    volumes, mounted = _volumes(pod, rendered), _mounted(pod)
+    volumes, mounted = _volumes(pod, rendered), {use.text for use in volume_uses(pod)}
     idle = [each for each in volumes if each not in mounted]
     meant = closest(name, idle, 0.5) or closest(name, volumes, 0.6) or (idle[0] if len(idle) == 1 else None)
     finding = replace(
@@ -98,11 +99,6 @@ def _volumes(pod: Part, rendered: Object) -> dict[str, Field]:
     claims = Part(rendered.data)["spec"]["volumeClaimTemplates"] if rendered.kind == "StatefulSet" else ()
     names = [*(volume["name"] for volume in pod["volumes"]), *(claim["metadata"]["name"] for claim in claims)]
     return {name.text: name.field for name in names}
-
-
-def _mounted(pod: Part) -> set[str]:
-    containers = (*pod["containers"], *pod["initContainers"])
-    return {use["name"].text for each in containers for use in (*each["volumeMounts"], *each["volumeDevices"])}
 
 
 def _occurrences(name: str, rendered: Object) -> int:

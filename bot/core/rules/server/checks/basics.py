@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
-from typing import LiteralString
+from typing import Literal, LiteralString
 
-from bot.core.prose import Prose, listing, say
+from bot.core.prose import listing, say
 from bot.core.rules.server.checks.forms import PORT_NAME, Form
 from bot.core.rules.server.checks.part import Part, Refusals, given
-from bot.core.rules.server.checks.refusal import Verdict
+from bot.core.rules.server.checks.refusal import Refusal, Verdict
 
 PROTOCOLS = ("SCTP", "TCP", "UDP")
 
@@ -29,7 +30,7 @@ def formed(part: Part, form: Form, *, needed: bool = False) -> Refusals:
 
 def one_of(part: Part, *members: str, needed: bool = False) -> Refusals:
     if part.text and part.text not in members:
-        yield part.refused(Verdict.UNSUPPORTED, _supported(members)).meaning(closest(part.text, members))
+        yield _unsupported(part, members).meaning(closest(part.text, members))
     elif needed:
         yield from required(part)
 
@@ -37,12 +38,15 @@ def one_of(part: Part, *members: str, needed: bool = False) -> Refusals:
 def never_blank(part: Part, *members: str) -> Refusals:
     """Like `one_of`, for a field in which the server tells the empty string from absence."""
     if part.value == "":
-        yield part.refused(Verdict.UNSUPPORTED, _supported(members)).removable()
+        yield _unsupported(part, members).removable()
     yield from one_of(part, *members)
 
 
-def _supported(members: Sequence[str]) -> Prose:
-    return say("supported values: {}", listing(members, most=len(members)))
+def _unsupported(part: Part, members: Sequence[str]) -> Refusal:
+    refusal = part.refused(Verdict.UNSUPPORTED, say(""))
+    supported = ", ".join(f'"{member}"' for member in members)
+    detail = say("supported values: {}", listing([member or '""' for member in members], most=len(members)))
+    return replace(refusal, detail=detail, flux_says=f"{refusal.flux_says}: supported values: {supported}")
 
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:
@@ -50,10 +54,10 @@ def closest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | No
     return next((proper[near] for near in get_close_matches(word.lower(), proper, 1, cutoff)), None)
 
 
-def at_least(least: int, *parts: Part) -> Refusals:
+def at_least(least: Literal[0, 1], *parts: Part) -> Refusals:
     for part in parts:
         if part.number is not None and part.number < least:
-            yield part.invalid("must be greater than or equal to {}", least)
+            yield part.invalid("must be greater than 0" if least else "must be greater than or equal to 0")
 
 
 def between(least: int, most: int, *parts: Part) -> Refusals:

@@ -12,6 +12,10 @@ from bot.core.prose import Prose, say
 
 _WORD = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _NAME = "[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?"
+_SUBDOMAIN_WORDS: LiteralString = (
+    "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.',"
+    " and must start and end with an alphanumeric character"
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,9 @@ def _matching(pattern: str, longest: int, words: LiteralString) -> Callable[[str
     def fault(text: str) -> Prose | None:
         if len(text) > longest:
             return say("must be no more than {} characters", longest)
-        return None if compiled.fullmatch(text) else say(words)
+        if compiled.fullmatch(text):
+            return None
+        return say("must not contain dots" if pattern == _WORD and SUBDOMAIN.fits(text) else words)
 
     return fault
 
@@ -70,21 +76,11 @@ DNS_1035_LABEL = Form(
     _as_dns_label,
 )
 SUBDOMAIN = Form(
-    _matching(
-        rf"{_WORD}(\.{_WORD})*",
-        253,
-        "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.',"
-        " and must start and end with an alphanumeric character",
-    ),
+    _matching(rf"{_WORD}(\.{_WORD})*", 253, _SUBDOMAIN_WORDS),
     _as_subdomain,
 )
 HOST = Form(
-    _matching(
-        rf"(\*\.)?{_WORD}(\.{_WORD})*",
-        253,
-        "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.',"
-        " and must start and end with an alphanumeric character",
-    ),
+    _matching(rf"(\*\.)?{_WORD}(\.{_WORD})*", 253, _SUBDOMAIN_WORDS),
     # A host that starts or ends with a dot has probably lost a variable.
     lambda text: text if text[0] in ".-" or text[-1] in ".-" or "*" in text else _as_subdomain(text),
 )

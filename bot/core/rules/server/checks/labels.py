@@ -62,7 +62,7 @@ def selects_template(selector: Part, labels: Part) -> Refusals:
         yield replace(
             refusal,
             topic=Topic.SELECTOR,
-            flux_says=f"{dotted(labels.field)}: Invalid value: {refusal.detail}",
+            flux_says=f"{dotted(labels.field)}: Invalid value: ...: {refusal.detail}",
             rival=labels[key].field,
             lacks=None if key in (labels.value or ()) else labels.field,
         )

@@ -8,12 +8,14 @@ from bot.core.prose import say
 from bot.core.rules.server.checks.basics import formed, never_blank, required, unique
 from bot.core.rules.server.checks.forms import DNS_LABEL, RELATIVE_PATH
 from bot.core.rules.server.checks.part import Part, Refusals, given
-from bot.core.rules.server.checks.refusal import Topic, Verdict
+from bot.core.rules.server.checks.refusal import Topic, Verdict, Write
 
 
 def mounts(pod: Part, claimed: list[Part]) -> Refusals:
     """`claimed` are the names of a StatefulSet's claim templates, which count as volumes."""
     names = [*(volume["name"] for volume in pod["volumes"]), *claimed]
+    for name in names:
+        yield from _volume_name(name, pod)
     defined = {name.text for name in names}
     # A volume whose own name is unknown or at fault may be the one meant.
     is_sure = (pod["volumes"].is_empty or any(pod["volumes"])) and all(map(DNS_LABEL.fits, defined))
@@ -22,12 +24,27 @@ def mounts(pod: Part, claimed: list[Part]) -> Refusals:
         yield from unique(mount["mountPath"] for mount in container["volumeMounts"])
         for mount in container["volumeMounts"]:
             yield from _mount(mount, container["securityContext"]["privileged"])
-        for use in (*container["volumeMounts"], *container["volumeDevices"]):
-            yield from required(use["name"])
-            if is_sure and use["name"].text and use["name"].text not in defined:
-                refusal = use["name"].refused(Verdict.NOT_FOUND, say(""))
-                yield replace(refusal, topic=Topic.VOLUME, lacks=pod["volumes"].field, rival=pod["volumes"].field)
         yield from required(*(device["devicePath"] for device in container["volumeDevices"]))
+    for use in volume_uses(pod):
+        yield from required(use)
+        if is_sure and use.text and use.text not in defined:
+            refusal = use.refused(Verdict.NOT_FOUND, say(""))
+            yield replace(refusal, topic=Topic.VOLUME, lacks=pod["volumes"].field, rival=pod["volumes"].field)
+
+
+def volume_uses(pod: Part) -> list[Part]:
+    """Each name by which a container refers to a volume."""
+    containers = (*pod["containers"], *pod["initContainers"])
+    return [use["name"] for each in containers for use in (*each["volumeMounts"], *each["volumeDevices"])]
+
+
+def _volume_name(name: Part, pod: Part) -> Refusals:
+    for refusal in formed(name, DNS_LABEL, needed=True):
+        meant, uses = (
+            DNS_LABEL.nearest(name.text),
+            tuple(use.field for use in volume_uses(pod) if use.text == name.text),
+        )
+        yield refusal.cured_by(Write(name.field, meant, uses)) if meant else refusal
 
 
 def _mount(mount: Part, privileged: Part) -> Refusals:

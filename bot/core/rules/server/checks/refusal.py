@@ -38,6 +38,8 @@ class Write:
 
     field: Field
     value: str | int | bool
+    also: tuple[Field, ...] = ()
+    """Those that refer to it, and must follow."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import re
 from bot.core.prose import say
 from bot.core.rules.server.checks.basics import at_most_one, exactly_one, formed, required, unique
 from bot.core.rules.server.checks.environment import FILE_FIELDS, field_reference, resource_reference
-from bot.core.rules.server.checks.forms import DNS_LABEL, FILE_PATH
+from bot.core.rules.server.checks.forms import FILE_PATH
 from bot.core.rules.server.checks.metadata import template_metadata
 from bot.core.rules.server.checks.part import Part, Refusals
 from bot.core.rules.server.checks.quantities import not_negative
@@ -21,7 +21,6 @@ _NAMED_BY = {"secret": "secretName", "configMap": "name", "persistentVolumeClaim
 def volumes(listed: list[Part]) -> Refusals:
     yield from unique(volume["name"] for volume in listed)
     for volume in listed:
-        yield from formed(volume["name"], DNS_LABEL, needed=True)
         yield from at_most_one(volume, _OWN_SOURCES + SHARED_SOURCES, "may not specify more than 1 volume type")
         yield from shared_sources(volume)
         yield from not_negative(volume["emptyDir"]["sizeLimit"])

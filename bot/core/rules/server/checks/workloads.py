@@ -85,7 +85,6 @@ def _stateful_pods(spec: Part) -> Refusals:
     yield from formed(spec["serviceName"], DNS_LABEL)
     yield from pod_template(spec["template"], claimed)
     for claim in claims:
-        yield from formed(claim["metadata"]["name"], DNS_LABEL, needed=True)
         yield from claim_spec(claim["spec"])
 
 
