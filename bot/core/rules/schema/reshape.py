@@ -18,7 +18,8 @@ from bot.core.source.yaml_edits import last_line
 def reshaped(case: Case, place: Location, shape: Shape) -> tuple[Fix, ...]:
     node, path = place.node, place.file.path
     if shape.types == ("array",) and isinstance(node, Mapping):
-        return case.fix(say("make it a list"), *_with_dash(place, node))
+        brackets = [Edit(path, node.start, node.start, "["), Edit(path, node.end, node.end, "]")]
+        return case.fix(say("make it a list"), *(brackets if node.flow else _with_dash(place, node.pairs[0][0].start)))
     if shape.types == ("object",) and isinstance(node, Sequence) and not node.flow:
         return case.fix(say("remove the dashes"), *_without_dashes(place, node))
     if isinstance(node, Sequence) and node.flow and len(node.items) == 1 and shape.types != ("object",):
@@ -30,6 +31,8 @@ def reshaped(case: Case, place: Location, shape: Shape) -> tuple[Fix, ...]:
     written = place.file.text.chars[node.start : node.end]
     in_flow = written if node.style or not set(written) & set("[]{}") else round_trip.quoted(node.text)
     if shape.types == ("array",) and shape.items:
+        if place.key and place.line > place.file.text.line_of(place.key.start) and not _is_reference(shape.items):
+            return case.fix(say("make it a list"), *_with_dash(place, node.start))
         item = f"{{name: {in_flow}}}" if _is_reference(shape.items) else in_flow
         return case.fix(say("make it a list"), Edit(path, node.start, node.end, f"[{item}]"))
     if _is_reference(shape):
@@ -43,20 +46,23 @@ def _is_reference(shape: Shape) -> bool:
     return shape.required == ("name",) or list(shape.fields) == ["name"]
 
 
-def _with_dash(place: Location, node: Mapping) -> list[Edit]:
+def _with_dash(place: Location, start: int) -> list[Edit]:
     text, path = place.file.text, place.file.path
-    if node.flow:
-        return [Edit(path, node.start, node.start, "["), Edit(path, node.end, node.end, "]")]
-    start = node.pairs[0][0].start
     if place.key and text.column_of(start) - text.column_of(place.key.start) >= 2:
         return [Edit(path, start - 2, start, "- ")]
-    later = range(text.line_of(start) + 1, last_line(place.file, node) + 1)
+    later = range(text.line_of(start) + 1, last_line(place.file, place.node) + 1)
     starts = [text.start_of(line) for line in later if text.content_of(line)]
     return [Edit(path, start, start, "- "), *(Edit(path, at, at, "  ") for at in starts)]
 
 
 def _without_dashes(place: Location, node: Sequence) -> list[Edit]:
-    chars = place.file.text.chars
+    text, chars = place.file.text, place.file.text.chars
     if not all(isinstance(item, Mapping) and chars[item.start - 2 : item.start] == "- " for item in node.items):
         return []
-    return [Edit(place.file.path, item.start - 2, item.start - 1, " ") for item in node.items]
+    column = text.column_of(node.items[0].start) - 2
+    if place.key is None or column <= text.column_of(place.key.start):
+        return [Edit(place.file.path, item.start - 2, item.start - 1, " ") for item in node.items]
+    # The list is indented already, so its entries take the dashes' column.
+    lines = range(text.line_of(node.items[0].start), last_line(place.file, node) + 1)
+    starts = [text.start_of(line) + column for line in lines if re.match(rf" {{{column}}}[- ] ", text.content_of(line))]
+    return [Edit(place.file.path, start, start + 2, "") for start in starts]
