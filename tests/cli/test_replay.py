@@ -182,6 +182,12 @@ def test_a_fault_outlasts_the_loss_of_the_only_cluster(repo):
     assert f"stopped {back[:8]} 2023-11-15 Change\n  again: apps/account.yaml:4" in output(repo.path)
 
 
+def test_renaming_a_cluster_repairs_nothing(repo):
+    broke = repo.commit({"apps/account.yaml": NO_NAMESPACE})
+    repo.commit(dict.fromkeys(cluster()) | cluster("live"))
+    assert [each[2:] for each in faults(repo.path)] == [(broke, None)]
+
+
 def test_a_fault_ends_with_a_cluster_that_is_retired(repo):
     broke = repo.commit(cluster("staging", "./trial") | {"trial/account.yaml": NO_NAMESPACE})
     retired = repo.commit(dict.fromkeys(cluster("staging")))

@@ -6,10 +6,10 @@ from collections import defaultdict
 from dataclasses import replace
 
 from bot.core.analysis.compare import owners_of, split
-from bot.core.analysis.judge import Cause, Identity, Judged, Verdict, causes
 from bot.core.analysis.present import Presenter
 from bot.core.analysis.replay.result import Fault
 from bot.core.analysis.replay.sighting import Sighting, not_repaired
+from bot.core.analysis.verdict import Cause, Identity, Judged, Verdict, causes
 from bot.core.source.history import Commit, History
 
 

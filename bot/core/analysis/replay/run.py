@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from bot.core.analysis.judge import Examiner, Verdict
+from bot.core.analysis.judge import Examiner
 from bot.core.analysis.replay.ledger import Ledger
 from bot.core.analysis.replay.relevance import may_change
 from bot.core.analysis.replay.result import Replay, Undecided
+from bot.core.analysis.verdict import Verdict
 from bot.core.errors import PrefluxError
 from bot.core.settings.model import FILE_NAME
 from bot.core.source.history import Commit, History

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from bot.core.analysis.compare import is_uncovered, owners_of
-from bot.core.analysis.judge import Identity, Judged, Verdict, key_of
+from bot.core.analysis.verdict import Identity, Judged, Verdict, key_of
 from bot.core.flux.fleet import Fleet
 from bot.core.rules.rule import ChangeRule
 from bot.core.source.tree import File
@@ -27,10 +27,15 @@ class Sighting:
         return cls(fault, judged, verdict.fleet.tree.files.get(judged.finding.span.path), base)
 
     def has_moved_to(self, other: Judged, verdict: Verdict) -> bool:
-        """Whether it is the fault of a file that has since been renamed."""
-        own = self.judged.identity
+        """Whether it is the same fault, in a file or a cluster that has since been renamed."""
+        own, theirs = self.judged.identity, other.identity
+        if (own.rule, own.field) != (theirs.rule, theirs.field):
+            return False
+        if own.cluster != theirs.cluster:
+            is_gone = all(cluster.name != own.cluster for cluster in verdict.fleet.clusters)
+            return is_gone and self.judged.finding.span == other.finding.span
         is_gone = not self.judged.finding.subject and own.subject not in verdict.fleet.tree.files
-        return is_gone and not other.finding.subject and other.identity._replace(subject=own.subject) == own
+        return is_gone and not other.finding.subject
 
     def is_hidden_in(self, verdict: Verdict) -> bool:
         broken = owners_of(each for each in verdict.findings if each.stops_build)
