@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from bot.core.prose import say
+from bot.core.rules.server.checks.addresses import address
 from bot.core.rules.server.checks.basics import exactly_one, formed, one_of, port_number, required
 from bot.core.rules.server.checks.forms import (
     ABSOLUTE_PATH,
@@ -13,7 +14,6 @@ from bot.core.rules.server.checks.forms import (
     PATH_SEGMENT,
     PORT_NAME,
     SUBDOMAIN,
-    address,
 )
 from bot.core.rules.server.checks.part import Part, Refusals, given
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from bot.core.rules.server.checks.addresses import CIDR, network
 from bot.core.rules.server.checks.basics import PROTOCOLS, formed, never_blank, one_of, port_number, port_or_name
-from bot.core.rules.server.checks.forms import CIDR, network
 from bot.core.rules.server.checks.labels import label_selector
 from bot.core.rules.server.checks.part import Part, Refusals, given
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from bot.core.rules.server.checks.addresses import IP
 from bot.core.rules.server.checks.basics import between, formed, never_blank, one_of, required, unique
 from bot.core.rules.server.checks.containers import containers
-from bot.core.rules.server.checks.forms import DNS_LABEL, IP, QUALIFIED_NAME, SUBDOMAIN
+from bot.core.rules.server.checks.forms import DNS_LABEL, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.rules.server.checks.metadata import template_metadata
 from bot.core.rules.server.checks.mounts import mounts
 from bot.core.rules.server.checks.part import Part, Refusals, given

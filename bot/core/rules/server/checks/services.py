@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bot.core.prose import say
+from bot.core.rules.server.checks.addresses import CIDR, IP, address
 from bot.core.rules.server.checks.basics import (
     PROTOCOLS,
     between,
@@ -13,7 +14,7 @@ from bot.core.rules.server.checks.basics import (
     port_or_name,
     unique,
 )
-from bot.core.rules.server.checks.forms import CIDR, DNS_LABEL, IP, QUALIFIED_NAME, SUBDOMAIN, address
+from bot.core.rules.server.checks.forms import DNS_LABEL, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.rules.server.checks.labels import label_map
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.refusal import Verdict
