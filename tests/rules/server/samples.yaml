@@ -485,3 +485,9 @@ api-service:
     groupPriorityMinimum: 100
     versionPriority: 100
     service: {name: metrics, namespace: default, port: 443}
+namespace:
+  apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: shop
+    labels: {pod-security.kubernetes.io/enforce: baseline, pod-security.kubernetes.io/enforce-version: latest}

@@ -739,6 +739,7 @@ webhook:
   - [refused, webhooks/0/rules/0/operations/0, set, "*"]
   - [refused, webhooks/0/sideEffects, set, "Some"]
 definition:
+  - [refused, spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/size, set, [{"type": "string"}]]
   - [refused, spec/group, set, "other"]
   - [refused, spec/group, set, "Bad_x"]
   - [refused, spec/scope, set, "other"]
@@ -794,3 +795,11 @@ api-service:
   - [refused, spec/service/name, drop]
   - [refused, spec/service/port, set, -1]
   - [accepted, spec/service/port, set, 1]
+namespace:
+  - [refused, metadata/labels/pod-security.kubernetes.io~1enforce, set, "baselines"]
+  - [refused, metadata/labels/pod-security.kubernetes.io~1audit, set, "Restricted"]
+  - [accepted, metadata/labels/pod-security.kubernetes.io~1warn, set, "restricted"]
+  - [refused, metadata/labels/pod-security.kubernetes.io~1enforce-version, set, "1.30"]
+  - [accepted, metadata/labels/pod-security.kubernetes.io~1enforce-version, set, "v1.30"]
+  - [refused, metadata/finalizers, set, ["other"]]
+  - [accepted, metadata/finalizers, set, ["kubernetes"]]

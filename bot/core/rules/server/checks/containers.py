@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from bot.core.prose import say
 from bot.core.rules.server.checks.basics import PROTOCOLS, formed, never_blank, one_of, port_number, required, unique
 from bot.core.rules.server.checks.environment import environment
@@ -11,6 +13,8 @@ from bot.core.rules.server.checks.probes import probes_and_hooks
 from bot.core.rules.server.checks.quantities import CONTAINER_RESOURCES, amount, exceeds, is_extended, resource_list
 from bot.core.rules.server.checks.refusal import Verdict
 from bot.core.rules.server.checks.security import container_security
+
+_FEW_BYTES = 65536
 
 
 def containers(pod: Part) -> Refusals:
@@ -65,7 +69,10 @@ def _resources(resources: Part) -> Refusals:
         if not (is_extended(key.text) or key.text.startswith("hugepages-")):
             if exceeds(request, limit):
                 words = say("must be less than or equal to {} limit of {}", key.text, str(limit.value))
-                yield given(limit, request.invalid("{}", words))
+                refusal = given(limit, request.invalid("{}", words))
+                # A limit of nothing, or of a few bytes, is the slip.
+                is_absurd = (amount(limit) or 0) <= (0 if key.text == "cpu" else _FEW_BYTES)
+                yield replace(refusal, field=limit.field, rival=request.field) if is_absurd else refusal
         elif key.text not in limits.value if isinstance(limits.value, dict) else limits.is_absent:
             yield given(request, limit.missing("Limit must be set for non overcommitable resources"))
         elif None not in (amount(request), amount(limit)) and amount(request) != amount(limit):

@@ -62,7 +62,7 @@ def _name_resolution(spec: Part) -> Refusals:
     yield from formed(spec["subdomain"], DNS_LABEL)
     yield from one_of(policy, "ClusterFirstWithHostNet", "ClusterFirst", "Default", "None")
     if policy.text == "None" and servers.is_empty:
-        yield given(policy, servers.missing("must provide at least one DNS nameserver when `dnsPolicy` is None"))
+        yield given(servers, policy.invalid("must provide at least one DNS nameserver when `dnsPolicy` is None"))
     if len(list(servers)) > 3:
         yield servers.invalid("must not have more than 3 nameservers")
     for server in servers:

@@ -37,8 +37,7 @@ def claim(root: Part) -> Refusals:
 def claim_spec(spec: Part) -> Refusals:
     yield from _access(spec)
     yield from label_selector(spec["selector"])
-    yield from required(storage := spec["resources"]["requests"]["storage"])
-    yield from positive(storage)
+    yield from _size(spec["resources"]["requests"])
     # The server drops a `dataSource` of the core group unless it is a claim.
     for source in spec.present("dataSourceRef", "dataSource")[:1]:
         if source.name == "dataSourceRef" or source["apiGroup"].text or source["kind"].text == "PersistentVolumeClaim":
@@ -48,8 +47,7 @@ def claim_spec(spec: Part) -> Refusals:
 def persistent_volume(root: Part) -> Refusals:
     spec = root["spec"]
     yield from _access(spec)
-    yield from required(spec["capacity"]["storage"])
-    yield from positive(spec["capacity"]["storage"])
+    yield from _size(spec["capacity"])
     if spec["capacity"]["storage"].is_present:
         for key, _ in spec["capacity"].entries():
             yield from one_of(key, "storage")
@@ -91,6 +89,13 @@ def shared_sources(holder: Part) -> Refusals:
         yield driver.invalid("must be no more than 63 characters")
     elif not SUBDOMAIN.fits(driver.text.lower()):
         yield from formed(driver, SUBDOMAIN)
+
+
+def _size(resources: Part) -> Refusals:
+    others = [key for key, _ in resources.entries() if key.text != "storage"]
+    for refusal in required(resources["storage"]):
+        yield refusal.misspelt_as(others[0].field) if len(others) == 1 else refusal
+    yield from positive(resources["storage"])
 
 
 def _access(spec: Part) -> Refusals:

@@ -33,6 +33,8 @@ def root_schema(schema: Part) -> Refusals:
 
 
 def _node(node: Part) -> Refusals:
+    if node.is_present and not isinstance(node.value, dict):
+        yield node.invalid("a schema must be a mapping")
     sort, extra = node["type"], node["additionalProperties"]
     yield from (each.meaning(_SHORT_FOR.get(sort.text)) for each in one_of(sort, *_TYPES))
     if sort.is_empty and node[INT_OR_STRING].is_off and node[PRESERVES].is_off:
