@@ -1,6 +1,16 @@
 """Only the change is blamed."""
 
+import pytest
+
 from tests.repos import check, cluster, deployment, flux_kustomization, found, manifest, places
+from tests.shorthand import (
+    HEADER,
+    LISTING,
+    RESOURCES,
+    SETTINGS,
+    UNPLACED,
+    errors,
+)
 
 FAULTY = manifest("ServiceAccount", "job", None)
 BROKEN = manifest("ConfigMap", "settings", body="data:\n  a: x\n  a: y\n")
@@ -93,3 +103,24 @@ def test_a_change_that_strands_a_cluster_is_not_green():
     assert found(CLEAN | misspelt, CLEAN) == [f"error missing-path {sync}:11"]
     assert "warning lost-cluster retired/prod/flux-system/gotk-sync.yaml:11" in found(moved, base)
     assert found(base | misspelt, base | misspelt) == []
+
+
+@pytest.mark.parametrize(
+    ("base", "head"),
+    [
+        (  # drops a stale entry, and the namespace
+            {LISTING: HEADER + "namespace: default\n" + RESOURCES + "  - gone.yaml\n", "apps/d.yaml": UNPLACED},
+            {LISTING: HEADER + RESOURCES, "apps/d.yaml": UNPLACED},
+        ),
+        (
+            {"apps/d.yaml": SETTINGS + "   x: y: z\n"},
+            {"apps/d.yaml": UNPLACED},
+        ),  # repairs the syntax, deletes the namespace
+        (
+            {"apps/d.yaml": SETTINGS + "  x: @a\n  z: b\n"},
+            {"apps/d.yaml": SETTINGS + "  x: a\n  z: *b*\n"},
+        ),  # one slip for another
+    ],
+)
+def test_new_fault_beside_a_repair(base, head):
+    assert errors(cluster() | head, cluster() | base)

@@ -4,7 +4,16 @@ import pytest
 
 from bot.core.analysis.manifests import render
 from bot.core.analysis.repair import repair
+from bot.report.json_format import as_json
+from bot.report.text import as_text
 from tests.repos import check, cluster, manifest, tree
+from tests.shorthand import (
+    PATCH,
+    SETTINGS,
+    variables,
+    with_listing,
+    with_manifest,
+)
 
 VALUE = "hunter2_pass"
 
@@ -62,3 +71,22 @@ def test_a_fix_on_a_secrets_value_is_made_but_not_shown():
 def test_a_fix_beside_them_is_an_ordinary_suggestion():
     fix = check(cluster() | LEAKS["beside a missing namespace"]).findings[0].fix
     assert (fix.masked, fix.hunks[0].new) == (False, ("  name: login", "  namespace: default"))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        with_manifest(manifest("Secret", "s", body="stringData:\n  p: *hunter2\n")),
+        with_listing("secretGenerator:\n- name: s\n  literals:\n  - password: hunter2\n"),
+        with_manifest(manifest("Secret", "s", body="stringData:\n  p: a${hunter2}b\n"), variables("A: b")),
+        with_manifest(manifest("Secret", "s", body="stringData:\n  b: |\n    hunter2: y\n   z: 1\n")),
+        with_manifest(
+            SETTINGS.replace("name: c", "name: ${P,,}"), "postBuild: {substituteFrom: [{kind: Secret, name: v}]}"
+        )
+        | {"clusters/prod/v.yaml": manifest("Secret", "v", "flux-system", "stringData:\n  P: Hunter2_x\n")},
+    ],
+    ids=["alias", "literal", "variable", "block", "lowered"],
+)
+def test_secret_is_not_shown(files):
+    report = check(files)
+    assert "hunter2" not in (as_text(report) + as_json(report)).lower()

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 
 from bot.core.analysis.compare import split
 from bot.core.analysis.coverage import coverage, stats, unchecked
-from bot.core.analysis.judge import Examiner, Verdict, causes
+from bot.core.analysis.judge import Examiner
 from bot.core.analysis.present import Presenter
 from bot.core.analysis.prove import Prover
 from bot.core.analysis.report import Ignored, Report, Unchecked
+from bot.core.analysis.verdict import Verdict, causes
 from bot.core.errors import PrefluxError
 from bot.core.flux.fleet import Gap
 from bot.core.prose import say

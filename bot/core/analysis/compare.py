@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
-from bot.core.analysis.judge import Identity, Judged, Verdict
+from bot.core.analysis.verdict import Identity, Judged, Verdict
 from bot.core.source.tree import YAML_SUFFIXES, File, Tree
 
 _RENAME_LIKENESS = 0.5  # as in Git
@@ -48,7 +48,7 @@ def owners_of(findings: Iterable[Judged]) -> set[tuple[str, str]]:
 def is_uncovered(judged: Judged, before: Verdict, repaired: set[tuple[str, str]]) -> bool:
     """Whether a build that has now been repaired kept the finding's place from view."""
     owner = judged.finding.owner
-    if owner is None or (owner.cluster, owner.id, judged.finding.subject) in before.objects:
+    if owner is None or before.saw(owner, judged.finding.subject):
         return False
     clusters = [cluster for cluster in before.fleet.clusters if cluster.name == owner.cluster]
     was_built = any(each.id == owner.id and each.built for cluster in clusters for each in cluster.kustomizations)
@@ -76,8 +76,11 @@ def _is_on_edited_lines(judged: Judged, head: Tree, earlier: File | None) -> boo
     if file is None or earlier is None:
         return file is not None
     first, last = file.text.line_of(span.start), file.text.line_of(max(span.start, span.end - 1))
-    kept = _matcher(earlier, file).get_matching_blocks()
-    return not any(block.b < first and last <= block.b + block.size for block in kept)
+    matcher = _matcher(earlier, file)
+    kept = matcher.get_matching_blocks()
+    # Lines that were taken out right below count too: a field that is gone has no line of its own.
+    removed = {start for change, _, _, start, _ in matcher.get_opcodes() if change == "delete"}
+    return last in removed or not any(block.b < first and last <= block.b + block.size for block in kept)
 
 
 def _renames(head: Verdict, base: Tree) -> dict[str, str]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from bot.core.analysis.judge import key_of
 from bot.core.analysis.report import Coverage, Stats
+from bot.core.analysis.verdict import key_of
+from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Fleet, Gap
 from bot.core.flux.gaps import home_of
@@ -29,7 +30,17 @@ def coverage(head: Fleet, base: Fleet) -> Coverage:
     changed = [each for each in head.objects() if before.get(key_of(each)) != each.data]
     removed = len(before.keys() - set(map(key_of, head.objects())))
     checked = sum(not each.in_doubt and _has_schema(each, head) for each in changed)
-    return Coverage(len(changed) + removed + _unseen_changes(head, base), checked + removed)
+    known = removed or len(_broken_files(head) - _broken_files(base))  # a document that breaks is also removed
+    return Coverage(len(changed) + known + _unseen_changes(head, base), checked + known)
+
+
+def _broken_files(fleet: Fleet) -> set[tuple[str, str]]:
+    faults = ((cluster.name, failure.fault) for cluster in fleet.clusters for failure in cluster.failures)
+    return {
+        (name, fault.file.path)
+        for name, fault in faults
+        if isinstance(fault, BrokenDocument) and not fault.document.root
+    }
 
 
 def _unseen_changes(head: Fleet, base: Fleet) -> int:

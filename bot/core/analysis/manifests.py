@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.core.analysis.judge import Examiner, causes
+from bot.core.analysis.judge import Examiner
 from bot.core.analysis.present import Presenter
 from bot.core.analysis.report import Diagnostic, Unchecked
+from bot.core.analysis.verdict import causes
 from bot.core.source.round_trip import dump
 from bot.core.source.tree import Tree
 

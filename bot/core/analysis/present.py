@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
+from functools import partial
 
 from bot.core.analysis.hunks import as_proved
-from bot.core.analysis.judge import Cause
 from bot.core.analysis.report import Diagnostic, Excerpt
 from bot.core.analysis.secrets import Secrets
+from bot.core.analysis.verdict import Cause
 from bot.core.flux.fleet import Fleet
 from bot.core.prose import Prose, listing, say
 from bot.core.rules.rule import Fix
@@ -23,11 +24,12 @@ class Presenter:
         self._fingerprints: Counter[str] = Counter()
 
     def diagnostic(self, cause: Cause, fix: Fix | None = None) -> Diagnostic:
-        rule, finding, mask = cause[0].rule, cause[0].finding, self.secrets.prose
+        rule, finding = cause[0].rule, cause[0].finding
         span = finding.span
         text = self._tree.files[span.path].text if span.path in self._tree.files else Text("")
         first, last = text.line_of(span.start), text.line_of(max(span.start, span.end - 1))
-        top = max(1, first - 1)
+        hidden = self.secrets.hidden(self._tree.files[span.path], first, last) if text.lines else set()
+        mask, top = partial(self.secrets.prose, hidden=hidden), max(1, first - 1)
         lines = self.secrets.lines(span.path, text)[top - 1 : last]
         said = self.secrets.quote(finding.flux_says, finding.owner)
         return Diagnostic(

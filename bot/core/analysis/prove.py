@@ -5,19 +5,23 @@ A fix holds if its finding goes, no other object changes, and nothing that was s
 
 from __future__ import annotations
 
+import posixpath
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 from bot.core.analysis.compare import is_uncovered, owners_of
-from bot.core.analysis.judge import Cause, Examiner, Judged, Verdict, key_of
+from bot.core.analysis.judge import Examiner
+from bot.core.analysis.verdict import Cause, Judged, Verdict, key_of
 from bot.core.errors import PrefluxError
+from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.objects import Object
 from bot.core.rules.rule import Fix
 from bot.core.source.edits import Edit
-from bot.core.source.tree import Tree
+from bot.core.source.keys import repeated_keys
+from bot.core.source.tree import File, Tree
 
 MAX_ANALYSES = 40
 
@@ -47,8 +51,14 @@ class Prover:
         return proved
 
     def hold_together(self, batch: Sequence[Proposal]) -> bool:
+        tree = self._before.fleet.tree
+        edited = tree.with_edits(edits_of(batch))
+        if any(
+            _repeats_more(tree.files.get(path), edited.files[path]) for path in {edit.path for edit in edits_of(batch)}
+        ):
+            return False
         try:
-            after = self._examiner.examine(self._before.fleet.tree.with_edits(edits_of(batch)), self._before.base)
+            after = self._examiner.examine(edited, self._before.base)
         except PrefluxError:
             return False
         repaired = owners_of(each for proposal in batch for each in proposal.cause if each.stops_build)
@@ -71,12 +81,19 @@ class Prover:
         allowed = Counter(_sort_of(each) for each in self._before.findings if each not in cured)
         known = {each.identity for each in self._before.findings}
         edited = {edit.path for edit in edits_of(batch)}
+        may_add = any(proposal.fix.adds_objects for proposal in batch)
         for judged in sorted(after.findings, key=lambda each: each.identity not in known):
             if allowed[_sort_of(judged)]:
                 allowed[_sort_of(judged)] -= 1
-            elif not is_uncovered(judged, self._before, repaired):
+            elif not (is_uncovered(judged, self._before, repaired) or (may_add and self._was_unbuilt(judged))):
                 return False
         return _failed_steps(after, edited) <= _failed_steps(self._before, edited)
+
+    def _was_unbuilt(self, judged: Judged) -> bool:
+        """A Kustomization that a fix brings to life shows its own faults only then."""
+        owner, clusters = judged.finding.owner, self._before.fleet.clusters
+        built = {(each.cluster, each.id) for cluster in clusters for each in cluster.kustomizations}
+        return owner is not None and (owner.cluster, owner.id) not in built
 
     def _objects_agree(self, batch: Sequence[Proposal], after: Verdict, repaired: set[tuple[str, str]]) -> bool:
         def is_free(rendered: Object) -> bool:
@@ -138,6 +155,18 @@ def _candidates(cause: Cause) -> list[Fix]:
 def _can_edit(tree: Tree, fix: Fix) -> bool:
     paths = {edit.path for edit in fix.edits}
     return all(tree.files[path].blob.editable if path in tree.files else path not in tree.links for path in paths)
+
+
+def _repeats_more(old: File | None, new: File) -> bool:
+    """In a kustomization the last of a repeated key wins, so a value would be lost with no error to show it."""
+    if (
+        old is None
+        or posixpath.basename(new.path) not in FILE_NAMES
+        or any(each.problem for each in old.blob.documents)
+    ):
+        return False
+    before, after = (sum(len(repeated_keys(each.root)) for each in file.blob.documents) for file in (old, new))
+    return after > before
 
 
 def _sort_of(judged: Judged) -> tuple[str, ...]:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.core.analysis.hunks import patch
-from bot.core.analysis.judge import Examiner, causes
+from bot.core.analysis.judge import Examiner
 from bot.core.analysis.present import Presenter
 from bot.core.analysis.prove import Proposal, Prover, compatible, edits_of
 from bot.core.analysis.report import Diagnostic
 from bot.core.analysis.secrets import Secrets
+from bot.core.analysis.verdict import causes
 from bot.core.source.text import Text
 from bot.core.source.tree import Tree
 

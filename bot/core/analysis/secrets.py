@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -14,6 +14,7 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.prose import Prose, Quoted
 from bot.core.source.text import Text
+from bot.core.source.tree import File
 from bot.core.source.values import Data, map_scalars, mapping_at, text_at, with_value
 
 MASK = "***"
@@ -51,20 +52,28 @@ class Secrets:
     def quote(self, said: str, owner: Kustomization | None) -> str:
         """A program's message, which may quote anything that the build read."""
         files = owner.built.layout.files.values() if owner and owner.built and said else ()
-        values = set(self._variables)
-        for file in files:
-            if file.path in self._wholly_secret or _HOLDS_SECRET.search(file.text.chars):
-                for line, shown in zip(file.text.lines, self.lines(file.path, file.text), strict=True):
-                    if shown.endswith(MASK):
-                        hidden = line[len(shown) - len(MASK) :].strip()
-                        values.update(part.strip("\"' ") for part in (hidden, *re.split(r"[=,{}\[\]]|: | #", hidden)))
-        return _without(said, values)
-
-    def prose(self, prose: Prose) -> Prose:
-        parts = (
-            Quoted(_without(part.text, self._variables)) if isinstance(part, Quoted) else part for part in prose.parts
+        secretive = [
+            file for file in files if file.path in self._wholly_secret or _HOLDS_SECRET.search(file.text.chars)
+        ]
+        return _without(
+            said, self._variables.union(*(self.hidden(file, 1, len(file.text.lines)) for file in secretive))
         )
-        return Prose(tuple(parts))
+
+    def hidden(self, file: File, first: int, last: int) -> set[str]:
+        """What is masked in these lines, whole and in pieces."""
+        values: set[str] = set()
+        shown_lines = self.lines(file.path, file.text)
+        for line, shown in list(zip(file.text.lines, shown_lines, strict=True))[first - 1 : last]:
+            if shown.endswith(MASK):
+                text = line[len(shown) - len(MASK) :].strip()
+                values.update(part.strip("\"' *&!$") for part in (text, *re.split(r"[=,{}\[\]]|: | #", text)))
+        return values
+
+    def prose(self, prose: Prose, hidden: Iterable[str] = ()) -> Prose:
+        values = self._variables.union(hidden)
+        return Prose(
+            tuple(Quoted(_without(part.text, values)) if isinstance(part, Quoted) else part for part in prose.parts)
+        )
 
     def data(self, rendered: Object) -> Data:
         """The object with its own values masked if it is a Secret, and any that were substituted into it from one."""
@@ -114,9 +123,13 @@ class Secrets:
 
 def _in_secret(lines: list[str]) -> Iterator[str]:
     """A value may have slipped anywhere, so only what is known to be harmless shows."""
-    section = ""
+    section, block_depth = "", None
     for line in lines:
-        key = _KEY.match(line)
+        key, indent = _KEY.match(line), len(line) - len(line.lstrip())
+        if block_depth is not None and (indent > block_depth or not line.strip()):
+            yield line[:indent] + MASK * bool(line.strip())  # in a block, what looks like a key is text too
+            continue
+        block_depth = indent if re.search(r"[|>][-+\d]*\s*$", line) else None
         if key and (not key[1] or key[2] in ("metadata", *_VALUE_KEYS)):
             section = key[2]
         is_identity = (
@@ -130,12 +143,7 @@ def _in_other(lines: list[str]) -> Iterator[str]:
     depth = None
     for line in lines:
         key, indent = _KEY.match(line), len(line) - len(line.lstrip())
-        if (
-            depth is not None
-            and line.strip()
-            and indent <= depth
-            and not (indent == depth and line[indent] == "-" and not key)
-        ):
+        if depth is not None and line.strip() and indent <= depth and not (indent == depth and line[indent] == "-"):
             depth = None
         if depth is None and key and key[2] in _VALUE_KEYS:
             depth = len(key[1])
@@ -152,5 +160,5 @@ def _masked(line: str) -> str:
 def _without(text: str, values: set[str]) -> str:
     for value in sorted(values, key=len, reverse=True):
         if len(value) >= _SHORTEST_SOUGHT:
-            text = text.replace(value, MASK)
+            text = re.sub(re.escape(value), MASK, text, flags=re.IGNORECASE) if value.lower() in text.lower() else text
     return text

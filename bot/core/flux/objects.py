@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from bot.core.flux.build.result import Built, Printed
 from bot.core.prose import Prose, say
 from bot.core.source.location import Location
-from bot.core.source.values import Data, Field, Unknown, mapping_at, text_at, value_at
+from bot.core.source.values import Data, Field, Unknown, leaves, mapping_at, text_at, value_at
 
 FLUX_KUSTOMIZE = "kustomize.toolkit.fluxcd.io"
 FLUX_SOURCES = "source.toolkit.fluxcd.io"
@@ -151,6 +151,11 @@ class Object:
         metadata = mapping_at(self.printed.data, "metadata")
         values = [text_at(metadata, place, f"{FLUX_KUSTOMIZE}/substitute") for place in ("labels", "annotations")]
         return self.owner.substitutes is not False and "disabled" not in values
+
+    def templates(self) -> Iterator[tuple[Field, str]]:
+        """Each string and each key that had a `${` before substitution."""
+        for place, value in leaves(self.printed.data) if "${" in self.printed.text else ():
+            yield from ((place, text) for text in (place[-1], value) if isinstance(text, str) and "${" in text)
 
     def switch(self, name: str) -> set[str]:
         """The values of one of kustomize-controller's switches, which may be a label or an annotation."""

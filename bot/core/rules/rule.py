@@ -52,6 +52,8 @@ class Finding:
     """The best first."""
     explains: tuple[Span, ...] = ()
     """What other rules find in its object at these places follows from it. It takes the worst of their severities."""
+    causes: tuple[Span, ...] = ()
+    """What other rules find in other objects at these places follows from it."""
     rescuable: bool = False
     """A setting of the Flux Kustomization could cure it, so it is no error where that Kustomization is not known."""
 

@@ -49,6 +49,10 @@ class Archiver:
             clamp(text_at(include, "toPath") or text_at(include, "repository", "name"))
             for include in list_at(spec, "include")
         )
+        if spec.get("recurseSubmodules") is True and (listed := self.repository.files.get(".gitmodules")):
+            included |= {
+                clamp(path.strip()) for path in re.findall(r"^\s*path\s*=(.+)", listed.text.chars, re.MULTILINE)
+            }
         key = sparse, included, text_at(spec, "ignore")
         if key not in self._made:
             tree = self.repository

@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
 
-from bot.core.errors import PrefluxError
+from bot.core.flux.build.documents import broken_manifests, broken_patches, refuse_alias_bomb, refused
 from bot.core.flux.build.doubt import doubted
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layers import first_document
@@ -18,38 +18,24 @@ from bot.core.source.document import Document
 from bot.core.source.keys import non_string_keys, repeated_keys
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
-from bot.core.source.tree import YAML_SUFFIXES, File, Tree, is_within, parent
+from bot.core.source.tree import Tree, is_within, parent
 from bot.core.source.values import Data
 
 MAX_FAILED_STEPS = 25
 MAX_PLUGIN_NESTING = 2
 
-_ANCHOR = re.compile(r"[\s\[{,]&[\w-]+\s")
 _NO_TARGET = re.compile(
     "no matches for Id|failed to find unique target|nothing selected by|does not match a config with"
     "|cannot merge or replace|cannot be mapped to a field"
 )
 _NO_FIELD = re.compile("missing path|nonexistent key|missing value|unable to find field|is missing for|invalid index")
-_BAD_KEY = re.compile("already defined at line|unsupported type: map|invalid map key|duplicate merge key")
 
 
 def build(kustomize: Kustomize, artifact: Tree, directory: str, spec: Data, nesting: int = 0) -> Built:
     layout = plan(artifact, directory, spec, partial(_plugin_configurations, kustomize, nesting))
     for file in layout.files.values():
-        _refuse_alias_bomb(file)
+        refuse_alias_bomb(file)
     return _Attempt(kustomize, layout).finish()
-
-
-def _refuse_alias_bomb(file: File) -> None:
-    """kustomize would expand it until memory runs out. Only a file with several anchors is worth parsing for that."""
-    if file.path.endswith(YAML_SUFFIXES) and len(_ANCHOR.findall(file.text.chars)) > 2:
-        for document in file.blob.documents:
-            _refuse_if_past_limit(file, document)
-
-
-def _refuse_if_past_limit(file: File, document: Document) -> None:
-    if document.problem and document.problem.past_limit:
-        raise PrefluxError(f"{file.path} is past a limit: {document.problem.message}")
 
 
 def _plugin_configurations(kustomize: Kustomize, nesting: int, artifact: Tree, directory: str) -> list[Data] | None:
@@ -89,7 +75,7 @@ class _Attempt:
             is_kustomization = obstacle.name.rpartition("/")[2] in FILE_NAMES
             documents = [first_document(file)] if is_kustomization else file.blob.documents
             if broken := next((document for document in documents if document and document.problem), None):
-                fault = self._refused(file, broken, None if is_kustomization else step)
+                fault = refused(self._kustomize, file, broken, None if is_kustomization else step)
         if fault is None or obstacle.blocker in (Blocker.REMOTE, Blocker.UNSEEN):
             self._unseen.append(BlockedStep(step, obstacle))
         else:
@@ -133,11 +119,12 @@ class _Attempt:
             if (name, document) in self._stand_ins:
                 continue
             if document.problem and step.field in RESOURCE_FIELDS:
-                if fault := self._refused(self._layout.artifact.files[name], document, step):
+                if fault := refused(self._kustomize, self._layout.artifact.files[name], document, step):
                     self._faults.append(fault)
                     self._stand_ins[name, document] = ""
             elif repeated_keys(document.root) or non_string_keys(document.root):
-                self._stand_ins[name, document] = as_json(to_data(document.root)).decode()
+                has_collection_key = any(pair.name is None for pair in non_string_keys(document.root))
+                self._stand_ins[name, document] = "" if has_collection_key else as_json(to_data(document.root)).decode()
                 suspects.append((step, name, document))
         return suspects
 
@@ -158,7 +145,9 @@ class _Attempt:
             return False
         culprit = steps.pop(count - 1)
         if not self._merely_follows(culprit, complaint):
-            self._faults += self._broken_patches(culprit, complaint) or [FailedStep(culprit, complaint)]
+            explain = broken_patches if culprit.field in PATCH_FIELDS else broken_manifests
+            broken = explain(self._kustomize, self._layout.artifact, culprit, complaint)
+            self._faults += list(broken) or [FailedStep(culprit, complaint)]
         self._set_aside.append(culprit)
         return True
 
@@ -173,30 +162,6 @@ class _Attempt:
         if _NO_TARGET.search(complaint):
             return bool(absent) or any(cleaned.intersection(step.reads) for step in earlier)
         return _NO_FIELD.search(complaint) is not None and any(step.field not in RESOURCE_FIELDS for step in absent)
-
-    def _broken_patches(self, step: Step, complaint: str) -> list[BuildFault]:
-        """A failed patch's own documents, where their text is the cause."""
-        if step.field not in PATCH_FIELDS:
-            return []
-        files = [self._layout.artifact.files[name] for name in step.reads]
-        parts = [(file, document) for file in files for document in file.blob.documents]
-        if not files and step.location:
-            text = step.location.nearest(("patch",), any_case=True)
-            parts = [(text.file, document) for document in text.embedded()]
-        return [
-            BrokenDocument(file, document, complaint, step)
-            for file, document in parts
-            if (document.problem and self._refused(file, document, step))
-            or (_BAD_KEY.search(complaint) and (repeated_keys(document.root) or non_string_keys(document.root)))
-        ]
-
-    def _refused(self, file: File, document: Document, step: Step | None) -> BrokenDocument | None:
-        """No two YAML parsers agree everywhere, so a syntax error stands only if kustomize sees one too."""
-        _refuse_if_past_limit(file, document)
-        whole = step is None or not file.blob.editable
-        data = file.blob.data if whole else file.text.chars[document.start : document.end].encode()
-        complaint = self._kustomize.syntax_complaint(data, file.path, is_kustomization=step is None)
-        return BrokenDocument(file, document, complaint, step) if complaint else None
 
     def _contents(self) -> dict[str, bytes]:
         contents = {}

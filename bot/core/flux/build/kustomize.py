@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 from bot.core.errors import PrefluxError
 from bot.core.flux.build.layout import Layout, Step, stage
@@ -35,13 +35,13 @@ class Kustomize:
         self._runner = runner
         self._data: dict[str, Data] = {}
 
-    def run(self, layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes]) -> str | None:
+    def run(self, layout: Layout, steps: Sequence[Step], contents: Mapping[str, bytes]) -> str | None:
         """kustomize's complaint, or None."""
-        return self._build(stage(layout, steps, contents), layout.directory)[1]
+        return self._build_steps(layout, steps, contents)[1]
 
-    def render(self, layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes]) -> tuple[Printed, ...] | str:
+    def render(self, layout: Layout, steps: Sequence[Step], contents: Mapping[str, bytes]) -> tuple[Printed, ...] | str:
         """The objects, or kustomize's complaint."""
-        output, complaint = self._build(stage(layout, steps, contents), layout.directory)
+        output, complaint = self._build_steps(layout, steps, contents)
         if complaint is not None:
             return complaint
         texts = re.split(r"^---\n", output, flags=re.MULTILINE)
@@ -58,6 +58,15 @@ class Kustomize:
         if not found or "unmarshal errors" in found[0]:
             return None
         return re.sub(r"in File: (\./)?text$", lambda _: f"in File: {name}", found[0])
+
+    def _build_steps(
+        self, layout: Layout, steps: Sequence[Step], contents: Mapping[str, bytes]
+    ) -> tuple[str, str | None]:
+        output, complaint = self._build(stage(layout, steps, contents, with_origins=True), layout.directory)
+        # Flux does not ask for origins, and they cannot be added to annotations that are no mapping.
+        if complaint and "annotation" in complaint:
+            return self._build(stage(layout, steps, contents, with_origins=False), layout.directory)
+        return output, complaint
 
     def _build(self, inputs: Tree, directory: str) -> tuple[str, str | None]:
         arguments = ("build", "--load-restrictor", "LoadRestrictionsNone", f"./{directory}")

@@ -113,7 +113,7 @@ class Layout:
         return [step for step in self.steps if step.directory in reached]
 
 
-def stage(layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes]) -> Tree:
+def stage(layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes], *, with_origins: bool) -> Tree:
     """All that kustomize may see, with `contents` in place of some files.
 
     Every kustomization file is written anew from checked steps, so kustomize cannot read one differently than we did.
@@ -141,7 +141,7 @@ def stage(layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes]) 
             document[step.field] = value
     top = documents[layout.directory]
     top.setdefault("sortOptions", {"order": "fifo"})  # the controller's order; the CLI would sort
-    if isinstance(options := top.setdefault("buildMetadata", []), list) and "originAnnotations" not in options:
+    if with_origins and isinstance(options := top.setdefault("buildMetadata", []), list):
         options.append("originAnnotations")
     for directory, document in documents.items():
         name = clamp(f"{directory}/{FILE_NAMES[0]}")

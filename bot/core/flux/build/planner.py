@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -18,6 +19,8 @@ from bot.core.source.tree import Tree, is_within, join
 from bot.core.source.values import Data, Field, text_at, with_value
 
 MAX_LAYERS_DEEP = 50
+
+_ENCRYPTED_NAME = re.compile(r"\b(apiVersion|kind|name|namespace|mountPath|containerPort|port|op|path): [\"']?ENC\[")
 
 Expand = Callable[[Tree, str], list[Data] | None]
 """Renders a directory of plugin configurations, or gives None."""
@@ -85,11 +88,19 @@ class _Planner:
                 return replace(step, staged=f"./{entry}", reads=(self._resolve(step, entry, ()),))
         shape = KUSTOMIZATION.get(step.field)
         staged, reads = self._checked_paths(step, entry, shape[0] if shape and step.is_item else shape)
+        # Flux decrypts a patch before the build. With its names encrypted, what it does cannot be known.
+        if step.field == "patches" and reads and _ENCRYPTED_NAME.search(self._artifact.files[reads[0]].text.chars):
+            raise _BlockedError(Obstacle(Blocker.UNSEEN, text_at(entry, "path"), ("path",), reads[0]))
         return replace(step, staged=staged, reads=reads)
 
     def _checked_paths(self, step: Step, data: Any, shape: Shape) -> tuple[Any, tuple[str, ...]]:
         reads = []
         for field, key, path in paths_in(data, shape):
+            if field[:1] == ("paths",) and is_inline(path):
+                # kustomize takes a patch that it cannot read for a path, so no slash may be left in it.
+                patches = [to_data(document.root) for document in read_documents(path) if document.root]
+                data = with_value(data, field, as_json(*patches).decode().replace("/", "\\u002f"))
+                continue
             reads.append(self._resolve(step, path, () if step.field in PLUGIN_FIELDS else field))
             data = with_value(data, field, f"{key}./{path}")
         return data, tuple(reads)
@@ -109,6 +120,9 @@ class _Planner:
             raise _BlockedError(Obstacle(Blocker.UNREADABLE if reads else Blocker.UNSEEN, step.value, name=name))
         configurations = []
         for configuration in unlisted([to_data(document.root) for document in documents if document.root]):
+            if isinstance(configuration, dict) and text_at(configuration, "apiVersion") != "builtin":
+                configurations.append({key: configuration.get(key) for key in ("apiVersion", "kind", "metadata")})
+                continue  # kustomize refuses every other plugin, whatever it names
             checked, its_reads = self._checked_paths(step, conform(configuration, PLUGIN_PATHS), PLUGIN_PATHS)
             configurations.append(checked)
             reads += its_reads

@@ -40,7 +40,7 @@ def parse_remote(entry: str) -> Remote | None:
     rest, options = address[start.end() :], parse_qs(query)
     ref = (options.get("ref") or options.get("version") or [""])[0]
     if address.lower().startswith("http"):
-        if _ARCHIVE.search(rest) or "archive" in options:
+        if (_ARCHIVE.search(rest) and not ref) or "archive" in options:
             return Remote(Form.ARCHIVE, address)
         # Only a download tells a file from a repository, so anything that may be a file counts as one.
         marked = ref or re.search(r"//|\.git(/|$)|_git/", rest) or start["host"].lower() == "github.com"

@@ -18,7 +18,7 @@ from bot.core.source.document import read_document
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import dump
 from bot.core.source.scalars import Dialect
-from bot.core.source.values import Data, Field, Unknown, leaves, map_scalars, mapping_at, value_at
+from bot.core.source.values import Data, Field, Unknown, map_scalars, mapping_at, value_at
 
 _RUNS_TO_SETTLE = 3
 _VARIABLE_NAME = re.compile(r"[_A-Za-z][_A-Za-z0-9]*")
@@ -105,12 +105,11 @@ def _substituted(text: str, owner: Kustomization) -> Data:
 
 
 def _culprits(rendered: Object) -> Iterator[tuple[Field, str]]:
-    for field, value in leaves(rendered.printed.data):
-        if isinstance(value, str) and "${" in value:
-            try:
-                _substituted(dump({"value": value}), rendered.owner)
-            except SubstitutionError as error:
-                yield field, str(error)
+    for field, template in rendered.templates():
+        try:
+            _substituted(dump({"value": template}), rendered.owner)
+        except SubstitutionError as error:
+            yield field, str(error)
 
 
 def _with_unknowns(rendered: Object) -> Data:

@@ -23,10 +23,13 @@ from bot.core.flux.build.layout import Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject
 from bot.core.flux.objects import Kustomization
-from bot.core.prose import say
+from bot.core.prose import Prose, say
 from bot.core.rules.rule import FailureRule, Finding, span_of
 from bot.core.rules.shared.identity import document_name
 from bot.core.rules.shared.steps import name_of_step, span_of_step
+from bot.core.source.location import Location, roots_of
+from bot.core.source.nodes import Mapping, Sequence
+from bot.core.source.scalars import Dialect, resolve
 from bot.core.source.text import Span
 
 _KNOWN = {
@@ -40,6 +43,8 @@ _KNOWN = {
     "cannot merge or replace": say("no base generates the object that this entry merges into or replaces"),
     "behavior must be merge or replace": say("a base generates this object too; set {}", "behavior: merge"),
 }
+_HEADER_FAULTS = {"kind": "kind should be", "apiVersion": "apiVersion for"}
+_NOT_A_NUMBER = re.compile(r"(?<=[:-] )[-+]?\.(inf|nan)\b", re.IGNORECASE)
 _ABOUT_THE_ENTERED = re.compile("Failed to read kustomization file|is empty|invalid Kustomization")
 
 
@@ -82,10 +87,29 @@ def _failed_step(failed: FailedStep, owner: Kustomization, fleet: Fleet) -> Find
     if message is None:
         message = say("kustomize fails at this entry of {}", step.field) if step else say("kustomize cannot build this")
     span = span_of_step(owner, step, fleet)
-    if step and step.enters and owner.built and _ABOUT_THE_ENTERED.search(said):
-        entered = owner.built.layout.layers[step.enters]
-        span = entered.root.span if entered.root else Span(entered.file.path) if entered.file else span
+    if owner.built and (step is None or (step.enters and _ABOUT_THE_ENTERED.search(said))):
+        layer = owner.built.layout.layers.get((step and step.enters) or owner.built.layout.directory)
+        key = next((key for key, phrase in _HEADER_FAULTS.items() if phrase in said), "")
+        if layer and layer.file:
+            span = layer.root.nearest((key,), any_case=True).span if layer.root else Span(layer.file.path)
+    elif step and owner.built:
+        roots = [root for name in step.reads for root in roots_of(owner.built.layout.artifact.files[name])]
+        message, span = next((each for root in roots for each in _oddities(root, said)), (message, span))
     return Finding("error", message, span, owner, field=name_of_step(step), flux_says=said)
+
+
+def _oddities(root: Location, said: str) -> Iterator[tuple[Prose, Span]]:
+    """Valid YAML that kustomize fails on with no word of where."""
+    file, annotations = root.file, root.find("metadata", "annotations")
+    if "unsupported value" in said and (found := _NOT_A_NUMBER.search(file.text.chars, root.node.start, root.node.end)):
+        yield say("JSON has no such number; put it in quotes"), Span(file.path, *found.span())
+    if annotations and isinstance(annotations.node, Sequence) and said.startswith("panic:"):
+        yield say("{} must be a mapping; a list crashes kustomize", "annotations"), annotations.span
+    if annotations and isinstance(annotations.node, Mapping) and "unsupported type" in said:
+        for name, (key, _) in annotations.node.entries().items():
+            if not isinstance(resolve(name, Dialect.MANIFEST), str):
+                message = say("kustomize does not keep the annotation key {} a string, even in quotes", name)
+                yield message, Span(file.path, key.start, key.end)
 
 
 RULE = FailureRule("build-failed", say("Flux applies nothing of a Kustomization that does not build."), check)

@@ -24,9 +24,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from bot.core.flux.build.planner import is_inline
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.prose import say
+from bot.core.rules.builds.entries import as_patch_item, indented
 from bot.core.rules.rule import ClusterRule, Finding, fix_of
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
@@ -80,28 +80,22 @@ def _reshaping(field: str, old: Location, root: Location) -> list[Edit] | None:
     """The edits that turn the old value into items of the successor."""
     node, text, path = old.node, old.file.text, old.file.path
     margin = " " * text.column_of(root.node.start)
-
-    def indent(first: int, last: int, by: int) -> list[Edit]:
-        lines = [line for line in range(first, last + 1) if text.content_of(line).strip()]
-        return [Edit(path, text.start_of(line), text.start_of(line), " " * by) for line in lines]
-
-    if field == "commonLabels" and isinstance(node, Mapping) and not node.flow:
-        dash, ending = margin + _list_indent(root), text.ending_near(old.line)
-        head = f"{ending}{dash}- includeSelectors: true{ending}{dash}  pairs:"
-        end = text.end_of(old.line)
+    if field == "commonLabels" and isinstance(node, Mapping):
+        if node.flow:
+            return [
+                Edit(path, node.start, node.start, "[{includeSelectors: true, pairs: "),
+                Edit(path, node.end, node.end, "}]"),
+            ]
+        dash, ending, end = margin + _list_indent(root), text.ending_near(old.line), text.end_of(old.line)
+        head = Edit(path, end, end, f"{ending}{dash}- includeSelectors: true{ending}{dash}  pairs:")
         return [
-            Edit(path, end, end, head),
-            *indent(old.line + 1, last_line(old.file, node), len(dash) - len(margin) + 2),
+            head,
+            *indented(old.file, range(old.line + 1, last_line(old.file, node) + 1), len(dash) - len(margin) + 2),
         ]
-    if field == "patchesStrategicMerge" and isinstance(node, Sequence):
-        edits = []
-        for item in node.items:
-            if not isinstance(item, Scalar):
-                return None
-            edits.append(Edit(path, item.start, item.start, "patch: " if is_inline(item.text) else "path: "))
-            edits += indent(text.line_of(item.start) + 1, last_line(old.file, item), 2)
-        return edits
-    return [] if field not in ("vars", "commonLabels") and isinstance(node, Sequence) else None
+    if field in ("vars", "commonLabels") or not isinstance(node, Sequence):
+        return None
+    bare = [item for item in node.items if isinstance(item, Scalar)] if field == "patchesStrategicMerge" else []
+    return [edit for item in bare for edit in as_patch_item(old.file, item)]
 
 
 def _list_indent(root: Location) -> str:

@@ -39,16 +39,20 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from bot.core.flux.build.layout import PATCH_FIELDS, RESOURCE_FIELDS, Layout, Step
-from bot.core.flux.build.result import FailedStep
+from bot.core.flux.build.result import BrokenDocument, FailedStep
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.prose import say
 from bot.core.rules.rule import FailureRule, Finding, fix_of
+from bot.core.rules.shared.patches import documents_of_patch
 from bot.core.rules.shared.steps import name_of_step, span_of_step
+from bot.core.rules.syntax import duplicate_key, non_string_key, yaml_syntax
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import Mapping, to_data
-from bot.core.source.values import leaves, text_at
+from bot.core.source.values import leaves, list_at, text_at
 from bot.core.source.yaml_edits import add_after, add_lines_after, replace_within
 
+_OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
+_SYNTAX = (yaml_syntax.RULE, duplicate_key.RULE, non_string_key.RULE)
 _NO_TARGET = re.compile(r"no matches for Id (?P<kind>[^.]+)\.[^/]*/(?P<name>\S+)\.[^.\s;]+;")
 _NO_FIELD = re.compile(
     r"missing (path|key|value)|nonexistent key|invalid index|unable to find field|is missing for|testing value"
@@ -67,14 +71,31 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         "error", say("this {} does not apply", noun), span, owner, field=name_of_step(step), flux_says=failed.message
     )
     entry = fleet.locate.step(owner, step, () if step.field == "replacements" else ("patch",))
-    roots = [root for name in step.reads for root in roots_of(owner.built.layout.artifact.files[name])]
-    if not roots and entry:
-        roots = [entry] if step.field == "replacements" else list(roots_of(entry.file, entry.embedded()))
+    roots = (
+        [entry] if entry and step.field == "replacements" and not step.reads else documents_of_patch(owner, step, fleet)
+    )
     if wanted := _NO_TARGET.search(failed.message):
-        finding = _without_target(finding, wanted["kind"], wanted["name"], roots, step, owner.built.layout)
+        yield _without_target(finding, wanted["kind"], wanted["name"], roots, step, owner.built.layout)
     elif _NO_FIELD.search(failed.message):
-        finding = _without_field(finding, roots)
-    yield finding
+        yield _without_field(finding, roots)
+    else:
+        texts = [BrokenDocument(entry.file, each, failed.message, step) for each in entry.embedded()] if entry else []
+        unreadable = [each for text in texts for rule in _SYNTAX for each in rule.check(Failure(owner, text), fleet)]
+        yield from unreadable or [_with_odd_operation(finding, roots)]
+
+
+def _with_odd_operation(finding: Finding, roots: list[Location]) -> Finding:
+    for root in roots:
+        for field, value in leaves(to_data(root.node)):
+            place = root.nearest(field)
+            if field[1:] == ("op",) and value not in _OPERATIONS and place.scalar:
+                near = next(iter(get_close_matches(place.scalar.text.lower(), _OPERATIONS, 1)), "")
+                fixes = fix_of(
+                    say("write {}", near),
+                    replace_within(place.file, place.scalar, place.scalar.text, near) if near else None,
+                )
+                return replace(finding, message=say("a JSON patch has no such operation"), span=place.span, fixes=fixes)
+    return finding
 
 
 def _without_target(
@@ -121,10 +142,20 @@ def _without_field(finding: Finding, roots: list[Location]) -> Finding:
         return finding
     path, place = max(places, key=lambda each: len(each[0]))
     finding = replace(finding, message=say("the target has no {}", path), span=place.span)
-    # A segment with a dot is the domain of a key such as `app.kubernetes.io/name`.
-    if place.scalar and (escaped := re.sub(r"(/[^/]*\.[^/]*)/(?=[^/]+$)", r"\1~1", path)) != path:
-        edit = replace_within(place.file, place.scalar, path, escaped)
-        return replace(finding, fixes=fix_of(say("write the {} of the key as {}", "/", "~1"), edit))
+    if _escaped(path) != path:
+        # The patch applies only once all of its paths do.
+        pointers = [
+            each
+            for root in roots
+            for position in range(len(list_at(to_data(root.node))))
+            if (each := root.find(position, "path"))
+        ]
+        edits = [
+            replace_within(each.file, each.scalar, each.scalar.text, _escaped(each.scalar.text))
+            for each in pointers
+            if each.scalar and _escaped(each.scalar.text) != each.scalar.text
+        ]
+        return replace(finding, fixes=fix_of(say("write the {} of the key as {}", "/", "~1"), *edits))
     target = (
         place.parent.parent if place.parent and place.parent.key and place.parent.key.text == "fieldPaths" else None
     )
@@ -133,6 +164,11 @@ def _without_field(finding: Finding, roots: list[Location]) -> Finding:
         edit = add_lines_after(place.file, target.node, [f"{margin}options:", f"{margin}  create: true"])
         return replace(finding, fixes=fix_of(say("let the replacement create the field"), edit))
     return finding
+
+
+def _escaped(pointer: str) -> str:
+    """A segment with a dot is the domain of a key such as `app.kubernetes.io/name`."""
+    return re.sub(r"(/[^/~]*\.[^/~]*)/(?=[^/]+$)", r"\1~1", pointer)
 
 
 RULE = FailureRule("failed-patch", say("One patch that does not apply stops the whole Kustomization."), check)

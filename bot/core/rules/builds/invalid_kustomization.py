@@ -25,21 +25,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 
-from bot.core.flux.build.layout import Step
+from bot.core.flux.build.layout import Layer, Layout, Step
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.build.shape import Shape, fields_at, is_text, misfits_of
 from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.prose import Prose, say
+from bot.core.rules.builds.entries import as_patch_item, moved
 from bot.core.rules.rule import ClusterRule, FailureRule, Finding, Fix, fix_of
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.slips import slip_in_kustomization
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
-from bot.core.source.nodes import Scalar, Sequence, to_data
+from bot.core.source.nodes import Scalar, to_data
 from bot.core.source.scalars import Dialect, as_text
 from bot.core.source.values import Field, dotted, value_at
-from bot.core.source.yaml_edits import add_lines_after, last_line, quote, remove_item, replace_within
+from bot.core.source.yaml_edits import quote, remove_item, replace_within
 
 _REFUSAL = re.compile("invalid Kustomization: json")
 _WRONG_KIND = re.compile(r"expected kind (!= )?'Component'")
@@ -53,7 +54,7 @@ def explain(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     root = built.layout.layers[step.directory].root
     assert root
     if _WRONG_KIND.search(failed.message):
-        yield replace(_misplaced(step, step.location, root, failure.owner), flux_says=failed.message)
+        yield replace(_misplaced(step, step.location, built.layout, failure.owner), flux_says=failed.message)
     elif _REFUSAL.search(failed.message):
         place = step.location
         for finding, field in _misfits(root, failure.owner, frozenset()):
@@ -69,11 +70,22 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         top = owner.built.layout.layers.get(owner.built.layout.directory) if owner.built else None
         if top and top.root:
             objects = frozenset(each for each in cluster.objects if each.owner is owner)
+            yield from _managed_by_label(top, owner, objects) if objects else ()
             for finding, _ in _misfits(top.root, owner, objects):
                 if finding.severity == "warning" and finding.notes:
                     yield replace(
                         finding, fixes=tuple(replace(fix, adds_objects=True, safe=False) for fix in finding.fixes)
                     )
+
+
+def _managed_by_label(top: Layer, owner: Kustomization, objects: frozenset[Object]) -> Iterator[Finding]:
+    """The controller's kustomize has no version to put in that label. With no resources, Flux drops the option."""
+    for step in top.steps if any(step.field == "resources" for step in top.steps) else ():
+        if (step.field, step.value) == ("buildMetadata", "managedByLabel") and step.location:
+            message = say("under Flux, {} gives every object a label that the API server refuses", step.value)
+            said = 'metadata.labels: Invalid value: "kustomize-(devel)"'
+            fixes = fix_of(say("remove it"), remove_item(step.location), changes=objects)
+            yield Finding("error", message, step.location.span, owner, field=step.value, flux_says=said, fixes=fixes)
 
 
 def _misfits(root: Location, owner: Kustomization, changes: frozenset[Object]) -> Iterator[tuple[Finding, Field]]:
@@ -123,17 +135,21 @@ def _mistyped(finding: Finding, field: Field, place: Location, shape: Shape) -> 
         finding = replace(finding, severity="warning", notes=notes)
         fixes = fix_of(say("put it in quotes"), quote(place.file, scalar), safe=True)
     elif isinstance(shape, dict) and "path" in shape:
-        fixes = fix_of(say("name the file under {}", "path"), Edit(path, scalar.start, scalar.start, "path: "))
+        fixes = fix_of(say("say whether it is a {} or a {}", "path", "patch"), *as_patch_item(place.file, scalar))
+    elif isinstance(shape, list) and place.key and place.line > place.file.text.line_of(place.key.start):
+        dash = Edit(path, scalar.start, scalar.start + scalar.text.startswith("-"), "- ")
+        fixes = fix_of(say("make it an item of a list"), dash)
     elif isinstance(shape, list):
-        fixes = fix_of(
-            say("make it a list"), Edit(path, scalar.start, scalar.start, "["), Edit(path, scalar.end, scalar.end, "]")
-        )
+        brackets = Edit(path, scalar.start, scalar.start, "["), Edit(path, scalar.end, scalar.end, "]")
+        fixes = fix_of(say("make it a list"), *brackets)
     elif scalar.style and isinstance(replace(scalar, style="").value(), int):
         fixes = fix_of(say("remove the quotes"), Edit(path, scalar.start, scalar.end, scalar.text), safe=True)
     return replace(finding, fixes=fixes)
 
 
-def _misplaced(step: Step, entry: Location, root: Location, owner: Kustomization) -> Finding:
+def _misplaced(step: Step, entry: Location, layout: Layout, owner: Kustomization) -> Finding:
+    layer = layout.layers[step.directory]
+    assert layer.root
     is_component = step.field != "components"
     proper = "components" if is_component else "resources"
     message = say(
@@ -141,23 +157,13 @@ def _misplaced(step: Step, entry: Location, root: Location, owner: Kustomization
         step.value,
         proper,
     )
-    fixes = fix_of(say("move it to {}", proper), *_moved(entry, proper, root))
+    # All move at once, since two separate fixes would each add the key.
+    neighbours = [each for each in layout.steps if (each.directory, each.field) == (step.directory, step.field)]
+    astray = [
+        each.location for each in neighbours if each.enters and layout.layers[each.enters].is_component == is_component
+    ]
+    fixes = fix_of(say("move it to {}", proper), *moved([each for each in astray if each], proper, layer.root))
     return Finding("error", message, entry.span, owner, field=step.value, fixes=fixes)
-
-
-def _moved(entry: Location, field: str, root: Location) -> list[Edit | None]:
-    holder, target, file, text = entry.parent, root.child(field), entry.file, entry.file.text
-    if not (holder and holder.key and isinstance(holder.node, Sequence)) or holder.node.flow:
-        return []
-    item, heading = text.content_of(entry.line), " " * text.column_of(holder.key.start) + f"{field}:"
-    if target and isinstance(target.node, Sequence) and not target.node.flow:
-        moved = " " * text.column_of(target.node.start) + item.lstrip()
-        return [remove_item(entry), add_lines_after(file, target.node, [moved])]
-    if len(holder.node.items) == 1:
-        return [replace_within(file, holder.key, holder.key.text, field)]
-    if entry.line == last_line(file, holder.node):
-        return [add_lines_after(file, holder.node.items[-2], [heading])]
-    return [remove_item(entry), add_lines_after(file, holder.node, [heading, item])]
 
 
 _WHY = say("kustomize reads a kustomization strictly; Flux is lenient only with the one at {}.", "spec.path")

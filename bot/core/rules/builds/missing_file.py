@@ -22,6 +22,7 @@ Good:
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from bot.core.flux.build.layers import kustomization_files
@@ -29,9 +30,11 @@ from bot.core.flux.build.layout import FILE_NAMES, RESOURCE_FIELDS, Blocker, Lay
 from bot.core.flux.build.result import BlockedStep
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.prose import Prose, say
+from bot.core.rules.builds.entries import unfolded
 from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
 from bot.core.source.location import Location
+from bot.core.source.text import Span
 from bot.core.source.tree import Tree, clamp
 from bot.core.source.yaml_edits import remove_item, replace_within
 
@@ -44,6 +47,13 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if not (wording := _wording(obstacle, artifact)):
         return
     place = fleet.locate.step(failure.owner, blocked.step, obstacle.field)
+    if place and (edits := unfolded(place)):
+        text = place.file.text
+        span = Span(place.file.path, edits[0].end, text.end_of(text.line_of(edits[-1].start)))
+        message = say("entries are out of line here, so YAML reads them as one: {}", obstacle.entry)
+        fixes = fix_of(say("line the entries up"), *edits)
+        yield Finding("error", message, span, failure.owner, field=obstacle.entry, flux_says=wording[1], fixes=fixes)
+        return
     name = obstacle.name
     sought = clamp(f"{name}/{FILE_NAMES[0]}") if obstacle.blocker is Blocker.NO_KUSTOMIZATION else name
     reason = why_absent(sought, fleet.tree, artifact) if name else None
@@ -71,7 +81,8 @@ def _other_entry(step: Step, obstacle: Obstacle, place: Location, layout: Layout
     choices = [name for name in (*artifact.files, *directories) if name not in used]
     meant = respelt(obstacle.entry, step.directory, choices)
     edit = replace_within(place.file, place.scalar, obstacle.entry, meant) if meant and place.scalar else None
-    removal = remove_item(place) if step.field in RESOURCE_FIELDS and not meant else None
+    is_plain_path = re.fullmatch(r"[\w./@+-]+", obstacle.entry)
+    removal = remove_item(place) if step.field in RESOURCE_FIELDS and is_plain_path and not meant else None
     return fix_of(say("write {}", meant or ""), edit) + fix_of(say("remove the entry"), removal)
 
 

@@ -90,8 +90,9 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         form = _SUBDOMAIN
     name = text_at(rendered.data, "metadata", "name")
     if name and (finding := _judge(rendered, "name", form, fleet)):
-        fixes = rename(rendered, form.clean, cluster, fleet) if "$" not in name else ()
-        yield replace(finding, message=say("{} has a name that the API server refuses", rendered.title), fixes=fixes)
+        renaming = rename(rendered, form.clean, cluster, fleet)
+        message = say("{} has a name that the API server refuses", rendered.title)
+        yield replace(finding, message=message, fixes=() if "$" in name else renaming.fixes, causes=renaming.references)
     elif (rendered.group, rendered.kind) == ("", "Service") and name[:1].isdigit():
         message = say("{} has a name that starts with a digit, which needs Kubernetes 1.36", rendered.title)
         span = span_of(fleet.locate.field(rendered, ("metadata", "name")), rendered)

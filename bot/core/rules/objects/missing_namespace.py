@@ -24,18 +24,18 @@ Good:
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
-from bot.core.prose import Prose, say
+from bot.core.prose import say
+from bot.core.rules.objects.namespace_guess import likely_namespace
 from bot.core.rules.rule import Finding, Fix, ObjectRule, fix_of, span_of
-from bot.core.rules.shared.mentions import mentions_by, mentions_of
+from bot.core.rules.shared.mentions import mentions_of
+from bot.core.rules.shared.patches import names_in_patches
 from bot.core.schemas.catalog import Scope
 from bot.core.source.location import Location
-from bot.core.source.tree import parent
 from bot.core.source.values import text_at, value_at
 from bot.core.source.yaml_edits import add_after, add_before, set_scalar
 
@@ -47,7 +47,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     holder = origin if rendered.printed.generated_in else origin and origin.nearest(("metadata",))
     name = holder and holder.child("name", any_case=True)
     emptied = fleet.locate.written(rendered, ("metadata", "namespace")) if _namespace_was_printed(rendered) else None
-    namespace, reason = _likely_namespace(rendered, cluster)
+    namespace, reason = likely_namespace(rendered, cluster)
     yield Finding(
         "error",
         say("{} has no namespace", rendered.title),
@@ -73,42 +73,6 @@ def _namespace_was_printed(rendered: Object) -> bool:
     return bool(text_at(rendered.printed.data, "metadata", "namespace"))
 
 
-def _likely_namespace(rendered: Object, cluster: Cluster) -> tuple[str, Prose]:
-    def namespace_of(each: Object) -> str:
-        if (each.api_version, each.kind) == ("v1", "Namespace"):
-            return text_at(each.data, "metadata", "name")
-        is_global = cluster.catalog.scope(each.api_version, each.kind) is Scope.CLUSTER
-        return "" if is_global else text_at(each.data, "metadata", "namespace")
-
-    home = home_of(rendered)
-    taken = {each.namespace for each in cluster.objects if (each.kind, each.name) == (rendered.kind, rendered.name)}
-    users = [
-        each for each in mentions_of(rendered, cluster) if each.namespace not in taken and "$" not in each.namespace
-    ]
-    if users := [each for each in users if each.by.owner is rendered.owner] or users:
-        namespace = Counter(each.namespace for each in users).most_common(1)[0][0]
-        user = next(each.by for each in users if each.namespace == namespace)
-        return namespace, say("{} expects it in {}", user.title, namespace)
-    siblings = [each for each in cluster.objects if each.owner is rendered.owner and namespace_of(each)]
-    wanted = {(each.kind, each.name) for each in mentions_by(rendered) if not each.namespace}
-    used = [
-        each
-        for each in cluster.objects
-        if (each.kind, each.name) in wanted and each.kind != "Namespace" and namespace_of(each)
-    ]
-    circles = [
-        ([each for each in used if each.owner is rendered.owner] or used, say("the objects that it refers to")),
-        ([each for each in siblings if home_of(each) == home], say("the other objects in its file")),
-        ([each for each in siblings if parent(home_of(each)) == parent(home)], say("the objects beside it")),
-        (siblings if len(set(map(namespace_of, siblings))) == 1 else [], say("the other objects of its Kustomization")),
-    ]
-    for circle, who in circles:
-        ranked = Counter(map(namespace_of, circle)).most_common(2)
-        if ranked and (len(ranked) == 1 or ranked[0][1] > ranked[1][1]):
-            return ranked[0][0], say("{} are in {}", who, ranked[0][0])
-    return "default", say("nothing shows where it belongs; kubectl would put it in {}", "default")
-
-
 def _fixes(rendered: Object, name: Location, namespace: str, cluster: Cluster, fleet: Fleet) -> tuple[Fix, ...]:
     def with_users(objects: list[Object]) -> list[Object]:
         # kustomize links a reference to a generated or prefixed name only within one namespace.
@@ -116,7 +80,14 @@ def _fixes(rendered: Object, name: Location, namespace: str, cluster: Cluster, f
 
     empty = name.parent and name.parent.child("namespace", any_case=True)
     edit = set_scalar(empty, namespace) if empty else add_after(name, "namespace", namespace)
-    in_place = fix_of(say("add the namespace"), edit, changes=with_users([rendered]))
+    # A patch with no namespace matches only an object with none, or with `default`.
+    patches = names_in_patches(rendered, name.scalar.text, fleet) if name.scalar and namespace != "default" else ()
+    following = [
+        add_after(each, "namespace", namespace)
+        for each in patches
+        if each.parent and not each.parent.child("namespace")
+    ]
+    in_place = fix_of(say("add the namespace"), edit, *following, changes=with_users([rendered]))
     twins = [
         each
         for each in fleet.objects()
@@ -125,7 +96,7 @@ def _fixes(rendered: Object, name: Location, namespace: str, cluster: Cluster, f
         and each.built.layout.directory != rendered.built.layout.directory
         if (origin := fleet.locate.origin(each)) and origin.node.start <= name.node.start < origin.node.end
     ]
-    homes = {each: each.namespace or _likely_namespace(each, fleet.cluster_of(each.owner))[0] for each in twins}
+    homes = {each: each.namespace or likely_namespace(each, fleet.cluster_of(each.owner))[0] for each in twins}
     elsewhere = [each for each, other in homes.items() if other != namespace]
     if not elsewhere:
         return in_place

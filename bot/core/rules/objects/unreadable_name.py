@@ -57,7 +57,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         flux_says=f"too many fields within: {stored}_{rendered.group}",
         notes=(runs,),
         help=say("use {} in place of {}", "-", "_"),
-        fixes=rename(rendered, lambda text: text.replace("_", "-"), cluster, fleet),
+        fixes=rename(rendered, lambda text: text.replace("_", "-"), cluster, fleet).fixes,
     )
 
 

@@ -91,13 +91,38 @@ def _in_one_mapping(
         message = say("{} indented wrongly, which repeats {}", slip.lines, listing(names))
         yield replace(finding(head), message=message, span=slip.span, fixes=slip.fixes)
         return
+    if dashes := _lost_dashes(file, repeats):
+        message = say("a list item starts here with no dash, which repeats {}", listing(names))
+        yield replace(finding(head), message=message, fixes=fix_of(say("add the dash"), *dashes))
+        return
+    # An equal value among differing ones is no leftover: a key above them is missing.
+    all_equal = all(to_data(first.value) == to_data(again.value) for first, again in repeats)
     for first, again in repeats:
         label = say("first set on line {}", file.text.line_of(first.key.start))
         is_equal = to_data(first.value) == to_data(again.value)
-        removal = remove_pair(file, again.mapping, again.key) if is_equal else None
-        fixes = fix_of(say("remove the repeat, which has the same value"), removal, safe=True)
+        removal = remove_pair(file, again.mapping, again.key) if all_equal else None
+        fixes = fix_of(
+            say("remove the repeat, which has the same value"),
+            removal,
+            safe=len(repeats) == 1 and isinstance(again.value, Scalar),
+        )
         fixes += fix_of(say("merge the two"), *_merge(file, first, again)) if not is_equal else ()
         yield replace(finding(again), label=label, fixes=fixes, help=say("keep one of the two, or merge them"))
+
+
+def _lost_dashes(file: File, repeats: list[tuple[Pair, Pair]]) -> list[Edit]:
+    """In a list's item, the first key comes again with another value where the next item was meant to start."""
+    first, _ = repeats[0]
+    mapping, is_item = first.mapping, first.field[-1:] and isinstance(first.field[-1], int)
+    starts = [
+        again.key.start
+        for earlier, again in repeats
+        if earlier.key is mapping.pairs[0][0] and to_data(earlier.value) != to_data(again.value)
+    ]
+    if not is_item or mapping.flow or not starts or starts[0] != repeats[0][1].key.start:
+        return []
+    lead = file.text.chars[file.text.chars.rindex("-", 0, mapping.start) : mapping.start]
+    return [] if "\n" in lead else [Edit(file.path, start - len(lead), start, lead) for start in starts]
 
 
 def _merge(file: File, first: Pair, again: Pair) -> list[Edit]:

@@ -31,6 +31,7 @@ from bot.core.flux.fleet import Failure, Fleet
 from bot.core.prose import listing, say
 from bot.core.rules.rule import FailureRule, Finding, fix_of
 from bot.core.rules.shared.identity import document_name, stable_field
+from bot.core.rules.syntax.typos import in_quotes
 from bot.core.source.keys import non_string_keys
 from bot.core.source.nodes import to_data
 from bot.core.source.text import Span
@@ -43,23 +44,36 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if not isinstance(broken := failure.fault, BrokenDocument):
         return
     file, line_of = broken.file, broken.file.text.line_of
-    odd = [pair for pair in non_string_keys(broken.document.root) if pair.field != ("metadata", "annotations")]
+    odd = non_string_keys(broken.document.root)
+    for pair in (pair for pair in odd if pair.name is None):
+        line = line_of(pair.mapping.start)
+        yield Finding(
+            "error",
+            say("YAML reads this as a key that is itself a collection"),
+            Span(file.path, pair.mapping.start, min(pair.mapping.end, file.text.end_of(line))),
+            failure.owner,
+            field=f"{document_name(broken)}/{stable_field(to_data(broken.document.root), pair.field)}",
+            flux_says=broken.message,
+            help=say("Flux expands no templates; a value that starts with {} needs quotes", "{{"),
+            fixes=fix_of(say("put the value in quotes"), in_quotes(file, line) if pair.mapping.flow else None),
+        )
+    odd = [pair for pair in odd if pair.name is not None]
     for _, grouped in groupby(sorted(odd, key=lambda pair: pair.mapping.start), key=lambda pair: pair.mapping):
         pairs = list(grouped)
         first = pairs[0].key
         end = max(pair.key.end for pair in pairs if line_of(pair.key.start) - line_of(first.start) < _MOST_LINES_MARKED)
-        names = [pair.name for pair in pairs if pair.name is not None]
+        names = [str(pair.name) for pair in pairs]
         message = say(
             "the key {} is not a string" if len(names) == 1 else "the keys {} are not strings", listing(names)
         )
         yield Finding(
             "error",
-            message if names else say("YAML reads this as a key that is itself a collection"),
+            message,
             Span(file.path, first.start, end),
             failure.owner,
             field=f"{document_name(broken)}/{stable_field(to_data(broken.document.root), pairs[0].field)}",
             flux_says=broken.message,
-            help=say("put the key in quotes") if names else say("put a value that starts with {} in quotes", "{{"),
+            help=say("put the key in quotes"),
             fixes=fix_of(
                 say("put it in quotes" if len(pairs) == 1 else "put them in quotes"),
                 *(quote(file, pair.key) for pair in pairs),

@@ -8,78 +8,167 @@ from dataclasses import dataclass
 
 from bot.core.prose import Prose, say
 from bot.core.rules.rule import Fix
-from bot.core.source.document import Document, read_document
-from bot.core.source.edits import Edit
+from bot.core.source.document import Document, Problem, read_document, read_documents
+from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.round_trip import quoted
-from bot.core.source.text import Span
+from bot.core.source.text import Span, Text
 from bot.core.source.tree import File
+
+MOST_TYPOS = 20
+_LINES_BACK = 8
+"""A quote that is left open is noticed only at the next one."""
 
 _LEAD = r"\s*(?:- +)*"
 _VALUE = re.compile(rf"""{_LEAD}(?:[\w./"'-]+: +|(?<=- ))(?P<value>\S.*?)(?:\s+#.*)?\s*""")
-_BARE_KEY = re.compile(rf"{_LEAD}(?P<key>[\w./-]+)(?:(?P<colon>:)(?=[^\s/])|\s*$| +(?=[^\s:]+\s*$))")
+_FLOW_ITEM = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|[^\s,](?:[^,]*[^\s,])?""")
+_BARE_KEY = re.compile(rf"{_LEAD}(?P<key>\w[\w./-]*)(?:(?P<colon>:)(?=[^\s/])|\s*$| +(?=[^\s:]+\s*$))")
 _PASTED_SPACES = re.compile(r"[\s-]*(?:[\w./-]+:\s*)?(?<=\xa0)|[\s-]*\xa0\s*")
-_LINES_BACK = 8
-"""A quote that is left open is noticed only at the next one."""
+_SEPARATOR = re.compile(r" *-{2,}\s*$|---(?=\w)")
+_BLOCK_START = re.compile(r"[:-] +[|>][-+]?\s*$")
+# libyaml reads these, and Go does not.
+_ONLY_GO_REFUSES = re.compile(r"""^".*(?<!\\)(\\\\)*\\/""")
 
 
 @dataclass(frozen=True)
 class Typo:
-    span: Span
     label: Prose
     fix: Fix
+    is_evident: bool = True
+    """The line is wrong whatever stands around it."""
+
+    @property
+    def span(self) -> Span:
+        first, last = self.fix.edits[0], self.fix.edits[-1]
+        return Span(first.path, first.start, last.end)
 
 
-def typo_in(file: File, document: Document) -> Typo | None:
-    """The first such slip, at or just above the problem, whose repair lets the parser read on."""
-    problem, text = document.problem, file.text
-    assert problem
+def typos_in(file: File, document: Document) -> list[Typo]:
+    """Each stands at or just above the parser's problem, and its repair lets the parser read on to the next."""
+    found: list[Typo] = []
+    problem = document.problem
+    while problem and len(found) < MOST_TYPOS:
+        for typo in _near(file, document, problem):
+            if any(typo.span.start <= each.span.end and each.span.start <= typo.span.end for each in found):
+                continue
+            left = _problem_after([*found, typo], file, document)
+            if left is None or (typo.is_evident and left.offset > max(problem.offset, typo.span.end)):
+                found.append(typo)
+                problem = left
+                break
+        else:
+            break
+    return found
+
+
+def in_quotes(file: File, line: int) -> Edit | None:
+    """The edit that makes the value on this line one string."""
+    found, offset = _VALUE.fullmatch(file.text.content_of(line)), file.text.start_of(line)
+    return (
+        Edit(file.path, offset + found.start("value"), offset + found.end("value"), quoted(found["value"]))
+        if found
+        else None
+    )
+
+
+def _problem_after(typos: list[Typo], file: File, document: Document) -> Problem | None:
+    """With positions in the text as it is now."""
+    edits = [edit for typo in typos for edit in typo.fix.edits]
+    growth = sum(len(edit.text) - (edit.end - edit.start) for edit in edits)
+    chars = apply_edits(file.text.chars, edits)[document.start : document.end + growth]
+    return next((each.problem for each in read_documents(chars, document.start - growth) if each.problem), None)
+
+
+def _near(file: File, document: Document, problem: Problem) -> Iterator[Typo]:
+    text = file.text
     stopped, began = text.line_of(problem.offset), text.line_of(problem.context_offset)
     first = max(text.line_of(document.start), stopped - _LINES_BACK)
-    chars = text.chars[document.start : document.end]
-    for line in dict.fromkeys([stopped, began, *range(stopped - 1, first - 1, -1)]):
-        for edit, label, title in _repairs(file, line, is_suspect=line in (stopped, began, stopped - 1)):
-            start, end = edit.start - document.start, edit.end - document.start
-            left = read_document(chars[:start] + edit.text + chars[end:], document.start).problem
-            is_another = (
-                left is not None and left.message == problem.message and text.line_of(left.context_offset) > stopped + 1
-            )
-            if left is None or is_another:
-                return Typo(Span(file.path, edit.start, edit.end), label, Fix(title, (edit,)))
-    return None
+    for line in dict.fromkeys([stopped, began, *range(stopped - 1, first - 1, -1), stopped + 1]):
+        if text.start_of(line) < document.end and not _is_inside_block(text, line):
+            yield from _in_value(file, line)
+            yield from _in_structure(file, line) if line in (stopped, began, stopped - 1) else ()
 
 
-def _repairs(file: File, line: int, *, is_suspect: bool) -> Iterator[tuple[Edit, Prose, Prose]]:
-    content, offset = file.text.content_of(line), file.text.start_of(line)
+def _in_value(file: File, line: int) -> Iterator[Typo]:
+    if not (found := _VALUE.fullmatch(file.text.content_of(line))):
+        return
+    value, start = found["value"], file.text.start_of(line) + found.start("value")
 
-    def edit(start: int, end: int, new: str) -> Edit:
-        return Edit(file.path, offset + start, offset + end, new)
+    def typo(label: Prose, title: Prose, *changes: tuple[int, int, str], is_evident: bool = True) -> Typo:
+        edits = tuple(Edit(file.path, start + first, start + last, new) for first, last, new in changes)
+        return Typo(label, Fix(title, edits), is_evident)
+
+    special = say("YAML gives a character of this value a meaning of its own")
+    if value[0] == "[" and value[-1] == "]":
+        items = [each for each in _FLOW_ITEM.finditer(value, 1, len(value) - 1) if _is_refused(each[0], in_list=True)]
+        if changes := [(*each.span(), _requoted(each[0])) for each in items]:
+            yield typo(special, say("put it in quotes" if len(changes) == 1 else "put them in quotes"), *changes)
+    elif not _is_refused(value):
+        return
+    elif value[0] in "\"'" and value.count(value[0]) == 1:
+        # It may be the first line of a long string.
+        yield typo(
+            say("the quote is not closed"), say("close the quote"), (0, len(value), value + value[0]), is_evident=False
+        )
+    elif value[0] == "[" and "]" not in value:
+        yield typo(say("the list is not closed"), say("close it"), (0, len(value), value + "]"), is_evident=False)
+    elif value[0] == value[-1] == '"' and "\\" in value:
+        label = say("in double quotes, a backslash starts an escape")
+        yield typo(label, say("use single quotes"), (0, len(value), _requoted(value)))
+    elif value[0] not in "\"'" and not re.fullmatch(r"\*[\w-]+|[\[{].*[,\[{]|[\[{]", value):
+        yield typo(
+            special, say("put the value in quotes"), (0, len(value), quoted(value)), is_evident=value[0] not in "[{"
+        )
+
+
+def _is_refused(value: str, *, in_list: bool = False) -> bool:
+    if in_list and value[0] not in "\"'":
+        return (
+            value[0] not in "[{"
+            and value[-1] not in "]"
+            and ("?" in value or read_document(f"[{value}]").problem is not None)
+        )
+    return read_document(f"key: {value}").problem is not None or _ONLY_GO_REFUSES.match(value) is not None
+
+
+def _requoted(value: str) -> str:
+    if value[0] not in "\"'":
+        return quoted(value)
+    return value + value[0] if value.count(value[0]) == 1 else quoted(value[1:-1].replace('\\"', '"'))
+
+
+def _in_structure(file: File, line: int) -> Iterator[Typo]:
+    text = file.text
+    content, offset = text.content_of(line), text.start_of(line)
+
+    def typo(label: Prose, title: Prose, start: int, end: int, new: str) -> Typo:
+        return Typo(label, Fix(title, (Edit(file.path, offset + start, offset + end, new),)), is_evident=False)
 
     if found := _PASTED_SPACES.match(content):
-        yield (
-            edit(*found.span(), found[0].replace("\xa0", " ")),
-            say("it only looks like one"),
-            say("use a plain space"),
+        yield typo(
+            say("it only looks like one"), say("use a plain space"), *found.span(), found[0].replace("\xa0", " ")
         )
-    if found := _VALUE.fullmatch(content):
-        value = found["value"]
-        alone = read_document(f"key: {value}").problem
-        if alone and value[0] in "\"'" and value.count(value[0]) == 1:
-            yield edit(*found.span("value"), value + value[0]), say("the quote is not closed"), say("close the quote")
-        elif alone and "escape" in alone.message and value[0] == value[-1] == '"':
-            label = say("in double quotes, a backslash starts an escape")
-            yield edit(*found.span("value"), quoted(value[1:-1].replace('\\"', '"'))), label, say("use single quotes")
-        elif alone and is_suspect and value[0] not in "\"'[{|>" and not re.fullmatch(r"\*[\w-]+", value):
-            label = say("YAML gives a character of this value a meaning of its own")
-            yield edit(*found.span("value"), quoted(value)), label, say("put the value in quotes")
-    # A line of text that slipped out of a block looks much like a key with no colon.
-    in_block = re.search(r": +[|>][-+]?\s*$", "".join(file.text.lines[max(0, line - 30) : line]), re.MULTILINE)
-    if is_suspect and (found := _BARE_KEY.match(content)) and not in_block:
-        key = found["key"]
+    if found := _SEPARATOR.match(content):
+        new = "---" + text.ending_near(line) * bool(content[found.end() :])
+        yield typo(say("a separator is {} alone on its line", "---"), say("correct the separator"), *found.span(), new)
+    if found := re.match(r" *(-)[A-Za-z]", content):
+        yield typo(say("a dash needs a space after it"), say("add the space"), *found.span(1), "- ")
+    if found := _BARE_KEY.match(content):
+        key, start = found["key"], found.start("key")
         if found["colon"]:
-            yield (
-                edit(found.start("key"), found.end(), f"{key}: "),
-                say("a colon needs a space after it"),
-                say("add the space"),
-            )
-        else:
-            yield edit(*found.span("key"), f"{key}:"), say("this key has no colon"), say("add the colon")
+            yield typo(say("a colon needs a space after it"), say("add the space"), start, found.end(), f"{key}: ")
+        elif not _is_inside_block(text, line - 1) and not _BLOCK_START.search(text.content_of(max(1, line - 1))):
+            # Below a block it is more likely a line of text that slipped out.
+            yield typo(say("this key has no colon"), say("add the colon"), *found.span("key"), f"{key}:")
+
+
+def _is_inside_block(text: Text, line: int) -> bool:
+    """Whether a `|` or `>` above makes this line mere text."""
+    depth = len(text.content_of(max(1, line))) - len(text.content_of(max(1, line)).lstrip())
+    for above in map(text.content_of, range(line - 1, 0, -1)):
+        if above.strip() and (indent := len(above) - len(above.lstrip(" -"))) < depth:
+            if _BLOCK_START.search(above):
+                return True
+            depth = indent
+        if depth == 0:
+            break
+    return False

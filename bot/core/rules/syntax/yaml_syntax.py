@@ -37,7 +37,7 @@ from bot.core.rules.rule import FailureRule, Finding
 from bot.core.rules.shared.identity import document_name
 from bot.core.rules.shared.slips import slip_in_broken
 from bot.core.rules.syntax.conflict_marker import conflicts_in
-from bot.core.rules.syntax.typos import typo_in
+from bot.core.rules.syntax.typos import typos_in
 from bot.core.source.document import Problem
 from bot.core.source.text import Span
 
@@ -65,13 +65,16 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         flux_says=broken.message,
         help=_advice(problem),
     )
-    near = [problem.offset, problem.context_offset]
-    if typo := typo_in(broken.file, broken.document):
-        finding = replace(finding, span=typo.span, label=typo.label, fixes=(typo.fix,))
-    elif slip := slip_in_broken(broken, near, fleet.cluster_of(failure.owner).catalog):
+    near, catalog = [problem.offset, problem.context_offset], fleet.cluster_of(failure.owner).catalog
+    typos = typos_in(broken.file, broken.document)
+    found = [replace(finding, span=typo.span, label=typo.label, fixes=(typo.fix,)) for typo in typos]
+    found[1:] = [replace(each, message=say("this is not valid YAML"), flux_says="") for each in found[1:]]
+    if not found and (slip := slip_in_broken(broken, near, catalog)):
         message = say("{} indented wrongly, so the file is not valid YAML", slip.lines)
-        finding = replace(finding, message=message, span=slip.span, fixes=slip.fixes)
-    yield finding
+        found = [replace(finding, message=message, span=slip.span, fixes=slip.fixes)]
+    for each in found or [finding]:
+        # The line's text tells one fault of a document from another, wherever it moves.
+        yield replace(each, field=f"{each.field}/{text.content_of(text.line_of(each.span.start)).strip()}")
 
 
 def _advice(problem: Problem) -> Prose | None:

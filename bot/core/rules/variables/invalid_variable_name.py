@@ -38,13 +38,13 @@ Good:
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import BadVariableName, Failure, Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import say
 from bot.core.rules.rule import FailureRule, Finding, fix_of, span_of
+from bot.core.rules.variables.templates import proper_name
 from bot.core.source.edits import Edit
 from bot.core.source.text import Span
 
@@ -60,7 +60,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         if isinstance(holder, Object)
         else fleet.locate.spec(owner, variable.field)
     )
-    proper = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
+    proper = proper_name(name)
     span, edit = span_of(place, owner), None
     # It is a key, or what stands before the `=` of a generator's literal or env line.
     if place and (start := place.file.text.chars.find(name, place.file.text.start_of(place.line), place.node.end)) >= 0:

@@ -42,14 +42,14 @@ from bot.core.flux.objects import Object
 from bot.core.prose import say
 from bot.core.rules.rule import Finding, ObjectRule, span_of
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.variables.templates import keep_quotes, templates_of
+from bot.core.rules.variables.templates import followers, keep_quotes
 from bot.core.schemas.fit import Fault, misfits
 from bot.core.source.values import dotted, value_at, with_value
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     schema = cluster.catalog.schema(rendered.api_version, rendered.kind)
-    for field, _ in templates_of(rendered) if schema and rendered.is_substituted else ():
+    for field, _ in rendered.templates() if schema and rendered.is_substituted else ():
         assert schema
         if not isinstance(value_at(rendered.data, *field), int | float | list | dict):
             continue
@@ -69,7 +69,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
             stable_field(rendered.data, field),
             label=say("quotes here are gone by the time Flux substitutes"),
             flux_says=mistyped[0].flux_says,
-            fixes=keep_quotes(rendered, place),
+            fixes=keep_quotes(rendered, place, followers(rendered, cluster)),
             explains=(span_of(place, rendered), span_of(fleet.locate.field(rendered, field), rendered)),
         )
 

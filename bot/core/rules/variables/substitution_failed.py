@@ -35,15 +35,20 @@ Good:
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
+from bot.core.flux.objects import Object
 from bot.core.prose import say
-from bot.core.rules.rule import FailureRule, Finding, span_of
+from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.variables.templates import escape, keep_quotes, written_uses
+from bot.core.rules.variables.templates import escape, keep_quotes, proper_name, written_uses
+from bot.core.source.edits import Edit
+from bot.core.source.location import Location
 from bot.core.source.values import dotted
 
+_MISNAMED = re.compile(r"(?<!\$)\$\{(\w+[.-][\w.-]+)\}")
 _OPT_OUT = "kustomize.toolkit.fluxcd.io/substitute: disabled"
 
 
@@ -66,8 +71,19 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         label=say("this is not in Flux's variable language") if unparsed else None,
         flux_says=refused.message,
         help=advice if unparsed else say("quotes around a variable are lost before its value is put in"),
-        fixes=escape(rendered, unparsed, []) if unparsed else keep_quotes(rendered, place),
+        fixes=_respelt(rendered, place)
+        or (escape(rendered, unparsed, []) if unparsed else keep_quotes(rendered, place, [])),
     )
+
+
+def _respelt(rendered: Object, place: Location | None) -> tuple[Fix, ...]:
+    """`${cluster-name}`, where there is a variable `cluster_name` or one that must be renamed to that."""
+    if place is None:
+        return ()
+    known = {proper_name(name) for name in rendered.owner.variables}
+    uses = _MISNAMED.finditer(place.file.text.chars, place.node.start, place.node.end)
+    edits = [Edit(place.file.path, *use.span(1), proper_name(use[1])) for use in uses if proper_name(use[1]) in known]
+    return fix_of(say("write the name with underscores"), *edits, changes=[rendered])
 
 
 RULE = FailureRule(

@@ -37,6 +37,7 @@ Good:
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
@@ -47,8 +48,7 @@ from bot.core.flux.variables.envsubst import Use, uses_in
 from bot.core.prose import say
 from bot.core.rules.rule import Finding, ObjectRule, fix_of, span_of
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.shared.mentions import mentions_of
-from bot.core.rules.variables.templates import escape, templates_of, written_uses
+from bot.core.rules.variables.templates import escape, followers, written_uses
 from bot.core.source.edits import Edit
 
 _STRICT_BY_DEFAULT = (2, 9)
@@ -58,7 +58,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     owner = rendered.owner
     if owner.has_unseen_variables or not rendered.is_substituted:
         return
-    for field, template in templates_of(rendered):
+    for field, template in rendered.templates():
         unset = [
             use for use in uses_in(template) if use.name and not use.has_default and use.name not in owner.variables
         ]
@@ -66,12 +66,11 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
             fails = any(_is_strict(cluster.installation, use) for use in unset if use.name == name)
             place = fleet.locate.written(rendered, field)
             spans = [span for use, span in written_uses(place) if use.name == name and not use.has_default]
-            # A generated object's name follows its contents, and so do the references to it.
-            users = [each.by for each in mentions_of(rendered, cluster)] if rendered.printed.generated_in else []
-            spellings = {known.lower(): known for known in owner.variables}
-            meant = next((spellings[near] for near in get_close_matches(name.lower(), spellings, 1, 0.8)), "")
+            users = followers(rendered, cluster)
+            is_the_shells = re.search(rf"\b{name}=|\b(for|read) +(-\w +)*{name}\b", template)
+            meant = "" if is_the_shells else _near(name, list(owner.variables))
             respelt = [Edit(span.path, span.end - len(name), span.end, meant) for span in spans if meant]
-            is_script = len(template.split()) > 1
+            is_script = len(template.split()) > 1 or not {"command", "args"}.isdisjoint(field)
             yield Finding(
                 "error" if fails else "warning",
                 say("the variable {} is not set in Kustomization {}", name, owner.name),
@@ -89,6 +88,12 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
                 + (escape(rendered, spans, users) if is_script else ()),
                 explains=(span_of(place, rendered),),
             )
+
+
+def _near(name: str, known: list[str]) -> str:
+    spellings = {each.lower(): each for each in known}
+    swapped = [each for each in spellings if len(name) > 2 and sorted(each) == sorted(name.lower())]
+    return next((spellings[near] for near in get_close_matches(name.lower(), spellings, 1, 0.8) or swapped), "")
 
 
 def _is_strict(installation: Installation, use: Use) -> bool:

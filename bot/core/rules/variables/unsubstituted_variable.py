@@ -55,7 +55,6 @@ from bot.core.flux.variables.envsubst import uses_in
 from bot.core.prose import say
 from bot.core.rules.rule import ClusterRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.variables.templates import templates_of
 from bot.core.source.nodes import Mapping
 from bot.core.source.round_trip import dump
 from bot.core.source.yaml_edits import add_lines_after
@@ -67,7 +66,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         owner = rendered.owner
         if "postBuild" in owner.spec or owner.is_assumed or rendered.in_doubt or not rendered.is_applied:
             continue
-        for field, template in templates_of(rendered):
+        for field, template in rendered.templates():
             names = [use.name for use in uses_in(template) if use.name in setters]
             if (
                 not names
