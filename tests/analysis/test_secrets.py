@@ -8,7 +8,6 @@ from bot.report.json_format import as_json
 from bot.report.text import as_text
 from tests.repos import check, cluster, manifest, tree
 from tests.shorthand import (
-    PATCH,
     SETTINGS,
     variables,
     with_listing,

@@ -51,7 +51,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     yield Finding(
         "error",
         say("{} has no namespace", rendered.title),
-        span_of(emptied or name or holder, rendered),
+        span_of(emptied or (holder and holder.child("namespace")) or name or holder, rendered),
         rendered.owner,
         rendered.id,
         label=say("no {} here, and no overlay or {} adds one", "namespace", "targetNamespace"),

@@ -13,7 +13,6 @@ from bot.core.rules.schema.case import Case, Cause
 from bot.core.rules.schema.causes import causes
 from bot.core.rules.server.checks.refusal import Refusal, Topic, Verdict
 from bot.core.rules.server.refusals import complaints
-from bot.core.rules.shared.mentions import mentions_by
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.source.values import Data, Field, value_at
 
@@ -32,7 +31,6 @@ def standing(topic: Topic, rendered: Object, cluster: Cluster, fleet: Fleet) -> 
     if (found := _KNOWN.get(rendered)) is None:
         version = cluster.installation.kubernetes
         found = [made for each in complaints(rendered.data) if (made := _as_of(version, each))]
-        found = [each for each in found if not _repeats_a_bad_name(each, rendered, cluster)]
         case = Case.of(rendered, cluster, fleet) if found else None
         for cause in causes(case) if case else ():
             found = _left_by(cause, found, rendered.data)
@@ -47,14 +45,6 @@ def _as_of(version: tuple[int, int] | None, refusal: Refusal) -> Refusal | None:
     if refusal.since and version and version < refusal.since:
         return replace(refusal, doubt=say("Kubernetes before {}.{} accepts it, and fails later on", *refusal.since))
     return refusal
-
-
-def _repeats_a_bad_name(refusal: Refusal, rendered: Object, cluster: Cluster) -> bool:
-    """The object that bears the name is the one cause, and its rename takes the references along."""
-    if refusal.verdict is not Verdict.INVALID:
-        return False
-    named = {(each.kind, each.name) for each in mentions_by(rendered) if each.field == refusal.field}
-    return bool(named) and any((each.kind, each.name) in named for each in cluster.objects)
 
 
 def _left_by(cause: Cause, found: list[Refusal], data: Data) -> list[Refusal]:
