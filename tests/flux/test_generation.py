@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.repos import check, cluster, deployment, flux_kustomization, found, manifest, rendered
+from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest, rendered
 
 ACCOUNT = manifest("ServiceAccount", "job", None)
 
@@ -184,3 +184,14 @@ def test_another_embedded_kustomize_is_stated():
         "2.3.0": ["`clusters/prod` runs Flux 2.3, whose kustomize is 5.4.0; preflux builds with 5.8.1"],
         "2.8.1": [],
     }
+
+
+@pytest.mark.parametrize(("right", "wrong"), [("path:", "paths:"), ("targetNamespace", "targetNamespce")])
+def test_a_child_with_a_misspelt_field_is_not_built_without_it(right, wrong):
+    meant = cluster(spec="targetNamespace: default") | {"apps/job.yaml": ACCOUNT, "values.yaml": "a: b"}
+    path = "clusters/prod/apps.yaml"
+    files = meant | {path: meant[path].replace(right, wrong)}
+    assert [each.rule for each in check(files).findings] == ["unknown-field"]
+    assert fixed(files) == {path: meant[path]}
+    old_fault = {"apps/a.yaml": manifest("ConfigMap", "a_b")}
+    assert found(meant | old_fault, files | old_fault) == []

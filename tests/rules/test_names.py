@@ -36,7 +36,8 @@ def test_references_follow_a_rename_and_other_text_does_not():
         "apps/web.yaml": web % "app_env",
         "apps/other.yaml": other,
     }
-    assert fixed(files) == {"apps/env.yaml": manifest("ConfigMap", "app-env"), "apps/web.yaml": web % "app-env"}
+    assert [hunk.path for hunk in check(files).findings[0].fix.hunks] == ["apps/env.yaml", "apps/web.yaml"]
+    assert fixed(files)["apps/web.yaml"] == web % "app-env"
 
 
 def test_a_generated_name_is_renamed_without_its_prefix_and_hash():

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 
 from bot.core.analysis.verdict import Identity, Judged, Verdict
+from bot.core.flux.objects import FLUX_KUSTOMIZE
 from bot.core.source.tree import YAML_SUFFIXES, File, Tree
 
 _RENAME_LIKENESS = 0.5  # as in Git
@@ -25,7 +26,7 @@ def split(head: Verdict, base: Verdict) -> tuple[list[Judged], list[Judged]]:
         return _is_on_edited_lines(judged, head.fleet.tree, base.fleet.tree.files.get(earlier_paths.get(path, path)))
 
     still = {identity(each) for each in head.findings}
-    repaired = owners_of(each for each in base.findings if each.stops_build and each.identity not in still)
+    repaired = owners_of(each for each in base.findings if _hides_others(each) and each.identity not in still)
     unmatched = Counter((each.identity, each.finding.severity) for each in base.findings)
     counts = Counter(map(identity, head.findings))
     new: list[Judged] = []
@@ -39,6 +40,11 @@ def split(head: Verdict, base: Verdict) -> tuple[list[Judged], list[Judged]]:
         is_old = match is not None or (is_uncovered(judged, base, repaired) and not is_edited(judged))
         (old if is_old else new).append(judged)
     return new, old
+
+
+def _hides_others(judged: Judged) -> bool:
+    is_refused_child = judged.finding.severity == "error" and judged.finding.subject.startswith(FLUX_KUSTOMIZE)
+    return judged.stops_build or is_refused_child
 
 
 def owners_of(findings: Iterable[Judged]) -> set[tuple[str, str]]:

@@ -81,7 +81,7 @@ class Prover:
         allowed = Counter(_sort_of(each) for each in self._before.findings if each not in cured)
         known = {each.identity for each in self._before.findings}
         edited = {edit.path for edit in edits_of(batch)}
-        may_add = any(proposal.fix.adds_objects for proposal in batch)
+        may_add = _may_add_objects(batch)
         for judged in sorted(after.findings, key=lambda each: each.identity not in known):
             if allowed[_sort_of(judged)]:
                 allowed[_sort_of(judged)] -= 1
@@ -109,7 +109,7 @@ class Prover:
             current = after.objects.get(key) or now.get((key[0], key[2]))
             if key not in meant and (current is None or current.data != rendered.data) and not is_free(rendered):
                 return False
-        may_grow = bool(repaired) or any(proposal.fix.adds_objects for proposal in batch)
+        may_grow = bool(repaired) or _may_add_objects(batch)
         return len(after.objects) == len(before) or (may_grow and len(after.objects) > len(before))
 
 
@@ -127,6 +127,11 @@ def compatible(proposals: Sequence[Proposal]) -> list[Proposal]:
 
 def edits_of(batch: Sequence[Proposal]) -> list[Edit]:
     return [edit for proposal in batch for edit in proposal.fix.edits]
+
+
+def _may_add_objects(batch: Sequence[Proposal]) -> bool:
+    fixes = [proposal.fix for proposal in batch]
+    return any(fix.adds_objects or any(each.is_flux_kustomization for each in fix.changes) for fix in fixes)
 
 
 def _declarations(batch: Sequence[Proposal]) -> list[Object]:

@@ -17,6 +17,7 @@ from bot.core.flux.entry.root import find_root, only_manifests
 from bot.core.flux.fleet import BadVariableName, Cluster, Failure, Gap, MissingPath, RefusedObject, Stage
 from bot.core.flux.gaps import build_gaps, home_of
 from bot.core.flux.installation import other_kustomize, read_installation
+from bot.core.flux.misspelt import stray_field
 from bot.core.flux.objects import Kustomization, Object, Reference, shown
 from bot.core.flux.variables.gather import holders_of, with_variables
 from bot.core.flux.variables.post_build import bad_variable_names, before_substitution, finish
@@ -173,6 +174,8 @@ class ClusterWalk:
             self._skip(child, say("it is applied to another cluster, whose sources are not known"), hides=True)
         elif rendered.in_doubt:
             self._skip(child, say("a part of its parent's build that was set aside may change it"), hides=True)
+        elif stray := stray_field(rendered):
+            self._skip(child, say("its field {} is misspelt or misplaced", stray), hides=True)
         elif len(list(child.lineage())) > MAX_GENERATIONS:
             raise PrefluxError(f"Flux Kustomizations are nested more than {MAX_GENERATIONS} deep at {child.id}")
         else:
