@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import logging
-import os
 import sys
 from pathlib import Path
 
 import click
 
 from bot.cli.checkout import base_tree, open_checkout
+from bot.cli.options import entry_option, format_option, offline_option, path_argument, show
 from bot.cli.replay import replay
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.manifests import render
@@ -25,18 +25,6 @@ from bot.report.visible import visible
 
 FOUND_ERRORS, NO_VERDICT = 1, 2
 
-_path = click.argument("path", default=".", type=click.Path(path_type=Path, readable=False))
-_entries = click.option(
-    "--entry",
-    "entries",
-    multiple=True,
-    metavar="DIR",
-    help="Where a cluster starts. Repeat it for each; by default they are found.",
-)
-_offline = click.option(
-    "--offline", is_flag=True, expose_value=False, help="Contact no host that the repository names. (No command does.)"
-)
-
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="preflux")
@@ -45,26 +33,26 @@ def preflux() -> None:
 
 
 @preflux.command()
-@_path
+@path_argument
 @click.option("--base", metavar="REF", help="Report only what is new since the branch left REF.")
-@_entries
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
-@_offline
+@entry_option
+@format_option
+@offline_option
 def check(path: Path, base: str | None, entries: tuple[str, ...], form: str) -> int:
     """Check the repository at PATH."""
     checkout = open_checkout(path, entries)
     earlier = None if base is None else base_tree(path, base)
     report = analyse(checkout.tree, earlier, entries=checkout.entries, repository_urls=checkout.urls)
-    _print(as_json(report) if form == "json" else text.as_text(report))
+    show(as_json(report) if form == "json" else text.as_text(report))
     return FOUND_ERRORS if report.errors else 0
 
 
 @preflux.command()
-@_path
+@path_argument
 @click.option("--unsafe", is_flag=True, help="Also make the fixes that are a good guess.")
 @click.option("--diff", is_flag=True, help="Print the changes as a patch, and write nothing.")
-@_entries
-@_offline
+@entry_option
+@offline_option
 def fix(path: Path, unsafe: bool, diff: bool, entries: tuple[str, ...]) -> int:
     """Write the safe fixes to the files at PATH."""
     checkout = open_checkout(path, entries)
@@ -79,14 +67,14 @@ def fix(path: Path, unsafe: bool, diff: bool, entries: tuple[str, ...]) -> int:
     summary = (
         f"{verb.capitalize()} {text.count(len(repaired.fixed), 'finding')}. Left: {text.tally(repaired.remaining)}"
     )
-    _print("\n".join([*lines, summary]), err=diff)
+    show("\n".join([*lines, summary]), err=diff)
     return FOUND_ERRORS if any(each.severity == "error" for each in repaired.remaining) else 0
 
 
 @preflux.command()
-@_path
-@_entries
-@_offline
+@path_argument
+@entry_option
+@offline_option
 def build(path: Path, entries: tuple[str, ...]) -> int:
     """Print every object that Flux would apply. The values of Secrets are masked."""
     checkout = open_checkout(path, entries)
@@ -94,7 +82,7 @@ def build(path: Path, entries: tuple[str, ...]) -> int:
     for each in rendering.manifests:
         click.echo(f"---\n# {visible(each.cluster)}: {visible(each.kustomization)}\n{each.yaml}", nl=False)
     for block in filter(None, [*map(text.diagnostic, rendering.failures), text.not_checked(rendering.unchecked)]):
-        _print(block + "\n", err=True)
+        show(block + "\n", err=True)
     return FOUND_ERRORS if rendering.failures else 0
 
 
@@ -105,7 +93,7 @@ def explain(rule: str | None) -> int:
     if rule is not None and rule not in DOCS:
         near = perhaps_meant(rule, list(DOCS))
         raise PrefluxError(f"there is no rule {rule}{near if near.parts else '; `preflux explain` lists them'}")
-    _print(f"{rule}\n\n{DOCS[rule]}" if rule else rule_list(DOCS))
+    show(f"{rule}\n\n{DOCS[rule]}" if rule else rule_list(DOCS))
     return 0
 
 
@@ -134,7 +122,3 @@ def main() -> None:
         # Python's own status for a crash is 1, which here would mean "the repository has an error".
         logging.exception("preflux crashed, which is a bug; it has no verdict on the repository")
     sys.exit(NO_VERDICT)
-
-
-def _print(words: str, *, err: bool = False) -> None:
-    click.echo(words, err=err, color=False if os.environ.get("NO_COLOR") else None)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from pathlib import Path
 
 import click
 
+from bot.cli.options import entry_option, format_option, offline_option, path_argument, show
 from bot.core.analysis.replay import run
 from bot.core.errors import PrefluxError
 from bot.core.source.history import History, read_history
@@ -24,10 +24,11 @@ def _count_of_commits(_context: click.Context, _option: click.Parameter, written
 
 
 @click.command()
-@click.argument("path", default=".", type=click.Path(path_type=Path, readable=False))
+@path_argument
 @click.option("--last", metavar="N", callback=_count_of_commits, help="Only the last N commits, not all of them.")
-@click.option("--entry", "entries", multiple=True, metavar="DIR", help="Where a cluster starts, from the root.")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@entry_option
+@format_option
+@offline_option
 def replay(path: Path, last: int | None, entries: tuple[str, ...], form: str) -> int:
     """Show which past commits would have been stopped, why, and how long each fault stayed."""
     history = read_history(path, last)
@@ -37,7 +38,7 @@ def replay(path: Path, last: int | None, entries: tuple[str, ...], form: str) ->
     ) as bar:
         result = run.replay(history, directories, lambda: bar.update(1))
     words = replay_as_json(result) if form == "json" else replay_as_text(result)
-    click.echo(words, color=False if os.environ.get("NO_COLOR") else None)
+    show(words)
     return 0
 
 

@@ -13,7 +13,7 @@ from click import style
 from bot.core.analysis.replay.result import Fault, Replay
 from bot.core.source.history import Commit
 from bot.report.text import count, one_line
-from bot.report.visible import visible
+from bot.report.visible import for_a_log
 
 _LONGEST_SUBJECT = 72
 _LAST_SECOND = 253402300799  # of the year 9999; a commit may claim any time
@@ -57,7 +57,7 @@ def replay_as_text(replay: Replay) -> str:
             blocks.append([f"{verdict} {_commit(commit)}", *_faults(brought[commit], replay), *again])
     for each in replay.undecided:
         blocks.append(
-            [f"{style('no verdict', 'yellow', bold=True)} {_commit(each.commit)}", f"  {_plain(each.reason)}"]
+            [f"{style('no verdict', 'yellow', bold=True)} {_commit(each.commit)}", f"  {for_a_log(each.reason)}"]
         )
     return "\n\n".join("\n".join(block) for block in [*blocks, list(_summary(replay))])
 
@@ -97,13 +97,8 @@ def _summary(replay: Replay) -> Iterator[str]:
 def _commit(commit: Commit) -> str:
     day = datetime.fromtimestamp(min(commit.time, _LAST_SECOND), UTC).date()
     subject = commit.subject[:_LONGEST_SUBJECT] + "..." * (len(commit.subject) > _LONGEST_SUBJECT)
-    return f"{style(commit.sha[:8], 'yellow')} {day} {_plain(subject)}".rstrip()
+    return f"{style(commit.sha[:8], 'yellow')} {day} {for_a_log(subject)}".rstrip()
 
 
 def _duration(seconds: int) -> str:
     return next((count(seconds // size, unit) for unit, size in _UNITS if seconds >= size), "less than a minute")
-
-
-def _plain(text: str) -> str:
-    """In a GitHub Actions log, `##[` starts a command anywhere in a line."""
-    return visible(text).replace("##[", "##\\[")

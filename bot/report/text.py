@@ -9,7 +9,7 @@ from click import style
 
 from bot.core.analysis.report import Diagnostic, Hunk, Report, Unchecked
 from bot.core.prose import Prose
-from bot.report.visible import visible
+from bot.report.visible import for_a_log
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 _LONGEST_LINE = 200
@@ -30,7 +30,7 @@ def diagnostic(finding: Diagnostic) -> str:
     head = style(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], bold=True)
     lines = [
         head + style(f": {_words(finding.message)}", bold=True),
-        f"{' ' * width}{_frame('-->')} {_plain(finding.path)}:{finding.line}:{finding.column}",
+        f"{' ' * width}{_frame('-->')} {for_a_log(finding.path)}:{finding.line}:{finding.column}",
         *_excerpt(finding, width),
         *_notes(finding),
         *_help(finding, width),
@@ -39,11 +39,11 @@ def diagnostic(finding: Diagnostic) -> str:
 
 
 def one_line(finding: Diagnostic) -> str:
-    return f"{_plain(finding.path)}:{finding.line}: {finding.severity}[{finding.rule}]: {_words(finding.message)}"
+    return f"{for_a_log(finding.path)}:{finding.line}: {finding.severity}[{finding.rule}]: {_words(finding.message)}"
 
 
 def not_checked(unchecked: Sequence[Unchecked]) -> str:
-    return _list("not checked", [f"{_plain(each.path)}: {_words(each.reason)}" for each in unchecked])
+    return _list("not checked", [f"{for_a_log(each.path)}: {_words(each.reason)}" for each in unchecked])
 
 
 def tally(findings: Sequence[Diagnostic]) -> str:
@@ -94,7 +94,7 @@ def _notes(finding: Diagnostic) -> Iterator[str]:
     if finding.impact or finding.flux_says:
         yield f"{note}: {_words(finding.impact) if finding.impact else 'Flux would report'}"
     if finding.flux_says:
-        yield f"      {_plain(finding.flux_says).lstrip(': ')}"
+        yield f"      {for_a_log(finding.flux_says).lstrip(': ')}"
     yield from (f"{note}: {_words(each)}" for each in finding.notes)
 
 
@@ -103,7 +103,7 @@ def _help(finding: Diagnostic, width: int) -> Iterator[str]:
         yield f"{style('help', 'cyan', bold=True)}: {_words(advice)}"
     for hunk in finding.fix.hunks if finding.fix else ():
         if hunk.path != finding.path:
-            yield f"{' ' * width}{_frame('-->')} {_plain(hunk.path)}:{hunk.line}"
+            yield f"{' ' * width}{_frame('-->')} {for_a_log(hunk.path)}:{hunk.line}"
         yield from _hunk(hunk, width)
     yield from (f"{_frame(' ' * width + ' |')} {_code(line)}" for line in finding.example.splitlines())
 
@@ -130,12 +130,7 @@ def _words(prose: Prose) -> str:
 
 
 def _code(text: str) -> str:
-    return _plain(text[:_LONGEST_LINE]) + "..." * (len(text) > _LONGEST_LINE)
-
-
-def _plain(text: str) -> str:
-    """In a GitHub Actions log, `##[` starts a command anywhere in a line."""
-    return visible(text).replace("##[", "##\\[")
+    return for_a_log(text[:_LONGEST_LINE]) + "..." * (len(text) > _LONGEST_LINE)
 
 
 def _frame(text: str) -> str:

@@ -16,3 +16,8 @@ def visible(text: str) -> str:
         char.encode("unicode_escape").decode() if unicodedata.category(char) in _HIDDEN_CATEGORIES else char
         for char in text
     )
+
+
+def for_a_log(text: str) -> str:
+    """In a GitHub Actions log, `##[` starts a command anywhere in a line."""
+    return visible(text).replace("##[", "##\\[")

@@ -37,7 +37,7 @@ class Checkout:
     def git(self, *arguments):
         date = f"{self.time} +0000"
         environment = {"PATH": os.environ["PATH"], "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
-        command = ["git", "-c", "user.name=Ada", "-c", "user.email=ada@example.com", *arguments]
+        command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments]
         run = subprocess.run(command, cwd=self.path, env=environment, check=True, capture_output=True, text=True)
         return run.stdout.strip()
 
@@ -67,11 +67,11 @@ def examined(monkeypatch):
     """A weak reference to each tree that is examined. A tree with a file `trouble.yaml` raises what it names."""
     trees, examine = [], judge.Examiner.examine
 
-    def spy(self, tree, base=None):
+    def spy(self, tree, base=None, **options):
         trees.append(weakref.ref(tree))
         if trouble := tree.files.get("trouble.yaml"):
             raise {"limit": PrefluxError("past a limit"), "bug": KeyError("hunter2")}[trouble.text.chars]
-        return examine(self, tree, base)
+        return examine(self, tree, base, **options)
 
     monkeypatch.setattr(judge.Examiner, "examine", spy)
     return trees
@@ -356,3 +356,14 @@ def test_progress_shows_on_a_terminal(repo):
     os.close(terminal)
     assert b"1/1" in shown
     assert json.loads(printed)["commits"] == 1
+
+
+def test_an_api_version_is_judged_by_the_flux_of_its_day(repo):
+    body = "spec: {interval: 1h, url: 'oci://example.com/a'}"
+    old = manifest("OCIRepository", "a", body=body, api_version="source.toolkit.fluxcd.io/v1beta2")
+    repo.commit({"apps/source.yaml": old})
+    assert report(repo.path)["faults"] == []
+    repo.time = 1_790_000_000
+    repo.commit({"apps/account.yaml": manifest("ServiceAccount", "other")})
+    later = report(repo.path)
+    assert ([each["rule"] for each in later["faults"]], later["stopped"]) == (["unserved-api"], [])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.repos import cluster, manifest
+from tests.repos import check, cluster, manifest
 from tests.shorthand import (
     DECRYPT,
     ENC,
@@ -62,3 +62,9 @@ def test_strict_mode_unset_variable_in_a_key():
 
 def test_managed_by_label():
     assert errors(with_listing(RESOURCES + "buildMetadata: [managedByLabel]\n")) == [f"{LISTING}:5"]
+
+
+def test_a_fragment_that_adds_to_a_live_workload():
+    body = "spec:\n  template:\n    spec:\n      volumes: [{name: extra, emptyDir: {}}]\n"
+    findings = check(with_manifest(manifest("Deployment", "hub", body=body, api_version="apps/v1"))).findings
+    assert {each.severity for each in findings} == {"warning"}

@@ -19,6 +19,7 @@ from bot.core.rules.rule import (
     ObjectRule,
     RepositoryRule,
 )
+from bot.core.schemas.releases import FLUX, Version
 from bot.core.settings.read import settings_of
 from bot.core.source.tree import Tree
 
@@ -29,11 +30,18 @@ class Examiner:
     def __init__(self, entries: Sequence[str] = (), repository_urls: Sequence[str] = ()) -> None:
         self._kustomize, self._entries, self._urls = Kustomize(Runner()), entries, repository_urls
 
-    def examine(self, tree: Tree, base: Fleet | None = None, more_entries: Sequence[str] = ()) -> Verdict:
+    def examine(
+        self,
+        tree: Tree,
+        base: Fleet | None = None,
+        more_entries: Sequence[str] = (),
+        newest_flux: Version = FLUX.newest,
+    ) -> Verdict:
         """The settings are the base's, so that a change cannot excuse itself."""
         own = settings_of(tree)
         settings = settings_of(base.tree) if base else own
-        settings = replace(settings, more_entries=(*more_entries, *own.entries))
+        everywhere = replace(settings.everywhere, newest_flux=newest_flux)
+        settings = replace(settings, more_entries=(*more_entries, *own.entries), everywhere=everywhere)
         if self._entries:
             settings = replace(settings, entries=tuple(self._entries), more_entries=())
         fleet = walk(tree, self._kustomize, settings, self._urls)

@@ -8,11 +8,9 @@ from dataclasses import dataclass
 
 from bot.core.flux.objects import Object
 from bot.core.prose import Prose, say
+from bot.core.schemas.releases import FLUX
 from bot.core.settings.model import Stated
 from bot.core.source.values import Data, list_at, mapping_at, text_at, value_at
-
-NEWEST_FLUX = (2, 9)
-"""Assumed where no version is stated."""
 
 _OUR_KUSTOMIZE = "5.8.1"
 _EMBEDDED_KUSTOMIZE = [
@@ -34,6 +32,7 @@ class Installation:
     kubernetes: tuple[int, int] | None = None
     """None unless the settings state it."""
     has_operator: bool = False
+    newest_flux: tuple[int, int] = FLUX.newest
 
     def is_on(self, controller: str, flag: str) -> bool:
         return self.flags.get(controller, {}).get(flag, "false").lower() in _TRUE
@@ -53,7 +52,7 @@ def read_installation(objects: Sequence[Object], instance: Data, stated: Stated)
     }
     flags = {name: _flags(name, containers.get(name, {}), instance) for name in _CONTROLLERS}
     version = stated.flux or _version(objects, containers.get("kustomize-controller", {}), instance)
-    return Installation(version, flags, stated.kubernetes, has_operator=bool(instance))
+    return Installation(version, flags, stated.kubernetes, bool(instance), stated.newest_flux)
 
 
 def other_kustomize(installation: Installation, cluster: str) -> list[Prose]:
@@ -61,9 +60,9 @@ def other_kustomize(installation: Installation, cluster: str) -> list[Prose]:
     if installation.version is None:
         return []
     embedded = next((its for first, its in _EMBEDDED_KUSTOMIZE if installation.version >= first), "an older one")
-    if embedded == _OUR_KUSTOMIZE and installation.version <= NEWEST_FLUX:
+    if embedded == _OUR_KUSTOMIZE and installation.version <= FLUX.newest:
         return []
-    embedded = embedded if installation.version <= NEWEST_FLUX else "perhaps a newer one"
+    embedded = embedded if installation.version <= FLUX.newest else "perhaps a newer one"
     runs = say("{} runs Flux {}.{}", cluster, *installation.version)
     return [
         say("{}, whose kustomize is {}; preflux builds with {}", runs, Prose((embedded,)), Prose((_OUR_KUSTOMIZE,)))

@@ -71,8 +71,15 @@ def _may_be_coerced(misfit: Misfit, schema: Schema, data: Data, rewrites: Rewrit
     return misfit.field[0] in ("binaryData", "stringData") and len(misfit.field) > 1 and value in ([], {})
 
 
+def is_fragment(data: Data) -> bool:
+    """A workload with neither a selector nor containers is no slip: it adds to one that a chart, say, has made."""
+    pod = value_at(data, "spec", "template", "spec")
+    is_bare = isinstance(pod, dict) and bool(pod) and not any("container" in key.lower() for key in pod)
+    return is_bare and data.get("apiVersion") == "apps/v1" and "selector" not in data["spec"]
+
+
 def may_be_partial(data: Data) -> bool:
-    return any(
+    return is_fragment(data) or any(
         isinstance(value := value_at(data, "metadata", place, key), Unknown) or str(value).lower() == mark
         for place in ("labels", "annotations")
         for key, mark in _PARTIAL_MARKS.items()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import date
 
 from bot.core.prose import Prose, say
 
@@ -11,6 +12,12 @@ Version = tuple[int, int]
 # The oldest Kubernetes that `flux check` accepts, by the minor release of Flux 2.
 _LEAST_KUBERNETES = {0: 20, 1: 25, 2: 26, 3: 28, 4: 28, 5: 30, 6: 31, 7: 32, 8: 33, 9: 33}
 _LEAST_KUBERNETES_BEFORE_FLUX_2 = 16
+_LAST_FLUX_0 = (0, 41)
+_FLUX_RELEASED = [
+    (9, date(2026, 6, 30)), (8, date(2026, 2, 24)), (7, date(2025, 9, 30)), (6, date(2025, 5, 29)),
+    (5, date(2025, 2, 20)), (4, date(2024, 9, 30)), (3, date(2024, 5, 13)), (2, date(2023, 12, 12)),
+    (1, date(2023, 8, 24)), (0, date(2023, 7, 5)),
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,10 @@ FLUX = Product(say("Flux"), (2, 9))
 KUBERNETES = Product(say("Kubernetes"), (1, 37))
 
 
+def newest_flux_on(day: date) -> Version:
+    return next((FLUX.release(minor) for minor, released in _FLUX_RELEASED if day >= released), _LAST_FLUX_0)
+
+
 def product_of(group: str) -> Product:
     """Of a group in the shipped data."""
     return FLUX if group.endswith(".fluxcd.io") else KUBERNETES
@@ -43,6 +54,8 @@ class Releases:
     kubernetes: Version | None = None
     shows_old_flux: bool = False
     """The cluster's root is written in an API version that later releases removed."""
+    newest_flux: Version = FLUX.newest
+    """That there was when the tree was written."""
 
     def stated(self, product: Product) -> Version | None:
         return self.flux if product is FLUX else self.kubernetes
@@ -56,6 +69,8 @@ class Releases:
         if stated := self.stated(product):
             return stated
         if product is FLUX:
-            return FLUX.release(0 if self.shows_old_flux else FLUX.newest[1] - 1)
+            major, minor = self.newest_flux
+            previous = FLUX.release(minor - 1) if major == 2 and minor else _LAST_FLUX_0
+            return min(previous, FLUX.release(0)) if self.shows_old_flux else previous
         major, minor = min(self.oldest(FLUX), FLUX.newest)
         return KUBERNETES.release(_LEAST_KUBERNETES[minor] if major == 2 else _LEAST_KUBERNETES_BEFORE_FLUX_2)

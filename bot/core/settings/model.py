@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from bot.core.schemas.releases import FLUX
+
 FILE_NAME = ".preflux.yaml"
 
 
@@ -16,6 +18,8 @@ class Stated:
     kubernetes: tuple[int, int] | None = None
     variables: Mapping[str, str | None] = field(default_factory=dict)
     """None for one that is set, to a value that is not told."""
+    newest_flux: tuple[int, int] = FLUX.newest
+    """No key of the file sets it. A replay lowers it for commits that are older than that release."""
 
 
 @dataclass(frozen=True)
@@ -32,5 +36,8 @@ class Settings:
     def stated_for(self, cluster: str) -> Stated:
         own, common = self.clusters.get(cluster, Stated()), self.everywhere
         return Stated(
-            own.flux or common.flux, own.kubernetes or common.kubernetes, {**common.variables, **own.variables}
+            own.flux or common.flux,
+            own.kubernetes or common.kubernetes,
+            {**common.variables, **own.variables},
+            common.newest_flux,
         )

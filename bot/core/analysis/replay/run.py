@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 
 from bot.core.analysis.judge import Examiner
 from bot.core.analysis.replay.ledger import Ledger
@@ -10,6 +11,7 @@ from bot.core.analysis.replay.relevance import may_change
 from bot.core.analysis.replay.result import Replay, Undecided
 from bot.core.analysis.verdict import Verdict
 from bot.core.errors import PrefluxError
+from bot.core.schemas.releases import FLUX, newest_flux_on
 from bot.core.settings.model import FILE_NAME
 from bot.core.source.history import Commit, History
 from bot.core.source.tree import Tree
@@ -42,6 +44,7 @@ class _Run:
         self._repository, self._entries, self._urls = history.repository, entries, history.repository.remote_urls()
         self._examiner, self._examined = Examiner(entries, self._urls), 0
         self._latest: Verdict | None = None
+        self._newest_flux = FLUX.newest
         self.ledger = Ledger(history)
         self.undecided: list[Undecided] = []
 
@@ -62,12 +65,15 @@ class _Run:
         return None
 
     def _judge(self, commit: Commit, tree: Tree) -> None:
-        before = self._latest
+        before, newest_flux = self._latest, newest_flux_on(datetime.fromtimestamp(commit.time, UTC).date())
+        if before is None or not before.fleet.clusters:
+            self._newest_flux = newest_flux
         verdict = self._examine(tree, before)
         self.ledger.record(commit, verdict, before)
         self._latest = verdict
-        # A change is judged by its parent's settings. What its own settings bring to light is no later commit's doing.
-        if before and _settings_in(tree) != _settings_in(before.fleet.tree):
+        # A change is judged by its parent's settings and Flux. What newer ones bring to light is no commit's doing.
+        if before and (_settings_in(tree) != _settings_in(before.fleet.tree) or newest_flux != self._newest_flux):
+            self._newest_flux = newest_flux
             self._latest = self._examine(tree, None)
             self.ledger.record(commit, self._latest, None)
 
@@ -75,7 +81,7 @@ class _Run:
         self._examined += 1
         if self._examined % TREES_PER_EXAMINER == 0:
             self._examiner = Examiner(self._entries, self._urls)
-        return self._examiner.examine(tree, before.fleet if before else None)
+        return self._examiner.examine(tree, before.fleet if before else None, newest_flux=self._newest_flux)
 
 
 def _settings_in(tree: Tree) -> str | None:

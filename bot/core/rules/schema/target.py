@@ -20,13 +20,14 @@ def apis_for(rendered: Object, cluster: Cluster) -> Apis:
         roots = (each.declaration for each in owner.lineage() if each.is_root)
         # Bootstrap writes the root in the version of its day, and nothing runs unless the cluster serves that.
         is_old = any(isinstance(root, Object) and "/v1beta" in root.api_version for root in roots)
-        return Apis(cluster.catalog, Releases(cluster.installation.version, cluster.installation.kubernetes, is_old))
+        flux = cluster.installation
+        return Apis(cluster.catalog, Releases(flux.version, flux.kubernetes, is_old, flux.newest_flux))
     # Another cluster has its own releases, and only the CRDs that are sent there.
     if owner not in _REMOTE_CATALOGS:
         crds = [each for each in cluster.objects if each.kind == "CustomResourceDefinition" and not each.in_doubt]
         sent = [each.data for each in crds if each.owner.spec.get("kubeConfig") == remote]
         _REMOTE_CATALOGS[owner] = Catalog.stock().with_definitions(sent)
-    return Apis(_REMOTE_CATALOGS[owner], Releases())
+    return Apis(_REMOTE_CATALOGS[owner], Releases(newest_flux=cluster.installation.newest_flux))
 
 
 def rewrites_by(owner: Kustomization) -> Rewrites:

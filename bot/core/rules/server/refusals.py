@@ -25,6 +25,7 @@ from bot.core.rules.server.checks import (
 from bot.core.rules.server.checks.metadata import finalizers_of_core_kind, object_metadata
 from bot.core.rules.server.checks.part import Part, Refusals
 from bot.core.rules.server.checks.refusal import Refusal
+from bot.core.schemas.fit import may_be_partial
 from bot.core.schemas.shape import is_known_key
 from bot.core.source.values import Data, Field, Unknown, mapping_at, text_at, value_at
 
@@ -111,7 +112,7 @@ def _allowing_for_the_unseen(refusal: Refusal, data: Data) -> Refusal | None:
         return None
     metadata = mapping_at(data, "metadata")
     is_preinstalled = metadata.get("namespace") == "kube-system" and metadata.get("name") in _PREINSTALLED
-    if is_preinstalled or _is_marked(data, "prune", "disabled"):
+    if is_preinstalled or may_be_partial(data):
         return refusal.doubted(say("that is fine if the manifest only adds to an object that is made outside Git"))
     return refusal
 
