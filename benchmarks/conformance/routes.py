@@ -38,7 +38,8 @@ def route_of(manifest: str) -> Route:
         return Route.PLAIN
     if not any(_is_text(node) and node.value for node in _find(root, "apiVersion")):
         return Route.NO_API_VERSION
-    if not all(map(_holds_distinct_strings, _find(root, "metadata", "labels"))):
+    labels = list(_find(root, "metadata", "labels"))
+    if len(labels) > 1 or not all(map(_holds_distinct_strings, labels)):
         return Route.ODD_LABELS
     # An object whose name is no string is dropped unread, and a carrier would deliver it.
     is_named = all(map(_is_text, _find(root, "metadata", "name")))
