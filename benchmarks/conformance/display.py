@@ -13,7 +13,7 @@ _DIFF_LINES, _LONGEST_WORDS = 10, 420
 
 
 def table(title: str, groups: Mapping[str, Sequence[Trial]]) -> str:
-    rows = [(title, *_COLUMNS, "Dangling references", "No verdict"), ("---", *["---:"] * (len(_COLUMNS) + 2))]
+    rows = [(title, *_COLUMNS, "Never ready", "No verdict"), ("---", *["---:"] * (len(_COLUMNS) + 2))]
     rows += [(name, *_figures(Score(trials))) for name, trials in groups.items() if trials]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
@@ -38,7 +38,7 @@ def _figures(score: Score) -> tuple[str, ...]:
         _share(score.beyond_schema, score.failures),
         _share(score.caught, score.failures),
         _share(score.at_line, score.caught),
-        *(str(score.results[result]) for result in (Result.FALSE_ERROR, Result.REFERENCE, Result.NO_VERDICT)),
+        *(str(score.results[result]) for result in (Result.FALSE_ERROR, Result.NEVER_READY, Result.NO_VERDICT)),
     )
 
 

@@ -13,11 +13,12 @@ from bot.core.analysis.judge import Examiner
 from bot.core.analysis.verdict import Judged
 from bot.core.source.tree import Blob, File, Tree
 
-_REFERENCE_RULES = {
+_NEVER_READY_RULES = {
     module.RULE.name
     for each in walk_packages(bot.core.rules.__path__, "bot.core.rules.")
     if each.name.startswith("bot.core.rules.references.") and hasattr(module := import_module(each.name), "RULE")
-}
+} | {"unreadable-name"}
+"""Their errors are of objects that apply and never become ready, which no dry run shows."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Remark:
     path: str
     lines: range
     message: str
-    is_of_reference: bool = False
+    is_of_readiness: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,4 +58,4 @@ def _remark(judged: Judged, tree: Tree) -> Remark:
     lines = range(1, 2)
     if file := tree.files.get(span.path):
         lines = range(file.text.line_of(span.start), file.text.line_of(max(span.start, span.end - 1)) + 1)
-    return Remark(finding.severity, rule, span.path, lines, str(finding.message), rule in _REFERENCE_RULES)
+    return Remark(finding.severity, rule, span.path, lines, str(finding.message), rule in _NEVER_READY_RULES)

@@ -21,7 +21,7 @@ class Result(StrEnum):
     MISS = "miss"
     PASSED = "passed"
     FALSE_ERROR = "false-error"
-    REFERENCE = "reference"
+    NEVER_READY = "never-ready"
     NO_VERDICT = "no-verdict"
     CRASH = "crash"
 
@@ -44,8 +44,8 @@ class Trial:
         if self.truth.fails:
             at_line = any(each.path == MANIFEST and set(each.lines) & set(self.mistake.lines) for each in errors)
             return Result.RIGHT_LINE if at_line else Result.WRONG_LINE
-        dangles = self.mistake.text != self.mistake.sample.text and all(each.is_of_reference for each in errors)
-        return Result.REFERENCE if dangles else Result.FALSE_ERROR
+        dangles = self.mistake.text != self.mistake.sample.text and all(each.is_of_readiness for each in errors)
+        return Result.NEVER_READY if dangles else Result.FALSE_ERROR
 
 
 class Score:

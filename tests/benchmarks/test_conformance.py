@@ -167,7 +167,7 @@ def trial(fate, *remarks, crash="", text=None):
         (trial(Fate.BUILD, remark(path="apps/kustomization.yaml")), Result.WRONG_LINE),
         (trial(Fate.BEYOND_SCHEMA, remark(severity="warning")), Result.MISS),
         (trial(Fate.APPLIES, remark(severity="warning")), Result.PASSED),
-        (trial(Fate.APPLIES, remark(reference=True)), Result.REFERENCE),
+        (trial(Fate.APPLIES, remark(reference=True)), Result.NEVER_READY),
         (trial(Fate.APPLIES, remark(reference=True), remark()), Result.FALSE_ERROR),
         (trial(Fate.APPLIES, remark(reference=True), text=SERVICE.text), Result.FALSE_ERROR),
         (trial(Fate.UNKNOWN, remark()), Result.NO_VERDICT),

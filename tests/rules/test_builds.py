@@ -106,6 +106,7 @@ def test_the_top_kustomization_is_read_leniently_and_that_is_a_warning():
         (deployment().replace("  name: web", "name: web").replace("  namespace", "namespace"), 4, True),
         (deployment().replace("apiVersion: apps/v1\n", ""), 1, False),
         (deployment().replace("  name: web\n", ""), 3, False),
+        (deployment().replace("  name: web\n", "  name: [web]\n"), 4, False),
     ],
 )
 def test_a_manifest_without_its_identity(broken, line, is_fixed):

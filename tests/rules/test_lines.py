@@ -75,3 +75,9 @@ def test_line(files, place):
         assert "missing-file" not in found(files)[0]
     else:
         assert errors(files)[0] in ((place,) if isinstance(place, str) else place)
+
+
+def test_a_subject_with_no_name():
+    body = "roleRef: {kind: Role, name: r}\nsubjects:\n  - kind: ServiceAccount\n    namespace: default\n"
+    files = with_manifest(manifest("RoleBinding", "b", body=body, api_version="rbac.authorization.k8s.io/v1"))
+    assert errors(files | {"apps/a.yaml": manifest("ServiceAccount", "a")}) == ["apps/d.yaml:8"]

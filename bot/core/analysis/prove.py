@@ -23,7 +23,9 @@ from bot.core.source.edits import Edit
 from bot.core.source.keys import repeated_keys
 from bot.core.source.tree import File, Tree
 
-MAX_ANALYSES = 40
+MAX_ANALYSES, MIN_ANALYSES = 40, 5
+KUSTOMIZATIONS_TO_REVISIT = 1500
+"""Each proof walks the whole fleet, so a larger one gets fewer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,9 @@ class Proposal:
 
 class Prover:
     def __init__(self, examiner: Examiner, before: Verdict) -> None:
-        self._examiner, self._before, self._budget = examiner, before, MAX_ANALYSES
+        self._examiner, self._before = examiner, before
+        size = sum(len(cluster.kustomizations) for cluster in before.fleet.clusters)
+        self._budget = min(MAX_ANALYSES, max(MIN_ANALYSES, KUSTOMIZATIONS_TO_REVISIT // max(size, 1)))
 
     def best_fixes(self, causes: Sequence[Cause]) -> dict[Cause, Fix]:
         """For each cause, the first of its candidates that holds."""
@@ -42,7 +46,8 @@ class Prover:
         untried = {cause: [fix for fix in _candidates(cause) if _can_edit(tree, fix)] for cause in causes}
         proved: dict[Cause, Fix] = {}
         while self._budget and (waiting := [Proposal(cause, fixes[0]) for cause, fixes in untried.items() if fixes]):
-            batch = compatible(waiting)
+            # The budget goes to errors first.
+            batch = compatible([each for each in waiting if each.cause[0].finding.severity == "error"] or waiting)
             for proposal in batch:
                 untried[proposal.cause].pop(0)
             for proposal in self._those_that_hold(batch):

@@ -34,6 +34,7 @@ class Kustomize:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._data: dict[str, Data] = {}
+        self._printed: dict[tuple[str, str], tuple[Printed, ...]] = {}
 
     def run(self, layout: Layout, steps: Sequence[Step], contents: Mapping[str, bytes]) -> str | None:
         """kustomize's complaint, or None."""
@@ -44,8 +45,10 @@ class Kustomize:
         output, complaint = self._build_steps(layout, steps, contents)
         if complaint is not None:
             return complaint
-        texts = re.split(r"^---\n", output, flags=re.MULTILINE)
-        return tuple(self._read(text, layout.directory) for text in texts if text)
+        if (key := (output, layout.directory)) not in self._printed:
+            texts = re.split(r"^---\n", output, flags=re.MULTILINE)
+            self._printed[key] = tuple(self._read(text, layout.directory) for text in texts if text)
+        return self._printed[key]
 
     def syntax_complaint(self, data: bytes, name: str, *, is_kustomization: bool) -> str | None:
         """Whether kustomize's own parser refuses the text. It is loaded where nothing in it is acted on."""

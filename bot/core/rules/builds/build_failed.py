@@ -28,9 +28,10 @@ from bot.core.rules.rule import FailureRule, Finding, span_of
 from bot.core.rules.shared.identity import document_name
 from bot.core.rules.shared.steps import name_of_step, span_of_step
 from bot.core.source.location import Location, roots_of
-from bot.core.source.nodes import Mapping, Sequence
+from bot.core.source.nodes import Mapping, Sequence, to_data
 from bot.core.source.scalars import Dialect, resolve
 from bot.core.source.text import Span
+from bot.core.source.values import list_at
 
 _KNOWN = {
     "cycle detected": say("this entry leads back to a directory that includes it"),
@@ -103,6 +104,9 @@ def _oddities(root: Location, said: str) -> Iterator[tuple[Prose, Span]]:
     file, annotations = root.file, root.find("metadata", "annotations")
     if "unsupported value" in said and (found := _NOT_A_NUMBER.search(file.text.chars, root.node.start, root.node.end)):
         yield say("JSON has no such number; put it in quotes"), Span(file.path, *found.span())
+    if "updating name reference in 'subjects'" in said:
+        subjects = (root.nearest(("subjects", at)) for at in range(len(list_at(to_data(root.node), "subjects"))))
+        yield from ((say("this subject has no {}", "name"), each.span) for each in subjects if not each.child("name"))
     if annotations and isinstance(annotations.node, Sequence) and said.startswith("panic:"):
         yield say("{} must be a mapping; a list crashes kustomize", "annotations"), annotations.span
     if annotations and isinstance(annotations.node, Mapping) and "unsupported type" in said:

@@ -58,7 +58,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     for name in step.reads if step.field in RESOURCE_FIELDS else ():
         for root in roots_of(built.layout.artifact.files[name]):
             data = to_data(root.node)
-            lacking = [field for field in _IDENTITY if value_at(data, *field) in (None, "")]
+            lacking = [field for field in _IDENTITY if _is_lacking(data, field)]
             if data in (None, {}) or not lacking or text_at(data, "kind").endswith("List"):
                 continue
             if sum(len(field) == 1 for field in lacking) < 2:
@@ -68,12 +68,17 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
                 break
 
 
+def _is_lacking(data: object, field: Field) -> bool:
+    value = value_at(data, *field)
+    return value in (None, "") or (field != ("metadata",) and isinstance(value, dict | list))
+
+
 def _incomplete(root: Location, lacking: Field, said: str, failure: Failure, fleet: Fleet) -> Finding:
     data, holder = to_data(root.node), root.nearest(lacking)
     name = f"{text_at(data, 'kind')}/{text_at(data, 'metadata', 'name')}"
-    message = say("this manifest has no {}", dotted(lacking))
+    message = say("{} must be text" if value_at(data, *lacking) else "this manifest has no {}", dotted(lacking))
     finding = Finding("error", message, holder.span, failure.owner, field=name, flux_says=said)
-    keys = {key.lower(): key for key in mapping_at(data, *lacking[:-1]) if key != "namespace"}
+    keys = {key.lower(): key for key in mapping_at(data, *lacking[:-1]) if key not in ("namespace", lacking[-1])}
     near = get_close_matches(str(lacking[-1]).lower(), keys, 1, 0.7)
     if near and (misspelt := holder.child(keys[near[0]])) and misspelt.key:
         edit = replace_within(root.file, misspelt.key, misspelt.key.text, str(lacking[-1]))

@@ -64,6 +64,8 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         ]
         for name in dict.fromkeys(use.name for use in unset):
             fails = any(_is_strict(cluster.installation, use) for use in unset if use.name == name)
+            if not fails and rendered.kind == "CustomResourceDefinition" and field[-1] == "description":
+                continue  # Flux's own CRDs mention `${var}`
             place = fleet.locate.written(rendered, field)
             spans = [span for use, span in written_uses(place) if use.name == name and not use.has_default]
             users = followers(rendered, cluster)
