@@ -40,3 +40,14 @@ def test_the_fix_copies_a_sibling():
 def test_there_is_no_fix_when_siblings_use_different_keys():
     files = kustomizations(shop=DECRYPTION, blog=DECRYPTION.replace("age", "gpg")) | apps(token=secret())
     assert fixed(files | {"apps/kustomization.yaml": None}) == {}
+
+
+def test_with_no_sibling_the_fix_names_the_usual_secret():
+    files = apps(token=secret() + "  age: [{recipient: age1}]\n")
+    assert fixed(files) == {"clusters/prod/apps.yaml": cluster(spec=DECRYPTION)["clusters/prod/apps.yaml"]}
+    assert fixed(files, unsafe=False) == {}
+
+
+def test_no_fix_takes_the_sops_block_away():
+    opt_out = "  annotations: {kustomize.toolkit.fluxcd.io/decrypt: disabled}\n"
+    assert fixed(apps(token=secret(section="stringData", metadata=opt_out))) == {}

@@ -56,7 +56,7 @@ def test_fixes(make, wrong, right, is_safe):
     assert fixed(files, unsafe=False) == (meant if is_safe else {})
 
 
-@pytest.mark.parametrize("text", [source("interval: 60"), source("interval: 1month"), container("command: sh -c run")])
+@pytest.mark.parametrize("text", [source("interval: 1month"), container("command: sh -c run")])
 def test_no_fix_where_a_person_must_think(text):
     assert [(each.severity, each.fix) for each in check(repo(text)).findings] == [("error", None)]
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bot.core.rules.schema.case import Case, Cause
+from bot.core.rules.schema.sealed import SOPS, lacks_decryption
 from bot.core.rules.schema.slipped import slip_of
 from bot.core.rules.schema.strays import stray_cause
 from bot.core.rules.schema.values import value_cause
@@ -19,7 +20,8 @@ _ORDER = (Fault.UNKNOWN_FIELD, Fault.WRONG_TYPE, Fault.BAD_VALUE, Fault.REPEATED
 
 
 def causes(case: Case) -> Iterator[Cause]:
-    explained: set[Misfit] = set()
+    # That key is missing-decryption's finding.
+    explained = {each for each in case.misfits if each.field == SOPS and lacks_decryption(case.rendered)}
     searches = 0
 
     def search(misfit: Misfit) -> Cause | None:

@@ -15,6 +15,10 @@ _FARTHEST = 4
 def home_of(case: Case, stray: Field) -> Field | None:
     """The nearest mapping that declares the field, lacks it and takes its value. None if two are as near."""
     name, value = stray[-1], case.value(stray)
+    # A label selector written like a Service's.
+    selector = case.shape(stray[:-1])
+    if selector and "matchLabels" in selector.fields and isinstance(value, str):
+        return (*stray[:-1], "matchLabels")
     ranked = sorted(
         ((_distance(stray[:-1], home) + 2 * is_absent, home) for home, is_absent in _declaring(case, str(name))),
         key=lambda each: each[0],

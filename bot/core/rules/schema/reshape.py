@@ -12,11 +12,21 @@ from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Mapping, Scalar, Sequence
-from bot.core.source.yaml_edits import last_line
+from bot.core.source.values import Field
+from bot.core.source.yaml_edits import last_line, replace_within
+
+_MOST_CHOICES = 2
+_WRAPPER = "matchLabels"
 
 
 def reshaped(case: Case, place: Location, shape: Shape) -> tuple[Fix, ...]:
     node, path = place.node, place.file.path
+    if shape.types == ("string",) and place.key and place.key.text == _WRAPPER:
+        return case.fix(say("give the labels without {}", _WRAPPER), *_unwrapped(place))
+    if shape.types == ("string",) and (edit := _as_text(place)):
+        return case.fix(say("make it text"), edit)
+    if shape.items and isinstance(node, Mapping) and _is_table(node, shape.items):
+        return case.fix(say("give each as {} and {}", "name", "value"), *_as_named_values(place, node))
     if shape.types == ("array",) and isinstance(node, Mapping):
         brackets = [Edit(path, node.start, node.start, "["), Edit(path, node.end, node.end, "]")]
         return case.fix(say("make it a list"), *(brackets if node.flow else _with_dash(place, node.pairs[0][0].start)))
@@ -40,6 +50,80 @@ def reshaped(case: Case, place: Location, shape: Shape) -> tuple[Fix, ...]:
         entry = f"name: {written}" if is_block_item else f"{{name: {in_flow}}}"
         return case.fix(say("give it as {}", "name"), Edit(path, node.start, node.end, entry))
     return ()
+
+
+def rekeyed(case: Case, field: Field, shape: Shape) -> tuple[Fix, ...]:
+    """A scalar that has one place nearby: `port: 80` is `port.number`, and `number: http` is `name`."""
+    entry, value = case.entry(field), case.value(field)
+    if not (entry and entry.key and entry.scalar and entry.parent and isinstance(entry.parent.node, Mapping)):
+        return ()
+    file, node = entry.file, entry.node
+    holder, outer = (field, shape) if shape.fields else (field[:-1], case.shape(field[:-1]))
+    if outer is None or len(outer.fields) > _MOST_CHOICES or entry.scalar.style in ("|", ">"):
+        return ()
+    present = () if holder == field else case.value(holder)
+    keys = [key for key in outer.fields if key not in present and case.would_fit((*holder, key), value)]
+    if len(keys) != 1:
+        return ()
+    title, written = say("give it as {}", keys[0]), file.text.chars[node.start : node.end]
+    if holder != field:
+        return case.fix(title, replace_within(file, entry.key, entry.key.text, keys[0]))
+    if entry.parent.node.flow:
+        return case.fix(title, Edit(file.path, node.start, node.end, f"{{{keys[0]}: {written}}}"))
+    margin = file.text.ending_near(entry.line) + " " * (file.text.column_of(entry.key.start) + 2)
+    return case.fix(title, Edit(file.path, entry.key.end, node.end, f":{margin}{keys[0]}: {written}"))
+
+
+def owns_its_children(key: str) -> bool:
+    """Whether what stands under a key that takes a string was put there on purpose, as a file's content is."""
+    return key in (_WRAPPER, "patch") or bool(re.fullmatch(r"[^/]+\.(ya?ml|json|conf)", key))
+
+
+def _unwrapped(place: Location) -> list[Edit]:
+    node, key, text = place.node, place.key, place.file.text
+    if not isinstance(node, Mapping) or node.flow or key is None or "#" in text.chars[key.end : node.start]:
+        return []
+    starts = [inner.start for inner, _ in node.pairs]
+    depth = text.column_of(starts[0]) - text.column_of(key.start)
+    cuts = [(key.start, starts[0]), *((start - depth, start) for start in starts[1:])]
+    return [Edit(place.file.path, start, end, "") for start, end in cuts]
+
+
+def _as_text(place: Location) -> Edit | None:
+    """For JSON that lost its quotes, and for a file or a patch that lost its `|`."""
+    node, key, text = place.node, place.key, place.file.text
+    if not isinstance(node, Mapping | Sequence) or key is None:
+        return None
+    if node.flow:
+        written = text.chars[node.start : node.end]
+        is_json = isinstance(node, Mapping) and written.startswith('{"') and "\n" not in written
+        return Edit(place.file.path, node.start, node.end, round_trip.quoted(written)) if is_json else None
+    is_deeper = text.column_of(node.start) > text.column_of(key.start)
+    if is_deeper and owns_its_children(key.text) and text.chars.startswith(":", key.end):
+        return Edit(place.file.path, key.end + 1, key.end + 1, " |")
+    return None
+
+
+def _is_table(node: Mapping, item: Shape) -> bool:
+    """Names mapped to values, as Compose and many charts write `env`."""
+    is_pairs = {"name", "value"} <= item.fields.keys() and not node.flow
+    return is_pairs and all(
+        isinstance(key, Scalar) and key.text not in item.fields and isinstance(value, Scalar) and value.text
+        for key, value in node.pairs
+    )
+
+
+def _as_named_values(place: Location, node: Mapping) -> list[Edit]:
+    text, path, edits = place.file.text, place.file.path, []
+    for key, value in node.pairs:
+        assert isinstance(value, Scalar)
+        written = (
+            text.chars[value.start : value.end] if isinstance(value.value(), str) else round_trip.quoted(value.text)
+        )
+        margin = text.ending_near(place.line) + " " * (text.column_of(key.start) + 2)
+        entry = f"- name: {text.chars[key.start : key.end]}{margin}value: {written}"
+        edits.append(Edit(path, key.start, value.end, entry))
+    return edits
 
 
 def _is_reference(shape: Shape) -> bool:

@@ -11,15 +11,18 @@ from bot.core.rules.schema.case import Case, Cause
 from bot.core.rules.schema.homes import home_of
 from bot.core.rules.schema.json_patch import path_of, with_path
 from bot.core.rules.schema.moves import moved, removed
+from bot.core.rules.schema.sealed import SOPS
 from bot.core.rules.schema.slipped import Search
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.spelling import is_one_slip, nearest
+from bot.core.schemas.walk import walk
 from bot.core.source.values import Field, dotted, value_at, with_value
 from bot.core.source.yaml_edits import replace_within
 
 
 def stray_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
-    if misfit.remark and not misfit.allowed:  # it is right, for a later release
+    # It is right for a later release, or it is the only key to the encrypted values.
+    if (misfit.remark and not misfit.allowed) or misfit.field == SOPS:
         return Cause(_finding(case, misfit), (misfit,))
     name, meant, home = str(misfit.field[-1]), _meant_names(case, misfit), home_of(case, misfit.field)
     is_typo = any(is_one_slip(name.lower(), each.lower()) or name.lower() == each.lower() for each in meant)
@@ -29,7 +32,7 @@ def stray_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
         return slip
     if home is not None and not is_typo:
         return _misplaced(case, misfit, home)
-    if meant := meant or _lacking_names(case, misfit):
+    if meant := meant or _lacking_names(case, misfit) or _longer_or_shorter_names(case, misfit):
         return _misspelt(case, misfit, meant[:2])
     return Cause(replace(_finding(case, misfit), fixes=_removal(case, misfit)), (misfit,))
 
@@ -47,6 +50,18 @@ def _lacking_names(case: Case, misfit: Misfit) -> list[str]:
     if [each.fault for each in beside] != [Fault.MISSING_FIELD] or isinstance(value, bool | None):
         return []
     return [str(beside[0].field[-1])] if case.would_fit(beside[0].field, value) else []
+
+
+def _longer_or_shorter_names(case: Case, misfit: Misfit) -> list[str]:
+    """The one free field that begins like it and takes all of its content, as `env` does for `environment`."""
+    parent, name, value = misfit.field[:-1], str(misfit.field[-1]), case.value(misfit.field)
+    names = [
+        each
+        for each in misfit.allowed
+        if each not in case.value(parent) and (name.startswith(each) or each.startswith(name))
+        if (shape := case.shape((*parent, each))) and not any(walk(shape, value, (*parent, each)))
+    ]
+    return names if len(names) == 1 and value and isinstance(value, dict | list) else []
 
 
 def _misspelt(case: Case, misfit: Misfit, names: list[str]) -> Cause:
@@ -103,5 +118,5 @@ def _finding(case: Case, misfit: Misfit) -> Finding:
 
 
 def _removal(case: Case, misfit: Misfit) -> tuple[Fix, ...]:
-    entry = case.entry(misfit.field)
+    entry = None if misfit.remark else case.entry(misfit.field)  # the cluster may know it
     return case.fix(say("remove {}", str(misfit.field[-1])), removed(entry) if entry else None)

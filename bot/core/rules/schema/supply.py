@@ -1,4 +1,4 @@
-"""Adds a required field whose value is evident."""
+"""Writes a required field whose value is evident."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from bot.core.source import round_trip
 from bot.core.source.nodes import Scalar
 from bot.core.source.scalars import as_text
 from bot.core.source.values import Field, text_at, value_at
-from bot.core.source.yaml_edits import add_after, add_before
+from bot.core.source.yaml_edits import add_after, add_before, replace_within
 
 # Where the object's fellows show nothing, what the kind's own documentation uses.
 _USUAL: dict[str, str | bool] = {"prune": True, "interval": "10m", "pathType": "Prefix"}
@@ -33,6 +33,14 @@ def supplied(case: Case, field: Field) -> tuple[Fix, ...]:
     if edit and isinstance(value, bool):
         edit = replace(edit, text=edit.text.replace(round_trip.quoted(text), text))
     return case.fix(say("add {}", f"{name}: {text}"), edit)
+
+
+def corrected_kind(case: Case, field: Field) -> tuple[Fix, ...]:
+    """For a reference whose name only one object of an allowed kind bears."""
+    entry, kind = case.entry(field), _evident(case, field) if field[-1] == "kind" else None
+    if not (entry and entry.scalar and isinstance(kind, str)):
+        return ()
+    return case.fix(say("write {}", kind), replace_within(entry.file, entry.scalar, entry.scalar.text, kind))
 
 
 def _evident(case: Case, field: Field) -> str | bool | None:

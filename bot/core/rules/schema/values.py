@@ -8,10 +8,10 @@ from bot.core.prose import Prose, say
 from bot.core.rules.rule import Fix
 from bot.core.rules.schema.case import Case, Cause
 from bot.core.rules.schema.moves import moved, removed
-from bot.core.rules.schema.reshape import reshaped
+from bot.core.rules.schema.reshape import owns_its_children, rekeyed, reshaped
 from bot.core.rules.schema.respell import guesses
 from bot.core.rules.schema.slipped import Search
-from bot.core.rules.schema.supply import supplied
+from bot.core.rules.schema.supply import corrected_kind, supplied
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
@@ -25,6 +25,9 @@ def value_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
     value, title = case.value(misfit.field), case.rendered.title
     subject = say("{} of {}", dotted(misfit.field), title) if misfit.field else title
     is_structural = misfit.fault is Fault.WRONG_TYPE and isinstance(value, dict | list | None)
+    # Moving such children out would parse too, and leave their parent empty.
+    if is_structural and value and (shape := case.shape(misfit.field)) and shape.types == ("string",):
+        is_structural = not owns_its_children(str(misfit.field[-1]))
     if (is_structural or misfit.fault is Fault.MISSING_FIELD) and (slip := search(misfit)):
         return slip
     if misfit.fault is Fault.MISSING_FIELD:
@@ -73,7 +76,9 @@ def _value_fixes(case: Case, misfit: Misfit) -> tuple[Fix, ...]:
     if case.rendered.kind == "Secret" and field[0] == "data" and misfit.fault is Fault.BAD_VALUE:
         return _as_string_data(case, field)
     fixes = _respelt(case, field, place) if not misfit.remark else ()
-    return fixes or (reshaped(case, place, shape) if misfit.fault is Fault.WRONG_TYPE else ())
+    if fixes or misfit.fault is not Fault.WRONG_TYPE:
+        return fixes or corrected_kind(case, field)
+    return reshaped(case, place, shape) or rekeyed(case, field, shape)
 
 
 def _as_string_data(case: Case, field: Field) -> tuple[Fix, ...]:
@@ -92,7 +97,7 @@ def _respelt(case: Case, field: Field, place: Location) -> tuple[Fix, ...]:
     if not old or not chars.endswith(old, scalar.start, scalar.end):  # an anchor may precede it
         return ()
     is_secret, fixes = case.rendered.kind == "Secret", list[Fix]()
-    for guess in guesses(scalar, shape):
+    for guess in guesses(scalar, shape, str(field[-1])):
         if guess.written != old and case.would_fit(field, guess.value):
             title = (
                 say("put it in quotes") if is_secret or guess.value == scalar.text else say("write {}", guess.written)
