@@ -1,6 +1,6 @@
 import pytest
 
-from tests.repos import check, cluster, fixed, flux_kustomization, found, manifest
+from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest
 from tests.rules.references.manifests import apps, foreign, kustomizations, listed, release, source
 
 AT_SOURCE = "missing-reference apps/release.yaml:11"
@@ -199,3 +199,52 @@ def test_a_config_map_in_another_namespace_is_an_error_unless_something_may_copy
     assert found(files) == [f"error {AT_SPEC}"]
     assert found(files | foreign()) == [f"warning {AT_SPEC}"]
     assert found(files | apps(policy=manifest("ClusterPolicy", "copy", None, rules, "kyverno.io/v1"))) == []
+
+
+@pytest.mark.parametrize("written", ["nginx-ingress", "ingress-nginx-charts", "default/ingress-nginx"])
+def test_a_source_under_other_words(written):
+    def using(name):
+        return release(source=f"{{kind: HelmRepository, name: {name}}}")
+
+    files = apps(charts=source("ingress-nginx"), release=using(written))
+    assert found(files) == [f"error {AT_SOURCE}"]
+    assert fixed(files) == {"apps/release.yaml": using("ingress-nginx")}
+
+
+def test_a_longer_name_is_weak_evidence_where_the_shorter_one_is_in_use():
+    private = release(source="{kind: HelmRepository, name: private-charts}")
+    assert found(apps(charts=source(), other=release("other"), release=private)) == [f"warning {AT_SOURCE}"]
+
+
+def test_a_secret_that_a_workload_uses_elsewhere_is_not_a_stray():
+    user = deployment(namespace="kube-system", container="envFrom: [{secretRef: {name: db}}]")
+    wanting = release(spec="valuesFrom: [{kind: Secret, name: db}]")
+    files = apps(charts=source(), release=wanting, secret=manifest("Secret", "db", "kube-system"), user=user)
+    assert found(files) == [f"warning {AT_SPEC}"]
+
+
+def test_a_slip_in_the_name_of_the_source_is_mended_there():
+    right = source()
+    files = apps(charts=right.replace("name: charts", "name: chrats"), release=release())
+    assert fixed(files) == {"apps/charts.yaml": right}
+
+
+def test_a_name_in_a_patch_of_a_flux_kustomization_is_mended_there():
+    def patched(name):
+        patch = f"      - op: replace\n        path: /spec/chart/spec/sourceRef/name\n        value: {name}"
+        return cluster(spec="patches:\n  - target: {kind: HelmRelease}\n    patch: |\n" + patch)
+
+    files = apps(charts=source(), release=release()) | patched("chart")
+    assert fixed(files) == {"clusters/prod/apps.yaml": patched("charts")["clusters/prod/apps.yaml"]}
+
+
+def test_a_near_name_that_holds_no_values_is_weak_evidence():
+    other = manifest("ConfigMap", "settings", body="data: {level: info}\n")
+    wanting = release(spec="valuesFrom: [{kind: ConfigMap, name: setting}]")
+    assert found(apps(charts=source(), release=wanting, other=other)) == [f"warning {AT_SPEC}"]
+
+
+def test_variables_that_a_kustomization_applies_itself_come_too_late():
+    reading = cluster(spec="postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}")
+    variables = manifest("ConfigMap", "vars", "flux-system", "data: {ZONE: west}\n")
+    assert found(apps(variables=variables) | reading) == ["warning missing-reference clusters/prod/apps.yaml:11"]

@@ -1,4 +1,4 @@
-from tests.repos import fixed, found, manifest
+from tests.repos import cluster, fixed, found, manifest
 from tests.rules.references.manifests import apps, listed, release, source
 
 NAMESPACE = manifest("Namespace", "billing", None)
@@ -46,3 +46,15 @@ def test_a_namespace_that_helm_made_outlives_its_release():
 def test_a_namespace_with_an_invalid_name_is_the_one_cause():
     files = apps(namespace=NAMESPACE.replace("billing", "Billing"), account=ACCOUNT)
     assert found(files) == ["error invalid-name apps/namespace.yaml:4"]
+
+
+def test_a_misspelt_target_namespace_is_corrected():
+    files = apps(account=manifest("ServiceAccount", "reporter", None)) | {"clusters/prod/namespace.yaml": NAMESPACE}
+    right = cluster(spec="targetNamespace: billing")["clusters/prod/apps.yaml"]
+    assert fixed(files | cluster(spec="targetNamespace: biling")) == {"clusters/prod/apps.yaml": right}
+
+
+def test_helm_cannot_create_the_namespace_of_its_own_release():
+    charts = "{kind: HelmRepository, name: charts, namespace: default}"
+    files = apps(charts=source(), release=release("web", "web", "install: {createNamespace: true}", charts))
+    assert found(files) == ["warning undefined-namespace apps/release.yaml:5"]

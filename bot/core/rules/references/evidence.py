@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
-from bot.core.flux.objects import FLUX_KUSTOMIZE, Object, Reference
+from bot.core.flux.objects import FLUX_KUSTOMIZE, Object, Reference, shown
 from bot.core.prose import Prose, listing, say
 from bot.core.rules.references.blind_spots import blind_spots_of
 from bot.core.rules.references.census import census_of
 from bot.core.rules.references.edits import append_entries, set_field
-from bot.core.rules.references.links import DATA_KINDS, DEPENDENT_KINDS, SOURCE_KINDS, Link, Role
+from bot.core.rules.references.links import (
+    DATA_KINDS,
+    DEPENDENT_KINDS,
+    SOURCE_KINDS,
+    Link,
+    Role,
+    creates_namespace,
+    is_release,
+)
 from bot.core.rules.references.unlisted import omissions_of
 from bot.core.rules.references.values import held_keys, wanted_key
 from bot.core.rules.references.written import documents_for
@@ -46,12 +55,21 @@ class Inquiry:
 
     def best_evidence(self) -> Evidence | None:
         weak = None
-        for search in (self._renamed, self._unlisted, self._elsewhere, self._other_kind, self._misspelt):
+        searches = (self._qualified, self._renamed, self._unlisted, self._elsewhere, self._other_kind, self._misspelt)
+        for search in (*searches, self._left_to_helm):
             for evidence in search():
                 if evidence.is_strong:
                     return evidence
                 weak = weak or evidence
         return weak
+
+    def _qualified(self) -> Iterator[Evidence]:
+        """Flux prints `namespace/name`, and does not read it."""
+        namespace, slash, name = self._target.name.rpartition("/")
+        if slash and self._role is not Role.NAMESPACE:
+            is_own = namespace == self._target.namespace
+            fixes = partial(self._rewrite, "", name) if is_own else None
+            yield Evidence(True, say("no name can hold a {}", "/"), say("give the name alone, as {}", name), fixes)
 
     def _renamed(self) -> Iterator[Evidence]:
         """kustomize changes a name, and does not know Flux's references to it."""
@@ -133,8 +151,7 @@ class Inquiry:
                     advice = say("{}; Kustomization {} applies that release", advice, found.owner.id)
                 yield Evidence(True, note, advice, is_shared=False)
             elif other.namespace == target.namespace:
-                key, rendered = wanted_key(link), self._census.rendered(other)
-                is_strong = not (key and rendered) or key in held_keys(rendered)
+                is_strong = self._could_serve(other)
                 if other.kind in link.slot.kinds:
                     fixes = partial(self._rewrite, "kind", other.kind)
                     yield Evidence(is_strong, note, say("write {}", f"kind: {other.kind}"), fixes, is_shared=False)
@@ -146,14 +163,51 @@ class Inquiry:
         def free(names: list[str]) -> list[str]:
             return [name for name in names if self._is_free(self._target._replace(name=name))]
 
-        speller = self._census.speller(self._target)
-        typos = free(speller.mistyped_as(self._target.name))
-        names = typos or (free(speller.resembling(self._target.name)) if self._role in _FLUX_OBJECTS else [])
-        if names:
-            # A namespace that several Kustomizations agree on is hardly a slip.
-            is_strong = bool(typos) and (self._role is not Role.NAMESPACE or len(self._owners) == 1)
-            fixes = partial(self._rewrite, "", names[0]) if len(names) == 1 else None
-            yield Evidence(is_strong, say("the nearest name is {}", listing(names)), say("correct the name"), fixes)
+        wanted, speller = self._target.name, self._census.speller(self._target)
+        is_all_seen = not blind_spots_of(self._cluster).may_hold(self._target)
+        names = typos = free(speller.mistyped_as(wanted))
+        if not names and self._role in _FLUX_OBJECTS:
+            typos = free(speller.reordered_as(wanted))
+            names = typos or free(speller.resembling(wanted) or (speller.reworded_as(wanted) if is_all_seen else []))
+        if not names:
+            return
+        near = [self._target._replace(name=name) for name in names]
+        if self._role is Role.NAMESPACE:
+            is_strong = len(self._owners) == 1  # one that several Kustomizations agree on is hardly a slip
+        elif typos:
+            is_strong = any(map(self._could_serve, near))
+        else:
+            is_strong = self._role is Role.SOURCE and is_all_seen and any(map(self._is_stray, near))
+        fixes = partial(self._respell, near[0]) if len(near) == 1 else None
+        yield Evidence(is_strong, say("the nearest name is {}", listing(names)), say("correct the name"), fixes)
+
+    def _respell(self, near: Reference, links: Sequence[Link]) -> tuple[Fix, ...]:
+        """The slip may be in the object's own name, and must not spread from there."""
+        fixes, found = self._rewrite("", near.name, links), self._census.rendered(near)
+        if self._role is not Role.SOURCE or not found or near in self._census.users:
+            return fixes
+        about = f"{home_of(found)} {shown(found.data, 'spec', 'url')}"
+        wanted = self._target.name
+        if _has_word(about, near.name) or not (len(self._users) > 1 or _has_word(about, wanted)):
+            return fixes
+        edit = set_field(found, ("metadata", "name"), wanted, self._fleet)
+        title = say("rename {} to {}", found.title, wanted)
+        return fix_of(title, edit, changes=[found], adds_objects=True) + fixes
+
+    def _could_serve(self, candidate: Reference) -> bool:
+        """It is not known to lack the key that the reference reads."""
+        key, rendered = wanted_key(self._links[0]), self._census.rendered(candidate)
+        return not (key and rendered) or key in (held_keys(rendered) or [key])
+
+    def _left_to_helm(self) -> Iterator[Evidence]:
+        """The author expects Helm to make the namespace that the HelmRelease itself needs first."""
+        own = [link.by for link in self._links if link.field == ("metadata", "namespace") and is_release(link.by)]
+        if any(
+            creates_namespace(each) and shown(each.data, "spec", "targetNamespace") in ("", each.namespace)
+            for each in own
+        ):
+            note = say("{} comes too late: the HelmRelease must be applied before Helm runs", "createNamespace")
+            yield Evidence(False, note, say("add a Namespace, unless it is made outside Git"))
 
     def _candidates(self, accept: Callable[[Reference], bool]) -> list[Reference]:
         return sorted(each for each in self._census.named(self._target.name) if accept(each) and self._is_free(each))
@@ -171,7 +225,9 @@ class Inquiry:
         if not found or found.owner not in self._owners or candidate in self._census.users:
             return False
         folders = {home_of(each).rpartition("/")[0] for each in self._users}
-        return home_of(found).rpartition("/")[0] in folders and not self._census.may_be_asked_for(candidate)
+        if home_of(found).rpartition("/")[0] not in folders or self._census.may_be_asked_for(candidate):
+            return False
+        return candidate.kind not in DATA_KINDS or not any(mentions_of(found, self._cluster))
 
     def _rewrite(self, key: str, value: str, links: Sequence[Link]) -> tuple[Fix, ...]:
         """Set a key of each reference; with no key, its name."""
@@ -185,9 +241,16 @@ class Inquiry:
         """Variables that come to light change all that a Kustomization applies."""
         users = [link.by for link in links]
         below = [each for user in users for each in self._census.below.get(user, ())]
+        # The name may be written in the `targetNamespace` or a patch of a Flux Kustomization above.
+        owners = {each for user in users for each in user.owner.lineage()}
+        users += [each.declaration for each in owners if isinstance(each.declaration, Object)]
         if self._role is Role.NAMESPACE:
             return [each for each in self._cluster.objects if each.namespace == self._target.name] + users + below
         return users + (below if self._role is Role.DATA else [])
+
+
+def _has_word(text: str, word: str) -> bool:
+    return bool(re.search(rf"\b{re.escape(word)}\b", text))
 
 
 def _constant(fixes: tuple[Fix, ...], _: Sequence[Link]) -> tuple[Fix, ...]:

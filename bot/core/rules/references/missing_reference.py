@@ -8,7 +8,7 @@ An object may also be made outside Git, so its absence is an error only with evi
 under a near spelling, under a kind easily confused with it, under a name that kustomize changed, or in an unlisted
 file; or the change removes it. It is a warning where the evidence is weak, or where a part that preflux could not see
 is aimed at that namespace. With no evidence, only a source or a dependency is reported, as a warning, and only if
-nothing unseen may hold it.
+nothing unseen may hold it. Variables that only the Kustomization which reads them applies are a warning too.
 
 Bad:
 
@@ -53,6 +53,7 @@ from bot.core.prose import say
 from bot.core.rules.references.census import census_of
 from bot.core.rules.references.dangling import check_change, check_cluster
 from bot.core.rules.references.forbidden_reference import is_locked_out
+from bot.core.rules.references.late import late_variables
 from bot.core.rules.references.links import Link
 from bot.core.rules.references.values import missing_keys
 from bot.core.rules.rule import ChangeRule, ClusterRule, Finding
@@ -61,6 +62,7 @@ from bot.core.rules.rule import ChangeRule, ClusterRule, Finding
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     yield from check_cluster(_followed, cluster, fleet)
     yield from missing_keys(cluster, fleet)
+    yield from late_variables(cluster, fleet)
 
 
 def _followed(cluster: Cluster) -> list[Link]:

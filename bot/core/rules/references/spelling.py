@@ -9,6 +9,7 @@ from difflib import get_close_matches
 
 _SEPARATOR = re.compile(r"[-_.]")
 _SHORTEST_WORD = 4
+_SERIES = (set("abcdef"), set("xyz"))
 _MOST_TO_COMPARE = 500
 _LIKENESS = 0.85
 
@@ -29,6 +30,16 @@ class Speller:
         names = self._names if len(self._names) <= _MOST_TO_COMPARE else []
         return [name for name in get_close_matches(written, names, 3, _LIKENESS) if not _are_siblings(written, name)]
 
+    def reordered_as(self, written: str) -> list[str]:
+        words = sorted(_words(written))
+        return [name for name in self._names if len(name) == len(written) and sorted(_words(name)) == words]
+
+    def reworded_as(self, written: str) -> list[str]:
+        """One has all the words of the other, and more: `bitnami` and `bitnami-charts`."""
+        words = set(_words(written))
+        nested = (name for name in self._names if (other := set(_words(name))) < words or words < other)
+        return [name for name in nested if not _are_siblings(written, name)]
+
 
 def is_typo(written: str, meant: str) -> bool:
     """They differ in case and separators, or by one letter or one swap."""
@@ -36,15 +47,28 @@ def is_typo(written: str, meant: str) -> bool:
         return False
     one, other = _differing(_squashed(written), _squashed(meant))
     is_one_slip = len(one + other) <= 1 or len(one) == len(other) == 1 or (len(one) == 2 and one == other[::-1])
-    return not one + other or (is_one_slip and not _are_siblings(written, meant))
+    return not one + other or (is_one_slip and (_is_garbled_word(written, meant) or not _are_siblings(written, meant)))
+
+
+def _is_garbled_word(written: str, meant: str) -> bool:
+    """Short words one letter apart are often both real (`api`, `app`), but not after a swap or a doubled letter."""
+    words = set(_words(written)) ^ set(_words(meant))
+    if len(words) != 2 or max(map(len, words)) < 3:
+        return False
+    one, other = words
+    return set(one) == set(other)
 
 
 def _are_siblings(one: str, other: str) -> bool:
     """Members of a series: `app-1` and `app-2`, `db-eu` and `db-us`, `db` and `db-a`, `zonea` and `zoneb`."""
-    if re.findall(r"\d+", one) != re.findall(r"\d+", other) or (one[:-1] == other[:-1] and one[-1:].isalpha()):
+    is_lettered = one[:-1] == other[:-1] and any({one[-1:], other[-1:]} <= letters for letters in _SERIES)
+    if is_lettered or re.findall(r"\d+", one) != re.findall(r"\d+", other):
         return True
-    words = set(_SEPARATOR.split(one.lower())) ^ set(_SEPARATOR.split(other.lower()))
-    return max(map(len, words), default=0) < _SHORTEST_WORD
+    return max(map(len, set(_words(one)) ^ set(_words(other))), default=0) < _SHORTEST_WORD
+
+
+def _words(name: str) -> list[str]:
+    return _SEPARATOR.split(name.lower())
 
 
 def _differing(one: str, other: str) -> tuple[str, str]:

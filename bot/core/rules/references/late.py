@@ -1,0 +1,32 @@
+"""Variables that only the Kustomization which needs them would apply."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.prose import say
+from bot.core.rules.references.census import census_of
+from bot.core.rules.references.links import Role
+from bot.core.rules.rule import Finding, span_of
+
+
+def late_variables(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    census = census_of(cluster)
+    for link in census.links:
+        if link.slot.role is not Role.DATA or not (holder := census.rendered(link.target)):
+            continue
+        # Whoever applied the root by hand usually applied its variables too.
+        is_own = any(each.declaration is link.by and not each.is_root for each in holder.owner.lineage())
+        if is_own and sum(each.reference == link.target for each in cluster.objects) == 1:
+            yield Finding(
+                "warning",
+                say("{} reads variables from {}, which only it applies", link.by.title, holder.title),
+                span_of(fleet.locate.field(link.by, link.field), link.by),
+                link.by.owner,
+                link.by.id,
+                str(link.target),
+                flux_says=link.flux_says,
+                notes=(say("Flux reads them before it applies anything, so this works only where it exists already"),),
+                help=say("move it to a Kustomization that comes before this one"),
+            )
