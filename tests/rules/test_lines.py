@@ -81,3 +81,8 @@ def test_a_subject_with_no_name():
     body = "roleRef: {kind: Role, name: r}\nsubjects:\n  - kind: ServiceAccount\n    namespace: default\n"
     files = with_manifest(manifest("RoleBinding", "b", body=body, api_version="rbac.authorization.k8s.io/v1"))
     assert errors(files | {"apps/a.yaml": manifest("ServiceAccount", "a")}) == ["apps/d.yaml:8"]
+
+
+@pytest.mark.parametrize("part", [{"pod": "imagePullSecrets:\n  - registry"}, {"container": "env:\n  - DEBUG=true"}])
+def test_text_where_kustomize_looks_for_a_mapping(part):
+    assert errors(with_manifest(deployment(**part))) == ["apps/d.yaml:17"]

@@ -31,7 +31,7 @@ from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import Mapping, Sequence, to_data
 from bot.core.source.scalars import Dialect, resolve
 from bot.core.source.text import Span
-from bot.core.source.values import list_at
+from bot.core.source.values import dotted, leaves, list_at
 
 _KNOWN = {
     "cycle detected": say("this entry leads back to a directory that includes it"),
@@ -44,6 +44,7 @@ _KNOWN = {
     "cannot merge or replace": say("no base generates the object that this entry merges into or replaces"),
     "behavior must be merge or replace": say("a base generates this object too; set {}", "behavior: merge"),
 }
+_VISITED = re.compile(r"considering field '([^']+)' of object")
 _HEADER_FAULTS = {"kind": "kind should be", "apiVersion": "apiVersion for"}
 _NOT_A_NUMBER = re.compile(r"(?<=[:-] )[-+]?\.(inf|nan)\b", re.IGNORECASE)
 _ABOUT_THE_ENTERED = re.compile("Failed to read kustomization file|is empty|invalid Kustomization")
@@ -104,6 +105,12 @@ def _oddities(root: Location, said: str) -> Iterator[tuple[Prose, Span]]:
     file, annotations = root.file, root.find("metadata", "annotations")
     if "unsupported value" in said and (found := _NOT_A_NUMBER.search(file.text.chars, root.node.start, root.node.end)):
         yield say("JSON has no such number; put it in quotes"), Span(file.path, *found.span())
+    if visited := _VISITED.search(said):
+        path = visited[1].replace("[]", "").split("/")
+        for field, value in leaves(to_data(root.node)):
+            keys = [step for step in field if isinstance(step, str)]
+            if isinstance(value, str | int | float) and len(keys) < len(path) and keys == path[: len(keys)]:
+                yield say("{} must be a mapping", dotted(field)), root.nearest(field).span
     if "updating name reference in 'subjects'" in said:
         subjects = (root.nearest(("subjects", at)) for at in range(len(list_at(to_data(root.node), "subjects"))))
         yield from ((say("this subject has no {}", "name"), each.span) for each in subjects if not each.child("name"))
