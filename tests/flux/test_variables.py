@@ -128,3 +128,12 @@ def test_a_parents_unknown_variable_stays_unknown_in_its_childs_patch():
     }
     assert found(files) == []
     assert rendered(files)["Deployment/web"]["spec"]["replicas"] == "${COUNT}"
+
+
+@pytest.mark.parametrize(("count", "warnings"), [(2, 2), (6, 1)])
+def test_many_kustomizations_without_post_build_are_one_warning(count, warnings):
+    files = cluster(spec=INLINE) | settings("v: x")
+    for name in (f"team{number}" for number in range(count)):
+        files[f"clusters/prod/{name}.yaml"] = flux_kustomization(name, f"./{name}")
+        files[f"{name}/a.yaml"] = manifest("ConfigMap", name, body="data: {v: '${REGION}'}")
+    assert [each.rule for each in check(files).findings] == ["unsubstituted-variable"] * warnings

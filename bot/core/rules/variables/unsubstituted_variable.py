@@ -48,6 +48,7 @@ Good:
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Kustomization, Object
@@ -59,8 +60,19 @@ from bot.core.source.nodes import Mapping
 from bot.core.source.round_trip import dump
 from bot.core.source.yaml_edits import add_lines_after
 
+_MOST_SLIPS = 5
+
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    found = list(_uses(cluster, fleet))
+    if (count := len({finding.owner for finding in found})) <= _MOST_SLIPS:
+        yield from found
+    else:  # so many are a design, not slips
+        note = say("{} Kustomizations are like this; if a webhook gives them variables, all is well", count)
+        yield replace(found[0], notes=(note,), fixes=())
+
+
+def _uses(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     setters = {name: owner for owner in reversed(cluster.kustomizations) for name in owner.variables}
     for rendered in cluster.objects if setters else ():
         owner = rendered.owner
