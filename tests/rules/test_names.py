@@ -94,3 +94,20 @@ def test_a_binding_follows_its_role():
         "apps/binding.yaml": manifest("RoleBinding", "logs", body=binding % "log_reader", api_version=RBAC),
     }
     assert fixed(files)["apps/binding.yaml"].endswith(binding % "log-reader")
+
+
+OWN_SOURCE = "spec: {interval: 1h, url: 'oci://example.com/fluxcd/flux-manifests', ref: {tag: v2.8.1}}"
+
+
+@pytest.mark.parametrize(
+    "install",
+    [
+        {"flux.yaml": manifest("OCIRepository", "flux", body=OWN_SOURCE, api_version="source.toolkit.fluxcd.io/v1")},
+        {"flux/kustomization.yaml": "resources: ['github.com/fluxcd/flux2/manifests/install?ref=v2.8.1']"},
+        {"flux/kustomization.yaml": "resources: [https://github.com/fluxcd/flux2/releases/download/v2.8.1/a.yaml]"},
+    ],
+)
+def test_the_version_is_read_from_what_installs_flux(install):
+    files = cluster() | {f"clusters/prod/{path}": text for path, text in install.items()}
+    files["apps/a.yaml"] = manifest("ClusterRole", "log_reader", None, api_version=RBAC)
+    assert name_rules(files) == ["error unreadable-name"]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from bot.core.flux.objects import Object
+from bot.core.flux.objects import FLUX_SOURCES, Object
 from bot.core.prose import Prose, say
 from bot.core.schemas.releases import FLUX
 from bot.core.settings.model import Stated
@@ -18,6 +18,7 @@ _EMBEDDED_KUSTOMIZE = [
     ((2, 3), "5.4.0"), ((2, 2), "5.3.0"), ((2, 0), "5.0.3"),
 ]  # fmt: skip
 _CONTROLLERS = ("kustomize-controller", "helm-controller", "notification-controller", "image-reflector-controller")
+_FLUX_RELEASE = re.compile(r"/fluxcd/(?:flux-manifests|flux2)(?:[/.].*?)?(?:\?ref=|/download/)v(\d)\.(\d{1,3})\.")
 _FLAG = re.compile(r"--([a-z-]+)(?:=([^\s\"']*))?")
 _TRUE = ("", "1", "t", "true")
 _LOCKDOWN = {"no-remote-bases": "true", "no-cross-namespace-refs": "true"}
@@ -91,6 +92,14 @@ def _version(objects: Sequence[Object], container: Data, instance: Data) -> tupl
     if found := re.search(r"kustomize-controller:v([01])\.(\d{1,3})\.", text_at(container, "image")):
         return (2, int(found[2])) if found[1] == "1" else (0, int(found[2]))
     layouts = {each.built.layout for each in objects}
+    sources = [
+        f"{text_at(each.data, 'spec', 'url')}?ref={text_at(each.data, 'spec', 'ref', 'tag')}"
+        for each in objects
+        if each.group == FLUX_SOURCES
+    ]
+    bases = sorted(step.obstacle.entry for layout in layouts for step in layout.steps if step.obstacle)
+    if found := next(filter(None, map(_FLUX_RELEASE.search, sources + bases)), None):
+        return int(found[1]), int(found[2])
     files = {path: file for layout in layouts for path, file in layout.files.items() if "gotk-components" in path}
     for path in sorted(files):
         if header := re.search(r"^# Flux [Vv]ersion: v?(\d)\.(\d{1,3})", files[path].text.chars, re.MULTILINE):
