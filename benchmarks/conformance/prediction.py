@@ -57,5 +57,6 @@ def _remark(judged: Judged, tree: Tree) -> Remark:
     finding, span, rule = judged.finding, judged.finding.span, judged.rule.name
     lines = range(1, 2)
     if file := tree.files.get(span.path):
-        lines = range(file.text.line_of(span.start), file.text.line_of(max(span.start, span.end - 1)) + 1)
+        first, last = file.text.lines_of(span)
+        lines = range(first, last + 1)
     return Remark(finding.severity, rule, span.path, lines, str(finding.message), rule in _NEVER_READY_RULES)

@@ -81,7 +81,7 @@ def _is_on_edited_lines(judged: Judged, head: Tree, earlier: File | None) -> boo
     file = head.files.get(span.path)
     if file is None or earlier is None:
         return file is not None
-    first, last = file.text.line_of(span.start), file.text.line_of(max(span.start, span.end - 1))
+    first, last = file.text.lines_of(span)
     matcher = _matcher(earlier, file)
     kept = matcher.get_matching_blocks()
     # Lines that were taken out right below count too: a field that is gone has no line of its own.

@@ -24,8 +24,8 @@ def as_proved(fix: Fix, tree: Tree, secrets: Secrets) -> ProvedFix:
         new = Text(apply_edits(old.chars, edits))
         before, after = secrets.lines(path, old), secrets.lines(path, new)
         for first, last, new_first, new_last in _line_ranges(old, edits):
-            shown = tuple(after[new_first - 1 : new_last])
-            hunks.append(Hunk(path, first, tuple(before[first - 1 : last]), shown))
+            shown = after[new_first - 1 : new_last]
+            hunks.append(Hunk(path, first, before[first - 1 : last], shown))
             masked |= shown != tuple(new.content_of(line) for line in range(new_first, new_first + len(shown)))
         patches.append(patch(path, [f"{line}\n" for line in before], [f"{line}\n" for line in after]))
     return ProvedFix(secrets.prose(fix.title), fix.safe, tuple(hunks), "".join(patches), masked)

@@ -27,7 +27,7 @@ class Presenter:
         rule, finding = cause[0].rule, cause[0].finding
         span = finding.span
         text = self._tree.files[span.path].text if span.path in self._tree.files else Text("")
-        first, last = text.line_of(span.start), text.line_of(max(span.start, span.end - 1))
+        first, last = text.lines_of(span)
         hidden = self.secrets.hidden(self._tree.files[span.path], first, last) if text.lines else set()
         mask, top = partial(self.secrets.prose, hidden=hidden), max(1, first - 1)
         lines = self.secrets.lines(span.path, text)[top - 1 : last]
@@ -42,7 +42,7 @@ class Presenter:
             last,
             text.column_of(span.start) + 1,
             max(span.end, span.start) - text.start_of(last) + 1,
-            Excerpt(top, tuple(lines)),
+            Excerpt(top, lines),
             finding.label and mask(finding.label),
             tuple(sorted({each.cluster for each in cause if each.cluster})),
             mask(impact) if (impact := _impact(cause)) else None,

@@ -33,9 +33,15 @@ _VALUE_KEYS = ("data", "stringData", "literals", "value")
 class Secrets:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
+        self._shown: dict[tuple[str, Text], tuple[str, ...]] = {}
 
-    def lines(self, path: str, text: Text) -> list[str]:
+    def lines(self, path: str, text: Text) -> tuple[str, ...]:
         """The lines of a file, without their endings, as they may be shown."""
+        if (path, text) not in self._shown:
+            self._shown[path, text] = tuple(self._masked_lines(path, text))
+        return self._shown[path, text]
+
+    def _masked_lines(self, path: str, text: Text) -> list[str]:
         lines = [line.removesuffix("\n").removesuffix("\r") for line in text.lines]
         if path in self._wholly_secret:
             return list(map(_masked, lines))

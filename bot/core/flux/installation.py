@@ -32,7 +32,6 @@ class Installation:
     """Each controller's flags, without their dashes, as far as the repository shows them."""
     kubernetes: tuple[int, int] | None = None
     """None unless the settings state it."""
-    has_operator: bool = False
     newest_flux: tuple[int, int] = FLUX.newest
 
     def is_on(self, controller: str, flag: str) -> bool:
@@ -53,7 +52,7 @@ def read_installation(objects: Sequence[Object], instance: Data, stated: Stated)
     }
     flags = {name: _flags(name, containers.get(name, {}), instance) for name in _CONTROLLERS}
     version = stated.flux or _version(objects, containers.get("kustomize-controller", {}), instance)
-    return Installation(version, flags, stated.kubernetes, bool(instance), stated.newest_flux)
+    return Installation(version, flags, stated.kubernetes, stated.newest_flux)
 
 
 def other_kustomize(installation: Installation, cluster: str) -> list[Prose]:

@@ -16,6 +16,9 @@ from bot.core.source.text import Span
 
 Severity = Literal["error", "warning"]
 
+MOST_LINES_MARKED = 12
+"""A longer span would no longer point at anything."""
+
 
 @dataclass(frozen=True)
 class Fix:

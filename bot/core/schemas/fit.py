@@ -8,7 +8,7 @@ from bot.core.schemas.catalog import Schema
 from bot.core.schemas.constraints import is_base64
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.walk import walk
-from bot.core.source.values import Data, Unknown, value_at
+from bot.core.source.values import Data, Unknown, text_at, value_at
 
 __all__ = ["Fault", "Misfit", "Rewrites", "misfits"]
 
@@ -16,8 +16,6 @@ __all__ = ["Fault", "Misfit", "Rewrites", "misfits"]
 _NOT_NORMALISED = {"Role", "ClusterRole", "APIService"}
 # The Flux Operator adds its kinds to the notification CRDs in the cluster, whatever the repository's copies say.
 _OPERATOR_KINDS = ("FluxInstance", "ResourceSet", "ResourceSetInputProvider")
-# How people mark an object that only adds to one that is made outside Git.
-_PARTIAL_MARKS = {"kustomize.toolkit.fluxcd.io/ssa": "merge", "kustomize.toolkit.fluxcd.io/prune": "disabled"}
 
 
 @dataclass(frozen=True)
@@ -79,8 +77,12 @@ def is_fragment(data: Data) -> bool:
 
 
 def may_be_partial(data: Data) -> bool:
-    return is_fragment(data) or any(
-        isinstance(value := value_at(data, "metadata", place, key), Unknown) or str(value).lower() == mark
-        for place in ("labels", "annotations")
-        for key, mark in _PARTIAL_MARKS.items()
-    )
+    """These switches are how people mark an object that only adds to one that is made outside Git."""
+    return is_fragment(data) or is_marked(data, "ssa", "merge") or is_marked(data, "prune", "disabled")
+
+
+def is_marked(data: Data, switch: str, mark: str) -> bool:
+    """Whether a switch of kustomize-controller has this value, or may have it."""
+    key = f"kustomize.toolkit.fluxcd.io/{switch}"
+    values = (value_at(data, "metadata", place, key) for place in ("labels", "annotations"))
+    return any(isinstance(value, Unknown) or text_at(value).lower() == mark for value in values)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from difflib import SequenceMatcher
+from difflib import SequenceMatcher, get_close_matches
 
 _LONGEST_NAME = 100
 _LEAST_LIKENESS = 0.8
@@ -34,3 +34,8 @@ def is_one_slip(written: str, meant: str) -> bool:
 
 def _plain(name: str) -> str:
     return re.sub(r"[-_ ]", "", name).lower()
+
+
+def closest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:
+    proper = {choice.lower(): choice for choice in choices}
+    return next((proper[near] for near in get_close_matches(word.lower(), proper, 1, cutoff)), None)

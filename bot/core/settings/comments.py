@@ -14,7 +14,7 @@ def ignore_reason(tree: Tree, span: Span, rule: str) -> str | None:
     """None if no comment names the rule; empty if one does and gives no reason."""
     if span.path not in tree.files or "preflux" not in (text := tree.files[span.path].text).chars:
         return None
-    first, last = text.line_of(span.start), text.line_of(max(span.start, span.end - 1))
+    first, last = text.lines_of(span)
     while first > 1 and text.content_of(first - 1).lstrip().startswith("#"):
         first -= 1
     comments = (_COMMENT.search(text.content_of(line)) for line in range(first, last + 1))

@@ -42,6 +42,10 @@ class Text:
         """The line, from 1, that holds `offset`."""
         return bisect_right(self._starts, offset)
 
+    def lines_of(self, span: Span) -> tuple[int, int]:
+        """The first and the last line that the span covers. An empty span covers the line that it stands on."""
+        return self.line_of(span.start), self.line_of(max(span.start, span.end - 1))
+
     def start_of(self, line: int) -> int:
         """The offset at which `line` starts; past the last line, the end of the text."""
         return self._starts[line - 1] if line <= len(self._starts) else len(self.chars)

@@ -46,6 +46,7 @@ from bot.core.rules.rule import FailureRule, Finding, fix_of
 from bot.core.rules.shared.patches import documents_of_patch
 from bot.core.rules.shared.steps import name_of_step, span_of_step
 from bot.core.rules.syntax import duplicate_key, non_string_key, yaml_syntax
+from bot.core.schemas.spelling import closest
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import Mapping, to_data
 from bot.core.source.values import leaves, list_at, text_at
@@ -89,7 +90,7 @@ def _with_odd_operation(finding: Finding, roots: list[Location]) -> Finding:
         for field, value in leaves(to_data(root.node)):
             place = root.nearest(field)
             if field[1:] == ("op",) and value not in _OPERATIONS and place.scalar:
-                near = next(iter(get_close_matches(place.scalar.text.lower(), _OPERATIONS, 1)), "")
+                near = closest(place.scalar.text, _OPERATIONS, 0.6) or ""
                 fixes = fix_of(
                     say("write {}", near),
                     replace_within(place.file, place.scalar, place.scalar.text, near) if near else None,

@@ -23,7 +23,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from difflib import get_close_matches
 
 from bot.core.flux.build.layout import Layer, Layout, Step
 from bot.core.flux.build.result import FailedStep
@@ -35,6 +34,7 @@ from bot.core.rules.builds.entries import as_patch_item, moved
 from bot.core.rules.rule import ClusterRule, FailureRule, Finding, Fix, fix_of
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.slips import slip_in_kustomization
+from bot.core.schemas.spelling import closest
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Scalar, to_data
@@ -109,8 +109,7 @@ def _holds_only_anchors(place: Location, value: object) -> bool:
 
 
 def _unknown(finding: Finding, field: Field, place: Location) -> Finding:
-    known = {name.lower(): name for name in fields_at(field[:-1])}
-    near = next((known[name] for name in get_close_matches(str(field[-1]).lower(), known, 1, 0.8)), "")
+    near = closest(str(field[-1]), fields_at(field[:-1]), 0.8) or ""
     edit = replace_within(place.file, place.key, place.key.text, near) if near and place.key else None
     return replace(
         finding,

@@ -26,7 +26,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from difflib import get_close_matches
 
 from bot.core.flux.build.layout import RESOURCE_FIELDS, Layout, Step
 from bot.core.flux.build.result import FailedStep
@@ -35,6 +34,7 @@ from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
 from bot.core.prose import say
 from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of
 from bot.core.rules.shared.slips import slip_in_manifest
+from bot.core.schemas.spelling import closest
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import to_data
@@ -78,9 +78,9 @@ def _incomplete(root: Location, lacking: Field, said: str, failure: Failure, fle
     name = f"{text_at(data, 'kind')}/{text_at(data, 'metadata', 'name')}"
     message = say("{} must be text" if value_at(data, *lacking) else "this manifest has no {}", dotted(lacking))
     finding = Finding("error", message, holder.span, failure.owner, field=name, flux_says=said)
-    keys = {key.lower(): key for key in mapping_at(data, *lacking[:-1]) if key not in ("namespace", lacking[-1])}
-    near = get_close_matches(str(lacking[-1]).lower(), keys, 1, 0.7)
-    if near and (misspelt := holder.child(keys[near[0]])) and misspelt.key:
+    keys = [key for key in mapping_at(data, *lacking[:-1]) if key not in ("namespace", lacking[-1])]
+    near = closest(str(lacking[-1]), keys, 0.7)
+    if near and (misspelt := holder.child(near)) and misspelt.key:
         edit = replace_within(root.file, misspelt.key, misspelt.key.text, str(lacking[-1]))
         return replace(finding, span=misspelt.key_span, fixes=fix_of(say("write {}", str(lacking[-1])), edit))
     if slip := slip_in_manifest(holder, fleet.cluster_of(failure.owner).catalog, _IDENTITY):

@@ -25,9 +25,9 @@ from bot.core.rules.server.checks import (
 from bot.core.rules.server.checks.metadata import finalizers_of_core_kind, object_metadata
 from bot.core.rules.server.checks.part import Part, Refusals
 from bot.core.rules.server.checks.refusal import Refusal
-from bot.core.schemas.fit import may_be_partial
+from bot.core.schemas.fit import is_marked, may_be_partial
 from bot.core.schemas.shape import is_known_key
-from bot.core.source.values import Data, Field, Unknown, mapping_at, text_at, value_at
+from bot.core.source.values import Data, Field, mapping_at, text_at
 
 __all__ = ["Refusal", "complaints", "refusals"]
 
@@ -75,7 +75,6 @@ _CHECKS: dict[str, dict[str, Callable[[Part], Refusals]]] = {
     "scheduling.k8s.io/v1": {"PriorityClass": policies.priority_class},
     "storage.k8s.io/v1": {"StorageClass": storage.storage_class},
 }
-_SWITCH = "kustomize.toolkit.fluxcd.io/"
 _PREINSTALLED = ("coredns", "kube-dns", "kube-proxy", "aws-node")
 
 
@@ -108,18 +107,13 @@ def _allowing_for_the_unseen(refusal: Refusal, data: Data) -> Refusal | None:
         return refusal
     if not all(is_known_key(key) for depth in range(len(lacks) + 1) for key in mapping_at(data, *lacks[:depth])):
         return None
-    if _is_marked(data, "ssa", "merge"):
+    if is_marked(data, "ssa", "merge"):
         return None
     metadata = mapping_at(data, "metadata")
     is_preinstalled = metadata.get("namespace") == "kube-system" and metadata.get("name") in _PREINSTALLED
     if is_preinstalled or may_be_partial(data):
         return refusal.doubted(say("that is fine if the manifest only adds to an object that is made outside Git"))
     return refusal
-
-
-def _is_marked(data: Data, switch: str, mark: str) -> bool:
-    values = (value_at(data, "metadata", place, _SWITCH + switch) for place in ("labels", "annotations"))
-    return any(isinstance(value, Unknown) or text_at(value).lower() == mark for value in values)
 
 
 def _as_said(refusal: Refusal, data: Data) -> Refusal:

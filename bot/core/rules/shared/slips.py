@@ -14,7 +14,7 @@ from bot.core.flux.objects import Object
 from bot.core.flux.variables.unknown import unknown_if_variable
 from bot.core.prose import Prose, say
 from bot.core.rules.indentation.search import Repair, repairs
-from bot.core.rules.rule import Fix
+from bot.core.rules.rule import MOST_LINES_MARKED, Fix
 from bot.core.schemas.catalog import Catalog
 from bot.core.schemas.fit import Fault, misfits
 from bot.core.source.document import Document
@@ -22,8 +22,6 @@ from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import File
 from bot.core.source.values import Field, map_scalars, text_at, value_at
-
-_MOST_LINES_MARKED = 12
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def _slip(file: File, found: list[Repair], changes: frozenset[Object]) -> Slip |
     if not found:
         return None
     text, moved = file.text, found[0].lines
-    first, last = moved[0], max(line for line in moved if line - moved[0] < _MOST_LINES_MARKED)
+    first, last = moved[0], max(line for line in moved if line - moved[0] < MOST_LINES_MARKED)
     start = text.end_of(first) - len(text.content_of(first).lstrip())
     lines = say("this line is") if len(moved) == 1 else say("{} lines are", len(moved))
     fixes = [Fix(say("correct the indentation"), each.edits, each.only_reading, changes) for each in found]

@@ -33,14 +33,13 @@ from collections.abc import Iterator
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.prose import say
-from bot.core.rules.rule import FailureRule, Finding
+from bot.core.rules.rule import MOST_LINES_MARKED, FailureRule, Finding
 from bot.core.source.text import Span
 
 _CONFLICT = re.compile(
     r"^<{7}(?: [^\n]*)?\r?\n(?:(?!<{7}).)*?^>{7}[^\r\n]*|^(?:<{7}|={7}|>{7}|\|{7})(?: [^\r\n]*)?(?=\r?$)",
     re.MULTILINE | re.DOTALL,
 )
-_MOST_LINES_MARKED = 12
 
 
 def conflicts_in(broken: BrokenDocument) -> list[Span]:
@@ -57,11 +56,11 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         return
     text = broken.file.text
     for span in conflicts_in(broken):
-        first, last = text.line_of(span.start), text.line_of(span.end - 1)
+        first, last = text.lines_of(span)
         yield Finding(
             "error",
             say("a merge conflict was left unresolved"),
-            span if last - first <= _MOST_LINES_MARKED else Span(span.path, span.start, text.end_of(first)),
+            span if last - first <= MOST_LINES_MARKED else Span(span.path, span.start, text.end_of(first)),
             failure.owner,
             field=text.content_of(first),
             flux_says=broken.message,

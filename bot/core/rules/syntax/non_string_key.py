@@ -29,15 +29,13 @@ from itertools import groupby
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.prose import listing, say
-from bot.core.rules.rule import FailureRule, Finding, fix_of
+from bot.core.rules.rule import MOST_LINES_MARKED, FailureRule, Finding, fix_of
 from bot.core.rules.shared.identity import document_name, stable_field
 from bot.core.rules.syntax.typos import in_quotes
 from bot.core.source.keys import non_string_keys
 from bot.core.source.nodes import to_data
 from bot.core.source.text import Span
 from bot.core.source.yaml_edits import quote
-
-_MOST_LINES_MARKED = 12
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -61,7 +59,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     for _, grouped in groupby(sorted(odd, key=lambda pair: pair.mapping.start), key=lambda pair: pair.mapping):
         pairs = list(grouped)
         first = pairs[0].key
-        end = max(pair.key.end for pair in pairs if line_of(pair.key.start) - line_of(first.start) < _MOST_LINES_MARKED)
+        end = max(pair.key.end for pair in pairs if line_of(pair.key.start) - line_of(first.start) < MOST_LINES_MARKED)
         names = [str(pair.name) for pair in pairs]
         message = say(
             "the key {} is not a string" if len(names) == 1 else "the keys {} are not strings", listing(names)

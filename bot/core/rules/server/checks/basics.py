@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Literal, LiteralString
 
 from bot.core.prose import listing, say
 from bot.core.rules.server.checks.forms import PORT_NAME, Form
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.refusal import Refusal, Verdict
+from bot.core.schemas.spelling import closest
 
 PROTOCOLS = ("SCTP", "TCP", "UDP")
 
@@ -47,11 +47,6 @@ def _unsupported(part: Part, members: Sequence[str]) -> Refusal:
     supported = ", ".join(f'"{member}"' for member in members)
     detail = say("supported values: {}", listing([member or '""' for member in members], most=len(members)))
     return replace(refusal, detail=detail, flux_says=f"{refusal.flux_says}: supported values: {supported}")
-
-
-def closest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:
-    proper = {choice.lower(): choice for choice in choices}
-    return next((proper[near] for near in get_close_matches(word.lower(), proper, 1, cutoff)), None)
 
 
 def at_least(least: Literal[0, 1], *parts: Part) -> Refusals:

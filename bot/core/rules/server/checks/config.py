@@ -7,12 +7,13 @@ import json
 from collections.abc import Iterable
 
 from bot.core.prose import say
-from bot.core.rules.server.checks.basics import closest, formed, required
+from bot.core.rules.server.checks.basics import formed, required
 from bot.core.rules.server.checks.forms import CONFIG_KEY
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.refusal import Verdict
 from bot.core.schemas.constraints import is_base64
 from bot.core.schemas.shape import is_known_key
+from bot.core.schemas.spelling import closest
 
 _MOST_BYTES = 1048576
 _KEYS_OF_TYPE = {

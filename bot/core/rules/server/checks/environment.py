@@ -6,10 +6,11 @@ import re
 from dataclasses import replace
 
 from bot.core.prose import listing, say
-from bot.core.rules.server.checks.basics import closest, exactly_one, formed, one_of, required
+from bot.core.rules.server.checks.basics import exactly_one, formed, one_of, required
 from bot.core.rules.server.checks.forms import ANY_CASE_NAME, CONFIG_KEY, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.quantities import amount
+from bot.core.schemas.spelling import closest
 
 _SEVERAL = "may not have more than one field specified at a time"
 _SOURCES = ("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef")

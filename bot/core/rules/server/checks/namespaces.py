@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from bot.core.rules.server.checks.basics import closest
 from bot.core.rules.server.checks.metadata import non_strings
 from bot.core.rules.server.checks.part import Part, Refusals
+from bot.core.schemas.spelling import closest
 
 _PREFIX = "pod-security.kubernetes.io/"
 _MODES = [f"{_PREFIX}{mode}" for mode in ("enforce", "audit", "warn")]

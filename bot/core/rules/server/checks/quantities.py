@@ -7,9 +7,10 @@ import re
 from collections.abc import Collection
 from fractions import Fraction
 
-from bot.core.rules.server.checks.basics import closest, formed
+from bot.core.rules.server.checks.basics import formed
 from bot.core.rules.server.checks.forms import QUALIFIED_NAME
 from bot.core.rules.server.checks.part import Part, Refusals
+from bot.core.schemas.spelling import closest
 
 _QUANTITY = re.compile(
     r"([+-]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30}))(?:([KMGTPE])i|[eE]([+-]?[0-9]{1,2})|([numkMGTPE]?))"

@@ -7,10 +7,10 @@ import zoneinfo
 from functools import cache
 
 from bot.core.prose import say
-from bot.core.rules.server.checks.basics import closest
 from bot.core.rules.server.checks.cron import DESCRIPTORS, cron_fault
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.refusal import Topic
+from bot.core.schemas.spelling import closest
 
 # A database without these is old, or lacks the former names that the server still takes.
 _PROOF_OF_ALL_ZONES = {"Europe/Kyiv", "Europe/Kiev", "US/Eastern"}

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import LiteralString
 
-from bot.core.rules.server.checks.basics import closest, never_blank, one_of, required
+from bot.core.rules.server.checks.basics import never_blank, one_of, required
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.refusal import Refusal
 from bot.core.schemas.shape import INT_OR_STRING, ITEM_KEYS, LIST_TYPE, PRESERVES, Shape
+from bot.core.schemas.spelling import closest
 from bot.core.schemas.walk import walk
 
 _TYPES = ("array", "boolean", "integer", "number", "object", "string")
