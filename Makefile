@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install test lint run demo lock schemas docs conformance
+.PHONY: install test lint run demo lock schemas docs conformance soak bench
 
 install: $(INSTALLED)
 
@@ -15,6 +15,7 @@ $(INSTALLED): pyproject.toml requirements-dev.txt
 	touch $@
 
 test: install
+	$(BIN)/python -m scripts.servers
 	$(BIN)/pytest --numprocesses auto
 
 lint: install
@@ -45,6 +46,12 @@ COUNT ?= 1000
 
 conformance: install
 	$(BIN)/python -m benchmarks.conformance --seed $(SEED) --count $(COUNT)
+
+soak: install
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+bench: install
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 docs: install
 	$(BIN)/python -m scripts.rules_page

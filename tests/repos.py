@@ -3,6 +3,7 @@
 from textwrap import dedent
 
 from bot.core.analysis.analyse import analyse
+from bot.core.analysis.context import Context
 from bot.core.analysis.manifests import render
 from bot.core.analysis.repair import repair
 from bot.core.source import round_trip
@@ -78,7 +79,7 @@ def tree(files):
 
 
 def check(files, base=None, **options):
-    return analyse(tree(files), None if base is None else tree(base), **options)
+    return analyse(tree(files), None if base is None else tree(base), Context(**options))
 
 
 def found(files, base=None, **options):
@@ -99,7 +100,9 @@ def fixed(files, unsafe=True):
 
 def rendered(files, **options):
     """The data of each object, by "Kind/name"."""
-    objects = [round_trip.load(each.yaml.encode(), "output") for each in render(tree(files), **options).manifests]
+    objects = [
+        round_trip.load(each.yaml.encode(), "output") for each in render(tree(files), Context(**options)).manifests
+    ]
     return {f"{each['kind']}/{each['metadata']['name']}": each for each in objects}
 
 

@@ -2,33 +2,42 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.core.analysis.context import Context
 from bot.core.errors import PrefluxError
+from bot.core.remote.access import Access, read_access
 from bot.core.source.directory import is_checkout, read_directory
 from bot.core.source.git import Repository
 from bot.core.source.tree import ROOT, Tree, join
+from bot.core.store import cache_directory
 
 
 @dataclass(frozen=True)
 class Checkout:
     tree: Tree
-    entries: tuple[str, ...]
-    urls: tuple[str, ...]
+    context: Context
 
 
-def open_checkout(path: Path, entries: Sequence[str]) -> Checkout:
+def open_checkout(path: Path, entries: Sequence[str], offline: bool) -> Checkout:
     tree = read_directory(path)
     urls = Repository(path).remote_urls() if is_checkout(path) else ()
-    return Checkout(tree, tuple(_entry(path, tree, written) for written in entries), urls)
+    return Checkout(tree, context_of([_entry(path, tree, written) for written in entries], urls, offline))
 
 
-def base_tree(path: Path, ref: str) -> Tree:
-    """The commit at which the checkout's branch left `ref`."""
+def context_of(entries: Sequence[str], urls: Sequence[str], offline: bool) -> Context:
+    cache = cache_directory(os.environ) / "local"
+    return Context(entries, urls, cache, Access() if offline else read_access(os.environ))
+
+
+def base_and_fork(path: Path, ref: str) -> tuple[Tree, Tree]:
+    """`ref`, and the commit at which the checkout's branch left it."""
     repository = Repository(path)
-    return repository.tree(repository.merge_base(ref, "HEAD"))
+    fork = repository.merge_base(ref, "HEAD")
+    return repository.tree(repository.commit(ref)), repository.tree(fork)
 
 
 def _entry(root: Path, tree: Tree, written: str) -> str:

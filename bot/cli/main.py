@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from bot.cli.checkout import base_tree, open_checkout
+from bot.cli.checkout import base_and_fork, open_checkout
 from bot.cli.options import entry_option, format_option, offline_option, path_argument, show
 from bot.cli.replay import replay
 from bot.core.analysis.analyse import analyse
@@ -38,11 +38,11 @@ def preflux() -> None:
 @entry_option
 @format_option
 @offline_option
-def check(path: Path, base: str | None, entries: tuple[str, ...], form: str) -> int:
+def check(path: Path, base: str | None, entries: tuple[str, ...], form: str, offline: bool) -> int:
     """Check the repository at PATH."""
-    checkout = open_checkout(path, entries)
-    earlier = None if base is None else base_tree(path, base)
-    report = analyse(checkout.tree, earlier, entries=checkout.entries, repository_urls=checkout.urls)
+    checkout = open_checkout(path, entries, offline)
+    tip, fork = (None, None) if base is None else base_and_fork(path, base)
+    report = analyse(checkout.tree, tip, checkout.context, fork=fork)
     show(as_json(report) if form == "json" else text.as_text(report))
     return FOUND_ERRORS if report.errors else 0
 
@@ -53,10 +53,10 @@ def check(path: Path, base: str | None, entries: tuple[str, ...], form: str) -> 
 @click.option("--diff", is_flag=True, help="Print the changes as a patch, and write nothing.")
 @entry_option
 @offline_option
-def fix(path: Path, unsafe: bool, diff: bool, entries: tuple[str, ...]) -> int:
+def fix(path: Path, unsafe: bool, diff: bool, entries: tuple[str, ...], offline: bool) -> int:
     """Write the safe fixes to the files at PATH."""
-    checkout = open_checkout(path, entries)
-    repaired = repair(checkout.tree, unsafe=unsafe, entries=checkout.entries, repository_urls=checkout.urls)
+    checkout = open_checkout(path, entries, offline)
+    repaired = repair(checkout.tree, checkout.context, unsafe=unsafe)
     if diff:
         click.echo(repaired.patch.encode(errors="surrogateescape"), nl=False)
     else:
@@ -75,10 +75,10 @@ def fix(path: Path, unsafe: bool, diff: bool, entries: tuple[str, ...]) -> int:
 @path_argument
 @entry_option
 @offline_option
-def build(path: Path, entries: tuple[str, ...]) -> int:
+def build(path: Path, entries: tuple[str, ...], offline: bool) -> int:
     """Print every object that Flux would apply. The values of Secrets are masked."""
-    checkout = open_checkout(path, entries)
-    rendering = render(checkout.tree, entries=checkout.entries, repository_urls=checkout.urls)
+    checkout = open_checkout(path, entries, offline)
+    rendering = render(checkout.tree, checkout.context)
     for each in rendering.manifests:
         click.echo(f"---\n# {visible(each.cluster)}: {visible(each.kustomization)}\n{each.yaml}", nl=False)
     for block in filter(None, [*map(text.diagnostic, rendering.failures), text.not_checked(rendering.unchecked)]):
@@ -103,6 +103,15 @@ def serve() -> int:
     from bot.server.serve import serve as run_server  # PyGithub alone takes most of a second to import
 
     run_server()
+    return 0
+
+
+@preflux.command()
+def worker() -> int:
+    """Do the jobs of a server on another machine. It needs REDIS_URL and the App's credentials."""
+    from bot.server.serve import work
+
+    work()
     return 0
 
 

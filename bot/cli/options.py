@@ -16,9 +16,7 @@ entry_option = click.option(
     help="Where a cluster starts. Repeat it for each; by default they are found.",
 )
 format_option = click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
-offline_option = click.option(
-    "--offline", is_flag=True, expose_value=False, help="Contact no host that the repository names. (No command does.)"
-)
+offline_option = click.option("--offline", is_flag=True, help="Contact no host that the repository names.")
 
 
 def show(words: str, *, err: bool = False) -> None:

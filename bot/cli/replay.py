@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from bot.cli.checkout import context_of
 from bot.cli.options import entry_option, format_option, offline_option, path_argument, show
 from bot.core.analysis.replay import run
 from bot.core.errors import PrefluxError
@@ -29,14 +30,14 @@ def _count_of_commits(_context: click.Context, _option: click.Parameter, written
 @entry_option
 @format_option
 @offline_option
-def replay(path: Path, last: int | None, entries: tuple[str, ...], form: str) -> int:
+def replay(path: Path, last: int | None, entries: tuple[str, ...], form: str, offline: bool) -> int:
     """Show which past commits would have been stopped, why, and how long each fault stayed."""
     history = read_history(path, last)
-    directories = _directories(history, path, entries)
+    context = context_of(_directories(history, path, entries), history.repository.remote_urls(), offline)
     with click.progressbar(
         length=len(history.commits), label="Replaying", show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()
     ) as bar:
-        result = run.replay(history, directories, lambda: bar.update(1))
+        result = run.replay(history, context, lambda: bar.update(1))
     words = replay_as_json(result) if form == "json" else replay_as_text(result)
     show(words)
     return 0

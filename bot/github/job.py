@@ -15,6 +15,8 @@ class Job:
     """As `owner/name`."""
     subject: int | str
     """A pull request's number; or a commit's SHA, for the pull requests that were checked on it."""
+    quiet: bool = False
+    """It gets a check and no comments: nobody has touched it since the App was installed."""
 
     @property
     def key(self) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from bot.core.analysis.analyse import analyse
+from bot.core.analysis.context import Context
 from bot.core.analysis.report import Report
 from bot.github.api import Api
 from bot.github.auth import Access, App
@@ -19,6 +20,7 @@ from bot.github.fetch import fetch
 from bot.github.job import Job
 from bot.github.plan.check import plan_cancellation, plan_failure, plan_verdict
 from bot.github.plan.review import MOST_COMMENTS, plan_review
+from bot.github.policy import Policy
 from bot.github.poster import post
 from bot.github.pulls import Pull, read_conversation, read_diff, read_merge_base, read_pull
 from bot.github.writes import PostReview
@@ -42,9 +44,13 @@ class Attempt(Protocol):
 
     def remember_head(self, head: str) -> None: ...
 
+    def is_superseded(self) -> bool:
+        """Whether the job has been asked for again since this try began."""
+
 
 class Reviewer:
-    def __init__(self, app: App, repositories: Path, add_job: Callable[[Job], None]) -> None:
+    def __init__(self, app: App, repositories: Path, add_job: Callable[[Job], None], policy: Policy) -> None:
+        self._policy = policy
         self._app, self._repositories, self._add_job = app, repositories, add_job
 
     def bring_up_to_date(self, attempt: Attempt) -> None:
@@ -90,7 +96,7 @@ class Reviewer:
         directory = self._repositories / str(job.installation_id) / f"{job.repository_id}.git"
         commits = {f"{pull.number}/head": pull.head, f"{pull.number}/base": base}
         repository = fetch(directory, pull.clone_url, access.token, commits)
-        return analyse(repository.tree(pull.head), repository.tree(base), repository_urls=[pull.clone_url])
+        return analyse(repository.tree(pull.head), repository.tree(base), Context(repository_urls=[pull.clone_url]))
 
     def _publish(self, api: Api, pull: Pull, run: CheckRun, report: Report) -> None:
         diff = read_diff(api, pull) if report.findings else Diff()

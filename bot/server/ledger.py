@@ -44,6 +44,10 @@ class Entry:
         if head not in self.heads:
             self.save(replace(self.progress, heads=(*self.heads, head)))
 
+    def is_superseded(self) -> bool:
+        prefix = f"request/{self.job.key}/"
+        return any(name.startswith(prefix) and name > prefix + self.request_id for name in self._storage.result_items())
+
     def save(self, progress: Progress) -> None:
         self._storage.put_data(f"progress/{self.job.key}", json.dumps(asdict(progress)).encode())
         self.progress = progress

@@ -50,6 +50,10 @@ def serve() -> None:
         ).run()
 
 
+def work() -> None:
+    raise PrefluxError("not built yet")
+
+
 def _work(settings: Settings, store: CredentialStore, keep_going: Callable[[], bool]) -> None:
     queue = Queue(settings.data_dir)
 
@@ -57,7 +61,9 @@ def _work(settings: Settings, store: CredentialStore, keep_going: Callable[[], b
     def reviewer() -> Reviewer:
         if not (credentials := store.current()):
             raise PrefluxError("a job is waiting, but the App has no credentials")
-        return Reviewer(App(settings.api_url, credentials), settings.data_dir / "repositories", queue.add)
+        return Reviewer(
+            App(settings.api_url, credentials), settings.data_dir / "repositories", queue.add, settings.policy
+        )
 
     queue.consume(lambda entry: work_on(entry, reviewer(), keep_going), keep_going)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -13,6 +13,7 @@ import platformdirs
 from bot.core.errors import PrefluxError
 from bot.github.api import PUBLIC_API_URL
 from bot.github.credentials import Credentials, read_private_key
+from bot.github.policy import Policy, read_policy
 
 _ID, _KEY, _KEY_PATH, _SECRET = (
     "GITHUB_APP_ID",
@@ -30,6 +31,7 @@ class Settings:
     api_url: str
     credentials: Credentials | None
     """None if the environment names no App."""
+    policy: Policy = field(default_factory=Policy)
 
 
 def read_settings(environment: Mapping[str, str]) -> Settings:
@@ -41,6 +43,7 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
         data_dir=Path(given.get("PREFLUX_DATA_DIR") or platformdirs.user_data_path("preflux")).absolute(),
         api_url=_api_url(given.get("GITHUB_API_URL", PUBLIC_API_URL)),
         credentials=_credentials(given),
+        policy=read_policy(given),
     )
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from bot.core.errors import PrefluxError
 from bot.github.job import Job
+from bot.github.policy import Policy
 from bot.github.reviewer import Reviewer
 from bot.server.queue import Queue
 from bot.server.worker import MOST_FAILURES, MOST_INTERRUPTIONS, work_on
@@ -20,7 +21,7 @@ class Bench:
         self.pull = world.author.open_pull({"apps/a.yaml": "1\n2\n3\n  name: web\n"})
         self.runs, self.ledger = world.repository.check_runs, Queue(directory).ledger
         self.job = Job(INSTALLATION_ID, world.repository.id, world.repository.full_name, self.pull.number)
-        self.reviewer = Reviewer(world.app, directory / "repositories", self.ledger.add)
+        self.reviewer = Reviewer(world.app, directory / "repositories", self.ledger.add, Policy())
         self.analyse = Mock(return_value=report(finding(fix=fix())))
         self.ledger.add(self.job)
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from bot.core.analysis.compare import split
+from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.coverage import coverage, stats, unchecked
+from bot.core.analysis.diff.describe import describe
 from bot.core.analysis.judge import Examiner
 from bot.core.analysis.present import Presenter
 from bot.core.analysis.prove import Prover
@@ -20,11 +22,9 @@ from bot.core.settings.read import settings_of
 from bot.core.source.tree import ROOT, Tree
 
 
-def analyse(
-    head: Tree, base: Tree | None = None, *, entries: Sequence[str] = (), repository_urls: Sequence[str] = ()
-) -> Report:
+def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *, fork: Tree | None = None) -> Report:
     """With a base, only what the head brings is a finding. Raises PrefluxError if it reaches no verdict."""
-    examiner = Examiner(entries, repository_urls)
+    examiner = Examiner(context)
     before: Verdict | None = None
     gaps = []
     if base is not None:
@@ -52,6 +52,7 @@ def analyse(
         tuple(map(presenter.diagnostic, causes(old))),
         coverage(fleet, before.fleet) if before else None,
         tuple(_ignored(verdict, before, presenter)),
+        describe(fleet, before.fleet) if before else None,
     )
 
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from bot.core.analysis.context import Context
 from bot.core.analysis.levels import verdict_of
 from bot.core.analysis.verdict import Judged, Verdict
-from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.walk import walk
+from bot.core.flux.workshop import Workshop
+from bot.core.remote.remote import Remote
 from bot.core.render.runner import Runner
 from bot.core.rules.registry import LAST_RESORT, RULES
 from bot.core.rules.rule import (
@@ -22,13 +24,16 @@ from bot.core.rules.rule import (
 from bot.core.schemas.releases import FLUX, Version
 from bot.core.settings.read import settings_of
 from bot.core.source.tree import Tree
+from bot.core.store import Store
 
 
 class Examiner:
     """Gives the verdict on any number of trees, and shares their builds."""
 
-    def __init__(self, entries: Sequence[str] = (), repository_urls: Sequence[str] = ()) -> None:
-        self._kustomize, self._entries, self._urls = Kustomize(Runner()), entries, repository_urls
+    def __init__(self, context: Context) -> None:
+        store = Store(context.cache)
+        self._workshop = Workshop.of(Runner(store), Remote(context.access, store), context.repository_urls)
+        self._entries = context.entries
 
     def examine(
         self,
@@ -44,7 +49,7 @@ class Examiner:
         settings = replace(settings, more_entries=(*more_entries, *own.entries), everywhere=everywhere)
         if self._entries:
             settings = replace(settings, entries=tuple(self._entries), more_entries=())
-        fleet = walk(tree, self._kustomize, settings, self._urls)
+        fleet = walk(tree, self._workshop, settings)
         found = [each for cluster in fleet.clusters for each in _without_effects(list(_judge_cluster(cluster, fleet)))]
         for rule in RULES:
             if isinstance(rule, RepositoryRule):

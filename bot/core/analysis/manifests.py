@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.judge import Examiner
 from bot.core.analysis.present import Presenter
 from bot.core.analysis.report import Diagnostic, Unchecked
@@ -29,8 +29,8 @@ class Rendering:
     unchecked: tuple[Unchecked, ...]
 
 
-def render(tree: Tree, *, entries: Sequence[str] = (), repository_urls: Sequence[str] = ()) -> Rendering:
-    verdict = Examiner(entries, repository_urls).examine(tree)
+def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
+    verdict = Examiner(context).examine(tree)
     fleet, presenter = verdict.fleet, Presenter(verdict.fleet)
     secrets = presenter.secrets
     failures = causes(each for each in verdict.findings if each.stops_build and each.finding.severity == "error")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.hunks import patch
 from bot.core.analysis.judge import Examiner
 from bot.core.analysis.present import Presenter
@@ -27,8 +27,8 @@ class Repaired:
     """Of all the changes. It applies as it is, unless a Secret's value had to be masked in it."""
 
 
-def repair(tree: Tree, *, unsafe: bool, entries: Sequence[str] = (), repository_urls: Sequence[str] = ()) -> Repaired:
-    examiner, current = Examiner(entries, repository_urls), tree
+def repair(tree: Tree, context: Context = OFFLINE, *, unsafe: bool) -> Repaired:
+    examiner, current = Examiner(context), tree
     fixed: list[Diagnostic] = []
     for passes_left in range(MAX_PASSES, -1, -1):
         verdict = examiner.examine(current)

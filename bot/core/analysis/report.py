@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from bot.core.analysis.diff.changes import Changes
 from bot.core.prose import Prose
 
 
@@ -127,6 +128,8 @@ class Report:
     coverage: Coverage | None = None
     """None without a base."""
     ignored: tuple[Ignored, ...] = ()
+    changes: Changes | None = None
+    """None without a base."""
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
@@ -10,7 +9,6 @@ from bot.core.errors import PrefluxError
 from bot.core.flux.artifact.generator import Refusal
 from bot.core.flux.artifact.sources import Archiver, Artifact, Elsewhere, Sources
 from bot.core.flux.build.builder import build
-from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
 from bot.core.flux.entry.root import find_root, only_manifests
@@ -22,6 +20,7 @@ from bot.core.flux.objects import Kustomization, Object, Reference, shown
 from bot.core.flux.variables.gather import holders_of, with_variables
 from bot.core.flux.variables.post_build import bad_variable_names, before_substitution, finish
 from bot.core.flux.variables.unknown import to_markers
+from bot.core.flux.workshop import Workshop
 from bot.core.prose import Prose, say
 from bot.core.settings.model import Stated
 from bot.core.source.tree import ROOT, Tree, clamp, is_within
@@ -36,19 +35,19 @@ class Tools:
     """What the walks of all clusters share."""
 
     archiver: Archiver
-    kustomize: Kustomize
+    workshop: Workshop
     pool: Executor
-    urls: Sequence[str]
 
 
 class ClusterWalk:
     """A Kustomization waits first for its source and then, once built, for its variables: others may render them."""
 
     def __init__(self, entry: Entry, tools: Tools, stated: Stated) -> None:
-        self._entry, self._kustomize, self._pool, self._stated = entry, tools.kustomize, tools.pool, stated
+        self._entry, self._workshop, self._pool, self._stated = entry, tools.workshop, tools.pool, stated
+        self._kustomize = tools.workshop.kustomize
         archiver = tools.archiver.below(entry.artifact_root)
-        self._root = find_root(entry, archiver, tools.kustomize, tools.urls)
-        self._sources = Sources(archiver, self._root.source, self._root.source_spec, tools.urls)
+        self._root = find_root(entry, archiver, self._kustomize, self._workshop.urls)
+        self._sources = Sources(archiver, self._root.source, self._root.source_spec, self._workshop.urls)
         self._unbuilt = [self._root.kustomization]
         self._unfinished: list[Kustomization] = []
         self._seen = {(self._root.kustomization.id, entry.path)}
@@ -81,6 +80,7 @@ class ClusterWalk:
             (*self._gaps,),
             (*self._assumptions,),
             installation,
+            self._workshop.helm.releases(self._objects, self._sources, installation, self._pool),
         )
 
     def _build_those_with_a_source(self) -> bool:

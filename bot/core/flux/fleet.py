@@ -11,13 +11,14 @@ from typing import Protocol
 from bot.core.flux.build.layout import Step
 from bot.core.flux.build.result import BuildFault
 from bot.core.flux.entry.point import Entry
+from bot.core.flux.helm.release import Release
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.prose import Prose
 from bot.core.schemas.catalog import Catalog
 from bot.core.source.location import Location
 from bot.core.source.tree import File, Tree
-from bot.core.source.values import Field
+from bot.core.source.values import Data, Field
 
 
 class Stage(Enum):
@@ -77,11 +78,15 @@ class Cluster:
     gaps: tuple[Gap, ...]
     assumptions: tuple[Prose, ...]
     installation: Installation
+    releases: tuple[Release, ...] = ()
+    """What their charts render is not among `objects`."""
+    located: tuple[Data, ...] = ()
+    """Definitions made from what the schema locations hold, for kinds that nothing in the cluster defines."""
 
     @cached_property
     def catalog(self) -> Catalog:
         definitions = [each for each in self.objects if each.kind == "CustomResourceDefinition" and not each.in_doubt]
-        return Catalog.stock().with_definitions(each.data for each in definitions)
+        return Catalog.stock().with_definitions([*self.located, *(each.data for each in definitions)])
 
     @cached_property
     def files(self) -> dict[str, File]:

@@ -163,6 +163,21 @@ class Object:
         return {text_at(metadata, place, f"{FLUX_KUSTOMIZE}/{name}").lower() for place in ("labels", "annotations")}
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MadeObject(Object):
+    """A controller makes it from another object, so no file holds it. Its owner and position are its maker's."""
+
+    maker: Object
+
+    @property
+    def printed(self) -> Printed:
+        return Printed("", self.data, self.maker.printed.origin, "")
+
+    def source_of(self, field: Field) -> Field:
+        """The field of the maker that a person would edit to change this one."""
+        return ("metadata", "name")
+
+
 def shown(data: Any, *field: str | int) -> str:
     """The string at `field`, or what stands in place of an unknown one."""
     value = value_at(data, *field)

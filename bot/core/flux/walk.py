@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from bot.core.flux.artifact.sources import Archiver
-from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.cluster_walk import ClusterWalk, Tools
 from bot.core.flux.entry.declared import declared_entries
@@ -16,29 +15,34 @@ from bot.core.flux.entry.guess import Survey
 from bot.core.flux.entry.point import Basis, Entry
 from bot.core.flux.entry.root import looks_like_cluster
 from bot.core.flux.fleet import Cluster, Fleet, Gap
+from bot.core.flux.schema_locations import with_located_schemas
 from bot.core.flux.trace.locator import Tracer
+from bot.core.flux.workshop import Workshop
 from bot.core.prose import say
 from bot.core.settings.model import Settings
 from bot.core.source.tree import ROOT, Tree, is_within, parent
 
 
-def walk(tree: Tree, kustomize: Kustomize, settings: Settings, urls: Sequence[str] = ()) -> Fleet:
-    """`urls` are the repository's own."""
+def walk(tree: Tree, workshop: Workshop, settings: Settings) -> Fleet:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        search = _Search(tree, Tools(Archiver(tree), kustomize, pool, urls), settings)
+        search = _Search(tree, Tools(Archiver(tree), workshop, pool), settings)
         clusters = search.named(settings.entries) if settings.entries else search.unaided()
         clusters += search.named(
             [name for name in settings.more_entries if name not in {each.name for each in clusters}]
         )
     return Fleet(
-        tree, (*sorted(clusters, key=lambda each: each.name),), (*search.gaps,), Tracer(kustomize), (*search.stranded,)
+        tree,
+        (*sorted(clusters, key=lambda each: each.name),),
+        (*search.gaps,),
+        Tracer(workshop.kustomize),
+        (*search.stranded,),
     )
 
 
 class _Search:
     def __init__(self, tree: Tree, tools: Tools, settings: Settings) -> None:
         self._tree, self._tools, self._settings = tree, tools, settings
-        self._declared = declared_entries(tree, tools.kustomize)
+        self._declared = declared_entries(tree, tools.workshop.kustomize)
         self._survey = Survey(tools.archiver.archive({}))
         self.gaps: list[Gap] = []
         self.stranded = [entry for entry in self._declared if not tree.is_directory(entry.directory)]
@@ -103,7 +107,8 @@ class _Search:
         return [start for start in sorted(starts) if not any(is_within(start, directory) for directory in hidden)]
 
     def _walk(self, entry: Entry) -> Cluster:
-        return ClusterWalk(entry, self._tools, self._settings.stated_for(entry.directory)).run()
+        cluster = ClusterWalk(entry, self._tools, self._settings.stated_for(entry.directory)).run()
+        return with_located_schemas(cluster, self._settings.schemas, self._tree, self._tools.workshop.remote)
 
 
 def _with_guess_stated(cluster: Cluster) -> Cluster:

@@ -1,1 +1,1 @@
-"""Running kustomize: provisioning, staging and caching."""
+"""Running kustomize and helm: provisioning, staging and caching."""

@@ -33,6 +33,7 @@ class Program:
 
 
 KUSTOMIZE = Program("kustomize", "kustomize", "5.8.1", "PREFLUX_KUSTOMIZE")
+HELM = Program("helm", "kubernetes-helm", "4.2.0", "PREFLUX_HELM")
 
 _finding = threading.Lock()
 
@@ -90,6 +91,6 @@ def _fetch(program: Program, target: Path) -> None:
 
 if __name__ == "__main__":
     try:
-        print(executable(KUSTOMIZE))
+        print(executable(KUSTOMIZE), executable(HELM), sep="\n")
     except PrefluxError as failure:
         sys.exit(str(failure))

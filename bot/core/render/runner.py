@@ -1,94 +1,28 @@
-"""The one place where a program runs: on a staged copy of its inputs, and once for each set of them."""
+"""The one place where a program runs, once for each set of inputs."""
 
 from __future__ import annotations
 
-import hashlib
-import os
-import re
-import resource
-import subprocess
-import sys
-import tempfile
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+import json
 
-from bot.core.errors import PrefluxError
-from bot.core.render.programs import Program, executable
-from bot.core.source.tree import Tree, join
-
-SECONDS_PER_BUILD = 120
-BYTES_PER_BUILD = 4 << 30
-
-_OUT_OF_MEMORY = re.compile(r"^(fatal error|runtime): .*(out of memory|cannot allocate memory)", re.MULTILINE)
-# With no PATH the program can start no git. Collecting garbage less often saves a third of its time.
-_ENVIRONMENT = {"PATH": "", "GOGC": "400", "GOMEMLIMIT": "1GiB"}
-
-
-@dataclass(frozen=True)
-class Build:
-    program: Program
-    arguments: tuple[str, ...]
-    inputs: Tree
-
-    @cached_property
-    def key(self) -> str:
-        contents = sorted((name, file.blob.digest) for name, file in self.inputs.files.items())
-        return hashlib.sha256(ascii((self.program, self.arguments, contents)).encode()).hexdigest()
-
-
-@dataclass(frozen=True)
-class Outcome:
-    output: str
-    error: str | None
-    """The program's complaint about its inputs, with paths from the root of the inputs."""
+from bot.core.render.build import Build, Outcome
+from bot.core.render.process import carry_out
+from bot.core.store import Store
 
 
 class Runner:
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._outcomes: dict[str, Outcome] = {}
 
     def run(self, build: Build) -> Outcome:
         if build.key not in self._outcomes:
-            try:
-                with tempfile.TemporaryDirectory(prefix="preflux-") as scratch:
-                    root = Path(scratch).resolve()
-                    _stage(build.inputs, root)
-                    self._outcomes[build.key] = _execute(build, root)
-            except OSError as error:
-                raise PrefluxError(f"cannot run {build.program.name}: {error.strerror}") from error
+            self._outcomes[build.key] = self._kept_or_made(build)
         return self._outcomes[build.key]
 
-
-def _stage(inputs: Tree, root: Path) -> None:
-    for name, file in inputs.files.items():
-        if join(".", name) != name:
-            raise PrefluxError(f"refusing to stage {name!r}, which is not a path inside the tree")
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(file.blob.data)
-
-
-def _execute(build: Build, root: Path) -> Outcome:
-    name, command = build.program.name, [str(executable(build.program)), *build.arguments]
-    pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=root, env=_ENVIRONMENT, **pipes) as process:
-        try:
-            if sys.platform == "linux":
-                with suppress(ProcessLookupError, ValueError, PermissionError):  # it has ended, or has a lower limit
-                    resource.prlimit(process.pid, resource.RLIMIT_DATA, (BYTES_PER_BUILD, BYTES_PER_BUILD))
-            output, errors = process.communicate(timeout=SECONDS_PER_BUILD)
-        except subprocess.TimeoutExpired:
-            raise PrefluxError(f"{name} did not finish one build within {SECONDS_PER_BUILD} seconds") from None
-        finally:
-            process.kill()
-    if process.returncode == 0:
-        return Outcome(output.decode(errors="replace"), None)
-    complaint = os.fsdecode(errors).replace(f"{root}/", "").replace(str(root), ".")
-    # Being killed or running out of memory says nothing about whether Flux would manage.
-    if _OUT_OF_MEMORY.search(complaint):
-        raise PrefluxError(f"{name} needed more than {BYTES_PER_BUILD >> 30} GB of memory for one build")
-    if process.returncode < 0 or not complaint.strip():
-        raise PrefluxError(f"{name} was stopped before it finished (status {process.returncode})")
-    return Outcome("", complaint)
+    def _kept_or_made(self, build: Build) -> Outcome:
+        key = f"build/{build.key}"
+        if kept := self._store.get(key):
+            return Outcome(*json.loads(kept))
+        outcome = carry_out(build)
+        self._store.put(key, json.dumps([outcome.output, outcome.error]).encode())
+        return outcome

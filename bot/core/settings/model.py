@@ -32,6 +32,12 @@ class Settings:
     """Those that a change adds. They can only widen its check."""
     everywhere: Stated = field(default_factory=Stated)
     clusters: Mapping[str, Stated] = field(default_factory=dict)
+    schemas: tuple[str, ...] = ()
+    """Schema locations, in kubeconform's template form."""
+    advisory: bool = False
+    """The App's check never blocks for what it finds."""
+    branches: tuple[str, ...] = ()
+    """More branches whose pushes the App checks."""
 
     def stated_for(self, cluster: str) -> Stated:
         own, common = self.clusters.get(cluster, Stated()), self.everywhere

@@ -51,6 +51,9 @@ def read_settings(file: File) -> tuple[Settings, list[Complaint]]:
         tuple(clamp(entry) for entry in list_at(data, "entries") if entry is not None),
         everywhere=_stated(data),
         clusters={clamp(name): _stated(own) for name, own in mapping_at(data, "clusters").items()},
+        schemas=tuple(filter(None, list_at(data, "schemas"))),
+        advisory=text_at(data, "advisory").lower() == "true",
+        branches=tuple(filter(None, list_at(data, "branches"))),
     )
     return settings, complaints
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import UTC, datetime
 
+from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.judge import Examiner
 from bot.core.analysis.replay.ledger import Ledger
 from bot.core.analysis.replay.relevance import may_change
@@ -20,9 +21,9 @@ TREES_PER_EXAMINER = 100
 """An examiner keeps every build that it has made, so a long history needs a fresh one now and then."""
 
 
-def replay(history: History, entries: Sequence[str] = (), advance: Callable[[], object] = lambda: None) -> Replay:
+def replay(history: History, context: Context = OFFLINE, advance: Callable[[], object] = lambda: None) -> Replay:
     """`advance` is called after each commit. Raises PrefluxError if no commit gets a verdict."""
-    run = _Run(history, entries)
+    run = _Run(history, context)
     if history.parent:
         run.visit(history.parent)
     else:
@@ -40,9 +41,9 @@ def replay(history: History, entries: Sequence[str] = (), advance: Callable[[], 
 
 
 class _Run:
-    def __init__(self, history: History, entries: Sequence[str]) -> None:
-        self._repository, self._entries, self._urls = history.repository, entries, history.repository.remote_urls()
-        self._examiner, self._examined = Examiner(entries, self._urls), 0
+    def __init__(self, history: History, context: Context) -> None:
+        self._repository, self._context = history.repository, context
+        self._examiner, self._examined = Examiner(context), 0
         self._latest: Verdict | None = None
         self._newest_flux = FLUX.newest
         self.ledger = Ledger(history)
@@ -80,7 +81,7 @@ class _Run:
     def _examine(self, tree: Tree, before: Verdict | None) -> Verdict:
         self._examined += 1
         if self._examined % TREES_PER_EXAMINER == 0:
-            self._examiner = Examiner(self._entries, self._urls)
+            self._examiner = Examiner(self._context)
         return self._examiner.examine(tree, before.fleet if before else None, newest_flux=self._newest_flux)
 
 

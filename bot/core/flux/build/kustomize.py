@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from bot.core.errors import PrefluxError
 from bot.core.flux.build.layout import Layout, Step, stage
 from bot.core.flux.build.result import Printed
+from bot.core.render.build import Build
 from bot.core.render.programs import KUSTOMIZE
-from bot.core.render.runner import Build, Runner
+from bot.core.render.runner import Runner
 from bot.core.source.document import read_document
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json

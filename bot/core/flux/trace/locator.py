@@ -8,7 +8,7 @@ from functools import cache
 
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layout import PLUGIN_FIELDS, Step
-from bot.core.flux.objects import Kustomization, Object
+from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.flux.trace.origin import follow, generators_of, origin_of
 from bot.core.flux.trace.writers import Writer, scalars_of, writers_of
 from bot.core.source.location import EMBEDDED, Location, roots_of
@@ -28,9 +28,13 @@ class Tracer:
         self._origin_of, self._scalars_of = cache(origin_of), cache(scalars_of)
 
     def origin(self, rendered: Object) -> Location | None:
+        if isinstance(rendered, MadeObject):
+            return self.written(rendered, ())
         return self._origin_of(rendered.built, rendered.printed)
 
     def field(self, rendered: Object, field: Field, blame: _Blame = None) -> Location | None:
+        if isinstance(rendered, MadeObject):
+            return self.field(rendered.maker, rendered.source_of(field), blame)
         owner = rendered.owner
         if (
             field[:1] == ("metadata",)
@@ -42,6 +46,8 @@ class Tracer:
         return (written and self._variable(owner, written, blame)) or written
 
     def written(self, rendered: Object, field: Field, blame: _Blame = None) -> Location | None:
+        if isinstance(rendered, MadeObject):
+            return self.written(rendered.maker, rendered.source_of(field), blame)
         data = rendered.printed.data
         while field and not _has(data, field):
             field = field[:-1]

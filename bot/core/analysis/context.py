@@ -1,0 +1,23 @@
+"""What an analysis needs besides its trees."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bot.core.remote.access import Access
+
+
+@dataclass(frozen=True)
+class Context:
+    entries: Sequence[str] = ()
+    """They take the place of the entry points that preflux would find."""
+    repository_urls: Sequence[str] = ()
+    cache: Path | None = None
+    """A directory for results that outlive the run. All who share it may see each other's."""
+    access: Access = field(default_factory=Access)
+
+
+OFFLINE = Context()
+"""No host is contacted, and nothing is kept."""

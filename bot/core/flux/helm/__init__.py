@@ -1,0 +1,1 @@
+"""What helm-controller and source-controller do around helm."""

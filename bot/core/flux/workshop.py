@@ -1,0 +1,26 @@
+"""What the walks of all trees in one analysis share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.core.flux.build.kustomize import Kustomize
+from bot.core.flux.helm.releases import Helm
+from bot.core.remote.remote import Remote
+from bot.core.render.runner import Runner
+
+
+@dataclass(frozen=True)
+class Workshop:
+    runner: Runner
+    kustomize: Kustomize
+    helm: Helm
+    remote: Remote
+    urls: Sequence[str]
+    """The repository's own."""
+
+    @classmethod
+    def of(cls, runner: Runner, remote: Remote, urls: Sequence[str]) -> Workshop:
+        kustomize = Kustomize(runner)
+        return cls(runner, kustomize, Helm(runner, kustomize, remote), remote, urls)

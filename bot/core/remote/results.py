@@ -1,0 +1,38 @@
+"""What a fetch can give."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from bot.core.prose import Prose
+from bot.core.source.tree import Tree
+
+
+@dataclass(frozen=True)
+class Fetched:
+    tree: Tree
+    """Its files' paths are its own, not the repository's. A chart has Chart.yaml at the root."""
+    revision: str
+    """The commit, the digest, or the chart's version."""
+    needed_credentials: bool = False
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    """It is down, private, too large or not allowed. That proves nothing about the repository."""
+
+    reason: Prose
+    """A clause that can follow a colon, such as "`example.com` is not among the allowed hosts"."""
+
+
+@dataclass(frozen=True)
+class Absent:
+    """The host answered for certain that the source is there, and that it has no such version or chart."""
+
+    reason: Prose
+    offered: tuple[str, ...] = ()
+    """The versions that it has, newest first; or the charts, if it is the chart that is absent."""
+    is_chart_absent: bool = False
+
+
+Result = Fetched | Unavailable | Absent

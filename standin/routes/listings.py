@@ -1,0 +1,5 @@
+"""The lists that a sweep reads."""
+
+from flask import Blueprint
+
+routes = Blueprint("listings", __name__)
