@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from difflib import SequenceMatcher
 
 from standin.git import Files
@@ -23,11 +24,13 @@ class Author:
     def commit_to_main(self, files: Files, tree: str | None = None) -> str:
         return self._git.commit("main", files, self._git.resolve("main"), tree)
 
-    def open_pull(self, files: Files, tree: str | None = None, *, from_deleted_fork: bool = False) -> Pull:
+    def open_pull(
+        self, files: Files, tree: str | None = None, *, from_deleted_fork: bool = False, draft: bool = False
+    ) -> Pull:
         number = len(self.repository.pulls) + 1
         head = self._git.commit(f"change-{number}", files, "main", tree)
         first_commit = self._git.run("rev-list", "--max-parents=0", "main").decode().strip()
-        pull = Pull(number, f"change-{number}", head, first_commit, from_deleted_fork=from_deleted_fork)
+        pull = Pull(number, f"change-{number}", head, first_commit, from_deleted_fork=from_deleted_fork, draft=draft)
         self.repository.pulls[number] = pull
         self.announce(pull, "opened")
         return pull
@@ -44,6 +47,7 @@ class Author:
         self.announce(pull, "closed")
 
     def announce(self, pull: Pull, action: str) -> None:
+        pull.updated_at = time.time()
         payload = {"action": action, "number": pull.number, "pull_request": self.repository.pull_as_json(pull)}
         self._github.deliver("pull_request", self.repository, payload)
 

@@ -14,7 +14,7 @@ import requests
 from werkzeug.serving import make_server
 
 from standin.git import Git
-from standin.state import INSTALLATION_ID, PERSON, App, Json, Repository, State
+from standin.state import INSTALLATION_ID, PERSON, App, Installation, Json, Repository, State
 from standin.web import create_app
 
 
@@ -27,7 +27,7 @@ class GitHub:
         self.url = f"http://127.0.0.1:{self._server.port}"
         self.api_url = f"{self.url}/api/v3"
         self.deliver_to = ""
-        """Where webhooks go. An App's own hook URL is never contacted."""
+        """Where webhooks go; while it is empty, they are lost. An App's own hook URL is never contacted."""
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
@@ -43,23 +43,34 @@ class GitHub:
 
     def register(self, manifest: Json) -> App:
         """Register an App with the manifest's permissions and events, as its owner could by hand."""
-        permissions, events = dict(manifest["default_permissions"]), list(manifest["default_events"])
-        self.state.app = App(next(self.state.ids), "preflux-example", permissions, events, manifest["url"])
+        permissions, events = dict(manifest["default_permissions"]), list(manifest.get("default_events", []))
+        hook_url = manifest.get("hook_attributes", {}).get("url")
+        self.state.app = App(next(self.state.ids), "preflux-example", permissions, events, hook_url)
         return self.state.app
 
-    def create_repository(self) -> Repository:
-        """An empty, private repository on which the App is installed."""
+    def install(self) -> Installation:
+        """On one more account."""
+        number = next(self.state.ids)
+        installation = self.state.installations[number] = Installation(number, f"example-{number}")
+        return installation
+
+    def create_repository(self, installation_id: int = INSTALLATION_ID, *, private: bool = True) -> Repository:
+        """An empty repository on which the App is installed."""
         number = next(self.state.ids)
         self._directory.mkdir(parents=True, exist_ok=True)
-        repository = Repository(number, f"example/fleet-{number}", self.url, Git(self._directory / f"{number}.git"))
+        name = f"{self.state.installations[installation_id].account}/fleet-{number}"
+        git = Git(self._directory / f"{number}.git")
+        repository = Repository(number, name, self.url, git, installation_id, private)
         self.state.repositories[repository.full_name] = repository
         return repository
 
     def deliver(self, event: str, repository: Repository, payload: Json) -> int | None:
-        """The App's answer; None if it did not subscribe to the event. Like GitHub, this never tries twice."""
-        if event not in self.app.events:
+        """The App's answer; None if nothing was sent. Like GitHub, this never tries twice."""
+        installation = self.state.installations.get(repository.installation_id)
+        is_listening = self.deliver_to and self.app.hook_url and event in self.app.events
+        if not is_listening or not installation or installation.suspended_at:
             return None
-        common = {"repository": repository.as_json(), "installation": {"id": INSTALLATION_ID}, "sender": PERSON}
+        common = {"repository": repository.as_json(), "installation": {"id": installation.id}, "sender": PERSON}
         return self.send(event, json.dumps(common | payload).encode(), self.app.webhook_secret or "").status_code
 
     def send(self, event: str, body: bytes, secret: str) -> requests.Response:

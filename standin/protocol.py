@@ -84,12 +84,22 @@ def valid_token(text: str | None) -> Token | None:
     return token if token and token.expires > time.time() else None
 
 
+def authenticated_token() -> Token:
+    sent = request.authorization
+    token = valid_token((sent.token or sent.password) if sent else None)
+    if not token or token.installation_id not in state().installations:
+        refuse(401, "Bad credentials")
+    if state().installations[token.installation_id].suspended_at:
+        refuse(403, "This installation has been suspended")
+    return token
+
+
 def repository_for(owner: str, name: str, permission: str) -> Repository:
     """The repository, if the request's token covers it and allows the request."""
-    sent = request.authorization
-    token = valid_token((sent.token or sent.password) if sent else None) or refuse(401, "Bad credentials")
+    token = authenticated_token()
     repository = found(state().repositories.get(f"{owner}/{name}"))
-    if token.repository_ids is not None and repository.id not in token.repository_ids:
+    in_scope = token.repository_ids is None or repository.id in token.repository_ids
+    if not in_scope or token.installation_id != repository.installation_id:
         refuse(404, "Not Found")
     writes = request.method != "GET" and request.path.startswith(API)
     if not allows(token.permissions, permission, "write" if writes else "read"):

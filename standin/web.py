@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from flask import Flask, Response, request
+from flask import Flask, Response, g, request
 from flask.typing import ResponseReturnValue
 
 from standin.protocol import API, refuse
@@ -36,10 +36,17 @@ def create_app(state: State) -> Flask:
             refuse(400, "Unknown API version")
         if request.routing_exception:
             refuse(404, "Not Found")
-        return fault_answer(after=False)
+        with state.lock:
+            g.mishap = state.flakiness.draw() if state.flakiness else None
+        return g.mishap.answer() if g.mishap and not g.mishap.after else fault_answer(after=False)
 
     @app.after_request
     def after(response: Response) -> Response:
+        if (mishap := g.get("mishap")) and mishap.after:
+            return app.make_response(mishap.answer())
+        if request.method == "GET" and request.path.startswith(API) and response.status_code == 200:
+            response.add_etag()
+            response.make_conditional(request)
         return app.make_response(fault_answer(after=True) or response)
 
     return app

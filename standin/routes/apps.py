@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import secrets
-from datetime import UTC, datetime
 
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
-from standin.protocol import API, allows, authenticated_app, body, refuse, require, state
-from standin.state import INSTALLATION_ID, App, Json, Token
+from standin.protocol import API, allows, authenticated_app, body, found, refuse, require, state
+from standin.state import App, Json, Token, timestamp
 
 routes = Blueprint("apps", __name__)
 
@@ -26,21 +25,22 @@ def configure_hook() -> Json:
     return {"url": app.hook_url, "secret": "********"}
 
 
-@routes.post(f"{API}/app/installations/<int:installation>/access_tokens")
-def mint(installation: int) -> ResponseReturnValue:
+@routes.post(f"{API}/app/installations/<int:installation_id>/access_tokens")
+def mint(installation_id: int) -> ResponseReturnValue:
     app = authenticated_app()
-    if installation != INSTALLATION_ID:
-        refuse(404, "Not Found")
+    installation = found(state().installations.get(installation_id))
+    if installation.suspended_at:
+        refuse(403, "This installation has been suspended")
+    accepted = installation.permissions or app.permissions
     asked = body({}, {"repository_ids": list, "permissions": dict})
-    permissions = asked.get("permissions") or dict(app.permissions)
-    granted = all(allows(app.permissions, name, level) for name, level in permissions.items())
+    permissions = asked.get("permissions") or dict(accepted)
+    granted = all(allows(accepted, name, level) for name, level in permissions.items())
     require(granted, "The permissions requested are not granted to this installation.")
-    known = {repository.id for repository in list(state().repositories.values())}
+    known = {repository.id for repository in state().repositories_of(installation_id)}
     require(known.issuperset(asked.get("repository_ids", [])), "There is a repository that does not exist")
     text = f"ghs_{app.id}_" + ".".join(secrets.token_urlsafe(127) for _ in range(3))
-    token = state().tokens[text] = Token(asked.get("repository_ids"), permissions)
-    expires_at = datetime.fromtimestamp(token.expires, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    return {"token": text, "expires_at": expires_at, "permissions": permissions}, 201
+    token = state().tokens[text] = Token(asked.get("repository_ids"), permissions, installation_id=installation_id)
+    return {"token": text, "expires_at": timestamp(token.expires), "permissions": permissions}, 201
 
 
 def as_json(app: App) -> Json:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Mapping
 
 from flask import Blueprint, Response, request
@@ -55,6 +56,7 @@ def create_review(owner: str, name: str, number: int) -> Json:
     common = {"user": found(state().app).user, "commit_id": commit}
     review = {"id": next(state().ids), "body": text, "state": "COMMENTED" if "event" in sent else "PENDING", **common}
     pull.reviews.append(review)
+    pull.updated_at = time.time()
     for comment in comments:
         pull.comments.append({"id": next(state().ids), "start_line": None, **common, **comment})
     return review

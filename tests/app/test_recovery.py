@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bot.server.queue import Queue
-from standin.state import Fault
+from standin.faults import Fault
 from tests.app.fleet import FAULT
 
 

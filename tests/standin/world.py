@@ -6,8 +6,8 @@ from bot.github.auth import App
 from bot.github.credentials import Credentials
 from bot.server.manifest import manifest
 from standin.author import Author
+from standin.faults import Fault
 from standin.github import GitHub
-from standin.state import Fault
 
 
 class World:
