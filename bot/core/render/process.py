@@ -1,28 +1,41 @@
-"""Runs a program on a staged copy of its inputs."""
+"""Runs a program on a staged copy of its inputs, confined and within limits."""
 
 from __future__ import annotations
 
 import os
 import re
 import resource
+import selectors
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from subprocess import PIPE
 
 from bot.core.errors import PrefluxError
+from bot.core.render import confinement
 from bot.core.render.build import Build, Outcome
-from bot.core.render.programs import executable
+from bot.core.render.lifeline import lifeline, tie
+from bot.core.render.programs import Program, executable
 from bot.core.source.tree import Tree, join
 
 SECONDS_PER_BUILD = 120
 BYTES_PER_BUILD = 4 << 30
+MOST_INPUT_BYTES = 256 << 20
+MOST_OUTPUT_BYTES = 128 << 20
 
 _OUT_OF_MEMORY = re.compile(r"^(fatal error|runtime): .*(out of memory|cannot allocate memory)", re.MULTILINE)
-# With no PATH the program can start no git. Collecting garbage less often saves a third of its time.
-_ENVIRONMENT = {"PATH": "", "GOGC": "400", "GOMEMLIMIT": "1GiB"}
+_OUT_OF_THREADS = re.compile(r"^runtime(/cgo)?: (failed to create new OS thread|pthread_create failed)", re.MULTILINE)
+_ENVIRONMENT = {
+    "PATH": "",  # so no git can be started
+    "HOME": "/nonexistent",  # with none, helm looks for plugins and settings in the staged copy
+    "GOGC": "400",  # collecting garbage less often saves a third of the time
+    "GOMEMLIMIT": "1GiB",
+}
 
 
 def carry_out(build: Build) -> Outcome:
@@ -36,32 +49,79 @@ def carry_out(build: Build) -> Outcome:
 
 
 def _stage(inputs: Tree, root: Path) -> None:
+    room = MOST_INPUT_BYTES
     for name, file in inputs.files.items():
         if join(".", name) != name:
             raise PrefluxError(f"refusing to stage {name!r}, which is not a path inside the tree")
+        if (room := room - len(file.blob.data)) < 0:
+            raise PrefluxError(f"with {file.path}, one build reads more than the limit of {MOST_INPUT_BYTES >> 20} MB")
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(file.blob.data)
 
 
 def _execute(build: Build, root: Path) -> Outcome:
-    name, command = build.program.name, [str(executable(build.program)), *build.arguments]
-    pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=root, env=_ENVIRONMENT, **pipes) as process:
-        try:
-            if sys.platform == "linux":
-                with suppress(ProcessLookupError, ValueError, PermissionError):  # it has ended, or has a lower limit
-                    resource.prlimit(process.pid, resource.RLIMIT_DATA, (BYTES_PER_BUILD, BYTES_PER_BUILD))
-            output, errors = process.communicate(timeout=SECONDS_PER_BUILD)
-        except subprocess.TimeoutExpired:
-            raise PrefluxError(f"{name} did not finish one build within {SECONDS_PER_BUILD} seconds") from None
-        finally:
-            process.kill()
-    if process.returncode == 0:
+    name, path = build.program.name, executable(build.program)
+    try:
+        status, output, errors = _run(name, [str(path), *build.arguments], root)
+    except PermissionError:
+        _require_that_it_starts(build.program, path)
+        raise
+    if status == 0:
         return Outcome(output.decode(errors="replace"), None)
     complaint = os.fsdecode(errors).replace(f"{root}/", "").replace(str(root), ".")
     # Being killed or running out of memory says nothing about whether Flux would manage.
     if _OUT_OF_MEMORY.search(complaint):
-        raise PrefluxError(f"{name} needed more than {BYTES_PER_BUILD >> 30} GB of memory for one build")
-    if process.returncode < 0 or not complaint.strip():
-        raise PrefluxError(f"{name} was stopped before it finished (status {process.returncode})")
+        raise PrefluxError(f"one {name} build needed more than the limit of {BYTES_PER_BUILD / 2**30:g} GB of memory")
+    if status < 0 or not complaint.strip() or _OUT_OF_THREADS.search(complaint):
+        raise PrefluxError(f"{name} was stopped before it finished (status {status})")
+    _require_that_it_starts(build.program, path)
     return Outcome("", complaint)
+
+
+@cache
+def _require_that_it_starts(program: Program, path: Path) -> None:
+    """A version manager's shim cannot work confined, and its complaint must not pass for a fault of the inputs."""
+    with tempfile.TemporaryDirectory(prefix="preflux-") as empty, suppress(PermissionError):
+        if _run(program.name, [str(path), "version"], Path(empty))[0] == 0:
+            return
+    raise PrefluxError(f"{path} cannot run confined; if it is a wrapper, name the real program in {program.setting}")
+
+
+def _run(name: str, command: Sequence[str], root: Path) -> tuple[int, bytes, bytes]:
+    with (
+        lifeline() as line,
+        Path(os.devnull).open("rb") as nothing,
+        confinement.start(
+            command, root, env=_ENVIRONMENT, stdin=nothing, stdout=PIPE, stderr=PIPE, pass_fds=[line]
+        ) as process,
+    ):
+        try:
+            if sys.platform == "linux":
+                with suppress(ProcessLookupError, ValueError, PermissionError):  # it has ended, or has a lower limit
+                    tie(line, process.pid)
+                    resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
+                    resource.prlimit(process.pid, resource.RLIMIT_DATA, (BYTES_PER_BUILD, BYTES_PER_BUILD))
+            output, errors = _read_to_the_end(name, process)
+            return process.wait(), output, errors
+        finally:
+            process.kill()
+
+
+def _read_to_the_end(name: str, process: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:
+    """`communicate` would take any amount."""
+    assert process.stdout
+    assert process.stderr
+    output, errors, deadline = bytearray(), bytearray(), time.monotonic() + SECONDS_PER_BUILD
+    with selectors.DefaultSelector() as pipes:
+        pipes.register(process.stdout, selectors.EVENT_READ, output)
+        pipes.register(process.stderr, selectors.EVENT_READ, errors)
+        while pipes.get_map():
+            if (left := deadline - time.monotonic()) <= 0:
+                raise PrefluxError(f"one {name} build took longer than the limit of {SECONDS_PER_BUILD} seconds")
+            for pipe, _ in pipes.select(left):
+                pipe.data.extend(chunk := os.read(pipe.fd, 1 << 16))
+                if not chunk:
+                    pipes.unregister(pipe.fd)
+            if len(output) + len(errors) > MOST_OUTPUT_BYTES:
+                raise PrefluxError(f"one {name} build printed more than the limit of {MOST_OUTPUT_BYTES >> 20} MB")
+    return bytes(output), bytes(errors)
