@@ -43,6 +43,16 @@ class Variable:
 
 
 @dataclass(frozen=True, eq=False)
+class Foreign:
+    """A source that is not this repository, and was fetched."""
+
+    source: Object
+    revision: str
+    may_catch_up: bool
+    """The merge itself may publish other contents there, so what was fetched proves no error."""
+
+
+@dataclass(frozen=True, eq=False)
 class Kustomization:
     cluster: str
     namespace: str
@@ -55,6 +65,7 @@ class Kustomization:
     """It is not in Git, so it may substitute variables and decrypt."""
     is_tentative: bool = False
     """Nothing shows how this directory is applied, so it may also get a namespace or patches."""
+    foreign: Foreign | None = None
     built: Built | None = None
     variables: Mapping[str, Variable] = field(default_factory=dict)
     substitutes: bool | None = False

@@ -53,7 +53,7 @@ class Blob:
 @dataclass(frozen=True)
 class File:
     path: str
-    """Where it is in the repository. An artifact may hold it under another name."""
+    """Where it is in the repository, or its address if it is foreign. An artifact may hold it under another name."""
     blob: Blob
     derived: bool = False
     """It was made from that file, so its positions are not that file's."""
@@ -61,6 +61,10 @@ class File:
     @property
     def text(self) -> Text:
         return self.blob.text
+
+    @property
+    def is_foreign(self) -> bool:
+        return is_foreign(self.path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +106,11 @@ class Tree:
     def yaml_files(self) -> list[File]:
         return [self.files[name] for name in sorted(self.files) if name.endswith(YAML_SUFFIXES)]
 
+    def at_address(self, address: str) -> Tree:
+        """The same names, for files that are not this repository's."""
+        files = {name: replace(file, path=f"{address}//{name}") for name, file in self.files.items()}
+        return replace(self, files=files)
+
     def with_edits(self, edits: Iterable[Edit]) -> Tree:
         by_path = defaultdict(list)
         for edit in edits:
@@ -121,6 +130,11 @@ class Tree:
             if (old := earlier.files.get(name)) is None
             or (old.blob is not file.blob and old.blob.digest != file.blob.digest)
         ]
+
+
+def is_foreign(path: str) -> bool:
+    """Whether it is the address of a file that was fetched. No path of the repository holds `//`."""
+    return "//" in path
 
 
 def parent(name: str) -> str:

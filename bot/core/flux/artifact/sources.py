@@ -9,7 +9,7 @@ from typing import Any
 
 from bot.core.flux.artifact.generator import Refusal, generate
 from bot.core.flux.artifact.ignore import without_ignored
-from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
+from bot.core.flux.objects import FLUX_SOURCES, Foreign, Object, Reference
 from bot.core.prose import Prose, say
 from bot.core.source.tree import ROOT, Tree, clamp, is_within
 from bot.core.source.values import Data, list_at, mapping_at, text_at
@@ -22,6 +22,8 @@ class Artifact:
     tree: Tree
     assumption: Prose | None = None
     """Set when the source may hold other files than this tree does. A path that is absent then proves nothing."""
+    foreign: Foreign | None = None
+    """Set when it is, or is made from, another source than this repository."""
 
 
 @dataclass(frozen=True)
