@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from urllib.parse import unquote
+
+from bot.core.errors import PrefluxError
+from bot.core.remote.address import Address, parse_address
+from bot.core.remote.well_known import WELL_KNOWN_HOSTS
+
+DEFAULT = "default"
+"""Among the hosts, it stands for the well-known ones."""
+
+_HOST = re.compile(r"(?P<name>\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])(:(?P<port>\*|[0-9]{1,5}))?")
+_CREDENTIAL = re.compile(r"(?P<scheme>https?://)(?P<user>[^:]*):(?P<password>.+)@(?P<place>[^@?#*]+)")
 
 
 @dataclass(frozen=True)
 class Login:
     user: str
     password: str = field(repr=False)
+    https_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -19,11 +33,14 @@ class Access:
     hosts: tuple[str, ...] = ()
     logins: Mapping[str, Login] = field(default_factory=dict)
     """By host, or by host and the start of a path."""
+    stays_offline: bool = False
+    """Whatever is allowed later."""
 
     def with_login(self, url: str, login: Login) -> Access:
         """Also allowed: what lies below `url`, with that login."""
-        place = url.partition("://")[2]
-        return replace(self, hosts=(*self.hosts, place.partition("/")[0]), logins={**self.logins, place: login})
+        scheme, _, place = url.partition("://")
+        logins = {**self.logins, place: replace(login, https_only=scheme != "http")}
+        return replace(self, hosts=(*self.hosts, place.partition("/")[0].lower()), logins=logins)
 
     def without_logins(self) -> Access:
         """For a review that anyone can read."""
@@ -31,9 +48,63 @@ class Access:
 
     @property
     def is_offline(self) -> bool:
-        return not self.hosts
+        return self.stays_offline or not self.hosts
+
+    def allows(self, address: Address) -> bool:
+        patterns = (*self.hosts, *(WELL_KNOWN_HOSTS if DEFAULT in self.hosts else ()))
+        return not self.is_offline and any(_matches(pattern, address) for pattern in patterns)
+
+    def names(self, address: Address) -> bool:
+        """Whether the operator wrote this very host. Only such a one may have a private address."""
+        return any(_matches(pattern, address) for pattern in self.hosts if not pattern.startswith("*"))
+
+    def login_for(self, address: Address) -> Login | None:
+        """The one with the longest path that holds the address."""
+        steps, found = _steps(address.path), {}
+        # Servers differ in how they undo these, so such a path may lead anywhere on its host.
+        may_escape = re.search(r"\.\.|[%\\;]", unquote(address.path))
+        for written, login in self.logins.items():
+            place = parse_address(f"{address.scheme}://{written}")
+            if place and place.origin == address.origin:
+                start = _steps(place.path)
+                is_private = address.scheme == "https" or (not login.https_only and self.names(address))
+                if is_private and steps[: len(start)] == start and not (start and may_escape):
+                    found[len(start)] = login
+        return found[max(found)] if found else None
 
 
 def read_access(environment: Mapping[str, str]) -> Access:
     """Raises PrefluxError for a bad setting."""
-    return Access()
+    offline = environment.get("PREFLUX_OFFLINE", "").strip().lower()
+    if offline in ("1", "true", "yes", "on"):
+        return Access(stays_offline=True)
+    if offline not in ("", "0", "false", "no", "off"):
+        raise PrefluxError(f"PREFLUX_OFFLINE must be 1 or 0, not {offline!r}")
+    hosts = environment.get("PREFLUX_ALLOWED_HOSTS", "").lower().replace(",", " ").split()
+    for number, host in enumerate(hosts, start=1):
+        if not _HOST.fullmatch(host):
+            raise PrefluxError(
+                f"entry {number} of PREFLUX_ALLOWED_HOSTS is not a host such as charts.example.com, *.example.com"
+                " or example.com:8443; leave out the scheme and the path"
+            )
+    access = Access(tuple(hosts or [DEFAULT]))
+    for number, entry in enumerate(environment.get("PREFLUX_CREDENTIALS", "").split(), start=1):
+        parts = _CREDENTIAL.fullmatch(entry.rstrip(","))
+        if not parts or entry.count("://") > 1 or not parse_address(url := parts["scheme"] + parts["place"]):
+            raise PrefluxError(
+                f"entry {number} of PREFLUX_CREDENTIALS is not of the form https://USER:PASSWORD@HOST/PATH;"
+                " put a space or a line break between entries"
+            )
+        access = access.with_login(url, Login(unquote(parts["user"]), unquote(parts["password"])))
+    return access
+
+
+def _matches(pattern: str, address: Address) -> bool:
+    if pattern == DEFAULT or not (parts := _HOST.fullmatch(pattern)):
+        return False
+    ports = ("*", str(address.port), *([None] if address.has_usual_port else []))
+    return parts["port"] in ports and fnmatchcase(address.host, parts["name"].strip("[]"))
+
+
+def _steps(path: str) -> list[str]:
+    return [step for step in path.rstrip("/").removesuffix(".git").split("/") if step]

@@ -1,0 +1,80 @@
+"""URLs, read once, so that the host that is checked is the host that is contacted."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from dataclasses import dataclass, replace
+from urllib.parse import quote, urljoin, urlsplit
+
+_PORTS = {"http": 80, "https": 443}
+_NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*|[0-9a-f.]*:[0-9a-f:.]+")
+_LEFT_ALONE = "/%:@!$&'()*+,;=?"
+_NAT64, _UNICAST = ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("2000::/3")
+# Public by the book, but Azure's machines reach their host there.
+_AZURE_HOST = ipaddress.ip_address("168.63.129.16")
+
+
+@dataclass(frozen=True)
+class Address:
+    """It holds no user or password."""
+
+    scheme: str
+    host: str
+    port: int
+    path: str
+    query: str = ""
+
+    @property
+    def has_usual_port(self) -> bool:
+        return self.port == _PORTS[self.scheme]
+
+    @property
+    def authority(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.has_usual_port else f"{host}:{self.port}"
+
+    @property
+    def origin(self) -> str:
+        return f"{self.scheme}://{self.authority}"
+
+    @property
+    def url(self) -> str:
+        return self.origin + self.path + (self.query and f"?{self.query}")
+
+    @property
+    def shown(self) -> str:
+        """Without the query, which may hold a token."""
+        return self.authority + self.path.rstrip("/")
+
+    def below(self, name: str) -> Address:
+        return replace(self, path=f"{self.path.rstrip('/')}/{name}")
+
+    def follow(self, link: str) -> Address | None:
+        try:
+            return parse_address(urljoin(self.url, link))
+        except ValueError:
+            return None
+
+
+def parse_address(url: str) -> Address | None:
+    """None for anything but a plain HTTP or HTTPS URL."""
+    try:
+        parts = urlsplit(url.strip())
+        host = parts.hostname or ""
+        if parts.scheme not in _PORTS or not _NAME.fullmatch(host):
+            return None
+        path, query = quote(parts.path or "/", _LEFT_ALONE), quote(parts.query, _LEFT_ALONE)
+        return Address(parts.scheme, host, parts.port or _PORTS[parts.scheme], path, query)
+    except ValueError:
+        return None
+
+
+def is_public(number: str) -> bool:
+    ip = ipaddress.ip_address(number)
+    if isinstance(ip, ipaddress.IPv6Address):
+        if inner := ip.ipv4_mapped or ip.sixtofour or (ip in _NAT64 and ipaddress.IPv4Address(ip.packed[-4:])):
+            return is_public(str(inner))
+        if ip not in _UNICAST:
+            return False
+    return ip.is_global and not ip.is_multicast and ip != _AZURE_HOST

@@ -1,0 +1,156 @@
+"""What every kind of fetch shares: the operator's rules, redirects, logins, the cache, and asking only once."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import threading
+from collections.abc import Callable, Hashable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from bot.core.prose import say
+from bot.core.remote import limits
+from bot.core.remote.access import Access, Login
+from bot.core.remote.address import Address, parse_address
+from bot.core.remote.failures import AbsentError, FetchError, RefusedError
+from bot.core.source.tree import Tree
+from bot.core.store import Store
+
+if TYPE_CHECKING:
+    from bot.core.remote.transport import Reply, Transport
+
+T = TypeVar("T")
+
+
+class Client:
+    def __init__(self, access: Access, store: Store) -> None:
+        self.access, self._store, self._budget = access, store, limits.Budget()
+        self._locks: dict[Hashable, threading.Lock] = {}
+        self._answers: dict[Hashable, Any] = {}
+
+    def once(self, question: Hashable, answer: Callable[[], T]) -> T:
+        """A failure is an answer too. Other threads wait for the first."""
+        with self._locks.setdefault(question, threading.Lock()):
+            if question not in self._answers:
+                try:
+                    self._answers[question] = answer()
+                except (FetchError, AbsentError) as error:
+                    self._answers[question] = error
+        found: T = self._answers[question]
+        if isinstance(found, Exception):
+            raise found.with_traceback(None)
+        return found
+
+    def tree(self, identity: Hashable, unpack: Callable[[], Tree]) -> Tree:
+        """One Tree for one content."""
+
+        def counted() -> Tree:
+            self._budget.bytes.check()
+            tree = unpack()
+            self._budget.bytes.spend(sum(len(file.blob.data) for file in tree.files.values()))
+            return tree
+
+        return self.once(("tree", identity), counted)
+
+    def admit(self, address: Address) -> None:
+        if not self.access.allows(address):
+            raise FetchError(say("{} is not among the allowed hosts", address.authority))
+
+    def with_login_if_needed(self, place: Address, fetch: Callable[[Login | None], T]) -> tuple[T, bool]:
+        """The result, and whether it took a login."""
+        self.admit(place)
+        try:
+            return fetch(None), False
+        except RefusedError:
+            if not (login := self.access.login_for(place)):
+                raise
+        return fetch(login), True
+
+    def request(
+        self,
+        address: Address,
+        authorization: str = "",
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        most: int = 0,
+    ) -> Reply:
+        """Each redirect is checked as the first address is, and gets no authorization."""
+        self.admit(address)
+        transport, target = self.once("transport", self._new_transport), address
+        for _ in range(limits.REDIRECTS + 1):
+            sent = {**(headers or {}), **({"Authorization": authorization} if authorization else {})}
+            is_named = self.access.names(target)
+            reply = transport.send(target, sent, body, most or limits.DOWNLOAD_BYTES, may_be_private=is_named)
+            if reply.status not in (301, 302, 303, 307, 308):
+                return reply
+            following = target.follow(reply.headers.get("location", ""))
+            if not following or (target.scheme, following.scheme) == ("https", "http"):
+                raise FetchError(say("{} redirects to an address that is not HTTPS", target.authority))
+            if not self.access.allows(following):
+                words = say("{}, which is not among the allowed hosts", following.authority)
+                raise FetchError(say("{} redirects to {}", target.authority, words))
+            target, authorization = following, ""
+        raise FetchError(say("{} redirects more than {} times", address.authority, limits.REDIRECTS))
+
+    def kept(self, key: str, login: Login | None, fetch: Callable[[], bytes]) -> bytes:
+        """For what never changes. `key` must name the place too: knowing a digest gives no right to the content."""
+        if (data := self._store.get(_key(key, login))) is None:
+            self._store.put(_key(key, login), data := fetch())
+        return data
+
+    def current(self, address: Address, login: Login | None, most: int = 0) -> bytes:
+        """For what may change: the host is asked whether the kept copy still stands."""
+        key = _key(f"current {address.url}", login)
+        tag, _, data = (self._store.get(key) or b"").partition(b"\n")
+        reply = self.request(address, basic(login), {"If-None-Match": tag.decode()} if tag else {}, most=most)
+        if tag and reply.status == 304:
+            return data
+        data = body_of(reply, address)
+        if (new_tag := reply.headers.get("etag", "")) and new_tag.isprintable():
+            self._store.put(key, new_tag.encode() + b"\n" + data)
+        return data
+
+    def _new_transport(self) -> Transport:
+        from bot.core.remote.transport import Transport  # requests is slow to import
+
+        return Transport(self._budget)
+
+
+def address_of(url: str) -> Address:
+    if address := parse_address(url):
+        return address
+    raise FetchError(say("its address is not a valid HTTP or HTTPS URL"))
+
+
+def basic(login: Login | None) -> str:
+    return "Basic " + base64.b64encode(f"{login.user}:{login.password}".encode()).decode() if login else ""
+
+
+def body_of(reply: Reply, source: Address) -> bytes:
+    if reply.status == 200:
+        return reply.body
+    if reply.status in (401, 403, 404):
+        raise RefusedError(say("{} is private or does not exist (HTTP {})", source.shown, reply.status), reply.status)
+    if reply.status == 429:
+        raise FetchError(say("{} asks for fewer requests (HTTP 429)", source.authority))
+    raise FetchError(say("{} answered with HTTP {}", source.authority, reply.status))
+
+
+def json_of(data: bytes, source: Address) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        raise FetchError(say("{} did not answer with JSON", source.shown)) from None
+
+
+def verified(data: bytes, digest: str, source: Address) -> bytes:
+    algorithm, _, expected = digest.partition(":")
+    if algorithm not in ("sha256", "sha512") or hashlib.new(algorithm, data).hexdigest() != expected:
+        raise FetchError(say("what {} sent does not match its digest", source.shown))
+    return data
+
+
+def _key(key: str, login: Login | None) -> str:
+    """What took a login is found only with that login. The store keeps only a hash of the key."""
+    return f"remote {key} {basic(login)}"

@@ -1,0 +1,25 @@
+"""How a fetch ends early. None of these leaves this folder."""
+
+from __future__ import annotations
+
+from bot.core.prose import Prose
+from bot.core.remote.results import Absent
+
+
+class FetchError(Exception):
+    """Becomes an `Unavailable`."""
+
+    def __init__(self, reason: Prose) -> None:
+        self.reason = reason
+
+
+class RefusedError(FetchError):
+    """The host may answer otherwise to a login."""
+
+    def __init__(self, reason: Prose, status: int) -> None:
+        self.reason, self.status = reason, status
+
+
+class AbsentError(Exception):
+    def __init__(self, reason: Prose, offered: tuple[str, ...] = (), *, is_chart_absent: bool = False) -> None:
+        self.absent = Absent(reason, offered, is_chart_absent)

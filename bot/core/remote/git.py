@@ -1,0 +1,141 @@
+"""One commit of a Git repository, over smart HTTP.
+
+The two requests are made here, under the same rules as all others. git itself only reads the pack, with no network.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from bot.core.prose import say
+from bot.core.remote.access import Login
+from bot.core.remote.address import Address
+from bot.core.remote.choice import in_range
+from bot.core.remote.client import Client, address_of, basic, body_of
+from bot.core.remote.failures import AbsentError, FetchError, RefusedError
+from bot.core.remote.pack import read_pack
+from bot.core.remote.results import Fetched
+from bot.core.remote.versions import newest_first, parse_version
+
+_SHA = re.compile("[0-9a-f]{40}")
+_SSH = re.compile(r"ssh://(?:[^/]*@)?([^/:]+)(?::[0-9]*)?/?(.*)|(?:[^/:]*@)?([^/:@]+):(?!//)(.*)")
+_SERVICE = "git-upload-pack"
+_CAPABILITIES = ("multi_ack_detailed", "side-band-64k", "ofs-delta", "no-progress")
+# Some hosts serve a repository without its `.git` only to a client that calls itself git.
+_AGENT = {"User-Agent": "git/2.0 (preflux)"}
+_FLUX_DEFAULT_BRANCH = "master"
+
+
+@dataclass(frozen=True)
+class _Advertisement:
+    home: Address
+    """Where the repository is, after redirects."""
+    refs: Mapping[str, str]
+    capabilities: frozenset[str]
+
+    def commit(self, name: str) -> str:
+        return self.refs.get(name + "^{}") or self.refs[name]
+
+    def below(self, prefix: str) -> list[str]:
+        return [name.removeprefix(prefix) for name in self.refs if name.startswith(prefix) and "^" not in name]
+
+
+def fetch_commit(client: Client, url: str, ref: Mapping[str, str]) -> Fetched:
+    if ssh := _SSH.fullmatch(url):
+        url = f"https://{ssh[1] or ssh[3]}/{(ssh[2] or ssh[4] or '').lstrip('/')}"
+    address = replace(address_of(url), query="")
+    pinned = ref.get("commit", "").lower() or (ref["name"] if _SHA.fullmatch(ref.get("name", "")) else "")
+    if pinned and not _SHA.fullmatch(pinned):
+        raise FetchError(say("{} is not a commit's full SHA", pinned))
+
+    def fetch(login: Login | None) -> Fetched:
+        def listed() -> _Advertisement:
+            return client.once(("refs", address, login), lambda: _discover(client, address, login))
+
+        name = "" if pinned else _choose(listed(), ref, address)
+        commit = pinned or listed().commit(name)
+
+        def download() -> bytes:
+            pack = _download(client, address, login, listed(), pinned or listed().refs[name])
+            client.tree(("pack", hash(pack), commit), lambda: read_pack(pack, commit))  # only a sound one is kept
+            return pack
+
+        def read() -> Fetched:
+            pack = client.kept(f"{address.url} {commit}", login, download)
+            tree = client.tree(("pack", hash(pack), commit), lambda: read_pack(pack, commit))
+            return Fetched(client.once(("commit", commit), lambda: tree), commit, login is not None)
+
+        return client.once(("git", address, commit, login), read)
+
+    return client.with_login_if_needed(address, fetch)[0]
+
+
+def _choose(listed: _Advertisement, ref: Mapping[str, str], address: Address) -> str:
+    """The full name of the ref, in source-controller's order of precedence."""
+    tags, branches = listed.below("refs/tags/"), listed.below("refs/heads/")
+    if wanted := ref.get("name"):
+        names = [start + wanted for start in ("", "refs/", "refs/tags/", "refs/heads/")]
+        what, offered = say("ref"), [*tags, *branches]
+        if wanted not in listed.refs and wanted.startswith("refs/"):
+            offered = [name for name in listed.refs if name.startswith(("refs/tags/", "refs/heads/"))]
+    elif wanted := ref.get("tag"):
+        what, names, offered = say("tag"), [f"refs/tags/{wanted}"], tags
+    elif wanted := ref.get("semver"):
+        best, *others = in_range(tags, wanted, say("{}", address.shown))
+        equals = [best, *(tag for tag in others if parse_version(tag) == parse_version(best))]
+        if len({listed.commit(f"refs/tags/{tag}") for tag in equals}) > 1:
+            raise FetchError(say("the tags {} and {} match {} equally well", *equals[:2], wanted))
+        return f"refs/tags/{best}"
+    else:
+        wanted = ref.get("branch") or _FLUX_DEFAULT_BRANCH
+        what, names, offered = say("branch"), [f"refs/heads/{wanted}"], branches
+    if found := next((name for name in names if name in listed.refs), None):
+        return found
+    if ref.get("name") and re.fullmatch("[0-9a-f]{7,39}", wanted):
+        raise FetchError(say("{} is not a commit's full SHA", wanted))
+    offered = [name for name in offered if "^" not in name]
+    raise AbsentError(say("{} has no {} {}", address.shown, what, wanted), newest_first(offered))
+
+
+def _discover(client: Client, address: Address, login: Login | None) -> _Advertisement:
+    reply = client.request(replace(address.below("info/refs"), query=f"service={_SERVICE}"), basic(login), _AGENT)
+    body = body_of(reply, address)
+    if not reply.headers.get("content-type", "").startswith(f"application/x-{_SERVICE}-") or body[-4:] != b"0000":
+        # It may be a page that asks a person to sign in.
+        raise RefusedError(say("{} does not answer as a Git repository does", address.shown), reply.status)
+    refs, capabilities = {}, set()
+    for packet in _packets(body, address):
+        line, _, offered = packet.decode(errors="replace").rstrip("\n").partition("\0")
+        capabilities.update(offered.split())
+        sha, _, name = line.partition(" ")
+        if _SHA.fullmatch(sha) and sha.strip("0"):
+            refs[name] = sha
+    if not refs:
+        raise FetchError(say("{} shows no commits", address.shown))
+    home = replace(reply.address, path=reply.address.path.removesuffix("/info/refs"), query="")
+    return _Advertisement(home, refs, frozenset(capabilities))
+
+
+def _download(client: Client, address: Address, login: Login | None, listed: _Advertisement, sha: str) -> bytes:
+    want = " ".join(["want", sha, *(each for each in _CAPABILITIES if each in listed.capabilities)])
+    lines = [want, *(["deepen 1"] if "shallow" in listed.capabilities else []), "", "done"]
+    body = "".join(f"{len(line) + 5:04x}{line}\n" if line else "0000" for line in lines).encode()
+    headers = {"Content-Type": f"application/x-{_SERVICE}-request", "Accept": f"application/x-{_SERVICE}-result"}
+    target = listed.home.below(_SERVICE)
+    authorization = basic(login) if target == address.below(_SERVICE) else ""
+    answer = body_of(client.request(target, authorization, headers | _AGENT, body), address)
+    if pack := b"".join(packet[1:] for packet in _packets(answer, address) if packet.startswith(b"\1")):
+        return pack
+    raise FetchError(say("{} did not send commit {}", address.shown, sha))
+
+
+def _packets(data: bytes, address: Address) -> Iterator[bytes]:
+    at = 0
+    while at < len(data):
+        if not re.fullmatch(b"[0-9a-fA-F]{4}", data[at : at + 4]):
+            raise FetchError(say("{} does not answer as a Git repository does", address.shown))
+        end = at + max(int(data[at : at + 4], 16), 4)
+        yield data[at + 4 : end]
+        at = end

@@ -1,0 +1,52 @@
+"""What one fetch, and all those of an analysis, may cost."""
+
+from __future__ import annotations
+
+import threading
+
+from bot.core.prose import Prose, say
+from bot.core.remote.failures import FetchError
+
+CONNECT_SECONDS = 5.0
+SILENT_SECONDS = 10.0
+REQUEST_SECONDS = 60.0
+REDIRECTS = 5
+DOWNLOAD_BYTES = 100 << 20
+FILE_BYTES = 32 << 20
+UNPACKED_BYTES = 256 << 20
+FILES = 50_000
+
+ALL_REQUESTS = 3000
+ALL_SECONDS = 600
+ALL_BYTES = 1 << 30
+
+
+class Allowance:
+    def __init__(self, amount: float, words: Prose) -> None:
+        self._left, self._words, self._lock = amount, words, threading.Lock()
+
+    def spend(self, amount: float) -> None:
+        with self._lock:
+            self._left -= amount
+
+    def check(self) -> None:
+        if self._left <= 0:
+            raise FetchError(say("this analysis has reached its limit of {}", self._words))
+
+
+class Budget:
+    def __init__(self) -> None:
+        self.requests = Allowance(ALL_REQUESTS, say("{} requests to other hosts", ALL_REQUESTS))
+        self.seconds = Allowance(ALL_SECONDS, say("{} seconds of fetching", ALL_SECONDS))
+        self.bytes = Allowance(ALL_BYTES, say("{} MB fetched and unpacked", ALL_BYTES >> 20))
+
+    def check(self) -> None:
+        for allowance in (self.requests, self.seconds, self.bytes):
+            allowance.check()
+
+
+def check_unpacked(files: int, size: int) -> None:
+    if files > FILES:
+        raise FetchError(say("it holds more than {} files", FILES))
+    if size > UNPACKED_BYTES:
+        raise FetchError(say("it unpacks to more than {} MB", UNPACKED_BYTES >> 20))

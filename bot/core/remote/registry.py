@@ -1,0 +1,140 @@
+"""One repository of an OCI registry, as one login or a stranger sees it."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+from bot.core.prose import say
+from bot.core.remote import limits
+from bot.core.remote.access import Login
+from bot.core.remote.address import Address
+from bot.core.remote.client import Client, basic, body_of, json_of, verified
+from bot.core.remote.failures import AbsentError, FetchError, RefusedError
+from bot.core.remote.versions import newest_first
+from bot.core.source.values import list_at, text_at
+
+if TYPE_CHECKING:
+    from bot.core.remote.transport import Reply
+
+_DIGEST = re.compile("sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
+_TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
+_MANIFESTS = ",".join(
+    f"application/vnd.{kind}+json"
+    for kind in (
+        "oci.image.manifest.v1",
+        "oci.image.index.v1",
+        "docker.distribution.manifest.v2",
+        "docker.distribution.manifest.list.v2",
+    )
+)
+_API_HOSTS = {"docker.io": "registry-1.docker.io"}
+_TOKEN_HOSTS = {"docker.io": "https://auth.docker.io", "registry.gitlab.com": "https://gitlab.com"}
+_MOST_PAGES = 100
+
+
+class Registry:
+    def __init__(self, client: Client, place: Address, login: Login | None) -> None:
+        self._client, self.place, self._login = client, place, login
+        self._api = replace(place, host=_API_HOSTS.get(place.host, place.host), path=f"/v2{place.path}")
+        self._authorization = ""
+
+    def tags(self) -> tuple[str, ...]:
+        """All of them."""
+        return self._client.once(("tags", self.place, self._login), self._list_tags)
+
+    def manifest(self, reference: str, *, is_digest: bool = False) -> tuple[Any, str]:
+        """And its digest."""
+
+        def fetch() -> bytes:
+            if not is_digest:
+                return self._manifest(reference, is_digest)
+            return self._kept(reference, "manifests")
+
+        data = self._client.once(("manifest", self.place, self._login, reference, is_digest), fetch)
+        return json_of(data, self.place), reference if is_digest else f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+    def blob(self, digest: str) -> bytes:
+        return self._kept(digest, "blobs")
+
+    def _kept(self, digest: str, kind: str) -> bytes:
+        if not _DIGEST.fullmatch(digest):
+            raise FetchError(say("{} is not a digest", digest))
+
+        def fetch() -> bytes:
+            if kind == "manifests":
+                return self._manifest(digest, is_digest=True)
+            return body_of(self._get(self._api.below(f"blobs/{digest}")), self.place)
+
+        key = f"{self._api.url} {kind} {digest}"
+        return self._client.kept(key, self._login, lambda: verified(fetch(), digest, self.place))
+
+    def _manifest(self, reference: str, is_digest: bool) -> bytes:
+        if is_digest or _TAG.fullmatch(reference):
+            reply = self._get(self._api.below(f"manifests/{reference}"), limits.FILE_BYTES)
+            if reply.status != 404 or b"MANIFEST_UNKNOWN" not in reply.body:
+                return body_of(reply, self.place)
+        # Registries say the same of a repository that they hide, so it must be one that can be listed.
+        if reference in self.tags():
+            raise FetchError(say("{} lists the tag {}, but does not serve it", self.place.shown, reference))
+        reason = say("{} has no {} {}", self.place.shown, say("digest" if is_digest else "tag"), reference)
+        raise AbsentError(reason, () if is_digest else newest_first(self.tags()))
+
+    def _list_tags(self) -> tuple[str, ...]:
+        tags: list[str] = []
+        page: Address | None = replace(self._api.below("tags/list"), query="n=1000")
+        for _ in range(_MOST_PAGES):
+            if not page or page.origin != self._api.origin:
+                break
+            reply = self._get(page, limits.FILE_BYTES)
+            listed = list_at(json_of(body_of(reply, self.place), self.place), "tags")
+            tags += [tag for tag in listed if isinstance(tag, str)]
+            if not tags:
+                raise RefusedError(say("{} shows no tags", self.place.shown), reply.status)
+            if not (link := re.search("<([^>]*)>", reply.headers.get("link", ""))):
+                return tuple(tags)
+            page = page.follow(link[1])
+        raise FetchError(say("the tags of {} could not be listed to the end", self.place.shown))
+
+    def _get(self, address: Address, most: int = 0) -> Reply:
+        reply = self._client.request(address, self._authorization, {"Accept": _MANIFESTS}, most=most)
+        if reply.status != 401:
+            return reply
+        # Also when a token has expired.
+        if not (authorization := self._answer(reply)):
+            return reply
+        if reply.address.origin != address.origin and not self._login:
+            address = reply.address  # it stands for another registry, and the token is that one's
+        else:
+            self._authorization = authorization
+        return self._client.request(address, authorization, {"Accept": _MANIFESTS}, most=most)
+
+    def _answer(self, refusal: Reply) -> str:
+        scheme, _, rest = refusal.headers.get("www-authenticate", "").partition(" ")
+        if self._login and refusal.address.origin != self._api.origin:
+            return ""
+        if scheme.lower() != "bearer":
+            return basic(self._login)
+        challenge = {name.lower(): value for name, value in re.findall(r'(\w{1,20})="([^"]*)"', rest)}
+        realm = refusal.address.follow(challenge.get("realm", ""))
+        if not realm or (self._api.scheme, realm.scheme) == ("https", "http"):
+            raise FetchError(say("{} names a token service that is not HTTPS", self.place.authority))
+        if self._login and not self._may_have_login(realm):
+            words = say("{}, which was not given the same credentials", realm.authority)
+            raise FetchError(say("{} takes its tokens from {}", self.place.authority, words))
+        scope = f"repository:{self.place.path[1:]}:pull"
+        if not self._login:
+            scope = challenge.get("scope") or scope
+        asked = urlencode({"service": challenge.get("service", ""), "scope": scope})
+        realm = replace(realm, query=f"{realm.query}&{asked}".lstrip("&"))
+        reply = self._client.request(realm, basic(self._login), most=limits.FILE_BYTES)
+        granted = json_of(body_of(reply, self.place), realm)
+        token = text_at(granted, "token") or text_at(granted, "access_token")
+        return token and f"Bearer {token}"
+
+    def _may_have_login(self, realm: Address) -> bool:
+        own = (self._api.origin, _TOKEN_HOSTS.get(self.place.authority))
+        return realm.origin in own or self._client.access.login_for(realm) == self._login

@@ -1,0 +1,141 @@
+"""One HTTP exchange, with the very address that was checked, and within the limits. Nothing else opens a socket."""
+
+from __future__ import annotations
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+
+from bot.core.prose import Prose, say
+from bot.core.remote import limits
+from bot.core.remote.address import Address, is_public
+from bot.core.remote.failures import FetchError
+
+_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
+
+
+@dataclass(frozen=True)
+class Reply:
+    address: Address
+    status: int
+    headers: Mapping[str, str]
+    """Their names are in lower case."""
+    body: bytes
+
+
+class _DownError(FetchError):
+    """The next request would wait as long."""
+
+
+class _Pinned(HTTPAdapter):
+    """The URL holds a number, so the certificate is checked against the name in the Host header."""
+
+    def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
+        name = urllib3.util.parse_url(f"//{request.headers['Host']}").host or ""
+        return host, {**pool, "server_hostname": name.strip("[]")} if host["scheme"] == "https" else pool
+
+
+class Transport:
+    """It uses no requests.Session, which would follow redirects, keep cookies and read ~/.netrc."""
+
+    def __init__(self, budget: limits.Budget) -> None:
+        self._budget, self._adapter = budget, _Pinned(pool_connections=32)
+        self._down: dict[str, Prose] = {}
+        self._numbers: dict[str, list[str]] = {}
+
+    def send(
+        self, address: Address, headers: Mapping[str, str], body: bytes | None, most: int, *, may_be_private: bool
+    ) -> Reply:
+        if reason := self._down.get(address.origin):
+            raise FetchError(reason)
+        self._budget.check()
+        self._budget.requests.spend(1)
+        started, outcome = time.monotonic(), Future[Reply]()
+
+        def exchange() -> None:
+            try:
+                with closing(self._open(address, headers, body, may_be_private)) as response:
+                    outcome.set_result(self._read(address, response, most, started + limits.REQUEST_SECONDS))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        # No socket's time-out bounds a look-up, or headers that drip. A thread can be left behind.
+        threading.Thread(target=exchange, daemon=True).start()
+        try:
+            return outcome.result(limits.REQUEST_SECONDS)
+        except _DownError as error:
+            reason = error.reason
+        except (TimeoutError, requests.Timeout, urllib3.exceptions.ReadTimeoutError):
+            reason = say("{} did not answer in time", address.authority)
+        except requests.exceptions.SSLError:
+            reason = say("{} has no TLS certificate that preflux trusts", address.authority)
+        except (OSError, ValueError, urllib3.exceptions.HTTPError):  # their words may quote a URL or a header
+            raise FetchError(say("the connection to {} failed", address.authority)) from None
+        finally:
+            self._budget.seconds.spend(time.monotonic() - started)
+        raise FetchError(self._down.setdefault(address.origin, reason))
+
+    def _open(
+        self, address: Address, headers: Mapping[str, str], body: bytes | None, may_be_private: bool
+    ) -> requests.Response:
+        proxy = requests.utils.select_proxy(address.url, requests.utils.get_environ_proxies(address.url))
+        numbers = self._resolve(address.host)
+        if not may_be_private and not all(map(is_public, numbers)):
+            raise FetchError(say("{} has a private address, and is not allowed by name", address.authority))
+        # A proxy looks the name up itself, and may be the only one that can.
+        hosts = [address.host] if proxy else numbers[:4]
+        headers = {"User-Agent": "preflux", "Accept-Encoding": "gzip", **headers, "Host": address.authority}
+        # The last is tried twice, since a connection that was kept open may just have been closed.
+        for host in hosts + hosts[-1:]:
+            request = requests.Request("POST" if body else "GET", replace(address, host=host).url, headers, data=body)
+            try:
+                return self._adapter.send(
+                    request.prepare(),
+                    stream=True,
+                    timeout=(limits.CONNECT_SECONDS, limits.SILENT_SECONDS),
+                    verify=next(filter(None, map(os.environ.get, _CA_VARIABLES)), True),
+                    proxies={"all": proxy} if proxy else {},
+                )
+            except (requests.Timeout, requests.exceptions.SSLError):
+                raise
+            except requests.exceptions.ProxyError:
+                raise _DownError(say("the proxy gave no connection to {}", address.authority)) from None
+            except requests.ConnectionError:
+                continue
+        raise _DownError(say("{} cannot be reached", address.authority))
+
+    def _resolve(self, host: str) -> list[str]:
+        if host not in self._numbers:
+            try:
+                found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+            except OSError:
+                found = []
+            self._numbers[host] = sorted((str(each[4][0]) for each in found), key=lambda number: ":" in number)
+        return self._numbers[host]
+
+    def _read(self, address: Address, response: requests.Response, most: int, deadline: float) -> Reply:
+        headers = {name.lower(): value for name, value in response.headers.items()}
+        # Some servers call a .tgz gzip-encoded. Its digest is that of the packed bytes.
+        decode = not address.path.endswith((".tgz", ".tar.gz"))
+        chunks, size = [], 0
+        while (response.raw.length_remaining or 0) + size <= most:
+            if not (chunk := response.raw.read1(1 << 16, decode_content=decode)):
+                return Reply(address, response.status_code, headers, b"".join(chunks))
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            chunks.append(chunk)
+            size += len(chunk)
+            self._budget.bytes.spend(len(chunk))
+            self._budget.bytes.check()
+        raise FetchError(say("{} sends more than the limit of {} MB", address.authority, most >> 20))

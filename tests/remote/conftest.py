@@ -1,0 +1,11 @@
+import pytest
+
+from bot.core.remote.remote import Remote
+from bot.core.store import Store
+from tests.hosts import hosts  # noqa: F401
+
+
+@pytest.fixture
+def remote(hosts, tmp_path):  # noqa: F811
+    """Each call is a new analysis, with the same cache."""
+    return lambda access=None, logins=False: Remote(access or hosts.access(logins), Store(tmp_path / "store"))
