@@ -3,32 +3,73 @@
 from __future__ import annotations
 
 import base64
+import logging
 import os
+import shutil
+import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from bot.core.errors import PrefluxError
 from bot.core.source.git import Repository
-from bot.github.errors import UnauthorizedError, UnavailableError
+from bot.github import kept
+from bot.github.errors import PostponedError, UnauthorizedError, UnavailableError
 from bot.github.locks import locked
 
+MOST_BYTES = 2 << 30
 _DEADLINE_SECONDS = 300
 _INHERITED = ("PATH", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "GIT_SSL_CAINFO", "SSL_CERT_FILE")
+
+log = logging.getLogger(__name__)
 
 
 def fetch(directory: Path, url: str, token: str, commits: Mapping[str, str]) -> Repository:
     """`commits` gives each SHA a name. A named commit makes the next fetch small."""
-    environment = _environment(url, token)
+    with locked(kept.lock_of(directory)) as lock:
+        git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
+        kept.tidy(directory)
+        is_new = not directory.exists()
+        try:
+            _download(git, directory, url, commits)
+            is_sound = is_new or _is_sound(git, *commits.values())
+        except UnauthorizedError:
+            raise
+        except UnavailableError:
+            if is_new or _is_sound(git, "--all"):
+                raise
+            is_sound = False
+        if not is_sound:
+            log.warning("%s is damaged, and is fetched anew", directory)
+            shutil.rmtree(directory)
+            _download(git, directory, url, commits)
+        repository = kept.open_for_reading(directory)
+    kept.evict(directory.parent.parent)
+    return repository
+
+
+def _download(git: Callable[..., str], directory: Path, url: str, commits: Mapping[str, str]) -> None:
+    directory.mkdir(exist_ok=True)
+    git("init", "--quiet", "--bare", "--template=")
     refspecs = [f"+{sha}:refs/preflux/{name}" for name, sha in commits.items()]
-    with locked(directory.with_suffix(".lock")) as lock:
-        # Only a killed git leaves these: a living one would hold our lock.
-        for leftover in [*directory.glob("*.lock"), *directory.glob("refs/**/*.lock")]:
-            leftover.unlink()
-        directory.mkdir(exist_ok=True)
-        _git(["init", "--quiet", "--bare", "--template="], directory, environment, lock)
-        _git(["fetch", "--quiet", "--depth=1", "--no-tags", "--", url, *refspecs], directory, environment, lock)
-    return Repository(directory)
+    try:
+        git("fetch", "--quiet", "--depth=1", "--no-tags", "--", url, *refspecs)
+    except UnavailableError:
+        if any(part.stat().st_size >= MOST_BYTES for part in directory.glob("objects/pack/tmp_*")):
+            raise PrefluxError(f"the commits to fetch are larger than the limit of {MOST_BYTES >> 20} MB") from None
+        raise
+    finally:
+        for part in list(directory.glob("objects/pack/tmp_*")):
+            part.unlink(missing_ok=True)
+
+
+def _is_sound(git: Callable[..., str], *commits: str) -> bool:
+    """Whether every file of the commits is there, and has its hash. Of some damage git only warns."""
+    try:
+        return not git("rev-list", "--quiet", "--objects", "--verify-objects", "--no-walk", *commits)
+    except UnavailableError:
+        return False
 
 
 def _environment(url: str, token: str) -> dict[str, str]:
@@ -39,6 +80,7 @@ def _environment(url: str, token: str) -> dict[str, str]:
         "http.followRedirects": "false",
         "http.lowSpeedLimit": "1",
         "http.lowSpeedTime": "60",
+        "fetch.unpackLimit": "1",  # one file for each fetch, so that a limit on files bounds it
         # Another worker may be reading objects that no ref holds any more.
         "gc.auto": "0",
         "maintenance.auto": "false",
@@ -56,10 +98,12 @@ def _environment(url: str, token: str) -> dict[str, str]:
     }
 
 
-def _git(arguments: list[str], directory: Path, environment: Mapping[str, str], lock: int) -> None:
+def _git(*arguments: str, directory: Path, environment: Mapping[str, str], lock: int) -> str:
+    """What git warns of."""
+    limited = f'ulimit -c 0; ulimit -f {MOST_BYTES // 512}; exec git "$@"'
     try:
         run = subprocess.run(
-            ["git", *arguments],
+            ["/bin/sh", "-c", limited, "git", *arguments],
             cwd=directory,
             env=environment,
             stdin=subprocess.DEVNULL,
@@ -70,7 +114,11 @@ def _git(arguments: list[str], directory: Path, environment: Mapping[str, str], 
         )
     except subprocess.TimeoutExpired:
         raise PrefluxError(f"git {arguments[0]} took longer than the limit of {_DEADLINE_SECONDS} s") from None
+    said = run.stderr.decode(errors="replace").strip()
+    if run.returncode == -signal.SIGTERM:  # the server is stopping, and nothing is damaged
+        raise PostponedError(f"git {arguments[0]} was stopped", seconds=5)
     if run.returncode:
-        reason = run.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
+        reason = said.partition("\n")[0].removeprefix("fatal: ")
         failure = UnauthorizedError if "could not read Username" in reason else UnavailableError
         raise failure(f"git {arguments[0]} failed: {reason}")
+    return said

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from bot.core.errors import PrefluxError
 from bot.core.source.git import Repository
-from bot.core.source.tree import ROOT, Blob, File, Tree, parent
+from bot.core.source.limits import check_size
+from bot.core.source.tree import ROOT, YAML_SUFFIXES, Blob, File, Tree, parent
 
 
 def read_directory(root: Path) -> Tree:
@@ -24,13 +25,16 @@ def read_directory(root: Path) -> Tree:
         return name != ROOT and ((root / name).is_symlink() or behind_link(parent(name)))
 
     files, links, unseen = {}, set(), set()
-    for name in Repository(root).work_tree_names() if is_checkout(root) else _walk(root):
+    yaml_bytes = 0
+    for count, name in enumerate(Repository(root).work_tree_names() if is_checkout(root) else _walk(root), 1):
         if behind_link(name):
             links.add(name)
         elif (root / name).is_file():
             files[name] = File(name, Blob(partial(_read, root / name)))
+            yaml_bytes += (root / name).stat().st_size if name.endswith(YAML_SUFFIXES) else 0
         elif (root / name).is_dir():
             unseen.add(name.removesuffix("/"))
+        check_size(count, yaml_bytes)
     return Tree(files, frozenset(links), frozenset(unseen))
 
 

@@ -13,6 +13,8 @@ from bot.core.source.nodes import Alias, Mapping, Node, Scalar, Sequence
 
 MAX_DEPTH = 150
 MAX_ALIASED_NODES = 500_000
+MAX_CHARACTERS = 32 << 20
+"""Of one file, and of what the aliases of one document expand to."""
 UNDECODED = "\ufffe"
 """Stands for bytes that were not text. No valid YAML holds this character."""
 
@@ -36,7 +38,7 @@ class Problem:
     context_offset: int
     """Where the construct that it was reading began. The cause lies between the two, or just before."""
     past_limit: bool = False
-    """The document may be valid, but is nested too deeply or expands too far."""
+    """The document may be valid, but is too long, is nested too deeply or expands too far."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,9 @@ class Document:
 
 def read_documents(chars: str, offset: int = 0, margin: int = 0) -> tuple[Document, ...]:
     """Every document, empty ones too, of a stream that is indented by `margin` and starts at `offset` of its file."""
+    if len(chars) > MAX_CHARACTERS:
+        problem = Problem(f"it is larger than {MAX_CHARACTERS >> 20} MB", offset, offset, past_limit=True)
+        return (Document(offset, offset + len(chars), None, problem),)
     documents, start = [], 0
     for separator in re.finditer("^" + " " * margin + _SEPARATOR, chars, re.MULTILINE):
         documents.append(read_document(chars[start : separator.start()], offset + start))
@@ -96,8 +101,8 @@ class _Composer:
         self._next: Callable[[], Any] = yaml.CBaseLoader(chars).get_event
         # libyaml does not count a byte order mark at the start.
         self._offset = offset + chars.startswith("\ufeff")
-        self._anchors: dict[str, tuple[Scalar | Sequence | Mapping, int, int]] = {}
-        self._nodes = self._aliased = self._deepest = 0
+        self._anchors: dict[str, tuple[Scalar | Sequence | Mapping, int, int, int]] = {}
+        self._nodes = self._aliased = self._deepest = self._characters = self._aliased_characters = 0
 
     def root(self) -> Node | None:
         self._next()
@@ -113,11 +118,12 @@ class _Composer:
         kind = type(event)
         if kind is yaml.AliasEvent:
             return self._alias(event.anchor, start, end, depth)
-        nodes_before = self._nodes
+        nodes_before, characters_before = self._nodes, self._characters
         self._nodes += 1
         node: Scalar | Sequence | Mapping
         if kind is yaml.ScalarEvent:
             node = Scalar(start, end, event.value, event.style or "", event.tag)
+            self._characters += len(event.value)
         else:
             self._descend_to(depth, start)
             children = []
@@ -132,18 +138,20 @@ class _Composer:
                 node = Mapping(start, end, pairs, bool(event.flow_style))
         if event.anchor:
             height = 0 if kind is yaml.ScalarEvent else self._deepest - depth + 1
-            self._anchors[event.anchor] = node, self._nodes - nodes_before, height
+            self._anchors[event.anchor] = node, self._nodes - nodes_before, self._characters - characters_before, height
         return node
 
     def _alias(self, anchor: str, start: int, end: int, depth: int) -> Alias:
         if anchor not in self._anchors:
             raise _UnreadableError(Problem("found an alias whose anchor is not defined above it", start, start))
-        target, size, height = self._anchors[anchor]
+        target, size, characters, height = self._anchors[anchor]
         self._descend_to(depth + height, start)
         self._nodes += size
         self._aliased += size
-        if self._aliased > MAX_ALIASED_NODES:
-            message = f"aliases expand to more than {MAX_ALIASED_NODES} values"
+        self._characters += characters
+        self._aliased_characters += characters
+        if self._aliased > MAX_ALIASED_NODES or self._aliased_characters > MAX_CHARACTERS:
+            message = f"aliases expand to more than {MAX_ALIASED_NODES} values or {MAX_CHARACTERS >> 20} MB"
             raise _UnreadableError(Problem(message, start, start, past_limit=True))
         return Alias(start, end, target)
 
