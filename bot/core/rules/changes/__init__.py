@@ -1,0 +1,1 @@
+"""Dangers that only a comparison with the base shows."""

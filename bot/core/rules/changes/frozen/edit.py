@@ -1,0 +1,25 @@
+"""An edit that the API server refuses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from bot.core.prose import Prose
+from bot.core.source.values import Field
+
+
+@dataclass(frozen=True)
+class RefusedEdit:
+    frozen: Field
+    """What may not change."""
+    field: Field
+    """What differs, at or below that."""
+    server_says: str
+    doubt: Prose | None = None
+    """Why some clusters may accept it."""
+    rule: Prose | None = None
+    """What a CRD says of it."""
+
+
+def is_within(inner: Field, outer: Field) -> bool:
+    return inner[: len(outer)] == outer

@@ -1,0 +1,124 @@
+"""A change edits a field that cannot change once the object exists.
+
+It covers the built-in kinds, such as a Deployment's selector, a Job's template, a claim's class and a binding's role,
+and the transition rules (`oldSelf`) of the cluster's CRDs. Writing out a default, or a quantity in another unit, is no
+change. Nor is the repair of an object that was invalid, or an edit to a Job that deletes itself when it ends.
+
+Under `spec.force` or the `force` annotation it is a warning, since Flux deletes the object and makes it anew. Helm's
+`upgrade.force` does not do that. It is a warning too where the live object may differ from the base's: its
+Kustomization was suspended or failing, a controller may have filled the field in, or a chart's hook may delete it.
+
+preflux sees only the base, not the cluster. So the revert of a change that Flux never applied is reported too, as is a
+change for which you will delete the object yourself. Say so in an ignore comment on that line.
+
+Before:
+
+    # apps/binding.yaml
+    apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata: {name: team, namespace: default}
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
+
+Bad:
+
+    # apps/binding.yaml
+    apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata: {name: team, namespace: default}
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}
+
+Good:
+
+    # apps/binding.yaml
+    apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata: {name: team-edit, namespace: default}
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object
+from bot.core.prose import Prose, listing, say
+from bot.core.rules.changes.blame import blame_field
+from bot.core.rules.changes.frozen.edit import RefusedEdit
+from bot.core.rules.changes.sides import OPERATOR, Change, changes
+from bot.core.rules.changes.stakes import data_in, stakes_of_uninstall
+from bot.core.rules.changes.updates import doubt_of_base, recreated_by, refused_edits, shown_value
+from bot.core.rules.rule import ChangeRule, Finding
+from bot.core.source.text import Span
+from bot.core.source.values import dotted
+
+
+def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
+    for change in changes(head, base):
+        by_line: dict[Span, list[tuple[Finding, Object]]] = {}
+        for old, new in change.updates():
+            if edits := refused_edits(old, new, change):
+                finding = _finding(old, new, edits, change)
+                by_line.setdefault(finding.span, []).append((finding, new))
+        # One label of a kustomization, or one version of a chart, reaches many objects.
+        for group in by_line.values():
+            (finding, _), *others = sorted(group, key=lambda each: each[0].severity != "error")
+            more = [say("this line does the same to {}", listing(each.title for _, each in others))] if others else []
+            yield replace(finding, notes=(*finding.notes, *more))
+
+
+def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: Change) -> Finding:
+    edit = min(edits, key=lambda each: each.doubt is not None)
+    name, doubt = dotted(edit.frozen), edit.doubt or doubt_of_base(old, new, change)
+    others = [each for each in dict.fromkeys(dotted(each.frozen) for each in edits) if each != name]
+    notes = [each for each in (edit.rule, doubt, others and say("nor can {}", listing(others))) if each]
+    kind = ".".join(filter(None, (new.kind, new.group)))
+    finding = Finding(
+        "warning" if doubt else "error",
+        say("{} of {} cannot be changed so" if edit.rule else "{} of {} cannot be changed", name, new.title),
+        blame_field(old, new, edit.field, change),
+        new.owner,
+        new.id,
+        name,
+        label=shown_value(old, edit.field),
+        outcome=say("the upgrade of {} will fail", new.maker.title) if isinstance(new, ChartObject) else None,
+        flux_says=f'{kind} "{new.name}" is invalid: {edit.server_says}',
+        notes=tuple(notes),
+        help=_advice(old, new, change),
+        rescuable=not isinstance(new, MadeObject),
+    )
+    if (setting := recreated_by(old, new)) is None:
+        return finding
+    if isinstance(old, ChartObject):
+        at_risk = [each.words for each in stakes_of_uninstall(old.maker, change.before)]
+    else:
+        at_risk = [words] if (words := data_in(old, change.before)) else []
+    return replace(
+        finding,
+        severity="warning",
+        message=say("{} is deleted and made anew, since its {} cannot be changed", new.title, name),
+        flux_says="",
+        notes=(say("{} allows that", setting), *([say("at risk: {}", listing(at_risk))] if at_risk else []), *notes),
+        help=say("keep the old value, unless the data can go") if at_risk else None,
+    )
+
+
+def _advice(old: Object, new: Object, change: Change) -> Prose:
+    if isinstance(new, ChartObject):
+        remedy = say("keep the old value, or follow the chart's notes on upgrading")
+    elif new.kind != "StatefulSet" and data_in(old, change.before):
+        remedy = say("keep the old value: to make the object anew would lose its data")
+    else:
+        force = f"{OPERATOR if isinstance(new, MadeObject) else FLUX_KUSTOMIZE}/force: enabled"
+        remedy = say("keep the old value, or annotate the object with {} to have it deleted and made anew", force)
+    excuse = say(
+        "if this undoes a change that never applied, or you will delete the object yourself, say so on this line"
+    )
+    return say("{}; {}: {}", remedy, excuse, "# preflux: ignore[immutable-field] REASON")
+
+
+RULE = ChangeRule(
+    "immutable-field", say("The manifest is valid for a new object, but the API server refuses it as an update."), check
+)

@@ -1,0 +1,143 @@
+"""What leaves an inventory, and what Flux then does: delete it, or race another Kustomization for it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from bot.core.flux.fleet import RefusedObject
+from bot.core.flux.gaps import home_of
+from bot.core.flux.objects import Kustomization, Object, Reference
+from bot.core.prose import Prose, say
+from bot.core.rules.changes.sides import OPERATOR, Change, holder_of
+from bot.core.rules.changes.stakes import Stake, child_id, deletes_its_objects, is_paused, is_prunable, stakes_of
+from bot.core.rules.objects import invalid_name
+from bot.core.rules.references.blind_spots import blind_spots_of
+from bot.core.rules.schema.target import apis_for
+from bot.core.source.values import list_at
+
+
+@dataclass(eq=False)
+class Removal:
+    """An object of the base that its holder no longer has, and so prunes."""
+
+    object: Object
+    owner: Kustomization
+    """The head's Kustomization that prunes it, or that applies the ResourceSet which does."""
+    newcomers: list[Object]
+    """What its holder gains."""
+    stakes: list[Stake] = field(default_factory=list)
+    """What may hold data, of all that is deleted with it for good."""
+    moves: list[tuple[Object, Object]] = field(default_factory=list)
+    """It or what is below it, and the copy that another holder applies in the head."""
+
+
+def removals(change: Change) -> Iterator[Removal]:
+    for holder, owner in _pruners(change):
+        was = {change.before.key(each): each for each in change.before.held_by(holder)}
+        now = {change.after.key(each): each for each in change.after.held_by(holder)}
+        newcomers = [each for key, each in now.items() if key not in was]
+        for gone in (each for key, each in was.items() if key not in now):
+            if not any(_may_be(gone, each, change) for each in newcomers):
+                _follow(gone, removal := Removal(gone, owner, newcomers), change)
+                yield removal
+
+
+def is_seen_whole(owner: Kustomization, earlier: Kustomization, change: Change) -> bool:
+    """Whether what the head's build lacks is really gone. A part that neither side shows hides nothing of the base."""
+    if owner.built is None or earlier.built is None or owner.built.faults:
+        return False
+    faults = (each.fault for each in change.after.cluster.failures if each.owner is owner)
+    if any(not isinstance(fault, RefusedObject) or fault.certain for fault in faults):
+        return False
+    return {each.obstacle.entry for each in owner.built.unseen} <= {
+        each.obstacle.entry for each in earlier.built.unseen
+    }
+
+
+def prunes(owner: Kustomization) -> bool:
+    """One that is not in Git is taken to, as the one that `flux bootstrap` makes does."""
+    return bool(owner.spec.get("prune", owner.is_root))
+
+
+def caveats(owner: Kustomization, change: Change) -> Iterator[Prose]:
+    if owner.is_tentative:
+        yield say("that is if the Flux Kustomization that applies this, which is kept elsewhere, has {}", "prune: true")
+    elif owner.is_suspended:
+        yield say("Kustomization {} is suspended, so this happens once it is resumed", owner.id)
+    elif not prunes(owner) and owner.id in change.before.owners and prunes(change.before.owners[owner.id]):
+        yield say("this change also turns {} off, but {} may run before it learns of that", "prune", owner.id)
+
+
+def _pruners(change: Change) -> Iterator[tuple[str, Kustomization]]:
+    for owner in change.after.owners.values():
+        earlier = change.before.owners.get(owner.id)
+        # A Kustomization gets the new revision and its own new spec apart, so either spec may be the one in force.
+        if earlier and (prunes(owner) or prunes(earlier)) and is_seen_whole(owner, earlier, change):
+            yield owner.id, owner
+    new_gaps = {gap.path for gap in set(change.after.cluster.gaps) - set(change.before.cluster.gaps)}
+    for maker in (each for each in change.after.cluster.objects if each.group == OPERATOR and not each.in_doubt):
+        made = change.after.held_by(maker.id)
+        if made and not is_paused(maker) and home_of(maker) not in new_gaps and not any(each.in_doubt for each in made):
+            yield maker.id, maker.owner
+
+
+def _may_be(gone: Object, newcomer: Object, change: Change) -> bool:
+    """Whether it is the same object, with another API group, a slip that stops the apply, or a name that is unknown."""
+    names, namespaces = {gone.name, newcomer.name}, {gone.namespace, newcomer.namespace}
+    is_named_so = len(names) == 1 or any("${" in name for name in names)
+    is_placed_so = len(namespaces) == 1 or any("${" in name or not name for name in namespaces)
+    if gone.kind == newcomer.kind:
+        return newcomer.in_doubt or (is_named_so and is_placed_so)
+    if not (is_named_so and is_placed_so):
+        return False
+    return bool(apis_for(newcomer, change.after.cluster).unserved(newcomer.api_version, newcomer.kind))
+
+
+def _follow(gone: Object, removal: Removal, change: Change) -> None:
+    before, after = change.before, change.after
+    if gone.in_doubt or not is_prunable(gone):
+        return
+    if copies := after.copies.get(before.key(gone)):
+        if not any(_is_taken_over_first(each, removal.owner, change) for each in copies):
+            removal.moves.append((gone, copies[0]))
+    elif _is_out_of_sight(gone, change):
+        return
+    elif gone.is_flux_kustomization and (child := before.owners.get(child_id(gone))):
+        if child.declaration is gone and deletes_its_objects(gone):
+            for each in before.held_by(child.id):
+                if each is not gone:
+                    _follow(each, removal, change)
+    elif gone.group == OPERATOR and not is_paused(gone):
+        for each in before.held_by(gone.id):
+            _follow(each, removal, change)
+    elif (stakes := list(stakes_of(gone, before))) and not any(
+        each.severity == "error" for each in invalid_name.check(gone, before.cluster, before.fleet)
+    ):
+        removal.stakes += stakes
+
+
+def _is_taken_over_first(copy: Object, pruner: Kustomization, change: Change) -> bool:
+    """Flux deletes only what still carries the owner's labels, and a Kustomization applies before it prunes."""
+    earlier = change.before.owners.get(pruner.id, pruner)
+
+    def waits(owner: Kustomization) -> bool:
+        needed = (Reference.read(each, owner.namespace) for each in list_at(owner.spec, "dependsOn"))
+        # Only with one source does it wait for the same revision.
+        return owner.source == copy.owner.source and copy.owner.id in (f"{one.namespace}/{one.name}" for one in needed)
+
+    return holder_of(copy) == pruner.id or (waits(pruner) and waits(earlier))
+
+
+def _is_out_of_sight(gone: Object, change: Change) -> bool:
+    """It may have moved to a Kustomization that does not build, or to another of a repository's loose builds."""
+    after = change.after
+    if gone.owner.is_tentative and any(each.reference == gone.reference for each in _new_clusters_objects(change)):
+        return True
+    is_broken = bool({each.owner.id for each in after.cluster.failures} - blind_spots_of(change.before.cluster).broken)
+    return is_broken and blind_spots_of(after.cluster).hides_in_tree(gone.reference, after.fleet.tree)
+
+
+def _new_clusters_objects(change: Change) -> Iterator[Object]:
+    known = {each.name for each in change.before.fleet.clusters}
+    return (each for each in change.after.fleet.objects() if each.owner.cluster not in known)

@@ -1,0 +1,73 @@
+"""A PersistentVolumeClaim asks for less storage than it did.
+
+The API server refuses a request below the volume's real size, and then nothing of the Kustomization is applied. It is a
+warning because the earlier request may never have been met. Under `force`, Flux answers the refusal by deleting the
+claim.
+
+Before:
+
+    # apps/claim.yaml
+    apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: uploads, namespace: default}
+    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}
+
+Bad:
+
+    # apps/claim.yaml
+    apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: uploads, namespace: default}
+    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10G}}}
+
+Good:
+
+    # apps/claim.yaml
+    apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: uploads, namespace: default}
+    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10240Mi}}}
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import Fleet
+from bot.core.prose import say
+from bot.core.rules.changes.blame import blame_field
+from bot.core.rules.changes.sides import changes
+from bot.core.rules.changes.stakes import CLAIM
+from bot.core.rules.changes.updates import is_valid, recreated_by, refused_edits, shown_value
+from bot.core.rules.rule import ChangeRule, Finding
+from bot.core.rules.server.checks.part import Part
+from bot.core.rules.server.checks.quantities import exceeds
+from bot.core.source.values import dotted, value_at
+
+_SIZE = ("spec", "resources", "requests", "storage")
+
+
+def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
+    for change in changes(head, base):
+        for old, new in (pair for pair in change.updates() if (pair[1].group, pair[1].kind) == CLAIM):
+            is_smaller = exceeds(Part(value_at(old.data, *_SIZE)), Part(value_at(new.data, *_SIZE)))
+            # A claim that must be made anew in any case may have any size.
+            if not is_smaller or not is_valid(old, change.before) or refused_edits(old, new, change):
+                continue
+            effect = say("the API server refuses less than the volume has, and Flux then applies nothing beside it")
+            if setting := recreated_by(old, new):
+                effect = say("under {}, Flux then deletes the claim and its data, and makes an empty one", setting)
+            yield Finding(
+                "warning",
+                say("{} shrinks, and a volume can only grow", new.title),
+                blame_field(old, new, _SIZE, change),
+                new.owner,
+                new.id,
+                dotted(_SIZE),
+                label=shown_value(old, _SIZE),
+                notes=(effect,),
+                help=say("unless the volume never got that large, keep the size, or copy the data to a new claim"),
+            )
+
+
+RULE = ChangeRule("shrunk-claim", say("Kubernetes cannot make a volume smaller."), check)

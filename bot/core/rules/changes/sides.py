@@ -1,0 +1,162 @@
+"""One cluster before and after a change, with its objects as the API server tells them apart."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.helm.release import ChartObject, Release
+from bot.core.flux.objects import Kustomization, MadeObject, Object, shown
+from bot.core.schemas.catalog import Scope
+from bot.core.source.values import mapping_at, text_at
+
+OPERATOR = "fluxcd.controlplane.io"
+
+
+class Key(NamedTuple):
+    server: str
+    """Empty for the cluster in which Flux runs."""
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    cluster: Cluster
+    fleet: Fleet
+
+    def key(self, rendered: Object) -> Key:
+        is_global = self.cluster.catalog.scope(rendered.api_version, rendered.kind) is Scope.CLUSTER
+        spec = mapping_at(rendered.maker.data, "spec") if isinstance(rendered, ChartObject) else {}
+        server = spec.get("kubeConfig") or rendered.owner.spec.get("kubeConfig") or ""
+        namespace = rendered.namespace or shown(spec, "targetNamespace")
+        if isinstance(rendered, ChartObject):
+            namespace = namespace or rendered.maker.namespace
+        return Key(str(server), rendered.group, rendered.kind, "" if is_global else namespace, rendered.name)
+
+    @cached_property
+    def copies(self) -> dict[Key, list[Object]]:
+        """More than one if several Kustomizations apply it. What charts render is not among them."""
+        found = defaultdict(list)
+        for each in self.cluster.objects:
+            found[self.key(each)].append(each)
+        return dict(found)
+
+    @cached_property
+    def owners(self) -> dict[str, Kustomization]:
+        return {each.id: each for each in self.cluster.kustomizations}
+
+    @cached_property
+    def releases(self) -> dict[Key, Release]:
+        return {self.key(each.declaration): each for each in self.cluster.releases}
+
+    def held_by(self, holder: str) -> list[Object]:
+        return self._inventories.get(holder, [])
+
+    def charted(self, declaration: Object) -> dict[Key, ChartObject] | None:
+        """What Helm upgrades and uninstalls, which is neither hooks nor `crds/`. None if it was not rendered."""
+        release = self.releases.get(self.key(declaration))
+        if release is None or release.objects is None:
+            return None
+        return {self.key(each): each for each in release.objects if not each.is_hook and _is_template(each)}
+
+    def everything(self) -> Iterator[Object]:
+        yield from self.cluster.objects
+        for release in self.cluster.releases:
+            yield from release.objects or ()
+
+    @cached_property
+    def _inventories(self) -> dict[str, list[Object]]:
+        found = defaultdict(list)
+        for each in self.cluster.objects:
+            found[holder_of(each)].append(each)
+        return dict(found)
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    before: Side
+    after: Side
+
+    def releases(self) -> Iterator[tuple[Object, Object]]:
+        """The HelmReleases that both sides have, and that Flux keeps up to date."""
+        return (pair for pair in self._applied() if is_release(pair[1]))
+
+    def updates(self) -> Iterator[tuple[Object, Object]]:
+        """The objects that are edited in place, each as it was and as it is. Those of charts too."""
+        for old, new in self._applied():
+            if old.data != new.data:
+                yield old, new
+            if is_release(new) and not self.reinstalled_by(old, new):
+                earlier = self.before.charted(old) or {}
+                for key, now in (self.after.charted(new) or {}).items():
+                    if (was := earlier.get(key)) and was.data != now.data and not (was.in_doubt or now.in_doubt):
+                        yield was, now
+
+    def reinstalled_by(self, old: Object, new: Object) -> tuple[str, ...] | None:
+        """The field of a HelmRelease whose change makes helm-controller uninstall it, and install it anew."""
+        was, now = _target(old), _target(new)
+        if text_at(new.data, "spec", "upgrade", "chartNameChangeStrategy") == "InPlaceUpdate":
+            del now["chart", "spec", "chart"]
+        known = (field for field in now if was[field] and now[field] and "${" not in was[field] + now[field])
+        return next((("spec", *field) for field in known if was[field] != now[field]), None)
+
+    def _applied(self) -> Iterator[tuple[Object, Object]]:
+        for key, copies in self.after.copies.items():
+            earlier = self.before.copies.get(key, [])
+            for new in copies:
+                same = [each for each in earlier if holder_of(each) == holder_of(new)]
+                # Where a second owner joins the first, the two-owners rule speaks.
+                for old in same or (earlier if len(earlier) == len(copies) == 1 else ()):
+                    is_written = old.is_applied and new.is_applied and "ifnotpresent" not in switch(new, "ssa")
+                    if is_written and not old.in_doubt and not new.in_doubt:
+                        yield old, new
+
+
+def changes(head: Fleet, base: Fleet) -> Iterator[Change]:
+    """A cluster whose directory came, went or moved has no counterpart, and nothing is said of it."""
+    earlier = {each.name: each for each in base.clusters}
+    for cluster in head.clusters:
+        if cluster.name in earlier:
+            yield Change(Side(earlier[cluster.name], base), Side(cluster, head))
+
+
+def holder_of(rendered: Object) -> str:
+    """The id of what has it in its inventory: a Kustomization, or the object that makes it."""
+    return rendered.maker.id if isinstance(rendered, MadeObject) else rendered.owner.id
+
+
+def switch(rendered: Object, name: str) -> set[str]:
+    """The Flux Operator has switches of the same names as kustomize-controller's, for what it makes."""
+    if isinstance(rendered, MadeObject):
+        return {text_at(rendered.data, "metadata", "annotations", f"{OPERATOR}/{name}").lower()}
+    return rendered.switch(name)
+
+
+def is_release(rendered: Object) -> bool:
+    return (rendered.group, rendered.kind) == ("helm.toolkit.fluxcd.io", "HelmRelease")
+
+
+def _is_template(rendered: ChartObject) -> bool:
+    folders = rendered.template.split("/")[:-1]
+    return "templates" in folders or "crds" not in folders
+
+
+def _target(release: Object) -> dict[tuple[str, ...], str]:
+    spec = mapping_at(release.data, "spec")
+    namespace = shown(spec, "targetNamespace")
+    # From any other source, `chart` is a path, which says nothing of the chart's name.
+    is_named = text_at(spec, "chart", "spec", "sourceRef", "kind") == "HelmRepository"
+    default_name = f"{namespace}-{release.name}" if namespace else release.name
+    return {
+        ("storageNamespace",): shown(spec, "storageNamespace") or release.namespace,
+        ("targetNamespace",): namespace or release.namespace,
+        ("releaseName",): shown(spec, "releaseName") or default_name,
+        ("chart", "spec", "chart"): shown(spec, "chart", "spec", "chart").rpartition("/")[2] if is_named else "",
+    }
