@@ -19,6 +19,7 @@ class Credentials:
     app_id: int
     private_key: str = field(repr=False)
     webhook_secret: str = field(repr=False)
+    """Empty for an App with no webhook."""
 
 
 def read_private_key(text: str, origin: str) -> str:

@@ -16,7 +16,7 @@ class Registration:
     credentials: Credentials
     name: str
     install_url: str
-    github_knows_secret: bool
+    github_lacks_secret: bool
 
 
 def form_url(api_url: str, organisation: str, state: str) -> str:
@@ -25,13 +25,13 @@ def form_url(api_url: str, organisation: str, state: str) -> str:
     return f"{web_url(api_url)}{owner}/settings/apps/new?state={state}"
 
 
-def redeem(api_url: str, code: str) -> Registration:
+def redeem(api_url: str, code: str, has_webhook: bool) -> Registration:
     """A code works once, so store the result before anything else."""
     with Api(api_url) as api:
         reply = api.send("POST", f"/app-manifests/{quote(code, safe='')}/conversions")
-    secret = reply.get("webhook_secret")
-    credentials = Credentials(reply["id"], reply["pem"], secret or secrets.token_hex(32))
-    return Registration(credentials, reply["name"], f"{reply['html_url']}/installations/new", bool(secret))
+    given = reply.get("webhook_secret")
+    credentials = Credentials(reply["id"], reply["pem"], (given or secrets.token_hex(32)) if has_webhook else "")
+    return Registration(credentials, reply["name"], f"{reply['html_url']}/installations/new", has_webhook and not given)
 
 
 def send_webhook_secret(api_url: str, credentials: Credentials) -> None:

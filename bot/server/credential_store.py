@@ -42,7 +42,7 @@ class CredentialStore:
                 raise PrefluxError(f"{self.path} has format {stored['format']}, which needs another version of preflux")
             if stored["api_url"] != self._api_url:
                 raise PrefluxError(f"{self.path} holds an App of {stored['api_url']}; set GITHUB_API_URL to that")
-            if not isinstance(secret := stored["webhook_secret"], str) or not secret:
+            if not isinstance(secret := stored["webhook_secret"], str):
                 raise ValueError("no secret")
             return Credentials(int(stored["app_id"]), read_private_key(stored["private_key"], str(self.path)), secret)
         except OSError as error:

@@ -6,7 +6,7 @@ import ipaddress
 import re
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from bot.core.errors import PrefluxError
 from bot.core.source import round_trip
@@ -15,14 +15,23 @@ _IN_WHEEL = Path(__file__).with_name("app.yml")
 _IN_CHECKOUT = Path(__file__).parents[2] / "app.yml"
 
 
-def manifest(public_url: str, redirect_url: str) -> dict[str, Any]:
+def manifest(public_url: str, redirect_url: str, apply_fixes: bool = False) -> dict[str, Any]:
+    """With no public URL, the App has no webhook."""
     path = _IN_WHEEL if _IN_WHEEL.exists() else _IN_CHECKOUT
-    addresses = {"url": public_url, "hook_attributes": {"url": f"{public_url}/webhook"}, "redirect_url": redirect_url}
-    return {**round_trip.load(path.read_bytes(), path.name), **addresses}
+    app = {**round_trip.load(path.read_bytes(), path.name), "redirect_url": redirect_url}
+    if apply_fixes:
+        app["default_permissions"] = {**app["default_permissions"], "contents": "write"}
+    if public_url:
+        return app | {"url": public_url, "hook_attributes": {"url": f"{public_url}/webhook"}}
+    # GitHub refuses a hook without a URL even if it is inactive, and every App needs a home page.
+    del app["hook_attributes"], app["default_events"]
+    return app | {"url": urljoin(redirect_url, "/")}
 
 
 def checked_public_url(text: str) -> str:
-    """The server's address as GitHub will use it, with no final slash."""
+    """The server's address as GitHub will use it, with no final slash; empty if there is none."""
+    if not text.strip():
+        return ""
     url = text.strip().rstrip("/").removesuffix("/webhook")
     try:
         parts = urlsplit(url)
@@ -32,7 +41,7 @@ def checked_public_url(text: str) -> str:
     if not host:
         raise PrefluxError("The public URL must look like https://preflux.example.com.")
     if _is_loopback(host):
-        raise PrefluxError(f"GitHub cannot deliver webhooks to {host}, and refuses to register it.")
+        raise PrefluxError(f"GitHub cannot deliver webhooks to {host}. Leave the URL empty, and preflux polls GitHub.")
     return url
 
 

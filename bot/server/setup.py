@@ -19,7 +19,7 @@ from bot.server.manifest import checked_public_url, manifest
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
-    "Referrer-Policy": "same-origin",  # the address holds the token
+    "Referrer-Policy": "strict-origin",  # the address holds the token
 }
 
 log = logging.getLogger(__name__)
@@ -28,12 +28,15 @@ log = logging.getLogger(__name__)
 def setup_pages(store: CredentialStore, api_url: str, token: str) -> Blueprint:
     """Whoever registers the App owns the server, so the pages need `token`, which only the log shows."""
     pages = Blueprint("setup", __name__)
-    state = hmac.new(token.encode(), b"state", "sha256").hexdigest()
+
+    def state(has_webhook: bool) -> str:
+        """GitHub's reply does not say whether the App has a webhook, so the state does."""
+        return hmac.new(token.encode(), b"state %d" % has_webhook, "sha256").hexdigest()
 
     @pages.before_request
     def close_once_registered() -> ResponseReturnValue | None:
         if store.current():
-            return _notice(410, "preflux is running", "The App is registered, so the set-up page is closed.")
+            return render_template("closed.html"), 410
         return None
 
     @pages.after_request
@@ -49,41 +52,50 @@ def setup_pages(store: CredentialStore, api_url: str, token: str) -> Blueprint:
     def ask() -> ResponseReturnValue:
         if not _matches(request.values.get("token", ""), token):
             return _notice(403, "Set up preflux", "Open the link that the server printed in its log when it started.")
-        if request.method == "GET":
+        if request.method == "GET" or "change" in request.form:
             return render_template("ask.html", token=token)
         try:
-            public_url = checked_public_url(request.form.get("public_url", ""))
             organisation = _checked_organisation(request.form.get("organisation", ""))
+            public_url = checked_public_url(request.form.get("public_url", ""))
+            if (apply_fixes := "apply_fixes" in request.form) and not public_url:
+                raise PrefluxError("“Apply fixes” needs a public URL: GitHub reports a click only by webhook.")
         except PrefluxError as problem:
             return render_template("ask.html", token=token, problem=problem), 400
-        app = manifest(public_url, f"{_address_in_browser(public_url)}/setup/callback")
-        action = form_url(api_url, organisation, state)
+        app = manifest(public_url, f"{_address_in_browser(public_url)}/setup/callback", apply_fixes)
+        action = form_url(api_url, organisation, state(bool(public_url)))
         return render_template("confirm.html", app=app, json=json.dumps(app), action=action, organisation=organisation)
 
     @pages.get("/setup/callback")
     def finish() -> ResponseReturnValue:
-        if not _matches(request.args.get("state", ""), state) or not (code := request.args.get("code")):
-            return _notice(
-                403, "Not registered", "This server did not start that registration, or has restarted since."
-            )
-        return _register(store, api_url, code)
+        for has_webhook in (True, False):
+            if _matches(request.args.get("state", ""), state(has_webhook)) and (code := request.args.get("code")):
+                return _register(store, api_url, code, has_webhook)
+        return _notice(403, "Not registered", "This server did not start that registration, or has restarted since.")
 
     return pages
 
 
-def _register(store: CredentialStore, api_url: str, code: str) -> ResponseReturnValue:
+def _register(store: CredentialStore, api_url: str, code: str, has_webhook: bool) -> ResponseReturnValue:
     try:
-        registration = redeem(api_url, code)
+        registration = redeem(api_url, code, has_webhook)
     except RefusedError:
         return _notice(
             400, "Not registered", "GitHub's code was used or is over an hour old; start again from the log."
         )
     except TryAgainError:
         return _notice(502, "Not registered yet", "GitHub did not answer; reload this page to try again.")
-    store.save(registration.credentials)
+    try:
+        store.save(registration.credentials)
+    except OSError as error:
+        return _notice(
+            500,
+            "Registered, but not stored",
+            f"GitHub made the App {registration.name}, but {store.path} cannot be written ({error.strerror})."
+            " Delete that App on GitHub, and start again once the file can be written.",
+        )
     log.info("registered the App; install it at %s", registration.install_url)
     secret_is_set = True
-    if not registration.github_knows_secret:
+    if registration.github_lacks_secret:
         try:
             send_webhook_secret(api_url, registration.credentials)
         except (RefusedError, TryAgainError):

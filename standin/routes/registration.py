@@ -40,8 +40,11 @@ _MANIFEST_KEYS = {
 def register(organisation: str = "author") -> ResponseReturnValue:
     """GitHub shows a form here. The stand-in goes on as if it had been confirmed."""
     manifest = checked(json.loads(request.form["manifest"]), {"url": str}, _MANIFEST_KEYS)
-    hook = checked(manifest.get("hook_attributes"), {"url": str}, {"active": bool})
-    require(urlsplit(hook["url"]).hostname not in ("localhost", "127.0.0.1", "::1"), "Hook url is not supported")
+    hook_url = None
+    if "hook_attributes" in manifest:
+        hook_url = checked(manifest["hook_attributes"], {"url": str}, {"active": bool})["url"]
+        require(urlsplit(hook_url).hostname not in (None, "localhost", "127.0.0.1", "::1"), "Hook url is not supported")
+    require(bool(hook_url) or not manifest.get("default_events"), "Hook url cannot be blank")
     require(len(manifest.get("name", "")) <= 34, "Name is too long")
     permissions, events = manifest.get("default_permissions", {}), manifest.get("default_events", [])
     for event in events:
@@ -51,7 +54,10 @@ def register(organisation: str = "author") -> ResponseReturnValue:
         )
     slug = re.sub("[^a-z0-9]+", "-", f"{manifest.get('name', 'app')} {organisation}".lower())
     code = secrets.token_hex(20)
-    state().codes[code] = App(next(state().ids), slug, permissions, events, hook["url"]), time.time() + 3600
+    app = App(next(state().ids), slug, permissions, events, hook_url)
+    if not hook_url:
+        app.webhook_secret = None
+    state().codes[code] = app, time.time() + 3600
     return redirect(f"{manifest['redirect_url']}?{urlencode({'code': code, 'state': request.args.get('state', '')})}")
 
 
@@ -62,3 +68,11 @@ def convert(code: str) -> ResponseReturnValue:
         refuse(404, "Not Found")
     state().app = app
     return as_json(app) | {"pem": app.pem, "webhook_secret": app.webhook_secret}, 201
+
+
+@routes.get("/github-apps/<slug>/installations/new")
+def offer_installation(slug: str) -> str:
+    app = found(state().app)
+    if app.slug != slug:
+        refuse(404, "Not Found")
+    return f"<title>Install {app.slug}</title>"
