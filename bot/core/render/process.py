@@ -21,7 +21,8 @@ from bot.core.render import confinement
 from bot.core.render.build import Build, Outcome
 from bot.core.render.lifeline import lifeline, tie
 from bot.core.render.programs import Program, executable
-from bot.core.source.tree import Tree, join
+from bot.core.source.document import MAX_CHARACTERS
+from bot.core.source.tree import YAML_SUFFIXES, Tree, join
 
 SECONDS_PER_BUILD = 120
 BYTES_PER_BUILD = 4 << 30
@@ -53,6 +54,8 @@ def _stage(inputs: Tree, root: Path) -> None:
     for name, file in inputs.files.items():
         if join(".", name) != name:
             raise PrefluxError(f"refusing to stage {name!r}, which is not a path inside the tree")
+        if name.endswith(YAML_SUFFIXES) and len(file.blob.data) > MAX_CHARACTERS:
+            raise PrefluxError(f"{file.path} is past a limit: it is larger than {MAX_CHARACTERS >> 20} MB")
         if (room := room - len(file.blob.data)) < 0:
             raise PrefluxError(f"with {file.path}, one build reads more than the limit of {MOST_INPUT_BYTES >> 20} MB")
         (root / name).parent.mkdir(parents=True, exist_ok=True)
