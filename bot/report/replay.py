@@ -12,7 +12,8 @@ from click import style
 
 from bot.core.analysis.replay.result import Fault, Replay
 from bot.core.source.history import Commit
-from bot.report.text import count, one_line
+from bot.report.counting import count
+from bot.report.text import one_line
 from bot.report.visible import for_a_log
 
 _LONGEST_SUBJECT = 72

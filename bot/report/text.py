@@ -9,6 +9,7 @@ from click import style
 
 from bot.core.analysis.report import Diagnostic, Hunk, Report, Unchecked
 from bot.core.prose import Prose
+from bot.report.counting import count as count
 from bot.report.visible import for_a_log
 
 _COLOURS = {"error": "red", "warning": "yellow"}
@@ -17,10 +18,12 @@ _LONGEST_LINE = 200
 
 def as_text(report: Report) -> str:
     blocks = [diagnostic(each) for each in report.findings]
-    blocks.append(_list("already in the base, so not blocking", [one_line(each) for each in report.existing]))
-    blocks.append(_list("ignored", [f"{one_line(each.finding)} ({_code(each.reason)})" for each in report.ignored]))
+    blocks.append(titled_list("already in the base, so not blocking", [one_line(each) for each in report.existing]))
+    blocks.append(
+        titled_list("ignored", [f"{one_line(each.finding)} ({_code(each.reason)})" for each in report.ignored])
+    )
     blocks.append(not_checked(report.unchecked))
-    blocks.append(_list("assumed", [_words(each) for each in report.assumptions]))
+    blocks.append(titled_list("assumed", [_words(each) for each in report.assumptions]))
     return "\n\n".join(block for block in [*blocks, f"{tally(report.findings)} {_extent(report)}"] if block)
 
 
@@ -43,7 +46,7 @@ def one_line(finding: Diagnostic) -> str:
 
 
 def not_checked(unchecked: Sequence[Unchecked]) -> str:
-    return _list("not checked", [f"{for_a_log(each.path)}: {_words(each.reason)}" for each in unchecked])
+    return titled_list("not checked", [f"{for_a_log(each.path)}: {_words(each.reason)}" for each in unchecked])
 
 
 def tally(findings: Sequence[Diagnostic]) -> str:
@@ -55,10 +58,6 @@ def tally(findings: Sequence[Diagnostic]) -> str:
         command = "preflux fix" if all(fix.safe for fix in fixes) else "preflux fix --unsafe"
         parts.append(f"{count(len(fixes), 'fix', 'fixes')} available (`{command}`)")
     return ", ".join(parts) + "."
-
-
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number} {noun if number == 1 else plural or noun + 's'}"
 
 
 def _extent(report: Report) -> str:
@@ -121,7 +120,7 @@ def _hunk(hunk: Hunk, width: int) -> Iterator[str]:
             yield from rows(hunk.new, start, end, "+", "green")
 
 
-def _list(title: str, items: Sequence[str]) -> str:
+def titled_list(title: str, items: Sequence[str]) -> str:
     return "\n".join([style(f"{title}:", bold=True), *(f"  - {item}" for item in items)]) if items else ""
 
 

@@ -81,7 +81,7 @@ def test_a_strangers_text_is_only_ever_code(one, other):
     parsed = list(tokens(text))
     assert not [token for token in parsed if "STRANGER" in token.content and token.type not in ("code_inline", "fence")]
     assert {token.info for token in parsed if token.type == "fence"} <= {"diff", "yaml", "text"}
-    assert sum(token.type == "heading_open" for token in parsed) == 3
+    assert sum(token.type == "heading_open" for token in parsed) == 2
     assert text.replace("\n", "").replace("\t", "").isprintable()
 
 

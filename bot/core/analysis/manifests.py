@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from bot.core.analysis.context import OFFLINE, Context
+from bot.core.analysis.diff.sides import release_of
 from bot.core.analysis.judge import Examiner
 from bot.core.analysis.present import Presenter
 from bot.core.analysis.report import Diagnostic, Unchecked
+from bot.core.analysis.veil import Veils, with_charts
 from bot.core.analysis.verdict import causes
+from bot.core.flux.objects import Object
 from bot.core.source.round_trip import dump
 from bot.core.source.tree import Tree
 
@@ -19,6 +22,8 @@ class Manifest:
     kustomization: str
     yaml: str
     """With the values of Secrets masked."""
+    release: str = ""
+    """The HelmRelease whose chart renders it."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,12 @@ def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
     secrets = presenter.secrets
     failures = causes(each for each in verdict.findings if each.stops_build and each.finding.severity == "error")
     return Rendering(
-        tuple(Manifest(each.owner.cluster, each.owner.id, dump(secrets.data(each))) for each in fleet.objects()),
+        tuple(_manifest(each, secrets.veils) for cluster in fleet.clusters for each in with_charts(cluster)),
         tuple(map(presenter.diagnostic, failures)),
         tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in fleet.all_gaps()),
     )
+
+
+def _manifest(rendered: Object, veils: Veils) -> Manifest:
+    release = veils.of(rendered).text(release_of(rendered))
+    return Manifest(rendered.owner.cluster, rendered.owner.id, dump(veils.data(rendered)), release)

@@ -97,6 +97,8 @@ class Ignored:
 class Unchecked:
     path: str
     reason: Prose
+    is_standing: bool = False
+    """The base has the same gap, so it is not this change that leaves it unchecked."""
 
 
 @dataclass(frozen=True)

@@ -2,37 +2,31 @@
 
 from __future__ import annotations
 
-import base64
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
+from bot.core.analysis.veil import MASK, Sought, Veils
 from bot.core.flux.build.layout import PATCH_FIELDS
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.objects import Kustomization, Object
+from bot.core.flux.objects import Kustomization
 from bot.core.prose import Prose, Quoted
 from bot.core.source.text import Text
 from bot.core.source.tree import File
-from bot.core.source.values import Data, map_scalars, mapping_at, text_at, with_value
-
-MASK = "***"
-_SHORTEST_SOUGHT = 4
+from bot.core.source.values import mapping_at, text_at
 
 _SEPARATOR = re.compile(r"---\s*(#.*)?$")
 _IS_SECRET = re.compile(r"""^\s{0,1}["']?kind["']?:\s*["']?Secret\b|^\s*\{.*kind["']?:\s*["']?Secret\b""", re.MULTILINE)
 _HOLDS_SECRET = re.compile(r"""kind["']?:\s*["']?Secret\b|secretGenerator|SecretGenerator""", re.IGNORECASE)
 _KEY = re.compile(r"""(\s*(?:- +)*)["']?([\w./-]+)["']?:(?:\s+|$)""")
 _HARMLESS = re.compile(r"\s*$|[<=>|]{7}|(apiVersion|kind|type|immutable):\s*[\w./\"'-]+\s*$")
-_OPEN_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _VALUE_KEYS = ("data", "stringData", "literals", "value")
 
 
 class Secrets:
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(self, *fleets: Fleet) -> None:
+        self._fleets, self.veils = fleets, Veils(fleets)
         self._shown: dict[tuple[str, Text], tuple[str, ...]] = {}
 
     def lines(self, path: str, text: Text) -> tuple[str, ...]:
@@ -61,9 +55,8 @@ class Secrets:
         secretive = [
             file for file in files if file.path in self._wholly_secret or _HOLDS_SECRET.search(file.text.chars)
         ]
-        return _without(
-            said, self._variables.union(*(self.hidden(file, 1, len(file.text.lines)) for file in secretive))
-        )
+        hidden = (self.hidden(file, 1, len(file.text.lines)) for file in secretive)
+        return Sought(self.veils.injected.union(*hidden)).masked(said)
 
     def hidden(self, file: File, first: int, last: int) -> set[str]:
         """What is masked in these lines, whole and in pieces."""
@@ -76,43 +69,14 @@ class Secrets:
         return values
 
     def prose(self, prose: Prose, hidden: Iterable[str] = ()) -> Prose:
-        values = self._variables.union(hidden)
+        sought = Sought(self.veils.injected.union(hidden))
         return Prose(
-            tuple(Quoted(_without(part.text, values)) if isinstance(part, Quoted) else part for part in prose.parts)
+            tuple(Quoted(sought.masked(part.text)) if isinstance(part, Quoted) else part for part in prose.parts)
         )
-
-    def data(self, rendered: Object) -> Data:
-        """The object with its own values masked if it is a Secret, and any that were substituted into it from one."""
-
-        def mask(value: Any) -> Any:
-            return _without(value, self._variables) if isinstance(value, str) else value
-
-        data = (
-            map_scalars(rendered.data, mask)
-            if "${" in rendered.printed.text or rendered.owner.spec.get("patches")
-            else rendered.data
-        )
-        if (rendered.api_version, rendered.kind) != ("v1", "Secret"):
-            return dict(data)
-        shown = {
-            key: value if key in _OPEN_FIELDS else map_scalars(value, lambda _: MASK) for key, value in data.items()
-        }
-        has_copy = text_at(shown, "metadata", "annotations", _LAST_APPLIED)
-        return dict(with_value(shown, ("metadata", "annotations", _LAST_APPLIED), MASK)) if has_copy else shown
 
     @cached_property
     def _owners(self) -> list[Kustomization]:
-        return [owner for cluster in self._fleet.clusters for owner in cluster.kustomizations]
-
-    @cached_property
-    def _variables(self) -> set[str]:
-        values = {
-            variable.value
-            for owner in self._owners
-            for variable in owner.variables.values()
-            if variable.holder and variable.holder.kind == "Secret" and isinstance(variable.value, str)
-        }
-        return values | {base64.b64encode(value.encode(errors="replace")).decode() for value in values}
+        return [owner for fleet in self._fleets for cluster in fleet.clusters for owner in cluster.kustomizations]
 
     @cached_property
     def _wholly_secret(self) -> set[str]:
@@ -161,10 +125,3 @@ def _masked(line: str) -> str:
     key = _KEY.match(line) or re.match(r"""\s*(- +)?(["']?[\w.-]+=(?=[^=]))?""", line)
     assert key
     return line if not line[key.end() :].strip("|>+- ") else line[: key.end()] + MASK
-
-
-def _without(text: str, values: set[str]) -> str:
-    for value in sorted(values, key=len, reverse=True):
-        if len(value) >= _SHORTEST_SOUGHT:
-            text = re.sub(re.escape(value), MASK, text, flags=re.IGNORECASE) if value.lower() in text.lower() else text
-    return text

@@ -7,7 +7,10 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, groupby, takewhile
 
 from bot.core.prose import Prose, Quoted
+from bot.report.counting import count
 from bot.report.visible import visible
+
+counted = count
 
 _SPAN_CHARACTERS = 1000
 _BLOCK_BYTES = 12_000
@@ -32,7 +35,7 @@ def block(text: str, language: str) -> str:
     """A fenced block. Lines past its room are counted."""
     lines = [shortened(line, _SPAN_CHARACTERS) for line in visible_lines(text)]
     kept = fitting(lines, _BLOCK_BYTES)
-    rest = f"\n\n{counted(len(lines) - len(kept), 'more line')} did not fit." if len(kept) < len(lines) else ""
+    rest = f"\n\n{count(len(lines) - len(kept), 'more line')} did not fit." if len(kept) < len(lines) else ""
     return _fenced(kept, language) + rest
 
 
@@ -48,7 +51,7 @@ def visible_lines(text: str) -> list[str]:
 
 
 def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}… ({counted(len(text) - most, 'more character')})"
+    return text if len(text) <= most else f"{text[:most]}… ({count(len(text) - most, 'more character')})"
 
 
 def fitting(entries: Sequence[str], room: int) -> Sequence[str]:
@@ -61,8 +64,9 @@ def paragraphs(parts: Iterable[str | None]) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+def folded(label: str, body: str) -> str:
+    """Markdown is off in the label, so it must be our own words."""
+    return f"<details><summary>{label}</summary>\n\n{body}\n\n</details>"
 
 
 def _visible_line(line: str) -> str:

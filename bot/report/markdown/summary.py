@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bot.core.analysis.report import Ignored, Report
+from bot.core.analysis.report import Ignored, Report, Unchecked
+from bot.report.counting import count
+from bot.report.markdown.changes import changes_section
 from bot.report.markdown.finding import bullets, in_brief, listed, sentence_case, tally
-from bot.report.markdown.quoting import counted, paragraphs, prose, span
+from bot.report.markdown.quoting import folded, paragraphs, prose, span
 
-# Together these stay under GitHub's 65,535 bytes, and a long section cannot crowd out another.
-_FINDINGS_BYTES = 38_000
-_SECTION_BYTES = 5_000
+# GitHub takes 65,535 bytes, and the check adds words of its own. A long section cannot crowd out another.
+_MOST_BYTES = 61_500
+_FINDINGS_BYTES = 34_000
+_SECTION_BYTES = 3_500
+_CHANGES_BYTES = 40_000
 
 
 def title(report: Report) -> str:
@@ -20,7 +24,7 @@ def title(report: Report) -> str:
     if ignored := sum(each.is_new for each in report.ignored):
         parts.append(f"{ignored} ignored by comment")
     if coverage and coverage.changed:
-        parts.append(f"{coverage.checked} of {counted(coverage.changed, 'changed object')} checked")
+        parts.append(f"{coverage.checked} of {count(coverage.changed, 'changed object')} checked")
     elif coverage and not report.errors:  # the objects of a file that does not parse cannot be counted
         parts.append("no object changed")
     return " · ".join(parts)
@@ -28,19 +32,26 @@ def title(report: Report) -> str:
 
 def summary(report: Report) -> str:
     stats = report.stats
-    unchecked = [f"- {span(gap.path)}: {prose(gap.reason)}" for gap in report.unchecked]
-    return paragraphs(
-        [
-            f"preflux built {counted(stats.objects, 'object')} from {counted(stats.kustomizations, 'Kustomization')}"
-            f" on {counted(stats.clusters, 'cluster')}.",
-            listed(report.findings, _FINDINGS_BYTES),
-            _section("Already on the base branch, so not blocking", [in_brief(old) for old in report.existing]),
-            _section("Ignored by comment", [_ignored(each) for each in report.ignored if each.is_new]),
-            _section("Already ignored on the base branch", [_ignored(old) for old in report.ignored if not old.is_new]),
-            _section("Not checked", unchecked),
-            _section("Assumed", [f"- {sentence_case(prose(assumption))}" for assumption in report.assumptions]),
-        ]
-    )
+    opening = [
+        f"preflux built {count(stats.objects, 'object')} from {count(stats.kustomizations, 'Kustomization')}"
+        f" on {count(stats.clusters, 'cluster')}.",
+        listed(report.findings, _FINDINGS_BYTES),
+    ]
+    assumptions = [f"- {sentence_case(prose(assumption))}" for assumption in report.assumptions]
+    closing = [
+        _section("Not checked", [_gap(each) for each in report.unchecked if not each.is_standing]),
+        _section("Ignored by comment", [_ignored(each) for each in report.ignored if each.is_new]),
+        _section("Already on the base branch, so not blocking", [in_brief(old) for old in report.existing]),
+        _aside("Already ignored on the base branch", [_ignored(old) for old in report.ignored if not old.is_new]),
+        _aside("Not checked on the base branch either", [_gap(each) for each in report.unchecked if each.is_standing]),
+        _aside("Assumed", assumptions),
+    ]
+    room = min(_CHANGES_BYTES, _MOST_BYTES - len(paragraphs([*opening, *closing]).encode()))
+    return paragraphs([*opening, changes_section(report.changes, room) if report.changes else None, *closing])
+
+
+def _gap(gap: Unchecked) -> str:
+    return f"- {span(gap.path)}: {prose(gap.reason)}"
 
 
 def _ignored(ignored: Ignored) -> str:
@@ -49,3 +60,8 @@ def _ignored(ignored: Ignored) -> str:
 
 def _section(heading: str, lines: Sequence[str]) -> str | None:
     return f"### {heading} ({len(lines)})\n\n{bullets(lines, _SECTION_BYTES)}" if lines else None
+
+
+def _aside(label: str, lines: Sequence[str]) -> str | None:
+    """For what every pull request would repeat."""
+    return folded(f"{label} ({len(lines)})", bullets(lines, _SECTION_BYTES)) if lines else None

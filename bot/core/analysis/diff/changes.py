@@ -1,8 +1,79 @@
-"""The rendered diff, as a report holds it."""
+"""The rendered diff, as a report holds it. Every string may be an author's, and none holds a Secret's value."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from bot.core.prose import Prose
+
+Action: TypeAlias = Literal["removed", "changed", "added"]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An object in one cluster."""
+
+    cluster: str
+    kind: str
+    name: str
+    """With its namespace, and without a generated suffix."""
+    release: str = ""
+    """The HelmRelease whose chart renders it."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    where: str
+    """Such as `spec.template.spec.containers[web]`. Empty at the top of the object."""
+    lines: tuple[str, ...]
+    """Each starts with `-`, `+` or a space."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """One change, and all the objects that undergo it. What is unchanged in its passages is the first one's."""
+
+    action: Action
+    subjects: tuple[Subject, ...]
+    passages: tuple[Passage, ...]
+    """None for what is removed."""
+
+
+@dataclass(frozen=True)
+class Bump:
+    of: Literal["chart", "image", "source"]
+    name: str
+    """Empty where another image takes the place of one, and `old` and `new` have the names."""
+    old: str
+    new: str
+    clusters: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Remark:
+    words: Prose
+    clusters: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Affected:
+    """A Flux Kustomization whose objects change, in whichever clusters."""
+
+    name: str
+    objects: int
+    after: tuple[str, ...]
+    """The nearest affected ones that it waits for, or that render it."""
 
 
 @dataclass(frozen=True)
 class Changes:
-    pass
+    bumps: tuple[Bump, ...] = ()
+    objects: tuple[Change, ...] = ()
+    """The most telling first."""
+    relabelled: int = 0
+    """Objects of charts that change in version labels and checksums alone."""
+    unseen: tuple[Remark, ...] = ()
+    """What may change too, but could not be compared."""
+    kustomizations: tuple[Affected, ...] = ()
+    """In dependency order."""

@@ -1,0 +1,81 @@
+"""Where two versions of some data differ. Equal parts are passed over, so the work grows with the change."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Any
+
+from bot.core.source.values import Field, value_at
+
+ABSENT: Any = object()
+NAMING_KEYS = ("name", "alert", "record", "host", "mountPath", "secretKey", "key")
+_LONGEST_ALIGNED = 1000
+
+
+@dataclass(frozen=True)
+class Difference:
+    field: Field
+    """In the head. An item that left a list has the position of what follows it there."""
+    old: Any
+    new: Any
+
+
+def differences(old: Any, new: Any, field: Field = ()) -> Iterator[Difference]:
+    if old == new:
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in sorted(old.keys() | new.keys()):
+            yield from differences(old.get(key, ABSENT), new.get(key, ABSENT), (*field, key))
+    elif isinstance(old, list) and isinstance(new, list):
+        yield from _in_lists(old, new, field)
+    else:
+        yield Difference(field, old, new)
+
+
+def name_of(item: Any) -> str:
+    """What tells an item of a list from the others, if anything does."""
+    return next((name for key in NAMING_KEYS if isinstance(name := value_at(item, key), str)), "")
+
+
+def aligned(old: list[Hashable], new: list[Hashable]) -> Iterator[tuple[range, range, bool]]:
+    """Stretches of both, and whether they are equal. Matching is quadratic, so the equal ends are cut off first."""
+    start = common_start(old, new)
+    end = common_start(old[start:][::-1], new[start:][::-1])
+    middles = old[start : len(old) - end], new[start : len(new) - end]
+    yield range(start), range(start), True
+    matcher = SequenceMatcher(None, *middles, autojunk=len(middles[1]) > _LONGEST_ALIGNED)
+    for tag, old_from, old_to, new_from, new_to in matcher.get_opcodes():
+        yield range(start + old_from, start + old_to), range(start + new_from, start + new_to), tag == "equal"
+    yield range(len(old) - end, len(old)), range(len(new) - end, len(new)), True
+
+
+def common_start(old: Sequence[object], new: Sequence[object]) -> int:
+    shorter = min(len(old), len(new))
+    return next((at for at in range(shorter) if old[at] != new[at]), shorter)
+
+
+def _in_lists(old: list[Any], new: list[Any], field: Field) -> Iterator[Difference]:
+    keys: list[list[Hashable]] = [[name_of(item) or _frozen(item) for item in items] for items in (old, new)]
+    for before, after, is_equal in aligned(*keys):
+        pairs = list(zip(before, after, strict=False))
+        if not is_equal and not all(_are_akin(old[was], new[now], len(before) == len(after)) for was, now in pairs):
+            pairs = []
+        for was, now in pairs:
+            yield from differences(old[was], new[now], (*field, now))
+        yield from (Difference((*field, after.start + len(pairs)), old[was], ABSENT) for was in before[len(pairs) :])
+        yield from (Difference((*field, now), ABSENT, new[now]) for now in after[len(pairs) :])
+
+
+def _are_akin(old: Any, new: Any, is_one_for_one: bool) -> bool:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return is_one_for_one
+    shared = sum(key in new and new[key] == value for key, value in old.items())
+    return shared > 0 if name_of(old) or not is_one_for_one else bool(old.keys() & new.keys())
+
+
+def _frozen(data: Any) -> Hashable:
+    if isinstance(data, dict):
+        return frozenset((key, _frozen(value)) for key, value in data.items())
+    return tuple(map(_frozen, data)) if isinstance(data, list) else (data,)

@@ -1,0 +1,95 @@
+"""What differs between two renderings, though nobody changed it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from bot.core.analysis.diff.differences import ABSENT, Difference, differences
+from bot.core.analysis.diff.sides import Pair
+from bot.core.analysis.veil import contents, is_secret
+from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.objects import Object
+from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT
+from bot.core.source.values import Data, Field, Unknown, leaves, map_scalars, mapping_at
+
+_SUFFIX = re.compile(r"-[bcdfghkmt2456789]{10}\b")
+_CHECKSUM = re.compile(r"(sha256:)?[0-9a-f]{32,}")
+_VERSION_LABELS = ("helm.sh/chart", "chart", "app.kubernetes.io/version", "version")
+_RANDOM = Unknown("", "(random)")
+
+
+class Sieve:
+    def __init__(self, objects: Iterable[Object]) -> None:
+        self._suffixes = {each.name.removeprefix(each.stable_name) for each in objects if each.printed.generated_in}
+
+    def differences(self, pair: Pair) -> list[Difference]:
+        assert pair.old
+        assert pair.new
+        found = differences(essence(pair.old), essence(pair.new))
+        steady = (Difference(each.field, self.steady(each.old), self.steady(each.new)) for each in found)
+        return [each for each in steady if each.old != each.new and not (pair.is_hazy and _is_half_known(each))]
+
+    def steady(self, data: Any) -> Any:
+        """Without generated suffixes and random values."""
+        return map_scalars(data, self._steady)
+
+    def _steady(self, value: Any) -> Any:
+        if isinstance(value, Unknown):
+            return value if value.reason in (ENCRYPTED, OUTSIDE_GIT) else _RANDOM
+        if isinstance(value, str) and self._suffixes:
+            return _SUFFIX.sub(lambda found: "" if found[0] in self._suffixes else found[0], value)
+        return value
+
+
+def essence(rendered: Object) -> Data:
+    """Without what SOPS keeps for itself, and with a Secret's keys in one place, as the API server has them."""
+    dropped = ("sops", "data", "stringData") if is_secret(rendered) else ("sops",)
+    data = {key: value for key, value in rendered.data.items() if key not in dropped}
+    return data | {"data": contents(rendered)} if is_secret(rendered) else data
+
+
+def is_stamp(difference: Difference, rendered: Object) -> bool:
+    """A chart's version or a checksum of another object, which only repeats a change that shows elsewhere."""
+    field = difference.field
+    if not isinstance(rendered, ChartObject) or len(field) < 2 or ABSENT in (difference.old, difference.new):
+        return False
+    if field[-2] == "labels" and field[-1] in _VERSION_LABELS:
+        return _is_version_label(field, rendered)
+    is_mark = field[-2] in ("annotations", "labels") and isinstance(difference.new, str)
+    return is_mark and bool(_CHECKSUM.fullmatch(difference.new) and re.search("(?i)sum|hash|sha", str(field[-1])))
+
+
+def resealed(pair: Pair, found: list[Difference]) -> list[Difference]:
+    """Those that may come only from SOPS having encrypted the file with a new data key.
+
+    An edit keeps the key, and the text of each value that it leaves alone. A value keeps its length under any key.
+    """
+    old, new = (mapping_at(each.printed.data, "sops") for each in pair.versions)
+    sealed = [each for each in found if is_encrypted(each.old) and is_encrypted(each.new)]
+    if not sealed or _wrapped_keys(old) & _wrapped_keys(new):
+        return []
+    kept = set.intersection(
+        *({value for _, value in leaves(each.data) if is_encrypted(value)} for each in pair.versions)
+    )
+    return [] if kept else [each for each in sealed if len(each.old.written) == len(each.new.written)]
+
+
+def is_encrypted(value: Any) -> bool:
+    return isinstance(value, Unknown) and value.reason == ENCRYPTED
+
+
+def _wrapped_keys(sops: Data) -> set[str]:
+    return {str(value) for field, value in leaves(sops) if field[-1:] == ("enc",)}
+
+
+def _is_version_label(field: Field, rendered: Object) -> bool:
+    """A bare `version` may steer traffic, so it counts only as a copy of the standard label."""
+    labels = mapping_at(rendered.data, *field[:-1])
+    return field[-1] != "version" or labels["version"] == labels.get("app.kubernetes.io/version")
+
+
+def _is_half_known(difference: Difference) -> bool:
+    values = difference.old, difference.new
+    return ABSENT not in values and any(isinstance(each, Unknown) and each.reason == OUTSIDE_GIT for each in values)

@@ -1,0 +1,30 @@
+"""The rendered diff alone, with none of the cost of tracing findings and proving fixes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from bot.core.analysis.context import OFFLINE, Context
+from bot.core.analysis.diff.changes import Changes
+from bot.core.analysis.diff.describe import describe
+from bot.core.analysis.judge import Examiner
+from bot.core.analysis.report import Unchecked
+from bot.core.analysis.secrets import Secrets
+from bot.core.settings.read import settings_of
+from bot.core.source.tree import Tree
+
+
+@dataclass(frozen=True)
+class Preview:
+    changes: Changes
+    unchecked: tuple[Unchecked, ...]
+    """What could not be rendered, whether or not the change touches it."""
+
+
+def preview(head: Tree, base: Tree, context: Context = OFFLINE) -> Preview:
+    examiner = Examiner(context)
+    before = examiner.examine(base, more_entries=settings_of(head).entries).fleet
+    after = examiner.examine(head, before).fleet
+    secrets = Secrets(after, before)
+    unchecked = tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in after.all_gaps())
+    return Preview(describe(after, before), unchecked)

@@ -1,0 +1,96 @@
+"""The images, charts and sources whose version a change moves."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, TypeAlias
+
+from bot.core.analysis.diff.differences import Difference
+from bot.core.analysis.diff.sides import Comparison, Pair, full_name
+from bot.core.analysis.veil import Veil
+from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
+from bot.core.source.values import Field, dotted, mapping_at, value_at
+
+Move: TypeAlias = tuple[Literal["chart", "image", "source"], str, str, str]
+"""What it is, its name, and its versions in base and head."""
+
+_REFERENCE = re.compile(r"([^\s@]+?)(?::([^\s/@]+))?(@\S+)?")
+_LONG_DIGEST = re.compile(r"(?<=sha256:[0-9a-f]{12})[0-9a-f]+")
+_BY_PRECEDENCE = ("digest", "commit", "name", "semver", "tag", "branch")
+
+
+def charts(comparison: Comparison) -> Iterator[tuple[Object, Move]]:
+    """As resolved where both sides were rendered, since a range can move with no edit; else as written."""
+    for new in (each for each in comparison.head.objects if each.kind == "HelmRelease" and not each.in_doubt):
+        if not (old := comparison.base.by_id.get(new.id)) or old.in_doubt:
+            continue
+        before, after = comparison.base.release_like(old), comparison.head.release_like(new)
+        if before and after and before.objects is not None and after.objects is not None:
+            name, versions = after.chart, (before.version, after.version)
+        else:
+            name, versions = _chart(new, "chart"), (_chart(old, "version") or "*", _chart(new, "version") or "*")
+        if name and versions[0] != versions[1]:
+            yield new, ("chart", name, *versions)
+
+
+def sources(pair: Pair, comparison: Comparison) -> Iterator[Move]:
+    if not (pair.old and pair.new and pair.new.group == FLUX_SOURCES) or _ref(pair.old) == _ref(pair.new):
+        return
+    users = [each for each in comparison.head.objects if _chart_source(each) == pair.new.reference]
+    sides = (comparison.base, comparison.head)
+    releases = [side.release_like(each) for each in users for side in sides]
+    if not users:
+        yield "source", full_name(pair.new), _ref(pair.old), _ref(pair.new)
+    elif not all(each and each.objects is not None for each in releases):
+        yield "chart", shown(pair.new.data, "spec", "url").rpartition("/")[2], _ref(pair.old), _ref(pair.new)
+
+
+def images(pair: Pair, found: Sequence[Difference], veil: Veil) -> Iterator[Move]:
+    is_about_images = any("image" in str(step).lower() for each in found for step in each.field)
+    if not (pair.old and pair.new and is_about_images) or veil.is_secret:
+        return
+    old, new = (_by_repository(veil.over(each.data.get("spec"), ("spec",))) for each in pair.versions)
+    for name in sorted(old.keys() & new.keys()):
+        if (left := old[name] - new[name]) and (come := new[name] - old[name]):
+            yield "image", name, ", ".join(sorted(left)), ", ".join(sorted(come))
+    gone, added = old.keys() - new.keys(), new.keys() - old.keys()
+    if len(gone) == len(added) == 1:
+        (was,), (name,) = gone, added
+        yield "image", "", f"{was}:{min(old[was])}", f"{name}:{min(new[name])}"
+
+
+def _by_repository(spec: Any) -> dict[str, set[str]]:
+    versions = defaultdict(set)
+    for reference in _images(spec, ()):
+        if parts := _REFERENCE.fullmatch(_LONG_DIGEST.sub("", reference)):
+            versions[parts[1]].add(((parts[2] or "") + (parts[3] or "")) or "latest")
+    return versions
+
+
+def _images(data: Any, field: Field) -> Iterator[str]:
+    """Those of pods, of operators' resources, and of charts' values in their usual form."""
+    if field and str(field[-1]).lower().endswith(("image", "imagename")):
+        if text := shown(data):
+            yield text
+        elif tag := value_at(data, "tag"):
+            repository = shown(data, "repository") or shown(data, "name") or dotted(field)
+            yield f"{'/'.join(filter(None, (shown(data, 'registry'), repository)))}:{shown(tag) or tag}"
+    elif isinstance(data, dict | list):
+        for step, child in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from _images(child, (*field, step))
+
+
+def _chart(release: Object, key: str) -> str:
+    return shown(release.data, "spec", "chart", "spec", key)
+
+
+def _chart_source(rendered: Object) -> Reference | None:
+    written = mapping_at(rendered.data, "spec", "chartRef") if rendered.kind == "HelmRelease" else None
+    return Reference.read(written, rendered.namespace) if written else None
+
+
+def _ref(source: Object) -> str:
+    refs = [shown(source.data, "spec", "ref", key) for key in _BY_PRECEDENCE]
+    return _LONG_DIGEST.sub("", next(filter(None, refs), "") or shown(source.data, "spec", "version") or "the default")

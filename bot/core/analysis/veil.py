@@ -1,0 +1,216 @@
+"""Keeps the values of Secrets out of rendered objects, wherever a substitution or a chart has copied them."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.helm.release import ChartObject, Release
+from bot.core.flux.objects import Object, Reference
+from bot.core.source.document import read_document
+from bot.core.source.nodes import to_data
+from bot.core.source.scalars import as_text
+from bot.core.source.values import Data, Field, Unknown, leaves, list_at, mapping_at, text_at
+
+MASK = "***"
+_SHORTEST_SOUGHT = 4
+
+_OPEN_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
+_LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{8,}={0,2}")
+_LINE_OF_A_KEY = re.compile(r"^[A-Za-z0-9+/=]{20,}$", re.MULTILINE)
+
+
+class Sought:
+    """Values to mask in any text, in either letter case."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        kept = {value.lower(): value for value in values if len(value) >= _SHORTEST_SOUGHT}
+        self._values = sorted(kept.items(), key=lambda each: (-len(each[0]), each))
+
+    def masked(self, text: str) -> str:
+        """It keeps its number of lines."""
+        if not self._values:
+            return text
+        # A value that was encoded along with other text has no base64 of its own to look for.
+        text = _BASE64.sub(lambda run: MASK if self._found_in(decoded(run[0])) else run[0], text)
+        for value in self._found_in(text):
+            text = re.sub(re.escape(value), MASK + f"\n{MASK}" * value.count("\n"), text, flags=re.IGNORECASE)
+        return text
+
+    def _found_in(self, text: str) -> list[str]:
+        lowered = text.lower()
+        return [value for low, value in self._values if low in lowered] if len(text) >= _SHORTEST_SOUGHT else []
+
+
+@dataclass(frozen=True)
+class Veil:
+    """How one object may be shown."""
+
+    is_secret: bool
+    anywhere: Sought
+    in_values: Sought
+    """In the part of it that a chart reads."""
+
+    def covers(self, field: Field) -> bool:
+        """Whether nothing of the value may show."""
+        return self.is_secret and bool(field) and (field[0] not in _OPEN_FIELDS or field == _LAST_APPLIED)
+
+    def over(self, value: Any, field: Field = ()) -> Any:
+        if isinstance(value, dict):
+            return {self.text(key): self.over(child, (*field, key)) for key, child in value.items()}
+        if isinstance(value, list):
+            return [self.over(item, (*field, at)) for at, item in enumerate(value)]
+        if self.covers(field):
+            return MASK
+        if value is None or isinstance(value, bool):
+            return value
+        text = value.written if isinstance(value, Unknown) else as_text(value)
+        is_read = field[:2] == ("spec", "values") or field[:1] == ("data",)
+        masked = (self.in_values if is_read else self.anywhere).masked(text)
+        return value if masked == text else masked
+
+    def text(self, text: str) -> str:
+        return self.anywhere.masked(text)
+
+
+class Veils:
+    """Knows the Secrets of all these fleets, so that a value of the base stays hidden in the head, and the reverse."""
+
+    def __init__(self, fleets: Sequence[Fleet]) -> None:
+        self._clusters = [cluster for fleet in fleets for cluster in fleet.clusters]
+        self._veils: dict[tuple[bool, bool, bool, Reference | None], Veil] = {}
+
+    def of(self, *versions: Object) -> Veil:
+        """One veil for the versions of an object."""
+        subject = versions[-1]
+        from_chart = any(isinstance(each, ChartObject) for each in versions)
+        is_filled = from_chart or any("${" in each.printed.text or each.owner.spec.get("patches") for each in versions)
+        release = next((each.maker.reference for each in versions if isinstance(each, ChartObject)), subject.reference)
+        key = is_secret(subject), is_filled, from_chart, release if release in self._given else None
+        if key not in self._veils:
+            given = self._given.get(release, set())
+            values = self._distinctive | (self.injected if is_filled else set())
+            values |= set(filter(_is_distinctive, given)) if from_chart else set()
+            anywhere = Sought(values)
+            in_values = Sought(values | given) if given and not from_chart else anywhere
+            self._veils[key] = Veil(is_secret(subject), anywhere, in_values)
+        return self._veils[key]
+
+    def data(self, rendered: Object) -> Data:
+        return dict(self.of(rendered).over(rendered.data))
+
+    @cached_property
+    def injected(self) -> set[str]:
+        """What Flux takes from Secrets to substitute, or to hand to helm."""
+        values = {
+            variable.value
+            for cluster in self._clusters
+            for owner in cluster.kustomizations
+            for variable in owner.variables.values()
+            if variable.holder and variable.holder.kind == "Secret" and isinstance(variable.value, str)
+        }
+        for cluster in self._clusters:
+            holders = _holders(cluster)
+            for release in (each for each in cluster.objects if each.kind == "HelmRelease"):
+                values.update(*(held for holder, held in _values_from(release, holders) if holder.kind == "Secret"))
+        return _with_base64(values)
+
+    @cached_property
+    def _distinctive(self) -> set[str]:
+        """The values of all Secrets, but for short words, and for one such as `postgres` that objects are named by."""
+        objects = [each for cluster in self._clusters for each in with_charts(cluster)]
+        names = "\n".join({f"{each.namespace}\n{each.name}" for each in objects})
+        values = {value for each in objects if is_secret(each) for value in _texts(contents(each))}
+        values.update(*map(_LINE_OF_A_KEY.findall, values))
+        return _with_base64({value for value in values if _is_distinctive(value) and not _is_name(value, names)})
+
+    @cached_property
+    def _given(self) -> dict[Reference, set[str]]:
+        """For a HelmRelease and the ConfigMaps with its values, those of the values that its chart puts in Secrets."""
+        given: dict[Reference, set[str]] = defaultdict(set)
+        for cluster in self._clusters:
+            holders = _holders(cluster)
+            for release in cluster.releases:
+                sources = dict(_values_from(release.declaration, holders))
+                values = _texts(mapping_at(release.declaration.data, "spec", "values")).union(*sources.values())
+                if secret := _put_in_secrets(release, values):
+                    for each in (release.declaration, *sources):
+                        given[each.reference] |= secret
+        return dict(given)
+
+
+def is_secret(rendered: Object) -> bool:
+    return (rendered.api_version, rendered.kind) == ("v1", "Secret")
+
+
+def with_charts(cluster: Cluster) -> Iterator[Object]:
+    yield from cluster.objects
+    for release in cluster.releases:
+        yield from release.objects or ()
+
+
+def contents(holder: Object) -> Data:
+    """What a Secret or a ConfigMap holds under each key, as a pod would read it."""
+    data = mapping_at(holder.data, "data")
+    if not is_secret(holder):
+        return data
+    plain = {key: decoded(value) or value if isinstance(value, str) else value for key, value in data.items()}
+    return plain | mapping_at(holder.data, "stringData")
+
+
+def decoded(text: str) -> str:
+    """Empty if it is not text in base64."""
+    try:
+        return base64.b64decode("".join(text.split()), validate=True).decode()
+    except ValueError:
+        return ""
+
+
+def _holders(cluster: Cluster) -> dict[Reference, Object]:
+    return {each.reference: each for each in with_charts(cluster) if each.kind in ("ConfigMap", "Secret")}
+
+
+def _values_from(release: Object, holders: dict[Reference, Object]) -> Iterator[tuple[Object, set[str]]]:
+    for entry in list_at(release.data, "spec", "valuesFrom"):
+        holder = holders.get(Reference.read(entry, release.namespace))
+        text = text_at(contents(holder), text_at(entry, "valuesKey") or "values.yaml") if holder else ""
+        if holder and text_at(entry, "targetPath"):
+            # helm reads it as it does `--set`, so it may lose its quotes or become a list.
+            yield holder, _texts([text, text.strip("\"'\n"), *re.split("[{,}]", text)])
+        elif holder and (document := read_document(text)).problem:
+            yield holder, _texts([piece.strip("\"' -") for piece in re.split(": |\n", text)])
+        elif holder:
+            yield holder, _texts(to_data(document.root))
+
+
+def _put_in_secrets(release: Release, values: set[str]) -> set[str]:
+    objects = release.objects or ()
+    held = "\n".join(text for each in objects if is_secret(each) for text in _texts(contents(each)))
+    held += "\n".join(map(decoded, _BASE64.findall(held)))
+    names = "\n".join({f"{each.namespace}\n{each.name}" for each in objects})
+    found = {value for value in values if value in held or (decoded(value).strip() or "\0") in held}
+    return {value for value in found if not _is_name(value, names)}
+
+
+def _texts(data: Any) -> set[str]:
+    scalars = (value for _, value in leaves(data) if type(value) in (str, int, float))
+    return {text for text in (as_text(value).strip() for value in scalars) if len(text) >= _SHORTEST_SOUGHT}
+
+
+def _is_distinctive(value: str) -> bool:
+    return len(value) >= 8 or (len(value) >= 6 and not value.isalpha() and not value.isdecimal())
+
+
+def _is_name(value: str, names: str) -> bool:
+    return value.replace("-", "").isalpha() and value in names
+
+
+def _with_base64(values: set[str]) -> set[str]:
+    return values | {base64.b64encode(value.encode(errors="replace")).decode() for value in values}

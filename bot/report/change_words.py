@@ -1,0 +1,69 @@
+"""The sentences of the rendered diff, which a terminal and Markdown share."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from bot.core.analysis.diff.changes import Bump, Change, Changes, Remark, Subject
+from bot.core.prose import Prose, listing, say
+from bot.report.counting import count
+
+
+class Wording:
+    """`most` is how many names a list may have before the rest are counted."""
+
+    def __init__(self, changes: Changes, most: int) -> None:
+        self._changes, self._most = changes, most
+        self._clusters = sorted({each.cluster for change in changes.objects for each in change.subjects})
+
+    def tally(self) -> Prose:
+        """It names the clusters, so that what follows need not, where it holds for them all."""
+        counts = Counter(change.action for change in self._changes.objects for _ in change.subjects)
+        if not counts:
+            return say("No change in what could be compared" if self._changes.unseen else "No object changes")
+        (action, number), *rest = sorted(counts.items())
+        parts = [f"{count(number, 'object')} {action}", *(f"{number} {action}" for action, number in rest)]
+        where = listing(self._clusters, 3 * self._most)
+        return say("{} on {}", listing(Prose((part,)) for part in parts), where)
+
+    def bump(self, bump: Bump) -> Prose:
+        name = say(" {}:", bump.name) if bump.name else say("")
+        return say("{}{} {} → {}{}", Prose((bump.of,)), name, bump.old, bump.new, self._on(bump.clusters))
+
+    def remark(self, remark: Remark) -> Prose:
+        return say("{}{}", remark.words, self._on(remark.clusters, lead=say(",")))
+
+    def relabelled(self) -> Prose:
+        objects = Prose((count(self._changes.relabelled, "more object"),))
+        return say("{} of charts: only version labels or checksums change", objects)
+
+    def subjects(self, change: Change) -> list[Prose]:
+        """A line for each set of objects that share their release and their clusters."""
+        clusters, names = defaultdict(list), defaultdict(list)
+        for each in change.subjects:
+            clusters[Subject("", each.kind, each.name, each.release)].append(each.cluster)
+        for each, where in clusters.items():
+            names[each.release, *dict.fromkeys(where)].append(_title(each))
+        lines = [
+            say("{}{}{}", listing(titles, self._most), say(" of HelmRelease {}", release) if release else say(""), on)
+            for (release, *where), titles in names.items()
+            for on in [self._on(where)]
+        ]
+        rest = sum(map(len, list(names.values())[self._most :]))
+        return [*lines[: self._most], *([Prose((count(rest, "more object"),))] if rest else [])]
+
+    def _on(self, clusters: Sequence[str], lead: Prose | None = None) -> Prose:
+        is_implied = sorted(clusters) == self._clusters
+        return say("") if is_implied else say("{} on {}", lead or say(""), listing(clusters, self._most))
+
+
+def diff_lines(change: Change) -> Iterator[str]:
+    for passage in change.passages:
+        yield from [f"@@ {passage.where} @@"] if passage.where else ["@@"] * (passage is not change.passages[0])
+        yield from (f"{line[0]} {line[1:]}".rstrip() for line in passage.lines)
+
+
+def _title(subject: Subject) -> Prose:
+    is_word = subject.kind.isascii() and subject.kind.isalpha() and len(subject.kind) < 64
+    return say("{} {}", Prose((subject.kind,)) if is_word else subject.kind, subject.name)
