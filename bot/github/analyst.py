@@ -1,67 +1,118 @@
-"""Fetches a job's commits, decides what their analysis may reach, and runs it apart from the worker."""
+"""The process behind `apart`. It imports the core once, forks for each call, and ends a fork whose caller has gone."""
 
 from __future__ import annotations
 
+import gc
+import multiprocessing
+import os
+import pickle
+import resource
+import signal
+import sys
+import tempfile
+import traceback
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from functools import partial
-from pathlib import Path
-from typing import TypeVar
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from multiprocessing.connection import Connection, wait
 
-from bot.core.analysis.context import Context
-from bot.core.remote.access import Login
-from bot.core.source.git import Repository
-from bot.github import examine
-from bot.github.apart import apart
-from bot.github.auth import App
-from bot.github.examine import Commits, FixedFile, Outcome
-from bot.github.fetch import fetch
-from bot.github.home import Home
-from bot.github.job import Attempt, digest
-from bot.github.policy import Policy
-
-T = TypeVar("T")
+from bot.core.errors import PrefluxError
+from bot.core.render.confinement import in_force
+from bot.core.render.lifeline import tie
 
 
 @dataclass(frozen=True)
-class Analyst:
-    app: App
-    policy: Policy
-    repositories: Path
-    attempt: Attempt
-    token: str = field(repr=False)
+class Request:
+    call: bytes
+    environment: dict[str, str]
+    most_bytes: int
 
-    def judge(self, home: Home, commits: Commits) -> Outcome:
-        return self._apart(partial(examine.judge, self._fetch(home, commits), commits, self._context(home)))
 
-    def fix(self, home: Home, commits: Commits) -> list[FixedFile]:
-        return self._apart(partial(examine.fix, self._fetch(home, commits), commits, self._context(home)))
+@dataclass(frozen=True)
+class Returned:
+    value: object
 
-    def followed_branches(self, home: Home, pushed: str, default_tip: str | None) -> set[str]:
-        """Both commits are asked, since a branch for one environment may be the only one to name itself."""
-        repository = self._fetch(home, Commits(pushed, default_tip))
-        return self._apart(partial(examine.find_followed, repository, [pushed, default_tip or pushed], home.clone_url))
 
-    def _apart(self, call: Callable[[], T]) -> T:
-        return apart(call, lambda: not self.attempt.is_superseded())
+@dataclass(frozen=True)
+class Refused:
+    """A PrefluxError in parts, since one with arguments of its own does not unpickle."""
 
-    def _fetch(self, home: Home, commits: Commits) -> Repository:
-        job = self.attempt.job
-        # Commits come and go, so their refs are named after what lasts: one set for a pull request, one for a branch.
-        owner = job.subject if isinstance(job.subject, int) else digest(job.branch if job.kind == "push" else job.kind)
-        named = {f"{owner}/{role}": commit for role, commit in asdict(commits).items() if commit}
-        directory = self.repositories / str(job.installation_id) / f"{job.repository_id}.git"
-        return fetch(directory, home.clone_url, self.token, named)
+    kind: type[PrefluxError]
+    arguments: tuple[object, ...]
+    attributes: dict[str, object]
 
-    def _context(self, home: Home) -> Context:
-        installation, access = self.attempt.job.installation_id, self.policy.access
-        if not home.is_private:
-            access = access.without_logins()
-        elif self.policy.reads_siblings and not access.is_offline:
-            account_url = home.clone_url.rpartition("/")[0] + "/"
-            access = access.with_login(account_url, Login("x-access-token", self.app.reading_token(installation)))
-        # What was fetched with a login must not come back from the cache once the repository is public.
-        own = Path("installations", str(installation), f"{home.id}-{'private' if home.is_private else 'public'}")
-        return Context(
-            repository_urls=[home.clone_url], cache=self.policy.cache and self.policy.cache / own, access=access
-        )
+
+@dataclass(frozen=True)
+class Crashed:
+    """Without the exception's message, which could quote a Secret."""
+
+    kind: str
+    frames: str
+
+
+@dataclass(frozen=True)
+class Died:
+    status: int
+
+
+def serve(descriptor: int) -> None:
+    """It has one thread, so it may fork."""
+    import_module("bot.core.analysis.analyse")
+    in_force()
+    gc.freeze()  # or a fork's collector would touch, and so copy, every page
+    with Connection(descriptor) as caller, suppress(EOFError, ConnectionError):
+        while True:
+            caller.send_bytes(_answer(caller.recv(), caller))
+
+
+def _answer(request: Request, caller: Connection) -> bytes:
+    with suppress(Exception):  # what the call imports is then there for later forks too; a fork reports any failure
+        pickle.loads(request.call)
+    answers, answer = multiprocessing.Pipe(duplex=False)
+    line, held = multiprocessing.Pipe(duplex=False)
+    with tempfile.TemporaryDirectory(prefix="preflux-", ignore_cleanup_errors=True) as scratch, answers, line, held:
+        fork = multiprocessing.get_context("fork").Process(target=_work, args=(request, scratch, answer, caller, held))
+        fork.start()
+        assert fork.pid
+        try:
+            with suppress(OSError):  # the fork does this too, and may have ended since
+                os.setpgid(fork.pid, fork.pid)
+                tie(line.fileno(), -fork.pid)
+            answer.close()
+            if caller in wait([caller, answers]):
+                raise EOFError
+            with suppress(EOFError, OSError):
+                return answers.recv_bytes()
+            fork.join(1)  # its pipe closes a moment before its status is known
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(fork.pid, signal.SIGKILL)
+            fork.join()
+    return pickle.dumps(Died(fork.exitcode or 0))
+
+
+def _work(request: Request, scratch: str, answer: Connection, *not_ours: Connection) -> None:
+    os.setpgid(0, 0)
+    for connection in not_ours:
+        connection.close()
+    os.environ.clear()
+    os.environ.update(request.environment, TMPDIR=scratch)
+    tempfile.tempdir = scratch
+    if sys.platform == "linux":
+        with suppress(ValueError):  # a lower limit stands
+            hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+            resource.setrlimit(resource.RLIMIT_DATA, (request.most_bytes, hard))
+    answer.send_bytes(_outcome(lambda: pickle.loads(request.call)()))
+
+
+def _outcome(call: Callable[[], object]) -> bytes:
+    try:
+        return pickle.dumps(Returned(call()))
+    except PrefluxError as error:
+        return pickle.dumps(Refused(type(error), error.args, vars(error)))
+    except MemoryError:
+        pass  # the exception holds the frames that hold the memory
+    except Exception as error:
+        return pickle.dumps(Crashed(type(error).__name__, "".join(traceback.format_tb(error.__traceback__))))
+    return pickle.dumps(Crashed(MemoryError.__name__, ""))
