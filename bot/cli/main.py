@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from bot.cli.checkout import base_and_fork, open_checkout
+from bot.cli.diff import diff as diff_command
 from bot.cli.options import entry_option, format_option, offline_option, path_argument, show
 from bot.cli.replay import replay
 from bot.core.analysis.analyse import analyse
@@ -34,7 +35,7 @@ def preflux() -> None:
 
 @preflux.command()
 @path_argument
-@click.option("--base", metavar="REF", help="Report only what is new since the branch left REF.")
+@click.option("--base", metavar="REF", help="Report only what merging into REF would bring.")
 @entry_option
 @format_option
 @offline_option
@@ -80,7 +81,8 @@ def build(path: Path, entries: tuple[str, ...], offline: bool) -> int:
     checkout = open_checkout(path, entries, offline)
     rendering = render(checkout.tree, checkout.context)
     for each in rendering.manifests:
-        click.echo(f"---\n# {visible(each.cluster)}: {visible(each.kustomization)}\n{each.yaml}", nl=False)
+        owner = each.kustomization + (f", chart of HelmRelease {each.release}" if each.release else "")
+        click.echo(f"---\n# {visible(each.cluster)}: {visible(owner)}\n{each.yaml}", nl=False)
     for block in filter(None, [*map(text.diagnostic, rendering.failures), text.not_checked(rendering.unchecked)]):
         show(block + "\n", err=True)
     return FOUND_ERRORS if rendering.failures else 0
@@ -115,6 +117,7 @@ def worker() -> int:
     return 0
 
 
+preflux.add_command(diff_command)
 preflux.add_command(replay)
 
 

@@ -5,55 +5,56 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from bot.core.analysis.compare import split
+from bot.core.analysis.blame import Blame
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.coverage import coverage, stats, unchecked
 from bot.core.analysis.diff.describe import describe
-from bot.core.analysis.judge import Examiner
 from bot.core.analysis.present import Presenter
-from bot.core.analysis.prove import Prover
 from bot.core.analysis.report import Ignored, Report, Unchecked
 from bot.core.analysis.verdict import Verdict, causes
-from bot.core.errors import PrefluxError
 from bot.core.flux.fleet import Gap
-from bot.core.prose import say
+from bot.core.prose import Prose, say
 from bot.core.settings.model import FILE_NAME
-from bot.core.settings.read import settings_of
 from bot.core.source.tree import ROOT, Tree
 
 
 def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *, fork: Tree | None = None) -> Report:
-    """With a base, only what the head brings is a finding. Raises PrefluxError if it reaches no verdict."""
-    examiner = Examiner(context)
-    before: Verdict | None = None
-    gaps = []
-    if base is not None:
-        try:
-            before = examiner.examine(base, more_entries=settings_of(head).entries)
-        except PrefluxError as error:
-            # Otherwise no change could ever repair such a base.
-            gaps.append(Gap(ROOT, say("the base could not be analysed, so every fault is new: {}", str(error))))
-            before = examiner.examine(Tree())
-    verdict = examiner.examine(head, before.fleet if before else None)
-    fleet, presenter = verdict.fleet, Presenter(verdict.fleet)
-    new, old = split(verdict, before) if before else (list(verdict.findings), [])
-    blamed = causes(new)
-    # A fix also reaches the clusters in which its cause is old, so it is proved for all of them.
-    whole = {each: cause for cause in causes(verdict.findings) for each in cause}
-    fixes = Prover(examiner, verdict).best_fixes([whole[cause[0]] for cause in blamed])
-    assumptions = dict.fromkeys(each for cluster in fleet.clusters for each in cluster.assumptions)
-    for name, count in Counter(cause[0].rule.name for cause in causes(verdict.turned_off)).items():
-        gaps.append(Gap(FILE_NAME, say("the rule {} is off, and has {} to report", name, count)))
+    """With a base, only what the head brings is a finding; with their merge base too, what merging it brings.
+
+    Raises PrefluxError if it reaches no verdict.
+    """
+    blame = Blame(head, base, fork, context)
+    fleet, before, proposals = blame.verdict.fleet, blame.before, blame.proposals()
+    presenter = Presenter(fleet, before.fleet if before else None, blame.merge)
+    standing = set(unchecked(before.fleet)) if before else set()
     return Report(
-        tuple(presenter.diagnostic(cause, fixes.get(whole[cause[0]])) for cause in blamed),
-        tuple(Unchecked(gap.path, presenter.secrets.prose(gap.reason)) for gap in gaps + unchecked(fleet)),
+        tuple(presenter.diagnostic(cause, proposals[cause].fix if cause in proposals else None) for cause in blame.new),
+        tuple(Unchecked(gap.path, presenter.secrets.prose(gap.reason), gap in standing) for gap in _gaps(blame)),
         stats(fleet),
-        tuple(map(presenter.secrets.prose, assumptions)),
-        tuple(map(presenter.diagnostic, causes(old))),
+        tuple(map(presenter.secrets.prose, dict.fromkeys(_assumptions(blame)))),
+        tuple(map(presenter.diagnostic, blame.old)),
         coverage(fleet, before.fleet) if before else None,
-        tuple(_ignored(verdict, before, presenter)),
-        describe(fleet, before.fleet) if before else None,
+        tuple(_ignored(blame.verdict, before, presenter)),
+        describe(fleet, before.fleet) if before and not blame.base_failure else None,
     )
+
+
+def _gaps(blame: Blame) -> Iterator[Gap]:
+    if blame.base_failure:
+        yield Gap(ROOT, say("the base could not be analysed, so every fault is new: {}", blame.base_failure))
+    if blame.merge.conflict:
+        reason = say("this conflicts with the base branch, so the head was compared with the merge base, unmerged")
+        yield Gap(blame.merge.conflict, reason)
+    for name, count in Counter(cause[0].rule.name for cause in causes(blame.verdict.turned_off)).items():
+        yield Gap(FILE_NAME, say("the rule {} is off, and has {} to report", name, count))
+    yield from unchecked(blame.verdict.fleet)
+
+
+def _assumptions(blame: Blame) -> Iterator[Prose]:
+    if blame.merge.fork:
+        yield say("the base branch has moved on, so the change was judged as merged into it")
+    for cluster in blame.verdict.fleet.clusters:
+        yield from cluster.assumptions
 
 
 def _ignored(verdict: Verdict, before: Verdict | None, presenter: Presenter) -> Iterator[Ignored]:

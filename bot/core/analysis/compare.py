@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from difflib import SequenceMatcher
 
 from bot.core.analysis.verdict import Identity, Judged, Verdict
 from bot.core.flux.objects import FLUX_KUSTOMIZE
-from bot.core.source.tree import YAML_SUFFIXES, File, Tree
-
-_RENAME_LIKENESS = 0.5  # as in Git
+from bot.core.source.renames import line_matcher, most_like
+from bot.core.source.tree import File, Tree
 
 
 def split(head: Verdict, base: Verdict) -> tuple[list[Judged], list[Judged]]:
@@ -82,7 +80,7 @@ def _is_on_edited_lines(judged: Judged, head: Tree, earlier: File | None) -> boo
     if file is None or earlier is None:
         return file is not None
     first, last = file.text.lines_of(span)
-    matcher = _matcher(earlier, file)
+    matcher = line_matcher(earlier, file)
     kept = matcher.get_matching_blocks()
     # Lines that were taken out right below count too: a field that is gone has no line of its own.
     removed = {start for change, _, _, start, _ in matcher.get_opcodes() if change == "delete"}
@@ -93,19 +91,5 @@ def _renames(head: Verdict, base: Tree) -> dict[str, str]:
     """For each new file with a finding, the removed file that it most resembles."""
     tree = head.fleet.tree
     removed = [file for path, file in base.files.items() if path not in tree.files]
-    renames = {}
-    for path in {each.finding.span.path for each in head.findings} & tree.files.keys() - base.files.keys():
-        file = tree.files[path]
-        likeness = {
-            old.path: (_matcher(old, file).quick_ratio(), SequenceMatcher(None, old.path, path).ratio())
-            for old in removed
-            if old.path.endswith(YAML_SUFFIXES) == path.endswith(YAML_SUFFIXES)
-        }
-        if likeness and likeness[best := max(likeness, key=likeness.__getitem__)][0] >= _RENAME_LIKENESS:
-            renames[path] = best
-    return renames
-
-
-def _matcher(old: File, new: File) -> SequenceMatcher[str]:
-    before, after = ([line.rstrip("\r\n") for line in file.text.lines] for file in (old, new))
-    return SequenceMatcher(None, before, after)
+    added = {each.finding.span.path for each in head.findings} & tree.files.keys() - base.files.keys()
+    return {path: old.path for path in added if (old := most_like(tree.files[path], removed))}

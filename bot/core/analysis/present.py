@@ -4,33 +4,38 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
+from bot.core.analysis.head_lines import edits_in_head, nearest_in_head, span_in_head
 from bot.core.analysis.hunks import as_proved
-from bot.core.analysis.report import Diagnostic, Excerpt
+from bot.core.analysis.report import Diagnostic, Excerpt, ProvedFix
 from bot.core.analysis.secrets import Secrets
 from bot.core.analysis.verdict import Cause
 from bot.core.flux.fleet import Fleet
 from bot.core.prose import Prose, listing, say
-from bot.core.rules.rule import Fix
+from bot.core.rules.rule import Finding, Fix
+from bot.core.source.merge import Landing
 from bot.core.source.text import Text
+from bot.core.source.tree import File, Tree
 
 _LONGEST_QUOTE = 700
 
 
 class Presenter:
-    def __init__(self, fleet: Fleet) -> None:
-        self._tree, self.secrets = fleet.tree, Secrets(fleet)
+    def __init__(self, fleet: Fleet, base: Fleet | None = None, merge: Landing | None = None) -> None:
+        """With a `merge`, of which the fleet is the result, lines are those of its head."""
+        self._merge = merge or Landing(fleet.tree, fleet.tree, Tree())
+        self.secrets = Secrets(fleet, base) if base else Secrets(fleet)
         self._fingerprints: Counter[str] = Counter()
 
     def diagnostic(self, cause: Cause, fix: Fix | None = None) -> Diagnostic:
-        rule, finding = cause[0].rule, cause[0].finding
-        span = finding.span
-        text = self._tree.files[span.path].text if span.path in self._tree.files else Text("")
+        rule, (finding, file) = cause[0].rule, self._in_head(cause[0].finding)
+        span, text = finding.span, file.text if file else Text("")
         first, last = text.lines_of(span)
-        hidden = self.secrets.hidden(self._tree.files[span.path], first, last) if text.lines else set()
+        hidden = self.secrets.hidden(file, first, last) if file and text.lines else set()
         mask, top = partial(self.secrets.prose, hidden=hidden), max(1, first - 1)
-        lines = self.secrets.lines(span.path, text)[top - 1 : last]
+        lines = self.secrets.lines(cause[0].finding.span.path, text)[top - 1 : last]
         said = self.secrets.quote(finding.flux_says, finding.owner)
         return Diagnostic(
             self._fingerprint(cause),
@@ -51,8 +56,25 @@ class Presenter:
             rule.why,
             finding.help and mask(finding.help),
             self.secrets.quote(finding.example, None),
-            as_proved(fix, self._tree, self.secrets) if fix else None,
+            self._proved(fix) if fix else None,
         )
+
+    def _in_head(self, finding: Finding) -> tuple[Finding, File | None]:
+        """The file keeps its merged name, by which it is known to hold a Secret."""
+        merge, path = self._merge, finding.span.path
+        if (span := span_in_head(merge, finding.span)) is None:
+            line = merge.result.files[path].text.line_of(finding.span.start)
+            note = say("this is at line {} of {} once merged, which comes from the base branch", line, path)
+            finding = replace(finding, notes=(*finding.notes, note))
+            if (span := nearest_in_head(merge, finding.span)) is None:
+                return finding, merge.result.files[path]
+            finding = replace(finding, label=None)
+        file = merge.head.files.get(span.path) if path in merge.result.files else None
+        return replace(finding, span=span), file and replace(file, path=path)
+
+    def _proved(self, fix: Fix) -> ProvedFix | None:
+        edits = edits_in_head(self._merge, fix.edits)
+        return as_proved(replace(fix, edits=edits), self._merge.head, self.secrets) if edits else None
 
     def _fingerprint(self, cause: Cause) -> str:
         name = min(ascii(each.identity._replace(cluster="")) for each in cause) + ascii(cause[0].finding.span.path)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bot.core.analysis.blame import Blame
 from bot.core.analysis.context import OFFLINE, Context
+from bot.core.analysis.head_lines import edits_in_head
 from bot.core.analysis.hunks import patch
 from bot.core.analysis.judge import Examiner
 from bot.core.analysis.present import Presenter
@@ -34,12 +37,8 @@ def repair(tree: Tree, context: Context = OFFLINE, *, unsafe: bool) -> Repaired:
         verdict = examiner.examine(current)
         found, prover, presenter = causes(verdict.findings), Prover(examiner, verdict), Presenter(verdict.fleet)
         fixes = prover.best_fixes(found)
-        batch = compatible(
-            [Proposal(cause, fixes[cause]) for cause in found if cause in fixes and (unsafe or fixes[cause].safe)]
-        )
-        # Fixes that hold alone may clash, as two renames to one name do.
-        while len(batch) > 1 and not prover.hold_together(batch):
-            batch = batch[: len(batch) // 2]
+        wanted = [Proposal(cause, fixes[cause]) for cause in found if cause in fixes and (unsafe or fixes[cause].safe)]
+        batch = _together(wanted, prover)
         if not batch or not passes_left:
             break
         fixed += [presenter.diagnostic(each.cause, each.fix) for each in batch]
@@ -47,6 +46,22 @@ def repair(tree: Tree, context: Context = OFFLINE, *, unsafe: bool) -> Repaired:
     remaining = tuple(presenter.diagnostic(cause, fixes.get(cause)) for cause in found)
     patches = [_patch(path, tree, current, presenter.secrets) for path in current.changed_since(tree)]
     return Repaired(current, tuple(fixed), remaining, "".join(patches))
+
+
+def fixed_files(head: Tree, base: Tree, context: Context = OFFLINE, *, fork: Tree | None = None) -> dict[str, bytes]:
+    """The head's files, once the fixes that `analyse` shows are made."""
+    blame = Blame(head, base, fork, context)
+    edits = edits_in_head(blame.merge, edits_of(_together(list(blame.proposals().values()), blame.prover))) or ()
+    edited = head.with_edits(edits)
+    return {edit.path: edited.files[edit.path].blob.data for edit in edits}
+
+
+def _together(proposals: Sequence[Proposal], prover: Prover) -> list[Proposal]:
+    """Fixes that hold alone may clash, as two renames to one name do."""
+    batch = compatible(proposals)
+    while len(batch) > 1 and not prover.hold_together(batch):
+        batch = batch[: len(batch) // 2]
+    return batch
 
 
 def _patch(path: str, before: Tree, after: Tree, secrets: Secrets) -> str:

@@ -16,6 +16,7 @@ from pathlib import Path
 import platformdirs
 
 from bot.core.errors import PrefluxError
+from bot.core.render import confinement
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,17 @@ def _find(program: Program, chosen: str | None) -> Path:
 
 
 def _is_suitable(program: Program, path: str) -> bool:
+    """It must run confined, which a version manager's shim does not."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     try:
-        said = subprocess.run([path, "version"], capture_output=True, timeout=20, check=False).stdout
+        with (
+            tempfile.TemporaryDirectory(prefix="preflux-") as empty,
+            confinement.start([str(Path(path).absolute()), "version"], Path(empty), env={}, **pipes) as process,
+        ):
+            try:
+                said = process.communicate(timeout=20)[0]
+            finally:
+                process.kill()
     except (OSError, subprocess.TimeoutExpired):
         return False
     return re.search(rf"\bv{re.escape(program.series)}\.".encode(), said) is not None

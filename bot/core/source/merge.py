@@ -1,0 +1,131 @@
+"""Merges a head into its base as Git would. It needs only the three trees, so no history and no commit."""
+
+from __future__ import annotations
+
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from bot.core.errors import PrefluxError
+from bot.core.source.renames import most_like
+from bot.core.source.tree import ROOT, Blob, File, Tree, parent
+
+_LINK, _SUBMODULE = "link", "submodule"
+
+
+@dataclass(frozen=True, eq=False)
+class Landing:
+    head: Tree
+    result: Tree
+    """What Flux would get."""
+    base: Tree
+    """What to compare that with."""
+    fork: Tree | None = None
+    """The merge base, if the result is a true merge."""
+    moved: Mapping[str, str] = field(default_factory=dict)
+    """The head's name for each of its edited files that the base has renamed."""
+    conflict: str | None = None
+    """A path that cannot be merged. The result is then the head, and the base is the merge base."""
+
+
+class _ConflictError(Exception):
+    pass
+
+
+def landing(head: Tree, tip: Tree, fork: Tree | None) -> Landing:
+    if fork is None or not (arrived := _differing(tip, fork)):
+        return Landing(head, head, tip)
+    merge = _Merge(head, tip, fork)
+    try:
+        return Landing(head, merge.with_changes(arrived), tip, fork, merge.moved)
+    except _ConflictError as conflict:
+        return Landing(head, head, fork, conflict=str(conflict))
+
+
+class _Merge:
+    def __init__(self, head: Tree, tip: Tree, fork: Tree) -> None:
+        self._head, self._tip, self._fork = head, tip, fork
+        self._files, self._links, self._unseen = dict(head.files), set(head.links), set(head.unseen)
+        self.moved: dict[str, str] = {}
+
+    def with_changes(self, paths: list[str]) -> Tree:
+        disputed = []
+        for path in paths:
+            if _state(self._head, path) == _state(self._fork, path):
+                self._take(path)
+            else:
+                disputed.append(path)
+        for path in disputed:
+            self._settle(path)
+        merged = replace(self._head, files=self._files, links=frozenset(self._links), unseen=frozenset(self._unseen))
+        for path in (path for path in paths if path in self._files):
+            if merged.is_directory(path) or any(above in self._files for above in _ancestors(path)):
+                raise _ConflictError(path)
+        return merged
+
+    def _take(self, path: str) -> None:
+        self._files.pop(path, None)
+        self._links.discard(path)
+        self._unseen.discard(path)
+        if path in self._tip.files:
+            self._files[path] = self._tip.files[path]
+        elif path in self._tip.links:
+            self._links.add(path)
+        elif path in self._tip.unseen:
+            self._unseen.add(path)
+
+    def _settle(self, path: str) -> None:
+        """Both sides have changed, renamed or removed it."""
+        old = self._fork.files.get(path)
+        if old is None:
+            if _state(self._head, path) != _state(self._tip, path):
+                raise _ConflictError(path)
+            return
+        ours, theirs = self._successor(old, self._head), self._successor(old, self._tip)
+        if ours is None and theirs is None:
+            return
+        if ours is None or theirs is None or len({path, ours.path, theirs.path}) > 2:
+            raise _ConflictError(path)
+        name = theirs.path if ours.path == path else ours.path
+        self._files.pop(path, None)
+        self._files[name] = File(name, _merged(ours, old, theirs))
+        if name != ours.path:
+            self.moved[name] = ours.path
+
+    def _successor(self, old: File, side: Tree) -> File | None:
+        added = (file for path, file in side.files.items() if path not in self._fork.files)
+        return side.files.get(old.path) or most_like(old, added)
+
+
+def _merged(ours: File, old: File, theirs: File) -> Blob:
+    if theirs.blob.digest in (old.blob.digest, ours.blob.digest):
+        return ours.blob
+    with tempfile.TemporaryDirectory(prefix="preflux-") as scratch:
+        names = {"ours": ours, "old": old, "theirs": theirs}
+        for name, file in names.items():
+            Path(scratch, name).write_bytes(file.blob.data)
+        try:
+            run = subprocess.run(["git", "merge-file", "-p", *names], cwd=scratch, capture_output=True, check=False)
+        except FileNotFoundError:
+            raise PrefluxError("git is not installed") from None
+    if run.returncode:
+        raise _ConflictError(ours.path)
+    return Blob.of(run.stdout)
+
+
+def _differing(one: Tree, other: Tree) -> list[str]:
+    paths = {path for tree in (one, other) for path in (*tree.files, *tree.links, *tree.unseen)}
+    return sorted(path for path in paths if _state(one, path) != _state(other, path))
+
+
+def _state(tree: Tree, path: str) -> str | None:
+    if path in tree.files:
+        return tree.files[path].blob.digest
+    return _LINK if path in tree.links else _SUBMODULE if path in tree.unseen else None
+
+
+def _ancestors(path: str) -> Iterator[str]:
+    while (path := parent(path)) != ROOT:
+        yield path

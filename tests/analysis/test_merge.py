@@ -1,0 +1,118 @@
+"""What is judged is the merge, and what is shown is the head."""
+
+import random
+import subprocess
+
+import pytest
+
+from bot.core.analysis.analyse import analyse
+from bot.core.analysis.repair import fixed_files
+from bot.core.source.git import Repository
+from bot.core.source.merge import landing
+from tests.repos import cluster, manifest, places, tree
+
+FIRST, LAST = manifest("ConfigMap", "first"), manifest("ConfigMap", "last")
+FORK = cluster() | {
+    "apps/kustomization.yaml": "resources:\n  - all.yaml\n",
+    "apps/all.yaml": f"{FIRST}---\n{LAST}",
+    "parts/till.yaml": manifest("ServiceAccount", "till"),
+}
+FAULTY = f"{FIRST}---\n{LAST}---\n{manifest('ServiceAccount', 'job', None)}"
+
+
+def merged(head, tip, fork=FORK):
+    return analyse(tree(fork | head), tree(fork | tip), fork=tree(fork))
+
+
+def test_a_change_that_passes_alone_fails_once_merged():
+    head = {"apps/kustomization.yaml": "resources:\n  - all.yaml\n  - ../parts/till.yaml\n"}
+    assert not merged(head, {}).findings
+    assert places(merged(head, {"parts/till.yaml": None}).findings) == ["error missing-file apps/kustomization.yaml:3"]
+
+
+def test_a_change_that_fails_alone_passes_once_merged():
+    head = {"apps/kustomization.yaml": "resources:\n  - all.yaml\n  - door.yaml\n"}
+    assert merged(head, {}).errors
+    assert not merged(head, {"apps/door.yaml": manifest("ServiceAccount", "door")}).findings
+
+
+def test_a_fault_that_arrived_on_the_base_is_not_the_changes():
+    report = merged({"README.md": "Fleet\n"}, {"apps/all.yaml": FAULTY})
+    assert not report.findings
+    assert [each.rule for each in report.existing] == ["missing-namespace"]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_lines_and_fixes_are_the_heads(ending):
+    def saved(text):
+        return {"apps/all.yaml": text.replace("\n", ending).encode()}
+
+    fork = FORK | saved(FORK["apps/all.yaml"])
+    head, tip = saved(FAULTY), saved("# one\n# two\n" + FORK["apps/all.yaml"])
+    (finding,) = merged(head, tip, fork).findings
+    assert (finding.line, finding.excerpt.lines[-1]) == (16, "  name: job")
+    assert [(hunk.line, hunk.new) for hunk in finding.fix.hunks] == [(16, ("  name: job", "  namespace: default"))]
+    files = fixed_files(tree(fork | head), tree(fork | tip), fork=tree(fork))
+    assert files == saved(FAULTY + "  namespace: default\n")
+
+
+def test_an_edit_follows_a_file_that_the_base_renamed():
+    tip = {
+        "apps/kustomization.yaml": "resources:\n  - maps.yaml\n",
+        "apps/all.yaml": None,
+        "apps/maps.yaml": FORK["apps/all.yaml"],
+    }
+    assert places(merged({"apps/all.yaml": FAULTY}, tip).findings) == ["error missing-namespace apps/all.yaml:16"]
+
+
+def test_a_fault_on_a_line_of_the_base_says_so_and_offers_no_fix():
+    tip = {"apps/kustomization.yaml": "resources:\n  - all.yaml\n  - ../parts/till.yaml\n"}
+    (finding,) = merged({"parts/till.yaml": None}, tip).findings
+    assert (finding.path, finding.line, finding.fix) == ("apps/kustomization.yaml", 2, None)
+    assert "line 3 of `apps/kustomization.yaml` once merged" in str(finding.notes[-1])
+
+
+def test_a_conflict_is_said_and_the_head_is_compared_with_the_merge_base():
+    report = merged({"apps/all.yaml": FAULTY}, {"apps/all.yaml": FORK["apps/all.yaml"] + "data: {}\n"})
+    assert places(report.findings) == ["error missing-namespace apps/all.yaml:16"]
+    assert [gap.path for gap in report.unchecked if "conflicts" in str(gap.reason)] == ["apps/all.yaml"]
+
+
+def test_the_settings_are_the_tips_also_in_a_conflict():
+    fork = FORK | {".preflux.yaml": "rules: {missing-namespace: 'off'}\n"}
+    tip = {"apps/all.yaml": FORK["apps/all.yaml"] + "data: {}\n", ".preflux.yaml": None}
+    assert merged({"apps/all.yaml": FAULTY}, tip, fork).errors
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_merge_is_gits(tmp_path, seed):
+    chance = random.Random(seed)
+
+    def git(*arguments, check=True):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "merge.directoryRenames=false"]
+        return subprocess.run(["git", "-C", tmp_path, *identity, *arguments], check=check, capture_output=True)
+
+    def commit_changes(branch):
+        git("checkout", "-qb", branch, "fork")
+        for path in chance.sample(sorted(tmp_path.glob("*.yaml")), 2):
+            lines, action = path.read_text().splitlines(keepends=True), chance.random()
+            lines[chance.randrange(len(lines))] = f"{branch}: {action}\n"
+            path.unlink()
+            if action > 0.1:
+                path.with_stem(path.stem + branch * (action < 0.4)).write_text("".join(lines))
+        git("add", "--all")
+        git("commit", "-m", branch)
+
+    git("init", "-b", "fork")
+    for name in "abc":
+        (tmp_path / f"{name}.yaml").write_text("".join(f"{name}{number}: value\n" for number in range(20)))
+    git("add", "--all")
+    git("commit", "-m", "fork")
+    commit_changes("head")
+    commit_changes("tip")
+    repository = Repository(tmp_path)
+    ours = landing(*map(repository.tree, ("head", "tip", "fork")))
+    assert (ours.conflict is not None) == bool(git("merge", "--no-edit", "head", check=False).returncode)
+    if ours.conflict is None:
+        expected = {path.name: path.read_bytes() for path in tmp_path.glob("*.yaml")}
+        assert {name: file.blob.data for name, file in ours.result.files.items()} == expected
