@@ -42,7 +42,7 @@ def test_a_comment_follows_the_model():
         "Unlike kubectl, Flux picks no default namespace.\n\n"
         "Flux would report: `ServiceAccount/billing-api namespace not specified`\n\n"
         "</details>\n\n"
-        "<sub>missing-namespace · blocks the merge · `preflux explain missing-namespace`</sub>"
+        "<sub>missing-namespace · an error · `preflux explain missing-namespace`</sub>"
     )
 
 

@@ -25,7 +25,7 @@ _FRAME_BYTES = 500
 def changes_section(changes: Changes, room: int) -> str | None:
     if not (changes.objects or changes.bumps or changes.relabelled or changes.unseen):
         return None
-    wording = Wording(changes, _MOST_NAMES)
+    wording, longer = Wording(changes, _MOST_NAMES), Wording(changes, _MOST_NAMES + 1)
     opening = [
         "### What changes",
         *(fitting([f"{prose(wording.tally())}."], room // 8) or ["Objects change on many clusters."]),
@@ -42,6 +42,8 @@ def changes_section(changes: Changes, room: int) -> str | None:
     brief = fitting([f"- {_heading(each, wording, '; ')}" for each in rest[: room // 20]], room)
     left_out = f"The lines of {count(len(rest), 'change')} did not fit" if rest else ""
     left_out += f", and {len(rest) - len(brief)} of those are not listed" if len(brief) < len(rest) else ""
+    if not left_out and any(wording.subjects(each) != longer.subjects(each) for each in changes.objects):
+        left_out = "Long lists of names are cut short"
     hidden = paragraphs([*full[_MOST_IN_VIEW:], "\n".join(brief)])
     more = len(full[_MOST_IN_VIEW:]) + len(brief)
     return paragraphs(
@@ -50,7 +52,7 @@ def changes_section(changes: Changes, room: int) -> str | None:
             *full[:_MOST_IN_VIEW],
             folded(count(more, "more change"), hidden) if hidden else None,
             f"{prose(wording.relabelled())}." if changes.relabelled else None,
-            f"{left_out}; {_COMMAND} prints all." if rest else None,
+            f"{left_out}; {_COMMAND} prints all." if left_out else None,
         ]
     )
 

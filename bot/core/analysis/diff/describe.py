@@ -107,7 +107,7 @@ class _Account:
 
     def _move(self, cluster: str, move: versions.Move, veil: Veil) -> None:
         what, name, old, new = move
-        self._moves[what, veil.text(name), veil.text(old), veil.text(new)].add(cluster)
+        self._moves[what, veil.text(name), *versions.briefly(veil.text(old), veil.text(new))].add(cluster)
 
     def _name(self, name: str) -> str:
         return self._secrets.prose(Prose((Quoted(name),))).render(str)

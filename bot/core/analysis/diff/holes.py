@@ -25,4 +25,4 @@ def broken_part(failure: Failure) -> Hashable:
     if isinstance(fault, FailedStep) and built:
         # What was set aside may be any part of the build.
         return fault.message, repr(failure.owner.spec), *(each.blob.digest for each in built.layout.files.values())
-    return type(fault), repr(failure.owner.spec)
+    return type(fault).__name__, repr(failure.owner.spec)

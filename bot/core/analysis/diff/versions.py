@@ -18,7 +18,8 @@ Move: TypeAlias = tuple[Literal["chart", "image", "source"], str, str, str]
 
 _REFERENCE = re.compile(r"([^\s@]+?)(?::([^\s/@]+))?(@\S+)?")
 _LONG_DIGEST = re.compile(r"(?<=sha256:[0-9a-f]{12})[0-9a-f]+")
-_BY_PRECEDENCE = ("digest", "commit", "name", "semver", "tag", "branch")
+_DIGEST = re.compile(r"@sha256:[0-9a-f]+")
+_BY_PRECEDENCE = ("commit", "name", "semver", "tag", "branch")
 
 
 def charts(comparison: Comparison) -> Iterator[tuple[Object, Move]]:
@@ -61,6 +62,12 @@ def images(pair: Pair, found: Sequence[Difference], veil: Veil) -> Iterator[Move
         yield "image", "", f"{was}:{min(old[was])}", f"{name}:{min(new[name])}"
 
 
+def briefly(old: str, new: str) -> tuple[str, str]:
+    """Digests matter only where the tags are the same."""
+    was, now = (_DIGEST.sub("", each) for each in (old, new))
+    return (was, now) if was and now and was != now else (old, new)
+
+
 def _by_repository(spec: Any) -> dict[str, set[str]]:
     versions = defaultdict(set)
     for reference in _images(spec, ()):
@@ -92,5 +99,7 @@ def _chart_source(rendered: Object) -> Reference | None:
 
 
 def _ref(source: Object) -> str:
-    refs = [shown(source.data, "spec", "ref", key) for key in _BY_PRECEDENCE]
-    return _LONG_DIGEST.sub("", next(filter(None, refs), "") or shown(source.data, "spec", "version") or "the default")
+    refs = (shown(source.data, "spec", "ref", key) for key in _BY_PRECEDENCE)
+    name = next(filter(None, refs), "") or shown(source.data, "spec", "version")
+    digest = _LONG_DIGEST.sub("", shown(source.data, "spec", "ref", "digest"))
+    return "@".join(filter(None, (name, digest))) or "the default"

@@ -1,0 +1,49 @@
+"""`preflux diff`, in a process of its own."""
+
+import pytest
+
+from tests.cli.test_commands import git, preflux
+from tests.repos import cluster, deployment, manifest
+
+
+@pytest.fixture
+def repo(tmp_path):
+    for path, text in (cluster() | {"apps/web.yaml": deployment()}).items():
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text(text)
+    git(tmp_path, "init", "--initial-branch=main")
+    commit(tmp_path)
+    git(tmp_path, "switch", "--create", "topic")
+    return tmp_path
+
+
+def commit(repo):
+    git(repo, "add", ".")
+    git(repo, "commit", "--message=work")
+
+
+def test_it_shows_this_branchs_change_and_not_what_the_base_gained(repo):
+    git(repo, "switch", "main")
+    (repo / "apps/later.yaml").write_text(manifest("ConfigMap", "later"))
+    commit(repo)
+    git(repo, "switch", "topic")
+    (repo / "apps/web.yaml").write_text(deployment(container="args: [--fast]"))
+    run = preflux("diff", repo, "--base", "main", "--offline", "--entry", "clusters/prod")
+    assert (run.returncode, run.stderr) == (0, "")
+    assert run.stdout == (
+        "changed Deployment `default/web`\n@@ spec.template.spec.containers[main] @@\n+ args:\n+   - --fast\n\n"
+        "1 object changed on `clusters/prod`.\n"
+    )
+
+
+def test_a_broken_build_is_named_and_removes_nothing(repo):
+    (repo / "apps/web.yaml").write_text("a: [\n")
+    run = preflux("diff", repo, "--base", "main")
+    assert (run.returncode, "removed" in run.stdout) == (0, False)
+    assert "Kustomization `flux-system/apps` does not build after this change" in run.stdout
+
+
+@pytest.mark.parametrize(("arguments", "said"), [((), "--base"), (("--base", "nowhere"), "nowhere is not a commit")])
+def test_it_needs_a_base(repo, arguments, said):
+    run = preflux("diff", repo, *arguments)
+    assert (run.returncode, said in run.stderr) == (2, True)
