@@ -2,10 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from bot.core.flux.helm.values import Values
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.prose import Prose
+from bot.core.source.location import Location
+from bot.core.source.tree import File
+from bot.core.source.values import Data, Field
+
+VALUES: Field = ("spec", "values")
+FLUX_HELM = "helm.toolkit.fluxcd.io"
+
+
+class Setting(NamedTuple):
+    """A field of an object in the cluster."""
+
+    holder: Object
+    field: Field
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -15,6 +31,58 @@ class ChartObject(MadeObject):
     template: str
     """Its file in the chart."""
     is_hook: bool = False
+    asks_cluster: bool = False
+    """Its template looks at the live cluster, so what no value accounts for may come out otherwise there."""
+    trace: Callable[[Field], Field | None] = lambda _: None
+    """The field of the HelmRelease that shapes one of this object, as if all values were inline. It renders again."""
+
+    def source_of(self, field: Field) -> Field:
+        spec = self.maker.data.get("spec")
+        chart = ("chartRef",) if isinstance(spec, dict) and "chartRef" in spec else ("chart", "spec", "version")
+        return self.trace(field) or ("spec", *chart)
+
+
+@dataclass(frozen=True)
+class Breach:
+    """The values do not fit the chart's values.schema.json."""
+
+    path: Field
+    """In the values. It ends in the name of a key that is missing or not allowed."""
+    said: str
+    doubt: Prose | None = None
+    meant: str = ""
+    """For a key that is not allowed, one of the chart's that is spelt nearly the same."""
+
+
+@dataclass(frozen=True)
+class RenderFailure:
+    said: str
+    cause: Field | None = None
+    """The field of the HelmRelease that brings it about, as if all values were inline."""
+    file: File | None = None
+    """The chart's file that helm names."""
+    line: int = 1
+    doubt: Prose | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class MissingChart:
+    """The source is there, and lacks the chart, its version, a dependency or a values file."""
+
+    reason: Prose
+    place: Setting | Location
+    written: str
+    offered: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class UnusedValue:
+    path: Field
+    meant: Field
+    """Where the chart's defaults have it."""
+
+
+ChartFault = Breach | RenderFailure | MissingChart
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,5 +92,29 @@ class Release:
     version: str
     """As resolved; or as written, if the chart was not fetched."""
     objects: tuple[ChartObject, ...] | None
-    """None if it was not rendered, which says nothing about what it holds."""
+    """None if it was not rendered, which says nothing about what it holds. Those of `crds/` are not among them."""
     unseen_because: Prose | None = None
+    values: Values = field(default_factory=lambda: Values({}))
+    pin: Setting | None = None
+    """What chooses the chart's version."""
+    files: Mapping[str, File] = field(default_factory=dict)
+    """The chart's, as far as they were seen."""
+    faults: tuple[ChartFault, ...] = ()
+    unused: tuple[UnusedValue, ...] = ()
+    caveats: tuple[Prose, ...] = ()
+    """What was not checked, although it was rendered."""
+    crds: tuple[Data, ...] = ()
+    """The CustomResourceDefinitions that it keeps up to date."""
+    first_crds: tuple[Data, ...] = ()
+    """Those that it would create, and never replaces. The cluster may have them from any other version."""
+    doubt: Prose | None = None
+    """Why Flux may get another chart than the one that was rendered."""
+
+    @property
+    def is_for_this_cluster(self) -> bool:
+        return is_for_this_cluster(self.declaration)
+
+
+def is_for_this_cluster(declaration: Object) -> bool:
+    spec = declaration.data.get("spec")
+    return not (declaration.owner.spec.get("kubeConfig") or (isinstance(spec, dict) and spec.get("kubeConfig")))

@@ -1,0 +1,97 @@
+"""A chart that is ready for helm: whole, unpacked, and with no schema that leads out of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from bot.core.flux.helm.templates import Templates
+from bot.core.flux.helm.values import merged, read_values
+from bot.core.prose import Prose
+from bot.core.source.scalars import as_text
+from bot.core.source.tree import Tree
+from bot.core.source.values import Data, Field, list_at, mapping_at, text_at
+
+SUBCHART = r"(?:charts/[^/]+/)*"
+_TEMPLATE = re.compile(rf"{SUBCHART}templates/.*")
+
+
+class Part(NamedTuple):
+    """The chart itself, or a subchart under one of its names."""
+
+    name: str
+    directory: str
+    """Empty, or with a slash at the end."""
+    prefix: Field
+    """Where its values are among the release's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    tree: Tree
+    caveats: tuple[Prose, ...] = ()
+
+    @cached_property
+    def metadata(self) -> Data:
+        return metadata_of(self.tree, "")
+
+    @property
+    def version(self) -> str:
+        return as_text(self.metadata.get("version", ""))
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        return tuple(self._parts(Part(text_at(self.metadata, "name"), "", ())))
+
+    @cached_property
+    def templates(self) -> Templates:
+        files = self.tree.files.items()
+        return Templates({name: file.text.chars for name, file in files if _TEMPLATE.fullmatch(name)})
+
+    @cached_property
+    def defaults(self) -> Data:
+        """With those of its subcharts."""
+        defaults: Data = {}
+        for part in reversed(self.parts):
+            own = data_in(self.tree, f"{part.directory}values.yaml")
+            for step in reversed(part.prefix):
+                own = {str(step): own}
+            defaults = merged(defaults, own)
+        return defaults
+
+    @cached_property
+    def schemas(self) -> str:
+        return " ".join(file.text.chars for name, file in self.tree.files.items() if name.endswith(".schema.json"))
+
+    def file_named(self, shown: str) -> str:
+        """helm shows a file under the names of the charts that hold it."""
+        for part in reversed(self.parts):
+            lead = "/charts/".join(map(str, (self.parts[0].name, *part.prefix))) + "/"
+            if shown.startswith(lead):
+                return part.directory + shown.removeprefix(lead)
+        return shown
+
+    def _parts(self, part: Part) -> Iterator[Part]:
+        yield part
+        listed = dependencies_of(self.tree, part.directory)
+        for directory in filter(self.tree.is_directory, self.tree.children(f"{part.directory}charts")):
+            name = text_at(metadata_of(self.tree, f"{directory}/"), "name")
+            aliases = [text_at(each, "alias") or name for each in listed if text_at(each, "name") == name]
+            for alias in dict.fromkeys(aliases or [name]) if name and len(part.prefix) < 5 else ():
+                yield from self._parts(Part(alias, f"{directory}/", (*part.prefix, alias)))
+
+
+def data_in(tree: Tree, name: str) -> Data:
+    return (read_values(tree.files[name].text.chars) if name in tree.files else None) or {}
+
+
+def metadata_of(tree: Tree, directory: str) -> Data:
+    return data_in(tree, f"{directory}Chart.yaml")
+
+
+def dependencies_of(tree: Tree, directory: str) -> list[Data]:
+    files = [data_in(tree, directory + name) for name in ("requirements.yaml", "Chart.yaml")]
+    return [mapping_at(each) for each in next(filter(None, (list_at(file, "dependencies") for file in files)), [])]

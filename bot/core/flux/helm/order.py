@@ -1,0 +1,84 @@
+"""Which chart a HelmRelease asks for, and from which source."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bot.core.flux.helm.release import Setting
+from bot.core.flux.objects import Object, Reference, shown
+from bot.core.source.scalars import as_text
+from bot.core.source.values import Data, Field, Unknown, list_at, mapping_at, value_at
+
+_REF_FORMS = ("digest", "commit", "name", "semver", "tag", "branch")
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    holder: Object
+    """The HelmRelease, or the HelmChart that it refers to."""
+    field: Field
+    """Where the holder has a HelmChart's spec; else its `chartRef`."""
+    reference: Reference
+    source: Object | None
+
+    @classmethod
+    def of(cls, release: Object, sources: Mapping[Reference, Object]) -> Order:
+        holder = release
+        field: Field = ("spec", "chart", "spec")
+        if written := mapping_at(release.data, "spec", "chartRef"):
+            reference = Reference.read(written, release.namespace)
+            if reference.kind != "HelmChart" or reference not in sources:
+                return cls(release, ("spec", "chartRef"), reference, sources.get(reference))
+            holder, field = sources[reference], ("spec",)
+        reference = Reference.read(value_at(holder.data, *field, "sourceRef"), holder.namespace)
+        return cls(holder, field, reference, sources.get(reference))
+
+    @property
+    def spec(self) -> Data:
+        return {} if self.field[-1] == "chartRef" else mapping_at(self.holder.data, *self.field)
+
+    @property
+    def source_spec(self) -> Data:
+        return mapping_at(self.source.data, "spec") if self.source else {}
+
+    @property
+    def chart(self) -> str:
+        """Its name, or its path in the source."""
+        url = shown(self.source_spec, "url") if self.reference.kind == "OCIRepository" else ""
+        return shown(self.spec, "chart") or url.rstrip("/").rpartition("/")[2] or self.reference.name
+
+    @property
+    def chart_setting(self) -> Setting:
+        if self.source and self.reference.kind == "OCIRepository":
+            return Setting(self.source, ("spec", "url"))
+        return Setting(self.holder, (*self.field, "chart" if self.spec else "name"))
+
+    @property
+    def pin(self) -> Setting:
+        """What chooses the version."""
+        if self.reference.kind == "HelmRepository" and "version" in self.spec:
+            return Setting(self.holder, (*self.field, "version"))
+        forms = [form for form in _REF_FORMS if value_at(self.source_spec, "ref", form)]
+        if self.source and forms and forms != ["branch"]:
+            return Setting(self.source, ("spec", "ref", forms[0]))
+        return self.chart_setting
+
+    @property
+    def version(self) -> str:
+        """As written."""
+        value = None if self.pin == self.chart_setting else value_at(self.pin.holder.data, *self.pin.field)
+        return value.written if isinstance(value, Unknown) else as_text(value) if value else ""
+
+    @property
+    def values_files(self) -> list[tuple[Setting, str]]:
+        fields: list[Field] = [("valuesFile",)] if shown(self.spec, "valuesFile") else []
+        fields += [("valuesFiles", position) for position in range(len(list_at(self.spec, "valuesFiles")))]
+        return [(Setting(self.holder, (*self.field, *each)), shown(self.spec, *each)) for each in fields]
+
+    @property
+    def has_login(self) -> bool:
+        """Then the cluster may be shown more than preflux is."""
+        spec = self.source_spec
+        keys = ("secretRef", "certSecretRef", "serviceAccountName", "proxySecretRef")
+        return any(key in spec for key in keys) or spec.get("provider", "generic") != "generic"

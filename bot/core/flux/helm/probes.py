@@ -1,0 +1,144 @@
+"""Finds what a value does, by rendering again with it altered or left out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from bot.core.flux.helm.chart import Chart
+from bot.core.flux.helm.release import UnusedValue
+from bot.core.flux.helm.template import Manifest, NotRenderedError, Request, Templater
+from bot.core.flux.helm.values import has, nodes, without
+from bot.core.schemas.spelling import nearest
+from bot.core.source.scalars import as_text
+from bot.core.source.values import Data, Field, leaves, map_scalars, mapping_at, value_at, with_value
+
+MOST_FOR_A_FAILURE = 30
+MOST_FOR_A_FIELD = 6
+MOST_UNUSED = 8
+
+
+class Probes:
+    def __init__(self, templater: Templater, request: Request) -> None:
+        self._templater, self._request = templater, replace(request, checks_schema=False)
+        self._values = request.values
+
+    def culprit(self, complaint: str, line: str) -> Field | None:
+        """The value that makes a template fail. `line` is that of the template."""
+        words = set(re.findall(r"[\w-]+", f"{complaint} {line}"))
+        quoted = set(re.findall(r"[^\s'\"`:,()\[\]<>]+", complaint))
+
+        def evidence(node: tuple[Field, Any]) -> tuple[bool, bool, int]:
+            path, value = node
+            is_named = ".".join(map(str, path[-2:])) in complaint
+            return isinstance(value, str) and value in quoted, is_named, sum(step in words for step in path)
+
+        scalars = [node for node in nodes(self._values) if not isinstance(node[1], dict) and node[0][-1] != "enabled"]
+        named = [node for node in scalars if node[0][-1] in words or evidence(node)[0]]
+        for path, _ in sorted(named, key=evidence, reverse=True)[:MOST_FOR_A_FIELD]:
+            if self._complaint_without(path) is None:
+                return path
+        found: Field = ()
+        budget = iter(range(MOST_FOR_A_FAILURE - MOST_FOR_A_FIELD))
+        while True:
+            inside = [path for path, _ in nodes(value_at(self._values, *found), found) if len(path) == len(found) + 1]
+            inside.sort(key=lambda path: (path[-1] == "enabled", path[-1] not in words))
+            cures = (path for path, _ in zip(inside, budget, strict=False) if self._complaint_without(path) is None)
+            if (deeper := next(cures, None)) is None:
+                return found or None
+            found = deeper
+
+    def source(self, manifests: list[Manifest], position: int, field: Field) -> Field | None:
+        """The value that the manifest at `position` has at `field`, or around it."""
+        before = manifests[position]
+        for path, depth in islice(self._candidates(before.data, field), MOST_FOR_A_FIELD):
+            after = self._render(with_value(self._values, path, _other(value_at(self._values, *path))))
+            if after is None or len(after) != len(manifests):
+                is_source = path[-1] == field[depth - 1]
+            else:
+                is_source = value_at(after[position].data, *field[:depth]) != value_at(before.data, *field[:depth])
+            if is_source:
+                return (*path, *field[depth:])
+        return None
+
+    def unused(self, manifests: list[Manifest]) -> Iterator[UnusedValue]:
+        for each in islice(_strays(self._values, self._request.chart), MOST_UNUSED):
+            altered = with_value(self._values, each.path, _other(value_at(self._values, *each.path)))
+            if self._render(without(self._values, each.path)) == manifests and self._render(altered) == manifests:
+                yield each
+
+    def _candidates(self, data: Data, field: Field) -> Iterator[tuple[Field, int]]:
+        written = list(nodes(self._templater.stand_ins.put_in(self._values)))
+        for depth in range(len(field), 0, -1):
+            target = value_at(data, *field[:depth])
+            same = [path for path, value in written if _may_give(value, target)] if has(data, field[:depth]) else []
+            same.sort(
+                key=lambda path: [one != other for one, other in zip(path[::-1], field[depth - 1 :: -1], strict=False)]
+            )
+            yield from ((path, depth) for path in same[: MOST_FOR_A_FIELD // 2])
+
+    def _complaint_without(self, path: Field) -> str | None:
+        try:
+            return self._templater.complaint(replace(self._request, values=without(self._values, path)))
+        except NotRenderedError as error:
+            return str(error.reason)
+
+    def _render(self, values: Data) -> list[Manifest] | None:
+        with suppress(NotRenderedError):
+            if not isinstance(result := self._templater.render(replace(self._request, values=values)), str):
+                return result
+        return None
+
+
+def _may_give(value: Any, target: Any) -> bool:
+    if isinstance(value, dict | list) or isinstance(target, dict | list):
+        return bool(value) and value == target
+    written, rendered = as_text(value), as_text(target)
+    return written == rendered or (isinstance(value, str) and len(written) > 2 and written in rendered)
+
+
+def _other(data: Any) -> Any:
+    def other(value: Any) -> Any:
+        if isinstance(value, bool):
+            return not value
+        return value + 1 if isinstance(value, int | float) else f"x{value if isinstance(value, str) else ''}"
+
+    return map_scalars(data, other)
+
+
+def _strays(values: Data, chart: Chart, above: Field = ()) -> Iterator[UnusedValue]:
+    """Keys that the defaults lack, and have under a near spelling or one level away."""
+    known = mapping_at(chart.defaults, *above)
+    for key, value in mapping_at(values, *above).items() if known and above[:1] != ("global",) else ():
+        path = (*above, key)
+        if key in known:
+            yield from _strays(values, chart, path)
+        elif any(leaf not in (None, "", [], {}) for _, leaf in leaves(value)) and not _is_read(path, chart):
+            homes = [(*above, near) for near in nearest(key, known)]
+            homes += [(*above[:-1], key)] if above else []
+            homes += [(*above, sibling, key) for sibling in known if sibling != "global"]
+            fitting = [
+                home
+                for home in homes
+                if has(chart.defaults, home)
+                and not has(values, home)
+                and _is_alike(value, value_at(chart.defaults, *home))
+            ]
+            # A key such as `enabled` stands under many of its neighbours, which shows nothing about where it belongs.
+            if fitting and (len(fitting[0]) <= len(path) or len(fitting) == 1):
+                yield UnusedValue(path, fitting[0])
+
+
+def _is_read(path: Field, chart: Chart) -> bool:
+    """A template may read it only while some other value is set."""
+    prefix = max((part.prefix for part in chart.parts if path[: len(part.prefix)] == part.prefix), key=len)
+    steps = ("Values", *map(str, path[len(prefix) :]))
+    return re.search(rf"\.{re.escape('.'.join(steps))}\b", chart.templates.code) is not None
+
+
+def _is_alike(value: Any, default: Any) -> bool:
+    return default is None or all(isinstance(value, shape) == isinstance(default, shape) for shape in (dict, list))

@@ -1,0 +1,206 @@
+"""Gets the chart that is asked for, and completes it as source-controller does."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
+from bot.core.flux.helm.chart import SUBCHART, Chart, data_in, dependencies_of, metadata_of
+from bot.core.flux.helm.order import Order
+from bot.core.flux.helm.release import MissingChart, Setting
+from bot.core.flux.helm.values import merged, read_values
+from bot.core.flux.helm.values_schema import self_contained
+from bot.core.prose import Prose, say
+from bot.core.remote.archive import unpack_chart
+from bot.core.remote.remote import Remote
+from bot.core.remote.results import Absent, Fetched, Result, Unavailable
+from bot.core.source.location import Location, roots_of
+from bot.core.source.round_trip import as_json
+from bot.core.source.scalars import as_text
+from bot.core.source.tree import ROOT, Blob, File, Tree, clamp, is_within
+from bot.core.source.values import Data, Unknown, leaves, list_at, text_at, value_at
+
+MOST_PACKED_SUBCHARTS = 100
+MOST_BYTES = 100 << 20
+
+_PACKED = re.compile(rf"{SUBCHART}charts/[^/]+\.tgz")
+_SCHEMA = re.compile(rf"{SUBCHART}values\.schema\.json")
+
+Files = dict[str, File]
+
+
+@dataclass(frozen=True)
+class Found:
+    chart: Chart | Prose | MissingChart
+    """Or why it was not seen, or why Flux will not find it either."""
+    files: Mapping[str, File] = field(default_factory=dict)
+    doubt: Prose | None = None
+    """Why Flux may get another chart than this one."""
+
+
+class _NoChartError(Exception):
+    def __init__(self, reason: Prose | MissingChart) -> None:
+        self.reason = reason
+
+
+class Shelf:
+    """Holds one `Chart` for each set of files, whichever release, cluster or tree asks."""
+
+    def __init__(self, remote: Remote) -> None:
+        self._remote = remote
+        self._charts: dict[object, Chart] = {}
+
+    def find(self, order: Order, sources: Sources, *, as_draft_7: bool) -> Found:
+        files: Files = {}
+        doubt = None
+        try:
+            asked = [order.spec, *(order.source_spec.get(key) for key in ("url", "ref"))]
+            if any(isinstance(value, Unknown) for _, value in leaves(asked)):
+                raise _NoChartError(say("a variable that is made outside Git chooses the chart"))
+            if order.reference.kind in ("HelmRepository", "OCIRepository"):
+                files |= self._published(order)
+            else:
+                artifact = _artifact(order, sources)
+                doubt = artifact.assumption
+                if artifact.foreign and artifact.foreign.may_catch_up:
+                    doubt = say("the merge may publish other contents in {}", str(order.reference))
+                self._take_from(artifact.tree, order, files)
+            key = as_draft_7, *sorted((name, file.blob.digest) for name, file in files.items())
+            if key not in self._charts:
+                self._charts[key] = self._ready(dict(files), as_draft_7)
+            return Found(self._charts[key], files, doubt)
+        except _NoChartError as error:
+            reason = error.reason
+            return Found(reason.reason if doubt and isinstance(reason, MissingChart) else reason, files)
+
+    def _published(self, order: Order) -> Files:
+        if order.source is None:
+            raise _NoChartError(say("the source is not in this cluster's manifests"))
+        spec = order.source_spec
+        if order.reference.kind == "OCIRepository":
+            result = self._remote.oci_chart(spec)
+        else:
+            is_insecure = spec.get("insecure") is True
+            result = self._remote.chart(text_at(spec, "url"), order.chart, order.version, insecure=is_insecure)
+        tree = _fetched(result, order.chart_setting, order.pin, order.chart, order.version, order.has_login)
+        return _packaged(tree) | _values_file(order, tree)
+
+    def _take_from(self, artifact: Tree, order: Order, files: Files) -> None:
+        """Fills `files` as it goes, so that a change to them shows even if the chart cannot be completed."""
+        path = clamp(order.chart) if order.spec else ROOT
+        if not order.spec and "Chart.yaml" not in artifact.files and len(tops := artifact.children(ROOT)) == 1:
+            path = tops[0]  # an artifact that is a packaged chart
+        if path in artifact.files:
+            files |= _packaged(_unpacked(artifact.files[path]))
+        else:
+            files |= _directory(artifact, path, order.chart_setting)
+        files |= _values_file(order, artifact)
+        if path not in artifact.files and order.spec:
+            self._add_dependencies(files, artifact, path)
+
+    def _add_dependencies(self, files: Files, artifact: Tree, path: str) -> None:
+        tree = Tree(dict(files))
+        lock = next((name for name in ("Chart.lock", "requirements.lock") if name in files), None)
+        wanted = list_at(data_in(tree, lock), "dependencies") if lock else dependencies_of(tree, "")
+        present = [
+            text_at(metadata_of(tree, f"{name}/") or metadata_of(_unpacked(files[name]), ""), "name")
+            for name in tree.children("charts")
+            if name.endswith(".tgz") or f"{name}/Chart.yaml" in files
+        ]
+        listing = files[lock or ("requirements.yaml" if "requirements.yaml" in files else "Chart.yaml")]
+        for position, each in enumerate(wanted if len(present) != len(wanted) else ()):
+            name, url, version = text_at(each, "name"), text_at(each, "repository"), value_at(each, "version")
+            if name in present:
+                continue
+            entry = next(roots_of(listing)).nearest(("dependencies", position))
+            if not url or url.startswith("file://"):
+                place = clamp(f"{path}/{url.removeprefix('file://') or f'charts/{name}'}")
+                its = _directory(artifact, place, entry.nearest(("repository",)))
+            else:
+                result = self._remote.chart(url, name, version := as_text(version or ""))
+                at_name, at_version = entry.nearest(("name",)), entry.nearest(("version",))
+                its = _packaged(_fetched(result, at_name, at_version, name, version, has_login=False))
+            files |= {f"charts/dependency-{position}/{inner}": file for inner, file in its.items()}
+
+    def _ready(self, files: Files, as_draft_7: bool) -> Chart:
+        count = 0
+        while name := next(filter(_PACKED.fullmatch, files), None):
+            inner = _unpacked(files.pop(name)).files
+            files |= {f"{name.removesuffix('.tgz')}-unpacked/{each}": file for each, file in inner.items()}
+            count += 1
+            if count > MOST_PACKED_SUBCHARTS or sum(len(file.blob.data) for file in files.values()) > MOST_BYTES:
+                raise _NoChartError(say("the chart's subcharts are too many or too large"))
+        caveats = []
+        for name in list(filter(_SCHEMA.fullmatch, files)):
+            schema = self_contained(files.pop(name).blob.data, self._remote, as_draft_7=as_draft_7)
+            if isinstance(schema, Prose):
+                caveats.append(say("the values were not checked against {}, since {}", "values.schema.json", schema))
+            else:
+                files[name] = File(name, Blob.of(schema))
+        return Chart(Tree(files), tuple(dict.fromkeys(caveats)))
+
+
+def _artifact(order: Order, sources: Sources) -> Artifact:
+    found = sources.resolve(order.reference)
+    if found is None:
+        raise _NoChartError(say("the source is not in this cluster's manifests"))
+    if isinstance(found, Elsewhere):
+        raise _NoChartError(found.reason)
+    return found
+
+
+def _fetched(
+    result: Result,
+    at_name: Setting | Location,
+    at_version: Setting | Location,
+    name: str,
+    version: str,
+    has_login: bool,
+) -> Tree:
+    if isinstance(result, Fetched):
+        return result.tree
+    if isinstance(result, Absent) and not has_login:
+        place, written = (at_name, name) if result.is_chart_absent else (at_version, version)
+        raise _NoChartError(MissingChart(result.reason, place, written, result.offered))
+    raise _NoChartError(result.reason)
+
+
+def _unpacked(file: File) -> Tree:
+    tree = unpack_chart(file.blob.data)
+    if isinstance(tree, Unavailable):
+        raise _NoChartError(say("{} cannot be unpacked: {}", file.path, tree.reason))
+    return tree
+
+
+def _packaged(tree: Tree) -> Files:
+    """helm heeds .helmignore in a directory, and not in a package."""
+    return {name: replace(file, derived=True) for name, file in tree.files.items() if name != ".helmignore"}
+
+
+def _directory(artifact: Tree, path: str, place: Setting | Location) -> Files:
+    lead = "" if path == ROOT else f"{path}/"
+    if any(is_within(path, unseen) or is_within(unseen, path) for unseen in artifact.unseen):
+        raise _NoChartError(say("the chart lies in a submodule or an included repository, or holds one"))
+    if f"{lead}Chart.yaml" not in artifact.files:
+        charts = tuple(name.removesuffix("/Chart.yaml") for name in artifact.files if name.endswith("/Chart.yaml"))
+        raise _NoChartError(MissingChart(say("the source has no chart at {}", path), place, path, charts))
+    return {name.removeprefix(lead): file for name, file in artifact.files.items() if name.startswith(lead)}
+
+
+def _values_file(order: Order, tree: Tree) -> Files:
+    """`valuesFiles` take the place of the chart's own values.yaml."""
+    values: Data = {}
+    for setting, written in order.values_files:
+        path = clamp(written)
+        if any(is_within(path, unseen) for unseen in tree.unseen):
+            raise _NoChartError(say("the values file {} lies in a submodule or an included repository", path))
+        if path in tree.files:
+            if (more := read_values(tree.files[path].text.chars)) is None:
+                raise _NoChartError(say("the values file {} is not a YAML mapping", path))
+            values = merged(values, more)
+        elif order.spec.get("ignoreMissingValuesFiles") is not True and path != "values.yaml":
+            offered = tuple(name for name in tree.files if name.endswith((".yaml", ".yml")))
+            raise _NoChartError(MissingChart(say("there is no values file {}", path), setting, path, offered))
+    return {"values.yaml": File("values.yaml", Blob.of(as_json(values)), derived=True)} if values else {}

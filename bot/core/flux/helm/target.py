@@ -1,0 +1,94 @@
+"""What is known of the cluster that a release is installed in, and of the Helm that does it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from bot.core.flux.helm.templates import Templates
+from bot.core.flux.installation import Installation
+from bot.core.schemas.lifetimes import shipped, versions_served
+from bot.core.schemas.releases import FLUX, KUBERNETES, Releases, Version
+from bot.core.source.values import Data, list_at, text_at, value_at
+
+FIRST_WITH_HELM_4 = (2, 8)
+_FIRST_WITH_LATER_DRAFTS = (2, 7)
+
+
+@dataclass(frozen=True)
+class Target:
+    installation: Installation
+    kubernetes: Version | None
+    custom_apis: frozenset[str] = frozenset()
+
+    def with_crds(self, crds: Iterable[Data]) -> Target:
+        return replace(self, custom_apis=self.custom_apis.union(*map(_apis_of, crds)))
+
+    @property
+    def flux(self) -> Version:
+        return self.installation.version or self.installation.newest_flux
+
+    @property
+    def has_helm_3(self) -> bool:
+        return self.flux < FIRST_WITH_HELM_4
+
+    @property
+    def has_helm_3_defaults(self) -> bool:
+        return self.has_helm_3 or self.installation.gate("helm-controller", "UseHelm3Defaults") is True
+
+    @property
+    def knows_only_draft_7(self) -> bool:
+        return self.flux < _FIRST_WITH_LATER_DRAFTS
+
+    @property
+    def version(self) -> str:
+        return "{}.{}.0".format(*self._release)
+
+    @property
+    def other_versions(self) -> list[str]:
+        """That the cluster may run, the oldest last. Even a stated one has no patch number."""
+        major, newest = self._release
+        return [
+            f"{major}.{minor}.99" for minor in range(newest, min(self._releases.oldest(KUBERNETES)[1], newest) - 1, -1)
+        ]
+
+    def apis_for(self, templates: Templates) -> tuple[str, ...]:
+        """Only those that the chart could ask for, so that clusters which differ in others share a render."""
+        if (asked := templates.apis_asked_for) is not None:
+            return tuple(sorted(self._apis & asked))
+        return tuple(sorted(api for api in self._apis if api.partition("/")[0] in templates.code))
+
+    @property
+    def _releases(self) -> Releases:
+        return Releases(self.installation.version, self.kubernetes, newest_flux=self.installation.newest_flux)
+
+    @property
+    def _release(self) -> Version:
+        """With none stated, the newest; but for an old Flux, one of its own day."""
+        if self.kubernetes or self.flux >= FLUX.release(FLUX.newest[1] - 1):
+            return self.kubernetes or KUBERNETES.newest
+        return min(KUBERNETES.release(self._releases.oldest(KUBERNETES)[1] + 2), KUBERNETES.newest)
+
+    @cached_property
+    def _apis(self) -> frozenset[str]:
+        releases = replace(self._releases, kubernetes=self._release)
+        return self.custom_apis | {
+            f"{group}/{version}{suffix}".removeprefix("/")
+            for group, kinds in shipped().items()
+            for kind in kinds
+            for version in versions_served(group, kind, releases)
+            if group.endswith(".fluxcd.io") or "alpha" not in version
+            for suffix in ("", f"/{kind}")
+        }
+
+
+def _apis_of(crd: Data) -> Iterator[str]:
+    group, kind = text_at(crd, "spec", "group"), text_at(crd, "spec", "names", "kind")
+    for version in list_at(crd, "spec", "versions"):
+        api = f"{group}/{text_at(version, 'name')}"
+        if (
+            value_at(version, "served") is True
+            and f"{api}{kind}".replace("/", "").replace(".", "").replace("-", "").isalnum()
+        ):
+            yield from (api, f"{api}/{kind}")

@@ -1,0 +1,89 @@
+"""What the text of a chart's templates shows without running them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+_COMMENT = re.compile(r"\{\{-?\s*/\*.*?(?:\*/|\Z)", re.DOTALL)
+_ACTION = re.compile(r"\{\{.*?(?:\}\}|\Z)", re.DOTALL)
+_STRING = r'"(?:\\.|[^"\\\n])*"|`[^`]*`'
+_DEFINE = re.compile(r'\{\{-?\s*define\s+"([^"]+)"')
+_CALL = re.compile(r'(?<![\w.$])(?:include|template)\s+(?:"([^"]+)"|(?![^}]{0,40}BasePath))')
+_ASKS_CLUSTER = re.compile(r"(?<![\w.$])(?:lookup|getHostByName)\b|\.HelmVersion\b")
+_VARIES = re.compile(
+    r"(?<![\w.$])(?:rand[A-Z]\w+|uuidv4|now|ago|shuffle|htpasswd|bcrypt|encryptAES|gen(?:PrivateKey|CA|S\w*Cert)\w*)\b"
+)
+_HAS_API = re.compile(r'APIVersions(?:\.Has\s+"([^"]+)")?')
+_API = re.compile(r'"([a-z0-9.-]+/v\d\w*(?:/\w+)?)"')
+_NOW = re.compile(rf"{_STRING}|(?<![\w.$])(now)\b")
+_LONG_AGO = "(toDate `2006-01-02T15:04:05` `1999-11-28T21:43:57`)"
+
+
+class Templates:
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._code: dict[str, list[str]] = defaultdict(list)
+        """The actions of each file and of each named template."""
+        self._files = list(texts)
+        for name, text in texts.items():
+            parts = _DEFINE.split(_COMMENT.sub("", text))
+            pieces = [(defined, "{{" + body) for defined, body in zip(parts[1::2], parts[2::2], strict=True)]
+            # Where a definition ends is not worked out, so a file that gives output counts as all that it holds.
+            for owner, body in [*pieces, (name, "" if _is_partial(name) else _COMMENT.sub("", text))]:
+                self._code[owner].append(" ".join(_ACTION.findall(body)))
+        self._reached: dict[tuple[str, ...], str] = {}
+
+    @cached_property
+    def code(self) -> str:
+        """Every action that may run."""
+        return self.reached_from(self._files)
+
+    @cached_property
+    def varies(self) -> bool:
+        return varies(self.code)
+
+    @cached_property
+    def apis_asked_for(self) -> frozenset[str] | None:
+        """None if some name is computed."""
+        names = frozenset(_HAS_API.findall(self.code))
+        return None if "" in names else names
+
+    @cached_property
+    def apis_named(self) -> frozenset[str]:
+        """Every string that looks like one, if it asks for any."""
+        return frozenset(_API.findall(self.code) if "APIVersions" in self.code else ())
+
+    def asks_cluster(self, files: Iterable[str]) -> bool:
+        code = self.reached_from(files)
+        return any(word in code for word in ("lookup", "getHostByName", "HelmVersion")) and bool(
+            _ASKS_CLUSTER.search(re.sub(_STRING, "", code))
+        )
+
+    def reached_from(self, files: Iterable[str]) -> str:
+        if (key := tuple(files)) not in self._reached:
+            seen, waiting = dict.fromkeys(key), list(key)
+            while waiting:
+                called = [name for code in self._code.get(waiting.pop(), ()) for name in _CALL.findall(code)]
+                names = self._code.keys() - self._files if "" in called else called  # a computed name may be any
+                waiting += (new := [name for name in dict.fromkeys(names) if name not in seen])
+                seen |= dict.fromkeys(new)
+            self._reached[key] = " ".join(code for name in seen for code in self._code.get(name, ()))
+        return self._reached[key]
+
+
+def varies(code: str) -> bool:
+    """Whether it uses chance or the time."""
+    return _VARIES.search(code) is not None
+
+
+def long_ago(text: str) -> str:
+    """The template as it would be at another time, since two renders may fall in one second, or in one year."""
+    if "now" not in text:
+        return text
+    return _ACTION.sub(lambda action: _NOW.sub(lambda found: _LONG_AGO if found[1] else found[0], action[0]), text)
+
+
+def _is_partial(name: str) -> bool:
+    return name.rpartition("/")[2].startswith("_")

@@ -1,0 +1,184 @@
+"""A release's values, merged as helm-controller merges them, and where each was written."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from bot.core.flux.helm.target_path import steps_of, typed, with_target
+from bot.core.flux.objects import Object, Reference, shown
+from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, from_markers, unknown_if_variable
+from bot.core.prose import Prose, say
+from bot.core.source.document import read_documents
+from bot.core.source.nodes import to_data
+from bot.core.source.scalars import Dialect, as_text
+from bot.core.source.values import Data, Field, Unknown, leaves, list_at, map_scalars, mapping_at, text_at, value_at
+
+MASK = "***"
+_SHORTEST_SOUGHT_INSIDE_WORDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Values from one place."""
+
+    data: Data
+    holder: Object
+    field: Field
+    """In the holder: `spec.values`, or the key of a ConfigMap or Secret."""
+    target: Field | None = None
+    """For a `targetPath`, the one value that it sets."""
+
+    @property
+    def is_secret(self) -> bool:
+        return self.holder.kind == "Secret"
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    data: Data
+    layers: tuple[Layer, ...] = ()
+    """The strongest last."""
+    open_because: Prose | None = None
+    """Set if there may be more values than these."""
+    settled: int = 0
+    """The layers from this one on outrank all that was not seen."""
+
+    def layer_of(self, path: Field) -> Layer | None:
+        return next((layer for layer in reversed(self.layers) if has(layer.data, path)), None)
+
+    def is_settled(self, path: Field) -> bool:
+        """Whether nothing unseen can take the value's place."""
+        return self.open_because is None or self.layer_of(path) in self.layers[self.settled :]
+
+    def written_part(self, path: Field) -> Field:
+        while path and not has(self.data, path):
+            path = path[:-1]
+        return path
+
+    @cached_property
+    def unknowns(self) -> tuple[Field, ...]:
+        return tuple(path for path, value in leaves(self.data) if isinstance(value, Unknown))
+
+    @cached_property
+    def secrets(self) -> frozenset[str]:
+        """The values that come from Secrets, as text."""
+        found = (value for layer in self.layers if layer.is_secret for _, value in leaves(layer.data))
+        return frozenset(
+            as_text(each) for each in found if isinstance(each, str | int | float) and not isinstance(each, bool)
+        ) - {""}
+
+    def masked(self, said: str) -> str:
+        """Without any Secret's value: as it is, in base64, or as Go quotes it."""
+        forms = {part.strip() for each in self.secrets for part in (each, *re.split(r"[\n\"'\\]", each))}
+        forms |= {base64.b64encode(each.encode(errors="replace")).decode() for each in self.secrets}
+        for form in sorted(forms - {""}, key=len, reverse=True):
+            edge = r"\b" if len(form) < _SHORTEST_SOUGHT_INSIDE_WORDS else ""
+            said = re.sub(f"{edge}{re.escape(form)}{edge}", MASK, said, flags=re.IGNORECASE)
+        return said
+
+
+def values_of(release: Object, holders: Mapping[Reference, Object]) -> Values:
+    written = value_at(release.data, "spec", "values")
+    inline = Layer(written if isinstance(written, dict) else {}, release, ("spec", "values"))
+    data: Data = {}
+    layers: list[Layer] = []
+    unseen, settled = None, 0
+    if value_at(release.data, "spec", "upgrade", "preserveValues") not in (None, False):
+        unseen = say("it keeps the values of earlier releases")
+    for entry in list_at(release.data, "spec", "valuesFrom"):
+        reference = Reference.read(entry, release.namespace)._replace(namespace=release.namespace)
+        holder, key = holders.get(reference), shown(entry, "valuesKey") or "values.yaml"
+        field, content = _content(holder, key)
+        if content is None and value_at(entry, "optional") is True:
+            continue
+        if target := steps_of(text_at(entry, "targetPath")):
+            value = typed(content, is_literal=entry.get("literal") is True)
+            # The controller merges the inline values in first, so a target may be an item of one of their lists.
+            data = with_target(merged(data, inline.data), target, value)
+            layers.append(Layer(with_target({}, target, value), holder or release, field, target))
+        elif holder and not shown(entry, "targetPath") and (more := _parsed(content)) is not None:
+            data = merged(data, more)
+            layers.append(Layer(more, holder, field))
+        else:
+            unseen, settled = say("the values in {} cannot be read", str(reference)), len(layers)
+    if isinstance(written, Unknown):
+        unseen, settled = say("its values are {}", Prose((written.reason,))), len(layers) + 1
+    return Values(merged(data, inline.data), (*layers, inline), unseen, settled)
+
+
+def merged(weaker: Data, stronger: Data) -> Data:
+    """Mappings merge. Anything else replaces, lists and null too."""
+    return weaker | {
+        key: merged(weaker[key], value) if isinstance(value, dict) and isinstance(weaker.get(key), dict) else value
+        for key, value in stronger.items()
+    }
+
+
+def read_values(text: str) -> Data | None:
+    """A values file as Helm reads it. None if it is no mapping."""
+    data: Data = {}
+    for document in read_documents(text):
+        part = to_data(document.root, Dialect.YAML_1_1)
+        if document.problem or not isinstance(part, dict | None):
+            return None
+        data = merged(data, part or {})
+    return data
+
+
+def has(data: Any, path: Field) -> bool:
+    above = value_at(data, *path[:-1])
+    if path and isinstance(above, list):
+        return isinstance(path[-1], int) and path[-1] < len(above)
+    return bool(path) and isinstance(above, dict) and path[-1] in above
+
+
+def without(data: Any, path: Field) -> Any:
+    copy = data.copy()
+    if len(path) > 1:
+        copy[path[0]] = without(data[path[0]], path[1:])
+    else:
+        del copy[path[0]]
+    return copy
+
+
+def nodes(data: Any, path: Field = ()) -> Iterator[tuple[Field, Any]]:
+    """Every value below the top, each before those inside it."""
+    for step, child in data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ():
+        yield (*path, step), child
+        yield from nodes(child, (*path, step))
+
+
+def _content(holder: Object | None, key: str) -> tuple[Field, str | Unknown | None]:
+    """None if the holder is known to lack the key."""
+    unseen = ("spec", "valuesFrom"), Unknown(OUTSIDE_GIT, f"${{{key}}}")
+    if holder is None or holder.in_doubt or not holder.is_applied or holder.switch("ssa") & {"merge", "ifnotpresent"}:
+        return unseen
+    sections = [name for name in ("stringData", "data") if key in mapping_at(holder.data, name)]
+    if not sections:
+        is_placeholder = not (mapping_at(holder.data, "data") or mapping_at(holder.data, "stringData"))
+        return unseen if is_placeholder else ((), None)
+    field = sections[0], key
+    value = value_at(holder.data, *field)
+    if holder.kind == "Secret" and field[0] == "data":
+        try:
+            value = base64.b64decode(value).decode()
+        except (TypeError, ValueError):
+            return field, Unknown(ENCRYPTED, f"${{{key}}}")
+    return field, value if isinstance(value, str | Unknown) else unseen[1]
+
+
+def _parsed(content: str | Unknown | None) -> Data | None:
+    if isinstance(content, Unknown):
+        data = read_values(content.written)
+        return data and map_scalars(data, unknown_if_variable)
+    data = None if content is None else read_values(content)
+    if data and text_at(data, "sops", "mac"):
+        # SOPS leaves the keys of a YAML file readable, and puts any other file whole under `data`.
+        data = without(data, ("sops",))
+        return None if list(data) == ["data"] else from_markers(data)
+    return data
