@@ -63,12 +63,12 @@ def blame_build(owner: Kustomization, earlier: Kustomization, change: Change, ho
 def blame_field(old: Object, new: Object, field: Field, change: Change) -> Span:
     """Where the new value is written. For a chart's object, the value or the version that brings it."""
     if isinstance(old, ChartObject) and isinstance(new, ChartObject):
-        return blame_release(old.maker, new.maker, change, value_at(new.data, *field)).span
+        return blame_release(old.maker, new.maker, change, new.source_of(field), value_at(new.data, *field)).span
     return span_of(change.after.fleet.locate.field(new, field), new)
 
 
-def blame_release(old: Object, new: Object, change: Change, value: Any = None, hint: str | None = None) -> Blame:
-    """Of the edits to a HelmRelease and to what it names, the likeliest: by key, by value, or else a version."""
+def blame_release(old: Object, new: Object, change: Change, suspect: Field = (), value: Any = None) -> Blame:
+    """Of the edits to a HelmRelease and to what it names, the likeliest: `suspect`, `value`, or a version."""
     pairs = [(old, new), *_inputs(new, change)]
     edits = [(was, now, field) for was, now in pairs for field in _edited_fields(was, now)]
 
@@ -77,7 +77,7 @@ def blame_release(old: Object, new: Object, change: Change, value: Any = None, h
         is_version = "values" not in field and bool({"version", "ref", "chartRef"}.intersection(field))
         is_about_storage = any(_ABOUT_STORAGE.search(str(step)) for step in field)
         writes_it = value is not None and value_at(now.data, *field) == value
-        return field[-1] == hint, writes_it, value is None and is_about_storage, is_version, "values" in field
+        return field == suspect, writes_it, value is None and is_about_storage, is_version, "values" in field
 
     if not edits:
         return Blame(span_of(change.after.fleet.locate.written(new, ("spec", "chart")), new))

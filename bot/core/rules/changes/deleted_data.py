@@ -99,7 +99,7 @@ def _by_helm(old: Object, new: Object, change: Change) -> Iterator[Finding]:
     if field and value_at(new.data, *field):
         blame = Blame(span_of(change.after.fleet.locate.field(new, field), new))
     else:
-        blame = blame_release(old, new, change, hint=field[-1] if field else None)
+        blame = blame_release(old, new, change, field or ())
     is_suspended = value_at(new.data, "spec", "suspend") is True
     notes = (cause, say("it is suspended, so this happens once it is resumed")) if is_suspended else (cause,)
     advice = say(

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.helm.release import ChartObject, Release
+from bot.core.flux.helm.release import FLUX_HELM, ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, shown
 from bot.core.schemas.catalog import Scope
 from bot.core.source.values import mapping_at, text_at
@@ -60,11 +60,11 @@ class Side:
         return self._inventories.get(holder, [])
 
     def charted(self, declaration: Object) -> dict[Key, ChartObject] | None:
-        """What Helm upgrades and uninstalls, which is neither hooks nor `crds/`. None if it was not rendered."""
+        """What Helm upgrades and uninstalls, which hooks are not. None if it was not rendered."""
         release = self.releases.get(self.key(declaration))
         if release is None or release.objects is None:
             return None
-        return {self.key(each): each for each in release.objects if not each.is_hook and _is_template(each)}
+        return {self.key(each): each for each in release.objects if not each.is_hook}
 
     def everything(self) -> Iterator[Object]:
         yield from self.cluster.objects
@@ -140,12 +140,7 @@ def switch(rendered: Object, name: str) -> set[str]:
 
 
 def is_release(rendered: Object) -> bool:
-    return (rendered.group, rendered.kind) == ("helm.toolkit.fluxcd.io", "HelmRelease")
-
-
-def _is_template(rendered: ChartObject) -> bool:
-    folders = rendered.template.split("/")[:-1]
-    return "templates" in folders or "crds" not in folders
+    return (rendered.group, rendered.kind) == (FLUX_HELM, "HelmRelease")
 
 
 def _target(release: Object) -> dict[tuple[str, ...], str]:

@@ -83,6 +83,8 @@ def shown_value(old: Object, field: Field) -> Prose | None:
 def _doubt_of_chart(old: ChartObject, new: ChartObject, change: Change) -> Prose | None:
     if any(value_at(each.maker.data, "spec", "suspend") for each in (old, new)):
         return say("{} is suspended, or was", new.maker.title)
+    if new.asks_cluster:
+        return say("its template looks at the live cluster, and may keep the old value there")
     if new.kind in ("Job", "Pod"):
         return say("that does not apply if the chart puts the release's revision in the name")
     rendered = change.after.releases[change.after.key(new.maker)].objects or ()
