@@ -10,10 +10,13 @@ public: false
 default_permissions:
   checks: write # the check run and its annotations
   contents: read # fetching commits
+  merge_queues: read # the merge_group event
   metadata: read # every App has it
   pull_requests: write # reviews and their comments
 
 default_events:
-  - check_run # "Re-run"
+  - check_run # "Re-run" and "Apply fixes"
   - check_suite # "Re-run all checks"
+  - merge_group
   - pull_request
+  - push

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 import time
-from difflib import SequenceMatcher
 
-from standin.git import Files
+from standin.git import Files, lines_of
 from standin.github import GitHub
 from standin.state import PERSON, Json, Pull, Repository
 
 _SUGGESTION = re.compile(r"^(`{3,})suggestion\n(.*?)^\1$", re.MULTILINE | re.DOTALL)
+_NO_COMMIT = "0" * 40
 
 
 class CannotApplyError(Exception):
@@ -24,32 +24,105 @@ class Author:
     def commit_to_main(self, files: Files, tree: str | None = None) -> str:
         return self._git.commit("main", files, self._git.resolve("main"), tree)
 
+    def push_to(self, branch: str, files: Files, parent: str | None = None) -> str:
+        """Unlike `commit_to_main`, with its webhook. A `parent` other than the tip makes it a force push."""
+        before = self._git.resolve(f"refs/heads/{branch}")
+        after = self._git.commit(branch, files, parent or before or self._git.resolve("main"))
+        self.announce_push(f"refs/heads/{branch}", before, after)
+        return after
+
+    def announce_push(self, ref: str, before: str | None, after: str | None) -> None:
+        payload = {"ref": ref, "before": before or _NO_COMMIT, "after": after or _NO_COMMIT}
+        self._github.deliver("push", self.repository, payload | {"created": not before, "deleted": not after})
+
     def open_pull(
-        self, files: Files, tree: str | None = None, *, from_deleted_fork: bool = False, draft: bool = False
+        self,
+        files: Files,
+        tree: str | None = None,
+        *,
+        from_fork: bool = False,
+        from_deleted_fork: bool = False,
+        draft: bool = False,
+        base: str = "main",
     ) -> Pull:
-        number = len(self.repository.pulls) + 1
-        head = self._git.commit(f"change-{number}", files, "main", tree)
-        first_commit = self._git.run("rev-list", "--max-parents=0", "main").decode().strip()
-        pull = Pull(number, f"change-{number}", head, first_commit, from_deleted_fork=from_deleted_fork, draft=draft)
-        self.repository.pulls[number] = pull
+        branch = f"change-{len(self.repository.pulls) + 1}"
+        head = self._git.commit(branch, files, base, tree)
+        pull = self._pull(branch, head, base)
+        pull.from_fork, pull.from_deleted_fork, pull.draft = from_fork, from_deleted_fork, draft
+        return self._open(pull)
+
+    def propose(self, branch: str, base: str) -> Pull:
+        """Open a pull request for a branch that exists."""
+        return self._open(self._pull(branch, str(self._git.resolve(branch)), base))
+
+    def _pull(self, branch: str, head: str, base: str) -> Pull:
+        first_commit = self._git.run("rev-list", "--max-parents=0", base).decode().strip()
+        return Pull(len(self.repository.pulls) + 1, branch, head, first_commit, base)
+
+    def _open(self, pull: Pull) -> Pull:
+        self._hide_fork(pull)
+        self.repository.pulls[pull.number] = pull
         self.announce(pull, "opened")
         return pull
 
+    def _hide_fork(self, pull: Pull) -> None:
+        """The base repository serves a fork's commits, but has no branch for them."""
+        if pull.from_fork or pull.from_deleted_fork:
+            self._git.run("update-ref", f"refs/pull/{pull.number}/head", pull.head)
+            self._git.run("update-ref", "-d", f"refs/heads/{pull.branch}")
+
     def push(self, pull: Pull, files: Files) -> None:
-        head = self._git.commit(pull.branch, files, pull.head)
-        for comment in list(pull.comments):
-            self._move(comment, pull.head, head)
-        pull.head = head
+        self.repository.move_head(pull, self._git.commit(pull.branch, files, pull.head))
+        self._hide_fork(pull)
         self.announce(pull, "synchronize")
+
+    def force_push(self, pull: Pull, head: str) -> None:
+        self._git.run("update-ref", f"refs/heads/{pull.branch}", head)
+        self.repository.move_head(pull, head)
+        self._hide_fork(pull)
+        self._record(pull, "head_ref_force_pushed", PERSON)
+        self.announce(pull, "synchronize")
+
+    def change_base(self, pull: Pull, branch: str) -> None:
+        changes = {"base": {"ref": {"from": pull.base_branch}, "sha": {"from": pull.base_snapshot}}}
+        pull.base_branch = branch
+        self.announce(pull, "edited", changes=changes)
+
+    def set_label(self, pull: Pull, name: str, *, on: bool = True, by: str = PERSON["login"]) -> None:
+        pull.labels = [label for label in pull.labels if label != name] + [name] * on
+        action, sender = "labeled" if on else "unlabeled", PERSON | {"login": by}
+        self._record(pull, action, sender, label={"name": name})
+        self.announce(pull, action, label={"name": name}, sender=sender)
+
+    def _record(self, pull: Pull, event: str, actor: Json, **details: Json) -> None:
+        state = self._github.state
+        pull.events.append(
+            {"id": next(state.ids), "event": event, "actor": actor, "created_at": state.now(), **details}
+        )
 
     def close(self, pull: Pull) -> None:
         pull.state = "closed"
         self.announce(pull, "closed")
 
-    def announce(self, pull: Pull, action: str) -> None:
+    def announce(self, pull: Pull, action: str, **details: Json) -> None:
         pull.updated_at = time.time()
-        payload = {"action": action, "number": pull.number, "pull_request": self.repository.pull_as_json(pull)}
-        self._github.deliver("pull_request", self.repository, payload)
+        self._github.deliver("pull_request", self.repository, self.repository.pull_event(pull, action) | details)
+
+    def enqueue(self, pull: Pull) -> Json:
+        """Put it into the merge queue, and return its merge group."""
+        base = str(self._git.resolve(pull.base_branch))
+        tree = self._git.run("merge-tree", "--write-tree", base, pull.head).decode().strip()
+        head = self._git.make_commit(tree, [base, pull.head], f"Merge pull request #{pull.number}")
+        ref = f"refs/heads/gh-readonly-queue/{pull.base_branch}/pr-{pull.number}-{base}"
+        self._git.run("update-ref", ref, head)
+        self.announce_push(ref, None, head)
+        group = {"head_sha": head, "head_ref": ref, "base_sha": base, "base_ref": f"refs/heads/{pull.base_branch}"}
+        self._github.deliver("merge_group", self.repository, {"action": "checks_requested", "merge_group": group})
+        return group
+
+    def dequeue(self, group: Json) -> None:
+        self._git.run("update-ref", "-d", group["head_ref"])
+        self._github.deliver("merge_group", self.repository, {"action": "destroyed", "merge_group": group})
 
     def reply(self, pull: Pull, comment: Json, text: str) -> None:
         number = next(self._github.state.ids)
@@ -60,12 +133,23 @@ class Author:
         subject = run if event == "check_run" else {"head_sha": run["head_sha"]}
         self._github.deliver(event, self.repository, {"action": "rerequested", event: subject | {"pull_requests": []}})
 
+    def press(self, run: Json, label: str, by: str = PERSON["login"]) -> None:
+        [identifier] = (action["identifier"] for action in run["actions"] if action["label"] == label)
+        payload = {"action": "requested_action", "requested_action": {"identifier": identifier}}
+        details = {"check_run": run | {"pull_requests": []}, "sender": PERSON | {"login": by}}
+        self._github.deliver("check_run", self.repository, payload | details)
+
+    def runs_on(self, commit: str) -> list[Json]:
+        return [run for run in self.repository.check_runs if run["head_sha"] == commit]
+
     def latest_run(self, pull: Pull) -> Json | None:
-        return next((run for run in reversed(self.repository.check_runs) if run["head_sha"] == pull.head), None)
+        """The one that a required check would go by."""
+        return next((run for run in reversed(self.runs_on(pull.head)) if run["name"] == "preflux"), None)
 
     def suggestions(self, pull: Pull) -> list[Json]:
-        """The comments whose suggestion can be committed: an outdated one cannot."""
-        return [comment for comment in pull.comments if comment["line"] and _SUGGESTION.search(comment["body"])]
+        """The comments whose suggestion can be committed: an outdated or resolved one cannot."""
+        current = [comment for comment in pull.comments if comment["line"] and not comment.get("resolved")]
+        return [comment for comment in current if _SUGGESTION.search(comment["body"])]
 
     def commit_suggestions(self, pull: Pull) -> dict[str, bytes]:
         """All in one batch. Returns the files as they then are."""
@@ -99,29 +183,10 @@ class Author:
             last_shown += row.startswith((" ", "+"))
         return False
 
-    def _move(self, comment: Json, old_head: str, new_head: str) -> None:
-        """A comment follows its lines, and is outdated once they change."""
-        if not comment["line"]:
-            return
-        old, new = (_lines(self._git.read(head, comment["path"]) or b"") for head in (old_head, new_head))
-        first, last = comment["start_line"] or comment["line"], comment["line"]
-        for old_start, new_start, length in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
-            if old_start < first and last <= old_start + length:
-                shift = new_start - old_start
-                comment.update(
-                    commit_id=new_head, line=last + shift, start_line=comment["start_line"] and first + shift
-                )
-                return
-        comment.update(line=None, start_line=None)
-
-
-def _lines(data: bytes) -> list[bytes]:
-    return re.findall(rb"[^\n]*\n|[^\n]+", data)
-
 
 def _with_lines(data: bytes, first: int, last: int, replacement: str) -> bytes:
     """The file keeps its line endings, and its want of a final one."""
-    lines = _lines(data)
+    lines = lines_of(data)
     new = replacement.encode().replace(b"\n", b"\r\n" if b"\r\n" in data else b"\n")
     lines[first - 1 : last] = [new if lines[last - 1].endswith(b"\n") else new.rstrip(b"\r\n")]
     return b"".join(lines)

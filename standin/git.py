@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
-from collections.abc import Iterator, Mapping
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,13 +21,19 @@ class Link:
     target: str
 
 
-Files = Mapping[str, str | bytes | Link | None]
+@dataclass(frozen=True)
+class Executable:
+    text: str
+
+
+Content = str | bytes | Link | Executable | None
+Files = Mapping[str, Content]
 """None deletes a file."""
 
 
 class Git:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.pushed_at = path, time.time()
         # The user's own configuration could sign commits or reshape diffs.
         self.environment = {
             "PATH": os.environ["PATH"],
@@ -35,9 +44,9 @@ class Git:
         self.run("init", "--bare", "--template=", "--initial-branch=main")
         self.run("config", "uploadpack.allowAnySHA1InWant", "true")
 
-    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        command = ["git", *arguments]
-        return subprocess.run(command, env=self.environment, input=stdin, capture_output=True, check=True).stdout
+    def run(self, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
+        command, environment = ["git", *arguments], self.environment | variables
+        return subprocess.run(command, env=environment, input=stdin, capture_output=True, check=True).stdout
 
     def resolve(self, ref: str) -> str | None:
         return self._answer("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
@@ -51,6 +60,30 @@ class Git:
         except subprocess.CalledProcessError:
             return None
 
+    def lines(self, commit: str, path: str) -> list[bytes]:
+        return lines_of(self.read(commit, path) or b"")
+
+    def kind_of(self, sha: str) -> str | None:
+        return self._answer("cat-file", "-t", "--end-of-options", sha)
+
+    def store(self, data: bytes) -> str:
+        return self.run("hash-object", "-w", "--stdin", stdin=data).decode().strip()
+
+    def make_tree(self, base: str | None, entries: Iterable[tuple[str, str, str]]) -> str:
+        """Each entry is a mode, a blob and a path."""
+        listing = "".join(f"{mode} {blob}\t{path}\0" for mode, blob, path in entries).encode()
+        with tempfile.TemporaryDirectory() as scratch:
+            index = f"{scratch}/index"
+            self.run("read-tree", base or "--empty", GIT_INDEX_FILE=index)
+            self.run("update-index", "-z", "--index-info", stdin=listing, GIT_INDEX_FILE=index)
+            return self.run("write-tree", GIT_INDEX_FILE=index).decode().strip()
+
+    def make_commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        """No branch holds it."""
+        identity = ["-c", "user.name=stand-in", "-c", "user.email=stand-in@example.com"]
+        options = [f"-p{parent}" for parent in parents]
+        return self.run(*identity, "commit-tree", *options, tree, stdin=message.encode()).decode().strip()
+
     def commit(self, branch: str, files: Files, parent: str | None, tree: str | None = None) -> str:
         """Point `branch` at a new commit: `tree`, or else the parent's, with `files` changed."""
         script = [f"commit refs/heads/{branch}", "committer stand-in <> now", "data 0"]
@@ -58,6 +91,7 @@ class Git:
         script += [f'M 040000 {tree} ""'] if tree else []
         stream = "\n".join([*script, ""]).encode() + b"".join(_change(*item) for item in files.items())
         self.run("fast-import", "--force", "--date-format=now", stdin=stream)
+        self.pushed_at = time.time()
         return self.run("rev-parse", f"refs/heads/{branch}").decode().strip()
 
     def changed_files(self, base: str, head: str) -> Iterator[dict[str, Any]]:
@@ -78,10 +112,16 @@ class Git:
             return None
 
 
-def _change(path: str, content: str | bytes | Link | None) -> bytes:
+def lines_of(data: bytes) -> list[bytes]:
+    return re.findall(rb"[^\n]*\n|[^\n]+", data)
+
+
+def _change(path: str, content: Content) -> bytes:
     name = b'"%b"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
     if content is None:
         return b"D %b\n" % name
     mode, content = (b"120000", content.target) if isinstance(content, Link) else (b"100644", content)
+    if isinstance(content, Executable):
+        mode, content = b"100755", content.text
     data = content.encode() if isinstance(content, str) else content
     return b"M %b inline %b\ndata %d\n%b\n" % (mode, name, len(data), data)

@@ -7,6 +7,8 @@ import json
 import logging
 import threading
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -20,7 +22,7 @@ from standin.web import create_app
 
 class GitHub:
     def __init__(self, directory: Path) -> None:
-        self.state = State()
+        self.state = State(echo=self._echo)
         self._directory = directory
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
         self._server = make_server("127.0.0.1", 0, create_app(self.state), threaded=True)
@@ -28,6 +30,7 @@ class GitHub:
         self.api_url = f"{self.url}/api/v3"
         self.deliver_to = ""
         """Where webhooks go; while it is empty, they are lost. An App's own hook URL is never contacted."""
+        self._held: list[tuple[str, bytes]] | None = None
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
@@ -64,6 +67,23 @@ class GitHub:
         self.state.repositories[repository.full_name] = repository
         return repository
 
+    def rename(self, repository: Repository, full_name: str) -> None:
+        repository.former_names.append(repository.full_name)
+        self.state.repositories[full_name] = self.state.repositories.pop(repository.full_name)
+        repository.full_name = full_name
+
+    @contextmanager
+    def disordered(self) -> Iterator[None]:
+        """The webhooks of the block come after it, newest first, and each twice."""
+        held: list[tuple[str, bytes]] = []
+        self._held = held
+        try:
+            yield
+        finally:
+            self._held = None
+        for event, body in held[::-1] * 2:
+            self.send(event, body, self.app.webhook_secret or "")
+
     def deliver(self, event: str, repository: Repository, payload: Json) -> int | None:
         """The App's answer; None if nothing was sent. Like GitHub, this never tries twice."""
         installation = self.state.installations.get(repository.installation_id)
@@ -71,7 +91,18 @@ class GitHub:
         if not is_listening or not installation or installation.suspended_at:
             return None
         common = {"repository": repository.as_json(), "installation": {"id": installation.id}, "sender": PERSON}
-        return self.send(event, json.dumps(common | payload).encode(), self.app.webhook_secret or "").status_code
+        body = json.dumps(common | payload).encode()
+        if self._held is not None:
+            self._held.append((event, body))
+            return None
+        return self.send(event, body, self.app.webhook_secret or "").status_code
+
+    def _echo(self, event: str, repository: Repository, payload: Json) -> None:
+        def deliver() -> None:
+            with suppress(OSError):
+                self.deliver(event, repository, payload | {"sender": self.app.user})
+
+        threading.Thread(target=deliver, daemon=True).start()
 
     def send(self, event: str, body: bytes, secret: str) -> requests.Response:
         headers = {

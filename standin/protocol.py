@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeVar
 from urllib.parse import urlencode
 
 import jwt
-from flask import Response, abort, current_app, jsonify, request
+from flask import Response, abort, current_app, jsonify, redirect, request
 
 from standin.state import App, Json, Pull, Repository, State, Token
 
@@ -97,7 +97,7 @@ def authenticated_token() -> Token:
 def repository_for(owner: str, name: str, permission: str) -> Repository:
     """The repository, if the request's token covers it and allows the request."""
     token = authenticated_token()
-    repository = found(state().repositories.get(f"{owner}/{name}"))
+    repository = _named(f"{owner}/{name}")
     in_scope = token.repository_ids is None or repository.id in token.repository_ids
     if not in_scope or token.installation_id != repository.installation_id:
         refuse(404, "Not Found")
@@ -105,6 +105,18 @@ def repository_for(owner: str, name: str, permission: str) -> Repository:
     if not allows(token.permissions, permission, "write" if writes else "read"):
         refuse(403, "Resource not accessible by integration")
     return repository
+
+
+def _named(full_name: str) -> Repository:
+    """A former name redirects, until another repository takes it."""
+    if repository := state().repositories.get(full_name):
+        return repository
+    renamed = found(
+        next((each for each in list(state().repositories.values()) if full_name in each.former_names), None)
+    )
+    return abort(
+        redirect(request.url.replace(full_name, renamed.full_name, 1), 301 if request.method == "GET" else 307)
+    )
 
 
 def pull_for(owner: str, name: str, number: int) -> tuple[Repository, Pull]:

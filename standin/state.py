@@ -6,9 +6,10 @@ import itertools
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from difflib import SequenceMatcher
 from typing import Any
 
 from cryptography.hazmat.primitives import serialization
@@ -88,6 +89,7 @@ class Pull:
     base_branch: str = "main"
     state: str = "open"
     from_deleted_fork: bool = False
+    from_fork: bool = False
     draft: bool = False
     labels: list[str] = field(default_factory=list)
     created_at: float = field(default_factory=time.time)
@@ -95,6 +97,8 @@ class Pull:
     """A push, a label, a comment or a review moves it, the App's too. A check run does not."""
     reviews: list[Json] = field(default_factory=list)
     comments: list[Json] = field(default_factory=list)
+    events: list[Json] = field(default_factory=list)
+    """Labels and force pushes. A plain push leaves none."""
 
 
 @dataclass
@@ -107,6 +111,10 @@ class Repository:
     private: bool = True
     archived: bool = False
     default_branch: str = "main"
+    former_names: list[str] = field(default_factory=list)
+    protected_branches: set[str] = field(default_factory=set)
+    roles: dict[str, str] = field(default_factory=lambda: {PERSON["login"]: "write"})
+    """By login."""
     pulls: dict[int, Pull] = field(default_factory=dict)
     check_runs: list[Json] = field(default_factory=list)
 
@@ -121,11 +129,14 @@ class Repository:
             "private": self.private,
             "visibility": "private" if self.private else "public",
             "archived": self.archived,
+            "pushed_at": timestamp(self.git.pushed_at),
             "default_branch": self.default_branch,
         }
 
     def pull_as_json(self, pull: Pull) -> Json:
-        head = {"sha": pull.head, "ref": pull.branch, "repo": None if pull.from_deleted_fork else self.as_json()}
+        fork = {"id": self.id + 10**6, "full_name": "stranger/fleet", "clone_url": f"{self.web_url}/stranger/fleet.git"}
+        origin = self.as_json() | (fork if pull.from_fork else {})
+        head = {"sha": pull.head, "ref": pull.branch, "repo": None if pull.from_deleted_fork else origin}
         base = {"sha": pull.base_snapshot, "ref": pull.base_branch, "repo": self.as_json()}
         return {
             "number": pull.number,
@@ -138,6 +149,28 @@ class Repository:
             "head": head,
             "base": base,
         }
+
+    def pull_event(self, pull: Pull, action: str) -> Json:
+        return {"action": action, "number": pull.number, "pull_request": self.pull_as_json(pull)}
+
+    def move_head(self, pull: Pull, head: str) -> None:
+        for comment in list(pull.comments):
+            if comment["line"]:
+                self._move(comment, pull.head, head)
+        pull.head, pull.updated_at = head, time.time()
+
+    def _move(self, comment: Json, old_head: str, new_head: str) -> None:
+        """A comment follows its lines, and is outdated once they change."""
+        old, new = (self.git.lines(head, comment["path"]) for head in (old_head, new_head))
+        first, last = comment["start_line"] or comment["line"], comment["line"]
+        for old_start, new_start, length in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
+            if old_start < first and last <= old_start + length:
+                shift = new_start - old_start
+                comment.update(
+                    commit_id=new_head, line=last + shift, start_line=comment["start_line"] and first + shift
+                )
+                return
+        comment.update(line=None, start_line=None)
 
     def changed_files(self, pull: Pull, commit: str) -> list[Json]:
         base = self.git.merge_base(pull.base_branch, commit)
@@ -161,6 +194,16 @@ class State:
     refusals: list[str] = field(default_factory=list)
     ids: Iterator[int] = field(default_factory=lambda: itertools.count(1001))
     lock: threading.Lock = field(default_factory=threading.Lock)
+    echo: Callable[[str, Repository, Json], None] = lambda *_: None
+    """Sends the webhook for something that the App did itself."""
+    clock_offset: float = 0
+    """A test adds to it to let time pass between check runs and labels, whose times count whole seconds."""
+
+    def now(self) -> str:
+        return timestamp(time.time() + self.clock_offset)
+
+    def repository_with(self, repository_id: int) -> Repository | None:
+        return next((each for each in list(self.repositories.values()) if each.id == repository_id), None)
 
     def repositories_of(self, installation_id: int) -> list[Repository]:
         return [each for each in list(self.repositories.values()) if each.installation_id == installation_id]

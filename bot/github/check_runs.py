@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from bot.github.api import Api
+from bot.github.external_ids import pull_number_of
+
+__all__ = ["CHECK_NAME", "PUSH_CHECK_NAME", "CheckRun", "pull_number_of", "read_run", "runs_on", "start_run"]
 
 CHECK_NAME = "preflux"
+PUSH_CHECK_NAME = "preflux (push)"
+"""For a push whose verdict a branch's rules could take for a pull request's. They know a check only by its name."""
 
 
 @dataclass(frozen=True)
@@ -18,28 +22,43 @@ class CheckRun:
     external_id: str = ""
     completed: bool = False
     annotation_count: int = 0
+    conclusion: str = ""
+    name: str = CHECK_NAME
+    started_at: str = ""
+    """By GitHub's clock, in a form that sorts."""
+    title: str = ""
+    summary: str = ""
 
-
-def external_id(pull_number: int, request_id: str) -> str:
-    """A stored format: GitHub sends it back when someone asks for a re-run."""
-    return f"v1:pull:{pull_number}:{request_id}"
-
-
-def pull_number_of(external_id: str) -> int | None:
-    found = re.match(r"v1:pull:([0-9]{1,18}):", external_id)
-    return int(found[1]) if found else None
+    @property
+    def pull_number(self) -> int | None:
+        return pull_number_of(self.external_id)
 
 
 def runs_on(api: Api, repository: str, commit: str, app_id: int) -> list[CheckRun]:
-    path = f"/repos/{repository}/commits/{commit}/check-runs"
-    return [_run(run) for run in api.get_all(path, "check_runs", check_name=CHECK_NAME, app_id=app_id, filter="all")]
+    """Newest first."""
+    listed = api.get_all(f"/repos/{repository}/commits/{commit}/check-runs", "check_runs", app_id=app_id, filter="all")
+    return sorted(map(_run, listed), key=lambda run: -run.id)
 
 
-def start_run(api: Api, repository: str, commit: str, external_id: str) -> CheckRun:
-    body = {"name": CHECK_NAME, "head_sha": commit, "external_id": external_id, "status": "in_progress"}
+def read_run(api: Api, repository: str, run_id: int) -> CheckRun:
+    return _run(api.get(f"/repos/{repository}/check-runs/{run_id}"))
+
+
+def start_run(api: Api, repository: str, commit: str, external_id: str, name: str = CHECK_NAME) -> CheckRun:
+    body = {"name": name, "head_sha": commit, "external_id": external_id, "status": "in_progress"}
     return _run(api.send("POST", f"/repos/{repository}/check-runs", body))
 
 
 def _run(data: Mapping[str, Any]) -> CheckRun:
-    annotation_count = (data.get("output") or {}).get("annotations_count") or 0
-    return CheckRun(data["id"], data.get("external_id") or "", data["status"] == "completed", annotation_count)
+    output = data.get("output") or {}
+    return CheckRun(
+        data["id"],
+        data.get("external_id") or "",
+        data["status"] == "completed",
+        output.get("annotations_count") or 0,
+        data.get("conclusion") or "",
+        data["name"],
+        data.get("started_at") or "",
+        output.get("title") or "",
+        output.get("summary") or "",
+    )

@@ -2,26 +2,76 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Literal, Protocol
+
+Kind = Literal["review", "push", "group", "fixes"]
 
 
 @dataclass(frozen=True)
 class Job:
-    """Bring this up to date. It says what to look at; GitHub says what state that is in."""
+    """Bring this up to date. It says what to look at; GitHub says what state that is in.
+
+    It is a stored format: a new field has a default, and is a JSON scalar.
+    """
 
     installation_id: int
     repository_id: int
     repository: str
-    """As `owner/name`."""
+    """As `owner/name`, when the job was made."""
     subject: int | str
-    """A pull request's number; or a commit's SHA, for the pull requests that were checked on it."""
+    """A pull request's number, or a commit's SHA. The review of a commit repeats all that was checked on it."""
     quiet: bool = False
     """It gets a check and no comments: nobody has touched it since the App was installed."""
+    kind: Kind = "review"
+    branch: str = ""
+    """Of a push or a merge group."""
+    base: str = ""
+    """The commit before a push or a merge group. A new branch has none."""
+    withdrawn: bool = False
+    """The merge group is gone."""
+    head: str = ""
+    """The pull request's head when someone set the emergency label or asked for the fixes."""
+    sender: str = ""
+    """Who asked for the fixes."""
+    run_id: int = 0
+    """The check run on which they asked."""
 
     @property
     def key(self) -> str:
-        """Jobs with one key do the same work. It is safe as a file name."""
-        return f"{self.repository_id}-{self.subject}"
+        """Jobs with one key do the same work, so the newest stands for all. It is safe as a file name."""
+        if self.kind == "review":
+            return f"{self.repository_id}-{self.subject}"
+        particulars = digest(self.branch, self.base, self.sender, self.run_id)
+        return f"{self.repository_id}-{self.kind}-{self.subject}-{particulars}"
 
     def __str__(self) -> str:
-        return f"{self.repository}{'#' if isinstance(self.subject, int) else '@'}{self.subject}"
+        place = f"{self.repository}{'#' if isinstance(self.subject, int) else '@'}{self.subject}"
+        return place if self.kind == "review" else f"{place} ({self.kind})"
+
+
+class Attempt(Protocol):
+    """A job, with what must be remembered from one try to the next."""
+
+    @property
+    def job(self) -> Job: ...
+
+    @property
+    def request_id(self) -> str:
+        """The same for each try, and new when the job is asked for again."""
+
+    @property
+    def heads(self) -> Collection[str]:
+        """The commits on which a check may have been left running."""
+
+    def remember_head(self, head: str) -> None: ...
+
+    def is_superseded(self) -> bool:
+        """Whether the job has been asked for again since this try began."""
+
+
+def digest(*parts: str | int) -> str:
+    """Stands for an author's text in the name of a file or a ref."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bot.core.errors import PrefluxError
 from bot.core.remote.access import Access, read_access
 from bot.core.store import cache_directory
 
@@ -14,7 +15,13 @@ from bot.core.store import cache_directory
 class Policy:
     cache: Path | None = None
     access: Access = field(default_factory=Access)
+    reads_siblings: bool = False
+    """The analysis of a private repository may read the other repositories of its installation."""
 
 
 def read_policy(environment: Mapping[str, str]) -> Policy:
-    return Policy(cache_directory(environment), read_access(environment))
+    """Raises PrefluxError for a bad setting."""
+    siblings = environment.get("PREFLUX_READ_SIBLINGS", "").strip().lower()
+    if siblings not in ("", "0", "false", "1", "true"):
+        raise PrefluxError("PREFLUX_READ_SIBLINGS must be 1 or 0")
+    return Policy(cache_directory(environment), read_access(environment), siblings in ("1", "true"))

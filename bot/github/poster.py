@@ -6,12 +6,13 @@ from dataclasses import asdict
 from typing import Any, assert_never
 
 from bot.github.api import Api
+from bot.github.home import Home
 from bot.github.pulls import Pull
 from bot.github.writes import DeleteComment, EditComment, EditReview, NewComment, PostReview, UpdateCheck, Write
 
 
 def post(api: Api, pull: Pull, write: Write) -> None:
-    repository = f"/repos/{pull.repository}"
+    repository = pull.home.path
     match write:
         case PostReview(commit, body, comments):
             # COMMENT, because REQUEST_CHANGES would outlive the fix.
@@ -23,12 +24,15 @@ def post(api: Api, pull: Pull, write: Write) -> None:
             api.send("PATCH", f"{repository}/pulls/comments/{write.id}", {"body": write.body})
         case DeleteComment():
             api.send("DELETE", f"{repository}/pulls/comments/{write.id}")
-        case UpdateCheck():
-            output = {"title": write.title, "summary": write.summary, "annotations": [*map(asdict, write.annotations)]}
-            ending = {"status": "completed", "conclusion": write.conclusion} if write.conclusion else {}
-            api.send("PATCH", f"{repository}/check-runs/{write.id}", {"output": output, **ending})
         case _:
             assert_never(write)
+
+
+def update_check(api: Api, home: Home, update: UpdateCheck) -> None:
+    output = {"title": update.title, "summary": update.summary, "annotations": [*map(asdict, update.annotations)]}
+    ending = {"status": "completed", "conclusion": update.conclusion} if update.conclusion else {}
+    buttons = {} if update.buttons is None else {"actions": [*map(asdict, update.buttons)]}
+    api.send("PATCH", f"{home.path}/check-runs/{update.id}", {"output": output, **ending, **buttons})
 
 
 def _comment(comment: NewComment) -> dict[str, Any]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import quote
 
 from bot.core.errors import PrefluxError
@@ -10,39 +12,68 @@ from bot.github.api import Api
 from bot.github.conversation import Conversation
 from bot.github.diff import Diff
 from bot.github.errors import RefusedError
+from bot.github.home import Home, read_home
+from bot.github.job import Job
+from bot.github.offstage import Commits
+
+EMERGENCY_LABEL = "preflux-emergency"
 
 
 @dataclass(frozen=True)
 class Pull:
-    repository: str
-    """The base's, under its present name. It serves a fork's commits too."""
-    clone_url: str
+    home: Home
+    """The base's repository."""
     number: int
     is_open: bool
     head: str
+    head_branch: str
     base_branch: str
+    is_from_fork: bool
+    has_emergency_label: bool
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> Pull:
+        head, base, home = data["head"], data["base"], Home.of(data["base"]["repo"])
+        is_from_fork = (head["repo"] or {}).get("id") != home.id  # a deleted fork is null
+        is_open, has_label = data["state"] == "open", any(map(is_emergency_label, data["labels"]))
+        return cls(home, data["number"], is_open, head["sha"], head["ref"], base["ref"], is_from_fork, has_label)
 
     @property
     def path(self) -> str:
-        return f"/repos/{self.repository}/pulls/{self.number}"
+        return f"{self.home.path}/pulls/{self.number}"
+
+
+def is_emergency_label(label: object) -> bool:
+    """Labels that differ only in case are one label to GitHub."""
+    return isinstance(label, dict) and str(label.get("name")).lower() == EMERGENCY_LABEL
 
 
 def read_pull(api: Api, repository: str, number: int) -> Pull:
-    data = api.get(f"/repos/{repository}/pulls/{number}")
-    base = data["base"]
-    home = base["repo"]
-    return Pull(home["full_name"], home["clone_url"], number, data["state"] == "open", data["head"]["sha"], base["ref"])
+    return Pull.of(api.get(f"/repos/{repository}/pulls/{number}"))
 
 
-def read_merge_base(api: Api, pull: Pull) -> str:
-    """A pull request's own `base.sha` lags, and would blame it for other people's commits."""
+def find_pull(api: Api, repository: str, number: int) -> Pull | None:
+    data = api.find(f"/repos/{repository}/pulls/{number}")
+    return Pull.of(data) if data else None
+
+
+def read_pull_of(api: Api, job: Job) -> Pull:
+    """GitHub redirects a renamed repository's old name only until another repository takes it."""
+    pull = find_pull(api, job.repository, int(job.subject))
+    if pull and pull.home.id == job.repository_id:
+        return pull
+    return read_pull(api, read_home(api, job.repository_id).name, int(job.subject))
+
+
+def read_commits(api: Api, pull: Pull) -> Commits:
+    """A pull request's own `base.sha` lags: it is neither the base branch's tip nor the merge base."""
     try:
-        comparison = api.get(f"/repos/{pull.repository}/compare/{quote(pull.base_branch)}...{pull.head}", per_page=1)
+        comparison = api.get(f"{pull.home.path}/compare/{quote(pull.base_branch)}...{pull.head}", per_page=1)
     except RefusedError as refusal:
         if refusal.status != 404:
             raise
         raise PrefluxError(f"GitHub finds no history that this change shares with {pull.base_branch}") from refusal
-    return str(comparison["merge_base_commit"]["sha"])
+    return Commits(pull.head, comparison["base_commit"]["sha"], comparison["merge_base_commit"]["sha"])
 
 
 def read_diff(api: Api, pull: Pull) -> Diff:
@@ -55,5 +86,9 @@ def read_diff(api: Api, pull: Pull) -> Diff:
         return Diff()
 
 
-def read_conversation(api: Api, pull: Pull, login: str) -> Conversation:
-    return Conversation.of(api.get_all(f"{pull.path}/reviews"), api.get_all(f"{pull.path}/comments"), login)
+def read_conversation(api: Api, pull: Pull, read_login: Callable[[], str]) -> Conversation:
+    reviews = api.get_all(f"{pull.path}/reviews")
+    # Each comment came with a review, and a review cannot be deleted.
+    if not any((review.get("user") or {}).get("type") == "Bot" for review in reviews):
+        return Conversation()
+    return Conversation.of(reviews, api.get_all(f"{pull.path}/comments"), read_login())

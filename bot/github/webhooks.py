@@ -5,10 +5,19 @@ from __future__ import annotations
 import hmac
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
-from bot.github.check_runs import pull_number_of
+from bot.github.external_ids import job_to_repeat
 from bot.github.job import Job
+from bot.github.plan.button import APPLY_FIXES
+from bot.github.pulls import is_emergency_label
+
+Payload = dict[str, Any]
+
+_SHA = r"[0-9a-f]{40,64}"
+_REF = r"[^\0- :]+"
+_BRANCHES = "refs/heads/"
 
 
 class MalformedPayloadError(Exception):
@@ -17,7 +26,7 @@ class MalformedPayloadError(Exception):
 
 def is_signed(body: bytes, signature: str, secret: str) -> bool:
     expected = "sha256=" + hmac.new(secret.encode(errors="surrogateescape"), body, "sha256").hexdigest()
-    return hmac.compare_digest(expected.encode(), signature.encode(errors="replace"))
+    return bool(secret) and hmac.compare_digest(expected.encode(), signature.encode(errors="replace"))
 
 
 def job_for(event: str, body: bytes) -> Job | None:
@@ -28,26 +37,90 @@ def job_for(event: str, body: bytes) -> Job | None:
         payload = None
     if not isinstance(payload, dict):
         raise MalformedPayloadError("The payload is not a JSON object.")
-    if (subject := _subject(event, payload)) is None:
+    reader = _READERS.get(event)
+    return reader(payload) if reader else None
+
+
+def _pull_request(payload: Payload) -> Job | None:
+    match _action(payload):
+        case "opened":
+            labels = _field(payload, "pull_request.labels")
+            sets_label = isinstance(labels, list) and any(map(is_emergency_label, labels))
+        case "labeled" if is_emergency_label(payload.get("label")):
+            sets_label = True
+        case "unlabeled" if is_emergency_label(payload.get("label")):
+            sets_label = False
+        case "edited" if _field(payload, "changes.base"):
+            sets_label = False
+        case "reopened" | "synchronize" | "closed":
+            sets_label = False
+        case _:
+            return None
+    job = _job(payload, _number(payload, "pull_request.number"))
+    return replace(job, head=_text(payload, "pull_request.head.sha", _SHA)) if sets_label else job
+
+
+def _check_run(payload: Payload) -> Job | None:
+    """For a fork `pull_requests` is empty, so only the run's `external_id` says what it was for."""
+    action = _action(payload)
+    is_button = (
+        action == "requested_action" and _field(payload, "requested_action.identifier") == APPLY_FIXES.identifier
+    )
+    if action != "rerequested" and not is_button:
         return None
+    head = _text(payload, "check_run.head_sha", _SHA)
+    job = job_to_repeat(_text(payload, "check_run.external_id", r".*"), _job(payload, head))
+    if not is_button:
+        return job
+    if not job or job.kind != "review":
+        return None
+    sender, run_id = _text(payload, "sender.login", r"[\w.\[\]-]{1,100}"), _number(payload, "check_run.id")
+    return replace(job, kind="fixes", head=head, sender=sender, run_id=run_id)
+
+
+def _check_suite(payload: Payload) -> Job | None:
+    return _job(payload, _text(payload, "check_suite.head_sha", _SHA)) if _action(payload) == "rerequested" else None
+
+
+def _merge_group(payload: Payload) -> Job | None:
+    if (action := _action(payload)) not in ("checks_requested", "destroyed"):
+        return None
+    return replace(
+        _job(payload, _text(payload, "merge_group.head_sha", _SHA)),
+        kind="group",
+        branch=_text(payload, "merge_group.head_ref", _REF).removeprefix(_BRANCHES),
+        base=_text(payload, "merge_group.base_sha", _SHA),
+        withdrawn=action == "destroyed",
+    )
+
+
+def _push(payload: Payload) -> Job | None:
+    ref = _text(payload, "ref", _REF)
+    if not ref.startswith(_BRANCHES) or ref.startswith(f"{_BRANCHES}gh-readonly-queue/"):
+        return None
+    # All zeros stand for no commit: before a branch is created, and after it is deleted.
+    before, after = (sha if (sha := _text(payload, end, _SHA)).strip("0") else "" for end in ("before", "after"))
+    return (
+        replace(_job(payload, after), kind="push", branch=ref.removeprefix(_BRANCHES), base=before) if after else None
+    )
+
+
+_READERS = {
+    "pull_request": _pull_request,
+    "check_run": _check_run,
+    "check_suite": _check_suite,
+    "merge_group": _merge_group,
+    "push": _push,
+}
+
+
+def _job(payload: Payload, subject: int | str) -> Job:
     repository = _text(payload, "repository.full_name", r"[\w.-]+/[\w.-]+")
     return Job(_number(payload, "installation.id"), _number(payload, "repository.id"), repository, subject)
 
 
-def _subject(event: str, payload: dict[str, Any]) -> int | str | None:
-    if event not in ("pull_request", "check_run", "check_suite"):
-        return None
-    match event, _text(payload, "action", r".+"):
-        case "pull_request", "opened" | "reopened" | "synchronize":
-            return _number(payload, "pull_request.number")
-        case "pull_request", "edited" if _field(payload, "changes.base"):
-            return _number(payload, "pull_request.number")
-        # For a fork, `pull_requests` is empty in both of these.
-        case "check_run", "rerequested":
-            return pull_number_of(_text(payload, "check_run.external_id", r".*"))
-        case "check_suite", "rerequested":
-            return _text(payload, "check_suite.head_sha", r"[0-9a-f]{40,64}")
-    return None
+def _action(payload: Payload) -> str:
+    return _text(payload, "action", r".+")
 
 
 def _field(payload: Any, path: str) -> object:
@@ -56,13 +129,13 @@ def _field(payload: Any, path: str) -> object:
     return payload
 
 
-def _number(payload: dict[str, Any], path: str) -> int:
+def _number(payload: Payload, path: str) -> int:
     if type(value := _field(payload, path)) is not int or not 0 < value < 2**63:
         raise MalformedPayloadError(f"The payload has no valid {path}.")
     return value
 
 
-def _text(payload: dict[str, Any], path: str, pattern: str) -> str:
+def _text(payload: Payload, path: str, pattern: str) -> str:
     if not isinstance(value := _field(payload, path), str) or not re.fullmatch(pattern, value, re.ASCII):
         raise MalformedPayloadError(f"The payload has no valid {path}.")
     return value

@@ -53,6 +53,15 @@ class Annotation:
 
 
 @dataclass(frozen=True)
+class Button:
+    """The fields have GitHub's names, and at most 20, 40 and 20 characters."""
+
+    label: str
+    description: str
+    identifier: str
+
+
+@dataclass(frozen=True)
 class UpdateCheck:
     id: int
     title: str
@@ -61,6 +70,9 @@ class UpdateCheck:
     """GitHub adds them to those that the run has."""
     conclusion: Conclusion | None = None
     """It completes the run, for good."""
+    buttons: tuple[Button, ...] | None = None
+    """They replace those that the run has."""
 
 
-Write = PostReview | EditReview | EditComment | DeleteComment | UpdateCheck
+Write = PostReview | EditReview | EditComment | DeleteComment
+"""To a pull request's conversation."""

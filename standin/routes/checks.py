@@ -10,10 +10,11 @@ from standin.state import Json
 
 routes = Blueprint("checks", __name__, url_prefix=REPOSITORY)
 
-_CHANGEABLE = {"external_id": str, "status": str, "conclusion": str, "output": dict}
+_CHANGEABLE = {"external_id": str, "status": str, "conclusion": str, "output": dict, "actions": list}
 _CONCLUSIONS = ("success", "failure", "neutral", "cancelled", "skipped", "timed_out", "action_required")
 _ANNOTATION = {"path": str, "start_line": int, "end_line": int, "annotation_level": str, "message": str}
 _LARGEST_TEXT_BYTES = 65_535
+_LONGEST_IN_ACTION = {"label": 20, "description": 40, "identifier": 20}
 
 
 @routes.post("/check-runs")
@@ -23,15 +24,27 @@ def create_run(owner: str, name: str) -> ResponseReturnValue:
     require(repository.git.resolve(sent["head_sha"]) == sent["head_sha"], "No commit found for SHA")
     run = {"id": next(state().ids), "app": {"id": found(state().app).id}, "external_id": "", "annotations": []}
     run |= {"status": "queued", "conclusion": None, "output": {"title": None, "annotations_count": 0}}
+    run |= {"started_at": state().now(), "completed_at": None, "actions": []}
     repository.check_runs.append(_apply(run, sent))
+    state().echo("check_run", repository, {"action": "created", "check_run": run | {"pull_requests": []}})
     return run, 201
+
+
+@routes.get("/check-runs/<int:run_id>")
+def read_run(owner: str, name: str, run_id: int) -> Json:
+    return found(next((run for run in repository_for(owner, name, "checks").check_runs if run["id"] == run_id), None))
 
 
 @routes.patch("/check-runs/<int:run_id>")
 def update_run(owner: str, name: str, run_id: int) -> Json:
-    run = found(next((run for run in repository_for(owner, name, "checks").check_runs if run["id"] == run_id), None))
+    repository, run = repository_for(owner, name, "checks"), read_run(owner, name, run_id)
     require(run["app"]["id"] == found(state().app).id, "Invalid app_id")
-    return _apply(run, _checked_change(body({}, _CHANGEABLE)))
+    sent = _checked_change(body({}, _CHANGEABLE))
+    _apply(run, sent)
+    if "conclusion" in sent:
+        state().echo("check_run", repository, {"action": "completed", "check_run": run | {"pull_requests": []}})
+        state().echo("check_suite", repository, {"action": "completed", "check_suite": {"head_sha": run["head_sha"]}})
+    return run
 
 
 @routes.get("/commits/<sha>/check-runs")
@@ -43,13 +56,18 @@ def list_runs(owner: str, name: str, sha: str) -> Response:
         and run["name"] == request.args.get("check_name", run["name"])
         and run["app"]["id"] == request.args.get("app_id", run["app"]["id"], type=int)
     ]
-    return paged(runs if request.args.get("filter") == "all" else runs[:1], "check_runs")
+    latest = [*{run["name"]: run for run in reversed(runs)}.values()]
+    return paged(runs if request.args.get("filter") == "all" else latest, "check_runs")
 
 
 def _checked_change(sent: Json) -> Json:
     require(sent.get("status", "queued") in ("queued", "in_progress", "completed"), "Unknown status")
     require(sent.get("conclusion", "success") in _CONCLUSIONS, "Unknown conclusion")
     require(sent.get("status") != "completed" or "conclusion" in sent, "A completed run needs a conclusion")
+    require(len(sent.get("actions", [])) <= 3, "No more than 3 actions are allowed")
+    for action in sent.get("actions", []):
+        checked(action, dict.fromkeys(_LONGEST_IN_ACTION, str))
+        require(all(len(action[key]) <= most for key, most in _LONGEST_IN_ACTION.items()), "An action is too long")
     if "output" in sent:
         output = checked(sent["output"], {"title": str, "summary": str}, {"text": str, "annotations": list})
         for key in ("summary", "text"):
@@ -77,4 +95,6 @@ def _apply(run: Json, sent: Json) -> Json:
     run["output"] |= output | {"annotations_count": len(run["annotations"])}
     completed = run["status"] == "completed" or "conclusion" in sent
     run |= sent | ({"status": "completed"} if completed else {})
+    if "conclusion" in sent:
+        run["completed_at"] = state().now()
     return run

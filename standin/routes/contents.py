@@ -6,7 +6,7 @@ import subprocess
 
 from flask import Blueprint, Response, request
 
-from standin.protocol import REPOSITORY, found, repository_for, valid_token
+from standin.protocol import REPOSITORY, found, repository_for, state, valid_token
 from standin.state import Json
 
 routes = Blueprint("contents", __name__)
@@ -14,16 +14,20 @@ routes = Blueprint("contents", __name__)
 
 @routes.get(f"{REPOSITORY}/compare/<path:base>...<head>")
 def compare(owner: str, name: str, base: str, head: str) -> Json:
-    return {"merge_base_commit": {"sha": found(repository_for(owner, name, "contents").git.merge_base(base, head))}}
+    git = repository_for(owner, name, "contents").git
+    return {"merge_base_commit": {"sha": found(git.merge_base(base, head))}, "base_commit": {"sha": git.resolve(base)}}
 
 
 @routes.get("/<owner>/<name>.git/info/refs", defaults={"resource": "info/refs"})
 @routes.post("/<owner>/<name>.git/git-upload-pack", defaults={"resource": "git-upload-pack"})
 def serve_git(owner: str, name: str, resource: str) -> Response:
-    sent = request.authorization
-    if not sent or sent.type != "basic" or not valid_token(sent.password):
+    sent, repository = request.authorization, state().repositories.get(f"{owner}/{name}")
+    if sent and sent.type == "basic" and valid_token(sent.password):
+        git = repository_for(owner, name, "contents").git
+    elif not sent and repository and not repository.private:
+        git = repository.git
+    else:
         return Response(status=401, headers={"WWW-Authenticate": 'Basic realm="GitHub"'})
-    git = repository_for(owner, name, "contents").git
     cgi = {
         "GIT_HTTP_EXPORT_ALL": "1",
         "PATH_TRANSLATED": str(git.path / resource),

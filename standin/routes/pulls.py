@@ -1,4 +1,4 @@
-"""Pull requests, their reviews and their comments."""
+"""Pull requests, their events, their reviews and their comments."""
 
 from __future__ import annotations
 
@@ -12,34 +12,39 @@ from flask.typing import ResponseReturnValue
 from standin.protocol import REPOSITORY, body, checked, found, paged, pull_for, refuse, repository_for, require, state
 from standin.state import Json
 
-routes = Blueprint("pulls", __name__, url_prefix=f"{REPOSITORY}/pulls")
+routes = Blueprint("pulls", __name__, url_prefix=REPOSITORY)
 
 _LONGEST_BODY = 65_536
 
 
-@routes.get("/<int:number>")
+@routes.get("/pulls/<int:number>")
 def read_pull(owner: str, name: str, number: int) -> Json:
     repository, pull = pull_for(owner, name, number)
     return repository.pull_as_json(pull)
 
 
-@routes.get("/<int:number>/files")
+@routes.get("/pulls/<int:number>/files")
 def list_files(owner: str, name: str, number: int) -> Response:
     repository, pull = pull_for(owner, name, number)
     return paged(repository.changed_files(pull, pull.head))
 
 
-@routes.get("/<int:number>/reviews")
+@routes.get("/pulls/<int:number>/reviews")
 def list_reviews(owner: str, name: str, number: int) -> Response:
     return paged(pull_for(owner, name, number)[1].reviews)
 
 
-@routes.get("/<int:number>/comments")
+@routes.get("/pulls/<int:number>/comments")
 def list_comments(owner: str, name: str, number: int) -> Response:
     return paged(pull_for(owner, name, number)[1].comments)
 
 
-@routes.post("/<int:number>/reviews")
+@routes.get("/issues/<int:number>/events")
+def list_events(owner: str, name: str, number: int) -> Response:
+    return paged(pull_for(owner, name, number)[1].events)
+
+
+@routes.post("/pulls/<int:number>/reviews")
 def create_review(owner: str, name: str, number: int) -> Json:
     """Nothing is stored unless every comment is valid. An old commit is accepted."""
     repository, pull = pull_for(owner, name, number)
@@ -62,14 +67,14 @@ def create_review(owner: str, name: str, number: int) -> Json:
     return review
 
 
-@routes.route("/<int:number>/reviews/<int:review_id>", methods=["PUT", "DELETE"])
+@routes.route("/pulls/<int:number>/reviews/<int:review_id>", methods=["PUT", "DELETE"])
 def change_review(owner: str, name: str, number: int, review_id: int) -> Json:
     review = _own(pull_for(owner, name, number)[1].reviews, review_id)
     require(request.method == "PUT", "Can not delete a non-pending pull request review")
     return _edit(review)
 
 
-@routes.route("/comments/<int:comment_id>", methods=["PATCH", "DELETE"])
+@routes.route("/pulls/comments/<int:comment_id>", methods=["PATCH", "DELETE"])
 def change_comment(owner: str, name: str, comment_id: int) -> ResponseReturnValue:
     pulls = list(repository_for(owner, name, "pull_requests").pulls.values())
     pull = found(next((pull for pull in pulls if any(item["id"] == comment_id for item in pull.comments)), None))

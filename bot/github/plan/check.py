@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from bot.core.analysis.report import Diagnostic, Report
+from collections.abc import Sequence
+
+from bot.core.analysis.report import Diagnostic, ProvedFix, Report
 from bot.github.check_runs import CheckRun
+from bot.github.commits import is_writable
+from bot.github.plan.button import APPLY_FIXES
+from bot.github.plan.terms import Terms
 from bot.github.writes import Annotation, Conclusion, UpdateCheck
 from bot.report.markdown.finding import sentence_case
-from bot.report.markdown.quoting import block, paragraphs, shortened
+from bot.report.markdown.quoting import block, counted, paragraphs, shortened
 from bot.report.markdown.summary import summary, title
 from bot.report.visible import visible
 
@@ -15,37 +20,55 @@ _BATCH = 50
 _MESSAGE_CHARACTERS = 10_000
 
 
-def plan_verdict(report: Report, run: CheckRun) -> list[UpdateCheck]:
+def plan_verdict(report: Report, run: CheckRun, terms: Terms) -> list[UpdateCheck]:
     """The last write completes the run. Annotations that an earlier attempt sent are not sent again."""
-    capped = len(report.findings) > MOST_ANNOTATIONS
-    text = paragraphs([summary(report), f"Only the first {MOST_ANNOTATIONS} findings are annotated." if capped else ""])
+    fixes = [finding.fix for finding in report.findings if finding.fix] if terms.may_commit else []
+    fixes = [fix for fix in fixes if all(is_writable(hunk.path) for hunk in fix.hunks)]
+    parts = [
+        *terms.remarks(),
+        None if report.coverage else "There is no commit before this one to compare with, so every fault is listed.",
+        _offer(fixes) if fixes else None,
+        summary(report),
+        f"Only the first {MOST_ANNOTATIONS} findings are annotated." if report.findings[MOST_ANNOTATIONS:] else None,
+    ]
+    heading, text = terms.title(title(report)), paragraphs(parts)
     unsent = tuple(map(_annotation, report.findings[run.annotation_count : MOST_ANNOTATIONS]))
     *earlier, last = [unsent[start : start + _BATCH] for start in range(0, len(unsent), _BATCH)] or [()]
     return [
-        *(UpdateCheck(run.id, title(report), text, batch) for batch in earlier),
-        UpdateCheck(run.id, title(report), text, last, _conclusion(report)),
+        *(UpdateCheck(run.id, heading, text, batch) for batch in earlier),
+        UpdateCheck(run.id, heading, text, last, _conclusion(report, terms), (APPLY_FIXES,) if fixes else None),
     ]
 
 
-def plan_failure(reason: str, run: CheckRun) -> UpdateCheck:
-    """Not `neutral`, which would let an unexamined change through a required check."""
+def plan_failure(reason: str, run: CheckRun, terms: Terms) -> UpdateCheck:
+    """`neutral` would let an unexamined change through a required check, which only the emergency label may do."""
     text = [
+        *terms.remarks(),
         "preflux itself failed, so this change was not examined.",
         block(reason, "text"),
         "Choose **Re-run** to try again. The server's log has the details.",
     ]
-    return UpdateCheck(run.id, "preflux could not finish", paragraphs(text), conclusion="failure")
+    conclusion: Conclusion = "neutral" if terms.is_waived else "failure"
+    return UpdateCheck(run.id, terms.title("preflux could not finish"), paragraphs(text), conclusion=conclusion)
 
 
 def plan_cancellation(run: CheckRun) -> UpdateCheck:
-    text = "The pull request was closed, or a newer run took this one's place."
+    text = "The pull request was closed or left the merge queue, or a newer run took this one's place."
     return UpdateCheck(run.id, "No longer needed", text, conclusion="cancelled")
 
 
-def _conclusion(report: Report) -> Conclusion:
-    if report.errors:
+def _conclusion(report: Report, terms: Terms) -> Conclusion:
+    """`neutral` passes a required check, and is not green."""
+    if terms.blocks(report):
         return "failure"
-    return "neutral" if report.coverage and report.coverage.changed and not report.coverage.checked else "success"
+    is_unexamined = report.coverage and report.coverage.changed and not report.coverage.checked
+    return "neutral" if report.errors or is_unexamined else "success"
+
+
+def _offer(fixes: Sequence[ProvedFix]) -> str:
+    guesses = sum(not fix.safe for fix in fixes)
+    caution = f" That includes a good guess for {guesses}: read the patches first." if guesses else ""
+    return f"**{APPLY_FIXES.label}** commits the fixes for {counted(len(fixes), 'finding')} to this branch.{caution}"
 
 
 def _annotation(finding: Diagnostic) -> Annotation:

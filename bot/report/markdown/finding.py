@@ -23,7 +23,8 @@ def in_full(finding: Diagnostic, *, suggestion: str | None = None, parts: int = 
     ]
     present = [section for section in sections if section]
     kept = fitting(present, _MOST_BYTES)
-    effect = "blocks the merge" if finding.severity == "error" else "a warning: does not block the merge"
+    # Whether an error blocks is for the check to say: it may be advisory.
+    effect = "an error" if finding.severity == "error" else "a warning: does not block the merge"
     return paragraphs(
         [
             *kept,

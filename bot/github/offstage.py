@@ -1,0 +1,67 @@
+"""What runs apart from the worker: commits of a fetched repository in, plain results out. It never calls the API."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.core.analysis.analyse import analyse
+from bot.core.analysis.branches import followed_branches
+from bot.core.analysis.context import Context
+from bot.core.analysis.repair import fixed_files
+from bot.core.analysis.report import Report
+from bot.core.settings.read import settings_of
+from bot.core.source.git import Repository
+from bot.core.source.tree import Tree
+
+
+@dataclass(frozen=True)
+class Commits:
+    head: str
+    base: str | None = None
+    """What the head is compared with: for a pull request, the tip of its base branch."""
+    fork: str | None = None
+    """The merge base, if the head is yet to be merged."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    report: Report
+    is_advisory: bool = False
+
+
+@dataclass(frozen=True)
+class FixedFile:
+    path: str
+    mode: str
+    content: bytes
+
+
+def judge(repository: Repository, commits: Commits, context: Context) -> Outcome:
+    head, base, fork = _trees(repository, commits)
+    # From the base, so that a change cannot excuse itself.
+    return Outcome(analyse(head, base, context, fork=fork), base is not None and settings_of(base).advisory)
+
+
+def fix(repository: Repository, commits: Commits, context: Context) -> list[FixedFile]:
+    head, base, fork = _trees(repository, commits)
+    assert base is not None
+    return [
+        FixedFile(path, _mode(repository, commits.head, path), content)
+        for path, content in sorted(fixed_files(head, base, context, fork=fork).items())
+    ]
+
+
+def find_followed(repository: Repository, commits: Sequence[str], url: str) -> set[str]:
+    trees = [repository.tree(commit) for commit in set(commits)]  # held together, they share what they parse
+    return {branch for tree in trees for branch in followed_branches(tree, [url])}
+
+
+def _trees(repository: Repository, commits: Commits) -> tuple[Tree, Tree | None, Tree | None]:
+    trees = {commit: repository.tree(commit) for commit in {commits.head, commits.base, commits.fork} if commit}
+    return trees[commits.head], trees.get(commits.base or ""), trees.get(commits.fork or "")
+
+
+def _mode(repository: Repository, commit: str, path: str) -> str:
+    rows = repository.lines("--literal-pathspecs", "ls-tree", commit, "--", path)
+    return "100755" if rows and rows[0].startswith("100755") else "100644"

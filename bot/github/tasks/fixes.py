@@ -1,0 +1,70 @@
+"""The "Apply fixes" button: commits every proved fix to a pull request's branch."""
+
+from __future__ import annotations
+
+import logging
+
+from bot.github.check_runs import read_run
+from bot.github.commits import commit_files, is_commit_of_fixes, is_writable, move_branch
+from bot.github.emergency import has_write_access
+from bot.github.errors import RefusedError
+from bot.github.home import read_tip
+from bot.github.plan.button import Answer, applied, not_applied, plan_answer
+from bot.github.poster import update_check
+from bot.github.pulls import Pull, read_commits, read_pull_of
+from bot.github.tasks.task import Task
+from bot.report.markdown.quoting import shortened, span
+
+log = logging.getLogger(__name__)
+
+_MOVED = "the branch has moved since this check. Use the button on its newest check."
+
+
+class ApplyFixes(Task):
+    def carry_out(self) -> None:
+        pull = read_pull_of(self.api, self.job)
+        self._say(pull, self._refusal(pull) or self._answer_if_moved(pull) or self._apply(pull))
+
+    def give_up(self, reason: str) -> None:
+        pull = read_pull_of(self.api, self.job)
+        # The last try may have moved the branch before it failed.
+        failure = not_applied(f"preflux failed: {span(shortened(reason, 200))}", may_retry=True)
+        self._say(pull, self._refusal(pull) or self._answer_if_moved(pull) or failure)
+
+    def _refusal(self, pull: Pull) -> Answer | None:
+        if not self.access.may_commit:
+            return not_applied("the App lacks the permission `contents: write`.")
+        if pull.is_from_fork:
+            return not_applied("the App cannot write to a fork.")
+        if not pull.is_open:
+            return not_applied("the pull request is closed.")
+        if not has_write_access(self.api, pull.home, self.job.sender):
+            return not_applied(f"{span(self.job.sender)} has no write access to this repository.", may_retry=True)
+        return None
+
+    def _answer_if_moved(self, pull: Pull) -> Answer | None:
+        """It may be an earlier try, or an earlier click, that moved it."""
+        tip = read_tip(self.api, pull.home, pull.head_branch)
+        if tip == self.job.head == pull.head:
+            return None
+        is_done = tip is not None and is_commit_of_fixes(self.api, pull.home, tip, self.job.head)
+        return applied(tip) if tip and is_done else not_applied(_MOVED)
+
+    def _apply(self, pull: Pull) -> Answer:
+        fixed = self.examiner.fix(pull.home, read_commits(self.api, pull))
+        if not (files := [file for file in fixed if is_writable(file.path)]):
+            return not_applied("no proved fix is left that the App may write. Choose **Re-run** to see what remains.")
+        commit = commit_files(self.api, pull.home, self.job.head, files, self.job.sender)
+        # GitHub would take the commit for a fast-forward of a branch that was rewound during the analysis.
+        if moved := self._answer_if_moved(pull):
+            return moved
+        try:
+            move_branch(self.api, pull.home, pull.head_branch, commit)
+        except RefusedError as refusal:
+            refused = not_applied(f"GitHub refused the commit: {span(shortened(str(refusal), 300))}", may_retry=True)
+            return self._answer_if_moved(pull) or refused
+        return applied(commit, left_out=len(fixed) - len(files))
+
+    def _say(self, pull: Pull, answer: Answer) -> None:
+        log.info("%s: %s", self.job, answer.text)
+        update_check(self.api, pull.home, plan_answer(answer, read_run(self.api, pull.home.name, self.job.run_id)))

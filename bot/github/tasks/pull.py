@@ -1,0 +1,95 @@
+"""Reviews a pull request: reads GitHub, analyses the merge, plans and posts."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+
+from bot.core.analysis.report import Report
+from bot.github.check_runs import CheckRun, start_run
+from bot.github.diff import Diff
+from bot.github.emergency import Label, read_label
+from bot.github.errors import PostponedError, RefusedError, UnavailableError
+from bot.github.external_ids import for_pull
+from bot.github.plan.check import plan_failure
+from bot.github.plan.review import MOST_COMMENTS, plan_review
+from bot.github.plan.terms import SHARED_HEAD_TITLE, Terms
+from bot.github.poster import post, update_check
+from bot.github.pulls import Pull, read_commits, read_conversation, read_diff, read_pull, read_pull_of
+from bot.github.tasks.task import Task
+from bot.github.writes import PostReview
+
+log = logging.getLogger(__name__)
+
+
+class ReviewPull(Task):
+    def carry_out(self) -> None:
+        pull = read_pull_of(self.api, self.job)
+        run, label = self._run_to_finish(pull)
+        if not run:
+            return
+        outcome = self.examiner.judge(pull.home, read_commits(self.api, pull))
+        report = outcome.report
+        diff = read_diff(self.api, pull) if report.findings and not self.job.quiet else Diff()
+        # After the diff, which GitHub gives for whatever the head is by now.
+        if read_pull(self.api, pull.home.name, pull.number) != pull:
+            raise PostponedError("the pull request changed during the analysis", seconds=0)
+        if not self.job.quiet:
+            # The review goes first: whoever sees the red check finds the comments there.
+            self._converse(pull, report, diff)
+        terms = Terms(outcome.is_advisory, label, may_commit=self.access.may_commit and not pull.is_from_fork)
+        if not terms.is_waived and not terms.blocks(report):
+            terms = replace(terms, fails_in=self._failing_twin(pull, run))
+        self._finish(pull.home, run, report, terms)
+
+    def give_up(self, reason: str) -> None:
+        pull = read_pull_of(self.api, self.job)
+        run, label = self._run_to_finish(pull)
+        if run:
+            update_check(self.api, pull.home, plan_failure(reason, run, Terms(label=label)))
+
+    def _run_to_finish(self, pull: Pull) -> tuple[CheckRun | None, Label | None]:
+        """This request's run, found or started; None if there is nothing to do. Other unfinished runs are ended."""
+        for head in set(self.attempt.heads) - {pull.head}:
+            self._keep_only(pull.home, self._own_runs(pull, head), None)
+        runs = self._own_runs(pull, pull.head)
+        if not pull.is_open:
+            return self._keep_only(pull.home, runs, None), None
+        label = read_label(self.api, pull, runs, self.job.head)
+        label_event = None if label is None else label.event_id if label.passes else 0
+        wanted = for_pull(pull.number, self.attempt.request_id, pull.base_branch, label_event)
+        own = self._keep_only(pull.home, runs, wanted)
+        if own and own.completed:
+            return None, None
+        self.attempt.remember_head(pull.head)
+        return own or start_run(self.api, pull.home.name, pull.head, wanted), label
+
+    def _own_runs(self, pull: Pull, head: str) -> list[CheckRun]:
+        return [run for run in self._runs_on(pull.home, head) if run.pull_number == pull.number]
+
+    def _failing_twin(self, pull: Pull, own: CheckRun) -> int | None:
+        """Another open pull request that fails with this head. GitHub would give it this run's verdict."""
+        newest = {run.pull_number: run for run in reversed(self._runs_on(pull.home, pull.head))}
+        for number, run in newest.items():
+            fails = run.conclusion == "failure" and not run.title.startswith(SHARED_HEAD_TITLE)
+            is_awaited = not run.completed and run.id < own.id  # a newer run looks at this one instead
+            if number and number != pull.number and (fails or is_awaited):
+                twin = read_pull(self.api, pull.home.name, number)
+                if twin.is_open and twin.head == pull.head:
+                    if is_awaited:
+                        raise UnavailableError(f"pull request {number} has the same head, and no verdict yet")
+                    return number
+        return None
+
+    def _converse(self, pull: Pull, report: Report, diff: Diff, most_comments: int = MOST_COMMENTS) -> None:
+        shown = read_conversation(self.api, pull, self.app.login)
+        for write in plan_review(report, pull.head, diff, shown, most_comments):
+            try:
+                post(self.api, pull, write)
+            except RefusedError as refusal:
+                # A locked conversation or a deleted comment must not cost the verdict, which the check carries.
+                log.warning("%s: %s", self.job, refusal)
+                if isinstance(write, PostReview) and write.comments:
+                    # One comment sinks a whole review, and GitHub does not say which. Put all in the body.
+                    self._converse(pull, report, diff, most_comments=0)
+                    return

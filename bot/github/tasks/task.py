@@ -1,0 +1,62 @@
+"""What the tries at all kinds of job have in common."""
+
+from __future__ import annotations
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from bot.core.analysis.report import Report
+from bot.github.api import Api
+from bot.github.auth import Access, App
+from bot.github.check_runs import CheckRun, runs_on
+from bot.github.examiner import Examiner
+from bot.github.home import Home
+from bot.github.job import Attempt, Job
+from bot.github.plan.check import plan_cancellation, plan_verdict
+from bot.github.plan.terms import Terms
+from bot.github.poster import update_check
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    app: App
+    access: Access
+    attempt: Attempt
+    examiner: Examiner
+    add_job: Callable[[Job], None]
+
+    @abstractmethod
+    def carry_out(self) -> None: ...
+
+    @abstractmethod
+    def give_up(self, reason: str) -> None:
+        """Say on GitHub why the job cannot be done."""
+
+    @property
+    def api(self) -> Api:
+        return self.access.api
+
+    @property
+    def job(self) -> Job:
+        return self.attempt.job
+
+    def _runs_on(self, home: Home, commit: str) -> list[CheckRun]:
+        return runs_on(self.api, home.name, commit, self.app.id)
+
+    def _keep_only(self, home: Home, runs: Sequence[CheckRun], external_id: str | None) -> CheckRun | None:
+        """Of one subject's runs, the newest if an earlier try at this request started it. Others are ended."""
+        own = runs[0] if runs and runs[0].external_id == external_id and runs[0].conclusion != "cancelled" else None
+        for run in runs:
+            if run is not own and not run.completed:
+                update_check(self.api, home, plan_cancellation(run))
+        return own
+
+    def _finish(self, home: Home, run: CheckRun, report: Report, terms: Terms) -> None:
+        updates = plan_verdict(report, run, terms)
+        for update in updates:
+            update_check(self.api, home, update)
+        log.info("%s: %s", self.job, updates[-1].title)

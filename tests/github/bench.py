@@ -1,0 +1,100 @@
+"""The App's side of GitHub in one thread: webhooks become jobs, and a test says when they run."""
+
+import uuid
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+import pytest
+
+from bot.core.errors import PrefluxError
+from bot.github.job import Job
+from bot.github.policy import Policy
+from bot.github.reviewer import Reviewer
+from bot.github.webhooks import job_for
+from bot.server.manifest import manifest
+from tests.app.fleet import MAIN
+
+
+@dataclass
+class Request:
+    job: Job
+    heads: set = field(default_factory=set)
+    request_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    superseded: bool = False
+
+    def remember_head(self, head):
+        self.heads.add(head)
+
+    def is_superseded(self):
+        return self.superseded
+
+
+class Bench:
+    """The analysis is real, and runs in this process."""
+
+    def __init__(self, world, directory):
+        self.world, self.directory, self.policy = world, directory, Policy()
+        self.waiting, self.calls, self.before_analysis = {}, [], []
+        github = world.github
+        github.app.events, github.deliver_to = manifest(github.url, github.url)["default_events"], "the bench"
+        github.send, world.state.echo = self._receive, github.deliver
+        world.author.commit_to_main(MAIN)
+
+    def _receive(self, event, body, _):
+        if job := job_for(event, body):
+            self.add(job)
+        return SimpleNamespace(status_code=202)
+
+    def add(self, job):
+        older = self.waiting.get(job.key, Request(job))
+        older.superseded, self.waiting[job.key] = True, Request(job, older.heads)
+
+    def apart(self, call, is_wanted):
+        self.calls.append(call)
+        if self.before_analysis:
+            self.before_analysis.pop(0)(is_wanted)
+        return call()
+
+    def run_one(self, key=None):
+        """A job that raises stays."""
+        request = self.waiting[key or next(iter(self.waiting))]
+        reviewer = Reviewer(self.world.app, self.directory / "repositories", self.add, self.policy)
+        try:
+            reviewer.bring_up_to_date(request)
+        except PrefluxError as error:
+            reviewer.give_up(request, str(error))
+        if not request.superseded:
+            del self.waiting[request.job.key]
+
+    def run(self):
+        while self.waiting:
+            self.run_one()
+
+    def verdict(self, pull):
+        self.run()
+        return self.world.author.latest_run(pull)
+
+    def checks(self, commit):
+        self.run()
+        return [(run["name"], run["conclusion"]) for run in self.world.author.runs_on(commit)]
+
+    def break_analysis(self, times=1):
+        def fail(_):
+            raise PrefluxError("past a limit")
+
+        self.before_analysis += [fail] * times
+
+    def let_time_pass(self):
+        self.world.state.clock_offset += 5
+
+
+@pytest.fixture
+def bench(world, tmp_path, monkeypatch):
+    bench = Bench(world, tmp_path)
+    monkeypatch.setattr("bot.github.examiner.apart", bench.apart)
+    return bench
+
+
+@pytest.fixture
+def author(world, bench):
+    return world.author

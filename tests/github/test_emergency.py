@@ -1,0 +1,106 @@
+import pytest
+
+from tests.app.fleet import FAULT
+
+LABEL = "preflux-emergency"
+NOTES = {"NOTES.md": "Notes\n"}
+
+
+@pytest.fixture
+def pull(bench, author):
+    bench.verdict(pull := author.open_pull(FAULT))
+    bench.let_time_pass()
+    return pull
+
+
+def test_the_label_passes_the_head_and_its_removal_restores_the_verdict(bench, author, pull):
+    author.set_label(pull, LABEL)
+    run = bench.verdict(pull)
+    assert (run["conclusion"], len(run["annotations"]), len(pull.comments)) == ("neutral", 1, 1)
+    assert run["output"]["title"].startswith("Emergency pass by author · 1 error")
+    assert "has no namespace" in run["output"]["summary"]
+    author.set_label(pull, LABEL, on=False)
+    assert bench.verdict(pull)["conclusion"] == "failure"
+
+
+def test_it_passes_no_later_push_until_it_is_set_again(bench, author, pull):
+    author.set_label(pull, LABEL)
+    bench.run()
+    author.push(pull, NOTES)
+    author.rerun(bench.verdict(pull))
+    run = bench.verdict(pull)
+    assert (run["conclusion"], "set it again" in run["output"]["summary"]) == ("failure", True)
+    author.set_label(pull, LABEL, on=False)
+    author.set_label(pull, LABEL)
+    author.rerun(bench.verdict(pull))
+    assert bench.verdict(pull)["conclusion"] == "neutral"
+
+
+def test_a_push_whose_webhook_overtakes_the_labels_does_not_pass(world, bench, author, pull):
+    with world.github.disordered():
+        author.set_label(pull, LABEL)
+        author.push(pull, NOTES)
+    assert bench.verdict(pull)["conclusion"] == "failure"
+
+
+@pytest.mark.parametrize("is_forced", [True, False])
+def test_it_passes_no_earlier_head_that_comes_back(bench, author, pull, is_forced):
+    earlier = pull.head
+    if is_forced:
+        author.push(pull, NOTES)
+    else:
+        author.force_push(pull, author.repository.git.resolve("main"))
+    bench.let_time_pass()
+    author.set_label(pull, LABEL)
+    bench.run()
+    if is_forced:
+        author.force_push(pull, earlier)
+    else:
+        pull.head = earlier
+        author.announce(pull, "synchronize")
+    assert bench.verdict(pull)["conclusion"] == "failure"
+
+
+def test_it_needs_no_webhook_once_the_head_has_had_a_run(bench, author, pull):
+    author.set_label(pull, LABEL)
+    bench.waiting.clear()
+    author.rerun(author.latest_run(pull))
+    assert bench.verdict(pull)["conclusion"] == "neutral"
+
+
+def test_a_pull_request_can_be_opened_with_it(bench, author):
+    author.set_label(pull := author.open_pull(FAULT), LABEL)
+    author.announce(pull, "opened")
+    assert bench.verdict(pull)["conclusion"] == "neutral"
+
+
+@pytest.mark.parametrize(("role", "conclusion"), [("maintain", "neutral"), ("triage", "failure"), (None, "failure")])
+def test_it_takes_write_access(bench, author, pull, role, conclusion):
+    author.repository.roles |= {"helper": role} if role else {}
+    author.set_label(pull, LABEL, by="helper")
+    run = bench.verdict(pull)
+    assert (run["conclusion"], "`helper`" in run["output"]["summary"]) == (conclusion, True)
+
+
+def test_a_label_that_nobody_set_does_not_count(bench, author, pull):
+    pull.labels.append(LABEL)  # as when another label is renamed
+    author.rerun(author.latest_run(pull))
+    assert bench.verdict(pull)["conclusion"] == "failure"
+
+
+def test_it_passes_when_preflux_itself_fails(bench, author, pull):
+    bench.break_analysis()
+    author.set_label(pull, LABEL)
+    run = bench.verdict(pull)
+    assert (run["conclusion"], run["output"]["title"]) == (
+        "neutral",
+        "Emergency pass by author · preflux could not finish",
+    )
+
+
+@pytest.mark.parametrize("failures", [0, 1])
+def test_it_holds_in_the_merge_queue(bench, author, pull, failures):
+    author.set_label(pull, LABEL)
+    bench.run()
+    bench.break_analysis(failures)
+    assert bench.checks(author.enqueue(pull)["head_sha"]) == [("preflux", "neutral")]
