@@ -1,40 +1,61 @@
-"""The record of jobs that have not ended. huey forgets a task when it starts; this does not."""
+"""The record of jobs that have not ended: for each, its newest request and how far it has come."""
 
 from __future__ import annotations
 
 import json
+import math
 import time
 import uuid
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Self
 
-from bot.core.errors import PrefluxError
 from bot.github.job import Job
+from bot.server.storage.base import Confirm, LeaseLostError, Row, Storage, StorageError
 
-FORMAT = 1
+_PAUSED = "paused/"
 
 
 @dataclass(frozen=True)
 class Progress:
     heads: tuple[str, ...] = ()
-    """The commits on which a check may be running."""
+    """The commits on which a check may be running. A newer request inherits nothing else."""
     failures: int = 0
     """Tries that GitHub did not answer."""
+    trouble: str = ""
+    """A digest of the last failure."""
+    repeats: int = 0
+    """How many tries in a row have failed like that."""
     interruptions: int = 0
     """Tries in a row that began and never ended."""
     not_before: float = 0
 
 
+@dataclass(frozen=True)
+class _Record:
+    job: Job
+    request_id: str
+    delivery: str
+    progress: Progress
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        stored = json.loads(row.text)
+        progress = Progress(**stored["progress"])
+        progress = replace(progress, heads=tuple(progress.heads))
+        return cls(Job(**stored["job"]), stored["request_id"], stored["delivery"], progress)
+
+    def row(self, due: float) -> Row:
+        return Row(json.dumps(asdict(self)), max(due, self.progress.not_before))
+
+
 class Entry:
-    """Every request for one job so far. Only the holder of the job's lock may use it."""
+    """One request for a job, in the hands of the holder of the job's lease."""
 
-    def __init__(self, storage: Any, job: Job, request_ids: list[str], progress: Progress) -> None:
-        self.job, self.progress = job, progress
-        self._storage, self._request_ids = storage, request_ids
-
-    @property
-    def request_id(self) -> str:
-        return self._request_ids[-1]
+    def __init__(self, storage: Storage, record: _Record, confirm_lease: Confirm) -> None:
+        self.job, self.request_id, self.delivery = record.job, record.request_id, record.delivery
+        self.progress, self.confirm_lease = record.progress, confirm_lease
+        self._storage = storage
 
     @property
     def heads(self) -> tuple[str, ...]:
@@ -45,42 +66,69 @@ class Entry:
             self.save(replace(self.progress, heads=(*self.heads, head)))
 
     def is_superseded(self) -> bool:
-        prefix = f"request/{self.job.key}/"
-        return any(name.startswith(prefix) and name > prefix + self.request_id for name in self._storage.result_items())
+        """It reads one row. Raises LeaseLostError once the job may be another worker's."""
+        try:
+            self.confirm_lease()
+            row = self._storage.read(self.job.key)
+        except LeaseLostError:
+            raise
+        except StorageError:  # it may be back before the analysis ends
+            return False
+        return row is not None and _Record.of(row).request_id != self.request_id
 
     def save(self, progress: Progress) -> None:
-        self._storage.put_data(f"progress/{self.job.key}", json.dumps(asdict(progress)).encode())
+        def saved(record: _Record) -> _Record:
+            if record.request_id == self.request_id:
+                return replace(record, progress=progress)
+            return replace(record, progress=replace(record.progress, heads=progress.heads))
+
+        self._change(saved)
         self.progress = progress
+
+    def put_off(self, progress: Progress, seconds: float) -> None:
+        self.save(replace(progress, not_before=self._storage.now() + seconds))
+
+    def pause_installation(self, seconds: float) -> None:
+        """A rate limit is the installation's, and GitHub may ban an App that goes on asking."""
+        self._storage.mark(f"{_PAUSED}{self.job.installation_id}", seconds)
 
     def end(self) -> None:
         """A request that came in meanwhile stays."""
-        self._storage.delete_data(f"progress/{self.job.key}")
-        for request_id in self._request_ids:
-            self._storage.delete_data(f"request/{self.job.key}/{request_id}")
+        self._change(lambda record: None if record.request_id == self.request_id else record)
+
+    def _change(self, change: Callable[[_Record], _Record | None]) -> None:
+        def changed(row: Row | None) -> Row | None:
+            record = change(_Record.of(row)) if row else None
+            return record.row(row.due) if row and record else None
+
+        self.confirm_lease()
+        self._storage.update(self.job.key, changed)
 
 
 class Ledger:
-    """JSON in huey's key-value storage. Each request has a record of its own, so adding one needs no lock."""
-
-    def __init__(self, storage: Any) -> None:
+    def __init__(self, storage: Storage) -> None:
         self._storage = storage
 
-    def check_format(self, name: str) -> None:
-        self._storage.put_if_empty("format", str(FORMAT).encode())
-        if (found := bytes(self._storage.peek_data("format")).decode()) != str(FORMAT):
-            raise PrefluxError(f"{name} has format {found}, which needs another version of preflux")
+    def add(self, job: Job, delivery: str = "", *, delay: float = 0) -> None:
+        """On return the job is stored. It supersedes an older request, and takes its place in the line."""
+        request_id, now = f"{time.time_ns():016x}{uuid.uuid4().hex[:8]}", self._storage.now()
 
-    def add(self, job: Job) -> None:
-        request_id = f"{time.time_ns():016x}{uuid.uuid4().hex[:8]}"  # sorts by age
-        self._storage.put_data(f"request/{job.key}/{request_id}", json.dumps(asdict(job)).encode())
+        def added(row: Row | None) -> Row:
+            progress = Progress(heads=_Record.of(row).progress.heads if row else ())
+            return _Record(job, request_id, delivery, progress).row(min(row.due if row else math.inf, now + delay))
+
+        self._storage.update(job.key, added)
+
+    def has(self, job: Job) -> bool:
+        return self._storage.read(job.key) is not None
 
     def job_keys(self) -> list[str]:
-        return sorted({name.split("/")[1] for name in self._storage.result_items() if name.startswith("request/")})
+        return sorted(self._storage.oldest_keys(math.inf))
 
-    def entry(self, key: str) -> Entry | None:
-        records, prefix = self._storage.result_items(), f"request/{key}/"
-        if not (request_ids := sorted(name.removeprefix(prefix) for name in records if name.startswith(prefix))):
-            return None
-        progress = Progress(**json.loads(records.get(f"progress/{key}", b"{}")))
-        job = Job(**json.loads(records[prefix + request_ids[-1]]))
-        return Entry(self._storage, job, request_ids, replace(progress, heads=tuple(progress.heads)))
+    def entry(self, key: str, confirm_lease: Confirm = lambda: None) -> Entry | None:
+        row = self._storage.read(key)
+        return Entry(self._storage, _Record.of(row), confirm_lease) if row else None
+
+    def pause_of(self, installation_id: int) -> float:
+        """The seconds until its rate limit ends."""
+        return self._storage.marks().get(f"{_PAUSED}{installation_id}", 0)

@@ -2,59 +2,77 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import socket
 from collections.abc import Callable
+from itertools import count
 from typing import Any
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
+from gunicorn.glogging import Logger  # type: ignore[import-untyped]
 from gunicorn.workers.gthread import ThreadWorker  # type: ignore[import-untyped]
 
-from bot.server.queue import GRACE_SECONDS
+from bot.server.heartbeats import WORKERS
+from bot.server.shift import GRACE_SECONDS
 
-_WORKERS = 2
+_WEB_SEAT = 0
 
-Work = Callable[[Callable[[], bool]], None]
-"""Runs jobs for as long as its argument, which it calls several times a second, returns True."""
+Work = Callable[[int, Callable[[], bool]], None]
+"""Gets a seat, from 1. Runs jobs for as long as the function, which it calls several times a second, returns True."""
 
 
 class Supervisor(BaseApplication):  # type: ignore[misc]
-    """Replaces a process that dies, passes signals on, and takes its processes with it if it is killed."""
+    """Replaces a process that dies or hangs, passes signals on, and takes its processes with it if it is killed."""
 
-    def __init__(self, listener: socket.socket, create_app: Callable[[], Flask], work: Work) -> None:
-        self._descriptor, self._create_app, self.work = listener.detach(), create_app, work
+    def __init__(self, work: Work, web: tuple[socket.socket, Callable[[], Flask]] | None = None) -> None:
+        self.work, self.first_seat = work, _WEB_SEAT if web else _WEB_SEAT + 1
+        self._bind, self._create_app = ([f"fd://{web[0].detach()}"], web[1]) if web else ([], None)
         super().__init__()
 
     def load_config(self) -> None:
         options = {
-            "bind": f"fd://{self._descriptor}",
-            "workers": 1 + _WORKERS,
+            "bind": self._bind,
+            "workers": 1 + WORKERS - self.first_seat,
             "worker_class": Process,
             "threads": 8,
-            "pre_fork": _assign_role,
+            "pre_fork": _assign_seat,
             "graceful_timeout": GRACE_SECONDS + 5,
-            "loglevel": "warning",
+            "logger_class": OwnLog,
             "control_socket_disable": True,
         }
         for name, value in options.items():
             if name in self.cfg.settings:  # older versions have no control socket
                 self.cfg.set(name, value)
 
-    def load(self) -> Flask:
-        return self._create_app()
+    def load(self) -> Flask | None:
+        return self._create_app() if self._create_app else None
+
+
+class OwnLog(Logger):  # type: ignore[misc]
+    """gunicorn's lines go where ours go, in the same form."""
+
+    def setup(self, _: object) -> None:
+        self.loglevel = logging.WARNING
+        self.error_log.propagate = True
 
 
 class Process(ThreadWorker):  # type: ignore[misc]
-    serves_web = False
+    seat = _WEB_SEAT
+
+    def load_wsgi(self) -> None:
+        if self.seat == _WEB_SEAT:
+            super().load_wsgi()
 
     def run(self) -> None:
-        if self.serves_web:
+        if self.seat == _WEB_SEAT:
             super().run()
             return
         for listener in self.sockets:
             listener.close()
-        self.app.work(self._keep_going)
+        self.app.work(self.seat, self._keep_going)
+        os._exit(0)  # an orderly exit would wait for the threads of a job that is stuck
 
     def handle_quit(self, *_: object) -> None:
         """Ctrl-C arrives twice, from the terminal and from the supervisor, and can deadlock gunicorn's own handler."""
@@ -65,6 +83,7 @@ class Process(ThreadWorker):  # type: ignore[misc]
         return bool(self.alive and self.ppid == os.getppid())
 
 
-def _assign_role(arbiter: Any, process: Process) -> None:
+def _assign_seat(arbiter: Any, process: Process) -> None:
     """After SIGHUP, the processes of the old configuration are still there, but about to be stopped."""
-    process.serves_web = not any(other.serves_web and other.cfg is process.cfg for other in arbiter.WORKERS.values())
+    taken = {other.seat for other in arbiter.WORKERS.values() if other.cfg is process.cfg}
+    process.seat = next(seat for seat in count(arbiter.app.first_seat) if seat not in taken)

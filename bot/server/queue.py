@@ -1,99 +1,78 @@
-"""Hands recorded jobs to workers through huey. Its tasks only say "look at this job", so a spare one is harmless."""
+"""Gives each job that is due to one worker, oldest first. A job stays due while in hand, so a dead worker's is next."""
 
 from __future__ import annotations
 
 import logging
-import signal
-import sqlite3
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+import math
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
-from huey import SqliteHuey  # type: ignore[import-untyped]
-
 from bot.core.errors import PrefluxError
-from bot.github.job import Job
-from bot.github.locks import locked
 from bot.server.ledger import Entry, Ledger
+from bot.server.storage.base import Confirm, Storage, StorageError
+from bot.server.storage.redis import RedisStorage
+from bot.server.storage.sqlite import SqliteStorage
 
-GRACE_SECONDS = 20
-"""How long a job in hand may take to finish after SIGTERM."""
-
-_FILE_NAME = "queue.sqlite3"
-_POLL_SECONDS = 0.1
-_BUSY_SECONDS = 1
+_FIRST_LOOK = 32
 _TROUBLE_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
 
 class Queue:
-    """Make one in each process: an SQLite connection does not survive a fork."""
+    """Make one in each process."""
 
-    def __init__(self, data_dir: Path) -> None:
-        self._huey = SqliteHuey("preflux", filename=str(data_dir / _FILE_NAME), results=False, fsync=True)
-        self._locks = data_dir / "locks"
-        self._wake = self._huey.task(name="wake")(lambda key: self._attend(key))
-        self._work: Callable[[Entry], None]
-        self.ledger = Ledger(self._huey.storage)
+    def __init__(self, data_dir: Path, redis_url: str | None = None) -> None:
+        self.storage: Storage = RedisStorage(redis_url) if redis_url else SqliteStorage(data_dir)
+        self.ledger = Ledger(self.storage)
 
     @classmethod
-    def prepare(cls, data_dir: Path) -> None:
-        """Check the stored format, and drop huey's pickled tasks: they need not outlive a version of huey."""
+    def prepare(cls, data_dir: Path, redis_url: str | None = None) -> None:
+        """Check the stored format. Jobs from before REDIS_URL was set move there."""
         try:
-            queue = cls(data_dir)
-            with closing(queue._huey.storage) as storage:
-                queue.ledger.check_format(str(data_dir / _FILE_NAME))
-                storage.flush_queue()
-                storage.flush_schedule()
-        except sqlite3.Error as error:
-            raise PrefluxError(f"cannot use the queue at {data_dir / _FILE_NAME}: {error}") from None
+            with closing(cls(data_dir, redis_url).storage) as storage, closing(SqliteStorage(data_dir)) as local:
+                storage.prepare()
+                if redis_url and local.path.exists():
+                    for key in local.oldest_keys(math.inf):
+                        _move(key, local, storage)
+        except StorageError as error:
+            raise PrefluxError(str(error)) from None
 
-    def add(self, job: Job) -> None:
-        """On return, the job is on disk."""
-        self.ledger.add(job)
-        self._wake(job.key)
+    def attend_next(self, work: Callable[[Entry], None]) -> bool:
+        """Whether there was a job to be had. `work` ends the entry, or leaves it with a time for the next try."""
+        now = self.storage.now()
+        keys = self.storage.oldest_keys(now, _FIRST_LOOK)
+        if any(self._attend(key, work) for key in keys):
+            return True
+        more = self.storage.oldest_keys(now)[_FIRST_LOOK:] if len(keys) == _FIRST_LOOK else []
+        return any(self._attend(key, work) for key in more)
 
-    def consume(self, work: Callable[[Entry], None], keep_going: Callable[[], bool]) -> None:
-        """Work for as long as `keep_going`. `work` ends the entry, or leaves it with a time for the next try."""
-        self._work = work
-        for key in self.ledger.job_keys():  # a worker that died may have had one in hand
-            self._wake(key)
-        consumer = self._huey.create_consumer(periodic=False, max_delay=_POLL_SECONDS, shutdown_timeout=GRACE_SECONDS)
-        with _signal_handlers_kept():
-            consumer.start()
-        while keep_going():
-            consumer.check_worker_health()
-            time.sleep(_POLL_SECONDS)
-        consumer.stop(graceful=True)
-
-    def _attend(self, key: str) -> None:
-        try:
-            delay = self._try(key)
-        except Exception:
-            log.exception("job %s is put off for %d s", key, _TROUBLE_SECONDS)
-            delay = _TROUBLE_SECONDS
-        if delay is not None:
-            self._wake.schedule((key,), delay=delay)
-
-    def _try(self, key: str) -> float | None:
-        """The seconds until the job needs another look; None if it has ended."""
-        with ExitStack() as held:
+    def _attend(self, key: str, work: Callable[[Entry], None]) -> bool:
+        with self.storage.lease(key) as confirm:
+            if confirm is None:
+                return False
             try:
-                held.enter_context(locked(self._locks / key, wait=False))
-            except BlockingIOError:
-                return _BUSY_SECONDS
-            if (entry := self.ledger.entry(key)) and entry.progress.not_before <= time.time():
-                self._work(entry)
-                entry = self.ledger.entry(key)
-            return max(entry.progress.not_before - time.time(), 0) if entry else None
+                self._try(key, work, confirm)
+            except StorageError:
+                raise
+            except Exception:  # such as a record that a newer version wrote: it must not block the line
+                log.exception("job %s is put off for %d s", key, _TROUBLE_SECONDS)
+                due = self.storage.now() + _TROUBLE_SECONDS
+                self.storage.update(key, lambda row: row and replace(row, due=due))
+        return True
+
+    def _try(self, key: str, work: Callable[[Entry], None], confirm: Confirm) -> None:
+        # Another worker may have ended the job, or put it off, since it was listed.
+        if (entry := self.ledger.entry(key, confirm)) and entry.progress.not_before <= self.storage.now():
+            if pause := self.ledger.pause_of(entry.job.installation_id):
+                entry.put_off(entry.progress, pause)
+            else:
+                work(entry)
 
 
-@contextmanager
-def _signal_handlers_kept() -> Iterator[None]:
-    """huey installs its own, but here it is gunicorn that says when to stop."""
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)}
-    yield
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
+def _move(key: str, source: Storage, target: Storage) -> None:
+    row = source.read(key)
+    target.update(key, lambda newer: newer or row)
+    source.update(key, lambda _: None)

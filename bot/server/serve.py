@@ -1,4 +1,4 @@
-"""`preflux serve`: checks everything that can be checked, then runs the web routes and the workers."""
+"""`preflux serve` and `preflux worker`: each checks everything that can be checked, then runs its processes."""
 
 from __future__ import annotations
 
@@ -8,21 +8,25 @@ import secrets
 import shutil
 import socket
 import tempfile
+import threading
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
+from flask import Flask
+from prometheus_client import disable_created_metrics
+
 from bot.core.errors import PrefluxError
-from bot.core.render.programs import KUSTOMIZE, executable
-from bot.github.auth import App
-from bot.github.reviewer import Reviewer
+from bot.core.render.confinement import in_force
+from bot.core.render.programs import HELM, KUSTOMIZE, executable
+from bot.server.chores import keep_sweeping, keep_trimming
 from bot.server.credential_store import CredentialStore
 from bot.server.logs import configure_logging
 from bot.server.processes import Supervisor
 from bot.server.queue import Queue
 from bot.server.settings import Settings, read_settings
+from bot.server.shift import Shift
 from bot.server.web import create_app
-from bot.server.worker import work_on
 
 log = logging.getLogger(__name__)
 
@@ -33,39 +37,66 @@ def serve() -> None:
     _prepare_data_dir(settings.data_dir)
     store = CredentialStore(settings)
     credentials = store.current()
-    if not shutil.which("git"):
-        raise PrefluxError("git is not installed")
     with _listen(settings) as listener:
-        Queue.prepare(settings.data_dir)
-        executable(KUSTOMIZE)
-        configure_logging()
-        setup_token = secrets.token_urlsafe(24)
-        log.info("listening on %s, with data in %s", _local_url(settings), settings.data_dir)
+        instance, setup_token = _prepare(settings), secrets.token_urlsafe(24)
+        log.info("listening on %s", _local_url(settings))
         if credentials is None:
-            log.info("no App yet; to register one, open %s/setup?token=%s", _local_url(settings), setup_token)
-        Supervisor(
-            listener,
-            lambda: create_app(Queue(settings.data_dir), store, settings.api_url, setup_token),
-            partial(_work, settings, store),
-        ).run()
+            # Not at the end, where a terminal would take JSON's punctuation for part of the link.
+            log.info("no App yet; open %s/setup?token=%s to register one", _local_url(settings), setup_token)
+        elif not credentials.webhook_secret:
+            log.warning("the App has no webhook secret, so deliveries are refused and GitHub is polled")
+
+        def web() -> Flask:
+            disable_created_metrics()  # type: ignore[no-untyped-call]
+            queue = Queue(settings.data_dir, settings.redis_url)
+            return create_app(queue, store, settings.api_url, setup_token, instance)
+
+        Supervisor(partial(_work, settings, store, instance, sweeps=True), (listener, web)).run()
 
 
 def work() -> None:
-    raise PrefluxError("not built yet")
-
-
-def _work(settings: Settings, store: CredentialStore, keep_going: Callable[[], bool]) -> None:
-    queue = Queue(settings.data_dir)
-
-    @cache  # made at the first job, by which time the set-up page has stored credentials
-    def reviewer() -> Reviewer:
-        if not (credentials := store.current()):
-            raise PrefluxError("a job is waiting, but the App has no credentials")
-        return Reviewer(
-            App(settings.api_url, credentials), settings.data_dir / "repositories", queue.add, settings.policy
+    """Like `serve`, with no web process and no sweep."""
+    settings = read_settings(os.environ)
+    if not settings.redis_url:
+        raise PrefluxError("a worker gets its jobs from Redis; set REDIS_URL, as for `preflux serve`")
+    _prepare_data_dir(settings.data_dir)
+    store = CredentialStore(settings)
+    if not store.current():
+        raise PrefluxError(
+            f"a worker needs the App's credentials; set GITHUB_APP_ID and GITHUB_PRIVATE_KEY, or copy the server's"
+            f" {store.path.name} to {settings.data_dir}"
         )
+    Supervisor(partial(_work, settings, store, _prepare(settings), sweeps=False)).run()
 
-    queue.consume(lambda entry: work_on(entry, reviewer(), keep_going), keep_going)
+
+def _prepare(settings: Settings) -> str:
+    """Returns a name for this run of the command."""
+    if not shutil.which("git"):
+        raise PrefluxError("git is not installed")
+    Queue.prepare(settings.data_dir, settings.redis_url)
+    for program in (KUSTOMIZE, HELM):
+        executable(program)
+    configure_logging()
+    log.info("data is in %s%s", settings.data_dir, ", and the queue in Redis" if settings.redis_url else "")
+    log.info("%s", in_force())
+    return secrets.token_hex(8)
+
+
+def _work(
+    settings: Settings,
+    store: CredentialStore,
+    instance: str,
+    seat: int,
+    keep_going: Callable[[], bool],
+    *,
+    sweeps: bool,
+) -> None:
+    queue = Queue(settings.data_dir, settings.redis_url)
+    if sweeps:
+        threading.Thread(target=keep_sweeping, args=(queue, store, settings.api_url), daemon=True).start()
+    if seat == 1 and settings.policy.cache:
+        threading.Thread(target=keep_trimming, args=(settings.policy.cache,), daemon=True).start()
+    Shift(settings, store, queue).run(instance, seat, keep_going)
 
 
 def _prepare_data_dir(directory: Path) -> None:

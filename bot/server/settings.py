@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import platformdirs
+from redis import ConnectionPool, RedisError
 
 from bot.core.errors import PrefluxError
 from bot.github.api import PUBLIC_API_URL
@@ -32,6 +33,7 @@ class Settings:
     credentials: Credentials | None
     """None if the environment names no App."""
     policy: Policy = field(default_factory=Policy)
+    redis_url: str | None = field(default=None, repr=False)
 
 
 def read_settings(environment: Mapping[str, str]) -> Settings:
@@ -44,6 +46,7 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
         api_url=_api_url(given.get("GITHUB_API_URL", PUBLIC_API_URL)),
         credentials=_credentials(given),
         policy=read_policy(given),
+        redis_url=_redis_url(given["REDIS_URL"]) if "REDIS_URL" in given else None,
     )
 
 
@@ -64,19 +67,35 @@ def _api_url(text: str) -> str:
     return text.rstrip("/")
 
 
+def _redis_url(text: str) -> str:
+    """The library's own complaints can quote a part of the password."""
+    try:
+        parts = urlsplit(text)
+        ConnectionPool.from_url(text).make_connection()  # it connects only when it is used
+        valid = parts.scheme == "unix" or re.fullmatch("/?[0-9]*", parts.path)
+        valid = valid and "@" not in parts.query + parts.fragment
+    except (ValueError, TypeError, RedisError):
+        valid = False
+    if not valid:
+        raise PrefluxError(
+            "REDIS_URL must be a URL such as redis://:PASSWORD@HOST:6379/0, with the password percent-encoded"
+        )
+    return text
+
+
 def _credentials(given: Mapping[str, str]) -> Credentials | None:
     if not given.keys() & {_ID, _KEY, _KEY_PATH, _SECRET}:
         return None
     if _KEY in given and _KEY_PATH in given:
         raise PrefluxError(f"set {_KEY} or {_KEY_PATH}, not both")
-    if missing := [name for name in (_ID, _KEY_PATH if _KEY_PATH in given else _KEY, _SECRET) if name not in given]:
+    if missing := [name for name in (_ID, _KEY_PATH if _KEY_PATH in given else _KEY) if name not in given]:
         raise PrefluxError(
-            f"the App's credentials lack {' and '.join(missing)}; set all three, or none to get the set-up page"
+            f"the App's credentials lack {' and '.join(missing)}; set them all, or none to get the set-up page"
         )
     if not re.fullmatch("[0-9]{1,18}", given[_ID]):
         raise PrefluxError(f"{_ID} must be the number that the App's settings show as App ID")
     key = read_private_key(given[_KEY], _KEY) if _KEY in given else _key_file(given[_KEY_PATH])
-    return Credentials(int(given[_ID]), key, given[_SECRET])
+    return Credentials(int(given[_ID]), key, given.get(_SECRET, ""))
 
 
 def _key_file(path: str) -> str:

@@ -3,29 +3,40 @@
 from __future__ import annotations
 
 import logging
+import time
 
-from flask import Flask, Response, request
+from flask import Flask, Response, g, request
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Histogram, generate_latest
 from werkzeug.exceptions import HTTPException
 
 from bot.github.webhooks import MalformedPayloadError, is_signed, job_for
 from bot.server.credential_store import CredentialStore
+from bot.server.heartbeats import WORKERS, living_workers
+from bot.server.logs import about
+from bot.server.metrics import QueueMetrics
 from bot.server.queue import Queue
 from bot.server.setup import setup_pages
+from bot.server.storage.base import StorageError
 
 _LARGEST_PAYLOAD_BYTES = 25 * 2**20  # GitHub sends none larger
 
 log = logging.getLogger(__name__)
 
 
-def create_app(queue: Queue, store: CredentialStore, api_url: str, setup_token: str) -> Flask:
+def create_app(queue: Queue, store: CredentialStore, api_url: str, setup_token: str, instance: str = "") -> Flask:
+    """`instance` names the workers that run beside it."""
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = _LARGEST_PAYLOAD_BYTES
     app.register_blueprint(setup_pages(store, api_url, setup_token))
+    _measure(app, queue)
 
     @app.post("/webhook")
     def webhook() -> Response:
         if not (credentials := store.current()):
             return _sentence(503, "The App is not registered yet.")
+        if not credentials.webhook_secret:  # anyone can sign with an empty one
+            log.warning("refused a delivery, as the App has no webhook secret")
+            return _sentence(401, "The App has no webhook secret, so it takes no deliveries.")
         body = request.get_data()
         if not is_signed(body, request.headers.get("X-Hub-Signature-256", ""), credentials.webhook_secret):
             log.warning("refused a delivery whose signature does not match the webhook secret")
@@ -36,20 +47,56 @@ def create_app(queue: Queue, store: CredentialStore, api_url: str, setup_token: 
             return _sentence(400, str(error))
         if job is None:
             return _sentence(200, "Nothing to do.")
-        queue.add(job)
-        log.info("%s: queued by delivery %.40s", job, request.headers.get("X-GitHub-Delivery"))
+        delivery = request.headers.get("X-GitHub-Delivery", "")[:40]
+        with about(job, delivery):
+            try:
+                queue.ledger.add(job, delivery)
+            except StorageError as error:
+                return unavailable(error)
+            log.info("queued")
         return _sentence(202, "Queued.")
 
     @app.get("/healthz")
     def health() -> Response:
-        queue.ledger.job_keys()  # a server that cannot read its queue is not healthy
+        if (living := len(living_workers(queue.storage, instance))) < WORKERS:
+            return _sentence(503, f"{WORKERS - living} of {WORKERS} workers give no sign of life.")
         return _sentence(200, "OK.")
+
+    @app.errorhandler(StorageError)
+    def unavailable(error: StorageError) -> Response:
+        log.error("answered 503 to %s: %s", request.path, error)
+        return _sentence(503, "The queue cannot be reached.")
 
     @app.errorhandler(HTTPException)
     def refuse(error: HTTPException) -> Response:
         return _sentence(error.code or 500, f"{error.name}.")
 
     return app
+
+
+def _measure(app: Flask, queue: Queue) -> None:
+    """A server has one web process, so its deliveries are counted in memory, also while the queue is down."""
+    registry = CollectorRegistry()
+    registry.register(QueueMetrics(queue.storage))
+    answers = Counter("preflux_deliveries", "Webhooks, by the answer's status", ["status"], registry=registry)
+    seconds = Histogram(
+        "preflux_delivery_seconds", "How long a webhook took to answer", buckets=(0.01, 0.1, 1, 10), registry=registry
+    )
+
+    @app.before_request
+    def begin() -> None:
+        g.began = time.monotonic()
+
+    @app.after_request
+    def end(response: Response) -> Response:
+        if request.endpoint == "webhook":
+            answers.labels(response.status_code).inc()
+            seconds.observe(time.monotonic() - g.began)
+        return response
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
 
 
 def _sentence(status: int, text: str) -> Response:

@@ -2,69 +2,105 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
-import time
 from collections.abc import Callable
 from dataclasses import replace
+from enum import StrEnum, auto
 
 from bot.core.errors import PrefluxError
 from bot.github.errors import PostponedError, RefusedError, TryAgainError, UnavailableError
 from bot.github.reviewer import Reviewer
-from bot.server.ledger import Entry
+from bot.server.ledger import Entry, Progress
 from bot.server.logs import redacted
+from bot.server.storage.base import StorageError
 
 MOST_FAILURES = 6
+"""Of one kind, in a row. Tries that fail here and there show an unsteady GitHub, not a hopeless job."""
+MOST_FAILURES_IN_ALL = 30
 MOST_INTERRUPTIONS = 3
 _LONGEST_DELAY_SECONDS = 300
 
 log = logging.getLogger(__name__)
 
 
-def work_on(entry: Entry, reviewer: Reviewer, keep_going: Callable[[], bool] = lambda: True) -> None:
+class Outcome(StrEnum):
+    DONE = auto()
+    POSTPONED = auto()
+    RETRIED = auto()
+    FAILED = auto()
+
+
+def work_on(entry: Entry, reviewer: Reviewer, keep_going: Callable[[], bool] = lambda: True) -> Outcome:
     """End the entry, or give it a time for the next try."""
-    before = entry.progress
+    interruptions = entry.progress.interruptions
     # Counted beforehand, since a job that kills its worker cannot count afterwards.
-    entry.save(replace(before, interruptions=before.interruptions + 1))
+    entry.save(replace(entry.progress, interruptions=interruptions + 1))
     try:
-        if before.interruptions >= MOST_INTERRUPTIONS:
-            _give_up(entry, reviewer, f"the worker died {MOST_INTERRUPTIONS} times while it examined this change")
-        elif reason := _review(entry, reviewer):
+        if interruptions >= MOST_INTERRUPTIONS:
+            reason: str | None = f"the worker died {MOST_INTERRUPTIONS} times while it examined this change"
+        else:
+            reason = _review(entry, reviewer)
+        if reason:
             if not keep_going():  # the signal that stops the server may have ended git or kustomize too
                 raise PostponedError("the server is stopping", seconds=0)
+            if entry.is_superseded():  # the failed check would go on a head that was never examined
+                raise PostponedError("a newer request takes over", seconds=0)
             _give_up(entry, reviewer, reason)
     except TryAgainError as error:
-        failures = before.failures + isinstance(error, UnavailableError)
-        delay = error.seconds if isinstance(error, PostponedError) else min(2**failures, _LONGEST_DELAY_SECONDS)
-        log.warning("%s: %s; trying again in %.0f s", entry.job, error, delay)
-        entry.save(replace(before, heads=entry.heads, failures=failures, not_before=time.time() + delay))
+        kept = interruptions if interruptions >= MOST_INTERRUPTIONS else 0
+        return _put_off(entry, replace(entry.progress, interruptions=kept), error)
+    entry.end()
+    return Outcome.FAILED if reason else Outcome.DONE
+
+
+def _put_off(entry: Entry, progress: Progress, error: TryAgainError) -> Outcome:
+    if isinstance(error, PostponedError):
+        delay, outcome = error.seconds, Outcome.POSTPONED
+        if delay:
+            entry.pause_installation(delay)
     else:
-        entry.end()
+        progress = _after(error, progress)
+        delay, outcome = (
+            min(2 ** max(progress.repeats, progress.failures // 5), _LONGEST_DELAY_SECONDS),
+            Outcome.RETRIED,
+        )
+    log.log(logging.WARNING if delay else logging.INFO, "%s; trying again in %.0f s", error, delay)
+    entry.put_off(progress, delay)
+    return outcome
+
+
+def _after(failure: Exception, progress: Progress) -> Progress:
+    trouble = hashlib.sha256(ascii(str(failure)).encode()).hexdigest()[:16]
+    repeats = progress.repeats + 1 if trouble == progress.trouble else 1
+    return replace(progress, failures=progress.failures + 1, trouble=trouble, repeats=repeats)
 
 
 def _review(entry: Entry, reviewer: Reviewer) -> str | None:
     """Why preflux failed, if it did and another try is not worth the wait."""
     try:
         reviewer.bring_up_to_date(entry)
-    except TryAgainError as error:
-        if isinstance(error, PostponedError) or entry.progress.failures + 1 < MOST_FAILURES:
-            raise
-        return str(error)
-    except RefusedError as error:
-        if not entry.progress.failures:  # a webhook can outrun the API's knowledge of what it announces
+    except (PostponedError, StorageError):
+        raise
+    except (TryAgainError, RefusedError) as error:
+        progress = _after(error, entry.progress)
+        # A refusal gets a second try: a webhook can outrun the API's knowledge of what it announces.
+        most_repeats = 2 if isinstance(error, RefusedError) else MOST_FAILURES
+        if progress.repeats < most_repeats and progress.failures < MOST_FAILURES_IN_ALL:
             raise UnavailableError(str(error)) from error
         return str(error)
     except PrefluxError as error:
         return str(error)
     except Exception as error:
-        log.exception("%s: preflux crashed", entry.job)
+        log.exception("preflux crashed")
         return f"preflux crashed with {type(error).__name__}"  # its message could hold anything
     return None
 
 
 def _give_up(entry: Entry, reviewer: Reviewer, reason: str) -> None:
     """While GitHub is out of reach this fails too, so the job stays and is tried in full again."""
-    log.error("%s: no verdict: %s", entry.job, reason)
+    log.error("no verdict: %s", reason)
     try:
         reviewer.give_up(entry, redacted(reason))
     except RefusedError as refusal:
-        log.error("%s: dropped, as the App may not write its check: %s", entry.job, refusal)
+        log.error("dropped, as the App may not write its check: %s", refusal)

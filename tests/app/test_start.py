@@ -35,7 +35,7 @@ def test_from_no_credentials_to_a_review_with_no_restart(bare_github, tmp_path):
     [
         ({}, "cannot listen on 127.0.0.1"),
         ({"PREFLUX_DATA_DIR": "/dev/null/data"}, "cannot write to /dev/null/data"),
-        ({"GITHUB_APP_ID": "1"}, "lack GITHUB_PRIVATE_KEY and GITHUB_WEBHOOK_SECRET"),
+        ({"GITHUB_APP_ID": "1"}, "lack GITHUB_PRIVATE_KEY"),
     ],
 )
 def test_a_server_that_cannot_start_says_why_in_one_line(bare_github, tmp_path, setting, complaint):

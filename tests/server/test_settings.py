@@ -46,8 +46,23 @@ def test_a_key_may_be_a_file(tmp_path):
     assert not re.search("hush|PRIVATE", repr(settings))
 
 
+def test_an_app_need_not_have_a_webhook_secret():
+    assert read_settings(COMPLETE | {"GITHUB_WEBHOOK_SECRET": ""}).credentials == Credentials(1, APP.pem, "")
+
+
+@pytest.mark.parametrize(
+    "url", ["redis://:hush%2F@host/0", "rediss://user:hush@host:1?ssl_cert_reqs=none", "unix://:hush@/run/redis.sock"]
+)
+def test_a_redis_url_is_taken_and_never_shown(url):
+    settings = read_settings({"REDIS_URL": url})
+    assert (settings.redis_url, "hush" in repr(settings)) == (url, False)
+
+
 BAD = {
-    "lack GITHUB_WEBHOOK_SECRET": {"GITHUB_WEBHOOK_SECRET": ""},
+    "REDIS_URL must be": {"REDIS_URL": "hush"},
+    "REDIS_URL must be a": {"REDIS_URL": "redis://:hush/hush@host"},
+    "REDIS_URL must be a URL": {"REDIS_URL": "redis://hush:12#hush@host"},
+    "REDIS_URL must be a URL such": {"REDIS_URL": "redis://host/0?hush=1"},
     "lack GITHUB_APP_ID and GITHUB_PRIVATE_KEY": {"GITHUB_APP_ID": "", "GITHUB_PRIVATE_KEY": ""},
     "GITHUB_APP_ID must be the number": {"GITHUB_APP_ID": "my-app"},
     "not both": {"GITHUB_PRIVATE_KEY_PATH": "app.pem"},
@@ -94,7 +109,7 @@ def test_stored_credentials_are_never_replaced(settings):
     [
         ({"format": 2}, "another version of preflux"),
         ({"api_url": "https://example.com/api/v3"}, "set GITHUB_API_URL"),
-        ({"webhook_secret": ""}, "damaged"),
+        ({"webhook_secret": None}, "damaged"),
         ({"private_key": None}, "damaged"),
     ],
 )

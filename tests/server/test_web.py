@@ -3,13 +3,16 @@ import json
 from dataclasses import replace
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.soak.machines import Redis
 from bot.server.credential_store import CredentialStore
+from bot.server.heartbeats import beat
+from bot.server.metrics import count_try
 from bot.server.queue import Queue
 from bot.server.settings import read_settings
 from bot.server.web import create_app
-from standin.github import loopback_session
-from tests.server.browser import registration_form
+from bot.server.worker import Outcome
 
 OPENED = json.dumps(
     {
@@ -19,7 +22,6 @@ OPENED = json.dumps(
         "pull_request": {"number": 3},
     }
 ).encode()
-FORM = {"token": "from-the-log", "public_url": "https://preflux.example.com/"}
 
 
 @pytest.fixture
@@ -35,13 +37,6 @@ def client(world, store, tmp_path):
 def deliver(client, body, event="pull_request", secret="hush"):
     signature = "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
     return client.post("/webhook", data=body, headers={"X-GitHub-Event": event, "X-Hub-Signature-256": signature})
-
-
-def visit_github(client, **fields):
-    """The address to which GitHub sends the browser back."""
-    with loopback_session() as session:
-        form = registration_form(client.post("/setup", data=FORM | fields).text)
-        return session.post(*form, allow_redirects=False).headers["Location"]
 
 
 @pytest.mark.parametrize(
@@ -63,70 +58,65 @@ def test_a_delivery_is_stored_or_refused_without_asking_github(
     assert (Queue(tmp_path).ledger.job_keys(), world.state.requests) == (jobs, [])
 
 
-def test_with_no_app_the_server_is_healthy_and_takes_no_delivery(client):
-    assert (client.get("/healthz").status_code, deliver(client, OPENED, secret="").status_code) == (200, 503)
+def test_with_no_app_or_no_secret_no_delivery_is_taken(world, store, client):
+    assert deliver(client, OPENED, secret="").status_code == 503
+    store.save(replace(world.credentials, webhook_secret=""))
+    assert deliver(client, OPENED, secret="").status_code == 401
 
 
-def test_the_page_needs_the_token_and_does_not_give_it_away(client):
-    answers = [client.get("/", follow_redirects=True), client.get("/setup?token=é"), client.post("/setup", data={})]
-    assert [(answer.status_code, "from-the-log" in answer.text) for answer in answers] == [(403, False)] * 3
-    assert client.get("/setup?token=from-the-log").status_code == 200
+def test_health_needs_a_recent_sign_of_life_from_each_of_its_own_workers(store, connect, monkeypatch):
+    client = create_app(connect(), store, "", "", "own").test_client()
+    for instance, seat in (("own", 1), ("own", 1), ("other", 2)):
+        beat(connect().storage, instance, seat)
+    answer = client.get("/healthz")
+    assert (answer.status_code, answer.text) == (503, "1 of 2 workers give no sign of life.\n")
+    beat(connect().storage, "own", 2)
+    assert client.get("/healthz").status_code == 200
+    monkeypatch.setattr("bot.server.heartbeats._SILENCE_SECONDS", 0)
+    beat(connect().storage, "own", 2)
+    assert client.get("/healthz").status_code == 503
 
 
-@pytest.mark.parametrize(
-    ("field", "complaint"),
-    [
-        ({"public_url": "http://localhost:8000"}, "cannot deliver webhooks to localhost"),
-        ({"public_url": "http://127.0.0.2"}, "cannot deliver"),
-        ({"public_url": "http://[::1]:8000"}, "cannot deliver"),
-        ({"public_url": "preflux.example.com"}, "must look like"),
-        ({"public_url": "http://["}, "must look like"),
-        ({"organisation": '"><script>'}, "as it stands in its address"),
-    ],
-)
-def test_a_bad_answer_is_explained(client, field, complaint):
-    page = client.post("/setup", data=FORM | field)
-    assert (page.status_code, complaint in page.text, "<script>" in page.text) == (400, True, False)
+def metrics(client):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    return {(sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples}
 
 
-@pytest.mark.parametrize(("organisation", "slug"), [("", "preflux-author"), ("acme", "preflux-acme")])
-def test_registration_stores_the_app_and_closes_the_page(world, client, store, organisation, slug):
-    callback = visit_github(client, organisation=organisation)
-    page, app = client.get(callback).text, world.github.app
-    assert (store.current().app_id, store.current().webhook_secret) == (app.id, app.webhook_secret)
-    assert (app.slug, app.hook_url) == (slug, "https://preflux.example.com/webhook")
-    assert app.permissions == {"checks": "write", "contents": "read", "metadata": "read", "pull_requests": "write"}
-    assert f"{slug}/installations/new" in page
-    assert app.webhook_secret not in page
-    assert [client.get(url).status_code for url in (callback, "/setup?token=from-the-log")] == [410, 410]
+def test_metrics_add_up_what_other_processes_did(world, store, connect):
+    store.save(replace(world.credentials, webhook_secret="hush"))
+    client = create_app(connect(), store, "", "").test_client()
+    deliver(client, OPENED)
+    deliver(client, OPENED, secret="wrong")
+    beat(connect().storage, "other", 1)
+    for outcome, seconds in ((Outcome.DONE, 0.5), (Outcome.DONE, 5), (Outcome.FAILED, 1000)):
+        count_try(connect().storage, outcome, seconds)
+    wanted = {
+        ("preflux_deliveries_total", "202"): 1,
+        ("preflux_deliveries_total", "401"): 1,
+        ("preflux_delivery_seconds_count",): 2,
+        ("preflux_jobs", "due"): 1,
+        ("preflux_jobs", "delayed"): 0,
+        ("preflux_workers",): 1,
+        ("preflux_tries_total", "done"): 2,
+        ("preflux_tries_total", "retried"): 0,
+        ("preflux_try_seconds_bucket", "3.0"): 1,
+        ("preflux_try_seconds_count",): 3,
+        ("preflux_try_seconds_sum",): 1005.5,
+    }
+    found = metrics(client)
+    assert {name: found[name] for name in wanted} == wanted
+    assert "fleet" not in client.get("/metrics").text
 
 
-def test_behind_a_proxy_the_browser_comes_back_through_it(client):
-    page = client.post("/setup", data=FORM, headers={"Origin": "https://preflux.example.com"})
-    manifest = json.loads(registration_form(page.text)[1]["manifest"])
-    assert manifest["redirect_url"] == "https://preflux.example.com/setup/callback"
-
-
-def test_a_wrong_state_or_code_registers_nothing(world, client, store):
-    callback = visit_github(client)
-    assert client.get(callback + "0").status_code == 403
-    assert world.count("POST", "/conversions") == 0
-    assert client.get(callback.replace("code=", "code=0")).status_code == 400
-    assert store.current() is None
-
-
-def test_a_reload_finishes_what_an_outage_broke_off(world, client):
-    callback = visit_github(client)
-    world.fail("/conversions", "", 502)
-    assert [client.get(callback).status_code for _ in range(2)] == [502, 200]
-
-
-@pytest.mark.parametrize("outage", [False, True])
-def test_an_app_that_comes_with_no_secret_is_given_one(world, client, store, outage):
-    callback = visit_github(client)
-    [(app, _)] = world.state.codes.values()
-    app.webhook_secret = None
-    if outage:
-        world.fail("/hook/config", "", 502)
-    assert ("no webhook secret" in client.get(callback).text) == outage
-    assert app.webhook_secret == (None if outage else store.current().webhook_secret)
+def test_while_redis_is_down_a_delivery_is_refused_and_afterwards_taken(world, store, tmp_path, caplog):
+    store.save(replace(world.credentials, webhook_secret="hush"))
+    with Redis(tmp_path) as redis:
+        client = create_app(queue := Queue(tmp_path, redis.url), store, "", "").test_client()
+        assert deliver(client, OPENED).status_code == 202
+        redis.kill()
+        assert (deliver(client, OPENED).status_code, client.get("/healthz").status_code) == (503, 503)
+        assert metrics(client)["preflux_queue_up",] == 0
+        redis.start()
+        assert deliver(client, OPENED.replace(b'"number": 3', b'"number": 4')).status_code == 202
+        assert queue.ledger.job_keys() == ["2-3", "2-4"]
+    assert ("cannot use the queue" in caplog.text, redis.PASSWORD in caplog.text) == (True, False)

@@ -1,0 +1,108 @@
+"""The processes of a deployment, beside `demo.server.Server`. The tests use them too."""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import psutil
+import redis
+
+from demo.server import Server
+from scripts.servers import redis_server
+
+
+class Redis:
+    """A real redis-server on loopback, which keeps its data over a restart."""
+
+    PASSWORD = "hush-of-redis"
+
+    def __init__(self, directory: Path) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self._port = probe.getsockname()[1]
+        self._directory = directory
+        self.url = f"redis://:{self.PASSWORD}@127.0.0.1:{self._port}/0"
+        self.client = redis.Redis.from_url(self.url, decode_responses=True)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    def start(self) -> None:
+        self._directory.mkdir(parents=True, exist_ok=True)
+        options = f"--bind 127.0.0.1 --port {self._port} --requirepass {self.PASSWORD} --appendonly yes"
+        command = [str(redis_server()), *options.split(), "--appendfsync", "always"]
+        self._process = subprocess.Popen(command, cwd=self._directory, stdout=subprocess.DEVNULL)
+        while self._process.poll() is None:
+            with suppress(redis.ConnectionError):
+                self.client.ping()
+                return
+            time.sleep(0.02)
+        raise RuntimeError("redis-server did not start")
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+
+class Machine:
+    """`preflux worker`, which shares nothing with the server but its settings."""
+
+    def __init__(self, server: Server, directory: Path) -> None:
+        directory.mkdir(parents=True)
+        own = {"PREFLUX_DATA_DIR": str(directory / "data"), "PREFLUX_CACHE_DIR": str(directory / "cache")}
+        self._environment, self._log = server.environment | own, directory / "worker.log"
+
+    def __enter__(self) -> Self:
+        command = [str(Path(sys.executable).with_name("preflux")), "worker"]
+        with self._log.open("a") as log:
+            self.process = subprocess.Popen(
+                command, env=self._environment, stdout=log, stderr=log, start_new_session=True
+            )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    @property
+    def log(self) -> str:
+        return self._log.read_text()
+
+    def kill(self) -> None:
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+def workers_of(supervisor: int) -> list[psutil.Process]:
+    """Its children, but for the one that listens."""
+    workers = []
+    for child in psutil.Process(supervisor).children():
+        with suppress(psutil.NoSuchProcess):
+            listens = any(each.status == psutil.CONN_LISTEN for each in child.net_connections())
+            if not listens and child.status() != psutil.STATUS_ZOMBIE:
+                workers.append(child)
+    return workers
+
+
+def resident_bytes(supervisor: int) -> int:
+    """Of the processes that last: the supervisor, its children, and the helper that each worker keeps."""
+    family = [root := psutil.Process(supervisor)]
+    total = 0
+    for child in root.children():
+        with suppress(psutil.NoSuchProcess):
+            family += [child, *(each for each in child.children() if each.name() != "git")]
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_info().rss
+    return total

@@ -1,0 +1,86 @@
+"""Reads an installation's lists again and again, at little cost: an unchanged page spends none of its budget."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import Any, TypeVar
+
+from github import Auth
+
+from bot.github.api import Api, Reply
+from bot.github.auth import App
+from bot.github.errors import PostponedError, UnauthorizedError
+
+T = TypeVar("T")
+
+RESERVE = 0.2
+"""The share of an installation's hourly budget that is left to reviews."""
+PACE_SECONDS = 0.1
+"""GitHub allows 900 reads a minute on one route, 304s too."""
+
+_PAGE = 100
+_REUSE_SECONDS = 3300  # nearly a token's hour, since ETags may change with the token
+_REPLICATION_SECONDS = 5
+_PERMISSIONS = {"metadata": "read", "contents": "read", "pull_requests": "read", "checks": "read"}
+
+Pages = dict[int, tuple[str, list[Any]]]
+"""What is kept of a list: for each page, its ETag and its items."""
+
+
+class Lists:
+    def __init__(self, app: App, api_url: str, installation_id: int) -> None:
+        self._app, self._api_url, self._installation_id = app, api_url, installation_id
+        self._token, self._minted = "", 0.0
+        self._spent_until = 0.0
+
+    @contextmanager
+    def api(self) -> Iterator[Api]:
+        self._keep_the_reserve()
+        if time.time() - self._minted > _REUSE_SECONDS:
+            with self._app.api() as api:
+                path = f"/app/installations/{self._installation_id}/access_tokens"
+                self._token = api.send("POST", path, {"permissions": _PERMISSIONS}, harmless=True)["token"]
+            self._minted = time.time()
+        try:
+            with Api(self._api_url, Auth.Token(self._token)) as api:
+                yield api
+        except UnauthorizedError:
+            if time.time() - self._minted > _REPLICATION_SECONDS:
+                self._minted = 0
+            raise
+
+    def read(
+        self, api: Api, path: str, kept: Pages, item: Callable[[Any], T], key: str | None = None, **query: str | int
+    ) -> list[T]:
+        """Every item, as `item` cuts it down. `kept` is brought up to date."""
+        items: list[T] = []
+        for page in count(1):
+            etag, found = kept.get(page, ("", []))
+            status, headers, data = self.get(api, path, etag, per_page=_PAGE, page=page, **query)
+            if status != 304:
+                found = [item(each) for each in (data[key] if key else data)]
+                kept[page] = headers.get("etag", ""), found
+            items += found
+            if len(found) < _PAGE:  # not by `Link`: a page can gain a next one and still be unchanged
+                break
+        return items
+
+    def get(self, api: Api, path: str, etag: str = "", **query: str | int) -> Reply:
+        self._keep_the_reserve()
+        time.sleep(PACE_SECONDS)
+        try:
+            _, headers, _ = reply = api.get_reply(path, etag, **query)
+        except PostponedError as limit:
+            self._spent_until = time.time() + limit.seconds
+            raise
+        # Enterprise Server has no budget by default, and then sends none of these.
+        if int(headers.get("x-ratelimit-remaining", 0)) < RESERVE * int(headers.get("x-ratelimit-limit", 0)):
+            self._spent_until = int(headers["x-ratelimit-reset"])
+        return reply
+
+    def _keep_the_reserve(self) -> None:
+        if (seconds := self._spent_until - time.time()) > 0:
+            raise PostponedError("what remains of GitHub's budget is left to reviews", seconds)

@@ -1,0 +1,82 @@
+"""Finds a repository's open pull requests that lack a verdict, and remembers the others so as not to ask twice."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from bot.github.external_ids import label_event_of, pull_number_of
+from bot.github.job import Job, digest
+from bot.github.pulls import is_emergency_label
+from bot.github.sweep.lists import Pages
+from bot.github.sweep.visit import Listed, Visit, is_settled
+
+ASK_AGAIN_SECONDS = 3600
+"""A job can end with no verdict, as where the App may not write. Asking at every sweep would spend the budget."""
+
+
+@dataclass(frozen=True)
+class _Pull:
+    """Two are equal if one verdict serves both."""
+
+    number: int
+    head: str
+    base_branch: str
+    labelled_at: str | None
+    """While the emergency label is on, any change may be that it was set anew."""
+    updated_at: str = field(compare=False)
+
+    @classmethod
+    def of(cls, data: Any) -> Self:
+        labelled_at = data["updated_at"] if any(map(is_emergency_label, data["labels"])) else None
+        return cls(data["number"], data["head"]["sha"], data["base"]["ref"], labelled_at, data["updated_at"])
+
+
+class OpenPulls:
+    def __init__(self) -> None:
+        self._pages: Pages = {}
+        self._seen: dict[int, tuple[_Pull, float]] = {}
+        """Each with the time to look at it again."""
+
+    def wanted(self, visit: Visit, repository: Listed, most_quiet: int) -> Iterator[Job]:
+        """The caller adds each job before it takes the next."""
+        pulls = visit.lists.read(visit.api, f"/repos/{repository.name}/pulls", self._pages, _Pull.of, state="open")
+        self._seen = {pull.number: self._seen[pull.number] for pull in pulls if pull.number in self._seen}
+        for pull in sorted(pulls, key=lambda pull: pull.updated_at, reverse=True):
+            quiet = pull.updated_at < visit.installed_at
+            if quiet and most_quiet <= 0:
+                break
+            job = Job(visit.installation_id, repository.id, repository.name, pull.number, quiet=quiet)
+            if self._needs(visit, job, pull):
+                yield job
+                most_quiet -= quiet
+                self._seen[pull.number] = pull, time.time() + ASK_AGAIN_SECONDS
+
+    def _needs(self, visit: Visit, job: Job, pull: _Pull) -> bool:
+        before, look_again = self._seen.get(pull.number, (pull, 0))
+        if before == pull and time.time() < look_again:
+            return False
+        # Before the runs are read: a job that ended between the two looks would seem never to have run.
+        if visit.jobs.has(job):
+            self._seen[pull.number] = pull, 0
+            return before != pull and not visit.has_webhook  # then nothing else would supersede it
+        if _has_verdict(pull, visit.runs_on(job.repository, pull.head)):
+            self._seen[pull.number] = pull, math.inf
+            return False
+        return not visit.jobs.has(job)
+
+
+def _has_verdict(pull: _Pull, runs: list[Any]) -> bool:
+    own = [run for run in runs if pull_number_of(run["external_id"] or "") == pull.number]
+    if not is_settled(own):
+        return False
+    external_id = own[0]["external_id"]
+    label_event = label_event_of(external_id)
+    if ":base-" in external_id and f":base-{digest(pull.base_branch)}" not in external_id:
+        return False
+    if pull.labelled_at and label_event == 0:  # it did not pass this head, but may have been set anew since
+        return bool(own[0]["completed_at"] >= pull.labelled_at)
+    return (pull.labelled_at is None) == (label_event is None)

@@ -1,0 +1,130 @@
+"""Goes through every repository of every installation, and adds the jobs that are wanted."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from bot.github.auth import App
+from bot.github.credentials import Credentials
+from bot.github.errors import PostponedError, RefusedError, TryAgainError, UnauthorizedError
+from bot.github.sweep.lists import Lists, Pages
+from bot.github.sweep.pulls import OpenPulls
+from bot.github.sweep.tip import Tip
+from bot.github.sweep.visit import Jobs, Listed, Visit
+
+POLL_SECONDS = 60
+"""Between sweeps with no webhook, and after one that GitHub did not answer in full."""
+REST_SECONDS = 300
+QUIET_SECONDS = 20
+"""Between an installation's jobs for old pull requests, so that hundreds of them keep no new one waiting."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Result:
+    rest_seconds: float
+    jobs: int = 0
+    failures: int = 0
+
+
+@dataclass
+class _Repository:
+    pulls: OpenPulls = field(default_factory=OpenPulls)
+    tip: Tip = field(default_factory=Tip)
+    visited: float = 0
+
+
+@dataclass
+class _Installation:
+    lists: Lists
+    pages: Pages = field(default_factory=dict)
+    repositories: dict[int, _Repository] = field(default_factory=dict)
+    next_quiet: float = 0
+
+
+class Sweeper:
+    """It remembers only what saves requests, so a new one may take over at any time."""
+
+    def __init__(
+        self, api_url: str, credentials: Credentials, jobs: Jobs, confirm_lease: Callable[[], None] = lambda: None
+    ) -> None:
+        self._api_url, self._app, self._jobs = api_url, App(api_url, credentials), jobs
+        self._confirm_lease = confirm_lease
+        self._has_webhook = self._has_secret = bool(credentials.webhook_secret)
+        self._installations: dict[int, _Installation] = {}
+
+    def sweep(self) -> Result:
+        self._ask_about_the_webhook()
+        result = Result(REST_SECONDS if self._has_webhook else POLL_SECONDS)
+        with _survived("the installations", result):
+            with self._app.api() as api:
+                active = [each for each in api.get_all("/app/installations") if not each.get("suspended_at")]
+            self._installations = {
+                each["id"]: self._installations.get(each["id"])
+                or _Installation(Lists(self._app, self._api_url, each["id"]))
+                for each in active
+            }
+            for each in active:
+                with _survived(f"installation {each['id']}", result):
+                    self._sweep_installation(each, result)
+        return result
+
+    def _ask_about_the_webhook(self) -> None:
+        if not self._has_secret:
+            return
+        try:
+            with self._app.api() as api:
+                has_webhook = bool((api.find("/app/hook/config") or {}).get("url"))
+        except (RefusedError, TryAgainError):
+            return  # the last answer stands
+        if self._has_webhook and not has_webhook:
+            log.info("the App has no webhook, so GitHub is polled every %d s", POLL_SECONDS)
+        self._has_webhook = has_webhook
+
+    def _sweep_installation(self, data: Any, result: Result) -> None:
+        known = self._installations[data["id"]]
+        if pause := self._jobs.pause_of(data["id"]):
+            raise PostponedError("a rate limit is in force", pause)
+        with known.lists.api() as api:
+            visit = Visit(self._app.id, data["id"], data["created_at"], self._has_webhook, known.lists, api, self._jobs)
+            listed = known.lists.read(api, "/installation/repositories", known.pages, Listed.of, "repositories")
+            listed = [each for each in listed if not each.is_archived]
+            known.repositories = {each.id: known.repositories.get(each.id) or _Repository() for each in listed}
+            # Longest unseen first, so that a sweep cut short by the budget goes on where it stopped.
+            for each in sorted(listed, key=lambda each: known.repositories[each.id].visited):
+                with _survived(each.name, result, but=(PostponedError, UnauthorizedError)):
+                    self._sweep_repository(visit, known, each, result)
+                known.repositories[each.id].visited = time.time()
+
+    def _sweep_repository(self, visit: Visit, known: _Installation, repository: Listed, result: Result) -> None:
+        self._confirm_lease()
+        known.next_quiet = max(known.next_quiet, time.time())
+        most_quiet = round((time.time() + result.rest_seconds - known.next_quiet) / QUIET_SECONDS)
+        kept = known.repositories[repository.id]
+        for job in chain(kept.pulls.wanted(visit, repository, most_quiet), kept.tip.wanted(visit, repository)):
+            self._confirm_lease()
+            self._jobs.add(job, "sweep", delay=max(known.next_quiet - time.time(), 0) if job.quiet else 0)
+            known.next_quiet += QUIET_SECONDS * job.quiet
+            result.jobs += 1
+            log.info("the sweep queued %s", job)
+
+
+@contextmanager
+def _survived(what: str, result: Result, but: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    """One part's trouble does not stop the sweep of the rest."""
+    try:
+        yield
+    except but:
+        raise
+    except (RefusedError, TryAgainError, LookupError, TypeError) as error:  # the last two: a reply of another shape
+        log.warning("the sweep leaves %s for next time: %s", what, error)
+        result.failures += 1
+        if isinstance(error, TryAgainError):
+            result.rest_seconds = POLL_SECONDS

@@ -1,0 +1,60 @@
+"""Prometheus metrics. What workers do is counted in the queue's storage, so it covers all processes and machines."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from bot.server.heartbeats import living_workers
+from bot.server.storage.base import Storage, StorageError
+from bot.server.worker import Outcome
+
+_BUCKETS = (1, 3, 10, 30, 100, 300, math.inf)
+
+
+def count_try(storage: Storage, outcome: Outcome, seconds: float) -> None:
+    buckets = {f"within/{bound}": 1 for bound in _BUCKETS if seconds <= bound}
+    storage.count({f"tries/{outcome}": 1, "seconds": seconds, **buckets})
+
+
+def count_sweep(storage: Storage, jobs: int, failures: int) -> None:
+    storage.count({"sweeps": 1, "sweep_jobs": jobs, "sweep_failures": failures})
+
+
+class QueueMetrics(Collector):
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            metrics = list(self._read())
+        except StorageError:
+            metrics = []
+        yield GaugeMetricFamily("preflux_queue_up", "Whether the queue can be read", int(bool(metrics)))
+        yield from metrics
+
+    def _read(self) -> Iterator[Metric]:
+        backlog, counts = self._storage.backlog(), self._storage.counts()
+        jobs = GaugeMetricFamily("preflux_jobs", "Jobs that have not ended; those in hand are due", labels=["state"])
+        jobs.add_metric(["due"], backlog.due)
+        jobs.add_metric(["delayed"], backlog.delayed)
+        yield jobs
+        yield GaugeMetricFamily("preflux_oldest_job_seconds", "How long a job has been due", backlog.oldest_seconds)
+        yield GaugeMetricFamily("preflux_workers", "Living workers", len(living_workers(self._storage)))
+        tries = CounterMetricFamily("preflux_tries", "Tries of a job, by how they ended", labels=["outcome"])
+        for outcome in Outcome:
+            tries.add_metric([outcome], counts.get(f"tries/{outcome}", 0))
+        yield tries
+        buckets = [(floatToGoString(bound), counts.get(f"within/{bound}", 0)) for bound in _BUCKETS]  # type: ignore[no-untyped-call]
+        yield HistogramMetricFamily("preflux_try_seconds", "How long a try took", buckets, counts.get("seconds", 0))
+        for name, meaning in (
+            ("sweeps", "Sweeps that have ended"),
+            ("sweep_jobs", "Jobs that a sweep added"),
+            ("sweep_failures", "Lists that a sweep could not read"),
+        ):
+            yield CounterMetricFamily(f"preflux_{name}", meaning, counts.get(name, 0))

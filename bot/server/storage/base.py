@@ -1,0 +1,80 @@
+"""What the queue asks of a storage. Any number of threads and processes may use one at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from bot.core.errors import PrefluxError
+
+FORMAT = 2
+
+
+class StorageError(Exception):
+    """The storage cannot be used just now. That is no fault of the job in hand."""
+
+
+class LeaseLostError(StorageError):
+    """Another worker may have the job by now."""
+
+
+@dataclass(frozen=True)
+class Row:
+    text: str
+    due: float
+    """When the job wants a worker, by the storage's clock. It stays in the past while one has it."""
+
+
+@dataclass(frozen=True)
+class Backlog:
+    due: int
+    delayed: int
+    oldest_seconds: float
+
+
+Change = Callable[[Row | None], Row | None]
+"""It may be called more than once. None is no row."""
+
+Confirm = Callable[[], None]
+"""Raises StorageError unless the lease is still held."""
+
+
+class Storage(Protocol):
+    name: str
+    """For messages; it holds no password."""
+
+    def prepare(self) -> None:
+        """Check the format of what is stored, and bring an older one up to date."""
+
+    def close(self) -> None: ...
+
+    def now(self) -> float:
+        """One clock for all machines."""
+
+    def read(self, key: str) -> Row | None: ...
+
+    def update(self, key: str, change: Change) -> None:
+        """Atomic."""
+
+    def oldest_keys(self, due_by: float, most: int = -1) -> list[str]: ...
+
+    def backlog(self) -> Backlog: ...
+
+    def lease(self, name: str) -> AbstractContextManager[Confirm | None]:
+        """Yields None if another has it. It ends with the block, or with its holder's life."""
+
+    def mark(self, name: str, seconds: float) -> None:
+        """State a fact that lapses by itself."""
+
+    def marks(self) -> dict[str, float]:
+        """Those in force, with the seconds that each has left."""
+
+    def count(self, amounts: Mapping[str, float]) -> None: ...
+
+    def counts(self) -> dict[str, float]: ...
+
+
+def unknown_format(name: str, found: object) -> PrefluxError:
+    return PrefluxError(f"{name} has format {found}, which needs another version of preflux")

@@ -1,0 +1,147 @@
+"""The queue of many machines. A lease lapses unless it is renewed, so a machine may vanish with a job in hand."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.exceptions import LockError
+from redis.retry import Retry
+
+from bot.server.storage.base import (
+    FORMAT,
+    Backlog,
+    Change,
+    Confirm,
+    LeaseLostError,
+    Row,
+    StorageError,
+    unknown_format,
+)
+
+LEASE_SECONDS = 20.0
+"""Longer than a write to GitHub may take, since each begins with a renewal."""
+
+_TIMEOUT_SECONDS = 2  # tried twice, and a webhook has ten
+_FORMAT, _JOB, _DUE, _LEASE, _MARKS, _COUNTS = (
+    f"preflux:{name}" for name in ("format", "job:", "due", "lease:", "marks", "counts")
+)
+
+
+class RedisStorage:
+    name = "REDIS_URL"
+
+    def __init__(self, url: str) -> None:
+        self._client = Redis.from_url(
+            url,
+            decode_responses=True,
+            socket_timeout=_TIMEOUT_SECONDS,
+            socket_connect_timeout=_TIMEOUT_SECONDS,
+            retry=Retry(NoBackoff(), 1),  # for a connection that a restart of Redis has closed
+        )
+
+    def prepare(self) -> None:
+        with self._redis() as redis:
+            redis.set(_FORMAT, FORMAT, nx=True)
+            if (found := redis.get(_FORMAT)) != str(FORMAT):
+                raise unknown_format(f"the queue at {self.name}", found)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def now(self) -> float:
+        with self._redis() as redis:
+            seconds, microseconds = redis.time()
+        return float(seconds + microseconds / 1e6)
+
+    def read(self, key: str) -> Row | None:
+        with self._redis() as redis:
+            return _row(redis, key)
+
+    def update(self, key: str, change: Change) -> None:
+        def attempt(pipe: Any) -> None:
+            new = change(old := _row(pipe, key))
+            pipe.multi()
+            if new is None:
+                pipe.delete(_JOB + key).zrem(_DUE, key)
+            elif new != old:
+                pipe.hset(_JOB + key, mapping={"text": new.text, "due": new.due}).zadd(_DUE, {key: new.due})
+
+        with self._redis() as redis:
+            redis.transaction(attempt, _JOB + key)
+
+    def oldest_keys(self, due_by: float, most: int = -1) -> list[str]:
+        with self._redis() as redis:
+            return list(redis.zrangebyscore(_DUE, "-inf", due_by, start=0, num=most))
+
+    def backlog(self) -> Backlog:
+        now = self.now()
+        with self._redis() as redis:
+            pipe = redis.pipeline().zcount(_DUE, "-inf", now).zcard(_DUE).zrange(_DUE, 0, 0, withscores=True)
+            due, jobs, oldest = pipe.execute()
+        return Backlog(due, jobs - due, now - oldest[0][1] if due else 0)
+
+    @contextmanager
+    def lease(self, name: str) -> Iterator[Confirm | None]:
+        with self._redis() as redis:
+            lock = redis.lock(_LEASE + name, timeout=LEASE_SECONDS, blocking=False, thread_local=False)
+            acquired = lock.acquire()
+        if not acquired:
+            yield None
+            return
+        ended = threading.Event()
+
+        def confirm() -> None:
+            with self._redis():
+                lock.reacquire()
+
+        def keep_renewed() -> None:
+            while not ended.wait(LEASE_SECONDS / 5):
+                with suppress(StorageError):  # the holder learns of it when it next confirms
+                    confirm()
+
+        threading.Thread(target=keep_renewed, daemon=True).start()
+        try:
+            yield confirm
+        finally:
+            ended.set()
+            with suppress(RedisError):
+                lock.release()
+
+    def mark(self, name: str, seconds: float) -> None:
+        now = self.now()
+        with self._redis() as redis:
+            redis.pipeline().zremrangebyscore(_MARKS, "-inf", now).zadd(_MARKS, {name: now + seconds}).execute()
+
+    def marks(self) -> dict[str, float]:
+        now = self.now()
+        with self._redis() as redis:
+            return {name: until - now for name, until in redis.zrangebyscore(_MARKS, f"({now}", "inf", withscores=True)}
+
+    def count(self, amounts: Mapping[str, float]) -> None:
+        with self._redis() as redis, redis.pipeline() as pipe:
+            for name, amount in amounts.items():
+                pipe.hincrbyfloat(_COUNTS, name, amount)
+            pipe.execute()
+
+    def counts(self) -> dict[str, float]:
+        with self._redis() as redis:
+            return {name: float(amount) for name, amount in redis.hgetall(_COUNTS).items()}
+
+    @contextmanager
+    def _redis(self) -> Iterator[Any]:
+        try:
+            yield self._client
+        except LockError:
+            raise LeaseLostError("this worker's lease has lapsed") from None
+        except RedisError as error:
+            raise StorageError(f"cannot use the queue at {self.name}: {error}") from None
+
+
+def _row(redis: Any, key: str) -> Row | None:
+    found = redis.hgetall(_JOB + key)
+    return Row(found["text"], float(found["due"])) if found else None

@@ -1,0 +1,30 @@
+"""Stops a worker at a chosen request, for as long as a test needs."""
+
+import threading
+from contextlib import contextmanager
+
+from standin.faults import Fault
+from tests.app.fleet import FAULT
+
+
+@contextmanager
+def held(github, server, author, pattern="POST .*/reviews"):
+    """A pull request with a request that GitHub has stored and, until the block ends, not answered."""
+    reached, release = threading.Event(), threading.Event()
+
+    def hold():
+        reached.set()
+        release.wait()
+
+    own = pattern.replace(".*", f"/api/v3/repos/{author.repository.full_name}.*")
+    github.state.faults.append(Fault(own, hold, after=True))
+    try:
+        pull = author.open_pull(FAULT | {"NUMBER.md": str(len(author.repository.pulls))})
+        server.wait_for(reached.is_set, "the request")
+        yield pull
+    finally:
+        release.set()
+
+
+def outcome(author, pull):
+    return [run["conclusion"] for run in author.runs_on(pull.head)], len(pull.reviews), len(pull.comments)
