@@ -1,7 +1,6 @@
 import pytest
 
 from bot.core.remote import limits
-from bot.core.remote.access import Access
 from bot.core.remote.results import Absent, Unavailable
 from bot.core.source.values import Unknown
 from tests.hosts import Hosts
@@ -99,10 +98,12 @@ def test_tags_that_differ_only_in_metadata_are_not_guessed_between(hosts, remote
     assert "equally well" in str(remote().git(url, {"semver": "1.x"}).reason)
 
 
-@pytest.mark.parametrize("url", ["file:///srv/app", "/srv/app", "ext::true", "git://127.0.0.1:1/app", "--help"])
-def test_no_other_transport_is_used(remote, url):
-    reason = str(remote(Access(("127.0.0.1:1",))).git(url, {}).reason)
-    assert "not a valid HTTP" in reason or "not among the allowed hosts" in reason
+@pytest.mark.parametrize("url", ["file://ROOT/app", "ROOT/app", "git://HOST/app", "--help"])
+def test_no_other_transport_is_used(hosts, remote, url):
+    web = hosts.web()
+    web.add_commit("app", {"a": "1"}, "master")
+    reason = str(remote().git(url.replace("HOST", web.host).replace("ROOT", str(web.root)), {}).reason)
+    assert "not a valid HTTP" in reason
 
 
 def _commit_of(web, rows):

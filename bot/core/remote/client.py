@@ -42,16 +42,16 @@ class Client:
             raise found.with_traceback(None)
         return found
 
-    def tree(self, identity: Hashable, unpack: Callable[[], Tree]) -> Tree:
+    def tree(self, data: bytes, unpack: Callable[..., Tree], *arguments: str) -> Tree:
         """One Tree for one content."""
 
         def counted() -> Tree:
             self._budget.bytes.check()
-            tree = unpack()
+            tree = unpack(data, *arguments)
             self._budget.bytes.spend(sum(len(file.blob.data) for file in tree.files.values()))
             return tree
 
-        return self.once(("tree", identity), counted)
+        return self.once((unpack, hashlib.sha256(data).digest(), arguments), counted)
 
     def admit(self, address: Address) -> None:
         if not self.access.allows(address):

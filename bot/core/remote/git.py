@@ -59,12 +59,12 @@ def fetch_commit(client: Client, url: str, ref: Mapping[str, str]) -> Fetched:
 
         def download() -> bytes:
             pack = _download(client, address, login, listed(), pinned or listed().refs[name])
-            client.tree(("pack", hash(pack), commit), lambda: read_pack(pack, commit))  # only a sound one is kept
+            client.tree(pack, read_pack, commit)  # only a sound one is kept
             return pack
 
         def read() -> Fetched:
             pack = client.kept(f"{address.url} {commit}", login, download)
-            tree = client.tree(("pack", hash(pack), commit), lambda: read_pack(pack, commit))
+            tree = client.tree(pack, read_pack, commit)
             return Fetched(client.once(("commit", commit), lambda: tree), commit, login is not None)
 
         return client.once(("git", address, commit, login), read)

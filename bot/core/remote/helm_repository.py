@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +15,7 @@ from bot.core.remote.client import Client, basic, body_of, json_of, verified
 from bot.core.remote.failures import AbsentError, FetchError
 from bot.core.remote.results import Fetched
 from bot.core.source.plain import read_plain
+from bot.core.source.tree import Tree
 from bot.core.source.values import list_at, text_at, value_at
 
 
@@ -44,11 +44,13 @@ def fetch_chart(client: Client, repository: Address, name: str, version: str) ->
         raise FetchError(say("the index of {} gives no HTTP address for {} {}", repository.shown, name, version))
     if repository.query and "://" not in listed.url:
         address = replace(address, query=repository.query)
-    fetched = client.once(("archive", address, listed.digest), lambda: _download(client, address, listed.digest))
-    return Fetched(fetched.tree, version, is_private or fetched.needed_credentials)
+    tree, took_login = client.once(
+        ("archive", address, listed.digest), lambda: _download(client, address, listed.digest)
+    )
+    return Fetched(tree, version, is_private or took_login)
 
 
-def _download(client: Client, address: Address, digest: str) -> Fetched:
+def _download(client: Client, address: Address, digest: str) -> tuple[Tree, bool]:
     def fetch(login: Login | None) -> bytes:
         if not re.fullmatch("sha256:[0-9a-f]{64}", digest):
             return client.current(address, login)
@@ -59,14 +61,13 @@ def _download(client: Client, address: Address, digest: str) -> Fetched:
         )
 
     data, is_private = client.with_login_if_needed(address, fetch)
-    identity = f"sha256:{hashlib.sha256(data).hexdigest()}"
-    return Fetched(client.tree(("chart", identity), lambda: read_chart(data)), identity, is_private)
+    return client.tree(data, read_chart), is_private
 
 
 def _section(index: bytes, name: str) -> dict[str, _Listed]:
     """In an index as helm lays it out, one chart's part can be read without the rest."""
     entries = index.find(b"\nentries:\n")
-    start = index.find(b"\n  %b:\n  - " % name.encode(errors="replace"), entries)
+    start = index.find(b"\n  %b:\n" % name.encode(errors="replace"), entries)
     if entries < 0 or start < 0 or not re.fullmatch(r"[\w.-]+", name):
         return {}
     end = re.compile(rb"\n(?:  )?[^\s#-]").search(index, start + 1)

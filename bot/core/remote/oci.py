@@ -92,7 +92,7 @@ def _tag(registry: Registry, ref: Mapping[str, str], media_type: str) -> str:
 
 
 def _filtered(tags: tuple[str, ...], pattern: str) -> tuple[str, ...]:
-    import re2  # Go's dialect, and in linear time
+    import re2  # type: ignore[import-untyped]  # Go's dialect, and in linear time
 
     options = re2.Options()
     options.log_errors = False
@@ -117,8 +117,7 @@ def _layer(client: Client, registry: Registry, manifest: Any, media_types: tuple
 
 def _unpacked(client: Client, registry: Registry, digest: str, is_chart: bool) -> Tree:
     def fetch() -> Tree:
-        data, kind, read = registry.blob(digest), *(("chart", read_chart) if is_chart else ("files", read_archive))
-        return client.tree((kind, digest), lambda: read(data))
+        return client.tree(registry.blob(digest), read_chart if is_chart else read_archive)
 
     return client.once(("layer", registry, digest, is_chart), fetch)
 

@@ -50,7 +50,7 @@ class Transport:
     """It uses no requests.Session, which would follow redirects, keep cookies and read ~/.netrc."""
 
     def __init__(self, budget: limits.Budget) -> None:
-        self._budget, self._adapter = budget, _Pinned(pool_connections=32)
+        self._budget, self._adapter = budget, _Pinned(pool_connections=32, pool_maxsize=32)
         self._down: dict[str, Prose] = {}
         self._numbers: dict[str, list[str]] = {}
 
@@ -128,7 +128,8 @@ class Transport:
         headers = {name.lower(): value for name, value in response.headers.items()}
         # Some servers call a .tgz gzip-encoded. Its digest is that of the packed bytes.
         decode = not address.path.endswith((".tgz", ".tar.gz"))
-        chunks, size = [], 0
+        chunks: list[bytes] = []
+        size = 0
         while (response.raw.length_remaining or 0) + size <= most:
             if not (chunk := response.raw.read1(1 << 16, decode_content=decode)):
                 return Reply(address, response.status_code, headers, b"".join(chunks))

@@ -12,6 +12,8 @@ _BOUND = rf"v?[0-9xX*]+(?:\.[0-9xX*]+){{0,2}}(?:-{_WORDS})?(?:\+{_WORDS})?"
 _OPERATOR = r"!=|>=|=>|<=|=<|~>|[=><~^]"
 _TERM = rf"(?:({_OPERATOR})\s*)?({_BOUND})"
 _TERMS = re.compile(rf"{_TERM}(?:(?:\s+|\s*,\s*){_TERM})*")
+# In `1 - 2`, Masterminds takes a `|` for a digit.
+_SPAN = re.compile(rf"\s*({_BOUND})\s+-\s+({_BOUND})\s*".replace("xX*", "xX*|"))
 _LONGEST = 512
 
 
@@ -93,7 +95,7 @@ def parse_constraint(text: str) -> Constraint | None:
     if len(text) > _LONGEST:
         return None
     alternatives = []
-    for alternative in re.sub(rf"\s*({_BOUND})\s+-\s+({_BOUND})\s*", r">= \1, <= \2 ", text).split("||"):
+    for alternative in _SPAN.sub(r">= \1, <= \2 ", text).split("||"):
         terms = [_term(operator, bound) for operator, bound in re.findall(_TERM, alternative)]
         if not _TERMS.fullmatch(alternative.strip()) or None in terms:
             return None
@@ -123,4 +125,4 @@ def _term(operator: str, bound: str) -> _Term | None:
     numbers = [*core.removeprefix("v").split("."), "x", "x", "x"]
     given = min(3, next(place for place, number in enumerate(numbers) if number in ("x", "X", "*")))
     version = parse_version(".".join(numbers[:given] or ["0"]) + bound[len(core) :])
-    return version and _Term(operator, version, given)
+    return _Term(operator, version, given) if version else None
