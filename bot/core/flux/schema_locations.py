@@ -2,12 +2,136 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
 
-from bot.core.flux.fleet import Cluster
+from bot.core.flux.fleet import Cluster, Gap
+from bot.core.prose import Prose, say
 from bot.core.remote.remote import Remote
-from bot.core.source.tree import Tree
+from bot.core.remote.results import Unavailable
+from bot.core.schemas.lifetimes import shipped
+from bot.core.schemas.shape import RULES
+from bot.core.settings.model import FILE_NAME
+from bot.core.source.tree import ROOT, Tree, join, parent
+from bot.core.source.values import Data, list_at, text_at
+
+_FIELD = re.compile(r"\{\{\s*\.(\w+)\s*\}\}")
+_CUSTOM_KIND = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+/[a-z0-9]+ [A-Za-z0-9]+")
+# Of a location that names no file: the CRDs-catalog's layout, and the one that kubeconform assumes.
+_LAYOUTS = (
+    "{{.Group}}/{{.ResourceKind}}_{{.ResourceAPIVersion}}.json",
+    "{{.NormalizedKubernetesVersion}}-standalone{{.StrictSuffix}}/{{.ResourceKind}}{{.KindSuffix}}.json",
+)
+_AT_ONCE = 8
 
 
 def with_located_schemas(cluster: Cluster, locations: Sequence[str], tree: Tree, remote: Remote) -> Cluster:
-    return cluster
+    """The first location that has a kind gives its schema."""
+    wanted, located, complaints = _undefined_kinds(cluster) if locations else [], [], {}
+    for location in locations:
+        if location == "default":  # kubeconform's name for the built-in kinds
+            continue
+        if flaw := _flaw(location, tree):
+            complaints[location] = flaw
+            continue
+        for template in (
+            [location] if location.endswith("json") else [f"{location.rstrip('/')}/{it}" for it in _LAYOUTS]
+        ):
+            with ThreadPoolExecutor(_AT_ONCE) as pool:
+                lookups = {kind: pool.submit(_look_up, _filled(template, *kind), tree, remote) for kind in wanted}
+            for kind, lookup in lookups.items():
+                if isinstance(found := lookup.result(), Prose):
+                    complaints.setdefault(location, found)
+                elif found is not None:
+                    located.append(_definition(*kind, found))
+                    wanted.remove(kind)
+    gaps = [Gap(FILE_NAME, say("schemas at {} were not read: {}", _shown(at), why)) for at, why in complaints.items()]
+    return replace(cluster, located=tuple(located), gaps=(*cluster.gaps, *gaps)) if located or gaps else cluster
+
+
+def _undefined_kinds(cluster: Cluster) -> list[tuple[str, str]]:
+    made = (each for release in cluster.releases for each in release.objects or ())
+    return [
+        (api_version, kind)
+        for api_version, kind in sorted({(each.api_version, each.kind) for each in (*cluster.objects, *made)})
+        if _CUSTOM_KIND.fullmatch(f"{api_version} {kind}") and not cluster.catalog.schema(api_version, kind)
+        if (group := api_version.partition("/")[0]) not in shipped() and (group, kind) not in cluster.catalog.own_kinds
+    ]
+
+
+def _flaw(location: str, tree: Tree) -> Prose | None:
+    if unknown := re.search(r"\{\{.*?(\}\}|$)|\}\}", _filled(location, "example.com/v1", "Kind")):
+        return say("{} is not one of kubeconform's fields, such as {}", unknown[0], "{{.ResourceKind}}")
+    if location.endswith("json") and "ResourceKind" not in _FIELD.findall(location):
+        return say("it has no {}, so it would give every kind one schema", "{{.ResourceKind}}")
+    if "://" not in location:
+        directory = join(ROOT, parent(location.partition("{{")[0] + ("x" if "{{" in location else "/x")))
+        if directory is None or not tree.is_directory(directory):
+            return say("this repository has no such directory")
+    return None
+
+
+def _filled(template: str, api_version: str, kind: str) -> str:
+    group, _, version = api_version.partition("/")
+    values = {
+        "Group": group,
+        "ResourceKind": kind.lower(),
+        "ResourceAPIVersion": version,
+        "KindSuffix": f"-{group.partition('.')[0]}-{version}",
+        "NormalizedKubernetesVersion": "master",
+        "StrictSuffix": "",
+    }
+    return _FIELD.sub(lambda field: values.get(field[1], field[0]), template)
+
+
+def _look_up(place: str, tree: Tree, remote: Remote) -> Data | Prose | None:
+    if "://" in place:
+        data = remote.file(place)
+    elif file := tree.files.get(join(ROOT, place) or ""):
+        data = file.blob.data
+    else:
+        return None
+    if not isinstance(data, bytes):
+        return data.reason if isinstance(data, Unavailable) else None
+    return _schema(data) or say("{} is not the JSON schema of an object, in one piece", _shown(place))
+
+
+@lru_cache(maxsize=256)  # every cluster asks, on both sides and in each proof
+def _schema(data: bytes) -> Data | None:
+    try:
+        schema = _structural(json.loads(data))
+    except (ValueError, RecursionError):
+        return None
+    is_sound = isinstance(schema, dict) and isinstance(schema.get("properties"), dict) and "$ref" not in schema
+    return schema | {"type": "object"} if is_sound else None
+
+
+def _structural(node: Any) -> Any:
+    """Undoes what converters do to a CRD's schema. Their `additionalProperties: false` says nothing new of one."""
+    if not isinstance(node, dict):
+        return node
+    node = dict(node)
+    if isinstance(types := node.get("type"), list):
+        kept = [each for each in types if each != "null"]
+        node |= {"type": kept[0] if len(kept) == 1 else None, "nullable": "null" in types}
+    if isinstance(fields := node.get("properties"), dict):
+        node["properties"] = {name: _structural(each) for name, each in fields.items()}
+    if RULES in node:  # the cluster's CRD may allow an update that this one forbids
+        node[RULES] = [each for each in list_at(node, RULES) if "oldSelf" not in text_at(each, "rule")]
+    return node | {name: _structural(node[name]) for name in ("items", "additionalProperties") if name in node}
+
+
+def _definition(api_version: str, kind: str, schema: Data) -> Data:
+    group, _, version = api_version.partition("/")
+    versions = [{"name": version, "served": True, "schema": {"openAPIV3Schema": schema}}]
+    return {"spec": {"group": group, "names": {"kind": kind}, "versions": versions}}
+
+
+def _shown(location: str) -> str:
+    """Without a login or a query, which may hold a token."""
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", location)
