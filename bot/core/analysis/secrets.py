@@ -17,8 +17,11 @@ from bot.core.source.tree import File
 from bot.core.source.values import mapping_at, text_at
 
 _SEPARATOR = re.compile(r"---\s*(#.*)?$")
-_IS_SECRET = re.compile(r"""^\s{0,1}["']?kind["']?:\s*["']?Secret\b|^\s*\{.*kind["']?:\s*["']?Secret\b""", re.MULTILINE)
-_HOLDS_SECRET = re.compile(r"""kind["']?:\s*["']?Secret\b|secretGenerator|SecretGenerator""", re.IGNORECASE)
+_SECRET_KIND = r"""["']?kind["']?\s*:\s*["']?Secrets?\b"""
+_HOLDS_SECRET = re.compile(rf"{_SECRET_KIND}|secrets?Generator|stringData", re.IGNORECASE)
+_MARGIN = re.compile(r"""^( *)["'\w]""", re.MULTILINE)
+_PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)(?!\$)[^\s/@]+(?=@)")
+_BYTES = re.compile(r"\[\d+( \d+)+\]")
 _KEY = re.compile(r"""(\s*(?:- +)*)["']?([\w./-]+)["']?:(?:\s+|$)""")
 _HARMLESS = re.compile(r"\s*$|[<=>|]{7}|(apiVersion|kind|type|immutable):\s*[\w./\"'-]+\s*$")
 _VALUE_KEYS = ("data", "stringData", "literals", "value")
@@ -39,11 +42,12 @@ class Secrets:
         lines = [line.removesuffix("\n").removesuffix("\r") for line in text.lines]
         if path in self._wholly_secret:
             return list(map(_masked, lines))
+        lines = list(map(_without_password, lines))
         shown: list[str] = []
         starts = [0, *(number for number, line in enumerate(lines) if _SEPARATOR.match(line)), len(lines)]
         for start, end in pairwise(starts):
             document = "\n".join(lines[start:end])
-            if _IS_SECRET.search(document):
+            if _is_secret(document):
                 shown += _in_secret(lines[start:end])
             else:
                 shown += _in_other(lines[start:end]) if _HOLDS_SECRET.search(document) else lines[start:end]
@@ -56,7 +60,8 @@ class Secrets:
             file for file in files if file.path in self._wholly_secret or _HOLDS_SECRET.search(file.text.chars)
         ]
         hidden = (self.hidden(file, 1, len(file.text.lines)) for file in secretive)
-        return Sought(self.veils.injected.union(*hidden)).masked(said)
+        said = _BYTES.sub(MASK, said) if secretive else said  # how Go prints a line that is not UTF-8
+        return Sought(self.veils.injected.union(*hidden)).masked(_without_password(said))
 
     def hidden(self, file: File, first: int, last: int) -> set[str]:
         """What is masked in these lines, whole and in pieces."""
@@ -65,14 +70,27 @@ class Secrets:
         for line, shown in list(zip(file.text.lines, shown_lines, strict=True))[first - 1 : last]:
             if shown.endswith(MASK):
                 text = line[len(shown) - len(MASK) :].strip()
-                values.update(part.strip("\"' *&!$") for part in (text, *re.split(r"[=,{}\[\]]|: | #", text)))
+                values.update(
+                    part.strip("\"' *&!$") for part in (text, *re.split(r"[=,{}\[\]\ufffd]|: | #|^[!&]\S* ", text))
+                )
         return values
 
     def prose(self, prose: Prose, hidden: Iterable[str] = ()) -> Prose:
-        sought = Sought(self.veils.injected.union(hidden))
+        sought = Sought(self.veils.injected.union(hidden, self._keyless_lines))
         return Prose(
-            tuple(Quoted(sought.masked(part.text)) if isinstance(part, Quoted) else part for part in prose.parts)
+            tuple(
+                Quoted(sought.masked(_without_password(part.text))) if isinstance(part, Quoted) else part
+                for part in prose.parts
+            )
         )
+
+    @cached_property
+    def _keyless_lines(self) -> set[str]:
+        """kustomize takes a line of an env file that has no `=` for a key, and keys are shown."""
+        layouts = [owner.built.layout for owner in self._owners if owner.built]
+        steps = [(layout, step) for layout in layouts for step in layout.steps if step.field == "secretGenerator"]
+        files = {layout.artifact.files[name] for layout, step in steps for name in step.reads}
+        return {line.strip() for file in files for line in file.text.lines if "=" not in line and ":" in line}
 
     @cached_property
     def _owners(self) -> list[Kustomization]:
@@ -89,6 +107,17 @@ class Secrets:
             or (step.field in PATCH_FIELDS and text_at(mapping_at(step.value, "target"), "kind") == "Secret")
             for name in step.reads
         }
+
+
+def _is_secret(document: str) -> bool:
+    """Also one that is indented as a whole, or whose kind is misspelt or lost."""
+    margin = len(found[1]) if (found := _MARGIN.search(document)) else 0
+    pattern = rf"""^ {{0,{margin + 1}}}({_SECRET_KIND}|["']?stringData\b)|^\s*\{{.*{_SECRET_KIND}"""
+    return re.search(pattern, document, re.MULTILINE | re.IGNORECASE) is not None
+
+
+def _without_password(text: str) -> str:
+    return _PASSWORD_IN_URL.sub(rf"\1{MASK}", text)
 
 
 def _in_secret(lines: list[str]) -> Iterator[str]:

@@ -24,6 +24,7 @@ _SHORTEST_SOUGHT = 4
 _OPEN_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
 _LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{8,}={0,2}")
+_NOT_IN_KEYS = re.compile(r"[^\w.${}-]")
 _LINE_OF_A_KEY = re.compile(r"^[A-Za-z0-9+/=]{20,}$", re.MULTILINE)
 
 
@@ -60,7 +61,9 @@ class Veil:
 
     def covers(self, field: Field) -> bool:
         """Whether nothing of the value may show."""
-        return self.is_secret and bool(field) and (field[0] not in _OPEN_FIELDS or field == _LAST_APPLIED)
+        is_closed = bool(field) and (field[0] not in _OPEN_FIELDS or field == _LAST_APPLIED)
+        has_slipped = "stringData" in field or "data" in field
+        return (self.is_secret and (is_closed or has_slipped)) or field[:1] == ("stringData",)
 
     def over(self, value: Any, field: Field = ()) -> Any:
         if isinstance(value, dict):
@@ -128,6 +131,9 @@ class Veils:
         objects = [each for cluster in self._clusters for each in with_charts(cluster)]
         names = "\n".join({f"{each.namespace}\n{each.name}" for each in objects})
         values = {value for each in objects if is_secret(each) for value in _texts(contents(each))}
+        # A key that no Secret may have is most likely a value, after a lost space or `=`.
+        values.update(key for each in objects if is_secret(each) for key in contents(each) if _NOT_IN_KEYS.search(key))
+        values.update(*map(_patched_into_secrets, objects))
         values.update(*map(_LINE_OF_A_KEY.findall, values))
         return _with_base64({value for value in values if _is_distinctive(value) and not _is_name(value, names)})
 
@@ -171,6 +177,19 @@ def decoded(text: str) -> str:
         return base64.b64decode("".join(text.split()), validate=True).decode()
     except ValueError:
         return ""
+
+
+def _patched_into_secrets(rendered: Object) -> set[str]:
+    """A Flux Kustomization's patch that fails leaves its values in no Secret."""
+    values: set[str] = set()
+    for entry in list_at(rendered.data, "spec", "patches"):
+        if "Secret" in text_at(entry, "target", "kind") + text_at(entry, "patch"):
+            patch = to_data(read_document(text_at(entry, "patch")).root)
+            if "Secret" in (text_at(entry, "target", "kind"), text_at(patch, "kind")):
+                values |= _texts(
+                    [value for field, value in leaves(patch) if {"value", "data", "stringData"} & {*field}]
+                )
+    return values
 
 
 def _holders(cluster: Cluster) -> dict[Reference, Object]:
