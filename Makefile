@@ -40,6 +40,7 @@ lock: install
 
 schemas: install
 	$(BIN)/python -m scripts.schemas
+	$(BIN)/python -m scripts.merge_keys
 
 SEED ?= 1
 COUNT ?= 1000

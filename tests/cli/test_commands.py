@@ -118,7 +118,7 @@ def test_build_prints_one_stream_and_says_what_did_not_build(repo):
     assert "error[yaml-syntax]" in run.stderr
 
 
-def test_base_is_the_merge_base_and_ignored_files_do_not_count(repo):
+def test_base_judges_the_merge_and_ignored_files_do_not_count(repo):
     (repo / ".gitignore").write_text("*.local.yaml\n")
     for arguments in (("init", "-b", "main"), ("add", "."), ("commit", "-m", "first"), ("branch", "change")):
         git(repo, *arguments)
@@ -131,7 +131,7 @@ def test_base_is_the_merge_base_and_ignored_files_do_not_count(repo):
     report = json.loads(preflux("check", repo, "--base", "main", "--format", "json").stdout)
     assert [[each["path"] for each in report[key]] for key in ("findings", "existing")] == [
         ["apps/new.yaml"],
-        ["apps/job.yaml"],
+        [],
     ]
 
 

@@ -6,6 +6,7 @@ import json
 
 from bot.core.render.build import Build, Outcome
 from bot.core.render.process import carry_out
+from bot.core.render.programs import executable
 from bot.core.store import Store
 
 
@@ -20,7 +21,8 @@ class Runner:
         return self._outcomes[build.key]
 
     def _kept_or_made(self, build: Build) -> Outcome:
-        key = f"build/{build.key}"
+        program = executable(build.program)
+        key = f"build/{program}/{program.stat().st_mtime_ns}/{build.key}"
         if kept := self._store.get(key):
             return Outcome(*json.loads(kept))
         outcome = carry_out(build)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from bot.core.errors import PrefluxError
-from bot.core.flux.build.layout import Layout, Step, stage
+from bot.core.flux.build.layout import Layout, Step
+from bot.core.flux.build.merge_keys import stage_with_merge_keys
 from bot.core.flux.build.result import Printed
 from bot.core.render.build import Build
 from bot.core.render.programs import KUSTOMIZE
@@ -66,10 +68,11 @@ class Kustomize:
     def _build_steps(
         self, layout: Layout, steps: Sequence[Step], contents: Mapping[str, bytes]
     ) -> tuple[str, str | None]:
-        output, complaint = self._build(stage(layout, steps, contents, with_origins=True), layout.directory)
+        staged = partial(stage_with_merge_keys, layout, steps, contents)
+        output, complaint = self._build(staged(with_origins=True), layout.directory)
         # Flux does not ask for origins, and they cannot be added to annotations that are no mapping.
         if complaint and "annotation" in complaint:
-            return self._build(stage(layout, steps, contents, with_origins=False), layout.directory)
+            return self._build(staged(with_origins=False), layout.directory)
         return output, complaint
 
     def _build(self, inputs: Tree, directory: str) -> tuple[str, str | None]:
