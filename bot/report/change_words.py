@@ -19,7 +19,8 @@ class Wording:
 
     def tally(self) -> Prose:
         """It names the clusters, so that what follows need not, where it holds for them all."""
-        counts = Counter(change.action for change in self._changes.objects for _ in change.subjects)
+        objects = {(change.action, each) for change in self._changes.objects for each in change.subjects}
+        counts = Counter(action for action, _ in objects)
         if not counts:
             return say("No change in what could be compared" if self._changes.unseen else "No object changes")
         (action, number), *rest = sorted(counts.items())

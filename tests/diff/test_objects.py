@@ -159,3 +159,10 @@ def test_a_definition_comes_last_and_a_new_one_without_its_schema():
     text = shown(WEB, {"apps/crd.yaml": definition} | settings("", "zebra"))
     assert text.index("zebra") < text.index("as.a.example") < text.index("storage: true")
     assert "openAPIV3Schema" not in text
+
+
+def test_what_all_clusters_share_stands_apart_from_what_one_gets_too():
+    base = cluster("a", spec="postBuild: {substitute: {N: one}}") | cluster("b", spec="postBuild: {substitute: {N: x}}")
+    text = shown(base | settings("data: {k: x}\n"), settings("data: {k: '${N}'}\nimmutable: true\n"))
+    assert (text.count("+ immutable: true"), text.count("+ k: one")) == (1, 1)
+    assert text.endswith("2 objects changed on `clusters/a` and `clusters/b`.")

@@ -85,3 +85,13 @@ def test_encrypting_many_files_anew_is_one_entry():
 
 def test_a_new_recipient_is_no_change():
     assert shown(DECRYPTING | sealed("k1", a="AAAA"), sealed("k2", a="AAAA")) == "No object changes."
+
+
+def test_an_edit_to_an_encrypted_env_file_names_its_key_alone():
+    def env(value):
+        lines = f"A=ENC[data:AA]\nB=ENC[data:{value}]\nsops_mac=ENC[data:{value}]\nsops_lastmodified={value}\n"
+        return {"apps/env": lines}
+
+    listing = {"apps/kustomization.yaml": "namespace: default\nsecretGenerator: [{name: login, envs: [env]}]\n"}
+    text = shown(DECRYPTING | listing | env("BB"), env("CC"))
+    assert text.splitlines()[1:-2] == ["@@ data @@", "- B: ***", "+ B: ***  # changed"]

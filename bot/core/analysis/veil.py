@@ -12,7 +12,7 @@ from typing import Any
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import ChartObject, Release
-from bot.core.flux.objects import Object, Reference
+from bot.core.flux.objects import MadeObject, Object, Reference
 from bot.core.source.document import read_document
 from bot.core.source.nodes import to_data
 from bot.core.source.scalars import as_text
@@ -23,6 +23,7 @@ _SHORTEST_SOUGHT = 4
 
 _OPEN_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
 _LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
+_SHAPING = ("patches", "images", "commonMetadata", "targetNamespace", "namePrefix", "nameSuffix")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{8,}={0,2}")
 _NOT_IN_KEYS = re.compile(r"[^\w.${}-]")
 _LINE_OF_A_KEY = re.compile(r"^[A-Za-z0-9+/=]{20,}$", re.MULTILINE)
@@ -94,7 +95,7 @@ class Veils:
         """One veil for the versions of an object."""
         subject = versions[-1]
         from_chart = any(isinstance(each, ChartObject) for each in versions)
-        is_filled = from_chart or any("${" in each.printed.text or each.owner.spec.get("patches") for each in versions)
+        is_filled = any(map(_may_be_filled, versions))
         release = next((each.maker.reference for each in versions if isinstance(each, ChartObject)), subject.reference)
         key = is_secret(subject), is_filled, from_chart, release if release in self._given else None
         if key not in self._veils:
@@ -192,6 +193,15 @@ def _patched_into_secrets(rendered: Object) -> set[str]:
     return values
 
 
+def _may_be_filled(rendered: Object) -> bool:
+    """Whether Flux can have put a value into it, itself or through the Kustomization that shapes it."""
+    parent = rendered.owner.declaration
+    is_shaped = any(map(rendered.owner.spec.get, _SHAPING)) and (
+        not isinstance(parent, Object) or _may_be_filled(parent)
+    )
+    return isinstance(rendered, MadeObject) or "${" in rendered.printed.text or is_shaped
+
+
 def _holders(cluster: Cluster) -> dict[Reference, Object]:
     return {each.reference: each for each in with_charts(cluster) if each.kind in ("ConfigMap", "Secret")}
 
@@ -211,7 +221,8 @@ def _values_from(release: Object, holders: dict[Reference, Object]) -> Iterator[
 
 def _put_in_secrets(release: Release, values: set[str]) -> set[str]:
     objects = release.objects or ()
-    held = "\n".join(text for each in objects if is_secret(each) for text in _texts(contents(each)))
+    entries = (value for each in objects if is_secret(each) for value in contents(each).values())
+    held = "\n".join(value.written if isinstance(value, Unknown) else str(value) for value in entries)
     held += "\n".join(map(decoded, _BASE64.findall(held)))
     names = "\n".join({f"{each.namespace}\n{each.name}" for each in objects})
     found = {value for value in values if value in held or (decoded(value).strip() or "\0") in held}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from bot.core.analysis.diff.changes import Affected, Change, Changes
+from bot.core.analysis.diff.changes import DEFINITION, Affected, Change, Changes
 from bot.core.prose import Prose
 from bot.report.change_words import Wording, diff_lines
 from bot.report.counting import count
@@ -65,7 +65,7 @@ def _listed(items: Iterable[Prose], room: int) -> str:
 
 def _entry(change: Change, wording: Wording) -> str:
     lines = list(diff_lines(change))
-    is_definition = change.subjects[0].kind == "CustomResourceDefinition"
+    is_definition = change.subjects[0].kind == DEFINITION
     kept = [shortened(line, _LONGEST_LINE) for line in lines[: _MOST_OF_A_DEFINITION if is_definition else _MOST_LINES]]
     return paragraphs(
         [

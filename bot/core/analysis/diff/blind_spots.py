@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from bot.core.analysis.diff.holes import unseen_parts
-from bot.core.analysis.diff.sides import Comparison, Pair, full_name, partly_unseen, unrendered
+from bot.core.analysis.diff.pairs import Comparison, Pair
+from bot.core.analysis.diff.sides import full_name, partly_unseen, unrendered
 from bot.core.flux.objects import Object, Reference
 from bot.core.prose import Prose, listing, say
 from bot.core.source.values import list_at, value_at

@@ -7,6 +7,8 @@ from typing import Literal, TypeAlias
 
 from bot.core.prose import Prose
 
+DEFINITION = "CustomResourceDefinition"
+
 Action: TypeAlias = Literal["removed", "changed", "added"]
 
 
@@ -37,7 +39,7 @@ class Change:
     action: Action
     subjects: tuple[Subject, ...]
     passages: tuple[Passage, ...]
-    """None for what is removed."""
+    """Empty for what is removed."""
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Hashable
 from dataclasses import replace
 
 from bot.core.analysis.diff import versions
 from bot.core.analysis.diff.blind_spots import blind_spots
-from bot.core.analysis.diff.changes import Action, Bump, Change, Changes, Passage, Remark, Subject
+from bot.core.analysis.diff.changes import DEFINITION, Action, Bump, Change, Changes, Passage, Remark, Subject
+from bot.core.analysis.diff.grouping import grouped
 from bot.core.analysis.diff.noise import Sieve, essence, is_stamp, resealed
 from bot.core.analysis.diff.order import in_order
+from bot.core.analysis.diff.pairs import Comparison, Pair, clusters
 from bot.core.analysis.diff.passages import Writer
-from bot.core.analysis.diff.sides import Comparison, Pair, clusters, full_name, release_of
+from bot.core.analysis.diff.sides import full_name, release_of
 from bot.core.analysis.secrets import Secrets
 from bot.core.analysis.veil import Veil
 from bot.core.flux.fleet import Fleet
@@ -21,8 +21,6 @@ from bot.core.flux.objects import Object
 from bot.core.prose import Prose, Quoted
 from bot.core.source.values import Data, mapping_at
 
-_DEFINITION = "CustomResourceDefinition"
-_ITEM = re.compile(r"\[[^]]*\]")
 _RESEALED = Passage("", (" # encrypted anew with another data key, so a value of the same length may have changed",))
 
 
@@ -41,7 +39,7 @@ class _Account:
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
-        self._objects: dict[Hashable, tuple[Action, tuple[Passage, ...], list[Subject]]] = {}
+        self._objects: list[Change] = []
         self._moves: dict[versions.Move, set[str]] = defaultdict(set)
         self._remarks: dict[Prose, set[str]] = defaultdict(set)
         self._affected: dict[str, set[tuple[str, str]]] = defaultdict(set)
@@ -59,12 +57,11 @@ class _Account:
         self._remarks[self._secrets.prose(words)].add(cluster)
 
     def changes(self, head: Fleet, base: Fleet) -> Changes:
-        objects = [Change(action, tuple(subjects), passages) for action, passages, subjects in self._objects.values()]
         owners = (owner for fleet in (base, head) for cluster in fleet.clusters for owner in cluster.kustomizations)
         affected = in_order({name: len(objects) for name, objects in self._affected.items()}, owners)
         return Changes(
             tuple(Bump(*move, tuple(sorted(where))) for move, where in sorted(self._moves.items())),
-            tuple(sorted(objects, key=_rank)),
+            grouped(self._objects),
             self._relabelled,
             tuple(Remark(words, tuple(sorted(where))) for words, where in self._remarks.items()),
             tuple(
@@ -81,11 +78,8 @@ class _Account:
             passages = (Writer(sieve.steady(_body(subject)), veil).whole(),)
         elif action == "changed" and not (passages := self._passages(pair, comparison, sieve, veil)):
             return False
-        # A removal has no lines to tell it from another.
-        likeness = _likeness(passages) if passages else None
-        key = action, likeness, subject.kind if action == "added" else None
         named = Subject(pair.cluster, *map(veil.text, (subject.kind, full_name(subject), release_of(subject))))
-        self._objects.setdefault(key, (action, passages, []))[2].append(named)
+        self._objects.append(Change(action, (named,), passages))
         for each in pair.versions:
             self._affected[each.owner.id].add((pair.cluster, each.id))
         return True
@@ -118,7 +112,7 @@ def _body(rendered: Object) -> Data:
     data = essence(rendered)
     metadata = {key: value for key, value in mapping_at(data, "metadata").items() if key not in ("name", "namespace")}
     data = {key: value for key, value in (data | {"metadata": metadata}).items() if key != "kind" and value != {}}
-    if rendered.kind == _DEFINITION and isinstance(served := mapping_at(data, "spec").get("versions"), list):
+    if rendered.kind == DEFINITION and isinstance(served := mapping_at(data, "spec").get("versions"), list):
         brief = [{key: mapping_at(each).get(key) for key in ("name", "served", "storage")} for each in served]
         return data | {"spec": data["spec"] | {"versions": brief}}
     return data
@@ -128,16 +122,3 @@ def _manager(rendered: Object) -> str:
     if release := release_of(rendered):
         return f"HelmRelease {release}"
     return "the cluster's root" if rendered.owner.is_root else f"Kustomization {rendered.owner.id}"
-
-
-def _likeness(passages: tuple[Passage, ...]) -> Hashable:
-    """Unchanged lines, and the names and positions of items, may differ from one cluster to the next."""
-    return tuple((_ITEM.sub("", each.where), *(line for line in each.lines if line[0] != " ")) for each in passages)
-
-
-def _rank(change: Change) -> tuple[bool, bool, int, str, str]:
-    """Removals; then what the author wrote before what charts make of it; definitions last."""
-    first, is_kept = change.subjects[0], change.action != "removed"
-    is_derived = all(each.release for each in change.subjects)
-    position = ("removed", "changed", "added").index(change.action)
-    return is_kept and first.kind == _DEFINITION, is_kept and is_derived, position, first.name, first.kind

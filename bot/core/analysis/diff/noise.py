@@ -7,17 +7,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from bot.core.analysis.diff.differences import ABSENT, Difference, differences
-from bot.core.analysis.diff.sides import Pair
+from bot.core.analysis.diff.pairs import Pair
 from bot.core.analysis.veil import contents, is_secret
 from bot.core.flux.helm.release import ChartObject
-from bot.core.flux.objects import Object
-from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT
+from bot.core.flux.objects import MadeObject, Object
+from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, from_markers
 from bot.core.source.values import Data, Field, Unknown, leaves, map_scalars, mapping_at
 
 _SUFFIX = re.compile(r"-[bcdfghkmt2456789]{10}\b")
 _CHECKSUM = re.compile(r"(sha256:)?[0-9a-f]{32,}")
+_WRAPPED_KEY = re.compile(r"enc|sops_\w+_enc")
 _VERSION_LABELS = ("helm.sh/chart", "chart", "app.kubernetes.io/version", "version")
-_RANDOM = Unknown("", "(random)")
 
 
 class Sieve:
@@ -32,12 +32,10 @@ class Sieve:
         return [each for each in steady if each.old != each.new and not (pair.is_hazy and _is_half_known(each))]
 
     def steady(self, data: Any) -> Any:
-        """Without generated suffixes and random values."""
+        """Without generated suffixes. A random value needs no care: it is the same `Unknown` in every render."""
         return map_scalars(data, self._steady)
 
     def _steady(self, value: Any) -> Any:
-        if isinstance(value, Unknown):
-            return value if value.reason in (ENCRYPTED, OUTSIDE_GIT) else _RANDOM
         if isinstance(value, str) and self._suffixes:
             return _SUFFIX.sub(lambda found: "" if found[0] in self._suffixes else found[0], value)
         return value
@@ -47,7 +45,12 @@ def essence(rendered: Object) -> Data:
     """Without what SOPS keeps for itself, and with a Secret's keys in one place, as the API server has them."""
     dropped = ("sops", "data", "stringData") if is_secret(rendered) else ("sops",)
     data = {key: value for key, value in rendered.data.items() if key not in dropped}
-    return data | {"data": contents(rendered)} if is_secret(rendered) else data
+    if not is_secret(rendered):
+        return data
+    held = contents(rendered)
+    if "sops_mac" in held:  # a generator read it from an encrypted env file
+        held = {key: from_markers(value) for key, value in held.items() if not key.startswith("sops_")}
+    return data | {"data": held}
 
 
 def is_stamp(difference: Difference, rendered: Object) -> bool:
@@ -66,22 +69,22 @@ def resealed(pair: Pair, found: list[Difference]) -> list[Difference]:
 
     An edit keeps the key, and the text of each value that it leaves alone. A value keeps its length under any key.
     """
-    old, new = (mapping_at(each.printed.data, "sops") for each in pair.versions)
     sealed = [each for each in found if is_encrypted(each.old) and is_encrypted(each.new)]
-    if not sealed or _wrapped_keys(old) & _wrapped_keys(new):
+    if not sealed or set.intersection(*map(_signs_of_key, pair.versions)):
         return []
-    kept = set.intersection(
-        *({value for _, value in leaves(each.data) if is_encrypted(value)} for each in pair.versions)
-    )
-    return [] if kept else [each for each in sealed if len(each.old.written) == len(each.new.written)]
+    return [each for each in sealed if len(each.old.written) == len(each.new.written)]
 
 
 def is_encrypted(value: Any) -> bool:
     return isinstance(value, Unknown) and value.reason == ENCRYPTED
 
 
-def _wrapped_keys(sops: Data) -> set[str]:
-    return {str(value) for field, value in leaves(sops) if field[-1:] == ("enc",)}
+def _signs_of_key(rendered: Object) -> set[str]:
+    """Texts that no other data key would give: the key as wrapped for each recipient, and each encrypted value."""
+    sops = mapping_at(rendered.printed.data, "sops") or contents(rendered)
+    signs = {str(value) for field, value in leaves(sops) if field and _WRAPPED_KEY.fullmatch(str(field[-1]))}
+    signs |= {value.written for _, value in leaves(essence(rendered)) if is_encrypted(value)}
+    return signs | _signs_of_key(rendered.maker) if isinstance(rendered, MadeObject) else signs
 
 
 def _is_version_label(field: Field, rendered: Object) -> bool:

@@ -1,0 +1,139 @@
+"""What charts render is part of the diff, and of `preflux build`."""
+
+from base64 import b64encode
+
+import pytest
+
+from bot.core.analysis.manifests import render
+from tests.diff.shown import actions, changes, shown
+from tests.repos import check, cluster, manifest, tree
+
+LABELS = """\
+  labels:
+    helm.sh/chart: web-{{ .Chart.Version }}
+    app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+"""
+POD = """\
+  annotations:
+    checksum/token: {{ include (print $.Template.BasePath "/token.yaml") . | sha256sum }}
+    checksum/settings: {{ include (print $.Template.BasePath "/settings.yaml") . | sha256sum }}
+spec:
+  containers:
+    - name: main
+      image: example.com/web:{{ .Chart.AppVersion }}
+      args: [{{ .Values.argument | quote }}]
+"""
+DEFINITION = """\
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: as.a.example}
+spec:
+  group: a.example
+  scope: Cluster
+  names: {kind: A, plural: as}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+"""
+
+
+def version(number):
+    return {"chart/Chart.yaml": f"apiVersion: v2\nname: web\nversion: {number}\nappVersion: v{number}\n"}
+
+
+def template(kind, name, body):
+    return {f"chart/templates/{name}.yaml": manifest(kind, name, None, LABELS + body)}
+
+
+def release(spec=""):
+    source = "{kind: GitRepository, name: flux-system, namespace: flux-system}"
+    body = f"spec:\n  interval: 1h\n  chart: {{spec: {{chart: ./chart, sourceRef: {source}}}}}\n  {spec}\n"
+    return {"apps/web.yaml": manifest("HelmRelease", "web", body=body, api_version="helm.toolkit.fluxcd.io/v2")}
+
+
+BASE = (
+    cluster()
+    | release()
+    | version("1.0.0")
+    | {"chart/values.yaml": "level: info\nargument: serve\npassword: ''\n"}
+    | template("Pod", "web", POD)
+    | template("ConfigMap", "settings", "data: {level: {{ .Values.level | quote }}}\n")
+    | template("Secret", "token", "data: {token: {{ randAlphaNum 16 | b64enc }}}\n")
+    | template("Secret", "login", 'data: {url: {{ print "db://me:" .Values.password | b64enc }}}\n')
+)
+
+
+def test_a_new_version_shows_its_image_and_not_its_labels_or_random_values():
+    assert shown(BASE, version("1.1.0")) == (
+        """\
+versions:
+  - chart `./chart`: `1.0.0` → `1.1.0`
+  - image `example.com/web`: `v1.0.0` → `v1.1.0`
+
+changed Pod `default/web` of HelmRelease `default/web`
+@@ spec.containers[main] @@
+- image: example.com/web:v1.0.0
++ image: example.com/web:v1.1.0
+
+3 more objects of charts: only version labels or checksums change.
+
+1 object changed on `clusters/prod`."""
+    )
+
+
+def test_a_value_shows_where_it_is_written_and_then_where_it_lands():
+    found = changes(BASE, release("values: {level: debug}"))
+    assert [each.subjects[0].kind for each in found.objects] == ["HelmRelease", "ConfigMap"]
+
+
+def test_a_chart_that_does_not_render_removes_nothing():
+    edits = template("Pod", "web", '{{ fail "no" }}')
+    assert actions(BASE, edits) == actions(BASE | edits, BASE) == []
+    assert "the chart of HelmRelease `default/web` was not rendered" in shown(BASE, edits)
+
+
+def test_a_removed_release_takes_its_objects():
+    assert "removed Pod default/web" in actions(
+        BASE | {"apps/a.yaml": manifest("ConfigMap", "a")}, {"apps/web.yaml": None}
+    )
+
+
+def test_unknown_values_remove_nothing():
+    base = BASE | {
+        "chart/templates/more.yaml": "{{ if .Values.more }}\n" + manifest("ConfigMap", "more") + "{{ end }}\n"
+    }
+    edits = release("valuesFrom: [{kind: Secret, name: elsewhere}]")
+    assert actions(base | release("values: {more: true}"), edits) == ["changed HelmRelease default/web"]
+
+
+@pytest.mark.parametrize(("policy", "expected"), [("CreateReplace", 1), ("Create", 0)])
+def test_a_definition_in_crds_changes_only_if_it_is_replaced(policy, expected):
+    base = BASE | release(f"upgrade: {{crds: {policy}}}") | {"chart/crds/a.yaml": DEFINITION}
+    assert len(actions(base, {"chart/crds/a.yaml": DEFINITION.replace("plural", "singular: a, plural")})) == expected
+
+
+def written_inline(value):
+    return release(f"values: {{password: {value}, argument: --pass={value}}}")
+
+
+def held_in(kind):
+    def files(value):
+        text = f"{{password: {value}, argument: --pass={value}}}" if kind == "ConfigMap" else f"{{argument: {value}}}"
+        body = f"{'data' if kind == 'ConfigMap' else 'stringData'}: {{values.yaml: '{text}'}}\n"
+        return release(f"valuesFrom: [{{kind: {kind}, name: v}}]") | {"apps/v.yaml": manifest(kind, "v", body=body)}
+
+    return files
+
+
+@pytest.mark.parametrize("files", [written_inline, held_in("ConfigMap"), held_in("Secret")])
+def test_a_value_that_comes_from_a_secret_or_ends_in_one_is_masked(files):
+    found, built = changes(BASE | files("hunter2a"), files("hunter2b")), render(tree(BASE | files("hunter2b")))
+    assert "Pod" in repr(found)
+    assert [each.release for each in built.manifests if "kind: Pod" in each.yaml] == ["default/web"]
+    assert "hunter2" not in repr((found, built))
+    assert b64encode(b"db://me:hunter2").decode() not in repr((found, built))
+
+
+def test_a_value_from_a_secret_is_masked_in_a_finding():
+    named = {"chart/templates/named.yaml": manifest("ConfigMap", "x-{{ .Values.argument }}")}
+    report = check(BASE | held_in("Secret")("hunter2_x") | named)
+    assert report.findings
+    assert "hunter2" not in repr(report)
