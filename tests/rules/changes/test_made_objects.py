@@ -89,3 +89,11 @@ def test_a_resource_set_prunes_what_a_removed_input_made():
     assert "`red` and PersistentVolumeClaim `blue`" in words(base, {"apps/set.yaml": None})
     kept = KEPT.replace("kustomize.toolkit.fluxcd.io", "fluxcd.controlplane.io")
     assert said(base | resource_set("red", "blue", metadata=kept), resource_set("red")) == []
+
+
+def test_another_chart_is_installed_anew_and_so_changes_no_field():
+    renamed = {"charts/shop/Chart.yaml": "apiVersion: v2\nname: store\nversion: 1.0.0\n"}
+    relabelled = "persistence: true\n    app: site"
+    assert said(shop(), renamed | {FILE: release(relabelled)}) == [f"warning deleted-data {FILE}:10"]
+    in_place = release(relabelled, "upgrade: {chartNameChangeStrategy: InPlaceUpdate}")
+    assert said(shop(), renamed | {FILE: in_place}) == [f"error immutable-field {FILE}:14"]

@@ -153,3 +153,10 @@ def test_a_claim_that_shrinks_is_a_warning():
 def test_transition_rules_of_a_crd(old, new, severity):
     found = verdict(archive(old), archive(new), more={"apps/crd.yaml": DEFINITIONS.read_text()})
     assert found == ([f"{severity} immutable-field:6"] if severity else [])
+
+
+def test_a_claim_may_write_out_only_the_default_class():
+    body = '  annotations: {storageclass.kubernetes.io/is-default-class: "true"}\nprovisioner: example.com/disk\n'
+    more = {"apps/class.yaml": manifest("StorageClass", "slow", None, body, "storage.k8s.io/v1")}
+    assert verdict(claim(), claim(spec="storageClassName: slow"), more=more) == []
+    assert verdict(claim(), claim(spec="storageClassName: fast"), more=more) == ["warning immutable-field:9"]

@@ -38,17 +38,19 @@ def blame_removal(removal: Removal, change: Change) -> Blame:
     for name in ("path", "sourceRef"):
         if owner.spec.get(name) != gone.owner.spec.get(name):
             return Blame(span_of(locate.spec(owner, ("spec", name)), owner))
+    if owner.foreign and (earlier := gone.owner.foreign):
+        return _edited_field(earlier.source, owner.foreign.source, change) or _in_build(owner, gone.owner, change, "")
     for place in _ways_to(gone, change):
         if _is_read(place.file.path, owner) and (cut := _where_it_was(place, change.after.fleet.tree)):
             return cut
-    return blame_build(owner, gone.owner, change, home_of(gone))
+    return _in_build(owner, gone.owner, change, home_of(gone))
 
 
-def blame_build(owner: Kustomization, earlier: Kustomization, change: Change, home: str) -> Blame:
+def _in_build(owner: Kustomization, earlier: Kustomization, change: Change, home: str) -> Blame:
     """For a loss that no entry accounts for: a file is deleted from a scanned directory, or a patch deletes it."""
     fleet = change.after.fleet
     path = Blame(span_of(fleet.locate.spec(owner, ("spec", "path")), owner))
-    if home not in fleet.tree.files:
+    if home in change.before.fleet.tree.files and home not in fleet.tree.files:
         return Blame(path.span, say("{} is gone from here", home))
     for name in ("path", "sourceRef", "components", "patches"):
         if owner.spec.get(name) != earlier.spec.get(name):

@@ -49,7 +49,7 @@ from bot.core.flux.objects import Object
 from bot.core.prose import Prose, listing, say
 from bot.core.rules.changes.blame import Blame, blame_release, blame_removal, heir_of
 from bot.core.rules.changes.removals import Removal, caveats, removals
-from bot.core.rules.changes.sides import Change, changes
+from bot.core.rules.changes.sides import Change, changes, holder_title
 from bot.core.rules.changes.stakes import Stake, how_to_keep, stakes_in_chart, stakes_of_uninstall
 from bot.core.rules.rule import ChangeRule, Finding, span_of
 from bot.core.source.text import Span
@@ -78,9 +78,13 @@ def _pruned(group: Sequence[Removal], blame: Blame, change: Change) -> Finding:
     elif not change.after.held_by(owner.id):
         cause = say("Kustomization {} now builds nothing, so it prunes all that it applied", owner.id)
     else:
-        cause = say("Kustomization {} no longer has {}, and prunes what it no longer has", owner.id, gone)
+        cause = say(
+            "{} no longer has {}, and so prunes it" if len(group) == 1 else "{} no longer has {}, and so prunes them",
+            holder_title(first.object),
+            gone,
+        )
     advice = how_to_keep([each.object for each in group])
-    return _finding(stakes, blame, first.object, (cause, *caveats(owner, change)), advice, change)
+    return _finding(stakes, blame, first.object, (cause, *caveats(first, change)), advice, change)
 
 
 def _by_helm(old: Object, new: Object, change: Change) -> Iterator[Finding]:

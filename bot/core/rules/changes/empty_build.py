@@ -52,13 +52,14 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
                 continue
             if any(each.owner is owner and (each.stakes or each.moves) for each in removals(change)):
                 continue
+            removal = Removal(lost[0], owner, [])
             if pruned := [each for each in lost if is_prunable(each) and (prunes(owner) or prunes(earlier))]:
-                notes = (say("Flux prunes {}", listing(each.title for each in pruned)), *caveats(owner, change))
+                notes = (say("Flux prunes {}", listing(each.title for each in pruned)), *caveats(removal, change))
             else:
                 notes = (
                     say("nothing is pruned, and nothing keeps {} up to date", listing(each.title for each in lost)),
                 )
-            blame = blame_removal(Removal(lost[0], owner, []), change)
+            blame = blame_removal(removal, change)
             yield Finding(
                 "warning",
                 say("Kustomization {} now builds nothing", owner.id),

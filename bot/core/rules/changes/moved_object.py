@@ -43,11 +43,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.objects import MadeObject, Object
-from bot.core.prose import Prose, listing, say
+from bot.core.prose import listing, say
 from bot.core.rules.changes.blame import blame_removal
 from bot.core.rules.changes.removals import Removal, caveats, removals
-from bot.core.rules.changes.sides import Change, changes
+from bot.core.rules.changes.sides import Change, changes, holder_title
 from bot.core.rules.changes.stakes import how_to_keep, stakes_of
 from bot.core.rules.rule import ChangeRule, Finding
 
@@ -63,7 +62,7 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
 def _finding(group: Sequence[Removal], change: Change) -> Finding:
     moves = [move for removal in group for move in removal.moves]
     stakes = [stake.words for old, _ in moves for stake in stakes_of(old, change.before)]
-    sources, targets = (listing(dict.fromkeys(map(_holder, side)), 3) for side in zip(*moves, strict=True))
+    sources, targets = (listing(dict.fromkeys(map(holder_title, side)), 3) for side in zip(*moves, strict=True))
     moved, blame = listing((old.title for old, _ in moves), 3), blame_removal(group[0], change)
     race = say("if the old owner runs first, it deletes what the new one then makes anew")
     return Finding(
@@ -73,13 +72,9 @@ def _finding(group: Sequence[Removal], change: Change) -> Finding:
         group[0].owner,
         group[0].object.id,
         label=blame.label,
-        notes=(race, *([say("at risk: {}", listing(stakes))] if stakes else []), *caveats(group[0].owner, change)),
+        notes=(race, *([say("at risk: {}", listing(stakes))] if stakes else []), *caveats(group[0], change)),
         help=how_to_keep([each.object for each in group]),
     )
-
-
-def _holder(rendered: Object) -> Prose:
-    return rendered.maker.title if isinstance(rendered, MadeObject) else say("Kustomization {}", rendered.owner.id)
 
 
 RULE = ChangeRule("moved-object", say("Flux has no move: one Kustomization deletes, and another creates."), check)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from bot.core.flux.fleet import RefusedObject
-from bot.core.flux.gaps import home_of
-from bot.core.flux.objects import Kustomization, Object, Reference
-from bot.core.prose import Prose, say
+from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
+from bot.core.prose import Prose, listing, say
 from bot.core.rules.changes.sides import OPERATOR, Change, holder_of
 from bot.core.rules.changes.stakes import Stake, child_id, deletes_its_objects, is_paused, is_prunable, stakes_of
 from bot.core.rules.objects import invalid_name
@@ -37,8 +37,12 @@ def removals(change: Change) -> Iterator[Removal]:
         was = {change.before.key(each): each for each in change.before.held_by(holder)}
         now = {change.after.key(each): each for each in change.after.held_by(holder)}
         newcomers = [each for key, each in now.items() if key not in was]
+        by_name = defaultdict(list)
+        for each in newcomers:
+            by_name["" if each.in_doubt or "${" in each.name else each.name].append(each)
         for gone in (each for key, each in was.items() if key not in now):
-            if not any(_may_be(gone, each, change) for each in newcomers):
+            alike = newcomers if "${" in gone.name else by_name[gone.name] + by_name[""]
+            if not any(_may_be(gone, each, change) for each in alike):
                 _follow(gone, removal := Removal(gone, owner, newcomers), change)
                 yield removal
 
@@ -60,12 +64,16 @@ def prunes(owner: Kustomization) -> bool:
     return bool(owner.spec.get("prune", owner.is_root))
 
 
-def caveats(owner: Kustomization, change: Change) -> Iterator[Prose]:
+def caveats(removal: Removal, change: Change) -> Iterator[Prose]:
+    owner, before, after = removal.owner, change.before, change.after
+    added = (each for key, copies in after.copies.items() if key not in before.copies for each in copies)
+    if unseen := [each.title for each in added if each.is_flux_kustomization and child_id(each) not in after.owners]:
+        yield say("{} is new and was not seen; if it applies the same objects, it may be in time", listing(unseen))
     if owner.is_tentative:
         yield say("that is if the Flux Kustomization that applies this, which is kept elsewhere, has {}", "prune: true")
     elif owner.is_suspended:
         yield say("Kustomization {} is suspended, so this happens once it is resumed", owner.id)
-    elif not prunes(owner) and owner.id in change.before.owners and prunes(change.before.owners[owner.id]):
+    elif not prunes(owner) and not isinstance(removal.object, MadeObject):
         yield say("this change also turns {} off, but {} may run before it learns of that", "prune", owner.id)
 
 
@@ -75,10 +83,9 @@ def _pruners(change: Change) -> Iterator[tuple[str, Kustomization]]:
         # A Kustomization gets the new revision and its own new spec apart, so either spec may be the one in force.
         if earlier and (prunes(owner) or prunes(earlier)) and is_seen_whole(owner, earlier, change):
             yield owner.id, owner
-    new_gaps = {gap.path for gap in set(change.after.cluster.gaps) - set(change.before.cluster.gaps)}
+    # A ResourceSet is expanded whole, or not at all.
     for maker in (each for each in change.after.cluster.objects if each.group == OPERATOR and not each.in_doubt):
-        made = change.after.held_by(maker.id)
-        if made and not is_paused(maker) and home_of(maker) not in new_gaps and not any(each.in_doubt for each in made):
+        if change.after.held_by(maker.id) and not is_paused(maker):
             yield maker.id, maker.owner
 
 

@@ -11,7 +11,10 @@ from typing import NamedTuple
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import FLUX_HELM, ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, shown
+from bot.core.prose import Prose, say
 from bot.core.schemas.catalog import Scope
+from bot.core.source.location import roots_of
+from bot.core.source.nodes import to_data
 from bot.core.source.values import mapping_at, text_at
 
 OPERATOR = "fluxcd.controlplane.io"
@@ -66,6 +69,17 @@ class Side:
             return None
         return {self.key(each): each for each in release.objects if not each.is_hook}
 
+    def chart_name(self, declaration: Object) -> str:
+        """Empty if it cannot be told. Only in a HelmRepository is a chart asked for by its name."""
+        release, wanted = (
+            self.releases.get(self.key(declaration)),
+            mapping_at(declaration.data, "spec", "chart", "spec"),
+        )
+        for root in roots_of(release.files["Chart.yaml"]) if release and "Chart.yaml" in release.files else ():
+            return text_at(to_data(root.node), "name")
+        is_named = text_at(wanted, "sourceRef", "kind") == "HelmRepository"
+        return shown(wanted, "chart").rpartition("/")[2] if is_named else ""
+
     def everything(self) -> Iterator[Object]:
         yield from self.cluster.objects
         for release in self.cluster.releases:
@@ -102,8 +116,10 @@ class Change:
     def reinstalled_by(self, old: Object, new: Object) -> tuple[str, ...] | None:
         """The field of a HelmRelease whose change makes helm-controller uninstall it, and install it anew."""
         was, now = _target(old), _target(new)
-        if text_at(new.data, "spec", "upgrade", "chartNameChangeStrategy") == "InPlaceUpdate":
-            del now["chart", "spec", "chart"]
+        if text_at(new.data, "spec", "upgrade", "chartNameChangeStrategy") != "InPlaceUpdate":
+            names = self.before.chart_name(old), self.after.chart_name(new)
+            field = ("chartRef",) if "chartRef" in mapping_at(new.data, "spec") else ("chart", "spec", "chart")
+            was[field], now[field] = names
         known = (field for field in now if was[field] and now[field] and "${" not in was[field] + now[field])
         return next((("spec", *field) for field in known if was[field] != now[field]), None)
 
@@ -114,7 +130,7 @@ class Change:
                 same = [each for each in earlier if holder_of(each) == holder_of(new)]
                 # Where a second owner joins the first, the two-owners rule speaks.
                 for old in same or (earlier if len(earlier) == len(copies) == 1 else ()):
-                    is_written = old.is_applied and new.is_applied and "ifnotpresent" not in switch(new, "ssa")
+                    is_written = old.is_applied and new.is_applied and "ifnotpresent" not in new.switch("ssa")
                     if is_written and not old.in_doubt and not new.in_doubt:
                         yield old, new
 
@@ -132,11 +148,8 @@ def holder_of(rendered: Object) -> str:
     return rendered.maker.id if isinstance(rendered, MadeObject) else rendered.owner.id
 
 
-def switch(rendered: Object, name: str) -> set[str]:
-    """The Flux Operator has switches of the same names as kustomize-controller's, for what it makes."""
-    if isinstance(rendered, MadeObject):
-        return {text_at(rendered.data, "metadata", "annotations", f"{OPERATOR}/{name}").lower()}
-    return rendered.switch(name)
+def holder_title(rendered: Object) -> Prose:
+    return rendered.maker.title if isinstance(rendered, MadeObject) else say("Kustomization {}", rendered.owner.id)
 
 
 def is_release(rendered: Object) -> bool:
@@ -146,12 +159,9 @@ def is_release(rendered: Object) -> bool:
 def _target(release: Object) -> dict[tuple[str, ...], str]:
     spec = mapping_at(release.data, "spec")
     namespace = shown(spec, "targetNamespace")
-    # From any other source, `chart` is a path, which says nothing of the chart's name.
-    is_named = text_at(spec, "chart", "spec", "sourceRef", "kind") == "HelmRepository"
     default_name = f"{namespace}-{release.name}" if namespace else release.name
     return {
         ("storageNamespace",): shown(spec, "storageNamespace") or release.namespace,
         ("targetNamespace",): namespace or release.namespace,
         ("releaseName",): shown(spec, "releaseName") or default_name,
-        ("chart", "spec", "chart"): shown(spec, "chart", "spec", "chart").rpartition("/")[2] if is_named else "",
     }

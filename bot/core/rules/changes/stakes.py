@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, shown
 from bot.core.prose import Prose, listing, say
-from bot.core.rules.changes.sides import OPERATOR, Side, is_release, switch
+from bot.core.rules.changes.sides import OPERATOR, Side, is_release
 from bot.core.source.values import leaves, list_at, text_at, value_at
 
 CLAIM = ("", "PersistentVolumeClaim")
@@ -88,7 +88,7 @@ def data_in(rendered: Object, side: Side) -> Prose | None:
 
 def is_prunable(rendered: Object) -> bool:
     """Flux reads these switches from the live object, so they count only in the base."""
-    return rendered.is_applied and "disabled" not in switch(rendered, "prune") | switch(rendered, "reconcile")
+    return rendered.is_applied and "disabled" not in rendered.switch("prune")
 
 
 def how_to_keep(removed: Sequence[Object]) -> Prose:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.prose import Prose, say
 from bot.core.rules.changes.frozen.custom import broken_transitions
 from bot.core.rules.changes.frozen.edit import RefusedEdit, is_within
 from bot.core.rules.changes.frozen.kinds import built_in_refusals
-from bot.core.rules.changes.sides import Change, Side, holder_of, switch
+from bot.core.rules.changes.sides import Change, Side, holder_of
+from bot.core.rules.changes.stakes import CLAIM
 from bot.core.rules.objects import invalid_name, missing_namespace
 from bot.core.rules.schema import unserved_api
 from bot.core.rules.schema.case import Case
 from bot.core.rules.server.refusals import complaints
-from bot.core.source.values import Field, value_at
+from bot.core.source.values import Field, text_at, value_at
 
+_DEFAULT = "storageclass.kubernetes.io/is-default-class"
 _MAY_HOLD_SECRETS = ("Secret", "ConfigMap", "Job", "Pod")
 
 
@@ -27,6 +31,8 @@ def refused_edits(old: Object, new: Object, change: Change) -> list[RefusedEdit]
         edits = list(built_in_refusals(schema, old.data, new.data, cluster.installation.kubernetes))
     else:
         edits = list(broken_transitions(schema.shape, old.data, new.data))
+    if (new.group, new.kind) == CLAIM:
+        edits += _other_than_default_class(old, new, change)
     if not edits or not is_valid(old, change.before):
         return []
     # A value that is wrong in itself has its own finding.
@@ -34,6 +40,17 @@ def refused_edits(old: Object, new: Object, change: Change) -> list[RefusedEdit]
     return [
         each for each in edits if not any(is_within(each.field, one) or is_within(one, each.field) for one in wrong)
     ]
+
+
+def _other_than_default_class(old: Object, new: Object, change: Change) -> Iterator[RefusedEdit]:
+    """A claim with no class got the cluster's default, and may only write that one out."""
+    field = ("spec", "storageClassName")
+    if value_at(old.data, *field) is None and (now := text_at(new.data, *field)):
+        classes = (each for each in change.before.everything() if each.kind == "StorageClass")
+        defaults = [each.name for each in classes if text_at(each.data, "metadata", "annotations", _DEFAULT) == "true"]
+        if defaults and now not in defaults:
+            doubt = say("it presumably has the cluster's default class, {}", defaults[0])
+            yield RefusedEdit(field, field, "spec: Forbidden: spec is immutable after creation", doubt)
 
 
 def is_valid(rendered: Object, side: Side) -> bool:
@@ -52,7 +69,7 @@ def doubt_of_base(old: Object, new: Object, change: Change) -> Prose | None:
         if doubt := _doubt_of_chart(old, new, change):
             return doubt
         old = old.maker
-    if owner.is_suspended or "ifnotpresent" in switch(old, "ssa"):
+    if owner.is_suspended or "ifnotpresent" in old.switch("ssa"):
         return say("Flux did not keep it up to date, so the live object may differ from the base's")
     has_failed = any(each.owner is owner for each in before.cluster.failures)
     neighbours = (each for each in before.held_by(holder_of(old)) if each.is_applied and not each.in_doubt)
@@ -67,7 +84,7 @@ def recreated_by(old: Object, new: Object) -> str | None:
         remediation = value_at(new.maker.data, "spec", "upgrade", "remediation")
         acts = value_at(remediation, "retries") or value_at(remediation, "remediateLastFailure")
         return "strategy: uninstall" if acts and value_at(remediation, "strategy") == "uninstall" else None
-    if "enabled" in switch(old, "force") | switch(new, "force"):
+    if "enabled" in old.switch("force") | new.switch("force"):
         return "force: enabled"
     return "spec.force" if new.owner.spec.get("force") and not isinstance(new, MadeObject) else None
 
