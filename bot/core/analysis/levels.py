@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from bot.core.analysis.foreign import Border
+from bot.core.analysis.members import Members
 from bot.core.analysis.verdict import Judged, Verdict
 from bot.core.flux.fleet import Fleet
 from bot.core.prose import say
@@ -17,7 +19,9 @@ from bot.core.settings.model import FILE_NAME, Settings
 
 def verdict_of(found: list[Judged], settings: Settings, fleet: Fleet, base: Fleet | None) -> Verdict:
     standing, ignored, turned_off = [], {}, []
-    for judged in map(_tempered, found):
+    border, members = Border(fleet, base), Members(fleet)
+    for each in found:
+        judged = _tempered(members.adapted(Judged(each.rule, border.brought_home(each.finding))))
         rule, finding = judged.rule, judged.finding
         is_fixed = rule is invalid_settings.RULE
         level = None if is_fixed else settings.rules.get(rule.name)
@@ -43,6 +47,8 @@ def _tempered(judged: Judged) -> Judged:
         return judged
     if owner.is_suspended:
         reason = say("Kustomization {} is suspended; this will fail once it is resumed", owner.id)
+    elif moving := next((each.foreign for each in owner.lineage() if each.foreign and each.foreign.may_catch_up), None):
+        reason = say("{} may hold something else once this is merged", moving.source.title)
     elif owner.is_tentative and finding.rescuable:
         reason = say("a Flux Kustomization that is kept elsewhere may supply it")
     else:

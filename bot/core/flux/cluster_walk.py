@@ -6,10 +6,14 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 from bot.core.errors import PrefluxError
+from bot.core.flux.artifact.absence import AbsentRevision
+from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.artifact.generator import Refusal
-from bot.core.flux.artifact.sources import Archiver, Artifact, Elsewhere, Sources
+from bot.core.flux.artifact.others import Others
+from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
 from bot.core.flux.build.builder import build
 from bot.core.flux.build.layers import kustomization_files
+from bot.core.flux.build.mounts import Fetcher
 from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
 from bot.core.flux.entry.root import find_root, only_manifests
 from bot.core.flux.fleet import BadVariableName, Cluster, Failure, Gap, MissingPath, RefusedObject, Stage
@@ -17,11 +21,13 @@ from bot.core.flux.gaps import build_gaps, home_of
 from bot.core.flux.installation import other_kustomize, read_installation
 from bot.core.flux.misspelt import stray_field
 from bot.core.flux.objects import Kustomization, Object, Reference, shown
+from bot.core.flux.resource_sets.member import SetMember
+from bot.core.flux.resource_sets.operator import Operator
 from bot.core.flux.variables.gather import holders_of, with_variables
 from bot.core.flux.variables.post_build import bad_variable_names, before_substitution, finish
 from bot.core.flux.variables.unknown import to_markers
 from bot.core.flux.workshop import Workshop
-from bot.core.prose import Prose, say
+from bot.core.prose import Prose, listing, say
 from bot.core.settings.model import Stated
 from bot.core.source.tree import ROOT, Tree, clamp, is_within
 from bot.core.source.values import Unknown, leaves, mapping_at
@@ -35,6 +41,7 @@ class Tools:
     """What the walks of all clusters share."""
 
     archiver: Archiver
+    others: Others
     workshop: Workshop
     pool: Executor
 
@@ -47,7 +54,8 @@ class ClusterWalk:
         self._kustomize = tools.workshop.kustomize
         archiver = tools.archiver.below(entry.artifact_root)
         self._root = find_root(entry, archiver, self._kustomize, self._workshop.urls)
-        self._sources = Sources(archiver, self._root.source, self._root.source_spec, self._workshop.urls)
+        self._sources = Sources(archiver, tools.others, self._root.source, self._root.source_spec, self._workshop.urls)
+        self._operator = Operator(tools.workshop.runner, tools.pool)
         self._unbuilt = [self._root.kustomization]
         self._unfinished: list[Kustomization] = []
         self._seen = {(self._root.kustomization.id, entry.path)}
@@ -62,8 +70,11 @@ class ClusterWalk:
         while (
             self._build_those_with_a_source()
             or self._finish_those_with_variables()
+            or self._expand_resource_sets()
             or self._sources.run_generators(self._refuse_artifact)
+            or self._sources.stop_awaiting_includes()
             or self._finish_one_regardless()
+            or self._expand_resource_sets(last_chance=True)
             or self._sources.run_generators(self._refuse_artifact, last_chance=True)
         ):
             if len(self._seen) > MAX_KUSTOMIZATIONS:
@@ -72,6 +83,9 @@ class ClusterWalk:
             self._skip(each, say("nothing in this cluster defines its source {}", str(each.source)), hides=True)
         installation = read_installation(self._objects, self._entry.instance, self._stated)
         self._assumptions += other_kustomize(installation, self._entry.directory)
+        releases = self._workshop.helm.releases(self._objects, self._sources, installation, self._pool)
+        for source, absent in sorted(self._sources.absent.items(), key=lambda item: item[0].id):
+            self._failures.append(Failure(source.owner, AbsentRevision.of(source, absent, self._sources.our_urls)))
         return Cluster(
             self._entry.directory,
             (*self._done,),
@@ -80,20 +94,25 @@ class ClusterWalk:
             (*self._gaps,),
             (*self._assumptions,),
             installation,
-            self._workshop.helm.releases(self._objects, self._sources, installation, self._pool),
+            releases,
         )
 
     def _build_those_with_a_source(self) -> bool:
         waiting, self._unbuilt, ready = self._unbuilt, [], []
-        for each in waiting:
-            found = self._sources.resolve(self._sources.root if each.is_root else each.source)
+        sources = [self._sources.root if each.is_root else each.source for each in waiting]
+        artifacts = dict(zip(distinct := set(sources), self._pool.map(self._sources.resolve, distinct), strict=True))
+        for each, found in zip(waiting, map(artifacts.get, sources), strict=True):
             if found is None:
                 self._unbuilt.append(each)
             elif isinstance(found, Elsewhere):
                 self._skip(each, found.reason)
-            elif artifact := self._artifact_to_build(each, found):
-                ready.append((each, artifact))
-        self._unfinished += self._pool.map(lambda job: self._built(*job), ready)
+            elif artifact := self._artifact_to_build(owner := replace(each, foreign=found.foreign), found):
+                ready.append((owner, artifact))
+        for (owner, _), built in zip(ready, self._pool.map(lambda job: self._built(*job), ready), strict=True):
+            if isinstance(built, Prose):
+                self._skip(owner, built)
+            else:
+                self._unfinished.append(built)
         return len(self._unbuilt) < len(waiting)
 
     def _artifact_to_build(self, owner: Kustomization, found: Artifact) -> Tree | None:
@@ -116,8 +135,30 @@ class ClusterWalk:
             self._failures.append(Failure(owner, MissingPath(path, artifact)))
         return None
 
-    def _built(self, owner: Kustomization, artifact: Tree) -> Kustomization:
-        return replace(owner, built=build(self._kustomize, artifact, _path_of(owner), to_markers(owner.spec)))
+    def _built(self, owner: Kustomization, artifact: Tree) -> Kustomization | Prose:
+        fetcher = Fetcher(self._workshop.remote, self._sources.our_urls)
+        try:
+            built = build(self._kustomize, artifact, _path_of(owner), to_markers(owner.spec), fetcher=fetcher)
+        except PrefluxError as error:
+            if not owner.foreign:
+                raise
+            return say("{}", str(error))  # no change here could bring another source within the limits
+        return replace(owner, built=built)
+
+    def _expand_resource_sets(self, *, last_chance: bool = False) -> bool:
+        expansions = self._operator.expand_those_ready(last_chance=last_chance)
+        for resource_set, expansion in expansions:
+            self._failures += [Failure(resource_set.owner, fault) for fault in expansion.faults]
+            if expansion.obstacle:
+                reason = say("{} was not expanded: {}", resource_set.title, expansion.obstacle)
+                self._gaps.append(Gap(home_of(resource_set), reason))
+            if copies := dict.fromkeys(member.title for member in expansion.members if member.in_doubt):
+                reason = say("{} fills {} with data in the cluster", resource_set.title, listing(copies))
+                self._gaps.append(Gap(home_of(resource_set), reason))
+            for member in expansion.members:
+                self._objects.append(member)
+                self._learn(member)
+        return bool(expansions)
 
     def _finish_those_with_variables(self) -> bool:
         ready = [each for each in self._unfinished if all(holder in self._holders for holder in holders_of(each))]
@@ -160,9 +201,12 @@ class ClusterWalk:
     def _learn(self, rendered: Object) -> None:
         is_local = not rendered.owner.spec.get("kubeConfig")
         if is_local and rendered.api_version == "v1" and rendered.kind in ("ConfigMap", "Secret"):
-            self._holders[rendered.reference] = rendered
+            original = rendered.copied_from if isinstance(rendered, SetMember) else None
+            if holder := self._holders.get(original) if original else rendered:
+                self._holders[rendered.reference] = holder
         if is_local:
             self._sources.learn(rendered)
+        self._operator.learn(rendered)
         if not rendered.is_flux_kustomization:
             return
         namespace, spec = rendered.namespace or FLUX_SYSTEM, mapping_at(rendered.data, "spec")
@@ -190,7 +234,7 @@ class ClusterWalk:
             clamp(_path_of(owner).partition("${")[0].rpartition("/")[0]) if "${" in _path_of(owner) else _path_of(owner)
         )
         reason = say("Kustomization {} was not built: {}", owner.id, reason)
-        self._gaps.append(Gap(home_of(owner), reason, hidden if hides else None))
+        self._gaps.append(Gap(home_of(owner), reason, hidden if hides and not owner.foreign else None))
 
 
 def _path_of(owner: Kustomization) -> str:

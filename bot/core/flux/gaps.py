@@ -4,27 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from bot.core.flux.build.layout import Blocker
+from bot.core.flux.artifact.addresses import without_credentials
+from bot.core.flux.build.layout import Blocker, Layout, Step
 from bot.core.flux.fleet import Gap
 from bot.core.flux.objects import Kustomization, Object, Reference
 from bot.core.prose import say
-from bot.core.source.tree import ROOT
+from bot.core.source.tree import ROOT, is_within
 
 
 def build_gaps(owner: Kustomization, absent_holders: Sequence[Reference]) -> Iterator[Gap]:
     assert owner.built
+    layout, everything = owner.built.layout, None if owner.foreign else ROOT
     for blocked in owner.built.unseen:
         step, obstacle = blocked.step, blocked.obstacle
-        path = step.location.file.path if step and step.location else home_of(owner)
+        path, entry = _home_of_step(step, layout) or home_of(owner), without_credentials(obstacle.entry)
+        is_ours = not (owner.foreign or _fetched_by(obstacle.name, layout))
         if obstacle.blocker is Blocker.REMOTE:
-            yield Gap(path, say("{} is remote, and was not fetched", without_credentials(obstacle.entry)))
-        elif obstacle.blocker is Blocker.UNREADABLE:
-            yield Gap(obstacle.name, say("kustomize can read this YAML, but preflux cannot"), ROOT)
+            reason = say("{} is remote, and was not fetched", entry)
+            yield Gap(path, say("{}: {}", reason, obstacle.reason) if obstacle.reason else reason)
+        elif obstacle.blocker is not Blocker.UNREADABLE:
+            yield Gap(path, say("preflux cannot follow {}", entry), (obstacle.name or entry) if is_ours else None)
+        elif (file := layout.artifact.files[obstacle.name]).is_foreign:
+            yield Gap(path, say("kustomize can read the YAML of {}, but preflux cannot", file.path))
         else:
-            yield Gap(path, say("preflux cannot follow {}", obstacle.entry), obstacle.name or obstacle.entry)
+            yield Gap(obstacle.name, say("kustomize can read this YAML, but preflux cannot"), ROOT)
     if owner.built.faults:
         reason = say("Kustomization {} does not build; what its broken parts hold or change was not checked", owner.id)
-        yield Gap(home_of(owner), reason, ROOT)
+        yield Gap(home_of(owner), reason, everything)
     elif owner.built.doubted:
         reason = say(
             "{} objects of Kustomization {} may be changed by a part that was not seen",
@@ -37,16 +43,28 @@ def build_gaps(owner: Kustomization, absent_holders: Sequence[Reference]) -> Ite
 
 
 def home_of(subject: Kustomization | Object) -> str:
-    """The file that holds it, as well as can be told without tracing."""
+    """The file of this repository that holds it or brings it in, as well as can be told without tracing."""
     if isinstance(subject, Object):
-        file = subject.built.layout.artifact.files.get(subject.printed.origin)
-        return file.path if file else subject.printed.generated_in or home_of(subject.owner)
+        layout, printed = subject.built.layout, subject.printed
+        file = layout.artifact.files.get(printed.origin)
+        if file and not file.is_foreign:
+            return file.path
+        layer = layout.layers.get(printed.generated_in)
+        if printed.generated_in and not (layer and layer.file and layer.file.is_foreign):
+            return printed.generated_in
+        step = _fetched_by(printed.origin or printed.generated_in, layout)
+        return _home_of_step(step, layout) or home_of(subject.owner)
     if isinstance(subject.declaration, Object):
         return home_of(subject.declaration)
     return subject.declaration.file.path if subject.declaration else subject.cluster
 
 
-def without_credentials(url: str) -> str:
-    scheme, mark, rest = url.partition("://")
-    host, slash, path = rest.partition("/")
-    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}" if mark and not scheme.endswith("ssh") else url
+def _home_of_step(step: Step | None, layout: Layout) -> str | None:
+    while step and step.location and step.location.file.is_foreign:
+        step = _fetched_by(step.directory, layout)
+    return step.location.file.path if step and step.location else None
+
+
+def _fetched_by(name: str, layout: Layout) -> Step | None:
+    """The first step to fetch the repository or file in which `name` lies."""
+    return next((step for step in layout.steps for fetch in step.fetches if is_within(name, fetch.root)), None)

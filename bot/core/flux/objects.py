@@ -16,6 +16,9 @@ from bot.core.source.values import Data, Field, Unknown, leaves, mapping_at, tex
 FLUX_KUSTOMIZE = "kustomize.toolkit.fluxcd.io"
 FLUX_SOURCES = "source.toolkit.fluxcd.io"
 
+LINE = "\0line"
+"""A step in a field that enters a string of many lines. The next step is the line, from 1."""
+
 _HASH = re.compile(r"-[bcdfghkmt2456789]{10}$")
 
 
@@ -187,6 +190,10 @@ class MadeObject(Object):
     def source_of(self, field: Field) -> Field:
         """The field of the maker that a person would edit to change this one."""
         return ("metadata", "name")
+
+    def set_by(self, field: Field) -> tuple[Object, Field]:
+        """Where the value is set, which `source_of` may only copy."""
+        return self.maker, self.source_of(field)
 
 
 def shown(data: Any, *field: str | int) -> str:

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from bot.core.flux.artifact.sources import Archiver
+from bot.core.flux.artifact.archiver import Archiver
+from bot.core.flux.artifact.others import Others
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.cluster_walk import ClusterWalk, Tools
 from bot.core.flux.entry.declared import declared_entries
@@ -25,7 +26,7 @@ from bot.core.source.tree import ROOT, Tree, is_within, parent
 
 def walk(tree: Tree, workshop: Workshop, settings: Settings) -> Fleet:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        search = _Search(tree, Tools(Archiver(tree), workshop, pool), settings)
+        search = _Search(tree, Tools(Archiver(tree), Others(workshop.remote), workshop, pool), settings)
         clusters = search.named(settings.entries) if settings.entries else search.unaided()
         clusters += search.named(
             [name for name in settings.more_entries if name not in {each.name for each in clusters}]

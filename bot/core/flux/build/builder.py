@@ -12,6 +12,7 @@ from bot.core.flux.build.doubt import doubted
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layers import first_document
 from bot.core.flux.build.layout import FILE_NAMES, PATCH_FIELDS, RESOURCE_FIELDS, Blocker, Layout, Obstacle, Step
+from bot.core.flux.build.mounts import Fetcher
 from bot.core.flux.build.planner import plan
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, BuildFault, Built, FailedStep, Printed
 from bot.core.source.document import Document
@@ -31,8 +32,11 @@ _NO_TARGET = re.compile(
 _NO_FIELD = re.compile("missing path|nonexistent key|missing value|unable to find field|is missing for|invalid index")
 
 
-def build(kustomize: Kustomize, artifact: Tree, directory: str, spec: Data, nesting: int = 0) -> Built:
-    layout = plan(artifact, directory, spec, partial(_plugin_configurations, kustomize, nesting))
+def build(
+    kustomize: Kustomize, artifact: Tree, directory: str, spec: Data, nesting: int = 0, fetcher: Fetcher | None = None
+) -> Built:
+    """With no fetcher, remote entries are left out."""
+    layout = plan(artifact, directory, spec, partial(_plugin_configurations, kustomize, nesting), fetcher)
     for file in layout.files.values():
         refuse_alias_bomb(file)
     return _Attempt(kustomize, layout).finish()

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
+from bot.core.prose import Prose
 from bot.core.source.location import Location
 from bot.core.source.round_trip import as_json
 from bot.core.source.tree import Blob, File, Tree, clamp
@@ -42,6 +43,22 @@ class Obstacle:
     """Where it stands in the step's value."""
     name: str = ""
     """What the entry names in the artifact; for UNREADABLE, the file."""
+    reason: Prose | None = None
+    """Why a remote entry was not fetched, if that was tried."""
+    is_absent: bool = False
+    """Its host says that there is no such ref or file."""
+
+
+@dataclass(frozen=True)
+class Fetch:
+    """A remote entry that was fetched into the layout's artifact."""
+
+    entry: str
+    field: Field
+    name: str
+    root: str
+    """The directory that holds its repository, or the file alone."""
+    needed_credentials: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +80,7 @@ class Step:
     reads: tuple[str, ...] = ()
     enters: str | None = None
     obstacle: Obstacle | None = None
+    fetches: tuple[Fetch, ...] = ()
 
     @property
     def is_scanned(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -9,9 +10,10 @@ from typing import Any
 
 from bot.core.errors import PrefluxError
 from bot.core.flux.build.layers import read_layer, top_layer
-from bot.core.flux.build.layout import PLUGIN_FIELDS, RESOURCE_FIELDS, Blocker, Layer, Layout, Obstacle, Step
+from bot.core.flux.build.layout import PLUGIN_FIELDS, RESOURCE_FIELDS, Blocker, Fetch, Layer, Layout, Obstacle, Step
+from bot.core.flux.build.mounts import Fetcher, Mounts
 from bot.core.flux.build.remote import Form, parse_remote
-from bot.core.flux.build.shape import KUSTOMIZATION, PLUGIN_PATHS, Shape, conform, paths_in
+from bot.core.flux.build.shape import KUSTOMIZATION, PLUGIN_PATHS, Shape, conform, is_inline, paths_in
 from bot.core.source.document import read_documents
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
@@ -26,18 +28,14 @@ Expand = Callable[[Tree, str], list[Data] | None]
 """Renders a directory of plugin configurations, or gives None."""
 
 
-def plan(artifact: Tree, directory: str, spec: Data, expand: Expand) -> Layout:
+def plan(artifact: Tree, directory: str, spec: Data, expand: Expand, fetcher: Fetcher | None) -> Layout:
     top = top_layer(artifact, directory, spec)
     if isinstance(top, Obstacle):
         return Layout(artifact, directory, {}, (), top)
-    planner = _Planner(artifact, expand)
+    mounts = Mounts(artifact, fetcher)
+    planner = _Planner(mounts, expand)
     steps = tuple(planner.follow(top, 0))
-    return Layout(artifact, directory, planner.layers, steps)
-
-
-def is_inline(entry: str) -> bool:
-    """Whether an entry that may be a path or YAML is YAML."""
-    return "\n" in entry or entry.lstrip().startswith("{")
+    return Layout(mounts.artifact, directory, planner.layers, steps)
 
 
 class _BlockedError(Exception):
@@ -46,9 +44,15 @@ class _BlockedError(Exception):
 
 
 class _Planner:
-    def __init__(self, artifact: Tree, expand: Expand) -> None:
-        self._artifact, self._expand = artifact, expand
+    def __init__(self, mounts: Mounts, expand: Expand) -> None:
+        self._mounts, self._expand = mounts, expand
         self.layers: dict[str, Layer] = {}
+        self._fetches: list[Fetch] = []
+        """Those of the step in hand."""
+
+    @property
+    def _artifact(self) -> Tree:
+        return self._mounts.artifact
 
     def follow(self, layer: Layer, depth: int) -> Iterator[Step]:
         if depth > MAX_LAYERS_DEEP:
@@ -62,7 +66,8 @@ class _Planner:
                     entered = self._enter(step.enters, step.value)
             except _BlockedError as blocked:
                 step = replace(written, obstacle=blocked.obstacle)
-            yield step
+            fetches, self._fetches = self._fetches, []
+            yield replace(step, fetches=(*fetches,)) if fetches else step
             if entered:
                 yield from self.follow(entered, depth + 1)
 
@@ -78,14 +83,15 @@ class _Planner:
             if step.field in (*RESOURCE_FIELDS, "components"):
                 name = self._resolve(step, entry, (), may_be_directory=True)
                 if name in self._artifact.files:
-                    return replace(step, staged=f"./{entry}", reads=(name,))
-                return replace(step, staged=f"./{entry}", enters=name)
+                    return replace(step, staged=self._spelt(step, entry), reads=(name,))
+                return replace(step, staged=self._spelt(step, entry), enters=name)
             if step.field in PLUGIN_FIELDS:
                 return self._checked_plugins(step)
             if step.field == "patchesStrategicMerge":
                 if is_inline(entry):
                     return replace(step, inline=entry.encode(errors="replace"))
-                return replace(step, staged=f"./{entry}", reads=(self._resolve(step, entry, ()),))
+                name = self._resolve(step, entry, ())
+                return replace(step, staged=self._spelt(step, entry), reads=(name,))
         shape = KUSTOMIZATION.get(step.field)
         staged, reads = self._checked_paths(step, entry, shape[0] if shape and step.is_item else shape)
         # Flux decrypts a patch before the build. With its names encrypted, what it does cannot be known.
@@ -102,7 +108,7 @@ class _Planner:
                 data = with_value(data, field, as_json(*patches).decode().replace("/", "\\u002f"))
                 continue
             reads.append(self._resolve(step, path, () if step.field in PLUGIN_FIELDS else field))
-            data = with_value(data, field, f"{key}./{path}")
+            data = with_value(data, field, key + self._spelt(step, path))
         return data, tuple(reads)
 
     def _checked_plugins(self, step: Step) -> Step:
@@ -128,24 +134,44 @@ class _Planner:
             reads += its_reads
         return replace(step, inline=as_json(*configurations), staged=configurations, reads=reads)
 
+    def _spelt(self, step: Step, entry: str) -> str:
+        """An entry that was resolved, as a path that cannot be taken for a URL."""
+        fetch = next((each for each in self._fetches if each.entry == entry), None)
+        return "./" + (posixpath.relpath(f"/{fetch.name}", f"/{step.directory}") if fetch else entry)
+
     def _resolve(self, step: Step, entry: str, field: Field, *, may_be_directory: bool = False) -> str:
-        artifact, remote = self._artifact, parse_remote(entry)
-        name = join(step.directory, entry) if "\0" not in entry else None
-        exists = name is not None and (name in artifact.files or artifact.is_directory(name))
-        # kustomize tries a URL before a directory, and takes a retired form for a path.
-        if remote and not (exists and (remote.form is Form.RETIRED or name in artifact.files) and "://" not in entry):
-            blocker = Blocker.REMOTE
-        elif name is None:
+        name = self._name_of(step, entry, field, may_be_directory=may_be_directory)
+        artifact = self._artifact
+        if name is None:
             blocker = Blocker.OUTSIDE
         elif name in artifact.files:
             return name
         elif any(is_within(name, unseen) for unseen in artifact.unseen):
             blocker = Blocker.UNSEEN
-        elif exists and may_be_directory:
+        elif may_be_directory and artifact.is_directory(name):
             return name
         else:
             blocker = Blocker.MISSING
         raise _BlockedError(Obstacle(blocker, entry, field, name or ""))
+
+    def _name_of(self, step: Step, entry: str, field: Field, *, may_be_directory: bool) -> str | None:
+        """What the entry names in the artifact, once it is fetched. None if kustomize may not go there."""
+        artifact, remote, mounts = self._artifact, parse_remote(entry), self._mounts
+        name = join(step.directory, entry) if "\0" not in entry else None
+        exists = name is not None and (name in artifact.files or artifact.is_directory(name))
+        # kustomize tries a URL before a directory, and takes a retired form for a path.
+        if remote and not (exists and (remote.form is Form.RETIRED or name in artifact.files) and "://" not in entry):
+            if step.spec_field:
+                raise _BlockedError(Obstacle(Blocker.REMOTE, entry, field))
+            fetch = mounts.fetch(entry, field, may_be_directory=may_be_directory)
+            if isinstance(fetch, Obstacle):
+                raise _BlockedError(fetch)
+            self._fetches.append(fetch)
+            return fetch.name
+        if name is None or (clone := mounts.holding(step.directory)) != mounts.holding(name):
+            return None
+        # In a clone, kustomize reads no file above the kustomization, whatever the controller allows elsewhere.
+        return None if clone and name in artifact.files and not is_within(name, step.directory) else name
 
 
 def unlisted(documents: list[Any]) -> Iterator[Any]:

@@ -105,6 +105,11 @@ def conform(data: Any, shape: Shape, *, lenient: bool = False) -> Any:
     return as_text(data) if lenient and shape in _STRINGS and isinstance(data, int | float) else data
 
 
+def is_inline(entry: str) -> bool:
+    """Whether an entry that may be a path or YAML is YAML."""
+    return "\n" in entry or entry.lstrip().startswith("{")
+
+
 def paths_in(data: Any, shape: Shape, field: Field = ()) -> Iterator[tuple[Field, str, str]]:
     """Each file that conformed `data` names: the field, any `key=` before the path, and the path."""
     for at, value, its_shape in _scalars(data, shape, field):

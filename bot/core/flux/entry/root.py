@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bot.core.flux.artifact.sources import Archiver, same_repository
+from bot.core.flux.artifact.addresses import same_repository
+from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.build.builder import build
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.entry.guess import is_manifest

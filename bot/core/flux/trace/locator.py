@@ -8,7 +8,7 @@ from functools import cache
 
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layout import PLUGIN_FIELDS, Step
-from bot.core.flux.objects import Kustomization, MadeObject, Object
+from bot.core.flux.objects import LINE, Kustomization, MadeObject, Object
 from bot.core.flux.trace.origin import follow, generators_of, origin_of
 from bot.core.flux.trace.writers import Writer, scalars_of, writers_of
 from bot.core.source.location import EMBEDDED, Location, roots_of
@@ -33,8 +33,10 @@ class Tracer:
         return self._origin_of(rendered.built, rendered.printed)
 
     def field(self, rendered: Object, field: Field, blame: _Blame = None) -> Location | None:
+        if LINE in field:
+            return self.written(rendered, field)
         if isinstance(rendered, MadeObject):
-            return self.field(rendered.maker, rendered.source_of(field), blame)
+            return self.field(*rendered.set_by(field), blame)
         owner = rendered.owner
         if (
             field[:1] == ("metadata",)
@@ -46,6 +48,9 @@ class Tracer:
         return (written and self._variable(owner, written, blame)) or written
 
     def written(self, rendered: Object, field: Field, blame: _Blame = None) -> Location | None:
+        if LINE in field:
+            whole = self.written(rendered, field[: field.index(LINE)])
+            return whole and _line_in(whole, int(field[field.index(LINE) + 1]))
         if isinstance(rendered, MadeObject):
             return self.written(rendered.maker, rendered.source_of(field), blame)
         data = rendered.printed.data
@@ -146,6 +151,16 @@ class Tracer:
                     holder = variable.holder
                     return self.field(holder, variable.field, blame) if holder else self.spec(each, variable.field)
         return None
+
+
+def _line_in(block: Location, number: int) -> Location:
+    """Only a literal block has the lines of its value."""
+    scalar, text = block.scalar, block.file.text
+    if not scalar or scalar.style != "|":
+        return block
+    line = min(text.line_of(scalar.start) + number, text.line_of(scalar.end - 1))
+    content = text.content_of(line).lstrip()
+    return Location(block.file, Scalar(text.end_of(line) - len(content), text.end_of(line), content, '"'))
 
 
 def _has(data: object, field: Field) -> bool:

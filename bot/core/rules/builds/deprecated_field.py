@@ -48,7 +48,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         layer.root.file.path: (owner, layer.root)
         for owner in cluster.kustomizations
         for layer in (owner.built.layout.layers.values() if owner.built else ())
-        if layer.root
+        if layer.root and not layer.root.file.is_foreign
     }
     for owner, root in layers.values():
         for field, successor in _SUCCESSORS.items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bot.core.flux.build.planner import is_inline
+from bot.core.flux.build.shape import is_inline
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Scalar, Sequence

@@ -24,7 +24,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
+from bot.core.flux.artifact.addresses import without_credentials
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import FILE_NAMES, RESOURCE_FIELDS, Blocker, Layout, Obstacle, Step
 from bot.core.flux.build.result import BlockedStep
@@ -44,6 +46,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if not isinstance(blocked, BlockedStep) or not built:
         return
     obstacle, artifact = blocked.obstacle, built.layout.artifact
+    obstacle = replace(obstacle, entry=without_credentials(obstacle.entry))
     if not (wording := _wording(obstacle, artifact)):
         return
     place = fleet.locate.step(failure.owner, blocked.step, obstacle.field)
@@ -54,11 +57,15 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         fixes = fix_of(say("line the entries up"), *edits)
         yield Finding("error", message, span, failure.owner, field=obstacle.entry, flux_says=wording[1], fixes=fixes)
         return
+    if obstacle.blocker is Blocker.OUTSIDE and place and place.file.is_foreign and not failure.owner.foreign:
+        said = "kustomize build failed: security; the path is not in or below the remote kustomization"
+        wording = say("a remote base may not reach {}", obstacle.entry), said
     name = obstacle.name
     sought = clamp(f"{name}/{FILE_NAMES[0]}") if obstacle.blocker is Blocker.NO_KUSTOMIZATION else name
-    reason = why_absent(sought, fleet.tree, artifact) if name else None
-    fixes = let_in(name, fleet.tree) if is_excluded(sought, fleet.tree, artifact) else ()
-    if obstacle.blocker is Blocker.MISSING and not reason and blocked.step and place:
+    repository = Tree() if failure.owner.foreign else fleet.tree
+    reason = why_absent(sought, repository, artifact) if name else None
+    fixes = let_in(name, repository) if is_excluded(sought, repository, artifact) else ()
+    if obstacle.blocker is Blocker.MISSING and not reason and blocked.step and not blocked.step.fetches and place:
         fixes = _other_entry(blocked.step, obstacle, place, built.layout)
     yield Finding(
         "error",

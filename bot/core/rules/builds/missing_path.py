@@ -1,4 +1,6 @@
-"""A Flux Kustomization's `spec.path` is not a directory of its source, and that source is this repository.
+"""A Flux Kustomization's `spec.path` is not a directory of its source.
+
+Where that is another source, and a merge here may publish the directory to it, it is a warning.
 
 A directory whose manifests are all excluded from the source still exists. Flux then applies nothing and prunes
 everything, which is a warning.
@@ -32,7 +34,7 @@ from bot.core.flux.fleet import Cluster, Failure, Fleet, MissingPath
 from bot.core.prose import say
 from bot.core.rules.rule import ClusterRule, FailureRule, Finding, fix_of, span_of
 from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
-from bot.core.source.tree import ROOT, is_within
+from bot.core.source.tree import ROOT, Tree, is_within
 from bot.core.source.yaml_edits import replace_within
 
 
@@ -42,18 +44,25 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         return
     place = fleet.locate.spec(owner, ("spec", "path"))
     is_file = missing.path in missing.artifact.files
-    reason = say("it is a file") if is_file else why_absent(missing.path, fleet.tree, missing.artifact)
+    repository = Tree() if owner.foreign else fleet.tree
+    reason = say("it is a file") if is_file else why_absent(missing.path, repository, missing.artifact)
+    notes, is_certain = [reason] if reason else [], True
+    if owner.foreign:
+        notes.append(say("its source is {}, at {}", owner.foreign.source.title, owner.foreign.revision))
+        if fleet.tree.is_directory(missing.path):
+            notes.append(say("this repository has the directory; the source may be made from it, or be the wrong one"))
+            is_certain = False
     written = place.scalar.text if place and place.scalar else ""
     meant = None if reason or "$" in written else respelt(written, ROOT, list(missing.artifact.directories))
     edit = replace_within(place.file, place.scalar, written, meant) if meant and place and place.scalar else None
     yield Finding(
-        "error",
+        "error" if is_certain else "warning",
         say("Kustomization {} builds {}, and there is no such directory", owner.name, missing.path),
         span_of(place, owner),
         owner,
         owner.id,
         flux_says=f"kustomization path not found: stat {missing.path}: no such file or directory",
-        notes=(reason,) if reason else (),
+        notes=(*notes,),
         help=say("correct the path, or add the directory; Git keeps no empty one"),
         fixes=fix_of(say("write {}", meant or ""), edit),
     )
@@ -61,7 +70,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
 
 def check_excluded(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     for owner in cluster.kustomizations:
-        if not owner.built or owner.built.layout.files:
+        if not owner.built or owner.foreign or owner.built.layout.files:
             continue
         directory, artifact = owner.built.layout.directory, owner.built.layout.artifact
         inside = [

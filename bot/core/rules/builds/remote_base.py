@@ -2,7 +2,8 @@
 
 That builds on a laptop, but the controller fetches it anew on every run, with no credentials, and may have no network.
 It is a warning. It is an error where kustomize-controller runs with `--no-remote-bases`, and for the forms that
-kustomize no longer loads: archives, `s3::`, `hg::`, `git://` and the like.
+kustomize no longer loads: archives, `s3::`, `hg::`, `git://` and the like. So is a Git ref that the host does not
+have. The warning says so where a file is not found, or where preflux needed credentials to fetch the entry.
 
 For a Git base the finding shows the GitRepository and Flux Kustomization that replace it, with its namespace and
 images carried over. That moves objects between owners, so a person must do it.
@@ -36,10 +37,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bot.core.flux.build.layout import PLUGIN_FIELDS, RESOURCE_FIELDS, Blocker, Layout, Step
+from bot.core.flux.artifact.addresses import without_credentials
+from bot.core.flux.build.layout import PLUGIN_FIELDS, RESOURCE_FIELDS, Blocker, Fetch, Layout, Obstacle, Step
 from bot.core.flux.build.remote import Form, Remote, parse_remote
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.gaps import without_credentials
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Kustomization
 from bot.core.prose import say
 from bot.core.rules.rule import ClusterRule, Finding, span_of
@@ -51,13 +52,35 @@ _VERSION = re.compile(r"(\w+[-/])*v?\d+\.\d+.*|v\d+")
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     for owner in cluster.kustomizations:
-        for blocked in owner.built.unseen if owner.built else ():
-            step, obstacle = blocked.step, blocked.obstacle
-            if step and obstacle.blocker is Blocker.REMOTE and (remote := parse_remote(obstacle.entry)):
-                span = span_of(fleet.locate.step(owner, step, obstacle.field), owner)
-                shown = without_credentials(obstacle.entry)
-                finding = Finding("warning", say("{} is fetched on every build", shown), span, owner, field=remote.url)
-                yield _judged(finding, shown, remote, step, owner, cluster)
+        for step in owner.built.layout.steps if owner.built else ():
+            refused = [step.obstacle] if step.obstacle and step.obstacle.blocker is Blocker.REMOTE else []
+            entries: list[Fetch | Obstacle] = [*step.fetches, *refused]
+            for each in entries:
+                if remote := parse_remote(each.entry):
+                    span = span_of(fleet.locate.step(owner, step, each.field), owner)
+                    shown = without_credentials(each.entry)
+                    message = say("{} is fetched on every build", shown)
+                    finding = Finding("warning", message, span, owner, field=without_credentials(remote.url))
+                    yield _with_answer(_judged(finding, shown, remote, step, owner, cluster), shown, remote, each)
+
+
+def _with_answer(finding: Finding, entry: str, remote: Remote, answer: Fetch | Obstacle) -> Finding:
+    """What the host said makes another fault, which is new even where the entry is old."""
+    if finding.severity == "error":
+        return finding
+    if isinstance(answer, Fetch) and answer.needed_credentials:
+        message = say("{} needs credentials, and the controller has none", entry)
+        return replace(finding, message=message, field=f"{finding.field} credentials")
+    if isinstance(answer, Obstacle) and answer.is_absent and answer.reason:
+        return replace(
+            finding,
+            severity="error" if remote.form is Form.GIT else "warning",  # a file may be hidden from us alone
+            message=say("{} cannot be fetched: {}", entry, answer.reason),
+            field=f"{entry} absent",
+            help=say("correct the address"),
+            example="",
+        )
+    return finding
 
 
 def _judged(

@@ -1,0 +1,27 @@
+"""The failure of a source whose host has no such revision."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.core.flux.artifact.addresses import pin_of
+from bot.core.flux.artifact.kinship import doubt_of_absence
+from bot.core.flux.fleet import RefusedObject, Stage
+from bot.core.flux.objects import Object
+from bot.core.prose import Prose
+from bot.core.remote.results import Absent
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AbsentRevision(RefusedObject):
+    """Its `message` is the revision."""
+
+    absent: Absent
+    doubt: Prose | None
+
+    @classmethod
+    def of(cls, source: Object, absent: Absent, our_urls: Sequence[str]) -> AbsentRevision:
+        pin, doubt = pin_of(source.data["spec"]), doubt_of_absence(source, our_urls)
+        field, revision = (("spec", "ref", pin[0]), pin[1]) if pin else (("spec", "url"), "")
+        return cls(source, field, Stage.ARTIFACT, revision, doubt is None, absent=absent, doubt=doubt)

@@ -1,0 +1,40 @@
+"""What the address of a source says, without asking its host."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from bot.core.source.values import text_at
+
+_URL = re.compile(r"(?:\w+://)?(?:[^@/]*@)?([^/:]+)(?::\d+(?=/))?[:/]+(.*?)(?:\.git)?/*")
+_FIXED = re.compile(r"(\w+[-/])*v?\d+\.\d+\.\d+.*|[0-9a-f]{40}")
+
+
+def same_repository(url: str, other: str) -> bool:
+    """Whatever the scheme, user, port, `.git` and letter case."""
+    first, second = _URL.fullmatch(url.lower()), _URL.fullmatch(other.lower())
+    return first is not None and second is not None and first.groups() == second.groups()
+
+
+def segments_of(url: str) -> list[str]:
+    """The owner comes first, and the repository's name last."""
+    found = _URL.fullmatch(url.lower())
+    return found[2].split("/") if found else [""]
+
+
+def without_credentials(url: str) -> str:
+    scheme, mark, rest = url.partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}" if mark and not scheme.endswith("ssh") else url
+
+
+def pin_of(spec: Any) -> tuple[str, str] | None:
+    """The key of `spec.ref` that decides, in Flux's order of precedence, and its value."""
+    forms = ("digest", "commit", "name", "semver", "tag", "branch")
+    return next(((form, value) for form in forms if (value := text_at(spec, "ref", form))), None)
+
+
+def looks_fixed(ref: str) -> bool:
+    """A commit or a whole version, which nobody moves."""
+    return _FIXED.fullmatch(ref) is not None

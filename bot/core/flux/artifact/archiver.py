@@ -1,0 +1,62 @@
+"""A checkout as source-controller archives it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from bot.core.flux.artifact.ignore import without_ignored
+from bot.core.source.tree import ROOT, Tree, clamp, is_within
+from bot.core.source.values import Data, list_at, text_at
+
+
+class Archiver:
+    """It archives once for each way of filtering."""
+
+    def __init__(self, repository: Tree) -> None:
+        self.repository = repository
+        self._made: dict[object, Tree] = {}
+
+    def below(self, directory: str) -> Archiver:
+        """For a source that holds one directory of the repository."""
+        if directory == ROOT:
+            return self
+        files = self.repository.files.items()
+        return Archiver(Tree({name[len(directory) + 1 :]: file for name, file in files if is_within(name, directory)}))
+
+    def archive(self, spec: Data, included: Mapping[int, Tree] | None = None) -> Tree:
+        """`included` has the artifact for each item of `spec.include` that could be seen."""
+        sparse = tuple(path.removeprefix("./") for path in list_at(spec, "sparseCheckout") if isinstance(path, str))
+        includes = tuple(
+            (clamp(text_at(include, "fromPath")), _target_of(include), (included or {}).get(position))
+            for position, include in enumerate(list_at(spec, "include"))
+        )
+        key = sparse, includes, spec.get("recurseSubmodules") is True, text_at(spec, "ignore")
+        if key not in self._made:
+            tree = self.repository
+            files = {name: file for name, file in tree.files.items() if not sparse or name.startswith(sparse)}
+            checkout = replace(tree, files=files, unseen=tree.unseen | self._submodules(spec))
+            for include in includes:
+                checkout = _with_included(checkout, *include)
+            self._made[key] = without_ignored(checkout, text_at(spec, "ignore"))
+        return self._made[key]
+
+    def _submodules(self, spec: Data) -> set[str]:
+        listed = self.repository.files.get(".gitmodules") if spec.get("recurseSubmodules") is True else None
+        paths = re.findall(r"^\s*path\s*=(.+)", listed.text.chars, re.MULTILINE) if listed else []
+        return {clamp(path.strip()) for path in paths}
+
+
+def _target_of(include: Any) -> str:
+    return clamp(text_at(include, "toPath") or text_at(include, "repository", "name"))
+
+
+def _with_included(checkout: Tree, start: str, target: str, other: Tree | None) -> Tree:
+    def moved(name: str) -> str:
+        return clamp(f"{target}/{name if start == ROOT else name.removeprefix(start)}")
+
+    files = {moved(name): file for name, file in other.files.items() if is_within(name, start)} if other else {}
+    unseen = {moved(name) for name in other.unseen if is_within(name, start)} if other and files else {target}
+    return replace(checkout, files={**checkout.files, **files}, unseen=checkout.unseen | unseen)

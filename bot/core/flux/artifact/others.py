@@ -1,0 +1,55 @@
+"""Fetches the sources that are not this repository."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.core.flux.artifact.addresses import looks_fixed, pin_of, without_credentials
+from bot.core.flux.artifact.archiver import Archiver
+from bot.core.flux.artifact.kinship import is_akin
+from bot.core.flux.objects import Foreign, Object
+from bot.core.prose import say
+from bot.core.remote.remote import Remote
+from bot.core.remote.results import Absent, Fetched, Unavailable
+from bot.core.source.tree import Tree
+from bot.core.source.values import Unknown, leaves, mapping_at, text_at
+
+_DECIDING = ("url", "ref", "ignore", "include", "sparseCheckout", "recurseSubmodules", "layerSelector")
+
+
+@dataclass(frozen=True)
+class Checkout:
+    archiver: Archiver
+    foreign: Foreign
+
+
+class Others:
+    """The walks of all clusters, and their threads, share it."""
+
+    def __init__(self, remote: Remote) -> None:
+        self._remote = remote
+        self._archivers: dict[tuple[str, Tree], Archiver] = {}
+
+    def fetch(self, source: Object, our_urls: Sequence[str]) -> Checkout | Unavailable | Absent:
+        spec = mapping_at(source.data, "spec")
+        url = text_at(spec, "url")
+        if source.kind not in ("GitRepository", "OCIRepository"):
+            return Unavailable(say("preflux fetches no {}", source.kind))
+        if any(isinstance(value, Unknown) for _, value in leaves([spec.get(key) for key in _DECIDING])):
+            return Unavailable(say("it depends on a variable that is made outside Git"))
+        if not url or any(not isinstance(value, str) for value in mapping_at(spec, "ref").values()):
+            return Unavailable(say("its {} or its {} is not valid", "url", "ref"))
+        is_git = source.kind == "GitRepository"
+        found = self._remote.git(url, mapping_at(spec, "ref")) if is_git else self._remote.artifact(spec)
+        if not isinstance(found, Fetched):
+            return found
+        if (key := (url, found.tree)) not in self._archivers:
+            self._archivers[key] = Archiver(found.tree.at_address(without_credentials(url).rstrip("/")))
+        may_catch_up = spec.get("suspend") is True or (_moves(source) and is_akin(source, our_urls))
+        return Checkout(self._archivers[key], Foreign(source, found.revision, may_catch_up))
+
+
+def _moves(source: Object) -> bool:
+    form, value = pin_of(source.data["spec"]) or ("", "")
+    return form not in ("digest", "commit") and not (form == "tag" and looks_fixed(value))

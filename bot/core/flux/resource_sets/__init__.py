@@ -1,0 +1,1 @@
+"""What the Flux Operator makes of a ResourceSet."""

@@ -1,0 +1,235 @@
+"""Expands one ResourceSet: whole, as the operator does, or not at all."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+from bot.core.flux.fleet import Stage
+from bot.core.flux.objects import LINE, Object, Reference
+from bot.core.flux.resource_sets.dialect import LINE_MARK, Respelt, TemplateError, UnlikeError, respell
+from bot.core.flux.resource_sets.engine import Complaint, Engine
+from bot.core.flux.resource_sets.fault import BadTemplate
+from bot.core.flux.resource_sets.inputs import PROVIDER_ID, InputSet, input_sets
+from bot.core.flux.resource_sets.member import SetMember, makers_of, operator_switch
+from bot.core.flux.variables.unknown import MARKER, from_markers, to_markers, unmarked
+from bot.core.prose import Prose, say
+from bot.core.source.location import Location, roots_of
+from bot.core.source.nodes import to_data
+from bot.core.source.scalars import Dialect
+from bot.core.source.tree import Blob, File
+from bot.core.source.values import Data, Field, Unknown, leaves, list_at, mapping_at, text_at, value_at
+
+MAX_RUNS = 5000
+MAX_NESTING = 3
+MAX_FAULTS = 10
+
+_SHAPES = {"inputs": list, "inputsFrom": list, "inputStrategy": dict, "steps": list, "resources": list}
+_PRINTS = re.compile(r"-?\s*[\w$.]+\s*(\|\s*s?quote\s*)?-?")
+_NO_INPUTS = InputSet({}, {})
+
+
+@dataclass(frozen=True)
+class Expansion:
+    members: tuple[SetMember, ...] = ()
+    faults: tuple[BadTemplate, ...] = ()
+    obstacle: Prose | None = None
+    """Why there are no members."""
+
+
+@dataclass(frozen=True)
+class _Template:
+    field: Field
+    text: str
+
+
+class _UnknowableError(Exception):
+    def __init__(self, reason: Prose) -> None:
+        self.reason = reason
+
+
+def expand(resource_set: Object, providers: Mapping[Reference, Object], engine: Engine) -> Expansion:
+    expander = _Expander(resource_set, engine)
+    try:
+        members = expander.members(providers)
+    except _UnknowableError as unknowable:
+        return Expansion((), (*expander.faults,), unknowable.reason)
+    return Expansion((), (*expander.faults,), say("a template fails")) if expander.faults else Expansion((*members,))
+
+
+class _Expander:
+    def __init__(self, resource_set: Object, engine: Engine) -> None:
+        self._set, self._engine = resource_set, engine
+        self.faults: list[BadTemplate] = []
+
+    def members(self, providers: Mapping[Reference, Object]) -> list[SetMember]:
+        templates = self._templates()
+        respelt = dict(self._respelt(templates))
+        sets = input_sets(self._set, providers)
+        sets = sets if isinstance(sets, Prose) else _usable(sets, respelt, self._set)
+        if isinstance(sets, Prose):
+            self._outputs(templates, respelt, [])  # what does not parse fails with any inputs
+            raise _UnknowableError(sets)
+        made: dict[tuple[str, Reference], SetMember] = {}
+        for template, inputs, output in self._outputs(templates, respelt, sets):
+            for member in self._read(template, inputs, output):
+                is_optional = inputs is not _NO_INPUTS or member.is_from_text
+                if is_optional and operator_switch(member, "reconcile") == "disabled":
+                    continue
+                first = made.setdefault((member.group, member.reference), member)
+                if member.template[1] == "steps" and first.template[:3] != member.template[:3]:
+                    said = f"duplicate resource {member.reference}, already defined in an earlier step"
+                    self._refuse(member.source_of(("metadata", "name")), said, inputs)
+        return list(made.values())
+
+    def _templates(self) -> list[_Template]:
+        data, spec = self._set.data, mapping_at(self._set.data, "spec")
+        holders: list[Field] = [("spec", "steps", position) for position in range(len(list_at(spec, "steps")))]
+        if holders and (spec.get("resources") or spec.get("resourcesTemplate")):
+            self._refuse(
+                ("spec", "steps"), "spec.steps is mutually exclusive with spec.resources and resourcesTemplate"
+            )
+        fields: list[Field] = []
+        for holder in holders or [("spec",)]:
+            fields += [(*holder, "resources", at) for at in range(len(list_at(data, *holder, "resources")))]
+            fields += [(*holder, "resourcesTemplate")] if value_at(data, *holder, "resourcesTemplate") else []
+        items = [field for field in fields if field[-2] == "resources"]
+        mappings = [*(value_at(data, *field) for field in (*items, *holders)), *list_at(spec, "inputs")]
+        if any(not isinstance(each, dict) for each in mappings) or any(
+            not isinstance(spec.get(name) or shape(), shape) for name, shape in _SHAPES.items()
+        ):
+            raise _UnknowableError(say("a part of its spec is of the wrong type, or is made outside Git"))
+        if len(list(makers_of(self._set))) >= MAX_NESTING:
+            raise _UnknowableError(say("ResourceSets are nested more than {} deep", MAX_NESTING))
+        printed = self._engine.as_yaml([to_markers(value_at(data, *field)) for field in items])
+        texts = dict(zip(items, printed, strict=True))
+        return [_Template(field, texts.get(field) or text_at(to_markers(value_at(data, *field)))) for field in fields]
+
+    def _respelt(self, templates: list[_Template]) -> Iterator[tuple[int, Respelt]]:
+        for number, template in enumerate(templates):
+            try:
+                respelt = respell(template.text)
+            except TemplateError as error:
+                if MARKER.search(error.message):
+                    raise _UnknowableError(
+                        say("a template computes with a variable that is made outside Git")
+                    ) from None
+                said = f"failed to parse template: {error.message}"
+                self._refuse(_field_at(template, error.line), said, unknown_function=error.function)
+            except UnlikeError as unlike:
+                raise _UnknowableError(say("preflux cannot run {} as the operator does", unlike.word)) from None
+            else:
+                if any(MARKER.search(action.text) for action in respelt.actions):
+                    raise _UnknowableError(say("a template computes with a variable that is made outside Git"))
+                yield number, respelt
+
+    def _outputs(
+        self, templates: list[_Template], respelt: dict[int, Respelt], sets: list[InputSet]
+    ) -> list[tuple[_Template, InputSet, str]]:
+        """A template that fails is set aside, so that the others show their faults too."""
+        texts = {number: each.text for number, each in respelt.items()}
+        while texts and len(self.faults) < MAX_FAULTS:
+            result = self._engine.execute(texts, [to_markers(each.values) for each in sets])
+            if not isinstance(result, Complaint):
+                runs = zip(product(texts, sets), result, strict=True)
+                return [(templates[number], inputs, output) for (number, inputs), output in runs]
+            if result.template is None:
+                raise _UnknowableError(say("preflux cannot run it as the operator does: {}", unmarked(result.message)))
+            del texts[result.template]
+            line = respelt[result.template].line_of(result.message, result.line)
+            field = _field_at(templates[result.template], line)
+            if result.input_set is None:
+                self._refuse(field, f"failed to parse template: {result.message}")
+            else:
+                said = f"failed to execute template: {result.message}"
+                self._refuse(field, said, sets[result.input_set], absent_key=result.absent_key)
+        return []
+
+    def _read(self, template: _Template, inputs: InputSet, output: str) -> Iterator[SetMember]:
+        file = File("", Blob.of(LINE_MARK.sub("", output).encode()))
+        lines, is_text = (*_template_lines(output),), template.field[-1] == "resourcesTemplate"
+        for document in file.blob.documents:
+            if document.problem:
+                if not (said := self._engine.yaml_complaint(file.text.chars[document.start : document.end])):
+                    raise _UnknowableError(say("the operator can read the YAML that it gives, but preflux cannot"))
+                line = lines[file.text.line_of(document.problem.offset) - 1]
+                said = "failed to read object: " + re.sub(r"(?<=invalid map key):.*| `[^`]*`", "", said)
+                self._refuse(_field_at(template, line), said, inputs)
+        for root in (item for each in roots_of(file) for item in (_items(each) if is_text else [each])):
+            data = mapping_at(from_markers(to_data(root.node, Dialect.YAML_1_1)))
+            member = SetMember(
+                self._with_common_metadata(data),
+                self._set.owner,
+                self._set.position,
+                maker=self._set,
+                template=template.field,
+                inputs=inputs,
+                output=root,
+                template_lines=lines,
+            )
+            if not member.kind:
+                self._refuse(member.source_of(("kind",)), "failed to read object: Object 'Kind' is missing", inputs)
+            elif member.name and member.api_version:
+                # The operator fills these with data that the template does not show.
+                is_filled = any(operator_switch(member, name) for name in ("copyFrom", "convertKubeConfigFrom"))
+                if not (is_text and member.group == "kustomize.config.k8s.io"):
+                    yield replace(member, in_doubt=is_filled)
+            elif is_text:
+                raise _UnknowableError(say("it gives a {} with no name or no {}", member.kind, "apiVersion"))
+            elif operator_switch(member, "reconcile") != "disabled":
+                field = ("apiVersion",) if member.name else ("metadata", "name")
+                self._refuse(member.source_of(field), f"{member.kind} has no {field[-1]} that is a string", inputs)
+
+    def _with_common_metadata(self, data: Data) -> Data:
+        added = {
+            place: mapping_at(data, "metadata", place) | common
+            for place in ("labels", "annotations")
+            if (common := mapping_at(self._set.data, "spec", "commonMetadata", place))
+        }
+        return data | {"metadata": mapping_at(data, "metadata") | added} if added else data
+
+    def _refuse(self, field: Field, said: str, inputs: InputSet | None = None, **details: Any) -> None:
+        if all(fault.field != field for fault in self.faults):
+            message = f"build failed: {unmarked(said)}"
+            self.faults.append(BadTemplate(self._set, field, Stage.ARTIFACT, message, inputs=inputs, **details))
+
+
+def _usable(sets: list[InputSet], respelt: dict[int, Respelt], resource_set: Object) -> list[InputSet] | Prose:
+    """An unknown input can be printed, but anything that is computed from it would be wrong."""
+    if len(sets) * len(respelt) > MAX_RUNS:
+        return say("its templates and inputs give more than {} pairs", MAX_RUNS)
+    actions = [action for each in respelt.values() for action in each.actions]
+    # Every provider has an id, so it counts only where a template names it.
+    computes_with_id = any(re.search(r'[."]id\b', each.text) and not _PRINTS.fullmatch(each.text) for each in actions)
+    for field, inputs in product({field for action in actions for field in action.computes_with}, sets):
+        for _, value in leaves(value_at(inputs.values, *field)):
+            if isinstance(value, Unknown) and (value is not PROVIDER_ID or computes_with_id):
+                return say("a template computes with an input that only the cluster knows")
+    return sets or ([] if list_at(resource_set.data, "spec", "inputsFrom") else [_NO_INPUTS])
+
+
+def _items(root: Location) -> list[Location]:
+    count = len(list_at(to_data(root.node), "items"))
+    return [root.nearest(("items", position)) for position in range(count)] or [root]
+
+
+def _template_lines(output: str) -> Iterator[int]:
+    line = 1
+    for row in output.split("\n"):
+        marks = [int(mark) for mark in LINE_MARK.findall(row)]
+        yield marks[0] if marks else line
+        line = marks[-1] if marks else line
+
+
+def _field_at(template: _Template, line: int) -> Field:
+    """The field of the ResourceSet that holds a line of the template."""
+    if template.field[-1] == "resourcesTemplate":
+        return (*template.field, LINE, line)
+    found: Field = ()
+    for root in roots_of(File("", Blob.of(template.text.encode()))):
+        for field, _ in leaves(to_data(root.node)):
+            found = field if root.nearest(field).line <= line else found
+    return (*template.field, *found)

@@ -1,0 +1,96 @@
+"""The Flux Operator cannot expand a ResourceSet: a template does not parse, fails to run, or gives no object.
+
+The operator fails on an input that is absent, also before `| default`. Read one that may be absent with
+`get inputs "name"`. It applies nothing of the ResourceSet then.
+
+Bad:
+
+    # apps/tenants.yaml
+    apiVersion: fluxcd.controlplane.io/v1
+    kind: ResourceSet
+    metadata: {name: tenants, namespace: flux-system}
+    spec:
+      inputs: [{tenant: billing}]
+      resources:
+        - apiVersion: v1
+          kind: Namespace
+          metadata:
+            name: << inputs.tennant >>
+
+Good:
+
+    # apps/tenants.yaml
+    apiVersion: fluxcd.controlplane.io/v1
+    kind: ResourceSet
+    metadata: {name: tenants, namespace: flux-system}
+    spec:
+      inputs: [{tenant: billing}]
+      resources:
+        - apiVersion: v1
+          kind: Namespace
+          metadata:
+            name: << inputs.tenant >>
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from bot.core.flux.fleet import Failure, Fleet
+from bot.core.flux.resource_sets.dialect import FUNCTIONS
+from bot.core.flux.resource_sets.fault import BadTemplate
+from bot.core.prose import Prose, say
+from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
+from bot.core.schemas.spelling import nearest
+from bot.core.source.edits import Edit
+from bot.core.source.location import Location
+from bot.core.source.values import dotted, leaves
+
+
+def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    bad = failure.fault
+    if not isinstance(bad, BadTemplate):
+        return
+    place, title = fleet.locate.written(bad.object, bad.field), bad.object.title
+    message, word, choices = say("the Flux Operator cannot expand this template of {}", title), "", set[str]()
+    if bad.unknown_function:
+        word, choices = bad.unknown_function, set(FUNCTIONS)
+        message = say("the templates of a ResourceSet have no function {}", word)
+    elif bad.absent_key and bad.inputs:
+        word = bad.absent_key
+        choices = {step for field, _ in leaves(bad.inputs.values) for step in field if isinstance(step, str)}
+        message = say("{} has no input {}", title, word)
+    yield Finding(
+        "error",
+        message,
+        span_of(place, bad.object),
+        failure.owner,
+        bad.object.id,
+        word or dotted(tuple(step for step in bad.field if isinstance(step, str) and step.isprintable())),
+        outcome=say("{} will never become ready", title),
+        flux_says=bad.message,
+        notes=(*_inputs_note(bad, fleet),),
+        help=say("set it, or read it with {}", f'get inputs "{word}"') if bad.absent_key else None,
+        fixes=_respelt(place, word, choices - {word}, bad) if place and word else (),
+    )
+
+
+def _inputs_note(bad: BadTemplate, fleet: Fleet) -> Iterator[Prose]:
+    written = bad.inputs and bad.inputs.written.get(())
+    if written and (place := fleet.locate.written(*written)):
+        yield say("it fails with the inputs at {}", f"{place.file.path}:{place.line}")
+
+
+def _respelt(place: Location, word: str, choices: set[str], bad: BadTemplate) -> tuple[Fix, ...]:
+    use = re.compile(rf"<<(?:(?!>>).)*?\b({re.escape(word)})\b")
+    found, meant = use.search(place.file.text.chars, place.node.start, place.node.end), nearest(word, choices)
+    if not (found and meant) or place.file.derived:
+        return ()
+    edit = Edit(place.file.path, *found.span(1), meant[0])
+    return fix_of(say("write {}", meant[0]), edit, changes=[bad.object], adds_objects=True)
+
+
+RULE = FailureRule(
+    "invalid-template", say("The operator applies nothing of a ResourceSet that it cannot expand."), check
+)

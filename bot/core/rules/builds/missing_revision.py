@@ -1,0 +1,37 @@
+"""A GitRepository or OCIRepository that something builds from asks for a branch, tag or digest that its host lacks.
+
+It is an error only if the host answered for certain. It is a warning where the cluster has credentials for the source,
+which may show more, and where a merge here may publish the revision: to a repository of the same name, or as an
+artifact of the same owner. Offline, nothing is found.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bot.core.flux.artifact.absence import AbsentRevision
+from bot.core.flux.fleet import Failure, Fleet
+from bot.core.prose import listing, say
+from bot.core.rules.rule import FailureRule, Finding, span_of
+
+
+def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    fault = failure.fault
+    if not isinstance(fault, AbsentRevision):
+        return
+    source, offered = fault.object, fault.absent.offered
+    notes = (say("it has {}", listing(offered)) if offered else None, fault.doubt)
+    yield Finding(
+        "error" if fault.certain else "warning",
+        say("{} cannot be fetched: {}", source.title, fault.absent.reason),
+        span_of(fleet.locate.field(source, fault.field), source),
+        failure.owner,
+        source.id,
+        fault.message,
+        outcome=say("{} will never become ready", source.title),
+        notes=(*filter(None, notes),),
+        help=say("name a revision that exists, or publish this one first"),
+    )
+
+
+RULE = FailureRule("missing-revision", say("What builds from a source waits until that has an artifact."), check)

@@ -1,0 +1,1 @@
+from tests.hosts import hosts  # noqa: F401
