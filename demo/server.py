@@ -29,7 +29,8 @@ class Server:
             port = probe.getsockname()[1]
         self.url, self.data_dir, self._log = f"http://127.0.0.1:{port}", directory / "data", directory / "server.log"
         github.deliver_to = f"{self.url}/webhook"
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")} | {
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "REDIS_"))}
+        self.environment = inherited | {
             "GITHUB_API_URL": github.api_url,
             "HOST": "127.0.0.1",
             "PORT": str(port),

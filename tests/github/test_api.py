@@ -4,6 +4,7 @@ import time
 import pytest
 
 from bot.github.api import Api, web_url
+from bot.github.auth import App
 from bot.github.errors import PostponedError, RefusedError, UnauthorizedError, UnavailableError
 from standin.state import INSTALLATION_ID
 
@@ -93,3 +94,25 @@ def test_a_refused_token_is_replaced_unless_it_is_new(world, monkeypatch, age, m
 )
 def test_web_url(api, web):
     assert web_url(api) == web
+
+
+def test_a_read_is_tried_three_times(world):
+    for _ in range(5):
+        world.fail("GET .*/app", "", 502)
+    with world.app.api() as api:
+        with pytest.raises(UnavailableError):
+            api.get("/app")
+        assert (world.count("GET", "/app"), api.get("/app")["id"]) == (3, world.app.id)
+
+
+def test_an_unchanged_reply_is_a_304(world):
+    with world.app.api() as api:
+        status, headers, _ = api.get_reply("/app")
+        assert (status, api.get_reply("/app", headers["etag"])[::2]) == (200, (304, None))
+
+
+def test_a_worker_can_be_kept_from_writing(world):
+    world.app = App(world.github.api_url, world.credentials, before_write=lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        start_check(world)
+    assert world.repository.check_runs == []

@@ -41,3 +41,10 @@ def test_a_push_moves_a_comment_or_outdates_it(world):
     world.author.push(pull, {"a.yaml": "new\na\nb\nchanged\n"})
     assert [(comment["start_line"], comment["line"]) for comment in pull.comments] == [(2, 3), (None, None)]
     assert world.author.suggestions(pull) == pull.comments[:1]
+
+
+def test_a_resolved_suggestion_cannot_be_committed(world):
+    suggest(pull := world.author.open_pull({"a.yaml": "a\n"}), 1, 1, "x\n")
+    pull.comments[0]["resolved"] = True
+    with pytest.raises(CannotApplyError):
+        world.author.commit_suggestions(pull)
