@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
+from bot.core.analysis.chart_gaps import grouped_gaps, named_gaps, touched_releases
 from bot.core.analysis.report import Coverage, Stats
 from bot.core.analysis.verdict import key_of
 from bot.core.flux.build.result import BrokenDocument
@@ -21,15 +22,19 @@ def stats(fleet: Fleet) -> Stats:
     return Stats(len(fleet.clusters), len(built), sum(len(cluster.objects) for cluster in fleet.clusters))
 
 
-def unchecked(fleet: Fleet) -> list[Gap]:
-    return [*fleet.all_gaps(), *_charts(fleet), *_kinds_without_schema(fleet)]
+def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
+    """With a base, the releases that the change touches come first."""
+    touched = touched_releases(fleet, base) if base else []
+    return [*named_gaps(touched), *fleet.all_gaps(), *grouped_gaps(fleet), *_kinds_without_schema(fleet)]
 
 
 def coverage(head: Fleet, base: Fleet) -> Coverage:
     before = {key_of(each): each.data for each in base.objects()}
-    changed = [each for each in head.objects() if before.get(key_of(each)) != each.data]
+    releases = {each.declaration: each for each in touched_releases(head, base)}
+    changed = [each for each in head.objects() if before.get(key_of(each)) != each.data or each in releases]
+    unrendered = {each for each, release in releases.items() if release.objects is None and not release.faults}
     removed = len(before.keys() - set(map(key_of, head.objects())))
-    checked = sum(not each.in_doubt and _has_schema(each, head) for each in changed)
+    checked = sum(not each.in_doubt and each not in unrendered and _has_schema(each, head) for each in changed)
     known = removed or len(_broken_files(head) - _broken_files(base))  # a document that breaks is also removed
     return Coverage(len(changed) + known + _unseen_changes(head, base), checked + known)
 
@@ -61,13 +66,6 @@ def _unseen_changes(head: Fleet, base: Fleet) -> int:
 
 def _has_schema(rendered: Object, fleet: Fleet) -> bool:
     return fleet.cluster_of(rendered.owner).catalog.schema(rendered.api_version, rendered.kind) is not None
-
-
-def _charts(fleet: Fleet) -> Iterator[Gap]:
-    homes = sorted({home_of(each) for each in fleet.objects() if each.kind == "HelmRelease"})
-    if homes:
-        others = say(", here or in {} more files", len(homes) - 1) if len(homes) > 1 else say("")
-        yield Gap(homes[0], say("the charts of HelmReleases are not rendered{}", others))
 
 
 def _kinds_without_schema(fleet: Fleet) -> Iterator[Gap]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from bot.core.analysis.context import Context
 from bot.core.analysis.levels import verdict_of
+from bot.core.analysis.new_schemas import with_old_resources_excused
 from bot.core.analysis.verdict import Judged, Verdict
 from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.walk import walk
@@ -19,6 +20,7 @@ from bot.core.rules.rule import (
     ClusterRule,
     FailureRule,
     ObjectRule,
+    ReleaseRule,
     RepositoryRule,
 )
 from bot.core.schemas.releases import FLUX, Version
@@ -51,6 +53,8 @@ class Examiner:
             settings = replace(settings, entries=tuple(self._entries), more_entries=())
         fleet = walk(tree, self._workshop, settings)
         found = [each for cluster in fleet.clusters for each in _without_effects(list(_judge_cluster(cluster, fleet)))]
+        found += list(_judge_releases(fleet, base, found))
+        found = with_old_resources_excused(found, fleet, base) if base else found
         for rule in RULES:
             if isinstance(rule, RepositoryRule):
                 found += [Judged(rule, finding) for finding in rule.check(fleet)]
@@ -68,6 +72,14 @@ def _judge_cluster(cluster: Cluster, fleet: Fleet) -> Iterator[Judged]:
             yield from (Judged(rule, finding) for finding in rule.check(cluster, fleet))
         elif isinstance(rule, ObjectRule):
             yield from (Judged(rule, finding) for each in applied for finding in rule.check(each, cluster, fleet))
+
+
+def _judge_releases(fleet: Fleet, base: Fleet | None, found: list[Judged]) -> Iterator[Judged]:
+    """What a chart makes of a HelmRelease that is itself refused merely follows from that."""
+    refused = {(each.cluster, each.finding.subject) for each in found if each.finding.severity == "error"}
+    rules = [rule for rule in RULES if isinstance(rule, ReleaseRule)]
+    for release in (each for each in fleet.releases.values() if each.key not in refused):
+        yield from (Judged(rule, finding) for rule in rules for finding in rule.check(release, fleet, base))
 
 
 def _explain(failure: Failure, fleet: Fleet) -> list[Judged]:

@@ -86,7 +86,17 @@ class Cluster:
     @cached_property
     def catalog(self) -> Catalog:
         definitions = [each for each in self.objects if each.kind == "CustomResourceDefinition" and not each.in_doubt]
-        return Catalog.stock().with_definitions([*self.located, *(each.data for each in definitions)])
+        releases = [each for each in self.releases if each.is_for_this_cluster]
+        return (
+            Catalog.stock()
+            .with_definitions(each.data for each in definitions)
+            .with_chart_definitions(
+                (crd for each in releases for crd in each.crds),
+                (crd for each in releases for crd in each.first_crds),
+                {group for each in releases for group in each.mutated_groups()},
+            )
+            .with_located(self.located)
+        )
 
     @cached_property
     def files(self) -> dict[str, File]:
@@ -133,6 +143,11 @@ class Fleet:
 
     def all_gaps(self) -> list[Gap]:
         return list(dict.fromkeys([*self.gaps, *(gap for cluster in self.clusters for gap in cluster.gaps)]))
+
+    @cached_property
+    def releases(self) -> dict[tuple[str, str], Release]:
+        """By cluster and id."""
+        return {each.key: each for cluster in self.clusters for each in cluster.releases}
 
     def cluster_of(self, owner: Kustomization) -> Cluster:
         return next(cluster for cluster in self.clusters if cluster.name == owner.cluster)

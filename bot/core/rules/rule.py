@@ -8,6 +8,7 @@ from typing import Literal
 
 from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.gaps import home_of
+from bot.core.flux.helm.release import Release
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.prose import Prose
 from bot.core.source.edits import Edit
@@ -84,6 +85,13 @@ class ObjectRule(Rule):
 @dataclass(frozen=True)
 class ClusterRule(Rule):
     check: Callable[[Cluster, Fleet], Iterable[Finding]]
+
+
+@dataclass(frozen=True)
+class ReleaseRule(Rule):
+    """Judges a HelmRelease by its chart. It gets the base, if there is one, to tell which line is to blame."""
+
+    check: Callable[[Release, Fleet, Fleet | None], Iterable[Finding]]
 
 
 @dataclass(frozen=True)

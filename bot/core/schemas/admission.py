@@ -35,7 +35,10 @@ def objections(schema: Schema, data: Data, releases: Releases, rewrites: Rewrite
     # The API server, too, runs no rule on an object of the wrong shape.
     if not schema.builtin and not any(each.certain for each in found):
         is_enforced = not may_be_partial(data) and (releases.kubernetes or _FIRST_WITH_CEL) >= _FIRST_WITH_CEL
-        found += [replace(each, certain=is_enforced) for each in _broken_rules(schema, data, stated)]
+        is_certain = is_enforced and not schema.doubt and not schema.has_webhook
+        found += [
+            replace(each, certain=is_certain, remark=schema.doubt) for each in _broken_rules(schema, data, stated)
+        ]
     return [_maybe_new(each, product, stated) for each in found] if stated and stated > product.newest else found
 
 

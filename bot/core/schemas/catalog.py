@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cache, cached_property
 
+from bot.core.prose import Prose, say
 from bot.core.schemas import stock
 from bot.core.schemas.shape import Shape
 from bot.core.source.values import Data, list_at, text_at, value_at
@@ -23,6 +24,10 @@ class Schema:
     kind: str
     shape: Shape
     from_repository: bool = False
+    doubt: Prose | None = None
+    """Why the cluster's CRD may differ. Such a schema proves no error."""
+    has_webhook: bool = False
+    """Something may fill fields in before they are checked."""
 
     @property
     def builtin(self) -> bool:
@@ -36,11 +41,18 @@ class _Definition:
     versions: Mapping[str, Shape]
     served: tuple[str, ...] | None
     """The stored version first. None if they cannot be told."""
+    doubt: Prose | None = None
+    has_webhook: bool = False
 
 
 class Catalog:
-    def __init__(self, definitions: Mapping[tuple[str, str], _Definition]) -> None:
+    def __init__(self, definitions: Mapping[tuple[str, str], _Definition], located: Iterable[Data] = ()) -> None:
         self._definitions = definitions
+        self._located = {
+            (f"{text_at(crd, 'spec', 'group')}/{version}", text_at(crd, "spec", "names", "kind")): shape
+            for crd in located
+            for version, shape in _served_shapes(crd).items()
+        }
 
     @staticmethod
     @cache
@@ -58,6 +70,26 @@ class Catalog:
                 rivals.setdefault((group, kind), []).append(crd)
         return Catalog({**self._definitions, **{key: _agreed_definition(found) for key, found in rivals.items()}})
 
+    def with_chart_definitions(self, kept: Iterable[Data], created: Iterable[Data], mutated: Container[str]) -> Catalog:
+        """For the kinds that are still unknown. Of CRDs that a chart only creates, the cluster may hold any version.
+
+        `mutated` are the groups that have a mutating webhook.
+        """
+        doubt = say("its schema is from a chart that may not have replaced the cluster's CRD")
+        unsure = Catalog.stock().with_definitions(created)._definitions
+        found = {key: replace(each, served=None, doubt=doubt) for key, each in unsure.items()}
+        found |= Catalog.stock().with_definitions(kept)._definitions
+        new = {
+            (group, kind): replace(each, has_webhook=group in mutated or "*" in mutated)
+            for (group, kind), each in found.items()
+            if kind not in stock.scopes().get(group, ())
+        }
+        return Catalog({**new, **self._definitions})
+
+    def with_located(self, crds: Iterable[Data]) -> Catalog:
+        """Last of all. They give only schemas: no scope, and no word on which kinds and versions are served."""
+        return Catalog(self._definitions, crds)
+
     def scope(self, api_version: str, kind: str) -> Scope | None:
         """The same for every version of the kind, served or not."""
         group = api_version.rpartition("/")[0]
@@ -74,7 +106,12 @@ class Catalog:
         group, _, version = api_version.rpartition("/")
         own = self._definitions.get((group, kind))
         shape = own.versions.get(version) if own else stock.kind_shape(api_version, kind)
-        return Schema(api_version, kind, shape, from_repository=own is not None) if shape else None
+        if not shape and (located := self._located.get((api_version, kind))):
+            doubt = say("its schema is from a schema location, and the cluster's CRD may differ")
+            return Schema(api_version, kind, located, True, doubt)
+        if shape and own:
+            return Schema(api_version, kind, shape, True, own.doubt, own.has_webhook)
+        return Schema(api_version, kind, shape) if shape else None
 
 
 def _agreed_definition(crds: list[Data]) -> _Definition:

@@ -46,9 +46,11 @@ def _is_void(misfit: Misfit, schema: Schema, data: Data) -> bool:
 def _as_applied(misfit: Misfit, schema: Schema, data: Data, rewrites: Rewrites) -> Misfit:
     if _is_dropped(misfit, schema):
         return replace(misfit, certain=False, flux_says="")
+    if schema.doubt and misfit.field[:1] != ("metadata",):
+        return replace(misfit, certain=False, flux_says="", remark=schema.doubt)
     doubtful = (
         (misfit.field[:2] == ("metadata", "annotations") and rewrites.adds_annotations)  # dropped like labels
-        or (misfit.fault is Fault.MISSING_FIELD and may_be_partial(data))
+        or (misfit.fault is Fault.MISSING_FIELD and (may_be_partial(data) or schema.has_webhook))
         or (misfit.fault is Fault.WRONG_TYPE and schema.builtin and _may_be_coerced(misfit, schema, data, rewrites))
     )
     return replace(misfit, certain=False) if doubtful else misfit

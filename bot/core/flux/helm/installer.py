@@ -30,6 +30,7 @@ class Piece:
     manifest: Manifest
     """With each `Unknown` back in its place."""
     asks_cluster: bool
+    asks_for_apis: bool
     trace: Callable[[Field], Field | None]
 
 
@@ -98,6 +99,7 @@ class Installer:
             Piece(
                 replace(each, data=stand_ins.take_out(each.data)),
                 templates.asks_cluster([each.template]),
+                "Capabilities" in templates.reached_from([each.template]),
                 cache(partial(_trace, probes, printed, each, spec)),
             )
             for each in [*result, *apart]

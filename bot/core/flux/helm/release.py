@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from bot.core.flux.objects import MadeObject, Object
 from bot.core.prose import Prose
 from bot.core.source.location import Location
 from bot.core.source.tree import File
-from bot.core.source.values import Data, Field
+from bot.core.source.values import Data, Field, leaves, value_at
 
 VALUES: Field = ("spec", "values")
 FLUX_HELM = "helm.toolkit.fluxcd.io"
@@ -33,6 +33,8 @@ class ChartObject(MadeObject):
     is_hook: bool = False
     asks_cluster: bool = False
     """Its template looks at the live cluster, so what no value accounts for may come out otherwise there."""
+    asks_for_apis: bool = False
+    """Its template asks what the cluster serves. helm always answers that removed versions are still there."""
     trace: Callable[[Field], Field | None] = lambda _: None
     """The field of the HelmRelease that shapes one of this object, as if all values were inline. It renders again."""
 
@@ -109,6 +111,25 @@ class Release:
     """Those that it would create, and never replaces. The cluster may have them from any other version."""
     doubt: Prose | None = None
     """Why Flux may get another chart than the one that was rendered."""
+    source: str = ""
+    """Its address."""
+    met_schema: bool = False
+    """helm got as far as to check the values against the chart's schemas."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.declaration.owner.cluster, self.declaration.id
+
+    @property
+    def choice(self) -> object:
+        """Equal for two releases that ask the same source for the same chart."""
+        pin = self.pin and value_at(self.pin.holder.data, *self.pin.field)
+        return self.chart, self.version, pin, self.source
+
+    def mutated_groups(self) -> Iterator[str]:
+        """The API groups whose objects its webhooks may change."""
+        for each in (each for each in self.objects or () if each.kind == "MutatingWebhookConfiguration"):
+            yield from (str(value) for place, value in leaves(each.data) if "apiGroups" in place)
 
     @property
     def is_for_this_cluster(self) -> bool:

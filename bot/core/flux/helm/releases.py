@@ -25,7 +25,7 @@ from bot.core.flux.helm.target import Target
 from bot.core.flux.helm.template import Templater
 from bot.core.flux.helm.values import Values, values_of
 from bot.core.flux.installation import Installation
-from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
+from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
 from bot.core.prose import Prose, say
 from bot.core.remote.remote import Remote
 from bot.core.render.runner import Runner
@@ -116,6 +116,8 @@ def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:
         crds if is_current else (),
         first_crds if is_current else crds + first_crds,
         found.doubt,
+        shown(plan.order.source_spec, "url"),
+        isinstance(chart, Chart) and not chart.caveats and not outcome.unseen_because,
     )
 
 
@@ -144,6 +146,7 @@ def _object(piece: Piece, declaration: Object, catalog: Catalog, doubt: Prose | 
         template=piece.manifest.template,
         is_hook=bool(piece.manifest.events),
         asks_cluster=piece.asks_cluster,
+        asks_for_apis=piece.asks_for_apis,
         trace=piece.trace,
     )
 

@@ -47,6 +47,8 @@ class Values:
     """Set if there may be more values than these."""
     settled: int = 0
     """The layers from this one on outrank all that was not seen."""
+    unread: tuple[str | Unknown | None, ...] = ()
+    """What stands in Git in place of those that were not seen, such as ciphertext."""
 
     def layer_of(self, path: Field) -> Layer | None:
         return next((layer for layer in reversed(self.layers) if has(layer.data, path)), None)
@@ -87,6 +89,7 @@ def values_of(release: Object, holders: Mapping[Reference, Object]) -> Values:
     inline = Layer(written if isinstance(written, dict) else {}, release, ("spec", "values"))
     data: Data = {}
     layers: list[Layer] = []
+    unread = []
     unseen, settled = None, 0
     if value_at(release.data, "spec", "upgrade", "preserveValues") not in (None, False):
         unseen = say("it keeps the values of earlier releases")
@@ -105,10 +108,11 @@ def values_of(release: Object, holders: Mapping[Reference, Object]) -> Values:
             data = merged(data, more)
             layers.append(Layer(more, holder, field))
         else:
-            unseen, settled = say("the values in {} cannot be read", str(reference)), len(layers)
+            unseen, settled = say("some of its values are encrypted or made outside Git"), len(layers)
+            unread.append(content)
     if isinstance(written, Unknown):
         unseen, settled = say("its values are {}", Prose((written.reason,))), len(layers) + 1
-    return Values(merged(data, inline.data), (*layers, inline), unseen, settled)
+    return Values(merged(data, inline.data), (*layers, inline), unseen, settled, tuple(unread))
 
 
 def merged(weaker: Data, stronger: Data) -> Data:

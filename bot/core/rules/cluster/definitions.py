@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bot.core.flux.fleet import Cluster
-from bot.core.flux.objects import Kustomization, Object, Reference
+from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
 from bot.core.rules.references.blind_spots import blind_spots_of
 from bot.core.rules.references.census import census_of, is_judged
 from bot.core.rules.references.links import is_release
 from bot.core.rules.references.makers import chart_of
 from bot.core.schemas.catalog import Catalog
-from bot.core.source.values import list_at, text_at, value_at
+from bot.core.source.values import Data, list_at, text_at, value_at
 
 # The charts whose name is not the first word of their API group.
 _CHARTS = {
@@ -39,7 +39,7 @@ def blockages(cluster: Cluster) -> Iterator[Blockage]:
     for each in cluster.objects:
         is_flux = each.group.endswith((".fluxcd.io", "fluxcd.controlplane.io"))
         if "." in each.group and not is_flux and not Catalog.stock().scope(each.api_version, each.kind):
-            users[each.owner, each.group] += [each] if is_judged(each) else []
+            users[each.owner, each.group] += [each] if is_judged(each) and not isinstance(each, MadeObject) else []
     blind = blind_spots_of(cluster)
     if not users or any("crd" in each.id.lower() for each in blind.unseen):
         return
@@ -58,19 +58,28 @@ def blockages(cluster: Cluster) -> Iterator[Blockage]:
 
 
 def _providers(cluster: Cluster) -> dict[str, list[Object]]:
-    """CRDs by `Kind.group`, and HelmReleases by their chart."""
+    """By `Kind.group`; and by their chart, the HelmReleases that were not rendered."""
     providers = defaultdict(list)
+    rendered = {each.declaration: each for each in cluster.releases if each.objects is not None}
     for each in cluster.objects:
         if each.kind == "CustomResourceDefinition":
-            kind, group = text_at(each.data, "spec", "names", "kind"), text_at(each.data, "spec", "group")
-            providers[f"{kind}.{group}"].append(each)
+            providers[_kind_of(each.data)].append(each)
+        elif (release := rendered.get(each)) and release.is_for_this_cluster:
+            for crd in release.crds + release.first_crds:
+                providers[_kind_of(crd)].append(each)
         elif is_release(each) and value_at(each.data, "spec", "install", "crds") != "Skip":
             source = Reference.read(value_at(each.data, "spec", "chartRef"), each.namespace)
             providers[chart_of(each, census_of(cluster).rendered(source))].append(each)
     return providers
 
 
+def _kind_of(crd: Data) -> str:
+    return f"{text_at(crd, 'spec', 'names', 'kind')}.{text_at(crd, 'spec', 'group')}"
+
+
 def _is_held_up(provider: Object, blocked: Kustomization, owners: dict[str, Kustomization]) -> bool:
+    if isinstance(provider, MadeObject):  # its maker applies it, not its owner
+        return False
     if provider.owner is blocked:
         return is_release(provider)
     seen, waiting = set(), [provider.owner]

@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from bot.core.flux.fleet import Cluster
-from bot.core.flux.objects import Object, Reference
+from bot.core.flux.objects import MadeObject, Object, Reference
 from bot.core.rules.references.census import census_of, is_judged
 from bot.core.rules.references.links import Link, Role, is_release
 from bot.core.source.values import Field, list_at, text_at, value_at
@@ -54,7 +54,7 @@ def waits_in(cluster: Cluster) -> list[Wait]:
         if parent and parent is not node:
             # Whoever applied the root by hand usually applied the objects beside it too.
             waits += [] if node.owner.is_root else [Wait(node, parent, Reason.CREATION)]
-            is_skipped = "ifnotpresent" in node.switch("ssa")
+            is_skipped = "ifnotpresent" in node.switch("ssa") or isinstance(node, MadeObject)
             if value_at(parent.data, "spec", "wait") is True and not is_skipped and _checks_ready(parent, node):
                 waits.append(Wait(parent, node, Reason.HEALTH, ("spec", "wait")))
         checks = [] if value_at(node.data, "spec", "wait") else list_at(node.data, "spec", "healthChecks")

@@ -83,12 +83,7 @@ _FREE_GROUPS = re.compile(r"(rbac\.authorization|certificates|apiregistration)\.
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    form = (
-        _SEGMENT if _FREE_GROUPS.fullmatch(rendered.group) else _FORMS.get((rendered.group, rendered.kind), _SUBDOMAIN)
-    )
-    if (rendered.group, rendered.kind) == ("batch", "Job") and _has_own_selector(rendered):
-        form = _SUBDOMAIN
-    name = text_at(rendered.data, "metadata", "name")
+    form, name = _form_of(rendered), text_at(rendered.data, "metadata", "name")
     if name and (finding := _judge(rendered, "name", form, fleet)):
         renaming = rename(rendered, form.clean, cluster, fleet)
         message = say("{} has a name that the API server refuses", rendered.title)
@@ -98,6 +93,21 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         span = span_of(fleet.locate.field(rendered, ("metadata", "name")), rendered)
         yield Finding("warning", message, span, rendered.owner, rendered.id, "name")
     yield from _check_namespace(rendered, cluster, fleet)
+
+
+def refusal_of_name(rendered: Object) -> str:
+    """What the API server says of its name. Empty if that is fine."""
+    name = text_at(rendered.data, "metadata", "name")
+    flaw = _flaw(name, _form_of(rendered)) if name else None
+    return _as_said(rendered, name, flaw[1]) if flaw else ""
+
+
+def _form_of(rendered: Object) -> _Form:
+    if (rendered.group, rendered.kind) == ("batch", "Job") and _has_own_selector(rendered):
+        return _SUBDOMAIN
+    if _FREE_GROUPS.fullmatch(rendered.group):
+        return _SEGMENT
+    return _FORMS.get((rendered.group, rendered.kind), _SUBDOMAIN)
 
 
 def _has_own_selector(job: Object) -> bool:
@@ -123,17 +133,25 @@ def _check_namespace(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterat
 
 def _judge(rendered: Object, key: str, form: _Form, fleet: Fleet) -> Finding | None:
     name = text_at(rendered.data, "metadata", key)
-    if form.longest and len(name) > form.longest:
-        label = say("{} characters once rendered; the most is {}", len(name), form.longest)
-        reason = f"must be no more than {form.longest} characters"
-    elif not re.fullmatch(form.pattern, name):
-        label, reason = say("it may hold {}", form.in_words), form.server_says
-    else:
+    if (flaw := _flaw(name, form)) is None:
         return None
+    label, reason = flaw
     blame = re.compile(form.forbidden).search if re.search(form.forbidden, name) else None
     span = span_of(fleet.locate.field(rendered, ("metadata", key), blame), rendered)
-    said = f'{rendered.kind} "{name}" is invalid: metadata.name: Invalid value: "{name}": {reason}'
+    said = _as_said(rendered, name, reason)
     return Finding("error", label, span, rendered.owner, rendered.id, key, label, flux_says=said)
+
+
+def _flaw(name: str, form: _Form) -> tuple[Prose, str] | None:
+    """In our words, and in the server's."""
+    if form.longest and len(name) > form.longest:
+        label = say("{} characters once rendered; the most is {}", len(name), form.longest)
+        return label, f"must be no more than {form.longest} characters"
+    return None if re.fullmatch(form.pattern, name) else (say("it may hold {}", form.in_words), form.server_says)
+
+
+def _as_said(rendered: Object, name: str, reason: str) -> str:
+    return f'{rendered.kind} "{name}" is invalid: metadata.name: Invalid value: "{name}": {reason}'
 
 
 RULE = ObjectRule("invalid-name", say("The API server checks names by rules that no schema shows."), check)

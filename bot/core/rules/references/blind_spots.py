@@ -8,7 +8,7 @@ from functools import cached_property
 from bot.core.flux.build.layout import RESOURCE_FIELDS, Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Cluster, Failure, MissingPath
-from bot.core.flux.objects import FLUX_KUSTOMIZE, Reference, shown
+from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Reference, shown
 from bot.core.rules.references.links import is_release
 from bot.core.rules.references.makers import made_by
 from bot.core.rules.references.memo import once_for_each
@@ -85,6 +85,13 @@ def _home(target: Reference) -> str:
 def _unseen_parts(cluster: Cluster, shared_namespaces: set[str]) -> list[Unseen]:
     walked = {each.id for each in cluster.kustomizations}
     hidden = {gap.hides for gap in cluster.gaps}
+    expanded = {each.maker for each in cluster.objects if isinstance(each, MadeObject)}
+    # What a chart's Flux Kustomizations and ResourceSets apply is not followed.
+    expanded |= {
+        release.declaration
+        for release in cluster.releases
+        if release.objects is not None and not any(each.in_doubt or "fluxcd" in each.group for each in release.objects)
+    }
     parts = []
     for owner in cluster.kustomizations:
         for step in (blocked.step for blocked in (owner.built.unseen if owner.built else ())):
@@ -100,10 +107,16 @@ def _unseen_parts(cluster: Cluster, shared_namespaces: set[str]) -> list[Unseen]
             source = Reference.read(spec.get("sourceRef"), each.namespace)
             may_be_ours = bool(hidden - {None}) or source.kind != "GitRepository"
             parts.append(Unseen(each.id, _known(spec, "targetNamespace"), tenant, may_be_ours, source))
-        elif each.kind == "ResourceSet" and any(made.kind == "Kustomization" for made in made_by(each)):
+        elif (
+            each.kind == "ResourceSet"
+            and each not in expanded
+            and any(made.kind == "Kustomization" for made in made_by(each))
+        ):
             parts.append(Unseen(each.id, likely_in=tenant, may_read_tree=True))
         # A team's own chart is the kind that makes Flux's objects.
         elif is_release(each) and text_at(spec, "chart", "spec", "sourceRef", "kind") == "GitRepository":
+            if each in expanded:
+                continue
             parts.append(Unseen(each.id, source=Reference.read(spec["chart"]["spec"]["sourceRef"], each.namespace)))
     return parts
 

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from bot.core.flux.entry.point import DEFAULT_SOURCE
 from bot.core.flux.fleet import Cluster
-from bot.core.flux.objects import Object, Reference
+from bot.core.flux.objects import MadeObject, Object, Reference
 from bot.core.rules.references.links import DATA_KINDS, Link, is_release, links_from, namespace_links_from
 from bot.core.rules.references.makers import ANY, STOCK_NAMESPACES, as_pattern, made_at_bootstrap, made_by
 from bot.core.rules.references.memo import once_for_each
@@ -40,9 +40,14 @@ class Census:
             self.present |= dict.fromkeys(made_at_bootstrap(owner))
         if any(owner.is_root and not owner.source.name for owner in cluster.kustomizations):
             self._patterns[DEFAULT_SOURCE.kind].add(DEFAULT_SOURCE)  # likely, but too unsure to be evidence
-        for maker in cluster.objects:
+        expanded = {each.maker for each in cluster.objects if isinstance(each, MadeObject)}
+        for maker in (each for each in cluster.objects if each not in expanded):
             for made in made_by(maker):
                 self._add(made, maker)
+        # Only as patterns: they exist, but are no evidence that a reference was meant for them.
+        for from_chart in (each for release in cluster.releases for each in release.objects or ()):
+            for made in (from_chart.reference, *made_by(from_chart)):
+                self._patterns[made.kind].add(as_pattern(made))
         for rendered in cluster.objects:
             self._add(rendered.reference, rendered)
         self._named: dict[str, list[Reference]] = defaultdict(list)

@@ -93,7 +93,10 @@ def _directories_above(path: str) -> Iterator[str]:
 
 def _is_excluded(file: File, fleet: Fleet) -> bool:
     artifacts = {
-        each.built.layout.artifact for cluster in fleet.clusters for each in cluster.kustomizations if each.built
+        each.built.layout.artifact
+        for cluster in fleet.clusters
+        for each in cluster.kustomizations
+        if each.built and not each.foreign
     }
     return not any(file.path in artifact.files for artifact in artifacts)
 

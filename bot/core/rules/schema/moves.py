@@ -30,8 +30,16 @@ def moved(case: Case, strays: list[Field], home: Field) -> list[Edit]:
     """`home` is written too if it is absent. Empty where the entries do not have their lines to themselves."""
     is_absent = case.value(home) is None
     target = case.written(home[:-1] if is_absent else home)
-    entries = [entry for field in strays if (entry := case.entry(field)) and _owns_its_lines(entry)]
-    if len(entries) < len(strays) or target is None or not isinstance(target.node, Mapping) or target.node.flow:
+    entries = [entry for field in strays if (entry := case.entry(field))]
+    if len(entries) < len(strays) or target is None:
+        return []
+    return moved_into(entries, target, home[-1] if is_absent else None)
+
+
+def moved_into(entries: list[Location], target: Location, new_key: str | int | None) -> list[Edit]:
+    """To the mapping `target`, or under a new key in it."""
+    is_absent = new_key is not None
+    if not all(map(_owns_its_lines, entries)) or not isinstance(target.node, Mapping) or target.node.flow:
         return []
     if any(_top(entry).node is not _top(target).node for entry in entries):
         return []
@@ -39,7 +47,7 @@ def moved(case: Case, strays: list[Field], home: Field) -> list[Edit]:
     file, text = target.file, target.file.text
     column = text.column_of(target.node.pairs[0][0].start)
     ending = text.ending_near(target.line)
-    block = f"{ending}{' ' * column}{home[-1]}:" if is_absent else ""
+    block = f"{ending}{' ' * column}{new_key}:" if is_absent else ""
     cuts = []
     for entry in entries:
         assert entry.key

@@ -30,7 +30,7 @@ def standing(topic: Topic, rendered: Object, cluster: Cluster, fleet: Fleet) -> 
     """An object is validated once, for all the rules."""
     if (found := _KNOWN.get(rendered)) is None:
         version = cluster.installation.kubernetes
-        found = [made for each in complaints(rendered.data) if (made := _as_of(version, each))]
+        found = [made for each in complaints(rendered.data) if (made := as_of(version, each))]
         case = Case.of(rendered, cluster, fleet) if found else None
         for cause in causes(case) if case else ():
             found = _left_by(cause, found, rendered.data)
@@ -38,7 +38,7 @@ def standing(topic: Topic, rendered: Object, cluster: Cluster, fleet: Fleet) -> 
     return [each for each in found if each.topic is topic]
 
 
-def _as_of(version: tuple[int, int] | None, refusal: Refusal) -> Refusal | None:
+def as_of(version: tuple[int, int] | None, refusal: Refusal) -> Refusal | None:
     """With no stated version, the newest is assumed."""
     if refusal.until and (version is None or version >= refusal.until):
         return None

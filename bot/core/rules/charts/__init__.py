@@ -1,0 +1,1 @@
+"""Faults that show once a HelmRelease's chart is fetched and rendered."""

@@ -1,0 +1,104 @@
+"""A HelmRelease's chart does not render with its values.
+
+A template fails, its output is no YAML or repeats a key, the chart needs another Kubernetes than the stated one, or a
+post-renderer's patch does not apply.
+
+The finding stands at the value without which the chart renders; else in the template, if the chart is in this
+repository; else at the version. It is a warning where the template looks at the live cluster. A chart that fails only
+for want of values that are not in Git, on a first install, or without some API, is no finding.
+
+Bad:
+
+    # charts/web/Chart.yaml
+    apiVersion: v2
+    name: web
+    version: 1.0.0
+
+    # charts/web/templates/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata:
+      name: web
+    data:
+      image: {{ .Values.image.name }}
+
+    # apps/web.yaml
+    apiVersion: helm.toolkit.fluxcd.io/v2
+    kind: HelmRelease
+    metadata: {name: web, namespace: default}
+    spec:
+      interval: 10m
+      chart:
+        spec:
+          chart: charts/web
+          sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
+      values:
+        image: nginx
+
+Good:
+
+    # apps/web.yaml
+    apiVersion: helm.toolkit.fluxcd.io/v2
+    kind: HelmRelease
+    metadata: {name: web, namespace: default}
+    spec:
+      interval: 10m
+      chart:
+        spec:
+          chart: charts/web
+          sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
+      values:
+        image: {name: nginx}
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.helm.release import VALUES, Release, RenderFailure
+from bot.core.prose import Prose, say
+from bot.core.rules.charts.blame import Blame
+from bot.core.rules.rule import Finding, ReleaseRule
+from bot.core.source.text import Span
+from bot.core.source.values import dotted
+
+
+def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
+    blame = Blame(release, fleet, base)
+    for failure in (each for each in release.faults if isinstance(each, RenderFailure)):
+        finding = blame.finding(_message(failure, blame), release.declaration.name, failure.doubt)
+        finding = replace(finding, flux_says=failure.said, label=say("{}", failure.said.split("\n")[-1].strip()[-200:]))
+        finding = blame.placed(finding, failure.cause, had_it=_fails)
+        yield replace(finding, span=span) if (span := _in_template(failure, blame)) else finding
+
+
+def _message(failure: RenderFailure, blame: Blame) -> Prose:
+    title, cause = blame.release.declaration.title, failure.cause
+    if cause and cause[:2] == VALUES:
+        return say("{} does not render with the value {} of {}", blame.chart, dotted(cause[2:]), title)
+    if cause:
+        return say("a post-renderer of {} does not apply to {}", title, blame.chart)
+    return say("{} does not render for {}", blame.chart, title)
+
+
+def _in_template(failure: RenderFailure, blame: Blame) -> Span | None:
+    """If the change edits that file; or if nothing else is known, and the values are not what it edits."""
+    if (file := blame.own(failure.file)) is None:
+        return None
+    earlier = blame.earlier
+    is_edited = earlier and file.blob.digest not in {each.blob.digest for each in earlier.files.values()}
+    if not is_edited and (failure.cause or (earlier and earlier.values.data != blame.release.values.data)):
+        return None
+    line = max(min(failure.line, len(file.text.lines)), 1)
+    return Span(file.path, file.text.start_of(line), file.text.end_of(line))
+
+
+def _fails(release: Release) -> bool | None:
+    if any(isinstance(each, RenderFailure) for each in release.faults):
+        return True
+    return None if release.objects is None else False
+
+
+RULE = ReleaseRule("chart-failed", say("Helm installs or upgrades nothing unless the whole chart renders."), check)

@@ -1,0 +1,103 @@
+"""A HelmRelease's values do not fit the `values.schema.json` of its chart, or of a subchart.
+
+The finding stands at the value, also in a ConfigMap or Secret of `valuesFrom`. Where a change brings another version of
+the chart and leaves the value alone, it stands at the version and names the value's line. A value that is encrypted or
+made outside Git fits anything.
+
+Bad:
+
+    # charts/web/Chart.yaml
+    apiVersion: v2
+    name: web
+    version: 1.0.0
+
+    # charts/web/values.schema.json
+    {"properties": {"replicas": {"type": "integer"}}}
+
+    # apps/web.yaml
+    apiVersion: helm.toolkit.fluxcd.io/v2
+    kind: HelmRelease
+    metadata: {name: web, namespace: default}
+    spec:
+      interval: 10m
+      chart:
+        spec:
+          chart: charts/web
+          sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
+      values:
+        replicas: two
+
+Good:
+
+    # apps/web.yaml
+    apiVersion: helm.toolkit.fluxcd.io/v2
+    kind: HelmRelease
+    metadata: {name: web, namespace: default}
+    spec:
+      interval: 10m
+      chart:
+        spec:
+          chart: charts/web
+          sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
+      values:
+        replicas: 2
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.helm.release import VALUES, Breach, Release
+from bot.core.prose import Prose, say
+from bot.core.rules.charts.blame import Blame
+from bot.core.rules.rule import Finding, ReleaseRule
+from bot.core.rules.shared.identity import stable_field
+from bot.core.source.values import dotted
+
+
+def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
+    blame = Blame(release, fleet, base)
+    for breach in (each for each in release.faults if isinstance(each, Breach)):
+        pointer = "".join(f"/{step}" for step in (breach.path[:-1] if _is_about_key(breach) else breach.path))
+        finding = replace(
+            blame.finding(_message(breach, blame), _field(breach, release), breach.doubt),
+            flux_says=f"values don't meet the specifications of the schema(s): at '{pointer}': {breach.said}",
+            label=None if _is_about_key(breach) else say("{}", breach.said[:200]),
+            fixes=blame.quoting(breach.path)
+            if "want string" in breach.said
+            else blame.respelling(breach.path, breach.meant),
+        )
+        had_it = partial(_has, finding.field)
+        yield blame.placed(finding, (*VALUES, *breach.path), had_it=had_it, is_about_key=_is_about_key(breach))
+
+
+def _is_about_key(breach: Breach) -> bool:
+    return breach.said.startswith(("additional property", "missing property"))
+
+
+def _message(breach: Breach, blame: Blame) -> Prose:
+    name, title = dotted(breach.path) or "values", blame.release.declaration.title
+    if breach.said.startswith("missing property"):
+        return say("{} lacks the value {}, which {} requires", title, name, blame.chart)
+    if breach.said.startswith("additional property"):
+        return say("{} sets {}, which {} does not allow", title, name, blame.chart)
+    return say("the value {} of {} does not fit the schema of {}", name, title, blame.chart)
+
+
+def _field(breach: Breach, release: Release) -> str:
+    """With the release's name, since many releases may stand at one source's version."""
+    return f"{release.declaration.name}/{stable_field(release.values.data, breach.path)}"
+
+
+def _has(field: str, release: Release) -> bool | None:
+    if any(isinstance(each, Breach) and _field(each, release) == field for each in release.faults):
+        return True
+    return False if release.met_schema else None
+
+
+RULE = ReleaseRule(
+    "invalid-values", say("Helm checks the values against the chart's schema before anything else."), check
+)

@@ -1,0 +1,89 @@
+"""A chart's source has no such chart, version, dependency or values file.
+
+It takes a certain answer: a host that is down, private or not allowed is listed as not checked, and so is a source with
+credentials, to which the host may show more. The fix writes the nearest name or version that exists.
+
+Bad:
+
+    # charts/web/Chart.yaml
+    apiVersion: v2
+    name: web
+    version: 1.0.0
+
+    # apps/web.yaml
+    apiVersion: helm.toolkit.fluxcd.io/v2
+    kind: HelmRelease
+    metadata: {name: web, namespace: default}
+    spec:
+      interval: 10m
+      chart:
+        spec:
+          chart: charts/wbe
+          sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
+
+Good:
+
+    # apps/web.yaml
+    apiVersion: helm.toolkit.fluxcd.io/v2
+    kind: HelmRelease
+    metadata: {name: web, namespace: default}
+    spec:
+      interval: 10m
+      chart:
+        spec:
+          chart: charts/web
+          sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.helm.release import MissingChart, Release, Setting
+from bot.core.prose import listing, say
+from bot.core.rules.charts.blame import Blame
+from bot.core.rules.rule import Finding, Fix, ReleaseRule, span_of
+from bot.core.schemas.spelling import is_one_slip, nearest
+from bot.core.source.yaml_edits import replace_within
+
+_VERSION = re.compile(r"v?(\d+\.\d+)(\.\d+)?")
+_MOST_FIXES = 2
+
+
+def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
+    blame = Blame(release, fleet, base)
+    for missing in (each for each in release.faults if isinstance(each, MissingChart)):
+        if isinstance(missing.place, Setting):
+            place, holder = blame.at(missing.place), missing.place.holder
+        else:
+            place, holder = missing.place, None
+        finding = blame.finding(missing.reason, missing.written)
+        near = _near(missing)
+        fixes: list[Fix] = []
+        for meant in near[:_MOST_FIXES]:
+            edit = replace_within(place.file, place.scalar, missing.written, meant) if place and place.scalar else None
+            fixes += blame.fix(say("write {}", meant), edit, holder=holder)
+        shown = near or (missing.offered if _VERSION.search(missing.written) else ())
+        yield replace(
+            finding,
+            span=span_of(place, release.declaration),
+            notes=(*finding.notes, *([say("it has {}", listing(shown, 3))] if shown else [])),
+            fixes=tuple(fixes),
+        )
+
+
+def _near(missing: MissingChart) -> list[str]:
+    """The same version with or without a `v`, then the newest of its series, then those one keystroke away."""
+    written, offered = missing.written, missing.offered
+    if not (version := _VERSION.fullmatch(written)):
+        return [] if _VERSION.search(written) else nearest(written, offered)
+    released = [found for found in map(_VERSION.fullmatch, offered) if found]
+    near = [each[0] for each in released if each.groups() == version.groups()]
+    near += [each[0] for each in released if each[1] == version[1]][:1]
+    return list(dict.fromkeys(near + [each[0] for each in released if is_one_slip(written, each[0])]))
+
+
+RULE = ReleaseRule("missing-chart", say("A HelmRelease whose chart cannot be had never becomes ready."), check)

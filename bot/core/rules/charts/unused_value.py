@@ -1,0 +1,106 @@
+"""A value has no effect, and the chart has one that is spelt nearly the same or stands one level away.
+
+Charts take many values that their defaults do not list, so it is reported only if the chart renders just the same with
+the value left out and with it altered. The fix corrects the spelling, or moves the value.
+
+Bad:
+
+    # charts/web/Chart.yaml
+    apiVersion: v2
+    name: web
+    version: 1.0.0
+
+    # charts/web/values.yaml
+    greeting: hello
+
+    # charts/web/templates/settings.yaml
+    apiVersion: v1
+    kind: ConfigMap
+    metadata:
+      name: web
+    data:
+      greeting: {{ .Values.greeting }}
+
+    # apps/web.yaml
+    apiVersion: helm.toolkit.fluxcd.io/v2
+    kind: HelmRelease
+    metadata: {name: web, namespace: default}
+    spec:
+      interval: 10m
+      chart:
+        spec:
+          chart: charts/web
+          sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
+      values:
+        greting: welcome
+
+Good:
+
+    # apps/web.yaml
+    apiVersion: helm.toolkit.fluxcd.io/v2
+    kind: HelmRelease
+    metadata: {name: web, namespace: default}
+    spec:
+      interval: 10m
+      chart:
+        spec:
+          chart: charts/web
+          sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
+      values:
+        greeting: welcome
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.helm.release import VALUES, Release, UnusedValue
+from bot.core.prose import say
+from bot.core.rules.charts.blame import Blame
+from bot.core.rules.rule import Finding, Fix, ReleaseRule
+from bot.core.rules.schema.moves import moved_into
+from bot.core.source.values import dotted
+
+
+def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
+    blame = Blame(release, fleet, base)
+    for unused in release.unused:
+        name, meant = dotted(unused.path), dotted(unused.meant)
+        message = say("the value {} of {} has no effect", name, release.declaration.title)
+        finding = replace(
+            blame.finding(message, f"{release.declaration.name}/{name}"),
+            severity="warning",
+            notes=(say("{} has {}", blame.chart, meant),),
+            help=say("write {}, or remove it", meant),
+            fixes=_fixes(unused, blame),
+        )
+        yield blame.placed(finding, (*VALUES, *unused.path), had_it=partial(_has, unused), is_about_key=True)
+
+
+def _has(unused: UnusedValue, release: Release) -> bool:
+    return release.objects is None or any(each.path == unused.path for each in release.unused)
+
+
+def _fixes(unused: UnusedValue, blame: Blame) -> tuple[Fix, ...]:
+    path, home = unused.path, unused.meant[:-1]
+    if home == path[:-1]:
+        return blame.respelling(path, str(unused.meant[-1]))
+    entry = blame.place((*VALUES, *path), is_about_key=True)
+    if not (entry and entry.key and entry.key.text == path[-1] and entry.parent):
+        return ()
+    if len(home) < len(path):
+        target, new_key = entry.parent.parent, None
+    elif target := entry.parent.child(home[-1]):
+        new_key = None
+    else:
+        target, new_key = entry.parent, home[-1]
+    edits = moved_into([entry], target, new_key) if target else []
+    return blame.fix(say("move it to {}", dotted(unused.meant)), *edits)
+
+
+RULE = ReleaseRule(
+    "unused-value", say("Helm takes any value without a word, whether the chart reads it or not."), check
+)
