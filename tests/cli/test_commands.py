@@ -7,7 +7,9 @@ import sys
 
 import pytest
 
+from bot.core.analysis.analyse import analyse
 from bot.core.errors import PrefluxError
+from bot.core.render import confinement
 from bot.core.source.directory import read_directory, write_changes
 from bot.core.source.edits import Edit
 from tests.repos import cluster, deployment, manifest
@@ -157,9 +159,11 @@ def test_bad_input_gets_one_sentence(repo, arguments, environment, words):
     assert words in run.stderr
 
 
-def test_a_kustomize_that_dies_gives_no_verdict(repo, tmp_path):
+def test_a_kustomize_that_dies_gives_no_verdict(repo, tmp_path, monkeypatch):
     program = tmp_path / "kustomize"
     program.write_text('#!/bin/sh\n[ "$1" = version ] && echo v5.8.1 || kill -9 $$\n')
     program.chmod(0o755)
-    run = preflux("check", repo, PREFLUX_KUSTOMIZE=str(program))
-    assert (run.returncode, run.stderr) == (2, "preflux: kustomize was stopped before it finished (status -9)\n")
+    monkeypatch.setenv("PREFLUX_KUSTOMIZE", str(program))
+    monkeypatch.setattr(confinement, "lack_of_landlock", lambda: "a script cannot run under it")
+    with pytest.raises(PrefluxError, match=r"kustomize was stopped before it finished \(status -9\)"):
+        analyse(read_directory(repo))
