@@ -11,6 +11,7 @@ $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	$(BIN)/python -m compileall -q bot
 	$(BIN)/python -m bot.core.render.programs
 	touch $@
 
@@ -52,6 +53,7 @@ soak: install
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 bench: install
+	$(BIN)/python -m compileall -q bot
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 docs: install

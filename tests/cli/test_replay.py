@@ -17,7 +17,7 @@ from bot.core.prose import say
 from bot.core.rules.rule import ChangeRule, Finding
 from bot.core.source.git import Repository
 from bot.core.source.text import Span
-from tests.repos import cluster, manifest
+from tests.repos import cluster, deployment, manifest
 
 HOUR = 3600
 GOOD = manifest("ServiceAccount", "web")
@@ -214,6 +214,14 @@ def test_a_harmful_change_stays_until_it_is_undone(repo, monkeypatch):
     repo.commit({"apps/settings.yaml": SETTINGS + "  c: d\n"})
     undone = repo.commit({"apps/account.yaml": GOOD})
     assert faults(repo.path) == [("removed", "apps/account.yaml", broke, undone)]
+
+
+def test_the_revert_of_a_refused_update_is_its_repair(repo):
+    repo.commit({"apps/web.yaml": deployment()})
+    broke = repo.commit({"apps/web.yaml": deployment().replace("app: web", "app: site")})
+    undone = repo.commit({"apps/web.yaml": deployment()})
+    assert faults(repo.path) == [("immutable-field", "apps/web.yaml", broke, undone)]
+    assert report(repo.path)["stopped"] == [broke]
 
 
 def test_turning_a_rule_on_blames_no_later_commit(repo):

@@ -47,7 +47,7 @@ def _gaps(blame: Blame) -> Iterator[Gap]:
         yield Gap(blame.merge.conflict, reason)
     for name, count in Counter(cause[0].rule.name for cause in causes(blame.verdict.turned_off)).items():
         yield Gap(FILE_NAME, say("the rule {} is off, and has {} to report", name, count))
-    yield from unchecked(blame.verdict.fleet)
+    yield from unchecked(blame.verdict.fleet, blame.verdict.base)
 
 
 def _assumptions(blame: Blame) -> Iterator[Prose]:

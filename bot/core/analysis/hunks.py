@@ -7,6 +7,8 @@ from difflib import unified_diff
 
 from bot.core.analysis.report import Hunk, ProvedFix
 from bot.core.analysis.secrets import Secrets
+from bot.core.analysis.veil import MASK, Sought
+from bot.core.prose import Prose, Quoted
 from bot.core.rules.rule import Fix
 from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
@@ -23,12 +25,19 @@ def as_proved(fix: Fix, tree: Tree, secrets: Secrets) -> ProvedFix:
         old = tree.files[path].text if path in tree.files else Text("")
         new = Text(apply_edits(old.chars, edits))
         before, after = secrets.lines(path, old), secrets.lines(path, new)
+        # A fix may copy what was substituted from a Secret, such as a neighbour's namespace.
+        copied, kept = Sought(value for value in secrets.veils.injected if value not in old.chars), set(before)
+        after = tuple(line if line in kept else copied.masked(line) for line in after)
         for first, last, new_first, new_last in _line_ranges(old, edits):
             shown = after[new_first - 1 : new_last]
             hunks.append(Hunk(path, first, before[first - 1 : last], shown))
             masked |= shown != tuple(new.content_of(line) for line in range(new_first, new_first + len(shown)))
         patches.append(patch(path, [f"{line}\n" for line in before], [f"{line}\n" for line in after]))
-    return ProvedFix(secrets.prose(fix.title), fix.safe, tuple(hunks), "".join(patches), masked)
+    title, whole = secrets.prose(fix.title), "".join(patches)
+    if masked:  # the title may quote what the patch hides
+        hides = [isinstance(part, Quoted) and part.text not in whole for part in title.parts]
+        title = Prose(tuple(Quoted(MASK) if hide else part for part, hide in zip(title.parts, hides, strict=True)))
+    return ProvedFix(title, fix.safe, tuple(hunks), whole, masked)
 
 
 def patch(path: str, before: Sequence[str], after: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from bot.core.analysis.compare import owners_of, split
 from bot.core.analysis.present import Presenter
 from bot.core.analysis.replay.result import Fault
-from bot.core.analysis.replay.sighting import Sighting, not_repaired
+from bot.core.analysis.replay.sighting import Sighting, not_repaired, without_reverts
 from bot.core.analysis.verdict import Cause, Identity, Judged, Verdict, causes
 from bot.core.source.history import Commit, History
 
@@ -23,6 +23,7 @@ class Ledger:
     def record(self, commit: Commit, verdict: Verdict, before: Verdict | None) -> None:
         """With no verdict before it, every error is taken to be older than the replay."""
         new, old = map(_errors, split(verdict, before) if before else ([], list(verdict.findings)))
+        new, old = (without_reverts(errors, self._open, verdict) for errors in (new, old))
         seen, absent, unknown = self._recognise([*old, *new], verdict)
         presenter, is_new = Presenter(verdict.fleet), set(new).__contains__
         for number in {each.fault for each in seen if is_new(each.judged)}:

@@ -80,3 +80,11 @@ def not_repaired(absent: list[Sighting], verdict: Verdict) -> list[Sighting]:
         return base is not None and isinstance(rule, ChangeRule) and sighting.judged.identity in harm_since(base, rule)
 
     return [each for each in absent if is_not_undone(each) or each.is_hidden_in(verdict)]
+
+
+def without_reverts(errors: list[Judged], still_open: list[Sighting], verdict: Verdict) -> list[Judged]:
+    """To undo a change that Flux refused is its repair, though against its parent it looks like the same fault."""
+    identities = {each.identity for each in errors}
+    again = [each for each in still_open if each.base and each.judged.identity in identities]
+    undone = {each.judged.identity for each in set(again) - set(not_repaired(again, verdict))}
+    return [each for each in errors if each.identity not in undone]
