@@ -153,6 +153,10 @@ def test_a_run_past_a_limit_names_it(monkeypatch, limit, value, template, compla
         carry_out(chart(template))
 
 
+def test_a_chart_cannot_pose_as_a_limit():
+    assert "out of memory" in carry_out(chart('{{ fail "\\nfatal error: out of memory" }}')).error
+
+
 @linux_only
 def test_a_program_does_not_outlive_a_killed_preflux(tmp_path):
     def busy_helm():

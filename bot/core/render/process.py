@@ -30,7 +30,9 @@ MOST_INPUT_BYTES = 256 << 20
 MOST_OUTPUT_BYTES = 128 << 20
 
 _OUT_OF_MEMORY = re.compile(r"^(fatal error|runtime): .*(out of memory|cannot allocate memory)", re.MULTILINE)
-_OUT_OF_THREADS = re.compile(r"^runtime(/cgo)?: (failed to create new OS thread|pthread_create failed)", re.MULTILINE)
+# Refused memory, Go may also fail to start a thread, or fault in its collector. A program's own panic reads otherwise.
+_RUNTIME_FAULT = re.compile(r"^(SIG[A-Z]+: |runtime(/cgo)?: (failed to create new OS|pthread_create))", re.MULTILINE)
+_RUNTIME_STATUS = 2
 _ENVIRONMENT = {
     "PATH": "",  # so no git can be started
     "HOME": "/nonexistent",  # with none, helm looks for plugins and settings in the staged copy
@@ -73,9 +75,12 @@ def _execute(build: Build, root: Path) -> Outcome:
         return Outcome(output.decode(errors="replace"), None)
     complaint = os.fsdecode(errors).replace(f"{root}/", "").replace(str(root), ".")
     # Being killed or running out of memory says nothing about whether Flux would manage.
-    if _OUT_OF_MEMORY.search(complaint):
-        raise PrefluxError(f"one {name} build needed more than the limit of {BYTES_PER_BUILD / 2**30:g} GB of memory")
-    if status < 0 or not complaint.strip() or _OUT_OF_THREADS.search(complaint):
+    limit = f"the limit of {BYTES_PER_BUILD / 2**30:g} GB of memory"
+    if status == _RUNTIME_STATUS and _OUT_OF_MEMORY.search(complaint):
+        raise PrefluxError(f"one {name} build needed more than {limit}")
+    if status == _RUNTIME_STATUS and _RUNTIME_FAULT.search(complaint):
+        raise PrefluxError(f"{name} crashed, most likely at {limit}")
+    if status < 0 or not complaint.strip():
         raise PrefluxError(f"{name} was stopped before it finished (status {status})")
     _require_that_it_starts(build.program, path)
     return Outcome("", complaint)
