@@ -1,0 +1,1 @@
+"""How fast preflux is, beside its peers and at ten times the size."""
