@@ -16,6 +16,8 @@ from benchmarks.conformance.prediction import Predictor
 from benchmarks.conformance.samples import samples
 from benchmarks.conformance.scoring import Result, Score, Trial
 from benchmarks.conformance.truth import Fate, truth_of
+from benchmarks.conformance.updates import compare
+from benchmarks.conformance.updates.truth import updates
 from scripts.api_server import FLUX_VERSION, KUBERNETES_VERSION
 
 _KINDS = sorted({sample.kind for sample in samples()})
@@ -31,6 +33,7 @@ _WRONG = (Result.MISS, Result.FALSE_ERROR, Result.WRONG_LINE, Result.CRASH)
 @click.option("--list", "list_wrong", is_flag=True, help="List each miss, false error, wrong line and crash.")
 @click.option("--show", multiple=True, type=click.Choice([*map(str, Result)]), help="List the trials that end so.")
 @click.option("--by-kind", is_flag=True, help="A row for each kind, not for each class.")
+@click.option("--part", type=click.Choice(["mistakes", "updates"]), help="Only this part.")
 def main(
     seed: int,
     count: int,
@@ -40,19 +43,30 @@ def main(
     list_wrong: bool,
     show: Sequence[str],
     by_kind: bool,
+    part: str | None,
 ) -> None:
     """Compare preflux with Flux and a real API server. Filters and --show can be repeated."""
     os.environ["PREFLUX_OFFLINE"] = "1"
-    chosen = [
-        each
-        for each in [*untouched(), *make_mistakes(seed, count)]
-        if each.sample.kind in (kinds or _KINDS)
-        if not sorts or each.sort in sorts
-        if not only or each.number in only
-    ]
+    shortfalls = []
+    if part != "updates":
+        chosen = [
+            each
+            for each in [*untouched(), *make_mistakes(seed, count)]
+            if each.sample.kind in (kinds or _KINDS)
+            if not sorts or each.sort in sorts
+            if not only or each.number in only
+        ]
+        shortfalls += _mistakes(chosen, seed, bool(only), [*show, *(_WRONG if list_wrong else ())], by_kind)
+    if part == "updates" or not (part or kinds or sorts or only):
+        shortfalls += _updates(list_wrong)
+    if shortfalls:
+        sys.exit(f"\nShort of the goal: {', '.join(shortfalls)}. --list shows the trials.")
+
+
+def _mistakes(chosen: Sequence[Mistake], seed: int, only: bool, show: Sequence[str], by_kind: bool) -> list[str]:
     trials = _try(chosen)
     for trial in sorted(trials, key=lambda trial: (trial.result, trial.mistake.sample.kind)):
-        if only or trial.result in show or (list_wrong and trial.result in _WRONG):
+        if only or trial.result in show:
             click.echo(f"{account(trial)}\n{trial.mistake.text if only else ''}")
     made = [trial for trial in trials if trial.mistake.sort != UNTOUCHED]
     if by_kind:
@@ -62,8 +76,15 @@ def main(
     covered = len({trial.mistake.sample.kind for trial in made})
     click.echo(f"Seed {seed}, {covered} kinds, Flux {FLUX_VERSION}, Kubernetes {KUBERNETES_VERSION}.\n")
     click.echo(table("Kind" if by_kind else "Class", groups | {"**all**": made}))
-    if shortfalls := Score(trials).shortfalls():
-        sys.exit(f"\nShort of the goal: {', '.join(shortfalls)}. --list shows the trials.")
+    return Score(trials).shortfalls()
+
+
+def _updates(list_wrong: bool) -> list[str]:
+    found = list(compare.outcomes(updates()))
+    for each in (each for each in found if list_wrong and not each.agrees):
+        click.echo(str(each))
+    click.echo(f"\nUpdates, Kubernetes {KUBERNETES_VERSION}.\n\n{compare.table(found)}")
+    return compare.shortfalls(found)
 
 
 def _try(mistakes: Sequence[Mistake]) -> list[Trial]:

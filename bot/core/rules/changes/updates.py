@@ -9,7 +9,7 @@ from bot.core.flux.objects import MadeObject, Object
 from bot.core.prose import Prose, say
 from bot.core.rules.changes.frozen.custom import broken_transitions
 from bot.core.rules.changes.frozen.edit import RefusedEdit, is_within
-from bot.core.rules.changes.frozen.kinds import built_in_refusals
+from bot.core.rules.changes.frozen.kinds import STRATEGY, built_in_refusals
 from bot.core.rules.changes.sides import Change, Side, holder_of
 from bot.core.rules.changes.stakes import CLAIM
 from bot.core.rules.objects import invalid_name, missing_namespace
@@ -31,6 +31,8 @@ def refused_edits(old: Object, new: Object, change: Change) -> list[RefusedEdit]
         edits = list(built_in_refusals(schema, old.data, new.data, cluster.installation.kubernetes))
     else:
         edits = list(broken_transitions(schema.shape, old.data, new.data))
+    if isinstance(new, ChartObject):  # unless it applies on the server's side, Helm replaces the whole strategy
+        edits = [each for each in edits if each.frozen != STRATEGY]
     if (new.group, new.kind) == CLAIM:
         edits += _other_than_default_class(old, new, change)
     if not edits or not is_valid(old, change.before):

@@ -14,6 +14,8 @@ from bot.core.schemas.catalog import Schema
 from bot.core.schemas.releases import Version
 from bot.core.source.values import Data, Field, Unknown, dotted, list_at, mapping_at, text_at, value_at
 
+STRATEGY = ("spec", "strategy", "type")
+
 _IMMUTABLE = "Invalid value: field is immutable"
 _Edits = Iterator[RefusedEdit]
 
@@ -57,6 +59,16 @@ def built_in_refusals(schema: Schema, old: Data, new: Data, kubernetes: Version 
 
 def _only(*names: str) -> Callable[[_Update], _Edits]:
     return lambda update: update.frozen(*names)
+
+
+def _deployment(update: _Update) -> _Edits:
+    yield from update.frozen("spec.selector")
+    was_rolling = update.was("spec.strategy.type") in (None, "RollingUpdate")
+    is_written = any("rollingUpdate" in mapping_at(each, "spec", "strategy") for each in (update.old, update.new))
+    if was_rolling and update.now("spec.strategy.type") == "Recreate" and not is_written:
+        says = "spec.strategy.rollingUpdate: Forbidden: may not be specified when strategy `type` is 'Recreate'"
+        rule = say("the server filled in {}, and Flux can take out only what it wrote", "rollingUpdate")
+        yield RefusedEdit(STRATEGY, STRATEGY, says, rule=rule)
 
 
 def _stateful_set(update: _Update) -> _Edits:
@@ -193,7 +205,7 @@ def _definition(update: _Update) -> _Edits:
 
 _PLACEMENT = ("nodeSelector", "tolerations", "schedulingGates", "affinity.nodeAffinity")
 _CHECKS: dict[str, Callable[[_Update], _Edits]] = {
-    **dict.fromkeys(("DaemonSet", "Deployment", "ReplicaSet"), _only("spec.selector")),
+    **dict.fromkeys(("DaemonSet", "ReplicaSet"), _only("spec.selector")),
     **dict.fromkeys(
         ("ClusterRoleBinding", "RoleBinding"),
         lambda update: update.frozen("roleRef", says="roleRef: Invalid value: cannot change roleRef"),
@@ -201,6 +213,7 @@ _CHECKS: dict[str, Callable[[_Update], _Edits]] = {
     "CSIDriver": _driver,
     "ConfigMap": _sealed,
     "CustomResourceDefinition": _definition,
+    "Deployment": _deployment,
     "EndpointSlice": _only("addressType"),
     "IngressClass": _only("spec.controller"),
     "Job": _job,

@@ -7,7 +7,7 @@ from typing import Any
 
 from bot.core.rules.server.checks.part import Part
 from bot.core.rules.server.checks.quantities import amount
-from bot.core.schemas.shape import Shape, is_known_key
+from bot.core.schemas.shape import OTHER_RELEASE, SINCE, Shape, is_known_key
 from bot.core.source.values import Data, Field, Unknown, text_at
 
 # By a field's name, or by its parent's and its own. The schemas state only a few defaults.
@@ -15,12 +15,10 @@ _DEFAULTS: dict[str | tuple[str, str], Any] = {
     "completionMode": "NonIndexed",
     "defaultMode": 0o644,
     "dnsPolicy": "ClusterFirst",
-    "enableServiceLinks": True,
     "expirationSeconds": 3600,
     "failureThreshold": 3,
     "periodSeconds": 10,
     "podManagementPolicy": "OrderedReady",
-    "preemptionPolicy": "PreemptLowerPriority",
     "reclaimPolicy": "Delete",
     "schedulerName": "default-scheduler",
     "successThreshold": 1,
@@ -30,6 +28,7 @@ _DEFAULTS: dict[str | tuple[str, str], Any] = {
     "timeoutSeconds": 1,
     "volumeBindingMode": "Immediate",
     "volumeMode": "Filesystem",
+    ("", "preemptionPolicy"): "PreemptLowerPriority",
     ("", "type"): "Opaque",
     ("fieldRef", "apiVersion"): "v1",
     ("httpGet", "path"): "/",
@@ -41,15 +40,28 @@ _DEFAULTS: dict[str | tuple[str, str], Any] = {
     ("spec", "restartPolicy"): "Always",
     ("spec", "volumeLifecycleModes"): ["Persistent"],
     ("status", "phase"): "Pending",
-    ("volumeClaimTemplates", "apiVersion"): "v1",
-    ("volumeClaimTemplates", "kind"): "PersistentVolumeClaim",
 }
+# The server drops or overwrites these.
+_NOT_STORED = {
+    ("volumeClaimTemplates", "apiVersion"),
+    ("volumeClaimTemplates", "kind"),
+    ("containers", "restartPolicy"),
+}
+_GATED_SINCE = 34
+"""The server may drop a field of this release or a later one, until a feature gate is on."""
+# For these, and for all of a security context, `false` is not the same as nothing.
+_POINTERS = (
+    *("automountServiceAccountToken", "enableServiceLinks", "hostUsers"),
+    *("optional", "setHostnameAsFQDN", "shareProcessNamespace"),
+)
+# The server copies each into the other, so one that is taken out comes back.
 _ALIASES = {"serviceAccountName": "serviceAccount", "dataSource": "dataSourceRef"}
 _ALIASES |= {other: name for name, other in _ALIASES.items()}
+_DATA_SOURCES = ("PersistentVolumeClaim", "VolumeSnapshot")
 
 
 def differences(shape: Shape | None, old: Any, new: Any, field: Field = ()) -> Iterator[Field]:
-    """Only those that are certain. So an unknown value equals any, and a zero value equals none at all."""
+    """Only those that are certain. So an unknown value equals any, and most zero values equal none at all."""
     if shape is None or old == new or isinstance(old, Unknown) or isinstance(new, Unknown):
         return
     if isinstance(old, dict) or isinstance(new, dict):
@@ -60,7 +72,7 @@ def differences(shape: Shape | None, old: Any, new: Any, field: Field = ()) -> I
                 yield (*field, name)
             elif shape.other_fields:
                 yield from differences(child, was[name], now[name], (*field, name))
-            elif child:  # Flux drops a field that the kind lacks
+            elif child and _is_stored(name, child, now, field):  # Flux drops a field that the kind lacks
                 first, second = (_filled(each, name, child, field) for each in (was, now))
                 yield from differences(child, first, second, (*field, name))
     elif isinstance(old, list) or isinstance(new, list):
@@ -77,13 +89,28 @@ def differences(shape: Shape | None, old: Any, new: Any, field: Field = ()) -> I
     elif shape.keywords.get("format") == "quantity":
         if (amount(Part(old)) or 0) != (amount(Part(new)) or 0):
             yield field
-    elif old or new:
+    elif old or new or field[-1] in _POINTERS or field[-2:-1] == ("securityContext",):
         yield field
+
+
+def _is_stored(name: str, shape: Shape, now: Data, field: Field) -> bool:
+    if name in _ALIASES and not (now.get(name) or now.get(_ALIASES[name])):
+        return False
+    if name.startswith("dataSource") and text_at(now, "dataSource", "kind") not in ("", *_DATA_SOURCES):
+        return False
+    is_gated = OTHER_RELEASE in shape.keywords or shape.keywords.get(SINCE, 0) >= _GATED_SINCE
+    return not is_gated and (_parent(field), name) not in _NOT_STORED
+
+
+def _parent(field: Field) -> str:
+    return next((step for step in reversed(field) if isinstance(step, str)), "")
 
 
 def _filled(mapping: Data, name: str, shape: Shape, field: Field) -> Any:
     value = mapping.get(name)
-    parent = next((step for step in reversed(field) if isinstance(step, str)), "")
+    parent = _parent(field)
+    if (*field, name) == ("spec", "enableServiceLinks"):  # a default of Pods, and not of their templates
+        return True if value is None else value
     if name == "serviceAccount":
         return mapping.get("serviceAccountName") or value
     # A number that may be left out is a pointer, for which 0 is a value. A probe's numbers are not.

@@ -1,0 +1,89 @@
+"""What preflux says of each change, beside the server's answer."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+
+from benchmarks.conformance.repository import MANIFEST, SETTINGS, surroundings
+from benchmarks.conformance.updates.truth import DEFINITIONS, Update
+from bot.core.analysis.context import Context
+from bot.core.analysis.judge import Examiner
+from bot.core.source.tree import Tree
+from bot.core.source.values import Data
+
+_RULES = ("immutable-field", "shrunk-claim")
+_BATCH = 100
+_GOAL = 0.95
+_COLUMNS = {
+    "Refused: error": (True, "error"),
+    "Refused: warning": (True, "warning"),
+    "Refused: missed": (True, None),
+    "Accepted: silent": (False, None),
+    "Accepted: warning": (False, "warning"),
+    "False errors": (False, "error"),
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    update: Update
+    severity: str | None
+
+    @property
+    def cell(self) -> tuple[bool, str | None]:
+        return self.update.refusal is not None, self.severity
+
+    @property
+    def agrees(self) -> bool:
+        return self.cell in ((True, "error"), (False, None))
+
+    def __str__(self) -> str:
+        answer = (self.update.refusal or "accepted").rpartition("}: ")[2][:160]
+        return f"{self.update.new['kind']}, {self.update.edit}: preflux {self.severity or 'silent'}; {answer}"
+
+
+def outcomes(updates: Sequence[Update]) -> Iterator[Outcome]:
+    with ProcessPoolExecutor() as pool:
+        for found in pool.map(judged, (updates[start : start + _BATCH] for start in range(0, len(updates), _BATCH))):
+            yield from found
+
+
+def judged(batch: Sequence[Update]) -> list[Outcome]:
+    """The batch is one change to a repository, which goes through the whole walk and all the rules."""
+    examiner = Examiner(Context())
+    base = examiner.examine(_tree([each.old for each in batch]))
+    found = examiner.examine(_tree([each.new for each in batch]), base.fleet).findings
+    said = {
+        each.finding.subject.rpartition("/")[2]: each.finding.severity for each in found if each.rule.name in _RULES
+    }
+    return [Outcome(each, said.get(each.new["metadata"]["name"])) for each in batch]
+
+
+def table(found: Sequence[Outcome]) -> str:
+    """A row for each kind of which the server refused some change."""
+    strict = {each.update.new["kind"] for each in found if each.update.refusal}
+    groups = {kind: [each for each in found if each.update.new["kind"] == kind] for kind in sorted(strict)}
+    groups["other kinds"] = [each for each in found if each.update.new["kind"] not in strict]
+    rows = [["Kind", "Changes", *_COLUMNS], ["---", *["---:"] * (len(_COLUMNS) + 1)]]
+    for name, group in (groups | {"**all**": list(found)}).items():
+        counts = Counter(each.cell for each in group)
+        rows.append([name, *(f"{count:,}" for count in (len(group), *(counts[cell] for cell in _COLUMNS.values())))])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def shortfalls(found: Sequence[Outcome]) -> list[str]:
+    counts, refused = Counter(each.cell for each in found), sum(each.cell[0] for each in found)
+    failed = {
+        "false errors on updates": counts[False, "error"] > 0,
+        f"under {_GOAL:.0%} of refused updates reported": not refused or counts[True, None] > (1 - _GOAL) * refused,
+    }
+    return [name for name, has_failed in failed.items() if has_failed]
+
+
+def _tree(objects: Sequence[Data]) -> Tree:
+    manifest = "\n---\n".join(json.dumps(each, indent=1) for each in objects).encode()
+    return Tree.of(surroundings() | SETTINGS | {MANIFEST: manifest, "platform/vaults.yaml": DEFINITIONS.read_bytes()})
