@@ -89,6 +89,7 @@ class Veils:
 
     def __init__(self, fleets: Sequence[Fleet]) -> None:
         self._clusters = [cluster for fleet in fleets for cluster in fleet.clusters]
+        self._releases = [release for cluster in self._clusters for release in cluster.releases]
         self._veils: dict[tuple[bool, bool, bool, Reference | None], Veil] = {}
 
     def of(self, *versions: Object) -> Veil:
@@ -120,10 +121,7 @@ class Veils:
             for variable in owner.variables.values()
             if variable.holder and variable.holder.kind == "Secret" and isinstance(variable.value, str)
         }
-        for cluster in self._clusters:
-            holders = _holders(cluster)
-            for release in (each for each in cluster.objects if each.kind == "HelmRelease"):
-                values.update(*(held for holder, held in _values_from(release, holders) if holder.kind == "Secret"))
+        values.update(*(_texts([*release.values.secrets]) for release in self._releases))
         return _with_base64(values)
 
     @cached_property
@@ -142,14 +140,11 @@ class Veils:
     def _given(self) -> dict[Reference, set[str]]:
         """For a HelmRelease and the ConfigMaps with its values, those of the values that its chart puts in Secrets."""
         given: dict[Reference, set[str]] = defaultdict(set)
-        for cluster in self._clusters:
-            holders = _holders(cluster)
-            for release in cluster.releases:
-                sources = dict(_values_from(release.declaration, holders))
-                values = _texts(mapping_at(release.declaration.data, "spec", "values")).union(*sources.values())
-                if secret := _put_in_secrets(release, values):
-                    for each in (release.declaration, *sources):
-                        given[each.reference] |= secret
+        for release in self._releases:
+            layers = release.values.layers
+            if secret := _put_in_secrets(release, _texts([each.data for each in layers])):
+                for holder in (release.declaration, *(each.holder for each in layers)):
+                    given[holder.reference] |= secret
         return dict(given)
 
 
@@ -200,23 +195,6 @@ def _may_be_filled(rendered: Object) -> bool:
         not isinstance(parent, Object) or _may_be_filled(parent)
     )
     return isinstance(rendered, MadeObject) or "${" in rendered.printed.text or is_shaped
-
-
-def _holders(cluster: Cluster) -> dict[Reference, Object]:
-    return {each.reference: each for each in with_charts(cluster) if each.kind in ("ConfigMap", "Secret")}
-
-
-def _values_from(release: Object, holders: dict[Reference, Object]) -> Iterator[tuple[Object, set[str]]]:
-    for entry in list_at(release.data, "spec", "valuesFrom"):
-        holder = holders.get(Reference.read(entry, release.namespace))
-        text = text_at(contents(holder), text_at(entry, "valuesKey") or "values.yaml") if holder else ""
-        if holder and text_at(entry, "targetPath"):
-            # helm reads it as it does `--set`, so it may lose its quotes or become a list.
-            yield holder, _texts([text, text.strip("\"'\n"), *re.split("[{,}]", text)])
-        elif holder and (document := read_document(text)).problem:
-            yield holder, _texts([piece.strip("\"' -") for piece in re.split(": |\n", text)])
-        elif holder:
-            yield holder, _texts(to_data(document.root))
 
 
 def _put_in_secrets(release: Release, values: set[str]) -> set[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from bot.core.analysis.diff import versions
 from bot.core.analysis.diff.blind_spots import blind_spots
@@ -34,6 +34,13 @@ def describe(head: Fleet, base: Fleet) -> Changes:
     return account.changes(head, base)
 
 
+@dataclass(frozen=True)
+class _Outcome:
+    passages: tuple[Passage, ...]
+    images: tuple[versions.Move, ...] = ()
+    is_relabelled: bool = False
+
+
 class _Account:
     """Gathers what is the same in many clusters."""
 
@@ -44,6 +51,7 @@ class _Account:
         self._remarks: dict[Prose, set[str]] = defaultdict(set)
         self._affected: dict[str, set[tuple[str, str]]] = defaultdict(set)
         self._relabelled = 0
+        self._outcomes: dict[tuple[Action, str], list[tuple[object, _Outcome]]] = defaultdict(list)
 
     def add(self, comparison: Comparison) -> None:
         sieve = Sieve([*comparison.base.objects, *comparison.head.objects] if comparison.pairs else [])
@@ -73,31 +81,21 @@ class _Account:
         """Whether there is anything to show."""
         subject, veil = pair.versions[-1], self._secrets.veils.of(*pair.versions)
         action: Action = "changed" if pair.old and pair.new else "added" if pair.new else "removed"
-        passages: tuple[Passage, ...] = ()
-        if action == "added":
-            passages = (Writer(sieve.steady(_body(subject)), veil).whole(),)
-        elif action == "changed" and not (passages := self._passages(pair, comparison, sieve, veil)):
+        # Most objects are the same in many clusters, and comparing costs far less than writing.
+        likeness = veil, pair.is_hazy, [(each.data, _manager(each)) for each in pair.versions]
+        known = self._outcomes[action, subject.id]
+        if not (outcome := next((outcome for other, outcome in known if other == likeness), None)):
+            known.append((likeness, outcome := _outcome(pair, sieve, veil)))
+        self._relabelled += outcome.is_relabelled
+        for move in (*outcome.images, *versions.sources(pair, comparison)):
+            self._move(pair.cluster, move, veil)
+        if action == "changed" and not outcome.passages:
             return False
         named = Subject(pair.cluster, *map(veil.text, (subject.kind, full_name(subject), release_of(subject))))
-        self._objects.append(Change(action, (named,), passages))
+        self._objects.append(Change(action, (named,), outcome.passages))
         for each in pair.versions:
             self._affected[each.owner.id].add((pair.cluster, each.id))
         return True
-
-    def _passages(self, pair: Pair, comparison: Comparison, sieve: Sieve, veil: Veil) -> tuple[Passage, ...]:
-        old, new = pair.versions
-        every = sieve.differences(pair)
-        unsure = resealed(pair, every)
-        skipped = {each.field for each in unsure}
-        found = [each for each in every if not is_stamp(each, new) and each.field not in skipped]
-        passages = [*Writer(sieve.steady(essence(new)), veil).passages(found)] if found else []
-        passages += [_RESEALED] if unsure else []
-        if (was := _manager(old)) != (now := _manager(new)):
-            passages.append(Passage("applied by", (f"-{veil.text(was)}", f"+{veil.text(now)}")))
-        self._relabelled += bool(every and not passages)
-        for move in (*versions.images(pair, found, veil), *versions.sources(pair, comparison)):
-            self._move(pair.cluster, move, veil)
-        return tuple(passages)
 
     def _move(self, cluster: str, move: versions.Move, veil: Veil) -> None:
         what, name, old, new = move
@@ -105,6 +103,22 @@ class _Account:
 
     def _name(self, name: str) -> str:
         return self._secrets.prose(Prose((Quoted(name),))).render(str)
+
+
+def _outcome(pair: Pair, sieve: Sieve, veil: Veil) -> _Outcome:
+    old, new = pair.old, pair.new
+    if not (old and new):
+        return _Outcome((Writer(sieve.steady(_body(new)), veil).whole(),) if new else ())
+    every = sieve.differences(pair)
+    unsure = {each.field for each in resealed(pair, every)}
+    found = [each for each in every if not is_stamp(each, new) and each.field not in unsure]
+    if new.kind == DEFINITION:  # a summary shows only its first lines
+        found.sort(key=lambda each: (each.field[-1] == "description", each.field[0] == "metadata"))
+    passages = [*Writer(sieve.steady(essence(new)), veil).passages(found)] if found else []
+    passages += [_RESEALED] if unsure else []
+    if (was := _manager(old)) != (now := _manager(new)):
+        passages.append(Passage("applied by", (f"-{veil.text(was)}", f"+{veil.text(now)}")))
+    return _Outcome(tuple(passages), tuple(versions.images(pair, found, veil)), bool(every and not passages))
 
 
 def _body(rendered: Object) -> Data:

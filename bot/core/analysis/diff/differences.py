@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from typing import Any
 
+from bot.core.analysis.diff.alignment import aligned
 from bot.core.source.values import Field, value_at
 
 ABSENT: Any = object()
-NAMING_KEYS = ("name", "alert", "record", "host", "mountPath", "secretKey", "key")
-_LONGEST_ALIGNED = 1000
+_NAMING_KEYS = ("name", "alert", "record", "host", "mountPath", "secretKey", "key")
 
 
 @dataclass(frozen=True)
@@ -36,24 +35,7 @@ def differences(old: Any, new: Any, field: Field = ()) -> Iterator[Difference]:
 
 def name_of(item: Any) -> str:
     """What tells an item of a list from the others, if anything does."""
-    return next((name for key in NAMING_KEYS if isinstance(name := value_at(item, key), str)), "")
-
-
-def aligned(old: list[Hashable], new: list[Hashable]) -> Iterator[tuple[range, range, bool]]:
-    """Stretches of both, and whether they are equal. Matching is quadratic, so the equal ends are cut off first."""
-    start = common_start(old, new)
-    end = common_start(old[start:][::-1], new[start:][::-1])
-    middles = old[start : len(old) - end], new[start : len(new) - end]
-    yield range(start), range(start), True
-    matcher = SequenceMatcher(None, *middles, autojunk=len(middles[1]) > _LONGEST_ALIGNED)
-    for tag, old_from, old_to, new_from, new_to in matcher.get_opcodes():
-        yield range(start + old_from, start + old_to), range(start + new_from, start + new_to), tag == "equal"
-    yield range(len(old) - end, len(old)), range(len(new) - end, len(new)), True
-
-
-def common_start(old: Sequence[object], new: Sequence[object]) -> int:
-    shorter = min(len(old), len(new))
-    return next((at for at in range(shorter) if old[at] != new[at]), shorter)
+    return next((name for key in _NAMING_KEYS if isinstance(name := value_at(item, key), str)), "")
 
 
 def _in_lists(old: list[Any], new: list[Any], field: Field) -> Iterator[Difference]:

@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
+from bot.core.analysis.diff.alignment import aligned, common_start
 from bot.core.analysis.diff.changes import Passage
-from bot.core.analysis.diff.differences import ABSENT, Difference, aligned, common_start, name_of
+from bot.core.analysis.diff.differences import ABSENT, Difference, name_of
 from bot.core.analysis.diff.noise import is_encrypted
 from bot.core.analysis.veil import MASK, Veil
 from bot.core.source.scalars import Dialect, resolve
@@ -32,16 +33,17 @@ class Writer:
         return Passage("", tuple(f"+{line}" for line in _block(self._shown(self._data, ()))))
 
     def passages(self, found: Sequence[Difference]) -> Iterator[Passage]:
-        siblings = defaultdict(list)
+        groups = defaultdict(list)
         for each in found:
-            if self._is_text(each):
-                yield from self._by_line(each)
-            else:
-                siblings[each.field[:-1]].append(each)
+            is_text = self._is_text(each)
+            groups[is_text, each.field if is_text else each.field[:-1]].append(each)
         changed = {each.field[:depth] for each in found for depth in range(len(each.field) + 1)}
-        for parent, group in siblings.items():
-            lines = [line for each in group for line in self._lines(each)]
-            yield Passage(self._where(parent), (*self._context(parent, changed), *lines))
+        for (is_text, place), group in groups.items():
+            if is_text:
+                yield from (passage for each in group for passage in self._by_line(each))
+            else:
+                lines = [line for each in group for line in self._lines(each)]
+                yield Passage(self._where(place), (*self._context(place, changed), *lines))
 
     def _is_text(self, difference: Difference) -> bool:
         texts = [_text(difference.old), _text(difference.new)]
