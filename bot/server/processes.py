@@ -28,7 +28,8 @@ class Supervisor(BaseApplication):  # type: ignore[misc]
 
     def __init__(self, work: Work, web: tuple[socket.socket, Callable[[], Flask]] | None = None) -> None:
         self.work, self.first_seat = work, _WEB_SEAT if web else _WEB_SEAT + 1
-        self._bind, self._create_app = ([f"fd://{web[0].detach()}"], web[1]) if web else ([], None)
+        self._bind = [f"fd://{web[0].detach()}"] if web else []
+        self._create_app = web[1] if web else None
         super().__init__()
 
     def load_config(self) -> None:

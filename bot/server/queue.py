@@ -65,7 +65,9 @@ class Queue:
 
     def _try(self, key: str, work: Callable[[Entry], None], confirm: Confirm) -> None:
         # Another worker may have ended the job, or put it off, since it was listed.
-        if (entry := self.ledger.entry(key, confirm)) and entry.progress.not_before <= self.storage.now():
+        if not (entry := self.ledger.entry(key, confirm)):
+            self.storage.update(key, lambda row: row)  # if Redis evicted the job, its place in the line goes too
+        elif entry.progress.not_before <= self.storage.now():
             if pause := self.ledger.pause_of(entry.job.installation_id):
                 entry.put_off(entry.progress, pause)
             else:

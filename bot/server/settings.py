@@ -72,8 +72,8 @@ def _redis_url(text: str) -> str:
     try:
         parts = urlsplit(text)
         ConnectionPool.from_url(text).make_connection()  # it connects only when it is used
-        valid = parts.scheme == "unix" or re.fullmatch("/?[0-9]*", parts.path)
-        valid = valid and "@" not in parts.query + parts.fragment
+        names_database = parts.scheme == "unix" or bool(re.fullmatch("/?[0-9]*", parts.path))
+        valid = names_database and "@" not in parts.query + parts.fragment
     except (ValueError, TypeError, RedisError):
         valid = False
     if not valid:

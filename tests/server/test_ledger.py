@@ -122,6 +122,14 @@ def test_a_lease_is_renewed_while_it_is_held(redis, tmp_path, monkeypatch):
         assert second is not None
 
 
+def test_a_job_that_redis_evicted_blocks_nothing(redis, tmp_path):
+    queue = Queue(tmp_path, redis.url)
+    queue.ledger.add(JOB)
+    redis.client.delete(f"preflux:job:{JOB.key}")
+    queue.attend_next(pytest.fail)
+    assert queue.ledger.job_keys() == []
+
+
 def test_a_holder_that_has_lost_its_lease_changes_nothing(redis, tmp_path):
     queue = Queue(tmp_path, redis.url)
     queue.ledger.add(JOB)

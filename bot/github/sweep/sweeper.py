@@ -123,7 +123,7 @@ def _survived(what: str, result: Result, but: tuple[type[Exception], ...] = ()) 
         yield
     except but:
         raise
-    except (RefusedError, TryAgainError, LookupError, TypeError) as error:  # the last two: a reply of another shape
+    except (RefusedError, TryAgainError, LookupError, TypeError, ValueError) as error:  # or a reply of another shape
         log.warning("the sweep leaves %s for next time: %s", what, error)
         result.failures += 1
         if isinstance(error, TryAgainError):
