@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from bot.github.api import Api
 from bot.github.check_runs import CheckRun
+from bot.github.errors import RefusedError
 from bot.github.external_ids import label_event_of
 from bot.github.home import Home
 from bot.github.pulls import Pull, is_emergency_label
@@ -18,7 +19,7 @@ from bot.github.pulls import Pull, is_emergency_label
 class Label:
     event_id: int = 0
     setter: str = ""
-    flaw: Literal["no access", "other head"] | None = None
+    flaw: Literal["untraced", "no access", "other head"] | None = None
 
     @property
     def passes(self) -> bool:
@@ -29,10 +30,17 @@ def read_label(api: Api, pull: Pull, runs: Sequence[CheckRun], labelled_head: st
     """None if it is not on. `runs` are those on the head; `labelled_head` is what the label's webhook gave, if any."""
     if not pull.has_emergency_label:
         return None
+    try:
+        return _traced(api, pull, runs, labelled_head)
+    except RefusedError:  # that must not cost the head its check
+        return Label(flaw="untraced")
+
+
+def _traced(api: Api, pull: Pull, runs: Sequence[CheckRun], labelled_head: str) -> Label:
     events = api.get_all(f"{pull.home.path}/issues/{pull.number}/events")
     own = [event for event in events if is_emergency_label(event.get("label"))]
     if not own or own[-1]["event"] != "labeled":  # as when another label was given this name
-        return Label(flaw="no access")
+        return Label(flaw="untraced")
     event_id, set_at, setter = own[-1]["id"], own[-1]["created_at"], (own[-1].get("actor") or {}).get("login", "")
     if not has_write_access(api, pull.home, setter):
         return Label(event_id, setter, "no access")

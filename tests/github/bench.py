@@ -32,8 +32,8 @@ class Request:
 class Bench:
     """The analysis is real, and runs in this process."""
 
-    def __init__(self, world, directory):
-        self.world, self.directory, self.policy = world, directory, Policy()
+    def __init__(self, world, directory, cache):
+        self.world, self.directory, self.policy = world, directory, Policy(cache)
         self.waiting, self.calls, self.before_analysis = {}, [], []
         github = world.github
         github.app.events, github.deliver_to = manifest(github.url, github.url)["default_events"], "the bench"
@@ -89,8 +89,8 @@ class Bench:
 
 
 @pytest.fixture
-def bench(world, tmp_path, monkeypatch):
-    bench = Bench(world, tmp_path)
+def bench(world, tmp_path, tmp_path_factory, monkeypatch):
+    bench = Bench(world, tmp_path, cache=tmp_path_factory.getbasetemp() / "bench-cache")  # tests share their builds
     monkeypatch.setattr("bot.github.examiner.apart", bench.apart)
     return bench
 

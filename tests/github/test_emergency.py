@@ -88,6 +88,13 @@ def test_a_label_that_nobody_set_does_not_count(bench, author, pull):
     assert bench.verdict(pull)["conclusion"] == "failure"
 
 
+def test_a_refusal_to_show_who_set_it_still_leaves_a_verdict(world, bench, author, pull):
+    world.fail("GET .*/events", {"message": "Resource not accessible by integration"}, 403)
+    author.set_label(pull, LABEL)
+    run = bench.verdict(pull)
+    assert (run["conclusion"], "does not show who" in run["output"]["summary"]) == ("failure", True)
+
+
 def test_it_passes_when_preflux_itself_fails(bench, author, pull):
     bench.break_analysis()
     author.set_label(pull, LABEL)

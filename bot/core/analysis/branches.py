@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bot.core.flux.artifact.sources import same_repository
+from bot.core.flux.artifact.addresses import same_repository
 from bot.core.flux.entry.point import FLUX_SYSTEM
 from bot.core.settings.read import settings_of
 from bot.core.source.location import roots_of

@@ -55,6 +55,8 @@ def _remark_on(label: Label) -> str:
                 f"**Passed in an emergency:** {setter} set the label {name}, so nothing below blocks this commit."
                 " The label does not pass a later push. Remove it to restore the verdict."
             )
+        case "untraced":
+            return f"**The label {name} does not count:** GitHub does not show who set it. Remove it and set it again."
         case "no access":
             return f"**The label {name} does not count:** it was set by {setter}, and that takes write access."
         case "other head":
