@@ -13,7 +13,6 @@ from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.walk import walk
 from bot.core.flux.workshop import Workshop
 from bot.core.remote.remote import Remote
-from bot.core.render.runner import Runner
 from bot.core.rules.registry import LAST_RESORT, RULES
 from bot.core.rules.rule import (
     ChangeRule,
@@ -23,6 +22,7 @@ from bot.core.rules.rule import (
     ReleaseRule,
     RepositoryRule,
 )
+from bot.core.rules.schema import unknown_field
 from bot.core.schemas.releases import FLUX, Version
 from bot.core.settings.read import settings_of
 from bot.core.source.tree import Tree
@@ -34,7 +34,7 @@ class Examiner:
 
     def __init__(self, context: Context) -> None:
         store = Store(context.cache)
-        self._workshop = Workshop.of(Runner(store), Remote(context.access, store), context.repository_urls)
+        self._workshop = Workshop.of(store, Remote(context.access, store), context.repository_urls)
         self._entries = context.entries
 
     def examine(
@@ -75,11 +75,14 @@ def _judge_cluster(cluster: Cluster, fleet: Fleet) -> Iterator[Judged]:
 
 
 def _judge_releases(fleet: Fleet, base: Fleet | None, found: list[Judged]) -> Iterator[Judged]:
-    """What a chart makes of a HelmRelease that is itself refused merely follows from that."""
-    refused = {(each.cluster, each.finding.subject) for each in found if each.finding.severity == "error"}
-    rules = [rule for rule in RULES if isinstance(rule, ReleaseRule)]
-    for release in (each for each in fleet.releases.values() if each.key not in refused):
-        yield from (Judged(rule, finding) for rule in rules for finding in rule.check(release, fleet, base))
+    """Not what merely follows from an error at the same place, or from a misspelt field of the HelmRelease."""
+    errors = [each for each in found if each.finding.severity == "error"]
+    misspelt = {(each.cluster, each.finding.subject) for each in errors if each.rule is unknown_field.RULE}
+    taken = {(each.cluster, each.finding.span) for each in errors}
+    for rule in (rule for rule in RULES if isinstance(rule, ReleaseRule)):
+        for release in (each for each in fleet.releases.values() if each.key not in misspelt):
+            findings = (Judged(rule, finding) for finding in rule.check(release, fleet, base))
+            yield from (each for each in findings if (each.cluster, each.finding.span) not in taken)
 
 
 def _explain(failure: Failure, fleet: Fleet) -> list[Judged]:

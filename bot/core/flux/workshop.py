@@ -9,6 +9,7 @@ from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.helm.releases import Helm
 from bot.core.remote.remote import Remote
 from bot.core.render.runner import Runner
+from bot.core.store import Store
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Workshop:
     """The repository's own."""
 
     @classmethod
-    def of(cls, runner: Runner, remote: Remote, urls: Sequence[str]) -> Workshop:
+    def of(cls, store: Store, remote: Remote, urls: Sequence[str]) -> Workshop:
+        runner = Runner(store)
         kustomize = Kustomize(runner)
-        return cls(runner, kustomize, Helm(runner, kustomize, remote), remote, urls)
+        return cls(runner, kustomize, Helm(runner, kustomize, remote, store), remote, urls)

@@ -49,7 +49,7 @@ class Apis:
         served = self.catalog.own_kinds[group, kind]
         if served is None or version in served:
             return None
-        reason = say("the CRD of {} in this repository serves {}, not {}", kind, listing(served), version)
+        reason = say("the CRD of {} in this cluster serves {}, not {}", kind, listing(served), version)
         return Unserved("apiVersion", reason, meant=self._served(group, kind))
 
     def _shipped_version(self, api_version: str, kind: str) -> Unserved | None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from bot.core.flux.helm.templates import Templates
@@ -17,6 +18,7 @@ from bot.core.source.values import Data, Field, list_at, mapping_at, text_at
 
 SUBCHART = r"(?:charts/[^/]+/)*"
 _TEMPLATE = re.compile(rf"{SUBCHART}templates/.*")
+_MOST_PARTS = 500
 
 
 class Part(NamedTuple):
@@ -44,7 +46,7 @@ class Chart:
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
-        return tuple(self._parts(Part(text_at(self.metadata, "name"), "", ())))
+        return tuple(islice(self._parts(Part(text_at(self.metadata, "name"), "", ())), _MOST_PARTS))
 
     @cached_property
     def templates(self) -> Templates:
@@ -80,7 +82,7 @@ class Chart:
         for directory in filter(self.tree.is_directory, self.tree.children(f"{part.directory}charts")):
             name = text_at(metadata_of(self.tree, f"{directory}/"), "name")
             aliases = [text_at(each, "alias") or name for each in listed if text_at(each, "name") == name]
-            for alias in dict.fromkeys(aliases or [name]) if name and len(part.prefix) < 5 else ():
+            for alias in dict.fromkeys(aliases or [name]) if name else ():
                 yield from self._parts(Part(alias, f"{directory}/", (*part.prefix, alias)))
 
 

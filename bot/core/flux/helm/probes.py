@@ -39,9 +39,11 @@ class Probes:
 
         scalars = [node for node in nodes(self._values) if not isinstance(node[1], dict) and node[0][-1] != "enabled"]
         named = [node for node in scalars if node[0][-1] in words or evidence(node)[0]]
-        for path, _ in sorted(named, key=evidence, reverse=True)[:MOST_FOR_A_FIELD]:
-            if self._complaint_without(path) is None:
-                return path
+        for node in sorted(named, key=evidence, reverse=True)[:MOST_FOR_A_FIELD]:
+            after = self._complaint_without(node[0])
+            # With no default to fall back on, the chart still fails without it, though in another way.
+            if after is None or (after != complaint and any(evidence(node)[:2])):
+                return node[0]
         found: Field = ()
         budget = iter(range(MOST_FOR_A_FAILURE - MOST_FOR_A_FIELD))
         while True:

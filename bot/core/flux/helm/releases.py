@@ -31,6 +31,7 @@ from bot.core.remote.remote import Remote
 from bot.core.render.runner import Runner
 from bot.core.schemas.catalog import Catalog, Scope
 from bot.core.source.values import Data, mapping_at, text_at, value_at
+from bot.core.store import Store
 
 _CRD = "CustomResourceDefinition"
 
@@ -44,8 +45,8 @@ class _Plan:
 
 
 class Helm:
-    def __init__(self, runner: Runner, kustomize: Kustomize, remote: Remote) -> None:
-        self._shelf, self._installer = Shelf(remote), Installer(Templater(runner), kustomize)
+    def __init__(self, runner: Runner, kustomize: Kustomize, remote: Remote, store: Store) -> None:
+        self._shelf, self._installer = Shelf(remote), Installer(Templater(runner, store), kustomize)
 
     def releases(
         self, objects: Sequence[Object], sources: Sources, installation: Installation, pool: Executor

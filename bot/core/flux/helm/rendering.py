@@ -16,7 +16,7 @@ from bot.core.flux.helm.values import Values, without
 from bot.core.prose import Prose, say
 from bot.core.source.values import with_value
 
-_FILE = re.compile(r"([^\s\"(]+/templates/[^\s\":)]+)(?::(\d+))?")
+_FILE = re.compile(r"(?<![^\s\"(])([^\s\"(]+/templates/[^\s\":)]+)(?::(\d{1,9}))?")
 _UNLOADABLE = re.compile(r"cannot load (Chart\.yaml|values\.yaml)|validation: chart\.metadata")
 _TOO_NEW_OR_OLD = "chart requires kubeVersion"
 _LINES_AROUND = 8
@@ -56,7 +56,7 @@ def _other_clusters(request: Request, target: Target, complaint: str) -> Iterato
     yield from (
         [replace(request, apis=apis, is_upgrade=True)] if re.search(r"Is(Upgrade|Install)", templates.code) else ()
     )
-    for version in versions if is_about_version else versions[-1:]:
+    for version in versions if is_about_version else dict.fromkeys([*versions[:1], *versions[-1:]]):
         yield replace(request, apis=apis, kubernetes=version)
 
 
@@ -70,7 +70,7 @@ def _failure(templater: Templater, request: Request, values: Values, target: Tar
         return Rendering(request, None, (RenderFailure(said),), "Chart.yaml")
     if not places:
         raise NotRenderedError(say("helm says {}", values.masked(said)[:300]))
-    name, line = places[-1]
+    name, line = next((place for place in reversed(places) if place[1] > 1), places[-1])
     lines = chart.tree.files[name].text.lines
     if values.open_because:
         raise NotRenderedError(say("the chart does not render with the values in Git alone: {}", values.open_because))

@@ -105,7 +105,7 @@ class Shelf:
         lock = next((name for name in ("Chart.lock", "requirements.lock") if name in files), None)
         wanted = list_at(data_in(tree, lock), "dependencies") if lock else dependencies_of(tree, "")
         present = [
-            text_at(metadata_of(tree, f"{name}/") or metadata_of(_unpacked(files[name]), ""), "name")
+            text_at(metadata_of(_unpacked(files[name]), "") if name in files else metadata_of(tree, f"{name}/"), "name")
             for name in tree.children("charts")
             if name.endswith(".tgz") or f"{name}/Chart.yaml" in files
         ]

@@ -14,6 +14,7 @@ from bot.core.source.values import Data, list_at, text_at, value_at
 
 FIRST_WITH_HELM_4 = (2, 8)
 _FIRST_WITH_LATER_DRAFTS = (2, 7)
+_OLDEST_GUESS = (1, 24)
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,16 @@ class Target:
     @property
     def other_versions(self) -> list[str]:
         """That the cluster may run, the oldest last. Even a stated one has no patch number."""
-        major, newest = self._release
-        return [
-            f"{major}.{minor}.99" for minor in range(newest, min(self._releases.oldest(KUBERNETES)[1], newest) - 1, -1)
-        ]
+        major, newest = self.kubernetes or KUBERNETES.newest
+        oldest = min(self._releases.oldest(KUBERNETES)[1], newest)
+        return [f"{major}.{minor}.99" for minor in range(newest, oldest - 1, -1)]
 
     def apis_for(self, templates: Templates) -> tuple[str, ...]:
         """Only those that the chart could ask for, so that clusters which differ in others share a render."""
         if (asked := templates.apis_asked_for) is not None:
             return tuple(sorted(self._apis & asked))
-        return tuple(sorted(api for api in self._apis if api.partition("/")[0] in templates.code))
+        groups = {group for group in {api.partition("/")[0] for api in self._apis} if group in templates.code}
+        return tuple(sorted(api for api in self._apis if api.partition("/")[0] in groups))
 
     @property
     def _releases(self) -> Releases:
@@ -68,7 +69,7 @@ class Target:
         """With none stated, the newest; but for an old Flux, one of its own day."""
         if self.kubernetes or self.flux >= FLUX.release(FLUX.newest[1] - 1):
             return self.kubernetes or KUBERNETES.newest
-        return min(KUBERNETES.release(self._releases.oldest(KUBERNETES)[1] + 2), KUBERNETES.newest)
+        return max(KUBERNETES.release(self._releases.oldest(KUBERNETES)[1] + 2), _OLDEST_GUESS)
 
     @cached_property
     def _apis(self) -> frozenset[str]:

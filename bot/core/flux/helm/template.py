@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,10 +25,12 @@ from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
 from bot.core.source.tree import Blob, File, Tree
 from bot.core.source.values import Data, list_at, text_at
+from bot.core.store import Store
 
 _SOURCE = re.compile(r"^---\n# Source: (.*)\n", re.MULTILINE)
 _CRD_FILE = re.compile(rf"{SUBCHART}crds/.*")
 _LIMIT = re.compile(r"the limit of|past a limit")
+_WORTH_KEEPING = 20_000
 
 
 class NotRenderedError(Exception):
@@ -68,8 +72,8 @@ class Manifest:
 
 
 class Templater:
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+    def __init__(self, runner: Runner, store: Store) -> None:
+        self._runner, self._store = runner, store
         self._read: dict[tuple[str, str], list[Manifest]] = {}
         self._past_limit: dict[str, Prose] = {}
         self.stand_ins = StandIns()
@@ -83,7 +87,7 @@ class Templater:
         if complaint is not None:
             return complaint
         manifests = self._manifests(output, request.chart)
-        if not request.chart.templates.varies and not varies(" ".join(re.findall(r"\{\{.*?\}\}", str(request.values)))):
+        if not request.chart.templates.varies and not varies(str(request.values)):
             return manifests
         again = self._manifests(self._run(request, at_another_time=True)[0], request.chart)
         if [each.template for each in again] != [each.template for each in manifests]:
@@ -130,8 +134,19 @@ class Templater:
         ]
         for key in keys:
             if key not in self._read:
-                self._read[key] = list(_read(*key))
+                self._read[key] = self._kept_or_read(*key)
         return [manifest for key in keys for manifest in self._read[key]]
+
+    def _kept_or_read(self, template: str, text: str) -> list[Manifest]:
+        """Reading a large CRD takes longer than rendering its chart."""
+        if len(text) < _WORTH_KEEPING:
+            return list(_read(template, text))
+        key = f"manifests/{hashlib.sha256(text.encode()).hexdigest()}"
+        if kept := self._store.get(key):
+            return [Manifest(template, *each) for each in json.loads(kept)]
+        manifests = list(_read(template, text))
+        self._store.put(key, json.dumps([(each.data, each.clashing) for each in manifests]).encode())
+        return manifests
 
 
 def _read(template: str, text: str) -> Iterator[Manifest]:

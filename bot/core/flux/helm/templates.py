@@ -42,7 +42,7 @@ class Templates:
 
     @cached_property
     def varies(self) -> bool:
-        return varies(self.code)
+        return _VARIES.search(self.code) is not None
 
     @cached_property
     def apis_asked_for(self) -> frozenset[str] | None:
@@ -73,9 +73,9 @@ class Templates:
         return self._reached[key]
 
 
-def varies(code: str) -> bool:
-    """Whether it uses chance or the time."""
-    return _VARIES.search(code) is not None
+def varies(text: str) -> bool:
+    """Whether it would use chance or the time, if a chart ran it as a template."""
+    return any(map(_VARIES.search, _ACTION.findall(text)))
 
 
 def long_ago(text: str) -> str:
