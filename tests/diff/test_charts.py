@@ -137,3 +137,13 @@ def test_a_value_from_a_secret_is_masked_in_a_finding():
     report = check(BASE | held_in("Secret")("hunter2_x") | named)
     assert report.findings
     assert "hunter2" not in repr(report)
+
+
+def test_an_edit_to_a_chart_that_renders_on_neither_side_is_not_passed_over():
+    base = BASE | template("Pod", "web", '{{ fail "no" }}')
+    assert "was not rendered" in shown(base, template("ConfigMap", "settings", ""))
+
+
+def test_build_says_why_a_charts_objects_are_missing():
+    built = render(tree(BASE | template("Pod", "web", '{{ fail "no" }}')))
+    assert ([each.rule for each in built.failures], len(built.unchecked)) == (["chart-failed"], 1)

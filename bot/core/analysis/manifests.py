@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from bot.core.analysis.chart_gaps import grouped_gaps
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.diff.sides import release_of
 from bot.core.analysis.judge import Examiner
 from bot.core.analysis.present import Presenter
 from bot.core.analysis.report import Diagnostic, Unchecked
 from bot.core.analysis.veil import Veils, with_charts
-from bot.core.analysis.verdict import causes
+from bot.core.analysis.verdict import Judged, causes
+from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
+from bot.core.rules.rule import ReleaseRule
 from bot.core.source.round_trip import dump
 from bot.core.source.tree import Tree
 
@@ -38,12 +41,19 @@ def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
     verdict = Examiner(context).examine(tree)
     fleet, presenter = verdict.fleet, Presenter(verdict.fleet)
     secrets = presenter.secrets
-    failures = causes(each for each in verdict.findings if each.stops_build and each.finding.severity == "error")
+    failures = causes(each for each in verdict.findings if each.finding.severity == "error" and _hides(each, fleet))
     return Rendering(
         tuple(_manifest(each, secrets.veils) for cluster in fleet.clusters for each in with_charts(cluster)),
         tuple(map(presenter.diagnostic, failures)),
-        tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in fleet.all_gaps()),
+        tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in (*fleet.all_gaps(), *grouped_gaps(fleet))),
     )
+
+
+def _hides(judged: Judged, fleet: Fleet) -> bool:
+    release = (
+        fleet.releases.get((judged.cluster, judged.finding.subject)) if isinstance(judged.rule, ReleaseRule) else None
+    )
+    return judged.stops_build or (release is not None and release.objects is None)
 
 
 def _manifest(rendered: Object, veils: Veils) -> Manifest:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
+from bot.core.analysis.chart_gaps import touched_releases
 from bot.core.analysis.diff import versions
 from bot.core.analysis.diff.blind_spots import blind_spots
 from bot.core.analysis.diff.changes import DEFINITION, Action, Bump, Change, Changes, Passage, Remark, Subject
@@ -13,7 +14,7 @@ from bot.core.analysis.diff.noise import Sieve, essence, is_stamp, resealed
 from bot.core.analysis.diff.order import in_order
 from bot.core.analysis.diff.pairs import Comparison, Pair, clusters
 from bot.core.analysis.diff.passages import Writer
-from bot.core.analysis.diff.sides import full_name, release_of
+from bot.core.analysis.diff.sides import full_name, release_of, unrendered
 from bot.core.analysis.secrets import Secrets
 from bot.core.analysis.veil import Veil
 from bot.core.flux.fleet import Fleet
@@ -26,8 +27,10 @@ _RESEALED = Passage("", (" # encrypted anew with another data key, so a value of
 
 def describe(head: Fleet, base: Fleet) -> Changes:
     account = _Account(Secrets(head, base))
+    unseen = [each.declaration for each in touched_releases(head, base) if each.objects is None]
     for each in clusters(head, base):
         if isinstance(each, Comparison):
+            each.withheld |= {unrendered(release): None for release in unseen if release.owner.cluster == each.name}
             account.add(each)
         else:
             account.remark(*each)

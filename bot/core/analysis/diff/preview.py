@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from bot.core.analysis.chart_gaps import grouped_gaps
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.diff.changes import Changes
 from bot.core.analysis.diff.describe import describe
@@ -26,5 +27,7 @@ def preview(head: Tree, base: Tree, context: Context = OFFLINE) -> Preview:
     before = examiner.examine(base, more_entries=settings_of(head).entries).fleet
     after = examiner.examine(head, before).fleet
     secrets = Secrets(after, before)
-    unchecked = tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in after.all_gaps())
+    unchecked = tuple(
+        Unchecked(gap.path, secrets.prose(gap.reason)) for gap in (*after.all_gaps(), *grouped_gaps(after))
+    )
     return Preview(describe(after, before), unchecked)
