@@ -13,8 +13,8 @@ from bot.core.prose import Prose, say
 from bot.core.rules.rule import Fix
 from bot.core.source.edits import Edit
 
-_OF_KUSTOMIZE_CONTROLLER = ("unreadable-name", "missing-decryption", "blocked-crd")
-"""These turn on that controller's version, settings or stages."""
+_OF_KUSTOMIZE_CONTROLLER = ("unreadable-name", "missing-decryption")
+"""These turn on that controller's version or settings."""
 _ACTION = re.compile(r"<<.*?>>", re.DOTALL)
 
 
