@@ -18,7 +18,8 @@ from bot.server.storage.base import StorageError
 MOST_FAILURES = 6
 """Of one kind, in a row. Tries that fail here and there show an unsteady GitHub, not a hopeless job."""
 MOST_FAILURES_IN_ALL = 30
-MOST_INTERRUPTIONS = 3
+MOST_INTERRUPTIONS = 6
+"""An analysis has a process of its own, so a worker that dies is seldom its job's fault."""
 _LONGEST_DELAY_SECONDS = 300
 
 log = logging.getLogger(__name__)
