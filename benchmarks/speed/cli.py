@@ -64,7 +64,7 @@ class Cli:
         return sample
 
     def _check(self, *options: str) -> tuple[Any, Sample]:
-        command = [Path(sys.executable).with_name("preflux"), "check", "--offline", "--format=json", *options]
+        command = [str(Path(sys.executable).with_name("preflux")), "check", "--offline", "--format=json", *options]
         environment = os.environ | {"PREFLUX_CACHE_DIR": str(self._cache)}
         output, sample = measured(lambda: output_of(command, self._root, environment, self._statuses))
         try:

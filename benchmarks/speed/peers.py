@@ -35,7 +35,7 @@ class Peers:
 
     def flux_local(self) -> Sample:
         """It takes one cluster at a time."""
-        command = [self._programs / "flux-local", "build", "ks", "-A", "--path"]
+        command = [str(self._programs / "flux-local"), "build", "ks", "-A", "--path"]
         return self._in_turn([[*command, entry] for entry in self._subject.entries])
 
     def flux_loop(self) -> Sample:
@@ -43,7 +43,11 @@ class Peers:
         commands: list[list[str | Path]] = []
         for number, build in enumerate(self._subject.builds):
             (manifest := self._directory / f"kustomization-{number}.yaml").write_bytes(build.manifest)
-            options = [f"--namespace={build.namespace}", f"--path={build.directory}", "--kustomization-file", manifest]
+            options = [
+                f"--namespace={build.namespace}",
+                f"--path={build.directory}",
+                f"--kustomization-file={manifest}",
+            ]
             commands.append([self._programs / "flux", "build", "kustomization", build.name, "--dry-run", *options])
         return self._in_turn(commands)
 
@@ -59,6 +63,6 @@ class Peers:
 
 def floor(builds: int, directory: Path) -> Sample:
     write({"empty/kustomization.yaml": b"resources: []\n"}, directory)
-    command = [executable(KUSTOMIZE), "build", "empty"]
+    command = [str(executable(KUSTOMIZE)), "build", "empty"]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return measured(lambda: list(pool.map(lambda _: output_of(command, directory, {}), range(builds))))[1]
