@@ -114,6 +114,7 @@ def test_an_old_breach_stays_old_across_a_bump(versions):
     report = bump(versions, "2.0.0", "2.0.3")
 
     assert (places(report.findings), places(report.existing)) == ([], ["error invalid-values apps/web.yaml:14"])
+    assert report.coverage == Coverage(1, 0)
 
 
 def test_an_untouched_value_does_not_block_if_the_old_chart_is_gone(versions):
@@ -129,6 +130,13 @@ def test_an_absent_version_or_chart_is_an_error_with_a_fix(versions):
     assert (version.rule, version.line, version.fix.hunks[0].new) == ("missing-chart", 11, ("      version: 2.0.3",))
     assert (chart.rule, chart.line, chart.fix.hunks[0].new) == ("missing-chart", 10, ("      chart: web",))
     assert found(published(url, "2.0.7", login="  provider: gcp\n"), access=access) == []
+
+
+def test_a_version_that_the_merge_may_publish_does_not_block(versions):
+    url, access = versions
+    own = {"charts/web/Chart.yaml": chart_files("web", "2.0.7")["Chart.yaml"]}
+
+    assert found(published(url, "2.0.7") | own, access=access) == ["warning missing-chart apps/web.yaml:11"]
 
 
 def test_a_remote_reference_is_fetched_by_preflux_or_else_not_checked(hosts):  # noqa: F811
@@ -158,6 +166,20 @@ def test_before_flux_2_7_a_schema_is_read_as_draft_7():
 
     assert found(local("values: {other: 1}", later, "2.7.0")) == ["error invalid-values apps/web.yaml:13"]
     assert found(local("values: {other: 1}", later, "2.6.0")) == []
+
+
+def test_under_an_older_helm_a_null_proves_nothing():
+    chart = config('{{ if hasKey .Values "word" }}{{ fail "no" }}{{ end }}')
+
+    for value, flux, severity in (("null", "2.7.0", "warning"), ("null", "2.9.0", "error"), ("a", "2.7.0", "error")):
+        assert found(local(f"values:\n  word: {value}", chart, flux)) == [f"{severity} chart-failed apps/web.yaml:14"]
+
+
+def test_of_alternatives_the_one_that_the_values_name_is_reported():
+    forms = [{"properties": {"type": {"const": name}, name: {}}, "additionalProperties": False} for name in ("a", "b")]
+    files = local("values:\n  disk:\n    type: b\n    a: 1", schema(properties={"disk": {"oneOf": forms}}))
+
+    assert found(files) == ["error invalid-values apps/web.yaml:16"]
 
 
 def test_a_template_failure_stands_at_the_value_that_causes_it():
@@ -381,3 +403,30 @@ def test_a_change_to_a_chart_s_files_counts():
 
     assert check(local(chart=config("a: b")), local()).coverage == Coverage(1, 1)
     assert check(local(chart={"Chart.yaml": needy}), local()).coverage == Coverage(1, 0)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "values: [1]",
+        "values: ${ALL}",
+        "valuesFrom: [3, {kind: Secret}, {kind: Secret, name: a, targetPath: '['}]",
+        "postRenderers: [1, {kustomize: {patches: [2, {patch: 3}], images: [4]}}]",
+        "commonMetadata: {labels: 1}\ninstall: 2\ntest: []\nreleaseName: --help",
+        "chartRef: {kind: HelmChart}",
+        "targetNamespace: ${HOME}",
+    ],
+)
+def test_a_release_of_any_shape_gets_a_verdict(spec):
+    report = check(local(spec) | OUTSIDE)
+
+    assert report.stats.objects == 4
+    assert report.findings or gaps(report)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("Chart.yaml", ""), ("Chart.yaml", "name: [\n"), ("Chart.yaml", "name: web\n"), ("values.yaml", "a: [\n")],
+)
+def test_a_chart_that_helm_cannot_load_is_an_error_in_its_file(name, text):
+    assert found(local(chart={name: text}), local()) == [f"error chart-failed charts/web/{name}:1"]

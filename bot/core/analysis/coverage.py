@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from bot.core.analysis.chart_gaps import grouped_gaps, named_gaps, touched_releases
+from bot.core.analysis.chart_gaps import grouped_gaps, is_examined, named_gaps, touched_releases
 from bot.core.analysis.report import Coverage, Stats
 from bot.core.analysis.verdict import key_of
 from bot.core.flux.build.result import BrokenDocument
@@ -24,15 +24,15 @@ def stats(fleet: Fleet) -> Stats:
 
 def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
     """With a base, the releases that the change touches come first."""
-    touched = touched_releases(fleet, base) if base else []
-    return [*named_gaps(touched), *fleet.all_gaps(), *grouped_gaps(fleet), *_kinds_without_schema(fleet)]
+    named = named_gaps(fleet, base) if base else []
+    return [*named, *fleet.all_gaps(), *grouped_gaps(fleet, named), *_kinds_without_schema(fleet)]
 
 
 def coverage(head: Fleet, base: Fleet) -> Coverage:
     before = {key_of(each): each.data for each in base.objects()}
     releases = {each.declaration: each for each in touched_releases(head, base)}
     changed = [each for each in head.objects() if before.get(key_of(each)) != each.data or each in releases]
-    unrendered = {each for each, release in releases.items() if release.objects is None and not release.faults}
+    unrendered = {each for each, release in releases.items() if not is_examined(release, base)}
     removed = len(before.keys() - set(map(key_of, head.objects())))
     checked = sum(not each.in_doubt and each not in unrendered and _has_schema(each, head) for each in changed)
     known = removed or len(_broken_files(head) - _broken_files(base))  # a document that breaks is also removed

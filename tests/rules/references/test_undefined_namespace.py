@@ -4,6 +4,7 @@ from tests.rules.references.manifests import apps, listed, release, source
 NAMESPACE = manifest("Namespace", "billing", None)
 ACCOUNT = manifest("ServiceAccount", "reporter", "billing")
 ERROR = "error undefined-namespace apps/account.yaml:5"
+PRUNED = "warning deleted-data clusters/prod/apps.yaml:8"
 
 
 def test_a_namespace_that_is_nowhere_in_git_is_made_outside():
@@ -24,7 +25,7 @@ def test_an_unlisted_namespace_is_listed():
 
 def test_removing_a_namespace_that_is_in_use_is_one_error():
     users = {"account": ACCOUNT, "settings": manifest("ConfigMap", "settings", "billing")}
-    assert found(apps(**users), apps(namespace=NAMESPACE, **users)) == [ERROR]
+    assert found(apps(**users), apps(namespace=NAMESPACE, **users)) == [ERROR, PRUNED]
 
 
 def test_a_release_may_create_it():
@@ -40,7 +41,7 @@ def test_a_release_may_create_it():
 def test_a_namespace_that_helm_made_outlives_its_release():
     maker = release(spec="targetNamespace: billing\ninstall: {createNamespace: true}")
     head = apps(account=ACCOUNT, charts=source())
-    assert found(head, head | apps(release=maker)) == [ERROR.replace("error", "warning")]
+    assert found(head, head | apps(release=maker)) == [ERROR.replace("error", "warning"), PRUNED]
 
 
 def test_a_namespace_with_an_invalid_name_is_the_one_cause():

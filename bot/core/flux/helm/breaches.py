@@ -30,14 +30,24 @@ class _Entry:
     def ends(self) -> list[_Entry]:
         return [end for cause in self.causes for end in cause.ends()] or [self]
 
+    def likeliest(self) -> _Entry:
+        """Of alternatives that all failed: one that a key such as `type` does not rule out, and that got furthest."""
+        depth = len(self.path) + 1
+        possible = [
+            cause
+            for cause in self.causes
+            if not any(len(end.path) == depth and end.said.startswith("value must be") for end in cause.ends())
+        ]
+        ends = [cause.likeliest() for cause in possible or self.causes]
+        return max(ends, key=lambda end: (len(end.path), not end.said.startswith("got ")), default=self)
+
 
 def breaches(complaint: str, chart: Chart, values: Values) -> list[Breach]:
     """Those that hold whatever the unknown values are."""
     found: dict[Field, Breach] = {}
     for entry in _independent(_entries(complaint, chart, values)):
         if not any(_turns_on_the_unknown(end, chart, values) for end in entry.ends()):
-            # Of the alternatives that all failed, the one that got furthest is most likely the one that was meant.
-            end = max(entry.ends(), key=lambda each: (len(each.path), not each.said.startswith("got ")))
+            end = entry.likeliest()
             is_type = all(each.path == end.path and each.said.startswith("got ") for each in entry.ends())
             if is_type:
                 wanted = dict.fromkeys(each.said.partition(" want ")[2] for each in entry.ends())

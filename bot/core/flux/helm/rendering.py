@@ -12,14 +12,15 @@ from bot.core.flux.helm.probes import Probes
 from bot.core.flux.helm.release import VALUES, Breach, RenderFailure
 from bot.core.flux.helm.target import Target
 from bot.core.flux.helm.template import Manifest, NotRenderedError, Request, Templater
-from bot.core.flux.helm.values import Values, without
-from bot.core.prose import Prose, say
-from bot.core.source.values import with_value
+from bot.core.flux.helm.values import Values, has, without
+from bot.core.prose import say
+from bot.core.source.values import leaves, value_at, with_value
 
 _FILE = re.compile(r"(?<![^\s\"(])([^\s\"(]+/templates/[^\s\":)]+)(?::(\d{1,9}))?")
 _UNLOADABLE = re.compile(r"cannot load (Chart\.yaml|values\.yaml)|validation: chart\.metadata")
 _TOO_NEW_OR_OLD = "chart requires kubeVersion"
 _LINES_AROUND = 8
+_OTHER_NULLS = say("this cluster's Flux has an older Helm, which may treat null values differently")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def render(templater: Templater, request: Request, values: Values, target: Targe
     result = templater.render(request)
     if isinstance(result, str) and result.startswith(LEAD):
         if found := breaches(result, request.chart, values):
-            return Rendering(request, None, tuple(_weighed(each, target) for each in found))
+            return Rendering(request, None, tuple(_weighed(each, request, target) for each in found))
         result = templater.render(request := replace(request, checks_schema=False))
     if not isinstance(result, str):
         return Rendering(request, result)
@@ -80,7 +81,7 @@ def _failure(templater: Templater, request: Request, values: Values, target: Tar
     # A mistake in a template's syntax stands whatever the cluster holds.
     is_syntax = complaint.startswith("parse error")
     code = chart.templates.reached_from(name for name, _ in places)
-    doubt = _doubt_of_helm_3(said, target)
+    doubt = _OTHER_NULLS if target.has_older_helm and _turns_on_nulls(templater, request, complaint) else None
     if not is_syntax and (chart.templates.asks_cluster(name for name, _ in places) or _asks_for_any_api(code, said)):
         doubt = say("the template also looks at the live cluster, where it may succeed")
     culprit = None if is_syntax else Probes(templater, request).culprit(complaint, "".join(lines[line - 1 : line]))
@@ -106,11 +107,15 @@ def _asks_for_any_api(code: str, said: str) -> bool:
     )
 
 
-def _weighed(breach: Breach, target: Target) -> Breach:
-    return replace(breach, doubt=_doubt_of_helm_3(breach.said, target))
+def _weighed(breach: Breach, request: Request, target: Target) -> Breach:
+    is_null = any(
+        has(data, breach.path) and value_at(data, *breach.path) is None
+        for data in (request.values, request.chart.defaults)
+    )
+    return replace(breach, doubt=_OTHER_NULLS) if is_null and target.has_older_helm else breach
 
 
-def _doubt_of_helm_3(said: str, target: Target) -> Prose | None:
-    if target.has_helm_3 and re.search(r"\b(null|nil)\b", said):
-        return say("this cluster's Flux has Helm 3, which treats null values differently")
-    return None
+def _turns_on_nulls(templater: Templater, request: Request, complaint: str) -> bool:
+    nulls = [path for path, value in leaves(request.values) if value is None and isinstance(path[-1], str)]
+    trial = replace(request, values=reduce(without, nulls, request.values), checks_schema=False)
+    return bool(nulls) and templater.complaint(trial) != complaint

@@ -73,7 +73,8 @@ class Shelf:
             return Found(self._charts[key], files, doubt)
         except _NoChartError as error:
             reason = error.reason
-            return Found(reason.reason if doubt and isinstance(reason, MissingChart) else reason, files)
+            is_unsure = doubt or order.source is None  # then it is only taken to be this repository
+            return Found(reason.reason if is_unsure and isinstance(reason, MissingChart) else reason, files)
 
     def _published(self, order: Order) -> Files:
         if order.source is None:

@@ -12,7 +12,8 @@ from bot.core.schemas.lifetimes import shipped, versions_served
 from bot.core.schemas.releases import FLUX, KUBERNETES, Releases, Version
 from bot.core.source.values import Data, list_at, text_at, value_at
 
-FIRST_WITH_HELM_4 = (2, 8)
+_FIRST_WITH_OUR_HELM = (2, 9)
+_FIRST_WITH_HELM_4 = (2, 8)
 _FIRST_WITH_LATER_DRAFTS = (2, 7)
 _OLDEST_GUESS = (1, 24)
 
@@ -31,12 +32,12 @@ class Target:
         return self.installation.version or self.installation.newest_flux
 
     @property
-    def has_helm_3(self) -> bool:
-        return self.flux < FIRST_WITH_HELM_4
+    def has_older_helm(self) -> bool:
+        return self.flux < _FIRST_WITH_OUR_HELM
 
     @property
     def has_helm_3_defaults(self) -> bool:
-        return self.has_helm_3 or self.installation.gate("helm-controller", "UseHelm3Defaults") is True
+        return self.flux < _FIRST_WITH_HELM_4 or self.installation.gate("helm-controller", "UseHelm3Defaults") is True
 
     @property
     def knows_only_draft_7(self) -> bool:

@@ -53,6 +53,7 @@ Good:
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -64,12 +65,16 @@ from bot.core.rules.rule import Finding, ReleaseRule
 from bot.core.source.text import Span
 from bot.core.source.values import dotted
 
+_PLACE = re.compile(r"^(?:execution|parse) error at \S+ ")
+
 
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
     blame = Blame(release, fleet, base)
     for failure in (each for each in release.faults if isinstance(each, RenderFailure)):
         finding = blame.finding(_message(failure, blame), release.declaration.name, failure.doubt)
-        finding = replace(finding, flux_says=failure.said, label=say("{}", failure.said.split("\n")[-1].strip()[-200:]))
+        finding = replace(
+            finding, flux_says=failure.said, label=say("{}", _PLACE.sub("", failure.said.split("\n")[-1].strip())[:200])
+        )
         finding = blame.placed(finding, failure.cause, had_it=_fails)
         yield replace(finding, span=span) if (span := _in_template(failure, blame)) else finding
 

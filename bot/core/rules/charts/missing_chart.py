@@ -1,7 +1,8 @@
 """A chart's source has no such chart, version, dependency or values file.
 
 It takes a certain answer: a host that is down, private or not allowed is listed as not checked, and so is a source with
-credentials, to which the host may show more. The fix writes the nearest name or version that exists.
+credentials, to which the host may show more. It is a warning if this repository holds that very version, which the
+merge may publish. The fix writes the nearest name or version that exists.
 
 Bad:
 
@@ -42,8 +43,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bot.core.flux.fleet import Fleet
+from bot.core.flux.helm.chart import data_in
 from bot.core.flux.helm.release import MissingChart, Release, Setting
-from bot.core.prose import listing, say
+from bot.core.prose import Prose, listing, say
 from bot.core.rules.charts.blame import Blame
 from bot.core.rules.rule import Finding, Fix, ReleaseRule, span_of
 from bot.core.schemas.spelling import is_one_slip, nearest
@@ -60,8 +62,8 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             place, holder = blame.at(missing.place), missing.place.holder
         else:
             place, holder = missing.place, None
-        finding = blame.finding(missing.reason, missing.written)
-        near = _near(missing)
+        finding = blame.finding(missing.reason, missing.written, doubt := _unpublished(missing, release, fleet))
+        near = [] if doubt else _near(missing)
         fixes: list[Fix] = []
         for meant in near[:_MOST_FIXES]:
             edit = replace_within(place.file, place.scalar, missing.written, meant) if place and place.scalar else None
@@ -73,6 +75,16 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             notes=(*finding.notes, *([say("it has {}", listing(shown, 3))] if shown else [])),
             fixes=tuple(fixes),
         )
+
+
+def _unpublished(missing: MissingChart, release: Release, fleet: Fleet) -> Prose | None:
+    """A chart that is kept here and fetched from a registry is usually published by the merge."""
+    is_published = isinstance(missing.place, Setting) and missing.place.field[-1] in ("version", "tag", "chart", "url")
+    for path in (path for path in fleet.tree.files if is_published and f"/{path}".endswith("/Chart.yaml")):
+        chart = data_in(fleet.tree, path)
+        if (chart.get("name"), chart.get("version")) == (release.chart, release.version):
+            return say("{} has that version, so it may be published once this is merged", path)
+    return None
 
 
 def _near(missing: MissingChart) -> list[str]:
