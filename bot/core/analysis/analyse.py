@@ -11,8 +11,8 @@ from bot.core.analysis.coverage import coverage, stats, unchecked
 from bot.core.analysis.diff.describe import describe
 from bot.core.analysis.present import Presenter
 from bot.core.analysis.report import Ignored, Report, Unchecked
-from bot.core.analysis.verdict import Verdict, causes
-from bot.core.flux.fleet import Gap
+from bot.core.analysis.verdict import causes
+from bot.core.flux.outline import Gap
 from bot.core.prose import Prose, say
 from bot.core.settings.model import FILE_NAME
 from bot.core.source.tree import ROOT, Tree
@@ -34,7 +34,7 @@ def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *,
         tuple(map(presenter.secrets.prose, dict.fromkeys(_assumptions(blame)))),
         tuple(map(presenter.diagnostic, blame.old)),
         coverage(fleet, before.fleet) if before else None,
-        tuple(_ignored(blame.verdict, before, presenter)),
+        tuple(_ignored(blame, presenter)),
         describe(fleet, before.fleet) if before and not blame.base_failure else None,
     )
 
@@ -45,7 +45,7 @@ def _gaps(blame: Blame) -> Iterator[Gap]:
     if blame.merge.conflict:
         reason = say("this conflicts with the base branch, so the head was compared with the merge base, unmerged")
         yield Gap(blame.merge.conflict, reason)
-    for name, count in Counter(cause[0].rule.name for cause in causes(blame.verdict.turned_off)).items():
+    for name, count in Counter(cause[0].rule.name for cause in blame.turned_off).items():
         yield Gap(FILE_NAME, say("the rule {} is off, and has {} to report", name, count))
     yield from unchecked(blame.verdict.fleet, blame.verdict.base)
 
@@ -53,12 +53,11 @@ def _gaps(blame: Blame) -> Iterator[Gap]:
 def _assumptions(blame: Blame) -> Iterator[Prose]:
     if blame.merge.fork:
         yield say("the base branch has moved on, so the change was judged as merged into it")
-    for cluster in blame.verdict.fleet.clusters:
+    for cluster in blame.verdict.fleet.outlines:
         yield from cluster.assumptions
 
 
-def _ignored(verdict: Verdict, before: Verdict | None, presenter: Presenter) -> Iterator[Ignored]:
-    standing = {each.identity for each in before.ignored} if before else set()
-    for cause in causes(verdict.ignored):
-        is_new = any(each.identity not in standing for each in cause)
-        yield Ignored(presenter.diagnostic(cause), verdict.ignored[cause[0]], is_new)
+def _ignored(blame: Blame, presenter: Presenter) -> Iterator[Ignored]:
+    for cause in causes(blame.ignored):
+        is_new = any(each.identity not in blame.ignored_before for each in cause)
+        yield Ignored(presenter.diagnostic(cause), blame.ignored[cause[0]], is_new)

@@ -8,7 +8,9 @@ from bot.core.analysis.compare import split
 from bot.core.analysis.context import Context
 from bot.core.analysis.head_lines import edits_in_head
 from bot.core.analysis.judge import Examiner
-from bot.core.analysis.prove import Proposal, Prover
+from bot.core.analysis.proof import Proposal
+from bot.core.analysis.prove import Prover
+from bot.core.analysis.roster import Roster
 from bot.core.analysis.verdict import Cause, Verdict, causes
 from bot.core.errors import PrefluxError
 from bot.core.settings.model import FILE_NAME
@@ -19,26 +21,46 @@ from bot.core.source.tree import Tree
 
 class Blame:
     def __init__(self, head: Tree, tip: Tree | None, fork: Tree | None, context: Context) -> None:
-        examiner = Examiner(context)
         self.merge = Landing(head, head, Tree()) if tip is None else _landing(head, tip, fork)
-        self.before: Verdict | None = None
         self.base_failure: str | None = None
         """Why the base got no verdict. It then counts as empty, or no change could ever repair it."""
-        if tip is not None:
-            try:
-                self.before = examiner.examine(self.merge.base, more_entries=settings_of(self.merge.result).entries)
-            except PrefluxError as error:
-                self.before, self.base_failure = examiner.examine(Tree()), str(error)
-        self.verdict = examiner.examine(self.merge.result, self.before.fleet if self.before else None)
-        new, old = split(self.verdict, self.before) if self.before else (list(self.verdict.findings), [])
+        examiner, awake = Examiner(context), set[str]()
+        while True:
+            roster, self.before, self.verdict = self._examine(examiner, awake, has_base=tip is not None)
+            new, old = split(self.verdict, self.before) if self.before else (list(self.verdict.findings), [])
+            edits = {fix.edits for each in new for fix in each.finding.fixes}
+            if not (wrongly := roster.wrongly_resting(self.verdict, edits)):
+                break
+            awake |= wrongly
+        kept = list(roster.findings())
+        (old if self.before else new).extend(each.revived() for each in kept if not each.is_off and not each.excuse)
         self.new, self.old = causes(new), causes(old)
+        self.turned_off = causes([*self.verdict.turned_off, *(each.revived() for each in kept if each.is_off)])
+        resting = {each.revived(): each.excuse for each in kept if each.excuse}
+        self.ignored = {**self.verdict.ignored, **resting}
+        self.ignored_before = {each.identity for each in (*self.before.ignored, *resting)} if self.before else set()
         self.prover = Prover(examiner, self.verdict)
+
+    def _examine(
+        self, examiner: Examiner, awake: set[str], *, has_base: bool
+    ) -> tuple[Roster, Verdict | None, Verdict]:
+        result, base = self.merge.result, self.merge.base
+        if not has_base:
+            roster = Roster(examiner.memory, result, None, awake)
+            return roster, None, roster.settled(examiner.examine(result, resting=roster.in_first))
+        roster = Roster(examiner.memory, base, result, awake)
+        try:
+            before = examiner.examine(base, more_entries=settings_of(result).entries, resting=roster.in_first)
+        except PrefluxError as error:
+            before, self.base_failure = examiner.examine(Tree()), str(error)
+        before = roster.settled(before)
+        return roster, before, examiner.examine(result, before.fleet, resting=roster.in_head)
 
     def proposals(self) -> dict[Cause, Proposal]:
         """For each new cause, its best fix, if that holds and can be made in the head."""
         # A fix also reaches the clusters in which its cause is old, so it is proved for all of them.
         whole = {each: cause for cause in causes(self.verdict.findings) for each in cause}
-        wholes = {cause: whole[cause[0]] for cause in self.new}
+        wholes = {cause: whole[cause[0]] for cause in self.new if all(each in whole for each in cause)}
         fixes = self.prover.best_fixes(list(wholes.values()))
         return {
             cause: Proposal(everywhere, fixes[everywhere])

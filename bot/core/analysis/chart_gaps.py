@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container
 
-from bot.core.flux.fleet import Fleet, Gap
-from bot.core.flux.gaps import home_of
+from bot.core.flux.fleet import Fleet, unrendered
 from bot.core.flux.helm.release import MissingChart, Release
-from bot.core.prose import Prose, listing, say
+from bot.core.flux.outline import Gap, Unrendered
+from bot.core.prose import listing, say
 
 MOST_NAMED = 10
 
@@ -32,38 +32,25 @@ def is_examined(release: Release, base: Fleet) -> bool:
 def named_gaps(head: Fleet, base: Fleet) -> list[Gap]:
     """For the first few releases that the change touches."""
     touched = [each for each in touched_releases(head, base) if each.caveats or not is_examined(each, base)]
-    return list(dict.fromkeys(_named(each, lack) for each in touched for lack in _lacks(each)))[:MOST_NAMED]
+    return list(dict.fromkeys(_named(each) for release in touched for each in unrendered(release)))[:MOST_NAMED]
 
 
 def grouped_gaps(fleet: Fleet, named: Container[Gap] = ()) -> list[Gap]:
     """One for each reason, unless all its releases are named."""
     by_reason = defaultdict(list)
-    for release in fleet.releases.values():
-        for lack in _lacks(release):
-            by_reason[lack].append(release)
-    return [
-        _grouped(releases, lack)
-        for lack, releases in by_reason.items()
-        if not all(_named(each, lack) in named for each in releases)
-    ]
+    for each in (each for cluster in fleet.outlines for each in cluster.unrendered):
+        by_reason[each.lack].append(each)
+    return [_grouped(alike) for alike in by_reason.values() if not all(_named(each) in named for each in alike)]
 
 
-def _named(release: Release, lack: Prose) -> Gap:
-    return Gap(home_of(release.declaration), say("this change touches {}, but {}", release.declaration.title, lack))
+def _named(each: Unrendered) -> Gap:
+    return Gap(each.home, say("this change touches HelmRelease {}, but {}", each.name, each.lack))
 
 
-def _grouped(releases: list[Release], lack: Prose) -> Gap:
-    names = sorted({each.declaration.name for each in releases})
+def _grouped(alike: list[Unrendered]) -> Gap:
+    names = sorted({each.name for each in alike})
     noun = say("HelmRelease") if len(names) == 1 else say("HelmReleases")
-    return Gap(min(home_of(each.declaration) for each in releases), say("{} {}: {}", noun, listing(names), lack))
-
-
-def _lacks(release: Release) -> list[Prose]:
-    if release.unseen_because and not release.faults:
-        return [say("the chart was not rendered, since {}", release.unseen_because)]
-    if release.unseen_because:
-        return [say("the chart does not render, so what it holds was not checked")]
-    return list(release.caveats)
+    return Gap(min(each.home for each in alike), say("{} {}: {}", noun, listing(names), alike[0].lack))
 
 
 def _inputs(release: Release) -> object:

@@ -10,16 +10,16 @@ from bot.core.analysis.report import Coverage, Stats
 from bot.core.analysis.verdict import key_of
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.entry.guess import is_manifest
-from bot.core.flux.fleet import Fleet, Gap
-from bot.core.flux.gaps import home_of
+from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
+from bot.core.flux.outline import Gap
 from bot.core.prose import listing, say
 from bot.core.source.tree import YAML_SUFFIXES, is_within
 
 
 def stats(fleet: Fleet) -> Stats:
-    built = [owner for cluster in fleet.clusters for owner in cluster.kustomizations if owner.built]
-    return Stats(len(fleet.clusters), len(built), sum(len(cluster.objects) for cluster in fleet.clusters))
+    outlines = fleet.outlines
+    return Stats(len(outlines), sum(each.built for each in outlines), sum(each.objects for each in outlines))
 
 
 def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
@@ -51,7 +51,7 @@ def _broken_files(fleet: Fleet) -> set[tuple[str, str]]:
 def _unseen_changes(head: Fleet, base: Fleet) -> int:
     """Changed files whose effect is out of sight count as one object each."""
     gaps = head.all_gaps()
-    read = {path for cluster in head.clusters for path in cluster.files}
+    read = {path for cluster in head.outlines for path in cluster.files}
     with_new_gap = {gap.path for gap in set(gaps) - set(base.all_gaps()) if not gap.hides}
     return sum(
         path in with_new_gap
@@ -70,10 +70,9 @@ def _has_schema(rendered: Object, fleet: Fleet) -> bool:
 
 def _kinds_without_schema(fleet: Fleet) -> Iterator[Gap]:
     by_version = defaultdict(list)
-    for rendered in fleet.objects():
-        if not _has_schema(rendered, fleet):
-            by_version[rendered.api_version].append(rendered)
-    for api_version, objects in sorted(by_version.items()):
-        kinds = listing(sorted({each.kind for each in objects}), most=20)
-        count = say("1 object") if len(objects) == 1 else say("{} objects", len(objects))
-        yield Gap(min(map(home_of, objects)), say("no schema for {} of {} ({})", kinds, api_version, count))
+    for each in (each for cluster in fleet.outlines for each in cluster.schemaless):
+        by_version[each.api_version].append(each)
+    for api_version, groups in sorted(by_version.items()):
+        kinds, total = listing(sorted({each.kind for each in groups}), most=20), sum(each.count for each in groups)
+        count = say("1 object") if total == 1 else say("{} objects", total)
+        yield Gap(min(each.home for each in groups), say("no schema for {} of {} ({})", kinds, api_version, count))

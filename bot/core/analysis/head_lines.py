@@ -19,7 +19,7 @@ def span_in_head(merge: Landing, span: Span) -> Span | None:
         return span
     own = merge.head.files.get(merge.moved.get(span.path, span.path))
     if own is None or own.blob.digest == merged.blob.digest:
-        return own and replace(span, path=own.path)
+        return replace(span, path=own.path) if own else None
     if (start := _offset_in(own, merged, span.start)) is None:
         return None
     last = _offset_in(own, merged, span.end - 1) if span.end > span.start else start - 1

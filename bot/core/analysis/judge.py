@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from bot.core.analysis.context import Context
 from bot.core.analysis.levels import verdict_of
+from bot.core.analysis.memory import Memory
 from bot.core.analysis.new_schemas import with_old_resources_excused
 from bot.core.analysis.verdict import Judged, Verdict
 from bot.core.flux.fleet import Cluster, Failure, Fleet
-from bot.core.flux.walk import walk
+from bot.core.flux.walk import Resting, walk
 from bot.core.flux.workshop import Workshop
 from bot.core.remote.remote import Remote
 from bot.core.rules.registry import LAST_RESORT, RULES
@@ -36,6 +37,7 @@ class Examiner:
         store = Store(context.cache)
         self._workshop = Workshop.of(store, Remote(context.access, store), context.repository_urls)
         self._entries = context.entries
+        self.memory = Memory(context, self._workshop.remote)
 
     def examine(
         self,
@@ -43,6 +45,7 @@ class Examiner:
         base: Fleet | None = None,
         more_entries: Sequence[str] = (),
         newest_flux: Version = FLUX.newest,
+        resting: Resting | None = None,
     ) -> Verdict:
         """The settings are the base's, so that a change cannot excuse itself."""
         own = settings_of(tree)
@@ -51,9 +54,8 @@ class Examiner:
         settings = replace(settings, more_entries=(*more_entries, *own.entries), everywhere=everywhere)
         if self._entries:
             settings = replace(settings, entries=tuple(self._entries), more_entries=())
-        fleet = walk(tree, self._workshop, settings)
-        found = [each for cluster in fleet.clusters for each in _without_effects(list(_judge_cluster(cluster, fleet)))]
-        found += list(_judge_releases(fleet, base, found))
+        fleet = walk(tree, self._workshop, settings, resting)
+        found = [each for cluster in fleet.clusters for each in _judge_watched(cluster, fleet, base)]
         found = with_old_resources_excused(found, fleet, base) if base else found
         for rule in RULES:
             if isinstance(rule, RepositoryRule):
@@ -61,6 +63,15 @@ class Examiner:
             elif isinstance(rule, ChangeRule) and base:
                 found += [Judged(rule, finding) for finding in rule.check(fleet, base)]
         return verdict_of(found, settings, fleet, base)
+
+
+def _judge_watched(cluster: Cluster, whole: Fleet, base: Fleet | None) -> list[Judged]:
+    fleet = replace(whole, tree=cluster.watch.over(whole.tree))
+    found = _without_effects(list(_judge_cluster(cluster, fleet)))
+    found += list(_judge_releases(cluster, fleet, base, found))
+    cluster.watch.read.update(each.finding.span.path for each in found)  # a comment there may excuse it
+    cluster.watch.sees_everything |= any(each.cluster != cluster.name for each in found)
+    return found
 
 
 def _judge_cluster(cluster: Cluster, fleet: Fleet) -> Iterator[Judged]:
@@ -74,13 +85,13 @@ def _judge_cluster(cluster: Cluster, fleet: Fleet) -> Iterator[Judged]:
             yield from (Judged(rule, finding) for each in applied for finding in rule.check(each, cluster, fleet))
 
 
-def _judge_releases(fleet: Fleet, base: Fleet | None, found: list[Judged]) -> Iterator[Judged]:
+def _judge_releases(cluster: Cluster, fleet: Fleet, base: Fleet | None, found: list[Judged]) -> Iterator[Judged]:
     """Not what merely follows from an error at the same place, or from a misspelt field of the HelmRelease."""
     errors = [each for each in found if each.finding.severity == "error"]
     misspelt = {(each.cluster, each.finding.subject) for each in errors if each.rule is unknown_field.RULE}
     taken = {(each.cluster, each.finding.span) for each in errors}
     for rule in (rule for rule in RULES if isinstance(rule, ReleaseRule)):
-        for release in (each for each in fleet.releases.values() if each.key not in misspelt):
+        for release in {each.key: each for each in cluster.releases if each.key not in misspelt}.values():
             findings = (Judged(rule, finding) for finding in rule.check(release, fleet, base))
             yield from (each for each in findings if (each.cluster, each.finding.span) not in taken)
 

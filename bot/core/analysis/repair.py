@@ -11,7 +11,8 @@ from bot.core.analysis.head_lines import edits_in_head
 from bot.core.analysis.hunks import patch
 from bot.core.analysis.judge import Examiner
 from bot.core.analysis.present import Presenter
-from bot.core.analysis.prove import Proposal, Prover, compatible, edits_of
+from bot.core.analysis.proof import Proposal, edits_of
+from bot.core.analysis.prove import Prover, compatible
 from bot.core.analysis.report import Diagnostic
 from bot.core.analysis.secrets import Secrets
 from bot.core.analysis.verdict import causes

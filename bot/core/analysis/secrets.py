@@ -8,13 +8,11 @@ from functools import cached_property
 from itertools import pairwise
 
 from bot.core.analysis.veil import MASK, Sought, Veils
-from bot.core.flux.build.layout import PATCH_FIELDS
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Kustomization
 from bot.core.prose import Prose, Quoted
 from bot.core.source.text import Text
 from bot.core.source.tree import File
-from bot.core.source.values import mapping_at, text_at
 
 _SEPARATOR = re.compile(r"---\s*(#.*)?$")
 _SECRET_KIND = r"""["']?kind["']?\s*:\s*["']?Secrets?\b"""
@@ -84,6 +82,9 @@ class Secrets:
             )
         )
 
+    def name(self, name: str) -> str:
+        return self.prose(Prose((Quoted(name),))).render(str)
+
     @cached_property
     def _keyless_lines(self) -> set[str]:
         """kustomize takes a line of an env file that has no `=` for a key, and keys are shown."""
@@ -98,15 +99,7 @@ class Secrets:
 
     @cached_property
     def _wholly_secret(self) -> set[str]:
-        """Files that a secretGenerator reads, and patches aimed at Secrets."""
-        return {
-            layout.artifact.files[name].path
-            for layout in (owner.built.layout for owner in self._owners if owner.built)
-            for step in layout.steps
-            if step.field == "secretGenerator"
-            or (step.field in PATCH_FIELDS and text_at(mapping_at(step.value, "target"), "kind") == "Secret")
-            for name in step.reads
-        }
+        return {path for fleet in self._fleets for cluster in fleet.outlines for path in cluster.secret_files}
 
 
 def _is_secret(document: str) -> bool:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Kustomization, Object
+from bot.core.flux.outline import Outline
 from bot.core.rules.rule import (
     FailureRule,
     Finding,
@@ -62,6 +63,17 @@ class Verdict:
         """Those that were seen for sure, by cluster, owner and id."""
         return {key_of(each): each for each in self.fleet.objects() if not each.in_doubt}
 
+    def with_resting(self, outlines: Sequence[Outline]) -> Verdict:
+        """As if these clusters had not been examined."""
+        names = {each.name for each in outlines}
+        return Verdict(
+            self.fleet.with_resting(outlines),
+            tuple(each for each in self.findings if each.cluster not in names),
+            self.base and self.base.with_resting([each for each in self.base.outlines if each.name in names]),
+            {each: reason for each, reason in self.ignored.items() if each.cluster not in names},
+            tuple(each for each in self.turned_off if each.cluster not in names),
+        )
+
     def saw(self, owner: Kustomization, object_id: str) -> bool:
         """Whether it was seen for sure, in whichever namespace."""
         return (owner.cluster, owner.id, _without_namespace(object_id)) in self._names
@@ -83,7 +95,7 @@ def key_of(rendered: Object) -> tuple[str, str, str]:
 def causes(findings: Iterable[Judged]) -> list[Cause]:
     """Errors first, and then in the order of files and lines."""
     grouped = defaultdict(list)
-    for each in sorted(findings, key=lambda each: (each.finding.severity != "error", each.finding.span)):
+    for each in sorted(findings, key=lambda each: (each.finding.severity != "error", each.finding.span, each.cluster)):
         # One line of a base has one fault, whatever the overlays call the object.
         grouped[each.rule.name, each.finding.span, each.finding.field].append(each)
     return [tuple(group) for group in grouped.values()]

@@ -16,11 +16,12 @@ from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.mounts import Fetcher
 from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
 from bot.core.flux.entry.root import find_root, only_manifests
-from bot.core.flux.fleet import BadVariableName, Cluster, Failure, Gap, MissingPath, RefusedObject, Stage
+from bot.core.flux.fleet import BadVariableName, Cluster, Failure, MissingPath, RefusedObject, Stage
 from bot.core.flux.gaps import build_gaps, home_of
 from bot.core.flux.installation import other_kustomize, read_installation
 from bot.core.flux.misspelt import stray_field
 from bot.core.flux.objects import Kustomization, Object, Reference, shown
+from bot.core.flux.outline import Gap
 from bot.core.flux.resource_sets.member import SetMember
 from bot.core.flux.resource_sets.operator import Operator
 from bot.core.flux.variables.gather import holders_of, with_variables

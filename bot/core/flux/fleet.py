@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Protocol
@@ -11,14 +12,17 @@ from typing import Protocol
 from bot.core.flux.build.layout import Step
 from bot.core.flux.build.result import BuildFault
 from bot.core.flux.entry.point import Entry
+from bot.core.flux.gaps import home_of
 from bot.core.flux.helm.release import Release
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import Kustomization, Object
+from bot.core.flux.outline import Gap, Outline, Schemaless, Unrendered
 from bot.core.prose import Prose
 from bot.core.schemas.catalog import Catalog
 from bot.core.source.location import Location
 from bot.core.source.tree import File, Tree
 from bot.core.source.values import Data, Field
+from bot.core.source.watch import Watch
 
 
 class Stage(Enum):
@@ -58,16 +62,6 @@ class Failure:
     fault: BuildFault | RefusedObject | MissingPath | BadVariableName
 
 
-@dataclass(frozen=True)
-class Gap:
-    """A part that was not seen, and why. Nothing counts as missing if a gap may hold it."""
-
-    path: str
-    reason: Prose
-    hides: str | None = None
-    """A directory of this repository whose manifests it may keep from view."""
-
-
 @dataclass(frozen=True, eq=False)
 class Cluster:
     name: str
@@ -82,6 +76,8 @@ class Cluster:
     """What their charts render is not among `objects`."""
     located: tuple[Data, ...] = ()
     """Definitions made from what the schema locations hold, for kinds that nothing in the cluster defines."""
+    watch: Watch = field(default_factory=Watch)
+    """It notes what the cluster's walk and rules ask of the tree."""
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -103,6 +99,32 @@ class Cluster:
         """Those that its builds read, by path."""
         layouts = [each.built.layout for each in self.kustomizations if each.built]
         return {path: file for layout in layouts for path, file in layout.files.items()}
+
+    @cached_property
+    def outline(self) -> Outline:
+        layouts = [each.built.layout for each in self.kustomizations if each.built]
+        homes = defaultdict(list)
+        for each in self.objects:
+            if self.catalog.schema(each.api_version, each.kind) is None:
+                homes[each.api_version, each.kind].append(home_of(each))
+        return Outline(
+            self.name,
+            frozenset(self.files),
+            frozenset(path for layout in layouts for path in layout.secret_files()),
+            tuple(home_of(each) for each in self.kustomizations if each.is_root),
+            any(each.is_tentative for each in self.kustomizations),
+            len(self.kustomizations),
+            len(layouts),
+            len(self.objects),
+            self.gaps,
+            self.assumptions,
+            tuple(Schemaless(*kind, len(paths), min(paths)) for kind, paths in homes.items()),
+            tuple(each for release in self.releases for each in unrendered(release)),
+        )
+
+
+def unrendered(release: Release) -> list[Unrendered]:
+    return [Unrendered(release.declaration.name, home_of(release.declaration), lack) for lack in release.lacks()]
 
 
 class Locator(Protocol):
@@ -131,18 +153,36 @@ class Locator(Protocol):
 class Fleet:
     tree: Tree
     clusters: tuple[Cluster, ...]
+    """Those that are awake."""
     gaps: tuple[Gap, ...]
     """Those that belong to no cluster."""
     locate: Locator
     stranded: tuple[Entry, ...]
     """Declared entry points whose directory is not in the tree."""
+    resting: tuple[Outline, ...]
+    """The clusters that the change cannot affect."""
+    walk_all: Callable[[], Fleet]
+
+    @cached_property
+    def outlines(self) -> list[Outline]:
+        """Of all clusters."""
+        return sorted([*self.resting, *(each.outline for each in self.clusters)], key=lambda each: each.name)
+
+    def all_awake(self) -> Fleet:
+        """It can be slow."""
+        return self.walk_all() if self.resting else self
+
+    def with_resting(self, outlines: Sequence[Outline]) -> Fleet:
+        names = {each.name for each in outlines}
+        awake = tuple(each for each in self.clusters if each.name not in names)
+        return replace(self, clusters=awake, resting=(*self.resting, *outlines))
 
     def objects(self) -> Iterator[Object]:
         for cluster in self.clusters:
             yield from cluster.objects
 
     def all_gaps(self) -> list[Gap]:
-        return list(dict.fromkeys([*self.gaps, *(gap for cluster in self.clusters for gap in cluster.gaps)]))
+        return list(dict.fromkeys([*self.gaps, *(gap for cluster in self.outlines for gap in cluster.gaps)]))
 
     @cached_property
     def releases(self) -> dict[tuple[str, str], Release]:

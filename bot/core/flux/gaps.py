@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from bot.core.flux.artifact.addresses import without_credentials
 from bot.core.flux.build.layout import Blocker, Layout, Step
-from bot.core.flux.fleet import Gap
 from bot.core.flux.objects import Kustomization, Object, Reference
+from bot.core.flux.outline import Gap
 from bot.core.prose import say
 from bot.core.source.tree import ROOT, is_within
 

@@ -10,7 +10,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from bot.core.flux.fleet import Cluster, Gap
+from bot.core.flux.fleet import Cluster
+from bot.core.flux.outline import Gap
 from bot.core.prose import Prose, say
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import Unavailable

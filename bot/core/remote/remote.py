@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from bot.core.prose import say
@@ -13,13 +17,14 @@ from bot.core.remote.failures import AbsentError, FetchError, RefusedError
 from bot.core.remote.git import fetch_commit
 from bot.core.remote.helm_repository import fetch_chart
 from bot.core.remote.oci import fetch_layer, fetch_oci_chart
-from bot.core.remote.results import Absent, Result, Unavailable
+from bot.core.remote.results import Absent, Fetched, Result, Unavailable
 from bot.core.source.values import Data, text_at, value_at
 from bot.core.store import Store
 
 T = TypeVar("T")
 
 _OFFLINE = Unavailable(say("preflux is offline"))
+_AT_ONCE = 8
 
 
 class Remote:
@@ -27,6 +32,7 @@ class Remote:
 
     def __init__(self, access: Access, store: Store) -> None:
         self._client = Client(access, store)
+        self._asked: dict[str, object] = {}
 
     @property
     def is_offline(self) -> bool:
@@ -63,6 +69,25 @@ class Remote:
         found = self._file(url)
         return isinstance(found, tuple) and found[1]
 
+    def answers(self) -> dict[str, str]:
+        """Each question so far, with a digest of its answer."""
+        return {question: _digest(answer) for question, answer in list(self._asked.items())}
+
+    def still_gives(self, answers: Mapping[str, str]) -> bool:
+        methods: dict[str, Callable[..., object]] = {
+            "git": self.git,
+            "chart": lambda *arguments: self.chart(*arguments[:-1], insecure=arguments[-1]),
+            "layer": lambda spec, is_chart: self._layer(spec, is_chart=is_chart),
+            "file": self._file,
+        }
+
+        def is_same(question: str) -> bool:
+            method, *arguments = json.loads(question)
+            return _digest(methods[method](*arguments)) == answers[question]
+
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            return all(pool.map(is_same, answers))
+
     def _file(self, url: str) -> tuple[bytes, bool] | Unavailable | Absent:
         def fetch() -> tuple[bytes, bool]:
             address, client = address_of(url), self._client
@@ -83,7 +108,9 @@ class Remote:
             media_type = _texts(selector, "layerSelector").get("mediaType", "")
             return fetch_layer(self._client, url, _texts(ref, "ref"), media_type, insecure=insecure, is_chart=is_chart)
 
-        return self._ask(("layer", url, ref, selector, insecure, is_chart), fetch)
+        return self._ask(
+            ("layer", {"url": url, "ref": ref, "layerSelector": selector, "insecure": insecure}, is_chart), fetch
+        )
 
     def _ask(self, question: object, fetch: Callable[[], T]) -> T | Unavailable | Absent:
         def answer() -> T | Unavailable | Absent:
@@ -94,7 +121,19 @@ class Remote:
             except AbsentError as error:
                 return error.absent
 
-        return _OFFLINE if self.is_offline else self._client.once(repr(question), answer)
+        if self.is_offline:
+            return _OFFLINE
+        found = self._client.once(repr(question), answer)
+        with suppress(TypeError):  # a question with an unknown value in it is answered without any host
+            self._asked[json.dumps(question)] = found
+        return found
+
+
+def _digest(answer: object) -> str:
+    if isinstance(answer, Fetched):
+        files = sorted((name, file.blob.digest) for name, file in answer.tree.files.items())
+        answer = answer.revision, answer.needed_credentials, files
+    return hashlib.sha256(ascii(answer).encode()).hexdigest()
 
 
 def _texts(fields: Any, name: str) -> dict[str, str]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bot.core.errors import PrefluxError
 from bot.core.source.renames import most_like
-from bot.core.source.tree import ROOT, Blob, File, Tree, parent
+from bot.core.source.tree import Blob, File, Tree, ancestors
 
 _LINK, _SUBMODULE = "link", "submodule"
 
@@ -61,7 +61,7 @@ class _Merge:
             self._settle(path)
         merged = replace(self._head, files=self._files, links=frozenset(self._links), unseen=frozenset(self._unseen))
         for path in (path for path in paths if path in self._files):
-            if merged.is_directory(path) or any(above in self._files for above in _ancestors(path)):
+            if merged.is_directory(path) or any(above in self._files for above in ancestors(path)):
                 raise _ConflictError(path)
         return merged
 
@@ -124,8 +124,3 @@ def _state(tree: Tree, path: str) -> str | None:
     if path in tree.files:
         return tree.files[path].blob.digest
     return _LINK if path in tree.links else _SUBMODULE if path in tree.unseen else None
-
-
-def _ancestors(path: str) -> Iterator[str]:
-    while (path := parent(path)) != ROOT:
-        yield path

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -103,6 +103,15 @@ class Tree:
         """The full names of the files and directories in `directory`, sorted."""
         return sorted(self._children.get(directory, ()))
 
+    def names_below(self, directory: str) -> Iterator[str]:
+        """Of the files at any depth."""
+        waiting = self.children(directory)[::-1]
+        while waiting:
+            if (name := waiting.pop()) in self.files:
+                yield name
+            else:
+                waiting += self.children(name)[::-1]
+
     def yaml_files(self) -> list[File]:
         return [self.files[name] for name in sorted(self.files) if name.endswith(YAML_SUFFIXES)]
 
@@ -139,6 +148,12 @@ def is_foreign(path: str) -> bool:
 
 def parent(name: str) -> str:
     return posixpath.dirname(name) or ROOT
+
+
+def ancestors(name: str) -> Iterator[str]:
+    """The nearest first, and ROOT last."""
+    while name != ROOT:
+        yield (name := parent(name))
 
 
 def join(directory: str, relative: str) -> str | None:

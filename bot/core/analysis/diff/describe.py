@@ -19,7 +19,7 @@ from bot.core.analysis.secrets import Secrets
 from bot.core.analysis.veil import Veil
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import Prose, Quoted
+from bot.core.prose import Prose
 from bot.core.source.values import Data, mapping_at
 
 _RESEALED = Passage("", (" # encrypted anew with another data key, so a value of the same length may have changed",))
@@ -105,7 +105,7 @@ class _Account:
         self._moves[what, veil.text(name), *versions.briefly(veil.text(old), veil.text(new))].add(cluster)
 
     def _name(self, name: str) -> str:
-        return self._secrets.prose(Prose((Quoted(name),))).render(str)
+        return self._secrets.name(name)
 
 
 def _outcome(pair: Pair, sieve: Sieve, veil: Veil) -> _Outcome:

@@ -1,4 +1,4 @@
-"""The rendered diff alone, with none of the cost of tracing findings and proving fixes."""
+"""The rendered diff alone, with none of the cost of proving fixes."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from bot.core.analysis.chart_gaps import grouped_gaps
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.diff.changes import Changes
 from bot.core.analysis.diff.describe import describe
-from bot.core.analysis.judge import Examiner
+from bot.core.analysis.blame import Blame
+from bot.core.errors import PrefluxError
 from bot.core.analysis.report import Unchecked
 from bot.core.analysis.secrets import Secrets
 from bot.core.settings.read import settings_of
@@ -22,10 +23,12 @@ class Preview:
     """What could not be rendered, whether or not the change touches it."""
 
 
-def preview(head: Tree, base: Tree, context: Context = OFFLINE) -> Preview:
-    examiner = Examiner(context)
-    before = examiner.examine(base, more_entries=settings_of(head).entries).fleet
-    after = examiner.examine(head, before).fleet
+def preview(head: Tree, base: Tree, context: Context = OFFLINE, *, fork: Tree | None = None) -> Preview:
+    blame = Blame(head, base, fork, context)
+    if blame.base_failure:
+        raise PrefluxError(blame.base_failure)
+    assert blame.before
+    before, after = blame.before.fleet, blame.verdict.fleet
     secrets = Secrets(after, before)
     unchecked = tuple(
         Unchecked(gap.path, secrets.prose(gap.reason)) for gap in (*after.all_gaps(), *grouped_gaps(after))

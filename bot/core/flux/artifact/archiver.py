@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from bot.core.flux.artifact.ignore import without_ignored
+from bot.core.flux.artifact.ignore import IGNORE_FILE, without_ignored
 from bot.core.source.tree import ROOT, Tree, clamp, is_within
 from bot.core.source.values import Data, list_at, text_at
+from bot.core.source.watch import Watch
 
 
 class Archiver:
@@ -51,6 +52,23 @@ class Archiver:
 
 def _target_of(include: Any) -> str:
     return clamp(text_at(include, "toPath") or text_at(include, "repository", "name"))
+
+
+class WatchedArchiver(Archiver):
+    """One cluster's view of an archiver that all share."""
+
+    def __init__(self, shared: Archiver, watch: Watch) -> None:
+        super().__init__(watch.over(shared.repository))
+        self._shared, self._watch = shared, watch
+
+    def archive(self, spec: Data, included: Mapping[int, Tree] | None = None) -> Tree:
+        return self._watch.over(self._shared.archive(spec, included))
+
+
+def filters_of(repository: Tree) -> list[tuple[str, str]]:
+    """The files by which an archive differs from the repository, with their digests."""
+    names = sorted(name for name in repository.files if name.endswith((IGNORE_FILE, ".gitmodules")))
+    return [(name, repository.files[name].blob.digest) for name in names]
 
 
 def _with_included(checkout: Tree, start: str, target: str, other: Tree | None) -> Tree:

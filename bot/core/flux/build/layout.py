@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -12,7 +12,7 @@ from bot.core.prose import Prose
 from bot.core.source.location import Location
 from bot.core.source.round_trip import as_json
 from bot.core.source.tree import Blob, File, Tree, clamp
-from bot.core.source.values import Data, Field
+from bot.core.source.values import Data, Field, text_at
 
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 RESOURCE_FIELDS = ("resources", "bases")
@@ -120,6 +120,12 @@ class Layout:
         names = [name for step in self.steps for name in step.reads] + [found.name for found in obstacles if found]
         files = [self.artifact.files.get(name) for name in names] + [layer.file for layer in self.layers.values()]
         return {file.path: file for file in files if file}
+
+    def secret_files(self) -> Iterator[str]:
+        for step in self.steps:
+            is_patch = step.field in PATCH_FIELDS and text_at(step.value, "target", "kind") == "Secret"
+            if is_patch or step.field == "secretGenerator":
+                yield from (self.artifact.files[name].path for name in step.reads)
 
     def below(self, directory: str) -> list[Step]:
         """The steps of a layer and of all the layers that it enters."""

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from bot.core.flux.build.layers import kustomization_files, read_layer
-from bot.core.flux.build.layout import PATCH_FIELDS, Layer
-from bot.core.source.tree import ROOT, File, Tree, clamp, is_within, join, parent
+from bot.core.flux.build.layout import FILE_NAMES, PATCH_FIELDS, Layer
+from bot.core.source.tree import ROOT, YAML_SUFFIXES, File, Tree, ancestors, clamp, join, parent
 from bot.core.source.values import text_at
 
 _FLUX_KUSTOMIZATION = re.compile(
@@ -23,18 +23,31 @@ def is_manifest(file: File) -> bool:
 
 
 class Survey:
-    """Which kustomization lists what, without building anything."""
+    """Which kustomization lists what, without building anything. It starts from the files that are not yet `read`."""
 
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    def __init__(self, tree: Tree, read: frozenset[str]) -> None:
+        self._tree, self._read = tree, read
 
-    @cached_property
-    def flux_files(self) -> list[str]:
-        """Files with a Flux Kustomization, but for charts' templates."""
-        files = [file for file in self._tree.yaml_files() if _FLUX_KUSTOMIZATION.search(file.text.chars)]
-        return [file.path for file in files if not self._is_in_chart(file.path)]
+    def starts(self) -> dict[str, set[str]]:
+        """Each directory that could be an entry point, with files that only a build of it reads."""
+        starts: dict[str, set[str]] = {}
+        for name in self._flux_files():
+            for start in self._starts_of(name):
+                if (own := set(kustomization_files(self._tree, start)) or {name}) - self._read:
+                    starts.setdefault(start, set()).update(own)
+        return starts
 
-    def starts_of(self, name: str) -> set[str]:
+    def outermost_kustomizations(self) -> list[str]:
+        unread = (name for name in self._layers if self._read.isdisjoint(kustomization_files(self._tree, name)))
+        return [name for name in sorted(unread) if not self._listers.get(name) and self._is_outermost(name)]
+
+    def _flux_files(self) -> Iterator[str]:
+        """Those with a Flux Kustomization, but for charts' templates."""
+        for name in sorted(self._tree.files.keys() - (self._read - self._listers.keys())):
+            if name.endswith(YAML_SUFFIXES) and not self._is_in_chart(name):
+                yield from [name] if _FLUX_KUSTOMIZATION.search(self._tree.files[name].text.chars) else ()
+
+    def _starts_of(self, name: str) -> set[str]:
         """The outermost directories whose builds would hold the file."""
         found, seen, waiting = set(), set(), [name]
         while waiting:
@@ -46,13 +59,10 @@ class Survey:
                 found.add(current if self._tree.is_directory(current) else parent(current))
         return found
 
-    def outermost_kustomizations(self) -> list[str]:
-        return [name for name in self._layers if not self._listers[name] and self._is_outermost(name)]
-
     def _is_outermost(self, name: str) -> bool:
         if name in self._tree.files:  # unlisted beside a kustomization, or a patch, it is never applied
-            above = (directory for directory in self._layers if directory != ROOT and is_within(name, directory))
-            return parent(name) not in self._layers and not any(above) and name not in self._patches
+            above = [each for each in ancestors(name) if each != ROOT] or [ROOT]
+            return not any(kustomization_files(self._tree, each) for each in above) and name not in self._patches
         layer = self._layers[name]
         return not (layer and layer.is_component) and not self._is_in_chart(name)
 
@@ -62,25 +72,32 @@ class Survey:
 
     @cached_property
     def _layers(self) -> dict[str, Layer | None]:
-        directories = sorted(name for name in self._tree.directories if kustomization_files(self._tree, name))
-        read = {directory: read_layer(self._tree, directory) for directory in directories}
-        return {directory: layer if isinstance(layer, Layer) else None for directory, layer in read.items()}
+        """The kustomizations that are not read, and those below them."""
+        waiting = [parent(name) for name in self._tree.files.keys() - self._read if name.endswith(FILE_NAMES)]
+        layers: dict[str, Layer | None] = {}
+        while waiting:
+            if (directory := waiting.pop()) not in layers and kustomization_files(self._tree, directory):
+                layer = read_layer(self._tree, directory)
+                layers[directory] = layer if isinstance(layer, Layer) else None
+                waiting += [name for _, name in _entries(layers[directory])]
+        return layers
 
     @cached_property
     def _listers(self) -> dict[str, list[str]]:
         listers = defaultdict(list)
-        for directory, field, name in self._entries():
-            if field not in PATCH_FIELDS:
-                listers[name].append(directory)
+        for directory, layer in self._layers.items():
+            for field, name in _entries(layer):
+                if field not in PATCH_FIELDS:
+                    listers[name].append(directory)
         return listers
 
     @cached_property
     def _patches(self) -> set[str]:
-        return {name for _, field, name in self._entries() if field in PATCH_FIELDS}
+        return {name for layer in self._layers.values() for field, name in _entries(layer) if field in PATCH_FIELDS}
 
-    def _entries(self) -> Iterator[tuple[str, str, str]]:
-        for directory, layer in self._layers.items():
-            for step in layer.steps if layer else ():
-                entry = text_at(step.value) or text_at(step.value, "path")
-                if step.is_item and entry and (name := join(directory, entry)):
-                    yield directory, step.field, name
+
+def _entries(layer: Layer | None) -> Iterator[tuple[str, str]]:
+    for step in layer.steps if layer else ():
+        entry = text_at(step.value) or text_at(step.value, "path")
+        if step.is_item and entry and (name := join(step.directory, entry)):
+            yield step.field, name

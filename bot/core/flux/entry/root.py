@@ -91,7 +91,9 @@ def _guess_source(
         if source.kind != "ExternalArtifact" and not (urls and source in sources and source.kind == "GitRepository")
         if (path := clamp(text_at(child.data, "spec", "path"))) != ROOT and artifact.is_directory(path)
         if source not in sources
-        or any(is_within(file.path, path) and is_manifest(file) for file in artifact.yaml_files())
+        or any(
+            name.endswith(YAML_SUFFIXES) and is_manifest(artifact.files[name]) for name in artifact.names_below(path)
+        )
     )
     return (votes.most_common(1)[0][0], True) if votes else (DEFAULT_SOURCE, False)
 

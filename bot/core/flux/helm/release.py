@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bot.core.flux.helm.values import Values
 from bot.core.flux.objects import MadeObject, Object
-from bot.core.prose import Prose
+from bot.core.prose import Prose, say
 from bot.core.source.location import Location
 from bot.core.source.tree import File
 from bot.core.source.values import Data, Field, leaves, value_at
@@ -125,6 +125,14 @@ class Release:
         """Equal for two releases that ask the same source for the same chart."""
         pin = self.pin and value_at(self.pin.holder.data, *self.pin.field)
         return self.chart, self.version, pin, self.source
+
+    def lacks(self) -> list[Prose]:
+        """What was not checked."""
+        if self.unseen_because and not self.faults:
+            return [say("the chart was not rendered, since {}", self.unseen_because)]
+        if self.unseen_because:
+            return [say("the chart does not render, so what it holds was not checked")]
+        return list(self.caveats)
 
     def mutated_groups(self) -> Iterator[str]:
         """The API groups whose objects its webhooks may change."""

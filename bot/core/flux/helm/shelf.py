@@ -187,7 +187,7 @@ def _directory(artifact: Tree, path: str, place: Setting | Location) -> Files:
     if f"{lead}Chart.yaml" not in artifact.files:
         charts = tuple(name.removesuffix("/Chart.yaml") for name in artifact.files if name.endswith("/Chart.yaml"))
         raise _NoChartError(MissingChart(say("the source has no chart at {}", path), place, path, charts))
-    return {name.removeprefix(lead): file for name, file in artifact.files.items() if name.startswith(lead)}
+    return {name.removeprefix(lead): artifact.files[name] for name in artifact.names_below(path)}
 
 
 def _values_file(order: Order, tree: Tree) -> Files:

@@ -44,20 +44,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import Fleet, MissingPath
-from bot.core.flux.gaps import home_of
 from bot.core.prose import say
 from bot.core.rules.rule import ChangeRule, Finding
 
 
 def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    homes = {home_of(owner) for cluster in base.clusters for owner in cluster.kustomizations if owner.is_root}
+    homes = {home for cluster in base.outlines for home in cluster.root_homes}
     faults = (failure.fault for cluster in head.clusters for failure in cluster.failures)
     reported = {fault.path for fault in faults if isinstance(fault, MissingPath)}
     for entry in (entry for entry in head.stranded if entry.directory not in reported):
         assert entry.location
         place = entry.location.nearest(("spec", "path"))
         is_misspelt = place.file.path in homes
-        if is_misspelt or any(cluster.name == entry.directory for cluster in base.clusters):
+        if is_misspelt or any(cluster.name == entry.directory for cluster in base.outlines):
             yield Finding(
                 "error" if is_misspelt else "warning",
                 say("this cluster starts from {}, and after this change there is no such directory", entry.directory),

@@ -34,7 +34,7 @@ from bot.core.flux.fleet import Cluster, Failure, Fleet, MissingPath
 from bot.core.prose import say
 from bot.core.rules.rule import ClusterRule, FailureRule, Finding, fix_of, span_of
 from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
-from bot.core.source.tree import ROOT, Tree, is_within
+from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree
 from bot.core.source.yaml_edits import replace_within
 
 
@@ -73,9 +73,8 @@ def check_excluded(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         if not owner.built or owner.foreign or owner.built.layout.files:
             continue
         directory, artifact = owner.built.layout.directory, owner.built.layout.artifact
-        inside = [
-            file.path for file in fleet.tree.yaml_files() if is_within(file.path, directory) and is_manifest(file)
-        ]
+        names = (name for name in fleet.tree.names_below(directory) if name.endswith(YAML_SUFFIXES))
+        inside = [name for name in names if is_manifest(fleet.tree.files[name])]
         if any(is_excluded(path, fleet.tree, artifact) for path in inside):
             yield Finding(
                 "warning",

@@ -23,7 +23,7 @@ from bot.core.rules.references.links import (
     creates_namespace,
     is_release,
 )
-from bot.core.rules.references.unlisted import omissions_of
+from bot.core.rules.references.unlisted import left_out, omissions_of
 from bot.core.rules.references.values import held_keys, wanted_key
 from bot.core.rules.references.written import documents_for
 from bot.core.rules.rule import Fix, fix_of
@@ -102,15 +102,14 @@ class Inquiry:
     def _unlisted(self) -> Iterator[Evidence]:
         if self._role in (Role.CREDENTIAL, Role.NOTICE):
             return  # such files are often kept to be applied by hand
-        for document in documents_for(self._target, self._fleet.tree):
+        for document in documents_for(self._target, left_out(self._cluster, self._fleet.tree)):
             path = document.file.path
-            for omission in () if path in self._cluster.files else omissions_of(path, self._cluster, self._fleet.tree):
+            for omission in omissions_of(path, self._cluster, self._fleet.tree):
                 home = omission.namespace or document.namespace
                 if home and "$" not in home and home != (self._target.namespace or self._target.name):
                     continue
                 is_near = omission.is_beside and omission.owner in self._owners
-                is_unused = all(path not in each.files for each in self._fleet.clusters)
-                is_strong = is_near or (self._role in _FLUX_OBJECTS and (omission.is_beside or is_unused))
+                is_strong = is_near or (self._role in _FLUX_OBJECTS and (omission.is_beside or self._is_unused(path)))
                 if not is_strong and not omission.is_beside:
                     continue
                 # A deeper directory is usually meant for a Flux Kustomization of its own.
@@ -122,6 +121,10 @@ class Inquiry:
                     partial(_constant, omission.fixes() if can_list else ()),
                     unlisted=path,
                 )
+
+    def _is_unused(self, path: str) -> bool:
+        self._cluster.watch.sees_everything = True  # a change anywhere may make another cluster read it
+        return all(path not in each.files for each in self._fleet.outlines)
 
     def _elsewhere(self) -> Iterator[Evidence]:
         found = self._candidates(lambda other: other.kind == self._target.kind)

@@ -47,7 +47,7 @@ from bot.core.rules.references.unlisted import omissions_of
 from bot.core.rules.rule import ChangeRule, Finding
 from bot.core.source.location import roots_of
 from bot.core.source.text import Span
-from bot.core.source.tree import ROOT, File, Tree, is_within, parent
+from bot.core.source.tree import ROOT, File, Tree, ancestors, is_within, parent
 
 _NOT_FOR_FLUX = re.compile(
     r"(^|/)[._]|(^|[/._-])(examples?|samples?|tests|docs?|templates?|archived?|disabled|bootstrap)([/._-]|$)"
@@ -55,22 +55,24 @@ _NOT_FOR_FLUX = re.compile(
 
 
 def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    read = {path for cluster in head.clusters for path in cluster.files}
+    read = {path for cluster in head.outlines for path in cluster.files}
     added = [file for file in _added_manifests(head.tree, base) if file.path not in read]
     if not added or any(blind_spots_of(cluster).is_cut_short for cluster in head.clusters):
         return
-    deployed = {directory for path in read for directory in _directories_above(path)}
-    hidden = [gap.hides for cluster in head.clusters for gap in cluster.gaps if gap.hides and gap.hides != ROOT]
+    deployed = {directory for path in read for directory in ancestors(path)}
+    hidden = [gap.hides for cluster in head.outlines for gap in cluster.gaps if gap.hides and gap.hides != ROOT]
     units: dict[str, list[File]] = {}
     for file in added:
-        unit = [file.path, *(each for each in _directories_above(file.path) if each not in deployed)][-1]
+        unit = [file.path, *(each for each in ancestors(file.path) if each not in deployed)][-1]
         is_new = unit == file.path or not base.tree.is_directory(unit)
-        is_aside = _NOT_FOR_FLUX.search(posixpath.relpath(file.path, parent(unit))) or _is_excluded(file, head)
+        is_aside = _NOT_FOR_FLUX.search(posixpath.relpath(file.path, parent(unit)))
         if is_new and not is_aside and not any(is_within(file.path, each) for each in hidden):
             units.setdefault(unit, []).append(file)
+    head = head.all_awake() if units else head
     needed = _needed_files(head) if units else set()
-    for unit, files in units.items():
-        if needed.isdisjoint(file.path for file in files) and (finding := _finding(unit, files, head)):
+    for unit, found in units.items():
+        files = [file for file in found if not _is_excluded(file, head)]
+        if files and needed.isdisjoint(file.path for file in files) and (finding := _finding(unit, files, head)):
             yield finding
 
 
@@ -83,12 +85,6 @@ def _added_manifests(tree: Tree, base: Fleet) -> list[File]:
 
 def _is_object(file: File) -> Iterator[bool]:
     return (root.find("metadata", "name") is not None for root in roots_of(file))
-
-
-def _directories_above(path: str) -> Iterator[str]:
-    """The nearest first."""
-    while path != ROOT:
-        yield (path := parent(path))
 
 
 def _is_excluded(file: File, fleet: Fleet) -> bool:

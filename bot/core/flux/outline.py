@@ -1,0 +1,54 @@
+"""What a report needs of a cluster that a change does not touch. It is plain data, and can be kept between runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from bot.core.prose import Prose
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A part that was not seen, and why. Nothing counts as missing if a gap may hold it."""
+
+    path: str
+    reason: Prose
+    hides: str | None = None
+    """A directory of this repository whose manifests it may keep from view."""
+
+
+@dataclass(frozen=True)
+class Schemaless:
+    """The objects of one kind that has no schema."""
+
+    api_version: str
+    kind: str
+    count: int
+    home: str
+
+
+@dataclass(frozen=True)
+class Unrendered:
+    """Something that was not checked of a HelmRelease."""
+
+    name: str
+    home: str
+    lack: Prose
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    name: str
+    files: frozenset[str]
+    """Those that its builds read."""
+    secret_files: frozenset[str]
+    """Those that a secretGenerator reads, and patches aimed at Secrets."""
+    root_homes: tuple[str, ...]
+    is_tentative: bool
+    kustomizations: int
+    built: int
+    objects: int
+    gaps: tuple[Gap, ...]
+    assumptions: tuple[Prose, ...]
+    schemaless: tuple[Schemaless, ...]
+    unrendered: tuple[Unrendered, ...]

@@ -1,0 +1,122 @@
+"""Neither the cache nor letting clusters rest changes a report."""
+
+import random
+
+import pytest
+
+from bot.core.analysis.analyse import analyse
+from bot.core.analysis.context import Context
+from bot.core.flux.cluster_walk import ClusterWalk
+from bot.core.source.watch import Watch
+from tests.repos import cluster, deployment, flux_kustomization, manifest, places, tree
+
+NAMES = ("one", "two", "three")
+WEB = deployment(container="envFrom: [{configMapRef: {name: extra}}]")
+RELEASE = """\
+spec:
+  interval: 1h
+  chart: {spec: {chart: ./charts/door, sourceRef: {kind: GitRepository, name: flux-system}}}
+"""
+
+
+def fleet():
+    files = {
+        "base/kustomization.yaml": "resources:\n  - web.yaml\n",
+        "base/web.yaml": WEB,
+        "charts/door/Chart.yaml": "{apiVersion: v2, name: door, version: 1.0.0}",
+        "charts/door/templates/door.yaml": manifest("ConfigMap", "door"),
+        "scanned/door.yaml": manifest("HelmRelease", "door", "flux-system", RELEASE, "helm.toolkit.fluxcd.io/v2"),
+        "clusters/one/more.yaml": flux_kustomization("more", "./scanned"),
+    }
+    for name in NAMES:
+        files |= cluster(name, f"./apps/{name}")
+        files[f"apps/{name}/kustomization.yaml"] = "resources:\n  - ../../base\n  - own.yaml\n"
+        files[f"apps/{name}/own.yaml"] = manifest("ServiceAccount", name)
+    return files
+
+
+def an_edit(chance):
+    name, mark = chance.choice(NAMES), f"m{chance.randrange(100)}"
+    own, listing = f"apps/{name}/own.yaml", f"apps/{name}/kustomization.yaml"
+    excuse = "metadata: # preflux: ignore[missing-namespace] it is meant\n"
+    return chance.choice(
+        [
+            {own: manifest("ServiceAccount", mark)},
+            {own: manifest("ServiceAccount", name, None)},
+            {own: manifest("ServiceAccount", name, None).replace("metadata:\n", excuse)},
+            {own: manifest("Thing", mark, api_version="example.com/v1")},
+            {own: "kind: [\n"},
+            {own: None},
+            {listing: "bases:\n  - ../../base\n"},
+            {listing: "namespace: default\nresources:\n  - ../../base\n  - own.yaml\n"},
+            {f"apps/{name}/extra.yaml": manifest("ConfigMap", "extra")},
+            {f"apps/{name}/{mark}.yaml": manifest("ConfigMap", mark)},
+            {f"apps/{name}/kustomization.yml": "resources: []\n"},
+            {"base/web.yaml": WEB.replace("main:1", f"main:{mark}")},
+            {"base/web.yaml": WEB.replace("  namespace: default\n", "")},
+            {f"scanned/deep/{mark}.yaml": manifest("ConfigMap", mark, None)},
+            {"charts/door/templates/more.yaml": "{{ fail `no` }}"},
+            {".sourceignore": f"apps/{name}/own.yaml\n"},
+            {".preflux.yaml": "rules: {missing-namespace: 'off', deprecated-field: error}\n"},
+            {".preflux.yaml": "versions: {flux: '2.0'}\n"},
+            {f"clusters/{name}/flux-system/gotk-sync.yaml": None},
+            cluster(mark, f"./apps/{name}"),
+            {"README.md": mark},
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_after_any_edits_the_cached_report_is_that_of_a_whole_examination(tmp_path, monkeypatch, seed):
+    chance, files, cached = random.Random(seed), fleet(), Context(cache=tmp_path / "kept")
+    for _ in range(5):
+        base, files = files, files | an_edit(chance)
+        for earlier in (tree(base), None):
+            report = analyse(tree(files), earlier, cached)
+            with monkeypatch.context() as patch:
+                patch.setattr(Watch, "footprint", lambda _: None)
+                assert report == analyse(tree(files), earlier, Context(cache=None if seed < 2 else tmp_path / "builds"))
+
+
+@pytest.fixture
+def walked(monkeypatch):
+    names, run = [], ClusterWalk.run
+
+    def noted(self):
+        names.append((made := run(self)).name.removeprefix("clusters/"))
+        return made
+
+    monkeypatch.setattr(ClusterWalk, "run", noted)
+    return names
+
+
+def test_only_the_cluster_that_a_change_reaches_is_walked_and_proved(tmp_path, walked):
+    files = fleet() | {"apps/three/kustomization.yaml": "bases:\n  - ../../base\n"}
+    analyse(tree(files), None, Context(cache=tmp_path))
+    walked.clear()
+    head = files | {"apps/two/own.yaml": manifest("ServiceAccount", "two", None)}
+    report = analyse(tree(head), tree(files), Context(cache=tmp_path))
+    assert set(walked) == {"two"}
+    assert report.findings[0].fix
+    assert places(report.existing) == ["warning deprecated-field apps/three/kustomization.yaml:1"]
+    assert report.stats.clusters == 3
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-1], lambda data: data.replace(b"default", b"defaulT"), lambda _: b""]
+)
+def test_a_damaged_cache_is_made_again(tmp_path, walked, damage):
+    files = tree(fleet() | {"apps/two/own.yaml": manifest("ServiceAccount", "two", None)})
+    report = analyse(files, None, Context(cache=tmp_path))
+    entries = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for path, data in entries.items():
+        path.write_bytes(damage(data))
+    assert analyse(files, None, Context(cache=tmp_path)) == report
+    walked.clear()
+    analyse(files, None, Context(cache=tmp_path))
+    assert set(walked) == {"two"}
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):
+    (tmp_path / "file").touch()
+    assert analyse(tree(fleet()), None, Context(cache=tmp_path / "file")) == analyse(tree(fleet()))
