@@ -9,7 +9,6 @@ import click
 from bot.cli.checkout import base_and_fork, open_checkout
 from bot.cli.options import entry_option, offline_option, path_argument, show
 from bot.core.analysis.diff.preview import preview
-from bot.core.source.merge import landing
 from bot.report.diff_text import changes_as_text
 from bot.report.text import not_checked
 from bot.report.visible import for_a_log
@@ -23,10 +22,10 @@ from bot.report.visible import for_a_log
 def diff(path: Path, base: str, entries: tuple[str, ...], offline: bool) -> int:
     """Show what merging into REF would do to each cluster. The values of Secrets are masked."""
     checkout = open_checkout(path, entries, offline)
-    merge = landing(checkout.tree, *base_and_fork(path, base))
-    result = preview(merge.result, merge.base, checkout.context)
-    if merge.conflict:
-        conflict = for_a_log(merge.conflict)
+    tip, fork = base_and_fork(path, base)
+    result = preview(checkout.tree, tip, checkout.context, fork=fork)
+    if result.conflict:
+        conflict = for_a_log(result.conflict)
         show(f"{conflict} conflicts with the base, so this is the diff since the merge base.\n", err=True)
     if result.unchecked:
         show(not_checked(result.unchecked) + "\n", err=True)

@@ -21,6 +21,8 @@ class Preview:
     changes: Changes
     unchecked: tuple[Unchecked, ...]
     """What could not be rendered, whether or not the change touches it."""
+    conflict: str | None
+    """A path that cannot be merged. The changes are then those since the merge base."""
 
 
 def preview(head: Tree, base: Tree, context: Context = OFFLINE, *, fork: Tree | None = None) -> Preview:
@@ -33,4 +35,4 @@ def preview(head: Tree, base: Tree, context: Context = OFFLINE, *, fork: Tree | 
     unchecked = tuple(
         Unchecked(gap.path, secrets.prose(gap.reason)) for gap in (*after.all_gaps(), *grouped_gaps(after))
     )
-    return Preview(describe(after, before), unchecked)
+    return Preview(describe(after, before), unchecked, blame.merge.conflict)
