@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -38,8 +41,25 @@ class Store:
                     file.write(_seal(key, data) + data)
                 Path(file.name).replace(path)
 
+    def worked_out(self, key: str, work: Callable[[], Any]) -> Any:
+        """JSON data that preflux's own code makes, and that other code might make otherwise."""
+        if kept := self.get(key := f"{own_code()}/{key}"):
+            return json.loads(kept)
+        self.put(key, json.dumps(made := work()).encode())
+        return made
+
     def _path(self, key: str) -> Path | None:
         return self._directory and self._directory / f"{hashlib.sha256(ascii(key).encode()).hexdigest()}.entry"
+
+
+@cache
+def own_code() -> str:
+    """It differs after any upgrade or edit of the core."""
+    stamps = []
+    for directory, subdirectories, names in os.walk(Path(__file__).parent):
+        subdirectories[:] = set(subdirectories) - {"__pycache__"}
+        stamps += [(name, (it := Path(directory, name).stat()).st_size, it.st_mtime_ns) for name in names]
+    return hashlib.sha256(ascii((__file__, sorted(stamps))).encode()).hexdigest()
 
 
 def cache_directory(environment: Mapping[str, str]) -> Path:

@@ -61,6 +61,7 @@ def serve(descriptor: int) -> None:
     import_module("bot.core.analysis.analyse")
     in_force()
     gc.freeze()  # or a fork's collector would touch, and so copy, every page
+    gc.set_threshold(200_000)  # an analysis makes millions of small objects, and frees few
     with Connection(descriptor) as caller, suppress(EOFError, ConnectionError):
         while True:
             caller.send_bytes(_answer(caller.recv(), caller))

@@ -6,12 +6,9 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
 
 import msgspec
 
-from bot import core
 from bot.core.analysis.context import Context
 from bot.core.analysis.keepsakes import Keepsake
 from bot.core.flux.artifact.archiver import filters_of
@@ -23,7 +20,7 @@ from bot.core.render.programs import KUSTOMIZE, executable
 from bot.core.settings.model import Settings
 from bot.core.source.tree import Tree
 from bot.core.source.watch import Footprint
-from bot.core.store import Store
+from bot.core.store import Store, own_code
 
 _STATES_KEPT = 3
 """Of each cluster, since pull requests stand on different commits."""
@@ -48,7 +45,7 @@ class Memory:
         given = (
             (replace(entry, location=None), entry.location and entry.location.file.path),
             (settings.stated_for(entry.directory), settings.rules, settings.schemas),
-            (self._context.repository_urls, self._context.access, executable(KUSTOMIZE), _own_code()),
+            (self._context.repository_urls, self._context.access, executable(KUSTOMIZE), own_code()),
         )
         return f"cluster/{hashlib.sha256(ascii(given).encode()).hexdigest()}"
 
@@ -88,10 +85,3 @@ class Memory:
         if tree not in self._filters:
             self._filters[tree] = hashlib.sha256(ascii(filters_of(tree)).encode()).hexdigest()
         return footprint.answers_in(tree) + self._filters[tree]
-
-
-@cache
-def _own_code() -> str:
-    files = (path for path in Path(core.__file__).parent.rglob("*.*") if path.suffix != ".pyc")
-    stamps = sorted((str(path), (status := path.stat()).st_size, status.st_mtime_ns) for path in files)
-    return hashlib.sha256(ascii(stamps).encode()).hexdigest()

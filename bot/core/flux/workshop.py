@@ -24,5 +24,5 @@ class Workshop:
     @classmethod
     def of(cls, store: Store, remote: Remote, urls: Sequence[str]) -> Workshop:
         runner = Runner(store)
-        kustomize = Kustomize(runner)
+        kustomize = Kustomize(runner, store)
         return cls(runner, kustomize, Helm(runner, kustomize, remote, store), remote, urls)

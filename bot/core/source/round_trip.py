@@ -7,10 +7,6 @@ import json
 import re
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
-
 from bot.core.errors import PrefluxError
 from bot.core.source.scalars import Dialect, is_date, resolve
 from bot.core.source.values import Unknown
@@ -20,6 +16,8 @@ _NOT_LITERAL = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff
 
 def load(data: bytes, name: str) -> Any:
     """One of preflux's own files, such as app.yml. Mappings and lists know their lines (`.lc`)."""
+    from ruamel.yaml import YAML, YAMLError  # slow to import, and a run with no finding writes no YAML
+
     try:
         return YAML().load(data)
     except YAMLError as error:
@@ -30,6 +28,8 @@ def load(data: bytes, name: str) -> Any:
 
 def dump(data: Any) -> str:
     """A document in block style that YAML 1.1 and 1.2 read alike."""
+    from ruamel.yaml import YAML
+
     writer, stream = YAML(), io.StringIO()
     writer.indent(mapping=2, sequence=4, offset=2)
     writer.width = 2**31
@@ -57,6 +57,8 @@ def quoted(text: str) -> str:
 
 
 def _styled(data: Any) -> Any:
+    from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
+
     match data:
         case dict():
             return {_styled(key): _styled(value) for key, value in data.items()}

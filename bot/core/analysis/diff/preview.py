@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from bot.core.analysis.blame import Blame
 from bot.core.analysis.chart_gaps import grouped_gaps
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.diff.changes import Changes
 from bot.core.analysis.diff.describe import describe
-from bot.core.analysis.blame import Blame
-from bot.core.errors import PrefluxError
 from bot.core.analysis.report import Unchecked
 from bot.core.analysis.secrets import Secrets
-from bot.core.settings.read import settings_of
+from bot.core.errors import PrefluxError
 from bot.core.source.tree import Tree
 
 

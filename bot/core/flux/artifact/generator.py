@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from wcmatch import glob
-
 from bot.core.flux.artifact.ignore import matches_segment, without_defaults
 from bot.core.source.location import roots_of
 from bot.core.source.nodes import to_data
@@ -121,10 +119,14 @@ def _literal_prefix(pattern: str) -> str:
 
 
 def _is_excluded(name: str, base: str, excludes: list[str]) -> bool:
+    if not excludes:
+        return False
+    from wcmatch import glob  # slow to import
+
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.MATCHBASE | glob.FORCEUNIX
     # The final slash lets `a/**` match the directory itself, as it does in Go.
     forms = [form + slash for form in (name, name.removeprefix(base + "/")) for slash in ("", "/")]
-    return bool(excludes) and any(glob.globmatch(form, excludes, flags=flags) for form in forms)
+    return any(glob.globmatch(form, excludes, flags=flags) for form in forms)
 
 
 def _merged(earlier: File, later: File) -> File:

@@ -6,15 +6,14 @@ The patterns look like Git's, but each path is judged alone, so `!app/a.yaml` br
 
 from __future__ import annotations
 
-import posixpath
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from wcmatch import fnmatch
-
 from bot.core.source.tree import ROOT, Tree, parent
 
+_SPECIAL = re.compile(r"[*?[\\]")
 IGNORE_FILE = ".sourceignore"
 _ALWAYS = ".git/ .gitignore .gitmodules .gitattributes"
 _DEFAULTS = """*.jpg *.jpeg *.gif *.png *.wmv *.flv *.tar.gz *.zip .github/ .circleci/ .travis.yml .gitlab-ci.yml
@@ -24,7 +23,7 @@ appveyor.yml .drone.yml cloudbuild.yaml codeship-services.yml codeship-steps.yml
 
 def without_ignored(tree: Tree, spec_ignore: str = "") -> Tree:
     """`tree` after its .sourceignore files and the source's `spec.ignore`."""
-    own = [name for name in tree.files if posixpath.basename(name) == IGNORE_FILE]
+    own = [name for name in tree.files if f"/{name}".endswith(f"/{IGNORE_FILE}")]
     patterns = [
         pattern
         for name in sorted(own, key=lambda name: name.count("/"))
@@ -41,6 +40,10 @@ def without_defaults(tree: Tree) -> Tree:
 @lru_cache(maxsize=65536)
 def matches_segment(pattern: str, name: str) -> bool:
     """Go's `filepath.Match`."""
+    if not _SPECIAL.search(ending := pattern.removeprefix("*")):
+        return name == pattern if ending == pattern else name.endswith(ending) and name != ""
+    from wcmatch import fnmatch  # slow to import, and most patterns are a name or an ending
+
     return fnmatch.fnmatch(name, pattern.replace("[!", "[\\!"), flags=fnmatch.DOTMATCH | fnmatch.FORCEUNIX)
 
 
@@ -50,6 +53,12 @@ class _Pattern:
     segments: list[str]
     includes: bool
     directory_only: bool
+
+    @property
+    def clue(self) -> str:
+        """Text that every matching path holds."""
+        plain = (segment.lstrip("*") for segment in self.segments)
+        return max((_SPECIAL.split(segment)[0] for segment in plain), key=len)
 
     def matches(self, path: Sequence[str]) -> bool:
         depth = len(self.domain)
@@ -86,9 +95,11 @@ def _filtered(tree: Tree, own: list[_Pattern]) -> Tree:
     # One pattern of the user's turns off every default.
     strongest_first = (_parse(_ALWAYS.split()) + (own or _parse(_DEFAULTS.split())))[::-1]
 
+    clues = re.compile("|".join(re.escape(pattern.clue) for pattern in strongest_first))
+
     def is_kept(name: str) -> bool:
         path = name.split("/")
         return next((pattern.includes for pattern in strongest_first if pattern.matches(path)), True)
 
-    files = {name: file for name, file in tree.files.items() if is_kept(name)}
+    files = {name: file for name, file in tree.files.items() if not clues.search(name) or is_kept(name)}
     return Tree(files, tree.links, tree.unseen, frozenset([*tree.directories, *map(parent, tree.links)]))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from bot.core.errors import PrefluxError
@@ -19,6 +20,7 @@ from bot.core.source.round_trip import as_json
 from bot.core.source.scalars import Dialect
 from bot.core.source.tree import ROOT, Tree, join, parent
 from bot.core.source.values import Data, mapping_at, text_at
+from bot.core.store import Store
 
 _ORIGIN = "config.kubernetes.io/origin"
 # These dump a whole object or patch, which may be a Secret.
@@ -32,11 +34,14 @@ _DUMPS = re.compile(
     re.DOTALL,
 )
 
+_Reading = tuple[Data, str, str | None]
+"""An object, the manifest that it is from and, if it was generated, the kustomization that says so."""
+
 
 class Kustomize:
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
-        self._data: dict[str, Data] = {}
+    def __init__(self, runner: Runner, store: Store) -> None:
+        self._runner, self._store = runner, store
+        self._read: dict[str, _Reading] = {}
         self._printed: dict[tuple[str, str], tuple[Printed, ...]] = {}
 
     def run(self, layout: Layout, steps: Sequence[Step], contents: Mapping[str, bytes]) -> str | None:
@@ -49,8 +54,7 @@ class Kustomize:
         if complaint is not None:
             return complaint
         if (key := (output, layout.directory)) not in self._printed:
-            texts = re.split(r"^---\n", output, flags=re.MULTILINE)
-            self._printed[key] = tuple(self._read(text, layout.directory) for text in texts if text)
+            self._printed[key] = tuple(self._objects(output, layout.directory))
         return self._printed[key]
 
     def syntax_complaint(self, data: bytes, name: str, *, is_kustomization: bool) -> str | None:
@@ -80,18 +84,26 @@ class Kustomize:
         outcome = self._runner.run(Build(KUSTOMIZE, arguments, inputs))
         return outcome.output, outcome.error and _tidy(outcome.error)
 
-    def _read(self, text: str, directory: str) -> Printed:
-        if text not in self._data:
-            document = read_document(text)
-            if document.problem:
-                raise PrefluxError(f"cannot read an object that {directory} renders: {document.problem.message}")
-            self._data[text] = to_data(document.root, Dialect.YAML_1_1)
-        data = self._data[text]
-        origin = to_data(read_document(text_at(data, "metadata", "annotations", _ORIGIN)).root)
-        path, configured_in = text_at(origin, "path"), text_at(origin, "configuredIn")
-        is_generated = text_at(origin, "configuredBy", "kind").endswith("Generator")
-        generated_in = parent(join(directory, configured_in) or "") if is_generated else ""
-        return Printed(text, without_origin(data), (join(directory, path) or "") if path else "", generated_in)
+    def _objects(self, output: str, directory: str) -> Iterator[Printed]:
+        texts = list(filter(None, re.split(r"^---\n", output, flags=re.MULTILINE)))
+        readings = self._store.worked_out(
+            f"printed/{hashlib.sha256(output.encode()).hexdigest()}",
+            lambda: [self._read.get(text) or _reading(text, directory) for text in texts],
+        )
+        for text, reading in zip(texts, readings, strict=True):
+            data, path, generator = self._read.setdefault(text, reading)
+            generated_in = "" if generator is None else parent(join(directory, generator) or "")
+            yield Printed(text, data, (join(directory, path) or "") if path else "", generated_in)
+
+
+def _reading(text: str, directory: str) -> _Reading:
+    document = read_document(text)
+    if document.problem:
+        raise PrefluxError(f"cannot read an object that {directory} renders: {document.problem.message}")
+    data = to_data(document.root, Dialect.YAML_1_1)
+    origin = to_data(read_document(text_at(data, "metadata", "annotations", _ORIGIN)).root)
+    is_generated = text_at(origin, "configuredBy", "kind").endswith("Generator")
+    return without_origin(data), text_at(origin, "path"), text_at(origin, "configuredIn") if is_generated else None
 
 
 def without_origin(data: Data) -> Data:

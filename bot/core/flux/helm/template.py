@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -142,11 +141,8 @@ class Templater:
         if len(text) < _WORTH_KEEPING:
             return list(_read(template, text))
         key = f"manifests/{hashlib.sha256(text.encode()).hexdigest()}"
-        if kept := self._store.get(key):
-            return [Manifest(template, *each) for each in json.loads(kept)]
-        manifests = list(_read(template, text))
-        self._store.put(key, json.dumps([(each.data, each.clashing) for each in manifests]).encode())
-        return manifests
+        kept = self._store.worked_out(key, lambda: [(each.data, each.clashing) for each in _read(template, text)])
+        return [Manifest(template, *each) for each in kept]
 
 
 def _read(template: str, text: str) -> Iterator[Manifest]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 from bot.core.flux.build.kustomize import without_origin
 from bot.core.flux.fleet import RefusedObject, Stage
@@ -96,9 +96,15 @@ def _after_substitution(rendered: Object) -> tuple[Object, list[RefusedObject]]:
 def _substituted(text: str, owner: Kustomization) -> Data:
     """Flux replaces in the printed text, where needless quotes are gone, and reads the result as YAML 1.1."""
     try:
-        document = read_document(substitute(text, partial(text_of, owner)))
+        substituted = substitute(text, partial(text_of, owner))
     except SubstitutionError as error:
         raise SubstitutionError(f"variable substitution failed: {error}") from None
+    return _read(substituted)
+
+
+@lru_cache(maxsize=4096)
+def _read(text: str) -> Data:
+    document = read_document(text)
     if document.problem:
         raise SubstitutionError(f"YAMLToJSON: yaml: {document.problem.message}")
     return mapping_at(to_data(document.root, Dialect.YAML_1_1))

@@ -27,6 +27,7 @@ from bot.core.rules.server.checks.part import Part, Refusals
 from bot.core.rules.server.checks.refusal import Refusal
 from bot.core.schemas.fit import is_marked, may_be_partial
 from bot.core.schemas.shape import is_known_key
+from bot.core.source.content_cache import once_for_equal_data
 from bot.core.source.values import Data, Field, mapping_at, text_at
 
 __all__ = ["Refusal", "complaints", "refusals"]
@@ -83,6 +84,7 @@ def refusals(data: Data) -> list[Refusal]:
     return [each for each in complaints(data) if each.doubt is None]
 
 
+@once_for_equal_data
 def complaints(data: Data) -> list[Refusal]:
     """Also those that only some clusters make."""
     found: dict[tuple[Field, bool], Refusal] = {}
