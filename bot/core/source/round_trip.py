@@ -16,7 +16,8 @@ _NOT_LITERAL = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff
 
 def load(data: bytes, name: str) -> Any:
     """One of preflux's own files, such as app.yml. Mappings and lists know their lines (`.lc`)."""
-    from ruamel.yaml import YAML, YAMLError  # slow to import, and a run with no finding writes no YAML
+    from ruamel.yaml import YAML  # slow to import, and a run with no finding writes no YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         return YAML().load(data)
