@@ -13,7 +13,7 @@ from bot.core.remote.access import Access, read_access
 from bot.core.source.directory import is_checkout, read_directory
 from bot.core.source.git import Repository
 from bot.core.source.tree import ROOT, Tree, join
-from bot.core.store import cache_directory
+from bot.core.store import cache_directory, trim_now_and_then
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ def open_checkout(path: Path, entries: Sequence[str], offline: bool) -> Checkout
 
 def context_of(entries: Sequence[str], urls: Sequence[str], offline: bool) -> Context:
     cache = cache_directory(os.environ) / "local"
+    trim_now_and_then(cache)
     return Context(entries, urls, cache, Access() if offline else read_access(os.environ))
 
 

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import tempfile
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -16,6 +17,7 @@ import platformdirs
 
 MOST_BYTES = 2 << 30
 _SEAL_BYTES = 32
+_SECONDS_BETWEEN_TRIMS = 3600
 
 
 class Store:
@@ -64,6 +66,15 @@ def own_code() -> str:
 
 def cache_directory(environment: Mapping[str, str]) -> Path:
     return Path(environment.get("PREFLUX_CACHE_DIR", "").strip() or platformdirs.user_cache_path("preflux")).absolute()
+
+
+def trim_now_and_then(directory: Path) -> None:
+    """For a command, which should not list the whole cache in each run."""
+    mark = directory / "trimmed"
+    with suppress(OSError):
+        if not mark.exists() or mark.stat().st_mtime < time.time() - _SECONDS_BETWEEN_TRIMS:
+            mark.touch()
+            trim(directory)
 
 
 def trim(directory: Path, most_bytes: int = MOST_BYTES) -> None:
