@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +17,8 @@ class Context:
     cache: Path | None = None
     """A directory for results that outlive the run. All who share it may see each other's."""
     access: Access = field(default_factory=Access)
+    on_build: Callable[[], object] | None = None
+    """Called after each Flux Kustomization is built, to show progress."""
 
 
 OFFLINE = Context()

@@ -35,7 +35,7 @@ class Examiner:
 
     def __init__(self, context: Context) -> None:
         store = Store(context.cache)
-        self._workshop = Workshop.of(store, Remote(context.access, store), context.repository_urls)
+        self._workshop = Workshop.of(store, Remote(context.access, store), context.repository_urls, context.on_build)
         self._entries = context.entries
         self.memory = Memory(context, self._workshop.remote)
 

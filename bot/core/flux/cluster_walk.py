@@ -110,6 +110,8 @@ class ClusterWalk:
             elif artifact := self._artifact_to_build(owner := replace(each, foreign=found.foreign), found):
                 ready.append((owner, artifact))
         for (owner, _), built in zip(ready, self._pool.map(lambda job: self._built(*job), ready), strict=True):
+            if self._workshop.on_build:
+                self._workshop.on_build()
             if isinstance(built, Prose):
                 self._skip(owner, built)
             else:

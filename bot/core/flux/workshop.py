@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bot.core.flux.build.kustomize import Kustomize
@@ -20,9 +20,12 @@ class Workshop:
     remote: Remote
     urls: Sequence[str]
     """The repository's own."""
+    on_build: Callable[[], object] | None = None
 
     @classmethod
-    def of(cls, store: Store, remote: Remote, urls: Sequence[str]) -> Workshop:
+    def of(
+        cls, store: Store, remote: Remote, urls: Sequence[str], on_build: Callable[[], object] | None = None
+    ) -> Workshop:
         runner = Runner(store)
         kustomize = Kustomize(runner, store)
-        return cls(runner, kustomize, Helm(runner, kustomize, remote, store), remote, urls)
+        return cls(runner, kustomize, Helm(runner, kustomize, remote, store), remote, urls, on_build)
