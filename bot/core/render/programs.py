@@ -13,9 +13,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import platformdirs
-
 from bot.core.errors import PrefluxError
+from bot.core.places import program_file
 from bot.core.render import confinement
 
 
@@ -52,7 +51,7 @@ def _find(program: Program, chosen: str | None) -> Path:
         return Path(found).absolute()
     if (found := shutil.which(program.name)) and _is_suitable(program, found):
         return Path(found).absolute()
-    pinned = platformdirs.user_data_path("preflux-programs") / f"{program.name}-{program.version}"
+    pinned = program_file(f"{program.name}-{program.version}")
     if not pinned.exists():
         _fetch(program, pinned)
     return pinned
@@ -80,17 +79,18 @@ def _fetch(program: Program, target: Path) -> None:
 
     import rattler
 
-    async def install(prefix: Path) -> None:
-        spec = f"{program.package} =={program.version}"
-        records = await rattler.solve(["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, prefix, show_progress=False)
+    async def install(prefix: Path, downloads: Path) -> None:
+        """rattler's own cache is below the home directory, which may be read-only."""
+        spec, machine = f"{program.package} =={program.version}", rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], [spec], rattler.Gateway(downloads), virtual_packages=machine)
+        await rattler.install(records, prefix, downloads, show_progress=False)
 
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as prefix:
-            asyncio.run(install(Path(prefix)))
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            asyncio.run(install(Path(scratch, "prefix"), Path(scratch, "downloads")))
             # The program is one static file, so a rename installs it whole, also beside another process.
-            Path(prefix, "bin", program.name).replace(target)
+            Path(scratch, "prefix", "bin", program.name).replace(target)
     except Exception as error:  # rattler's errors share no base class
         reason = str(error).partition("\n")[0]
         raise PrefluxError(

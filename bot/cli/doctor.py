@@ -1,0 +1,55 @@
+"""`preflux doctor`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from bot.cli.checkout import open_checkout
+from bot.cli.options import entry_option, offline_option, path_argument, show
+from bot.core.analysis.checkup.machine import check_programs
+from bot.core.analysis.checkup.observation import Section, fault
+from bot.core.analysis.checkup.repository import check_repository
+from bot.core.errors import PrefluxError
+from bot.core.source.directory import is_checkout
+from bot.report.checkup import checkup_text
+
+
+@click.command()
+@path_argument
+@entry_option
+@offline_option
+def doctor(path: Path, entries: tuple[str, ...], offline: bool) -> int:
+    """Say what preflux finds at PATH and on this machine, and what would help it.
+
+    Where the App's credentials are set or stored, it also asks GitHub about the App. It exits with 1 if something
+    needs mending.
+
+    \b
+    Examples:
+      preflux doctor ../fleet --offline
+      GITHUB_APP_ID=123 GITHUB_PRIVATE_KEY_PATH=app.pem preflux doctor
+    """
+    from bot.server.checkup import check_server  # PyGithub is slow to import
+
+    programs, server = check_programs(), check_server(os.environ)
+    is_asked = click.get_current_context().get_parameter_source("path") is not ParameterSource.DEFAULT or entries
+    sections = [programs]
+    is_optional = server and not is_asked  # a server's working directory is seldom a Flux repository
+    if not programs.faults and (not is_optional or is_checkout(path)):
+        about_repository = _repository(path, entries, offline)
+        sections += about_repository if len(about_repository) > 1 or not is_optional else []
+    sections += [server] if server else []
+    show(checkup_text(sections))
+    return int(any(section.faults for section in sections))
+
+
+def _repository(path: Path, entries: tuple[str, ...], offline: bool) -> list[Section]:
+    checkout = open_checkout(path, entries, offline)
+    try:
+        return check_repository(checkout.tree, checkout.context)
+    except PrefluxError as error:
+        return [Section("Clusters", (fault(error),))]

@@ -1,0 +1,1 @@
+"""What `preflux doctor` finds out about a repository and this machine."""

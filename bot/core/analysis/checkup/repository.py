@@ -1,0 +1,114 @@
+"""A repository's settings, its clusters and their versions, and how preflux came by each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bot.core.analysis.checkup.blind_spots import blind_spots
+from bot.core.analysis.checkup.observation import Observation, Section
+from bot.core.analysis.context import Context
+from bot.core.analysis.coverage import unchecked
+from bot.core.analysis.secrets import Secrets
+from bot.core.flux.entry.declared import declared_entries
+from bot.core.flux.entry.point import Entry
+from bot.core.flux.fleet import Cluster
+from bot.core.flux.gaps import home_of
+from bot.core.flux.installation import other_kustomize
+from bot.core.flux.walk import walk
+from bot.core.flux.workshop import Workshop
+from bot.core.prose import Prose, listing, say
+from bot.core.remote.remote import Remote
+from bot.core.rules import invalid_settings
+from bot.core.schemas.releases import FLUX, KUBERNETES, Product, Version
+from bot.core.settings.model import FILE_NAME, Settings
+from bot.core.settings.read import settings_of
+from bot.core.source.tree import Tree
+from bot.core.source.values import text_at, value_at
+from bot.core.store import Store
+
+
+def check_repository(tree: Tree, context: Context) -> list[Section]:
+    """It builds every cluster, and judges no manifest. With no cluster, there is one section."""
+    settings = settings_of(tree)
+    settings = replace(settings, entries=tuple(context.entries) or settings.entries)
+    store = Store(context.cache)
+    workshop = Workshop.of(store, Remote(context.access, store), context.repository_urls)
+    fleet = walk(tree, workshop, settings)
+    declared = {entry.directory: entry for entry in declared_entries(tree, workshop.kustomize)}
+    named_by = "--entry" if context.entries else FILE_NAME
+    secrets = Secrets(fleet)
+    gaps = [replace(gap, reason=secrets.prose(gap.reason)) for gap in unchecked(fleet)]
+
+    complaints = invalid_settings.RULE.check(fleet)
+    found = [Observation("mend", say("{}: {}", FILE_NAME, secrets.prose(each.message))) for each in complaints]
+    for cluster in fleet.clusters:
+        entry = declared.get(cluster.name)
+        found.append(_cluster(cluster, entry, named_by if cluster.name in settings.entries else None))
+    if not fleet.clusters:
+        why = tuple(say("{}: {}", gap.path, gap.reason) for gap in gaps)
+        remedy = say("give the repository's root as PATH, or list {} in {}", "entries", FILE_NAME)
+        found.append(Observation("mend", say("found no cluster, so nothing would be checked"), remedy, why))
+        return [Section("Clusters", tuple(found))]
+    versions = [each for cluster in fleet.clusters for each in _versions(cluster, declared.get(cluster.name), settings)]
+    return [Section("Clusters", tuple(found)), Section("Versions", tuple(_merged(versions))), blind_spots(gaps)]
+
+
+def _cluster(cluster: Cluster, entry: Entry | None, named_by: str | None) -> Observation:
+    root = next((each for each in cluster.kustomizations if each.is_root), None)
+    if named_by:
+        how = say("is named by {}", named_by)
+    elif entry and entry.location:
+        kind = say("the Flux Operator's sync path") if entry.instance else say("the root Kustomization")
+        how = say("is declared by {} in {}", kind, entry.location.file.path)
+    elif entry:
+        how = say("holds the files of {}", "flux bootstrap")
+    elif root and not root.is_assumed:
+        how = say("is applied by its own Kustomization in {}", home_of(root))
+    else:
+        is_loose = root and not root.namespace
+        why = say("it is an outermost kustomization" if is_loose else "nothing else renders its Flux Kustomizations")
+        remedy = say("if that is wrong, list the right directories under {} in {}", "entries", FILE_NAME)
+        return Observation("note", say("{} is a guess: {} ({})", cluster.name, why, _size(cluster)), remedy)
+    return Observation("ok", say("{} {} ({})", cluster.name, how, _size(cluster)))
+
+
+def _size(cluster: Cluster) -> Prose:
+    return say("Kustomizations: {}, objects: {}", cluster.outline.built, cluster.outline.objects)
+
+
+def _versions(cluster: Cluster, entry: Entry | None, settings: Settings) -> Iterator[Observation]:
+    installation = cluster.installation
+    source = say("{}", FILE_NAME) if settings.stated_for(cluster.name).flux else _source_of_flux(cluster, entry)
+    yield _version(cluster, FLUX, installation.version, source, "versions.flux")
+    yield _version(cluster, KUBERNETES, installation.kubernetes, say("{}", FILE_NAME), "versions.kubernetes")
+    yield from (Observation("note", each) for each in other_kustomize(installation, cluster.name))
+
+
+def _version(cluster: Cluster, product: Product, version: Version | None, source: Prose, key: str) -> Observation:
+    newest, where = product.named(product.newest), (say("{}", cluster.name),)
+    if version is None:
+        fact = say("no version of {} is stated, so releases up to {} are allowed for", product.name, newest)
+        return Observation("note", fact, say("set {} in {}", key, FILE_NAME), where)
+    fact = say("{}, from {}", product.named(version), source)
+    if version > product.newest:
+        return Observation("note", say("{}; preflux knows up to {}", fact, newest), say("upgrade preflux"), where)
+    return Observation("ok", fact, None, where)
+
+
+def _source_of_flux(cluster: Cluster, entry: Entry | None) -> Prose:
+    if entry and entry.location and value_at(entry.instance, "distribution", "version"):
+        return say("{} in {}", "distribution.version", entry.location.file.path)
+    for each in cluster.objects:
+        if "kustomize-controller:v" in text_at(each.data, "spec", "template", "spec", "containers", 0, "image"):
+            return say("the image of kustomize-controller")
+    return say("the source, remote base or {} that installs it", "gotk-components.yaml")
+
+
+def _merged(observations: list[Observation]) -> Iterator[Observation]:
+    """What holds for several clusters is said once, with their names."""
+    names: dict[Observation, list[Prose]] = {}
+    for each in observations:
+        names.setdefault(replace(each, details=()), []).extend(each.details)
+    for each, clusters in names.items():
+        yield replace(each, fact=say("{}: {}", listing(clusters), each.fact)) if clusters else each

@@ -1,0 +1,53 @@
+"""Whether a server with these settings would work. It starts nothing, and leaves the stored data as it is."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+
+from bot.core.analysis.checkup.observation import Observation, Section, fault
+from bot.core.errors import PrefluxError
+from bot.core.places import can_write, is_temporary
+from bot.core.prose import Prose, say
+from bot.github.checkup import check_app
+from bot.github.errors import TryAgainError
+from bot.server.credential_store import CredentialStore
+from bot.server.manifest import manifest
+from bot.server.settings import Settings, read_settings
+
+_OF_A_SERVER = ("GITHUB_APP_ID", "GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH", "GITHUB_WEBHOOK_SECRET")
+
+
+def check_server(environment: Mapping[str, str]) -> Section | None:
+    """None if no App is set or stored. PORT and REDIS_URL may then be another program's, and are not judged."""
+    home = read_settings({"PREFLUX_DATA_DIR": environment.get("PREFLUX_DATA_DIR", "")})
+    is_set = any(environment.get(name, "").strip() for name in _OF_A_SERVER)
+    if not is_set and not os.access(CredentialStore(home).path, os.F_OK):
+        return None
+    return Section("App", tuple(_observations(environment)))
+
+
+def _observations(environment: Mapping[str, str]) -> Iterator[Observation]:
+    try:
+        settings = read_settings(environment)
+        store = CredentialStore(settings)
+        if not (credentials := store.current()):
+            raise PrefluxError(f"{store.path} is gone")
+        origin = say("the environment") if settings.credentials else say("{}", str(store.path))
+        yield Observation("ok", say("the credentials come from {}", origin))
+        yield _data(settings)
+        needs = manifest(settings.api_url, settings.api_url)
+        yield from check_app(settings.api_url, credentials, needs["default_permissions"], needs["default_events"])
+    except PrefluxError as error:
+        yield fault(error)
+    except TryAgainError as error:
+        yield Observation("mend", Prose((str(error),)), say("check {} and the network", "GITHUB_API_URL"))
+
+
+def _data(settings: Settings) -> Observation:
+    where, remedy = str(settings.data_dir), say("set {} to a directory that lasts", "PREFLUX_DATA_DIR")
+    if not can_write(settings.data_dir):
+        return Observation("mend", say("{} cannot be written", where), remedy)
+    if is_temporary(settings.data_dir):
+        return Observation("note", say("data is in {}, where it will not last", where), remedy)
+    return Observation("ok", say("data is in {}", where))
