@@ -5,10 +5,11 @@ spec:
   interval: 1m
   chart: {spec: {chart: ./web, sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}}}
 """
+CHART = {"web/Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n"}
 
 
 def repo(text, **options):
-    return cluster(**options) | {"apps/web.yaml": text}
+    return cluster(**options) | CHART | {"apps/web.yaml": text}
 
 
 def test_a_kind_in_the_wrong_case_has_a_safe_fix():
