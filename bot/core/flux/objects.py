@@ -118,7 +118,7 @@ class Object:
     def api_version(self) -> str:
         return shown(self.data, "apiVersion")
 
-    @property
+    @cached_property
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
 
@@ -134,7 +134,7 @@ class Object:
     def namespace(self) -> str:
         return shown(self.data, "metadata", "namespace")
 
-    @property
+    @cached_property
     def reference(self) -> Reference:
         return Reference(self.kind, self.namespace, self.name)
 
@@ -156,7 +156,7 @@ class Object:
     def is_flux_kustomization(self) -> bool:
         return (self.group, self.kind) == (FLUX_KUSTOMIZE, "Kustomization")
 
-    @property
+    @cached_property
     def is_applied(self) -> bool:
         return "ignore" not in self.switch("ssa") and "disabled" not in self.switch("reconcile")
 
