@@ -114,7 +114,19 @@ def test_a_damaged_cache_is_made_again(tmp_path, walked, damage):
     assert analyse(files, None, Context(cache=tmp_path)) == report
     walked.clear()
     analyse(files, None, Context(cache=tmp_path))
-    assert set(walked) == {"two"}
+    assert not walked
+
+
+def test_a_standing_fix_is_proved_again_only_if_a_cluster_that_it_reaches_changes(tmp_path, walked):
+    files = fleet() | {"base/web.yaml": WEB.replace("  namespace: default\n", "")}
+    files["apps/three/kustomization.yaml"] = "resources: [own.yaml]\n"
+    assert analyse(tree(files), None, Context(cache=tmp_path)).findings[0].fix
+    for changed, expected in (("three", {"three"}), ("two", {"one", "two"})):
+        files[f"apps/{changed}/own.yaml"] = manifest("ServiceAccount", "other")
+        walked.clear()
+        report = analyse(tree(files), None, Context(cache=tmp_path))
+        assert set(walked) == expected
+        assert report == analyse(tree(files))
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):

@@ -24,11 +24,11 @@ def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *,
     Raises PrefluxError if it reaches no verdict.
     """
     blame = Blame(head, base, fork, context)
-    fleet, before, proposals = blame.verdict.fleet, blame.before, blame.proposals()
+    fleet, before = blame.verdict.fleet, blame.before
     presenter = Presenter(fleet, before.fleet if before else None, blame.merge)
     standing = set(unchecked(before.fleet)) if before else set()
     return Report(
-        tuple(presenter.diagnostic(cause, proposals[cause].fix if cause in proposals else None) for cause in blame.new),
+        tuple(blame.diagnostics(presenter)),
         tuple(Unchecked(gap.path, presenter.secrets.prose(gap.reason), gap in standing) for gap in _gaps(blame)),
         stats(fleet),
         tuple(map(presenter.secrets.prose, dict.fromkeys(_assumptions(blame)))),

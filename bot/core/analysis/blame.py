@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from bot.core.analysis.compare import split
 from bot.core.analysis.context import Context
 from bot.core.analysis.head_lines import edits_in_head
 from bot.core.analysis.judge import Examiner
+from bot.core.analysis.keepsakes import Keepsake
+from bot.core.analysis.present import Presenter
 from bot.core.analysis.proof import Proposal
 from bot.core.analysis.prove import Prover
+from bot.core.analysis.report import Diagnostic, ProvedFix
 from bot.core.analysis.roster import Roster
-from bot.core.analysis.verdict import Cause, Verdict, causes
+from bot.core.analysis.verdict import Cause, Judged, Verdict, causes
 from bot.core.errors import PrefluxError
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import settings_of
@@ -28,13 +32,15 @@ class Blame:
         while True:
             roster, self.before, self.verdict = self._examine(examiner, awake, has_base=tip is not None)
             new, old = split(self.verdict, self.before) if self.before else (list(self.verdict.findings), [])
+            kept = list(roster.findings())
+            revived = {each.revived(): each for each in kept if each.is_standing}
+            (old if self.before else new).extend(revived)
+            self.new, self.old = causes(new), causes(old)
+            self._kept_fixes = None if self.before else roster.kept_fixes(self.verdict)
             edits = {fix.edits for each in new for fix in each.finding.fixes}
-            if not (wrongly := roster.wrongly_resting(self.verdict, edits)):
+            if not (wrongly := roster.wrongly_resting(self.verdict, edits) | self._wanted_for_proofs(revived)):
                 break
             awake |= wrongly
-        kept = list(roster.findings())
-        (old if self.before else new).extend(each.revived() for each in kept if not each.is_off and not each.excuse)
-        self.new, self.old = causes(new), causes(old)
         self.turned_off = causes([*self.verdict.turned_off, *(each.revived() for each in kept if each.is_off)])
         resting = {each.revived(): each.excuse for each in kept if each.excuse}
         self.ignored = {**self.verdict.ignored, **resting}
@@ -55,6 +61,29 @@ class Blame:
             before, self.base_failure = examiner.examine(Tree()), str(error)
         before = roster.settled(before)
         return roster, before, examiner.examine(result, before.fleet, resting=roster.in_head)
+
+    def _wanted_for_proofs(self, revived: Mapping[Judged, Keepsake]) -> set[str]:
+        """The resting clusters with a finding whose fix is not remembered."""
+        self._recalled: dict[Cause, ProvedFix | None] = {}
+        wanted: set[str] = set()
+        for cause in self.new if self._kept_fixes else ():
+            if any(each in revived and revived[each].edits for each in cause):
+                if self._kept_fixes and (kept := self._kept_fixes.recall(cause)):
+                    self._recalled[cause] = kept.fix
+                else:
+                    wanted.update(each.cluster for each in cause if each in revived)
+        return wanted
+
+    def diagnostics(self, presenter: Presenter) -> Iterator[Diagnostic]:
+        """The new causes, with their fixes."""
+        proposals = self.proposals()
+        for cause in self.new:
+            shown = presenter.diagnostic(cause, proposals[cause].fix if cause in proposals else None)
+            if cause in self._recalled:
+                shown = replace(shown, fix=self._recalled[cause])
+            elif self._kept_fixes and cause[0].finding.fixes and (shown.fix or not self.prover.is_spent):
+                self._kept_fixes.remember(cause, shown.fix)
+            yield shown
 
     def proposals(self) -> dict[Cause, Proposal]:
         """For each new cause, its best fix, if that holds and can be made in the head."""

@@ -32,10 +32,17 @@ class Keepsake:
     notes: tuple[Prose, ...]
     help: Prose | None
     example: str
-    has_fixes: bool
+    edits: frozenset[str]
+    """The files that its candidate fixes edit."""
+    may_reach_further: bool
+    """With one of those, the cluster may read other files."""
     is_off: bool
     excuse: str | None
     """The reason that an ignore comment gives."""
+
+    @property
+    def is_standing(self) -> bool:
+        return not self.is_off and not self.excuse
 
     def revived(self) -> Judged:
         owner = Kustomization(*self.owner, {}, None, is_tentative=self.is_tentative)
@@ -63,7 +70,8 @@ def keepsakes(verdict: Verdict, cluster: str, secrets: Secrets) -> Iterator[Keep
                 tuple(map(secrets.prose, finding.notes)),
                 finding.help and secrets.prose(finding.help),
                 secrets.quote(finding.example, None),
-                bool(finding.fixes),
+                frozenset(edit.path for fix in finding.fixes for edit in fix.edits),
+                any(fix.may_add_objects for fix in finding.fixes),
                 judged in verdict.turned_off,
                 verdict.ignored.get(judged),
             )

@@ -37,7 +37,7 @@ class Record:
 
 class Memory:
     def __init__(self, context: Context, remote: Remote) -> None:
-        self._store, self._context, self._remote = Store(context.cache), context, remote
+        self.store, self._context, self._remote = Store(context.cache), context, remote
         self._filters: dict[Tree, str] = {}
 
     def key(self, entry: Entry, settings: Settings) -> str:
@@ -72,14 +72,15 @@ class Memory:
     ) -> Record:
         record = Record(footprint, self._answers(footprint, tree), self._remote.answers(), outline, findings)
         with suppress(UnicodeEncodeError):  # a file's name that is not text
-            states = [msgspec.msgpack.encode(record), *(data for _, data in self._states(key))]
-            for (slot, _), data in zip(list(self._states(key)), filter(None, states), strict=False):
-                self._store.put(slot, data)
+            earlier = dict(self._states(key))
+            states = dict.fromkeys(filter(None, [msgspec.msgpack.encode(record), *earlier.values()]))
+            for slot, data in zip(earlier, states, strict=False):
+                self.store.put(slot, data)
         return record
 
     def _states(self, key: str) -> Iterator[tuple[str, bytes | None]]:
         """The newest first."""
-        return ((slot := f"{key}/{age}", self._store.get(slot)) for age in range(_STATES_KEPT))
+        return ((slot := f"{key}/{age}", self.store.get(slot)) for age in range(_STATES_KEPT))
 
     def _answers(self, footprint: Footprint, tree: Tree) -> str:
         if tree not in self._filters:

@@ -71,8 +71,7 @@ def _objects_agree(batch: Sequence[Proposal], before: Verdict, after: Verdict, r
 
 
 def _may_add_objects(batch: Sequence[Proposal]) -> bool:
-    fixes = [proposal.fix for proposal in batch]
-    return any(fix.adds_objects or any(each.is_flux_kustomization for each in fix.changes) for fix in fixes)
+    return any(proposal.fix.may_add_objects for proposal in batch)
 
 
 def _declarations(batch: Sequence[Proposal]) -> list[Object]:

@@ -28,6 +28,10 @@ class Prover:
         size = sum(len(cluster.kustomizations) for cluster in before.fleet.clusters)
         self._budget = min(MAX_ANALYSES, max(MIN_ANALYSES, KUSTOMIZATIONS_TO_REVISIT // max(size, 1)))
 
+    @property
+    def is_spent(self) -> bool:
+        return not self._budget
+
     def best_fixes(self, causes: Sequence[Cause]) -> dict[Cause, Fix]:
         """For each cause, the first of its candidates that holds."""
         tree = self._before.fleet.tree

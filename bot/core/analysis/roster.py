@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from bot.core.analysis.keepsakes import Keepsake, keepsakes, masked
+from bot.core.analysis.kept_fixes import KeptFixes
 from bot.core.analysis.memory import Memory, Record
 from bot.core.analysis.secrets import Secrets
 from bot.core.analysis.verdict import Verdict
@@ -27,6 +28,8 @@ class Roster:
         self._memory, self._first, self._head, self._awake = memory, first, head, awake
         self._keys: dict[str, str] = {}
         self._records: dict[str, Record] = {}
+        """Of those that rest."""
+        self._fresh: dict[str, Record] = {}
 
     def in_first(self, entry: Entry, settings: Settings) -> Outline | None:
         key = self._keys[entry.directory] = self._memory.key(entry, settings)
@@ -40,7 +43,8 @@ class Roster:
         """Of the first tree: remembers the clusters that were examined, and puts to rest those that may."""
         self._records = {each.name: self._records[each.name] for each in verdict.fleet.resting}
         records = (self._remembered(cluster, verdict) for cluster in verdict.fleet.clusters)
-        tired = {each.outline.name: each for each in records if each and self._may_rest(each)}
+        self._fresh = {each.outline.name: each for each in records if each}
+        tired = {name: each for name, each in self._fresh.items() if self._may_rest(each) and not self._has_fixes(each)}
         self._records |= tired
         return verdict.with_resting([each.outline for each in tired.values()])
 
@@ -51,6 +55,11 @@ class Roster:
 
     def findings(self) -> Iterator[Keepsake]:
         return (each for name in sorted(self._records) for each in self._records[name].findings)
+
+    def kept_fixes(self, verdict: Verdict) -> KeptFixes:
+        records = self._records | self._fresh
+        unrecorded = {path for each in verdict.fleet.clusters if each.name not in records for path in each.files}
+        return KeptFixes(self._memory.store, {self._keys[name]: each for name, each in records.items()}, unrecorded)
 
     def wrongly_resting(self, verdict: Verdict, fixes: Iterable[Sequence[Edit]]) -> set[str]:
         """Those that the last tree lacks or starts otherwise, and those that a candidate fix would affect."""
@@ -66,9 +75,13 @@ class Roster:
     def _may_rest(self, record: Record) -> bool:
         if record.outline.name in self._awake:
             return False
-        if self._head is None:  # every finding is shown with its fix
-            return not any(each.has_fixes and not each.is_off and not each.excuse for each in record.findings)
+        if self._head is None:
+            return not any(each.is_standing and each.may_reach_further for each in record.findings)
         return self._memory.holds(record, self._head)
+
+    def _has_fixes(self, record: Record) -> bool:
+        """With no base, every finding is shown with its fix."""
+        return self._head is None and any(each.is_standing and each.edits for each in record.findings)
 
     def _remembered(self, cluster: Cluster, verdict: Verdict) -> Record | None:
         """Rules for the whole fleet ask what a broken cluster hides, so it never rests."""

@@ -33,6 +33,10 @@ class Fix:
     adds_objects: bool = False
     """It means to bring objects into a build."""
 
+    @property
+    def may_add_objects(self) -> bool:
+        return self.adds_objects or any(each.is_flux_kustomization for each in self.changes)
+
 
 @dataclass(frozen=True, eq=False)
 class Finding:
