@@ -49,6 +49,7 @@ def test_which_addresses_are_public():
     [
         ("https://a.example/org/app/index.yaml", "app"),
         ("https://a.example:443/org/app.git", "app"),
+        ("https://a.example/org/app.git/info/refs", "app"),
         ("https://a.example/org/apple", "org"),
         ("https://a.example/organ", None),
         ("https://a.example/org/../other", None),
@@ -99,3 +100,18 @@ def test_no_later_login_ends_being_offline():
 def test_requests_is_not_imported_until_something_is_fetched():
     code = "import sys, bot.core.remote.remote; sys.exit('requests' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("host", "numbers", "in_private", "in_public"),
+    [
+        ("a.example", ["93.184.216.34"], True, True),
+        ("a.example", ["93.184.216.34", "10.0.0.1"], True, False),
+        ("a.example", [], True, False),
+        ("ghcr.io", [], True, True),
+        ("ghcr.io", ["10.0.0.1"], False, False),
+    ],
+)
+def test_a_public_review_needs_a_host_that_is_known_to_be_public(host, numbers, in_private, in_public):
+    access, address = Access(("default", "a.example")), parse_address(f"https://{host}")
+    assert [each.may_connect(address, numbers) for each in (access, access.without_logins())] == [in_private, in_public]

@@ -1,9 +1,9 @@
 import pytest
 
 from bot.core.remote import limits
-from bot.core.remote.results import Absent, Unavailable
+from bot.core.remote.results import Absent, Fetched, Unavailable
 from bot.core.source.values import Unknown
-from tests.hosts import Hosts
+from tests.hosts import LOGIN, Hosts
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +89,17 @@ def test_a_repository_that_moved_is_followed(hosts, remote):
     pushed = web.add_commit("new", {"a": "1"})
     web.routes["/old/info/refs"] = lambda it: it.answer(301, Location="/new/info/refs?service=git-upload-pack")
     assert remote().git(f"{web.url}/old", {"branch": "main"}).revision == pushed.revision
+
+
+@pytest.mark.parametrize(("home", "is_fetched"), [("org/app.git", True), ("other/app.git", False)])
+def test_a_login_follows_a_redirect_within_its_own_path(hosts, remote, home, is_fetched):
+    web = hosts.web(private=True)
+    web.add_commit(home, {"a": "1"})
+    moved = f"/{home}/info/refs?service=git-upload-pack"
+    web.routes["/org/app/info/refs"] = lambda it: it.answer(301 if it.headers["Authorization"] else 401, Location=moved)
+    answer = remote(hosts.access().with_login(f"{web.url}/org/app", LOGIN)).git(f"{web.url}/org/app", {"name": "HEAD"})
+    assert isinstance(answer, Fetched) == is_fetched
+    assert {"Authorization" in headers for path, headers in web.requests if home in path} == {is_fetched}
 
 
 def test_tags_that_differ_only_in_metadata_are_not_guessed_between(hosts, remote):

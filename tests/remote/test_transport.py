@@ -80,7 +80,7 @@ def test_the_address_that_was_checked_is_the_one_connected_to(hosts, remote, mon
     assert (asked, web.requests[0][1]["Host"]) == (["localhost", "127.0.0.1"], host)
 
 
-def test_a_login_is_sent_only_when_asked_for_and_never_across_a_redirect(hosts, remote):
+def test_a_login_is_sent_only_when_asked_for_and_never_to_another_host(hosts, remote):
     private, other = hosts.web(private=True), hosts.web()
     target = other.add_file("a", "one")
     private.routes["/a"] = lambda it: it.answer(302 if it.headers["Authorization"] else 401, Location=target)
@@ -172,3 +172,9 @@ def test_an_analysis_has_a_budget(hosts, remote, monkeypatch, limit, amount):
     *first, last = map(remote().file, [web.add_file(name, "ten bytes.") for name in "abc"])
     assert first == [b"ten bytes."] * 2
     assert "reached its limit" in str(last.reason)
+
+
+def test_a_public_review_reaches_no_private_address_even_of_a_listed_host(hosts, remote):
+    web = hosts.web()
+    answer = remote(hosts.access().without_logins()).file(web.add_file("a", "one"))
+    assert ("anyone can read this review" in str(answer.reason), web.requests) == (True, [])

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from bot.core.errors import PrefluxError
-from bot.core.remote.address import Address, parse_address
+from bot.core.remote.address import Address, is_public, parse_address
 from bot.core.remote.well_known import WELL_KNOWN_HOSTS
 
 DEFAULT = "default"
@@ -35,6 +35,7 @@ class Access:
     """By host, or by host and the start of a path."""
     stays_offline: bool = False
     """Whatever is allowed later."""
+    is_for_the_public: bool = False
 
     def with_login(self, url: str, login: Login) -> Access:
         """Also allowed: what lies below `url`, with that login."""
@@ -43,8 +44,8 @@ class Access:
         return replace(self, hosts=(*self.hosts, place.partition("/")[0].lower()), logins=logins)
 
     def without_logins(self) -> Access:
-        """For a review that anyone can read."""
-        return replace(self, logins={})
+        """For a review that anyone can read. An address on the operator's network is as good as a login."""
+        return replace(self, logins={}, is_for_the_public=True)
 
     @property
     def is_offline(self) -> bool:
@@ -55,8 +56,14 @@ class Access:
         return not self.is_offline and any(_matches(pattern, address) for pattern in patterns)
 
     def names(self, address: Address) -> bool:
-        """Whether the operator wrote this very host. Only such a one may have a private address."""
+        """Whether the operator wrote this very host."""
         return any(_matches(pattern, address) for pattern in self.hosts if not pattern.startswith("*"))
+
+    def may_connect(self, address: Address, numbers: Sequence[str]) -> bool:
+        """To an allowed host with these IP addresses. It has none if only a proxy can look it up."""
+        if not self.is_for_the_public:
+            return self.names(address) or all(map(is_public, numbers))
+        return all(map(is_public, numbers)) if numbers else Access((DEFAULT,)).allows(address)
 
     def login_for(self, address: Address) -> Login | None:
         """The one with the longest path that holds the address."""
@@ -107,4 +114,4 @@ def _matches(pattern: str, address: Address) -> bool:
 
 
 def _steps(path: str) -> list[str]:
-    return [step for step in path.rstrip("/").removesuffix(".git").split("/") if step]
+    return [step.removesuffix(".git") for step in path.split("/") if step]

@@ -75,13 +75,12 @@ class Client:
         body: bytes | None = None,
         most: int = 0,
     ) -> Reply:
-        """Each redirect is checked as the first address is, and gets no authorization."""
+        """Each redirect is checked as the first address is."""
         self.admit(address)
         transport, target = self.once("transport", self._new_transport), address
         for _ in range(limits.REDIRECTS + 1):
             sent = {**(headers or {}), **({"Authorization": authorization} if authorization else {})}
-            is_named = self.access.names(target)
-            reply = transport.send(target, sent, body, most or limits.DOWNLOAD_BYTES, may_be_private=is_named)
+            reply = transport.send(target, sent, body, most or limits.DOWNLOAD_BYTES)
             if reply.status not in (301, 302, 303, 307, 308):
                 return reply
             following = target.follow(reply.headers.get("location", ""))
@@ -90,8 +89,13 @@ class Client:
             if not self.access.allows(following):
                 words = say("{}, which is not among the allowed hosts", following.authority)
                 raise FetchError(say("{} redirects to {}", target.authority, words))
-            target, authorization = following, ""
+            target, authorization = following, self.passed_on(authorization, address, following)
         raise FetchError(say("{} redirects more than {} times", address.authority, limits.REDIRECTS))
+
+    def passed_on(self, authorization: str, start: Address, target: Address) -> str:
+        """A login follows a redirect only on its host and within its path, as when GitLab adds `.git`."""
+        is_its_place = target.origin == start.origin and authorization == basic(self.access.login_for(target))
+        return authorization if is_its_place else ""
 
     def kept(self, key: str, login: Login | None, fetch: Callable[[], bytes]) -> bytes:
         """For what never changes. `key` must name the place too: knowing a digest gives no right to the content."""
@@ -114,7 +118,7 @@ class Client:
     def _new_transport(self) -> Transport:
         from bot.core.remote.transport import Transport  # requests is slow to import
 
-        return Transport(self._budget)
+        return Transport(self.access, self._budget)
 
 
 def address_of(url: str) -> Address:

@@ -124,7 +124,7 @@ def _download(client: Client, address: Address, login: Login | None, listed: _Ad
     body = "".join(f"{len(line) + 5:04x}{line}\n" if line else "0000" for line in lines).encode()
     headers = {"Content-Type": f"application/x-{_SERVICE}-request", "Accept": f"application/x-{_SERVICE}-result"}
     target = listed.home.below(_SERVICE)
-    authorization = basic(login) if target == address.below(_SERVICE) else ""
+    authorization = client.passed_on(basic(login), address, target)
     answer = body_of(client.request(target, authorization, headers | _AGENT, body), address)
     if pack := b"".join(packet[1:] for packet in _packets(answer, address) if packet.startswith(b"\1")):
         return pack

@@ -18,7 +18,8 @@ from requests.adapters import HTTPAdapter
 
 from bot.core.prose import Prose, say
 from bot.core.remote import limits
-from bot.core.remote.address import Address, is_public
+from bot.core.remote.access import Access
+from bot.core.remote.address import Address
 from bot.core.remote.failures import FetchError
 
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
@@ -49,14 +50,13 @@ class _Pinned(HTTPAdapter):
 class Transport:
     """It uses no requests.Session, which would follow redirects, keep cookies and read ~/.netrc."""
 
-    def __init__(self, budget: limits.Budget) -> None:
-        self._budget, self._adapter = budget, _Pinned(pool_connections=32, pool_maxsize=32)
+    def __init__(self, access: Access, budget: limits.Budget) -> None:
+        self._access, self._budget = access, budget
+        self._adapter = _Pinned(pool_connections=32, pool_maxsize=32)
         self._down: dict[str, Prose] = {}
         self._numbers: dict[str, list[str]] = {}
 
-    def send(
-        self, address: Address, headers: Mapping[str, str], body: bytes | None, most: int, *, may_be_private: bool
-    ) -> Reply:
+    def send(self, address: Address, headers: Mapping[str, str], body: bytes | None, most: int) -> Reply:
         if reason := self._down.get(address.origin):
             raise FetchError(reason)
         self._budget.check()
@@ -65,7 +65,7 @@ class Transport:
 
         def exchange() -> None:
             try:
-                with closing(self._open(address, headers, body, may_be_private)) as response:
+                with closing(self._open(address, headers, body)) as response:
                     outcome.set_result(self._read(address, response, most, started + limits.REQUEST_SECONDS))
             except Exception as error:
                 outcome.set_exception(error)
@@ -86,12 +86,12 @@ class Transport:
             self._budget.seconds.spend(time.monotonic() - started)
         raise FetchError(self._down.setdefault(address.origin, reason))
 
-    def _open(
-        self, address: Address, headers: Mapping[str, str], body: bytes | None, may_be_private: bool
-    ) -> requests.Response:
+    def _open(self, address: Address, headers: Mapping[str, str], body: bytes | None) -> requests.Response:
         proxy = requests.utils.select_proxy(address.url, requests.utils.get_environ_proxies(address.url))
         numbers = self._resolve(address.host)
-        if not may_be_private and not all(map(is_public, numbers)):
+        if not self._access.may_connect(address, numbers):
+            if self._access.is_for_the_public:
+                raise FetchError(say("{} has no public address, and anyone can read this review", address.authority))
             raise FetchError(say("{} has a private address, and is not allowed by name", address.authority))
         # A proxy looks the name up itself, and may be the only one that can.
         hosts = [address.host] if proxy else numbers[:4]

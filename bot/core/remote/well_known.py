@@ -6,7 +6,7 @@ _CODE = """
 """
 _REGISTRIES = """
     ghcr.io docker.io *.docker.io quay.io registry.k8s.io gcr.io *.gcr.io *.pkg.dev public.ecr.aws mcr.microsoft.com
-    *.azurecr.io code.forgejo.org docker.gitea.com oci.external-secrets.io
+    *.azurecr.io code.forgejo.org docker.gitea.com oci.external-secrets.io registry.istio.io xpkg.upbound.io
 """
 # Where those send a client for the bytes.
 _DELIVERY = """
@@ -14,17 +14,25 @@ _DELIVERY = """
     storage.googleapis.com *.storage.googleapis.com *.cloudfront.net *.data.mcr.microsoft.com *.blob.core.windows.net
     cdn.registry.k8s.io cdn.registry.gitlab-static.net *.s3.amazonaws.com
 """
-_REGIONS = "us-east-1 us-east-2 us-west-1 us-west-2 eu-central-1 eu-west-1 eu-west-2 ap-south-1 ap-southeast-1"
+_REGIONS = """
+    us-east-1 us-east-2 us-west-1 us-west-2 eu-central-1 eu-south-1 eu-west-1 eu-west-2 eu-west-3 ap-northeast-1
+    ap-south-1 ap-southeast-1
+"""
+_BUCKETS = (
+    "prod-registry-k8s-io-{0}.s3.dualstack.{0}.amazonaws.com",
+    "docker-images-prod.s3.dualstack.{0}.amazonaws.com",
+)
 _CHARTS = """
     charts.helm.sh charts.bitnami.com repo.broadcom.com charts.jetstack.io charts.external-secrets.io helm.cilium.io
     helm.releases.hashicorp.com charts.longhorn.io charts.rook.io charts.gitlab.io helm.elastic.co helm.traefik.io
     helm.linkerd.io charts.crossplane.io charts.goauthentik.io helm.goharbor.io helm.datadoghq.com helm.nginx.com
     helm.ngc.nvidia.com docs.tigera.io releases.rancher.com charts.rancher.io pkgs.tailscale.com charts.min.io
     operator.min.io strimzi.io charts.dexidp.io charts.fairwinds.com charts.jenkins.io dl.gitea.com charts.karpenter.sh
+    helm.vector.dev repos.emqx.io valkey.io kiali.org hub.jupyter.org charts.zitadel.com charts.loft.sh piraeus.io
     cloudnative-pg.io flagger.app fluxcd.io kubernetes-schemas.pages.dev json.schemastore.org
 """
 
 WELL_KNOWN_HOSTS = (
     *(_CODE + _REGISTRIES + _DELIVERY + _CHARTS).split(),
-    *(f"prod-registry-k8s-io-{region}.s3.dualstack.{region}.amazonaws.com" for region in _REGIONS.split()),
+    *(bucket.format(region) for bucket in _BUCKETS for region in _REGIONS.split()),
 )
