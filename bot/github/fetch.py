@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import logging
 import os
-import shutil
 import signal
 import subprocess
 from collections.abc import Callable, Mapping
@@ -41,8 +40,9 @@ def fetch(directory: Path, url: str, token: str, commits: Mapping[str, str]) -> 
                 raise
             is_sound = False
         if not is_sound:
+            if not kept.remove_unless_read(directory):
+                raise PostponedError("the kept repository is damaged, and another review is reading it", seconds=5)
             log.warning("%s is damaged, and is fetched anew", directory)
-            shutil.rmtree(directory)
             _download(git, directory, url, commits)
         repository = kept.open_for_reading(directory)
     kept.evict(directory.parent.parent)

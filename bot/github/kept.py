@@ -46,7 +46,7 @@ def tidy(directory: Path) -> None:
             ref.parent.rmdir()
     # Each fetch adds a pack. Starting afresh costs one shallow fetch, and drops all that no review needs.
     if len(list(directory.glob("objects/pack/*.pack"))) > MOST_PACKS:
-        _remove_unless_read(directory)
+        remove_unless_read(directory)
 
 
 def evict(root: Path) -> None:
@@ -56,10 +56,11 @@ def evict(root: Path) -> None:
     for _, size, directory in uses:
         if excess > 0:
             with suppress(BlockingIOError), locked(lock_of(directory), wait=False):
-                excess -= size * _remove_unless_read(directory)
+                excess -= size * remove_unless_read(directory)
 
 
-def _remove_unless_read(directory: Path) -> bool:
+def remove_unless_read(directory: Path) -> bool:
+    """Call it with the lock."""
     with suppress(FileNotFoundError):
         descriptor = os.open(directory, os.O_RDONLY)
         try:

@@ -8,7 +8,7 @@ import pytest
 from bot.core.errors import PrefluxError
 from bot.github import fetch as fetching
 from bot.github import kept
-from bot.github.errors import UnauthorizedError, UnavailableError
+from bot.github.errors import PostponedError, UnauthorizedError, UnavailableError
 from bot.github.fetch import fetch
 from bot.github.locks import locked
 from standin.state import INSTALLATION_ID
@@ -135,6 +135,18 @@ def test_a_damaged_repository_is_fetched_anew(world, get, tmp_path, damage):
     damage(tmp_path / "kept/7/1.git")
     head = world.author.commit_to_main({"b.yaml": "b"})
     assert get(head).tree(head).files["a.yaml"].blob.data == noise(10_000)
+
+
+def test_a_damaged_repository_is_not_replaced_under_a_review_that_reads_it(world, get, tmp_path):
+    first = world.author.commit_to_main({"a.txt": "first"})
+    tree = get(first).tree(first)
+    (tmp_path / "kept/7/1.git/refs/preflux/1/head").write_text("")
+    head = world.author.commit_to_main({"a.txt": "second"})
+    with pytest.raises(PostponedError, match="damaged"):
+        get(head)
+    assert tree.files["a.txt"].blob.data == b"first"
+    del tree
+    assert get(head).commit(head) == head
 
 
 def test_a_failed_fetch_keeps_what_is_sound(world, get):

@@ -61,7 +61,7 @@ class Repository:
             mode, _, digest = header.split()
             names[name] = mode, digest
         if unsafe := next((name for name in names if {"", ".", ".."} & set(name.split("/"))), None):
-            raise GitError(f"commit {commit} holds a path that Git itself refuses to check out: {unsafe!r}")
+            raise PrefluxError(f"commit {commit} holds a path that Git itself refuses to check out: {unsafe!r}")
         regular = {name: digest for name, (mode, digest) in names.items() if mode not in (_LINK, _SUBMODULE)}
         yaml = [digest for name, digest in regular.items() if name.endswith(YAML_SUFFIXES)]
         read = self._read_at_once(yaml)
