@@ -8,7 +8,10 @@ import pytest
 from bot.core.rules.registry import DOCS
 from bot.report.rule_docs import rules_page
 from scripts.rules_page import PAGE
-from tests.repos import check, cluster, places
+from tests.hosts import hosts  # noqa: F401
+from tests.repos import check, cluster, manifest, places
+
+GIT_HOST = "https://git.example.com"
 
 
 def example(rule, heading):
@@ -18,14 +21,18 @@ def example(rule, heading):
 
 
 @pytest.mark.parametrize("rule", sorted(DOCS))
-def test_bad_example_is_found_and_good_one_passes(rule):
+def test_bad_example_is_found_and_good_one_passes(rule, hosts):  # noqa: F811
     bad, good = example(rule, "Bad"), example(rule, "Good")
+    if GIT_HOST in DOCS[rule]:
+        web = hosts.web()
+        web.add_commit("vendor/operator", {"account.yaml": manifest("ServiceAccount", "operator")}, tag="v1.2.0")
+        bad, good = ({path: text.replace(GIT_HOST, web.url) for path, text in each.items()} for each in (bad, good))
     has_apps = any(path.startswith("app") for path in bad | good)
     before = cluster() | ({} if has_apps else {"apps/README.md": ""}) | example(rule, "Before")
     base = before | {"apps/README.md": ""}
 
-    assert rule in {each.rule for each in check(before | bad, base).findings}
-    assert places(check(before | bad | good, base).findings) == []
+    assert rule in {each.rule for each in check(before | bad, base, access=hosts.access()).findings}
+    assert places(check(before | bad | good, base, access=hosts.access()).findings) == []
 
 
 def test_rules_page_is_current():

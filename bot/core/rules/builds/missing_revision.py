@@ -3,6 +3,34 @@
 It is an error only if the host answered for certain. It is a warning where the cluster has credentials for the source,
 which may show more, and where a merge here may publish the revision: to a repository of the same name, or as an
 artifact of the same owner. Offline, nothing is found.
+
+In this example the repository has the tag `v1.2.0`.
+
+Bad:
+
+    # apps/operator.yaml
+    apiVersion: source.toolkit.fluxcd.io/v1
+    kind: GitRepository
+    metadata: {name: operator, namespace: flux-system}
+    spec: {interval: 1h, url: https://git.example.com/vendor/operator, ref: {tag: 1.2.0}}
+    ---
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: operator, namespace: flux-system}
+    spec: {interval: 10m, prune: true, sourceRef: {kind: GitRepository, name: operator}}
+
+Good:
+
+    # apps/operator.yaml
+    apiVersion: source.toolkit.fluxcd.io/v1
+    kind: GitRepository
+    metadata: {name: operator, namespace: flux-system}
+    spec: {interval: 1h, url: https://git.example.com/vendor/operator, ref: {tag: v1.2.0}}
+    ---
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: operator, namespace: flux-system}
+    spec: {interval: 10m, prune: true, sourceRef: {kind: GitRepository, name: operator}}
 """
 
 from __future__ import annotations
