@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.repos import SYNC, check, flux_kustomization, found, manifest, places, rendered
+from tests.charts.releases import release
+from tests.hosts import chart_files
+from tests.repos import SYNC, check, cluster, flux_kustomization, found, manifest, places, rendered
 
 GOOD, BAD = manifest("ServiceAccount", "robot"), manifest("ServiceAccount", "robot", None)
 
@@ -142,6 +144,34 @@ def test_a_ref_that_is_not_known_is_not_guessed(hosts):
 
     assert found(files, access=hosts.access()) == []
     assert web.requests == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("tag:", "tga:", ["unknown-field"]),
+        ("ref: {tag: v1.0.0}", "tag: v1.0.0", ["unknown-field"]),
+        ("{tag: v1.0.0}", "v1.0.0", ["invalid-field"]),
+        ("name: other", "name: other, annotations: {kustomize.toolkit.fluxcd.io/ssa: Ignore}", []),
+    ],
+)
+def test_a_source_that_the_cluster_will_not_hold_as_written_is_not_fetched(hosts, old, new, expected):
+    files = repository(published(hosts, {"apps/a.yaml": BAD}))
+    files["clusters/prod/source.yaml"] = files["clusters/prod/source.yaml"].replace(old, new)
+
+    report = check(files, access=hosts.access())
+
+    assert [each.rule for each in report.findings] == expected
+    assert [each.path for each in report.unchecked] == ["clusters/prod/apps.yaml"]
+
+
+def test_an_absent_tag_of_a_charts_repository_is_one_finding(hosts):
+    files = cluster() | {
+        "apps/source.yaml": source(published(hosts, chart_files("web", "1.0.0")), "tag: v9.0.0"),
+        "apps/web.yaml": release(chart="./", source="{kind: GitRepository, name: other, namespace: flux-system}"),
+    }
+
+    assert found(files, access=hosts.access()) == ["error missing-revision apps/source.yaml:7"]
 
 
 def test_an_include_brings_another_sources_files_into_this_repositorys_artifact(hosts):

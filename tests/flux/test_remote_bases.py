@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.core.flux.build.remote import Form, parse_remote
 from tests.repos import check, cluster, found, manifest, places, rendered
 
 GOOD, BAD = manifest("ServiceAccount", "robot"), manifest("ServiceAccount", "robot", None)
@@ -105,3 +106,33 @@ def test_a_branch_of_this_repository_is_not_judged_by_its_state_before_the_merge
     url = base(hosts.web(), {"config/a.yaml": BAD}).replace("v1.0.0", "main")
 
     assert found(listing(url), access=hosts.access(), repository_urls=[url.partition("//config")[0]]) == [WARNING]
+
+
+def test_a_page_in_the_place_of_a_patch_is_unchecked(hosts):
+    url = hosts.web().add_file("patch.yaml", "\n<!DOCTYPE html>\n<p>Sign in: user: </p>")
+    report = check(listing("a.yaml", f"patches: [{{path: {url!r}}}]\n") | {"apps/a.yaml": GOOD}, access=hosts.access())
+
+    assert [each.severity for each in report.findings] == ["warning"]
+    assert "web page" in str(report.unchecked[0].reason)
+
+
+def test_a_login_or_token_in_an_entry_is_not_quoted_and_the_controller_has_it(hosts):
+    url = base(hosts.web(private=True), {"config/a.yaml": GOOD}).replace("://", "://me:hidden@") + "&job_token=hidden"
+
+    for logins in (True, False):
+        report = check(listing(url), access=hosts.access(logins))
+        assert "is fetched on every build" in str(report.findings[0].message)
+        assert "hidden" not in repr([report.findings[0].message, report.unchecked])
+
+
+@pytest.mark.parametrize(
+    ("entry", "form"),
+    [
+        ("https://example.com/api/v4/projects/1/repository/files/a.yaml/raw?ref=main", Form.FILE),
+        ("https://example.com/install?version=1.2", Form.FILE),
+        ("https://example.com/app.git?ref=v1", Form.GIT),
+        ("https://example.com/team/app?ref=v1", Form.GIT),
+    ],
+)
+def test_a_download_with_a_version_is_no_remote_base(entry, form):
+    assert parse_remote(entry).form is form

@@ -8,6 +8,7 @@ from typing import Any
 from bot.core.source.values import text_at
 
 _URL = re.compile(r"(?:\w+://)?(?:[^@/]*@)?([^/:]+)(?::\d+(?=/))?[:/]+(.*?)(?:\.git)?/*")
+_TOKEN = re.compile(r"([?&][\w-]*(?:token|key|sig|signature|secret|password|credential)=)[^&]*", re.IGNORECASE)
 _FIXED = re.compile(r"(\w+[-/])*v?\d+\.\d+\.\d+.*|[0-9a-f]{40}")
 
 
@@ -24,6 +25,7 @@ def segments_of(url: str) -> list[str]:
 
 
 def without_credentials(url: str) -> str:
+    url = _TOKEN.sub(r"\1***", url)
     scheme, mark, rest = url.partition("://")
     host, slash, path = rest.partition("/")
     return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}" if mark and not scheme.endswith("ssh") else url

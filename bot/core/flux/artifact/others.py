@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from bot.core.flux.artifact.addresses import looks_fixed, pin_of, without_credentials
 from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.artifact.kinship import is_akin
+from bot.core.flux.misspelt import misread_field
 from bot.core.flux.objects import Foreign, Object
 from bot.core.prose import say
 from bot.core.remote.remote import Remote
@@ -38,8 +39,10 @@ class Others:
             return Unavailable(say("preflux fetches no {}", source.kind))
         if any(isinstance(value, Unknown) for _, value in leaves([spec.get(key) for key in _DECIDING])):
             return Unavailable(say("it depends on a variable that is made outside Git"))
-        if not url or any(not isinstance(value, str) for value in mapping_at(spec, "ref").values()):
-            return Unavailable(say("its {} or its {} is not valid", "url", "ref"))
+        if field := misread_field(source):
+            return Unavailable(say("its field {} is not valid", field))
+        if not source.is_applied:
+            return Unavailable(say("the cluster may hold it in another form"))
         is_git = source.kind == "GitRepository"
         found = self._remote.git(url, mapping_at(spec, "ref")) if is_git else self._remote.artifact(spec)
         if not isinstance(found, Fetched):

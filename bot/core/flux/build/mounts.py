@@ -18,7 +18,8 @@ from bot.core.source.values import Field
 
 MAX_REMOTE_ENTRIES = 100
 
-_MANIFEST = re.compile(r"""^[-{\s"']*kind["']?:""", re.MULTILINE)
+_MANIFEST = re.compile(r"""^[-{ \t"']*kind["']? *:""", re.MULTILINE)
+_WEB_PAGE = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)
 _OURS = Unavailable(say("it is this repository, at a ref that the change may move"))
 
 
@@ -93,8 +94,10 @@ def _file(fetcher: Fetcher, url: str, *, is_manifest: bool) -> Fetched | Unavail
     if not isinstance(data, bytes):
         return data
     file = File(without_credentials(url).partition("?")[0], Blob.of(data))
+    if _WEB_PAGE.match(file.text.chars):
+        return Unavailable(say("it gives a web page, which may ask for a login"))
     if is_manifest and not _MANIFEST.search(file.text.chars):
-        return Unavailable(say("it gives no manifest, and may be a login page or a repository"))
+        return Unavailable(say("it gives no manifest, and may be a repository"))
     return Fetched(Tree({_file_name(url): file}), "", fetcher.remote.file_needed_credentials(url))
 
 

@@ -43,8 +43,10 @@ def parse_remote(entry: str) -> Remote | None:
         if (_ARCHIVE.search(rest) and not ref) or "archive" in options:
             return Remote(Form.ARCHIVE, address)
         # Only a download tells a file from a repository, so anything that may be a file counts as one.
-        marked = ref or re.search(r"//|\.git(/|$)|_git/", rest) or start["host"].lower() == "github.com"
-        if not marked or re.search(r"\.(ya?ml|json)$|/releases/|/raw/", rest, re.IGNORECASE):
+        marked = (
+            (ref and "/" in rest) or re.search(r"//|\.git(/|$)|_git/", rest) or start["host"].lower() == "github.com"
+        )
+        if not marked or re.search(r"\.(ya?ml|json)$|/releases/|/raw(/|$)", rest, re.IGNORECASE):
             return Remote(Form.FILE, entry)
     repository, path = _split(rest)
     if start["scheme"]:

@@ -68,7 +68,9 @@ def _with_answer(finding: Finding, entry: str, remote: Remote, answer: Fetch | O
     """What the host said makes another fault, which is new even where the entry is old."""
     if finding.severity == "error":
         return finding
-    if isinstance(answer, Fetch) and answer.needed_credentials:
+    # preflux tries SSH as HTTPS, which may need no key. A login in the entry itself is one that the controller has.
+    needs_login = isinstance(answer, Fetch) and (answer.needed_credentials or remote.url.startswith("ssh:"))
+    if needs_login and entry == answer.entry:
         message = say("{} needs credentials, and the controller has none", entry)
         return replace(finding, message=message, field=f"{finding.field} credentials")
     if isinstance(answer, Obstacle) and answer.is_absent and answer.reason:
