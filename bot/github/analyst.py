@@ -1,4 +1,4 @@
-"""The process behind `apart`. It imports the core once, forks for each call, and ends a fork whose caller has gone."""
+"""The process behind `apart`. It warms up once, forks for each call, and ends a fork that is no longer wanted."""
 
 from __future__ import annotations
 
@@ -14,12 +14,11 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib import import_module
 from multiprocessing.connection import Connection, wait
 
 from bot.core.errors import PrefluxError
-from bot.core.render.confinement import in_force
 from bot.core.render.lifeline import tie
+from bot.github.warm_up import warm_up
 
 
 @dataclass(frozen=True)
@@ -57,14 +56,14 @@ class Died:
 
 
 def serve(descriptor: int) -> None:
-    """It has one thread, so it may fork."""
-    import_module("bot.core.analysis.analyse")
-    in_force()
+    """It has one thread, so it may fork. Each request gets one answer; None from the caller ends the one in hand."""
+    warm_up()
     gc.freeze()  # or a fork's collector would touch, and so copy, every page
     gc.set_threshold(200_000)  # an analysis makes millions of small objects, and frees few
     with Connection(descriptor) as caller, suppress(EOFError, ConnectionError):
         while True:
-            caller.send_bytes(_answer(caller.recv(), caller))
+            if request := caller.recv():
+                caller.send_bytes(_answer(request, caller))
 
 
 def _answer(request: Request, caller: Connection) -> bytes:
@@ -81,11 +80,10 @@ def _answer(request: Request, caller: Connection) -> bytes:
                 os.setpgid(fork.pid, fork.pid)
                 tie(line.fileno(), -fork.pid)
             answer.close()
-            if caller in wait([caller, answers]):
-                raise EOFError
-            with suppress(EOFError, OSError):
-                return answers.recv_bytes()
-            fork.join(1)  # its pipe closes a moment before its status is known
+            if caller not in wait([caller, answers]):
+                with suppress(EOFError, OSError):
+                    return answers.recv_bytes()
+                fork.join(1)  # its pipe closes a moment before its status is known
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(fork.pid, signal.SIGKILL)

@@ -19,6 +19,7 @@ from contextlib import suppress
 from typing import TypeVar, cast
 
 from bot.core.errors import PrefluxError
+from bot.core.source.git import GitError
 from bot.github.analyst import Crashed, Died, Refused, Request, Returned
 from bot.github.errors import PostponedError, UnavailableError
 
@@ -51,12 +52,16 @@ class _Analyst:
             )
 
     def ask(self, request: Request, is_wanted: Callable[[], bool]) -> object:
+        """None once it is not wanted. The analyst then stays, since the job that took over needs it at once."""
         deadline = time.monotonic() + MOST_SECONDS
         with suppress(ConnectionError):  # then it has died, which shows below
             self.connection.send(request)
         while not self.connection.poll(_POLL_SECONDS):
             if not is_wanted():
-                raise PostponedError("the analysis is no longer wanted", seconds=0)
+                with suppress(EOFError, OSError):
+                    self.connection.send(None)
+                    self.connection.recv_bytes()
+                return None
             if time.monotonic() > deadline:
                 raise PrefluxError(f"the analysis took longer than the limit of {MOST_SECONDS} seconds")
         try:
@@ -79,6 +84,11 @@ def _dismiss_the_idle() -> None:
         _idle.pop().dismiss()
 
 
+def get_ready() -> None:
+    """Let an analyst warm up while there is nothing to analyse."""
+    _idle.append(_free_analyst())
+
+
 def apart(call: Callable[[], T], is_wanted: Callable[[], bool]) -> T:
     """`call` and its result must pickle. Raises PrefluxError past a limit, and PostponedError once it is not wanted."""
     request = Request(pickle.dumps(call), _environment(), MOST_BYTES)
@@ -89,6 +99,8 @@ def apart(call: Callable[[], T], is_wanted: Callable[[], bool]) -> T:
         analyst.dismiss()
         raise
     _idle.append(analyst)
+    if answer is None:
+        raise PostponedError("the analysis is no longer wanted", seconds=0)
     if isinstance(answer, Returned):
         return cast(T, answer.value)
     raise _failure(cast(Refused | Crashed | Died, answer))
@@ -108,6 +120,8 @@ def _environment() -> dict[str, str]:
 
 def _failure(answer: Refused | Crashed | Died) -> Exception:
     match answer:
+        case Refused(kind=kind) if issubclass(kind, GitError):
+            return UnavailableError(*answer.arguments)  # the next try's fetch replaces a damaged repository
         case Refused():
             error = answer.kind.__new__(answer.kind, *answer.arguments)
             vars(error).update(answer.attributes)

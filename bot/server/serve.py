@@ -17,8 +17,10 @@ from flask import Flask
 from prometheus_client import disable_created_metrics
 
 from bot.core.errors import PrefluxError
+from bot.core.places import is_temporary
 from bot.core.render.confinement import in_force
 from bot.core.render.programs import HELM, KUSTOMIZE, executable
+from bot.github.apart import get_ready
 from bot.server.chores import keep_sweeping, keep_trimming
 from bot.server.credential_store import CredentialStore
 from bot.server.logs import configure_logging
@@ -73,13 +75,24 @@ def _prepare(settings: Settings) -> str:
     """Returns a name for this run of the command."""
     if not shutil.which("git"):
         raise PrefluxError("git is not installed")
+    is_new = not settings.redis_url and not any(settings.data_dir.glob("*.sqlite3"))
     Queue.prepare(settings.data_dir, settings.redis_url)
     for program in (KUSTOMIZE, HELM):
         executable(program)
     configure_logging()
     log.info("data is in %s%s", settings.data_dir, ", and the queue in Redis" if settings.redis_url else "")
+    if is_temporary(settings.data_dir):
+        log.warning("the home directory is read-only, so data will not last; set PREFLUX_DATA_DIR. %s", _loss(settings))
+    elif is_new:
+        log.info("the queue is new; if every start says so, data does not last. %s", _loss(settings))
     log.info("%s", in_force())
     return secrets.token_hex(8)
+
+
+def _loss(settings: Settings) -> str:
+    if settings.credentials:
+        return "The sweep finds the pull requests whose jobs a restart loses"
+    return "A restart then loses an App that the set-up page registered: put its credentials in the environment"
 
 
 def _work(
@@ -91,6 +104,7 @@ def _work(
     *,
     sweeps: bool,
 ) -> None:
+    get_ready()
     queue = Queue(settings.data_dir, settings.redis_url)
     if sweeps:
         threading.Thread(target=keep_sweeping, args=(queue, store, settings.api_url), daemon=True).start()

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import platformdirs
 from redis import ConnectionPool, RedisError
 
 from bot.core.errors import PrefluxError
+from bot.core.places import default_data
 from bot.github.api import PUBLIC_API_URL
 from bot.github.credentials import Credentials, read_private_key
 from bot.github.policy import Policy, read_policy
@@ -42,7 +42,7 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
     return Settings(
         host=given.get("HOST", "127.0.0.1"),
         port=_port(given.get("PORT", "8000")),
-        data_dir=Path(given.get("PREFLUX_DATA_DIR") or platformdirs.user_data_path("preflux")).absolute(),
+        data_dir=Path(given.get("PREFLUX_DATA_DIR") or default_data()).absolute(),
         api_url=_api_url(given.get("GITHUB_API_URL", PUBLIC_API_URL)),
         credentials=_credentials(given),
         policy=read_policy(given),

@@ -14,10 +14,12 @@ import psutil
 import pytest
 
 from bot.core.errors import PrefluxError
+from bot.core.source.git import Repository
 from bot.github import apart as limits
 from bot.github.apart import apart
 from bot.github.errors import PostponedError, RefusedError, UnavailableError
 from bot.github.locks import locked
+from bot.github.warm_up import warm_up
 from tests.processes import ends, wait_for
 from tests.repos import cluster, found, manifest
 
@@ -117,11 +119,42 @@ def test_past_the_memory_limit_it_says_so(monkeypatch):
         run(bytearray, 1 << 29)
 
 
-def test_what_is_no_longer_wanted_is_ended(tmp_path):
+def test_what_is_no_longer_wanted_is_ended_and_the_analyst_stays_for_the_next(tmp_path):
     with pytest.raises(PostponedError) as postponed:
         apart(partial(linger, tmp_path / "note"), lambda: not (tmp_path / "note").exists())
-    assert postponed.value.seconds == 0
-    assert_nothing_is_left(tmp_path / "note")
+    fork, program, analyst, scratch = (tmp_path / "note").read_text().split(maxsplit=3)
+    assert (postponed.value.seconds, ends(int(fork)), ends(int(program)), Path(scratch).exists()) == (0, 1, 1, 0)
+    assert run(os.getppid) == int(analyst)
+
+
+def test_an_answer_that_crosses_the_cancellation_does_not_reach_the_next_call(tmp_path):
+    limits.get_ready()
+    analyst = limits._idle[-1]
+
+    def cancel_too_late():
+        (tmp_path / "go").touch()
+        return not wait_for(analyst.connection.poll)
+
+    with pytest.raises(PostponedError):
+        apart(partial(finish_after, tmp_path / "note", tmp_path / "go"), cancel_too_late)
+    assert run(abs, -1) == 1
+
+
+def warmth():
+    """In a fork, before it has analysed anything."""
+    modules = [name in sys.modules for name in ("cel_expr_python", "jsonschema", "ruamel.yaml")]
+    return modules, psutil.Process().parent().num_threads()
+
+
+def test_an_analyst_warms_up_ahead_of_the_first_call_and_is_left_with_one_thread(monkeypatch):
+    monkeypatch.setattr(limits, "_idle", [])
+    limits.get_ready()
+    assert (limits._idle[0].process.pid, ([True] * 3, 1)) == (run(os.getppid), run(warmth))
+    limits._dismiss_the_idle()
+
+
+def test_the_warm_up_goes_as_far_as_a_proved_fix():
+    assert [(finding.rule, bool(finding.fix)) for finding in warm_up().findings] == [("missing-namespace", True)]
 
 
 def test_it_does_not_outlive_a_killed_worker(tmp_path):
@@ -171,3 +204,8 @@ def test_it_holds_no_key_and_no_lock(tmp_path, monkeypatch):
         held = run(holdings)
     assert [text in held for text in ("canary-value", "job.lock", "passed-on")] == [False, False, True]
     limits._dismiss_the_idle()
+
+
+def test_a_repository_that_cannot_be_read_is_worth_another_try(tmp_path):
+    with pytest.raises(UnavailableError, match="git cannot read"):
+        run(Repository(tmp_path / "gone.git").tree, "1" * 40)
