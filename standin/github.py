@@ -111,8 +111,15 @@ class GitHub:
             "X-GitHub-Delivery": str(uuid.uuid4()),
             "X-Hub-Signature-256": "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest(),
         }
-        with loopback_session() as session:
-            return session.post(self.deliver_to, body, headers=headers, timeout=10)
+        entry = {"event": event, "delivered_at": self.state.now(), "status_code": 0, "status": "failed to connect"}
+        try:
+            with loopback_session() as session:
+                reply = session.post(self.deliver_to, body, headers=headers, timeout=10)
+            status = "OK" if reply.ok else f"Invalid HTTP Response: {reply.status_code}"
+            entry.update(status_code=reply.status_code, status=status)
+            return reply
+        finally:
+            self.state.deliveries.append(entry)
 
 
 def loopback_session() -> requests.Session:

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -27,6 +27,11 @@ PERSON = {"login": "author", "type": "User"}
 
 def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _local_time(seconds: float) -> str:
+    """An installation's times can come in its owner's zone."""
+    return datetime.fromtimestamp(int(seconds), timezone(timedelta(hours=6))).isoformat(timespec="milliseconds")
 
 
 @dataclass
@@ -55,6 +60,7 @@ class Installation:
     id: int
     account: str = "example"
     created_at: float = field(default_factory=time.time)
+    updated_at: float | None = None
     suspended_at: float | None = None
     permissions: dict[str, str] | None = None
     """What its owner has accepted, where that is not what the App asks for."""
@@ -65,7 +71,8 @@ class Installation:
             "app_id": app.id,
             "account": {"login": self.account},
             "permissions": self.permissions or app.permissions,
-            "created_at": timestamp(self.created_at),
+            "created_at": _local_time(self.created_at),
+            "updated_at": _local_time(self.updated_at or self.created_at),
             "suspended_at": timestamp(self.suspended_at) if self.suspended_at else None,
         }
 
@@ -192,6 +199,8 @@ class State:
     requests: list[tuple[str, bytes]] = field(default_factory=list)
     """Each as "METHOD path", with its body."""
     refusals: list[str] = field(default_factory=list)
+    deliveries: list[Json] = field(default_factory=list)
+    """The webhooks that were sent, oldest first."""
     ids: Iterator[int] = field(default_factory=lambda: itertools.count(1001))
     lock: threading.Lock = field(default_factory=threading.Lock)
     echo: Callable[[str, Repository, Json], None] = lambda *_: None

@@ -8,14 +8,14 @@ from flask import Flask, Response, g, request
 from flask.typing import ResponseReturnValue
 
 from standin.protocol import API, refuse
-from standin.routes import apps, checks, commits, contents, listings, pulls, registration, repositories
+from standin.routes import apps, checks, commits, contents, deliveries, listings, pulls, registration, repositories
 from standin.state import State
 
 
 def create_app(state: State) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.config["STATE"] = state
-    for module in (apps, checks, commits, contents, listings, pulls, registration, repositories):
+    for module in (apps, checks, commits, contents, deliveries, listings, pulls, registration, repositories):
         app.register_blueprint(module.routes)
 
     def fault_answer(*, after: bool) -> ResponseReturnValue | None:

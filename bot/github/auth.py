@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,12 +16,17 @@ from bot.github.errors import UnauthorizedError
 
 # A token lasts an hour. Half of that leaves any job time to finish, whatever the two clocks say.
 _REUSE_SECONDS = 1800
+_LISTING_REUSE_SECONDS = 3300  # nearly all of it, since ETags may change with the token
 _REPLICATION_SECONDS = 5
+_LISTING = {"metadata": "read", "contents": "read", "pull_requests": "read", "checks": "read"}
+
+_Scope = tuple[int, int | str]
+"""An installation, and a repository's id or a purpose."""
 
 
 @dataclass(frozen=True)
 class Access:
-    """The right to act on one repository."""
+    """The right to act on one repository, or to list them all."""
 
     api: Api
     token: str = field(repr=False)
@@ -33,6 +38,7 @@ class Access:
 class _Token:
     text: str = field(repr=False)
     minted: float
+    reuse_seconds: float
     permissions: Mapping[str, str]
 
     @property
@@ -45,21 +51,33 @@ class App:
         self.id = credentials.app_id
         self._api_url, self._before_write = api_url, before_write
         self._auth = Auth.AppAuth(credentials.app_id, credentials.private_key)
-        self._tokens: dict[tuple[int, int | None], _Token] = {}
+        self._tokens: dict[_Scope, _Token] = {}
+        self._login = ""
 
     def api(self) -> Api:
         """For the routes under /app."""
         return Api(self._api_url, self._auth)
 
-    def login(self) -> str:
-        """The App's bot user. It is read each time, since renaming the App changes it."""
-        with self.api() as api:
-            return f"{api.get('/app')['slug']}[bot]"
+    def own_login(self, bots: Collection[str]) -> str | None:
+        """Which of these is the App's bot user. Renaming the App changes that, also on what it has posted."""
+        if bots and self._login not in bots:
+            with self.api() as api:
+                self._login = f"{api.get('/app')['slug']}[bot]"
+        return self._login if self._login in bots else None
+
+    def access(self, installation_id: int, repository_id: int) -> AbstractContextManager[Access]:
+        return self._access((installation_id, repository_id), {"repository_ids": [repository_id]}, _REUSE_SECONDS)
+
+    def listing_access(self, installation_id: int) -> AbstractContextManager[Access]:
+        return self._access((installation_id, "listing"), {"permissions": _LISTING}, _LISTING_REUSE_SECONDS)
+
+    def reading_token(self, installation_id: int) -> str:
+        """It reads the contents of all the installation's repositories, and does nothing else."""
+        return self._token((installation_id, "reading"), {"permissions": {"contents": "read"}}, _REUSE_SECONDS).text
 
     @contextmanager
-    def access(self, installation_id: int, repository_id: int) -> Iterator[Access]:
-        scope = installation_id, repository_id
-        token = self._token(scope, {"repository_ids": [repository_id]})
+    def _access(self, scope: _Scope, limits: Mapping[str, Any], reuse_seconds: float) -> Iterator[Access]:
+        token = self._token(scope, limits, reuse_seconds)
         try:
             with Api(self._api_url, Auth.Token(token.text), self._before_write) as api:
                 yield Access(api, token.text, token.permissions.get("contents") == "write")
@@ -68,14 +86,10 @@ class App:
                 self._tokens.pop(scope, None)
             raise
 
-    def reading_token(self, installation_id: int) -> str:
-        """It reads the contents of all the installation's repositories, and does nothing else."""
-        return self._token((installation_id, None), {"permissions": {"contents": "read"}}).text
-
-    def _token(self, scope: tuple[int, int | None], limits: Mapping[str, Any]) -> _Token:
-        self._tokens = {key: token for key, token in self._tokens.items() if token.age < _REUSE_SECONDS}
+    def _token(self, scope: _Scope, limits: Mapping[str, Any], reuse_seconds: float) -> _Token:
+        self._tokens = {key: token for key, token in self._tokens.items() if token.age < token.reuse_seconds}
         if scope not in self._tokens:
             with self.api() as api:
                 reply = api.send("POST", f"/app/installations/{scope[0]}/access_tokens", limits, harmless=True)
-            self._tokens[scope] = _Token(reply["token"], time.time(), reply.get("permissions") or {})
+            self._tokens[scope] = _Token(reply["token"], time.time(), reuse_seconds, reply.get("permissions") or {})
         return self._tokens[scope]

@@ -86,9 +86,8 @@ def read_diff(api: Api, pull: Pull) -> Diff:
         return Diff()
 
 
-def read_conversation(api: Api, pull: Pull, read_login: Callable[[], str]) -> Conversation:
+def read_conversation(api: Api, pull: Pull, own_login: Callable[[set[str]], str | None]) -> Conversation:
     reviews = api.get_all(f"{pull.path}/reviews")
+    login = own_login({user["login"] for review in reviews if (user := review.get("user")) and user["type"] == "Bot"})
     # Each comment came with a review, and a review cannot be deleted.
-    if not any((review.get("user") or {}).get("type") == "Bot" for review in reviews):
-        return Conversation()
-    return Conversation.of(reviews, api.get_all(f"{pull.path}/comments"), read_login())
+    return Conversation.of(reviews, api.get_all(f"{pull.path}/comments"), login) if login else Conversation()

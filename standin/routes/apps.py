@@ -15,7 +15,8 @@ routes = Blueprint("apps", __name__)
 
 @routes.get(f"{API}/app")
 def read_app() -> Json:
-    return as_json(authenticated_app())
+    app = authenticated_app()
+    return as_json(app) | {"permissions": app.permissions, "events": app.events}
 
 
 @routes.patch(f"{API}/app/hook/config")

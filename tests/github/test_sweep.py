@@ -186,6 +186,22 @@ def repository_with_a_pull(world, installation_id=INSTALLATION_ID):
     return author.repository
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+def test_old_pull_requests_are_quiet_too_in_a_repository_that_is_added_later(world, bench, restarts):
+    installation = world.state.installations[INSTALLATION_ID]
+    installation.created_at = 1e9
+    bench.sweep()
+    added = repository_with_a_pull(world)
+    added.pulls[1].updated_at = added.git.pushed_at = time.time() - 60
+    if restarts:
+        installation.updated_at = time.time()
+        bench.restart()
+    else:
+        open_pull(world).updated_at = time.time() - 60
+    quiet = {job.repository_id: job.quiet for job in bench.sweep()}
+    assert quiet == {added.id: True} | ({} if restarts else {world.repository.id: False})
+
+
 @pytest.mark.parametrize(("answer", "status"), [("<html>", 502), ({"message": "Gone"}, 404), ([{}], 200)])
 def test_trouble_in_one_place_does_not_stop_the_rest(world, bench, answer, status):
     suspended, removed, sound = (world.github.install() for _ in range(3))

@@ -8,11 +8,9 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any, TypeVar
 
-from github import Auth
-
 from bot.github.api import Api, Reply
 from bot.github.auth import App
-from bot.github.errors import PostponedError, UnauthorizedError
+from bot.github.errors import PostponedError
 
 T = TypeVar("T")
 
@@ -22,35 +20,21 @@ PACE_SECONDS = 0.1
 """GitHub allows 900 reads a minute on one route, 304s too."""
 
 _PAGE = 100
-_REUSE_SECONDS = 3300  # nearly a token's hour, since ETags may change with the token
-_REPLICATION_SECONDS = 5
-_PERMISSIONS = {"metadata": "read", "contents": "read", "pull_requests": "read", "checks": "read"}
 
 Pages = dict[int, tuple[str, list[Any]]]
 """What is kept of a list: for each page, its ETag and its items."""
 
 
 class Lists:
-    def __init__(self, app: App, api_url: str, installation_id: int) -> None:
-        self._app, self._api_url, self._installation_id = app, api_url, installation_id
-        self._token, self._minted = "", 0.0
+    def __init__(self, app: App, installation_id: int) -> None:
+        self._app, self._installation_id = app, installation_id
         self._spent_until = 0.0
 
     @contextmanager
     def api(self) -> Iterator[Api]:
         self._keep_the_reserve()
-        if time.time() - self._minted > _REUSE_SECONDS:
-            with self._app.api() as api:
-                path = f"/app/installations/{self._installation_id}/access_tokens"
-                self._token = api.send("POST", path, {"permissions": _PERMISSIONS}, harmless=True)["token"]
-            self._minted = time.time()
-        try:
-            with Api(self._api_url, Auth.Token(self._token)) as api:
-                yield api
-        except UnauthorizedError:
-            if time.time() - self._minted > _REPLICATION_SECONDS:
-                self._minted = 0
-            raise
+        with self._app.listing_access(self._installation_id) as access:
+            yield access.api
 
     def read(
         self, api: Api, path: str, kept: Pages, item: Callable[[Any], T], key: str | None = None, **query: str | int

@@ -36,7 +36,9 @@ class _Pull:
 
 
 class OpenPulls:
-    def __init__(self) -> None:
+    def __init__(self, installed_at: str) -> None:
+        self._installed_at = installed_at
+        """On this repository. In UTC, as a pull request's times are, so that they sort as text."""
         self._pages: Pages = {}
         self._seen: dict[int, tuple[_Pull, float]] = {}
         """Each with the time to look at it again."""
@@ -46,7 +48,7 @@ class OpenPulls:
         pulls = visit.lists.read(visit.api, f"/repos/{repository.name}/pulls", self._pages, _Pull.of, state="open")
         self._seen = {pull.number: self._seen[pull.number] for pull in pulls if pull.number in self._seen}
         for pull in sorted(pulls, key=lambda pull: pull.updated_at, reverse=True):
-            quiet = pull.updated_at < visit.installed_at
+            quiet = pull.updated_at < self._installed_at
             if quiet and most_quiet <= 0:
                 break
             job = Job(visit.installation_id, repository.id, repository.name, pull.number, quiet=quiet)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import chain
 from typing import Any
 
@@ -36,8 +37,8 @@ class Result:
 
 @dataclass
 class _Repository:
-    pulls: OpenPulls = field(default_factory=OpenPulls)
-    tip: Tip = field(default_factory=Tip)
+    pulls: OpenPulls
+    tip: Tip
     visited: float = 0
 
 
@@ -46,6 +47,7 @@ class _Installation:
     lists: Lists
     pages: Pages = field(default_factory=dict)
     repositories: dict[int, _Repository] = field(default_factory=dict)
+    listed_at: float = 0
     next_quiet: float = 0
 
 
@@ -55,7 +57,7 @@ class Sweeper:
     def __init__(
         self, api_url: str, credentials: Credentials, jobs: Jobs, confirm_lease: Callable[[], None] = lambda: None
     ) -> None:
-        self._api_url, self._app, self._jobs = api_url, App(api_url, credentials), jobs
+        self._app, self._jobs = App(api_url, credentials), jobs
         self._confirm_lease = confirm_lease
         self._has_webhook = self._has_secret = bool(credentials.webhook_secret)
         self._installations: dict[int, _Installation] = {}
@@ -67,8 +69,7 @@ class Sweeper:
             with self._app.api() as api:
                 active = [each for each in api.get_all("/app/installations") if not each.get("suspended_at")]
             self._installations = {
-                each["id"]: self._installations.get(each["id"])
-                or _Installation(Lists(self._app, self._api_url, each["id"]))
+                each["id"]: self._installations.get(each["id"]) or _Installation(Lists(self._app, each["id"]))
                 for each in active
             }
             for each in active:
@@ -93,10 +94,19 @@ class Sweeper:
         if pause := self._jobs.pause_of(data["id"]):
             raise PostponedError("a rate limit is in force", pause)
         with known.lists.api() as api:
-            visit = Visit(self._app.id, data["id"], data["created_at"], self._has_webhook, known.lists, api, self._jobs)
+            visit = Visit(self._app.id, data["id"], self._has_webhook, known.lists, api, self._jobs)
+            # GitHub gives no time at which a repository joined. It was not there at the last listing, and adding it
+            # changed the installation.
+            changed_at = datetime.fromisoformat(data.get("updated_at") or data["created_at"])  # it may have an offset
+            joined_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(max(changed_at.timestamp(), known.listed_at)))
+            now = time.time()
             listed = known.lists.read(api, "/installation/repositories", known.pages, Listed.of, "repositories")
             listed = [each for each in listed if not each.is_archived]
-            known.repositories = {each.id: known.repositories.get(each.id) or _Repository() for each in listed}
+            known.listed_at = now
+            known.repositories = {
+                each.id: known.repositories.get(each.id) or _Repository(OpenPulls(joined_at), Tip(joined_at))
+                for each in listed
+            }
             # Longest unseen first, so that a sweep cut short by the budget goes on where it stopped.
             for each in sorted(listed, key=lambda each: known.repositories[each.id].visited):
                 with _survived(each.name, result, but=(PostponedError, UnauthorizedError)):

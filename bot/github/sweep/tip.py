@@ -13,14 +13,14 @@ from bot.github.sweep.visit import Listed, Visit, is_settled
 
 
 class Tip:
-    def __init__(self) -> None:
-        self._pushed_at = ""
+    def __init__(self, installed_at: str) -> None:
+        self._installed_at, self._pushed_at = installed_at, ""
         self._seen: str | None = None
         self._checked: str | None = None
 
     def wanted(self, visit: Visit, repository: Listed) -> Iterator[Job]:
         earlier = self._seen
-        if repository.pushed_at != self._pushed_at and repository.pushed_at >= visit.installed_at:
+        if repository.pushed_at != self._pushed_at and repository.pushed_at >= self._installed_at:
             self._seen, self._pushed_at = _read_tip(visit, repository), repository.pushed_at
         if not (tip := self._seen) or tip == self._checked:
             return

@@ -38,8 +38,6 @@ class Listed:
 class Visit:
     app_id: int
     installation_id: int
-    installed_at: str
-    """Like all of GitHub's times, it sorts as text."""
     has_webhook: bool
     lists: Lists
     api: Api
