@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from bot.github.api import Api
 from bot.github.external_ids import pull_number_of
 
-__all__ = ["CHECK_NAME", "PUSH_CHECK_NAME", "CheckRun", "pull_number_of", "read_run", "runs_on", "start_run"]
-
 CHECK_NAME = "preflux"
 PUSH_CHECK_NAME = "preflux (push)"
 """For a push whose verdict a branch's rules could take for a pull request's. They know a check only by its name."""
+NOT_EXAMINED_YET = "not examined yet"
+"""It ends the title of a run that the emergency label has completed ahead of the analysis."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,19 @@ class CheckRun:
     def pull_number(self) -> int | None:
         return pull_number_of(self.external_id)
 
+    @property
+    def is_finished(self) -> bool:
+        return self.completed and not self.title.endswith(NOT_EXAMINED_YET)
+
 
 def runs_on(api: Api, repository: str, commit: str, app_id: int) -> list[CheckRun]:
     """Newest first."""
     listed = api.get_all(f"/repos/{repository}/commits/{commit}/check-runs", "check_runs", app_id=app_id, filter="all")
     return sorted(map(_run, listed), key=lambda run: -run.id)
+
+
+def newest_by_pull(runs: Sequence[CheckRun]) -> dict[int, CheckRun]:
+    return {run.pull_number: run for run in reversed(runs) if run.pull_number}
 
 
 def read_run(api: Api, repository: str, run_id: int) -> CheckRun:

@@ -1,5 +1,6 @@
 import pytest
 
+from bot.github.errors import UnavailableError
 from tests.app.fleet import FAULT
 
 LABEL = "preflux-emergency"
@@ -21,6 +22,31 @@ def test_the_label_passes_the_head_and_its_removal_restores_the_verdict(bench, a
     assert "has no namespace" in run["output"]["summary"]
     author.set_label(pull, LABEL, on=False)
     assert bench.verdict(pull)["conclusion"] == "failure"
+
+
+@pytest.mark.parametrize("is_queued", [False, True])
+def test_the_pass_does_not_wait_for_the_analysis_and_a_later_try_adds_the_findings(
+    world, bench, author, pull, is_queued
+):
+    author.set_label(pull, LABEL)
+    if is_queued:
+        bench.run()
+        author.enqueue(pull)
+    world.fail("info/refs", "", 502)
+    author.commit_to_main(NOTES)  # so that there is something to fetch
+    with pytest.raises(UnavailableError):
+        bench.run()
+    run = author.repository.check_runs[-1]
+    assert (run["conclusion"], run["output"]["title"]) == ("neutral", "Emergency pass by author · not examined yet")
+    bench.run()
+    assert (author.repository.check_runs[-1] is run, run["conclusion"], len(run["annotations"])) == (True, "neutral", 1)
+
+
+def test_a_label_that_does_not_count_passes_nothing_meanwhile(bench, author, pull):
+    meanwhile = []
+    bench.before_analysis.append(lambda _: meanwhile.append(author.latest_run(pull)["conclusion"]))
+    author.set_label(pull, LABEL, by="stranger")
+    assert (bench.verdict(pull)["conclusion"], meanwhile) == ("failure", [None])
 
 
 def test_it_passes_no_later_push_until_it_is_set_again(bench, author, pull):

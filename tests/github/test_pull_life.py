@@ -144,6 +144,18 @@ def test_a_pass_does_not_reach_another_pull_request_with_the_same_head(bench, au
     assert bench.verdict(twin)["conclusion"] == "success"
 
 
+@pytest.mark.parametrize("failing_is_newer", [False, True])
+def test_closing_the_one_that_fails_frees_the_other(bench, author, failing_is_newer):
+    author.repository.git.commit("stack", FAULT, "main")
+    author.repository.git.commit("topic", NOTES, "stack")
+    pulls = {base: author.propose("topic", base) for base in sorted(["main", "stack"], reverse=failing_is_newer)}
+    assert bench.verdict(pulls["stack"])["conclusion"] == "failure"
+    author.close(pulls["main"])
+    assert bench.verdict(pulls["stack"])["conclusion"] == "success"
+    author.close(pulls["stack"])
+    assert len(bench.checks(pulls["stack"].head)) == 3
+
+
 def test_a_pass_waits_for_an_older_run_of_another_pull_request(world, bench, author):
     author.repository.git.commit("topic", NOTES, "main")
     first, _ = author.propose("topic", "main"), author.propose("topic", "main")
@@ -164,7 +176,7 @@ def test_advisory_counts_from_the_base_only(bench, author):
     assert bench.verdict(author.open_pull(NOTES))["conclusion"] == "failure"
 
 
-def test_a_warm_review_takes_at_most_twelve_requests(world, bench, author):
+def test_a_warm_review_takes_at_most_eleven_requests(world, bench, author):
     def cost():
         world.state.requests.clear()
         bench.run()
@@ -174,8 +186,21 @@ def test_a_warm_review_takes_at_most_twelve_requests(world, bench, author):
     author.open_pull({"OTHER.md": "Other\n"})
     clean, pull = cost(), author.open_pull(FAULT)
     faulty = cost()
+    author.push(pull, NOTES)
+    bench.run()
     author.commit_suggestions(pull)
-    assert (clean, faulty, cost()) == (8, 9, 12)
+    assert (clean, faulty, cost()) == (8, 9, 11)
+
+
+def test_a_renamed_app_still_knows_its_comments(world, bench, author):
+    bench.verdict(pull := author.open_pull(FAULT))
+    author.rerun(author.latest_run(pull))
+    bench.run()
+    world.github.app.slug = "renamed"
+    for item in pull.reviews + pull.comments:
+        item["user"] = world.github.app.user
+    author.rerun(author.latest_run(pull))
+    assert (bench.verdict(pull)["conclusion"], len(pull.reviews), len(pull.comments)) == ("failure", 1, 1)
 
 
 def context_for(world, bench, repository):

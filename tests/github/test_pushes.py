@@ -74,9 +74,10 @@ def test_a_fetch_that_merely_fails_is_not_taken_for_a_commit_that_is_gone(world,
     assert bench.checks(head) == [("preflux", "success")]
 
 
-def test_a_push_that_preflux_cannot_read_fails_its_check(bench, author):
+@pytest.mark.parametrize(("branch", "name"), [("main", "preflux"), ("feature", "preflux (push)")])
+def test_a_push_that_preflux_cannot_read_fails_its_check_and_blocks_no_pull_request(bench, author, branch, name):
     bench.break_analysis()
-    assert bench.checks(author.push_to("main", NOTES)) == [("preflux (push)", "failure")]
+    assert bench.checks(author.push_to(branch, NOTES)) == [(name, "failure")]
 
 
 @pytest.mark.parametrize(("files", "conclusion"), [(NOTES, "success"), (FAULT, "failure")])

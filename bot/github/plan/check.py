@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bot.core.analysis.report import Diagnostic, ProvedFix, Report
-from bot.github.check_runs import CheckRun
+from bot.github.check_runs import NOT_EXAMINED_YET, CheckRun
 from bot.github.commits import is_writable
 from bot.github.plan.button import APPLY_FIXES
 from bot.github.plan.terms import Terms
@@ -50,6 +50,12 @@ def plan_failure(reason: str, run: CheckRun, terms: Terms) -> UpdateCheck:
     ]
     conclusion: Conclusion = "neutral" if terms.is_waived else "failure"
     return UpdateCheck(run.id, terms.title("preflux could not finish"), paragraphs(text), conclusion=conclusion)
+
+
+def plan_early_pass(run: CheckRun, terms: Terms) -> UpdateCheck:
+    """The emergency may be that the analysis hangs. GitHub lets a completed run take its findings later."""
+    text = [*terms.remarks(), "The findings will be listed here when the analysis ends."]
+    return UpdateCheck(run.id, terms.title(NOT_EXAMINED_YET), paragraphs(text), conclusion="neutral")
 
 
 def plan_cancellation(run: CheckRun) -> UpdateCheck:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from bot.github.check_runs import CHECK_NAME, PUSH_CHECK_NAME, CheckRun, start_run
+from bot.github.check_runs import CHECK_NAME, PUSH_CHECK_NAME, CheckRun, newest_by_pull, start_run
 from bot.github.emergency import Label, read_label
 from bot.github.errors import UnauthorizedError, UnavailableError
 from bot.github.external_ids import job_to_repeat, prefix_for_commit
 from bot.github.home import Home, read_home, read_tip
-from bot.github.job import Job
 from bot.github.offstage import Commits, Outcome
 from bot.github.plan.check import plan_failure
 from bot.github.plan.terms import Terms
@@ -29,7 +28,7 @@ class _CheckCommit(Task):
         prefix = prefix_for_commit(self.job)
         wanted = None if self.job.withdrawn else prefix + self.attempt.request_id
         own = self._keep_only(home, [run for run in runs if run.external_id.startswith(prefix)], wanted)
-        if not wanted or (own and own.completed):
+        if not wanted or (own and own.is_finished):
             return None
         return own or start_run(self.api, home.name, self._commit, wanted, name)
 
@@ -44,17 +43,20 @@ class CheckPush(_CheckCommit):
         runs = self._runs_on(home, self._commit)
         # A run under the required name could pass a pull request that has this commit as its head, now or later.
         # That lets nothing through only if the commit is on the one branch that Flux follows already.
-        is_harmless = followed == {branch} and not any(run.pull_number for run in runs)
+        is_harmless = followed == {branch} and not newest_by_pull(runs)
         self.attempt.remember_head(self._commit)
         if run := self._run_to_finish(home, runs, CHECK_NAME if is_harmless else PUSH_CHECK_NAME):
             outcome = self._judge(home)
-            if run.name == CHECK_NAME:
-                self._yield_to_pulls(home, run)
+            self._yield_to_pulls(home, run)
             self._finish(home, run, outcome.report, Terms(outcome.is_advisory))
 
     def give_up(self, reason: str) -> None:
         home = read_home(self.api, self.job.repository_id)
-        if run := self._run_to_finish(home, self._runs_on(home, self._commit), PUSH_CHECK_NAME):
+        runs = self._runs_on(home, self._commit)
+        # A failure passes nothing, but would block a pull request with this head. Other branches are apt to have one.
+        is_harmless = self.job.branch == home.default_branch and not newest_by_pull(runs)
+        if run := self._run_to_finish(home, runs, CHECK_NAME if is_harmless else PUSH_CHECK_NAME):
+            self._yield_to_pulls(home, run)
             update_check(self.api, home, plan_failure(reason, run, Terms()))
 
     def _judge(self, home: Home) -> Outcome:
@@ -70,18 +72,18 @@ class CheckPush(_CheckCommit):
 
     def _yield_to_pulls(self, home: Home, own: CheckRun) -> None:
         """A pull request's run may have begun just before this one. The newest counts, so it needs another."""
-        newest = {run.pull_number: run for run in reversed(self._runs_on(home, self._commit))}
-        for number, run in newest.items():
-            if number and run.id < own.id:
-                self.add_job(Job(self.job.installation_id, home.id, home.name, number))
+        if own.name == CHECK_NAME:
+            for number, run in newest_by_pull(self._runs_on(home, self._commit)).items():
+                if run.id < own.id:
+                    self._review_again(home, number)
 
 
 class CheckGroup(_CheckCommit):
     def carry_out(self) -> None:
         home = read_home(self.api, self.job.repository_id)
         if run := self._run_to_finish(home, self._runs_on(home, self._commit), CHECK_NAME):
+            self._pass_early(home, run, label := self._label(home))
             outcome = self.examiner.judge(home, Commits(self._commit, self.job.base))
-            label = self._label(home) if outcome.report.errors else None
             self._finish(home, run, outcome.report, Terms(outcome.is_advisory, label))
 
     def give_up(self, reason: str) -> None:

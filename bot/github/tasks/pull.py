@@ -6,7 +6,7 @@ import logging
 from dataclasses import replace
 
 from bot.core.analysis.report import Report
-from bot.github.check_runs import CheckRun, start_run
+from bot.github.check_runs import CheckRun, newest_by_pull, start_run
 from bot.github.diff import Diff
 from bot.github.emergency import Label, read_label
 from bot.github.errors import PostponedError, RefusedError, UnavailableError
@@ -15,7 +15,7 @@ from bot.github.plan.check import plan_failure
 from bot.github.plan.review import MOST_COMMENTS, plan_review
 from bot.github.plan.terms import SHARED_HEAD_TITLE, Terms
 from bot.github.poster import post, update_check
-from bot.github.pulls import Pull, read_commits, read_conversation, read_diff, read_pull, read_pull_of
+from bot.github.pulls import Pull, find_pull, read_commits, read_conversation, read_diff, read_pull, read_pull_of
 from bot.github.tasks.task import Task
 from bot.github.writes import PostReview
 
@@ -28,6 +28,7 @@ class ReviewPull(Task):
         run, label = self._run_to_finish(pull)
         if not run:
             return
+        self._pass_early(pull.home, run, label)
         outcome = self.examiner.judge(pull.home, read_commits(self.api, pull))
         report = outcome.report
         diff = read_diff(self.api, pull) if report.findings and not self.job.quiet else Diff()
@@ -51,38 +52,45 @@ class ReviewPull(Task):
     def _run_to_finish(self, pull: Pull) -> tuple[CheckRun | None, Label | None]:
         """This request's run, found or started; None if there is nothing to do. Other unfinished runs are ended."""
         for head in set(self.attempt.heads) - {pull.head}:
-            self._keep_only(pull.home, self._own_runs(pull, head), None)
-        runs = self._own_runs(pull, pull.head)
+            self._leave(pull, head)
         if not pull.is_open:
-            return self._keep_only(pull.home, runs, None), None
+            self._leave(pull, pull.head)
+            return None, None
+        runs = [run for run in self._runs_on(pull.home, pull.head) if run.pull_number == pull.number]
         label = read_label(self.api, pull, runs, self.job.head)
         label_event = None if label is None else label.event_id if label.passes else 0
         wanted = for_pull(pull.number, self.attempt.request_id, pull.base_branch, label_event)
         own = self._keep_only(pull.home, runs, wanted)
-        if own and own.completed:
+        if own and own.is_finished:
             return None, None
         self.attempt.remember_head(pull.head)
         return own or start_run(self.api, pull.home.name, pull.head, wanted), label
 
-    def _own_runs(self, pull: Pull, head: str) -> list[CheckRun]:
-        return [run for run in self._runs_on(pull.home, head) if run.pull_number == pull.number]
+    def _leave(self, pull: Pull, head: str) -> None:
+        """Its runs there must not go on blocking another pull request with that head."""
+        runs = self._runs_on(pull.home, head)
+        self._keep_only(pull.home, [run for run in runs if run.pull_number == pull.number], None)
+        for number in newest_by_pull(runs).keys() - {pull.number}:
+            if self._is_open_at(pull, number, head):
+                self._review_again(pull.home, number)
+
+    def _is_open_at(self, pull: Pull, number: int, head: str) -> bool:
+        twin = find_pull(self.api, pull.home.name, number)
+        return twin is not None and twin.is_open and twin.head == head
 
     def _failing_twin(self, pull: Pull, own: CheckRun) -> int | None:
         """Another open pull request that fails with this head. GitHub would give it this run's verdict."""
-        newest = {run.pull_number: run for run in reversed(self._runs_on(pull.home, pull.head))}
-        for number, run in newest.items():
+        for number, run in newest_by_pull(self._runs_on(pull.home, pull.head)).items():
             fails = run.conclusion == "failure" and not run.title.startswith(SHARED_HEAD_TITLE)
             is_awaited = not run.completed and run.id < own.id  # a newer run looks at this one instead
-            if number and number != pull.number and (fails or is_awaited):
-                twin = read_pull(self.api, pull.home.name, number)
-                if twin.is_open and twin.head == pull.head:
-                    if is_awaited:
-                        raise UnavailableError(f"pull request {number} has the same head, and no verdict yet")
-                    return number
+            if number != pull.number and (fails or is_awaited) and self._is_open_at(pull, number, pull.head):
+                if is_awaited:
+                    raise UnavailableError(f"pull request {number} has the same head, and no verdict yet")
+                return number
         return None
 
     def _converse(self, pull: Pull, report: Report, diff: Diff, most_comments: int = MOST_COMMENTS) -> None:
-        shown = read_conversation(self.api, pull, self.app.login)
+        shown = read_conversation(self.api, pull, self.app.own_login)
         for write in plan_review(report, pull.head, diff, shown, most_comments):
             try:
                 post(self.api, pull, write)

@@ -11,10 +11,11 @@ from bot.core.analysis.report import Report
 from bot.github.api import Api
 from bot.github.auth import Access, App
 from bot.github.check_runs import CheckRun, runs_on
+from bot.github.emergency import Label
 from bot.github.examiner import Examiner
 from bot.github.home import Home
 from bot.github.job import Attempt, Job
-from bot.github.plan.check import plan_cancellation, plan_verdict
+from bot.github.plan.check import plan_cancellation, plan_early_pass, plan_verdict
 from bot.github.plan.terms import Terms
 from bot.github.poster import update_check
 
@@ -54,6 +55,13 @@ class Task(ABC):
             if run is not own and not run.completed:
                 update_check(self.api, home, plan_cancellation(run))
         return own
+
+    def _pass_early(self, home: Home, run: CheckRun, label: Label | None) -> None:
+        if label and label.passes and not run.completed:
+            update_check(self.api, home, plan_early_pass(run, Terms(label=label)))
+
+    def _review_again(self, home: Home, number: int) -> None:
+        self.add_job(Job(self.job.installation_id, home.id, home.name, number))
 
     def _finish(self, home: Home, run: CheckRun, report: Report, terms: Terms) -> None:
         updates = plan_verdict(report, run, terms)
