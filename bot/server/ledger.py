@@ -54,8 +54,14 @@ class Entry:
 
     def __init__(self, storage: Storage, record: _Record, confirm_lease: Confirm) -> None:
         self.job, self.request_id, self.delivery = record.job, record.request_id, record.delivery
-        self.progress, self.confirm_lease = record.progress, confirm_lease
-        self._storage = storage
+        self.progress = record.progress
+        self._storage, self._confirm = storage, confirm_lease
+        self.last_sign = time.monotonic()
+        """Of the worker's progress: it confirms its lease before each write, and all through an analysis."""
+
+    def confirm_lease(self) -> None:
+        self.last_sign = time.monotonic()
+        self._confirm()
 
     @property
     def heads(self) -> tuple[str, ...]:

@@ -24,8 +24,8 @@ from bot.server.worker import work_on
 
 GRACE_SECONDS = 20
 """How long a job in hand may take to finish after SIGTERM."""
-STUCK_SECONDS = 1800
-"""Well past the limits on a fetch and an analysis together."""
+STUCK_SECONDS = 660
+"""With no sign of progress. The longest rightful silence is a fetch that waits for another worker's."""
 
 _POLL_SECONDS = 0.1
 _OUTAGE_SECONDS = 2
@@ -48,7 +48,7 @@ class Shift:
         thread.start()
         next_beat = 0.0
         while keep_going() and thread.is_alive():
-            if time.monotonic() - self._last_free > STUCK_SECONDS:
+            if time.monotonic() - (entry.last_sign if (entry := self._in_hand) else self._last_free) > STUCK_SECONDS:
                 log.error("a worker is replaced, as it has been stuck for %d s", STUCK_SECONDS)
                 self._stopping.set()
                 return
@@ -91,7 +91,7 @@ class Shift:
                 log.warning("left for another worker: %s", error)
                 return
             finally:
-                self._in_hand = None
+                self._last_free, self._in_hand = time.monotonic(), None
             seconds = time.monotonic() - began
             log.info("%s after %.1f s", outcome, seconds, extra={"outcome": outcome, "seconds": round(seconds, 3)})
             count_try(self._queue.storage, outcome, seconds)

@@ -1,4 +1,6 @@
 import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -6,7 +8,7 @@ from bot.github.job import Job
 from bot.server.credential_store import CredentialStore
 from bot.server.queue import Queue
 from bot.server.settings import Settings
-from bot.server.shift import Shift
+from bot.server.shift import STUCK_SECONDS, Shift
 
 JOB = Job(1, 2, "example/fleet", 3)
 
@@ -30,3 +32,23 @@ def test_a_job_that_hangs_is_left_and_blamed_only_if_the_server_was_not_stopping
         assert queue.ledger.entry(JOB.key).progress.interruptions == interruptions
     finally:
         release.set()
+
+
+def test_a_long_analysis_is_not_taken_for_a_hang(world, tmp_path, monkeypatch):
+    clock, looks, ended = SimpleNamespace(now=0, sleep=time.sleep), threading.Semaphore(0), threading.Event()
+    clock.monotonic, clock.time_ns = lambda: clock.now, time.time_ns
+    for module in ("shift", "ledger"):
+        monkeypatch.setattr(f"bot.server.{module}.time", clock)
+
+    def analyse(_, entry):
+        for _ in range(3):
+            clock.now += STUCK_SECONDS - 1
+            entry.is_superseded()
+            assert looks.acquire(timeout=30)
+        ended.set()
+
+    monkeypatch.setattr("bot.server.shift.Reviewer.bring_up_to_date", analyse)
+    settings, queue = Settings("", 0, tmp_path, world.github.api_url, world.credentials), Queue(tmp_path)
+    queue.ledger.add(JOB)
+    Shift(settings, CredentialStore(settings), queue).run("own", 1, lambda: looks.release() or not ended.is_set())
+    assert (ended.is_set(), queue.ledger.job_keys()) == (True, [])
