@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bot.cli.progress import progress
 from bot.core.analysis.context import Context
 from bot.core.errors import PrefluxError
 from bot.core.remote.access import Access, read_access
@@ -22,8 +24,8 @@ class Checkout:
     context: Context
 
 
-def open_checkout(path: Path, entries: Sequence[str], offline: bool) -> Checkout:
-    tree = read_directory(path)
+def open_checkout(path: Path, entries: Sequence[str], offline: bool, *, tracked: bool = False) -> Checkout:
+    tree = _only_tracked(path, read_directory(path)) if tracked else read_directory(path)
     urls = Repository(path).remote_urls() if is_checkout(path) else ()
     return Checkout(tree, context_of([_entry(path, tree, written) for written in entries], urls, offline))
 
@@ -34,11 +36,22 @@ def context_of(entries: Sequence[str], urls: Sequence[str], offline: bool) -> Co
     return Context(entries, urls, cache, Access() if offline else read_access(os.environ))
 
 
+@contextmanager
+def with_progress(context: Context) -> Iterator[Context]:
+    with progress("Checking", "Kustomizations built") as advance:
+        yield replace(context, on_build=advance)
+
+
 def base_and_fork(path: Path, ref: str) -> tuple[Tree, Tree]:
     """`ref`, and the commit at which the checkout's branch left it."""
     repository = Repository(path)
     fork = repository.merge_base(ref, "HEAD")
     return repository.tree(repository.commit(ref)), repository.tree(fork)
+
+
+def _only_tracked(root: Path, tree: Tree) -> Tree:
+    untracked = set(Repository(root).lines("-c", "core.quotePath=false", "ls-files", "--others", "--exclude-standard"))
+    return replace(tree, files={name: file for name, file in tree.files.items() if name not in untracked})
 
 
 def _entry(root: Path, tree: Tree, written: str) -> str:

@@ -2,123 +2,77 @@
 
 from __future__ import annotations
 
-import logging
+import os
 import sys
-from pathlib import Path
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import click
 
-from bot.cli.checkout import base_and_fork, open_checkout
-from bot.cli.diff import diff as diff_command
-from bot.cli.options import entry_option, format_option, offline_option, path_argument, show
-from bot.cli.replay import replay
-from bot.core.analysis.analyse import analyse
-from bot.core.analysis.manifests import render
-from bot.core.analysis.repair import repair
-from bot.core.errors import PrefluxError
-from bot.core.rules.registry import DOCS
-from bot.core.settings.read import perhaps_meant
-from bot.core.source.directory import write_changes
-from bot.report import text
-from bot.report.json_format import as_json
-from bot.report.rule_docs import rule_list
-from bot.report.visible import visible
-
-FOUND_ERRORS, NO_VERDICT = 1, 2
+from bot.cli.ending import NO_VERDICT, end_as_interrupted, end_on_a_closed_pipe, reason_for
+from bot.cli.options import show
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+class _Listed(NamedTuple):
+    module: str
+    summary: str
+    examples: tuple[str, ...] = ()
+    """Unless its own help has some."""
+
+
+_COMMANDS = {
+    "check": _Listed(
+        "check",
+        "Report what would stop Flux.",
+        ("check", "check --base origin/main", "check --entry clusters/prod", "check --format sarif > preflux.sarif"),
+    ),
+    "fix": _Listed("fix", "Repair what has a proved fix.", ("fix", "fix --unsafe --diff")),
+    "build": _Listed("build", "Print every object that Flux would apply.", ("build --entry clusters/prod",)),
+    "diff": _Listed("diff", "Show what a change would do to each cluster.", ("diff --base origin/main",)),
+    "replay": _Listed("replay", "Show which past commits would have been stopped.", ("replay --last 100",)),
+    "explain": _Listed("explain", "Describe a rule, or list them all.", ("explain", "explain missing-namespace")),
+    "doctor": _Listed("doctor", "Say what preflux finds here, and what it cannot see."),
+    "serve": _Listed("serve", "Run the GitHub App.", ("serve",)),
+    "worker": _Listed("serve", "Do a server's jobs on another machine.", ("worker",)),
+}
+
+
+def _examples(*lines: str) -> str:
+    return "\n".join(["\b", "Examples:", *(f"  preflux {line}" for line in lines)])
+
+
+class _LazyGroup(click.Group):
+    """Imports a command only to run it: all of them together take longer to import than a warm check takes."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if name:
+            command = getattr(import_module(f"bot.cli.{_COMMANDS[name].module}"), name)
+            command.epilog = _examples(*lines) if (lines := _COMMANDS[name].examples) else None
+        return name, command, rest
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click would exit 1, which here means "the repository has an error"
+            end_on_a_closed_pipe()
+
+
+@click.group(
+    cls=_LazyGroup,
+    commands=[click.Command(name, short_help=listed.summary) for name, listed in _COMMANDS.items()],
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=_examples("check", "check --base origin/main", "fix", "check --help")
+    + "\n\nThe exit status is 0 with no error, 1 with an error, and 2 with no verdict.",
+)
 @click.version_option(package_name="preflux")
 def preflux() -> None:
     """Find what would stop Flux in a repository, at the line that causes it."""
-
-
-@preflux.command()
-@path_argument
-@click.option("--base", metavar="REF", help="Report only what merging into REF would bring.")
-@entry_option
-@format_option
-@offline_option
-def check(path: Path, base: str | None, entries: tuple[str, ...], form: str, offline: bool) -> int:
-    """Check the repository at PATH."""
-    checkout = open_checkout(path, entries, offline)
-    tip, fork = (None, None) if base is None else base_and_fork(path, base)
-    report = analyse(checkout.tree, tip, checkout.context, fork=fork)
-    show(as_json(report) if form == "json" else text.as_text(report))
-    return FOUND_ERRORS if report.errors else 0
-
-
-@preflux.command()
-@path_argument
-@click.option("--unsafe", is_flag=True, help="Also make the fixes that are a good guess.")
-@click.option("--diff", is_flag=True, help="Print the changes as a patch, and write nothing.")
-@entry_option
-@offline_option
-def fix(path: Path, unsafe: bool, diff: bool, entries: tuple[str, ...], offline: bool) -> int:
-    """Write the safe fixes to the files at PATH."""
-    checkout = open_checkout(path, entries, offline)
-    repaired = repair(checkout.tree, checkout.context, unsafe=unsafe)
-    if diff:
-        click.echo(repaired.patch.encode(errors="surrogateescape"), nl=False)
-    else:
-        write_changes(path, checkout.tree, repaired.tree)
-    verb = "would fix" if diff else "fixed"
-    lines = [f"{verb} {text.one_line(each)}" for each in repaired.fixed]
-    lines += [f"left {text.one_line(each)}" for each in repaired.remaining]
-    summary = (
-        f"{verb.capitalize()} {text.count(len(repaired.fixed), 'finding')}. Left: {text.tally(repaired.remaining)}"
-    )
-    show("\n".join([*lines, summary]), err=diff)
-    return FOUND_ERRORS if any(each.severity == "error" for each in repaired.remaining) else 0
-
-
-@preflux.command()
-@path_argument
-@entry_option
-@offline_option
-def build(path: Path, entries: tuple[str, ...], offline: bool) -> int:
-    """Print every object that Flux would apply. The values of Secrets are masked."""
-    checkout = open_checkout(path, entries, offline)
-    rendering = render(checkout.tree, checkout.context)
-    for each in rendering.manifests:
-        owner = each.kustomization + (f", chart of HelmRelease {each.release}" if each.release else "")
-        click.echo(f"---\n# {visible(each.cluster)}: {visible(owner)}\n{each.yaml}", nl=False)
-    for block in filter(None, [*map(text.diagnostic, rendering.failures), text.not_checked(rendering.unchecked)]):
-        show(block + "\n", err=True)
-    return FOUND_ERRORS if rendering.failures else 0
-
-
-@preflux.command()
-@click.argument("rule", required=False)
-def explain(rule: str | None) -> int:
-    """Say what RULE checks, why, and how to repair it. With no RULE, list them all."""
-    if rule is not None and rule not in DOCS:
-        near = perhaps_meant(rule, list(DOCS))
-        raise PrefluxError(f"there is no rule {rule}{near if near.parts else '; `preflux explain` lists them'}")
-    show(f"{rule}\n\n{DOCS[rule]}" if rule else rule_list(DOCS))
-    return 0
-
-
-@preflux.command()
-def serve() -> int:
-    """Run the GitHub App. With no credentials yet, serve the page that registers it."""
-    from bot.server.serve import serve as run_server  # PyGithub alone takes most of a second to import
-
-    run_server()
-    return 0
-
-
-@preflux.command()
-def worker() -> int:
-    """Do the jobs of a server on another machine. It needs REDIS_URL and the App's credentials."""
-    from bot.server.serve import work
-
-    work()
-    return 0
-
-
-preflux.add_command(diff_command)
-preflux.add_command(replay)
+    # Git sets these for a hook, and they would override PATH. GIT_INDEX_FILE stays: it holds the commit being made.
+    for name in ("GIT_DIR", "GIT_WORK_TREE"):
+        os.environ.pop(name, None)
 
 
 def main() -> None:
@@ -127,10 +81,7 @@ def main() -> None:
     except click.ClickException as error:
         error.show()
     except click.Abort:
-        click.echo("preflux: interrupted", err=True)
-    except PrefluxError as error:
-        click.echo(f"preflux: {visible(str(error))}", err=True)
-    except Exception:
-        # Python's own status for a crash is 1, which here would mean "the repository has an error".
-        logging.exception("preflux crashed, which is a bug; it has no verdict on the repository")
+        end_as_interrupted()
+    except Exception as error:  # Python's own status for a crash is 1 too
+        show(f"preflux: {reason_for(error)}", err=True)
     sys.exit(NO_VERDICT)

@@ -1,23 +1,74 @@
-"""What several commands share."""
+"""What several commands share. `--help` imports it, so it imports little."""
 
 from __future__ import annotations
 
 import os
+import re
+import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
-path_argument = click.argument("path", default=".", type=click.Path(path_type=Path, readable=False))
+_Command = TypeVar("_Command", bound=Callable[..., object])
+
+_WAY_TO_ROOT = "preflux.way_to_root"
+_STARTS_A_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)", re.MULTILINE)
+
+
+def way_to_root() -> str:
+    """From the current directory, such as `../..`, if preflux went up to find the root. Else it is empty."""
+    return str(click.get_current_context().meta.get(_WAY_TO_ROOT, ""))
+
+
+def _root(context: click.Context, _argument: click.Parameter, written: Path | None) -> Path:
+    if written is not None:
+        return written
+    from bot.cli.root import find_root
+
+    if (root := find_root()) != Path():
+        context.meta[_WAY_TO_ROOT] = root.as_posix()
+    return root
+
+
+def _entries(_context: click.Context, _option: click.Parameter, written: tuple[str, ...]) -> tuple[str, ...]:
+    """Below the root, what the shell completes comes first, so that `--entry .` means here."""
+    if not (way := way_to_root()):
+        return written
+    return tuple(os.path.relpath(each, way) if Path(each).is_dir() else each for each in written)
+
+
+path_argument = click.argument(
+    "path", required=False, is_eager=True, callback=_root, type=click.Path(path_type=Path, readable=False)
+)
 entry_option = click.option(
     "--entry",
     "entries",
     multiple=True,
     metavar="DIR",
+    callback=_entries,
     help="Where a cluster starts. Repeat it for each; by default they are found.",
 )
-format_option = click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
 offline_option = click.option("--offline", is_flag=True, help="Contact no host that the repository names.")
 
 
+def format_option(*forms: str) -> Callable[[_Command], _Command]:
+    return click.option("--format", "form", type=click.Choice(forms), default=forms[0], show_default=True)
+
+
 def show(words: str, *, err: bool = False) -> None:
-    click.echo(words, err=err, color=False if os.environ.get("NO_COLOR") else None)
+    """For people. GitHub Actions takes `##[` anywhere, and `::` at a line's start, for a command."""
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not is_terminal(err=err):
+        words = click.unstyle(words)
+    click.echo(_STARTS_A_COMMAND.sub(r"\1\\", words).replace("##[", "##\\["), err=err)
+
+
+def show_json(document: str) -> None:
+    """`##[` can only stand inside a string, where the escape leaves the value as it is."""
+    click.echo(document.replace("##[", "##\\u005b"))
+
+
+def is_terminal(*, err: bool) -> bool:
+    stream = sys.stderr if err else sys.stdout
+    return stream is not None and stream.isatty()

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli.checkout import context_of
-from bot.cli.options import entry_option, format_option, offline_option, path_argument, show
-from bot.core.analysis.replay import run
+from bot.cli.options import entry_option, format_option, offline_option, path_argument, show, show_json
 from bot.core.errors import PrefluxError
-from bot.core.source.history import History, read_history
-from bot.core.source.tree import ROOT, join
-from bot.report.replay import replay_as_json, replay_as_text
+
+if TYPE_CHECKING:
+    from bot.core.source.history import History
 
 
 def _count_of_commits(_context: click.Context, _option: click.Parameter, written: str | None) -> int | None:
@@ -28,23 +26,31 @@ def _count_of_commits(_context: click.Context, _option: click.Parameter, written
 @path_argument
 @click.option("--last", metavar="N", callback=_count_of_commits, help="Only the last N commits, not all of them.")
 @entry_option
-@format_option
+@format_option("text", "json")
 @offline_option
 def replay(path: Path, last: int | None, entries: tuple[str, ...], form: str, offline: bool) -> int:
     """Show which past commits would have been stopped, why, and how long each fault stayed."""
+    from bot.cli.checkout import context_of
+    from bot.cli.progress import progress
+    from bot.core.analysis.replay import run
+    from bot.core.source.history import read_history
+    from bot.report.replay import replay_as_json, replay_as_text
+
     history = read_history(path, last)
     context = context_of(_directories(history, path, entries), history.repository.remote_urls(), offline)
-    with click.progressbar(
-        length=len(history.commits), label="Replaying", show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()
-    ) as bar:
-        result = run.replay(history, context, lambda: bar.update(1))
-    words = replay_as_json(result) if form == "json" else replay_as_text(result)
-    show(words)
+    with progress("Replaying", "commits", len(history.commits)) as advance:
+        result = run.replay(history, context, advance)
+    if form == "json":
+        show_json(replay_as_json(result))
+    else:
+        show(replay_as_text(result))
     return 0
 
 
 def _directories(history: History, path: Path, entries: tuple[str, ...]) -> list[str]:
     """Git also answers for an untracked directory inside some other checkout, whose history would be all empty."""
+    from bot.core.source.tree import ROOT, join
+
     repository = history.repository
     if repository.lines("rev-parse", "--show-prefix") not in ([], [""]) and not repository.lines("ls-tree", "HEAD"):
         raise PrefluxError(f"{path} is not a checkout, and the one around it tracks nothing there")

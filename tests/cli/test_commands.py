@@ -1,8 +1,6 @@
 """The real command, in a process of its own."""
 
 import json
-import os
-import subprocess
 import sys
 
 import pytest
@@ -12,30 +10,8 @@ from bot.core.errors import PrefluxError
 from bot.core.render import confinement
 from bot.core.source.directory import read_directory, write_changes
 from bot.core.source.edits import Edit
-from tests.repos import cluster, deployment, manifest
-
-ACCOUNT = manifest("ServiceAccount", "job", None)
-
-
-@pytest.fixture
-def repo(tmp_path):
-    root = tmp_path / "my fleet"
-    for path, text in (
-        cluster() | {"apps/web.yaml": deployment(pod="serviceAccountName: job"), "apps/job.yaml": ACCOUNT}
-    ).items():
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        (root / path).write_text(text)
-    return root
-
-
-def preflux(*arguments, **environment):
-    command = [sys.executable, "-m", "bot", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, check=False)
-
-
-def git(repo, *arguments, **options):
-    who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    subprocess.run(["git", "-C", repo, *who, *arguments], check=True, capture_output=True, **options)
+from tests.cli.running import ACCOUNT, git, preflux
+from tests.repos import manifest
 
 
 def test_check_as_text(repo):

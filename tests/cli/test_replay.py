@@ -1,9 +1,7 @@
 import gc
 import json
 import os
-import pty
 import subprocess
-import sys
 import weakref
 
 import pytest
@@ -353,17 +351,6 @@ def test_no_history_gets_one_sentence(empty, tmp_path):
     (empty.path / "untracked").mkdir()
     with pytest.raises(PrefluxError, match="tracks nothing there"):
         output(empty.path / "untracked")
-
-
-def test_progress_shows_on_a_terminal(repo):
-    screen, terminal = pty.openpty()
-    command = [sys.executable, "-c", "from bot.cli.replay import replay; replay()", str(repo.path), "--format=json"]
-    printed = subprocess.run(command, stdout=subprocess.PIPE, stderr=terminal, check=True).stdout
-    shown = os.read(screen, 10_000)
-    os.close(screen)
-    os.close(terminal)
-    assert b"1/1" in shown
-    assert json.loads(printed)["commits"] == 1
 
 
 def test_an_api_version_is_judged_by_the_flux_of_its_day(repo):

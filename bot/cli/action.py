@@ -1,0 +1,57 @@
+"""What action.yml runs. One analysis gives the log, the annotations, the job's summary and the step's status."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from bot.cli.check import print_for_a_workflow
+from bot.cli.checkout import context_of
+from bot.cli.ending import FOUND_ERRORS, NO_VERDICT, reason_for
+from bot.cli.event import Workspace
+from bot.cli.root import place_in_checkout
+from bot.core.analysis.analyse import analyse
+from bot.core.analysis.report import Report
+from bot.core.errors import PrefluxError
+from bot.core.source.directory import is_checkout
+from bot.report.markdown.page import as_markdown
+from bot.report.markdown.quoting import block
+from bot.report.workflow import command
+
+
+def main(root: Path) -> int:
+    try:
+        report = _judge(root)
+        print_for_a_workflow(report, root)
+        _summarise(as_markdown(report))
+    except Exception as error:
+        reason = reason_for(error)
+        click.echo(command("error", reason, title="preflux: no verdict"))
+        _summarise(f"## preflux: no verdict\n\n{block(reason, 'text')}")
+        return NO_VERDICT
+    return FOUND_ERRORS if report.errors else 0
+
+
+def _judge(root: Path) -> Report:
+    """Commits are read, as Flux reads them, so what earlier steps left in the directory does not count."""
+    if not root.is_dir() or not (is_checkout(root) or place_in_checkout(root)):
+        raise PrefluxError(f"{root} is not a directory of a Git checkout; run actions/checkout first, and check `path`")
+    workspace = Workspace(root)
+    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+    subject, repository = workspace.subject(os.environ["GITHUB_EVENT_NAME"], event), workspace.repository
+    base, fork = (repository.tree(commit) if commit else None for commit in (subject.base, subject.fork))
+    context = context_of((), repository.remote_urls(), offline=False)
+    return analyse(repository.tree(subject.head), base, context, fork=fork)
+
+
+def _summarise(markdown: str) -> None:
+    with Path(os.environ["GITHUB_STEP_SUMMARY"]).open("a", encoding="utf-8") as summary:
+        print(markdown, file=summary)
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))
