@@ -137,3 +137,15 @@ def test_many_kustomizations_without_post_build_are_one_warning(count, warnings)
         files[f"clusters/prod/{name}.yaml"] = flux_kustomization(name, f"./{name}")
         files[f"{name}/a.yaml"] = manifest("ConfigMap", name, body="data: {v: '${REGION}'}")
     assert [each.rule for each in check(files).findings] == ["unsubstituted-variable"] * warnings
+
+
+@pytest.mark.parametrize(("policy", "held"), [("Merge", "red"), ("IfNotPresent", "${HELD}")])
+def test_flux_sets_the_keys_of_a_merged_holder_and_others_may_add_more(policy, held):
+    body = f"  annotations: {{kustomize.toolkit.fluxcd.io/ssa: {policy}}}\ndata: {{HELD: red}}\n"
+    files = cluster(spec="postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}") | {
+        "clusters/prod/vars.yaml": manifest("ConfigMap", "vars", "flux-system", body),
+        "apps/a.yaml": manifest("ConfigMap", "a", body="data: {held: '${HELD}', other: '${OTHER}'}\n"),
+    }
+
+    assert rendered(files)["ConfigMap/a"]["data"] == {"held": held, "other": "${OTHER}"}
+    assert found(files) == []

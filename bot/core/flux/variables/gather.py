@@ -33,11 +33,14 @@ def with_variables(
     is_open, is_sure = False, text_at(owner.spec, "postBuild", "substituteStrategy") == "Always"
     for written, reference in zip(list_at(owner.spec, "postBuild", "substituteFrom"), holders_of(owner), strict=True):
         holder = holders.get(reference)
-        if holder is None or holder.in_doubt or _is_filled_elsewhere(holder):
+        if holder and (holder.in_doubt or _is_filled_elsewhere(holder)):
+            holder = None
+        # With `ssa: Merge` others may add keys, but Flux still sets those that Git has.
+        if holder is None or "merge" in holder.switch("ssa"):
             # Later objects win, so an unseen one may override everything so far.
             known = {name: replace(each, value=Unknown(OUTSIDE_GIT, f"${{{name}}}")) for name, each in known.items()}
             is_open, is_sure = True, is_sure or value_at(written, "optional") is not True
-        else:
+        if holder:
             known |= _held_by(holder)
     for name, value in mapping_at(owner.spec, "postBuild", "substitute").items():
         known[name] = Variable(_one_line(value), None, ("spec", "postBuild", "substitute", name))
@@ -51,11 +54,7 @@ def with_variables(
 def _is_filled_elsewhere(holder: Object) -> bool:
     """Git holds only a placeholder of it."""
     is_empty = not (holder.data.get("data") or holder.data.get("stringData"))
-    return (
-        not holder.is_applied
-        or bool(holder.switch("ssa") & {"merge", "ifnotpresent"})
-        or (is_empty and holder.kind == "Secret")
-    )
+    return not holder.is_applied or "ifnotpresent" in holder.switch("ssa") or (is_empty and holder.kind == "Secret")
 
 
 def _held_by(holder: Object) -> Iterator[tuple[str, Variable]]:
