@@ -145,6 +145,22 @@ def test_an_unknown_input_can_be_printed_but_not_computed_with():
     assert "computes with" in reasons(with_value("<< ${X} | int >>", "{}", outer=outer))
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"resources": "${X}", "key": "resourcesTemplate: |"},
+        {"resources": "kind: Namespace\n<< inputs.t >>\nspec: {}", "key": "resourcesTemplate: |"},
+        {"resources": "- {apiVersion: v1, kind: Pod, metadata: '${X}'}", "spec": "commonMetadata: {labels: {a: b}}"},
+        {"resources": "a: b", "key": "resourcesTemplate:"},
+        {"spec": "inputStrategy: {name: '${X}'}"},
+    ],
+)
+def test_a_set_whose_shape_is_not_known_is_unchecked(options):
+    outer = "postBuild: {substituteFrom: [{kind: Secret, name: elsewhere}]}"
+
+    assert "was not expanded" in reasons(repository(inputs="[{t: '${X}'}]", outer=outer, **options))
+
+
 def test_static_providers_are_flattened_by_name_and_by_selector():
     files = repository(spec="inputsFrom: [{name: one}, {selector: {matchLabels: {use: 'yes'}}}]") | {
         "clusters/prod/one.yaml": provider("one", "{team: green}"),

@@ -98,10 +98,13 @@ class _Expander:
             fields += [(*holder, "resourcesTemplate")] if value_at(data, *holder, "resourcesTemplate") else []
         items = [field for field in fields if field[-2] == "resources"]
         mappings = [*(value_at(data, *field) for field in (*items, *holders)), *list_at(spec, "inputs")]
-        if any(not isinstance(each, dict) for each in mappings) or any(
-            not isinstance(spec.get(name) or shape(), shape) for name, shape in _SHAPES.items()
+        if (
+            any(not isinstance(each, dict) for each in mappings)
+            or any(not isinstance(spec.get(name) or shape(), shape) for name, shape in _SHAPES.items())
+            or any(not isinstance(value_at(data, *field), str | Unknown) for field in fields if field not in items)
+            or value_at(spec, "inputStrategy", "name") not in (None, "", "Flatten", "Permute")
         ):
-            raise _UnknowableError(say("a part of its spec is of the wrong type, or is made outside Git"))
+            raise _UnknowableError(say("a part of its spec is not valid, or is made outside Git"))
         if len(list(makers_of(self._set))) >= MAX_NESTING:
             raise _UnknowableError(say("ResourceSets are nested more than {} deep", MAX_NESTING))
         printed = self._engine.as_yaml([to_markers(value_at(data, *field)) for field in items])
@@ -153,7 +156,8 @@ class _Expander:
         lines, is_text = (*_template_lines(output),), template.field[-1] == "resourcesTemplate"
         for document in file.blob.documents:
             if document.problem:
-                if not (said := self._engine.yaml_complaint(file.text.chars[document.start : document.end])):
+                _require_known(text := file.text.chars[document.start : document.end])
+                if not (said := self._engine.yaml_complaint(text)):
                     raise _UnknowableError(say("the operator can read the YAML that it gives, but preflux cannot"))
                 line = lines[file.text.line_of(document.problem.offset) - 1]
                 said = "failed to read object: " + re.sub(r"(?<=invalid map key):.*| `[^`]*`", "", said)
@@ -170,6 +174,8 @@ class _Expander:
                 output=root,
                 template_lines=lines,
             )
+            if not (member.kind and member.name and member.api_version):
+                _require_known(file.text.chars[root.node.start : root.node.end])
             if not member.kind:
                 self._refuse(member.source_of(("kind",)), "failed to read object: Object 'Kind' is missing", inputs)
             elif member.name and member.api_version:
@@ -209,6 +215,12 @@ def _usable(sets: list[InputSet], respelt: dict[int, Respelt], resource_set: Obj
             if isinstance(value, Unknown) and (value is not PROVIDER_ID or computes_with_id):
                 return say("a template computes with an input that only the cluster knows")
     return sets or ([] if list_at(resource_set.data, "spec", "inputsFrom") else [_NO_INPUTS])
+
+
+def _require_known(faulty: str) -> None:
+    """What is unknown may be any YAML, and so the very part that seems to be lacking."""
+    if MARKER.search(faulty):
+        raise _UnknowableError(say("a part of what a template gives is made outside Git"))
 
 
 def _items(root: Location) -> list[Location]:
