@@ -1,8 +1,13 @@
 """Remote bases and files, which preflux fetches and kustomize reads as local ones."""
 
+import os
+import subprocess
+
 import pytest
 
 from bot.core.flux.build.remote import Form, parse_remote
+from bot.core.remote.remote import Remote
+from bot.core.render.programs import KUSTOMIZE, executable
 from tests.repos import check, cluster, found, manifest, places, rendered
 
 GOOD, BAD = manifest("ServiceAccount", "robot"), manifest("ServiceAccount", "robot", None)
@@ -56,6 +61,16 @@ def test_a_base_reaches_neither_out_of_its_repository_nor_for_a_file_above_itsel
     assert "may not reach" in str(report.findings[0].message)
 
 
+def test_kustomize_itself_reads_no_file_above_a_base_under_the_controllers_restrictor(hosts, tmp_path):
+    url = base(hosts.web(), {"config/kustomization.yaml": "resources: [../above.yaml]\n", "above.yaml": GOOD})
+    (tmp_path / "kustomization.yaml").write_text(f"resources: [{url!r}]\n")
+    command = [executable(KUSTOMIZE), "build", "--load-restrictor=LoadRestrictionsNone", tmp_path]
+
+    run = subprocess.run(command, env={"PATH": os.environ["PATH"]}, capture_output=True, text=True)
+
+    assert "above.yaml' is not in or below" in run.stderr
+
+
 def test_a_base_may_enter_a_directory_beside_it(hosts):
     files = {"config/kustomization.yaml": "resources: [../b]\n", "b/kustomization.yaml": "resources: [a.yaml]\n"}
 
@@ -91,6 +106,15 @@ def test_a_base_that_needs_credentials_is_warned_of_and_is_unchecked_without_the
     assert places(with_login.findings) == places(without.findings) == [WARNING]
     assert "needs credentials" in str(with_login.findings[0].message)
     assert ["was not fetched: " in str(each.reason) for each in without.unchecked] == [True]
+
+
+def test_a_base_over_ssh_needs_a_key_even_if_it_is_public(hosts, monkeypatch):
+    url, git = base(hosts.web(), {"config/a.yaml": GOOD}).partition("//config")[0], Remote.git
+    monkeypatch.setattr(Remote, "git", lambda remote, _, ref: git(remote, url, ref))
+
+    [finding] = check(listing("git@localhost:vendor/app//config"), access=hosts.access()).findings
+
+    assert "needs credentials" in str(finding.message)
 
 
 def test_a_page_in_the_place_of_a_manifest_or_a_file_not_found_is_unchecked(hosts):
