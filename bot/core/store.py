@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import platformdirs
+from bot.core.places import default_cache
 
 MOST_BYTES = 2 << 30
 _SEAL_BYTES = 32
@@ -65,7 +65,7 @@ def own_code() -> str:
 
 
 def cache_directory(environment: Mapping[str, str]) -> Path:
-    return Path(environment.get("PREFLUX_CACHE_DIR", "").strip() or platformdirs.user_cache_path("preflux")).absolute()
+    return Path(environment.get("PREFLUX_CACHE_DIR", "").strip() or default_cache()).absolute()
 
 
 def trim_now_and_then(directory: Path) -> None:
