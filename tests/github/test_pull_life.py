@@ -156,6 +156,14 @@ def test_closing_the_one_that_fails_frees_the_other(bench, author, failing_is_ne
     assert len(bench.checks(pulls["stack"].head)) == 3
 
 
+def test_closing_one_does_not_disturb_another_that_has_the_newer_verdict(bench, author):
+    author.repository.git.commit("topic", NOTES, "main")
+    first, _ = author.propose("topic", "main"), author.propose("topic", "main")
+    bench.run()
+    author.close(first)
+    assert len(bench.checks(first.head)) == 2
+
+
 def test_a_pass_waits_for_an_older_run_of_another_pull_request(world, bench, author):
     author.repository.git.commit("topic", NOTES, "main")
     first, _ = author.propose("topic", "main"), author.propose("topic", "main")

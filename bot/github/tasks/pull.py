@@ -69,9 +69,11 @@ class ReviewPull(Task):
     def _leave(self, pull: Pull, head: str) -> None:
         """Its runs there must not go on blocking another pull request with that head."""
         runs = self._runs_on(pull.home, head)
-        self._keep_only(pull.home, [run for run in runs if run.pull_number == pull.number], None)
-        for number in newest_by_pull(runs).keys() - {pull.number}:
-            if self._is_open_at(pull, number, head):
+        own = [run for run in runs if run.pull_number == pull.number]
+        self._keep_only(pull.home, own, None)
+        for number, run in newest_by_pull(runs).items():
+            is_affected = own and (run.id < own[0].id or run.title.startswith(SHARED_HEAD_TITLE))
+            if number != pull.number and is_affected and self._is_open_at(pull, number, head):
                 self._review_again(pull.home, number)
 
     def _is_open_at(self, pull: Pull, number: int, head: str) -> bool:
