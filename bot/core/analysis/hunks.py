@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from difflib import unified_diff
 
 from bot.core.analysis.report import Hunk, ProvedFix
@@ -23,7 +24,7 @@ def as_proved(fix: Fix, tree: Tree, secrets: Secrets) -> ProvedFix:
     for path in sorted({edit.path for edit in fix.edits}):
         edits = sorted(edit for edit in fix.edits if edit.path == path)
         old = tree.files[path].text if path in tree.files else Text("")
-        new = Text(apply_edits(old.chars, edits))
+        new = replace(old, chars=apply_edits(old.chars, edits))
         before, after = secrets.lines(path, old), secrets.lines(path, new)
         # A fix may copy what was substituted from a Secret, such as a neighbour's namespace.
         copied, kept = Sought(value for value in secrets.veils.injected if value not in old.chars), set(before)
@@ -32,7 +33,7 @@ def as_proved(fix: Fix, tree: Tree, secrets: Secrets) -> ProvedFix:
             shown = after[new_first - 1 : new_last]
             hunks.append(Hunk(path, first, before[first - 1 : last], shown))
             masked |= shown != tuple(new.content_of(line) for line in range(new_first, new_first + len(shown)))
-        patches.append(patch(path, [f"{line}\n" for line in before], [f"{line}\n" for line in after]))
+        patches.append(patch(path, as_saved(before, old), as_saved(after, new)))
     title, whole = secrets.prose(fix.title), "".join(patches)
     if masked:  # the title may quote what the patch hides
         hides = [isinstance(part, Quoted) and part.text not in whole for part in title.parts]
@@ -40,9 +41,19 @@ def as_proved(fix: Fix, tree: Tree, secrets: Secrets) -> ProvedFix:
     return ProvedFix(title, fix.safe, tuple(hunks), whole, masked)
 
 
+def as_saved(shown: Sequence[str], text: Text) -> list[str]:
+    """The lines shown of a text, with its own endings and byte order mark, without which a patch would not apply."""
+    ended = [
+        line + whole[len(text.content_of(at)) :]
+        for at, (line, whole) in enumerate(zip(shown, text.lines, strict=True), 1)
+    ]
+    return ["\ufeff" + ended[0], *ended[1:]] if ended and text.encoding == "utf-8-sig" else ended
+
+
 def patch(path: str, before: Sequence[str], after: Sequence[str]) -> str:
     """A unified diff of lines that have their endings."""
-    lines = unified_diff(before, after, f"a/{path}" if before else "/dev/null", f"b/{path}")
+    name = path + "\t" * (" " in path)  # as Git writes it: patch(1) would end the name at the space
+    lines = unified_diff(before, after, f"a/{name}" if before else "/dev/null", f"b/{name}")
     return "".join(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines)
 
 

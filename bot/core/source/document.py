@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
@@ -20,9 +20,11 @@ UNDECODED = "\ufffe"
 
 _SEPARATOR = r"---[ \t]*(#[^\n]*)?\r?(\n|\Z)"
 _BAD_SEPARATOR = re.compile(r"(?<=\n)---[^\n]*(?=\n)")
+_NUL = re.compile(r"\0(?s:.)?\0")
 _UNDECODED = re.compile(UNDECODED)
 _PASTED = [
     (re.compile(r"(?:^[ -]*|^[ -]*[\w./-]+:)(\xa0)", re.MULTILINE), "found a non-breaking space where a space belongs"),
+    (re.compile(r"(?<=\n)(\ufeff)"), "found a byte order mark in the middle, as where two files were joined"),
     (re.compile(r"^(```)", re.MULTILINE), "found a Markdown code fence"),
 ]
 _UNPRINTABLE = re.compile("[^\t\n\r\x20-\x7e\x85\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -66,6 +68,7 @@ def read_document(chars: str, offset: int = 0) -> Document:
     """One document, without its `---` line."""
     try:
         for pattern, message in (
+            (_NUL, "found NUL bytes, so it is not UTF-8, but perhaps UTF-32, or UTF-16 with no byte order mark"),
             (_UNDECODED, "found bytes that are not UTF-8"),
             (_UNPRINTABLE, "control characters are not allowed"),
             (_BAD_SEPARATOR, "invalid document separator"),
@@ -79,6 +82,8 @@ def read_document(chars: str, offset: int = 0) -> Document:
         stopped = error.problem_mark.index if error.problem_mark else 0
         began = error.context_mark.index if error.context_mark else stopped
         problem = Problem(error.problem or "not YAML", offset + stopped, offset + began)
+        if "any token" in problem.message and chars.startswith("\t", stopped):
+            problem = replace(problem, message="found a tab character where spaces belong")
         # The parser's own words would not name these, which come with text that was pasted.
         line_end = len(chars) if (newline := chars.find("\n", stopped)) < 0 else newline
         for pattern, message in _PASTED:

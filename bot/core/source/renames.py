@@ -22,5 +22,5 @@ def most_like(file: File, candidates: Iterable[File]) -> File | None:
 
 
 def line_matcher(old: File, new: File) -> SequenceMatcher[str]:
-    before, after = ([line.rstrip("\r\n") for line in file.text.lines] for file in (old, new))
+    before, after = ([line.rstrip() for line in file.text.lines] for file in (old, new))
     return SequenceMatcher(None, before, after)

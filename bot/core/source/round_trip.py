@@ -27,12 +27,12 @@ def load(data: bytes, name: str) -> Any:
         raise PrefluxError(f"{place} is not valid YAML: {getattr(error, 'problem', 'it is not text')}") from None
 
 
-def dump(data: Any) -> str:
+def dump(data: Any, step: int = 2) -> str:
     """A document in block style that YAML 1.1 and 1.2 read alike."""
     from ruamel.yaml import YAML
 
     writer, stream = YAML(), io.StringIO()
-    writer.indent(mapping=2, sequence=4, offset=2)
+    writer.indent(mapping=step, sequence=step + 2, offset=step)
     writer.width = 2**31
     writer.dump(_styled(data), stream)
     return stream.getvalue()

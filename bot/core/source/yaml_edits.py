@@ -87,7 +87,7 @@ def remove_item(item: Location) -> Edit | None:
     start, end = text.end_of(first - 1), text.end_of(last_line(item.file, item.node))
     if len(sequence.items) > 1:
         return Edit(path, start, end, "") if first > 1 else None
-    return Edit(path, start, end, " []") if text.content_of(first - 1).endswith(":") else None
+    return Edit(path, start, end, " []") if text.content_of(first - 1).rstrip().endswith(":") else None
 
 
 def merge_into(

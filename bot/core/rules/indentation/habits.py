@@ -39,6 +39,8 @@ class Habits:
             for branch in outline.branches:
                 if branch.key is not None:
                     self._uses[branch.key].append(branch)
+            # A list of plain values shows how wide the file's dashes are, and such an item cannot have slipped so.
+            gaps.update(len(row.gap) + 1 for row in outline.rows if row.gap and row.key is None)
             for branch in _sound_parents(outline):
                 first = branch.children[0]
                 if branch.is_item and first.row is branch.row:

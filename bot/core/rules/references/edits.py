@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
+
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Mapping, Scalar, Sequence
+from bot.core.source.tree import File
 from bot.core.source.values import Data, Field, text_at
 from bot.core.source.yaml_edits import add_after, add_lines_after, replace_within, set_scalar
 
@@ -40,9 +43,16 @@ def append_item(sequence: Location, value: str) -> Edit | None:
 
 
 def append_entries(mapping: Location, entries: Data) -> Edit | None:
-    """Add nested entries at the end of a block mapping."""
+    """Add nested entries at the end of a block mapping, each level as far in as that mapping is from its key."""
     node, file = mapping.node, mapping.file
     if not isinstance(node, Mapping) or node.flow:
         return None
-    margin = " " * file.text.column_of(node.pairs[0][0].start)
-    return add_lines_after(file, node, [margin + line for line in round_trip.dump(entries).splitlines()])
+    column = file.text.column_of(node.pairs[0][0].start)
+    step = column - file.text.column_of(mapping.key.start) if mapping.key else _first_step(file)
+    lines = round_trip.dump(entries, max(2, step)).splitlines()
+    return add_lines_after(file, node, [" " * column + line for line in lines])
+
+
+def _first_step(file: File) -> int:
+    found = re.search(r"^\w+:\s*\n( +)\S", file.text.chars, re.MULTILINE)
+    return len(found[1]) if found else 2

@@ -62,7 +62,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
             say("a merge conflict was left unresolved"),
             span if last - first <= MOST_LINES_MARKED else Span(span.path, span.start, text.end_of(first)),
             failure.owner,
-            field=text.content_of(first),
+            field=text.content_of(first).rstrip(),
             flux_says=broken.message,
             help=say("keep the lines that you want, and delete the others and the markers"),
         )

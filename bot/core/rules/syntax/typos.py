@@ -143,6 +143,8 @@ def _in_structure(file: File, line: int) -> Iterator[Typo]:
     def typo(label: Prose, title: Prose, start: int, end: int, new: str) -> Typo:
         return Typo(label, Fix(title, (Edit(file.path, offset + start, offset + end, new),)), is_evident=False)
 
+    if content.startswith("\ufeff"):
+        yield typo(say("it cannot be seen"), say("remove the mark"), 0, 1, "")
     if found := _PASTED_SPACES.match(content):
         yield typo(
             say("it only looks like one"), say("use a plain space"), *found.span(), found[0].replace("\xa0", " ")

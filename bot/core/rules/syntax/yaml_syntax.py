@@ -27,6 +27,7 @@ Good:
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -71,10 +72,13 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     found[1:] = [replace(each, message=say("this is not valid YAML"), flux_says="") for each in found[1:]]
     if not found and (slip := slip_in_broken(broken, near, catalog)):
         message = say("{} indented wrongly, so the file is not valid YAML", slip.lines)
-        found = [replace(finding, message=message, span=slip.span, fixes=slip.fixes)]
+        has_tab = re.match(r" *\t", text.content_of(text.line_of(slip.span.start)))
+        label = say("YAML allows no tab here, not even on an empty line") if has_tab else None
+        found = [replace(finding, message=message, span=slip.span, label=label, fixes=slip.fixes)]
     for each in found or [finding]:
         # The line's text tells one fault of a document from another, wherever it moves.
-        yield replace(each, field=f"{each.field}/{text.content_of(text.line_of(each.span.start)).strip()}")
+        words = text.content_of(text.line_of(each.span.start)).split()
+        yield replace(each, field=f"{each.field}/{' '.join(words)}")
 
 
 def _advice(problem: Problem) -> Prose | None:

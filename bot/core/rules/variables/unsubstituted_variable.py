@@ -54,11 +54,9 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.variables.envsubst import uses_in
 from bot.core.prose import say
+from bot.core.rules.references.edits import append_entries
 from bot.core.rules.rule import ClusterRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.identity import stable_field
-from bot.core.source.nodes import Mapping
-from bot.core.source.round_trip import dump
-from bot.core.source.yaml_edits import add_lines_after
 
 _MOST_SLIPS = 5
 
@@ -110,13 +108,11 @@ def _copy_post_build(model: Kustomization, owner: Kustomization, cluster: Cluste
     declared = owner.declaration
     origin = fleet.locate.origin(declared) if isinstance(declared, Object) else None
     spec = origin.child("spec") if origin else None
-    if not (spec and isinstance(declared, Object) and isinstance(spec.node, Mapping)) or spec.node.flow:
+    if not (spec and isinstance(declared, Object)):
         return ()
-    margin = " " * spec.file.text.column_of(spec.node.start)
-    lines = [margin + line for line in dump({"postBuild": model.spec["postBuild"]}).splitlines()]
     users = [each for each in cluster.objects if each.owner is owner and "${" in each.printed.text]
     title = say("give Kustomization {} the {} of {}", owner.name, "postBuild", model.name)
-    return fix_of(title, add_lines_after(spec.file, spec.node, lines), changes=[declared, *users])
+    return fix_of(title, append_entries(spec, {"postBuild": model.spec["postBuild"]}), changes=[declared, *users])
 
 
 RULE = ClusterRule(

@@ -1,0 +1,76 @@
+"""kustomize never reads this document, and says nothing.
+
+It cuts a file into documents at the bytes of a `---` line that follows a line feed. So of a file in UTF-16, which is
+what `>` writes in Windows PowerShell, or one whose lines end in a carriage return alone, only the first document
+counts. So it is with a kustomization file, however it is saved.
+
+Bad:
+
+    # apps/kustomization.yaml
+    resources: []
+    ---
+    namespace: shop
+
+Good:
+
+    # apps/kustomization.yaml
+    resources: []
+    namespace: shop
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from bot.core.flux.build.layout import PATCH_FIELDS, RESOURCE_FIELDS, Layout
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.prose import Prose, say
+from bot.core.rules.rule import ClusterRule, Finding
+from bot.core.source.text import Span
+from bot.core.source.tree import File
+
+_NEXT_DOCUMENT = re.compile(r"[\r\n]---(?:\s|#[^\r\n]*|---|\.\.\.)++([^\r\n]+)")
+
+
+def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    seen = set()
+    for owner in cluster.kustomizations:
+        for file, is_uncut, cause, advice in _suspects(owner.built.layout) if owner.built else ():
+            if file.path not in seen and not file.derived and (span := _first_skipped(file, is_uncut=is_uncut)):
+                seen.add(file.path)
+                message = say("Flux skips this document and all after it, since {}", cause)
+                yield Finding("warning", message, span, owner, help=advice)
+
+
+def _suspects(layout: Layout) -> Iterator[tuple[File, bool, Prose, Prose]]:
+    for layer in layout.layers.values():
+        if layer.file:
+            yield (
+                layer.file,
+                True,
+                say("only the first of a kustomization file counts"),
+                say("join the two, or move it"),
+            )
+    for step in layout.steps:
+        for name in step.reads if step.field in RESOURCE_FIELDS + PATCH_FIELDS else ():
+            file = layout.artifact.files[name]
+            if file.text.encoding.startswith("utf-16"):
+                yield file, True, say("the file is in UTF-16"), say("save the file as UTF-8")
+            elif "\r---" in file.text.chars:
+                cause = say("the line before its {} ends in a carriage return alone", "---")
+                yield file, False, cause, say("save the file with LF or CRLF line endings")
+
+
+def _first_skipped(file: File, *, is_uncut: bool) -> Span | None:
+    """`is_uncut`: not even a proper `---` line starts a document that is read."""
+    chars = file.text.chars
+    for document in file.blob.documents:
+        end = len(chars) if is_uncut else document.end
+        # A block scalar ends after its line break.
+        if document.root and (found := _NEXT_DOCUMENT.search(chars, document.root.end - 1, end)):
+            return Span(file.path, *found.span(1))
+    return None
+
+
+RULE = ClusterRule("skipped-document", say("What it holds is never applied, and is pruned if it was."), check)
