@@ -16,8 +16,7 @@ from bot.cli.options import show
 class _Listed(NamedTuple):
     module: str
     summary: str
-    examples: tuple[str, ...] = ()
-    """Unless its own help has some."""
+    examples: tuple[str, ...]
 
 
 _COMMANDS = {
@@ -31,7 +30,7 @@ _COMMANDS = {
     "diff": _Listed("diff", "Show what a change would do to each cluster.", ("diff --base origin/main",)),
     "replay": _Listed("replay", "Show which past commits would have been stopped.", ("replay --last 100",)),
     "explain": _Listed("explain", "Describe a rule, or list them all.", ("explain", "explain missing-namespace")),
-    "doctor": _Listed("doctor", "Say what preflux finds here, and what it cannot see."),
+    "doctor": _Listed("doctor", "Say what preflux finds here, and what it cannot see.", ("doctor --offline",)),
     "serve": _Listed("serve", "Run the GitHub App.", ("serve",)),
     "worker": _Listed("serve", "Do a server's jobs on another machine.", ("worker",)),
 }
@@ -50,7 +49,7 @@ class _LazyGroup(click.Group):
         name, command, rest = super().resolve_command(ctx, args)
         if name:
             command = getattr(import_module(f"bot.cli.{_COMMANDS[name].module}"), name)
-            command.epilog = _examples(*lines) if (lines := _COMMANDS[name].examples) else None
+            command.epilog = _examples(*_COMMANDS[name].examples)
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:

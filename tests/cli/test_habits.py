@@ -84,14 +84,16 @@ def test_colour_is_for_a_terminal_that_wants_it(repo):
     [("check", "analyse", "Checking: 2 Kustomizations built"), ("replay", "replay.run", "1/1 commits")],
 )
 def test_progress_shows_in_a_long_run_and_leaves_nothing(repo, name, slow, words):
-    commit(repo)
+    commit(repo, SOUND)
     function = "analyse" if name == "check" else name
     lingering = f"""
-import sys, time, bot.core.analysis.{slow} as it
+import time, tqdm, bot.core.analysis.{slow} as it
+def is_drawn(bar): return hasattr(bar, "start_t") and "{words}" in str(bar)
 def linger(*arguments, real=it.{function}, **options):
     result = real(*arguments, **options)
-    while "tqdm.std" not in sys.modules: time.sleep(0.1)
-    time.sleep(1.5)
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline and not any(map(is_drawn, list(tqdm.tqdm._instances))):
+        time.sleep(0.1)
     return result
 it.{function} = linger"""
     shown = on_a_terminal(patched(lingering, name, repo), "stderr")
