@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object, shown
@@ -33,16 +34,17 @@ def missing_keys(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     for link in census.links:
         if not (key := wanted_key(link)) or not (holder := census.rendered(link.target)) or not is_judged(holder):
             continue
-        keys = held_keys(holder)
+        keys, is_binary = held_keys(holder), key in mapping_at(holder.data, "binaryData")
         # An empty object is there for something else to fill, and so is one that Flux only starts or shares.
-        if key in keys or not keys or any("$" in each for each in keys) or holder.switch("ssa") - {"", "override"}:
+        is_open = not keys or any("$" in each for each in keys) or holder.switch("ssa") - {"", "override"}
+        if (key in keys and not is_binary) or is_open:
             continue
         near = Speller(keys).mistyped_as(key) or [each for each in keys if each.endswith(YAML_SUFFIXES)]
         field = link.beside("valuesKey")
         edit = set_field(link.by, field, near[0], fleet) if len(near) == 1 else None
         # A controller that an annotation calls for may add keys.
         is_certain = not mapping_at(holder.data, "metadata", "annotations").keys() - _own_annotations(holder)
-        yield Finding(
+        finding = Finding(
             "error" if is_certain and not value_at(link.by.data, "spec", "suspend") else "warning",
             say("{} reads the key {} of {}, which has no such key", link.by.title, key, holder.title),
             span_of(fleet.locate.field(link.by, field if value_at(link.by.data, *field) else link.field), link.by),
@@ -55,6 +57,17 @@ def missing_keys(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             help=say("name the key with {}", "valuesKey"),
             fixes=fix_of(say("write {}", f"valuesKey: {near[0]}"), edit, changes=[link.by]) if near else (),
         )
+        yield _in_binary_data(finding, link, key, holder) if is_binary else finding
+
+
+def _in_binary_data(finding: Finding, link: Link, key: str, holder: Object) -> Finding:
+    return replace(
+        finding,
+        message=say("{} cannot read the key {} of {}, which is in {}", link.by.title, key, holder.title, "binaryData"),
+        notes=(say("a generator puts a file there if it is not UTF-8, and Flux reads only {}", "data"),),
+        help=say("save the values as UTF-8"),
+        fixes=(),
+    )
 
 
 def _own_annotations(holder: Object) -> set[str]:
