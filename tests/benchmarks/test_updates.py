@@ -23,3 +23,9 @@ def test_each_field_is_dropped_changed_added_and_written_out():
         "drop handler": {key: value for key, value in CLASS.items() if key != "handler"},
         "set handler to runscx": CLASS | {"handler": "runscx"},
     }
+
+
+def test_another_rules_error_on_an_object_that_the_server_created_is_a_false_one():
+    (outcome,) = judged([Update("set handler", CLASS, CLASS | {"handler": "Not a name"}, "field is immutable")])
+    assert outcome.other_error == "refused-value"
+    assert "false errors on updates" in shortfalls([outcome])

@@ -32,9 +32,13 @@ _COLUMNS = {
 class Outcome:
     update: Update
     severity: str | None
+    other_error: str | None = None
+    """A rule that calls the new object invalid, though the server creates it."""
 
     @property
     def cell(self) -> tuple[bool, str | None]:
+        if self.other_error:
+            return _COLUMNS["False errors"]
         return self.update.refusal is not None, self.severity
 
     @property
@@ -43,7 +47,8 @@ class Outcome:
 
     def __str__(self) -> str:
         answer = (self.update.refusal or "accepted").rpartition("}: ")[2][:160]
-        return f"{self.update.new['kind']}, {self.update.edit}: preflux {self.severity or 'silent'}; {answer}"
+        said = self.other_error or self.severity or "silent"
+        return f"{self.update.new['kind']}, {self.update.edit}: preflux {said}; {answer}"
 
 
 def outcomes(updates: Sequence[Update]) -> Iterator[Outcome]:
@@ -57,10 +62,10 @@ def judged(batch: Sequence[Update]) -> list[Outcome]:
     examiner = Examiner(Context())
     base = examiner.examine(_tree([each.old for each in batch]))
     found = examiner.examine(_tree([each.new for each in batch]), base.fleet).findings
-    said = {
-        each.finding.subject.rpartition("/")[2]: each.finding.severity for each in found if each.rule.name in _RULES
-    }
-    return [Outcome(each, said.get(each.new["metadata"]["name"])) for each in batch]
+    named = [(each.finding.subject.rpartition("/")[2], each.rule.name, each.finding.severity) for each in found]
+    said = {name: severity for name, rule, severity in named if rule in _RULES}
+    others = {name: rule for name, rule, severity in named if rule not in _RULES and severity == "error"}
+    return [Outcome(each, said.get(name := each.new["metadata"]["name"]), others.get(name)) for each in batch]
 
 
 def table(found: Sequence[Outcome]) -> str:

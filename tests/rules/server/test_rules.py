@@ -218,3 +218,25 @@ def test_a_value_in_a_flux_patch_is_fixed_there():
     files = repo(service("  ports: [{port: 80}]\n"), patch)
     assert found(files) == ["error refused-value clusters/prod/apps.yaml:14"]
     assert "value: http}" in fixed(files)["clusters/prod/apps.yaml"]
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        "restartPolicy: Sometimes",
+        "env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name},"
+        " fileKeyRef: {volumeName: a, path: a, key: a}}}]",
+    ],
+)
+def test_a_field_that_the_stated_kubernetes_drops_behind_a_gate_only_warns(container):
+    files = repo(deployment(container=container))
+    assert found(files) == [f"error refused-value {FILE}:16"]
+    assert found(files | {".preflux.yaml": "versions: {kubernetes: '1.34'}\n"}) == [f"warning refused-value {FILE}:16"]
+
+
+@pytest.mark.parametrize(
+    ("other", "errors"), [("nfs: {server: nas, path: /a}", 0), ("csi: {driver: disk, volumeHandle: a}", 1)]
+)
+def test_a_flex_volume_may_stand_beside_a_type_that_the_server_reads_first(other, errors):
+    body = f"spec: {{accessModes: [ReadWriteOnce], capacity: {{storage: 1Gi}}, flexVolume: {{driver: a}}, {other}}}\n"
+    assert len(found(repo(manifest("PersistentVolume", "data", None, body)))) == errors

@@ -42,6 +42,8 @@ def as_of(version: tuple[int, int] | None, refusal: Refusal) -> Refusal | None:
     """With no stated version, the newest is assumed."""
     if refusal.until and (version is None or version >= refusal.until):
         return None
+    if version and version == refusal.dropped_by:
+        return refusal.doubted(say("Kubernetes {}.{} drops the field instead, unless a feature gate is on", *version))
     if refusal.since and version and version < refusal.since:
         return replace(refusal, doubt=say("Kubernetes before {}.{} accepts it, and fails later on", *refusal.since))
     return refusal

@@ -26,7 +26,8 @@ def containers(pod: Part) -> Refusals:
         yield from required(container["image"])
         yield from one_of(container["imagePullPolicy"], "Always", "IfNotPresent", "Never")
         yield from one_of(container["terminationMessagePolicy"], "FallbackToLogsOnError", "File")
-        yield from never_blank(container["restartPolicy"], "Always", "Never", "OnFailure")
+        for refusal in never_blank(container["restartPolicy"], "Always", "Never", "OnFailure"):
+            yield refusal.gated_in(34)
         yield from _ports(container["ports"])
         yield from _resources(container["resources"])
         yield from environment(container)

@@ -86,7 +86,8 @@ def _variable_name(name: Part) -> Refusals:
 
 def _value_source(source: Part) -> Refusals:
     none = "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`"
-    yield from exactly_one(source, _SOURCES, none, _SEVERAL)
+    for refusal in exactly_one(source, _SOURCES, none, _SEVERAL):
+        yield refusal.gated_in(34) if refusal.field[-1] == "fileKeyRef" else refusal
     for reference in source.present("fieldRef"):
         yield from field_reference(reference, _VARIABLE_FIELDS)
     for reference in source.present("resourceFieldRef"):

@@ -75,6 +75,8 @@ class Refusal:
     """The first Kubernetes that refuses it."""
     until: tuple[int, int] | None = None
     """The first Kubernetes that accepts it."""
+    dropped_by: tuple[int, int] | None = None
+    """The Kubernetes that has the field behind a feature gate that is off, and so drops it unread."""
     remedies: tuple[Remedy, ...] = ()
     """Alternatives, the best first."""
 
@@ -96,6 +98,9 @@ class Refusal:
 
     def about(self, topic: Topic) -> Refusal:
         return replace(self, topic=topic)
+
+    def gated_in(self, minor: int) -> Refusal:
+        return replace(self, dropped_by=(1, minor))
 
     def doubted(self, doubt: Prose) -> Refusal:
         return replace(self, doubt=doubt)

@@ -15,6 +15,10 @@ SHARED_SOURCES = (
     *("photonPersistentDisk", "quobyte", "scaleIO", "storageos"),
 )
 """Those that both a pod's volume and a PersistentVolume can have."""
+_BEFORE_FLEX = (
+    *("hostPath", "gcePersistentDisk", "awsElasticBlockStore", "glusterfs", "flocker", "nfs", "rbd", "quobyte"),
+    *("cephfs", "iscsi", "cinder", "fc"),
+)
 _NEEDS = {
     "hostPath": ("path",),
     "local": ("path",),
@@ -52,7 +56,9 @@ def persistent_volume(root: Part) -> Refusals:
         for key, _ in spec["capacity"].entries():
             yield from one_of(key, "storage")
     yield from one_of(spec["persistentVolumeReclaimPolicy"], "Delete", "Recycle", "Retain")
-    sources = ("local", *SHARED_SOURCES)
+    # The server does not object to a `flexVolume` beside a type that it has looked at earlier.
+    is_tolerated = spec.present(*_BEFORE_FLEX)
+    sources = [name for name in ("local", *SHARED_SOURCES) if not (is_tolerated and name == "flexVolume")]
     yield from exactly_one(spec, sources, "must specify a volume type", "may not specify more than 1 volume type")
     yield from shared_sources(spec)
     for driver in spec.present("csi"):
