@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
 from bot.core.analysis.diff.sides import Side, in_doubt, release_of
+from bot.core.flux.counterparts import counterparts
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object
@@ -100,20 +101,13 @@ class Comparison:
 
 def clusters(head: Fleet, base: Fleet) -> Iterator[Comparison | tuple[str, Prose]]:
     """Each cluster compared, or its name and why it cannot be."""
-    before, after = ({each.name: each for each in fleet.clusters} for fleet in (base, head))
-    gone = [each for name, each in before.items() if name not in after]
-    for name, new in after.items():
-        old = before.get(name) or next((each for each in gone if _is_renamed(each, new, head)), None)
-        gone = [each for each in gone if each is not old]
-        if old or not base.tree.is_directory(name):
-            yield Comparison(name, old, new)
-        else:
-            yield name, say("no cluster was found here in the base")
-    for old in gone:
-        if head.tree.is_directory(old.name):
+    for old, new in counterparts(head, base):
+        if new and not old and base.tree.is_directory(new.name):
+            yield new.name, say("no cluster was found here in the base")
+        elif old and not new and head.tree.is_directory(old.name):
             yield old.name, say("no cluster is found here after this change")
-        else:
-            yield Comparison(old.name, old, None)
+        elif newest := new or old:
+            yield Comparison(newest.name, old, new)
 
 
 def _definitions(release: Release) -> dict[str, ChartObject]:
@@ -143,11 +137,6 @@ def _matched(old: list[Object], new: list[Object]) -> Iterator[tuple[Object | No
         old, new = [each for left in waiting.values() for each in left], unmatched
     yield from ((each, None) for each in old)
     yield from ((None, each) for each in new)
-
-
-def _is_renamed(old: Cluster, new: Cluster, head: Fleet) -> bool:
-    before, after = ({each.id for each in cluster.objects} for cluster in (old, new))
-    return not head.tree.is_directory(old.name) and 2 * len(before & after) > len(before | after)
 
 
 def _is_unknown(name: str, owner: Kustomization) -> bool:

@@ -25,6 +25,8 @@ _ABOUT_STORAGE = re.compile(r"persist|storage|volume|pvc|crd|enabled", re.IGNORE
 class Blame(NamedTuple):
     span: Span
     label: Prose | None = None
+    notes: tuple[Prose, ...] = ()
+    """For a line that the change did not edit, and that says nothing by itself."""
 
 
 def blame_removal(removal: Removal, change: Change) -> Blame:
@@ -51,7 +53,7 @@ def _in_build(owner: Kustomization, earlier: Kustomization, change: Change, home
     fleet = change.after.fleet
     path = Blame(span_of(fleet.locate.spec(owner, ("spec", "path")), owner))
     if home in change.before.fleet.tree.files and home not in fleet.tree.files:
-        return Blame(path.span, say("{} is gone from here", home))
+        return Blame(path.span, notes=(say("this change deletes {}, which was built from this path", home),))
     for name in ("path", "sourceRef", "components", "patches"):
         if owner.spec.get(name) != earlier.spec.get(name):
             return Blame(span_of(fleet.locate.spec(owner, ("spec", name)), owner))

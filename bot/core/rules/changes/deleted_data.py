@@ -105,7 +105,8 @@ def _by_helm(old: Object, new: Object, change: Change) -> Iterator[Finding]:
     else:
         blame = blame_release(old, new, change, field or ())
     is_suspended = value_at(new.data, "spec", "suspend") is True
-    notes = (cause, say("it is suspended, so this happens once it is resumed")) if is_suspended else (cause,)
+    delay = say("it is suspended, so this happens once it is resumed") if is_suspended else None
+    notes = [each for each in (cause, delay, change.doubt) if each]
     advice = say(
         "to keep an object, first merge a change that has the chart annotate it with {}",
         "helm.sh/resource-policy: keep",
@@ -123,7 +124,7 @@ def _finding(
         change.after.owners[subject.owner.id],
         subject.id,
         label=blame.label,
-        notes=(say("at risk: {}", listing((each.words for each in stakes), _MOST_NAMED)), *notes),
+        notes=(say("at risk: {}", listing((each.words for each in stakes), _MOST_NAMED)), *notes, *blame.notes),
         help=advice,
     )
 

@@ -67,7 +67,7 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
                 owner,
                 lost[0].id,
                 label=blame.label,
-                notes=notes,
+                notes=(*notes, *blame.notes),
                 help=say("check its path and its resources; if it is no longer needed, remove it too"),
             )
 

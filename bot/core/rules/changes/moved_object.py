@@ -65,6 +65,7 @@ def _finding(group: Sequence[Removal], change: Change) -> Finding:
     sources, targets = (listing(dict.fromkeys(map(holder_title, side)), 3) for side in zip(*moves, strict=True))
     moved, blame = listing((old.title for old, _ in moves), 3), blame_removal(group[0], change)
     race = say("if the old owner runs first, it deletes what the new one then makes anew")
+    at_risk = [say("at risk: {}", listing(stakes))] if stakes else []
     return Finding(
         "warning",
         say("{} may be deleted on the way from {} to {}", moved, sources, targets),
@@ -72,7 +73,7 @@ def _finding(group: Sequence[Removal], change: Change) -> Finding:
         group[0].owner,
         group[0].object.id,
         label=blame.label,
-        notes=(race, *([say("at risk: {}", listing(stakes))] if stakes else []), *caveats(group[0], change)),
+        notes=(race, *at_risk, *caveats(group[0], change), *blame.notes),
         help=how_to_keep([each.object for each in group]),
     )
 

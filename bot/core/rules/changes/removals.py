@@ -69,6 +69,8 @@ def caveats(removal: Removal, change: Change) -> Iterator[Prose]:
     added = (each for key, copies in after.copies.items() if key not in before.copies for each in copies)
     if unseen := [each.title for each in added if each.is_flux_kustomization and child_id(each) not in after.owners]:
         yield say("{} is new and was not seen; if it applies the same objects, it may be in time", listing(unseen))
+    if change.doubt:
+        yield change.doubt
     if owner.is_tentative:
         yield say("that is if the Flux Kustomization that applies this, which is kept elsewhere, has {}", "prune: true")
     elif owner.is_suspended:

@@ -65,7 +65,7 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
                 new.id,
                 dotted(_SIZE),
                 label=shown_value(old, _SIZE),
-                notes=(effect,),
+                notes=(effect, change.doubt) if change.doubt else (effect,),
                 help=say("unless the volume never got that large, keep the size, or copy the data to a new claim"),
             )
 

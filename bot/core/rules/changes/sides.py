@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from bot.core.flux.counterparts import counterparts
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import FLUX_HELM, ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, shown
@@ -98,6 +99,12 @@ class Change:
     before: Side
     after: Side
 
+    @property
+    def doubt(self) -> Prose | None:
+        """A renamed directory may as well stand for a new cluster, in which nothing exists yet."""
+        was, now = self.before.cluster.name, self.after.cluster.name
+        return None if was == now else say("that is if {} is the cluster that was {}, and not a new one", now, was)
+
     def releases(self) -> Iterator[tuple[Object, Object]]:
         """The HelmReleases that both sides have, and that Flux keeps up to date."""
         return (pair for pair in self._applied() if is_release(pair[1]))
@@ -136,11 +143,10 @@ class Change:
 
 
 def changes(head: Fleet, base: Fleet) -> Iterator[Change]:
-    """A cluster whose directory came, went or moved has no counterpart, and nothing is said of it."""
-    earlier = {each.name: each for each in base.clusters}
-    for cluster in head.clusters:
-        if cluster.name in earlier:
-            yield Change(Side(earlier[cluster.name], base), Side(cluster, head))
+    """Nothing is said of a cluster that comes or goes: Flux deletes nothing when its own path is gone."""
+    for old, new in counterparts(head, base):
+        if old and new:
+            yield Change(Side(old, base), Side(new, head))
 
 
 def holder_of(rendered: Object) -> str:

@@ -16,6 +16,7 @@ from bot.core.rules.objects import invalid_name, missing_namespace
 from bot.core.rules.schema import unserved_api
 from bot.core.rules.schema.case import Case
 from bot.core.rules.server.refusals import complaints
+from bot.core.rules.server.standing import as_of
 from bot.core.source.values import Field, text_at, value_at
 
 _DEFAULT = "storageclass.kubernetes.io/is-default-class"
@@ -67,6 +68,8 @@ def is_valid(rendered: Object, side: Side) -> bool:
 def doubt_of_base(old: Object, new: Object, change: Change) -> Prose | None:
     """Why the live object may not be the base's."""
     before, owner = change.before, old.owner
+    if change.doubt:
+        return change.doubt
     if isinstance(old, ChartObject) and isinstance(new, ChartObject):
         if doubt := _doubt_of_chart(old, new, change):
             return doubt
@@ -92,7 +95,7 @@ def recreated_by(old: Object, new: Object) -> str | None:
 
 
 def shown_value(old: Object, field: Field) -> Prose | None:
-    """Only the head's Secrets are masked, so a value is shown only if the base has it written in plain."""
+    """Only one that the base has written in plain, since a variable or a chart may bring a Secret's."""
     value = value_at(old.data, *field)
     is_plain = not isinstance(old, MadeObject) and value == value_at(old.printed.data, *field)
     is_shown = is_plain and old.kind not in _MAY_HOLD_SECRETS and type(value) in (str, int)
@@ -124,7 +127,8 @@ def _stops_apply(rendered: Object, side: Side) -> bool:
 
 def _invalid_fields(rendered: Object, side: Side) -> list[Field]:
     case = Case.of(rendered, side.cluster, side.fleet)
-    refused = [each for each in complaints(rendered.data) if each.lacks is not None or not (each.doubt or each.until)]
+    made = filter(None, (as_of(side.cluster.installation.kubernetes, each) for each in complaints(rendered.data)))
+    refused = [each for each in made if each.lacks is not None or not each.doubt]
     return [
         *(each.field for each in (case.misfits if case else ()) if each.certain),
         *(field for each in refused for field in (each.field, each.rival) if field),
