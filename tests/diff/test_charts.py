@@ -5,6 +5,7 @@ from base64 import b64encode
 import pytest
 
 from bot.core.analysis.manifests import render
+from bot.report.markdown.summary import summary
 from tests.diff.shown import actions, changes, shown
 from tests.repos import check, cluster, manifest, tree
 
@@ -147,3 +148,18 @@ def test_an_edit_to_a_chart_that_renders_on_neither_side_is_not_passed_over():
 def test_build_says_why_a_charts_objects_are_missing():
     built = render(tree(BASE | template("Pod", "web", '{{ fail "no" }}')))
     assert ([each.rule for each in built.failures], len(built.unchecked)) == (["chart-failed"], 1)
+
+
+def test_a_summary_names_an_unrendered_chart_once():
+    source = manifest(
+        "HelmRepository", "far", body="spec: {url: 'https://example.com'}\n", api_version="source.toolkit.fluxcd.io/v1"
+    )
+    spec = "spec: {interval: 1h, chart: {spec: {chart: db, version: V, sourceRef: {kind: HelmRepository, name: far}}}}"
+    far = manifest("HelmRelease", "db", body=spec, api_version="helm.toolkit.fluxcd.io/v2")
+    base = cluster() | {"apps/source.yaml": source, "apps/db.yaml": far.replace("V,", "1.0.0,")}
+    edits = {"apps/db.yaml": far.replace("V,", "2.0.0,")}
+    bumped, removed = (summary(check(base | each, base)) for each in (edits, {"apps/db.yaml": None}))
+    assert bumped.count("not rendered") == 1
+    assert "Not compared" not in bumped
+    assert "the chart of HelmRelease `default/db` was not rendered" in removed
+    assert "the chart of HelmRelease `default/db` was not rendered" in shown(base, edits)

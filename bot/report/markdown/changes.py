@@ -26,12 +26,13 @@ def changes_section(changes: Changes, room: int) -> str | None:
     if not (changes.objects or changes.bumps or changes.relabelled or changes.unseen):
         return None
     wording, longer = Wording(changes, _MOST_NAMES), Wording(changes, _MOST_NAMES + 1)
+    unseen = [each for each in changes.unseen if not each.is_unchecked]
     opening = [
         "### What changes",
         *(fitting([f"{prose(wording.tally())}."], room // 8) or ["Objects change on many clusters."]),
         _listed(map(wording.bump, changes.bumps), room // 6),
-        "Not compared:" if changes.unseen else None,
-        _listed(map(wording.remark, changes.unseen), room // 6),
+        "Not compared:" if unseen else None,
+        _listed(map(wording.remark, unseen), room // 6),
         *fitting([_picture(changes.kustomizations)], room // 4),
     ]
     room -= len(paragraphs(opening).encode()) + _FRAME_BYTES

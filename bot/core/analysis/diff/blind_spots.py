@@ -15,19 +15,18 @@ _MOST_CHARTS = 20
 _INPUTS = (("sourceRef",), ("chartRef",), ("chart", "spec", "sourceRef"))
 
 
-def blind_spots(comparison: Comparison, changed: Sequence[Pair]) -> list[Prose]:
+def joined(reasons: Sequence[Prose], comparison: Comparison) -> list[Prose]:
     """The charts share one sentence."""
-    reasons = dict.fromkeys(_reasons(comparison, changed))
     sides = (comparison.base, comparison.head) if len(reasons) > 1 else ()
     names = {unrendered(each): full_name(each) for side in sides for each in side.objects if each.kind == "HelmRelease"}
     charts = sorted(names[each] for each in reasons if each in names)
     if len(charts) < 2:
         return list(reasons)
-    joined = say("the charts of HelmReleases {} were not rendered", listing(charts, _MOST_CHARTS))
-    return [*(each for each in reasons if each not in names), joined]
+    shared = say("the charts of HelmReleases {} were not rendered", listing(charts, _MOST_CHARTS))
+    return [*(each for each in reasons if each not in names), shared]
 
 
-def _reasons(comparison: Comparison, changed: Sequence[Pair]) -> Iterator[Prose]:
+def blind_spots(comparison: Comparison, changed: Sequence[Pair]) -> Iterator[Prose]:
     yield from comparison.withheld
     base, head = comparison.base, comparison.head
     for owner in head.owners.values():

@@ -56,6 +56,8 @@ class Bump:
 class Remark:
     words: Prose
     clusters: tuple[str, ...]
+    is_unchecked: bool = False
+    """The report names it among what was not checked, with the reason."""
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from bot.core.analysis.chart_gaps import touched_releases
+from bot.core.analysis.chart_gaps import named_gaps, touched_releases
 from bot.core.analysis.diff import versions
-from bot.core.analysis.diff.blind_spots import blind_spots
+from bot.core.analysis.diff.blind_spots import blind_spots, joined
 from bot.core.analysis.diff.changes import DEFINITION, Action, Bump, Change, Changes, Passage, Remark, Subject
 from bot.core.analysis.diff.grouping import grouped
 from bot.core.analysis.diff.noise import Sieve, essence, is_stamp, resealed
@@ -18,6 +18,7 @@ from bot.core.analysis.diff.sides import full_name, release_of, unrendered
 from bot.core.analysis.secrets import Secrets
 from bot.core.analysis.veil import Veil
 from bot.core.flux.fleet import Fleet
+from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
 from bot.core.prose import Prose
 from bot.core.source.values import Data, mapping_at
@@ -28,10 +29,12 @@ _RESEALED = Passage("", (" # encrypted anew with another data key, so a value of
 def describe(head: Fleet, base: Fleet) -> Changes:
     account = _Account(Secrets(head, base))
     unseen = [each.declaration for each in touched_releases(head, base) if each.objects is None]
+    named = {gap.path for gap in named_gaps(head, base)}
     for each in clusters(head, base):
         if isinstance(each, Comparison):
-            each.withheld |= {unrendered(release): None for release in unseen if release.owner.cluster == each.name}
-            account.add(each)
+            own = [release for release in unseen if release.owner.cluster == each.name]
+            each.withheld |= dict.fromkeys(map(unrendered, own))
+            account.add(each, {unrendered(release) for release in own if home_of(release) in named})
         else:
             account.remark(*each)
     return account.changes(head, base)
@@ -51,21 +54,23 @@ class _Account:
         self._secrets = secrets
         self._objects: list[Change] = []
         self._moves: dict[versions.Move, set[str]] = defaultdict(set)
-        self._remarks: dict[Prose, set[str]] = defaultdict(set)
+        self._remarks: dict[tuple[Prose, bool], set[str]] = defaultdict(set)
         self._affected: dict[str, set[tuple[str, str]]] = defaultdict(set)
         self._relabelled = 0
         self._outcomes: dict[tuple[Action, str], list[tuple[object, _Outcome]]] = defaultdict(list)
 
-    def add(self, comparison: Comparison) -> None:
+    def add(self, comparison: Comparison, unchecked: set[Prose]) -> None:
         sieve = Sieve([*comparison.base.objects, *comparison.head.objects] if comparison.pairs else [])
         changed = [pair for pair in comparison.pairs if self._add_pair(pair, comparison, sieve)]
         for release, move in versions.charts(comparison):
             self._move(comparison.name, move, self._secrets.veils.of(release))
-        for reason in blind_spots(comparison, changed):
-            self.remark(comparison.name, reason)
+        reasons = dict.fromkeys(blind_spots(comparison, changed))
+        for is_unchecked in (False, True):
+            for words in joined([each for each in reasons if (each in unchecked) == is_unchecked], comparison):
+                self.remark(comparison.name, words, is_unchecked=is_unchecked)
 
-    def remark(self, cluster: str, words: Prose) -> None:
-        self._remarks[self._secrets.prose(words)].add(cluster)
+    def remark(self, cluster: str, words: Prose, *, is_unchecked: bool = False) -> None:
+        self._remarks[self._secrets.prose(words), is_unchecked].add(cluster)
 
     def changes(self, head: Fleet, base: Fleet) -> Changes:
         owners = (owner for fleet in (base, head) for cluster in fleet.clusters for owner in cluster.kustomizations)
@@ -74,7 +79,7 @@ class _Account:
             tuple(Bump(*move, tuple(sorted(where))) for move, where in sorted(self._moves.items())),
             grouped(self._objects),
             self._relabelled,
-            tuple(Remark(words, tuple(sorted(where))) for words, where in self._remarks.items()),
+            tuple(Remark(words, tuple(sorted(where)), flag) for (words, flag), where in self._remarks.items()),
             tuple(
                 replace(each, name=self._name(each.name), after=(*map(self._name, each.after),)) for each in affected
             ),
