@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from bot.core.errors import PrefluxError
-from bot.report.markdown.quoting import counted
+from bot.report.counting import count
 from bot.report.visible import visible
 from bot.server.manifest import manifest
 from demo.checkout import Change
@@ -34,7 +34,7 @@ def main(repo: str = "", base: str = "") -> None:
             conclusion = _show_verdict(server, author, pull)
             if suggestions := author.suggestions(pull):
                 where = ", in the stand-in's copy only" if change else ""
-                step(f"Committing {counted(len(suggestions), 'suggestion')}{where}")
+                step(f"Committing {count(len(suggestions), 'suggestion')}{where}")
                 author.commit_suggestions(pull)
                 conclusion = _show_verdict(server, author, pull)
     if not change and (conclusion != "success" or not suggestions):

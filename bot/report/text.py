@@ -9,7 +9,7 @@ from click import style
 
 from bot.core.analysis.report import Diagnostic, Hunk, Report, Unchecked
 from bot.core.prose import Prose
-from bot.report.counting import count as count
+from bot.report.counting import count
 from bot.report.visible import for_a_log
 
 _COLOURS = {"error": "red", "warning": "yellow"}

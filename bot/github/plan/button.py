@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from bot.github.check_runs import CheckRun
 from bot.github.writes import Button, UpdateCheck
-from bot.report.markdown.quoting import counted
+from bot.report.counting import count
 
 APPLY_FIXES = Button("Apply fixes", "Commit every proved fix to this branch", "apply-fixes")
 
@@ -24,7 +24,7 @@ class Answer:
 
 
 def applied(commit: str, left_out: int = 0) -> Answer:
-    rest = f" The App may not write {counted(left_out, 'more file')}; `preflux fix --unsafe` can." if left_out else ""
+    rest = f" The App may not write {count(left_out, 'more file')}; `preflux fix --unsafe` can." if left_out else ""
     return Answer(f"{_APPLIED} in {commit}.{rest}")
 
 

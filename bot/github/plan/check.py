@@ -10,8 +10,9 @@ from bot.github.commits import is_writable
 from bot.github.plan.button import APPLY_FIXES
 from bot.github.plan.terms import Terms
 from bot.github.writes import Annotation, Conclusion, UpdateCheck
+from bot.report.counting import count
 from bot.report.markdown.finding import sentence_case
-from bot.report.markdown.quoting import block, counted, paragraphs, shortened
+from bot.report.markdown.quoting import block, paragraphs, shortened
 from bot.report.markdown.summary import summary, title
 from bot.report.visible import visible
 
@@ -74,7 +75,7 @@ def _conclusion(report: Report, terms: Terms) -> Conclusion:
 def _offer(fixes: Sequence[ProvedFix]) -> str:
     guesses = sum(not fix.safe for fix in fixes)
     caution = f" That includes a good guess for {guesses}: read the patches first." if guesses else ""
-    return f"**{APPLY_FIXES.label}** commits the fixes for {counted(len(fixes), 'finding')} to this branch.{caution}"
+    return f"**{APPLY_FIXES.label}** commits the fixes for {count(len(fixes), 'finding')} to this branch.{caution}"
 
 
 def _annotation(finding: Diagnostic) -> Annotation:

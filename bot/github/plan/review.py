@@ -11,8 +11,9 @@ from bot.github.markers import marked
 from bot.github.plan.comments import Commenter
 from bot.github.plan.withdrawal import withdrawn_comment, withdrawn_review
 from bot.github.writes import DeleteComment, EditComment, EditReview, NewComment, PostReview, Write
+from bot.report.counting import count
 from bot.report.markdown.finding import listed, tally
-from bot.report.markdown.quoting import counted, paragraphs
+from bot.report.markdown.quoting import paragraphs
 
 MOST_COMMENTS = 30
 MOST_FINDINGS_IN_A_REVIEW = 300
@@ -74,6 +75,6 @@ def _review_body(findings: Sequence[Diagnostic], inline: Collection[str], overfl
     opening = [f"preflux found {tally(findings)}."]
     if here and len(here) < len(findings):
         opening.append(f"Besides {len(findings) - len(here)} shown inline:")
-    closing = f"The `preflux` check has {counted(overflow, 'more finding')}." if overflow else None
+    closing = f"The `preflux` check has {count(overflow, 'more finding')}." if overflow else None
     text = paragraphs([" ".join(opening), listed(here, _BODY_BYTES), closing])
     return marked((finding.fingerprint for finding in findings), text)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from bot.core.analysis.report import Diagnostic, ProvedFix
 from bot.core.prose import Prose
-from bot.report.markdown.quoting import block, counted, fitting, paragraphs, prose, span
+from bot.report.counting import count
+from bot.report.markdown.quoting import block, fitting, paragraphs, prose, span
 
 _MOST_BYTES = 50_000
 _MOST_IN_FULL = 20
@@ -59,7 +60,7 @@ def bullets(lines: Sequence[str], room: int) -> str:
 def tally(findings: Sequence[Diagnostic]) -> str:
     """Such as "2 errors and 1 warning"."""
     counts = {severity: sum(finding.severity == severity for finding in findings) for severity in ("error", "warning")}
-    return " and ".join(counted(number, severity) for severity, number in counts.items() if number)
+    return " and ".join(count(number, severity) for severity, number in counts.items() if number)
 
 
 def sentence_case(text: str) -> str:

@@ -10,8 +10,6 @@ from bot.core.prose import Prose, Quoted
 from bot.report.counting import count
 from bot.report.visible import visible
 
-counted = count
-
 _SPAN_CHARACTERS = 1000
 _BLOCK_BYTES = 12_000
 
