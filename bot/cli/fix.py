@@ -22,6 +22,7 @@ def fix(path: Path, unsafe: bool, diff: bool, entries: tuple[str, ...], offline:
     from bot.core.analysis.repair import repair
     from bot.core.source.directory import write_changes
     from bot.report import text
+    from bot.report.counting import count
     from bot.report.paths import finding_under
 
     checkout = open_checkout(path, entries, offline)
@@ -34,8 +35,6 @@ def fix(path: Path, unsafe: bool, diff: bool, entries: tuple[str, ...], offline:
     verb = "would fix" if diff else "fixed"
     lines = [f"{verb} {text.one_line(finding_under(way_to_root(), each))}" for each in repaired.fixed]
     lines += [f"left {text.one_line(finding_under(way_to_root(), each))}" for each in repaired.remaining]
-    summary = (
-        f"{verb.capitalize()} {text.count(len(repaired.fixed), 'finding')}. Left: {text.tally(repaired.remaining)}"
-    )
+    summary = f"{verb.capitalize()} {count(len(repaired.fixed), 'finding')}. Left: {text.tally(repaired.remaining)}"
     show("\n".join([*lines, summary]), err=diff)
     return FOUND_ERRORS if any(each.severity == "error" for each in repaired.remaining) else 0
