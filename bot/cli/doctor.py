@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from bot.cli.checkout import open_checkout
+from bot.cli.checkout import open_checkout, with_progress
 from bot.cli.options import entry_option, offline_option, path_argument, show
 from bot.core.analysis.checkup.machine import check_programs
 from bot.core.analysis.checkup.observation import Section, fault
@@ -27,11 +27,6 @@ def doctor(path: Path, entries: tuple[str, ...], offline: bool) -> int:
 
     Where the App's credentials are set or stored, it also asks GitHub about the App. It exits with 1 if something
     needs mending.
-
-    \b
-    Examples:
-      preflux doctor ../fleet --offline
-      GITHUB_APP_ID=123 GITHUB_PRIVATE_KEY_PATH=app.pem preflux doctor
     """
     from bot.server.checkup import check_server  # PyGithub is slow to import
 
@@ -50,6 +45,7 @@ def doctor(path: Path, entries: tuple[str, ...], offline: bool) -> int:
 def _repository(path: Path, entries: tuple[str, ...], offline: bool) -> list[Section]:
     checkout = open_checkout(path, entries, offline)
     try:
-        return check_repository(checkout.tree, checkout.context)
+        with with_progress(checkout.context) as context:
+            return check_repository(checkout.tree, context)
     except PrefluxError as error:
         return [Section("Clusters", (fault(error),))]

@@ -33,7 +33,7 @@ def check_repository(tree: Tree, context: Context) -> list[Section]:
     settings = settings_of(tree)
     settings = replace(settings, entries=tuple(context.entries) or settings.entries)
     store = Store(context.cache)
-    workshop = Workshop.of(store, Remote(context.access, store), context.repository_urls)
+    workshop = Workshop.of(store, Remote(context.access, store), context.repository_urls, context.on_build)
     fleet = walk(tree, workshop, settings)
     declared = {entry.directory: entry for entry in declared_entries(tree, workshop.kustomize)}
     named_by = "--entry" if context.entries else FILE_NAME
