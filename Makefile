@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install test lint run demo lock schemas docs conformance soak bench
+.PHONY: install test lint wheel run demo lock schemas docs conformance soak bench
 
 install: $(INSTALLED)
 
@@ -24,6 +24,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Builds a wheel, and tries it outside the checkout.
+wheel: install
+	$(BIN)/python -m scripts.try_install
 
 run: install
 	$(BIN)/preflux serve
