@@ -19,6 +19,7 @@ def test_from_a_fault_by_the_label_and_the_button_through_the_queue_to_main(gith
     waived = server.verdict(author, pull)
     assert (failed["conclusion"], waived["conclusion"]) == ("failure", "neutral")
 
+    server.wait_for(lambda: waived["actions"], "the findings")
     author.press(waived, "Apply fixes")
     server.wait_for(lambda: "Fixes applied" in waived["output"]["summary"], "the fixes")
     assert (server.verdict(author, pull)["conclusion"], pull.comments) == ("success", [])
