@@ -78,3 +78,7 @@ def map_scalars(data: Any, change: Callable[[Any], Any]) -> Any:
 def dotted(field: Field) -> str:
     """`spec.containers[0].name`."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in field).removeprefix(".")
+
+
+def is_within(inner: Field, outer: Field) -> bool:
+    return inner[: len(outer)] == outer

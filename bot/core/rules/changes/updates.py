@@ -8,7 +8,7 @@ from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.prose import Prose, say
 from bot.core.rules.changes.frozen.custom import broken_transitions
-from bot.core.rules.changes.frozen.edit import RefusedEdit, is_within
+from bot.core.rules.changes.frozen.edit import RefusedEdit
 from bot.core.rules.changes.frozen.kinds import STRATEGY, built_in_refusals
 from bot.core.rules.changes.sides import Change, Side, holder_of
 from bot.core.rules.changes.stakes import CLAIM
@@ -17,7 +17,7 @@ from bot.core.rules.schema import unserved_api
 from bot.core.rules.schema.case import Case
 from bot.core.rules.server.refusals import complaints
 from bot.core.rules.server.standing import as_of
-from bot.core.source.values import Field, text_at, value_at
+from bot.core.source.values import Field, is_within, text_at, value_at
 
 _DEFAULT = "storageclass.kubernetes.io/is-default-class"
 _MAY_HOLD_SECRETS = ("Secret", "ConfigMap", "Job", "Pod")

@@ -14,7 +14,7 @@ from bot.core.rules.schema.causes import causes
 from bot.core.rules.server.checks.refusal import Refusal, Topic, Verdict
 from bot.core.rules.server.refusals import complaints
 from bot.core.schemas.misfit import Fault, Misfit
-from bot.core.source.values import Data, Field, value_at
+from bot.core.source.values import Data, Field, is_within, value_at
 
 _KNOWN: WeakKeyDictionary[Object, list[Refusal]] = WeakKeyDictionary()
 
@@ -73,15 +73,11 @@ def _left_by(cause: Cause, found: list[Refusal], data: Data) -> list[Refusal]:
 def _accounts_for(misfit: Misfit, refusal: Refusal, data: Data) -> bool:
     if misfit.fault is not Fault.UNKNOWN_FIELD:
         is_absent = misfit.fault is Fault.MISSING_FIELD
-        is_above = any(_is_within(field, misfit.field) for field in (refusal.field, refusal.rival) if field)
-        return is_above or (_is_within(misfit.field, refusal.field) and (misfit.certain or is_absent))
+        is_above = any(is_within(field, misfit.field) for field in (refusal.field, refusal.rival) if field)
+        return is_above or (is_within(misfit.field, refusal.field) and (misfit.certain or is_absent))
     # An unknown field in the very mapping that lacks one was presumably meant for it.
     holder = refusal.lacks or ()
     while holder and not isinstance(value_at(data, *holder), dict):
         holder = holder[:-1]
     is_for_want = refusal.verdict is Verdict.REQUIRED or (refusal.topic is Topic.SELECTOR and bool(refusal.lacks))
     return is_for_want and misfit.field[:-1] == holder
-
-
-def _is_within(inner: Field, outer: Field) -> bool:
-    return inner[: len(outer)] == outer

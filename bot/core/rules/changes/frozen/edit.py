@@ -19,7 +19,3 @@ class RefusedEdit:
     """Why some clusters may accept it."""
     rule: Prose | None = None
     """What a CRD says of it."""
-
-
-def is_within(inner: Field, outer: Field) -> bool:
-    return inner[: len(outer)] == outer

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bot.core.prose import say
-from bot.core.rules.changes.frozen.edit import RefusedEdit, is_within
+from bot.core.rules.changes.frozen.edit import RefusedEdit
 from bot.core.rules.changes.frozen.stored import differences
 from bot.core.schemas.catalog import Schema
 from bot.core.schemas.releases import Version
-from bot.core.source.values import Data, Field, Unknown, dotted, list_at, mapping_at, text_at, value_at
+from bot.core.source.values import Data, Field, Unknown, dotted, is_within, list_at, mapping_at, text_at, value_at
 
 STRATEGY = ("spec", "strategy", "type")
 
