@@ -60,6 +60,7 @@ FORMS = {
     "mixed-endings": lambda text: mixed_endings(text).encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16-le": lambda text: codecs.BOM_UTF16_LE + crlf(text).encode("utf-16-le"),
+    "utf-16-be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
     "no-final-newline": lambda text: text.removesuffix("\n").encode(),
     "trailing-blanks": lambda text: trailing_blanks(text).encode(),
     "accents": lambda text: accents(text).encode(),

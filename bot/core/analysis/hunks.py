@@ -47,7 +47,7 @@ def as_saved(shown: Sequence[str], text: Text) -> list[str]:
         line + whole[len(text.content_of(at)) :]
         for at, (line, whole) in enumerate(zip(shown, text.lines, strict=True), 1)
     ]
-    return ["\ufeff" + ended[0], *ended[1:]] if ended and text.encoding == "utf-8-sig" else ended
+    return [text.mark + ended[0], *ended[1:]] if ended and text.encoding == "utf-8" else ended
 
 
 def patch(path: str, before: Sequence[str], after: Sequence[str]) -> str:

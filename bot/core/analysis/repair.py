@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from bot.core.analysis.blame import Blame
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.head_lines import edits_in_head
-from bot.core.analysis.hunks import patch
+from bot.core.analysis.hunks import as_saved, patch
 from bot.core.analysis.judge import Examiner
 from bot.core.analysis.present import Presenter
 from bot.core.analysis.proof import Proposal, edits_of
@@ -68,8 +68,6 @@ def _together(proposals: Sequence[Proposal], prover: Prover) -> list[Proposal]:
 def _patch(path: str, before: Tree, after: Tree, secrets: Secrets) -> str:
     def lines(tree: Tree) -> list[str]:
         text = tree.files[path].text if path in tree.files else Text("")
-        shown = secrets.lines(path, text)
-        ended = [line + whole[len(whole.rstrip("\r\n")) :] for line, whole in zip(shown, text.lines, strict=True)]
-        return ["\ufeff" + ended[0], *ended[1:]] if ended and text.encoding == "utf-8-sig" else ended
+        return as_saved(secrets.lines(path, text), text)
 
     return patch(path, lines(before), lines(after))

@@ -40,6 +40,9 @@ class Secrets:
         lines = [line.removesuffix("\n").removesuffix("\r") for line in text.lines]
         if path in self._wholly_secret:
             return list(map(_masked, lines))
+        # Where a carriage return alone ends the lines, or NULs stand between the letters, no key can be told.
+        if any("\r" in line or "\0" in line for line in lines) and _HOLDS_SECRET.search(text.chars.replace("\0", "")):
+            return list(map(_masked, lines))
         lines = list(map(_without_password, lines))
         shown: list[str] = []
         starts = [0, *(number for number, line in enumerate(lines) if _SEPARATOR.match(line)), len(lines)]
@@ -69,7 +72,7 @@ class Secrets:
             if shown.endswith(MASK):
                 text = line[len(shown) - len(MASK) :].strip()
                 values.update(
-                    part.strip("\"' *&!$") for part in (text, *re.split(r"[=,{}\[\]\ufffd]|: | #|^[!&]\S* ", text))
+                    part.strip("\"' *&!$") for part in (text, *re.split(r"[=,{}\[\]\r\ufffd]|: | #|^[!&]\S* ", text))
                 )
         return values
 

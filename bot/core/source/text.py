@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+
+import webencodings  # type: ignore[import-untyped]
 
 
 @dataclass(frozen=True, order=True)
@@ -21,13 +22,20 @@ class Span:
 @dataclass(frozen=True)
 class Text:
     chars: str
-    """Without the byte order mark, which `encoding` puts back."""
     encoding: str = "utf-8"
+    mark: str = ""
+    """The byte order mark, if one stood before `chars`."""
 
     @classmethod
     def decode(cls, data: bytes) -> Text:
-        encoding = json.detect_encoding(data)
-        return cls(data.decode(encoding, "replace"), encoding)
+        """As kustomize and helm read it: UTF-16 if a byte order mark says so, and else UTF-8."""
+        chars, encoding = webencodings.decode(data, "utf-8")
+        has_mark = data.startswith("\ufeff".encode(encoding.name))
+        return cls(chars, encoding.name, "\ufeff" * has_mark)
+
+    def encode(self, chars: str) -> bytes:
+        """Other text, saved as this was."""
+        return (self.mark + chars).encode(self.encoding)
 
     @cached_property
     def lines(self) -> tuple[str, ...]:

@@ -42,12 +42,15 @@ class Blob:
 
     @cached_property
     def documents(self) -> tuple[Document, ...]:
-        return read_documents(self.text.chars if self.editable else self.text.chars.replace("\ufffd", UNDECODED))
+        """Those that kustomize reads. It finds no `---` in the bytes of UTF-16, so it stops after the first."""
+        found = read_documents(self.text.chars if self.editable else self.text.chars.replace("\ufffd", UNDECODED))
+        filled = (at for at, each in enumerate(found, 1) if each.root or each.problem)
+        return found if self.text.encoding == "utf-8" else found[: next(filled, None)]
 
     @cached_property
     def editable(self) -> bool:
         """Whether the text encodes to the very same bytes, so that an edit changes no others."""
-        return self.text.chars.encode(self.text.encoding) == self.data
+        return self.text.encode(self.text.chars) == self.data
 
 
 @dataclass(frozen=True)
@@ -127,7 +130,7 @@ class Tree:
         files = dict(self.files)
         for path, its_edits in by_path.items():
             text = files[path].text if path in files else Text("")
-            files[path] = File(path, Blob.of(apply_edits(text.chars, its_edits).encode(text.encoding)))
+            files[path] = File(path, Blob.of(text.encode(apply_edits(text.chars, its_edits))))
         return replace(self, files=files)
 
     def changed_since(self, earlier: Tree, suffixes: tuple[str, ...] = ("",)) -> list[str]:

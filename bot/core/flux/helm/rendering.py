@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -12,12 +13,15 @@ from bot.core.flux.helm.probes import Probes
 from bot.core.flux.helm.release import VALUES, Breach, RenderFailure
 from bot.core.flux.helm.target import Target
 from bot.core.flux.helm.template import Manifest, NotRenderedError, Request, Templater
-from bot.core.flux.helm.values import Values, has, without
-from bot.core.prose import say
+from bot.core.flux.helm.templates import asks_cluster
+from bot.core.flux.helm.values import Values, has, last_key, without
+from bot.core.prose import Prose, say
 from bot.core.source.values import leaves, value_at, with_value
 
-_FILE = re.compile(r"(?<![^\s\"(])([^\s\"(]+/templates/[^\s\":)]+)(?::(\d{1,9}))?")
-_UNLOADABLE = re.compile(r"cannot load (Chart\.yaml|values\.yaml)|validation: chart\.metadata")
+_SPACED_NAME = r"[^\n\":]{1,255}?\.(?:ya?ml|json|tpl|txt)(?![^\s\":)])"
+_FILE = re.compile(rf"(?<![^\s\"(])([^\s\"(]+/templates/(?:{_SPACED_NAME}|[^\s\":)]+))(?::(\d{{1,9}}))?")
+_UNLOADABLE = re.compile(r"cannot load (Chart\.yaml|values\.yaml)|validation: chart\.metadata|library charts are not")
+_COMPUTED_API = re.compile(r'APIVersions(?!\.Has\s+")')
 _TOO_NEW_OR_OLD = "chart requires kubeVersion"
 _LINES_AROUND = 8
 _OTHER_NULLS = say("this cluster's Flux has an older Helm, which may treat null values differently")
@@ -36,15 +40,33 @@ def render(templater: Templater, request: Request, values: Values, target: Targe
     """Raises NotRenderedError where the outcome turns on something unknown."""
     result = templater.render(request)
     if isinstance(result, str) and result.startswith(LEAD):
+        if "metaschema" in result or "\n- at '" not in result:
+            raise NotRenderedError(say("helm cannot use its {}", "values.schema.json"))
+        request = replace(request, checks_schema=False)
         if found := breaches(result, request.chart, values):
-            return Rendering(request, None, tuple(_weighed(each, request, target) for each in found))
-        result = templater.render(request := replace(request, checks_schema=False))
+            rest = _failure_beside(found, templater, request, values, target)
+            return replace(rest, faults=(*(_weighed(each, request, target) for each in found), *rest.faults))
+        return render(templater, request, values, target)
     if not isinstance(result, str):
         return Rendering(request, result)
     for other in _other_clusters(request, target, result):
         if not isinstance(manifests := templater.render(other), str):
             return Rendering(other, manifests)
     return _failure(templater, request, values, target, result)
+
+
+def _failure_beside(
+    found: list[Breach], templater: Templater, request: Request, values: Values, target: Target
+) -> Rendering:
+    """A template's failure that does not follow from the breaches: it is the same without those values."""
+    with suppress(NotRenderedError):
+        if all(has(request.values, each.path) for each in found) and (complaint := templater.complaint(request)):
+            paths = [each.path for each in found]
+            rest = reduce(lambda data, path: without(data, path) if has(data, path) else data, paths, request.values)
+            is_named = any(last_key(path) in complaint for path in paths)
+            if not is_named and templater.complaint(replace(request, values=rest)) == complaint:
+                return replace(render(templater, request, values, target), manifests=None)
+    return Rendering(request)
 
 
 def _other_clusters(request: Request, target: Target, complaint: str) -> Iterator[Request]:
@@ -76,35 +98,47 @@ def _failure(templater: Templater, request: Request, values: Values, target: Tar
     if values.open_because:
         raise NotRenderedError(say("the chart does not render with the values in Git alone: {}", values.open_because))
     around = "".join(lines[max(line - _LINES_AROUND, 0) : line + 1])
-    if _turns_on_unknowns(templater, request, values, complaint, around):
+    keys = set(map(last_key, values.unknowns))
+    given = {"Name": request.name, "Namespace": request.namespace}
+    keys |= {key for key, text in given.items() if templater.stand_ins.as_written(text) != text}
+    if keys & {*re.findall(r"\w+", f"{complaint} {around}")} or _turns_on_unknowns(
+        templater, request, values, complaint
+    ):
         raise NotRenderedError(say("the chart needs a value that is encrypted or made outside Git"))
     # A mistake in a template's syntax stands whatever the cluster holds.
     is_syntax = complaint.startswith("parse error")
-    code = chart.templates.reached_from(name for name, _ in places)
     doubt = _OTHER_NULLS if target.has_older_helm and _turns_on_nulls(templater, request, complaint) else None
-    if not is_syntax and (chart.templates.asks_cluster(name for name, _ in places) or _asks_for_any_api(code, said)):
-        doubt = say("the template also looks at the live cluster, where it may succeed")
+    if not is_syntax:
+        doubt = _why_it_may_succeed(request, [name for name, _ in places], keys, said, around) or doubt
     culprit = None if is_syntax else Probes(templater, request).culprit(complaint, "".join(lines[line - 1 : line]))
     return Rendering(request, None, (RenderFailure(said, culprit and (*VALUES, *culprit), None, line, doubt),), name)
 
 
-def _turns_on_unknowns(templater: Templater, request: Request, values: Values, complaint: str, code: str) -> bool:
-    """Unless it fails just so whatever they are, and far from any of their names."""
-    words = set(re.findall(r"\w+", f"{complaint} {code}"))
-    keys = [[step for step in path if isinstance(step, str)][-1] for path in values.unknowns]
-    if not keys or words.intersection(keys):
-        return bool(keys)
+def _turns_on_unknowns(templater: Templater, request: Request, values: Values, complaint: str) -> bool:
+    """Unless it fails just so whatever they are."""
+    if not values.unknowns:
+        return False
     trials = [reduce(without, reversed(values.unknowns), values.data)]
     for guess in (1, False):
         trials.append(reduce(lambda data, path: with_value(data, path, guess), values.unknowns, values.data))
     return any(templater.complaint(replace(request, values=each, checks_schema=False)) != complaint for each in trials)
 
 
-def _asks_for_any_api(code: str, said: str) -> bool:
-    """Such a name could not be tried."""
-    return (
-        re.search(r'APIVersions(?!\.Has\s+")', code) is not None and re.search(r"(?i)\bapi|crd|/v\d", said) is not None
-    )
+def _why_it_may_succeed(request: Request, files: list[str], unknown: set[str], said: str, around: str) -> Prose | None:
+    """`unknown` holds the keys of the values that are, and `around` the lines before the failure."""
+    templates = request.chart.templates
+    code = templates.reached_from(files)
+    texts = (value for _, value in leaves([request.values, request.chart.defaults]) if isinstance(value, str))
+    if (
+        templates.asks_cluster(files)
+        or templates.sets_values_from_cluster
+        or ("tpl" in said and any(map(asks_cluster, texts)))
+        or _COMPUTED_API.search(code if re.search(r"(?i)\bapi|crd|/v\d", said) else around)
+    ):
+        return say("the template also looks at the live cluster, where it may succeed")
+    if compared := sorted(unknown & templates.words_compared(files)):
+        return say("the template also tests {}, which is encrypted or made outside Git", compared[0])
+    return None
 
 
 def _weighed(breach: Breach, request: Request, target: Target) -> Breach:

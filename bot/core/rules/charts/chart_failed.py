@@ -65,7 +65,7 @@ from bot.core.rules.rule import Finding, ReleaseRule
 from bot.core.source.text import Span
 from bot.core.source.values import dotted
 
-_PLACE = re.compile(r"^(?:execution|parse) error at \S+ ")
+_PLACE = re.compile(r"^(?:execution|parse) error at \(.*?:\d+\): ")
 
 
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
@@ -76,6 +76,8 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             finding, flux_says=failure.said, label=say("{}", _PLACE.sub("", failure.said.split("\n")[-1].strip())[:200])
         )
         finding = blame.placed(finding, failure.cause, had_it=_fails)
+        if (file := blame.own(failure.file)) and file.text.encoding != "utf-8":
+            finding = replace(finding, help=say("{} is in UTF-16: save it as UTF-8", file.path))
         yield replace(finding, span=span) if (span := _in_template(failure, blame)) else finding
 
 
