@@ -95,3 +95,12 @@ def test_an_edit_to_an_encrypted_env_file_names_its_key_alone():
     listing = {"apps/kustomization.yaml": "namespace: default\nsecretGenerator: [{name: login, envs: [env]}]\n"}
     text = shown(DECRYPTING | listing | env("BB"), env("CC"))
     assert text.splitlines()[1:-2] == ["@@ data @@", "- B: ***", "+ B: ***  # changed"]
+
+
+def test_a_password_in_a_url_is_masked_and_its_change_still_shows():
+    base, edits = (
+        {"apps/settings.yaml": manifest("ConfigMap", "settings", body=f"data: {{url: 'https://me:{each}@db/a'}}\n")}
+        for each in (OLD, NEW)
+    )
+    assert "+ url: https://me:***@db/a  # changed" in shown(cluster() | base, edits)
+    assert "hunter2" not in shown(cluster() | base, edits) + shown(cluster() | secret(""), edits)

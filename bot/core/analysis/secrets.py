@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 
-from bot.core.analysis.veil import MASK, Sought, Veils
+from bot.core.analysis.veil import MASK, Sought, Veils, without_password
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Kustomization
 from bot.core.prose import Prose, Quoted
@@ -18,7 +18,6 @@ _SEPARATOR = re.compile(r"---\s*(#.*)?$")
 _SECRET_KIND = r"""["']?kind["']?\s*:\s*["']?Secrets?\b"""
 _HOLDS_SECRET = re.compile(rf"{_SECRET_KIND}|secrets?Generator|stringData", re.IGNORECASE)
 _MARGIN = re.compile(r"""^( *)["'\w]""", re.MULTILINE)
-_PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)(?!\$)[^\s/@]+(?=@)")
 _BYTES = re.compile(r"\[\d+( \d+)+\]")
 _KEY = re.compile(r"""(\s*(?:- +)*)["']?([\w./-]+)["']?:(?:\s+|$)""")
 _HARMLESS = re.compile(r"\s*$|[<=>|]{7}|(apiVersion|kind|type|immutable):\s*[\w./\"'-]+\s*$")
@@ -43,7 +42,7 @@ class Secrets:
         # Where a carriage return alone ends the lines, or NULs stand between the letters, no key can be told.
         if any("\r" in line or "\0" in line for line in lines) and _HOLDS_SECRET.search(text.chars.replace("\0", "")):
             return list(map(_masked, lines))
-        lines = list(map(_without_password, lines))
+        lines = list(map(without_password, lines))
         shown: list[str] = []
         starts = [0, *(number for number, line in enumerate(lines) if _SEPARATOR.match(line)), len(lines)]
         for start, end in pairwise(starts):
@@ -62,7 +61,7 @@ class Secrets:
         ]
         hidden = (self.hidden(file, 1, len(file.text.lines)) for file in secretive)
         said = _BYTES.sub(MASK, said) if secretive else said  # how Go prints a line that is not UTF-8
-        return Sought(self.veils.injected.union(*hidden)).masked(_without_password(said))
+        return Sought(self.veils.injected.union(*hidden)).masked(said)
 
     def hidden(self, file: File, first: int, last: int) -> set[str]:
         """What is masked in these lines, whole and in pieces."""
@@ -79,10 +78,7 @@ class Secrets:
     def prose(self, prose: Prose, hidden: Iterable[str] = ()) -> Prose:
         sought = Sought(self.veils.injected.union(hidden, self._keyless_lines))
         return Prose(
-            tuple(
-                Quoted(sought.masked(_without_password(part.text))) if isinstance(part, Quoted) else part
-                for part in prose.parts
-            )
+            tuple(Quoted(sought.masked(part.text)) if isinstance(part, Quoted) else part for part in prose.parts)
         )
 
     def name(self, name: str) -> str:
@@ -110,10 +106,6 @@ def _is_secret(document: str) -> bool:
     margin = len(found[1]) if (found := _MARGIN.search(document)) else 0
     pattern = rf"""^ {{0,{margin + 1}}}({_SECRET_KIND}|["']?stringData\b)|^\s*\{{.*{_SECRET_KIND}"""
     return re.search(pattern, document, re.MULTILINE | re.IGNORECASE) is not None
-
-
-def _without_password(text: str) -> str:
-    return _PASSWORD_IN_URL.sub(rf"\1{MASK}", text)
 
 
 def _in_secret(lines: list[str]) -> Iterator[str]:

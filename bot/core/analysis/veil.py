@@ -26,11 +26,12 @@ _LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-
 _SHAPING = ("patches", "images", "commonMetadata", "targetNamespace", "namePrefix", "nameSuffix")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{8,}={0,2}")
 _NOT_IN_KEYS = re.compile(r"[^\w.${}-]")
+_PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)(?!\$)[^\s/@]+(?=@)")
 _LINE_OF_A_KEY = re.compile(r"^[A-Za-z0-9+/=]{20,}$", re.MULTILINE)
 
 
 class Sought:
-    """Values to mask in any text, in either letter case."""
+    """Values to mask in any text, in either letter case. A password in a URL is always masked."""
 
     def __init__(self, values: Iterable[str]) -> None:
         kept = {value.lower(): value for value in values if len(value) >= _SHORTEST_SOUGHT}
@@ -38,6 +39,7 @@ class Sought:
 
     def masked(self, text: str) -> str:
         """It keeps its number of lines."""
+        text = without_password(text)
         if not self._values:
             return text
         # A value that was encoded along with other text has no base64 of its own to look for.
@@ -146,6 +148,10 @@ class Veils:
                 for holder in (release.declaration, *(each.holder for each in layers)):
                     given[holder.reference] |= secret
         return dict(given)
+
+
+def without_password(text: str) -> str:
+    return _PASSWORD_IN_URL.sub(rf"\1{MASK}", text)
 
 
 def is_secret(rendered: Object) -> bool:
