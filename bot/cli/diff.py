@@ -6,12 +6,7 @@ from pathlib import Path
 
 import click
 
-from bot.cli.checkout import base_and_fork, open_checkout
 from bot.cli.options import entry_option, offline_option, path_argument, show
-from bot.core.analysis.diff.preview import preview
-from bot.report.diff_text import changes_as_text
-from bot.report.text import not_checked
-from bot.report.visible import for_a_log
 
 
 @click.command()
@@ -21,9 +16,16 @@ from bot.report.visible import for_a_log
 @offline_option
 def diff(path: Path, base: str, entries: tuple[str, ...], offline: bool) -> int:
     """Show what merging into REF would do to each cluster. The values of Secrets are masked."""
+    from bot.cli.checkout import base_and_fork, open_checkout, with_progress
+    from bot.core.analysis.diff.preview import preview
+    from bot.report.diff_text import changes_as_text
+    from bot.report.text import not_checked
+    from bot.report.visible import for_a_log
+
     checkout = open_checkout(path, entries, offline)
     tip, fork = base_and_fork(path, base)
-    result = preview(checkout.tree, tip, checkout.context, fork=fork)
+    with with_progress(checkout.context) as context:
+        result = preview(checkout.tree, tip, context, fork=fork)
     if result.conflict:
         conflict = for_a_log(result.conflict)
         show(f"{conflict} conflicts with the base, so this is the diff since the merge base.\n", err=True)
