@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.report import Report
-from bot.core.errors import PrefluxError
 from bot.core.render.programs import HELM, executable
 from bot.core.source.tree import Tree
 from bot.core.store import own_code
@@ -43,7 +42,7 @@ _CHANGE = {
 def warm_up() -> Report | None:
     """It contacts no host, and its threads have ended when it returns."""
     own_code()
-    with suppress(PrefluxError):  # a real analysis will meet that too, and has a check to say it in
+    with suppress(Exception):  # a real analysis will meet that too, and has a check to say it in
         executable(HELM)
         return analyse(Tree.of(_BASE | _CHANGE), Tree.of(_BASE))
     return None
