@@ -45,8 +45,9 @@ def with_progress(context: Context) -> Iterator[Context]:
 def base_and_fork(path: Path, ref: str) -> tuple[Tree, Tree]:
     """`ref`, and the commit at which the checkout's branch left it."""
     repository = Repository(path)
-    fork = repository.merge_base(ref, "HEAD")
-    return repository.tree(repository.commit(ref)), repository.tree(fork)
+    fork, tip = repository.merge_base(ref, "HEAD"), repository.commit(ref)
+    trees = {commit: repository.tree(commit) for commit in {tip, fork}}
+    return trees[tip], trees[fork]
 
 
 def _only_tracked(root: Path, tree: Tree) -> Tree:

@@ -31,8 +31,10 @@ def fetch(directory: Path, url: str, token: str, commits: Mapping[str, str]) -> 
         kept.tidy(directory)
         is_new = not directory.exists()
         try:
-            _download(git, directory, url, commits)
-            is_sound = is_new or _is_sound(git, *commits.values())
+            # A re-run, or the second of the two webhooks for one push, finds its commits here.
+            if is_new or not (is_sound := _is_sound(git, *commits.values())):
+                _download(git, directory, url, commits)
+                is_sound = is_new or _is_sound(git, *commits.values())
         except UnauthorizedError:
             raise
         except UnavailableError:
@@ -50,8 +52,9 @@ def fetch(directory: Path, url: str, token: str, commits: Mapping[str, str]) -> 
 
 
 def _download(git: Callable[..., str], directory: Path, url: str, commits: Mapping[str, str]) -> None:
-    directory.mkdir(exist_ok=True)
-    git("init", "--quiet", "--bare", "--template=")
+    if not directory.exists():
+        directory.mkdir()
+        git("init", "--quiet", "--bare", "--template=")
     refspecs = [f"+{sha}:refs/preflux/{name}" for name, sha in commits.items()]
     try:
         git("fetch", "--quiet", "--depth=1", "--no-tags", "--", url, *refspecs)

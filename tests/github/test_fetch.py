@@ -155,3 +155,9 @@ def test_a_failed_fetch_keeps_what_is_sound(world, get):
     with pytest.raises(UnavailableError):
         get("1" * 40)
     assert repository.commit(head) == head
+
+
+def test_commits_that_are_here_cost_no_request(world, get):
+    get(head := world.repository.git.resolve("main"))
+    world.state.requests.clear()
+    assert (get(head, name="2/head").commit(head), world.state.requests) == (head, [])

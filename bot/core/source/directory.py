@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
+from stat import S_ISDIR, S_ISLNK, S_ISREG
 
 from bot.core.errors import PrefluxError
 from bot.core.source.git import Repository
@@ -27,12 +29,13 @@ def read_directory(root: Path) -> Tree:
     files, links, unseen = {}, set(), set()
     yaml_bytes = 0
     for count, name in enumerate(Repository(root).work_tree_names() if is_checkout(root) else _walk(root), 1):
-        if behind_link(name):
+        mode, size = _mode_and_size(path := f"{root}/{name}")
+        if S_ISLNK(mode) or behind_link(parent(name)):
             links.add(name)
-        elif (root / name).is_file():
-            files[name] = File(name, Blob(partial(_read, root / name)))
-            yaml_bytes += (root / name).stat().st_size if name.endswith(YAML_SUFFIXES) else 0
-        elif (root / name).is_dir():
+        elif S_ISREG(mode):
+            files[name] = File(name, Blob(partial(_read, path)))
+            yaml_bytes += size if name.endswith(YAML_SUFFIXES) else 0
+        elif S_ISDIR(mode):
             unseen.add(name.removesuffix("/"))
         check_size(count, yaml_bytes)
     return Tree(files, frozenset(links), frozenset(unseen))
@@ -79,8 +82,20 @@ def _walk(root: Path) -> Iterator[str]:
         yield from (Path(directory, name).relative_to(root).as_posix() for name in names + linked)
 
 
-def _read(path: Path) -> bytes:
+def _mode_and_size(path: str) -> tuple[int, int]:
+    """Zeros for a file that Git tracks and that is deleted."""
     try:
-        return path.read_bytes()
+        status = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return 0, 0
+    except OSError as error:
+        raise PrefluxError(f"cannot read {path}: {error.strerror}") from None
+    return status.st_mode, status.st_size
+
+
+def _read(path: str) -> bytes:
+    try:
+        with io.FileIO(path) as file:  # for thousands of small files, pathlib takes longer than the reading
+            return file.readall()
     except OSError as error:
         raise PrefluxError(f"cannot read {path}: {error.strerror}") from None

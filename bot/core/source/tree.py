@@ -150,7 +150,7 @@ def is_foreign(path: str) -> bool:
 
 
 def parent(name: str) -> str:
-    return posixpath.dirname(name) or ROOT
+    return name.rpartition("/")[0] or ROOT
 
 
 def ancestors(name: str) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from bot.core.source.tree import ROOT, File, Tree, clamp, parent
 from bot.core.source.values import Data, Field, list_at, mapping_at, text_at
 
 _SYNC_FILE = "gotk-sync.yaml"
+_SYNC_KEY = re.compile(rb"""sync["']?\s*:""")
 
 
 def declared_entries(tree: Tree, kustomize: Kustomize) -> list[Entry]:
@@ -26,6 +28,11 @@ def declared_entries(tree: Tree, kustomize: Kustomize) -> list[Entry]:
     for entry in sorted(found, key=lambda entry: entry.basis is not Basis.DECLARED):
         entries.setdefault(entry.directory, entry)
     return [entries[directory] for directory in sorted(entries)]
+
+
+def _has_sync_key(file: File) -> bool:
+    """By its looks, which spares parsing every file. UTF-16 has a NUL beside each letter."""
+    return _SYNC_KEY.search(file.blob.data.replace(b"\0", b"")) is not None
 
 
 def _placed(entry: Entry, tree: Tree) -> Entry:
@@ -44,7 +51,7 @@ def _placed(entry: Entry, tree: Tree) -> Entry:
 def _entries_in(file: File, kustomize: Kustomize) -> Iterator[Entry]:
     if posixpath.basename(file.path) == _SYNC_FILE:
         yield from _bootstrapped(file)
-    elif "sync" in file.text.chars and ("FluxInstance" in file.text.chars or "instance:" in file.text.chars):
+    elif _has_sync_key(file) and ("FluxInstance" in file.text.chars or "instance:" in file.text.chars):
         for root in roots_of(file):
             data = to_data(root.node)
             kind = text_at(data, "kind")
