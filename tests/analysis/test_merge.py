@@ -116,3 +116,54 @@ def test_the_merge_is_gits(tmp_path, seed):
     if ours.conflict is None:
         expected = {path.name: path.read_bytes() for path in tmp_path.glob("*.yaml")}
         assert {name: file.blob.data for name, file in ours.result.files.items()} == expected
+
+
+def lines(**edited):
+    return "".join(f"key{number}: {edited.get(f'key{number}', 'value')}\n" for number in range(20))
+
+
+@pytest.mark.parametrize(
+    ("fork", "head", "tip", "expected"),
+    [
+        pytest.param(
+            {"a": lines()},
+            {"b": lines(key1="head")},
+            {"b": lines(key9="tip")},
+            {"b": lines(key1="head", key9="tip")},
+            id="both rename it alike",
+        ),
+        pytest.param(
+            {"a": lines(), "c": lines(key5="c")},
+            {"b": lines()},
+            {"a": lines(), "c": lines(key5="c", key9="tip")},
+            None,
+            id="an edit of a removed file does not go to its renamed sibling",
+        ),
+        pytest.param(
+            {"a": lines(), "c": lines(key5="c")},
+            {"b": lines()},
+            {"a": lines()},
+            {"b": lines()},
+            id="both remove the sibling of a renamed file",
+        ),
+        pytest.param(
+            {"a.yaml": lines()},
+            {"a.yaml": lines(key1="head")},
+            {"a.off": lines()},
+            {"a.off": lines(key1="head")},
+            id="another suffix",
+        ),
+        pytest.param({"a": b"\0old"}, {"b": b"\0old"}, {"a": b"\0new"}, {"b": "\0new"}, id="binary"),
+        pytest.param({"a": ""}, {"b": ""}, {"a": lines()}, None, id="an empty file is never renamed"),
+    ],
+)
+def test_renames_are_merged_as_git_does(fork, head, tip, expected):
+    ours = landing(tree(head), tree(tip), tree(fork))
+    assert (None if ours.conflict else {name: file.text.chars for name, file in ours.result.files.items()}) == expected
+
+
+def test_two_fixes_that_clash_cost_no_third():
+    twins = [manifest("ServiceAccount", name) for name in ("Twin", "TWIN")]
+    head = {"apps/all.yaml": "---\n".join([*twins, manifest("ServiceAccount", "door", None)])}
+    (text,) = fixed_files(tree(FORK | head), tree(FORK)).values()
+    assert text.decode() == head["apps/all.yaml"].replace("Twin", "twin") + "  namespace: default\n"

@@ -58,11 +58,15 @@ def fixed_files(head: Tree, base: Tree, context: Context = OFFLINE, *, fork: Tre
 
 
 def _together(proposals: Sequence[Proposal], prover: Prover) -> list[Proposal]:
-    """Fixes that hold alone may clash, as two renames to one name do."""
-    batch = compatible(proposals)
-    while len(batch) > 1 and not prover.hold_together(batch):
-        batch = batch[: len(batch) // 2]
-    return batch
+    """Fixes that hold alone may clash, as two renames to one name do. Then only the later one is left out."""
+
+    def joined(kept: list[Proposal], more: list[Proposal]) -> list[Proposal]:
+        if len(batch := kept + more) <= 1 or prover.hold_together(batch):
+            return batch
+        half = len(more) // 2
+        return joined(joined(kept, more[:half]), more[half:]) if half else kept
+
+    return joined([], compatible(proposals))
 
 
 def _patch(path: str, before: Tree, after: Tree, secrets: Secrets) -> str:

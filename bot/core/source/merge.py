@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bot.core.errors import PrefluxError
-from bot.core.source.renames import most_like
+from bot.core.source.renames import renames
 from bot.core.source.tree import Blob, File, Tree, ancestors
 
 _LINK, _SUBMODULE = "link", "submodule"
@@ -57,8 +57,14 @@ class _Merge:
                 self._take(path)
             else:
                 disputed.append(path)
+        shared = {path for path in disputed if path in self._fork.files}
+        ours, theirs = (self._successors(shared, side) for side in (self._head, self._tip))
+        for path in sorted(shared):
+            self._settle(self._fork.files[path], ours.get(path), theirs.get(path))
+        renamed_alike = {file.path for path, file in ours.items() if path in theirs and theirs[path].path == file.path}
         for path in disputed:
-            self._settle(path)
+            if path not in shared and path not in renamed_alike and _state(self._head, path) != _state(self._tip, path):
+                raise _ConflictError(path)
         merged = replace(self._head, files=self._files, links=frozenset(self._links), unseen=frozenset(self._unseen))
         for path in (path for path in paths if path in self._files):
             if merged.is_directory(path) or any(above in self._files for above in ancestors(path)):
@@ -76,14 +82,9 @@ class _Merge:
         elif path in self._tip.unseen:
             self._unseen.add(path)
 
-    def _settle(self, path: str) -> None:
+    def _settle(self, old: File, ours: File | None, theirs: File | None) -> None:
         """Both sides have changed, renamed or removed it."""
-        old = self._fork.files.get(path)
-        if old is None:
-            if _state(self._head, path) != _state(self._tip, path):
-                raise _ConflictError(path)
-            return
-        ours, theirs = self._successor(old, self._head), self._successor(old, self._tip)
+        path = old.path
         if ours is None and theirs is None:
             return
         if ours is None or theirs is None or len({path, ours.path, theirs.path}) > 2:
@@ -94,14 +95,21 @@ class _Merge:
         if name != ours.path:
             self.moved[name] = ours.path
 
-    def _successor(self, old: File, side: Tree) -> File | None:
-        added = (file for path, file in side.files.items() if path not in self._fork.files)
-        return side.files.get(old.path) or most_like(old, added)
+    def _successors(self, paths: set[str], side: Tree) -> dict[str, File]:
+        """What that side made of these files of the merge base, unless it removed them."""
+        kept = {path: side.files[path] for path in paths if path in side.files}
+        if len(kept) == len(paths):
+            return kept
+        removed = [file for path, file in self._fork.files.items() if path not in side.files]
+        added = [file for path, file in side.files.items() if path not in self._fork.files]
+        return kept | renames(removed, added, paths)
 
 
 def _merged(ours: File, old: File, theirs: File) -> Blob:
     if theirs.blob.digest in (old.blob.digest, ours.blob.digest):
         return ours.blob
+    if ours.blob.digest == old.blob.digest:
+        return theirs.blob
     with tempfile.TemporaryDirectory(prefix="preflux-") as scratch:
         names = {"ours": ours, "old": old, "theirs": theirs}
         for name, file in names.items():
