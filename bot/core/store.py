@@ -39,7 +39,8 @@ class Store:
         if path := self._path(key):
             with suppress(OSError):
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+                # With that suffix, a draft that a full disk or a crash leaves behind is trimmed too.
+                with tempfile.NamedTemporaryFile(suffix=path.suffix, dir=path.parent, delete=False) as file:
                     file.write(_seal(key, data) + data)
                 Path(file.name).replace(path)
 

@@ -6,9 +6,15 @@ import pytest
 
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.context import Context
+from bot.core.errors import PrefluxError
 from bot.core.flux.cluster_walk import ClusterWalk
+from bot.core.remote.remote import Remote
+from bot.core.render import runner
+from bot.core.render.programs import HELM
 from bot.core.source.watch import Watch
-from tests.repos import cluster, deployment, flux_kustomization, manifest, places, tree
+from bot.core.store import Store
+from tests.hosts import hosts  # noqa: F401
+from tests.repos import SYNC, cluster, deployment, flux_kustomization, manifest, places, tree
 
 NAMES = ("one", "two", "three")
 WEB = deployment(container="envFrom: [{configMapRef: {name: extra}}]")
@@ -132,3 +138,59 @@ def test_a_standing_fix_is_proved_again_only_if_a_cluster_that_it_reaches_change
 def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):
     (tmp_path / "file").touch()
     assert analyse(tree(fleet()), None, Context(cache=tmp_path / "file")) == analyse(tree(fleet()))
+
+
+def with_source(spec):
+    """The cluster `two` builds `parts` from another view of this repository."""
+    source = SYNC.partition("---")[0].replace("name: flux-system", "name: part").replace("main}", f"main}}, {spec}")
+    part = flux_kustomization("part", "./parts", source="{kind: GitRepository, name: part}")
+    return cluster("two") | {"clusters/two/part.yaml": f"{source}---\n{part}", "apps/a.yaml": manifest("Secret", "a")}
+
+
+@pytest.mark.parametrize(
+    ("spec", "earlier"),
+    [
+        ("sparseCheckout: [parts/b.yaml, parts/eu/new]", "parts/eu/old/a.yaml"),
+        (r'ignore: "*\n!*.yaml"', "parts/eu"),
+    ],
+)
+def test_a_cluster_wakes_for_a_directory_that_is_new_only_in_its_artifact(spec, earlier):
+    files = with_source(spec) | {"parts/b.yaml": manifest("Secret", "b")}
+    head = files | {"parts/eu/new/job.yaml": manifest("ServiceAccount", "job", None)}
+    report = analyse(tree(head), tree(files | {earlier: ""}))
+    assert places(report.findings) == ["error missing-namespace parts/eu/new/job.yaml:4"]
+
+
+def test_a_chart_that_timed_out_once_is_rendered_in_the_next_run(tmp_path, monkeypatch):
+    files, carry_out = tree(fleet() | {"charts/door/templates/more.yaml": "{{ fail `no` }}"}), runner.carry_out
+
+    def busy(build):
+        if build.program is HELM:
+            raise PrefluxError("one helm build took longer than the limit of 1 second")
+        return carry_out(build)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "carry_out", busy)
+        assert not analyse(files, None, Context(cache=tmp_path)).errors
+    assert analyse(files, None, Context(cache=tmp_path)).errors
+
+
+def test_a_cluster_rests_until_another_host_answers_otherwise(tmp_path, hosts, walked):  # noqa: F811
+    web, name = hosts.web(), "schemas/example.com/thing_v1.json"
+    location = web.add_file(name, '{"properties": {}}').partition("/example.com")[0]
+    thing = manifest("Thing", "a", api_version="example.com/v1")
+    files = tree(cluster() | {"apps/a.yaml": thing, ".preflux.yaml": f"schemas: ['{location}']\n"})
+    context = Context(cache=tmp_path / "kept", access=hosts.access())
+    assert not any(analyse(files, None, context).findings for _ in range(2))
+    assert walked == ["prod"]
+    web.add_file(name, '{"properties": {"spec": {"type": "object"}}, "required": ["spec"]}')
+    assert analyse(files, None, context).findings
+
+
+def test_old_questions_to_other_hosts_are_not_handed_on(hosts):  # noqa: F811
+    url = hosts.web().add_file("a.json", "{}")
+    earlier, later = (Remote(hosts.access(), Store()) for _ in range(2))
+    earlier.file(url)
+    assert earlier.answers()
+    assert later.still_gives(earlier.answers())
+    assert not later.answers()

@@ -37,7 +37,7 @@ class Examiner:
         store = Store(context.cache)
         self._workshop = Workshop.of(store, Remote(context.access, store), context.repository_urls, context.on_build)
         self._entries = context.entries
-        self.memory = Memory(context, self._workshop.remote)
+        self.memory = Memory(context, self._workshop)
 
     def examine(
         self,

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 
 import msgspec
 
-from bot.core.analysis.memory import Record
+from bot.core.analysis.memory import Memory, Record
 from bot.core.analysis.report import ProvedFix
 from bot.core.analysis.verdict import Cause
-from bot.core.store import Store
 
 
 @dataclass(frozen=True)
@@ -23,21 +22,21 @@ class KeptFix:
 
 @dataclass(frozen=True)
 class KeptFixes:
-    store: Store
+    memory: Memory
     records: Mapping[str, Record]
     """Of the clusters as they are now, by key."""
     unrecorded: Set[str]
     """The files that the other clusters read."""
 
     def recall(self, cause: Cause) -> KeptFix | None:
-        if (key := self._key(cause)) and (data := self.store.get(key)):
+        if (key := self._key(cause)) and (data := self.memory.get(key)):
             return msgspec.msgpack.decode(data, type=KeptFix)
         return None
 
     def remember(self, cause: Cause, fix: ProvedFix | None) -> None:
         with suppress(UnicodeEncodeError):  # a file's name that is not text
             if key := self._key(cause):
-                self.store.put(key, msgspec.msgpack.encode(KeptFix(fix)))
+                self.memory.put(key, msgspec.msgpack.encode(KeptFix(fix)))
 
     def _key(self, cause: Cause) -> str | None:
         """A proof turns on the clusters that have the fault, and on those that read what a candidate edits."""

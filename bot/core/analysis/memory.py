@@ -15,7 +15,7 @@ from bot.core.flux.artifact.archiver import filters_of
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.outline import Outline
-from bot.core.remote.remote import Remote
+from bot.core.flux.workshop import Workshop
 from bot.core.render.programs import KUSTOMIZE, executable
 from bot.core.settings.model import Settings
 from bot.core.source.tree import Tree
@@ -36,9 +36,18 @@ class Record:
 
 
 class Memory:
-    def __init__(self, context: Context, remote: Remote) -> None:
-        self.store, self._context, self._remote = Store(context.cache), context, remote
+    def __init__(self, context: Context, workshop: Workshop) -> None:
+        self._store, self._context = Store(context.cache), context
+        self._remote, self._runner = workshop.remote, workshop.runner
         self._filters: dict[Tree, str] = {}
+
+    def get(self, key: str) -> bytes | None:
+        return self._store.get(key)
+
+    def put(self, key: str, data: bytes) -> None:
+        """Not once a program has timed out, or one busy moment would hide a chart or a fix for good."""
+        if not self._runner.was_cut_short:
+            self._store.put(key, data)
 
     def key(self, entry: Entry, settings: Settings) -> str:
         """Of everything that an examination takes, but for the tree and other hosts."""
@@ -75,12 +84,12 @@ class Memory:
             earlier = dict(self._states(key))
             states = dict.fromkeys(filter(None, [msgspec.msgpack.encode(record), *earlier.values()]))
             for slot, data in zip(earlier, states, strict=False):
-                self.store.put(slot, data)
+                self.put(slot, data)
         return record
 
     def _states(self, key: str) -> Iterator[tuple[str, bytes | None]]:
         """The newest first."""
-        return ((slot := f"{key}/{age}", self.store.get(slot)) for age in range(_STATES_KEPT))
+        return ((slot := f"{key}/{age}", self.get(slot)) for age in range(_STATES_KEPT))
 
     def _answers(self, footprint: Footprint, tree: Tree) -> str:
         if tree not in self._filters:

@@ -58,8 +58,9 @@ class Roster:
 
     def kept_fixes(self, verdict: Verdict) -> KeptFixes:
         records = self._records | self._fresh
-        unrecorded = {path for each in verdict.fleet.clusters if each.name not in records for path in each.files}
-        return KeptFixes(self._memory.store, {self._keys[name]: each for name, each in records.items()}, unrecorded)
+        others = [each for each in verdict.fleet.clusters if each.name not in records]
+        unrecorded = {path for each in others for path in (*each.files, *each.watch.read)}
+        return KeptFixes(self._memory, {self._keys[name]: each for name, each in records.items()}, unrecorded)
 
     def wrongly_resting(self, verdict: Verdict, fixes: Iterable[Sequence[Edit]]) -> set[str]:
         """Those that the last tree lacks or starts otherwise, and those that a candidate fix would affect."""

@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from copy import copy
 from typing import Any, TypeVar
 
 from bot.core.prose import say
@@ -74,11 +75,14 @@ class Remote:
         return {question: _digest(answer) for question, answer in list(self._asked.items())}
 
     def still_gives(self, answers: Mapping[str, str]) -> bool:
+        # These questions stay out of `answers`, or each run would hand on those for versions that are long gone.
+        aside = copy(self)
+        aside._asked = {}
         methods: dict[str, Callable[..., object]] = {
-            "git": self.git,
-            "chart": lambda *arguments: self.chart(*arguments[:-1], insecure=arguments[-1]),
-            "layer": lambda spec, is_chart: self._layer(spec, is_chart=is_chart),
-            "file": self._file,
+            "git": aside.git,
+            "chart": lambda *arguments: aside.chart(*arguments[:-1], insecure=arguments[-1]),
+            "layer": lambda spec, is_chart: aside._layer(spec, is_chart=is_chart),
+            "file": aside._file,
         }
 
         def is_same(question: str) -> bool:

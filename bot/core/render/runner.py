@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 
+from bot.core.errors import PrefluxError
 from bot.core.render.build import Build, Outcome
 from bot.core.render.process import carry_out
 from bot.core.render.programs import executable
@@ -14,6 +15,8 @@ class Runner:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._outcomes: dict[str, Outcome] = {}
+        self.was_cut_short = False
+        """A program has run into a limit, such as that of time, which it may keep in another run."""
 
     def run(self, build: Build) -> Outcome:
         if build.key not in self._outcomes:
@@ -25,6 +28,10 @@ class Runner:
         key = f"build/{program}/{program.stat().st_mtime_ns}/{build.key}"
         if kept := self._store.get(key):
             return Outcome(*json.loads(kept))
-        outcome = carry_out(build)
+        try:
+            outcome = carry_out(build)
+        except PrefluxError:
+            self.was_cut_short = True
+            raise
         self._store.put(key, json.dumps([outcome.output, outcome.error]).encode())
         return outcome

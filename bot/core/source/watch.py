@@ -23,7 +23,7 @@ class Footprint:
         answers = (
             [files[name].blob.digest if name in files else "" for name in self.read],
             [name in files or (tree.is_directory(name) and "/") for name in self.probed],
-            [tree.children(name) for name in self.listed],
+            [[(child, child in files) for child in tree.children(name)] for name in self.listed],
             sorted(tree.links),
             sorted(tree.unseen),
         )

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from bot.core.flux.artifact.ignore import IGNORE_FILE, without_ignored
-from bot.core.source.tree import ROOT, Tree, clamp, is_within
+from bot.core.source.tree import ROOT, Tree, clamp, is_within, parent
 from bot.core.source.values import Data, list_at, text_at
 from bot.core.source.watch import Watch
 
@@ -29,7 +29,7 @@ class Archiver:
 
     def archive(self, spec: Data, included: Mapping[int, Tree] | None = None) -> Tree:
         """`included` has the artifact for each item of `spec.include` that could be seen."""
-        sparse = tuple(path.removeprefix("./") for path in list_at(spec, "sparseCheckout") if isinstance(path, str))
+        sparse = _sparse_paths(spec)
         includes = tuple(
             (clamp(text_at(include, "fromPath")), _target_of(include), (included or {}).get(position))
             for position, include in enumerate(list_at(spec, "include"))
@@ -50,6 +50,10 @@ class Archiver:
         return {clamp(path.strip()) for path in paths}
 
 
+def _sparse_paths(spec: Data) -> tuple[str, ...]:
+    return tuple(path.removeprefix("./") for path in list_at(spec, "sparseCheckout") if isinstance(path, str))
+
+
 def _target_of(include: Any) -> str:
     return clamp(text_at(include, "toPath") or text_at(include, "repository", "name"))
 
@@ -62,6 +66,8 @@ class WatchedArchiver(Archiver):
         self._shared, self._watch = shared, watch
 
     def archive(self, spec: Data, included: Mapping[int, Tree] | None = None) -> Tree:
+        # What is there decides whether the directories above it are in the archive.
+        self._watch.listed.update(map(parent, _sparse_paths(spec)))
         return self._watch.over(self._shared.archive(spec, included))
 
 
