@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from difflib import SequenceMatcher
@@ -47,9 +46,10 @@ def _alike(removed: Sequence[File], added: Sequence[File]) -> Iterator[tuple[flo
             yield likeness, old, new
 
 
-def _nearness(old: File, new: File) -> float:
-    is_namesake = posixpath.basename(old.path) == posixpath.basename(new.path)
-    return is_namesake + SequenceMatcher(None, old.path, new.path).ratio()
+def _nearness(old: File, new: File) -> int:
+    """The parts that their paths share, the file's own name counting twice. It is asked of many pairs."""
+    before, after = old.path.split("/"), new.path.split("/")
+    return len({*before} & {*after}) + (before[-1] == after[-1])
 
 
 def most_like(file: File, candidates: Iterable[File]) -> File | None:
@@ -60,7 +60,7 @@ def most_like(file: File, candidates: Iterable[File]) -> File | None:
     if (best := max(likeness.values(), default=0)) < _LEAST_LIKENESS:
         return None
     tied = (each for each in likeness if likeness[each] == best)
-    return max(tied, key=lambda each: _nearness(each, file))
+    return max(tied, key=lambda each: SequenceMatcher(None, each.path, file.path).ratio())
 
 
 def line_matcher(old: File, new: File) -> SequenceMatcher[str]:
