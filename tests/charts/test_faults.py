@@ -19,6 +19,17 @@ COUNTED = schema(properties={"replicas": {"type": "integer"}, "tag": {"type": "s
 FROM_MAP = "valuesFrom: [{kind: ConfigMap, name: settings}]"
 FROM_SECRET = "valuesFrom: [{kind: Secret, name: settings}]"
 OUTSIDE = cluster(spec="postBuild: {substituteFrom: [{kind: Secret, name: outside}]}")
+LOOKUP = '{{ (lookup "v1" "Secret" "default" "it").data.word }}'
+SETS_WHAT_IT_FINDS = '{{ $_ := set .Values "a" (lookup "v1" "Secret" "default" "it").data }}'
+UNLESS_NAMED = schema(
+    **{
+        "if": {"properties": {"a": {"properties": {"mode": {"const": "named"}}}}},
+        "else": {"properties": {"b": {"properties": {"port": {"type": "integer"}}}}},
+    }
+)
+OPTIONAL_DB = {f"charts/db/{name}": text for name, text in chart_files("db", "1.0.0", COUNTED).items()} | {
+    "Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0, dependencies: [{name: db, condition: db.enabled}]}"
+}
 
 
 def test_each_breach_stands_at_its_value():
@@ -137,6 +148,18 @@ def test_a_version_that_the_merge_may_publish_does_not_block(versions):
     own = {"charts/web/Chart.yaml": chart_files("web", "2.0.7")["Chart.yaml"]}
 
     assert found(published(url, "2.0.7") | own, access=access) == ["warning missing-chart apps/web.yaml:11"]
+    assert found(published(url, "^2.0.5") | own, access=access) == ["warning missing-chart apps/web.yaml:11"]
+    assert found(published(url, "^2.1") | own, access=access) == ["error missing-chart apps/web.yaml:11"]
+
+
+def test_nor_does_such_a_version_of_a_dependency(versions):
+    url, access = versions
+    listed = (
+        f"apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{{name: web, version: 2.0.7, repository: '{url}'}}]"
+    )
+    files = local(chart={"Chart.yaml": listed}) | {"library/Chart.yaml": chart_files("web", "2.0.7")["Chart.yaml"]}
+
+    assert found(files, access=access) == ["warning missing-chart charts/web/Chart.yaml:4"]
 
 
 def test_a_remote_reference_is_fetched_by_preflux_or_else_not_checked(hosts):  # noqa: F811
@@ -223,6 +246,23 @@ def test_a_chart_for_another_kubernetes_fails_only_where_the_version_is_stated()
         ("values:\n  port: ${PORT}", config("a: x{{ div 8 (int .Values.port) }}")),
         ("values:\n  port: ${PORT}", config("a: {{ int .Values.port }}")),
         ("values:\n  web:\n    enabled: ${ON}", config('{{ if .Values.web.enabled }}{{ fail "no" }}{{ end }}')),
+        (
+            "values:\n  mode: ${MODE}",
+            config('{{ if ne (print .Values.mode) "a" }}', *"#" * 12, '{{ fail "no" }}{{ end }}'),
+        ),
+        ("targetNamespace: ${HOME}", config('{{ if ne .Release.Namespace "kube-system" }}{{ fail "no" }}{{ end }}')),
+        ("values:\n  kind: ${KIND}", {"templates/config.yaml": manifest("{{ .Values.kind }}", "web")}),
+        ("values:\n  ${KEY}: 1", schema(required=["size"])),
+        ("values:\n  a:\n    mode: ${MODE}\n  b: {port: http}", UNLESS_NAMED),
+        (f"{FROM_SECRET}\nvalues: {{a: {{mode: other}}, b: {{port: http}}}}", UNLESS_NAMED),
+        ("values:\n  db:\n    enabled: ${ON}\n    replicas: two", OPTIONAL_DB),
+        (f"{FROM_SECRET}\nvalues: {{db: {{replicas: two}}}}", OPTIONAL_DB),
+        (f"values: {{a: '{LOOKUP}'}}", config("a: {{ tpl .Values.a . }}")),
+        ("", config("a: {{ tpl .Values.a . }}") | {"values.yaml": f"a: '{LOOKUP}'"}),
+        ("", config('a: {{ required "no" .Values.a }}') | {"templates/z.yaml": SETS_WHAT_IT_FINDS}),
+        ("", config('{{ if eq .Release.Revision 1 }}{{ fail "no" }}{{ end }}')),
+        ("", config('{{ if not (contains "eks" .Capabilities.KubeVersion.Version) }}{{ fail "no" }}{{ end }}')),
+        ("", config('{{ if not (.Capabilities.APIVersions.Has (print "a.io" "/v1")) }}{{ fail "no" }}{{ end }}')),
     ],
 )
 def test_what_only_the_cluster_knows_is_no_error(spec, chart):
@@ -233,6 +273,82 @@ def test_what_is_known_is_still_checked_beside_the_unknown():
     files = local(f"{FROM_SECRET}\nvalues:\n  tag: ${{TAG}}\n  replicas: two", COUNTED) | OUTSIDE
 
     assert found(files) == ["error invalid-values apps/web.yaml:16"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "chart"),
+    [
+        ("values:\n  b: {port: http}\n  a: {mode: other}\n  host: ${HOST}", UNLESS_NAMED),
+        (f"values:\n  db: {{enabled: true, replicas: two}}\n{FROM_SECRET}", OPTIONAL_DB),
+    ],
+)
+def test_a_condition_that_git_decides_still_proves_a_breach(spec, chart):
+    assert found(local(spec, chart) | OUTSIDE) == ["error invalid-values apps/web.yaml:14"]
+
+
+def test_a_release_whose_objects_were_not_judged_does_not_count_as_checked():
+    assert check(local(f"{FROM_SECRET}\nvalues: {{a: 1}}"), local(FROM_SECRET)).coverage == Coverage(1, 0)
+
+
+def test_a_breach_hides_no_other_failure_and_brings_none_of_its_own():
+    chart = COUNTED | config("a: {{ .Values.image.name }}", "b: {{ .Values.tag | upper }}")
+
+    assert found(local("values:\n  replicas: two\n  tag: v1\n  image: web", chart)) == [
+        "error invalid-values apps/web.yaml:14",
+        "error chart-failed apps/web.yaml:16",
+    ]
+    assert found(local("values:\n  tag: 7\n  image: {}", chart)) == ["error invalid-values apps/web.yaml:14"]
+
+
+def test_a_failure_that_a_repair_uncovers_does_not_block():
+    chart = schema(required=["size"]) | config('{{ fail "no" }}')
+
+    assert found(local("values: {size: 1}", chart), local("", chart)) == ["warning chart-failed apps/web.yaml:10"]
+
+
+def test_a_breach_in_a_values_file_stands_there():
+    listed = local(chart=COUNTED, chart_spec="valuesFiles: [charts/web/values.yaml, prod.yaml]")
+    defaults = local(chart=COUNTED | {"values.yaml": "greeting: a\nreplicas: two\n"})
+
+    assert found(listed | {"prod.yaml": "a: 1\nreplicas: two\n"}) == ["error invalid-values prod.yaml:2"]
+    assert found(defaults, local(chart=COUNTED)) == ["error invalid-values charts/web/values.yaml:2"]
+
+
+SLIPPED = "image:\n  name: web\n    tag: Hunter_22\nsize: 1\n"
+GENERATED = "namespace: default\nresources: [web.yaml]\ngeneratorOptions: {disableNameSuffixHash: true}\n"
+GENERATED += "configMapGenerator: [{name: settings, files: [values.yaml]}]\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "place"),
+    [
+        (local(FROM_MAP) | {"apps/map.yaml": holder("ConfigMap", "settings", SLIPPED)}, "apps/map.yaml:10"),
+        (local(FROM_MAP) | {"apps/map.yaml": holder("ConfigMap", "settings", "- a\n")}, "apps/map.yaml:7"),
+        (local(FROM_SECRET) | {"apps/it.yaml": holder("Secret", "settings", "a: *Hunter_22\n")}, "apps/it.yaml:8"),
+        (local(FROM_MAP) | {"apps/kustomization.yaml": GENERATED, "apps/values.yaml": SLIPPED}, "apps/values.yaml:3"),
+        (local(chart_spec="valuesFiles: [prod.yaml]") | {"prod.yaml": SLIPPED}, "prod.yaml:3"),
+    ],
+)
+def test_values_that_are_no_mapping_are_an_error_at_their_line(files, place):
+    report = check(files)
+
+    assert places(report.findings) == [f"error invalid-values {place}"]
+    assert "apps/it.yaml" not in files or "Hunter" not in repr(report)
+
+
+def test_a_schema_that_helm_cannot_use_blames_no_value():
+    report = check(local(chart=schema(type=3)))
+
+    assert not report.findings
+    assert "helm cannot use its `values.schema.json`" in gaps(report)[0]
+
+
+def test_a_library_and_an_object_with_no_api_version_cannot_be_installed():
+    library = {"Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0, type: library}"}
+    bare = {"templates/config.yaml": "kind: ConfigMap\nmetadata: {name: web}\n"}
+
+    assert found(local(chart=library)) == ["error chart-failed charts/web/Chart.yaml:1"]
+    assert found(local(chart=bare)) == ["error refused-chart-object apps/web.yaml:10"]
 
 
 def test_encrypted_values_fit_anything():
@@ -258,6 +374,25 @@ def test_no_value_of_a_secret_shows(chart):
     assert (finding.path, finding.line) == ("apps/secret.yaml", 8)
     assert "Hunter_22" not in repr(finding) + diagnostic(finding)
     assert "SHVudGVyXzIy" not in repr(finding)
+
+
+@pytest.mark.parametrize(
+    ("value", "chart"),
+    [
+        ("'*Hunter_22@x'", config("a: {{ .Values.pin }}")),
+        ("Hunter_22@x", config("{{ fail (urlquery .Values.pin) }}")),
+        ('"Hunter\\t22"', schema(properties={"pin": {"pattern": "^v"}})),
+        ("12345678", config("{{ fail (print .Values.pin) }}")),
+        ("12345678", schema(properties={"pin": {"maximum": 5}})),
+    ],
+)
+def test_nor_does_one_that_helm_writes_in_another_way(value, chart):
+    files = local(FROM_SECRET, chart) | {"apps/secret.yaml": holder("Secret", "settings", f"pin: {value}\n")}
+    (finding,) = check(files).findings
+
+    assert "***" in finding.flux_says
+    assert "Hunter" not in repr(finding)
+    assert "2345678" not in repr(finding)
 
 
 NESTED = config("a: {{ .Values.image.tag }}", "b: x{{ .Values.replicas }}", "c: x{{ .Values.greetings }}") | {

@@ -57,6 +57,16 @@ def test_a_target_path_that_helm_would_not_read_is_no_path():
     assert steps_of("a[99999999]") == steps_of("a..b") == ()
 
 
+def test_flux_reads_only_the_first_document_of_values():
+    text = "# ours\n---\nfirst: 1\n---\nsecond: [\n"
+    from_map = local("valuesFrom: [{kind: ConfigMap, name: it}]", ALL) | {
+        "apps/it.yaml": holder("ConfigMap", "it", text)
+    }
+
+    assert values(from_map) == {"kept": 1, "first": 1}
+    assert values(local(chart=ALL, chart_spec="valuesFiles: [it.yaml]") | {"it.yaml": text}) == {"first": 1}
+
+
 def test_values_files_replace_the_defaults():
     listed = "valuesFiles: [charts/web/small.yaml, extra.yaml, absent.yaml]"
     more = {"charts/web/small.yaml": "size: small\nname: a\n", "extra.yaml": "name: b\n"}
@@ -200,6 +210,10 @@ def test_charts_come_from_a_registry_by_either_kind_of_reference(hosts):  # noqa
         assert (rendered.version, [each.name for each in rendered.objects]) == ("1.2.0", ["web"])
     mistyped = by_reference("OCIRepository", oci.replace("1.2.0", "1.2.1"))
     assert found(mistyped, access=hosts.access()) == ["error missing-chart apps/it.yaml:6"]
+    misspelt = by_reference("OCIRepository", oci.replace("tag:", "tga:"))
+    assert "`spec.ref.tga` of its source is not valid" in str(
+        release_in(misspelt, access=hosts.access()).unseen_because
+    )
 
 
 def test_a_chart_comes_from_a_generated_artifact():

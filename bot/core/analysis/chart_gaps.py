@@ -23,10 +23,10 @@ def touched_releases(head: Fleet, base: Fleet) -> list[Release]:
 
 
 def is_examined(release: Release, base: Fleet) -> bool:
-    """It was rendered, or the change is certain to stop that. An old fault hides whatever the change does."""
+    """Its objects were judged, or the change is certain to stop that. An old fault hides whatever the change does."""
     earlier = base.releases.get(release.key)
     is_certain = any(isinstance(each, MissingChart) or not each.doubt for each in release.faults)
-    return release.objects is not None or (is_certain and (earlier is None or earlier.objects is not None))
+    return release.is_judged or (is_certain and (earlier is None or not earlier.faults))
 
 
 def named_gaps(head: Fleet, base: Fleet) -> list[Gap]:

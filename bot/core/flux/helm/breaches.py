@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from bot.core.flux.helm.chart import Chart
+from bot.core.flux.helm.chart import Chart, Part
 from bot.core.flux.helm.release import Breach
-from bot.core.flux.helm.values import Values, has
+from bot.core.flux.helm.values import Values, has, last_key
 from bot.core.schemas.spelling import nearest
 from bot.core.source.values import Field, Unknown, leaves, mapping_at, value_at
 
@@ -46,13 +46,14 @@ def breaches(complaint: str, chart: Chart, values: Values) -> list[Breach]:
     """Those that hold whatever the unknown values are."""
     found: dict[Field, Breach] = {}
     for entry in _independent(_entries(complaint, chart, values)):
-        if not any(_turns_on_the_unknown(end, chart, values) for end in entry.ends()):
+        if not any(_turns_on_the_unknown(end, values) for end in entry.ends()):
             end = entry.likeliest()
             is_type = all(each.path == end.path and each.said.startswith("got ") for each in entry.ends())
             if is_type:
                 wanted = dict.fromkeys(each.said.partition(" want ")[2] for each in entry.ends())
                 end = _Entry(end.path, f"{end.said.partition(' want ')[0]} want {' or '.join(wanted)}")
-            found |= {each.path: each for each in _for_each_key(end, chart, values)}
+            each_key = _for_each_key(end, chart, values)
+            found |= {each.path: each for each in each_key if not _may_not_apply(each.path, chart, values)}
     # A misspelt key is also missing.
     meant = {(*each.path[:-1], each.meant) for each in found.values() if each.meant}
     return [each for each in found.values() if each.path not in meant]
@@ -61,15 +62,19 @@ def breaches(complaint: str, chart: Chart, values: Values) -> list[Breach]:
 def _entries(complaint: str, chart: Chart, values: Values) -> list[_Entry]:
     top = _Entry((), "")
     above: list[_Entry] = [top]
-    prefix: Field = ()
+    part = chart.parts[0]
     for line in complaint.split("\n")[1:]:
-        if found := _ENTRY.fullmatch(line):
+        if (found := _ENTRY.fullmatch(line)) and not _may_be_off(part, values):
             del above[len(found[1]) // 2 + 1 :]
-            above[-1].causes.append(entry := _Entry(_path(found[2], prefix, values.data), found[3]))
+            above[-1].causes.append(entry := _Entry(_path(found[2], part.prefix, values.data), found[3]))
             above.append(entry)
-        elif parts := [part for part in chart.parts if f"{part.name}:" == line]:
-            prefix = max(parts, key=lambda part: not part.prefix or has(values.data, part.prefix)).prefix
+        elif parts := [each for each in chart.parts if f"{each.name}:" == line]:
+            part = max(parts, key=lambda each: not each.prefix or has(values.data, each.prefix))
     return top.causes
+
+
+def _may_be_off(part: Part, values: Values) -> bool:
+    return any(each in values.unknowns or not values.is_settled(each) for each in part.switches)
 
 
 def _path(pointer: str, prefix: Field, data: Any) -> Field:
@@ -85,14 +90,24 @@ def _independent(entries: list[_Entry]) -> Iterator[_Entry]:
         yield from _independent(entry.causes) if entry.causes and _ALL_OF.match(entry.said) else [entry]
 
 
-def _turns_on_the_unknown(end: _Entry, chart: Chart, values: Values) -> bool:
+def _turns_on_the_unknown(end: _Entry, values: Values) -> bool:
     value = value_at(values.data, *end.path)
     if isinstance(value, Unknown) or "${" in end.said or "${" in str(end.path):
         return True
-    if not _ABOUT_ITSELF.match(end.said) and any(isinstance(leaf, Unknown) for _, leaf in leaves(value)):
-        return True
-    beside = [*mapping_at(value).values(), *mapping_at(values.data, *end.path[:-1]).values()]
-    return any(isinstance(each, Unknown) for each in beside) and '"if"' in chart.schemas
+    if end.said.startswith("missing propert"):
+        return any("${" in key for key in mapping_at(value))
+    return not _ABOUT_ITSELF.match(end.said) and any(isinstance(leaf, Unknown) for _, leaf in leaves(value))
+
+
+def _may_not_apply(path: Field, chart: Chart, values: Values) -> bool:
+    """helm does not say under which condition of the schema a demand stands."""
+
+    def names(schema: str, path: Field) -> bool:
+        return any(f'"{word}"' in schema for word in (last_key(path), "$ref", "additionalProperties"))
+
+    tests, branches = chart.conditions
+    is_undecided = values.open_because is not None or any(names(tests, each) for each in values.unknowns)
+    return is_undecided and names(branches, path)
 
 
 def _for_each_key(end: _Entry, chart: Chart, values: Values) -> Iterator[Breach]:

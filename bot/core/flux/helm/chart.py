@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,13 +11,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from bot.core.flux.helm.templates import Templates
-from bot.core.flux.helm.values import merged, read_values
+from bot.core.flux.helm.values import merged, nodes, read_values
 from bot.core.prose import Prose
 from bot.core.source.scalars import as_text
 from bot.core.source.tree import Tree
 from bot.core.source.values import Data, Field, list_at, mapping_at, text_at
 
 SUBCHART = r"(?:charts/[^/]+/)*"
+SCHEMA = re.compile(rf"{SUBCHART}values\.schema\.json")
 _TEMPLATE = re.compile(rf"{SUBCHART}templates/.*")
 _MOST_PARTS = 500
 
@@ -29,6 +31,8 @@ class Part(NamedTuple):
     """Empty, or with a slash at the end."""
     prefix: Field
     """Where its values are among the release's."""
+    switches: tuple[Field, ...] = ()
+    """The values that may turn it off."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,15 @@ class Chart:
     def schemas(self) -> str:
         return " ".join(file.text.chars for name, file in self.tree.files.items() if name.endswith(".schema.json"))
 
+    @cached_property
+    def conditions(self) -> tuple[str, str]:
+        """Of its schemas, the text of every `if`, and that of what applies only under a condition."""
+        files = (file for name, file in self.tree.files.items() if SCHEMA.fullmatch(name))
+        found = [(path[-1], value) for file in files for path, value in nodes(json.loads(file.blob.data))]
+        tests = [value for key, value in found if key == "if"]
+        branches = [value for key, value in found if key in ("then", "else", "dependencies", "dependentSchemas")]
+        return json.dumps(tests), json.dumps(branches)
+
     def file_named(self, shown: str) -> str:
         """helm shows a file under the names of the charts that hold it."""
         for part in reversed(self.parts):
@@ -81,13 +94,17 @@ class Chart:
         listed = dependencies_of(self.tree, part.directory)
         for directory in filter(self.tree.is_directory, self.tree.children(f"{part.directory}charts")):
             name = text_at(metadata_of(self.tree, f"{directory}/"), "name")
-            aliases = [text_at(each, "alias") or name for each in listed if text_at(each, "name") == name]
-            for alias in dict.fromkeys(aliases or [name]) if name else ():
-                yield from self._parts(Part(alias, f"{directory}/", (*part.prefix, alias)))
+            entries = {text_at(each, "alias") or name: each for each in listed if text_at(each, "name") == name}
+            for alias, entry in (entries or {name: {}}).items() if name else ():
+                switches = [
+                    (*part.prefix, *each.split(".")) for each in re.findall(r"[^,\s]+", text_at(entry, "condition"))
+                ]
+                switches += [("tags", as_text(tag)) for tag in list_at(entry, "tags")]
+                yield from self._parts(Part(alias, f"{directory}/", (*part.prefix, alias), (*part.switches, *switches)))
 
 
 def data_in(tree: Tree, name: str) -> Data:
-    return (read_values(tree.files[name].text.chars) if name in tree.files else None) or {}
+    return (read_values(tree.files[name].text.chars, whole=True) if name in tree.files else None) or {}
 
 
 def metadata_of(tree: Tree, directory: str) -> Data:

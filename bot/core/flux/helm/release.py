@@ -75,6 +75,17 @@ class MissingChart:
     place: Setting | Location
     written: str
     offered: tuple[str, ...] = ()
+    asked: tuple[str, str] | None = None
+    """The name and the version that a registry was asked for."""
+
+
+@dataclass(frozen=True, eq=False)
+class UnreadableValues:
+    """helm takes an entry of `valuesFrom` or `valuesFiles` for no mapping."""
+
+    place: Setting | File
+    said: str
+    doubt: Prose | None = None
 
 
 @dataclass(frozen=True)
@@ -84,7 +95,7 @@ class UnusedValue:
     """Where the chart's defaults have it."""
 
 
-ChartFault = Breach | RenderFailure | MissingChart
+ChartFault = Breach | RenderFailure | MissingChart | UnreadableValues
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +126,8 @@ class Release:
     """Its address."""
     met_schema: bool = False
     """helm got as far as to check the values against the chart's schemas."""
+    default_files: tuple[File, ...] = ()
+    """Its `valuesFiles`, or else the chart's values.yaml. The strongest last."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -125,6 +138,11 @@ class Release:
         """Equal for two releases that ask the same source for the same chart."""
         pin = self.pin and value_at(self.pin.holder.data, *self.pin.field)
         return self.chart, self.version, pin, self.source
+
+    @property
+    def is_judged(self) -> bool:
+        """It was rendered, and with all the values that shape its objects."""
+        return self.objects is not None and not self.values.open_because and not any(it.in_doubt for it in self.objects)
 
     def lacks(self) -> list[Prose]:
         """What was not checked."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
@@ -18,12 +18,14 @@ from bot.core.flux.helm.release import (
     MissingChart,
     Release,
     RenderFailure,
+    Setting,
+    UnreadableValues,
     is_for_this_cluster,
 )
 from bot.core.flux.helm.shelf import Found, Shelf
 from bot.core.flux.helm.target import Target
 from bot.core.flux.helm.template import Templater
-from bot.core.flux.helm.values import Values, values_of
+from bot.core.flux.helm.values import Values, read_values, values_of
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
 from bot.core.prose import Prose, say
@@ -42,11 +44,13 @@ class _Plan:
     order: Order
     values: Values
     found: Found
+    unreadable: tuple[UnreadableValues, ...]
 
 
 class Helm:
     def __init__(self, runner: Runner, kustomize: Kustomize, remote: Remote, store: Store) -> None:
-        self._shelf, self._installer = Shelf(remote), Installer(Templater(runner, store), kustomize)
+        self._templater = Templater(runner, store)
+        self._shelf, self._installer = Shelf(remote), Installer(self._templater, kustomize)
 
     def releases(
         self, objects: Sequence[Object], sources: Sources, installation: Installation, pool: Executor
@@ -71,6 +75,8 @@ class Helm:
 
     def _plan(self, declaration: Object, known: Mapping[Reference, Object], sources: Sources, target: Target) -> _Plan:
         order = Order.of(declaration, known)
+        values = values_of(declaration, known)
+        unreadable: tuple[UnreadableValues, ...] = ()
         if declaration.owner.spec.get("kubeConfig"):
             found = Found(say("it is applied to another cluster, whose sources are not known"))
         elif any(each and each.in_doubt for each in (declaration, order.holder, order.source)):
@@ -79,7 +85,16 @@ class Helm:
             found = Found(say("Flux is told not to apply it"))
         else:
             found = self._shelf.find(order, sources, as_draft_7=target.knows_only_draft_7)
-        return _Plan(declaration, order, values_of(declaration, known), found)
+            unreadable = tuple(self._unreadable(values, found))
+        return _Plan(declaration, order, values, found, unreadable)
+
+    def _unreadable(self, values: Values, found: Found) -> Iterator[UnreadableValues]:
+        for holder, field, text in values.malformed:
+            if said := self._templater.refusal_of_values(text):
+                yield UnreadableValues(Setting(holder, field), "" if holder.kind == "Secret" else said)
+        for file in found.values_files:
+            if read_values(file.text.chars) is None and (said := self._templater.refusal_of_values(file.text.chars)):
+                yield UnreadableValues(file, said, found.doubt)
 
     def _outcome(self, plan: _Plan, target: Target) -> Outcome:
         if not isinstance(chart := plan.found.chart, Chart):
@@ -91,7 +106,7 @@ class Helm:
 
 def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:
     declaration, values, found, chart = plan.declaration, plan.values, plan.found, plan.found.chart
-    faults: list[ChartFault] = [chart] if isinstance(chart, MissingChart) else []
+    faults: list[ChartFault] = [*plan.unreadable, *([chart] if isinstance(chart, MissingChart) else [])]
     for fault in outcome.faults:
         fault = replace(fault, said=values.masked(fault.said), doubt=fault.doubt or found.doubt)
         faults.append(replace(fault, file=found.files.get(outcome.file)) if isinstance(fault, RenderFailure) else fault)
@@ -119,6 +134,7 @@ def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:
         found.doubt,
         shown(plan.order.source_spec, "url"),
         isinstance(chart, Chart) and not chart.caveats and not outcome.unseen_because,
+        found.values_files or tuple(filter(None, [found.files.get("values.yaml")])),
     )
 
 

@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
-from bot.core.flux.helm.chart import SUBCHART, Chart, data_in, dependencies_of, metadata_of
+from bot.core.flux.helm.chart import SCHEMA, SUBCHART, Chart, data_in, dependencies_of, metadata_of
 from bot.core.flux.helm.order import Order
 from bot.core.flux.helm.release import MissingChart, Setting
 from bot.core.flux.helm.values import merged, read_values
 from bot.core.flux.helm.values_schema import self_contained
+from bot.core.flux.misspelt import misread_field
 from bot.core.prose import Prose, say
 from bot.core.remote.archive import unpack_chart
 from bot.core.remote.remote import Remote
@@ -26,7 +27,6 @@ MOST_PACKED_SUBCHARTS = 100
 MOST_BYTES = 100 << 20
 
 _PACKED = re.compile(rf"{SUBCHART}charts/[^/]+\.tgz")
-_SCHEMA = re.compile(rf"{SUBCHART}values\.schema\.json")
 
 Files = dict[str, File]
 
@@ -38,6 +38,8 @@ class Found:
     files: Mapping[str, File] = field(default_factory=dict)
     doubt: Prose | None = None
     """Why Flux may get another chart than this one."""
+    values_files: tuple[File, ...] = ()
+    """Those of `valuesFiles`, for a chart in Git."""
 
 
 class _NoChartError(Exception):
@@ -55,6 +57,7 @@ class Shelf:
     def find(self, order: Order, sources: Sources, *, as_draft_7: bool) -> Found:
         files: Files = {}
         doubt = None
+        values_files: tuple[File, ...] = ()
         try:
             asked = [order.spec, *(order.source_spec.get(key) for key in ("url", "ref"))]
             if any(isinstance(value, Unknown) for _, value in leaves(asked)):
@@ -66,21 +69,26 @@ class Shelf:
                 doubt = artifact.assumption
                 if artifact.foreign and artifact.foreign.may_catch_up:
                     doubt = say("the merge may publish other contents in {}", str(order.reference))
+                paths = (clamp(written) for _, written in order.values_files)
+                values_files = tuple(artifact.tree.files[path] for path in paths if path in artifact.tree.files)
                 self._take_from(artifact.tree, order, files)
             key = as_draft_7, *sorted((name, file.blob.digest) for name, file in files.items())
             if key not in self._charts:
                 self._charts[key] = self._ready(dict(files), as_draft_7)
-            return Found(self._charts[key], files, doubt)
+            return Found(self._charts[key], files, doubt, values_files)
         except _NoChartError as error:
             reason = error.reason
             is_unsure = doubt or order.source is None  # then it is only taken to be this repository
-            return Found(reason.reason if is_unsure and isinstance(reason, MissingChart) else reason, files)
+            reason = reason.reason if is_unsure and isinstance(reason, MissingChart) else reason
+            return Found(reason, files, doubt, values_files)
 
     def _published(self, order: Order) -> Files:
         if order.source is None:
             raise _NoChartError(say("the source is not in this cluster's manifests"))
         spec = order.source_spec
         if order.reference.kind == "OCIRepository":
+            if misread := misread_field(order.source):
+                raise _NoChartError(say("the field {} of its source is not valid", misread))
             result = self._remote.oci_chart(spec)
         else:
             is_insecure = spec.get("insecure") is True
@@ -134,7 +142,7 @@ class Shelf:
             if count > MOST_PACKED_SUBCHARTS or sum(len(file.blob.data) for file in files.values()) > MOST_BYTES:
                 raise _NoChartError(say("the chart's subcharts are too many or too large"))
         caveats = []
-        for name in list(filter(_SCHEMA.fullmatch, files)):
+        for name in list(filter(SCHEMA.fullmatch, files)):
             schema = self_contained(files.pop(name).blob.data, self._remote, as_draft_7=as_draft_7)
             if isinstance(schema, Prose):
                 caveats.append(say("the values were not checked against {}, since {}", "values.schema.json", schema))
@@ -164,7 +172,7 @@ def _fetched(
         return result.tree
     if isinstance(result, Absent) and not has_login:
         place, written = (at_name, name) if result.is_chart_absent else (at_version, version)
-        raise _NoChartError(MissingChart(result.reason, place, written, result.offered))
+        raise _NoChartError(MissingChart(result.reason, place, written, result.offered, (name, version)))
     raise _NoChartError(result.reason)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from bot.core.errors import PrefluxError
 from bot.core.flux.helm.chart import SUBCHART, Chart
 from bot.core.flux.helm.stand_ins import StandIns
 from bot.core.flux.helm.templates import long_ago, varies
+from bot.core.flux.helm.values import written
 from bot.core.flux.helm.variation import steady
 from bot.core.prose import Prose, say
 from bot.core.render.build import Build
@@ -79,6 +81,18 @@ class Templater:
 
     def complaint(self, request: Request) -> str | None:
         return self._run(request)[1]
+
+    def refusal_of_values(self, text: str) -> str | None:
+        """What helm says of a values file that preflux cannot read."""
+        first = "".join(text[each.start : each.end] for each in written(read_documents(text))[:1])
+        files = {
+            "Chart.yaml": b"{apiVersion: v2, name: a, version: 1.0.0}",
+            "values.yaml": first.encode(errors="replace"),
+        }
+        with suppress(NotRenderedError):
+            said = self.complaint(Request(Chart(Tree.of(files)), "a", "a", {}, "1.30.0", ()))
+            return said and said.rpartition("cannot load values.yaml: ")[2]
+        return None
 
     def render(self, request: Request) -> list[Manifest] | str:
         """The manifests, with stand-ins for what is unknown or varies; or helm's complaint."""

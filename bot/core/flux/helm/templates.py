@@ -12,7 +12,14 @@ _ACTION = re.compile(r"\{\{.*?(?:\}\}|\Z)", re.DOTALL)
 _STRING = r'"(?:\\.|[^"\\\n])*"|`[^`]*`'
 _DEFINE = re.compile(r'\{\{-?\s*define\s+"([^"]+)"')
 _CALL = re.compile(r'(?<![\w.$])(?:include|template)\s+(?:"([^"]+)"|(?![^}]{0,40}BasePath))')
-_ASKS_CLUSTER = re.compile(r"(?<![\w.$])(?:lookup|getHostByName)\b|\.HelmVersion\b")
+_COMPARES = r"(?<![\w.$])(?:eq|ne|[lg][te]|has|contains|has(?:Pre|Suf)fix|regexMatch|semverCompare)\s"
+_ASKS_CLUSTER = re.compile(
+    r"(?<![\w.$])(?:lookup|getHostByName)\b|\.HelmVersion\b"
+    rf"|{_COMPARES}[^}}]{{0,30}}\.Release\.Revision"
+    r"|\b(?:contains|hasSuffix|regexMatch)\s+[\w.$]*\.KubeVersion"  # for a vendor's suffix
+)
+_CLUSTER_WORDS = ("lookup", "getHostByName", "HelmVersion", "Revision", "KubeVersion")
+_SETS_VALUES = re.compile(r"\bset\s+\$?\.Values")
 _VARIES = re.compile(
     r"(?<![\w.$])(?:rand[A-Z]\w+|uuidv4|now|ago|shuffle|htpasswd|bcrypt|encryptAES|gen(?:PrivateKey|CA|S\w*Cert)\w*)\b"
 )
@@ -56,10 +63,16 @@ class Templates:
         return frozenset(_API.findall(self.code) if "APIVersions" in self.code else ())
 
     def asks_cluster(self, files: Iterable[str]) -> bool:
-        code = self.reached_from(files)
-        return any(word in code for word in ("lookup", "getHostByName", "HelmVersion")) and bool(
-            _ASKS_CLUSTER.search(re.sub(_STRING, "", code))
-        )
+        return _asks_cluster(self.reached_from(files))
+
+    @cached_property
+    def sets_values_from_cluster(self) -> bool:
+        """Then any other template may read what it found."""
+        return any(_SETS_VALUES.search(code) and _asks_cluster(code) for code in map(" ".join, self._code.values()))
+
+    def words_compared(self, files: Iterable[str]) -> set[str]:
+        actions = (each for each in _ACTION.findall(self.reached_from(files)) if re.search(_COMPARES, each))
+        return set(re.findall(r"\w+", " ".join(actions)))
 
     def reached_from(self, files: Iterable[str]) -> str:
         if (key := tuple(files)) not in self._reached:
@@ -78,11 +91,20 @@ def varies(text: str) -> bool:
     return any(map(_VARIES.search, _ACTION.findall(text)))
 
 
+def asks_cluster(text: str) -> bool:
+    """Whether it would, if a chart ran it as a template."""
+    return any(map(_asks_cluster, _ACTION.findall(text)))
+
+
 def long_ago(text: str) -> str:
     """The template as it would be at another time, since two renders may fall in one second, or in one year."""
     if "now" not in text:
         return text
     return _ACTION.sub(lambda action: _NOW.sub(lambda found: _LONG_AGO if found[1] else found[0], action[0]), text)
+
+
+def _asks_cluster(code: str) -> bool:
+    return any(word in code for word in _CLUSTER_WORDS) and bool(_ASKS_CLUSTER.search(re.sub(_STRING, "", code)))
 
 
 def _is_partial(name: str) -> bool:

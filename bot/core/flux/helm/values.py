@@ -4,22 +4,32 @@ from __future__ import annotations
 
 import base64
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from bot.core.flux.helm.target_path import steps_of, typed, with_target
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, from_markers, unknown_if_variable
 from bot.core.prose import Prose, say
-from bot.core.source.document import read_documents
+from bot.core.source.document import Document, read_documents
 from bot.core.source.nodes import to_data
 from bot.core.source.scalars import Dialect, as_text
 from bot.core.source.values import Data, Field, Unknown, leaves, list_at, map_scalars, mapping_at, text_at, value_at
 
 MASK = "***"
 _SHORTEST_SOUGHT_INSIDE_WORDS = 4
+_PIECE = re.compile(r"(?![a-z]{1,7}(?![A-Za-z0-9]))(?<![A-Za-z0-9])[A-Za-z0-9]{4,}")
+_GO_NUMBER = re.compile(r"(\d[\d.,]*\d)(?:e[-+]\d+|\s?\u00d7\s?10[^\s,]+)?")
+
+
+class Malformed(NamedTuple):
+    """The key of a ConfigMap or Secret that should hold a values file."""
+
+    holder: Object
+    field: Field
+    text: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +59,7 @@ class Values:
     """The layers from this one on outrank all that was not seen."""
     unread: tuple[str | Unknown | None, ...] = ()
     """What stands in Git in place of those that were not seen, such as ciphertext."""
+    malformed: tuple[Malformed, ...] = ()
 
     def layer_of(self, path: Field) -> Layer | None:
         return next((layer for layer in reversed(self.layers) if has(layer.data, path)), None)
@@ -75,21 +86,24 @@ class Values:
         ) - {""}
 
     def masked(self, said: str) -> str:
-        """Without any Secret's value: as it is, in base64, or as Go quotes it."""
+        """Without any Secret's value: as it is, in base64, as Go writes it, or the pieces that a template left."""
         forms = {part.strip() for each in self.secrets for part in (each, *re.split(r"[\n\"'\\]", each))}
         forms |= {base64.b64encode(each.encode(errors="replace")).decode() for each in self.secrets}
         for form in sorted(forms - {""}, key=len, reverse=True):
             edge = r"\b" if len(form) < _SHORTEST_SOUGHT_INSIDE_WORDS else ""
             said = re.sub(f"{edge}{re.escape(form)}{edge}", MASK, said, flags=re.IGNORECASE)
-        return said
+        if pieces := {piece for each in self.secrets for piece in _PIECE.findall(each)}:
+            said = re.sub(r"[^\s'\"`]+", lambda word: MASK if pieces & {*_PIECE.findall(word[0])} else word[0], said)
+        numbers = set(map(_digits, self.secrets))
+        return _GO_NUMBER.sub(lambda number: MASK if _digits(number[1]) in numbers else number[0], said)
 
 
 def values_of(release: Object, holders: Mapping[Reference, Object]) -> Values:
-    written = value_at(release.data, "spec", "values")
-    inline = Layer(written if isinstance(written, dict) else {}, release, ("spec", "values"))
+    own = value_at(release.data, "spec", "values")
+    inline = Layer(own if isinstance(own, dict) else {}, release, ("spec", "values"))
     data: Data = {}
     layers: list[Layer] = []
-    unread = []
+    unread, malformed = [], []
     unseen, settled = None, 0
     if value_at(release.data, "spec", "upgrade", "preserveValues") not in (None, False):
         unseen = say("it keeps the values of earlier releases")
@@ -110,9 +124,12 @@ def values_of(release: Object, holders: Mapping[Reference, Object]) -> Values:
         else:
             unseen, settled = say("some of its values are encrypted or made outside Git"), len(layers)
             unread.append(content)
-    if isinstance(written, Unknown):
-        unseen, settled = say("its values are {}", Prose((written.reason,))), len(layers) + 1
-    return Values(merged(data, inline.data), (*layers, inline), unseen, settled, tuple(unread))
+            if holder and not shown(entry, "targetPath") and isinstance(content, str) and "ENC[" not in content:
+                unseen = say("the values in {} cannot be read", holder.title)
+                malformed.append(Malformed(holder, field, content))
+    if isinstance(own, Unknown):
+        unseen, settled = say("its values are {}", Prose((own.reason,))), len(layers) + 1
+    return Values(merged(data, inline.data), (*layers, inline), unseen, settled, tuple(unread), tuple(malformed))
 
 
 def merged(weaker: Data, stronger: Data) -> Data:
@@ -123,15 +140,23 @@ def merged(weaker: Data, stronger: Data) -> Data:
     }
 
 
-def read_values(text: str) -> Data | None:
-    """A values file as Helm reads it. None if it is no mapping."""
+def read_values(text: str, *, whole: bool = False) -> Data | None:
+    """None if it is no mapping. Flux reads a file's first document, and helm the whole of a chart's own."""
     data: Data = {}
-    for document in read_documents(text):
+    for document in written(read_documents(text))[: None if whole else 1]:
         part = to_data(document.root, Dialect.YAML_1_1)
         if document.problem or not isinstance(part, dict | None):
             return None
         data = merged(data, part or {})
     return data
+
+
+def written(documents: Iterable[Document]) -> list[Document]:
+    return [each for each in documents if each.root is not None or each.problem]
+
+
+def last_key(path: Field) -> str:
+    return next((step for step in reversed(path) if isinstance(step, str)), "")
 
 
 def has(data: Any, path: Field) -> bool:
@@ -155,6 +180,10 @@ def nodes(data: Any, path: Field = ()) -> Iterator[tuple[Field, Any]]:
     for step, child in data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ():
         yield (*path, step), child
         yield from nodes(child, (*path, step))
+
+
+def _digits(number: str) -> str:
+    return re.sub(r"[.,]", "", number).strip("0")
 
 
 def _content(holder: Object | None, key: str) -> tuple[Field, str | Unknown | None]:

@@ -59,7 +59,10 @@ class Blame:
         """`cause` is a field of the HelmRelease. `had_it` gives None for a release that could not have shown it."""
         earlier, place = self.earlier, cause and self.place(cause, is_about_key=is_about_key)
         span = (place.key_span if is_about_key else place.span) if place else finding.span
-        if earlier is None or _setting(earlier, cause) != _setting(self.release, cause):
+        # With no known cause, the edit of a value may only have mended the fault that hid this one.
+        if earlier is None or (
+            (cause or not earlier.faults) and _setting(earlier, cause) != _setting(self.release, cause)
+        ):
             return replace(finding, span=span)
         was_there = had_it(earlier)
         if was_there is None and finding.severity == "error":
@@ -68,7 +71,7 @@ class Blame:
         if was_there or earlier.choice == self.release.choice:
             return replace(finding, span=span)
         if cause and place:
-            name = dotted(self.release.values.written_part(cause[2:]) if cause[:2] == VALUES else cause)
+            name = dotted((self.release.values.written_part(cause[2:]) or cause[2:]) if cause[:2] == VALUES else cause)
             note = say("{} is set at {}", name, f"{place.file.path}:{place.line}")
             finding = replace(finding, notes=(note, *finding.notes))
         return replace(finding, label=say("the change brings {}", self.chart))
@@ -79,6 +82,9 @@ class Blame:
         if cause[:2] != VALUES:
             return locate.field(self.release.declaration, cause)
         path = values.written_part(cause[2:])
+        for file in filter(self.own, reversed(self.release.default_files)) if path != cause[2:] else ():
+            if found := next(filter(None, (root.find(*cause[2:]) for root in roots_of(file))), None):
+                return found
         if (layer := values.layer_of(path)) is None:
             return None
         if layer.field == VALUES:

@@ -1,4 +1,4 @@
-"""A HelmRelease's values do not fit the `values.schema.json` of its chart, or of a subchart.
+"""A HelmRelease's values are no YAML mapping, or do not fit the `values.schema.json` of its chart or of a subchart.
 
 The finding stands at the value, also in a ConfigMap or Secret of `valuesFrom`. Where a change brings another version of
 the chart and leaves the value alone, it stands at the version and names the value's line. A value that is encrypted or
@@ -50,16 +50,19 @@ from dataclasses import replace
 from functools import partial
 
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.helm.release import VALUES, Breach, Release
+from bot.core.flux.helm.release import VALUES, Breach, Release, Setting, UnreadableValues
+from bot.core.flux.helm.values import written
 from bot.core.prose import Prose, say
 from bot.core.rules.charts.blame import Blame
-from bot.core.rules.rule import Finding, ReleaseRule
+from bot.core.rules.rule import Finding, ReleaseRule, span_of
 from bot.core.rules.shared.identity import stable_field
+from bot.core.source.text import Span
 from bot.core.source.values import dotted
 
 
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
     blame = Blame(release, fleet, base)
+    yield from (_unreadable(each, blame) for each in release.faults if isinstance(each, UnreadableValues))
     for breach in (each for each in release.faults if isinstance(each, Breach)):
         pointer = "".join(f"/{step}" for step in (breach.path[:-1] if _is_about_key(breach) else breach.path))
         finding = replace(
@@ -72,6 +75,25 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         )
         had_it = partial(_has, finding.field)
         yield blame.placed(finding, (*VALUES, *breach.path), had_it=had_it, is_about_key=_is_about_key(breach))
+
+
+def _unreadable(fault: UnreadableValues, blame: Blame) -> Finding:
+    declaration, place = blame.release.declaration, fault.place
+    if isinstance(place, Setting):
+        text = blame.fleet.locate.written(*place)
+        name, span = place.holder.title, span_of(text, place.holder)
+        file, documents = text and text.file, text.embedded() if text else ()
+    else:
+        name, span, file, documents = say("{}", place.path), Span(place.path), place, place.blob.documents
+    for document in written(documents)[:1]:
+        if file and not file.derived and (problem := document.problem):
+            is_unclosed = (
+                "expected ':'" in problem.message or not file.text.chars[problem.offset : document.end].strip()
+            )
+            start = problem.context_offset if is_unclosed else problem.offset
+            span = Span(file.path, start, file.text.end_of(file.text.line_of(start)))
+    message = say("the values of {} in {} are not a YAML mapping", declaration.title, name)
+    return replace(blame.finding(message, "unreadable", fault.doubt), span=span, flux_says=fault.said)
 
 
 def _is_about_key(breach: Breach) -> bool:

@@ -1,7 +1,7 @@
 """A chart's source has no such chart, version, dependency or values file.
 
 It takes a certain answer: a host that is down, private or not allowed is listed as not checked, and so is a source with
-credentials, to which the host may show more. It is a warning if this repository holds that very version, which the
+credentials, to which the host may show more. It is a warning if this repository holds such a version, which the
 merge may publish. The fix writes the nearest name or version that exists.
 
 Bad:
@@ -46,9 +46,11 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.chart import data_in
 from bot.core.flux.helm.release import MissingChart, Release, Setting
 from bot.core.prose import Prose, listing, say
+from bot.core.remote.versions import satisfies
 from bot.core.rules.charts.blame import Blame
 from bot.core.rules.rule import Finding, Fix, ReleaseRule, span_of
 from bot.core.schemas.spelling import is_one_slip, nearest
+from bot.core.source.scalars import as_text
 from bot.core.source.yaml_edits import replace_within
 
 _VERSION = re.compile(r"v?(\d+\.\d+)(\.\d+)?")
@@ -62,7 +64,7 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             place, holder = blame.at(missing.place), missing.place.holder
         else:
             place, holder = missing.place, None
-        finding = blame.finding(missing.reason, missing.written, doubt := _unpublished(missing, release, fleet))
+        finding = blame.finding(missing.reason, missing.written, doubt := _unpublished(missing, fleet))
         near = [] if doubt else _near(missing)
         fixes: list[Fix] = []
         for meant in near[:_MOST_FIXES]:
@@ -77,12 +79,15 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         )
 
 
-def _unpublished(missing: MissingChart, release: Release, fleet: Fleet) -> Prose | None:
+def _unpublished(missing: MissingChart, fleet: Fleet) -> Prose | None:
     """A chart that is kept here and fetched from a registry is usually published by the merge."""
-    is_published = isinstance(missing.place, Setting) and missing.place.field[-1] in ("version", "tag", "chart", "url")
-    for path in (path for path in fleet.tree.files if is_published and f"/{path}".endswith("/Chart.yaml")):
+    if missing.asked is None:
+        return None
+    name, wanted = missing.asked
+    for path in (path for path in fleet.tree.files if f"/{path}".endswith("/Chart.yaml")):
         chart = data_in(fleet.tree, path)
-        if (chart.get("name"), chart.get("version")) == (release.chart, release.version):
+        version = as_text(chart.get("version", ""))
+        if chart.get("name") == name and (version == wanted or satisfies(version, wanted or "*")):
             return say("{} has that version, so it may be published once this is merged", path)
     return None
 

@@ -80,6 +80,11 @@ def _doubt_of_hook(rendered: ChartObject, release: Release) -> Prose | None:
 
 def _against(rendered: ChartObject, apis: Apis, is_server_side: bool) -> Iterator[Objection]:
     api_version, kind = text_at(rendered.data, "apiVersion"), rendered.kind
+    if not text_at(rendered.data, "kind"):
+        return
+    if rendered.data.get("apiVersion") is None:
+        yield Objection(rendered, ("apiVersion",), say("which lacks {}", "apiVersion"), "apiVersion not set")
+        return
     if api_version and (unserved := apis.unserved(api_version, kind)):
         is_sure = unserved.certain and not rendered.asks_for_apis
         doubt = None if is_sure else say("that turns on the cluster's version")

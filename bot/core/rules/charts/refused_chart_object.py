@@ -110,7 +110,7 @@ def _fixes(objection: Objection, cause: Field | None, blame: Blame) -> tuple[Fix
 
 
 def _has(key: str, base: Fleet | None, release: Release) -> bool | None:
-    if base is None or release.objects is None or any(each.in_doubt for each in release.objects):
+    if base is None or not release.is_judged:
         return None
     return any(each.key == key for each in objections_to(release, base, is_new=False))
 
