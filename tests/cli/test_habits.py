@@ -83,7 +83,7 @@ def test_colour_is_for_a_terminal_that_wants_it(repo):
     ("name", "slow", "words"),
     [("check", "analyse", "Checking: 2 Kustomizations built"), ("replay", "replay.run", "1/1 commits")],
 )
-def test_progress_shows_in_a_long_run_and_leaves_nothing(repo, name, slow, words):
+def test_progress_shows_in_a_long_run_and_leaves_nothing(repo, tmp_path, name, slow, words):
     commit(repo, SOUND)
     function = "analyse" if name == "check" else name
     lingering = f"""
@@ -96,7 +96,7 @@ def linger(*arguments, real=it.{function}, **options):
         time.sleep(0.1)
     return result
 it.{function} = linger"""
-    shown = on_a_terminal(patched(lingering, name, repo), "stderr")
+    shown = on_a_terminal(patched(lingering, name, repo), "stderr", PREFLUX_CACHE_DIR=str(tmp_path / "empty"))
     assert words in shown
     assert "\n" not in shown
     assert re.search(r"\r +\r$", shown)
