@@ -190,3 +190,19 @@ def test_a_sparse_checkout_leaves_the_rest_out(hosts):
     url = published(hosts, {"apps/a.yaml": GOOD, "junk/b.yaml": "{"})
 
     assert found(repository(url, more=", sparseCheckout: [apps]", path="./"), access=hosts.access()) == []
+
+
+def test_a_change_to_what_was_not_built_does_not_count_as_checked(hosts):
+    url = published(hosts, {"apps/a.yaml": GOOD})
+    private = repository(url + "-private")
+    changes = [
+        (repository(url + "-private", "tag: v2.0.0"), private, (2, 1)),
+        (repository(url + "-private", path="./other"), private, (1, 0)),
+        (private, repository(url), (2, 1)),
+        (private | {"clusters/prod/a.yaml": GOOD}, private, (1, 1)),
+    ]
+    for head, base, (changed, checked) in changes:
+        report = check(head, base, access=hosts.access())
+
+        assert (report.coverage.changed, report.coverage.checked) == (changed, checked)
+        assert ("this change touches Kustomization `apps`" in str(report.unchecked[0].reason)) == (changed > checked)

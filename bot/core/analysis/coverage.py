@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from bot.core.analysis.chart_gaps import grouped_gaps, is_examined, named_gaps, touched_releases
+from bot.core.analysis.chart_gaps import MOST_NAMED, grouped_gaps, is_examined, named_gaps, touched_releases
 from bot.core.analysis.report import Coverage, Stats
+from bot.core.analysis.unbuilt import out_of_sight, touched_unbuilt
 from bot.core.analysis.verdict import key_of
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Fleet
+from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
 from bot.core.flux.outline import Gap
 from bot.core.prose import listing, say
@@ -23,17 +25,29 @@ def stats(fleet: Fleet) -> Stats:
 
 
 def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
-    """With a base, the releases that the change touches come first."""
+    """With a base, what the change touches comes first."""
     named = named_gaps(fleet, base) if base else []
-    return [*named, *fleet.all_gaps(), *grouped_gaps(fleet, named), *_kinds_without_schema(fleet)]
+    unbuilt = dict.fromkeys(
+        Gap(home_of(each), say("this change touches {} or its source, but it was not built", each.title))
+        for each in (touched_unbuilt(fleet, base) if base else ())
+    )
+    return [
+        *named,
+        *list(unbuilt)[:MOST_NAMED],
+        *fleet.all_gaps(),
+        *grouped_gaps(fleet, named),
+        *_kinds_without_schema(fleet),
+    ]
 
 
 def coverage(head: Fleet, base: Fleet) -> Coverage:
     before = {key_of(each): each.data for each in base.objects()}
     releases = {each.declaration: each for each in touched_releases(head, base)}
-    changed = [each for each in head.objects() if before.get(key_of(each)) != each.data or each in releases]
     unrendered = {each for each, release in releases.items() if not is_examined(release, base)}
-    removed = len(before.keys() - set(map(key_of, head.objects())))
+    unrendered.update(touched_unbuilt(head, base))
+    touched = releases.keys() | unrendered
+    changed = [each for each in head.objects() if before.get(key_of(each)) != each.data or each in touched]
+    removed = len(before.keys() - set(map(key_of, head.objects())) - out_of_sight(head, base))
     checked = sum(not each.in_doubt and each not in unrendered and _has_schema(each, head) for each in changed)
     known = removed or len(_broken_files(head) - _broken_files(base))  # a document that breaks is also removed
     return Coverage(len(changed) + known + _unseen_changes(head, base), checked + known)
