@@ -34,7 +34,11 @@ def filled(schema, mark, above=()):
     if "additionalProperties" in schema:
         return {"any": filled(schema["additionalProperties"], mark, above)}
     fields = {name: filled(field, mark, above) for name, field in schema.get("properties", {}).items()}
-    return {name: value for name, value in fields.items() if value != mark or name == "name"} | {mark: "1"} if fields else mark
+    return (
+        {name: value for name, value in fields.items() if value != mark or name == "name"} | {mark: "1"}
+        if fields
+        else mark
+    )
 
 
 def objects(mark):

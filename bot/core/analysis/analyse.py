@@ -8,14 +8,16 @@ from collections.abc import Iterator
 from bot.core.analysis.blame import Blame
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.coverage import coverage, stats, unchecked
-from bot.core.analysis.diff.describe import describe
+from bot.core.analysis.diff.changes import Changes
 from bot.core.analysis.present import Presenter
 from bot.core.analysis.report import Ignored, Report, Unchecked
 from bot.core.analysis.verdict import causes
 from bot.core.flux.outline import Gap
+from bot.core.passes import passes_kept_in
 from bot.core.prose import Prose, say
 from bot.core.settings.model import FILE_NAME
 from bot.core.source.tree import ROOT, Tree
+from bot.core.store import Store
 
 
 def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *, fork: Tree | None = None) -> Report:
@@ -23,7 +25,8 @@ def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *,
 
     Raises PrefluxError if it reaches no verdict.
     """
-    blame = Blame(head, base, fork, context)
+    with passes_kept_in(Store(context.cache)):
+        blame = Blame(head, base, fork, context)
     fleet, before = blame.verdict.fleet, blame.before
     presenter = Presenter(fleet, before.fleet if before else None, blame.merge)
     standing = set(unchecked(before.fleet)) if before else set()
@@ -35,8 +38,16 @@ def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *,
         tuple(map(presenter.diagnostic, blame.old)),
         coverage(fleet, before.fleet) if before else None,
         tuple(_ignored(blame, presenter)),
-        describe(fleet, before.fleet) if before and not blame.base_failure else None,
+        _changes(blame),
     )
+
+
+def _changes(blame: Blame) -> Changes | None:
+    if blame.before is None or blame.base_failure:
+        return None
+    from bot.core.analysis.diff.describe import describe  # a check with no base starts sooner without it
+
+    return describe(blame.verdict.fleet, blame.before.fleet)
 
 
 def _gaps(blame: Blame) -> Iterator[Gap]:

@@ -10,7 +10,10 @@ import bot.core.rules
 from bot.core.rules.builds import build_failed
 from bot.core.rules.rule import Rule
 
-_FOUND = walk_packages(bot.core.rules.__path__, "bot.core.rules.")
+_FOUND = (
+    each for each in walk_packages(bot.core.rules.__path__, "bot.core.rules.") if ".indentation." not in each.name
+)
+"""The indentation search defines no rule, and is imported when it is needed."""
 _MODULES = [module for each in _FOUND if hasattr(module := import_module(each.name), "RULE")]
 
 _CHECKS = [getattr(module, name) for module in _MODULES for name in ("RULE", "COMPANION") if hasattr(module, name)]

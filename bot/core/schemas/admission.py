@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from bot.core.passes import remembers_passes
 from bot.core.prose import say
 from bot.core.schemas.catalog import Schema
 from bot.core.schemas.cel.evaluate import Evaluator
@@ -15,13 +16,12 @@ from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.releases import FLUX, KUBERNETES, Product, Releases, Version
 from bot.core.schemas.shape import MEMBERS_SINCE, REQUIRED_SINCE, SINCE
 from bot.core.schemas.walk import described, shape_at
-from bot.core.source.content_cache import once_for_equal_data
 from bot.core.source.values import Data, Unknown, dotted
 
 _FIRST_WITH_CEL = (1, 25)
 
 
-@once_for_equal_data
+@remembers_passes
 def objections(schema: Schema, data: Data, releases: Releases, rewrites: Rewrites | None = None) -> list[Misfit]:
     found = misfits(schema, data, rewrites)
     product = KUBERNETES if schema.builtin else FLUX

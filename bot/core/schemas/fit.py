@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from bot.core.passes import remembers_passes
 from bot.core.schemas.catalog import Schema
 from bot.core.schemas.constraints import is_base64
 from bot.core.schemas.misfit import Fault, Misfit
@@ -26,6 +27,7 @@ class Rewrites:
     adds_annotations: bool = True
 
 
+@remembers_passes
 def misfits(schema: Schema, data: Data, rewrites: Rewrites | None = None) -> list[Misfit]:
     """An Unknown fits anything."""
     applied = {name: value for name, value in data.items() if name != "status"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
@@ -75,6 +76,13 @@ class Shape:
         """Only the built-in kinds have `definitions`. A `$ref` is a key of them, and never an address."""
         self._node = node
         self._definitions = definitions
+
+    def __repr__(self) -> str:
+        return f"Shape({self._digest}, {self.builtin})"
+
+    @cached_property
+    def _digest(self) -> str:
+        return hashlib.sha256(repr(self._node).encode()).hexdigest()
 
     @property
     def builtin(self) -> bool:

@@ -27,7 +27,7 @@ _PASTED = [
     (re.compile(r"(?<=\n)(\ufeff)"), "found a byte order mark in the middle, as where two files were joined"),
     (re.compile(r"^(```)", re.MULTILINE), "found a Markdown code fence"),
 ]
-_UNPRINTABLE = re.compile("[^\t\n\r\x20-\x7e\x85\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
+from bot.core.passes import remembers_passes
 from bot.core.prose import say
 from bot.core.rules.server.checks import (
     autoscalers,
@@ -27,7 +28,6 @@ from bot.core.rules.server.checks.part import Part, Refusals
 from bot.core.rules.server.checks.refusal import Refusal
 from bot.core.schemas.fit import is_marked, may_be_partial
 from bot.core.schemas.shape import is_known_key
-from bot.core.source.content_cache import once_for_equal_data
 from bot.core.source.values import Data, Field, mapping_at, text_at
 
 __all__ = ["Refusal", "complaints", "refusals"]
@@ -84,7 +84,7 @@ def refusals(data: Data) -> list[Refusal]:
     return [each for each in complaints(data) if each.doubt is None]
 
 
-@once_for_equal_data
+@remembers_passes
 def complaints(data: Data) -> list[Refusal]:
     """Also those that only some clusters make."""
     found: dict[tuple[Field, bool], Refusal] = {}

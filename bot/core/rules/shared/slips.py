@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bot.core.flux.build.layout import PATCH_FIELDS
 from bot.core.flux.build.result import BrokenDocument
@@ -13,7 +13,6 @@ from bot.core.flux.build.shape import misfit_fields
 from bot.core.flux.objects import Object
 from bot.core.flux.variables.unknown import unknown_if_variable
 from bot.core.prose import Prose, say
-from bot.core.rules.indentation.search import Repair, repairs
 from bot.core.rules.rule import MOST_LINES_MARKED, Fix
 from bot.core.schemas.catalog import Catalog
 from bot.core.schemas.fit import Fault, misfits
@@ -22,6 +21,9 @@ from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import File
 from bot.core.source.values import Field, map_scalars, text_at, value_at
+
+if TYPE_CHECKING:
+    from bot.core.rules.indentation.search import Repair
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,13 @@ class Slip:
 def slip_in_broken(broken: BrokenDocument, near: Sequence[int], catalog: Catalog) -> Slip | None:
     is_patch = broken.step is not None and broken.step.field in PATCH_FIELDS
     judge = misfit_fields if broken.step is None else partial(_misfit_fields, catalog, is_patch)
-    return _slip(broken.file, repairs(broken.file, broken.document, near, judge), frozenset())
+    return _slip(broken.file, _repairs(broken.file, broken.document, near, judge), frozenset())
 
 
 def slip_in_object(
     rendered: Object, file: File, document: Document, near: Sequence[int], catalog: Catalog
 ) -> Slip | None:
-    return _slip(file, repairs(file, document, near, partial(_misfit_fields, catalog, False)), frozenset([rendered]))
+    return _slip(file, _repairs(file, document, near, partial(_misfit_fields, catalog, False)), frozenset([rendered]))
 
 
 def slip_in_kustomization(place: Location) -> Slip | None:
@@ -61,7 +63,7 @@ def slip_in_manifest(place: Location, catalog: Catalog, required: Sequence[Field
 def _slip_near(place: Location, judge: Callable[[Any], list[Field]]) -> Slip | None:
     start = place.key_span.start
     document = next((each for each in place.file.blob.documents if each.start <= start < each.end), None)
-    return _slip(place.file, repairs(place.file, document, [start], judge), frozenset()) if document else None
+    return _slip(place.file, _repairs(place.file, document, [start], judge), frozenset()) if document else None
 
 
 def _misfit_fields(catalog: Catalog, is_patch: bool, data: Any) -> list[Field]:
@@ -69,6 +71,14 @@ def _misfit_fields(catalog: Catalog, is_patch: bool, data: Any) -> list[Field]:
     found = misfits(schema, map_scalars(data, unknown_if_variable)) if schema else []
     telling = (Fault.UNKNOWN_FIELD, Fault.WRONG_TYPE, *([] if is_patch else [Fault.MISSING_FIELD]))
     return [each.field for each in found if each.fault in telling]
+
+
+def _repairs(
+    file: File, document: Document, near: Sequence[int], judge: Callable[[Any], Collection[Field]]
+) -> list[Repair]:
+    from bot.core.rules.indentation.search import repairs  # slow to import, and most runs have nothing to repair
+
+    return repairs(file, document, near, judge)
 
 
 def _slip(file: File, found: list[Repair], changes: frozenset[Object]) -> Slip | None:
