@@ -351,6 +351,11 @@ def test_a_library_and_an_object_with_no_api_version_cannot_be_installed():
     assert found(local(chart=bare)) == ["error refused-chart-object apps/web.yaml:10"]
 
 
+def test_a_document_with_no_kind_is_not_passed_over():
+    (gap,) = gaps(check(local(chart={"templates/config.yaml": "apiVersion: v1\nmetadata: {name: web}\n"})))
+    assert "renders a document with no `kind`" in gap
+
+
 def test_encrypted_values_fit_anything():
     sealed = "replicas: ENC[AES256_GCM,data:AA==,type:int]\nsops: {mac: 'ENC[AES256_GCM,data:AA==]'}\n"
     files = local(FROM_SECRET, COUNTED) | {"apps/secret.yaml": holder("Secret", "settings", sealed)}

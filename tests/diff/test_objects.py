@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from tests.diff.shown import actions, changes, shown
-from tests.repos import cluster, deployment, flux_kustomization, manifest
+from tests.repos import check, cluster, deployment, flux_kustomization, manifest
 
 WEB = cluster() | {"apps/web.yaml": deployment()}
 
@@ -166,3 +166,14 @@ def test_what_all_clusters_share_stands_apart_from_what_one_gets_too():
     text = shown(base | settings("data: {k: x}\n"), settings("data: {k: '${N}'}\nimmutable: true\n"))
     assert (text.count("+ immutable: true"), text.count("+ k: one")) == (1, 1)
     assert text.endswith("2 objects changed on `clusters/a` and `clusters/b`.")
+
+
+def test_one_is_not_true():
+    base, head = (
+        cluster()
+        | {"apps/box.yaml": manifest("Box", "box", body=f"spec: {{open: [{value}]}}\n", api_version="a.io/v1")}
+        for value in ("1", "true")
+    )
+    report = check(head, base)
+    assert report.coverage.changed == 1
+    assert [change.action for change in report.changes.objects] == ["changed"]

@@ -17,6 +17,7 @@ from bot.core.flux.objects import Object
 from bot.core.flux.outline import Gap
 from bot.core.prose import listing, say
 from bot.core.source.tree import YAML_SUFFIXES, is_within
+from bot.core.source.values import is_same
 
 
 def stats(fleet: Fleet) -> Stats:
@@ -46,7 +47,7 @@ def coverage(head: Fleet, base: Fleet) -> Coverage:
     unrendered = {each for each, release in releases.items() if not is_examined(release, base)}
     unrendered.update(touched_unbuilt(head, base))
     touched = releases.keys() | unrendered
-    changed = [each for each in head.objects() if before.get(key_of(each)) != each.data or each in touched]
+    changed = [each for each in head.objects() if not is_same(before.get(key_of(each)), each.data) or each in touched]
     removed = len(before.keys() - set(map(key_of, head.objects())) - out_of_sight(head, base))
     checked = sum(not each.in_doubt and each not in unrendered and _has_schema(each, head) for each in changed)
     known = removed or len(_broken_files(head) - _broken_files(base))  # a document that breaks is also removed

@@ -12,6 +12,7 @@ from bot.core.flux.build.result import FailedStep
 from bot.core.flux.objects import Object
 from bot.core.rules.rule import Fix
 from bot.core.source.edits import Edit
+from bot.core.source.values import is_same
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ def _objects_agree(batch: Sequence[Proposal], before: Verdict, after: Verdict, r
     now = {(cluster, id_): each for (cluster, _, id_), each in after.objects.items()}
     for key, rendered in before.objects.items():
         current = after.objects.get(key) or now.get((key[0], key[2]))
-        if key not in meant and (current is None or current.data != rendered.data) and not is_free(rendered):
+        if key not in meant and not (current and is_same(current.data, rendered.data)) and not is_free(rendered):
             return False
     may_grow = bool(repaired) or _may_add_objects(batch)
     return len(after.objects) == len(before.objects) or (may_grow and len(after.objects) > len(before.objects))

@@ -59,6 +59,17 @@ def leaves(data: Any, field: Field = ()) -> Iterator[tuple[Field, Any]]:
         yield field, data
 
 
+def is_same(one: Any, other: Any) -> bool:
+    """To Python, `1` equals `true`."""
+    if one is other or one != other:
+        return one is other
+    return repr(one) == repr(other) or _booleans(one) == _booleans(other)
+
+
+def _booleans(data: Any) -> set[Field]:
+    return {field for field, value in leaves(data) if isinstance(value, bool)}
+
+
 def with_value(data: Any, field: Field, value: Any) -> Any:
     """A copy of `data` with `value` at `field`, whose parent must exist."""
     if not field:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bot.core.analysis.diff.alignment import aligned
-from bot.core.source.values import Field, value_at
+from bot.core.source.values import Field, is_same, value_at
 
 ABSENT: Any = object()
 _NAMING_KEYS = ("name", "alert", "record", "host", "mountPath", "secretKey", "key")
@@ -22,7 +22,7 @@ class Difference:
 
 
 def differences(old: Any, new: Any, field: Field = ()) -> Iterator[Difference]:
-    if old == new:
+    if is_same(old, new):
         return
     if isinstance(old, dict) and isinstance(new, dict):
         for key in sorted(old.keys() | new.keys()):

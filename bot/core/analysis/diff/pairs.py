@@ -13,7 +13,7 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.prose import Prose, say
-from bot.core.source.values import Unknown, text_at
+from bot.core.source.values import Unknown, is_same, text_at
 
 _VARIABLE = re.compile(r"\$\{#?(\w+)")
 
@@ -68,7 +68,7 @@ class Comparison:
                 self.pairs.append(Pair(self.name, known.get(key), new))
 
     def _compare(self, old: Object, new: Object) -> None:
-        if old.data == new.data and old.owner.id == new.owner.id:
+        if is_same(old.data, new.data) and old.owner.id == new.owner.id:
             return
         doubts = [
             own.why_it_sees_less(each.owner, other) or (None if twin.in_doubt else in_doubt(each))

@@ -164,7 +164,9 @@ def _read(template: str, text: str) -> Iterator[Manifest]:
         if document.problem:
             raise NotRenderedError(say("preflux cannot read the YAML that {} renders", template))
         clashing = text[document.start : document.end] if repeated_keys(document.root) else ""
-        yield from (Manifest(template, each, clashing) for each in _unlisted(to_data(document.root)))
+        if (data := to_data(document.root)) and not text_at(data, "kind"):
+            raise NotRenderedError(say("{} renders a document with no {}", template, "kind"))
+        yield from (Manifest(template, each, clashing) for each in _unlisted(data))
 
 
 def _unlisted(data: Any) -> Iterator[Data]:
