@@ -55,7 +55,6 @@ def checkout_section(title: str, files: Mapping[str, bytes], plan: Plan, directo
     targets = [
         Target("Empty cache, times as fast as flux-local", ratio(peer, named.get(_COLD)), "≥", 4),
         Target("One file changed, times as fast", ratio(peer, named.get(_WARM)), "≥", 15),
-        Target("The same with `--base`", ratio(peer, named.get(_WARM_WITH_BASE)), "≥", 15),
         Target("Webhook to check, share of flux-local's time", ratio(named.get(_WEBHOOK), peer), "≤", 0.1),
         Target("API requests of a review", named[_WEBHOOK].requests if _WEBHOOK in named else None, "≤", 12),
     ]

@@ -12,7 +12,7 @@ from bot.core.analysis.veil import contents, is_secret
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, from_markers
-from bot.core.source.values import Data, Field, Unknown, leaves, map_scalars, mapping_at
+from bot.core.source.values import Data, Field, Unknown, is_same, leaves, map_scalars, mapping_at
 
 _SUFFIX = re.compile(r"-[bcdfghkmt2456789]{10}\b")
 _CHECKSUM = re.compile(r"(sha256:)?[0-9a-f]{32,}")
@@ -29,7 +29,8 @@ class Sieve:
         assert pair.new
         found = differences(essence(pair.old), essence(pair.new))
         steady = (Difference(each.field, self.steady(each.old), self.steady(each.new)) for each in found)
-        return [each for each in steady if each.old != each.new and not (pair.is_hazy and _is_half_known(each))]
+        changed = (each for each in steady if not is_same(each.old, each.new))
+        return [each for each in changed if not (pair.is_hazy and _is_half_known(each))]
 
     def steady(self, data: Any) -> Any:
         """Without generated suffixes. A random value needs no care: it is the same `Unknown` in every render."""
