@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import secrets
 import socket
 import subprocess
@@ -14,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-import rattler
 import requests
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from bot.core.source.values import Data
+from scripts import conda
 
 KUBERNETES_VERSION = "1.34.3"
 FLUX_VERSION = "2.8.8"
@@ -33,12 +32,8 @@ def installed_programs() -> Path:
     prefix = platformdirs.user_data_path("preflux-programs") / f"kubernetes-{KUBERNETES_VERSION}-flux-{FLUX_VERSION}"
     specs = [f"kubernetes-server =={KUBERNETES_VERSION}", f"flux =={FLUX_VERSION}", f"etcd =={ETCD_VERSION}"]
 
-    async def install() -> None:
-        records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, prefix, show_progress=False)
-
     if not (complete := prefix / ".complete").exists():
-        asyncio.run(install())
+        conda.install(prefix, *specs)
         complete.touch()
     return prefix / "bin"
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import asyncio
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import platformdirs
-import rattler
+
+from scripts import conda
 
 _HOME = platformdirs.user_data_path("preflux-programs")
 
@@ -19,7 +19,7 @@ def redis_server() -> Path:
         return Path(found)
     program = _HOME / "redis" / "bin" / "redis-server"
     if not program.exists():
-        asyncio.run(_install("redis-server", _HOME / "redis"))
+        conda.install(_HOME / "redis", "redis-server")
     return program
 
 
@@ -36,11 +36,6 @@ def docker_registry() -> Path | None:
             _unpack("docker-registry", Path(scratch))
             Path(scratch, "usr/bin/docker-registry").replace(program)
     return program
-
-
-async def _install(package: str, prefix: Path) -> None:
-    records = await rattler.solve(["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, prefix, show_progress=False)
 
 
 def _unpack(package: str, directory: Path) -> None:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 import subprocess
 from pathlib import Path
 
 import platformdirs
-import rattler
 
+from scripts import conda
 from scripts.api_server import FLUX_VERSION
 
 FLUX_LOCAL_VERSION = "8.4.0"
@@ -19,12 +18,8 @@ def installed_peers() -> Path:
     prefix = platformdirs.user_data_path("preflux-programs") / f"flux-local-{FLUX_LOCAL_VERSION}-flux-{FLUX_VERSION}"
     specs = ["python 3.13.*", "pip", f"flux =={FLUX_VERSION}"]
 
-    async def install() -> None:
-        records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, prefix, show_progress=False)
-
     if not (complete := prefix / ".complete").exists():
-        asyncio.run(install())
+        conda.install(prefix, *specs)
         pip = [str(prefix / "bin" / "python"), "-m", "pip", "install", "--quiet"]
         subprocess.run([*pip, f"flux-local=={FLUX_LOCAL_VERSION}"], check=True)
         complete.touch()

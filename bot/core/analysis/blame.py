@@ -18,7 +18,7 @@ from bot.core.analysis.roster import Roster
 from bot.core.analysis.verdict import Cause, Judged, Verdict, causes
 from bot.core.errors import PrefluxError
 from bot.core.settings.model import FILE_NAME
-from bot.core.settings.read import settings_of
+from bot.core.settings.read import settings_digest, settings_of
 from bot.core.source.merge import Landing, landing
 from bot.core.source.tree import Tree
 
@@ -103,13 +103,9 @@ def _landing(head: Tree, tip: Tree, fork: Tree | None) -> Landing:
     if merge.conflict is None:
         return merge
     # The settings are the tip's even so, and a head that left them alone has not changed them.
-    is_edited = _settings_in(head) != _settings_in(merge.base)
+    is_edited = settings_digest(head) != settings_digest(merge.base)
     head = head if is_edited else _with_settings(head, tip)
     return replace(merge, head=head, result=head, base=_with_settings(merge.base, tip))
-
-
-def _settings_in(tree: Tree) -> str | None:
-    return tree.files[FILE_NAME].blob.digest if FILE_NAME in tree.files else None
 
 
 def _with_settings(tree: Tree, source: Tree) -> Tree:

@@ -30,6 +30,10 @@ def settings_of(tree: Tree) -> Settings:
     return read_settings(tree.files[FILE_NAME])[0] if FILE_NAME in tree.files else Settings()
 
 
+def settings_digest(tree: Tree) -> str | None:
+    return tree.files[FILE_NAME].blob.digest if FILE_NAME in tree.files else None
+
+
 def read_settings(file: File) -> tuple[Settings, list[Complaint]]:
     if problem := next((each.problem for each in file.blob.documents if each.problem), None):
         message = Prose((f"the settings are not valid YAML: {problem.message}",))

@@ -13,7 +13,7 @@ from bot.core.analysis.replay.result import Replay, Undecided
 from bot.core.analysis.verdict import Verdict
 from bot.core.errors import PrefluxError
 from bot.core.schemas.releases import FLUX, newest_flux_on
-from bot.core.settings.model import FILE_NAME
+from bot.core.settings.read import settings_digest
 from bot.core.source.history import Commit, History
 from bot.core.source.tree import Tree
 
@@ -73,7 +73,7 @@ class _Run:
         self.ledger.record(commit, verdict, before)
         self._latest = verdict
         # A change is judged by its parent's settings and Flux. What newer ones bring to light is no commit's doing.
-        if before and (_settings_in(tree) != _settings_in(before.fleet.tree) or newest_flux != self._newest_flux):
+        if before and (settings_digest(tree) != settings_digest(before.fleet.tree) or newest_flux != self._newest_flux):
             self._newest_flux = newest_flux
             self._latest = self._examine(tree, None)
             self.ledger.record(commit, self._latest, None)
@@ -83,7 +83,3 @@ class _Run:
         if self._examined % TREES_PER_EXAMINER == 0:
             self._examiner = Examiner(self._context)
         return self._examiner.examine(tree, before.fleet if before else None, newest_flux=self._newest_flux)
-
-
-def _settings_in(tree: Tree) -> str | None:
-    return tree.files[FILE_NAME].blob.digest if FILE_NAME in tree.files else None

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import Any
 
 from bot.core.prose import say
 from bot.core.schemas.cel.cost import LONGEST_RULE, Outline
+from bot.core.schemas.cel.programs import compiled
 from bot.core.schemas.cel.subject import HiddenError, fields_named, spellings, subject
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.shape import RULES, SINCE, Shape
 from bot.core.source.values import Field, dotted, text_at
-
-if TYPE_CHECKING:
-    from cel_expr_python import cel  # type: ignore[import-untyped]
 
 MOST_WORK = 500_000_000
 """For one object, in the units of `Outline.work`."""
@@ -45,7 +43,7 @@ class Evaluator:
     def _is_false(self, rule: str, shape: Shape, value: Any) -> bool:
         self._budget -= _WORK_TO_START
         outline = _outline(rule)
-        if not outline.is_bounded or not (program := _compiled(rule)):
+        if not outline.is_bounded or not (program := compiled(rule, "self")):
             return False
         try:
             seen = subject(shape, value, outline.code)
@@ -61,20 +59,3 @@ class Evaluator:
 
 
 _outline = lru_cache(maxsize=1024)(Outline.of)
-
-
-@lru_cache(maxsize=1024)
-def _compiled(rule: str) -> cel.Expression | None:
-    try:
-        return _environment().compile(rule)
-    except (RuntimeError, TypeError):  # the second for text that is not Unicode
-        return None
-
-
-@cache
-def _environment() -> cel.Env:
-    from cel_expr_python import cel  # many runs meet no rule
-    from cel_expr_python.ext import ext_optional, ext_strings  # type: ignore[import-untyped]
-
-    extensions = [ext_strings.ExtStrings(), ext_optional.ExtOptional()]
-    return cel.NewEnv(variables={"self": cel.Type.DYN}, extensions=extensions)

@@ -5,18 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bot.core.schemas.cel.cost import LONGEST_RULE, Outline
 from bot.core.schemas.cel.evaluate import MOST_WORK
+from bot.core.schemas.cel.programs import compiled
 from bot.core.schemas.cel.subject import HiddenError, fields_named, spellings, subject
 from bot.core.schemas.defaults import TooManyDefaultsError, defaulted
 from bot.core.schemas.shape import ITEM_KEYS, LIST_TYPE, RULES, Shape
 from bot.core.source.values import Data, Field, text_at, value_at
-
-if TYPE_CHECKING:
-    from cel_expr_python import cel  # type: ignore[import-untyped]
 
 _WORK_TO_START = 100_000
 
@@ -92,7 +89,7 @@ def _unordered(shape: Shape | None, value: Any) -> Any:
 
 def _is_broken(rule: str, is_optional: bool, old: Any, new: Any) -> bool:
     """A rule that an unchanged object would break too says nothing of the change."""
-    program = _compiled(f"[optional.of(oldSelf)].all(oldSelf, {rule}\n)" if is_optional else rule)
+    program = compiled(f"[optional.of(oldSelf)].all(oldSelf, {rule}\n)" if is_optional else rule, "self", "oldSelf")
     if program is None:
         return False
     try:
@@ -100,20 +97,3 @@ def _is_broken(rule: str, is_optional: bool, old: Any, new: Any) -> bool:
     except RuntimeError:  # too many turns, or text that is not Unicode
         return False
     return kept is True and changed is False
-
-
-@lru_cache(maxsize=1024)
-def _compiled(rule: str) -> cel.Expression | None:
-    try:
-        return _environment().compile(rule)
-    except (RuntimeError, TypeError):  # the second for text that is not Unicode
-        return None
-
-
-@cache
-def _environment() -> cel.Env:
-    from cel_expr_python import cel  # many runs meet no rule
-    from cel_expr_python.ext import ext_optional, ext_strings  # type: ignore[import-untyped]
-
-    extensions = [ext_strings.ExtStrings(), ext_optional.ExtOptional()]
-    return cel.NewEnv(variables={"self": cel.Type.DYN, "oldSelf": cel.Type.DYN}, extensions=extensions)
