@@ -10,8 +10,8 @@ from pkgutil import walk_packages
 import bot.core.rules
 from benchmarks.conformance.repository import MANIFEST, SETTINGS, surroundings
 from bot.core.analysis.context import Context
-from bot.core.analysis.judge import Examiner
-from bot.core.analysis.verdict import Judged
+from bot.core.analysis.judging.judge import Examiner
+from bot.core.analysis.judging.verdict import Judged
 from bot.core.source.tree import Blob, File, Tree
 
 _NEVER_READY_RULES = {

@@ -13,7 +13,7 @@ import yaml
 
 from benchmarks.speed.fleet import Files
 from bot.core.analysis.context import OFFLINE
-from bot.core.analysis.judge import Examiner
+from bot.core.analysis.judging.judge import Examiner
 from bot.core.errors import PrefluxError
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import Blocker

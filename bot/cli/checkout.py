@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.cli.progress import progress
 from bot.core.analysis.context import Context
@@ -18,8 +20,7 @@ from bot.core.source.tree import ROOT, Tree, join
 from bot.core.store import cache_directory, trim_now_and_then
 
 
-@dataclass(frozen=True)
-class Checkout:
+class Checkout(Struct, frozen=True):
     tree: Tree
     context: Context
 

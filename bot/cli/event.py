@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from bot.core.errors import PrefluxError
 from bot.core.source.git import GitError, Repository
@@ -16,8 +17,7 @@ _DEPTHS = (50, 1000, 2**31 - 1)
 _FETCH_SECONDS = 600
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(Struct, frozen=True):
     head: str
     base: str | None = None
     fork: str | None = None

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import LiteralString
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class Quoted:
+
+class Quoted(Struct, frozen=True):
     """Text to show as code. It may come from a stranger."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class Prose:
+class Prose(Struct, frozen=True):
     parts: tuple[str | Quoted, ...]
 
     def render(self, quote: Callable[[str], str]) -> str:

@@ -10,10 +10,10 @@ from github import Auth
 
 from bot.core.analysis.checkup.observation import Observation
 from bot.core.prose import Prose, listing, say
-from bot.github.api import Api
-from bot.github.auth import App
-from bot.github.credentials import Credentials
-from bot.github.errors import RefusedError, TryAgainError, UnauthorizedError
+from bot.github.client.api import Api
+from bot.github.client.auth import App
+from bot.github.client.credentials import Credentials
+from bot.github.client.errors import RefusedError, TryAgainError, UnauthorizedError
 
 _RECENT_DELIVERIES = 30
 

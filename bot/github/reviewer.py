@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bot.github.auth import App
-from bot.github.examiner import Examiner
+from bot.github.client.auth import App
+from bot.github.examining.examiner import Examiner
 from bot.github.job import Attempt, Job
 from bot.github.policy import Policy
 from bot.github.tasks.commit import CheckGroup, CheckPush, RepeatChecks

@@ -8,10 +8,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from bot.github.external_ids import job_to_repeat
 from bot.github.job import Job
 from bot.github.plan.button import APPLY_FIXES
-from bot.github.pulls import is_emergency_label
+from bot.github.state.external_ids import job_to_repeat
+from bot.github.state.pulls import is_emergency_label
 
 Payload = dict[str, Any]
 

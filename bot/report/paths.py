@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import posixpath
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from bot.core.analysis.report import Diagnostic, Report, Unchecked
 from bot.core.source.tree import is_foreign

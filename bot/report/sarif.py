@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from textwrap import shorten
 from typing import Any
 from urllib.parse import quote
+
+from msgspec import Struct
 
 from bot.core.analysis.report import Diagnostic, Hunk, ProvedFix, Report
 from bot.core.source.tree import Tree
@@ -22,8 +23,7 @@ _LONGEST_DESCRIPTION = 1024
 Json = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Sarif:
+class Sarif(Struct, frozen=True):
     tree: Tree
     """What was analysed. Only its line endings are read, which a fix must keep."""
     root: str = ""

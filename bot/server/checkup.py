@@ -10,7 +10,7 @@ from bot.core.errors import PrefluxError
 from bot.core.places import can_write, is_temporary
 from bot.core.prose import Prose, say
 from bot.github.checkup import check_app
-from bot.github.errors import TryAgainError
+from bot.github.client.errors import TryAgainError
 from bot.server.credential_store import CredentialStore
 from bot.server.manifest import manifest
 from bot.server.settings import Settings, read_settings

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bot.core.store import trim
-from bot.github.credentials import Credentials
+from bot.github.client.credentials import Credentials
 from bot.github.sweep.sweeper import Sweeper
 from bot.server.credential_store import CredentialStore
 from bot.server.metrics import count_sweep

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bot.core.errors import PrefluxError
-from bot.github.credentials import Credentials, read_private_key
+from bot.github.client.credentials import Credentials, read_private_key
 from bot.server.settings import Settings
 
 FORMAT = 1

@@ -20,7 +20,7 @@ from bot.core.errors import PrefluxError
 from bot.core.places import is_temporary
 from bot.core.render.confinement import in_force
 from bot.core.render.programs import HELM, KUSTOMIZE, executable
-from bot.github.apart import get_ready
+from bot.github.examining.apart import get_ready
 from bot.server.chores import keep_sweeping, keep_trimming
 from bot.server.credential_store import CredentialStore
 from bot.server.logs import configure_logging

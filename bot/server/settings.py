@@ -12,8 +12,8 @@ from redis import ConnectionPool, RedisError
 
 from bot.core.errors import PrefluxError
 from bot.core.places import default_data
-from bot.github.api import PUBLIC_API_URL
-from bot.github.credentials import Credentials, read_private_key
+from bot.github.client.api import PUBLIC_API_URL
+from bot.github.client.credentials import Credentials, read_private_key
 from bot.github.policy import Policy, read_policy
 
 _ID, _KEY, _KEY_PATH, _SECRET = (

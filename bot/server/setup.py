@@ -11,8 +11,8 @@ from flask import Blueprint, Response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
 from bot.core.errors import PrefluxError
-from bot.github.errors import RefusedError, TryAgainError
-from bot.github.registration import form_url, redeem, send_webhook_secret
+from bot.github.client.errors import RefusedError, TryAgainError
+from bot.github.client.registration import form_url, redeem, send_webhook_secret
 from bot.server.credential_store import CredentialStore
 from bot.server.manifest import checked_public_url, manifest
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bot.core.errors import PrefluxError
-from bot.github.auth import App
+from bot.github.client.auth import App
 from bot.github.reviewer import Reviewer
 from bot.server.credential_store import CredentialStore
 from bot.server.heartbeats import BEAT_SECONDS, beat

@@ -9,7 +9,7 @@ from dataclasses import replace
 from enum import StrEnum, auto
 
 from bot.core.errors import PrefluxError
-from bot.github.errors import PostponedError, RefusedError, TryAgainError, UnavailableError
+from bot.github.client.errors import PostponedError, RefusedError, TryAgainError, UnavailableError
 from bot.github.reviewer import Reviewer
 from bot.server.ledger import Entry, Progress
 from bot.server.logs import redacted

@@ -3,7 +3,7 @@
 from textwrap import dedent, indent
 
 from bot.core.analysis.context import Context
-from bot.core.analysis.judge import Examiner
+from bot.core.analysis.judging.judge import Examiner
 from tests.hosts import chart_files
 from tests.repos import cluster, manifest, tree
 

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from bot.cli.replay import replay
-from bot.core.analysis import judge
+from bot.core.analysis.judging import judge
 from bot.core.analysis.replay import run
 from bot.core.errors import PrefluxError
 from bot.core.prose import say

@@ -15,11 +15,11 @@ import pytest
 
 from bot.core.errors import PrefluxError
 from bot.core.source.git import Repository
-from bot.github import apart as limits
-from bot.github.apart import apart
-from bot.github.errors import PostponedError, RefusedError, UnavailableError
-from bot.github.locks import locked
-from bot.github.warm_up import warm_up
+from bot.github.client.errors import PostponedError, RefusedError, UnavailableError
+from bot.github.clones.locks import locked
+from bot.github.examining import apart as limits
+from bot.github.examining.apart import apart
+from bot.github.examining.warm_up import warm_up
 from tests.processes import ends, wait_for
 from tests.repos import cluster, found, manifest
 

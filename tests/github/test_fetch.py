@@ -6,11 +6,11 @@ import subprocess
 import pytest
 
 from bot.core.errors import PrefluxError
-from bot.github import fetch as fetching
-from bot.github import kept
-from bot.github.errors import PostponedError, UnauthorizedError, UnavailableError
-from bot.github.fetch import fetch
-from bot.github.locks import locked
+from bot.github.client.errors import PostponedError, UnauthorizedError, UnavailableError
+from bot.github.clones import fetch as fetching
+from bot.github.clones import kept
+from bot.github.clones.fetch import fetch
+from bot.github.clones.locks import locked
 from standin.state import INSTALLATION_ID
 
 

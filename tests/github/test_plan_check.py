@@ -1,11 +1,11 @@
 import pytest
 
 from bot.core.analysis.report import Coverage
-from bot.github.check_runs import CheckRun
-from bot.github.emergency import Label
 from bot.github.plan.button import not_applied, plan_answer
 from bot.github.plan.check import MOST_ANNOTATIONS, plan_failure, plan_verdict
 from bot.github.plan.terms import Terms
+from bot.github.state.check_runs import CheckRun
+from bot.github.state.emergency import Label
 from bot.report.markdown.summary import summary
 from tests.github.reports import finding, fix, hunk, report
 

@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.github.diff import Diff, Lines
 from bot.github.plan.suggestions import suggestions_for
+from bot.github.state.diff import Diff, Lines
 from tests.github.reports import fix, hunk
 
 lines = st.lists(st.sampled_from(["a", "b", "c", ""]), max_size=7).map(tuple)

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from bot.github.check_runs import start_run
-from bot.github.external_ids import for_pull
 from bot.github.job import Job
-from bot.github.pulls import EMERGENCY_LABEL
+from bot.github.state.check_runs import start_run
+from bot.github.state.external_ids import for_pull
+from bot.github.state.pulls import EMERGENCY_LABEL
 from bot.github.sweep.sweeper import POLL_SECONDS, QUIET_SECONDS, REST_SECONDS, Sweeper
 from bot.server.queue import Queue
 from standin.author import Author
@@ -146,7 +146,7 @@ def test_an_unchanged_installation_costs_only_conditional_requests(world, bench,
     assert bench.pulls() == [2]
     statuses, get_reply = [], type(world.app.api()).get_reply
     monkeypatch.setattr(
-        "bot.github.api.Api.get_reply",
+        "bot.github.client.api.Api.get_reply",
         lambda *given, **query: (reply := get_reply(*given, **query), statuses.append(reply[0]))[0],
     )
     assert (bench.sweep(), statuses, world.count("POST", "access_tokens")) == ([], [304, 304], 0)

@@ -71,7 +71,7 @@ def test_a_password_is_read_as_typed_and_never_shown():
     access = pickle.loads(pickle.dumps(read_access({"PREFLUX_CREDENTIALS": "https://me%40x:se/c@r:et%20@a.example"})))
     assert access.login_for(parse_address("https://a.example")) == Login("me@x", "se/c@r:et ", https_only=True)
     assert "se/c" not in repr(access)
-    assert not access.without_logins().logins
+    assert not access.for_the_public().logins
 
 
 @pytest.mark.parametrize(
@@ -114,4 +114,4 @@ def test_requests_is_not_imported_until_something_is_fetched():
 )
 def test_a_public_review_needs_a_host_that_is_known_to_be_public(host, numbers, in_private, in_public):
     access, address = Access(("default", "a.example")), parse_address(f"https://{host}")
-    assert [each.may_connect(address, numbers) for each in (access, access.without_logins())] == [in_private, in_public]
+    assert [each.may_connect(address, numbers) for each in (access, access.for_the_public())] == [in_private, in_public]

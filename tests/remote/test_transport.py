@@ -176,5 +176,5 @@ def test_an_analysis_has_a_budget(hosts, remote, monkeypatch, limit, amount):
 
 def test_a_public_review_reaches_no_private_address_even_of_a_listed_host(hosts, remote):
     web = hosts.web()
-    answer = remote(hosts.access().without_logins()).file(web.add_file("a", "one"))
+    answer = remote(hosts.access().for_the_public()).file(web.add_file("a", "one"))
     assert ("anyone can read this review" in str(answer.reason), web.requests) == (True, [])

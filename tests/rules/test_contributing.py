@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from textwrap import dedent
 
-from bot.core.analysis import judge, keepsakes
+from bot.core.analysis.judging import judge
+from bot.core.analysis.resting import keepsakes
 from tests.repos import cluster, fixed, found
 
 

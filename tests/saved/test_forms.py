@@ -6,8 +6,8 @@ from functools import cache
 import pytest
 
 from bot.core.analysis.repair import repair
-from bot.github.diff import Diff
 from bot.github.plan.suggestions import suggestions_for
+from bot.github.state.diff import Diff
 from tests.repos import check, cluster, deployment, fixed, found, manifest, places, tree
 from tests.saved.forms import FORMS
 

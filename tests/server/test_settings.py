@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from bot.core.errors import PrefluxError
-from bot.github.credentials import Credentials
+from bot.github.client.credentials import Credentials
 from bot.server.credential_store import CredentialStore
 from bot.server.settings import read_settings
 from standin.state import App

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.github.auth import App
-from bot.github.credentials import Credentials
+from bot.github.client.auth import App
+from bot.github.client.credentials import Credentials
 from bot.server.manifest import manifest
 from standin.author import Author
 from standin.faults import Fault

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from benchmarks.conformance.repository import MANIFEST, SETTINGS, surroundings
 from benchmarks.conformance.updates.truth import DEFINITIONS, Update
 from bot.core.analysis.context import Context
-from bot.core.analysis.judge import Examiner
+from bot.core.analysis.judging.judge import Examiner
 from bot.core.source.tree import Tree
 from bot.core.source.values import Data
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from bot.core.analysis.blame import Blame
 from bot.core.analysis.context import OFFLINE, Context
-from bot.core.analysis.coverage import coverage, stats, unchecked
 from bot.core.analysis.diff.changes import Changes
-from bot.core.analysis.present import Presenter
+from bot.core.analysis.judging.verdict import causes
+from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.report import Ignored, Report, Unchecked
-from bot.core.analysis.verdict import causes
+from bot.core.analysis.unseen.coverage import coverage, stats, unchecked
 from bot.core.flux.outline import Gap
 from bot.core.passes import passes_kept_in
 from bot.core.prose import Prose, say

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from bot.core.analysis.compare import split
 from bot.core.analysis.context import Context
-from bot.core.analysis.head_lines import edits_in_head
-from bot.core.analysis.judge import Examiner
-from bot.core.analysis.keepsakes import Keepsake
-from bot.core.analysis.present import Presenter
-from bot.core.analysis.proof import Proposal
-from bot.core.analysis.prove import Prover
+from bot.core.analysis.judging.judge import Examiner
+from bot.core.analysis.judging.verdict import Cause, Judged, Verdict, causes
+from bot.core.analysis.presenting.head_lines import edits_in_head
+from bot.core.analysis.presenting.present import Presenter
+from bot.core.analysis.proving.proof import Proposal
+from bot.core.analysis.proving.prove import Prover
 from bot.core.analysis.report import Diagnostic, ProvedFix
-from bot.core.analysis.roster import Roster
-from bot.core.analysis.verdict import Cause, Judged, Verdict, causes
+from bot.core.analysis.resting.keepsakes import Keepsake
+from bot.core.analysis.resting.roster import Roster
 from bot.core.errors import PrefluxError
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import settings_digest, settings_of

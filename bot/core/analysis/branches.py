@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.flux.artifact.addresses import same_repository
 from bot.core.flux.entry.point import FLUX_SYSTEM
@@ -17,8 +18,7 @@ from bot.core.source.values import Data, mapping_at, text_at
 _FLUX_DEFAULT = "master"
 
 
-@dataclass(frozen=True)
-class _Source:
+class _Source(Struct, frozen=True):
     url: str
     branch: str
     """Empty if it follows a tag or a commit."""

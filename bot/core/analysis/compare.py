@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from bot.core.analysis.verdict import Identity, Judged, Verdict
+from bot.core.analysis.judging.verdict import Identity, Judged, Verdict
 from bot.core.flux.objects import FLUX_KUSTOMIZE
 from bot.core.source.renames import line_matcher, most_like
 from bot.core.source.tree import File, Tree

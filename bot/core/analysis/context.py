@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from bot.core.remote.access import Access
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     entries: Sequence[str] = ()
     """They take the place of the entry points that preflux would find."""
     repository_urls: Sequence[str] = ()

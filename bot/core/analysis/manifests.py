@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
-from bot.core.analysis.chart_gaps import grouped_gaps
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.diff.sides import release_of
-from bot.core.analysis.judge import Examiner
-from bot.core.analysis.present import Presenter
+from bot.core.analysis.judging.judge import Examiner
+from bot.core.analysis.judging.verdict import Judged, causes
+from bot.core.analysis.presenting.present import Presenter
+from bot.core.analysis.presenting.veil import Veils, with_charts
 from bot.core.analysis.report import Diagnostic, Unchecked
-from bot.core.analysis.veil import Veils, with_charts
-from bot.core.analysis.verdict import Judged, causes
+from bot.core.analysis.unseen.chart_gaps import grouped_gaps
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
 from bot.core.rules.rule import ReleaseRule
@@ -19,8 +19,7 @@ from bot.core.source.round_trip import dump
 from bot.core.source.tree import Tree
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(Struct, frozen=True):
     cluster: str
     kustomization: str
     yaml: str
@@ -29,8 +28,7 @@ class Manifest:
     """The HelmRelease whose chart renders it."""
 
 
-@dataclass(frozen=True)
-class Rendering:
+class Rendering(Struct, frozen=True):
     manifests: tuple[Manifest, ...]
     failures: tuple[Diagnostic, ...]
     """Why objects are missing from it, or differ from Flux's."""

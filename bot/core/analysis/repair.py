@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.analysis.blame import Blame
 from bot.core.analysis.context import OFFLINE, Context
-from bot.core.analysis.head_lines import edits_in_head
-from bot.core.analysis.hunks import as_saved, patch
-from bot.core.analysis.judge import Examiner
-from bot.core.analysis.present import Presenter
-from bot.core.analysis.proof import Proposal, edits_of
-from bot.core.analysis.prove import Prover, compatible
+from bot.core.analysis.judging.judge import Examiner
+from bot.core.analysis.judging.verdict import causes
+from bot.core.analysis.presenting.head_lines import edits_in_head
+from bot.core.analysis.presenting.hunks import as_saved, patch
+from bot.core.analysis.presenting.present import Presenter
+from bot.core.analysis.presenting.secrets import Secrets
+from bot.core.analysis.proving.proof import Proposal, edits_of
+from bot.core.analysis.proving.prove import Prover, compatible
 from bot.core.analysis.report import Diagnostic
-from bot.core.analysis.secrets import Secrets
-from bot.core.analysis.verdict import causes
 from bot.core.source.text import Text
 from bot.core.source.tree import Tree
 
 MAX_PASSES = 10
 
 
-@dataclass(frozen=True)
-class Repaired:
+class Repaired(Struct, frozen=True):
     tree: Tree
     fixed: tuple[Diagnostic, ...]
     remaining: tuple[Diagnostic, ...]

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from bot.core.analysis.diff.changes import Changes
 from bot.core.prose import Prose
 
 
-@dataclass(frozen=True)
-class Hunk:
+class Hunk(Struct, frozen=True):
     """Whole lines to replace, without line endings or a byte order mark."""
 
     path: str
@@ -25,8 +25,7 @@ class Hunk:
         return self.line + max(len(self.old), 1) - 1
 
 
-@dataclass(frozen=True)
-class ProvedFix:
+class ProvedFix(Struct, frozen=True):
     """It was proved as a whole: one hunk of several may not work alone."""
 
     title: Prose
@@ -39,16 +38,14 @@ class ProvedFix:
     """A Secret's value is hidden in `hunks`, so they can be shown but not applied."""
 
 
-@dataclass(frozen=True)
-class Excerpt:
+class Excerpt(Struct, frozen=True):
     """Lines of a finding's file, from `line` on."""
 
     line: int
     lines: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Diagnostic:
+class Diagnostic(Struct, frozen=True):
     """One cause, for all the clusters that it hits."""
 
     fingerprint: str
@@ -83,8 +80,7 @@ class Diagnostic:
     fix: ProvedFix | None = None
 
 
-@dataclass(frozen=True)
-class Ignored:
+class Ignored(Struct, frozen=True):
     """A finding that a `# preflux: ignore[rule] reason` comment excuses."""
 
     finding: Diagnostic
@@ -93,16 +89,14 @@ class Ignored:
     """The base did not have it."""
 
 
-@dataclass(frozen=True)
-class Unchecked:
+class Unchecked(Struct, frozen=True):
     path: str
     reason: Prose
     is_standing: bool = False
     """The base has the same gap, so it is not this change that leaves it unchecked."""
 
 
-@dataclass(frozen=True)
-class Stats:
+class Stats(Struct, frozen=True):
     """What was rendered, counted once for each cluster."""
 
     clusters: int
@@ -110,16 +104,14 @@ class Stats:
     objects: int
 
 
-@dataclass(frozen=True)
-class Coverage:
+class Coverage(Struct, frozen=True):
     """The objects that a change adds, alters or removes, and how many of them preflux could check."""
 
     changed: int
     checked: int
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Struct, frozen=True):
     findings: tuple[Diagnostic, ...]
     """Errors first. With a base, only what the change brings."""
     unchecked: tuple[Unchecked, ...]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.errors import PrefluxError
 from bot.core.flux.artifact.absence import AbsentRevision
@@ -37,8 +39,7 @@ MAX_KUSTOMIZATIONS = 5000
 MAX_GENERATIONS = 20
 
 
-@dataclass(frozen=True)
-class Tools:
+class Tools(Struct, frozen=True):
     """What the walks of all clusters share."""
 
     archiver: Archiver

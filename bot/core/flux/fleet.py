@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Protocol
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bot.core.flux.build.layout import Step
 from bot.core.flux.build.result import BuildFault
@@ -32,8 +34,7 @@ class Stage(Enum):
     READ_BACK = auto()
 
 
-@dataclass(frozen=True, eq=False)
-class RefusedObject:
+class RefusedObject(Struct, frozen=True, eq=False):
     """A controller gives up on it before any API server sees it."""
 
     object: Object
@@ -43,27 +44,23 @@ class RefusedObject:
     certain: bool = True
 
 
-@dataclass(frozen=True, eq=False)
-class BadVariableName:
+class BadVariableName(Struct, frozen=True, eq=False):
     name: str
 
 
-@dataclass(frozen=True, eq=False)
-class MissingPath:
+class MissingPath(Struct, frozen=True, eq=False):
     path: str
     artifact: Tree
 
 
-@dataclass(frozen=True, eq=False)
-class Failure:
+class Failure(Struct, frozen=True, eq=False):
     """Something that stops a Kustomization. It is data: the walk sets it aside and goes on."""
 
     owner: Kustomization
     fault: BuildFault | RefusedObject | MissingPath | BadVariableName
 
 
-@dataclass(frozen=True, eq=False)
-class Cluster:
+class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
     name: str
     """The directory that it starts from."""
     kustomizations: tuple[Kustomization, ...]
@@ -149,8 +146,7 @@ class Locator(Protocol):
         """Where a step of a build was asked for."""
 
 
-@dataclass(frozen=True, eq=False)
-class Fleet:
+class Fleet(Struct, frozen=True, eq=False, dict=True):
     tree: Tree
     clusters: tuple[Cluster, ...]
     """Those that are awake."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.flux.objects import FLUX_SOURCES, Object
 from bot.core.prose import Prose, say
@@ -24,8 +25,7 @@ _TRUE = ("", "1", "t", "true")
 _LOCKDOWN = {"no-remote-bases": "true", "no-cross-namespace-refs": "true"}
 
 
-@dataclass(frozen=True)
-class Installation:
+class Installation(Struct, frozen=True):
     version: tuple[int, int] | None
     """Major and minor. None if it is not stated, or is a range that follows new releases."""
     flags: Mapping[str, Mapping[str, str]]

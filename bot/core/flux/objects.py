@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
 
 from bot.core.flux.build.result import Built, Printed
 from bot.core.prose import Prose, say
@@ -36,8 +37,7 @@ class Reference(NamedTuple):
         return "/".join(filter(None, self))
 
 
-@dataclass(frozen=True, eq=False)
-class Variable:
+class Variable(Struct, frozen=True, eq=False):
     value: str | Unknown
     holder: Object | None
     """The ConfigMap or Secret that sets it. None if the Flux Kustomization does."""
@@ -45,8 +45,7 @@ class Variable:
     """Empty if only the settings file does."""
 
 
-@dataclass(frozen=True, eq=False)
-class Foreign:
+class Foreign(Struct, frozen=True, eq=False):
     """A source that is not this repository, and was fetched."""
 
     source: Object
@@ -55,8 +54,7 @@ class Foreign:
     """The merge itself may publish other contents there, so what was fetched proves no error."""
 
 
-@dataclass(frozen=True, eq=False)
-class Kustomization:
+class Kustomization(Struct, frozen=True, eq=False, weakref=True):
     cluster: str
     namespace: str
     name: str
@@ -94,8 +92,7 @@ class Kustomization:
             yield from self.declaration.owner.lineage()
 
 
-@dataclass(frozen=True, eq=False)
-class Object:
+class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
     data: Data
     """As Flux would apply it."""
     owner: Kustomization
@@ -177,8 +174,7 @@ class Object:
         return {text_at(metadata, place, f"{FLUX_KUSTOMIZE}/{name}").lower() for place in ("labels", "annotations")}
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class MadeObject(Object):
+class MadeObject(Object, frozen=True, eq=False, kw_only=True):
     """A controller makes it from another object, so no file holds it. Its owner and position are its maker's."""
 
     maker: Object

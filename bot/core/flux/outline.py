@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from bot.core.prose import Prose
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(Struct, frozen=True):
     """A part that was not seen, and why. Nothing counts as missing if a gap may hold it."""
 
     path: str
@@ -17,8 +16,7 @@ class Gap:
     """A directory of this repository whose manifests it may keep from view."""
 
 
-@dataclass(frozen=True)
-class Schemaless:
+class Schemaless(Struct, frozen=True):
     """The objects of one kind that has no schema."""
 
     api_version: str
@@ -27,8 +25,7 @@ class Schemaless:
     home: str
 
 
-@dataclass(frozen=True)
-class Unrendered:
+class Unrendered(Struct, frozen=True):
     """Something that was not checked of a HelmRelease."""
 
     name: str
@@ -36,8 +33,7 @@ class Unrendered:
     lack: Prose
 
 
-@dataclass(frozen=True, eq=False)
-class Outline:
+class Outline(Struct, frozen=True, eq=False):
     name: str
     files: frozenset[str]
     """Those that its builds read."""

@@ -6,9 +6,10 @@ import json
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
+
+from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.outline import Gap

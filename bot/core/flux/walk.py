@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import cache, partial
+
+from msgspec.structs import replace
 
 from bot.core.flux.artifact.archiver import Archiver, WatchedArchiver
 from bot.core.flux.artifact.others import Others

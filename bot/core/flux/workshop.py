@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.helm.releases import Helm
@@ -12,8 +13,7 @@ from bot.core.render.runner import Runner
 from bot.core.store import Store
 
 
-@dataclass(frozen=True)
-class Workshop:
+class Workshop(Struct, frozen=True):
     runner: Runner
     kustomize: Kustomize
     helm: Helm

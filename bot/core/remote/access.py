@@ -43,7 +43,7 @@ class Access:
         logins = {**self.logins, place: replace(login, https_only=scheme != "http")}
         return replace(self, hosts=(*self.hosts, place.partition("/")[0].lower()), logins=logins)
 
-    def without_logins(self) -> Access:
+    def for_the_public(self) -> Access:
         """For a review that anyone can read. An address on the operator's network is as good as a login."""
         return replace(self, logins={}, is_for_the_public=True)
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ipaddress
 import re
-from dataclasses import dataclass, replace
 from urllib.parse import quote, urljoin, urlsplit
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 _PORTS = {"http": 80, "https": 443}
 _NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*|[0-9a-f.]*:[0-9a-f:.]+")
@@ -15,8 +17,7 @@ _NAT64, _UNICAST = ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("2
 _AZURE_HOST = ipaddress.ip_address("168.63.129.16")
 
 
-@dataclass(frozen=True)
-class Address:
+class Address(Struct, frozen=True):
     """It holds no user or password."""
 
     scheme: str

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.prose import say
 from bot.core.remote.access import Login
@@ -28,8 +30,7 @@ _AGENT = {"User-Agent": "git/2.0 (preflux)"}
 _FLUX_DEFAULT_BRANCH = "master"
 
 
-@dataclass(frozen=True)
-class _Advertisement:
+class _Advertisement(Struct, frozen=True):
     home: Address
     """Where the repository is, after redirects."""
     refs: Mapping[str, str]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.prose import say
 from bot.core.remote.access import Login
@@ -19,8 +21,7 @@ from bot.core.source.tree import Tree
 from bot.core.source.values import list_at, text_at, value_at
 
 
-@dataclass(frozen=True)
-class _Listed:
+class _Listed(Struct, frozen=True):
     url: str
     digest: str
 

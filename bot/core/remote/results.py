@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from bot.core.prose import Prose
 from bot.core.source.tree import Tree
 
 
-@dataclass(frozen=True)
-class Fetched:
+class Fetched(Struct, frozen=True):
     tree: Tree
     """Its files' paths are its own, not the repository's. A chart has Chart.yaml at the root."""
     revision: str
@@ -17,16 +16,14 @@ class Fetched:
     needed_credentials: bool = False
 
 
-@dataclass(frozen=True)
-class Unavailable:
+class Unavailable(Struct, frozen=True):
     """It is down, private, too large or not allowed. That proves nothing about the repository."""
 
     reason: Prose
     """A clause that can follow a colon, such as "`example.com` is not among the allowed hosts"."""
 
 
-@dataclass(frozen=True)
-class Absent:
+class Absent(Struct, frozen=True):
     """The host answered for certain that the source is there, and that it has no such version or chart."""
 
     reason: Prose

@@ -9,11 +9,12 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import dataclass, replace
 from typing import Any
 
 import requests
 import urllib3
+from msgspec import Struct
+from msgspec.structs import replace
 from requests.adapters import HTTPAdapter
 
 from bot.core.prose import Prose, say
@@ -25,8 +26,7 @@ from bot.core.remote.failures import FetchError
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Struct, frozen=True):
     address: Address
     status: int
     headers: Mapping[str, str]

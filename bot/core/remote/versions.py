@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 _WORDS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
 _VERSION = re.compile(rf"v?([0-9]{{1,20}})(?:\.([0-9]{{1,20}}))?(?:\.([0-9]{{1,20}}))?(?:-({_WORDS}))?(?:\+{_WORDS})?")
@@ -17,8 +18,7 @@ _SPAN = re.compile(rf"\s*({_BOUND})\s+-\s+({_BOUND})\s*".replace("xX*", "xX*|"))
 _LONGEST = 512
 
 
-@dataclass(frozen=True, order=True)
-class Version:
+class Version(Struct, frozen=True, order=True):
     """Build metadata makes no difference."""
 
     numbers: tuple[int, int, int]
@@ -26,8 +26,7 @@ class Version:
     prerelease: tuple[tuple[bool, int, str], ...] = ()
 
 
-@dataclass(frozen=True)
-class _Term:
+class _Term(Struct, frozen=True):
     operator: str
     bound: Version
     given: int
@@ -62,8 +61,7 @@ class _Term:
                 return version >= bound and (is_open or shares(1 if given == 1 else 2))
 
 
-@dataclass(frozen=True)
-class Constraint:
+class Constraint(Struct, frozen=True):
     alternatives: tuple[tuple[_Term, ...], ...]
 
     def accepts(self, version: Version) -> bool:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from bot.core.render.programs import Program
 from bot.core.source.tree import Tree
 
 
-@dataclass(frozen=True)
-class Build:
+class Build(Struct, frozen=True, dict=True):
     program: Program
     arguments: tuple[str, ...]
     inputs: Tree
@@ -22,8 +22,7 @@ class Build:
         return hashlib.sha256(ascii((self.program, self.arguments, contents)).encode()).hexdigest()
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     output: str
     error: str | None
     """The program's complaint about its inputs, with paths from the root of the inputs."""

@@ -9,17 +9,17 @@ import subprocess
 import sys
 import tempfile
 import threading
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+
+from msgspec import Struct
 
 from bot.core.errors import PrefluxError
 from bot.core.places import program_file
 from bot.core.render import confinement
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(Struct, frozen=True):
     name: str
     package: str
     """Its name on conda-forge."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.gaps import home_of
@@ -21,8 +22,7 @@ MOST_LINES_MARKED = 12
 """A longer span would no longer point at anything."""
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(Struct, frozen=True):
     """A candidate. It is shown only once the edited tree has been analysed."""
 
     title: Prose
@@ -38,8 +38,7 @@ class Fix:
         return self.adds_objects or any(each.is_flux_kustomization for each in self.changes)
 
 
-@dataclass(frozen=True, eq=False)
-class Finding:
+class Finding(Struct, frozen=True, eq=False):
     """One fault in one cluster. Its identity is rule, cluster, subject and field: no line, and no message."""
 
     severity: Severity
@@ -66,47 +65,40 @@ class Finding:
     """A setting of the Flux Kustomization could cure it, so it is no error where that Kustomization is not known."""
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     name: str
     why: Prose
 
 
-@dataclass(frozen=True)
-class FailureRule(Rule):
+class FailureRule(Rule, frozen=True):
     """Explains why a Kustomization does not build."""
 
     check: Callable[[Failure, Fleet], Iterable[Finding]]
 
 
-@dataclass(frozen=True)
-class ObjectRule(Rule):
+class ObjectRule(Rule, frozen=True):
     """Judges an object that Flux would apply."""
 
     check: Callable[[Object, Cluster, Fleet], Iterable[Finding]]
 
 
-@dataclass(frozen=True)
-class ClusterRule(Rule):
+class ClusterRule(Rule, frozen=True):
     check: Callable[[Cluster, Fleet], Iterable[Finding]]
 
 
-@dataclass(frozen=True)
-class ReleaseRule(Rule):
+class ReleaseRule(Rule, frozen=True):
     """Judges a HelmRelease by its chart. It gets the base, if there is one, to tell which line is to blame."""
 
     check: Callable[[Release, Fleet, Fleet | None], Iterable[Finding]]
 
 
-@dataclass(frozen=True)
-class RepositoryRule(Rule):
+class RepositoryRule(Rule, frozen=True):
     """Judges files, whether Flux reads them or not."""
 
     check: Callable[[Fleet], Iterable[Finding]]
 
 
-@dataclass(frozen=True)
-class ChangeRule(Rule):
+class ChangeRule(Rule, frozen=True):
     """Judges the head, given the base. It runs only when there is one."""
 
     check: Callable[[Fleet, Fleet], Iterable[Finding]]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cache, cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.prose import Prose, say
 from bot.core.schemas import stock
@@ -18,8 +20,7 @@ class Scope(Enum):
     CLUSTER = "Cluster"
 
 
-@dataclass(frozen=True)
-class Schema:
+class Schema(Struct, frozen=True):
     api_version: str
     kind: str
     shape: Shape
@@ -35,8 +36,7 @@ class Schema:
         return self.shape.builtin
 
 
-@dataclass(frozen=True)
-class _Definition:
+class _Definition(Struct, frozen=True):
     scope: Scope | None
     versions: Mapping[str, Shape]
     served: tuple[str, ...] | None

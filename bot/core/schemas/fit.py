@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.passes import remembers_passes
 from bot.core.schemas.catalog import Schema
@@ -19,8 +20,7 @@ _NOT_NORMALISED = {"Role", "ClusterRole", "APIService"}
 _OPERATOR_KINDS = ("FluxInstance", "ResourceSet", "ResourceSetInputProvider")
 
 
-@dataclass(frozen=True)
-class Rewrites:
+class Rewrites(Struct, frozen=True):
     """What the Flux Kustomization may do to an object, which can cure a wrong type."""
 
     decrypts: bool = True

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from bot.core.prose import Prose
 from bot.core.source.values import Field
@@ -19,8 +20,7 @@ class Fault(Enum):
     """A CEL rule, or a combination such as `oneOf`."""
 
 
-@dataclass(frozen=True)
-class Misfit:
+class Misfit(Struct, frozen=True):
     field: Field
     """It ends in the name of a missing or unknown field, or in the position of a repeated item."""
     fault: Fault

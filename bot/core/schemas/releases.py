@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from datetime import date
+
+from msgspec import Struct
 
 from bot.core.prose import Prose, say
 
@@ -20,8 +21,7 @@ _FLUX_RELEASED = [
 ]  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Product:
+class Product(Struct, frozen=True):
     name: Prose
     newest: Version
     """That the shipped data covers."""
@@ -46,8 +46,7 @@ def product_of(group: str) -> Product:
     return FLUX if group.endswith(".fluxcd.io") else KUBERNETES
 
 
-@dataclass(frozen=True)
-class Releases:
+class Releases(Struct, frozen=True):
     """None where the version is not stated."""
 
     flux: Version | None = None

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.prose import Prose, listing, say
 from bot.core.schemas.catalog import Catalog
@@ -15,8 +17,7 @@ from bot.core.schemas.spelling import is_one_slip, nearest
 _FIRST_FULLY_KNOWN = {FLUX: (2, 0), KUBERNETES: (1, 25)}
 
 
-@dataclass(frozen=True)
-class Unserved:
+class Unserved(Struct, frozen=True):
     field: str
     """`apiVersion` or `kind`."""
     reason: Prose
@@ -26,8 +27,7 @@ class Unserved:
     remark: Prose | None = None
 
 
-@dataclass(frozen=True)
-class Apis:
+class Apis(Struct, frozen=True):
     catalog: Catalog
     releases: Releases
 

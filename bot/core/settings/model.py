@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from bot.core.schemas.releases import FLUX
 
 FILE_NAME = ".preflux.yaml"
 
 
-@dataclass(frozen=True)
-class Stated:
+class Stated(Struct, frozen=True):
     """Facts about a cluster that its manifests do not show."""
 
     flux: tuple[int, int] | None = None
@@ -22,8 +22,7 @@ class Stated:
     """No key of the file sets it. A replay lowers it for commits that are older than that release."""
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     rules: Mapping[str, str] = field(default_factory=dict)
     """A rule's name, and `off`, `warning` or `error`."""
     entries: tuple[str, ...] = ()

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib.resources import files
 from typing import Any
+
+from msgspec import Struct
 
 from bot.core.prose import Prose, say
 from bot.core.settings.model import FILE_NAME, Settings, Stated
@@ -19,8 +20,7 @@ from bot.core.source.tree import File, Tree, clamp
 from bot.core.source.values import Field, dotted, list_at, mapping_at, text_at, value_at, with_value
 
 
-@dataclass(frozen=True)
-class Complaint:
+class Complaint(Struct, frozen=True):
     span: Span
     field: Field
     message: Prose

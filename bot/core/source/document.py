@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.source.nodes import Alias, Mapping, Node, Scalar, Sequence
 
@@ -30,8 +31,7 @@ _PASTED = [
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(Struct, frozen=True):
     """Why a document could not be read. It proves nothing until kustomize refuses the document too."""
 
     message: str
@@ -43,8 +43,7 @@ class Problem:
     """The document may be valid, but is too long, is nested too deeply or expands too far."""
 
 
-@dataclass(frozen=True, eq=False)
-class Document:
+class Document(Struct, frozen=True, eq=False):
     start: int
     end: int
     root: Node | None

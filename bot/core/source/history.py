@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from bot.core.source.git import GitError, Repository
 
 _MOST_THAT_GIT_COUNTS = 2**31 - 2
 
 
-@dataclass(frozen=True)
-class Commit:
+class Commit(Struct, frozen=True):
     sha: str
     time: int
     """When it was committed, in seconds since 1970."""
@@ -20,8 +20,7 @@ class Commit:
     """A stranger's text."""
 
 
-@dataclass(frozen=True)
-class History:
+class History(Struct, frozen=True):
     repository: Repository
     commits: Sequence[Commit]
     """Oldest first."""

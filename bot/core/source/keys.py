@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.source.nodes import Mapping, Node, Scalar, Sequence, unalias
 from bot.core.source.scalars import is_date
 from bot.core.source.values import Field
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(Struct, frozen=True):
     field: Field
     """Of the mapping."""
     mapping: Mapping

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.source.document import Document, read_documents
 from bot.core.source.nodes import Mapping, Node, Scalar, Sequence, unalias
@@ -15,8 +16,7 @@ EMBEDDED = "\0embedded"
 """A step in a field that enters the YAML which a string holds. The next step counts its documents."""
 
 
-@dataclass(frozen=True, eq=False)
-class Location:
+class Location(Struct, frozen=True, eq=False):
     file: File
     node: Node
     key: Scalar | None = None

@@ -5,8 +5,10 @@ from __future__ import annotations
 import subprocess
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bot.core.errors import PrefluxError
 from bot.core.source.renames import renames
@@ -15,8 +17,7 @@ from bot.core.source.tree import Blob, File, Tree, ancestors
 _LINK, _SUBMODULE = "link", "submodule"
 
 
-@dataclass(frozen=True, eq=False)
-class Landing:
+class Landing(Struct, frozen=True, eq=False):
     head: Tree
     result: Tree
     """What Flux would get."""

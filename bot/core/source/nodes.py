@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from bot.core.source.scalars import Dialect, Plain, as_text, resolve
 
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Scalar:
+class Scalar(Struct, frozen=True, eq=False):
     start: int
     end: int
     text: str
@@ -25,16 +25,14 @@ class Scalar:
         return resolve(self.text, dialect) if typed else self.text
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Sequence:
+class Sequence(Struct, frozen=True, eq=False):
     start: int
     end: int
     items: tuple[Node, ...]
     flow: bool
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Mapping:
+class Mapping(Struct, frozen=True, eq=False):
     start: int
     end: int
     pairs: tuple[tuple[Node, Node], ...]
@@ -56,8 +54,7 @@ class Mapping:
         return found
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Alias:
+class Alias(Struct, frozen=True, eq=False):
     start: int
     end: int
     target: Scalar | Sequence | Mapping

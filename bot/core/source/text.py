@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from dataclasses import dataclass
 from functools import cached_property
 
 import webencodings  # type: ignore[import-untyped]
+from msgspec import Struct
 
 
-@dataclass(frozen=True, order=True)
-class Span:
+class Span(Struct, frozen=True, order=True):
     """Characters `start` up to, not including, `end` of the file at `path` in the repository."""
 
     path: str
@@ -19,8 +18,7 @@ class Span:
     end: int = 0
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(Struct, frozen=True, dict=True):
     chars: str
     encoding: str = "utf-8"
     mark: str = ""

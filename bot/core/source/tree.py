@@ -6,8 +6,10 @@ import hashlib
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bot.core.source.document import UNDECODED, Document, read_documents
 from bot.core.source.edits import Edit, apply_edits
@@ -53,8 +55,7 @@ class Blob:
         return self.text.encode(self.text.chars) == self.data
 
 
-@dataclass(frozen=True)
-class File:
+class File(Struct, frozen=True):
     path: str
     """Where it is in the repository, or its address if it is foreign. An artifact may hold it under another name."""
     blob: Blob
@@ -70,8 +71,7 @@ class File:
         return is_foreign(self.path)
 
 
-@dataclass(frozen=True, eq=False)
-class Tree:
+class Tree(Struct, frozen=True, eq=False, dict=True, weakref=True):
     """Names are relative, normalised and use `/`. The root directory is `ROOT`."""
 
     files: Mapping[str, File] = field(default_factory=dict)

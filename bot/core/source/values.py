@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 Field: TypeAlias = tuple[str | int, ...]
 """Mapping keys and list positions, from the top of a document."""
@@ -13,8 +14,7 @@ Data: TypeAlias = dict[str, Any]
 """JSON data in which any scalar may be an `Unknown`. It is shared, so nobody changes it."""
 
 
-@dataclass(frozen=True)
-class Unknown:
+class Unknown(Struct, frozen=True):
     """A value that exists in the cluster but that preflux cannot see. It is not unset, and it proves no error."""
 
     reason: str

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from bot.core.source.tree import File, Tree
 
 
-@dataclass(frozen=True)
-class Footprint:
+class Footprint(Struct, frozen=True):
     read: tuple[str, ...]
     probed: tuple[str, ...]
     """Names of which it only mattered whether they are a file, a directory or absent."""
@@ -30,8 +30,7 @@ class Footprint:
         return hashlib.sha256(ascii(answers).encode()).hexdigest()
 
 
-@dataclass(eq=False)
-class Watch:
+class Watch(Struct, eq=False):
     """One watch may observe several trees that use the same names, such as a repository and its archives."""
 
     read: set[str] = field(default_factory=set)
@@ -73,8 +72,7 @@ class _Files(Mapping[str, File]):
         return len(self.tree.files)
 
 
-@dataclass(frozen=True, eq=False)
-class _View(Tree):
+class _View(Tree, frozen=True, eq=False, dict=True):
     watch: Watch = field(default_factory=Watch)
 
     @cached_property

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from bot.github.check_runs import CheckRun
-from bot.github.writes import Button, UpdateCheck
+from bot.github.plan.writes import Button, UpdateCheck
+from bot.github.state.check_runs import CheckRun
 from bot.report.counting import count
 
 APPLY_FIXES = Button("Apply fixes", "Commit every proved fix to this branch", "apply-fixes")

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 
 from bot.core.analysis.report import Diagnostic
-from bot.github.conversation import Comment
-from bot.github.diff import Diff, Lines
-from bot.github.markers import marked
 from bot.github.plan.suggestions import Suggestion, suggestions_for
-from bot.github.writes import DeleteComment, EditComment, NewComment
+from bot.github.plan.writes import DeleteComment, EditComment, NewComment
+from bot.github.state.conversation import Comment
+from bot.github.state.diff import Diff, Lines
+from bot.github.state.markers import marked
 from bot.report.markdown.finding import in_full, later_part
 
 

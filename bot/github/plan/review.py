@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 
 from bot.core.analysis.report import Diagnostic, Report
-from bot.github.conversation import Conversation
-from bot.github.diff import Diff
-from bot.github.markers import marked
 from bot.github.plan.comments import Commenter
 from bot.github.plan.withdrawal import withdrawn_comment, withdrawn_review
-from bot.github.writes import DeleteComment, EditComment, EditReview, NewComment, PostReview, Write
+from bot.github.plan.writes import DeleteComment, EditComment, EditReview, NewComment, PostReview, Write
+from bot.github.state.conversation import Conversation
+from bot.github.state.diff import Diff
+from bot.github.state.markers import marked
 from bot.report.counting import count
 from bot.report.markdown.finding import listed, tally
 from bot.report.markdown.quoting import paragraphs

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from bot.core.analysis.report import Hunk, ProvedFix
-from bot.github.diff import Diff, Lines
+from bot.github.state.diff import Diff, Lines
 from bot.report.markdown.quoting import suggestion
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from bot.core.analysis.report import Report
-from bot.github.emergency import Label
-from bot.github.pulls import EMERGENCY_LABEL
+from bot.github.state.emergency import Label
+from bot.github.state.pulls import EMERGENCY_LABEL
 from bot.report.markdown.quoting import span
 from bot.report.visible import visible
 

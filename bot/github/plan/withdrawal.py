@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bot.core.analysis.report import Report
-from bot.github.conversation import Comment
-from bot.github.markers import marked, unmarked
+from bot.github.state.conversation import Comment
+from bot.github.state.markers import marked, unmarked
 from bot.report.markdown.quoting import paragraphs, span
 
 

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any, TypeVar
 
-from bot.github.api import Api, Reply
-from bot.github.auth import App
-from bot.github.errors import PostponedError
+from bot.github.client.api import Api, Reply
+from bot.github.client.auth import App
+from bot.github.client.errors import PostponedError
 
 T = TypeVar("T")
 

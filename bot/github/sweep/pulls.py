@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from bot.github.external_ids import label_event_of, pull_number_of
 from bot.github.job import Job, digest
-from bot.github.pulls import is_emergency_label
+from bot.github.state.external_ids import label_event_of, pull_number_of
+from bot.github.state.pulls import is_emergency_label
 from bot.github.sweep.lists import Pages
 from bot.github.sweep.visit import Listed, Visit, is_settled
 

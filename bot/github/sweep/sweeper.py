@@ -11,9 +11,9 @@ from datetime import datetime
 from itertools import chain
 from typing import Any
 
-from bot.github.auth import App
-from bot.github.credentials import Credentials
-from bot.github.errors import PostponedError, RefusedError, TryAgainError, UnauthorizedError
+from bot.github.client.auth import App
+from bot.github.client.credentials import Credentials
+from bot.github.client.errors import PostponedError, RefusedError, TryAgainError, UnauthorizedError
 from bot.github.sweep.lists import Lists, Pages
 from bot.github.sweep.pulls import OpenPulls
 from bot.github.sweep.tip import Tip

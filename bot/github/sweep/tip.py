@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import quote
 
-from bot.github.errors import RefusedError
-from bot.github.external_ids import job_to_repeat
+from bot.github.client.errors import RefusedError
 from bot.github.job import Job
+from bot.github.state.external_ids import job_to_repeat
 from bot.github.sweep.visit import Listed, Visit, is_settled
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
-from bot.github.api import Api
+from bot.github.client.api import Api
 from bot.github.job import Job
 from bot.github.sweep.lists import Lists
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from bot.github.check_runs import CHECK_NAME, PUSH_CHECK_NAME, CheckRun, newest_by_pull, start_run
-from bot.github.emergency import Label, read_label
-from bot.github.errors import UnauthorizedError, UnavailableError
-from bot.github.external_ids import job_to_repeat, prefix_for_commit
-from bot.github.home import Home, read_home, read_tip
-from bot.github.offstage import Commits, Outcome
+from bot.github.client.errors import UnauthorizedError, UnavailableError
+from bot.github.examining.offstage import Commits, Outcome
 from bot.github.plan.check import plan_failure
 from bot.github.plan.terms import Terms
-from bot.github.poster import update_check
-from bot.github.pulls import find_pull
+from bot.github.state.check_runs import CHECK_NAME, PUSH_CHECK_NAME, CheckRun, newest_by_pull, start_run
+from bot.github.state.emergency import Label, read_label
+from bot.github.state.external_ids import job_to_repeat, prefix_for_commit
+from bot.github.state.home import Home, read_home, read_tip
+from bot.github.state.pulls import find_pull
+from bot.github.tasks.poster import update_check
 from bot.github.tasks.task import Task
 
 

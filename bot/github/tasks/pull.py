@@ -6,18 +6,18 @@ import logging
 from dataclasses import replace
 
 from bot.core.analysis.report import Report
-from bot.github.check_runs import CheckRun, newest_by_pull, start_run
-from bot.github.diff import Diff
-from bot.github.emergency import Label, read_label
-from bot.github.errors import PostponedError, RefusedError, UnavailableError
-from bot.github.external_ids import for_pull
+from bot.github.client.errors import PostponedError, RefusedError, UnavailableError
 from bot.github.plan.check import plan_failure
 from bot.github.plan.review import MOST_COMMENTS, plan_review
 from bot.github.plan.terms import SHARED_HEAD_TITLE, Terms
-from bot.github.poster import post, update_check
-from bot.github.pulls import Pull, find_pull, read_commits, read_conversation, read_diff, read_pull, read_pull_of
+from bot.github.plan.writes import PostReview
+from bot.github.state.check_runs import CheckRun, newest_by_pull, start_run
+from bot.github.state.diff import Diff
+from bot.github.state.emergency import Label, read_label
+from bot.github.state.external_ids import for_pull
+from bot.github.state.pulls import Pull, find_pull, read_commits, read_conversation, read_diff, read_pull, read_pull_of
+from bot.github.tasks.poster import post, update_check
 from bot.github.tasks.task import Task
-from bot.github.writes import PostReview
 
 log = logging.getLogger(__name__)
 

@@ -8,16 +8,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bot.core.analysis.report import Report
-from bot.github.api import Api
-from bot.github.auth import Access, App
-from bot.github.check_runs import CheckRun, runs_on
-from bot.github.emergency import Label
-from bot.github.examiner import Examiner
-from bot.github.home import Home
+from bot.github.client.api import Api
+from bot.github.client.auth import Access, App
+from bot.github.examining.examiner import Examiner
 from bot.github.job import Attempt, Job
 from bot.github.plan.check import plan_cancellation, plan_early_pass, plan_verdict
 from bot.github.plan.terms import Terms
-from bot.github.poster import update_check
+from bot.github.state.check_runs import CheckRun, runs_on
+from bot.github.state.emergency import Label
+from bot.github.state.home import Home
+from bot.github.tasks.poster import update_check
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from bot.core.errors import PrefluxError
 from bot.core.prose import Prose
@@ -12,16 +13,14 @@ Level = Literal["ok", "note", "mend"]
 """With a `note`, preflux works, but could do more."""
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(Struct, frozen=True):
     level: Level
     fact: Prose
     remedy: Prose | None = None
     details: tuple[Prose, ...] = ()
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Struct, frozen=True):
     title: str
     observations: tuple[Observation, ...]
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from bot.core.analysis.checkup.blind_spots import blind_spots
 from bot.core.analysis.checkup.observation import Observation, Section
 from bot.core.analysis.context import Context
-from bot.core.analysis.coverage import unchecked
-from bot.core.analysis.secrets import Secrets
+from bot.core.analysis.presenting.secrets import Secrets
+from bot.core.analysis.unseen.coverage import unchecked
 from bot.core.flux.entry.declared import declared_entries
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.fleet import Cluster

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+from msgspec import Struct
 
 from bot.core.prose import Prose
 
@@ -12,8 +13,7 @@ DEFINITION = "CustomResourceDefinition"
 Action: TypeAlias = Literal["removed", "changed", "added"]
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(Struct, frozen=True):
     """An object in one cluster."""
 
     cluster: str
@@ -24,16 +24,14 @@ class Subject:
     """The HelmRelease whose chart renders it."""
 
 
-@dataclass(frozen=True)
-class Passage:
+class Passage(Struct, frozen=True):
     where: str
     """Such as `spec.template.spec.containers[web]`. Empty at the top of the object."""
     lines: tuple[str, ...]
     """Each starts with `-`, `+` or a space."""
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """One change, and all the objects that undergo it. What is unchanged in its passages is the first one's."""
 
     action: Action
@@ -42,8 +40,7 @@ class Change:
     """Empty for what is removed."""
 
 
-@dataclass(frozen=True)
-class Bump:
+class Bump(Struct, frozen=True):
     of: Literal["chart", "image", "source"]
     name: str
     """Empty where another image takes the place of one, and `old` and `new` have the names."""
@@ -52,16 +49,14 @@ class Bump:
     clusters: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Remark:
+class Remark(Struct, frozen=True):
     words: Prose
     clusters: tuple[str, ...]
     is_unchecked: bool = False
     """The report names it among what was not checked, with the reason."""
 
 
-@dataclass(frozen=True)
-class Affected:
+class Affected(Struct, frozen=True):
     """A Flux Kustomization whose objects change, in whichever clusters."""
 
     name: str
@@ -70,8 +65,7 @@ class Affected:
     """The nearest affected ones that it waits for, or that render it."""
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(Struct, frozen=True):
     bumps: tuple[Bump, ...] = ()
     objects: tuple[Change, ...] = ()
     """The most telling first."""

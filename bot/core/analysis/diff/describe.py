@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
 
-from bot.core.analysis.chart_gaps import named_gaps, touched_releases
+from msgspec import Struct
+from msgspec.structs import replace
+
 from bot.core.analysis.diff import versions
 from bot.core.analysis.diff.blind_spots import blind_spots, joined
 from bot.core.analysis.diff.changes import DEFINITION, Action, Bump, Change, Changes, Passage, Remark, Subject
@@ -15,8 +16,9 @@ from bot.core.analysis.diff.order import in_order
 from bot.core.analysis.diff.pairs import Comparison, Pair, clusters
 from bot.core.analysis.diff.passages import Writer
 from bot.core.analysis.diff.sides import full_name, release_of, unrendered
-from bot.core.analysis.secrets import Secrets
-from bot.core.analysis.veil import Veil
+from bot.core.analysis.presenting.secrets import Secrets
+from bot.core.analysis.presenting.veil import Veil
+from bot.core.analysis.unseen.chart_gaps import named_gaps, touched_releases
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
@@ -40,8 +42,7 @@ def describe(head: Fleet, base: Fleet) -> Changes:
     return account.changes(head, base)
 
 
-@dataclass(frozen=True)
-class _Outcome:
+class _Outcome(Struct, frozen=True):
     passages: tuple[Passage, ...]
     images: tuple[versions.Move, ...] = ()
     is_relabelled: bool = False

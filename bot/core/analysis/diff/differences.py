@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from bot.core.analysis.diff.alignment import aligned
 from bot.core.source.values import Field, is_same, value_at
@@ -13,8 +14,7 @@ ABSENT: Any = object()
 _NAMING_KEYS = ("name", "alert", "record", "host", "mountPath", "secretKey", "key")
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(Struct, frozen=True):
     field: Field
     """In the head. An item that left a list has the position of what follows it there."""
     old: Any

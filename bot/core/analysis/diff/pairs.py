@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.analysis.diff.sides import Side, in_doubt, release_of
 from bot.core.flux.counterparts import counterparts
@@ -18,8 +19,7 @@ from bot.core.source.values import Unknown, is_same, text_at
 _VARIABLE = re.compile(r"\$\{#?(\w+)")
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(Struct, frozen=True):
     """An object in base and head. One that is None is surely absent."""
 
     cluster: str

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from bot.core.analysis.blame import Blame
-from bot.core.analysis.chart_gaps import grouped_gaps
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.diff.changes import Changes
 from bot.core.analysis.diff.describe import describe
+from bot.core.analysis.presenting.secrets import Secrets
 from bot.core.analysis.report import Unchecked
-from bot.core.analysis.secrets import Secrets
+from bot.core.analysis.unseen.chart_gaps import grouped_gaps
 from bot.core.errors import PrefluxError
 from bot.core.source.tree import Tree
 
 
-@dataclass(frozen=True)
-class Preview:
+class Preview(Struct, frozen=True):
     changes: Changes
     unchecked: tuple[Unchecked, ...]
     """What could not be rendered, whether or not the change touches it."""

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from functools import cached_property
 
 from bot.core.analysis.diff.holes import broken_part, unseen_parts
-from bot.core.analysis.veil import with_charts
+from bot.core.analysis.presenting.veil import with_charts
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object

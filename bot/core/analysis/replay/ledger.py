@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from bot.core.analysis.compare import owners_of, split
-from bot.core.analysis.present import Presenter
+from bot.core.analysis.judging.verdict import Cause, Identity, Judged, Verdict, causes
+from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.replay.result import Fault
 from bot.core.analysis.replay.sighting import Sighting, not_repaired, without_reverts
-from bot.core.analysis.verdict import Cause, Identity, Judged, Verdict, causes
 from bot.core.source.history import Commit, History
 
 

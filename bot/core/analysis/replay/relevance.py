@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 
-from bot.core.analysis.verdict import Verdict
+from bot.core.analysis.judging.verdict import Verdict
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.source.tree import YAML_SUFFIXES, Tree, is_within, parent
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.analysis.report import Diagnostic
 from bot.core.source.history import Commit
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(Struct, frozen=True):
     error: Diagnostic
     """As it was first seen."""
     introduced: Commit | None
@@ -28,14 +28,12 @@ class Fault:
         return max(0, self.repaired.time - self.introduced.time) if self.introduced and self.repaired else None
 
 
-@dataclass(frozen=True)
-class Undecided:
+class Undecided(Struct, frozen=True):
     commit: Commit
     reason: str
 
 
-@dataclass(frozen=True)
-class Replay:
+class Replay(Struct, frozen=True):
     commits: Sequence[Commit]
     """Oldest first."""
     faults: Sequence[Fault]

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from bot.core.analysis.context import OFFLINE, Context
-from bot.core.analysis.judge import Examiner
+from bot.core.analysis.judging.judge import Examiner
+from bot.core.analysis.judging.verdict import Verdict
 from bot.core.analysis.replay.ledger import Ledger
 from bot.core.analysis.replay.relevance import may_change
 from bot.core.analysis.replay.result import Replay, Undecided
-from bot.core.analysis.verdict import Verdict
 from bot.core.errors import PrefluxError
 from bot.core.schemas.releases import FLUX, newest_flux_on
 from bot.core.settings.read import settings_digest

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cache
 
+from msgspec import Struct
+
 from bot.core.analysis.compare import is_uncovered, owners_of
-from bot.core.analysis.verdict import Identity, Judged, Verdict, key_of
+from bot.core.analysis.judging.verdict import Identity, Judged, Verdict, key_of
 from bot.core.flux.fleet import Fleet
 from bot.core.rules.rule import ChangeRule
 from bot.core.source.tree import File
 
 
-@dataclass(frozen=True, eq=False)
-class Sighting:
+class Sighting(Struct, frozen=True, eq=False):
     fault: int
     """Its place in the ledger."""
     judged: Judged

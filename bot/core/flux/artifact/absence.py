@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from bot.core.flux.artifact.addresses import pin_of
 from bot.core.flux.artifact.kinship import doubt_of_absence
@@ -13,8 +12,7 @@ from bot.core.prose import Prose
 from bot.core.remote.results import Absent
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class AbsentRevision(RefusedObject):
+class AbsentRevision(RefusedObject, frozen=True, eq=False, kw_only=True):
     """Its `message` is the revision."""
 
     absent: Absent

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from bot.core.flux.artifact.ignore import IGNORE_FILE, without_ignored
 from bot.core.source.tree import ROOT, Tree, clamp, is_within, parent

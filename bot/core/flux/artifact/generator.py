@@ -5,9 +5,10 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
+
+from msgspec import Struct
 
 from bot.core.flux.artifact.ignore import matches_segment, without_defaults
 from bot.core.source.location import roots_of
@@ -21,8 +22,7 @@ _GLOB = re.compile(r"[*?\[\]]")
 _CAPTURE = re.compile(r"\{(\w+)\}")
 
 
-@dataclass(frozen=True)
-class Refusal:
+class Refusal(Struct, frozen=True):
     """source-watcher would make no artifact."""
 
     field: Field

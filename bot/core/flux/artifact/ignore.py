@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from bot.core.source.tree import ROOT, Tree, parent
 
@@ -47,8 +48,7 @@ def matches_segment(pattern: str, name: str) -> bool:
     return fnmatch.fnmatch(name, pattern.replace("[!", "[\\!"), flags=fnmatch.DOTMATCH | fnmatch.FORCEUNIX)
 
 
-@dataclass(frozen=True)
-class _Pattern:
+class _Pattern(Struct, frozen=True):
     domain: list[str]
     segments: list[str]
     includes: bool

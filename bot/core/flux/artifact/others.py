@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.flux.artifact.addresses import looks_fixed, pin_of, without_credentials
 from bot.core.flux.artifact.archiver import Archiver
@@ -19,8 +20,7 @@ from bot.core.source.values import Unknown, leaves, mapping_at, text_at
 _DECIDING = ("url", "ref", "ignore", "include", "sparseCheckout", "recurseSubmodules", "layerSelector")
 
 
-@dataclass(frozen=True)
-class Checkout:
+class Checkout(Struct, frozen=True):
     archiver: Archiver
     foreign: Foreign
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from bot.core.flux.artifact.addresses import pin_of, same_repository, without_credentials
 from bot.core.flux.artifact.archiver import Archiver
@@ -19,8 +20,7 @@ from bot.core.source.values import Data, list_at, mapping_at, text_at
 MAX_INCLUDES_DEEP = 3
 
 
-@dataclass(frozen=True)
-class Artifact:
+class Artifact(Struct, frozen=True):
     tree: Tree
     assumption: Prose | None = None
     """Set when the source may hold other files than this tree does. A path that is absent then proves nothing."""
@@ -28,8 +28,7 @@ class Artifact:
     """Set when it is, or is made from, another source than this repository."""
 
 
-@dataclass(frozen=True)
-class Elsewhere:
+class Elsewhere(Struct, frozen=True):
     reason: Prose
 
 

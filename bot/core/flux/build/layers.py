@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from bot.core.flux.build.layout import FILE_NAMES, Blocker, Layer, Obstacle, Step
 from bot.core.flux.build.shape import HEADER, KUSTOMIZATION, conform

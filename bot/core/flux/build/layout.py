@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
+
+from msgspec import Struct
 
 from bot.core.prose import Prose
 from bot.core.source.location import Location
@@ -34,8 +35,7 @@ class Blocker(Enum):
     UNREADABLE = auto()
 
 
-@dataclass(frozen=True)
-class Obstacle:
+class Obstacle(Struct, frozen=True):
     blocker: Blocker
     entry: str
     """The path or URL as written."""
@@ -49,8 +49,7 @@ class Obstacle:
     """Its host says that there is no such ref or file."""
 
 
-@dataclass(frozen=True)
-class Fetch:
+class Fetch(Struct, frozen=True):
     """A remote entry that was fetched into the layout's artifact."""
 
     entry: str
@@ -61,8 +60,7 @@ class Fetch:
     needed_credentials: bool
 
 
-@dataclass(frozen=True, eq=False)
-class Step:
+class Step(Struct, frozen=True, eq=False):
     """One item of a list in a kustomization, or one field that is no list."""
 
     directory: str
@@ -87,8 +85,7 @@ class Step:
         return self.location is None and self.spec_field is None
 
 
-@dataclass(frozen=True, eq=False)
-class Layer:
+class Layer(Struct, frozen=True, eq=False):
     """A directory with a kustomization, written or generated."""
 
     directory: str
@@ -103,8 +100,7 @@ class Layer:
         return self.header.get("kind") == "Component"
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
+class Layout(Struct, frozen=True, eq=False, dict=True):
     artifact: Tree
     directory: str
     layers: Mapping[str, Layer]

@@ -5,7 +5,9 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.artifact.addresses import looks_fixed, same_repository, segments_of, without_credentials
 from bot.core.flux.build.layout import Blocker, Fetch, Obstacle
@@ -23,8 +25,7 @@ _WEB_PAGE = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)
 _OURS = Unavailable(say("it is this repository, at a ref that the change may move"))
 
 
-@dataclass(frozen=True)
-class Fetcher:
+class Fetcher(Struct, frozen=True):
     remote: Remote
     our_urls: Sequence[str]
 

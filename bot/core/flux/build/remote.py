@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from enum import Enum, auto
 from urllib.parse import parse_qs
+
+from msgspec import Struct
 
 _GIT = re.compile(
     r"(?:git::)?(?:(?P<scheme>https?|ssh)://(?P<host>[^/]+)/|(?P<scp>[a-z][a-z0-9-]*@[^/:]+)[:/]|github\.com[:/])",
@@ -24,8 +25,7 @@ class Form(Enum):
     """kustomize takes it for a local path."""
 
 
-@dataclass(frozen=True)
-class Remote:
+class Remote(Struct, frozen=True):
     form: Form
     url: str
     path: str = ""

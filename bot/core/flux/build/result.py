@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.flux.build.layout import Layout, Obstacle, Step
 from bot.core.source.document import Document
@@ -11,8 +12,7 @@ from bot.core.source.tree import File
 from bot.core.source.values import Data
 
 
-@dataclass(frozen=True, eq=False)
-class Printed:
+class Printed(Struct, frozen=True, eq=False):
     """An object as kustomize printed it."""
 
     text: str
@@ -23,8 +23,7 @@ class Printed:
     """For a generated object, the directory of its kustomization."""
 
 
-@dataclass(frozen=True, eq=False)
-class BrokenDocument:
+class BrokenDocument(Struct, frozen=True, eq=False):
     """kustomize refuses it for its syntax or its keys."""
 
     file: File
@@ -34,15 +33,13 @@ class BrokenDocument:
     """The step that reads or holds it. None for a kustomization file."""
 
 
-@dataclass(frozen=True, eq=False)
-class BlockedStep:
+class BlockedStep(Struct, frozen=True, eq=False):
     step: Step | None
     """None for the kustomization at the top."""
     obstacle: Obstacle
 
 
-@dataclass(frozen=True, eq=False)
-class FailedStep:
+class FailedStep(Struct, frozen=True, eq=False):
     step: Step | None
     """None if the build fails whatever is left out."""
     message: str
@@ -51,8 +48,7 @@ class FailedStep:
 BuildFault = BrokenDocument | BlockedStep | FailedStep
 
 
-@dataclass(frozen=True, eq=False)
-class Built:
+class Built(Struct, frozen=True, eq=False):
     layout: Layout
     steps: tuple[Step, ...]
     """Those that kustomize was shown in the end."""

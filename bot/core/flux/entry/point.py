@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import posixpath
-from dataclasses import dataclass, field
 from enum import Enum, auto
+
+from msgspec import Struct, field
 
 from bot.core.flux.objects import Reference
 from bot.core.source.location import Location
@@ -26,8 +27,7 @@ class Basis(Enum):
     """An outermost kustomization of a repository in which Flux Kustomizations lead nowhere."""
 
 
-@dataclass(frozen=True, eq=False)
-class Entry:
+class Entry(Struct, frozen=True, eq=False):
     directory: str
     basis: Basis
     namespace: str = FLUX_SYSTEM

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.artifact.addresses import same_repository
 from bot.core.flux.artifact.archiver import Archiver
@@ -20,8 +22,7 @@ from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp, is_within, pa
 from bot.core.source.values import Data, mapping_at, text_at
 
 
-@dataclass(frozen=True)
-class Root:
+class Root(Struct, frozen=True):
     kustomization: Kustomization
     source: Reference
     source_spec: Data

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from bot.core.flux.helm.chart import Chart, Part
 from bot.core.flux.helm.release import Breach
@@ -21,8 +22,7 @@ _KEYS = re.compile(r"(missing|additional) propert(?:y|ies) (.*?)(?: not allowed)
 _ABOUT_ITSELF = re.compile(r"got \w+, want|missing propert|additional propert|m(in|ax)(Items|Properties)")
 
 
-@dataclass
-class _Entry:
+class _Entry(Struct):
     path: Field
     said: str
     causes: list[_Entry] = field(default_factory=list)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from bot.core.flux.helm.templates import Templates
 from bot.core.flux.helm.values import merged, nodes, read_values
@@ -35,8 +36,7 @@ class Part(NamedTuple):
     """The values that may turn it off."""
 
 
-@dataclass(frozen=True, eq=False)
-class Chart:
+class Chart(Struct, frozen=True, eq=False, dict=True):
     tree: Tree
     caveats: tuple[Prose, ...] = ()
 

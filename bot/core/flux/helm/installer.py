@@ -5,8 +5,10 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import cache, partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.helm.chart import Chart
@@ -25,8 +27,7 @@ _LONGEST_NAME = 53
 _SHAPING = ("postRenderers", "postRenderStrategy", "commonMetadata", "install", "upgrade", "test")
 
 
-@dataclass(frozen=True, eq=False)
-class Piece:
+class Piece(Struct, frozen=True, eq=False):
     manifest: Manifest
     """With each `Unknown` back in its place."""
     asks_cluster: bool
@@ -34,8 +35,7 @@ class Piece:
     trace: Callable[[Field], Field | None]
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
+class Outcome(Struct, frozen=True, eq=False):
     """It holds nothing of one cluster or tree, so that they can share it."""
 
     pieces: tuple[Piece, ...] | None = None

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.flux.helm.release import Setting
 from bot.core.flux.objects import Object, Reference, shown
@@ -13,8 +14,7 @@ from bot.core.source.values import Data, Field, Unknown, list_at, mapping_at, va
 _REF_FORMS = ("digest", "commit", "name", "semver", "tag", "branch")
 
 
-@dataclass(frozen=True, eq=False)
-class Order:
+class Order(Struct, frozen=True, eq=False):
     holder: Object
     """The HelmRelease, or the HelmChart that it refers to."""
     field: Field

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from bot.core.flux.helm.values import Values
 from bot.core.flux.objects import MadeObject, Object
@@ -24,8 +25,7 @@ class Setting(NamedTuple):
     field: Field
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ChartObject(MadeObject):
+class ChartObject(MadeObject, frozen=True, eq=False, kw_only=True):
     """Its maker is the HelmRelease. A value that differs from one render to the next is `Unknown`."""
 
     template: str
@@ -44,8 +44,7 @@ class ChartObject(MadeObject):
         return self.trace(field) or ("spec", *chart)
 
 
-@dataclass(frozen=True)
-class Breach:
+class Breach(Struct, frozen=True):
     """The values do not fit the chart's values.schema.json."""
 
     path: Field
@@ -56,8 +55,7 @@ class Breach:
     """For a key that is not allowed, one of the chart's that is spelt nearly the same."""
 
 
-@dataclass(frozen=True)
-class RenderFailure:
+class RenderFailure(Struct, frozen=True):
     said: str
     cause: Field | None = None
     """The field of the HelmRelease that brings it about, as if all values were inline."""
@@ -67,8 +65,7 @@ class RenderFailure:
     doubt: Prose | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class MissingChart:
+class MissingChart(Struct, frozen=True, eq=False):
     """The source is there, and lacks the chart, its version, a dependency or a values file."""
 
     reason: Prose
@@ -79,8 +76,7 @@ class MissingChart:
     """The name and the version that a registry was asked for."""
 
 
-@dataclass(frozen=True, eq=False)
-class UnreadableValues:
+class UnreadableValues(Struct, frozen=True, eq=False):
     """helm takes an entry of `valuesFrom` or `valuesFiles` for no mapping."""
 
     place: Setting | File
@@ -88,8 +84,7 @@ class UnreadableValues:
     doubt: Prose | None = None
 
 
-@dataclass(frozen=True)
-class UnusedValue:
+class UnusedValue(Struct, frozen=True):
     path: Field
     meant: Field
     """Where the chart's defaults have it."""
@@ -98,8 +93,7 @@ class UnusedValue:
 ChartFault = Breach | RenderFailure | MissingChart | UnreadableValues
 
 
-@dataclass(frozen=True, eq=False)
-class Release:
+class Release(Struct, frozen=True, eq=False):
     declaration: Object
     chart: str
     version: str

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.artifact.sources import Sources
 from bot.core.flux.build.kustomize import Kustomize
@@ -38,8 +40,7 @@ from bot.core.store import Store
 _CRD = "CustomResourceDefinition"
 
 
-@dataclass(frozen=True, eq=False)
-class _Plan:
+class _Plan(Struct, frozen=True, eq=False):
     declaration: Object
     order: Order
     values: Values

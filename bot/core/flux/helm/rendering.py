@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import reduce
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.helm.breaches import LEAD, breaches
 from bot.core.flux.helm.probes import Probes
@@ -27,8 +29,7 @@ _LINES_AROUND = 8
 _OTHER_NULLS = say("this cluster's Flux has an older Helm, which may treat null values differently")
 
 
-@dataclass(frozen=True)
-class Rendering:
+class Rendering(Struct, frozen=True):
     request: Request
     manifests: list[Manifest] | None = None
     faults: tuple[Breach | RenderFailure, ...] = ()

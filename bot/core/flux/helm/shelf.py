@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
 from bot.core.flux.helm.chart import SCHEMA, SUBCHART, Chart, data_in, dependencies_of, metadata_of
@@ -31,8 +33,7 @@ _PACKED = re.compile(rf"{SUBCHART}charts/[^/]+\.tgz")
 Files = dict[str, File]
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Struct, frozen=True):
     chart: Chart | Prose | MissingChart
     """Or why it was not seen, or why Flux will not find it either."""
     files: Mapping[str, File] = field(default_factory=dict)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.helm.templates import Templates
 from bot.core.flux.installation import Installation
@@ -18,8 +20,7 @@ _FIRST_WITH_LATER_DRAFTS = (2, 7)
 _OLDEST_GUESS = (1, 24)
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True, dict=True):
     installation: Installation
     kubernetes: Version | None
     custom_apis: frozenset[str] = frozenset()

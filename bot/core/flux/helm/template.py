@@ -6,9 +6,11 @@ import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.errors import PrefluxError
 from bot.core.flux.helm.chart import SUBCHART, Chart
@@ -41,8 +43,7 @@ class NotRenderedError(Exception):
         self.reason = reason
 
 
-@dataclass(frozen=True, eq=False)
-class Request:
+class Request(Struct, frozen=True, eq=False):
     """All that decides what helm prints."""
 
     chart: Chart
@@ -55,8 +56,7 @@ class Request:
     is_upgrade: bool = False
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(Struct, frozen=True, dict=True):
     template: str
     data: Data
     clashing: str = ""

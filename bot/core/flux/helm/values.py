@@ -5,9 +5,10 @@ from __future__ import annotations
 import base64
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from bot.core.flux.helm.target_path import steps_of, typed, with_target
 from bot.core.flux.objects import Object, Reference, shown
@@ -32,8 +33,7 @@ class Malformed(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True, eq=False)
-class Layer:
+class Layer(Struct, frozen=True, eq=False):
     """Values from one place."""
 
     data: Data
@@ -48,8 +48,7 @@ class Layer:
         return self.holder.kind == "Secret"
 
 
-@dataclass(frozen=True, eq=False)
-class Values:
+class Values(Struct, frozen=True, eq=False, dict=True):
     data: Data
     layers: tuple[Layer, ...] = ()
     """The strongest last."""

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.source.values import Field
 
@@ -65,8 +66,7 @@ _COPY = re.compile(r"-?\s*inputs((?:\.\w+)+)\s*(\|\s*s?quote\s*)?-?")
 _LOOK_UP = re.compile(r'\s+"(\w+)"')
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Struct, frozen=True):
     line: int
     text: str
     """Between the delimiters."""
@@ -74,8 +74,7 @@ class Action:
     """The inputs that it does more with than print them."""
 
 
-@dataclass(frozen=True)
-class Respelt:
+class Respelt(Struct, frozen=True):
     text: str
     """Its lines are the template's."""
     actions: tuple[Action, ...]

@@ -6,8 +6,9 @@ import base64
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from bot.core.errors import PrefluxError
 from bot.core.flux.resource_sets.dialect import HELPERS, INPUTS
@@ -25,8 +26,7 @@ _ABSENT_KEY = re.compile(r'at <index \(pluck "(\w+)" .*index out of range', re.D
 _OURS = re.compile(r"wrong type for value; expected map|error calling mustFromJson|preflux slugifies")
 
 
-@dataclass(frozen=True)
-class Complaint:
+class Complaint(Struct, frozen=True):
     template: int | None
     """None if it may be helm's alone."""
     line: int

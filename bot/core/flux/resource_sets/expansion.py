@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.fleet import Stage
 from bot.core.flux.objects import LINE, Object, Reference
@@ -32,16 +34,14 @@ _PRINTS = re.compile(r"-?\s*[\w$.]+\s*(\|\s*s?quote\s*)?-?")
 _NO_INPUTS = InputSet({}, {})
 
 
-@dataclass(frozen=True)
-class Expansion:
+class Expansion(Struct, frozen=True):
     members: tuple[SetMember, ...] = ()
     faults: tuple[BadTemplate, ...] = ()
     obstacle: Prose | None = None
     """Why there are no members."""
 
 
-@dataclass(frozen=True)
-class _Template:
+class _Template(Struct, frozen=True):
     field: Field
     text: str
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from bot.core.flux.fleet import RefusedObject
 from bot.core.flux.resource_sets.inputs import InputSet
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class BadTemplate(RefusedObject):
+class BadTemplate(RefusedObject, frozen=True, eq=False, kw_only=True):
     inputs: InputSet | None = None
     """Those with which it fails, unless it fails with any."""
     absent_key: str = ""

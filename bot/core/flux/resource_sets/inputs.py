@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import product
 from math import prod
 from typing import Any
+
+from msgspec import Struct
 
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.prose import Prose, say
@@ -20,8 +21,7 @@ MAX_INPUT_SETS = 500
 PROVIDER_ID = Unknown("made from a UID", "${id}")
 
 
-@dataclass(frozen=True)
-class InputSet:
+class InputSet(Struct, frozen=True):
     values: Data
     written: Mapping[Field, tuple[Object, Field]]
     """For a field of `values`, the object that sets it and the field there."""

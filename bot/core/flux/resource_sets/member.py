@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from bot.core.flux.build.result import Printed
@@ -17,8 +16,7 @@ from bot.core.source.values import Field, mapping_at, text_at, value_at
 OPERATOR = "fluxcd.controlplane.io"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class SetMember(MadeObject):
+class SetMember(MadeObject, frozen=True, eq=False, kw_only=True, dict=True):
     template: Field
     """Of the maker: an item of `resources`, or a `resourcesTemplate`."""
     inputs: InputSet

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layout import GENERATOR_FIELDS, PATCH_FIELDS, PLUGIN_FIELDS, RESOURCE_FIELDS, Step
@@ -23,8 +25,7 @@ _JOINED = ("namePrefix", "nameSuffix", "images", "imageTags")
 _SELECTORS = {"target", "source", "targets", "op", "options"}
 
 
-@dataclass(frozen=True, eq=False)
-class Writer:
+class Writer(Struct, frozen=True, eq=False):
     step: Step
     file: str | None
     """The file of the step that holds the scalar. None if the step's own value does."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+
+from msgspec import Struct
 
 from bot.core.flux.variables.unknown import MARKER
 
@@ -26,8 +27,7 @@ def substitute(text: str, lookup: Callable[[str], str]) -> str:
     return _Reader(text, lookup).read()
 
 
-@dataclass(frozen=True)
-class Use:
+class Use(Struct, frozen=True):
     """One `${...}` of a text."""
 
     start: int

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from bot.core.flux.objects import Kustomization, Object, Reference, Variable
 from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, marker

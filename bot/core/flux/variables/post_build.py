@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache, partial
+
+from msgspec.structs import replace
 
 from bot.core.flux.build.kustomize import without_origin
 from bot.core.flux.fleet import RefusedObject, Stage

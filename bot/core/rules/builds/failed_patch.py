@@ -35,8 +35,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from difflib import get_close_matches
+
+from msgspec.structs import replace
 
 from bot.core.flux.build.layout import PATCH_FIELDS, RESOURCE_FIELDS, Layout, Step
 from bot.core.flux.build.result import BrokenDocument, FailedStep

@@ -22,7 +22,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from bot.core.flux.build.layout import Layer, Layout, Step
 from bot.core.flux.build.result import FailedStep

@@ -24,7 +24,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from bot.core.flux.artifact.addresses import without_credentials
 from bot.core.flux.build.layers import kustomization_files

@@ -25,7 +25,8 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from bot.core.flux.build.layout import RESOURCE_FIELDS, Layout, Step
 from bot.core.flux.build.result import FailedStep

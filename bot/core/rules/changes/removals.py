@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from bot.core.flux.fleet import RefusedObject
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
@@ -17,8 +18,7 @@ from bot.core.rules.schema.target import apis_for
 from bot.core.source.values import list_at
 
 
-@dataclass(eq=False)
-class Removal:
+class Removal(Struct, eq=False):
     """An object of the base that its holder no longer has, and so prunes."""
 
     object: Object

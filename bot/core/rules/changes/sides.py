@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from bot.core.flux.counterparts import counterparts
 from bot.core.flux.fleet import Cluster, Fleet
@@ -30,8 +31,7 @@ class Key(NamedTuple):
     name: str
 
 
-@dataclass(frozen=True, eq=False)
-class Side:
+class Side(Struct, frozen=True, eq=False, dict=True):
     cluster: Cluster
     fleet: Fleet
 
@@ -94,8 +94,7 @@ class Side:
         return dict(found)
 
 
-@dataclass(frozen=True, eq=False)
-class Change:
+class Change(Struct, frozen=True, eq=False):
     before: Side
     after: Side
 

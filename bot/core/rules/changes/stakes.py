@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, shown
 from bot.core.prose import Prose, listing, say
@@ -29,8 +30,7 @@ _STORAGE_KEY = re.compile(r"volumeClaimTemplates?|(persistent)?VolumeClaimSpec|s
 _HELPER = re.compile(r"(Class|Policy|Template|Config|Configuration|Schedule|Source|Destination|Restore|Set|Runner)$")
 
 
-@dataclass(frozen=True)
-class Stake:
+class Stake(Struct, frozen=True):
     object: Object
     words: Prose
     """Its name, and what is lost with it."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, Setting
@@ -18,8 +20,7 @@ from bot.core.source.values import Field, dotted, value_at
 from bot.core.source.yaml_edits import quote, replace_within
 
 
-@dataclass(frozen=True)
-class Blame:
+class Blame(Struct, frozen=True):
     release: Release
     fleet: Fleet
     base: Fleet | None

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import ChartObject, Release
@@ -25,8 +27,7 @@ from bot.core.source.values import Field, dotted, text_at, value_at
 _FIRST_WITH_SERVER_SIDE_APPLY = (2, 8)
 
 
-@dataclass(frozen=True)
-class Objection:
+class Objection(Struct, frozen=True):
     rendered: ChartObject
     field: Field
     clause: Prose

@@ -47,16 +47,17 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import Prose, say
 from bot.core.rules.references.census import is_judged
 from bot.core.rules.references.links import FLUX_IMAGES
-from bot.core.rules.references.memo import once_for_each
 from bot.core.rules.rule import ClusterRule, Finding, span_of
+from bot.core.rules.shared.memo import once_for_each
 from bot.core.source.tree import Tree
 from bot.core.source.values import Field, Unknown, leaves, mapping_at, text_at, value_at
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import MadeObject, Object, Reference
@@ -31,8 +32,7 @@ class State(NamedTuple):
     """Otherwise it has only applied its objects."""
 
 
-@dataclass(frozen=True)
-class Wait:
+class Wait(Struct, frozen=True):
     waiter: Object
     awaited: Object
     reason: Reason

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from bot.core.rules.indentation.probe import Misfits
 from bot.core.source.nodes import Mapping, Node, Scalar, Sequence, to_data
@@ -12,8 +13,7 @@ from bot.core.source.text import Text
 from bot.core.source.values import Field
 
 
-@dataclass(frozen=True)
-class Faults:
+class Faults(Struct, frozen=True):
     data: Any
     repeated: frozenset[int]
     """The lines of every copy of a repeated key."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from bot.core.rules.indentation.rows import Row, Value, closing_line
 from bot.core.source.text import Text
@@ -17,8 +18,7 @@ class Place(NamedTuple):
     is_item: bool
 
 
-@dataclass(slots=True, eq=False)
-class Branch:
+class Branch(Struct, eq=False):
     """A key, a list item or a line of text. The row `- name: a` is an item with a key inside."""
 
     row: Row | None

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from bot.core.rules.indentation import costs
 from bot.core.rules.indentation.entries import boundary_cost, closing_cost, entry_columns, read_entry
@@ -42,8 +43,7 @@ class Move(NamedTuple):
     role: Role = Role.ENTRY
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     cost: float
     moves: tuple[Move, ...]
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from bot.core.source.text import Text
 
@@ -35,8 +36,7 @@ class Value(Enum):
     COMMENT = auto()
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Row:
+class Row(Struct, frozen=True, eq=False):
     line: int
     indent: str
     column: int

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from bot.core.rules.indentation import costs
 from bot.core.rules.indentation.faults import Faults
@@ -26,8 +27,7 @@ MAX_TRIAL_LINES = 10_000
 _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Repair:
+class Repair(Struct, frozen=True):
     edits: tuple[Edit, ...]
     """They change only the white space at the start of a line, or after a list's dash."""
     lines: tuple[int, ...]

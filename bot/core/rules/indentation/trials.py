@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from bot.core.rules.indentation import costs
 from bot.core.rules.indentation.faults import Faults
@@ -14,8 +14,7 @@ from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Struct, frozen=True):
     reading: Reading
     cost: float
     edits: tuple[Edit, ...]

@@ -22,7 +22,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
@@ -33,8 +35,7 @@ from bot.core.schemas.catalog import Scope
 from bot.core.source.values import text_at, value_at
 
 
-@dataclass(frozen=True)
-class _Form:
+class _Form(Struct, frozen=True):
     pattern: str
     forbidden: str
     """One character that a name may not hold."""

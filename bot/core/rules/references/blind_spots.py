@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from bot.core.flux.build.layout import RESOURCE_FIELDS, Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
@@ -11,15 +12,14 @@ from bot.core.flux.fleet import Cluster, Failure, MissingPath
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Reference, shown
 from bot.core.rules.references.links import is_release
 from bot.core.rules.references.makers import made_by
-from bot.core.rules.references.memo import once_for_each
 from bot.core.rules.references.written import files_that_may_hold
+from bot.core.rules.shared.memo import once_for_each
 from bot.core.rules.shared.paths import respelt
 from bot.core.source.tree import ROOT, Tree, is_within
 from bot.core.source.values import mapping_at, text_at
 
 
-@dataclass(frozen=True)
-class Unseen:
+class Unseen(Struct, frozen=True):
     """Something that applies objects which preflux did not see."""
 
     id: str

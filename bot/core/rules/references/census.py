@@ -13,8 +13,8 @@ from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import MadeObject, Object, Reference
 from bot.core.rules.references.links import DATA_KINDS, Link, is_release, links_from, namespace_links_from
 from bot.core.rules.references.makers import ANY, STOCK_NAMESPACES, as_pattern, made_at_bootstrap, made_by
-from bot.core.rules.references.memo import once_for_each
 from bot.core.rules.references.spelling import Speller, is_typo
+from bot.core.rules.shared.memo import once_for_each
 from bot.core.schemas.catalog import Catalog, Scope
 from bot.core.source.values import leaves
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
@@ -27,8 +29,7 @@ _NO_SIGN = Evidence(
 )
 
 
-@dataclass(frozen=True)
-class Absence:
+class Absence(Struct, frozen=True):
     links: Sequence[Link]
     evidence: Evidence | None
     is_certain: bool

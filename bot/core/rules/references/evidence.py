@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
@@ -33,8 +34,7 @@ _MOST_EDITS = 30
 _FLUX_OBJECTS = (Role.SOURCE, Role.DEPENDENCY)
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(Struct, frozen=True):
     is_strong: bool
     note: Prose
     help: Prose

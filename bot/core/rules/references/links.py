@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Object, Reference
 from bot.core.source.values import Field, list_at, mapping_at, text_at, value_at
@@ -31,8 +32,7 @@ class Role(Enum):
     NAMESPACE = auto()
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(Struct, frozen=True):
     path: str
     """Dotted, below `spec`. It leads to one reference or to a list of them."""
     role: Role
@@ -42,8 +42,7 @@ class Slot:
     crosses_namespaces: bool = False
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(Struct, frozen=True):
     by: Object
     field: Field
     """Of the name."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import posixpath
 from collections import defaultdict
-from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import Layer
@@ -13,16 +13,13 @@ from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Kustomization, shown
 from bot.core.prose import say
 from bot.core.rules.references.edits import append_item
-from bot.core.rules.references.memo import once_for_each
 from bot.core.rules.rule import Fix, fix_of
+from bot.core.rules.shared.memo import once_for_each
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, ancestors, parent
 from bot.core.source.values import text_at
 
-_LEFT_OUT: WeakKeyDictionary[Cluster, Tree] = WeakKeyDictionary()
 
-
-@dataclass(frozen=True)
-class Omission:
+class Omission(Struct, frozen=True):
     owner: Kustomization
     layer: Layer
     kustomization: str
@@ -66,14 +63,13 @@ def omissions_of(path: str, cluster: Cluster, tree: Tree) -> list[Omission]:
     return [Omission(owner, layer, file, relative) for owner, layer, file in layers[directory]]
 
 
+@once_for_each
 def left_out(cluster: Cluster, tree: Tree) -> Tree:
     """The YAML files below the cluster's kustomizations that it does not read."""
-    if cluster not in _LEFT_OUT:
-        layers = _layers(cluster).keys()
-        outermost = (directory for directory in layers if layers.isdisjoint(ancestors(directory)))
-        names = (name for directory in outermost for name in tree.names_below(directory) if name not in cluster.files)
-        _LEFT_OUT[cluster] = Tree({name: tree.files[name] for name in names if name.endswith(YAML_SUFFIXES)})
-    return _LEFT_OUT[cluster]
+    layers = _layers(cluster).keys()
+    outermost = (directory for directory in layers if layers.isdisjoint(ancestors(directory)))
+    names = (name for directory in outermost for name in tree.names_below(directory) if name not in cluster.files)
+    return Tree({name: tree.files[name] for name in names if name.endswith(YAML_SUFFIXES)})
 
 
 @once_for_each

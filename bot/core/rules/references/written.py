@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.flux.objects import Reference
-from bot.core.rules.references.memo import once_for_each
+from bot.core.rules.shared.memo import once_for_each
 from bot.core.source.location import Location, roots_of
 from bot.core.source.tree import File, Tree
 
@@ -17,8 +18,7 @@ _GENERATORS = {"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}
 _SECRET_MAKERS = ("ExternalSecret", "SealedSecret")
 
 
-@dataclass(frozen=True)
-class Written:
+class Written(Struct, frozen=True):
     file: File
     namespace: str
     """Empty if the document states none."""

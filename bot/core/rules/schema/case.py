@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
@@ -12,21 +12,24 @@ from bot.core.prose import Prose
 from bot.core.rules.rule import Finding, Fix, fix_of, span_of
 from bot.core.rules.schema.target import apis_for, rewrites_by
 from bot.core.rules.shared.identity import stable_field
+from bot.core.rules.shared.memo import once_for_each
 from bot.core.schemas.admission import objections
 from bot.core.schemas.catalog import Catalog, Schema
 from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.schemas.releases import Releases
 from bot.core.schemas.shape import Shape
 from bot.core.schemas.walk import shape_at, walk
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.values import Data, Field, value_at
 
-# Two rules ask about every object.
-_MISFITS: WeakKeyDictionary[Object, list[Misfit]] = WeakKeyDictionary()
+
+@once_for_each
+def _objections_to(rendered: Object, schema: Schema, releases: Releases) -> list[Misfit]:
+    return objections(schema, rendered.data, releases, rewrites_by(rendered.owner))
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(Struct, frozen=True):
     rendered: Object
     cluster: Cluster
     fleet: Fleet
@@ -39,9 +42,8 @@ class Case:
         apis = apis_for(rendered, cluster)
         if (schema := apis.catalog.schema(rendered.api_version, rendered.kind)) is None:
             return None
-        if rendered not in _MISFITS:
-            _MISFITS[rendered] = objections(schema, rendered.data, apis.releases, rewrites_by(rendered.owner))
-        return cls(rendered, cluster, fleet, apis.catalog, schema, found) if (found := _MISFITS[rendered]) else None
+        found = _objections_to(rendered, schema, apis.releases)
+        return cls(rendered, cluster, fleet, apis.catalog, schema, found) if found else None
 
     def value(self, field: Field) -> Any:
         return value_at(self.rendered.data, *field)
@@ -96,8 +98,7 @@ class Case:
         return fix_of(title, *edits, safe=safe, changes=changes, adds_objects=is_parent)
 
 
-@dataclass(frozen=True)
-class Cause:
+class Cause(Struct, frozen=True):
     finding: Finding
     misfits: tuple[Misfit, ...]
     """The one that it stands at, and then those that follow from it."""

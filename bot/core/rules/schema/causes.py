@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from bot.core.rules.schema.case import Case, Cause
 from bot.core.rules.schema.sealed import SOPS, lacks_decryption

@@ -2,32 +2,32 @@
 
 from __future__ import annotations
 
-from weakref import WeakKeyDictionary
-
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Kustomization, Object
+from bot.core.rules.shared.memo import once_for_each
 from bot.core.schemas.catalog import Catalog
 from bot.core.schemas.fit import Rewrites
 from bot.core.schemas.releases import Releases
 from bot.core.schemas.serving import Apis
 
-_REMOTE_CATALOGS: WeakKeyDictionary[Kustomization, Catalog] = WeakKeyDictionary()
-
 
 def apis_for(rendered: Object, cluster: Cluster) -> Apis:
     owner = rendered.owner
-    if not (remote := owner.spec.get("kubeConfig")):
+    if not owner.spec.get("kubeConfig"):
         roots = (each.declaration for each in owner.lineage() if each.is_root)
         # Bootstrap writes the root in the version of its day, and nothing runs unless the cluster serves that.
         is_old = any(isinstance(root, Object) and "/v1beta" in root.api_version for root in roots)
         flux = cluster.installation
         return Apis(cluster.catalog, Releases(flux.version, flux.kubernetes, is_old, flux.newest_flux))
     # Another cluster has its own releases, and only the CRDs that are sent there.
-    if owner not in _REMOTE_CATALOGS:
-        crds = [each for each in cluster.objects if each.kind == "CustomResourceDefinition" and not each.in_doubt]
-        sent = [each.data for each in crds if each.owner.spec.get("kubeConfig") == remote]
-        _REMOTE_CATALOGS[owner] = Catalog.stock().with_definitions(sent)
-    return Apis(_REMOTE_CATALOGS[owner], Releases(newest_flux=cluster.installation.newest_flux))
+    return Apis(_remote_catalog(owner, cluster), Releases(newest_flux=cluster.installation.newest_flux))
+
+
+@once_for_each
+def _remote_catalog(owner: Kustomization, cluster: Cluster) -> Catalog:
+    crds = [each for each in cluster.objects if each.kind == "CustomResourceDefinition" and not each.in_doubt]
+    sent = [each.data for each in crds if each.owner.spec.get("kubeConfig") == owner.spec["kubeConfig"]]
+    return Catalog.stock().with_definitions(sent)
 
 
 def rewrites_by(owner: Kustomization) -> Rewrites:

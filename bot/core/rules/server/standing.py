@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
+from msgspec.structs import asdict, replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
@@ -13,29 +12,29 @@ from bot.core.rules.schema.case import Case, Cause
 from bot.core.rules.schema.causes import causes
 from bot.core.rules.server.checks.refusal import Refusal, Topic, Verdict
 from bot.core.rules.server.refusals import complaints
+from bot.core.rules.shared.memo import once_for_each
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.source.values import Data, Field, is_within, value_at
 
-_KNOWN: WeakKeyDictionary[Object, list[Refusal]] = WeakKeyDictionary()
 
-
-@dataclass(frozen=True, kw_only=True)
-class Outranking(Refusal):
+class Outranking(Refusal, frozen=True, kw_only=True):
     """It proves that a mistake of which a schema rule only warns is an error, and takes that warning's place."""
 
     warning: Finding
 
 
 def standing(topic: Topic, rendered: Object, cluster: Cluster, fleet: Fleet) -> list[Refusal]:
-    """An object is validated once, for all the rules."""
-    if (found := _KNOWN.get(rendered)) is None:
-        version = cluster.installation.kubernetes
-        found = [made for each in complaints(rendered.data) if (made := as_of(version, each))]
-        case = Case.of(rendered, cluster, fleet) if found else None
-        for cause in causes(case) if case else ():
-            found = _left_by(cause, found, rendered.data)
-        _KNOWN[rendered] = found
-    return [each for each in found if each.topic is topic]
+    return [each for each in _refusals_of(rendered, cluster, fleet) if each.topic is topic]
+
+
+@once_for_each
+def _refusals_of(rendered: Object, cluster: Cluster, fleet: Fleet) -> list[Refusal]:
+    version = cluster.installation.kubernetes
+    found = [made for each in complaints(rendered.data) if (made := as_of(version, each))]
+    case = Case.of(rendered, cluster, fleet) if found else None
+    for cause in causes(case) if case else ():
+        found = _left_by(cause, found, rendered.data)
+    return found
 
 
 def as_of(version: tuple[int, int] | None, refusal: Refusal) -> Refusal | None:
@@ -65,7 +64,7 @@ def _left_by(cause: Cause, found: list[Refusal], data: Data) -> list[Refusal]:
         if not follows or isinstance(refusal, Outranking):
             left.append(refusal)
         elif not (is_error or refusal.doubt):
-            left.append(Outranking(**vars(refusal), warning=cause.finding))
+            left.append(Outranking(**asdict(refusal), warning=cause.finding))
             is_error = True
     return left
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Object
@@ -28,8 +29,7 @@ _KINDS = {
 _KEY = re.compile(f"({'|'.join(_KINDS)})(?:name|ref|keyref)?s?$")
 
 
-@dataclass(frozen=True)
-class Mention:
+class Mention(Struct, frozen=True):
     by: Object
     field: Field
     kind: str

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
@@ -19,8 +20,7 @@ from bot.core.source.text import Span
 from bot.core.source.yaml_edits import replace_within
 
 
-@dataclass(frozen=True)
-class Renaming:
+class Renaming(Struct, frozen=True):
     fixes: tuple[Fix, ...]
     references: tuple[Span, ...]
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from bot.core.flux.build.layout import PATCH_FIELDS
 from bot.core.flux.build.result import BrokenDocument
@@ -26,8 +27,7 @@ if TYPE_CHECKING:
     from bot.core.rules.indentation.search import Repair
 
 
-@dataclass(frozen=True)
-class Slip:
+class Slip(Struct, frozen=True):
     span: Span
     """The lines that the best repair moves."""
     lines: Prose

@@ -41,8 +41,9 @@ Good:
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
+
+from msgspec.structs import replace
 
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet

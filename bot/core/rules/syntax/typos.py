@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.core.prose import Prose, say
 from bot.core.rules.rule import Fix
@@ -29,8 +30,7 @@ _BLOCK_START = re.compile(r"[:-] +[|>][-+]?\s*$")
 _ONLY_GO_REFUSES = re.compile(r"""^".*(?<!\\)(\\\\)*\\/""")
 
 
-@dataclass(frozen=True)
-class Typo:
+class Typo(Struct, frozen=True):
     label: Prose
     fix: Fix
     is_evident: bool = True

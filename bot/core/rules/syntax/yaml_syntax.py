@@ -29,7 +29,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from bot.core.source.values import leaves
 
@@ -24,8 +25,7 @@ _NOT_CODE = re.compile(rf"{_STRING}|//[^\n]*", re.DOTALL)
 _REGEX_FACTOR = 50
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(Struct, frozen=True):
     length: int
     code: str
     """Without strings, comments and white space."""

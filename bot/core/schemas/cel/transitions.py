@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from bot.core.schemas.cel.cost import LONGEST_RULE, Outline
 from bot.core.schemas.cel.evaluate import MOST_WORK
@@ -18,8 +19,7 @@ from bot.core.source.values import Data, Field, text_at, value_at
 _WORK_TO_START = 100_000
 
 
-@dataclass(frozen=True)
-class BrokenTransition:
+class BrokenTransition(Struct, frozen=True):
     field: Field
     old: Any
     new: Any

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from bot.core.prose import Prose
 from bot.core.source.values import Field
 
 
-@dataclass(frozen=True)
-class RefusedEdit:
+class RefusedEdit(Struct, frozen=True):
     frozen: Field
     """What may not change."""
     field: Field

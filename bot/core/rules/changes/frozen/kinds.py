@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.prose import say
 from bot.core.rules.changes.frozen.edit import RefusedEdit
@@ -20,8 +22,7 @@ _IMMUTABLE = "Invalid value: field is immutable"
 _Edits = Iterator[RefusedEdit]
 
 
-@dataclass(frozen=True)
-class _Update:
+class _Update(Struct, frozen=True):
     old: Data
     new: Data
     changed: list[Field]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Literal, LiteralString
+
+from msgspec.structs import replace
 
 from bot.core.prose import listing, say
 from bot.core.rules.server.checks.forms import PORT_NAME, Form

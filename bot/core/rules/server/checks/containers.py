@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from bot.core.prose import say
 from bot.core.rules.server.checks.basics import PROTOCOLS, formed, never_blank, one_of, port_number, required, unique

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from bot.core.prose import listing, say
 from bot.core.rules.server.checks.basics import exactly_one, formed, one_of, required

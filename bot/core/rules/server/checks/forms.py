@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import LiteralString
+
+from msgspec import Struct
 
 from bot.core.prose import Prose, say
 
@@ -17,8 +18,7 @@ _SUBDOMAIN_WORDS: LiteralString = (
 )
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(Struct, frozen=True):
     fault: Callable[[str], Prose | None]
     clean: Callable[[str], str] = str
     """A guess at what was meant. It need not fit."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from bot.core.rules.server.checks.basics import formed, one_of
 from bot.core.rules.server.checks.forms import LABEL_VALUE, QUALIFIED_NAME

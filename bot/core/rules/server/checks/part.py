@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Any, LiteralString
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.prose import Prose, say
 from bot.core.rules.server.checks.refusal import Refusal, Verdict
@@ -18,8 +20,7 @@ _UNSEEN = Unknown("inside a value that cannot be read", "")
 _LONGEST_QUOTED = 300
 
 
-@dataclass(slots=True)
-class Part:
+class Part(Struct):
     value: Any
     field: Field = ()
     is_key: bool = False

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from enum import Enum, auto
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.prose import Prose
 from bot.core.source.values import Field
@@ -32,8 +34,7 @@ class Verdict(Enum):
     TOO_LONG = "Too long"
 
 
-@dataclass(frozen=True)
-class Write:
+class Write(Struct, frozen=True):
     """Put `value` at `field`, which may be new."""
 
     field: Field
@@ -42,22 +43,19 @@ class Write:
     """Those that refer to it, and must follow."""
 
 
-@dataclass(frozen=True)
-class Rekey:
+class Rekey(Struct, frozen=True):
     field: Field
     key: str
 
 
-@dataclass(frozen=True)
-class Remove:
+class Remove(Struct, frozen=True):
     field: Field
 
 
 Remedy = Write | Rekey | Remove
 
 
-@dataclass(frozen=True)
-class Refusal:
+class Refusal(Struct, frozen=True):
     field: Field
     """What a person must edit. The server often names something above it."""
     verdict: Verdict

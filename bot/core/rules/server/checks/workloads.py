@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from bot.core.rules.server.checks.basics import at_least, count_or_percent, formed, one_of
 from bot.core.rules.server.checks.forms import DNS_LABEL

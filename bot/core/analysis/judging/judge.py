@@ -1,0 +1,120 @@
+"""Runs the rules on a Fleet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from bot.core.analysis.context import Context
+from bot.core.analysis.judging.levels import verdict_of
+from bot.core.analysis.judging.new_schemas import with_old_resources_excused
+from bot.core.analysis.judging.verdict import Judged, Verdict
+from bot.core.analysis.resting.memory import Memory
+from bot.core.flux.fleet import Cluster, Failure, Fleet
+from bot.core.flux.walk import Resting, walk
+from bot.core.flux.workshop import Workshop
+from bot.core.remote.remote import Remote
+from bot.core.rules.registry import LAST_RESORT, RULES
+from bot.core.rules.rule import (
+    ChangeRule,
+    ClusterRule,
+    FailureRule,
+    ObjectRule,
+    ReleaseRule,
+    RepositoryRule,
+)
+from bot.core.rules.schema import unknown_field
+from bot.core.schemas.releases import FLUX, Version
+from bot.core.settings.read import settings_of
+from bot.core.source.tree import Tree
+from bot.core.store import Store
+
+
+class Examiner:
+    """Gives the verdict on any number of trees, and shares their builds."""
+
+    def __init__(self, context: Context) -> None:
+        store = Store(context.cache)
+        self._workshop = Workshop.of(store, Remote(context.access, store), context.repository_urls, context.on_build)
+        self._entries = context.entries
+        self.memory = Memory(context, self._workshop)
+
+    def examine(
+        self,
+        tree: Tree,
+        base: Fleet | None = None,
+        more_entries: Sequence[str] = (),
+        newest_flux: Version = FLUX.newest,
+        resting: Resting | None = None,
+    ) -> Verdict:
+        """The settings are the base's, so that a change cannot excuse itself."""
+        own = settings_of(tree)
+        settings = settings_of(base.tree) if base else own
+        everywhere = replace(settings.everywhere, newest_flux=newest_flux)
+        settings = replace(settings, more_entries=(*more_entries, *own.entries), everywhere=everywhere)
+        if self._entries:
+            settings = replace(settings, entries=tuple(self._entries), more_entries=())
+        fleet = walk(tree, self._workshop, settings, resting)
+        found = [each for cluster in fleet.clusters for each in _judge_watched(cluster, fleet, base)]
+        found = with_old_resources_excused(found, fleet, base) if base else found
+        for rule in RULES:
+            if isinstance(rule, RepositoryRule):
+                found += [Judged(rule, finding) for finding in rule.check(fleet)]
+            elif isinstance(rule, ChangeRule) and base:
+                found += [Judged(rule, finding) for finding in rule.check(fleet, base)]
+        return verdict_of(found, settings, fleet, base)
+
+
+def _judge_watched(cluster: Cluster, whole: Fleet, base: Fleet | None) -> list[Judged]:
+    fleet = replace(whole, tree=cluster.watch.over(whole.tree))
+    found = _without_effects(list(_judge_cluster(cluster, fleet)))
+    found += list(_judge_releases(cluster, fleet, base, found))
+    cluster.watch.read.update(each.finding.span.path for each in found)  # a comment there may excuse it
+    cluster.watch.sees_everything |= any(each.cluster != cluster.name for each in found)
+    return found
+
+
+def _judge_cluster(cluster: Cluster, fleet: Fleet) -> Iterator[Judged]:
+    for failure in cluster.failures:
+        yield from _explain(failure, fleet)
+    applied = [each for each in cluster.objects if each.is_applied and not each.in_doubt]
+    for rule in RULES:
+        if isinstance(rule, ClusterRule):
+            yield from (Judged(rule, finding) for finding in rule.check(cluster, fleet))
+        elif isinstance(rule, ObjectRule):
+            yield from (Judged(rule, finding) for each in applied for finding in rule.check(each, cluster, fleet))
+
+
+def _judge_releases(cluster: Cluster, fleet: Fleet, base: Fleet | None, found: list[Judged]) -> Iterator[Judged]:
+    """Not what merely follows from an error at the same place, or from a misspelt field of the HelmRelease."""
+    errors = [each for each in found if each.finding.severity == "error"]
+    misspelt = {(each.cluster, each.finding.subject) for each in errors if each.rule is unknown_field.RULE}
+    taken = {(each.cluster, each.finding.span) for each in errors}
+    for rule in (rule for rule in RULES if isinstance(rule, ReleaseRule)):
+        for release in {each.key: each for each in cluster.releases if each.key not in misspelt}.values():
+            findings = (Judged(rule, finding) for finding in rule.check(release, fleet, base))
+            yield from (each for each in findings if (each.cluster, each.finding.span) not in taken)
+
+
+def _explain(failure: Failure, fleet: Fleet) -> list[Judged]:
+    rules = [rule for rule in RULES if isinstance(rule, FailureRule) and rule is not LAST_RESORT]
+    explained = [Judged(rule, finding) for rule in rules for finding in rule.check(failure, fleet)]
+    return explained or [Judged(LAST_RESORT, finding) for finding in LAST_RESORT.check(failure, fleet)]
+
+
+def _without_effects(found: list[Judged]) -> list[Judged]:
+    """Folds each finding that another explains into that one."""
+    causes_at = {(each.finding.subject, span): each for each in found for span in each.finding.explains}
+    caused = {span for each in found for span in each.finding.causes}
+    found = [each for each in found if each.finding.causes or each.finding.span not in caused]
+    kept = {each: each for each in found}
+    for effect in found if causes_at else ():
+        cause = None if effect.finding.explains else causes_at.get((effect.finding.subject, effect.finding.span))
+        if cause:
+            del kept[effect]
+            if effect.finding.severity == "error" and kept[cause].finding.severity != "error":
+                notes = (*cause.finding.notes, effect.finding.message)
+                worse = replace(cause.finding, severity="error", flux_says=effect.finding.flux_says, notes=notes)
+                kept[cause] = Judged(cause.rule, worse)
+    return list(kept.values())

@@ -1,0 +1,67 @@
+"""Adapts a finding to the operator, where its object is one that a ResourceSet makes."""
+
+from __future__ import annotations
+
+import re
+
+from msgspec.structs import replace
+
+from bot.core.analysis.judging.verdict import Judged, key_of
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.objects import Object
+from bot.core.flux.resource_sets.member import SetMember, makers_of, operator_switch
+from bot.core.prose import Prose, say
+from bot.core.rules.rule import Fix
+from bot.core.source.edits import Edit
+
+_OF_KUSTOMIZE_CONTROLLER = ("unreadable-name", "missing-decryption")
+"""These turn on that controller's version or settings."""
+_ACTION = re.compile(r"<<.*?>>", re.DOTALL)
+
+
+class Members:
+    def __init__(self, fleet: Fleet) -> None:
+        self._tree = fleet.tree
+        self._objects = {
+            key_of(each): each for each in fleet.objects() if isinstance(each, SetMember) or each.kind == "ResourceSet"
+        }
+
+    def adapted(self, judged: Judged) -> Judged:
+        if not self._objects:
+            return judged
+        finding, owner = judged.finding, judged.finding.owner
+        subject = self._objects.get((owner.cluster, owner.id, finding.subject)) if owner else None
+        finding = replace(finding, fixes=tuple(filter(None, map(self._adapted_fix, finding.fixes))))
+        if isinstance(subject, SetMember):
+            outcome = finding.outcome or say("the Flux Operator will fail to apply {}", subject.maker.title)
+            finding = replace(finding, outcome=outcome, notes=(*finding.notes, say("{} makes it", subject.maker.title)))
+        if subject and finding.severity == "error" and (doubt := _doubt(judged, subject)):
+            finding = replace(finding, severity="warning", notes=(*finding.notes, doubt))
+        return Judged(judged.rule, finding)
+
+    def _adapted_fix(self, fix: Fix) -> Fix | None:
+        """An edit of a template or an input changes the ResourceSet, and what else that makes from it."""
+        members = [each for each in fix.changes if isinstance(each, SetMember)]
+        if members and (any(each.is_from_text for each in members) or any(map(self._replaces_action, fix.edits))):
+            return None
+        sets = {maker for each in members for maker in makers_of(each)} | fix.changes
+        providers = {holder for each in members for holder, _ in each.inputs.written.values()}
+        siblings = {each for each in self._objects.values() if not sets.isdisjoint(makers_of(each))}
+        return replace(fix, changes=frozenset(sets | providers | siblings))
+
+    def _replaces_action(self, edit: Edit) -> bool:
+        """A rule saw the value for one set of inputs, and would write it in for all."""
+        file = self._tree.files.get(edit.path)
+        actions = _ACTION.finditer(file.text.chars) if file else ()
+        return any(edit.start < each.end() and each.start() < edit.end and each[0] not in edit.text for each in actions)
+
+
+def _doubt(judged: Judged, subject: Object) -> Prose | None:
+    is_member = isinstance(subject, SetMember)
+    if is_member and judged.rule.name in _OF_KUSTOMIZE_CONTROLLER:
+        return say("the Flux Operator applies it, and may differ from kustomize-controller in this")
+    # A ResourceSet that is paused must still be applied, but its templates are not run.
+    for each in [*makers_of(subject), *([subject] if judged.rule.name == "invalid-template" else [])]:
+        if operator_switch(each, "reconcile").lower() == "disabled":
+            return say("{} is paused; this will fail once it is resumed", each.title)
+    return None

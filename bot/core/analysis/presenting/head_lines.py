@@ -1,0 +1,62 @@
+"""Findings are made in the merged tree, but an author sees, and a suggestion edits, the head."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from bot.core.source.edits import Edit
+from bot.core.source.merge import Landing, landing
+from bot.core.source.renames import line_matcher
+from bot.core.source.text import Span
+from bot.core.source.tree import File
+
+
+def span_in_head(merge: Landing, span: Span) -> Span | None:
+    """None if its first line comes from the base branch."""
+    merged = merge.result.files.get(span.path)
+    if merged is None or merge.result is merge.head:
+        return span
+    own = merge.head.files.get(merge.moved.get(span.path, span.path))
+    if own is None or own.blob.digest == merged.blob.digest:
+        return replace(span, path=own.path) if own else None
+    if (start := _offset_in(own, merged, span.start)) is None:
+        return None
+    last = _offset_in(own, merged, span.end - 1) if span.end > span.start else start - 1
+    return Span(own.path, start, own.text.end_of(own.text.line_of(start)) if last is None else last + 1)
+
+
+def nearest_in_head(merge: Landing, span: Span) -> Span | None:
+    """The last line of the head above what the base branch brings. None if the head lacks the file."""
+    merged = merge.result.files[span.path]
+    if (own := merge.head.files.get(merge.moved.get(span.path, span.path))) is None:
+        return None
+    line, blocks = merged.text.line_of(span.start), line_matcher(merged, own).get_matching_blocks()
+    above = max((block.b + block.size for block in blocks if block.size and block.a < line), default=1)
+    return Span(own.path, own.text.start_of(above), own.text.end_of(above))
+
+
+def edits_in_head(merge: Landing, edits: Sequence[Edit]) -> tuple[Edit, ...] | None:
+    """None unless the edited head merges into the very tree that was proved."""
+    if merge.result is merge.head:
+        return tuple(edits)
+    carried = []
+    for edit in edits:
+        span = span_in_head(merge, Span(edit.path, edit.start, edit.end))
+        if span is None or span.path != edit.path:
+            return None
+        carried.append(replace(edit, start=span.start, end=span.end))
+    proved = merge.result.with_edits(edits)
+    landed = landing(merge.head.with_edits(carried), merge.base, merge.fork)
+    return None if landed.conflict or proved.changed_since(landed.result, tuple(e.path for e in edits)) else (*carried,)
+
+
+def _offset_in(own: File, merged: File, offset: int) -> int | None:
+    if offset >= len(merged.text.chars):
+        return len(own.text.chars)
+    line = merged.text.line_of(offset)
+    for block in line_matcher(merged, own).get_matching_blocks():
+        if block.a < line <= block.a + block.size:
+            return own.text.start_of(line - block.a + block.b) + merged.text.column_of(offset)
+    return None

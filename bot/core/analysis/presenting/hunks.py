@@ -1,0 +1,76 @@
+"""Edits as whole lines and as a patch, with the values of Secrets masked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from difflib import unified_diff
+
+from msgspec.structs import replace
+
+from bot.core.analysis.presenting.secrets import Secrets
+from bot.core.analysis.presenting.veil import MASK, Sought
+from bot.core.analysis.report import Hunk, ProvedFix
+from bot.core.prose import Prose, Quoted
+from bot.core.rules.rule import Fix
+from bot.core.source.edits import Edit, apply_edits
+from bot.core.source.text import Text
+from bot.core.source.tree import Tree
+
+_LINES_BRIDGED = 3
+"""Edits this near each other make one hunk, so that they can be one suggestion."""
+
+
+def as_proved(fix: Fix, tree: Tree, secrets: Secrets) -> ProvedFix:
+    hunks, patches, masked = [], [], False
+    for path in sorted({edit.path for edit in fix.edits}):
+        edits = sorted(edit for edit in fix.edits if edit.path == path)
+        old = tree.files[path].text if path in tree.files else Text("")
+        new = replace(old, chars=apply_edits(old.chars, edits))
+        before, after = secrets.lines(path, old), secrets.lines(path, new)
+        # A fix may copy what was substituted from a Secret, such as a neighbour's namespace.
+        copied, kept = Sought(value for value in secrets.veils.injected if value not in old.chars), set(before)
+        after = tuple(line if line in kept else copied.masked(line) for line in after)
+        for first, last, new_first, new_last in _line_ranges(old, edits):
+            shown = after[new_first - 1 : new_last]
+            hunks.append(Hunk(path, first, before[first - 1 : last], shown))
+            masked |= shown != tuple(new.content_of(line) for line in range(new_first, new_first + len(shown)))
+        patches.append(patch(path, as_saved(before, old), as_saved(after, new)))
+    title, whole = secrets.prose(fix.title), "".join(patches)
+    if masked:  # the title may quote what the patch hides
+        hides = [isinstance(part, Quoted) and part.text not in whole for part in title.parts]
+        title = Prose(tuple(Quoted(MASK) if hide else part for part, hide in zip(title.parts, hides, strict=True)))
+    return ProvedFix(title, fix.safe, tuple(hunks), whole, masked)
+
+
+def as_saved(shown: Sequence[str], text: Text) -> list[str]:
+    """The lines shown of a text, with its own endings and byte order mark, without which a patch would not apply."""
+    ended = [
+        line + whole[len(text.content_of(at)) :]
+        for at, (line, whole) in enumerate(zip(shown, text.lines, strict=True), 1)
+    ]
+    return [text.mark + ended[0], *ended[1:]] if ended and text.encoding == "utf-8" else ended
+
+
+def patch(path: str, before: Sequence[str], after: Sequence[str]) -> str:
+    """A unified diff of lines that have their endings."""
+    name = path + "\t" * (" " in path)  # as Git writes it: patch(1) would end the name at the space
+    lines = unified_diff(before, after, f"a/{name}" if before else "/dev/null", f"b/{name}")
+    return "".join(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines)
+
+
+def _line_ranges(old: Text, edits: list[Edit]) -> Iterator[tuple[int, int, int, int]]:
+    """The first and last line of each hunk, before and after."""
+    groups: list[list[Edit]] = []
+    for edit in edits:
+        if groups and old.line_of(edit.start) - old.line_of(groups[-1][-1].end) <= _LINES_BRIDGED + 1:
+            groups[-1].append(edit)
+        else:
+            groups.append([edit])
+    shift = 0
+    for group in groups:
+        first, last = old.line_of(group[0].start), old.line_of(group[-1].end)
+        start, end = old.start_of(first), old.start_of(last + 1)
+        moved = [Edit(edit.path, edit.start - start, edit.end - start, edit.text) for edit in group]
+        count = len(Text(apply_edits(old.chars[start:end], moved)).lines)
+        yield first, last, first + shift, first + shift + count - 1
+        shift += count - (last - first + 1)

@@ -1,0 +1,97 @@
+"""Turns causes into the diagnostics of a report. This is the one place where Secrets are masked."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from functools import partial
+
+from msgspec.structs import replace
+
+from bot.core.analysis.judging.verdict import Cause
+from bot.core.analysis.presenting.head_lines import edits_in_head, nearest_in_head, span_in_head
+from bot.core.analysis.presenting.hunks import as_proved
+from bot.core.analysis.presenting.secrets import Secrets
+from bot.core.analysis.report import Diagnostic, Excerpt, ProvedFix
+from bot.core.flux.fleet import Fleet
+from bot.core.prose import Prose, listing, say
+from bot.core.rules.rule import Finding, Fix
+from bot.core.source.merge import Landing
+from bot.core.source.text import Text
+from bot.core.source.tree import File, Tree
+
+_LONGEST_QUOTE = 700
+
+
+class Presenter:
+    def __init__(self, fleet: Fleet, base: Fleet | None = None, merge: Landing | None = None) -> None:
+        """With a `merge`, of which the fleet is the result, lines are those of its head."""
+        self._merge = merge or Landing(fleet.tree, fleet.tree, Tree())
+        self.secrets = Secrets(fleet, base) if base else Secrets(fleet)
+        self._fingerprints: Counter[str] = Counter()
+
+    def diagnostic(self, cause: Cause, fix: Fix | None = None) -> Diagnostic:
+        rule, (finding, file) = cause[0].rule, self._in_head(cause[0].finding)
+        span, text = finding.span, file.text if file else Text("")
+        first, last = text.lines_of(span)
+        hidden = self.secrets.hidden(file, first, last) if file and text.lines else set()
+        mask, top = partial(self.secrets.prose, hidden=hidden), max(1, first - 1)
+        lines = self.secrets.lines(cause[0].finding.span.path, text)[top - 1 : last]
+        said = self.secrets.quote(finding.flux_says, finding.owner)
+        return Diagnostic(
+            self._fingerprint(cause),
+            rule.name,
+            finding.severity,
+            mask(finding.message),
+            span.path,
+            first,
+            last,
+            text.column_of(span.start) + 1,
+            max(span.end, span.start) - text.start_of(last) + 1,
+            Excerpt(top, lines),
+            finding.label and mask(finding.label),
+            tuple(sorted({each.cluster for each in cause if each.cluster})),
+            mask(impact) if (impact := _impact(cause)) else None,
+            said if len(said) <= _LONGEST_QUOTE else f"{said[:200]} ... {said[200 - _LONGEST_QUOTE :]}",
+            tuple(map(mask, finding.notes)),
+            rule.why,
+            finding.help and mask(finding.help),
+            self.secrets.quote(finding.example, None),
+            self._proved(fix) if fix else None,
+        )
+
+    def _in_head(self, finding: Finding) -> tuple[Finding, File | None]:
+        """The file keeps its merged name, by which it is known to hold a Secret."""
+        merge, path = self._merge, finding.span.path
+        if (span := span_in_head(merge, finding.span)) is None:
+            line = merge.result.files[path].text.line_of(finding.span.start)
+            note = say("this is at line {} of {} once merged, which comes from the base branch", line, path)
+            finding = replace(finding, notes=(*finding.notes, note))
+            if (span := nearest_in_head(merge, finding.span)) is None:
+                return finding, merge.result.files[path]
+            finding = replace(finding, label=None)
+        file = merge.head.files.get(span.path) if path in merge.result.files else None
+        return replace(finding, span=span), file and replace(file, path=path)
+
+    def _proved(self, fix: Fix) -> ProvedFix | None:
+        edits = edits_in_head(self._merge, fix.edits)
+        return as_proved(replace(fix, edits=edits), self._merge.head, self.secrets) if edits else None
+
+    def _fingerprint(self, cause: Cause) -> str:
+        name = min(ascii(each.identity._replace(cluster="")) for each in cause) + ascii(cause[0].finding.span.path)
+        self._fingerprints[name] += 1
+        return hashlib.sha256(f"{name}{self._fingerprints[name]}".encode()).hexdigest()[:24]
+
+
+def _impact(cause: Cause) -> Prose | None:
+    owners = [each.finding.owner for each in cause if each.finding.owner and each.finding.severity == "error"]
+    if not owners:
+        return None
+    verb = say("build") if cause[0].stops_build else say("apply")
+    names, clusters = sorted({each.id for each in owners}), sorted({each.cluster for each in owners})
+    if outcome := cause[0].finding.outcome:
+        return say("{} on {}", outcome, listing(clusters))
+    if all(each.is_tentative for each in owners):
+        return say("Flux will fail to {} {}", verb, listing(clusters))
+    noun = say("Kustomization") if len(names) == 1 else say("Kustomizations")
+    return say("Flux will fail to {} {} {} on {}", verb, noun, listing(names), listing(clusters))

@@ -1,0 +1,1 @@
+"""Proves the rules' candidate fixes."""

@@ -1,0 +1,115 @@
+"""Proves fixes by analysing the edited tree: many at a time, within a budget, and never recursively."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Sequence
+from itertools import combinations
+
+from msgspec.structs import replace
+
+from bot.core.analysis.judging.judge import Examiner
+from bot.core.analysis.judging.verdict import Cause, Verdict
+from bot.core.analysis.proving.proof import Proposal, edits_of, holds
+from bot.core.errors import PrefluxError
+from bot.core.flux.build.layout import FILE_NAMES
+from bot.core.rules.rule import Fix
+from bot.core.source.edits import Edit
+from bot.core.source.keys import repeated_keys
+from bot.core.source.tree import File, Tree
+
+MAX_ANALYSES, MIN_ANALYSES = 40, 5
+KUSTOMIZATIONS_TO_REVISIT = 1500
+"""A proof may walk every cluster that is awake, so a change to more gets fewer."""
+
+
+class Prover:
+    def __init__(self, examiner: Examiner, before: Verdict) -> None:
+        self._examiner, self._before = examiner, before
+        size = sum(len(cluster.kustomizations) for cluster in before.fleet.clusters)
+        self._budget = min(MAX_ANALYSES, max(MIN_ANALYSES, KUSTOMIZATIONS_TO_REVISIT // max(size, 1)))
+
+    @property
+    def is_spent(self) -> bool:
+        return not self._budget
+
+    def best_fixes(self, causes: Sequence[Cause]) -> dict[Cause, Fix]:
+        """For each cause, the first of its candidates that holds."""
+        tree = self._before.fleet.tree
+        untried = {cause: [fix for fix in _candidates(cause) if _can_edit(tree, fix)] for cause in causes}
+        proved: dict[Cause, Fix] = {}
+        while self._budget and (waiting := [Proposal(cause, fixes[0]) for cause, fixes in untried.items() if fixes]):
+            # The budget goes to errors first.
+            batch = compatible([each for each in waiting if each.cause[0].finding.severity == "error"] or waiting)
+            for proposal in batch:
+                untried[proposal.cause].pop(0)
+            for proposal in self._those_that_hold(batch):
+                proved[proposal.cause] = proposal.fix
+                del untried[proposal.cause]
+        return proved
+
+    def hold_together(self, batch: Sequence[Proposal]) -> bool:
+        tree = self._before.fleet.tree
+        edited = tree.with_edits(edits_of(batch))
+        if any(
+            _repeats_more(tree.files.get(path), edited.files[path]) for path in {edit.path for edit in edits_of(batch)}
+        ):
+            return False
+        cured = {each.cluster for proposal in batch for each in proposal.cause}
+        unaffected = self._examiner.memory.unaffected(self._before.fleet, edited)
+        before = self._before.with_resting([each for each in unaffected if each.name not in cured])
+        resting = {each.name: each for each in before.fleet.resting}
+        try:
+            after = self._examiner.examine(edited, before.base, resting=lambda entry, _: resting.get(entry.directory))
+        except PrefluxError:
+            return False
+        return holds(batch, before, after)
+
+    def _those_that_hold(self, batch: list[Proposal]) -> list[Proposal]:
+        if not self._budget:
+            return []
+        self._budget -= 1
+        if self.hold_together(batch):
+            return batch
+        half = len(batch) // 2
+        return self._those_that_hold(batch[:half]) + self._those_that_hold(batch[half:]) if half else []
+
+
+def compatible(proposals: Sequence[Proposal]) -> list[Proposal]:
+    """As many, from the first on, as can be made in one tree."""
+    chosen: list[Proposal] = []
+    taken: dict[str, list[Edit]] = {}
+    for proposal in proposals:
+        if not any(edit.collides_with(other) for edit in proposal.fix.edits for other in taken.get(edit.path, ())):
+            chosen.append(proposal)
+            for edit in proposal.fix.edits:
+                taken.setdefault(edit.path, []).append(edit)
+    return chosen
+
+
+def _candidates(cause: Cause) -> list[Fix]:
+    """A cause's fix must cure it in every cluster, so it joins their candidates of the same rank."""
+    joined = []
+    for fixes in zip(*(each.finding.fixes for each in cause), strict=False):
+        edits = tuple(sorted({edit for fix in fixes for edit in fix.edits}))
+        if not any(one.collides_with(other) for one, other in combinations(edits, 2)):
+            changes = frozenset(each for fix in fixes for each in fix.changes)
+            joined.append(replace(fixes[0], edits=edits, safe=all(fix.safe for fix in fixes), changes=changes))
+    return joined
+
+
+def _can_edit(tree: Tree, fix: Fix) -> bool:
+    paths = {edit.path for edit in fix.edits}
+    return all(tree.files[path].blob.editable if path in tree.files else path not in tree.links for path in paths)
+
+
+def _repeats_more(old: File | None, new: File) -> bool:
+    """In a kustomization the last of a repeated key wins, so a value would be lost with no error to show it."""
+    if (
+        old is None
+        or posixpath.basename(new.path) not in FILE_NAMES
+        or any(each.problem for each in old.blob.documents)
+    ):
+        return False
+    before, after = (sum(len(repeated_keys(each.root)) for each in file.blob.documents) for file in (old, new))
+    return after > before

@@ -1,0 +1,1 @@
+"""Spares the clusters that a change cannot affect."""

@@ -1,0 +1,93 @@
+"""What was examined, and what was not."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from bot.core.analysis.judging.verdict import key_of
+from bot.core.analysis.report import Coverage, Stats
+from bot.core.analysis.unseen.chart_gaps import MOST_NAMED, grouped_gaps, is_examined, named_gaps, touched_releases
+from bot.core.analysis.unseen.unbuilt import out_of_sight, touched_unbuilt
+from bot.core.flux.build.result import BrokenDocument
+from bot.core.flux.entry.guess import is_manifest
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.gaps import home_of
+from bot.core.flux.objects import Object
+from bot.core.flux.outline import Gap
+from bot.core.prose import listing, say
+from bot.core.source.tree import YAML_SUFFIXES, is_within
+from bot.core.source.values import is_same
+
+
+def stats(fleet: Fleet) -> Stats:
+    outlines = fleet.outlines
+    return Stats(len(outlines), sum(each.built for each in outlines), sum(each.objects for each in outlines))
+
+
+def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
+    """With a base, what the change touches comes first."""
+    named = named_gaps(fleet, base) if base else []
+    unbuilt = dict.fromkeys(
+        Gap(home_of(each), say("this change touches {} or its source, but it was not built", each.title))
+        for each in (touched_unbuilt(fleet, base) if base else ())
+    )
+    return [
+        *named,
+        *list(unbuilt)[:MOST_NAMED],
+        *fleet.all_gaps(),
+        *grouped_gaps(fleet, named),
+        *_kinds_without_schema(fleet),
+    ]
+
+
+def coverage(head: Fleet, base: Fleet) -> Coverage:
+    before = {key_of(each): each.data for each in base.objects()}
+    releases = {each.declaration: each for each in touched_releases(head, base)}
+    unrendered = {each for each, release in releases.items() if not is_examined(release, base)}
+    unrendered.update(touched_unbuilt(head, base))
+    touched = releases.keys() | unrendered
+    changed = [each for each in head.objects() if not is_same(before.get(key_of(each)), each.data) or each in touched]
+    removed = len(before.keys() - set(map(key_of, head.objects())) - out_of_sight(head, base))
+    checked = sum(not each.in_doubt and each not in unrendered and _has_schema(each, head) for each in changed)
+    known = removed or len(_broken_files(head) - _broken_files(base))  # a document that breaks is also removed
+    return Coverage(len(changed) + known + _unseen_changes(head, base), checked + known)
+
+
+def _broken_files(fleet: Fleet) -> set[tuple[str, str]]:
+    faults = ((cluster.name, failure.fault) for cluster in fleet.clusters for failure in cluster.failures)
+    return {
+        (name, fault.file.path)
+        for name, fault in faults
+        if isinstance(fault, BrokenDocument) and not fault.document.root
+    }
+
+
+def _unseen_changes(head: Fleet, base: Fleet) -> int:
+    """Changed files whose effect is out of sight count as one object each."""
+    gaps = head.all_gaps()
+    read = {path for cluster in head.outlines for path in cluster.files}
+    with_new_gap = {gap.path for gap in set(gaps) - set(base.all_gaps()) if not gap.hides}
+    return sum(
+        path in with_new_gap
+        or (
+            path not in read
+            and any(gap.hides and is_within(path, gap.hides) for gap in gaps)
+            and is_manifest(head.tree.files[path])
+        )
+        for path in head.tree.changed_since(base.tree, YAML_SUFFIXES)
+    )
+
+
+def _has_schema(rendered: Object, fleet: Fleet) -> bool:
+    return fleet.cluster_of(rendered.owner).catalog.schema(rendered.api_version, rendered.kind) is not None
+
+
+def _kinds_without_schema(fleet: Fleet) -> Iterator[Gap]:
+    by_version = defaultdict(list)
+    for each in (each for cluster in fleet.outlines for each in cluster.schemaless):
+        by_version[each.api_version].append(each)
+    for api_version, groups in sorted(by_version.items()):
+        kinds, total = listing(sorted({each.kind for each in groups}), most=20), sum(each.count for each in groups)
+        count = say("1 object") if total == 1 else say("{} objects", total)
+        yield Gap(min(each.home for each in groups), say("no schema for {} of {} ({})", kinds, api_version, count))

@@ -1,0 +1,144 @@
+"""GitHub's REST API as plain data, through PyGithub with its retries and pauses turned off."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import count
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from github import Auth, Github
+from requests import Timeout
+
+from bot.github.client.errors import PostponedError, RefusedError, UnauthorizedError, UnavailableError
+
+PUBLIC_API_URL = "https://api.github.com"
+
+_RATE_LIMIT_WORDS = re.compile("rate limit|abuse detection|submitted too quickly", re.IGNORECASE)
+_DEFAULT_PAUSE_SECONDS = 60
+_TRIES_AT_ONCE = 3
+
+Reply = tuple[int, Mapping[str, str], Any]
+"""The status, the headers by their lower-case names, and the data."""
+
+
+class Api:
+    """For one thread: a PyGithub client can hand a thread another's response."""
+
+    def __init__(
+        self, base_url: str, auth: Auth.Auth | None = None, before_write: Callable[[], None] = lambda: None
+    ) -> None:
+        """`before_write` may raise, to keep a worker from writing once the job is another's."""
+        self._before_write = before_write
+        self._client = Github(
+            auth=auth,
+            base_url=base_url,
+            api_version="2022-11-28",
+            user_agent="preflux",
+            retry=None,  # the default sends a failed POST up to 11 times
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def get(self, path: str, **query: str | int) -> Any:
+        return self._repeated("GET", path, query)[2]
+
+    def find(self, path: str) -> Any:
+        """None where `get` would be refused because there is no such thing."""
+        try:
+            return self.get(path)
+        except RefusedError as refusal:
+            if refusal.status not in (404, 422):  # an unknown SHA is a 422
+                raise
+            return None
+
+    def get_reply(self, path: str, etag: str = "", **query: str | int) -> Reply:
+        """With the `etag` of an earlier reply, the status may be 304, which costs none of the hourly budget."""
+        return self._repeated("GET", path, query, etag=etag)
+
+    def get_all(self, path: str, key: str | None = None, **query: str | int) -> list[Any]:
+        """The items of every page. `key` names the list where GitHub wraps it in an object."""
+        items: list[Any] = []
+        for page in count(1):
+            _, headers, data = self._repeated("GET", path, {**query, "per_page": 100, "page": page})
+            items += data[key] if key else data
+            if 'rel="next"' not in headers.get("link", ""):
+                break
+        return items
+
+    def send(self, method: str, path: str, body: Mapping[str, Any] | None = None, *, harmless: bool = False) -> Any:
+        """It is sent once, unless it is `harmless` to repeat: nobody sees a second token or a second blob."""
+        self._before_write()
+        return (self._repeated if harmless else self._request)(method, path, {}, body)[2]
+
+    def _repeated(
+        self, method: str, path: str, query: dict[str, Any], body: Mapping[str, Any] | None = None, etag: str = ""
+    ) -> Reply:
+        """One stray 502 should not cost a job the requests that it has made so far."""
+        for _ in range(_TRIES_AT_ONCE - 1):
+            try:
+                return self._request(method, path, query, body, etag)
+            except UnauthorizedError:
+                raise
+            except UnavailableError as error:
+                if isinstance(error.__cause__, Timeout):  # waiting again would hold the worker
+                    raise
+        return self._request(method, path, query, body, etag)
+
+    def _request(
+        self, method: str, path: str, query: dict[str, Any], body: Mapping[str, Any] | None = None, etag: str = ""
+    ) -> Reply:
+        asked = f"{method} {path}"
+        sent = {"Accept": "application/vnd.github+json"} | ({"If-None-Match": etag} if etag else {})
+        try:
+            # Unlike its checking twin, this gives the status: PyGithub takes a 307 for success.
+            status, headers, text = self._client.requester.requestJson(method, path, query, sent, body)
+            if status < 300 or (etag and status == 304):
+                return status, headers, json.loads(text) if text else None
+        except (OSError, json.JSONDecodeError) as error:
+            raise UnavailableError(f"GitHub gave no usable answer to {asked} ({type(error).__name__})") from error
+        raise _failure(asked, status, headers, _complaint(text))
+
+
+def web_url(api_url: str) -> str:
+    """Where a browser finds the GitHub that has this API."""
+    parts = urlsplit(api_url)
+    return f"{parts.scheme}://{parts.netloc if parts.path else parts.netloc.removeprefix('api.')}"
+
+
+def _failure(asked: str, status: int, headers: Mapping[str, str], complaint: str) -> Exception:
+    message = f"GitHub answered {status} to {asked}" + (f": {complaint}" if complaint else "")
+    told_to_wait = "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0"
+    if status == 429 or (status == 403 and told_to_wait) or (status < 500 and _RATE_LIMIT_WORDS.search(complaint)):
+        return PostponedError(message, _pause(headers))
+    if status == 401:
+        return UnauthorizedError(message)
+    # A redirect means a renamed repository, whose new name the next attempt reads.
+    return RefusedError(message, status) if 400 <= status < 500 else UnavailableError(message)
+
+
+def _pause(headers: Mapping[str, str]) -> float:
+    with suppress(KeyError, ValueError):
+        if "retry-after" in headers:
+            return max(int(headers["retry-after"]), 1)
+        if headers["x-ratelimit-remaining"] == "0":
+            return max(int(headers["x-ratelimit-reset"]) - time.time(), 0) + 1
+    return _DEFAULT_PAUSE_SECONDS
+
+
+def _complaint(text: str) -> str:
+    try:
+        reply = json.loads(text)
+        return "; ".join(str(part) for part in [reply["message"], *reply.get("errors", [])])[:300]
+    except (ValueError, KeyError, TypeError):
+        return ""  # a proxy's HTML, say

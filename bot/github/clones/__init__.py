@@ -1,0 +1,1 @@
+"""The bare repositories into which commits are fetched."""

@@ -1,0 +1,127 @@
+"""Fetches commits by SHA, without their history, into a bare repository that is kept."""
+
+from __future__ import annotations
+
+import base64
+import logging
+import os
+import signal
+import subprocess
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+from bot.core.errors import PrefluxError
+from bot.core.source.git import Repository
+from bot.github.client.errors import PostponedError, UnauthorizedError, UnavailableError
+from bot.github.clones import kept
+from bot.github.clones.locks import locked
+
+MOST_BYTES = 2 << 30
+_DEADLINE_SECONDS = 300
+_INHERITED = ("PATH", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "GIT_SSL_CAINFO", "SSL_CERT_FILE")
+
+log = logging.getLogger(__name__)
+
+
+def fetch(directory: Path, url: str, token: str, commits: Mapping[str, str]) -> Repository:
+    """`commits` gives each SHA a name. A named commit makes the next fetch small."""
+    with locked(kept.lock_of(directory)) as lock:
+        git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
+        kept.tidy(directory)
+        is_new = not directory.exists()
+        try:
+            # A re-run, or the second of the two webhooks for one push, finds its commits here.
+            if is_new or not (is_sound := _is_sound(git, *commits.values())):
+                _download(git, directory, url, commits)
+                is_sound = is_new or _is_sound(git, *commits.values())
+        except UnauthorizedError:
+            raise
+        except UnavailableError:
+            if is_new or _is_sound(git, "--all"):
+                raise
+            is_sound = False
+        if not is_sound:
+            if not kept.remove_unless_read(directory):
+                raise PostponedError("the kept repository is damaged, and another review is reading it", seconds=5)
+            log.warning("%s is damaged, and is fetched anew", directory)
+            _download(git, directory, url, commits)
+        repository = kept.open_for_reading(directory)
+    kept.evict(directory.parent.parent)
+    return repository
+
+
+def _download(git: Callable[..., str], directory: Path, url: str, commits: Mapping[str, str]) -> None:
+    if not directory.exists():
+        directory.mkdir()
+        git("init", "--quiet", "--bare", "--template=")
+    refspecs = [f"+{sha}:refs/preflux/{name}" for name, sha in commits.items()]
+    try:
+        git("fetch", "--quiet", "--depth=1", "--no-tags", "--", url, *refspecs)
+    except UnavailableError:
+        if any(part.stat().st_size >= MOST_BYTES for part in directory.glob("objects/pack/tmp_*")):
+            raise PrefluxError(f"the commits to fetch are larger than the limit of {MOST_BYTES >> 20} MB") from None
+        raise
+    finally:
+        for part in list(directory.glob("objects/pack/tmp_*")):
+            part.unlink(missing_ok=True)
+
+
+def _is_sound(git: Callable[..., str], *commits: str) -> bool:
+    """Whether every file of the commits is there, and has its hash. Of some damage git only warns."""
+    try:
+        return not git("rev-list", "--quiet", "--objects", "--verify-objects", "--no-walk", *commits)
+    except UnavailableError:
+        return False
+
+
+def _environment(url: str, token: str) -> dict[str, str]:
+    """The token travels here: any user of the machine can read a command line, and git stores URLs."""
+    basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    settings = {
+        f"http.{url}.extraHeader": f"Authorization: Basic {basic}",
+        "http.followRedirects": "false",
+        "http.lowSpeedLimit": "1",
+        "http.lowSpeedTime": "60",
+        "fetch.unpackLimit": "1",  # one file for each fetch, so that a limit on files bounds it
+        # Another worker may be reading objects that no ref holds any more.
+        "gc.auto": "0",
+        "maintenance.auto": "false",
+    }
+    environment = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
+    for index, (key, value) in enumerate(settings.items()):
+        environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return environment | {
+        "GIT_CONFIG_COUNT": str(len(settings)),
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_ALLOW_PROTOCOL": "https:http",
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_DIR": ".",
+    }
+
+
+def _git(*arguments: str, directory: Path, environment: Mapping[str, str], lock: int) -> str:
+    """What git warns of."""
+    limited = f'ulimit -c 0; ulimit -f {MOST_BYTES // 512}; exec git "$@"'
+    try:
+        run = subprocess.run(
+            ["/bin/sh", "-c", limited, "git", *arguments],
+            cwd=directory,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_DEADLINE_SECONDS,
+            pass_fds=[lock],
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise PrefluxError(f"git {arguments[0]} took longer than the limit of {_DEADLINE_SECONDS} s") from None
+    said = run.stderr.decode(errors="replace").strip()
+    if run.returncode == -signal.SIGTERM:  # the server is stopping, and nothing is damaged
+        raise PostponedError(f"git {arguments[0]} was stopped", seconds=5)
+    if run.returncode:
+        reason = said.partition("\n")[0].removeprefix("fatal: ")
+        failure = UnauthorizedError if "could not read Username" in reason else UnavailableError
+        raise failure(f"git {arguments[0]} failed: {reason}")
+    return said

@@ -1,0 +1,88 @@
+"""Bounds the repositories that are kept as `INSTALLATION/REPOSITORY.git`, and spares those that are being read."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import shutil
+import weakref
+from contextlib import suppress
+from pathlib import Path
+
+from bot.core.source.git import Repository
+from bot.github.clones.locks import locked
+
+MOST_BYTES = 10 << 30
+MOST_REFS = 64
+MOST_PACKS = 200
+_SIZE = "preflux-size"
+"""A file that holds the repository's size. It is written at each use."""
+
+
+def lock_of(directory: Path) -> Path:
+    """Whoever changes the repository holds this."""
+    return directory.with_suffix(".lock")
+
+
+def open_for_reading(directory: Path) -> Repository:
+    """Call it with the lock. The directory stays for as long as the result, or a tree of it, lives."""
+    repository, descriptor = Repository(directory), os.open(directory, os.O_RDONLY)
+    weakref.finalize(repository, os.close, descriptor)
+    fcntl.flock(descriptor, fcntl.LOCK_SH)
+    (directory / _SIZE).write_text(str(_measure(directory)))
+    return repository
+
+
+def tidy(directory: Path) -> None:
+    """Call it with the lock. Dropping a ref removes no object, so it is safe beside a reader."""
+    # Only a killed git leaves these: a living one would hold the lock.
+    for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"):
+        for leftover in list(directory.glob(pattern)):
+            leftover.unlink()
+    refs = [path for path in directory.glob("refs/preflux/**/*") if path.is_file()]
+    for ref in sorted(refs, key=lambda path: path.stat().st_mtime, reverse=True)[MOST_REFS:]:
+        ref.unlink()
+        with suppress(OSError):  # it holds others
+            ref.parent.rmdir()
+    # Each fetch adds a pack. Starting afresh costs one shallow fetch, and drops all that no review needs.
+    if len(list(directory.glob("objects/pack/*.pack"))) > MOST_PACKS:
+        remove_unless_read(directory)
+
+
+def evict(root: Path) -> None:
+    """Remove the repositories that were used longest ago, until the rest fit."""
+    uses = sorted((*_last_use(directory), directory) for directory in root.glob("[0-9]*/[0-9]*.git"))
+    excess = sum(size for _, size, _ in uses) - MOST_BYTES
+    for _, size, directory in uses:
+        if excess > 0:
+            with suppress(BlockingIOError), locked(lock_of(directory), wait=False):
+                excess -= size * remove_unless_read(directory)
+
+
+def remove_unless_read(directory: Path) -> bool:
+    """Call it with the lock."""
+    with suppress(FileNotFoundError):
+        descriptor = os.open(directory, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(directory)
+        except BlockingIOError:
+            return False
+        finally:
+            os.close(descriptor)
+    return True
+
+
+def _last_use(directory: Path) -> tuple[float, int]:
+    try:
+        return (directory / _SIZE).stat().st_mtime, int((directory / _SIZE).read_text())
+    except (OSError, ValueError):
+        return 0, _measure(directory)
+
+
+def _measure(directory: Path) -> int:
+    size = 0
+    for parent, _, names in os.walk(directory):
+        with suppress(FileNotFoundError):  # another worker is changing it
+            size += sum(Path(parent, name).stat().st_size for name in names)
+    return size

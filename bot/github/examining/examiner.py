@@ -1,0 +1,67 @@
+"""Fetches a job's commits, decides what their analysis may reach, and runs it apart from the worker."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from bot.core.analysis.context import Context
+from bot.core.remote.access import Login
+from bot.core.source.git import Repository
+from bot.github.client.auth import App
+from bot.github.clones.fetch import fetch
+from bot.github.examining import offstage
+from bot.github.examining.apart import apart
+from bot.github.examining.offstage import Commits, FixedFile, Outcome
+from bot.github.job import Attempt, digest
+from bot.github.policy import Policy
+from bot.github.state.home import Home
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Examiner:
+    app: App
+    policy: Policy
+    repositories: Path
+    attempt: Attempt
+    token: str = field(repr=False)
+
+    def judge(self, home: Home, commits: Commits) -> Outcome:
+        return self._apart(partial(offstage.judge, self._fetch(home, commits), commits, self._context(home)))
+
+    def fix(self, home: Home, commits: Commits) -> list[FixedFile]:
+        return self._apart(partial(offstage.fix, self._fetch(home, commits), commits, self._context(home)))
+
+    def followed_branches(self, home: Home, pushed: str, default_tip: str | None) -> set[str]:
+        """Both commits are asked, since a branch for one environment may be the only one to name itself."""
+        repository = self._fetch(home, Commits(pushed, default_tip))
+        return self._apart(partial(offstage.find_followed, repository, [pushed, default_tip or pushed], home.clone_url))
+
+    def _apart(self, call: Callable[[], T]) -> T:
+        return apart(call, lambda: not self.attempt.is_superseded())
+
+    def _fetch(self, home: Home, commits: Commits) -> Repository:
+        job = self.attempt.job
+        # Commits come and go, so their refs are named after what lasts: one set for a pull request, one for a branch.
+        owner = job.subject if isinstance(job.subject, int) else digest(job.branch if job.kind == "push" else job.kind)
+        named = {f"{owner}/{role}": commit for role, commit in asdict(commits).items() if commit}
+        directory = self.repositories / str(job.installation_id) / f"{job.repository_id}.git"
+        return fetch(directory, home.clone_url, self.token, named)
+
+    def _context(self, home: Home) -> Context:
+        installation, access = self.attempt.job.installation_id, self.policy.access
+        if not home.is_private:
+            access = access.for_the_public()
+        elif self.policy.reads_siblings and not access.is_offline:
+            account_url = home.clone_url.rpartition("/")[0] + "/"
+            access = access.with_login(account_url, Login("x-access-token", self.app.reading_token(installation)))
+        # What was fetched with a login must not come back from the cache once the repository is public.
+        own = Path("installations", str(installation), f"{home.id}-{'private' if home.is_private else 'public'}")
+        return Context(
+            repository_urls=[home.clone_url], cache=self.policy.cache and self.policy.cache / own, access=access
+        )

@@ -1,0 +1,1 @@
+"""What GitHub shows now, and the marks by which the App knows its own."""

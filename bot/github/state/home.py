@@ -1,0 +1,40 @@
+"""The repository that a job belongs to, as it is now."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from bot.github.client.api import Api
+
+
+@dataclass(frozen=True)
+class Home:
+    id: int
+    name: str
+    """As `owner/name`."""
+    clone_url: str
+    """It serves a fork's commits too."""
+    is_private: bool
+    default_branch: str
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> Home:
+        return cls(data["id"], data["full_name"], data["clone_url"], data["private"], data["default_branch"])
+
+    @property
+    def path(self) -> str:
+        return f"/repos/{self.name}"
+
+
+def read_home(api: Api, repository_id: int) -> Home:
+    """By its id, since it may have been renamed, and its old name given to another."""
+    return Home.of(api.get(f"/repositories/{repository_id}"))
+
+
+def read_tip(api: Api, home: Home, branch: str) -> str | None:
+    """None if there is no such branch."""
+    ref = api.find(f"{home.path}/git/ref/heads/{quote(branch)}")
+    return str(ref["object"]["sha"]) if ref else None

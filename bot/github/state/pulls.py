@@ -1,0 +1,93 @@
+"""Reads a pull request."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from bot.core.errors import PrefluxError
+from bot.github.client.api import Api
+from bot.github.client.errors import RefusedError
+from bot.github.examining.offstage import Commits
+from bot.github.job import Job
+from bot.github.state.conversation import Conversation
+from bot.github.state.diff import Diff
+from bot.github.state.home import Home, read_home
+
+EMERGENCY_LABEL = "preflux-emergency"
+
+
+@dataclass(frozen=True)
+class Pull:
+    home: Home
+    """The base's repository."""
+    number: int
+    is_open: bool
+    head: str
+    head_branch: str
+    base_branch: str
+    is_from_fork: bool
+    has_emergency_label: bool
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> Pull:
+        head, base, home = data["head"], data["base"], Home.of(data["base"]["repo"])
+        is_from_fork = (head["repo"] or {}).get("id") != home.id  # a deleted fork is null
+        is_open, has_label = data["state"] == "open", any(map(is_emergency_label, data["labels"]))
+        return cls(home, data["number"], is_open, head["sha"], head["ref"], base["ref"], is_from_fork, has_label)
+
+    @property
+    def path(self) -> str:
+        return f"{self.home.path}/pulls/{self.number}"
+
+
+def is_emergency_label(label: object) -> bool:
+    """Labels that differ only in case are one label to GitHub."""
+    return isinstance(label, dict) and str(label.get("name")).lower() == EMERGENCY_LABEL
+
+
+def read_pull(api: Api, repository: str, number: int) -> Pull:
+    return Pull.of(api.get(f"/repos/{repository}/pulls/{number}"))
+
+
+def find_pull(api: Api, repository: str, number: int) -> Pull | None:
+    data = api.find(f"/repos/{repository}/pulls/{number}")
+    return Pull.of(data) if data else None
+
+
+def read_pull_of(api: Api, job: Job) -> Pull:
+    """GitHub redirects a renamed repository's old name only until another repository takes it."""
+    pull = find_pull(api, job.repository, int(job.subject))
+    if pull and pull.home.id == job.repository_id:
+        return pull
+    return read_pull(api, read_home(api, job.repository_id).name, int(job.subject))
+
+
+def read_commits(api: Api, pull: Pull) -> Commits:
+    """A pull request's own `base.sha` lags: it is neither the base branch's tip nor the merge base."""
+    try:
+        comparison = api.get(f"{pull.home.path}/compare/{quote(pull.base_branch)}...{pull.head}", per_page=1)
+    except RefusedError as refusal:
+        if refusal.status != 404:
+            raise
+        raise PrefluxError(f"GitHub finds no history that this change shares with {pull.base_branch}") from refusal
+    return Commits(pull.head, comparison["base_commit"]["sha"], comparison["merge_base_commit"]["sha"])
+
+
+def read_diff(api: Api, pull: Pull) -> Diff:
+    """Empty if GitHub will not make it, as for a huge change: that must not cost the verdict."""
+    try:
+        return Diff.of(api.get_all(f"{pull.path}/files"))
+    except RefusedError as refusal:
+        if refusal.status != 422:
+            raise
+        return Diff()
+
+
+def read_conversation(api: Api, pull: Pull, own_login: Callable[[set[str]], str | None]) -> Conversation:
+    reviews = api.get_all(f"{pull.path}/reviews")
+    login = own_login({user["login"] for review in reviews if (user := review.get("user")) and user["type"] == "Bot"})
+    # Each comment came with a review, and a review cannot be deleted.
+    return Conversation.of(reviews, api.get_all(f"{pull.path}/comments"), login) if login else Conversation()
