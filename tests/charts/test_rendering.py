@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bot.core.flux.helm.target_path import steps_of, typed
+from bot.core.flux.helm.set_notation import steps_of, typed
 from bot.core.render import process
 from bot.core.source.values import Unknown
 from tests.charts.releases import config, data_of, gaps, holder, local, published, release_in

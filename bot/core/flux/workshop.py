@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from bot.core.flux.build.kustomize import Kustomize
-from bot.core.flux.helm.releases import Helm
+from bot.core.flux.helm.controller import Helm
 from bot.core.remote.remote import Remote
 from bot.core.render.runner import Runner
 from bot.core.store import Store

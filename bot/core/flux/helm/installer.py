@@ -11,13 +11,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.flux.build.kustomize import Kustomize
-from bot.core.flux.helm.chart import Chart
-from bot.core.flux.helm.post_render import post_rendered
-from bot.core.flux.helm.probes import Probes
+from bot.core.flux.helm.chart.model import Chart
 from bot.core.flux.helm.release import VALUES, Breach, RenderFailure, UnusedValue
-from bot.core.flux.helm.rendering import Rendering, render
-from bot.core.flux.helm.target import Target
-from bot.core.flux.helm.template import Manifest, NotRenderedError, Request, Templater
+from bot.core.flux.helm.rendering.attempt import Rendering, render
+from bot.core.flux.helm.rendering.post_render import post_rendered
+from bot.core.flux.helm.rendering.probes import Probes
+from bot.core.flux.helm.rendering.target_cluster import Target
+from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError, Request, Templater
 from bot.core.flux.helm.values import Values
 from bot.core.flux.objects import Object
 from bot.core.prose import Prose, say

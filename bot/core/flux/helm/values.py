@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from bot.core.flux.helm.target_path import steps_of, typed, with_target
+from bot.core.flux.helm.set_notation import steps_of, typed, with_target
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, from_markers, unknown_if_variable
 from bot.core.prose import Prose, say

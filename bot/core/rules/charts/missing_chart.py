@@ -44,7 +44,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.helm.chart import data_in
+from bot.core.flux.helm.chart.model import data_in
 from bot.core.flux.helm.release import MissingChart, Release, Setting
 from bot.core.prose import Prose, listing, say
 from bot.core.remote.versions import satisfies

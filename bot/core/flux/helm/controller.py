@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from bot.core.flux.artifact.sources import Sources
 from bot.core.flux.build.kustomize import Kustomize
-from bot.core.flux.helm.chart import Chart
+from bot.core.flux.helm.chart.finder import Found, Shelf
+from bot.core.flux.helm.chart.model import Chart
+from bot.core.flux.helm.chart.wanted import Order
 from bot.core.flux.helm.installer import Installer, Outcome, Piece, namespace_of
-from bot.core.flux.helm.order import Order
 from bot.core.flux.helm.release import (
     FLUX_HELM,
     ChartFault,
@@ -24,9 +25,8 @@ from bot.core.flux.helm.release import (
     UnreadableValues,
     is_for_this_cluster,
 )
-from bot.core.flux.helm.shelf import Found, Shelf
-from bot.core.flux.helm.target import Target
-from bot.core.flux.helm.template import Templater
+from bot.core.flux.helm.rendering.target_cluster import Target
+from bot.core.flux.helm.rendering.templater import Templater
 from bot.core.flux.helm.values import Values, read_values, values_of
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown

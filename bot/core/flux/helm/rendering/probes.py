@@ -10,9 +10,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bot.core.flux.helm.chart import Chart
+from bot.core.flux.helm.chart.model import Chart
 from bot.core.flux.helm.release import UnusedValue
-from bot.core.flux.helm.template import Manifest, NotRenderedError, Request, Templater
+from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError, Request, Templater
 from bot.core.flux.helm.values import has, nodes, without
 from bot.core.schemas.spelling import nearest
 from bot.core.source.scalars import as_text

@@ -9,11 +9,11 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
-from bot.core.flux.helm.chart import SCHEMA, SUBCHART, Chart, data_in, dependencies_of, metadata_of
-from bot.core.flux.helm.order import Order
+from bot.core.flux.helm.chart.model import SCHEMA, SUBCHART, Chart, data_in, dependencies_of, metadata_of
+from bot.core.flux.helm.chart.schema_refs import self_contained
+from bot.core.flux.helm.chart.wanted import Order
 from bot.core.flux.helm.release import MissingChart, Setting
 from bot.core.flux.helm.values import merged, read_values
-from bot.core.flux.helm.values_schema import self_contained
 from bot.core.flux.misspelt import misread_field
 from bot.core.prose import Prose, say
 from bot.core.remote.archive import unpack_chart

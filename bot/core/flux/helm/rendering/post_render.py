@@ -11,7 +11,7 @@ from bot.core.flux.build.builder import build
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.result import BrokenDocument, BuildFault, Printed
 from bot.core.flux.helm.release import RenderFailure
-from bot.core.flux.helm.template import Manifest, NotRenderedError
+from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError
 from bot.core.prose import say
 from bot.core.source.round_trip import as_json
 from bot.core.source.tree import ROOT, Tree

@@ -13,11 +13,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.errors import PrefluxError
-from bot.core.flux.helm.chart import SUBCHART, Chart
-from bot.core.flux.helm.stand_ins import StandIns
-from bot.core.flux.helm.templates import long_ago, varies
+from bot.core.flux.helm.chart.model import SUBCHART, Chart
+from bot.core.flux.helm.chart.template_code import long_ago, varies
+from bot.core.flux.helm.rendering.stand_ins import StandIns
+from bot.core.flux.helm.rendering.variation import steady
 from bot.core.flux.helm.values import written
-from bot.core.flux.helm.variation import steady
 from bot.core.prose import Prose, say
 from bot.core.render.build import Build
 from bot.core.render.programs import HELM

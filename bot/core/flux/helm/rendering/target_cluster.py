@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.flux.helm.templates import Templates
+from bot.core.flux.helm.chart.template_code import Templates
 from bot.core.flux.installation import Installation
 from bot.core.schemas.lifetimes import shipped, versions_served
 from bot.core.schemas.releases import FLUX, KUBERNETES, Releases, Version

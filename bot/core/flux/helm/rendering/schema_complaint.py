@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from bot.core.flux.helm.chart import Chart, Part
+from bot.core.flux.helm.chart.model import Chart, Part
 from bot.core.flux.helm.release import Breach
 from bot.core.flux.helm.values import Values, has, last_key
 from bot.core.schemas.spelling import nearest

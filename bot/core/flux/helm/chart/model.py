@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from bot.core.flux.helm.templates import Templates
+from bot.core.flux.helm.chart.template_code import Templates
 from bot.core.flux.helm.values import merged, nodes, read_values
 from bot.core.prose import Prose
 from bot.core.source.scalars import as_text

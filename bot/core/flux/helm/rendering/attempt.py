@@ -10,12 +10,12 @@ from functools import reduce
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.flux.helm.breaches import LEAD, breaches
-from bot.core.flux.helm.probes import Probes
+from bot.core.flux.helm.chart.template_code import asks_cluster
 from bot.core.flux.helm.release import VALUES, Breach, RenderFailure
-from bot.core.flux.helm.target import Target
-from bot.core.flux.helm.template import Manifest, NotRenderedError, Request, Templater
-from bot.core.flux.helm.templates import asks_cluster
+from bot.core.flux.helm.rendering.probes import Probes
+from bot.core.flux.helm.rendering.schema_complaint import LEAD, breaches
+from bot.core.flux.helm.rendering.target_cluster import Target
+from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError, Request, Templater
 from bot.core.flux.helm.values import Values, has, last_key, without
 from bot.core.prose import Prose, say
 from bot.core.source.values import leaves, value_at, with_value

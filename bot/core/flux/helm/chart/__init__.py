@@ -1,0 +1,1 @@
+"""Finds the chart that a HelmRelease asks for, and reads it."""
