@@ -111,3 +111,12 @@ def test_the_version_is_read_from_what_installs_flux(install):
     files = cluster() | {f"clusters/prod/{path}": text for path, text in install.items()}
     files["apps/a.yaml"] = manifest("ClusterRole", "log_reader", None, api_version=RBAC)
     assert name_rules(files) == ["error unreadable-name"]
+
+
+@pytest.mark.parametrize(
+    ("versions", "warnings"), [("{}", 1), ("{kubernetes: '1.35'}", 1), ("{kubernetes: '1.36'}", 0)]
+)
+def test_a_service_may_start_with_a_digit_on_a_kubernetes_that_allows_it(versions, warnings):
+    service = manifest("Service", "1st", body="spec: {ports: [{port: 80}]}\n")
+    files = cluster() | {".preflux.yaml": f"versions: {versions}\n", "apps/a.yaml": service}
+    assert found(files) == ["warning invalid-name apps/a.yaml:4"] * warnings

@@ -47,7 +47,7 @@ def _is_void(misfit: Misfit, schema: Schema, data: Data) -> bool:
 
 def _as_applied(misfit: Misfit, schema: Schema, data: Data, rewrites: Rewrites) -> Misfit:
     if _is_dropped(misfit, schema):
-        return replace(misfit, certain=False, flux_says="")
+        return replace(misfit, certain=False, flux_says="", is_dropped=True)
     if schema.doubt and misfit.field[:1] != ("metadata",):
         return replace(misfit, certain=False, flux_says="", remark=schema.doubt)
     doubtful = (

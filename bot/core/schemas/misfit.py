@@ -29,8 +29,10 @@ class Misfit(Struct, frozen=True):
     certain: bool
     """Flux's apply will surely fail on this."""
     flux_says: str
-    """The API server's complaint, less the value. Empty where Flux drops the field and says nothing."""
+    """The API server's complaint, less the value. Empty where the field is dropped, or the schema is in doubt."""
     allowed: tuple[str, ...] = ()
     """An enum's members, the fields that may stand where an unknown one does, or those that a broken rule names."""
     remark: Prose | None = None
-    """What the cluster's release has to do with it."""
+    """What the cluster's release has to do with it, or why its CRD may differ from the schema."""
+    is_dropped: bool = False
+    """Flux or the API server drops the field, and says nothing."""

@@ -103,8 +103,9 @@ def _mapping(shape: Shape, mapping: Data, field: Field, lax: bool) -> Iterator[M
             yield from (replace(one, certain=False) for one in found) if OTHER_RELEASE in child.keywords else found
         elif shape.fields and not shape.keywords.get(PRESERVES) and is_known_key(name):
             says = "" if lax else f".{dotted((*field, name))}: field not declared in schema"
+            known = tuple(sorted(fields))
             yield Misfit(
-                (*field, name), Fault.UNKNOWN_FIELD, say("a known field"), not lax, says, tuple(sorted(fields))
+                (*field, name), Fault.UNKNOWN_FIELD, say("a known field"), not lax, says, known, is_dropped=lax
             )
     for name in shape.required:
         # A Go type cannot tell null from absent.

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest
@@ -86,6 +88,7 @@ def test_a_broken_cel_rule_stands_at_a_field_that_it_names():
 def test_a_number_among_the_labels_is_a_warning_with_a_fix():
     files = repo(manifest("ConfigMap", "a", body="  labels:\n    version: 2\n"))
     assert found(files) == ["warning invalid-field apps/web.yaml:7"]
+    assert "Flux drops all of the object's labels without a word" in map(str, check(files).findings[0].notes)
     assert fixed(files) == {"apps/web.yaml": manifest("ConfigMap", "a", body='  labels:\n    version: "2"\n')}
 
 
@@ -112,3 +115,37 @@ def test_plain_text_in_a_secrets_data_becomes_string_data(wrong, right):
     files = repo(manifest("Secret", "a", body=wrong))
     assert fixed(files) == {"apps/web.yaml": manifest("Secret", "a", body=right)}
     assert "hunter" not in "".join(f"{each.message} {each.flux_says}" for each in check(files).findings)
+
+
+@pytest.mark.parametrize(
+    ("kind", "keywords", "body"),
+    [
+        ("Widget", {"minProperties": 4, "x-kubernetes-preserve-unknown-fields": True}, ""),
+        ("Secret", {"properties": {"data": {"type": "string", "maxLength": 1}}}, "data: long\n"),
+    ],
+)
+def test_a_custom_kind_may_constrain_its_top_level(kind, keywords, body):
+    schema, plural = {"openAPIV3Schema": {"type": "object"} | keywords}, f"{kind.lower()}s"
+    spec = {
+        "group": "example.com",
+        "names": {"kind": kind, "plural": plural},
+        "scope": "Namespaced",
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    name, api_version = f"{plural}.example.com", "apiextensions.k8s.io/v1"
+    crd = manifest("CustomResourceDefinition", name, None, f"spec: {json.dumps(spec)}\n", api_version)
+    report = check(repo(manifest(kind, "a", body=body, api_version="example.com/v1")) | {"apps/crd.yaml": crd})
+    assert [(each.severity, each.rule, each.path) for each in report.findings] == [
+        ("error", "invalid-field", "apps/web.yaml")
+    ]
+
+
+@pytest.mark.parametrize("spec", ["{size: big}", "{colour: red}"])
+def test_a_schema_in_doubt_gives_that_doubt_and_no_word_of_dropping(spec):
+    schema = {"properties": {"spec": {"type": "object", "properties": {"size": {"type": "integer"}}}}}
+    files = repo(manifest("Widget", "a", body=f"spec: {spec}\n", api_version="example.com/v1")) | {
+        ".preflux.yaml": "schemas: ['{{.ResourceKind}}.json']\n",
+        "widget.json": json.dumps(schema),
+    }
+    (finding,) = check(files).findings
+    assert list(map(str, finding.notes)) == ["its schema is from a schema location, and the cluster's CRD may differ"]

@@ -79,8 +79,7 @@ _FORMS = {
     ("networking.k8s.io", "IPAddress"): _SEGMENT,
     ("coordination.k8s.io", "LeaseCandidate"): _SEGMENT,
 }
-# Servers of their own, such as OpenShift's, set their own rules.
-_FREE_GROUPS = re.compile(r"(rbac\.authorization|certificates|apiregistration)\.k8s\.io|.*\.openshift\.io")
+_FREE_GROUPS = ("rbac.authorization.k8s.io", "certificates.k8s.io", "apiregistration.k8s.io")
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
@@ -89,7 +88,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         renaming = rename(rendered, form.clean, cluster, fleet)
         message = say("{} has a name that the API server refuses", rendered.title)
         yield replace(finding, message=message, fixes=() if "$" in name else renaming.fixes, causes=renaming.references)
-    elif (rendered.group, rendered.kind) == ("", "Service") and name[:1].isdigit():
+    elif (rendered.group, rendered.kind) == ("", "Service") and name[:1].isdigit() and not _takes_digit_first(cluster):
         message = say("{} has a name that starts with a digit, which needs Kubernetes 1.36", rendered.title)
         span = span_of(fleet.locate.field(rendered, ("metadata", "name")), rendered)
         yield Finding("warning", message, span, rendered.owner, rendered.id, "name")
@@ -106,9 +105,15 @@ def refusal_of_name(rendered: Object) -> str:
 def _form_of(rendered: Object) -> _Form:
     if (rendered.group, rendered.kind) == ("batch", "Job") and _has_own_selector(rendered):
         return _SUBDOMAIN
-    if _FREE_GROUPS.fullmatch(rendered.group):
+    # Servers of their own, such as OpenShift's, set their own rules.
+    if rendered.group in _FREE_GROUPS or rendered.group.endswith(".openshift.io"):
         return _SEGMENT
     return _FORMS.get((rendered.group, rendered.kind), _SUBDOMAIN)
+
+
+def _takes_digit_first(cluster: Cluster) -> bool:
+    stated = cluster.installation.kubernetes
+    return stated is not None and stated >= (1, 36)
 
 
 def _has_own_selector(job: Object) -> bool:
@@ -120,7 +125,7 @@ def _check_namespace(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterat
     namespace = text_at(rendered.data, "metadata", "namespace")
     if not namespace or cluster.catalog.scope(rendered.api_version, rendered.kind) is not Scope.NAMESPACED:
         return
-    if re.fullmatch(_WORD, namespace) and len(namespace) <= 63:
+    if _flaw(namespace, _LABEL) is None:
         return
     if any((each.kind, each.name) == ("Namespace", namespace) for each in cluster.objects):
         return  # the Namespace is the one cause

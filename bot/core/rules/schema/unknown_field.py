@@ -67,7 +67,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
 
 def _with_outcome(cause: Cause, data: Data) -> Finding:
     finding, stray = cause.finding, cause.misfits[0]
-    if stray.flux_says:
+    if not stray.is_dropped:
         return finding
     finding = replace(finding, notes=(*finding.notes, say("{} is dropped without a word", str(stray.field[-1]))))
     if finding.severity == "error" or (refusal := _refusal_for_lack_of_it(cause, data)) is None:

@@ -13,9 +13,10 @@ from bot.core.rules.schema.respell import guesses
 from bot.core.rules.schema.slipped import Search
 from bot.core.rules.schema.supply import corrected_kind, supplied
 from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.schemas.shape import Shape
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
-from bot.core.source.nodes import Scalar, Sequence, to_data
+from bot.core.source.nodes import Sequence, to_data
 from bot.core.source.text import Span
 from bot.core.source.values import Field, dotted, text_at
 from bot.core.source.yaml_edits import remove_item, replace_within
@@ -40,7 +41,7 @@ def value_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
     else:
         finding = case.finding(misfit, _complaint(subject, misfit, is_empty=value is None))
         fixes = _item_fixes(case, misfit.field) if misfit.fault is Fault.REPEATED_ITEM else _value_fixes(case, misfit)
-        notes = finding.notes if misfit.flux_says else (_what_is_dropped(misfit.field),)
+        notes = (_what_is_dropped(misfit.field),) if misfit.is_dropped else finding.notes
         finding = replace(finding, span=_with_first_line(finding.span, case, misfit), fixes=fixes, notes=notes)
     return Cause(finding, (misfit,))
 
@@ -67,15 +68,16 @@ def _value_fixes(case: Case, misfit: Misfit) -> tuple[Fix, ...]:
     # What a variable holds is not for this line to mend, and quotes around one do not survive.
     if "${" in text_at(case.rendered.printed.data, *field):
         return ()
-    if place is None or shape is None or place.file.derived:
+    if not field or place is None or shape is None or place.file.derived:
         return ()
     if case.value(field) is None:
         is_item = isinstance(field[-1], int) and place.scalar is not None and place.scalar.value() is None
         edit = remove_item(place) if is_item else removed(place) if case.entry(field) else None
         return case.fix(say("remove it"), edit)
-    if case.rendered.kind == "Secret" and field[0] == "data" and misfit.fault is Fault.BAD_VALUE:
+    is_secret = (case.rendered.api_version, case.rendered.kind) == ("v1", "Secret")
+    if is_secret and field[0] == "data" and misfit.fault is Fault.BAD_VALUE:
         return _as_string_data(case, field)
-    fixes = _respelt(case, field, place) if not misfit.remark else ()
+    fixes = _respelt(case, field, place, shape) if not misfit.remark else ()
     if fixes or misfit.fault is not Fault.WRONG_TYPE:
         return fixes or corrected_kind(case, field)
     return reshaped(case, place, shape) or rekeyed(case, field, shape)
@@ -89,9 +91,9 @@ def _as_string_data(case: Case, field: Field) -> tuple[Fix, ...]:
     return case.fix(title, *moved(case, [field], ("stringData",)))
 
 
-def _respelt(case: Case, field: Field, place: Location) -> tuple[Fix, ...]:
-    scalar, shape, chars = place.scalar, case.shape(field), place.file.text.chars
-    if not isinstance(scalar, Scalar) or shape is None or scalar.tag or scalar.style in ("|", ">"):
+def _respelt(case: Case, field: Field, place: Location, shape: Shape) -> tuple[Fix, ...]:
+    scalar, chars = place.scalar, place.file.text.chars
+    if scalar is None or scalar.tag or scalar.style in ("|", ">"):
         return ()
     old = f"{scalar.style}{scalar.text}{scalar.style}"
     if not old or not chars.endswith(old, scalar.start, scalar.end):  # an anchor may precede it
