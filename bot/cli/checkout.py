@@ -18,6 +18,7 @@ from bot.core.source.directory import is_checkout, read_directory
 from bot.core.source.git import Repository
 from bot.core.source.tree import ROOT, Tree, join
 from bot.core.store import cache_directory, trim_now_and_then
+from bot.report.visible import visible
 
 
 class Checkout(Struct, frozen=True):
@@ -39,8 +40,8 @@ def context_of(entries: Sequence[str], urls: Sequence[str], offline: bool) -> Co
 
 @contextmanager
 def with_progress(context: Context) -> Iterator[Context]:
-    with progress("Checking", "Kustomizations built") as advance:
-        yield replace(context, on_build=advance)
+    with progress("Checking", "Kustomizations") as reach:
+        yield replace(context, on_build=lambda cluster, *counts: reach(f"Checking {visible(cluster)}", *counts))
 
 
 def base_and_fork(path: Path, ref: str) -> tuple[Tree, Tree]:
@@ -52,7 +53,7 @@ def base_and_fork(path: Path, ref: str) -> tuple[Tree, Tree]:
 
 
 def _only_tracked(root: Path, tree: Tree) -> Tree:
-    untracked = set(Repository(root).lines("-c", "core.quotePath=false", "ls-files", "--others", "--exclude-standard"))
+    untracked = set(Repository(root).untracked_names())
     return replace(tree, files={name: file for name, file in tree.files.items() if name not in untracked})
 
 

@@ -1,4 +1,4 @@
-"""Shows a terminal that a long run is alive, and leaves nothing behind."""
+"""Shows a terminal how far a long run has come, and leaves nothing behind."""
 
 from __future__ import annotations
 
@@ -10,34 +10,37 @@ from bot.cli.options import is_terminal
 
 QUIET_SECONDS = 1.0
 _SECONDS_PER_FRAME = 0.2
+_SHAPE = "{desc} {bar} {n_fmt}/{total_fmt} {unit} [{elapsed}]"
 
 
 @contextmanager
-def progress(label: str, unit: str, total: int | None = None) -> Iterator[Callable[[], None]]:
-    """Yields what to call after each unit. A thread draws, so the clock also runs during one slow download."""
-    done, ended = 0, threading.Event()
+def progress(label: str, unit: str) -> Iterator[Callable[[str, int, int], None]]:
+    """Yields what to call with a new label, the units done, and those known so far."""
+    state, ended = (label, 0, 0), threading.Event()
 
-    def advance() -> None:
-        nonlocal done
-        done += 1
+    def reach(label: str, done: int, total: int) -> None:
+        nonlocal state
+        state = label, done, total
 
     def draw() -> None:
+        """In a thread, so that the clock also runs during one slow download."""
         if ended.wait(QUIET_SECONDS):
             return
         from tqdm import tqdm
 
         tqdm.set_lock(threading.RLock())  # its own is a semaphore, for which it may start a process
-        shape = "{desc} {bar} {n}/{total} {unit} [{remaining} left]" if total else "{desc}: {n} {unit} [{elapsed}]"
-        with tqdm(desc=label, unit=unit, total=total, initial=done, bar_format=shape, leave=False, miniters=0) as bar:
-            while not ended.wait(_SECONDS_PER_FRAME):
-                bar.update(done - bar.n)
+        with tqdm(desc=label, unit=unit, bar_format=_SHAPE, leave=False) as bar:
+            while not ended.is_set():
+                bar.desc, bar.n, bar.total = state
+                bar.refresh()
+                ended.wait(_SECONDS_PER_FRAME)
 
     if not is_terminal(err=True):
-        yield advance
+        yield reach
         return
     (painter := threading.Thread(target=draw, daemon=True)).start()
     try:
-        yield advance
+        yield reach
     finally:
         ended.set()
         painter.join()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,8 +39,9 @@ def replay(path: Path, last: int | None, entries: tuple[str, ...], form: str, of
 
     history = read_history(path, last)
     context = context_of(_directories(history, path, entries), history.repository.remote_urls(), offline)
-    with progress("Replaying", "commits", len(history.commits)) as advance:
-        result = run.replay(history, context, advance)
+    with progress("Replaying", "commits") as reach:
+        done = count(1)
+        result = run.replay(history, context, lambda: reach("Replaying", next(done), len(history.commits)))
     if form == "json":
         show_json(replay_as_json(result))
     else:

@@ -81,7 +81,7 @@ def test_colour_is_for_a_terminal_that_wants_it(repo):
 
 @pytest.mark.parametrize(
     ("name", "slow", "words"),
-    [("check", "analyse", "Checking: 2 Kustomizations built"), ("replay", "replay.run", "1/1 commits")],
+    [("check", "analyse", "2/2 Kustomizations"), ("replay", "replay.run", "1/1 commits")],
 )
 def test_progress_shows_in_a_long_run_and_leaves_nothing(repo, tmp_path, name, slow, words):
     commit(repo, SOUND)
@@ -165,6 +165,12 @@ def test_the_hook_judges_the_commit_being_made(repo, tmp_path):
     assert "né.yaml" in refusal.value.stderr.decode()
     git(linked, "add", "apps/né.yaml")
     git(linked, "commit", "-m", "whole")
+
+
+def test_tracked_leaves_out_a_file_whose_name_git_would_quote(repo):
+    commit(repo, SOUND | {"apps/kustomization.yaml": "resources: ['a\"b.yaml']\n"})
+    write(repo, {'apps/a"b.yaml': manifest("ConfigMap", "new")})
+    assert [preflux("check", repo, *flags).returncode for flags in ([], ["--tracked"])] == [0, 1]
 
 
 def test_a_hooks_git_dir_does_not_override_the_path(repo, tmp_path):

@@ -17,8 +17,8 @@ class Context(Struct, frozen=True):
     cache: Path | None = None
     """A directory for results that outlive the run. All who share it may see each other's."""
     access: Access = field(default_factory=Access)
-    on_build: Callable[[], object] | None = None
-    """Called after each Flux Kustomization is built, to show progress."""
+    on_build: Callable[[str, int, int], object] | None = None
+    """Called after each build with the cluster, its Flux Kustomizations that are done, and those known so far."""
 
 
 OFFLINE = Context()

@@ -110,9 +110,11 @@ class ClusterWalk:
                 self._skip(each, found.reason)
             elif artifact := self._artifact_to_build(owner := replace(each, foreign=found.foreign), found):
                 ready.append((owner, artifact))
+        done = len(self._seen) - len(self._unbuilt) - len(ready)
         for (owner, _), built in zip(ready, self._pool.map(lambda job: self._built(*job), ready), strict=True):
+            done += 1
             if self._workshop.on_build:
-                self._workshop.on_build()
+                self._workshop.on_build(self._entry.directory, done, len(self._seen))
             if isinstance(built, Prose):
                 self._skip(owner, built)
             else:

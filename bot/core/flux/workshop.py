@@ -12,6 +12,8 @@ from bot.core.remote.remote import Remote
 from bot.core.render.runner import Runner
 from bot.core.store import Store
 
+OnBuild = Callable[[str, int, int], object]
+
 
 class Workshop(Struct, frozen=True):
     runner: Runner
@@ -20,12 +22,10 @@ class Workshop(Struct, frozen=True):
     remote: Remote
     urls: Sequence[str]
     """The repository's own."""
-    on_build: Callable[[], object] | None = None
+    on_build: OnBuild | None = None
 
     @classmethod
-    def of(
-        cls, store: Store, remote: Remote, urls: Sequence[str], on_build: Callable[[], object] | None = None
-    ) -> Workshop:
+    def of(cls, store: Store, remote: Remote, urls: Sequence[str], on_build: OnBuild | None = None) -> Workshop:
         runner = Runner(store)
         kustomize = Kustomize(runner, store)
         return cls(runner, kustomize, Helm(runner, kustomize, remote, store), remote, urls, on_build)

@@ -76,6 +76,9 @@ class Repository:
         """What a commit of everything would hold: tracked files, and new ones that Git does not ignore."""
         return self._rows("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
+    def untracked_names(self) -> list[str]:
+        return self._rows("ls-files", "-z", "--others", "--exclude-standard")
+
     def lines(self, *arguments: str) -> list[str]:
         """What a git command that only reads prints. It may be a stranger's text, in any encoding."""
         return self._git(*arguments).decode(errors="replace").split("\n")[:-1]
