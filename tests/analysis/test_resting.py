@@ -187,6 +187,25 @@ def test_a_cluster_rests_until_another_host_answers_otherwise(tmp_path, hosts, w
     assert analyse(files, None, context).findings
 
 
+def test_a_cluster_with_a_remote_base_rests_until_that_or_its_own_files_change(tmp_path, hosts, walked):  # noqa: F811
+    web, good, bad = hosts.web(), manifest("ServiceAccount", "robot"), manifest("ServiceAccount", "job", None)
+
+    def publish(text):
+        return web.add_commit("vendor/app", {"kustomization.yaml": "resources: [a.yaml]\n", "a.yaml": text}).url
+
+    files = cluster() | {"apps/kustomization.yaml": f"resources: ['{publish(good)}?ref=main', own.yaml]\n"}
+    files["apps/own.yaml"] = manifest("ServiceAccount", "own")
+    context = Context(cache=tmp_path / "kept", access=hosts.access())
+    report = analyse(tree(files), None, context)
+    assert (report.stats.objects, report.errors) == (5, ())
+    walked.clear()
+    assert analyse(tree(files | {"README.md": ""}), None, context) == report
+    assert not walked
+    assert analyse(tree(files | {"apps/own.yaml": bad}), None, context).errors
+    publish(bad)
+    assert analyse(tree(files), None, context).errors
+
+
 def test_old_questions_to_other_hosts_are_not_handed_on(hosts):  # noqa: F811
     url = hosts.web().add_file("a.json", "{}")
     earlier, later = (Remote(hosts.access(), Store()) for _ in range(2))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import cached_property
 
 from msgspec import Struct, field
@@ -122,6 +122,9 @@ class Tree(Struct, frozen=True, eq=False, dict=True, weakref=True):
         """The same names, for files that are not this repository's."""
         files = {name: replace(file, path=f"{address}//{name}") for name, file in self.files.items()}
         return replace(self, files=files)
+
+    def with_more(self, files: Mapping[str, File], unseen: Set[str]) -> Tree:
+        return replace(self, files={**self.files, **files}, unseen=self.unseen | unseen)
 
     def with_edits(self, edits: Iterable[Edit]) -> Tree:
         by_path = defaultdict(list)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from functools import cached_property
 
 from msgspec import Struct, field
@@ -75,16 +75,25 @@ class _Files(Mapping[str, File]):
 class _View(Tree, frozen=True, eq=False, dict=True):
     watch: Watch = field(default_factory=Watch)
 
+    @property
+    def _watched(self) -> Tree | None:
+        """None if `replace` has changed this view."""
+        return self.files.tree if isinstance(self.files, _Files) and self.unseen is self.files.tree.unseen else None
+
     @cached_property
     def _children(self) -> dict[str, set[str]]:
-        if isinstance(self.files, _Files) and self.unseen is self.files.tree.unseen:
-            return self.files.tree._children
-        return Tree(self.files, self.links, self.unseen, self.kept_directories)._children  # `replace` has changed it
+        return (self._watched or Tree(self.files, self.links, self.unseen, self.kept_directories))._children
 
     @property
     def directories(self) -> Iterable[str]:
         self.watch.sees_everything = True
         return super().directories
+
+    def with_more(self, files: Mapping[str, File], unseen: Set[str]) -> Tree:
+        """Copying this view would count as reading all of it."""
+        if self._watched:
+            return self.watch.over(self._watched.with_more(files, unseen))
+        return super().with_more(files, unseen)
 
     def is_directory(self, name: str) -> bool:
         self.watch.probed.add(name)

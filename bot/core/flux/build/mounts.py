@@ -73,8 +73,7 @@ class Mounts:
         files = {f"{directory}/{name}": file for name, file in tree.files.items()}
         # kustomize clones submodules too, and follows the links of a clone.
         unseen = {f"{directory}/{name}" for name in tree.unseen | tree.links}
-        artifact = self.artifact
-        self.artifact = replace(artifact, files={**artifact.files, **files}, unseen=artifact.unseen | unseen)
+        self.artifact = self.artifact.with_more(files, unseen)
 
 
 def _base(fetcher: Fetcher, url: str, ref: str) -> Fetched | Unavailable | Absent:
