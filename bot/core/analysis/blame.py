@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from bot.core.analysis.compare import split
 from bot.core.analysis.context import Context
 from bot.core.analysis.judging.judge import Examiner
-from bot.core.analysis.judging.verdict import Cause, Judged, Verdict, causes
+from bot.core.analysis.judging.verdict import Cause, Verdict, causes
 from bot.core.analysis.presenting.head_lines import edits_in_head
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.proving.proof import Proposal
 from bot.core.analysis.proving.prove import Prover
-from bot.core.analysis.report import Diagnostic, ProvedFix
-from bot.core.analysis.resting.keepsakes import Keepsake
+from bot.core.analysis.report import Diagnostic
 from bot.core.analysis.resting.roster import Roster
 from bot.core.errors import PrefluxError
 from bot.core.settings.model import FILE_NAME
@@ -39,7 +38,9 @@ class Blame:
             self.new, self.old = causes(new), causes(old)
             self._kept_fixes = None if self.before else roster.kept_fixes(self.verdict)
             edits = {fix.edits for each in new for fix in each.finding.fixes}
-            if not (wrongly := roster.wrongly_resting(self.verdict, edits) | self._wanted_for_proofs(revived)):
+            wrongly = roster.wrongly_resting(self.verdict, edits)
+            wrongly |= self._kept_fixes.recall(self.new, revived) if self._kept_fixes else set()
+            if not wrongly:
                 break
             awake |= wrongly
         self.turned_off = causes([*self.verdict.turned_off, *(each.revived() for each in kept if each.is_off)])
@@ -63,27 +64,14 @@ class Blame:
         before = roster.settled(before)
         return roster, before, examiner.examine(result, before.fleet, resting=roster.in_head)
 
-    def _wanted_for_proofs(self, revived: Mapping[Judged, Keepsake]) -> set[str]:
-        """The resting clusters with a finding whose fix is not remembered."""
-        self._recalled: dict[Cause, ProvedFix | None] = {}
-        wanted: set[str] = set()
-        for cause in self.new if self._kept_fixes else ():
-            if any(each in revived and revived[each].edits for each in cause):
-                if self._kept_fixes and (kept := self._kept_fixes.recall(cause)):
-                    self._recalled[cause] = kept.fix
-                else:
-                    wanted.update(each.cluster for each in cause if each in revived)
-        return wanted
-
     def diagnostics(self, presenter: Presenter) -> Iterator[Diagnostic]:
         """The new causes, with their fixes."""
         proposals = self.proposals()
         for cause in self.new:
             shown = presenter.diagnostic(cause, proposals[cause].fix if cause in proposals else None)
-            if cause in self._recalled:
-                shown = replace(shown, fix=self._recalled[cause])
-            elif self._kept_fixes and cause[0].finding.fixes and (shown.fix or not self.prover.is_spent):
-                self._kept_fixes.remember(cause, shown.fix)
+            if self._kept_fixes:
+                fix = self._kept_fixes.settle(cause, shown.fix, all_were_tried=not self.prover.is_spent)
+                shown = replace(shown, fix=fix)
             yield shown
 
     def proposals(self) -> dict[Cause, Proposal]:

@@ -1,21 +1,30 @@
-"""Every rule: each module below this package that defines `RULE`. A rule's name is part of the stable interface."""
+"""Every rule: each module here or one folder down that defines `RULE`. Its name is part of the stable interface."""
 
 from __future__ import annotations
 
 import inspect
+from collections.abc import Iterator
 from importlib import import_module
-from pkgutil import walk_packages
+from pkgutil import iter_modules
 
 import bot.core.rules
 from bot.core.rules.builds import build_failed
 from bot.core.rules.rule import Rule
 
-_FOUND = (
-    each for each in walk_packages(bot.core.rules.__path__, "bot.core.rules.") if ".indentation." not in each.name
-)
-"""The indentation search defines no rule, and is imported when it is needed."""
-_MODULES = [module for each in _FOUND if hasattr(module := import_module(each.name), "RULE")]
+_NO_FAMILIES = ("indentation", "shared")
 
+
+def _candidates() -> Iterator[str]:
+    """Helpers in deeper folders are left to be imported when a rule needs them."""
+    for each in iter_modules(bot.core.rules.__path__):
+        name = f"bot.core.rules.{each.name}"
+        if not each.ispkg:
+            yield name
+        elif each.name not in _NO_FAMILIES:
+            yield from (member.name for member in iter_modules(import_module(name).__path__, f"{name}."))
+
+
+_MODULES = [module for module in map(import_module, _candidates()) if hasattr(module, "RULE")]
 _CHECKS = [getattr(module, name) for module in _MODULES for name in ("RULE", "COMPANION") if hasattr(module, name)]
 
 RULES: tuple[Rule, ...] = tuple(sorted(_CHECKS, key=lambda rule: rule.name))

@@ -16,14 +16,7 @@ from bot.core.flux.walk import Resting, walk
 from bot.core.flux.workshop import Workshop
 from bot.core.remote.remote import Remote
 from bot.core.rules.registry import LAST_RESORT, RULES
-from bot.core.rules.rule import (
-    ChangeRule,
-    ClusterRule,
-    FailureRule,
-    ObjectRule,
-    ReleaseRule,
-    RepositoryRule,
-)
+from bot.core.rules.rule import ChangeRule, ClusterRule, FailureRule, ObjectRule, ReleaseRule, RepositoryRule
 from bot.core.rules.schema import unknown_field
 from bot.core.schemas.releases import FLUX, Version
 from bot.core.settings.read import settings_of

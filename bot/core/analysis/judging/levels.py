@@ -10,9 +10,7 @@ from bot.core.analysis.judging.verdict import Judged, Verdict
 from bot.core.flux.fleet import Fleet
 from bot.core.prose import say
 from bot.core.rules import invalid_settings
-from bot.core.rules.rule import (
-    Severity,
-)
+from bot.core.rules.rule import Severity
 from bot.core.settings.comments import ignore_reason
 from bot.core.settings.model import FILE_NAME, Settings
 

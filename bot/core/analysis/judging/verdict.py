@@ -12,11 +12,7 @@ from msgspec import Struct
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.outline import Outline
-from bot.core.rules.rule import (
-    FailureRule,
-    Finding,
-    Rule,
-)
+from bot.core.rules.rule import FailureRule, Finding, Rule
 
 
 class Identity(NamedTuple):

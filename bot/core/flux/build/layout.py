@@ -148,8 +148,7 @@ def stage(layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes], 
         if step.inline is not None:
             value = f"./.inline-{number}.yaml"
             name = clamp(f"{step.directory}/{value}")
-            inline = File(name, Blob.of(step.inline))
-            files[name] = inline
+            files[name] = File(name, Blob.of(step.inline))
         for name in step.reads:
             files.setdefault(
                 name, File(name, Blob.of(contents[name])) if name in contents else layout.artifact.files[name]
