@@ -206,3 +206,22 @@ def test_a_change_to_what_was_not_built_does_not_count_as_checked(hosts):
 
         assert (report.coverage.changed, report.coverage.checked) == (changed, checked)
         assert ("this change touches Kustomization `apps`" in str(report.unchecked[0].reason)) == (changed > checked)
+
+
+def test_of_a_tag_and_a_range_git_takes_the_tag_and_a_registry_the_range(hosts):
+    files = {"apps/a.yaml": GOOD}
+    in_git = repository(published(hosts, files), "semver: 1.x,\n    tag: v9.0.0")
+    url = hosts.registry().push_artifact("vendor/app", "1.0.0", files).url
+    in_registry = repository(url, "semver: 9.x,\n    tag: 1.0.0", "OCIRepository")
+
+    assert found(in_git, access=hosts.access()) == ["error missing-revision clusters/prod/source.yaml:8"]
+    assert found(in_registry, access=hosts.access()) == ["error missing-revision clusters/prod/source.yaml:7"]
+
+
+def test_a_provider_that_is_not_known_may_bring_credentials(hosts):
+    files = repository(published(hosts, {"apps/a.yaml": GOOD}), "tag: v9.0.0", more=", provider: 'x${PROVIDER}'")
+    files["apps/source.yaml"] = files.pop("clusters/prod/source.yaml")
+    outside = "postBuild: {substituteFrom: [{kind: ConfigMap, name: made-by-hand}]}"
+    files["clusters/prod/sources.yaml"] = flux_kustomization("sources", path="./apps", spec=outside)
+
+    assert found(files, access=hosts.access()) == ["warning missing-revision apps/source.yaml:7"]

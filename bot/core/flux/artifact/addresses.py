@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from bot.core.flux.objects import shown
 from bot.core.source.values import text_at
 
 _URL = re.compile(r"(?:\w+://)?(?:[^@/]*@)?([^/:]+)(?::\d+(?=/))?[:/]+(.*?)(?:\.git)?/*")
@@ -31,10 +32,15 @@ def without_credentials(url: str) -> str:
     return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}" if mark and not scheme.endswith("ssh") else url
 
 
+def ref_forms(spec: Any) -> tuple[str, ...]:
+    """The keys of a source's `spec.ref`, strongest first. For Git a tag outranks a range, whatever Flux's docs say."""
+    is_oci = shown(spec, "url").startswith("oci://")
+    return ("digest", "semver", "tag") if is_oci else ("commit", "name", "tag", "semver", "branch")
+
+
 def pin_of(spec: Any) -> tuple[str, str] | None:
-    """The key of `spec.ref` that decides, in Flux's order of precedence, and its value."""
-    forms = ("digest", "commit", "name", "semver", "tag", "branch")
-    return next(((form, value) for form in forms if (value := text_at(spec, "ref", form))), None)
+    """The key of `spec.ref` that decides, and its value."""
+    return next(((form, value) for form in ref_forms(spec) if (value := text_at(spec, "ref", form))), None)
 
 
 def looks_fixed(ref: str) -> bool:

@@ -12,24 +12,25 @@ from bot.core.source.values import Data, text_at
 _CREDENTIALS = ("secretRef", "serviceAccountName", "certSecretRef", "proxySecretRef")
 
 
+def has_credentials(spec: Data) -> bool:
+    """Then the cluster may be shown more of the source than preflux is."""
+    return any(spec.get(key) for key in _CREDENTIALS) or spec.get("provider") not in (None, "", "generic")
+
+
 def is_akin(source: Object, our_urls: Sequence[str]) -> bool:
     """Whether a merge here may publish to it: it may be a mirror, or an artifact of the same owner."""
     theirs, ours = segments_of(text_at(source.data, "spec", "url")), [segments_of(url) for url in our_urls if url]
     if source.kind == "GitRepository":
         return any(theirs[-1] == each[-1] for each in ours)
     # A registry of one's own needs no owner in its paths, and asks for credentials.
-    return not ours or _has_credentials(source) or any({each[0], each[-1]} & set(theirs) for each in ours)
+    is_private = has_credentials(source.data["spec"])
+    return not ours or is_private or any({each[0], each[-1]} & set(theirs) for each in ours)
 
 
 def doubt_of_absence(source: Object, our_urls: Sequence[str]) -> Prose | None:
     """Why the cluster may find a revision that preflux did not."""
     if source.data["spec"].get("suspend") is True:
         return say("the source is suspended; this will fail once it is resumed")
-    if _has_credentials(source):
+    if has_credentials(source.data["spec"]):
         return say("the cluster's credentials may show more")
     return say("it may be published once this is merged") if is_akin(source, our_urls) else None
-
-
-def _has_credentials(source: Object) -> bool:
-    spec: Data = source.data["spec"]
-    return any(spec.get(key) for key in _CREDENTIALS) or text_at(spec, "provider") not in ("", "generic")

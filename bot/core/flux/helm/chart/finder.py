@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from bot.core.flux.artifact.kinship import has_credentials
 from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
 from bot.core.flux.helm.chart.model import SCHEMA, SUBCHART, Chart, data_in, dependencies_of, metadata_of
 from bot.core.flux.helm.chart.schema_refs import self_contained
@@ -94,7 +95,7 @@ class Shelf:
         else:
             is_insecure = spec.get("insecure") is True
             result = self._remote.chart(text_at(spec, "url"), order.chart, order.version, insecure=is_insecure)
-        tree = _fetched(result, order.chart_setting, order.pin, order.chart, order.version, order.has_login)
+        tree = _fetched(result, order.chart_setting, order.pin, order.chart, order.version, has_credentials(spec))
         return _packaged(tree) | _values_file(order, tree)
 
     def _take_from(self, artifact: Tree, order: Order, files: Files) -> None:

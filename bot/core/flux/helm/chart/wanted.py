@@ -6,12 +6,11 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from bot.core.flux.artifact.addresses import ref_forms
 from bot.core.flux.helm.release import Setting
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.source.scalars import as_text
 from bot.core.source.values import Data, Field, Unknown, list_at, mapping_at, value_at
-
-_REF_FORMS = ("digest", "commit", "name", "semver", "tag", "branch")
 
 
 class Order(Struct, frozen=True, eq=False):
@@ -59,7 +58,7 @@ class Order(Struct, frozen=True, eq=False):
         """What chooses the version."""
         if self.reference.kind == "HelmRepository" and "version" in self.spec:
             return Setting(self.holder, (*self.field, "version"))
-        forms = [form for form in _REF_FORMS if value_at(self.source_spec, "ref", form)]
+        forms = [form for form in ref_forms(self.source_spec) if value_at(self.source_spec, "ref", form)]
         if self.source and forms and forms != ["branch"]:
             return Setting(self.source, ("spec", "ref", forms[0]))
         return self.chart_setting
@@ -75,10 +74,3 @@ class Order(Struct, frozen=True, eq=False):
         fields: list[Field] = [("valuesFile",)] if shown(self.spec, "valuesFile") else []
         fields += [("valuesFiles", position) for position in range(len(list_at(self.spec, "valuesFiles")))]
         return [(Setting(self.holder, (*self.field, *each)), shown(self.spec, *each)) for each in fields]
-
-    @property
-    def has_login(self) -> bool:
-        """Then the cluster may be shown more than preflux is."""
-        spec = self.source_spec
-        keys = ("secretRef", "certSecretRef", "serviceAccountName", "proxySecretRef")
-        return any(key in spec for key in keys) or spec.get("provider", "generic") != "generic"
