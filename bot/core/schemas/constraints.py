@@ -15,8 +15,8 @@ from bot.core.schemas.shape import CLOSED, GATED_MEMBERS, REFUSES_EMPTY, Shape
 from bot.core.source.values import Field, dotted
 
 # As lenient as Go's parsers: a quantity may lack its digits, and base64 may be wrapped.
-_QUANTITY = re.compile(r"[+-]?[0-9]*(\.[0-9]*)?([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?")
-_BASE64 = re.compile(r"[A-Za-z0-9+/]*={0,2}")
+_QUANTITY = r"[+-]?[0-9]*(\.[0-9]*)?([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?"
+_BASE64 = r"[A-Za-z0-9+/]*={0,2}"
 _INTEGER_BITS = {"int32": 32, "int64": 64}
 
 
@@ -58,7 +58,7 @@ def _text(shape: Shape, text: str, field: Field) -> Iterator[Misfit]:
     form = shape.keywords.get("format")
     if form == "byte" and not is_base64(text):
         yield _bad(field, say("base64"), "illegal base64 data")
-    if form == "quantity" and shape.builtin and not (text.strip() and _QUANTITY.fullmatch(text.strip())):
+    if form == "quantity" and shape.builtin and not (text.strip() and re.fullmatch(_QUANTITY, text.strip())):
         complaint = "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'"
         yield _bad(field, say("a quantity, such as {} or {}", "500m", "2Gi"), complaint)
     if not shape.builtin and breaks_format(form or "", text):
@@ -67,7 +67,7 @@ def _text(shape: Shape, text: str, field: Field) -> Iterator[Misfit]:
 
 def is_base64(text: str) -> bool:
     unwrapped = text.replace("\n", "").replace("\r", "")
-    return len(unwrapped) % 4 == 0 and _BASE64.fullmatch(unwrapped) is not None
+    return len(unwrapped) % 4 == 0 and re.fullmatch(_BASE64, unwrapped) is not None
 
 
 def matches(pattern: str, text: str) -> bool | None:

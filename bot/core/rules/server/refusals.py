@@ -2,28 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from msgspec.structs import replace
 
 from bot.core.passes import remembers_passes
 from bot.core.prose import say
-from bot.core.rules.server.checks import (
-    autoscalers,
-    config,
-    definitions,
-    ingresses,
-    jobs,
-    namespaces,
-    network_policies,
-    pods,
-    policies,
-    rbac,
-    services,
-    storage,
-    webhooks,
-    workloads,
-)
 from bot.core.rules.server.checks.metadata import finalizers_of_core_kind, object_metadata
 from bot.core.rules.server.checks.part import Part, Refusals
 from bot.core.rules.server.checks.refusal import Refusal
@@ -31,52 +13,6 @@ from bot.core.schemas.fit import is_marked, may_be_partial
 from bot.core.schemas.shape import is_known_key
 from bot.core.source.values import Data, Field, mapping_at, text_at
 
-__all__ = ["Refusal", "complaints", "refusals"]
-
-_CHECKS: dict[str, dict[str, Callable[[Part], Refusals]]] = {
-    "v1": {
-        "ConfigMap": config.config_map,
-        "Endpoints": services.endpoints,
-        "LimitRange": policies.limit_range,
-        "Namespace": namespaces.namespace,
-        "PersistentVolume": storage.persistent_volume,
-        "PersistentVolumeClaim": storage.claim,
-        "Pod": pods.pod,
-        "ResourceQuota": policies.quota,
-        "Secret": config.secret,
-        "Service": services.service,
-    },
-    "admissionregistration.k8s.io/v1": {
-        "MutatingWebhookConfiguration": webhooks.webhook_configuration,
-        "ValidatingWebhookConfiguration": webhooks.webhook_configuration,
-    },
-    "apiextensions.k8s.io/v1": {"CustomResourceDefinition": definitions.definition},
-    "apiregistration.k8s.io/v1": {"APIService": definitions.api_service},
-    "apps/v1": {
-        "DaemonSet": workloads.daemon_set,
-        "Deployment": workloads.deployment,
-        "ReplicaSet": workloads.replica_set,
-        "StatefulSet": workloads.stateful_set,
-    },
-    "autoscaling/v1": {"HorizontalPodAutoscaler": autoscalers.autoscaler_v1},
-    "autoscaling/v2": {"HorizontalPodAutoscaler": autoscalers.autoscaler_v2},
-    "batch/v1": {"CronJob": jobs.cron_job, "Job": jobs.job},
-    "networking.k8s.io/v1": {
-        "Ingress": ingresses.ingress,
-        "IngressClass": ingresses.ingress_class,
-        "NetworkPolicy": network_policies.network_policy,
-    },
-    "node.k8s.io/v1": {"RuntimeClass": policies.runtime_class},
-    "policy/v1": {"PodDisruptionBudget": policies.disruption_budget},
-    "rbac.authorization.k8s.io/v1": {
-        "ClusterRole": rbac.role,
-        "ClusterRoleBinding": rbac.binding,
-        "Role": rbac.role,
-        "RoleBinding": rbac.binding,
-    },
-    "scheduling.k8s.io/v1": {"PriorityClass": policies.priority_class},
-    "storage.k8s.io/v1": {"StorageClass": storage.storage_class},
-}
 _PREINSTALLED = ("coredns", "kube-dns", "kube-proxy", "aws-node")
 
 
@@ -96,9 +32,11 @@ def complaints(data: Data) -> list[Refusal]:
 
 
 def _validate(root: Part) -> Refusals:
+    from bot.core.rules.server.checks.kinds.table import CHECKS  # a warm run seldom has an object to validate
+
     api_version = root["apiVersion"].text
     yield from object_metadata(root["metadata"])
-    if check := _CHECKS.get(api_version, {}).get(root["kind"].text):
+    if check := CHECKS.get(api_version, {}).get(root["kind"].text):
         yield from check(root)
         if api_version in ("v1", "apps/v1", "batch/v1"):
             yield from finalizers_of_core_kind(root["metadata"])

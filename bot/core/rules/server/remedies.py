@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Sequence
 
 from bot.core.flux.fleet import Fleet
@@ -93,7 +92,7 @@ def _add(rendered: Object, field: Field, value: str, holder: Location) -> Edit |
     return add_before(entry, str(field[-1]), value) or add_after(entry, str(field[-1]), value)
 
 
-def _as_yaml(field: Field, value: str | int | bool) -> str:
+def _as_yaml(field: Field, value: str | int) -> str:
     if isinstance(value, str):
         return round_trip.scalar(value)
-    return f"0{value:o}" if field[-1] in ("mode", "defaultMode") else json.dumps(value)
+    return f"0{value:o}" if field[-1] in ("mode", "defaultMode") else str(value)

@@ -54,8 +54,8 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import listing, say
 from bot.core.rules.rule import Finding, ObjectRule
-from bot.core.rules.server.checks.mounts import volume_uses
 from bot.core.rules.server.checks.part import Part
+from bot.core.rules.server.checks.pods.mounts import volume_uses
 from bot.core.rules.server.checks.refusal import Refusal, Topic, Write
 from bot.core.rules.server.findings import finding_of, span_at
 from bot.core.rules.server.remedies import joint_fix

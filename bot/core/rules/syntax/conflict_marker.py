@@ -36,16 +36,13 @@ from bot.core.prose import say
 from bot.core.rules.rule import MOST_LINES_MARKED, FailureRule, Finding
 from bot.core.source.text import Span
 
-_CONFLICT = re.compile(
-    r"^<{7}(?: [^\n]*)?\r?\n(?:(?!<{7}).)*?^>{7}[^\r\n]*|^(?:<{7}|={7}|>{7}|\|{7})(?: [^\r\n]*)?(?=\r?$)",
-    re.MULTILINE | re.DOTALL,
-)
+_CONFLICT = r"^<{7}(?: [^\n]*)?\r?\n(?:(?!<{7}).)*?^>{7}[^\r\n]*|^(?:<{7}|={7}|>{7}|\|{7})(?: [^\r\n]*)?(?=\r?$)"
 
 
 def conflicts_in(broken: BrokenDocument) -> list[Span]:
     """A conflict may span several documents, so the whole file is searched."""
     document, file = broken.document, broken.file
-    found = _CONFLICT.finditer(file.text.chars) if document.problem else ()
+    found = re.finditer(_CONFLICT, file.text.chars, re.MULTILINE | re.DOTALL) if document.problem else ()
     return [
         Span(file.path, *each.span()) for each in found if each.start() < document.end and document.start < each.end()
     ]

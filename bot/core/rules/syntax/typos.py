@@ -20,14 +20,14 @@ _LINES_BACK = 8
 """A quote that is left open is noticed only at the next one."""
 
 _LEAD = r"\s*(?:- +)*"
-_VALUE = re.compile(rf"""{_LEAD}(?:[\w./"'-]+: +|(?<=- ))(?P<value>\S.*?)(?:\s+#.*)?\s*""")
-_FLOW_ITEM = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|[^\s,](?:[^,]*[^\s,])?""")
-_BARE_KEY = re.compile(rf"{_LEAD}(?P<key>\w[\w./-]*)(?:(?P<colon>:)(?=[^\s/])|\s*$| +(?=[^\s:]+\s*$))")
-_PASTED_SPACES = re.compile(r"[\s-]*(?:[\w./-]+:\s*)?(?<=\xa0)|[\s-]*\xa0\s*")
-_SEPARATOR = re.compile(r" *-{2,}\s*$|---(?=\w)")
-_BLOCK_START = re.compile(r"[:-] +[|>][-+]?\s*$")
+_VALUE = rf"""{_LEAD}(?:[\w./"'-]+: +|(?<=- ))(?P<value>\S.*?)(?:\s+#.*)?\s*"""
+_FLOW_ITEM = r""""(?:[^"\\]|\\.)*"|'[^']*'|[^\s,](?:[^,]*[^\s,])?"""
+_BARE_KEY = rf"{_LEAD}(?P<key>\w[\w./-]*)(?:(?P<colon>:)(?=[^\s/])|\s*$| +(?=[^\s:]+\s*$))"
+_PASTED_SPACES = r"[\s-]*(?:[\w./-]+:\s*)?(?<=\xa0)|[\s-]*\xa0\s*"
+_SEPARATOR = r" *-{2,}\s*$|---(?=\w)"
+_BLOCK_START = r"[:-] +[|>][-+]?\s*$"
 # libyaml reads these, and Go does not.
-_ONLY_GO_REFUSES = re.compile(r"""^".*(?<!\\)(\\\\)*\\/""")
+_ONLY_GO_REFUSES = r"""^".*(?<!\\)(\\\\)*\\/"""
 
 
 class Typo(Struct, frozen=True):
@@ -62,7 +62,7 @@ def typos_in(file: File, document: Document) -> list[Typo]:
 
 def in_quotes(file: File, line: int) -> Edit | None:
     """The edit that makes the value on this line one string."""
-    found, offset = _VALUE.fullmatch(file.text.content_of(line)), file.text.start_of(line)
+    found, offset = re.fullmatch(_VALUE, file.text.content_of(line)), file.text.start_of(line)
     return (
         Edit(file.path, offset + found.start("value"), offset + found.end("value"), quoted(found["value"]))
         if found
@@ -89,7 +89,7 @@ def _near(file: File, document: Document, problem: Problem) -> Iterator[Typo]:
 
 
 def _in_value(file: File, line: int) -> Iterator[Typo]:
-    if not (found := _VALUE.fullmatch(file.text.content_of(line))):
+    if not (found := re.fullmatch(_VALUE, file.text.content_of(line))):
         return
     value, start = found["value"], file.text.start_of(line) + found.start("value")
 
@@ -99,7 +99,11 @@ def _in_value(file: File, line: int) -> Iterator[Typo]:
 
     special = say("YAML gives a character of this value a meaning of its own")
     if value[0] == "[" and value[-1] == "]":
-        items = [each for each in _FLOW_ITEM.finditer(value, 1, len(value) - 1) if _is_refused(each[0], in_list=True)]
+        items = [
+            each
+            for each in re.compile(_FLOW_ITEM).finditer(value, 1, len(value) - 1)
+            if _is_refused(each[0], in_list=True)
+        ]
         if changes := [(*each.span(), _requoted(each[0])) for each in items]:
             yield typo(special, say("put it in quotes" if len(changes) == 1 else "put them in quotes"), *changes)
     elif not _is_refused(value):
@@ -124,10 +128,10 @@ def _is_refused(value: str, *, in_list: bool = False) -> bool:
     if in_list and value[0] not in "\"'":
         return (
             value[0] not in "[{"
-            and value[-1] not in "]"
+            and value[-1] != "]"
             and ("?" in value or read_document(f"[{value}]").problem is not None)
         )
-    return read_document(f"key: {value}").problem is not None or _ONLY_GO_REFUSES.match(value) is not None
+    return read_document(f"key: {value}").problem is not None or re.match(_ONLY_GO_REFUSES, value) is not None
 
 
 def _requoted(value: str) -> str:
@@ -145,20 +149,20 @@ def _in_structure(file: File, line: int) -> Iterator[Typo]:
 
     if content.startswith("\ufeff"):
         yield typo(say("it cannot be seen"), say("remove the mark"), 0, 1, "")
-    if found := _PASTED_SPACES.match(content):
+    if found := re.match(_PASTED_SPACES, content):
         yield typo(
             say("it only looks like one"), say("use a plain space"), *found.span(), found[0].replace("\xa0", " ")
         )
-    if found := _SEPARATOR.match(content):
+    if found := re.match(_SEPARATOR, content):
         new = "---" + text.ending_near(line) * bool(content[found.end() :])
         yield typo(say("a separator is {} alone on its line", "---"), say("correct the separator"), *found.span(), new)
     if found := re.match(r" *(-)[A-Za-z]", content):
         yield typo(say("a dash needs a space after it"), say("add the space"), *found.span(1), "- ")
-    if found := _BARE_KEY.match(content):
+    if found := re.match(_BARE_KEY, content):
         key, start = found["key"], found.start("key")
         if found["colon"]:
             yield typo(say("a colon needs a space after it"), say("add the space"), start, found.end(), f"{key}: ")
-        elif not _is_inside_block(text, line - 1) and not _BLOCK_START.search(text.content_of(max(1, line - 1))):
+        elif not _is_inside_block(text, line - 1) and not re.search(_BLOCK_START, text.content_of(max(1, line - 1))):
             # Below a block it is more likely a line of text that slipped out.
             yield typo(say("this key has no colon"), say("add the colon"), *found.span("key"), f"{key}:")
 
@@ -168,7 +172,7 @@ def _is_inside_block(text: Text, line: int) -> bool:
     depth = len(text.content_of(max(1, line))) - len(text.content_of(max(1, line)).lstrip())
     for above in map(text.content_of, range(line - 1, 0, -1)):
         if above.strip() and (indent := len(above) - len(above.lstrip(" -"))) < depth:
-            if _BLOCK_START.search(above):
+            if re.search(_BLOCK_START, above):
                 return True
             depth = indent
         if depth == 0:

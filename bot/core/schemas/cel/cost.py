@@ -21,7 +21,7 @@ _FUNCTIONS = _LOOPS | {
     *("split", "lowerAscii", "upperAscii", "trim", "hasValue", "value", "or", "orValue"),
 }
 _STRING = r"""(?<!\w)[bB]?[rR](?:'''.*?'''|\"\"\".*?\"\"\"|'[^']*'|"[^"]*")|('''|\"\"\"|'|")(?:\\.|[^\\])*?\1"""
-_NOT_CODE = re.compile(rf"{_STRING}|//[^\n]*", re.DOTALL)
+_NOT_CODE = rf"(?s){_STRING}|//[^\n]*"
 _REGEX_FACTOR = 50
 
 
@@ -33,7 +33,7 @@ class Outline(Struct, frozen=True):
 
     @classmethod
     def of(cls, rule: str) -> Outline:
-        spaced = _NOT_CODE.sub(lambda found: " " if found[0].startswith("//") else " '' ", rule)
+        spaced = re.sub(_NOT_CODE, lambda found: " " if found[0].startswith("//") else " '' ", rule)
         code = re.sub(r"\s+", "", re.sub(r"(?<=\w)\s+(?=\w)", "~", spaced))
         return cls(len(rule), code, Counter(re.findall(r"\b(\w+)\(", code)))
 

@@ -44,7 +44,7 @@ def never_blank(part: Part, *members: str) -> Refusals:
 
 
 def _unsupported(part: Part, members: Sequence[str]) -> Refusal:
-    refusal = part.refused(Verdict.UNSUPPORTED, say(""))
+    refusal = part.refused(Verdict.UNSUPPORTED)
     supported = ", ".join(f'"{member}"' for member in members)
     detail = say("supported values: {}", listing([member or '""' for member in members], most=len(members)))
     return replace(refusal, detail=detail, flux_says=f"{refusal.flux_says}: supported values: {supported}")
@@ -92,7 +92,7 @@ def unique(parts: Iterable[Part]) -> Refusals:
     for part in parts:
         if identity := part.text or part.number:
             if identity in seen:
-                yield part.refused(Verdict.DUPLICATE, say(""))
+                yield part.refused(Verdict.DUPLICATE)
             seen.add(identity)
 
 

@@ -32,12 +32,10 @@ class Form(Struct, frozen=True):
 
 
 def _matching(pattern: str, longest: int, words: LiteralString) -> Callable[[str], Prose | None]:
-    compiled = re.compile(pattern)
-
     def fault(text: str) -> Prose | None:
         if len(text) > longest:
             return say("must be no more than {} characters", longest)
-        if compiled.fullmatch(text):
+        if re.fullmatch(pattern, text):
             return None
         return say("must not contain dots" if pattern == _WORD and SUBDOMAIN.fits(text) else words)
 
@@ -74,10 +72,7 @@ DNS_1035_LABEL = Form(
     ),
     _as_dns_label,
 )
-SUBDOMAIN = Form(
-    _matching(rf"{_WORD}(\.{_WORD})*", 253, _SUBDOMAIN_WORDS),
-    _as_subdomain,
-)
+SUBDOMAIN = Form(_matching(rf"{_WORD}(\.{_WORD})*", 253, _SUBDOMAIN_WORDS), _as_subdomain)
 HOST = Form(
     _matching(rf"(\*\.)?{_WORD}(\.{_WORD})*", 253, _SUBDOMAIN_WORDS),
     # A host that starts or ends with a dot has probably lost a variable.

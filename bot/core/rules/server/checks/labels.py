@@ -8,7 +8,6 @@ from bot.core.rules.server.checks.basics import formed, one_of
 from bot.core.rules.server.checks.forms import LABEL_VALUE, QUALIFIED_NAME
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.refusal import Topic
-from bot.core.schemas.shape import is_known_key
 from bot.core.source.values import dotted
 
 
@@ -46,8 +45,7 @@ def requirement(expression: Part) -> Refusals:
 
 def selects_template(selector: Part, labels: Part) -> Refusals:
     """A label or a selector that is itself refused is the one cause."""
-    is_readable = labels.is_absent or (isinstance(labels.value, dict) and all(map(is_known_key, labels.value)))
-    if not is_readable or any(label_selector(selector)) or any(label_map(labels)):
+    if not labels.shows_all_keys or any(label_selector(selector)) or any(label_map(labels)):
         return
     unmet = [
         (key.text, value)

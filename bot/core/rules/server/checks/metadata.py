@@ -29,9 +29,8 @@ def object_metadata(metadata: Part) -> Refusals:
 def finalizers_of_core_kind(metadata: Part) -> Refusals:
     for name in metadata["finalizers"]:
         if QUALIFIED_NAME.fits(name.text) and "/" not in name.text and name.text not in _STANDARD_FINALIZERS:
-            yield name.invalid("name is neither a standard finalizer name nor is it fully qualified").about(
-                Topic.METADATA
-            )
+            refusal = name.invalid("name is neither a standard finalizer name nor is it fully qualified")
+            yield refusal.about(Topic.METADATA)
 
 
 def template_metadata(metadata: Part) -> Refusals:
@@ -43,7 +42,7 @@ def non_strings(texts: Part) -> list[Part]:
     return [value for _, value in texts.entries() if value.is_present and not isinstance(value.value, str)]
 
 
-def size_of(texts: Iterable[Part]) -> int:
+def _size_of(texts: Iterable[Part]) -> int:
     return sum(len(part.text.encode(errors="replace")) for part in texts)
 
 
@@ -51,10 +50,10 @@ def _annotations(annotations: Part) -> Refusals:
     entries = list(annotations.entries())
     for key, _ in entries:
         yield from (each.about(Topic.METADATA) for each in formed(key, ANY_CASE_NAME))
-    if sum(map(size_of, entries)) > _MOST_ANNOTATION_BYTES:
-        largest, _ = max(entries, key=size_of)
-        detail = say("may not be more than {} bytes", _MOST_ANNOTATION_BYTES)
-        yield largest.refused(Verdict.TOO_LONG, detail).about(Topic.METADATA)
+    if sum(map(_size_of, entries)) > _MOST_ANNOTATION_BYTES:
+        largest, _ = max(entries, key=_size_of)
+        refusal = largest.refused(Verdict.TOO_LONG, "may not be more than {} bytes", _MOST_ANNOTATION_BYTES)
+        yield refusal.about(Topic.METADATA)
 
 
 def _bookkeeping(metadata: Part) -> Refusals:

@@ -82,19 +82,25 @@ class Part(Struct):
         return self.is_present and not self.is_empty
 
     @property
+    def shows_all_keys(self) -> bool:
+        """So a key that it seems to lack is really not there."""
+        return self.is_absent or (isinstance(self.value, dict) and all(map(is_known_key, self.value)))
+
+    @property
     def is_off(self) -> bool:
         return self.value is None or self.value is False
 
     def invalid(self, template: LiteralString, *values: str | int | Prose) -> Refusal:
-        return self.refused(Verdict.INVALID, say(template, *values))
+        return self.refused(Verdict.INVALID, template, *values)
 
     def forbidden(self, template: LiteralString, *values: str | int | Prose) -> Refusal:
-        return self.refused(Verdict.FORBIDDEN, say(template, *values))
+        return self.refused(Verdict.FORBIDDEN, template, *values)
 
     def missing(self, template: LiteralString = "", *values: str | int | Prose) -> Refusal:
-        return self.refused(Verdict.REQUIRED, say(template, *values))
+        return self.refused(Verdict.REQUIRED, template, *values)
 
-    def refused(self, verdict: Verdict, detail: Prose) -> Refusal:
+    def refused(self, verdict: Verdict, template: LiteralString = "", *values: str | int | Prose) -> Refusal:
+        detail = say(template, *values)
         is_quoted = verdict not in (Verdict.REQUIRED, Verdict.FORBIDDEN, Verdict.TOO_LONG)
         path = dotted(self.field[:-1] if self.in_map else self.field)
         pieces = (path, verdict.value, self._quoted() if is_quoted else "", detail.render(str))

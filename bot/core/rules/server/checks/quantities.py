@@ -12,18 +12,18 @@ from bot.core.rules.server.checks.forms import QUALIFIED_NAME
 from bot.core.rules.server.checks.part import Part, Refusals
 from bot.core.schemas.spelling import closest
 
-_QUANTITY = re.compile(
+_QUANTITY = (
     r"([+-]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30}))(?:([KMGTPE])i|[eE]([+-]?[0-9]{1,2})|([numkMGTPE]?))"
 )
 _POWERS = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
-_RARE_RESOURCE = re.compile(r"(requests\.)?hugepages-|swap$")
+_RARE_RESOURCE = r"(requests\.)?hugepages-|swap$"
 
 CONTAINER_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 
 def amount(part: Part) -> Fraction | None:
     """Rounded up to thousandths, as the server does before it compares. None unless it is plainly a quantity."""
-    found = _QUANTITY.fullmatch(str(part.value).strip()) if type(part.value) in (str, int, float) else None
+    found = re.fullmatch(_QUANTITY, str(part.value).strip()) if type(part.value) in (str, int, float) else None
     if not found:
         return None
     digits, binary, exponent, decimal = found.groups()
@@ -56,7 +56,7 @@ def is_extended(name: str) -> bool:
 def resource_name(name: Part, standard: Collection[str]) -> Refusals:
     if "/" in name.text:
         yield from formed(name, QUALIFIED_NAME)
-    elif name.text and name.text not in standard and not _RARE_RESOURCE.match(name.text):
+    elif name.text and name.text not in standard and not re.match(_RARE_RESOURCE, name.text):
         meant = closest(name.text, standard, 0.65)
         yield name.invalid("must be a standard resource type or fully qualified").meaning(meant)
 

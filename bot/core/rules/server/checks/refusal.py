@@ -7,7 +7,7 @@ from enum import Enum, auto
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.prose import Prose
+from bot.core.prose import Prose, say
 from bot.core.source.values import Field
 
 
@@ -38,7 +38,7 @@ class Write(Struct, frozen=True):
     """Put `value` at `field`, which may be new."""
 
     field: Field
-    value: str | int | bool
+    value: str | int
     also: tuple[Field, ...] = ()
     """Those that refer to it, and must follow."""
 
@@ -81,7 +81,7 @@ class Refusal(Struct, frozen=True):
     def cured_by(self, *remedies: Remedy) -> Refusal:
         return replace(self, remedies=remedies)
 
-    def meaning(self, value: str | int | bool | None) -> Refusal:
+    def meaning(self, value: str | int | None) -> Refusal:
         """With the value, or the key, that was probably meant."""
         if value is None or value == "":
             return self
@@ -97,8 +97,12 @@ class Refusal(Struct, frozen=True):
     def about(self, topic: Topic) -> Refusal:
         return replace(self, topic=topic)
 
-    def gated_in(self, minor: int) -> Refusal:
+    def dropped_in(self, minor: int) -> Refusal:
         return replace(self, dropped_by=(1, minor))
+
+    def allowed_from(self, minor: int, gate: str) -> Refusal:
+        """Before that Kubernetes, only with a feature gate."""
+        return replace(self, until=(1, minor), doubt=say("the gate {} allows it", gate))
 
     def doubted(self, doubt: Prose) -> Refusal:
         return replace(self, doubt=doubt)

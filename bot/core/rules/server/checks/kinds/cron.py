@@ -26,12 +26,12 @@ _UNITS = (
     _Unit(0, 6, "sun mon tue wed thu fri sat"),
 )
 DESCRIPTORS = ("@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly")
-_EVERY = re.compile(r"@every [-+]?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|[uµμm]?s|m|h))+)")
+_EVERY = r"@every [-+]?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|[uµμm]?s|m|h))+)"
 
 
 def cron_fault(schedule: str) -> Prose | None:
     if schedule.startswith("@every "):
-        return None if _EVERY.fullmatch(schedule) else say("failed to parse duration {}", schedule)
+        return None if re.fullmatch(_EVERY, schedule) else say("failed to parse duration {}", schedule)
     if schedule.startswith("@"):
         return None if schedule in DESCRIPTORS else say("unrecognized descriptor: {}", schedule)
     fields = schedule.split()

@@ -10,8 +10,8 @@ from bot.core.rules.server.checks.basics import at_least, count_or_percent, form
 from bot.core.rules.server.checks.forms import DNS_LABEL
 from bot.core.rules.server.checks.labels import label_selector, selects_template
 from bot.core.rules.server.checks.part import Part, Refusals, given
-from bot.core.rules.server.checks.pods import pod_template
-from bot.core.rules.server.checks.storage import claim_spec
+from bot.core.rules.server.checks.pods.spec import pod_template
+from bot.core.rules.server.checks.pods.storage import claim_spec
 
 _DEFAULT_PROGRESS_DEADLINE = 600
 
@@ -82,6 +82,7 @@ def stateful_set(root: Part) -> Refusals:
 
 def _stateful_pods(spec: Part) -> Refusals:
     claims = spec["volumeClaimTemplates"]
+    # Templates that cannot be read count as one whose name is unknown.
     claimed = [claim["metadata"]["name"] for claim in claims] or ([] if claims.is_empty else [claims["name"]])
     yield from formed(spec["serviceName"], DNS_LABEL)
     yield from pod_template(spec["template"], claimed)

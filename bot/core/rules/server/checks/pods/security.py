@@ -10,7 +10,7 @@ from bot.core.rules.server.checks.part import Part, Refusals, given
 
 _HIGHEST_ID = 2**31 - 1
 _SEGMENT = "[a-z0-9]([-_a-z0-9]*[a-z0-9])?"
-_SYSCTL = re.compile(f"({_SEGMENT}[./])*{_SEGMENT}")
+_SYSCTL = f"({_SEGMENT}[./])*{_SEGMENT}"
 
 
 def pod_security(pod: Part) -> Refusals:
@@ -22,8 +22,8 @@ def pod_security(pod: Part) -> Refusals:
     yield from required(*names)
     yield from unique(names)
     for name in names:
-        if name.text and (len(name.text) > 253 or not _SYSCTL.fullmatch(name.text)):
-            yield name.invalid("must have at most 253 characters and match regex {}", f"^{_SYSCTL.pattern}$")
+        if name.text and (len(name.text) > 253 or not re.fullmatch(_SYSCTL, name.text)):
+            yield name.invalid("must have at most 253 characters and match regex {}", f"^{_SYSCTL}$")
     if pod["shareProcessNamespace"].value is True and pod["hostPID"].value is True:
         refusal = pod["shareProcessNamespace"].invalid("ShareProcessNamespace and HostPID cannot both be enabled")
         yield given(pod["hostPID"], refusal)

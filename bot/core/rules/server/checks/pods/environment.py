@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import re
 
-from msgspec.structs import replace
-
-from bot.core.prose import listing, say
+from bot.core.prose import listing
 from bot.core.rules.server.checks.basics import exactly_one, formed, one_of, required
 from bot.core.rules.server.checks.forms import ANY_CASE_NAME, CONFIG_KEY, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.rules.server.checks.part import Part, Refusals, given
@@ -80,15 +78,13 @@ def _variable_name(name: Part) -> Refusals:
             "a valid environment variable name must consist of alphabetic characters, digits, '_', '-', or '.',"
             " and must not start with a digit"
         )
-        yield replace(
-            refusal, until=(1, 32), doubt=say("the gate {} allows it", "RelaxedEnvironmentVariableValidation")
-        )
+        yield refusal.allowed_from(32, "RelaxedEnvironmentVariableValidation")
 
 
 def _value_source(source: Part) -> Refusals:
     none = "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`"
     for refusal in exactly_one(source, _SOURCES, none, _SEVERAL):
-        yield refusal.gated_in(34) if refusal.field[-1] == "fileKeyRef" else refusal
+        yield refusal.dropped_in(34) if refusal.field[-1] == "fileKeyRef" else refusal
     for reference in source.present("fieldRef"):
         yield from field_reference(reference, _VARIABLE_FIELDS)
     for reference in source.present("resourceFieldRef"):

@@ -7,9 +7,9 @@ import re
 from bot.core.prose import say
 from bot.core.rules.server.checks.basics import between, formed, one_of, required, unique
 from bot.core.rules.server.checks.forms import DNS_1035_LABEL, SUBDOMAIN
+from bot.core.rules.server.checks.kinds.structural import root_schema
+from bot.core.rules.server.checks.kinds.webhooks import client_config, review_versions
 from bot.core.rules.server.checks.part import Part, Refusals, given
-from bot.core.rules.server.checks.structural import root_schema
-from bot.core.rules.server.checks.webhooks import client_config, review_versions
 
 _COLUMN_TYPES = ("boolean", "date", "integer", "number", "string")
 

@@ -6,12 +6,12 @@ import re
 
 from bot.core.prose import say
 from bot.core.rules.server.checks.basics import at_most_one, exactly_one, formed, required, unique
-from bot.core.rules.server.checks.environment import FILE_FIELDS, field_reference, resource_reference
 from bot.core.rules.server.checks.forms import FILE_PATH
 from bot.core.rules.server.checks.metadata import template_metadata
 from bot.core.rules.server.checks.part import Part, Refusals
+from bot.core.rules.server.checks.pods.environment import FILE_FIELDS, field_reference, resource_reference
+from bot.core.rules.server.checks.pods.storage import SHARED_SOURCES, claim_spec, shared_sources
 from bot.core.rules.server.checks.quantities import not_negative
-from bot.core.rules.server.checks.storage import SHARED_SOURCES, claim_spec, shared_sources
 
 _PROJECTIONS = ("secret", "configMap", "downwardAPI", "serviceAccountToken")
 _OWN_SOURCES = ("emptyDir", "secret", "configMap", "persistentVolumeClaim", "downwardAPI", "projected", "ephemeral")

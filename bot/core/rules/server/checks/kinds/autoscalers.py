@@ -71,8 +71,7 @@ def _scales_to_zero(spec: Part) -> Refusals:
         refusal = least.invalid("must be greater than or equal to 1, unless there is an Object or External metric")
         yield replace(refusal, lacks=metrics.field)
     else:
-        refusal = least.invalid("must be greater than or equal to 1")
-        yield replace(refusal, until=(1, 37), doubt=say("the gate {} allows it", "HPAScaleToZero"))
+        yield least.invalid("must be greater than or equal to 1").allowed_from(37, "HPAScaleToZero")
 
 
 def _metric(metric: Part) -> Refusals:

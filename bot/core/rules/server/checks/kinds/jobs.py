@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from bot.core.prose import say
 from bot.core.rules.server.checks.basics import at_least, exactly_one, formed, never_blank, one_of, required, unique
 from bot.core.rules.server.checks.forms import QUALIFIED_NAME
+from bot.core.rules.server.checks.kinds.schedules import timing
 from bot.core.rules.server.checks.labels import label_selector, selects_template
 from bot.core.rules.server.checks.part import Part, Refusals, given
-from bot.core.rules.server.checks.pods import pod_template
-from bot.core.rules.server.checks.schedules import timing
+from bot.core.rules.server.checks.pods.containers import all_containers
+from bot.core.rules.server.checks.pods.spec import pod_template
 
 _COUNTS = ("parallelism", "completions", "activeDeadlineSeconds", "backoffLimit", "ttlSecondsAfterFinished")
 
@@ -85,13 +86,9 @@ def _failure_rule(rule: Part, pod: Part) -> Refusals:
             yield from (
                 code.invalid("must not be 0 for the In operator") for code in codes["values"] if code.number == 0
             )
-        names_in_pod = [each["name"].text for each in (*pod["containers"], *pod["initContainers"])]
-        if (
-            (name := codes["containerName"]).text
-            and names_in_pod
-            and all(names_in_pod)
-            and name.text not in names_in_pod
-        ):
+        names_in_pod = [each["name"].text for each in all_containers(pod)]
+        name = codes["containerName"]
+        if name.text and names_in_pod and all(names_in_pod) and name.text not in names_in_pod:
             refusal = name.invalid("must be one of the container or initContainer names in the pod template")
             yield replace(refusal, lacks=pod["containers"].field)
     for condition in rule["onPodConditions"]:

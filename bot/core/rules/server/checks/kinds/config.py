@@ -6,13 +6,11 @@ import base64
 import json
 from collections.abc import Iterable
 
-from bot.core.prose import say
 from bot.core.rules.server.checks.basics import formed, required
 from bot.core.rules.server.checks.forms import CONFIG_KEY
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.refusal import Verdict
 from bot.core.schemas.constraints import is_base64
-from bot.core.schemas.shape import is_known_key
 from bot.core.schemas.spelling import closest
 
 _MOST_BYTES = 1048576
@@ -39,7 +37,7 @@ def secret(root: Part) -> Refusals:
     yield from malformed
     if sort.text == "kubernetes.io/service-account-token":
         yield from required(root["metadata"]["annotations"]["kubernetes.io/service-account.name"])
-    if malformed or not all(map(_shows_all_keys, holders)):
+    if malformed or not all(holder.shows_all_keys for holder in holders):
         return
     wanted = _KEYS_OF_TYPE.get(sort.text, ())
     absent = [name for name in wanted if name not in entries]
@@ -57,10 +55,6 @@ def secret(root: Part) -> Refusals:
             yield Part("<secret contents redacted>", value.field).invalid("it must be a JSON object")
 
 
-def _shows_all_keys(holder: Part) -> bool:
-    return holder.is_absent or (isinstance(holder.value, dict) and all(map(is_known_key, holder.value)))
-
-
 def _keys_and_size(entries: Iterable[tuple[Part, Part]], encoded: str) -> Refusals:
     sizes = []
     for key, value in entries:
@@ -68,7 +62,7 @@ def _keys_and_size(entries: Iterable[tuple[Part, Part]], encoded: str) -> Refusa
         sizes.append((len(_content(value, encoded) or b""), key))
     if sum(size for size, _ in sizes) > _MOST_BYTES:
         _, largest = max(sizes, key=lambda each: each[0])
-        yield largest.refused(Verdict.TOO_LONG, say("may not be more than {} bytes", _MOST_BYTES))
+        yield largest.refused(Verdict.TOO_LONG, "may not be more than {} bytes", _MOST_BYTES)
 
 
 def _content(value: Part, encoded: str) -> bytes | None:

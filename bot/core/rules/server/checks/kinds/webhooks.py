@@ -45,19 +45,15 @@ def webhook_configuration(root: Part) -> Refusals:
 def client_config(config: Part) -> Refusals:
     words = "exactly one of url or service is required"
     yield from exactly_one(config, ("service", "url"), words, words)
-    if isinstance((url := config["url"]).value, str) and not re.fullmatch(
-        "(?i:https)://[^/?#@]+(/[^?#]*)?[?]?#?", url.text
-    ):
+    url = config["url"]
+    if isinstance(url.value, str) and not re.fullmatch("(?i:https)://[^/?#@]+(/[^?#]*)?[?]?#?", url.text):
         yield url.forbidden("'https' is the only allowed URL scheme, with a host and no user, query or fragment")
     for service in config.present("service"):
         yield from required(service["name"], service["namespace"])
         yield from port_number(service["port"], needed=service["port"].is_present)
         yield from formed(path := service["path"], ABSOLUTE_PATH)
-        if (
-            path.text[1:]
-            and path.text[0] == "/"
-            and not all(map(SUBDOMAIN.fits, path.text[1:].removesuffix("/").split("/")))
-        ):
+        segments = path.text[1:].removesuffix("/").split("/")
+        if path.text.startswith("/") and path.text != "/" and not all(map(SUBDOMAIN.fits, segments)):
             yield path.invalid("each segment must be a lowercase RFC 1123 subdomain")
 
 

@@ -48,7 +48,7 @@ def service(root: Part) -> Refusals:
             yield from (one.meaning("None") if each.text.lower() == "none" else one for one in formed(each, IP))
     for each in spec["externalIPs"]:
         yield from _reachable(each)
-    if (sort := spec["type"].text_or("ClusterIP")) in _TYPES:
+    if (sort := spec["type"].text_or("ClusterIP") or "") in _TYPES:
         yield from _suits_its_type(spec, sort)
 
 
@@ -85,11 +85,11 @@ def _distinct(ports: Part, name: str) -> Refusals:
     for port in ports:
         identity = (port[name].number, port["protocol"].text_or("TCP"))
         if all(identity) and identity in taken:
-            yield given(port["protocol"], port[name].refused(Verdict.DUPLICATE, say("")))
+            yield given(port["protocol"], port[name].refused(Verdict.DUPLICATE))
         taken.add(identity)
 
 
-def _suits_its_type(spec: Part, sort: str | None) -> Refusals:
+def _suits_its_type(spec: Part, sort: str) -> Refusals:
     stated, cluster_ip = spec["type"], spec["clusterIP"]
     if sort == "ExternalName":
         if not SUBDOMAIN.fits(spec["externalName"].text.removesuffix(".")):
@@ -98,7 +98,7 @@ def _suits_its_type(spec: Part, sort: str | None) -> Refusals:
             if part.is_filled:
                 yield given(stated, part.forbidden("may not be set for ExternalName services")).removable()
     elif cluster_ip.text == "None" and sort != "ClusterIP":
-        yield given(stated, cluster_ip.invalid("may not be set to 'None' for {} services", str(sort)))
+        yield given(stated, cluster_ip.invalid("may not be set to 'None' for {} services", sort))
     elif spec["ports"].is_empty and (cluster_ip.is_empty or IP.fits(cluster_ip.text)) and spec["clusterIPs"].is_empty:
         yield spec["ports"].missing()
     for port in (each["nodePort"] for each in spec["ports"] if 0 < (each["nodePort"].number or 0) < 65536):

@@ -6,20 +6,24 @@ from msgspec.structs import replace
 
 from bot.core.prose import say
 from bot.core.rules.server.checks.basics import PROTOCOLS, formed, never_blank, one_of, port_number, required, unique
-from bot.core.rules.server.checks.environment import environment
 from bot.core.rules.server.checks.forms import DNS_LABEL, PORT_NAME
 from bot.core.rules.server.checks.part import Part, Refusals, given
-from bot.core.rules.server.checks.probes import probes_and_hooks
+from bot.core.rules.server.checks.pods.environment import environment
+from bot.core.rules.server.checks.pods.probes import probes_and_hooks
+from bot.core.rules.server.checks.pods.security import container_security
 from bot.core.rules.server.checks.quantities import CONTAINER_RESOURCES, amount, exceeds, is_extended, resource_list
 from bot.core.rules.server.checks.refusal import Verdict
-from bot.core.rules.server.checks.security import container_security
 
 _FEW_BYTES = 65536
 
 
+def all_containers(pod: Part) -> list[Part]:
+    return [*pod["containers"], *pod["initContainers"]]
+
+
 def containers(pod: Part) -> Refusals:
     yield from required(pod["containers"])
-    every = [*pod["containers"], *pod["initContainers"]]
+    every = all_containers(pod)
     yield from unique(each["name"] for each in every)
     for container in every:
         yield from formed(container["name"], DNS_LABEL, needed=True)
@@ -27,7 +31,7 @@ def containers(pod: Part) -> Refusals:
         yield from one_of(container["imagePullPolicy"], "Always", "IfNotPresent", "Never")
         yield from one_of(container["terminationMessagePolicy"], "FallbackToLogsOnError", "File")
         for refusal in never_blank(container["restartPolicy"], "Always", "Never", "OnFailure"):
-            yield refusal.gated_in(34)
+            yield refusal.dropped_in(34)
         yield from _ports(container["ports"])
         yield from _resources(container["resources"])
         yield from environment(container)
@@ -55,7 +59,7 @@ def _host_ports(pod: Part) -> Refusals:
             continue
         identity = (outer.number, port["protocol"].text_or("TCP"), port["hostIP"].text_or(""))
         if identity in taken and None not in identity:
-            yield outer.refused(Verdict.DUPLICATE, say(""))
+            yield outer.refused(Verdict.DUPLICATE)
         taken.add(identity)
         if pod["hostNetwork"].value is True and inner.number and inner.number != outer.number:
             yield given(inner, outer.invalid("must match `containerPort` when `hostNetwork` is true"))

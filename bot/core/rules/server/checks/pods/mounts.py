@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from bot.core.prose import say
 from bot.core.rules.server.checks.basics import formed, never_blank, required, unique
 from bot.core.rules.server.checks.forms import DNS_LABEL, RELATIVE_PATH
 from bot.core.rules.server.checks.part import Part, Refusals, given
+from bot.core.rules.server.checks.pods.containers import all_containers
 from bot.core.rules.server.checks.refusal import Topic, Verdict, Write
 
 
@@ -18,9 +18,10 @@ def mounts(pod: Part, claimed: list[Part]) -> Refusals:
         yield from _volume_name(name, pod)
     defined = {name.text for name in names}
     # A volume whose own name is unknown or at fault may be the one meant.
-    is_sure = (pod["volumes"].is_empty or any(pod["volumes"])) and all(map(DNS_LABEL.fits, defined))
-    is_sure = is_sure and not any(unique(volume["name"] for volume in pod["volumes"]))
-    for container in (*pod["containers"], *pod["initContainers"]):
+    is_readable = pod["volumes"].is_empty or isinstance(pod["volumes"].value, list)
+    has_repeat = any(unique(volume["name"] for volume in pod["volumes"]))
+    is_sure = is_readable and not has_repeat and all(map(DNS_LABEL.fits, defined))
+    for container in all_containers(pod):
         yield from unique(mount["mountPath"] for mount in container["volumeMounts"])
         for mount in container["volumeMounts"]:
             yield from _mount(mount, container["securityContext"]["privileged"])
@@ -28,22 +29,19 @@ def mounts(pod: Part, claimed: list[Part]) -> Refusals:
     for use in volume_uses(pod):
         yield from required(use)
         if is_sure and use.text and use.text not in defined:
-            refusal = use.refused(Verdict.NOT_FOUND, say(""))
+            refusal = use.refused(Verdict.NOT_FOUND)
             yield replace(refusal, topic=Topic.VOLUME, lacks=pod["volumes"].field, rival=pod["volumes"].field)
 
 
 def volume_uses(pod: Part) -> list[Part]:
     """Each name by which a container refers to a volume."""
-    containers = (*pod["containers"], *pod["initContainers"])
-    return [use["name"] for each in containers for use in (*each["volumeMounts"], *each["volumeDevices"])]
+    return [use["name"] for each in all_containers(pod) for use in (*each["volumeMounts"], *each["volumeDevices"])]
 
 
 def _volume_name(name: Part, pod: Part) -> Refusals:
     for refusal in formed(name, DNS_LABEL, needed=True):
-        meant, uses = (
-            DNS_LABEL.nearest(name.text),
-            tuple(use.field for use in volume_uses(pod) if use.text == name.text),
-        )
+        meant = DNS_LABEL.nearest(name.text)
+        uses = tuple(use.field for use in volume_uses(pod) if use.text == name.text)
         yield refusal.cured_by(Write(name.field, meant, uses)) if meant else refusal
 
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-import zoneinfo
 from functools import cache
 
 from bot.core.prose import say
-from bot.core.rules.server.checks.cron import DESCRIPTORS, cron_fault
+from bot.core.rules.server.checks.kinds.cron import DESCRIPTORS, cron_fault
 from bot.core.rules.server.checks.part import Part, Refusals, given
 from bot.core.rules.server.checks.refusal import Topic
 from bot.core.schemas.spelling import closest
@@ -53,6 +52,8 @@ def _same_times(schedule: str) -> str | None:
 
 @cache
 def _zones() -> frozenset[str]:
+    import zoneinfo  # few CronJobs name a zone
+
     return frozenset(zoneinfo.available_timezones())
 
 

@@ -6,21 +6,21 @@ from collections.abc import Sequence
 
 from bot.core.rules.server.checks.addresses import IP
 from bot.core.rules.server.checks.basics import between, formed, never_blank, one_of, required, unique
-from bot.core.rules.server.checks.containers import containers
 from bot.core.rules.server.checks.forms import DNS_LABEL, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.rules.server.checks.metadata import template_metadata
-from bot.core.rules.server.checks.mounts import mounts
 from bot.core.rules.server.checks.part import Part, Refusals, given
-from bot.core.rules.server.checks.scheduling import scheduling
-from bot.core.rules.server.checks.security import pod_security
-from bot.core.rules.server.checks.volumes import volumes
+from bot.core.rules.server.checks.pods.containers import all_containers, containers
+from bot.core.rules.server.checks.pods.mounts import mounts
+from bot.core.rules.server.checks.pods.scheduling import scheduling
+from bot.core.rules.server.checks.pods.security import pod_security
+from bot.core.rules.server.checks.pods.volumes import volumes
 
 
 def pod(root: Part) -> Refusals:
     spec = root["spec"]
     yield from _pod_spec(spec, [])
     yield from one_of(spec["restartPolicy"], "Always", "OnFailure", "Never")
-    for container in (*spec["containers"], *spec["initContainers"]):
+    for container in all_containers(spec):
         if (image := container["image"]).text != image.text.strip():
             yield image.invalid("must not have leading or trailing whitespace").meaning(image.text.strip())
 

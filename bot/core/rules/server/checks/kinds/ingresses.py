@@ -2,23 +2,13 @@
 
 from __future__ import annotations
 
-from msgspec.structs import replace
-
 from bot.core.prose import say
 from bot.core.rules.server.checks.addresses import address
 from bot.core.rules.server.checks.basics import exactly_one, formed, one_of, port_number, required
-from bot.core.rules.server.checks.forms import (
-    ABSOLUTE_PATH,
-    DNS_LABEL,
-    HOST,
-    PATH_SEGMENT,
-    PORT_NAME,
-    SUBDOMAIN,
-)
+from bot.core.rules.server.checks.forms import ABSOLUTE_PATH, DNS_LABEL, HOST, PATH_SEGMENT, PORT_NAME, SUBDOMAIN
 from bot.core.rules.server.checks.part import Part, Refusals, given
 
 _NOT_IN_A_PATH = ("//", "/./", "/../", "%2f", "%2F")
-_ONLY_WHEN_NEW = say("the server refuses it only in a new Ingress")
 
 
 def ingress(root: Part) -> Refusals:
@@ -44,7 +34,7 @@ def ingress(root: Part) -> Refusals:
     yield from formed(named, SUBDOMAIN, needed=named.is_present)
     if named.text and annotated.text and named.text != annotated.text and SUBDOMAIN.fits(named.text):
         refusal = annotated.invalid("must match `ingressClassName` when both are specified")
-        yield given(named, refusal).doubted(_ONLY_WHEN_NEW)
+        yield given(named, refusal).doubted(say("the server refuses it only in a new Ingress"))
 
 
 def ingress_class(root: Part) -> Refusals:
@@ -89,7 +79,7 @@ def _backend(backend: Part) -> Refusals:
         yield from formed(service["name"], DNS_LABEL, needed=True)
         if service["name"].text[:1].isdigit() and DNS_LABEL.fits(service["name"].text):
             refusal = service["name"].invalid("a DNS-1035 label must start with an alphabetic character")
-            yield replace(refusal, until=(1, 36), doubt=say("the gate {} allows it", "RelaxedServiceNameValidation"))
+            yield refusal.allowed_from(36, "RelaxedServiceNameValidation")
         name, number = service["port"]["name"], service["port"]["number"]
         if name.text and number.number:
             yield given(number, name.forbidden("cannot set both port name & port number"))

@@ -1,0 +1,1 @@
+"""The checks of each built-in kind. `table` is the way in."""

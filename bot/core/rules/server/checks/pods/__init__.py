@@ -1,0 +1,1 @@
+"""The parts of a pod's spec, which every workload holds."""
