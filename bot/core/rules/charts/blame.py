@@ -36,8 +36,7 @@ class Blame(Struct, frozen=True):
     def finding(self, message: Prose, field: str, doubt: Prose | None = None) -> Finding:
         """It stands at the version. `field` must stay the same when that changes."""
         declaration = self.release.declaration
-        if value_at(declaration.data, "spec", "suspend") is True:
-            doubt = doubt or say("{} is suspended; this will fail once it is resumed", declaration.title)
+        doubt = doubt or doubt_if_suspended(declaration)
         return Finding(
             "warning" if doubt else "error",
             message,
@@ -129,6 +128,11 @@ class Blame(Struct, frozen=True):
         place = self.place((*VALUES, *path), is_about_key=True) if has(self.release.values.data, path) else None
         is_plain = place and place.scalar and "${" not in place.scalar.text
         return self.fix(say("put it in quotes"), quote(place.file, place.node)) if place and is_plain else ()
+
+
+def doubt_if_suspended(rendered: Object) -> Prose | None:
+    is_suspended = value_at(rendered.data, "spec", "suspend") is True
+    return say("{} is suspended; this will fail once it is resumed", rendered.title) if is_suspended else None
 
 
 def _setting(release: Release, cause: Field | None) -> object:

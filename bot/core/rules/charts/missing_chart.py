@@ -43,12 +43,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.flux.artifact.absence import AbsentRevision
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.chart.model import data_in
 from bot.core.flux.helm.release import MissingChart, Release, Setting
+from bot.core.flux.objects import Object
 from bot.core.prose import Prose, listing, say
 from bot.core.remote.versions import satisfies
-from bot.core.rules.charts.blame import Blame
+from bot.core.rules.charts.blame import Blame, doubt_if_suspended
 from bot.core.rules.rule import Finding, Fix, ReleaseRule, span_of
 from bot.core.schemas.spelling import is_one_slip, nearest
 from bot.core.source.scalars import as_text
@@ -65,8 +67,11 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             place, holder = blame.at(missing.place), missing.place.holder
         else:
             place, holder = missing.place, None
-        finding = blame.finding(missing.reason, missing.written, doubt := _unpublished(missing, fleet))
-        near = [] if doubt else _near(missing)
+        if holder and _lacks_revision(holder, fleet):
+            continue
+        unpublished = _unpublished(missing, fleet)
+        finding = blame.finding(missing.reason, missing.written, unpublished or (holder and doubt_if_suspended(holder)))
+        near = [] if unpublished else _near(missing)
         fixes: list[Fix] = []
         for meant in near[:_MOST_FIXES]:
             edit = replace_within(place.file, place.scalar, missing.written, meant) if place and place.scalar else None
@@ -78,6 +83,12 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             notes=(*finding.notes, *([say("it has {}", listing(shown, 3))] if shown else [])),
             fixes=tuple(fixes),
         )
+
+
+def _lacks_revision(source: Object, fleet: Fleet) -> bool:
+    """A Kustomization builds from the same source, so `missing-revision` speaks for both."""
+    faults = (each.fault for each in fleet.cluster_of(source.owner).failures)
+    return any(isinstance(fault, AbsentRevision) and fault.object is source for fault in faults)
 
 
 def _unpublished(missing: MissingChart, fleet: Fleet) -> Prose | None:
