@@ -43,6 +43,7 @@ from bot.core.flux.build.layout import PLUGIN_FIELDS, RESOURCE_FIELDS, Blocker, 
 from bot.core.flux.build.remote import Form, Remote, parse_remote
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Kustomization
+from bot.core.flux.variables.unknown import unmarked
 from bot.core.prose import say
 from bot.core.rules.rule import ClusterRule, Finding, span_of
 from bot.core.source.round_trip import dump
@@ -107,7 +108,7 @@ def _judged(
         return finding
     if step.field in RESOURCE_FIELDS and owner.built:
         advice = say("remove the entry, and give the base a source and a Kustomization of its own")
-        finding = replace(finding, help=advice, example=_replacement(remote, step, owner, owner.built.layout))
+        finding = replace(finding, help=advice, example=unmarked(_replacement(remote, step, owner, owner.built.layout)))
     if not cluster.installation.is_on("kustomize-controller", "no-remote-bases"):
         return finding
     return replace(

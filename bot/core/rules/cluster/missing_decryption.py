@@ -42,7 +42,7 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.prose import listing, say
 from bot.core.rules.references.census import census_of
-from bot.core.rules.references.edits import append_entries
+from bot.core.rules.references.edits import add_setting, written_setting
 from bot.core.rules.rule import ClusterRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.schema.case import Case
 from bot.core.rules.schema.sealed import SOPS, lacks_decryption
@@ -95,7 +95,7 @@ def _with_decryption(owner: Kustomization, sealed: Object, cluster: Cluster, fle
     known = [
         settings
         for each in cluster.kustomizations
-        if each.namespace == owner.namespace and (settings := mapping_at(each.spec, "decryption"))
+        if each.namespace == owner.namespace and (settings := written_setting(each, "decryption"))
     ]
     title = say("decrypt as the other Kustomizations do")
     if not known:
@@ -104,9 +104,7 @@ def _with_decryption(owner: Kustomization, sealed: Object, cluster: Cluster, fle
         title = say("decrypt with the key in the Secret {}", listing(names))
     if not isinstance(owner.declaration, Object) or not known or any(each != known[0] for each in known):
         return ()
-    origin = fleet.locate.origin(owner.declaration)
-    spec = origin and origin.child("spec")
-    edit = append_entries(spec, {"decryption": known[0]}) if spec and not spec.child("decryption") else None
+    edit = add_setting(owner.declaration, "decryption", known[0], fleet)
     changes = [owner.declaration, *census_of(cluster).below.get(owner.declaration, ())]
     return fix_of(title, edit, changes=changes)
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.objects import Object
+from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Mapping, Scalar, Sequence
 from bot.core.source.tree import File
-from bot.core.source.values import Data, Field, text_at
+from bot.core.source.values import Data, Field, mapping_at, text_at
 from bot.core.source.yaml_edits import add_after, add_lines_after, replace_within, set_scalar
 
 
@@ -28,6 +28,20 @@ def set_field(rendered: Object, field: Field, value: str, fleet: Fleet) -> Edit 
         return None
     empty = name.parent.child(field[-1])
     return set_scalar(empty, value) if empty else add_after(name, str(field[-1]), value)
+
+
+def written_setting(owner: Kustomization, key: str) -> Data:
+    """A part of its spec to copy into a file. It is from before substitution, which may put in a Secret's value."""
+    declaration = owner.declaration
+    if isinstance(declaration, MadeObject):
+        return {}
+    return mapping_at(declaration.printed.data.get("spec") if isinstance(declaration, Object) else owner.spec, key)
+
+
+def add_setting(declaration: Object, key: str, value: Data, fleet: Fleet) -> Edit | None:
+    origin = fleet.locate.origin(declaration)
+    spec = origin and origin.child("spec")
+    return append_entries(spec, {key: value}) if value and spec and not spec.child(key) else None
 
 
 def append_item(sequence: Location, value: str) -> Edit | None:

@@ -55,7 +55,7 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.variables.envsubst import uses_in
 from bot.core.prose import say
-from bot.core.rules.references.edits import append_entries
+from bot.core.rules.references.edits import add_setting, written_setting
 from bot.core.rules.rule import ClusterRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.identity import stable_field
 
@@ -106,14 +106,12 @@ def _is_for_a_child(rendered: Object, field: tuple[str | int, ...]) -> bool:
 
 
 def _copy_post_build(model: Kustomization, owner: Kustomization, cluster: Cluster, fleet: Fleet) -> tuple[Fix, ...]:
-    declared = owner.declaration
-    origin = fleet.locate.origin(declared) if isinstance(declared, Object) else None
-    spec = origin.child("spec") if origin else None
-    if not (spec and isinstance(declared, Object)):
+    if not isinstance(owner.declaration, Object):
         return ()
+    edit = add_setting(owner.declaration, "postBuild", written_setting(model, "postBuild"), fleet)
     users = [each for each in cluster.objects if each.owner is owner and "${" in each.printed.text]
     title = say("give Kustomization {} the {} of {}", owner.name, "postBuild", model.name)
-    return fix_of(title, append_entries(spec, {"postBuild": model.spec["postBuild"]}), changes=[declared, *users])
+    return fix_of(title, edit, changes=[owner.declaration, *users])
 
 
 RULE = ClusterRule(
