@@ -4,8 +4,7 @@ import pytest
 
 from bot.core.schemas.admission import objections
 from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.cel.cost import Outline
-from bot.core.schemas.cel.evaluate import MOST_WORK
+from bot.core.schemas.cel.cost import MOST_WORK, code_of
 from bot.core.schemas.releases import Releases
 from bot.core.source.values import dotted
 from tests.schemas.objects import UNKNOWN, crd, manifest, pod
@@ -93,8 +92,8 @@ def test_what_cannot_be_run_as_the_server_runs_it_proves_nothing(rule, spec):
     ],
 )
 def test_a_rule_that_could_exhaust_the_machine_is_not_run(rule):
-    outline = Outline.of(rule)
-    assert not outline.is_bounded or outline.work({"a": "x" * 1000}) > MOST_WORK
+    code = code_of(rule)
+    assert not code.is_bounded or code.work({"a": "x" * 1000}) > MOST_WORK
 
 
 def test_defaults_that_multiply_are_given_up():

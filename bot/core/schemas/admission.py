@@ -17,7 +17,7 @@ from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.releases import FLUX, KUBERNETES, Product, Releases, Version
 from bot.core.schemas.shape import MEMBERS_SINCE, REQUIRED_SINCE, SINCE
 from bot.core.schemas.walk import described, shape_at
-from bot.core.source.values import Data, Unknown, dotted
+from bot.core.source.values import Data, Unknown, dotted, is_within
 
 _FIRST_WITH_CEL = (1, 25)
 
@@ -33,7 +33,7 @@ def objections(schema: Schema, data: Data, releases: Releases, rewrites: Rewrite
             each
             for each in found
             if not _is_required_later(each, schema, product, stated)
-            and not any(each.field[: len(one.field)] == one.field for one in later)
+            and not any(is_within(each.field, one.field) for one in later)
         ]
     # The API server, too, runs no rule on an object of the wrong shape.
     if not schema.builtin and not any(each.certain for each in found):
@@ -47,7 +47,7 @@ def objections(schema: Schema, data: Data, releases: Releases, rewrites: Rewrite
 
 def _broken_rules(schema: Schema, data: Data, stated: Version | None) -> Iterator[Misfit]:
     try:
-        complete = defaulted(schema.shape, {name: value for name, value in data.items() if name != "status"})
+        complete = defaulted(schema.shape, data)
     except TooManyDefaultsError:
         return
     evaluator = Evaluator(stated and (stated[1] if stated[0] == FLUX.newest[0] else 0))

@@ -62,13 +62,7 @@ class Catalog:
 
     def with_definitions(self, crds: Iterable[Data]) -> Catalog:
         """With a cluster's own CustomResourceDefinitions, which replace what was known of their kinds."""
-        rivals: dict[tuple[str, str], list[Data]] = {}
-        for crd in crds:
-            group, kind = text_at(crd, "spec", "group"), text_at(crd, "spec", "names", "kind")
-            # The API server refuses a group with no dot, so such a CRD cannot redefine `apps`.
-            if "." in group and kind:
-                rivals.setdefault((group, kind), []).append(crd)
-        return Catalog({**self._definitions, **{key: _agreed_definition(found) for key, found in rivals.items()}})
+        return Catalog({**self._definitions, **_definitions_in(crds)})
 
     def with_chart_definitions(self, kept: Iterable[Data], created: Iterable[Data], mutated: Container[str]) -> Catalog:
         """For the kinds that are still unknown. Of CRDs that a chart only creates, the cluster may hold any version.
@@ -76,9 +70,8 @@ class Catalog:
         `mutated` are the groups that have a mutating webhook.
         """
         doubt = say("its schema is from a chart that may not have replaced the cluster's CRD")
-        unsure = Catalog.stock().with_definitions(created)._definitions
-        found = {key: replace(each, served=None, doubt=doubt) for key, each in unsure.items()}
-        found |= Catalog.stock().with_definitions(kept)._definitions
+        found = {key: replace(each, served=None, doubt=doubt) for key, each in _definitions_in(created).items()}
+        found |= _definitions_in(kept)
         new = {
             (group, kind): replace(each, has_webhook=group in mutated or "*" in mutated)
             for (group, kind), each in found.items()
@@ -112,6 +105,16 @@ class Catalog:
         if shape and own:
             return Schema(api_version, kind, shape, True, own.doubt, own.has_webhook)
         return Schema(api_version, kind, shape) if shape else None
+
+
+def _definitions_in(crds: Iterable[Data]) -> dict[tuple[str, str], _Definition]:
+    rivals: dict[tuple[str, str], list[Data]] = {}
+    for crd in crds:
+        group, kind = text_at(crd, "spec", "group"), text_at(crd, "spec", "names", "kind")
+        # The API server refuses a group with no dot, so such a CRD cannot redefine `apps`.
+        if "." in group and kind:
+            rivals.setdefault((group, kind), []).append(crd)
+    return {key: _agreed_definition(found) for key, found in rivals.items()}
 
 
 def _agreed_definition(crds: list[Data]) -> _Definition:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from bot.core.schemas.shape import Shape
+from bot.core.source.values import Data
 
 _MOST_DEFAULTS = 10_000
 
@@ -13,7 +14,8 @@ class TooManyDefaultsError(Exception):
     """Lists whose defaults hold lists with defaults multiply without end."""
 
 
-def defaulted(shape: Shape, value: Any) -> Any:
+def defaulted(top: Shape, data: Data) -> Any:
+    """Less its `status`, which Flux removes."""
     spent = 0
 
     def fill(shape: Shape | None, value: Any, is_default: bool) -> Any:
@@ -35,4 +37,4 @@ def defaulted(shape: Shape, value: Any) -> Any:
         }
         return {name: fill(shape.child(name), part, is_default) for name, part in value.items()} | absent
 
-    return fill(shape, value, False)
+    return fill(top, {name: value for name, value in data.items() if name != "status"}, False)

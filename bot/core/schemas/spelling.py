@@ -37,5 +37,6 @@ def _plain(name: str) -> str:
 
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:
+    """The most similar, whatever its case. Unlike `nearest`, it may give `word` itself."""
     proper = {choice.lower(): choice for choice in choices}
     return next((proper[near] for near in get_close_matches(word.lower(), proper, 1, cutoff)), None)

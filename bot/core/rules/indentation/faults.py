@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
 
 from bot.core.rules.indentation.probe import Misfits
-from bot.core.source.nodes import Mapping, Node, Scalar, Sequence, to_data
+from bot.core.source.keys import repeated_keys
+from bot.core.source.nodes import Mapping, Node, Sequence, to_data
 from bot.core.source.text import Text
 from bot.core.source.values import Field
 
@@ -32,7 +32,7 @@ class Faults(Struct, frozen=True):
                 misfit[text.line_of(offset)] = range(text.line_of(node.start), text.line_of(node.end - 1) + 1)
             else:
                 missing.add((text.line_of(offset), field[-1]))
-        repeated = frozenset(map(text.line_of, _repeats(root)))
+        repeated = frozenset(text.line_of(pair.key.start) for repeat in repeated_keys(root) for pair in repeat)
         return cls(data, repeated, misfit, frozenset(missing))
 
     @property
@@ -52,17 +52,3 @@ def _place(node: Node, field: Field) -> tuple[int, Node | None]:
         else:
             return offset, None
     return offset, node
-
-
-def _repeats(root: Node) -> Iterator[int]:
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, Sequence):
-            waiting += node.items
-        elif isinstance(node, Mapping):
-            first: dict[str, int] = {}
-            for key, value in node.pairs:
-                waiting.append(value)
-                if isinstance(key, Scalar) and first.setdefault(key.text, key.start) != key.start:
-                    yield from (first[key.text], key.start)

@@ -114,7 +114,7 @@ def _layout(state: _State, repeated: frozenset[str | None]) -> Hashable:
 def _steps(scene: Scene, state: _State, row: Row, may_slip: bool) -> Iterator[tuple[_State, float, Move | None]]:
     nesting, run = state
     is_comment = row.kind is Value.COMMENT
-    if is_comment and not is_text(scene, nesting, row, row.column):
+    if is_comment and not is_text(nesting, row, row.column):
         ends_text = nesting.expects is Value.PLAIN or nesting.text_column is not None
         move = Move(row, row.column, 0, Role.COMMENT) if row.tabbed and scene.document.problem else None
         yield (Nesting(nesting.level, None, None) if ends_text else nesting, run), 0, move
@@ -133,7 +133,7 @@ def _steps_at(
 ) -> Iterator[tuple[_State, float, Move | None]]:
     nesting, run = state
     moved = column != row.column
-    if is_text(scene, nesting, row, column):
+    if is_text(nesting, row, column):
         if read := read_text(scene, nesting, row, column):
             after, cost = follow_text(scene, run, nesting, row, column)
             yield (read[0], after), cost + read[1], Move(row, column, row.lead, Role.TEXT) if moved else None

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from bot.core.rules.indentation import costs
 from bot.core.rules.indentation.faults import Faults
+from bot.core.rules.indentation.probe import Misfits
 from bot.core.rules.indentation.readings import Reading, Role, readings
 from bot.core.rules.indentation.scene import Scene
 from bot.core.rules.indentation.trials import Trial, attempt, unseen_cost
 from bot.core.source.document import Document
 from bot.core.source.edits import Edit
 from bot.core.source.tree import File
-from bot.core.source.values import Field
 
 MAX_REPAIRS = 3
 MAX_TRIALS = 40
@@ -36,9 +35,7 @@ class Repair(Struct, frozen=True):
     """Nothing else could have been meant, so the fix is safe."""
 
 
-def repairs(
-    file: File, document: Document, near: Sequence[int], misfits: Callable[[Any], Collection[Field]]
-) -> list[Repair]:
+def repairs(file: File, document: Document, near: Sequence[int], misfits: Misfits) -> list[Repair]:
     """The likeliest repairs, best first, each giving other data. Empty when indentation is not the cause.
 
     `document` is one of the file's, or an indented region of it. `near` are the offsets of the symptoms, and

@@ -13,7 +13,7 @@ _OPENS = re.compile(r"([:{\[(|\\]|\b(then|do|else))\s*$")
 _CLOSES = re.compile(r"[}\])]|(fi|done|else|elif|esac)\b")
 
 
-def is_text(scene: Scene, nesting: Nesting, row: Row, column: int) -> bool:
+def is_text(nesting: Nesting, row: Row, column: int) -> bool:
     """Whether YAML would take the row, at this column, for part of the value above."""
     if nesting.expects is Value.ENCLOSED:
         return True
@@ -34,7 +34,7 @@ def text_columns(scene: Scene, nesting: Nesting, row: Row) -> list[int]:
         columns += [nesting.last_text[1], nesting.last_text[1] + step]
     # The row may head a run in which a later line is the outermost.
     columns += [start + row.column - other.column for other in later if other.column < row.column]
-    return [column for column in columns if is_text(scene, nesting, row, column)]
+    return [column for column in columns if is_text(nesting, row, column)]
 
 
 def read_text(scene: Scene, nesting: Nesting, row: Row, column: int) -> tuple[Nesting, float] | None:

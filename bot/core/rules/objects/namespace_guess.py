@@ -37,10 +37,8 @@ def likely_namespace(rendered: Object, cluster: Cluster) -> tuple[str, Prose]:
         for each in cluster.objects
         if (each.kind, each.name) in wanted and each.kind != "Namespace" and namespace_of(each)
     ]
-    accounts = [each for each in mentions_by(rendered) if each.kind == "ServiceAccount" and each.field[0] == "subjects"]
-    selector = mapping_at(rendered.data, "spec", "selector", "matchLabels") or mapping_at(
-        rendered.data, "spec", "selector"
-    )
+    selector = mapping_at(rendered.data, "spec", "selector")
+    selector = mapping_at(selector, "matchLabels") or selector
     selected = [
         each
         for each in siblings
@@ -59,6 +57,7 @@ def likely_namespace(rendered: Object, cluster: Cluster) -> tuple[str, Prose]:
         ranked = Counter(map(namespace_of, circle)).most_common(2)
         if ranked and (len(ranked) == 1 or ranked[0][1] > ranked[1][1]):
             return ranked[0][0], say("{} are in {}", who, ranked[0][0])
+    accounts = [each for each in mentions_by(rendered) if each.kind == "ServiceAccount" and each.field[0] == "subjects"]
     if len(subjects := {each.namespace for each in accounts} - {""}) == 1:
         return min(subjects), say("its subjects are in {}", min(subjects))
     return "default", say("nothing shows where it belongs; kubectl would put it in {}", "default")

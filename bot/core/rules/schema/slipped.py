@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,13 +11,15 @@ from bot.core.flux.variables.unknown import unknown_if_variable
 from bot.core.prose import say
 from bot.core.rules.schema.case import Case, Cause
 from bot.core.rules.shared.slips import slip_in_object
-from bot.core.schemas.fit import Fault, Misfit, misfits
+from bot.core.schemas.fit import misfits
+from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.source.document import Document, read_document
 from bot.core.source.edits import apply_edits
+from bot.core.source.keys import pairs
 from bot.core.source.location import Location
-from bot.core.source.nodes import Mapping, Node, Scalar, Sequence, descendants, to_data
+from bot.core.source.nodes import Node, Scalar, descendants, to_data
 from bot.core.source.text import Text
-from bot.core.source.values import Field, dotted, map_scalars
+from bot.core.source.values import dotted, map_scalars
 
 Search = Callable[[Misfit], Cause | None]
 
@@ -28,9 +30,8 @@ def slip_of(case: Case, misfit: Misfit) -> Cause | None:
     if not (place and document and document.root):
         return None
     file, root = place.file, document.root
-    keys = dict(_keys(root))
     # A missing field that slipped into an open mapping, such as `values`, is no misfit there.
-    strayed = [start for start, field in keys.items() if field[-1] == misfit.field[-1]]
+    strayed = [pair.key.start for pair in pairs(root) if pair.name == misfit.field[-1]]
     near = strayed if misfit.fault is Fault.MISSING_FIELD else [place.key_span.start]
     slip = slip_in_object(case.rendered, file, document, near, case.catalog) if near else None
     if slip is None:
@@ -47,7 +48,8 @@ def slip_of(case: Case, misfit: Misfit) -> Cause | None:
     effects = [each for each in effects if _is_within(case.written(each.field), place, document)]
     finding = case.finding(misfit, say("{} indented wrongly in {}", slip.lines, case.rendered.title))
     first = min(file.text.line_of(edit.start) for edit in edits)
-    home = next((field for start, field in _keys(mended) if text.line_of(start) == first), ())
+    landed = (pair for pair in pairs(mended) if text.line_of(pair.key.start) == first)
+    home = next(((*pair.field, pair.name) for pair in landed if pair.name is not None), ())
     label = say("{} belongs under {}", str(home[-1]), dotted(home[:-1])) if len(home) > 1 else None
     fixes = tuple(fix for each in slip.fixes for fix in case.fix(each.title, *each.edits, safe=each.safe))
     finding = replace(finding, span=slip.span, label=label, fixes=fixes)
@@ -65,18 +67,6 @@ def _document_of(place: Location) -> Document | None:
             return document
         documents = Location(place.file, holder).embedded()
     return None
-
-
-def _keys(node: Node, field: Field = ()) -> Iterator[tuple[int, Field]]:
-    """The offset and field of every key."""
-    if isinstance(node, Mapping):
-        for key, value in node.pairs:
-            if isinstance(key, Scalar):
-                yield key.start, (*field, key.text)
-                yield from _keys(value, (*field, key.text))
-    elif isinstance(node, Sequence):
-        for position, item in enumerate(node.items):
-            yield from _keys(item, (*field, position))
 
 
 def _data(root: Node | None) -> Any:

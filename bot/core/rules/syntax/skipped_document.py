@@ -46,12 +46,8 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
 def _suspects(layout: Layout) -> Iterator[tuple[File, bool, Prose, Prose]]:
     for layer in layout.layers.values():
         if layer.file:
-            yield (
-                layer.file,
-                True,
-                say("only the first of a kustomization file counts"),
-                say("join the two, or move it"),
-            )
+            cause = say("only the first of a kustomization file counts")
+            yield layer.file, True, cause, say("join the two, or move it")
     for step in layout.steps:
         for name in step.reads if step.field in RESOURCE_FIELDS + PATCH_FIELDS else ():
             file = layout.artifact.files[name]

@@ -15,7 +15,7 @@ from bot.core.source.round_trip import quoted
 from bot.core.source.text import Span, Text
 from bot.core.source.tree import File
 
-MOST_TYPOS = 20
+_MOST_TYPOS = 20
 _LINES_BACK = 8
 """A quote that is left open is noticed only at the next one."""
 
@@ -46,7 +46,7 @@ def typos_in(file: File, document: Document) -> list[Typo]:
     """Each stands at or just above the parser's problem, and its repair lets the parser read on to the next."""
     found: list[Typo] = []
     problem = document.problem
-    while problem and len(found) < MOST_TYPOS:
+    while problem and len(found) < _MOST_TYPOS:
         for typo in _near(file, document, problem):
             if any(typo.span.start <= each.span.end and each.span.start <= typo.span.end for each in found):
                 continue
@@ -99,12 +99,8 @@ def _in_value(file: File, line: int) -> Iterator[Typo]:
 
     special = say("YAML gives a character of this value a meaning of its own")
     if value[0] == "[" and value[-1] == "]":
-        items = [
-            each
-            for each in re.compile(_FLOW_ITEM).finditer(value, 1, len(value) - 1)
-            if _is_refused(each[0], in_list=True)
-        ]
-        if changes := [(*each.span(), _requoted(each[0])) for each in items]:
+        items = re.compile(_FLOW_ITEM).finditer(value, 1, len(value) - 1)
+        if changes := [(*each.span(), _requoted(each[0])) for each in items if _is_refused(each[0], in_list=True)]:
             yield typo(special, say("put it in quotes" if len(changes) == 1 else "put them in quotes"), *changes)
     elif not _is_refused(value):
         return

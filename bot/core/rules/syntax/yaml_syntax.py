@@ -40,7 +40,6 @@ from bot.core.rules.shared.identity import document_name
 from bot.core.rules.shared.slips import slip_in_broken
 from bot.core.rules.syntax.conflict_marker import conflicts_in
 from bot.core.rules.syntax.typos import typos_in
-from bot.core.source.document import Problem
 from bot.core.source.text import Span
 
 # With these the parser has run on past something that was left open.
@@ -65,7 +64,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         failure.owner,
         field=document_name(broken),
         flux_says=broken.message,
-        help=_advice(problem),
+        help=say("save the file as UTF-8") if "UTF-8" in problem.message else None,
     )
     near, catalog = [problem.offset, problem.context_offset], fleet.cluster_of(failure.owner).catalog
     typos = typos_in(broken.file, broken.document)
@@ -80,10 +79,6 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         # The line's text tells one fault of a document from another, wherever it moves.
         words = text.content_of(text.line_of(each.span.start)).split()
         yield replace(each, field=f"{each.field}/{' '.join(words)}")
-
-
-def _advice(problem: Problem) -> Prose | None:
-    return say("save the file as UTF-8") if "UTF-8" in problem.message else None
 
 
 RULE = FailureRule("yaml-syntax", say("One file that cannot be read stops the whole Kustomization."), check)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -11,6 +12,9 @@ from msgspec import Struct
 from bot.core.source.values import leaves
 
 LONGEST_RULE = 4000
+MOST_WORK = 500_000_000
+"""For one object, in the units of `RuleCode.work`."""
+WORK_TO_START = 100_000
 
 _MOST_TURNS = 10_000  # the evaluator's own limit
 _LOOPS = {"all", "exists", "exists_one", "filter", "map"}
@@ -25,17 +29,11 @@ _NOT_CODE = rf"(?s){_STRING}|//[^\n]*"
 _REGEX_FACTOR = 50
 
 
-class Outline(Struct, frozen=True):
+class RuleCode(Struct, frozen=True):
     length: int
-    code: str
+    bare: str
     """Without strings, comments and white space."""
     calls: Counter[str]
-
-    @classmethod
-    def of(cls, rule: str) -> Outline:
-        spaced = re.sub(_NOT_CODE, lambda found: " " if found[0].startswith("//") else " '' ", rule)
-        code = re.sub(r"\s+", "", re.sub(r"(?<=\w)\s+(?=\w)", "~", spaced))
-        return cls(len(rule), code, Counter(re.findall(r"\b(\w+)\(", code)))
 
     @property
     def is_bounded(self) -> bool:
@@ -43,18 +41,25 @@ class Outline(Struct, frozen=True):
 
     def work(self, value: Any) -> int:
         """At most about this many bytes are read or written."""
-        size, longest = self.length, 1
+        size = self.length
         for field, leaf in leaves(value):
             size += len(str(leaf)) + sum(len(str(step)) for step in field[-1:]) + 1
-        longest = size if self.calls["split"] else max(_longest(value), self.code.count(",") + 1)
+        longest = size if self.calls["split"] else max(_longest(value), self.bare.count(",") + 1)
         loops = sum(self.calls[name] for name in _LOOPS)
         # Each loop can give a name to a value that was made of several copies of the last.
-        sums = 1 + self.code.count("+")
-        copies = sums + (self.code.count(",") if re.search(r"(?<![\w)\]])\[(?!'')|\{|'',(?!'')", self.code) else 0)
+        sums = 1 + self.bare.count("+")
+        copies = sums + (self.bare.count(",") if re.search(r"(?<![\w)\]])\[(?!'')|\{|'',(?!'')", self.bare) else 0)
         items = longest * sums ** (loops + 1)
         largest = size * copies ** (loops + 1) * items ** self.calls["map"]
-        steps = len(re.findall(r"\w+", self.code)) + (self.length * _REGEX_FACTOR if self.calls["matches"] else 0)
+        steps = len(re.findall(r"\w+", self.bare)) + (self.length * _REGEX_FACTOR if self.calls["matches"] else 0)
         return int(min(_MOST_TURNS, items**loops) * largest * steps)
+
+
+@lru_cache(maxsize=1024)
+def code_of(rule: str) -> RuleCode:
+    spaced = re.sub(_NOT_CODE, lambda found: " " if found[0].startswith("//") else " '' ", rule)
+    bare = re.sub(r"\s+", "", re.sub(r"(?<=\w)\s+(?=\w)", "~", spaced))
+    return RuleCode(len(rule), bare, Counter(re.findall(r"\b(\w+)\(", bare)))
 
 
 def _longest(value: Any) -> int:

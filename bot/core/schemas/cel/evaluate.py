@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 from bot.core.prose import say
-from bot.core.schemas.cel.cost import LONGEST_RULE, Outline
-from bot.core.schemas.cel.programs import compiled
+from bot.core.schemas.cel.cost import LONGEST_RULE, MOST_WORK, WORK_TO_START, code_of
+from bot.core.schemas.cel.programs import compiled, message_of, result_of
 from bot.core.schemas.cel.subject import HiddenError, fields_named, spellings, subject
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.shape import RULES, SINCE, Shape
 from bot.core.source.values import Field, dotted, text_at
-
-MOST_WORK = 500_000_000
-"""For one object, in the units of `Outline.work`."""
-_WORK_TO_START = 100_000
 
 
 class Evaluator:
@@ -33,29 +28,22 @@ class Evaluator:
             if is_later or not 0 < len(rule) <= LONGEST_RULE or self._budget <= 0:
                 continue
             if self._is_false(rule, shape, value):
-                # `messageExpression` could quote a secret.
-                message = text_at(entry, "message") or f"failed rule: {' '.join(rule.split())}"
+                message = message_of(entry)
                 written = {spelling: name for name in shape.fields for spelling in spellings(name)}
-                named = tuple(written[name] for name in fields_named(_outline(rule).code) if name in written)
+                named = tuple(written[name] for name in fields_named(code_of(rule).bare) if name in written)
                 says = f"{dotted(field)}: Invalid value: {message}"
                 yield Misfit(field, Fault.BROKEN_RULE, say("keep the rule {}", message), True, says, named)
 
     def _is_false(self, rule: str, shape: Shape, value: Any) -> bool:
-        self._budget -= _WORK_TO_START
-        outline = _outline(rule)
-        if not outline.is_bounded or not (program := compiled(rule, "self")):
+        self._budget -= WORK_TO_START
+        code = code_of(rule)
+        if not code.is_bounded or not (program := compiled(rule, "self")):
             return False
         try:
-            seen = subject(shape, value, outline.code)
+            seen = subject(shape, value, code.bare)
         except HiddenError:
             return False
-        if (work := outline.work(seen)) > self._budget:
+        if (work := code.work(seen)) > self._budget:
             return False
         self._budget -= work
-        try:
-            return program.eval(data={"self": seen}).value() is False
-        except RuntimeError:  # too many turns, or text that is not Unicode
-            return False
-
-
-_outline = lru_cache(maxsize=1024)(Outline.of)
+        return result_of(program, self=seen) is False

@@ -1,9 +1,11 @@
-"""Compiles a schema's rules, each once."""
+"""Compiles a schema's rules, each once, and runs them."""
 
 from __future__ import annotations
 
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from bot.core.source.values import Data, text_at
 
 if TYPE_CHECKING:
     from cel_expr_python import cel  # type: ignore[import-untyped]
@@ -16,6 +18,18 @@ def compiled(rule: str, *variables: str) -> cel.Expression | None:
         return _environment(variables).compile(rule)
     except (RuntimeError, TypeError):  # the second for text that is not Unicode
         return None
+
+
+def result_of(program: cel.Expression, **variables: Any) -> Any:
+    try:
+        return program.eval(data=variables).value()
+    except RuntimeError:  # too many turns, or text that is not Unicode
+        return None
+
+
+def message_of(entry: Data) -> str:
+    """Never its `messageExpression`, which could quote a secret."""
+    return text_at(entry, "message") or f"failed rule: {' '.join(text_at(entry, 'rule').split())}"
 
 
 @cache

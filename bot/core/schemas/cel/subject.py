@@ -9,10 +9,10 @@ from bot.core.schemas.shape import Shape, is_known_key
 from bot.core.source.values import Unknown
 
 _ESCAPES = {"__": "__underscores__", ".": "__dot__", "-": "__dash__", "/": "__slash__"}
-_RESERVED = re.compile(
-    "true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var"
-    "|void|while"
-)
+_RESERVED = {
+    *("true", "false", "null", "in", "as", "break", "const", "continue", "else", "for", "function", "if", "import"),
+    *("let", "loop", "package", "namespace", "return", "var", "void", "while"),
+}
 # The API server gives a rule these as timestamps, durations and bytes.
 _DECODED_FORMATS = ("date", "date-time", "duration", "byte")
 
@@ -42,7 +42,7 @@ def fields_named(code: str) -> list[str]:
 
 def spellings(name: str) -> tuple[str, ...]:
     """How a rule may write a field's name."""
-    if _RESERVED.fullmatch(name):
+    if name in _RESERVED:
         return name, f"__{name}__"
     return (re.sub(r"__|[./-]", lambda found: _ESCAPES[found[0]], name),)
 

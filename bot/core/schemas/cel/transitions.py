@@ -8,15 +8,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from bot.core.schemas.cel.cost import LONGEST_RULE, Outline
-from bot.core.schemas.cel.evaluate import MOST_WORK
-from bot.core.schemas.cel.programs import compiled
+from bot.core.schemas.cel.cost import LONGEST_RULE, MOST_WORK, WORK_TO_START, code_of
+from bot.core.schemas.cel.programs import compiled, message_of, result_of
 from bot.core.schemas.cel.subject import HiddenError, fields_named, spellings, subject
 from bot.core.schemas.defaults import TooManyDefaultsError, defaulted
 from bot.core.schemas.shape import ITEM_KEYS, LIST_TYPE, RULES, Shape
 from bot.core.source.values import Data, Field, text_at, value_at
-
-_WORK_TO_START = 100_000
 
 
 class BrokenTransition(Struct, frozen=True):
@@ -30,31 +27,30 @@ class BrokenTransition(Struct, frozen=True):
 
 def broken_rules(top: Shape, old: Data, new: Data) -> Iterator[BrokenTransition]:
     try:
-        was, now = (defaulted(top, {key: each[key] for key in each if key != "status"}) for each in (old, new))
+        was, now = defaulted(top, old), defaulted(top, new)
     except TooManyDefaultsError:
         return
     budget = MOST_WORK
     for shape, earlier, later, field in _changed(top, was, now, ()):
         for entry in shape.keywords.get(RULES, ()):
             rule = text_at(entry, "rule")
-            if "oldSelf" not in rule or len(rule) > LONGEST_RULE or (budget := budget - _WORK_TO_START) < 0:
+            if "oldSelf" not in rule or len(rule) > LONGEST_RULE or (budget := budget - WORK_TO_START) < 0:
                 continue
-            outline = Outline.of(rule)
-            code = re.sub(r"\boldSelf\b(\.value\(\))?", "self", outline.code)
-            named = fields_named(code)
+            code = code_of(rule)
+            about_self = re.sub(r"\boldSelf\b(\.value\(\))?", "self", code.bare)
+            named = fields_named(about_self)
             # Only the cluster knows an object's status and the rest of its metadata.
-            if not outline.is_bounded or (not field and {"status", "metadata"}.intersection(named)):
+            if not code.is_bounded or (not field and {"status", "metadata"}.intersection(named)):
                 continue
             try:
-                seen = [subject(shape, _unordered(shape, each), code) for each in (earlier, later)]
+                seen = [subject(shape, _unordered(shape, each), about_self) for each in (earlier, later)]
             except HiddenError:
                 continue
-            if (budget := budget - 2 * outline.work(seen)) < 0:
+            if (budget := budget - 2 * code.work(seen)) < 0:
                 return
             if _is_broken(rule, entry.get("optionalOldSelf") is True, *seen):
-                message = text_at(entry, "message") or f"failed rule: {' '.join(rule.split())}"
                 reads = tuple(name for name in shape.fields if set(spellings(name)).intersection(named))
-                yield BrokenTransition(field, earlier, later, message, reads)
+                yield BrokenTransition(field, earlier, later, message_of(entry), reads)
 
 
 def _changed(shape: Shape | None, old: Any, new: Any, field: Field) -> Iterator[tuple[Shape, Any, Any, Field]]:
@@ -92,8 +88,5 @@ def _is_broken(rule: str, is_optional: bool, old: Any, new: Any) -> bool:
     program = compiled(f"[optional.of(oldSelf)].all(oldSelf, {rule}\n)" if is_optional else rule, "self", "oldSelf")
     if program is None:
         return False
-    try:
-        kept, changed = (program.eval(data={"self": each, "oldSelf": old}).value() for each in (old, new))
-    except RuntimeError:  # too many turns, or text that is not Unicode
-        return False
+    kept, changed = (result_of(program, self=each, oldSelf=old) for each in (old, new))
     return kept is True and changed is False
