@@ -97,9 +97,10 @@ def test_no_later_login_ends_being_offline():
     assert read_access({"PREFLUX_OFFLINE": "1"}).with_login("https://a.example", Login("me", "x")).is_offline
 
 
-def test_requests_is_not_imported_until_something_is_fetched():
-    code = "import sys, bot.core.remote.remote; sys.exit('requests' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_what_fetches_unpacks_and_renders_a_chart_is_not_imported_until_it_is_needed():
+    code = "import sys, bot.core.flux.workshop; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"requests", "tarfile", "bot.core.flux.helm.installer"}.isdisjoint(loaded)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import tarfile
 import pytest
 
 from bot.core.remote import limits
-from bot.core.remote.archive import unpack, unpack_chart
+from bot.core.remote.archive import read_archive, unpack_chart
+from bot.core.remote.failures import FetchError
 from tests.hosts import tgz
 
 
@@ -17,7 +18,7 @@ def test_files_and_empty_directories_are_kept_and_links_are_not():
             member = tarfile.TarInfo(name)
             member.type, member.linkname = kind, "a"
             archive.addfile(member)
-    tree = unpack(packed.getvalue())
+    tree = read_archive(packed.getvalue())
     assert (list(tree.files), tree.children(".")) == (["a"], ["a", "empty"])
 
 
@@ -39,7 +40,9 @@ def test_files_and_empty_directories_are_kept_and_links_are_not():
 def test_a_bad_archive_is_refused(monkeypatch, data, words):
     monkeypatch.setattr(limits, "FILES", 10)
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1 << 20)
-    assert words in str(unpack(data).reason)
+    with pytest.raises(FetchError) as refusal:
+        read_archive(data)
+    assert words in str(refusal.value.reason)
 
 
 def test_a_chart_loses_its_directory():

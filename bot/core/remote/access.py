@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bot.core.errors import PrefluxError
 from bot.core.remote.address import Address, is_public, parse_address
@@ -19,15 +21,16 @@ _HOST = re.compile(r"(?P<name>\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:.]
 _CREDENTIAL = re.compile(r"(?P<scheme>https?://)(?P<user>[^:]*):(?P<password>.+)@(?P<place>[^@?#*]+)")
 
 
-@dataclass(frozen=True)
-class Login:
+class Login(Struct, frozen=True):
     user: str
-    password: str = field(repr=False)
+    password: str
     https_only: bool = False
 
+    def __repr__(self) -> str:
+        return f"Login({self.user!r}, password hidden)"
 
-@dataclass(frozen=True)
-class Access:
+
+class Access(Struct, frozen=True):
     """By default nothing is allowed."""
 
     hosts: tuple[str, ...] = ()

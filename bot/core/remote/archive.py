@@ -16,16 +16,8 @@ from bot.core.source.tree import ROOT, Tree, join, parent
 _LONGEST_NAME = 1024
 
 
-def unpack(data: bytes) -> Tree | Unavailable:
-    """Links are left out, as source-controller leaves them out."""
-    try:
-        return read_archive(data)
-    except FetchError as error:
-        return Unavailable(error.reason)
-
-
 def unpack_chart(data: bytes) -> Tree | Unavailable:
-    """Without the directory that a packaged chart lies in."""
+    """For callers outside this folder, which see no FetchError."""
     try:
         return read_chart(data)
     except FetchError as error:
@@ -33,11 +25,13 @@ def unpack_chart(data: bytes) -> Tree | Unavailable:
 
 
 def read_archive(data: bytes) -> Tree:
+    """Links are left out, as source-controller leaves them out."""
     contents, directories = _members(data)
     return Tree(checked_tree(contents).files, kept_directories=frozenset(directories - contents.keys()))
 
 
 def read_chart(data: bytes) -> Tree:
+    """Without the directory that a packaged chart lies in."""
     contents = {name.partition("/")[2]: content for name, content in _members(data)[0].items() if "/" in name}
     if "Chart.yaml" not in contents:
         raise FetchError(say("the archive is not a packaged chart"))

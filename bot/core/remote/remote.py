@@ -1,4 +1,7 @@
-"""The one door to other hosts. It asks once, so that base and head see the same state of a moving version."""
+"""The one door to other hosts. It asks once, so that base and head see the same state of a moving version.
+
+Each protocol is imported when it is first spoken, so a run that fetches nothing loads none.
+"""
 
 from __future__ import annotations
 
@@ -15,9 +18,6 @@ from bot.core.remote import limits
 from bot.core.remote.access import Access
 from bot.core.remote.client import Client, address_of
 from bot.core.remote.failures import AbsentError, FetchError, RefusedError
-from bot.core.remote.git import fetch_commit
-from bot.core.remote.helm_repository import fetch_chart
-from bot.core.remote.oci import fetch_layer, fetch_oci_chart
 from bot.core.remote.results import Absent, Fetched, Result, Unavailable
 from bot.core.source.values import Data, text_at, value_at
 from bot.core.store import Store
@@ -41,7 +41,13 @@ class Remote:
 
     def git(self, url: str, ref: Data) -> Result:
         """`ref` is a GitRepository's `spec.ref`. Its `name` may be short, or `HEAD`."""
-        return self._ask(("git", url, ref), lambda: fetch_commit(self._client, url, _texts(ref, "ref")))
+
+        def fetch() -> Result:
+            from bot.core.remote.protocols.git import fetch_commit
+
+            return fetch_commit(self._client, url, _texts(ref, "ref"))
+
+        return self._ask(("git", url, ref), fetch)
 
     def artifact(self, spec: Data) -> Result:
         """`spec` is an OCIRepository's."""
@@ -55,6 +61,9 @@ class Remote:
         """From a Helm repository at an `http(s)://` or `oci://` address. `version` may be a range, or empty."""
 
         def fetch() -> Result:
+            from bot.core.remote.protocols.helm_repository import fetch_chart
+            from bot.core.remote.protocols.oci import fetch_oci_chart
+
             if url.startswith("oci://"):
                 return fetch_oci_chart(self._client, url, name, version, insecure=insecure)
             return fetch_chart(self._client, address_of(url), name, version)
@@ -109,6 +118,8 @@ class Remote:
         ref, selector = value_at(spec, "ref"), value_at(spec, "layerSelector")
 
         def fetch() -> Result:
+            from bot.core.remote.protocols.oci import fetch_layer
+
             media_type = _texts(selector, "layerSelector").get("mediaType", "")
             return fetch_layer(self._client, url, _texts(ref, "ref"), media_type, insecure=insecure, is_chart=is_chart)
 

@@ -12,9 +12,9 @@ _VERSION = re.compile(rf"v?([0-9]{{1,20}})(?:\.([0-9]{{1,20}}))?(?:\.([0-9]{{1,2
 _BOUND = rf"v?[0-9xX*]+(?:\.[0-9xX*]+){{0,2}}(?:-{_WORDS})?(?:\+{_WORDS})?"
 _OPERATOR = r"!=|>=|=>|<=|=<|~>|[=><~^]"
 _TERM = rf"(?:({_OPERATOR})\s*)?({_BOUND})"
-_TERMS = re.compile(rf"{_TERM}(?:(?:\s+|\s*,\s*){_TERM})*")
+_TERMS = rf"{_TERM}(?:(?:\s+|\s*,\s*){_TERM})*"
 # In `1 - 2`, Masterminds takes a `|` for a digit.
-_SPAN = re.compile(rf"\s*({_BOUND})\s+-\s+({_BOUND})\s*".replace("xX*", "xX*|"))
+_SPAN = rf"\s*({_BOUND})\s+-\s+({_BOUND})\s*".replace("xX*", "xX*|")
 _LONGEST = 512
 
 
@@ -93,9 +93,9 @@ def parse_constraint(text: str) -> Constraint | None:
     if len(text) > _LONGEST:
         return None
     alternatives = []
-    for alternative in _SPAN.sub(r">= \1, <= \2 ", text).split("||"):
+    for alternative in re.sub(_SPAN, r">= \1, <= \2 ", text).split("||"):
         terms = [_term(operator, bound) for operator, bound in re.findall(_TERM, alternative)]
-        if not _TERMS.fullmatch(alternative.strip()) or None in terms:
+        if not re.fullmatch(_TERMS, alternative.strip()) or None in terms:
             return None
         alternatives.append(tuple(filter(None, terms)))
     return Constraint(tuple(alternatives))

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.flux.artifact.sources import Sources
 from bot.core.flux.build.kustomize import Kustomize
-from bot.core.flux.helm.chart.finder import Found, Shelf
+from bot.core.flux.helm.chart.finder import ChartFinder, Found
 from bot.core.flux.helm.chart.model import Chart
-from bot.core.flux.helm.chart.wanted import Order
-from bot.core.flux.helm.installer import Installer, Outcome, Piece, namespace_of
+from bot.core.flux.helm.chart.wanted import WantedChart
+from bot.core.flux.helm.naming import namespace_of
 from bot.core.flux.helm.release import (
     FLUX_HELM,
     ChartFault,
@@ -25,8 +27,8 @@ from bot.core.flux.helm.release import (
     UnreadableValues,
     is_for_this_cluster,
 )
-from bot.core.flux.helm.rendering.target_cluster import Target
-from bot.core.flux.helm.rendering.templater import Templater
+from bot.core.flux.helm.rendering.outcome import Outcome, Rendered
+from bot.core.flux.helm.rendering.target_cluster import TargetCluster
 from bot.core.flux.helm.values import Values, read_values, values_of
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
@@ -37,12 +39,15 @@ from bot.core.schemas.catalog import Catalog, Scope
 from bot.core.source.values import Data, mapping_at, text_at, value_at
 from bot.core.store import Store
 
+if TYPE_CHECKING:
+    from bot.core.flux.helm.installer import Installer
+
 _CRD = "CustomResourceDefinition"
 
 
 class _Plan(Struct, frozen=True, eq=False):
     declaration: Object
-    order: Order
+    wanted: WantedChart
     values: Values
     found: Found
     unreadable: tuple[UnreadableValues, ...]
@@ -50,17 +55,21 @@ class _Plan(Struct, frozen=True, eq=False):
 
 class Helm:
     def __init__(self, runner: Runner, kustomize: Kustomize, remote: Remote, store: Store) -> None:
-        self._templater = Templater(runner, store)
-        self._shelf, self._installer = Shelf(remote), Installer(self._templater, kustomize)
+        self._runner, self._kustomize, self._store = runner, kustomize, store
+        self._finder = ChartFinder(remote)
+        self._made_installer: Installer | None = None
+        self._lock = threading.Lock()
 
     def releases(
         self, objects: Sequence[Object], sources: Sources, installation: Installation, pool: Executor
     ) -> tuple[Release, ...]:
         declarations = [each for each in objects if (each.group, each.kind) == (FLUX_HELM, "HelmRelease")]
-        here = [each for each in objects if not each.owner.spec.get("kubeConfig")] if declarations else []
+        if not declarations:
+            return ()
+        here = [each for each in objects if not each.owner.spec.get("kubeConfig")]
         known = {each.reference: each for each in here if each.group in ("", FLUX_SOURCES)}
         crds = [each.data for each in here if each.kind == _CRD]
-        target = Target(installation, installation.kubernetes).with_crds(crds)
+        target = TargetCluster(installation, installation.kubernetes).with_crds(crds)
         plans = list(pool.map(lambda each: self._plan(each, known, sources, target), declarations))
         # A chart may ask whether a kind is served that another chart brings. Only those that do are rendered again.
         first = pool.map(lambda plan: self._outcome(plan, target), plans)
@@ -74,35 +83,47 @@ class Helm:
         whole, catalog = target.with_crds(crds), Catalog.stock().with_definitions(crds)
         return tuple(pool.map(lambda plan: _release(plan, self._outcome(plan, whole), catalog), plans))
 
-    def _plan(self, declaration: Object, known: Mapping[Reference, Object], sources: Sources, target: Target) -> _Plan:
-        order = Order.of(declaration, known)
+    def _installer(self) -> Installer:
+        from bot.core.flux.helm.installer import Installer  # slow to import, and many runs render no chart
+
+        with self._lock:
+            self._made_installer = self._made_installer or Installer(self._runner, self._kustomize, self._store)
+            return self._made_installer
+
+    def _plan(
+        self, declaration: Object, known: Mapping[Reference, Object], sources: Sources, target: TargetCluster
+    ) -> _Plan:
+        wanted = WantedChart.of(declaration, known)
         values = values_of(declaration, known)
         unreadable: tuple[UnreadableValues, ...] = ()
         if declaration.owner.spec.get("kubeConfig"):
             found = Found(say("it is applied to another cluster, whose sources are not known"))
-        elif any(each and each.in_doubt for each in (declaration, order.holder, order.source)):
+        elif any(each and each.in_doubt for each in (declaration, wanted.holder, wanted.source)):
             found = Found(say("a part of the build that was set aside may change it"))
         elif not declaration.is_applied:
             found = Found(say("Flux is told not to apply it"))
         else:
-            found = self._shelf.find(order, sources, as_draft_7=target.knows_only_draft_7)
+            found = self._finder.find(wanted, sources, as_draft_7=target.knows_only_draft_7)
             unreadable = tuple(self._unreadable(values, found))
-        return _Plan(declaration, order, values, found, unreadable)
+        return _Plan(declaration, wanted, values, found, unreadable)
 
     def _unreadable(self, values: Values, found: Found) -> Iterator[UnreadableValues]:
         for holder, field, text in values.malformed:
-            if said := self._templater.refusal_of_values(text):
+            if said := self._refusal(text):
                 yield UnreadableValues(Setting(holder, field), "" if holder.kind == "Secret" else said)
         for file in found.values_files:
-            if read_values(file.text.chars) is None and (said := self._templater.refusal_of_values(file.text.chars)):
+            if read_values(file.text.chars) is None and (said := self._refusal(file.text.chars)):
                 yield UnreadableValues(file, said, found.doubt)
 
-    def _outcome(self, plan: _Plan, target: Target) -> Outcome:
+    def _refusal(self, values_file: str) -> str | None:
+        return self._installer().templater.refusal_of_values(values_file)
+
+    def _outcome(self, plan: _Plan, target: TargetCluster) -> Outcome:
         if not isinstance(chart := plan.found.chart, Chart):
             return Outcome(unseen_because=chart.reason if isinstance(chart, MissingChart) else chart)
         if not is_for_this_cluster(plan.declaration):
-            target = Target(target.installation, None)
-        return self._installer.outcome(plan.declaration, chart, plan.values, target)
+            target = TargetCluster(target.installation, None)
+        return self._installer().outcome(plan.declaration, chart, plan.values, target)
 
 
 def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:
@@ -114,28 +135,28 @@ def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:
     doubt = values.open_because or (_unknown_switch(values, chart) if isinstance(chart, Chart) else None)
     caveats = [*chart.caveats] if isinstance(chart, Chart) else []
     caveats += [say("the objects that the chart renders were not judged, since {}", doubt)] if doubt else []
-    pieces = outcome.pieces
-    objects = None if pieces is None else tuple(_object(each, declaration, catalog, doubt) for each in pieces)
+    rendered = outcome.objects
+    objects = None if rendered is None else tuple(_object(each, declaration, catalog, doubt) for each in rendered)
     crds, first_crds = _crds(declaration, outcome)
     is_current = not doubt and not found.doubt and value_at(declaration.data, "spec", "suspend") is not True
     return Release(
         declaration,
-        plan.order.chart,
-        chart.version if isinstance(chart, Chart) else plan.order.version,
-        objects,
-        outcome.unseen_because or (say("its chart does not render") if objects is None else None),
-        values,
-        plan.order.pin,
-        found.files,
-        tuple(faults),
-        outcome.unused,
-        tuple(caveats) if objects is not None else (),
-        crds if is_current else (),
-        first_crds if is_current else crds + first_crds,
-        found.doubt,
-        shown(plan.order.source_spec, "url"),
-        isinstance(chart, Chart) and not chart.caveats and not outcome.unseen_because,
-        found.values_files or tuple(filter(None, [found.files.get("values.yaml")])),
+        chart=plan.wanted.chart,
+        version=chart.version if isinstance(chart, Chart) else plan.wanted.version,
+        objects=objects,
+        unseen_because=outcome.unseen_because or (say("its chart does not render") if objects is None else None),
+        values=values,
+        pin=plan.wanted.pin,
+        files=found.files,
+        faults=tuple(faults),
+        unused=outcome.unused,
+        caveats=tuple(caveats) if objects is not None else (),
+        crds=crds if is_current else (),
+        first_crds=first_crds if is_current else crds + first_crds,
+        doubt=found.doubt,
+        source=shown(plan.wanted.source_spec, "url"),
+        met_schema=isinstance(chart, Chart) and not chart.caveats and not outcome.unseen_because,
+        default_files=found.values_files or tuple(filter(None, [found.files.get("values.yaml")])),
     )
 
 
@@ -148,8 +169,8 @@ def _unknown_switch(values: Values, chart: Chart) -> Prose | None:
     return None
 
 
-def _object(piece: Piece, declaration: Object, catalog: Catalog, doubt: Prose | None) -> ChartObject:
-    data = piece.manifest.data
+def _object(rendered: Rendered, declaration: Object, catalog: Catalog, doubt: Prose | None) -> ChartObject:
+    data = rendered.data
     metadata = dict(mapping_at(data, "metadata"))
     if catalog.scope(text_at(data, "apiVersion"), text_at(data, "kind")) is Scope.CLUSTER:
         metadata.pop("namespace", None)
@@ -161,20 +182,20 @@ def _object(piece: Piece, declaration: Object, catalog: Catalog, doubt: Prose | 
         declaration.position,
         doubt is not None,
         maker=declaration,
-        template=piece.manifest.template,
-        is_hook=bool(piece.manifest.events),
-        asks_cluster=piece.asks_cluster,
-        asks_for_apis=piece.asks_for_apis,
-        trace=piece.trace,
+        template=rendered.template,
+        is_hook=rendered.is_hook,
+        asks_cluster=rendered.asks_cluster,
+        asks_for_apis=rendered.asks_for_apis,
+        trace=rendered.trace,
     )
 
 
 def _crds(declaration: Object, outcome: Outcome) -> tuple[tuple[Data, ...], tuple[Data, ...]]:
     """Those that the release keeps up to date, and those that it only creates."""
     install, upgrade = (mapping_at(declaration.data, "spec", action) for action in ("install", "upgrade"))
-    pieces = [each for each in outcome.pieces or () if each.manifest.data.get("kind") == _CRD]
-    current = tuple(each.manifest.data for each in pieces if not each.manifest.events and not each.asks_cluster)
-    first = tuple(each.manifest.data for each in pieces if each.manifest.events or each.asks_cluster)
+    templated = [each for each in outcome.objects or () if each.data.get("kind") == _CRD]
+    current = tuple(each.data for each in templated if not each.is_hook and not each.asks_cluster)
+    first = tuple(each.data for each in templated if each.is_hook or each.asks_cluster)
     if upgrade.get("crds") == "CreateReplace":
         return current + outcome.crd_files, first
     is_skipped = (install.get("crds") == "Skip" or install.get("skipCRDs") is True) and upgrade.get("crds") != "Create"

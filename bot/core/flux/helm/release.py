@@ -12,7 +12,7 @@ from bot.core.flux.objects import MadeObject, Object
 from bot.core.prose import Prose, say
 from bot.core.source.location import Location
 from bot.core.source.tree import File
-from bot.core.source.values import Data, Field, leaves, value_at
+from bot.core.source.values import Data, Field, leaves, mapping_at, value_at
 
 VALUES: Field = ("spec", "values")
 FLUX_HELM = "helm.toolkit.fluxcd.io"
@@ -39,8 +39,7 @@ class ChartObject(MadeObject, frozen=True, eq=False, kw_only=True):
     """The field of the HelmRelease that shapes one of this object, as if all values were inline. It renders again."""
 
     def source_of(self, field: Field) -> Field:
-        spec = self.maker.data.get("spec")
-        chart = ("chartRef",) if isinstance(spec, dict) and "chartRef" in spec else ("chart", "spec", "version")
+        chart = ("chartRef",) if "chartRef" in mapping_at(self.maker.data, "spec") else ("chart", "spec", "version")
         return self.trace(field) or ("spec", *chart)
 
 
@@ -157,5 +156,4 @@ class Release(Struct, frozen=True, eq=False):
 
 
 def is_for_this_cluster(declaration: Object) -> bool:
-    spec = declaration.data.get("spec")
-    return not (declaration.owner.spec.get("kubeConfig") or (isinstance(spec, dict) and spec.get("kubeConfig")))
+    return not any(spec.get("kubeConfig") for spec in (declaration.owner.spec, mapping_at(declaration.data, "spec")))

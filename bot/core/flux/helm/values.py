@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import base64
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from bot.core.flux.helm.masking import masked
 from bot.core.flux.helm.set_notation import steps_of, typed, with_target
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, from_markers, unknown_if_variable
@@ -18,11 +18,6 @@ from bot.core.source.document import Document, read_documents
 from bot.core.source.nodes import to_data
 from bot.core.source.scalars import Dialect, as_text
 from bot.core.source.values import Data, Field, Unknown, leaves, list_at, map_scalars, mapping_at, text_at, value_at
-
-MASK = "***"
-_SHORTEST_SOUGHT_INSIDE_WORDS = 4
-_PIECE = re.compile(r"(?![a-z]{1,7}(?![A-Za-z0-9]))(?<![A-Za-z0-9])[A-Za-z0-9]{4,}")
-_GO_NUMBER = re.compile(r"(\d[\d.,]*\d)(?:e[-+]\d+|\s?\u00d7\s?10[^\s,]+)?")
 
 
 class Malformed(NamedTuple):
@@ -85,16 +80,7 @@ class Values(Struct, frozen=True, eq=False, dict=True):
         ) - {""}
 
     def masked(self, said: str) -> str:
-        """Without any Secret's value: as it is, in base64, as Go writes it, or the pieces that a template left."""
-        forms = {part.strip() for each in self.secrets for part in (each, *re.split(r"[\n\"'\\]", each))}
-        forms |= {base64.b64encode(each.encode(errors="replace")).decode() for each in self.secrets}
-        for form in sorted(forms - {""}, key=len, reverse=True):
-            edge = r"\b" if len(form) < _SHORTEST_SOUGHT_INSIDE_WORDS else ""
-            said = re.sub(f"{edge}{re.escape(form)}{edge}", MASK, said, flags=re.IGNORECASE)
-        if pieces := {piece for each in self.secrets for piece in _PIECE.findall(each)}:
-            said = re.sub(r"[^\s'\"`]+", lambda word: MASK if pieces & {*_PIECE.findall(word[0])} else word[0], said)
-        numbers = set(map(_digits, self.secrets))
-        return _GO_NUMBER.sub(lambda number: MASK if _digits(number[1]) in numbers else number[0], said)
+        return masked(said, self.secrets)
 
 
 def values_of(release: Object, holders: Mapping[Reference, Object]) -> Values:
@@ -179,10 +165,6 @@ def nodes(data: Any, path: Field = ()) -> Iterator[tuple[Field, Any]]:
     for step, child in data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ():
         yield (*path, step), child
         yield from nodes(child, (*path, step))
-
-
-def _digits(number: str) -> str:
-    return re.sub(r"[.,]", "", number).strip("0")
 
 
 def _content(holder: Object | None, key: str) -> tuple[Field, str | Unknown | None]:

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.core.flux.common_metadata import with_common_metadata
 from bot.core.flux.fleet import Stage
 from bot.core.flux.objects import LINE, Object, Reference
 from bot.core.flux.resource_sets.dialect import LINE_MARK, Respelt, TemplateError, UnlikeError, respell
@@ -23,7 +24,7 @@ from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.scalars import Dialect
 from bot.core.source.tree import Blob, File
-from bot.core.source.values import Data, Field, Unknown, leaves, list_at, mapping_at, text_at, value_at
+from bot.core.source.values import Field, Unknown, leaves, list_at, mapping_at, text_at, value_at
 
 MAX_RUNS = 5000
 MAX_NESTING = 3
@@ -32,6 +33,7 @@ MAX_FAULTS = 10
 _SHAPES = {"inputs": list, "inputsFrom": list, "inputStrategy": dict, "steps": list, "resources": list}
 _PRINTS = re.compile(r"-?\s*[\w$.]+\s*(\|\s*s?quote\s*)?-?")
 _NO_INPUTS = InputSet({}, {})
+_UNKNOWN_VARIABLE = say("a template computes with a variable that is made outside Git")
 
 
 class Expansion(Struct, frozen=True):
@@ -117,16 +119,14 @@ class _Expander:
                 respelt = respell(template.text)
             except TemplateError as error:
                 if MARKER.search(error.message):
-                    raise _UnknowableError(
-                        say("a template computes with a variable that is made outside Git")
-                    ) from None
+                    raise _UnknowableError(_UNKNOWN_VARIABLE) from None
                 said = f"failed to parse template: {error.message}"
                 self._refuse(_field_at(template, error.line), said, unknown_function=error.function)
             except UnlikeError as unlike:
                 raise _UnknowableError(say("preflux cannot run {} as the operator does", unlike.word)) from None
             else:
                 if any(MARKER.search(action.text) for action in respelt.actions):
-                    raise _UnknowableError(say("a template computes with a variable that is made outside Git"))
+                    raise _UnknowableError(_UNKNOWN_VARIABLE)
                 yield number, respelt
 
     def _outputs(
@@ -165,7 +165,7 @@ class _Expander:
         for root in (item for each in roots_of(file) for item in (_items(each) if is_text else [each])):
             data = mapping_at(from_markers(to_data(root.node, Dialect.YAML_1_1)))
             member = SetMember(
-                self._with_common_metadata(data),
+                with_common_metadata(data, mapping_at(self._set.data, "spec")),
                 self._set.owner,
                 self._set.position,
                 maker=self._set,
@@ -188,14 +188,6 @@ class _Expander:
             elif operator_switch(member, "reconcile") != "disabled":
                 field = ("apiVersion",) if member.name else ("metadata", "name")
                 self._refuse(member.source_of(field), f"{member.kind} has no {field[-1]} that is a string", inputs)
-
-    def _with_common_metadata(self, data: Data) -> Data:
-        added = {
-            place: mapping_at(data, "metadata", place) | common
-            for place in ("labels", "annotations")
-            if (common := mapping_at(self._set.data, "spec", "commonMetadata", place))
-        }
-        return data | {"metadata": mapping_at(data, "metadata") | added} if added else data
 
     def _refuse(self, field: Field, said: str, inputs: InputSet | None = None, **details: Any) -> None:
         if all(fault.field != field for fault in self.faults):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from bot.core.flux.build.result import Printed
+from bot.core.flux.common_metadata import common_metadata_field
 from bot.core.flux.objects import LINE, MadeObject, Object, Reference
 from bot.core.flux.resource_sets.dialect import copied_input
 from bot.core.flux.resource_sets.inputs import InputSet
@@ -56,8 +57,7 @@ class SetMember(MadeObject, frozen=True, eq=False, kw_only=True, dict=True):
         return {"", *(text_at(metadata, place, f"{OPERATOR}/{name}").lower() for place in places)}
 
     def source_of(self, field: Field) -> Field:
-        common = ("spec", "commonMetadata", *field[1:])
-        if field[:1] == ("metadata",) and len(field) == 3 and value_at(self.maker.data, *common) is not None:
+        if common := common_metadata_field(mapping_at(self.maker.data, "spec"), field):
             return common
         if not self.is_from_text:
             return (*self.template, *field)

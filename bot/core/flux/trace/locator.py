@@ -8,13 +8,14 @@ from functools import cache
 
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layout import PLUGIN_FIELDS, Step
+from bot.core.flux.common_metadata import common_metadata_field
 from bot.core.flux.objects import LINE, Kustomization, MadeObject, Object
 from bot.core.flux.trace.origin import follow, generators_of, origin_of
 from bot.core.flux.trace.writers import Writer, scalars_of, writers_of
 from bot.core.source.location import EMBEDDED, Location, roots_of
 from bot.core.source.nodes import Scalar
 from bot.core.source.tree import join
-from bot.core.source.values import Field, leaves, mapping_at, text_at, value_at
+from bot.core.source.values import Field, leaves, text_at, value_at
 
 _Blame = Callable[[str], object] | None
 _VARIABLE = re.compile(r"\$\{#?(\w+)")
@@ -38,12 +39,8 @@ class Tracer:
         if isinstance(rendered, MadeObject):
             return self.field(*rendered.set_by(field), blame)
         owner = rendered.owner
-        if (
-            field[:1] == ("metadata",)
-            and len(field) == 3
-            and field[2] in mapping_at(owner.spec, "commonMetadata", field[1])
-        ):
-            return self.spec(owner, ("spec", "commonMetadata", *field[1:]))
+        if common := common_metadata_field(owner.spec, field):
+            return self.spec(owner, common)
         written = self.written(rendered, field, blame)
         return (written and self._variable(owner, written, blame)) or written
 
@@ -70,9 +67,9 @@ class Tracer:
     def spec(self, owner: Kustomization, field: Field) -> Location | None:
         if not isinstance(owner.declaration, Object):
             return owner.declaration and owner.declaration.nearest(field)
-        depth = field.index(EMBEDDED) if EMBEDDED in field else len(field)
-        if depth == len(field):
+        if EMBEDDED not in field:
             return self.field(owner.declaration, field)
+        depth = field.index(EMBEDDED)
         patch = self.written(owner.declaration, field[:depth])
         return patch and patch.nearest(field[depth:])
 
@@ -99,12 +96,9 @@ class Tracer:
         files = rendered.built.layout.artifact.files
         for step in generators_of(rendered.built, rendered.printed) if rendered.printed.generated_in else ():
             for field, entry in leaves(step.value):
-                if field[:1] in (("literals",), ("files",)) and str(entry).partition("=")[0].rpartition("/")[2] == key:
-                    name = (
-                        join(step.directory, str(entry).partition("=")[2] or str(entry))
-                        if field[0] == "files"
-                        else None
-                    )
+                left, _, right = str(entry).partition("=")
+                if field[:1] in (("literals",), ("files",)) and left.rpartition("/")[2] == key:
+                    name = join(step.directory, right or str(entry)) if field[0] == "files" else None
                     if whole := files.get(name or ""):
                         return Location(whole, Scalar(0, len(whole.text.chars), whole.text.chars, ">"))
                     return self.step(rendered.owner, step, field)
@@ -142,12 +136,7 @@ class Tracer:
         for name in _VARIABLE.findall(text):
             for each in owner.lineage():
                 variable = each.variables.get(name)
-                if (
-                    variable
-                    and variable.field
-                    and text_at(variable.value)
-                    and (blame is None or blame(text_at(variable.value)))
-                ):
+                if variable and variable.field and (value := text_at(variable.value)) and (not blame or blame(value)):
                     holder = variable.holder
                     return self.field(holder, variable.field, blame) if holder else self.spec(each, variable.field)
         return None

@@ -12,12 +12,11 @@ from bot.core.flux.artifact.kinship import has_credentials
 from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
 from bot.core.flux.helm.chart.model import SCHEMA, SUBCHART, Chart, data_in, dependencies_of, metadata_of
 from bot.core.flux.helm.chart.schema_refs import self_contained
-from bot.core.flux.helm.chart.wanted import Order
+from bot.core.flux.helm.chart.wanted import WantedChart
 from bot.core.flux.helm.release import MissingChart, Setting
 from bot.core.flux.helm.values import merged, read_values
 from bot.core.flux.misspelt import misread_field
 from bot.core.prose import Prose, say
-from bot.core.remote.archive import unpack_chart
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import Absent, Fetched, Result, Unavailable
 from bot.core.source.location import Location, roots_of
@@ -49,79 +48,79 @@ class _NoChartError(Exception):
         self.reason = reason
 
 
-class Shelf:
+class ChartFinder:
     """Holds one `Chart` for each set of files, whichever release, cluster or tree asks."""
 
     def __init__(self, remote: Remote) -> None:
         self._remote = remote
         self._charts: dict[object, Chart] = {}
 
-    def find(self, order: Order, sources: Sources, *, as_draft_7: bool) -> Found:
+    def find(self, wanted: WantedChart, sources: Sources, *, as_draft_7: bool) -> Found:
         files: Files = {}
         doubt = None
         values_files: tuple[File, ...] = ()
         try:
-            asked = [order.spec, *(order.source_spec.get(key) for key in ("url", "ref"))]
+            asked = [wanted.spec, *(wanted.source_spec.get(key) for key in ("url", "ref"))]
             if any(isinstance(value, Unknown) for _, value in leaves(asked)):
                 raise _NoChartError(say("a variable that is made outside Git chooses the chart"))
-            if order.reference.kind in ("HelmRepository", "OCIRepository"):
-                files |= self._published(order)
+            if wanted.reference.kind in ("HelmRepository", "OCIRepository"):
+                files |= self._published(wanted)
             else:
-                artifact = _artifact(order, sources)
+                artifact = _artifact(wanted, sources)
                 doubt = artifact.assumption
                 if artifact.foreign and artifact.foreign.may_catch_up:
-                    doubt = say("the merge may publish other contents in {}", str(order.reference))
-                paths = (clamp(written) for _, written in order.values_files)
+                    doubt = say("the merge may publish other contents in {}", str(wanted.reference))
+                paths = (clamp(written) for _, written in wanted.values_files)
                 values_files = tuple(artifact.tree.files[path] for path in paths if path in artifact.tree.files)
-                self._take_from(artifact.tree, order, files)
+                self._take_from(artifact.tree, wanted, files)
             key = as_draft_7, *sorted((name, file.blob.digest) for name, file in files.items())
             if key not in self._charts:
-                self._charts[key] = self._ready(dict(files), as_draft_7)
+                self._charts[key] = self._prepared(dict(files), as_draft_7)
             return Found(self._charts[key], files, doubt, values_files)
         except _NoChartError as error:
             reason = error.reason
-            is_unsure = doubt or order.source is None  # then it is only taken to be this repository
+            is_unsure = doubt or wanted.source is None  # then it is only taken to be this repository
             reason = reason.reason if is_unsure and isinstance(reason, MissingChart) else reason
             return Found(reason, files, doubt, values_files)
 
-    def _published(self, order: Order) -> Files:
-        if order.source is None:
+    def _published(self, wanted: WantedChart) -> Files:
+        if wanted.source is None:
             raise _NoChartError(say("the source is not in this cluster's manifests"))
-        spec = order.source_spec
-        if order.reference.kind == "OCIRepository":
-            if misread := misread_field(order.source):
+        spec = wanted.source_spec
+        if wanted.reference.kind == "OCIRepository":
+            if misread := misread_field(wanted.source):
                 raise _NoChartError(say("the field {} of its source is not valid", misread))
             result = self._remote.oci_chart(spec)
         else:
             is_insecure = spec.get("insecure") is True
-            result = self._remote.chart(text_at(spec, "url"), order.chart, order.version, insecure=is_insecure)
-        tree = _fetched(result, order.chart_setting, order.pin, order.chart, order.version, has_credentials(spec))
-        return _packaged(tree) | _values_file(order, tree)
+            result = self._remote.chart(text_at(spec, "url"), wanted.chart, wanted.version, insecure=is_insecure)
+        tree = _fetched(result, wanted.chart_setting, wanted.pin, wanted.chart, wanted.version, has_credentials(spec))
+        return _packaged(tree) | _values_file(wanted, tree)
 
-    def _take_from(self, artifact: Tree, order: Order, files: Files) -> None:
+    def _take_from(self, artifact: Tree, wanted: WantedChart, files: Files) -> None:
         """Fills `files` as it goes, so that a change to them shows even if the chart cannot be completed."""
-        path = clamp(order.chart) if order.spec else ROOT
-        if not order.spec and "Chart.yaml" not in artifact.files and len(tops := artifact.children(ROOT)) == 1:
+        path = clamp(wanted.chart) if wanted.spec else ROOT
+        if not wanted.spec and "Chart.yaml" not in artifact.files and len(tops := artifact.children(ROOT)) == 1:
             path = tops[0]  # an artifact that is a packaged chart
         if path in artifact.files:
             files |= _packaged(_unpacked(artifact.files[path]))
         else:
-            files |= _directory(artifact, path, order.chart_setting)
-        files |= _values_file(order, artifact)
-        if path not in artifact.files and order.spec:
+            files |= _directory(artifact, path, wanted.chart_setting)
+        files |= _values_file(wanted, artifact)
+        if path not in artifact.files and wanted.spec:
             self._add_dependencies(files, artifact, path)
 
     def _add_dependencies(self, files: Files, artifact: Tree, path: str) -> None:
         tree = Tree(dict(files))
         lock = next((name for name in ("Chart.lock", "requirements.lock") if name in files), None)
-        wanted = list_at(data_in(tree, lock), "dependencies") if lock else dependencies_of(tree, "")
+        listed = list_at(data_in(tree, lock), "dependencies") if lock else dependencies_of(tree, "")
         present = [
             text_at(metadata_of(_unpacked(files[name]), "") if name in files else metadata_of(tree, f"{name}/"), "name")
             for name in tree.children("charts")
             if name.endswith(".tgz") or f"{name}/Chart.yaml" in files
         ]
         listing = files[lock or ("requirements.yaml" if "requirements.yaml" in files else "Chart.yaml")]
-        for position, each in enumerate(wanted if len(present) != len(wanted) else ()):
+        for position, each in enumerate(listed if len(present) != len(listed) else ()):
             name, url, version = text_at(each, "name"), text_at(each, "repository"), value_at(each, "version")
             if name in present:
                 continue
@@ -135,7 +134,7 @@ class Shelf:
                 its = _packaged(_fetched(result, at_name, at_version, name, version, has_login=False))
             files |= {f"charts/dependency-{position}/{inner}": file for inner, file in its.items()}
 
-    def _ready(self, files: Files, as_draft_7: bool) -> Chart:
+    def _prepared(self, files: Files, as_draft_7: bool) -> Chart:
         count = 0
         while name := next(filter(_PACKED.fullmatch, files), None):
             inner = _unpacked(files.pop(name)).files
@@ -153,8 +152,8 @@ class Shelf:
         return Chart(Tree(files), tuple(dict.fromkeys(caveats)))
 
 
-def _artifact(order: Order, sources: Sources) -> Artifact:
-    found = sources.resolve(order.reference)
+def _artifact(wanted: WantedChart, sources: Sources) -> Artifact:
+    found = sources.resolve(wanted.reference)
     if found is None:
         raise _NoChartError(say("the source is not in this cluster's manifests"))
     if isinstance(found, Elsewhere):
@@ -179,6 +178,8 @@ def _fetched(
 
 
 def _unpacked(file: File) -> Tree:
+    from bot.core.remote.archive import unpack_chart  # tarfile is slow to import
+
     tree = unpack_chart(file.blob.data)
     if isinstance(tree, Unavailable):
         raise _NoChartError(say("{} cannot be unpacked: {}", file.path, tree.reason))
@@ -200,10 +201,10 @@ def _directory(artifact: Tree, path: str, place: Setting | Location) -> Files:
     return {name.removeprefix(lead): artifact.files[name] for name in artifact.names_below(path)}
 
 
-def _values_file(order: Order, tree: Tree) -> Files:
+def _values_file(wanted: WantedChart, tree: Tree) -> Files:
     """`valuesFiles` take the place of the chart's own values.yaml."""
     values: Data = {}
-    for setting, written in order.values_files:
+    for setting, written in wanted.values_files:
         path = clamp(written)
         if any(is_within(path, unseen) for unseen in tree.unseen):
             raise _NoChartError(say("the values file {} lies in a submodule or an included repository", path))
@@ -211,7 +212,7 @@ def _values_file(order: Order, tree: Tree) -> Files:
             if (more := read_values(tree.files[path].text.chars)) is None:
                 raise _NoChartError(say("the values file {} is not a YAML mapping", path))
             values = merged(values, more)
-        elif order.spec.get("ignoreMissingValuesFiles") is not True and path != "values.yaml":
+        elif wanted.spec.get("ignoreMissingValuesFiles") is not True and path != "values.yaml":
             offered = tuple(name for name in tree.files if name.endswith((".yaml", ".yml")))
             raise _NoChartError(MissingChart(say("there is no values file {}", path), setting, path, offered))
     return {"values.yaml": File("values.yaml", Blob.of(as_json(values)), derived=True)} if values else {}

@@ -7,16 +7,18 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from bot.core.flux.helm.chart.template_code import Templates
 from bot.core.flux.helm.values import merged, nodes, read_values
 from bot.core.prose import Prose
 from bot.core.source.scalars import as_text
 from bot.core.source.tree import Tree
 from bot.core.source.values import Data, Field, list_at, mapping_at, text_at
+
+if TYPE_CHECKING:
+    from bot.core.flux.helm.chart.template_code import TemplateCode
 
 SUBCHART = r"(?:charts/[^/]+/)*"
 SCHEMA = re.compile(rf"{SUBCHART}values\.schema\.json")
@@ -53,9 +55,11 @@ class Chart(Struct, frozen=True, eq=False, dict=True):
         return tuple(islice(self._parts(Part(text_at(self.metadata, "name"), "", ())), _MOST_PARTS))
 
     @cached_property
-    def templates(self) -> Templates:
+    def templates(self) -> TemplateCode:
+        from bot.core.flux.helm.chart.template_code import TemplateCode  # its patterns are slow to compile
+
         files = self.tree.files.items()
-        return Templates({name: file.text.chars for name, file in files if _TEMPLATE.fullmatch(name)})
+        return TemplateCode({name: file.text.chars for name, file in files if _TEMPLATE.fullmatch(name)})
 
     @cached_property
     def defaults(self) -> Data:

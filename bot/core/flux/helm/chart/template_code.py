@@ -29,7 +29,7 @@ _NOW = re.compile(rf"{_STRING}|(?<![\w.$])(now)\b")
 _LONG_AGO = "(toDate `2006-01-02T15:04:05` `1999-11-28T21:43:57`)"
 
 
-class Templates:
+class TemplateCode:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self._code: dict[str, list[str]] = defaultdict(list)
         """The actions of each file and of each named template."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -13,7 +14,7 @@ from bot.core.source.scalars import as_text
 from bot.core.source.values import Data, Field, Unknown, list_at, mapping_at, value_at
 
 
-class Order(Struct, frozen=True, eq=False):
+class WantedChart(Struct, frozen=True, eq=False, dict=True):
     holder: Object
     """The HelmRelease, or the HelmChart that it refers to."""
     field: Field
@@ -22,7 +23,7 @@ class Order(Struct, frozen=True, eq=False):
     source: Object | None
 
     @classmethod
-    def of(cls, release: Object, sources: Mapping[Reference, Object]) -> Order:
+    def of(cls, release: Object, sources: Mapping[Reference, Object]) -> WantedChart:
         holder = release
         field: Field = ("spec", "chart", "spec")
         if written := mapping_at(release.data, "spec", "chartRef"):
@@ -53,7 +54,7 @@ class Order(Struct, frozen=True, eq=False):
             return Setting(self.source, ("spec", "url"))
         return Setting(self.holder, (*self.field, "chart" if self.spec else "name"))
 
-    @property
+    @cached_property
     def pin(self) -> Setting:
         """What chooses the version."""
         if self.reference.kind == "HelmRepository" and "version" in self.spec:

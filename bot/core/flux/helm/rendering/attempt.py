@@ -14,7 +14,7 @@ from bot.core.flux.helm.chart.template_code import asks_cluster
 from bot.core.flux.helm.release import VALUES, Breach, RenderFailure
 from bot.core.flux.helm.rendering.probes import Probes
 from bot.core.flux.helm.rendering.schema_complaint import LEAD, breaches
-from bot.core.flux.helm.rendering.target_cluster import Target
+from bot.core.flux.helm.rendering.target_cluster import TargetCluster
 from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError, Request, Templater
 from bot.core.flux.helm.values import Values, has, last_key, without
 from bot.core.prose import Prose, say
@@ -37,7 +37,7 @@ class Rendering(Struct, frozen=True):
     """The chart's file that fails."""
 
 
-def render(templater: Templater, request: Request, values: Values, target: Target) -> Rendering:
+def render(templater: Templater, request: Request, values: Values, target: TargetCluster) -> Rendering:
     """Raises NotRenderedError where the outcome turns on something unknown."""
     result = templater.render(request)
     if isinstance(result, str) and result.startswith(LEAD):
@@ -46,7 +46,7 @@ def render(templater: Templater, request: Request, values: Values, target: Targe
         request = replace(request, checks_schema=False)
         if found := breaches(result, request.chart, values):
             rest = _failure_beside(found, templater, request, values, target)
-            return replace(rest, faults=(*(_weighed(each, request, target) for each in found), *rest.faults))
+            return replace(rest, faults=(*(_doubted_if_null(each, request, target) for each in found), *rest.faults))
         return render(templater, request, values, target)
     if not isinstance(result, str):
         return Rendering(request, result)
@@ -57,7 +57,7 @@ def render(templater: Templater, request: Request, values: Values, target: Targe
 
 
 def _failure_beside(
-    found: list[Breach], templater: Templater, request: Request, values: Values, target: Target
+    found: list[Breach], templater: Templater, request: Request, values: Values, target: TargetCluster
 ) -> Rendering:
     """A template's failure that does not follow from the breaches: it is the same without those values."""
     with suppress(NotRenderedError):
@@ -70,21 +70,23 @@ def _failure_beside(
     return Rendering(request)
 
 
-def _other_clusters(request: Request, target: Target, complaint: str) -> Iterator[Request]:
+def _other_clusters(request: Request, target: TargetCluster, complaint: str) -> Iterator[Request]:
     """What preflux had to guess may be all that is wrong."""
     templates = request.chart.templates
     is_about_version = _TOO_NEW_OR_OLD in complaint
     versions = target.other_versions if is_about_version or "KubeVersion" in templates.code else ()
     apis = tuple(sorted({*request.apis, *templates.apis_named}))
-    yield from [replace(request, apis=apis)] if apis != request.apis else ()
-    yield from (
-        [replace(request, apis=apis, is_upgrade=True)] if re.search(r"Is(Upgrade|Install)", templates.code) else ()
-    )
+    if apis != request.apis:
+        yield replace(request, apis=apis)
+    if re.search(r"Is(Upgrade|Install)", templates.code):
+        yield replace(request, apis=apis, is_upgrade=True)
     for version in versions if is_about_version else dict.fromkeys([*versions[:1], *versions[-1:]]):
         yield replace(request, apis=apis, kubernetes=version)
 
 
-def _failure(templater: Templater, request: Request, values: Values, target: Target, complaint: str) -> Rendering:
+def _failure(
+    templater: Templater, request: Request, values: Values, target: TargetCluster, complaint: str
+) -> Rendering:
     chart, said = request.chart, templater.stand_ins.as_written(complaint)
     places = [(chart.file_named(shown), int(line or 1)) for shown, line in _FILE.findall(complaint)]
     places = [place for place in places if place[0] in chart.tree.files]
@@ -102,9 +104,8 @@ def _failure(templater: Templater, request: Request, values: Values, target: Tar
     keys = set(map(last_key, values.unknowns))
     given = {"Name": request.name, "Namespace": request.namespace}
     keys |= {key for key, text in given.items() if templater.stand_ins.as_written(text) != text}
-    if keys & {*re.findall(r"\w+", f"{complaint} {around}")} or _turns_on_unknowns(
-        templater, request, values, complaint
-    ):
+    is_named = not keys.isdisjoint(re.findall(r"\w+", f"{complaint} {around}"))
+    if is_named or _turns_on_unknowns(templater, request, values, complaint):
         raise NotRenderedError(say("the chart needs a value that is encrypted or made outside Git"))
     # A mistake in a template's syntax stands whatever the cluster holds.
     is_syntax = complaint.startswith("parse error")
@@ -142,7 +143,7 @@ def _why_it_may_succeed(request: Request, files: list[str], unknown: set[str], s
     return None
 
 
-def _weighed(breach: Breach, request: Request, target: Target) -> Breach:
+def _doubted_if_null(breach: Breach, request: Request, target: TargetCluster) -> Breach:
     is_null = any(
         has(data, breach.path) and value_at(data, *breach.path) is None
         for data in (request.values, request.chart.defaults)

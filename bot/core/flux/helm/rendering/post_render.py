@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from bot.core.flux.build.builder import build
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.result import BrokenDocument, BuildFault, Printed
+from bot.core.flux.common_metadata import with_common_metadata
 from bot.core.flux.helm.release import RenderFailure
 from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError
 from bot.core.prose import say
 from bot.core.source.round_trip import as_json
 from bot.core.source.tree import ROOT, Tree
-from bot.core.source.values import Data, Field, list_at, mapping_at, text_at, value_at
+from bot.core.source.values import Data, Field, list_at, mapping_at, text_at
 
 _LEAD = "error while running post render on files: "
 
@@ -34,7 +35,7 @@ def post_rendered(kustomize: Kustomize, manifests: list[Manifest], spec: Data) -
         if isinstance(result, RenderFailure):
             return result
         manifests = result
-    return [replace(each, data=_with_metadata(each.data, mapping_at(spec, "commonMetadata"))) for each in manifests]
+    return [replace(each, data=with_common_metadata(each.data, spec)) for each in manifests]
 
 
 def _kustomized(
@@ -75,12 +76,3 @@ def _namesake(printed: Printed, manifests: Sequence[Manifest]) -> Manifest:
     """For an object whose origin a patch wiped."""
     fields = (("kind",), ("metadata", "name"))
     return max(manifests, key=lambda each: [text_at(each.data, *at) == text_at(printed.data, *at) for at in fields])
-
-
-def _with_metadata(data: Data, common: Data) -> Data:
-    added = {
-        place: mapping_at(data, "metadata", place) | mapping_at(common, place)
-        for place in ("labels", "annotations")
-        if value_at(common, place)
-    }
-    return data | {"metadata": mapping_at(data, "metadata") | added} if added else data

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.flux.helm.chart.template_code import Templates
+from bot.core.flux.helm.chart.model import Chart
 from bot.core.flux.installation import Installation
 from bot.core.schemas.lifetimes import shipped, versions_served
 from bot.core.schemas.releases import FLUX, KUBERNETES, Releases, Version
@@ -20,12 +21,12 @@ _FIRST_WITH_LATER_DRAFTS = (2, 7)
 _OLDEST_GUESS = (1, 24)
 
 
-class Target(Struct, frozen=True, dict=True):
+class TargetCluster(Struct, frozen=True, dict=True):
     installation: Installation
     kubernetes: Version | None
     custom_apis: frozenset[str] = frozenset()
 
-    def with_crds(self, crds: Iterable[Data]) -> Target:
+    def with_crds(self, crds: Iterable[Data]) -> TargetCluster:
         return replace(self, custom_apis=self.custom_apis.union(*map(_apis_of, crds)))
 
     @property
@@ -55,11 +56,11 @@ class Target(Struct, frozen=True, dict=True):
         oldest = min(self._releases.oldest(KUBERNETES)[1], newest)
         return [f"{major}.{minor}.99" for minor in range(newest, oldest - 1, -1)]
 
-    def apis_for(self, templates: Templates) -> tuple[str, ...]:
+    def apis_for(self, chart: Chart) -> tuple[str, ...]:
         """Only those that the chart could ask for, so that clusters which differ in others share a render."""
-        if (asked := templates.apis_asked_for) is not None:
+        if (asked := chart.templates.apis_asked_for) is not None:
             return tuple(sorted(self._apis & asked))
-        groups = {group for group in {api.partition("/")[0] for api in self._apis} if group in templates.code}
+        groups = {group for group in {api.partition("/")[0] for api in self._apis} if group in chart.templates.code}
         return tuple(sorted(api for api in self._apis if api.partition("/")[0] in groups))
 
     @property
@@ -90,8 +91,6 @@ def _apis_of(crd: Data) -> Iterator[str]:
     group, kind = text_at(crd, "spec", "group"), text_at(crd, "spec", "names", "kind")
     for version in list_at(crd, "spec", "versions"):
         api = f"{group}/{text_at(version, 'name')}"
-        if (
-            value_at(version, "served") is True
-            and f"{api}{kind}".replace("/", "").replace(".", "").replace("-", "").isalnum()
-        ):
+        # They become arguments of helm, which would split them at a comma.
+        if value_at(version, "served") is True and re.sub(r"[/.-]", "", api + kind).isalnum():
             yield from (api, f"{api}/{kind}")

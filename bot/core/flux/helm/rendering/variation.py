@@ -8,7 +8,7 @@ from typing import Any
 
 from bot.core.source.values import Unknown
 
-VARIES = "different in every render"
+_VARIES = "different in every render"
 _GENERATED = "(generated)"
 _WORD = re.compile(r"[^-_ :=]*[-_ :=]")
 
@@ -23,8 +23,8 @@ def steady(one: Any, other: Any) -> Any:
     is_text = isinstance(one, str) and isinstance(other, str)
     # The lines of a key or a certificate agree only by chance.
     if not is_text or one.count("\n") != other.count("\n") or "-----BEGIN" in one:
-        return Unknown(VARIES, _GENERATED)
-    return Unknown(VARIES, "\n".join(map(_steady_line, one.split("\n"), other.split("\n"))))
+        return Unknown(_VARIES, _GENERATED)
+    return Unknown(_VARIES, "\n".join(map(_steady_line, one.split("\n"), other.split("\n"))))
 
 
 def _steady_line(one: str, other: str) -> str:

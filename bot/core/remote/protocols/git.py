@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from bot.core.prose import say
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address
-from bot.core.remote.choice import in_range
 from bot.core.remote.client import Client, address_of, basic, body_of
 from bot.core.remote.failures import AbsentError, FetchError, RefusedError
-from bot.core.remote.pack import read_pack
+from bot.core.remote.protocols.choice import in_range
+from bot.core.remote.protocols.pack import read_pack
 from bot.core.remote.results import Fetched
 from bot.core.remote.versions import newest_first, parse_version
 

@@ -12,9 +12,9 @@ from bot.core.prose import say
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address
 from bot.core.remote.archive import read_chart
-from bot.core.remote.choice import in_range
 from bot.core.remote.client import Client, basic, body_of, json_of, verified
 from bot.core.remote.failures import AbsentError, FetchError
+from bot.core.remote.protocols.choice import in_range
 from bot.core.remote.results import Fetched
 from bot.core.source.plain import read_plain
 from bot.core.source.tree import Tree

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
@@ -49,29 +51,19 @@ class Registry:
 
     def manifest(self, reference: str, *, is_digest: bool = False) -> tuple[Any, str]:
         """And its digest."""
-
-        def fetch() -> bytes:
-            if not is_digest:
-                return self._manifest(reference, is_digest)
-            return self._kept(reference, "manifests")
-
+        download = partial(self._manifest, reference, is_digest)
+        fetch = partial(self._kept, "manifests", reference, download) if is_digest else download
         data = self._client.once(("manifest", self.place, self._login, reference, is_digest), fetch)
         return json_of(data, self.place), reference if is_digest else f"sha256:{hashlib.sha256(data).hexdigest()}"
 
     def blob(self, digest: str) -> bytes:
-        return self._kept(digest, "blobs")
+        return self._kept("blobs", digest, lambda: body_of(self._get(self._api.below(f"blobs/{digest}")), self.place))
 
-    def _kept(self, digest: str, kind: str) -> bytes:
+    def _kept(self, kind: str, digest: str, download: Callable[[], bytes]) -> bytes:
         if not _DIGEST.fullmatch(digest):
             raise FetchError(say("{} is not a digest", digest))
-
-        def fetch() -> bytes:
-            if kind == "manifests":
-                return self._manifest(digest, is_digest=True)
-            return body_of(self._get(self._api.below(f"blobs/{digest}")), self.place)
-
         key = f"{self._api.url} {kind} {digest}"
-        return self._client.kept(key, self._login, lambda: verified(fetch(), digest, self.place))
+        return self._client.kept(key, self._login, lambda: verified(download(), digest, self.place))
 
     def _manifest(self, reference: str, is_digest: bool) -> bytes:
         if is_digest or _TAG.fullmatch(reference):

@@ -1,0 +1,1 @@
+"""How Git hosts, Helm repositories and OCI registries are asked. Every request goes through the `Client`."""
