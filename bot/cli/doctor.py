@@ -31,12 +31,13 @@ def doctor(path: Path, entries: tuple[str, ...], offline: bool) -> int:
     from bot.server.checkup import check_server  # PyGithub is slow to import
 
     programs, server = check_programs(), check_server(os.environ)
-    is_asked = click.get_current_context().get_parameter_source("path") is not ParameterSource.DEFAULT or entries
+    is_named = click.get_current_context().get_parameter_source("path") is not ParameterSource.DEFAULT or entries
+    is_expected = is_named or not server  # a server's working directory is seldom a Flux repository
     sections = [programs]
-    is_optional = server and not is_asked  # a server's working directory is seldom a Flux repository
-    if not programs.faults and (not is_optional or is_checkout(path)):
+    if not programs.faults and (is_expected or is_checkout(path)):
         about_repository = _repository(path, entries, offline)
-        sections += about_repository if len(about_repository) > 1 or not is_optional else []
+        has_clusters = len(about_repository) > 1
+        sections += about_repository if is_expected or has_clusters else []
     sections += [server] if server else []
     show(checkup_text(sections))
     return int(any(section.faults for section in sections))

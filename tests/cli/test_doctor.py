@@ -16,7 +16,7 @@ from bot.server.manifest import manifest as app_manifest
 from demo.server import Server
 from standin.github import GitHub
 from standin.state import INSTALLATION_ID
-from tests.cli.test_commands import preflux
+from tests.cli.running import preflux
 from tests.repos import cluster, deployment, flux_kustomization, manifest, tree
 
 FLEET = cluster() | {"apps/web.yaml": deployment()}

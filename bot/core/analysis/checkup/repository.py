@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from bot.core.analysis.checkup.blind_spots import blind_spots
 from bot.core.analysis.checkup.observation import Observation, Section
+from bot.core.analysis.checkup.remedies import out_of_sight
 from bot.core.analysis.context import Context
 from bot.core.analysis.presenting.secrets import Secrets
 from bot.core.analysis.unseen.coverage import unchecked
@@ -52,7 +52,7 @@ def check_repository(tree: Tree, context: Context) -> list[Section]:
         found.append(Observation("mend", say("found no cluster, so nothing would be checked"), remedy, why))
         return [Section("Clusters", tuple(found))]
     versions = [each for cluster in fleet.clusters for each in _versions(cluster, declared.get(cluster.name), settings)]
-    return [Section("Clusters", tuple(found)), Section("Versions", tuple(_merged(versions))), blind_spots(gaps)]
+    return [Section("Clusters", tuple(found)), Section("Versions", tuple(_merged(versions))), out_of_sight(gaps)]
 
 
 def _cluster(cluster: Cluster, entry: Entry | None, named_by: str | None) -> Observation:

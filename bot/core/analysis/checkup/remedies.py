@@ -13,8 +13,8 @@ from bot.core.settings.model import FILE_NAME
 _MOST_SHOWN = 5
 _REPAIR = say("repair what {} reports", "preflux check")
 
-# The first entry whose words stand in a gap's reason is its remedy.
-_REMEDIES = {
+# The first entry whose words stand in a gap's reason is its remedy. A test brings about a real gap for each phrase.
+REMEDIES = {
     ("preflux is offline",): say(
         "run without {} and {}; charts also bring the schemas of their CRDs", "--offline", "PREFLUX_OFFLINE"
     ),
@@ -32,14 +32,14 @@ _REMEDIES = {
     ("no schema for", "schemas at"): say(
         "for a CRD that is made outside Git, give a location under {} in {}", "schemas", FILE_NAME
     ),
-    ("no cluster reaches", "found no Flux Kustomization", "is said to start from"): say(
+    ("no cluster reaches", "is said to start from"): say(
         "list the directories that clusters start from under {} in {}", "entries", FILE_NAME
     ),
     ("does not build", "does not render, so", "was set aside"): _REPAIR,
 }
 
 
-def blind_spots(gaps: Sequence[Gap]) -> Section:
+def out_of_sight(gaps: Sequence[Gap]) -> Section:
     groups = defaultdict(list)
     for gap in gaps:
         groups[_remedy(gap.reason)].append(say("{}: {}", gap.path, gap.reason))
@@ -49,7 +49,7 @@ def blind_spots(gaps: Sequence[Gap]) -> Section:
 
 def _remedy(reason: Prose) -> Prose:
     ours = reason.render(lambda _: "")
-    found = (remedy for phrases, remedy in _REMEDIES.items() if any(phrase in ours for phrase in phrases))
+    found = (remedy for phrases, remedy in REMEDIES.items() if any(phrase in ours for phrase in phrases))
     return next(found, say("no setting helps; each report lists this as not checked"))
 
 
