@@ -362,3 +362,15 @@ def test_an_api_version_is_judged_by_the_flux_of_its_day(repo):
     repo.commit({"apps/account.yaml": manifest("ServiceAccount", "other")})
     later = report(repo.path)
     assert ([each["rule"] for each in later["faults"]], later["stopped"]) == (["unserved-api"], [])
+
+
+def test_a_schema_in_the_repository_is_relevant(repo):
+    def schema(size):
+        spec = {"type": "object", "properties": {"size": {"type": size}}}
+        return {"schemas/example.com/thing_v1.json": json.dumps({"type": "object", "properties": {"spec": spec}})}
+
+    thing = manifest("Thing", "a", body="spec: {size: 1}\n", api_version="example.com/v1")
+    settings = "schemas: [./schemas]\nrules: {invalid-field: error}\n"
+    repo.commit({".preflux.yaml": settings, "apps/thing.yaml": thing} | schema("integer"))
+    broke, repaired = repo.commit(schema("string")), repo.commit(schema("integer"))
+    assert faults(repo.path) == [("invalid-field", "apps/thing.yaml", broke, repaired)]

@@ -24,10 +24,6 @@ TREES_PER_EXAMINER = 100
 def replay(history: History, context: Context = OFFLINE, advance: Callable[[], object] = lambda: None) -> Replay:
     """`advance` is called after each commit. Raises PrefluxError if no commit gets a verdict."""
     run = _Run(history, context)
-    if history.parent:
-        run.visit(history.parent)
-    else:
-        run.start_from_nothing()
     decided = without_cluster = 0
     for commit in history.commits:
         if verdict := run.visit(commit):
@@ -48,9 +44,10 @@ class _Run:
         self._newest_flux = FLUX.newest
         self.ledger = Ledger(history)
         self.undecided: list[Undecided] = []
-
-    def start_from_nothing(self) -> None:
-        self._latest = self._examine(Tree(), None)
+        if history.parent:
+            self.visit(history.parent)
+        else:
+            self._latest = self._examine(Tree(), None)
 
     def visit(self, commit: Commit) -> Verdict | None:
         try:
