@@ -1,1 +1,1 @@
-"""A report as text, JSON and Markdown."""
+"""A report, a diff, a replay or a checkup, in each of its formats."""

@@ -47,9 +47,8 @@ class Wording:
         for each, where in clusters.items():
             names[each.release, *dict.fromkeys(where)].append(_title(each))
         lines = [
-            say("{}{}{}", listing(titles, self._most), say(" of HelmRelease {}", release) if release else say(""), on)
+            say("{}{}{}", listing(titles, self._most), _of(release), self._on(where))
             for (release, *where), titles in names.items()
-            for on in [self._on(where)]
         ]
         rest = sum(map(len, list(names.values())[self._most :]))
         return [*lines[: self._most], *([Prose((count(rest, "more object"),))] if rest else [])]
@@ -59,10 +58,18 @@ class Wording:
         return say("") if is_implied else say("{} on {}", lead or say(""), listing(clusters, self._most))
 
 
+def staying(reason: Prose) -> Prose:
+    return say("Left in the cluster: {}.", reason)
+
+
 def diff_lines(change: Change) -> Iterator[str]:
     for passage in change.passages:
         yield from [f"@@ {passage.where} @@"] if passage.where else ["@@"] * (passage is not change.passages[0])
         yield from (f"{line[0]} {line[1:]}".rstrip() for line in passage.lines)
+
+
+def _of(release: str) -> Prose:
+    return say(" of HelmRelease {}", release) if release else say("")
 
 
 def _title(subject: Subject) -> Prose:

@@ -8,11 +8,12 @@ from click import style
 
 from bot.core.analysis.diff.changes import Change, Changes
 from bot.core.prose import Prose
-from bot.report.change_words import Wording, diff_lines
+from bot.report.change_words import Wording, diff_lines, staying
 from bot.report.text import titled_list
 from bot.report.visible import for_a_log
 
-_COLOURS = {"added": "green", "changed": "yellow", "removed": "red", "+": "green", "-": "red", "@": "cyan"}
+_ACTION_COLOURS = {"added": "green", "changed": "yellow", "orphaned": "magenta", "removed": "red"}
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def changes_as_text(changes: Changes) -> str:
@@ -28,8 +29,9 @@ def changes_as_text(changes: Changes) -> str:
 
 
 def _change(change: Change, wording: Wording) -> str:
-    action = style(change.action, _COLOURS[change.action], bold=True)
+    action = style(change.action, _ACTION_COLOURS[change.action], bold=True)
     lines = [f"{action} {style(_words(each), bold=True)}" for each in wording.subjects(change)]
+    lines += [_words(staying(change.why_it_stays))] if change.why_it_stays else []
     for line in diff_lines(change):
         # In a GitHub Actions log, `::` starts a command even after spaces.
         shown = for_a_log(line.expandtabs()) if not line.lstrip().startswith("::") else f"|{for_a_log(line[1:])}"

@@ -6,15 +6,11 @@ from bot.core.analysis.manifests import render
 from bot.core.analysis.repair import repair
 from bot.report.json_format import as_json
 from bot.report.text import as_text
-from tests.repos import check, cluster, manifest, tree
-from tests.shorthand import (
-    SETTINGS,
-    variables,
-    with_listing,
-    with_manifest,
-)
+from tests.repos import check, cluster, flux_kustomization, manifest, tree
+from tests.shorthand import SETTINGS, variables, with_listing, with_manifest
 
 VALUE = "hunter2_pass"
+VARIABLES = manifest("Secret", "vars", "flux-system", f"stringData:\n  A: {VALUE}\n")
 
 
 def secret(body, namespace="default"):
@@ -47,7 +43,7 @@ LEAKS = {
     "a patch": listing(PATCH) | secret(""),
     "a variable": cluster(spec="postBuild: {substituteFrom: [{kind: Secret, name: vars}]}")
     | {
-        "clusters/prod/vars.yaml": manifest("Secret", "vars", "flux-system", f"stringData:\n  A: {VALUE}\n"),
+        "clusters/prod/vars.yaml": VARIABLES,
         "apps/a.yaml": manifest("ConfigMap", "x-${A}"),
     },
 }
@@ -89,3 +85,9 @@ def test_a_fix_beside_them_is_an_ordinary_suggestion():
 def test_secret_is_not_shown(files):
     report = check(files)
     assert "hunter2" not in (as_text(report) + as_json(report)).lower()
+
+
+def test_build_hides_a_value_in_the_name_of_a_kustomization():
+    child = {"apps/a.yaml": flux_kustomization("x-${A}", "./child"), "child/a.yaml": SETTINGS}
+    built = render(tree(LEAKS["a variable"] | child | {"clusters/prod/vars.yaml": VARIABLES.replace("_", "-")}))
+    assert built.manifests[-1].kustomization == "flux-system/x-***"

@@ -52,7 +52,7 @@ def test_an_authors_text_cannot_drive_the_terminal(repo):
     (repo / "apps/\x1b[2J\n::error::x.yaml").write_text(manifest("ConfigMap", '"a\\e[31m##[group]"'))
     output = preflux("check", repo).stdout
     assert "\\x1b[2J\\n::error::x.yaml" in output
-    assert not {"\x1b", "\n::", "##["} & {part for part in ("\x1b", "\n::", "##[") if part in output}
+    assert not [part for part in ("\x1b", "\n::", "##[") if part in output]
 
 
 def test_fix_writes_only_what_it_may_and_keeps_the_mode(repo):

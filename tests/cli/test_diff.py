@@ -2,30 +2,20 @@
 
 import pytest
 
-from tests.cli.test_commands import git, preflux
+from tests.cli.running import commit, git, preflux
 from tests.repos import cluster, deployment, manifest
 
 
 @pytest.fixture
 def repo(tmp_path):
-    for path, text in (cluster() | {"apps/web.yaml": deployment()}).items():
-        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / path).write_text(text)
-    git(tmp_path, "init", "--initial-branch=main")
-    commit(tmp_path)
+    commit(tmp_path, cluster() | {"apps/web.yaml": deployment()})
     git(tmp_path, "switch", "--create", "topic")
     return tmp_path
 
 
-def commit(repo):
-    git(repo, "add", ".")
-    git(repo, "commit", "--message=work")
-
-
 def test_it_shows_this_branchs_change_and_not_what_the_base_gained(repo):
     git(repo, "switch", "main")
-    (repo / "apps/later.yaml").write_text(manifest("ConfigMap", "later"))
-    commit(repo)
+    commit(repo, {"apps/later.yaml": manifest("ConfigMap", "later")})
     git(repo, "switch", "topic")
     (repo / "apps/web.yaml").write_text(deployment(container="args: [--fast]"))
     run = preflux("diff", repo, "--base", "main", "--offline", "--entry", "clusters/prod")

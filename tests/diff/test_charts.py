@@ -97,6 +97,15 @@ def test_a_removed_release_takes_its_objects():
     )
 
 
+def test_helm_leaves_what_is_to_be_kept_and_all_of_a_suspended_release():
+    kept = template("ConfigMap", "kept", "  annotations: {helm.sh/resource-policy: keep}\n")
+    base, edits = BASE | kept | {"apps/a.yaml": manifest("ConfigMap", "a")}, {"apps/web.yaml": None}
+    assert [each for each in actions(base, edits) if "removed" not in each] == ["orphaned ConfigMap default/kept"]
+    assert actions(base, dict.fromkeys(kept)) == ["orphaned ConfigMap default/kept"]
+    suspended = actions(base | release("suspend: true"), edits)
+    assert [each for each in suspended if "orphaned" not in each] == ["removed HelmRelease default/web"]
+
+
 def test_unknown_values_remove_nothing():
     base = BASE | {
         "chart/templates/more.yaml": "{{ if .Values.more }}\n" + manifest("ConfigMap", "more") + "{{ end }}\n"

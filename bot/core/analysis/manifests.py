@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from msgspec import Struct
 
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.diff.sides import release_of
 from bot.core.analysis.judging.judge import Examiner
 from bot.core.analysis.judging.verdict import Judged, causes
+from bot.core.analysis.masking.values import with_charts
 from bot.core.analysis.presenting.present import Presenter
-from bot.core.analysis.presenting.veil import Veils, with_charts
 from bot.core.analysis.report import Diagnostic, Unchecked
-from bot.core.analysis.unseen.chart_gaps import grouped_gaps
+from bot.core.analysis.unseen.coverage import not_rendered
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
 from bot.core.rules.rule import ReleaseRule
@@ -40,20 +42,21 @@ def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
     fleet, presenter = verdict.fleet, Presenter(verdict.fleet)
     secrets = presenter.secrets
     failures = causes(each for each in verdict.findings if each.finding.severity == "error" and _hides(each, fleet))
+    masked = cache(secrets.name)
+
+    def manifest(rendered: Object) -> Manifest:
+        veil, owner = secrets.veils.of(rendered), rendered.owner
+        release = veil.text(release_of(rendered))
+        return Manifest(owner.cluster, masked(owner.id), dump(veil.over(rendered.data)), release)
+
     return Rendering(
-        tuple(_manifest(each, secrets.veils) for cluster in fleet.clusters for each in with_charts(cluster)),
+        tuple(manifest(each) for cluster in fleet.clusters for each in with_charts(cluster)),
         tuple(map(presenter.diagnostic, failures)),
-        tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in (*fleet.all_gaps(), *grouped_gaps(fleet))),
+        tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in not_rendered(fleet)),
     )
 
 
 def _hides(judged: Judged, fleet: Fleet) -> bool:
-    release = (
-        fleet.releases.get((judged.cluster, judged.finding.subject)) if isinstance(judged.rule, ReleaseRule) else None
-    )
-    return judged.stops_build or (release is not None and release.objects is None)
-
-
-def _manifest(rendered: Object, veils: Veils) -> Manifest:
-    release = veils.of(rendered).text(release_of(rendered))
-    return Manifest(rendered.owner.cluster, rendered.owner.id, dump(veils.data(rendered)), release)
+    release = fleet.releases.get((judged.cluster, judged.finding.subject))
+    is_unrendered = release is not None and release.objects is None
+    return judged.stops_build or (is_unrendered and isinstance(judged.rule, ReleaseRule))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from bot.core.analysis.diff.changes import DEFINITION, Affected, Change, Changes
 from bot.core.prose import Prose
-from bot.report.change_words import Wording, diff_lines
+from bot.report.change_words import Wording, diff_lines, staying
 from bot.report.counting import count
 from bot.report.markdown.quoting import block, fitting, folded, paragraphs, prose, shortened
 from bot.report.visible import visible
@@ -71,6 +71,7 @@ def _entry(change: Change, wording: Wording) -> str:
     return paragraphs(
         [
             _heading(change, wording, "\n- "),
+            prose(staying(change.why_it_stays)) if change.why_it_stays else None,
             # A line break in a key must not start a line of the diff.
             block("\n".join(line.replace("\n", "\\n") for line in kept), "diff") if kept else None,
             f"{count(len(lines) - len(kept), 'more line')}: see {_COMMAND}." if len(kept) < len(lines) else None,

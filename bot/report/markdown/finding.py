@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from bot.core.analysis.report import Diagnostic, ProvedFix
 from bot.core.prose import Prose
 from bot.report.counting import count
-from bot.report.markdown.quoting import block, fitting, paragraphs, prose, span
+from bot.report.markdown.quoting import block, fitting, folded, paragraphs, prose, span
 
 _MOST_BYTES = 50_000
 _MOST_IN_FULL = 20
+_PROGRAMS = frozenset({"git", "helm", "kubectl", "kustomize", "preflux"})
 
 
 def in_full(finding: Diagnostic, *, suggestion: str | None = None, parts: int = 1, placed: bool = False) -> str:
@@ -70,9 +71,6 @@ def sentence_case(text: str) -> str:
     return text if text.endswith((".", ":", "?")) else text + "."
 
 
-_PROGRAMS = frozenset({"git", "helm", "kubectl", "kustomize", "preflux"})
-
-
 def _sentence(words: Prose) -> str:
     return sentence_case(prose(words))
 
@@ -109,5 +107,4 @@ def _reasons(finding: Diagnostic) -> str | None:
     quote = f"\n\n{block(says, 'text')}" if "\n" in says else f" {span(says)}"
     if not (reasons := paragraphs([why, f"Flux would report:{quote}" if says else None])):
         return None
-    question = "Why Flux fails" if finding.severity == "error" else "Why it matters"
-    return f"<details><summary>{question}</summary>\n\n{reasons}\n\n</details>"
+    return folded("Why Flux fails" if finding.severity == "error" else "Why it matters", reasons)

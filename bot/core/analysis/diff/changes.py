@@ -10,7 +10,8 @@ from bot.core.prose import Prose
 
 DEFINITION = "CustomResourceDefinition"
 
-Action: TypeAlias = Literal["removed", "changed", "added"]
+Action: TypeAlias = Literal["removed", "orphaned", "changed", "added"]
+"""Flux deletes what is removed. What is orphaned is no longer rendered, but stays in the cluster."""
 
 
 class Subject(Struct, frozen=True):
@@ -37,7 +38,9 @@ class Change(Struct, frozen=True):
     action: Action
     subjects: tuple[Subject, ...]
     passages: tuple[Passage, ...]
-    """Empty for what is removed."""
+    """Empty for what is no longer rendered."""
+    why_it_stays: Prose | None = None
+    """For what is orphaned."""
 
 
 class Bump(Struct, frozen=True):

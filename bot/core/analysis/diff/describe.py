@@ -8,16 +8,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.analysis.diff import versions
-from bot.core.analysis.diff.blind_spots import blind_spots, joined
 from bot.core.analysis.diff.changes import DEFINITION, Action, Bump, Change, Changes, Passage, Remark, Subject
 from bot.core.analysis.diff.grouping import grouped
 from bot.core.analysis.diff.noise import Sieve, essence, is_stamp, resealed
+from bot.core.analysis.diff.not_compared import joined, not_compared
 from bot.core.analysis.diff.order import in_order
+from bot.core.analysis.diff.orphans import orphans
 from bot.core.analysis.diff.pairs import Comparison, Pair, clusters
 from bot.core.analysis.diff.passages import Writer
 from bot.core.analysis.diff.sides import full_name, release_of, unrendered
+from bot.core.analysis.masking.veil import Veil
 from bot.core.analysis.presenting.secrets import Secrets
-from bot.core.analysis.presenting.veil import Veil
 from bot.core.analysis.unseen.chart_gaps import named_gaps, touched_releases
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
@@ -62,10 +63,11 @@ class _Account:
 
     def add(self, comparison: Comparison, unchecked: set[Prose]) -> None:
         sieve = Sieve([*comparison.base.objects, *comparison.head.objects] if comparison.pairs else [])
-        changed = [pair for pair in comparison.pairs if self._add_pair(pair, comparison, sieve)]
+        staying = orphans(comparison)
+        changed = [pair for pair in comparison.pairs if self._add_pair(pair, comparison, sieve, staying)]
         for release, move in versions.charts(comparison):
             self._move(comparison.name, move, self._secrets.veils.of(release))
-        reasons = dict.fromkeys(blind_spots(comparison, changed))
+        reasons = dict.fromkeys(not_compared(comparison, changed))
         for is_unchecked in (False, True):
             for words in joined([each for each in reasons if (each in unchecked) == is_unchecked], comparison):
                 self.remark(comparison.name, words, is_unchecked=is_unchecked)
@@ -76,17 +78,16 @@ class _Account:
     def changes(self, head: Fleet, base: Fleet) -> Changes:
         owners = (owner for fleet in (base, head) for cluster in fleet.clusters for owner in cluster.kustomizations)
         affected = in_order({name: len(objects) for name, objects in self._affected.items()}, owners)
+        masked = self._secrets.name
         return Changes(
             tuple(Bump(*move, tuple(sorted(where))) for move, where in sorted(self._moves.items())),
             grouped(self._objects),
             self._relabelled,
             tuple(Remark(words, tuple(sorted(where)), flag) for (words, flag), where in self._remarks.items()),
-            tuple(
-                replace(each, name=self._name(each.name), after=(*map(self._name, each.after),)) for each in affected
-            ),
+            tuple(replace(each, name=masked(each.name), after=(*map(masked, each.after),)) for each in affected),
         )
 
-    def _add_pair(self, pair: Pair, comparison: Comparison, sieve: Sieve) -> bool:
+    def _add_pair(self, pair: Pair, comparison: Comparison, sieve: Sieve, staying: dict[Object, Prose]) -> bool:
         """Whether there is anything to show."""
         subject, veil = pair.versions[-1], self._secrets.veils.of(*pair.versions)
         action: Action = "changed" if pair.old and pair.new else "added" if pair.new else "removed"
@@ -101,7 +102,10 @@ class _Account:
         if action == "changed" and not outcome.passages:
             return False
         named = Subject(pair.cluster, *map(veil.text, (subject.kind, full_name(subject), release_of(subject))))
-        self._objects.append(Change(action, (named,), outcome.passages))
+        if reason := staying.get(subject):
+            self._objects.append(Change("orphaned", (named,), (), self._secrets.prose(reason)))
+        else:
+            self._objects.append(Change(action, (named,), outcome.passages))
         for each in pair.versions:
             self._affected[each.owner.id].add((pair.cluster, each.id))
         return True
@@ -109,9 +113,6 @@ class _Account:
     def _move(self, cluster: str, move: versions.Move, veil: Veil) -> None:
         what, name, old, new = move
         self._moves[what, veil.text(name), *versions.briefly(veil.text(old), veil.text(new))].add(cluster)
-
-    def _name(self, name: str) -> str:
-        return self._secrets.name(name)
 
 
 def _outcome(pair: Pair, sieve: Sieve, veil: Veil) -> _Outcome:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from typing import get_args
 
 from msgspec.structs import replace
 
-from bot.core.analysis.diff.changes import DEFINITION, Change, Passage
+from bot.core.analysis.diff.changes import DEFINITION, Action, Change, Passage
 
 _ITEM = re.compile(r"\[[^]]*\]")
 
@@ -18,7 +19,7 @@ def grouped(changes: Sequence[Change]) -> tuple[Change, ...]:
     alike = defaultdict(list)
     for each in _factored(changes):
         kind = each.subjects[0].kind if each.action == "added" else None
-        alike[each.action, kind, *map(_likeness, each.passages)].append(each)
+        alike[each.action, each.why_it_stays, kind, *map(_likeness, each.passages)].append(each)
     joined = (replace(group[0], subjects=tuple(each.subjects[0] for each in group)) for group in alike.values())
     return tuple(sorted(joined, key=_rank))
 
@@ -42,8 +43,8 @@ def _likeness(passage: Passage) -> Hashable:
 
 
 def _rank(change: Change) -> tuple[bool, bool, int, str, str]:
-    """Removals; then what the author wrote before what charts make of it; definitions last."""
-    first, is_kept = change.subjects[0], change.action != "removed"
+    """What goes; then what the author wrote before what charts make of it; definitions last."""
+    first, is_rendered = change.subjects[0], change.action in ("changed", "added")
     is_derived = all(each.release for each in change.subjects)
-    position = ("removed", "changed", "added").index(change.action)
-    return is_kept and first.kind == DEFINITION, is_kept and is_derived, position, first.name, first.kind
+    position = get_args(Action).index(change.action)
+    return is_rendered and first.kind == DEFINITION, is_rendered and is_derived, position, first.name, first.kind

@@ -12,7 +12,8 @@ from bot.core.analysis.diff.alignment import aligned, common_start
 from bot.core.analysis.diff.changes import Passage
 from bot.core.analysis.diff.differences import ABSENT, Difference, name_of
 from bot.core.analysis.diff.noise import is_encrypted
-from bot.core.analysis.presenting.veil import MASK, Veil
+from bot.core.analysis.masking.search import MASK
+from bot.core.analysis.masking.veil import Veil
 from bot.core.source.scalars import Dialect, resolve
 from bot.core.source.values import Data, Field, Unknown, map_scalars, value_at
 

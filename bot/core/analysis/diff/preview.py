@@ -10,7 +10,7 @@ from bot.core.analysis.diff.changes import Changes
 from bot.core.analysis.diff.describe import describe
 from bot.core.analysis.presenting.secrets import Secrets
 from bot.core.analysis.report import Unchecked
-from bot.core.analysis.unseen.chart_gaps import grouped_gaps
+from bot.core.analysis.unseen.coverage import not_rendered
 from bot.core.errors import PrefluxError
 from bot.core.source.tree import Tree
 
@@ -30,7 +30,5 @@ def preview(head: Tree, base: Tree, context: Context = OFFLINE, *, fork: Tree | 
     assert blame.before
     before, after = blame.before.fleet, blame.verdict.fleet
     secrets = Secrets(after, before)
-    unchecked = tuple(
-        Unchecked(gap.path, secrets.prose(gap.reason)) for gap in (*after.all_gaps(), *grouped_gaps(after))
-    )
+    unchecked = tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in not_rendered(after))
     return Preview(describe(after, before), unchecked, blame.merge.conflict)

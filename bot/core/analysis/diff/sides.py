@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Hashable
 from functools import cached_property
 
-from bot.core.analysis.diff.holes import broken_part, unseen_parts
-from bot.core.analysis.presenting.veil import with_charts
-from bot.core.flux.fleet import Cluster
+from bot.core.analysis.masking.values import with_charts
+from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
+from bot.core.flux.fleet import Cluster, Failure, RefusedObject
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.prose import Prose, say
@@ -24,7 +24,7 @@ class Side:
         self._releases = {each.declaration.id: each for each in cluster.releases} if cluster else {}
         self._broken: dict[str, set[Hashable]] = defaultdict(set)
         for failure in cluster.failures if cluster else ():
-            self._broken[_key(failure.owner)].add(broken_part(failure))
+            self._broken[_key(failure.owner)].add(_broken_part(failure))
 
     @cached_property
     def by_id(self) -> dict[str, Object]:
@@ -92,6 +92,26 @@ def in_doubt(rendered: Object) -> Prose:
 
 def partly_unseen(owner: Kustomization) -> Prose:
     return say("a part of Kustomization {} was not seen", owner.id)
+
+
+def unseen_parts(owner: Kustomization | None) -> set[str]:
+    return {each.obstacle.entry for each in owner.built.unseen} if owner and owner.built else set()
+
+
+def _broken_part(failure: Failure) -> Hashable:
+    """In a form that compares: the same break in base and head hides no change."""
+    fault, built = failure.fault, failure.owner.built
+    if isinstance(fault, BrokenDocument):
+        return fault.file.blob.digest
+    if isinstance(fault, RefusedObject):
+        return fault.object.printed.text, fault.message
+    if isinstance(fault, BlockedStep) and built:
+        unreadable = built.layout.artifact.files.get(fault.obstacle.name)
+        return fault.obstacle, unreadable and unreadable.blob.digest
+    if isinstance(fault, FailedStep) and built:
+        # What was set aside may be any part of the build.
+        return fault.message, repr(failure.owner.spec), *(each.blob.digest for each in built.layout.files.values())
+    return type(fault).__name__, repr(failure.owner.spec)
 
 
 def _key(owner: Kustomization) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 from bot.core.analysis.diff.differences import Difference
 from bot.core.analysis.diff.pairs import Comparison, Pair
 from bot.core.analysis.diff.sides import full_name
-from bot.core.analysis.presenting.veil import Veil
+from bot.core.analysis.masking.veil import Veil
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
 from bot.core.source.values import Field, dotted, mapping_at, value_at
 

@@ -7,8 +7,8 @@ from difflib import unified_diff
 
 from msgspec.structs import replace
 
+from bot.core.analysis.masking.search import MASK, Sought
 from bot.core.analysis.presenting.secrets import Secrets
-from bot.core.analysis.presenting.veil import MASK, Sought
 from bot.core.analysis.report import Hunk, ProvedFix
 from bot.core.prose import Prose, Quoted
 from bot.core.rules.rule import Fix
@@ -28,7 +28,7 @@ def as_proved(fix: Fix, tree: Tree, secrets: Secrets) -> ProvedFix:
         new = replace(old, chars=apply_edits(old.chars, edits))
         before, after = secrets.lines(path, old), secrets.lines(path, new)
         # A fix may copy what was substituted from a Secret, such as a neighbour's namespace.
-        copied, kept = Sought(value for value in secrets.veils.injected if value not in old.chars), set(before)
+        copied, kept = Sought(value for value in secrets.values.injected if value not in old.chars), set(before)
         after = tuple(line if line in kept else copied.masked(line) for line in after)
         for first, last, new_first, new_last in _line_ranges(old, edits):
             shown = after[new_first - 1 : new_last]

@@ -1,4 +1,4 @@
-"""What was examined, and what was not."""
+"""The counts of a report, and its list of what was not checked."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from bot.core.analysis.judging.verdict import key_of
 from bot.core.analysis.report import Coverage, Stats
 from bot.core.analysis.unseen.chart_gaps import MOST_NAMED, grouped_gaps, is_examined, named_gaps, touched_releases
-from bot.core.analysis.unseen.unbuilt import out_of_sight, touched_unbuilt
+from bot.core.analysis.unseen.unbuilt import maybe_still_held, touched_unbuilt
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Fleet
@@ -41,6 +41,11 @@ def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
     ]
 
 
+def not_rendered(fleet: Fleet) -> list[Gap]:
+    """For commands that only render, to which a missing schema means nothing."""
+    return [*fleet.all_gaps(), *grouped_gaps(fleet)]
+
+
 def coverage(head: Fleet, base: Fleet) -> Coverage:
     before = {key_of(each): each.data for each in base.objects()}
     releases = {each.declaration: each for each in touched_releases(head, base)}
@@ -48,7 +53,7 @@ def coverage(head: Fleet, base: Fleet) -> Coverage:
     unrendered.update(touched_unbuilt(head, base))
     touched = releases.keys() | unrendered
     changed = [each for each in head.objects() if not is_same(before.get(key_of(each)), each.data) or each in touched]
-    removed = len(before.keys() - set(map(key_of, head.objects())) - out_of_sight(head, base))
+    removed = len(before.keys() - set(map(key_of, head.objects())) - maybe_still_held(head, base))
     checked = sum(not each.in_doubt and each not in unrendered and _has_schema(each, head) for each in changed)
     known = removed or len(_broken_files(head) - _broken_files(base))  # a document that breaks is also removed
     return Coverage(len(changed) + known + _unseen_changes(head, base), checked + known)

@@ -23,7 +23,7 @@ def touched_unbuilt(head: Fleet, base: Fleet) -> list[Object]:
     return touched
 
 
-def out_of_sight(head: Fleet, base: Fleet) -> set[tuple[str, str, str]]:
+def maybe_still_held(head: Fleet, base: Fleet) -> set[tuple[str, str, str]]:
     """The base's objects that the head may still hold."""
     unbuilt = {(cluster.name, each.namespace, each.name) for cluster in head.clusters for each in _unbuilt(cluster)}
     return {

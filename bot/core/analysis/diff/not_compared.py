@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from bot.core.analysis.diff.holes import unseen_parts
 from bot.core.analysis.diff.pairs import Comparison, Pair
-from bot.core.analysis.diff.sides import full_name, partly_unseen, unrendered
+from bot.core.analysis.diff.sides import full_name, partly_unseen, unrendered, unseen_parts
 from bot.core.flux.objects import Object, Reference
 from bot.core.prose import Prose, listing, say
 from bot.core.source.values import list_at, value_at
@@ -26,7 +25,7 @@ def joined(reasons: Sequence[Prose], comparison: Comparison) -> list[Prose]:
     return [*(each for each in reasons if each not in names), shared]
 
 
-def blind_spots(comparison: Comparison, changed: Sequence[Pair]) -> Iterator[Prose]:
+def not_compared(comparison: Comparison, changed: Sequence[Pair]) -> Iterator[Prose]:
     yield from comparison.withheld
     base, head = comparison.base, comparison.head
     for owner in head.owners.values():

@@ -1,0 +1,64 @@
+"""Of the objects that are no longer rendered, those that Flux leaves in the cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Set
+
+from bot.core.analysis.diff.changes import DEFINITION
+from bot.core.analysis.diff.pairs import Comparison
+from bot.core.analysis.diff.sides import Side
+from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.objects import MadeObject, Object
+from bot.core.prose import Prose, say
+from bot.core.rules.changes.removals import prunes
+from bot.core.rules.changes.stakes import deletes_its_objects, is_paused, is_prunable
+from bot.core.source.values import text_at, value_at
+
+
+def orphans(comparison: Comparison) -> dict[Object, Prose]:
+    """Each with the reason why it stays."""
+    gone = {pair.old for pair in comparison.pairs if pair.old and not pair.new}
+    if not comparison.head.owners:
+        return dict.fromkeys(gone, say("removing a cluster's directory deletes nothing in it"))
+    # One deletion brings the next, so all are taken to stay until something is seen to delete them.
+    staying = gone
+    while True:
+        emptied = {_scope_of(each) for each in gone - staying}
+        spared = (each for each in staying if emptied.isdisjoint([each.namespace or None, (each.group, each.kind)]))
+        reasons = {each: reason for each in spared if (reason := _why_it_stays(each, comparison.head, staying))}
+        if len(reasons) == len(staying):
+            return reasons
+        staying = set(reasons)
+
+
+def _scope_of(deleted: Object) -> str | tuple[str, str]:
+    """The namespace, or the group and kind, all of whose objects the API server deletes along with it."""
+    if deleted.kind == DEFINITION:
+        return text_at(deleted.data, "spec", "group"), text_at(deleted.data, "spec", "names", "kind")
+    return deleted.name if (deleted.group, deleted.kind) == ("", "Namespace") else ""
+
+
+def _why_it_stays(gone: Object, head: Side, staying: Set[Object]) -> Prose | None:
+    if isinstance(gone, ChartObject):
+        if text_at(gone.data, "metadata", "annotations", "helm.sh/resource-policy").strip().lower() == "keep":
+            return say("the chart sets {}", "helm.sh/resource-policy: keep")
+    elif not is_prunable(gone):
+        return say("a label or an annotation turns pruning off")
+    if isinstance(gone, MadeObject):
+        return None if gone.maker.id in head.by_id else _why_it_outlives(gone.maker, staying)
+    if owner := head.owner_like(gone.owner):
+        # A Kustomization gets the new revision and its own new spec apart, so either spec may be the one in force.
+        return None if prunes(owner) or prunes(gone.owner) else say("Kustomization {} does not prune", owner.id)
+    parent = gone.owner.declaration
+    return _why_it_outlives(parent, staying) if isinstance(parent, Object) else None
+
+
+def _why_it_outlives(parent: Object, staying: Set[Object]) -> Prose | None:
+    """`parent` is the Kustomization, HelmRelease or ResourceSet that applied it, and is no longer rendered either."""
+    if parent in staying:
+        return say("{} is not deleted either", parent.title)
+    if value_at(parent.data, "spec", "suspend") is True or is_paused(parent):
+        return say("{} is removed while suspended", parent.title)
+    if parent.is_flux_kustomization and not deletes_its_objects(parent):
+        return say("{} does not prune when it is removed", parent.title)
+    return None
