@@ -17,8 +17,9 @@ from typing import Any
 
 from bot.core.rules.indentation.faults import Faults
 from bot.core.rules.indentation.search import Repair, repairs
-from bot.core.schemas import fit
 from bot.core.schemas.catalog import Catalog
+from bot.core.schemas.fit import misfits
+from bot.core.schemas.misfit import Fault
 from bot.core.source.document import read_document
 from bot.core.source.edits import apply_edits
 from bot.core.source.nodes import Mapping, Node, Scalar, Sequence, descendants, to_data
@@ -28,12 +29,12 @@ from bot.core.source.values import Field, text_at
 
 ATTEMPTS_PER_TRIAL = 300
 SHOWN_LINES = 20
-STRUCTURAL = (fit.Fault.UNKNOWN_FIELD, fit.Fault.WRONG_TYPE, fit.Fault.MISSING_FIELD)
+STRUCTURAL = (Fault.UNKNOWN_FIELD, Fault.WRONG_TYPE, Fault.MISSING_FIELD)
 
 
 def stock_misfits(data: Any) -> list[Field]:
     schema = Catalog.stock().schema(text_at(data, "apiVersion"), text_at(data, "kind"))
-    return [misfit.field for misfit in fit.misfits(schema, data) if misfit.fault in STRUCTURAL] if schema else []
+    return [misfit.field for misfit in misfits(schema, data) if misfit.fault in STRUCTURAL] if schema else []
 
 
 class Sample:
