@@ -18,7 +18,6 @@ Good:
 from __future__ import annotations
 
 from collections.abc import Iterator
-from importlib import import_module
 
 from bot.core.flux.fleet import Fleet
 from bot.core.prose import say
@@ -37,8 +36,8 @@ _MISNAMED = ".preflux.yml"
 def check(fleet: Fleet) -> Iterator[Finding]:
     file = fleet.tree.files.get(FILE_NAME)
     if file is None:
-        for name in fleet.tree.files.keys() & {_MISNAMED}:
-            yield Finding("warning", say("this file is not read; settings go in {}", FILE_NAME), Span(name))
+        if _MISNAMED in fleet.tree.files:
+            yield Finding("warning", say("this file is not read; settings go in {}", FILE_NAME), Span(_MISNAMED))
         return
     complaints = read_settings(file)[1]
     root = next(roots_of(file), None)
@@ -47,9 +46,10 @@ def check(fleet: Fleet) -> Iterator[Finding]:
 
 
 def _dangling(root: Location, tree: Tree) -> Iterator[Complaint]:
+    from bot.core.rules.registry import DOCS  # the registry imports this module
+
     data = to_data(root.node)
-    # The registry imports every rule, so this one cannot import it at the top.
-    names = [name for name in import_module("bot.core.rules.registry").DOCS if name != RULE.name]
+    names = [name for name in DOCS if name != RULE.name]
     for name in (name for name in mapping_at(data, "rules") if name not in names):
         message = say("there is no rule {} to set{}", name, perhaps_meant(name, names))
         yield Complaint(root.nearest(("rules", name)).key_span, ("rules", name), message)

@@ -57,30 +57,19 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
             yield _failed_step(failed, owner, fleet)
         case BlockedStep(step, obstacle) if obstacle.blocker is Blocker.MANY_KUSTOMIZATIONS:
             message = say("{} has more than one kustomization file", obstacle.name)
-            said = f"Found multiple kustomization files under: {obstacle.name}"
-            yield Finding(
-                "error", message, span_of_step(owner, step, fleet), owner, field=obstacle.name, flux_says=said
-            )
+            span, said = span_of_step(owner, step, fleet), f"Found multiple kustomization files under: {obstacle.name}"
+            yield Finding("error", message, span, owner, field=obstacle.name, flux_says=said)
         case BlockedStep(_, obstacle):
             span = Span(owner.built.layout.artifact.files[obstacle.name].path if owner.built else obstacle.name)
-            yield Finding(
-                "error", say("a kustomization file must hold a mapping"), span, owner, flux_says="invalid Kustomization"
-            )
+            message = say("a kustomization file must hold a mapping")
+            yield Finding("error", message, span, owner, flux_says="invalid Kustomization")
         case BrokenDocument(file, document, said) as broken:
-            span = Span(file.path, document.start, document.start)
-            yield Finding(
-                "error",
-                say("kustomize cannot read this document"),
-                span,
-                owner,
-                field=document_name(broken),
-                flux_says=said,
-            )
+            message, span = say("kustomize cannot read this document"), Span(file.path, document.start, document.start)
+            yield Finding("error", message, span, owner, field=document_name(broken), flux_says=said)
         case RefusedObject(rendered, field, _, said):
             span = span_of(fleet.locate.field(rendered, field), rendered)
-            yield Finding(
-                "error", say("Flux cannot act on {}", rendered.title), span, owner, rendered.id, flux_says=said
-            )
+            message = say("Flux cannot act on {}", rendered.title)
+            yield Finding("error", message, span, owner, rendered.id, flux_says=said)
 
 
 def _failed_step(failed: FailedStep, owner: Kustomization, fleet: Fleet) -> Finding:

@@ -63,7 +63,8 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     elif len(copies) > 1:
         span = copies[-1].span
         notes.append(say("the other is at {}", f"{copies[-2].file.path}:{copies[-2].line}"))
-    is_relisted = step.location is not None and any(each.directory == step.directory for each in same)
+    is_relisted = any(each.directory == step.directory for each in same)
+    removal = remove_item(step.location) if is_relisted and step.location else None
     yield Finding(
         "error",
         say("{} {} is defined twice in one build", twice["kind"], twice["name"]),
@@ -73,11 +74,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         flux_says=failed.message,
         notes=tuple(notes),
         help=say("rename or remove one of the two"),
-        fixes=fix_of(
-            say("remove the repeated entry"),
-            remove_item(step.location) if is_relisted and step.location else None,
-            safe=True,
-        ),
+        fixes=fix_of(say("remove the repeated entry"), removal, safe=True),
     )
 
 

@@ -43,6 +43,7 @@ from bot.core.flux.build.layout import PATCH_FIELDS, RESOURCE_FIELDS, Layout, St
 from bot.core.flux.build.result import BrokenDocument, FailedStep
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.prose import say
+from bot.core.rules.references.edits import rewrite
 from bot.core.rules.rule import FailureRule, Finding, fix_of
 from bot.core.rules.shared.patches import documents_of_patch
 from bot.core.rules.shared.steps import name_of_step, span_of_step
@@ -51,7 +52,7 @@ from bot.core.schemas.spelling import closest
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import Mapping, to_data
 from bot.core.source.values import leaves, list_at, text_at
-from bot.core.source.yaml_edits import add_after, add_lines_after, replace_within
+from bot.core.source.yaml_edits import add_after, add_lines_after
 
 _OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
 _SYNTAX = (yaml_syntax.RULE, duplicate_key.RULE, non_string_key.RULE)
@@ -67,15 +68,11 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         return
     if step.field not in (*PATCH_FIELDS, "replacements") or "invalid Kustomization" in failed.message:
         return
-    noun = say("replacement") if step.field == "replacements" else say("patch")
-    span = span_of_step(owner, step, fleet)
-    finding = Finding(
-        "error", say("this {} does not apply", noun), span, owner, field=name_of_step(step), flux_says=failed.message
-    )
-    entry = fleet.locate.step(owner, step, () if step.field == "replacements" else ("patch",))
-    roots = (
-        [entry] if entry and step.field == "replacements" and not step.reads else documents_of_patch(owner, step, fleet)
-    )
+    is_replacement, span = step.field == "replacements", span_of_step(owner, step, fleet)
+    message = say("this replacement does not apply" if is_replacement else "this patch does not apply")
+    finding = Finding("error", message, span, owner, field=name_of_step(step), flux_says=failed.message)
+    entry = fleet.locate.step(owner, step, () if is_replacement else ("patch",))
+    roots = [entry] if entry and is_replacement and not step.reads else documents_of_patch(owner, step, fleet)
     if wanted := _NO_TARGET.search(failed.message):
         yield _without_target(finding, wanted["kind"], wanted["name"], roots, step, owner.built.layout)
     elif _NO_FIELD.search(failed.message):
@@ -92,10 +89,7 @@ def _with_odd_operation(finding: Finding, roots: list[Location]) -> Finding:
             place = root.nearest(field)
             if field[1:] == ("op",) and value not in _OPERATIONS and place.scalar:
                 near = closest(place.scalar.text, _OPERATIONS, 0.6) or ""
-                fixes = fix_of(
-                    say("write {}", near),
-                    replace_within(place.file, place.scalar, place.scalar.text, near) if near else None,
-                )
+                fixes = fix_of(say("write {}", near), rewrite(place, place.scalar.text, near))
                 return replace(finding, message=say("a JSON patch has no such operation"), span=place.span, fixes=fixes)
     return finding
 
@@ -117,16 +111,12 @@ def _without_target(
     present = {named(root): root for file in files for root in roots_of(file)}
     if name in present:
         namespace = text_at(to_data(present[name].node), "metadata", "namespace")
-        edit = (
-            add_after(place, "namespace", namespace)
-            if namespace and place.parent and not place.parent.child("namespace")
-            else None
-        )
+        lacks_it = namespace and place.parent and not place.parent.child("namespace")
+        edit = add_after(place, "namespace", namespace) if lacks_it else None
         note = say("there is one of that name; a patch must also match its {} and {}", "apiVersion", "namespace")
         return replace(finding, span=place.span, notes=(note,), fixes=fix_of(say("add its namespace"), edit))
     near = next(iter(get_close_matches(name, present, 1, 0.8)), "")
-    edit = replace_within(place.file, place.scalar, name, near) if near else None
-    return replace(finding, span=place.span, fixes=fix_of(say("write {}", near), edit))
+    return replace(finding, span=place.span, fixes=fix_of(say("write {}", near), rewrite(place, name, near)))
 
 
 def _without_field(finding: Finding, roots: list[Location]) -> Finding:
@@ -146,21 +136,12 @@ def _without_field(finding: Finding, roots: list[Location]) -> Finding:
     finding = replace(finding, message=say("the target has no {}", path), span=place.span)
     if _escaped(path) != path:
         # The patch applies only once all of its paths do.
-        pointers = [
-            each
-            for root in roots
-            for position in range(len(list_at(to_data(root.node))))
-            if (each := root.find(position, "path"))
-        ]
-        edits = [
-            replace_within(each.file, each.scalar, each.scalar.text, _escaped(each.scalar.text))
-            for each in pointers
-            if each.scalar and _escaped(each.scalar.text) != each.scalar.text
-        ]
+        pointers = (root.find(at, "path") for root in roots for at in range(len(list_at(to_data(root.node)))))
+        written = [(each, each.scalar.text) for each in pointers if each and each.scalar]
+        edits = [rewrite(each, text, _escaped(text)) for each, text in written if _escaped(text) != text]
         return replace(finding, fixes=fix_of(say("write the {} of the key as {}", "/", "~1"), *edits))
-    target = (
-        place.parent.parent if place.parent and place.parent.key and place.parent.key.text == "fieldPaths" else None
-    )
+    paths = place.parent
+    target = paths.parent if paths and paths.key and paths.key.text == "fieldPaths" else None
     if target and isinstance(target.node, Mapping) and not target.node.flow and not target.child("options"):
         margin = " " * place.file.text.column_of(target.node.start)
         edit = add_lines_after(place.file, target.node, [f"{margin}options:", f"{margin}  create: true"])

@@ -21,6 +21,7 @@ Good:
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -30,8 +31,9 @@ from bot.core.flux.build.result import FailedStep
 from bot.core.flux.build.shape import Shape, fields_at, is_text, misfits_of
 from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.objects import Kustomization, Object
-from bot.core.prose import Prose, say
+from bot.core.prose import say
 from bot.core.rules.builds.entries import as_patch_item, moved
+from bot.core.rules.references.edits import rename_key
 from bot.core.rules.rule import ClusterRule, FailureRule, Finding, Fix, fix_of
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.slips import slip_in_kustomization
@@ -41,14 +43,13 @@ from bot.core.source.location import Location
 from bot.core.source.nodes import Scalar, to_data
 from bot.core.source.scalars import Dialect, as_text
 from bot.core.source.values import Field, dotted, value_at
-from bot.core.source.yaml_edits import quote, remove_item, replace_within
+from bot.core.source.yaml_edits import quote, remove_item
 
-_REFUSAL = re.compile("invalid Kustomization: json")
 _WRONG_KIND = re.compile(r"expected kind (!= )?'Component'")
 _TYPES = {list: say("a list"), dict: say("a mapping"), int: say("a whole number"), bool: say("true or false")}
 
 
-def explain(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     failed, built = failure.fault, failure.owner.built
     if not (isinstance(failed, FailedStep) and (step := failed.step) and step.location and built):
         return
@@ -56,7 +57,7 @@ def explain(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     assert root
     if _WRONG_KIND.search(failed.message):
         yield replace(_misplaced(step, step.location, built.layout, failure.owner), flux_says=failed.message)
-    elif _REFUSAL.search(failed.message):
+    elif "invalid Kustomization: json" in failed.message:
         place = step.location
         for finding, field in _misfits(root, failure.owner, frozenset()):
             if (place.key or place.node).start <= root.nearest(field, any_case=True).node.start <= place.node.end:
@@ -65,18 +66,20 @@ def explain(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
                     yield replace(finding, severity="error", flux_says=failed.message)
 
 
-def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+def check_top(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     """What Flux forgives in the file at the top."""
+    applied: dict[Kustomization, set[Object]] = defaultdict(set)
+    for each in cluster.objects:
+        applied[each.owner].add(each)
     for owner in cluster.kustomizations:
         top = owner.built.layout.layers.get(owner.built.layout.directory) if owner.built else None
         if top and top.root:
-            objects = frozenset(each for each in cluster.objects if each.owner is owner)
+            objects = frozenset(applied[owner])
             yield from _managed_by_label(top, owner, objects) if objects else ()
             for finding, _ in _misfits(top.root, owner, objects):
                 if finding.severity == "warning" and finding.notes:
-                    yield replace(
-                        finding, fixes=tuple(replace(fix, adds_objects=True, safe=False) for fix in finding.fixes)
-                    )
+                    fixes = (replace(fix, adds_objects=True, safe=False) for fix in finding.fixes)
+                    yield replace(finding, fixes=tuple(fixes))
 
 
 def _managed_by_label(top: Layer, owner: Kustomization, objects: frozenset[Object]) -> Iterator[Finding]:
@@ -98,8 +101,8 @@ def _misfits(root: Location, owner: Kustomization, changes: frozenset[Object]) -
         finding = _unknown(finding, field, place) if shape is None else _mistyped(finding, field, place, shape)
         if not finding.fixes and (slip := slip_in_kustomization(place)):
             message = say("{} indented wrongly, so {}", slip.lines, finding.message)
-            finding = replace(finding, message=message, span=slip.span, fixes=slip.fixes)
-            finding = replace(finding, field=stable_field(data, field[:-1]))
+            above = stable_field(data, field[:-1])
+            finding = replace(finding, message=message, span=slip.span, field=above, fixes=slip.fixes)
         if changes and not finding.fixes and _holds_only_anchors(place, value_at(data, *field)):
             continue
         yield replace(finding, fixes=tuple(replace(fix, changes=changes) for fix in finding.fixes)), field
@@ -111,20 +114,19 @@ def _holds_only_anchors(place: Location, value: object) -> bool:
 
 def _unknown(finding: Finding, field: Field, place: Location) -> Finding:
     near = closest(str(field[-1]), fields_at(field[:-1]), 0.8) or ""
-    edit = replace_within(place.file, place.key, place.key.text, near) if near and place.key else None
     return replace(
         finding,
         severity="warning",
         message=say("a kustomization has no field {}", dotted(field)),
         span=place.key_span,
         notes=(say("at {} Flux drops it without a word; in a base, kustomize refuses it", "spec.path"),),
-        fixes=fix_of(say("write {}", near), edit),
+        fixes=fix_of(say("write {}", near), rename_key(place, near)),
     )
 
 
 def _mistyped(finding: Finding, field: Field, place: Location, shape: Shape) -> Finding:
     scalar, path = place.node, place.file.path
-    expected: Prose = say("text") if is_text(shape) else _TYPES[shape if isinstance(shape, type) else type(shape)]
+    expected = say("text") if is_text(shape) else _TYPES[shape if isinstance(shape, type) else type(shape)]
     finding = replace(finding, message=say("{} must be {}", dotted(field), expected))
     if not isinstance(scalar, Scalar):
         return finding
@@ -166,6 +168,9 @@ def _misplaced(step: Step, entry: Location, layout: Layout, owner: Kustomization
     return Finding("error", message, entry.span, owner, field=step.value, fixes=fixes)
 
 
-_WHY = say("kustomize reads a kustomization strictly; Flux is lenient only with the one at {}.", "spec.path")
-RULE = FailureRule("invalid-kustomization", _WHY, explain)
-COMPANION = ClusterRule(RULE.name, _WHY, check)
+RULE = FailureRule(
+    "invalid-kustomization",
+    say("kustomize reads a kustomization strictly; Flux is lenient only with the one at {}.", "spec.path"),
+    check,
+)
+COMPANION = ClusterRule(RULE.name, RULE.why, check_top)

@@ -34,12 +34,13 @@ from bot.core.flux.build.result import BlockedStep
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.prose import Prose, say
 from bot.core.rules.builds.entries import unfolded
+from bot.core.rules.references.edits import rewrite
 from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import Tree, clamp
-from bot.core.source.yaml_edits import remove_item, replace_within
+from bot.core.source.yaml_edits import remove_item
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -50,17 +51,18 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     obstacle = replace(obstacle, entry=without_credentials(obstacle.entry))
     if not (wording := _wording(obstacle, artifact)):
         return
+    message, said = wording
     place = fleet.locate.step(failure.owner, blocked.step, obstacle.field)
     if place and (edits := unfolded(place)):
         text = place.file.text
         span = Span(place.file.path, edits[0].end, text.end_of(text.line_of(edits[-1].start)))
         message = say("entries are out of line here, so YAML reads them as one: {}", obstacle.entry)
         fixes = fix_of(say("line the entries up"), *edits)
-        yield Finding("error", message, span, failure.owner, field=obstacle.entry, flux_says=wording[1], fixes=fixes)
+        yield Finding("error", message, span, failure.owner, field=obstacle.entry, flux_says=said, fixes=fixes)
         return
     if obstacle.blocker is Blocker.OUTSIDE and place and place.file.is_foreign and not failure.owner.foreign:
         said = "kustomize build failed: security; the path is not in or below the remote kustomization"
-        wording = say("a remote base may not reach {}", obstacle.entry), said
+        message = say("a remote base may not reach {}", obstacle.entry)
     name = obstacle.name
     sought = clamp(f"{name}/{FILE_NAMES[0]}") if obstacle.blocker is Blocker.NO_KUSTOMIZATION else name
     repository = Tree() if failure.owner.foreign else fleet.tree
@@ -70,11 +72,11 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         fixes = _other_entry(blocked.step, obstacle, place, built.layout)
     yield Finding(
         "error",
-        wording[0],
+        message,
         span_of(place, failure.owner),
         failure.owner,
         field=obstacle.entry,
-        flux_says=wording[1],
+        flux_says=said,
         notes=(reason,) if reason else (),
         help=say("correct the path, add what it names, or remove the entry"),
         fixes=fixes,
@@ -88,7 +90,7 @@ def _other_entry(step: Step, obstacle: Obstacle, place: Location, layout: Layout
     directories = [name for name in artifact.directories if kustomization_files(artifact, name)]
     choices = [name for name in (*artifact.files, *directories) if name not in used]
     meant = respelt(obstacle.entry, step.directory, choices)
-    edit = replace_within(place.file, place.scalar, obstacle.entry, meant) if meant and place.scalar else None
+    edit = rewrite(place, obstacle.entry, meant)
     is_plain_path = re.fullmatch(r"[\w./@+-]+", obstacle.entry)
     removal = remove_item(place) if step.field in RESOURCE_FIELDS and is_plain_path and not meant else None
     return fix_of(say("write {}", meant or ""), edit) + fix_of(say("remove the entry"), removal)
@@ -100,9 +102,8 @@ def _wording(obstacle: Obstacle, artifact: Tree) -> tuple[Prose, str] | None:
         case Blocker.MISSING if artifact.is_directory(name):
             return say("{} is a directory, where a file is needed", entry), f"read {name}: is a directory"
         case Blocker.MISSING:
-            return say(
-                "Flux will not find {}", entry
-            ), f"kustomize build failed: open {name}: no such file or directory"
+            said = f"kustomize build failed: open {name}: no such file or directory"
+            return say("Flux will not find {}", entry), said
         case Blocker.OUTSIDE:
             said = "kustomize build failed: fs-security-constraint: path is not in or below the artifact's root"
             return say("{} lies outside the repository", entry), said

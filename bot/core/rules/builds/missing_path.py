@@ -32,10 +32,10 @@ from collections.abc import Iterator
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Cluster, Failure, Fleet, MissingPath
 from bot.core.prose import say
+from bot.core.rules.references.edits import rewrite
 from bot.core.rules.rule import ClusterRule, FailureRule, Finding, fix_of, span_of
 from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree
-from bot.core.source.yaml_edits import replace_within
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -54,7 +54,6 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
             is_certain = False
     written = place.scalar.text if place and place.scalar else ""
     meant = None if reason or "$" in written else respelt(written, ROOT, list(missing.artifact.directories))
-    edit = replace_within(place.file, place.scalar, written, meant) if meant and place and place.scalar else None
     yield Finding(
         "error" if is_certain else "warning",
         say("Kustomization {} builds {}, and there is no such directory", owner.name, missing.path),
@@ -64,7 +63,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         flux_says=f"kustomization path not found: stat {missing.path}: no such file or directory",
         notes=(*notes,),
         help=say("correct the path, or add the directory; Git keeps no empty one"),
-        fixes=fix_of(say("write {}", meant or ""), edit),
+        fixes=fix_of(say("write {}", meant or ""), rewrite(place, written, meant)),
     )
 
 

@@ -33,6 +33,7 @@ from bot.core.flux.build.result import FailedStep
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
 from bot.core.prose import say
+from bot.core.rules.references.edits import rename_key
 from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of
 from bot.core.rules.shared.slips import slip_in_manifest
 from bot.core.schemas.spelling import closest
@@ -42,7 +43,6 @@ from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import dump
 from bot.core.source.tree import clamp, is_within, parent
 from bot.core.source.values import Field, dotted, mapping_at, text_at, value_at
-from bot.core.source.yaml_edits import replace_within
 
 _REFUSAL = re.compile("missing Resource metadata|missing kind in object|missing metadata.name|wrong node kind")
 _IDENTITY: tuple[Field, ...] = (("kind",), ("metadata",), ("metadata", "name"), ("apiVersion",))
@@ -65,7 +65,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
             if sum(len(field) == 1 for field in lacking) < 2:
                 yield _incomplete(root, lacking[0], fault.message, failure, fleet)
             else:
-                yield _foreign(root, step, built.layout, fault.message, failure)
+                yield _other_yaml(root, step, built.layout, fault.message, failure)
                 break
 
 
@@ -80,17 +80,17 @@ def _incomplete(root: Location, lacking: Field, said: str, failure: Failure, fle
     message = say("{} must be text" if value_at(data, *lacking) else "this manifest has no {}", dotted(lacking))
     finding = Finding("error", message, holder.span, failure.owner, field=name, flux_says=said)
     keys = [key for key in mapping_at(data, *lacking[:-1]) if key not in ("namespace", lacking[-1])]
-    near = closest(str(lacking[-1]), keys, 0.7)
-    if near and (misspelt := holder.child(near)) and misspelt.key:
-        edit = replace_within(root.file, misspelt.key, misspelt.key.text, str(lacking[-1]))
-        return replace(finding, span=misspelt.key_span, fixes=fix_of(say("write {}", str(lacking[-1])), edit))
+    meant = str(lacking[-1])
+    if (near := closest(meant, keys, 0.7)) and (misspelt := holder.child(near)):
+        fixes = fix_of(say("write {}", meant), rename_key(misspelt, meant))
+        return replace(finding, span=misspelt.key_span, fixes=fixes)
     if slip := slip_in_manifest(holder, fleet.cluster_of(failure.owner).catalog, _IDENTITY):
         message = say("{} indented wrongly, so {}", slip.lines, message)
         return replace(finding, message=message, span=slip.span, fixes=slip.fixes)
     return finding
 
 
-def _foreign(root: Location, step: Step, layout: Layout, said: str, failure: Failure) -> Finding:
+def _other_yaml(root: Location, step: Step, layout: Layout, said: str, failure: Failure) -> Finding:
     is_chart = f"/{step.reads[0]}".endswith("/Chart.yaml")
     message = say("this is a Helm chart, not a manifest") if is_chart else say("this is not a Kubernetes manifest")
     finding = Finding("error", message, root.span, failure.owner, flux_says=said)

@@ -50,11 +50,8 @@ def check(fleet: Fleet) -> Iterator[Finding]:
 def _in_script(file: File) -> Iterator[Finding]:
     text = file.text
     for found in _FLAG.finditer(text.chars):
-        new = (
-            f"--load-restrictor{found['gap']}{_VALUES[found['value']]}"
-            if found["value"]
-            else found[0].replace("_", "-")
-        )
+        value = found["value"]
+        new = f"--load-restrictor{found['gap']}{_VALUES[value]}" if value else found[0].replace("_", "-")
         if new != found[0] and not text.content_of(text.line_of(found.start())).lstrip().startswith("#"):
             yield Finding(
                 "warning",

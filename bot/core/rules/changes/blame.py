@@ -17,7 +17,7 @@ from bot.core.rules.rule import span_of
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import File, Tree
-from bot.core.source.values import Field, leaves, value_at
+from bot.core.source.values import Field, leaves, list_at, value_at
 
 _ABOUT_STORAGE = re.compile(r"persist|storage|volume|pvc|crd|enabled", re.IGNORECASE)
 
@@ -108,11 +108,8 @@ def heir_of(removal: Removal) -> Object | None:
 def _inputs(release: Object, change: Change) -> Iterator[tuple[Object, Object]]:
     """Its chart's source and the holders of its values, on both sides."""
     spec = release.data.get("spec")
-    holders = value_at(spec, "valuesFrom")
     named = [value_at(spec, "chartRef"), value_at(spec, "chart", "spec", "sourceRef")]
-    wanted = {
-        Reference.read(each, release.namespace) for each in named + (holders if isinstance(holders, list) else [])
-    }
+    wanted = {Reference.read(each, release.namespace) for each in named + list_at(spec, "valuesFrom")}
     for now in (each for each in change.after.cluster.objects if each.reference in wanted):
         yield from ((was, now) for was in change.before.cluster.objects if was.id == now.id)
 

@@ -52,6 +52,7 @@ from bot.core.rules.changes.removals import Removal, caveats, removals
 from bot.core.rules.changes.sides import Change, changes, holder_title
 from bot.core.rules.changes.stakes import Stake, how_to_keep, stakes_in_chart, stakes_of_uninstall
 from bot.core.rules.rule import ChangeRule, Finding, span_of
+from bot.core.rules.shared.flux import is_suspended
 from bot.core.source.text import Span
 from bot.core.source.values import value_at
 
@@ -104,8 +105,7 @@ def _by_helm(old: Object, new: Object, change: Change) -> Iterator[Finding]:
         blame = Blame(span_of(change.after.fleet.locate.field(new, field), new))
     else:
         blame = blame_release(old, new, change, field or ())
-    is_suspended = value_at(new.data, "spec", "suspend") is True
-    delay = say("it is suspended, so this happens once it is resumed") if is_suspended else None
+    delay = say("it is suspended, so this happens once it is resumed") if is_suspended(new) else None
     notes = [each for each in (cause, delay, change.doubt) if each]
     advice = say(
         "to keep an object, first merge a change that has the chart annotate it with {}",

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from msgspec import Struct, field
 
 from bot.core.flux.fleet import RefusedObject
-from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
+from bot.core.flux.objects import Kustomization, MadeObject, Object
+from bot.core.flux.resource_sets.member import OPERATOR
 from bot.core.prose import Prose, listing, say
-from bot.core.rules.changes.sides import OPERATOR, Change, holder_of
-from bot.core.rules.changes.stakes import Stake, child_id, deletes_its_objects, is_paused, is_prunable, stakes_of
+from bot.core.rules.changes.sides import Change, holder_of
+from bot.core.rules.changes.stakes import Stake, deletes_its_objects, is_paused, is_prunable, stakes_of
 from bot.core.rules.objects import invalid_name
 from bot.core.rules.references.blind_spots import blind_spots_of
 from bot.core.rules.schema.target import apis_for
-from bot.core.source.values import list_at
+from bot.core.rules.shared.flux import dependencies_of, owner_id
 
 
 class Removal(Struct, eq=False):
@@ -54,9 +55,8 @@ def is_seen_whole(owner: Kustomization, earlier: Kustomization, change: Change) 
     faults = (each.fault for each in change.after.cluster.failures if each.owner is owner)
     if any(not isinstance(fault, RefusedObject) or fault.certain for fault in faults):
         return False
-    return {each.obstacle.entry for each in owner.built.unseen} <= {
-        each.obstacle.entry for each in earlier.built.unseen
-    }
+    unseen_before = {each.obstacle.entry for each in earlier.built.unseen}
+    return all(each.obstacle.entry in unseen_before for each in owner.built.unseen)
 
 
 def prunes(owner: Kustomization) -> bool:
@@ -67,7 +67,7 @@ def prunes(owner: Kustomization) -> bool:
 def caveats(removal: Removal, change: Change) -> Iterator[Prose]:
     owner, before, after = removal.owner, change.before, change.after
     added = (each for key, copies in after.copies.items() if key not in before.copies for each in copies)
-    if unseen := [each.title for each in added if each.is_flux_kustomization and child_id(each) not in after.owners]:
+    if unseen := [each.title for each in added if each.is_flux_kustomization and owner_id(each) not in after.owners]:
         yield say("{} is new and was not seen; if it applies the same objects, it may be in time", listing(unseen))
     if change.doubt:
         yield change.doubt
@@ -112,7 +112,7 @@ def _follow(gone: Object, removal: Removal, change: Change) -> None:
             removal.moves.append((gone, copies[0]))
     elif _is_out_of_sight(gone, change):
         return
-    elif gone.is_flux_kustomization and (child := before.owners.get(child_id(gone))):
+    elif gone.is_flux_kustomization and (child := before.owners.get(owner_id(gone))):
         if child.declaration is gone and deletes_its_objects(gone):
             for each in before.held_by(child.id):
                 if each is not gone:
@@ -131,9 +131,8 @@ def _is_taken_over_first(copy: Object, pruner: Kustomization, change: Change) ->
     earlier = change.before.owners.get(pruner.id, pruner)
 
     def waits(owner: Kustomization) -> bool:
-        needed = (Reference.read(each, owner.namespace) for each in list_at(owner.spec, "dependsOn"))
         # Only with one source does it wait for the same revision.
-        return owner.source == copy.owner.source and copy.owner.id in (f"{one.namespace}/{one.name}" for one in needed)
+        return owner.source == copy.owner.source and copy.owner.id in dependencies_of(owner)
 
     return holder_of(copy) == pruner.id or (waits(pruner) and waits(earlier))
 

@@ -11,15 +11,14 @@ from msgspec import Struct
 
 from bot.core.flux.counterparts import counterparts
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.helm.release import FLUX_HELM, ChartObject, Release
+from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, shown
 from bot.core.prose import Prose, say
+from bot.core.rules.shared.flux import is_release
 from bot.core.schemas.catalog import Scope
 from bot.core.source.location import roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.values import mapping_at, text_at
-
-OPERATOR = "fluxcd.controlplane.io"
 
 
 class Key(NamedTuple):
@@ -72,10 +71,8 @@ class Side(Struct, frozen=True, eq=False, dict=True):
 
     def chart_name(self, declaration: Object) -> str:
         """Empty if it cannot be told. Only in a HelmRepository is a chart asked for by its name."""
-        release, wanted = (
-            self.releases.get(self.key(declaration)),
-            mapping_at(declaration.data, "spec", "chart", "spec"),
-        )
+        release = self.releases.get(self.key(declaration))
+        wanted = mapping_at(declaration.data, "spec", "chart", "spec")
         for root in roots_of(release.files["Chart.yaml"]) if release and "Chart.yaml" in release.files else ():
             return text_at(to_data(root.node), "name")
         is_named = text_at(wanted, "sourceRef", "kind") == "HelmRepository"
@@ -155,10 +152,6 @@ def holder_of(rendered: Object) -> str:
 
 def holder_title(rendered: Object) -> Prose:
     return rendered.maker.title if isinstance(rendered, MadeObject) else say("Kustomization {}", rendered.owner.id)
-
-
-def is_release(rendered: Object) -> bool:
-    return (rendered.group, rendered.kind) == (FLUX_HELM, "HelmRelease")
 
 
 def _target(release: Object) -> dict[tuple[str, ...], str]:

@@ -8,8 +8,10 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, shown
+from bot.core.flux.resource_sets.member import OPERATOR
 from bot.core.prose import Prose, listing, say
-from bot.core.rules.changes.sides import OPERATOR, Side, is_release
+from bot.core.rules.changes.sides import Side
+from bot.core.rules.shared.flux import is_release, is_suspended, owner_id
 from bot.core.source.values import leaves, list_at, text_at, value_at
 
 CLAIM = ("", "PersistentVolumeClaim")
@@ -41,7 +43,7 @@ def stakes_of(rendered: Object, side: Side) -> Iterator[Stake]:
     if rendered.is_flux_kustomization:
         yield from _of_kustomization(rendered, side)
     elif is_release(rendered):
-        if value_at(rendered.data, "spec", "suspend") is not True:
+        if not is_suspended(rendered):
             yield from stakes_of_uninstall(rendered, side)
     elif words := data_in(rendered, side):
         yield Stake(rendered, words)
@@ -109,21 +111,16 @@ def deletes_its_objects(declaration: Object) -> bool:
     """Whether a Flux Kustomization does, when it is deleted."""
     policy = value_at(declaration.data, "spec", "deletionPolicy") or "MirrorPrune"
     prunes = bool(value_at(declaration.data, "spec", "prune"))
-    is_suspended = value_at(declaration.data, "spec", "suspend") is True
-    return not is_suspended and (prunes if policy == "MirrorPrune" else policy != "Orphan")
-
-
-def child_id(declaration: Object) -> str:
-    return f"{declaration.namespace}/{declaration.name}"
+    return not is_suspended(declaration) and (prunes if policy == "MirrorPrune" else policy != "Orphan")
 
 
 def _of_kustomization(declaration: Object, side: Side) -> Iterator[Stake]:
-    child = side.owners.get(child_id(declaration))
+    child = side.owners.get(owner_id(declaration))
     if not deletes_its_objects(declaration) or (child and child.declaration is not declaration):
         return
     if child is None:
         yield Stake(declaration, say("{} (with all that it applied, which was not seen)", declaration.title))
-    for each in side.held_by(child_id(declaration)):
+    for each in side.held_by(owner_id(declaration)):
         yield from stakes_of(each, side) if each is not declaration and is_prunable(each) else ()
 
 

@@ -12,12 +12,14 @@ from bot.core.flux.helm.release import VALUES, Release, Setting
 from bot.core.flux.helm.values import has
 from bot.core.flux.objects import Object
 from bot.core.prose import Prose, say
+from bot.core.rules.references.edits import rename_key
 from bot.core.rules.rule import Finding, Fix, fix_of, span_of
+from bot.core.rules.shared.flux import is_suspended
 from bot.core.source.edits import Edit
 from bot.core.source.location import EMBEDDED, Location, roots_of
 from bot.core.source.tree import File
 from bot.core.source.values import Field, dotted, value_at
-from bot.core.source.yaml_edits import quote, replace_within
+from bot.core.source.yaml_edits import quote
 
 
 class Blame(Struct, frozen=True):
@@ -119,9 +121,9 @@ class Blame(Struct, frozen=True):
 
     def respelling(self, path: Field, meant: str) -> tuple[Fix, ...]:
         place = self.place((*VALUES, *path), is_about_key=True)
-        if not (meant and place and place.key and place.key.text == path[-1]):
+        if not (place and place.key and place.key.text == path[-1]):
             return ()
-        return self.fix(say("write {}", meant), replace_within(place.file, place.key, place.key.text, meant))
+        return self.fix(say("write {}", meant), rename_key(place, meant))
 
     def quoting(self, path: Field) -> tuple[Fix, ...]:
         """Not for a variable, whose quotes would be lost."""
@@ -131,8 +133,7 @@ class Blame(Struct, frozen=True):
 
 
 def doubt_if_suspended(rendered: Object) -> Prose | None:
-    is_suspended = value_at(rendered.data, "spec", "suspend") is True
-    return say("{} is suspended; this will fail once it is resumed", rendered.title) if is_suspended else None
+    return say("{} is suspended; this will fail once it is resumed", rendered.title) if is_suspended(rendered) else None
 
 
 def _setting(release: Release, cause: Field | None) -> object:

@@ -51,10 +51,10 @@ from bot.core.flux.objects import Object
 from bot.core.prose import Prose, listing, say
 from bot.core.remote.versions import satisfies
 from bot.core.rules.charts.blame import Blame, doubt_if_suspended
+from bot.core.rules.references.edits import rewrite
 from bot.core.rules.rule import Finding, Fix, ReleaseRule, span_of
 from bot.core.schemas.spelling import is_one_slip, nearest
 from bot.core.source.scalars import as_text
-from bot.core.source.yaml_edits import replace_within
 
 _VERSION = re.compile(r"v?(\d+\.\d+)(\.\d+)?")
 _MOST_FIXES = 2
@@ -70,12 +70,12 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         if holder and _lacks_revision(holder, fleet):
             continue
         unpublished = _unpublished(missing, fleet)
-        finding = blame.finding(missing.reason, missing.written, unpublished or (holder and doubt_if_suspended(holder)))
+        doubt = unpublished or doubt_if_suspended(holder or release.declaration)
+        finding = blame.finding(missing.reason, missing.written, doubt)
         near = [] if unpublished else _near(missing)
         fixes: list[Fix] = []
         for meant in near[:_MOST_FIXES]:
-            edit = replace_within(place.file, place.scalar, missing.written, meant) if place and place.scalar else None
-            fixes += blame.fix(say("write {}", meant), edit, holder=holder)
+            fixes += blame.fix(say("write {}", meant), rewrite(place, missing.written, meant), holder=holder)
         shown = near or (missing.offered if _VERSION.search(missing.written) else ())
         yield replace(
             finding,

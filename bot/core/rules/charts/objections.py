@@ -22,7 +22,7 @@ from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.releases import FLUX, Releases
 from bot.core.schemas.serving import Apis
 from bot.core.schemas.spelling import nearest
-from bot.core.source.values import Field, dotted, text_at, value_at
+from bot.core.source.values import Field, dotted, is_within, text_at, value_at
 
 _FIRST_WITH_SERVER_SIDE_APPLY = (2, 8)
 
@@ -107,11 +107,10 @@ def _against(rendered: ChartObject, apis: Apis, is_server_side: bool) -> Iterato
             doubt = say("server-side apply refuses it; a release that was installed without that lets it pass")
             objection = replace(objection, doubt=objection.doubt or doubt)
         yield objection
+    wrong = [each.field for each in misfits if each.fault is not Fault.UNKNOWN_FIELD]
     for complaint in complaints(rendered.data):
         refusal = as_of(apis.releases.kubernetes, complaint)
-        if refusal and not any(
-            _overlap(refusal.field, each.field) for each in misfits if each.fault is not Fault.UNKNOWN_FIELD
-        ):
+        if refusal and not any(_overlap(refusal.field, each) for each in wrong):
             lacks = refusal.verdict is Verdict.REQUIRED
             clause = say("which lacks {}" if lacks else "whose {} the API server refuses", dotted(refusal.field))
             yield Objection(rendered, refusal.field, clause, refusal.flux_says, refusal.doubt, refusal.is_about_key)
@@ -141,4 +140,4 @@ def _of_misfit(misfit: Misfit, rendered: ChartObject) -> Objection:
 
 
 def _overlap(one: Field, other: Field) -> bool:
-    return one[: len(other)] == other[: len(one)]
+    return is_within(one, other) or is_within(other, one)

@@ -58,13 +58,13 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, ChartObject, Release
-from bot.core.prose import Prose, say
+from bot.core.prose import Prose, Quoted, say
 from bot.core.rules.charts.blame import Blame
 from bot.core.rules.charts.objections import Objection, objections_to
 from bot.core.rules.rule import Finding, Fix, ReleaseRule
 from bot.core.source.values import Field
 
-MOST_TRACED = 20
+_MOST_TRACED = 20
 
 
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
@@ -72,17 +72,16 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
     is_new = base is not None and blame.earlier is None and any(each.name == release.key[0] for each in base.clusters)
     found = sorted(objections_to(release, fleet, is_new=is_new), key=lambda each: each.doubt is not None)
     causes: set[Field] = set()
-    for objection in found[:MOST_TRACED]:
+    for objection in found[:_MOST_TRACED]:
         cause = objection.rendered.trace(objection.field)
         if cause in causes or (cause is None and (objection.doubt or _may_differ(objection.rendered, release))):
             continue
         causes.update(filter(None, [cause]))
-        masked = release.values.masked
         message = say("{} renders {}, {}", release.declaration.title, objection.rendered.title, objection.clause)
         finding = blame.finding(_masked(message, release), objection.key, objection.doubt or release.doubt)
         finding = replace(
             finding,
-            flux_says=masked(objection.flux_says),
+            flux_says=release.values.masked(objection.flux_says),
             notes=(*finding.notes, say("it comes from {} of {}", objection.rendered.template, blame.chart)),
             fixes=_fixes(objection, cause, blame),
         )
@@ -96,12 +95,8 @@ def _may_differ(rendered: ChartObject, release: Release) -> bool:
 
 
 def _masked(message: Prose, release: Release) -> Prose:
-    return Prose(
-        tuple(
-            part if isinstance(part, str) else replace(part, text=release.values.masked(part.text))
-            for part in message.parts
-        )
-    )
+    masked = release.values.masked
+    return Prose(tuple(part if isinstance(part, str) else Quoted(masked(part.text)) for part in message.parts))
 
 
 def _fixes(objection: Objection, cause: Field | None, blame: Blame) -> tuple[Fix, ...]:

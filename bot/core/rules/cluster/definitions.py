@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
+from bot.core.flux.resource_sets.member import OPERATOR
 from bot.core.rules.references.blind_spots import blind_spots_of
 from bot.core.rules.references.census import census_of, is_judged
-from bot.core.rules.references.links import is_release
 from bot.core.rules.references.makers import chart_of
+from bot.core.rules.shared.flux import dependencies_of, is_release
 from bot.core.schemas.catalog import Catalog
-from bot.core.source.values import Data, list_at, text_at, value_at
+from bot.core.source.values import Data, text_at, value_at
 
 # The charts whose name is not the first word of their API group.
 _CHARTS = {
@@ -37,11 +38,11 @@ def blockages(cluster: Cluster) -> Iterator[Blockage]:
     """At most one for each Kustomization and API group."""
     users: dict[tuple[Kustomization, str], list[Object]] = defaultdict(list)
     for each in cluster.objects:
-        is_flux = each.group.endswith((".fluxcd.io", "fluxcd.controlplane.io"))
-        if "." in each.group and not is_flux and not Catalog.stock().scope(each.api_version, each.kind):
-            users[each.owner, each.group] += [each] if is_judged(each) and not isinstance(each, MadeObject) else []
-    blind = blind_spots_of(cluster)
-    if not users or any("crd" in each.id.lower() for each in blind.unseen):
+        is_flux = each.group.endswith((".fluxcd.io", OPERATOR))
+        is_custom = "." in each.group and not is_flux and not Catalog.stock().scope(each.api_version, each.kind)
+        if is_custom and is_judged(each) and not isinstance(each, MadeObject):
+            users[each.owner, each.group].append(each)
+    if not users or any("crd" in each.id.lower() for each in blind_spots_of(cluster).unseen):
         return
     providers, owners = _providers(cluster), {each.id: each for each in cluster.kustomizations}
     for (owner, group), resources in users.items():
@@ -86,7 +87,6 @@ def _is_held_up(provider: Object, blocked: Kustomization, owners: dict[str, Kust
     while waiting and blocked not in seen:
         if (current := waiting.pop()) not in seen:
             seen.add(current)
-            needed = (Reference.read(each, current.namespace) for each in list_at(current.spec, "dependsOn"))
-            waiting += [owners[id_] for each in needed if (id_ := f"{each.namespace}/{each.name}") in owners]
+            waiting += [owners[each] for each in dependencies_of(current) if each in owners]
             waiting += current.lineage()
     return blocked in seen

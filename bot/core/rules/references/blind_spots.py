@@ -10,9 +10,9 @@ from bot.core.flux.build.layout import RESOURCE_FIELDS, Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Cluster, Failure, MissingPath
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Reference, shown
-from bot.core.rules.references.links import is_release
 from bot.core.rules.references.makers import made_by
 from bot.core.rules.references.written import files_that_may_hold
+from bot.core.rules.shared.flux import is_release, owner_id
 from bot.core.rules.shared.memo import once_for_each
 from bot.core.rules.shared.paths import respelt
 from bot.core.source.tree import ROOT, Tree, is_within
@@ -103,7 +103,7 @@ def _unseen_parts(cluster: Cluster, shared_namespaces: set[str]) -> list[Unseen]
     for each in cluster.objects:
         spec = mapping_at(each.data, "spec")
         tenant = "" if each.namespace in shared_namespaces else each.namespace
-        if each.is_flux_kustomization and f"{each.namespace}/{each.name}" not in walked:
+        if each.is_flux_kustomization and owner_id(each) not in walked:
             source = Reference.read(spec.get("sourceRef"), each.namespace)
             may_be_ours = bool(hidden - {None}) or source.kind != "GitRepository"
             parts.append(Unseen(each.id, _known(spec, "targetNamespace"), tenant, may_be_ours, source))
@@ -114,10 +114,10 @@ def _unseen_parts(cluster: Cluster, shared_namespaces: set[str]) -> list[Unseen]
         ):
             parts.append(Unseen(each.id, likely_in=tenant, may_read_tree=True))
         # A team's own chart is the kind that makes Flux's objects.
-        elif is_release(each) and text_at(spec, "chart", "spec", "sourceRef", "kind") == "GitRepository":
-            if each in expanded:
-                continue
-            parts.append(Unseen(each.id, source=Reference.read(spec["chart"]["spec"]["sourceRef"], each.namespace)))
+        elif is_release(each) and each not in expanded:
+            source = Reference.read(mapping_at(spec, "chart", "spec", "sourceRef"), each.namespace)
+            if source.kind == "GitRepository":
+                parts.append(Unseen(each.id, source=source))
     return parts
 
 

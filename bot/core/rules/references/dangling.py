@@ -18,7 +18,7 @@ from bot.core.rules.references.evidence import Evidence, Inquiry
 from bot.core.rules.references.links import Link, Role
 from bot.core.rules.references.makers import outlives
 from bot.core.rules.rule import Finding, span_of
-from bot.core.source.values import value_at
+from bot.core.rules.shared.flux import is_suspended, owner_id
 
 LinksOf = Callable[[Cluster], Iterable[Link]]
 
@@ -85,7 +85,7 @@ def _removal(absence: Absence, cluster: Cluster, before: Cluster) -> Absence | N
     assert gone
     lineage = list(gone.owner.lineage())
     built = {each.id for each in cluster.kustomizations if each.built}
-    declared = {f"{each.namespace}/{each.name}" for each in cluster.objects if each.is_flux_kustomization}
+    declared = {owner_id(each) for each in cluster.objects if each.is_flux_kustomization}
     if any(each.id in blind.broken or each.id in declared - built for each in lineage):
         return None  # it is only out of sight
     if not is_judged(gone):
@@ -116,9 +116,9 @@ def _findings(absence: Absence, fleet: Fleet) -> Iterator[Finding]:
         others = [each.title for each in users if each is not first.by]
         notes = (evidence.note, *([say("also needed by {}", listing(others))] if others else []))
         for user, link in users.items():
-            is_resting = link.slot.role is not Role.NAMESPACE and value_at(user.data, "spec", "suspend") is True
+            is_put_off = link.slot.role is not Role.NAMESPACE and is_suspended(user)
             yield Finding(
-                "error" if absence.is_certain and not is_resting else "warning",
+                "error" if absence.is_certain and not is_put_off else "warning",
                 _message(first),
                 span,
                 user.owner,

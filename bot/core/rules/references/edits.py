@@ -1,4 +1,4 @@
-"""The text edits that mend a reference. Each gives None where it cannot be done cleanly."""
+"""Text edits that several families of rules offer. Each gives None where it cannot be done cleanly."""
 
 from __future__ import annotations
 
@@ -13,6 +13,15 @@ from bot.core.source.nodes import Mapping, Scalar, Sequence
 from bot.core.source.tree import File
 from bot.core.source.values import Data, Field, mapping_at, text_at
 from bot.core.source.yaml_edits import add_after, add_lines_after, replace_within, set_scalar
+
+
+def rewrite(place: Location | None, old: str, new: str | None) -> Edit | None:
+    """Replace a part of the scalar at `place`."""
+    return replace_within(place.file, place.scalar, old, new) if new and place and place.scalar else None
+
+
+def rename_key(place: Location, new: str | None) -> Edit | None:
+    return replace_within(place.file, place.key, place.key.text, new) if new and place.key else None
 
 
 def set_field(rendered: Object, field: Field, value: str, fleet: Fleet) -> Edit | None:

@@ -15,19 +15,12 @@ from bot.core.prose import Prose, listing, say
 from bot.core.rules.references.blind_spots import blind_spots_of
 from bot.core.rules.references.census import census_of
 from bot.core.rules.references.edits import append_entries, set_field
-from bot.core.rules.references.links import (
-    DATA_KINDS,
-    DEPENDENT_KINDS,
-    SOURCE_KINDS,
-    Link,
-    Role,
-    creates_namespace,
-    is_release,
-)
+from bot.core.rules.references.links import DATA_KINDS, DEPENDENT_KINDS, SOURCE_KINDS, Link, Role, creates_namespace
 from bot.core.rules.references.unlisted import left_out, omissions_of
 from bot.core.rules.references.values import held_keys, wanted_key
 from bot.core.rules.references.written import documents_for
 from bot.core.rules.rule import Fix, fix_of
+from bot.core.rules.shared.flux import is_release
 from bot.core.rules.shared.mentions import mentions_of
 
 _MOST_EDITS = 30

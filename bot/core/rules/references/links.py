@@ -7,10 +7,11 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from bot.core.flux.helm.release import FLUX_HELM
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Object, Reference
+from bot.core.rules.shared.flux import is_release
 from bot.core.source.values import Field, list_at, mapping_at, text_at, value_at
 
-FLUX_HELM = "helm.toolkit.fluxcd.io"
 FLUX_IMAGES = "image.toolkit.fluxcd.io"
 FLUX_NOTIFICATIONS = "notification.toolkit.fluxcd.io"
 FLUX_EXTENSIONS = "source.extensions.fluxcd.io"
@@ -138,17 +139,15 @@ def namespace_links_from(rendered: Object) -> Iterator[Link]:
             yield Link(rendered, field, _HOME, Reference("Namespace", "", name))
 
 
-def is_release(rendered: Object) -> bool:
-    return (rendered.group, rendered.kind) == (FLUX_HELM, "HelmRelease")
-
-
 def creates_namespace(release: Object) -> bool:
     return bool(value_at(release.data, "spec", "install", "createNamespace"))
 
 
 def _target(rendered: Object, entry: Field, slot: Slot) -> Reference | None:
     written = mapping_at(rendered.data, *entry)
-    if written.keys() - _KEYS or written.get("optional") or ("namespace" in written and not slot.crosses_namespaces):
+    if not written or written.keys() - _KEYS or written.get("optional"):
+        return None
+    if "namespace" in written and not slot.crosses_namespaces:
         return None
     kind = written.get("kind", slot.kinds[0] if len(slot.kinds) == 1 else "")
     own = text_at(rendered.data, "metadata", "namespace")

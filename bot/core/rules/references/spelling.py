@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from bot.core.schemas.spelling import is_one_slip
+
 _SEPARATOR = re.compile(r"[-_.]")
 _SHORTEST_WORD = 4
 _SERIES = (set("abcdef"), set("xyz"))
@@ -45,9 +47,10 @@ def is_typo(written: str, meant: str) -> bool:
     """They differ in case and separators, or by one letter or one swap."""
     if written == meant or re.findall(r"\d+", written) != re.findall(r"\d+", meant):
         return False
-    one, other = _differing(_squashed(written), _squashed(meant))
-    is_one_slip = len(one + other) <= 1 or len(one) == len(other) == 1 or (len(one) == 2 and one == other[::-1])
-    return not one + other or (is_one_slip and (_is_garbled_word(written, meant) or not _are_siblings(written, meant)))
+    one, other = _squashed(written), _squashed(meant)
+    if not is_one_slip(one, other):
+        return one == other
+    return _is_garbled_word(written, meant) or not _are_siblings(written, meant)
 
 
 def _is_garbled_word(written: str, meant: str) -> bool:
@@ -69,14 +72,6 @@ def _are_siblings(one: str, other: str) -> bool:
 
 def _words(name: str) -> list[str]:
     return _SEPARATOR.split(name.lower())
-
-
-def _differing(one: str, other: str) -> tuple[str, str]:
-    while one and one[0] == other[:1]:
-        one, other = one[1:], other[1:]
-    while one and one[-1] == other[-1:]:
-        one, other = one[:-1], other[:-1]
-    return one, other
 
 
 def _squashed(name: str) -> str:

@@ -45,7 +45,7 @@ from bot.core.rules.references.census import census_of
 from bot.core.rules.references.dangling import absences
 from bot.core.rules.references.unlisted import omissions_of
 from bot.core.rules.rule import ChangeRule, Finding
-from bot.core.source.location import roots_of
+from bot.core.source.location import Location, roots_of
 from bot.core.source.text import Span
 from bot.core.source.tree import ROOT, File, Tree, ancestors, is_within, parent
 
@@ -80,11 +80,11 @@ def _added_manifests(tree: Tree, base: Fleet) -> list[File]:
     new = [file for file in tree.yaml_files() if file.path not in base.tree.files]
     new = [file for file in new if posixpath.basename(file.path) not in FILE_NAMES and is_manifest(file)]
     moved = {file.blob.digest for file in base.tree.yaml_files() if file.path not in tree.files} if new else set()
-    return [file for file in new if file.blob.digest not in moved and any(_is_object(file))]
+    return [file for file in new if file.blob.digest not in moved and _first_object(file)]
 
 
-def _is_object(file: File) -> Iterator[bool]:
-    return (root.find("metadata", "name") is not None for root in roots_of(file))
+def _first_object(file: File) -> Location | None:
+    return next((root for root in roots_of(file) if root.find("metadata", "name")), None)
 
 
 def _is_excluded(file: File, fleet: Fleet) -> bool:
@@ -114,8 +114,7 @@ def _finding(unit: str, files: list[File], fleet: Fleet) -> Finding | None:
     may_be_read = any(part.may_read_tree for cluster in fleet.clusters for part in blind_spots_of(cluster).unseen)
     if (parent(unit) == ROOT or (may_be_read and unit != file.path)) and not omission:
         return None
-    root = next(root for root in roots_of(file) if root.find("metadata", "name"))
-    kind = root.child("kind")
+    kind = (root := _first_object(file)) and root.child("kind")
     return Finding(
         "warning",
         say("{} is new, and no cluster applies it", unit),

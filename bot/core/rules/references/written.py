@@ -35,12 +35,12 @@ def documents_for(target: Reference, tree: Tree) -> Iterator[Written]:
 
 def files_that_may_hold(target: Reference, tree: Tree) -> list[File]:
     """Also those that cannot be read, and kustomizations that may generate it."""
-    marks = [target.kind, _GENERATORS.get(target.kind, target.kind)]
+    generator = _GENERATORS.get(target.kind)
     return [each.file for each in documents_for(target, tree)] + [
         file
         for file in _files_by_name(tree).get(target.name, ())
-        if (target.kind in _GENERATORS and marks[1] in file.text.chars)
-        or any(each.problem and marks[0] in file.text.chars[each.start : each.end] for each in file.blob.documents)
+        if (generator and generator in file.text.chars)
+        or any(each.problem and target.kind in file.text.chars[each.start : each.end] for each in file.blob.documents)
     ]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 
@@ -16,15 +16,16 @@ from bot.core.flux.variables.unknown import unknown_if_variable
 from bot.core.prose import Prose, say
 from bot.core.rules.rule import MOST_LINES_MARKED, Fix
 from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.fit import Fault, misfits
+from bot.core.schemas.fit import misfits
+from bot.core.schemas.misfit import Fault
 from bot.core.source.document import Document
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import File
 from bot.core.source.values import Field, map_scalars, text_at, value_at
 
-if TYPE_CHECKING:
-    from bot.core.rules.indentation.search import Repair
+_Judge = Callable[[Any], Collection[Field]]
+"""Gives the fields that do not fit in a document's data."""
 
 
 class Slip(Struct, frozen=True):
@@ -38,13 +39,13 @@ class Slip(Struct, frozen=True):
 def slip_in_broken(broken: BrokenDocument, near: Sequence[int], catalog: Catalog) -> Slip | None:
     is_patch = broken.step is not None and broken.step.field in PATCH_FIELDS
     judge = misfit_fields if broken.step is None else partial(_misfit_fields, catalog, is_patch)
-    return _slip(broken.file, _repairs(broken.file, broken.document, near, judge), frozenset())
+    return _slip(broken.file, broken.document, near, judge)
 
 
 def slip_in_object(
     rendered: Object, file: File, document: Document, near: Sequence[int], catalog: Catalog
 ) -> Slip | None:
-    return _slip(file, _repairs(file, document, near, partial(_misfit_fields, catalog, False)), frozenset([rendered]))
+    return _slip(file, document, near, partial(_misfit_fields, catalog, False), frozenset([rendered]))
 
 
 def slip_in_kustomization(place: Location) -> Slip | None:
@@ -60,10 +61,10 @@ def slip_in_manifest(place: Location, catalog: Catalog, required: Sequence[Field
     return _slip_near(place, judge)
 
 
-def _slip_near(place: Location, judge: Callable[[Any], list[Field]]) -> Slip | None:
+def _slip_near(place: Location, judge: _Judge) -> Slip | None:
     start = place.key_span.start
     document = next((each for each in place.file.blob.documents if each.start <= start < each.end), None)
-    return _slip(place.file, _repairs(place.file, document, [start], judge), frozenset()) if document else None
+    return _slip(place.file, document, [start], judge) if document else None
 
 
 def _misfit_fields(catalog: Catalog, is_patch: bool, data: Any) -> list[Field]:
@@ -73,16 +74,12 @@ def _misfit_fields(catalog: Catalog, is_patch: bool, data: Any) -> list[Field]:
     return [each.field for each in found if each.fault in telling]
 
 
-def _repairs(
-    file: File, document: Document, near: Sequence[int], judge: Callable[[Any], Collection[Field]]
-) -> list[Repair]:
+def _slip(
+    file: File, document: Document, near: Sequence[int], judge: _Judge, changes: frozenset[Object] = frozenset()
+) -> Slip | None:
     from bot.core.rules.indentation.search import repairs  # slow to import, and most runs have nothing to repair
 
-    return repairs(file, document, near, judge)
-
-
-def _slip(file: File, found: list[Repair], changes: frozenset[Object]) -> Slip | None:
-    if not found:
+    if not (found := repairs(file, document, near, judge)):
         return None
     text, moved = file.text, found[0].lines
     first, last = moved[0], max(line for line in moved if line - moved[0] < MOST_LINES_MARKED)

@@ -43,35 +43,40 @@ from bot.core.prose import say
 from bot.core.rules.rule import Finding, ObjectRule, span_of
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.variables.templates import followers, keep_quotes
-from bot.core.schemas.fit import Fault, misfits
-from bot.core.source.values import dotted, value_at, with_value
+from bot.core.schemas.catalog import Schema
+from bot.core.schemas.fit import misfits
+from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.source.values import Data, Field, dotted, value_at, with_value
+
+_NOT_TEXT = (int, float, list, dict)
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    schema = cluster.catalog.schema(rendered.api_version, rendered.kind)
-    for field, _ in rendered.templates() if schema and rendered.is_substituted else ():
-        assert schema
-        if not isinstance(value_at(rendered.data, *field), int | float | list | dict):
-            continue
-        mistyped = [
-            each for each in misfits(schema, rendered.data) if (each.field, each.fault) == (field, Fault.WRONG_TYPE)
-        ]
-        as_text = misfits(schema, with_value(rendered.data, field, "text")) if mistyped else []
-        if not mistyped or any((each.field, each.fault) == (field, Fault.WRONG_TYPE) for each in as_text):
+    fields = [field for field, _ in rendered.templates() if isinstance(value_at(rendered.data, *field), _NOT_TEXT)]
+    schema = cluster.catalog.schema(rendered.api_version, rendered.kind) if fields else None
+    if not (schema and rendered.is_substituted):
+        return
+    mistyped = _mistyped(schema, rendered.data)
+    for field in fields:
+        if field not in mistyped or field in _mistyped(schema, with_value(rendered.data, field, "text")):
             continue
         place = fleet.locate.written(rendered, field)
         yield Finding(
-            "error" if mistyped[0].certain else "warning",
+            "error" if mistyped[field].certain else "warning",
             say("{} of {} is no longer a string once its variable is put in", dotted(field), rendered.title),
             span_of(place, rendered),
             rendered.owner,
             rendered.id,
             stable_field(rendered.data, field),
             label=say("quotes here are gone by the time Flux substitutes"),
-            flux_says=mistyped[0].flux_says,
+            flux_says=mistyped[field].flux_says,
             fixes=keep_quotes(rendered, place, followers(rendered, cluster)),
             explains=(span_of(place, rendered), span_of(fleet.locate.field(rendered, field), rendered)),
         )
+
+
+def _mistyped(schema: Schema, data: Data) -> dict[Field, Misfit]:
+    return {each.field: each for each in reversed(misfits(schema, data)) if each.fault is Fault.WRONG_TYPE}
 
 
 RULE = ObjectRule(

@@ -39,7 +39,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.installation import Installation
@@ -49,6 +48,7 @@ from bot.core.prose import say
 from bot.core.rules.rule import Finding, ObjectRule, fix_of, span_of
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.variables.templates import escape, followers, written_uses
+from bot.core.schemas.spelling import closest
 from bot.core.source.edits import Edit
 
 _STRICT_BY_DEFAULT = (2, 9)
@@ -56,7 +56,7 @@ _STRICT_BY_DEFAULT = (2, 9)
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     owner = rendered.owner
-    if owner.has_unseen_variables or not rendered.is_substituted:
+    if owner.has_unseen_variables or "${" not in rendered.printed.text or not rendered.is_substituted:
         return
     for field, template in rendered.templates():
         unset = [
@@ -93,9 +93,8 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
 
 
 def _near(name: str, known: list[str]) -> str:
-    spellings = {each.lower(): each for each in known}
-    swapped = [each for each in spellings if len(name) > 2 and sorted(each) == sorted(name.lower())]
-    return next((spellings[near] for near in get_close_matches(name.lower(), spellings, 1, 0.8) or swapped), "")
+    swapped = (each for each in known if len(name) > 2 and sorted(each.lower()) == sorted(name.lower()))
+    return closest(name, known, 0.8) or next(swapped, "")
 
 
 def _is_strict(installation: Installation, use: Use) -> bool:

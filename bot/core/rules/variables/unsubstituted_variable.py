@@ -58,6 +58,7 @@ from bot.core.prose import say
 from bot.core.rules.references.edits import add_setting, written_setting
 from bot.core.rules.rule import ClusterRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.identity import stable_field
+from bot.core.source.values import Field
 
 _MOST_SLIPS = 5
 
@@ -79,12 +80,8 @@ def _uses(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             continue
         for field, template in rendered.templates():
             names = [use.name for use in uses_in(template) if use.name in setters]
-            if (
-                not names
-                or len(template.split()) > 1
-                or rendered.switch("substitute") - {""}
-                or _is_for_a_child(rendered, field)
-            ):
+            is_script = len(template.split()) > 1
+            if not names or is_script or rendered.switch("substitute") - {""} or _is_for_a_child(rendered, field):
                 continue
             span = span_of(fleet.locate.written(rendered, field), rendered)
             yield Finding(
@@ -100,7 +97,7 @@ def _uses(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             )
 
 
-def _is_for_a_child(rendered: Object, field: tuple[str | int, ...]) -> bool:
+def _is_for_a_child(rendered: Object, field: Field) -> bool:
     """Text that a Flux Kustomization hands to its build is substituted there."""
     return rendered.is_flux_kustomization and field[:1] == ("spec",) and field[1:2] not in (("path",), ("postBuild",))
 
