@@ -177,3 +177,14 @@ def test_one_is_not_true():
     report = check(head, base)
     assert report.coverage.changed == 1
     assert [change.action for change in report.changes.objects] == ["changed"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "scheme", "bumps"), [("GitRepository", "https", [("v1", "v2")]), ("OCIRepository", "oci", [])]
+)
+def test_a_tag_outranks_a_range_only_in_git(kind, scheme, bumps):
+    def source(tag):
+        body = f"spec: {{url: '{scheme}://example.com/a', ref: {{semver: 1.x, tag: {tag}}}}}\n"
+        return {"apps/source.yaml": manifest(kind, "a", body=body, api_version="source.toolkit.fluxcd.io/v1")}
+
+    assert [(each.old, each.new) for each in changes(WEB | source("v1"), source("v2")).bumps] == bumps

@@ -6,16 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from bot.core.analysis.diff.changes import Affected
-from bot.core.flux.objects import Kustomization, Object, Reference
-from bot.core.source.values import list_at
+from bot.core.flux.objects import Kustomization, Object
+from bot.core.rules.shared.flux import dependencies_of
 
 
 def in_order(counts: Mapping[str, int], owners: Iterable[Kustomization]) -> tuple[Affected, ...]:
     """`counts` has the affected ones. The order also runs through those of `owners` that are not."""
     before: dict[str, set[str]] = defaultdict(set)
     for owner in owners:
-        waits = (Reference.read(each, owner.namespace) for each in list_at(owner.spec, "dependsOn"))
-        before[owner.id] |= {f"{each.namespace}/{each.name}" for each in waits}
+        before[owner.id].update(dependencies_of(owner))
         before[owner.id] |= {owner.declaration.owner.id} if isinstance(owner.declaration, Object) else set()
     earlier = {name: (_reach(name, before) & counts.keys()) - {name} for name in counts}
     return tuple(

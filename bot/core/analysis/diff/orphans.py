@@ -10,9 +10,10 @@ from bot.core.analysis.diff.sides import Side
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.prose import Prose, say
-from bot.core.rules.changes.removals import prunes
-from bot.core.rules.changes.stakes import deletes_its_objects, is_paused, is_prunable
-from bot.core.source.values import text_at, value_at
+from bot.core.rules.changes.support.removals import prunes
+from bot.core.rules.changes.support.stakes import deletes_its_objects, is_paused, is_prunable
+from bot.core.rules.shared.flux import is_suspended
+from bot.core.source.values import text_at
 
 
 def orphans(comparison: Comparison) -> dict[Object, Prose]:
@@ -57,7 +58,7 @@ def _why_it_outlives(parent: Object, staying: Set[Object]) -> Prose | None:
     """`parent` is the Kustomization, HelmRelease or ResourceSet that applied it, and is no longer rendered either."""
     if parent in staying:
         return say("{} is not deleted either", parent.title)
-    if value_at(parent.data, "spec", "suspend") is True or is_paused(parent):
+    if is_suspended(parent) or is_paused(parent):
         return say("{} is removed while suspended", parent.title)
     if parent.is_flux_kustomization and not deletes_its_objects(parent):
         return say("{} does not prune when it is removed", parent.title)

@@ -11,6 +11,7 @@ from bot.core.analysis.diff.differences import Difference
 from bot.core.analysis.diff.pairs import Comparison, Pair
 from bot.core.analysis.diff.sides import full_name
 from bot.core.analysis.masking.veil import Veil
+from bot.core.flux.artifact.addresses import ref_forms
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
 from bot.core.source.values import Field, dotted, mapping_at, value_at
 
@@ -20,7 +21,6 @@ Move: TypeAlias = tuple[Literal["chart", "image", "source"], str, str, str]
 _REFERENCE = re.compile(r"([^\s@]+?)(?::([^\s/@]+))?(@\S+)?")
 _LONG_DIGEST = re.compile(r"(?<=sha256:[0-9a-f]{12})[0-9a-f]+")
 _DIGEST = re.compile(r"@sha256:[0-9a-f]+")
-_BY_PRECEDENCE = ("commit", "name", "semver", "tag", "branch")
 
 
 def charts(comparison: Comparison) -> Iterator[tuple[Object, Move]]:
@@ -100,7 +100,7 @@ def _chart_source(rendered: Object) -> Reference | None:
 
 
 def _ref(source: Object) -> str:
-    refs = (shown(source.data, "spec", "ref", key) for key in _BY_PRECEDENCE)
+    refs = (shown(source.data, "spec", "ref", key) for key in ref_forms(source.data.get("spec")) if key != "digest")
     name = next(filter(None, refs), "") or shown(source.data, "spec", "version")
     digest = _LONG_DIGEST.sub("", shown(source.data, "spec", "ref", "digest"))
     return "@".join(filter(None, (name, digest))) or "the default"
