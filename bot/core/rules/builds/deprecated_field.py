@@ -26,7 +26,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.prose import say
-from bot.core.rules.builds.entries import as_patch_item, indented
+from bot.core.rules.builds.support.entries import as_patch_item, indented
 from bot.core.rules.rule import ClusterRule, Finding, fix_of
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location

@@ -43,8 +43,8 @@ from bot.core.flux.build.layout import PATCH_FIELDS, RESOURCE_FIELDS, Layout, St
 from bot.core.flux.build.result import BrokenDocument, FailedStep
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.prose import say
-from bot.core.rules.references.edits import rewrite
 from bot.core.rules.rule import FailureRule, Finding, fix_of
+from bot.core.rules.shared.edits import rewrite
 from bot.core.rules.shared.patches import documents_of_patch
 from bot.core.rules.shared.steps import name_of_step, span_of_step
 from bot.core.rules.syntax import duplicate_key, non_string_key, yaml_syntax

@@ -32,9 +32,9 @@ from bot.core.flux.build.shape import Shape, fields_at, is_text, misfits_of
 from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.prose import say
-from bot.core.rules.builds.entries import as_patch_item, moved
-from bot.core.rules.references.edits import rename_key
+from bot.core.rules.builds.support.entries import as_patch_item, moved
 from bot.core.rules.rule import ClusterRule, FailureRule, Finding, Fix, fix_of
+from bot.core.rules.shared.edits import rename_key
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.slips import slip_in_kustomization
 from bot.core.schemas.spelling import closest

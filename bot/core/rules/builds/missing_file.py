@@ -33,9 +33,9 @@ from bot.core.flux.build.layout import FILE_NAMES, RESOURCE_FIELDS, Blocker, Lay
 from bot.core.flux.build.result import BlockedStep
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.prose import Prose, say
-from bot.core.rules.builds.entries import unfolded
-from bot.core.rules.references.edits import rewrite
+from bot.core.rules.builds.support.entries import unfolded
 from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
+from bot.core.rules.shared.edits import rewrite
 from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
 from bot.core.source.location import Location
 from bot.core.source.text import Span

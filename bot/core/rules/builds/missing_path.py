@@ -32,8 +32,8 @@ from collections.abc import Iterator
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Cluster, Failure, Fleet, MissingPath
 from bot.core.prose import say
-from bot.core.rules.references.edits import rewrite
 from bot.core.rules.rule import ClusterRule, FailureRule, Finding, fix_of, span_of
+from bot.core.rules.shared.edits import rewrite
 from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree
 

@@ -33,8 +33,8 @@ from bot.core.flux.build.result import FailedStep
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
 from bot.core.prose import say
-from bot.core.rules.references.edits import rename_key
 from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of
+from bot.core.rules.shared.edits import rename_key
 from bot.core.rules.shared.slips import slip_in_manifest
 from bot.core.schemas.spelling import closest
 from bot.core.source.edits import Edit

@@ -47,10 +47,10 @@ from collections.abc import Iterator, Sequence
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import Prose, listing, say
-from bot.core.rules.changes.blame import Blame, blame_release, blame_removal, heir_of
-from bot.core.rules.changes.removals import Removal, caveats, removals
-from bot.core.rules.changes.sides import Change, changes, holder_title
-from bot.core.rules.changes.stakes import Stake, how_to_keep, stakes_in_chart, stakes_of_uninstall
+from bot.core.rules.changes.support.blame import Blame, blame_release, blame_removal, heir_of
+from bot.core.rules.changes.support.removals import Removal, caveats, removals
+from bot.core.rules.changes.support.sides import Change, changes, holder_title
+from bot.core.rules.changes.support.stakes import Stake, how_to_keep, stakes_in_chart, stakes_of_uninstall
 from bot.core.rules.rule import ChangeRule, Finding, span_of
 from bot.core.rules.shared.flux import is_suspended
 from bot.core.source.text import Span

@@ -32,10 +32,10 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Fleet
 from bot.core.prose import listing, say
-from bot.core.rules.changes.blame import blame_removal
-from bot.core.rules.changes.removals import Removal, caveats, is_seen_whole, prunes, removals
-from bot.core.rules.changes.sides import changes
-from bot.core.rules.changes.stakes import is_prunable
+from bot.core.rules.changes.support.blame import blame_removal
+from bot.core.rules.changes.support.removals import Removal, caveats, is_seen_whole, prunes, removals
+from bot.core.rules.changes.support.sides import changes
+from bot.core.rules.changes.support.stakes import is_prunable
 from bot.core.rules.rule import ChangeRule, Finding
 
 

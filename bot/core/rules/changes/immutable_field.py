@@ -47,11 +47,11 @@ from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object
 from bot.core.flux.resource_sets.member import OPERATOR
 from bot.core.prose import Prose, listing, say
-from bot.core.rules.changes.blame import blame_field
 from bot.core.rules.changes.frozen.edit import RefusedEdit
-from bot.core.rules.changes.sides import Change, changes
-from bot.core.rules.changes.stakes import data_in, stakes_of_uninstall
-from bot.core.rules.changes.updates import doubt_of_base, recreated_by, refused_edits, shown_value
+from bot.core.rules.changes.support.blame import blame_field
+from bot.core.rules.changes.support.sides import Change, changes
+from bot.core.rules.changes.support.stakes import data_in, stakes_of_uninstall
+from bot.core.rules.changes.support.updates import doubt_of_base, recreated_by, refused_edits, shown_value
 from bot.core.rules.rule import ChangeRule, Finding
 from bot.core.source.text import Span
 from bot.core.source.values import dotted

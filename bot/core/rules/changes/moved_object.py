@@ -44,10 +44,10 @@ from collections.abc import Iterator, Sequence
 
 from bot.core.flux.fleet import Fleet
 from bot.core.prose import listing, say
-from bot.core.rules.changes.blame import blame_removal
-from bot.core.rules.changes.removals import Removal, caveats, removals
-from bot.core.rules.changes.sides import Change, changes, holder_title
-from bot.core.rules.changes.stakes import how_to_keep, stakes_of
+from bot.core.rules.changes.support.blame import blame_removal
+from bot.core.rules.changes.support.removals import Removal, caveats, removals
+from bot.core.rules.changes.support.sides import Change, changes, holder_title
+from bot.core.rules.changes.support.stakes import how_to_keep, stakes_of
 from bot.core.rules.rule import ChangeRule, Finding
 
 

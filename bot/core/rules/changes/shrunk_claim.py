@@ -35,10 +35,10 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Fleet
 from bot.core.prose import say
-from bot.core.rules.changes.blame import blame_field
-from bot.core.rules.changes.sides import changes
-from bot.core.rules.changes.stakes import CLAIM
-from bot.core.rules.changes.updates import is_valid, recreated_by, refused_edits, shown_value
+from bot.core.rules.changes.support.blame import blame_field
+from bot.core.rules.changes.support.sides import changes
+from bot.core.rules.changes.support.stakes import CLAIM
+from bot.core.rules.changes.support.updates import is_valid, recreated_by, refused_edits, shown_value
 from bot.core.rules.rule import ChangeRule, Finding
 from bot.core.rules.server.checks.part import Part
 from bot.core.rules.server.checks.quantities import exceeds

@@ -61,7 +61,7 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, RenderFailure
 from bot.core.prose import Prose, say
-from bot.core.rules.charts.blame import Blame
+from bot.core.rules.charts.support.blame import Blame
 from bot.core.rules.rule import Finding, ReleaseRule
 from bot.core.source.text import Span
 from bot.core.source.values import dotted

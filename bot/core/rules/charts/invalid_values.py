@@ -54,7 +54,7 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Breach, Release, Setting, UnreadableValues
 from bot.core.flux.helm.values import written
 from bot.core.prose import Prose, say
-from bot.core.rules.charts.blame import Blame
+from bot.core.rules.charts.support.blame import Blame
 from bot.core.rules.rule import Finding, ReleaseRule, span_of
 from bot.core.rules.shared.identity import stable_field
 from bot.core.source.text import Span

@@ -45,14 +45,12 @@ from msgspec.structs import replace
 
 from bot.core.flux.artifact.absence import AbsentRevision
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.helm.chart.model import data_in
 from bot.core.flux.helm.release import MissingChart, Release, Setting
 from bot.core.flux.objects import Object
 from bot.core.prose import Prose, listing, say
-from bot.core.remote.versions import satisfies
-from bot.core.rules.charts.blame import Blame, doubt_if_suspended
-from bot.core.rules.references.edits import rewrite
+from bot.core.rules.charts.support.blame import Blame, doubt_if_suspended
 from bot.core.rules.rule import Finding, Fix, ReleaseRule, span_of
+from bot.core.rules.shared.edits import rewrite
 from bot.core.schemas.spelling import is_one_slip, nearest
 from bot.core.source.scalars import as_text
 
@@ -93,6 +91,9 @@ def _lacks_revision(source: Object, fleet: Fleet) -> bool:
 
 def _unpublished(missing: MissingChart, fleet: Fleet) -> Prose | None:
     """A chart that is kept here and fetched from a registry is usually published by the merge."""
+    from bot.core.flux.helm.chart.model import data_in
+    from bot.core.remote.versions import satisfies  # slow to import, and most runs miss no chart
+
     if missing.asked is None:
         return None
     name, wanted = missing.asked

@@ -59,8 +59,8 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, ChartObject, Release
 from bot.core.prose import Prose, Quoted, say
-from bot.core.rules.charts.blame import Blame
-from bot.core.rules.charts.objections import Objection, objections_to
+from bot.core.rules.charts.support.blame import Blame
+from bot.core.rules.charts.support.objections import Objection, objections_to
 from bot.core.rules.rule import Finding, Fix, ReleaseRule
 from bot.core.source.values import Field
 

@@ -61,7 +61,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.prose import say
-from bot.core.rules.cluster.definitions import Blockage, blockages
+from bot.core.rules.cluster.support.definitions import Blockage, blockages
 from bot.core.rules.rule import ChangeRule, ClusterRule, Finding, span_of
 
 _MOST_BY_MISTAKE = 2

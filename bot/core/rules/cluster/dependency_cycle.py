@@ -52,7 +52,7 @@ from collections.abc import Iterator
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.prose import Prose, listing, say
-from bot.core.rules.cluster.waits import Reason, Wait, likely_culprit, rings, waits_in
+from bot.core.rules.cluster.support.waits import Reason, Wait, likely_culprit, rings, waits_in
 from bot.core.rules.rule import ClusterRule, Finding, span_of
 from bot.core.source.values import value_at
 

@@ -54,8 +54,8 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import Prose, say
-from bot.core.rules.references.census import is_judged
-from bot.core.rules.references.links import FLUX_IMAGES
+from bot.core.rules.references.support.census import is_judged
+from bot.core.rules.references.support.links import FLUX_IMAGES
 from bot.core.rules.rule import ClusterRule, Finding, span_of
 from bot.core.rules.shared.memo import once_for_each
 from bot.core.source.tree import Tree

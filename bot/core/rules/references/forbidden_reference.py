@@ -36,10 +36,10 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.prose import say
-from bot.core.rules.references.census import census_of
-from bot.core.rules.references.edits import set_field
-from bot.core.rules.references.links import Link, Role
+from bot.core.rules.references.support.census import census_of
+from bot.core.rules.references.support.links import Link, Role
 from bot.core.rules.rule import ClusterRule, Finding, fix_of, span_of
+from bot.core.rules.shared.edits import set_field
 from bot.core.source.values import value_at
 
 _FLAG = "no-cross-namespace-refs"

@@ -50,12 +50,12 @@ from functools import partial
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.prose import say
-from bot.core.rules.references.census import census_of
-from bot.core.rules.references.dangling import check_change, check_cluster
 from bot.core.rules.references.forbidden_reference import is_locked_out
-from bot.core.rules.references.late import late_variables
-from bot.core.rules.references.links import Link
-from bot.core.rules.references.values import missing_keys
+from bot.core.rules.references.support.census import census_of
+from bot.core.rules.references.support.dangling import check_change, check_cluster
+from bot.core.rules.references.support.late_variables import late_variables
+from bot.core.rules.references.support.links import Link
+from bot.core.rules.references.support.values_key import missing_keys
 from bot.core.rules.rule import ChangeRule, ClusterRule, Finding
 
 

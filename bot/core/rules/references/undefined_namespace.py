@@ -29,9 +29,9 @@ from functools import partial
 
 from bot.core.flux.fleet import Cluster
 from bot.core.prose import say
-from bot.core.rules.references.census import census_of
-from bot.core.rules.references.dangling import check_change, check_cluster
-from bot.core.rules.references.links import Link
+from bot.core.rules.references.support.census import census_of
+from bot.core.rules.references.support.dangling import check_change, check_cluster
+from bot.core.rules.references.support.links import Link
 from bot.core.rules.rule import ChangeRule, ClusterRule
 
 

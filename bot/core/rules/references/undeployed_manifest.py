@@ -40,10 +40,10 @@ from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import FLUX_KUSTOMIZE
 from bot.core.prose import say
-from bot.core.rules.references.blind_spots import blind_spots_of
-from bot.core.rules.references.census import census_of
-from bot.core.rules.references.dangling import absences
-from bot.core.rules.references.unlisted import omissions_of
+from bot.core.rules.references.support.blind_spots import blind_spots_of
+from bot.core.rules.references.support.census import census_of
+from bot.core.rules.references.support.dangling import absences
+from bot.core.rules.references.support.unlisted import omissions_of
 from bot.core.rules.rule import ChangeRule, Finding
 from bot.core.source.location import Location, roots_of
 from bot.core.source.text import Span

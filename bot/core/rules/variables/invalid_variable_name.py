@@ -44,7 +44,7 @@ from bot.core.flux.fleet import BadVariableName, Failure, Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import say
 from bot.core.rules.rule import FailureRule, Finding, fix_of, span_of
-from bot.core.rules.variables.templates import proper_name
+from bot.core.rules.variables.support.templates import proper_name
 from bot.core.source.edits import Edit
 from bot.core.source.text import Span
 

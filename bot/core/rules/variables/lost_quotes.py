@@ -42,7 +42,7 @@ from bot.core.flux.objects import Object
 from bot.core.prose import say
 from bot.core.rules.rule import Finding, ObjectRule, span_of
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.variables.templates import followers, keep_quotes
+from bot.core.rules.variables.support.templates import followers, keep_quotes
 from bot.core.schemas.catalog import Schema
 from bot.core.schemas.fit import misfits
 from bot.core.schemas.misfit import Fault, Misfit

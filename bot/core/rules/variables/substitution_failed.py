@@ -43,7 +43,7 @@ from bot.core.flux.objects import Object
 from bot.core.prose import say
 from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.variables.templates import escape, keep_quotes, proper_name, written_uses
+from bot.core.rules.variables.support.templates import escape, keep_quotes, proper_name, written_uses
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.values import dotted

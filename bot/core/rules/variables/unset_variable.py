@@ -47,7 +47,7 @@ from bot.core.flux.variables.envsubst import Use, uses_in
 from bot.core.prose import say
 from bot.core.rules.rule import Finding, ObjectRule, fix_of, span_of
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.variables.templates import escape, followers, written_uses
+from bot.core.rules.variables.support.templates import escape, followers, written_uses
 from bot.core.schemas.spelling import closest
 from bot.core.source.edits import Edit
 

@@ -55,8 +55,8 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.variables.envsubst import uses_in
 from bot.core.prose import say
-from bot.core.rules.references.edits import add_setting, written_setting
 from bot.core.rules.rule import ClusterRule, Finding, Fix, fix_of, span_of
+from bot.core.rules.shared.edits import add_setting, written_setting
 from bot.core.rules.shared.identity import stable_field
 from bot.core.source.values import Field
 

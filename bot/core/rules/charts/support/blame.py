@@ -12,8 +12,8 @@ from bot.core.flux.helm.release import VALUES, Release, Setting
 from bot.core.flux.helm.values import has
 from bot.core.flux.objects import Object
 from bot.core.prose import Prose, say
-from bot.core.rules.references.edits import rename_key
 from bot.core.rules.rule import Finding, Fix, fix_of, span_of
+from bot.core.rules.shared.edits import rename_key
 from bot.core.rules.shared.flux import is_suspended
 from bot.core.source.edits import Edit
 from bot.core.source.location import EMBEDDED, Location, roots_of

@@ -12,8 +12,8 @@ from bot.core.flux.build.layout import Layer
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Kustomization, shown
 from bot.core.prose import say
-from bot.core.rules.references.edits import append_item
 from bot.core.rules.rule import Fix, fix_of
+from bot.core.rules.shared.edits import append_item
 from bot.core.rules.shared.memo import once_for_each
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, ancestors, parent
 from bot.core.source.values import text_at

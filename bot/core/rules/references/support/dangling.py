@@ -12,11 +12,11 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Reference
 from bot.core.prose import Prose, listing, say
-from bot.core.rules.references.blind_spots import blind_spots_of
-from bot.core.rules.references.census import census_of, is_judged
-from bot.core.rules.references.evidence import Evidence, Inquiry
-from bot.core.rules.references.links import Link, Role
-from bot.core.rules.references.makers import outlives
+from bot.core.rules.references.support.blind_spots import blind_spots_of
+from bot.core.rules.references.support.census import census_of, is_judged
+from bot.core.rules.references.support.evidence import Evidence, Inquiry
+from bot.core.rules.references.support.links import Link, Role
+from bot.core.rules.references.support.makers import outlives
 from bot.core.rules.rule import Finding, span_of
 from bot.core.rules.shared.flux import is_suspended, owner_id
 

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object, shown
 from bot.core.prose import listing, say
-from bot.core.rules.references.census import census_of, is_judged
-from bot.core.rules.references.edits import set_field
-from bot.core.rules.references.links import Link, Role
-from bot.core.rules.references.spelling import Speller
+from bot.core.rules.references.support.census import census_of, is_judged
+from bot.core.rules.references.support.links import Link, Role
+from bot.core.rules.references.support.spelling import Speller
 from bot.core.rules.rule import Finding, fix_of, span_of
+from bot.core.rules.shared.edits import set_field
 from bot.core.rules.shared.flux import is_release
 from bot.core.source.tree import YAML_SUFFIXES
 from bot.core.source.values import mapping_at, value_at

@@ -11,8 +11,8 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
 from bot.core.prose import Prose, say
-from bot.core.rules.changes.removals import Removal
-from bot.core.rules.changes.sides import Change
+from bot.core.rules.changes.support.removals import Removal
+from bot.core.rules.changes.support.sides import Change
 from bot.core.rules.rule import span_of
 from bot.core.source.location import Location
 from bot.core.source.text import Span

@@ -10,8 +10,8 @@ from bot.core.flux.build.layout import RESOURCE_FIELDS, Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Cluster, Failure, MissingPath
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Reference, shown
-from bot.core.rules.references.makers import made_by
-from bot.core.rules.references.written import files_that_may_hold
+from bot.core.rules.references.support.makers import made_by
+from bot.core.rules.references.support.written import files_that_may_hold
 from bot.core.rules.shared.flux import is_release, owner_id
 from bot.core.rules.shared.memo import once_for_each
 from bot.core.rules.shared.paths import respelt

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.prose import say
-from bot.core.rules.references.census import census_of
-from bot.core.rules.references.links import Role
+from bot.core.rules.references.support.census import census_of
+from bot.core.rules.references.support.links import Role
 from bot.core.rules.rule import Finding, span_of
 
 

@@ -12,14 +12,21 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Object, Reference, shown
 from bot.core.prose import Prose, listing, say
-from bot.core.rules.references.blind_spots import blind_spots_of
-from bot.core.rules.references.census import census_of
-from bot.core.rules.references.edits import append_entries, set_field
-from bot.core.rules.references.links import DATA_KINDS, DEPENDENT_KINDS, SOURCE_KINDS, Link, Role, creates_namespace
-from bot.core.rules.references.unlisted import left_out, omissions_of
-from bot.core.rules.references.values import held_keys, wanted_key
-from bot.core.rules.references.written import documents_for
+from bot.core.rules.references.support.blind_spots import blind_spots_of
+from bot.core.rules.references.support.census import census_of
+from bot.core.rules.references.support.links import (
+    DATA_KINDS,
+    DEPENDENT_KINDS,
+    SOURCE_KINDS,
+    Link,
+    Role,
+    creates_namespace,
+)
+from bot.core.rules.references.support.unlisted import left_out, omissions_of
+from bot.core.rules.references.support.values_key import held_keys, wanted_key
+from bot.core.rules.references.support.written import documents_for
 from bot.core.rules.rule import Fix, fix_of
+from bot.core.rules.shared.edits import append_entries, set_field
 from bot.core.rules.shared.flux import is_release
 from bot.core.rules.shared.mentions import mentions_of
 

@@ -10,8 +10,8 @@ from bot.core.prose import Prose, say
 from bot.core.rules.changes.frozen.custom import broken_transitions
 from bot.core.rules.changes.frozen.edit import RefusedEdit
 from bot.core.rules.changes.frozen.kinds import STRATEGY, built_in_refusals
-from bot.core.rules.changes.sides import Change, Side, holder_of
-from bot.core.rules.changes.stakes import CLAIM
+from bot.core.rules.changes.support.sides import Change, Side, holder_of
+from bot.core.rules.changes.support.stakes import CLAIM
 from bot.core.rules.objects import invalid_name, missing_namespace
 from bot.core.rules.schema import unserved_api
 from bot.core.rules.schema.case import Case

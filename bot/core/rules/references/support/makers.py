@@ -8,7 +8,7 @@ from typing import Any
 
 from bot.core.flux.entry.point import DEFAULT_SOURCE
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference, shown
-from bot.core.rules.references.links import FLUX_EXTENSIONS, creates_namespace
+from bot.core.rules.references.support.links import FLUX_EXTENSIONS, creates_namespace
 from bot.core.rules.shared.flux import is_release
 from bot.core.source.scalars import as_text
 from bot.core.source.values import list_at, mapping_at, text_at, value_at

@@ -1,0 +1,1 @@
+"""What a change removes and updates, what is at stake, and which line does it."""

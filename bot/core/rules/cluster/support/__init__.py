@@ -1,0 +1,1 @@
+"""The order in which a cluster's parts can become ready."""

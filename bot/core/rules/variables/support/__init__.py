@@ -1,0 +1,1 @@
+"""Uses of variables in an object's text."""
