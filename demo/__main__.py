@@ -56,6 +56,7 @@ def _open_change(author: Author, change: Change, base: str) -> Pull:
         say("Uncommitted changes are left out, as in any pull request; `preflux check --base` sees them.")
     if change.base == change.head:
         say(f"HEAD has no commit that {base} lacks, so the pull request is empty.")
+    author.repository.ssh_url = change.url  # so that a source with that address is known for this repository
     author.commit_to_main({}, change.copy_tree(change.base, author.repository.git))
     return author.open_pull({}, change.copy_tree(change.head, author.repository.git))
 

@@ -19,13 +19,17 @@ class Change:
     root: Path
     base: str
     head: str
+    url: str
+    """Of the remote that the base is on, else of `origin`; empty if there is neither."""
 
     @classmethod
     def of(cls, path: Path, base_ref: str) -> Change:
         if not path.is_dir():
             raise PrefluxError(f"{path} is not a directory")
         repository = Repository(path)
-        return cls(path, repository.merge_base(base_ref, "HEAD"), repository.commit("HEAD"))
+        base, head = repository.merge_base(base_ref, "HEAD"), repository.commit("HEAD")
+        urls = dict(row.split()[:2] for row in repository.lines("remote", "--verbose") if "(fetch)" in row)
+        return cls(path, base, head, urls.get(base_ref.partition("/")[0]) or urls.get("origin", ""))
 
     def has_uncommitted_files(self) -> bool:
         return self._git("rev-parse", "--is-inside-work-tree").strip() == b"true" and bool(self._git("status", "-s"))

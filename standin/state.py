@@ -117,6 +117,8 @@ class Repository:
     installation_id: int = INSTALLATION_ID
     private: bool = True
     archived: bool = False
+    ssh_url: str = ""
+    """In place of its own. Nothing is served there."""
     default_branch: str = "main"
     former_names: list[str] = field(default_factory=list)
     protected_branches: set[str] = field(default_factory=set)
@@ -133,6 +135,7 @@ class Repository:
             "owner": {"login": owner},
             "full_name": self.full_name,
             "clone_url": f"{self.web_url}/{self.full_name}.git",
+            "ssh_url": self.ssh_url or f"git@127.0.0.1:{self.full_name}.git",
             "private": self.private,
             "visibility": "private" if self.private else "public",
             "archived": self.archived,

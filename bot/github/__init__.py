@@ -1,1 +1,1 @@
-"""Talking to GitHub: authentication, fetching, and the plan of a review."""
+"""All that the App does with GitHub. `webhooks` and `sweep` make jobs, and `reviewer` carries one out."""

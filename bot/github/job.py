@@ -1,4 +1,4 @@
-"""The one kind of work that the App does."""
+"""The one kind of work that the App does, and the commits that it comes down to."""
 
 from __future__ import annotations
 
@@ -50,6 +50,15 @@ class Job:
     def __str__(self) -> str:
         place = f"{self.repository}{'#' if isinstance(self.subject, int) else '@'}{self.subject}"
         return place if self.kind == "review" else f"{place} ({self.kind})"
+
+
+@dataclass(frozen=True)
+class Commits:
+    head: str
+    base: str | None = None
+    """What the head is compared with: for a pull request, the tip of its base branch."""
+    fork: str | None = None
+    """The merge base, if the head is yet to be merged."""
 
 
 class Attempt(Protocol):

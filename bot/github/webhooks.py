@@ -100,9 +100,9 @@ def _push(payload: Payload) -> Job | None:
         return None
     # All zeros stand for no commit: before a branch is created, and after it is deleted.
     before, after = (sha if (sha := _text(payload, end, _SHA)).strip("0") else "" for end in ("before", "after"))
-    return (
-        replace(_job(payload, after), kind="push", branch=ref.removeprefix(_BRANCHES), base=before) if after else None
-    )
+    if not after:
+        return None
+    return replace(_job(payload, after), kind="push", branch=ref.removeprefix(_BRANCHES), base=before)
 
 
 _READERS = {

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from standin.git import Git
-from tests.app.fleet import FAULT, MAIN, config_map
+from tests.app.fleet import FAULT, MAIN, SYNC, config_map, flux_kustomization
 
 
 def demo(*arguments):
@@ -48,6 +48,18 @@ def test_a_real_checkout_is_reviewed_and_left_as_it_was(checkout):
     assert (run.returncode, conclusions(run)) == (0, ["failure", "success"])
     assert ("Uncommitted changes are left out" in run.stdout, "draft" in run.stdout) == (True, False)
     assert snapshot(checkout) == before
+
+
+def test_a_source_at_the_checkouts_remote_is_this_repository(tmp_path):
+    source = SYNC.replace("name: flux-system,", "name: team,").replace("/fleet", "/team")
+    files = {
+        "clusters/edge/source.yaml": source,
+        "clusters/edge/workloads.yaml": flux_kustomization("team", "./workloads").replace("flux-system}}", "team}}"),
+    }
+    git = Git(tmp_path / "team.git")
+    git.commit("main", FAULT, git.commit("main", MAIN | files, None))
+    git.run("remote", "add", "origin", "git@git.example.com:team.git")
+    assert conclusions(demo(git.path, "main~1")) == ["failure", "success"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from bot.core.errors import PrefluxError
 from bot.core.remote.access import Access, Login
 from bot.github.client.errors import PostponedError, UnavailableError
-from bot.github.examining.offstage import Commits
+from bot.github.job import Commits
 from bot.github.policy import Policy, read_policy
 from standin.author import Author
 from tests.app.fleet import FAULT, MAIN, config_map, listing

@@ -44,12 +44,7 @@ class _Analyst:
         self.connection, theirs = multiprocessing.Pipe()
         with theirs:
             self.process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-c",
-                    f"from {serve.__module__} import serve; serve({theirs.fileno()})",
-                ],
+                [sys.executable, "-P", "-c", f"from {serve.__module__} import serve; serve({theirs.fileno()})"],
                 env=_environment() | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],

@@ -13,10 +13,10 @@ from bot.core.remote.access import Login
 from bot.core.source.git import Repository
 from bot.github.client.auth import App
 from bot.github.clones.fetch import fetch
-from bot.github.examining import offstage
+from bot.github.examining import analyses
+from bot.github.examining.analyses import FixedFile, Outcome
 from bot.github.examining.apart import apart
-from bot.github.examining.offstage import Commits, FixedFile, Outcome
-from bot.github.job import Attempt, digest
+from bot.github.job import Attempt, Commits, digest
 from bot.github.policy import Policy
 from bot.github.state.home import Home
 
@@ -32,15 +32,15 @@ class Examiner:
     token: str = field(repr=False)
 
     def judge(self, home: Home, commits: Commits) -> Outcome:
-        return self._apart(partial(offstage.judge, self._fetch(home, commits), commits, self._context(home)))
+        return self._apart(partial(analyses.judge, self._fetch(home, commits), commits, self._context(home)))
 
     def fix(self, home: Home, commits: Commits) -> list[FixedFile]:
-        return self._apart(partial(offstage.fix, self._fetch(home, commits), commits, self._context(home)))
+        return self._apart(partial(analyses.fix, self._fetch(home, commits), commits, self._context(home)))
 
     def followed_branches(self, home: Home, pushed: str, default_tip: str | None) -> set[str]:
         """Both commits are asked, since a branch for one environment may be the only one to name itself."""
         repository = self._fetch(home, Commits(pushed, default_tip))
-        return self._apart(partial(offstage.find_followed, repository, [pushed, default_tip or pushed], home.clone_url))
+        return self._apart(partial(analyses.find_followed, repository, [pushed, default_tip or pushed], home.urls))
 
     def _apart(self, call: Callable[[], T]) -> T:
         return apart(call, lambda: not self.attempt.is_superseded())
@@ -62,6 +62,4 @@ class Examiner:
             access = access.with_login(account_url, Login("x-access-token", self.app.reading_token(installation)))
         # What was fetched with a login must not come back from the cache once the repository is public.
         own = Path("installations", str(installation), f"{home.id}-{'private' if home.is_private else 'public'}")
-        return Context(
-            repository_urls=[home.clone_url], cache=self.policy.cache and self.policy.cache / own, access=access
-        )
+        return Context(repository_urls=home.urls, cache=self.policy.cache and self.policy.cache / own, access=access)

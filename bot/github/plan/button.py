@@ -1,4 +1,4 @@
-"""The "Apply fixes" button, and what the check says once it has been pressed."""
+"""The "Apply fixes" button: which files it may write, and what the check says once it has been pressed."""
 
 from __future__ import annotations
 
@@ -21,6 +21,11 @@ class Answer:
     text: str
     """One line of Markdown."""
     keeps_button: bool = False
+
+
+def is_writable(path: str) -> bool:
+    """A workflow needs a permission that the App never has, and JSON cannot spell a name that is not UTF-8."""
+    return not path.startswith(".github/workflows/") and path.encode(errors="replace").decode() == path
 
 
 def applied(commit: str, left_out: int = 0) -> Answer:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bot.core.analysis.report import Diagnostic, ProvedFix, Report
-from bot.github.plan.button import APPLY_FIXES
+from bot.github.plan.button import APPLY_FIXES, is_writable
 from bot.github.plan.terms import Terms
 from bot.github.plan.writes import Annotation, Conclusion, UpdateCheck
 from bot.github.state.check_runs import NOT_EXAMINED_YET, CheckRun
-from bot.github.tasks.fix_commit import is_writable
 from bot.report.counting import count
 from bot.report.markdown.finding import sentence_case
 from bot.report.markdown.quoting import block, paragraphs, shortened

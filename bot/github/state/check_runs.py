@@ -26,8 +26,25 @@ class CheckRun:
     name: str = CHECK_NAME
     started_at: str = ""
     """By GitHub's clock, in a form that sorts."""
+    completed_at: str = ""
     title: str = ""
     summary: str = ""
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> CheckRun:
+        output = data.get("output") or {}
+        return cls(
+            id=data["id"],
+            external_id=data.get("external_id") or "",
+            completed=data["status"] == "completed",
+            annotation_count=output.get("annotations_count") or 0,
+            conclusion=data.get("conclusion") or "",
+            name=data["name"],
+            started_at=data.get("started_at") or "",
+            completed_at=data.get("completed_at") or "",
+            title=output.get("title") or "",
+            summary=output.get("summary") or "",
+        )
 
     @property
     def pull_number(self) -> int | None:
@@ -41,7 +58,7 @@ class CheckRun:
 def runs_on(api: Api, repository: str, commit: str, app_id: int) -> list[CheckRun]:
     """Newest first."""
     listed = api.get_all(f"/repos/{repository}/commits/{commit}/check-runs", "check_runs", app_id=app_id, filter="all")
-    return sorted(map(_run, listed), key=lambda run: -run.id)
+    return sorted(map(CheckRun.of, listed), key=lambda run: -run.id)
 
 
 def newest_by_pull(runs: Sequence[CheckRun]) -> dict[int, CheckRun]:
@@ -49,24 +66,9 @@ def newest_by_pull(runs: Sequence[CheckRun]) -> dict[int, CheckRun]:
 
 
 def read_run(api: Api, repository: str, run_id: int) -> CheckRun:
-    return _run(api.get(f"/repos/{repository}/check-runs/{run_id}"))
+    return CheckRun.of(api.get(f"/repos/{repository}/check-runs/{run_id}"))
 
 
 def start_run(api: Api, repository: str, commit: str, external_id: str, name: str = CHECK_NAME) -> CheckRun:
     body = {"name": name, "head_sha": commit, "external_id": external_id, "status": "in_progress"}
-    return _run(api.send("POST", f"/repos/{repository}/check-runs", body))
-
-
-def _run(data: Mapping[str, Any]) -> CheckRun:
-    output = data.get("output") or {}
-    return CheckRun(
-        data["id"],
-        data.get("external_id") or "",
-        data["status"] == "completed",
-        output.get("annotations_count") or 0,
-        data.get("conclusion") or "",
-        data["name"],
-        data.get("started_at") or "",
-        output.get("title") or "",
-        output.get("summary") or "",
-    )
+    return CheckRun.of(api.send("POST", f"/repos/{repository}/check-runs", body))

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
-from urllib.parse import quote
 
 from bot.github.client.api import Api
 from bot.github.client.errors import RefusedError
 from bot.github.state.check_runs import CheckRun
 from bot.github.state.external_ids import label_event_of
-from bot.github.state.home import Home
+from bot.github.state.home import has_write_access
 from bot.github.state.pulls import Pull, is_emergency_label
 
 
@@ -53,9 +52,3 @@ def _traced(api: Api, pull: Pull, runs: Sequence[CheckRun], labelled_head: str) 
         if run.pull_number == pull.number
     )
     return Label(event_id, setter, None if is_for_head else "other head")
-
-
-def has_write_access(api: Api, home: Home, login: str) -> bool:
-    """Who may only triage can set labels too. `permission` gives that role as `read`, and maintain as `write`."""
-    reply = api.find(f"{home.path}/collaborators/{quote(login, safe='')}/permission") if login else None
-    return reply is not None and reply["permission"] in ("admin", "write")

@@ -27,6 +27,15 @@ def pull_number_of(external_id: str) -> int | None:
     return int(found[1]) if found else None
 
 
+def is_for_push(external_id: str) -> bool:
+    return external_id.startswith("v1:push:")
+
+
+def is_for_another_base(external_id: str, base_branch: str) -> bool:
+    """An id that names no base branch is for any."""
+    return ":base-" in external_id and f":base-{digest(base_branch)}" not in external_id
+
+
 def label_event_of(external_id: str) -> int | None:
     found = re.search(r":label-([0-9]{1,19})$", external_id)
     return int(found[1]) if found else None

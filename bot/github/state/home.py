@@ -19,10 +19,13 @@ class Home:
     """It serves a fork's commits too."""
     is_private: bool
     default_branch: str
+    urls: tuple[str, ...]
+    """By which a Flux source may name it."""
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> Home:
-        return cls(data["id"], data["full_name"], data["clone_url"], data["private"], data["default_branch"])
+        urls = tuple(filter(None, (data["clone_url"], data.get("ssh_url"))))
+        return cls(data["id"], data["full_name"], data["clone_url"], data["private"], data["default_branch"], urls)
 
     @property
     def path(self) -> str:
@@ -38,3 +41,9 @@ def read_tip(api: Api, home: Home, branch: str) -> str | None:
     """None if there is no such branch."""
     ref = api.find(f"{home.path}/git/ref/heads/{quote(branch)}")
     return str(ref["object"]["sha"]) if ref else None
+
+
+def has_write_access(api: Api, home: Home, login: str) -> bool:
+    """Who may only triage can set labels too. `permission` gives that role as `read`, and maintain as `write`."""
+    reply = api.find(f"{home.path}/collaborators/{quote(login, safe='')}/permission") if login else None
+    return reply is not None and reply["permission"] in ("admin", "write")

@@ -10,8 +10,7 @@ from urllib.parse import quote
 from bot.core.errors import PrefluxError
 from bot.github.client.api import Api
 from bot.github.client.errors import RefusedError
-from bot.github.examining.offstage import Commits
-from bot.github.job import Job
+from bot.github.job import Commits, Job
 from bot.github.state.conversation import Conversation
 from bot.github.state.diff import Diff
 from bot.github.state.home import Home, read_home

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from bot.github.job import Job, digest
-from bot.github.state.external_ids import label_event_of, pull_number_of
+from bot.github.job import Job
+from bot.github.state.check_runs import CheckRun
+from bot.github.state.external_ids import is_for_another_base, label_event_of
 from bot.github.state.pulls import is_emergency_label
 from bot.github.sweep.lists import Pages
-from bot.github.sweep.visit import Listed, Visit, is_settled
+from bot.github.sweep.visit import ListedRepository, Visit, is_settled
 
 ASK_AGAIN_SECONDS = 3600
 """A job can end with no verdict, as where the App may not write. Asking at every sweep would spend the budget."""
@@ -43,7 +44,7 @@ class OpenPulls:
         self._seen: dict[int, tuple[_Pull, float]] = {}
         """Each with the time to look at it again."""
 
-    def wanted(self, visit: Visit, repository: Listed, most_quiet: int) -> Iterator[Job]:
+    def wanted(self, visit: Visit, repository: ListedRepository, most_quiet: int) -> Iterator[Job]:
         """The caller adds each job before it takes the next."""
         pulls = visit.lists.read(visit.api, f"/repos/{repository.name}/pulls", self._pages, _Pull.of, state="open")
         self._seen = {pull.number: self._seen[pull.number] for pull in pulls if pull.number in self._seen}
@@ -71,14 +72,11 @@ class OpenPulls:
         return not visit.jobs.has(job)
 
 
-def _has_verdict(pull: _Pull, runs: list[Any]) -> bool:
-    own = [run for run in runs if pull_number_of(run["external_id"] or "") == pull.number]
-    if not is_settled(own):
+def _has_verdict(pull: _Pull, runs: list[CheckRun]) -> bool:
+    own = [run for run in runs if run.pull_number == pull.number]
+    if not is_settled(own) or is_for_another_base(own[0].external_id, pull.base_branch):
         return False
-    external_id = own[0]["external_id"]
-    label_event = label_event_of(external_id)
-    if ":base-" in external_id and f":base-{digest(pull.base_branch)}" not in external_id:
-        return False
+    label_event = label_event_of(own[0].external_id)
     if pull.labelled_at and label_event == 0:  # it did not pass this head, but may have been set anew since
-        return bool(own[0]["completed_at"] >= pull.labelled_at)
+        return own[0].completed_at >= pull.labelled_at
     return (pull.labelled_at is None) == (label_event is None)

@@ -17,7 +17,7 @@ from bot.github.client.errors import PostponedError, RefusedError, TryAgainError
 from bot.github.sweep.lists import Lists, Pages
 from bot.github.sweep.pulls import OpenPulls
 from bot.github.sweep.tip import Tip
-from bot.github.sweep.visit import Jobs, Listed, Visit
+from bot.github.sweep.visit import Jobs, ListedRepository, Visit
 
 POLL_SECONDS = 60
 """Between sweeps with no webhook, and after one that GitHub did not answer in full."""
@@ -100,7 +100,9 @@ class Sweeper:
             changed_at = datetime.fromisoformat(data.get("updated_at") or data["created_at"])  # it may have an offset
             joined_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(max(changed_at.timestamp(), known.listed_at)))
             now = time.time()
-            listed = known.lists.read(api, "/installation/repositories", known.pages, Listed.of, "repositories")
+            listed = known.lists.read(
+                api, "/installation/repositories", known.pages, ListedRepository.of, "repositories"
+            )
             listed = [each for each in listed if not each.is_archived]
             known.listed_at = now
             known.repositories = {
@@ -113,7 +115,9 @@ class Sweeper:
                     self._sweep_repository(visit, known, each, result)
                 known.repositories[each.id].visited = time.time()
 
-    def _sweep_repository(self, visit: Visit, known: _Installation, repository: Listed, result: Result) -> None:
+    def _sweep_repository(
+        self, visit: Visit, known: _Installation, repository: ListedRepository, result: Result
+    ) -> None:
         self._confirm_lease()
         known.next_quiet = max(known.next_quiet, time.time())
         most_quiet = round((time.time() + result.rest_seconds - known.next_quiet) / QUIET_SECONDS)

@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from bot.github.client.errors import RefusedError
 from bot.github.job import Job
-from bot.github.state.external_ids import job_to_repeat
-from bot.github.sweep.visit import Listed, Visit, is_settled
+from bot.github.state.external_ids import is_for_push, job_to_repeat
+from bot.github.sweep.visit import ListedRepository, Visit, is_settled
 
 
 class Tip:
@@ -18,7 +18,7 @@ class Tip:
         self._seen: str | None = None
         self._checked: str | None = None
 
-    def wanted(self, visit: Visit, repository: Listed) -> Iterator[Job]:
+    def wanted(self, visit: Visit, repository: ListedRepository) -> Iterator[Job]:
         earlier = self._seen
         if repository.pushed_at != self._pushed_at and repository.pushed_at >= self._installed_at:
             self._seen, self._pushed_at = _read_tip(visit, repository), repository.pushed_at
@@ -31,20 +31,20 @@ class Tip:
             yield job
         self._checked = tip
 
-    def _job(self, visit: Visit, repository: Listed, tip: str) -> Job | None:
+    def _job(self, visit: Visit, repository: ListedRepository, tip: str) -> Job | None:
         commit = Job(visit.installation_id, repository.id, repository.name, tip)
-        runs = [run for run in visit.runs_on(repository.name, tip) if (run["external_id"] or "").startswith("v1:push:")]
+        runs = [run for run in visit.runs_on(repository.name, tip) if is_for_push(run.external_id)]
         if is_settled(runs):
             return None
         if runs:
-            return job_to_repeat(next((run for run in runs if not run["conclusion"]), runs[0])["external_id"], commit)
+            return job_to_repeat(next((run for run in runs if not run.conclusion), runs[0]).external_id, commit)
         if not (base := self._checked):
             parents = visit.lists.get(visit.api, f"/repos/{repository.name}/git/commits/{tip}")[2]["parents"]
             base = parents[0]["sha"] if parents else ""
         return replace(commit, kind="push", branch=repository.default_branch, base=base)
 
 
-def _read_tip(visit: Visit, repository: Listed) -> str | None:
+def _read_tip(visit: Visit, repository: ListedRepository) -> str | None:
     try:
         ref = visit.lists.get(visit.api, f"/repos/{repository.name}/git/ref/heads/{quote(repository.default_branch)}")
     except RefusedError as refusal:

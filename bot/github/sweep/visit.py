@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self
 
 from bot.github.client.api import Api
 from bot.github.job import Job
+from bot.github.state.check_runs import CheckRun
 from bot.github.sweep.lists import Lists
 
 
@@ -19,9 +20,7 @@ class Jobs(Protocol):
 
 
 @dataclass(frozen=True)
-class Listed:
-    """A repository."""
-
+class ListedRepository:
     id: int
     name: str
     is_archived: bool
@@ -43,14 +42,13 @@ class Visit:
     api: Api
     jobs: Jobs
 
-    def runs_on(self, repository: str, commit: str) -> list[Any]:
+    def runs_on(self, repository: str, commit: str) -> list[CheckRun]:
         """The App's own, newest first."""
         path = f"/repos/{repository}/commits/{commit}/check-runs"
-        runs: list[Any] = self.lists.read(self.api, path, {}, dict, "check_runs", app_id=self.app_id, filter="all")
-        return sorted(runs, key=lambda run: -run["id"])
+        runs = self.lists.read(self.api, path, {}, CheckRun.of, "check_runs", app_id=self.app_id, filter="all")
+        return sorted(runs, key=lambda run: -run.id)
 
 
-def is_settled(runs: list[Any]) -> bool:
+def is_settled(runs: list[CheckRun]) -> bool:
     """Of one subject's runs, none is left unfinished, and the newest is a verdict."""
-    are_over = all(run["status"] == "completed" for run in runs)
-    return bool(runs) and are_over and runs[0]["conclusion"] not in ("cancelled", "stale")
+    return bool(runs) and all(run.completed for run in runs) and runs[0].conclusion not in ("cancelled", "stale")

@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 
 from bot.github.client.errors import UnauthorizedError, UnavailableError
-from bot.github.examining.offstage import Commits, Outcome
+from bot.github.examining.analyses import Outcome
+from bot.github.job import Commits
 from bot.github.plan.check import plan_failure
 from bot.github.plan.terms import Terms
 from bot.github.state.check_runs import CHECK_NAME, PUSH_CHECK_NAME, CheckRun, newest_by_pull, start_run

@@ -7,15 +7,10 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from bot.github.client.api import Api
-from bot.github.examining.offstage import FixedFile
+from bot.github.examining.analyses import FixedFile
 from bot.github.state.home import Home
 
 _SUBJECT = "Apply preflux's fixes"
-
-
-def is_writable(path: str) -> bool:
-    """A workflow needs a permission that the App never has, and JSON cannot spell a name that is not UTF-8."""
-    return not path.startswith(".github/workflows/") and path.encode(errors="replace").decode() == path
 
 
 def commit_files(api: Api, home: Home, parent: str, files: Sequence[FixedFile], sender: str) -> str:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import logging
 
 from bot.github.client.errors import RefusedError
-from bot.github.plan.button import Answer, applied, not_applied, plan_answer
+from bot.github.plan.button import Answer, applied, is_writable, not_applied, plan_answer
 from bot.github.state.check_runs import read_run
-from bot.github.state.emergency import has_write_access
-from bot.github.state.home import read_tip
+from bot.github.state.home import has_write_access, read_tip
 from bot.github.state.pulls import Pull, read_commits, read_pull_of
-from bot.github.tasks.fix_commit import commit_files, is_commit_of_fixes, is_writable, move_branch
+from bot.github.tasks.fix_commit import commit_files, is_commit_of_fixes, move_branch
 from bot.github.tasks.poster import update_check
 from bot.github.tasks.task import Task
 from bot.report.markdown.quoting import shortened, span

@@ -12,7 +12,6 @@ from bot.github.state.pulls import Pull
 
 
 def post(api: Api, pull: Pull, write: Write) -> None:
-    repository = pull.home.path
     match write:
         case PostReview(commit, body, comments):
             # COMMENT, because REQUEST_CHANGES would outlive the fix.
@@ -21,9 +20,9 @@ def post(api: Api, pull: Pull, write: Write) -> None:
         case EditReview():
             api.send("PUT", f"{pull.path}/reviews/{write.id}", {"body": write.body})
         case EditComment():
-            api.send("PATCH", f"{repository}/pulls/comments/{write.id}", {"body": write.body})
+            api.send("PATCH", f"{pull.home.path}/pulls/comments/{write.id}", {"body": write.body})
         case DeleteComment():
-            api.send("DELETE", f"{repository}/pulls/comments/{write.id}")
+            api.send("DELETE", f"{pull.home.path}/pulls/comments/{write.id}")
         case _:
             assert_never(write)
 

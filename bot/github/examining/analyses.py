@@ -13,15 +13,7 @@ from bot.core.analysis.report import Report
 from bot.core.settings.read import settings_of
 from bot.core.source.git import Repository
 from bot.core.source.tree import Tree
-
-
-@dataclass(frozen=True)
-class Commits:
-    head: str
-    base: str | None = None
-    """What the head is compared with: for a pull request, the tip of its base branch."""
-    fork: str | None = None
-    """The merge base, if the head is yet to be merged."""
+from bot.github.job import Commits
 
 
 @dataclass(frozen=True)
@@ -52,9 +44,9 @@ def fix(repository: Repository, commits: Commits, context: Context) -> list[Fixe
     ]
 
 
-def find_followed(repository: Repository, commits: Sequence[str], url: str) -> set[str]:
+def find_followed(repository: Repository, commits: Sequence[str], urls: Sequence[str]) -> set[str]:
     trees = [repository.tree(commit) for commit in set(commits)]  # held together, they share what they parse
-    return {branch for tree in trees for branch in followed_branches(tree, [url])}
+    return {branch for tree in trees for branch in followed_branches(tree, urls)}
 
 
 def _trees(repository: Repository, commits: Commits) -> tuple[Tree, Tree | None, Tree | None]:
