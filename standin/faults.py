@@ -20,7 +20,7 @@ class Fault:
     answer: Callable[[], ResponseReturnValue | None]
     """None lets the real answer through."""
     after: bool = False
-    """The request takes effect first."""
+    """The request takes effect first. What it would have got is then `flask.g.real_answer`."""
 
 
 _EVERYDAY_FAULTS = (

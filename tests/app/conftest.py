@@ -30,4 +30,4 @@ def author(github, server):
     yield author
     assert github.state.refusals == []
     said = server.log.encode() + b"".join(body for _, body in github.state.requests)
-    assert not [token for token in github.state.tokens if token.encode() in said]
+    assert not [token for token in list(github.state.tokens) if token.encode() in said]  # a sweep may add one

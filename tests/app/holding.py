@@ -3,6 +3,8 @@
 import threading
 from contextlib import contextmanager
 
+from flask import g
+
 from standin.faults import Fault
 from tests.app.fleet import FAULT
 
@@ -12,9 +14,15 @@ def held(github, server, author, pattern="POST .*/reviews"):
     """A pull request with a request that GitHub has stored and, until the block ends, not answered."""
     reached, release = threading.Event(), threading.Event()
 
-    def hold():
+    def trickle(body):
+        """Blanks keep the worker from timing out, however slow the machine makes the block."""
         reached.set()
-        release.wait()
+        while not release.wait(1):
+            yield b" "
+        yield body
+
+    def hold():
+        return trickle(g.real_answer.get_data()), g.real_answer.status_code
 
     own = pattern.replace(".*", f"/api/v3/repos/{author.repository.full_name}.*")
     github.state.faults.append(Fault(own, hold, after=True))
