@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import os
-import signal
-import socket
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from bot.core.errors import PrefluxError
+from demo.command import Command, free_port
 from standin.author import Author
 from standin.github import GitHub, loopback_session
 from standin.state import Json, Pull
@@ -23,19 +20,17 @@ T = TypeVar("T")
 _PATIENCE_SECONDS = 300
 
 
-class Server:
+class Server(Command):
     def __init__(self, github: GitHub, directory: Path) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        self.url, self.data_dir, self._log = f"http://127.0.0.1:{port}", directory / "data", directory / "server.log"
-        github.deliver_to = f"{self.url}/webhook"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "REDIS_"))}
-        self.environment = inherited | {
+        super().__init__("serve", directory, inherited)
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        github.deliver_to = f"{self.url}/webhook"
+        self.environment |= {
             "GITHUB_API_URL": github.api_url,
             "HOST": "127.0.0.1",
             "PORT": str(port),
-            "PREFLUX_DATA_DIR": str(self.data_dir),
-            "PREFLUX_CACHE_DIR": str(directory / "cache"),
             "PREFLUX_OFFLINE": "1",
             "no_proxy": "127.0.0.1",
         }
@@ -44,34 +39,13 @@ class Server:
             self.environment["GITHUB_PRIVATE_KEY"] = app.pem
             self.environment["GITHUB_WEBHOOK_SECRET"] = app.webhook_secret or ""
 
-    def __enter__(self) -> Self:
+    def start(self) -> None:
+        super().start()
         try:
-            self.start()
+            self.wait_for(self._is_healthy, "the server to start")
         except BaseException:
             self.kill()
             raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.kill()
-
-    @property
-    def log(self) -> str:
-        return self._log.read_text()
-
-    def start(self) -> None:
-        command = [str(Path(sys.executable).with_name("preflux")), "serve"]
-        with self._log.open("a") as log:
-            self.process = subprocess.Popen(
-                command, env=self.environment, stdout=log, stderr=log, start_new_session=True
-            )
-        self.wait_for(self._is_healthy, "the server to start")
-
-    def kill(self) -> None:
-        """With no warning, and with every process that it started."""
-        with suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
 
     def wait_for(self, probe: Callable[[], T | None], what: str) -> T:
         deadline = time.monotonic() + _PATIENCE_SECONDS

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import os
-import signal
-import socket
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +11,7 @@ from typing import Self
 import psutil
 import redis
 
+from demo.command import Command, free_port
 from demo.server import Server
 from scripts.servers import redis_server
 
@@ -25,9 +22,7 @@ class Redis:
     PASSWORD = "hush-of-redis"
 
     def __init__(self, directory: Path) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self._port = probe.getsockname()[1]
-        self._directory = directory
+        self._directory, self._port = directory, free_port()
         self.url = f"redis://:{self.PASSWORD}@127.0.0.1:{self._port}/0"
         self.client = redis.Redis.from_url(self.url, decode_responses=True)
 
@@ -55,33 +50,11 @@ class Redis:
         self._process.wait()
 
 
-class Machine:
+class Machine(Command):
     """`preflux worker`, which shares nothing with the server but its settings."""
 
     def __init__(self, server: Server, directory: Path) -> None:
-        directory.mkdir(parents=True)
-        own = {"PREFLUX_DATA_DIR": str(directory / "data"), "PREFLUX_CACHE_DIR": str(directory / "cache")}
-        self._environment, self._log = server.environment | own, directory / "worker.log"
-
-    def __enter__(self) -> Self:
-        command = [str(Path(sys.executable).with_name("preflux")), "worker"]
-        with self._log.open("a") as log:
-            self.process = subprocess.Popen(
-                command, env=self._environment, stdout=log, stderr=log, start_new_session=True
-            )
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.kill()
-
-    @property
-    def log(self) -> str:
-        return self._log.read_text()
-
-    def kill(self) -> None:
-        if self.process.poll() is None:
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        super().__init__("worker", directory, server.environment)
 
 
 def workers_of(supervisor: int) -> list[psutil.Process]:

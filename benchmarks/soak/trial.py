@@ -14,8 +14,8 @@ import requests
 
 from benchmarks.soak.machines import Machine, Redis, resident_bytes, workers_of
 from benchmarks.soak.stories import MAIN, Story
+from bot.server.jobs.queue import Queue
 from bot.server.manifest import manifest
-from bot.server.queue import Queue
 from demo.server import Server
 from standin.author import Author
 from standin.faults import Fault, Flakiness

@@ -1,1 +1,1 @@
-"""The web routes, the queue, the worker and the set-up page."""
+"""The App's processes. `serve` starts them; `web` adds to `jobs`, and `workers` take from it."""

@@ -13,15 +13,13 @@ from bot.github.checkup import check_app
 from bot.github.client.errors import TryAgainError
 from bot.server.credential_store import CredentialStore
 from bot.server.manifest import manifest
-from bot.server.settings import Settings, read_settings
-
-_OF_A_SERVER = ("GITHUB_APP_ID", "GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH", "GITHUB_WEBHOOK_SECRET")
+from bot.server.settings import CREDENTIAL_SETTINGS, Settings, read_settings
 
 
 def check_server(environment: Mapping[str, str]) -> Section | None:
     """None if no App is set or stored. PORT and REDIS_URL may then be another program's, and are not judged."""
     home = read_settings({"PREFLUX_DATA_DIR": environment.get("PREFLUX_DATA_DIR", "")})
-    is_set = any(environment.get(name, "").strip() for name in _OF_A_SERVER)
+    is_set = any(environment.get(name, "").strip() for name in CREDENTIAL_SETTINGS)
     if not is_set and not os.access(CredentialStore(home).path, os.F_OK):
         return None
     return Section("App", tuple(_observations(environment)))

@@ -21,14 +21,14 @@ from bot.core.places import is_temporary
 from bot.core.render.confinement import in_force
 from bot.core.render.programs import HELM, KUSTOMIZE, executable
 from bot.github.examining.apart import get_ready
-from bot.server.chores import keep_sweeping, keep_trimming
 from bot.server.credential_store import CredentialStore
+from bot.server.jobs.queue import Queue
 from bot.server.logs import configure_logging
-from bot.server.processes import Supervisor
-from bot.server.queue import Queue
 from bot.server.settings import Settings, read_settings
-from bot.server.shift import Shift
-from bot.server.web import create_app
+from bot.server.supervisor import Supervisor
+from bot.server.web.routes import create_app
+from bot.server.workers.chores import keep_sweeping, keep_trimming
+from bot.server.workers.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +110,7 @@ def _work(
         threading.Thread(target=keep_sweeping, args=(queue, store, settings.api_url), daemon=True).start()
     if seat == 1 and settings.policy.cache:
         threading.Thread(target=keep_trimming, args=(settings.policy.cache,), daemon=True).start()
-    Shift(settings, store, queue).run(instance, seat, keep_going)
+    Worker(settings, store, queue).run(instance, seat, keep_going)
 
 
 def _prepare_data_dir(directory: Path) -> None:

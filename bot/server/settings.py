@@ -16,12 +16,8 @@ from bot.github.client.api import PUBLIC_API_URL
 from bot.github.client.credentials import Credentials, read_private_key
 from bot.github.policy import Policy, read_policy
 
-_ID, _KEY, _KEY_PATH, _SECRET = (
-    "GITHUB_APP_ID",
-    "GITHUB_PRIVATE_KEY",
-    "GITHUB_PRIVATE_KEY_PATH",
-    "GITHUB_WEBHOOK_SECRET",
-)
+CREDENTIAL_SETTINGS = ("GITHUB_APP_ID", "GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH", "GITHUB_WEBHOOK_SECRET")
+_ID, _KEY, _KEY_PATH, _SECRET = CREDENTIAL_SETTINGS
 
 
 @dataclass(frozen=True)
@@ -84,7 +80,7 @@ def _redis_url(text: str) -> str:
 
 
 def _credentials(given: Mapping[str, str]) -> Credentials | None:
-    if not given.keys() & {_ID, _KEY, _KEY_PATH, _SECRET}:
+    if given.keys().isdisjoint(CREDENTIAL_SETTINGS):
         return None
     if _KEY in given and _KEY_PATH in given:
         raise PrefluxError(f"set {_KEY} or {_KEY_PATH}, not both")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.soak.machines import Machine, Redis, workers_of
-from bot.server.queue import Queue
+from bot.server.jobs.queue import Queue
 from demo.server import Server
 from standin.github import loopback_session
 from tests.app.fleet import FAULT

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.soak.machines import workers_of
-from bot.server.queue import Queue
+from bot.server.jobs.queue import Queue
 from standin.faults import Fault
 from tests.app.fleet import FAULT
 from tests.app.holding import held, outcome
@@ -56,7 +56,7 @@ def test_sighup_leaves_a_process_that_takes_webhooks(server, author):
     old = server.wait_for(lambda: len(pids := set(children.read_text().split())) == 3 and pids, "the processes")
     os.kill(server.process.pid, signal.SIGHUP)
     server.wait_for(lambda: old.isdisjoint(children.read_text().split()), "the old processes to stop")
-    assert server.verdict(author, author.open_pull(FAULT))["conclusion"] == "failure"
+    assert (server.verdict(author, pull := author.open_pull(FAULT))["conclusion"], len(pull.comments)) == ("failure", 1)
 
 
 def test_ctrl_c_stops_at_once_and_the_job_resumes(github, server, author):

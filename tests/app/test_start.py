@@ -1,8 +1,6 @@
 import re
 import socket
 import subprocess
-import sys
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -40,8 +38,7 @@ def test_from_no_credentials_to_a_review_with_no_restart(bare_github, tmp_path):
 )
 def test_a_server_that_cannot_start_says_why_in_one_line(bare_github, tmp_path, setting, complaint):
     server = Server(bare_github, tmp_path)
-    command = [Path(sys.executable).with_name("preflux"), "serve"]
     with socket.create_server(("127.0.0.1", urlsplit(server.url).port)):
-        run = subprocess.run(command, env=server.environment | setting, capture_output=True, text=True)
+        run = subprocess.run(server.arguments, env=server.environment | setting, capture_output=True, text=True)
     assert (run.returncode, len(run.stderr.splitlines())) == (2, 1)
     assert complaint in run.stderr

@@ -1,7 +1,7 @@
 """The Procfile's own command, on a host whose home cannot be written and whose disk does not last."""
 
+import shlex
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -25,16 +25,13 @@ class Dyno(Server):
         self.environment |= {program.setting: str(executable(program)) for program in (KUSTOMIZE, HELM)}
         self.environment |= {"HOME": str(directory / "file/home"), "TMPDIR": str(self.disk)}
         self.environment["PATH"] = f"{Path(sys.executable).parent}:{self.environment['PATH']}"
+        command = (ROOT / "Procfile").read_text().removeprefix("web: ").replace("0.0.0.0", "127.0.0.1")
+        self.arguments = ["sh", "-c", f"cd {shlex.quote(str(ROOT))} && {command}"]
 
     def start(self):
         shutil.rmtree(self.disk, ignore_errors=True)
         self.disk.mkdir()
-        command = (ROOT / "Procfile").read_text().removeprefix("web: ").replace("0.0.0.0", "127.0.0.1")
-        with self._log.open("a") as log:
-            self.process = subprocess.Popen(
-                command, shell=True, cwd=ROOT, env=self.environment, stdout=log, stderr=log, start_new_session=True
-            )
-        self.wait_for(self._is_healthy, "the server to start")
+        super().start()
 
 
 def test_it_warns_and_the_sweep_catches_up_after_a_restart(tmp_path):

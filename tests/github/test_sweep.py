@@ -8,7 +8,7 @@ from bot.github.state.check_runs import start_run
 from bot.github.state.external_ids import for_pull
 from bot.github.state.pulls import EMERGENCY_LABEL
 from bot.github.sweep.sweeper import POLL_SECONDS, QUIET_SECONDS, REST_SECONDS, Sweeper
-from bot.server.queue import Queue
+from bot.server.jobs.queue import Queue
 from standin.author import Author
 from standin.state import INSTALLATION_ID, Pull
 

@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.soak.machines import Redis
-from bot.server.queue import Queue
+from bot.server.jobs.queue import Queue
 from tests.standin.world import world  # noqa: F401
 
 

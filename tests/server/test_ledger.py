@@ -12,9 +12,9 @@ import pytest
 
 from bot.core.errors import PrefluxError
 from bot.github.job import Job
-from bot.server.ledger import Progress
-from bot.server.queue import Queue
-from bot.server.storage.base import LeaseLostError, Row
+from bot.server.jobs.ledger import Progress
+from bot.server.jobs.queue import Queue
+from bot.server.jobs.storage.base import LeaseLostError, Row
 
 JOB = Job(1, 2, "example/fleet", 3)
 
@@ -111,7 +111,7 @@ def test_a_job_that_this_version_cannot_read_is_kept_and_blocks_nothing(connect)
 
 
 def test_a_lease_is_renewed_while_it_is_held(redis, tmp_path, monkeypatch):
-    monkeypatch.setattr("bot.server.storage.redis.LEASE_SECONDS", 2)
+    monkeypatch.setattr("bot.server.jobs.storage.redis.LEASE_SECONDS", 2)
     one, other = (Queue(tmp_path, redis.url).storage for _ in range(2))
     with one.lease("job") as confirm:
         time.sleep(2.5)

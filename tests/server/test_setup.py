@@ -14,7 +14,7 @@ from werkzeug.serving import make_server
 
 from bot.server.credential_store import CredentialStore
 from bot.server.settings import read_settings
-from bot.server.setup import setup_pages
+from bot.server.web.setup import setup_pages
 from standin.github import loopback_session
 from tests.processes import wait_for
 from tests.server.browser import registration_form
@@ -35,7 +35,7 @@ def store(settings):
 
 @pytest.fixture
 def site(settings, store):
-    site = Flask("bot.server")
+    site = Flask("bot.server.web")
     site.register_blueprint(setup_pages(store, settings.api_url, "from-the-log"))
     return site
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hmac
 import json
 import logging
-import re
 
 from flask import Blueprint, Response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
@@ -14,7 +13,8 @@ from bot.core.errors import PrefluxError
 from bot.github.client.errors import RefusedError, TryAgainError
 from bot.github.client.registration import form_url, redeem, send_webhook_secret
 from bot.server.credential_store import CredentialStore
-from bot.server.manifest import checked_public_url, manifest
+from bot.server.manifest import manifest
+from bot.server.web.answers import checked_organisation, checked_public_url
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -55,7 +55,7 @@ def setup_pages(store: CredentialStore, api_url: str, token: str) -> Blueprint:
         if request.method == "GET" or "change" in request.form:
             return render_template("ask.html", token=token)
         try:
-            organisation = _checked_organisation(request.form.get("organisation", ""))
+            organisation = checked_organisation(request.form.get("organisation", ""))
             public_url = checked_public_url(request.form.get("public_url", ""))
             if (apply_fixes := "apply_fixes" in request.form) and not public_url:
                 raise PrefluxError("“Apply fixes” needs a public URL: GitHub reports a click only by webhook.")
@@ -101,12 +101,6 @@ def _register(store: CredentialStore, api_url: str, code: str, has_webhook: bool
         except (RefusedError, TryAgainError):
             secret_is_set = False
     return render_template("done.html", registration=registration, path=store.path, secret_is_set=secret_is_set)
-
-
-def _checked_organisation(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_-]*", name := text.strip()):
-        raise PrefluxError("Give the organisation's name as it stands in its address on GitHub.")
-    return name
 
 
 def _address_in_browser(public_url: str) -> str:

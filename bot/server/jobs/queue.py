@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from bot.core.errors import PrefluxError
-from bot.server.ledger import Entry, Ledger
-from bot.server.storage.base import Confirm, Storage, StorageError
-from bot.server.storage.redis import RedisStorage
-from bot.server.storage.sqlite import SqliteStorage
+from bot.server.jobs.ledger import Entry, Ledger
+from bot.server.jobs.storage.base import Confirm, Storage, StorageError
+from bot.server.jobs.storage.redis import RedisStorage
+from bot.server.jobs.storage.sqlite import SqliteStorage
 
 _FIRST_LOOK = 32
 _TROUBLE_SECONDS = 30

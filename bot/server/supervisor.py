@@ -14,8 +14,8 @@ from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
 from gunicorn.glogging import Logger  # type: ignore[import-untyped]
 from gunicorn.workers.gthread import ThreadWorker  # type: ignore[import-untyped]
 
-from bot.server.heartbeats import WORKERS
-from bot.server.shift import GRACE_SECONDS
+from bot.server.jobs.heartbeats import WORKERS
+from bot.server.workers.worker import GRACE_SECONDS
 
 _WEB_SEAT = 0
 

@@ -8,12 +8,22 @@ import time
 import uuid
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from enum import StrEnum, auto
 from typing import Self
 
 from bot.github.job import Job
-from bot.server.storage.base import Confirm, LeaseLostError, Row, Storage, StorageError
+from bot.server.jobs.storage.base import Confirm, LeaseLostError, Row, Storage, StorageError
 
 _PAUSED = "paused/"
+
+
+class Outcome(StrEnum):
+    """Of one try."""
+
+    DONE = auto()
+    POSTPONED = auto()
+    RETRIED = auto()
+    FAILED = auto()
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from werkzeug.exceptions import HTTPException
 
 from bot.github.webhooks import MalformedPayloadError, is_signed, job_for
 from bot.server.credential_store import CredentialStore
-from bot.server.heartbeats import WORKERS, living_workers
+from bot.server.jobs.heartbeats import WORKERS, living_workers
+from bot.server.jobs.metrics import QueueMetrics
+from bot.server.jobs.queue import Queue
+from bot.server.jobs.storage.base import StorageError
 from bot.server.logs import about
-from bot.server.metrics import QueueMetrics
-from bot.server.queue import Queue
-from bot.server.setup import setup_pages
-from bot.server.storage.base import StorageError
+from bot.server.web.setup import setup_pages
 
 _LARGEST_PAYLOAD_BYTES = 25 * 2**20  # GitHub sends none larger
 

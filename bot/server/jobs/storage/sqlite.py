@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.github.clones.locks import locked
-from bot.server.storage.base import FORMAT, Backlog, Change, Confirm, Row, StorageError, unknown_format
+from bot.server.jobs.storage.base import FORMAT, Backlog, Change, Confirm, Row, StorageError, unknown_format
 
 _TABLES = (
     # Format 1 kept everything here. The format stays, so that a version that knows only that one refuses the file.

@@ -12,7 +12,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import LockError
 from redis.retry import Retry
 
-from bot.server.storage.base import (
+from bot.server.jobs.storage.base import (
     FORMAT,
     Backlog,
     Change,

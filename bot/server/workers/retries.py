@@ -6,14 +6,13 @@ import hashlib
 import logging
 from collections.abc import Callable
 from dataclasses import replace
-from enum import StrEnum, auto
 
 from bot.core.errors import PrefluxError
 from bot.github.client.errors import PostponedError, RefusedError, TryAgainError, UnavailableError
 from bot.github.reviewer import Reviewer
-from bot.server.ledger import Entry, Progress
+from bot.server.jobs.ledger import Entry, Outcome, Progress
+from bot.server.jobs.storage.base import StorageError
 from bot.server.logs import redacted
-from bot.server.storage.base import StorageError
 
 MOST_FAILURES = 6
 """Of one kind, in a row. Tries that fail here and there show an unsteady GitHub, not a hopeless job."""
@@ -23,13 +22,6 @@ MOST_INTERRUPTIONS = 6
 _LONGEST_DELAY_SECONDS = 300
 
 log = logging.getLogger(__name__)
-
-
-class Outcome(StrEnum):
-    DONE = auto()
-    POSTPONED = auto()
-    RETRIED = auto()
-    FAILED = auto()
 
 
 def work_on(entry: Entry, reviewer: Reviewer, keep_going: Callable[[], bool] = lambda: True) -> Outcome:
@@ -62,10 +54,8 @@ def _put_off(entry: Entry, progress: Progress, error: TryAgainError) -> Outcome:
             entry.pause_installation(delay)
     else:
         progress = _after(error, progress)
-        delay, outcome = (
-            min(2 ** max(progress.repeats, progress.failures // 5), _LONGEST_DELAY_SECONDS),
-            Outcome.RETRIED,
-        )
+        delay = min(2 ** max(progress.repeats, progress.failures // 5), _LONGEST_DELAY_SECONDS)
+        outcome = Outcome.RETRIED
     log.log(logging.WARNING if delay else logging.INFO, "%s; trying again in %.0f s", error, delay)
     entry.put_off(progress, delay)
     return outcome

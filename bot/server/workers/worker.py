@@ -13,14 +13,14 @@ from bot.core.errors import PrefluxError
 from bot.github.client.auth import App
 from bot.github.reviewer import Reviewer
 from bot.server.credential_store import CredentialStore
-from bot.server.heartbeats import BEAT_SECONDS, beat
-from bot.server.ledger import Entry
+from bot.server.jobs.heartbeats import BEAT_SECONDS, beat
+from bot.server.jobs.ledger import Entry
+from bot.server.jobs.metrics import count_try
+from bot.server.jobs.queue import Queue
+from bot.server.jobs.storage.base import LeaseLostError, StorageError
 from bot.server.logs import about, current_delivery
-from bot.server.metrics import count_try
-from bot.server.queue import Queue
 from bot.server.settings import Settings
-from bot.server.storage.base import LeaseLostError, StorageError
-from bot.server.worker import work_on
+from bot.server.workers.retries import work_on
 
 GRACE_SECONDS = 20
 """How long a job in hand may take to finish after SIGTERM."""
@@ -34,7 +34,7 @@ _SETTLING_SECONDS = 2
 log = logging.getLogger(__name__)
 
 
-class Shift:
+class Worker:
     def __init__(self, settings: Settings, store: CredentialStore, queue: Queue) -> None:
         self._settings, self._store, self._queue = settings, store, queue
         self._stopping = threading.Event()

@@ -10,9 +10,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from bot.server.heartbeats import living_workers
-from bot.server.storage.base import Storage, StorageError
-from bot.server.worker import Outcome
+from bot.server.jobs.heartbeats import living_workers
+from bot.server.jobs.ledger import Outcome
+from bot.server.jobs.storage.base import Storage, StorageError
 
 _BUCKETS = (1, 3, 10, 30, 100, 300, math.inf)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bot.server.storage.base import Storage
+from bot.server.jobs.storage.base import Storage
 
 WORKERS = 2
 """For each `preflux serve` or `preflux worker`."""

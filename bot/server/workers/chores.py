@@ -11,9 +11,9 @@ from bot.core.store import trim
 from bot.github.client.credentials import Credentials
 from bot.github.sweep.sweeper import Sweeper
 from bot.server.credential_store import CredentialStore
-from bot.server.metrics import count_sweep
-from bot.server.queue import Queue
-from bot.server.storage.base import Confirm, StorageError
+from bot.server.jobs.metrics import count_sweep
+from bot.server.jobs.queue import Queue
+from bot.server.jobs.storage.base import Confirm, StorageError
 
 _LOOK_SECONDS = 1
 _TROUBLE_SECONDS = 60

@@ -1,0 +1,1 @@
+"""The queue: the jobs that have not ended, and who is at work on them."""

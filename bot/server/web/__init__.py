@@ -1,0 +1,1 @@
+"""What the web process serves: webhooks, health, metrics and the set-up page."""

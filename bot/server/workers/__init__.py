@@ -1,0 +1,1 @@
+"""What a worker process does: jobs, and the chores beside them."""
