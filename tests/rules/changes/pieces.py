@@ -1,6 +1,6 @@
 """Manifests that hold data, and the shortest way to ask what the rules of changes say."""
 
-from tests.repos import check, manifest
+from tests.repos import check, manifest, places
 
 KEPT = "  annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}\n"
 FORCED = "  annotations: {kustomize.toolkit.fluxcd.io/force: enabled}\n"
@@ -16,16 +16,12 @@ def claim(name="data", namespace="default", size="10Gi", metadata="", spec=""):
     return manifest("PersistentVolumeClaim", name, namespace, body)
 
 
-def listing(*entries):
-    return "resources:\n" + "".join(f"  - {entry}\n" for entry in entries)
-
-
 def dangers(base, edits):
     return [each for each in check(base | edits, base).findings if each.rule in RULES]
 
 
 def said(base, edits):
-    return [f"{each.severity} {each.rule} {each.path}:{each.line}" for each in dangers(base, edits)]
+    return places(dangers(base, edits))
 
 
 def words(base, edits):

@@ -1,10 +1,11 @@
 import pytest
 
 from tests.repos import check, cluster, flux_kustomization, manifest, places
-from tests.rules.changes.pieces import ACCOUNT, KEPT, claim, listing, said, words
+from tests.rules.changes.pieces import ACCOUNT, KEPT, claim, said, words
+from tests.rules.references.manifests import listed
 
 SCANNED = cluster() | {"apps/account.yaml": ACCOUNT, "apps/data.yaml": claim()}
-LISTED = SCANNED | {"apps/kustomization.yaml": listing("account.yaml", "data.yaml")}
+LISTED = SCANNED | {"apps/kustomization.yaml": listed("account.yaml", "data.yaml")}
 APPS = "clusters/prod/apps.yaml"
 AT_PATH = f"warning deleted-data {APPS}:8"
 
@@ -23,16 +24,16 @@ def test_renamed_claim_names_the_data_and_how_to_keep_it():
 @pytest.mark.parametrize(
     ("base", "edits", "place"),
     [
-        (LISTED, {"apps/kustomization.yaml": listing("account.yaml")}, "apps/kustomization.yaml:2"),
-        (LISTED, {"apps/kustomization.yaml": listing("account.yaml") + "# - data.yaml\n"}, "apps/kustomization.yaml:3"),
+        (LISTED, {"apps/kustomization.yaml": listed("account.yaml")}, "apps/kustomization.yaml:2"),
+        (LISTED, {"apps/kustomization.yaml": listed("account.yaml") + "# - data.yaml\n"}, "apps/kustomization.yaml:3"),
         (
             LISTED,
-            {"apps/kustomization.yaml": listing("account.yaml"), "apps/data.yaml": None},
+            {"apps/kustomization.yaml": listed("account.yaml"), "apps/data.yaml": None},
             "apps/kustomization.yaml:2",
         ),
         (
             LISTED,
-            {"apps/kustomization.yaml": listing("account.yaml", "data.yaml") + "namePrefix: a-\n"},
+            {"apps/kustomization.yaml": listed("account.yaml", "data.yaml") + "namePrefix: a-\n"},
             "apps/kustomization.yaml:4",
         ),
         (SCANNED, cluster(spec="targetNamespace: shop"), f"{APPS}:11"),
@@ -127,7 +128,7 @@ def test_a_removed_kustomization_takes_its_children(child, deletes):
         {"apps/data.yaml": claim(namespace=None)},
         {"apps/data.yaml": claim().replace("VolumeClaim", "VolumeClam")},
         {"apps/data.yaml": claim("${NAME}")} | cluster(spec="postBuild: {substituteFrom: [{kind: Secret, name: s}]}"),
-        {"apps/kustomization.yaml": listing("account.yaml", "https://example.com/team/data//base?ref=v1")},
+        {"apps/kustomization.yaml": listed("account.yaml", "https://example.com/team/data//base?ref=v1")},
         cluster(path="./nowhere"),
         {APPS: flux_kustomization(source="{kind: GitRepository, name: elsewhere}")},
         dict.fromkeys(cluster()) | cluster("production"),

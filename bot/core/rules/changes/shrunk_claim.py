@@ -49,7 +49,9 @@ _SIZE = ("spec", "resources", "requests", "storage")
 
 def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
     for change in changes(head, base):
-        for old, new in (pair for pair in change.updates() if (pair[1].group, pair[1].kind) == CLAIM):
+        for old, new in change.updates():
+            if (new.group, new.kind) != CLAIM:
+                continue
             is_smaller = exceeds(Part(value_at(old.data, *_SIZE)), Part(value_at(new.data, *_SIZE)))
             # A claim that must be made anew in any case may have any size.
             if not is_smaller or not is_valid(old, change.before) or refused_edits(old, new, change):

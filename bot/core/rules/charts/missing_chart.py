@@ -1,8 +1,8 @@
 """A chart's source has no such chart, version, dependency or values file.
 
 It takes a certain answer: a host that is down, private or not allowed is listed as not checked, and so is a source with
-credentials, to which the host may show more. It is a warning if this repository holds such a version, which the
-merge may publish. The fix writes the nearest name or version that exists.
+credentials, to which the host may show more. It is a warning if the source is suspended, or if this repository
+holds such a version, which the merge may publish. The fix writes the nearest name or version that exists.
 
 Bad:
 
@@ -91,8 +91,9 @@ def _lacks_revision(source: Object, fleet: Fleet) -> bool:
 
 def _unpublished(missing: MissingChart, fleet: Fleet) -> Prose | None:
     """A chart that is kept here and fetched from a registry is usually published by the merge."""
+    # Slow to import, and most runs miss no chart.
     from bot.core.flux.helm.chart.model import data_in
-    from bot.core.remote.versions import satisfies  # slow to import, and most runs miss no chart
+    from bot.core.remote.versions import satisfies
 
     if missing.asked is None:
         return None

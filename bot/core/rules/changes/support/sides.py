@@ -15,7 +15,8 @@ from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, shown
 from bot.core.prose import Prose, say
 from bot.core.rules.shared.flux import is_release
-from bot.core.schemas.catalog import Scope
+from bot.core.rules.shared.memo import once_for_each
+from bot.core.schemas.catalog import Catalog, Scope
 from bot.core.source.location import roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.values import mapping_at, text_at
@@ -35,13 +36,7 @@ class Side(Struct, frozen=True, eq=False, dict=True):
     fleet: Fleet
 
     def key(self, rendered: Object) -> Key:
-        is_global = self.cluster.catalog.scope(rendered.api_version, rendered.kind) is Scope.CLUSTER
-        spec = mapping_at(rendered.maker.data, "spec") if isinstance(rendered, ChartObject) else {}
-        server = spec.get("kubeConfig") or rendered.owner.spec.get("kubeConfig") or ""
-        namespace = rendered.namespace or shown(spec, "targetNamespace")
-        if isinstance(rendered, ChartObject):
-            namespace = namespace or rendered.maker.namespace
-        return Key(str(server), rendered.group, rendered.kind, "" if is_global else namespace, rendered.name)
+        return _key_of(rendered, self.cluster.catalog)
 
     @cached_property
     def copies(self) -> dict[Key, list[Object]]:
@@ -152,6 +147,17 @@ def holder_of(rendered: Object) -> str:
 
 def holder_title(rendered: Object) -> Prose:
     return rendered.maker.title if isinstance(rendered, MadeObject) else say("Kustomization {}", rendered.owner.id)
+
+
+@once_for_each
+def _key_of(rendered: Object, catalog: Catalog) -> Key:
+    server, namespace = rendered.owner.spec.get("kubeConfig"), rendered.namespace
+    if isinstance(rendered, ChartObject):
+        spec = mapping_at(rendered.maker.data, "spec")
+        server = spec.get("kubeConfig") or server
+        namespace = namespace or shown(spec, "targetNamespace") or rendered.maker.namespace
+    is_global = catalog.scope(rendered.api_version, rendered.kind) is Scope.CLUSTER
+    return Key(str(server or ""), rendered.group, rendered.kind, "" if is_global else namespace, rendered.name)
 
 
 def _target(release: Object) -> dict[tuple[str, ...], str]:
