@@ -29,7 +29,7 @@ def test_the_bytes_are_exact_and_history_stays_behind(world, get):
     head = world.author.commit_to_main({"a.yaml": b"a: \xff\n"})
     repository = get(head)
     assert repository.tree(head).files["a.yaml"].blob.data == b"a: \xff\n"
-    with pytest.raises(Exception, match="not a commit"):
+    with pytest.raises(PrefluxError, match="not a commit"):
         repository.commit(earlier)
 
 

@@ -41,6 +41,10 @@ _CHANGE = {
 
 def warm_up() -> Report | None:
     """It contacts no host, and its threads have ended when it returns."""
+    # The core imports these at its first fetch, which would be in every fork.
+    from bot.core.remote import transport  # noqa: F401
+    from bot.core.remote.protocols import git, helm_repository, oci  # noqa: F401
+
     own_code()
     with suppress(Exception):  # a real analysis will meet that too, and has a check to say it in
         executable(HELM)
