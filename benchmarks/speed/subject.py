@@ -17,7 +17,7 @@ from bot.core.analysis.judging.judge import Examiner
 from bot.core.errors import PrefluxError
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import Blocker
-from bot.core.flux.build.remote import parse_remote
+from bot.core.flux.build.remote_entry import parse_remote
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Kustomization, Object
 from bot.core.source.round_trip import as_json

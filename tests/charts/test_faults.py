@@ -162,6 +162,18 @@ def test_nor_does_such_a_version_of_a_dependency(versions):
     assert found(files, access=access) == ["warning missing-chart charts/web/Chart.yaml:4"]
 
 
+@pytest.mark.parametrize(("login", "expected"), [("", 1), (", secretRef: {name: login}", 0)])
+def test_a_dependency_may_be_there_for_a_repository_with_a_login(versions, login, expected):
+    url, access = versions
+    listed = f"apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{{name: db, version: '1', repository: {url}}}]"
+    spec = f"spec: {{interval: 1h, url: '{url}/'{login}}}\n"
+    repository = manifest("HelmRepository", "more", "flux-system", spec, "source.toolkit.fluxcd.io/v1")
+    report = check(local(chart={"Chart.yaml": listed}) | {"apps/more.yaml": repository}, access=access)
+
+    assert len(report.errors) == expected
+    assert any("was not rendered" in each for each in gaps(report)) or expected
+
+
 def test_a_remote_reference_is_fetched_by_preflux_or_else_not_checked(hosts):  # noqa: F811
     web = hosts.web()
     web.add_file("count.json", '{"$defs": {"count": {"type": "integer"}}}')

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from bot.core.flux.build.remote import Form, parse_remote
+from bot.core.flux.build.remote_entry import Form, parse_remote
 from bot.core.remote.remote import Remote
 from bot.core.render.programs import KUSTOMIZE, executable
 from tests.repos import check, cluster, found, manifest, places, rendered

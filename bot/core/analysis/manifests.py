@@ -10,7 +10,6 @@ from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.diff.sides import release_of
 from bot.core.analysis.judging.judge import Examiner
 from bot.core.analysis.judging.verdict import Judged, causes
-from bot.core.analysis.masking.values import with_charts
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.report import Diagnostic, Unchecked
 from bot.core.analysis.unseen.coverage import not_rendered
@@ -50,7 +49,7 @@ def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
         return Manifest(owner.cluster, masked(owner.id), dump(veil.over(rendered.data)), release)
 
     return Rendering(
-        tuple(manifest(each) for cluster in fleet.clusters for each in with_charts(cluster)),
+        tuple(manifest(each) for cluster in fleet.clusters for each in cluster.objects_with_charts()),
         tuple(map(presenter.diagnostic, failures)),
         tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in not_rendered(fleet)),
     )

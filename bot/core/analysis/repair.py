@@ -10,10 +10,10 @@ from bot.core.analysis.blame import Blame
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.judging.judge import Examiner
 from bot.core.analysis.judging.verdict import causes
+from bot.core.analysis.masking.secrets import Secrets
 from bot.core.analysis.presenting.head_lines import edits_in_head
 from bot.core.analysis.presenting.hunks import as_saved, patch
 from bot.core.analysis.presenting.present import Presenter
-from bot.core.analysis.presenting.secrets import Secrets
 from bot.core.analysis.proving.proof import Proposal, edits_of
 from bot.core.analysis.proving.prove import Prover, compatible
 from bot.core.analysis.report import Diagnostic

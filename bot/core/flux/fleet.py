@@ -76,6 +76,11 @@ class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
     watch: Watch = field(default_factory=Watch)
     """It notes what the cluster's walk and rules ask of the tree."""
 
+    def objects_with_charts(self) -> Iterator[Object]:
+        yield from self.objects
+        for release in self.releases:
+            yield from release.objects or ()
+
     @cached_property
     def catalog(self) -> Catalog:
         definitions = [each for each in self.objects if each.kind == "CustomResourceDefinition" and not each.in_doubt]

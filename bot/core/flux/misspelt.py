@@ -6,7 +6,8 @@ from difflib import get_close_matches
 
 from bot.core.flux.objects import Object
 from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.fit import Fault, Misfit, misfits
+from bot.core.schemas.fit import misfits
+from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.source.values import dotted
 
 _SHAPES_THE_BUILD = [

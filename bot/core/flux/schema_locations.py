@@ -57,10 +57,9 @@ def with_located_schemas(cluster: Cluster, locations: Sequence[str], tree: Tree,
 
 
 def _undefined_kinds(cluster: Cluster) -> list[tuple[str, str]]:
-    made = (each for release in cluster.releases for each in release.objects or ())
     return [
         (api_version, kind)
-        for api_version, kind in sorted({(each.api_version, each.kind) for each in (*cluster.objects, *made)})
+        for api_version, kind in sorted({(each.api_version, each.kind) for each in cluster.objects_with_charts()})
         if _CUSTOM_KIND.fullmatch(f"{api_version} {kind}") and not cluster.catalog.schema(api_version, kind)
         if (group := api_version.partition("/")[0]) not in shipped() and (group, kind) not in cluster.catalog.own_kinds
     ]

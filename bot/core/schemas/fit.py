@@ -12,8 +12,6 @@ from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.walk import walk
 from bot.core.source.values import Data, Unknown, text_at, value_at
 
-__all__ = ["Fault", "Misfit", "Rewrites", "misfits"]
-
 # Flux passes every other built-in kind through its Go type, which drops unknown fields.
 _NOT_NORMALISED = {"Role", "ClusterRole", "APIService"}
 # The Flux Operator adds its kinds to the notification CRDs in the cluster, whatever the repository's copies say.

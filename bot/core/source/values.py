@@ -50,6 +50,13 @@ def mapping_at(data: Any, *field: str | int) -> Data:
     return value if isinstance(value, dict) else {}
 
 
+def has(data: Any, field: Field) -> bool:
+    above = value_at(data, *field[:-1])
+    if field and isinstance(above, list):
+        return isinstance(field[-1], int) and field[-1] < len(above)
+    return bool(field) and isinstance(above, dict) and field[-1] in above
+
+
 def leaves(data: Any, field: Field = ()) -> Iterator[tuple[Field, Any]]:
     """Every scalar and every empty collection, with its field."""
     if data and isinstance(data, dict | list):
@@ -57,6 +64,10 @@ def leaves(data: Any, field: Field = ()) -> Iterator[tuple[Field, Any]]:
             yield from leaves(child, (*field, step))
     else:
         yield field, data
+
+
+def holds_unknown(data: Any) -> bool:
+    return any(isinstance(value, Unknown) for _, value in leaves(data))
 
 
 def is_same(one: Any, other: Any) -> bool:
@@ -77,6 +88,13 @@ def with_value(data: Any, field: Field, value: Any) -> Any:
     copy = data.copy()
     copy[field[0]] = with_value(value_at(data, field[0]), field[1:], value)
     return copy
+
+
+def merged(weaker: Any, stronger: Any) -> Any:
+    """Mappings merge. Anything else replaces, lists and null too."""
+    if not (isinstance(weaker, dict) and isinstance(stronger, dict)):
+        return stronger
+    return weaker | {key: merged(weaker.get(key), value) for key, value in stronger.items()}
 
 
 def map_scalars(data: Any, change: Callable[[Any], Any]) -> Any:

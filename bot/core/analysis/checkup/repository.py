@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from bot.core.analysis.checkup.observation import Observation, Section
 from bot.core.analysis.checkup.remedies import out_of_sight
 from bot.core.analysis.context import Context
-from bot.core.analysis.presenting.secrets import Secrets
+from bot.core.analysis.masking.secrets import Secrets
 from bot.core.analysis.unseen.coverage import unchecked
 from bot.core.flux.entry.declared import declared_entries
 from bot.core.flux.entry.point import Entry

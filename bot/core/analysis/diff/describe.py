@@ -17,8 +17,8 @@ from bot.core.analysis.diff.orphans import orphans
 from bot.core.analysis.diff.pairs import Comparison, Pair, clusters
 from bot.core.analysis.diff.passages import Writer
 from bot.core.analysis.diff.sides import full_name, release_of, unrendered
+from bot.core.analysis.masking.secrets import Secrets
 from bot.core.analysis.masking.veil import Veil
-from bot.core.analysis.presenting.secrets import Secrets
 from bot.core.analysis.unseen.chart_gaps import named_gaps, touched_releases
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of

@@ -8,7 +8,7 @@ from bot.core.analysis.blame import Blame
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.diff.changes import Changes
 from bot.core.analysis.diff.describe import describe
-from bot.core.analysis.presenting.secrets import Secrets
+from bot.core.analysis.masking.secrets import Secrets
 from bot.core.analysis.report import Unchecked
 from bot.core.analysis.unseen.coverage import not_rendered
 from bot.core.errors import PrefluxError

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Hashable
 from functools import cached_property
 
-from bot.core.analysis.masking.values import with_charts
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Cluster, Failure, RefusedObject
 from bot.core.flux.helm.release import ChartObject, Release
@@ -19,7 +18,7 @@ class Side:
 
     def __init__(self, cluster: Cluster | None, words: Prose) -> None:
         self.words = words
-        self.objects = list(with_charts(cluster)) if cluster else []
+        self.objects = list(cluster.objects_with_charts()) if cluster else []
         self.owners = {_key(each): each for each in cluster.kustomizations} if cluster else {}
         self._releases = {each.declaration.id: each for each in cluster.releases} if cluster else {}
         self._broken: dict[str, set[Hashable]] = defaultdict(set)

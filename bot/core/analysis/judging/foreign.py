@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from bot.core.analysis.presenting.secrets import Secrets
+from bot.core.analysis.masking.secrets import Secrets
 from bot.core.flux.artifact.addresses import pin_of
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of

@@ -5,12 +5,12 @@ from __future__ import annotations
 import base64
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from bot.core.analysis.masking.search import BASE64, SHORTEST_SOUGHT, decoded
-from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import Release
 from bot.core.flux.objects import Object, Reference
 from bot.core.source.document import read_document
@@ -45,7 +45,7 @@ class SecretValues:
     @cached_property
     def distinctive(self) -> set[str]:
         """The values of all Secrets, but for short words, and for one such as `postgres` that objects are named by."""
-        objects = [each for cluster in self._clusters for each in with_charts(cluster)]
+        objects = [each for cluster in self._clusters for each in cluster.objects_with_charts()]
         names = "\n".join({f"{each.namespace}\n{each.name}" for each in objects})
         values = {value for each in objects if is_secret(each) for value in _texts(contents(each))}
         # A key that no Secret may have is most likely a value, after a lost space or `=`.
@@ -68,12 +68,6 @@ class SecretValues:
 
 def is_secret(rendered: Object) -> bool:
     return (rendered.api_version, rendered.kind) == ("v1", "Secret")
-
-
-def with_charts(cluster: Cluster) -> Iterator[Object]:
-    yield from cluster.objects
-    for release in cluster.releases:
-        yield from release.objects or ()
 
 
 def contents(holder: Object) -> Data:

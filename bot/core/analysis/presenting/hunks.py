@@ -8,7 +8,7 @@ from difflib import unified_diff
 from msgspec.structs import replace
 
 from bot.core.analysis.masking.search import MASK, Sought
-from bot.core.analysis.presenting.secrets import Secrets
+from bot.core.analysis.masking.secrets import Secrets
 from bot.core.analysis.report import Hunk, ProvedFix
 from bot.core.prose import Prose, Quoted
 from bot.core.rules.rule import Fix

@@ -9,9 +9,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from bot.core.analysis.judging.verdict import Cause
+from bot.core.analysis.masking.secrets import Secrets
 from bot.core.analysis.presenting.head_lines import edits_in_head, nearest_in_head, span_in_head
 from bot.core.analysis.presenting.hunks import as_proved
-from bot.core.analysis.presenting.secrets import Secrets
 from bot.core.analysis.report import Diagnostic, Excerpt, ProvedFix
 from bot.core.flux.fleet import Fleet
 from bot.core.prose import Prose, listing, say

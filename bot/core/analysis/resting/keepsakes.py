@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.analysis.judging.verdict import Judged, Verdict
-from bot.core.analysis.presenting.secrets import Secrets
+from bot.core.analysis.masking.secrets import Secrets
 from bot.core.flux.objects import Kustomization
 from bot.core.flux.outline import Outline
 from bot.core.prose import Prose

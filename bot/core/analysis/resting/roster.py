@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from bot.core.analysis.judging.verdict import Verdict
-from bot.core.analysis.presenting.secrets import Secrets
+from bot.core.analysis.masking.secrets import Secrets
 from bot.core.analysis.resting.keepsakes import Keepsake, keepsakes, masked
 from bot.core.analysis.resting.kept_fixes import KeptFixes
 from bot.core.analysis.resting.memory import Memory, Record

@@ -16,7 +16,7 @@ from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
 from bot.core.source.scalars import Dialect
 from bot.core.source.tree import ROOT, Blob, File, Tree, clamp, is_within
-from bot.core.source.values import Data, Field, Unknown, leaves, list_at, map_scalars, text_at
+from bot.core.source.values import Data, Field, holds_unknown, list_at, map_scalars, merged, text_at
 
 _GLOB = re.compile(r"[*?\[\]]")
 _CAPTURE = re.compile(r"\{(\w+)\}")
@@ -62,7 +62,7 @@ def _assemble(copies: list[Any], sources: Mapping[str, Tree | None], field: Fiel
     directories: set[str] = set()
     for position, copy in enumerate(copies):
         alias, _, pattern = text_at(copy, "from").removeprefix("@").partition("/")
-        if any(isinstance(value, Unknown) for _, value in leaves(copy)) or text_at(copy, "strategy") == "Extract":
+        if holds_unknown(copy) or text_at(copy, "strategy") == "Extract":
             return None
         if alias not in sources:
             return Refusal((*field, position, "from"), f"source alias '{alias}' not found")
@@ -130,14 +130,9 @@ def _is_excluded(name: str, base: str, excludes: list[str]) -> bool:
 
 
 def _merged(earlier: File, later: File) -> File:
-    def merge(below: Any, above: Any) -> Any:
-        if not (isinstance(below, dict) and isinstance(above, dict)):
-            return above
-        return below | {key: merge(below.get(key), value) for key, value in above.items()}
-
     def load(file: File) -> Any:
         return next((to_data(root.node, Dialect.YAML_1_1) for root in roots_of(file)), {})
 
     if broken := next((file for file in (earlier, later) if any(part.problem for part in file.blob.documents)), None):
         return broken
-    return File(later.path, Blob.of(as_json(merge(load(earlier), load(later)))), derived=True)
+    return File(later.path, Blob.of(as_json(merged(load(earlier), load(later)))), derived=True)

@@ -15,7 +15,7 @@ from bot.core.prose import say
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import Absent, Fetched, Unavailable
 from bot.core.source.tree import Tree
-from bot.core.source.values import Unknown, leaves, mapping_at, text_at
+from bot.core.source.values import holds_unknown, mapping_at, text_at
 
 _DECIDING = ("url", "ref", "ignore", "include", "sparseCheckout", "recurseSubmodules", "layerSelector")
 
@@ -37,7 +37,7 @@ class Others:
         url = text_at(spec, "url")
         if source.kind not in ("GitRepository", "OCIRepository"):
             return Unavailable(say("preflux fetches no {}", source.kind))
-        if any(isinstance(value, Unknown) for _, value in leaves([spec.get(key) for key in _DECIDING])):
+        if holds_unknown([spec.get(key) for key in _DECIDING]):
             return Unavailable(say("it depends on a variable that is made outside Git"))
         if field := misread_field(source):
             return Unavailable(say("its field {} is not valid", field))

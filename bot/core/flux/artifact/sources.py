@@ -10,6 +10,7 @@ from msgspec import Struct
 from bot.core.flux.artifact.addresses import pin_of, same_repository, without_credentials
 from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.artifact.generator import Refusal, generate
+from bot.core.flux.artifact.kinship import has_credentials
 from bot.core.flux.artifact.others import Checkout, Others
 from bot.core.flux.objects import FLUX_SOURCES, Foreign, Object, Reference, shown
 from bot.core.prose import Prose, say
@@ -56,6 +57,11 @@ class Sources:
             self._defined[rendered.reference] = rendered
         elif (rendered.group, rendered.kind) == ("source.extensions.fluxcd.io", "ArtifactGenerator"):
             self._generators.append(rendered)
+
+    def has_login_for(self, url: str) -> bool:
+        """For a chart's dependency, Flux borrows the credentials of a HelmRepository with the same address."""
+        specs = (mapping_at(each.data, "spec") for each in self._defined.values() if each.kind == "HelmRepository")
+        return any(has_credentials(spec) and shown(spec, "url").rstrip("/") == url.rstrip("/") for spec in specs)
 
     def stop_awaiting_includes(self) -> bool:
         """From now on, an include that nothing defines is a part not seen. True the first time."""

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.artifact.addresses import looks_fixed, same_repository, segments_of, without_credentials
 from bot.core.flux.build.layout import Blocker, Fetch, Obstacle
-from bot.core.flux.build.remote import Form, parse_remote
+from bot.core.flux.build.remote_entry import Form, parse_remote
 from bot.core.prose import say
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import Absent, Fetched, Unavailable

@@ -13,7 +13,7 @@ from bot.core.errors import PrefluxError
 from bot.core.flux.build.layers import read_layer, top_layer
 from bot.core.flux.build.layout import PLUGIN_FIELDS, RESOURCE_FIELDS, Blocker, Fetch, Layer, Layout, Obstacle, Step
 from bot.core.flux.build.mounts import Fetcher, Mounts
-from bot.core.flux.build.remote import Form, parse_remote
+from bot.core.flux.build.remote_entry import Form, parse_remote
 from bot.core.flux.build.shape import KUSTOMIZATION, PLUGIN_PATHS, Shape, conform, is_inline, paths_in
 from bot.core.source.document import read_documents
 from bot.core.source.nodes import to_data

@@ -17,7 +17,19 @@ from bot.core.prose import Prose, say
 from bot.core.source.document import Document, read_documents
 from bot.core.source.nodes import to_data
 from bot.core.source.scalars import Dialect, as_text
-from bot.core.source.values import Data, Field, Unknown, leaves, list_at, map_scalars, mapping_at, text_at, value_at
+from bot.core.source.values import (
+    Data,
+    Field,
+    Unknown,
+    has,
+    leaves,
+    list_at,
+    map_scalars,
+    mapping_at,
+    merged,
+    text_at,
+    value_at,
+)
 
 
 class Malformed(NamedTuple):
@@ -117,14 +129,6 @@ def values_of(release: Object, holders: Mapping[Reference, Object]) -> Values:
     return Values(merged(data, inline.data), (*layers, inline), unseen, settled, tuple(unread), tuple(malformed))
 
 
-def merged(weaker: Data, stronger: Data) -> Data:
-    """Mappings merge. Anything else replaces, lists and null too."""
-    return weaker | {
-        key: merged(weaker[key], value) if isinstance(value, dict) and isinstance(weaker.get(key), dict) else value
-        for key, value in stronger.items()
-    }
-
-
 def read_values(text: str, *, whole: bool = False) -> Data | None:
     """None if it is no mapping. Flux reads a file's first document, and helm the whole of a chart's own."""
     data: Data = {}
@@ -142,13 +146,6 @@ def written(documents: Iterable[Document]) -> list[Document]:
 
 def last_key(path: Field) -> str:
     return next((step for step in reversed(path) if isinstance(step, str)), "")
-
-
-def has(data: Any, path: Field) -> bool:
-    above = value_at(data, *path[:-1])
-    if path and isinstance(above, list):
-        return isinstance(path[-1], int) and path[-1] < len(above)
-    return bool(path) and isinstance(above, dict) and path[-1] in above
 
 
 def without(data: Any, path: Field) -> Any:

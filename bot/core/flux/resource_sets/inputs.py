@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.prose import Prose, say
-from bot.core.source.values import Data, Field, Unknown, leaves, list_at, mapping_at, text_at, value_at
+from bot.core.source.values import Data, Field, Unknown, holds_unknown, leaves, list_at, mapping_at, text_at, value_at
 
 PROVIDER = "ResourceSetInputProvider"
 MAX_INPUT_SETS = 500
@@ -61,7 +61,7 @@ def _providers_of(resource_set: Object, providers: Mapping[Reference, Object]) -
     for wanted in list_at(resource_set.data, "spec", "inputsFrom"):
         name, selector = shown(wanted, "name"), value_at(wanted, "selector")
         labels = [] if name else [selector, *(value_at(each.data, "metadata", "labels") for each in near)]
-        if any(isinstance(value, Unknown) for _, value in leaves(labels)):
+        if holds_unknown(labels):
             return say("the providers that it selects depend on a variable that is made outside Git")
         found = [each for each in near if (each.name == name if name else _selects(selector, each))]
         if not found:

@@ -15,7 +15,7 @@ from bot.core.flux.trace.writers import Writer, scalars_of, writers_of
 from bot.core.source.location import EMBEDDED, Location, roots_of
 from bot.core.source.nodes import Scalar
 from bot.core.source.tree import join
-from bot.core.source.values import Field, leaves, text_at, value_at
+from bot.core.source.values import Field, has, leaves, text_at, value_at
 
 _Blame = Callable[[str], object] | None
 _VARIABLE = re.compile(r"\$\{#?(\w+)")
@@ -51,7 +51,7 @@ class Tracer:
         if isinstance(rendered, MadeObject):
             return self.written(rendered.maker, rendered.source_of(field), blame)
         data = rendered.printed.data
-        while field and not _has(data, field):
+        while field and not has(data, field):
             field = field[:-1]
         own, is_complete = self._in_origin(rendered, field)
         value = value_at(data, *field)
@@ -150,10 +150,3 @@ def _line_in(block: Location, number: int) -> Location:
     line = min(text.line_of(scalar.start) + number, text.line_of(scalar.end - 1))
     content = text.content_of(line).lstrip()
     return Location(block.file, Scalar(text.end_of(line) - len(content), text.end_of(line), content, '"'))
-
-
-def _has(data: object, field: Field) -> bool:
-    above, last = value_at(data, *field[:-1]), field[-1]
-    if isinstance(above, list):
-        return isinstance(last, int) and last < len(above)
-    return isinstance(above, dict) and last in above

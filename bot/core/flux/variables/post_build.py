@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 from msgspec.structs import replace
 
 from bot.core.flux.build.kustomize import without_origin
+from bot.core.flux.common_metadata import with_common_metadata
 from bot.core.flux.fleet import RefusedObject, Stage
 from bot.core.flux.objects import Kustomization, Object, Variable
 from bot.core.flux.variables.envsubst import SubstitutionError, substitute
@@ -33,7 +34,7 @@ def finish(owner: Kustomization) -> Iterator[Object | RefusedObject]:
         if rendered.group == "kustomize.config.k8s.io" and rendered.kind == "Kustomization":
             continue
         rendered, refusals = _after_substitution(rendered)
-        rendered = replace(rendered, data=_with_common_metadata(_with_unknowns(rendered), owner))
+        rendered = replace(rendered, data=with_common_metadata(_with_unknowns(rendered), owner.spec))
         name = value_at(rendered.data, "metadata", "name")
         is_named = bool(name) and isinstance(name, str | Unknown)
         if not is_named:  # Flux drops it without a word
@@ -132,12 +133,3 @@ def _with_unknowns(rendered: Object) -> Data:
     if rendered.is_flux_kustomization and "patches" in mapping_at(data, "spec"):
         hidden["spec"]["patches"] = data["spec"]["patches"]
     return hidden
-
-
-def _with_common_metadata(data: Data, owner: Kustomization) -> Data:
-    added = {
-        place: mapping_at(data, "metadata", place) | common
-        for place in ("labels", "annotations")
-        if (common := mapping_at(owner.spec, "commonMetadata", place))
-    }
-    return data | {"metadata": mapping_at(data, "metadata") | added} if added else data

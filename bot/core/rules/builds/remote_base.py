@@ -40,7 +40,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.artifact.addresses import without_credentials
 from bot.core.flux.build.layout import PLUGIN_FIELDS, RESOURCE_FIELDS, Blocker, Fetch, Layout, Obstacle, Step
-from bot.core.flux.build.remote import Form, Remote, parse_remote
+from bot.core.flux.build.remote_entry import Form, RemoteEntry, parse_remote
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Kustomization
 from bot.core.flux.variables.unknown import unmarked
@@ -66,7 +66,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                     yield _with_answer(_judged(finding, shown, remote, step, owner, cluster), shown, remote, each)
 
 
-def _with_answer(finding: Finding, entry: str, remote: Remote, answer: Fetch | Obstacle) -> Finding:
+def _with_answer(finding: Finding, entry: str, remote: RemoteEntry, answer: Fetch | Obstacle) -> Finding:
     """What the host said makes another fault, which is new even where the entry is old."""
     if finding.severity == "error":
         return finding
@@ -88,7 +88,7 @@ def _with_answer(finding: Finding, entry: str, remote: Remote, answer: Fetch | O
 
 
 def _judged(
-    finding: Finding, entry: str, remote: Remote, step: Step, owner: Kustomization, cluster: Cluster
+    finding: Finding, entry: str, remote: RemoteEntry, step: Step, owner: Kustomization, cluster: Cluster
 ) -> Finding:
     takes_bases = step.field in (*RESOURCE_FIELDS, *PLUGIN_FIELDS, "components")
     vendor = say("commit the manifests to this repository, or give them a Flux source of their own")
@@ -120,7 +120,7 @@ def _judged(
     )
 
 
-def _replacement(remote: Remote, step: Step, owner: Kustomization, layout: Layout) -> str:
+def _replacement(remote: RemoteEntry, step: Step, owner: Kustomization, layout: Layout) -> str:
     repository = remote.url.rstrip("/").rpartition("/")[2].removesuffix(".git")
     name = re.sub("[^a-z0-9]+", "-", repository.lower()).strip("-") or "upstream"
     metadata = {"name": name, "namespace": owner.namespace or "flux-system"}

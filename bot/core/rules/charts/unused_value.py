@@ -62,7 +62,7 @@ from bot.core.flux.helm.release import VALUES, Release, UnusedValue
 from bot.core.prose import say
 from bot.core.rules.charts.support.blame import Blame
 from bot.core.rules.rule import Finding, Fix, ReleaseRule
-from bot.core.rules.schema.moves import moved_into
+from bot.core.rules.schema.support.moves import moved_into
 from bot.core.source.values import dotted
 
 

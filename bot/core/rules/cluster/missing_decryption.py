@@ -43,8 +43,8 @@ from bot.core.flux.objects import Kustomization, Object
 from bot.core.prose import listing, say
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.rule import ClusterRule, Finding, Fix, fix_of, span_of
-from bot.core.rules.schema.case import Case
-from bot.core.rules.schema.sealed import SOPS, lacks_decryption
+from bot.core.rules.schema.support.case import Case
+from bot.core.rules.schema.support.sealed import SOPS, lacks_decryption
 from bot.core.rules.shared.edits import add_setting, written_setting
 from bot.core.source.values import leaves, mapping_at, text_at, value_at
 

@@ -59,7 +59,7 @@ from bot.core.rules.references.support.links import FLUX_IMAGES
 from bot.core.rules.rule import ClusterRule, Finding, span_of
 from bot.core.rules.shared.memo import once_for_each
 from bot.core.source.tree import Tree
-from bot.core.source.values import Field, Unknown, leaves, mapping_at, text_at, value_at
+from bot.core.source.values import Field, holds_unknown, mapping_at, text_at, value_at
 
 _MARKER = re.compile(r'#\s*\{\s*"\$imagepolicy"\s*:\s*"([\w.-]+):([\w.-]+)(:tag)?"')
 _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
@@ -75,7 +75,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     for policy in cluster.objects:
         if (policy.group, policy.kind) != (FLUX_IMAGES, "ImagePolicy") or not is_judged(policy):
             continue
-        is_known = not any(isinstance(value, Unknown) for _, value in leaves(policy.data.get("spec")))
+        is_known = not holds_unknown(policy.data.get("spec"))
         if is_known and not value_at(policy.data, "spec", "suspend") and (finding := _judge(policy, cluster, fleet)):
             yield finding
 

@@ -30,7 +30,7 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
 from bot.core.prose import say
-from bot.core.rules.objects.namespace_guess import likely_namespace
+from bot.core.rules.objects.support.namespace_guess import likely_namespace
 from bot.core.rules.rule import Finding, Fix, ObjectRule, fix_of, span_of
 from bot.core.rules.shared.mentions import mentions_of
 from bot.core.rules.shared.patches import names_in_patches

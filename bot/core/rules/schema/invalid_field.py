@@ -36,8 +36,8 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import say
 from bot.core.rules.rule import Finding, ObjectRule
-from bot.core.rules.schema.case import Case
-from bot.core.rules.schema.causes import causes
+from bot.core.rules.schema.support.case import Case
+from bot.core.rules.schema.support.causes import causes
 from bot.core.schemas.misfit import Fault
 
 

@@ -51,10 +51,10 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import say
 from bot.core.rules.rule import Finding, ObjectRule
-from bot.core.rules.schema.case import Case, Cause
-from bot.core.rules.schema.causes import causes
+from bot.core.rules.schema.support.case import Case, Cause
+from bot.core.rules.schema.support.causes import causes
 from bot.core.rules.server.checks.refusal import Refusal
-from bot.core.rules.server.refusals import refusals
+from bot.core.rules.server.support.refusals import refusals
 from bot.core.schemas.misfit import Fault
 from bot.core.source.values import Data, value_at
 

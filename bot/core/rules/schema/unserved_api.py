@@ -36,7 +36,7 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import say
 from bot.core.rules.rule import Finding, Fix, ObjectRule, fix_of, span_of
-from bot.core.rules.schema.target import apis_for
+from bot.core.rules.schema.support.target import apis_for
 from bot.core.source.scalars import as_text
 from bot.core.source.yaml_edits import replace_within
 

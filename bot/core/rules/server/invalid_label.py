@@ -40,10 +40,10 @@ from bot.core.flux.objects import Object
 from bot.core.prose import say
 from bot.core.rules.rule import Finding, ObjectRule
 from bot.core.rules.server.checks.refusal import Refusal, Topic
-from bot.core.rules.server.findings import finding_of, once_per_place, span_at
-from bot.core.rules.server.non_strings import non_string_findings
-from bot.core.rules.server.remedies import joint_fix
-from bot.core.rules.server.standing import standing
+from bot.core.rules.server.support.findings import finding_of, once_per_place, span_at
+from bot.core.rules.server.support.non_strings import non_string_findings
+from bot.core.rules.server.support.remedies import joint_fix
+from bot.core.rules.server.support.standing import standing
 from bot.core.source.values import text_at
 
 _LONGEST_VALUE = 63

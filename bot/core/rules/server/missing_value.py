@@ -48,8 +48,8 @@ from bot.core.flux.objects import Object
 from bot.core.prose import say
 from bot.core.rules.rule import Finding, ObjectRule
 from bot.core.rules.server.checks.refusal import Topic, Verdict
-from bot.core.rules.server.findings import finding_of, once_per_place
-from bot.core.rules.server.standing import standing
+from bot.core.rules.server.support.findings import finding_of, once_per_place
+from bot.core.rules.server.support.standing import standing
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:

@@ -58,8 +58,8 @@ from bot.core.flux.objects import Object
 from bot.core.prose import say
 from bot.core.rules.rule import Finding, ObjectRule
 from bot.core.rules.server.checks.refusal import Refusal, Rekey, Remedy, Topic, Write
-from bot.core.rules.server.findings import finding_of
-from bot.core.rules.server.standing import standing
+from bot.core.rules.server.support.findings import finding_of
+from bot.core.rules.server.support.standing import standing
 from bot.core.schemas.spelling import closest
 from bot.core.source.values import Field, leaves, mapping_at, text_at
 

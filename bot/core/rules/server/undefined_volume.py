@@ -57,9 +57,9 @@ from bot.core.rules.rule import Finding, ObjectRule
 from bot.core.rules.server.checks.part import Part
 from bot.core.rules.server.checks.pods.mounts import volume_uses
 from bot.core.rules.server.checks.refusal import Refusal, Topic, Write
-from bot.core.rules.server.findings import finding_of, span_at
-from bot.core.rules.server.remedies import joint_fix
-from bot.core.rules.server.standing import standing
+from bot.core.rules.server.support.findings import finding_of, span_at
+from bot.core.rules.server.support.remedies import joint_fix
+from bot.core.rules.server.support.standing import standing
 from bot.core.schemas.spelling import closest
 from bot.core.source.values import Field, leaves, text_at, value_at
 

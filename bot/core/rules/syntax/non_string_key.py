@@ -31,7 +31,7 @@ from bot.core.flux.fleet import Failure, Fleet
 from bot.core.prose import listing, say
 from bot.core.rules.rule import MOST_LINES_MARKED, FailureRule, Finding, fix_of
 from bot.core.rules.shared.identity import document_name, stable_field
-from bot.core.rules.syntax.typos import in_quotes
+from bot.core.rules.syntax.support.typos import in_quotes
 from bot.core.source.keys import non_string_keys
 from bot.core.source.nodes import to_data
 from bot.core.source.text import Span

@@ -39,7 +39,7 @@ from bot.core.rules.rule import FailureRule, Finding
 from bot.core.rules.shared.identity import document_name
 from bot.core.rules.shared.slips import slip_in_broken
 from bot.core.rules.syntax.conflict_marker import conflicts_in
-from bot.core.rules.syntax.typos import typos_in
+from bot.core.rules.syntax.support.typos import typos_in
 from bot.core.source.text import Span
 
 # With these the parser has run on past something that was left open.

@@ -14,7 +14,7 @@ from bot.core.flux.helm.chart.model import SCHEMA, SUBCHART, Chart, data_in, dep
 from bot.core.flux.helm.chart.schema_refs import self_contained
 from bot.core.flux.helm.chart.wanted import WantedChart
 from bot.core.flux.helm.release import MissingChart, Setting
-from bot.core.flux.helm.values import merged, read_values
+from bot.core.flux.helm.values import read_values
 from bot.core.flux.misspelt import misread_field
 from bot.core.prose import Prose, say
 from bot.core.remote.remote import Remote
@@ -23,7 +23,7 @@ from bot.core.source.location import Location, roots_of
 from bot.core.source.round_trip import as_json
 from bot.core.source.scalars import as_text
 from bot.core.source.tree import ROOT, Blob, File, Tree, clamp, is_within
-from bot.core.source.values import Data, Unknown, leaves, list_at, text_at, value_at
+from bot.core.source.values import Data, holds_unknown, list_at, merged, text_at, value_at
 
 MOST_PACKED_SUBCHARTS = 100
 MOST_BYTES = 100 << 20
@@ -61,7 +61,7 @@ class ChartFinder:
         values_files: tuple[File, ...] = ()
         try:
             asked = [wanted.spec, *(wanted.source_spec.get(key) for key in ("url", "ref"))]
-            if any(isinstance(value, Unknown) for _, value in leaves(asked)):
+            if holds_unknown(asked):
                 raise _NoChartError(say("a variable that is made outside Git chooses the chart"))
             if wanted.reference.kind in ("HelmRepository", "OCIRepository"):
                 files |= self._published(wanted)
@@ -72,7 +72,7 @@ class ChartFinder:
                     doubt = say("the merge may publish other contents in {}", str(wanted.reference))
                 paths = (clamp(written) for _, written in wanted.values_files)
                 values_files = tuple(artifact.tree.files[path] for path in paths if path in artifact.tree.files)
-                self._take_from(artifact.tree, wanted, files)
+                self._take_from(artifact.tree, wanted, sources, files)
             key = as_draft_7, *sorted((name, file.blob.digest) for name, file in files.items())
             if key not in self._charts:
                 self._charts[key] = self._prepared(dict(files), as_draft_7)
@@ -97,7 +97,7 @@ class ChartFinder:
         tree = _fetched(result, wanted.chart_setting, wanted.pin, wanted.chart, wanted.version, has_credentials(spec))
         return _packaged(tree) | _values_file(wanted, tree)
 
-    def _take_from(self, artifact: Tree, wanted: WantedChart, files: Files) -> None:
+    def _take_from(self, artifact: Tree, wanted: WantedChart, sources: Sources, files: Files) -> None:
         """Fills `files` as it goes, so that a change to them shows even if the chart cannot be completed."""
         path = clamp(wanted.chart) if wanted.spec else ROOT
         if not wanted.spec and "Chart.yaml" not in artifact.files and len(tops := artifact.children(ROOT)) == 1:
@@ -108,9 +108,9 @@ class ChartFinder:
             files |= _directory(artifact, path, wanted.chart_setting)
         files |= _values_file(wanted, artifact)
         if path not in artifact.files and wanted.spec:
-            self._add_dependencies(files, artifact, path)
+            self._add_dependencies(files, artifact, path, sources)
 
-    def _add_dependencies(self, files: Files, artifact: Tree, path: str) -> None:
+    def _add_dependencies(self, files: Files, artifact: Tree, path: str, sources: Sources) -> None:
         tree = Tree(dict(files))
         lock = next((name for name in ("Chart.lock", "requirements.lock") if name in files), None)
         listed = list_at(data_in(tree, lock), "dependencies") if lock else dependencies_of(tree, "")
@@ -131,7 +131,7 @@ class ChartFinder:
             else:
                 result = self._remote.chart(url, name, version := as_text(version or ""))
                 at_name, at_version = entry.nearest(("name",)), entry.nearest(("version",))
-                its = _packaged(_fetched(result, at_name, at_version, name, version, has_login=False))
+                its = _packaged(_fetched(result, at_name, at_version, name, version, sources.has_login_for(url)))
             files |= {f"charts/dependency-{position}/{inner}": file for inner, file in its.items()}
 
     def _prepared(self, files: Files, as_draft_7: bool) -> Chart:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from bot.core.flux.helm.values import merged, nodes, read_values
+from bot.core.flux.helm.values import nodes, read_values
 from bot.core.prose import Prose
 from bot.core.source.scalars import as_text
 from bot.core.source.tree import Tree
-from bot.core.source.values import Data, Field, list_at, mapping_at, text_at
+from bot.core.source.values import Data, Field, list_at, mapping_at, merged, text_at
 
 if TYPE_CHECKING:
     from bot.core.flux.helm.chart.template_code import TemplateCode

@@ -16,9 +16,9 @@ from bot.core.flux.helm.rendering.probes import Probes
 from bot.core.flux.helm.rendering.schema_complaint import LEAD, breaches
 from bot.core.flux.helm.rendering.target_cluster import TargetCluster
 from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError, Request, Templater
-from bot.core.flux.helm.values import Values, has, last_key, without
+from bot.core.flux.helm.values import Values, last_key, without
 from bot.core.prose import Prose, say
-from bot.core.source.values import leaves, value_at, with_value
+from bot.core.source.values import has, leaves, value_at, with_value
 
 _SPACED_NAME = r"[^\n\":]{1,255}?\.(?:ya?ml|json|tpl|txt)(?![^\s\":)])"
 _FILE = re.compile(rf"(?<![^\s\"(])([^\s\"(]+/templates/(?:{_SPACED_NAME}|[^\s\":)]+))(?::(\d{{1,9}}))?")

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from bot.core.flux.helm.chart.model import Chart
 from bot.core.flux.helm.release import UnusedValue
 from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError, Request, Templater
-from bot.core.flux.helm.values import has, nodes, without
+from bot.core.flux.helm.values import nodes, without
 from bot.core.schemas.spelling import nearest
 from bot.core.source.scalars import as_text
-from bot.core.source.values import Data, Field, leaves, map_scalars, mapping_at, value_at, with_value
+from bot.core.source.values import Data, Field, has, leaves, map_scalars, mapping_at, value_at, with_value
 
 MOST_FOR_A_FAILURE = 30
 MOST_FOR_A_FIELD = 6

@@ -10,9 +10,9 @@ from msgspec import Struct, field
 
 from bot.core.flux.helm.chart.model import Chart, Part
 from bot.core.flux.helm.release import Breach
-from bot.core.flux.helm.values import Values, has, last_key
+from bot.core.flux.helm.values import Values, last_key
 from bot.core.schemas.spelling import nearest
-from bot.core.source.values import Field, Unknown, leaves, mapping_at, value_at
+from bot.core.source.values import Field, Unknown, has, holds_unknown, mapping_at, value_at
 
 LEAD = "values don't meet the specifications of the schema(s)"
 
@@ -96,7 +96,7 @@ def _turns_on_the_unknown(end: _Entry, values: Values) -> bool:
         return True
     if end.said.startswith("missing propert"):
         return any("${" in key for key in mapping_at(value))
-    return not _ABOUT_ITSELF.match(end.said) and any(isinstance(leaf, Unknown) for _, leaf in leaves(value))
+    return not _ABOUT_ITSELF.match(end.said) and holds_unknown(value)
 
 
 def _may_not_apply(path: Field, chart: Chart, values: Values) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.errors import PrefluxError
+from bot.core.errors import BuildLimitError
 from bot.core.flux.helm.chart.model import SUBCHART, Chart
 from bot.core.flux.helm.chart.template_code import long_ago, varies
 from bot.core.flux.helm.rendering.stand_ins import StandIns
@@ -32,7 +32,6 @@ from bot.core.store import Store
 
 _SOURCE = re.compile(r"^---\n# Source: (.*)\n", re.MULTILINE)
 _CRD_FILE = re.compile(rf"{SUBCHART}crds/.*")
-_LIMIT = re.compile(r"the limit of|past a limit")
 _WORTH_KEEPING = 20_000
 
 
@@ -133,9 +132,7 @@ class Templater:
             try:
                 outcome = self._runner.run(build)
                 return outcome.output, outcome.error and _tidy(outcome.error)
-            except PrefluxError as error:
-                if not _LIMIT.search(str(error)):
-                    raise
+            except BuildLimitError as error:
                 self._past_limit[build.key] = say("the chart is too much for preflux: {}", str(error))
         raise NotRenderedError(self._past_limit[build.key])
 

@@ -15,7 +15,7 @@ from bot.core.rules.changes.support.sides import Change, holder_of
 from bot.core.rules.changes.support.stakes import Stake, deletes_its_objects, is_paused, is_prunable, stakes_of
 from bot.core.rules.objects import invalid_name
 from bot.core.rules.references.support.blind_spots import blind_spots_of
-from bot.core.rules.schema.target import apis_for
+from bot.core.rules.schema.support.target import apis_for
 from bot.core.rules.shared.flux import dependencies_of, owner_id
 
 

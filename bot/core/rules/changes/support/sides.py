@@ -73,11 +73,6 @@ class Side(Struct, frozen=True, eq=False, dict=True):
         is_named = text_at(wanted, "sourceRef", "kind") == "HelmRepository"
         return shown(wanted, "chart").rpartition("/")[2] if is_named else ""
 
-    def everything(self) -> Iterator[Object]:
-        yield from self.cluster.objects
-        for release in self.cluster.releases:
-            yield from release.objects or ()
-
     @cached_property
     def _inventories(self) -> dict[str, list[Object]]:
         found = defaultdict(list)

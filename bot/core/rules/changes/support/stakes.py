@@ -74,7 +74,11 @@ def data_in(rendered: Object, side: Side) -> Prose | None:
     if kind == ("", "PersistentVolume"):
         return title if text_at(data, "spec", "persistentVolumeReclaimPolicy") == "Delete" else None
     if kind == ("", "Namespace"):
-        inside = [each for each in side.everything() if each.namespace == rendered.name and _is_store(each, side)]
+        inside = [
+            each
+            for each in side.cluster.objects_with_charts()
+            if each.namespace == rendered.name and _is_store(each, side)
+        ]
         among = say(", such as {}", listing((each.title for each in inside), 3)) if inside else say("")
         return say("{} (with all that is in it{})", title, among)
     if kind == ("apps", "StatefulSet"):
@@ -135,7 +139,7 @@ def _has_lasting_volume(claim: Object, side: Side) -> bool:
     name = text_at(claim.data, "spec", "volumeName")
     return any(
         text_at(each.data, "spec", "persistentVolumeReclaimPolicy") in ("", "Retain")
-        for each in side.everything()
+        for each in side.cluster.objects_with_charts()
         if each.kind == "PersistentVolume"
         if each.name == name
         or [shown(each.data, "spec", "claimRef", part) for part in ("namespace", "name")]

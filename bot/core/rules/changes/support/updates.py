@@ -14,9 +14,9 @@ from bot.core.rules.changes.support.sides import Change, Side, holder_of
 from bot.core.rules.changes.support.stakes import CLAIM
 from bot.core.rules.objects import invalid_name, missing_namespace
 from bot.core.rules.schema import unserved_api
-from bot.core.rules.schema.case import Case
-from bot.core.rules.server.refusals import complaints
-from bot.core.rules.server.standing import as_of
+from bot.core.rules.schema.support.case import Case
+from bot.core.rules.server.support.refusals import complaints
+from bot.core.rules.server.support.standing import as_of
 from bot.core.source.values import Field, is_within, text_at, value_at
 
 _DEFAULT = "storageclass.kubernetes.io/is-default-class"
@@ -49,7 +49,7 @@ def _other_than_default_class(old: Object, new: Object, change: Change) -> Itera
     """A claim with no class got the cluster's default, and may only write that one out."""
     field = ("spec", "storageClassName")
     if value_at(old.data, *field) is None and (now := text_at(new.data, *field)):
-        classes = (each for each in change.before.everything() if each.kind == "StorageClass")
+        classes = (each for each in change.before.cluster.objects_with_charts() if each.kind == "StorageClass")
         defaults = [each.name for each in classes if text_at(each.data, "metadata", "annotations", _DEFAULT) == "true"]
         if defaults and now not in defaults:
             doubt = say("it presumably has the cluster's default class, {}", defaults[0])

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, Setting
-from bot.core.flux.helm.values import has
 from bot.core.flux.objects import Object
 from bot.core.prose import Prose, say
 from bot.core.rules.rule import Finding, Fix, fix_of, span_of
@@ -18,7 +17,7 @@ from bot.core.rules.shared.flux import is_suspended
 from bot.core.source.edits import Edit
 from bot.core.source.location import EMBEDDED, Location, roots_of
 from bot.core.source.tree import File
-from bot.core.source.values import Field, dotted, value_at
+from bot.core.source.values import Field, dotted, has, value_at
 from bot.core.source.yaml_edits import quote
 
 

@@ -11,10 +11,10 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.prose import Prose, say
 from bot.core.rules.objects.invalid_name import refusal_of_name
-from bot.core.rules.schema.target import apis_for
+from bot.core.rules.schema.support.target import apis_for
 from bot.core.rules.server.checks.refusal import Verdict
-from bot.core.rules.server.refusals import complaints
-from bot.core.rules.server.standing import as_of
+from bot.core.rules.server.support.refusals import complaints
+from bot.core.rules.server.support.standing import as_of
 from bot.core.rules.shared.identity import stable_field
 from bot.core.schemas.admission import objections
 from bot.core.schemas.catalog import Catalog

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from bot.core.rules.schema.case import Case
+from bot.core.rules.schema.support.case import Case
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Mapping

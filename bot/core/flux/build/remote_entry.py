@@ -25,34 +25,34 @@ class Form(Enum):
     """kustomize takes it for a local path."""
 
 
-class Remote(Struct, frozen=True):
+class RemoteEntry(Struct, frozen=True):
     form: Form
     url: str
     path: str = ""
     ref: str = ""
 
 
-def parse_remote(entry: str) -> Remote | None:
+def parse_remote(entry: str) -> RemoteEntry | None:
     address, _, query = entry.partition("?")
     start = _GIT.match(address)
     if not start:
-        return Remote(Form.RETIRED, address) if _RETIRED.match(entry) else None
+        return RemoteEntry(Form.RETIRED, address) if _RETIRED.match(entry) else None
     rest, options = address[start.end() :], parse_qs(query)
     ref = (options.get("ref") or options.get("version") or [""])[0]
     if address.lower().startswith("http"):
         if (_ARCHIVE.search(rest) and not ref) or "archive" in options:
-            return Remote(Form.ARCHIVE, address)
+            return RemoteEntry(Form.ARCHIVE, address)
         # Only a download tells a file from a repository, so anything that may be a file counts as one.
         marked = (
             (ref and "/" in rest) or re.search(r"//|\.git(/|$)|_git/", rest) or start["host"].lower() == "github.com"
         )
         if not marked or re.search(r"\.(ya?ml|json)$|/releases/|/raw(/|$)", rest, re.IGNORECASE):
-            return Remote(Form.FILE, entry)
+            return RemoteEntry(Form.FILE, entry)
     repository, path = _split(rest)
     if start["scheme"]:
-        return Remote(Form.GIT, f"{start['scheme'].lower()}://{start['host']}/{repository}", path, ref)
+        return RemoteEntry(Form.GIT, f"{start['scheme'].lower()}://{start['host']}/{repository}", path, ref)
     host = f"ssh://{start['scp']}" if start["scp"] else "https://github.com"
-    return Remote(Form.GIT, f"{host}/{repository}", path, ref)
+    return RemoteEntry(Form.GIT, f"{host}/{repository}", path, ref)
 
 
 def _split(rest: str) -> tuple[str, str]:

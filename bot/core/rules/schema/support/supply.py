@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bot.core.prose import say
 from bot.core.rules.rule import Fix
-from bot.core.rules.schema.case import Case
+from bot.core.rules.schema.support.case import Case
 from bot.core.source import round_trip
 from bot.core.source.nodes import Scalar
 from bot.core.source.scalars import as_text

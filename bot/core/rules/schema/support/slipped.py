@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.variables.unknown import unknown_if_variable
 from bot.core.prose import say
-from bot.core.rules.schema.case import Case, Cause
+from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.shared.slips import slip_in_object
 from bot.core.schemas.fit import misfits
 from bot.core.schemas.misfit import Fault, Misfit

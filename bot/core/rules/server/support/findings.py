@@ -12,8 +12,8 @@ from bot.core.flux.objects import Object
 from bot.core.prose import Prose, say
 from bot.core.rules.rule import Finding, span_of
 from bot.core.rules.server.checks.refusal import Refusal, Verdict
-from bot.core.rules.server.remedies import fixes
-from bot.core.rules.server.standing import Outranking
+from bot.core.rules.server.support.remedies import fixes
+from bot.core.rules.server.support.standing import Outranking
 from bot.core.rules.shared.identity import stable_field
 from bot.core.source.text import Span
 from bot.core.source.values import Field, dotted, value_at

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from bot.core.rules.schema.case import Case, Cause
-from bot.core.rules.schema.sealed import SOPS, lacks_decryption
-from bot.core.rules.schema.slipped import slip_of
-from bot.core.rules.schema.strays import stray_cause
-from bot.core.rules.schema.values import value_cause
+from bot.core.rules.schema.support.case import Case, Cause
+from bot.core.rules.schema.support.sealed import SOPS, lacks_decryption
+from bot.core.rules.schema.support.slipped import slip_of
+from bot.core.rules.schema.support.strays import stray_cause
+from bot.core.rules.schema.support.values import value_cause
 from bot.core.schemas.misfit import Fault, Misfit
 
 _MOST_SEARCHES = 8

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bot.core.rules.schema.case import Case
+from bot.core.rules.schema.support.case import Case
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.values import Field

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from bot.core.prose import say
 from bot.core.rules.rule import Finding, Fix
-from bot.core.rules.schema.case import Case, Cause
-from bot.core.rules.schema.homes import home_of
-from bot.core.rules.schema.json_patch import path_of, with_path
-from bot.core.rules.schema.moves import moved, removed
-from bot.core.rules.schema.sealed import SOPS
-from bot.core.rules.schema.slipped import Search
+from bot.core.rules.schema.support.case import Case, Cause
+from bot.core.rules.schema.support.homes import home_of
+from bot.core.rules.schema.support.json_patch import path_of, with_path
+from bot.core.rules.schema.support.moves import moved, removed
+from bot.core.rules.schema.support.sealed import SOPS
+from bot.core.rules.schema.support.slipped import Search
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.spelling import is_one_slip, nearest
 from bot.core.schemas.walk import walk

@@ -8,10 +8,10 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import say
 from bot.core.rules.rule import Finding
-from bot.core.rules.schema.case import Case, Cause
-from bot.core.rules.schema.causes import causes
+from bot.core.rules.schema.support.case import Case, Cause
+from bot.core.rules.schema.support.causes import causes
 from bot.core.rules.server.checks.refusal import Refusal, Topic, Verdict
-from bot.core.rules.server.refusals import complaints
+from bot.core.rules.server.support.refusals import complaints
 from bot.core.rules.shared.memo import once_for_each
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.source.values import Data, Field, is_within, value_at

@@ -10,7 +10,7 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.prose import Prose
 from bot.core.rules.rule import Finding, Fix, fix_of, span_of
-from bot.core.rules.schema.target import apis_for, rewrites_by
+from bot.core.rules.schema.support.target import apis_for, rewrites_by
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.memo import once_for_each
 from bot.core.schemas.admission import objections

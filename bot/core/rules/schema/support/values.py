@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from bot.core.prose import Prose, say
 from bot.core.rules.rule import Fix
-from bot.core.rules.schema.case import Case, Cause
-from bot.core.rules.schema.moves import moved, removed
-from bot.core.rules.schema.reshape import owns_its_children, rekeyed, reshaped
-from bot.core.rules.schema.respell import guesses
-from bot.core.rules.schema.slipped import Search
-from bot.core.rules.schema.supply import corrected_kind, supplied
+from bot.core.rules.schema.support.case import Case, Cause
+from bot.core.rules.schema.support.moves import moved, removed
+from bot.core.rules.schema.support.reshape import owns_its_children, rekeyed, reshaped
+from bot.core.rules.schema.support.respell import guesses
+from bot.core.rules.schema.support.slipped import Search
+from bot.core.rules.schema.support.supply import corrected_kind, supplied
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.shape import Shape
 from bot.core.source.edits import Edit

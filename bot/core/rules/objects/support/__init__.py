@@ -1,0 +1,1 @@
+"""A guess at an object's namespace."""

@@ -1,0 +1,1 @@
+"""Slips of the keyboard that break YAML."""
