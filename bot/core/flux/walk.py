@@ -26,12 +26,15 @@ from bot.core.settings.model import Settings
 from bot.core.source.tree import ROOT, Tree, is_within, parent
 from bot.core.source.watch import Watch
 
+_BUILDS_AT_ONCE = (os.cpu_count() or 1) + 2
+"""More than the cores, since staging waits for the disk."""
+
 Resting = Callable[[Entry, Settings], Outline | None]
 """Gives the outline of a cluster that need not be walked."""
 
 
 def walk(tree: Tree, workshop: Workshop, settings: Settings, resting: Resting | None = None) -> Fleet:
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(_BUILDS_AT_ONCE) as pool:
         search = _Search(tree, Tools(Archiver(tree), Others(workshop.remote), workshop, pool), settings, resting)
         found = search.named(settings.entries) if settings.entries else search.unaided()
         found += search.named([name for name in settings.more_entries if name not in {each.name for each in found}])
