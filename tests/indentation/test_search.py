@@ -5,7 +5,7 @@ from textwrap import dedent
 
 import pytest
 
-from benchmarks.indentation import stock_misfits
+from benchmarks.indentation.trials import stock_misfits
 from bot.core.rules.indentation.faults import Faults
 from bot.core.rules.indentation.search import repairs
 from bot.core.source.document import read_document

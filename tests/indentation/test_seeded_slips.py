@@ -4,7 +4,9 @@ import random
 
 import pytest
 
-from benchmarks.indentation import SLIPS, Sample, key_twice, missing_colon, outcomes, template, unclosed_quote
+from benchmarks.indentation.damage import SLIPS, key_twice, missing_colon, template, unclosed_quote
+from benchmarks.indentation.samples import Sample
+from benchmarks.indentation.trials import outcomes
 from bot.core.rules.indentation.search import repairs
 from bot.core.source.document import read_document
 from bot.core.source.edits import apply_edits
