@@ -34,6 +34,12 @@ def test_a_removed_cluster_loses_nothing():
     )
 
 
+def test_a_directory_that_is_applied_from_elsewhere_is_not_said_to_stay():
+    one = {"apps/one/kustomization.yaml": "resources: [a.yaml]\n", "apps/one/a.yaml": SETTINGS}
+    other = {"apps/two/kustomization.yaml": "resources: [b.yaml]\n", "apps/two/b.yaml": manifest("ConfigMap", "b")}
+    assert fate(one | other, dict.fromkeys(one)) == "removed"
+
+
 @pytest.mark.parametrize(
     ("base", "edits", "expected"),
     [

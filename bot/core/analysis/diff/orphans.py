@@ -19,7 +19,9 @@ from bot.core.source.values import text_at
 def orphans(comparison: Comparison) -> dict[Object, Prose]:
     """Each with the reason why it stays."""
     gone = {pair.old for pair in comparison.pairs if pair.old and not pair.new}
-    if not comparison.head.owners:
+    # A directory that is applied from elsewhere may be part of a scan, which prunes it when it goes.
+    is_part_of_more = any(each.is_tentative for each in comparison.base.owners.values())
+    if not comparison.head.owners and not is_part_of_more:
         return dict.fromkeys(gone, say("removing a cluster's directory deletes nothing in it"))
     # One deletion brings the next, so all are taken to stay until something is seen to delete them.
     staying = gone
