@@ -5,8 +5,10 @@ from base64 import b64encode
 
 import pytest
 
+from bot.core.analysis.manifests import render
+from bot.report.markdown.summary import summary
 from tests.diff.shown import changes, shown
-from tests.repos import cluster, manifest
+from tests.repos import check, cluster, flux_kustomization, manifest, tree
 
 OLD, NEW = "hunter2_old", "hunter2_new"
 DECRYPTING = cluster(spec="decryption: {provider: sops}")
@@ -104,3 +106,13 @@ def test_a_password_in_a_url_is_masked_and_its_change_still_shows():
     )
     assert "+ url: https://me:***@db/a  # changed" in shown(cluster() | base, edits)
     assert "hunter2" not in shown(cluster() | base, edits) + shown(cluster() | secret(""), edits)
+
+
+def test_a_value_in_a_kustomizations_name_is_masked_beside_its_objects_too():
+    base = cluster() | secret("stringData: {id: hunter2-old}\n") | {"child/a.yaml": manifest("ConfigMap", "a")}
+    base["apps/child.yaml"] = flux_kustomization("x-hunter2-old", "./child", spec="suspend: true")
+    removal = summary(check(base | {"apps/child.yaml": None}, base))
+    assert "Kustomization `x-***` is removed while suspended" in removal
+    assert "hunter2" not in removal
+    assert "`flux-system/x-***` does not build" in shown(base, {"child/a.yaml": "kind: [\n"})
+    assert render(tree(base)).manifests[-1].kustomization == "flux-system/x-***"

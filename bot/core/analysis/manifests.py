@@ -41,7 +41,7 @@ def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
     fleet, presenter = verdict.fleet, Presenter(verdict.fleet)
     secrets = presenter.secrets
     failures = causes(each for each in verdict.findings if each.finding.severity == "error" and _hides(each, fleet))
-    masked = cache(secrets.name)
+    masked = cache(secrets.in_captions.masked)
 
     def manifest(rendered: Object) -> Manifest:
         veil, owner = secrets.veils.of(rendered), rendered.owner

@@ -73,12 +73,12 @@ class _Account:
                 self.remark(comparison.name, words, is_unchecked=is_unchecked)
 
     def remark(self, cluster: str, words: Prose, *, is_unchecked: bool = False) -> None:
-        self._remarks[self._secrets.prose(words), is_unchecked].add(cluster)
+        self._remarks[self._secrets.caption(words), is_unchecked].add(cluster)
 
     def changes(self, head: Fleet, base: Fleet) -> Changes:
         owners = (owner for fleet in (base, head) for cluster in fleet.clusters for owner in cluster.kustomizations)
         affected = in_order({name: len(objects) for name, objects in self._affected.items()}, owners)
-        masked = self._secrets.name
+        masked = self._secrets.in_captions.masked
         return Changes(
             tuple(Bump(*move, tuple(sorted(where))) for move, where in sorted(self._moves.items())),
             grouped(self._objects),
@@ -103,7 +103,7 @@ class _Account:
             return False
         named = Subject(pair.cluster, *map(veil.text, (subject.kind, full_name(subject), release_of(subject))))
         if reason := staying.get(subject):
-            self._objects.append(Change("orphaned", (named,), (), self._secrets.prose(reason)))
+            self._objects.append(Change("orphaned", (named,), (), self._secrets.caption(reason)))
         else:
             self._objects.append(Change(action, (named,), outcome.passages))
         for each in pair.versions:
