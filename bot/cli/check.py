@@ -26,12 +26,15 @@ def check(path: Path, base: str | None, entries: tuple[str, ...], form: str, tra
     """Check the repository at PATH, by default the one that you are in."""
     from bot.cli.checkout import base_and_fork, open_checkout, with_progress
     from bot.core.analysis.analyse import analyse
+    from bot.core.source.git import Repository
 
     checkout = open_checkout(path, entries, offline, tracked=tracked)
     tip, fork = (None, None) if base is None else base_and_fork(path, base)
     with with_progress(checkout.context) as context:
         report = analyse(checkout.tree, tip, context, fork=fork)
     _print(report, form, path, checkout.tree)
+    if tracked and report.errors and Repository(path).untracked_names():
+        show("note: files that are not added to Git were left out; `git status` lists them", err=True)
     return FOUND_ERRORS if report.errors else 0
 
 

@@ -64,4 +64,4 @@ def _entry(root: Path, tree: Tree, written: str) -> str:
     for directory in (join(ROOT, written), from_shell):
         if directory is not None and tree.is_directory(directory):
             return directory
-    raise PrefluxError(f"the entry point {written} is not a directory with files in {root}")
+    raise PrefluxError(f"the entry point {written} is not a directory with files in {root.resolve()}")

@@ -173,6 +173,21 @@ def test_tracked_leaves_out_a_file_whose_name_git_would_quote(repo):
     assert [preflux("check", repo, *flags).returncode for flags in ([], ["--tracked"])] == [0, 1]
 
 
+def test_tracked_says_that_it_left_files_out_only_where_that_may_explain_an_error(repo):
+    def outcome(*flags):
+        run = preflux("check", repo, *flags)
+        return run.returncode, "not added to Git" in run.stderr
+
+    commit(repo, SOUND)
+    write(repo, {"notes.txt": "scratch\n"})
+    assert outcome("--tracked") == (0, False)
+    write(repo, {"apps/kustomization.yaml": "resources: [new.yaml]\n"})
+    git(repo, "add", "apps")
+    assert [outcome("--tracked"), outcome()] == [(1, True), (1, False)]
+    git(repo, "add", "notes.txt")
+    assert outcome("--tracked") == (1, False)
+
+
 def test_a_hooks_git_dir_does_not_override_the_path(repo, tmp_path):
     commit(repo)
     commit(tmp_path / "other", {"README.md": ""})
