@@ -3,11 +3,12 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install test lint wheel run demo lock schemas docs conformance soak bench
+.PHONY: install test lint wheel run demo lock schemas docs pictures conformance soak bench
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("preflux needs Python 3.11 or later; name one, as in: make install PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
@@ -62,3 +63,6 @@ bench: install
 
 docs: install
 	$(BIN)/python -m scripts.rules_page
+
+pictures: install
+	$(BIN)/python -m scripts.pictures
