@@ -38,6 +38,12 @@ added ConfigMap `default/settings`
     )
 
 
+def test_an_added_object_with_nothing_but_a_name_has_no_lines():
+    assert shown(WEB, {"apps/robot.yaml": manifest("ServiceAccount", "robot")}) == (
+        "added ServiceAccount `default/robot`\n\n1 object added on `clusters/prod`."
+    )
+
+
 def test_order_of_keys_comments_and_files_are_no_change():
     edits = {
         "apps/settings.yaml": None,

@@ -41,7 +41,7 @@ class Repository:
         try:
             return self._line("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
         except GitError:
-            raise GitError(f"{ref} is not a commit in {self._path}; fetch it first") from None
+            raise GitError(f"{ref} is not a commit in {self._path.absolute()}; fetch it first") from None
 
     def merge_base(self, ref: str, other: str) -> str:
         commits = self.commit(ref), self.commit(other)

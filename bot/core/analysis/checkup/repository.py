@@ -89,7 +89,7 @@ def _versions(cluster: Cluster, entry: Entry | None, settings: Settings) -> Iter
 def _version(cluster: Cluster, product: Product, version: Version | None, source: Prose, key: str) -> Observation:
     newest, where = product.named(product.newest), (say("{}", cluster.name),)
     if version is None:
-        fact = say("no version of {} is stated, so releases up to {} are allowed for", product.name, newest)
+        fact = say("no version of {} is stated, so any release up to {} may be running", product.name, newest)
         return Observation("note", fact, say("set {} in {}", key, FILE_NAME), where)
     fact = say("{}, from {}", product.named(version), source)
     if version > product.newest:

@@ -118,7 +118,8 @@ class _Account:
 def _outcome(pair: Pair, sieve: Sieve, veil: Veil) -> _Outcome:
     old, new = pair.old, pair.new
     if not (old and new):
-        return _Outcome((Writer(sieve.steady(_body(new)), veil).whole(),) if new else ())
+        body = _body(new) if new else None
+        return _Outcome((Writer(sieve.steady(body), veil).whole(),) if body and body != {"apiVersion": "v1"} else ())
     every = sieve.differences(pair)
     unsure = {each.field for each in resealed(pair, every)}
     found = [each for each in every if not is_stamp(each, new) and each.field not in unsure]
