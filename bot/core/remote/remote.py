@@ -34,6 +34,7 @@ class Remote:
     def __init__(self, access: Access, store: Store) -> None:
         self._client = Client(access, store)
         self._asked: dict[str, object] = {}
+        self._digests: dict[str, str] = {}
 
     @property
     def is_offline(self) -> bool:
@@ -80,8 +81,10 @@ class Remote:
         return isinstance(found, tuple) and found[1]
 
     def answers(self) -> dict[str, str]:
-        """Each question so far, with a digest of its answer."""
-        return {question: _digest(answer) for question, answer in list(self._asked.items())}
+        """Each question so far, with a digest of its answer. Every cluster asks, and an answer never changes."""
+        new = [question for question in list(self._asked) if question not in self._digests]
+        self._digests |= {question: _digest(self._asked[question]) for question in new}
+        return dict(self._digests)
 
     def still_gives(self, answers: Mapping[str, str]) -> bool:
         # These questions stay out of `answers`, or each run would hand on those for versions that are long gone.
