@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from demo.command import free_port
 from standin.github import loopback_session
 
 _CHECKOUT = Path(__file__).parents[1]
@@ -56,8 +56,7 @@ def _try_check(preflux: Path, scratch: Path, environment: dict[str, str]) -> Non
 
 
 def _try_serve(preflux: Path, scratch: Path, environment: dict[str, str]) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     url, log = f"http://127.0.0.1:{port}", scratch / "log"
     environment = environment | {"HOST": "127.0.0.1", "PORT": str(port)}
     with (

@@ -20,6 +20,10 @@ class Prose(Struct, frozen=True):
     def render(self, quote: Callable[[str], str]) -> str:
         return "".join(quote(part.text) if isinstance(part, Quoted) else part for part in self.parts)
 
+    def masked(self, mask: Callable[[str], str]) -> Prose:
+        """Only what it quotes can hold a secret."""
+        return Prose(tuple(Quoted(mask(part.text)) if isinstance(part, Quoted) else part for part in self.parts))
+
     def __str__(self) -> str:
         return self.render(lambda text: f"`{text}`")
 

@@ -169,6 +169,11 @@ class Fleet(Struct, frozen=True, eq=False, dict=True):
         """Of all clusters."""
         return sorted([*self.resting, *(each.outline for each in self.clusters)], key=lambda each: each.name)
 
+    @cached_property
+    def files_read(self) -> frozenset[str]:
+        """By the builds of any cluster."""
+        return frozenset().union(*(each.files for each in self.outlines))
+
     def all_awake(self) -> Fleet:
         """It can be slow."""
         return self.walk_all() if self.resting else self

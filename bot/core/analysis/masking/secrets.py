@@ -52,11 +52,11 @@ class Secrets:
         return values
 
     def prose(self, prose: Prose, hidden: Iterable[str] = ()) -> Prose:
-        return _masked(prose, Sought(self.values.injected.union(hidden, self._keyless_lines)))
+        return prose.masked(Sought(self.values.injected.union(hidden, self._keyless_lines)).masked)
 
     def caption(self, prose: Prose) -> Prose:
         """Words beside rendered objects. They must not show a name that a veil masks there."""
-        return _masked(prose, self.in_captions)
+        return prose.masked(self.in_captions.masked)
 
     def name(self, name: str) -> str:
         return self.prose(Prose((Quoted(name),))).render(str)
@@ -80,7 +80,3 @@ class Secrets:
     @cached_property
     def _wholly_secret(self) -> set[str]:
         return {path for fleet in self._fleets for cluster in fleet.outlines for path in cluster.secret_files}
-
-
-def _masked(prose: Prose, sought: Sought) -> Prose:
-    return Prose(tuple(Quoted(sought.masked(part.text)) if isinstance(part, Quoted) else part for part in prose.parts))

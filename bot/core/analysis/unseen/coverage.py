@@ -71,7 +71,7 @@ def _broken_files(fleet: Fleet) -> set[tuple[str, str]]:
 def _unseen_changes(head: Fleet, base: Fleet) -> int:
     """Changed files whose effect is out of sight count as one object each."""
     gaps = head.all_gaps()
-    read = {path for cluster in head.outlines for path in cluster.files}
+    read = head.files_read
     with_new_gap = {gap.path for gap in set(gaps) - set(base.all_gaps()) if not gap.hides}
     return sum(
         path in with_new_gap

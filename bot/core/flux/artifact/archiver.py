@@ -84,4 +84,4 @@ def _with_included(checkout: Tree, start: str, target: str, other: Tree | None) 
 
     files = {moved(name): file for name, file in other.files.items() if is_within(name, start)} if other else {}
     unseen = {moved(name) for name in other.unseen if is_within(name, start)} if other and files else {target}
-    return replace(checkout, files={**checkout.files, **files}, unseen=checkout.unseen | unseen)
+    return checkout.with_more(files, unseen)

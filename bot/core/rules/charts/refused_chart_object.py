@@ -58,7 +58,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, ChartObject, Release
-from bot.core.prose import Prose, Quoted, say
+from bot.core.prose import say
 from bot.core.rules.charts.support.blame import Blame
 from bot.core.rules.charts.support.objections import Objection, objections_to
 from bot.core.rules.rule import Finding, Fix, ReleaseRule
@@ -78,7 +78,7 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             continue
         causes.update(filter(None, [cause]))
         message = say("{} renders {}, {}", release.declaration.title, objection.rendered.title, objection.clause)
-        finding = blame.finding(_masked(message, release), objection.key, objection.doubt or release.doubt)
+        finding = blame.finding(message.masked(release.values.masked), objection.key, objection.doubt or release.doubt)
         finding = replace(
             finding,
             flux_says=release.values.masked(objection.flux_says),
@@ -92,11 +92,6 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
 def _may_differ(rendered: ChartObject, release: Release) -> bool:
     """A template may have made anything of an unknown value, or of what it did not find in the cluster."""
     return rendered.asks_cluster or bool(release.values.unknowns)
-
-
-def _masked(message: Prose, release: Release) -> Prose:
-    masked = release.values.masked
-    return Prose(tuple(part if isinstance(part, str) else Quoted(masked(part.text)) for part in message.parts))
 
 
 def _fixes(objection: Objection, cause: Field | None, blame: Blame) -> tuple[Fix, ...]:

@@ -55,7 +55,7 @@ _NOT_FOR_FLUX = re.compile(
 
 
 def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    read = {path for cluster in head.outlines for path in cluster.files}
+    read = head.files_read
     added = [file for file in _added_manifests(head.tree, base) if file.path not in read]
     if not added or any(blind_spots_of(cluster).is_cut_short for cluster in head.clusters):
         return
