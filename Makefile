@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install test lint wheel run demo lock schemas docs pictures conformance soak bench
+.PHONY: install test lint wheel run demo lock schemas docs pictures conformance soak bench field
 
 install: $(INSTALLED)
 
@@ -60,6 +60,9 @@ soak: install
 bench: install
 	$(BIN)/python -m compileall -q bot
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+field: install
+	$(BIN)/python -m benchmarks.field --clones "$${CLONES:?name the directory of clones, as in: make field CLONES=../clones}" $(ARGS)
 
 docs: install
 	$(BIN)/python -m scripts.rules_page

@@ -1,0 +1,1 @@
+"""preflux on public Flux repositories, from clones that the user supplies."""
