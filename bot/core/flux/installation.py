@@ -33,6 +33,8 @@ class Installation(Struct, frozen=True):
     kubernetes: tuple[int, int] | None = None
     """None unless the settings state it."""
     newest_flux: tuple[int, int] = FLUX.newest
+    helm_controller: tuple[int, int, int] | None = None
+    """Its full version, where Git shows its image or the patch release of Flux."""
 
     def is_on(self, controller: str, flag: str) -> bool:
         return self.flags.get(controller, {}).get(flag, "false").lower() in _TRUE
@@ -52,7 +54,21 @@ def read_installation(objects: Sequence[Object], instance: Data, stated: Stated)
     }
     flags = {name: _flags(name, containers.get(name, {}), instance) for name in _CONTROLLERS}
     version = stated.flux or _version(objects, containers.get("kustomize-controller", {}), instance)
-    return Installation(version, flags, stated.kubernetes, stated.newest_flux)
+    helm_controller = _helm_controller(objects, containers.get("helm-controller", {}), instance, version)
+    return Installation(version, flags, stated.kubernetes, stated.newest_flux, helm_controller)
+
+
+def _helm_controller(
+    objects: Sequence[Object], container: Data, instance: Data, flux: tuple[int, int] | None
+) -> tuple[int, int, int] | None:
+    if image := re.search(r"helm-controller:v(1)\.(\d{1,3})\.(\d{1,3})", text_at(container, "image")):
+        return (1, int(image[2]), int(image[3])) if flux in (None, (2, int(image[2]) + 3)) else None
+    files = (file for each in objects for path, file in each.built.layout.files.items() if "gotk-components" in path)
+    header = next((file.text.chars for file in files), "")
+    patch = re.fullmatch(r"[=v]*2\.8\.([0-8])", text_at(instance, "distribution", "version")) or re.search(
+        r"^# Flux Version: v2\.8\.([0-8])$", header, re.MULTILINE
+    )
+    return (1, 5, (0, 1, 2, 3, 3, 3, 4, 4, 5)[int(patch[1])]) if patch and flux == (2, 8) else None
 
 
 def other_kustomize(installation: Installation, cluster: str) -> list[Prose]:
