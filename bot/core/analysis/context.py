@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from bot.core.flux.artifact.named import source_urls
 from bot.core.remote.access import Access
+from bot.core.remote.remote import Remote
+from bot.core.source.tree import Tree
+from bot.core.store import Store
 
 
 class Context(Struct, frozen=True):
@@ -19,6 +25,15 @@ class Context(Struct, frozen=True):
     access: Access = field(default_factory=Access)
     on_build: Callable[[str, int, int], object] | None = None
     """Called after each build with the cluster, its Flux Kustomizations that are done, and those known so far."""
+    trusted: Tree = field(default_factory=Tree)
+    """By default the hosts that its sources name are allowed too."""
+
+    def trusting(self, tree: Tree) -> Context:
+        """`tree` is the base branch, or the tree that is checked if there is no base. Never a change under review."""
+        return replace(self, trusted=tree)
+
+    def remote(self, store: Store) -> Remote:
+        return Remote(self.access, store, partial(source_urls, self.trusted))
 
 
 OFFLINE = Context()

@@ -1,4 +1,4 @@
-"""Where preflux may fetch from, and with which credentials. The operator decides, never the repository."""
+"""The operator's settings: where preflux may fetch from, and with which credentials."""
 
 from __future__ import annotations
 
@@ -15,7 +15,9 @@ from bot.core.remote.address import Address, is_public, parse_address
 from bot.core.remote.well_known import WELL_KNOWN_HOSTS
 
 DEFAULT = "default"
-"""Among the hosts, it stands for the well-known ones."""
+"""Among the hosts, it stands for the well-known ones and for those that `trust.py` adds."""
+WELL_KNOWN = "well-known"
+"""It stands for the well-known ones alone."""
 
 _HOST = re.compile(r"(?P<name>\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])(:(?P<port>\*|[0-9]{1,5}))?")
 _CREDENTIAL = re.compile(r"(?P<scheme>https?://)(?P<user>[^:]*):(?P<password>.+)@(?P<place>[^@?#*]+)")
@@ -55,7 +57,8 @@ class Access(Struct, frozen=True):
         return self.stays_offline or not self.hosts
 
     def allows(self, address: Address) -> bool:
-        patterns = (*self.hosts, *(WELL_KNOWN_HOSTS if DEFAULT in self.hosts else ()))
+        """Whether it is listed, or is well known and those are."""
+        patterns = (*self.hosts, *(WELL_KNOWN_HOSTS if {DEFAULT, WELL_KNOWN} & {*self.hosts} else ()))
         return not self.is_offline and any(_matches(pattern, address) for pattern in patterns)
 
     def names(self, address: Address) -> bool:
@@ -64,6 +67,8 @@ class Access(Struct, frozen=True):
 
     def may_connect(self, address: Address, numbers: Sequence[str]) -> bool:
         """To an allowed host with these IP addresses. It has none if only a proxy can look it up."""
+        if not self.allows(address):  # nobody listed it, so it must be known to be public
+            return bool(numbers) and all(map(is_public, numbers))
         if not self.is_for_the_public:
             return self.names(address) or all(map(is_public, numbers))
         return all(map(is_public, numbers)) if numbers else Access((DEFAULT,)).allows(address)
@@ -110,7 +115,7 @@ def read_access(environment: Mapping[str, str]) -> Access:
 
 
 def _matches(pattern: str, address: Address) -> bool:
-    if pattern == DEFAULT or not (parts := _HOST.fullmatch(pattern)):
+    if pattern in (DEFAULT, WELL_KNOWN) or not (parts := _HOST.fullmatch(pattern)):
         return False
     ports = ("*", str(address.port), *([None] if address.has_usual_port else []))
     return parts["port"] in ports and fnmatchcase(address.host, parts["name"].strip("[]"))

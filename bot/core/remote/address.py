@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 _PORTS = {"http": 80, "https": 443}
 _NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*|[0-9a-f.]*:[0-9a-f:.]+")
+_SSH = re.compile(r"ssh://(?:[^/]*@)?([^/:]+)(?::[0-9]*)?/?(.*)|(?:[^/:]*@)?([^/:@]+):(?!//)(.*)")
 _LEFT_ALONE = "/%:@!$&'()*+,;=?"
 _NAT64, _UNICAST = ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("2000::/3")
 # Public by the book, but Azure's machines reach their host there.
@@ -25,6 +26,8 @@ class Address(Struct, frozen=True):
     port: int
     path: str
     query: str = ""
+    is_referred: bool = False
+    """A trusted host sent preflux here, so it is allowed without being listed."""
 
     @property
     def has_usual_port(self) -> bool:
@@ -69,6 +72,12 @@ def parse_address(url: str) -> Address | None:
         return Address(parts.scheme, host, parts.port or _PORTS[parts.scheme], path, query)
     except ValueError:
         return None
+
+
+def ssh_as_https(url: str) -> str:
+    """preflux has no SSH key, and most Git hosts serve the same path over HTTPS."""
+    ssh = _SSH.fullmatch(url)
+    return f"https://{ssh[1] or ssh[3]}/{(ssh[2] or ssh[4] or '').lstrip('/')}" if ssh else url
 
 
 def is_public(number: str) -> bool:

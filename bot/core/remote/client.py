@@ -14,6 +14,7 @@ from bot.core.remote import limits
 from bot.core.remote.access import Access, Login
 from bot.core.remote.address import Address, parse_address
 from bot.core.remote.failures import AbsentError, FetchError, RefusedError
+from bot.core.remote.trust import Trust
 from bot.core.source.tree import Tree
 from bot.core.store import Store
 
@@ -24,8 +25,8 @@ T = TypeVar("T")
 
 
 class Client:
-    def __init__(self, access: Access, store: Store) -> None:
-        self.access, self._store, self._budget = access, store, limits.Budget()
+    def __init__(self, access: Access, trust: Trust, store: Store) -> None:
+        self.access, self.trust, self._store, self._budget = access, trust, store, limits.Budget()
         self._locks: dict[Hashable, threading.Lock] = {}
         self._answers: dict[Hashable, Any] = {}
 
@@ -54,7 +55,7 @@ class Client:
         return self.once((unpack, hashlib.sha256(data).digest(), arguments), counted)
 
     def admit(self, address: Address) -> None:
-        if not self.access.allows(address):
+        if not self.trust.allows(address):
             raise FetchError(say("{} is not among the allowed hosts", address.authority))
 
     def with_login_if_needed(self, place: Address, fetch: Callable[[Login | None], T]) -> tuple[T, bool]:
@@ -83,10 +84,10 @@ class Client:
             reply = transport.send(target, sent, body, most or limits.DOWNLOAD_BYTES)
             if reply.status not in (301, 302, 303, 307, 308):
                 return reply
-            following = target.follow(reply.headers.get("location", ""))
+            following = self.trust.follow(target, reply.headers.get("location", ""))
             if not following or (target.scheme, following.scheme) == ("https", "http"):
                 raise FetchError(say("{} redirects to an address that is not HTTPS", target.authority))
-            if not self.access.allows(following):
+            if not self.trust.allows(following):
                 words = say("{}, which is not among the allowed hosts", following.authority)
                 raise FetchError(say("{} redirects to {}", target.authority, words))
             target, authorization = following, self.passed_on(authorization, address, following)
@@ -97,10 +98,11 @@ class Client:
         is_its_place = target.origin == start.origin and authorization == basic(self.access.login_for(target))
         return authorization if is_its_place else ""
 
-    def kept(self, key: str, login: Login | None, fetch: Callable[[], bytes]) -> bytes:
-        """For what never changes. `key` must name the place too: knowing a digest gives no right to the content."""
-        if (data := self._store.get(_key(key, login))) is None:
-            self._store.put(_key(key, login), data := fetch())
+    def kept(self, place: Address, digest: str, login: Login | None, fetch: Callable[[], bytes]) -> bytes:
+        """For what never changes. Knowing a digest gives no right to the content, nor to what a redirect led to."""
+        key = _key(f"{place.url} {digest} {self.trust.may_refer(place)}", login)
+        if (data := self._store.get(key)) is None:
+            self._store.put(key, data := fetch())
         return data
 
     def current(self, address: Address, login: Login | None, most: int = 0) -> bytes:

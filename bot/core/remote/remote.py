@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from copy import copy
@@ -19,6 +19,7 @@ from bot.core.remote.access import Access
 from bot.core.remote.client import Client, address_of
 from bot.core.remote.failures import AbsentError, FetchError, RefusedError
 from bot.core.remote.results import Absent, Fetched, Result, Unavailable
+from bot.core.remote.trust import Trust
 from bot.core.source.values import Data, text_at, value_at
 from bot.core.store import Store
 
@@ -31,8 +32,9 @@ _AT_ONCE = 8
 class Remote:
     """Threads may share it. No method raises for anything that a host or a repository does."""
 
-    def __init__(self, access: Access, store: Store) -> None:
-        self._client = Client(access, store)
+    def __init__(self, access: Access, store: Store, base_urls: Callable[[], Iterable[str]] = tuple) -> None:
+        """`base_urls` gives the URLs of the base branch's sources. It is called at most once, when they matter."""
+        self._client = Client(access, Trust(access, base_urls), store)
         self._asked: dict[str, object] = {}
         self._digests: dict[str, str] = {}
 

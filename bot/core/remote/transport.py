@@ -90,6 +90,10 @@ class Transport:
         proxy = requests.utils.select_proxy(address.url, requests.utils.get_environ_proxies(address.url))
         numbers = self._resolve(address.host)
         if not self._access.may_connect(address, numbers):
+            if not numbers and not self._access.allows(address):
+                if proxy:
+                    raise FetchError(say("{} has no address here, and is not allowed by name", address.authority))
+                raise FetchError(say("{} cannot be reached", address.authority))
             if self._access.is_for_the_public:
                 raise FetchError(say("{} has no public address, and anyone can read this review", address.authority))
             raise FetchError(say("{} has a private address, and is not allowed by name", address.authority))

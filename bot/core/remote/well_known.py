@@ -1,4 +1,7 @@
-"""The public hosts that are allowed unless the operator says otherwise."""
+"""The public hosts that are allowed unless the operator says otherwise.
+
+One that is written in full is also followed wherever it redirects.
+"""
 
 _CODE = """
     github.com *.github.com *.githubusercontent.com *.github.io gitlab.com *.gitlab.com *.gitlab.io bitbucket.org
@@ -7,6 +10,7 @@ _CODE = """
 _REGISTRIES = """
     ghcr.io docker.io *.docker.io quay.io registry.k8s.io gcr.io *.gcr.io *.pkg.dev public.ecr.aws mcr.microsoft.com
     *.azurecr.io code.forgejo.org docker.gitea.com oci.external-secrets.io registry.istio.io xpkg.upbound.io
+    registry-1.docker.io
 """
 # Where those send a client for the bytes.
 _DELIVERY = """
@@ -29,7 +33,8 @@ _CHARTS = """
     helm.ngc.nvidia.com docs.tigera.io releases.rancher.com charts.rancher.io pkgs.tailscale.com charts.min.io
     operator.min.io strimzi.io charts.dexidp.io charts.fairwinds.com charts.jenkins.io dl.gitea.com charts.karpenter.sh
     helm.vector.dev repos.emqx.io valkey.io kiali.org hub.jupyter.org charts.zitadel.com charts.loft.sh piraeus.io
-    cloudnative-pg.io flagger.app fluxcd.io kubernetes-schemas.pages.dev json.schemastore.org
+    cloudnative-pg.io flagger.app fluxcd.io kubernetes-schemas.pages.dev json.schemastore.org www.schemastore.org
+    external-secrets.io
 """
 
 WELL_KNOWN_HOSTS = (

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from bot.core.prose import say
 from bot.core.remote.access import Login
-from bot.core.remote.address import Address
+from bot.core.remote.address import Address, ssh_as_https
 from bot.core.remote.client import Client, address_of, basic, body_of
 from bot.core.remote.failures import AbsentError, FetchError, RefusedError
 from bot.core.remote.protocols.choice import in_range
@@ -22,7 +22,6 @@ from bot.core.remote.results import Fetched
 from bot.core.remote.versions import newest_first, parse_version
 
 _SHA = re.compile("[0-9a-f]{40}")
-_SSH = re.compile(r"ssh://(?:[^/]*@)?([^/:]+)(?::[0-9]*)?/?(.*)|(?:[^/:]*@)?([^/:@]+):(?!//)(.*)")
 _SERVICE = "git-upload-pack"
 _CAPABILITIES = ("multi_ack_detailed", "side-band-64k", "ofs-delta", "no-progress")
 # Some hosts serve a repository without its `.git` only to a client that calls itself git.
@@ -44,9 +43,7 @@ class _Advertisement(Struct, frozen=True):
 
 
 def fetch_commit(client: Client, url: str, ref: Mapping[str, str]) -> Fetched:
-    if ssh := _SSH.fullmatch(url):
-        url = f"https://{ssh[1] or ssh[3]}/{(ssh[2] or ssh[4] or '').lstrip('/')}"
-    address = replace(address_of(url), query="")
+    address = replace(address_of(ssh_as_https(url)), query="")
     pinned = ref.get("commit", "").lower() or (ref["name"] if _SHA.fullmatch(ref.get("name", "")) else "")
     if pinned and not _SHA.fullmatch(pinned):
         raise FetchError(say("{} is not a commit's full SHA", pinned))
@@ -64,7 +61,7 @@ def fetch_commit(client: Client, url: str, ref: Mapping[str, str]) -> Fetched:
             return pack
 
         def read() -> Fetched:
-            pack = client.kept(f"{address.url} {commit}", login, download)
+            pack = client.kept(address, commit, login, download)
             tree = client.tree(pack, read_pack, commit)
             return Fetched(client.once(("commit", commit), lambda: tree), commit, login is not None)
 

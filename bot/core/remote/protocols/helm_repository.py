@@ -41,7 +41,7 @@ def fetch_chart(client: Client, repository: Address, name: str, version: str) ->
     if version not in versions:
         version = in_range(versions, version or "*", say("chart {}", name))[0]
     listed = versions[version]
-    if not listed.url or not (address := repository.below("").follow(listed.url)):
+    if not listed.url or not (address := client.trust.chart_address(repository, listed.url)):
         raise FetchError(say("the index of {} gives no HTTP address for {} {}", repository.shown, name, version))
     if repository.query and "://" not in listed.url:
         address = replace(address, query=repository.query)
@@ -56,7 +56,8 @@ def _download(client: Client, address: Address, digest: str) -> tuple[Tree, bool
         if not re.fullmatch("sha256:[0-9a-f]{64}", digest):
             return client.current(address, login)
         return client.kept(
-            f"{address.url} {digest}",
+            address,
+            digest,
             login,
             lambda: verified(body_of(client.request(address, basic(login)), address), digest, address),
         )

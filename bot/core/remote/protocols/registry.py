@@ -62,8 +62,9 @@ class Registry:
     def _kept(self, kind: str, digest: str, download: Callable[[], bytes]) -> bytes:
         if not _DIGEST.fullmatch(digest):
             raise FetchError(say("{} is not a digest", digest))
-        key = f"{self._api.url} {kind} {digest}"
-        return self._client.kept(key, self._login, lambda: verified(download(), digest, self.place))
+        return self._client.kept(
+            self._api.below(kind), digest, self._login, lambda: verified(download(), digest, self.place)
+        )
 
     def _manifest(self, reference: str, is_digest: bool) -> bytes:
         if is_digest or _TAG.fullmatch(reference):
@@ -112,7 +113,7 @@ class Registry:
         if scheme.lower() != "bearer":
             return basic(self._login)
         challenge = {name.lower(): value for name, value in re.findall(r'(\w{1,20})="([^"]*)"', rest)}
-        realm = refusal.address.follow(challenge.get("realm", ""))
+        realm = self._client.trust.follow(refusal.address, challenge.get("realm", ""))
         if not realm or (self._api.scheme, realm.scheme) == ("https", "http"):
             raise FetchError(say("{} names a token service that is not HTTPS", self.place.authority))
         if self._login and not self._may_have_login(realm):
