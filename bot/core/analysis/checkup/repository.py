@@ -19,7 +19,6 @@ from bot.core.flux.installation import other_kustomize
 from bot.core.flux.walk import walk
 from bot.core.flux.workshop import Workshop
 from bot.core.prose import Prose, listing, say
-from bot.core.remote.remote import Remote
 from bot.core.rules import invalid_settings
 from bot.core.schemas.releases import FLUX, KUBERNETES, Product, Version
 from bot.core.settings.model import FILE_NAME, Settings
@@ -34,7 +33,7 @@ def check_repository(tree: Tree, context: Context) -> list[Section]:
     settings = settings_of(tree)
     settings = replace(settings, entries=tuple(context.entries) or settings.entries)
     store = Store(context.cache)
-    workshop = Workshop.of(store, Remote(context.access, store), context.repository_urls, context.on_build)
+    workshop = Workshop.of(store, context.trusting(tree).remote(store), context.repository_urls, context.on_build)
     fleet = walk(tree, workshop, settings)
     declared = {entry.directory: entry for entry in declared_entries(tree, workshop.kustomize)}
     named_by = "--entry" if context.entries else FILE_NAME
