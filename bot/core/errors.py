@@ -5,5 +5,8 @@ class PrefluxError(Exception):
     """preflux reached no verdict. The message is one sentence for a person, and may quote an author's text."""
 
 
-class BuildLimitError(PrefluxError):
-    """One build is too large, too slow or too hungry for preflux."""
+class LimitError(PrefluxError):
+    """The input passes a stated limit, and will in every run. Not one of time or memory, which vary with the load."""
+
+
+BuildLimitError = LimitError

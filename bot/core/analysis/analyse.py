@@ -16,6 +16,8 @@ from bot.core.flux.outline import Gap
 from bot.core.passes import passes_kept_in
 from bot.core.prose import Prose, say
 from bot.core.settings.model import FILE_NAME
+from bot.core.settings.read import proposed_settings, settings_of
+from bot.core.source.merge import Landing
 from bot.core.source.tree import ROOT, Tree
 from bot.core.store import Store
 
@@ -39,7 +41,12 @@ def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *,
         coverage(fleet, before.fleet) if before else None,
         tuple(_ignored(blame, presenter)),
         _changes(blame),
+        is_advisory=_is_advisory(blame.merge),
     )
+
+
+def _is_advisory(merge: Landing) -> bool:
+    return settings_of(merge.base).advisory and proposed_settings(merge.result, merge.base).advisory
 
 
 def _changes(blame: Blame) -> Changes | None:

@@ -16,7 +16,7 @@ from bot.core.analysis.proving.proof import Proposal
 from bot.core.analysis.proving.prove import Prover
 from bot.core.analysis.report import Diagnostic
 from bot.core.analysis.resting.roster import Roster
-from bot.core.errors import PrefluxError
+from bot.core.errors import LimitError
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import settings_digest, settings_of
 from bot.core.source.merge import Landing, landing
@@ -59,7 +59,7 @@ class Blame:
         roster = Roster(examiner.memory, base, result, awake)
         try:
             before = examiner.examine(base, more_entries=settings_of(result).entries, resting=roster.in_first)
-        except PrefluxError as error:
+        except LimitError as error:
             before, self.base_failure = examiner.examine(Tree()), str(error)
         before = roster.settled(before)
         return roster, before, examiner.examine(result, before.fleet, resting=roster.in_head)

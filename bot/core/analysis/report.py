@@ -124,6 +124,8 @@ class Report(Struct, frozen=True):
     ignored: tuple[Ignored, ...] = ()
     changes: Changes | None = None
     """None without a base."""
+    is_advisory: bool = False
+    """The settings ask the App not to block, both before the change and after it."""
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:

@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 from subprocess import PIPE
 
-from bot.core.errors import BuildLimitError, PrefluxError
+from bot.core.errors import LimitError, PrefluxError
 from bot.core.render import confinement
 from bot.core.render.build import Build, Outcome
 from bot.core.render.lifeline import lifeline, tie
@@ -57,11 +57,9 @@ def _stage(inputs: Tree, root: Path) -> None:
         if join(".", name) != name:
             raise PrefluxError(f"refusing to stage {name!r}, which is not a path inside the tree")
         if name.endswith(YAML_SUFFIXES) and len(file.blob.data) > MAX_CHARACTERS:
-            raise BuildLimitError(f"{file.path} is past a limit: it is larger than {MAX_CHARACTERS >> 20} MB")
+            raise LimitError(f"{file.path} is past a limit: it is larger than {MAX_CHARACTERS >> 20} MB")
         if (room := room - len(file.blob.data)) < 0:
-            raise BuildLimitError(
-                f"with {file.path}, one build reads more than the limit of {MOST_INPUT_BYTES >> 20} MB"
-            )
+            raise LimitError(f"with {file.path}, one build reads more than the limit of {MOST_INPUT_BYTES >> 20} MB")
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(file.blob.data)
 
@@ -79,9 +77,9 @@ def _execute(build: Build, root: Path) -> Outcome:
     # Being killed or running out of memory says nothing about whether Flux would manage.
     limit = f"the limit of {BYTES_PER_BUILD / 2**30:g} GB of memory"
     if status == _RUNTIME_STATUS and _OUT_OF_MEMORY.search(complaint):
-        raise BuildLimitError(f"one {name} build needed more than {limit}")
+        raise PrefluxError(f"one {name} build needed more than {limit}")
     if status == _RUNTIME_STATUS and _RUNTIME_FAULT.search(complaint):
-        raise BuildLimitError(f"{name} crashed, most likely at {limit}")
+        raise PrefluxError(f"{name} crashed, most likely at {limit}")
     if status < 0 or not complaint.strip():
         raise PrefluxError(f"{name} was stopped before it finished (status {status})")
     _require_that_it_starts(build.program, path)
@@ -127,11 +125,11 @@ def _read_to_the_end(name: str, process: subprocess.Popen[bytes]) -> tuple[bytes
         pipes.register(process.stderr, selectors.EVENT_READ, errors)
         while pipes.get_map():
             if (left := deadline - time.monotonic()) <= 0:
-                raise BuildLimitError(f"one {name} build took longer than the limit of {SECONDS_PER_BUILD} seconds")
+                raise PrefluxError(f"one {name} build took longer than the limit of {SECONDS_PER_BUILD} seconds")
             for pipe, _ in pipes.select(left):
                 pipe.data.extend(chunk := os.read(pipe.fd, 1 << 16))
                 if not chunk:
                     pipes.unregister(pipe.fd)
             if len(output) + len(errors) > MOST_OUTPUT_BYTES:
-                raise BuildLimitError(f"one {name} build printed more than the limit of {MOST_OUTPUT_BYTES >> 20} MB")
+                raise LimitError(f"one {name} build printed more than the limit of {MOST_OUTPUT_BYTES >> 20} MB")
     return bytes(output), bytes(errors)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from bot.core.errors import PrefluxError
+from bot.core.errors import LimitError, PrefluxError
 from bot.core.render.build import Build, Outcome
 from bot.core.render.process import carry_out
 from bot.core.render.programs import executable
@@ -16,7 +16,7 @@ class Runner:
         self._store = store
         self._outcomes: dict[str, Outcome] = {}
         self.was_cut_short = False
-        """A program has run into a limit, such as that of time, which it may keep in another run."""
+        """A program was killed, or ran out of time, memory or disk, which it may not in another run."""
 
     def run(self, build: Build) -> Outcome:
         if build.key not in self._outcomes:
@@ -30,8 +30,8 @@ class Runner:
             return Outcome(*json.loads(kept))
         try:
             outcome = carry_out(build)
-        except PrefluxError:
-            self.was_cut_short = True
+        except PrefluxError as error:
+            self.was_cut_short |= not isinstance(error, LimitError)
             raise
         self._store.put(key, json.dumps([outcome.output, outcome.error]).encode())
         return outcome

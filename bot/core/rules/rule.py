@@ -63,6 +63,13 @@ class Finding(Struct, frozen=True, eq=False):
     """What other rules find in other objects at these places follows from it."""
     rescuable: bool = False
     """A setting of the Flux Kustomization could cure it, so it is no error where that Kustomization is not known."""
+    own_severity: Severity | None = None
+    """What it had before the settings changed it."""
+
+    @property
+    def fails(self) -> bool:
+        """Whether it is certain to fail in the cluster. The settings decide what blocks, and cannot change this."""
+        return (self.own_severity or self.severity) == "error"
 
 
 class Rule(Struct, frozen=True):

@@ -30,6 +30,12 @@ def settings_of(tree: Tree) -> Settings:
     return read_settings(tree.files[FILE_NAME])[0] if FILE_NAME in tree.files else Settings()
 
 
+def proposed_settings(head: Tree, base: Tree) -> Settings:
+    """The head's. A file that cannot be read is an error of its own, and does not also put back every default."""
+    file = head.files.get(FILE_NAME)
+    return settings_of(base if file and any(each.problem for each in file.blob.documents) else head)
+
+
 def settings_digest(tree: Tree) -> str | None:
     return tree.files[FILE_NAME].blob.digest if FILE_NAME in tree.files else None
 

@@ -107,4 +107,4 @@ def _reasons(finding: Diagnostic) -> str | None:
     quote = f"\n\n{block(says, 'text')}" if "\n" in says else f" {span(says)}"
     if not (reasons := paragraphs([why, f"Flux would report:{quote}" if says else None])):
         return None
-    return folded("Why Flux fails" if finding.severity == "error" else "Why it matters", reasons)
+    return folded("Why Flux fails" if finding.impact else "Why it matters", reasons)

@@ -32,7 +32,9 @@ def verdict_of(found: list[Judged], settings: Settings, fleet: Fleet, base: Flee
             if level and level != finding.severity:
                 severity: Severity = "error" if level == "error" else "warning"
                 note = say("{} sets this rule to {}", FILE_NAME, level)
-                finding = replace(finding, severity=severity, notes=(*finding.notes, note))
+                finding = replace(
+                    finding, severity=severity, own_severity=finding.severity, notes=(*finding.notes, note)
+                )
             if reason == "":
                 finding = replace(finding, notes=(*finding.notes, say("an ignore comment counts only with a reason")))
             standing.append(Judged(rule, finding))

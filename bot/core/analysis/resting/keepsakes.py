@@ -23,6 +23,7 @@ class Keepsake(Struct, frozen=True):
     owner: tuple[str, str, str]
     is_tentative: bool
     severity: Severity
+    own_severity: Severity | None
     message: Prose
     span: Span
     subject: str
@@ -49,7 +50,7 @@ class Keepsake(Struct, frozen=True):
         owner = Kustomization(*self.owner, {}, None, is_tentative=self.is_tentative)
         words = self.label, self.outcome, self.flux_says, self.notes, self.help, self.example
         finding = Finding(self.severity, self.message, self.span, owner, self.subject, self.field, *words)
-        return Judged(RULES[self.rule], finding)
+        return Judged(RULES[self.rule], replace(finding, own_severity=self.own_severity))
 
 
 def keepsakes(verdict: Verdict, cluster: str, secrets: Secrets) -> Iterator[Keepsake]:
@@ -61,6 +62,7 @@ def keepsakes(verdict: Verdict, cluster: str, secrets: Secrets) -> Iterator[Keep
                 (owner.cluster, owner.namespace, owner.name),
                 owner.is_tentative,
                 finding.severity,
+                finding.own_severity,
                 secrets.prose(finding.message),
                 finding.span,
                 finding.subject,

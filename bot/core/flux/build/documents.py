@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from bot.core.errors import PrefluxError
+from bot.core.errors import LimitError
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layout import RESOURCE_FIELDS, Step
 from bot.core.flux.build.result import BrokenDocument, BuildFault
@@ -30,7 +30,7 @@ def refuse_alias_bomb(file: File) -> None:
 
 def _refuse_if_past_limit(file: File, document: Document) -> None:
     if document.problem and document.problem.past_limit:
-        raise PrefluxError(f"{file.path} is past a limit: {document.problem.message}")
+        raise LimitError(f"{file.path} is past a limit: {document.problem.message}")
 
 
 def broken_patches(kustomize: Kustomize, artifact: Tree, step: Step, complaint: str) -> Iterable[BuildFault]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from bot.core.errors import PrefluxError
+from bot.core.errors import LimitError
 from bot.core.flux.build.layout import Layout, Step
 from bot.core.flux.build.merge_keys import stage_with_merge_keys
 from bot.core.flux.build.result import Printed
@@ -99,7 +99,7 @@ class Kustomize:
 def _reading(text: str, directory: str) -> _Reading:
     document = read_document(text)
     if document.problem:
-        raise PrefluxError(f"cannot read an object that {directory} renders: {document.problem.message}")
+        raise LimitError(f"cannot read an object that {directory} renders: {document.problem.message}")
     data = to_data(document.root, Dialect.YAML_1_1)
     origin = to_data(read_document(text_at(data, "metadata", "annotations", _ORIGIN)).root)
     is_generated = text_at(origin, "configuredBy", "kind").endswith("Generator")

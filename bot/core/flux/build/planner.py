@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bot.core.errors import PrefluxError
+from bot.core.errors import LimitError
 from bot.core.flux.build.layers import read_layer, top_layer
 from bot.core.flux.build.layout import PLUGIN_FIELDS, RESOURCE_FIELDS, Blocker, Fetch, Layer, Layout, Obstacle, Step
 from bot.core.flux.build.mounts import Fetcher, Mounts
@@ -57,7 +57,7 @@ class _Planner:
 
     def follow(self, layer: Layer, depth: int) -> Iterator[Step]:
         if depth > MAX_LAYERS_DEEP:
-            raise PrefluxError(f"kustomizations are nested more than {MAX_LAYERS_DEEP} deep at {layer.directory}")
+            raise LimitError(f"kustomizations are nested more than {MAX_LAYERS_DEEP} deep at {layer.directory}")
         self.layers[layer.directory] = layer
         for written in layer.steps:
             entered: Layer | None = None
