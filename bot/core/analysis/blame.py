@@ -28,7 +28,7 @@ class Blame:
         self.merge = Landing(head, head, Tree()) if tip is None else _landing(head, tip, fork)
         self.base_failure: str | None = None
         """Why the base got no verdict. It then counts as empty, or no change could ever repair it."""
-        examiner, awake = Examiner(context), set[str]()
+        examiner, awake = Examiner(context.trusting(head if tip is None else tip)), set[str]()
         while True:
             roster, self.before, self.verdict = self._examine(examiner, awake, has_base=tip is not None)
             new, old = split(self.verdict, self.before) if self.before else (list(self.verdict.findings), [])

@@ -14,7 +14,6 @@ from bot.core.analysis.resting.memory import Memory
 from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.walk import Resting, walk
 from bot.core.flux.workshop import Workshop
-from bot.core.remote.remote import Remote
 from bot.core.rules.registry import LAST_RESORT, RULES
 from bot.core.rules.rule import ChangeRule, ClusterRule, FailureRule, ObjectRule, ReleaseRule, RepositoryRule
 from bot.core.rules.schema import unknown_field
@@ -29,7 +28,7 @@ class Examiner:
 
     def __init__(self, context: Context) -> None:
         store = Store(context.cache)
-        self._workshop = Workshop.of(store, Remote(context.access, store), context.repository_urls, context.on_build)
+        self._workshop = Workshop.of(store, context.remote(store), context.repository_urls, context.on_build)
         self._entries = context.entries
         self.memory = Memory(context, self._workshop)
 

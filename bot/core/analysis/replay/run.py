@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from bot.core.analysis.context import OFFLINE, Context
@@ -23,6 +24,9 @@ TREES_PER_EXAMINER = 100
 
 def replay(history: History, context: Context = OFFLINE, advance: Callable[[], object] = lambda: None) -> Replay:
     """`advance` is called after each commit. Raises PrefluxError if no commit gets a verdict."""
+    # The same hosts for all commits, or a chart that comes into view would be blamed on the wrong one.
+    with suppress(PrefluxError):
+        context = context.trusting(history.repository.tree(history.commits[-1].sha)) if history.commits else context
     run = _Run(history, context)
     decided = without_cluster = 0
     for commit in history.commits:
