@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.errors import BuildLimitError
+from bot.core.errors import LimitError
 from bot.core.flux.helm.chart.model import SUBCHART, Chart
 from bot.core.flux.helm.chart.template_code import long_ago, varies
 from bot.core.flux.helm.rendering.stand_ins import StandIns
@@ -132,7 +132,7 @@ class Templater:
             try:
                 outcome = self._runner.run(build)
                 return outcome.output, outcome.error and _tidy(outcome.error)
-            except BuildLimitError as error:
+            except LimitError as error:
                 self._past_limit[build.key] = say("the chart is too much for preflux: {}", str(error))
         raise NotRenderedError(self._past_limit[build.key])
 
