@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from bot.core.source.git import GitError, Repository
+from bot.core.source.tree import Tree
 
 _MOST_THAT_GIT_COUNTS = 2**31 - 2
 
@@ -65,6 +66,18 @@ def read_history(path: Path, last: int | None = None) -> History:
     if repository.lines("cat-file", "commit", commits[0].sha)[1].startswith("parent "):
         return History(repository, commits[1:], commits[0], is_cut_short=True)
     return History(repository, commits, None, is_cut_short=False)
+
+
+def last_tree_with(repository: Repository, path: str) -> Tree | None:
+    """That of the newest commit up to HEAD that has the file or directory. None if there is none."""
+    try:
+        tree = repository.tree("HEAD")
+        if path in tree.files or tree.is_directory(path):
+            return tree
+        removal = repository.lines("--literal-pathspecs", "rev-list", "--first-parent", "-1", "HEAD", "--", path)
+        return repository.tree(f"{removal[0]}^") if removal else None
+    except GitError:  # there is no commit yet
+        return None
 
 
 def _commit(row: str) -> Commit:
