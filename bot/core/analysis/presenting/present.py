@@ -84,12 +84,13 @@ class Presenter:
 
 
 def _impact(cause: Cause) -> Prose | None:
-    owners = [each.finding.owner for each in cause if each.finding.owner and each.finding.severity == "error"]
+    failing = [each.finding for each in cause if each.finding.fails]
+    owners = [each.owner for each in failing if each.owner]
     if not owners:
         return None
     verb = say("build") if cause[0].stops_build else say("apply")
     names, clusters = sorted({each.id for each in owners}), sorted({each.cluster for each in owners})
-    if outcome := cause[0].finding.outcome:
+    if outcome := failing[0].outcome:
         return say("{} on {}", outcome, listing(clusters))
     if all(each.is_tentative for each in owners):
         return say("Flux will fail to {} {}", verb, listing(clusters))
