@@ -37,7 +37,7 @@ class Rendering(Struct, frozen=True):
 
 
 def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
-    verdict = Examiner(context).examine(tree)
+    verdict = Examiner(context.trusting(tree)).examine(tree)
     fleet, presenter = verdict.fleet, Presenter(verdict.fleet)
     secrets = presenter.secrets
     failures = causes(each for each in verdict.findings if each.finding.severity == "error" and _hides(each, fleet))

@@ -32,7 +32,7 @@ class Repaired(Struct, frozen=True):
 
 
 def repair(tree: Tree, context: Context = OFFLINE, *, unsafe: bool) -> Repaired:
-    examiner, current = Examiner(context), tree
+    examiner, current = Examiner(context.trusting(tree)), tree
     fixed: list[Diagnostic] = []
     for passes_left in range(MAX_PASSES, -1, -1):
         verdict = examiner.examine(current)
