@@ -95,6 +95,8 @@ class Web:
         """The path and the headers of each."""
         self.routes = {}
         """By path, a function that takes the handler and answers instead, as with `handler.answer(302, Location=…)`."""
+        self.intercept = lambda handler: None
+        """It sees each request first, and may answer it."""
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"web": self}))
         self._server.handle_error = lambda *_: None  # a client may hang up
         if tls:
@@ -140,8 +142,13 @@ class Web:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    is_answered = False
+
     def do_GET(self):
         self.web.requests.append((self.path, self.headers))
+        self.web.intercept(self)
+        if self.is_answered:
+            return
         path, _, query = unquote(self.path).partition("?")
         file = self.web.root / path.lstrip("/")
         if path in self.web.routes:
@@ -159,12 +166,26 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.do_GET()
 
+    def do_HEAD(self):
+        self.do_GET()
+
+    def relay(self, server):
+        """Answers what another server of the test does."""
+        with requests.Session() as session:
+            session.trust_env = False
+            reply = session.request(self.command, server.url + self.path, headers={"Accept": self.headers["Accept"]})
+        kept = {
+            name: reply.headers[name] for name in ("Content-Type", "Docker-Content-Digest") if name in reply.headers
+        }
+        self.answer(reply.status_code, reply.content, **kept)
+
     def answer(self, status, body=b"", **headers):
+        self.is_answered = True
         self.send_response(status)
         for name, value in {"Content-Length": len(_bytes(body)), **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(_bytes(body))
+        self.wfile.write(b"" if self.command == "HEAD" else _bytes(body))
 
     def log_message(self, *_):
         pass

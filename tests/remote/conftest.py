@@ -3,6 +3,7 @@ import pytest
 from bot.core.remote.remote import Remote
 from bot.core.store import Store
 from tests.hosts import hosts  # noqa: F401
+from tests.internet import internet  # noqa: F401
 
 
 @pytest.fixture

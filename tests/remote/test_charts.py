@@ -113,13 +113,13 @@ def test_what_is_no_index_proves_nothing(hosts, remote, index):
     assert isinstance(remote().chart(web.url, "app", "1.0.0"), Unavailable)
 
 
-def test_an_archive_that_is_missing_or_altered_is_unavailable_and_not_kept(hosts, remote):
+def test_an_archive_that_is_missing_or_cut_short_is_unavailable_and_not_kept(hosts, remote):
     web = hosts.web()
     url = web.add_chart(chart_files("app", "1.0.0"))
     (web.root / "charts/app-1.0.0.tgz").rename(web.root / "sound")
     assert isinstance(remote().chart(url, "app", ""), Unavailable)
-    web.add_file("charts/app-1.0.0.tgz", tgz({"app/Chart.yaml": "name: another"}))
-    assert "does not match its digest" in str(remote().chart(url, "app", "").reason)
+    web.add_file("charts/app-1.0.0.tgz", tgz({"app/Chart.yaml": "name: app"})[:-20])
+    assert "not a whole gzipped tar archive" in str(remote().chart(url, "app", "").reason)
     (web.root / "sound").replace(web.root / "charts/app-1.0.0.tgz")
     assert remote().chart(url, "app", "").revision == "1.0.0"
 

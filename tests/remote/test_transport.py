@@ -117,7 +117,7 @@ def test_tls_is_verified_against_the_name(hosts, remote, tls, tmp_path, monkeypa
     "url", ["ssh://git@localhost/org/app.git", "ssh://localhost:22/org/app", "git@localhost:org/app"]
 )
 def test_an_ssh_address_is_tried_as_https(remote, monkeypatch, url):
-    def stop(_, address, *__, **___):
+    def stop(_, method, address, *__):
         raise LookupError(address.url)
 
     monkeypatch.setattr("bot.core.remote.transport.Transport.send", stop)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+import re
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,7 +14,7 @@ from bot.core.prose import say
 from bot.core.remote import limits
 from bot.core.remote.access import Access, Login
 from bot.core.remote.address import Address, parse_address
-from bot.core.remote.failures import AbsentError, FetchError, RefusedError
+from bot.core.remote.failures import AbsentError, FetchError, RefusedError, ThrottledError
 from bot.core.remote.trust import Trust
 from bot.core.source.tree import Tree
 from bot.core.store import Store
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
     from bot.core.remote.transport import Reply, Transport
 
 T = TypeVar("T")
+
+AS_STORED = {"Accept-Encoding": "identity"}
+"""For an archive, as Helm asks: GitHub Pages would gzip it again, and some hosts call its own gzip an encoding."""
+THROTTLING = re.compile(r"rate.?limit|temporarily limiting", re.IGNORECASE)
 
 
 class Client:
@@ -59,14 +64,15 @@ class Client:
             raise FetchError(say("{} is not among the allowed hosts", address.authority))
 
     def with_login_if_needed(self, place: Address, fetch: Callable[[Login | None], T]) -> tuple[T, bool]:
-        """The result, and whether it took a login."""
+        """The result, and whether the source needs a login."""
         self.admit(place)
         try:
             return fetch(None), False
-        except RefusedError:
+        except RefusedError as refusal:
             if not (login := self.access.login_for(place)):
                 raise
-        return fetch(login), True
+            is_private = not isinstance(refusal, ThrottledError)
+        return fetch(login), is_private
 
     def request(
         self,
@@ -75,13 +81,14 @@ class Client:
         headers: Mapping[str, str] | None = None,
         body: bytes | None = None,
         most: int = 0,
+        method: str = "GET",
     ) -> Reply:
         """Each redirect is checked as the first address is."""
         self.admit(address)
         transport, target = self.once("transport", self._new_transport), address
         for _ in range(limits.REDIRECTS + 1):
             sent = {**(headers or {}), **({"Authorization": authorization} if authorization else {})}
-            reply = transport.send(target, sent, body, most or limits.DOWNLOAD_BYTES)
+            reply = transport.send(method, target, sent, body, most or limits.DOWNLOAD_BYTES)
             if reply.status not in (301, 302, 303, 307, 308):
                 return reply
             following = self.trust.follow(target, reply.headers.get("location", ""))
@@ -94,22 +101,30 @@ class Client:
         raise FetchError(say("{} redirects more than {} times", address.authority, limits.REDIRECTS))
 
     def passed_on(self, authorization: str, start: Address, target: Address) -> str:
-        """A login follows a redirect only on its host and within its path, as when GitLab adds `.git`."""
-        is_its_place = target.origin == start.origin and authorization == basic(self.access.login_for(target))
-        return authorization if is_its_place else ""
+        """A token follows a redirect only on its host. A login also stays in its path, as when GitLab adds `.git`."""
+        is_for_path = authorization.startswith("Bearer ") or authorization == basic(self.access.login_for(target))
+        return authorization if target.origin == start.origin and is_for_path else ""
 
-    def kept(self, place: Address, digest: str, login: Login | None, fetch: Callable[[], bytes]) -> bytes:
+    def kept(
+        self,
+        place: Address,
+        digest: str,
+        login: Login | None,
+        fetch: Callable[[], bytes],
+        is_worth_keeping: Callable[[bytes], bool] = bool,
+    ) -> bytes:
         """For what never changes. Knowing a digest gives no right to the content, nor to what a redirect led to."""
         key = _key(f"{place.url} {digest} {self.trust.may_refer(place)}", login)
-        if (data := self._store.get(key)) is None:
-            self._store.put(key, data := fetch())
+        if (data := self._store.get(key)) is None and is_worth_keeping(data := fetch()):
+            self._store.put(key, data)
         return data
 
-    def current(self, address: Address, login: Login | None, most: int = 0) -> bytes:
+    def current(self, address: Address, login: Login | None, most: int = 0, *, is_archive: bool = False) -> bytes:
         """For what may change: the host is asked whether the kept copy still stands."""
         key = _key(f"current {address.url}", login)
         tag, _, data = (self._store.get(key) or b"").partition(b"\n")
-        reply = self.request(address, basic(login), {"If-None-Match": tag.decode()} if tag else {}, most=most)
+        headers = (AS_STORED if is_archive else {}) | ({"If-None-Match": tag.decode()} if tag else {})
+        reply = self.request(address, basic(login), headers, most=most)
         if tag and reply.status == 304:
             return data
         data = body_of(reply, address)
@@ -136,10 +151,12 @@ def basic(login: Login | None) -> str:
 def body_of(reply: Reply, source: Address) -> bytes:
     if reply.status == 200:
         return reply.body
+    # GitHub also throttles with a 401 or a 403, and says so in this header or in the body.
+    said = reply.headers.get("x-github-edge-message", "") + reply.body[:1000].decode(errors="replace")
+    if reply.status == 429 or (reply.status in (401, 403) and THROTTLING.search(said)):
+        raise ThrottledError(source.authority, reply.status)
     if reply.status in (401, 403, 404):
         raise RefusedError(say("{} is private or does not exist (HTTP {})", source.shown, reply.status), reply.status)
-    if reply.status == 429:
-        raise FetchError(say("{} asks for fewer requests (HTTP 429)", source.authority))
     raise FetchError(say("{} answered with HTTP {}", source.authority, reply.status))
 
 
@@ -150,9 +167,13 @@ def json_of(data: bytes, source: Address) -> Any:
         raise FetchError(say("{} did not answer with JSON", source.shown)) from None
 
 
-def verified(data: bytes, digest: str, source: Address) -> bytes:
+def has_digest(data: bytes, digest: str) -> bool:
     algorithm, _, expected = digest.partition(":")
-    if algorithm not in ("sha256", "sha512") or hashlib.new(algorithm, data).hexdigest() != expected:
+    return algorithm in ("sha256", "sha512") and hashlib.new(algorithm, data).hexdigest() == expected
+
+
+def verified(data: bytes, digest: str, source: Address) -> bytes:
+    if not has_digest(data, digest):
         raise FetchError(say("what {} sent does not match its digest", source.shown))
     return data
 

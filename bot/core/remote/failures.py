@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bot.core.prose import Prose
+from bot.core.prose import Prose, say
 from bot.core.remote.results import Absent
 
 
@@ -20,6 +20,15 @@ class RefusedError(FetchError):
         self.reason, self.status = reason, status
 
 
+class ThrottledError(RefusedError):
+    """The host has had too many requests. It may allow a login more, though the source needs none."""
+
+    def __init__(self, host: str, status: int) -> None:
+        super().__init__(say("{} asks for fewer requests{}", host, say(" (HTTP 429)" if status == 429 else "")), status)
+
+
 class AbsentError(Exception):
-    def __init__(self, reason: Prose, offered: tuple[str, ...] = (), *, is_chart_absent: bool = False) -> None:
-        self.absent = Absent(reason, offered, is_chart_absent)
+    def __init__(
+        self, reason: Prose, offered: tuple[str, ...] = (), *, is_chart_absent: bool = False, moved_to: str = ""
+    ) -> None:
+        self.absent = Absent(reason, offered, is_chart_absent, moved_to)

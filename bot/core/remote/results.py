@@ -30,6 +30,8 @@ class Absent(Struct, frozen=True):
     offered: tuple[str, ...] = ()
     """The versions that it has, newest first; or the charts, if it is the chart that is absent."""
     is_chart_absent: bool = False
+    moved_to: str = ""
+    """The OCI repository in which the index says that the chart is."""
 
 
 Result = Fetched | Unavailable | Absent

@@ -56,7 +56,7 @@ class Transport:
         self._down: dict[str, Prose] = {}
         self._numbers: dict[str, list[str]] = {}
 
-    def send(self, address: Address, headers: Mapping[str, str], body: bytes | None, most: int) -> Reply:
+    def send(self, method: str, address: Address, headers: Mapping[str, str], body: bytes | None, most: int) -> Reply:
         if reason := self._down.get(address.origin):
             raise FetchError(reason)
         self._budget.check()
@@ -65,8 +65,9 @@ class Transport:
 
         def exchange() -> None:
             try:
-                with closing(self._open(address, headers, body)) as response:
-                    outcome.set_result(self._read(address, response, most, started + limits.REQUEST_SECONDS))
+                with closing(self._open(method, address, headers, body)) as response:
+                    decode, deadline = headers.get("Accept-Encoding") != "identity", started + limits.REQUEST_SECONDS
+                    outcome.set_result(self._read(address, response, most, deadline, decode=decode))
             except Exception as error:
                 outcome.set_exception(error)
 
@@ -86,7 +87,7 @@ class Transport:
             self._budget.seconds.spend(time.monotonic() - started)
         raise FetchError(self._down.setdefault(address.origin, reason))
 
-    def _open(self, address: Address, headers: Mapping[str, str], body: bytes | None) -> requests.Response:
+    def _open(self, method: str, address: Address, headers: Mapping[str, str], body: bytes | None) -> requests.Response:
         proxy = requests.utils.select_proxy(address.url, requests.utils.get_environ_proxies(address.url))
         numbers = self._resolve(address.host)
         if not self._access.may_connect(address, numbers):
@@ -102,7 +103,7 @@ class Transport:
         headers = {"User-Agent": "preflux", "Accept-Encoding": "gzip", **headers, "Host": address.authority}
         # The last is tried twice, since a connection that was kept open may just have been closed.
         for host in hosts + hosts[-1:]:
-            request = requests.Request("POST" if body else "GET", replace(address, host=host).url, headers, data=body)
+            request = requests.Request(method, replace(address, host=host).url, headers, data=body)
             try:
                 return self._adapter.send(
                     request.prepare(),
@@ -128,10 +129,10 @@ class Transport:
             self._numbers[host] = sorted((str(each[4][0]) for each in found), key=lambda number: ":" in number)
         return self._numbers[host]
 
-    def _read(self, address: Address, response: requests.Response, most: int, deadline: float) -> Reply:
+    def _read(
+        self, address: Address, response: requests.Response, most: int, deadline: float, *, decode: bool
+    ) -> Reply:
         headers = {name.lower(): value for name, value in response.headers.items()}
-        # Some servers call a .tgz gzip-encoded. Its digest is that of the packed bytes.
-        decode = not address.path.endswith((".tgz", ".tar.gz"))
         chunks: list[bytes] = []
         size = 0
         while (response.raw.length_remaining or 0) + size <= most:

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from bot.core.prose import say
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address, ssh_as_https
-from bot.core.remote.client import Client, address_of, basic, body_of
-from bot.core.remote.failures import AbsentError, FetchError, RefusedError
+from bot.core.remote.client import THROTTLING, Client, address_of, basic, body_of
+from bot.core.remote.failures import AbsentError, FetchError, RefusedError, ThrottledError
 from bot.core.remote.protocols.choice import in_range
 from bot.core.remote.protocols.pack import read_pack
 from bot.core.remote.results import Fetched
@@ -63,11 +63,12 @@ def fetch_commit(client: Client, url: str, ref: Mapping[str, str]) -> Fetched:
         def read() -> Fetched:
             pack = client.kept(address, commit, login, download)
             tree = client.tree(pack, read_pack, commit)
-            return Fetched(client.once(("commit", commit), lambda: tree), commit, login is not None)
+            return Fetched(client.once(("commit", commit), lambda: tree), commit)
 
         return client.once(("git", address, commit, login), read)
 
-    return client.with_login_if_needed(address, fetch)[0]
+    fetched, is_private = client.with_login_if_needed(address, fetch)
+    return replace(fetched, needed_credentials=is_private)
 
 
 def _choose(listed: _Advertisement, ref: Mapping[str, str], address: Address) -> str:
@@ -100,11 +101,13 @@ def _choose(listed: _Advertisement, ref: Mapping[str, str], address: Address) ->
 def _discover(client: Client, address: Address, login: Login | None) -> _Advertisement:
     reply = client.request(replace(address.below("info/refs"), query=f"service={_SERVICE}"), basic(login), _AGENT)
     body = body_of(reply, address)
-    if not reply.headers.get("content-type", "").startswith(f"application/x-{_SERVICE}-") or body[-4:] != b"0000":
+    is_git = reply.headers.get("content-type", "").startswith(f"application/x-{_SERVICE}-")
+    packets = list(_packets(body, address)) if is_git or body[4:8] == b"ERR " else []
+    if not is_git or body[-4:] != b"0000":
         # It may be a page that asks a person to sign in.
         raise RefusedError(say("{} does not answer as a Git repository does", address.shown), reply.status)
     refs, capabilities = {}, set()
-    for packet in _packets(body, address):
+    for packet in packets:
         line, _, offered = packet.decode(errors="replace").rstrip("\n").partition("\0")
         capabilities.update(offered.split())
         sha, _, name = line.partition(" ")
@@ -123,7 +126,10 @@ def _download(client: Client, address: Address, login: Login | None, listed: _Ad
     headers = {"Content-Type": f"application/x-{_SERVICE}-request", "Accept": f"application/x-{_SERVICE}-result"}
     target = listed.home.below(_SERVICE)
     authorization = client.passed_on(basic(login), address, target)
-    answer = body_of(client.request(target, authorization, headers | _AGENT, body), address)
+    reply = client.request(target, authorization, headers | _AGENT, body, method="POST")
+    if reply.status == 401 and not login:  # it has just shown its refs to a stranger, so it is not private
+        raise ThrottledError(address.authority, reply.status)
+    answer = body_of(reply, address)
     if pack := b"".join(packet[1:] for packet in _packets(answer, address) if packet.startswith(b"\1")):
         return pack
     raise FetchError(say("{} did not send commit {}", address.shown, sha))
@@ -135,5 +141,14 @@ def _packets(data: bytes, address: Address) -> Iterator[bytes]:
         if not re.fullmatch(b"[0-9a-fA-F]{4}", data[at : at + 4]):
             raise FetchError(say("{} does not answer as a Git repository does", address.shown))
         end = at + max(int(data[at : at + 4], 16), 4)
-        yield data[at + 4 : end]
+        if (packet := data[at + 4 : end]).startswith((b"ERR ", b"\3")):
+            raise _refusal(packet.removeprefix(b"ERR ").lstrip(b"\3").decode(errors="replace").strip(), address)
+        yield packet
         at = end
+
+
+def _refusal(said: str, address: Address) -> RefusedError:
+    """Git sends its errors inside a reply with status 200."""
+    if THROTTLING.search(said):
+        return ThrottledError(address.authority, 200)
+    return RefusedError(say("{} answered with the error {}", address.shown, said[:200]), 200)

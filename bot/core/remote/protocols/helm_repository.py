@@ -12,7 +12,7 @@ from bot.core.prose import say
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address
 from bot.core.remote.archive import read_chart
-from bot.core.remote.client import Client, basic, body_of, json_of, verified
+from bot.core.remote.client import AS_STORED, Client, basic, body_of, has_digest, json_of
 from bot.core.remote.failures import AbsentError, FetchError
 from bot.core.remote.protocols.choice import in_range
 from bot.core.remote.results import Fetched
@@ -41,6 +41,9 @@ def fetch_chart(client: Client, repository: Address, name: str, version: str) ->
     if version not in versions:
         version = in_range(versions, version or "*", say("chart {}", name))[0]
     listed = versions[version]
+    if listed.url.startswith("oci://"):  # Helm follows it, but source-controller speaks only the repository's protocol
+        reason = say("the index gives an {} address for chart {} {}, which Flux cannot fetch", "oci://", name, version)
+        raise AbsentError(reason, moved_to=re.sub(r"[:@][^/]*$", "", listed.url.partition("?")[0]))
     if not listed.url or not (address := client.trust.chart_address(repository, listed.url)):
         raise FetchError(say("the index of {} gives no HTTP address for {} {}", repository.shown, name, version))
     if repository.query and "://" not in listed.url:
@@ -54,12 +57,14 @@ def fetch_chart(client: Client, repository: Address, name: str, version: str) ->
 def _download(client: Client, address: Address, digest: str) -> tuple[Tree, bool]:
     def fetch(login: Login | None) -> bytes:
         if not re.fullmatch("sha256:[0-9a-f]{64}", digest):
-            return client.current(address, login)
+            return client.current(address, login, is_archive=True)
+        # Flux does not check the digest, and an index may hold a stale one. So it only decides what is cached.
         return client.kept(
             address,
             digest,
             login,
-            lambda: verified(body_of(client.request(address, basic(login)), address), digest, address),
+            lambda: body_of(client.request(address, basic(login), AS_STORED), address),
+            lambda data: has_digest(data, digest),
         )
 
     data, is_private = client.with_login_if_needed(address, fetch)

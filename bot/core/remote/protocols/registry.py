@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
@@ -15,7 +14,7 @@ from bot.core.prose import say
 from bot.core.remote import limits
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address
-from bot.core.remote.client import Client, basic, body_of, json_of, verified
+from bot.core.remote.client import AS_STORED, Client, basic, body_of, json_of, verified
 from bot.core.remote.failures import AbsentError, FetchError, RefusedError
 from bot.core.remote.versions import newest_first
 from bot.core.source.values import list_at, text_at
@@ -51,13 +50,31 @@ class Registry:
 
     def manifest(self, reference: str, *, is_digest: bool = False) -> tuple[Any, str]:
         """And its digest."""
-        download = partial(self._manifest, reference, is_digest)
-        fetch = partial(self._kept, "manifests", reference, download) if is_digest else download
+
+        def fetch() -> bytes:
+            if is_digest:
+                return self._kept("manifests", reference, lambda: self._manifest(reference, is_digest))
+            if digest := self._digest_of(reference):
+                address = self._api.below(f"manifests/{digest}")
+                return self._kept(
+                    "manifests", digest, lambda: body_of(self._get(address, limits.FILE_BYTES), self.place)
+                )
+            return self._manifest(reference, is_digest)
+
         data = self._client.once(("manifest", self.place, self._login, reference, is_digest), fetch)
         return json_of(data, self.place), reference if is_digest else f"sha256:{hashlib.sha256(data).hexdigest()}"
 
     def blob(self, digest: str) -> bytes:
-        return self._kept("blobs", digest, lambda: body_of(self._get(self._api.below(f"blobs/{digest}")), self.place))
+        address = self._api.below(f"blobs/{digest}")
+        return self._kept("blobs", digest, lambda: body_of(self._get(address, headers=AS_STORED), self.place))
+
+    def _digest_of(self, tag: str) -> str | None:
+        """By HEAD, as Flux asks: Docker Hub counts each GET of a manifest as a pull. None if only a GET can tell."""
+        if not _TAG.fullmatch(tag):
+            return None
+        reply = self._get(self._api.below(f"manifests/{tag}"), method="HEAD")
+        digest = reply.headers.get("docker-content-digest", "")
+        return digest if reply.status == 200 and _DIGEST.fullmatch(digest) else None
 
     def _kept(self, kind: str, digest: str, download: Callable[[], bytes]) -> bytes:
         if not _DIGEST.fullmatch(digest):
@@ -93,8 +110,11 @@ class Registry:
             page = page.follow(link[1])
         raise FetchError(say("the tags of {} could not be listed to the end", self.place.shown))
 
-    def _get(self, address: Address, most: int = 0) -> Reply:
-        reply = self._client.request(address, self._authorization, {"Accept": _MANIFESTS}, most=most)
+    def _get(
+        self, address: Address, most: int = 0, headers: Mapping[str, str] | None = None, method: str = "GET"
+    ) -> Reply:
+        headers = {"Accept": _MANIFESTS, **(headers or {})}
+        reply = self._client.request(address, self._authorization, headers, most=most, method=method)
         if reply.status != 401:
             return reply
         # Also when a token has expired.
@@ -104,7 +124,7 @@ class Registry:
             address = reply.address  # it stands for another registry, and the token is that one's
         else:
             self._authorization = authorization
-        return self._client.request(address, authorization, {"Accept": _MANIFESTS}, most=most)
+        return self._client.request(address, authorization, headers, most=most, method=method)
 
     def _answer(self, refusal: Reply) -> str:
         scheme, _, rest = refusal.headers.get("www-authenticate", "").partition(" ")

@@ -8,6 +8,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from bot.core.flux.artifact.addresses import ref_forms
+from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.helm.release import Setting
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.source.scalars import as_text
@@ -18,14 +19,18 @@ class WantedChart(Struct, frozen=True, eq=False, dict=True):
     holder: Object
     """The HelmRelease, or the HelmChart that it refers to."""
     field: Field
-    """Where the holder has a HelmChart's spec; else its `chartRef`."""
+    """Where the holder has a HelmChart's or an OCIRepository's spec; else its `chartRef`."""
     reference: Reference
     source: Object | None
+    is_inline: bool = False
+    """The HelmRelease holds the source's spec, and helm-controller makes the source."""
 
     @classmethod
     def of(cls, release: Object, sources: Mapping[Reference, Object]) -> WantedChart:
         holder = release
         field: Field = ("spec", "chart", "spec")
+        if made := inline_source(release):
+            return cls(release, field, made.reference, made, is_inline=True)
         if written := mapping_at(release.data, "spec", "chartRef"):
             reference = Reference.read(written, release.namespace)
             if reference.kind != "HelmChart" or reference not in sources:
@@ -36,7 +41,8 @@ class WantedChart(Struct, frozen=True, eq=False, dict=True):
 
     @property
     def spec(self) -> Data:
-        return {} if self.field[-1] == "chartRef" else mapping_at(self.holder.data, *self.field)
+        """The HelmChart's, if there is one."""
+        return {} if self.is_inline or self.field[-1] == "chartRef" else mapping_at(self.holder.data, *self.field)
 
     @property
     def source_spec(self) -> Data:
@@ -51,7 +57,7 @@ class WantedChart(Struct, frozen=True, eq=False, dict=True):
     @property
     def chart_setting(self) -> Setting:
         if self.source and self.reference.kind == "OCIRepository":
-            return Setting(self.source, ("spec", "url"))
+            return self._in_source("url")
         return Setting(self.holder, (*self.field, "chart" if self.spec else "name"))
 
     @cached_property
@@ -61,7 +67,7 @@ class WantedChart(Struct, frozen=True, eq=False, dict=True):
             return Setting(self.holder, (*self.field, "version"))
         forms = [form for form in ref_forms(self.source_spec) if value_at(self.source_spec, "ref", form)]
         if self.source and forms and forms != ["branch"]:
-            return Setting(self.source, ("spec", "ref", forms[0]))
+            return self._in_source("ref", forms[0])
         return self.chart_setting
 
     @property
@@ -75,3 +81,7 @@ class WantedChart(Struct, frozen=True, eq=False, dict=True):
         fields: list[Field] = [("valuesFile",)] if shown(self.spec, "valuesFile") else []
         fields += [("valuesFiles", position) for position in range(len(list_at(self.spec, "valuesFiles")))]
         return [(Setting(self.holder, (*self.field, *each)), shown(self.spec, *each)) for each in fields]
+
+    def _in_source(self, *field: str) -> Setting:
+        assert self.source
+        return Setting(self.holder, (*self.field, *field)) if self.is_inline else Setting(self.source, ("spec", *field))

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from bot.core.flux.counterparts import counterparts
 from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, shown
 from bot.core.prose import Prose, say
@@ -112,6 +113,7 @@ class Change(Struct, frozen=True, eq=False):
         if text_at(new.data, "spec", "upgrade", "chartNameChangeStrategy") != "InPlaceUpdate":
             names = self.before.chart_name(old), self.after.chart_name(new)
             field = ("chartRef",) if "chartRef" in mapping_at(new.data, "spec") else ("chart", "spec", "chart")
+            field = ("chart", "spec", "url") if inline_source(new) else field
             was[field], now[field] = names
         known = (field for field in now if was[field] and now[field] and "${" not in was[field] + now[field])
         return next((("spec", *field) for field in known if was[field] != now[field]), None)
