@@ -36,7 +36,7 @@ from bot.core.prose import Prose, say
 from bot.core.remote.remote import Remote
 from bot.core.render.runner import Runner
 from bot.core.schemas.catalog import Catalog, Scope
-from bot.core.source.values import Data, mapping_at, text_at, value_at
+from bot.core.source.values import Data, mapping_at, text_at, value_at, with_value
 from bot.core.store import Store
 
 if TYPE_CHECKING:
@@ -81,7 +81,17 @@ class Helm:
             for crd in crds_of_a_sort
         ]
         whole, catalog = target.with_crds(crds), Catalog.stock().with_definitions(crds)
-        return tuple(pool.map(lambda plan: _release(plan, self._outcome(plan, whole), catalog), plans))
+        return tuple(pool.map(lambda plan: self._release(plan, whole, catalog), plans))
+
+    def _release(self, plan: _Plan, target: TargetCluster, catalog: Catalog) -> Release:
+        def with_values(data: Data) -> Release:
+            declaration = plan.declaration
+            install = mapping_at(declaration.data, "spec", "install") | {"disableSchemaValidation": True}
+            lax = replace(declaration, data=with_value(declaration.data, ("spec", "install"), install))
+            values = replace(plan.values, data=data)
+            return self._release(replace(plan, declaration=lax, values=values), target, catalog)
+
+        return replace(_release(plan, self._outcome(plan, target), catalog), with_values=with_values)
 
     def _installer(self) -> Installer:
         from bot.core.flux.helm.installer import Installer  # slow to import, and many runs render no chart

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from bot.core.flux.helm.chart.inline import version_field
 from bot.core.flux.helm.values import Values
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.prose import Prose, say
@@ -39,8 +40,7 @@ class ChartObject(MadeObject, frozen=True, eq=False, kw_only=True):
     """The field of the HelmRelease that shapes one of this object, as if all values were inline. It renders again."""
 
     def source_of(self, field: Field) -> Field:
-        chart = ("chartRef",) if "chartRef" in mapping_at(self.maker.data, "spec") else ("chart", "spec", "version")
-        return self.trace(field) or ("spec", *chart)
+        return self.trace(field) or version_field(self.maker)
 
 
 class Breach(Struct, frozen=True):
@@ -73,6 +73,8 @@ class MissingChart(Struct, frozen=True, eq=False):
     offered: tuple[str, ...] = ()
     asked: tuple[str, str] | None = None
     """The name and the version that a registry was asked for."""
+    moved_to: str = ""
+    """The OCI repository to which a Helm repository's index points."""
 
 
 class UnreadableValues(Struct, frozen=True, eq=False):
@@ -121,6 +123,8 @@ class Release(Struct, frozen=True, eq=False):
     """helm got as far as to check the values against the chart's schemas."""
     default_files: tuple[File, ...] = ()
     """Its `valuesFiles`, or else the chart's values.yaml. The strongest last."""
+    with_values: Callable[[Data], Release] | None = None
+    """Renders it again with other values, which need not fit the chart's schema, to see where they go."""
 
     @property
     def key(self) -> tuple[str, str]:
