@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ from bot.core.errors import PrefluxError
 from bot.core.remote.access import Access, read_access
 from bot.core.source.directory import is_checkout, read_directory
 from bot.core.source.git import Repository
+from bot.core.source.history import last_tree_with
 from bot.core.source.tree import ROOT, Tree, join
 from bot.core.store import cache_directory, trim_now_and_then
 from bot.report.visible import visible
@@ -29,7 +31,9 @@ class Checkout(Struct, frozen=True):
 def open_checkout(path: Path, entries: Sequence[str], offline: bool, *, tracked: bool = False) -> Checkout:
     tree = _only_tracked(path, read_directory(path)) if tracked else read_directory(path)
     urls = Repository(path).remote_urls() if is_checkout(path) else ()
-    return Checkout(tree, context_of([_entry(path, tree, written) for written in entries], urls, offline))
+    context = context_of([_entry(path, tree, written) for written in entries], urls, offline)
+    history = cache(partial(last_tree_with, Repository(path))) if is_checkout(path) else None
+    return Checkout(tree, replace(context, history=history))
 
 
 def context_of(entries: Sequence[str], urls: Sequence[str], offline: bool) -> Context:

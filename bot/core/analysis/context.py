@@ -27,6 +27,8 @@ class Context(Struct, frozen=True):
     """Called after each build with the cluster, its Flux Kustomizations that are done, and those known so far."""
     trusted: Tree = field(default_factory=Tree)
     """By default the hosts that its sources name are allowed too."""
+    history: Callable[[str], Tree | None] | None = None
+    """Gives the newest commit that had a path. Where there is no base, it shows what became of a missing file."""
 
     def trusting(self, tree: Tree) -> Context:
         """`tree` is the base branch, or the tree that is checked if there is no base. Never a change under review."""

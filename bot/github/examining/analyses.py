@@ -10,7 +10,6 @@ from bot.core.analysis.branches import followed_branches
 from bot.core.analysis.context import Context
 from bot.core.analysis.repair import fixed_files
 from bot.core.analysis.report import Report
-from bot.core.settings.read import settings_of
 from bot.core.source.git import Repository
 from bot.core.source.tree import Tree
 from bot.github.job import Commits
@@ -31,8 +30,8 @@ class FixedFile:
 
 def judge(repository: Repository, commits: Commits, context: Context) -> Outcome:
     head, base, fork = _trees(repository, commits)
-    # From the base, so that a change cannot excuse itself.
-    return Outcome(analyse(head, base, context, fork=fork), base is not None and settings_of(base).advisory)
+    report = analyse(head, base, context, fork=fork)
+    return Outcome(report, report.is_advisory)
 
 
 def fix(repository: Repository, commits: Commits, context: Context) -> list[FixedFile]:
