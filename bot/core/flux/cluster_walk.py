@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.errors import PrefluxError
+from bot.core.errors import LimitError
 from bot.core.flux.artifact.absence import AbsentRevision
 from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.artifact.generator import Refusal
@@ -80,7 +80,7 @@ class ClusterWalk:
             or self._sources.run_generators(self._refuse_artifact, last_chance=True)
         ):
             if len(self._seen) > MAX_KUSTOMIZATIONS:
-                raise PrefluxError(f"{self._entry.directory} has more than {MAX_KUSTOMIZATIONS} Flux Kustomizations")
+                raise LimitError(f"{self._entry.directory} has more than {MAX_KUSTOMIZATIONS} Flux Kustomizations")
         for each in self._unbuilt:
             self._skip(each, say("nothing in this cluster defines its source {}", str(each.source)), hides=True)
         installation = read_installation(self._objects, self._entry.instance, self._stated)
@@ -145,7 +145,7 @@ class ClusterWalk:
         fetcher = Fetcher(self._workshop.remote, self._sources.our_urls)
         try:
             built = build(self._kustomize, artifact, _path_of(owner), to_markers(owner.spec), fetcher=fetcher)
-        except PrefluxError as error:
+        except LimitError as error:
             if not owner.foreign:
                 raise
             return say("{}", str(error))  # no change here could bring another source within the limits
@@ -227,7 +227,7 @@ class ClusterWalk:
         elif stray := stray_field(rendered):
             self._skip(child, say("its field {} is misspelt or misplaced", stray), hides=True)
         elif len(list(child.lineage())) > MAX_GENERATIONS:
-            raise PrefluxError(f"Flux Kustomizations are nested more than {MAX_GENERATIONS} deep at {child.id}")
+            raise LimitError(f"Flux Kustomizations are nested more than {MAX_GENERATIONS} deep at {child.id}")
         else:
             self._unbuilt.append(child)
 
