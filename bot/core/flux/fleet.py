@@ -163,6 +163,8 @@ class Fleet(Struct, frozen=True, eq=False, dict=True):
     resting: tuple[Outline, ...]
     """The clusters that the change cannot affect."""
     walk_all: Callable[[], Fleet]
+    earlier: Callable[[str], Tree | None] = lambda _: None
+    """Given a missing path, the tree in which to look for it: the base, or else the newest commit that had it."""
 
     @cached_property
     def outlines(self) -> list[Outline]:
