@@ -82,6 +82,7 @@ _SLOTS: dict[tuple[str, str], tuple[Slot, ...]] = {
     ),
     (FLUX_HELM, "HelmRelease"): (
         _source("chart.spec.sourceRef", *_CHARTS),
+        _secret("chart.spec.secretRef"),
         _source("chartRef", "OCIRepository", "HelmChart", "ExternalArtifact"),
         Slot("dependsOn", Role.DEPENDENCY, ("HelmRelease",), "unable to get '{namespace}/{name}' dependency", True),
         Slot(

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bot.core.flux.entry.point import DEFAULT_SOURCE
+from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference, shown
 from bot.core.rules.references.support.links import FLUX_EXTENSIONS, creates_namespace
 from bot.core.rules.shared.flux import is_release
@@ -76,7 +77,7 @@ def made_by(maker: Object) -> Iterator[Reference]:
 
 def chart_of(release: Object, source: Object | None = None) -> str:
     """The chart's name. `source` is what `chartRef` names, if that is in Git."""
-    stated = shown(release.data, "spec", "chart", "spec", "chart")
+    stated, source = shown(release.data, "spec", "chart", "spec", "chart"), inline_source(release) or source
     if source and source.group == FLUX_SOURCES:
         stated = stated or shown(source.data, "spec", "chart") or shown(source.data, "spec", "url")
     return (stated or shown(release.data, "spec", "chartRef", "name")).rstrip("/").rpartition("/")[2]
@@ -90,6 +91,8 @@ def _made_by_release(release: Object) -> Iterator[Reference]:
     if source := mapping_at(spec, "chart", "spec", "sourceRef"):
         home = shown(source, "namespace") or release.namespace
         yield Reference("HelmChart", home, f"{release.namespace}-{release.name}")
+    if inline := inline_source(release):
+        yield inline.reference
     if chart_of(release) == "flux2-sync":
         yield from (Reference(kind, target, ANY) for kind in ("GitRepository", "Kustomization", "Secret"))
     for manifest in _manifests_in(spec.get("values")):
