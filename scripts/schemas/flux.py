@@ -10,6 +10,7 @@ from bot.core.source.document import read_documents
 from bot.core.source.nodes import to_data
 from bot.core.source.values import Data, text_at
 from scripts.api_server import installed_programs
+from scripts.schemas.flux_2_10 import add_flux_2_10
 from scripts.schemas.flux_history import add_history
 from scripts.schemas.flux_models import newer_flux_schemas
 from scripts.schemas.trim import trimmed
@@ -41,6 +42,7 @@ def flux_schemas(crds: list[Data]) -> Data:
     for api_version, kind, newer in newer_flux_schemas():
         _widen(schemas[api_version][kind]["properties"]["spec"], newer)
     add_history(schemas)
+    add_flux_2_10(schemas)
     return schemas
 
 

@@ -45,6 +45,7 @@ _FLUX = [
     ("kustomize.toolkit.fluxcd.io/v1", "Kustomization", 0, None),
     ("kustomize.toolkit.fluxcd.io/v1beta1", "Kustomization", 0, 7),
     ("kustomize.toolkit.fluxcd.io/v1beta2", "Kustomization", 0, 8),
+    ("notification.toolkit.fluxcd.io/v1", "Alert Provider", 10, None),
     ("notification.toolkit.fluxcd.io/v1", "Receiver", 0, None),
     ("notification.toolkit.fluxcd.io/v1beta1", "Alert Provider Receiver", 0, 7),
     ("notification.toolkit.fluxcd.io/v1beta2", "Alert Provider Receiver", 0, 9),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from http import HTTPStatus
@@ -38,7 +39,10 @@ def mark_enforced(server: ApiServer, builtin: Data) -> None:
             if "enum" in node.get("items", node):
                 for mark, word in ((CLOSED, "Stranger"), (REFUSES_EMPTY, "")):
                     stranger = [word] if "items" in node else word
-                    strangers[owner, name, mark].add(_refuses(server, with_value(sample, field, stranger)))
+                    # A default may take the place of "", and only clash with another field of the sample.
+                    refused = _refused_fields(server, with_value(sample, field, stranger))
+                    is_own = any(name in re.split(r"[.\[]", each) for each in refused)
+                    strangers[owner, name, mark].add(bool(refused) if word else is_own)
     for (owner, name), refusals in sorted(omissions.items()):
         if all(refusals):
             definitions[owner].setdefault(ENFORCED, []).append(name)
@@ -64,8 +68,12 @@ def _named_fields(definitions: Data, node: Data, value: Any, field: Field) -> It
 
 
 def _refuses(server: ApiServer, data: Data) -> bool:
+    return bool(_refused_fields(server, data))
+
+
+def _refused_fields(server: ApiServer, data: Data) -> list[str]:
     # A plain create decodes into the Go type, as Flux does before it applies.
     reply = server.request("POST", server.collection(data), params={"dryRun": "All"}, json=data)
     if reply.status_code != HTTPStatus.UNPROCESSABLE_ENTITY:
         reply.raise_for_status()
-    return not reply.ok
+    return [] if reply.ok else [cause.get("field", "") for cause in reply.json()["details"]["causes"]]

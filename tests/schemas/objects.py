@@ -1,7 +1,9 @@
 """Small objects to check, and a short way to say what was found."""
 
+from bot.core.prose import say
 from bot.core.schemas.catalog import Catalog
 from bot.core.schemas.fit import misfits
+from bot.core.schemas.releases import FLUX, KUBERNETES, Range, Releases
 from bot.core.source.values import Unknown, dotted
 
 UNKNOWN = Unknown("made outside Git", "${VALUE}")
@@ -29,3 +31,8 @@ def check(data, *crds):
 def verdicts(data, *crds):
     """Such as `spec.prune MISSING_FIELD`, with a question mark if it is not certain."""
     return [f"{dotted(one.field)} {one.fault.name}{'' if one.certain else '?'}" for one in check(data, *crds)]
+
+
+def stating(flux=None, kubernetes=None):
+    evidence = say("the test")
+    return Releases(Range.exactly(FLUX, flux, evidence), Range.exactly(KUBERNETES, kubernetes, evidence))

@@ -5,9 +5,8 @@ import pytest
 from bot.core.schemas.admission import objections
 from bot.core.schemas.catalog import Catalog
 from bot.core.schemas.cel.cost import MOST_WORK, code_of
-from bot.core.schemas.releases import Releases
 from bot.core.source.values import dotted
-from tests.schemas.objects import UNKNOWN, crd, manifest, pod
+from tests.schemas.objects import UNKNOWN, crd, manifest, pod, stating
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 FIELDS = {
@@ -27,7 +26,7 @@ FIELDS = {
 
 def verdicts(data, *crds, flux=None, kubernetes=None):
     schema = Catalog.stock().with_definitions(crds).schema(data["apiVersion"], data["kind"])
-    found = objections(schema, data, Releases(flux, kubernetes))
+    found = objections(schema, data, stating(flux, kubernetes))
     return [f"{dotted(one.field)} {one.fault.name}{'' if one.certain else '?'}" for one in found]
 
 
@@ -154,7 +153,7 @@ def test_flux_values_and_rules_follow_the_release():
 
 
 def test_a_newer_flux_may_take_new_values_but_not_new_types():
-    assert verdicts(git(provider="gitea", suspend="no"), flux=(2, 10)) == [
+    assert verdicts(git(provider="gitea", suspend="no"), flux=(2, 99)) == [
         "spec.provider BAD_VALUE?",
         "spec.suspend WRONG_TYPE",
     ]

@@ -1,9 +1,8 @@
 import pytest
 
 from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.releases import Releases
 from bot.core.schemas.serving import Apis
-from tests.schemas.objects import UNKNOWN, crd
+from tests.schemas.objects import UNKNOWN, crd, stating
 
 OWN = [crd({}, "backup.example.com", "BackupPlan"), crd({}, "backup.example.com", "VMAgent")]
 SOURCE, IMAGE = "source.toolkit.fluxcd.io", "image.toolkit.fluxcd.io"
@@ -11,7 +10,7 @@ SOURCE, IMAGE = "source.toolkit.fluxcd.io", "image.toolkit.fluxcd.io"
 
 def verdict(api, flux=None, kubernetes=None, crds=OWN):
     """What was meant, with a question mark if the fault is not certain."""
-    found = Apis(Catalog.stock().with_definitions(crds), Releases(flux, kubernetes)).unserved(*api.split())
+    found = Apis(Catalog.stock().with_definitions(crds), stating(flux, kubernetes)).unserved(*api.split())
     return found and "".join(found.meant[:1]) + ("" if found.certain else "?")
 
 
@@ -24,15 +23,15 @@ def verdict(api, flux=None, kubernetes=None, crds=OWN):
         ("core/v1 Service", "v1"),
         ("apps/v1 Deploymnet", "Deployment"),
         ("v1 Certificate", ""),
-        ("autoscaling/v2beta2 HorizontalPodAutoscaler", "autoscaling/v2"),
-        ("policy/v1beta1 PodSecurityPolicy", ""),
         ("networking.k8.io/v1 Ingress", "networking.k8s.io/v1"),
         ("rbac.k8s.io/v1 Role", "rbac.authorization.k8s.io/v1?"),
         ("helm.toolkit.fluxcd.io/v2 HelmRepository", f"{SOURCE}/v1"),
         ("sources.toolkit.fluxcd.io/v1 Bucket", f"{SOURCE}/v1"),
-        ("notification.toolkit.fluxcd.io/v1 Alert", "notification.toolkit.fluxcd.io/v1beta3"),
+        ("notification.toolkit.fluxcd.io/v1beta4 Alert", "notification.toolkit.fluxcd.io/v1beta3"),
+        (f"{SOURCE}/v1 HelmRepo", "HelmRepository"),
+        (f"{SOURCE}/v1 HelmRepositories", "HelmRepository"),
         (f"{SOURCE}/v2 Bucket", f"{SOURCE}/v1"),
-        (f"{SOURCE}/v2beta1 Bucket", "?"),
+        (f"{SOURCE}/v2beta1 Bucket", f"{SOURCE}/v1"),
         ("backup.example.com/v2 BackupPlan", "backup.example.com/v1"),
         ("backup.example.com/v1 BackupPlans", "BackupPlan"),
         ("backup.exmaple.com/v1 BackupPlan", "backup.example.com/v1"),
@@ -63,20 +62,32 @@ def test_what_a_chart_may_define_is_left_alone(api):
 @pytest.mark.parametrize(
     ("api", "flux", "kubernetes", "meant"),
     [
-        (f"{SOURCE}/v1beta2 Bucket", None, None, f"{SOURCE}/v1"),
+        (f"{SOURCE}/v1beta2 Bucket", None, None, "?"),
+        (f"{SOURCE}/v1beta2 Bucket", (2, 8), None, f"{SOURCE}/v1"),
+        ("autoscaling/v2beta2 HorizontalPodAutoscaler", None, (1, 30), "autoscaling/v2"),
+        ("policy/v1beta1 PodSecurityPolicy", None, (1, 30), ""),
+        ("notification.toolkit.fluxcd.io/v1 Alert", (2, 9), None, "notification.toolkit.fluxcd.io/v1beta3"),
+        ("notification.toolkit.fluxcd.io/v1 Alert", (2, 10), None, None),
+        ("source.extensions.fluxcd.io/v1 ArtifactGenerator", None, None, "?"),
+        ("source.extensions.fluxcd.io/v1 ArtifactGenerator", (2, 10), None, "source.extensions.fluxcd.io/v1beta1"),
+        ("helm.toolkit.fluxcd.io/v3alpha1 HelmRelease", None, None, "?"),
+        (f"{SOURCE}/v2beta1 Bucket", (2, 99), None, "?"),
+        (f"{SOURCE}/v1beta7 Bucket", (2, 99), None, f"{SOURCE}/v1"),
+        (f"{SOURCE}/v1 Hologram", None, None, "?"),
+        ("scheduling.k8s.io/v1 Workload", None, None, "?"),
         (f"{SOURCE}/v1beta2 Bucket", (2, 7), None, None),
         (f"{SOURCE}/v1 OCIRepository", (2, 5), None, f"{SOURCE}/v1beta2"),
         (f"{SOURCE}/v1 GitRepository", (0, 41), None, None),
         (f"{SOURCE}/v1 Hologram", (2, 9), None, ""),
-        (f"{SOURCE}/v1 Hologram", (2, 10), None, "?"),
-        (f"{IMAGE}/v1beta2 ImagePolicy", None, None, f"{IMAGE}/v1?"),
+        (f"{SOURCE}/v1 Hologram", (2, 99), None, "?"),
+        (f"{IMAGE}/v1beta2 ImagePolicy", None, None, "?"),
         (f"{IMAGE}/v1beta2 ImagePolicy", (2, 8), None, None),
         (f"{IMAGE}/v1beta2 ImagePolicy", (2, 9), None, f"{IMAGE}/v1"),
-        ("batch/v1beta1 CronJob", None, None, "batch/v1"),
-        ("batch/v1beta1 CronJob", (2, 0), None, "batch/v1?"),
+        ("batch/v1beta1 CronJob", None, (1, 25), "batch/v1"),
+        ("batch/v1beta1 CronJob", None, None, "?"),
         ("batch/v1beta1 CronJob", None, (1, 24), None),
         ("networking.k8s.io/v1 ServiceCIDR", None, (1, 32), "networking.k8s.io/v1beta1"),
-        ("networking.k8s.io/v1beta1 ServiceCIDR", None, None, "networking.k8s.io/v1?"),
+        ("networking.k8s.io/v1beta1 ServiceCIDR", None, None, "?"),
         ("apps/v2 Deployment", None, (1, 40), "?"),
     ],
 )

@@ -53,7 +53,7 @@ class ClusterWalk:
 
     def __init__(self, entry: Entry, tools: Tools, stated: Stated) -> None:
         self._entry, self._workshop, self._pool, self._stated = entry, tools.workshop, tools.pool, stated
-        self._kustomize = tools.workshop.kustomize
+        self._kustomize, self._repository = tools.workshop.kustomize, tools.archiver.repository
         archiver = tools.archiver.below(entry.artifact_root)
         self._root = find_root(entry, archiver, self._kustomize, self._workshop.urls)
         self._sources = Sources(archiver, tools.others, self._root.source, self._root.source_spec, self._workshop.urls)
@@ -83,7 +83,7 @@ class ClusterWalk:
                 raise LimitError(f"{self._entry.directory} has more than {MAX_KUSTOMIZATIONS} Flux Kustomizations")
         for each in self._unbuilt:
             self._skip(each, say("nothing in this cluster defines its source {}", str(each.source)), hides=True)
-        installation = read_installation(self._objects, self._entry.instance, self._stated)
+        installation = read_installation(self._objects, self._entry, self._stated, self._repository, self._kustomize)
         self._assumptions += other_kustomize(installation, self._entry.directory)
         releases = self._workshop.helm.releases(self._objects, self._sources, installation, self._pool)
         for source, absent in sorted(self._sources.absent.items(), key=lambda item: item[0].id):

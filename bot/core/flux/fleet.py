@@ -73,6 +73,8 @@ class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
     """What their charts render is not among `objects`."""
     located: tuple[Data, ...] = ()
     """Definitions made from what the schema locations hold, for kinds that nothing in the cluster defines."""
+    published: tuple[Data, ...] = ()
+    """The CRDs of the newest Flux that it may run, if they were fetched."""
     watch: Watch = field(default_factory=Watch)
     """It notes what the cluster's walk and rules ask of the tree."""
 
@@ -85,15 +87,18 @@ class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
     def catalog(self) -> Catalog:
         definitions = [each for each in self.objects if each.kind == "CustomResourceDefinition" and not each.in_doubt]
         releases = [each for each in self.releases if each.is_for_this_cluster]
+        is_exact = self.installation.version is not None
         return (
             Catalog.stock()
+            .with_definitions(self.published if is_exact else ())
+            .with_definitions(self.installation.unlisted_definitions())
             .with_definitions(each.data for each in definitions)
             .with_chart_definitions(
                 (crd for each in releases for crd in each.crds),
                 (crd for each in releases for crd in each.first_crds),
                 {group for each in releases for group in each.mutated_groups()},
             )
-            .with_located(self.located)
+            .with_located(self.located, self.published)
         )
 
     @cached_property

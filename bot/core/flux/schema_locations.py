@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.outline import Gap
+from bot.core.flux.versions.published import with_published_definitions
 from bot.core.prose import Prose, say
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import Unavailable
@@ -33,7 +34,8 @@ _AT_ONCE = 8
 
 
 def with_located_schemas(cluster: Cluster, locations: Sequence[str], tree: Tree, remote: Remote) -> Cluster:
-    """The first location that has a kind gives its schema."""
+    """The first location that has a kind gives its schema. Flux's own kinds have a location of their own."""
+    cluster = with_published_definitions(cluster, remote)
     wanted, located, complaints = _undefined_kinds(cluster) if locations else [], [], {}
     for location in locations:
         if location == "default":  # kubeconform's name for the built-in kinds

@@ -46,13 +46,13 @@ class _Definition(Struct, frozen=True):
 
 
 class Catalog:
-    def __init__(self, definitions: Mapping[tuple[str, str], _Definition], located: Iterable[Data] = ()) -> None:
-        self._definitions = definitions
-        self._located = {
-            (f"{text_at(crd, 'spec', 'group')}/{version}", text_at(crd, "spec", "names", "kind")): shape
-            for crd in located
-            for version, shape in _served_shapes(crd).items()
-        }
+    def __init__(
+        self,
+        definitions: Mapping[tuple[str, str], _Definition],
+        located: Iterable[Data] = (),
+        published: Iterable[Data] = (),
+    ) -> None:
+        self._definitions, self._located, self._published = definitions, _shapes_in(located), _shapes_in(published)
 
     @staticmethod
     @cache
@@ -79,9 +79,19 @@ class Catalog:
         }
         return Catalog({**new, **self._definitions})
 
-    def with_located(self, crds: Iterable[Data]) -> Catalog:
-        """Last of all. They give only schemas: no scope, and no word on which kinds and versions are served."""
-        return Catalog(self._definitions, crds)
+    def with_located(self, crds: Iterable[Data], published: Iterable[Data] = ()) -> Catalog:
+        """Last of all. They give only schemas: no scope, and no word on which kinds and versions are served.
+
+        `published` are the CRDs of the newest Flux that the cluster may run. They replace the shipped schemas.
+        """
+        return Catalog(self._definitions, crds, published)
+
+    @property
+    def has_published(self) -> bool:
+        return bool(self._published)
+
+    def is_published(self, api_version: str, kind: str) -> bool:
+        return (api_version, kind) in self._published
 
     def scope(self, api_version: str, kind: str) -> Scope | None:
         """The same for every version of the kind, served or not."""
@@ -98,6 +108,8 @@ class Catalog:
     def schema(self, api_version: str, kind: str) -> Schema | None:
         group, _, version = api_version.rpartition("/")
         own = self._definitions.get((group, kind))
+        if not own and (published := self._published.get((api_version, kind))):
+            return Schema(api_version, kind, published, True)
         shape = own.versions.get(version) if own else stock.kind_shape(api_version, kind)
         if not shape and (located := self._located.get((api_version, kind))):
             doubt = say("its schema is from a schema location, and the cluster's CRD may differ")
@@ -105,6 +117,15 @@ class Catalog:
         if shape and own:
             return Schema(api_version, kind, shape, True, own.doubt, own.has_webhook)
         return Schema(api_version, kind, shape) if shape else None
+
+
+def _shapes_in(crds: Iterable[Data]) -> dict[tuple[str, str], Shape]:
+    """By API version and kind."""
+    return {
+        (f"{text_at(crd, 'spec', 'group')}/{version}", text_at(crd, "spec", "names", "kind")): shape
+        for crd in crds
+        for version, shape in _served_shapes(crd).items()
+    }
 
 
 def _definitions_in(crds: Iterable[Data]) -> dict[tuple[str, str], _Definition]:

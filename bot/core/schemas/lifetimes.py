@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from bot.core.schemas import stock
-from bot.core.schemas.releases import FLUX, Releases, Version, product_of
+from bot.core.schemas.releases import ANY, KUBERNETES, Product, Releases, Version, product_of
 
 _VERSION = re.compile(r"v(\d{1,3})(?:(alpha|beta)(\d{1,3}))?")
 
@@ -43,22 +43,24 @@ def shipped() -> dict[str, dict[str, dict[str, Lifetime]]]:
         group, _, version = api_version.rpartition("/")
         release = product_of(group).release
         for kind, (since, until) in kinds.items():
-            lifetime = Lifetime(release(since) if since else (0, 0), release(until) if until else None)
+            lifetime = Lifetime(release(since) if since else ANY, release(until) if until else None)
             groups.setdefault(group, {}).setdefault(kind, {})[version] = lifetime
     return groups
 
 
-def versions_served(group: str, kind: str, releases: Releases) -> list[str]:
+def versions_served(group: str, kind: str, release: Version) -> list[str]:
     """The best first."""
-    release = releases.stated(product_of(group)) or product_of(group).newest
     lifetimes = shipped()[group][kind].items()
     served = [version for version, (since, until) in lifetimes if since <= release and not (until and until <= release)]
     return sorted(served, key=Rank.of, reverse=True)
 
 
-def may_be_preview(group: str, version: str, kind: str) -> bool:
-    """Whether it is the first alpha or beta of the major version after the last that Flux has given the kind."""
-    known, rank = shipped().get(group, {}).get(kind), Rank.of(version)
-    if not known or product_of(group) is not FLUX or rank.is_stable:
-        return False
-    return (rank.major, rank.minor) == (max(Rank.of(each).major for each in known) + 1, 1)
+def may_have_grown(product: Product, api_version: str, releases: Releases) -> bool:
+    """Whether the cluster may have kinds, fields or members in this API version that the shipped data lacks.
+
+    Kubernetes keeps an addition to a stable API behind a feature gate at first, and clusters lag behind its releases.
+    So there it takes a cluster that is known to be newer.
+    """
+    if product is KUBERNETES and Rank.of(api_version.rpartition("/")[2]).is_stable:
+        return releases.is_ahead(product)
+    return releases.may_be_ahead(product)

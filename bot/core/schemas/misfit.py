@@ -36,3 +36,5 @@ class Misfit(Struct, frozen=True):
     """What the cluster's release has to do with it, or why its CRD may differ from the schema."""
     is_dropped: bool = False
     """Flux or the API server drops the field, and says nothing."""
+    may_be_new: bool = False
+    """A release that is newer than the schema may accept it."""

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from bot.core.prose import Prose, listing, say
 from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.lifetimes import may_be_preview, shipped, versions_served
-from bot.core.schemas.releases import FLUX, KUBERNETES, Product, Releases, product_of
+from bot.core.schemas.lifetimes import Rank, may_have_grown, shipped, versions_served
+from bot.core.schemas.releases import FLUX, KUBERNETES, Product, Releases, oldest_maintained, product_of
 from bot.core.schemas.spelling import is_one_slip, nearest
 
 _FIRST_FULLY_KNOWN = {FLUX: (2, 0), KUBERNETES: (1, 25)}
@@ -25,6 +25,9 @@ class Unserved(Struct, frozen=True):
     meant: tuple[str, ...] = ()
     """Other values for the field, the likeliest first."""
     remark: Prose | None = None
+    advice: Prose | None = None
+    """For when nothing is `meant`."""
+    may_be_new: bool = False
 
 
 class Apis(Struct, frozen=True):
@@ -35,15 +38,12 @@ class Apis(Struct, frozen=True):
         """None also where a CRD that is not in the repository may serve it."""
         group, _, version = api_version.rpartition("/")
         if (group, kind) in self.catalog.own_kinds:
-            found = self._own_version(group, version, kind)
-        elif kind in shipped().get(group, ()):
-            found = self._shipped_version(api_version, kind)
-        else:
-            return self._unknown_kind(api_version, kind) if group in shipped() else self._stranger(group, kind)
-        if found and may_be_preview(group, version, kind):
-            remark = say("no release of Flux has this version; only a preview of its controller could serve it")
-            return replace(found, certain=False, meant=(), remark=remark)
-        return found
+            return self._own_version(group, version, kind)
+        if self.catalog.is_published(api_version, kind):
+            return None
+        if kind in shipped().get(group, ()):
+            return self._shipped_version(api_version, kind)
+        return self._unknown_kind(api_version, kind) if group in shipped() else self._stranger(group, kind)
 
     def _own_version(self, group: str, version: str, kind: str) -> Unserved | None:
         served = self.catalog.own_kinds[group, kind]
@@ -55,31 +55,69 @@ class Apis(Struct, frozen=True):
     def _shipped_version(self, api_version: str, kind: str) -> Unserved | None:
         group, _, version = api_version.rpartition("/")
         product, meant = product_of(group), self._served(group, kind) or self._elsewhere(kind)
-        stated, oldest = self.releases.stated(product), self.releases.oldest(product)
-        lifetime = shipped()[group][kind].get(version)
+        runs, lifetime = self.releases.of(product), shipped()[group][kind].get(version)
         if lifetime is None:
-            is_forgotten = oldest < _FIRST_FULLY_KNOWN[product] and ("alpha" in version or "beta" in version)
-            reason = say("{} has no version {}", kind, version)
-            return self._unless_new(Unserved("apiVersion", reason, not is_forgotten, meant), product)
-        remark = say(
-            "this cluster runs {}" if stated else "this cluster is taken to run {} or later", product.named(oldest)
-        )
-        if stated and stated < lifetime.since:
-            reason = say("{} of {} came with {}", kind, api_version, product.named(lifetime.since))
-            return Unserved("apiVersion", reason, True, meant, remark)
-        if lifetime.until and lifetime.until <= (stated or product.newest):
+            return self._unknown_version(group, version, kind, meant)
+        arrival = say("{} of {} came with {}", kind, api_version, product.named(lifetime.since))
+        if runs.is_before(lifetime.since):
+            return Unserved("apiVersion", arrival, True, meant, runs.remark)
+        if runs.removal and runs.removal.version < lifetime.since:
+            last, evidence = runs.removal.version, runs.removal.evidence
+            remark = say("no release serves that as well as {}, which ends with {}", evidence, product.named(last))
+            older = tuple(f"{group}/{each}" for each in versions_served(group, kind, runs.oldest))
+            return Unserved("apiVersion", arrival, True, older, remark)
+        if lifetime.until and lifetime.until <= self.releases.latest(product):
             reason = say("{} of {} was removed in {}", kind, api_version, product.named(lifetime.until))
-            return Unserved("apiVersion", reason, lifetime.until <= oldest, meant, remark)
+            if lifetime.until <= runs.oldest:
+                return Unserved("apiVersion", reason, True, meant, runs.remark)
+            # It may work today, so its successor must work on the oldest release too.
+            is_known = runs.oldest >= _FIRST_FULLY_KNOWN[product]
+            safe = [f"{group}/{each}" for each in versions_served(group, kind, runs.oldest) if is_known]
+            advice = say("set {} in the settings, to learn whether this fails", product.setting)
+            return Unserved(
+                "apiVersion", reason, False, tuple(each for each in meant if each in safe), runs.remark, advice
+            )
         return None
+
+    def _unknown_version(self, group: str, version: str, kind: str, meant: tuple[str, ...]) -> Unserved:
+        product, found = (
+            product_of(group),
+            Unserved("apiVersion", say("{} has no version {}", kind, version), meant=meant),
+        )
+        rank, newest = Rank.of(version), max((Rank.of(each) for each in shipped()[group][kind]), key=_by_age)
+        if _by_age(rank) < _by_age(newest):
+            is_forgotten = self.releases.of(product).is_before(_FIRST_FULLY_KNOWN[product]) and not rank.is_stable
+            return replace(found, certain=not is_forgotten)
+        if rank.major == newest.major:
+            return self._unless_new(found, product) if self.releases.may_be_ahead(product) else found
+        # A major version that other kinds have is copied from one of them, as `v2` is from a HelmRelease.
+        is_copied = any(
+            Rank.of(each).major == rank.major
+            for other, kinds in shipped().items()
+            if product_of(other) is product
+            for versions in kinds.values()
+            for each in versions
+        )
+        may_be_next = rank.major == newest.major + 1 and (
+            self.releases.is_ahead(product) or (self.releases.may_be_ahead(product) and not is_copied)
+        )
+        return self._unless_new(found, product) if may_be_next else found
 
     def _unknown_kind(self, api_version: str, kind: str) -> Unserved:
         """In a group of Kubernetes or Flux, which nobody else adds to."""
         group, reason = api_version.rpartition("/")[0], say("{} has no kind {}", api_version, kind)
         if elsewhere := self._elsewhere(kind):
             return Unserved("apiVersion", reason, meant=elsewhere)
-        near = nearest(kind, shipped()[group])
+        near, product = nearest(kind, shipped()[group]), product_of(group)
         found = Unserved("kind", reason, meant=tuple(near[:2]))
-        return found if near and _is_misspelt_kind(kind, near[0]) else self._unless_new(found, product_of(group))
+        is_slip = not re.fullmatch("[A-Z][a-zA-Z0-9]*", kind) or any(_is_misspelt_kind(kind, each) for each in near)
+        # `HelmRepo` and `HelmRepositories` are no new kinds either.
+        is_slip = is_slip or any(each.startswith(kind.removesuffix("ies")) for each in shipped()[group])
+        return (
+            self._unless_new(found, product)
+            if may_have_grown(product, api_version, self.releases) and not is_slip
+            else found
+        )
 
     def _stranger(self, group: str, kind: str) -> Unserved | None:
         """A chart may define nearly any group and kind, so only a slip for a known one is a fault."""
@@ -101,10 +139,11 @@ class Apis(Struct, frozen=True):
         return None
 
     def _unless_new(self, found: Unserved, product: Product) -> Unserved:
-        if not self.releases.is_ahead(product):
+        if product is FLUX and self.catalog.has_published:
             return found
-        remark = say("this cluster is newer than {}, where preflux's schemas end", product.named(product.newest))
-        return replace(found, certain=False, meant=(), remark=remark)
+        newest, runs = product.named(product.newest), self.releases.of(product).remark
+        remark = say("a release after {}, where preflux's schemas end, may serve it; {}", newest, runs)
+        return replace(found, certain=False, meant=(), remark=remark, may_be_new=True)
 
     def _groups_of(self, kind: str) -> Iterable[str]:
         own = [group for group, own_kind in self.catalog.own_kinds if own_kind == kind]
@@ -118,8 +157,20 @@ class Apis(Struct, frozen=True):
         if (group, kind) in self.catalog.own_kinds:
             versions = self.catalog.own_kinds[group, kind] or ()
         else:
-            versions = tuple(versions_served(group, kind, self.releases))
+            product = product_of(group)
+            latest, oldest = self.releases.latest(product), self.releases.oldest(product)
+            # Those go first that the releases still in common use have as well.
+            common = min(
+                latest, max(oldest, oldest_maintained(self.releases.newest_flux) if product is FLUX else latest)
+            )
+            usual = versions_served(group, kind, common)
+            versions = tuple(sorted(versions_served(group, kind, latest), key=lambda each: each not in usual))
         return tuple(f"{group}/{version}".removeprefix("/") for version in versions)
+
+
+def _by_age(rank: Rank) -> tuple[int, bool, bool, int]:
+    """The order in which a kind's versions appear."""
+    return rank.major, rank.is_stable, rank.is_beta, rank.minor
 
 
 def _is_misspelt_kind(written: str, known: str) -> bool:

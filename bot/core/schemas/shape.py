@@ -33,6 +33,10 @@ SINCE = "x-since"
 MEMBERS_SINCE = "x-members-since"
 """The same for the later members of an enum."""
 REQUIRED_SINCE = "x-required-since"
+INCOMPLETE_SINCE = "x-incomplete-since"
+"""The minor release from which a kind may have more fields than its schema shows."""
+VARIANT = "x-variant"
+"""A `kind` of this mapping, and the fields that its `spec` then requires in place of the usual ones."""
 
 
 def is_known_key(key: object) -> bool:
@@ -58,8 +62,8 @@ KEYWORDS: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(("required", ITEM_KEYS, ENFORCED, GATED_MEMBERS), _is_list_of(str)),
     **dict.fromkeys(("format", "pattern", LIST_TYPE), _is_a(str)),
     **dict.fromkeys((RULES, "allOf", "anyOf", "oneOf"), _is_list_of(dict)),
-    **dict.fromkeys(("not", MEMBERS_SINCE), _is_a(dict)),
-    **dict.fromkeys((SINCE, REQUIRED_SINCE), _is_a(int)),
+    **dict.fromkeys(("not", MEMBERS_SINCE, VARIANT), _is_a(dict)),
+    **dict.fromkeys((SINCE, REQUIRED_SINCE, INCOMPLETE_SINCE), _is_a(int)),
     **dict.fromkeys(("minimum", "maximum", "multipleOf"), _is_a(int, float)),
     **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), _is_a(int)),
     **dict.fromkeys(("nullable", "exclusiveMinimum", "exclusiveMaximum"), _is_a(bool)),
@@ -105,6 +109,9 @@ class Shape:
 
     def child(self, step: str | int) -> Shape | None:
         return self.items if isinstance(step, int) else self.fields.get(step) or self.other_fields
+
+    def requiring(self, names: list[str]) -> Shape:
+        return Shape(self.keywords | {"required": names}, self._definitions)
 
     def branches(self, combinator: str) -> list[Shape]:
         nodes = self.keywords.get(combinator, [])

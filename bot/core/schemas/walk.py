@@ -12,7 +12,7 @@ from bot.core.schemas import stock
 from bot.core.schemas.constraints import bad_values
 from bot.core.schemas.lists import repeated_items
 from bot.core.schemas.misfit import Fault, Misfit
-from bot.core.schemas.shape import EMBEDDED, ENFORCED, OTHER_RELEASE, PRESERVES, Shape, is_known_key
+from bot.core.schemas.shape import EMBEDDED, ENFORCED, OTHER_RELEASE, PRESERVES, VARIANT, Shape, is_known_key
 from bot.core.source.values import Data, Field, Unknown, dotted
 
 _TYPE_NAMES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", float: "number"}
@@ -97,6 +97,11 @@ def described(shape: Shape, value: Any, field: Field = ()) -> Iterator[tuple[Sha
 
 def _mapping(shape: Shape, mapping: Data, field: Field, lax: bool) -> Iterator[Misfit]:
     fields = fields_of(shape, not field)
+    if (variant := shape.keywords.get(VARIANT)) and "spec" in fields:
+        if isinstance(kind := mapping.get("kind"), Unknown):
+            fields = fields | {"spec": fields["spec"].requiring([])}
+        elif kind == variant.get("kind"):
+            fields = fields | {"spec": fields["spec"].requiring(variant.get("spec", []))}
     for name, value in mapping.items():
         if child := fields.get(name) or shape.other_fields:
             found = walk(child, value, (*field, name), lax and not child.builtin)

@@ -116,7 +116,7 @@ def test_fields_whose_parent_line_was_lost_are_one_finding():
 
 
 def test_a_field_that_belongs_nowhere_is_removed():
-    files = repo(release(changed(RELEASE, "  interval", "  colour: blue\n  interval")))
+    files = repo(release(changed(RELEASE, "  interval", "  colour: blue\n  interval")), flux="2.9.0")
     assert found(files) == ["error unknown-field apps/web.yaml:7"]
     assert fixed(files) == {"apps/web.yaml": release()}
 
@@ -162,7 +162,9 @@ patches:
         ("2.8.0", "waitStrategy: {name: poller}", []),
         (None, "waitStrategy: {name: poller}", []),
         ("2.9.0", "hologram: true", ["error"]),
-        ("2.10.0", "hologram: true", ["warning"]),
+        ("2.10.0", "hologram: true", ["error"]),
+        ("2.99.0", "hologram: true", ["warning"]),
+        (None, "hologram: true", ["warning"]),
     ],
 )
 def test_fields_follow_the_clusters_flux(flux, field, severities):

@@ -19,7 +19,7 @@ def test_a_kind_in_the_wrong_case_has_a_safe_fix():
 
 
 def test_a_removed_version_gets_its_successor_in_another_group():
-    files = repo(deployment().replace("apps/v1", "extensions/v1beta1"))
+    files = repo(deployment().replace("apps/v1", "extensions/v1beta1"), flux="2.8.0")
     assert found(files) == ["error unserved-api apps/web.yaml:1"]
     assert fixed(files) == {"apps/web.yaml": deployment()}
     assert fixed(files, unsafe=False) == {}
@@ -27,7 +27,7 @@ def test_a_removed_version_gets_its_successor_in_another_group():
 
 def test_the_successor_is_not_offered_if_the_body_would_not_fit():
     body = "spec:\n  rules:\n    - http:\n        paths:\n          - backend: {serviceName: web, servicePort: 80}\n"
-    files = repo(manifest("Ingress", "web", body=body, api_version="networking.k8s.io/v1beta1"))
+    files = repo(manifest("Ingress", "web", body=body, api_version="networking.k8s.io/v1beta1"), flux="2.8.0")
     assert found(files) == ["error unserved-api apps/web.yaml:1"]
     assert fixed(files) == {}
 
@@ -46,11 +46,3 @@ def test_another_cluster_does_not_run_this_ones_flux():
 
 def test_a_kind_that_is_a_number_is_not_served():
     assert found(repo(manifest("1", "web"))) == ["error unserved-api apps/web.yaml:2"]
-
-
-def test_a_root_in_a_removed_version_shows_that_the_cluster_is_old():
-    files = repo(manifest("HelmRelease", "web", body=RELEASE, api_version="helm.toolkit.fluxcd.io/v2beta1"))
-    assert found(files) == ["error unserved-api apps/web.yaml:1"]
-    sync = "clusters/prod/flux-system/gotk-sync.yaml"
-    files[sync] = files[sync].replace("fluxcd.io/v1", "fluxcd.io/v1beta2")
-    assert {each.split()[0] for each in found(files)} == {"warning"}

@@ -228,9 +228,10 @@ def test_a_value_in_a_flux_patch_is_fixed_there():
         " fileKeyRef: {volumeName: a, path: a, key: a}}}]",
     ],
 )
-def test_a_field_that_the_stated_kubernetes_drops_behind_a_gate_only_warns(container):
+def test_a_field_that_kubernetes_may_drop_behind_a_gate_only_warns(container):
     files = repo(deployment(container=container))
-    assert found(files) == [f"error refused-value {FILE}:16"]
+    assert found(files) == [f"warning refused-value {FILE}:16"]
+    assert found(files | {".preflux.yaml": "versions: {kubernetes: '1.35'}\n"}) == [f"error refused-value {FILE}:16"]
     assert found(files | {".preflux.yaml": "versions: {kubernetes: '1.34'}\n"}) == [f"warning refused-value {FILE}:16"]
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from bot.core.analysis.checkup.observation import Observation, Section
 from bot.core.analysis.checkup.remedies import out_of_sight
+from bot.core.analysis.checkup.versions import versions_of
 from bot.core.analysis.context import Context
 from bot.core.analysis.masking.secrets import Secrets
 from bot.core.analysis.unseen.coverage import unchecked
@@ -15,16 +16,13 @@ from bot.core.flux.entry.declared import declared_entries
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.gaps import home_of
-from bot.core.flux.installation import other_kustomize
 from bot.core.flux.walk import walk
 from bot.core.flux.workshop import Workshop
 from bot.core.prose import Prose, listing, say
 from bot.core.rules import invalid_settings
-from bot.core.schemas.releases import FLUX, KUBERNETES, Product, Version
-from bot.core.settings.model import FILE_NAME, Settings
+from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import settings_of
 from bot.core.source.tree import Tree
-from bot.core.source.values import text_at, value_at
 from bot.core.store import Store
 
 
@@ -50,7 +48,7 @@ def check_repository(tree: Tree, context: Context) -> list[Section]:
         remedy = say("give the repository's root as PATH, or list {} in {}", "entries", FILE_NAME)
         found.append(Observation("mend", say("found no cluster, so nothing would be checked"), remedy, why))
         return [Section("Clusters", tuple(found))]
-    versions = [each for cluster in fleet.clusters for each in _versions(cluster, declared.get(cluster.name), settings)]
+    versions = [each for cluster in fleet.clusters for each in versions_of(cluster)]
     return [Section("Clusters", tuple(found)), Section("Versions", tuple(_merged(versions))), out_of_sight(gaps)]
 
 
@@ -75,34 +73,6 @@ def _cluster(cluster: Cluster, entry: Entry | None, named_by: str | None) -> Obs
 
 def _size(cluster: Cluster) -> Prose:
     return say("Kustomizations: {}, objects: {}", cluster.outline.built, cluster.outline.objects)
-
-
-def _versions(cluster: Cluster, entry: Entry | None, settings: Settings) -> Iterator[Observation]:
-    installation = cluster.installation
-    source = say("{}", FILE_NAME) if settings.stated_for(cluster.name).flux else _source_of_flux(cluster, entry)
-    yield _version(cluster, FLUX, installation.version, source, "versions.flux")
-    yield _version(cluster, KUBERNETES, installation.kubernetes, say("{}", FILE_NAME), "versions.kubernetes")
-    yield from (Observation("note", each) for each in other_kustomize(installation, cluster.name))
-
-
-def _version(cluster: Cluster, product: Product, version: Version | None, source: Prose, key: str) -> Observation:
-    newest, where = product.named(product.newest), (say("{}", cluster.name),)
-    if version is None:
-        fact = say("no version of {} is stated, so any release up to {} may be running", product.name, newest)
-        return Observation("note", fact, say("set {} in {}", key, FILE_NAME), where)
-    fact = say("{}, from {}", product.named(version), source)
-    if version > product.newest:
-        return Observation("note", say("{}; preflux knows up to {}", fact, newest), say("upgrade preflux"), where)
-    return Observation("ok", fact, None, where)
-
-
-def _source_of_flux(cluster: Cluster, entry: Entry | None) -> Prose:
-    if entry and entry.location and value_at(entry.instance, "distribution", "version"):
-        return say("{} in {}", "distribution.version", entry.location.file.path)
-    for each in cluster.objects:
-        if "kustomize-controller:v" in text_at(each.data, "spec", "template", "spec", "containers", 0, "image"):
-            return say("the image of kustomize-controller")
-    return say("the source, remote base or {} that installs it", "gotk-components.yaml")
 
 
 def _merged(observations: list[Observation]) -> Iterator[Observation]:

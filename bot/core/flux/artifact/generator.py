@@ -11,12 +11,13 @@ from typing import Any
 from msgspec import Struct
 
 from bot.core.flux.artifact.ignore import matches_segment, without_defaults
+from bot.core.flux.objects import Object, Reference, shown
 from bot.core.source.location import roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
 from bot.core.source.scalars import Dialect
 from bot.core.source.tree import ROOT, Blob, File, Tree, clamp, is_within
-from bot.core.source.values import Data, Field, holds_unknown, list_at, map_scalars, merged, text_at
+from bot.core.source.values import Data, Field, holds_unknown, list_at, map_scalars, merged, text_at, value_at
 
 _GLOB = re.compile(r"[*?\[\]]")
 _CAPTURE = re.compile(r"\{(\w+)\}")
@@ -29,13 +30,17 @@ class Refusal(Struct, frozen=True):
     message: str
 
 
-def generate(generator: Data, sources: Mapping[str, Tree | None]) -> Iterator[tuple[str, Tree | Refusal | None]]:
-    """Each artifact by name; None where it takes something that preflux cannot see. `sources` go by alias."""
-    for captures in _captures(text_at(generator, "spec", "pathPattern"), sources):
-        for position, written in enumerate(list_at(generator, "spec", "artifacts")):
-            name = _fill(text_at(written, "name"), {key: value.lower() for key, value in captures.items()})
+def generate(
+    generator: Object, sources: Mapping[str, Tree | None]
+) -> Iterator[tuple[Reference, Tree | Refusal | None]]:
+    """Each ExternalArtifact; None where it takes something that preflux cannot see. `sources` go by alias."""
+    for captures in _captures(text_at(generator.data, "spec", "pathPattern"), sources):
+        for position, written in enumerate(list_at(generator.data, "spec", "artifacts")):
+            lowered = {key: value.lower() for key, value in captures.items()}
+            namespace, name = (_fill(shown(written, key), lowered) for key in ("namespace", "name"))
+            artifact = Reference("ExternalArtifact", namespace or generator.namespace, name)
             copies = _fill(list_at(written, "copy"), captures)
-            yield name, _assemble(copies, sources, ("spec", "artifacts", position, "copy"))
+            yield artifact, _assemble(copies, sources, ("spec", "artifacts", position, "copy"))
 
 
 def _captures(pattern: str, sources: Mapping[str, Tree | None]) -> Iterator[dict[str, str]]:
@@ -70,7 +75,7 @@ def _assemble(copies: list[Any], sources: Mapping[str, Tree | None], field: Fiel
         selected = _literal_prefix(pattern)
         if source is None or any(is_within(selected, name) or is_within(name, selected) for name in source.unseen):
             return None
-        if problem := _copy(source, copy, files, directories):
+        if (problem := _copy(source, copy, files, directories)) and value_at(copy, "optional") is not True:
             return Refusal((*field, position, "from"), problem)
     return without_defaults(Tree(files, kept_directories=frozenset(directories)))
 

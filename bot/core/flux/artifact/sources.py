@@ -110,13 +110,13 @@ class Sources:
             foreign = max(foreigners, key=lambda each: each.may_catch_up, default=None)
             is_sure = not (assumption or generator.in_doubt or (foreign and foreign.may_catch_up))
             trees = {alias: seen[alias].tree if alias in seen else None for alias in inputs}
-            for name, made in generate(generator.data, trees):
+            for artifact, made in generate(generator, trees):
                 if isinstance(made, Refusal) and is_sure:
                     refused(generator, made)
-                self._generated[Reference("ExternalArtifact", generator.namespace, name)] = (
+                self._generated[artifact] = (
                     Artifact(made, assumption, foreign)
                     if isinstance(made, Tree) and not generator.in_doubt
-                    else Elsewhere(say("preflux could not make the artifact {} from this tree", name))
+                    else Elsewhere(say("preflux could not make the artifact {} from this tree", artifact.name))
                 )
         return len(self._generators) < waiting
 

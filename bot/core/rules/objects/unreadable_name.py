@@ -1,7 +1,7 @@
 """A name has an underscore that the API server accepts and Flux up to 2.8 cannot read back from its inventory.
 
 This hits RBAC objects and a few other kinds. They are applied, but the Kustomization never becomes ready, and prunes
-nothing. It is an error where the cluster states Flux 2.8 or older, and a warning where it states no version.
+nothing. It is an error where the cluster runs Flux 2.8 or older, and a warning where it only may.
 
 Once such a name is in the inventory, a rename does not clear it. The way out: stop kustomize-controller (scale it to
 zero), remove the Kustomization's finalizer and delete it, start the controller again, and recreate the Kustomization.
@@ -39,23 +39,22 @@ _OTHER_KINDS = {("policy", "PodDisruptionBudget"), ("certificates.k8s.io", "Cert
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    name, version = text_at(rendered.data, "metadata", "name"), cluster.installation.version
+    name, runs = text_at(rendered.data, "metadata", "name"), cluster.installation.releases.flux
     if rendered.group != _RBAC and (rendered.group, rendered.kind) not in _OTHER_KINDS:
         return
     # The inventory writes `:` as `__`, and reads every pair back.
     stored = name.replace(":", "__") if rendered.group == _RBAC else name
-    if "_" not in stored.replace("__", "") or (version and version >= _FIRST_TOLERANT):
+    if "_" not in stored.replace("__", "") or runs.oldest >= _FIRST_TOLERANT:
         return
-    runs = say("this cluster runs Flux {}.{}", *version) if version else say("this cluster states no Flux version")
     yield Finding(
-        "error" if version else "warning",
+        "error" if runs.is_before(_FIRST_TOLERANT) else "warning",
         say("{} has an underscore in its name, which Flux before 2.9 cannot read back", rendered.title),
         span_of(fleet.locate.field(rendered, ("metadata", "name"), re.compile("_").search), rendered),
         rendered.owner,
         rendered.id,
         outcome=say("Kustomization {} will never become ready", rendered.owner.id),
         flux_says=f"too many fields within: {stored}_{rendered.group}",
-        notes=(runs,),
+        notes=(runs.remark,),
         help=say("use {} in place of {}", "-", "_"),
         fixes=rename(rendered, lambda text: text.replace("_", "-"), cluster, fleet).fixes,
     )

@@ -1,9 +1,9 @@
 """The cluster does not serve an object's `apiVersion` and `kind`.
 
 The version was removed, is too new for the cluster, or is not one that the repository's CRD serves; or the kind or
-group is misspelt, or they do not go together. Where no version is stated, the cluster is taken to run one of the two
-newest releases of Flux, on a Kubernetes that its Flux supports, and a removal that it may not have reached is a
-warning. A group or kind that a chart could define is left alone, unless it is one keystroke from a known one.
+group is misspelt, or they do not go together. It is an error only if no release that the cluster may run serves it.
+So a removal that the cluster may not have reached is a warning, and so is what a release newer than preflux may have
+added. A group or kind that a chart could define is left alone, unless it is one keystroke from a known one.
 
 Bad:
 
@@ -67,7 +67,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         unserved.field,
         flux_says=f'{rendered.reference} dry-run failed: no matches for kind "{kind}" in version "{api_version}"',
         notes=(unserved.remark,) if unserved.remark else (),
-        help=say("write {}", unserved.meant[0]) if unserved.meant else None,
+        help=say("write {}", unserved.meant[0]) if unserved.meant else unserved.advice,
         fixes=tuple(fixes),
     )
 

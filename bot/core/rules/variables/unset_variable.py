@@ -99,7 +99,7 @@ def _near(name: str, known: list[str]) -> str:
 
 def _is_strict(installation: Installation, use: Use) -> bool:
     gate = installation.gate("kustomize-controller", "StrictPostBuildSubstitutions")
-    if installation.version and installation.version >= _STRICT_BY_DEFAULT:
+    if installation.releases.flux.oldest >= _STRICT_BY_DEFAULT:
         return gate is not False
     return gate is True and not use.operator  # it once covered only the plain form
 

@@ -10,6 +10,7 @@ from bot.core.schemas.cel.cost import LONGEST_RULE, MOST_WORK, WORK_TO_START, co
 from bot.core.schemas.cel.programs import compiled, message_of, result_of
 from bot.core.schemas.cel.subject import HiddenError, fields_named, spellings, subject
 from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.schemas.releases import ANY, Range
 from bot.core.schemas.shape import RULES, SINCE, Shape
 from bot.core.source.values import Field, dotted, text_at
 
@@ -17,14 +18,16 @@ from bot.core.source.values import Field, dotted, text_at
 class Evaluator:
     """For one object, whose rules share a budget."""
 
-    def __init__(self, release: int | None = None) -> None:
-        """`release` leaves out the rules of later minor releases."""
-        self._release, self._budget = release, MOST_WORK
+    def __init__(self, runs: Range | None = None) -> None:
+        """`runs` is for a shipped schema, some of whose rules came with later releases."""
+        self._runs, self._budget = runs, MOST_WORK
 
     def broken_rules(self, shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
         for entry in shape.keywords.get(RULES, ()):
             rule = text_at(entry, "rule")
-            is_later = self._release is not None and entry.get(SINCE, 0) > self._release
+            runs = self._runs
+            since = runs.product.release(entry[SINCE]) if runs and SINCE in entry else ANY
+            is_later = runs and runs.is_before(since)
             if is_later or not 0 < len(rule) <= LONGEST_RULE or self._budget <= 0:
                 continue
             if self._is_false(rule, shape, value):
@@ -32,7 +35,10 @@ class Evaluator:
                 written = {spelling: name for name in shape.fields for spelling in spellings(name)}
                 named = tuple(written[name] for name in fields_named(code_of(rule).bare) if name in written)
                 says = f"{dotted(field)}: Invalid value: {message}"
-                yield Misfit(field, Fault.BROKEN_RULE, say("keep the rule {}", message), True, says, named)
+                doubt = None
+                if runs and runs.oldest < since:
+                    doubt = say("the rule came with {}, and {}", runs.product.named(since), runs.remark)
+                yield Misfit(field, Fault.BROKEN_RULE, say("keep the rule {}", message), not doubt, says, named, doubt)
 
     def _is_false(self, rule: str, shape: Shape, value: Any) -> bool:
         self._budget -= WORK_TO_START

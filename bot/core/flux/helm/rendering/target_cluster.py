@@ -12,13 +12,15 @@ from msgspec.structs import replace
 from bot.core.flux.helm.chart.model import Chart
 from bot.core.flux.installation import Installation
 from bot.core.schemas.lifetimes import shipped, versions_served
-from bot.core.schemas.releases import FLUX, KUBERNETES, Releases, Version
+from bot.core.schemas.releases import FLUX, KUBERNETES, Version, least_kubernetes, product_of
 from bot.core.source.values import Data, list_at, text_at, value_at
 
 _FIRST_WITH_OUR_HELM = (2, 9)
 _FIRST_WITH_HELM_4 = (2, 8)
 _FIRST_WITH_LATER_DRAFTS = (2, 7)
 _OLDEST_GUESS = (1, 24)
+# In these versions of helm-controller, Helm 4 keeps hooks from post-renderers as Helm 3 did.
+_SPARES_HOOKS_FROM, _SPARES_HOOKS_UNTIL = (1, 5, 4), (1, 6, 0)
 
 
 class TargetCluster(Struct, frozen=True, dict=True):
@@ -31,15 +33,26 @@ class TargetCluster(Struct, frozen=True, dict=True):
 
     @property
     def flux(self) -> Version:
-        return self.installation.version or self.installation.newest_flux
+        """The newest that the cluster may run."""
+        return self.installation.releases.latest(FLUX)
 
     @property
     def has_older_helm(self) -> bool:
-        return self.flux < _FIRST_WITH_OUR_HELM
+        """Or may have."""
+        return self.installation.releases.oldest(FLUX) < _FIRST_WITH_OUR_HELM
 
     @property
     def has_helm_3_defaults(self) -> bool:
         return self.flux < _FIRST_WITH_HELM_4 or self.installation.gate("helm-controller", "UseHelm3Defaults") is True
+
+    @property
+    def post_renders_hooks(self) -> bool | None:
+        """By default. None if that turns on a version that Git does not show."""
+        if self.has_helm_3_defaults:
+            return False
+        if controller := self.installation.helm_controller:
+            return not _SPARES_HOOKS_FROM <= controller < _SPARES_HOOKS_UNTIL
+        return True if self.installation.releases.oldest(FLUX) > _FIRST_WITH_HELM_4 else None
 
     @property
     def knows_only_draft_7(self) -> bool:
@@ -52,8 +65,10 @@ class TargetCluster(Struct, frozen=True, dict=True):
     @property
     def other_versions(self) -> list[str]:
         """That the cluster may run, the oldest last. Even a stated one has no patch number."""
-        major, newest = self.kubernetes or KUBERNETES.newest
-        oldest = min(self._releases.oldest(KUBERNETES)[1], newest)
+        if self.kubernetes:
+            return ["{}.{}.99".format(*self.kubernetes)]
+        major, newest = KUBERNETES.newest
+        oldest = min(_OLDEST_GUESS, least_kubernetes(self.flux))[1]
         return [f"{major}.{minor}.99" for minor in range(newest, oldest - 1, -1)]
 
     def apis_for(self, chart: Chart) -> tuple[str, ...]:
@@ -64,24 +79,19 @@ class TargetCluster(Struct, frozen=True, dict=True):
         return tuple(sorted(api for api in self._apis if api.partition("/")[0] in groups))
 
     @property
-    def _releases(self) -> Releases:
-        return Releases(self.installation.version, self.kubernetes, newest_flux=self.installation.newest_flux)
-
-    @property
     def _release(self) -> Version:
         """With none stated, the newest; but for an old Flux, one of its own day."""
-        if self.kubernetes or self.flux >= FLUX.release(FLUX.newest[1] - 1):
+        if self.kubernetes or self.flux >= _FIRST_WITH_HELM_4:
             return self.kubernetes or KUBERNETES.newest
-        return max(KUBERNETES.release(self._releases.oldest(KUBERNETES)[1] + 2), _OLDEST_GUESS)
+        return max(KUBERNETES.release(least_kubernetes(self.flux)[1] + 2), _OLDEST_GUESS)
 
     @cached_property
     def _apis(self) -> frozenset[str]:
-        releases = replace(self._releases, kubernetes=self._release)
         return self.custom_apis | {
             f"{group}/{version}{suffix}".removeprefix("/")
             for group, kinds in shipped().items()
             for kind in kinds
-            for version in versions_served(group, kind, releases)
+            for version in versions_served(group, kind, self.flux if product_of(group) is FLUX else self._release)
             if group.endswith(".fluxcd.io") or "alpha" not in version
             for suffix in ("", f"/{kind}")
         }

@@ -127,7 +127,8 @@ def _stops_apply(rendered: Object, side: Side) -> bool:
 
 def _invalid_fields(rendered: Object, side: Side) -> list[Field]:
     case = Case.of(rendered, side.cluster, side.fleet)
-    made = filter(None, (as_of(side.cluster.installation.kubernetes, each) for each in complaints(rendered.data)))
+    runs = side.cluster.installation.releases.kubernetes
+    made = filter(None, (as_of(runs, each) for each in complaints(rendered.data)))
     refused = [each for each in made if each.lacks is not None or not each.doubt]
     return [
         *(each.field for each in (case.misfits if case else ()) if each.certain),

@@ -61,7 +61,9 @@ def made_by(maker: Object) -> Iterator[Reference]:
         yield Reference(kind, namespace, shown(data, *_SECRET_NAMES[maker.kind]) or maker.name)
     elif (maker.group, maker.kind) == (FLUX_EXTENSIONS, "ArtifactGenerator"):
         for artifact in list_at(data, "spec", "artifacts"):
-            yield Reference("ExternalArtifact", namespace, shown(artifact, "name"))
+            yield Reference("ExternalArtifact", shown(artifact, "namespace") or namespace, shown(artifact, "name"))
+            if shown(artifact, "namespace") and "managedNamespaces" in mapping_at(data, "spec"):
+                yield Reference("Namespace", "", shown(artifact, "namespace"))
     elif maker.kind == "ResourceSet":
         yield from _made_by_resource_set(maker)
     elif is_release(maker):

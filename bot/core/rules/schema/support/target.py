@@ -14,13 +14,9 @@ from bot.core.schemas.serving import Apis
 def apis_for(rendered: Object, cluster: Cluster) -> Apis:
     owner = rendered.owner
     if not owner.spec.get("kubeConfig"):
-        roots = (each.declaration for each in owner.lineage() if each.is_root)
-        # Bootstrap writes the root in the version of its day, and nothing runs unless the cluster serves that.
-        is_old = any(isinstance(root, Object) and "/v1beta" in root.api_version for root in roots)
-        flux = cluster.installation
-        return Apis(cluster.catalog, Releases(flux.version, flux.kubernetes, is_old, flux.newest_flux))
+        return Apis(cluster.catalog, cluster.installation.releases)
     # Another cluster has its own releases, and only the CRDs that are sent there.
-    return Apis(_remote_catalog(owner, cluster), Releases(newest_flux=cluster.installation.newest_flux))
+    return Apis(_remote_catalog(owner, cluster), Releases(newest_flux=cluster.installation.releases.newest_flux))
 
 
 @once_for_each

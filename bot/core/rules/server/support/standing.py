@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
@@ -10,10 +10,12 @@ from bot.core.prose import say
 from bot.core.rules.rule import Finding
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.schema.support.causes import causes
+from bot.core.rules.schema.support.target import apis_for
 from bot.core.rules.server.checks.refusal import Refusal, Topic, Verdict
 from bot.core.rules.server.support.refusals import complaints
 from bot.core.rules.shared.memo import once_for_each
 from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.schemas.releases import KUBERNETES, Range
 from bot.core.source.values import Data, Field, is_within, value_at
 
 
@@ -29,22 +31,25 @@ def standing(topic: Topic, rendered: Object, cluster: Cluster, fleet: Fleet) -> 
 
 @once_for_each
 def _refusals_of(rendered: Object, cluster: Cluster, fleet: Fleet) -> list[Refusal]:
-    version = cluster.installation.kubernetes
-    found = [made for each in complaints(rendered.data) if (made := as_of(version, each))]
+    runs = apis_for(rendered, cluster).releases.kubernetes
+    found = [made for each in complaints(rendered.data) if (made := as_of(runs, each))]
     case = Case.of(rendered, cluster, fleet) if found else None
     for cause in causes(case) if case else ():
         found = _left_by(cause, found, rendered.data)
     return found
 
 
-def as_of(version: tuple[int, int] | None, refusal: Refusal) -> Refusal | None:
-    """With no stated version, the newest is assumed."""
-    if refusal.until and (version is None or version >= refusal.until):
+def as_of(runs: Range, refusal: Refusal) -> Refusal | None:
+    """In doubt if a Kubernetes that the cluster may run accepts it."""
+    if refusal.until and not runs.is_before(refusal.until):
         return None
-    if version and version == refusal.dropped_by:
-        return refusal.doubted(say("Kubernetes {}.{} drops the field instead, unless a feature gate is on", *version))
-    if refusal.since and version and version < refusal.since:
-        return replace(refusal, doubt=say("Kubernetes before {}.{} accepts it, and fails later on", *refusal.since))
+    if (dropping := refusal.dropped_by) and runs.oldest <= dropping and not runs.is_before(dropping):
+        return refusal.doubted(say("Kubernetes {}.{} drops the field instead, unless a feature gate is on", *dropping))
+    # An older server refuses the pods in its place, so it is an error unless the cluster is known to be older.
+    if refusal.since and runs.is_before(refusal.since):
+        return refusal.doubted(say("Kubernetes before {}.{} accepts it, and fails later on", *refusal.since))
+    if runs.oldest > KUBERNETES.newest and refusal.verdict is Verdict.UNSUPPORTED and not refusal.remedies:
+        return refusal.doubted(say("a release that preflux does not know may accept it; {}", runs.remark))
     return refusal
 
 
@@ -58,14 +63,16 @@ def _left_by(cause: Cause, found: list[Refusal], data: Data) -> list[Refusal]:
     is_raised = cause.misfits[0].fault is Fault.UNKNOWN_FIELD and any(
         each.field in cured and not each.doubt for each in found
     )
-    is_error, left = is_raised or cause.finding.severity == "error", []
+    # What these checks would refuse, a newer Kubernetes may accept.
+    is_settled = is_raised or cause.finding.severity == "error" or any(each.may_be_new for each in cause.misfits)
+    left = []
     for refusal in found:
         follows = refusal.field in cured or any(_accounts_for(each, refusal, data) for each in cause.misfits)
         if not follows or isinstance(refusal, Outranking):
             left.append(refusal)
-        elif not (is_error or refusal.doubt):
+        elif not (is_settled or refusal.doubt):
             left.append(Outranking(**asdict(refusal), warning=cause.finding))
-            is_error = True
+            is_settled = True
     return left
 
 

@@ -1,0 +1,147 @@
+"""What the files that install Flux say of its version."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from msgspec import Struct
+
+from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
+from bot.core.flux.objects import FLUX_SOURCES, Object
+from bot.core.flux.versions.clue import LIKELY, Clue
+from bot.core.prose import Prose, say
+from bot.core.remote.versions import Version as SemanticVersion
+from bot.core.remote.versions import parse_constraint, parse_full_version
+from bot.core.schemas.releases import FLUX, Bound, Version, oldest_maintained
+from bot.core.source.location import roots_of
+from bot.core.source.nodes import to_data
+from bot.core.source.tree import File, Tree, clamp, parent
+from bot.core.source.values import Data, list_at, mapping_at, text_at
+
+_COMPONENTS = "gotk-components.yaml"
+_HEADER = re.compile(r"^# Flux [Vv]ersion: v?(\d\.\d{1,3}(?:\.\d{1,3})?)", re.MULTILINE)
+_IMAGE = re.compile(r"kustomize-controller:v([01])\.(\d{1,3})\.")
+_MANIFESTS = re.compile(r"/fluxcd/(?:flux-manifests|flux2)(?:\.git)?/?$")
+_REMOTE_BASE = re.compile(r"/fluxcd/flux2(?:[/.].*?)?(?:\?ref=|/download/)v(\d\.\d{1,3}\.\d{1,3})")
+_MINORS = 100
+# The first minor release of Flux Operator 0 that can install each minor release of Flux 2.
+_OPERATOR_FOR = {3: 1, 4: 10, 5: 15, 6: 21, 7: 30, 8: 42, 9: 53}
+
+
+class Installed(Struct, frozen=True):
+    clues: tuple[Clue, ...] = ()
+    patch: int | None = None
+    """Of Flux's release, where one is pinned."""
+    unlisted: File | None = None
+    """The gotk-components.yaml that the clues are from, if no build reads it."""
+
+
+def installed_flux(objects: Sequence[Object], instance: Data, entry: Entry, tree: Tree, newest: Version) -> Installed:
+    """From the best evidence that there is. `instance` is the spec of the cluster's FluxInstance, if it has one."""
+    if instance:  # the operator has taken over, whatever bootstrap left behind
+        evidence = say("the FluxInstance's {}", "distribution.version")
+        # That is the default of the operator's chart.
+        wanted = text_at(mapping_at(instance, "distribution") or {"version": "2.x"}, "version")
+        if found := _matching(wanted, evidence, min(oldest_maintained(newest), _operator_limit(objects))):
+            return found
+    found = next(filter(None, _in_builds(objects, newest)), None)
+    return found or (None if instance else _unlisted(entry, tree)) or Installed()
+
+
+def manager_of(deployment: Data) -> Data:
+    """A controller's own container. A patch may put a sidecar before it."""
+    containers = list_at(deployment, "spec", "template", "spec", "containers")
+    named = [each for each in containers if text_at(each, "name") == "manager"]
+    return mapping_at(named or containers, 0)
+
+
+def definitions_in(file: File) -> list[Data]:
+    documents = (to_data(root.node) for root in roots_of(file))
+    crds = (each for each in documents if text_at(each, "kind") == "CustomResourceDefinition")
+    return [each for each in crds if text_at(each, "spec", "group").endswith(".fluxcd.io")]
+
+
+def _in_builds(objects: Sequence[Object], newest: Version) -> Iterator[Installed | None]:
+    layouts = {each.built.layout for each in objects}
+    files = {path: file for layout in layouts for path, file in layout.files.items() if "gotk-components" in path}
+    headers = [found[1] for path in sorted(files) if (found := _HEADER.search(files[path].text.chars))]
+    for each in objects:
+        is_controller = (each.kind, each.name) == ("Deployment", "kustomize-controller")
+        # Its image is what really runs.
+        if is_controller and (release := _release_of_image(text_at(manager_of(each.data), "image"))):
+            pinned = next((header for header in headers if header.startswith(f"{release}.")), release)
+            yield _matching(pinned, say("the image of kustomize-controller"))
+    for each in objects:
+        if each.group == FLUX_SOURCES and _MANIFESTS.search(text_at(each.data, "spec", "url")):
+            wanted = text_at(each.data, "spec", "ref", "semver") or text_at(each.data, "spec", "ref", "tag")
+            yield _matching(wanted, say("the source that installs it"), oldest_maintained(newest))
+    for base in sorted(step.obstacle.entry for layout in layouts for step in layout.steps if step.obstacle):
+        if found := _REMOTE_BASE.search(base):
+            yield _matching(found[1], say("the remote base that installs it"))
+    yield from (_matching(header, say("{}", _COMPONENTS)) for header in headers)
+
+
+def _release_of_image(text: str) -> str | None:
+    """kustomize-controller 1.N belongs to Flux 2.N."""
+    found = _IMAGE.search(text)
+    return f"{2 if found[1] == '1' else 0}.{found[2]}" if found else None
+
+
+def _unlisted(entry: Entry, tree: Tree) -> Installed | None:
+    """Bootstrap installed this file. But Flux does not apply it, so the cluster may have been upgraded since."""
+    beside_sync = [parent(entry.location.file.path)] if entry.location else []
+    below = [f"{entry.directory}/{name}" for name in (entry.namespace, FLUX_SYSTEM, ".")]
+    for directory in (*below, *beside_sync):
+        if file := tree.files.get(clamp(f"{directory}/{_COMPONENTS}")):
+            header = _HEADER.search(file.text.chars)
+            if release := _release_of_image(file.text.chars) or (header and header[1]):
+                major, minor = map(int, release.split(".")[:2])
+                bound = Bound((major, minor), say("a {} that no kustomization lists", _COMPONENTS))
+                return Installed((Clue(lower=bound), Clue(upper=bound, weight=LIKELY)), unlisted=file)
+    return None
+
+
+def _matching(wanted: str, evidence: Prose, likely: Version = FLUX.newest) -> Installed | None:
+    """A range follows new releases, so it has `likely` reached that one, if it allows as much."""
+    pinned = parse_full_version(wanted)
+    releases = [pinned.numbers[:2]] if pinned else _releases_in(wanted)
+    if not releases:
+        return None
+    first, last = (Bound(releases[end], evidence, is_stated=True) for end in (0, -1))
+    if first == last:
+        return Installed((Clue(first, last),), pinned.numbers[2] if pinned else None)
+    reached = Bound(min(likely, last.version), say("{} in {}", wanted, evidence))
+    is_open = last.version == FLUX.release(_MINORS - 1)
+    return Installed((Clue(first, None if is_open else last), Clue(lower=reached, weight=LIKELY)))
+
+
+@lru_cache(maxsize=64)
+def _releases_in(wanted: str) -> list[Version]:
+    if not (constraint := parse_constraint(wanted)):
+        return []
+    patches = {0, 99, *map(int, re.findall(r"\.\d+\.(\d{1,3})", wanted)[:4])}
+
+    def accepted(major: int) -> list[Version]:
+        return [
+            (major, minor)
+            for minor in range(_MINORS)
+            if any(constraint.accepts(SemanticVersion((major, minor, patch))) for patch in patches)
+        ]
+
+    return accepted(2) or accepted(0)
+
+
+def _operator_limit(objects: Sequence[Object]) -> Version:
+    """The newest Flux that the operator can install, where Git pins the operator."""
+    for each in objects:
+        spec = mapping_at(each.data, "spec")
+        for source in (spec, mapping_at(spec, "chart", "spec")) if each.group.endswith(".fluxcd.io") else ():
+            if (text_at(source, "url") or text_at(source, "chart")).rpartition("/")[2] != "flux-operator":
+                continue
+            wanted = text_at(source, "ref", "semver") or text_at(source, "ref", "tag") or text_at(source, "version")
+            if operator := _releases_in(wanted):
+                able = [minor for minor, least in _OPERATOR_FOR.items() if operator[-1] >= (0, least)]
+                return FLUX.release(max(able, default=0))
+    return FLUX.newest
