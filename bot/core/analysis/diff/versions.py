@@ -12,6 +12,7 @@ from bot.core.analysis.diff.pairs import Comparison, Pair
 from bot.core.analysis.diff.sides import full_name
 from bot.core.analysis.masking.veil import Veil
 from bot.core.flux.artifact.addresses import ref_forms
+from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
 from bot.core.source.values import Field, dotted, mapping_at, value_at
 
@@ -32,7 +33,7 @@ def charts(comparison: Comparison) -> Iterator[tuple[Object, Move]]:
         if before and after and before.objects is not None and after.objects is not None:
             name, versions = after.chart, (before.version, after.version)
         else:
-            name, versions = _chart(new, "chart"), (_chart(old, "version") or "*", _chart(new, "version") or "*")
+            name, versions = _chart_name(new), (_chart_version(old), _chart_version(new))
         if name and versions[0] != versions[1]:
             yield new, ("chart", name, *versions)
 
@@ -90,8 +91,14 @@ def _images(data: Any, field: Field) -> Iterator[str]:
             yield from _images(child, (*field, step))
 
 
-def _chart(release: Object, key: str) -> str:
-    return shown(release.data, "spec", "chart", "spec", key)
+def _chart_name(release: Object) -> str:
+    spec = value_at(release.data, "spec", "chart", "spec")
+    return shown(spec, "chart") or shown(spec, "url").rpartition("/")[2]
+
+
+def _chart_version(release: Object) -> str:
+    source = inline_source(release)
+    return _ref(source) if source else shown(release.data, "spec", "chart", "spec", "version") or "*"
 
 
 def _chart_source(rendered: Object) -> Reference | None:
