@@ -4,6 +4,8 @@ It takes a certain answer: a host that is down, private or not allowed is listed
 credentials, to which the host may show more. It is a warning if the source is suspended, or if this repository
 holds such a version, which the merge may publish. The fix writes the nearest name or version that exists.
 
+An index may give a chart's address as `oci://`, as Bitnami's does. Helm follows that, and Flux fails on it.
+
 Bad:
 
     # charts/web/Chart.yaml
@@ -44,7 +46,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bot.core.flux.artifact.absence import AbsentRevision
+from bot.core.flux.artifact.addresses import without_credentials
 from bot.core.flux.fleet import Fleet
+from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.helm.release import MissingChart, Release, Setting
 from bot.core.flux.objects import Object
 from bot.core.prose import Prose, listing, say
@@ -67,9 +71,12 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             place, holder = missing.place, None
         if holder and _lacks_revision(holder, fleet):
             continue
-        unpublished = _unpublished(missing, fleet)
-        doubt = unpublished or doubt_if_suspended(holder or release.declaration)
+        unpublished = None if missing.moved_to else _unpublished(missing, fleet)
+        doubt = unpublished or doubt_if_suspended(holder or release.declaration) or _suspended_inline(release)
         finding = blame.finding(missing.reason, missing.written, doubt)
+        if missing.moved_to:
+            remedy = say("take the chart from the OCI repository {}", without_credentials(missing.moved_to))
+            finding = replace(finding, help=remedy, flux_says='unsupported protocol scheme "oci"')
         near = [] if unpublished else _near(missing)
         fixes: list[Fix] = []
         for meant in near[:_MOST_FIXES]:
@@ -81,6 +88,11 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             notes=(*finding.notes, *([say("it has {}", listing(shown, 3))] if shown else [])),
             fixes=tuple(fixes),
         )
+
+
+def _suspended_inline(release: Release) -> Prose | None:
+    source = inline_source(release.declaration)
+    return source and doubt_if_suspended(source)
 
 
 def _lacks_revision(source: Object, fleet: Fleet) -> bool:

@@ -173,7 +173,9 @@ def _fetched(
         return result.tree
     if isinstance(result, Absent) and not has_login:
         place, written = (at_name, name) if result.is_chart_absent else (at_version, version)
-        raise _NoChartError(MissingChart(result.reason, place, written, result.offered, (name, version)))
+        raise _NoChartError(
+            MissingChart(result.reason, place, written, result.offered, (name, version), result.moved_to)
+        )
     raise _NoChartError(result.reason)
 
 
