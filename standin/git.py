@@ -43,6 +43,7 @@ class Git:
         }
         self.run("init", "--bare", "--template=", "--initial-branch=main")
         self.run("config", "uploadpack.allowAnySHA1InWant", "true")
+        self.run("config", "uploadpack.allowFilter", "true")
 
     def run(self, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
         command, environment = ["git", *arguments], self.environment | variables

@@ -38,6 +38,8 @@ class Job:
     """Who asked for the fixes."""
     run_id: int = 0
     """The check run on which they asked."""
+    pushed: str = ""
+    """The pull request's new head, if the webhook was for a push to it."""
 
     @property
     def key(self) -> str:
@@ -59,6 +61,8 @@ class Commits:
     """What the head is compared with: for a pull request, the tip of its base branch."""
     fork: str | None = None
     """The merge base, if the head is yet to be merged."""
+    is_compared: bool = True
+    """False if GitHub would not compare the two, so that git has to find the merge base."""
 
 
 class Attempt(Protocol):
@@ -74,6 +78,10 @@ class Attempt(Protocol):
     @property
     def heads(self) -> Collection[str]:
         """The commits on which a check may have been left running."""
+
+    @property
+    def failures(self) -> int:
+        """How many tries at this request have been put off for want of an answer from GitHub."""
 
     def remember_head(self, head: str) -> None: ...
 

@@ -52,6 +52,9 @@ def _pull_request(payload: Payload) -> Job | None:
             sets_label = False
         case "edited" if _field(payload, "changes.base"):
             sets_label = False
+        case "synchronize" if _field(payload, "pull_request.head"):
+            job = _job(payload, _number(payload, "pull_request.number"))
+            return replace(job, pushed=_text(payload, "pull_request.head.sha", _SHA))
         case "reopened" | "synchronize" | "closed":
             sets_label = False
         case _:

@@ -21,6 +21,7 @@ class Request:
     heads: set = field(default_factory=set)
     request_id: str = field(default_factory=lambda: uuid.uuid4().hex)
     superseded: bool = False
+    failures: int = 0
 
     def remember_head(self, head):
         self.heads.add(head)

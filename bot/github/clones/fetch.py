@@ -7,12 +7,13 @@ import logging
 import os
 import signal
 import subprocess
+import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
 from bot.core.errors import PrefluxError
-from bot.core.source.git import Repository
+from bot.core.source.git import GitError, Repository
 from bot.github.client.errors import PostponedError, UnauthorizedError, UnavailableError
 from bot.github.clones import kept
 from bot.github.clones.locks import locked
@@ -51,13 +52,27 @@ def fetch(directory: Path, url: str, token: str, commits: Mapping[str, str]) -> 
     return repository
 
 
-def _download(git: Callable[..., str], directory: Path, url: str, commits: Mapping[str, str]) -> None:
+def merge_base(url: str, token: str, base: str, head: str) -> str:
+    """From the history of both, without its files. The kept repository stays shallow."""
+    with tempfile.TemporaryDirectory(prefix="preflux-") as scratch, locked(Path(scratch, "history.lock")) as lock:
+        directory = Path(scratch, "history.git")
+        git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
+        _download(git, directory, url, {"base": base, "head": head}, extent="--filter=tree:0")
+        try:
+            return Repository(directory).merge_base(base, head)
+        except GitError:
+            raise PrefluxError("this change shares no history with its base branch") from None
+
+
+def _download(
+    git: Callable[..., str], directory: Path, url: str, commits: Mapping[str, str], extent: str = "--depth=1"
+) -> None:
     if not directory.exists():
         directory.mkdir()
         git("init", "--quiet", "--bare", "--template=")
     refspecs = [f"+{sha}:refs/preflux/{name}" for name, sha in commits.items()]
     try:
-        git("fetch", "--quiet", "--depth=1", "--no-tags", "--", url, *refspecs)
+        git("fetch", "--quiet", extent, "--no-tags", "--", url, *refspecs)
     except UnavailableError:
         if any(part.stat().st_size >= MOST_BYTES for part in directory.glob("objects/pack/tmp_*")):
             raise PrefluxError(f"the commits to fetch are larger than the limit of {MOST_BYTES >> 20} MB") from None

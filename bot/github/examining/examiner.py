@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -12,7 +12,7 @@ from bot.core.analysis.context import Context
 from bot.core.remote.access import Login
 from bot.core.source.git import Repository
 from bot.github.client.auth import App
-from bot.github.clones.fetch import fetch
+from bot.github.clones.fetch import fetch, merge_base
 from bot.github.examining import analyses
 from bot.github.examining.analyses import FixedFile, Outcome
 from bot.github.examining.apart import apart
@@ -32,9 +32,11 @@ class Examiner:
     token: str = field(repr=False)
 
     def judge(self, home: Home, commits: Commits) -> Outcome:
+        commits = self._with_fork(home, commits)
         return self._apart(partial(analyses.judge, self._fetch(home, commits), commits, self._context(home)))
 
     def fix(self, home: Home, commits: Commits) -> list[FixedFile]:
+        commits = self._with_fork(home, commits)
         return self._apart(partial(analyses.fix, self._fetch(home, commits), commits, self._context(home)))
 
     def followed_branches(self, home: Home, pushed: str, default_tip: str | None) -> set[str]:
@@ -45,11 +47,17 @@ class Examiner:
     def _apart(self, call: Callable[[], T]) -> T:
         return apart(call, lambda: not self.attempt.is_superseded())
 
+    def _with_fork(self, home: Home, commits: Commits) -> Commits:
+        if commits.is_compared or not commits.base:
+            return commits
+        return Commits(commits.head, commits.base, merge_base(home.clone_url, self.token, commits.base, commits.head))
+
     def _fetch(self, home: Home, commits: Commits) -> Repository:
         job = self.attempt.job
         # Commits come and go, so their refs are named after what lasts: one set for a pull request, one for a branch.
         owner = job.subject if isinstance(job.subject, int) else digest(job.branch if job.kind == "push" else job.kind)
-        named = {f"{owner}/{role}": commit for role, commit in asdict(commits).items() if commit}
+        roles = {"head": commits.head, "base": commits.base, "fork": commits.fork}
+        named = {f"{owner}/{role}": commit for role, commit in roles.items() if commit}
         directory = self.repositories / str(job.installation_id) / f"{job.repository_id}.git"
         return fetch(directory, home.clone_url, self.token, named)
 

@@ -9,11 +9,11 @@ from urllib.parse import quote
 
 from bot.core.errors import PrefluxError
 from bot.github.client.api import Api
-from bot.github.client.errors import RefusedError
+from bot.github.client.errors import RefusedError, UnauthorizedError, UnavailableError
 from bot.github.job import Commits, Job
 from bot.github.state.conversation import Conversation
 from bot.github.state.diff import Diff
-from bot.github.state.home import Home, read_home
+from bot.github.state.home import Home, read_home, read_tip
 
 EMERGENCY_LABEL = "preflux-emergency"
 
@@ -68,21 +68,29 @@ def read_commits(api: Api, pull: Pull) -> Commits:
     """A pull request's own `base.sha` lags: it is neither the base branch's tip nor the merge base."""
     try:
         comparison = api.get(f"{pull.home.path}/compare/{quote(pull.base_branch)}...{pull.head}", per_page=1)
-    except RefusedError as refusal:
-        if refusal.status != 404:
+    except (RefusedError, UnavailableError) as error:
+        if isinstance(error, RefusedError) and error.status == 404:
+            raise PrefluxError(f"GitHub finds no history that this change shares with {pull.base_branch}") from error
+        if not _may_be_too_large(error) or not (tip := read_tip(api, pull.home, pull.base_branch)):
             raise
-        raise PrefluxError(f"GitHub finds no history that this change shares with {pull.base_branch}") from refusal
+        return Commits(pull.head, tip, is_compared=False)
     return Commits(pull.head, comparison["base_commit"]["sha"], comparison["merge_base_commit"]["sha"])
 
 
-def read_diff(api: Api, pull: Pull) -> Diff:
+def read_diff(api: Api, pull: Pull, commits: Commits) -> Diff:
     """Empty if GitHub will not make it, as for a huge change: that must not cost the verdict."""
     try:
         return Diff.of(api.get_all(f"{pull.path}/files"))
-    except RefusedError as refusal:
-        if refusal.status != 422:
+    except (RefusedError, UnavailableError) as error:
+        # After a comparison that worked, a server error is likely to pass, and comments at the lines are worth a wait.
+        if not _may_be_too_large(error) or (isinstance(error, UnavailableError) and commits.is_compared):
             raise
         return Diff()
+
+
+def _may_be_too_large(error: RefusedError | UnavailableError) -> bool:
+    """Asked for a large diff, GitHub answers 422 or a server error, or does not answer in time."""
+    return error.status == 422 if isinstance(error, RefusedError) else not isinstance(error, UnauthorizedError)
 
 
 def read_conversation(api: Api, pull: Pull, own_login: Callable[[set[str]], str | None]) -> Conversation:

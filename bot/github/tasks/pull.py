@@ -19,6 +19,9 @@ from bot.github.state.pulls import Pull, find_pull, read_commits, read_conversat
 from bot.github.tasks.poster import post, update_check
 from bot.github.tasks.task import Task
 
+_LOOKS_FOR_PUSHED_HEAD = 4
+"""The retry policy spreads them over 30 seconds. After that, the sweep finds the head."""
+
 log = logging.getLogger(__name__)
 
 
@@ -26,12 +29,27 @@ class ReviewPull(Task):
     def carry_out(self) -> None:
         pull = read_pull_of(self.api, self.job)
         run, label = self._run_to_finish(pull)
-        if not run:
-            return
+        if run:
+            self._review(pull, run, label)
+        # Only now, since it may as well be the webhook that is late, and then the head that GitHub shows is the one.
+        if self._may_lag(pull):
+            raise UnavailableError(f"GitHub does not show {self.job.pushed} as the head yet")
+
+    def _may_lag(self, pull: Pull) -> bool:
+        """The API may still show the old head when the webhook for the new one arrives."""
+        pushed = self.job.pushed
+        if not pull.is_open or pushed in ("", pull.head) or self.attempt.failures >= _LOOKS_FOR_PUSHED_HEAD:
+            return False
+        try:
+            return pull.number not in newest_by_pull(self._runs_on(pull.home, pushed))
+        except RefusedError:  # it does not know the commit either
+            return True
+
+    def _review(self, pull: Pull, run: CheckRun, label: Label | None) -> None:
         self._pass_early(pull.home, run, label)
-        outcome = self.examiner.judge(pull.home, read_commits(self.api, pull))
+        outcome = self.examiner.judge(pull.home, commits := read_commits(self.api, pull))
         report = outcome.report
-        diff = read_diff(self.api, pull) if report.findings and not self.job.quiet else Diff()
+        diff = read_diff(self.api, pull, commits) if report.findings and not self.job.quiet else Diff()
         # After the diff, which GitHub gives for whatever the head is by now.
         if read_pull(self.api, pull.home.name, pull.number) != pull:
             raise PostponedError("the pull request changed during the analysis", seconds=0)

@@ -77,6 +77,10 @@ class Entry:
     def heads(self) -> tuple[str, ...]:
         return self.progress.heads
 
+    @property
+    def failures(self) -> int:
+        return self.progress.failures
+
     def remember_head(self, head: str) -> None:
         if head not in self.heads:
             self.save(replace(self.progress, heads=(*self.heads, head)))
