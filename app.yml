@@ -13,6 +13,7 @@ default_permissions:
   merge_queues: read # the merge_group event
   metadata: read # every App has it
   pull_requests: write # reviews and their comments
+  statuses: write # never used, but a ruleset wants it of an App that is a required check's source
 
 default_events:
   - check_run # "Re-run" and "Apply fixes"

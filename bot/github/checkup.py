@@ -16,6 +16,8 @@ from bot.github.client.credentials import Credentials
 from bot.github.client.errors import RefusedError, TryAgainError, UnauthorizedError
 
 _RECENT_DELIVERIES = 30
+_FOR_RULESETS = "statuses"
+"""preflux works without this permission, which Apps that were registered earlier lack."""
 
 
 def check_app(
@@ -38,6 +40,10 @@ def check_app(
             yield Observation("mend", say("the App is installed nowhere"), remedy)
         for each in installations:
             yield _installation(api_url, app, each, found["permissions"])
+        if any(each["permissions"].get(_FOR_RULESETS) != "write" for each in (found, *installations)):
+            fact = say("without {}, a ruleset may refuse the App as the check's source", f"{_FOR_RULESETS}: write")
+            remedy = say("{}, and have each installation accept it", _in_settings("Permissions & events"))
+            yield Observation("note", fact, remedy)
         hook = api.find("/app/hook/config") or {}
         if not hook.get("url"):
             remedy = say("merge queues and the check's buttons need one; give the App a webhook URL and a secret")
@@ -49,7 +55,8 @@ def check_app(
 
 
 def _lacking(granted: Mapping[str, str], needed: Mapping[str, str]) -> list[str]:
-    return [f"{name}: {level}" for name, level in needed.items() if granted.get(name) not in (level, "write")]
+    lacking = (name for name, level in needed.items() if granted.get(name) not in (level, "write"))
+    return [f"{name}: {needed[name]}" for name in lacking if name != _FOR_RULESETS]
 
 
 def _permissions(granted: Mapping[str, str], needed: Mapping[str, str]) -> Observation:
