@@ -38,6 +38,7 @@ def main(root: Path) -> int:
 
 def _judge(root: Path) -> Report:
     """Commits are read, as Flux reads them, so what earlier steps left in the directory does not count."""
+    _trust_checkout(root)
     if not root.is_dir() or not (is_checkout(root) or place_in_checkout(root)):
         raise PrefluxError(f"{root} is not a directory of a Git checkout; run actions/checkout first, and check `path`")
     workspace = Workspace(root)
@@ -46,6 +47,15 @@ def _judge(root: Path) -> Report:
     base, fork = (repository.tree(commit) if commit else None for commit in (subject.base, subject.fork))
     context = context_of((), repository.remote_urls(), offline=False)
     return analyse(repository.tree(subject.head), base, context, fork=fork)
+
+
+def _trust_checkout(root: Path) -> None:
+    """In a `container:` job another user owns the checkout, and Git refuses such a one unless it is told where it is.
+
+    `safe.directory` would have to go into the runner's own configuration, since an older Git reads it nowhere else.
+    """
+    if top := next(filter(is_checkout, [root.resolve(), *root.resolve().parents]), None):
+        os.environ.update(GIT_DIR=str(top / ".git"), GIT_WORK_TREE=str(top))
 
 
 def _summarise(markdown: str) -> None:

@@ -89,6 +89,19 @@ def test_a_pull_request_is_blamed_for_its_own_fault_at_the_heads_line(runner, pu
     assert ("apps/late.yaml" in result.summary) == (checked_out == "merge")
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a directory to another user")
+def test_in_a_container_job_another_user_owns_the_checkout(runner, pull):
+    runner.check_out(pull.merge)
+    subprocess.run(["chown", "-R", "1001", runner.workspace], check=True)
+    assert runner.run("pull_request", pull.event).verdict == (1, [("apps/new.yaml", 4)])
+
+
+def test_a_root_below_the_top_of_another_users_checkout(repo, tmp_path_factory):
+    runner = Runner(repo.parent, tmp_path_factory.mktemp("runner")).check_out(commit(repo.parent))
+    result = runner.run("schedule", {}, "my fleet", GIT_TEST_ASSUME_DIFFERENT_OWNER="1")
+    assert result.verdict == (1, [("my fleet/apps/job.yaml", 4)])
+
+
 def test_a_branch_far_behind_is_fetched_deeper(runner, repo):
     start = commit(repo)
     for _ in range(55):
