@@ -49,7 +49,8 @@ class Sarif(Struct, frozen=True):
             "level": finding.severity,
             "message": _message(plain(finding)),
             "locations": [{"physicalLocation": self._file(finding.path) | {"region": region}}],
-            "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint},  # the one key that GitHub reads
+            # GitHub reads only primaryLocationLineHash. upload-sarif adds that, and warns if it finds another there.
+            "partialFingerprints": {"preflux/v1": finding.fingerprint},
             "baselineState": state,
             "fixes": [self._fix(fix)] if (fix := finding.fix) and self._can_be_written(fix) else None,
         }

@@ -76,6 +76,11 @@ def test_an_old_fault_keeps_its_fingerprint_and_stays_in_sarif(repo):
     assert after["partialFingerprints"] == before["partialFingerprints"]
 
 
+def test_sarif_leaves_the_hash_of_the_line_to_upload_sarif_which_warns_of_any_other(repo):
+    (result,) = sarif(repo)["results"]
+    assert list(result["partialFingerprints"]) == ["preflux/v1"]
+
+
 def test_github_gets_paths_from_the_top_of_the_checkout(repo):
     commit(repo.parent)
     assert place(sarif(repo)["results"][0]) == ("my%20fleet/apps/job.yaml", 4)
