@@ -58,6 +58,11 @@ def tokens_from_elsewhere(web, hosts, **_):  # noqa: F811
     return chart_at(f"oci://{web.host}/org"), Access((tokens.host,)).with_login(f"{web.url}/org", LOGIN)
 
 
+def throttled(web, **_):
+    web.routes["/index.yaml"] = lambda handler: handler.answer(429)
+    return chart_at(web.url), Access((web.host,))
+
+
 def no_tls(web, **_):
     return chart_at(f"https://{web.host}"), Access((web.host,))
 
@@ -91,6 +96,7 @@ HOSTS = {
     "not allowed by name": (allowed_by_pattern, "PREFLUX_ALLOWED_HOSTS"),
     "is private or does not exist": (no_login, "PREFLUX_CREDENTIALS"),
     "not given the same credentials": (tokens_from_elsewhere, "PREFLUX_CREDENTIALS"),
+    "asks for fewer requests": (throttled, "PREFLUX_CREDENTIALS"),
     "no TLS certificate": (no_tls, "REQUESTS_CA_BUNDLE"),
     "cannot be reached": (down, "HTTPS_PROXY"),
     "did not answer in time": (silent, "HTTPS_PROXY"),

@@ -21,7 +21,9 @@ REMEDIES = {
     ("not among the allowed hosts", "not allowed by name"): say(
         "add the host to {}, after {}", "PREFLUX_ALLOWED_HOSTS", "default"
     ),
-    ("is private or does not exist", "not given the same credentials"): say("add a login to {}", "PREFLUX_CREDENTIALS"),
+    ("is private or does not exist", "not given the same credentials", "asks for fewer requests"): say(
+        "add a login to {}", "PREFLUX_CREDENTIALS"
+    ),
     ("no TLS certificate",): say("name the host's certificate authority in {}", "REQUESTS_CA_BUNDLE"),
     ("cannot be reached", "did not answer in time", "gave no connection", "the connection to"): say(
         "check the network, and {} if there is a proxy", "HTTPS_PROXY"
