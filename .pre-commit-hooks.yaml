@@ -2,7 +2,8 @@
   name: preflux
   description: Finds what would stop Flux, at the line that causes it.
   language: python
-  entry: preflux check --tracked
+  # A new repository's first commits may hold no manifest yet.
+  entry: preflux check --tracked --allow-empty
   # Any file can break a build, and so can a commit that only deletes one.
   pass_filenames: false
   always_run: true

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import click
 
-from bot.cli.check import print_for_a_workflow
+from bot.cli.check import print_for_a_workflow, status_of
 from bot.cli.checkout import context_of
-from bot.cli.ending import FOUND_ERRORS, NO_VERDICT, reason_for
+from bot.cli.ending import NO_VERDICT, reason_for
 from bot.cli.event import Workspace
 from bot.cli.root import place_in_checkout
 from bot.core.analysis.analyse import analyse
@@ -28,12 +28,13 @@ def main(root: Path) -> int:
         report = _judge(root)
         print_for_a_workflow(report, root)
         _summarise(as_markdown(report))
+        # An organisation may run it in every repository. But a `path` that is set says that there is a cluster.
+        return status_of(report, allow_empty=root == Path())
     except Exception as error:
         reason = reason_for(error)
         click.echo(command("error", reason, title="preflux: no verdict"))
         _summarise(f"## preflux: no verdict\n\n{block(reason, 'text')}")
         return NO_VERDICT
-    return FOUND_ERRORS if report.errors else 0
 
 
 def _judge(root: Path) -> Report:

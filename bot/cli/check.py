@@ -9,6 +9,7 @@ import click
 
 from bot.cli.ending import FOUND_ERRORS
 from bot.cli.options import entry_option, format_option, offline_option, path_argument, show, show_json, way_to_root
+from bot.core.errors import PrefluxError
 
 if TYPE_CHECKING:
     from bot.core.analysis.report import Report
@@ -21,8 +22,11 @@ if TYPE_CHECKING:
 @entry_option
 @format_option("text", "json", "sarif", "github", "markdown")
 @click.option("--tracked", is_flag=True, help="Leave out the files that have not been added to Git.")
+@click.option("--allow-empty", is_flag=True, help="Pass a repository that has no cluster and nothing to build.")
 @offline_option
-def check(path: Path, base: str | None, entries: tuple[str, ...], form: str, tracked: bool, offline: bool) -> int:
+def check(
+    path: Path, base: str | None, entries: tuple[str, ...], form: str, tracked: bool, allow_empty: bool, offline: bool
+) -> int:
     """Check the repository at PATH, by default the one that you are in."""
     from bot.cli.checkout import base_and_fork, open_checkout, with_progress
     from bot.core.analysis.analyse import analyse
@@ -35,7 +39,18 @@ def check(path: Path, base: str | None, entries: tuple[str, ...], form: str, tra
     _print(report, form, path, checkout.tree)
     if tracked and report.errors and Repository(path).untracked_names():
         show("note: files that are not added to Git were left out; `git status` lists them", err=True)
-    return FOUND_ERRORS if report.errors else 0
+    return status_of(report, allow_empty=allow_empty)
+
+
+def status_of(report: Report, *, allow_empty: bool) -> int:
+    """Raises PrefluxError if nothing was checked: a wrong path must not pass for good."""
+    if report.errors:
+        return FOUND_ERRORS
+    if report.lost_every_cluster:
+        raise PrefluxError("the base has a cluster, and after this change preflux finds none")
+    if report.is_empty and not allow_empty:
+        raise PrefluxError("found no cluster and nothing to build, so there is no verdict")
+    return 0
 
 
 def _print(report: Report, form: str, root: Path, tree: Tree) -> None:

@@ -7,6 +7,3 @@ class PrefluxError(Exception):
 
 class LimitError(PrefluxError):
     """The input passes a stated limit, and will in every run. Not one of time or memory, which vary with the load."""
-
-
-BuildLimitError = LimitError

@@ -19,6 +19,8 @@ def as_json(report: Report) -> str:
         "assumptions": [str(each) for each in report.assumptions],
         "stats": asdict(report.stats),
         "coverage": report.coverage and asdict(report.coverage),
+        "compared": report.coverage is not None and not report.is_base_unseen,
+        "settings_changes": [str(each) for each in report.settings_changes],
     }
     return json.dumps(document, indent=2)
 

@@ -9,11 +9,14 @@ from datetime import UTC, datetime
 from statistics import median_low
 
 from click import style
+from msgspec.structs import asdict
 
 from bot.core.analysis.replay.result import Fault, Replay
+from bot.core.analysis.report import Diagnostic
 from bot.core.source.history import Commit
 from bot.report.counting import count
-from bot.report.text import one_line
+from bot.report.extent import checked_share
+from bot.report.text import not_checked, one_line
 from bot.report.visible import for_a_log
 
 _LONGEST_SUBJECT = 72
@@ -40,14 +43,28 @@ def replay_as_json(replay: Replay) -> str:
         "commits": len(replay.commits),
         "stopped": [commit.sha for commit in replay.stopped],
         "no_verdict": [{"commit": each.commit.sha, "reason": each.reason} for each in replay.undecided],
+        "warnings": [{"commit": each.commit.sha, **_warning(each.warning)} for each in replay.warnings],
+        "coverage": asdict(replay.total_coverage),
+        "not_fully_checked": [
+            {"commit": commit.sha, **asdict(each)} for commit, each in replay.coverage.items() if not each.is_whole
+        ],
+        "unchecked": [{"path": each.path, "reason": str(each.reason)} for each in replay.unchecked],
     }
     return json.dumps(document, indent=2)
+
+
+def _warning(warning: Diagnostic) -> dict[str, object]:
+    place = {"rule": warning.rule, "path": warning.path, "line": warning.line}
+    return {**place, "message": str(warning.message), "clusters": warning.clusters}
 
 
 def replay_as_text(replay: Replay) -> str:
     brought: dict[Commit | None, list[Fault]] = defaultdict(list)
     for fault in replay.faults:
         brought[fault.introduced].append(fault)
+    warned: dict[Commit, list[str]] = defaultdict(list)
+    for each in replay.warnings:
+        warned[each.commit].append(f"  {one_line(each.warning)}")
     blocks, stopped = [], set(replay.stopped)
     if older := brought[None]:
         blocks.append([style("older than the commits replayed:", bold=True), *_faults(older, replay)])
@@ -55,11 +72,14 @@ def replay_as_text(replay: Replay) -> str:
         if commit in stopped or brought[commit]:
             verdict = style("stopped", "red", bold=True) if commit in stopped else style("missed", "yellow", bold=True)
             again = [f"  again: {one_line(fault.error)}" for fault in replay.faults if commit in fault.returns]
-            blocks.append([f"{verdict} {_commit(commit)}", *_faults(brought[commit], replay), *again])
-    for each in replay.undecided:
-        blocks.append(
-            [f"{style('no verdict', 'yellow', bold=True)} {_commit(each.commit)}", f"  {for_a_log(each.reason)}"]
-        )
+            blocks.append([f"{verdict} {_commit(commit)}", *_faults(brought[commit], replay), *again, *warned[commit]])
+        elif warned[commit]:
+            blocks.append([f"{style('warned', 'yellow', bold=True)} {_commit(commit)}", *warned[commit]])
+    for failed in replay.undecided:
+        heading = f"{style('no verdict', 'yellow', bold=True)} {_commit(failed.commit)}"
+        blocks.append([heading, f"  {for_a_log(failed.reason)}"])
+    if replay.unchecked:
+        blocks.append([not_checked(replay.unchecked, "not checked at the last commit")])
     return "\n\n".join("\n".join(block) for block in [*blocks, list(_summary(replay))])
 
 
@@ -91,6 +111,12 @@ def _summary(replay: Replay) -> Iterator[str]:
         typical = f" (median stay: {_duration(median_low(stays))})" if len(stays) > 1 else ""
         left = len(replay.faults) - repaired
         yield f"{count(len(replay.faults), 'fault')}: {repaired} repaired{typical}, {left} still there."
+    if replay.warnings:
+        commits = {each.commit for each in replay.warnings}
+        yield f"{count(len(replay.warnings), 'warning')} in {count(len(commits), 'commit')}."
+    if (total := replay.total_coverage).changed:
+        blind = sum(not each.checked for each in replay.coverage.values())
+        yield checked_share(total) + (f"; none in {count(blind, 'commit')}." if blind else ".")
     if replay.is_cut_short:
         yield "This is a shallow clone; `git fetch --unshallow` brings the older commits."
 

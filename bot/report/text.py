@@ -10,6 +10,7 @@ from click import style
 from bot.core.analysis.report import Diagnostic, Hunk, Report, Unchecked
 from bot.core.prose import Prose
 from bot.report.counting import count
+from bot.report.extent import checked_share, shortfall
 from bot.report.visible import for_a_log
 
 _COLOURS = {"error": "red", "warning": "yellow"}
@@ -24,7 +25,8 @@ def as_text(report: Report) -> str:
     )
     blocks.append(not_checked(report.unchecked))
     blocks.append(titled_list("assumed", [_words(each) for each in report.assumptions]))
-    return "\n\n".join(block for block in [*blocks, f"{tally(report.findings)} {_extent(report)}"] if block)
+    blocks.append(titled_list("changes to the settings", [_words(each) for each in report.settings_changes]))
+    return "\n\n".join(block for block in [*blocks, _last_line(report)] if block)
 
 
 def diagnostic(finding: Diagnostic) -> str:
@@ -45,13 +47,13 @@ def one_line(finding: Diagnostic) -> str:
     return f"{for_a_log(finding.path)}:{finding.line}: {finding.severity}[{finding.rule}]: {_words(finding.message)}"
 
 
-def not_checked(unchecked: Sequence[Unchecked]) -> str:
-    return titled_list("not checked", [f"{for_a_log(each.path)}: {_words(each.reason)}" for each in unchecked])
+def not_checked(unchecked: Sequence[Unchecked], title: str = "not checked") -> str:
+    return titled_list(title, [f"{for_a_log(each.path)}: {_words(each.reason)}" for each in unchecked])
 
 
-def tally(findings: Sequence[Diagnostic]) -> str:
+def tally(findings: Sequence[Diagnostic], no_errors: str = "No errors") -> str:
     errors = sum(each.severity == "error" for each in findings)
-    parts = [count(errors, "error") if errors else "No errors"]
+    parts = [count(errors, "error") if errors else no_errors]
     if warnings := len(findings) - errors:
         parts.append(count(warnings, "warning"))
     if fixes := [each.fix for each in findings if each.fix]:
@@ -60,13 +62,16 @@ def tally(findings: Sequence[Diagnostic]) -> str:
     return ", ".join(parts) + "."
 
 
-def _extent(report: Report) -> str:
-    stats, changed = report.stats, report.coverage
-    if not stats.clusters:
-        return "Nothing was checked."
+def _last_line(report: Report) -> str:
+    stats, lack = report.stats, shortfall(report)
+    found = tally(report.findings, lack or "No errors")
+    if report.errors and (report.is_base_unseen or report.is_empty):
+        found = f"{found} {lack}."
+    if report.is_empty:
+        return found
     rendered = f"{count(stats.kustomizations, 'Kustomization')}, {count(stats.objects, 'object')}"
-    extent = f"{count(stats.clusters, 'cluster')} checked ({rendered})."
-    return f"{extent} {changed.checked} of {count(changed.changed, 'changed object')} checked." if changed else extent
+    extent = f"{found} {count(stats.clusters, 'cluster')} checked ({rendered})."
+    return f"{extent} {checked_share(report.coverage)}." if report.coverage and not report.is_base_unseen else extent
 
 
 def _excerpt(finding: Diagnostic, width: int) -> Iterator[str]:

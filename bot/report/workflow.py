@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from bot.core.analysis.report import Diagnostic, Report
 from bot.core.source.tree import is_foreign
 from bot.report.counting import count
+from bot.report.extent import shortfall
 from bot.report.plain import plain
 from bot.report.visible import visible
 
@@ -56,8 +57,8 @@ def _blindness(report: Report) -> str | None:
     """Where the App's check ends neutral, a step can only pass."""
     if report.errors:
         return None
-    if not report.stats.clusters:
-        return "Nothing was checked."
-    if report.coverage and report.coverage.changed and not report.coverage.checked:
+    if report.is_empty or report.is_base_unseen:
+        return f"{shortfall(report)}."
+    if report.coverage and report.is_unexamined:
         return f"0 of {count(report.coverage.changed, 'changed object')} could be checked."
     return None

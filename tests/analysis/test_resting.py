@@ -6,7 +6,7 @@ import pytest
 
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.context import Context
-from bot.core.errors import BuildLimitError
+from bot.core.errors import PrefluxError
 from bot.core.flux.cluster_walk import ClusterWalk
 from bot.core.remote.remote import Remote
 from bot.core.render import runner
@@ -166,12 +166,13 @@ def test_a_chart_that_timed_out_once_is_rendered_in_the_next_run(tmp_path, monke
 
     def busy(build):
         if build.program is HELM:
-            raise BuildLimitError("one helm build took longer than the limit of 1 second")
+            raise PrefluxError("one helm build took longer than the limit of 1 second")
         return carry_out(build)
 
     with monkeypatch.context() as patch:
         patch.setattr(runner, "carry_out", busy)
-        assert not analyse(files, None, Context(cache=tmp_path)).errors
+        with pytest.raises(PrefluxError, match="took longer"):
+            analyse(files, None, Context(cache=tmp_path))
     assert analyse(files, None, Context(cache=tmp_path)).errors
 
 

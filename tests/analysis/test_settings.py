@@ -63,7 +63,7 @@ def test_a_mistake_is_an_error_at_its_line(text, line, words):
 def test_a_change_cannot_excuse_itself():
     assert found(FAULTY | OFF, CLEAN) == [ERROR]
     assert found(FAULTY | {SETTINGS: "entries: [docs]", "docs/x": ""}, CLEAN) == [ERROR]
-    assert found(FAULTY, CLEAN | OFF) == []
+    assert found(FAULTY | OFF, CLEAN | OFF) == []
 
 
 def test_a_change_can_repair_the_settings():

@@ -103,6 +103,7 @@ def test_a_fault_has_its_two_commits_and_its_stay(repo):
         "",
         "4 commits replayed: 1 would have been stopped.",
         "1 fault: 1 repaired, 0 still there.",
+        "9 of 9 changed objects checked.",
     ]
 
 
@@ -120,8 +121,29 @@ def test_the_first_commit_can_bring_a_fault(empty):
 
 
 def test_warnings_are_no_faults(repo):
-    repo.commit({"apps/kustomization.yaml": "commonLabels: {team: shop}\nresources: [account.yaml, settings.yaml]\n"})
-    assert output(repo.path) == "2 commits replayed: none would have been stopped.\n"
+    listing = "commonLabels: {team: shop}\nresources: [account.yaml, settings.yaml]\n"
+    warned = repo.commit({"apps/kustomization.yaml": listing})
+    repo.commit({"apps/kustomization.yaml": listing + "# The same warning\n"})
+    assert output(repo.path).splitlines()[:5] == [
+        f"warned {warned[:8]} 2023-11-15 Change",
+        "  apps/kustomization.yaml:1: warning[deprecated-field]: `commonLabels` is deprecated",
+        "",
+        "3 commits replayed: none would have been stopped.",
+        "1 warning in 1 commit.",
+    ]
+    result = report(repo.path)
+    assert result["faults"] == []
+    assert [(each["commit"], each["rule"]) for each in result["warnings"]] == [(warned, "deprecated-field")]
+
+
+def test_it_says_how_much_it_checked(repo):
+    blind = repo.commit({"apps/plan.yaml": manifest("Plan", "a", api_version="example.com/v1")})
+    repo.commit({"apps/settings.yaml": SETTINGS + "  c: d\n"})
+    result = report(repo.path, "--last=2")
+    assert result["coverage"] == {"changed": 2, "checked": 1}
+    assert result["not_fully_checked"] == [{"commit": blind, "changed": 1, "checked": 0}]
+    assert [each["path"] for each in result["unchecked"]] == ["apps/plan.yaml"]
+    assert output(repo.path).endswith("6 of 7 changed objects checked; none in 1 commit.\n")
 
 
 def test_a_merge_is_one_commit(repo):
@@ -225,10 +247,10 @@ def test_the_revert_of_a_refused_update_is_its_repair(repo):
 def test_turning_a_rule_on_blames_no_later_commit(repo):
     repo.commit({".preflux.yaml": 'rules: {missing-namespace: "off"}\n'})
     repo.commit({"apps/account.yaml": NO_NAMESPACE})
-    repo.commit({".preflux.yaml": None})
+    turned_on = repo.commit({".preflux.yaml": None})
     repo.commit({"apps/settings.yaml": SETTINGS + "  c: d\n"})
     result = report(repo.path)
-    assert (result["stopped"], len(result["faults"])) == ([], 1)
+    assert (result["stopped"], len(result["faults"])) == ([turned_on], 1)
 
 
 def test_a_commit_with_no_verdict_is_listed(repo, examined):
@@ -251,7 +273,7 @@ def test_no_verdict_at_all_is_a_failure(repo, examined):
 
 def test_commits_without_a_cluster_are_counted(empty):
     empty.commit({"README.md": "Soon\n"})
-    assert output(empty.path) == "1 commit replayed: none would have been stopped. 1 held nothing to check.\n"
+    assert output(empty.path).endswith("1 commit replayed: none would have been stopped. 1 held nothing to check.\n")
 
 
 def test_commits_that_touch_nothing_relevant_are_not_examined(repo, examined):
@@ -357,11 +379,11 @@ def test_an_api_version_is_judged_by_the_flux_of_its_day(repo):
     body = "spec: {interval: 1h, url: 'oci://example.com/a'}"
     old = manifest("OCIRepository", "a", body=body, api_version="source.toolkit.fluxcd.io/v1beta2")
     repo.commit({"apps/source.yaml": old})
-    assert report(repo.path)["faults"] == []
+    assert report(repo.path)["warnings"] == []
     repo.time = 1_790_000_000
-    repo.commit({"apps/account.yaml": manifest("ServiceAccount", "other")})
-    later = report(repo.path)
-    assert ([each["rule"] for each in later["faults"]], later["stopped"]) == (["unserved-api"], [])
+    repo.commit({"apps/source.yaml": None})
+    again = repo.commit({"apps/source.yaml": old})
+    assert [(each["commit"], each["rule"]) for each in report(repo.path)["warnings"]] == [(again, "unserved-api")]
 
 
 def test_a_schema_in_the_repository_is_relevant(repo):

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.analysis.report import Coverage
+from bot.core.analysis.report import Coverage, Stats
 from bot.github.plan.button import not_applied, plan_answer
 from bot.github.plan.check import MOST_ANNOTATIONS, plan_failure, plan_verdict
 from bot.github.plan.terms import Terms
@@ -19,6 +19,9 @@ from tests.github.reports import finding, fix, hunk, report
         (report(finding(severity="warning")), "success"),
         (report(existing=(finding(),)), "success"),
         (report(coverage=Coverage(2, 0)), "neutral"),
+        (report(is_base_unseen=True), "neutral"),
+        (report(coverage=Coverage(0, 0), stats=Stats(0, 0, 0)), "success"),
+        (report(stats=Stats(0, 0, 0), had_clusters=True), "failure"),
         (report(finding()), "failure"),
         (report(finding(), coverage=Coverage(2, 0)), "failure"),
     ],

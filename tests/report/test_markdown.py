@@ -135,7 +135,7 @@ def test_a_huge_report_fits_a_check_and_accounts_for_everything():
     ("findings", "coverage", "expected"),
     [
         ([], Coverage(0, 0), "No new faults · no object changed"),
-        ([], Coverage(3, 0), "No new faults · 0 of 3 changed objects checked"),
+        ([], Coverage(3, 0), "Not checked · 0 of 3 changed objects checked"),
         (
             [finding(), finding(severity="warning")],
             Coverage(1, 1),

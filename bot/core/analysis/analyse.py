@@ -11,6 +11,7 @@ from bot.core.analysis.diff.changes import Changes
 from bot.core.analysis.judging.verdict import causes
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.report import Ignored, Report, Unchecked
+from bot.core.analysis.settings_changes import settings_changes
 from bot.core.analysis.unseen.coverage import coverage, stats, unchecked
 from bot.core.flux.outline import Gap
 from bot.core.passes import passes_kept_in
@@ -42,6 +43,9 @@ def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *,
         tuple(_ignored(blame, presenter)),
         _changes(blame),
         is_advisory=_is_advisory(blame.merge),
+        settings_changes=tuple(settings_changes(blame.merge.result, blame.merge.base)) if before else (),
+        is_base_unseen=blame.base_failure is not None,
+        had_clusters=before is not None and any(not each.is_tentative for each in before.fleet.outlines),
     )
 
 
@@ -59,7 +63,8 @@ def _changes(blame: Blame) -> Changes | None:
 
 def _gaps(blame: Blame) -> Iterator[Gap]:
     if blame.base_failure:
-        yield Gap(ROOT, say("the base could not be analysed, so every fault is new: {}", blame.base_failure))
+        lost = say("so every fault is new, and nothing shows what this change deletes or cannot update")
+        yield Gap(ROOT, say("the base could not be analysed, {}: {}", lost, blame.base_failure))
     if blame.merge.conflict:
         reason = say("this conflicts with the base branch, so the head was compared with the merge base, unmerged")
         yield Gap(blame.merge.conflict, reason)

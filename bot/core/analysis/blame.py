@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from bot.core.analysis.compare import split
 from bot.core.analysis.context import Context
-from bot.core.analysis.judging.judge import Examiner
-from bot.core.analysis.judging.verdict import Cause, Verdict, causes
+from bot.core.analysis.judging.judge import Examiner, with_comments_judged
+from bot.core.analysis.judging.verdict import Cause, Judged, Verdict, causes
 from bot.core.analysis.presenting.head_lines import edits_in_head
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.proving.proof import Proposal
@@ -27,11 +27,15 @@ class Blame:
     def __init__(self, head: Tree, tip: Tree | None, fork: Tree | None, context: Context) -> None:
         self.merge = Landing(head, head, Tree()) if tip is None else _landing(head, tip, fork)
         self.base_failure: str | None = None
-        """Why the base got no verdict. It then counts as empty, or no change could ever repair it."""
+        """The limit that the base passes. It then counts as having no cluster, or no change could ever repair it."""
         examiner, awake = Examiner(context.trusting(head if tip is None else tip)), set[str]()
         while True:
             roster, self.before, self.verdict = self._examine(examiner, awake, has_base=tip is not None)
-            new, old = split(self.verdict, self.before) if self.before else (list(self.verdict.findings), [])
+            if not context.entries:  # or a cluster that was left out may need a comment
+                self.verdict = with_comments_judged(self.verdict)
+            new, old = list(self.verdict.findings), list[Judged]()
+            if self.before:
+                new, old = split(self.verdict, self.before, examiner.examine)
             kept = list(roster.findings())
             revived = {each.revived(): each for each in kept if each.is_standing}
             (old if self.before else new).extend(revived)
@@ -60,7 +64,8 @@ class Blame:
         try:
             before = examiner.examine(base, more_entries=settings_of(result).entries, resting=roster.in_first)
         except LimitError as error:
-            before, self.base_failure = examiner.examine(Tree()), str(error)
+            nothing = examiner.examine(Tree())
+            before, self.base_failure = replace(nothing, fleet=replace(nothing.fleet, tree=base)), str(error)
         before = roster.settled(before)
         return roster, before, examiner.examine(result, before.fleet, resting=roster.in_head)
 

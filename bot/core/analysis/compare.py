@@ -2,47 +2,157 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
+from bot.core.analysis.bare_repair import Examine, with_only_the_repair
 from bot.core.analysis.judging.verdict import Identity, Judged, Verdict
-from bot.core.flux.objects import FLUX_KUSTOMIZE
+from bot.core.flux.gaps import home_of
+from bot.core.rules.rule import ChangeRule, ObjectRule, ReleaseRule
 from bot.core.source.renames import line_matcher, most_like
+from bot.core.source.text import Span
 from bot.core.source.tree import File, Tree
 
 
-def split(head: Verdict, base: Verdict) -> tuple[list[Judged], list[Judged]]:
-    """The head's findings: the new ones, and the old ones."""
-    earlier_paths = _renames(head, base.fleet.tree)
+def split(head: Verdict, base: Verdict, examine: Examine | None = None) -> tuple[list[Judged], list[Judged]]:
+    """The head's findings: the new ones, and the old ones.
 
-    def identity(judged: Judged) -> Identity:
+    With no `examine`, all that a repair brings into view is taken to be old, unless the change edits its lines.
+    """
+    pairing = _Pairing(head, base)
+    still = set(map(pairing.identity, head.findings))
+    hid = [each for each in base.findings if each.hides_others and each.identity not in still]
+    repaired = owners_of(hid) | _restored_roots(head, base)
+    old = pairing.old()
+    uncovered = [
+        each
+        for each in head.findings
+        if each not in old and not isinstance(each.rule, ChangeRule)
+        if is_uncovered(each, base, repaired) and not pairing.is_edited(each)
+    ]
+    if uncovered and examine and (mended := with_only_the_repair(head, base, hid, uncovered, examine)) is not head:
+        old |= _Pairing(head, mended).old().intersection(uncovered)
+    else:
+        old.update(uncovered)
+    return [each for each in head.findings if each not in old], [each for each in head.findings if each in old]
+
+
+class _Pairing:
+    """Pairs each of the head's findings with at most one of the base's."""
+
+    def __init__(self, head: Verdict, base: Verdict) -> None:
+        self._head, self._base = head, base
+        self._earlier_paths = _renames(head, base.fleet.tree)
+
+    def identity(self, judged: Judged) -> Identity:
+        """As the base would have it."""
         now = judged.identity
-        return now._replace(subject=earlier_paths.get(now.subject, now.subject))
+        return now._replace(subject=self._earlier_paths.get(now.subject, now.subject))
 
-    def is_edited(judged: Judged) -> bool:
+    def is_edited(self, judged: Judged) -> bool:
         path = judged.finding.span.path
-        return _is_on_edited_lines(judged, head.fleet.tree, base.fleet.tree.files.get(earlier_paths.get(path, path)))
+        earlier = self._base.fleet.tree.files.get(self._earlier_paths.get(path, path))
+        return _is_on_edited_lines(judged, self._head.fleet.tree, earlier)
 
-    still = {identity(each) for each in head.findings}
-    repaired = owners_of(each for each in base.findings if _hides_others(each) and each.identity not in still)
-    unmatched = Counter((each.identity, each.finding.severity) for each in base.findings)
-    counts = Counter(map(identity, head.findings))
-    new: list[Judged] = []
-    old: list[Judged] = []
-    # Where one identity has become more frequent, the findings on untouched lines are the old ones.
-    for judged in sorted(head.findings, key=lambda each: counts[identity(each)] > 1 and is_edited(each)):
-        severities = dict.fromkeys((judged.finding.severity, "error"))
-        match = next((key for severity in severities if unmatched[key := (identity(judged), severity)]), None)
-        if match:
-            unmatched[match] -= 1
-        is_old = match is not None or (is_uncovered(judged, base, repaired) and not is_edited(judged))
-        (old if is_old else new).append(judged)
-    return new, old
+    def old(self) -> set[Judged]:
+        return {now for now, was in self._pairs if not self._is_another(now, was) and not self._stops_more(now, was)}
+
+    @cached_property
+    def _pairs(self) -> list[tuple[Judged, Judged]]:
+        now, before = defaultdict(list), defaultdict(list)
+        for each in self._head.findings:
+            now[self.identity(each)].append(each)
+        for each in sorted(self._base.findings, key=_gravity):
+            before[each.identity].append(each)
+        pairs = []
+        for identity, group in now.items():
+            # Where one identity has become more frequent, the old ones have the same owner and untouched lines.
+            waiting = sorted(group, key=self.is_edited) if group[1:] else group
+            for is_owner_kept in (True, False):
+                for judged in list(waiting):
+                    fitting = (
+                        each
+                        for each in before[identity]
+                        if _is_no_worse(judged, each) and (not is_owner_kept or _owner(each) == _owner(judged))
+                    )
+                    if was := next(fitting, None):
+                        pairs.append((judged, was))
+                        before[identity].remove(was)
+                        waiting.remove(judged)
+        return pairs
+
+    def _is_another(self, now: Judged, was: Judged) -> bool:
+        """The change rewrites the very thing that was wrong, and gets it wrong in another way."""
+        if isinstance(now.rule, ReleaseRule):  # its words and its line follow the chart's version
+            return False
+        differs = now.finding.message != was.finding.message
+        if isinstance(now.rule, ObjectRule) and not differs:
+            marked = _marked(now.finding.span, self._head.fleet.tree), _marked(was.finding.span, self._base.fleet.tree)
+            differs = all(marked) and marked[0] != marked[1] and now.finding.span.path == was.finding.span.path
+        return differs and _owner(now) == _owner(was) and self._is_rewritten(now, was)
+
+    def _is_rewritten(self, now: Judged, was: Judged) -> bool:
+        """Not merely moved, as to another file."""
+        trees = self._head.fleet.tree, self._base.fleet.tree
+        return _lines_at(now.finding.span, trees[0]) != _lines_at(was.finding.span, trees[1]) and self.is_edited(now)
+
+    def _stops_more(self, now: Judged, was: Judged) -> bool:
+        """It has moved to another Kustomization, and stops what that would otherwise apply."""
+        outcome = now.finding.outcome
+        if _owner(now) == _owner(was) or not now.finding.fails or (outcome and outcome == was.finding.outcome):
+            return False
+        return _owner(now) in self._with_applied_objects and _owner(now) not in self._still_stopped
+
+    @cached_property
+    def _still_stopped(self) -> set[tuple[str, str]]:
+        return owners_of(now for now, was in self._pairs if _stops_its_owner(was) and _owner(now) == _owner(was))
+
+    @cached_property
+    def _with_applied_objects(self) -> set[tuple[str, str]]:
+        """The head's Kustomizations that the base has too, and new ones that take over objects which Flux applied."""
+        stopped = owners_of(filter(_stops_its_owner, self._base.findings))
+        applied = {(cluster, id_) for cluster, owner, id_ in self._base.objects if (cluster, owner) not in stopped}
+        known = {(each.cluster, each.id) for cluster in self._base.fleet.clusters for each in cluster.kustomizations}
+        return known | {(cluster, owner) for cluster, owner, id_ in self._head.objects if (cluster, id_) in applied}
 
 
-def _hides_others(judged: Judged) -> bool:
-    is_refused_child = judged.finding.severity == "error" and judged.finding.subject.startswith(FLUX_KUSTOMIZE)
-    return judged.stops_build or is_refused_child
+def _gravity(judged: Judged) -> tuple[bool, bool]:
+    return judged.finding.severity == "error", judged.finding.fails
+
+
+def _is_no_worse(now: Judged, was: Judged) -> bool:
+    return all(one <= other for one, other in zip(_gravity(now), _gravity(was), strict=True))
+
+
+def _owner(judged: Judged) -> tuple[str, str]:
+    return judged.cluster, judged.finding.owner.id if judged.finding.owner else ""
+
+
+def _stops_its_owner(judged: Judged) -> bool:
+    return judged.finding.fails and (judged.stops_build or not judged.finding.outcome)
+
+
+def _marked(span: Span, tree: Tree) -> str:
+    """Empty unless it is one value."""
+    text = tree.files[span.path].text.chars[span.start : span.end] if span.path in tree.files else ""
+    return "" if "\n" in text else text.strip("\"'")
+
+
+def _lines_at(span: Span, tree: Tree) -> list[str]:
+    if span.path not in tree.files:
+        return []
+    text = tree.files[span.path].text
+    first, last = text.lines_of(span)
+    return [line.strip() for line in text.lines[first - 1 : last]]
+
+
+def _restored_roots(head: Verdict, base: Verdict) -> set[tuple[str, str]]:
+    """Of the clusters that the base declares, but with a directory that it lacks."""
+    homes = {entry.location.file.path for entry in base.fleet.stranded if entry.location}
+    roots = [each for cluster in head.fleet.clusters for each in cluster.kustomizations if each.is_root]
+    known = {each.name for each in base.fleet.outlines}
+    return {(each.cluster, each.id) for each in roots if each.cluster not in known and home_of(each) in homes}
 
 
 def owners_of(findings: Iterable[Judged]) -> set[tuple[str, str]]:

@@ -110,6 +110,10 @@ class Coverage(Struct, frozen=True):
     changed: int
     checked: int
 
+    @property
+    def is_whole(self) -> bool:
+        return self.checked >= self.changed
+
 
 class Report(Struct, frozen=True):
     findings: tuple[Diagnostic, ...]
@@ -126,6 +130,25 @@ class Report(Struct, frozen=True):
     """None without a base."""
     is_advisory: bool = False
     """The settings ask the App not to block, both before the change and after it."""
+    settings_changes: tuple[Prose, ...] = ()
+    is_base_unseen: bool = False
+    """The base passes a limit, so the head was not compared with it."""
+    had_clusters: bool = False
+    """Flux applied the base to a cluster."""
+
+    @property
+    def is_empty(self) -> bool:
+        """preflux found no cluster, and nothing to build."""
+        return not (self.stats.clusters or self.stats.kustomizations)
+
+    @property
+    def lost_every_cluster(self) -> bool:
+        return self.had_clusters and self.is_empty
+
+    @property
+    def is_unexamined(self) -> bool:
+        """The change does something, and nothing of that could be judged."""
+        return self.is_base_unseen or bool(self.coverage and self.coverage.changed and not self.coverage.checked)
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:

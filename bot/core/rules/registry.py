@@ -9,7 +9,7 @@ from pkgutil import iter_modules
 
 import bot.core.rules
 from bot.core.rules.builds import build_failed
-from bot.core.rules.rule import Rule
+from bot.core.rules.rule import ChangeRule, Rule
 
 _NO_FAMILIES = ("indentation", "shared")
 
@@ -30,5 +30,7 @@ _CHECKS = [getattr(module, name) for module in _MODULES for name in ("RULE", "CO
 RULES: tuple[Rule, ...] = tuple(sorted(_CHECKS, key=lambda rule: rule.name))
 """A module's `COMPANION` is a second check under the same name, for a fault that shows in two ways."""
 DOCS: dict[str, str] = {module.RULE.name: inspect.cleandoc(module.__doc__ or "") for module in _MODULES}
+OF_CHANGES = frozenset(module.RULE.name for module in _MODULES if isinstance(module.RULE, ChangeRule))
+"""The names of the rules that judge a change, and not what it leaves."""
 LAST_RESORT = build_failed.RULE
 """It speaks for a failure that no other rule explains, so that none goes unreported."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from typing import Literal
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.helm.release import Release
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.prose import Prose
+from bot.core.settings.comments import Comment
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.text import Span
@@ -109,6 +110,12 @@ class ChangeRule(Rule, frozen=True):
     """Judges the head, given the base. It runs only when there is one."""
 
     check: Callable[[Fleet, Fleet], Iterable[Finding]]
+
+
+class CommentRule(Rule, frozen=True):
+    """Judges the head's ignore comments, given the base and those that stand at a finding, each with its rule."""
+
+    check: Callable[[Fleet, Fleet, Set[tuple[Comment, str]]], Iterable[Finding]]
 
 
 def span_of(location: Location | None, fallback: Kustomization | Object) -> Span:

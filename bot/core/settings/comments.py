@@ -3,19 +3,66 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
+from msgspec import Struct
+
+from bot.core.source.renames import line_matcher
 from bot.core.source.text import Span
-from bot.core.source.tree import Tree
+from bot.core.source.tree import File, Tree
 
-_COMMENT = re.compile(r"(?:^|\s)#\s*preflux:\s*ignore\[([\w\s,-]*)\][:\s]*(.*)")
+_COMMENT = re.compile(r"(?<!\S)#\s*preflux:\s*ignore\[([\w\s,-]*)\][:\s]*(.*)")
 
 
-def ignore_reason(tree: Tree, span: Span, rule: str) -> str | None:
-    """None if no comment names the rule; empty if one does and gives no reason."""
+class Comment(Struct, frozen=True):
+    span: Span
+    rules: tuple[str, ...]
+    reason: str
+
+
+def comments_in(file: File, lines: Iterable[int] | None = None) -> Iterator[Comment]:
+    text = file.text
+    for line in (lines or range(1, len(text.lines) + 1)) if "preflux" in text.chars else ():
+        if found := _COMMENT.search(text.content_of(line)):
+            span = Span(file.path, text.start_of(line) + found.start(), text.end_of(line))
+            yield Comment(span, tuple(re.findall(r"[\w-]+", found[1])), found[2].strip())
+
+
+def comments_at(tree: Tree, span: Span, rule: str) -> list[Comment]:
+    """Those that name the rule, with or without a reason."""
     if span.path not in tree.files or "preflux" not in (text := tree.files[span.path].text).chars:
-        return None
+        return []
     first, last = text.lines_of(span)
     while first > 1 and text.content_of(first - 1).lstrip().startswith("#"):
         first -= 1
-    comments = (_COMMENT.search(text.content_of(line)) for line in range(first, last + 1))
-    return max((each[2].strip() for each in comments if each and rule in re.split(r"[\s,]+", each[1])), default=None)
+    return [each for each in comments_in(tree.files[span.path], range(first, last + 1)) if rule in each.rules]
+
+
+def written_since(head: Tree, base: Tree) -> set[tuple[Comment, str]]:
+    """The comments that the change writes, each with one of its rules.
+
+    They are told by their words, so that an old one stays old when its line is edited or moves to another file.
+    """
+    now, before = (_uses(one, one.changed_since(other)) for one, other in ((head, base), (base, head)))
+    old = Counter((rule, comment.reason) for comment, rule in before)
+    paths = {comment.span.path for comment, _ in now} & base.files.keys()
+    blocks = {path: line_matcher(base.files[path], head.files[path]).get_matching_blocks() for path in paths}
+    homes = {(comment.span.path, rule, comment.reason) for comment, rule in before}
+
+    def youth(use: tuple[Comment, str]) -> tuple[bool, bool]:
+        path = use[0].span.path
+        line = head.files[path].text.line_of(use[0].span.start)
+        is_untouched = any(block.b < line <= block.b + block.size for block in blocks.get(path, ()))
+        return not is_untouched, (path, use[1], use[0].reason) not in homes
+
+    written = set()
+    for comment, rule in sorted(now, key=youth):
+        old[rule, comment.reason] -= 1
+        if old[rule, comment.reason] < 0:
+            written.add((comment, rule))
+    return written
+
+
+def _uses(tree: Tree, paths: Iterable[str]) -> list[tuple[Comment, str]]:
+    return [(each, rule) for path in paths for each in comments_in(tree.files[path]) for rule in each.rules]

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bot.core.schemas.releases import FLUX
 
 FILE_NAME = ".preflux.yaml"
+LEVELS = ("off", "warning", "error")
+"""Of a rule, the lowest first."""
 
 
 class Stated(Struct, frozen=True):
@@ -37,6 +40,14 @@ class Settings(Struct, frozen=True):
     """The App's check never blocks for what it finds."""
     branches: tuple[str, ...] = ()
     """More branches whose pushes the App checks."""
+
+    def with_versions_of(self, other: Settings) -> Settings:
+        def joined(own: Stated, theirs: Stated) -> Stated:
+            return replace(own, flux=theirs.flux, kubernetes=theirs.kubernetes)
+
+        names = [*self.clusters, *(name for name, each in other.clusters.items() if each.flux or each.kubernetes)]
+        clusters = {name: joined(*(each.clusters.get(name, Stated()) for each in (self, other))) for name in names}
+        return replace(self, everywhere=joined(self.everywhere, other.everywhere), clusters=clusters)
 
     def stated_for(self, cluster: str) -> Stated:
         own, common = self.clusters.get(cluster, Stated()), self.everywhere

@@ -67,8 +67,7 @@ def _conclusion(report: Report, terms: Terms) -> Conclusion:
     """`neutral` passes a required check, and is not green."""
     if terms.blocks(report):
         return "failure"
-    is_unexamined = report.coverage and report.coverage.changed and not report.coverage.checked
-    return "neutral" if report.errors or is_unexamined else "success"
+    return "neutral" if report.errors or report.is_unexamined or report.lost_every_cluster else "success"
 
 
 def _offer(fixes: Sequence[ProvedFix]) -> str:

@@ -26,7 +26,8 @@ class Terms:
         return self.label is not None and self.label.passes
 
     def blocks(self, report: Report) -> bool:
-        return bool(self.fails_in) or (bool(report.errors) and not self.is_advisory and not self.is_waived)
+        is_bad = bool(report.errors) or report.lost_every_cluster
+        return bool(self.fails_in) or (is_bad and not self.is_advisory and not self.is_waived)
 
     def title(self, plain: str) -> str:
         if self.fails_in:

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 
 from bot.core.analysis.report import Ignored, Report, Unchecked
 from bot.report.counting import count
+from bot.report.extent import checked_share, shortfall
 from bot.report.markdown.changes import changes_section
 from bot.report.markdown.finding import bullets, in_brief, listed, sentence_case, tally
 from bot.report.markdown.quoting import folded, paragraphs, prose, span
 
 # GitHub takes 65,535 bytes, and the check adds words of its own. A long section cannot crowd out another.
 _MOST_BYTES = 61_500
-_FINDINGS_BYTES = 34_000
+_FINDINGS_BYTES = 32_000
 _SECTION_BYTES = 3_500
 _CHANGES_BYTES = 40_000
 
@@ -20,14 +21,21 @@ _CHANGES_BYTES = 40_000
 def title(report: Report) -> str:
     """Plain text, with none of an author's."""
     coverage = report.coverage
-    parts = [tally(report.findings) or ("No new faults" if coverage else "No faults")]
+    found, lack = tally(report.findings), shortfall(report)
+    is_blind = report.is_base_unseen or report.is_empty  # the counts below do not show that
+    parts = [part for part in (found, lack if is_blind or not found else None) if part]
+    parts = parts or ["No new faults" if coverage else "No faults"]
     if ignored := sum(each.is_new for each in report.ignored):
         parts.append(f"{ignored} ignored by comment")
-    if coverage and coverage.changed:
-        parts.append(f"{coverage.checked} of {count(coverage.changed, 'changed object')} checked")
+    if report.settings_changes:
+        parts.append("settings changed")
+    if is_blind:
+        parts.append("no cluster is left" if report.lost_every_cluster else "")
+    elif coverage and coverage.changed:
+        parts.append(checked_share(coverage))
     elif coverage and not report.errors:  # the objects of a file that does not parse cannot be counted
         parts.append("no object changed")
-    return " · ".join(parts)
+    return " · ".join(filter(None, parts))
 
 
 def summary(report: Report) -> str:
@@ -35,10 +43,12 @@ def summary(report: Report) -> str:
     opening = [
         f"preflux built {count(stats.objects, 'object')} from {count(stats.kustomizations, 'Kustomization')}"
         f" on {count(stats.clusters, 'cluster')}.",
+        "The base has a cluster, and after this change preflux finds none." if report.lost_every_cluster else None,
         listed(report.findings, _FINDINGS_BYTES),
     ]
     assumptions = [f"- {sentence_case(prose(assumption))}" for assumption in report.assumptions]
     closing = [
+        _section("Changes to the settings", [f"- {sentence_case(prose(each))}" for each in report.settings_changes]),
         _section("Not checked", [_gap(each) for each in report.unchecked if not each.is_standing]),
         _section("Ignored by comment", [_ignored(each) for each in report.ignored if each.is_new]),
         _section("Already on the base branch, so not blocking", [in_brief(old) for old in report.existing]),

@@ -9,16 +9,28 @@ from msgspec.structs import replace
 from bot.core.analysis.context import Context
 from bot.core.analysis.judging.levels import verdict_of
 from bot.core.analysis.judging.new_schemas import with_old_resources_excused
+from bot.core.analysis.judging.upgrade import with_upgrade
 from bot.core.analysis.judging.verdict import Judged, Verdict
 from bot.core.analysis.resting.memory import Memory
 from bot.core.flux.fleet import Cluster, Failure, Fleet
+from bot.core.flux.versions.base import with_evidence_of
 from bot.core.flux.walk import Resting, walk
 from bot.core.flux.workshop import Workshop
 from bot.core.rules.registry import LAST_RESORT, RULES
-from bot.core.rules.rule import ChangeRule, ClusterRule, FailureRule, ObjectRule, ReleaseRule, RepositoryRule
+from bot.core.rules.rule import (
+    ChangeRule,
+    ClusterRule,
+    CommentRule,
+    FailureRule,
+    ObjectRule,
+    ReleaseRule,
+    RepositoryRule,
+)
 from bot.core.rules.schema import unknown_field
 from bot.core.schemas.releases import FLUX, Version
-from bot.core.settings.read import settings_of
+from bot.core.settings.comments import comments_at
+from bot.core.settings.model import Settings
+from bot.core.settings.read import proposed_settings, settings_of
 from bot.core.source.tree import Tree
 from bot.core.store import Store
 
@@ -29,7 +41,7 @@ class Examiner:
     def __init__(self, context: Context) -> None:
         store = Store(context.cache)
         self._workshop = Workshop.of(store, context.remote(store), context.repository_urls, context.on_build)
-        self._entries = context.entries
+        self._entries, self._history = context.entries, context.history
         self.memory = Memory(context, self._workshop)
 
     def examine(
@@ -40,22 +52,54 @@ class Examiner:
         newest_flux: Version = FLUX.newest,
         resting: Resting | None = None,
     ) -> Verdict:
-        """The settings are the base's, so that a change cannot excuse itself."""
-        own = settings_of(tree)
+        """The settings are the base's, so a change cannot excuse itself. Its own levels and versions must hold too."""
+        own = proposed_settings(tree, base.tree) if base else settings_of(tree)
         settings = settings_of(base.tree) if base else own
         everywhere = replace(settings.everywhere, newest_flux=newest_flux)
         settings = replace(settings, more_entries=(*more_entries, *own.entries), everywhere=everywhere)
         if self._entries:
             settings = replace(settings, entries=tuple(self._entries), more_entries=())
-        fleet = walk(tree, self._workshop, settings, resting)
-        found = [each for cluster in fleet.clusters for each in _judge_watched(cluster, fleet, base)]
-        found = with_old_resources_excused(found, fleet, base) if base else found
+        fleet = self._walk(tree, base, settings, resting)
+        found = _judge_clusters(fleet, base)
         for rule in RULES:
             if isinstance(rule, RepositoryRule):
                 found += [Judged(rule, finding) for finding in rule.check(fleet)]
             elif isinstance(rule, ChangeRule) and base:
                 found += [Judged(rule, finding) for finding in rule.check(fleet, base)]
-        return verdict_of(found, settings, fleet, base)
+        verdict = verdict_of(found, (settings, own), fleet, base)
+        if (upgraded := settings.with_versions_of(own)) == settings:
+            return verdict
+        asleep = {each.name: each for each in fleet.resting}
+        later = self._walk(tree, base, upgraded, lambda entry, _: asleep.get(entry.directory))
+        return with_upgrade(verdict, verdict_of(_judge_clusters(later, base), (settings, own), later, base))
+
+    def _walk(self, tree: Tree, base: Fleet | None, settings: Settings, resting: Resting | None) -> Fleet:
+        fleet = walk(tree, self._workshop, settings, resting)
+        if base is None:
+            return replace(fleet, earlier=self._history or fleet.earlier)
+        return with_evidence_of(base, replace(fleet, earlier=lambda _: base.tree))
+
+
+def with_comments_judged(verdict: Verdict) -> Verdict:
+    """It is no part of `examine`, or a fix would bring a finding by touching a file with an unused comment."""
+    fleet, base = verdict.fleet, verdict.base
+    if base is None:
+        return verdict
+    used = {
+        (comment, each.rule.name)
+        for each in verdict.everything
+        for comment in comments_at(fleet.tree, each.finding.span, each.rule.name)
+    }
+    rules = [rule for rule in RULES if isinstance(rule, CommentRule)]
+    if not (found := [Judged(rule, finding) for rule in rules for finding in rule.check(fleet, base, used)]):
+        return verdict
+    settings = settings_of(base.tree), proposed_settings(fleet.tree, base.tree)
+    return verdict.joined(verdict_of(found, settings, fleet, base))
+
+
+def _judge_clusters(fleet: Fleet, base: Fleet | None) -> list[Judged]:
+    found = [each for cluster in fleet.clusters for each in _judge_watched(cluster, fleet, base)]
+    return with_old_resources_excused(found, fleet, base) if base else found
 
 
 def _judge_watched(cluster: Cluster, whole: Fleet, base: Fleet | None) -> list[Judged]:

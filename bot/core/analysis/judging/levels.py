@@ -2,43 +2,61 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence, Set
+from functools import cache
+
 from msgspec.structs import replace
 
 from bot.core.analysis.judging.foreign import Border
 from bot.core.analysis.judging.members import Members
 from bot.core.analysis.judging.verdict import Judged, Verdict
 from bot.core.flux.fleet import Fleet
-from bot.core.prose import say
+from bot.core.prose import Prose, say
 from bot.core.rules import invalid_settings
+from bot.core.rules.registry import OF_CHANGES
 from bot.core.rules.rule import Severity
-from bot.core.settings.comments import ignore_reason
-from bot.core.settings.model import FILE_NAME, Settings
+from bot.core.settings.comments import Comment, comments_at, written_since
+from bot.core.settings.model import FILE_NAME, LEVELS, Settings
+from bot.core.source.tree import Tree
 
 
-def verdict_of(found: list[Judged], settings: Settings, fleet: Fleet, base: Fleet | None) -> Verdict:
+def verdict_of(found: list[Judged], settings: Sequence[Settings], fleet: Fleet, base: Fleet | None) -> Verdict:
+    """Of the levels that the `settings` give a finding, the highest counts."""
     standing, ignored, turned_off = [], {}, []
     border, members = Border(fleet, base), Members(fleet)
+    written = cache(lambda: written_since(fleet.tree, base.tree if base else Tree()))
     for each in found:
         judged = _tempered(members.adapted(Judged(each.rule, border.brought_home(each.finding))))
         rule, finding = judged.rule, judged.finding
-        is_fixed = rule is invalid_settings.RULE
-        level = None if is_fixed else settings.rules.get(rule.name)
-        reason = None if is_fixed else ignore_reason(fleet.tree, finding.span, rule.name)
+        if rule is invalid_settings.RULE:
+            standing.append(judged)
+            continue
+        level = max((it.rules.get(rule.name, finding.severity) for it in settings), key=LEVELS.index)
+        reason, notes = _excuse(comments_at(fleet.tree, finding.span, rule.name), rule.name, written)
         if level == "off":
             turned_off.append(judged)
         elif reason:
             ignored[judged] = reason
         else:
-            if level and level != finding.severity:
+            if level != finding.severity:
                 severity: Severity = "error" if level == "error" else "warning"
-                note = say("{} sets this rule to {}", FILE_NAME, level)
-                finding = replace(
-                    finding, severity=severity, own_severity=finding.severity, notes=(*finding.notes, note)
-                )
-            if reason == "":
-                finding = replace(finding, notes=(*finding.notes, say("an ignore comment counts only with a reason")))
-            standing.append(Judged(rule, finding))
+                notes.insert(0, say("{} sets this rule to {}", FILE_NAME, level))
+                finding = replace(finding, severity=severity, own_severity=finding.severity)
+            standing.append(Judged(rule, replace(finding, notes=(*finding.notes, *notes))))
     return Verdict(fleet, tuple(standing), base, ignored, tuple(turned_off))
+
+
+def _excuse(
+    comments: list[Comment], rule: str, written: Callable[[], Set[tuple[Comment, str]]]
+) -> tuple[str | None, list[Prose]]:
+    """The reason of a comment that counts, or else why none does."""
+    current = [each for each in comments if rule not in OF_CHANGES or (each, rule) in written()]
+    if reason := max((each.reason for each in current), default=None):
+        return reason, []
+    if current:
+        return None, [say("an ignore comment counts only with a reason")]
+    old = say("the ignore comment here excused an earlier change; to excuse this one, give it a new reason")
+    return None, [old] if comments else []
 
 
 def _tempered(judged: Judged) -> Judged:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.objects import Kustomization, Object
+from bot.core.flux.objects import FLUX_KUSTOMIZE, Kustomization, Object
 from bot.core.flux.outline import Outline
 from bot.core.rules.rule import FailureRule, Finding, Rule
 
@@ -40,6 +40,11 @@ class Judged(Struct, frozen=True, eq=False):
     def stops_build(self) -> bool:
         return isinstance(self.rule, FailureRule)
 
+    @property
+    def hides_others(self) -> bool:
+        """It stops a build, or a Flux Kustomization whose own build may then not be seen."""
+        return self.stops_build or (self.finding.fails and self.finding.subject.startswith(FLUX_KUSTOMIZE))
+
 
 Cause = tuple[Judged, ...]
 """Findings that stand at one place and say the same, in whichever clusters. Errors first."""
@@ -58,6 +63,11 @@ class Verdict(Struct, frozen=True, eq=False, dict=True):
         """Those that were seen for sure, by cluster, owner and id."""
         return {key_of(each): each for each in self.fleet.objects() if not each.in_doubt}
 
+    @property
+    def everything(self) -> tuple[Judged, ...]:
+        """Also what is ignored or turned off."""
+        return *self.findings, *self.ignored, *self.turned_off
+
     def with_resting(self, outlines: Sequence[Outline]) -> Verdict:
         """As if these clusters had not been examined."""
         names = {each.name for each in outlines}
@@ -68,6 +78,11 @@ class Verdict(Struct, frozen=True, eq=False, dict=True):
             {each: reason for each, reason in self.ignored.items() if each.cluster not in names},
             tuple(each for each in self.turned_off if each.cluster not in names),
         )
+
+    def joined(self, other: Verdict) -> Verdict:
+        """With the other's findings too."""
+        findings, turned_off = (*self.findings, *other.findings), (*self.turned_off, *other.turned_off)
+        return Verdict(self.fleet, findings, self.base, {**self.ignored, **other.ignored}, turned_off)
 
     def saw(self, owner: Kustomization, object_id: str) -> bool:
         """Whether it was seen for sure, in whichever namespace."""

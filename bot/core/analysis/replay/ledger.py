@@ -6,10 +6,11 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
+from bot.core.analysis.bare_repair import Examine
 from bot.core.analysis.compare import owners_of, split
 from bot.core.analysis.judging.verdict import Cause, Identity, Judged, Verdict, causes
 from bot.core.analysis.presenting.present import Presenter
-from bot.core.analysis.replay.result import Fault
+from bot.core.analysis.replay.result import Fault, Warned
 from bot.core.analysis.replay.sighting import Sighting, not_repaired, without_reverts
 from bot.core.source.history import Commit, History
 
@@ -20,13 +21,14 @@ class Ledger:
         self._open: list[Sighting] = []
         self.faults: list[Fault] = []
         self.stopped: list[Commit] = []
+        self.warnings: list[Warned] = []
 
-    def record(self, commit: Commit, verdict: Verdict, before: Verdict | None) -> None:
+    def record(self, commit: Commit, verdict: Verdict, before: Verdict | None, examine: Examine) -> None:
         """With no verdict before it, every error is taken to be older than the replay."""
-        new, old = map(_errors, split(verdict, before) if before else ([], list(verdict.findings)))
-        new, old = (without_reverts(errors, self._open, verdict) for errors in (new, old))
+        brought, kept = split(verdict, before, examine) if before else ([], list(verdict.findings))
+        new, old = (without_reverts(_errors(findings), self._open, verdict) for findings in (brought, kept))
         seen, absent, unknown = self._recognise([*old, *new], verdict)
-        presenter, is_new = Presenter(verdict.fleet), set(new).__contains__
+        presenter, is_new = Presenter(verdict.fleet, before.fleet if before else None), set(new).__contains__
         for number in {each.fault for each in seen if is_new(each.judged)}:
             self.faults[number] = replace(self.faults[number], returns=(*self.faults[number].returns, commit))
         for cause in causes(filter(is_new, unknown)):
@@ -37,6 +39,8 @@ class Ledger:
         self._open = seen + not_repaired(absent, verdict)
         for number in {each.fault for each in absent} - {each.fault for each in self._open}:
             self.faults[number] = replace(self.faults[number], repaired=commit)
+        warnings = [cause for cause in causes(brought) if not _errors(list(cause))]
+        self.warnings += [Warned(commit, presenter.diagnostic(cause)) for cause in warnings]
         if new:
             self.stopped.append(commit)
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from bot.core.analysis.report import Diagnostic
+from bot.core.analysis.report import Coverage, Diagnostic, Unchecked
 from bot.core.source.history import Commit
 
 
@@ -28,6 +28,11 @@ class Fault(Struct, frozen=True):
         return max(0, self.repaired.time - self.introduced.time) if self.introduced and self.repaired else None
 
 
+class Warned(Struct, frozen=True):
+    commit: Commit
+    warning: Diagnostic
+
+
 class Undecided(Struct, frozen=True):
     commit: Commit
     reason: str
@@ -45,3 +50,14 @@ class Replay(Struct, frozen=True):
     without_cluster: int
     """How many commits held nothing to check."""
     is_cut_short: bool
+    warnings: Sequence[Warned]
+    """Each with the commit that brought it."""
+    coverage: Mapping[Commit, Coverage]
+    """Of each commit that changed any object."""
+    unchecked: Sequence[Unchecked]
+    """What could not be seen in the last commit with a verdict."""
+
+    @property
+    def total_coverage(self) -> Coverage:
+        counts = self.coverage.values()
+        return Coverage(sum(each.changed for each in counts), sum(each.checked for each in counts))

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.judging.judge import Examiner
 from bot.core.analysis.judging.verdict import Verdict
+from bot.core.analysis.masking.secrets import Secrets
 from bot.core.analysis.replay.ledger import Ledger
 from bot.core.analysis.replay.relevance import may_change
 from bot.core.analysis.replay.result import Replay, Undecided
+from bot.core.analysis.report import Coverage, Unchecked
+from bot.core.analysis.unseen.coverage import coverage, unchecked
 from bot.core.errors import PrefluxError
 from bot.core.schemas.releases import FLUX, newest_flux_on
 from bot.core.settings.read import settings_digest
@@ -37,7 +41,17 @@ def replay(history: History, context: Context = OFFLINE, advance: Callable[[], o
     if run.undecided and not decided:
         raise PrefluxError(f"no commit could be analysed: {run.undecided[-1].reason}")
     ledger = run.ledger
-    return Replay(history.commits, ledger.faults, ledger.stopped, run.undecided, without_cluster, history.is_cut_short)
+    return Replay(
+        history.commits,
+        ledger.faults,
+        ledger.stopped,
+        run.undecided,
+        without_cluster,
+        history.is_cut_short,
+        ledger.warnings,
+        run.coverage,
+        run.unchecked(),
+    )
 
 
 class _Run:
@@ -48,6 +62,7 @@ class _Run:
         self._newest_flux = FLUX.newest
         self.ledger = Ledger(history)
         self.undecided: list[Undecided] = []
+        self.coverage: dict[Commit, Coverage] = {}
         if history.parent:
             self.visit(history.parent)
         else:
@@ -66,18 +81,27 @@ class _Run:
             return self._latest
         return None
 
+    def unchecked(self) -> list[Unchecked]:
+        if self._latest is None:
+            return []
+        secrets = Secrets(self._latest.fleet)
+        return [Unchecked(gap.path, secrets.prose(gap.reason)) for gap in unchecked(self._latest.fleet)]
+
     def _judge(self, commit: Commit, tree: Tree) -> None:
         before, newest_flux = self._latest, newest_flux_on(datetime.fromtimestamp(commit.time, UTC).date())
         if before is None or not before.fleet.clusters:
             self._newest_flux = newest_flux
         verdict = self._examine(tree, before)
-        self.ledger.record(commit, verdict, before)
+        examine = partial(self._examiner.examine, newest_flux=self._newest_flux)
+        self.ledger.record(commit, verdict, before, examine)
+        if before and (counted := coverage(verdict.fleet, before.fleet)).changed:
+            self.coverage[commit] = counted
         self._latest = verdict
-        # A change is judged by its parent's settings and Flux. What newer ones bring to light is no commit's doing.
+        # The next commit is compared with this one under its own settings and Flux, and not under its parent's.
         if before and (settings_digest(tree) != settings_digest(before.fleet.tree) or newest_flux != self._newest_flux):
             self._newest_flux = newest_flux
             self._latest = self._examine(tree, None)
-            self.ledger.record(commit, self._latest, None)
+            self.ledger.record(commit, self._latest, None, examine)
 
     def _examine(self, tree: Tree, before: Verdict | None) -> Verdict:
         self._examined += 1

@@ -54,7 +54,7 @@ class Keepsake(Struct, frozen=True):
 
 
 def keepsakes(verdict: Verdict, cluster: str, secrets: Secrets) -> Iterator[Keepsake]:
-    for judged in (*verdict.findings, *verdict.ignored, *verdict.turned_off):
+    for judged in verdict.everything:
         finding, owner = judged.finding, judged.finding.owner
         if owner and owner.cluster == cluster:
             yield Keepsake(

@@ -19,6 +19,7 @@ from bot.core.flux.entry.point import Entry
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.outline import Outline
 from bot.core.settings.model import Settings
+from bot.core.settings.read import settings_digest
 from bot.core.source.edits import Edit
 from bot.core.source.tree import Tree
 
@@ -79,7 +80,7 @@ class Roster:
             return False
         if self._head is None:
             return not any(each.is_standing and each.may_reach_further for each in record.findings)
-        return self._memory.holds(record, self._head)
+        return settings_digest(self._first) == settings_digest(self._head) and self._memory.holds(record, self._head)
 
     def _has_fixes(self, record: Record) -> bool:
         """With no base, every finding is shown with its fix."""

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 from bot.core.flux.fleet import Fleet, unrendered
+from bot.core.flux.helm.chart.wanted import WantedChart
 from bot.core.flux.helm.release import MissingChart, Release
+from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
 from bot.core.flux.outline import Gap, Unrendered
 from bot.core.prose import listing, say
 
 MOST_NAMED = 10
+_TIMING = ("interval", "timeout")
+"""Of a source. They cannot change which chart it gives."""
 
 
 def touched_releases(head: Fleet, base: Fleet) -> list[Release]:
     """Also through a source, an object in `valuesFrom`, or a file of the chart."""
+    now, before = _sources(head), _sources(base)
     return [
         release
         for key, release in head.releases.items()
-        if key not in base.releases or _inputs(release) != _inputs(base.releases[key])
+        if key not in base.releases or _inputs(release, now[key[0]]) != _inputs(base.releases[key], before[key[0]])
     ]
 
 
@@ -53,6 +58,17 @@ def _grouped(alike: list[Unrendered]) -> Gap:
     return Gap(min(each.home for each in alike), say("{} {}: {}", noun, listing(names), alike[0].lack))
 
 
-def _inputs(release: Release) -> object:
+def _sources(fleet: Fleet) -> dict[str, dict[Reference, Object]]:
+    return {
+        cluster.name: {each.reference: each for each in cluster.objects if each.group == FLUX_SOURCES}
+        for cluster in fleet.clusters
+    }
+
+
+def _inputs(release: Release, sources: Mapping[Reference, Object]) -> object:
+    wanted = WantedChart.of(release.declaration, sources)
+    specs = [
+        {key: value for key, value in each.items() if key not in _TIMING} for each in (wanted.spec, wanted.source_spec)
+    ]
     files = {name: file.blob.digest for name, file in release.files.items()}
-    return release.declaration.data, release.choice, release.values.data, release.values.unread, files
+    return release.declaration.data, release.choice, release.values.data, release.values.unread, files, specs

@@ -9,14 +9,14 @@ from bot.core.analysis.judging.verdict import key_of
 from bot.core.analysis.report import Coverage, Stats
 from bot.core.analysis.unseen.chart_gaps import MOST_NAMED, grouped_gaps, is_examined, named_gaps, touched_releases
 from bot.core.analysis.unseen.unbuilt import maybe_still_held, touched_unbuilt
+from bot.core.analysis.unseen.unexamined import changes_behind_old_faults, unread_changes
 from bot.core.flux.build.result import BrokenDocument
-from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
 from bot.core.flux.outline import Gap
 from bot.core.prose import listing, say
-from bot.core.source.tree import YAML_SUFFIXES, is_within
+from bot.core.source.tree import YAML_SUFFIXES
 from bot.core.source.values import is_same
 
 
@@ -35,6 +35,7 @@ def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
     return [
         *named,
         *list(unbuilt)[:MOST_NAMED],
+        *(_unexamined_files(fleet, base) if base else ()),
         *fleet.all_gaps(),
         *grouped_gaps(fleet, named),
         *_kinds_without_schema(fleet),
@@ -70,18 +71,19 @@ def _broken_files(fleet: Fleet) -> set[tuple[str, str]]:
 
 def _unseen_changes(head: Fleet, base: Fleet) -> int:
     """Changed files whose effect is out of sight count as one object each."""
-    gaps = head.all_gaps()
-    read = head.files_read
-    with_new_gap = {gap.path for gap in set(gaps) - set(base.all_gaps()) if not gap.hides}
-    return sum(
-        path in with_new_gap
-        or (
-            path not in read
-            and any(gap.hides and is_within(path, gap.hides) for gap in gaps)
-            and is_manifest(head.tree.files[path])
-        )
-        for path in head.tree.changed_since(base.tree, YAML_SUFFIXES)
-    )
+    with_new_gap = {gap.path for gap in set(head.all_gaps()) - set(base.all_gaps()) if not gap.hides}
+    blinded = with_new_gap.intersection(head.tree.changed_since(base.tree, YAML_SUFFIXES))
+    return len({*blinded, *unread_changes(head, base), *changes_behind_old_faults(head, base)})
+
+
+def _unexamined_files(head: Fleet, base: Fleet) -> Iterator[Gap]:
+    for paths, reason in (
+        (unread_changes(head, base), say("no build that preflux ran reads")),
+        (changes_behind_old_faults(head, base), say("a build that was already broken hides the effect of")),
+    ):
+        for at, path in enumerate(paths[:MOST_NAMED], 1):
+            others = say(", and {} more", len(paths) - at) if at == MOST_NAMED < len(paths) else say("")
+            yield Gap(path, say("{} this changed file{}", reason, others))
 
 
 def _has_schema(rendered: Object, fleet: Fleet) -> bool:

@@ -1,0 +1,28 @@
+"""A change that states other versions of Flux or Kubernetes must pass with those too, as a trial of the upgrade."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from bot.core.analysis.judging.verdict import Judged, Verdict
+from bot.core.prose import say
+from bot.core.settings.model import FILE_NAME
+
+
+def with_upgrade(verdict: Verdict, upgraded: Verdict) -> Verdict:
+    """Adds what is found only with the new versions, or is an error only with those."""
+    seen = {each.identity for each in verdict.everything}
+    mild = {each.identity for each in verdict.findings if not each.finding.fails}
+    worse = {each.identity for each in upgraded.findings if each.finding.fails and each.identity in mild}
+    added = replace(
+        upgraded,
+        findings=tuple(_noted(it) for it in upgraded.findings if it.identity in worse or it.identity not in seen),
+        ignored={each: reason for each, reason in upgraded.ignored.items() if each.identity not in seen},
+        turned_off=tuple(each for each in upgraded.turned_off if each.identity not in seen),
+    )
+    return replace(verdict, findings=tuple(it for it in verdict.findings if it.identity not in worse)).joined(added)
+
+
+def _noted(judged: Judged) -> Judged:
+    note = say("this is with the versions that the change sets in {}", FILE_NAME)
+    return Judged(judged.rule, replace(judged.finding, notes=(*judged.finding.notes, note)))

@@ -1,0 +1,65 @@
+"""Puts into words what a change does to the settings, and whether that counts before it is merged."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bot.core.flux.artifact.addresses import without_credentials
+from bot.core.prose import Prose, listing, say
+from bot.core.settings.model import LEVELS, Settings, Stated
+from bot.core.settings.read import proposed_settings, settings_digest, settings_of
+from bot.core.source.tree import Tree
+
+_NOW, _LATER = say("counts for this change too"), say("counts only once this is merged")
+
+
+def settings_changes(head: Tree, base: Tree) -> list[Prose]:
+    if settings_digest(head) == settings_digest(base):
+        return []
+    changes = _changes(settings_of(base), proposed_settings(head, base))
+    return [say("{}, which {}", *each) for each in changes] or [say("the file is edited, but no valid setting changes")]
+
+
+def _changes(old: Settings, new: Settings) -> Iterator[tuple[Prose, Prose]]:
+    for name in sorted(old.rules.keys() | new.rules.keys()):
+        if (before := old.rules.get(name)) != (after := new.rules.get(name)):
+            yield _from_to(f"rules.{name}", before, after), _effect_of_level(before, after)
+    yield from _of_clusters("", old.everywhere, new.everywhere)
+    for name in sorted(old.clusters.keys() | new.clusters.keys()):
+        yield from _of_clusters(f"clusters.{name}.", old.clusters.get(name, Stated()), new.clusters.get(name, Stated()))
+    if old.advisory != new.advisory:
+        yield (
+            say("{} is turned {}", "advisory", say("on") if new.advisory else say("off")),
+            _LATER if new.advisory else _NOW,
+        )
+    for key in ("entries", "schemas", "branches"):
+        was, now = ({without_credentials(item) for item in getattr(each, key)} for each in (old, new))
+        if now - was:
+            yield say("{} gains {}", key, listing(sorted(now - was))), _NOW if key == "entries" else _LATER
+        if was - now:
+            yield say("{} loses {}", key, listing(sorted(was - now))), _LATER
+
+
+def _effect_of_level(before: str | None, after: str | None) -> Prose:
+    """With none, a rule's findings may be of either level."""
+    if before and after:
+        return _NOW if LEVELS.index(after) > LEVELS.index(before) else _LATER
+    if before == "off" or after == "error":
+        return _NOW
+    return _NOW if before == "warning" else _LATER
+
+
+def _of_clusters(prefix: str, old: Stated, new: Stated) -> Iterator[tuple[Prose, Prose]]:
+    for key in ("flux", "kubernetes"):
+        before, after = (version and "{}.{}".format(*version) for version in (getattr(old, key), getattr(new, key)))
+        if before != after:
+            yield _from_to(f"{prefix}versions.{key}", before, after), say("means that this change must pass with both")
+    # Their values may be secret.
+    if names := sorted({name for name, _ in old.variables.items() ^ new.variables.items()}):
+        yield say("{} changes in {}", f"{prefix}variables", listing(names)), _LATER
+
+
+def _from_to(key: str, before: str | None, after: str | None) -> Prose:
+    if before and after:
+        return say("{} goes from {} to {}", key, before, after)
+    return say("{} is set to {}", key, after) if after else say("{} is no longer set to {}", key, before or "")

@@ -1,0 +1,75 @@
+"""The changed files whose effect nothing examined."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Set
+
+from bot.core.analysis.judging.verdict import key_of
+from bot.core.flux.build.layers import kustomization_files
+from bot.core.flux.build.layout import FILE_NAMES
+from bot.core.flux.entry.guess import is_manifest
+from bot.core.flux.fleet import Fleet
+from bot.core.source.tree import YAML_SUFFIXES, File, Tree, ancestors
+from bot.core.source.values import is_same
+
+
+def unread_changes(head: Fleet, base: Fleet) -> list[str]:
+    """Manifests that are added, edited or deleted, and that no build reads."""
+    read, was_read = _read_by(head), _read_by(base)
+    deleted = [file for path, file in base.tree.files.items() if path not in head.tree.files]
+    changed = [head.tree.files[path] for path in head.tree.changed_since(base.tree)]
+    # A file that is only moved out of a build counts as the objects that go.
+    retired = {file.blob.digest for file in deleted if file.path in was_read}
+    moved = {file.blob.digest for file in changed}
+    written = (file for file in changed if file.path not in read and file.blob.digest not in retired)
+    gone = (file for file in deleted if file.path not in was_read and file.blob.digest not in moved)
+    return sorted(
+        [file.path for file in written if _is_input(file, head.tree, read)]
+        + [file.path for file in gone if _is_input(file, base.tree, was_read)]
+    )
+
+
+def changes_behind_old_faults(head: Fleet, base: Fleet) -> list[str]:
+    """Files of a build that fails before and after the change, if their edit shows in no object."""
+    failed = {
+        (each.cluster, each.id)
+        for cluster in base.clusters
+        for each in cluster.kustomizations
+        if each.built and each.built.faults
+    }
+    owners = [each for cluster in head.clusters for each in cluster.kustomizations if (each.cluster, each.id) in failed]
+    if not (layouts := {each: each.built.layout for each in owners if each.built and each.built.faults}):
+        return []
+    before = {key_of(each): each.data for each in base.objects()}
+    altered = [each for each in head.objects() if not is_same(before.get(key_of(each)), each.data)]
+    shown, busy = {each.printed.origin for each in altered}, {each.owner for each in altered}
+    return [
+        path
+        for path in head.tree.changed_since(base.tree)
+        if path not in shown
+        if (readers := {owner for owner, layout in layouts.items() if path in layout.files})
+        if readers - busy or _is_broken(head.tree.files[path])
+    ]
+
+
+def _is_broken(file: File) -> bool:
+    return file.path.endswith(YAML_SUFFIXES) and any(each.problem for each in file.blob.documents)
+
+
+def _read_by(fleet: Fleet) -> Set[str]:
+    """A chart's files count as its releases."""
+    charts = {file.path for release in fleet.releases.values() for file in release.files.values()}
+    return fleet.files_read | charts
+
+
+def _is_input(file: File, tree: Tree, read: Set[str]) -> bool:
+    """A manifest, a kustomization, or what an unread kustomization names, such as a patch or a file of values."""
+    if posixpath.basename(file.path) in FILE_NAMES or (file.path.endswith(YAML_SUFFIXES) and is_manifest(file)):
+        return True
+    return any(
+        posixpath.relpath(file.path, directory) in tree.files[name].text.chars
+        for directory in ancestors(file.path)
+        for name in kustomization_files(tree, directory)
+        if name not in read
+    )

@@ -1,0 +1,111 @@
+"""An ignore comment excuses nothing, and the change touches its file.
+
+A comment for a rule of changes, such as `deleted-data`, excuses only the change that writes it, and is unused from then
+on. Any other is unused once its fault is gone. preflux says nothing where a part that it did not see may need it.
+
+Before:
+
+    # apps/account.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      name: job  # preflux: ignore[missing-namespace] a webhook adds it
+
+Bad:
+
+    # apps/account.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      name: job  # preflux: ignore[missing-namespace] a webhook adds it
+      namespace: default
+
+Good:
+
+    # apps/account.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      name: job
+      namespace: default
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Set
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.prose import listing, say
+from bot.core.rules.rule import CommentRule, FailureRule, Finding, ObjectRule, fix_of
+from bot.core.settings.comments import Comment, comments_in, written_since
+from bot.core.source.edits import Edit
+from bot.core.source.tree import YAML_SUFFIXES, File
+from bot.core.source.values import Unknown, leaves
+
+
+def check(head: Fleet, base: Fleet, used: Set[tuple[Comment, str]]) -> Iterator[Finding]:
+    from bot.core.rules.registry import DOCS, OF_CHANGES  # the registry imports this module
+
+    touched = [head.tree.files[path] for path in head.tree.changed_since(base.tree, YAML_SUFFIXES)]
+    comments = [(file, each) for file in touched if file.path in head.files_read for each in comments_in(file)]
+    fresh = written_since(head.tree, base.tree) if comments else set()
+    for file, comment in comments:
+        idle = [name for name in comment.rules if name in DOCS and (comment, name) not in used]
+        spent = [name for name in idle if name in OF_CHANGES and (comment, name) not in fresh]
+        if dead := [name for name in idle if name in spent or _could_be_seen(name, file, head, base)]:
+            yield Finding(
+                "warning",
+                say("this comment excuses nothing of {}", listing(dead)),
+                comment.span,
+                field=" ".join(dead),
+                notes=(say("it excused only the change that wrote it"),) if dead == spent else (),
+                help=say("remove it"),
+                fixes=fix_of(say("remove it"), _removal(comment, dead, file)),
+            )
+
+
+def _could_be_seen(name: str, file: File, head: Fleet, base: Fleet) -> bool:
+    """Whether the rule saw all that could give it a finding in the file."""
+    from bot.core.rules.registry import OF_CHANGES, RULES
+
+    if any(gap.hides for gap in head.all_gaps()):
+        return False
+    fleets = (head, base) if name in OF_CHANGES else (head,)
+    readers = [cluster for fleet in fleets for cluster in fleet.clusters if file.path in cluster.files]
+    is_local = all(isinstance(rule, ObjectRule | FailureRule) for rule in RULES if rule.name == name)
+    return bool(readers) and all(_was_seen(file, cluster, is_local=is_local) for cluster in readers)
+
+
+def _was_seen(file: File, cluster: Cluster, *, is_local: bool) -> bool:
+    if cluster.failures or (not is_local and (cluster.gaps or cluster.outline.unrendered)):
+        return False
+    owners = {each for each in cluster.kustomizations if each.built and file.path in each.built.layout.files}
+    built = [each for each in cluster.objects if each.owner in owners]
+    own = [each for each in built if each.printed.origin == file.path]
+    # A patch, a kustomization, a Flux Kustomization and a holder of variables bring findings of other objects.
+    reaches_others = not own or any(each.is_flux_kustomization or each.kind in _FEEDING_KINDS for each in own)
+    if any(each.built and each.built.unseen for each in owners) or (reaches_others and cluster.gaps):
+        return False
+    return all(
+        each.is_applied
+        and not each.in_doubt
+        and cluster.catalog.schema(each.api_version, each.kind) is not None
+        and not any(isinstance(value, Unknown) for _, value in leaves(each.data))
+        for each in (cluster.objects if reaches_others else own)
+    )
+
+
+def _removal(comment: Comment, dead: list[str], file: File) -> Edit:
+    text, span = file.text, comment.span
+    if alive := [name for name in comment.rules if name not in dead]:
+        start = text.chars.index("[", span.start) + 1
+        return Edit(file.path, start, text.chars.index("]", start), ", ".join(alive))
+    line = text.line_of(span.start)
+    if kept := text.chars[text.start_of(line) : span.start].rstrip():
+        return Edit(file.path, text.start_of(line) + len(kept), span.end, "")
+    return Edit(file.path, text.start_of(line), text.start_of(line + 1), "")
+
+
+_FEEDING_KINDS = ("ConfigMap", "Secret", "ResourceSet", "ResourceSetInputProvider")
+
+RULE = CommentRule("unused-ignore", say("A comment that outlives its fault would excuse the next one there."), check)

@@ -1,0 +1,74 @@
+"""When preflux itself fails, on either side, there is no verdict, and nothing of the failure is kept."""
+
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from bot.core.errors import PrefluxError
+from bot.core.render import process, runner
+from bot.report.markdown.summary import title
+from bot.report.text import as_text
+from tests.charts.releases import config, local
+from tests.processes import wait_for
+from tests.repos import check, cluster, deployment, manifest, places
+
+BASE = cluster() | {"apps/web.yaml": deployment() + "# old\n"}
+HEAD = cluster() | {"apps/web.yaml": deployment().replace("app: web", "app: site")}
+SLOW = "{{ range until %d }}{{ range until 10000 }}{{ end }}{{ end }}"
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can enforce this")
+
+
+@pytest.mark.parametrize(("limit", "value"), [("SECONDS_PER_BUILD", 0), ("_ENVIRONMENT", {"A": "x" * (1 << 22)})])
+def test_a_program_that_fails_on_the_base_alone_gives_no_verdict_and_is_not_cached(monkeypatch, tmp_path, limit, value):
+    def failing_on_the_base(build):
+        with monkeypatch.context() as patch:
+            if any(b"# old" in file.blob.data for file in build.inputs.files.values()):
+                patch.setattr(process, limit, value)
+            return process.carry_out(build)
+
+    with monkeypatch.context() as outer:
+        outer.setattr(runner, "carry_out", failing_on_the_base)
+        with pytest.raises(PrefluxError, match="kustomize"):
+            check(HEAD, BASE, cache=tmp_path)
+    assert [each.rule for each in check(HEAD, BASE, cache=tmp_path).errors] == ["immutable-field"]
+
+
+@linux_only
+@pytest.mark.parametrize("side", ["base", "head"])
+def test_a_chart_that_runs_out_of_memory_gives_no_verdict(monkeypatch, side):
+    monkeypatch.setattr(process, "BYTES_PER_BUILD", 1 << 29)
+    trees = [local(chart=config('a: {{ repeat 900000000 "x" }}')), local()]
+    with pytest.raises(PrefluxError, match="of memory"):
+        check(*(trees if side == "head" else reversed(trees)))
+
+
+@linux_only
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGABRT, signal.SIGSEGV])
+def test_a_helm_that_is_killed_on_the_base_gives_no_verdict(number):
+    def busy_helm():
+        with suppress(psutil.Error):
+            children = psutil.Process().children()
+            return [each for each in children if "template" in each.cmdline() and each.cpu_times().user > 0.3]
+
+    with ThreadPoolExecutor() as pool:
+        report = pool.submit(check, local(), local(chart=config(SLOW % 1000000)))
+        wait_for(busy_helm)[0].send_signal(number)
+        with pytest.raises(PrefluxError, match=r"helm (was stopped|crashed)"):
+            report.result()
+
+
+def test_a_base_that_always_passes_a_limit_can_be_repaired_and_the_title_says_so():
+    settings = {".preflux.yaml": "rules: {missing-namespace: warning}\n", "attic/old.yaml": deployment()}
+    base = cluster() | settings | {"apps/deep.yaml": manifest("ConfigMap", "a", body=f"data: {'[' * 200}{']' * 200}\n")}
+    report = check(cluster() | settings | {"apps/a.yaml": manifest("ServiceAccount", "job", None)}, base)
+
+    assert places(report.findings) == ["warning missing-namespace apps/a.yaml:4"]
+    assert title(report) == "1 warning · Not compared with the base"
+    assert "Not compared with the base, 1 warning" in as_text(report).splitlines()[-1]
+    assert report.is_unexamined
+    with pytest.raises(PrefluxError):
+        check(base | {"README.md": ""}, base)
