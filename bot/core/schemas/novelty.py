@@ -14,14 +14,15 @@ from bot.core.schemas.lifetimes import shipped
 from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.schemas.releases import FLUX, product_of
 from bot.core.schemas.shape import Shape
-from bot.core.schemas.spelling import nearest
+from bot.core.schemas.spelling import closest, is_one_slip, nearest
 from bot.core.schemas.walk import fields_of, shape_at, walk
-from bot.core.source.values import Data, Field, is_within, value_at
+from bot.core.source.values import Data, Field, value_at
 
 _FIELD_NAME = re.compile(r"[a-z][a-zA-Z0-9]*")
 _MEMBER = re.compile(r"[a-zA-Z][\w./-]*")
 _DURATION = "ms|s|m"
 _FARTHEST = 3
+_LEAST_LIKENESS = 0.88
 # Names that are known to mean something else: they were removed, or belong to kustomize's file or a chart's values.
 _FOREIGN_FIELDS = {
     "GitRepository": "accessFrom branch gitImplementation path",
@@ -37,7 +38,14 @@ def allowing_for_additions(
     found: list[Misfit], schema: Schema, data: Data, remark: Prose, *, is_ahead: bool
 ) -> list[Misfit]:
     """Makes uncertain what a newer release may accept. `is_ahead`: the cluster is known to run one."""
-    additions = [each.field for each in found if _may_be_addition(each, found, schema, data)]
+    lacking = [each.field for each in found if each.fault is Fault.MISSING_FIELD]
+    candidates = [each.field for each in found if _may_be_addition(each, lacking, schema, data)]
+    # A new shape reuses common names, such as `timeout`. So only away from one does a known name show a slip.
+    shapes = {
+        each[:depth] for each in candidates if not _belongs_elsewhere(each, schema, data) for depth in range(len(each))
+    }
+    additions = {each for each in candidates if each[:-1] in shapes}
+    around = {each[:-1] for each in additions}
 
     def may_be_accepted(misfit: Misfit) -> bool:
         if misfit.fault is Fault.UNKNOWN_FIELD or _is_stranger(misfit):
@@ -45,10 +53,8 @@ def allowing_for_additions(
         if _is_lasting(misfit, schema):
             return False
         # A new field or member may bring a new shape, in which the old demands around it no longer hold.
-        return is_ahead or any(
-            is_within(misfit.field, each[:-1]) or (misfit.fault is Fault.BROKEN_RULE and is_within(each, misfit.field))
-            for each in additions
-        )
+        is_below = any(misfit.field[:depth] in around for depth in range(len(misfit.field) + 1))
+        return is_ahead or is_below or (misfit.fault is Fault.BROKEN_RULE and misfit.field in shapes)
 
     return [
         replace(each, certain=False, remark=remark, may_be_new=True) if may_be_accepted(each) else each
@@ -70,11 +76,11 @@ def _is_lasting(misfit: Misfit, schema: Schema) -> bool:
     return misfit.fault is Fault.BAD_VALUE and (schema.builtin or is_duration)
 
 
-def _may_be_addition(misfit: Misfit, found: list[Misfit], schema: Schema, data: Data) -> bool:
+def _may_be_addition(misfit: Misfit, lacking: list[Field], schema: Schema, data: Data) -> bool:
     if misfit.field[:1] == ("metadata",):
         return False
     if misfit.fault is Fault.UNKNOWN_FIELD:
-        return not _is_slipped_field(misfit, found, schema, data)
+        return not _is_slipped_field(misfit, lacking, schema, data)
     return _is_stranger(misfit) and not _is_slipped_member(misfit, data)
 
 
@@ -90,7 +96,7 @@ def _is_slipped_member(misfit: Misfit, data: Data) -> bool:
     return is_reference and (value in kinds or bool(nearest(value, kinds)))
 
 
-def _is_slipped_field(misfit: Misfit, found: list[Misfit], schema: Schema, data: Data) -> bool:
+def _is_slipped_field(misfit: Misfit, lacking: list[Field], schema: Schema, data: Data) -> bool:
     parent, name, value = misfit.field[:-1], str(misfit.field[-1]), value_at(data, *misfit.field)
     if not _FIELD_NAME.fullmatch(name) or value is None or (not parent and "spec" in misfit.allowed):
         return True
@@ -100,12 +106,23 @@ def _is_slipped_field(misfit: Misfit, found: list[Misfit], schema: Schema, data:
     # A key with nothing under it has lost its children.
     if None in siblings.values() or any(shape_at(each, misfit.field) for each in _other_versions(schema)):
         return True
-    meant = [(*parent, each) for each in nearest(name, misfit.allowed) if each not in siblings]
-    missing = [each.field for each in found if each.fault is Fault.MISSING_FIELD and each.field[:-1] == parent]
+    if any(_is_misspelling(name, each) for each in misfit.allowed):
+        return True
+    missing = [each for each in lacking if each[:-1] == parent]
     # It stands in for the one required field that is missing, as `repository` may for `url`.
-    meant += missing if len(missing) == 1 and isinstance(value, str) else []
-    meant += [(*home, name) for home in _homes(schema.shape, parent) if value_at(data, *home, name) is None]
-    return any(_fits(schema.shape, field, value) for field in meant)
+    return len(missing) == 1 and isinstance(value, str) and _fits(schema.shape, missing[0], value)
+
+
+def _is_misspelling(written: str, known: str) -> bool:
+    """Stricter than a suggestion, since `healthCheckExprs` was once new beside `healthChecks`."""
+    return is_one_slip(written.lower(), known.lower()) or closest(written, [known], _LEAST_LIKENESS) is not None
+
+
+def _belongs_elsewhere(field: Field, schema: Schema, data: Data) -> bool:
+    if shape_at(schema.shape, field):  # a known field with an unknown value
+        return False
+    places = ((*home, field[-1]) for home in _homes(schema.shape, field[:-1]))
+    return any(value_at(data, *each) is None and _fits(schema.shape, each, value_at(data, *field)) for each in places)
 
 
 def _other_versions(schema: Schema) -> Iterator[Shape]:

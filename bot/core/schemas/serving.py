@@ -109,15 +109,13 @@ class Apis(Struct, frozen=True):
         if elsewhere := self._elsewhere(kind):
             return Unserved("apiVersion", reason, meant=elsewhere)
         near, product = nearest(kind, shipped()[group]), product_of(group)
-        found = Unserved("kind", reason, meant=tuple(near[:2]))
+        # `HelmRepo` and `HelmRepositories` are no new kinds.
+        longer = [each for each in shipped()[group] if each.startswith(kind.removesuffix("ies"))]
+        found = Unserved("kind", reason, meant=tuple((near or longer)[:2]))
         is_slip = not re.fullmatch("[A-Z][a-zA-Z0-9]*", kind) or any(_is_misspelt_kind(kind, each) for each in near)
-        # `HelmRepo` and `HelmRepositories` are no new kinds either.
-        is_slip = is_slip or any(each.startswith(kind.removesuffix("ies")) for each in shipped()[group])
-        return (
-            self._unless_new(found, product)
-            if may_have_grown(product, api_version, self.releases) and not is_slip
-            else found
-        )
+        if is_slip or longer or not may_have_grown(product, api_version, self.releases):
+            return found
+        return self._unless_new(found, product)
 
     def _stranger(self, group: str, kind: str) -> Unserved | None:
         """A chart may define nearly any group and kind, so only a slip for a known one is a fault."""
