@@ -115,7 +115,9 @@ class Client:
     ) -> bytes:
         """For what never changes. Knowing a digest gives no right to the content, nor to what a redirect led to."""
         key = _key(f"{place.url} {digest} {self.trust.may_refer(place)}", login)
-        if (data := self._store.get(key)) is None and is_worth_keeping(data := fetch()):
+        if (stored := self._store.get(key)) is not None:
+            return stored
+        if is_worth_keeping(data := fetch()):
             self._store.put(key, data)
         return data
 

@@ -92,7 +92,7 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
 
 def _suspended_inline(release: Release) -> Prose | None:
     source = inline_source(release.declaration)
-    return source and doubt_if_suspended(source)
+    return doubt_if_suspended(source) if source else None
 
 
 def _lacks_revision(source: Object, fleet: Fleet) -> bool:
