@@ -14,10 +14,9 @@ from bot.core.flux.artifact.generator import Refusal
 from bot.core.flux.artifact.others import Others
 from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
 from bot.core.flux.build.builder import build
-from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.mounts import Fetcher
-from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
-from bot.core.flux.entry.root import find_root, only_manifests
+from bot.core.flux.entry.point import DEFAULT_SOURCE, FLUX_SYSTEM, Entry
+from bot.core.flux.entry.root import files_to_build, find_root
 from bot.core.flux.fleet import BadVariableName, Cluster, Failure, MissingPath, RefusedObject, Stage
 from bot.core.flux.gaps import build_gaps, home_of
 from bot.core.flux.installation import other_kustomize, read_installation
@@ -31,6 +30,7 @@ from bot.core.flux.variables.post_build import bad_variable_names, before_substi
 from bot.core.flux.variables.unknown import to_markers
 from bot.core.flux.workshop import Workshop
 from bot.core.prose import Prose, listing, say
+from bot.core.schemas.releases import Certainty
 from bot.core.settings.model import Stated
 from bot.core.source.tree import ROOT, Tree, clamp, is_within
 from bot.core.source.values import Unknown, leaves, mapping_at
@@ -52,10 +52,11 @@ class ClusterWalk:
     """A Kustomization waits first for its source and then, once built, for its variables: others may render them."""
 
     def __init__(self, entry: Entry, tools: Tools, stated: Stated) -> None:
-        self._entry, self._workshop, self._pool, self._stated = entry, tools.workshop, tools.pool, stated
+        self._workshop, self._pool, self._stated = tools.workshop, tools.pool, stated
         self._kustomize, self._repository = tools.workshop.kustomize, tools.archiver.repository
+        self._root = find_root(entry, tools.archiver, self._kustomize, self._workshop.urls)
+        self._entry = entry = self._root.entry
         archiver = tools.archiver.below(entry.artifact_root)
-        self._root = find_root(entry, archiver, self._kustomize, self._workshop.urls)
         self._sources = Sources(archiver, tools.others, self._root.source, self._root.source_spec, self._workshop.urls)
         self._operator = Operator(tools.workshop.runner, tools.pool)
         self._unbuilt = [self._root.kustomization]
@@ -96,6 +97,7 @@ class ClusterWalk:
             (*self._gaps,),
             (*self._assumptions,),
             installation,
+            self._root,
             releases,
         )
 
@@ -123,23 +125,32 @@ class ClusterWalk:
 
     def _artifact_to_build(self, owner: Kustomization, found: Artifact) -> Tree | None:
         path, artifact, assumption = _path_of(owner), found.tree, found.assumption
-        if self._root.is_source_guessed and owner.source == self._sources.root and not owner.is_root:
-            assumption = say("{} is taken to be this repository", str(owner.source))
+        is_guessed = owner.source == self._root.source and not owner.is_root and self._is_source_guessed
         places = [owner.spec.get("path"), *(value for _, value in leaves(owner.spec.get("components")))]
         if any(isinstance(place, Unknown) for place in places):
             self._skip(owner, say("its path {} depends on a variable that is made outside Git", path), hides=True)
         elif any(is_within(path, unseen) for unseen in artifact.unseen):
             self._skip(owner, say("its path {} lies in a submodule or an included repository", path))
         elif artifact.is_directory(path):
+            assumption = say("{} is taken to be this repository", str(owner.source)) if is_guessed else assumption
             self._assumptions += [assumption] if assumption else []
-            is_loose_scan = owner.is_tentative and not kustomization_files(artifact, path)
-            return only_manifests(artifact, path) if is_loose_scan else artifact
-        elif assumption:
+            return files_to_build(self._entry, artifact) if owner.is_tentative else artifact
+        elif assumption or is_guessed:
             self._skip(owner, say("its path {} is not in this tree, and its source may hold other files", path))
         else:
             self._done.append(owner)
             self._failures.append(Failure(owner, MissingPath(path, artifact)))
         return None
+
+    @property
+    def _is_source_guessed(self) -> bool:
+        """So a path that this tree lacks proves nothing. Only bootstrap's own name, with evidence, is sure enough."""
+        root = self._root
+        if root.entry.artifact_root != ROOT:
+            return True
+        if root.source_certainty is Certainty.INFERRED:
+            return root.source != DEFAULT_SOURCE and not self._sources.has_our_url(root.source)
+        return root.source_certainty is Certainty.ASSUMED
 
     def _built(self, owner: Kustomization, artifact: Tree) -> Kustomization | Prose:
         fetcher = Fetcher(self._workshop.remote, self._sources.our_urls)
@@ -239,6 +250,7 @@ class ClusterWalk:
         hidden = (
             clamp(_path_of(owner).partition("${")[0].rpartition("/")[0]) if "${" in _path_of(owner) else _path_of(owner)
         )
+        hidden = clamp(f"{self._entry.artifact_root}/{hidden}")
         reason = say("Kustomization {} was not built: {}", owner.id, reason)
         self._gaps.append(Gap(home_of(owner), reason, hidden if hides and not owner.foreign else None))
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.build.layout import Step
 from bot.core.flux.build.result import BuildFault
-from bot.core.flux.entry.point import Entry
+from bot.core.flux.entry.point import Entry, Root
 from bot.core.flux.gaps import home_of
 from bot.core.flux.helm.release import Release
 from bot.core.flux.installation import Installation
@@ -69,6 +69,7 @@ class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
     gaps: tuple[Gap, ...]
     assumptions: tuple[Prose, ...]
     installation: Installation
+    root: Root
     releases: tuple[Release, ...] = ()
     """What their charts render is not among `objects`."""
     located: tuple[Data, ...] = ()
@@ -118,7 +119,7 @@ class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
             self.name,
             frozenset(self.files),
             frozenset(path for layout in layouts for path in layout.secret_files()),
-            tuple(home_of(each) for each in self.kustomizations if each.is_root),
+            self.root.is_cluster,
             any(each.is_tentative for each in self.kustomizations),
             len(self.kustomizations),
             len(layouts),
@@ -164,7 +165,7 @@ class Fleet(Struct, frozen=True, eq=False, dict=True):
     """Those that belong to no cluster."""
     locate: Locator
     stranded: tuple[Entry, ...]
-    """Declared entry points whose directory is not in the tree."""
+    """Declared entry points that start no cluster: their directory is not in the tree, or is another's."""
     resting: tuple[Outline, ...]
     """The clusters that the change cannot affect."""
     walk_all: Callable[[], Fleet]

@@ -39,7 +39,7 @@ class Outline(Struct, frozen=True, eq=False):
     """Those that its builds read."""
     secret_files: frozenset[str]
     """Those that a secretGenerator reads, and patches aimed at Secrets."""
-    root_homes: tuple[str, ...]
+    is_cluster: bool
     is_tentative: bool
     kustomizations: int
     built: int

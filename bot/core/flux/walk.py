@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from posixpath import basename
 
 from msgspec.structs import replace
 
 from bot.core.flux.artifact.archiver import Archiver, WatchedArchiver
 from bot.core.flux.artifact.others import Others
+from bot.core.flux.build.layers import kustomization_files
+from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.cluster_walk import ClusterWalk, Tools
-from bot.core.flux.entry.declared import declared_entries
-from bot.core.flux.entry.guess import Survey
-from bot.core.flux.entry.point import Basis, Entry
-from bot.core.flux.entry.root import looks_like_cluster
+from bot.core.flux.entry.declared import below_its_top, declared_entries
+from bot.core.flux.entry.guess import Survey, is_manifest
+from bot.core.flux.entry.layout import are_side_by_side, directories_beside, looks_like_cluster
+from bot.core.flux.entry.point import Basis, Entry, Root
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.outline import Gap, Outline
 from bot.core.flux.schema_locations import with_located_schemas
@@ -23,7 +26,7 @@ from bot.core.flux.trace.locator import Tracer
 from bot.core.flux.workshop import Workshop
 from bot.core.prose import Prose, say
 from bot.core.settings.model import Settings
-from bot.core.source.tree import ROOT, Tree, is_within, parent
+from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, is_within, parent
 from bot.core.source.watch import Watch
 
 _BUILDS_AT_ONCE = (os.cpu_count() or 1) + 2
@@ -53,58 +56,115 @@ def walk(tree: Tree, workshop: Workshop, settings: Settings, resting: Resting | 
 class _Search:
     def __init__(self, tree: Tree, tools: Tools, settings: Settings, resting: Resting | None) -> None:
         self._tree, self._tools, self._settings, self._resting = tree, tools, settings, resting
-        self._declared = declared_entries(tree, tools.workshop.kustomize)
+        self._declared: dict[str, Entry] = {}
+        self.stranded: list[Entry] = []
+        for entry in declared_entries(tree, tools.workshop.kustomize):
+            if tree.is_directory(entry.directory) and entry.directory not in self._declared:
+                self._declared[entry.directory] = entry
+            else:
+                self.stranded.append(entry)
         self.walked: dict[Outline, Cluster] = {}
         self.gaps: list[Gap] = []
-        self.stranded = [entry for entry in self._declared if not tree.is_directory(entry.directory)]
+        self._surveys: dict[tuple[Outline, ...], Survey] = {}
 
     def named(self, directories: Sequence[str]) -> list[Outline]:
-        declared = {entry.directory: entry for entry in self._declared}
         present = [directory for directory in dict.fromkeys(directories) if self._tree.is_directory(directory)]
-        return [self._visit(declared.get(directory) or Entry(directory, Basis.NAMED)) for directory in present]
+        return [self._visit(self._declared.get(directory) or Entry(directory, Basis.NAMED)) for directory in present]
 
     def unaided(self) -> list[Outline]:
-        clusters = [self._visit(entry) for entry in self._declared if entry not in self.stranded]
-        for entry in self.stranded:
+        clusters = [self._visit(entry) for entry in self._declared.values()]
+        absent = [entry for entry in self.stranded if entry.directory not in self._declared]
+        for entry in absent:
             reason = say("a cluster is said to start from {}, which is not in this tree", entry.directory)
             self.gaps.append(Gap(entry.location.file.path if entry.location else entry.directory, reason, ROOT))
-        # A part of a larger repository has none of the paths that its Kustomizations name.
-        if not clusters and any(map(_is_part_of_more, self.stranded)):
-            return []
+        if not clusters and any(map(_is_part_of_more, absent)):
+            # A tree inside the repository that Flux reads lacks its paths. One that holds it has them further down.
+            return [self._visit(each) for entry in absent if (each := below_its_top(entry))]
         clusters = clusters or self._guessed()
-        if all(each.kustomizations == 1 and each.is_tentative for each in clusters):
-            clusters += self._loose(clusters)
-        for start in self._unreached(clusters):
-            reason = say(
-                "no cluster reaches the Flux Kustomizations here; if one starts here, name it with {}", "--entry"
-            )
-            self.gaps.append(Gap(start, reason, start))
+        clusters += self._beside(clusters)
+        are_others_listed = any(each.kustomizations > 1 for each in clusters)
+        is_anything_applied = are_others_listed or not all(each.is_tentative for each in clusters)
+        files = self._survey(clusters).applied_by_hand(are_others_listed=are_others_listed)
+        clusters += self._outermost([Entry(name, Basis.BY_HAND) for name in files], {name: {name} for name in files})
+        if not is_anything_applied:
+            directories = self._survey(clusters).outermost_kustomizations()
+            clusters += [self._visit(Entry(name, Basis.LOOSE)) for name in directories]
+        self.gaps += self._unreached(clusters)
         if not clusters:
             reason = say("found no Flux Kustomization and no kustomization file; name a directory with {}", "--entry")
             self.gaps.append(Gap(ROOT, reason, ROOT))
         return clusters
 
     def _guessed(self) -> list[Outline]:
-        found: dict[str, tuple[Outline, set[str]]] = {}
         starts = self._survey([]).starts()
-        for start, files in sorted(starts.items(), key=lambda item: (not looks_like_cluster(item[0]), item[0])):
-            if not any(files <= cluster.files for cluster, _ in found.values()):
-                cluster = self._visit(Entry(start, Basis.GUESSED))
-                found = {name: other for name, other in found.items() if not other[1] <= cluster.files}
-                found[start] = cluster, files
-        clusters = [cluster for cluster, _ in found.values()]
-        return [each for each in clusters if not each.is_tentative] or clusters
+        names = sorted(starts, key=lambda start: (not looks_like_cluster(start), start))
+        found = self._outermost([Entry(name, Basis.GUESSED) for name in names], starts)
+        return [each for each in found if each.is_cluster] or found
 
-    def _loose(self, clusters: list[Outline]) -> list[Outline]:
-        return [self._visit(Entry(name, Basis.LOOSE)) for name in self._survey(clusters).outermost_kustomizations()]
+    def _beside(self, clusters: list[Outline]) -> list[Outline]:
+        """Clusters with no declaration of their own: they are laid out like one that is known."""
+        survey, known = self._survey(clusters), [each.name for each in clusters if each.is_cluster]
+        starts = survey.starts()
+        likely = {
+            start: files
+            for start, files in starts.items()
+            if any(are_side_by_side(name, start) and self._are_alike(name, start) for name in known)
+        }
+        for start in self._unread_beside(clusters).values():
+            if looks_like_cluster(start) and not any(is_within(other, start) for other in starts):
+                likely |= {start: files} if (files := self._manifests_below(start)) else {}
+        names = sorted(name for name in likely.keys() - set(known) if not survey.is_disabled(name))
+        # One that is declared to start elsewhere does not start here.
+        names = [name for name in names if not any(is_within(each.declared_in, name) for each in self.stranded)]
+        return self._outermost([Entry(name, Basis.GUESSED) for name in names], likely)
 
-    def _unreached(self, clusters: list[Outline]) -> list[str]:
+    def _are_alike(self, cluster: str, other: str) -> bool:
+        """Outside `clusters/`, a neighbour must have a file of the same name, such as `apps.yaml`."""
+        ours, theirs = ({basename(name) for name in self._tree.children(each)} for each in (cluster, other))
+        shared = {name for name in ours & theirs if name.endswith(YAML_SUFFIXES)} - set(FILE_NAMES)
+        return "clusters" in other.split("/") or bool(shared)
+
+    def _outermost(self, entries: list[Entry], files: Mapping[str, set[str]]) -> list[Outline]:
+        """Walks each entry point, and leaves out those whose own `files` another one turns out to read."""
+        found: list[Outline] = []
+        for entry in entries:
+            if not any(files[entry.directory] <= other.files for other in found):
+                cluster = self._visit(entry)
+                found = [other for other in found if not files[other.name] <= cluster.files] + [cluster]
+        return found
+
+    def _unread_beside(self, clusters: list[Outline]) -> dict[str, str]:
+        """The directories in `clusters/` of which nothing is read, each with the place where it would start."""
+        tree = self._tools.archiver.archive({})
+        known = [each.name for each in clusters if each.is_cluster]
+        beside = {name: start for each in known for name, start in directories_beside(each, tree).items()}
+        read = _files_of(clusters)
+        return {name: start for name, start in beside.items() if read.isdisjoint(tree.names_below(name))}
+
+    def _manifests_below(self, directory: str) -> set[str]:
+        tree = self._tools.archiver.archive({})
+        names = (name for name in tree.names_below(directory) if name.endswith(YAML_SUFFIXES))
+        return set(kustomization_files(tree, directory)) or {name for name in names if is_manifest(tree.files[name])}
+
+    def _unreached(self, clusters: list[Outline]) -> Iterator[Gap]:
         hidden = [gap.hides for cluster in clusters for gap in cluster.gaps if gap.hides]
-        starts = self._survey(clusters).starts()
-        return [start for start in sorted(starts) if not any(is_within(start, directory) for directory in hidden)]
+        survey = self._survey(clusters)
+        starts = sorted(survey.starts())
+        reason = say("no cluster reaches the Flux Kustomizations here; if one starts here, name it with {}", "--entry")
+        gaps = [Gap(start, reason, start) for start in starts]
+        reason = say("no cluster applies the Flux Kustomizations in this file")
+        gaps += [Gap(name, reason) for name in survey.left_out()]
+        reason = say("no cluster reads this directory; if one starts here, name it with {}", "--entry")
+        for name in self._unread_beside(clusters):
+            if self._manifests_below(name) and not any(is_within(gap.path, name) for gap in (*gaps, *self.gaps)):
+                gaps.append(Gap(name, reason, name))
+        return (gap for gap in gaps if not any(is_within(gap.path, directory) for directory in hidden))
 
     def _survey(self, clusters: list[Outline]) -> Survey:
-        return Survey(self._tools.archiver.archive({}), frozenset().union(*(each.files for each in clusters)))
+        if (key := tuple(clusters)) not in self._surveys:
+            declarations = {entry.location.file.path for entry in self._declared.values() if entry.location}
+            self._surveys[key] = Survey(self._tools.archiver.archive({}), _files_of(clusters) | declarations)
+        return self._surveys[key]
 
     def _visit(self, entry: Entry) -> Outline:
         if self._resting and (outline := self._resting(entry, self._settings)):
@@ -113,18 +173,25 @@ class _Search:
         tools = replace(self._tools, archiver=WatchedArchiver(self._tools.archiver, watch))
         cluster = ClusterWalk(entry, tools, self._settings.stated_for(entry.directory)).run()
         cluster = with_located_schemas(cluster, self._settings.schemas, watch.over(self._tree), tools.workshop.remote)
-        cluster = replace(cluster, assumptions=(*_guesses(entry, cluster), *cluster.assumptions), watch=watch)
+        cluster = replace(cluster, assumptions=(*_guesses(cluster.root), *cluster.assumptions), watch=watch)
         self.walked[cluster.outline] = cluster
         return cluster.outline
 
 
-def _guesses(entry: Entry, cluster: Cluster) -> Iterator[Prose]:
+def _files_of(clusters: list[Outline]) -> frozenset[str]:
+    return frozenset().union(*(each.files for each in clusters))
+
+
+def _guesses(root: Root) -> Iterator[Prose]:
+    entry = root.entry
+    if entry.artifact_root != ROOT:
+        yield say("{} is taken for the top of the artifact, since the paths start there", entry.artifact_root)
     if entry.basis is Basis.LOOSE:
         yield say("no Flux Kustomization here applies this tree, so its outermost kustomizations were built")
-    elif entry.basis is Basis.GUESSED and any(each.is_root and each.is_assumed for each in cluster.kustomizations):
-        yield say(
-            "{} is taken for a cluster's entry point, since nothing else renders its Flux Kustomizations", cluster.name
-        )
+    elif entry.basis is Basis.BY_HAND:
+        yield say("{} is taken to be applied by hand, since no kustomization lists it", entry.directory)
+    elif entry.basis is Basis.GUESSED and root.kustomization.is_assumed:
+        yield say("{} is taken for an entry point, since nothing else renders it", entry.directory)
 
 
 def _is_part_of_more(entry: Entry) -> bool:

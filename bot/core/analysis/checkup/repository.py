@@ -12,18 +12,24 @@ from bot.core.analysis.checkup.versions import versions_of
 from bot.core.analysis.context import Context
 from bot.core.analysis.masking.secrets import Secrets
 from bot.core.analysis.unseen.coverage import unchecked
-from bot.core.flux.entry.declared import declared_entries
-from bot.core.flux.entry.point import Entry
+from bot.core.flux.entry.point import Basis, Root
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.gaps import home_of
 from bot.core.flux.walk import walk
 from bot.core.flux.workshop import Workshop
 from bot.core.prose import Prose, listing, say
 from bot.core.rules import invalid_settings
+from bot.core.schemas.releases import Certainty
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import settings_of
 from bot.core.source.tree import Tree
 from bot.core.store import Store
+
+_REASONS = {
+    Basis.GUESSED: say("nothing else renders it"),
+    Basis.BY_HAND: say("it has Flux Kustomizations that seem to be applied by hand"),
+    Basis.LOOSE: say("it is an outermost kustomization"),
+}
 
 
 def check_repository(tree: Tree, context: Context) -> list[Section]:
@@ -33,7 +39,6 @@ def check_repository(tree: Tree, context: Context) -> list[Section]:
     store = Store(context.cache)
     workshop = Workshop.of(store, context.trusting(tree).remote(store), context.repository_urls, context.on_build)
     fleet = walk(tree, workshop, settings)
-    declared = {entry.directory: entry for entry in declared_entries(tree, workshop.kustomize)}
     named_by = "--entry" if context.entries else FILE_NAME
     secrets = Secrets(fleet)
     gaps = [replace(gap, reason=secrets.prose(gap.reason)) for gap in unchecked(fleet)]
@@ -41,8 +46,7 @@ def check_repository(tree: Tree, context: Context) -> list[Section]:
     complaints = invalid_settings.RULE.check(fleet)
     found = [Observation("mend", say("{}: {}", FILE_NAME, secrets.prose(each.message))) for each in complaints]
     for cluster in fleet.clusters:
-        entry = declared.get(cluster.name)
-        found.append(_cluster(cluster, entry, named_by if cluster.name in settings.entries else None))
+        found.append(_cluster(cluster, named_by if cluster.name in settings.entries else None))
     if not fleet.clusters:
         why = tuple(say("{}: {}", gap.path, gap.reason) for gap in gaps)
         remedy = say("give the repository's root as PATH, or list {} in {}", "entries", FILE_NAME)
@@ -52,23 +56,31 @@ def check_repository(tree: Tree, context: Context) -> list[Section]:
     return [Section("Clusters", tuple(found)), Section("Versions", tuple(_merged(versions))), out_of_sight(gaps)]
 
 
-def _cluster(cluster: Cluster, entry: Entry | None, named_by: str | None) -> Observation:
-    root = next((each for each in cluster.kustomizations if each.is_root), None)
+def _cluster(cluster: Cluster, named_by: str | None) -> Observation:
+    entry, root = cluster.root.entry, cluster.root.kustomization
+    details = (*_source(cluster.root),)
     if named_by:
         how = say("is named by {}", named_by)
-    elif entry and entry.location:
+    elif entry.location:
         kind = say("the Flux Operator's sync path") if entry.instance else say("the root Kustomization")
         how = say("is declared by {} in {}", kind, entry.location.file.path)
-    elif entry:
+    elif entry.basis is Basis.NAMED:
         how = say("holds the files of {}", "flux bootstrap")
-    elif root and not root.is_assumed:
+    elif not root.is_assumed:
         how = say("is applied by its own Kustomization in {}", home_of(root))
     else:
-        is_loose = root and not root.namespace
-        why = say("it is an outermost kustomization" if is_loose else "nothing else renders its Flux Kustomizations")
+        level = say("a guess" if cluster.root.certainty is Certainty.ASSUMED else "inferred")
         remedy = say("if that is wrong, list the right directories under {} in {}", "entries", FILE_NAME)
-        return Observation("note", say("{} is a guess: {} ({})", cluster.name, why, _size(cluster)), remedy)
-    return Observation("ok", say("{} {} ({})", cluster.name, how, _size(cluster)))
+        fact = say("{} is {}: {} ({})", cluster.name, level, _REASONS[entry.basis], _size(cluster))
+        return Observation("note", fact, remedy, details)
+    return Observation("ok", say("{} {} ({})", cluster.name, how, _size(cluster)), None, details)
+
+
+def _source(root: Root) -> Iterator[Prose]:
+    if root.source_certainty is Certainty.INFERRED:
+        yield say("its source is inferred: {} is this repository, by its paths or its address", str(root.source))
+    elif root.source_certainty is Certainty.ASSUMED and root.entry.basis is not Basis.LOOSE:
+        yield say("its source is a guess: nothing shows that {} is this repository", str(root.source))
 
 
 def _size(cluster: Cluster) -> Prose:

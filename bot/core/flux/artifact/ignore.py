@@ -12,7 +12,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from bot.core.source.tree import ROOT, Tree, parent
+from bot.core.source.tree import ROOT, Tree, ancestors, clamp, parent
 
 _SPECIAL = re.compile(r"[*?[\\]")
 IGNORE_FILE = ".sourceignore"
@@ -36,6 +36,13 @@ def without_ignored(tree: Tree, spec_ignore: str = "") -> Tree:
 
 def without_defaults(tree: Tree) -> Tree:
     return _filtered(tree, [])
+
+
+def is_ignored_by_git(name: str, tree: Tree) -> bool:
+    """Near enough for a hint: it is judged as a path of an artifact is."""
+    files = {each: tree.files.get(clamp(f"{each}/.gitignore")) for each in ancestors(name)}
+    patterns = [each for at, file in files.items() if file for each in _parse(file.text.chars.split("\n"), at)[::-1]]
+    return next((not pattern.includes for pattern in patterns if pattern.matches(name.split("/"))), False)
 
 
 @lru_cache(maxsize=65536)

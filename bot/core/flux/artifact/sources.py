@@ -52,6 +52,9 @@ class Sources:
     def our_urls(self) -> tuple[str, ...]:
         return (text_at(self._spec_of(self.root), "url"), *self._urls)
 
+    def has_our_url(self, source: Reference) -> bool:
+        return any(same_repository(text_at(self._spec_of(source), "url"), ours) for ours in self._urls)
+
     def learn(self, rendered: Object) -> None:
         if rendered.group == FLUX_SOURCES and not rendered.in_doubt:
             self._defined[rendered.reference] = rendered

@@ -10,12 +10,15 @@ from msgspec.structs import replace
 
 from bot.core.flux.build.builder import build
 from bot.core.flux.build.kustomize import Kustomize
+from bot.core.flux.build.layers import kustomization_files
+from bot.core.flux.entry.guess import Survey
+from bot.core.flux.entry.layout import is_shared
 from bot.core.flux.entry.point import FLUX_SYSTEM, Basis, Entry
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Reference
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
-from bot.core.source.tree import ROOT, File, Tree, clamp, parent
+from bot.core.source.tree import ROOT, File, Tree, clamp, is_within, parent
 from bot.core.source.values import Data, Field, list_at, mapping_at, text_at
 
 _SYNC_FILE = "gotk-sync.yaml"
@@ -23,12 +26,43 @@ _SYNC_KEY = re.compile(rb"""sync["']?\s*:""")
 
 
 def declared_entries(tree: Tree, kustomize: Kustomize) -> list[Entry]:
-    """One for each directory. It may be absent from the tree."""
-    entries: dict[str, Entry] = {}
-    found = [_placed(entry, tree) for file in tree.yaml_files() for entry in _entries_in(file, kustomize)]
-    for entry in sorted(found, key=lambda entry: entry.basis is not Basis.DECLARED):
-        entries.setdefault(entry.directory, entry)
-    return [entries[directory] for directory in sorted(entries)]
+    """By directory, which may be absent from the tree. Of several for one directory, the best comes first."""
+    survey, found = Survey(tree, frozenset()), list[Entry]()
+    for file in tree.yaml_files():
+        for entry in _entries_in(file, kustomize):
+            overlays = _from_overlays(file, survey, tree, kustomize) if _may_be_shared(entry, file) else []
+            found += [_placed(each, tree) for each in overlays or [replace(entry, declared_in=file.path)]]
+
+    def rank(entry: Entry) -> tuple[str, bool, bool]:
+        return entry.directory, entry.basis is not Basis.DECLARED, not is_within(entry.declared_in, entry.directory)
+
+    return sorted(found, key=rank)
+
+
+def _may_be_shared(entry: Entry, file: File) -> bool:
+    """Whether overlays may give it other paths. Bootstrap writes <path>/<namespace>/gotk-sync.yaml."""
+    home = parent(parent(file.path))
+    return posixpath.basename(file.path) == _SYNC_FILE and (entry.directory != home or is_shared(home))
+
+
+def _from_overlays(file: File, survey: Survey, tree: Tree, kustomize: Kustomize) -> list[Entry]:
+    """The root as each kustomization that lists the file renders it. Overlays outrank the directory that holds it."""
+    starts = sorted(start for start in survey.starts_of(file.path) if kustomization_files(tree, start))
+    entries = []
+    for start in [start for start in starts if not is_within(file.path, start)] or starts:
+        built = build(kustomize, tree, start, {})
+        documents = [each.data for each in built.printed if each.origin == file.path]
+        root = next(filter(_is_flux_kustomization, documents), None)
+        place = next((each for each in roots_of(file) if _is_flux_kustomization(to_data(each.node))), None)
+        if root and place and not built.faults and "${" not in text_at(root, "spec", "path"):
+            entries.append(replace(_entry(root, documents, place), declared_in=start))
+        elif not is_within(file.path, start):
+            entries.append(Entry(start, Basis.NAMED, declared_in=start))
+    return entries
+
+
+def _is_flux_kustomization(data: object) -> bool:
+    return text_at(data, "apiVersion").startswith(FLUX_KUSTOMIZE)
 
 
 def _has_sync_key(file: File) -> bool:
@@ -37,16 +71,15 @@ def _has_sync_key(file: File) -> bool:
 
 
 def _placed(entry: Entry, tree: Tree) -> Entry:
-    """CI may push any directory as an OCI artifact. It is the one in which the root's path holds its declaration."""
-    if (
-        not entry.source
-        or entry.source.kind == "GitRepository"
-        or not entry.location
-        or tree.is_directory(entry.directory)
-    ):
-        return entry
-    top, found, _ = entry.location.file.path.partition(f"/{entry.directory}/")
-    return replace(entry, directory=f"{top}/{entry.directory}", artifact_root=top) if found else entry
+    """CI may push any directory as an OCI artifact."""
+    is_pushed = entry.source and entry.source.kind != "GitRepository"
+    return (below_its_top(entry) or entry) if is_pushed and not tree.is_directory(entry.directory) else entry
+
+
+def below_its_top(entry: Entry) -> Entry | None:
+    """With the artifact's top at the directory from which the root's path leads to its declaration."""
+    top, found, _ = f"{entry.declared_in}/".partition(f"/{entry.directory}/")
+    return replace(entry, directory=f"{top}/{entry.directory}", artifact_root=top) if found else None
 
 
 def _entries_in(file: File, kustomize: Kustomize) -> Iterator[Entry]:
@@ -67,7 +100,7 @@ def _entries_in(file: File, kustomize: Kustomize) -> Iterator[Entry]:
 def _bootstrapped(file: File) -> Iterator[Entry]:
     documents = [(root, mapping_at(to_data(root.node))) for root in roots_of(file)]
     for root, data in documents:
-        if text_at(data, "apiVersion").startswith(FLUX_KUSTOMIZE):
+        if _is_flux_kustomization(data):
             yield _entry(data, [other for _, other in documents], root)
             return
     # Bootstrap writes <path>/<namespace>/gotk-sync.yaml. Here it is broken, or only a comment, but not a template.

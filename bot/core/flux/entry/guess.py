@@ -1,4 +1,4 @@
-"""Where to start when nothing says: from the directories that no kustomization lists."""
+"""Where to start when nothing says: from the directories and files that no kustomization lists."""
 
 from __future__ import annotations
 
@@ -9,12 +9,23 @@ from functools import cached_property
 
 from bot.core.flux.build.layers import kustomization_files, read_layer
 from bot.core.flux.build.layout import FILE_NAMES, PATCH_FIELDS, Layer
-from bot.core.source.tree import ROOT, YAML_SUFFIXES, File, Tree, ancestors, clamp, join, parent
-from bot.core.source.values import text_at
+from bot.core.flux.entry.layout import is_unused
+from bot.core.flux.objects import FLUX_KUSTOMIZE
+from bot.core.source.location import roots_of
+from bot.core.source.nodes import to_data
+from bot.core.source.tree import ROOT, YAML_SUFFIXES, File, Tree, ancestors, clamp, is_within, join, parent
+from bot.core.source.values import mapping_at, text_at
 
 _FLUX_KUSTOMIZATION = re.compile(
     r"""^[{\s"']{0,5}apiVersion["']?: *["']?kustomize\.toolkit\.fluxcd\.io/""", re.MULTILINE
 )
+_COMMENTED_ENTRY = re.compile(r"""^[ \t]*#[# \t]*-[ \t]*["']?([^\s"']+)""", re.MULTILINE)
+
+
+def commented_out(kustomization: File) -> set[str]:
+    """The files and directories whose entries it has turned into comments."""
+    entries = _COMMENTED_ENTRY.findall(kustomization.text.chars)
+    return {name for entry in entries if (name := join(parent(kustomization.path), entry))}
 
 
 def is_manifest(file: File) -> bool:
@@ -31,8 +42,8 @@ class Survey:
     def starts(self) -> dict[str, set[str]]:
         """Each directory that could be an entry point, with files that only a build of it reads."""
         starts: dict[str, set[str]] = {}
-        for name in self._flux_files():
-            for start in self._starts_of(name):
+        for name in self._flux_files:
+            for start in self.starts_of(name):
                 if (own := set(kustomization_files(self._tree, start)) or {name}) - self._read:
                     starts.setdefault(start, set()).update(own)
         return starts
@@ -41,21 +52,65 @@ class Survey:
         unread = (name for name in self._layers if self._read.isdisjoint(kustomization_files(self._tree, name)))
         return [name for name in sorted(unread) if not self._listers.get(name) and self._is_outermost(name)]
 
-    def _flux_files(self) -> Iterator[str]:
-        """Those with a Flux Kustomization, but for charts' templates."""
-        for name in sorted(self._tree.files.keys() - (self._read - self._listers.keys())):
-            if name.endswith(YAML_SUFFIXES) and not self._is_in_chart(name):
-                yield from [name] if _FLUX_KUSTOMIZATION.search(self._tree.files[name].text.chars) else ()
+    def left_out(self) -> list[str]:
+        """The files with a Flux Kustomization that no entry point could bring in."""
+        unread = (name for name in self._flux_files if name not in self._read and name not in self._patches)
+        return [name for name in unread if not self.starts_of(name)]
 
-    def _starts_of(self, name: str) -> set[str]:
+    def applied_by_hand(self, *, are_others_listed: bool) -> list[str]:
+        """The files of Flux Kustomizations that a person applies, as against those of a disabled application.
+
+        It takes two of three signs: the file lies in the directory that it builds; no cluster lists any Flux
+        Kustomization; no kustomization in use stands above it, which could have listed it.
+        """
+        in_use = {parent(name) for name in self._read if name.endswith(FILE_NAMES)}
+        found = []
+        for name in self._flux_files:
+            if name in self._read or name in self._patches:
+                continue
+            if is_unused(parent(name)) or self.is_disabled(name) or not (paths := self._paths_in(name)):
+                continue
+            is_inside = any(is_within(name, path) for path in paths)
+            signs = (is_inside, not are_others_listed, in_use.isdisjoint(ancestors(name)))
+            if sum(signs) >= 2 and set(self._listers.get(name, ())) <= set(paths):
+                found.append(name)
+        return found
+
+    def is_disabled(self, name: str) -> bool:
+        """A kustomization has it, or a directory above it, as an entry that is commented out."""
+        return not self._commented_out.isdisjoint((name, *ancestors(name)))
+
+    @cached_property
+    def _commented_out(self) -> set[str]:
+        files = (file for name, file in self._tree.files.items() if name.endswith(FILE_NAMES))
+        return {name for file in files for name in commented_out(file)} - {ROOT}
+
+    def _paths_in(self, name: str) -> list[str]:
+        """The directories of this tree that the file's Flux Kustomizations build. None if it is a template."""
+        documents = [to_data(root.node) for root in roots_of(self._tree.files[name])]
+        documents = [each for each in documents if text_at(each, "apiVersion").startswith(FLUX_KUSTOMIZE)]
+        if any("$" in text_at(each, "metadata", key) for each in documents for key in ("name", "namespace")):
+            return []
+        specs = (mapping_at(each, "spec") for each in documents)
+        paths = (clamp(text_at(spec, "path")) for spec in specs if spec.get("sourceRef"))
+        return [path for path in paths if path != ROOT and self._tree.is_directory(path)]
+
+    @cached_property
+    def _flux_files(self) -> dict[str, None]:
+        """Those with a Flux Kustomization, in order, but for charts' templates."""
+        names = sorted(self._tree.files.keys() - (self._read - self._listers.keys()))
+        names = [name for name in names if name.endswith(YAML_SUFFIXES) and not self._is_in_chart(name)]
+        return dict.fromkeys(name for name in names if _FLUX_KUSTOMIZATION.search(self._tree.files[name].text.chars))
+
+    def starts_of(self, name: str) -> set[str]:
         """The outermost directories whose builds would hold the file."""
         found, seen, waiting = set(), set(), [name]
         while waiting:
             if (current := waiting.pop()) in seen:
                 continue
             seen.add(current)
-            waiting += self._listers[current]
-            if not self._listers[current] and self._is_outermost(current):
+            waiting += self._listers.get(current, ())
+            if not self._listers.get(current) and self._is_outermost(current):
                 found.add(current if self._tree.is_directory(current) else parent(current))
         return found
 

@@ -7,9 +7,11 @@ from enum import Enum, auto
 
 from msgspec import Struct, field
 
-from bot.core.flux.objects import Reference
+from bot.core.flux.entry.layout import looks_like_cluster
+from bot.core.flux.objects import Kustomization, Reference
+from bot.core.schemas.releases import Certainty
 from bot.core.source.location import Location
-from bot.core.source.tree import ROOT
+from bot.core.source.tree import ROOT, parent
 from bot.core.source.values import Data
 
 FLUX_SYSTEM = "flux-system"
@@ -22,13 +24,16 @@ class Basis(Enum):
     NAMED = auto()
     """Only the directory is known."""
     GUESSED = auto()
-    """The directory has Flux Kustomizations that nothing else renders."""
+    """Nothing else renders the directory, and it has Flux Kustomizations or lies beside a cluster's."""
+    BY_HAND = auto()
+    """A file of Flux Kustomizations that nothing lists, and that a person applies once with kubectl."""
     LOOSE = auto()
     """An outermost kustomization of a repository in which Flux Kustomizations lead nowhere."""
 
 
 class Entry(Struct, frozen=True, eq=False):
     directory: str
+    """It is also the cluster's name. For `BY_HAND` it is the file."""
     basis: Basis
     namespace: str = FLUX_SYSTEM
     name: str = FLUX_SYSTEM
@@ -41,8 +46,34 @@ class Entry(Struct, frozen=True, eq=False):
     """The spec of the cluster's FluxInstance."""
     artifact_root: str = ROOT
     """The directory of the repository that is pushed as the source's artifact."""
+    declared_in: str = ""
+    """The file that declares it, or the overlay that gives a shared file its path. It outlasts a change of the path."""
 
     @property
     def path(self) -> str:
-        """`directory` as the artifact has it."""
-        return posixpath.relpath("/" + self.directory, "/" + self.artifact_root)
+        """The directory to build, as the artifact has it."""
+        directory = parent(self.directory) if self.basis is Basis.BY_HAND else self.directory
+        return posixpath.relpath("/" + directory, "/" + self.artifact_root)
+
+
+class Root(Struct, frozen=True):
+    """A cluster's root Kustomization, and the source that stands for this repository."""
+
+    entry: Entry
+    kustomization: Kustomization
+    source: Reference
+    source_spec: Data
+    source_certainty: Certainty = Certainty.STATED
+
+    @property
+    def certainty(self) -> Certainty:
+        if self.kustomization.is_tentative:
+            return Certainty.ASSUMED
+        return Certainty.INFERRED if self.entry.basis is Basis.GUESSED else Certainty.STATED
+
+    @property
+    def is_cluster(self) -> bool:
+        """Otherwise it is a base, an application or a tenant's part of a cluster that is kept elsewhere."""
+        if self.entry.basis is Basis.BY_HAND:
+            return False
+        return self.certainty is not Certainty.ASSUMED or looks_like_cluster(self.entry.directory)

@@ -1,8 +1,13 @@
-"""A change leaves a cluster's root Kustomization with a path that is not in the repository.
+"""A change cuts a cluster off from this repository, so that no later commit can reach it.
 
-Flux then applies nothing more, not even a correction. It is an error where the path in `gotk-sync.yaml` or the
-FluxInstance has changed. It is a warning where the directory has moved, since a retired cluster is put aside that way.
-With no base to show that the cluster was ever here, it is only listed as not checked.
+It is an error where the root Kustomization is left with a path that does not exist, or prunes the source that it reads.
+
+It is a warning where that may be meant: the root or its source is suspended or removed; the source follows another
+repository or branch, or uses other credentials; the root builds another directory; the cluster's directory moves. The
+running root still builds the old path, so move a directory in two steps: copy it and change the path in both, and then
+delete the old one.
+
+With no base to show that the cluster was ever here, a path that does not exist is only listed as not checked.
 
 Before:
 
@@ -41,29 +46,162 @@ Good:
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from itertools import islice
 
-from bot.core.flux.fleet import Fleet, MissingPath
-from bot.core.prose import say
-from bot.core.rules.rule import ChangeRule, Finding
+from bot.core.flux.artifact.addresses import pin_of, same_repository, without_credentials
+from bot.core.flux.build.layers import kustomization_files
+from bot.core.flux.counterparts import counterparts
+from bot.core.flux.entry.point import Entry
+from bot.core.flux.fleet import Cluster, Fleet, MissingPath
+from bot.core.flux.gaps import home_of
+from bot.core.flux.objects import FLUX_SOURCES, Object, shown
+from bot.core.prose import Prose, say
+from bot.core.rules.references.support.makers import outlives
+from bot.core.rules.rule import ChangeRule, Finding, Severity, span_of
+from bot.core.source.location import roots_of
+from bot.core.source.text import Span
+from bot.core.source.tree import is_within
+from bot.core.source.values import Data, Field
+
+_MAIN_BRANCHES = ("main", "master")
+_NO_WAY_BACK = say("reverting this will not reach the cluster, so make sure that it is meant")
 
 
 def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    homes = {home for cluster in base.outlines for home in cluster.root_homes}
+    yield from _lost_paths(head, base)
+    for old, new in counterparts(head, base):
+        if old and new and not old.root.kustomization.is_assumed:
+            yield from _moved(old, new, head)
+            if not any(failure.owner.is_root for failure in new.failures):
+                yield from _cut_off(old, new, head)
+
+
+def _lost_paths(head: Fleet, base: Fleet) -> Iterator[Finding]:
+    """Of the roots that are declared, and now build no directory or another than their own."""
+    earlier = {each.root.entry.declared_in: each.name for each in base.clusters}
     faults = (failure.fault for cluster in head.clusters for failure in cluster.failures)
     reported = {fault.path for fault in faults if isinstance(fault, MissingPath)}
-    for entry in (entry for entry in head.stranded if entry.directory not in reported):
-        assert entry.location
-        place = entry.location.nearest(("spec", "path"))
-        is_misspelt = place.file.path in homes
-        if is_misspelt or any(cluster.name == entry.directory for cluster in base.outlines):
+    for entry in (*head.stranded, *(each.root.entry for each in head.clusters)):
+        if not entry.location or entry.directory in reported:
+            continue
+        was = earlier.get(entry.declared_in)
+        if head.tree.is_directory(entry.directory):
+            if was and was != entry.directory and head.tree.is_directory(was):
+                message = say("the cluster that starts from {} will build {} instead", was, entry.directory)
+                advice = say("if this is no move, correct the path: Flux prunes what the new directory lacks")
+                yield Finding("warning", message, _path_of(entry, head), help=advice)
+        elif was or any(cluster.name == entry.directory for cluster in base.outlines):
             yield Finding(
-                "error" if is_misspelt else "warning",
+                "error" if was else "warning",
                 say("this cluster starts from {}, and after this change there is no such directory", entry.directory),
-                place.span,
+                _path_of(entry, head),
                 flux_says=f"kustomization path not found: stat {entry.directory}: no such file or directory",
-                help=say("correct the path" if is_misspelt else "unless the cluster is retired, keep its directory"),
+                help=say("correct the path" if was else "unless the cluster is retired, keep its directory"),
             )
 
 
-RULE = ChangeRule("lost-cluster", say("A root that does not build cannot be repaired through Git."), check)
+def _path_of(entry: Entry, fleet: Fleet) -> Span:
+    """An overlay of a shared file writes it in one of its own files."""
+    assert entry.location
+    written = re.compile(rf"""(?:path|value): *["']?((?:\./)?{re.escape(entry.directory)})/?(?![\w./-])""")
+    for name in fleet.tree.names_below(entry.declared_in):
+        if found := written.search(fleet.tree.files[name].text.chars):
+            return Span(name, *found.span(1))
+    return entry.location.nearest(("spec", "path")).span
+
+
+def _moved(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
+    was, now = old.root.entry, new.root.entry
+    if old.name == new.name or any(each.directory == old.name for each in head.stranded):
+        return
+    # A Kustomization below the root goes on running, and hands the operator the new path.
+    if now.instance and now.declared_in == was.declared_in and not is_within(was.declared_in, old.name):
+        return
+    yield Finding(
+        "warning",
+        say("this change moves {} to {}, but the running cluster still builds the old path", old.name, new.name),
+        _path_of(now, head) if now.location else _in_root(new, ("path",), head),
+        field=old.name,
+        flux_says=f"kustomization path not found: stat {was.path}: no such file or directory",
+        help=say("keep the old directory, with the new path in it, until the cluster has applied that"),
+    )
+
+
+def _cut_off(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
+    before, after = old.root, new.root
+    root, source, earlier = after.kustomization, _source_object(new), _source_object(old)
+
+    def finding(message: Prose, span: Span, field: str, severity: Severity = "warning") -> Finding:
+        outcome = say("Flux will read no later commit of this repository")
+        return Finding(severity, message, span, root, root.id, field, outcome=outcome, help=_NO_WAY_BACK)
+
+    if root.is_suspended and not before.kustomization.is_suspended:
+        message = say("the root Kustomization is suspended, so it cannot be resumed through Git")
+        yield finding(message, _in_root(new, ("suspend",), head), "suspend")
+    if source and source.in_doubt:
+        return
+    if earlier and not source and not after.entry.instance:
+        if outlives(earlier.reference, earlier) and after.source == before.source:
+            return
+        is_certain = isinstance(root.declaration, Object) and root.source == before.source
+        message = say("Flux will prune {}, from which the cluster reads this repository", earlier.title)
+        if not is_certain and isinstance(root.declaration, Object):
+            message = say("the root now reads {}, which this cluster does not define", str(root.source))
+        yield finding(message, _in_root(new, ("sourceRef",), head), "source", "error" if is_certain else "warning")
+    elif before.source_spec and after.source_spec:
+        is_other = source and after.source != before.source and any(each.id == source.id for each in old.objects)
+        for field, message in islice(_edits(before.source_spec, after.source_spec), 1):
+            span = _in_root(new, ("sourceRef", "name"), head) if is_other else _in_source(new, field, head)
+            yield finding(message, span, str(field[0]))
+
+
+def _edits(before: Data, after: Data) -> Iterator[tuple[Field, Prose]]:
+    """Those to the root's source that may end its reading of this repository."""
+    was, now = (without_credentials(shown(spec, "url")) for spec in (before, after))
+    if was and now and was != now and not same_repository(was, now):
+        yield ("url",), say("the cluster will follow {} instead of {}", now, was)
+    if after.get("suspend") is True and before.get("suspend") is not True:
+        yield ("suspend",), say("the root's source is suspended, so it cannot be resumed through Git")
+    old, new = _followed(before), _followed(after)
+    is_back_on_main = new[0] == "branch" and new[1] in _MAIN_BRANCHES and old[1] not in _MAIN_BRANCHES
+    # A cluster that is pinned to a tag moves to the next one with each release.
+    if old[0] == "branch" and new != old and not is_back_on_main and not now.startswith("oci://"):
+        key = (pin_of(after) or new)[0]
+        yield ("ref", key), say("the cluster will follow {} instead of the branch {}", new[1], old[1])
+    if (secret := shown(before, "secretRef", "name")) and secret != shown(after, "secretRef", "name"):
+        yield ("secretRef", "name"), say("the root's source no longer uses the credentials in {}", secret)
+
+
+def _followed(spec: Data) -> tuple[str, str]:
+    form, value = pin_of(spec) or ("branch", "master")
+    return ("branch", value.removeprefix("refs/heads/")) if value.startswith("refs/heads/") else (form, value)
+
+
+def _source_object(cluster: Cluster) -> Object | None:
+    sources = (each for each in cluster.objects if each.group == FLUX_SOURCES)
+    return next((each for each in sources if each.reference == cluster.root.source), None)
+
+
+def _in_root(cluster: Cluster, field: Field, fleet: Fleet) -> Span:
+    """With no root left in Git, the nearest thing is the file that its build starts from."""
+    root = cluster.root.kustomization
+    if root.declaration:
+        return span_of(fleet.locate.spec(root, ("spec", *field)), root)
+    files = sorted(name for name in cluster.files if is_within(name, cluster.name))
+    return Span(next(iter(kustomization_files(fleet.tree, cluster.name) or files), home_of(root)))
+
+
+def _in_source(cluster: Cluster, field: Field, fleet: Fleet) -> Span:
+    entry = cluster.root.entry
+    if source := _source_object(cluster):
+        return span_of(fleet.locate.field(source, ("spec", *field)), source)
+    if entry.location and entry.instance and (sync := entry.location.parent):
+        return sync.nearest(field[:1]).span
+    documents = roots_of(entry.location.file) if entry.location else ()
+    written = next((each for each in documents if each.find("spec", "url")), None)
+    return written.nearest(("spec", *field)).span if written else _in_root(cluster, (), fleet)
+
+
+RULE = ChangeRule("lost-cluster", say("A cluster that no longer reads Git cannot be repaired through Git."), check)

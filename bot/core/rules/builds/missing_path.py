@@ -29,13 +29,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from bot.core.flux.counterparts import counterparts
 from bot.core.flux.entry.guess import is_manifest
+from bot.core.flux.entry.own_source import source_of
 from bot.core.flux.fleet import Cluster, Failure, Fleet, MissingPath
-from bot.core.prose import say
-from bot.core.rules.rule import ClusterRule, FailureRule, Finding, fix_of, span_of
+from bot.core.flux.objects import Kustomization
+from bot.core.prose import Prose, say
+from bot.core.rules.rule import ChangeRule, ClusterRule, FailureRule, Finding, fix_of, span_of
 from bot.core.rules.shared.edits import rewrite
+from bot.core.rules.shared.flux import is_suspended, owner_id
 from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
-from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree
+from bot.core.schemas.releases import Certainty
+from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp
+from bot.core.source.values import text_at
+
+_FLUX_SAYS = "kustomization path not found: stat {}: no such file or directory"
+_HELP = say("correct the path, or add the directory; Git keeps no empty one")
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -56,13 +65,13 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     meant = None if reason or "$" in written else respelt(written, ROOT, list(missing.artifact.directories))
     yield Finding(
         "error" if is_certain else "warning",
-        say("Kustomization {} builds {}, and there is no such directory", owner.name, missing.path),
+        _message(owner.name, missing.path),
         span_of(place, owner),
         owner,
         owner.id,
-        flux_says=f"kustomization path not found: stat {missing.path}: no such file or directory",
+        flux_says=_FLUX_SAYS.format(missing.path),
         notes=(*notes,),
-        help=say("correct the path, or add the directory; Git keeps no empty one"),
+        help=_HELP,
         fixes=fix_of(say("write {}", meant or ""), rewrite(place, written, meant)),
     )
 
@@ -85,5 +94,47 @@ def check_excluded(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             )
 
 
+def check_change(head: Fleet, base: Fleet) -> Iterator[Finding]:
+    """Where the source is only taken to be this repository, the base shows that it is: the path was here."""
+    for old, new in counterparts(head, base):
+        if not old or not new or new.root.source_certainty is Certainty.STATED:
+            continue
+        was_built = {each.id: each.source for each in old.kustomizations if _is_built_from_here(each)}
+        walked = {each.id for each in new.kustomizations}
+        for each in new.objects:
+            if not each.is_flux_kustomization or each.in_doubt or owner_id(each) in walked or is_suspended(each):
+                continue
+            source, written = source_of(each), text_at(each.data, "spec", "path")
+            path = clamp(f"{new.root.entry.artifact_root}/{written}")
+            if source not in (old.root.source, new.root.source) or "$" in written or head.tree.is_directory(path):
+                continue
+            place = head.locate.field(each, ("spec", "path"))
+            meant = respelt(written, new.root.entry.artifact_root, list(head.tree.directories))
+            is_lost = was_built.get(owner_id(each)) == source
+            is_new = not any(other.id == each.id for other in old.objects)
+            if is_lost or (meant and is_new):
+                yield Finding(
+                    "error" if is_lost and source.kind == "GitRepository" else "warning",
+                    _message(each.name, path),
+                    span_of(place, each),
+                    each.owner,
+                    each.id,
+                    outcome=say("{} will never become ready", each.title),
+                    flux_says=_FLUX_SAYS.format(clamp(written)),
+                    notes=(say("{} is taken to be this repository", str(source)),),
+                    help=_HELP,
+                    fixes=fix_of(say("write {}", meant or ""), rewrite(place, written, meant), changes=[each]),
+                )
+
+
+def _is_built_from_here(owner: Kustomization) -> bool:
+    return bool(owner.built and owner.built.layout.directory != ROOT and not owner.foreign and not owner.is_root)
+
+
+def _message(name: str, path: str) -> Prose:
+    return say("Kustomization {} builds {}, and there is no such directory", name, path)
+
+
 RULE = FailureRule("missing-path", say("Flux builds from an archive of the repository, not from a checkout."), check)
 COMPANION = ClusterRule(RULE.name, RULE.why, check_excluded)
+FOR_CHANGES = ChangeRule(RULE.name, RULE.why, check_change)

@@ -32,6 +32,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
+from bot.core.flux.entry.point import Basis
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
@@ -59,6 +60,8 @@ def _place_of(rendered: Object, cluster: Cluster) -> tuple[str, ...] | None:
     """What the API server tells objects apart by. None if that is not known, or Flux does not keep writing it."""
     owner = rendered.owner
     if rendered.in_doubt or not rendered.is_applied or owner.is_suspended or "ifnotpresent" in rendered.switch("ssa"):
+        return None
+    if owner.is_root and cluster.root.entry.basis is Basis.BY_HAND:
         return None
     scope = cluster.catalog.scope(rendered.api_version, rendered.kind)
     namespace = "" if scope is Scope.CLUSTER else rendered.namespace

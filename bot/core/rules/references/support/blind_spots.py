@@ -36,7 +36,7 @@ class Unseen(Struct, frozen=True):
 class BlindSpots:
     def __init__(self, cluster: Cluster) -> None:
         roots = [each for each in cluster.kustomizations if each.is_root]
-        self.is_partial = any(each.is_tentative for each in roots)
+        self.is_partial = cluster.root.kustomization.is_tentative
         """It is only a part of a cluster whose rest is kept elsewhere."""
         self.unseen = _unseen_parts(cluster, {each.namespace for each in roots})
         self.is_cut_short = any(map(_cuts_short, cluster.failures))

@@ -38,7 +38,7 @@ class Census:
         """With the object in Git that is it, or makes it. None if the cluster starts with it."""
         self._patterns: dict[str, set[Reference]] = defaultdict(set)
         for owner in cluster.kustomizations:
-            self.present |= dict.fromkeys(made_at_bootstrap(owner))
+            self.present |= dict.fromkeys(made_at_bootstrap(owner, cluster.root))
         if any(owner.is_root and not owner.source.name for owner in cluster.kustomizations):
             self._patterns[DEFAULT_SOURCE.kind].add(DEFAULT_SOURCE)  # likely, but too unsure to be evidence
         expanded = {each.maker for each in cluster.objects if isinstance(each, MadeObject)}

@@ -8,6 +8,8 @@ from functools import partial
 
 from msgspec import Struct
 
+from bot.core.flux.entry.guess import commented_out
+from bot.core.flux.entry.point import FLUX_SYSTEM
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Object, Reference, shown
@@ -22,13 +24,14 @@ from bot.core.rules.references.support.links import (
     Role,
     creates_namespace,
 )
-from bot.core.rules.references.support.unlisted import left_out, omissions_of
+from bot.core.rules.references.support.unlisted import Omission, left_out, omissions_of
 from bot.core.rules.references.support.values_key import held_keys, wanted_key
 from bot.core.rules.references.support.written import documents_for
 from bot.core.rules.rule import Fix, fix_of
 from bot.core.rules.shared.edits import append_entries, set_field
 from bot.core.rules.shared.flux import is_release
 from bot.core.rules.shared.mentions import mentions_of
+from bot.core.source.tree import ancestors
 
 _MOST_EDITS = 30
 _FLUX_OBJECTS = (Role.SOURCE, Role.DEPENDENCY)
@@ -112,6 +115,7 @@ class Inquiry:
                 is_strong = is_near or (self._role in _FLUX_OBJECTS and (omission.is_beside or self._is_unused(path)))
                 if not is_strong and not omission.is_beside:
                     continue
+                is_strong = is_strong and not self._may_be_made_elsewhere(path, omission)
                 # A deeper directory is usually meant for a Flux Kustomization of its own.
                 can_list = omission.is_beside or FLUX_KUSTOMIZE in document.file.text.chars
                 yield Evidence(
@@ -121,6 +125,13 @@ class Inquiry:
                     partial(_constant, omission.fixes() if can_list else ()),
                     unlisted=path,
                 )
+
+    def _may_be_made_elsewhere(self, path: str, omission: Omission) -> bool:
+        """An entry is commented out on purpose, as when its object moves to a part that preflux cannot see."""
+        is_whole = not self._cluster.root.kustomization.is_assumed
+        is_whole = is_whole and not blind_spots_of(self._cluster).that_may_hold(self._target)
+        disabled = commented_out(omission.layer.file) if omission.layer.file else set()
+        return not is_whole and not disabled.isdisjoint((path, *ancestors(path)))
 
     def _is_unused(self, path: str) -> bool:
         self._cluster.watch.sees_everything = True  # a change anywhere may make another cluster read it
@@ -133,7 +144,9 @@ class Inquiry:
         note = say("there is one in {}", listing(each.namespace for each in found))
         if self._links[0].slot.crosses_namespaces:
             fixes = partial(self._rewrite, "namespace", found[0].namespace) if len(found) == 1 else None
-            yield Evidence(True, note, say("name its namespace in the reference"), fixes, is_shared=False)
+            # Where one source of that name is made outside Git, another may be too.
+            is_strong = any(self._census.present[each] or each.name == FLUX_SYSTEM for each in found)
+            yield Evidence(is_strong, note, say("name its namespace in the reference"), fixes, is_shared=False)
             return
         # Many namespaces have a Secret of the same name, and a policy that is kept elsewhere may copy a ConfigMap.
         is_common = self._target.kind == "Secret" or blind_spots_of(self._cluster).may_hold(self._target)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from bot.core.flux.entry.point import DEFAULT_SOURCE
+from bot.core.flux.entry.point import DEFAULT_SOURCE, Root
 from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference, shown
 from bot.core.rules.references.support.links import FLUX_EXTENSIONS, creates_namespace
@@ -33,12 +33,13 @@ def as_pattern(reference: Reference) -> Reference:
     return Reference(*(_PLACEHOLDER.sub(ANY, part) for part in reference))
 
 
-def made_at_bootstrap(owner: Kustomization) -> Iterator[Reference]:
+def made_at_bootstrap(owner: Kustomization, root: Root) -> Iterator[Reference]:
     if owner.is_root:
         yield Reference("Namespace", "", owner.namespace or DEFAULT_SOURCE.namespace)
     if owner.is_root and not owner.is_tentative:
         yield Reference("Kustomization", owner.namespace, owner.name)
-    if owner.source.name and owner.source.kind != "ExternalArtifact":
+    is_misnamed = owner.is_root and owner.source != root.source
+    if owner.source.name and owner.source.kind != "ExternalArtifact" and not is_misnamed:
         yield owner.source  # the walk found it, or took it for this repository
 
 

@@ -1,0 +1,60 @@
+"""What people's names for directories say about them. A name only ranks guesses: it never outweighs a declaration."""
+
+from __future__ import annotations
+
+import re
+
+from bot.core.source.tree import Tree
+
+_SHARED = re.compile(r"_*(bases?|common|shared|components?|extras?|modules?|lib|library|catalog(ue)?|add-?ons)")
+_UNUSED = re.compile(
+    r"[._].+|tests|(.+[-_.])?(examples?|samples?|templates?|tmpl|skeleton|docs?|testdata|fixtures?"
+    r"|archived?|attic|old|disabled|deprecated|retired|unused)"
+)
+
+
+def is_shared(directory: str) -> bool:
+    """It is named as a base for others to build on."""
+    return any(_SHARED.fullmatch(part) for part in directory.lower().split("/"))
+
+
+def is_unused(directory: str) -> bool:
+    """It is named as something that is kept, and not deployed."""
+    return any(_UNUSED.fullmatch(part) for part in directory.lower().split("/"))
+
+
+def looks_like_cluster(directory: str) -> bool:
+    """It lies in `clusters/` or `cluster/`, and is not a base or an example there."""
+    parts = directory.split("/")
+    if (at := next((at for at, name in enumerate(parts) if name in ("cluster", "clusters")), None)) is None:
+        return False
+    below = "/".join(parts[at + 1 :])
+    return not is_shared(below) and not is_unused(below)
+
+
+def directories_beside(cluster: str, tree: Tree) -> dict[str, str]:
+    """Each directory of the `clusters/` that this one lies in, with the place where it would start.
+
+    For `clusters/prod/flux`, `clusters/staging` would start at `clusters/staging/flux`.
+    """
+    parts = cluster.split("/")
+    if (at := _clusters_at(parts)) is None or at + 1 == len(parts):
+        return {}
+    names = filter(tree.is_directory, tree.children("/".join(parts[: at + 1])))
+    return {name: "/".join([name, *parts[at + 2 :]]) for name in names}
+
+
+def are_side_by_side(cluster: str, other: str) -> bool:
+    """They lie equally deep in one `clusters/`, or their paths differ in one name."""
+    ours, theirs = cluster.split("/"), other.split("/")
+    if len(ours) != len(theirs):
+        return False
+    differing = [at for at, name in enumerate(ours) if name != theirs[at]]
+    if any(is_shared(theirs[at]) or is_unused(theirs[at]) for at in differing):
+        return False
+    return len(differing) == 1 or bool(differing and _clusters_at(ours[: differing[0]]) is not None)
+
+
+def _clusters_at(parts: list[str]) -> int | None:
+    """Not `cluster/`, which often holds the parts of one."""
+    return parts.index("clusters") if "clusters" in parts else None

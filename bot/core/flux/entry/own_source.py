@@ -1,0 +1,82 @@
+"""Which source is this repository, where no root says so. The paths that each source is asked for are the evidence."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from bot.core.flux.artifact.addresses import same_repository
+from bot.core.flux.entry.guess import is_manifest
+from bot.core.flux.entry.point import DEFAULT_SOURCE, FLUX_SYSTEM
+from bot.core.flux.objects import Object, Reference, shown
+from bot.core.schemas.releases import Certainty
+from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, ancestors, clamp
+from bot.core.source.values import mapping_at, text_at
+
+_PUSHED = ("OCIRepository", "Bucket")
+
+
+class Requests(Struct, frozen=True):
+    """What the Flux Kustomizations of an entry point ask of their sources."""
+
+    children: Sequence[Object]
+    sources: Mapping[Reference, Object]
+    """Those that the entry point defines."""
+    tree: Tree
+    urls: Sequence[str]
+    """This repository's."""
+
+    def has_our_url(self, source: Reference) -> bool:
+        url = text_at(self.sources[source].data, "spec", "url") if source in self.sources else ""
+        return any(same_repository(url, ours) for ours in self.urls)
+
+    def own_source(self, *, is_cluster: bool) -> tuple[Reference, Certainty]:
+        """In a tenant's repository `flux-system` is the platform's, so that name alone proves nothing."""
+        found, absent = Counter[Reference](), Counter[Reference]()
+        for source, path in self._paths():
+            (found if self._holds(source, path) else absent)[source] += 1
+        others = [source for source in map(source_of, self.children) if self.has_our_url(source)]
+        others += [source for source, _ in found.most_common()]
+        others = [source for source in others if source != DEFAULT_SOURCE]
+        if found[DEFAULT_SOURCE] > (absent[DEFAULT_SOURCE] if others else 0) or self.has_our_url(DEFAULT_SOURCE):
+            return DEFAULT_SOURCE, Certainty.INFERRED
+        # A tenant keeps its Kustomizations in a namespace of its own.
+        homes = {each.namespace for each in self.children if source_of(each) == DEFAULT_SOURCE}
+        is_bootstrapped = is_cluster and bool(homes) and homes <= {FLUX_SYSTEM, ""}
+        if is_bootstrapped and all(source in self.sources for source in others):
+            return DEFAULT_SOURCE, Certainty.INFERRED
+        return (others[0], Certainty.INFERRED) if others else (DEFAULT_SOURCE, Certainty.ASSUMED)
+
+    def artifact_root(self, start: str) -> str:
+        """CI may push any directory as an artifact. It is the one above `start` that holds most of the paths."""
+        paths = [(source, path) for source, path in self._paths() if source.kind in _PUSHED]
+        # The artifacts of applications often have the same overlays as the directory that names them.
+        paths = [(source, path) for source, path in paths if source not in self.sources or source.name == FLUX_SYSTEM]
+        if any(self._holds(*each) for each in self._paths()):
+            return ROOT
+        tops = [start, *ancestors(start)]
+        held = {top: sum(self._holds(source, clamp(f"{top}/{path}")) for source, path in paths) for top in tops}
+        best = max(tops, key=held.__getitem__)
+        return best if 2 * held[best] > len(paths) else ROOT
+
+    def _paths(self) -> Iterator[tuple[Reference, str]]:
+        """Not those of a source that is known to be another repository, nor the top, which every source has."""
+        for child in self.children:
+            source, path = source_of(child), shown(child.data, "spec", "path")
+            path = clamp(path.partition("${")[0].rpartition("/")[0] if "${" in path else path)
+            is_other = self.urls and source.kind == "GitRepository" and source in self.sources
+            if path != ROOT and source.kind != "ExternalArtifact" and (source == DEFAULT_SOURCE or not is_other):
+                yield source, path
+
+    def _holds(self, source: Reference, path: str) -> bool:
+        """A source with an address of its own is likely another's, so a directory of that name is not enough."""
+        names = (name for name in self.tree.names_below(path) if name.endswith(YAML_SUFFIXES))
+        return self.tree.is_directory(path) and (
+            source not in self.sources or any(is_manifest(self.tree.files[name]) for name in names)
+        )
+
+
+def source_of(child: Object) -> Reference:
+    return Reference.read(mapping_at(child.data, "spec", "sourceRef"), child.namespace or FLUX_SYSTEM)

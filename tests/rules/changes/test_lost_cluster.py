@@ -1,0 +1,102 @@
+import pytest
+
+from tests.repos import check, cluster, flux_kustomization, found, manifest
+
+SYNC = "clusters/prod/flux-system/gotk-sync.yaml"
+BASE = cluster() | cluster("staging") | {"apps/job.yaml": manifest("ServiceAccount", "job")}
+SOURCE, ROOT = BASE[SYNC].split("---\n")
+INSTANCE = """\
+apiVersion: fluxcd.controlplane.io/v1
+kind: FluxInstance
+metadata: {name: flux, namespace: flux-system}
+spec:
+  sync:
+    kind: GitRepository
+    url: https://example.com/team/fleet
+    ref: refs/heads/main
+    path: clusters/prod
+"""
+
+
+def edited(old, new, base=BASE):
+    assert old in base[SYNC]
+    return base | {SYNC: base[SYNC].replace(old, new)}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "wanted"),
+    [
+        ("branch: main", "branch: mian", f"warning lost-cluster {SYNC}:4"),
+        ("branch: main", "tag: v1.0.0", f"warning lost-cluster {SYNC}:4"),
+        (", ref: {branch: main}", "", f"warning lost-cluster {SYNC}:4"),
+        ("team/fleet", "team/other", f"warning lost-cluster {SYNC}:4"),
+        ("interval: 1m", "interval: 1m, suspend: true", f"warning lost-cluster {SYNC}:4"),
+        ("prune: true", "suspend: true\n  prune: true", f"warning lost-cluster {SYNC}:12"),
+        ("clusters/prod", "clusters/staging", f"warning lost-cluster {SYNC}:11"),
+        ("clusters/prod", "clusters/prd", f"error lost-cluster {SYNC}:11"),
+        (f"{SOURCE}---\n", "", f"error lost-cluster {SYNC}:8"),
+        (SOURCE, SOURCE.replace("name: flux-system", "name: fleet"), f"error lost-cluster {SYNC}:13"),
+        ("name: flux-system}", "name: flux-sytem}", f"error missing-reference {SYNC}:13"),
+        ("{kind: GitRepository", "{kind: OCIRepository", f"error missing-reference {SYNC}:13"),
+    ],
+)
+def test_a_change_cuts_the_root_off(old, new, wanted):
+    assert found(edited(old, new), BASE) == [wanted]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("interval: 1m", "interval: 5m"),
+        ("ssh://git@example.com/team/fleet", "https://example.com/team/fleet.git"),
+        ("branch: main", "name: refs/heads/main"),
+    ],
+)
+def test_an_edit_that_leaves_it_reading_the_same_branch(old, new):
+    assert found(edited(old, new), BASE) == []
+
+
+@pytest.mark.parametrize(("old", "new"), [("tag: v1.0.0", "tag: v1.1.0"), ("branch: trial", "branch: main")])
+def test_the_next_release_and_the_way_back_to_main_are_ordinary(old, new):
+    assert found(edited("branch: main", new), edited("branch: main", old)) == []
+
+
+def test_the_source_loses_its_credentials():
+    base = edited("interval: 1m", "interval: 1m, secretRef: {name: deploy-key}")
+    assert found(BASE, base) == [f"warning lost-cluster {SYNC}:4"]
+
+
+def test_a_source_that_is_not_pruned_stays():
+    base = edited("prune: true", "prune: false")
+    assert found(edited(f"{SOURCE}---\n", "", base), base) == []
+
+
+def test_the_sync_file_goes_and_the_cluster_stays():
+    assert found(BASE | {SYNC: None}, BASE) == ["warning lost-cluster clusters/prod/apps.yaml:1"]
+
+
+def test_the_operator_takes_over_from_bootstrap():
+    assert found(BASE | {SYNC: None, "clusters/prod/flux.yaml": INSTANCE}, BASE) == []
+
+
+def test_an_instance_follows_another_branch():
+    base = BASE | {SYNC: None, "clusters/prod/flux.yaml": INSTANCE}
+    head = base | {"clusters/prod/flux.yaml": INSTANCE.replace("heads/main", "heads/next")}
+    assert found(head, base) == ["warning lost-cluster clusters/prod/flux.yaml:8"]
+
+
+def test_a_running_root_still_builds_the_directory_that_moved():
+    head = BASE | dict.fromkeys(cluster()) | cluster("production")
+    assert found(head, BASE) == ["warning lost-cluster clusters/production/flux-system/gotk-sync.yaml:11"]
+
+
+def test_an_instance_that_a_child_applies_follows_the_move():
+    def fleet(name):
+        return {f"clusters/{name}/apps.yaml": flux_kustomization(), "apps/flux.yaml": INSTANCE.replace("prod", name)}
+
+    assert found(fleet("production"), fleet("prod")) == []
+
+
+def test_a_misspelt_source_is_found_with_no_base_and_fixed():
+    (error,) = check(edited("name: flux-system}", "name: flux-sytem}")).findings
+    assert error.fix.hunks[0].new == ("  sourceRef: {kind: GitRepository, name: flux-system}",)
