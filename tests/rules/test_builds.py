@@ -29,8 +29,9 @@ replacements:
     [
         ("resources:\n  - ./Web.yaml\n", "missing-file", 2, "resources:\n  - ./web.yaml\n"),
         ("resources:\n  - web.yml\n", "missing-file", 2, WEB),
-        (WEB + "  - removed.yaml\n", "missing-file", 3, WEB),
-        ("resources:\n  - removed.yaml\n", "missing-file", 2, "resources: []\n"),
+        (WEB + "  - removed\n", "missing-file", 3, WEB),
+        ("resources:\n  - removed\n", "missing-file", 2, "resources: []\n"),
+        ("resources:\n  - renamed.yaml\n", "missing-file", 2, None),
         (WEB + "patches:\n  - path: scael.yaml\n", "missing-file", 4, WEB + "patches:\n  - path: scale.yaml\n"),
         (WEB + "  - ../../clusters\n", "missing-file", 3, None),
         (WEB + "  - web.yaml\n", "duplicate-object", 3, WEB),

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest
+from bot.core.analysis.repair import fixed_files
+from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest, tree
 from tests.rules.references.manifests import apps, foreign, kustomizations, listed, release, source
 
 AT_SOURCE = "missing-reference apps/release.yaml:11"
@@ -223,10 +224,11 @@ def test_a_secret_that_a_workload_uses_elsewhere_is_not_a_stray():
     assert found(files) == [f"warning {AT_SPEC}"]
 
 
-def test_a_slip_in_the_name_of_the_source_is_mended_there():
+def test_a_slip_in_the_name_of_the_source_is_mended_there_unless_that_source_is_live():
     right = source()
     files = apps(charts=right.replace("name: charts", "name: chrats"), release=release())
-    assert fixed(files) == {"apps/charts.yaml": right}
+    assert fixed_files(tree(files), tree(apps(other=manifest("Secret", "s")))) == {"apps/charts.yaml": right.encode()}
+    assert list(fixed(files)) == ["apps/release.yaml"]
 
 
 def test_a_name_in_a_patch_of_a_flux_kustomization_is_mended_there():

@@ -1,4 +1,4 @@
-"""When a fix holds: its finding goes, no other object changes, and nothing that was seen before now fails."""
+"""When a fix holds: its finding goes, it brings no other, and no other object changes."""
 
 from __future__ import annotations
 
@@ -11,9 +11,14 @@ from bot.core.analysis.compare import is_uncovered, owners_of
 from bot.core.analysis.judging.verdict import Cause, Judged, Verdict, key_of
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.objects import Object
+from bot.core.rules.changes import deleted_data, empty_build, immutable_field, moved_object
 from bot.core.rules.rule import Fix
 from bot.core.source.edits import Edit
+from bot.core.source.text import Span
 from bot.core.source.values import is_same
+
+_SET_OFF = (deleted_data.RULE, empty_build.RULE, immutable_field.RULE, moved_object.RULE)
+"""A broken build holds these back. Its repair does not merely uncover them, but has Flux delete something."""
 
 
 class Proposal(Struct, frozen=True, eq=False):
@@ -38,20 +43,42 @@ def _findings_agree(batch: Sequence[Proposal], before: Verdict, after: Verdict, 
     allowed = Counter(_sort_of(each) for each in before.findings if each not in cured)
     known = {each.identity for each in before.findings}
     edited = {edit.path for edit in edits_of(batch)}
-    may_add = _may_add_objects(batch)
+    may_add, written = _may_add_objects(batch), _written(edits_of(batch))
     for judged in sorted(after.findings, key=lambda each: each.identity not in known):
         if allowed[_sort_of(judged)]:
             allowed[_sort_of(judged)] -= 1
-        elif not (is_uncovered(judged, before, repaired) or (may_add and _was_unbuilt(judged, before))):
+            continue
+        was_hidden = is_uncovered(judged, before, repaired) or (may_add and _was_unbuilt(judged, before))
+        if not was_hidden or judged.rule in _SET_OFF or _is_on(judged.finding.span, written):
             return False
     return _failed_steps(after, edited) <= _failed_steps(before, edited)
 
 
+def _written(edits: Sequence[Edit]) -> list[Span]:
+    """Where the text of each edit stands once all are made."""
+    spans, growth = [], Counter[str]()
+    for edit in sorted(set(edits)):
+        start = edit.start + growth[edit.path]
+        spans.append(Span(edit.path, start, start + len(edit.text)))
+        growth[edit.path] += len(edit.text) - (edit.end - edit.start)
+    return spans
+
+
+def _is_on(span: Span, written: Sequence[Span]) -> bool:
+    """A finding that starts in what the fix wrote is the fix's own, even where the place was hidden before."""
+    return any(each.path == span.path and each.start <= span.start < each.end for each in written)
+
+
 def _was_unbuilt(judged: Judged, before: Verdict) -> bool:
-    """A Kustomization that a fix brings to life shows its own faults only then."""
-    owner, clusters = judged.finding.owner, before.fleet.clusters
-    built = {(each.cluster, each.id) for cluster in clusters for each in cluster.kustomizations}
-    return owner is not None and (owner.cluster, owner.id) not in built
+    """A Kustomization that was declared, and could not be built, shows its own faults only once it is repaired.
+
+    One that the fix adds to the cluster is another matter: its faults come with the fix.
+    """
+    clusters = [cluster for cluster in before.fleet.clusters if cluster.name == judged.cluster]
+    built = {each.id for cluster in clusters for each in cluster.kustomizations}
+    declared = {each.name for cluster in clusters for each in cluster.objects if each.kind == "Kustomization"}
+    lineage = judged.finding.owner.lineage() if judged.finding.owner else ()
+    return any(each.id not in built and each.name in declared for each in lineage)
 
 
 def _objects_agree(batch: Sequence[Proposal], before: Verdict, after: Verdict, repaired: set[tuple[str, str]]) -> bool:

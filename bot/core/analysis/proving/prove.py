@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Sequence
+from functools import cache
 from itertools import combinations
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from bot.core.analysis.judging.judge import Examiner
 from bot.core.analysis.judging.verdict import Cause, Verdict
 from bot.core.analysis.proving.proof import Proposal, edits_of, holds
+from bot.core.analysis.proving.pruning import prunes_live_object
 from bot.core.errors import PrefluxError
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.rules.rule import Fix
@@ -26,6 +28,8 @@ KUSTOMIZATIONS_TO_REVISIT = 1500
 class Prover:
     def __init__(self, examiner: Examiner, before: Verdict) -> None:
         self._examiner, self._before = examiner, before
+        self._fleet_of = cache(lambda tree: examiner.examine(tree).fleet)
+        self._answers: dict[frozenset[tuple[Cause, Fix]], bool] = {}
         size = sum(len(cluster.kustomizations) for cluster in before.fleet.clusters)
         self._budget = min(MAX_ANALYSES, max(MIN_ANALYSES, KUSTOMIZATIONS_TO_REVISIT // max(size, 1)))
 
@@ -34,21 +38,39 @@ class Prover:
         return not self._budget
 
     def best_fixes(self, causes: Sequence[Cause]) -> dict[Cause, Fix]:
-        """For each cause, the first of its candidates that holds."""
+        """For each cause, the first of its candidates that holds. A person may take any of them, or all."""
         tree = self._before.fleet.tree
         untried = {cause: [fix for fix in _candidates(cause) if _can_edit(tree, fix)] for cause in causes}
-        proved: dict[Cause, Fix] = {}
+        proved: list[Proposal] = []
         while self._budget and (waiting := [Proposal(cause, fixes[0]) for cause, fixes in untried.items() if fixes]):
             # The budget goes to errors first.
             batch = compatible([each for each in waiting if each.cause[0].finding.severity == "error"] or waiting)
             for proposal in batch:
                 untried[proposal.cause].pop(0)
             for proposal in self._those_that_hold(batch):
-                proved[proposal.cause] = proposal.fix
+                proved.append(proposal)
                 del untried[proposal.cause]
-        return proved
+        clashing = set(compatible(proved)).difference(self.together(proved))
+        return {each.cause: each.fix for each in proved if each not in clashing}
+
+    def together(self, proposals: Sequence[Proposal]) -> list[Proposal]:
+        """Fixes that hold alone may clash, as two renames to one name do. Then only the later one is left out."""
+
+        def joined(kept: list[Proposal], more: list[Proposal]) -> list[Proposal]:
+            if len(batch := kept + more) <= 1 or self.hold_together(batch):
+                return batch
+            half = len(more) // 2
+            return joined(joined(kept, more[:half]), more[half:]) if half else kept
+
+        return joined([], compatible(proposals))
 
     def hold_together(self, batch: Sequence[Proposal]) -> bool:
+        key = frozenset((each.cause, each.fix) for each in batch)
+        if key not in self._answers:
+            self._answers[key] = self._hold(batch)
+        return self._answers[key]
+
+    def _hold(self, batch: Sequence[Proposal]) -> bool:
         tree = self._before.fleet.tree
         edited = tree.with_edits(edits_of(batch))
         if any(
@@ -61,9 +83,13 @@ class Prover:
         resting = {each.name: each for each in before.fleet.resting}
         try:
             after = self._examiner.examine(edited, before.base, resting=lambda entry, _: resting.get(entry.directory))
+            return holds(batch, before, after) and not self._prunes(batch, before, after)
         except PrefluxError:
             return False
-        return holds(batch, before, after)
+
+    def _prunes(self, batch: Sequence[Proposal], before: Verdict, after: Verdict) -> bool:
+        cured = [each for proposal in batch for each in proposal.cause]
+        return prunes_live_object(cured, before.fleet, after.fleet, before.base, self._fleet_of)
 
     def _those_that_hold(self, batch: list[Proposal]) -> list[Proposal]:
         if not self._budget:

@@ -1,8 +1,8 @@
 """A kustomization names a file or directory that Flux will not find.
 
 Flux builds from an archive of the repository. It holds no symbolic link, nothing that `.sourceignore` or the default
-patterns exclude, and nothing above the repository's root. The fix takes the near spelling, lets an excluded file in,
-or removes an entry whose file is gone.
+patterns exclude, and nothing above the repository's root. The fix follows a rename, takes the near spelling or lets an
+excluded file in. It removes the entry only if nothing shows that Flux would then prune what the entry held.
 
 Bad:
 
@@ -22,6 +22,7 @@ Good:
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Iterator
 
@@ -31,15 +32,17 @@ from bot.core.flux.artifact.addresses import without_credentials
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import FILE_NAMES, RESOURCE_FIELDS, Blocker, Layout, Obstacle, Step
 from bot.core.flux.build.result import BlockedStep
+from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.prose import Prose, say
 from bot.core.rules.builds.support.entries import unfolded
 from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.edits import rewrite
 from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
+from bot.core.rules.shared.renamed import follow_rename
 from bot.core.source.location import Location
 from bot.core.source.text import Span
-from bot.core.source.tree import Tree, clamp
+from bot.core.source.tree import YAML_SUFFIXES, Tree, clamp, is_within
 from bot.core.source.yaml_edits import remove_item
 
 
@@ -69,7 +72,8 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     reason = why_absent(sought, repository, artifact) if name else None
     fixes = let_in(name, repository) if is_excluded(sought, repository, artifact) else ()
     if obstacle.blocker is Blocker.MISSING and not reason and blocked.step and not blocked.step.fetches and place:
-        fixes = _other_entry(blocked.step, obstacle, place, built.layout)
+        reason, fixes = follow_rename(failure, place, obstacle.entry, fleet)
+        fixes += _other_entry(blocked.step, obstacle, place, built.layout, is_traced=reason is not None)
     yield Finding(
         "error",
         message,
@@ -83,8 +87,13 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     )
 
 
-def _other_entry(step: Step, obstacle: Obstacle, place: Location, layout: Layout) -> tuple[Fix, ...]:
-    """A file that the build reads already is no candidate: the entry is then a leftover."""
+def _other_entry(
+    step: Step, obstacle: Obstacle, place: Location, layout: Layout, *, is_traced: bool
+) -> tuple[Fix, ...]:
+    """A file that the build reads already is no candidate: the entry is then a leftover.
+
+    `is_traced` if an earlier tree has the entry's file, so that the proof knows which objects it held.
+    """
     artifact = layout.artifact
     used = {name for each in layout.steps for name in (*each.reads, each.enters)}
     directories = [name for name in artifact.directories if kustomization_files(artifact, name)]
@@ -92,8 +101,24 @@ def _other_entry(step: Step, obstacle: Obstacle, place: Location, layout: Layout
     meant = respelt(obstacle.entry, step.directory, choices)
     edit = rewrite(place, obstacle.entry, meant)
     is_plain_path = re.fullmatch(r"[\w./@+-]+", obstacle.entry)
-    removal = remove_item(place) if step.field in RESOURCE_FIELDS and is_plain_path and not meant else None
+    is_leftover = not meant and (is_traced or not _may_be_renamed(obstacle.name, choices, place, artifact))
+    removal = remove_item(place) if step.field in RESOURCE_FIELDS and is_plain_path and is_leftover else None
     return fix_of(say("write {}", meant or ""), edit) + fix_of(say("remove the entry"), removal)
+
+
+def _may_be_renamed(name: str, unused: list[str], place: Location, artifact: Tree) -> bool:
+    """Whether something of its sort that the build does not use has its name, or stands beside it."""
+    directory, own = posixpath.split(name)
+    known = set(re.findall(r"[\w.@+-]+", place.file.text.chars))  # such as an entry that is commented out
+    near = (
+        each
+        for each in unused
+        if (other := posixpath.basename(each)) == own or (posixpath.dirname(each) == directory and other not in known)
+    )
+    if name.endswith(YAML_SUFFIXES):
+        files = (artifact.files[each] for each in near if each in artifact.files and not each.endswith(FILE_NAMES))
+        return any(map(is_manifest, files))
+    return any(artifact.is_directory(each) and not is_within(place.file.path, each) for each in near)
 
 
 def _wording(obstacle: Obstacle, artifact: Tree) -> tuple[Prose, str] | None:
