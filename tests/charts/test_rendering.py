@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from bot.core.flux.helm.set_notation import steps_of, typed
 from bot.core.render import process
 from bot.core.source.values import Unknown
 from tests.charts.releases import config, data_of, gaps, holder, local, published, release_in
@@ -41,20 +40,6 @@ def test_values_merge_in_order_and_the_inline_ones_win():
         "switch": True,
         "deep": {"a.b": [None, 80]},
     }
-
-
-@pytest.mark.parametrize(
-    ("text", "value"),
-    [("7", 7), ("007", "007"), ("1.5", "1.5"), ("TRUE", True), ("'7'", "7"), ("{a,2}", ["a", 2]), (r"a\,b", "a,b")],
-)
-def test_a_target_takes_its_value_as_helm_set_does(text, value):
-    assert typed(text, is_literal=False) == value
-    assert typed(text, is_literal=True) == text
-
-
-def test_a_target_path_that_helm_would_not_read_is_no_path():
-    assert steps_of("a[0].b") == ("a", 0, "b")
-    assert steps_of("a[99999999]") == steps_of("a..b") == ()
 
 
 def test_flux_reads_only_the_first_document_of_values():

@@ -32,6 +32,7 @@ from bot.core.flux.helm.rendering.target_cluster import TargetCluster
 from bot.core.flux.helm.values import Values, read_values, values_of
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
+from bot.core.flux.variables.writers import Writers, writers_in
 from bot.core.prose import Prose, say
 from bot.core.remote.remote import Remote
 from bot.core.render.runner import Runner
@@ -68,9 +69,10 @@ class Helm:
             return ()
         here = [each for each in objects if not each.owner.spec.get("kubeConfig")]
         known = {each.reference: each for each in here if each.group in ("", FLUX_SOURCES)}
+        writers = writers_in(here)
         crds = [each.data for each in here if each.kind == _CRD]
         target = TargetCluster(installation, installation.kubernetes).with_crds(crds)
-        plans = list(pool.map(lambda each: self._plan(each, known, sources, target), declarations))
+        plans = list(pool.map(lambda each: self._plan(each, known, writers, sources, target), declarations))
         # A chart may ask whether a kind is served that another chart brings. Only those that do are rendered again.
         first = pool.map(lambda plan: self._outcome(plan, target), plans)
         crds += [
@@ -101,10 +103,15 @@ class Helm:
             return self._made_installer
 
     def _plan(
-        self, declaration: Object, known: Mapping[Reference, Object], sources: Sources, target: TargetCluster
+        self,
+        declaration: Object,
+        known: Mapping[Reference, Object],
+        writers: Writers,
+        sources: Sources,
+        target: TargetCluster,
     ) -> _Plan:
         wanted = WantedChart.of(declaration, known)
-        values = values_of(declaration, known)
+        values = values_of(declaration, known, writers)
         unreadable: tuple[UnreadableValues, ...] = ()
         if declaration.owner.spec.get("kubeConfig"):
             found = Found(say("it is applied to another cluster, whose sources are not known"))
@@ -121,6 +128,8 @@ class Helm:
         for holder, field, text in values.malformed:
             if said := self._refusal(text):
                 yield UnreadableValues(Setting(holder, field), "" if holder.kind == "Secret" else said)
+        for holder, field, path, said in values.refused:
+            yield UnreadableValues(Setting(holder, field), said, target=path)
         for file in found.values_files:
             if read_values(file.text.chars) is None and (said := self._refusal(file.text.chars)):
                 yield UnreadableValues(file, said, found.doubt)
@@ -146,6 +155,8 @@ def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:
     caveats = [*chart.caveats] if isinstance(chart, Chart) else []
     caveats += [say("the objects that the chart renders were not judged, since {}", doubt)] if doubt else []
     rendered = outcome.objects
+    if any(each.in_doubt for each in rendered or ()):
+        caveats.append(say("its hooks were not judged, since only some versions of Flux give them to post-renderers"))
     objects = None if rendered is None else tuple(_object(each, declaration, catalog, doubt) for each in rendered)
     crds, first_crds = _crds(declaration, outcome)
     is_current = not doubt and not found.doubt and value_at(declaration.data, "spec", "suspend") is not True
@@ -190,7 +201,7 @@ def _object(rendered: Rendered, declaration: Object, catalog: Catalog, doubt: Pr
         data | {"metadata": metadata},
         declaration.owner,
         declaration.position,
-        doubt is not None,
+        doubt is not None or rendered.in_doubt,
         maker=declaration,
         template=rendered.template,
         is_hook=rendered.is_hook,

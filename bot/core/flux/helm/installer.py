@@ -26,6 +26,7 @@ from bot.core.source.values import Data, Field, Unknown, leaves, mapping_at, tex
 from bot.core.store import Store
 
 _SHAPING = ("postRenderers", "postRenderStrategy", "commonMetadata", "install", "upgrade", "test")
+_HOOKS_MAY_DIFFER = say("some versions of helm-controller keep hooks from post-renderers, and this one is not known")
 
 
 class Installer:
@@ -43,7 +44,7 @@ class Installer:
         request = Request(chart, shortened(name), namespace, values.data, target.version, apis, checks_schema)
         shaping = {key: spec[key] for key in _SHAPING if key in spec}
         known = values.open_because, values.settled, [(each.data, each.is_secret) for each in values.layers]
-        cluster = target.kubernetes, target.flux, target.has_helm_3_defaults
+        cluster = target.kubernetes, target.flux, target.post_renders_hooks
         key = chart, repr((name, namespace, values.data, apis, shaping, known, cluster))
         if key not in self._outcomes:
             try:
@@ -56,14 +57,32 @@ class Installer:
         return self._outcomes[key]
 
     def _finished(self, rendering: Rendering, spec: Data, values: Values, target: TargetCluster) -> Outcome:
-        """Past the post-renderers, which some hooks bypass."""
+        """Past the post-renderers. Whether hooks pass through them changed twice within Flux 2.8."""
+        strategy = spec.get("postRenderStrategy")
+        with_hooks = strategy != "nohooks" if strategy else target.post_renders_hooks
+        has_hooks = any(each.events for each in rendering.manifests or ())
+        if with_hooks is not None or not (has_hooks and spec.get("postRenderers")):
+            return self._post_rendered(rendering, spec, values, with_hooks=with_hooks is not False)
+        # The last releases of 2.8 spare them, and later ones do not.
+        is_likely = target.flux > (2, 8)
+        likely, other = (
+            self._post_rendered(rendering, spec, values, with_hooks=it) for it in (is_likely, not is_likely)
+        )
+        if likely.objects is None:
+            faults = tuple(replace(each, doubt=_HOOKS_MAY_DIFFER) for each in likely.faults)
+            return likely if other.objects is None else replace(other, faults=faults)
+        either = {repr(each.data) for each in other.objects or likely.objects}
+        return replace(
+            likely, objects=tuple(replace(each, in_doubt=repr(each.data) not in either) for each in likely.objects)
+        )
+
+    def _post_rendered(self, rendering: Rendering, spec: Data, values: Values, *, with_hooks: bool) -> Outcome:
         if (printed := rendering.manifests) is None:
             return Outcome(faults=rendering.faults, file=rendering.file)
         stand_ins, templates = self.templater.stand_ins, rendering.request.chart.templates
         manifests = [each for each in printed if not each.is_from_crds]
-        strategy = spec.get("postRenderStrategy") or ("nohooks" if target.has_helm_3_defaults else "combined")
         plain = {_identity(each) for each in manifests if not each.events}
-        bypassing = [each for each in manifests if each.events and (strategy == "nohooks" or _identity(each) in plain)]
+        bypassing = [each for each in manifests if each.events and (not with_hooks or _identity(each) in plain)]
         passing = [each for each in manifests if each not in bypassing]
         result = post_rendered(self._kustomize, passing, stand_ins.put_in(spec))
         if isinstance(result, RenderFailure):

@@ -83,6 +83,8 @@ class UnreadableValues(Struct, frozen=True, eq=False):
     place: Setting | File
     said: str
     doubt: Prose | None = None
+    target: str = ""
+    """The `targetPath`, if instead it is the one value for that which helm cannot read."""
 
 
 class UnusedValue(Struct, frozen=True):

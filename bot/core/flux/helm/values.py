@@ -8,11 +8,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.helm.masking import masked
-from bot.core.flux.helm.set_notation import steps_of, typed, with_target
+from bot.core.flux.helm.set_notation import RefusedValueError, assign, assignments
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, from_markers, unknown_if_variable
+from bot.core.flux.variables.writers import Writers, may_be_overwritten, may_gain_keys
 from bot.core.prose import Prose, say
 from bot.core.source.document import Document, read_documents
 from bot.core.source.nodes import to_data
@@ -22,6 +24,7 @@ from bot.core.source.values import (
     Field,
     Unknown,
     has,
+    is_within,
     leaves,
     list_at,
     map_scalars,
@@ -38,6 +41,15 @@ class Malformed(NamedTuple):
     holder: Object
     field: Field
     text: str
+
+
+class RefusedTarget(NamedTuple):
+    """The key of a ConfigMap or Secret whose value Helm cannot read for a `targetPath`."""
+
+    holder: Object
+    field: Field
+    path: str
+    said: str
 
 
 class Layer(Struct, frozen=True, eq=False):
@@ -66,9 +78,12 @@ class Values(Struct, frozen=True, eq=False, dict=True):
     unread: tuple[str | Unknown | None, ...] = ()
     """What stands in Git in place of those that were not seen, such as ciphertext."""
     malformed: tuple[Malformed, ...] = ()
+    refused: tuple[RefusedTarget, ...] = ()
 
     def layer_of(self, path: Field) -> Layer | None:
-        return next((layer for layer in reversed(self.layers) if has(layer.data, path)), None)
+        holding = [layer for layer in reversed(self.layers) if has(layer.data, path)]
+        # A target also makes what leads to it, but that is better shown where it is written out.
+        return min(holding, key=lambda layer: not is_within(path, layer.target or ()), default=None)
 
     def is_settled(self, path: Field) -> bool:
         """Whether nothing unseen can take the value's place."""
@@ -95,38 +110,106 @@ class Values(Struct, frozen=True, eq=False, dict=True):
         return masked(said, self.secrets)
 
 
-def values_of(release: Object, holders: Mapping[Reference, Object]) -> Values:
+def values_of(release: Object, holders: Mapping[Reference, Object], writers: Writers) -> Values:
     own = value_at(release.data, "spec", "values")
-    inline = Layer(own if isinstance(own, dict) else {}, release, ("spec", "values"))
-    data: Data = {}
-    layers: list[Layer] = []
-    unread, malformed = [], []
-    unseen, settled = None, 0
+    merge = _Merge(Layer(own if isinstance(own, dict) else {}, release, ("spec", "values")))
     if value_at(release.data, "spec", "upgrade", "preserveValues") not in (None, False):
-        unseen = say("it keeps the values of earlier releases")
+        merge.unseen = say("it keeps the values of earlier releases")
     for entry in list_at(release.data, "spec", "valuesFrom"):
         reference = Reference.read(entry, release.namespace)._replace(namespace=release.namespace)
         holder, key = holders.get(reference), shown(entry, "valuesKey") or "values.yaml"
-        field, content = _content(holder, key)
+        field, content = _content(holder, key, writers)
         if content is None and value_at(entry, "optional") is True:
             continue
-        if target := steps_of(text_at(entry, "targetPath")):
-            value = typed(content, is_literal=entry.get("literal") is True)
-            # The controller merges the inline values in first, so a target may be an item of one of their lists.
-            data = with_target(merged(data, inline.data), target, value)
-            layers.append(Layer(with_target({}, target, value), holder or release, field, target))
-        elif holder and not shown(entry, "targetPath") and (more := _parsed(content)) is not None:
-            data = merged(data, more)
-            layers.append(Layer(more, holder, field))
+        if shown(entry, "targetPath"):
+            merge.add_target(holder or release, field, content, entry)
         else:
-            unseen, settled = say("some of its values are encrypted or made outside Git"), len(layers)
-            unread.append(content)
-            if holder and not shown(entry, "targetPath") and isinstance(content, str) and "ENC[" not in content:
-                unseen = say("the values in {} cannot be read", holder.title)
-                malformed.append(Malformed(holder, field, content))
+            merge.add_file(holder, field, content)
+    values = merge.result()
     if isinstance(own, Unknown):
-        unseen, settled = say("its values are {}", Prose((own.reason,))), len(layers) + 1
-    return Values(merged(data, inline.data), (*layers, inline), unseen, settled, tuple(unread), tuple(malformed))
+        reason = say("its values are {}", Prose((own.reason,)))
+        return replace(values, open_because=reason, settled=len(values.layers))
+    return values
+
+
+class _Merge:
+    """Follows `ChartValuesFromReferences` of fluxcd/pkg, which decides by which mappings are one and the same.
+
+    It merges the inline values in, sets a target in place, and merges the inline values in again at the end. A mapping
+    or list that only the inline values have is not copied, so a target inside it is written into them, and stays.
+    """
+
+    def __init__(self, inline: Layer) -> None:
+        self.unseen: Prose | None = None
+        self._inline = inline
+        self._own: Data = _copy(inline.data)
+        self._data: Data = {}
+        self._weaker: list[Layer] = []
+        self._stronger: list[Layer] = []
+        """The targets that were written into the inline values."""
+        self._settled = 0
+        self._unread: list[str | Unknown | None] = []
+        self._malformed: list[Malformed] = []
+        self._refused: list[RefusedTarget] = []
+
+    def add_file(self, holder: Object | None, field: Field, content: str | Unknown | None) -> None:
+        if holder and (more := _parsed(content)) is not None:
+            self._data = merged(self._data, _copy(more))
+            self._weaker.append(Layer(more, holder, field))
+        elif holder and isinstance(content, str) and "ENC[" not in content:
+            self._skip(content, say("the values in {} cannot be read", holder.title))
+            self._malformed.append(Malformed(holder, field, content))
+        else:
+            self._skip(content)
+
+    def add_target(self, holder: Object, field: Field, content: str | Unknown | None, entry: Data) -> None:
+        path = text_at(entry, "targetPath")
+        if isinstance(content, str) and "ENC[" in content:
+            content = Unknown(ENCRYPTED, content)
+        try:
+            found = assignments(path, text_at(content), is_literal=entry.get("literal") is True)
+        except RefusedValueError as error:
+            self._refused.append(RefusedTarget(holder, field, path, str(error)))
+            found = None
+        # In a Secret, the further paths are parts of its value, and no message may name them.
+        if not found or (found[1:] and holder.kind == "Secret"):
+            return self._skip(content)
+        self._data = merged(self._data, self._own)
+        for target, value in found:
+            if not isinstance(content, str):
+                value = content or Unknown(OUTSIDE_GIT, "${}")
+            # Whether it beats an inline value turns on the mappings that earlier entries hold.
+            if self._unread and len(target) > 1 and has(self._own, target):
+                value = Unknown(OUTSIDE_GIT, "${}")
+            if not assign(self._data, target, value):
+                return self._skip(
+                    content, say("Flux may not be able to set {}, below a value that is no mapping", path)
+                )
+            assign(alone := {}, target, _copy(value))
+            is_in_own = len(target) > 1 and value_at(self._own, *target[:-1]) is value_at(self._data, *target[:-1])
+            (self._stronger if is_in_own else self._weaker).append(Layer(alone, holder, field, target))
+        return None
+
+    def result(self) -> Values:
+        return Values(
+            merged(self._data, self._own),
+            (*self._weaker, self._inline, *self._stronger),
+            self.unseen,
+            self._settled,
+            tuple(self._unread),
+            tuple(self._malformed),
+            tuple(self._refused),
+        )
+
+    def _skip(self, content: str | Unknown | None, reason: Prose | None = None) -> None:
+        self.unseen = reason or say("some of its values are encrypted or made outside Git")
+        self._settled = len(self._weaker)
+        self._unread.append(content)
+
+
+def _copy(data: Any) -> Any:
+    """Unlike `deepcopy`, it parts the uses of a YAML alias."""
+    return map_scalars(data, lambda value: value)
 
 
 def read_values(text: str, *, whole: bool = False) -> Data | None:
@@ -164,15 +247,16 @@ def nodes(data: Any, path: Field = ()) -> Iterator[tuple[Field, Any]]:
         yield from nodes(child, (*path, step))
 
 
-def _content(holder: Object | None, key: str) -> tuple[Field, str | Unknown | None]:
+def _content(holder: Object | None, key: str, writers: Writers) -> tuple[Field, str | Unknown | None]:
     """None if the holder is known to lack the key."""
     unseen = ("spec", "valuesFrom"), Unknown(OUTSIDE_GIT, f"${{{key}}}")
-    if holder is None or holder.in_doubt or not holder.is_applied or holder.switch("ssa") & {"merge", "ifnotpresent"}:
+    if holder is None or holder.in_doubt or "merge" in holder.switch("ssa"):
         return unseen
     sections = [name for name in ("stringData", "data") if key in mapping_at(holder.data, name)]
     if not sections:
-        is_placeholder = not (mapping_at(holder.data, "data") or mapping_at(holder.data, "stringData"))
-        return unseen if is_placeholder else ((), None)
+        return unseen if may_gain_keys(holder, writers) else ((), None)
+    if may_be_overwritten(holder, sections[0], key, writers):
+        return unseen
     field = sections[0], key
     value = value_at(holder.data, *field)
     if holder.kind == "Secret" and field[0] == "data":

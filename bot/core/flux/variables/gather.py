@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.objects import Kustomization, Object, Reference, Variable
 from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, marker
+from bot.core.flux.variables.writers import NO_WRITERS, Writers, is_placeholder, may_be_overwritten, may_gain_keys
 from bot.core.source.scalars import as_text
 from bot.core.source.values import Unknown, list_at, mapping_at, text_at, value_at
 
@@ -27,22 +28,24 @@ def holders_of(owner: Kustomization) -> list[Reference]:
 
 
 def with_variables(
-    owner: Kustomization, holders: Mapping[Reference, Object], stated: Mapping[str, str | None]
+    owner: Kustomization,
+    holders: Mapping[Reference, Object],
+    stated: Mapping[str, str | None],
+    writers: Writers = NO_WRITERS,
 ) -> Kustomization:
     """`stated` are those of the settings file. They fill in for what Git does not show."""
     known: dict[str, Variable] = {}
     is_open, is_sure = False, text_at(owner.spec, "postBuild", "substituteStrategy") == "Always"
     for written, reference in zip(list_at(owner.spec, "postBuild", "substituteFrom"), holders_of(owner), strict=True):
         holder = holders.get(reference)
-        if holder and (holder.in_doubt or _is_filled_elsewhere(holder)):
+        if holder and (holder.in_doubt or is_placeholder(holder)):
             holder = None
-        # With `ssa: Merge` others may add keys, but Flux still sets those that Git has.
-        if holder is None or "merge" in holder.switch("ssa"):
+        if holder is None or may_gain_keys(holder, writers):
             # Later objects win, so an unseen one may override everything so far.
             known = {name: replace(each, value=Unknown(OUTSIDE_GIT, f"${{{name}}}")) for name, each in known.items()}
-            is_open, is_sure = True, is_sure or value_at(written, "optional") is not True
+            is_open, is_sure = True, is_sure or (holder is None and value_at(written, "optional") is not True)
         if holder:
-            known |= _held_by(holder)
+            known |= _held_by(holder, writers)
     for name, value in mapping_at(owner.spec, "postBuild", "substitute").items():
         known[name] = Variable(_one_line(value), None, ("spec", "postBuild", "substitute", name))
     substitutes = True if is_sure or known else None if is_open else False
@@ -52,17 +55,13 @@ def with_variables(
     return replace(owner, variables=known, substitutes=substitutes, has_unseen_variables=is_open)
 
 
-def _is_filled_elsewhere(holder: Object) -> bool:
-    """Git holds only a placeholder of it."""
-    is_empty = not (holder.data.get("data") or holder.data.get("stringData"))
-    return not holder.is_applied or "ifnotpresent" in holder.switch("ssa") or (is_empty and holder.kind == "Secret")
-
-
-def _held_by(holder: Object) -> Iterator[tuple[str, Variable]]:
+def _held_by(holder: Object, writers: Writers) -> Iterator[tuple[str, Variable]]:
     is_secret = holder.kind == "Secret"
     for section in ("data", "stringData") if is_secret else ("data",):
         for name, value in mapping_at(holder.data, section).items():
             decoded = _decoded(value) if is_secret and section == "data" else value
+            if may_be_overwritten(holder, section, name, writers):
+                decoded = Unknown(OUTSIDE_GIT, f"${{{name}}}")
             yield name, Variable(_one_line(decoded), holder, (section, name))
 
 

@@ -86,6 +86,11 @@ def _unreadable(fault: UnreadableValues, blame: Blame) -> Finding:
         file, documents = text and text.file, text.embedded() if text else ()
     else:
         name, span, file, documents = say("{}", place.path), Span(place.path), place, place.blob.documents
+    if fault.target:
+        message = say("{} cannot set {} to the value in {}", declaration.title, fault.target, name)
+        advice = say("Flux reads it as {} does: put {} before each comma or brace", "helm --set", "\\")
+        finding = blame.finding(message, f"unreadable/{fault.target}", fault.doubt)
+        return replace(finding, span=span, flux_says=fault.said, help=advice)
     for document in written(documents)[:1]:
         if file and not file.derived and (problem := document.problem):
             is_unclosed = (

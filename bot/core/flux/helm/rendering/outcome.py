@@ -20,6 +20,8 @@ class Rendered(Struct, frozen=True, eq=False):
     asks_cluster: bool
     asks_for_apis: bool
     trace: Callable[[Field], Field | None]
+    in_doubt: bool = False
+    """It is a hook that a post-renderer changes, if this cluster's Flux gives it hooks."""
 
 
 class Outcome(Struct, frozen=True, eq=False):

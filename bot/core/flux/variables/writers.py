@@ -1,0 +1,117 @@
+"""What else writes to a ConfigMap or Secret that is in Git, so that the cluster holds more than Git shows."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from bot.core.flux.objects import Object, Reference, shown
+from bot.core.source.values import Field, leaves, list_at, mapping_at, text_at, value_at
+
+Writers = Mapping[Reference, frozenset[str]]
+"""For each object that something writes to, the words of the writer's spec. The keys that it sets are among them."""
+NO_WRITERS: Writers = {}
+
+_SECTIONS = ("data", "stringData", "binaryData")
+
+# Annotations and labels that call for a controller, by how their names start.
+_REPLACES_DATA = (
+    "replicator.v1.mittwald.de/replicate-from",
+    "reflector.v1.k8s.emberstack.com/reflects",
+    "fluxcd.controlplane.io/copyFrom",
+    "service.beta.openshift.io/inject-cabundle",
+    "config.openshift.io/inject-trusted-cabundle",
+    "secretgen.carvel.dev/image-pull-secret",
+)
+_ADDS_KEYS = (
+    "secret-generator.v1.mittwald.de/",
+    "sealedsecrets.bitnami.com/",
+    "cert-manager.io/allow-direct-injection",
+)
+
+# For a kind, what it writes to and where it names that. Where the name is absent, it is the writer's own.
+_TARGETS: dict[str, tuple[str, Field]] = {
+    "ExternalSecret": ("Secret", ("target", "name")),
+    "ClusterExternalSecret": ("Secret", ("externalSecretSpec", "target", "name")),
+    "SealedSecret": ("Secret", ("template", "metadata", "name")),
+    "Certificate": ("Secret", ("secretName",)),
+    "VaultStaticSecret": ("Secret", ("destination", "name")),
+    "VaultDynamicSecret": ("Secret", ("destination", "name")),
+    "FieldExport": ("ConfigMap", ("to", "name")),
+    "Bundle": ("ConfigMap", ("target", "name")),
+}
+# Any kind may have these: Crossplane's resources, and those of the Terraform controller.
+_OUTPUTS = ("writeConnectionSecretToRef", "writeOutputsToSecret")
+_WRITING_VERBS = {"update", "patch", "*"}
+
+
+def writers_in(objects: Iterable[Object]) -> Writers:
+    """A target with no namespace is written in any."""
+    found = defaultdict[Reference, frozenset[str]](frozenset)
+    for writer in objects:
+        for target in _targets(writer):
+            words = (word for field, value in leaves(writer.data.get("spec")) for word in (*field, value))
+            found[target] |= {word for word in words if isinstance(word, str)}
+    return dict(found)
+
+
+def may_gain_keys(holder: Object, writers: Writers) -> bool:
+    is_empty = not any(holder.data.get(section) for section in _SECTIONS)
+    is_token = holder.data.get("type") == "kubernetes.io/service-account-token"
+    is_shared = "merge" in holder.switch("ssa") or _is_marked(holder, _ADDS_KEYS) or is_written(holder, writers)
+    return is_empty or is_token or is_shared or is_placeholder(holder)
+
+
+def is_placeholder(holder: Object) -> bool:
+    """Whether none of its data in Git need be in the cluster."""
+    return not holder.is_applied or "ifnotpresent" in holder.switch("ssa") or _is_marked(holder, _REPLACES_DATA)
+
+
+def may_be_overwritten(holder: Object, section: str, key: str, writers: Writers) -> bool:
+    """Flux keeps setting the keys that Git has. But one that is blank, or that a writer names, is there to fill."""
+    is_blank = value_at(holder.data, section, key) in ("", None)
+    is_named = any(key in writers.get(each, ()) for each in _names(holder))
+    return is_placeholder(holder) or is_named or (is_blank and may_gain_keys(holder, writers))
+
+
+def is_written(holder: Object, writers: Writers) -> bool:
+    return any(each in writers for each in _names(holder))
+
+
+def _names(holder: Object) -> tuple[Reference, Reference]:
+    return holder.reference, holder.reference._replace(namespace="")
+
+
+def _is_marked(holder: Object, prefixes: tuple[str, ...]) -> bool:
+    metadata = mapping_at(holder.data, "metadata")
+    return any(name.startswith(prefixes) for place in ("annotations", "labels") for name in mapping_at(metadata, place))
+
+
+def _targets(writer: Object) -> Iterator[Reference]:
+    spec, namespace = mapping_at(writer.data, "spec"), writer.namespace
+    if writer.kind in _TARGETS:
+        kind, field = _TARGETS[writer.kind]
+        target = mapping_at(spec, *field[:-1])
+        stated = text_at(target, "kind") or text_at(target, "manifest", "kind")
+        kind = {"secret": "Secret", "configmap": "ConfigMap"}.get(stated.lower(), kind)
+        is_global = writer.kind in ("ClusterExternalSecret", "Bundle")
+        name = shown(spec, *field) or shown(spec, "externalSecretName") or writer.name
+        yield Reference(kind, "" if is_global else shown(target, "namespace") or namespace, name)
+    for output in filter(spec.get, _OUTPUTS):
+        yield Reference.read(spec[output], namespace)._replace(kind="Secret")
+    if "azure.com" in writer.group:
+        for key, kind in (("configMaps", "ConfigMap"), ("secrets", "Secret")):
+            exports = mapping_at(spec, "operatorSpec", key).values()
+            yield from (Reference(kind, namespace, shown(each, "name")) for each in exports)
+    if writer.group == "kyverno.io":
+        targets = (each for rule in list_at(spec, "rules") for each in list_at(rule, "mutate", "targets"))
+        yield from (Reference.read(each, namespace) for each in targets)
+    # A Job or an operator that fills one object is given the right to write to that very object.
+    for rule in list_at(writer.data, "rules") if writer.kind in ("Role", "ClusterRole") else ():
+        verbs, resources, names = (
+            [each for each in list_at(rule, key) if isinstance(each, str)]
+            for key in ("verbs", "resources", "resourceNames")
+        )
+        for kind in ("ConfigMap", "Secret") if _WRITING_VERBS.intersection(verbs) else ():
+            if f"{kind.lower()}s" in resources:
+                yield from (Reference(kind, namespace if writer.kind == "Role" else "", name) for name in names)
