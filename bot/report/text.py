@@ -9,7 +9,7 @@ from click import style
 
 from bot.core.analysis.report import Diagnostic, Hunk, Report, Unchecked
 from bot.core.prose import Prose
-from bot.report.counting import count
+from bot.report.counting import count, entry_points
 from bot.report.extent import checked_share, shortfall
 from bot.report.visible import for_a_log
 
@@ -70,7 +70,7 @@ def _last_line(report: Report) -> str:
     if report.is_empty:
         return found
     rendered = f"{count(stats.kustomizations, 'Kustomization')}, {count(stats.objects, 'object')}"
-    extent = f"{found} {count(stats.clusters, 'cluster')} checked ({rendered})."
+    extent = f"{found} {entry_points(stats)} checked ({rendered})."
     return f"{extent} {checked_share(report.coverage)}." if report.coverage and not report.is_base_unseen else extent
 
 

@@ -102,6 +102,8 @@ class Stats(Struct, frozen=True):
     clusters: int
     kustomizations: int
     objects: int
+    directories: int = 0
+    """The entry points that are no cluster: bases, and parts of clusters that are kept elsewhere."""
 
 
 class Coverage(Struct, frozen=True):
@@ -139,7 +141,7 @@ class Report(Struct, frozen=True):
     @property
     def is_empty(self) -> bool:
         """preflux found no cluster, and nothing to build."""
-        return not (self.stats.clusters or self.stats.kustomizations)
+        return not (self.stats.clusters or self.stats.directories)
 
     @property
     def lost_every_cluster(self) -> bool:

@@ -25,10 +25,11 @@ def _candidates() -> Iterator[str]:
 
 
 _MODULES = [module for module in map(import_module, _candidates()) if hasattr(module, "RULE")]
-_CHECKS = [getattr(module, name) for module in _MODULES for name in ("RULE", "COMPANION") if hasattr(module, name)]
+_NAMES = ("RULE", "COMPANION", "FOR_CHANGES")
+_CHECKS = [getattr(module, name) for module in _MODULES for name in _NAMES if hasattr(module, name)]
 
 RULES: tuple[Rule, ...] = tuple(sorted(_CHECKS, key=lambda rule: rule.name))
-"""A module's `COMPANION` is a second check under the same name, for a fault that shows in two ways."""
+"""A module's `COMPANION` and `FOR_CHANGES` are more checks under the same name."""
 DOCS: dict[str, str] = {module.RULE.name: inspect.cleandoc(module.__doc__ or "") for module in _MODULES}
 OF_CHANGES = frozenset(module.RULE.name for module in _MODULES if isinstance(module.RULE, ChangeRule))
 """The names of the rules that judge a change, and not what it leaves."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bot.core.analysis.report import Ignored, Report, Unchecked
-from bot.report.counting import count
+from bot.report.counting import count, entry_points
 from bot.report.extent import checked_share, shortfall
 from bot.report.markdown.changes import changes_section
 from bot.report.markdown.finding import bullets, in_brief, listed, sentence_case, tally
@@ -42,7 +42,7 @@ def summary(report: Report) -> str:
     stats = report.stats
     opening = [
         f"preflux built {count(stats.objects, 'object')} from {count(stats.kustomizations, 'Kustomization')}"
-        f" on {count(stats.clusters, 'cluster')}.",
+        f" {'on' if stats.clusters else 'in'} {entry_points(stats)}.",
         "The base has a cluster, and after this change preflux finds none." if report.lost_every_cluster else None,
         listed(report.findings, _FINDINGS_BYTES),
     ]

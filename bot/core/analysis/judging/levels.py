@@ -7,6 +7,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from bot.core.analysis.judging.assumed_roots import doubt_from_root
 from bot.core.analysis.judging.foreign import Border
 from bot.core.analysis.judging.members import Members
 from bot.core.analysis.judging.verdict import Judged, Verdict
@@ -26,7 +27,7 @@ def verdict_of(found: list[Judged], settings: Sequence[Settings], fleet: Fleet, 
     border, members = Border(fleet, base), Members(fleet)
     written = cache(lambda: written_since(fleet.tree, base.tree if base else Tree()))
     for each in found:
-        judged = _tempered(members.adapted(Judged(each.rule, border.brought_home(each.finding))))
+        judged = _tempered(members.adapted(Judged(each.rule, border.brought_home(each.finding))), fleet)
         rule, finding = judged.rule, judged.finding
         if rule is invalid_settings.RULE:
             standing.append(judged)
@@ -59,7 +60,7 @@ def _excuse(
     return None, [old] if comments else []
 
 
-def _tempered(judged: Judged) -> Judged:
+def _tempered(judged: Judged, fleet: Fleet) -> Judged:
     finding, owner = judged.finding, judged.finding.owner
     if finding.severity != "error" or owner is None:
         return judged
@@ -67,8 +68,8 @@ def _tempered(judged: Judged) -> Judged:
         reason = say("Kustomization {} is suspended; this will fail once it is resumed", owner.id)
     elif moving := next((each.foreign for each in owner.lineage() if each.foreign and each.foreign.may_catch_up), None):
         reason = say("{} may hold something else once this is merged", moving.source.title)
-    elif owner.is_tentative and finding.rescuable:
-        reason = say("a Flux Kustomization that is kept elsewhere may supply it")
+    elif doubt := doubt_from_root(judged, fleet.tree):
+        reason = doubt
     else:
         return judged
     return Judged(judged.rule, replace(finding, severity="warning", notes=(*finding.notes, reason)))

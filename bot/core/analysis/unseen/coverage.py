@@ -22,7 +22,9 @@ from bot.core.source.values import is_same
 
 def stats(fleet: Fleet) -> Stats:
     outlines = fleet.outlines
-    return Stats(len(outlines), sum(each.built for each in outlines), sum(each.objects for each in outlines))
+    clusters = sum(each.is_cluster for each in outlines)
+    built, objects = sum(each.built for each in outlines), sum(each.objects for each in outlines)
+    return Stats(clusters, built, objects, len(outlines) - clusters)
 
 
 def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:

@@ -1,0 +1,64 @@
+"""Where nothing shows how a directory is applied, an error stands only if it would under any root."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from bot.core.analysis.judging.verdict import Judged
+from bot.core.flux.artifact.ignore import is_ignored_by_git
+from bot.core.flux.build.layout import Blocker
+from bot.core.flux.build.result import BlockedStep
+from bot.core.flux.entry.layout import is_shared, is_unused
+from bot.core.flux.objects import Kustomization
+from bot.core.prose import Prose, say
+from bot.core.rules.schema import unknown_field
+from bot.core.source.text import Span
+from bot.core.source.tree import Tree, parent
+
+_PLACEHOLDER = re.compile(
+    r"(?i:replace|change.?(me|this)|overlay|overrid|overwrit|placeholder|patch(ed|.?me)|kustomiz)"
+    r"|(?i:todo|tbd|fixme|your[-_ ])"
+    r"|<[^<>]+>|\{\{|\$\(|%\w+%|@\w+@|__\w+__|^\W*[A-Z][A-Z0-9]*([-_][A-Z0-9]+)*\W*$"
+)
+_ONLY_FLUX_REFUSES = ("must specify --enable-helm", "external plugins disabled")
+
+
+def doubt_from_root(judged: Judged, tree: Tree) -> Prose | None:
+    """Why the finding is no certain error, if the reason is its root."""
+    finding, owner = judged.finding, judged.finding.owner
+    if owner is None or not any(each.is_tentative for each in owner.lineage()):
+        return None
+    if is_unused(owner.cluster):
+        return say("nothing shows that a cluster applies {}, and its name suggests that none does", owner.cluster)
+    if judged.stops_build and _is_generated(finding.field, owner, tree):
+        return say("the file seems to be made before the build, and left out of Git")
+    if not owner.is_tentative:
+        return None
+    if owner.cluster in tree.files:
+        return say("this file is taken to be applied by hand, and kubectl may accept what Flux would not")
+    if finding.rescuable:
+        return say("a Flux Kustomization that is kept elsewhere may supply it")
+    if any(words in finding.flux_says for words in _ONLY_FLUX_REFUSES):
+        return say("nothing shows that it is Flux that builds {}", owner.cluster)
+    may_be_replaced = is_shared(owner.cluster) or _is_placeholder(finding.span, tree)
+    if may_be_replaced and not judged.stops_build and judged.rule is not unknown_field.RULE:
+        return say("an overlay that is kept elsewhere may replace it")
+    return None
+
+
+def _is_placeholder(span: Span, tree: Tree) -> bool:
+    file = tree.files.get(span.path)
+    written = file.text.chars[span.start : span.end] if file else ""
+    return "\n" not in written and _PLACEHOLDER.search(written) is not None
+
+
+def _is_generated(entry: str, owner: Kustomization, tree: Tree) -> bool:
+    """A missing file that Git ignores, or that has a template beside it, such as `secrets.env.example`."""
+    faults = (each for each in (owner.built.faults if owner.built else ()) if isinstance(each, BlockedStep))
+    obstacles = (each.obstacle for each in faults if each.obstacle.blocker is Blocker.MISSING)
+    if (name := next((each.name for each in obstacles if each.entry == entry), None)) is None:
+        return False
+    stem = posixpath.splitext(name)[0]
+    templates = (each for each in tree.children(parent(name)) if each.startswith(f"{stem}.") and each in tree.files)
+    return is_ignored_by_git(name, tree) or any(each.count(".") > name.count(".") for each in templates)

@@ -1,0 +1,233 @@
+"""Clusters as people really lay them out."""
+
+import pytest
+
+from tests.repos import SYNC, check, cluster, flux_kustomization, found, manifest
+
+FAULTY = manifest("ServiceAccount", "job", None)
+GOOD = manifest("ServiceAccount", "job")
+BROKEN = GOOD + "a: [\n"
+TEAM = "{kind: GitRepository, name: team, namespace: flux-system}"
+PLATFORM = "{kind: GitRepository, name: flux-system, namespace: flux-system}"
+
+
+def gaps(files):
+    return [each.path for each in check(files).unchecked]
+
+
+def overlays(shared_path, east="./clusters/east", home="shared"):
+    files = {
+        f"clusters/{home}/flux-system/gotk-sync.yaml": SYNC.replace("  path: ./clusters/CLUSTER\n", shared_path),
+        f"clusters/{home}/flux-system/kustomization.yaml": "resources: [gotk-sync.yaml]",
+        "ci/lint.yaml": "linters: []",
+        "apps/job.yaml": GOOD,
+    }
+    for name, path in {"east": east, "west": "./clusters/west"}.items():
+        files[f"clusters/{name}/apps.yaml"] = flux_kustomization()
+        files[f"clusters/{name}/kustomization.yaml"] = f"""
+            resources: [../{home}/flux-system, apps.yaml]
+            patches:
+              - target: {{kind: Kustomization, name: flux-system}}
+                patch: |
+                  - op: add
+                    path: /spec/path
+                    value: {path}
+            """
+    return files
+
+
+@pytest.mark.parametrize("path", ["", "  path: ./\n", "  path: ./clusters/shared\n", "  path: ./clusters/SET_ME\n"])
+def test_a_shared_sync_file_gets_its_path_from_each_overlay(path):
+    report = check(overlays(path) | {"apps/job.yaml": FAULTY})
+    assert [(each.rule, each.clusters) for each in report.findings] == [
+        ("missing-namespace", ("clusters/east", "clusters/west"))
+    ]
+    assert not report.unchecked
+
+
+def test_a_cluster_may_lend_its_sync_file_to_others():
+    files = overlays("  path: ./clusters/prod\n", home="prod") | {"clusters/prod/apps.yaml": flux_kustomization()}
+    (error,) = check(files | {"apps/job.yaml": FAULTY}).errors
+    assert error.clusters == ("clusters/east", "clusters/prod", "clusters/west")
+
+
+def test_an_overlay_that_misspells_its_path_is_blamed():
+    assert found(overlays("", east="./clusters/eats"), overlays("")) == [
+        "error lost-cluster clusters/east/kustomization.yaml:7"
+    ]
+
+
+def tenant(path="./bases/shop", home="deploy/shop"):
+    return {
+        f"{home}/app.yaml": flux_kustomization("app", path, source=TEAM).replace("e: flux-system\n", "e: shop\n"),
+        f"{home}/queue.yaml": flux_kustomization("queue", "./templates/queue", source=PLATFORM).replace(
+            "e: flux-system\n", "e: shop\n"
+        ),
+        "bases/shop/job.yaml": GOOD,
+    }
+
+
+@pytest.mark.parametrize("home", ["deploy/shop", "clusters/prod"])
+def test_a_tenants_flux_system_is_another_repository(home):
+    files = tenant(home=home)
+    assert found(files) == []
+    assert gaps(files) == [f"{home}/queue.yaml"]
+    assert found(files | {"bases/shop/job.yaml": FAULTY}) == ["error missing-namespace bases/shop/job.yaml:4"]
+
+
+def test_a_tenant_that_uses_only_the_platforms_source_has_no_missing_path():
+    assert found(tenant() | {"deploy/shop/app.yaml": None}) == []
+
+
+def test_a_tenants_path_that_was_here_in_the_base_is_missing_for_certain():
+    wanted = ["error missing-path deploy/shop/app.yaml:8"]
+    (error,) = check(tenant("./bases/shops"), tenant()).findings
+    assert "./bases/shop" in error.fix.patch
+    assert found(tenant("./bases/shops"), tenant()) == wanted
+    assert found(tenant() | {"bases/shop/job.yaml": None, "bases/store/job.yaml": GOOD}, tenant()) == wanted
+
+
+def test_a_bootstrapped_cluster_with_no_sync_file_still_misses_its_only_path():
+    files = {"clusters/prod/apps.yaml": flux_kustomization(path="./gone")}
+    assert found(files) == ["error missing-path clusters/prod/apps.yaml:8"]
+
+
+@pytest.mark.parametrize("kind", ["OCIRepository", "Bucket"])
+def test_an_artifacts_top_is_where_its_paths_start(kind):
+    files = {
+        "deploy/clusters/prod/apps.yaml": flux_kustomization(source=f"{{kind: {kind}, name: flux-system}}"),
+        "deploy/apps/job.yaml": FAULTY,
+    }
+    assert found(files) == ["error missing-namespace deploy/apps/job.yaml:4"]
+
+
+def test_a_git_path_that_starts_from_the_clusters_directory_is_a_mistake():
+    files = {"clusters/prod/apps.yaml": flux_kustomization(), "clusters/prod/apps/job.yaml": GOOD}
+    assert found(files) == ["error missing-path clusters/prod/apps.yaml:8"]
+
+
+def test_a_bootstrapped_repository_may_be_a_directory_of_this_one():
+    files = {f"fleet/{path}": text for path, text in (cluster() | {"apps/job.yaml": FAULTY}).items()}
+    assert found(files) == ["error missing-namespace fleet/apps/job.yaml:4"]
+
+
+ONLY_FLUX = {
+    "clusters/flux/flux-system/gotk-sync.yaml": SYNC.replace("CLUSTER", "flux"),
+    "shop/sync.yaml": flux_kustomization("shop", "./shop"),
+    "shop/kustomization.yaml": "resources: [job.yaml]",
+    "shop/job.yaml": FAULTY,
+}
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {},
+        {"shop/kustomization.yaml": "resources: [job.yaml, sync.yaml]"},
+        {"shop/sync.yaml": None, "sync/shop.yaml": flux_kustomization("shop", "./shop")},
+        {"clusters/flux/apps.yaml": flux_kustomization(), "apps/job.yaml": GOOD},
+    ],
+)
+def test_flux_kustomizations_that_are_applied_by_hand_are_followed(layout):
+    assert found(ONLY_FLUX | layout) == ["error missing-namespace shop/job.yaml:4"]
+
+
+def test_flux_does_not_build_the_file_that_is_applied_by_hand():
+    files = ONLY_FLUX | {"shop/job.yaml": GOOD, "shop/sync.yaml": flux_kustomization("shop", "./shop", "prune: true")}
+    assert found(files) == ["warning duplicate-key shop/sync.yaml:11"]
+
+
+@pytest.mark.parametrize("comment", ["", "# - shop/ks.yaml\n"])
+@pytest.mark.parametrize("path", ["./apps/shop", "./apps/shop/app"])
+def test_a_disabled_application_is_listed_and_cannot_fail(comment, path):
+    files = cluster() | {
+        "apps/kustomization.yaml": f"resources:\n{comment}- job.yaml\n",
+        "apps/job.yaml": GOOD,
+        "apps/shop/ks.yaml": flux_kustomization("shop", path),
+        "apps/shop/app/job.yaml": BROKEN,
+    }
+    assert (found(files), gaps(files)) == ([], ["apps/shop/ks.yaml"])
+
+
+@pytest.mark.parametrize(
+    "sibling",
+    [
+        {"clusters/dev/apps.yaml": flux_kustomization(path="./dev")},
+        {"clusters/dev/kustomization.yaml": "resources: [../../dev/job.yaml]"},
+    ],
+)
+def test_a_cluster_with_no_sync_file_is_found_beside_one_that_has_it(sibling):
+    report = check(cluster() | sibling | {"apps/job.yaml": GOOD, "dev/job.yaml": BROKEN})
+    assert [(each.rule, each.clusters) for each in report.errors] == [("yaml-syntax", ("clusters/dev",))]
+
+
+def test_outside_clusters_a_neighbour_must_be_laid_out_alike():
+    files = {
+        "envs/prod/flux-system/gotk-sync.yaml": SYNC.replace("clusters/CLUSTER", "envs/prod"),
+        "envs/prod/apps.yaml": flux_kustomization(),
+        "envs/dev/apps.yaml": flux_kustomization(),
+        "envs/tools/extra.yaml": flux_kustomization(),
+        "apps/job.yaml": FAULTY,
+    }
+    assert [each.clusters for each in check(files).errors] == [("envs/dev", "envs/prod")]
+    assert gaps(files) == ["envs/tools"]
+
+
+@pytest.mark.parametrize("name", ["base", "template", "_old", "prod-archive"])
+def test_a_directory_in_clusters_that_is_no_cluster_is_listed(name):
+    files = cluster() | {"apps/job.yaml": GOOD, f"clusters/{name}/job.yaml": BROKEN}
+    assert (found(files), gaps(files)) == ([], [f"clusters/{name}"])
+
+
+def library(directory, text, entry="job.yaml"):
+    return {f"{directory}/kustomization.yaml": f"resources: [{entry}]", f"{directory}/job.yaml": text}
+
+
+@pytest.mark.parametrize(
+    ("directory", "name", "severity"),
+    [
+        ("bases/runner", "my_job", "warning"),
+        ("runner", "SET_IN_OVERLAY", "warning"),
+        ("runner", "replaced by kustomization", "warning"),
+        ("runner", "<name>", "warning"),
+        ("examples/runner", "my_job", "warning"),
+        ("deploy", "my_job", "error"),
+    ],
+)
+def test_an_overlay_elsewhere_may_replace_a_value_of_a_base(directory, name, severity):
+    files = library(directory, manifest("ServiceAccount", name))
+    assert found(files) == [f"{severity} invalid-name {directory}/job.yaml:4"]
+
+
+def test_a_base_that_does_not_parse_fails_under_any_root():
+    assert [each.rule for each in check(library("bases/runner", BROKEN)).errors] == ["yaml-syntax"]
+
+
+def test_a_library_of_bases_is_no_cluster():
+    stats = check(library("bases/one", GOOD) | library("bases/two", GOOD)).stats
+    assert (stats.clusters, stats.directories, stats.objects) == (0, 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("more", "severity"),
+    [({".gitignore": "secret.*\n"}, "warning"), ({"deploy/secret.yaml.example": ""}, "warning"), ({}, "error")],
+)
+def test_a_file_may_be_made_before_a_build_that_nothing_here_runs(more, severity):
+    files = library("deploy", GOOD, "job.yaml, secret.yaml") | more
+    assert found(files) == [f"{severity} missing-file deploy/kustomization.yaml:1"]
+
+
+def test_a_cluster_in_git_cannot_make_a_file_before_its_build():
+    files = cluster() | library("apps", GOOD, "job.yaml, secret.yaml") | {".gitignore": "secret.*\n"}
+    assert found(files) == ["error missing-file apps/kustomization.yaml:1"]
+
+
+@pytest.mark.parametrize(("is_declared", "severity"), [(True, "error"), (False, "warning")])
+def test_an_entry_that_is_commented_out_may_be_made_by_a_root_elsewhere(is_declared, severity):
+    files = cluster() | {
+        "apps/kustomization.yaml": "resources:\n  # - namespace.yaml\n  - job.yaml\n",
+        "apps/namespace.yaml": manifest("Namespace", "shop", None),
+        "apps/job.yaml": manifest("ServiceAccount", "job", "shop"),
+    }
+    files |= {} if is_declared else {"clusters/prod/flux-system/gotk-sync.yaml": None}
+    assert found(files) == [f"{severity} undefined-namespace apps/job.yaml:5"]
