@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from msgspec import Struct
 
 from bot.core.analysis.context import OFFLINE, Context
@@ -41,12 +39,11 @@ def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
     fleet, presenter = verdict.fleet, Presenter(verdict.fleet)
     secrets = presenter.secrets
     failures = causes(each for each in verdict.findings if each.finding.severity == "error" and _hides(each, fleet))
-    masked = cache(secrets.in_captions.masked)
 
     def manifest(rendered: Object) -> Manifest:
-        veil, owner = secrets.veils.of(rendered), rendered.owner
+        veil, owner = secrets.veil(rendered), rendered.owner
         release = veil.text(release_of(rendered))
-        return Manifest(owner.cluster, masked(owner.id), dump(veil.over(rendered.data)), release)
+        return Manifest(owner.cluster, secrets.name(owner.id), dump(veil.over(rendered.data)), release)
 
     return Rendering(
         tuple(manifest(each) for cluster in fleet.clusters for each in cluster.objects_with_charts()),

@@ -66,19 +66,19 @@ class _Account:
         staying = orphans(comparison)
         changed = [pair for pair in comparison.pairs if self._add_pair(pair, comparison, sieve, staying)]
         for release, move in versions.charts(comparison):
-            self._move(comparison.name, move, self._secrets.veils.of(release))
+            self._move(comparison.name, move, self._secrets.veil(release))
         reasons = dict.fromkeys(not_compared(comparison, changed))
         for is_unchecked in (False, True):
             for words in joined([each for each in reasons if (each in unchecked) == is_unchecked], comparison):
                 self.remark(comparison.name, words, is_unchecked=is_unchecked)
 
     def remark(self, cluster: str, words: Prose, *, is_unchecked: bool = False) -> None:
-        self._remarks[self._secrets.caption(words), is_unchecked].add(cluster)
+        self._remarks[self._secrets.prose(words), is_unchecked].add(cluster)
 
     def changes(self, head: Fleet, base: Fleet) -> Changes:
         owners = (owner for fleet in (base, head) for cluster in fleet.clusters for owner in cluster.kustomizations)
         affected = in_order({name: len(objects) for name, objects in self._affected.items()}, owners)
-        masked = self._secrets.in_captions.masked
+        masked = self._secrets.name
         return Changes(
             tuple(Bump(*move, tuple(sorted(where))) for move, where in sorted(self._moves.items())),
             grouped(self._objects),
@@ -89,7 +89,7 @@ class _Account:
 
     def _add_pair(self, pair: Pair, comparison: Comparison, sieve: Sieve, staying: dict[Object, Prose]) -> bool:
         """Whether there is anything to show."""
-        subject, veil = pair.versions[-1], self._secrets.veils.of(*pair.versions)
+        subject, veil = pair.versions[-1], self._secrets.veil(*pair.versions)
         action: Action = "changed" if pair.old and pair.new else "added" if pair.new else "removed"
         # Most objects are the same in many clusters, and comparing costs far less than writing.
         likeness = veil, pair.is_hazy, [(each.data, _manager(each)) for each in pair.versions]
@@ -103,7 +103,7 @@ class _Account:
             return False
         named = Subject(pair.cluster, *map(veil.text, (subject.kind, full_name(subject), release_of(subject))))
         if reason := staying.get(subject):
-            self._objects.append(Change("orphaned", (named,), (), self._secrets.caption(reason)))
+            self._objects.append(Change("orphaned", (named,), (), self._secrets.prose(reason)))
         else:
             self._objects.append(Change(action, (named,), outcome.passages))
         for each in pair.versions:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bot.core.analysis.diff.differences import ABSENT, Difference, differences
 from bot.core.analysis.diff.pairs import Pair
-from bot.core.analysis.masking.values import contents, is_secret
+from bot.core.analysis.masking.fields import contents, is_secret
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, from_markers

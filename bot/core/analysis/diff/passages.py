@@ -77,7 +77,7 @@ class Writer:
         if value is ABSENT:
             return []
         shown = self._shown(value, field)
-        return list(_block([shown] if isinstance(field[-1], int) else {self._veil.text(field[-1]): shown}))
+        return list(_block([shown] if isinstance(field[-1], int) else {self._veil.key(field): shown}))
 
     def _context(self, parent: Field, changed: set[Field]) -> list[str]:
         """A position alone does not say which item of a list is meant, so some of what it keeps is shown."""
@@ -97,10 +97,11 @@ class Writer:
         steps = []
         for depth, step in enumerate(field, 1):
             if isinstance(step, str):
-                steps.append(f".{self._veil.text(step)}")
+                steps.append(f".{self._veil.key(field[:depth])}")
             else:
-                name = name_of(value_at(self._data, *field[:depth]))
-                steps.append(f"[{self._veil.over(name, field[:depth]) if name else step}]")
+                item = value_at(self._data, *field[:depth])
+                key = next((key for key in item if item[key] is name), "") if (name := name_of(item)) else ""
+                steps.append(f"[{self._veil.over(name, (*field[:depth], key)) if name else step}]")
         return "".join(steps).removeprefix(".")
 
     def _shown(self, value: Any, field: Field) -> Any:

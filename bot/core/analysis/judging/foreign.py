@@ -35,20 +35,18 @@ class Border:
         if not is_abroad:
             return finding if len(fixes) == len(finding.fixes) else replace(finding, fixes=fixes)
         file = self._file_at(path, finding.owner)
-        first, last = file.text.lines_of(finding.span) if file else (1, 1)
+        first = file.text.line_of(finding.span.start) if file else 1
         # The report masks by the lines that it shows, and it will not show these.
-        hidden = self._secrets.hidden(file, first, last) if file else set()
+        finding = self._secrets.finding(replace(finding, fixes=fixes), file)
         note = say("it is in another source, at {}", f"{path}:{first}")
         return replace(
             finding,
-            message=self._secrets.prose(finding.message, hidden),
             span=self._entrance(path, finding.owner),
             field=f"{finding.field} {finding.subject or path}",  # several faults come in by one line
             label=say("this brings it in"),
-            notes=(note, *(self._secrets.prose(each, hidden) for each in finding.notes)),
+            notes=(note, *finding.notes),
             help=say("mend it there, patch it here, or take another revision"),
             example="",
-            fixes=fixes,
         )
 
     @cached_property

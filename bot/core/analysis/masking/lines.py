@@ -1,84 +1,191 @@
-"""Masks the values of Secrets in the lines of a file. It goes by their looks, since the file may be broken."""
+"""Masks the values of Secrets in the lines of a file, which may be broken."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
+from bot.core.analysis.masking.names import is_credential, is_data_key, is_like
+from bot.core.analysis.masking.regions import KEY, Region, Row, secret_regions
 from bot.core.analysis.masking.search import MASK, without_password
 from bot.core.source.text import Text
 
 _SEPARATOR = re.compile(r"---\s*(#.*)?$")
-_SECRET_KIND = r"""["']?kind["']?\s*:\s*["']?Secrets?\b"""
-_HOLDS_SECRET = re.compile(rf"{_SECRET_KIND}|secrets?Generator|stringData", re.IGNORECASE)
-_MARGIN = re.compile(r"""^( *)["'\w]""", re.MULTILINE)
-_KEY = re.compile(r"""(\s*(?:- +)*)["']?([\w./-]+)["']?:(?:\s+|$)""")
-_HARMLESS = re.compile(r"\s*$|[<=>|]{7}|(apiVersion|kind|type|immutable):\s*[\w./\"'-]+\s*$")
-_VALUE_KEYS = ("data", "stringData", "literals", "value")
+_HOLDS_SECRET = re.compile(r"se[cr]{1,2}et|stringdata", re.IGNORECASE)
+_TAKES_VALUES = re.compile(r"values|inputs|substitute", re.IGNORECASE)
+_HARMLESS = re.compile(r"\s*$|[<=>|]{7}|\s*---\s*$|\s*[\[\]{},]+\s*$|\s*# *(preflux: ignore|yaml-language-server:)")
+_ONE_WORD = re.compile(r"([\w./~-]|\$\{[^{}]*\}|\{\{[^{}]*\}\}|<<[^<>]*>>)*")
+_KEY_IN_LINE = re.compile(r"""(?<![\w./-])([\w./-]+)["']?:""")
+_TARGET_KEYS = {"target", "group", "version", "kind", "name", "namespace", "labelSelector", "annotationSelector"}
+_OPENS_BLOCK = re.compile(r"[|>][-+\d]*\s*(#.*)?$")
+_ASSIGNMENT = re.compile(r"""\s*(?:- +)?(?:["']?([\w.-]+)=(?=[^="']))?""")
+_INLINE_ENTRY = re.compile(r"""(?<![\w.-])([\w.-]+)(["']?: +|":)("[^"]*"|'[^']*'|[^\s,{}\[\]]+)(?=\s*[,}])""")
+_CODE = re.compile(r"[\w.]+(,|[(\[].*)")
+"""A variable or a call, in a script that a manifest holds."""
+_FILE_NAME = re.compile(r"([\w.-]+=)?[\w./-]*[./][\w-]+|[\w-]*env")
+_OPEN_KEYS = {
+    "manifest": ("apiVersion", "kind", "Kind", "type", "immutable", "$patch"),
+    "patch": ("apiVersion", "kind", "type", "immutable", "$patch", "op", "path", "from"),
+    "generator": ("apiVersion", "kind", "type", "immutable", "name", "namespace", "behavior", "disableNameSuffixHash"),
+}
 
 
-def masked_lines(text: Text, *, is_wholly_secret: bool) -> list[str]:
+class Entry(NamedTuple):
+    """What is masked in a line."""
+
+    line: int
+    key: str
+    value: str
+
+
+def masked_lines(text: Text, *, is_wholly_secret: bool = False) -> list[str]:
     """Without their endings."""
     lines = [line.removesuffix("\n").removesuffix("\r") for line in text.lines]
     # Where a carriage return alone ends the lines, or NULs stand between the letters, no key can be told.
     is_garbled = any("\r" in line or "\0" in line for line in lines)
-    if is_wholly_secret or (is_garbled and may_hold_secret(text.chars.replace("\0", ""))):
+    if is_wholly_secret or (is_garbled and _HOLDS_SECRET.search(text.chars.replace("\0", ""))):
         return list(map(_masked, lines))
-    lines = list(map(without_password, lines))
+    shown = _in_stream(lines)
+    # A Secret that is commented out still has its values.
+    comments = [line.replace("#", " ", 1) if line.lstrip().startswith("#") else "" for line in lines]
+    for at, masked in enumerate(_in_stream(comments) if any(comments) else ()):
+        if masked != comments[at] and shown[at] == lines[at]:
+            sign = lines[at].index("#")
+            shown[at] = f"{lines[at][:sign]}#{masked[sign:].removeprefix(' ')}"
+    return list(map(without_password, shown))
+
+
+def masked_patch(text: str) -> str:
+    """Of a patch whose target is a Secret."""
+    lines = text.split("\n")
+    return "\n".join(_in_secret(list(map(Row.of, lines)), lines, "patch"))
+
+
+def hidden_entries(text: Text, shown: Sequence[str]) -> Iterator[Entry]:
+    """Each masked text as a whole, and the values that it may consist of."""
+    for number, (line, masked) in enumerate(zip(text.lines, shown, strict=True), 1):
+        if MASK not in masked or masked == line.rstrip("\r\n"):
+            continue
+        start = masked.index(MASK)
+        names = re.findall(r"[\w.-]+", line[:start])
+        key, hidden = names[-1] if names else "", line[start:].strip()
+        if not masked.endswith(MASK):
+            yield from (Entry(number, *each) for each in _inline_entries(line) if is_credential(*each))
+            continue
+        yield from (Entry(number, *each) for each in _inline_entries(hidden))
+        if inner := KEY.match(hidden) or re.match(r"""(["']?)([\w.-]+)=(?=[^=])""", hidden):
+            yield Entry(number, inner[2], _bare(hidden[inner.end() :]))
+        if re.match(r"[{\[]", hidden):
+            parts = re.split(r"""["']?(?<![\w.-])[\w.-]+["']?: +|[=,{}\[\]]""", hidden)
+        else:
+            parts = re.split(r"[\r\ufffd]|: | #|^[!&]\S* |\$\{|\}", hidden)
+        yield from (Entry(number, key, part) for part in {*map(_bare, (hidden, *parts))} if part)
+
+
+def entries_in(value: str) -> Iterator[Entry]:
+    """Of a value that is a whole file."""
+    text = Text(value)
+    return hidden_entries(text, masked_lines(text, is_wholly_secret=True))
+
+
+def _bare(value: str) -> str:
+    return value.removesuffix(",").strip("\"' *&!$")
+
+
+def _inline_entries(text: str) -> Iterator[tuple[str, str]]:
+    return ((key, value.strip("\"'")) for key, _, value in _INLINE_ENTRY.findall(text))
+
+
+def _in_stream(lines: list[str]) -> list[str]:
     shown: list[str] = []
     starts = [0, *(number for number, line in enumerate(lines) if _SEPARATOR.match(line)), len(lines)]
+    follows_secret = False
     for start, end in pairwise(starts):
-        document = "\n".join(lines[start:end])
-        if _is_secret(document):
-            shown += _in_secret(lines[start:end])
-        else:
-            shown += _in_other(lines[start:end]) if may_hold_secret(document) else lines[start:end]
+        document = lines[start:end]
+        rows = list(map(Row.of, document))
+        has_kind = any(row.key == "kind" for row in rows)
+        # A stray `---` cuts a Secret in two.
+        is_rest = follows_secret and not has_kind
+        regions = [Region(range(len(rows)), "manifest")] if is_rest else list(secret_regions(rows, document))
+        follows_secret = bool(regions) and regions[-1].lines.stop == len(rows)
+        masked = list(document)
+        if not has_kind or any(_TAKES_VALUES.search(row.key) for row in rows):
+            masked = list(_without_credentials(rows, document))
+        for region in regions:
+            part = slice(region.lines.start, region.lines.stop)
+            masked[part] = _in_secret(rows[part], document[part], region.holds)
+        shown += masked
     return shown
 
 
-def may_hold_secret(chars: str) -> bool:
-    return _HOLDS_SECRET.search(chars) is not None
-
-
-def _is_secret(document: str) -> bool:
-    """Also one that is indented as a whole, or whose kind is misspelt or lost."""
-    margin = len(found[1]) if (found := _MARGIN.search(document)) else 0
-    pattern = rf"""^ {{0,{margin + 1}}}({_SECRET_KIND}|["']?stringData\b)|^\s*\{{.*{_SECRET_KIND}"""
-    return re.search(pattern, document, re.MULTILINE | re.IGNORECASE) is not None
-
-
-def _in_secret(lines: list[str]) -> Iterator[str]:
+def _in_secret(rows: Sequence[Row], lines: Sequence[str], holds: str) -> Iterator[str]:
     """A value may have slipped anywhere, so only what is known to be harmless shows."""
-    section, block_depth = "", None
-    for line in lines:
-        key, indent = _KEY.match(line), len(line) - len(line.lstrip())
-        if block_depth is not None and (indent > block_depth or not line.strip()):
-            yield line[:indent] + MASK * bool(line.strip())  # in a block, what looks like a key is text too
+    above: list[Row] = []
+    block_depth = None
+    has_values = any(is_data_key(row.key) for row in rows)
+    for row, line in zip(rows, lines, strict=True):
+        if block_depth is not None and (row.indent > block_depth or not line.strip()):
+            yield line[: row.indent] + MASK * bool(line.strip())  # in a block, what looks like a key is text too
             continue
-        block_depth = indent if re.search(r"[|>][-+\d]*\s*$", line) else None
-        if key and (not key[1] or key[2] in ("metadata", *_VALUE_KEYS)):
-            section = key[2]
-        is_identity = (
-            key and section == "metadata" and key[2] in ("metadata", "name", "namespace") and line.count("{") < 2
-        )
-        yield line if is_identity or _HARMLESS.match(line) or _SEPARATOR.match(line) else _masked(line)
+        block_depth = row.column if _OPENS_BLOCK.search(line) and row.key != "patch" else None
+        if not row.is_blank:
+            while above and above[-1].column >= row.column:
+                above.pop()
+        parents = [each.key for each in above if each.key]
+        is_open = _HARMLESS.match(line) or _SEPARATOR.match(line) or _is_open(row, parents, holds, has_values)
+        yield line if is_open else _masked(line)
+        above += [row] if row.key else []
 
 
-def _in_other(lines: list[str]) -> Iterator[str]:
-    """A document that holds a Secret somewhere inside: in a patch, a list or a generator."""
-    depth = None
-    for line in lines:
-        key, indent = _KEY.match(line), len(line) - len(line.lstrip())
-        if depth is not None and line.strip() and indent <= depth and not (indent == depth and line[indent] == "-"):
-            depth = None
-        if depth is None and key and key[2] in _VALUE_KEYS:
-            depth = len(key[1])
-        is_inline = re.search(r"""[{,]\s*["']?(data|stringData|literals|value)["']?:|^\s*- +["']?[\w.-]+=""", line)
-        yield _masked(line) if depth is not None or is_inline else line
+def _is_open(row: Row, parents: Sequence[str], holds: str, has_values: bool) -> bool:
+    parent = parents[-1] if parents else ""
+    if any(is_data_key(each) or is_like(each, "literals") or each == "value" for each in parents):
+        return False
+    if holds == "patch" and "target" in (row.key, parent):
+        return {row.key, *_KEY_IN_LINE.findall(row.rest)} <= _TARGET_KEYS
+    if parent in ("labels", "annotations"):
+        return is_open_label(row.key, row.word, has_values=has_values or holds == "generator")
+    if holds == "generator" and (row.key or parent) in ("files", "envs", "env"):
+        return all(_FILE_NAME.fullmatch(each.strip("\"' ")) for each in row.word.strip("[]").split(","))
+    if row.key == "metadata" or (holds == "generator" and (row.key == "options" or "[" in row.rest[:1])):
+        keys = set(_KEY_IN_LINE.findall(row.rest))
+        return keys <= {*_OPEN_KEYS["generator"], "envs", "files"} and "=" not in row.rest and row.key != "literals"
+    is_field = row.key in _OPEN_KEYS[holds] or (parent == "metadata" and row.key in ("name", "namespace"))
+    return is_field and bool(_ONE_WORD.fullmatch(row.word))
+
+
+def is_open_label(key: str, value: str, *, has_values: bool) -> bool:
+    """Of a Secret. No key of its data has a slash; others may be such keys, left here when `data:` was lost."""
+    if "/" in key:
+        return "last-applied" not in key and not re.search(r"""(?i)data\W{1,3}\{""", value)
+    return bool(key) and has_values and not is_credential(key, value)
+
+
+def _without_credentials(rows: Sequence[Row], lines: Sequence[str]) -> Iterator[str]:
+    """A chart or a template may put any of these in a Secret, also one that preflux cannot render."""
+    block_depth = None
+    for row, line in zip(rows, lines, strict=True):
+        if block_depth is not None and (row.indent > block_depth or not line.strip()):
+            yield line[: row.indent] + MASK * bool(line.strip())
+            continue
+        assigned = _ASSIGNMENT.match(line)
+        assert assigned
+        key, value = (row.key, row.word) if row.key else (assigned[1] or "", line[assigned.end() :])
+        block_depth = None
+        if is_credential(key, value) and not _CODE.fullmatch(row.rest if row.key else value):
+            block_depth = row.column if _OPENS_BLOCK.match(value) else None
+            yield _masked(line)
+        else:
+            yield _INLINE_ENTRY.sub(_without_credential, line) if "}" in line else line
+
+
+def _without_credential(entry: re.Match[str]) -> str:
+    return entry[1] + entry[2] + MASK if is_credential(entry[1], entry[3].strip("\"'")) else entry[0]
 
 
 def _masked(line: str) -> str:
-    key = _KEY.match(line) or re.match(r"""\s*(- +)?(["']?[\w.-]+=(?=[^=]))?""", line)
+    key = KEY.match(line) or _ASSIGNMENT.match(line)
     assert key
-    return line if not line[key.end() :].strip("|>+- ") else line[: key.end()] + MASK
+    return line if not line[key.end() :].strip("|>+- {[") else line[: key.end()] + MASK

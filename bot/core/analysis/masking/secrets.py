@@ -1,82 +1,272 @@
-"""Keeps the values of Secrets out of a report."""
+"""Keeps the values of Secrets out of a report, and out of the files that a fix writes."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 
-from bot.core.analysis.masking.lines import masked_lines, may_hold_secret
-from bot.core.analysis.masking.search import MASK, Sought
+from msgspec.structs import replace
+
+from bot.core.analysis.masking.comparison import pieces_of
+from bot.core.analysis.masking.fields import Hidden, hidden_fields, is_meant_as_secret, text_of
+from bot.core.analysis.masking.files import Files
+from bot.core.analysis.masking.flow import Flow
+from bot.core.analysis.masking.lines import Entry
+from bot.core.analysis.masking.names import is_distinctive
+from bot.core.analysis.masking.search import (
+    MASK,
+    SHORTEST_SOUGHT,
+    IsPublic,
+    Mask,
+    after_keys,
+    alone,
+    anywhere,
+    folded,
+    in_turn,
+    inside,
+    without_password,
+)
 from bot.core.analysis.masking.values import SecretValues
-from bot.core.analysis.masking.veil import Veils
+from bot.core.analysis.masking.veil import Veil, by_place
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.objects import Kustomization
-from bot.core.prose import Prose, Quoted
+from bot.core.flux.gaps import home_of
+from bot.core.flux.objects import MadeObject, Object
+from bot.core.prose import Prose
+from bot.core.rules.rule import Finding, Fix
+from bot.core.source.edits import apply_edits
 from bot.core.source.text import Text
 from bot.core.source.tree import File
+from bot.core.source.values import leaves
 
 _BYTES = re.compile(r"\[\d+( \d+)+\]")
+_COMMON_WORD = re.compile(r"[A-Z]?[a-z]{1,7}")
+_NAMING = (("metadata", "name"), ("metadata", "namespace"))
 
 
 class Secrets:
     def __init__(self, *fleets: Fleet) -> None:
-        self._fleets, self.values = fleets, SecretValues(fleets)
-        self.veils = Veils(self.values)
-        self._shown: dict[tuple[str, Text], tuple[str, ...]] = {}
-
-    def lines(self, path: str, text: Text) -> tuple[str, ...]:
+        """The head first."""
+        self._fleets, self._clusters = fleets, [cluster for fleet in fleets for cluster in fleet.clusters]
+        self._releases = {each.declaration: each for cluster in self._clusters for each in cluster.releases}
+        self._files = Files(fleets)
+        self._values, self._flow = SecretValues(fleets, self._files), Flow(self._releases, self._files.is_public)
+        self.lines = cache(self._lines)
         """The lines of a file, without their endings, as they may be shown."""
-        if (path, text) not in self._shown:
-            self._shown[path, text] = tuple(masked_lines(text, is_wholly_secret=path in self._wholly_secret))
-        return self._shown[path, text]
 
-    def quote(self, said: str, owner: Kustomization | None) -> str:
-        """A program's message, which may quote anything that the build read."""
-        files = owner.built.layout.files.values() if owner and owner.built and said else ()
-        secretive = [file for file in files if file.path in self._wholly_secret or may_hold_secret(file.text.chars)]
-        hidden = (self.hidden(file, 1, len(file.text.lines)) for file in secretive)
-        said = _BYTES.sub(MASK, said) if secretive else said  # how Go prints a line that is not UTF-8
-        return Sought(self.values.injected.union(*hidden)).masked(said)
+    def finding(self, finding: Finding, file: File | None = None) -> Finding:
+        """With its words masked. `file` holds its span, if the head's tree does not."""
+        owner, file = finding.owner, file or self._fleets[0].tree.files.get(finding.span.path)
+        entries = self._files.entries(file) if file else ()
+        own = self._own_values(finding, file)
+        mask = self._mask(own, {each.value for each in entries}, self._written_in(file))
+        # A program's message may quote anything that the build read.
+        read = owner.built.layout.files.values() if owner and owner.built and finding.flux_says else ()
+        held = [entry for each in read if self._files.may_hold_secret(each) for entry in self._files.entries(each)]
+        said = _BYTES.sub(MASK, finding.flux_says) if held else finding.flux_says  # how Go prints what is not UTF-8
 
-    def hidden(self, file: File, first: int, last: int) -> set[str]:
-        """What is masked in these lines, whole and in pieces."""
-        values: set[str] = set()
-        shown_lines = self.lines(file.path, file.text)
-        for line, shown in list(zip(file.text.lines, shown_lines, strict=True))[first - 1 : last]:
-            if shown.endswith(MASK):
-                text = line[len(shown) - len(MASK) :].strip()
-                values.update(
-                    part.strip("\"' *&!$") for part in (text, *re.split(r"[=,{}\[\]\r\ufffd]|: | #|^[!&]\S* ", text))
-                )
-        return values
+        def prose(words: Prose) -> Prose:
+            # A number is not quoted.
+            return Prose(tuple(MASK if each in own else each for each in words.masked(mask).parts))
 
-    def prose(self, prose: Prose, hidden: Iterable[str] = ()) -> Prose:
-        return prose.masked(Sought(self.values.injected.union(hidden, self._keyless_lines)).masked)
+        return replace(
+            finding,
+            message=prose(finding.message),
+            label=finding.label and prose(finding.label),
+            outcome=finding.outcome and prose(finding.outcome),
+            flux_says=in_turn(self._in_output([*held, *entries]), mask)(said),
+            notes=tuple(map(prose, finding.notes)),
+            help=finding.help and prose(finding.help),
+            example=mask(finding.example),
+            fixes=tuple(replace(each, title=prose(each.title)) for each in finding.fixes),
+        )
 
-    def caption(self, prose: Prose) -> Prose:
-        """Words beside rendered objects. They must not show a name that a veil masks there."""
-        return prose.masked(self.in_captions.masked)
+    def prose(self, prose: Prose) -> Prose:
+        """Words that are about no one object."""
+        return prose.masked(self.name)
 
     def name(self, name: str) -> str:
-        return self.prose(Prose((Quoted(name),))).render(str)
+        return self._in_general(name)
+
+    def veil(self, *versions: Object) -> Veil:
+        """One for all the versions of an object."""
+        found = (each for one in versions for each in (*self._hidden_in(one), *self._flow.into(one)))
+        given = frozenset(entry for each in versions for entry in self._values.given.get(each, ()))
+        is_secret = any(is_meant_as_secret(each.data) for each in versions)
+        return Veil(is_secret, by_place(found), given, self._copies, self._names)
+
+    def is_copied_by(self, fix: Fix, finding: Finding) -> bool:
+        """Whether it would write a Secret's value, or a respelling of one, where none was to be seen."""
+        tree = self._fleets[0].tree
+        own = self._own_values(finding, tree.files.get(finding.span.path))
+        for path in {edit.path for edit in fix.edits}:
+            old = tree.files[path].text if path in tree.files else Text("")
+            new = replace(old, chars=apply_edits(old.chars, (each for each in fix.edits if each.path == path)))
+            before = "\n".join(self._files.lines(path, old))
+            added = "\n".join(set(self._files.lines(path, new)).difference(before.split("\n")))
+            present = folded(before)
+            mask = in_turn(
+                alone(self._whole_values, before.__contains__),
+                anywhere(each for each in self._values.distinctive if folded(each) not in present),
+                anywhere(
+                    _uncommon(each for each in own | self._pieces if folded(each) not in present), self._is_public
+                ),
+            )
+            if mask(added) != added:
+                return True
+        return False
+
+    def _lines(self, path: str, text: Text) -> tuple[str, ...]:
+        mask = in_turn(after_keys(self._given_in.get(path, ())), self._copies)
+        return tuple(mask("\n".join(self._files.lines(path, text))).split("\n")) if text.lines else ()
+
+    def _mask(self, own: set[str], near: set[str], is_written: IsPublic) -> Mask:
+        """From the values that surely have to do with a text to those that only may."""
+        return in_turn(
+            alone(self._whole_values, is_written),
+            without_password,
+            self._copies,
+            inside(own, self._is_public),
+            anywhere(_uncommon(near), self._is_public),
+            self._rare_pieces,
+        )
+
+    def _in_output(self, entries: list[Entry]) -> Mask:
+        values = {each.value for each in entries}
+        quoted = {f"{mark}{each}{mark}": f"{mark}{MASK}{mark}" for each in values for mark in "`'\""}
+        return in_turn(
+            after_keys((each.key, each.value) for each in entries),
+            alone(quoted, lambda text: self._is_public(text[1:-1])),
+            anywhere(_uncommon(values), self._is_public),
+        )
+
+    def _own_values(self, finding: Finding, file: File | None) -> set[str]:
+        """Those that stand at its lines, or that went into its object."""
+        owner, own = finding.owner, set[str]()
+        if file and file.text.lines:
+            first, last = file.text.lines_of(finding.span)
+            own |= {each.value for each in self._files.entries(file) if first <= each.line <= last}
+            marked = "".join(file.text.lines[first - 1 : last])
+            own.update(self._flow.used_in(marked, owner) if owner else ())
+            own |= {value for key, value in self._given_in.get(file.path, ()) if key in marked and value in marked}
+        for subject in self._by_id.get((owner.cluster, finding.subject), ()) if owner else ():
+            release = self._releases.get(subject)
+            for each in (subject, *((release and release.objects) or ())):
+                own |= pieces_of(self._flow.into(each))
+            own.update(self._flow.used_in(subject.printed.text, subject.owner))
+            own.update(self._flow.in_faults(release) if release else ())
+            own |= pieces_of(each for each in hidden_fields(subject) if each.is_key)
+        return own
+
+    def _written_in(self, file: File | None) -> IsPublic:
+        return lambda text: file is not None and any(text in line for line in self._files.lines(file.path, file.text))
+
+    def _hidden_in(self, rendered: Object) -> Iterator[Hidden]:
+        yield from hidden_fields(rendered)
+        if is_meant_as_secret(rendered.data):
+            yield from (Hidden(("data", key), key, is_key=True) for key in self._keyless_lines)
+            return
+        # A line that slipped out of a Secret inside it is now one of its own fields. Only its file shows that.
+        file = (
+            None
+            if isinstance(rendered, MadeObject)
+            else rendered.built.layout.artifact.files.get(rendered.printed.origin)
+        )
+        if file and self._files.may_hold_secret(file) and (origin := self._fleets[0].locate.origin(rendered)):
+            first, last = file.text.line_of(origin.node.start), file.text.line_of(origin.node.end)
+            entries = {(each.key, each.value) for each in self._files.entries(file) if first <= each.line <= last}
+            for field, value in leaves(rendered.data) if entries else ():
+                if (str(field[-1]), text_of(value)) in entries:
+                    yield Hidden(field, text_of(value))
+
+    def _is_public(self, text: str) -> bool:
+        return self._files.is_public(text)
 
     @cached_property
-    def in_captions(self) -> Sought:
-        return Sought(self.values.injected | self.values.distinctive | self._keyless_lines)
+    def _in_general(self) -> Mask:
+        return cache(self._mask(set(), set(), lambda _: False))
+
+    @cached_property
+    def _copies(self) -> Mask:
+        return anywhere(self._values.distinctive | {each for each in self._keyless_lines if is_distinctive("", each)})
+
+    @cached_property
+    def _filled(self) -> dict[Object, tuple[Hidden, ...]]:
+        """The objects that got something from a Secret."""
+        releases = [each for each in self._releases.values() if any(self._flow.secret_values(each).values())]
+        objects = [each for cluster in self._clusters for each in cluster.objects]
+        objects += [each for release in releases for each in release.objects or ()]
+        return {
+            each: found for each in objects if not is_meant_as_secret(each.data) and (found := self._flow.into(each))
+        }
+
+    @cached_property
+    def _pieces(self) -> set[str]:
+        return pieces_of(each for found in self._filled.values() for each in found)
+
+    @cached_property
+    def _rare_pieces(self) -> Mask:
+        return anywhere(_uncommon(self._pieces), self._is_public)
+
+    @cached_property
+    def _whole_values(self) -> dict[str, str]:
+        """What a message about one object may quote of another."""
+        found = [each for found in self._filled.values() for each in found if "\n" not in each.text]
+        is_telling = (
+            each for each in found if len(each.text) >= SHORTEST_SOUGHT and each.text not in ("true", "false")
+        )
+        return {each.text: each.shown for each in is_telling} | self._shown_names
+
+    @cached_property
+    def _names(self) -> Mask:
+        return alone(self._shown_names)
+
+    @cached_property
+    def _shown_names(self) -> dict[str, str]:
+        """In each form in which a report names an object."""
+        names: dict[str, str] = {}
+        for rendered in (each for cluster in self._clusters for each in cluster.objects_with_charts()):
+            found = self._filled.get(rendered) or (self._flow.into(rendered) if rendered.kind == "Secret" else ())
+            if shown := {each.text: each.shown for each in found if each.field in _NAMING}:
+                names |= shown
+                space = shown.get(rendered.namespace, rendered.namespace)
+                for name in (rendered.name, rendered.stable_name):
+                    names[name] = masked = shown.get(rendered.name, name)
+                    names[f"{rendered.namespace}/{name}"] = f"{space}/{masked}"
+                    names[f"{rendered.kind}/{rendered.namespace}/{name}"] = f"{rendered.kind}/{space}/{masked}"
+                    names[f"{rendered.kind}/{name}"] = f"{rendered.kind}/{masked}"
+        return {name: masked for name, masked in names.items() if name != masked}
+
+    @cached_property
+    def _by_id(self) -> dict[tuple[str, str], list[Object]]:
+        objects = defaultdict(list)
+        for cluster in self._clusters:
+            for each in cluster.objects_with_charts():
+                objects[cluster.name, each.id].append(each)
+        return objects
+
+    @cached_property
+    def _given_in(self) -> dict[str, set[tuple[str, str]]]:
+        """By file."""
+        given: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        for holder, entries in self._values.given.items():
+            given[home_of(holder)] |= entries
+        return given
 
     @cached_property
     def _keyless_lines(self) -> set[str]:
         """kustomize takes a line of an env file that has no `=` for a key, and keys are shown."""
-        layouts = [owner.built.layout for owner in self._owners if owner.built]
+        layouts = [owner.built.layout for cluster in self._clusters for owner in cluster.kustomizations if owner.built]
         steps = [(layout, step) for layout in layouts for step in layout.steps if step.field == "secretGenerator"]
-        files = {layout.artifact.files[name] for layout, step in steps for name in step.reads}
-        return {line.strip() for file in files for line in file.text.lines if "=" not in line and ":" in line}
+        files = {layout.artifact.files[name] for layout, step in steps if _has_envs(step.value) for name in step.reads}
+        return {line.strip() for file in files for line in file.text.lines if "=" not in line and line.strip()}
 
-    @cached_property
-    def _owners(self) -> list[Kustomization]:
-        return [owner for fleet in self._fleets for cluster in fleet.clusters for owner in cluster.kustomizations]
 
-    @cached_property
-    def _wholly_secret(self) -> set[str]:
-        return {path for fleet in self._fleets for cluster in fleet.outlines for path in cluster.secret_files}
+def _has_envs(generator: object) -> bool:
+    return isinstance(generator, dict) and any(str(key).lower() in ("env", "envs") for key in generator)
+
+
+def _uncommon(values: Iterable[str]) -> Iterator[str]:
+    """A short word may be one of a message's own."""
+    return (each for each in values if not _COMMON_WORD.fullmatch(each))

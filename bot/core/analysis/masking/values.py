@@ -1,120 +1,82 @@
-"""Which values of a fleet are secret."""
+"""The values of Secrets whose copies can be recognised."""
 
 from __future__ import annotations
 
-import base64
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
-from bot.core.analysis.masking.search import BASE64, SHORTEST_SOUGHT, decoded
+from bot.core.analysis.masking.fields import contents, credentials, is_beside_identity, is_meant_as_secret, text_of
+from bot.core.analysis.masking.files import Files
+from bot.core.analysis.masking.lines import entries_in
+from bot.core.analysis.masking.names import is_distinctive
+from bot.core.analysis.masking.search import BASE64, SHORTEST_SOUGHT, decoded, encoded
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import Release
-from bot.core.flux.objects import Object, Reference
-from bot.core.source.document import read_document
-from bot.core.source.nodes import to_data
-from bot.core.source.scalars import as_text
-from bot.core.source.values import Data, Unknown, leaves, list_at, mapping_at, text_at
+from bot.core.flux.objects import Object
+from bot.core.source.values import Unknown, leaves
 
-_NOT_IN_KEYS = re.compile(r"[^\w.${}-]")
-_LINE_OF_A_KEY = re.compile(r"^[A-Za-z0-9+/=]{20,}$", re.MULTILINE)
+_WORDS = re.compile(r"[a-z]+([-_.][a-z]+)*")
 
 
 class SecretValues:
     """Of all these fleets, so that a value of the base stays hidden in the head, and the reverse."""
 
-    def __init__(self, fleets: Sequence[Fleet]) -> None:
-        self._clusters = [cluster for fleet in fleets for cluster in fleet.clusters]
-        self._releases = [release for cluster in self._clusters for release in cluster.releases]
-
-    @cached_property
-    def injected(self) -> set[str]:
-        """What Flux takes from Secrets to substitute, or to hand to helm."""
-        values = {
-            variable.value
-            for cluster in self._clusters
-            for owner in cluster.kustomizations
-            for variable in owner.variables.values()
-            if variable.holder and variable.holder.kind == "Secret" and isinstance(variable.value, str)
-        }
-        values.update(*(_texts([*release.values.secrets]) for release in self._releases))
-        return _with_base64(values)
+    def __init__(self, fleets: Sequence[Fleet], files: Files) -> None:
+        self._clusters, self._files = [cluster for fleet in fleets for cluster in fleet.clusters], files
 
     @cached_property
     def distinctive(self) -> set[str]:
-        """The values of all Secrets, but for short words, and for one such as `postgres` that objects are named by."""
+        """Those that stand nowhere by chance. One such as `postgres`, which objects are named by, is not among them."""
         objects = [each for cluster in self._clusters for each in cluster.objects_with_charts()]
-        names = "\n".join({f"{each.namespace}\n{each.name}" for each in objects})
-        values = {value for each in objects if is_secret(each) for value in _texts(contents(each))}
-        # A key that no Secret may have is most likely a value, after a lost space or `=`.
-        values.update(key for each in objects if is_secret(each) for key in contents(each) if _NOT_IN_KEYS.search(key))
-        values.update(*map(_patched_into_secrets, objects))
-        values.update(*map(_LINE_OF_A_KEY.findall, values))
-        return _with_base64({value for value in values if is_distinctive(value) and not _is_name(value, names)})
+        entries = {(each.key, each.value) for each in self._files.all_entries()}
+        entries.update(*(_entries_of(each) for each in objects if is_meant_as_secret(each.data)))
+        # Only its key says that a given value is secret, and it may as well be the name of something.
+        entries.update(each for given in self.given.values() for each in given if not _WORDS.fullmatch(each[1]))
+        entries |= {(key, plain) for key, value in entries if (plain := decoded(value)).strip().isprintable()}
+        values = {part for key, value in entries for part in _distinctive_parts(key, value)}
+        names = "\n".join({f"{each.namespace}\n{each.name}" for each in objects}) if values else ""
+        values = {value for value in values if not (value.replace("-", "").isalpha() and value in names)}
+        return values | set(map(encoded, values))
 
     @cached_property
-    def given(self) -> dict[Reference, set[str]]:
-        """For a HelmRelease and the ConfigMaps with its values, those of the values that its chart puts in Secrets."""
-        given: dict[Reference, set[str]] = defaultdict(set)
-        for release in self._releases:
-            layers = release.values.layers
-            if secret := _put_in_secrets(release, _texts([each.data for each in layers])):
-                for holder in (release.declaration, *(each.holder for each in layers)):
-                    given[holder.reference] |= secret
+    def given(self) -> dict[Object, set[tuple[str, str]]]:
+        """For a HelmRelease and the ConfigMaps with its values, the keys and values that its chart puts in Secrets."""
+        given: dict[Object, set[tuple[str, str]]] = defaultdict(set)
+        for release in (each for cluster in self._clusters for each in cluster.releases):
+            if entries := set(_put_in_secrets(release)):
+                for holder in (release.declaration, *(each.holder for each in release.values.layers)):
+                    given[holder] |= entries
         return dict(given)
 
 
-def is_secret(rendered: Object) -> bool:
-    return (rendered.api_version, rendered.kind) == ("v1", "Secret")
+def _entries_of(secret: Object) -> Iterator[tuple[str, str]]:
+    for field, value in leaves(secret.data):
+        if is_beside_identity(field) and field[0] != "sops" and not isinstance(value, Unknown):
+            text = text_of(value)
+            yield str(field[-1]), (decoded(text) or text) if field[0] == "data" else text
 
 
-def contents(holder: Object) -> Data:
-    """What a Secret or a ConfigMap holds under each key, as a pod would read it."""
-    data = mapping_at(holder.data, "data")
-    if not is_secret(holder):
-        return data
-    plain = {key: decoded(value) or value if isinstance(value, str) else value for key, value in data.items()}
-    return plain | mapping_at(holder.data, "stringData")
+def _distinctive_parts(key: str, value: str) -> Iterator[str]:
+    """A value may be a whole file, of which only some entries are worth hiding."""
+    if "\n" in value.strip() or value.startswith("{"):
+        yield from (each.value for each in entries_in(value) if is_distinctive(each.key, each.value))
+    elif is_distinctive(key, value.strip()):
+        yield value.strip()
 
 
-def _patched_into_secrets(rendered: Object) -> set[str]:
-    """A Flux Kustomization's patch that fails leaves its values in no Secret."""
-    values: set[str] = set()
-    for entry in list_at(rendered.data, "spec", "patches"):
-        if "Secret" in text_at(entry, "target", "kind") + text_at(entry, "patch"):
-            patch = to_data(read_document(text_at(entry, "patch")).root)
-            if "Secret" in (text_at(entry, "target", "kind"), text_at(patch, "kind")):
-                values |= _texts(
-                    [value for field, value in leaves(patch) if {"value", "data", "stringData"} & {*field}]
-                )
-    return values
-
-
-def _put_in_secrets(release: Release, values: set[str]) -> set[str]:
-    objects = release.objects or ()
-    entries = (value for each in objects if is_secret(each) for value in contents(each).values())
-    held = "\n".join(value.written if isinstance(value, Unknown) else str(value) for value in entries)
+def _put_in_secrets(release: Release) -> Iterator[tuple[str, str]]:
+    """A word that is only a part of an entry may be there for another reason, so it does not count."""
+    yield from ((str(each.field[-1]), each.text) for each in credentials(release.declaration))
+    secrets = [each for each in release.objects or () if is_meant_as_secret(each.data)]
+    entries = {text_of(value).strip() for each in secrets for value in contents(each).values()}
+    held = "\n".join(entries)
     held += "\n".join(map(decoded, BASE64.findall(held)))
-    names = "\n".join({f"{each.namespace}\n{each.name}" for each in objects})
-    found = {value for value in values if value in held or (decoded(value).strip() or "\0") in held}
-    return {value for value in found if not _is_name(value, names)}
-
-
-def _texts(data: Any) -> set[str]:
-    scalars = (value for _, value in leaves(data) if type(value) in (str, int, float))
-    return {text for text in (as_text(value).strip() for value in scalars) if len(text) >= SHORTEST_SOUGHT}
-
-
-def is_distinctive(value: str) -> bool:
-    """Whether it is unlikely to stand anywhere by chance."""
-    return len(value) >= 8 or (len(value) >= 6 and not value.isalpha() and not value.isdecimal())
-
-
-def _is_name(value: str, names: str) -> bool:
-    return value.replace("-", "").isalpha() and value in names
-
-
-def _with_base64(values: set[str]) -> set[str]:
-    return values | {base64.b64encode(value.encode(errors="replace")).decode() for value in values}
+    names = {word for each in release.objects or () for word in (each.namespace, *re.split(r"[-.]", each.name))}
+    for field, value in leaves([each.data for each in release.values.layers]) if held else ():
+        key, text = str(field[-1]), text_of(value).strip() if type(value) in (str, int, float) else ""
+        forms = {text, decoded(text).strip()} - {""}
+        is_whole = len(text) >= SHORTEST_SOUGHT and not forms.isdisjoint(entries) and text not in names
+        if is_whole or (is_distinctive(key, text) and any(form in held for form in forms)):
+            yield key, text

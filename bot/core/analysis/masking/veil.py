@@ -1,83 +1,82 @@
-"""Keeps the values of Secrets out of rendered objects, wherever a substitution or a chart has copied them."""
+"""Keeps the values of Secrets out of rendered objects."""
 
 from __future__ import annotations
 
-from typing import Any
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from bot.core.analysis.masking.search import MASK, Sought
-from bot.core.analysis.masking.values import SecretValues, is_distinctive, is_secret
-from bot.core.flux.helm.release import ChartObject
-from bot.core.flux.objects import MadeObject, Object, Reference
-from bot.core.source.scalars import as_text
-from bot.core.source.values import Field, Unknown
+from bot.core.analysis.masking.fields import Hidden, is_beside_identity, text_of
+from bot.core.analysis.masking.search import MASK, Mask, after_keys, alone, in_turn, without_password
+from bot.core.source.values import Field
 
-_OPEN_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
-_LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
-_SHAPING = ("patches", "images", "commonMetadata", "targetNamespace", "namePrefix", "nameSuffix")
+_Place: TypeAlias = tuple[tuple[str, ...], str, bool]
+_SUFFIX = re.compile(r"-[bcdfghkmt2456789]{10}\b")
 
 
 class Veil(Struct, frozen=True):
-    """How one object may be shown."""
+    """How the versions of one object may be shown."""
 
     is_secret: bool
-    anywhere: Sought
-    in_values: Sought
-    """In the part of it that a chart reads."""
+    hidden: Mapping[_Place, str]
+    given: frozenset[tuple[str, str]]
+    """Keys and values that end up in a Secret."""
+    copies: Mask
+    names: Mask
 
     def covers(self, field: Field) -> bool:
         """Whether nothing of the value may show."""
-        is_closed = bool(field) and (field[0] not in _OPEN_FIELDS or field == _LAST_APPLIED)
-        has_slipped = "stringData" in field or "data" in field
-        return (self.is_secret and (is_closed or has_slipped)) or field[:1] == ("stringData",)
+        return self.is_secret and is_beside_identity(field)
 
     def over(self, value: Any, field: Field = ()) -> Any:
-        if isinstance(value, dict):
-            return {self.text(key): self.over(child, (*field, key)) for key, child in value.items()}
-        if isinstance(value, list):
+        is_entry = self.covers(field) and len(field) > 1
+        if isinstance(value, dict) and not is_entry:
+            return {self.key((*field, key)): self.over(child, (*field, key)) for key, child in value.items()}
+        if isinstance(value, list) and not is_entry:
             return [self.over(item, (*field, at)) for at, item in enumerate(value)]
-        if self.covers(field):
+        text = text_of(value)
+        if self.covers(field) or (field and (str(field[-1]), text.strip()) in self.given and "\n" not in text):
             return MASK
-        if value is None or isinstance(value, bool):
-            return value
-        text = value.written if isinstance(value, Unknown) else as_text(value)
-        is_read = field[:2] == ("spec", "values") or field[:1] == ("data",)
-        masked = (self.in_values if is_read else self.anywhere).masked(text)
+        masked = self._shown(field, text, is_key=False)
+        if self.given and field[0] == "data":  # a values file
+            masked = after_keys(self.given)(masked)
         return value if masked == text else masked
 
+    def key(self, field: Field) -> str:
+        """The last of the field."""
+        # What a Secret has under `stringData` is compared under `data`.
+        twin = ("stringData", *field[1:]) if self.is_secret and field[0] == "data" else field
+        key = str(field[-1])
+        return MASK if _place(twin, key, is_key=True) in self.hidden else self._shown(field, key, is_key=True)
+
     def text(self, text: str) -> str:
-        return self.anywhere.masked(text)
+        """Such as a name or a version, taken from the object or from what applies it."""
+        own = {true: shown for (_, true, _), shown in self.hidden.items() if true in text} if not self.is_secret else {}
+        return in_turn(self.names, alone(own), self.copies)(text)
+
+    def _shown(self, field: Field, text: str, *, is_key: bool) -> str:
+        shown = self.hidden.get(_place(field, text, is_key=is_key), text) if self.hidden else text
+        return self.copies(without_password(shown))
 
 
-class Veils:
-    """Objects that may hold the same values share a veil."""
-
-    def __init__(self, values: SecretValues) -> None:
-        self._values = values
-        self._veils: dict[tuple[bool, bool, bool, Reference | None], Veil] = {}
-
-    def of(self, *versions: Object) -> Veil:
-        """One veil for the versions of an object."""
-        subject = versions[-1]
-        from_chart = any(isinstance(each, ChartObject) for each in versions)
-        is_filled = any(map(_may_be_filled, versions))
-        release = next((each.maker.reference for each in versions if isinstance(each, ChartObject)), subject.reference)
-        key = is_secret(subject), is_filled, from_chart, release if release in self._values.given else None
-        if key not in self._veils:
-            given = self._values.given.get(release, set())
-            values = self._values.distinctive | (self._values.injected if is_filled else set())
-            values |= set(filter(is_distinctive, given)) if from_chart else set()
-            anywhere = Sought(values)
-            in_values = Sought(values | given) if given and not from_chart else anywhere
-            self._veils[key] = Veil(is_secret(subject), anywhere, in_values)
-        return self._veils[key]
+def by_place(found: Iterable[Hidden]) -> dict[_Place, str]:
+    """Where two reasons hide different parts of a text, a line shows only if both let it."""
+    places: dict[_Place, str] = {}
+    for each in found:
+        place, lines = _place(each.field, each.text, is_key=each.is_key), each.text.split("\n")
+        shown = each.shown.split("\n")
+        shown = shown if len(shown) == len(lines) else [MASK] * len(lines)
+        earlier = places[place].split("\n") if place in places else shown
+        joined = (
+            new if old in (line, new) else old if new == line else MASK
+            for line, old, new in zip(lines, earlier, shown, strict=True)
+        )
+        places[place] = "\n".join(joined)
+    return places
 
 
-def _may_be_filled(rendered: Object) -> bool:
-    """Whether Flux can have put a value into it, itself or through the Kustomization that shapes it."""
-    parent = rendered.owner.declaration
-    is_shaped = any(map(rendered.owner.spec.get, _SHAPING)) and (
-        not isinstance(parent, Object) or _may_be_filled(parent)
-    )
-    return isinstance(rendered, MadeObject) or "${" in rendered.printed.text or is_shaped
+def _place(field: Field, text: str, *, is_key: bool) -> _Place:
+    """The same in base and head, though an item may move in its list, and with or without a generated suffix."""
+    return tuple(step for step in field if isinstance(step, str)), _SUFFIX.sub("", text), is_key

@@ -7,7 +7,7 @@ from difflib import unified_diff
 
 from msgspec.structs import replace
 
-from bot.core.analysis.masking.search import MASK, Sought
+from bot.core.analysis.masking.search import MASK
 from bot.core.analysis.masking.secrets import Secrets
 from bot.core.analysis.report import Hunk, ProvedFix
 from bot.core.prose import Prose, Quoted
@@ -16,6 +16,7 @@ from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
 from bot.core.source.tree import Tree
 
+_LINES_OF_CONTEXT = (3, 2, 1)
 _LINES_BRIDGED = 3
 """Edits this near each other make one hunk, so that they can be one suggestion."""
 
@@ -27,15 +28,12 @@ def as_proved(fix: Fix, tree: Tree, secrets: Secrets) -> ProvedFix:
         old = tree.files[path].text if path in tree.files else Text("")
         new = replace(old, chars=apply_edits(old.chars, edits))
         before, after = secrets.lines(path, old), secrets.lines(path, new)
-        # A fix may copy what was substituted from a Secret, such as a neighbour's namespace.
-        copied, kept = Sought(value for value in secrets.values.injected if value not in old.chars), set(before)
-        after = tuple(line if line in kept else copied.masked(line) for line in after)
         for first, last, new_first, new_last in _line_ranges(old, edits):
             shown = after[new_first - 1 : new_last]
             hunks.append(Hunk(path, first, before[first - 1 : last], shown))
             masked |= shown != tuple(new.content_of(line) for line in range(new_first, new_first + len(shown)))
         patches.append(patch(path, as_saved(before, old), as_saved(after, new)))
-    title, whole = secrets.prose(fix.title), "".join(patches)
+    title, whole = fix.title, "".join(patches)
     if masked:  # the title may quote what the patch hides
         hides = [isinstance(part, Quoted) and part.text not in whole for part in title.parts]
         title = Prose(tuple(Quoted(MASK) if hide else part for part, hide in zip(title.parts, hides, strict=True)))
@@ -54,7 +52,11 @@ def as_saved(shown: Sequence[str], text: Text) -> list[str]:
 def patch(path: str, before: Sequence[str], after: Sequence[str]) -> str:
     """A unified diff of lines that have their endings."""
     name = path + "\t" * (" " in path)  # as Git writes it: patch(1) would end the name at the space
-    lines = unified_diff(before, after, f"a/{name}" if before else "/dev/null", f"b/{name}")
+    names = f"a/{name}" if before else "/dev/null", f"b/{name}"
+    # A masked line would not match the file, so it is left out of the context where that can be done.
+    diffs = ([*unified_diff(before, after, *names, n=context)] for context in _LINES_OF_CONTEXT)
+    lines = next((each for each in diffs if not any(MASK in line for line in each)), None)
+    lines = [*unified_diff(before, after, *names)] if lines is None else lines
     return "".join(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines)
 
 

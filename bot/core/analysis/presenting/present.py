@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -31,37 +30,35 @@ class Presenter:
         self._fingerprints: Counter[str] = Counter()
 
     def diagnostic(self, cause: Cause, fix: Fix | None = None) -> Diagnostic:
-        rule, (finding, file) = cause[0].rule, self._in_head(cause[0].finding)
+        masked = self.secrets.finding(replace(cause[0].finding, fixes=(fix,) if fix else ()))
+        rule, (finding, file) = cause[0].rule, self._in_head(masked)
         span, text = finding.span, file.text if file else Text("")
         first, last = text.lines_of(span)
-        hidden = self.secrets.hidden(file, first, last) if file and text.lines else set()
-        mask, top = partial(self.secrets.prose, hidden=hidden), max(1, first - 1)
+        top, said = max(1, first - 1), finding.flux_says
         lines = self.secrets.lines(cause[0].finding.span.path, text)[top - 1 : last]
-        said = self.secrets.quote(finding.flux_says, finding.owner)
         return Diagnostic(
             self._fingerprint(cause),
             rule.name,
             finding.severity,
-            mask(finding.message),
+            finding.message,
             span.path,
             first,
             last,
             text.column_of(span.start) + 1,
             max(span.end, span.start) - text.start_of(last) + 1,
             Excerpt(top, lines),
-            finding.label and mask(finding.label),
+            finding.label,
             tuple(sorted({each.cluster for each in cause if each.cluster})),
-            mask(impact) if (impact := _impact(cause)) else None,
+            self.secrets.prose(impact) if (impact := _impact(cause, self.secrets)) else None,
             said if len(said) <= _LONGEST_QUOTE else f"{said[:200]} ... {said[200 - _LONGEST_QUOTE :]}",
-            tuple(map(mask, finding.notes)),
+            finding.notes,
             rule.why,
-            finding.help and mask(finding.help),
-            self.secrets.quote(finding.example, None),
-            self._proved(fix) if fix else None,
+            finding.help,
+            finding.example,
+            self._proved(finding.fixes[0]) if fix else None,
         )
 
     def _in_head(self, finding: Finding) -> tuple[Finding, File | None]:
-        """The file keeps its merged name, by which it is known to hold a Secret."""
         merge, path = self._merge, finding.span.path
         if (span := span_in_head(merge, finding.span)) is None:
             line = merge.result.files[path].text.line_of(finding.span.start)
@@ -70,8 +67,7 @@ class Presenter:
             if (span := nearest_in_head(merge, finding.span)) is None:
                 return finding, merge.result.files[path]
             finding = replace(finding, label=None)
-        file = merge.head.files.get(span.path) if path in merge.result.files else None
-        return replace(finding, span=span), file and replace(file, path=path)
+        return replace(finding, span=span), merge.head.files.get(span.path) if path in merge.result.files else None
 
     def _proved(self, fix: Fix) -> ProvedFix | None:
         edits = edits_in_head(self._merge, fix.edits)
@@ -83,14 +79,14 @@ class Presenter:
         return hashlib.sha256(f"{name}{self._fingerprints[name]}".encode()).hexdigest()[:24]
 
 
-def _impact(cause: Cause) -> Prose | None:
+def _impact(cause: Cause, secrets: Secrets) -> Prose | None:
     failing = [each.finding for each in cause if each.finding.fails]
     owners = [each.owner for each in failing if each.owner]
     if not owners:
         return None
     verb = say("build") if cause[0].stops_build else say("apply")
     names, clusters = sorted({each.id for each in owners}), sorted({each.cluster for each in owners})
-    if outcome := failing[0].outcome:
+    if outcome := failing[0].outcome and secrets.finding(failing[0]).outcome:
         return say("{} on {}", outcome, listing(clusters))
     if all(each.is_tentative for each in owners):
         return say("Flux will fail to {} {}", verb, listing(clusters))

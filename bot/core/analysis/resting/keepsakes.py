@@ -55,24 +55,24 @@ class Keepsake(Struct, frozen=True):
 
 def keepsakes(verdict: Verdict, cluster: str, secrets: Secrets) -> Iterator[Keepsake]:
     for judged in verdict.everything:
-        finding, owner = judged.finding, judged.finding.owner
-        if owner and owner.cluster == cluster:
+        if (owner := judged.finding.owner) and owner.cluster == cluster:
+            finding = secrets.finding(judged.finding)
             yield Keepsake(
                 next(place for place, rule in enumerate(RULES) if rule is judged.rule),
                 (owner.cluster, owner.namespace, owner.name),
                 owner.is_tentative,
                 finding.severity,
                 finding.own_severity,
-                secrets.prose(finding.message),
+                finding.message,
                 finding.span,
                 finding.subject,
                 finding.field,
-                finding.label and secrets.prose(finding.label),
-                finding.outcome and secrets.prose(finding.outcome),
-                secrets.quote(finding.flux_says, owner),
-                tuple(map(secrets.prose, finding.notes)),
-                finding.help and secrets.prose(finding.help),
-                secrets.quote(finding.example, None),
+                finding.label,
+                finding.outcome,
+                finding.flux_says,
+                finding.notes,
+                finding.help,
+                finding.example,
                 frozenset(edit.path for fix in finding.fixes for edit in fix.edits),
                 any(fix.may_add_objects for fix in finding.fixes),
                 judged in verdict.turned_off,

@@ -90,7 +90,7 @@ class Roster:
         """Rules for the whole fleet ask what a broken cluster hides, so it never rests."""
         if cluster.failures or (footprint := cluster.watch.footprint()) is None:
             return None
-        secrets = Secrets(replace(verdict.fleet, clusters=(cluster,)))
+        secrets = Secrets(replace(verdict.fleet, clusters=(cluster,), resting=()))
         findings = tuple(keepsakes(verdict, cluster.name, secrets))
         outline = masked(cluster.outline, secrets)
         return self._memory.remember(self._keys[cluster.name], self._first, footprint, outline, findings)

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from bot.core.flux.build.secret_kind import is_secret_kind
 from bot.core.prose import Prose
 from bot.core.source.location import Location
 from bot.core.source.round_trip import as_json
@@ -119,7 +120,7 @@ class Layout(Struct, frozen=True, eq=False, dict=True):
 
     def secret_files(self) -> Iterator[str]:
         for step in self.steps:
-            is_patch = step.field in PATCH_FIELDS and text_at(step.value, "target", "kind") == "Secret"
+            is_patch = step.field in PATCH_FIELDS and is_secret_kind(text_at(step.value, "target", "kind"))
             if is_patch or step.field == "secretGenerator":
                 yield from (self.artifact.files[name].path for name in step.reads)
 
