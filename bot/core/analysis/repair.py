@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 
 from bot.core.analysis.blame import Blame
@@ -15,7 +13,7 @@ from bot.core.analysis.presenting.head_lines import edits_in_head
 from bot.core.analysis.presenting.hunks import as_saved, patch
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.proving.proof import Proposal, edits_of
-from bot.core.analysis.proving.prove import Prover, compatible
+from bot.core.analysis.proving.prove import Prover
 from bot.core.analysis.report import Diagnostic
 from bot.core.source.text import Text
 from bot.core.source.tree import Tree
@@ -39,7 +37,7 @@ def repair(tree: Tree, context: Context = OFFLINE, *, unsafe: bool) -> Repaired:
         found, prover, presenter = causes(verdict.findings), Prover(examiner, verdict), Presenter(verdict.fleet)
         fixes = prover.best_fixes(found)
         wanted = [Proposal(cause, fixes[cause]) for cause in found if cause in fixes and (unsafe or fixes[cause].safe)]
-        batch = _together(wanted, prover)
+        batch = prover.together(wanted)
         if not batch or not passes_left:
             break
         fixed += [presenter.diagnostic(each.cause, each.fix) for each in batch]
@@ -52,21 +50,9 @@ def repair(tree: Tree, context: Context = OFFLINE, *, unsafe: bool) -> Repaired:
 def fixed_files(head: Tree, base: Tree, context: Context = OFFLINE, *, fork: Tree | None = None) -> dict[str, bytes]:
     """The head's files, once the fixes that `analyse` shows are made."""
     blame = Blame(head, base, fork, context)
-    edits = edits_in_head(blame.merge, edits_of(_together(list(blame.proposals().values()), blame.prover))) or ()
+    edits = edits_in_head(blame.merge, edits_of(blame.prover.together(list(blame.proposals().values())))) or ()
     edited = head.with_edits(edits)
     return {edit.path: edited.files[edit.path].blob.data for edit in edits}
-
-
-def _together(proposals: Sequence[Proposal], prover: Prover) -> list[Proposal]:
-    """Fixes that hold alone may clash, as two renames to one name do. Then only the later one is left out."""
-
-    def joined(kept: list[Proposal], more: list[Proposal]) -> list[Proposal]:
-        if len(batch := kept + more) <= 1 or prover.hold_together(batch):
-            return batch
-        half = len(more) // 2
-        return joined(joined(kept, more[:half]), more[half:]) if half else kept
-
-    return joined([], compatible(proposals))
 
 
 def _patch(path: str, before: Tree, after: Tree, secrets: Secrets) -> str:
