@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
+from bot.core.flux.resource_sets.member import OPERATOR, SetMember, operator_switch
 from bot.core.prose import Prose, say
 from bot.core.rules.changes.frozen.custom import broken_transitions
 from bot.core.rules.changes.frozen.edit import RefusedEdit
@@ -91,6 +92,8 @@ def recreated_by(old: Object, new: Object) -> str | None:
         return "strategy: uninstall" if acts and value_at(remediation, "strategy") == "uninstall" else None
     if "enabled" in old.switch("force") | new.switch("force"):
         return "force: enabled"
+    if isinstance(new, SetMember) and operator_switch(new.maker, "force").lower() == "enabled":
+        return f"{OPERATOR}/force: enabled"
     return "spec.force" if new.owner.spec.get("force") and not isinstance(new, MadeObject) else None
 
 
