@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from bot.core.analysis.judging.judge import Examiner
 from bot.core.analysis.judging.verdict import Cause, Verdict
+from bot.core.analysis.masking.secrets import Secrets
 from bot.core.analysis.proving.proof import Proposal, edits_of, holds
 from bot.core.analysis.proving.pruning import prunes_live_object
 from bot.core.errors import PrefluxError
@@ -28,6 +29,7 @@ KUSTOMIZATIONS_TO_REVISIT = 1500
 class Prover:
     def __init__(self, examiner: Examiner, before: Verdict) -> None:
         self._examiner, self._before = examiner, before
+        self._secrets = Secrets(before.fleet)
         self._fleet_of = cache(lambda tree: examiner.examine(tree).fleet)
         self._answers: dict[frozenset[tuple[Cause, Fix]], bool] = {}
         size = sum(len(cluster.kustomizations) for cluster in before.fleet.clusters)
@@ -39,8 +41,7 @@ class Prover:
 
     def best_fixes(self, causes: Sequence[Cause]) -> dict[Cause, Fix]:
         """For each cause, the first of its candidates that holds. A person may take any of them, or all."""
-        tree = self._before.fleet.tree
-        untried = {cause: [fix for fix in _candidates(cause) if _can_edit(tree, fix)] for cause in causes}
+        untried = {cause: [fix for fix in _candidates(cause) if self._may_write(fix, cause)] for cause in causes}
         proved: list[Proposal] = []
         while self._budget and (waiting := [Proposal(cause, fixes[0]) for cause, fixes in untried.items() if fixes]):
             # The budget goes to errors first.
@@ -86,6 +87,9 @@ class Prover:
             return holds(batch, before, after) and not self._prunes(batch, before, after)
         except PrefluxError:
             return False
+
+    def _may_write(self, fix: Fix, cause: Cause) -> bool:
+        return _can_edit(self._before.fleet.tree, fix) and not self._secrets.is_copied_by(fix, cause[0].finding)
 
     def _prunes(self, batch: Sequence[Proposal], before: Verdict, after: Verdict) -> bool:
         cured = [each for proposal in batch for each in proposal.cause]
