@@ -45,7 +45,7 @@ def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *,
         is_advisory=_is_advisory(blame.merge),
         settings_changes=tuple(settings_changes(blame.merge.result, blame.merge.base)) if before else (),
         is_base_unseen=blame.base_failure is not None,
-        had_clusters=before is not None and any(not each.is_tentative for each in before.fleet.outlines),
+        had_clusters=before is not None and any(each.is_cluster for each in before.fleet.outlines),
     )
 
 

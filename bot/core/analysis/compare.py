@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 
 from bot.core.analysis.bare_repair import Examine, with_only_the_repair
 from bot.core.analysis.judging.verdict import Identity, Judged, Verdict
@@ -43,16 +43,22 @@ class _Pairing:
 
     def __init__(self, head: Verdict, base: Verdict) -> None:
         self._head, self._base = head, base
-        self._earlier_paths = _renames(head, base.fleet.tree)
+        self._removed = [file for path, file in base.fleet.tree.files.items() if path not in head.fleet.tree.files]
+        self._earlier_path = cache(self._most_like)
+
+    def _most_like(self, path: str) -> str:
+        """For a new file, the removed one that it most resembles. It is slow, so it is asked only where it matters."""
+        file = None if path in self._base.fleet.tree.files else self._head.fleet.tree.files.get(path)
+        return old.path if file and (old := most_like(file, self._removed)) else path
 
     def identity(self, judged: Judged) -> Identity:
         """As the base would have it."""
         now = judged.identity
-        return now._replace(subject=self._earlier_paths.get(now.subject, now.subject))
+        return now._replace(subject=self._earlier_path(now.subject))
 
     def is_edited(self, judged: Judged) -> bool:
         path = judged.finding.span.path
-        earlier = self._base.fleet.tree.files.get(self._earlier_paths.get(path, path))
+        earlier = self._base.fleet.tree.files.get(self._earlier_path(path))
         return _is_on_edited_lines(judged, self._head.fleet.tree, earlier)
 
     def old(self) -> set[Judged]:
@@ -195,11 +201,3 @@ def _is_on_edited_lines(judged: Judged, head: Tree, earlier: File | None) -> boo
     # Lines that were taken out right below count too: a field that is gone has no line of its own.
     removed = {start for change, _, _, start, _ in matcher.get_opcodes() if change == "delete"}
     return last in removed or not any(block.b < first and last <= block.b + block.size for block in kept)
-
-
-def _renames(head: Verdict, base: Tree) -> dict[str, str]:
-    """For each new file with a finding, the removed file that it most resembles."""
-    tree = head.fleet.tree
-    removed = [file for path, file in base.files.items() if path not in tree.files]
-    added = {each.finding.span.path for each in head.findings} & tree.files.keys() - base.files.keys()
-    return {path: old.path for path in added if (old := most_like(tree.files[path], removed))}
