@@ -43,10 +43,16 @@ class Flow:
         return [secret[name] for name in _VARIABLE.findall(text) if name in secret] if secret else []
 
     def in_faults(self, release: Release) -> Iterator[str]:
-        """What helm's complaints repeat of a Secret's values."""
-        again = self._rendered(release)[0] if release.faults else None
-        for fault, other in zip(release.faults, again.faults if again else (), strict=False):
-            yield from pieces_of(differing(getattr(fault, "said", ""), getattr(other, "said", "")))
+        """What helm's complaints may repeat of a Secret's values."""
+        if not (release.faults and (paths := self.secret_values(release))):
+            return
+        again, unaltered = self._rendered(release)
+        if again and [*map(type, again.faults)] == [*map(type, release.faults)]:
+            for fault, other in zip(release.faults, again.faults, strict=True):
+                yield from pieces_of(differing(getattr(fault, "said", ""), getattr(other, "said", "")))
+            yield from unaltered
+        else:
+            yield from (text_of(value_at(release.values.data, *path)) for path in paths)
 
     def _into(self, rendered: Object) -> tuple[Hidden, ...]:
         if isinstance(rendered, ChartObject):

@@ -17,6 +17,7 @@ from typing import TypeAlias
 MASK = "***"
 SHORTEST_SOUGHT = 4
 BASE64 = re.compile(r"[A-Za-z0-9+/]{8,}={0,2}")
+PLAIN_WORDS = re.compile(r"[a-z]+([-_./][a-z]+)*")
 
 Mask: TypeAlias = Callable[[str], str]
 """It keeps a text's number of lines."""
@@ -142,12 +143,10 @@ def _forms(value: str) -> set[str]:
 
 
 def _is_apart(value: str, text: str, start: int, end: int) -> bool:
-    """A plain word counts only by itself: `kubernetes` is not in `app.kubernetes.io`."""
-    return (
-        not value.isalpha()
-        or not value.islower()
-        or not re.search(r"[\w./-]", text[start - 1 : start] + text[end : end + 1])
-    )
+    """Plain words count only by themselves, and not as a key: `kubernetes` is not in `app.kubernetes.io`."""
+    if not PLAIN_WORDS.fullmatch(value):
+        return True
+    return not re.match(r"[\w./-]", text[start - 1 : start]) and not re.match(r"[\w/:-]|\.\w", text[end : end + 2])
 
 
 def _token_around(text: str, start: int, end: int) -> str:

@@ -41,7 +41,7 @@ from bot.core.source.tree import File
 from bot.core.source.values import leaves
 
 _BYTES = re.compile(r"\[\d+( \d+)+\]")
-_COMMON_WORD = re.compile(r"[A-Z]?[a-z]{1,7}")
+_COMMON_WORD = re.compile(r"[A-Z]?[a-z]{1,11}")
 _NAMING = (("metadata", "name"), ("metadata", "namespace"))
 
 
@@ -268,5 +268,5 @@ def _has_envs(generator: object) -> bool:
 
 
 def _uncommon(values: Iterable[str]) -> Iterator[str]:
-    """A short word may be one of a message's own."""
+    """A plain word may be one of a message's own."""
     return (each for each in values if not _COMMON_WORD.fullmatch(each))

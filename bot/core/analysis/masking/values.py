@@ -11,13 +11,11 @@ from bot.core.analysis.masking.fields import contents, credentials, is_beside_id
 from bot.core.analysis.masking.files import Files
 from bot.core.analysis.masking.lines import entries_in
 from bot.core.analysis.masking.names import is_distinctive
-from bot.core.analysis.masking.search import BASE64, SHORTEST_SOUGHT, decoded, encoded
+from bot.core.analysis.masking.search import BASE64, PLAIN_WORDS, SHORTEST_SOUGHT, decoded, encoded
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import Release
 from bot.core.flux.objects import Object
 from bot.core.source.values import Unknown, leaves
-
-_WORDS = re.compile(r"[a-z]+([-_.][a-z]+)*")
 
 
 class SecretValues:
@@ -33,7 +31,7 @@ class SecretValues:
         entries = {(each.key, each.value) for each in self._files.all_entries()}
         entries.update(*(_entries_of(each) for each in objects if is_meant_as_secret(each.data)))
         # Only its key says that a given value is secret, and it may as well be the name of something.
-        entries.update(each for given in self.given.values() for each in given if not _WORDS.fullmatch(each[1]))
+        entries.update(each for given in self.given.values() for each in given if not PLAIN_WORDS.fullmatch(each[1]))
         entries |= {(key, plain) for key, value in entries if (plain := decoded(value)).strip().isprintable()}
         values = {part for key, value in entries for part in _distinctive_parts(key, value)}
         names = "\n".join({f"{each.namespace}\n{each.name}" for each in objects}) if values else ""
