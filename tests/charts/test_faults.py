@@ -449,12 +449,13 @@ def test_a_refused_object_stands_at_the_value():
 
 def test_an_unknown_field_is_an_error_only_under_server_side_apply():
     spec = "values:\n  resources:\n    limit: {cpu: 1}\n"
-    files, empty = local(spec, WORKLOAD), cluster() | {"apps/README.md": ""}
+    files, empty = local(spec, WORKLOAD, "2.8.0"), cluster(flux="2.8.0") | {"apps/README.md": ""}
     warning, error = ([f"{severity} refused-chart-object apps/web.yaml:15"] for severity in ("warning", "error"))
 
-    assert found(files, local(chart=WORKLOAD)) == warning
+    assert found(files, local(chart=WORKLOAD, flux="2.8.0")) == warning
+    assert found(local(spec, WORKLOAD), cluster() | {"apps/README.md": ""}) == warning
     assert found(files, empty) == error
-    assert found(local(spec + "upgrade: {serverSideApply: enabled}", WORKLOAD)) == error
+    assert found(local(spec + "upgrade: {serverSideApply: enabled}", WORKLOAD, "2.8.0")) == error
     assert found(local(spec, WORKLOAD, "2.7.0"), empty | cluster(flux="2.7.0")) == warning
     assert fixed(files) == {"apps/web.yaml": release(spec.replace("limit", "limits"))}
 
@@ -464,7 +465,9 @@ def test_a_removed_api_is_an_error_unless_the_chart_chose_it_by_asking():
         return {"templates/config.yaml": manifest("PodDisruptionBudget", "web", api_version=version)}
 
     asking = '{{ ternary "policy/v1beta1" "policy/v1" (.Capabilities.APIVersions.Has "policy/v1beta1") }}'
-    assert found(local(chart=budget("policy/v1beta1"))) == ["error refused-chart-object apps/web.yaml:10"]
+    old = budget("policy/v1beta1")
+    assert found(local(chart=old, flux="2.10.0")) == ["error refused-chart-object apps/web.yaml:10"]
+    assert found(local(chart=old)) == ["warning refused-chart-object apps/web.yaml:10"]
     assert found(local(chart=budget(asking))) == []
 
 

@@ -85,6 +85,19 @@ def test_evidence_for_flux(files, expected):
     assert runs(files) == expected
 
 
+@pytest.mark.parametrize(
+    ("path", "expected"), [("install", "Flux 2.5: stated"), ("monitoring", "any release of Flux: assumed")]
+)
+def test_flux_s_own_repository_shows_the_version_only_where_it_installs_flux(path, expected):
+    upstream = source("GitRepository", "v1", more="  ref: {tag: v2.5.1}\n").replace("com/a", "com/fluxcd/flux2")
+    user = flux_kustomization(
+        "flux", f"./manifests/{path}", source="{kind: GitRepository, name: a, namespace: default}"
+    )
+    assert runs(cluster() | {"apps/a.yaml": upstream, "apps/b.yaml": user}) == expected
+    base = f"resources: ['https://example.com/fluxcd/flux2/manifests/{path}?ref=v2.5.1', config.yaml]\n"
+    assert runs(cluster() | CONFIG | {"apps/kustomization.yaml": base}) == expected
+
+
 def test_an_overlay_may_patch_the_instance():
     patch = "{target: {kind: FluxInstance}, patch: '- {op: replace, path: /spec/distribution/version, value: 2.7.x}'}"
     overlay = f"resources: [flux.yaml, apps.yaml]\npatches: [{patch}]\n"

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bot.core.prose import Prose, listing, say
 from bot.core.schemas.catalog import Catalog
 from bot.core.schemas.lifetimes import Rank, may_have_grown, shipped, versions_served
-from bot.core.schemas.releases import FLUX, KUBERNETES, Product, Releases, oldest_maintained, product_of
+from bot.core.schemas.releases import FLUX, KUBERNETES, Product, Range, Releases, oldest_maintained, product_of
 from bot.core.schemas.spelling import is_one_slip, nearest
 
 _FIRST_FULLY_KNOWN = {FLUX: (2, 0), KUBERNETES: (1, 25)}
@@ -62,8 +62,7 @@ class Apis(Struct, frozen=True):
         if runs.is_before(lifetime.since):
             return Unserved("apiVersion", arrival, True, meant, runs.remark)
         if runs.removal and runs.removal.version < lifetime.since:
-            last, evidence = runs.removal.version, runs.removal.evidence
-            remark = say("no release serves that as well as {}, which ends with {}", evidence, product.named(last))
+            remark = say("{}; no release serves both", Range(product, upper=runs.removal).remark)
             older = tuple(f"{group}/{each}" for each in versions_served(group, kind, runs.oldest))
             return Unserved("apiVersion", arrival, True, older, remark)
         if lifetime.until and lifetime.until <= self.releases.latest(product):
@@ -72,18 +71,15 @@ class Apis(Struct, frozen=True):
                 return Unserved("apiVersion", reason, True, meant, runs.remark)
             # It may work today, so its successor must work on the oldest release too.
             is_known = runs.oldest >= _FIRST_FULLY_KNOWN[product]
-            safe = [f"{group}/{each}" for each in versions_served(group, kind, runs.oldest) if is_known]
+            oldest = [f"{group}/{each}" for each in versions_served(group, kind, runs.oldest) if is_known]
+            safe = tuple(each for each in meant if each in oldest)
             advice = say("set {} in the settings, to learn whether this fails", product.setting)
-            return Unserved(
-                "apiVersion", reason, False, tuple(each for each in meant if each in safe), runs.remark, advice
-            )
+            return Unserved("apiVersion", reason, False, safe, runs.remark, advice)
         return None
 
     def _unknown_version(self, group: str, version: str, kind: str, meant: tuple[str, ...]) -> Unserved:
-        product, found = (
-            product_of(group),
-            Unserved("apiVersion", say("{} has no version {}", kind, version), meant=meant),
-        )
+        product = product_of(group)
+        found = Unserved("apiVersion", say("{} has no version {}", kind, version), meant=meant)
         rank, newest = Rank.of(version), max((Rank.of(each) for each in shipped()[group][kind]), key=_by_age)
         if _by_age(rank) < _by_age(newest):
             is_forgotten = self.releases.of(product).is_before(_FIRST_FULLY_KNOWN[product]) and not rank.is_stable

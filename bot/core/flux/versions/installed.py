@@ -23,8 +23,9 @@ from bot.core.source.values import Data, list_at, mapping_at, text_at
 _COMPONENTS = "gotk-components.yaml"
 _HEADER = re.compile(r"^# Flux [Vv]ersion: v?(\d\.\d{1,3}(?:\.\d{1,3})?)", re.MULTILINE)
 _IMAGE = re.compile(r"kustomize-controller:v([01])\.(\d{1,3})\.")
-_MANIFESTS = re.compile(r"/fluxcd/(?:flux-manifests|flux2)(?:\.git)?/?$")
-_REMOTE_BASE = re.compile(r"/fluxcd/flux2(?:[/.].*?)?(?:\?ref=|/download/)v(\d\.\d{1,3}\.\d{1,3})")
+_REMOTE_BASE = re.compile(
+    r"/fluxcd/flux2(?:\.git)?/+(?:manifests/install/?\?ref=|releases/download/)v(\d\.\d{1,3}\.\d{1,3})"
+)
 _MINORS = 100
 # The first minor release of Flux Operator 0 that can install each minor release of Flux 2.
 _OPERATOR_FOR = {3: 1, 4: 10, 5: 15, 6: 21, 7: 30, 8: 42, 9: 53}
@@ -74,13 +75,26 @@ def _in_builds(objects: Sequence[Object], newest: Version) -> Iterator[Installed
             pinned = next((header for header in headers if header.startswith(f"{release}.")), release)
             yield _matching(pinned, say("the image of kustomize-controller"))
     for each in objects:
-        if each.group == FLUX_SOURCES and _MANIFESTS.search(text_at(each.data, "spec", "url")):
+        if each.group == FLUX_SOURCES and _installs_flux(each, objects):
             wanted = text_at(each.data, "spec", "ref", "semver") or text_at(each.data, "spec", "ref", "tag")
             yield _matching(wanted, say("the source that installs it"), oldest_maintained(newest))
     for base in sorted(step.obstacle.entry for layout in layouts for step in layout.steps if step.obstacle):
         if found := _REMOTE_BASE.search(base):
             yield _matching(found[1], say("the remote base that installs it"))
     yield from (_matching(header, say("{}", _COMPONENTS)) for header in headers)
+
+
+def _installs_flux(source: Object, objects: Sequence[Object]) -> bool:
+    url = text_at(source.data, "spec", "url").rstrip("/").removesuffix(".git")
+    if not url.endswith("/fluxcd/flux2"):
+        return url.endswith("/fluxcd/flux-manifests")
+    # That repository also holds dashboards, which people pin on their own.
+    return any(
+        each.is_flux_kustomization
+        and text_at(each.data, "spec", "sourceRef", "name") == source.name
+        and clamp(text_at(each.data, "spec", "path")) == "manifests/install"
+        for each in objects
+    )
 
 
 def _release_of_image(text: str) -> str | None:

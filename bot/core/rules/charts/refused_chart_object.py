@@ -74,7 +74,8 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
     causes: set[Field] = set()
     for objection in found[:_MOST_TRACED]:
         cause = objection.rendered.trace(objection.field)
-        if cause in causes or (cause is None and (objection.doubt or _may_differ(objection.rendered, release))):
+        is_noise = objection.doubt and not objection.is_worth_a_warning
+        if cause in causes or (cause is None and (is_noise or _may_differ(objection.rendered, release))):
             continue
         causes.update(filter(None, [cause]))
         message = say("{} renders {}, {}", release.declaration.title, objection.rendered.title, objection.clause)

@@ -1,9 +1,9 @@
 """An object uses a variable that its Flux Kustomization does not set.
 
 From Flux 2.9 substitution is strict, and this fails the build; before, the variable becomes empty text. So it is an
-error where the cluster states 2.9 or turns `StrictPostBuildSubstitutions` on, or where the empty text breaks the
-object, and otherwise a warning. Nothing is said if a source of variables lies outside Git. The fix takes the near
-spelling or, in a script, escapes the variable.
+error where the cluster runs 2.9 or later, turns `StrictPostBuildSubstitutions` on, or where the empty text
+breaks the object, and otherwise a warning. Nothing is said if a source of variables lies outside Git. The fix takes the
+near spelling or, in a script, escapes the variable.
 
 Bad:
 
@@ -83,6 +83,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
                 label=None if fails else say("it becomes empty text; from Flux 2.9 it fails the build"),
                 outcome=say("Flux will fail to build Kustomization {}", owner.id) if fails else None,
                 flux_says=f'variable substitution failed: variable not set (strict mode): "{name}"' if fails else "",
+                notes=(cluster.installation.releases.flux.remark,),
                 help=say(
                     "set it, give it a default as in {}, or write {} to keep it from Flux", "${NAME:=value}", "$${"
                 ),

@@ -37,6 +37,8 @@ class Objection(Struct, frozen=True):
     is_about_key: bool = False
     meant: str = ""
     wants_text: bool = False
+    is_worth_a_warning: bool = False
+    """Even if it is in doubt, and no value of the release causes it."""
 
     @property
     def key(self) -> str:
@@ -89,8 +91,17 @@ def _against(rendered: ChartObject, apis: Apis, is_server_side: bool) -> Iterato
     if api_version and (unserved := apis.unserved(api_version, kind)):
         is_sure = unserved.certain and not rendered.asks_for_apis
         doubt = None if is_sure else say("that turns on the cluster's version")
+        if unserved.remark and not unserved.certain:
+            doubt = unserved.remark
         said = f'no matches for kind "{kind}" in version "{api_version}"'
-        yield Objection(rendered, (unserved.field,), say("but {}", unserved.reason), said, doubt)
+        yield Objection(
+            rendered,
+            (unserved.field,),
+            say("but {}", unserved.reason),
+            said,
+            doubt,
+            is_worth_a_warning=not rendered.asks_for_apis,
+        )
         return
     if said := refusal_of_name(rendered):
         yield Objection(rendered, ("metadata", "name"), say("whose name the API server refuses"), said)
