@@ -77,7 +77,8 @@ class Examiner:
         fleet = walk(tree, self._workshop, settings, resting)
         if base is None:
             return replace(fleet, earlier=self._history or fleet.earlier)
-        return with_evidence_of(base, replace(fleet, earlier=lambda _: base.tree))
+        earlier = base.tree  # not the fleet, or each commit of a replay would hold on to all before it
+        return with_evidence_of(base, replace(fleet, earlier=lambda _: earlier))
 
 
 def with_comments_judged(verdict: Verdict) -> Verdict:
