@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from concurrent.futures import Executor
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,6 +29,7 @@ from bot.core.flux.resource_sets.operator import Operator
 from bot.core.flux.variables.gather import holders_of, with_variables
 from bot.core.flux.variables.post_build import bad_variable_names, before_substitution, finish
 from bot.core.flux.variables.unknown import to_markers
+from bot.core.flux.variables.writers import Writers, is_written, writers_in
 from bot.core.flux.workshop import Workshop
 from bot.core.prose import Prose, listing, say
 from bot.core.schemas.releases import Certainty
@@ -51,7 +53,9 @@ class Tools(Struct, frozen=True):
 class ClusterWalk:
     """A Kustomization waits first for its source and then, once built, for its variables: others may render them."""
 
-    def __init__(self, entry: Entry, tools: Tools, stated: Stated) -> None:
+    def __init__(self, entry: Entry, tools: Tools, stated: Stated, writers: Writers | None = None) -> None:
+        """`writers` are what an earlier walk of this cluster found."""
+        self._again, self._writers = partial(ClusterWalk, entry, tools, stated), writers
         self._workshop, self._pool, self._stated = tools.workshop, tools.pool, stated
         self._kustomize, self._repository = tools.workshop.kustomize, tools.archiver.repository
         self._root = find_root(entry, tools.archiver, self._kustomize, self._workshop.urls)
@@ -82,6 +86,11 @@ class ClusterWalk:
         ):
             if len(self._seen) > MAX_KUSTOMIZATIONS:
                 raise LimitError(f"{self._entry.directory} has more than {MAX_KUSTOMIZATIONS} Flux Kustomizations")
+        # What writes to an object of variables may be rendered long after they were read.
+        if self._writers is None and (writers := writers_in(self._objects)):
+            read = (self._holders.get(holder) for each in self._done for holder in holders_of(each))
+            if any(holder and is_written(holder, writers) for holder in read):
+                return self._again(writers).run()
         for each in self._unbuilt:
             self._skip(each, say("nothing in this cluster defines its source {}", str(each.source)), hides=True)
         installation = read_installation(self._objects, self._entry, self._stated, self._repository, self._kustomize)
@@ -202,7 +211,7 @@ class ClusterWalk:
 
     def _finish(self, waiting: Kustomization, holders: dict[Reference, Object]) -> None:
         self._unfinished.remove(waiting)
-        owner = with_variables(waiting, holders, self._stated.variables)
+        owner = with_variables(waiting, holders, self._stated.variables, self._writers or {})
         assert owner.built
         self._done.append(owner)
         self._failures += [Failure(owner, fault) for fault in owner.built.faults]

@@ -39,6 +39,7 @@ from bot.core.rules.rule import ChangeRule, ClusterRule, FailureRule, Finding, f
 from bot.core.rules.shared.edits import rewrite
 from bot.core.rules.shared.flux import is_suspended, owner_id
 from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
+from bot.core.rules.shared.renamed import follow_rename
 from bot.core.schemas.releases import Certainty
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp
 from bot.core.source.values import text_at
@@ -63,6 +64,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
             is_certain = False
     written = place.scalar.text if place and place.scalar else ""
     meant = None if reason or "$" in written else respelt(written, ROOT, list(missing.artifact.directories))
+    fate, followed = (None, ()) if reason or "$" in written else follow_rename(failure, place, written, fleet)
     yield Finding(
         "error" if is_certain else "warning",
         _message(owner.name, missing.path),
@@ -70,9 +72,9 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         owner,
         owner.id,
         flux_says=_FLUX_SAYS.format(missing.path),
-        notes=(*notes,),
+        notes=(*notes, *filter(None, [fate])),
         help=_HELP,
-        fixes=fix_of(say("write {}", meant or ""), rewrite(place, written, meant)),
+        fixes=followed + fix_of(say("write {}", meant or ""), rewrite(place, written, meant)),
     )
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object, shown
+from bot.core.flux.variables.writers import may_gain_keys, writers_in
 from bot.core.prose import listing, say
 from bot.core.rules.references.support.census import census_of, is_judged
 from bot.core.rules.references.support.links import Link, Role
@@ -32,14 +33,12 @@ def held_keys(holder: Object) -> list[str]:
 
 
 def missing_keys(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    census = census_of(cluster)
+    census, writers = census_of(cluster), writers_in(cluster.objects_with_charts())
     for link in census.links:
         if not (key := wanted_key(link)) or not (holder := census.rendered(link.target)) or not is_judged(holder):
             continue
         keys, is_binary = held_keys(holder), key in mapping_at(holder.data, "binaryData")
-        # An empty object is there for something else to fill, and so is one that Flux only starts or shares.
-        is_open = not keys or any("$" in each for each in keys) or holder.switch("ssa") - {"", "override"}
-        if (key in keys and not is_binary) or is_open:
+        if (key in keys and not is_binary) or any("$" in each for each in keys) or may_gain_keys(holder, writers):
             continue
         near = Speller(keys).mistyped_as(key) or [each for each in keys if each.endswith(YAML_SUFFIXES)]
         field = link.beside("valuesKey")
