@@ -109,6 +109,9 @@ def test_a_git_path_that_starts_from_the_clusters_directory_is_a_mistake():
 def test_a_bootstrapped_repository_may_be_a_directory_of_this_one():
     files = {f"fleet/{path}": text for path, text in (cluster() | {"apps/job.yaml": FAULTY}).items()}
     assert found(files) == ["error missing-namespace fleet/apps/job.yaml:4"]
+    sync = "fleet/clusters/prod/flux-system/gotk-sync.yaml"
+    template = {sync: files[sync].replace("ssh://git@example.com/team", "REPO_PREFIX"), "fleet/apps/job.yaml": GOOD}
+    assert found(files | template) == [f"warning invalid-field {sync}:4"]
 
 
 ONLY_FLUX = {
@@ -210,15 +213,20 @@ def test_a_library_of_bases_is_no_cluster():
 
 @pytest.mark.parametrize(
     ("more", "severity"),
-    [({".gitignore": "secret.*\n"}, "warning"), ({"deploy/secret.yaml.example": ""}, "warning"), ({}, "error")],
+    [({".gitignore": "local.*\n"}, "warning"), ({"deploy/local.yaml.example": ""}, "warning"), ({}, "error")],
 )
 def test_a_file_may_be_made_before_a_build_that_nothing_here_runs(more, severity):
-    files = library("deploy", GOOD, "job.yaml, secret.yaml") | more
+    files = library("deploy", GOOD, "job.yaml, local.yaml") | more
     assert found(files) == [f"{severity} missing-file deploy/kustomization.yaml:1"]
 
 
+@pytest.mark.parametrize("name", ["gotk-sync.yaml", "db-secret.yaml"])
+def test_some_files_are_commonly_added_to_a_template_later(name):
+    assert found(library("deploy", GOOD, f"job.yaml, {name}")) == ["warning missing-file deploy/kustomization.yaml:1"]
+
+
 def test_a_cluster_in_git_cannot_make_a_file_before_its_build():
-    files = cluster() | library("apps", GOOD, "job.yaml, secret.yaml") | {".gitignore": "secret.*\n"}
+    files = cluster() | library("apps", GOOD, "job.yaml, local.yaml") | {".gitignore": "local.*\n"}
     assert found(files) == ["error missing-file apps/kustomization.yaml:1"]
 
 

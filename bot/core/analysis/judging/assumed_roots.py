@@ -14,13 +14,14 @@ from bot.core.flux.objects import Kustomization
 from bot.core.prose import Prose, say
 from bot.core.rules.schema import unknown_field
 from bot.core.source.text import Span
-from bot.core.source.tree import Tree, parent
+from bot.core.source.tree import YAML_SUFFIXES, Tree, parent
 
 _PLACEHOLDER = re.compile(
     r"(?i:replace|change.?(me|this)|overlay|overrid|overwrit|placeholder|patch(ed|.?me)|kustomiz)"
     r"|(?i:todo|tbd|fixme|your[-_ ])"
-    r"|<[^<>]+>|\{\{|\$\(|%\w+%|@\w+@|__\w+__|^\W*[A-Z][A-Z0-9]*([-_][A-Z0-9]+)*\W*$"
+    r"|<[^<>]+>|\{\{|\$\(|%\w+%|@\w+@|__\w+__|\b[A-Z]+_[A-Z_]+\b|^\W*[A-Z][A-Z0-9]*([-_][A-Z0-9]+)*\W*$"
 )
+_KEPT_OUT = re.compile(r"^gotk-|secret|credential")
 _ONLY_FLUX_REFUSES = ("must specify --enable-helm", "external plugins disabled")
 
 
@@ -54,11 +55,13 @@ def _is_placeholder(span: Span, tree: Tree) -> bool:
 
 
 def _is_generated(entry: str, owner: Kustomization, tree: Tree) -> bool:
-    """A missing file that Git ignores, or that has a template beside it, such as `secrets.env.example`."""
+    """A missing file of secrets or of bootstrap's, one that Git ignores, or one with a template beside it."""
     faults = (each for each in (owner.built.faults if owner.built else ()) if isinstance(each, BlockedStep))
     obstacles = (each.obstacle for each in faults if each.obstacle.blocker is Blocker.MISSING)
     if (name := next((each.name for each in obstacles if each.entry == entry), None)) is None:
         return False
+    if _KEPT_OUT.search(posixpath.basename(name)) and name.endswith((*YAML_SUFFIXES, ".env")):
+        return True
     stem = posixpath.splitext(name)[0]
     templates = (each for each in tree.children(parent(name)) if each.startswith(f"{stem}.") and each in tree.files)
     return is_ignored_by_git(name, tree) or any(each.count(".") > name.count(".") for each in templates)

@@ -47,13 +47,15 @@ def find_root(entry: Entry, archiver: Archiver, kustomize: Kustomize, urls: Sequ
         top = requests.artifact_root(entry.path)
         if top != ROOT and all(is_within(name, top) for name in built.layout.files):
             return find_root(replace(entry, artifact_root=top), archiver, kustomize, urls)
+    # Git serves no subdirectory, so Flux reads a copy of this one, which may be edited on the way.
+    is_copied = entry.artifact_root != ROOT and entry.source is not None and entry.source.kind == "GitRepository"
     if not first.is_tentative and (own := next((each for each in children if _is_root(each, entry, requests)), None)):
         spec = settled_spec(own) | {"path": entry.path}
         root = Kustomization(entry.directory, own.namespace or entry.namespace, own.name, spec, own, is_root=True)
         source = _meant_source(root.source, own, entry, requests)
-        return Root(entry, root, source, spec_of(source))
+        return Root(entry, replace(root, is_tentative=is_copied), source, spec_of(source))
     if entry.source:
-        return Root(entry, first, entry.source, spec_of(entry.source))
+        return Root(entry, replace(first, is_tentative=is_copied), entry.source, spec_of(entry.source))
     source, certainty = requests.own_source(is_cluster=not is_unlikely and not first.is_tentative)
     if entry.basis is Basis.GUESSED:
         # Bootstrap gives a root no namespace and no patches. A root that another repository holds may have both.

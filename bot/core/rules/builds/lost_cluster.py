@@ -32,7 +32,7 @@ Good:
     apiVersion: source.toolkit.fluxcd.io/v1
     kind: GitRepository
     metadata: {name: flux-system, namespace: flux-system}
-    spec: {interval: 1m, url: https://example.com/team/fleet}
+    spec: {interval: 1m, url: https://example.com/team/fleet, ref: {branch: main}}
     ---
     apiVersion: kustomize.toolkit.fluxcd.io/v1
     kind: Kustomization

@@ -49,9 +49,14 @@ def mentions_of(target: Object, cluster: Cluster) -> list[Mention]:
     """In any namespace. A generated object is also known by its name without the hash."""
     names = {target.name, target.stable_name}
     # Looking through the printed text first is much quicker than walking every object.
-    likely = [each for each in cluster.objects if "$" in each.printed.text or target.stable_name in each.printed.text]
+    likely = [each for each in cluster.objects if target.stable_name in each.printed.text or _has_variables(each)]
     found = (mention for each in likely if each is not target for mention in mentions_by(each))
     return [mention for mention in found if mention.kind == target.kind and mention.name in names]
+
+
+def _has_variables(rendered: Object) -> bool:
+    """A CRD is large, and has them only in its descriptions."""
+    return rendered.kind != "CustomResourceDefinition" and "${" in rendered.printed.text
 
 
 def _kind_named(rendered: Object, field: Field) -> str:
