@@ -61,7 +61,7 @@ def said(files, **options):
         ({"apps/flux.yaml": INSTANCE}, "Flux 2.8, stated by the FluxInstance's `distribution.version`"),
         ({"apps/flux.yaml": INSTANCE.replace("2.8.x", "2.x")}, "Flux 2.8 or later, inferred from `2.x` in"),
         (FLEET, "any release of Kubernetes, assumed"),
-        ({"clusters/a/apps.yaml": flux_kustomization(), "apps/web.yaml": deployment()}, "`clusters/a` is a guess"),
+        ({"clusters/a/apps.yaml": flux_kustomization(), "apps/web.yaml": deployment()}, "`clusters/a` is inferred"),
         ({"a/kustomization.yaml": "resources: [w.yaml]", "a/w.yaml": deployment()}, "an outermost kustomization"),
         (FLEET | {"apps/a.yaml": manifest("Thing", "a", api_version="example.com/v1")}, "under `schemas`"),
         (FLEET | {"apps/a.yaml": CHART}, "help: run without `--offline`"),
