@@ -303,7 +303,7 @@ def test_old_trees_are_let_go(repo, examined, monkeypatch):
 
     monkeypatch.setattr(run.Ledger, "record", counting)
     assert len(faults(repo.path)) == 8
-    assert max(alive) <= 3
+    assert max(alive) <= 4  # the commit, its base, and the two that the verdict on that was given
 
 
 def test_neighbours_share_blobs_for_as_long_as_a_tree_holds_them(repo):

@@ -63,7 +63,7 @@ def with_only_the_repair(
 
 
 def _build_of(owner: Kustomization) -> tuple[str, str, str | None]:
-    return owner.cluster, owner.id, owner.built and owner.built.layout.directory
+    return owner.cluster, owner.id, owner.built.layout.directory if owner.built else None
 
 
 def _was_declared(owner: Kustomization, base: Verdict, repaired: Sequence[Judged]) -> bool:
