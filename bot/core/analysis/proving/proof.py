@@ -30,21 +30,28 @@ def edits_of(batch: Sequence[Proposal]) -> list[Edit]:
     return [edit for proposal in batch for edit in proposal.fix.edits]
 
 
-def holds(batch: Sequence[Proposal], before: Verdict, after: Verdict) -> bool:
+def holds(batch: Sequence[Proposal], before: Verdict, after: Verdict, old: Sequence[Judged]) -> bool:
+    """`old` are the findings of the base."""
     repaired = owners_of(each for proposal in batch for each in proposal.cause if each.stops_build)
-    return _findings_agree(batch, before, after, repaired) and _objects_agree(batch, before, after, repaired)
+    return _findings_agree(batch, before, after, old, repaired) and _objects_agree(batch, before, after, repaired)
 
 
-def _findings_agree(batch: Sequence[Proposal], before: Verdict, after: Verdict, repaired: set[tuple[str, str]]) -> bool:
+def _findings_agree(
+    batch: Sequence[Proposal], before: Verdict, after: Verdict, old: Sequence[Judged], repaired: set[tuple[str, str]]
+) -> bool:
     cured = {each for proposal in batch for each in proposal.cause}
     if {each.identity for each in cured} & _identities_not_fewer(before, after):
         return False
     # A fix may give an object a new id, so what remains is counted without ids.
     allowed = Counter(_sort_of(each) for each in before.findings if each not in cured)
     known = {each.identity for each in before.findings}
+    # A fault can hide one that the base had. That one is not new when it comes back.
+    hidden = {(each.identity, each.finding.severity) for each in old if each.identity not in known}
     edited = {edit.path for edit in edits_of(batch)}
     may_add, written = _may_add_objects(batch), _written(edits_of(batch))
     for judged in sorted(after.findings, key=lambda each: each.identity not in known):
+        if (judged.identity, judged.finding.severity) in hidden:
+            continue
         if allowed[_sort_of(judged)]:
             allowed[_sort_of(judged)] -= 1
             continue

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Sequence
 from functools import cache
-from itertools import combinations
+from itertools import combinations, count
 
 from msgspec.structs import replace
 
@@ -27,8 +27,8 @@ KUSTOMIZATIONS_TO_REVISIT = 1500
 
 
 class Prover:
-    def __init__(self, examiner: Examiner, before: Verdict) -> None:
-        self._examiner, self._before = examiner, before
+    def __init__(self, examiner: Examiner, before: Verdict, base: Verdict | None = None) -> None:
+        self._examiner, self._before, self._old = examiner, before, base.findings if base else ()
         self._secrets = Secrets(before.fleet)
         self._fleet_of = cache(lambda tree: examiner.examine(tree).fleet)
         self._answers: dict[frozenset[tuple[Cause, Fix]], bool] = {}
@@ -40,7 +40,7 @@ class Prover:
         return not self._budget
 
     def best_fixes(self, causes: Sequence[Cause]) -> dict[Cause, Fix]:
-        """For each cause, the first of its candidates that holds. A person may take any of them, or all."""
+        """For each cause, the first of its candidates that holds. Those that can be made in one tree hold together."""
         untried = {cause: [fix for fix in _candidates(cause) if self._may_write(fix, cause)] for cause in causes}
         proved: list[Proposal] = []
         while self._budget and (waiting := [Proposal(cause, fixes[0]) for cause, fixes in untried.items() if fixes]):
@@ -56,8 +56,11 @@ class Prover:
 
     def together(self, proposals: Sequence[Proposal]) -> list[Proposal]:
         """Fixes that hold alone may clash, as two renames to one name do. Then only the later one is left out."""
+        analyses = count()
 
         def joined(kept: list[Proposal], more: list[Proposal]) -> list[Proposal]:
+            if next(analyses) >= MAX_ANALYSES:
+                return kept
             if len(batch := kept + more) <= 1 or self.hold_together(batch):
                 return batch
             half = len(more) // 2
@@ -84,7 +87,7 @@ class Prover:
         resting = {each.name: each for each in before.fleet.resting}
         try:
             after = self._examiner.examine(edited, before.base, resting=lambda entry, _: resting.get(entry.directory))
-            return holds(batch, before, after) and not self._prunes(batch, before, after)
+            return holds(batch, before, after, self._old) and not self._prunes(batch, before, after)
         except PrefluxError:
             return False
 
