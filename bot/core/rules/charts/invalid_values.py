@@ -4,6 +4,8 @@ The finding stands at the value, also in a ConfigMap or Secret of `valuesFrom`. 
 the chart and leaves the value alone, it stands at the version and names the value's line. A value that is encrypted or
 made outside Git fits anything.
 
+The value for a `targetPath` is read as `helm --set` reads it, so a comma or an open brace in it can fail the release.
+
 Bad:
 
     # charts/web/Chart.yaml
