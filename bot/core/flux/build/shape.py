@@ -135,8 +135,11 @@ def fields_at(field: Field) -> list[str]:
     """The names that are known in the mapping at `field`."""
     shape: Shape = KUSTOMIZATION
     for step in field:
-        shape = shape[0] if isinstance(step, int) else shape[step]
-    return list(shape)
+        if isinstance(shape, list) and isinstance(step, int):
+            shape = shape[0]
+        else:
+            shape = shape.get(step) if isinstance(shape, dict) else None
+    return list(shape) if isinstance(shape, dict) else []
 
 
 def is_text(shape: Shape) -> bool:

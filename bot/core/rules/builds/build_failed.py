@@ -26,6 +26,7 @@ from bot.core.flux.objects import Kustomization
 from bot.core.prose import Prose, say
 from bot.core.rules.rule import FailureRule, Finding, span_of
 from bot.core.rules.shared.identity import document_name
+from bot.core.rules.shared.slips import slip_in_kustomization
 from bot.core.rules.shared.steps import name_of_step, span_of_step
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import Mapping, Sequence, to_data
@@ -83,6 +84,11 @@ def _failed_step(failed: FailedStep, owner: Kustomization, fleet: Fleet) -> Find
         key = next((key for key, phrase in _HEADER_FAULTS.items() if phrase in said), "")
         if layer and layer.file:
             span = layer.root.nearest((key,), any_case=True).span if layer.root else Span(layer.file.path)
+        # Below `kind`, the items of a list whose key is lost are read as more of its text.
+        if layer and layer.root and (slip := slip_in_kustomization(layer.root.nearest(("kind",)))) and slip.is_lost_key:
+            return Finding(
+                "error", slip.what, slip.span, owner, field=name_of_step(step), flux_says=said, fixes=slip.fixes
+            )
     elif step and owner.built:
         roots = [root for name in step.reads for root in roots_of(owner.built.layout.artifact.files[name])]
         message, span = next((each for root in roots for each in _oddities(root, said)), (message, span))

@@ -100,7 +100,7 @@ def _misfits(root: Location, owner: Kustomization, changes: frozenset[Object]) -
         finding = Finding("error", say(""), place.span, owner, field=stable_field(data, field))
         finding = _unknown(finding, field, place) if shape is None else _mistyped(finding, field, place, shape)
         if not finding.fixes and (slip := slip_in_kustomization(place)):
-            message = say("{} indented wrongly, so {}", slip.lines, finding.message)
+            message = say("{}, so {}", slip.what, finding.message)
             above = stable_field(data, field[:-1])
             finding = replace(finding, message=message, span=slip.span, field=above, fixes=slip.fixes)
         if changes and not finding.fixes and _holds_only_anchors(place, value_at(data, *field)):

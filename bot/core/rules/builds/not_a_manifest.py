@@ -85,7 +85,7 @@ def _incomplete(root: Location, lacking: Field, said: str, failure: Failure, fle
         fixes = fix_of(say("write {}", meant), rename_key(misspelt, meant))
         return replace(finding, span=misspelt.key_span, fixes=fixes)
     if slip := slip_in_manifest(holder, fleet.cluster_of(failure.owner).catalog, _IDENTITY):
-        message = say("{} indented wrongly, so {}", slip.lines, message)
+        message = say("{}, so {}", slip.what, message)
         return replace(finding, message=message, span=slip.span, fixes=slip.fixes)
     return finding
 

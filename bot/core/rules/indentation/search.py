@@ -41,7 +41,7 @@ def repairs(file: File, document: Document, near: Sequence[int], misfits: Misfit
     `document` is one of the file's, or an indented region of it. `near` are the offsets of the symptoms, and
     `misfits` gives the fields of some data that its schema refuses. It is also asked about fragments.
     """
-    if not _may_have_slipped(file, document):
+    if not may_have_slipped(file, document):
         return []
     scene = Scene(file.text, document, near, misfits)
     before = Faults.of(document.root, file.text, misfits) if document.root else None
@@ -59,7 +59,7 @@ def repairs(file: File, document: Document, near: Sequence[int], misfits: Misfit
     return [Repair(trial.edits, tuple(sorted(trial.lines)), is_certain) for trial in distinct[:MAX_REPAIRS]]
 
 
-def _may_have_slipped(file: File, document: Document) -> bool:
+def may_have_slipped(file: File, document: Document) -> bool:
     if document.root is None and (document.problem is None or document.problem.past_limit):
         return False
     return not _CONFLICT_MARKER.search(file.text.chars, document.start, document.end)

@@ -1,16 +1,18 @@
-"""Offers the indentation search's repairs as fixes."""
+"""Offers as fixes the repairs of a document's nesting: lines that slipped, or a parent key that was lost."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.build.layout import PATCH_FIELDS
 from bot.core.flux.build.result import BrokenDocument
-from bot.core.flux.build.shape import misfit_fields
+from bot.core.flux.build.shape import fields_at, misfit_fields
+from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.flux.variables.unknown import unknown_if_variable
 from bot.core.prose import Prose, say
@@ -18,53 +20,77 @@ from bot.core.rules.rule import MOST_LINES_MARKED, Fix
 from bot.core.schemas.catalog import Catalog
 from bot.core.schemas.fit import misfits
 from bot.core.schemas.misfit import Fault
+from bot.core.schemas.walk import fields_of, shape_at
 from bot.core.source.document import Document
+from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import File
-from bot.core.source.values import Field, map_scalars, text_at, value_at
+from bot.core.source.values import Data, Field, map_scalars, text_at, value_at
 
-_Judge = Callable[[Any], Collection[Field]]
-"""Gives the fields that do not fit in a document's data."""
+if TYPE_CHECKING:
+    from bot.core.rules.indentation.lost_parent import LostParent
+    from bot.core.rules.indentation.search import Repair
+
+_MOST_PARENTS = 3
+
+
+class _Guide(Struct, frozen=True):
+    """What the searches may ask of a schema."""
+
+    misfits: Callable[[Any], Collection[Field]]
+    """Gives the fields that do not fit in a document's data."""
+    names: Callable[[Data, Field], Collection[str]]
+    """Gives the keys that are declared at a field, in a document with these scalars at the top."""
 
 
 class Slip(Struct, frozen=True):
     span: Span
-    """The lines that the best repair moves."""
-    lines: Prose
-    """Those lines in words, with a verb: "these 4 lines are"."""
+    """The lines that the best repair moves, or the first child of a lost key."""
+    what: Prose
+    """A clause, such as "4 lines are indented wrongly"."""
+    edits: tuple[Edit, ...]
+    """Of the best repair. It is among the fixes unless another is as likely."""
     fixes: tuple[Fix, ...]
+    is_lost_key: bool = False
 
 
-def slip_in_broken(broken: BrokenDocument, near: Sequence[int], catalog: Catalog) -> Slip | None:
+def slip_in_broken(broken: BrokenDocument, near: Sequence[int], cluster: Cluster, fleet: Fleet) -> Slip | None:
     is_patch = broken.step is not None and broken.step.field in PATCH_FIELDS
-    judge = misfit_fields if broken.step is None else partial(_misfit_fields, catalog, is_patch)
-    return _slip(broken.file, broken.document, near, judge)
+    guide = _KUSTOMIZATION if broken.step is None else _guide(cluster.catalog, is_patch=is_patch)
+    return _slip(broken.file, broken.document, near, guide, _earlier(broken.file, cluster, fleet))
 
 
 def slip_in_object(
-    rendered: Object, file: File, document: Document, near: Sequence[int], catalog: Catalog
+    rendered: Object, file: File, document: Document, near: Sequence[int], catalog: Catalog, fleet: Fleet
 ) -> Slip | None:
-    return _slip(file, document, near, partial(_misfit_fields, catalog, False), frozenset([rendered]))
+    earlier = _earlier(file, fleet.cluster_of(rendered.owner), fleet)
+    slip = _slip(file, document, near, _guide(catalog), earlier)
+    return slip and replace(slip, fixes=tuple(replace(fix, changes=frozenset([rendered])) for fix in slip.fixes))
 
 
 def slip_in_kustomization(place: Location) -> Slip | None:
-    return _slip_near(place, misfit_fields)
+    return _slip_near(place, _KUSTOMIZATION)
 
 
 def slip_in_manifest(place: Location, catalog: Catalog, required: Sequence[Field]) -> Slip | None:
     """For a manifest that parses but lacks one of `required`."""
+    guide = _guide(catalog)
 
     def judge(data: Any) -> list[Field]:
-        return _misfit_fields(catalog, False, data) + [field for field in required if not value_at(data, *field)]
+        return [*guide.misfits(data), *(field for field in required if not value_at(data, *field))]
 
-    return _slip_near(place, judge)
+    return _slip_near(place, replace(guide, misfits=judge))
 
 
-def _slip_near(place: Location, judge: _Judge) -> Slip | None:
+def _slip_near(place: Location, guide: _Guide) -> Slip | None:
     start = place.key_span.start
     document = next((each for each in place.file.blob.documents if each.start <= start < each.end), None)
-    return _slip(place.file, document, [start], judge) if document else None
+    return _slip(place.file, document, [start], guide, None) if document else None
+
+
+def _guide(catalog: Catalog, *, is_patch: bool = False) -> _Guide:
+    return _Guide(partial(_misfit_fields, catalog, is_patch), partial(_declared_names, catalog))
 
 
 def _misfit_fields(catalog: Catalog, is_patch: bool, data: Any) -> list[Field]:
@@ -74,16 +100,76 @@ def _misfit_fields(catalog: Catalog, is_patch: bool, data: Any) -> list[Field]:
     return [each.field for each in found if each.fault in telling]
 
 
-def _slip(
-    file: File, document: Document, near: Sequence[int], judge: _Judge, changes: frozenset[Object] = frozenset()
-) -> Slip | None:
-    from bot.core.rules.indentation.search import repairs  # slow to import, and most runs have nothing to repair
+def _declared_names(catalog: Catalog, heading: Data, field: Field) -> Collection[str]:
+    if schema := catalog.schema(text_at(heading, "apiVersion"), text_at(heading, "kind")):
+        shape = shape_at(schema.shape, field)
+        return fields_of(shape, not field) if shape else ()
+    # Whatever its kind, an object has metadata, and nearly always a spec.
+    if field[:1] == ("metadata",) and "kind" in heading:
+        return _declared_names(catalog, {"apiVersion": "v1", "kind": "ConfigMap"}, field)
+    return ("apiVersion", "kind", "metadata", "spec") if "kind" in heading and not field else ()
 
-    if not (found := repairs(file, document, near, judge)):
+
+def _misfits_of_kustomization(data: Any) -> list[Field]:
+    return misfit_fields(data) + [("kind",)] * (" - " in text_at(data, "kind"))
+
+
+_KUSTOMIZATION = _Guide(_misfits_of_kustomization, lambda _, field: fields_at(field))
+
+
+def _earlier(file: File, cluster: Cluster, fleet: Fleet) -> File | None:
+    """The file as it was, if the change edits it."""
+    tree = None if file.derived or file.is_foreign else fleet.earlier(file.path)
+    if (old := tree and tree.files.get(file.path)) is None or old.blob.digest == file.blob.digest:
         return None
-    text, moved = file.text, found[0].lines
-    first, last = moved[0], max(line for line in moved if line - moved[0] < MOST_LINES_MARKED)
-    start = text.end_of(first) - len(text.content_of(first).lstrip())
-    lines = say("this line is") if len(moved) == 1 else say("{} lines are", len(moved))
-    fixes = [Fix(say("correct the indentation"), each.edits, each.only_reading, changes) for each in found]
-    return Slip(Span(file.path, start, text.end_of(last)), lines, (*fixes,))
+    cluster.watch.sees_everything = True  # what is found no longer follows from this tree alone, and must not be kept
+    return old
+
+
+def _slip(file: File, document: Document, near: Sequence[int], guide: _Guide, earlier: File | None) -> Slip | None:
+    # They are slow to import, and most runs have nothing to repair.
+    from bot.core.rules.indentation.lost_parent import ParentSearch
+    from bot.core.rules.indentation.search import may_have_slipped, repairs
+
+    if not may_have_slipped(file, document):
+        return None
+    moves, search = (
+        repairs(file, document, near, guide.misfits),
+        ParentSearch(file, document, near, guide.misfits, guide.names),
+    )
+    lost = search.best(earlier)
+    rival = search.standing_after(moves[0].edits) if moves and lost else None
+    if lost and lost[0].is_named and (rival is None or lost[0].beats(rival)):
+        return _lost_key(file, [each for each in lost if each.is_named])
+    is_contested = rival is not None and lost[0].standing <= rival
+    return _moved_lines(file, moves, is_contested=is_contested) if moves else None
+
+
+def _lost_key(file: File, found: Sequence[LostParent]) -> Slip:
+    best = found[0]
+    tied = [each for each in found if each.rank == best.rank]
+    names = list(dict.fromkeys(str(each.field[-1]) for each in tied))
+    if len(names) > 1:
+        what = say("a key such as {} or {} is missing above this line", *names[:2])
+    else:
+        what = say(
+            "the key {} is missing above this line" if len(tied) == 1 else "the key {} is missing near this line",
+            names[0],
+        )
+    offered = found[:_MOST_PARENTS] if len(tied) == 1 else ()
+    fixes = tuple(Fix(say("put back {}", f"{each.field[-1]}:"), (each.edit,)) for each in offered)
+    return Slip(_span(file, best.line, best.line), what, (best.edit,), fixes, is_lost_key=True)
+
+
+def _moved_lines(file: File, found: Sequence[Repair], *, is_contested: bool) -> Slip:
+    """It is contested if a lost key explains the document as well. No move is then the only reading."""
+    moved = found[0].lines
+    span = _span(file, moved[0], max(line for line in moved if line - moved[0] < MOST_LINES_MARKED))
+    what = say("this line is indented wrongly") if len(moved) == 1 else say("{} lines are indented wrongly", len(moved))
+    fixes = [Fix(say("correct the indentation"), each.edits, each.only_reading and not is_contested) for each in found]
+    return Slip(span, what, found[0].edits, (*fixes,))
+
+
+def _span(file: File, first: int, last: int) -> Span:
+    text = file.text
+    return Span(file.path, text.end_of(first) - len(text.content_of(first).lstrip()), text.end_of(last))

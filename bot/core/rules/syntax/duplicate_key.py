@@ -88,8 +88,8 @@ def _in_one_mapping(
                 yield _run_together(finding(again), file)
         return
     near = [pair.key.start for repeat in repeats for pair in repeat]
-    if slip := slip_in_broken(broken, near, fleet.cluster_of(failure.owner).catalog):
-        message = say("{} indented wrongly, which repeats {}", slip.lines, listing(names))
+    if slip := slip_in_broken(broken, near, fleet.cluster_of(failure.owner), fleet):
+        message = say("{}, which repeats {}", slip.what, listing(names))
         yield replace(finding(head), message=message, span=slip.span, fixes=slip.fixes)
         return
     if dashes := _lost_dashes(file, repeats):

@@ -1,8 +1,8 @@
 """A file that Flux reads is not valid YAML.
 
 Parsers report where they gave up, which is often not where the mistake is. If moving a few lines repairs the
-document, the finding stands on those lines, and the fix moves them. A value that needs quotes gets them, and a key
-its colon or the space after it.
+document, the finding stands on those lines, and the fix moves them. A parent key whose line was lost is put back. A
+value that needs quotes gets them, and a key its colon or the space after it.
 
 Bad:
 
@@ -66,12 +66,12 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         flux_says=broken.message,
         help=say("save the file as UTF-8") if "UTF-8" in problem.message else None,
     )
-    near, catalog = [problem.offset, problem.context_offset], fleet.cluster_of(failure.owner).catalog
+    near, cluster = [problem.offset, problem.context_offset], fleet.cluster_of(failure.owner)
     typos = typos_in(broken.file, broken.document)
     found = [replace(finding, span=typo.span, label=typo.label, fixes=(typo.fix,)) for typo in typos]
     found[1:] = [replace(each, message=say("this is not valid YAML"), flux_says="") for each in found[1:]]
-    if not found and (slip := slip_in_broken(broken, near, catalog)):
-        message = say("{} indented wrongly, so the file is not valid YAML", slip.lines)
+    if not found and (slip := slip_in_broken(broken, near, cluster, fleet)):
+        message = say("{}, so the file is not valid YAML", slip.what)
         has_tab = re.match(r" *\t", text.content_of(text.line_of(slip.span.start)))
         label = say("YAML allows no tab here, not even on an empty line") if has_tab else None
         found = [replace(finding, message=message, span=slip.span, label=label, fixes=slip.fixes)]

@@ -1,4 +1,4 @@
-"""Misfits that come of wrong indentation, in YAML that still parses."""
+"""Misfits that come of wrong indentation or a lost parent key, in YAML that still parses."""
 
 from __future__ import annotations
 
@@ -33,10 +33,10 @@ def slip_of(case: Case, misfit: Misfit) -> Cause | None:
     # A missing field that slipped into an open mapping, such as `values`, is no misfit there.
     strayed = [pair.key.start for pair in pairs(root) if pair.name == misfit.field[-1]]
     near = strayed if misfit.fault is Fault.MISSING_FIELD else [place.key_span.start]
-    slip = slip_in_object(case.rendered, file, document, near, case.catalog) if near else None
+    slip = slip_in_object(case.rendered, file, document, near, case.catalog, case.fleet) if near else None
     if slip is None:
         return None
-    edits = slip.fixes[0].edits
+    edits = slip.edits
     text = Text(apply_edits(file.text.chars, edits))
     end = document.end + len(text.chars) - len(file.text.chars)
     mended = read_document(text.chars[document.start : end], document.start).root
@@ -46,11 +46,13 @@ def slip_of(case: Case, misfit: Misfit) -> Cause | None:
     effects = [each for each in case.misfits if each is not misfit and _sort_of(each) in cured]
     # Lists that a patch has reordered can be told apart only by where they are written.
     effects = [each for each in effects if _is_within(case.written(each.field), place, document)]
-    finding = case.finding(misfit, say("{} indented wrongly in {}", slip.lines, case.rendered.title))
+    finding = case.finding(misfit, say("{} in {}", slip.what, case.rendered.title))
     first = min(file.text.line_of(edit.start) for edit in edits)
     landed = (pair for pair in pairs(mended) if text.line_of(pair.key.start) == first)
     home = next(((*pair.field, pair.name) for pair in landed if pair.name is not None), ())
-    label = say("{} belongs under {}", str(home[-1]), dotted(home[:-1])) if len(home) > 1 else None
+    label = (
+        say("{} belongs under {}", str(home[-1]), dotted(home[:-1])) if len(home) > 1 and not slip.is_lost_key else None
+    )
     fixes = tuple(fix for each in slip.fixes for fix in case.fix(each.title, *each.edits, safe=each.safe))
     finding = replace(finding, span=slip.span, label=label, fixes=fixes)
     return Cause(finding, (misfit, *effects), (_data(root), _data(mended)), home)
