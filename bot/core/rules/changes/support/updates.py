@@ -132,7 +132,10 @@ def _invalid_fields(rendered: Object, side: Side) -> list[Field]:
     case = Case.of(rendered, side.cluster, side.fleet)
     runs = side.cluster.installation.releases.kubernetes
     made = filter(None, (as_of(runs, each) for each in complaints(rendered.data)))
-    refused = [each for each in made if each.lacks is not None or not each.doubt]
+    # What only one release lets pass may well be refused, unless the cluster is known to run that one.
+    refused = [
+        each for each in made if each.lacks is not None or not each.doubt or (each.dropped_by and not runs.exact)
+    ]
     return [
         *(each.field for each in (case.misfits if case else ()) if each.certain),
         *(field for each in refused for field in (each.field, each.rival) if field),
