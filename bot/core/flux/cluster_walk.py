@@ -20,10 +20,11 @@ from bot.core.flux.entry.point import DEFAULT_SOURCE, FLUX_SYSTEM, Entry
 from bot.core.flux.entry.root import files_to_build, find_root
 from bot.core.flux.fleet import BadVariableName, Cluster, Failure, MissingPath, RefusedObject, Stage
 from bot.core.flux.gaps import build_gaps, home_of
-from bot.core.flux.installation import other_kustomize, read_installation
+from bot.core.flux.installation import other_kustomize
 from bot.core.flux.misspelt import stray_field
 from bot.core.flux.objects import Kustomization, Object, Reference, shown
 from bot.core.flux.outline import Gap
+from bot.core.flux.read_installation import read_installation
 from bot.core.flux.resource_sets.member import SetMember
 from bot.core.flux.resource_sets.operator import Operator
 from bot.core.flux.variables.gather import holders_of, with_variables
