@@ -92,7 +92,7 @@ def test_a_bootstrapped_cluster_with_no_sync_file_still_misses_its_only_path():
     assert found(files) == ["error missing-path clusters/prod/apps.yaml:8"]
 
 
-@pytest.mark.parametrize("kind", ["OCIRepository", "Bucket"])
+@pytest.mark.parametrize("kind", ["OCIRepository", "Bucket", "GitRepository"])
 def test_an_artifacts_top_is_where_its_paths_start(kind):
     files = {
         "deploy/clusters/prod/apps.yaml": flux_kustomization(source=f"{{kind: {kind}, name: flux-system}}"),
@@ -112,6 +112,15 @@ def test_a_bootstrapped_repository_may_be_a_directory_of_this_one():
     sync = "fleet/clusters/prod/flux-system/gotk-sync.yaml"
     template = {sync: files[sync].replace("ssh://git@example.com/team", "REPO_PREFIX"), "fleet/apps/job.yaml": GOOD}
     assert found(files | template) == [f"warning invalid-field {sync}:4"]
+
+
+def test_a_sync_file_that_its_root_leaves_out_is_no_gap():
+    files = cluster() | {
+        "clusters/prod/kustomization.yaml": "resources: [apps.yaml]",
+        "clusters/prod/flux-system/kustomization.yaml": "resources: [gotk-sync.yaml]",
+        "apps/job.yaml": GOOD,
+    }
+    assert gaps(files) == []
 
 
 ONLY_FLUX = {

@@ -149,7 +149,8 @@ class _Search:
     def _unreached(self, clusters: list[Outline]) -> Iterator[Gap]:
         hidden = [gap.hides for cluster in clusters for gap in cluster.gaps if gap.hides]
         survey = self._survey(clusters)
-        starts = sorted(survey.starts())
+        homes = {parent(each.declared_in) for each in self._declared.values() if each.location and not each.instance}
+        starts = sorted(survey.starts().keys() - homes)
         reason = say("no cluster reaches the Flux Kustomizations here; if one starts here, name it with {}", "--entry")
         gaps = [Gap(start, reason, start) for start in starts]
         reason = say("no cluster applies the Flux Kustomizations in this file")

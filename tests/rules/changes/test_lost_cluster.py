@@ -90,6 +90,12 @@ def test_a_running_root_still_builds_the_directory_that_moved():
     assert found(head, BASE) == ["warning lost-cluster clusters/production/flux-system/gotk-sync.yaml:11"]
 
 
+def test_a_root_that_is_kept_elsewhere_does_not_follow_a_move_either():
+    base = {"clusters/prod/apps.yaml": flux_kustomization(), "apps/job.yaml": BASE["apps/job.yaml"]}
+    head = {f"fleet/{path}": text for path, text in base.items()}
+    assert found(head, base) == ["warning lost-cluster fleet/clusters/prod/apps.yaml:1"]
+
+
 def test_an_instance_that_a_child_applies_follows_the_move():
     def fleet(name):
         return {f"clusters/{name}/apps.yaml": flux_kustomization(), "apps/flux.yaml": INSTANCE.replace("prod", name)}

@@ -9,13 +9,12 @@ from msgspec import Struct
 
 from bot.core.flux.artifact.addresses import same_repository
 from bot.core.flux.entry.guess import is_manifest
+from bot.core.flux.entry.layout import looks_like_cluster
 from bot.core.flux.entry.point import DEFAULT_SOURCE, FLUX_SYSTEM
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.schemas.releases import Certainty
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, ancestors, clamp
 from bot.core.source.values import mapping_at, text_at
-
-_PUSHED = ("OCIRepository", "Bucket")
 
 
 class Requests(Struct, frozen=True):
@@ -50,13 +49,16 @@ class Requests(Struct, frozen=True):
         return (others[0], Certainty.INFERRED) if others else (DEFAULT_SOURCE, Certainty.ASSUMED)
 
     def artifact_root(self, start: str) -> str:
-        """CI may push any directory as an artifact. It is the one above `start` that holds most of the paths."""
-        paths = [(source, path) for source, path in self._paths() if source.kind in _PUSHED]
+        """CI may push any directory as an artifact, or copy it to a repository. It holds most of the paths."""
+        paths = list(self._paths())
         # The artifacts of applications often have the same overlays as the directory that names them.
         paths = [(source, path) for source, path in paths if source not in self.sources or source.name == FLUX_SYSTEM]
         if any(self._holds(*each) for each in self._paths()):
             return ROOT
         tops = [start, *ancestors(start)]
+        if any(source.kind == "GitRepository" for source, _ in paths):
+            # A path that is written from the cluster's own directory is a common mistake.
+            tops = [top for top in tops if top == ROOT or (top != start and not looks_like_cluster(top))]
         held = {top: sum(self._holds(source, clamp(f"{top}/{path}")) for source, path in paths) for top in tops}
         best = max(tops, key=held.__getitem__)
         return best if 2 * held[best] > len(paths) else ROOT

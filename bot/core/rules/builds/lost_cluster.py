@@ -72,9 +72,9 @@ _NO_WAY_BACK = say("reverting this will not reach the cluster, so make sure that
 def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
     yield from _lost_paths(head, base)
     for old, new in counterparts(head, base):
-        if old and new and not old.root.kustomization.is_assumed:
+        if old and new and old.root.is_cluster:
             yield from _moved(old, new, head)
-            if not any(failure.owner.is_root for failure in new.failures):
+            if not old.root.kustomization.is_assumed and not any(failure.owner.is_root for failure in new.failures):
                 yield from _cut_off(old, new, head)
 
 
