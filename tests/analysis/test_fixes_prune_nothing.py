@@ -137,3 +137,15 @@ def test_a_respelt_value_does_not_turn_off_a_live_claim():
     }
     (warning,) = check(local("values:\n  persistance: {enabled: false}", chart)).findings
     assert (warning.rule, warning.fix) == ("unused-value", None)
+
+
+def test_of_two_fixes_that_clash_only_one_is_shown():
+    files = cluster() | {"apps/a.yaml": manifest("ConfigMap", "a_b"), "apps/b.yaml": manifest("ConfigMap", "a_B")}
+    assert [each.fix is not None for each in check(files).errors] == [True, False]
+
+
+@pytest.mark.parametrize(("name", "has_fix"), [("fine", True), ("not_valid", False)])
+def test_no_fix_adds_a_kustomization_that_fails(name, has_fix):
+    base = repository("it.yaml", {"apps/it.yaml": SETTINGS, "more/it.yaml": manifest("ConfigMap", name)})
+    (warning,) = check(base | {"apps/more.yaml": flux_kustomization("more", "./more")}, base).findings
+    assert (warning.rule, warning.fix is not None) == ("undeployed-manifest", has_fix)

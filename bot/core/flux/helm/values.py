@@ -185,7 +185,8 @@ class _Merge:
                 return self._skip(
                     content, say("Flux may not be able to set {}, below a value that is no mapping", path)
                 )
-            assign(alone := {}, target, _copy(value))
+            alone: Data = {}
+            assign(alone, target, _copy(value))
             is_in_own = len(target) > 1 and value_at(self._own, *target[:-1]) is value_at(self._data, *target[:-1])
             (self._stronger if is_in_own else self._weaker).append(Layer(alone, holder, field, target))
         return None

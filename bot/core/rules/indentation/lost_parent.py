@@ -119,7 +119,7 @@ class ParentSearch:
 
     def standing_after(self, edits: Sequence[Edit]) -> Standing | None:
         faults = self._faults_after(edits)
-        return faults and Standing(_count(faults), self._undeclared(faults.data, ()))
+        return Standing(_count(faults), self._undeclared(faults.data, ())) if faults else None
 
     def _places(self) -> Iterator[_Place]:
         """Above each run of rows that holds a symptom, or ends or starts right beside one."""

@@ -120,7 +120,8 @@ _KUSTOMIZATION = _Guide(_misfits_of_kustomization, lambda _, field: fields_at(fi
 def _earlier(file: File, cluster: Cluster, fleet: Fleet) -> File | None:
     """The file as it was, if the change edits it."""
     tree = None if file.derived or file.is_foreign else fleet.earlier(file.path)
-    if (old := tree and tree.files.get(file.path)) is None or old.blob.digest == file.blob.digest:
+    old = tree.files.get(file.path) if tree else None
+    if old is None or old.blob.digest == file.blob.digest:
         return None
     cluster.watch.sees_everything = True  # what is found no longer follows from this tree alone, and must not be kept
     return old
