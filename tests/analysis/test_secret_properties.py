@@ -7,7 +7,9 @@ import pytest
 from bot.core.analysis.checkup.repository import check_repository
 from bot.core.analysis.context import OFFLINE
 from bot.core.analysis.manifests import render
+from bot.core.analysis.masking.lines import masked_lines
 from bot.core.analysis.repair import fixed_files, repair
+from bot.core.source.text import Text
 from bot.report.checkup import checkup_text
 from bot.report.diff_text import changes_as_text
 from bot.report.json_format import as_json
@@ -15,8 +17,9 @@ from bot.report.markdown.summary import summary
 from bot.report.sarif import Sarif
 from bot.report.text import as_text
 from bot.report.workflow import as_commands
-from tests.analysis.planted import damaged, shapes, shows, value
-from tests.repos import check, cluster, manifest, tree
+from tests.analysis.planted import TARGET, damaged, item, listing, resource_set, secret, shapes, shows, value, variables
+from tests.cli.running import commit, preflux
+from tests.repos import check, cluster, deployment, flux_kustomization, manifest, tree
 
 
 def leaks(files, base):
@@ -51,7 +54,65 @@ def planted(shape, seed):
     return start | files | broken, start | (earlier if seed % 2 else {})
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("shape", shapes("", ""))
 def test_no_value_is_shown_or_written(shape, seed):
     assert leaks(*planted(shape, seed)) == {}
+
+
+@pytest.mark.parametrize("shape", [each for each in shapes("", "") if not each.endswith("file")])
+def test_no_slip_uncovers_a_value_in_the_lines_of_a_file(shape):
+    """It needs no build, so it can try far more slips."""
+    random = Random(shape)
+    *_, text = shapes(value(random), value(random))[shape].values()
+    for broken in {damaged(random, text) for _ in range(200)}:
+        assert not shows("\n".join(masked_lines(Text(broken)))), broken
+
+
+def written(body, kind="Secret", api_version="v1"):
+    return {"apps/s.yaml": manifest(kind, "login", body=body, api_version=api_version)}
+
+
+BY_NAME = "patches:\n- target: {name: login}\n  patch: |\n    - op: add\n      path: /data\n      value: {a: qja}\n"
+REPLACEMENT = """
+replacements:
+- source: {kind: Secret, name: login, fieldPath: stringData.a, options: {delimiter: ':', index: 1}}
+  targets: [{select: {kind: ConfigMap}, fieldPaths: [data.a]}]
+"""
+MADE = item(manifest("Secret", "login", body="stringData:\n  password: << inputs.a >>\n"), 4)
+RARE = {
+    "another kind": written("data:\n  a: qja\n", "Opaque"),
+    "another group": written("data:\n  a: qja\n", "Secert", "core.k8s.io/v1"),
+    "three slips": written("Data:\n  a: qja\n", "secrt", "V1"),
+    "under spec": written("spec:\n  data:\n    a: qja\n"),
+    "among the labels": written("  labels:\n    a: qja\n"),
+    "a value that a colon would make a key": written("stringData:\n  a: x\n  qjaqjb\n  b: x\n"),
+    "a target with no kind": TARGET | {"clusters/prod/apps.yaml": flux_kustomization(spec=BY_NAME)},
+    "a replacement": listing(REPLACEMENT)
+    | {"apps/login.yaml": f"{secret('x', 'x')}  a: me:qja\n---\n" + manifest("ConfigMap", "a", body="data: {a: b}")},
+    "a variable that goes into one": cluster(spec="postBuild:\n  substitute:\n    A: qja")
+    | written("stringData:\n  password: ${A}\n"),
+    "an input that goes into one": {"apps/s.yaml": resource_set(f"  inputs:\n    - a: qja\n  resources:\n{MADE}")},
+    "a variable in a path": variables("qja", "x") | {"apps/a.yaml": flux_kustomization("child", "./${A}")},
+}
+
+
+@pytest.mark.parametrize("form", RARE)
+def test_nor_in_a_rare_form(form):
+    start = cluster() | {"apps/start.yaml": manifest("ConfigMap", "start")}
+    assert leaks(start | RARE[form], start) == {}
+
+
+def test_helm_does_not_quote_a_secret_in_a_template():
+    files = shapes("*qjaqje", "qj1")["chart"]
+    assert check(files).findings
+    assert leaks(files, cluster()) == {}
+
+
+def test_nor_in_a_replay(tmp_path):
+    """Its rules of changes quote what the commit before had."""
+    selected = deployment().replace("{app: web}", "\n        app: x-${A}")
+    commit(tmp_path, variables("qja", "x") | {"apps/a.yaml": selected})
+    commit(tmp_path, variables("qjb", "x") | written("data:\n  a: qjc\n", "secret"))
+    outputs = [preflux("replay", tmp_path, "--format", each, PREFLUX_OFFLINE="1").stdout for each in ("text", "json")]
+    assert all("immutable-field" in each and not shows(each) for each in outputs)

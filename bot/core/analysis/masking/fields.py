@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from bot.core.analysis.masking.lines import is_open_label, masked_lines, masked_patch
 from bot.core.analysis.masking.names import is_credential, is_data_key, is_like, is_secret_type, looks_random
+from bot.core.analysis.masking.regions import PATH_INTO_DATA
 from bot.core.analysis.masking.search import MASK, decoded
 from bot.core.flux.build.secret_kind import is_secret_kind
 from bot.core.flux.objects import Object, shown
@@ -116,7 +117,8 @@ def _in_other(data: Any, field: Field) -> Iterator[Hidden]:
     elif field and _is_manifest(data) and is_meant_as_secret(data):
         yield from _in_secret(data, field)
     else:
-        is_aimed = is_secret_kind(shown(data, "target", "kind"))
+        aim = shown(data, "target", "kind")
+        is_aimed = is_secret_kind(aim) if aim else PATH_INTO_DATA.search(shown(data, "patch"))
         for key, value in data.items():
             if is_like(key, "stringData"):
                 yield from (Hidden(place, text_of(leaf)) for place, leaf in leaves(value, (*field, key)))

@@ -16,35 +16,42 @@ from msgspec.structs import replace
 
 from bot.core.analysis.masking.comparison import altered, differing, pieces_of, unlike_words, words_of
 from bot.core.analysis.masking.fields import Hidden, credentials, hidden_fields, text_of
+from bot.core.analysis.masking.files import Files
 from bot.core.analysis.masking.names import is_credential, looks_random
-from bot.core.analysis.masking.search import IsPublic, Mask, inside
+from bot.core.analysis.masking.search import Mask, encoded, inside
 from bot.core.flux.helm.release import VALUES, ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Variable
 from bot.core.flux.resource_sets.member import SetMember
 from bot.core.flux.variables.post_build import finish
 from bot.core.flux.variables.unknown import marker
-from bot.core.source.values import Data, Field, is_within, leaves, value_at, with_value
+from bot.core.source.nodes import to_data
+from bot.core.source.values import Data, Field, is_within, leaves, mapping_at, text_at, value_at, with_value
 
 _SHAPING = ("patches", "images", "commonMetadata", "targetNamespace", "namePrefix", "nameSuffix")
+_SCALARS = (str, int, float)
 _VARIABLE = re.compile(r"\$\{#?(\w+)")
 
 
 class Flow:
-    def __init__(self, releases: Mapping[Object, Release], is_public: IsPublic) -> None:
-        self._releases, self._is_public = releases, is_public
+    def __init__(self, releases: Mapping[Object, Release], files: Files) -> None:
+        self._releases, self._files, self._is_public = releases, files, files.is_public
         self.into = cache(self._into)
         """The fields of an object that got something from a Secret."""
         self._variables, self._substituted = cache(self._secret_variables), cache(self._substituted_again)
-        self._rendered, self.secret_values = cache(self._rendered_again), cache(self._secret_values)
+        self._replaced = cache(self._copied_by_kustomize)
+        self._rendered, self._values = cache(self._rendered_again), cache(self._secret_values)
 
     def used_in(self, text: str, owner: Kustomization) -> list[str]:
         """The values that the variables of a text take from Secrets."""
         secret = self._variables(owner)
         return [secret[name] for name in _VARIABLE.findall(text) if name in secret] if secret else []
 
+    def takes_from_secrets(self, release: Release) -> bool:
+        return any((each.is_secret and each.data) or self.into(each.holder) for each in release.values.layers)
+
     def in_faults(self, release: Release) -> Iterator[str]:
         """What helm's complaints may repeat of a Secret's values."""
-        if not (release.faults and (paths := self.secret_values(release))):
+        if not (release.faults and (paths := self._values(release))):
             return
         again, unaltered = self._rendered(release)
         if again and [*map(type, again.faults)] == [*map(type, release.faults)]:
@@ -66,13 +73,27 @@ class Flow:
         shaping = [
             each for each in inherited if each.field[0] == "spec" and each.field[1:2] and each.field[1] in _SHAPING
         ]
-        found = [*self._searched(rendered, pieces_of(shaping))]
+        found = [*self._searched(rendered, pieces_of(shaping) | self._replaced(rendered.owner))]
         if self.used_in(rendered.printed.text, rendered.owner):
             other = self._substituted(rendered.owner).get(rendered.position)
             changed = differing(rendered.data, other)
             # Where the substitution failed, the object still has its variables.
             found += [each for each in changed if each.text != value_at(rendered.printed.data, *each.field)]
         return (*found,)
+
+    def _copied_by_kustomize(self, owner: Kustomization) -> set[str]:
+        """What `replacements` and `vars` take from Secrets, which need not be among the objects that are built."""
+        assert owner.built
+        layout, values = owner.built.layout, set()
+        for step in (each for each in layout.steps if each.field in ("replacements", "vars")):
+            read = (to_data(each.root) for name in step.reads for each in layout.artifact.files[name].blob.documents)
+            for source in _sources_in([step.value, *read]):
+                path = text_at(source, "fieldPath") or text_at(source, "fieldref", "fieldpath")
+                files = filter(self._files.may_hold_secret, layout.files.values())
+                entries = (each for file in files for each in self._files.entries(file) if each.key)
+                for value in (each.value for each in entries if path.rstrip("]").endswith(each.key)):
+                    values |= {value, encoded(value), *value.split(text_at(source, "options", "delimiter") or "\n")}
+        return values
 
     def _secret_variables(self, owner: Kustomization) -> dict[str, str]:
         def is_secret(variable: Variable) -> bool:
@@ -92,7 +113,7 @@ class Flow:
     def _into_chart(self, rendered: ChartObject) -> Iterator[Hidden]:
         outside_values = [each for each in self.into(rendered.maker) if not is_within(each.field, VALUES)]
         sought = pieces_of(outside_values)
-        if (release := self._releases.get(rendered.maker)) and self.secret_values(release):
+        if (release := self._releases.get(rendered.maker)) and self._values(release):
             again, unaltered = self._rendered(release)
             if rendered in (own := _by_template(release)):
                 others = {place: each.data for each, place in _by_template(again).items()}
@@ -100,27 +121,27 @@ class Flow:
             sought |= unaltered
         yield from self._searched(rendered, sought)
 
-    def _secret_values(self, release: Release) -> dict[Field, bool]:
-        """Those of its values that are secret, and whether each comes from a Secret or is only named like one."""
-        found = {}
-        for path, value in leaves(release.values.data):
-            if (
-                type(value) in (str, int, float)
-                and (text := text_of(value))
-                and (layer := release.values.layer_of(path))
-            ):
-                filled = [each for each in self.into(layer.holder) if is_within(each.field, layer.field)]
-                if layer.holder is release.declaration:
-                    is_filled = any(each.field == (*VALUES, *path) for each in filled)
-                else:
-                    is_filled = any(piece in text or text in piece for piece in pieces_of(filled))
-                if layer.is_secret or is_filled or is_credential(str(path[-1]), text):
-                    found[path] = layer.is_secret or is_filled
-        return found
+    def _secret_values(self, release: Release) -> list[Field]:
+        """Those of its values that come from a Secret, or are named like a credential."""
+        scalars = [(path, text_of(value)) for path, value in leaves(release.values.data) if type(value) in _SCALARS]
+        takes = self.takes_from_secrets(release)
+        return [
+            path
+            for path, text in scalars
+            if text and (is_credential(str(path[-1]), text) or (takes and self._is_from_secret(release, path, text)))
+        ]
+
+    def _is_from_secret(self, release: Release, path: Field, text: str) -> bool:
+        if not (layer := release.values.layer_of(path)):
+            return False
+        filled = [each for each in self.into(layer.holder) if is_within(each.field, layer.field)]
+        if layer.holder is release.declaration:
+            return any(each.field == (*VALUES, *path) for each in filled)
+        return layer.is_secret or any(piece in text or text in piece for piece in pieces_of(filled))
 
     def _rendered_again(self, release: Release) -> tuple[Release | None, set[str]]:
         """With the values that had to stay as they are: a chart may refuse another mode or version."""
-        data, paths = release.values.data, list(self.secret_values(release))
+        data, paths = release.values.data, self._values(release)
         texts = {path: text_of(value_at(data, *path)) for path in paths}
         free = [path for path in paths if looks_random(texts[path]) or is_credential(str(path[-1]), texts[path])]
         for chosen in (paths, free) if release.with_values and paths else ():
@@ -158,6 +179,16 @@ class Flow:
             )
 
         return _masked_by(rendered.data, mask_at)
+
+
+def _sources_in(data: Any) -> Iterator[Data]:
+    """Those of replacements, and the `vars`, that name a Secret."""
+    if isinstance(data, list):
+        yield from (source for item in data for source in _sources_in(item))
+    elif text_at(data, "objref", "kind") == "Secret":
+        yield {key.lower(): {name.lower(): each for name, each in mapping_at(data, key).items()} for key in data}
+    elif text_at(data, "source", "kind") == "Secret":
+        yield data["source"]
 
 
 def _masked_by(data: Data, mask_at: Callable[[object], Mask]) -> Iterator[Hidden]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from bot.core.analysis.masking.names import is_credential, is_data_key, is_like
-from bot.core.analysis.masking.regions import KEY, Region, Row, secret_regions
+from bot.core.analysis.masking.names import is_credential, is_data_key, is_like, names_credential
+from bot.core.analysis.masking.regions import KEY, Region, Row, may_have_region, secret_regions
 from bot.core.analysis.masking.search import MASK, without_password
 from bot.core.source.text import Text
 
@@ -16,8 +16,10 @@ _SEPARATOR = re.compile(r"---\s*(#.*)?$")
 _HOLDS_SECRET = re.compile(r"se[cr]{1,2}et|stringdata", re.IGNORECASE)
 _TAKES_VALUES = re.compile(r"values|inputs|substitute", re.IGNORECASE)
 _HARMLESS = re.compile(r"\s*$|[<=>|]{7}|\s*---\s*$|\s*[\[\]{},]+\s*$|\s*# *(preflux: ignore|yaml-language-server:)")
+_LOST_COLON = re.compile(r"metadata|labels|annotations|data|stringData|literals|files|envs|options|target|patch")
 _ONE_WORD = re.compile(r"([\w./~-]|\$\{[^{}]*\}|\{\{[^{}]*\}\}|<<[^<>]*>>)*")
 _KEY_IN_LINE = re.compile(r"""(?<![\w./-])([\w./-]+)["']?:""")
+_KEY_IN_TEXT = re.compile(r"""(?<![\w.-])([\w.-]+)\\?["']? *[:=]""")
 _TARGET_KEYS = {"target", "group", "version", "kind", "name", "namespace", "labelSelector", "annotationSelector"}
 _OPENS_BLOCK = re.compile(r"[|>][-+\d]*\s*(#.*)?$")
 _ASSIGNMENT = re.compile(r"""\s*(?:- +)?(?:["']?([\w.-]+)=(?=[^="']))?""")
@@ -104,6 +106,9 @@ def _in_stream(lines: list[str]) -> list[str]:
     follows_secret = False
     for start, end in pairwise(starts):
         document = lines[start:end]
+        if not follows_secret and not _may_hide("\n".join(document)):
+            shown += document
+            continue
         rows = list(map(Row.of, document))
         has_kind = any(row.key == "kind" for row in rows)
         # A stray `---` cuts a Secret in two.
@@ -118,6 +123,12 @@ def _in_stream(lines: list[str]) -> list[str]:
             masked[part] = _in_secret(rows[part], document[part], region.holds)
         shown += masked
     return shown
+
+
+def _may_hide(document: str) -> bool:
+    """It spares reading most documents line by line."""
+    keys = set(_KEY_IN_TEXT.findall(document))
+    return any(map(names_credential, keys)) or may_have_region(document, keys)
 
 
 def _in_secret(rows: Sequence[Row], lines: Sequence[str], holds: str) -> Iterator[str]:
@@ -141,6 +152,8 @@ def _in_secret(rows: Sequence[Row], lines: Sequence[str], holds: str) -> Iterato
 
 def _is_open(row: Row, parents: Sequence[str], holds: str, has_values: bool) -> bool:
     parent = parents[-1] if parents else ""
+    if not row.key and _LOST_COLON.fullmatch(row.rest):
+        return True
     if any(is_data_key(each) or is_like(each, "literals") or each == "value" for each in parents):
         return False
     if holds == "patch" and "target" in (row.key, parent):

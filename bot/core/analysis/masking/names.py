@@ -38,14 +38,14 @@ def is_secret_type(value: str) -> bool:
 
 def is_credential(key: str, value: str) -> bool:
     """Outside a Secret: such as `adminPassword: abc`, but not `existingSecret: abc` or `password: ${PASSWORD}`."""
-    return _names_credential(key) and not _PLACEHOLDER.match(value) and value.lower() != key.lower()
+    return names_credential(key) and not _PLACEHOLDER.match(value) and value.lower() != key.lower()
 
 
 def is_distinctive(key: str, value: str) -> bool:
     """Of a Secret's value: whether the same text elsewhere is a copy, and no word that both happen to use."""
     if "${" in value or "{{" in value or "ENC[" in value:
         return False
-    if _may_name_credential(key) and not (_may_name_credential(value) and not re.search(r"\d", value)):
+    if may_name_credential(key) and not (may_name_credential(value) and not re.search(r"\d", value)):
         return len(value) >= (_SHORTEST_WORD if value.isalpha() or value.isdecimal() else _SHORTEST_CREDENTIAL)
     return looks_random(value)
 
@@ -59,12 +59,13 @@ def looks_random(value: str) -> bool:
     )
 
 
-def _may_name_credential(key: str) -> bool:
-    return _names_credential(key) or _words(key).endswith(_LAST_WORDS_OF_A_CREDENTIAL)
+def may_name_credential(key: str) -> bool:
+    """Inside a Secret, a vaguer name is enough."""
+    return names_credential(key) or _words(key).endswith(_LAST_WORDS_OF_A_CREDENTIAL)
 
 
 @lru_cache(maxsize=4096)
-def _names_credential(key: str) -> bool:
+def names_credential(key: str) -> bool:
     words = _words(key)
     return bool(_CREDENTIAL.search(words)) and not _REFERS.search(words)
 

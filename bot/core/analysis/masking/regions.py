@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from bot.core.analysis.masking.names import is_data_key, is_like, is_secret_type
 from bot.core.flux.build.secret_kind import is_secret_kind
 
 KEY = re.compile(r"""(\s*(?:- +)*)["']?([\w./$-]+)["']? *:(?:\s+|$)""")
+PATH_INTO_DATA = re.compile(r"""\bpath["']?: *["']?/data\b""")
 
 _LEAD = re.compile(r"(\s*)(?:- +|-$)*")
 _KIND = re.compile(r"""(?:(?<![a-z])|(?<=\\n))kind\\?["']?\s*[:=]\s*\\?["']?([\w/]+)""", re.IGNORECASE)
 _INLINE_KEY = re.compile(r"""(?:[{,]\s*|\\n *)\\?["']?(\w+)\\?["']?\s*:""")
 _INLINE_REFERENCE = re.compile(r"\{[^{}]*\}")
 _PATH_INTO_SECRET = re.compile(r"""path["']?:\s*["']?/stringData\b""", re.IGNORECASE)
+_OTHER_SIGNS = re.compile(r"""/(?i:stringData)|type["']? *: *["']?((?i:opaque)|[a-z.]*kubernetes\.io/)""")
 _OWN_KEYS = ("metadata", "labels", "annotations", "literals", "files", "envs", "options")
 # Fields of what holds Secrets: a kustomization, a Flux Kustomization, a HelmRelease, a ResourceSet and a List.
 _OUTER_KEY = re.compile(
@@ -53,17 +56,30 @@ class Region(NamedTuple):
     holds: Literal["manifest", "patch", "generator"]
 
 
+def may_have_region(document: str, keys: Set[str]) -> bool:
+    """`keys` are all the words that stand before a colon."""
+    return (
+        any(is_data_key(key) or key == "literals" or _is_generator(key) for key in keys)
+        or bool(_OTHER_SIGNS.search(document) or ("target" in keys and PATH_INTO_DATA.search(document)))
+        or _names_secret(document)
+    )
+
+
 def secret_regions(rows: Sequence[Row], lines: Sequence[str]) -> Iterator[Region]:
     """A line that has slipped out of a Secret still counts as its own."""
     margin = min((row.column for row in rows if row.key), default=0)
     makes_config_maps = any("configmapgen" in line.lower() for line in lines)
+    may_patch_data = any(map(PATH_INTO_DATA.search, lines))
     done, passed = 0, (0, 0)
     for at, row in enumerate(rows):
         if at < done or row.is_blank or (at < passed[0] and row.column == passed[1]):
             continue
         region = None
-        if _is_generator(row) or (row.key == "literals" and not makes_config_maps):
+        if _is_generator(row.key) or (row.key == "literals" and not makes_config_maps):
             region = Region(range(at, _end(rows, at, row.column + 1, is_list=True)), "generator")
+        elif row.key == "target" and may_patch_data and not _has_kind(rows, lines, at):
+            around = _around(rows, at)
+            region = Region(around, "patch") if any(PATH_INTO_DATA.search(lines[each]) for each in around) else None
         elif is_like(row.key, "stringData") and row.column > margin + 1 and not _has_manifest_keys(_siblings(rows, at)):
             region = Region(range(at, _end(rows, at, row.column + 1)), "manifest")
         elif _is_sign(row, lines[at], is_top=row.column <= margin + 1):
@@ -75,8 +91,14 @@ def secret_regions(rows: Sequence[Row], lines: Sequence[str]) -> Iterator[Region
             yield region
 
 
-def _is_generator(row: Row) -> bool:
-    return row.key.lower().startswith(("se", "sc", "ec")) and is_like(row.key, "secretGenerator")
+def _has_kind(rows: Sequence[Row], lines: Sequence[str], at: int) -> bool:
+    """Of a patch's target. With none, it may be a Secret."""
+    inside = takewhile(lambda each: rows[each].indent > rows[at].column, range(at + 1, len(rows)))
+    return any(_KIND.search(lines[each]) for each in (at, *inside))
+
+
+def _is_generator(key: str) -> bool:
+    return is_like(key, "secretGenerator")
 
 
 def _is_sign(row: Row, line: str, *, is_top: bool) -> bool:

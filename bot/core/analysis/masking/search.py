@@ -10,7 +10,7 @@ import base64
 import json
 import re
 import string
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
 from typing import TypeAlias
 
@@ -25,6 +25,7 @@ IsPublic: TypeAlias = Callable[[str], bool]
 """Whether a text is written outside Secrets."""
 
 _PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)(?!\$)[^\s/@]+(?=@)")
+_COMMON_WORD = re.compile(r"[A-Z]?[a-z]{1,11}")
 _CUT_SHORT = re.compile(r"([^\s`'\"]{4,200}?)(?=\.\.\.|…)")
 _EDGE = r"\s`'\"=,()\[\]{}"
 _TOKEN = re.compile(rf"[^{_EDGE}]*")
@@ -66,7 +67,8 @@ def anywhere(values: Iterable[str], is_public: IsPublic = lambda _: False) -> Ma
 
     def mask(text: str) -> str:
         # A value that was encoded along with other text has no base64 of its own to look for.
-        found = spans(text) + [run.span() for run in BASE64.finditer(text) if spans(decoded(run[0]))]
+        runs = ((run, decoded(run[0])) for run in BASE64.finditer(text) if len(run[0]) % 4 == 0)
+        found = spans(text) + [run.span() for run, plain in runs if plain and spans(plain)]
         if "..." in text or "…" in text:
             found += [cut.span() for cut in _CUT_SHORT.finditer(text) if is_start(cut[1])]
         return _covered(text, found)
@@ -117,6 +119,11 @@ def after_keys(entries: Iterable[tuple[str, str]]) -> Mask:
         return text
 
     return mask
+
+
+def uncommon(values: Iterable[str]) -> Iterator[str]:
+    """A plain word may be one of a message's own."""
+    return (each for each in values if not _COMMON_WORD.fullmatch(each))
 
 
 def folded(text: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache, cached_property
 
 from msgspec.structs import replace
@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from bot.core.analysis.masking.comparison import pieces_of
 from bot.core.analysis.masking.fields import Hidden, hidden_fields, is_meant_as_secret, text_of
 from bot.core.analysis.masking.files import Files
+from bot.core.analysis.masking.filled import Filled
 from bot.core.analysis.masking.flow import Flow
 from bot.core.analysis.masking.lines import Entry
 from bot.core.analysis.masking.names import is_distinctive
 from bot.core.analysis.masking.search import (
     MASK,
-    SHORTEST_SOUGHT,
     IsPublic,
     Mask,
     after_keys,
@@ -26,6 +26,7 @@ from bot.core.analysis.masking.search import (
     folded,
     in_turn,
     inside,
+    uncommon,
     without_password,
 )
 from bot.core.analysis.masking.values import SecretValues
@@ -41,8 +42,6 @@ from bot.core.source.tree import File
 from bot.core.source.values import leaves
 
 _BYTES = re.compile(r"\[\d+( \d+)+\]")
-_COMMON_WORD = re.compile(r"[A-Z]?[a-z]{1,11}")
-_NAMING = (("metadata", "name"), ("metadata", "namespace"))
 
 
 class Secrets:
@@ -51,20 +50,26 @@ class Secrets:
         self._fleets, self._clusters = fleets, [cluster for fleet in fleets for cluster in fleet.clusters]
         self._releases = {each.declaration: each for cluster in self._clusters for each in cluster.releases}
         self._files = Files(fleets)
-        self._values, self._flow = SecretValues(fleets, self._files), Flow(self._releases, self._files.is_public)
+        self._values, self._flow = SecretValues(fleets, self._files), Flow(self._releases, self._files)
+        self._is_public = self._files.is_public
+        self._filled = Filled(self._clusters, self._flow, self._is_public)
         self.lines = cache(self._lines)
         """The lines of a file, without their endings, as they may be shown."""
 
     def finding(self, finding: Finding, file: File | None = None) -> Finding:
         """With its words masked. `file` holds its span, if the head's tree does not."""
-        owner, file = finding.owner, file or self._fleets[0].tree.files.get(finding.span.path)
+        file = file or self._fleets[0].tree.files.get(finding.span.path)
         entries = self._files.entries(file) if file else ()
         own = self._own_values(finding, file)
-        mask = self._mask(own, {each.value for each in entries}, self._written_in(file))
         # A program's message may quote anything that the build read.
-        read = owner.built.layout.files.values() if owner and owner.built and finding.flux_says else ()
+        read = self._read_for(finding) if finding.flux_says else ()
         held = [entry for each in read if self._files.may_hold_secret(each) for entry in self._files.entries(each)]
-        said = _BYTES.sub(MASK, finding.flux_says) if held else finding.flux_says  # how Go prints what is not UTF-8
+        in_words = self._mask(own, {each.value for each in entries}, self._written_in(file))
+        in_output = self._in_output([*held, *entries])
+
+        def mask(text: str) -> str:
+            is_output = " " in text and text in finding.flux_says
+            return in_words(in_output(text) if is_output else text)
 
         def prose(words: Prose) -> Prose:
             # A number is not quoted.
@@ -75,7 +80,7 @@ class Secrets:
             message=prose(finding.message),
             label=finding.label and prose(finding.label),
             outcome=finding.outcome and prose(finding.outcome),
-            flux_says=in_turn(self._in_output([*held, *entries]), mask)(said),
+            flux_says=in_words(in_output(finding.flux_says)),
             notes=tuple(map(prose, finding.notes)),
             help=finding.help and prose(finding.help),
             example=mask(finding.example),
@@ -94,7 +99,7 @@ class Secrets:
         found = (each for one in versions for each in (*self._hidden_in(one), *self._flow.into(one)))
         given = frozenset(entry for each in versions for entry in self._values.given.get(each, ()))
         is_secret = any(is_meant_as_secret(each.data) for each in versions)
-        return Veil(is_secret, by_place(found), given, self._copies, self._names)
+        return Veil(is_secret, by_place(found), given, self._copies, self._filled.names)
 
     def is_copied_by(self, fix: Fix, finding: Finding) -> bool:
         """Whether it would write a Secret's value, or a respelling of one, where none was to be seen."""
@@ -106,11 +111,16 @@ class Secrets:
             before = "\n".join(self._files.lines(path, old))
             added = "\n".join(set(self._files.lines(path, new)).difference(before.split("\n")))
             present = folded(before)
+            # A colon after a value would make a key of it, and keys are shown.
+            keyless = (
+                [each.value for each in self._files.entries(tree.files[path]) if not each.key] if old.chars else []
+            )
             mask = in_turn(
-                alone(self._whole_values, before.__contains__),
+                alone(self._filled.whole_values, before.__contains__),
+                alone(dict.fromkeys(keyless, MASK), before.__contains__),
                 anywhere(each for each in self._values.distinctive if folded(each) not in present),
                 anywhere(
-                    _uncommon(each for each in own | self._pieces if folded(each) not in present), self._is_public
+                    uncommon(each for each in own | self._filled.pieces if folded(each) not in present), self._is_public
                 ),
             )
             if mask(added) != added:
@@ -124,21 +134,22 @@ class Secrets:
     def _mask(self, own: set[str], near: set[str], is_written: IsPublic) -> Mask:
         """From the values that surely have to do with a text to those that only may."""
         return in_turn(
-            alone(self._whole_values, is_written),
+            alone(self._filled.whole_values, is_written),
             without_password,
             self._copies,
             inside(own, self._is_public),
-            anywhere(_uncommon(near), self._is_public),
-            self._rare_pieces,
+            anywhere(uncommon(near), self._is_public),
+            self._filled.rare_pieces,
         )
 
     def _in_output(self, entries: list[Entry]) -> Mask:
         values = {each.value for each in entries}
         quoted = {f"{mark}{each}{mark}": f"{mark}{MASK}{mark}" for each in values for mark in "`'\""}
         return in_turn(
+            lambda text: _BYTES.sub(MASK, text) if entries else text,  # how Go prints a line that is not UTF-8
             after_keys((each.key, each.value) for each in entries),
             alone(quoted, lambda text: self._is_public(text[1:-1])),
-            anywhere(_uncommon(values), self._is_public),
+            anywhere(uncommon(values), self._is_public),
         )
 
     def _own_values(self, finding: Finding, file: File | None) -> set[str]:
@@ -150,7 +161,7 @@ class Secrets:
             marked = "".join(file.text.lines[first - 1 : last])
             own.update(self._flow.used_in(marked, owner) if owner else ())
             own |= {value for key, value in self._given_in.get(file.path, ()) if key in marked and value in marked}
-        for subject in self._by_id.get((owner.cluster, finding.subject), ()) if owner else ():
+        for subject in self._subjects(finding):
             release = self._releases.get(subject)
             for each in (subject, *((release and release.objects) or ())):
                 own |= pieces_of(self._flow.into(each))
@@ -158,6 +169,19 @@ class Secrets:
             own.update(self._flow.in_faults(release) if release else ())
             own |= pieces_of(each for each in hidden_fields(subject) if each.is_key)
         return own
+
+    def _subjects(self, finding: Finding) -> list[Object]:
+        """Its object, in each fleet. A fault of a build is about the Flux Kustomization."""
+        if not (owner := finding.owner):
+            return []
+        declaration = [owner.declaration] if isinstance(owner.declaration, Object) else []
+        return self._by_id.get((owner.cluster, finding.subject), declaration)
+
+    def _read_for(self, finding: Finding) -> Iterator[File]:
+        if finding.owner and finding.owner.built:
+            yield from finding.owner.built.layout.files.values()
+        for release in filter(None, map(self._releases.get, self._subjects(finding))):
+            yield from (file for file in release.files.values() if not file.is_foreign)
 
     def _written_in(self, file: File | None) -> IsPublic:
         return lambda text: file is not None and any(text in line for line in self._files.lines(file.path, file.text))
@@ -180,9 +204,6 @@ class Secrets:
                 if (str(field[-1]), text_of(value)) in entries:
                     yield Hidden(field, text_of(value))
 
-    def _is_public(self, text: str) -> bool:
-        return self._files.is_public(text)
-
     @cached_property
     def _in_general(self) -> Mask:
         return cache(self._mask(set(), set(), lambda _: False))
@@ -190,53 +211,6 @@ class Secrets:
     @cached_property
     def _copies(self) -> Mask:
         return anywhere(self._values.distinctive | {each for each in self._keyless_lines if is_distinctive("", each)})
-
-    @cached_property
-    def _filled(self) -> dict[Object, tuple[Hidden, ...]]:
-        """The objects that got something from a Secret."""
-        releases = [each for each in self._releases.values() if any(self._flow.secret_values(each).values())]
-        objects = [each for cluster in self._clusters for each in cluster.objects]
-        objects += [each for release in releases for each in release.objects or ()]
-        return {
-            each: found for each in objects if not is_meant_as_secret(each.data) and (found := self._flow.into(each))
-        }
-
-    @cached_property
-    def _pieces(self) -> set[str]:
-        return pieces_of(each for found in self._filled.values() for each in found)
-
-    @cached_property
-    def _rare_pieces(self) -> Mask:
-        return anywhere(_uncommon(self._pieces), self._is_public)
-
-    @cached_property
-    def _whole_values(self) -> dict[str, str]:
-        """What a message about one object may quote of another."""
-        found = [each for found in self._filled.values() for each in found if "\n" not in each.text]
-        is_telling = (
-            each for each in found if len(each.text) >= SHORTEST_SOUGHT and each.text not in ("true", "false")
-        )
-        return {each.text: each.shown for each in is_telling} | self._shown_names
-
-    @cached_property
-    def _names(self) -> Mask:
-        return alone(self._shown_names)
-
-    @cached_property
-    def _shown_names(self) -> dict[str, str]:
-        """In each form in which a report names an object."""
-        names: dict[str, str] = {}
-        for rendered in (each for cluster in self._clusters for each in cluster.objects_with_charts()):
-            found = self._filled.get(rendered) or (self._flow.into(rendered) if rendered.kind == "Secret" else ())
-            if shown := {each.text: each.shown for each in found if each.field in _NAMING}:
-                names |= shown
-                space = shown.get(rendered.namespace, rendered.namespace)
-                for name in (rendered.name, rendered.stable_name):
-                    names[name] = masked = shown.get(rendered.name, name)
-                    names[f"{rendered.namespace}/{name}"] = f"{space}/{masked}"
-                    names[f"{rendered.kind}/{rendered.namespace}/{name}"] = f"{rendered.kind}/{space}/{masked}"
-                    names[f"{rendered.kind}/{name}"] = f"{rendered.kind}/{masked}"
-        return {name: masked for name, masked in names.items() if name != masked}
 
     @cached_property
     def _by_id(self) -> dict[tuple[str, str], list[Object]]:
@@ -265,8 +239,3 @@ class Secrets:
 
 def _has_envs(generator: object) -> bool:
     return isinstance(generator, dict) and any(str(key).lower() in ("env", "envs") for key in generator)
-
-
-def _uncommon(values: Iterable[str]) -> Iterator[str]:
-    """A plain word may be one of a message's own."""
-    return (each for each in values if not _COMMON_WORD.fullmatch(each))

@@ -10,12 +10,14 @@ from functools import cached_property
 from bot.core.analysis.masking.fields import contents, credentials, is_beside_identity, is_meant_as_secret, text_of
 from bot.core.analysis.masking.files import Files
 from bot.core.analysis.masking.lines import entries_in
-from bot.core.analysis.masking.names import is_distinctive
+from bot.core.analysis.masking.names import is_distinctive, may_name_credential
 from bot.core.analysis.masking.search import BASE64, PLAIN_WORDS, SHORTEST_SOUGHT, decoded, encoded
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import Release
 from bot.core.flux.objects import Object
-from bot.core.source.values import Unknown, leaves
+from bot.core.flux.resource_sets.member import SetMember
+from bot.core.flux.variables.envsubst import uses_in
+from bot.core.source.values import Unknown, leaves, value_at
 
 
 class SecretValues:
@@ -40,13 +42,32 @@ class SecretValues:
 
     @cached_property
     def given(self) -> dict[Object, set[tuple[str, str]]]:
-        """For a HelmRelease and the ConfigMaps with its values, the keys and values that its chart puts in Secrets."""
+        """For an object with a chart's values, variables or inputs: those of them that end up in Secrets, by key."""
         given: dict[Object, set[tuple[str, str]]] = defaultdict(set)
         for release in (each for cluster in self._clusters for each in cluster.releases):
             if entries := set(_put_in_secrets(release)):
                 for holder in (release.declaration, *(each.holder for each in release.values.layers)):
                     given[holder] |= entries
+        for secret in (each for cluster in self._clusters for each in cluster.objects if each.kind == "Secret"):
+            held = [text_of(value) for key, value in contents(secret).items() if may_name_credential(key)]
+            for holder, key, value in _taken_by(secret) if held else ():
+                if value in held or (is_distinctive(key, value) and any(value in each for each in held)):
+                    given[holder].add((key, value))
         return dict(given)
+
+
+def _taken_by(secret: Object) -> Iterator[tuple[Object, str, str]]:
+    """The variables that it uses, or the inputs that it is made with, each with the object that sets it."""
+    if isinstance(secret, SetMember):
+        places = list(secret.inputs.written.values())
+    else:
+        owner = secret.owner
+        used = filter(None, (owner.variables.get(use.name) for use in uses_in(secret.printed.text)))
+        holders = ((each.holder or owner.declaration, each.field) for each in used)
+        places = [(holder, field) for holder, field in holders if isinstance(holder, Object)]
+    for holder, field in places:
+        if field and type(value := value_at(holder.data, *field)) in (str, int, float):
+            yield holder, str(field[-1]), text_of(value)
 
 
 def _entries_of(secret: Object) -> Iterator[tuple[str, str]]:
