@@ -163,3 +163,9 @@ def test_a_finding_does_not_quote_a_variable(value, field):
     report = check(variables(f"A: '{value}'") | {"apps/d.yaml": deployment(container=field)})
     assert report.findings
     assert value not in as_text(report)
+
+
+def test_a_lost_separator_after_a_secret_is_still_put_back():
+    secret = manifest("Secret", "login", body="stringData:\n  password: zx9hunter2qw7\n")
+    other = deployment().replace("main:1", "main:4f9a7c2e1b")
+    assert fixed(cluster() | {"apps/a.yaml": secret + other}) == {"apps/a.yaml": f"{secret}---\n{other}"}

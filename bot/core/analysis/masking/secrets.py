@@ -36,9 +36,9 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.prose import Prose
 from bot.core.rules.rule import Finding, Fix
-from bot.core.source.edits import apply_edits
+from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
-from bot.core.source.tree import File
+from bot.core.source.tree import Blob, File
 from bot.core.source.values import leaves
 
 _BYTES = re.compile(r"\[\d+( \d+)+\]")
@@ -103,29 +103,30 @@ class Secrets:
 
     def is_copied_by(self, fix: Fix, finding: Finding) -> bool:
         """Whether it would write a Secret's value, or a respelling of one, where none was to be seen."""
-        tree = self._fleets[0].tree
-        own = self._own_values(finding, tree.files.get(finding.span.path))
+        files = self._fleets[0].tree.files
+        own = self._own_values(finding, files.get(finding.span.path))
         for path in {edit.path for edit in fix.edits}:
-            old = tree.files[path].text if path in tree.files else Text("")
-            new = replace(old, chars=apply_edits(old.chars, (each for each in fix.edits if each.path == path)))
-            before = "\n".join(self._files.lines(path, old))
-            added = "\n".join(set(self._files.lines(path, new)).difference(before.split("\n")))
-            present = folded(before)
-            # A colon after a value would make a key of it, and keys are shown.
-            keyless = (
-                [each.value for each in self._files.entries(tree.files[path]) if not each.key] if old.chars else []
-            )
-            mask = in_turn(
-                alone(self._filled.whole_values, before.__contains__),
-                alone(dict.fromkeys(keyless, MASK), before.__contains__),
-                anywhere(each for each in self._values.distinctive if folded(each) not in present),
-                anywhere(
-                    uncommon(each for each in own | self._filled.pieces if folded(each) not in present), self._is_public
-                ),
-            )
-            if mask(added) != added:
+            file = files.get(path) or File(path, Blob.of(b""))
+            if self._would_show(file, [edit for edit in fix.edits if edit.path == path], own | self._filled.pieces):
                 return True
         return False
+
+    def _would_show(self, file: File, edits: list[Edit], pieces: set[str]) -> bool:
+        # A colon after a value would make a key of it, and keys are shown.
+        keyless = {each.value: MASK for each in self._files.entries(file) if not each.key}
+        if not (pieces or keyless or self._values.distinctive):
+            return False
+        old, new = file.text, replace(file.text, chars=apply_edits(file.text.chars, edits))
+        shown = self._files.lines(file.path, old)
+        kept, before = set(map(str.strip, (*old.lines, *shown))), "\n".join(shown)
+        added = "\n".join(line for line in self._files.lines(file.path, new) if line.strip() not in kept)
+        present = folded(before)
+        mask = in_turn(
+            alone(self._filled.whole_values | keyless, before.__contains__),
+            anywhere(self._values.distinctive, lambda value: folded(value) in present),
+            anywhere(uncommon(pieces), lambda value: folded(value) in present or self._is_public(value)),
+        )
+        return mask(added) != added
 
     def _lines(self, path: str, text: Text) -> tuple[str, ...]:
         mask = in_turn(after_keys(self._given_in.get(path, ())), self._copies)
@@ -192,11 +193,8 @@ class Secrets:
             yield from (Hidden(("data", key), key, is_key=True) for key in self._keyless_lines)
             return
         # A line that slipped out of a Secret inside it is now one of its own fields. Only its file shows that.
-        file = (
-            None
-            if isinstance(rendered, MadeObject)
-            else rendered.built.layout.artifact.files.get(rendered.printed.origin)
-        )
+        files = {} if isinstance(rendered, MadeObject) else rendered.built.layout.artifact.files
+        file = files.get(rendered.printed.origin)
         if file and self._files.may_hold_secret(file) and (origin := self._fleets[0].locate.origin(rendered)):
             first, last = file.text.line_of(origin.node.start), file.text.line_of(origin.node.end)
             entries = {(each.key, each.value) for each in self._files.entries(file) if first <= each.line <= last}
