@@ -122,7 +122,7 @@ def test_line_endings_stay():
     assert fixed(files) == {FILE: DEPLOYMENT.replace("\n", "\r\n")}
 
 
-@pytest.mark.parametrize("above", ["commonAnnotations:\n  a: b\n", ""])
+@pytest.mark.parametrize("above", ["commonAnnotations:\n  a: b\n", "", "\n"])
 @pytest.mark.parametrize("entry", ["  - it.yaml\n", "- it.yaml\n"])
 def test_in_a_kustomization(above, entry):
     text = f"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n{above}resources:\n{entry}"

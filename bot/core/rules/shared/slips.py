@@ -111,7 +111,7 @@ def _declared_names(catalog: Catalog, heading: Data, field: Field) -> Collection
 
 
 def _misfits_of_kustomization(data: Any) -> list[Field]:
-    return misfit_fields(data) + [("kind",)] * (" - " in text_at(data, "kind"))
+    return misfit_fields(data) + [("kind",)] * ("-" in text_at(data, "kind").split())
 
 
 _KUSTOMIZATION = _Guide(_misfits_of_kustomization, lambda _, field: fields_at(field))
