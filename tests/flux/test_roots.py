@@ -144,6 +144,13 @@ def test_flux_kustomizations_that_are_applied_by_hand_are_followed(layout):
     assert found(ONLY_FLUX | layout) == ["error missing-namespace shop/job.yaml:4"]
 
 
+def test_what_a_change_takes_out_of_a_cluster_is_not_applied_by_hand():
+    listing = "clusters/flux/kustomization.yaml"
+    base = ONLY_FLUX | {listing: "resources: [flux-system/gotk-sync.yaml, ../../shop/sync.yaml]"}
+    head = base | {listing: "resources: [flux-system/gotk-sync.yaml]"}
+    assert (found(head, base), check(head, base).stats.directories) == ([], 0)
+
+
 def test_flux_does_not_build_the_file_that_is_applied_by_hand():
     files = ONLY_FLUX | {"shop/job.yaml": GOOD, "shop/sync.yaml": flux_kustomization("shop", "./shop", "prune: true")}
     assert found(files) == ["warning duplicate-key shop/sync.yaml:11"]

@@ -36,10 +36,13 @@ Resting = Callable[[Entry, Settings], Outline | None]
 """Gives the outline of a cluster that need not be walked."""
 
 
-def walk(tree: Tree, workshop: Workshop, settings: Settings, resting: Resting | None = None) -> Fleet:
+def walk(
+    tree: Tree, workshop: Workshop, settings: Settings, resting: Resting | None = None, before: Sequence[Outline] = ()
+) -> Fleet:
+    """`before` has the clusters of the base, if there is one."""
     with ThreadPoolExecutor(_BUILDS_AT_ONCE) as pool:
         search = _Search(tree, Tools(Archiver(tree), Others(workshop.remote), workshop, pool), settings, resting)
-        found = search.named(settings.entries) if settings.entries else search.unaided()
+        found = search.named(settings.entries) if settings.entries else search.unaided(before)
         found += search.named([name for name in settings.more_entries if name not in {each.name for each in found}])
     found.sort(key=lambda each: each.name)
     return Fleet(
@@ -49,7 +52,7 @@ def walk(tree: Tree, workshop: Workshop, settings: Settings, resting: Resting | 
         Tracer(workshop.kustomize),
         (*search.stranded,),
         tuple(each for each in found if each not in search.walked),
-        cache(partial(walk, tree, workshop, settings)),
+        cache(partial(walk, tree, workshop, settings, None, before)),
     )
 
 
@@ -71,7 +74,7 @@ class _Search:
         present = [directory for directory in dict.fromkeys(directories) if self._tree.is_directory(directory)]
         return [self._visit(self._declared.get(directory) or Entry(directory, Basis.NAMED)) for directory in present]
 
-    def unaided(self) -> list[Outline]:
+    def unaided(self, before: Sequence[Outline]) -> list[Outline]:
         clusters = [self._visit(entry) for entry in self._declared.values()]
         absent = [entry for entry in self.stranded if entry.directory not in self._declared]
         for entry in absent:
@@ -85,6 +88,9 @@ class _Search:
         are_others_listed = any(each.kustomizations > 1 for each in clusters)
         is_anything_applied = are_others_listed or not all(each.is_tentative for each in clusters)
         files = self._survey(clusters).applied_by_hand(are_others_listed=are_others_listed)
+        # What a cluster applied until this change has been removed from it, and is not applied by hand.
+        was_applied = _files_of([each for each in before if each.is_cluster])
+        files = [name for name in files if name not in was_applied]
         clusters += self._outermost([Entry(name, Basis.BY_HAND) for name in files], {name: {name} for name in files})
         if not is_anything_applied:
             directories = self._survey(clusters).outermost_kustomizations()

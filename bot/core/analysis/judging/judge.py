@@ -74,7 +74,7 @@ class Examiner:
         return with_upgrade(verdict, verdict_of(_judge_clusters(later, base), (settings, own), later, base))
 
     def _walk(self, tree: Tree, base: Fleet | None, settings: Settings, resting: Resting | None) -> Fleet:
-        fleet = walk(tree, self._workshop, settings, resting)
+        fleet = walk(tree, self._workshop, settings, resting, base.outlines if base else ())
         if base is None:
             return replace(fleet, earlier=self._history or fleet.earlier)
         earlier = base.tree  # not the fleet, or each commit of a replay would hold on to all before it
