@@ -51,7 +51,7 @@ class Blame:
         resting = {each.revived(): each.excuse for each in kept if each.excuse}
         self.ignored = {**self.verdict.ignored, **resting}
         self.ignored_before = {each.identity for each in (*self.before.ignored, *resting)} if self.before else set()
-        self.prover = Prover(examiner, self.verdict)
+        self.prover = Prover(examiner, self.verdict, self.before)
 
     def _examine(
         self, examiner: Examiner, awake: set[str], *, has_base: bool

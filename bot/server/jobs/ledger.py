@@ -53,10 +53,14 @@ class _Record:
         stored = json.loads(row.text)
         progress = Progress(**stored["progress"])
         progress = replace(progress, heads=tuple(progress.heads))
-        return cls(Job(**stored["job"]), stored["request_id"], stored["delivery"], progress)
+        job = Job(**stored["job"], pushed=stored.get("pushed", ""))
+        return cls(job, stored["request_id"], stored["delivery"], progress)
 
     def row(self, due: float) -> Row:
-        return Row(json.dumps(asdict(self)), max(due, self.progress.not_before))
+        stored = asdict(self)
+        # The keys of a job are fixed in format 2, since machines of several releases may share a Redis.
+        stored["pushed"] = stored["job"].pop("pushed")
+        return Row(json.dumps(stored), max(due, self.progress.not_before))
 
 
 class Entry:
