@@ -151,6 +151,13 @@ def test_what_a_change_takes_out_of_a_cluster_is_not_applied_by_hand():
     assert (found(head, base), check(head, base).stats.directories) == ([], 0)
 
 
+def test_a_change_that_breaks_a_root_is_not_blamed_for_what_would_be_guessed_instead():
+    root = flux_kustomization("root", "./live")
+    base = {"live/root.yaml": root, "spare/kustomization.yaml": "resources: [gone.yaml]"}
+    (error,) = check(base | {"live/root.yaml": root.replace("  prune", "   prune")}, base).findings
+    assert (error.rule, error.path, error.fix is not None) == ("yaml-syntax", "live/root.yaml", True)
+
+
 def test_flux_does_not_build_the_file_that_is_applied_by_hand():
     files = ONLY_FLUX | {"shop/job.yaml": GOOD, "shop/sync.yaml": flux_kustomization("shop", "./shop", "prune: true")}
     assert found(files) == ["warning duplicate-key shop/sync.yaml:11"]

@@ -38,7 +38,7 @@ def test_a_pushed_head_is_stored_beside_the_keys_that_format_2_gives_a_job(conne
     connect().ledger.add(job := replace(JOB, pushed="abc"))
     entry = connect().ledger.entry(JOB.key)
     assert entry.job == job
-    assert "pushed" not in json.loads(entry._record.row(0).text)["job"]
+    assert "pushed" not in json.loads(connect().storage.read(JOB.key).text)["job"]
 
 
 def test_requests_that_wait_are_one_job_and_a_later_one_stays(connect):

@@ -83,10 +83,13 @@ class _Search:
         if not clusters and any(map(_is_part_of_more, absent)):
             # A tree inside the repository that Flux reads lacks its paths. One that holds it has them further down.
             return [self._visit(each) for entry in absent if (each := below_its_top(entry))]
-        clusters = clusters or self._guessed()
+        clusters = clusters or self._guessed({each.name for each in before if each.is_cluster})
         clusters += self._beside(clusters)
-        are_others_listed = any(each.kustomizations > 1 for each in clusters)
-        is_anything_applied = are_others_listed or not all(each.is_tentative for each in clusters)
+        # A change that breaks a root hides its evidence. Other guesses would then bring faults that are not its doing.
+        names = {each.name for each in clusters}
+        known = [*clusters, *(each for each in before if each.name in names)]
+        are_others_listed = any(each.kustomizations > 1 for each in known)
+        is_anything_applied = are_others_listed or not all(each.is_tentative for each in known)
         files = self._survey(clusters).applied_by_hand(are_others_listed=are_others_listed)
         # What a cluster applied until this change has been removed from it, and is not applied by hand.
         was_applied = _files_of([each for each in before if each.is_cluster])
@@ -101,11 +104,11 @@ class _Search:
             self.gaps.append(Gap(ROOT, reason, ROOT))
         return clusters
 
-    def _guessed(self) -> list[Outline]:
+    def _guessed(self, known: set[str]) -> list[Outline]:
         starts = self._survey([]).starts()
         names = sorted(starts, key=lambda start: (not looks_like_cluster(start), start))
         found = self._outermost([Entry(name, Basis.GUESSED) for name in names], starts)
-        return [each for each in found if each.is_cluster] or found
+        return [each for each in found if each.is_cluster or each.name in known] or found
 
     def _beside(self, clusters: list[Outline]) -> list[Outline]:
         """Clusters with no declaration of their own: they are laid out like one that is known."""
