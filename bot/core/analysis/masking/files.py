@@ -65,11 +65,11 @@ def _has_sign(blob: Blob) -> bool:
     return bool(has_sign) and not any(each in data for each in _SIGNS_OF_NONE)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def _masked(text: Text, *, is_wholly_secret: bool) -> tuple[str, ...]:
     return tuple(masked_lines(text, is_wholly_secret=is_wholly_secret))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def _entries(text: Text, *, is_wholly_secret: bool) -> tuple[Entry, ...]:
     return tuple(hidden_entries(text, _masked(text, is_wholly_secret=is_wholly_secret)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -103,26 +104,28 @@ def _inline_entries(text: str) -> Iterator[tuple[str, str]]:
 def _in_stream(lines: list[str]) -> list[str]:
     shown: list[str] = []
     starts = [0, *(number for number, line in enumerate(lines) if _SEPARATOR.match(line)), len(lines)]
-    follows_secret = False
+    ends_in_secret = False
     for start, end in pairwise(starts):
-        document = lines[start:end]
-        if not follows_secret and not _may_hide("\n".join(document)):
-            shown += document
-            continue
-        rows = list(map(Row.of, document))
-        has_kind = any(row.key == "kind" for row in rows)
-        # A stray `---` cuts a Secret in two.
-        is_rest = follows_secret and not has_kind
-        regions = [Region(range(len(rows)), "manifest")] if is_rest else list(secret_regions(rows, document))
-        follows_secret = bool(regions) and regions[-1].lines.stop == len(rows)
-        masked = list(document)
-        if not has_kind or any(_TAKES_VALUES.search(row.key) for row in rows):
-            masked = list(_without_credentials(rows, document))
-        for region in regions:
-            part = slice(region.lines.start, region.lines.stop)
-            masked[part] = _in_secret(rows[part], document[part], region.holds)
+        masked, ends_in_secret = _in_document(tuple(lines[start:end]), follows_secret=ends_in_secret)
         shown += masked
     return shown
+
+
+@lru_cache(maxsize=4096)  # each fix leaves most documents of its file as they were
+def _in_document(lines: tuple[str, ...], *, follows_secret: bool) -> tuple[Sequence[str], bool]:
+    """With whether it ends inside a Secret, which a stray `---` may have cut in two."""
+    if not follows_secret and not _may_hide("\n".join(lines)):
+        return lines, False
+    rows, masked = list(map(Row.of, lines)), list(lines)
+    has_kind = any(row.key == "kind" for row in rows)
+    is_rest = follows_secret and not has_kind
+    regions = [Region(range(len(rows)), "manifest")] if is_rest else list(secret_regions(rows, lines))
+    if not has_kind or any(_TAKES_VALUES.search(row.key) for row in rows):
+        masked = list(_without_credentials(rows, lines))
+    for region in regions:
+        part = slice(region.lines.start, region.lines.stop)
+        masked[part] = _in_secret(rows[part], lines[part], region.holds)
+    return masked, bool(regions) and regions[-1].lines.stop == len(rows)
 
 
 def _may_hide(document: str) -> bool:

@@ -43,8 +43,8 @@ def as_proved(fix: Fix, tree: Tree, secrets: Secrets) -> ProvedFix:
 def as_saved(shown: Sequence[str], text: Text) -> list[str]:
     """The lines shown of a text, with its own endings and byte order mark, without which a patch would not apply."""
     ended = [
-        line + whole[len(text.content_of(at)) :]
-        for at, (line, whole) in enumerate(zip(shown, text.lines, strict=True), 1)
+        line + whole[len(whole.removesuffix("\n").removesuffix("\r")) :]
+        for line, whole in zip(shown, text.lines, strict=True)
     ]
     return [text.mark + ended[0], *ended[1:]] if ended and text.encoding == "utf-8" else ended
 
