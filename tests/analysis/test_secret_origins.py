@@ -2,7 +2,10 @@
 
 import pytest
 
+from bot.core.analysis.masking.lines import masked_lines
+from bot.core.analysis.masking.search import MASK
 from bot.core.analysis.repair import fixed_files, repair
+from bot.core.source.text import Text
 from bot.report.markdown.summary import summary
 from bot.report.text import as_text
 from tests.analysis.planted import FROM_SECRET, encoded, item, resource_set
@@ -129,6 +132,11 @@ def test_a_reference_to_a_secret_hides_nothing():
     assert "***" not in as_text(check(cluster() | {"apps/web.yaml": release(spec)}))
 
 
+def test_nor_does_one_that_is_commented_out():
+    text = "valuesFrom:\n  # - targetPath: a\n  #   kind: Secret\n  #   name: b\nvalues:\n  # tag: latest\n"
+    assert masked_lines(Text(text)) == text.splitlines()
+
+
 def test_what_follows_a_secret_in_a_resource_set_is_shown():
     secret = manifest("Secret", "login", body="stringData:\n  a: ab\n")
     body = "  resources:\n" + item(secret, 4) + item(manifest("ConfigMap", "c", body="data:\n  a: cd\n"), 4)
@@ -169,3 +177,11 @@ def test_a_lost_separator_after_a_secret_is_still_put_back():
     secret = manifest("Secret", "login", body="stringData:\n  password: zx9hunter2qw7\n")
     other = deployment().replace("main:1", "main:4f9a7c2e1b")
     assert fixed(cluster() | {"apps/a.yaml": secret + other}) == {"apps/a.yaml": f"{secret}---\n{other}"}
+
+
+def test_the_data_of_other_kinds_is_shown():
+    rule = "spec:\n  generate:\n    apiVersion: v1\n    kind: LimitRange\n    name: a\n    data:\n      max: 2\n"
+    policy = {"apps/a.yaml": manifest("Policy", "a", body=rule, api_version="kyverno.io/v1")}
+    assert rendered(cluster() | policy)["Policy/a"]["spec"]["generate"]["data"] == {"max": 2}
+    broken = manifest("ConfigMap", "a", body="data:\n  a: b\n").replace("kind: ", "kind:")
+    assert MASK not in "".join(masked_lines(Text(broken)))

@@ -131,7 +131,7 @@ def _in_other(data: Any, field: Field) -> Iterator[Hidden]:
 def _is_manifest(data: Data) -> bool:
     """Unlike a reference to one."""
     has_body = "metadata" in data or any(map(is_data_key, data))
-    return has_body and ("apiVersion" in data or is_secret_kind(shown(data, "kind")))
+    return has_body and (("apiVersion" in data and "name" not in data) or is_secret_kind(shown(data, "kind")))
 
 
 def _in_patch(patch: Any, field: Field) -> Iterator[Hidden]:

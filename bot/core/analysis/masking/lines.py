@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from bot.core.analysis.masking.names import is_credential, is_data_key, is_like, names_credential
@@ -51,13 +51,20 @@ def masked_lines(text: Text, *, is_wholly_secret: bool = False) -> list[str]:
     if is_wholly_secret or (is_garbled and _HOLDS_SECRET.search(text.chars.replace("\0", ""))):
         return list(map(_masked, lines))
     shown = _in_stream(lines)
-    # A Secret that is commented out still has its values.
-    comments = [line.replace("#", " ", 1) if line.lstrip().startswith("#") else "" for line in lines]
-    for at, masked in enumerate(_in_stream(comments) if any(comments) else ()):
-        if masked != comments[at] and shown[at] == lines[at]:
-            sign = lines[at].index("#")
-            shown[at] = f"{lines[at][:sign]}#{masked[sign:].removeprefix(' ')}"
+    for at, masked in _in_comments(lines):
+        shown[at] = masked if shown[at] == lines[at] else shown[at]
     return list(map(without_password, shown))
+
+
+def _in_comments(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """A Secret that is commented out still has its values."""
+    for has_key, group in groupby(enumerate(lines), lambda each: bool(KEY.match(each[1]))):
+        run = [] if has_key else [(at, line) for at, line in group if line.lstrip().startswith("#")]
+        bare = [line.replace("#", " ", 1) for _, line in run]
+        for (at, line), own, masked in zip(run, bare, _in_stream(bare) if run else (), strict=True):
+            if masked != own:
+                sign = line.index("#")
+                yield at, f"{line[:sign]}#{masked[sign:].removeprefix(' ')}"
 
 
 def masked_patch(text: str) -> str:

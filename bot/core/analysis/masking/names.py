@@ -15,7 +15,9 @@ _CREDENTIAL = re.compile(
 )
 _LAST_WORDS_OF_A_CREDENTIAL = ("secret", "key", "auth", "credentials")
 _REFERS = re.compile(r"\b(existing|use|enable|create|automount|mount|keys?) ")
-_PLACEHOLDER = re.compile(r"[$%][{(]|\$\w|\{\{|<<|ENC\[|[*&!]\w+$|(/[\w.-]+){2,}$|(true|false|null|~|\{\}|\[\])?$")
+_PLACEHOLDER = re.compile(
+    r"[$%][{(]|\$\w|\{\{|<<|ENC\[|[*&]\w+$|!\w+( |$)|(/[\w.-]+){2,}$|(true|false|null|~|\{\}|\[\])?$"
+)
 _RUN = re.compile(r"[A-Za-z0-9]{6,}")
 _ORDINARY_RUN = re.compile(r"\d+|[A-Z]+\d{0,2}|([A-Z]?[a-z]{2,}){1,4}\d{0,2}|v\d+(alpha|beta)\d+|\d+[A-Za-z]{1,3}")
 _SHORTEST_CREDENTIAL, _SHORTEST_WORD, _SHORTEST_RANDOM = 6, 8, 8
@@ -38,7 +40,7 @@ def is_secret_type(value: str) -> bool:
 
 def is_credential(key: str, value: str) -> bool:
     """Outside a Secret: such as `adminPassword: abc`, but not `existingSecret: abc` or `password: ${PASSWORD}`."""
-    return names_credential(key) and not _PLACEHOLDER.match(value) and value.lower() != key.lower()
+    return names_credential(key) and not (_PLACEHOLDER.match(value) or "${" in value) and value.lower() != key.lower()
 
 
 def is_distinctive(key: str, value: str) -> bool:

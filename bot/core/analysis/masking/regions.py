@@ -135,9 +135,9 @@ def _region_of(rows: Sequence[Row], line: str, at: int, around: range, margin: i
     if row.word == "SecretGenerator":
         return Region(around, "generator")
     siblings = _siblings(rows, at)
-    if row.column <= margin + 1 or _has_manifest_keys(siblings):
-        return whole
-    return whole if "name" not in siblings and _has_manifest_keys({rows[each].key for each in around}) else None
+    if "name" in siblings and not _has_manifest_keys(siblings):
+        return None
+    return whole if row.column <= margin + 1 or _has_manifest_keys({rows[each].key for each in around}) else None
 
 
 def _has_inline_data(text: str) -> bool:
@@ -157,7 +157,10 @@ def _is_data_of_no_other(rows: Sequence[Row], at: int, around: range, margin: in
         for row in inside
         if row.column <= rows[at].column or row.key not in siblings
     )
-    return bool(is_manifest) and not is_other and "spec" not in siblings
+    is_config_map = any(not row.key and re.match(r"kind\W*ConfigMap", row.rest) for row in inside)
+    # A policy that generates objects has their `name` and `data` side by side.
+    is_policy = "name" in siblings and "metadata" not in siblings and rows[at].column > margin
+    return bool(is_manifest) and not (is_other or is_config_map or is_policy or "spec" in siblings)
 
 
 def _siblings(rows: Sequence[Row], at: int) -> set[str]:
