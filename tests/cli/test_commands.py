@@ -41,7 +41,7 @@ help: add the namespace
 def test_check_as_json(repo):
     report = json.loads(preflux("check", repo, "--format", "json", "--offline").stdout)
     (finding,) = report["findings"]
-    assert report["stats"] == {"clusters": 1, "kustomizations": 2, "objects": 5}
+    assert report["stats"] == {"clusters": 1, "kustomizations": 2, "objects": 5, "directories": 0}
     assert [finding[key] for key in ("rule", "severity", "path", "line", "end_line", "clusters")] == [
         *("missing-namespace", "error", "apps/job.yaml", 4, 4, ["clusters/prod"])
     ]

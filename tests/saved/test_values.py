@@ -36,4 +36,4 @@ def test_values_that_are_not_utf_8_never_reach_the_release(encoding):
     findings = check(with_values(data)).findings
     assert places(findings) == ["error missing-reference apps/web.yaml:11"]
     assert "UTF-8" in str(findings[0].help)
-    assert found(with_values(data, ", optional: true")) == []
+    assert found(with_values(data, ", optional: true")) == ["error chart-failed charts/web/templates/settings.yaml:6"]

@@ -81,7 +81,8 @@ def test_registration_stores_the_app_and_closes_the_page(world, client, store, o
     page, app = client.get(callback).text, world.github.app
     assert (store.current().app_id, store.current().webhook_secret) == (app.id, app.webhook_secret)
     assert (app.slug, app.hook_url) == (slug, "https://preflux.example.com/webhook")
-    assert {name for name, level in app.permissions.items() if level == "write"} == {"checks", "pull_requests"}
+    writable = {name for name, level in app.permissions.items() if level == "write"}
+    assert writable == {"checks", "pull_requests", "statuses"}
     assert stat.S_IMODE(store.path.stat().st_mode) == 0o600
     assert f"{slug}/installations/new" in page
     assert app.webhook_secret not in page

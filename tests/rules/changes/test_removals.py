@@ -147,9 +147,9 @@ def test_a_claim_that_never_existed_is_not_deleted():
     assert said(SCANNED | {"apps/data.yaml": claim("my_data")}, {"apps/data.yaml": claim("my-data")}) == []
 
 
-def test_a_fix_still_holds_when_it_uncovers_a_deletion():
+def test_no_fix_removes_the_entry_of_a_deleted_file_whose_objects_are_live():
     (finding,) = check(LISTED | {"apps/data.yaml": None}, LISTED).findings
-    assert (finding.rule, finding.fix is not None) == ("missing-file", True)
+    assert (finding.rule, finding.fix) == ("missing-file", None)
 
 
 def test_one_line_of_a_shared_base_is_one_warning():
