@@ -87,6 +87,7 @@ RARE = {
     "under spec": written("spec:\n  data:\n    a: qja\n"),
     "among the labels": written("  labels:\n    a: qja\n"),
     "a value that a colon would make a key": written("stringData:\n  a: x\n  qjaqjb\n  b: x\n"),
+    "a name that runs on": listing("secretGenerator:\n  - name: more\n      - a=qja\n"),
     "a target with no kind": TARGET | {"clusters/prod/apps.yaml": flux_kustomization(spec=BY_NAME)},
     "a replacement": listing(REPLACEMENT)
     | {"apps/login.yaml": f"{secret('x', 'x')}  a: me:qja\n---\n" + manifest("ConfigMap", "a", body="data: {a: b}")},

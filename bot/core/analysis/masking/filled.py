@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from bot.core.analysis.masking.comparison import pieces_of
-from bot.core.analysis.masking.fields import Hidden, is_meant_as_secret
+from bot.core.analysis.masking.fields import Hidden, hidden_fields, is_meant_as_secret
 from bot.core.analysis.masking.flow import Flow
 from bot.core.analysis.masking.search import SHORTEST_SOUGHT, IsPublic, Mask, alone, anywhere, uncommon
 from bot.core.flux.fleet import Cluster
@@ -56,7 +56,10 @@ class Filled:
         """In each form in which a report names an object."""
         names: dict[str, str] = {}
         for rendered in (each for cluster in self._clusters for each in cluster.objects_with_charts()):
-            found = self._filled.get(rendered) or (self._flow.into(rendered) if rendered.kind == "Secret" else ())
+            found = self._filled.get(rendered, ())
+            if rendered not in self._filled and is_meant_as_secret(rendered.data):
+                # After a lost key, the values below a Secret's name are read as more words of it.
+                found = (*self._flow.into(rendered), *hidden_fields(rendered))
             if shown := {each.text: each.shown for each in found if each.field in _NAMING}:
                 names |= shown
                 space = shown.get(rendered.namespace, rendered.namespace)
