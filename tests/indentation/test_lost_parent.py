@@ -3,7 +3,7 @@
 import pytest
 
 from bot.core.analysis.repair import fixed_files
-from tests.repos import check, cluster, fixed, manifest, tree
+from tests.repos import check, cluster, deployment, fixed, manifest, tree
 
 FILE, LISTING = "apps/it.yaml", "apps/kustomization.yaml"
 DEPLOYMENT = """\
@@ -160,3 +160,8 @@ def test_a_warning_that_the_base_had_may_come_back():
     head = base | {FILE: without(RELEASE, "spec:\n")}
     assert [each.rule for each in check(base).findings] == ["missing-reference"]
     assert (fixed_files(tree(head), tree(base)), fixed(head)) == ({FILE: RELEASE.encode()}, {})
+
+
+def test_a_key_above_a_list_is_put_back_at_the_usual_step():
+    whole = deployment()
+    assert fixed(cluster() | {FILE: whole.replace("      containers:\n", "")}) == {FILE: whole}

@@ -211,7 +211,8 @@ class ParentSearch:
         if self._before and not is_known and not self._is_called_for(place, self._before, after, declares=declares):
             return None
         undeclared = self._undeclared(after.data, ()) - (name not in self._names(field[:-1]))
-        rank = (not is_known, name == _UNNAMED, _rarity(name, place), not self._starts_a_group(place))
+        is_odd = place.parent.key is not None and place.column - place.parent.column not in self._steps[False]
+        rank = (not is_known, name == _UNNAMED, _rarity(name, place), not self._starts_a_group(place), is_odd)
         return LostParent(
             field,
             first.line,
