@@ -58,6 +58,19 @@ def test_other_files_and_a_manifest_that_is_retired_are_no_gap():
     assert check(BASE | {"old/a.yaml": GOOD}, base).coverage == Coverage(1, 1)
 
 
+@pytest.mark.parametrize("version", ["kind.x-k8s.io/v1alpha4", "backstage.io/v1alpha1", "skaffold/v4", "v1alpha1"])
+def test_the_configuration_of_another_tool_is_no_manifest(version):
+    config = manifest("Config", "a", None, api_version=version)
+    assert check(BASE | {"tool.yaml": config}, BASE).coverage == Coverage(0, 0)
+    assert check(BASE | {"tool.yaml": f"{config}---\n{GOOD}"}, BASE).coverage == Coverage(1, 0)
+
+
+def test_an_unread_manifest_counts_when_the_change_makes_it_look_like_none():
+    assert check(BASE | {"old.yaml": GOOD.replace("kind", " kind")}, BASE | {"old.yaml": GOOD}).coverage == Coverage(
+        1, 0
+    )
+
+
 def test_an_edit_of_a_file_that_stays_broken_is_not_checked():
     base = BASE | {"apps/a.yaml": GOOD + "data:\n  a: b\n  c: [\n"}
     report = check(base | {"apps/a.yaml": GOOD + "data:\n  a: other\n  c: [\n"}, base)

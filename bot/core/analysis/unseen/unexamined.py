@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Set
 
 from bot.core.analysis.judging.verdict import key_of
@@ -12,6 +13,13 @@ from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Fleet
 from bot.core.source.tree import YAML_SUFFIXES, File, Tree, ancestors
 from bot.core.source.values import is_same
+
+_GROUPS_OF_TOOLS = {
+    *("backstage.io", "chainsaw.kyverno.io", "cli.kyverno.io", "ctlptl.dev", "eksctl.io", "k0sctl.k0sproject.io"),
+    *("k3d.io", "kind.x-k8s.io", "kuttl.dev", "skaffold", "v1alpha1"),
+}
+"""Their configuration looks like a manifest, and no cluster serves it. The last is how Talos writes its own."""
+_API_GROUP = re.compile(r"""^[{"']*apiVersion["']?:\s*["']?([\w.-]*)""", re.MULTILINE)
 
 
 def unread_changes(head: Fleet, base: Fleet) -> list[str]:
@@ -25,7 +33,7 @@ def unread_changes(head: Fleet, base: Fleet) -> list[str]:
     written = (file for file in changed if file.path not in read and file.blob.digest not in retired)
     gone = (file for file in deleted if file.path not in was_read and file.blob.digest not in moved)
     return sorted(
-        [file.path for file in written if _is_input(file, head.tree, read)]
+        [file.path for file in written if _is_input(file, head.tree, read) or _was_manifest(file.path, base.tree)]
         + [file.path for file in gone if _is_input(file, base.tree, was_read)]
     )
 
@@ -63,9 +71,20 @@ def _read_by(fleet: Fleet) -> Set[str]:
     return fleet.files_read | charts
 
 
+def _is_for_a_cluster(file: File) -> bool:
+    if not file.path.endswith(YAML_SUFFIXES) or not is_manifest(file):
+        return False
+    return not _GROUPS_OF_TOOLS.issuperset(_API_GROUP.findall(file.text.chars))
+
+
+def _was_manifest(path: str, base: Tree) -> bool:
+    """An edit may break the very lines that show what a file is."""
+    return path in base.files and _is_for_a_cluster(base.files[path])
+
+
 def _is_input(file: File, tree: Tree, read: Set[str]) -> bool:
     """A manifest, a kustomization, or what an unread kustomization names, such as a patch or a file of values."""
-    if posixpath.basename(file.path) in FILE_NAMES or (file.path.endswith(YAML_SUFFIXES) and is_manifest(file)):
+    if posixpath.basename(file.path) in FILE_NAMES or _is_for_a_cluster(file):
         return True
     return any(
         posixpath.relpath(file.path, directory) in tree.files[name].text.chars
