@@ -7,3 +7,7 @@ class PrefluxError(Exception):
 
 class LimitError(PrefluxError):
     """The input passes a stated limit, and will in every run. Not one of time or memory, which vary with the load."""
+
+
+class ExhaustedError(PrefluxError):
+    """A program itself used up its memory or its time, as in an endless loop. A busy machine is not the cause."""

@@ -22,12 +22,13 @@ SLOW = "{{ range until %d }}{{ range until 10000 }}{{ end }}{{ end }}"
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can enforce this")
 
 
-@pytest.mark.parametrize(("limit", "value"), [("SECONDS_PER_BUILD", 0), ("_ENVIRONMENT", {"A": "x" * (1 << 22)})])
+@pytest.mark.parametrize(("limit", "value"), [("SECONDS_PER_BUILD", 1e-9), ("_ENVIRONMENT", {"A": "x" * (1 << 22)})])
 def test_a_program_that_fails_on_the_base_alone_gives_no_verdict_and_is_not_cached(monkeypatch, tmp_path, limit, value):
     def failing_on_the_base(build):
         with monkeypatch.context() as patch:
             if any(b"# old" in file.blob.data for file in build.inputs.files.values()):
                 patch.setattr(process, limit, value)
+                patch.setattr(process, "_BUSY_SHARE", float("inf"))
             return process.carry_out(build)
 
     with monkeypatch.context() as outer:
@@ -37,13 +38,21 @@ def test_a_program_that_fails_on_the_base_alone_gives_no_verdict_and_is_not_cach
     assert [each.rule for each in check(HEAD, BASE, cache=tmp_path).errors] == ["immutable-field"]
 
 
-@linux_only
-@pytest.mark.parametrize("side", ["base", "head"])
-def test_a_chart_that_runs_out_of_memory_gives_no_verdict(monkeypatch, side):
-    monkeypatch.setattr(process, "BYTES_PER_BUILD", 1 << 29)
-    trees = [local(chart=config('a: {{ repeat 900000000 "x" }}')), local()]
-    with pytest.raises(PrefluxError, match="of memory"):
-        check(*(trees if side == "head" else reversed(trees)))
+@pytest.mark.parametrize(
+    ("limits", "template"),
+    [
+        pytest.param({"BYTES_PER_BUILD": 1 << 29}, 'a: {{ repeat 900000000 "x" }}', marks=linux_only),
+        ({"SECONDS_PER_BUILD": 3, "_BUSY_SHARE": 0.01}, SLOW % 1000000),
+    ],
+    ids=["memory", "time"],
+)
+def test_a_chart_that_exhausts_a_limit_gives_no_verdict_but_can_be_repaired(monkeypatch, limits, template):
+    for name, value in limits.items():
+        monkeypatch.setattr(process, name, value)
+    hopeless = local(chart=config(template))
+    with pytest.raises(PrefluxError, match="the limit of"):
+        check(hopeless | {"README.md": ""}, hopeless)
+    assert title(check(local(), hopeless)) == "Not compared with the base"
 
 
 @linux_only
@@ -72,3 +81,17 @@ def test_a_base_that_always_passes_a_limit_can_be_repaired_and_the_title_says_so
     assert report.is_unexamined
     with pytest.raises(PrefluxError):
         check(base | {"README.md": ""}, base)
+
+
+def test_the_repair_of_a_base_past_a_limit_is_blocked_only_by_what_it_brings(tmp_path):
+    unplaced, listing = manifest("ServiceAccount", "job", None), "staging/kustomization.yaml"
+    files = cluster() | cluster("dev", "./dev") | cluster("staging", "./staging")
+    files |= {"apps/a.yaml": unplaced, "dev/a.yaml": unplaced}
+    files |= {listing: "resources:\n- a.yaml\n", "staging/a.yaml": deployment()}
+    base = files | {"apps/deep.yaml": manifest("ConfigMap", "a", body=f"data: {'[' * 200}{']' * 200}\n")}
+
+    report = check(files, base)
+    assert (report.findings, len(report.existing)) == ((), 2)
+    assert places(check(files | {"staging/a.yaml": None}, base).errors) == [f"error missing-file {listing}:2"]
+    check(files, files, cache=tmp_path)
+    assert as_text(check(files, base, cache=tmp_path)) == as_text(report)

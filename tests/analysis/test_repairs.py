@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bot.core.analysis import bare_repair
 from bot.core.source.partial_change import PartialChange
+from bot.report.markdown.summary import title
 from tests.repos import check, cluster, deployment, flux_kustomization, found, manifest, places, tree
 
 UNPLACED = manifest("ServiceAccount", "job", None)
@@ -90,6 +92,58 @@ def test_a_fault_that_is_rewritten_and_stays_wrong_is_new():
     base = cluster() | OLD_FAULT
     assert found(base | {"apps/b.yaml": WORDY.replace("two", "three")}, base) == ["error invalid-field apps/b.yaml:7"]
     assert found(base | {"apps/b.yaml": WORDY.replace("two", "'two'  # soon")}, base) == []
+
+
+def test_a_line_that_is_indented_anew_and_stays_wrong_is_new():
+    def with_data(text):
+        return cluster() | {"apps/a.yaml": f"{GOOD}data:\n  a: b\n{text}\n"}
+
+    assert found(with_data(" c: d"), with_data("   c: d")) == ["error yaml-syntax apps/a.yaml:8"]
+    assert found(with_data("   c: d\n# soon"), with_data("   c: d")) == []
+
+
+CLAIM = manifest(
+    "PersistentVolumeClaim",
+    "data",
+    body="spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}\n",
+)
+RUNNING = {"apps/web.yaml": deployment(), "apps/claim.yaml": CLAIM}
+
+
+@pytest.mark.parametrize("broken", [MISSPELT, MISINDENTED, NO_SOURCE], ids=["path", "syntax", "source"])
+def test_the_rules_of_changes_see_what_comes_with_a_repair(broken):
+    def rules(more):
+        return [(each.severity, each.rule) for each in check(cluster() | RUNNING | more, broken | RUNNING).findings]
+
+    relabelled = deployment().replace("app: web", "app: site")
+    assert rules({"README.md": "", "apps/web.yaml": deployment().replace(":1", ":2")}) == []
+    assert rules({"apps/claim.yaml": None}) == [("warning", "deleted-data")]
+    assert rules({"apps/web.yaml": relabelled}) == [("warning", "immutable-field")]
+    assert rules({"apps/web.yaml": relabelled.replace("}", "}  # preflux: ignore[immutable-field] meant", 1)}) == []
+
+
+def test_no_fix_prunes_an_object_that_the_broken_base_hid():
+    apps = RUNNING | {LISTING: "resources:\n- web.yaml\n- claim.yaml\n"}
+    (error,) = check(cluster() | apps | {"apps/claim.yaml": None}, MISSPELT | apps).errors
+    assert (error.rule, error.fix) == ("missing-file", None)
+
+
+def test_many_repairs_of_other_builds_do_not_hide_a_new_fault():
+    def others(prefix):
+        declared = {f"clusters/prod/{at}.yaml": flux_kustomization(f"k{at}", f"./{prefix}{at}") for at in range(20)}
+        return declared | {f"k{at}/a.yaml": manifest("ConfigMap", f"a{at}") for at in range(20)}
+
+    head = cluster() | others("k") | APPS | {"apps/a.yaml": None}
+    assert places(check(head, MISSPELT | others("kk") | APPS).errors) == [f"error missing-file {LISTING}:3"]
+
+
+def test_a_repair_that_cannot_be_told_from_the_rest_is_not_called_free_of_faults(monkeypatch):
+    monkeypatch.setattr(bare_repair, "MAX_ANALYSES", 0)
+    report = check(cluster() | OLD_FAULT | {"README.md": ""}, MISSPELT | OLD_FAULT)
+
+    assert not report.findings
+    assert title(report).startswith("Partly checked")
+    assert [each.path for each in report.unchecked if "too large" in str(each.reason)] == ["apps/b.yaml"]
 
 
 @pytest.mark.parametrize("fault", [WORDY, "a: [\n"], ids=["object", "file"])

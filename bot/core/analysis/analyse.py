@@ -10,7 +10,7 @@ from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.diff.changes import Changes
 from bot.core.analysis.judging.verdict import causes
 from bot.core.analysis.presenting.present import Presenter
-from bot.core.analysis.report import Ignored, Report, Unchecked
+from bot.core.analysis.report import Coverage, Ignored, Report, Unchecked
 from bot.core.analysis.settings_changes import settings_changes
 from bot.core.analysis.unseen.coverage import coverage, stats, unchecked
 from bot.core.flux.outline import Gap
@@ -39,7 +39,7 @@ def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *,
         stats(fleet),
         tuple(map(presenter.secrets.prose, dict.fromkeys(_assumptions(blame)))),
         tuple(map(presenter.diagnostic, blame.old)),
-        coverage(fleet, before.fleet) if before else None,
+        _coverage(blame),
         tuple(_ignored(blame, presenter)),
         _changes(blame),
         is_advisory=_is_advisory(blame.merge),
@@ -53,6 +53,13 @@ def _is_advisory(merge: Landing) -> bool:
     return settings_of(merge.base).advisory and proposed_settings(merge.result, merge.base).advisory
 
 
+def _coverage(blame: Blame) -> Coverage | None:
+    if blame.before is None:
+        return None
+    counted = coverage(blame.verdict.fleet, blame.before.fleet)
+    return Coverage(counted.changed + len(blame.undecided), counted.checked)
+
+
 def _changes(blame: Blame) -> Changes | None:
     if blame.before is None or blame.base_failure:
         return None
@@ -63,8 +70,10 @@ def _changes(blame: Blame) -> Changes | None:
 
 def _gaps(blame: Blame) -> Iterator[Gap]:
     if blame.base_failure:
-        lost = say("so every fault is new, and nothing shows what this change deletes or cannot update")
+        lost = say("so nothing shows what its repair deletes or cannot update")
         yield Gap(ROOT, say("the base could not be analysed, {}: {}", lost, blame.base_failure))
+    for path in dict.fromkeys(cause[0].finding.span.path for cause in blame.undecided):
+        yield Gap(path, say("a fault here counts as old, but this repair is too large to tell whether it brings it"))
     if blame.merge.conflict:
         reason = say("this conflicts with the base branch, so the head was compared with the merge base, unmerged")
         yield Gap(blame.merge.conflict, reason)

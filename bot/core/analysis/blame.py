@@ -6,17 +6,17 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from bot.core.analysis.compare import split
+from bot.core.analysis.compare import Comparison, compare, compare_with_unseen
 from bot.core.analysis.context import Context
-from bot.core.analysis.judging.judge import Examiner, with_comments_judged
-from bot.core.analysis.judging.verdict import Cause, Judged, Verdict, causes
+from bot.core.analysis.judging.judge import Examiner, with_changes_since, with_comments_judged
+from bot.core.analysis.judging.verdict import Cause, Verdict, causes
 from bot.core.analysis.presenting.head_lines import edits_in_head
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.proving.proof import Proposal
 from bot.core.analysis.proving.prove import Prover
 from bot.core.analysis.report import Diagnostic
 from bot.core.analysis.resting.roster import Roster
-from bot.core.errors import LimitError
+from bot.core.errors import ExhaustedError, LimitError
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import settings_digest, settings_of
 from bot.core.source.merge import Landing, landing
@@ -31,11 +31,13 @@ class Blame:
         examiner, awake = Examiner(context.trusting(head if tip is None else tip)), set[str]()
         while True:
             roster, self.before, self.verdict = self._examine(examiner, awake, has_base=tip is not None)
+            comparison = self._compare(examiner)
+            if comparison.repaired_base:
+                self.verdict = with_changes_since(comparison.repaired_base, self.verdict)
             if not context.entries:  # or a cluster that was left out may need a comment
                 self.verdict = with_comments_judged(self.verdict)
-            new, old = list(self.verdict.findings), list[Judged]()
-            if self.before:
-                new, old = split(self.verdict, self.before, examiner.examine)
+            new = [each for each in self.verdict.findings if each not in comparison.old]
+            old = [each for each in self.verdict.findings if each in comparison.old]
             kept = list(roster.findings())
             revived = {each.revived(): each for each in kept if each.is_standing}
             (old if self.before else new).extend(revived)
@@ -47,11 +49,12 @@ class Blame:
             if not wrongly:
                 break
             awake |= wrongly
+        self.undecided = causes(comparison.undecided)
         self.turned_off = causes([*self.verdict.turned_off, *(each.revived() for each in kept if each.is_off)])
         resting = {each.revived(): each.excuse for each in kept if each.excuse}
         self.ignored = {**self.verdict.ignored, **resting}
         self.ignored_before = {each.identity for each in (*self.before.ignored, *resting)} if self.before else set()
-        self.prover = Prover(examiner, self.verdict, self.before)
+        self.prover = Prover(examiner, self.verdict, self.before, comparison.repaired_base)
 
     def _examine(
         self, examiner: Examiner, awake: set[str], *, has_base: bool
@@ -63,11 +66,17 @@ class Blame:
         roster = Roster(examiner.memory, base, result, awake)
         try:
             before = examiner.examine(base, more_entries=settings_of(result).entries, resting=roster.in_first)
-        except LimitError as error:
+        except (LimitError, ExhaustedError) as error:
+            roster = Roster(examiner.memory, base, result, awake)  # with a cold cache, no cluster would rest either
             nothing = examiner.examine(Tree())
             before, self.base_failure = replace(nothing, fleet=replace(nothing.fleet, tree=base)), str(error)
         before = roster.settled(before)
         return roster, before, examiner.examine(result, before.fleet, resting=roster.in_head)
+
+    def _compare(self, examiner: Examiner) -> Comparison:
+        if self.before is None:
+            return Comparison()
+        return (compare_with_unseen if self.base_failure else compare)(self.verdict, self.before, examiner.examine)
 
     def diagnostics(self, presenter: Presenter) -> Iterator[Diagnostic]:
         """The new causes, with their fixes."""

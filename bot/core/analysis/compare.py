@@ -6,36 +6,62 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, cached_property
 
-from bot.core.analysis.bare_repair import Examine, with_only_the_repair
+from msgspec import Struct
+
+from bot.core.analysis.bare_repair import Examine, Repaired, with_builds_repaired, within_the_limits
 from bot.core.analysis.judging.verdict import Identity, Judged, Verdict
 from bot.core.flux.gaps import home_of
+from bot.core.flux.objects import Kustomization
 from bot.core.rules.rule import ChangeRule, ObjectRule, ReleaseRule
+from bot.core.rules.syntax import yaml_syntax
 from bot.core.source.renames import line_matcher, most_like
 from bot.core.source.text import Span
 from bot.core.source.tree import File, Tree
 
 
-def split(head: Verdict, base: Verdict, examine: Examine | None = None) -> tuple[list[Judged], list[Judged]]:
-    """The head's findings: the new ones, and the old ones.
+class Comparison(Struct, frozen=True):
+    old: frozenset[Judged] = frozenset()
+    """Of the head's findings. All others are new."""
+    repaired_base: Verdict | None = None
+    """Where a change repairs the base and does more: the base with only that repair."""
+    undecided: tuple[Judged, ...] = ()
+    """They count as old, but only since the repair was too large to be told from the rest of the change."""
 
-    With no `examine`, all that a repair brings into view is taken to be old, unless the change edits its lines.
-    """
+
+def compare(head: Verdict, base: Verdict, examine: Examine, *, wants_repaired_base: bool = True) -> Comparison:
     pairing = _Pairing(head, base)
     still = set(map(pairing.identity, head.findings))
     hid = [each for each in base.findings if each.hides_others and each.identity not in still]
     repaired = owners_of(hid) | _restored_roots(head, base)
     old = pairing.old()
-    uncovered = [
-        each
-        for each in head.findings
-        if each not in old and not isinstance(each.rule, ChangeRule)
-        if is_uncovered(each, base, repaired) and not pairing.is_edited(each)
-    ]
-    if uncovered and examine and (mended := with_only_the_repair(head, base, hid, uncovered, examine)) is not head:
-        old |= _Pairing(head, mended).old().intersection(uncovered)
-    else:
-        old.update(uncovered)
-    return [each for each in head.findings if each not in old], [each for each in head.findings if each in old]
+    owners = {
+        owner
+        for cluster in head.fleet.clusters
+        for owner in cluster.kustomizations
+        if _was_hidden(owner, base, repaired)
+    }
+    if not owners:
+        return Comparison(old)
+    uncovered = [each for each in pairing.untouched() if each not in old and is_uncovered(each, base, repaired)]
+    if not uncovered and not wants_repaired_base:
+        return Comparison(old)
+    repair = with_builds_repaired(head, base, hid, owners, examine)
+    if uncovered and not repair.is_minimal:  # fewer builds need fewer parts of the change
+        owners = {each.finding.owner for each in uncovered if each.finding.owner}
+        repair = with_builds_repaired(head, base, hid, owners, examine)
+    return _compared(head, repair, uncovered, old)
+
+
+def compare_with_unseen(head: Verdict, base: Verdict, examine: Examine) -> Comparison:
+    """Of a base that passes a limit, only the tree is known."""
+    return _compared(head, within_the_limits(head, base, examine), _Pairing(head, base).untouched(), frozenset())
+
+
+def _compared(head: Verdict, repair: Repaired, uncovered: list[Judged], old: frozenset[Judged]) -> Comparison:
+    repaired_base = None if repair.verdict is head else repair.verdict
+    known = _Pairing(head, repaired_base).old() if repaired_base else set(uncovered)
+    shown = tuple(each for each in uncovered if each in known)
+    return Comparison(old.union(shown), repaired_base, () if repair.is_minimal else shown)
 
 
 class _Pairing:
@@ -61,8 +87,15 @@ class _Pairing:
         earlier = self._base.fleet.tree.files.get(self._earlier_path(path))
         return _is_on_edited_lines(judged, self._head.fleet.tree, earlier)
 
-    def old(self) -> set[Judged]:
-        return {now for now, was in self._pairs if not self._is_another(now, was) and not self._stops_more(now, was)}
+    def untouched(self) -> list[Judged]:
+        """The head's findings that a repair may merely have brought into view."""
+        others = (each for each in self._head.findings if not isinstance(each.rule, ChangeRule))
+        return [each for each in others if not self.is_edited(each)]
+
+    def old(self) -> frozenset[Judged]:
+        return frozenset(
+            now for now, was in self._pairs if not self._is_another(now, was) and not self._stops_more(now, was)
+        )
 
     @cached_property
     def _pairs(self) -> list[tuple[Judged, Judged]]:
@@ -92,6 +125,8 @@ class _Pairing:
         """The change rewrites the very thing that was wrong, and gets it wrong in another way."""
         if isinstance(now.rule, ReleaseRule):  # its words and its line follow the chart's version
             return False
+        if now.rule is yaml_syntax.RULE and self._is_reindented(now, was):
+            return True
         differs = now.finding.message != was.finding.message
         if isinstance(now.rule, ObjectRule) and not differs:
             marked = _marked(now.finding.span, self._head.fleet.tree), _marked(was.finding.span, self._base.fleet.tree)
@@ -102,6 +137,12 @@ class _Pairing:
         """Not merely moved, as to another file."""
         trees = self._head.fleet.tree, self._base.fleet.tree
         return _lines_at(now.finding.span, trees[0]) != _lines_at(was.finding.span, trees[1]) and self.is_edited(now)
+
+    def _is_reindented(self, now: Judged, was: Judged) -> bool:
+        """Its line is, and the one above it is not."""
+        trees = self._head.fleet.tree, self._base.fleet.tree
+        new, old = _with_line_above(now.finding.span, trees[0]), _with_line_above(was.finding.span, trees[1])
+        return new != old and new[0] == old[0] and new[1].strip() == old[1].strip()
 
     def _stops_more(self, now: Judged, was: Judged) -> bool:
         """It has moved to another Kustomization, and stops what that would otherwise apply."""
@@ -153,6 +194,14 @@ def _lines_at(span: Span, tree: Tree) -> list[str]:
     return [line.strip() for line in text.lines[first - 1 : last]]
 
 
+def _with_line_above(span: Span, tree: Tree) -> tuple[str, str]:
+    if span.path not in tree.files:
+        return "", ""
+    text = tree.files[span.path].text
+    line = text.line_of(span.start)
+    return text.content_of(max(line - 1, 1)).rstrip(), text.content_of(line).rstrip()
+
+
 def _restored_roots(head: Verdict, base: Verdict) -> set[tuple[str, str]]:
     """Of the clusters that the base declares, but with a directory that it lacks."""
     homes = {entry.location.file.path for entry in base.fleet.stranded if entry.location}
@@ -170,12 +219,15 @@ def is_uncovered(judged: Judged, before: Verdict, repaired: set[tuple[str, str]]
     owner = judged.finding.owner
     if owner is None or before.saw(owner, judged.finding.subject):
         return False
+    return _was_hidden(owner, before, repaired) and not _was_read_whole(judged, before)
+
+
+def _was_hidden(owner: Kustomization, before: Verdict, repaired: set[tuple[str, str]]) -> bool:
+    if not any((each.cluster, each.id) in repaired for each in owner.lineage()):
+        return False
     clusters = [cluster for cluster in before.fleet.clusters if cluster.name == owner.cluster]
     was_built = any(each.id == owner.id and each.built for cluster in clusters for each in cluster.kustomizations)
-    had_failed = any(failure.owner.id == owner.id for cluster in clusters for failure in cluster.failures)
-    if (was_built and not had_failed) or _was_read_whole(judged, before):
-        return False
-    return any((each.cluster, each.id) in repaired for each in owner.lineage())
+    return not was_built or any(failure.owner.id == owner.id for cluster in clusters for failure in cluster.failures)
 
 
 def _was_read_whole(judged: Judged, before: Verdict) -> bool:

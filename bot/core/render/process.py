@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import selectors
+import signal
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from functools import cache
 from pathlib import Path
 from subprocess import PIPE
 
-from bot.core.errors import LimitError, PrefluxError
+from bot.core.errors import ExhaustedError, LimitError, PrefluxError
 from bot.core.render import confinement
 from bot.core.render.build import Build, Outcome
 from bot.core.render.lifeline import lifeline, tie
@@ -29,6 +30,8 @@ BYTES_PER_BUILD = 4 << 30
 MOST_INPUT_BYTES = 256 << 20
 MOST_OUTPUT_BYTES = 128 << 20
 
+_BUSY_SHARE = 0.75
+"""A program that computed for less of its time was kept waiting, and may finish in another run."""
 _OUT_OF_MEMORY = re.compile(r"^(fatal error|runtime): .*(out of memory|cannot allocate memory)", re.MULTILINE)
 # Refused memory, Go may also fail to start a thread, or fault in its collector. A program's own panic reads otherwise.
 _RUNTIME_FAULT = re.compile(r"^(SIG[A-Z]+: |runtime(/cgo)?: (failed to create new OS|pthread_create))", re.MULTILINE)
@@ -77,7 +80,7 @@ def _execute(build: Build, root: Path) -> Outcome:
     # Being killed or running out of memory says nothing about whether Flux would manage.
     limit = f"the limit of {BYTES_PER_BUILD / 2**30:g} GB of memory"
     if status == _RUNTIME_STATUS and _OUT_OF_MEMORY.search(complaint):
-        raise PrefluxError(f"one {name} build needed more than {limit}")
+        raise ExhaustedError(f"one {name} build needed more than {limit}")
     if status == _RUNTIME_STATUS and _RUNTIME_FAULT.search(complaint):
         raise PrefluxError(f"{name} crashed, most likely at {limit}")
     if status < 0 or not complaint.strip():
@@ -125,7 +128,7 @@ def _read_to_the_end(name: str, process: subprocess.Popen[bytes]) -> tuple[bytes
         pipes.register(process.stderr, selectors.EVENT_READ, errors)
         while pipes.get_map():
             if (left := deadline - time.monotonic()) <= 0:
-                raise PrefluxError(f"one {name} build took longer than the limit of {SECONDS_PER_BUILD} seconds")
+                raise _timed_out(name, process)
             for pipe, _ in pipes.select(left):
                 pipe.data.extend(chunk := os.read(pipe.fd, 1 << 16))
                 if not chunk:
@@ -133,3 +136,11 @@ def _read_to_the_end(name: str, process: subprocess.Popen[bytes]) -> tuple[bytes
             if len(output) + len(errors) > MOST_OUTPUT_BYTES:
                 raise LimitError(f"one {name} build printed more than the limit of {MOST_OUTPUT_BYTES >> 20} MB")
     return bytes(output), bytes(errors)
+
+
+def _timed_out(name: str, process: subprocess.Popen[bytes]) -> PrefluxError:
+    os.kill(process.pid, signal.SIGKILL)
+    usage = os.wait4(process.pid, 0)[2]
+    process.returncode = -signal.SIGKILL
+    error = ExhaustedError if usage.ru_utime + usage.ru_stime > _BUSY_SHARE * SECONDS_PER_BUILD else PrefluxError
+    return error(f"one {name} build took longer than the limit of {SECONDS_PER_BUILD} seconds")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from bot.core.errors import LimitError, PrefluxError
+from bot.core.errors import ExhaustedError, LimitError, PrefluxError
 from bot.core.render.build import Build, Outcome
 from bot.core.render.process import carry_out
 from bot.core.render.programs import executable
@@ -15,10 +15,13 @@ class Runner:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._outcomes: dict[str, Outcome] = {}
+        self._exhausted: dict[str, ExhaustedError] = {}
         self.was_cut_short = False
         """A program was killed, or ran out of time, memory or disk, which it may not in another run."""
 
     def run(self, build: Build) -> Outcome:
+        if build.key in self._exhausted:
+            raise self._exhausted[build.key]
         if build.key not in self._outcomes:
             self._outcomes[build.key] = self._kept_or_made(build)
         return self._outcomes[build.key]
@@ -32,6 +35,8 @@ class Runner:
             outcome = carry_out(build)
         except PrefluxError as error:
             self.was_cut_short |= not isinstance(error, LimitError)
+            if isinstance(error, ExhaustedError):
+                self._exhausted[build.key] = error
             raise
         self._store.put(key, json.dumps([outcome.output, outcome.error]).encode())
         return outcome

@@ -16,6 +16,7 @@ from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.versions.base import with_evidence_of
 from bot.core.flux.walk import Resting, walk
 from bot.core.flux.workshop import Workshop
+from bot.core.prose import say
 from bot.core.rules.registry import LAST_RESORT, RULES
 from bot.core.rules.rule import (
     ChangeRule,
@@ -81,6 +82,24 @@ class Examiner:
         return with_evidence_of(base, replace(fleet, earlier=lambda _: earlier))
 
 
+def with_changes_since(repaired_base: Verdict, verdict: Verdict) -> Verdict:
+    """Adds what the rules of changes find among the objects that the broken base did not show."""
+    fleet, base = verdict.fleet, verdict.base
+    assert base
+    asleep = {each.name for each in repaired_base.fleet.resting}
+    awake = fleet.with_resting([each.outline for each in fleet.clusters if each.name in asleep])
+    known = {each.identity for each in verdict.everything}
+    doubt = say("the base branch is broken here, so the cluster may hold something else")
+    found = [
+        Judged(rule, replace(finding, severity="warning", notes=(*finding.notes, doubt)))
+        for rule in RULES
+        if isinstance(rule, ChangeRule)
+        for finding in rule.check(awake, repaired_base.fleet)
+    ]
+    more = _verdict_under_both([each for each in found if each.identity not in known], fleet, base)
+    return verdict.joined(more)
+
+
 def with_comments_judged(verdict: Verdict) -> Verdict:
     """It is no part of `examine`, or a fix would bring a finding by touching a file with an unused comment."""
     fleet, base = verdict.fleet, verdict.base
@@ -94,8 +113,12 @@ def with_comments_judged(verdict: Verdict) -> Verdict:
     rules = [rule for rule in RULES if isinstance(rule, CommentRule)]
     if not (found := [Judged(rule, finding) for rule in rules for finding in rule.check(fleet, base, used)]):
         return verdict
-    settings = settings_of(base.tree), proposed_settings(fleet.tree, base.tree)
-    return verdict.joined(verdict_of(found, settings, fleet, base))
+    return verdict.joined(_verdict_under_both(found, fleet, base))
+
+
+def _verdict_under_both(found: list[Judged], fleet: Fleet, base: Fleet) -> Verdict:
+    """Under the settings of the base and of the head."""
+    return verdict_of(found, (settings_of(base.tree), proposed_settings(fleet.tree, base.tree)), fleet, base)
 
 
 def _judge_clusters(fleet: Fleet, base: Fleet | None) -> list[Judged]:

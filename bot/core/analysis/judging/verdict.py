@@ -63,6 +63,11 @@ class Verdict(Struct, frozen=True, eq=False, dict=True):
         """Those that were seen for sure, by cluster, owner and id."""
         return {key_of(each): each for each in self.fleet.objects() if not each.in_doubt}
 
+    @cached_property
+    def flux_kustomizations(self) -> set[tuple[str, str]]:
+        """Those that are declared, built or not, by cluster and name."""
+        return {(each.owner.cluster, each.name) for each in self.fleet.objects() if each.is_flux_kustomization}
+
     @property
     def everything(self) -> tuple[Judged, ...]:
         """Also what is ignored or turned off."""

@@ -27,7 +27,11 @@ KUSTOMIZATIONS_TO_REVISIT = 1500
 
 
 class Prover:
-    def __init__(self, examiner: Examiner, before: Verdict, base: Verdict | None = None) -> None:
+    def __init__(
+        self, examiner: Examiner, before: Verdict, base: Verdict | None = None, repaired_base: Verdict | None = None
+    ) -> None:
+        """`repaired_base` shows the live objects that a broken base hides."""
+        self._repaired_base = repaired_base
         self._examiner, self._before, self._old = examiner, before, base.findings if base else ()
         self._secrets = Secrets(before.fleet)
         self._fleet_of = cache(lambda tree: examiner.examine(tree).fleet)
@@ -96,7 +100,8 @@ class Prover:
 
     def _prunes(self, batch: Sequence[Proposal], before: Verdict, after: Verdict) -> bool:
         cured = [each for proposal in batch for each in proposal.cause]
-        return prunes_live_object(cured, before.fleet, after.fleet, before.base, self._fleet_of)
+        bases = [before.base, *([self._repaired_base.fleet] if self._repaired_base else [])]
+        return any(prunes_live_object(cured, before.fleet, after.fleet, base, self._fleet_of) for base in bases)
 
     def _those_that_hold(self, batch: list[Proposal]) -> list[Proposal]:
         if not self._budget:

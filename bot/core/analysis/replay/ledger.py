@@ -7,7 +7,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from bot.core.analysis.bare_repair import Examine
-from bot.core.analysis.compare import owners_of, split
+from bot.core.analysis.compare import compare, owners_of
 from bot.core.analysis.judging.verdict import Cause, Identity, Judged, Verdict, causes
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.replay.result import Fault, Warned
@@ -25,7 +25,8 @@ class Ledger:
 
     def record(self, commit: Commit, verdict: Verdict, before: Verdict | None, examine: Examine) -> None:
         """With no verdict before it, every error is taken to be older than the replay."""
-        brought, kept = split(verdict, before, examine) if before else ([], list(verdict.findings))
+        known = compare(verdict, before, examine, wants_repaired_base=False).old if before else set(verdict.findings)
+        brought, kept = ([each for each in verdict.findings if (each in known) == side] for side in (False, True))
         new, old = (without_reverts(_errors(findings), self._open, verdict) for findings in (brought, kept))
         seen, absent, unknown = self._recognise([*old, *new], verdict)
         presenter, is_new = Presenter(verdict.fleet, before.fleet if before else None), set(new).__contains__
