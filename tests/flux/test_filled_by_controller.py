@@ -79,3 +79,17 @@ def test_a_writer_counts_although_it_is_rendered_later_and_other_keys_stay_known
     }
     assert found(files) == []
     assert rendered(files)["ConfigMap/c"]["data"]["stage"] == "a-prod"
+
+
+def with_outputs(data, text="${REGION}"):
+    return cluster(flux="2.9.0", spec="postBuild: {substituteFrom: [{kind: ConfigMap, name: outputs}]}") | {
+        "clusters/prod/outputs.yaml": manifest("ConfigMap", "outputs", "flux-system", data),
+        "apps/settings.yaml": manifest("ConfigMap", "settings", body=f"data: {{url: 'https://{text}.example.com'}}\n"),
+    }
+
+
+def test_a_change_that_takes_the_last_variable_away_is_warned():
+    base = with_outputs("data: {REGION: north}\n")
+    assert found(with_outputs(""), base) == ["warning unset-variable apps/settings.yaml:6"]
+    assert found(with_outputs(EXPORTER.replace("NAMESPACE", "flux-system")), base) == []
+    assert found(with_outputs("", "${ZONE}"), base) == []

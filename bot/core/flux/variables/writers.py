@@ -56,10 +56,13 @@ def writers_in(objects: Iterable[Object]) -> Writers:
 
 
 def may_gain_keys(holder: Object, writers: Writers) -> bool:
-    is_empty = not any(holder.data.get(section) for section in _SECTIONS)
+    return not any(holder.data.get(section) for section in _SECTIONS) or has_other_writer(holder, writers)
+
+
+def has_other_writer(holder: Object, writers: Writers) -> bool:
     is_token = holder.data.get("type") == "kubernetes.io/service-account-token"
     is_shared = "merge" in holder.switch("ssa") or _is_marked(holder, _ADDS_KEYS) or is_written(holder, writers)
-    return is_empty or is_token or is_shared or is_placeholder(holder)
+    return is_token or is_shared or is_placeholder(holder)
 
 
 def is_placeholder(holder: Object) -> bool:

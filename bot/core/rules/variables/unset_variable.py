@@ -2,8 +2,9 @@
 
 From Flux 2.9 substitution is strict, and this fails the build; before, the variable becomes empty text. So it is an
 error where the cluster runs 2.9 or later, turns `StrictPostBuildSubstitutions` on, or where the empty text
-breaks the object, and otherwise a warning. Nothing is said if a source of variables lies outside Git. The fix takes the
-near spelling or, in a script, escapes the variable.
+breaks the object, and otherwise a warning. Nothing is said if a source of variables lies outside Git, or is empty for a
+controller to fill; a change that empties one is warned. The fix takes the near spelling or, in a script, escapes the
+variable.
 
 Bad:
 
@@ -38,14 +39,19 @@ Good:
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
+from msgspec.structs import replace
+
+from bot.core.flux.counterparts import counterparts
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import Object
 from bot.core.flux.variables.envsubst import Use, uses_in
+from bot.core.flux.variables.gather import holders_of
+from bot.core.flux.variables.writers import has_other_writer, writers_in
 from bot.core.prose import say
-from bot.core.rules.rule import Finding, ObjectRule, fix_of, span_of
+from bot.core.rules.rule import ChangeRule, Finding, ObjectRule, fix_of, span_of
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.variables.support.templates import escape, followers, written_uses
 from bot.core.schemas.spelling import closest
@@ -55,14 +61,35 @@ _STRICT_BY_DEFAULT = (2, 9)
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    if not rendered.owner.has_unseen_variables:
+        yield from _unset(rendered, cluster, fleet)
+
+
+def check_change(head: Fleet, base: Fleet) -> Iterator[Finding]:
+    """An empty object of variables is taken to be filled in the cluster. One that a change empties hardly is."""
+    for old, new in counterparts(head, base):
+        if not old or not new:
+            continue
+        settled = {each.id: each for each in old.kustomizations if not each.has_unseen_variables}
+        if not (opened := [each for each in new.kustomizations if each.has_unseen_variables and each.id in settled]):
+            continue
+        writers = writers_in(new.objects)
+        whole = {each.reference for each in new.objects if not each.in_doubt and not has_other_writer(each, writers)}
+        emptied = {each for each in opened if whole.issuperset(holders_of(each))}
+        for rendered in (each for each in new.objects if each.owner in emptied):
+            for finding in _unset(rendered, new, head, among=settled[rendered.owner.id].variables):
+                yield replace(finding, severity="warning", outcome=None)
+
+
+def _unset(rendered: Object, cluster: Cluster, fleet: Fleet, among: Container[str] | None = None) -> Iterator[Finding]:
     owner = rendered.owner
-    if owner.has_unseen_variables or "${" not in rendered.printed.text or not rendered.is_substituted:
+    if "${" not in rendered.printed.text or not rendered.is_substituted:
         return
     for field, template in rendered.templates():
         unset = [
             use for use in uses_in(template) if use.name and not use.has_default and use.name not in owner.variables
         ]
-        for name in dict.fromkeys(use.name for use in unset):
+        for name in dict.fromkeys(use.name for use in unset if among is None or use.name in among):
             fails = any(_is_strict(cluster.installation, use) for use in unset if use.name == name)
             if not fails and rendered.kind == "CustomResourceDefinition" and field[-1] == "description":
                 continue  # Flux's own CRDs mention `${var}`
@@ -108,3 +135,4 @@ def _is_strict(installation: Installation, use: Use) -> bool:
 RULE = ObjectRule(
     "unset-variable", say("Flux knows only the variables of {}, not those of a shell or a parent.", "postBuild"), check
 )
+FOR_CHANGES = ChangeRule(RULE.name, RULE.why, check_change)
