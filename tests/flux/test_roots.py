@@ -262,3 +262,131 @@ def test_an_entry_that_is_commented_out_may_be_made_by_a_root_elsewhere(is_decla
     }
     files |= {} if is_declared else {"clusters/prod/flux-system/gotk-sync.yaml": None}
     assert found(files) == [f"{severity} undefined-namespace apps/job.yaml:5"]
+
+
+@pytest.mark.parametrize("path", ["", "  path: ./\n"])
+def test_a_shared_sync_file_may_lie_where_bootstrap_would_put_that_of_the_top(path):
+    files = {
+        name.replace("clusters/shared/", ""): text.replace("../shared/", "../../")
+        for name, text in overlays(path).items()
+    }
+    assert (found(files), check(files).stats.clusters) == ([], 2)
+
+
+def instance(path, kind="GitRepository", url="https://example.com/team/fleet"):
+    sync = f"spec:\n  sync:\n    kind: {kind}\n    url: {url}\n    ref: refs/heads/main\n    path: {path}\n"
+    return manifest("FluxInstance", "flux", "flux-system", sync, "fluxcd.controlplane.io/v1")
+
+
+def instance_overlays(base, patch, source="GitRepository"):
+    files = {
+        "base/flux/instance.yaml": base,
+        "base/flux/kustomization.yaml": "resources: [instance.yaml]",
+        "ci/lint.yaml": "linters: []",
+        "apps/job.yaml": GOOD,
+    }
+    for name in ("clusters/east", "clusters/west"):
+        files[f"{name}/apps.yaml"] = flux_kustomization(source=f"{{kind: {source}, name: flux-system}}")
+        files[f"{name}/path.yaml"] = patch.replace("PATH", name)
+        files[f"{name}/kustomization.yaml"] = """
+            resources: [../../base/flux, apps.yaml]
+            patches: [{path: path.yaml, target: {kind: FluxInstance}}]
+            """
+    return files
+
+
+JSON_PATCH = "- {op: add, path: /spec/sync/path, value: PATH}"
+MERGE_PATCH = manifest("FluxInstance", "flux", "flux-system", "spec: {sync: {path: PATH}}", "fluxcd.controlplane.io/v1")
+
+
+@pytest.mark.parametrize("patch", [JSON_PATCH, MERGE_PATCH])
+@pytest.mark.parametrize("path", ["./", "clusters", "base"])
+def test_a_shared_instance_gets_its_path_from_each_overlay(path, patch):
+    report = check(instance_overlays(instance(path), patch) | {"apps/job.yaml": FAULTY})
+    assert [(each.rule, each.clusters) for each in report.findings] == [
+        ("missing-namespace", ("clusters/east", "clusters/west"))
+    ]
+
+
+def test_a_patch_of_an_instance_keeps_the_source_of_its_base():
+    files = instance_overlays(instance('""', "OCIRepository", "oci://example.com/fleet"), MERGE_PATCH, "OCIRepository")
+    assert found(files) == []
+    moved = files["base/flux/instance.yaml"].replace("/fleet", "/other")
+    assert found(files | {"base/flux/instance.yaml": moved}, files) == [
+        "warning lost-cluster base/flux/instance.yaml:9"
+    ]
+
+
+@pytest.mark.parametrize("own", [{}, {"deploy/shop/app.yaml": None}])
+def test_a_tenant_may_have_a_directory_of_the_same_name_as_the_platforms(own):
+    files = tenant() | own
+    for name in ("one", "two"):
+        files[f"deploy/shop/{name}.yaml"] = files["deploy/shop/queue.yaml"].replace("templates/queue", name)
+        files[f"deploy/shop/{name}.yaml"] = files[f"deploy/shop/{name}.yaml"].replace("queue", name)
+        files[f"{name}/job.yaml"] = manifest("ServiceAccount", name)
+    assert found(files) == []
+
+
+def test_the_top_of_the_platforms_source_is_not_this_repository():
+    queue = tenant()["deploy/shop/queue.yaml"].replace("templates/queue", "")
+    files = {"deploy/queue.yaml": queue, "ci/lint.yaml": "linters: []"}
+    assert (found(files), gaps(files)) == ([], ["deploy/queue.yaml"])
+
+
+def test_a_tenant_that_defines_its_source_may_use_the_platforms_namespace():
+    files = {
+        "clusters/prod/source.yaml": SYNC.partition("---")[0].replace("name: flux-system", "name: team"),
+        "clusters/prod/apps.yaml": flux_kustomization(source=TEAM),
+        "clusters/prod/queue.yaml": flux_kustomization("queue", "./templates/queue"),
+        "apps/job.yaml": FAULTY,
+    }
+    assert found(files) == ["error missing-namespace apps/job.yaml:4"]
+
+
+PUSHED = flux_kustomization(source="{kind: OCIRepository, name: flux-system}")
+
+
+def test_the_applications_code_is_not_the_artifacts_apps():
+    files = {
+        "deploy/clusters/prod/apps.yaml": PUSHED,
+        "deploy/apps/job.yaml": FAULTY,
+        "apps/web/config.yaml": "port: 1",
+    }
+    assert found(files) == ["error missing-namespace deploy/apps/job.yaml:4"]
+
+
+def test_the_top_of_an_artifact_need_not_be_that_of_the_repository():
+    files = {
+        "deploy/flux.yaml": instance("./", "OCIRepository", "oci://example.com/fleet"),
+        "deploy/kustomization.yaml": "resources: [flux.yaml, apps.yaml]",
+        "deploy/apps.yaml": PUSHED,
+        "deploy/apps/job.yaml": FAULTY,
+        "ci/lint.yaml": "linters: []",
+    }
+    assert found(files) == ["error missing-namespace deploy/apps/job.yaml:4"]
+
+
+@pytest.mark.parametrize(("known", "other"), [("prod", "eu/dev"), ("eu/prod", "dev")])
+def test_clusters_may_lie_at_different_depths(known, other):
+    files = cluster(known) | {f"clusters/{other}/apps.yaml": flux_kustomization(), "apps/job.yaml": FAULTY}
+    assert [set(each.clusters) for each in check(files).errors] == [{f"clusters/{known}", f"clusters/{other}"}]
+
+
+def test_the_settings_of_a_tool_that_makes_clusters_are_no_cluster():
+    files = cluster() | {"apps/job.yaml": GOOD, "clusters/kind/a.yaml": "kind: Cluster\napiVersion: kind.x-k8s.io/v1"}
+    assert (found(files), check(files).stats.clusters) == ([], 1)
+
+
+def test_a_person_may_apply_a_kustomization_that_lists_flux_kustomizations():
+    files = ONLY_FLUX | {
+        "shop/sync.yaml": None,
+        "sync/shop.yaml": ONLY_FLUX["shop/sync.yaml"],
+        "sync/kustomization.yaml": "resources: [shop.yaml]",
+    }
+    assert found(files) == ["error missing-namespace shop/job.yaml:4"]
+
+
+def test_a_change_breaks_the_path_of_a_file_that_is_applied_by_hand():
+    base = ONLY_FLUX | {"shop/job.yaml": GOOD}
+    head = base | {"shop/sync.yaml": flux_kustomization("shop", "./shops")}
+    assert found(head, base) == ["warning missing-path shop/sync.yaml:8"]

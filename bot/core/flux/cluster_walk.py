@@ -141,6 +141,8 @@ class ClusterWalk:
             self._skip(owner, say("its path {} depends on a variable that is made outside Git", path), hides=True)
         elif any(is_within(path, unseen) for unseen in artifact.unseen):
             self._skip(owner, say("its path {} lies in a submodule or an included repository", path))
+        elif is_guessed and path == ROOT and self._root.source_certainty is Certainty.ASSUMED:
+            self._skip(owner, say("it builds the top of {}, which may be another repository", str(owner.source)))
         elif artifact.is_directory(path):
             assumption = say("{} is taken to be this repository", str(owner.source)) if is_guessed else assumption
             self._assumptions += [assumption] if assumption else []

@@ -94,6 +94,9 @@ class _Search:
         # What a cluster applied until this change has been removed from it, and is not applied by hand.
         was_applied = _files_of([each for each in before if each.is_cluster])
         files = [name for name in files if name not in was_applied]
+        # One whose path the change breaks has lost its signs.
+        kept = {each.name for each in before if each.name in self._tree.files}
+        files = sorted({*files, *(kept - _files_of(clusters))})
         clusters += self._outermost([Entry(name, Basis.BY_HAND) for name in files], {name: {name} for name in files})
         if not is_anything_applied:
             directories = self._survey(clusters).outermost_kustomizations()
@@ -117,21 +120,25 @@ class _Search:
         likely = {
             start: files
             for start, files in starts.items()
-            if any(are_side_by_side(name, start) and self._are_alike(name, start) for name in known)
+            for name in known
+            if are_side_by_side(name, start) and ("clusters" in start.split("/") or self._share_a_file(name, start))
         }
-        for start in self._unread_beside(clusters).values():
-            if looks_like_cluster(start) and not any(is_within(other, start) for other in starts):
+        for directory, start in self._unread_beside(clusters).items():
+            inside = [each for each in starts if is_within(each, directory) and looks_like_cluster(each)]
+            # Clusters may lie at different depths, as when only some are grouped by region.
+            alike = [each for each in inside if not inside[1:] or any(self._share_a_file(name, each) for name in known)]
+            likely |= {each: starts[each] for each in alike}
+            if looks_like_cluster(start) and not alike and not any(is_within(other, start) for other in starts):
                 likely |= {start: files} if (files := self._manifests_below(start)) else {}
         names = sorted(name for name in likely.keys() - set(known) if not survey.is_disabled(name))
         # One that is declared to start elsewhere does not start here.
         names = [name for name in names if not any(is_within(each.declared_in, name) for each in self.stranded)]
         return self._outermost([Entry(name, Basis.GUESSED) for name in names], likely)
 
-    def _are_alike(self, cluster: str, other: str) -> bool:
-        """Outside `clusters/`, a neighbour must have a file of the same name, such as `apps.yaml`."""
+    def _share_a_file(self, cluster: str, other: str) -> bool:
+        """One of the same name, such as `apps.yaml`."""
         ours, theirs = ({basename(name) for name in self._tree.children(each)} for each in (cluster, other))
-        shared = {name for name in ours & theirs if name.endswith(YAML_SUFFIXES)} - set(FILE_NAMES)
-        return "clusters" in other.split("/") or bool(shared)
+        return any(name.endswith(YAML_SUFFIXES) and name not in FILE_NAMES for name in ours & theirs)
 
     def _outermost(self, entries: list[Entry], files: Mapping[str, set[str]]) -> list[Outline]:
         """Walks each entry point, and leaves out those whose own `files` another one turns out to read."""

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from bot.core.flux.build.builder import build
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layers import kustomization_files
+from bot.core.flux.build.result import Printed
 from bot.core.flux.entry.guess import Survey
-from bot.core.flux.entry.layout import is_shared
+from bot.core.flux.entry.layout import is_shared, looks_like_cluster
 from bot.core.flux.entry.point import FLUX_SYSTEM, Basis, Entry
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Reference
 from bot.core.source.location import Location, roots_of
@@ -27,38 +28,59 @@ _SYNC_KEY = re.compile(rb"""sync["']?\s*:""")
 
 def declared_entries(tree: Tree, kustomize: Kustomize) -> list[Entry]:
     """By directory, which may be absent from the tree. Of several for one directory, the best comes first."""
-    survey, found = Survey(tree, frozenset()), list[Entry]()
+    survey, found = Survey(tree, frozenset()), dict[tuple[str, str], Entry]()
     for file in tree.yaml_files():
         for entry in _entries_in(file, kustomize):
-            overlays = _from_overlays(file, survey, tree, kustomize) if _may_be_shared(entry, file) else []
-            found += [_placed(each, tree) for each in overlays or [replace(entry, declared_in=file.path)]]
+            for each in _from_overlays(entry, survey, tree, kustomize) if _may_be_shared(entry, tree) else [entry]:
+                if placed := _placed(each, tree):
+                    found.setdefault((placed.directory, placed.declared_in), placed)
 
     def rank(entry: Entry) -> tuple[str, bool, bool]:
         return entry.directory, entry.basis is not Basis.DECLARED, not is_within(entry.declared_in, entry.directory)
 
-    return sorted(found, key=rank)
+    return sorted(found.values(), key=rank)
 
 
-def _may_be_shared(entry: Entry, file: File) -> bool:
-    """Whether overlays may give it other paths. Bootstrap writes <path>/<namespace>/gotk-sync.yaml."""
-    home = parent(parent(file.path))
-    return posixpath.basename(file.path) == _SYNC_FILE and (entry.directory != home or is_shared(home))
+def _may_be_shared(entry: Entry, tree: Tree) -> bool:
+    """Whether overlays may give it other paths. Most cannot, and are spared a survey of every kustomization."""
+    if entry.instance:
+        is_patch = not all(text_at(entry.instance, "sync", key) for key in ("kind", "url", "path"))
+        is_base = is_shared(entry.declared_in) or not tree.is_directory(entry.directory)
+        return is_patch or is_base or _may_be_placeholder(entry)
+    home = parent(parent(entry.declared_in))  # bootstrap writes <path>/<namespace>/gotk-sync.yaml
+    return entry.directory != home or home == ROOT or is_shared(home)
 
 
-def _from_overlays(file: File, survey: Survey, tree: Tree, kustomize: Kustomize) -> list[Entry]:
-    """The root as each kustomization that lists the file renders it. Overlays outrank the directory that holds it."""
-    starts = sorted(start for start in survey.starts_of(file.path) if kustomization_files(tree, start))
-    entries = []
-    for start in [start for start in starts if not is_within(file.path, start)] or starts:
+def _may_be_placeholder(entry: Entry) -> bool:
+    """As `./` is in a base."""
+    return is_within(entry.declared_in, entry.directory) and not looks_like_cluster(entry.directory)
+
+
+def _from_overlays(entry: Entry, survey: Survey, tree: Tree, kustomize: Kustomize) -> list[Entry]:
+    """The root as each kustomization that uses its file renders it. Overlays outrank the directory that holds it."""
+    name = entry.declared_in
+    starts = {start for each in survey.patched_by(name) or [name] for start in survey.starts_of(each)}
+    starts = {start for start in starts if kustomization_files(tree, start)}
+    overlays, entries = {start for start in starts if not is_within(name, start)}, []
+    for start in sorted(overlays or starts):
         built = build(kustomize, tree, start, {})
-        documents = [each.data for each in built.printed if each.origin == file.path]
-        root = next(filter(_is_flux_kustomization, documents), None)
-        place = next((each for each in roots_of(file) if _is_flux_kustomization(to_data(each.node))), None)
-        if root and place and not built.faults and "${" not in text_at(root, "spec", "path"):
-            entries.append(replace(_entry(root, documents, place), declared_in=start))
-        elif not is_within(file.path, start):
+        rendered = None if built.faults else _as_rendered(entry, built.printed, kustomize)
+        if rendered and "${" not in rendered.directory:
+            entries.append(replace(rendered, declared_in=start))
+        elif overlays and not entry.instance:  # that of an instance is often a part of a cluster, and not its start
             entries.append(Entry(start, Basis.NAMED, declared_in=start))
-    return entries
+    return entries if entries or (overlays and _may_be_placeholder(entry)) else [entry]
+
+
+def _as_rendered(entry: Entry, printed: Sequence[Printed], kustomize: Kustomize) -> Entry | None:
+    if entry.location is None:
+        return None
+    if entry.instance:
+        instances = [each.data for each in printed if text_at(each.data, *_instance_field(each.data), "sync", "path")]
+        return _operated(instances[0], entry.location, kustomize) if len(instances) == 1 else None
+    documents = [each.data for each in printed if each.origin == entry.declared_in]
+    root = next(filter(_is_flux_kustomization, documents), None)
+    return _entry(root, documents, entry.location) if root else None
 
 
 def _is_flux_kustomization(data: object) -> bool:
@@ -70,10 +92,15 @@ def _has_sync_key(file: File) -> bool:
     return _SYNC_KEY.search(file.blob.data.replace(b"\0", b"")) is not None
 
 
-def _placed(entry: Entry, tree: Tree) -> Entry:
-    """CI may push any directory as an OCI artifact."""
-    is_pushed = entry.source and entry.source.kind != "GitRepository"
-    return (below_its_top(entry) or entry) if is_pushed and not tree.is_directory(entry.directory) else entry
+def _placed(entry: Entry, tree: Tree) -> Entry | None:
+    """CI may push any directory as an OCI artifact. None if the path says nothing about which."""
+    if not entry.source or entry.source.kind == "GitRepository":
+        return entry
+    if entry.directory == ROOT:
+        home = parent(entry.location.file.path) if entry.location else ROOT
+        is_at_top = home in (ROOT, entry.namespace) or kustomization_files(tree, ROOT)
+        return entry if is_at_top else None
+    return entry if tree.is_directory(entry.directory) else below_its_top(entry) or entry
 
 
 def below_its_top(entry: Entry) -> Entry | None:
@@ -87,14 +114,17 @@ def _entries_in(file: File, kustomize: Kustomize) -> Iterator[Entry]:
         yield from _bootstrapped(file)
     elif _has_sync_key(file) and ("FluxInstance" in file.text.chars or "instance:" in file.text.chars):
         for root in roots_of(file):
-            data = to_data(root.node)
-            kind = text_at(data, "kind")
-            fields: dict[str, Field] = {"FluxInstance": ("spec",), "HelmRelease": ("spec", "values", "instance")}
-            field = fields.get(kind, () if kind else ("instance",))
-            if field and text_at(data, *field, "sync", "path" if kind == "FluxInstance" else "url"):
-                namespace = text_at(data, "spec", "targetNamespace") or text_at(data, "metadata", "namespace")
-                place = root.nearest((*field, "sync", "path"))
-                yield _operated(mapping_at(data, *field), namespace or FLUX_SYSTEM, place, kustomize)
+            data = mapping_at(to_data(root.node))
+            field = _instance_field(data)
+            # Other charts have an `instance` too, so there it takes a URL.
+            if text_at(data, *field, "sync", "path" if text_at(data, "kind") == "FluxInstance" else "url"):
+                yield _operated(data, root.nearest((*field, "sync", "path")), kustomize)
+
+
+def _instance_field(document: Data) -> Field:
+    """Where a FluxInstance's spec would be: in itself, in a HelmRelease of its chart, or in a file of values."""
+    fields = {"FluxInstance": ("spec",), "HelmRelease": ("spec", "values", "instance")}
+    return fields.get(text_at(document, "kind"), ("instance",))
 
 
 def _bootstrapped(file: File) -> Iterator[Entry]:
@@ -105,15 +135,21 @@ def _bootstrapped(file: File) -> Iterator[Entry]:
             return
     # Bootstrap writes <path>/<namespace>/gotk-sync.yaml. Here it is broken, or only a comment, but not a template.
     if "{{" not in file.text.chars and parent(file.path) != ROOT:
-        yield Entry(parent(parent(file.path)), Basis.NAMED)
+        yield Entry(parent(parent(file.path)), Basis.NAMED, declared_in=file.path)
 
 
-def _operated(instance: Data, namespace: str, place: Location, kustomize: Kustomize) -> Entry:
+def _operated(document: Data, place: Location, kustomize: Kustomize) -> Entry:
     """The operator makes the root objects in the cluster, and applies the instance's patches to them."""
+    instance = mapping_at(document, *_instance_field(document))
     sync = mapping_at(instance, "sync")
+    namespace = text_at(document, "spec", "targetNamespace") or text_at(document, "metadata", "namespace")
+    namespace = namespace or FLUX_SYSTEM
     metadata = {"name": text_at(sync, "name") or namespace, "namespace": namespace}
     source = {"kind": text_at(sync, "kind") or "GitRepository", "name": metadata["name"]}
-    source_spec = {"url": text_at(sync, "url"), "ref": {"name": text_at(sync, "ref")}}
+    ref = {"tag" if source["kind"] == "OCIRepository" else "name": text_at(sync, "ref")}
+    source_spec = {"url": text_at(sync, "url"), "ref": ref}
+    if secret := text_at(sync, "pullSecret"):
+        source_spec["secretRef"] = {"name": secret}
     root_spec = {"path": text_at(sync, "path"), "prune": True, "sourceRef": source}
     objects = [
         {"apiVersion": f"{FLUX_KUSTOMIZE}/v1", "kind": "Kustomization", "metadata": metadata, "spec": root_spec},
@@ -136,4 +172,5 @@ def _entry(root: Data, neighbours: list[Data], location: Location) -> Entry:
         if (text_at(data, "kind"), text_at(data, "metadata", "name")) == (source.kind, source.name)
     )
     directory, name = clamp(text_at(spec, "path")), text_at(root, "metadata", "name")
-    return Entry(directory, Basis.DECLARED, namespace, name, spec, location, source, next(specs, {}))
+    entry = Entry(directory, Basis.DECLARED, namespace, name, spec, location, source, next(specs, {}))
+    return replace(entry, declared_in=location.file.path)

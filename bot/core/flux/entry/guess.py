@@ -19,6 +19,11 @@ from bot.core.source.values import mapping_at, text_at
 _FLUX_KUSTOMIZATION = re.compile(
     r"""^[{\s"']{0,5}apiVersion["']?: *["']?kustomize\.toolkit\.fluxcd\.io/""", re.MULTILINE
 )
+# The tools that make a cluster have files that look like manifests, and that often lie in its directory.
+_TOOL_SETTINGS = re.compile(
+    r"""^apiVersion: *["']?(kind\.x-k8s\.io|k3d\.io|eksctl\.io|kubeadm\.k8s\.io|k0sctl\.k0sproject\.io|skaffold)/""",
+    re.MULTILINE,
+)
 _COMMENTED_ENTRY = re.compile(r"""^[ \t]*#[# \t]*-[ \t]*["']?([^\s"']+)""", re.MULTILINE)
 
 
@@ -30,7 +35,8 @@ def commented_out(kustomization: File) -> set[str]:
 
 def is_manifest(file: File) -> bool:
     """By its looks alone, since it may be broken."""
-    return all(re.search(rf"""^[{{"']*{key}["']?:""", file.text.chars, re.MULTILINE) for key in ("apiVersion", "kind"))
+    keys = (re.search(rf"""^[{{"']*{key}["']?:""", file.text.chars, re.MULTILINE) for key in ("apiVersion", "kind"))
+    return all(keys) and not _TOOL_SETTINGS.search(file.text.chars)
 
 
 class Survey:
@@ -72,9 +78,16 @@ class Survey:
                 continue
             is_inside = any(is_within(name, path) for path in paths)
             signs = (is_inside, not are_others_listed, in_use.isdisjoint(ancestors(name)))
-            if sum(signs) >= 2 and set(self._listers.get(name, ())) <= set(paths):
+            listers = [each for each in self._listers.get(name, ()) if each not in paths]
+            if sum(signs) >= 2 and (not listers or (not are_others_listed and all(map(self._only_lists, listers)))):
                 found.append(name)
         return found
+
+    def _only_lists(self, directory: str) -> bool:
+        """So `kubectl apply -k` of it applies its files as they are written."""
+        layer = self._layers[directory]
+        fields = {step.field for step in layer.steps} if layer else set()
+        return fields <= {"apiVersion", "kind", "resources"} and directory not in self._listers
 
     def is_disabled(self, name: str) -> bool:
         """A kustomization has it, or a directory above it, as an entry that is commented out."""
@@ -114,6 +127,10 @@ class Survey:
                 found.add(current if self._tree.is_directory(current) else parent(current))
         return found
 
+    def patched_by(self, name: str) -> list[str]:
+        """The kustomizations that use the file as a patch."""
+        return self._patches.get(name, [])
+
     def _is_outermost(self, name: str) -> bool:
         if name in self._tree.files:  # unlisted beside a kustomization, or a patch, it is never applied
             above = [each for each in ancestors(name) if each != ROOT] or [ROOT]
@@ -139,16 +156,20 @@ class Survey:
 
     @cached_property
     def _listers(self) -> dict[str, list[str]]:
-        listers = defaultdict(list)
-        for directory, layer in self._layers.items():
-            for field, name in _entries(layer):
-                if field not in PATCH_FIELDS:
-                    listers[name].append(directory)
-        return listers
+        return self._users(as_patch=False)
 
     @cached_property
-    def _patches(self) -> set[str]:
-        return {name for layer in self._layers.values() for field, name in _entries(layer) if field in PATCH_FIELDS}
+    def _patches(self) -> dict[str, list[str]]:
+        return self._users(as_patch=True)
+
+    def _users(self, *, as_patch: bool) -> dict[str, list[str]]:
+        """For each file or directory, the kustomizations that name it."""
+        users = defaultdict(list)
+        for directory, layer in self._layers.items():
+            for field, name in _entries(layer):
+                if (field in PATCH_FIELDS) == as_patch:
+                    users[name].append(directory)
+        return dict(users)
 
 
 def _entries(layer: Layer | None) -> Iterator[tuple[str, str]]:

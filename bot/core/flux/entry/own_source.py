@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from bot.core.flux.artifact.addresses import same_repository
+from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.entry.layout import looks_like_cluster
 from bot.core.flux.entry.point import DEFAULT_SOURCE, FLUX_SYSTEM
@@ -39,29 +40,33 @@ class Requests(Struct, frozen=True):
         others = [source for source in map(source_of, self.children) if self.has_our_url(source)]
         others += [source for source, _ in found.most_common()]
         others = [source for source in others if source != DEFAULT_SOURCE]
-        if found[DEFAULT_SOURCE] > (absent[DEFAULT_SOURCE] if others else 0) or self.has_our_url(DEFAULT_SOURCE):
+        if self.has_our_url(DEFAULT_SOURCE):
             return DEFAULT_SOURCE, Certainty.INFERRED
-        # A tenant keeps its Kustomizations in a namespace of its own.
+        # A tenant keeps its Kustomizations in a namespace of its own, and may have a directory of the platform's name.
         homes = {each.namespace for each in self.children if source_of(each) == DEFAULT_SOURCE}
+        if absent[DEFAULT_SOURCE] and homes.isdisjoint((FLUX_SYSTEM, "")):
+            return (others[0], Certainty.INFERRED) if others else (DEFAULT_SOURCE, Certainty.ASSUMED)
+        if found[DEFAULT_SOURCE] > (absent[DEFAULT_SOURCE] if others else 0):
+            return DEFAULT_SOURCE, Certainty.INFERRED
         is_bootstrapped = is_cluster and bool(homes) and homes <= {FLUX_SYSTEM, ""}
-        if is_bootstrapped and all(source in self.sources for source in others):
+        is_outdone = absent[DEFAULT_SOURCE] and not found[DEFAULT_SOURCE] and any(found[each] for each in others)
+        if is_bootstrapped and not is_outdone and all(source in self.sources for source in others):
             return DEFAULT_SOURCE, Certainty.INFERRED
         return (others[0], Certainty.INFERRED) if others else (DEFAULT_SOURCE, Certainty.ASSUMED)
 
     def artifact_root(self, start: str) -> str:
         """CI may push any directory as an artifact, or copy it to a repository. It holds most of the paths."""
         paths = list(self._paths())
+        at_top = sum(self._has_manifests(path) for _, path in paths)
         # The artifacts of applications often have the same overlays as the directory that names them.
         paths = [(source, path) for source, path in paths if source not in self.sources or source.name == FLUX_SYSTEM]
-        if any(self._holds(*each) for each in self._paths()):
-            return ROOT
         tops = [start, *ancestors(start)]
         if any(source.kind == "GitRepository" for source, _ in paths):
             # A path that is written from the cluster's own directory is a common mistake.
-            tops = [top for top in tops if top == ROOT or (top != start and not looks_like_cluster(top))]
-        held = {top: sum(self._holds(source, clamp(f"{top}/{path}")) for source, path in paths) for top in tops}
-        best = max(tops, key=held.__getitem__)
-        return best if 2 * held[best] > len(paths) else ROOT
+            tops = [] if at_top else [top for top in tops if top != start and not looks_like_cluster(top)]
+        held = {top: sum(self._has_manifests(clamp(f"{top}/{path}")) for _, path in paths) for top in tops}
+        best = max(held, key=held.__getitem__, default=ROOT)
+        return best if held and held[best] > max(at_top, len(paths) / 2) else ROOT
 
     def _paths(self) -> Iterator[tuple[Reference, str]]:
         """Not those of a source that is known to be another repository, nor the top, which every source has."""
@@ -74,10 +79,12 @@ class Requests(Struct, frozen=True):
 
     def _holds(self, source: Reference, path: str) -> bool:
         """A source with an address of its own is likely another's, so a directory of that name is not enough."""
-        names = (name for name in self.tree.names_below(path) if name.endswith(YAML_SUFFIXES))
-        return self.tree.is_directory(path) and (
-            source not in self.sources or any(is_manifest(self.tree.files[name]) for name in names)
-        )
+        return self.tree.is_directory(path) and (source not in self.sources or self._has_manifests(path))
+
+    def _has_manifests(self, directory: str) -> bool:
+        """Unlike the `apps/` of a repository that also holds the applications' code."""
+        names = (name for name in self.tree.names_below(directory) if name.endswith(YAML_SUFFIXES))
+        return any(name.endswith(FILE_NAMES) or is_manifest(self.tree.files[name]) for name in names)
 
 
 def source_of(child: Object) -> Reference:

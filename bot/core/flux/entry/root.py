@@ -19,6 +19,7 @@ from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference
 from bot.core.flux.variables.envsubst import SubstitutionError, substitute
 from bot.core.flux.variables.post_build import before_substitution, settled_spec
 from bot.core.schemas.releases import Certainty
+from bot.core.schemas.spelling import nearest
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp, is_within, parent
 from bot.core.source.values import Data, mapping_at, text_at
 
@@ -94,9 +95,13 @@ def _is_root(child: Object, entry: Entry, requests: Requests) -> bool:
 
 
 def _meant_source(named: Reference, root: Object, entry: Entry, requests: Requests) -> Reference:
-    """If the root alone names a source that is not there, the one beside it is meant. A rule then reports the slip."""
+    """If the root alone names a source that is not there, a similar or adjacent one is meant. A rule reports that."""
     if named in requests.sources or any(source_of(each) == named for each in requests.children if each is not root):
         return named
+    # Bootstrap's own source is often made outside Git.
+    near = nearest(named.name, {each.name for each in requests.sources}) if named != DEFAULT_SOURCE else []
+    if near and (meant := named._replace(name=near[0])) in requests.sources:
+        return meant
     beside = [name for name, each in requests.sources.items() if each.printed.origin == root.printed.origin]
     if entry.basis is Basis.DECLARED and len(beside) == 1:
         return beside[0]
