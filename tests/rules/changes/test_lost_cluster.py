@@ -1,6 +1,6 @@
 import pytest
 
-from tests.repos import check, cluster, flux_kustomization, found, manifest
+from tests.repos import check, cluster, flux_kustomization, found, manifest, places
 
 SYNC = "clusters/prod/flux-system/gotk-sync.yaml"
 BASE = cluster() | cluster("staging") | {"apps/job.yaml": manifest("ServiceAccount", "job")}
@@ -106,3 +106,63 @@ def test_an_instance_that_a_child_applies_follows_the_move():
 def test_a_misspelt_source_is_found_with_no_base_and_fixed():
     (error,) = check(edited("name: flux-system}", "name: flux-sytem}")).findings
     assert error.fix.hunks[0].new == ("  sourceRef: {kind: GitRepository, name: flux-system}",)
+
+
+OWN = "clusters/prod/sync.yaml"
+SELF_APPLIED = {
+    OWN: BASE[SYNC].replace("name: flux-system", "name: fleet"),
+    "clusters/prod/apps.yaml": flux_kustomization(source="{kind: GitRepository, name: fleet}"),
+    "apps/job.yaml": BASE["apps/job.yaml"],
+}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "wanted"),
+    [
+        ("name: fleet}", "name: flet}", f"error missing-reference {OWN}:13"),
+        ("clusters/prod", "clusters/prd", f"error missing-path {OWN}:11"),
+    ],
+)
+def test_a_slip_in_a_root_that_bootstrap_did_not_write(old, new, wanted):
+    head = SELF_APPLIED | {OWN: SELF_APPLIED[OWN].replace(old, new)}
+    report = check(head, SELF_APPLIED)
+    assert (places(report.findings), report.findings[0].fix is not None) == ([wanted], True)
+
+
+def test_a_misspelt_source_that_has_a_file_of_its_own():
+    base = BASE | {SYNC: ROOT, "clusters/prod/source.yaml": SOURCE}
+    assert found(edited("name: flux-system}", "name: flux-sytem}", base), base) == [f"error missing-reference {SYNC}:8"]
+
+
+@pytest.mark.parametrize(("new", "line"), [("", 4), (ROOT.replace("{name: flux-system", "{name: root"), 8)])
+def test_the_root_prunes_itself(new, line):
+    assert found(edited(ROOT, new), BASE) == [f"warning lost-cluster {SYNC}:{line}"]
+
+
+def test_a_patch_gives_the_root_another_directory():
+    listing = "clusters/prod/flux-system/kustomization.yaml"
+    base = BASE | {listing: "resources: [gotk-sync.yaml]\n", "other/job.yaml": manifest("ServiceAccount", "other")}
+    patch = "patches:\n- target: {kind: Kustomization}\n  patch: |\n    - {op: add, path: /spec/path, value: other}\n"
+    assert found(base | {listing: base[listing] + patch}, base) == [f"warning lost-cluster {listing}:5"]
+
+
+PUSHED = INSTANCE.replace("GitRepository", "OCIRepository").replace("https", "oci")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "wanted"),
+    [
+        (INSTANCE, None, ["apps.yaml:1"]),
+        (INSTANCE, INSTANCE.partition("  sync")[0] + "  cluster: {}\n", ["flux.yaml:4"]),
+        (INSTANCE + "    pullSecret: key\n", INSTANCE, ["flux.yaml:5"]),
+        (PUSHED.replace("refs/heads/main", "latest"), PUSHED.replace("refs/heads/main", "lastest"), ["flux.yaml:8"]),
+        (PUSHED.replace("refs/heads/main", "v1.0.0"), PUSHED.replace("refs/heads/main", "v1.1.0"), []),
+    ],
+)
+def test_a_change_to_an_instance_cuts_the_root_off(old, new, wanted):
+    kind = "OCIRepository" if "oci:" in old else "GitRepository"
+    apps = flux_kustomization(source=f"{{kind: {kind}, name: flux-system}}")
+    base = {"clusters/prod/flux.yaml": old, "clusters/prod/apps.yaml": apps, "apps/job.yaml": BASE["apps/job.yaml"]}
+    assert found(base | {"clusters/prod/flux.yaml": new}, base) == [
+        f"warning lost-cluster clusters/prod/{each}" for each in wanted
+    ]

@@ -2,10 +2,10 @@
 
 It is an error where the root Kustomization is left with a path that does not exist, or prunes the source that it reads.
 
-It is a warning where that may be meant: the root or its source is suspended or removed; the source follows another
-repository or branch, or uses other credentials; the root builds another directory; the cluster's directory moves. The
-running root still builds the old path, so move a directory in two steps: copy it and change the path in both, and then
-delete the old one.
+It is a warning where that may be meant: the root or its source is suspended or removed, or the FluxInstance goes; the
+source follows another repository or branch, or uses other credentials; the root builds another directory; the
+cluster's directory moves. The running root still builds the old path, so move a directory in two steps: copy it and
+change the path in both, and then delete the old one.
 
 With no base to show that the cluster was ever here, a path that does not exist is only listed as not checked.
 
@@ -56,14 +56,15 @@ from bot.core.flux.counterparts import counterparts
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.fleet import Cluster, Fleet, MissingPath
 from bot.core.flux.gaps import home_of
+from bot.core.flux.installation import applied_here
 from bot.core.flux.objects import FLUX_SOURCES, Object, shown
 from bot.core.prose import Prose, say
 from bot.core.rules.references.support.makers import outlives
 from bot.core.rules.rule import ChangeRule, Finding, Severity, span_of
 from bot.core.source.location import roots_of
 from bot.core.source.text import Span
-from bot.core.source.tree import is_within
-from bot.core.source.values import Data, Field
+from bot.core.source.tree import clamp, is_within
+from bot.core.source.values import Data, Field, text_at, value_at
 
 _MAIN_BRANCHES = ("main", "master")
 _NO_WAY_BACK = say("reverting this will not reach the cluster, so make sure that it is meant")
@@ -75,7 +76,8 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
         if old and new and old.root.is_cluster:
             yield from _moved(old, new, head)
             if not old.root.kustomization.is_assumed and not any(failure.owner.is_root for failure in new.failures):
-                yield from _cut_off(old, new, head)
+                yield from _root_edits(old, new, head)
+                yield from _source_edits(old, new, head)
 
 
 def _lost_paths(head: Fleet, base: Fleet) -> Iterator[Finding]:
@@ -89,9 +91,7 @@ def _lost_paths(head: Fleet, base: Fleet) -> Iterator[Finding]:
         was = earlier.get(entry.declared_in)
         if head.tree.is_directory(entry.directory):
             if was and was != entry.directory and head.tree.is_directory(was):
-                message = say("the cluster that starts from {} will build {} instead", was, entry.directory)
-                advice = say("if this is no move, correct the path: Flux prunes what the new directory lacks")
-                yield Finding("warning", message, _path_of(entry, head), help=advice)
+                yield _builds_another(was, entry.directory, _path_of(entry, head))
         elif was or any(cluster.name == entry.directory for cluster in base.outlines):
             yield Finding(
                 "error" if was else "warning",
@@ -100,6 +100,12 @@ def _lost_paths(head: Fleet, base: Fleet) -> Iterator[Finding]:
                 flux_says=f"kustomization path not found: stat {entry.directory}: no such file or directory",
                 help=say("correct the path" if was else "unless the cluster is retired, keep its directory"),
             )
+
+
+def _builds_another(was: str, now: str, span: Span) -> Finding:
+    message = say("the cluster that starts from {} will build {} instead", was, now)
+    advice = say("if this is no move, correct the path: Flux prunes what the new directory lacks")
+    return Finding("warning", message, span, help=advice)
 
 
 def _path_of(entry: Entry, fleet: Fleet) -> Span:
@@ -129,32 +135,62 @@ def _moved(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
     )
 
 
-def _cut_off(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
+def _cut_off(cluster: Cluster, message: Prose, span: Span, field: str, severity: Severity = "warning") -> Finding:
+    root, outcome = cluster.root.kustomization, say("Flux will read no later commit of this repository")
+    return Finding(severity, message, span, root, root.id, field, outcome=outcome, help=_NO_WAY_BACK)
+
+
+def _root_edits(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
+    before, after = old.root.kustomization, new.root.kustomization
+    if after.is_suspended and not before.is_suspended:
+        message = say("the root Kustomization is suspended, so it cannot be resumed through Git")
+        yield _cut_off(new, message, _in_root(new, ("suspend",), head), "suspend")
+    if not isinstance(earlier := before.declaration, Object) or new.root.entry.instance:
+        return
+    if root := next((each for each in new.objects if each.id == earlier.id), None):
+        path = clamp(text_at(root.data, "spec", "path"))
+        is_sure = root is not after.declaration and not root.in_doubt and "$" not in shown(root.data, "spec", "path")
+        if is_sure and path != new.root.entry.path and head.tree.is_directory(path):
+            yield _builds_another(old.name, path, span_of(head.locate.field(root, ("spec", "path")), root))
+    elif _source_object(new) and not outlives(earlier.reference, earlier):  # with its source, that is reported
+        message = say("Flux will prune {}, the root of this cluster, and so all that it applied", earlier.title)
+        span = _in_source(new, (), head)
+        if isinstance(renamed := after.declaration, Object):
+            span = span_of(head.locate.field(renamed, ("metadata", "name")), renamed)
+        yield _cut_off(new, message, span, "root")
+
+
+def _source_edits(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
     before, after = old.root, new.root
     root, source, earlier = after.kustomization, _source_object(new), _source_object(old)
-
-    def finding(message: Prose, span: Span, field: str, severity: Severity = "warning") -> Finding:
-        outcome = say("Flux will read no later commit of this repository")
-        return Finding(severity, message, span, root, root.id, field, outcome=outcome, help=_NO_WAY_BACK)
-
-    if root.is_suspended and not before.kustomization.is_suspended:
-        message = say("the root Kustomization is suspended, so it cannot be resumed through Git")
-        yield finding(message, _in_root(new, ("suspend",), head), "suspend")
     if source and source.in_doubt:
         return
-    if earlier and not source and not after.entry.instance:
+    if not source and not after.entry.instance and before.entry.instance:
+        yield from _lost_sync(old, new, head)
+    elif not source and not after.entry.instance and earlier:
         if outlives(earlier.reference, earlier) and after.source == before.source:
             return
         is_certain = isinstance(root.declaration, Object) and root.source == before.source
         message = say("Flux will prune {}, from which the cluster reads this repository", earlier.title)
         if not is_certain and isinstance(root.declaration, Object):
             message = say("the root now reads {}, which this cluster does not define", str(root.source))
-        yield finding(message, _in_root(new, ("sourceRef",), head), "source", "error" if is_certain else "warning")
+        span = _in_root(new, ("sourceRef",), head)
+        yield _cut_off(new, message, span, "source", "error" if is_certain else "warning")
     elif before.source_spec and after.source_spec:
         is_other = source and after.source != before.source and any(each.id == source.id for each in old.objects)
         for field, message in islice(_edits(before.source_spec, after.source_spec), 1):
             span = _in_root(new, ("sourceRef", "name"), head) if is_other else _in_source(new, field, head)
-            yield finding(message, span, str(field[0]))
+            yield _cut_off(new, message, span, str(field[0]))
+
+
+def _lost_sync(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
+    """The operator removes the root and its source when the FluxInstance, or its `sync`, goes."""
+    earlier, instance = _instance_object(old), _instance_object(new)
+    if not earlier or new.failures or (instance and value_at(instance.data, "spec", "sync")):
+        return
+    if instance or not outlives(earlier.reference, earlier):
+        span = span_of(head.locate.field(instance, ("spec",)), instance) if instance else _in_root(new, (), head)
+        yield _cut_off(new, say("no FluxInstance syncs this cluster any longer"), span, "source")
 
 
 def _edits(before: Data, after: Data) -> Iterator[tuple[Field, Prose]]:
@@ -166,22 +202,32 @@ def _edits(before: Data, after: Data) -> Iterator[tuple[Field, Prose]]:
         yield ("suspend",), say("the root's source is suspended, so it cannot be resumed through Git")
     old, new = _followed(before), _followed(after)
     is_back_on_main = new[0] == "branch" and new[1] in _MAIN_BRANCHES and old[1] not in _MAIN_BRANCHES
-    # A cluster that is pinned to a tag moves to the next one with each release.
-    if old[0] == "branch" and new != old and not is_back_on_main and not now.startswith("oci://"):
+    # A cluster that is pinned to a release moves to the next one. An artifact's tag such as `latest` is its branch.
+    is_moving = old[0] == "branch" or (now.startswith("oci://") and old[0] == "tag" and not re.search(r"\d", old[1]))
+    if is_moving and new != old and not is_back_on_main:
         key = (pin_of(after) or new)[0]
-        yield ("ref", key), say("the cluster will follow {} instead of the branch {}", new[1], old[1])
+        yield ("ref", key), say("the cluster will follow {} instead of {}", _named(*new), _named(*old))
     if (secret := shown(before, "secretRef", "name")) and secret != shown(after, "secretRef", "name"):
         yield ("secretRef", "name"), say("the root's source no longer uses the credentials in {}", secret)
 
 
 def _followed(spec: Data) -> tuple[str, str]:
-    form, value = pin_of(spec) or ("branch", "master")
+    is_oci = shown(spec, "url").startswith("oci://")
+    form, value = pin_of(spec) or (("tag", "latest") if is_oci else ("branch", "master"))
     return ("branch", value.removeprefix("refs/heads/")) if value.startswith("refs/heads/") else (form, value)
+
+
+def _named(form: str, value: str) -> Prose:
+    return say("the {} {}", Prose(({"name": "ref", "semver": "range"}.get(form, form),)), value)
 
 
 def _source_object(cluster: Cluster) -> Object | None:
     sources = (each for each in cluster.objects if each.group == FLUX_SOURCES)
     return next((each for each in sources if each.reference == cluster.root.source), None)
+
+
+def _instance_object(cluster: Cluster) -> Object | None:
+    return next((each for each in applied_here(cluster.objects) if each.kind == "FluxInstance"), None)
 
 
 def _in_root(cluster: Cluster, field: Field, fleet: Fleet) -> Span:
@@ -197,8 +243,11 @@ def _in_source(cluster: Cluster, field: Field, fleet: Fleet) -> Span:
     entry = cluster.root.entry
     if source := _source_object(cluster):
         return span_of(fleet.locate.field(source, ("spec", *field)), source)
+    in_sync = ("pullSecret",) if field[:1] == ("secretRef",) else field[:1]
+    if entry.instance and (instance := _instance_object(cluster)):
+        return span_of(fleet.locate.field(instance, ("spec", "sync", *in_sync)), instance)
     if entry.location and entry.instance and (sync := entry.location.parent):
-        return sync.nearest(field[:1]).span
+        return sync.nearest(in_sync).span
     documents = roots_of(entry.location.file) if entry.location else ()
     written = next((each for each in documents if each.find("spec", "url")), None)
     return written.nearest(("spec", *field)).span if written else _in_root(cluster, (), fleet)

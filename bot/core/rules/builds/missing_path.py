@@ -102,7 +102,8 @@ def check_change(head: Fleet, base: Fleet) -> Iterator[Finding]:
         if not old or not new or new.root.source_certainty is Certainty.STATED:
             continue
         was_built = {each.id: each.source for each in old.kustomizations if _is_built_from_here(each)}
-        walked = {each.id for each in new.kustomizations}
+        walked = {each.id for each in new.kustomizations if not each.is_assumed}
+        earlier = {each.id for each in old.objects}
         for each in new.objects:
             if not each.is_flux_kustomization or each.in_doubt or owner_id(each) in walked or is_suspended(each):
                 continue
@@ -113,8 +114,7 @@ def check_change(head: Fleet, base: Fleet) -> Iterator[Finding]:
             place = head.locate.field(each, ("spec", "path"))
             meant = respelt(written, new.root.entry.artifact_root, list(head.tree.directories))
             is_lost = was_built.get(owner_id(each)) == source
-            is_new = not any(other.id == each.id for other in old.objects)
-            if is_lost or (meant and is_new):
+            if is_lost or (meant and each.id not in earlier):
                 yield Finding(
                     "error" if is_lost and source.kind == "GitRepository" else "warning",
                     _message(each.name, path),
@@ -130,7 +130,7 @@ def check_change(head: Fleet, base: Fleet) -> Iterator[Finding]:
 
 
 def _is_built_from_here(owner: Kustomization) -> bool:
-    return bool(owner.built and owner.built.layout.directory != ROOT and not owner.foreign and not owner.is_root)
+    return bool(owner.built and owner.built.layout.directory != ROOT and not owner.foreign and not owner.is_assumed)
 
 
 def _message(name: str, path: str) -> Prose:
