@@ -185,3 +185,12 @@ def test_the_data_of_other_kinds_is_shown():
     assert rendered(cluster() | policy)["Policy/a"]["spec"]["generate"]["data"] == {"max": 2}
     broken = manifest("ConfigMap", "a", body="data:\n  a: b\n").replace("kind: ", "kind:")
     assert MASK not in "".join(masked_lines(Text(broken)))
+
+
+def test_an_encrypted_secret_does_not_hide_a_broken_one_in_its_file():
+    encrypted = manifest(
+        "Secret", "a", body="data: {a: 'ENC[AES256_GCM,data:x]'}\nsops:\n  mac: ENC[AES256_GCM,data:x]\n"
+    )
+    broken = manifest("Secret", "b", body="stringData:\n  a: zx9hunter2qw7\n  b: [\n")
+    files = cluster() | settings("a: zx9hunter2qw7") | {"apps/secrets.yaml": f"{encrypted}---\n{broken}"}
+    assert rendered(files)["ConfigMap/settings"]["data"] == {"a": MASK}

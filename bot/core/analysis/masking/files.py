@@ -60,9 +60,11 @@ def _read_by(fleet: Fleet) -> list[File]:
 
 @lru_cache(maxsize=4096)
 def _has_sign(blob: Blob) -> bool:
-    data = blob.data.lower()
-    has_sign = any(each in data for each in _OTHER_SIGNS) or _SIGN_OF_A_SECRET.search(data)
-    return bool(has_sign) and not any(each in data for each in _SIGNS_OF_NONE)
+    return any(
+        (any(each in document for each in _OTHER_SIGNS) or _SIGN_OF_A_SECRET.search(document))
+        and not any(each in document for each in _SIGNS_OF_NONE)
+        for document in blob.data.lower().split(b"\n---")
+    )
 
 
 @lru_cache(maxsize=256)
