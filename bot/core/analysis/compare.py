@@ -40,10 +40,8 @@ def compare(head: Verdict, base: Verdict, examine: Examine, *, wants_repaired_ba
         for owner in cluster.kustomizations
         if _was_hidden(owner, base, repaired)
     }
-    if not owners:
-        return Comparison(old)
-    uncovered = [each for each in pairing.untouched() if each not in old and is_uncovered(each, base, repaired)]
-    if not uncovered and not wants_repaired_base:
+    uncovered = pairing.untouched(it for it in head.findings if it not in old and is_uncovered(it, base, repaired))
+    if not uncovered and not (owners and wants_repaired_base):
         return Comparison(old)
     repair = with_builds_repaired(head, base, hid, owners, examine)
     if uncovered and not repair.is_minimal:  # fewer builds need fewer parts of the change
@@ -54,7 +52,8 @@ def compare(head: Verdict, base: Verdict, examine: Examine, *, wants_repaired_ba
 
 def compare_with_unseen(head: Verdict, base: Verdict, examine: Examine) -> Comparison:
     """Of a base that passes a limit, only the tree is known."""
-    return _compared(head, within_the_limits(head, base, examine), _Pairing(head, base).untouched(), frozenset())
+    uncovered = _Pairing(head, base).untouched(head.findings)
+    return _compared(head, within_the_limits(head, base, examine), uncovered, frozenset())
 
 
 def _compared(head: Verdict, repair: Repaired, uncovered: list[Judged], old: frozenset[Judged]) -> Comparison:
@@ -87,10 +86,9 @@ class _Pairing:
         earlier = self._base.fleet.tree.files.get(self._earlier_path(path))
         return _is_on_edited_lines(judged, self._head.fleet.tree, earlier)
 
-    def untouched(self) -> list[Judged]:
-        """The head's findings that a repair may merely have brought into view."""
-        others = (each for each in self._head.findings if not isinstance(each.rule, ChangeRule))
-        return [each for each in others if not self.is_edited(each)]
+    def untouched(self, findings: Iterable[Judged]) -> list[Judged]:
+        """Those that a repair may merely have brought into view."""
+        return [each for each in findings if not isinstance(each.rule, ChangeRule) and not self.is_edited(each)]
 
     def old(self) -> frozenset[Judged]:
         return frozenset(
