@@ -26,6 +26,7 @@ BASE = cluster() | ATTIC | {"apps/web.yaml": deployment()}
         {"attic/kustomization.yaml": "resources: [b.yaml]\n"},
         {"attic/conf/a.env": "A=2\n"},
         {"elsewhere.yml": GOOD.replace("good", "other")},
+        {"apps/a.json": '{\n  "apiVersion": "v1",\n  "kind": "ConfigMap"\n}\n'},
     ],
 )
 def test_a_manifest_that_no_build_reads_is_changed_and_not_checked(change):
@@ -53,6 +54,7 @@ def test_many_unread_files_share_a_line():
 
 def test_other_files_and_a_manifest_that_is_retired_are_no_gap():
     other = {"README.md": GOOD, ".github/workflows/ci.yaml": "on: push\n", "attic/notes.txt": "Old\n"}
+    other["schema.json"] = '{"properties": {"apiVersion": {}, "kind": {}}}'
     assert title(check(BASE | other, BASE)) == "No new faults · no object changed"
     base = BASE | {"apps/a.yaml": GOOD}
     assert check(BASE | {"old/a.yaml": GOOD}, base).coverage == Coverage(1, 1)

@@ -11,8 +11,9 @@ from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Fleet
+from bot.core.source.nodes import to_data
 from bot.core.source.tree import YAML_SUFFIXES, File, Tree, ancestors
-from bot.core.source.values import is_same
+from bot.core.source.values import is_same, text_at
 
 _GROUPS_OF_TOOLS = {
     *("backstage.io", "chainsaw.kyverno.io", "cli.kyverno.io", "ctlptl.dev", "eksctl.io", "k0sctl.k0sproject.io"),
@@ -72,9 +73,14 @@ def _read_by(fleet: Fleet) -> Set[str]:
 
 
 def _is_for_a_cluster(file: File) -> bool:
-    if not file.path.endswith(YAML_SUFFIXES) or not is_manifest(file):
+    if file.path.endswith(".json") and b'"apiVersion"' in file.blob.data:
+        data = to_data(next((each.root for each in file.blob.documents), None))
+        groups = [text_at(data, "apiVersion").partition("/")[0]] if text_at(data, "kind") else []
+    elif file.path.endswith(YAML_SUFFIXES) and is_manifest(file):
+        groups = _API_GROUP.findall(file.text.chars)
+    else:
         return False
-    return not _GROUPS_OF_TOOLS.issuperset(_API_GROUP.findall(file.text.chars))
+    return not _GROUPS_OF_TOOLS.issuperset(groups)
 
 
 def _was_manifest(path: str, base: Tree) -> bool:
