@@ -13,6 +13,8 @@ from bot.report.counting import count, entry_points
 from bot.report.extent import checked_share, shortfall
 from bot.report.visible import for_a_log
 
+_NEEDS_A_BASE = "unused-ignore"
+"""So `preflux fix` cannot make its fix."""
 _COLOURS = {"error": "red", "warning": "yellow"}
 _LONGEST_LINE = 200
 
@@ -56,7 +58,7 @@ def tally(findings: Sequence[Diagnostic], no_errors: str = "No errors") -> str:
     parts = [count(errors, "error") if errors else no_errors]
     if warnings := len(findings) - errors:
         parts.append(count(warnings, "warning"))
-    if fixes := [each.fix for each in findings if each.fix]:
+    if fixes := [each.fix for each in findings if each.fix and each.rule != _NEEDS_A_BASE]:
         command = "preflux fix" if all(fix.safe for fix in fixes) else "preflux fix --unsafe"
         parts.append(f"{count(len(fixes), 'fix', 'fixes')} available (`{command}`)")
     return ", ".join(parts) + "."
