@@ -390,3 +390,21 @@ def test_a_change_breaks_the_path_of_a_file_that_is_applied_by_hand():
     base = ONLY_FLUX | {"shop/job.yaml": GOOD}
     head = base | {"shop/sync.yaml": flux_kustomization("shop", "./shops")}
     assert found(head, base) == ["warning missing-path shop/sync.yaml:8"]
+
+
+@pytest.mark.parametrize("sync", [None, SYNC.replace("clusters/CLUSTER", "envs/lab")])
+def test_an_environment_with_no_flux_kustomization_is_built_or_listed(sync):
+    files = library("envs/edge", BROKEN) | {
+        "envs/lab/flux-system/gotk-sync.yaml": sync,
+        "envs/lab/apps.yaml": flux_kustomization(),
+        "envs/spare/job.yaml": BROKEN,
+        "apps/job.yaml": GOOD,
+    }
+    assert [each.path for each in check(files).errors] == ["envs/edge/job.yaml"]
+    assert gaps(files | library("envs/edge", GOOD)) == ["envs/spare"]
+
+
+@pytest.mark.parametrize(("name", "severity"), [("SET_ME", "warning"), ("my_job", "error")])
+def test_an_overlay_elsewhere_may_patch_what_a_bases_flux_kustomization_builds(name, severity):
+    files = library("bases/web", flux_kustomization()) | {"apps/job.yaml": manifest("ServiceAccount", name)}
+    assert found(files) == [f"{severity} invalid-name apps/job.yaml:4"]

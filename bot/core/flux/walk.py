@@ -17,7 +17,7 @@ from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.cluster_walk import ClusterWalk, Tools
 from bot.core.flux.entry.declared import below_its_top, declared_entries
 from bot.core.flux.entry.guess import Survey, is_manifest
-from bot.core.flux.entry.layout import are_side_by_side, directories_beside, looks_like_cluster
+from bot.core.flux.entry.layout import are_side_by_side, directories_beside, looks_like_cluster, looks_like_environment
 from bot.core.flux.entry.point import Basis, Entry, Root
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.outline import Gap, Outline
@@ -128,7 +128,12 @@ class _Search:
             # Clusters may lie at different depths, as when only some are grouped by region.
             alike = [each for each in inside if not inside[1:] or any(self._share_a_file(name, each) for name in known)]
             likely |= {each: starts[each] for each in alike}
-            if looks_like_cluster(start) and not alike and not any(is_within(other, start) for other in starts):
+            is_overlay = looks_like_environment(start) and kustomization_files(self._tree, start)
+            if (
+                (looks_like_cluster(start) or is_overlay)
+                and not alike
+                and not any(is_within(other, start) for other in starts)
+            ):
                 likely |= {start: files} if (files := self._manifests_below(start)) else {}
         names = sorted(name for name in likely.keys() - set(known) if not survey.is_disabled(name))
         # One that is declared to start elsewhere does not start here.
@@ -150,9 +155,9 @@ class _Search:
         return found
 
     def _unread_beside(self, clusters: list[Outline]) -> dict[str, str]:
-        """The directories in `clusters/` of which nothing is read, each with the place where it would start."""
+        """The directories in `clusters/` or `envs/` of which nothing is read, each with its likely start."""
         tree = self._tools.archiver.archive({})
-        known = [each.name for each in clusters if each.is_cluster]
+        known = [each.name for each in clusters if each.is_cluster or looks_like_environment(each.name)]
         beside = {name: start for each in known for name, start in directories_beside(each, tree).items()}
         read = _files_of(clusters)
         return {name: start for name, start in beside.items() if read.isdisjoint(tree.names_below(name))}

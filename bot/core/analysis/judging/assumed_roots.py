@@ -23,6 +23,7 @@ _PLACEHOLDER = re.compile(
 )
 _KEPT_OUT = re.compile(r"^gotk-|secret|credential")
 _ONLY_FLUX_REFUSES = ("must specify --enable-helm", "external plugins disabled")
+_REPLACED = say("an overlay that is kept elsewhere may replace it")
 
 
 def doubt_from_root(judged: Judged, tree: Tree) -> Prose | None:
@@ -34,18 +35,17 @@ def doubt_from_root(judged: Judged, tree: Tree) -> Prose | None:
         return say("nothing shows that a cluster applies {}, and its name suggests that none does", owner.cluster)
     if judged.stops_build and _is_generated(finding.field, owner, tree):
         return say("the file seems to be made before the build, and left out of Git")
+    is_value = not judged.stops_build and judged.rule is not unknown_field.RULE
     if not owner.is_tentative:
-        return None
+        # An overlay of the base that holds its Flux Kustomization can give that patches.
+        return _REPLACED if is_value and is_shared(owner.cluster) and _is_placeholder(finding.span, tree) else None
     if owner.cluster in tree.files:
         return say("this file is taken to be applied by hand, and kubectl may accept what Flux would not")
     if finding.rescuable:
         return say("a Flux Kustomization that is kept elsewhere may supply it")
     if any(words in finding.flux_says for words in _ONLY_FLUX_REFUSES):
         return say("nothing shows that it is Flux that builds {}", owner.cluster)
-    may_be_replaced = is_shared(owner.cluster) or _is_placeholder(finding.span, tree)
-    if may_be_replaced and not judged.stops_build and judged.rule is not unknown_field.RULE:
-        return say("an overlay that is kept elsewhere may replace it")
-    return None
+    return _REPLACED if is_value and (is_shared(owner.cluster) or _is_placeholder(finding.span, tree)) else None
 
 
 def _is_placeholder(span: Span, tree: Tree) -> bool:

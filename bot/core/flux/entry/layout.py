@@ -32,13 +32,22 @@ def looks_like_cluster(directory: str) -> bool:
     return not is_shared(below) and not is_unused(below)
 
 
+def looks_like_environment(directory: str) -> bool:
+    """It is one of `envs/` or `environments/`. Unlike a cluster's, it may be only an application's overlay."""
+    *above, name = directory.split("/")
+    return above[-1:] in (["envs"], ["environments"]) and not is_shared(name) and not is_unused(name)
+
+
 def directories_beside(cluster: str, tree: Tree) -> dict[str, str]:
-    """Each directory of the `clusters/` that this one lies in, with the place where it would start.
+    """Each directory of the `clusters/` or `envs/` that this one lies in, with the place where it would start.
 
     For `clusters/prod/flux`, `clusters/staging` would start at `clusters/staging/flux`.
     """
     parts = cluster.split("/")
-    if (at := _clusters_at(parts)) is None or at + 1 == len(parts):
+    at = _clusters_at(parts)
+    if at is None and looks_like_environment(cluster):
+        at = len(parts) - 2
+    if at is None or at + 1 == len(parts):
         return {}
     names = filter(tree.is_directory, tree.children("/".join(parts[: at + 1])))
     return {name: "/".join([name, *parts[at + 2 :]]) for name in names}
