@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from bot.core.analysis.bare_repair import Examine, Repaired, with_builds_repaired, within_the_limits
 from bot.core.analysis.judging.verdict import Identity, Judged, Verdict
+from bot.core.flux.counterparts import counterparts
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization
 from bot.core.rules.rule import ChangeRule, ObjectRule, ReleaseRule
@@ -70,6 +71,7 @@ class _Pairing:
         self._head, self._base = head, base
         self._removed = [file for path, file in base.fleet.tree.files.items() if path not in head.fleet.tree.files]
         self._earlier_path = cache(self._most_like)
+        self._earlier_names = {new.name: old.name for old, new in counterparts(head.fleet, base.fleet) if old and new}
 
     def _most_like(self, path: str) -> str:
         """For a new file, the removed one that it most resembles. It is slow, so it is asked only where it matters."""
@@ -79,7 +81,8 @@ class _Pairing:
     def identity(self, judged: Judged) -> Identity:
         """As the base would have it."""
         now = judged.identity
-        return now._replace(subject=self._earlier_path(now.subject))
+        cluster = self._earlier_names.get(now.cluster, now.cluster)
+        return now._replace(cluster=cluster, subject=self._earlier_path(now.subject))
 
     def is_edited(self, judged: Judged) -> bool:
         path = judged.finding.span.path

@@ -90,6 +90,13 @@ def test_a_running_root_still_builds_the_directory_that_moved():
     assert found(head, BASE) == ["warning lost-cluster clusters/production/flux-system/gotk-sync.yaml:11"]
 
 
+def test_a_cluster_that_moves_keeps_its_old_faults_old():
+    faulty = {"apps/job.yaml": manifest("ServiceAccount", "job", None)}
+    assert found(cluster("live") | faulty, cluster() | faulty) == [
+        "warning lost-cluster clusters/live/flux-system/gotk-sync.yaml:11"
+    ]
+
+
 def test_a_root_that_is_kept_elsewhere_does_not_follow_a_move_either():
     base = {"clusters/prod/apps.yaml": flux_kustomization(), "apps/job.yaml": BASE["apps/job.yaml"]}
     head = {f"fleet/{path}": text for path, text in base.items()}
