@@ -41,7 +41,7 @@ def test_a_program_that_fails_on_the_base_alone_gives_no_verdict_and_is_not_cach
 @pytest.mark.parametrize(
     ("limits", "template"),
     [
-        pytest.param({"BYTES_PER_BUILD": 1 << 29}, 'a: {{ repeat 900000000 "x" }}', marks=linux_only),
+        pytest.param({"BYTES_PER_BUILD": 1 << 31}, 'a: {{ repeat 3000000000 "x" }}', marks=linux_only),
         ({"SECONDS_PER_BUILD": 3, "_BUSY_SHARE": 0.01}, SLOW % 1000000),
     ],
     ids=["memory", "time"],

@@ -90,7 +90,8 @@ class _Search:
         known = [*clusters, *(each for each in before if each.name in names)]
         are_others_listed = any(each.kustomizations > 1 for each in known)
         is_anything_applied = are_others_listed or not all(each.is_tentative for each in known)
-        files = self._survey(clusters).applied_by_hand(are_others_listed=are_others_listed)
+        may_list_more = any(gap.hides for each in clusters if each.is_cluster for gap in each.gaps)
+        files = self._survey(clusters).applied_by_hand(are_others_listed=are_others_listed or may_list_more)
         # What a cluster applied until this change has been removed from it, and is not applied by hand.
         was_applied = _files_of([each for each in before if each.is_cluster])
         files = [name for name in files if name not in was_applied]

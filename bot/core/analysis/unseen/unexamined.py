@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Set
 
 from bot.core.analysis.judging.verdict import key_of
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import FILE_NAMES
-from bot.core.flux.entry.guess import is_manifest
+from bot.core.flux.entry.guess import GROUPS_OF_TOOLS, is_manifest
 from bot.core.flux.fleet import Fleet
 from bot.core.source.nodes import to_data
 from bot.core.source.tree import YAML_SUFFIXES, File, Tree, ancestors
 from bot.core.source.values import is_same, text_at
-
-_GROUPS_OF_TOOLS = {
-    *("backstage.io", "chainsaw.kyverno.io", "cli.kyverno.io", "ctlptl.dev", "eksctl.io", "k0sctl.k0sproject.io"),
-    *("k3d.io", "kind.x-k8s.io", "kuttl.dev", "skaffold", "v1alpha1"),
-}
-"""Their configuration looks like a manifest, and no cluster serves it. The last is how Talos writes its own."""
-_API_GROUP = re.compile(r"""^[{"']*apiVersion["']?:\s*["']?([\w.-]*)""", re.MULTILINE)
 
 
 def unread_changes(head: Fleet, base: Fleet) -> list[str]:
@@ -75,12 +67,8 @@ def _read_by(fleet: Fleet) -> Set[str]:
 def _is_for_a_cluster(file: File) -> bool:
     if file.path.endswith(".json") and b'"apiVersion"' in file.blob.data:
         data = to_data(next((each.root for each in file.blob.documents), None))
-        groups = [text_at(data, "apiVersion").partition("/")[0]] if text_at(data, "kind") else []
-    elif file.path.endswith(YAML_SUFFIXES) and is_manifest(file):
-        groups = _API_GROUP.findall(file.text.chars)
-    else:
-        return False
-    return not _GROUPS_OF_TOOLS.issuperset(groups)
+        return bool(text_at(data, "kind")) and text_at(data, "apiVersion").partition("/")[0] not in GROUPS_OF_TOOLS
+    return file.path.endswith(YAML_SUFFIXES) and is_manifest(file)
 
 
 def _was_manifest(path: str, base: Tree) -> bool:

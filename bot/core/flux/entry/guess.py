@@ -19,11 +19,12 @@ from bot.core.source.values import mapping_at, text_at
 _FLUX_KUSTOMIZATION = re.compile(
     r"""^[{\s"']{0,5}apiVersion["']?: *["']?kustomize\.toolkit\.fluxcd\.io/""", re.MULTILINE
 )
-# The tools that make a cluster have files that look like manifests, and that often lie in its directory.
-_TOOL_SETTINGS = re.compile(
-    r"""^apiVersion: *["']?(kind\.x-k8s\.io|k3d\.io|eksctl\.io|kubeadm\.k8s\.io|k0sctl\.k0sproject\.io|skaffold)/""",
-    re.MULTILINE,
-)
+GROUPS_OF_TOOLS = {
+    *("backstage.io", "chainsaw.kyverno.io", "cli.kyverno.io", "ctlptl.dev", "eksctl.io", "k0sctl.k0sproject.io"),
+    *("k3d.io", "kind.x-k8s.io", "kubeadm.k8s.io", "kuttl.dev", "skaffold", "v1alpha1"),
+}
+"""Their configuration looks like a manifest, and no cluster serves it. The last is how Talos writes its own."""
+_API_GROUP = re.compile(r"""^[{"']*apiVersion["']?:\s*["']?([\w.-]*)""", re.MULTILINE)
 _COMMENTED_ENTRY = re.compile(r"""^[ \t]*#[# \t]*-[ \t]*["']?([^\s"']+)""", re.MULTILINE)
 
 
@@ -36,7 +37,7 @@ def commented_out(kustomization: File) -> set[str]:
 def is_manifest(file: File) -> bool:
     """By its looks alone, since it may be broken."""
     keys = (re.search(rf"""^[{{"']*{key}["']?:""", file.text.chars, re.MULTILINE) for key in ("apiVersion", "kind"))
-    return all(keys) and not _TOOL_SETTINGS.search(file.text.chars)
+    return all(keys) and not GROUPS_OF_TOOLS.issuperset(_API_GROUP.findall(file.text.chars))
 
 
 class Survey:
