@@ -49,7 +49,7 @@ def _try_check(preflux: Path, scratch: Path, environment: dict[str, str]) -> Non
         run = subprocess.run([preflux, "check"], cwd=fleet, env=environment, stdout=subprocess.PIPE, text=True)
         return f"{run.stdout}exit status {run.returncode}"
 
-    _expect(r"No errors\. 1 cluster checked.*\nexit status 0", check())
+    _expect(r"No errors\. 1 directory checked.*\nexit status 0", check())
     volume = fleet / "preflux/volume.yaml"
     volume.write_text(volume.read_text().replace("[ReadWriteOnce]", "ReadWriteOnce"))
     _expect(r"(?s)error\[invalid-field\].*exit status 1", check())

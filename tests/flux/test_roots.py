@@ -87,6 +87,12 @@ def test_a_tenants_path_that_was_here_in_the_base_is_missing_for_certain():
     assert found(tenant() | {"bases/shop/job.yaml": None, "bases/store/job.yaml": GOOD}, tenant()) == wanted
 
 
+@pytest.mark.parametrize("name", ["example", "docs"])
+def test_the_only_cluster_can_fail_whatever_its_name(name):
+    files = {f"clusters/{name}/apps.yaml": flux_kustomization(), "apps/job.yaml": FAULTY}
+    assert found(files) == ["error missing-namespace apps/job.yaml:4"]
+
+
 def test_a_bootstrapped_cluster_with_no_sync_file_still_misses_its_only_path():
     files = {"clusters/prod/apps.yaml": flux_kustomization(path="./gone")}
     assert found(files) == ["error missing-path clusters/prod/apps.yaml:8"]

@@ -31,7 +31,8 @@ def doubt_from_root(judged: Judged, tree: Tree) -> Prose | None:
     finding, owner = judged.finding, judged.finding.owner
     if owner is None or not any(each.is_tentative for each in owner.lineage()):
         return None
-    if is_unused(owner.cluster):
+    # In `clusters/`, a name such as `example` or `docs` may well be a cluster's.
+    if is_unused(owner.cluster) and "clusters" not in owner.cluster.split("/"):
         return say("nothing shows that a cluster applies {}, and its name suggests that none does", owner.cluster)
     if judged.stops_build and _is_generated(finding.field, owner, tree):
         return say("the file seems to be made before the build, and left out of Git")
