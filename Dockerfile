@@ -6,7 +6,7 @@ RUN python -m venv /opt/preflux \
 COPY pyproject.toml app.yml README.md LICENSE ./
 COPY bot bot
 RUN /opt/preflux/bin/pip install --no-cache-dir --no-deps . \
-    && XDG_DATA_HOME=/src /opt/preflux/bin/python -m bot.core.render.programs \
+    && XDG_DATA_HOME=/src /opt/preflux/bin/python -m bot.core.tools.programs \
     && install preflux-programs/kustomize-* /opt/preflux/bin/kustomize \
     && install preflux-programs/helm-* /opt/preflux/bin/helm
 

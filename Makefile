@@ -13,7 +13,7 @@ $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	$(BIN)/python -m compileall -q bot
-	$(BIN)/python -m bot.core.render.programs
+	$(BIN)/python -m bot.core.tools.programs
 	touch $@
 
 test: install

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from bot.core.flux.build.merge_keys import SCHEMA_PATH
-from bot.core.render.programs import KUSTOMIZE, executable
+from bot.core.tools.programs import KUSTOMIZE, executable
 
 Message = dict[int, list[bytes]]
 Schema = dict[str, Any]

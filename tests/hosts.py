@@ -35,7 +35,7 @@ import pytest
 import requests
 
 from bot.core.remote.access import Login, read_access
-from bot.core.render.programs import HELM, executable
+from bot.core.tools.programs import HELM, executable
 
 LOGIN = Login("reader", "s3cret-word")
 AUTHORIZATION = "Basic " + base64.b64encode(f"{LOGIN.user}:{LOGIN.password}".encode()).decode()

@@ -4,8 +4,8 @@ from textwrap import dedent
 
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.context import Context
-from bot.core.analysis.manifests import render
-from bot.core.analysis.repair import repair
+from bot.core.commands.build import render
+from bot.core.commands.fix import repair
 from bot.core.source import round_trip
 from bot.core.source.tree import Tree
 

@@ -13,7 +13,7 @@ import platformdirs
 from benchmarks.conformance.cluster import SERVER_FLAGS, Cluster, running_cluster
 from benchmarks.conformance.repository import surroundings
 from benchmarks.conformance.routes import ask, route_of
-from bot.core.render.programs import KUSTOMIZE
+from bot.core.tools.programs import KUSTOMIZE
 from scripts.api_server import FLUX_VERSION, KUBERNETES_VERSION
 
 

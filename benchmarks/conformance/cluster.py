@@ -13,8 +13,8 @@ from pathlib import Path
 import yaml
 
 from benchmarks.conformance.repository import HOME, MANIFEST, surroundings
-from bot.core.render.programs import KUSTOMIZE, executable
 from bot.core.source.values import Data
+from bot.core.tools.programs import KUSTOMIZE, executable
 from scripts.api_server import ApiServer, installed_programs, running_api_server
 from scripts.schemas.flux import flux_crds
 

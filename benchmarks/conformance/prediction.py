@@ -10,7 +10,7 @@ from pkgutil import walk_packages
 import bot.core.rules
 from benchmarks.conformance.repository import MANIFEST, SETTINGS, surroundings
 from bot.core.analysis.context import Context
-from bot.core.analysis.judging.judge import Examiner
+from bot.core.analysis.judging.judge import Analyser
 from bot.core.analysis.judging.verdict import Judged
 from bot.core.source.tree import Blob, File, Tree
 
@@ -44,7 +44,7 @@ class Prediction:
 
 class Predictor:
     def __init__(self) -> None:
-        self._examiner, self._files = Examiner(Context()), Tree.of(surroundings() | SETTINGS).files
+        self._examiner, self._files = Analyser(Context()), Tree.of(surroundings() | SETTINGS).files
 
     def predict(self, manifest: str) -> Prediction:
         tree = Tree({**self._files, MANIFEST: File(MANIFEST, Blob.of(manifest.encode()))})

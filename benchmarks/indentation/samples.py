@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from bot.core.rules.indentation.faults import Faults
+from bot.core.fixes.indentation.faults import Faults
 from bot.core.source.document import read_document
 from bot.core.source.nodes import Mapping, Node, Scalar, Sequence, descendants
 from bot.core.source.text import Text

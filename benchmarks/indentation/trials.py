@@ -10,11 +10,11 @@ from typing import Any
 
 from benchmarks.indentation.damage import Damage
 from benchmarks.indentation.samples import Sample
-from bot.core.rules.indentation.faults import Faults
-from bot.core.rules.indentation.search import Repair, repairs
-from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.fit import misfits
-from bot.core.schemas.misfit import Fault
+from bot.core.fixes.indentation.faults import Faults
+from bot.core.fixes.indentation.search import Repair, repairs
+from bot.core.kube.schemas.catalog import Catalog
+from bot.core.kube.schemas.fit import misfits
+from bot.core.kube.schemas.misfit import Fault
 from bot.core.source.document import read_document
 from bot.core.source.edits import apply_edits
 from bot.core.source.nodes import to_data

@@ -18,8 +18,8 @@ from benchmarks.speed.parts import TARGET_SCALE, Plan, checkout_section, fleet_s
 from benchmarks.speed.programs import FLUX_LOCAL_VERSION
 from benchmarks.speed.table import Section, markdown
 from bot.core.errors import PrefluxError
-from bot.core.render.programs import KUSTOMIZE
 from bot.core.source.directory import read_directory
+from bot.core.tools.programs import KUSTOMIZE
 from scripts.api_server import FLUX_VERSION
 
 _OF_A_CHECKOUT = ("cli", "webhook", "peers")

@@ -13,8 +13,8 @@ from benchmarks.speed.cli import committed_copy, write
 from benchmarks.speed.measure import Sample, WrongResultError, measured, output_of
 from benchmarks.speed.programs import installed_peers
 from benchmarks.speed.subject import Subject
-from bot.core.render.programs import KUSTOMIZE, executable
 from bot.core.source.values import text_at
+from bot.core.tools.programs import KUSTOMIZE, executable
 
 _LEAST_SHARE = 0.9
 """Of the objects' names. `flux build --dry-run` reads no `substituteFrom`, so a few may differ."""

@@ -13,7 +13,7 @@ import yaml
 
 from benchmarks.speed.fleet import Files
 from bot.core.analysis.context import OFFLINE
-from bot.core.analysis.judging.judge import Examiner
+from bot.core.analysis.judging.judge import Analyser
 from bot.core.errors import PrefluxError
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import Blocker
@@ -47,7 +47,7 @@ class Subject:
 
     @classmethod
     def of(cls, files: Mapping[str, bytes]) -> Subject:
-        fleet = Examiner(OFFLINE).examine(Tree.of(files)).fleet
+        fleet = Analyser(OFFLINE).examine(Tree.of(files)).fleet
         owners = [owner for cluster in fleet.clusters for owner in cluster.kustomizations if owner.built]
         if not owners:
             raise PrefluxError("preflux finds nothing to build in the checkout")

@@ -17,7 +17,7 @@ from bot.cli.options import entry_option, offline_option, path_argument, show, w
 def build(path: Path, entries: tuple[str, ...], offline: bool) -> int:
     """Print every object that Flux would apply. The values of Secrets are masked."""
     from bot.cli.checkout import open_checkout, with_progress
-    from bot.core.analysis.manifests import render
+    from bot.core.commands.build import render
     from bot.report import text
     from bot.report.paths import finding_under, gap_under
     from bot.report.visible import visible

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 
 from bot.cli.progress import progress
 from bot.core.analysis.context import Context
+from bot.core.disk_cache import cache_directory, trim_now_and_then
 from bot.core.errors import PrefluxError
 from bot.core.remote.access import Access, read_access
 from bot.core.source.directory import is_checkout, read_directory
 from bot.core.source.git import Repository
 from bot.core.source.history import last_tree_with
 from bot.core.source.tree import ROOT, Tree, join
-from bot.core.store import cache_directory, trim_now_and_then
 from bot.report.visible import visible
 
 

@@ -10,12 +10,12 @@ from click.core import ParameterSource
 
 from bot.cli.checkout import open_checkout, with_progress
 from bot.cli.options import entry_option, offline_option, path_argument, show
-from bot.core.analysis.checkup.machine import check_programs
-from bot.core.analysis.checkup.observation import Section, fault
-from bot.core.analysis.checkup.repository import check_repository
+from bot.core.commands.doctor.machine import check_programs
+from bot.core.commands.doctor.observation import Section, fault
+from bot.core.commands.doctor.repository import check_repository
 from bot.core.errors import PrefluxError
 from bot.core.source.directory import is_checkout
-from bot.report.checkup import checkup_text
+from bot.report.doctor import checkup_text
 
 
 @click.command()
@@ -28,7 +28,7 @@ def doctor(path: Path, entries: tuple[str, ...], offline: bool) -> int:
     Where the App's credentials are set or stored, it also asks GitHub about the App. It exits with 1 if something
     needs mending.
     """
-    from bot.server.checkup import check_server  # PyGithub is slow to import
+    from bot.server.doctor import check_server  # PyGithub is slow to import
 
     programs, server = check_programs(), check_server(os.environ)
     is_named = click.get_current_context().get_parameter_source("path") is not ParameterSource.DEFAULT or entries

@@ -19,7 +19,7 @@ from bot.cli.options import entry_option, offline_option, path_argument, show, w
 def fix(path: Path, unsafe: bool, diff: bool, entries: tuple[str, ...], offline: bool) -> int:
     """Write the safe fixes to the repository at PATH, by default the one that you are in."""
     from bot.cli.checkout import open_checkout, with_progress
-    from bot.core.analysis.repair import repair
+    from bot.core.commands.fix import repair
     from bot.core.source.directory import write_changes
     from bot.report import text
     from bot.report.counting import count

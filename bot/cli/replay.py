@@ -33,7 +33,7 @@ def replay(path: Path, last: int | None, entries: tuple[str, ...], form: str, of
     """Show which past commits would have been stopped, why, and how long each fault stayed."""
     from bot.cli.checkout import context_of
     from bot.cli.progress import progress
-    from bot.core.analysis.replay import run
+    from bot.core.commands.replay import run
     from bot.core.source.history import read_history
     from bot.report.replay import replay_as_json, replay_as_text
 

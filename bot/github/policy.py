@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bot.core.disk_cache import cache_directory
 from bot.core.errors import PrefluxError
 from bot.core.remote.access import Access, read_access
-from bot.core.store import cache_directory
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from bot.github.analysis.runner import AnalysisRunner
 from bot.github.client.auth import App
-from bot.github.examining.examiner import Examiner
 from bot.github.job import Attempt, Job
 from bot.github.policy import Policy
 from bot.github.tasks.commit import CheckGroup, CheckPush, RepeatChecks
@@ -36,5 +36,5 @@ class Reviewer:
         job = attempt.job
         kind = RepeatChecks if job.kind == "review" and isinstance(job.subject, str) else _TASKS[job.kind]
         with self._app.access(job.installation_id, job.repository_id) as access:
-            examiner = Examiner(self._app, self._policy, self._repositories, attempt, access.token)
+            examiner = AnalysisRunner(self._app, self._policy, self._repositories, attempt, access.token)
             yield kind(self._app, access, attempt, examiner, self._add_job)

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from bot.core.analysis.diff.changes import Bump, Change, Changes, Remark, Subject
-from bot.core.prose import Prose, listing, say
+from bot.core.message import Message, listing, msg
 from bot.report.counting import count
 
 
@@ -17,29 +17,29 @@ class Wording:
         self._changes, self._most = changes, most
         self._clusters = sorted({each.cluster for change in changes.objects for each in change.subjects})
 
-    def tally(self) -> Prose:
+    def tally(self) -> Message:
         """It names the clusters, so that what follows need not, where it holds for them all."""
         objects = {(change.action, each) for change in self._changes.objects for each in change.subjects}
         counts = Counter(action for action, _ in objects)
         if not counts:
-            return say("No change in what could be compared" if self._changes.unseen else "No object changes")
+            return msg("No change in what could be compared" if self._changes.unseen else "No object changes")
         (action, number), *rest = sorted(counts.items())
         parts = [f"{count(number, 'object')} {action}", *(f"{number} {action}" for action, number in rest)]
         where = listing(self._clusters, 3 * self._most)
-        return say("{} on {}", listing(Prose((part,)) for part in parts), where)
+        return msg("{} on {}", listing(Message((part,)) for part in parts), where)
 
-    def bump(self, bump: Bump) -> Prose:
-        name = say(" {}:", bump.name) if bump.name else say("")
-        return say("{}{} {} → {}{}", Prose((bump.of,)), name, bump.old, bump.new, self._on(bump.clusters))
+    def bump(self, bump: Bump) -> Message:
+        name = msg(" {}:", bump.name) if bump.name else msg("")
+        return msg("{}{} {} → {}{}", Message((bump.of,)), name, bump.old, bump.new, self._on(bump.clusters))
 
-    def remark(self, remark: Remark) -> Prose:
-        return say("{}{}", remark.words, self._on(remark.clusters, lead=say(",")))
+    def remark(self, remark: Remark) -> Message:
+        return msg("{}{}", remark.words, self._on(remark.clusters, lead=msg(",")))
 
-    def relabelled(self) -> Prose:
-        objects = Prose((count(self._changes.relabelled, "more object"),))
-        return say("{} of charts: only version labels or checksums change", objects)
+    def relabelled(self) -> Message:
+        objects = Message((count(self._changes.relabelled, "more object"),))
+        return msg("{} of charts: only version labels or checksums change", objects)
 
-    def subjects(self, change: Change) -> list[Prose]:
+    def subjects(self, change: Change) -> list[Message]:
         """A line for each set of objects that share their release and their clusters."""
         clusters, names = defaultdict(list), defaultdict(list)
         for each in change.subjects:
@@ -47,19 +47,19 @@ class Wording:
         for each, where in clusters.items():
             names[each.release, *dict.fromkeys(where)].append(_title(each))
         lines = [
-            say("{}{}{}", listing(titles, self._most), _of(release), self._on(where))
+            msg("{}{}{}", listing(titles, self._most), _of(release), self._on(where))
             for (release, *where), titles in names.items()
         ]
         rest = sum(map(len, list(names.values())[self._most :]))
-        return [*lines[: self._most], *([Prose((count(rest, "more object"),))] if rest else [])]
+        return [*lines[: self._most], *([Message((count(rest, "more object"),))] if rest else [])]
 
-    def _on(self, clusters: Sequence[str], lead: Prose | None = None) -> Prose:
+    def _on(self, clusters: Sequence[str], lead: Message | None = None) -> Message:
         is_implied = sorted(clusters) == self._clusters
-        return say("") if is_implied else say("{} on {}", lead or say(""), listing(clusters, self._most))
+        return msg("") if is_implied else msg("{} on {}", lead or msg(""), listing(clusters, self._most))
 
 
-def staying(reason: Prose) -> Prose:
-    return say("Left in the cluster: {}.", reason)
+def staying(reason: Message) -> Message:
+    return msg("Left in the cluster: {}.", reason)
 
 
 def diff_lines(change: Change) -> Iterator[str]:
@@ -68,10 +68,10 @@ def diff_lines(change: Change) -> Iterator[str]:
         yield from (f"{line[0]} {line[1:]}".rstrip() for line in passage.lines)
 
 
-def _of(release: str) -> Prose:
-    return say(" of HelmRelease {}", release) if release else say("")
+def _of(release: str) -> Message:
+    return msg(" of HelmRelease {}", release) if release else msg("")
 
 
-def _title(subject: Subject) -> Prose:
+def _title(subject: Subject) -> Message:
     is_word = subject.kind.isascii() and subject.kind.isalpha() and len(subject.kind) < 64
-    return say("{} {}", Prose((subject.kind,)) if is_word else subject.kind, subject.name)
+    return msg("{} {}", Message((subject.kind,)) if is_word else subject.kind, subject.name)

@@ -7,7 +7,7 @@ import sys
 from click import style
 
 from bot.core.analysis.diff.changes import Change, Changes
-from bot.core.prose import Prose
+from bot.core.message import Message
 from bot.report.change_words import Wording, diff_lines, staying
 from bot.report.text import titled_list
 from bot.report.visible import for_a_log
@@ -39,5 +39,5 @@ def _change(change: Change, wording: Wording) -> str:
     return "\n".join(lines)
 
 
-def _words(prose: Prose) -> str:
+def _words(prose: Message) -> str:
     return for_a_log(str(prose))

@@ -11,8 +11,8 @@ from statistics import median_low
 from click import style
 from msgspec.structs import asdict
 
-from bot.core.analysis.replay.result import Fault, Replay
 from bot.core.analysis.report import Diagnostic
+from bot.core.commands.replay.result import Fault, Replay
 from bot.core.source.history import Commit
 from bot.report.counting import count
 from bot.report.extent import checked_share

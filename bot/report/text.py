@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from click import style
 
 from bot.core.analysis.report import Diagnostic, Hunk, Report, Unchecked
-from bot.core.prose import Prose
+from bot.core.message import Message
 from bot.report.counting import count, entry_points
 from bot.report.extent import checked_share, shortfall
 from bot.report.visible import for_a_log
@@ -131,7 +131,7 @@ def titled_list(title: str, items: Sequence[str]) -> str:
     return "\n".join([style(f"{title}:", bold=True), *(f"  - {item}" for item in items)]) if items else ""
 
 
-def _words(prose: Prose) -> str:
+def _words(prose: Message) -> str:
     return prose.render(lambda text: f"`{_code(text)}`")
 
 

@@ -32,7 +32,7 @@ def as_commands(report: Report) -> Iterator[str]:
         left_out += [count(len(findings) - most, f"more {level}")] if len(findings) > most else []
     if left_out:
         yield command("notice", f"The log has {' and '.join(left_out)} than GitHub can annotate.", title="preflux")
-    if gaps := sorted(report.unchecked, key=lambda gap: gap.is_standing):
+    if gaps := sorted(report.unchecked, key=lambda gap: gap.is_preexisting):
         lines = [visible(f"{gap.path}: {gap.reason}") for gap in gaps[:_MOST_GAPS]]
         lines += [f"The log has {len(gaps) - _MOST_GAPS} more."] if len(gaps) > _MOST_GAPS else []
         yield command("notice", "\n".join(lines), title=f"preflux: not checked ({len(gaps)})")

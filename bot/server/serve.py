@@ -16,18 +16,18 @@ from pathlib import Path
 from flask import Flask
 from prometheus_client import disable_created_metrics
 
+from bot.core.dirs import is_temporary
 from bot.core.errors import PrefluxError
-from bot.core.places import is_temporary
-from bot.core.render.confinement import in_force
-from bot.core.render.programs import HELM, KUSTOMIZE, executable
-from bot.github.examining.apart import get_ready
+from bot.core.tools.confinement import in_force
+from bot.core.tools.programs import HELM, KUSTOMIZE, executable
+from bot.github.analysis.isolation import get_ready
 from bot.server.credential_store import CredentialStore
 from bot.server.jobs.queue import Queue
 from bot.server.logs import configure_logging
 from bot.server.settings import Settings, read_settings
 from bot.server.supervisor import Supervisor
 from bot.server.web.routes import create_app
-from bot.server.workers.chores import keep_sweeping, keep_trimming
+from bot.server.workers.periodic_tasks import keep_sweeping, keep_trimming
 from bot.server.workers.worker import Worker
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 from redis import ConnectionPool, RedisError
 
+from bot.core.dirs import default_data
 from bot.core.errors import PrefluxError
-from bot.core.places import default_data
 from bot.github.client.api import PUBLIC_API_URL
 from bot.github.client.credentials import Credentials, read_private_key
 from bot.github.policy import Policy, read_policy

@@ -1,11 +1,11 @@
-"""Writes the files of bot/core/schemas/data."""
+"""Writes the files of bot/core/kube/schemas/data."""
 
 from __future__ import annotations
 
 import json
 from typing import Any
 
-from bot.core.schemas.stock import DIRECTORY
+from bot.core.kube.schemas.stock import DIRECTORY
 from bot.core.source.values import Data
 from scripts.api_server import KUBERNETES_VERSION, running_api_server
 from scripts.schemas.flux import flux_crds, flux_schemas

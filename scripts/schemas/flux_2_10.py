@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from copy import deepcopy
 
-from bot.core.schemas.shape import INCOMPLETE_SINCE, MEMBERS_SINCE, PRESERVES, SINCE, VARIANT
+from bot.core.kube.schemas.shape import INCOMPLETE_SINCE, MEMBERS_SINCE, PRESERVES, SINCE, VARIANT
 from bot.core.source.values import Data
 
 _RELEASE = 10

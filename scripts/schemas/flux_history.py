@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bot.core.schemas.shape import MEMBERS_SINCE, REQUIRED_SINCE, RULES, SINCE
+from bot.core.kube.schemas.shape import MEMBERS_SINCE, REQUIRED_SINCE, RULES, SINCE
 from bot.core.source.values import Data
 
 # By kind and minor release: new fields, and as `path=member` the new members of enums.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bot.core.schemas.shape import INT_OR_STRING, OTHER_RELEASE, SINCE
+from bot.core.kube.schemas.shape import INT_OR_STRING, OTHER_RELEASE, SINCE
 from bot.core.source.values import Data, leaves
 from scripts.api_server import ApiServer
 from scripts.schemas.trim import definition_name, trimmed

@@ -9,7 +9,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from bot.core.schemas.shape import CLOSED, ENFORCED, GATED_MEMBERS, REFUSES_EMPTY
+from bot.core.kube.schemas.shape import CLOSED, ENFORCED, GATED_MEMBERS, REFUSES_EMPTY
 from bot.core.source.document import read_documents
 from bot.core.source.nodes import to_data
 from bot.core.source.values import Data, Field, with_value

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bot.core.schemas.shape import COMBINATORS, KEYWORDS, LIST_TYPE
+from bot.core.kube.schemas.shape import COMBINATORS, KEYWORDS, LIST_TYPE
 from bot.core.source.values import Data
 
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from bot.core.analysis.analyse import analyse
-from bot.core.analysis.repair import repair
+from bot.core.commands.fix import repair
 from tests.repos import cluster, deployment, manifest, tree
 
 CONTAINER = (

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from bot.core.analysis.context import Context
-from bot.core.analysis.repair import fixed_files, repair
+from bot.core.commands.fix import fixed_files, repair
 from bot.core.source.git import Repository
 from bot.core.source.history import last_tree_with
 from tests.charts.releases import local

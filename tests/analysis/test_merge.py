@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from bot.core.analysis.analyse import analyse
-from bot.core.analysis.repair import fixed_files
+from bot.core.commands.fix import fixed_files
 from bot.core.source.git import Repository
 from bot.core.source.merge import landing
 from tests.repos import cluster, manifest, places, tree

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from bot.core.errors import PrefluxError
-from bot.core.render import process, runner
+from bot.core.tools import process, runner
 from bot.report.markdown.summary import title
 from bot.report.text import as_text
 from tests.charts.releases import config, local

@@ -1,9 +1,9 @@
-from bot.core import passes
-from bot.core.passes import passes_kept_in, remembers_passes
-from bot.core.schemas.catalog import Schema
-from bot.core.schemas.fit import misfits
-from bot.core.schemas.shape import Shape
-from bot.core.store import Store
+from bot.core import validation_cache
+from bot.core.disk_cache import DiskCache
+from bot.core.kube.schemas.catalog import Schema
+from bot.core.kube.schemas.fit import misfits
+from bot.core.kube.schemas.shape import Shape
+from bot.core.validation_cache import passes_kept_in, remembers_passes
 
 
 def test_only_a_pass_is_remembered_and_it_outlives_the_run(tmp_path, monkeypatch):
@@ -15,8 +15,8 @@ def test_only_a_pass_is_remembered_and_it_outlives_the_run(tmp_path, monkeypatch
         return [] if data["on"] is True else ["not a boolean"]
 
     for _ in range(2):
-        monkeypatch.setattr(passes, "_passed", {})
-        with passes_kept_in(Store(tmp_path)):
+        monkeypatch.setattr(validation_cache, "_passed", {})
+        with passes_kept_in(DiskCache(tmp_path)):
             assert [validate({"on": value}) for value in (True, 1, True)] == [[], ["not a boolean"], []]
     assert repr(asked) == "[True, 1, 1]"
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.core.analysis import bare_repair
+from bot.core.analysis import minimal_repair
 from bot.core.source.partial_change import PartialChange
 from bot.report.markdown.summary import title
 from tests.repos import check, cluster, deployment, flux_kustomization, found, manifest, places, tree
@@ -138,7 +138,7 @@ def test_many_repairs_of_other_builds_do_not_hide_a_new_fault():
 
 
 def test_a_repair_that_cannot_be_told_from_the_rest_is_not_called_free_of_faults(monkeypatch):
-    monkeypatch.setattr(bare_repair, "MAX_ANALYSES", 0)
+    monkeypatch.setattr(minimal_repair, "MAX_ANALYSES", 0)
     report = check(cluster() | OLD_FAULT | {"README.md": ""}, MISSPELT | OLD_FAULT)
 
     assert not report.findings

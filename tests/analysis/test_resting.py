@@ -6,13 +6,13 @@ import pytest
 
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.context import Context
+from bot.core.disk_cache import DiskCache
 from bot.core.errors import PrefluxError
 from bot.core.flux.cluster_walk import ClusterWalk
 from bot.core.remote.remote import Remote
-from bot.core.render import runner
-from bot.core.render.programs import HELM
-from bot.core.source.watch import Watch
-from bot.core.store import Store
+from bot.core.source.read_tracker import ReadTracker
+from bot.core.tools import runner
+from bot.core.tools.programs import HELM
 from tests.hosts import hosts  # noqa: F401
 from tests.repos import SYNC, cluster, deployment, flux_kustomization, manifest, places, tree
 
@@ -80,7 +80,7 @@ def test_after_any_edits_the_cached_report_is_that_of_a_whole_examination(tmp_pa
         for earlier in (tree(base), None):
             report = analyse(tree(files), earlier, cached)
             with monkeypatch.context() as patch:
-                patch.setattr(Watch, "footprint", lambda _: None)
+                patch.setattr(ReadTracker, "footprint", lambda _: None)
                 assert report == analyse(tree(files), earlier, Context(cache=None if seed < 2 else tmp_path / "builds"))
 
 
@@ -209,7 +209,7 @@ def test_a_cluster_with_a_remote_base_rests_until_that_or_its_own_files_change(t
 
 def test_old_questions_to_other_hosts_are_not_handed_on(hosts):  # noqa: F811
     url = hosts.web().add_file("a.json", "{}")
-    earlier, later = (Remote(hosts.access(), Store()) for _ in range(2))
+    earlier, later = (Remote(hosts.access(), DiskCache()) for _ in range(2))
     earlier.file(url)
     assert earlier.answers()
     assert later.still_gives(earlier.answers())

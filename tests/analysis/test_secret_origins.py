@@ -2,9 +2,9 @@
 
 import pytest
 
-from bot.core.analysis.masking.lines import masked_lines
-from bot.core.analysis.masking.search import MASK
-from bot.core.analysis.repair import fixed_files, repair
+from bot.core.analysis.redaction.lines import masked_lines
+from bot.core.analysis.redaction.search import MASK
+from bot.core.commands.fix import fixed_files, repair
 from bot.core.source.text import Text
 from bot.report.markdown.summary import summary
 from bot.report.text import as_text

@@ -4,14 +4,14 @@ from random import Random
 
 import pytest
 
-from bot.core.analysis.checkup.repository import check_repository
 from bot.core.analysis.context import OFFLINE
-from bot.core.analysis.manifests import render
-from bot.core.analysis.masking.lines import masked_lines
-from bot.core.analysis.repair import fixed_files, repair
+from bot.core.analysis.redaction.lines import masked_lines
+from bot.core.commands.build import render
+from bot.core.commands.doctor.repository import check_repository
+from bot.core.commands.fix import fixed_files, repair
 from bot.core.source.text import Text
-from bot.report.checkup import checkup_text
 from bot.report.diff_text import changes_as_text
+from bot.report.doctor import checkup_text
 from bot.report.json_format import as_json
 from bot.report.markdown.summary import summary
 from bot.report.sarif import Sarif

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.core.analysis.manifests import render
-from bot.core.analysis.repair import repair
+from bot.core.commands.build import render
+from bot.core.commands.fix import repair
 from bot.report.json_format import as_json
 from bot.report.text import as_text
 from tests.repos import check, cluster, flux_kustomization, manifest, tree

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bot.core.analysis.manifests import render
+from bot.core.commands.build import render
 from tests.repos import check, cluster, manifest, tree
 
 VALUE = "hunter2_pass"

@@ -10,7 +10,7 @@ from benchmarks.speed.measure import Row, Sample, WrongResultError, output_of, r
 from benchmarks.speed.subject import Subject
 from benchmarks.speed.table import Section, Target, markdown, ratio
 from bot.core.analysis.analyse import analyse
-from bot.core.analysis.manifests import render
+from bot.core.commands.build import render
 from bot.core.errors import PrefluxError
 from bot.core.source.tree import Tree
 

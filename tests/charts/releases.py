@@ -3,7 +3,7 @@
 from textwrap import dedent, indent
 
 from bot.core.analysis.context import Context
-from bot.core.analysis.judging.judge import Examiner
+from bot.core.analysis.judging.judge import Analyser
 from tests.hosts import chart_files
 from tests.repos import cluster, manifest, tree
 
@@ -46,7 +46,7 @@ def holder(kind, name, text, key="values.yaml"):
 
 
 def release_in(files, **options):
-    (found,) = Examiner(Context(**options)).examine(tree(files)).fleet.releases.values()
+    (found,) = Analyser(Context(**options)).examine(tree(files)).fleet.releases.values()
     return found
 
 

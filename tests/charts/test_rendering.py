@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from bot.core.render import process
 from bot.core.source.values import Unknown
+from bot.core.tools import process
 from tests.charts.releases import config, data_of, gaps, holder, local, published, release_in
 from tests.hosts import chart_files, hosts, tgz  # noqa: F401
 from tests.repos import check, cluster, found, manifest

@@ -7,9 +7,9 @@ import pytest
 
 from bot.core.analysis.analyse import analyse
 from bot.core.errors import PrefluxError
-from bot.core.render import confinement
 from bot.core.source.directory import read_directory, write_changes
 from bot.core.source.edits import Edit
+from bot.core.tools import confinement
 from tests.cli.running import ACCOUNT, git, preflux
 from tests.repos import manifest
 

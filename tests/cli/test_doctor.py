@@ -7,11 +7,11 @@ import pytest
 import requests
 from click import unstyle
 
-from bot.core.analysis.checkup.repository import check_repository
 from bot.core.analysis.context import Context
+from bot.core.commands.doctor.repository import check_repository
 from bot.core.remote.access import Access
-from bot.report.checkup import checkup_text
-from bot.server.checkup import check_server
+from bot.report.doctor import checkup_text
+from bot.server.doctor import check_server
 from bot.server.manifest import manifest as app_manifest
 from demo.server import Server
 from standin.github import GitHub

@@ -9,9 +9,9 @@ from click.testing import CliRunner
 
 from bot.cli.replay import replay
 from bot.core.analysis.judging import judge
-from bot.core.analysis.replay import run
+from bot.core.commands.replay import run
 from bot.core.errors import PrefluxError
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import ChangeRule, Finding
 from bot.core.source.git import Repository
 from bot.core.source.text import Span
@@ -63,7 +63,7 @@ def repo(empty):
 @pytest.fixture
 def examined(monkeypatch):
     """A weak reference to each tree that is examined. A tree with a file `trouble.yaml` raises what it names."""
-    trees, examine = [], judge.Examiner.examine
+    trees, examine = [], judge.Analyser.analyse_tree
 
     def spy(self, tree, base=None, **options):
         trees.append(weakref.ref(tree))
@@ -71,7 +71,7 @@ def examined(monkeypatch):
             raise {"limit": PrefluxError("past a limit"), "bug": KeyError("hunter2")}[trouble.text.chars]
         return examine(self, tree, base, **options)
 
-    monkeypatch.setattr(judge.Examiner, "examine", spy)
+    monkeypatch.setattr(judge.Analyser, "analyse_tree", spy)
     return trees
 
 
@@ -227,9 +227,9 @@ def test_what_a_repair_uncovers_is_put_down_to_its_author(repo):
 def test_a_harmful_change_stays_until_it_is_undone(repo, monkeypatch):
     def check(head, base):
         for path in base.tree.files.keys() - head.tree.files.keys():
-            yield Finding("error", say("it is removed"), Span(path))
+            yield Finding("error", msg("it is removed"), Span(path))
 
-    monkeypatch.setattr(judge, "RULES", (ChangeRule("removed", say("It is needed."), check),))
+    monkeypatch.setattr(judge, "RULES", (ChangeRule("removed", msg("It is needed."), check),))
     broke = repo.commit({"apps/account.yaml": None})
     repo.commit({"apps/settings.yaml": SETTINGS + "  c: d\n"})
     undone = repo.commit({"apps/account.yaml": GOOD})

@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 
-from bot.core import places
+from bot.core import dirs
 from bot.core.errors import PrefluxError
 
 
@@ -20,18 +20,18 @@ def spare(tmp_path, monkeypatch):
 
 
 def defaults():
-    return [places.default_data(), places.default_cache(), places.program_file("helm")]
+    return [dirs.default_data(), dirs.default_cache(), dirs.program_file("helm")]
 
 
 def test_a_writable_home_is_used(spare, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    assert all(each.is_relative_to(tmp_path / "home") and not places.is_temporary(each) for each in defaults())
+    assert all(each.is_relative_to(tmp_path / "home") and not dirs.is_temporary(each) for each in defaults())
     assert not spare.exists()
 
 
 def test_else_a_private_temporary_directory(spare):
     assert defaults() == [spare / "data", spare / "cache", spare / "programs/helm"]
-    assert (places.is_temporary(spare / "data"), spare.stat().st_mode & 0o777) == (True, 0o700)
+    assert (dirs.is_temporary(spare / "data"), spare.stat().st_mode & 0o777) == (True, 0o700)
 
 
 @pytest.mark.parametrize("is_link", [False, True])
@@ -43,4 +43,4 @@ def test_one_that_others_could_write_is_refused(spare, tmp_path, is_link):
         spare.mkdir()
         spare.chmod(0o777)
     with pytest.raises(PrefluxError, match="not a directory of this user's alone"):
-        places.program_file("helm")
+        dirs.program_file("helm")

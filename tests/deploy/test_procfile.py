@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from bot.core.render.programs import HELM, KUSTOMIZE, executable
+from bot.core.tools.programs import HELM, KUSTOMIZE, executable
 from bot.server.manifest import manifest
 from demo.server import Server
 from standin.author import Author

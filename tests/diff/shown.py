@@ -2,7 +2,7 @@
 
 from click import unstyle
 
-from bot.core.analysis.diff.preview import preview
+from bot.core.commands.diff import preview
 from bot.report.diff_text import changes_as_text
 from tests.repos import tree
 

@@ -4,7 +4,7 @@ from base64 import b64encode
 
 import pytest
 
-from bot.core.analysis.manifests import render
+from bot.core.commands.build import render
 from bot.report.markdown.summary import summary
 from tests.diff.shown import actions, changes, shown
 from tests.repos import check, cluster, manifest, tree

@@ -5,7 +5,7 @@ from base64 import b64encode
 
 import pytest
 
-from bot.core.analysis.manifests import render
+from bot.core.commands.build import render
 from bot.report.markdown.summary import summary
 from tests.diff.shown import changes, shown
 from tests.repos import check, cluster, flux_kustomization, manifest, tree

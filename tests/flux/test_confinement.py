@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from bot.core.analysis.analyse import analyse
-from bot.core.analysis.manifests import render
+from bot.core.commands.build import render
 from bot.core.source.directory import read_directory
 from tests.repos import cluster, manifest, places, tree
 

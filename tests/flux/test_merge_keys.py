@@ -6,10 +6,10 @@ from functools import cache
 import pytest
 
 from bot.core.flux.build.merge_keys import SCHEMA_PATH
-from bot.core.render.build import Build
-from bot.core.render.process import carry_out
-from bot.core.render.programs import KUSTOMIZE
 from bot.core.source.tree import Tree
+from bot.core.tools.build import Build
+from bot.core.tools.process import carry_out
+from bot.core.tools.programs import KUSTOMIZE
 from scripts.merge_keys import built_in_definitions, trimmed
 from tests.repos import cluster, deployment, rendered
 

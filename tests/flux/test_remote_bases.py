@@ -7,7 +7,7 @@ import pytest
 
 from bot.core.flux.build.remote_entry import Form, parse_remote
 from bot.core.remote.remote import Remote
-from bot.core.render.programs import KUSTOMIZE, executable
+from bot.core.tools.programs import KUSTOMIZE, executable
 from tests.repos import check, cluster, found, manifest, places, rendered
 
 GOOD, BAD = manifest("ServiceAccount", "robot"), manifest("ServiceAccount", "robot", None)

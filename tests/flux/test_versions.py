@@ -5,9 +5,9 @@ import json
 import pytest
 
 from bot.core.analysis.context import Context
-from bot.core.analysis.judging.judge import Examiner
+from bot.core.analysis.judging.judge import Analyser
 from bot.core.flux.versions import published
-from bot.core.schemas.releases import FLUX, KUBERNETES
+from bot.core.kube.schemas.releases import FLUX, KUBERNETES
 from tests.repos import check, cluster, fixed, flux_kustomization, found, manifest, tree
 from tests.schemas.objects import crd
 
@@ -45,7 +45,7 @@ def unlisted(version, *definitions):
 
 
 def installation(files):
-    (only,) = Examiner(Context()).examine(tree(files)).fleet.clusters
+    (only,) = Analyser(Context()).examine(tree(files)).fleet.clusters
     return only.installation
 
 

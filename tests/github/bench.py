@@ -92,7 +92,7 @@ class Bench:
 @pytest.fixture
 def bench(world, tmp_path, tmp_path_factory, monkeypatch):
     bench = Bench(world, tmp_path, cache=tmp_path_factory.getbasetemp() / "bench-cache")  # tests share their builds
-    monkeypatch.setattr("bot.github.examining.examiner.apart", bench.apart)
+    monkeypatch.setattr("bot.github.analysis.runner.run_isolated", bench.apart)
     return bench
 
 

@@ -3,7 +3,7 @@
 import hashlib
 
 from bot.core.analysis.report import Coverage, Diagnostic, Excerpt, Hunk, ProvedFix, Report, Stats
-from bot.core.prose import say
+from bot.core.message import msg
 
 
 def finding(name="web", path="apps/a.yaml", line=4, **fields):
@@ -11,7 +11,7 @@ def finding(name="web", path="apps/a.yaml", line=4, **fields):
         "fingerprint": hashlib.sha256(name.encode(errors="replace")).hexdigest(),
         "rule": "missing-namespace",
         "severity": "error",
-        "message": say("ServiceAccount {} has no namespace", name),
+        "message": msg("ServiceAccount {} has no namespace", name),
         "end_line": line,
         "column": 1,
         "end_column": 2,
@@ -25,7 +25,7 @@ def hunk(path="apps/a.yaml", line=4, old=("  name: web",), new=("  name: web", "
 
 
 def fix(*hunks, **fields):
-    defaults = {"title": say("add the namespace"), "safe": False, "patch": "@@ -4 +4,2 @@\n+  namespace: shop\n"}
+    defaults = {"title": msg("add the namespace"), "safe": False, "patch": "@@ -4 +4,2 @@\n+  namespace: shop\n"}
     return ProvedFix(hunks=hunks or (hunk(),), **defaults | fields)
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.github.checkup import check_app
 from bot.github.client.errors import UnavailableError
+from bot.github.doctor import check_app
 from bot.github.job import Commits
 from bot.server.manifest import manifest
 from standin.faults import Fault

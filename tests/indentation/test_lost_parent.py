@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.core.analysis.repair import fixed_files
+from bot.core.commands.fix import fixed_files
 from tests.repos import check, cluster, deployment, fixed, manifest, tree
 
 FILE, LISTING = "apps/it.yaml", "apps/kustomization.yaml"

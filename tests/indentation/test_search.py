@@ -6,8 +6,8 @@ from textwrap import dedent
 import pytest
 
 from benchmarks.indentation.trials import stock_misfits
-from bot.core.rules.indentation.faults import Faults
-from bot.core.rules.indentation.search import repairs
+from bot.core.fixes.indentation.faults import Faults
+from bot.core.fixes.indentation.search import repairs
 from bot.core.source.document import read_document
 from bot.core.source.edits import apply_edits
 from bot.core.source.tree import Blob, File

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.indentation.damage import SLIPS, key_twice, missing_colon, template, unclosed_quote
 from benchmarks.indentation.samples import Sample
 from benchmarks.indentation.trials import outcomes
-from bot.core.rules.indentation.search import repairs
+from bot.core.fixes.indentation.search import repairs
 from bot.core.source.document import read_document
 from bot.core.source.edits import apply_edits
 from bot.core.source.tree import Blob, File

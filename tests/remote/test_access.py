@@ -98,7 +98,7 @@ def test_no_later_login_ends_being_offline():
 
 
 def test_what_fetches_unpacks_and_renders_a_chart_is_not_imported_until_it_is_needed():
-    code = "import sys, bot.core.flux.workshop; print(*sys.modules)"
+    code = "import sys, bot.core.flux.toolchain; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"requests", "tarfile", "bot.core.flux.helm.installer"}.isdisjoint(loaded)
 

@@ -3,17 +3,17 @@
 import pytest
 
 from bot.core.analysis.analyse import analyse
-from bot.core.analysis.checkup.repository import check_repository
 from bot.core.analysis.context import Context
-from bot.core.analysis.diff.preview import preview
-from bot.core.analysis.repair import repair
-from bot.core.analysis.replay.run import replay
+from bot.core.commands.diff import preview
+from bot.core.commands.doctor.repository import check_repository
+from bot.core.commands.fix import repair
+from bot.core.commands.replay.run import replay
+from bot.core.disk_cache import DiskCache
 from bot.core.flux.artifact.named import source_urls
 from bot.core.remote.access import read_access
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import Fetched
 from bot.core.source.history import read_history
-from bot.core.store import Store
 from tests.charts.releases import gaps, published
 from tests.cli.running import commit
 from tests.hosts import chart_files
@@ -33,7 +33,7 @@ def charts(internet):
 
 
 def naming(*urls, access=DEFAULT, store=None):
-    return Remote(access, store or Store(), lambda: urls)
+    return Remote(access, store or DiskCache(), lambda: urls)
 
 
 def source(url, kind="HelmRepository"):
@@ -119,8 +119,8 @@ def test_a_cache_changes_no_report(charts, tmp_path):
 def test_what_a_redirect_led_to_is_not_served_from_the_cache_without_the_same_trust(internet, tmp_path):
     pushed = (target := internet.host("git.example")).add_commit("app", {"a": "a"})
     url, ref = f"{internet.redirect('org.github.io', target).url}/app", {"commit": pushed.revision}
-    assert isinstance(naming(url, store=Store(tmp_path)).git(url, ref), Fetched)
-    assert NOT_ALLOWED in str(naming(store=Store(tmp_path)).git(url, ref).reason)
+    assert isinstance(naming(url, store=DiskCache(tmp_path)).git(url, ref), Fetched)
+    assert NOT_ALLOWED in str(naming(store=DiskCache(tmp_path)).git(url, ref).reason)
 
 
 @pytest.mark.parametrize("named", ["ssh://git@git.example:22/other", "git@git.example:other", "oci://git.example/a"])

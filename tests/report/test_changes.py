@@ -7,7 +7,7 @@ from hypothesis import given, settings
 
 from bot.core.analysis.diff.changes import Affected, Bump, Change, Changes, Passage, Remark, Subject
 from bot.core.analysis.report import Ignored, Unchecked
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.report.diff_text import changes_as_text
 from bot.report.markdown.summary import summary
 from tests.github.reports import finding, fix, report
@@ -25,7 +25,7 @@ def test_a_strangers_text_is_only_ever_code(one, other):
     changes = Changes(
         (Bump("image", one, other, one, (other,)),),
         (Change("changed", subjects, (Passage(f"a{one}", (f"+{other}", f" b{one}")),)),) * 8,
-        unseen=(Remark(say("{} is unseen", one), (other,)),),
+        unseen=(Remark(msg("{} is unseen", one), (other,)),),
         kustomizations=(Affected(one, 1, ()), Affected(other, 2, (one,))),
     )
     parsed = list(tokens(summary(report(changes=changes))))
@@ -57,15 +57,15 @@ def test_a_huge_diff_fits_after_the_findings_and_accounts_for_everything():
     changes = Changes(
         (Bump("image", wide, wide, wide, (wide,)),) * 900,
         tuple(change(f"map-{number}", (f"+{wide}",) * (number % 50 + 1)) for number in range(3000)),
-        unseen=(Remark(say("{}", wide), (wide,)),) * 900,
+        unseen=(Remark(msg("{}", wide), (wide,)),) * 900,
         kustomizations=tuple(Affected(f"{wide}{number}", 1, ()) for number in range(900)),
     )
     many = tuple(finding(f"語{number}" * 30, fix=fix()) for number in range(900))
     crowded = {
         "existing": many,
         "ignored": tuple(Ignored(each, "a reason", is_new) for each in many for is_new in (True, False)),
-        "unchecked": tuple(Unchecked("gap", say("{}", "語" * 50), number % 2 == 0) for number in range(900)),
-        "assumptions": (say("{} is here", "語" * 50),) * 900,
+        "unchecked": tuple(Unchecked("gap", msg("{}", "語" * 50), number % 2 == 0) for number in range(900)),
+        "assumptions": (msg("{} is here", "語" * 50),) * 900,
     }
     for text in (summary(report(many[0], changes=changes)), summary(report(*many, changes=changes, **crowded))):
         assert len(text.encode()) < 62_000
@@ -75,6 +75,6 @@ def test_a_huge_diff_fits_after_the_findings_and_accounts_for_everything():
 
 
 def test_only_what_this_change_leaves_unchecked_is_in_view():
-    gaps = Unchecked("old", say("it is remote"), is_standing=True), Unchecked("new", say("it is remote"))
+    gaps = Unchecked("old", msg("it is remote"), is_preexisting=True), Unchecked("new", msg("it is remote"))
     in_view, _, away = summary(report(unchecked=gaps)).partition("<details>")
     assert ("`new`" in in_view, "`old`" in in_view, "`old`" in away) == (True, False, True)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from bot.core.analysis.report import Coverage, Ignored, Unchecked
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.report.markdown.finding import in_full
 from bot.report.markdown.quoting import block, prose, span, suggestion
 from bot.report.markdown.summary import summary, title
@@ -24,9 +24,9 @@ def tokens(markdown):
 def test_a_comment_follows_the_model():
     found = finding(
         "billing-api",
-        impact=say("Flux will fail to apply {} on {}", "flux-system/apps", "clusters/prod"),
-        notes=(say("the Deployment that uses it is in {}", "billing"),),
-        why=say("Unlike kubectl, Flux picks no default namespace."),
+        impact=msg("Flux will fail to apply {} on {}", "flux-system/apps", "clusters/prod"),
+        notes=(msg("the Deployment that uses it is in {}", "billing"),),
+        why=msg("Unlike kubectl, Flux picks no default namespace."),
         flux_says="ServiceAccount/billing-api namespace not specified",
         fix=fix(),
     )
@@ -47,7 +47,7 @@ def test_a_comment_follows_the_model():
 
 
 def test_a_warning_with_no_fix_shows_its_help_and_example():
-    text = in_full(finding(severity="warning", help=say("use a GitRepository"), example="kind: GitRepository\n"))
+    text = in_full(finding(severity="warning", help=msg("use a GitRepository"), example="kind: GitRepository\n"))
     assert "At `apps/a.yaml:4`." in text
     assert "Use a GitRepository.\n\n```yaml\nkind: GitRepository\n```" in text
     assert "does not block the merge" in text
@@ -66,13 +66,13 @@ def test_old_ignore_comments_cannot_crowd_out_a_new_one():
 
 @pytest.mark.parametrize("start", ["spec.path", "targetNamespace", "kustomize"])
 def test_a_name_that_opens_a_sentence_keeps_its_spelling(start):
-    assert in_full(finding(message=say(start + " fails"))).startswith(f"**{start} fails.**")
+    assert in_full(finding(message=msg(start + " fails"))).startswith(f"**{start} fails.**")
 
 
 @settings(deadline=None)
 @given(hostile, hostile)
 def test_a_strangers_text_is_only_ever_code(one, other):
-    words = say("the name {}{} and {}", one, other, one)
+    words = msg("the name {}{} and {}", one, other, one)
     common = {"message": words, "impact": words, "notes": (words,), "why": words, "flux_says": other, "path": one}
     findings = [finding(fix=fix(title=words, patch=one), **common), finding(help=words, example=other, **common)]
     text = summary(
@@ -91,7 +91,7 @@ def test_a_span_shows_its_text_exactly(text):
 
 
 def test_our_own_words_are_not_quoted():
-    assert prose(say("{} of {}", 2, "a")) == "2 of `a`"
+    assert prose(msg("{} of {}", 2, "a")) == "2 of `a`"
 
 
 def test_a_suggestion_keeps_fences_and_tabs():
@@ -115,16 +115,16 @@ def test_what_is_cut_is_counted():
 
 
 def test_a_huge_finding_fits_a_comment():
-    text = in_full(finding(notes=(say("{}", "語" * 900),) * 100))
+    text = in_full(finding(notes=(msg("{}", "語" * 900),) * 100))
     assert len(text.encode()) < 60_000
     assert "The rest did not fit" in text
 
 
 def test_a_huge_report_fits_a_check_and_accounts_for_everything():
     many = tuple(finding(f"語{number}" * 30, fix=fix()) for number in range(900))
-    gaps = tuple(Unchecked(f"gap-{number}", say("{}", "語" * 50)) for number in range(900))
+    gaps = tuple(Unchecked(f"gap-{number}", msg("{}", "語" * 50)) for number in range(900))
     ignored = tuple(Ignored(each, "a reason", is_new) for each in many for is_new in (True, False))
-    assumptions = (say("{} is here", "語" * 50),) * 900
+    assumptions = (msg("{} is here", "語" * 50),) * 900
     text = summary(report(*many, existing=many, ignored=ignored, unchecked=gaps, assumptions=assumptions))
     assert len(text.encode()) <= 65_000
     shown = text.count("has no namespace") + text.count("`gap-") + text.count(" is here")

@@ -1,9 +1,9 @@
 """Small objects to check, and a short way to say what was found."""
 
-from bot.core.prose import say
-from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.fit import misfits
-from bot.core.schemas.releases import FLUX, KUBERNETES, Range, Releases
+from bot.core.kube.schemas.catalog import Catalog
+from bot.core.kube.schemas.fit import misfits
+from bot.core.kube.schemas.releases import FLUX, KUBERNETES, Range, Releases
+from bot.core.message import msg
 from bot.core.source.values import Unknown, dotted
 
 UNKNOWN = Unknown("made outside Git", "${VALUE}")
@@ -34,5 +34,5 @@ def verdicts(data, *crds):
 
 
 def stating(flux=None, kubernetes=None):
-    evidence = say("the test")
+    evidence = msg("the test")
     return Releases(Range.exactly(FLUX, flux, evidence), Range.exactly(KUBERNETES, kubernetes, evidence))

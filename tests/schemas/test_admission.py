@@ -2,9 +2,9 @@
 
 import pytest
 
-from bot.core.schemas.admission import objections
-from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.cel.cost import MOST_WORK, code_of
+from bot.core.kube.schemas.admission import objections
+from bot.core.kube.schemas.catalog import Catalog
+from bot.core.kube.schemas.cel.cost import MOST_WORK, code_of
 from bot.core.source.values import dotted
 from tests.schemas.objects import UNKNOWN, crd, manifest, pod, stating
 

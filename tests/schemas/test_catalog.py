@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.schemas.catalog import Catalog, Scope
+from bot.core.kube.schemas.catalog import Catalog, Scope
 from tests.schemas.objects import UNKNOWN, crd, manifest, verdicts
 
 TEXT = {"type": "string"}

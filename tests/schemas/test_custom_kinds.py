@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.core.schemas.shape import KEYWORDS
+from bot.core.kube.schemas.shape import KEYWORDS
 from tests.schemas.objects import UNKNOWN, check, crd, manifest, verdicts
 
 TEXT = {"type": "string"}

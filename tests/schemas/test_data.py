@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.stock import DIRECTORY
+from bot.core.kube.schemas.catalog import Catalog
+from bot.core.kube.schemas.stock import DIRECTORY
 from bot.core.source.document import read_documents
 from bot.core.source.nodes import to_data
 from bot.core.source.values import leaves

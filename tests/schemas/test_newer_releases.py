@@ -4,10 +4,10 @@ from copy import deepcopy
 
 import pytest
 
-from bot.core.schemas import stock
-from bot.core.schemas.admission import objections
-from bot.core.schemas.catalog import Catalog, Schema
-from bot.core.schemas.shape import MEMBERS_SINCE, SINCE, VARIANT, Shape
+from bot.core.kube.schemas import stock
+from bot.core.kube.schemas.admission import objections
+from bot.core.kube.schemas.catalog import Catalog, Schema
+from bot.core.kube.schemas.shape import MEMBERS_SINCE, SINCE, VARIANT, Shape
 from bot.core.source.values import dotted
 from tests.repos import cluster, deployment, flux_kustomization, found
 from tests.repos import manifest as text_of

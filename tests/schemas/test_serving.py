@@ -1,7 +1,7 @@
 import pytest
 
-from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.serving import Apis
+from bot.core.kube.schemas.catalog import Catalog
+from bot.core.kube.schemas.serving import Apis
 from tests.schemas.objects import UNKNOWN, crd, stating
 
 OWN = [crd({}, "backup.example.com", "BackupPlan"), crd({}, "backup.example.com", "VMAgent")]

@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.soak.machines import Redis
 from bot.server.credential_store import CredentialStore
 from bot.server.jobs.heartbeats import beat
-from bot.server.jobs.ledger import Outcome
+from bot.server.jobs.job_store import Outcome
 from bot.server.jobs.metrics import count_try
 from bot.server.jobs.queue import Queue
 from bot.server.settings import read_settings

@@ -4,11 +4,11 @@ import pytest
 
 from bot.core.analysis.analyse import analyse
 from bot.core.errors import PrefluxError
-from bot.core.render import process
 from bot.core.source import document, limits
 from bot.core.source.directory import read_directory
 from bot.core.source.document import read_document
 from bot.core.source.git import Repository
+from bot.core.tools import process
 from tests.repos import check, cluster, manifest, tree
 
 

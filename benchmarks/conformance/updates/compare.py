@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from benchmarks.conformance.repository import MANIFEST, SETTINGS, surroundings
 from benchmarks.conformance.updates.truth import DEFINITIONS, Update
 from bot.core.analysis.context import Context
-from bot.core.analysis.judging.judge import Examiner
+from bot.core.analysis.judging.judge import Analyser
 from bot.core.source.tree import Tree
 from bot.core.source.values import Data
 
@@ -59,7 +59,7 @@ def outcomes(updates: Sequence[Update]) -> Iterator[Outcome]:
 
 def judged(batch: Sequence[Update]) -> list[Outcome]:
     """The batch is one change to a repository, which goes through the whole walk and all the rules."""
-    examiner = Examiner(Context())
+    examiner = Analyser(Context())
     base = examiner.examine(_tree([each.old for each in batch]))
     found = examiner.examine(_tree([each.new for each in batch]), base.fleet).findings
     named = [(each.finding.subject.rpartition("/")[2], each.rule.name, each.finding.severity) for each in found]

@@ -8,8 +8,8 @@ from functools import cache, cached_property
 
 from msgspec import Struct
 
-from bot.core.analysis.bare_repair import Examine, Repaired, with_builds_repaired, within_the_limits
-from bot.core.analysis.judging.verdict import Identity, Judged, Verdict
+from bot.core.analysis.judging.verdict import Identity, Judged, TreeResult
+from bot.core.analysis.minimal_repair import Examine, Repaired, with_builds_repaired, within_the_limits
 from bot.core.flux.counterparts import counterparts
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization
@@ -23,13 +23,15 @@ from bot.core.source.tree import File, Tree
 class Comparison(Struct, frozen=True):
     old: frozenset[Judged] = frozenset()
     """Of the head's findings. All others are new."""
-    repaired_base: Verdict | None = None
+    repaired_base: TreeResult | None = None
     """Where a change repairs the base and does more: the base with only that repair."""
     undecided: tuple[Judged, ...] = ()
     """They count as old, but only since the repair was too large to be told from the rest of the change."""
 
 
-def compare(head: Verdict, base: Verdict, examine: Examine, *, wants_repaired_base: bool = True) -> Comparison:
+def compare(
+    head: TreeResult, base: TreeResult, analyse_tree: Examine, *, wants_repaired_base: bool = True
+) -> Comparison:
     pairing = _Pairing(head, base)
     still = set(map(pairing.identity, head.findings))
     hid = [each for each in base.findings if each.hides_others and each.identity not in still]
@@ -44,20 +46,20 @@ def compare(head: Verdict, base: Verdict, examine: Examine, *, wants_repaired_ba
     uncovered = pairing.untouched(it for it in head.findings if it not in old and is_uncovered(it, base, repaired))
     if not uncovered and not (owners and wants_repaired_base):
         return Comparison(old)
-    repair = with_builds_repaired(head, base, hid, owners, examine)
+    repair = with_builds_repaired(head, base, hid, owners, analyse_tree)
     if uncovered and not repair.is_minimal:  # fewer builds need fewer parts of the change
         owners = {each.finding.owner for each in uncovered if each.finding.owner}
-        repair = with_builds_repaired(head, base, hid, owners, examine)
+        repair = with_builds_repaired(head, base, hid, owners, analyse_tree)
     return _compared(head, repair, uncovered, old)
 
 
-def compare_with_unseen(head: Verdict, base: Verdict, examine: Examine) -> Comparison:
+def compare_with_unseen(head: TreeResult, base: TreeResult, analyse_tree: Examine) -> Comparison:
     """Of a base that passes a limit, only the tree is known."""
     uncovered = _Pairing(head, base).untouched(head.findings)
-    return _compared(head, within_the_limits(head, base, examine), uncovered, frozenset())
+    return _compared(head, within_the_limits(head, base, analyse_tree), uncovered, frozenset())
 
 
-def _compared(head: Verdict, repair: Repaired, uncovered: list[Judged], old: frozenset[Judged]) -> Comparison:
+def _compared(head: TreeResult, repair: Repaired, uncovered: list[Judged], old: frozenset[Judged]) -> Comparison:
     repaired_base = None if repair.verdict is head else repair.verdict
     known = _Pairing(head, repaired_base).old() if repaired_base else set(uncovered)
     shown = tuple(each for each in uncovered if each in known)
@@ -67,7 +69,7 @@ def _compared(head: Verdict, repair: Repaired, uncovered: list[Judged], old: fro
 class _Pairing:
     """Pairs each of the head's findings with at most one of the base's."""
 
-    def __init__(self, head: Verdict, base: Verdict) -> None:
+    def __init__(self, head: TreeResult, base: TreeResult) -> None:
         self._head, self._base = head, base
         self._removed = [file for path, file in base.fleet.tree.files.items() if path not in head.fleet.tree.files]
         self._earlier_path = cache(self._most_like)
@@ -203,7 +205,7 @@ def _with_line_above(span: Span, tree: Tree) -> tuple[str, str]:
     return text.content_of(max(line - 1, 1)).rstrip(), text.content_of(line).rstrip()
 
 
-def _restored_roots(head: Verdict, base: Verdict) -> set[tuple[str, str]]:
+def _restored_roots(head: TreeResult, base: TreeResult) -> set[tuple[str, str]]:
     """Of the clusters that the base declares, but with a directory that it lacks."""
     homes = {entry.location.file.path for entry in base.fleet.stranded if entry.location}
     roots = [each for cluster in head.fleet.clusters for each in cluster.kustomizations if each.is_root]
@@ -215,7 +217,7 @@ def owners_of(findings: Iterable[Judged]) -> set[tuple[str, str]]:
     return {(owner.cluster, owner.id) for each in findings if (owner := each.finding.owner)}
 
 
-def is_uncovered(judged: Judged, before: Verdict, repaired: set[tuple[str, str]]) -> bool:
+def is_uncovered(judged: Judged, before: TreeResult, repaired: set[tuple[str, str]]) -> bool:
     """Whether a build that has now been repaired kept the finding's place from view."""
     owner = judged.finding.owner
     if owner is None or before.saw(owner, judged.finding.subject):
@@ -223,7 +225,7 @@ def is_uncovered(judged: Judged, before: Verdict, repaired: set[tuple[str, str]]
     return _was_hidden(owner, before, repaired) and not _was_read_whole(judged, before)
 
 
-def _was_hidden(owner: Kustomization, before: Verdict, repaired: set[tuple[str, str]]) -> bool:
+def _was_hidden(owner: Kustomization, before: TreeResult, repaired: set[tuple[str, str]]) -> bool:
     if not any((each.cluster, each.id) in repaired for each in owner.lineage()):
         return False
     clusters = [cluster for cluster in before.fleet.clusters if cluster.name == owner.cluster]
@@ -231,7 +233,7 @@ def _was_hidden(owner: Kustomization, before: Verdict, repaired: set[tuple[str, 
     return not was_built or any(failure.owner.id == owner.id for cluster in clusters for failure in cluster.failures)
 
 
-def _was_read_whole(judged: Judged, before: Verdict) -> bool:
+def _was_read_whole(judged: Judged, before: TreeResult) -> bool:
     """A kustomization that the base could read showed its own faults, such as an entry whose file is gone."""
     path = judged.finding.span.path
     return not judged.finding.subject and any(

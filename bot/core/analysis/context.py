@@ -9,11 +9,11 @@ from pathlib import Path
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from bot.core.disk_cache import DiskCache
 from bot.core.flux.artifact.named import source_urls
 from bot.core.remote.access import Access
 from bot.core.remote.remote import Remote
 from bot.core.source.tree import Tree
-from bot.core.store import Store
 
 
 class Context(Struct, frozen=True):
@@ -34,7 +34,7 @@ class Context(Struct, frozen=True):
         """`tree` is the base branch, or the tree that is checked if there is no base. Never a change under review."""
         return replace(self, trusted=tree)
 
-    def remote(self, store: Store) -> Remote:
+    def remote(self, store: DiskCache) -> Remote:
         return Remote(self.access, store, partial(source_urls, self.trusted))
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from bot.core.analysis.diff.changes import Changes
-from bot.core.prose import Prose
+from bot.core.message import Message
 
 
 class Hunk(Struct, frozen=True):
@@ -28,7 +28,7 @@ class Hunk(Struct, frozen=True):
 class ProvedFix(Struct, frozen=True):
     """It was proved as a whole: one hunk of several may not work alone."""
 
-    title: Prose
+    title: Message
     safe: bool
     """It is the only possible reading. Otherwise it is a good guess for a person to confirm."""
     hunks: tuple[Hunk, ...]
@@ -52,7 +52,7 @@ class Diagnostic(Struct, frozen=True):
     """Hex digits that stay the same while the fault does, wherever its line moves. Unique in a report."""
     rule: str
     severity: Literal["error", "warning"]
-    message: Prose
+    message: Message
     """A headline that stands alone, with no final stop."""
     path: str
     line: int
@@ -62,18 +62,18 @@ class Diagnostic(Struct, frozen=True):
     end_column: int
     """Just past the last character, on `end_line`."""
     excerpt: Excerpt
-    label: Prose | None = None
+    label: Message | None = None
     """A few words to stand beside the marked text."""
     clusters: tuple[str, ...] = ()
-    impact: Prose | None = None
+    impact: Message | None = None
     """What would fail, and where: "Flux will fail to apply Kustomization `flux-system/apps` on `clusters/prod`"."""
     flux_says: str = ""
     """The message that Flux would give. It may quote the author."""
-    notes: tuple[Prose, ...] = ()
+    notes: tuple[Message, ...] = ()
     """Facts of this case, such as where a guess comes from."""
-    why: Prose | None = None
+    why: Message | None = None
     """A sentence or two on why this kind of fault matters."""
-    help: Prose | None = None
+    help: Message | None = None
     """What to do, for when there is no fix."""
     example: str = ""
     """YAML that illustrates `help`. Nothing has proved it."""
@@ -91,8 +91,8 @@ class Ignored(Struct, frozen=True):
 
 class Unchecked(Struct, frozen=True):
     path: str
-    reason: Prose
-    is_standing: bool = False
+    reason: Message
+    is_preexisting: bool = False
     """The base has the same gap, so it is not this change that leaves it unchecked."""
 
 
@@ -122,7 +122,7 @@ class Report(Struct, frozen=True):
     """Errors first. With a base, only what the change brings."""
     unchecked: tuple[Unchecked, ...]
     stats: Stats
-    assumptions: tuple[Prose, ...] = ()
+    assumptions: tuple[Message, ...] = ()
     existing: tuple[Diagnostic, ...] = ()
     """Faults that the base has too. They never block, and carry no fix."""
     coverage: Coverage | None = None
@@ -132,7 +132,7 @@ class Report(Struct, frozen=True):
     """None without a base."""
     is_advisory: bool = False
     """The settings ask the App not to block, both before the change and after it."""
-    settings_changes: tuple[Prose, ...] = ()
+    settings_changes: tuple[Message, ...] = ()
     is_base_unseen: bool = False
     """The base passes a limit, so the head was not compared with it."""
     had_clusters: bool = False

@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bot.core.flux.artifact.addresses import without_credentials
-from bot.core.prose import Prose, listing, say
+from bot.core.message import Message, listing, msg
 from bot.core.settings.model import LEVELS, Settings, Stated
 from bot.core.settings.read import proposed_settings, settings_digest, settings_of
 from bot.core.source.tree import Tree
 
-_NOW, _LATER = say("counts for this change too"), say("counts only once this is merged")
+_NOW, _LATER = msg("counts for this change too"), msg("counts only once this is merged")
 
 
-def settings_changes(head: Tree, base: Tree) -> list[Prose]:
+def settings_changes(head: Tree, base: Tree) -> list[Message]:
     if settings_digest(head) == settings_digest(base):
         return []
     changes = _changes(settings_of(base), proposed_settings(head, base))
-    return [say("{}, which {}", *each) for each in changes] or [say("the file is edited, but no valid setting changes")]
+    return [msg("{}, which {}", *each) for each in changes] or [msg("the file is edited, but no valid setting changes")]
 
 
-def _changes(old: Settings, new: Settings) -> Iterator[tuple[Prose, Prose]]:
+def _changes(old: Settings, new: Settings) -> Iterator[tuple[Message, Message]]:
     for name in sorted(old.rules.keys() | new.rules.keys()):
         if (before := old.rules.get(name)) != (after := new.rules.get(name)):
             yield _from_to(f"rules.{name}", before, after), _effect_of_level(before, after)
@@ -29,18 +29,18 @@ def _changes(old: Settings, new: Settings) -> Iterator[tuple[Prose, Prose]]:
         yield from _of_clusters(f"clusters.{name}.", old.clusters.get(name, Stated()), new.clusters.get(name, Stated()))
     if old.advisory != new.advisory:
         yield (
-            say("{} is turned {}", "advisory", say("on") if new.advisory else say("off")),
+            msg("{} is turned {}", "advisory", msg("on") if new.advisory else msg("off")),
             _LATER if new.advisory else _NOW,
         )
     for key in ("entries", "schemas", "branches"):
         was, now = ({without_credentials(item) for item in getattr(each, key)} for each in (old, new))
         if now - was:
-            yield say("{} gains {}", key, listing(sorted(now - was))), _NOW if key == "entries" else _LATER
+            yield msg("{} gains {}", key, listing(sorted(now - was))), _NOW if key == "entries" else _LATER
         if was - now:
-            yield say("{} loses {}", key, listing(sorted(was - now))), _LATER
+            yield msg("{} loses {}", key, listing(sorted(was - now))), _LATER
 
 
-def _effect_of_level(before: str | None, after: str | None) -> Prose:
+def _effect_of_level(before: str | None, after: str | None) -> Message:
     """With none, a rule's findings may be of either level."""
     if before and after:
         return _NOW if LEVELS.index(after) > LEVELS.index(before) else _LATER
@@ -49,17 +49,17 @@ def _effect_of_level(before: str | None, after: str | None) -> Prose:
     return _NOW if before == "warning" else _LATER
 
 
-def _of_clusters(prefix: str, old: Stated, new: Stated) -> Iterator[tuple[Prose, Prose]]:
+def _of_clusters(prefix: str, old: Stated, new: Stated) -> Iterator[tuple[Message, Message]]:
     for key in ("flux", "kubernetes"):
         before, after = (version and "{}.{}".format(*version) for version in (getattr(old, key), getattr(new, key)))
         if before != after:
-            yield _from_to(f"{prefix}versions.{key}", before, after), say("means that this change must pass with both")
+            yield _from_to(f"{prefix}versions.{key}", before, after), msg("means that this change must pass with both")
     # Their values may be secret.
     if names := sorted({name for name, _ in old.variables.items() ^ new.variables.items()}):
-        yield say("{} changes in {}", f"{prefix}variables", listing(names)), _LATER
+        yield msg("{} changes in {}", f"{prefix}variables", listing(names)), _LATER
 
 
-def _from_to(key: str, before: str | None, after: str | None) -> Prose:
+def _from_to(key: str, before: str | None, after: str | None) -> Message:
     if before and after:
-        return say("{} goes from {} to {}", key, before, after)
-    return say("{} is set to {}", key, after) if after else say("{} is no longer set to {}", key, before or "")
+        return msg("{} goes from {} to {}", key, before, after)
+    return msg("{} is set to {}", key, after) if after else msg("{} is no longer set to {}", key, before or "")

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from bot.core.errors import LimitError
 from bot.core.flux.artifact.absence import AbsentRevision
 from bot.core.flux.artifact.archiver import Archiver
+from bot.core.flux.artifact.external_sources import ExternalSources
 from bot.core.flux.artifact.generator import Refusal
-from bot.core.flux.artifact.others import Others
 from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
 from bot.core.flux.build.builder import build
 from bot.core.flux.build.mounts import Fetcher
@@ -27,13 +27,13 @@ from bot.core.flux.outline import Gap
 from bot.core.flux.read_installation import read_installation
 from bot.core.flux.resource_sets.member import SetMember
 from bot.core.flux.resource_sets.operator import Operator
+from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.gather import holders_of, with_variables
 from bot.core.flux.variables.post_build import bad_variable_names, before_substitution, finish
 from bot.core.flux.variables.unknown import to_markers
 from bot.core.flux.variables.writers import Writers, is_written, writers_in
-from bot.core.flux.workshop import Workshop
-from bot.core.prose import Prose, listing, say
-from bot.core.schemas.releases import Certainty
+from bot.core.kube.schemas.releases import Certainty
+from bot.core.message import Message, listing, msg
 from bot.core.settings.model import Stated
 from bot.core.source.tree import ROOT, Tree, clamp, is_within
 from bot.core.source.values import Unknown, leaves, mapping_at
@@ -46,8 +46,8 @@ class Tools(Struct, frozen=True):
     """What the walks of all clusters share."""
 
     archiver: Archiver
-    others: Others
-    workshop: Workshop
+    others: ExternalSources
+    toolchain: Toolchain
     pool: Executor
 
 
@@ -57,13 +57,13 @@ class ClusterWalk:
     def __init__(self, entry: Entry, tools: Tools, stated: Stated, writers: Writers | None = None) -> None:
         """`writers` are what an earlier walk of this cluster found."""
         self._again, self._writers = partial(ClusterWalk, entry, tools, stated), writers
-        self._workshop, self._pool, self._stated = tools.workshop, tools.pool, stated
-        self._kustomize, self._repository = tools.workshop.kustomize, tools.archiver.repository
-        self._root = find_root(entry, tools.archiver, self._kustomize, self._workshop.urls)
+        self._toolchain, self._pool, self._stated = tools.toolchain, tools.pool, stated
+        self._kustomize, self._repository = tools.toolchain.kustomize, tools.archiver.repository
+        self._root = find_root(entry, tools.archiver, self._kustomize, self._toolchain.urls)
         self._entry = entry = self._root.entry
         archiver = tools.archiver.below(entry.artifact_root)
-        self._sources = Sources(archiver, tools.others, self._root.source, self._root.source_spec, self._workshop.urls)
-        self._operator = Operator(tools.workshop.runner, tools.pool)
+        self._sources = Sources(archiver, tools.others, self._root.source, self._root.source_spec, self._toolchain.urls)
+        self._operator = Operator(tools.toolchain.runner, tools.pool)
         self._unbuilt = [self._root.kustomization]
         self._unfinished: list[Kustomization] = []
         self._seen = {(self._root.kustomization.id, entry.path)}
@@ -72,7 +72,7 @@ class ClusterWalk:
         self._objects: list[Object] = []
         self._failures: list[Failure] = []
         self._gaps: list[Gap] = []
-        self._assumptions: list[Prose] = []
+        self._assumptions: list[Message] = []
 
     def run(self) -> Cluster:
         while (
@@ -93,10 +93,10 @@ class ClusterWalk:
             if any(holder and is_written(holder, writers) for holder in read):
                 return self._again(writers).run()
         for each in self._unbuilt:
-            self._skip(each, say("nothing in this cluster defines its source {}", str(each.source)), hides=True)
+            self._skip(each, msg("nothing in this cluster defines its source {}", str(each.source)), hides=True)
         installation = read_installation(self._objects, self._entry, self._stated, self._repository, self._kustomize)
         self._assumptions += other_kustomize(installation, self._entry.directory)
-        releases = self._workshop.helm.releases(self._objects, self._sources, installation, self._pool)
+        releases = self._toolchain.helm.releases(self._objects, self._sources, installation, self._pool)
         for source, absent in sorted(self._sources.absent.items(), key=lambda item: item[0].id):
             self._failures.append(Failure(source.owner, AbsentRevision.of(source, absent, self._sources.our_urls)))
         return Cluster(
@@ -125,9 +125,9 @@ class ClusterWalk:
         done = len(self._seen) - len(self._unbuilt) - len(ready)
         for (owner, _), built in zip(ready, self._pool.map(lambda job: self._built(*job), ready), strict=True):
             done += 1
-            if self._workshop.on_build:
-                self._workshop.on_build(self._entry.directory, done, len(self._seen))
-            if isinstance(built, Prose):
+            if self._toolchain.on_build:
+                self._toolchain.on_build(self._entry.directory, done, len(self._seen))
+            if isinstance(built, Message):
                 self._skip(owner, built)
             else:
                 self._unfinished.append(built)
@@ -138,17 +138,17 @@ class ClusterWalk:
         is_guessed = owner.source == self._root.source and not owner.is_root and self._is_source_guessed
         places = [owner.spec.get("path"), *(value for _, value in leaves(owner.spec.get("components")))]
         if any(isinstance(place, Unknown) for place in places):
-            self._skip(owner, say("its path {} depends on a variable that is made outside Git", path), hides=True)
+            self._skip(owner, msg("its path {} depends on a variable that is made outside Git", path), hides=True)
         elif any(is_within(path, unseen) for unseen in artifact.unseen):
-            self._skip(owner, say("its path {} lies in a submodule or an included repository", path))
+            self._skip(owner, msg("its path {} lies in a submodule or an included repository", path))
         elif is_guessed and path == ROOT and self._root.source_certainty is Certainty.ASSUMED:
-            self._skip(owner, say("it builds the top of {}, which may be another repository", str(owner.source)))
+            self._skip(owner, msg("it builds the top of {}, which may be another repository", str(owner.source)))
         elif artifact.is_directory(path):
-            assumption = say("{} is taken to be this repository", str(owner.source)) if is_guessed else assumption
+            assumption = msg("{} is taken to be this repository", str(owner.source)) if is_guessed else assumption
             self._assumptions += [assumption] if assumption else []
             return files_to_build(self._entry, artifact) if owner.is_tentative else artifact
         elif assumption or is_guessed:
-            self._skip(owner, say("its path {} is not in this tree, and its source may hold other files", path))
+            self._skip(owner, msg("its path {} is not in this tree, and its source may hold other files", path))
         else:
             self._done.append(owner)
             self._failures.append(Failure(owner, MissingPath(path, artifact)))
@@ -164,14 +164,14 @@ class ClusterWalk:
             return root.source != DEFAULT_SOURCE and not self._sources.has_our_url(root.source)
         return root.source_certainty is Certainty.ASSUMED
 
-    def _built(self, owner: Kustomization, artifact: Tree) -> Kustomization | Prose:
-        fetcher = Fetcher(self._workshop.remote, self._sources.our_urls)
+    def _built(self, owner: Kustomization, artifact: Tree) -> Kustomization | Message:
+        fetcher = Fetcher(self._toolchain.remote, self._sources.our_urls)
         try:
             built = build(self._kustomize, artifact, _path_of(owner), to_markers(owner.spec), fetcher=fetcher)
         except LimitError as error:
             if not owner.foreign:
                 raise
-            return say("{}", str(error))  # no change here could bring another source within the limits
+            return msg("{}", str(error))  # no change here could bring another source within the limits
         return replace(owner, built=built)
 
     def _expand_resource_sets(self, *, last_chance: bool = False) -> bool:
@@ -179,10 +179,10 @@ class ClusterWalk:
         for resource_set, expansion in expansions:
             self._failures += [Failure(resource_set.owner, fault) for fault in expansion.faults]
             if expansion.obstacle:
-                reason = say("{} was not expanded: {}", resource_set.title, expansion.obstacle)
+                reason = msg("{} was not expanded: {}", resource_set.title, expansion.obstacle)
                 self._gaps.append(Gap(home_of(resource_set), reason))
             if copies := dict.fromkeys(member.title for member in expansion.members if member.in_doubt):
-                reason = say("{} fills {} with data in the cluster", resource_set.title, listing(copies))
+                reason = msg("{} fills {} with data in the cluster", resource_set.title, listing(copies))
                 self._gaps.append(Gap(home_of(resource_set), reason))
             for member in expansion.members:
                 self._objects.append(member)
@@ -244,11 +244,11 @@ class ClusterWalk:
             return
         self._seen.add((child.id, _path_of(child)))
         if not is_local:
-            self._skip(child, say("it is applied to another cluster, whose sources are not known"), hides=True)
+            self._skip(child, msg("it is applied to another cluster, whose sources are not known"), hides=True)
         elif rendered.in_doubt:
-            self._skip(child, say("a part of its parent's build that was set aside may change it"), hides=True)
+            self._skip(child, msg("a part of its parent's build that was set aside may change it"), hides=True)
         elif stray := stray_field(rendered):
-            self._skip(child, say("its field {} is misspelt or misplaced", stray), hides=True)
+            self._skip(child, msg("its field {} is misspelt or misplaced", stray), hides=True)
         elif len(list(child.lineage())) > MAX_GENERATIONS:
             raise LimitError(f"Flux Kustomizations are nested more than {MAX_GENERATIONS} deep at {child.id}")
         else:
@@ -258,12 +258,12 @@ class ClusterWalk:
         fault = RefusedObject(generator, refusal.field, Stage.ARTIFACT, refusal.message)
         self._failures.append(Failure(generator.owner, fault))
 
-    def _skip(self, owner: Kustomization, reason: Prose, *, hides: bool = False) -> None:
+    def _skip(self, owner: Kustomization, reason: Message, *, hides: bool = False) -> None:
         hidden = (
             clamp(_path_of(owner).partition("${")[0].rpartition("/")[0]) if "${" in _path_of(owner) else _path_of(owner)
         )
         hidden = clamp(f"{self._entry.artifact_root}/{hidden}")
-        reason = say("Kustomization {} was not built: {}", owner.id, reason)
+        reason = msg("Kustomization {} was not built: {}", owner.id, reason)
         self._gaps.append(Gap(home_of(owner), reason, hidden if hides and not owner.foreign else None))
 
 

@@ -19,12 +19,12 @@ from bot.core.flux.helm.release import Release
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.outline import Gap, Outline, Schemaless, Unrendered
-from bot.core.prose import Prose
-from bot.core.schemas.catalog import Catalog
+from bot.core.kube.schemas.catalog import Catalog
+from bot.core.message import Message
 from bot.core.source.location import Location
+from bot.core.source.read_tracker import ReadTracker
 from bot.core.source.tree import File, Tree
 from bot.core.source.values import Data, Field
-from bot.core.source.watch import Watch
 
 
 class Stage(Enum):
@@ -67,7 +67,7 @@ class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
     objects: tuple[Object, ...]
     failures: tuple[Failure, ...]
     gaps: tuple[Gap, ...]
-    assumptions: tuple[Prose, ...]
+    assumptions: tuple[Message, ...]
     installation: Installation
     root: Root
     releases: tuple[Release, ...] = ()
@@ -76,7 +76,7 @@ class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
     """Definitions made from what the schema locations hold, for kinds that nothing in the cluster defines."""
     published: tuple[Data, ...] = ()
     """The CRDs of the newest Flux that it may run, if they were fetched."""
-    watch: Watch = field(default_factory=Watch)
+    watch: ReadTracker = field(default_factory=ReadTracker)
     """It notes what the cluster's walk and rules ask of the tree."""
 
     def objects_with_charts(self) -> Iterator[Object]:

@@ -8,7 +8,7 @@ from bot.core.flux.artifact.addresses import without_credentials
 from bot.core.flux.build.layout import Blocker, Layout, Step
 from bot.core.flux.objects import Kustomization, Object, Reference
 from bot.core.flux.outline import Gap
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.source.tree import ROOT, is_within
 
 
@@ -20,26 +20,26 @@ def build_gaps(owner: Kustomization, absent_holders: Sequence[Reference]) -> Ite
         path, entry = _home_of_step(step, layout) or home_of(owner), without_credentials(obstacle.entry)
         is_ours = not (owner.foreign or _fetched_by(obstacle.name, layout))
         if obstacle.blocker is Blocker.REMOTE:
-            reason = say("{} is remote, and was not fetched", entry)
-            yield Gap(path, say("{}: {}", reason, obstacle.reason) if obstacle.reason else reason)
+            reason = msg("{} is remote, and was not fetched", entry)
+            yield Gap(path, msg("{}: {}", reason, obstacle.reason) if obstacle.reason else reason)
         elif obstacle.blocker is not Blocker.UNREADABLE:
-            yield Gap(path, say("preflux cannot follow {}", entry), (obstacle.name or entry) if is_ours else None)
+            yield Gap(path, msg("preflux cannot follow {}", entry), (obstacle.name or entry) if is_ours else None)
         elif (file := layout.artifact.files[obstacle.name]).is_foreign:
-            yield Gap(path, say("kustomize can read the YAML of {}, but preflux cannot", file.path))
+            yield Gap(path, msg("kustomize can read the YAML of {}, but preflux cannot", file.path))
         else:
-            yield Gap(obstacle.name, say("kustomize can read this YAML, but preflux cannot"), ROOT)
+            yield Gap(obstacle.name, msg("kustomize can read this YAML, but preflux cannot"), ROOT)
     if owner.built.faults:
-        reason = say("Kustomization {} does not build; what its broken parts hold or change was not checked", owner.id)
+        reason = msg("Kustomization {} does not build; what its broken parts hold or change was not checked", owner.id)
         yield Gap(home_of(owner), reason, everything)
     elif owner.built.doubted:
-        reason = say(
+        reason = msg(
             "{} objects of Kustomization {} may be changed by a part that was not seen",
             len(owner.built.doubted),
             owner.id,
         )
         yield Gap(home_of(owner), reason)
     for holder in absent_holders:
-        yield Gap(owner.cluster, say("{} is not in Git, so values that use its variables are unknown", str(holder)))
+        yield Gap(owner.cluster, msg("{} is not in Git, so values that use its variables are unknown", str(holder)))
 
 
 def home_of(subject: Kustomization | Object) -> str:

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from bot.core.flux.objects import Object
 from bot.core.flux.versions.inference import infer_releases
 from bot.core.flux.versions.installed import Installed, definitions_in
-from bot.core.prose import Prose, say
-from bot.core.schemas.releases import Releases, Version
+from bot.core.kube.schemas.releases import Releases, Version
+from bot.core.message import Message, msg
 from bot.core.settings.model import Stated
 from bot.core.source.values import Data
 
@@ -65,16 +65,16 @@ class Installation(Struct, frozen=True):
         )
 
 
-def other_kustomize(installation: Installation, cluster: str) -> list[Prose]:
+def other_kustomize(installation: Installation, cluster: str) -> list[Message]:
     """A note, if the cluster's Flux does not embed the kustomize that preflux runs."""
     if (version := installation.version) is None:
         return []
     embedded = next((its for first, its in _EMBEDDED_KUSTOMIZE if version >= first), "an older one")
     if embedded == _OUR_KUSTOMIZE:
         return []
-    runs = say("{} runs Flux {}.{}", cluster, *version)
+    runs = msg("{} runs Flux {}.{}", cluster, *version)
     return [
-        say("{}, whose kustomize is {}; preflux builds with {}", runs, Prose((embedded,)), Prose((_OUR_KUSTOMIZE,)))
+        msg("{}, whose kustomize is {}; preflux builds with {}", runs, Message((embedded,)), Message((_OUR_KUSTOMIZE,)))
     ]
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from difflib import get_close_matches
 
 from bot.core.flux.objects import Object
-from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.fit import misfits
-from bot.core.schemas.misfit import Fault, Misfit
+from bot.core.kube.schemas.catalog import Catalog
+from bot.core.kube.schemas.fit import misfits
+from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.source.values import dotted
 
 _SHAPES_THE_BUILD = [

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 from bot.core.flux.build.result import Built, Printed
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.source.location import Location
 from bot.core.source.values import Data, Field, Unknown, leaves, mapping_at, text_at, value_at
 
@@ -45,7 +45,7 @@ class Variable(Struct, frozen=True, eq=False):
     """Empty if only the settings file does."""
 
 
-class Foreign(Struct, frozen=True, eq=False):
+class ExternalSource(Struct, frozen=True, eq=False):
     """A source that is not this repository, and was fetched."""
 
     source: Object
@@ -66,7 +66,7 @@ class Kustomization(Struct, frozen=True, eq=False, weakref=True):
     """It is not in Git, so it may substitute variables and decrypt."""
     is_tentative: bool = False
     """Nothing shows how this directory is applied, so it may also get a namespace or patches."""
-    foreign: Foreign | None = None
+    foreign: ExternalSource | None = None
     built: Built | None = None
     variables: Mapping[str, Variable] = field(default_factory=dict)
     substitutes: bool | None = False
@@ -145,9 +145,9 @@ class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
         return f"{self.group}/{self.kind}/{self.namespace}/{self.stable_name}"
 
     @property
-    def title(self) -> Prose:
+    def title(self) -> Message:
         is_word = self.kind.isascii() and self.kind.isalpha()
-        return say("{} {}", Prose((self.kind,)) if is_word else self.kind, self.stable_name)
+        return msg("{} {}", Message((self.kind,)) if is_word else self.kind, self.stable_name)
 
     @property
     def is_flux_kustomization(self) -> bool:

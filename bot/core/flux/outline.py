@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from bot.core.prose import Prose
+from bot.core.message import Message
 
 
 class Gap(Struct, frozen=True):
     """A part that was not seen, and why. Nothing counts as missing if a gap may hold it."""
 
     path: str
-    reason: Prose
+    reason: Message
     hides: str | None = None
     """A directory of this repository whose manifests it may keep from view."""
 
@@ -30,7 +30,7 @@ class Unrendered(Struct, frozen=True):
 
     name: str
     home: str
-    lack: Prose
+    lack: Message
 
 
 class Outline(Struct, frozen=True, eq=False):
@@ -45,6 +45,6 @@ class Outline(Struct, frozen=True, eq=False):
     built: int
     objects: int
     gaps: tuple[Gap, ...]
-    assumptions: tuple[Prose, ...]
+    assumptions: tuple[Message, ...]
     schemaless: tuple[Schemaless, ...]
     unrendered: tuple[Unrendered, ...]

@@ -12,7 +12,7 @@ from bot.core.flux.installation import Installation, applied_here
 from bot.core.flux.objects import Object
 from bot.core.flux.versions.inference import infer_releases
 from bot.core.flux.versions.installed import Installed, installed_flux, manager_of
-from bot.core.schemas.releases import Version
+from bot.core.kube.schemas.releases import Version
 from bot.core.settings.model import Stated
 from bot.core.source.tree import Tree
 from bot.core.source.values import Data, mapping_at, text_at

@@ -14,11 +14,11 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.outline import Gap
 from bot.core.flux.versions.published import with_published_definitions
-from bot.core.prose import Prose, say
+from bot.core.kube.schemas.lifetimes import shipped
+from bot.core.kube.schemas.shape import RULES
+from bot.core.message import Message, msg
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import Unavailable
-from bot.core.schemas.lifetimes import shipped
-from bot.core.schemas.shape import RULES
 from bot.core.settings.model import FILE_NAME
 from bot.core.source.tree import ROOT, Tree, join, parent
 from bot.core.source.values import Data, list_at, text_at
@@ -49,12 +49,12 @@ def with_located_schemas(cluster: Cluster, locations: Sequence[str], tree: Tree,
             with ThreadPoolExecutor(_AT_ONCE) as pool:
                 lookups = {kind: pool.submit(_look_up, _filled(template, *kind), tree, remote) for kind in wanted}
             for kind, lookup in lookups.items():
-                if isinstance(found := lookup.result(), Prose):
+                if isinstance(found := lookup.result(), Message):
                     complaints.setdefault(location, found)
                 elif found is not None:
                     located.append(_definition(*kind, found))
                     wanted.remove(kind)
-    gaps = [Gap(FILE_NAME, say("schemas at {} were not read: {}", _shown(at), why)) for at, why in complaints.items()]
+    gaps = [Gap(FILE_NAME, msg("schemas at {} were not read: {}", _shown(at), why)) for at, why in complaints.items()]
     return replace(cluster, located=tuple(located), gaps=(*cluster.gaps, *gaps)) if located or gaps else cluster
 
 
@@ -67,15 +67,15 @@ def _undefined_kinds(cluster: Cluster) -> list[tuple[str, str]]:
     ]
 
 
-def _flaw(location: str, tree: Tree) -> Prose | None:
+def _flaw(location: str, tree: Tree) -> Message | None:
     if unknown := re.search(r"\{\{.*?(\}\}|$)|\}\}", _filled(location, "example.com/v1", "Kind")):
-        return say("{} is not one of kubeconform's fields, such as {}", unknown[0], "{{.ResourceKind}}")
+        return msg("{} is not one of kubeconform's fields, such as {}", unknown[0], "{{.ResourceKind}}")
     if location.endswith("json") and "ResourceKind" not in _FIELD.findall(location):
-        return say("it has no {}, so it would give every kind one schema", "{{.ResourceKind}}")
+        return msg("it has no {}, so it would give every kind one schema", "{{.ResourceKind}}")
     if "://" not in location:
         directory = join(ROOT, parent(location.partition("{{")[0] + ("x" if "{{" in location else "/x")))
         if directory is None or not tree.is_directory(directory):
-            return say("this repository has no such directory")
+            return msg("this repository has no such directory")
     return None
 
 
@@ -92,7 +92,7 @@ def _filled(template: str, api_version: str, kind: str) -> str:
     return _FIELD.sub(lambda field: values.get(field[1], field[0]), template)
 
 
-def _look_up(place: str, tree: Tree, remote: Remote) -> Data | Prose | None:
+def _look_up(place: str, tree: Tree, remote: Remote) -> Data | Message | None:
     if "://" in place:
         data = remote.file(place)
     elif file := tree.files.get(join(ROOT, place) or ""):
@@ -101,7 +101,7 @@ def _look_up(place: str, tree: Tree, remote: Remote) -> Data | Prose | None:
         return None
     if not isinstance(data, bytes):
         return data.reason if isinstance(data, Unavailable) else None
-    return _schema(data) or say("{} is not the JSON schema of an object, in one piece", _shown(place))
+    return _schema(data) or msg("{} is not the JSON schema of an object, in one piece", _shown(place))
 
 
 @lru_cache(maxsize=256)  # every cluster asks, on both sides and in each proof

@@ -11,7 +11,7 @@ from posixpath import basename
 from msgspec.structs import replace
 
 from bot.core.flux.artifact.archiver import Archiver, WatchedArchiver
-from bot.core.flux.artifact.others import Others
+from bot.core.flux.artifact.external_sources import ExternalSources
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.cluster_walk import ClusterWalk, Tools
@@ -22,12 +22,12 @@ from bot.core.flux.entry.point import Basis, Entry, Root
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.outline import Gap, Outline
 from bot.core.flux.schema_locations import with_located_schemas
+from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.trace.locator import Tracer
-from bot.core.flux.workshop import Workshop
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.settings.model import Settings
+from bot.core.source.read_tracker import ReadTracker
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, is_within, parent
-from bot.core.source.watch import Watch
 
 _BUILDS_AT_ONCE = (os.cpu_count() or 1) + 2
 """More than the cores, since staging waits for the disk."""
@@ -37,11 +37,13 @@ Resting = Callable[[Entry, Settings], Outline | None]
 
 
 def walk(
-    tree: Tree, workshop: Workshop, settings: Settings, resting: Resting | None = None, before: Sequence[Outline] = ()
+    tree: Tree, toolchain: Toolchain, settings: Settings, resting: Resting | None = None, before: Sequence[Outline] = ()
 ) -> Fleet:
     """`before` has the clusters of the base, if there is one."""
     with ThreadPoolExecutor(_BUILDS_AT_ONCE) as pool:
-        search = _Search(tree, Tools(Archiver(tree), Others(workshop.remote), workshop, pool), settings, resting)
+        search = _Search(
+            tree, Tools(Archiver(tree), ExternalSources(toolchain.remote), toolchain, pool), settings, resting
+        )
         found = search.named(settings.entries) if settings.entries else search.unaided(before)
         found += search.named([name for name in settings.more_entries if name not in {each.name for each in found}])
     found.sort(key=lambda each: each.name)
@@ -49,10 +51,10 @@ def walk(
         tree,
         tuple(search.walked[each] for each in found if each in search.walked),
         (*search.gaps,),
-        Tracer(workshop.kustomize),
+        Tracer(toolchain.kustomize),
         (*search.stranded,),
         tuple(each for each in found if each not in search.walked),
-        cache(partial(walk, tree, workshop, settings, None, before)),
+        cache(partial(walk, tree, toolchain, settings, None, before)),
     )
 
 
@@ -61,7 +63,7 @@ class _Search:
         self._tree, self._tools, self._settings, self._resting = tree, tools, settings, resting
         self._declared: dict[str, Entry] = {}
         self.stranded: list[Entry] = []
-        for entry in declared_entries(tree, tools.workshop.kustomize):
+        for entry in declared_entries(tree, tools.toolchain.kustomize):
             if tree.is_directory(entry.directory) and entry.directory not in self._declared:
                 self._declared[entry.directory] = entry
             else:
@@ -78,7 +80,7 @@ class _Search:
         clusters = [self._visit(entry) for entry in self._declared.values()]
         absent = [entry for entry in self.stranded if entry.directory not in self._declared]
         for entry in absent:
-            reason = say("a cluster is said to start from {}, which is not in this tree", entry.directory)
+            reason = msg("a cluster is said to start from {}, which is not in this tree", entry.directory)
             self.gaps.append(Gap(entry.location.file.path if entry.location else entry.directory, reason, ROOT))
         if not clusters and any(map(_is_part_of_more, absent)):
             # A tree inside the repository that Flux reads lacks its paths. One that holds it has them further down.
@@ -104,7 +106,7 @@ class _Search:
             clusters += [self._visit(Entry(name, Basis.LOOSE)) for name in directories]
         self.gaps += self._unreached(clusters)
         if not clusters:
-            reason = say("found no Flux Kustomization and no kustomization file; name a directory with {}", "--entry")
+            reason = msg("found no Flux Kustomization and no kustomization file; name a directory with {}", "--entry")
             self.gaps.append(Gap(ROOT, reason, ROOT))
         return clusters
 
@@ -173,11 +175,11 @@ class _Search:
         survey = self._survey(clusters)
         homes = {parent(each.declared_in) for each in self._declared.values() if each.location and not each.instance}
         starts = sorted(survey.starts().keys() - homes)
-        reason = say("no cluster reaches the Flux Kustomizations here; if one starts here, name it with {}", "--entry")
+        reason = msg("no cluster reaches the Flux Kustomizations here; if one starts here, name it with {}", "--entry")
         gaps = [Gap(start, reason, start) for start in starts]
-        reason = say("no cluster applies the Flux Kustomizations in this file")
+        reason = msg("no cluster applies the Flux Kustomizations in this file")
         gaps += [Gap(name, reason) for name in survey.left_out()]
-        reason = say("no cluster reads this directory; if one starts here, name it with {}", "--entry")
+        reason = msg("no cluster reads this directory; if one starts here, name it with {}", "--entry")
         for name in self._unread_beside(clusters):
             if self._manifests_below(name) and not any(is_within(gap.path, name) for gap in (*gaps, *self.gaps)):
                 gaps.append(Gap(name, reason, name))
@@ -192,10 +194,10 @@ class _Search:
     def _visit(self, entry: Entry) -> Outline:
         if self._resting and (outline := self._resting(entry, self._settings)):
             return outline
-        watch = Watch(read={entry.location.file.path} if entry.location else set())
+        watch = ReadTracker(read={entry.location.file.path} if entry.location else set())
         tools = replace(self._tools, archiver=WatchedArchiver(self._tools.archiver, watch))
         cluster = ClusterWalk(entry, tools, self._settings.stated_for(entry.directory)).run()
-        cluster = with_located_schemas(cluster, self._settings.schemas, watch.over(self._tree), tools.workshop.remote)
+        cluster = with_located_schemas(cluster, self._settings.schemas, watch.over(self._tree), tools.toolchain.remote)
         cluster = replace(cluster, assumptions=(*_guesses(cluster.root), *cluster.assumptions), watch=watch)
         self.walked[cluster.outline] = cluster
         return cluster.outline
@@ -205,16 +207,16 @@ def _files_of(clusters: list[Outline]) -> frozenset[str]:
     return frozenset().union(*(each.files for each in clusters))
 
 
-def _guesses(root: Root) -> Iterator[Prose]:
+def _guesses(root: Root) -> Iterator[Message]:
     entry = root.entry
     if entry.artifact_root != ROOT:
-        yield say("{} is taken for the top of the artifact, since the paths start there", entry.artifact_root)
+        yield msg("{} is taken for the top of the artifact, since the paths start there", entry.artifact_root)
     if entry.basis is Basis.LOOSE:
-        yield say("no Flux Kustomization here applies this tree, so its outermost kustomizations were built")
+        yield msg("no Flux Kustomization here applies this tree, so its outermost kustomizations were built")
     elif entry.basis is Basis.BY_HAND:
-        yield say("{} is taken to be applied by hand, since no kustomization lists it", entry.directory)
+        yield msg("{} is taken to be applied by hand, since no kustomization lists it", entry.directory)
     elif entry.basis is Basis.GUESSED and root.kustomization.is_assumed:
-        yield say("{} is taken for an entry point, since nothing else renders it", entry.directory)
+        yield msg("{} is taken for an entry point, since nothing else renders it", entry.directory)
 
 
 def _is_part_of_more(entry: Entry) -> bool:

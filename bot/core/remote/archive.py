@@ -7,7 +7,7 @@ import io
 import tarfile
 import zlib
 
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.remote import limits
 from bot.core.remote.failures import FetchError
 from bot.core.remote.results import Unavailable
@@ -34,7 +34,7 @@ def read_chart(data: bytes) -> Tree:
     """Without the directory that a packaged chart lies in."""
     contents = {name.partition("/")[2]: content for name, content in _members(data)[0].items() if "/" in name}
     if "Chart.yaml" not in contents:
-        raise FetchError(say("the archive is not a packaged chart"))
+        raise FetchError(msg("the archive is not a packaged chart"))
     return checked_tree(contents)
 
 
@@ -42,10 +42,10 @@ def checked_tree(contents: dict[str, bytes]) -> Tree:
     """One that could be written to a disk."""
     for name in contents:
         if join(ROOT, name) != name or not _is_possible(name):
-            raise FetchError(say("it holds the unsafe path {}", name[:100]))
+            raise FetchError(msg("it holds the unsafe path {}", name[:100]))
     tree = Tree.of(contents)
     if both := next(filter(tree.is_directory, contents), None):
-        raise FetchError(say("it holds {} both as a file and as a directory", both))
+        raise FetchError(msg("it holds {} both as a file and as a directory", both))
     return tree
 
 
@@ -57,7 +57,7 @@ def _members(data: bytes) -> tuple[dict[str, bytes], set[str]]:
                 size += max(member.size, 0)  # a sparse file is larger than its bytes
                 limits.check_unpacked(count, size)
                 if (name := join(ROOT, member.name)) is None or not _is_possible(name) or member.size < 0:
-                    raise FetchError(say("it holds the unsafe path {}", member.name[:100]))
+                    raise FetchError(msg("it holds the unsafe path {}", member.name[:100]))
                 if member.isdir():
                     directories.add(name)
                 elif not member.isfile():
@@ -65,7 +65,7 @@ def _members(data: bytes) -> tuple[dict[str, bytes], set[str]]:
                 elif file := archive.extractfile(member):
                     contents[name] = file.read()
     except (tarfile.TarError, OSError, EOFError, zlib.error, ValueError, RecursionError):
-        raise FetchError(say("it is not a whole gzipped tar archive")) from None
+        raise FetchError(msg("it is not a whole gzipped tar archive")) from None
     return contents, directories
 
 

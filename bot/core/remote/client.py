@@ -10,14 +10,14 @@ import threading
 from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from bot.core.prose import say
+from bot.core.disk_cache import DiskCache
+from bot.core.message import msg
 from bot.core.remote import limits
 from bot.core.remote.access import Access, Login
 from bot.core.remote.address import Address, parse_address
 from bot.core.remote.failures import AbsentError, FetchError, RefusedError, ThrottledError
 from bot.core.remote.trust import Trust
 from bot.core.source.tree import Tree
-from bot.core.store import Store
 
 if TYPE_CHECKING:
     from bot.core.remote.transport import Reply, Transport
@@ -30,7 +30,7 @@ THROTTLING = re.compile(r"rate.?limit|temporarily limiting", re.IGNORECASE)
 
 
 class Client:
-    def __init__(self, access: Access, trust: Trust, store: Store) -> None:
+    def __init__(self, access: Access, trust: Trust, store: DiskCache) -> None:
         self.access, self.trust, self._store, self._budget = access, trust, store, limits.Budget()
         self._locks: dict[Hashable, threading.Lock] = {}
         self._answers: dict[Hashable, Any] = {}
@@ -61,7 +61,7 @@ class Client:
 
     def admit(self, address: Address) -> None:
         if not self.trust.allows(address):
-            raise FetchError(say("{} is not among the allowed hosts", address.authority))
+            raise FetchError(msg("{} is not among the allowed hosts", address.authority))
 
     def with_login_if_needed(self, place: Address, fetch: Callable[[Login | None], T]) -> tuple[T, bool]:
         """The result, and whether the source needs a login."""
@@ -93,12 +93,12 @@ class Client:
                 return reply
             following = self.trust.follow(target, reply.headers.get("location", ""))
             if not following or (target.scheme, following.scheme) == ("https", "http"):
-                raise FetchError(say("{} redirects to an address that is not HTTPS", target.authority))
+                raise FetchError(msg("{} redirects to an address that is not HTTPS", target.authority))
             if not self.trust.allows(following):
-                words = say("{}, which is not among the allowed hosts", following.authority)
-                raise FetchError(say("{} redirects to {}", target.authority, words))
+                words = msg("{}, which is not among the allowed hosts", following.authority)
+                raise FetchError(msg("{} redirects to {}", target.authority, words))
             target, authorization = following, self.passed_on(authorization, address, following)
-        raise FetchError(say("{} redirects more than {} times", address.authority, limits.REDIRECTS))
+        raise FetchError(msg("{} redirects more than {} times", address.authority, limits.REDIRECTS))
 
     def passed_on(self, authorization: str, start: Address, target: Address) -> str:
         """A token follows a redirect only on its host. A login also stays in its path, as when GitLab adds `.git`."""
@@ -143,7 +143,7 @@ class Client:
 def address_of(url: str) -> Address:
     if address := parse_address(url):
         return address
-    raise FetchError(say("its address is not a valid HTTP or HTTPS URL"))
+    raise FetchError(msg("its address is not a valid HTTP or HTTPS URL"))
 
 
 def basic(login: Login | None) -> str:
@@ -158,15 +158,15 @@ def body_of(reply: Reply, source: Address) -> bytes:
     if reply.status == 429 or (reply.status in (401, 403) and THROTTLING.search(said)):
         raise ThrottledError(source.authority, reply.status)
     if reply.status in (401, 403, 404):
-        raise RefusedError(say("{} is private or does not exist (HTTP {})", source.shown, reply.status), reply.status)
-    raise FetchError(say("{} answered with HTTP {}", source.authority, reply.status))
+        raise RefusedError(msg("{} is private or does not exist (HTTP {})", source.shown, reply.status), reply.status)
+    raise FetchError(msg("{} answered with HTTP {}", source.authority, reply.status))
 
 
 def json_of(data: bytes, source: Address) -> Any:
     try:
         return json.loads(data)
     except (ValueError, RecursionError):
-        raise FetchError(say("{} did not answer with JSON", source.shown)) from None
+        raise FetchError(msg("{} did not answer with JSON", source.shown)) from None
 
 
 def has_digest(data: bytes, digest: str) -> bool:
@@ -176,7 +176,7 @@ def has_digest(data: bytes, digest: str) -> bool:
 
 def verified(data: bytes, digest: str, source: Address) -> bytes:
     if not has_digest(data, digest):
-        raise FetchError(say("what {} sent does not match its digest", source.shown))
+        raise FetchError(msg("what {} sent does not match its digest", source.shown))
     return data
 
 

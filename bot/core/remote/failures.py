@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.remote.results import Absent
 
 
 class FetchError(Exception):
     """Becomes an `Unavailable`."""
 
-    def __init__(self, reason: Prose) -> None:
+    def __init__(self, reason: Message) -> None:
         self.reason = reason
 
 
 class RefusedError(FetchError):
     """The host may answer otherwise to a login."""
 
-    def __init__(self, reason: Prose, status: int) -> None:
+    def __init__(self, reason: Message, status: int) -> None:
         self.reason, self.status = reason, status
 
 
@@ -24,11 +24,11 @@ class ThrottledError(RefusedError):
     """The host has had too many requests. It may allow a login more, though the source needs none."""
 
     def __init__(self, host: str, status: int) -> None:
-        super().__init__(say("{} asks for fewer requests{}", host, say(" (HTTP 429)" if status == 429 else "")), status)
+        super().__init__(msg("{} asks for fewer requests{}", host, msg(" (HTTP 429)" if status == 429 else "")), status)
 
 
 class AbsentError(Exception):
     def __init__(
-        self, reason: Prose, offered: tuple[str, ...] = (), *, is_chart_absent: bool = False, moved_to: str = ""
+        self, reason: Message, offered: tuple[str, ...] = (), *, is_chart_absent: bool = False, moved_to: str = ""
     ) -> None:
         self.absent = Absent(reason, offered, is_chart_absent, moved_to)

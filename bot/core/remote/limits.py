@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.remote.failures import FetchError
 
 CONNECT_SECONDS = 5.0
@@ -22,7 +22,7 @@ ALL_BYTES = 1 << 30
 
 
 class Allowance:
-    def __init__(self, amount: float, words: Prose) -> None:
+    def __init__(self, amount: float, words: Message) -> None:
         self._left, self._words, self._lock = amount, words, threading.Lock()
 
     def spend(self, amount: float) -> None:
@@ -31,14 +31,14 @@ class Allowance:
 
     def check(self) -> None:
         if self._left <= 0:
-            raise FetchError(say("this analysis has reached its limit of {}", self._words))
+            raise FetchError(msg("this analysis has reached its limit of {}", self._words))
 
 
 class Budget:
     def __init__(self) -> None:
-        self.requests = Allowance(ALL_REQUESTS, say("{} requests to other hosts", ALL_REQUESTS))
-        self.seconds = Allowance(ALL_SECONDS, say("{} seconds of fetching", ALL_SECONDS))
-        self.bytes = Allowance(ALL_BYTES, say("{} MB fetched and unpacked", ALL_BYTES >> 20))
+        self.requests = Allowance(ALL_REQUESTS, msg("{} requests to other hosts", ALL_REQUESTS))
+        self.seconds = Allowance(ALL_SECONDS, msg("{} seconds of fetching", ALL_SECONDS))
+        self.bytes = Allowance(ALL_BYTES, msg("{} MB fetched and unpacked", ALL_BYTES >> 20))
 
     def check(self) -> None:
         for allowance in (self.requests, self.seconds, self.bytes):
@@ -47,6 +47,6 @@ class Budget:
 
 def check_unpacked(files: int, size: int) -> None:
     if files > FILES:
-        raise FetchError(say("it holds more than {} files", FILES))
+        raise FetchError(msg("it holds more than {} files", FILES))
     if size > UNPACKED_BYTES:
-        raise FetchError(say("it unpacks to more than {} MB", UNPACKED_BYTES >> 20))
+        raise FetchError(msg("it unpacks to more than {} MB", UNPACKED_BYTES >> 20))

@@ -13,7 +13,8 @@ from contextlib import suppress
 from copy import copy
 from typing import Any, TypeVar
 
-from bot.core.prose import say
+from bot.core.disk_cache import DiskCache
+from bot.core.message import msg
 from bot.core.remote import limits
 from bot.core.remote.access import Access
 from bot.core.remote.client import Client, address_of
@@ -21,18 +22,17 @@ from bot.core.remote.failures import AbsentError, FetchError, RefusedError
 from bot.core.remote.results import Absent, Fetched, Result, Unavailable
 from bot.core.remote.trust import Trust
 from bot.core.source.values import Data, text_at, value_at
-from bot.core.store import Store
 
 T = TypeVar("T")
 
-_OFFLINE = Unavailable(say("preflux is offline"))
+_OFFLINE = Unavailable(msg("preflux is offline"))
 _AT_ONCE = 8
 
 
 class Remote:
     """Threads may share it. No method raises for anything that a host or a repository does."""
 
-    def __init__(self, access: Access, store: Store, base_urls: Callable[[], Iterable[str]] = tuple) -> None:
+    def __init__(self, access: Access, store: DiskCache, base_urls: Callable[[], Iterable[str]] = tuple) -> None:
         """`base_urls` gives the URLs of the base branch's sources. It is called at most once, when they matter."""
         self._client = Client(access, Trust(access, base_urls), store)
         self._asked: dict[str, object] = {}
@@ -161,5 +161,5 @@ def _texts(fields: Any, name: str) -> dict[str, str]:
     if fields is None:
         return {}
     if not isinstance(fields, dict) or not all(isinstance(value, str | None) for value in fields.values()):
-        raise FetchError(say("its {} holds a value that is unknown or is not text", name))
+        raise FetchError(msg("its {} holds a value that is unknown or is not text", name))
     return {key: value for key, value in fields.items() if value}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from bot.core.prose import Prose
+from bot.core.message import Message
 from bot.core.source.tree import Tree
 
 
@@ -19,14 +19,14 @@ class Fetched(Struct, frozen=True):
 class Unavailable(Struct, frozen=True):
     """It is down, private, too large or not allowed. That proves nothing about the repository."""
 
-    reason: Prose
+    reason: Message
     """A clause that can follow a colon, such as "`example.com` is not among the allowed hosts"."""
 
 
 class Absent(Struct, frozen=True):
     """The host answered for certain that the source is there, and that it has no such version or chart."""
 
-    reason: Prose
+    reason: Message
     offered: tuple[str, ...] = ()
     """The versions that it has, newest first; or the charts, if it is the chart that is absent."""
     is_chart_absent: bool = False

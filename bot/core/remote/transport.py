@@ -17,7 +17,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from requests.adapters import HTTPAdapter
 
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.remote import limits
 from bot.core.remote.access import Access
 from bot.core.remote.address import Address
@@ -53,7 +53,7 @@ class Transport:
     def __init__(self, access: Access, budget: limits.Budget) -> None:
         self._access, self._budget = access, budget
         self._adapter = _Pinned(pool_connections=32, pool_maxsize=32)
-        self._down: dict[str, Prose] = {}
+        self._down: dict[str, Message] = {}
         self._numbers: dict[str, list[str]] = {}
 
     def send(self, method: str, address: Address, headers: Mapping[str, str], body: bytes | None, most: int) -> Reply:
@@ -78,11 +78,11 @@ class Transport:
         except _DownError as error:
             reason = error.reason
         except (TimeoutError, requests.Timeout, urllib3.exceptions.ReadTimeoutError):
-            reason = say("{} did not answer in time", address.authority)
+            reason = msg("{} did not answer in time", address.authority)
         except requests.exceptions.SSLError:
-            reason = say("{} has no TLS certificate that preflux trusts", address.authority)
+            reason = msg("{} has no TLS certificate that preflux trusts", address.authority)
         except (OSError, ValueError, urllib3.exceptions.HTTPError):  # their words may quote a URL or a header
-            raise FetchError(say("the connection to {} failed", address.authority)) from None
+            raise FetchError(msg("the connection to {} failed", address.authority)) from None
         finally:
             self._budget.seconds.spend(time.monotonic() - started)
         raise FetchError(self._down.setdefault(address.origin, reason))
@@ -93,11 +93,11 @@ class Transport:
         if not self._access.may_connect(address, numbers):
             if not numbers and not self._access.allows(address):
                 if proxy:
-                    raise FetchError(say("{} has no address here, and is not allowed by name", address.authority))
-                raise FetchError(say("{} cannot be reached", address.authority))
+                    raise FetchError(msg("{} has no address here, and is not allowed by name", address.authority))
+                raise FetchError(msg("{} cannot be reached", address.authority))
             if self._access.is_for_the_public:
-                raise FetchError(say("{} has no public address, and anyone can read this review", address.authority))
-            raise FetchError(say("{} has a private address, and is not allowed by name", address.authority))
+                raise FetchError(msg("{} has no public address, and anyone can read this review", address.authority))
+            raise FetchError(msg("{} has a private address, and is not allowed by name", address.authority))
         # A proxy looks the name up itself, and may be the only one that can.
         hosts = [address.host] if proxy else numbers[:4]
         headers = {"User-Agent": "preflux", "Accept-Encoding": "gzip", **headers, "Host": address.authority}
@@ -115,10 +115,10 @@ class Transport:
             except (requests.Timeout, requests.exceptions.SSLError):
                 raise
             except requests.exceptions.ProxyError:
-                raise _DownError(say("the proxy gave no connection to {}", address.authority)) from None
+                raise _DownError(msg("the proxy gave no connection to {}", address.authority)) from None
             except requests.ConnectionError:
                 continue
-        raise _DownError(say("{} cannot be reached", address.authority))
+        raise _DownError(msg("{} cannot be reached", address.authority))
 
     def _resolve(self, host: str) -> list[str]:
         if host not in self._numbers:
@@ -144,4 +144,4 @@ class Transport:
             size += len(chunk)
             self._budget.bytes.spend(len(chunk))
             self._budget.bytes.check()
-        raise FetchError(say("{} sends more than the limit of {} MB", address.authority, most >> 20))
+        raise FetchError(msg("{} sends more than the limit of {} MB", address.authority, most >> 20))

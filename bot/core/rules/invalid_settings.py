@@ -20,7 +20,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import Fleet
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import Finding, RepositoryRule
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import Complaint, perhaps_meant, read_settings
@@ -37,7 +37,7 @@ def check(fleet: Fleet) -> Iterator[Finding]:
     file = fleet.tree.files.get(FILE_NAME)
     if file is None:
         if _MISNAMED in fleet.tree.files:
-            yield Finding("warning", say("this file is not read; settings go in {}", FILE_NAME), Span(_MISNAMED))
+            yield Finding("warning", msg("this file is not read; settings go in {}", FILE_NAME), Span(_MISNAMED))
         return
     complaints = read_settings(file)[1]
     root = next(roots_of(file), None)
@@ -51,13 +51,13 @@ def _dangling(root: Location, tree: Tree) -> Iterator[Complaint]:
     data = to_data(root.node)
     names = [name for name in DOCS if name != RULE.name]
     for name in (name for name in mapping_at(data, "rules") if name not in names):
-        message = say("there is no rule {} to set{}", name, perhaps_meant(name, names))
+        message = msg("there is no rule {} to set{}", name, perhaps_meant(name, names))
         yield Complaint(root.nearest(("rules", name)).key_span, ("rules", name), message)
     places = [(entry, root.nearest(("entries", at)).span) for at, entry in enumerate(list_at(data, "entries"))]
     places += [(name, root.nearest(("clusters", name)).key_span) for name in mapping_at(data, "clusters")]
     for written, span in places:
         if isinstance(written, str) and not tree.is_directory(clamp(written)):
-            yield Complaint(span, (written,), say("there is no directory {}", written))
+            yield Complaint(span, (written,), msg("there is no directory {}", written))
 
 
-RULE = RepositoryRule("invalid-settings", say("A setting that is not understood would silently do nothing."), check)
+RULE = RepositoryRule("invalid-settings", msg("A setting that is not understood would silently do nothing."), check)

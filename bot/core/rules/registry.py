@@ -11,7 +11,7 @@ import bot.core.rules
 from bot.core.rules.builds import build_failed
 from bot.core.rules.rule import ChangeRule, Rule
 
-_NO_FAMILIES = ("indentation", "shared")
+_NO_FAMILIES = ("shared",)
 
 
 def _candidates() -> Iterator[str]:

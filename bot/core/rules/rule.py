@@ -11,7 +11,7 @@ from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.helm.release import Release
 from bot.core.flux.objects import Kustomization, Object
-from bot.core.prose import Prose
+from bot.core.message import Message
 from bot.core.settings.comments import Comment
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
@@ -26,7 +26,7 @@ MOST_LINES_MARKED = 12
 class Fix(Struct, frozen=True):
     """A candidate. It is shown only once the edited tree has been analysed."""
 
-    title: Prose
+    title: Message
     edits: tuple[Edit, ...]
     safe: bool = False
     changes: frozenset[Object] = frozenset()
@@ -43,18 +43,18 @@ class Finding(Struct, frozen=True, eq=False):
     """One fault in one cluster. Its identity is rule, cluster, subject and field: no line, and no message."""
 
     severity: Severity
-    message: Prose
+    message: Message
     span: Span
     owner: Kustomization | None = None
     subject: str = ""
     """An object's id. Empty if the fault is the file's."""
     field: str = ""
-    label: Prose | None = None
-    outcome: Prose | None = None
+    label: Message | None = None
+    outcome: Message | None = None
     """What would happen, if that is not simply that its Kustomization fails."""
     flux_says: str = ""
-    notes: tuple[Prose, ...] = ()
-    help: Prose | None = None
+    notes: tuple[Message, ...] = ()
+    help: Message | None = None
     example: str = ""
     fixes: tuple[Fix, ...] = ()
     """The best first."""
@@ -62,7 +62,7 @@ class Finding(Struct, frozen=True, eq=False):
     """What other rules find in its object at these places follows from it. It takes the worst of their severities."""
     causes: tuple[Span, ...] = ()
     """What other rules find in other objects at these places follows from it."""
-    rescuable: bool = False
+    depends_on_kustomization_spec: bool = False
     """A setting of the Flux Kustomization could cure it, so it is no error where that Kustomization is not known."""
     own_severity: Severity | None = None
     """What it had before the settings changed it."""
@@ -75,7 +75,7 @@ class Finding(Struct, frozen=True, eq=False):
 
 class Rule(Struct, frozen=True):
     name: str
-    why: Prose
+    why: Message
 
 
 class FailureRule(Rule, frozen=True):
@@ -123,7 +123,7 @@ def span_of(location: Location | None, fallback: Kustomization | Object) -> Span
 
 
 def fix_of(
-    title: Prose, *edits: Edit | None, safe: bool = False, changes: Iterable[Object] = (), adds_objects: bool = False
+    title: Message, *edits: Edit | None, safe: bool = False, changes: Iterable[Object] = (), adds_objects: bool = False
 ) -> tuple[Fix, ...]:
     """One fix, or none if any of its edits could not be made."""
     made = tuple(dict.fromkeys(edit for edit in edits if edit))

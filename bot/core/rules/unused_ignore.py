@@ -35,7 +35,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Set
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.prose import listing, say
+from bot.core.message import listing, msg
 from bot.core.rules.rule import CommentRule, FailureRule, Finding, ObjectRule, fix_of
 from bot.core.settings.comments import Comment, comments_in, written_since
 from bot.core.source.edits import Edit
@@ -55,12 +55,12 @@ def check(head: Fleet, base: Fleet, used: Set[tuple[Comment, str]]) -> Iterator[
         if dead := [name for name in idle if name in spent or _could_be_seen(name, file, head, base)]:
             yield Finding(
                 "warning",
-                say("this comment excuses nothing of {}", listing(dead)),
+                msg("this comment excuses nothing of {}", listing(dead)),
                 comment.span,
                 field=" ".join(dead),
-                notes=(say("it excused only the change that wrote it"),) if dead == spent else (),
-                help=say("remove it"),
-                fixes=fix_of(say("remove it"), _removal(comment, dead, file)),
+                notes=(msg("it excused only the change that wrote it"),) if dead == spent else (),
+                help=msg("remove it"),
+                fixes=fix_of(msg("remove it"), _removal(comment, dead, file)),
             )
 
 
@@ -108,4 +108,4 @@ def _removal(comment: Comment, dead: list[str], file: File) -> Edit:
 
 _FEEDING_KINDS = ("ConfigMap", "Secret", "ResourceSet", "ResourceSetInputProvider")
 
-RULE = CommentRule("unused-ignore", say("A comment that outlives its fault would excuse the next one there."), check)
+RULE = CommentRule("unused-ignore", msg("A comment that outlives its fault would excuse the next one there."), check)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from bot.core.schemas.releases import FLUX
+from bot.core.kube.schemas.releases import FLUX
 
 FILE_NAME = ".preflux.yaml"
 LEVELS = ("off", "warning", "error")

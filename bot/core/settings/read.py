@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.settings.model import FILE_NAME, Settings, Stated
 from bot.core.source.keys import repeated_keys
 from bot.core.source.location import Location, roots_of
@@ -23,7 +23,7 @@ from bot.core.source.values import Field, dotted, list_at, mapping_at, text_at, 
 class Complaint(Struct, frozen=True):
     span: Span
     field: Field
-    message: Prose
+    message: Message
 
 
 def settings_of(tree: Tree) -> Settings:
@@ -42,7 +42,7 @@ def settings_digest(tree: Tree) -> str | None:
 
 def read_settings(file: File) -> tuple[Settings, list[Complaint]]:
     if problem := next((each.problem for each in file.blob.documents if each.problem), None):
-        message = Prose((f"the settings are not valid YAML: {problem.message}",))
+        message = Message((f"the settings are not valid YAML: {problem.message}",))
         return Settings(), [Complaint(Span(file.path, problem.offset, problem.offset), (), message)]
     if not (roots := list(roots_of(file))):
         return Settings(), []
@@ -52,10 +52,10 @@ def read_settings(file: File) -> tuple[Settings, list[Complaint]]:
     for complaint in complaints:
         if value_at(data, *complaint.field) is not None:
             data = with_value(data, complaint.field, None)
-    complaints += [Complaint(each.span, (), say("only the first document counts")) for each in others]
+    complaints += [Complaint(each.span, (), msg("only the first document counts")) for each in others]
     for _, again in repeated_keys(root.node):
         span = Span(file.path, again.key.start, again.key.end)
-        complaints.append(Complaint(span, again.field, say("the key {} is repeated", str(again.name))))
+        complaints.append(Complaint(span, again.field, msg("the key {} is repeated", str(again.name))))
     settings = Settings(
         {name: level for name, level in mapping_at(data, "rules").items() if level},
         tuple(clamp(entry) for entry in list_at(data, "entries") if entry is not None),
@@ -68,9 +68,9 @@ def read_settings(file: File) -> tuple[Settings, list[Complaint]]:
     return settings, complaints
 
 
-def perhaps_meant(word: str, known: list[str]) -> Prose:
+def perhaps_meant(word: str, known: list[str]) -> Message:
     near = get_close_matches(word.lower(), known, 1)
-    return say("; did you mean {}?", near[0]) if near else say("")
+    return msg("; did you mean {}?", near[0]) if near else msg("")
 
 
 def _as_written(node: Node) -> Any:
@@ -90,12 +90,12 @@ def _misfits(data: Any, root: Location) -> Iterator[Complaint]:
     for error in Draft202012Validator(schema).iter_errors(data):
         field: Field = tuple(error.absolute_path)
         if error.validator != "additionalProperties":
-            expected = Prose((text_at(error.schema, "description"),))
-            yield Complaint(root.nearest(field).span, field, say("{} must be {}", dotted(field) or FILE_NAME, expected))
+            expected = Message((text_at(error.schema, "description"),))
+            yield Complaint(root.nearest(field).span, field, msg("{} must be {}", dotted(field) or FILE_NAME, expected))
             continue
         known = list(mapping_at(error.schema, "properties"))
         for name in (name for name in mapping_at(error.instance) if name not in known):
-            message = say("there is no setting {}{}", dotted((*field, name)), perhaps_meant(name, known))
+            message = msg("there is no setting {}{}", dotted((*field, name)), perhaps_meant(name, known))
             yield Complaint(root.nearest((*field, name)).key_span, (*field, name), message)
 
 

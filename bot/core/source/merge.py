@@ -17,7 +17,7 @@ from bot.core.source.tree import Blob, File, Tree, ancestors
 _LINK, _SUBMODULE = "link", "submodule"
 
 
-class Landing(Struct, frozen=True, eq=False):
+class MergeResult(Struct, frozen=True, eq=False):
     head: Tree
     result: Tree
     """What Flux would get."""
@@ -35,14 +35,14 @@ class _ConflictError(Exception):
     pass
 
 
-def landing(head: Tree, tip: Tree, fork: Tree | None) -> Landing:
+def landing(head: Tree, tip: Tree, fork: Tree | None) -> MergeResult:
     if fork is None or not (arrived := _differing(tip, fork)):
-        return Landing(head, head, tip)
+        return MergeResult(head, head, tip)
     merge = _Merge(head, tip, fork)
     try:
-        return Landing(head, merge.with_changes(arrived), tip, fork, merge.moved)
+        return MergeResult(head, merge.with_changes(arrived), tip, fork, merge.moved)
     except _ConflictError as conflict:
-        return Landing(head, head, fork, conflict=str(conflict))
+        return MergeResult(head, head, fork, conflict=str(conflict))
 
 
 class _Merge:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bot.core.analysis.report import Diagnostic, ProvedFix, Report
 from bot.github.plan.button import APPLY_FIXES, is_writable
-from bot.github.plan.terms import Terms
+from bot.github.plan.check_policy import CheckPolicy
 from bot.github.plan.writes import Annotation, Conclusion, UpdateCheck
 from bot.github.state.check_runs import NOT_EXAMINED_YET, CheckRun
 from bot.report.counting import count
@@ -20,7 +20,7 @@ _BATCH = 50
 _MESSAGE_CHARACTERS = 10_000
 
 
-def plan_verdict(report: Report, run: CheckRun, terms: Terms) -> list[UpdateCheck]:
+def plan_verdict(report: Report, run: CheckRun, terms: CheckPolicy) -> list[UpdateCheck]:
     """The last write completes the run. Annotations that an earlier attempt sent are not sent again."""
     fixes = [finding.fix for finding in report.findings if finding.fix] if terms.may_commit else []
     fixes = [fix for fix in fixes if all(is_writable(hunk.path) for hunk in fix.hunks)]
@@ -40,7 +40,7 @@ def plan_verdict(report: Report, run: CheckRun, terms: Terms) -> list[UpdateChec
     ]
 
 
-def plan_failure(reason: str, run: CheckRun, terms: Terms) -> UpdateCheck:
+def plan_failure(reason: str, run: CheckRun, terms: CheckPolicy) -> UpdateCheck:
     """`neutral` would let an unexamined change through a required check, which only the emergency label may do."""
     text = [
         *terms.remarks(),
@@ -52,7 +52,7 @@ def plan_failure(reason: str, run: CheckRun, terms: Terms) -> UpdateCheck:
     return UpdateCheck(run.id, terms.title("preflux could not finish"), paragraphs(text), conclusion=conclusion)
 
 
-def plan_early_pass(run: CheckRun, terms: Terms) -> UpdateCheck:
+def plan_early_pass(run: CheckRun, terms: CheckPolicy) -> UpdateCheck:
     """The emergency may be that the analysis hangs. GitHub lets a completed run take its findings later."""
     text = [*terms.remarks(), "The findings will be listed here when the analysis ends."]
     return UpdateCheck(run.id, terms.title(NOT_EXAMINED_YET), paragraphs(text), conclusion="neutral")
@@ -63,7 +63,7 @@ def plan_cancellation(run: CheckRun) -> UpdateCheck:
     return UpdateCheck(run.id, "No longer needed", text, conclusion="cancelled")
 
 
-def _conclusion(report: Report, terms: Terms) -> Conclusion:
+def _conclusion(report: Report, terms: CheckPolicy) -> Conclusion:
     """`neutral` passes a required check, and is not green."""
     if terms.blocks(report):
         return "failure"

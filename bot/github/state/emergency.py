@@ -10,8 +10,8 @@ from bot.github.client.api import Api
 from bot.github.client.errors import RefusedError
 from bot.github.state.check_runs import CheckRun
 from bot.github.state.external_ids import label_event_of
-from bot.github.state.home import has_write_access
 from bot.github.state.pulls import Pull, is_emergency_label
+from bot.github.state.repo import has_write_access
 
 
 @dataclass(frozen=True)

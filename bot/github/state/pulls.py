@@ -13,14 +13,14 @@ from bot.github.client.errors import RefusedError, UnauthorizedError, Unavailabl
 from bot.github.job import Commits, Job
 from bot.github.state.conversation import Conversation
 from bot.github.state.diff import Diff
-from bot.github.state.home import Home, read_home, read_tip
+from bot.github.state.repo import Repo, read_home, read_tip
 
 EMERGENCY_LABEL = "preflux-emergency"
 
 
 @dataclass(frozen=True)
 class Pull:
-    home: Home
+    home: Repo
     """The base's repository."""
     number: int
     is_open: bool
@@ -32,7 +32,7 @@ class Pull:
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> Pull:
-        head, base, home = data["head"], data["base"], Home.of(data["base"]["repo"])
+        head, base, home = data["head"], data["base"], Repo.of(data["base"]["repo"])
         is_from_fork = (head["repo"] or {}).get("id") != home.id  # a deleted fork is null
         is_open, has_label = data["state"] == "open", any(map(is_emergency_label, data["labels"]))
         return cls(home, data["number"], is_open, head["sha"], head["ref"], base["ref"], is_from_fork, has_label)

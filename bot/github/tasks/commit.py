@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from bot.github.analysis.analyses import Outcome
 from bot.github.client.errors import UnauthorizedError, UnavailableError
-from bot.github.examining.analyses import Outcome
 from bot.github.job import Commits
 from bot.github.plan.check import plan_failure
-from bot.github.plan.terms import Terms
+from bot.github.plan.check_policy import CheckPolicy
 from bot.github.state.check_runs import CHECK_NAME, PUSH_CHECK_NAME, CheckRun, newest_by_pull, start_run
 from bot.github.state.emergency import Label, read_label
 from bot.github.state.external_ids import job_to_repeat, prefix_for_commit
-from bot.github.state.home import Home, read_home, read_tip
 from bot.github.state.pulls import find_pull
+from bot.github.state.repo import Repo, read_home, read_tip
 from bot.github.tasks.poster import update_check
 from bot.github.tasks.task import Task
 
@@ -24,7 +24,7 @@ class _CheckCommit(Task):
     def _commit(self) -> str:
         return str(self.job.subject)
 
-    def _run_to_finish(self, home: Home, runs: Sequence[CheckRun], name: str) -> CheckRun | None:
+    def _run_to_finish(self, home: Repo, runs: Sequence[CheckRun], name: str) -> CheckRun | None:
         """This request's run, found or started; None if there is nothing to do. Other unfinished runs are ended."""
         prefix = prefix_for_commit(self.job)
         wanted = None if self.job.withdrawn else prefix + self.attempt.request_id
@@ -49,7 +49,7 @@ class CheckPush(_CheckCommit):
         if run := self._run_to_finish(home, runs, CHECK_NAME if is_harmless else PUSH_CHECK_NAME):
             outcome = self._judge(home)
             self._yield_to_pulls(home, run)
-            self._finish(home, run, outcome.report, Terms(outcome.is_advisory))
+            self._finish(home, run, outcome.report, CheckPolicy(outcome.is_advisory))
 
     def give_up(self, reason: str) -> None:
         home = read_home(self.api, self.job.repository_id)
@@ -58,9 +58,9 @@ class CheckPush(_CheckCommit):
         is_harmless = self.job.branch == home.default_branch and not newest_by_pull(runs)
         if run := self._run_to_finish(home, runs, CHECK_NAME if is_harmless else PUSH_CHECK_NAME):
             self._yield_to_pulls(home, run)
-            update_check(self.api, home, plan_failure(reason, run, Terms()))
+            update_check(self.api, home, plan_failure(reason, run, CheckPolicy()))
 
-    def _judge(self, home: Home) -> Outcome:
+    def _judge(self, home: Repo) -> Outcome:
         try:
             return self.examiner.judge(home, Commits(self._commit, self.job.base or None))
         except UnauthorizedError:
@@ -71,7 +71,7 @@ class CheckPush(_CheckCommit):
                 raise
         return self.examiner.judge(home, Commits(self._commit))
 
-    def _yield_to_pulls(self, home: Home, own: CheckRun) -> None:
+    def _yield_to_pulls(self, home: Repo, own: CheckRun) -> None:
         """A pull request's run may have begun just before this one. The newest counts, so it needs another."""
         if own.name == CHECK_NAME:
             for number, run in newest_by_pull(self._runs_on(home, self._commit)).items():
@@ -85,14 +85,14 @@ class CheckGroup(_CheckCommit):
         if run := self._run_to_finish(home, self._runs_on(home, self._commit), CHECK_NAME):
             self._pass_early(home, run, label := self._label(home))
             outcome = self.examiner.judge(home, Commits(self._commit, self.job.base))
-            self._finish(home, run, outcome.report, Terms(outcome.is_advisory, label))
+            self._finish(home, run, outcome.report, CheckPolicy(outcome.is_advisory, label))
 
     def give_up(self, reason: str) -> None:
         home = read_home(self.api, self.job.repository_id)
         if run := self._run_to_finish(home, self._runs_on(home, self._commit), CHECK_NAME):
-            update_check(self.api, home, plan_failure(reason, run, Terms(label=self._label(home))))
+            update_check(self.api, home, plan_failure(reason, run, CheckPolicy(label=self._label(home))))
 
-    def _label(self, home: Home) -> Label | None:
+    def _label(self, home: Repo) -> Label | None:
         """A group adds one pull request to its parent, and ends if that is pushed to. So that one's label holds."""
         named = re.search(r"/pr-([0-9]{1,18})-[0-9a-f]+$", self.job.branch)
         pull = find_pull(self.api, home.name, int(named[1])) if named else None

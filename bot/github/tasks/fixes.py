@@ -7,8 +7,8 @@ import logging
 from bot.github.client.errors import RefusedError
 from bot.github.plan.button import Answer, applied, is_writable, not_applied, plan_answer
 from bot.github.state.check_runs import read_run
-from bot.github.state.home import has_write_access, read_tip
 from bot.github.state.pulls import Pull, read_commits, read_pull_of
+from bot.github.state.repo import has_write_access, read_tip
 from bot.github.tasks.fix_commit import commit_files, is_commit_of_fixes, move_branch
 from bot.github.tasks.poster import update_check
 from bot.github.tasks.task import Task

@@ -7,8 +7,8 @@ from typing import Any, assert_never
 
 from bot.github.client.api import Api
 from bot.github.plan.writes import DeleteComment, EditComment, EditReview, NewComment, PostReview, UpdateCheck, Write
-from bot.github.state.home import Home
 from bot.github.state.pulls import Pull
+from bot.github.state.repo import Repo
 
 
 def post(api: Api, pull: Pull, write: Write) -> None:
@@ -27,7 +27,7 @@ def post(api: Api, pull: Pull, write: Write) -> None:
             assert_never(write)
 
 
-def update_check(api: Api, home: Home, update: UpdateCheck) -> None:
+def update_check(api: Api, home: Repo, update: UpdateCheck) -> None:
     output = {"title": update.title, "summary": update.summary, "annotations": [*map(asdict, update.annotations)]}
     ending = {"status": "completed", "conclusion": update.conclusion} if update.conclusion else {}
     buttons = {} if update.buttons is None else {"actions": [*map(asdict, update.buttons)]}

@@ -8,8 +8,8 @@ from dataclasses import replace
 from bot.core.analysis.report import Report
 from bot.github.client.errors import PostponedError, RefusedError, UnavailableError
 from bot.github.plan.check import plan_failure
+from bot.github.plan.check_policy import SHARED_HEAD_TITLE, CheckPolicy
 from bot.github.plan.review import MOST_COMMENTS, plan_review
-from bot.github.plan.terms import SHARED_HEAD_TITLE, Terms
 from bot.github.plan.writes import PostReview
 from bot.github.state.check_runs import CheckRun, newest_by_pull, start_run
 from bot.github.state.diff import Diff
@@ -56,7 +56,7 @@ class ReviewPull(Task):
         if not self.job.quiet:
             # The review goes first: whoever sees the red check finds the comments there.
             self._converse(pull, report, diff)
-        terms = Terms(outcome.is_advisory, label, may_commit=self.access.may_commit and not pull.is_from_fork)
+        terms = CheckPolicy(outcome.is_advisory, label, may_commit=self.access.may_commit and not pull.is_from_fork)
         if not terms.is_waived and not terms.blocks(report):
             terms = replace(terms, fails_in=self._failing_twin(pull, run))
         self._finish(pull.home, run, report, terms)
@@ -65,7 +65,7 @@ class ReviewPull(Task):
         pull = read_pull_of(self.api, self.job)
         run, label = self._run_to_finish(pull)
         if run:
-            update_check(self.api, pull.home, plan_failure(reason, run, Terms(label=label)))
+            update_check(self.api, pull.home, plan_failure(reason, run, CheckPolicy(label=label)))
 
     def _run_to_finish(self, pull: Pull) -> tuple[CheckRun | None, Label | None]:
         """This request's run, found or started; None if there is nothing to do. Other unfinished runs are ended."""

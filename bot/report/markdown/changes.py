@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from bot.core.analysis.diff.changes import DEFINITION, Affected, Change, Changes
-from bot.core.prose import Prose
+from bot.core.message import Message
 from bot.report.change_words import Wording, diff_lines, staying
 from bot.report.counting import count
 from bot.report.markdown.quoting import block, fitting, folded, paragraphs, prose, shortened
@@ -58,7 +58,7 @@ def changes_section(changes: Changes, room: int) -> str | None:
     )
 
 
-def _listed(items: Iterable[Prose], room: int) -> str:
+def _listed(items: Iterable[Message], room: int) -> str:
     lines = [f"- {prose(each)}" for each in items]
     kept = fitting(lines[:_MOST_LINES], room)
     return "\n".join([*kept, *([f"- {len(lines) - len(kept)} more: see {_COMMAND}"] if kept != lines else [])])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bot.core.analysis.report import Diagnostic, ProvedFix
-from bot.core.prose import Prose
+from bot.core.message import Message
 from bot.report.counting import count
 from bot.report.markdown.quoting import block, fitting, folded, paragraphs, prose, span
 
@@ -71,7 +71,7 @@ def sentence_case(text: str) -> str:
     return text if text.endswith((".", ":", "?")) else text + "."
 
 
-def _sentence(words: Prose) -> str:
+def _sentence(words: Message) -> str:
     return sentence_case(prose(words))
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, groupby, takewhile
 
-from bot.core.prose import Prose, Quoted
+from bot.core.message import Message, Quoted
 from bot.report.counting import count
 from bot.report.visible import visible
 
@@ -22,10 +22,10 @@ def span(text: str) -> str:
     return f"{ticks}{padding}{shown}{padding}{ticks}"
 
 
-def prose(sentence: Prose) -> str:
+def prose(sentence: Message) -> str:
     # Spans that touch would run their backticks together, so neighbours share one.
     runs = groupby(sentence.parts, key=lambda part: isinstance(part, Quoted))
-    texts = ((quoted, Prose(tuple(parts)).render(str)) for quoted, parts in runs)
+    texts = ((quoted, Message(tuple(parts)).render(str)) for quoted, parts in runs)
     return "".join(span(text) if quoted else text for quoted, text in texts)
 
 

@@ -49,11 +49,13 @@ def summary(report: Report) -> str:
     assumptions = [f"- {sentence_case(prose(assumption))}" for assumption in report.assumptions]
     closing = [
         _section("Changes to the settings", [f"- {sentence_case(prose(each))}" for each in report.settings_changes]),
-        _section("Not checked", [_gap(each) for each in report.unchecked if not each.is_standing]),
+        _section("Not checked", [_gap(each) for each in report.unchecked if not each.is_preexisting]),
         _section("Ignored by comment", [_ignored(each) for each in report.ignored if each.is_new]),
         _section("Already on the base branch, so not blocking", [in_brief(old) for old in report.existing]),
         _aside("Already ignored on the base branch", [_ignored(old) for old in report.ignored if not old.is_new]),
-        _aside("Not checked on the base branch either", [_gap(each) for each in report.unchecked if each.is_standing]),
+        _aside(
+            "Not checked on the base branch either", [_gap(each) for each in report.unchecked if each.is_preexisting]
+        ),
         _aside("Assumed", assumptions),
     ]
     room = min(_CHANGES_BYTES, _MOST_BYTES - len(paragraphs([*opening, *closing]).encode()))

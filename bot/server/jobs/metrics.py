@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from bot.server.jobs.heartbeats import living_workers
-from bot.server.jobs.ledger import Outcome
+from bot.server.jobs.job_store import Outcome
 from bot.server.jobs.storage.base import Storage, StorageError
 
 _BUCKETS = (1, 3, 10, 30, 100, 300, math.inf)

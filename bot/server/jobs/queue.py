@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bot.core.errors import PrefluxError
-from bot.server.jobs.ledger import Entry, Ledger
+from bot.server.jobs.job_store import Entry, JobStore
 from bot.server.jobs.storage.base import Confirm, Storage, StorageError
 from bot.server.jobs.storage.redis import RedisStorage
 from bot.server.jobs.storage.sqlite import SqliteStorage
@@ -26,7 +26,7 @@ class Queue:
 
     def __init__(self, data_dir: Path, redis_url: str | None = None) -> None:
         self.storage: Storage = RedisStorage(redis_url) if redis_url else SqliteStorage(data_dir)
-        self.ledger = Ledger(self.storage)
+        self.ledger = JobStore(self.storage)
 
     @classmethod
     def prepare(cls, data_dir: Path, redis_url: str | None = None) -> None:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from bot.core.errors import PrefluxError
 from bot.github.client.errors import PostponedError, RefusedError, TryAgainError, UnavailableError
 from bot.github.reviewer import Reviewer
-from bot.server.jobs.ledger import Entry, Outcome, Progress
+from bot.server.jobs.job_store import Entry, Outcome, Progress
 from bot.server.jobs.storage.base import StorageError
 from bot.server.logs import redacted
 

@@ -14,7 +14,7 @@ from bot.github.client.auth import App
 from bot.github.reviewer import Reviewer
 from bot.server.credential_store import CredentialStore
 from bot.server.jobs.heartbeats import BEAT_SECONDS, beat
-from bot.server.jobs.ledger import Entry
+from bot.server.jobs.job_store import Entry
 from bot.server.jobs.metrics import count_try
 from bot.server.jobs.queue import Queue
 from bot.server.jobs.storage.base import LeaseLostError, StorageError

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.analysis.repair import fixed_files
+from bot.core.commands.fix import fixed_files
 from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest, tree
 from tests.rules.references.manifests import apps, foreign, kustomizations, listed, release, source
 

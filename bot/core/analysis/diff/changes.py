@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from bot.core.prose import Prose
+from bot.core.message import Message
 
 DEFINITION = "CustomResourceDefinition"
 
@@ -39,7 +39,7 @@ class Change(Struct, frozen=True):
     subjects: tuple[Subject, ...]
     passages: tuple[Passage, ...]
     """Empty for what is no longer rendered."""
-    why_it_stays: Prose | None = None
+    why_it_stays: Message | None = None
     """For what is orphaned."""
 
 
@@ -53,7 +53,7 @@ class Bump(Struct, frozen=True):
 
 
 class Remark(Struct, frozen=True):
-    words: Prose
+    words: Message
     clusters: tuple[str, ...]
     is_unchecked: bool = False
     """The report names it among what was not checked, with the reason."""

@@ -10,20 +10,20 @@ from msgspec.structs import replace
 from bot.core.analysis.diff import versions
 from bot.core.analysis.diff.changes import DEFINITION, Action, Bump, Change, Changes, Passage, Remark, Subject
 from bot.core.analysis.diff.grouping import grouped
-from bot.core.analysis.diff.noise import Sieve, essence, is_stamp, resealed
+from bot.core.analysis.diff.noise import NoiseFilter, essence, is_stamp, resealed
 from bot.core.analysis.diff.not_compared import joined, not_compared
 from bot.core.analysis.diff.order import in_order
 from bot.core.analysis.diff.orphans import orphans
 from bot.core.analysis.diff.pairs import Comparison, Pair, clusters
 from bot.core.analysis.diff.passages import Writer
 from bot.core.analysis.diff.sides import full_name, release_of, unrendered
-from bot.core.analysis.masking.secrets import Secrets
-from bot.core.analysis.masking.veil import Veil
+from bot.core.analysis.redaction.objects import ObjectRedactor
+from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.unseen.chart_gaps import named_gaps, touched_releases
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
-from bot.core.prose import Prose
+from bot.core.message import Message
 from bot.core.source.values import Data, mapping_at
 
 _RESEALED = Passage("", (" # encrypted anew with another data key, so a value of the same length may have changed",))
@@ -56,13 +56,13 @@ class _Account:
         self._secrets = secrets
         self._objects: list[Change] = []
         self._moves: dict[versions.Move, set[str]] = defaultdict(set)
-        self._remarks: dict[tuple[Prose, bool], set[str]] = defaultdict(set)
+        self._remarks: dict[tuple[Message, bool], set[str]] = defaultdict(set)
         self._affected: dict[str, set[tuple[str, str]]] = defaultdict(set)
         self._relabelled = 0
         self._outcomes: dict[tuple[Action, str], list[tuple[object, _Outcome]]] = defaultdict(list)
 
-    def add(self, comparison: Comparison, unchecked: set[Prose]) -> None:
-        sieve = Sieve([*comparison.base.objects, *comparison.head.objects] if comparison.pairs else [])
+    def add(self, comparison: Comparison, unchecked: set[Message]) -> None:
+        sieve = NoiseFilter([*comparison.base.objects, *comparison.head.objects] if comparison.pairs else [])
         staying = orphans(comparison)
         changed = [pair for pair in comparison.pairs if self._add_pair(pair, comparison, sieve, staying)]
         for release, move in versions.charts(comparison):
@@ -72,7 +72,7 @@ class _Account:
             for words in joined([each for each in reasons if (each in unchecked) == is_unchecked], comparison):
                 self.remark(comparison.name, words, is_unchecked=is_unchecked)
 
-    def remark(self, cluster: str, words: Prose, *, is_unchecked: bool = False) -> None:
+    def remark(self, cluster: str, words: Message, *, is_unchecked: bool = False) -> None:
         self._remarks[self._secrets.prose(words), is_unchecked].add(cluster)
 
     def changes(self, head: Fleet, base: Fleet) -> Changes:
@@ -87,12 +87,12 @@ class _Account:
             tuple(replace(each, name=masked(each.name), after=(*map(masked, each.after),)) for each in affected),
         )
 
-    def _add_pair(self, pair: Pair, comparison: Comparison, sieve: Sieve, staying: dict[Object, Prose]) -> bool:
+    def _add_pair(self, pair: Pair, comparison: Comparison, sieve: NoiseFilter, staying: dict[Object, Message]) -> bool:
         """Whether there is anything to show."""
         subject, veil = pair.versions[-1], self._secrets.veil(*pair.versions)
         action: Action = "changed" if pair.old and pair.new else "added" if pair.new else "removed"
         # Most objects are the same in many clusters, and comparing costs far less than writing.
-        likeness = veil, pair.is_hazy, [(each.data, _manager(each)) for each in pair.versions]
+        likeness = veil, pair.has_one_sided_variable, [(each.data, _manager(each)) for each in pair.versions]
         known = self._outcomes[action, subject.id]
         if not (outcome := next((outcome for other, outcome in known if other == likeness), None)):
             known.append((likeness, outcome := _outcome(pair, sieve, veil)))
@@ -110,12 +110,12 @@ class _Account:
             self._affected[each.owner.id].add((pair.cluster, each.id))
         return True
 
-    def _move(self, cluster: str, move: versions.Move, veil: Veil) -> None:
+    def _move(self, cluster: str, move: versions.Move, veil: ObjectRedactor) -> None:
         what, name, old, new = move
         self._moves[what, veil.text(name), *versions.briefly(veil.text(old), veil.text(new))].add(cluster)
 
 
-def _outcome(pair: Pair, sieve: Sieve, veil: Veil) -> _Outcome:
+def _outcome(pair: Pair, sieve: NoiseFilter, veil: ObjectRedactor) -> _Outcome:
     old, new = pair.old, pair.new
     if not (old and new):
         body = _body(new) if new else None

@@ -8,7 +8,7 @@ from typing import Any
 
 from bot.core.analysis.diff.differences import ABSENT, Difference, differences
 from bot.core.analysis.diff.pairs import Pair
-from bot.core.analysis.masking.fields import contents, is_secret
+from bot.core.analysis.redaction.fields import contents, is_secret
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, from_markers
@@ -20,7 +20,7 @@ _WRAPPED_KEY = re.compile(r"enc|sops_\w+_enc")
 _VERSION_LABELS = ("helm.sh/chart", "chart", "app.kubernetes.io/version", "version")
 
 
-class Sieve:
+class NoiseFilter:
     def __init__(self, objects: Iterable[Object]) -> None:
         self._suffixes = {each.name.removeprefix(each.stable_name) for each in objects if each.printed.generated_in}
 
@@ -30,7 +30,7 @@ class Sieve:
         found = differences(essence(pair.old), essence(pair.new))
         steady = (Difference(each.field, self.steady(each.old), self.steady(each.new)) for each in found)
         changed = (each for each in steady if not is_same(each.old, each.new))
-        return [each for each in changed if not (pair.is_hazy and _is_half_known(each))]
+        return [each for each in changed if not (pair.has_one_sided_variable and _is_half_known(each))]
 
     def steady(self, data: Any) -> Any:
         """Without generated suffixes. A random value needs no care: it is the same `Unknown` in every render."""

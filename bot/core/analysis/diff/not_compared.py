@@ -7,25 +7,25 @@ from collections.abc import Iterator, Sequence
 from bot.core.analysis.diff.pairs import Comparison, Pair
 from bot.core.analysis.diff.sides import full_name, partly_unseen, unrendered, unseen_parts
 from bot.core.flux.objects import Object, Reference
-from bot.core.prose import Prose, listing, say
+from bot.core.message import Message, listing, msg
 from bot.core.source.values import list_at, value_at
 
 _MOST_CHARTS = 20
 _INPUTS = (("sourceRef",), ("chartRef",), ("chart", "spec", "sourceRef"))
 
 
-def joined(reasons: Sequence[Prose], comparison: Comparison) -> list[Prose]:
+def joined(reasons: Sequence[Message], comparison: Comparison) -> list[Message]:
     """The charts share one sentence."""
     sides = (comparison.base, comparison.head) if len(reasons) > 1 else ()
     names = {unrendered(each): full_name(each) for side in sides for each in side.objects if each.kind == "HelmRelease"}
     charts = sorted(names[each] for each in reasons if each in names)
     if len(charts) < 2:
         return list(reasons)
-    shared = say("the charts of HelmReleases {} were not rendered", listing(charts, _MOST_CHARTS))
+    shared = msg("the charts of HelmReleases {} were not rendered", listing(charts, _MOST_CHARTS))
     return [*(each for each in reasons if each not in names), shared]
 
 
-def not_compared(comparison: Comparison, changed: Sequence[Pair]) -> Iterator[Prose]:
+def not_compared(comparison: Comparison, changed: Sequence[Pair]) -> Iterator[Message]:
     yield from comparison.withheld
     base, head = comparison.base, comparison.head
     for owner in head.owners.values():

@@ -9,20 +9,20 @@ from bot.core.analysis.diff.pairs import Comparison
 from bot.core.analysis.diff.sides import Side
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
+from bot.core.rules.changes.support.data_loss import deletes_its_objects, is_paused, is_prunable
 from bot.core.rules.changes.support.removals import prunes
-from bot.core.rules.changes.support.stakes import deletes_its_objects, is_paused, is_prunable
 from bot.core.rules.shared.flux import is_suspended
 from bot.core.source.values import text_at
 
 
-def orphans(comparison: Comparison) -> dict[Object, Prose]:
+def orphans(comparison: Comparison) -> dict[Object, Message]:
     """Each with the reason why it stays."""
     gone = {pair.old for pair in comparison.pairs if pair.old and not pair.new}
     # A directory that is applied from elsewhere may be part of a scan, which prunes it when it goes.
     is_part_of_more = any(each.is_tentative for each in comparison.base.owners.values())
     if not comparison.head.owners and not is_part_of_more:
-        return dict.fromkeys(gone, say("removing a cluster's directory deletes nothing in it"))
+        return dict.fromkeys(gone, msg("removing a cluster's directory deletes nothing in it"))
     # One deletion brings the next, so all are taken to stay until something is seen to delete them.
     staying = gone
     while True:
@@ -41,27 +41,27 @@ def _scope_of(deleted: Object) -> str | tuple[str, str]:
     return deleted.name if (deleted.group, deleted.kind) == ("", "Namespace") else ""
 
 
-def _why_it_stays(gone: Object, head: Side, staying: Set[Object]) -> Prose | None:
+def _why_it_stays(gone: Object, head: Side, staying: Set[Object]) -> Message | None:
     if isinstance(gone, ChartObject):
         if text_at(gone.data, "metadata", "annotations", "helm.sh/resource-policy").strip().lower() == "keep":
-            return say("the chart sets {}", "helm.sh/resource-policy: keep")
+            return msg("the chart sets {}", "helm.sh/resource-policy: keep")
     elif not is_prunable(gone):
-        return say("a label or an annotation turns pruning off")
+        return msg("a label or an annotation turns pruning off")
     if isinstance(gone, MadeObject):
         return None if gone.maker.id in head.by_id else _why_it_outlives(gone.maker, staying)
     if owner := head.owner_like(gone.owner):
         # A Kustomization gets the new revision and its own new spec apart, so either spec may be the one in force.
-        return None if prunes(owner) or prunes(gone.owner) else say("Kustomization {} does not prune", owner.id)
+        return None if prunes(owner) or prunes(gone.owner) else msg("Kustomization {} does not prune", owner.id)
     parent = gone.owner.declaration
     return _why_it_outlives(parent, staying) if isinstance(parent, Object) else None
 
 
-def _why_it_outlives(parent: Object, staying: Set[Object]) -> Prose | None:
+def _why_it_outlives(parent: Object, staying: Set[Object]) -> Message | None:
     """`parent` is the Kustomization, HelmRelease or ResourceSet that applied it, and is no longer rendered either."""
     if parent in staying:
-        return say("{} is not deleted either", parent.title)
+        return msg("{} is not deleted either", parent.title)
     if is_suspended(parent) or is_paused(parent):
-        return say("{} is removed while suspended", parent.title)
+        return msg("{} is removed while suspended", parent.title)
     if parent.is_flux_kustomization and not deletes_its_objects(parent):
-        return say("{} does not prune when it is removed", parent.title)
+        return msg("{} does not prune when it is removed", parent.title)
     return None

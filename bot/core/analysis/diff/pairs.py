@@ -13,7 +13,7 @@ from bot.core.flux.counterparts import counterparts
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.source.values import Unknown, is_same, text_at
 
 _VARIABLE = re.compile(r"\$\{#?(\w+)")
@@ -25,7 +25,7 @@ class Pair(Struct, frozen=True):
     cluster: str
     old: Object | None
     new: Object | None
-    is_hazy: bool = False
+    has_one_sided_variable: bool = False
     """It uses a variable that only one side knows."""
 
     @property
@@ -37,9 +37,9 @@ class Comparison:
     """Of one cluster."""
 
     def __init__(self, name: str, base: Cluster | None, head: Cluster | None) -> None:
-        self.name, self.base, self.head = name, Side(base, say("in the base")), Side(head, say("after this change"))
+        self.name, self.base, self.head = name, Side(base, msg("in the base")), Side(head, msg("after this change"))
         self.pairs: list[Pair] = []
-        self.withheld: dict[Prose, None] = {}
+        self.withheld: dict[Message, None] = {}
         """Why some objects have no pair."""
         for old, new in _matched(self.base.objects, self.head.objects):
             if old and new:
@@ -90,22 +90,22 @@ class Comparison:
         else:
             self.pairs.append(pair)
 
-    def _haze(self, rendered: Object) -> Prose | None:
+    def _haze(self, rendered: Object) -> Message | None:
         old, new = self.base.owner_like(rendered.owner), self.head.owner_like(rendered.owner)
         names = _VARIABLE.findall(rendered.printed.text) if old and new else []
         if old and new and any(_is_unknown(name, old) != _is_unknown(name, new) for name in names):
-            return say("some variables of Kustomization {} are known on one side only", new.id)
+            return msg("some variables of Kustomization {} are known on one side only", new.id)
         parent = rendered.maker if isinstance(rendered, MadeObject) else rendered.owner.declaration
         return self._haze(parent) if isinstance(parent, Object) and parent is not rendered else None
 
 
-def clusters(head: Fleet, base: Fleet) -> Iterator[Comparison | tuple[str, Prose]]:
+def clusters(head: Fleet, base: Fleet) -> Iterator[Comparison | tuple[str, Message]]:
     """Each cluster compared, or its name and why it cannot be."""
     for old, new in counterparts(head, base):
         if new and not old and base.tree.is_directory(new.name):
-            yield new.name, say("no cluster was found here in the base")
+            yield new.name, msg("no cluster was found here in the base")
         elif old and not new and head.tree.is_directory(old.name):
-            yield old.name, say("no cluster is found here after this change")
+            yield old.name, msg("no cluster is found here after this change")
         elif newest := new or old:
             yield Comparison(newest.name, old, new)
 

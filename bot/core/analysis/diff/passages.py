@@ -12,8 +12,8 @@ from bot.core.analysis.diff.alignment import aligned, common_start
 from bot.core.analysis.diff.changes import Passage
 from bot.core.analysis.diff.differences import ABSENT, Difference, name_of
 from bot.core.analysis.diff.noise import is_encrypted
-from bot.core.analysis.masking.search import MASK
-from bot.core.analysis.masking.veil import Veil
+from bot.core.analysis.redaction.objects import ObjectRedactor
+from bot.core.analysis.redaction.search import MASK
 from bot.core.source.scalars import Dialect, resolve
 from bot.core.source.values import Data, Field, Unknown, map_scalars, value_at
 
@@ -27,7 +27,7 @@ _HIDDEN_CHANGE = "  # changed"
 class Writer:
     """For one object. `data` is its newest version."""
 
-    def __init__(self, data: Data, veil: Veil) -> None:
+    def __init__(self, data: Data, veil: ObjectRedactor) -> None:
         self._data, self._veil = data, veil
 
     def whole(self) -> Passage:

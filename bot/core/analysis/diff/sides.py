@@ -10,13 +10,13 @@ from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Cluster, Failure, RefusedObject
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 
 
 class Side:
     """A cluster in the base or in the head."""
 
-    def __init__(self, cluster: Cluster | None, words: Prose) -> None:
+    def __init__(self, cluster: Cluster | None, words: Message) -> None:
         self.words = words
         self.objects = list(cluster.objects_with_charts()) if cluster else []
         self.owners = {_key(each): each for each in cluster.kustomizations} if cluster else {}
@@ -35,16 +35,16 @@ class Side:
     def release_like(self, declaration: Object) -> Release | None:
         return self._releases.get(declaration.id)
 
-    def why_it_sees_less(self, owner: Kustomization, other: Side) -> Prose | None:
+    def why_it_sees_less(self, owner: Kustomization, other: Side) -> Message | None:
         """Of a Kustomization that this side declares. None if it sees all of the build that the other side sees."""
         own = self.owner_like(owner)
         if self._broken[_key(owner)] - other._broken[_key(owner)]:
-            return say("Kustomization {} does not build {}", owner.id, self.words)
+            return msg("Kustomization {} does not build {}", owner.id, self.words)
         if not own:
             return self.unbuilt(owner.id)
         return partly_unseen(owner) if unseen_parts(own) - unseen_parts(other.owner_like(owner)) else None
 
-    def why_it_may_hold(self, rendered: Object, other: Side) -> Prose | None:
+    def why_it_may_hold(self, rendered: Object, other: Side) -> Message | None:
         """Of an object that only the other side shows. None if this side surely lacks it."""
         if isinstance(rendered, MadeObject) and rendered.maker.id not in self.by_id:
             return self.why_it_may_hold(rendered.maker, other)
@@ -54,7 +54,7 @@ class Side:
                 return unrendered(rendered.maker)
             return next((in_doubt(each) for each in release.objects if each.in_doubt), None)
         if isinstance(rendered, MadeObject) and rendered.maker.id not in self._makers:
-            return say("what {} makes was not seen {}", rendered.maker.title, self.words)
+            return msg("what {} makes was not seen {}", rendered.maker.title, self.words)
         owner, parent = rendered.owner, rendered.owner.declaration
         if not self.owner_like(owner):
             if owner.is_root or not isinstance(parent, Object):
@@ -63,8 +63,8 @@ class Side:
                 return self.why_it_may_hold(parent, other)
         return self.why_it_sees_less(owner, other)
 
-    def unbuilt(self, name: str) -> Prose:
-        return say("Kustomization {} was not built {}", name, self.words)
+    def unbuilt(self, name: str) -> Message:
+        return msg("Kustomization {} was not built {}", name, self.words)
 
     @cached_property
     def _makers(self) -> set[str]:
@@ -79,18 +79,18 @@ def full_name(rendered: Object) -> str:
     return "/".join(filter(None, (rendered.namespace, rendered.stable_name)))
 
 
-def unrendered(release: Object) -> Prose:
-    return say("the chart of HelmRelease {} was not rendered", full_name(release))
+def unrendered(release: Object) -> Message:
+    return msg("the chart of HelmRelease {} was not rendered", full_name(release))
 
 
-def in_doubt(rendered: Object) -> Prose:
+def in_doubt(rendered: Object) -> Message:
     if isinstance(rendered, ChartObject):
-        return say("some values of HelmRelease {} are unknown", full_name(rendered.maker))
+        return msg("some values of HelmRelease {} are unknown", full_name(rendered.maker))
     return partly_unseen(rendered.owner)
 
 
-def partly_unseen(owner: Kustomization) -> Prose:
-    return say("a part of Kustomization {} was not seen", owner.id)
+def partly_unseen(owner: Kustomization) -> Message:
+    return msg("a part of Kustomization {} was not seen", owner.id)
 
 
 def unseen_parts(owner: Kustomization | None) -> set[str]:

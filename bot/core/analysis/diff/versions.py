@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 from bot.core.analysis.diff.differences import Difference
 from bot.core.analysis.diff.pairs import Comparison, Pair
 from bot.core.analysis.diff.sides import full_name
-from bot.core.analysis.masking.veil import Veil
+from bot.core.analysis.redaction.objects import ObjectRedactor
 from bot.core.flux.artifact.addresses import ref_forms
 from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
@@ -50,7 +50,7 @@ def sources(pair: Pair, comparison: Comparison) -> Iterator[Move]:
         yield "chart", shown(pair.new.data, "spec", "url").rpartition("/")[2], _ref(pair.old), _ref(pair.new)
 
 
-def images(pair: Pair, found: Sequence[Difference], veil: Veil) -> Iterator[Move]:
+def images(pair: Pair, found: Sequence[Difference], veil: ObjectRedactor) -> Iterator[Move]:
     is_about_images = any("image" in str(step).lower() for each in found for step in each.field)
     if not (pair.old and pair.new and is_about_images) or veil.is_secret:
         return

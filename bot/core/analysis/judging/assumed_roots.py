@@ -11,7 +11,7 @@ from bot.core.flux.build.layout import Blocker
 from bot.core.flux.build.result import BlockedStep
 from bot.core.flux.entry.layout import is_shared, is_unused
 from bot.core.flux.objects import Kustomization
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.rules.schema import unknown_field
 from bot.core.source.text import Span
 from bot.core.source.tree import YAML_SUFFIXES, Tree, parent
@@ -23,29 +23,29 @@ _PLACEHOLDER = re.compile(
 )
 _KEPT_OUT = re.compile(r"^gotk-|secret|credential")
 _ONLY_FLUX_REFUSES = ("must specify --enable-helm", "external plugins disabled")
-_REPLACED = say("an overlay that is kept elsewhere may replace it")
+_REPLACED = msg("an overlay that is kept elsewhere may replace it")
 
 
-def doubt_from_root(judged: Judged, tree: Tree) -> Prose | None:
+def doubt_from_root(judged: Judged, tree: Tree) -> Message | None:
     """Why the finding is no certain error, if the reason is its root."""
     finding, owner = judged.finding, judged.finding.owner
     if owner is None or not any(each.is_tentative for each in owner.lineage()):
         return None
     # In `clusters/`, a name such as `example` or `docs` may well be a cluster's.
     if is_unused(owner.cluster) and "clusters" not in owner.cluster.split("/"):
-        return say("nothing shows that a cluster applies {}, and its name suggests that none does", owner.cluster)
+        return msg("nothing shows that a cluster applies {}, and its name suggests that none does", owner.cluster)
     if judged.stops_build and _is_generated(finding.field, owner, tree):
-        return say("the file seems to be made before the build, and left out of Git")
+        return msg("the file seems to be made before the build, and left out of Git")
     is_value = not judged.stops_build and judged.rule is not unknown_field.RULE
     if not owner.is_tentative:
         # An overlay of the base that holds its Flux Kustomization can give that patches.
         return _REPLACED if is_value and is_shared(owner.cluster) and _is_placeholder(finding.span, tree) else None
     if owner.cluster in tree.files:
-        return say("this file is taken to be applied by hand, and kubectl may accept what Flux would not")
-    if finding.rescuable:
-        return say("a Flux Kustomization that is kept elsewhere may supply it")
+        return msg("this file is taken to be applied by hand, and kubectl may accept what Flux would not")
+    if finding.depends_on_kustomization_spec:
+        return msg("a Flux Kustomization that is kept elsewhere may supply it")
     if any(words in finding.flux_says for words in _ONLY_FLUX_REFUSES):
-        return say("nothing shows that it is Flux that builds {}", owner.cluster)
+        return msg("nothing shows that it is Flux that builds {}", owner.cluster)
     return _REPLACED if is_value and (is_shared(owner.cluster) or _is_placeholder(finding.span, tree)) else None
 
 

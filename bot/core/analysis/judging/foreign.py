@@ -7,12 +7,12 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from bot.core.analysis.masking.secrets import Secrets
+from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.flux.artifact.addresses import pin_of
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import Finding
 from bot.core.source.location import Location
 from bot.core.source.text import Span
@@ -23,7 +23,7 @@ class Border:
     def __init__(self, fleet: Fleet, base: Fleet | None) -> None:
         self._fleet, self._base = fleet, base
 
-    def brought_home(self, finding: Finding) -> Finding:
+    def relocate_to_repo(self, finding: Finding) -> Finding:
         path, is_abroad = finding.span.path, is_foreign(finding.span.path)
         fixes = tuple(
             fix
@@ -38,14 +38,14 @@ class Border:
         first = file.text.line_of(finding.span.start) if file else 1
         # The report masks by the lines that it shows, and it will not show these.
         finding = self._secrets.finding(replace(finding, fixes=fixes), file)
-        note = say("it is in another source, at {}", f"{path}:{first}")
+        note = msg("it is in another source, at {}", f"{path}:{first}")
         return replace(
             finding,
             span=self._entrance(path, finding.owner),
             field=f"{finding.field} {finding.subject or path}",  # several faults come in by one line
-            label=say("this brings it in"),
+            label=msg("this brings it in"),
             notes=(note, *finding.notes),
-            help=say("mend it there, patch it here, or take another revision"),
+            help=msg("mend it there, patch it here, or take another revision"),
             example="",
         )
 

@@ -10,13 +10,15 @@ from bot.core.analysis.context import Context
 from bot.core.analysis.judging.levels import verdict_of
 from bot.core.analysis.judging.new_schemas import with_old_resources_excused
 from bot.core.analysis.judging.upgrade import with_upgrade
-from bot.core.analysis.judging.verdict import Judged, Verdict
+from bot.core.analysis.judging.verdict import Judged, TreeResult
 from bot.core.analysis.resting.memory import Memory
+from bot.core.disk_cache import DiskCache
 from bot.core.flux.fleet import Cluster, Failure, Fleet
+from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.versions.base import with_evidence_of
 from bot.core.flux.walk import Resting, walk
-from bot.core.flux.workshop import Workshop
-from bot.core.prose import say
+from bot.core.kube.schemas.releases import FLUX, Version
+from bot.core.message import msg
 from bot.core.rules.registry import LAST_RESORT, RULES
 from bot.core.rules.rule import (
     ChangeRule,
@@ -28,31 +30,29 @@ from bot.core.rules.rule import (
     RepositoryRule,
 )
 from bot.core.rules.schema import unknown_field
-from bot.core.schemas.releases import FLUX, Version
 from bot.core.settings.comments import comments_at
 from bot.core.settings.model import Settings
 from bot.core.settings.read import proposed_settings, settings_of
 from bot.core.source.tree import Tree
-from bot.core.store import Store
 
 
-class Examiner:
+class Analyser:
     """Gives the verdict on any number of trees, and shares their builds."""
 
     def __init__(self, context: Context) -> None:
-        store = Store(context.cache)
-        self._workshop = Workshop.of(store, context.remote(store), context.repository_urls, context.on_build)
+        store = DiskCache(context.cache)
+        self._toolchain = Toolchain.of(store, context.remote(store), context.repository_urls, context.on_build)
         self._entries, self._history = context.entries, context.history
-        self.memory = Memory(context, self._workshop)
+        self.memory = Memory(context, self._toolchain)
 
-    def examine(
+    def analyse_tree(
         self,
         tree: Tree,
         base: Fleet | None = None,
         more_entries: Sequence[str] = (),
         newest_flux: Version = FLUX.newest,
         resting: Resting | None = None,
-    ) -> Verdict:
+    ) -> TreeResult:
         """The settings are the base's, so a change cannot excuse itself. Its own levels and versions must hold too."""
         own = proposed_settings(tree, base.tree) if base else settings_of(tree)
         settings = settings_of(base.tree) if base else own
@@ -75,21 +75,21 @@ class Examiner:
         return with_upgrade(verdict, verdict_of(_judge_clusters(later, base), (settings, own), later, base))
 
     def _walk(self, tree: Tree, base: Fleet | None, settings: Settings, resting: Resting | None) -> Fleet:
-        fleet = walk(tree, self._workshop, settings, resting, base.outlines if base else ())
+        fleet = walk(tree, self._toolchain, settings, resting, base.outlines if base else ())
         if base is None:
             return replace(fleet, earlier=self._history or fleet.earlier)
         earlier = base.tree  # not the fleet, or each commit of a replay would hold on to all before it
         return with_evidence_of(base, replace(fleet, earlier=lambda _: earlier))
 
 
-def with_changes_since(repaired_base: Verdict, verdict: Verdict) -> Verdict:
+def with_changes_since(repaired_base: TreeResult, verdict: TreeResult) -> TreeResult:
     """Adds what the rules of changes find among the objects that the broken base did not show."""
     fleet, base = verdict.fleet, verdict.base
     assert base
     asleep = {each.name for each in repaired_base.fleet.resting}
     awake = fleet.with_resting([each.outline for each in fleet.clusters if each.name in asleep])
     known = {each.identity for each in verdict.everything}
-    doubt = say("the base branch is broken here, so the cluster may hold something else")
+    doubt = msg("the base branch is broken here, so the cluster may hold something else")
     found = [
         Judged(rule, replace(finding, severity="warning", notes=(*finding.notes, doubt)))
         for rule in RULES
@@ -100,8 +100,8 @@ def with_changes_since(repaired_base: Verdict, verdict: Verdict) -> Verdict:
     return verdict.joined(more)
 
 
-def with_comments_judged(verdict: Verdict) -> Verdict:
-    """It is no part of `examine`, or a fix would bring a finding by touching a file with an unused comment."""
+def with_comments_judged(verdict: TreeResult) -> TreeResult:
+    """It is no part of `analyse_tree`, or a fix would bring a finding by touching a file with an unused comment."""
     fleet, base = verdict.fleet, verdict.base
     if base is None:
         return verdict
@@ -116,7 +116,7 @@ def with_comments_judged(verdict: Verdict) -> Verdict:
     return verdict.joined(_verdict_under_both(found, fleet, base))
 
 
-def _verdict_under_both(found: list[Judged], fleet: Fleet, base: Fleet) -> Verdict:
+def _verdict_under_both(found: list[Judged], fleet: Fleet, base: Fleet) -> TreeResult:
     """Under the settings of the base and of the head."""
     return verdict_of(found, (settings_of(base.tree), proposed_settings(fleet.tree, base.tree)), fleet, base)
 

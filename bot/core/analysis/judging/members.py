@@ -10,7 +10,7 @@ from bot.core.analysis.judging.verdict import Judged, key_of
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
 from bot.core.flux.resource_sets.member import SetMember, makers_of, operator_switch
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.rules.rule import Fix
 from bot.core.source.edits import Edit
 
@@ -33,8 +33,8 @@ class Members:
         subject = self._objects.get((owner.cluster, owner.id, finding.subject)) if owner else None
         finding = replace(finding, fixes=tuple(filter(None, map(self._adapted_fix, finding.fixes))))
         if isinstance(subject, SetMember):
-            outcome = finding.outcome or say("the Flux Operator will fail to apply {}", subject.maker.title)
-            finding = replace(finding, outcome=outcome, notes=(*finding.notes, say("{} makes it", subject.maker.title)))
+            outcome = finding.outcome or msg("the Flux Operator will fail to apply {}", subject.maker.title)
+            finding = replace(finding, outcome=outcome, notes=(*finding.notes, msg("{} makes it", subject.maker.title)))
         if subject and finding.severity == "error" and (doubt := _doubt(judged, subject)):
             finding = replace(finding, severity="warning", notes=(*finding.notes, doubt))
         return Judged(judged.rule, finding)
@@ -56,12 +56,12 @@ class Members:
         return any(edit.start < each.end() and each.start() < edit.end and each[0] not in edit.text for each in actions)
 
 
-def _doubt(judged: Judged, subject: Object) -> Prose | None:
+def _doubt(judged: Judged, subject: Object) -> Message | None:
     is_member = isinstance(subject, SetMember)
     if is_member and judged.rule.name in _OF_KUSTOMIZE_CONTROLLER:
-        return say("the Flux Operator applies it, and may differ from kustomize-controller in this")
+        return msg("the Flux Operator applies it, and may differ from kustomize-controller in this")
     # A ResourceSet that is paused must still be applied, but its templates are not run.
     for each in [*makers_of(subject), *([subject] if judged.rule.name == "invalid-template" else [])]:
         if operator_switch(each, "reconcile").lower() == "disabled":
-            return say("{} is paused; this will fail once it is resumed", each.title)
+            return msg("{} is paused; this will fail once it is resumed", each.title)
     return None

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from bot.core.analysis.judging.verdict import Judged, key_of
 from bot.core.flux.fleet import Fleet
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import ObjectRule
 from bot.core.source.values import text_at
 
@@ -26,7 +26,7 @@ def with_old_resources_excused(found: list[Judged], head: Fleet, base: Fleet) ->
         for each in head.objects()
         if (each.owner.cluster, each.group, each.kind) in kinds and before.get(key_of(each)) == each.data
     }
-    note = say("the chart with its CRD was not rendered before this change, so the fault may be old")
+    note = msg("the chart with its CRD was not rendered before this change, so the fault may be old")
     return [
         Judged(each.rule, replace(each.finding, severity="warning", notes=(*each.finding.notes, note)))
         if isinstance(each.rule, ObjectRule)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from bot.core.analysis.judging.verdict import Judged, Verdict
-from bot.core.prose import say
+from bot.core.analysis.judging.verdict import Judged, TreeResult
+from bot.core.message import msg
 from bot.core.settings.model import FILE_NAME
 
 
-def with_upgrade(verdict: Verdict, upgraded: Verdict) -> Verdict:
+def with_upgrade(verdict: TreeResult, upgraded: TreeResult) -> TreeResult:
     """Adds what is found only with the new versions, or is an error only with those."""
     seen = {each.identity for each in verdict.everything}
     mild = {each.identity for each in verdict.findings if not each.finding.fails}
@@ -24,5 +24,5 @@ def with_upgrade(verdict: Verdict, upgraded: Verdict) -> Verdict:
 
 
 def _noted(judged: Judged) -> Judged:
-    note = say("this is with the versions that the change sets in {}", FILE_NAME)
+    note = msg("this is with the versions that the change sets in {}", FILE_NAME)
     return Judged(judged.rule, replace(judged.finding, notes=(*judged.finding.notes, note)))

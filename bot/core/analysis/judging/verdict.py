@@ -46,11 +46,11 @@ class Judged(Struct, frozen=True, eq=False):
         return self.stops_build or (self.finding.fails and self.finding.subject.startswith(FLUX_KUSTOMIZE))
 
 
-Cause = tuple[Judged, ...]
+FindingGroup = tuple[Judged, ...]
 """Findings that stand at one place and say the same, in whichever clusters. Errors first."""
 
 
-class Verdict(Struct, frozen=True, eq=False, dict=True):
+class TreeResult(Struct, frozen=True, eq=False, dict=True):
     fleet: Fleet
     findings: tuple[Judged, ...]
     base: Fleet | None
@@ -73,10 +73,10 @@ class Verdict(Struct, frozen=True, eq=False, dict=True):
         """Also what is ignored or turned off."""
         return *self.findings, *self.ignored, *self.turned_off
 
-    def with_resting(self, outlines: Sequence[Outline]) -> Verdict:
+    def with_resting(self, outlines: Sequence[Outline]) -> TreeResult:
         """As if these clusters had not been examined."""
         names = {each.name for each in outlines}
-        return Verdict(
+        return TreeResult(
             self.fleet.with_resting(outlines),
             tuple(each for each in self.findings if each.cluster not in names),
             self.base and self.base.with_resting([each for each in self.base.outlines if each.name in names]),
@@ -84,10 +84,10 @@ class Verdict(Struct, frozen=True, eq=False, dict=True):
             tuple(each for each in self.turned_off if each.cluster not in names),
         )
 
-    def joined(self, other: Verdict) -> Verdict:
+    def joined(self, other: TreeResult) -> TreeResult:
         """With the other's findings too."""
         findings, turned_off = (*self.findings, *other.findings), (*self.turned_off, *other.turned_off)
-        return Verdict(self.fleet, findings, self.base, {**self.ignored, **other.ignored}, turned_off)
+        return TreeResult(self.fleet, findings, self.base, {**self.ignored, **other.ignored}, turned_off)
 
     def saw(self, owner: Kustomization, object_id: str) -> bool:
         """Whether it was seen for sure, in whichever namespace."""
@@ -107,7 +107,7 @@ def key_of(rendered: Object) -> tuple[str, str, str]:
     return rendered.owner.cluster, rendered.owner.id, rendered.id
 
 
-def causes(findings: Iterable[Judged]) -> list[Cause]:
+def grouped_findings(findings: Iterable[Judged]) -> list[FindingGroup]:
     """Errors first, and then in the order of files and lines."""
     grouped = defaultdict(list)
     for each in sorted(findings, key=lambda each: (each.finding.severity != "error", each.finding.span, each.cluster)):

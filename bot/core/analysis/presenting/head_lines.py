@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from bot.core.source.edits import Edit
-from bot.core.source.merge import Landing, landing
+from bot.core.source.merge import MergeResult, landing
 from bot.core.source.renames import line_matcher
 from bot.core.source.text import Span
 from bot.core.source.tree import File
 
 
-def span_in_head(merge: Landing, span: Span) -> Span | None:
+def span_in_head(merge: MergeResult, span: Span) -> Span | None:
     """None if its first line comes from the base branch."""
     merged = merge.result.files.get(span.path)
     if merged is None or merge.result is merge.head:
@@ -27,7 +27,7 @@ def span_in_head(merge: Landing, span: Span) -> Span | None:
     return Span(own.path, start, own.text.end_of(own.text.line_of(start)) if last is None else last + 1)
 
 
-def nearest_in_head(merge: Landing, span: Span) -> Span | None:
+def nearest_in_head(merge: MergeResult, span: Span) -> Span | None:
     """The last line of the head above what the base branch brings. None if the head lacks the file."""
     merged = merge.result.files[span.path]
     if (own := merge.head.files.get(merge.moved.get(span.path, span.path))) is None:
@@ -37,7 +37,7 @@ def nearest_in_head(merge: Landing, span: Span) -> Span | None:
     return Span(own.path, own.text.start_of(above), own.text.end_of(above))
 
 
-def edits_in_head(merge: Landing, edits: Sequence[Edit]) -> tuple[Edit, ...] | None:
+def edits_in_head(merge: MergeResult, edits: Sequence[Edit]) -> tuple[Edit, ...] | None:
     """None unless the edited head merges into the very tree that was proved."""
     if merge.result is merge.head:
         return tuple(edits)

@@ -7,10 +7,10 @@ from difflib import unified_diff
 
 from msgspec.structs import replace
 
-from bot.core.analysis.masking.search import MASK
-from bot.core.analysis.masking.secrets import Secrets
+from bot.core.analysis.redaction.search import MASK
+from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.report import Hunk, ProvedFix
-from bot.core.prose import Prose, Quoted
+from bot.core.message import Message, Quoted
 from bot.core.rules.rule import Fix
 from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
@@ -36,7 +36,7 @@ def as_proved(fix: Fix, tree: Tree, secrets: Secrets) -> ProvedFix:
     title, whole = fix.title, "".join(patches)
     if masked:  # the title may quote what the patch hides
         hides = [isinstance(part, Quoted) and part.text not in whole for part in title.parts]
-        title = Prose(tuple(Quoted(MASK) if hide else part for part, hide in zip(title.parts, hides, strict=True)))
+        title = Message(tuple(Quoted(MASK) if hide else part for part, hide in zip(title.parts, hides, strict=True)))
     return ProvedFix(title, fix.safe, tuple(hunks), whole, masked)
 
 

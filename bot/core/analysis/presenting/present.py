@@ -7,15 +7,15 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from bot.core.analysis.judging.verdict import Cause
-from bot.core.analysis.masking.secrets import Secrets
+from bot.core.analysis.judging.verdict import FindingGroup
 from bot.core.analysis.presenting.head_lines import edits_in_head, nearest_in_head, span_in_head
 from bot.core.analysis.presenting.hunks import as_proved
+from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.report import Diagnostic, Excerpt, ProvedFix
 from bot.core.flux.fleet import Fleet
-from bot.core.prose import Prose, listing, say
+from bot.core.message import Message, listing, msg
 from bot.core.rules.rule import Finding, Fix
-from bot.core.source.merge import Landing
+from bot.core.source.merge import MergeResult
 from bot.core.source.text import Text
 from bot.core.source.tree import File, Tree
 
@@ -23,13 +23,13 @@ _LONGEST_QUOTE = 700
 
 
 class Presenter:
-    def __init__(self, fleet: Fleet, base: Fleet | None = None, merge: Landing | None = None) -> None:
+    def __init__(self, fleet: Fleet, base: Fleet | None = None, merge: MergeResult | None = None) -> None:
         """With a `merge`, of which the fleet is the result, lines are those of its head."""
-        self._merge = merge or Landing(fleet.tree, fleet.tree, Tree())
+        self._merge = merge or MergeResult(fleet.tree, fleet.tree, Tree())
         self.secrets = Secrets(fleet, base) if base else Secrets(fleet)
         self._fingerprints: Counter[str] = Counter()
 
-    def diagnostic(self, cause: Cause, fix: Fix | None = None) -> Diagnostic:
+    def diagnostic(self, cause: FindingGroup, fix: Fix | None = None) -> Diagnostic:
         masked = self.secrets.finding(replace(cause[0].finding, fixes=(fix,) if fix else ()))
         rule, (finding, file) = cause[0].rule, self._in_head(masked)
         span, text = finding.span, file.text if file else Text("")
@@ -62,7 +62,7 @@ class Presenter:
         merge, path = self._merge, finding.span.path
         if (span := span_in_head(merge, finding.span)) is None:
             line = merge.result.files[path].text.line_of(finding.span.start)
-            note = say("this is at line {} of {} once merged, which comes from the base branch", line, path)
+            note = msg("this is at line {} of {} once merged, which comes from the base branch", line, path)
             finding = replace(finding, notes=(*finding.notes, note))
             if (span := nearest_in_head(merge, finding.span)) is None:
                 return finding, merge.result.files[path]
@@ -73,22 +73,22 @@ class Presenter:
         edits = edits_in_head(self._merge, fix.edits)
         return as_proved(replace(fix, edits=edits), self._merge.head, self.secrets) if edits else None
 
-    def _fingerprint(self, cause: Cause) -> str:
+    def _fingerprint(self, cause: FindingGroup) -> str:
         name = min(ascii(each.identity._replace(cluster="")) for each in cause) + ascii(cause[0].finding.span.path)
         self._fingerprints[name] += 1
         return hashlib.sha256(f"{name}{self._fingerprints[name]}".encode()).hexdigest()[:24]
 
 
-def _impact(cause: Cause, secrets: Secrets) -> Prose | None:
+def _impact(cause: FindingGroup, secrets: Secrets) -> Message | None:
     failing = [each.finding for each in cause if each.finding.fails]
     owners = [each.owner for each in failing if each.owner]
     if not owners:
         return None
-    verb = say("build") if cause[0].stops_build else say("apply")
+    verb = msg("build") if cause[0].stops_build else msg("apply")
     names, clusters = sorted({each.id for each in owners}), sorted({each.cluster for each in owners})
     if outcome := failing[0].outcome and secrets.finding(failing[0]).outcome:
-        return say("{} on {}", outcome, listing(clusters))
+        return msg("{} on {}", outcome, listing(clusters))
     if all(each.is_tentative for each in owners):
-        return say("Flux will fail to {} {}", verb, listing(clusters))
-    noun = say("Kustomization") if len(names) == 1 else say("Kustomizations")
-    return say("Flux will fail to {} {} {} on {}", verb, noun, listing(names), listing(clusters))
+        return msg("Flux will fail to {} {}", verb, listing(clusters))
+    noun = msg("Kustomization") if len(names) == 1 else msg("Kustomizations")
+    return msg("Flux will fail to {} {} {} on {}", verb, noun, listing(names), listing(clusters))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from bot.core.analysis.compare import is_uncovered, owners_of
-from bot.core.analysis.judging.verdict import Cause, Judged, Verdict, key_of
+from bot.core.analysis.judging.verdict import FindingGroup, Judged, TreeResult, key_of
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.objects import Object
 from bot.core.rules.changes import deleted_data, empty_build, immutable_field, moved_object
@@ -22,7 +22,7 @@ _SET_OFF = (deleted_data.RULE, empty_build.RULE, immutable_field.RULE, moved_obj
 
 
 class Proposal(Struct, frozen=True, eq=False):
-    cause: Cause
+    cause: FindingGroup
     fix: Fix
 
 
@@ -30,14 +30,18 @@ def edits_of(batch: Sequence[Proposal]) -> list[Edit]:
     return [edit for proposal in batch for edit in proposal.fix.edits]
 
 
-def holds(batch: Sequence[Proposal], before: Verdict, after: Verdict, old: Sequence[Judged]) -> bool:
+def holds(batch: Sequence[Proposal], before: TreeResult, after: TreeResult, old: Sequence[Judged]) -> bool:
     """`old` are the findings of the base."""
     repaired = owners_of(each for proposal in batch for each in proposal.cause if each.stops_build)
     return _findings_agree(batch, before, after, old, repaired) and _objects_agree(batch, before, after, repaired)
 
 
 def _findings_agree(
-    batch: Sequence[Proposal], before: Verdict, after: Verdict, old: Sequence[Judged], repaired: set[tuple[str, str]]
+    batch: Sequence[Proposal],
+    before: TreeResult,
+    after: TreeResult,
+    old: Sequence[Judged],
+    repaired: set[tuple[str, str]],
 ) -> bool:
     cured = {each for proposal in batch for each in proposal.cause}
     if {each.identity for each in cured} & _identities_not_fewer(before, after):
@@ -76,7 +80,7 @@ def _is_on(span: Span, written: Sequence[Span]) -> bool:
     return any(each.path == span.path and each.start <= span.start < each.end for each in written)
 
 
-def _was_unbuilt(judged: Judged, before: Verdict) -> bool:
+def _was_unbuilt(judged: Judged, before: TreeResult) -> bool:
     """A Kustomization that was declared, and could not be built, shows its own faults only once it is repaired.
 
     One that the fix adds to the cluster is another matter: its faults come with the fix.
@@ -88,7 +92,9 @@ def _was_unbuilt(judged: Judged, before: Verdict) -> bool:
     return any(each.id not in built and each.name in declared for each in lineage)
 
 
-def _objects_agree(batch: Sequence[Proposal], before: Verdict, after: Verdict, repaired: set[tuple[str, str]]) -> bool:
+def _objects_agree(
+    batch: Sequence[Proposal], before: TreeResult, after: TreeResult, repaired: set[tuple[str, str]]
+) -> bool:
     def is_free(rendered: Object) -> bool:
         """What a broken build gave was never Flux's result, so its repair may change it."""
         return any((each.cluster, each.id) in repaired for each in rendered.owner.lineage())
@@ -125,12 +131,12 @@ def _sort_of(judged: Judged) -> tuple[str, ...]:
     return judged.rule.name, judged.cluster, judged.finding.field, judged.finding.severity
 
 
-def _identities_not_fewer(before: Verdict, after: Verdict) -> set[object]:
+def _identities_not_fewer(before: TreeResult, after: TreeResult) -> set[object]:
     earlier, now = (Counter(each.identity for each in verdict.findings) for verdict in (before, after))
     return {identity for identity, count in now.items() if count >= earlier[identity]}
 
 
-def _failed_steps(verdict: Verdict, paths: set[str]) -> int:
+def _failed_steps(verdict: TreeResult, paths: set[str]) -> int:
     """How often kustomize fails on one of these files as a whole. A repair must not merely parse, but build."""
     count = 0
     for failure in (failure for cluster in verdict.fleet.clusters for failure in cluster.failures):

@@ -9,11 +9,11 @@ from itertools import combinations, count
 
 from msgspec.structs import replace
 
-from bot.core.analysis.judging.judge import Examiner
-from bot.core.analysis.judging.verdict import Cause, Verdict
-from bot.core.analysis.masking.secrets import Secrets
+from bot.core.analysis.judging.judge import Analyser
+from bot.core.analysis.judging.verdict import FindingGroup, TreeResult
 from bot.core.analysis.proving.proof import Proposal, edits_of, holds
 from bot.core.analysis.proving.pruning import prunes_live_object
+from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.errors import PrefluxError
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.rules.rule import Fix
@@ -28,14 +28,18 @@ KUSTOMIZATIONS_TO_REVISIT = 1500
 
 class Prover:
     def __init__(
-        self, examiner: Examiner, before: Verdict, base: Verdict | None = None, repaired_base: Verdict | None = None
+        self,
+        analyser: Analyser,
+        before: TreeResult,
+        base: TreeResult | None = None,
+        repaired_base: TreeResult | None = None,
     ) -> None:
         """`repaired_base` shows the live objects that a broken base hides."""
         self._repaired_base = repaired_base
-        self._examiner, self._before, self._old = examiner, before, base.findings if base else ()
+        self._analyser, self._before, self._old = analyser, before, base.findings if base else ()
         self._secrets = Secrets(before.fleet)
-        self._fleet_of = cache(lambda tree: examiner.examine(tree).fleet)
-        self._answers: dict[frozenset[tuple[Cause, Fix]], bool] = {}
+        self._fleet_of = cache(lambda tree: analyser.analyse_tree(tree).fleet)
+        self._answers: dict[frozenset[tuple[FindingGroup, Fix]], bool] = {}
         size = sum(len(cluster.kustomizations) for cluster in before.fleet.clusters)
         self._budget = min(MAX_ANALYSES, max(MIN_ANALYSES, KUSTOMIZATIONS_TO_REVISIT // max(size, 1)))
 
@@ -43,7 +47,7 @@ class Prover:
     def is_spent(self) -> bool:
         return not self._budget
 
-    def best_fixes(self, causes: Sequence[Cause]) -> dict[Cause, Fix]:
+    def best_fixes(self, causes: Sequence[FindingGroup]) -> dict[FindingGroup, Fix]:
         """For each cause, the first of its candidates that holds. Those that can be made in one tree hold together."""
         untried = {cause: [fix for fix in _candidates(cause) if self._may_write(fix, cause)] for cause in causes}
         proved: list[Proposal] = []
@@ -86,19 +90,21 @@ class Prover:
         ):
             return False
         cured = {each.cluster for proposal in batch for each in proposal.cause}
-        unaffected = self._examiner.memory.unaffected(self._before.fleet, edited)
+        unaffected = self._analyser.memory.unaffected(self._before.fleet, edited)
         before = self._before.with_resting([each for each in unaffected if each.name not in cured])
         resting = {each.name: each for each in before.fleet.resting}
         try:
-            after = self._examiner.examine(edited, before.base, resting=lambda entry, _: resting.get(entry.directory))
+            after = self._analyser.analyse_tree(
+                edited, before.base, resting=lambda entry, _: resting.get(entry.directory)
+            )
             return holds(batch, before, after, self._old) and not self._prunes(batch, before, after)
         except PrefluxError:
             return False
 
-    def _may_write(self, fix: Fix, cause: Cause) -> bool:
+    def _may_write(self, fix: Fix, cause: FindingGroup) -> bool:
         return _can_edit(self._before.fleet.tree, fix) and not self._secrets.is_copied_by(fix, cause[0].finding)
 
-    def _prunes(self, batch: Sequence[Proposal], before: Verdict, after: Verdict) -> bool:
+    def _prunes(self, batch: Sequence[Proposal], before: TreeResult, after: TreeResult) -> bool:
         cured = [each for proposal in batch for each in proposal.cause]
         bases = [before.base, *([self._repaired_base.fleet] if self._repaired_base else [])]
         return any(prunes_live_object(cured, before.fleet, after.fleet, base, self._fleet_of) for base in bases)
@@ -125,7 +131,7 @@ def compatible(proposals: Sequence[Proposal]) -> list[Proposal]:
     return chosen
 
 
-def _candidates(cause: Cause) -> list[Fix]:
+def _candidates(cause: FindingGroup) -> list[Fix]:
     """A cause's fix must cure it in every cluster, so it joins their candidates of the same rank."""
     joined = []
     for fixes in zip(*(each.finding.fixes for each in cause), strict=False):

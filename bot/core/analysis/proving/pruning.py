@@ -9,12 +9,12 @@ from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
+from bot.core.kube.schemas.catalog import Scope
+from bot.core.rules.changes.support.data_loss import data_in, is_prunable
 from bot.core.rules.changes.support.removals import prunes
 from bot.core.rules.changes.support.sides import Change, Key, Side, changes
-from bot.core.rules.changes.support.stakes import data_in, is_prunable
 from bot.core.rules.changes.support.updates import is_valid, recreated_by, refused_edits
 from bot.core.rules.shared.renamed import missing_path_of
-from bot.core.schemas.catalog import Scope
 from bot.core.source.tree import Tree, is_within
 
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.analysis.judging.verdict import Judged, Verdict
-from bot.core.analysis.masking.secrets import Secrets
+from bot.core.analysis.judging.verdict import Judged, TreeResult
+from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.flux.objects import Kustomization
 from bot.core.flux.outline import Outline
-from bot.core.prose import Prose
+from bot.core.message import Message
 from bot.core.rules.registry import RULES
 from bot.core.rules.rule import Finding, Severity
 from bot.core.source.text import Span
@@ -24,15 +24,15 @@ class Keepsake(Struct, frozen=True):
     is_tentative: bool
     severity: Severity
     own_severity: Severity | None
-    message: Prose
+    message: Message
     span: Span
     subject: str
     field: str
-    label: Prose | None
-    outcome: Prose | None
+    label: Message | None
+    outcome: Message | None
     flux_says: str
-    notes: tuple[Prose, ...]
-    help: Prose | None
+    notes: tuple[Message, ...]
+    help: Message | None
     example: str
     edits: frozenset[str]
     """The files that its candidate fixes edit."""
@@ -43,7 +43,7 @@ class Keepsake(Struct, frozen=True):
     """The reason that an ignore comment gives."""
 
     @property
-    def is_standing(self) -> bool:
+    def is_preexisting(self) -> bool:
         return not self.is_off and not self.excuse
 
     def revived(self) -> Judged:
@@ -53,7 +53,7 @@ class Keepsake(Struct, frozen=True):
         return Judged(RULES[self.rule], replace(finding, own_severity=self.own_severity))
 
 
-def keepsakes(verdict: Verdict, cluster: str, secrets: Secrets) -> Iterator[Keepsake]:
+def keepsakes(verdict: TreeResult, cluster: str, secrets: Secrets) -> Iterator[Keepsake]:
     for judged in verdict.everything:
         if (owner := judged.finding.owner) and owner.cluster == cluster:
             finding = secrets.finding(judged.finding)

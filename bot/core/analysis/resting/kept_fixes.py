@@ -9,7 +9,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from bot.core.analysis.judging.verdict import Cause, Judged
+from bot.core.analysis.judging.verdict import FindingGroup, Judged
 from bot.core.analysis.report import ProvedFix
 from bot.core.analysis.resting.keepsakes import Keepsake
 from bot.core.analysis.resting.memory import Memory, Record
@@ -24,9 +24,9 @@ class KeptFixes:
     def __init__(self, memory: Memory, records: Mapping[str, Record], unrecorded: Set[str]) -> None:
         """`records` are of the clusters as they are now, by key. `unrecorded` are the files that the others read."""
         self._memory, self._records, self._unrecorded = memory, records, unrecorded
-        self._recalled: dict[Cause, ProvedFix | None] = {}
+        self._recalled: dict[FindingGroup, ProvedFix | None] = {}
 
-    def recall(self, causes: Iterable[Cause], resting: Mapping[Judged, Keepsake]) -> set[str]:
+    def recall(self, causes: Iterable[FindingGroup], resting: Mapping[Judged, Keepsake]) -> set[str]:
         """Looks up the fixes of resting clusters' findings. Returns the clusters that must wake for a proof."""
         wanted: set[str] = set()
         for cause in causes:
@@ -37,7 +37,7 @@ class KeptFixes:
                     wanted.update(each.cluster for each in cause if each in resting)
         return wanted
 
-    def settle(self, cause: Cause, proved: ProvedFix | None, *, all_were_tried: bool) -> ProvedFix | None:
+    def settle(self, cause: FindingGroup, proved: ProvedFix | None, *, all_were_tried: bool) -> ProvedFix | None:
         """The fix that was recalled, or else the one just proved, which is then kept."""
         if cause in self._recalled:
             return self._recalled[cause]
@@ -46,7 +46,7 @@ class KeptFixes:
                 self._memory.put(key, msgspec.msgpack.encode(KeptFix(proved)))
         return proved
 
-    def _key(self, cause: Cause) -> str | None:
+    def _key(self, cause: FindingGroup) -> str | None:
         """A proof turns on the clusters that have the fault, and on those that read what a candidate edits."""
         clusters, first = {each.cluster for each in cause}, cause[0].finding
         own = [record for record in self._records.values() if record.outline.name in clusters]

@@ -12,23 +12,23 @@ from msgspec.structs import replace
 
 from bot.core.analysis.context import Context
 from bot.core.analysis.resting.keepsakes import Keepsake
+from bot.core.disk_cache import DiskCache, code_fingerprint
 from bot.core.flux.artifact.archiver import filters_of
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.outline import Outline
-from bot.core.flux.workshop import Workshop
-from bot.core.render.programs import KUSTOMIZE, executable
+from bot.core.flux.toolchain import Toolchain
 from bot.core.settings.model import Settings
+from bot.core.source.read_tracker import Dependencies
 from bot.core.source.tree import Tree
-from bot.core.source.watch import Footprint
-from bot.core.store import Store, own_code
+from bot.core.tools.programs import KUSTOMIZE, executable
 
 _STATES_KEPT = 3
 """Of each cluster, since pull requests stand on different commits."""
 
 
 class Record(Struct, frozen=True):
-    footprint: Footprint
+    footprint: Dependencies
     answers: str
     remote_answers: dict[str, str]
     outline: Outline
@@ -36,9 +36,9 @@ class Record(Struct, frozen=True):
 
 
 class Memory:
-    def __init__(self, context: Context, workshop: Workshop) -> None:
-        self._store, self._context = Store(context.cache), context
-        self._remote, self._runner = workshop.remote, workshop.runner
+    def __init__(self, context: Context, toolchain: Toolchain) -> None:
+        self._store, self._context = DiskCache(context.cache), context
+        self._remote, self._runner = toolchain.remote, toolchain.runner
         self._filters: dict[Tree, str] = {}
 
     def get(self, key: str) -> bytes | None:
@@ -54,7 +54,7 @@ class Memory:
         given = (
             (replace(entry, location=None), entry.location and entry.location.file.path),
             (settings.stated_for(entry.directory), settings.rules, settings.schemas),
-            (self._context.repository_urls, self._context.access, executable(KUSTOMIZE), own_code()),
+            (self._context.repository_urls, self._context.access, executable(KUSTOMIZE), code_fingerprint()),
         )
         return f"cluster/{hashlib.sha256(ascii(given).encode()).hexdigest()}"
 
@@ -77,7 +77,7 @@ class Memory:
                 yield cluster.outline
 
     def remember(
-        self, key: str, tree: Tree, footprint: Footprint, outline: Outline, findings: tuple[Keepsake, ...]
+        self, key: str, tree: Tree, footprint: Dependencies, outline: Outline, findings: tuple[Keepsake, ...]
     ) -> Record:
         record = Record(footprint, self._answers(footprint, tree), self._remote.answers(), outline, findings)
         with suppress(UnicodeEncodeError):  # a file's name that is not text
@@ -91,7 +91,7 @@ class Memory:
         """The newest first."""
         return ((slot := f"{key}/{age}", self.get(slot)) for age in range(_STATES_KEPT))
 
-    def _answers(self, footprint: Footprint, tree: Tree) -> str:
+    def _answers(self, footprint: Dependencies, tree: Tree) -> str:
         if tree not in self._filters:
             self._filters[tree] = hashlib.sha256(ascii(filters_of(tree)).encode()).hexdigest()
         return footprint.answers_in(tree) + self._filters[tree]

@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bot.core.analysis.judging.verdict import Verdict
-from bot.core.analysis.masking.secrets import Secrets
+from bot.core.analysis.judging.verdict import TreeResult
+from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.resting.keepsakes import Keepsake, keepsakes, masked
 from bot.core.analysis.resting.kept_fixes import KeptFixes
 from bot.core.analysis.resting.memory import Memory, Record
@@ -41,7 +41,7 @@ class Roster:
         self._records[entry.directory] = record
         return record.outline
 
-    def settled(self, verdict: Verdict) -> Verdict:
+    def settled(self, verdict: TreeResult) -> TreeResult:
         """Of the first tree: remembers the clusters that were examined, and puts to rest those that may."""
         self._records = {each.name: self._records[each.name] for each in verdict.fleet.resting}
         records = (self._remembered(cluster, verdict) for cluster in verdict.fleet.clusters)
@@ -58,13 +58,13 @@ class Roster:
     def findings(self) -> Iterator[Keepsake]:
         return (each for name in sorted(self._records) for each in self._records[name].findings)
 
-    def kept_fixes(self, verdict: Verdict) -> KeptFixes:
+    def kept_fixes(self, verdict: TreeResult) -> KeptFixes:
         records = self._records | self._fresh
         others = [each for each in verdict.fleet.clusters if each.name not in records]
         unrecorded = {path for each in others for path in (*each.files, *each.watch.read)}
         return KeptFixes(self._memory, {self._keys[name]: each for name, each in records.items()}, unrecorded)
 
-    def wrongly_resting(self, verdict: Verdict, fixes: Iterable[Sequence[Edit]]) -> set[str]:
+    def wrongly_resting(self, verdict: TreeResult, fixes: Iterable[Sequence[Edit]]) -> set[str]:
         """Those that the last tree lacks or starts otherwise, and those that a candidate fix would affect."""
         still, tree = {each.name for each in verdict.fleet.resting}, verdict.fleet.tree
         paths = {edit.path for edits in fixes for edit in edits}
@@ -79,14 +79,14 @@ class Roster:
         if record.outline.name in self._awake:
             return False
         if self._head is None:
-            return not any(each.is_standing and each.may_reach_further for each in record.findings)
+            return not any(each.is_preexisting and each.may_reach_further for each in record.findings)
         return settings_digest(self._first) == settings_digest(self._head) and self._memory.holds(record, self._head)
 
     def _has_fixes(self, record: Record) -> bool:
         """With no base, every finding is shown with its fix."""
-        return self._head is None and any(each.is_standing and each.edits for each in record.findings)
+        return self._head is None and any(each.is_preexisting and each.edits for each in record.findings)
 
-    def _remembered(self, cluster: Cluster, verdict: Verdict) -> Record | None:
+    def _remembered(self, cluster: Cluster, verdict: TreeResult) -> Record | None:
         """Rules for the whole fleet ask what a broken cluster hides, so it never rests."""
         if cluster.failures or (footprint := cluster.watch.footprint()) is None:
             return None

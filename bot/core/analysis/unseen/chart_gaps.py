@@ -10,7 +10,7 @@ from bot.core.flux.helm.chart.wanted import WantedChart
 from bot.core.flux.helm.release import MissingChart, Release
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
 from bot.core.flux.outline import Gap, Unrendered
-from bot.core.prose import listing, say
+from bot.core.message import listing, msg
 
 MOST_NAMED = 10
 _TIMING = ("interval", "timeout")
@@ -49,13 +49,13 @@ def grouped_gaps(fleet: Fleet, named: Container[Gap] = ()) -> list[Gap]:
 
 
 def _named(each: Unrendered) -> Gap:
-    return Gap(each.home, say("this change touches HelmRelease {}, but {}", each.name, each.lack))
+    return Gap(each.home, msg("this change touches HelmRelease {}, but {}", each.name, each.lack))
 
 
 def _grouped(alike: list[Unrendered]) -> Gap:
     names = sorted({each.name for each in alike})
-    noun = say("HelmRelease") if len(names) == 1 else say("HelmReleases")
-    return Gap(min(each.home for each in alike), say("{} {}: {}", noun, listing(names), alike[0].lack))
+    noun = msg("HelmRelease") if len(names) == 1 else msg("HelmReleases")
+    return Gap(min(each.home for each in alike), msg("{} {}: {}", noun, listing(names), alike[0].lack))
 
 
 def _sources(fleet: Fleet) -> dict[str, dict[Reference, Object]]:

@@ -15,7 +15,7 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
 from bot.core.flux.outline import Gap
-from bot.core.prose import listing, say
+from bot.core.message import listing, msg
 from bot.core.source.tree import YAML_SUFFIXES
 from bot.core.source.values import is_same
 
@@ -31,7 +31,7 @@ def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
     """With a base, what the change touches comes first."""
     named = named_gaps(fleet, base) if base else []
     unbuilt = dict.fromkeys(
-        Gap(home_of(each), say("this change touches {} or its source, but it was not built", each.title))
+        Gap(home_of(each), msg("this change touches {} or its source, but it was not built", each.title))
         for each in (touched_unbuilt(fleet, base) if base else ())
     )
     return [
@@ -80,12 +80,12 @@ def _unseen_changes(head: Fleet, base: Fleet) -> int:
 
 def _unexamined_files(head: Fleet, base: Fleet) -> Iterator[Gap]:
     for paths, reason in (
-        (unread_changes(head, base), say("no build that preflux ran reads")),
-        (changes_behind_old_faults(head, base), say("a build that was already broken hides the effect of")),
+        (unread_changes(head, base), msg("no build that preflux ran reads")),
+        (changes_behind_old_faults(head, base), msg("a build that was already broken hides the effect of")),
     ):
         for at, path in enumerate(paths[:MOST_NAMED], 1):
-            others = say(", and {} more", len(paths) - at) if at == MOST_NAMED < len(paths) else say("")
-            yield Gap(path, say("{} this changed file{}", reason, others))
+            others = msg(", and {} more", len(paths) - at) if at == MOST_NAMED < len(paths) else msg("")
+            yield Gap(path, msg("{} this changed file{}", reason, others))
 
 
 def _has_schema(rendered: Object, fleet: Fleet) -> bool:
@@ -98,5 +98,5 @@ def _kinds_without_schema(fleet: Fleet) -> Iterator[Gap]:
         by_version[each.api_version].append(each)
     for api_version, groups in sorted(by_version.items()):
         kinds, total = listing(sorted({each.kind for each in groups}), most=20), sum(each.count for each in groups)
-        count = say("1 object") if total == 1 else say("{} objects", total)
-        yield Gap(min(each.home for each in groups), say("no schema for {} of {} ({})", kinds, api_version, count))
+        count = msg("1 object") if total == 1 else msg("{} objects", total)
+        yield Gap(min(each.home for each in groups), msg("no schema for {} of {} ({})", kinds, api_version, count))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bot.core.flux.artifact.addresses import pin_of
-from bot.core.flux.artifact.kinship import doubt_of_absence
+from bot.core.flux.artifact.same_owner import doubt_of_absence
 from bot.core.flux.fleet import RefusedObject, Stage
 from bot.core.flux.objects import Object
-from bot.core.prose import Prose
+from bot.core.message import Message
 from bot.core.remote.results import Absent
 
 
@@ -16,7 +16,7 @@ class AbsentRevision(RefusedObject, frozen=True, eq=False, kw_only=True):
     """Its `message` is the revision."""
 
     absent: Absent
-    doubt: Prose | None
+    doubt: Message | None
 
     @classmethod
     def of(cls, source: Object, absent: Absent, our_urls: Sequence[str]) -> AbsentRevision:

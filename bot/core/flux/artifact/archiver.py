@@ -9,9 +9,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.flux.artifact.ignore import IGNORE_FILE, without_ignored
+from bot.core.source.read_tracker import ReadTracker
 from bot.core.source.tree import ROOT, Tree, clamp, is_within, parent
 from bot.core.source.values import Data, list_at, text_at
-from bot.core.source.watch import Watch
 
 
 class Archiver:
@@ -62,7 +62,7 @@ def _target_of(include: Any) -> str:
 class WatchedArchiver(Archiver):
     """One cluster's view of an archiver that all share."""
 
-    def __init__(self, shared: Archiver, watch: Watch) -> None:
+    def __init__(self, shared: Archiver, watch: ReadTracker) -> None:
         super().__init__(watch.over(shared.repository))
         self._shared, self._watch = shared, watch
 

@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from bot.core.flux.artifact.addresses import pin_of, same_repository, without_credentials
 from bot.core.flux.artifact.archiver import Archiver
+from bot.core.flux.artifact.external_sources import Checkout, ExternalSources
 from bot.core.flux.artifact.generator import Refusal, generate
-from bot.core.flux.artifact.kinship import has_credentials
-from bot.core.flux.artifact.others import Checkout, Others
-from bot.core.flux.objects import FLUX_SOURCES, Foreign, Object, Reference, shown
-from bot.core.prose import Prose, say
+from bot.core.flux.artifact.same_owner import has_credentials
+from bot.core.flux.objects import FLUX_SOURCES, ExternalSource, Object, Reference, shown
+from bot.core.message import Message, msg
 from bot.core.remote.results import Absent
 from bot.core.source.tree import Tree
 from bot.core.source.values import Data, list_at, mapping_at, text_at
@@ -23,21 +23,21 @@ MAX_INCLUDES_DEEP = 3
 
 class Artifact(Struct, frozen=True):
     tree: Tree
-    assumption: Prose | None = None
+    assumption: Message | None = None
     """Set when the source may hold other files than this tree does. A path that is absent then proves nothing."""
-    foreign: Foreign | None = None
+    foreign: ExternalSource | None = None
     """Set when it is, or is made from, another source than this repository."""
 
 
 class Elsewhere(Struct, frozen=True):
-    reason: Prose
+    reason: Message
 
 
 class Sources:
     """One cluster's sources. They come to light as the walk renders objects. Several threads may resolve at once."""
 
     def __init__(
-        self, archiver: Archiver, others: Others, root: Reference, root_spec: Data, urls: Sequence[str]
+        self, archiver: Archiver, others: ExternalSources, root: Reference, root_spec: Data, urls: Sequence[str]
     ) -> None:
         self.root, self._root_spec, self._urls = root, root_spec, urls
         self._archiver, self._others = archiver, others
@@ -94,7 +94,7 @@ class Sources:
         if isinstance(found, Absent):
             self.absent[self._defined[source]] = found
         address = without_credentials(shown(spec, "url")) or str(source)
-        return Elsewhere(say("its source is {}, which is not this repository: {}", address, found.reason))
+        return Elsewhere(msg("its source is {}, which is not this repository: {}", address, found.reason))
 
     def run_generators(self, refused: Callable[[Object, Refusal], None], *, last_chance: bool = False) -> bool:
         """Make the artifacts of each ArtifactGenerator whose sources are settled. True if there was one."""
@@ -119,7 +119,7 @@ class Sources:
                 self._generated[artifact] = (
                     Artifact(made, assumption, foreign)
                     if isinstance(made, Tree) and not generator.in_doubt
-                    else Elsewhere(say("preflux could not make the artifact {} from this tree", artifact.name))
+                    else Elsewhere(msg("preflux could not make the artifact {} from this tree", artifact.name))
                 )
         return len(self._generators) < waiting
 
@@ -128,11 +128,11 @@ class Sources:
             return mapping_at(defined.data, "spec")
         return self._root_spec if source == self.root else None
 
-    def _assumption(self, source: Reference, spec: Data) -> Prose | None:
+    def _assumption(self, source: Reference, spec: Data) -> Message | None:
         if source.kind != "GitRepository":
-            return say("{} is taken to hold this tree", str(source))
+            return msg("{} is taken to hold this tree", str(source))
         if (pin := _pin(spec)) and (pin != _pin(self._spec_of(self.root)) or pin[0] != "branch"):
-            return say("{} follows {}, which is taken to hold this tree", str(source), pin[1])
+            return msg("{} follows {}, which is taken to hold this tree", str(source), pin[1])
         return None
 
 

@@ -7,20 +7,20 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from bot.core.disk_cache import DiskCache
 from bot.core.errors import LimitError
 from bot.core.flux.build.layout import Layout, Step
 from bot.core.flux.build.merge_keys import stage_with_merge_keys
 from bot.core.flux.build.result import Printed
-from bot.core.render.build import Build
-from bot.core.render.programs import KUSTOMIZE
-from bot.core.render.runner import Runner
 from bot.core.source.document import read_document
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
 from bot.core.source.scalars import Dialect
 from bot.core.source.tree import ROOT, Tree, join, parent
 from bot.core.source.values import Data, mapping_at, text_at
-from bot.core.store import Store
+from bot.core.tools.build import Build
+from bot.core.tools.programs import KUSTOMIZE
+from bot.core.tools.runner import Runner
 
 _ORIGIN = "config.kubernetes.io/origin"
 # These dump a whole object or patch, which may be a Secret.
@@ -39,7 +39,7 @@ _Reading = tuple[Data, str, str | None]
 
 
 class Kustomize:
-    def __init__(self, runner: Runner, store: Store) -> None:
+    def __init__(self, runner: Runner, store: DiskCache) -> None:
         self._runner, self._store = runner, store
         self._read: dict[str, _Reading] = {}
         self._printed: dict[tuple[str, str], tuple[Printed, ...]] = {}
@@ -86,7 +86,7 @@ class Kustomize:
 
     def _objects(self, output: str, directory: str) -> Iterator[Printed]:
         texts = list(filter(None, re.split(r"^---\n", output, flags=re.MULTILINE)))
-        readings = self._store.worked_out(
+        readings = self._store.get_or_compute(
             f"printed/{hashlib.sha256(output.encode()).hexdigest()}",
             lambda: [self._read.get(text) or _reading(text, directory) for text in texts],
         )

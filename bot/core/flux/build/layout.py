@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from bot.core.flux.build.secret_kind import is_secret_kind
-from bot.core.prose import Prose
+from bot.core.message import Message
 from bot.core.source.location import Location
 from bot.core.source.round_trip import as_json
 from bot.core.source.tree import Blob, File, Tree, clamp
@@ -44,7 +44,7 @@ class Obstacle(Struct, frozen=True):
     """Where it stands in the step's value."""
     name: str = ""
     """What the entry names in the artifact; for UNREADABLE, the file."""
-    reason: Prose | None = None
+    reason: Message | None = None
     """Why a remote entry was not fetched, if that was tried."""
     is_absent: bool = False
     """Its host says that there is no such ref or file."""

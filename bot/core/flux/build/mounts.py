@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from bot.core.flux.artifact.addresses import looks_fixed, same_repository, segments_of, without_credentials
 from bot.core.flux.build.layout import Blocker, Fetch, Obstacle
 from bot.core.flux.build.remote_entry import Form, parse_remote
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import Absent, Fetched, Unavailable
 from bot.core.source.tree import Blob, File, Tree, is_within, join
@@ -22,7 +22,7 @@ MAX_REMOTE_ENTRIES = 100
 
 _MANIFEST = re.compile(r"""^[-{ \t"']*kind["']? *:""", re.MULTILINE)
 _WEB_PAGE = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)
-_OURS = Unavailable(say("it is this repository, at a ref that the change may move"))
+_OURS = Unavailable(msg("it is this repository, at a ref that the change may move"))
 
 
 class Fetcher(Struct, frozen=True):
@@ -55,7 +55,7 @@ class Mounts:
         source = f"{remote.url}?{remote.ref}" if is_base else entry
         directory = f"{self._top}/{hashlib.sha256(ascii(source).encode()).hexdigest()[:12]}"
         if len(self._directories | {directory}) > MAX_REMOTE_ENTRIES:
-            return replace(refused, reason=say("the build has more than {} remote entries", MAX_REMOTE_ENTRIES))
+            return replace(refused, reason=msg("the build has more than {} remote entries", MAX_REMOTE_ENTRIES))
         if is_base:
             found, name = _base(self._fetcher, remote.url, remote.ref), join(directory, remote.path)
         else:
@@ -95,9 +95,9 @@ def _file(fetcher: Fetcher, url: str, *, is_manifest: bool) -> Fetched | Unavail
         return data
     file = File(without_credentials(url).partition("?")[0], Blob.of(data))
     if _WEB_PAGE.match(file.text.chars):
-        return Unavailable(say("it gives a web page, which may ask for a login"))
+        return Unavailable(msg("it gives a web page, which may ask for a login"))
     if is_manifest and not _MANIFEST.search(file.text.chars):
-        return Unavailable(say("it gives no manifest, and may be a repository"))
+        return Unavailable(msg("it gives no manifest, and may be a repository"))
     return Fetched(Tree({_file_name(url): file}), "", fetcher.remote.file_needed_credentials(url))
 
 

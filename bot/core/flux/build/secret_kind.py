@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from bot.core.schemas.spelling import nearest
+from bot.core.kube.schemas.spelling import nearest
 
 
 @lru_cache(maxsize=1024)

@@ -13,7 +13,7 @@ from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.entry.layout import looks_like_cluster
 from bot.core.flux.entry.point import DEFAULT_SOURCE, FLUX_SYSTEM
 from bot.core.flux.objects import Object, Reference, shown
-from bot.core.schemas.releases import Certainty
+from bot.core.kube.schemas.releases import Certainty
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, ancestors, clamp
 from bot.core.source.values import mapping_at, text_at
 

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from bot.core.flux.entry.layout import looks_like_cluster
 from bot.core.flux.objects import Kustomization, Reference
-from bot.core.schemas.releases import Certainty
+from bot.core.kube.schemas.releases import Certainty
 from bot.core.source.location import Location
 from bot.core.source.tree import ROOT, parent
 from bot.core.source.values import Data

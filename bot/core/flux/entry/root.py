@@ -18,8 +18,8 @@ from bot.core.flux.entry.point import DEFAULT_SOURCE, Basis, Entry, Root
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference, shown
 from bot.core.flux.variables.envsubst import SubstitutionError, substitute
 from bot.core.flux.variables.post_build import before_substitution, settled_spec
-from bot.core.schemas.releases import Certainty
-from bot.core.schemas.spelling import nearest
+from bot.core.kube.schemas.releases import Certainty
+from bot.core.kube.schemas.spelling import nearest
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp, is_within, parent
 from bot.core.source.values import Data, mapping_at, text_at
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.core.disk_cache import DiskCache
 from bot.core.flux.artifact.sources import Sources
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.helm.chart.finder import ChartFinder, Found
@@ -33,12 +34,11 @@ from bot.core.flux.helm.values import Values, read_values, values_of
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
 from bot.core.flux.variables.writers import Writers, writers_in
-from bot.core.prose import Prose, say
+from bot.core.kube.schemas.catalog import Catalog, Scope
+from bot.core.message import Message, msg
 from bot.core.remote.remote import Remote
-from bot.core.render.runner import Runner
-from bot.core.schemas.catalog import Catalog, Scope
 from bot.core.source.values import Data, mapping_at, text_at, value_at, with_value
-from bot.core.store import Store
+from bot.core.tools.runner import Runner
 
 if TYPE_CHECKING:
     from bot.core.flux.helm.installer import Installer
@@ -55,7 +55,7 @@ class _Plan(Struct, frozen=True, eq=False):
 
 
 class Helm:
-    def __init__(self, runner: Runner, kustomize: Kustomize, remote: Remote, store: Store) -> None:
+    def __init__(self, runner: Runner, kustomize: Kustomize, remote: Remote, store: DiskCache) -> None:
         self._runner, self._kustomize, self._store = runner, kustomize, store
         self._finder = ChartFinder(remote)
         self._made_installer: Installer | None = None
@@ -114,11 +114,11 @@ class Helm:
         values = values_of(declaration, known, writers)
         unreadable: tuple[UnreadableValues, ...] = ()
         if declaration.owner.spec.get("kubeConfig"):
-            found = Found(say("it is applied to another cluster, whose sources are not known"))
+            found = Found(msg("it is applied to another cluster, whose sources are not known"))
         elif any(each and each.in_doubt for each in (declaration, wanted.holder, wanted.source)):
-            found = Found(say("a part of the build that was set aside may change it"))
+            found = Found(msg("a part of the build that was set aside may change it"))
         elif not declaration.is_applied:
-            found = Found(say("Flux is told not to apply it"))
+            found = Found(msg("Flux is told not to apply it"))
         else:
             found = self._finder.find(wanted, sources, as_draft_7=target.knows_only_draft_7)
             unreadable = tuple(self._unreadable(values, found))
@@ -153,10 +153,10 @@ def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:
         faults.append(replace(fault, file=found.files.get(outcome.file)) if isinstance(fault, RenderFailure) else fault)
     doubt = values.open_because or (_unknown_switch(values, chart) if isinstance(chart, Chart) else None)
     caveats = [*chart.caveats] if isinstance(chart, Chart) else []
-    caveats += [say("the objects that the chart renders were not judged, since {}", doubt)] if doubt else []
+    caveats += [msg("the objects that the chart renders were not judged, since {}", doubt)] if doubt else []
     rendered = outcome.objects
     if any(each.in_doubt for each in rendered or ()):
-        caveats.append(say("its hooks were not judged, since only some versions of Flux give them to post-renderers"))
+        caveats.append(msg("its hooks were not judged, since only some versions of Flux give them to post-renderers"))
     objects = None if rendered is None else tuple(_object(each, declaration, catalog, doubt) for each in rendered)
     crds, first_crds = _crds(declaration, outcome)
     is_current = not doubt and not found.doubt and value_at(declaration.data, "spec", "suspend") is not True
@@ -165,7 +165,7 @@ def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:
         chart=plan.wanted.chart,
         version=chart.version if isinstance(chart, Chart) else plan.wanted.version,
         objects=objects,
-        unseen_because=outcome.unseen_because or (say("its chart does not render") if objects is None else None),
+        unseen_because=outcome.unseen_because or (msg("its chart does not render") if objects is None else None),
         values=values,
         pin=plan.wanted.pin,
         files=found.files,
@@ -181,16 +181,16 @@ def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:
     )
 
 
-def _unknown_switch(values: Values, chart: Chart) -> Prose | None:
+def _unknown_switch(values: Values, chart: Chart) -> Message | None:
     """A stand-in is a string, so it turns on what the real value may turn off."""
     for path in values.unknowns:
         default = value_at(chart.defaults, *path)
         if path[-1] == "enabled" or isinstance(default, bool | dict | list):
-            return say("a value that shapes them is encrypted or made outside Git")
+            return msg("a value that shapes them is encrypted or made outside Git")
     return None
 
 
-def _object(rendered: Rendered, declaration: Object, catalog: Catalog, doubt: Prose | None) -> ChartObject:
+def _object(rendered: Rendered, declaration: Object, catalog: Catalog, doubt: Message | None) -> ChartObject:
     data = rendered.data
     metadata = dict(mapping_at(data, "metadata"))
     if catalog.scope(text_at(data, "apiVersion"), text_at(data, "kind")) is Scope.CLUSTER:

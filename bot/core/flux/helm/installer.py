@@ -7,6 +7,7 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
+from bot.core.disk_cache import DiskCache
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.common_metadata import common_metadata_field
 from bot.core.flux.helm.chart.model import Chart
@@ -20,17 +21,16 @@ from bot.core.flux.helm.rendering.target_cluster import TargetCluster
 from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError, Request, Templater
 from bot.core.flux.helm.values import Values
 from bot.core.flux.objects import Object
-from bot.core.prose import say
-from bot.core.render.runner import Runner
+from bot.core.message import msg
 from bot.core.source.values import Data, Field, Unknown, leaves, mapping_at, text_at, value_at
-from bot.core.store import Store
+from bot.core.tools.runner import Runner
 
 _SHAPING = ("postRenderers", "postRenderStrategy", "commonMetadata", "install", "upgrade", "test")
-_HOOKS_MAY_DIFFER = say("some versions of helm-controller keep hooks from post-renderers, and this one is not known")
+_HOOKS_MAY_DIFFER = msg("some versions of helm-controller keep hooks from post-renderers, and this one is not known")
 
 
 class Installer:
-    def __init__(self, runner: Runner, kustomize: Kustomize, store: Store) -> None:
+    def __init__(self, runner: Runner, kustomize: Kustomize, store: DiskCache) -> None:
         self.templater, self._kustomize = Templater(runner, store), kustomize
         self._outcomes: dict[object, Outcome] = {}
 
@@ -49,7 +49,7 @@ class Installer:
         if key not in self._outcomes:
             try:
                 if not re.fullmatch(r"[\w.-]+", name + namespace):
-                    raise NotRenderedError(say("its name or namespace is not valid"))
+                    raise NotRenderedError(msg("its name or namespace is not valid"))
                 rendering = render(self.templater, request, values, target)
                 self._outcomes[key] = self._finished(rendering, shaping, values, target)
             except NotRenderedError as error:
@@ -88,10 +88,10 @@ class Installer:
         if isinstance(result, RenderFailure):
             given = leaves(value_at({"spec": spec}, *result.cause)) if result.cause else ()
             if values.open_because or any(isinstance(value, Unknown) for _, value in given):
-                raise NotRenderedError(say("its post-renderers fail without the values that are not in Git"))
+                raise NotRenderedError(msg("its post-renderers fail without the values that are not in Git"))
             asks_cluster = result.cause and templates.asks_cluster(each.template for each in manifests)
             is_sure = not values.unknowns and not asks_cluster
-            doubt = None if is_sure else say("the chart may render otherwise with what only the cluster holds")
+            doubt = None if is_sure else msg("the chart may render otherwise with what only the cluster holds")
             return Outcome(faults=(replace(result, said=stand_ins.as_written(result.said), doubt=doubt),))
         probes = Probes(self.templater, rendering.request)
         objects = tuple(

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from bot.core.flux.helm.chart.inline import version_field
 from bot.core.flux.helm.values import Values
 from bot.core.flux.objects import MadeObject, Object
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.source.location import Location
 from bot.core.source.tree import File
 from bot.core.source.values import Data, Field, leaves, mapping_at, value_at
@@ -49,7 +49,7 @@ class Breach(Struct, frozen=True):
     path: Field
     """In the values. It ends in the name of a key that is missing or not allowed."""
     said: str
-    doubt: Prose | None = None
+    doubt: Message | None = None
     meant: str = ""
     """For a key that is not allowed, one of the chart's that is spelt nearly the same."""
 
@@ -61,13 +61,13 @@ class RenderFailure(Struct, frozen=True):
     file: File | None = None
     """The chart's file that helm names."""
     line: int = 1
-    doubt: Prose | None = None
+    doubt: Message | None = None
 
 
 class MissingChart(Struct, frozen=True, eq=False):
     """The source is there, and lacks the chart, its version, a dependency or a values file."""
 
-    reason: Prose
+    reason: Message
     place: Setting | Location
     written: str
     offered: tuple[str, ...] = ()
@@ -82,7 +82,7 @@ class UnreadableValues(Struct, frozen=True, eq=False):
 
     place: Setting | File
     said: str
-    doubt: Prose | None = None
+    doubt: Message | None = None
     target: str = ""
     """The `targetPath`, if instead it is the one value for that which helm cannot read."""
 
@@ -103,7 +103,7 @@ class Release(Struct, frozen=True, eq=False):
     """As resolved; or as written, if the chart was not fetched."""
     objects: tuple[ChartObject, ...] | None
     """None if it was not rendered, which says nothing about what it holds. Those of `crds/` are not among them."""
-    unseen_because: Prose | None = None
+    unseen_because: Message | None = None
     values: Values = field(default_factory=lambda: Values({}))
     pin: Setting | None = None
     """What chooses the chart's version."""
@@ -111,13 +111,13 @@ class Release(Struct, frozen=True, eq=False):
     """The chart's, as far as they were seen."""
     faults: tuple[ChartFault, ...] = ()
     unused: tuple[UnusedValue, ...] = ()
-    caveats: tuple[Prose, ...] = ()
+    caveats: tuple[Message, ...] = ()
     """What was not checked, although it was rendered."""
     crds: tuple[Data, ...] = ()
     """The CustomResourceDefinitions that it keeps up to date."""
     first_crds: tuple[Data, ...] = ()
     """Those that it would create, and never replaces. The cluster may have them from any other version."""
-    doubt: Prose | None = None
+    doubt: Message | None = None
     """Why Flux may get another chart than the one that was rendered."""
     source: str = ""
     """Its address."""
@@ -143,12 +143,12 @@ class Release(Struct, frozen=True, eq=False):
         """It was rendered, and with all the values that shape its objects."""
         return self.objects is not None and not self.values.open_because and not any(it.in_doubt for it in self.objects)
 
-    def lacks(self) -> list[Prose]:
+    def lacks(self) -> list[Message]:
         """What was not checked."""
         if self.unseen_because and not self.faults:
-            return [say("the chart was not rendered, since {}", self.unseen_because)]
+            return [msg("the chart was not rendered, since {}", self.unseen_because)]
         if self.unseen_because:
-            return [say("the chart does not render, so what it holds was not checked")]
+            return [msg("the chart does not render, so what it holds was not checked")]
         return list(self.caveats)
 
     def mutated_groups(self) -> Iterator[str]:

@@ -15,7 +15,7 @@ from bot.core.flux.helm.set_notation import RefusedValueError, assign, assignmen
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, from_markers, unknown_if_variable
 from bot.core.flux.variables.writers import Writers, may_be_overwritten, may_gain_keys
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.source.document import Document, read_documents
 from bot.core.source.nodes import to_data
 from bot.core.source.scalars import Dialect, as_text
@@ -71,7 +71,7 @@ class Values(Struct, frozen=True, eq=False, dict=True):
     data: Data
     layers: tuple[Layer, ...] = ()
     """The strongest last."""
-    open_because: Prose | None = None
+    open_because: Message | None = None
     """Set if there may be more values than these."""
     settled: int = 0
     """The layers from this one on outrank all that was not seen."""
@@ -114,7 +114,7 @@ def values_of(release: Object, holders: Mapping[Reference, Object], writers: Wri
     own = value_at(release.data, "spec", "values")
     merge = _Merge(Layer(own if isinstance(own, dict) else {}, release, ("spec", "values")))
     if value_at(release.data, "spec", "upgrade", "preserveValues") not in (None, False):
-        merge.unseen = say("it keeps the values of earlier releases")
+        merge.unseen = msg("it keeps the values of earlier releases")
     for entry in list_at(release.data, "spec", "valuesFrom"):
         reference = Reference.read(entry, release.namespace)._replace(namespace=release.namespace)
         holder, key = holders.get(reference), shown(entry, "valuesKey") or "values.yaml"
@@ -127,7 +127,7 @@ def values_of(release: Object, holders: Mapping[Reference, Object], writers: Wri
             merge.add_file(holder, field, content)
     values = merge.result()
     if isinstance(own, Unknown):
-        reason = say("its values are {}", Prose((own.reason,)))
+        reason = msg("its values are {}", Message((own.reason,)))
         return replace(values, open_because=reason, settled=len(values.layers))
     return values
 
@@ -140,7 +140,7 @@ class _Merge:
     """
 
     def __init__(self, inline: Layer) -> None:
-        self.unseen: Prose | None = None
+        self.unseen: Message | None = None
         self._inline = inline
         self._own: Data = _copy(inline.data)
         self._data: Data = {}
@@ -157,7 +157,7 @@ class _Merge:
             self._data = merged(self._data, _copy(more))
             self._weaker.append(Layer(more, holder, field))
         elif holder and isinstance(content, str) and "ENC[" not in content:
-            self._skip(content, say("the values in {} cannot be read", holder.title))
+            self._skip(content, msg("the values in {} cannot be read", holder.title))
             self._malformed.append(Malformed(holder, field, content))
         else:
             self._skip(content)
@@ -183,7 +183,7 @@ class _Merge:
                 value = Unknown(OUTSIDE_GIT, "${}")
             if not assign(self._data, target, value):
                 return self._skip(
-                    content, say("Flux may not be able to set {}, below a value that is no mapping", path)
+                    content, msg("Flux may not be able to set {}, below a value that is no mapping", path)
                 )
             alone: Data = {}
             assign(alone, target, _copy(value))
@@ -202,8 +202,8 @@ class _Merge:
             tuple(self._refused),
         )
 
-    def _skip(self, content: str | Unknown | None, reason: Prose | None = None) -> None:
-        self.unseen = reason or say("some of its values are encrypted or made outside Git")
+    def _skip(self, content: str | Unknown | None, reason: Message | None = None) -> None:
+        self.unseen = reason or msg("some of its values are encrypted or made outside Git")
         self._settled = len(self._weaker)
         self._unread.append(content)
 

@@ -12,10 +12,10 @@ from msgspec import Struct
 
 from bot.core.errors import PrefluxError
 from bot.core.flux.resource_sets.dialect import HELPERS, INPUTS
-from bot.core.render.build import Build, Outcome
-from bot.core.render.programs import HELM
-from bot.core.render.runner import Runner
 from bot.core.source.tree import Tree
+from bot.core.tools.build import Build, Outcome
+from bot.core.tools.programs import HELM
+from bot.core.tools.runner import Runner
 
 _CHART = "{apiVersion: v2, name: set, version: 1.0.0}"
 _PRINT = "#={{ %s | b64enc }}\n"

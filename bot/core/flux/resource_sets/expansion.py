@@ -19,7 +19,7 @@ from bot.core.flux.resource_sets.fault import BadTemplate
 from bot.core.flux.resource_sets.inputs import PROVIDER_ID, InputSet, input_sets
 from bot.core.flux.resource_sets.member import SetMember, makers_of, operator_switch
 from bot.core.flux.variables.unknown import MARKER, from_markers, to_markers, unmarked
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.scalars import Dialect
@@ -33,13 +33,13 @@ MAX_FAULTS = 10
 _SHAPES = {"inputs": list, "inputsFrom": list, "inputStrategy": dict, "steps": list, "resources": list}
 _PRINTS = re.compile(r"-?\s*[\w$.]+\s*(\|\s*s?quote\s*)?-?")
 _NO_INPUTS = InputSet({}, {})
-_UNKNOWN_VARIABLE = say("a template computes with a variable that is made outside Git")
+_UNKNOWN_VARIABLE = msg("a template computes with a variable that is made outside Git")
 
 
 class Expansion(Struct, frozen=True):
     members: tuple[SetMember, ...] = ()
     faults: tuple[BadTemplate, ...] = ()
-    obstacle: Prose | None = None
+    obstacle: Message | None = None
     """Why there are no members."""
 
 
@@ -49,7 +49,7 @@ class _Template(Struct, frozen=True):
 
 
 class _UnknowableError(Exception):
-    def __init__(self, reason: Prose) -> None:
+    def __init__(self, reason: Message) -> None:
         self.reason = reason
 
 
@@ -59,7 +59,7 @@ def expand(resource_set: Object, providers: Mapping[Reference, Object], engine: 
         members = expander.members(providers)
     except _UnknowableError as unknowable:
         return Expansion((), (*expander.faults,), unknowable.reason)
-    return Expansion((), (*expander.faults,), say("a template fails")) if expander.faults else Expansion((*members,))
+    return Expansion((), (*expander.faults,), msg("a template fails")) if expander.faults else Expansion((*members,))
 
 
 class _Expander:
@@ -71,8 +71,8 @@ class _Expander:
         templates = self._templates()
         respelt = dict(self._respelt(templates))
         sets = input_sets(self._set, providers)
-        sets = sets if isinstance(sets, Prose) else _usable(sets, respelt, self._set)
-        if isinstance(sets, Prose):
+        sets = sets if isinstance(sets, Message) else _usable(sets, respelt, self._set)
+        if isinstance(sets, Message):
             self._outputs(templates, respelt, [])  # what does not parse fails with any inputs
             raise _UnknowableError(sets)
         made: dict[tuple[str, Reference], SetMember] = {}
@@ -106,9 +106,9 @@ class _Expander:
             or any(not isinstance(value_at(data, *field), str | Unknown) for field in fields if field not in items)
             or value_at(spec, "inputStrategy", "name") not in (None, "", "Flatten", "Permute")
         ):
-            raise _UnknowableError(say("a part of its spec is not valid, or is made outside Git"))
+            raise _UnknowableError(msg("a part of its spec is not valid, or is made outside Git"))
         if len(list(makers_of(self._set))) >= MAX_NESTING:
-            raise _UnknowableError(say("ResourceSets are nested more than {} deep", MAX_NESTING))
+            raise _UnknowableError(msg("ResourceSets are nested more than {} deep", MAX_NESTING))
         printed = self._engine.as_yaml([to_markers(value_at(data, *field)) for field in items])
         texts = dict(zip(items, printed, strict=True))
         return [_Template(field, texts.get(field) or text_at(to_markers(value_at(data, *field)))) for field in fields]
@@ -123,7 +123,7 @@ class _Expander:
                 said = f"failed to parse template: {error.message}"
                 self._refuse(_field_at(template, error.line), said, unknown_function=error.function)
             except UnlikeError as unlike:
-                raise _UnknowableError(say("preflux cannot run {} as the operator does", unlike.word)) from None
+                raise _UnknowableError(msg("preflux cannot run {} as the operator does", unlike.word)) from None
             else:
                 if any(MARKER.search(action.text) for action in respelt.actions):
                     raise _UnknowableError(_UNKNOWN_VARIABLE)
@@ -140,7 +140,7 @@ class _Expander:
                 runs = zip(product(texts, sets), result, strict=True)
                 return [(templates[number], inputs, output) for (number, inputs), output in runs]
             if result.template is None:
-                raise _UnknowableError(say("preflux cannot run it as the operator does: {}", unmarked(result.message)))
+                raise _UnknowableError(msg("preflux cannot run it as the operator does: {}", unmarked(result.message)))
             del texts[result.template]
             line = respelt[result.template].line_of(result.message, result.line)
             field = _field_at(templates[result.template], line)
@@ -158,7 +158,7 @@ class _Expander:
             if document.problem:
                 _require_known(text := file.text.chars[document.start : document.end])
                 if not (said := self._engine.yaml_complaint(text)):
-                    raise _UnknowableError(say("the operator can read the YAML that it gives, but preflux cannot"))
+                    raise _UnknowableError(msg("the operator can read the YAML that it gives, but preflux cannot"))
                 line = lines[file.text.line_of(document.problem.offset) - 1]
                 said = "failed to read object: " + re.sub(r"(?<=invalid map key):.*| `[^`]*`", "", said)
                 self._refuse(_field_at(template, line), said, inputs)
@@ -184,7 +184,7 @@ class _Expander:
                 if not (is_text and member.group == "kustomize.config.k8s.io"):
                     yield replace(member, in_doubt=is_filled)
             elif is_text:
-                raise _UnknowableError(say("it gives a {} with no name or no {}", member.kind, "apiVersion"))
+                raise _UnknowableError(msg("it gives a {} with no name or no {}", member.kind, "apiVersion"))
             elif operator_switch(member, "reconcile") != "disabled":
                 field = ("apiVersion",) if member.name else ("metadata", "name")
                 self._refuse(member.source_of(field), f"{member.kind} has no {field[-1]} that is a string", inputs)
@@ -195,24 +195,24 @@ class _Expander:
             self.faults.append(BadTemplate(self._set, field, Stage.ARTIFACT, message, inputs=inputs, **details))
 
 
-def _usable(sets: list[InputSet], respelt: dict[int, Respelt], resource_set: Object) -> list[InputSet] | Prose:
+def _usable(sets: list[InputSet], respelt: dict[int, Respelt], resource_set: Object) -> list[InputSet] | Message:
     """An unknown input can be printed, but anything that is computed from it would be wrong."""
     if len(sets) * len(respelt) > MAX_RUNS:
-        return say("its templates and inputs give more than {} pairs", MAX_RUNS)
+        return msg("its templates and inputs give more than {} pairs", MAX_RUNS)
     actions = [action for each in respelt.values() for action in each.actions]
     # Every provider has an id, so it counts only where a template names it.
     computes_with_id = any(re.search(r'[."]id\b', each.text) and not _PRINTS.fullmatch(each.text) for each in actions)
     for field, inputs in product({field for action in actions for field in action.computes_with}, sets):
         for _, value in leaves(value_at(inputs.values, *field)):
             if isinstance(value, Unknown) and (value is not PROVIDER_ID or computes_with_id):
-                return say("a template computes with an input that only the cluster knows")
+                return msg("a template computes with an input that only the cluster knows")
     return sets or ([] if list_at(resource_set.data, "spec", "inputsFrom") else [_NO_INPUTS])
 
 
 def _require_known(faulty: str) -> None:
     """What is unknown may be any YAML, and so the very part that seems to be lacking."""
     if MARKER.search(faulty):
-        raise _UnknowableError(say("a part of what a template gives is made outside Git"))
+        raise _UnknowableError(msg("a part of what a template gives is made outside Git"))
 
 
 def _items(root: Location) -> list[Location]:

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct
 
 from bot.core.flux.objects import Object, Reference, shown
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.source.values import Data, Field, Unknown, holds_unknown, leaves, list_at, mapping_at, text_at, value_at
 
 PROVIDER = "ResourceSetInputProvider"
@@ -33,11 +33,11 @@ def is_waiting(resource_set: Object, providers: Mapping[Reference, Object]) -> b
     return any(Reference(PROVIDER, resource_set.namespace, shown(each, "name")) not in providers for each in wanted)
 
 
-def input_sets(resource_set: Object, providers: Mapping[Reference, Object]) -> list[InputSet] | Prose:
+def input_sets(resource_set: Object, providers: Mapping[Reference, Object]) -> list[InputSet] | Message:
     """Or why they are not known."""
     spec = mapping_at(resource_set.data, "spec")
     chosen = _providers_of(resource_set, providers)
-    if isinstance(chosen, Prose):
+    if isinstance(chosen, Message):
         return chosen
     written = enumerate(list_at(spec, "inputs"))
     own = [_input_set(resource_set, values, ("spec", "inputs", position)) for position, values in written]
@@ -48,30 +48,30 @@ def input_sets(resource_set: Object, providers: Mapping[Reference, Object]) -> l
     is_permuted = text_at(spec, "inputStrategy", "name") == "Permute"
     sizes = [len(sets) for _, sets in groups]
     if (prod(sizes) if is_permuted else sum(sizes)) > MAX_INPUT_SETS:
-        return say("it has more than {} sets of inputs", MAX_INPUT_SETS)
+        return msg("it has more than {} sets of inputs", MAX_INPUT_SETS)
     if not is_permuted:
         return [each for _, sets in groups for each in sets]
     keys = ["_".join(re.findall("[a-z0-9]+", name.lower())) for name, _ in groups]
     return [_permutation(keys, picks) for picks in product(*(enumerate(sets) for _, sets in groups)) if picks]
 
 
-def _providers_of(resource_set: Object, providers: Mapping[Reference, Object]) -> list[Object] | Prose:
+def _providers_of(resource_set: Object, providers: Mapping[Reference, Object]) -> list[Object] | Message:
     near = [each for each in providers.values() if each.namespace == resource_set.namespace]
     chosen: dict[str, Object] = {}
     for wanted in list_at(resource_set.data, "spec", "inputsFrom"):
         name, selector = shown(wanted, "name"), value_at(wanted, "selector")
         labels = [] if name else [selector, *(value_at(each.data, "metadata", "labels") for each in near)]
         if holds_unknown(labels):
-            return say("the providers that it selects depend on a variable that is made outside Git")
+            return msg("the providers that it selects depend on a variable that is made outside Git")
         found = [each for each in near if (each.name == name if name else _selects(selector, each))]
         if not found:
-            return say("its provider {} is not in Git", name) if name else say("it selects no provider that is in Git")
+            return msg("its provider {} is not in Git", name) if name else msg("it selects no provider that is in Git")
         chosen |= {each.name: each for each in found}
     for each in chosen.values():
         if (kind := shown(each.data, "spec", "type")) != "Static":
-            return say("its provider {} is of type {}, whose inputs only the cluster knows", each.name, kind)
+            return msg("its provider {} is of type {}, whose inputs only the cluster knows", each.name, kind)
         if each.in_doubt or not isinstance(value_at(each.data, "spec", "defaultValues"), dict | None):
-            return say("the values of its provider {} are not known", each.name)
+            return msg("the values of its provider {} are not known", each.name)
     return [chosen[name] for name in sorted(chosen)]
 
 

@@ -9,8 +9,8 @@ from bot.core.flux.resource_sets.engine import Engine
 from bot.core.flux.resource_sets.expansion import Expansion, expand
 from bot.core.flux.resource_sets.inputs import PROVIDER, is_waiting
 from bot.core.flux.resource_sets.member import OPERATOR
-from bot.core.prose import say
-from bot.core.render.runner import Runner
+from bot.core.message import msg
+from bot.core.tools.runner import Runner
 
 
 class Operator:
@@ -32,7 +32,7 @@ class Operator:
 
     def _expanded(self, resource_set: Object) -> Expansion:
         if resource_set.owner.spec.get("kubeConfig"):
-            return Expansion(obstacle=say("it is applied to another cluster, whose providers are not known"))
+            return Expansion(obstacle=msg("it is applied to another cluster, whose providers are not known"))
         if resource_set.in_doubt or not resource_set.is_applied:
-            return Expansion(obstacle=say("the cluster may hold it in another form"))
+            return Expansion(obstacle=msg("the cluster may hold it in another form"))
         return expand(resource_set, self._providers, self._engine)

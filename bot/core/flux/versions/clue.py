@@ -6,7 +6,7 @@ from math import inf
 
 from msgspec import Struct
 
-from bot.core.schemas.releases import Bound
+from bot.core.kube.schemas.releases import Bound
 
 CERTAIN = inf
 LIKELY = 2.5

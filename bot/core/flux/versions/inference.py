@@ -10,11 +10,10 @@ from msgspec.structs import replace
 from bot.core.flux.objects import Object
 from bot.core.flux.versions.clue import LIKELY, Clue
 from bot.core.flux.versions.installed import Installed
-from bot.core.prose import say
-from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.history import introduced
-from bot.core.schemas.lifetimes import shipped
-from bot.core.schemas.releases import (
+from bot.core.kube.schemas.catalog import Catalog
+from bot.core.kube.schemas.history import introduced
+from bot.core.kube.schemas.lifetimes import shipped
+from bot.core.kube.schemas.releases import (
     ANY,
     FLUX,
     KUBERNETES,
@@ -25,6 +24,7 @@ from bot.core.schemas.releases import (
     least_kubernetes,
     product_of,
 )
+from bot.core.message import msg
 from bot.core.settings.model import FILE_NAME, Stated
 from bot.core.source.values import dotted
 
@@ -48,7 +48,7 @@ def infer_releases(
         return [replace(clue, weight=_RUNNING + earlier[clue]) for clue in uses if clue in earlier]
 
     flux, kubernetes = (
-        Range.exactly(product, version, say("{}", FILE_NAME))
+        Range.exactly(product, version, msg("{}", FILE_NAME))
         for product, version in ((FLUX, stated.flux), (KUBERNETES, stated.kubernetes))
     )
     is_shown = bool(stated.flux or installed.clues)
@@ -56,7 +56,7 @@ def infer_releases(
         flux = _weighed(FLUX, [*installed.clues, *in_use(FLUX)])
     if not kubernetes.exact:
         supported = least_kubernetes(flux.oldest)
-        floor = Bound(KUBERNETES.release(supported[1] - _MOST_BEHIND), say("its version of Flux"))
+        floor = Bound(KUBERNETES.release(supported[1] - _MOST_BEHIND), msg("its version of Flux"))
         from_flux = [Clue(floor, weight=LIKELY)] if is_shown else []
         kubernetes = _weighed(KUBERNETES, [*from_flux, *in_use(KUBERNETES)])
     return Releases(flux, kubernetes, stated.newest_flux)
@@ -94,7 +94,7 @@ def _uses(product: Product, objects: Sequence[Object], reads_fields: bool) -> Co
     for (api_version, kind), weight in sorted(kinds.items()):
         group, _, version = api_version.rpartition("/")
         since, until = shipped()[group][kind].get(version, (ANY, None))
-        evidence = say("its use of {} of {}", kind, api_version)
+        evidence = msg("its use of {} of {}", kind, api_version)
         lower = Bound(since, evidence) if since > ANY else None
         upper = Bound(product.release(until[1] - 1), evidence) if until else None
         if lower or upper:
@@ -111,4 +111,4 @@ def _of_fields(rendered: Object) -> Iterator[Clue]:
     schema = Catalog.stock().schema(rendered.api_version, rendered.kind)
     for field, since, _ in introduced(schema.shape, rendered.data, FLUX) if schema else ():
         name = dotted(tuple(step for step in field if isinstance(step, str)))
-        yield Clue(Bound(since, say("its use of {} in {}", name, rendered.kind)), is_api=True)
+        yield Clue(Bound(since, msg("its use of {} in {}", name, rendered.kind)), is_api=True)

@@ -11,10 +11,10 @@ from msgspec import Struct
 from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
 from bot.core.flux.objects import FLUX_SOURCES, Object
 from bot.core.flux.versions.clue import LIKELY, Clue
-from bot.core.prose import Prose, say
+from bot.core.kube.schemas.releases import FLUX, Bound, Version, oldest_maintained
+from bot.core.message import Message, msg
 from bot.core.remote.versions import Version as SemanticVersion
 from bot.core.remote.versions import parse_constraint, parse_full_version
-from bot.core.schemas.releases import FLUX, Bound, Version, oldest_maintained
 from bot.core.source.location import roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.tree import File, Tree, clamp, parent
@@ -42,7 +42,7 @@ class Installed(Struct, frozen=True):
 def installed_flux(objects: Sequence[Object], instance: Data, entry: Entry, tree: Tree, newest: Version) -> Installed:
     """From the best evidence that there is. `instance` is the spec of the cluster's FluxInstance, if it has one."""
     if instance:  # the operator has taken over, whatever bootstrap left behind
-        evidence = say("the FluxInstance's {}", "distribution.version")
+        evidence = msg("the FluxInstance's {}", "distribution.version")
         # That is the default of the operator's chart.
         wanted = text_at(mapping_at(instance, "distribution") or {"version": "2.x"}, "version")
         if found := _matching(wanted, evidence, min(oldest_maintained(newest), _operator_limit(objects))):
@@ -73,15 +73,15 @@ def _in_builds(objects: Sequence[Object], newest: Version) -> Iterator[Installed
         # Its image is what really runs.
         if is_controller and (release := _release_of_image(text_at(manager_of(each.data), "image"))):
             pinned = next((header for header in headers if header.startswith(f"{release}.")), release)
-            yield _matching(pinned, say("the image of kustomize-controller"))
+            yield _matching(pinned, msg("the image of kustomize-controller"))
     for each in objects:
         if each.group == FLUX_SOURCES and _installs_flux(each, objects):
             wanted = text_at(each.data, "spec", "ref", "semver") or text_at(each.data, "spec", "ref", "tag")
-            yield _matching(wanted, say("the source that installs it"), oldest_maintained(newest))
+            yield _matching(wanted, msg("the source that installs it"), oldest_maintained(newest))
     for base in sorted(step.obstacle.entry for layout in layouts for step in layout.steps if step.obstacle):
         if found := _REMOTE_BASE.search(base):
-            yield _matching(found[1], say("the remote base that installs it"))
-    yield from (_matching(header, say("{}", _COMPONENTS)) for header in headers)
+            yield _matching(found[1], msg("the remote base that installs it"))
+    yield from (_matching(header, msg("{}", _COMPONENTS)) for header in headers)
 
 
 def _installs_flux(source: Object, objects: Sequence[Object]) -> bool:
@@ -112,12 +112,12 @@ def _unlisted(entry: Entry, tree: Tree) -> Installed | None:
             header = _HEADER.search(file.text.chars)
             if release := _release_of_image(file.text.chars) or (header and header[1]):
                 major, minor = map(int, release.split(".")[:2])
-                bound = Bound((major, minor), say("a {} that no kustomization lists", _COMPONENTS))
+                bound = Bound((major, minor), msg("a {} that no kustomization lists", _COMPONENTS))
                 return Installed((Clue(lower=bound), Clue(upper=bound, weight=LIKELY)), unlisted=file)
     return None
 
 
-def _matching(wanted: str, evidence: Prose, likely: Version = FLUX.newest) -> Installed | None:
+def _matching(wanted: str, evidence: Message, likely: Version = FLUX.newest) -> Installed | None:
     """A range follows new releases, so it has `likely` reached that one, if it allows as much."""
     pinned = parse_full_version(wanted)
     releases = [pinned.numbers[:2]] if pinned else _releases_in(wanted)
@@ -126,7 +126,7 @@ def _matching(wanted: str, evidence: Prose, likely: Version = FLUX.newest) -> In
     first, last = (Bound(releases[end], evidence, is_stated=True) for end in (0, -1))
     if first == last:
         return Installed((Clue(first, last),), pinned.numbers[2] if pinned else None)
-    reached = Bound(min(likely, last.version), say("{} in {}", wanted, evidence))
+    reached = Bound(min(likely, last.version), msg("{} in {}", wanted, evidence))
     is_open = last.version == FLUX.release(_MINORS - 1)
     return Installed((Clue(first, None if is_open else last), Clue(lower=reached, weight=LIKELY)))
 

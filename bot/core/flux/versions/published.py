@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Object
 from bot.core.flux.versions.installed import definitions_in
+from bot.core.kube.schemas.admission import objections
+from bot.core.kube.schemas.releases import FLUX, product_of
+from bot.core.kube.schemas.serving import Apis
 from bot.core.remote.remote import Remote
-from bot.core.schemas.admission import objections
-from bot.core.schemas.releases import FLUX, product_of
-from bot.core.schemas.serving import Apis
 from bot.core.source.tree import Blob, File
 from bot.core.source.values import Data
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address, ssh_as_https
 from bot.core.remote.client import THROTTLING, Client, address_of, basic, body_of
@@ -46,7 +46,7 @@ def fetch_commit(client: Client, url: str, ref: Mapping[str, str]) -> Fetched:
     address = replace(address_of(ssh_as_https(url)), query="")
     pinned = ref.get("commit", "").lower() or (ref["name"] if _SHA.fullmatch(ref.get("name", "")) else "")
     if pinned and not _SHA.fullmatch(pinned):
-        raise FetchError(say("{} is not a commit's full SHA", pinned))
+        raise FetchError(msg("{} is not a commit's full SHA", pinned))
 
     def fetch(login: Login | None) -> Fetched:
         def listed() -> _Advertisement:
@@ -76,26 +76,26 @@ def _choose(listed: _Advertisement, ref: Mapping[str, str], address: Address) ->
     tags, branches = listed.below("refs/tags/"), listed.below("refs/heads/")
     if wanted := ref.get("name"):
         names = [start + wanted for start in ("", "refs/", "refs/tags/", "refs/heads/")]
-        what, offered = say("ref"), [*tags, *branches]
+        what, offered = msg("ref"), [*tags, *branches]
         if wanted not in listed.refs and wanted.startswith("refs/"):
             offered = [name for name in listed.refs if name.startswith(("refs/tags/", "refs/heads/"))]
     elif wanted := ref.get("tag"):
-        what, names, offered = say("tag"), [f"refs/tags/{wanted}"], tags
+        what, names, offered = msg("tag"), [f"refs/tags/{wanted}"], tags
     elif wanted := ref.get("semver"):
-        best, *others = in_range(tags, wanted, say("{}", address.shown))
+        best, *others = in_range(tags, wanted, msg("{}", address.shown))
         equals = [best, *(tag for tag in others if parse_version(tag) == parse_version(best))]
         if len({listed.commit(f"refs/tags/{tag}") for tag in equals}) > 1:
-            raise FetchError(say("the tags {} and {} match {} equally well", *equals[:2], wanted))
+            raise FetchError(msg("the tags {} and {} match {} equally well", *equals[:2], wanted))
         return f"refs/tags/{best}"
     else:
         wanted = ref.get("branch") or _FLUX_DEFAULT_BRANCH
-        what, names, offered = say("branch"), [f"refs/heads/{wanted}"], branches
+        what, names, offered = msg("branch"), [f"refs/heads/{wanted}"], branches
     if found := next((name for name in names if name in listed.refs), None):
         return found
     if ref.get("name") and re.fullmatch("[0-9a-f]{7,39}", wanted):
-        raise FetchError(say("{} is not a commit's full SHA", wanted))
+        raise FetchError(msg("{} is not a commit's full SHA", wanted))
     offered = [name for name in offered if "^" not in name]
-    raise AbsentError(say("{} has no {} {}", address.shown, what, wanted), newest_first(offered))
+    raise AbsentError(msg("{} has no {} {}", address.shown, what, wanted), newest_first(offered))
 
 
 def _discover(client: Client, address: Address, login: Login | None) -> _Advertisement:
@@ -105,7 +105,7 @@ def _discover(client: Client, address: Address, login: Login | None) -> _Adverti
     packets = list(_packets(body, address)) if is_git or body[4:8] == b"ERR " else []
     if not is_git or body[-4:] != b"0000":
         # It may be a page that asks a person to sign in.
-        raise RefusedError(say("{} does not answer as a Git repository does", address.shown), reply.status)
+        raise RefusedError(msg("{} does not answer as a Git repository does", address.shown), reply.status)
     refs, capabilities = {}, set()
     for packet in packets:
         line, _, offered = packet.decode(errors="replace").rstrip("\n").partition("\0")
@@ -114,7 +114,7 @@ def _discover(client: Client, address: Address, login: Login | None) -> _Adverti
         if _SHA.fullmatch(sha) and sha.strip("0"):
             refs[name] = sha
     if not refs:
-        raise FetchError(say("{} shows no commits", address.shown))
+        raise FetchError(msg("{} shows no commits", address.shown))
     home = replace(reply.address, path=reply.address.path.removesuffix("/info/refs"), query="")
     return _Advertisement(home, refs, frozenset(capabilities))
 
@@ -132,14 +132,14 @@ def _download(client: Client, address: Address, login: Login | None, listed: _Ad
     answer = body_of(reply, address)
     if pack := b"".join(packet[1:] for packet in _packets(answer, address) if packet.startswith(b"\1")):
         return pack
-    raise FetchError(say("{} did not send commit {}", address.shown, sha))
+    raise FetchError(msg("{} did not send commit {}", address.shown, sha))
 
 
 def _packets(data: bytes, address: Address) -> Iterator[bytes]:
     at = 0
     while at < len(data):
         if not re.fullmatch(b"[0-9a-fA-F]{4}", data[at : at + 4]):
-            raise FetchError(say("{} does not answer as a Git repository does", address.shown))
+            raise FetchError(msg("{} does not answer as a Git repository does", address.shown))
         end = at + max(int(data[at : at + 4], 16), 4)
         if (packet := data[at + 4 : end]).startswith((b"ERR ", b"\3")):
             raise _refusal(packet.removeprefix(b"ERR ").lstrip(b"\3").decode(errors="replace").strip(), address)
@@ -151,4 +151,4 @@ def _refusal(said: str, address: Address) -> RefusedError:
     """Git sends its errors inside a reply with status 200."""
     if THROTTLING.search(said):
         return ThrottledError(address.authority, 200)
-    return RefusedError(say("{} answered with the error {}", address.shown, said[:200]), 200)
+    return RefusedError(msg("{} answered with the error {}", address.shown, said[:200]), 200)

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address
 from bot.core.remote.archive import read_chart
@@ -35,17 +35,17 @@ def fetch_chart(client: Client, repository: Address, name: str, version: str) ->
     if not versions:
         charts = client.once(("charts", at), lambda: _charts(index, repository))
         if name not in charts:
-            reason = say("{} has no chart {}", repository.shown, name)
+            reason = msg("{} has no chart {}", repository.shown, name)
             raise AbsentError(reason, tuple(sorted(charts)), is_chart_absent=True)
         versions = charts[name]
     if version not in versions:
-        version = in_range(versions, version or "*", say("chart {}", name))[0]
+        version = in_range(versions, version or "*", msg("chart {}", name))[0]
     listed = versions[version]
     if listed.url.startswith("oci://"):  # Helm follows it, but source-controller speaks only the repository's protocol
-        reason = say("the index gives an {} address for chart {} {}, which Flux cannot fetch", "oci://", name, version)
+        reason = msg("the index gives an {} address for chart {} {}, which Flux cannot fetch", "oci://", name, version)
         raise AbsentError(reason, moved_to=re.sub(r"[:@][^/]*$", "", listed.url.partition("?")[0]))
     if not listed.url or not (address := client.trust.chart_address(repository, listed.url)):
-        raise FetchError(say("the index of {} gives no HTTP address for {} {}", repository.shown, name, version))
+        raise FetchError(msg("the index of {} gives no HTTP address for {} {}", repository.shown, name, version))
     if repository.query and "://" not in listed.url:
         address = replace(address, query=repository.query)
     tree, took_login = client.once(
@@ -86,7 +86,7 @@ def _charts(index: bytes, repository: Address) -> dict[str, dict[str, _Listed]]:
     entries = value_at(whole, "entries")
     # A host may show an empty index to a stranger.
     if not text_at(whole, "apiVersion") or not isinstance(entries, dict) or not entries:
-        raise FetchError(say("{} has no index.yaml that lists charts", repository.shown))
+        raise FetchError(msg("{} has no index.yaml that lists charts", repository.shown))
     read: dict[int, dict[str, _Listed]] = {}  # aliases may repeat one list any number of times
     for listed in entries.values():
         if id(listed) not in read:

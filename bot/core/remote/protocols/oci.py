@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address
 from bot.core.remote.archive import read_archive, read_chart
@@ -49,12 +49,12 @@ def fetch_oci_chart(client: Client, url: str, name: str, version: str, *, insecu
         if not parse_full_version(version):
             # Helm lists only the tags that are strict versions, so none that starts with `v`.
             listed = [tag for tag in map(_as_version, registry.tags()) if _STRICT_VERSION.fullmatch(tag)]
-            chosen = in_range(listed, version or "*", say("chart {}", name))[0]
+            chosen = in_range(listed, version or "*", msg("chart {}", name))[0]
         try:
             manifest, _ = registry.manifest(_as_tag(chosen))
         except AbsentError:
             offered = newest_first(filter(parse_full_version, map(_as_version, registry.tags())))
-            raise AbsentError(say("chart {} has no version {}", name, chosen), offered) from None
+            raise AbsentError(msg("chart {} has no version {}", name, chosen), offered) from None
         return _layer(client, registry, manifest, (_CHART, _LEGACY_CHART), is_chart=True), chosen
 
     return _visit(client, _place(client, f"{url.rstrip('/')}/{name.strip('/')}", insecure), fetch)
@@ -70,13 +70,13 @@ def _visit(client: Client, place: Address, fetch: Callable[[Registry], tuple[Tre
 
 def _place(client: Client, url: str, insecure: bool) -> Address:
     if not url.startswith("oci://"):
-        raise FetchError(say("its address does not start with {}", "oci://"))
+        raise FetchError(msg("its address does not start with {}", "oci://"))
     place = address_of("http" + url.removeprefix("oci"))
     # A public registry speaks TLS, whatever a manifest would put up with.
     if not (insecure and client.access.names(place)):
         place = address_of("https" + url.removeprefix("oci"))
     if place.query or not _NAME.fullmatch(place.path):
-        raise FetchError(say("{} is not the name of an OCI repository", place.shown))
+        raise FetchError(msg("{} is not the name of an OCI repository", place.shown))
     if place.host in _DOCKER_HUB:
         return replace(place, host="docker.io", path=("/library" if place.path.count("/") == 1 else "") + place.path)
     return place
@@ -85,9 +85,9 @@ def _place(client: Client, url: str, insecure: bool) -> Address:
 def _tag(registry: Registry, ref: Mapping[str, str], media_type: str) -> str:
     if "semver" not in ref:
         return ref.get("tag", "latest")
-    tags, subject = registry.tags(), say("{}", registry.place.shown)
+    tags, subject = registry.tags(), msg("{}", registry.place.shown)
     if pattern := ref.get("semverFilter"):
-        tags, subject = _filtered(tags, pattern), say("{}, filtered by {},", subject, pattern)
+        tags, subject = _filtered(tags, pattern), msg("{}, filtered by {},", subject, pattern)
     versions = {_as_version(tag) if media_type == _CHART else tag: tag for tag in tags}
     return versions[in_range(versions, ref["semver"], subject)[0]]
 
@@ -100,7 +100,7 @@ def _filtered(tags: tuple[str, ...], pattern: str) -> tuple[str, ...]:
     try:
         return tuple(filter(re2.compile(pattern, options).search, tags))
     except (re2.error, UnicodeError):
-        raise FetchError(say("the filter {} is not a valid regular expression", pattern)) from None
+        raise FetchError(msg("the filter {} is not a valid regular expression", pattern)) from None
 
 
 def _layer(client: Client, registry: Registry, manifest: Any, media_types: tuple[str, ...], is_chart: bool) -> Tree:
@@ -112,8 +112,8 @@ def _layer(client: Client, registry: Registry, manifest: Any, media_types: tuple
     for layer in list_at(manifest, "layers"):
         if not media_types or text_at(layer, "mediaType") in media_types:
             return _unpacked(client, registry, text_at(layer, "digest"), is_chart)
-    wanted = say(" of type {}", media_types[0]) if media_types else say("")
-    raise FetchError(say("the artifact in {} has no layer{}", registry.place.shown, wanted))
+    wanted = msg(" of type {}", media_types[0]) if media_types else msg("")
+    raise FetchError(msg("the artifact in {} has no layer{}", registry.place.shown, wanted))
 
 
 def _unpacked(client: Client, registry: Registry, digest: str, is_chart: bool) -> Tree:

@@ -9,7 +9,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.remote import limits
 from bot.core.remote.archive import checked_tree
 from bot.core.remote.failures import FetchError
@@ -25,7 +25,7 @@ def read_pack(pack: bytes, commit: str) -> Tree:
         with tempfile.TemporaryDirectory(prefix="preflux-") as scratch:
             return _read(Path(scratch), pack, commit)
     except OSError as error:
-        raise FetchError(say("git could not be run ({})", error.strerror or "")) from None
+        raise FetchError(msg("git could not be run ({})", error.strerror or "")) from None
 
 
 def _read(directory: Path, pack: bytes, commit: str) -> Tree:
@@ -40,7 +40,7 @@ def _read(directory: Path, pack: bytes, commit: str) -> Tree:
         elif length.isdigit():
             regular[name], size = digest, size + int(length)
         else:
-            raise FetchError(say("commit {} came without its file {}", commit, name))
+            raise FetchError(msg("commit {} came without its file {}", commit, name))
         limits.check_unpacked(count, size)
     wanted = "".join(f"{digest}\n" for digest in regular.values()).encode()
     stream = io.BytesIO(_git(directory, ["cat-file", "--batch=%(objectsize)"], wanted, size))
@@ -82,11 +82,11 @@ def _git(directory: Path, arguments: list[str], given: bytes = b"", content_byte
         try:
             output = process.stdout.read(most)
             if len(output) == most:
-                raise FetchError(say("it holds more than {} files", limits.FILES))
+                raise FetchError(msg("it holds more than {} files", limits.FILES))
             process.wait()
         finally:
             timer.cancel()
             process.kill()
     if process.returncode:
-        raise FetchError(say("git cannot read what the host sent, within its limits of time and memory"))
+        raise FetchError(msg("git cannot read what the host sent, within its limits of time and memory"))
     return output

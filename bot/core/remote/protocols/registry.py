@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from msgspec.structs import replace
 
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.remote import limits
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address
@@ -78,7 +78,7 @@ class Registry:
 
     def _kept(self, kind: str, digest: str, download: Callable[[], bytes]) -> bytes:
         if not _DIGEST.fullmatch(digest):
-            raise FetchError(say("{} is not a digest", digest))
+            raise FetchError(msg("{} is not a digest", digest))
         return self._client.kept(
             self._api.below(kind), digest, self._login, lambda: verified(download(), digest, self.place)
         )
@@ -90,8 +90,8 @@ class Registry:
                 return body_of(reply, self.place)
         # Registries say the same of a repository that they hide, so it must be one that can be listed.
         if reference in self.tags():
-            raise FetchError(say("{} lists the tag {}, but does not serve it", self.place.shown, reference))
-        reason = say("{} has no {} {}", self.place.shown, say("digest" if is_digest else "tag"), reference)
+            raise FetchError(msg("{} lists the tag {}, but does not serve it", self.place.shown, reference))
+        reason = msg("{} has no {} {}", self.place.shown, msg("digest" if is_digest else "tag"), reference)
         raise AbsentError(reason, () if is_digest else newest_first(self.tags()))
 
     def _list_tags(self) -> tuple[str, ...]:
@@ -104,11 +104,11 @@ class Registry:
             listed = list_at(json_of(body_of(reply, self.place), self.place), "tags")
             tags += [tag for tag in listed if isinstance(tag, str)]
             if not tags:
-                raise RefusedError(say("{} shows no tags", self.place.shown), reply.status)
+                raise RefusedError(msg("{} shows no tags", self.place.shown), reply.status)
             if not (link := re.search("<([^>]*)>", reply.headers.get("link", ""))):
                 return tuple(tags)
             page = page.follow(link[1])
-        raise FetchError(say("the tags of {} could not be listed to the end", self.place.shown))
+        raise FetchError(msg("the tags of {} could not be listed to the end", self.place.shown))
 
     def _get(
         self, address: Address, most: int = 0, headers: Mapping[str, str] | None = None, method: str = "GET"
@@ -135,10 +135,10 @@ class Registry:
         challenge = {name.lower(): value for name, value in re.findall(r'(\w{1,20})="([^"]*)"', rest)}
         realm = self._client.trust.follow(refusal.address, challenge.get("realm", ""))
         if not realm or (self._api.scheme, realm.scheme) == ("https", "http"):
-            raise FetchError(say("{} names a token service that is not HTTPS", self.place.authority))
+            raise FetchError(msg("{} names a token service that is not HTTPS", self.place.authority))
         if self._login and not self._may_have_login(realm):
-            words = say("{}, which was not given the same credentials", realm.authority)
-            raise FetchError(say("{} takes its tokens from {}", self.place.authority, words))
+            words = msg("{}, which was not given the same credentials", realm.authority)
+            raise FetchError(msg("{} takes its tokens from {}", self.place.authority, words))
         scope = f"repository:{self.place.path[1:]}:pull"
         if not self._login:
             scope = challenge.get("scope") or scope

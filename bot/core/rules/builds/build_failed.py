@@ -23,7 +23,7 @@ from bot.core.flux.build.layout import Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject
 from bot.core.flux.objects import Kustomization
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.rules.rule import FailureRule, Finding, span_of
 from bot.core.rules.shared.identity import document_name
 from bot.core.rules.shared.slips import slip_in_kustomization
@@ -35,15 +35,15 @@ from bot.core.source.text import Span
 from bot.core.source.values import dotted, leaves, list_at
 
 _KNOWN = {
-    "cycle detected": say("this entry leads back to a directory that includes it"),
-    "is empty": say("this kustomization is empty; {} would do", "resources: []"),
-    "must specify --enable-helm": say("Flux does not run kustomize's Helm support; use a HelmRelease"),
-    "external plugins disabled": say("Flux runs no kustomize plugins"),
-    "apiVersion for": say("this file is named as a kustomization, and is not one"),
-    "kind should be": say("this file is named as a kustomization, and is not one"),
-    "ID conflict": say("this namespace makes two objects the same"),
-    "cannot merge or replace": say("no base generates the object that this entry merges into or replaces"),
-    "behavior must be merge or replace": say("a base generates this object too; set {}", "behavior: merge"),
+    "cycle detected": msg("this entry leads back to a directory that includes it"),
+    "is empty": msg("this kustomization is empty; {} would do", "resources: []"),
+    "must specify --enable-helm": msg("Flux does not run kustomize's Helm support; use a HelmRelease"),
+    "external plugins disabled": msg("Flux runs no kustomize plugins"),
+    "apiVersion for": msg("this file is named as a kustomization, and is not one"),
+    "kind should be": msg("this file is named as a kustomization, and is not one"),
+    "ID conflict": msg("this namespace makes two objects the same"),
+    "cannot merge or replace": msg("no base generates the object that this entry merges into or replaces"),
+    "behavior must be merge or replace": msg("a base generates this object too; set {}", "behavior: merge"),
 }
 _VISITED = re.compile(r"considering field '([^']+)' of object")
 _HEADER_FAULTS = {"kind": "kind should be", "apiVersion": "apiVersion for"}
@@ -57,19 +57,19 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         case FailedStep() as failed:
             yield _failed_step(failed, owner, fleet)
         case BlockedStep(step, obstacle) if obstacle.blocker is Blocker.MANY_KUSTOMIZATIONS:
-            message = say("{} has more than one kustomization file", obstacle.name)
+            message = msg("{} has more than one kustomization file", obstacle.name)
             span, said = span_of_step(owner, step, fleet), f"Found multiple kustomization files under: {obstacle.name}"
             yield Finding("error", message, span, owner, field=obstacle.name, flux_says=said)
         case BlockedStep(_, obstacle):
             span = Span(owner.built.layout.artifact.files[obstacle.name].path if owner.built else obstacle.name)
-            message = say("a kustomization file must hold a mapping")
+            message = msg("a kustomization file must hold a mapping")
             yield Finding("error", message, span, owner, flux_says="invalid Kustomization")
         case BrokenDocument(file, document, said) as broken:
-            message, span = say("kustomize cannot read this document"), Span(file.path, document.start, document.start)
+            message, span = msg("kustomize cannot read this document"), Span(file.path, document.start, document.start)
             yield Finding("error", message, span, owner, field=document_name(broken), flux_says=said)
         case RefusedObject(rendered, field, _, said):
             span = span_of(fleet.locate.field(rendered, field), rendered)
-            message = say("Flux cannot act on {}", rendered.title)
+            message = msg("Flux cannot act on {}", rendered.title)
             yield Finding("error", message, span, owner, rendered.id, flux_says=said)
 
 
@@ -77,7 +77,7 @@ def _failed_step(failed: FailedStep, owner: Kustomization, fleet: Fleet) -> Find
     step, said = failed.step, failed.message
     message = next((words for phrase, words in _KNOWN.items() if phrase in said), None)
     if message is None:
-        message = say("kustomize fails at this entry of {}", step.field) if step else say("kustomize cannot build this")
+        message = msg("kustomize fails at this entry of {}", step.field) if step else msg("kustomize cannot build this")
     span = span_of_step(owner, step, fleet)
     if owner.built and (step is None or (step.enters and _ABOUT_THE_ENTERED.search(said))):
         layer = owner.built.layout.layers.get((step and step.enters) or owner.built.layout.directory)
@@ -95,27 +95,27 @@ def _failed_step(failed: FailedStep, owner: Kustomization, fleet: Fleet) -> Find
     return Finding("error", message, span, owner, field=name_of_step(step), flux_says=said)
 
 
-def _oddities(root: Location, said: str) -> Iterator[tuple[Prose, Span]]:
+def _oddities(root: Location, said: str) -> Iterator[tuple[Message, Span]]:
     """Valid YAML that kustomize fails on with no word of where."""
     file, annotations = root.file, root.find("metadata", "annotations")
     if "unsupported value" in said and (found := _NOT_A_NUMBER.search(file.text.chars, root.node.start, root.node.end)):
-        yield say("JSON has no such number; put it in quotes"), Span(file.path, *found.span())
+        yield msg("JSON has no such number; put it in quotes"), Span(file.path, *found.span())
     if visited := _VISITED.search(said):
         path = visited[1].replace("[]", "").split("/")
         for field, value in leaves(to_data(root.node)):
             keys = [step for step in field if isinstance(step, str)]
             if isinstance(value, str | int | float) and len(keys) < len(path) and keys == path[: len(keys)]:
-                yield say("{} must be a mapping", dotted(field)), root.nearest(field).span
+                yield msg("{} must be a mapping", dotted(field)), root.nearest(field).span
     if "updating name reference in 'subjects'" in said:
         subjects = (root.nearest(("subjects", at)) for at in range(len(list_at(to_data(root.node), "subjects"))))
-        yield from ((say("this subject has no {}", "name"), each.span) for each in subjects if not each.child("name"))
+        yield from ((msg("this subject has no {}", "name"), each.span) for each in subjects if not each.child("name"))
     if annotations and isinstance(annotations.node, Sequence) and said.startswith("panic:"):
-        yield say("{} must be a mapping; a list crashes kustomize", "annotations"), annotations.span
+        yield msg("{} must be a mapping; a list crashes kustomize", "annotations"), annotations.span
     if annotations and isinstance(annotations.node, Mapping) and "unsupported type" in said:
         for name, (key, _) in annotations.node.entries().items():
             if not isinstance(resolve(name, Dialect.MANIFEST), str):
-                message = say("kustomize does not keep the annotation key {} a string, even in quotes", name)
+                message = msg("kustomize does not keep the annotation key {} a string, even in quotes", name)
                 yield message, Span(file.path, key.start, key.end)
 
 
-RULE = FailureRule("build-failed", say("Flux applies nothing of a Kustomization that does not build."), check)
+RULE = FailureRule("build-failed", msg("Flux applies nothing of a Kustomization that does not build."), check)

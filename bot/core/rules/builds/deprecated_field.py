@@ -25,7 +25,7 @@ import re
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.builds.support.entries import as_patch_item, indented
 from bot.core.rules.rule import ClusterRule, Finding, fix_of
 from bot.core.source.edits import Edit
@@ -56,12 +56,12 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                 edits = _migration(field, old, root.child(successor, any_case=True), root)
                 yield Finding(
                     "warning",
-                    say("{} is deprecated", field),
+                    msg("{} is deprecated", field),
                     old.key_span,
                     owner,
                     field=field,
-                    help=say("use {}", successor),
-                    fixes=fix_of(say("use {}", successor), *edits, safe=field in ("bases", "imageTags")),
+                    help=msg("use {}", successor),
+                    fixes=fix_of(msg("use {}", successor), *edits, safe=field in ("bases", "imageTags")),
                 )
 
 
@@ -105,5 +105,5 @@ def _list_indent(root: Location) -> str:
 
 
 RULE = ClusterRule(
-    "deprecated-field", say("A later kustomize will drop it, and the controller's is upgraded with Flux."), check
+    "deprecated-field", msg("A later kustomize will drop it, and the controller's is upgraded with Flux."), check
 )

@@ -22,7 +22,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import FailureRule, Finding, fix_of, span_of
 from bot.core.source.yaml_edits import quote
 
@@ -33,12 +33,12 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         place = fleet.locate.written(refused.object, refused.field)
         yield Finding(
             "warning",
-            say("Flux skips this {}, since its name is not a string or is empty", refused.object.kind),
+            msg("Flux skips this {}, since its name is not a string or is empty", refused.object.kind),
             span_of(place, refused.object),
             failure.owner,
             field=refused.object.kind,
-            fixes=fix_of(say("put the name in quotes"), quote(place.file, place.node) if place else None),
+            fixes=fix_of(msg("put the name in quotes"), quote(place.file, place.node) if place else None),
         )
 
 
-RULE = FailureRule("dropped-object", say("The object is never applied, and is pruned if it was."), check)
+RULE = FailureRule("dropped-object", msg("The object is never applied, and is pruned if it was."), check)

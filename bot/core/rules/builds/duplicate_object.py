@@ -30,7 +30,7 @@ from collections.abc import Iterator
 from bot.core.flux.build.layout import RESOURCE_FIELDS
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.fleet import Failure, Fleet
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import FailureRule, Finding, fix_of
 from bot.core.rules.shared.steps import span_of_step
 from bot.core.source.location import roots_of
@@ -59,23 +59,23 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     span, notes = span_of_step(failure.owner, step, fleet), []
     if same:
         by = same[0].location.file.path if same[0].location else same[0].directory
-        notes.append(say("{} brings in the same files", by))
+        notes.append(msg("{} brings in the same files", by))
     elif len(copies) > 1:
         span = copies[-1].span
-        notes.append(say("the other is at {}", f"{copies[-2].file.path}:{copies[-2].line}"))
+        notes.append(msg("the other is at {}", f"{copies[-2].file.path}:{copies[-2].line}"))
     is_relisted = any(each.directory == step.directory for each in same)
     removal = remove_item(step.location) if is_relisted and step.location else None
     yield Finding(
         "error",
-        say("{} {} is defined twice in one build", twice["kind"], twice["name"]),
+        msg("{} {} is defined twice in one build", twice["kind"], twice["name"]),
         span,
         failure.owner,
         field=twice[0],
         flux_says=failed.message,
         notes=tuple(notes),
-        help=say("rename or remove one of the two"),
-        fixes=fix_of(say("remove the repeated entry"), removal, safe=True),
+        help=msg("rename or remove one of the two"),
+        fixes=fix_of(msg("remove the repeated entry"), removal, safe=True),
     )
 
 
-RULE = FailureRule("duplicate-object", say("kustomize does not merge two definitions; that takes a patch."), check)
+RULE = FailureRule("duplicate-object", msg("kustomize does not merge two definitions; that takes a patch."), check)

@@ -42,13 +42,13 @@ from msgspec.structs import replace
 from bot.core.flux.build.layout import PATCH_FIELDS, RESOURCE_FIELDS, Layout, Step
 from bot.core.flux.build.result import BrokenDocument, FailedStep
 from bot.core.flux.fleet import Failure, Fleet
-from bot.core.prose import say
+from bot.core.kube.schemas.spelling import closest
+from bot.core.message import msg
 from bot.core.rules.rule import FailureRule, Finding, fix_of
 from bot.core.rules.shared.edits import rewrite
 from bot.core.rules.shared.patches import documents_of_patch
 from bot.core.rules.shared.steps import name_of_step, span_of_step
 from bot.core.rules.syntax import duplicate_key, non_string_key, yaml_syntax
-from bot.core.schemas.spelling import closest
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import Mapping, to_data
 from bot.core.source.values import leaves, list_at, text_at
@@ -69,7 +69,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if step.field not in (*PATCH_FIELDS, "replacements") or "invalid Kustomization" in failed.message:
         return
     is_replacement, span = step.field == "replacements", span_of_step(owner, step, fleet)
-    message = say("this replacement does not apply" if is_replacement else "this patch does not apply")
+    message = msg("this replacement does not apply" if is_replacement else "this patch does not apply")
     finding = Finding("error", message, span, owner, field=name_of_step(step), flux_says=failed.message)
     entry = fleet.locate.step(owner, step, () if is_replacement else ("patch",))
     roots = [entry] if entry and is_replacement and not step.reads else documents_of_patch(owner, step, fleet)
@@ -89,8 +89,8 @@ def _with_odd_operation(finding: Finding, roots: list[Location]) -> Finding:
             place = root.nearest(field)
             if field[1:] == ("op",) and value not in _OPERATIONS and place.scalar:
                 near = closest(place.scalar.text, _OPERATIONS, 0.6) or ""
-                fixes = fix_of(say("write {}", near), rewrite(place, place.scalar.text, near))
-                return replace(finding, message=say("a JSON patch has no such operation"), span=place.span, fixes=fixes)
+                fixes = fix_of(msg("write {}", near), rewrite(place, place.scalar.text, near))
+                return replace(finding, message=msg("a JSON patch has no such operation"), span=place.span, fixes=fixes)
     return finding
 
 
@@ -102,7 +102,7 @@ def _without_target(
         return text_at(data, "metadata", "name") if text_at(data, "kind") == kind else ""
 
     place = next((root.find("metadata", "name") for root in roots if named(root) == name), None)
-    finding = replace(finding, message=say("this patch is for {} {}, and the build has no such object", kind, name))
+    finding = replace(finding, message=msg("this patch is for {} {}, and the build has no such object", kind, name))
     if not place or not place.scalar:
         return finding
     files = [
@@ -113,10 +113,10 @@ def _without_target(
         namespace = text_at(to_data(present[name].node), "metadata", "namespace")
         lacks_it = namespace and place.parent and not place.parent.child("namespace")
         edit = add_after(place, "namespace", namespace) if lacks_it else None
-        note = say("there is one of that name; a patch must also match its {} and {}", "apiVersion", "namespace")
-        return replace(finding, span=place.span, notes=(note,), fixes=fix_of(say("add its namespace"), edit))
+        note = msg("there is one of that name; a patch must also match its {} and {}", "apiVersion", "namespace")
+        return replace(finding, span=place.span, notes=(note,), fixes=fix_of(msg("add its namespace"), edit))
     near = next(iter(get_close_matches(name, present, 1, 0.8)), "")
-    return replace(finding, span=place.span, fixes=fix_of(say("write {}", near), rewrite(place, name, near)))
+    return replace(finding, span=place.span, fixes=fix_of(msg("write {}", near), rewrite(place, name, near)))
 
 
 def _without_field(finding: Finding, roots: list[Location]) -> Finding:
@@ -133,19 +133,19 @@ def _without_field(finding: Finding, roots: list[Location]) -> Finding:
     if not places:
         return finding
     path, place = max(places, key=lambda each: len(each[0]))
-    finding = replace(finding, message=say("the target has no {}", path), span=place.span)
+    finding = replace(finding, message=msg("the target has no {}", path), span=place.span)
     if _escaped(path) != path:
         # The patch applies only once all of its paths do.
         pointers = (root.find(at, "path") for root in roots for at in range(len(list_at(to_data(root.node)))))
         written = [(each, each.scalar.text) for each in pointers if each and each.scalar]
         edits = [rewrite(each, text, _escaped(text)) for each, text in written if _escaped(text) != text]
-        return replace(finding, fixes=fix_of(say("write the {} of the key as {}", "/", "~1"), *edits))
+        return replace(finding, fixes=fix_of(msg("write the {} of the key as {}", "/", "~1"), *edits))
     paths = place.parent
     target = paths.parent if paths and paths.key and paths.key.text == "fieldPaths" else None
     if target and isinstance(target.node, Mapping) and not target.node.flow and not target.child("options"):
         margin = " " * place.file.text.column_of(target.node.start)
         edit = add_lines_after(place.file, target.node, [f"{margin}options:", f"{margin}  create: true"])
-        return replace(finding, fixes=fix_of(say("let the replacement create the field"), edit))
+        return replace(finding, fixes=fix_of(msg("let the replacement create the field"), edit))
     return finding
 
 
@@ -154,4 +154,4 @@ def _escaped(pointer: str) -> str:
     return re.sub(r"(/[^/~]*\.[^/~]*)/(?=[^/]+$)", r"\1~1", pointer)
 
 
-RULE = FailureRule("failed-patch", say("One patch that does not apply stops the whole Kustomization."), check)
+RULE = FailureRule("failed-patch", msg("One patch that does not apply stops the whole Kustomization."), check)

@@ -31,13 +31,13 @@ from bot.core.flux.build.result import FailedStep
 from bot.core.flux.build.shape import Shape, fields_at, is_text, misfits_of
 from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.objects import Kustomization, Object
-from bot.core.prose import say
+from bot.core.kube.schemas.spelling import closest
+from bot.core.message import msg
 from bot.core.rules.builds.support.entries import as_patch_item, moved
 from bot.core.rules.rule import ClusterRule, FailureRule, Finding, Fix, fix_of
 from bot.core.rules.shared.edits import rename_key
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.slips import slip_in_kustomization
-from bot.core.schemas.spelling import closest
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Scalar, to_data
@@ -46,7 +46,7 @@ from bot.core.source.values import Field, dotted, value_at
 from bot.core.source.yaml_edits import quote, remove_item
 
 _WRONG_KIND = re.compile(r"expected kind (!= )?'Component'")
-_TYPES = {list: say("a list"), dict: say("a mapping"), int: say("a whole number"), bool: say("true or false")}
+_TYPES = {list: msg("a list"), dict: msg("a mapping"), int: msg("a whole number"), bool: msg("true or false")}
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -86,9 +86,9 @@ def _managed_by_label(top: Layer, owner: Kustomization, objects: frozenset[Objec
     """The controller's kustomize has no version to put in that label. With no resources, Flux drops the option."""
     for step in top.steps if any(step.field == "resources" for step in top.steps) else ():
         if (step.field, step.value) == ("buildMetadata", "managedByLabel") and step.location:
-            message = say("under Flux, {} gives every object a label that the API server refuses", step.value)
+            message = msg("under Flux, {} gives every object a label that the API server refuses", step.value)
             said = 'metadata.labels: Invalid value: "kustomize-(devel)"'
-            fixes = fix_of(say("remove it"), remove_item(step.location), changes=objects)
+            fixes = fix_of(msg("remove it"), remove_item(step.location), changes=objects)
             yield Finding("error", message, step.location.span, owner, field=step.value, flux_says=said, fixes=fixes)
 
 
@@ -97,10 +97,10 @@ def _misfits(root: Location, owner: Kustomization, changes: frozenset[Object]) -
     data = to_data(root.node, Dialect.YAML_1_1)
     for field, shape in misfits_of(data):
         place = root.nearest(field, any_case=True)
-        finding = Finding("error", say(""), place.span, owner, field=stable_field(data, field))
+        finding = Finding("error", msg(""), place.span, owner, field=stable_field(data, field))
         finding = _unknown(finding, field, place) if shape is None else _mistyped(finding, field, place, shape)
         if not finding.fixes and (slip := slip_in_kustomization(place)):
-            message = say("{}, so {}", slip.what, finding.message)
+            message = msg("{}, so {}", slip.what, finding.message)
             above = stable_field(data, field[:-1])
             finding = replace(finding, message=message, span=slip.span, field=above, fixes=slip.fixes)
         if changes and not finding.fixes and _holds_only_anchors(place, value_at(data, *field)):
@@ -117,35 +117,35 @@ def _unknown(finding: Finding, field: Field, place: Location) -> Finding:
     return replace(
         finding,
         severity="warning",
-        message=say("a kustomization has no field {}", dotted(field)),
+        message=msg("a kustomization has no field {}", dotted(field)),
         span=place.key_span,
-        notes=(say("at {} Flux drops it without a word; in a base, kustomize refuses it", "spec.path"),),
-        fixes=fix_of(say("write {}", near), rename_key(place, near)),
+        notes=(msg("at {} Flux drops it without a word; in a base, kustomize refuses it", "spec.path"),),
+        fixes=fix_of(msg("write {}", near), rename_key(place, near)),
     )
 
 
 def _mistyped(finding: Finding, field: Field, place: Location, shape: Shape) -> Finding:
     scalar, path = place.node, place.file.path
-    expected = say("text") if is_text(shape) else _TYPES[shape if isinstance(shape, type) else type(shape)]
-    finding = replace(finding, message=say("{} must be {}", dotted(field), expected))
+    expected = msg("text") if is_text(shape) else _TYPES[shape if isinstance(shape, type) else type(shape)]
+    finding = replace(finding, message=msg("{} must be {}", dotted(field), expected))
     if not isinstance(scalar, Scalar):
         return finding
     fixes: tuple[Fix, ...] = ()
     if is_text(shape):
         read = as_text(scalar.value(Dialect.YAML_1_1))
-        notes = (say("unquoted, YAML reads it as {}", read),) if read != scalar.text else ()
+        notes = (msg("unquoted, YAML reads it as {}", read),) if read != scalar.text else ()
         finding = replace(finding, severity="warning", notes=notes)
-        fixes = fix_of(say("put it in quotes"), quote(place.file, scalar), safe=True)
+        fixes = fix_of(msg("put it in quotes"), quote(place.file, scalar), safe=True)
     elif isinstance(shape, dict) and "path" in shape:
-        fixes = fix_of(say("say whether it is a {} or a {}", "path", "patch"), *as_patch_item(place.file, scalar))
+        fixes = fix_of(msg("say whether it is a {} or a {}", "path", "patch"), *as_patch_item(place.file, scalar))
     elif isinstance(shape, list) and place.key and place.line > place.file.text.line_of(place.key.start):
         dash = Edit(path, scalar.start, scalar.start + scalar.text.startswith("-"), "- ")
-        fixes = fix_of(say("make it an item of a list"), dash)
+        fixes = fix_of(msg("make it an item of a list"), dash)
     elif isinstance(shape, list):
         brackets = Edit(path, scalar.start, scalar.start, "["), Edit(path, scalar.end, scalar.end, "]")
-        fixes = fix_of(say("make it a list"), *brackets)
+        fixes = fix_of(msg("make it a list"), *brackets)
     elif scalar.style and isinstance(replace(scalar, style="").value(), int):
-        fixes = fix_of(say("remove the quotes"), Edit(path, scalar.start, scalar.end, scalar.text), safe=True)
+        fixes = fix_of(msg("remove the quotes"), Edit(path, scalar.start, scalar.end, scalar.text), safe=True)
     return replace(finding, fixes=fixes)
 
 
@@ -154,7 +154,7 @@ def _misplaced(step: Step, entry: Location, layout: Layout, owner: Kustomization
     assert layer.root
     is_component = step.field != "components"
     proper = "components" if is_component else "resources"
-    message = say(
+    message = msg(
         "{} is a Component, so it goes under {}" if is_component else "{} is no Component, so it goes under {}",
         step.value,
         proper,
@@ -164,13 +164,13 @@ def _misplaced(step: Step, entry: Location, layout: Layout, owner: Kustomization
     astray = [
         each.location for each in neighbours if each.enters and layout.layers[each.enters].is_component == is_component
     ]
-    fixes = fix_of(say("move it to {}", proper), *moved([each for each in astray if each], proper, layer.root))
+    fixes = fix_of(msg("move it to {}", proper), *moved([each for each in astray if each], proper, layer.root))
     return Finding("error", message, entry.span, owner, field=step.value, fixes=fixes)
 
 
 RULE = FailureRule(
     "invalid-kustomization",
-    say("kustomize reads a kustomization strictly; Flux is lenient only with the one at {}.", "spec.path"),
+    msg("kustomize reads a kustomization strictly; Flux is lenient only with the one at {}.", "spec.path"),
     check,
 )
 COMPANION = ClusterRule(RULE.name, RULE.why, check_top)

@@ -40,9 +40,9 @@ from collections.abc import Iterator
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.flux.resource_sets.dialect import FUNCTIONS
 from bot.core.flux.resource_sets.fault import BadTemplate
-from bot.core.prose import Prose, say
+from bot.core.kube.schemas.spelling import nearest
+from bot.core.message import Message, msg
 from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
-from bot.core.schemas.spelling import nearest
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.values import dotted, leaves
@@ -53,14 +53,14 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if not isinstance(bad, BadTemplate):
         return
     place, title = fleet.locate.written(bad.object, bad.field), bad.object.title
-    message, word, choices = say("the Flux Operator cannot expand this template of {}", title), "", set[str]()
+    message, word, choices = msg("the Flux Operator cannot expand this template of {}", title), "", set[str]()
     if bad.unknown_function:
         word, choices = bad.unknown_function, set(FUNCTIONS)
-        message = say("the templates of a ResourceSet have no function {}", word)
+        message = msg("the templates of a ResourceSet have no function {}", word)
     elif bad.absent_key and bad.inputs:
         word = bad.absent_key
         choices = {step for field, _ in leaves(bad.inputs.values) for step in field if isinstance(step, str)}
-        message = say("{} has no input {}", title, word)
+        message = msg("{} has no input {}", title, word)
     yield Finding(
         "error",
         message,
@@ -68,18 +68,18 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         failure.owner,
         bad.object.id,
         word or dotted(tuple(step for step in bad.field if isinstance(step, str) and step.isprintable())),
-        outcome=say("{} will never become ready", title),
+        outcome=msg("{} will never become ready", title),
         flux_says=bad.message,
         notes=(*_inputs_note(bad, fleet),),
-        help=say("set it, or read it with {}", f'get inputs "{word}"') if bad.absent_key else None,
+        help=msg("set it, or read it with {}", f'get inputs "{word}"') if bad.absent_key else None,
         fixes=_respelt(place, word, choices - {word}, bad) if place and word else (),
     )
 
 
-def _inputs_note(bad: BadTemplate, fleet: Fleet) -> Iterator[Prose]:
+def _inputs_note(bad: BadTemplate, fleet: Fleet) -> Iterator[Message]:
     written = bad.inputs and bad.inputs.written.get(())
     if written and (place := fleet.locate.written(*written)):
-        yield say("it fails with the inputs at {}", f"{place.file.path}:{place.line}")
+        yield msg("it fails with the inputs at {}", f"{place.file.path}:{place.line}")
 
 
 def _respelt(place: Location, word: str, choices: set[str], bad: BadTemplate) -> tuple[Fix, ...]:
@@ -88,9 +88,9 @@ def _respelt(place: Location, word: str, choices: set[str], bad: BadTemplate) ->
     if not (found and meant) or place.file.derived:
         return ()
     edit = Edit(place.file.path, *found.span(1), meant[0])
-    return fix_of(say("write {}", meant[0]), edit, changes=[bad.object], adds_objects=True)
+    return fix_of(msg("write {}", meant[0]), edit, changes=[bad.object], adds_objects=True)
 
 
 RULE = FailureRule(
-    "invalid-template", say("The operator applies nothing of a ResourceSet that it cannot expand."), check
+    "invalid-template", msg("The operator applies nothing of a ResourceSet that it cannot expand."), check
 )

@@ -58,7 +58,7 @@ from bot.core.flux.fleet import Cluster, Fleet, MissingPath
 from bot.core.flux.gaps import home_of
 from bot.core.flux.installation import applied_here
 from bot.core.flux.objects import FLUX_SOURCES, Object, shown
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.rules.references.support.makers import outlives
 from bot.core.rules.rule import ChangeRule, Finding, Severity, span_of
 from bot.core.source.location import roots_of
@@ -67,7 +67,7 @@ from bot.core.source.tree import clamp, is_within
 from bot.core.source.values import Data, Field, text_at, value_at
 
 _MAIN_BRANCHES = ("main", "master")
-_NO_WAY_BACK = say("reverting this will not reach the cluster, so make sure that it is meant")
+_NO_WAY_BACK = msg("reverting this will not reach the cluster, so make sure that it is meant")
 
 
 def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
@@ -95,16 +95,16 @@ def _lost_paths(head: Fleet, base: Fleet) -> Iterator[Finding]:
         elif was or any(cluster.name == entry.directory for cluster in base.outlines):
             yield Finding(
                 "error" if was else "warning",
-                say("this cluster starts from {}, and after this change there is no such directory", entry.directory),
+                msg("this cluster starts from {}, and after this change there is no such directory", entry.directory),
                 _path_of(entry, head),
                 flux_says=f"kustomization path not found: stat {entry.directory}: no such file or directory",
-                help=say("correct the path" if was else "unless the cluster is retired, keep its directory"),
+                help=msg("correct the path" if was else "unless the cluster is retired, keep its directory"),
             )
 
 
 def _builds_another(was: str, now: str, span: Span) -> Finding:
-    message = say("the cluster that starts from {} will build {} instead", was, now)
-    advice = say("if this is no move, correct the path: Flux prunes what the new directory lacks")
+    message = msg("the cluster that starts from {} will build {} instead", was, now)
+    advice = msg("if this is no move, correct the path: Flux prunes what the new directory lacks")
     return Finding("warning", message, span, help=advice)
 
 
@@ -127,23 +127,23 @@ def _moved(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
         return
     yield Finding(
         "warning",
-        say("this change moves {} to {}, but the running cluster still builds the old path", old.name, new.name),
+        msg("this change moves {} to {}, but the running cluster still builds the old path", old.name, new.name),
         _path_of(now, head) if now.location else _in_root(new, ("path",), head),
         field=old.name,
         flux_says=f"kustomization path not found: stat {was.path}: no such file or directory",
-        help=say("keep the old directory, with the new path in it, until the cluster has applied that"),
+        help=msg("keep the old directory, with the new path in it, until the cluster has applied that"),
     )
 
 
-def _cut_off(cluster: Cluster, message: Prose, span: Span, field: str, severity: Severity = "warning") -> Finding:
-    root, outcome = cluster.root.kustomization, say("Flux will read no later commit of this repository")
+def _cut_off(cluster: Cluster, message: Message, span: Span, field: str, severity: Severity = "warning") -> Finding:
+    root, outcome = cluster.root.kustomization, msg("Flux will read no later commit of this repository")
     return Finding(severity, message, span, root, root.id, field, outcome=outcome, help=_NO_WAY_BACK)
 
 
 def _root_edits(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
     before, after = old.root.kustomization, new.root.kustomization
     if after.is_suspended and not before.is_suspended:
-        message = say("the root Kustomization is suspended, so it cannot be resumed through Git")
+        message = msg("the root Kustomization is suspended, so it cannot be resumed through Git")
         yield _cut_off(new, message, _in_root(new, ("suspend",), head), "suspend")
     if not isinstance(earlier := before.declaration, Object) or new.root.entry.instance:
         return
@@ -153,7 +153,7 @@ def _root_edits(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
         if is_sure and path != new.root.entry.path and head.tree.is_directory(path):
             yield _builds_another(old.name, path, span_of(head.locate.field(root, ("spec", "path")), root))
     elif _source_object(new) and not outlives(earlier.reference, earlier):  # with its source, that is reported
-        message = say("Flux will prune {}, the root of this cluster, and so all that it applied", earlier.title)
+        message = msg("Flux will prune {}, the root of this cluster, and so all that it applied", earlier.title)
         span = _in_source(new, (), head)
         if isinstance(renamed := after.declaration, Object):
             span = span_of(head.locate.field(renamed, ("metadata", "name")), renamed)
@@ -171,9 +171,9 @@ def _source_edits(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
         if outlives(earlier.reference, earlier) and after.source == before.source:
             return
         is_certain = isinstance(root.declaration, Object) and root.source == before.source
-        message = say("Flux will prune {}, from which the cluster reads this repository", earlier.title)
+        message = msg("Flux will prune {}, from which the cluster reads this repository", earlier.title)
         if not is_certain and isinstance(root.declaration, Object):
-            message = say("the root now reads {}, which this cluster does not define", str(root.source))
+            message = msg("the root now reads {}, which this cluster does not define", str(root.source))
         span = _in_root(new, ("sourceRef",), head)
         yield _cut_off(new, message, span, "source", "error" if is_certain else "warning")
     elif before.source_spec and after.source_spec:
@@ -190,25 +190,25 @@ def _lost_sync(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
         return
     if instance or not outlives(earlier.reference, earlier):
         span = span_of(head.locate.field(instance, ("spec",)), instance) if instance else _in_root(new, (), head)
-        yield _cut_off(new, say("no FluxInstance syncs this cluster any longer"), span, "source")
+        yield _cut_off(new, msg("no FluxInstance syncs this cluster any longer"), span, "source")
 
 
-def _edits(before: Data, after: Data) -> Iterator[tuple[Field, Prose]]:
+def _edits(before: Data, after: Data) -> Iterator[tuple[Field, Message]]:
     """Those to the root's source that may end its reading of this repository."""
     was, now = (without_credentials(shown(spec, "url")) for spec in (before, after))
     if was and now and was != now and not same_repository(was, now):
-        yield ("url",), say("the cluster will follow {} instead of {}", now, was)
+        yield ("url",), msg("the cluster will follow {} instead of {}", now, was)
     if after.get("suspend") is True and before.get("suspend") is not True:
-        yield ("suspend",), say("the root's source is suspended, so it cannot be resumed through Git")
+        yield ("suspend",), msg("the root's source is suspended, so it cannot be resumed through Git")
     old, new = _followed(before), _followed(after)
     is_back_on_main = new[0] == "branch" and new[1] in _MAIN_BRANCHES and old[1] not in _MAIN_BRANCHES
     # A cluster that is pinned to a release moves to the next one. An artifact's tag such as `latest` is its branch.
     is_moving = old[0] == "branch" or (now.startswith("oci://") and old[0] == "tag" and not re.search(r"\d", old[1]))
     if is_moving and new != old and not is_back_on_main:
         key = (pin_of(after) or new)[0]
-        yield ("ref", key), say("the cluster will follow {} instead of {}", _named(*new), _named(*old))
+        yield ("ref", key), msg("the cluster will follow {} instead of {}", _named(*new), _named(*old))
     if (secret := shown(before, "secretRef", "name")) and secret != shown(after, "secretRef", "name"):
-        yield ("secretRef", "name"), say("the root's source no longer uses the credentials in {}", secret)
+        yield ("secretRef", "name"), msg("the root's source no longer uses the credentials in {}", secret)
 
 
 def _followed(spec: Data) -> tuple[str, str]:
@@ -217,8 +217,8 @@ def _followed(spec: Data) -> tuple[str, str]:
     return ("branch", value.removeprefix("refs/heads/")) if value.startswith("refs/heads/") else (form, value)
 
 
-def _named(form: str, value: str) -> Prose:
-    return say("the {} {}", Prose(({"name": "ref", "semver": "range"}.get(form, form),)), value)
+def _named(form: str, value: str) -> Message:
+    return msg("the {} {}", Message(({"name": "ref", "semver": "range"}.get(form, form),)), value)
 
 
 def _source_object(cluster: Cluster) -> Object | None:
@@ -253,4 +253,4 @@ def _in_source(cluster: Cluster, field: Field, fleet: Fleet) -> Span:
     return written.nearest(("spec", *field)).span if written else _in_root(cluster, (), fleet)
 
 
-RULE = ChangeRule("lost-cluster", say("A cluster that no longer reads Git cannot be repaired through Git."), check)
+RULE = ChangeRule("lost-cluster", msg("A cluster that no longer reads Git cannot be repaired through Git."), check)

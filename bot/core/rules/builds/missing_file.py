@@ -34,7 +34,7 @@ from bot.core.flux.build.layout import FILE_NAMES, RESOURCE_FIELDS, Blocker, Lay
 from bot.core.flux.build.result import BlockedStep
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Failure, Fleet
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.rules.builds.support.entries import unfolded
 from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.edits import rewrite
@@ -59,13 +59,13 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if place and (edits := unfolded(place)):
         text = place.file.text
         span = Span(place.file.path, edits[0].end, text.end_of(text.line_of(edits[-1].start)))
-        message = say("entries are out of line here, so YAML reads them as one: {}", obstacle.entry)
-        fixes = fix_of(say("line the entries up"), *edits)
+        message = msg("entries are out of line here, so YAML reads them as one: {}", obstacle.entry)
+        fixes = fix_of(msg("line the entries up"), *edits)
         yield Finding("error", message, span, failure.owner, field=obstacle.entry, flux_says=said, fixes=fixes)
         return
     if obstacle.blocker is Blocker.OUTSIDE and place and place.file.is_foreign and not failure.owner.foreign:
         said = "kustomize build failed: security; the path is not in or below the remote kustomization"
-        message = say("a remote base may not reach {}", obstacle.entry)
+        message = msg("a remote base may not reach {}", obstacle.entry)
     name = obstacle.name
     sought = clamp(f"{name}/{FILE_NAMES[0]}") if obstacle.blocker is Blocker.NO_KUSTOMIZATION else name
     repository = Tree() if failure.owner.foreign else fleet.tree
@@ -82,7 +82,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         field=obstacle.entry,
         flux_says=said,
         notes=(reason,) if reason else (),
-        help=say("correct the path, add what it names, or remove the entry"),
+        help=msg("correct the path, add what it names, or remove the entry"),
         fixes=fixes,
     )
 
@@ -103,7 +103,7 @@ def _other_entry(
     is_plain_path = re.fullmatch(r"[\w./@+-]+", obstacle.entry)
     is_leftover = not meant and (is_traced or not _may_be_renamed(obstacle.name, choices, place, artifact))
     removal = remove_item(place) if step.field in RESOURCE_FIELDS and is_plain_path and is_leftover else None
-    return fix_of(say("write {}", meant or ""), edit) + fix_of(say("remove the entry"), removal)
+    return fix_of(msg("write {}", meant or ""), edit) + fix_of(msg("remove the entry"), removal)
 
 
 def _may_be_renamed(name: str, unused: list[str], place: Location, artifact: Tree) -> bool:
@@ -121,22 +121,22 @@ def _may_be_renamed(name: str, unused: list[str], place: Location, artifact: Tre
     return any(artifact.is_directory(each) and not is_within(place.file.path, each) for each in near)
 
 
-def _wording(obstacle: Obstacle, artifact: Tree) -> tuple[Prose, str] | None:
+def _wording(obstacle: Obstacle, artifact: Tree) -> tuple[Message, str] | None:
     entry, name = obstacle.entry, obstacle.name
     match obstacle.blocker:
         case Blocker.MISSING if artifact.is_directory(name):
-            return say("{} is a directory, where a file is needed", entry), f"read {name}: is a directory"
+            return msg("{} is a directory, where a file is needed", entry), f"read {name}: is a directory"
         case Blocker.MISSING:
             said = f"kustomize build failed: open {name}: no such file or directory"
-            return say("Flux will not find {}", entry), said
+            return msg("Flux will not find {}", entry), said
         case Blocker.OUTSIDE:
             said = "kustomize build failed: fs-security-constraint: path is not in or below the artifact's root"
-            return say("{} lies outside the repository", entry), said
+            return msg("{} lies outside the repository", entry), said
         case Blocker.NO_KUSTOMIZATION:
             names = "'kustomization.yaml', 'kustomization.yml' or 'Kustomization'"
             said = f"unable to find one of {names} in directory '{name}'"
-            return say("the directory {} has no {}", entry, "kustomization.yaml"), said
+            return msg("the directory {} has no {}", entry, "kustomization.yaml"), said
     return None
 
 
-RULE = FailureRule("missing-file", say("One entry that kustomize cannot load stops the whole Kustomization."), check)
+RULE = FailureRule("missing-file", msg("One entry that kustomize cannot load stops the whole Kustomization."), check)

@@ -34,18 +34,18 @@ from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.entry.own_source import source_of
 from bot.core.flux.fleet import Cluster, Failure, Fleet, MissingPath
 from bot.core.flux.objects import Kustomization
-from bot.core.prose import Prose, say
+from bot.core.kube.schemas.releases import Certainty
+from bot.core.message import Message, msg
 from bot.core.rules.rule import ChangeRule, ClusterRule, FailureRule, Finding, fix_of, span_of
 from bot.core.rules.shared.edits import rewrite
 from bot.core.rules.shared.flux import is_suspended, owner_id
 from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
 from bot.core.rules.shared.renamed import follow_rename
-from bot.core.schemas.releases import Certainty
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp
 from bot.core.source.values import text_at
 
 _FLUX_SAYS = "kustomization path not found: stat {}: no such file or directory"
-_HELP = say("correct the path, or add the directory; Git keeps no empty one")
+_HELP = msg("correct the path, or add the directory; Git keeps no empty one")
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -55,12 +55,12 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     place = fleet.locate.spec(owner, ("spec", "path"))
     is_file = missing.path in missing.artifact.files
     repository = Tree() if owner.foreign else fleet.tree
-    reason = say("it is a file") if is_file else why_absent(missing.path, repository, missing.artifact)
+    reason = msg("it is a file") if is_file else why_absent(missing.path, repository, missing.artifact)
     notes, is_certain = [reason] if reason else [], True
     if owner.foreign:
-        notes.append(say("its source is {}, at {}", owner.foreign.source.title, owner.foreign.revision))
+        notes.append(msg("its source is {}, at {}", owner.foreign.source.title, owner.foreign.revision))
         if fleet.tree.is_directory(missing.path):
-            notes.append(say("this repository has the directory; the source may be made from it, or be the wrong one"))
+            notes.append(msg("this repository has the directory; the source may be made from it, or be the wrong one"))
             is_certain = False
     written = place.scalar.text if place and place.scalar else ""
     meant = None if reason or "$" in written else respelt(written, ROOT, list(missing.artifact.directories))
@@ -74,7 +74,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         flux_says=_FLUX_SAYS.format(missing.path),
         notes=(*notes, *filter(None, [fate])),
         help=_HELP,
-        fixes=followed + fix_of(say("write {}", meant or ""), rewrite(place, written, meant)),
+        fixes=followed + fix_of(msg("write {}", meant or ""), rewrite(place, written, meant)),
     )
 
 
@@ -88,7 +88,7 @@ def check_excluded(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         if any(is_excluded(path, fleet.tree, artifact) for path in inside):
             yield Finding(
                 "warning",
-                say("every manifest in {} is excluded from the source, so {} applies nothing", directory, owner.name),
+                msg("every manifest in {} is excluded from the source, so {} applies nothing", directory, owner.name),
                 span_of(fleet.locate.spec(owner, ("spec", "path")), owner),
                 owner,
                 owner.id,
@@ -121,11 +121,11 @@ def check_change(head: Fleet, base: Fleet) -> Iterator[Finding]:
                     span_of(place, each),
                     each.owner,
                     each.id,
-                    outcome=say("{} will never become ready", each.title),
+                    outcome=msg("{} will never become ready", each.title),
                     flux_says=_FLUX_SAYS.format(clamp(written)),
-                    notes=(say("{} is taken to be this repository", str(source)),),
+                    notes=(msg("{} is taken to be this repository", str(source)),),
                     help=_HELP,
-                    fixes=fix_of(say("write {}", meant or ""), rewrite(place, written, meant), changes=[each]),
+                    fixes=fix_of(msg("write {}", meant or ""), rewrite(place, written, meant), changes=[each]),
                 )
 
 
@@ -133,10 +133,10 @@ def _is_built_from_here(owner: Kustomization) -> bool:
     return bool(owner.built and owner.built.layout.directory != ROOT and not owner.foreign and not owner.is_assumed)
 
 
-def _message(name: str, path: str) -> Prose:
-    return say("Kustomization {} builds {}, and there is no such directory", name, path)
+def _message(name: str, path: str) -> Message:
+    return msg("Kustomization {} builds {}, and there is no such directory", name, path)
 
 
-RULE = FailureRule("missing-path", say("Flux builds from an archive of the repository, not from a checkout."), check)
+RULE = FailureRule("missing-path", msg("Flux builds from an archive of the repository, not from a checkout."), check)
 COMPANION = ClusterRule(RULE.name, RULE.why, check_excluded)
 FOR_CHANGES = ChangeRule(RULE.name, RULE.why, check_change)

@@ -39,7 +39,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.artifact.absence import AbsentRevision
 from bot.core.flux.fleet import Failure, Fleet
-from bot.core.prose import listing, say
+from bot.core.message import listing, msg
 from bot.core.rules.rule import FailureRule, Finding, span_of
 
 
@@ -48,18 +48,18 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if not isinstance(fault, AbsentRevision):
         return
     source, offered = fault.object, fault.absent.offered
-    notes = (say("it has {}", listing(offered)) if offered else None, fault.doubt)
+    notes = (msg("it has {}", listing(offered)) if offered else None, fault.doubt)
     yield Finding(
         "error" if fault.certain else "warning",
-        say("{} cannot be fetched: {}", source.title, fault.absent.reason),
+        msg("{} cannot be fetched: {}", source.title, fault.absent.reason),
         span_of(fleet.locate.field(source, fault.field), source),
         failure.owner,
         source.id,
         fault.message,
-        outcome=say("{} will never become ready", source.title),
+        outcome=msg("{} will never become ready", source.title),
         notes=(*filter(None, notes),),
-        help=say("name a revision that exists, or publish this one first"),
+        help=msg("name a revision that exists, or publish this one first"),
     )
 
 
-RULE = FailureRule("missing-revision", say("What builds from a source waits until that has an artifact."), check)
+RULE = FailureRule("missing-revision", msg("What builds from a source waits until that has an artifact."), check)

@@ -32,11 +32,11 @@ from bot.core.flux.build.layout import RESOURCE_FIELDS, Layout, Step
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
-from bot.core.prose import say
+from bot.core.kube.schemas.spelling import closest
+from bot.core.message import msg
 from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of
 from bot.core.rules.shared.edits import rename_key
 from bot.core.rules.shared.slips import slip_in_manifest
-from bot.core.schemas.spelling import closest
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import to_data
@@ -77,30 +77,30 @@ def _is_lacking(data: object, field: Field) -> bool:
 def _incomplete(root: Location, lacking: Field, said: str, failure: Failure, fleet: Fleet) -> Finding:
     data, holder = to_data(root.node), root.nearest(lacking)
     name = f"{text_at(data, 'kind')}/{text_at(data, 'metadata', 'name')}"
-    message = say("{} must be text" if value_at(data, *lacking) else "this manifest has no {}", dotted(lacking))
+    message = msg("{} must be text" if value_at(data, *lacking) else "this manifest has no {}", dotted(lacking))
     finding = Finding("error", message, holder.span, failure.owner, field=name, flux_says=said)
     keys = [key for key in mapping_at(data, *lacking[:-1]) if key not in ("namespace", lacking[-1])]
     meant = str(lacking[-1])
     if (near := closest(meant, keys, 0.7)) and (misspelt := holder.child(near)):
-        fixes = fix_of(say("write {}", meant), rename_key(misspelt, meant))
+        fixes = fix_of(msg("write {}", meant), rename_key(misspelt, meant))
         return replace(finding, span=misspelt.key_span, fixes=fixes)
     if slip := slip_in_manifest(holder, fleet.cluster_of(failure.owner).catalog, _IDENTITY):
-        message = say("{}, so {}", slip.what, message)
+        message = msg("{}, so {}", slip.what, message)
         return replace(finding, message=message, span=slip.span, fixes=slip.fixes)
     return finding
 
 
 def _other_yaml(root: Location, step: Step, layout: Layout, said: str, failure: Failure) -> Finding:
     is_chart = f"/{step.reads[0]}".endswith("/Chart.yaml")
-    message = say("this is a Helm chart, not a manifest") if is_chart else say("this is not a Kubernetes manifest")
+    message = msg("this is a Helm chart, not a manifest") if is_chart else msg("this is not a Kubernetes manifest")
     finding = Finding("error", message, root.span, failure.owner, flux_says=said)
     if not step.is_scanned:
-        return replace(finding, help=say("take it out of {}", step.field))
+        return replace(finding, help=msg("take it out of {}", step.field))
     return replace(
         finding,
         flux_says=f"failed to decode Kubernetes YAML from {step.reads[0]}: {_REFUSAL.findall(said)[0]}",
-        notes=(say("{} has no kustomization.yaml, so Flux takes in every YAML file below it", layout.directory),),
-        help=say("move it, exclude it in {}, or list the manifests in a kustomization.yaml", ".sourceignore"),
+        notes=(msg("{} has no kustomization.yaml, so Flux takes in every YAML file below it", layout.directory),),
+        help=msg("move it, exclude it in {}, or list the manifests in a kustomization.yaml", ".sourceignore"),
         fixes=() if is_chart else _list_manifests(root, parent(step.reads[0]), layout),
     )
 
@@ -112,7 +112,7 @@ def _list_manifests(root: Location, directory: str, layout: Layout) -> tuple[Fix
     resources = [posixpath.relpath(f"/{name}", f"/{directory}") for name in kept if is_within(name, directory)]
     text = dump({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources})
     path = clamp(f"{parent(root.file.path)}/kustomization.yaml")
-    return fix_of(say("list the manifests in a new {}", path), Edit(path, 0, 0, text))
+    return fix_of(msg("list the manifests in a new {}", path), Edit(path, 0, 0, text))
 
 
-RULE = FailureRule("not-a-manifest", say("One such file stops the whole Kustomization."), check)
+RULE = FailureRule("not-a-manifest", msg("One such file stops the whole Kustomization."), check)

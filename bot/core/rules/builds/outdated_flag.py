@@ -20,7 +20,7 @@ import re
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import Fleet
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import Finding, RepositoryRule, fix_of
 from bot.core.source.edits import Edit
 from bot.core.source.text import Span
@@ -55,13 +55,13 @@ def _in_script(file: File) -> Iterator[Finding]:
         if new != found[0] and not text.content_of(text.line_of(found.start())).lstrip().startswith("#"):
             yield Finding(
                 "warning",
-                say("kustomize 4 and later do not know {}", found[0]),
+                msg("kustomize 4 and later do not know {}", found[0]),
                 Span(file.path, *found.span()),
                 field=found[0],
-                fixes=fix_of(say("write {}", new), Edit(file.path, *found.span(), new)),
+                fixes=fix_of(msg("write {}", new), Edit(file.path, *found.span(), new)),
             )
 
 
 RULE = RepositoryRule(
-    "outdated-flag", say("The script fails with the kustomize that Flux uses, so it tests with an older one."), check
+    "outdated-flag", msg("The script fails with the kustomize that Flux uses, so it tests with an older one."), check
 )

@@ -44,7 +44,7 @@ from bot.core.flux.build.remote_entry import Form, RemoteEntry, parse_remote
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Kustomization
 from bot.core.flux.variables.unknown import unmarked
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import ClusterRule, Finding, span_of
 from bot.core.source.round_trip import dump
 from bot.core.source.values import Data
@@ -61,7 +61,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                 if remote := parse_remote(each.entry):
                     span = span_of(fleet.locate.step(owner, step, each.field), owner)
                     shown = without_credentials(each.entry)
-                    message = say("{} is fetched on every build", shown)
+                    message = msg("{} is fetched on every build", shown)
                     finding = Finding("warning", message, span, owner, field=without_credentials(remote.url))
                     yield _with_answer(_judged(finding, shown, remote, step, owner, cluster), shown, remote, each)
 
@@ -73,15 +73,15 @@ def _with_answer(finding: Finding, entry: str, remote: RemoteEntry, answer: Fetc
     # preflux tries SSH as HTTPS, which may need no key. A login in the entry itself is one that the controller has.
     needs_login = isinstance(answer, Fetch) and (answer.needed_credentials or remote.url.startswith("ssh:"))
     if needs_login and entry == answer.entry:
-        message = say("{} needs credentials, and the controller has none", entry)
+        message = msg("{} needs credentials, and the controller has none", entry)
         return replace(finding, message=message, field=f"{finding.field} credentials")
     if isinstance(answer, Obstacle) and answer.is_absent and answer.reason:
         return replace(
             finding,
             severity="error" if remote.form is Form.GIT else "warning",  # a file may be hidden from us alone
-            message=say("{} cannot be fetched: {}", entry, answer.reason),
+            message=msg("{} cannot be fetched: {}", entry, answer.reason),
             field=f"{entry} absent",
-            help=say("correct the address"),
+            help=msg("correct the address"),
             example="",
         )
     return finding
@@ -91,31 +91,31 @@ def _judged(
     finding: Finding, entry: str, remote: RemoteEntry, step: Step, owner: Kustomization, cluster: Cluster
 ) -> Finding:
     takes_bases = step.field in (*RESOURCE_FIELDS, *PLUGIN_FIELDS, "components")
-    vendor = say("commit the manifests to this repository, or give them a Flux source of their own")
-    outcome = say("Flux will fail to build Kustomization {}", owner.id)
+    vendor = msg("commit the manifests to this repository, or give them a Flux source of their own")
+    outcome = msg("Flux will fail to build Kustomization {}", owner.id)
     finding = replace(finding, help=vendor, outcome=outcome)
     failing = replace(finding, severity="error")
     if step.spec_field:
         said = f"component path '{entry}' must be local and relative"
-        return replace(failing, message=say("a Flux Kustomization's components must be local"), flux_says=said)
+        return replace(failing, message=msg("a Flux Kustomization's components must be local"), flux_says=said)
     if remote.form is Form.RETIRED or not (takes_bases or remote.url.lower().startswith("http")):
         said = f"accumulating resources from '{entry}': no such file or directory"
-        return replace(failing, message=say("kustomize takes {} for a local path", entry), flux_says=said)
+        return replace(failing, message=msg("kustomize takes {} for a local path", entry), flux_says=said)
     if remote.form is Form.ARCHIVE and takes_bases:
         said = f"accumulating resources from '{entry}': MalformedYAMLError"
-        return replace(failing, message=say("kustomize does not unpack archives such as {}", entry), flux_says=said)
+        return replace(failing, message=msg("kustomize does not unpack archives such as {}", entry), flux_says=said)
     if remote.form is not Form.GIT or not takes_bases:
         return finding
     if step.field in RESOURCE_FIELDS and owner.built:
-        advice = say("remove the entry, and give the base a source and a Kustomization of its own")
+        advice = msg("remove the entry, and give the base a source and a Kustomization of its own")
         finding = replace(finding, help=advice, example=unmarked(_replacement(remote, step, owner, owner.built.layout)))
     if not cluster.installation.is_on("kustomize-controller", "no-remote-bases"):
         return finding
     return replace(
         finding,
         severity="error",
-        message=say("{} is a remote base, and this cluster forbids those", entry),
-        notes=(say("kustomize-controller runs with {}", "--no-remote-bases"),),
+        message=msg("{} is a remote base, and this cluster forbids those", entry),
+        notes=(msg("kustomize-controller runs with {}", "--no-remote-bases"),),
         flux_says="accumulating resources: fs-security-constraint: the clone is not in or below the artifact's root",
     )
 
@@ -152,7 +152,7 @@ def _ref(ref: str) -> Data:
 
 RULE = ClusterRule(
     "remote-base",
-    say(
+    msg(
         "The controller fetches a remote entry on every run, with no cache and no credentials, and may have no network."
     ),
     check,

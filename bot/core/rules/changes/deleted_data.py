@@ -46,11 +46,11 @@ from collections.abc import Iterator, Sequence
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import Prose, listing, say
-from bot.core.rules.changes.support.blame import Blame, blame_release, blame_removal, heir_of
+from bot.core.message import Message, listing, msg
+from bot.core.rules.changes.support.data_loss import DataAtRisk, how_to_keep, stakes_in_chart, stakes_of_uninstall
+from bot.core.rules.changes.support.locate_change import Blame, blame_release, blame_removal, renamed_to
 from bot.core.rules.changes.support.removals import Removal, caveats, removals
 from bot.core.rules.changes.support.sides import Change, changes, holder_title
-from bot.core.rules.changes.support.stakes import Stake, how_to_keep, stakes_in_chart, stakes_of_uninstall
 from bot.core.rules.rule import ChangeRule, Finding, span_of
 from bot.core.rules.shared.flux import is_suspended
 from bot.core.source.text import Span
@@ -74,12 +74,12 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
 def _pruned(group: Sequence[Removal], blame: Blame, change: Change) -> Finding:
     first, stakes = group[0], [stake for removal in group for stake in removal.stakes]
     owner, gone = first.owner, listing(each.object.title for each in group)
-    if heir_of(first):
-        cause = say("Flux cannot rename or move an object: it makes a new, empty one, and prunes {}", gone)
+    if renamed_to(first):
+        cause = msg("Flux cannot rename or move an object: it makes a new, empty one, and prunes {}", gone)
     elif not change.after.held_by(owner.id):
-        cause = say("Kustomization {} now builds nothing, so it prunes all that it applied", owner.id)
+        cause = msg("Kustomization {} now builds nothing, so it prunes all that it applied", owner.id)
     else:
-        cause = say(
+        cause = msg(
             "{} no longer has {}, and so prunes it" if len(group) == 1 else "{} no longer has {}, and so prunes them",
             holder_title(first.object),
             gone,
@@ -91,23 +91,23 @@ def _pruned(group: Sequence[Removal], blame: Blame, change: Change) -> Finding:
 def _by_helm(old: Object, new: Object, change: Change) -> Iterator[Finding]:
     if field := change.reinstalled_by(old, new):
         stakes = list(stakes_of_uninstall(old, change.before))
-        cause = say("with another {}, Flux uninstalls {} and installs it anew", field[-1], new.title)
+        cause = msg("with another {}, Flux uninstalls {} and installs it anew", field[-1], new.title)
     else:
         was, now = change.before.charted(old), change.after.charted(new)
         if was is None or now is None or any(each.in_doubt or "${" in each.name for each in now.values()):
             return
         gone = (each for key, each in was.items() if key not in now and not each.in_doubt and "${" not in each.name)
         stakes = [stake for each in gone for stake in stakes_in_chart(each, change.before)]
-        cause = say("Helm deletes what the chart of {} no longer renders", new.title)
+        cause = msg("Helm deletes what the chart of {} no longer renders", new.title)
     if not stakes:
         return
     if field and value_at(new.data, *field):
         blame = Blame(span_of(change.after.fleet.locate.field(new, field), new))
     else:
         blame = blame_release(old, new, change, field or ())
-    delay = say("it is suspended, so this happens once it is resumed") if is_suspended(new) else None
+    delay = msg("it is suspended, so this happens once it is resumed") if is_suspended(new) else None
     notes = [each for each in (cause, delay, change.doubt) if each]
-    advice = say(
+    advice = msg(
         "to keep an object, first merge a change that has the chart annotate it with {}",
         "helm.sh/resource-policy: keep",
     )
@@ -115,20 +115,25 @@ def _by_helm(old: Object, new: Object, change: Change) -> Iterator[Finding]:
 
 
 def _finding(
-    stakes: Sequence[Stake], blame: Blame, subject: Object, notes: Sequence[Prose], advice: Prose, change: Change
+    stakes: Sequence[DataAtRisk],
+    blame: Blame,
+    subject: Object,
+    notes: Sequence[Message],
+    advice: Message,
+    change: Change,
 ) -> Finding:
     return Finding(
         "warning",
-        say("this deletes {}, which may hold data", listing((each.object.title for each in stakes), 3)),
+        msg("this deletes {}, which may hold data", listing((each.object.title for each in stakes), 3)),
         blame.span,
         change.after.owners[subject.owner.id],
         subject.id,
         label=blame.label,
-        notes=(say("at risk: {}", listing((each.words for each in stakes), _MOST_NAMED)), *notes, *blame.notes),
+        notes=(msg("at risk: {}", listing((each.words for each in stakes), _MOST_NAMED)), *notes, *blame.notes),
         help=advice,
     )
 
 
 RULE = ChangeRule(
-    "deleted-data", say("The change is valid, so Flux stays green, and no revert brings data back."), check
+    "deleted-data", msg("The change is valid, so Flux stays green, and no revert brings data back."), check
 )

@@ -31,11 +31,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import Fleet
-from bot.core.prose import listing, say
-from bot.core.rules.changes.support.blame import blame_removal
+from bot.core.message import listing, msg
+from bot.core.rules.changes.support.data_loss import is_prunable
+from bot.core.rules.changes.support.locate_change import blame_removal
 from bot.core.rules.changes.support.removals import Removal, caveats, is_seen_whole, prunes, removals
 from bot.core.rules.changes.support.sides import changes
-from bot.core.rules.changes.support.stakes import is_prunable
 from bot.core.rules.rule import ChangeRule, Finding
 
 
@@ -54,22 +54,22 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
                 continue
             removal = Removal(lost[0], owner, [])
             if pruned := [each for each in lost if is_prunable(each) and (prunes(owner) or prunes(earlier))]:
-                notes = (say("Flux prunes {}", listing(each.title for each in pruned)), *caveats(removal, change))
+                notes = (msg("Flux prunes {}", listing(each.title for each in pruned)), *caveats(removal, change))
             else:
                 notes = (
-                    say("nothing is pruned, and nothing keeps {} up to date", listing(each.title for each in lost)),
+                    msg("nothing is pruned, and nothing keeps {} up to date", listing(each.title for each in lost)),
                 )
             blame = blame_removal(removal, change)
             yield Finding(
                 "warning",
-                say("Kustomization {} now builds nothing", owner.id),
+                msg("Kustomization {} now builds nothing", owner.id),
                 blame.span,
                 owner,
                 lost[0].id,
                 label=blame.label,
                 notes=(*notes, *blame.notes),
-                help=say("check its path and its resources; if it is no longer needed, remove it too"),
+                help=msg("check its path and its resources; if it is no longer needed, remove it too"),
             )
 
 
-RULE = ChangeRule("empty-build", say("To Flux an empty build is a success, so nothing else will tell you."), check)
+RULE = ChangeRule("empty-build", msg("To Flux an empty build is a success, so nothing else will tell you."), check)

@@ -47,11 +47,11 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object
 from bot.core.flux.resource_sets.member import OPERATOR
-from bot.core.prose import Prose, listing, say
-from bot.core.rules.changes.frozen.edit import RefusedEdit
-from bot.core.rules.changes.support.blame import blame_field
+from bot.core.kube.immutable.edit import RefusedEdit
+from bot.core.message import Message, listing, msg
+from bot.core.rules.changes.support.data_loss import data_in, stakes_of_uninstall
+from bot.core.rules.changes.support.locate_change import blame_field
 from bot.core.rules.changes.support.sides import Change, changes
-from bot.core.rules.changes.support.stakes import data_in, stakes_of_uninstall
 from bot.core.rules.changes.support.updates import doubt_of_base, recreated_by, refused_edits, shown_value
 from bot.core.rules.rule import ChangeRule, Finding
 from bot.core.source.text import Span
@@ -68,7 +68,7 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
         # One label of a kustomization, or one version of a chart, reaches many objects.
         for group in by_line.values():
             (finding, _), *others = sorted(group, key=lambda each: each[0].severity != "error")
-            more = [say("this line does the same to {}", listing(each.title for _, each in others))] if others else []
+            more = [msg("this line does the same to {}", listing(each.title for _, each in others))] if others else []
             yield replace(finding, notes=(*finding.notes, *more))
 
 
@@ -76,21 +76,21 @@ def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: Cha
     edit = min(edits, key=lambda each: each.doubt is not None)
     name, doubt = dotted(edit.frozen), edit.doubt or doubt_of_base(old, new, change)
     others = [each for each in dict.fromkeys(dotted(each.frozen) for each in edits) if each != name]
-    notes = [each for each in (edit.rule, doubt, others and say("nor can {}", listing(others))) if each]
+    notes = [each for each in (edit.rule, doubt, others and msg("nor can {}", listing(others))) if each]
     kind = ".".join(filter(None, (new.kind, new.group)))
     finding = Finding(
         "warning" if doubt else "error",
-        say("{} of {} cannot be changed so" if edit.rule else "{} of {} cannot be changed", name, new.title),
+        msg("{} of {} cannot be changed so" if edit.rule else "{} of {} cannot be changed", name, new.title),
         blame_field(old, new, edit.field, change),
         new.owner,
         new.id,
         name,
         label=shown_value(old, edit.field),
-        outcome=say("the upgrade of {} will fail", new.maker.title) if isinstance(new, ChartObject) else None,
+        outcome=msg("the upgrade of {} will fail", new.maker.title) if isinstance(new, ChartObject) else None,
         flux_says=f'{kind} "{new.name}" is invalid: {edit.server_says}',
         notes=tuple(notes),
         help=_advice(old, new, change),
-        rescuable=not isinstance(new, MadeObject),
+        depends_on_kustomization_spec=not isinstance(new, MadeObject),
     )
     if (setting := recreated_by(old, new)) is None:
         return finding
@@ -101,27 +101,27 @@ def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: Cha
     return replace(
         finding,
         severity="warning",
-        message=say("{} is deleted and made anew, since its {} cannot be changed", new.title, name),
+        message=msg("{} is deleted and made anew, since its {} cannot be changed", new.title, name),
         flux_says="",
-        notes=(say("{} allows that", setting), *([say("at risk: {}", listing(at_risk))] if at_risk else []), *notes),
-        help=say("keep the old value, unless the data can go") if at_risk else None,
+        notes=(msg("{} allows that", setting), *([msg("at risk: {}", listing(at_risk))] if at_risk else []), *notes),
+        help=msg("keep the old value, unless the data can go") if at_risk else None,
     )
 
 
-def _advice(old: Object, new: Object, change: Change) -> Prose:
+def _advice(old: Object, new: Object, change: Change) -> Message:
     if isinstance(new, ChartObject):
-        remedy = say("keep the old value, or follow the chart's notes on upgrading")
+        remedy = msg("keep the old value, or follow the chart's notes on upgrading")
     elif new.kind != "StatefulSet" and data_in(old, change.before):
-        remedy = say("keep the old value: to make the object anew would lose its data")
+        remedy = msg("keep the old value: to make the object anew would lose its data")
     else:
         force = f"{OPERATOR if isinstance(new, MadeObject) else FLUX_KUSTOMIZE}/force: enabled"
-        remedy = say("keep the old value, or annotate the object with {} to have it deleted and made anew", force)
-    excuse = say(
+        remedy = msg("keep the old value, or annotate the object with {} to have it deleted and made anew", force)
+    excuse = msg(
         "if this undoes a change that never applied, or you will delete the object yourself, say so on this line"
     )
-    return say("{}; {}: {}", remedy, excuse, "# preflux: ignore[immutable-field] REASON")
+    return msg("{}; {}: {}", remedy, excuse, "# preflux: ignore[immutable-field] REASON")
 
 
 RULE = ChangeRule(
-    "immutable-field", say("The manifest is valid for a new object, but the API server refuses it as an update."), check
+    "immutable-field", msg("The manifest is valid for a new object, but the API server refuses it as an update."), check
 )

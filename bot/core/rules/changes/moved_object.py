@@ -43,11 +43,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from bot.core.flux.fleet import Fleet
-from bot.core.prose import listing, say
-from bot.core.rules.changes.support.blame import blame_removal
+from bot.core.message import listing, msg
+from bot.core.rules.changes.support.data_loss import how_to_keep, stakes_of
+from bot.core.rules.changes.support.locate_change import blame_removal
 from bot.core.rules.changes.support.removals import Removal, caveats, removals
 from bot.core.rules.changes.support.sides import Change, changes, holder_title
-from bot.core.rules.changes.support.stakes import how_to_keep, stakes_of
 from bot.core.rules.rule import ChangeRule, Finding
 
 
@@ -64,11 +64,11 @@ def _finding(group: Sequence[Removal], change: Change) -> Finding:
     stakes = [stake.words for old, _ in moves for stake in stakes_of(old, change.before)]
     sources, targets = (listing(dict.fromkeys(map(holder_title, side)), 3) for side in zip(*moves, strict=True))
     moved, blame = listing((old.title for old, _ in moves), 3), blame_removal(group[0], change)
-    race = say("if the old owner runs first, it deletes what the new one then makes anew")
-    at_risk = [say("at risk: {}", listing(stakes))] if stakes else []
+    race = msg("if the old owner runs first, it deletes what the new one then makes anew")
+    at_risk = [msg("at risk: {}", listing(stakes))] if stakes else []
     return Finding(
         "warning",
-        say("{} may be deleted on the way from {} to {}", moved, sources, targets),
+        msg("{} may be deleted on the way from {} to {}", moved, sources, targets),
         blame.span,
         group[0].owner,
         group[0].object.id,
@@ -78,4 +78,4 @@ def _finding(group: Sequence[Removal], change: Change) -> Finding:
     )
 
 
-RULE = ChangeRule("moved-object", say("Flux has no move: one Kustomization deletes, and another creates."), check)
+RULE = ChangeRule("moved-object", msg("Flux has no move: one Kustomization deletes, and another creates."), check)

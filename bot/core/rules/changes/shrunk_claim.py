@@ -34,14 +34,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import Fleet
-from bot.core.prose import say
-from bot.core.rules.changes.support.blame import blame_field
+from bot.core.kube.validation.part import Part
+from bot.core.kube.validation.quantities import exceeds
+from bot.core.message import msg
+from bot.core.rules.changes.support.data_loss import CLAIM
+from bot.core.rules.changes.support.locate_change import blame_field
 from bot.core.rules.changes.support.sides import changes
-from bot.core.rules.changes.support.stakes import CLAIM
 from bot.core.rules.changes.support.updates import is_valid, recreated_by, refused_edits, shown_value
 from bot.core.rules.rule import ChangeRule, Finding
-from bot.core.rules.server.checks.part import Part
-from bot.core.rules.server.checks.quantities import exceeds
 from bot.core.source.values import dotted, value_at
 
 _SIZE = ("spec", "resources", "requests", "storage")
@@ -56,20 +56,20 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
             # A claim that must be made anew in any case may have any size.
             if not is_smaller or not is_valid(old, change.before) or refused_edits(old, new, change):
                 continue
-            effect = say("the API server refuses less than the volume has, and Flux then applies nothing beside it")
+            effect = msg("the API server refuses less than the volume has, and Flux then applies nothing beside it")
             if setting := recreated_by(old, new):
-                effect = say("under {}, Flux then deletes the claim and its data, and makes an empty one", setting)
+                effect = msg("under {}, Flux then deletes the claim and its data, and makes an empty one", setting)
             yield Finding(
                 "warning",
-                say("{} shrinks, and a volume can only grow", new.title),
+                msg("{} shrinks, and a volume can only grow", new.title),
                 blame_field(old, new, _SIZE, change),
                 new.owner,
                 new.id,
                 dotted(_SIZE),
                 label=shown_value(old, _SIZE),
                 notes=(effect, change.doubt) if change.doubt else (effect,),
-                help=say("unless the volume never got that large, keep the size, or copy the data to a new claim"),
+                help=msg("unless the volume never got that large, keep the size, or copy the data to a new claim"),
             )
 
 
-RULE = ChangeRule("shrunk-claim", say("Kubernetes cannot make a volume smaller."), check)
+RULE = ChangeRule("shrunk-claim", msg("Kubernetes cannot make a volume smaller."), check)

@@ -60,8 +60,8 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, RenderFailure
-from bot.core.prose import Prose, say
-from bot.core.rules.charts.support.blame import Blame
+from bot.core.message import Message, msg
+from bot.core.rules.charts.support.locate_value import Blame
 from bot.core.rules.rule import Finding, ReleaseRule
 from bot.core.source.text import Span
 from bot.core.source.values import dotted
@@ -74,21 +74,21 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
     for failure in (each for each in release.faults if isinstance(each, RenderFailure)):
         finding = blame.finding(_message(failure, blame), release.declaration.name, failure.doubt)
         finding = replace(
-            finding, flux_says=failure.said, label=say("{}", _PLACE.sub("", failure.said.split("\n")[-1].strip())[:200])
+            finding, flux_says=failure.said, label=msg("{}", _PLACE.sub("", failure.said.split("\n")[-1].strip())[:200])
         )
         finding = blame.placed(finding, failure.cause, had_it=_fails)
         if (file := blame.own(failure.file)) and file.text.encoding != "utf-8":
-            finding = replace(finding, help=say("{} is in UTF-16: save it as UTF-8", file.path))
+            finding = replace(finding, help=msg("{} is in UTF-16: save it as UTF-8", file.path))
         yield replace(finding, span=span) if (span := _in_template(failure, blame)) else finding
 
 
-def _message(failure: RenderFailure, blame: Blame) -> Prose:
+def _message(failure: RenderFailure, blame: Blame) -> Message:
     title, cause = blame.release.declaration.title, failure.cause
     if cause and cause[:2] == VALUES:
-        return say("{} does not render with the value {} of {}", blame.chart, dotted(cause[2:]), title)
+        return msg("{} does not render with the value {} of {}", blame.chart, dotted(cause[2:]), title)
     if cause:
-        return say("a post-renderer of {} does not apply to {}", title, blame.chart)
-    return say("{} does not render for {}", blame.chart, title)
+        return msg("a post-renderer of {} does not apply to {}", title, blame.chart)
+    return msg("{} does not render for {}", blame.chart, title)
 
 
 def _in_template(failure: RenderFailure, blame: Blame) -> Span | None:
@@ -109,4 +109,4 @@ def _fails(release: Release) -> bool | None:
     return None if release.objects is None else False
 
 
-RULE = ReleaseRule("chart-failed", say("Helm installs or upgrades nothing unless the whole chart renders."), check)
+RULE = ReleaseRule("chart-failed", msg("Helm installs or upgrades nothing unless the whole chart renders."), check)

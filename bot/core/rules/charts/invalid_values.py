@@ -55,8 +55,8 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Breach, Release, Setting, UnreadableValues
 from bot.core.flux.helm.values import written
-from bot.core.prose import Prose, say
-from bot.core.rules.charts.support.blame import Blame
+from bot.core.message import Message, msg
+from bot.core.rules.charts.support.locate_value import Blame
 from bot.core.rules.rule import Finding, ReleaseRule, span_of
 from bot.core.rules.shared.identity import stable_field
 from bot.core.source.text import Span
@@ -71,7 +71,7 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         finding = replace(
             blame.finding(_message(breach, blame), _field(breach, release), breach.doubt),
             flux_says=f"values don't meet the specifications of the schema(s): at '{pointer}': {breach.said}",
-            label=None if _is_about_key(breach) else say("{}", breach.said[:200]),
+            label=None if _is_about_key(breach) else msg("{}", breach.said[:200]),
             fixes=blame.quoting(breach.path)
             if "want string" in breach.said
             else blame.respelling(breach.path, breach.meant),
@@ -87,10 +87,10 @@ def _unreadable(fault: UnreadableValues, blame: Blame) -> Finding:
         name, span = place.holder.title, span_of(text, place.holder)
         file, documents = text and text.file, text.embedded() if text else ()
     else:
-        name, span, file, documents = say("{}", place.path), Span(place.path), place, place.blob.documents
+        name, span, file, documents = msg("{}", place.path), Span(place.path), place, place.blob.documents
     if fault.target:
-        message = say("{} cannot set {} to the value in {}", declaration.title, fault.target, name)
-        advice = say("Flux reads it as {} does: put {} before each comma or brace", "helm --set", "\\")
+        message = msg("{} cannot set {} to the value in {}", declaration.title, fault.target, name)
+        advice = msg("Flux reads it as {} does: put {} before each comma or brace", "helm --set", "\\")
         finding = blame.finding(message, f"unreadable/{fault.target}", fault.doubt)
         return replace(finding, span=span, flux_says=fault.said, help=advice)
     for document in written(documents)[:1]:
@@ -100,7 +100,7 @@ def _unreadable(fault: UnreadableValues, blame: Blame) -> Finding:
             )
             start = problem.context_offset if is_unclosed else problem.offset
             span = Span(file.path, start, file.text.end_of(file.text.line_of(start)))
-    message = say("the values of {} in {} are not a YAML mapping", declaration.title, name)
+    message = msg("the values of {} in {} are not a YAML mapping", declaration.title, name)
     return replace(blame.finding(message, "unreadable", fault.doubt), span=span, flux_says=fault.said)
 
 
@@ -108,13 +108,13 @@ def _is_about_key(breach: Breach) -> bool:
     return breach.said.startswith(("additional property", "missing property"))
 
 
-def _message(breach: Breach, blame: Blame) -> Prose:
+def _message(breach: Breach, blame: Blame) -> Message:
     name, title = dotted(breach.path) or "values", blame.release.declaration.title
     if breach.said.startswith("missing property"):
-        return say("{} lacks the value {}, which {} requires", title, name, blame.chart)
+        return msg("{} lacks the value {}, which {} requires", title, name, blame.chart)
     if breach.said.startswith("additional property"):
-        return say("{} sets {}, which {} does not allow", title, name, blame.chart)
-    return say("the value {} of {} does not fit the schema of {}", name, title, blame.chart)
+        return msg("{} sets {}, which {} does not allow", title, name, blame.chart)
+    return msg("the value {} of {} does not fit the schema of {}", name, title, blame.chart)
 
 
 def _field(breach: Breach, release: Release) -> str:
@@ -129,5 +129,5 @@ def _has(field: str, release: Release) -> bool | None:
 
 
 RULE = ReleaseRule(
-    "invalid-values", say("Helm checks the values against the chart's schema before anything else."), check
+    "invalid-values", msg("Helm checks the values against the chart's schema before anything else."), check
 )

@@ -51,11 +51,11 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.helm.release import MissingChart, Release, Setting
 from bot.core.flux.objects import Object
-from bot.core.prose import Prose, listing, say
-from bot.core.rules.charts.support.blame import Blame, doubt_if_suspended
+from bot.core.kube.schemas.spelling import is_one_slip, nearest
+from bot.core.message import Message, listing, msg
+from bot.core.rules.charts.support.locate_value import Blame, doubt_if_suspended
 from bot.core.rules.rule import Finding, Fix, ReleaseRule, span_of
 from bot.core.rules.shared.edits import rewrite
-from bot.core.schemas.spelling import is_one_slip, nearest
 from bot.core.source.scalars import as_text
 
 _VERSION = re.compile(r"v?(\d+\.\d+)(\.\d+)?")
@@ -75,22 +75,22 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         doubt = unpublished or doubt_if_suspended(holder or release.declaration) or _suspended_inline(release)
         finding = blame.finding(missing.reason, missing.written, doubt)
         if missing.moved_to:
-            remedy = say("take the chart from the OCI repository {}", without_credentials(missing.moved_to))
+            remedy = msg("take the chart from the OCI repository {}", without_credentials(missing.moved_to))
             finding = replace(finding, help=remedy, flux_says='unsupported protocol scheme "oci"')
         near = [] if unpublished else _near(missing)
         fixes: list[Fix] = []
         for meant in near[:_MOST_FIXES]:
-            fixes += blame.fix(say("write {}", meant), rewrite(place, missing.written, meant), holder=holder)
+            fixes += blame.fix(msg("write {}", meant), rewrite(place, missing.written, meant), holder=holder)
         shown = near or (missing.offered if _VERSION.search(missing.written) else ())
         yield replace(
             finding,
             span=span_of(place, release.declaration),
-            notes=(*finding.notes, *([say("it has {}", listing(shown, 3))] if shown else [])),
+            notes=(*finding.notes, *([msg("it has {}", listing(shown, 3))] if shown else [])),
             fixes=tuple(fixes),
         )
 
 
-def _suspended_inline(release: Release) -> Prose | None:
+def _suspended_inline(release: Release) -> Message | None:
     source = inline_source(release.declaration)
     return doubt_if_suspended(source) if source else None
 
@@ -101,7 +101,7 @@ def _lacks_revision(source: Object, fleet: Fleet) -> bool:
     return any(isinstance(fault, AbsentRevision) and fault.object is source for fault in faults)
 
 
-def _unpublished(missing: MissingChart, fleet: Fleet) -> Prose | None:
+def _unpublished(missing: MissingChart, fleet: Fleet) -> Message | None:
     """A chart that is kept here and fetched from a registry is usually published by the merge."""
     # Slow to import, and most runs miss no chart.
     from bot.core.flux.helm.chart.model import data_in
@@ -114,7 +114,7 @@ def _unpublished(missing: MissingChart, fleet: Fleet) -> Prose | None:
         chart = data_in(fleet.tree, path)
         version = as_text(chart.get("version", ""))
         if chart.get("name") == name and (version == wanted or satisfies(version, wanted or "*")):
-            return say("{} has that version, so it may be published once this is merged", path)
+            return msg("{} has that version, so it may be published once this is merged", path)
     return None
 
 
@@ -129,4 +129,4 @@ def _near(missing: MissingChart) -> list[str]:
     return list(dict.fromkeys(near + [each[0] for each in released if is_one_slip(written, each[0])]))
 
 
-RULE = ReleaseRule("missing-chart", say("A HelmRelease whose chart cannot be had never becomes ready."), check)
+RULE = ReleaseRule("missing-chart", msg("A HelmRelease whose chart cannot be had never becomes ready."), check)

@@ -58,8 +58,8 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, ChartObject, Release
-from bot.core.prose import say
-from bot.core.rules.charts.support.blame import Blame
+from bot.core.message import msg
+from bot.core.rules.charts.support.locate_value import Blame
 from bot.core.rules.charts.support.objections import Objection, objections_to
 from bot.core.rules.rule import Finding, Fix, ReleaseRule
 from bot.core.source.values import Field
@@ -78,12 +78,12 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         if cause in causes or (cause is None and (is_noise or _may_differ(objection.rendered, release))):
             continue
         causes.update(filter(None, [cause]))
-        message = say("{} renders {}, {}", release.declaration.title, objection.rendered.title, objection.clause)
+        message = msg("{} renders {}, {}", release.declaration.title, objection.rendered.title, objection.clause)
         finding = blame.finding(message.masked(release.values.masked), objection.key, objection.doubt or release.doubt)
         finding = replace(
             finding,
             flux_says=release.values.masked(objection.flux_says),
-            notes=(*finding.notes, say("it comes from {} of {}", objection.rendered.template, blame.chart)),
+            notes=(*finding.notes, msg("it comes from {} of {}", objection.rendered.template, blame.chart)),
             fixes=_fixes(objection, cause, blame),
         )
         had_it = partial(_has, objection.key, base)
@@ -108,5 +108,5 @@ def _has(key: str, base: Fleet | None, release: Release) -> bool | None:
 
 
 RULE = ReleaseRule(
-    "refused-chart-object", say("One object that the API server refuses fails the whole release."), check
+    "refused-chart-object", msg("One object that the API server refuses fails the whole release."), check
 )

@@ -59,8 +59,8 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, UnusedValue
-from bot.core.prose import say
-from bot.core.rules.charts.support.blame import Blame
+from bot.core.message import msg
+from bot.core.rules.charts.support.locate_value import Blame
 from bot.core.rules.rule import Finding, Fix, ReleaseRule
 from bot.core.rules.schema.support.moves import moved_into
 from bot.core.source.values import dotted
@@ -70,12 +70,12 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
     blame = Blame(release, fleet, base)
     for unused in release.unused:
         name, meant = dotted(unused.path), dotted(unused.meant)
-        message = say("the value {} of {} has no effect", name, release.declaration.title)
+        message = msg("the value {} of {} has no effect", name, release.declaration.title)
         finding = replace(
             blame.finding(message, f"{release.declaration.name}/{name}"),
             severity="warning",
-            notes=(say("{} has {}", blame.chart, meant),),
-            help=say("write {}, or remove it", meant),
+            notes=(msg("{} has {}", blame.chart, meant),),
+            help=msg("write {}, or remove it", meant),
             fixes=_fixes(unused, blame),
         )
         yield blame.placed(finding, (*VALUES, *unused.path), had_it=partial(_has, unused), is_about_key=True)
@@ -99,9 +99,9 @@ def _fixes(unused: UnusedValue, blame: Blame) -> tuple[Fix, ...]:
     else:
         target, new_key = entry.parent, home[-1]
     edits = moved_into([entry], target, new_key) if target else []
-    return blame.fix(say("move it to {}", dotted(unused.meant)), *edits)
+    return blame.fix(msg("move it to {}", dotted(unused.meant)), *edits)
 
 
 RULE = ReleaseRule(
-    "unused-value", say("Helm takes any value without a word, whether the chart reads it or not."), check
+    "unused-value", msg("Helm takes any value without a word, whether the chart reads it or not."), check
 )

@@ -60,7 +60,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.cluster.support.definitions import Blockage, blockages
 from bot.core.rules.rule import ChangeRule, ClusterRule, Finding, span_of
 
@@ -98,22 +98,22 @@ def _is_bootstrapped(blockage: Blockage, cluster: Cluster, fleet: Fleet) -> bool
 
 def _finding(blockage: Blockage, fleet: Fleet) -> Finding:
     resource, provider = blockage
-    place = say("the same Kustomization")
+    place = msg("the same Kustomization")
     if provider.owner is not resource.owner:
-        place = say("Kustomization {}, which comes after {}", provider.owner.id, resource.owner.id)
+        place = msg("Kustomization {}, which comes after {}", provider.owner.id, resource.owner.id)
     return Finding(
         "warning",
-        say("{} blocks {}, which brings its kind", resource.title, provider.title),
+        msg("{} blocks {}, which brings its kind", resource.title, provider.title),
         span_of(fleet.locate.field(resource, ("kind",)), resource),
         resource.owner,
         resource.owner.id,
         resource.group,
         flux_says=f'{resource.reference} dry-run failed: no matches for kind "{resource.kind}" '
         f'in version "{resource.api_version}"',
-        notes=(say("that is applied by {}, so it fails wherever the CRD is not installed yet", place),),
-        help=say("move the custom resources to a Kustomization that depends on the one that installs the CRD"),
+        notes=(msg("that is applied by {}, so it fails wherever the CRD is not installed yet", place),),
+        help=msg("move the custom resources to a Kustomization that depends on the one that installs the CRD"),
     )
 
 
-RULE = ClusterRule("blocked-crd", say("One unknown kind keeps Flux from applying the rest of a Kustomization."), check)
+RULE = ClusterRule("blocked-crd", msg("One unknown kind keeps Flux from applying the rest of a Kustomization."), check)
 COMPANION = ChangeRule(RULE.name, RULE.why, check_change)

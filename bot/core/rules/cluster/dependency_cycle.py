@@ -51,7 +51,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
-from bot.core.prose import Prose, listing, say
+from bot.core.message import Message, listing, msg
 from bot.core.rules.cluster.support.waits import Reason, Wait, likely_culprit, rings, waits_in
 from bot.core.rules.rule import ClusterRule, Finding, span_of
 from bot.core.source.values import value_at
@@ -72,36 +72,36 @@ def _finding(ring: list[Wait], culprit: Wait, fleet: Fleet) -> Finding:
     others = ring[start + 1 :] + ring[:start]
     notes = [_in_words(wait) for wait in others[:_MOST_STEPS_SHOWN]]
     doubts = [
-        say("{} is suspended", wait.waiter.title)
+        msg("{} is suspended", wait.waiter.title)
         for wait in ring
         if value_at(wait.waiter.data, "spec", "suspend") or wait.waiter.owner.is_suspended
     ]
     if any(wait.reason is Reason.CREATION for wait in ring):
-        doubts.append(say("this works where they exist already, but a new cluster never starts them"))
-    message = say("{} waits for {}, which in turn waits for it", waiter.title, awaited.title)
+        doubts.append(msg("this works where they exist already, but a new cluster never starts them"))
+    message = msg("{} waits for {}, which in turn waits for it", waiter.title, awaited.title)
     members = listing(sorted({wait.waiter.name for wait in ring}))
     return Finding(
         "warning" if doubts else "error",
-        message if others else say("{} depends on itself", waiter.title),
+        message if others else msg("{} depends on itself", waiter.title),
         span_of(fleet.locate.field(waiter, culprit.field), waiter),
         waiter.owner,
         min(wait.waiter.id for wait in ring),
-        outcome=say("{} will never become ready", members),
+        outcome=msg("{} will never become ready", members),
         flux_says=f"dependency '{awaited.namespace}/{awaited.name}' is not ready"
         if culprit.reason is Reason.DEPENDS_ON
         else "health check failed: timeout waiting for",
         notes=(*notes, *doubts[:1]),
-        help=say("remove one link of the ring") if others else say("remove the entry, or name what was meant"),
+        help=msg("remove one link of the ring") if others else msg("remove the entry, or name what was meant"),
     )
 
 
-def _in_words(wait: Wait) -> Prose:
+def _in_words(wait: Wait) -> Message:
     waiter, awaited, home = wait.waiter.title, wait.awaited.title, home_of(wait.waiter)
     if wait.reason is Reason.DEPENDS_ON:
-        return say("{} depends on {}, in {}", waiter, awaited, home)
+        return msg("{} depends on {}, in {}", waiter, awaited, home)
     if wait.reason is Reason.HEALTH:
-        return say("{} waits for {} to be healthy, by {} in {}", waiter, awaited, str(wait.field[1]), home)
-    return say("{} exists only once {} has applied it", waiter, awaited)
+        return msg("{} waits for {} to be healthy, by {} in {}", waiter, awaited, str(wait.field[1]), home)
+    return msg("{} exists only once {} has applied it", waiter, awaited)
 
 
-RULE = ClusterRule("dependency-cycle", say("Flux does not detect a cycle; its members wait for ever."), check)
+RULE = ClusterRule("dependency-cycle", msg("Flux does not detect a cycle; its members wait for ever."), check)

@@ -40,7 +40,7 @@ from collections.abc import Iterator
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization, Object
-from bot.core.prose import listing, say
+from bot.core.message import listing, msg
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.rule import ClusterRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.schema.support.case import Case
@@ -64,16 +64,16 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         homes = listing(dict.fromkeys(map(home_of, objects)))
         fixes = _with_decryption(owner, objects[0], cluster, fleet)
         for each in objects:
-            silent = () if said[each] else (say("Flux applies the ciphertext as if it were the value"),)
+            silent = () if said[each] else (msg("Flux applies the ciphertext as if it were the value"),)
             yield Finding(
                 "error" if said[each] else "warning",
-                say("Kustomization {} has no {}, but {} is encrypted", owner.name, "decryption", each.title),
+                msg("Kustomization {} has no {}, but {} is encrypted", owner.name, "decryption", each.title),
                 span_of(place, owner),
                 owner,
                 each.id,
                 flux_says=said[each],
-                notes=(say("SOPS encrypted {}", homes), *(silent if each.api_version == "v1" else ())),
-                help=say("add {} with {}; a child does not inherit it", "spec.decryption", "provider: sops"),
+                notes=(msg("SOPS encrypted {}", homes), *(silent if each.api_version == "v1" else ())),
+                help=msg("add {} with {}; a child does not inherit it", "spec.decryption", "provider: sops"),
                 fixes=fixes,
             )
 
@@ -97,11 +97,11 @@ def _with_decryption(owner: Kustomization, sealed: Object, cluster: Cluster, fle
         for each in cluster.kustomizations
         if each.namespace == owner.namespace and (settings := written_setting(each, "decryption"))
     ]
-    title = say("decrypt as the other Kustomizations do")
+    title = msg("decrypt as the other Kustomizations do")
     if not known:
         names = [name for sort, name in _USUAL_KEYS.items() if value_at(sealed.data, *SOPS, sort)]
         known = [{"provider": "sops", "secretRef": {"name": name}} for name in names]
-        title = say("decrypt with the key in the Secret {}", listing(names))
+        title = msg("decrypt with the key in the Secret {}", listing(names))
     if not isinstance(owner.declaration, Object) or not known or any(each != known[0] for each in known):
         return ()
     edit = add_setting(owner.declaration, "decryption", known[0], fleet)
@@ -109,4 +109,4 @@ def _with_decryption(owner: Kustomization, sealed: Object, cluster: Cluster, fle
     return fix_of(title, edit, changes=changes)
 
 
-RULE = ClusterRule("missing-decryption", say("Flux decrypts only for a Kustomization that asks for it."), check)
+RULE = ClusterRule("missing-decryption", msg("Flux decrypts only for a Kustomization that asks for it."), check)

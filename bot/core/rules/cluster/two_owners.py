@@ -36,9 +36,9 @@ from bot.core.flux.entry.point import Basis
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
-from bot.core.prose import listing, say
+from bot.core.kube.schemas.catalog import Scope
+from bot.core.message import listing, msg
 from bot.core.rules.rule import ClusterRule, Finding, span_of
-from bot.core.schemas.catalog import Scope
 from bot.core.source.values import Data, mapping_at, text_at
 
 
@@ -98,19 +98,19 @@ def _may_be_pruned(rivals: list[Object]) -> bool:
 def _findings(group: list[list[Object]], fleet: Fleet) -> Iterator[Finding]:
     rivals = min(group, key=lambda each: (not each[0].is_flux_kustomization, each[0].id))
     blamed = max(rivals, key=lambda each: (len(list(each.owner.lineage())), each.owner.id))
-    effect = say("the copies differ, so each undoes the other at every run")
+    effect = msg("the copies differ, so each undoes the other at every run")
     if not _differ(rivals):
-        effect = say("the copies are alike, but taking it out of one Kustomization can delete it")
+        effect = msg("the copies are alike, but taking it out of one Kustomization can delete it")
     notes = [effect]
     if homes := sorted({home_of(each) for each in rivals} - {home_of(blamed)}):
-        notes.append(say("it is also in {}", listing(homes)))
+        notes.append(msg("it is also in {}", listing(homes)))
     if len(group) > 1:
-        notes.append(say("they also share {}", listing(each[0].title for each in group if each is not rivals)))
+        notes.append(msg("they also share {}", listing(each[0].title for each in group if each is not rivals)))
     span = span_of(fleet.locate.field(blamed, ("metadata", "name")), blamed)
-    message = say("{} is applied by Kustomizations {}", blamed.title, listing(sorted(each.owner.id for each in rivals)))
-    advice = say("keep it in one Kustomization")
+    message = msg("{} is applied by Kustomizations {}", blamed.title, listing(sorted(each.owner.id for each in rivals)))
+    advice = msg("keep it in one Kustomization")
     for first, *_ in group:
         yield Finding("warning", message, span, blamed.owner, first.id, notes=(*notes,), help=advice)
 
 
-RULE = ClusterRule("two-owners", say("Both write as one field manager, so neither sees a conflict."), check)
+RULE = ClusterRule("two-owners", msg("Both write as one field manager, so neither sees a conflict."), check)

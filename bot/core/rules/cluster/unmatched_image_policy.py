@@ -53,7 +53,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.rules.references.support.census import is_judged
 from bot.core.rules.references.support.links import FLUX_IMAGES
 from bot.core.rules.rule import ClusterRule, Finding, span_of
@@ -81,33 +81,33 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
 
 
 def _judge(policy: Object, cluster: Cluster, fleet: Fleet) -> Finding | None:
-    def finding(field: Field, message: Prose, said: str, *notes: Prose) -> Finding:
+    def finding(field: Field, message: Message, said: str, *notes: Message) -> Finding:
         span = span_of(fleet.locate.field(policy, field), policy)
         return Finding("warning", message, span, policy.owner, policy.id, flux_says=said, notes=notes)
 
     pattern, extract = text_at(policy.data, *_PATTERN), text_at(policy.data, *_EXTRACT)
     if (compiled := _compiled(pattern)) is None:
-        message = say("the filter of {} is not a regular expression that Go accepts", policy.title)
+        message = msg("the filter of {} is not a regular expression that Go accepts", policy.title)
         refused = finding(_PATTERN, message, f"invalid regular expression pattern '{pattern}'")
-        return replace(refused, severity="error", outcome=say("{} will never become ready", policy.title))
+        return replace(refused, severity="error", outcome=msg("{} will never become ready", policy.title))
     groups = {*compiled.groupindex, *map(str, range(compiled.groups + 1))}
     if absent := [name for found in _GROUP.finditer(extract) if (name := found[2] or found[3]) and name not in groups]:
-        return finding(_EXTRACT, say("{} extracts the group {}, which its pattern lacks", policy.title, absent[0]), "")
+        return finding(_EXTRACT, msg("{} extracts the group {}, which its pattern lacks", policy.title, absent[0]), "")
     marked = _marked_tags(fleet.tree).get((policy.namespace, policy.name), [])
     # One tag that fits clears the policy, wherever it is: an overlay may replace the others.
     if not any(path in cluster.files for _, path in marked):
         return None
-    sample = say("it governs the tag {}, in {}", *next(each for each in marked if each[1] in cluster.files))
+    sample = msg("it governs the tag {}, in {}", *next(each for each in marked if each[1] in cluster.files))
     values = [_extracted(match, extract) if extract else tag for tag, _ in marked if (match := compiled.search(tag))]
     if not values:
-        message = say("the filter of {} does not match the tag that is in use", policy.title)
+        message = msg("the filter of {} does not match the tag that is in use", policy.title)
         return finding(_PATTERN, message, "version list argument cannot be empty", sample)
     order = mapping_at(policy.data, "spec", "policy")
     if "numerical" in order and not any(map(_NUMBER.fullmatch, values)):
-        message = say("{} sorts numbers, and {} is not one", policy.title, values[0])
+        message = msg("{} sorts numbers, and {} is not one", policy.title, values[0])
         return finding(("spec", "policy"), message, f"failed to parse invalid numeric value '{values[0]}'", sample)
     if "semver" in order and not any(map(_VERSION.fullmatch, values)):
-        message = say("{} sorts versions, and {} is not one", policy.title, values[0])
+        message = msg("{} sorts versions, and {} is not one", policy.title, values[0])
         return finding(("spec", "policy"), message, "unable to determine latest version from provided list", sample)
     return None
 
@@ -146,5 +146,5 @@ def _marked_tags(tree: Tree) -> dict[tuple[str, str], list[tuple[str, str]]]:
 
 
 RULE = ClusterRule(
-    "unmatched-image-policy", say("A policy that selects no tag stops updates, and nothing else fails."), check
+    "unmatched-image-policy", msg("A policy that selects no tag stops updates, and nothing else fails."), check
 )

@@ -28,10 +28,10 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import Prose, say
+from bot.core.kube.schemas.catalog import Scope
+from bot.core.message import Message, msg
 from bot.core.rules.rule import Finding, ObjectRule, fix_of, span_of
 from bot.core.rules.shared.rename import cleaned, rename
-from bot.core.schemas.catalog import Scope
 from bot.core.source.values import text_at, value_at
 
 
@@ -40,7 +40,7 @@ class _Form(Struct, frozen=True):
     forbidden: str
     """One character that a name may not hold."""
     longest: int | None
-    in_words: Prose
+    in_words: Message
     server_says: str
 
     def clean(self, text: str) -> str:
@@ -52,18 +52,18 @@ _LABEL = _Form(
     _WORD,
     "[^-a-z0-9]",
     63,
-    say("lower-case letters, digits and {}, with a letter or digit at each end", "-"),
+    msg("lower-case letters, digits and {}, with a letter or digit at each end", "-"),
     "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-'",
 )
 _SUBDOMAIN = _Form(
     rf"{_WORD}(\.{_WORD})*",
     "[^-.a-z0-9]",
     253,
-    say("lower-case letters, digits, {} and {}, with a letter or digit at each end", "-", "."),
+    msg("lower-case letters, digits, {} and {}, with a letter or digit at each end", "-", "."),
     "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.'",
 )
 _SEGMENT = _Form(
-    r"(?!\.\.?$)[^/%]+", "[/%]", None, say("anything but {} and {}", "/", "%"), "may not contain '/' or '%'"
+    r"(?!\.\.?$)[^/%]+", "[/%]", None, msg("anything but {} and {}", "/", "%"), "may not contain '/' or '%'"
 )
 _FORMS = {
     ("", "Namespace"): _LABEL,
@@ -86,10 +86,10 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     form, name = _form_of(rendered), text_at(rendered.data, "metadata", "name")
     if name and (finding := _judge(rendered, "name", form, fleet)):
         renaming = rename(rendered, form.clean, cluster, fleet)
-        message = say("{} has a name that the API server refuses", rendered.title)
+        message = msg("{} has a name that the API server refuses", rendered.title)
         yield replace(finding, message=message, fixes=() if "$" in name else renaming.fixes, causes=renaming.references)
     elif (rendered.group, rendered.kind) == ("", "Service") and name[:1].isdigit() and not _takes_digit_first(cluster):
-        message = say("{} has a name that starts with a digit, which needs Kubernetes 1.36", rendered.title)
+        message = msg("{} has a name that starts with a digit, which needs Kubernetes 1.36", rendered.title)
         span = span_of(fleet.locate.field(rendered, ("metadata", "name")), rendered)
         yield Finding("warning", message, span, rendered.owner, rendered.id, "name")
     yield from _check_namespace(rendered, cluster, fleet)
@@ -132,8 +132,8 @@ def _check_namespace(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterat
     if finding := _judge(rendered, "namespace", _LABEL, fleet):
         place = fleet.locate.field(rendered, ("metadata", "namespace"), re.compile(_LABEL.forbidden).search)
         inside = [each for each in cluster.objects if each.namespace == namespace]
-        fixes = fix_of(say("use {}", _LABEL.clean(namespace)), cleaned(place, _LABEL.clean), changes=inside)
-        message = say("{} cannot be the name of a namespace", namespace)
+        fixes = fix_of(msg("use {}", _LABEL.clean(namespace)), cleaned(place, _LABEL.clean), changes=inside)
+        message = msg("{} cannot be the name of a namespace", namespace)
         yield replace(finding, message=message, flux_says=f'namespaces "{namespace}" not found', fixes=fixes)
 
 
@@ -148,16 +148,16 @@ def _judge(rendered: Object, key: str, form: _Form, fleet: Fleet) -> Finding | N
     return Finding("error", label, span, rendered.owner, rendered.id, key, label, flux_says=said)
 
 
-def _flaw(name: str, form: _Form) -> tuple[Prose, str] | None:
+def _flaw(name: str, form: _Form) -> tuple[Message, str] | None:
     """In our words, and in the server's."""
     if form.longest and len(name) > form.longest:
-        label = say("{} characters once rendered; the most is {}", len(name), form.longest)
+        label = msg("{} characters once rendered; the most is {}", len(name), form.longest)
         return label, f"must be no more than {form.longest} characters"
-    return None if re.fullmatch(form.pattern, name) else (say("it may hold {}", form.in_words), form.server_says)
+    return None if re.fullmatch(form.pattern, name) else (msg("it may hold {}", form.in_words), form.server_says)
 
 
 def _as_said(rendered: Object, name: str, reason: str) -> str:
     return f'{rendered.kind} "{name}" is invalid: metadata.name: Invalid value: "{name}": {reason}'
 
 
-RULE = ObjectRule("invalid-name", say("The API server checks names by rules that no schema shows."), check)
+RULE = ObjectRule("invalid-name", msg("The API server checks names by rules that no schema shows."), check)

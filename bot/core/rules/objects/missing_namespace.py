@@ -29,12 +29,12 @@ from collections.abc import Iterator
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.kube.schemas.catalog import Scope
+from bot.core.message import msg
 from bot.core.rules.objects.support.namespace_guess import likely_namespace
 from bot.core.rules.rule import Finding, Fix, ObjectRule, fix_of, span_of
 from bot.core.rules.shared.mentions import mentions_of
 from bot.core.rules.shared.patches import names_in_patches
-from bot.core.schemas.catalog import Scope
 from bot.core.source.location import Location
 from bot.core.source.values import text_at, value_at
 from bot.core.source.yaml_edits import add_after, add_before, set_scalar
@@ -50,16 +50,16 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     namespace, reason = likely_namespace(rendered, cluster)
     yield Finding(
         "error",
-        say("{} has no namespace", rendered.title),
+        msg("{} has no namespace", rendered.title),
         span_of(emptied or (holder and holder.child("namespace")) or name or holder, rendered),
         rendered.owner,
         rendered.id,
-        label=say("no {} here, and no overlay or {} adds one", "namespace", "targetNamespace"),
+        label=msg("no {} here, and no overlay or {} adds one", "namespace", "targetNamespace"),
         flux_says=f"{rendered.reference} namespace not specified: the server could not find the requested resource",
         notes=(reason,),
-        help=say("add {}", f"namespace: {namespace}"),
+        help=msg("add {}", f"namespace: {namespace}"),
         fixes=() if emptied or not name else _fixes(rendered, name, namespace, cluster, fleet),
-        rescuable=True,
+        depends_on_kustomization_spec=True,
     )
 
 
@@ -87,7 +87,7 @@ def _fixes(rendered: Object, name: Location, namespace: str, cluster: Cluster, f
         for each in patches
         if each.parent and not each.parent.child("namespace")
     ]
-    in_place = fix_of(say("add the namespace"), edit, *following, changes=with_users([rendered]))
+    in_place = fix_of(msg("add the namespace"), edit, *following, changes=with_users([rendered]))
     twins = [
         each
         for each in fleet.objects()
@@ -103,7 +103,7 @@ def _fixes(rendered: Object, name: Location, namespace: str, cluster: Cluster, f
     top = rendered.built.layout.layers[rendered.built.layout.directory].root
     entry = top and (top.child("resources") or top.child("bases"))
     lacking = [each for each in cluster.objects if each.owner is rendered.owner and not each.namespace]
-    title = say("set the namespace in this overlay, since others put the same base elsewhere")
+    title = msg("set the namespace in this overlay, since others put the same base elsewhere")
     in_overlay = fix_of(
         title, add_before(entry, "namespace", namespace) if entry else None, changes=with_users(lacking)
     )
@@ -112,6 +112,6 @@ def _fixes(rendered: Object, name: Location, namespace: str, cluster: Cluster, f
 
 RULE = ObjectRule(
     "missing-namespace",
-    say("Unlike kubectl, Flux does not pick a default namespace, and one such object stops its whole Kustomization."),
+    msg("Unlike kubectl, Flux does not pick a default namespace, and one such object stops its whole Kustomization."),
     check,
 )

@@ -28,7 +28,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import Finding, ObjectRule, span_of
 from bot.core.rules.shared.rename import rename
 from bot.core.source.values import text_at
@@ -48,21 +48,21 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         return
     yield Finding(
         "error" if runs.is_before(_FIRST_TOLERANT) else "warning",
-        say("{} has an underscore in its name, which Flux before 2.9 cannot read back", rendered.title),
+        msg("{} has an underscore in its name, which Flux before 2.9 cannot read back", rendered.title),
         span_of(fleet.locate.field(rendered, ("metadata", "name"), re.compile("_").search), rendered),
         rendered.owner,
         rendered.id,
-        outcome=say("Kustomization {} will never become ready", rendered.owner.id),
+        outcome=msg("Kustomization {} will never become ready", rendered.owner.id),
         flux_says=f"too many fields within: {stored}_{rendered.group}",
         notes=(runs.remark,),
-        help=say("use {} in place of {}", "-", "_"),
+        help=msg("use {} in place of {}", "-", "_"),
         fixes=rename(rendered, lambda text: text.replace("_", "-"), cluster, fleet).fixes,
     )
 
 
 RULE = ObjectRule(
     "unreadable-name",
-    say(
+    msg(
         "Flux joins the parts of an inventory id with underscores. If this name is merged, a rename will not clear it:"
         " stop kustomize-controller, delete the Kustomization without its finalizer, start it again, and recreate it."
     ),

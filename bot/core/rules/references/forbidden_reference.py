@@ -35,7 +35,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.references.support.links import Link, Role
 from bot.core.rules.rule import ClusterRule, Finding, fix_of, span_of
@@ -59,30 +59,30 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         if target.namespace == user.namespace:
             continue
         if is_locked_out(link, cluster):
-            reason = say("{} runs with {}", _CONTROLLERS[user.kind], f"--{_FLAG}")
+            reason = msg("{} runs with {}", _CONTROLLERS[user.kind], f"--{_FLAG}")
             said = f"can't access '{target}', cross-namespace references have been blocked"
             if user.kind == "HelmRelease":
                 said = f"cross-namespace references are not allowed: cannot access {target}"
         elif _is_private(link, cluster):
-            reason = say("the ImageRepository has no {}", "spec.accessFrom")
+            reason = msg("the ImageRepository has no {}", "spec.accessFrom")
             said = f"access denied: '{target.namespace}/{target.name}' can't be accessed due to missing ACL labels"
         else:
             continue
         is_notice, field = link.slot.role is Role.NOTICE, link.beside("namespace")
         has_own = target._replace(namespace=user.namespace) in census.present and not is_notice
         edit = set_field(user, field, user.namespace, fleet) if has_own else None
-        title = say("use the one in {}", user.namespace)
+        title = msg("use the one in {}", user.namespace)
         yield Finding(
             "warning" if is_notice or value_at(user.data, "spec", "suspend") else "error",
-            say("{} is in {}, and may not use {}", user.title, user.namespace, str(target)),
+            msg("{} is in {}, and may not use {}", user.title, user.namespace, str(target)),
             span_of(fleet.locate.field(user, field), user),
             user.owner,
             user.id,
             str(target),
-            outcome=say("{} will never become ready", user.title),
+            outcome=msg("{} will never become ready", user.title),
             flux_says="" if is_notice else said,
             notes=(reason,),
-            help=say("put both in one namespace"),
+            help=msg("put both in one namespace"),
             fixes=fix_of(title, edit, changes=[user], adds_objects=True),
         )
 
@@ -102,5 +102,5 @@ def _is_private(link: Link, cluster: Cluster) -> bool:
 
 
 RULE = ClusterRule(
-    "forbidden-reference", say("A cluster that is locked down for tenants keeps each to its own namespace."), check
+    "forbidden-reference", msg("A cluster that is locked down for tenants keeps each to its own namespace."), check
 )

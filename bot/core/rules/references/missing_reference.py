@@ -49,7 +49,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.references.forbidden_reference import is_locked_out
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.references.support.dangling import check_change, check_cluster
@@ -70,6 +70,6 @@ def _followed(cluster: Cluster) -> list[Link]:
 
 
 RULE = ClusterRule(
-    "missing-reference", say("Flux applies an object whose reference leads nowhere, and it then waits for ever."), check
+    "missing-reference", msg("Flux applies an object whose reference leads nowhere, and it then waits for ever."), check
 )
 COMPANION = ChangeRule(RULE.name, RULE.why, partial(check_change, _followed))

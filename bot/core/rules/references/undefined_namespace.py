@@ -28,7 +28,7 @@ from __future__ import annotations
 from functools import partial
 
 from bot.core.flux.fleet import Cluster
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.references.support.dangling import check_change, check_cluster
 from bot.core.rules.references.support.links import Link
@@ -41,7 +41,7 @@ def _homes(cluster: Cluster) -> list[Link]:
 
 RULE = ClusterRule(
     "undefined-namespace",
-    say("Flux creates no namespace by itself, and one object without its namespace stops a whole Kustomization."),
+    msg("Flux creates no namespace by itself, and one object without its namespace stops a whole Kustomization."),
     partial(check_cluster, _homes),
 )
 COMPANION = ChangeRule(RULE.name, RULE.why, partial(check_change, _homes))

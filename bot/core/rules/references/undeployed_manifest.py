@@ -39,7 +39,7 @@ from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import FLUX_KUSTOMIZE
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.references.support.blind_spots import blind_spots_of
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.references.support.dangling import absences
@@ -117,14 +117,14 @@ def _finding(unit: str, files: list[File], fleet: Fleet) -> Finding | None:
     kind = (root := _first_object(file)) and root.child("kind")
     return Finding(
         "warning",
-        say("{} is new, and no cluster applies it", unit),
+        msg("{} is new, and no cluster applies it", unit),
         kind.span if kind else Span(file.path),
-        notes=(say("{} does not list it", omission.kustomization),) if omission else (),
-        help=say("list it in a kustomization, or give it a Flux Kustomization"),
+        notes=(msg("{} does not list it", omission.kustomization),) if omission else (),
+        help=msg("list it in a kustomization, or give it a Flux Kustomization"),
         fixes=omission.fixes() if omission else (),
     )
 
 
 RULE = ChangeRule(
-    "undeployed-manifest", say("Flux stays green when a file is left out, so nothing else will tell you."), check
+    "undeployed-manifest", msg("Flux stays green when a file is left out, so nothing else will tell you."), check
 )

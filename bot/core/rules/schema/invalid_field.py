@@ -34,11 +34,11 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.kube.schemas.misfit import Fault
+from bot.core.message import msg
 from bot.core.rules.rule import Finding, ObjectRule
 from bot.core.rules.schema.support.case import Case
 from bot.core.rules.schema.support.causes import causes
-from bot.core.schemas.misfit import Fault
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
@@ -48,5 +48,5 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
 
 
 RULE = ObjectRule(
-    "invalid-field", say("Flux applies nothing of a Kustomization until the API server accepts all of it."), check
+    "invalid-field", msg("Flux applies nothing of a Kustomization until the API server accepts all of it."), check
 )

@@ -49,13 +49,13 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.kube.schemas.misfit import Fault
+from bot.core.kube.validation.refusal import Refusal
+from bot.core.message import msg
 from bot.core.rules.rule import Finding, ObjectRule
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.schema.support.causes import causes
-from bot.core.rules.server.checks.refusal import Refusal
 from bot.core.rules.server.support.refusals import refusals
-from bot.core.schemas.misfit import Fault
 from bot.core.source.values import Data, value_at
 
 
@@ -70,7 +70,7 @@ def _with_outcome(cause: Cause, data: Data) -> Finding:
     finding, stray = cause.finding, cause.misfits[0]
     if not stray.is_dropped:
         return finding
-    finding = replace(finding, notes=(*finding.notes, say("{} is dropped without a word", str(stray.field[-1]))))
+    finding = replace(finding, notes=(*finding.notes, msg("{} is dropped without a word", str(stray.field[-1]))))
     if finding.severity == "error" or (refusal := _refusal_for_lack_of_it(cause, data)) is None:
         return finding
     return replace(finding, severity="error", flux_says=refusal.flux_says)
@@ -80,7 +80,11 @@ def _with_lost_namespace(finding: Finding, cause: Cause, case: Case) -> Finding:
     """A stray `namespace` is why the object has none, which is otherwise reported at its name."""
     written, meant = (value_at(each, "metadata", "namespace") for each in cause.change or ({}, {}))
     name = case.entry(("metadata", "name")) if meant and not written and not case.rendered.namespace else None
-    return replace(finding, explains=(name.span,), rescuable=finding.severity != "error") if name else finding
+    return (
+        replace(finding, explains=(name.span,), depends_on_kustomization_spec=finding.severity != "error")
+        if name
+        else finding
+    )
 
 
 def _refusal_for_lack_of_it(cause: Cause, data: Data) -> Refusal | None:
@@ -94,6 +98,6 @@ def _refusal_for_lack_of_it(cause: Cause, data: Data) -> Refusal | None:
 
 RULE = ObjectRule(
     "unknown-field",
-    say("A field that the cluster does not know either stops the whole Kustomization or silently does nothing."),
+    msg("A field that the cluster does not know either stops the whole Kustomization or silently does nothing."),
     check,
 )

@@ -34,7 +34,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import Finding, Fix, ObjectRule, fix_of, span_of
 from bot.core.rules.schema.support.target import apis_for
 from bot.core.source.scalars import as_text
@@ -57,7 +57,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         edit = replace_within(place.file, place.scalar, old, new) if place and place.scalar else None
         # Another version may read the same fields differently. A source or Kustomization may bring objects with it.
         is_safe = new.lower() == old.lower()
-        fixes += fix_of(say("write {}", new), edit, safe=is_safe, changes=[rendered], adds_objects=True)
+        fixes += fix_of(msg("write {}", new), edit, safe=is_safe, changes=[rendered], adds_objects=True)
     yield Finding(
         "error" if unserved.certain else "warning",
         unserved.reason,
@@ -67,11 +67,11 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         unserved.field,
         flux_says=f'{rendered.reference} dry-run failed: no matches for kind "{kind}" in version "{api_version}"',
         notes=(unserved.remark,) if unserved.remark else (),
-        help=say("write {}", unserved.meant[0]) if unserved.meant else unserved.advice,
+        help=msg("write {}", unserved.meant[0]) if unserved.meant else unserved.advice,
         fixes=tuple(fixes),
     )
 
 
 RULE = ObjectRule(
-    "unserved-api", say("Flux applies nothing of a Kustomization that holds one kind unknown to the cluster."), check
+    "unserved-api", msg("Flux applies nothing of a Kustomization that holds one kind unknown to the cluster."), check
 )

@@ -37,9 +37,9 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.kube.validation.refusal import Refusal, Topic
+from bot.core.message import msg
 from bot.core.rules.rule import Finding, ObjectRule
-from bot.core.rules.server.checks.refusal import Refusal, Topic
 from bot.core.rules.server.support.findings import finding_of, once_per_place, span_at
 from bot.core.rules.server.support.non_strings import non_string_findings
 from bot.core.rules.server.support.remedies import joint_fix
@@ -62,12 +62,12 @@ def _finding(refusal: Refusal, found: list[Refusal], rendered: Object, fleet: Fl
         return str(each.field[-1]) if each.is_about_key else text_at(rendered.data, *each.field)
 
     text, finding = text_of(refusal), finding_of(refusal, rendered, fleet)
-    what = say("key") if refusal.is_about_key or refusal.field[-1] in ("key", "topologyKey") else say("value")
+    what = msg("key") if refusal.is_about_key or refusal.field[-1] in ("key", "topologyKey") else msg("value")
     # A selector and the labels that it matches must change together.
     twins = [remedy for each in found if text_of(each) == text for remedy in each.remedies[:1]]
     return replace(
         finding,
-        message=say("{} cannot be the {} of a label, in {}", text, what, rendered.title),
+        message=msg("{} cannot be the {} of a label, in {}", text, what, rendered.title),
         fixes=joint_fix(rendered, twins, fleet),
     )
 
@@ -77,15 +77,15 @@ def _owner_label(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[F
     if len(name) > _LONGEST_VALUE and any(each.owner.declaration is rendered for each in cluster.objects):
         yield Finding(
             "error",
-            say("{} has a name too long for the label that Flux puts on its objects", rendered.title),
+            msg("{} has a name too long for the label that Flux puts on its objects", rendered.title),
             span_at(rendered, ("metadata", "name"), fleet),
             rendered.owner,
             rendered.id,
             "metadata/name",
-            label=say("{} characters; the most is {}", len(name), _LONGEST_VALUE),
-            outcome=say("it will fail to apply any of its objects"),
+            label=msg("{} characters; the most is {}", len(name), _LONGEST_VALUE),
+            outcome=msg("it will fail to apply any of its objects"),
             flux_says=f'metadata.labels: Invalid value: "{name}": must be no more than {_LONGEST_VALUE} characters',
         )
 
 
-RULE = ObjectRule("invalid-label", say("Labels are indexed, so the API server keeps them short and plain."), check)
+RULE = ObjectRule("invalid-label", msg("Labels are indexed, so the API server keeps them short and plain."), check)

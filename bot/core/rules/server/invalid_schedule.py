@@ -51,18 +51,18 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.kube.validation.refusal import Topic
+from bot.core.message import msg
 from bot.core.rules.rule import Finding, ObjectRule
-from bot.core.rules.server.checks.refusal import Topic
 from bot.core.rules.server.support.findings import finding_of
 from bot.core.rules.server.support.standing import standing
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     for refusal in standing(Topic.SCHEDULE, rendered, cluster, fleet):
-        what = say("schedule") if refusal.field[-1] == "schedule" else say("time zone")
-        message = say("{} has a {} that the API server refuses", rendered.title, what)
+        what = msg("schedule") if refusal.field[-1] == "schedule" else msg("time zone")
+        message = msg("{} has a {} that the API server refuses", rendered.title, what)
         yield replace(finding_of(refusal, rendered, fleet), message=message)
 
 
-RULE = ObjectRule("invalid-schedule", say("Kubernetes reads a narrower cron than most schedulers do."), check)
+RULE = ObjectRule("invalid-schedule", msg("Kubernetes reads a narrower cron than most schedulers do."), check)

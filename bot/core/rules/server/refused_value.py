@@ -42,16 +42,16 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.kube.validation.refusal import ErrorType, Topic
+from bot.core.message import msg
 from bot.core.rules.rule import Finding, ObjectRule
-from bot.core.rules.server.checks.refusal import Topic, Verdict
 from bot.core.rules.server.support.findings import finding_of, once_per_place
 from bot.core.rules.server.support.standing import standing
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    found = [each for each in standing(Topic.OTHER, rendered, cluster, fleet) if each.verdict is not Verdict.REQUIRED]
+    found = [each for each in standing(Topic.OTHER, rendered, cluster, fleet) if each.verdict is not ErrorType.REQUIRED]
     return once_per_place(finding_of(each, rendered, fleet) for each in found)
 
 
-RULE = ObjectRule("refused-value", say("The API server checks values by rules that no schema shows."), check)
+RULE = ObjectRule("refused-value", msg("The API server checks values by rules that no schema shows."), check)

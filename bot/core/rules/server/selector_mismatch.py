@@ -55,12 +55,12 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.kube.schemas.spelling import closest
+from bot.core.kube.validation.refusal import Refusal, Rekey, Remedy, Topic, Write
+from bot.core.message import msg
 from bot.core.rules.rule import Finding, ObjectRule
-from bot.core.rules.server.checks.refusal import Refusal, Rekey, Remedy, Topic, Write
 from bot.core.rules.server.support.findings import finding_of
 from bot.core.rules.server.support.standing import standing
-from bot.core.schemas.spelling import closest
 from bot.core.source.values import Field, leaves, mapping_at, text_at
 
 _SELECTOR: Field = ("spec", "selector", "matchLabels")
@@ -78,9 +78,9 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     for refusal in found if mapping_at(rendered.data, *_LABELS) else found[:1]:
         is_pair = refusal.field[:-1] == _SELECTOR
         finding = finding_of(_blamed(refusal, rendered, cluster, fleet) if is_pair else refusal, rendered, fleet)
-        message = say("the selector of {} does not match the labels of its pods", rendered.title)
+        message = msg("the selector of {} does not match the labels of its pods", rendered.title)
         pair = f"{refusal.field[-1]}: {text_at(rendered.data, *refusal.field)}"
-        label = say("the selector asks for {}", pair) if is_pair else say("the template's labels do not meet this")
+        label = msg("the selector asks for {}", pair) if is_pair else msg("the template's labels do not meet this")
         yield replace(finding, message=message, label=label)
 
 
@@ -125,4 +125,4 @@ def _support(key: str, value: str, rendered: Object, cluster: Cluster) -> tuple[
     return uses, value == rendered.name, key in _USUAL_KEYS
 
 
-RULE = ObjectRule("selector-mismatch", say("A workload must be able to find the pods that it makes."), check)
+RULE = ObjectRule("selector-mismatch", msg("A workload must be able to find the pods that it makes."), check)

@@ -52,15 +52,15 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import listing, say
+from bot.core.kube.schemas.spelling import closest
+from bot.core.kube.validation.part import Part
+from bot.core.kube.validation.pods.mounts import volume_uses
+from bot.core.kube.validation.refusal import Refusal, Topic, Write
+from bot.core.message import listing, msg
 from bot.core.rules.rule import Finding, ObjectRule
-from bot.core.rules.server.checks.part import Part
-from bot.core.rules.server.checks.pods.mounts import volume_uses
-from bot.core.rules.server.checks.refusal import Refusal, Topic, Write
 from bot.core.rules.server.support.findings import finding_of, span_at
 from bot.core.rules.server.support.remedies import joint_fix
 from bot.core.rules.server.support.standing import standing
-from bot.core.schemas.spelling import closest
 from bot.core.source.values import Field, leaves, text_at, value_at
 
 
@@ -80,8 +80,8 @@ def _finding(name: str, refusals: list[Refusal], rendered: Object, fleet: Fleet)
     meant = closest(name, idle, 0.5) or closest(name, volumes, 0.6) or (idle[0] if len(idle) == 1 else None)
     finding = replace(
         finding_of(refusals[0], rendered, fleet),
-        message=say("{} mounts the volume {}, which it does not define", rendered.title, name),
-        label=say("its volumes are {}", listing(volumes)) if volumes else say("it has no volumes"),
+        message=msg("{} mounts the volume {}, which it does not define", rendered.title, name),
+        label=msg("its volumes are {}", listing(volumes)) if volumes else msg("it has no volumes"),
         notes=(refusals[0].doubt,) if refusals[0].doubt else (),
     )
     if meant is None:
@@ -92,7 +92,7 @@ def _finding(name: str, refusals: list[Refusal], rendered: Object, fleet: Fleet)
     in_volume = joint_fix(rendered, [Write(volumes[meant], name)], fleet) if may_rename else ()
     if meant in idle and _occurrences(name, rendered) > _occurrences(meant, rendered):
         span = span_at(rendered, volumes[meant], fleet)
-        return replace(finding, span=span, label=say("nothing mounts this one"), fixes=in_volume + in_mounts)
+        return replace(finding, span=span, label=msg("nothing mounts this one"), fixes=in_volume + in_mounts)
     return replace(finding, fixes=in_mounts + in_volume)
 
 
@@ -108,4 +108,4 @@ def _occurrences(name: str, rendered: Object) -> int:
     return sum(isinstance(leaf, str) and bool(word.search(leaf)) for _, leaf in leaves(rendered.data))
 
 
-RULE = ObjectRule("undefined-volume", say("A mount refers by name to a volume of the same pod."), check)
+RULE = ObjectRule("undefined-volume", msg("A mount refers by name to a volume of the same pod."), check)

@@ -6,7 +6,7 @@ import posixpath
 from difflib import SequenceMatcher, get_close_matches
 
 from bot.core.flux.artifact.ignore import IGNORE_FILE
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.rules.rule import Fix, fix_of
 from bot.core.source.edits import Edit
 from bot.core.source.text import Text
@@ -15,11 +15,11 @@ from bot.core.source.tree import Tree, clamp, is_within, parent
 _LIKENESS = 0.8
 
 
-def why_absent(name: str, repository: Tree, artifact: Tree) -> Prose | None:
+def why_absent(name: str, repository: Tree, artifact: Tree) -> Message | None:
     if link := next((link for link in sorted(artifact.links) if is_within(name, link)), None):
-        return say("{} is a symbolic link, and Flux leaves those out of its archive", link)
+        return msg("{} is a symbolic link, and Flux leaves those out of its archive", link)
     if is_excluded(name, repository, artifact):
-        return say("it is in Git, but {}, the source's settings or Flux's default patterns exclude it", IGNORE_FILE)
+        return msg("it is in Git, but {}, the source's settings or Flux's default patterns exclude it", IGNORE_FILE)
     return None
 
 
@@ -38,9 +38,9 @@ def let_in(name: str, repository: Tree) -> tuple[Fix, ...]:
     ending = text.ending_near(len(text.lines))
     pattern = "!/" + posixpath.relpath(f"/{name}", f"/{parent(path)}") + "/" * repository.is_directory(name)
     line = ending * (not text.chars.endswith("\n") and bool(text.chars)) + pattern + ending
-    title = say("add {} to {}", pattern, path)
+    title = msg("add {} to {}", pattern, path)
     if not above:
-        title = say("{}, which also turns off Flux's default patterns", title)
+        title = msg("{}, which also turns off Flux's default patterns", title)
     return fix_of(title, Edit(path, len(text.chars), len(text.chars), line), adds_objects=True)
 
 

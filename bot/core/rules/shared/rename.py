@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.kube.schemas.catalog import Scope
+from bot.core.message import msg
 from bot.core.rules.rule import Fix, fix_of
 from bot.core.rules.shared.mentions import mentions_of
 from bot.core.rules.shared.patches import names_in_patches, names_in_selectors
-from bot.core.schemas.catalog import Scope
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.text import Span
@@ -34,9 +34,9 @@ def rename(target: Object, clean: Callable[[str], str], cluster: Cluster, fleet:
     references = tuple(place.span for place in places[1:] if place)
     if places[0] and (written := places[0].scalar):
         places += [*names_in_patches(target, written.text, fleet), *names_in_selectors(target, written.text, fleet)]
-    title = say("rename it to {}", clean(target.stable_name))
+    title = msg("rename it to {}", clean(target.stable_name))
     if places[1:]:
-        title = say("{}, also where it is referred to", title)
+        title = msg("{}, also where it is referred to", title)
     edits = (cleaned(place, clean) for place in places)
     return Renaming(fix_of(title, *edits, changes=[rendered for rendered, _ in fields]), references)
 

@@ -8,7 +8,7 @@ from collections import Counter
 from bot.core.flux.build.layout import FILE_NAMES, Blocker
 from bot.core.flux.build.result import BlockedStep
 from bot.core.flux.fleet import Failure, Fleet, MissingPath
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.rules.rule import Fix, fix_of
 from bot.core.rules.shared.edits import rewrite
 from bot.core.source.location import Location
@@ -36,16 +36,16 @@ def missing_path_of(failure: Failure) -> str | None:
 
 def follow_rename(
     failure: Failure, place: Location | None, written: str, fleet: Fleet
-) -> tuple[Prose | None, tuple[Fix, ...]]:
+) -> tuple[Message | None, tuple[Fix, ...]]:
     """A note on what became of the path that is `written` at `place`, and the fix. Neither if it never existed."""
     path = missing_path_of(failure)
     earlier = fleet.earlier(path) if path else None
     if not (path and earlier and (path in earlier.files or earlier.is_directory(path))):
         return None, ()
     if (new := _new_path(path, earlier, fleet.tree)) is None:
-        return say("{} was deleted; once nothing names it, Flux prunes what it held", path), ()
+        return msg("{} was deleted; once nothing names it, Flux prunes what it held", path), ()
     meant = _respelt(written, path, new)
-    return say("{} was renamed to {}", path, new), fix_of(say("write {}", meant), rewrite(place, written, meant))
+    return msg("{} was renamed to {}", path, new), fix_of(msg("write {}", meant), rewrite(place, written, meant))
 
 
 def _new_path(path: str, earlier: Tree, now: Tree) -> str | None:

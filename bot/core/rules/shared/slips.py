@@ -15,12 +15,12 @@ from bot.core.flux.build.shape import fields_at, misfit_fields
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.flux.variables.unknown import unknown_if_variable
-from bot.core.prose import Prose, say
+from bot.core.kube.schemas.catalog import Catalog
+from bot.core.kube.schemas.fit import misfits
+from bot.core.kube.schemas.misfit import Fault
+from bot.core.kube.schemas.walk import fields_of, shape_at
+from bot.core.message import Message, msg
 from bot.core.rules.rule import MOST_LINES_MARKED, Fix
-from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.fit import misfits
-from bot.core.schemas.misfit import Fault
-from bot.core.schemas.walk import fields_of, shape_at
 from bot.core.source.document import Document
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
@@ -29,8 +29,8 @@ from bot.core.source.tree import File
 from bot.core.source.values import Data, Field, map_scalars, text_at, value_at
 
 if TYPE_CHECKING:
-    from bot.core.rules.indentation.lost_parent import LostParent
-    from bot.core.rules.indentation.search import Repair
+    from bot.core.fixes.indentation.lost_parent import LostParent
+    from bot.core.fixes.indentation.search import Repair
 
 _MOST_PARENTS = 3
 
@@ -47,7 +47,7 @@ class _Guide(Struct, frozen=True):
 class Slip(Struct, frozen=True):
     span: Span
     """The lines that the best repair moves, or the first child of a lost key."""
-    what: Prose
+    what: Message
     """A clause, such as "4 lines are indented wrongly"."""
     edits: tuple[Edit, ...]
     """Of the best repair. It is among the fixes unless another is as likely."""
@@ -129,8 +129,8 @@ def _earlier(file: File, cluster: Cluster, fleet: Fleet) -> File | None:
 
 def _slip(file: File, document: Document, near: Sequence[int], guide: _Guide, earlier: File | None) -> Slip | None:
     # They are slow to import, and most runs have nothing to repair.
-    from bot.core.rules.indentation.lost_parent import ParentSearch
-    from bot.core.rules.indentation.search import may_have_slipped, repairs
+    from bot.core.fixes.indentation.lost_parent import ParentSearch
+    from bot.core.fixes.indentation.search import may_have_slipped, repairs
 
     if not may_have_slipped(file, document):
         return None
@@ -151,14 +151,14 @@ def _lost_key(file: File, found: Sequence[LostParent]) -> Slip:
     tied = [each for each in found if each.rank == best.rank]
     names = list(dict.fromkeys(str(each.field[-1]) for each in tied))
     if len(names) > 1:
-        what = say("a key such as {} or {} is missing above this line", *names[:2])
+        what = msg("a key such as {} or {} is missing above this line", *names[:2])
     else:
-        what = say(
+        what = msg(
             "the key {} is missing above this line" if len(tied) == 1 else "the key {} is missing near this line",
             names[0],
         )
     offered = found[:_MOST_PARENTS] if len(tied) == 1 else ()
-    fixes = tuple(Fix(say("put back {}", f"{each.field[-1]}:"), (each.edit,)) for each in offered)
+    fixes = tuple(Fix(msg("put back {}", f"{each.field[-1]}:"), (each.edit,)) for each in offered)
     return Slip(_span(file, best.line, best.line), what, (best.edit,), fixes, is_lost_key=True)
 
 
@@ -166,8 +166,8 @@ def _moved_lines(file: File, found: Sequence[Repair], *, is_contested: bool) -> 
     """It is contested if a lost key explains the document as well. No move is then the only reading."""
     moved = found[0].lines
     span = _span(file, moved[0], max(line for line in moved if line - moved[0] < MOST_LINES_MARKED))
-    what = say("this line is indented wrongly") if len(moved) == 1 else say("{} lines are indented wrongly", len(moved))
-    fixes = [Fix(say("correct the indentation"), each.edits, each.only_reading and not is_contested) for each in found]
+    what = msg("this line is indented wrongly") if len(moved) == 1 else msg("{} lines are indented wrongly", len(moved))
+    fixes = [Fix(msg("correct the indentation"), each.edits, each.only_reading and not is_contested) for each in found]
     return Slip(span, what, found[0].edits, (*fixes,))
 
 

@@ -32,7 +32,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import MOST_LINES_MARKED, FailureRule, Finding
 from bot.core.source.text import Span
 
@@ -56,15 +56,15 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         first, last = text.lines_of(span)
         yield Finding(
             "error",
-            say("a merge conflict was left unresolved"),
+            msg("a merge conflict was left unresolved"),
             span if last - first <= MOST_LINES_MARKED else Span(span.path, span.start, text.end_of(first)),
             failure.owner,
             field=text.content_of(first).rstrip(),
             flux_says=broken.message,
-            help=say("keep the lines that you want, and delete the others and the markers"),
+            help=msg("keep the lines that you want, and delete the others and the markers"),
         )
 
 
 RULE = FailureRule(
-    "conflict-marker", say("Git's conflict markers are not YAML, so nothing in the build is applied."), check
+    "conflict-marker", msg("Git's conflict markers are not YAML, so nothing in the build is applied."), check
 )

@@ -47,7 +47,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
-from bot.core.prose import listing, say
+from bot.core.message import listing, msg
 from bot.core.rules.rule import FailureRule, Finding, fix_of
 from bot.core.rules.shared.identity import document_name, stable_field
 from bot.core.rules.shared.slips import slip_in_broken
@@ -79,7 +79,7 @@ def _in_one_mapping(
 
     def finding(again: Pair) -> Finding:
         span = Span(file.path, again.key.start, again.key.end)
-        message = say("the key {} is repeated", str(again.name))
+        message = msg("the key {} is repeated", str(again.name))
         return Finding("error", message, span, failure.owner, field=f"{where}/{again.name}", flux_says=broken.message)
 
     if not head.field and {"apiVersion", "kind"} <= set(names):
@@ -89,26 +89,26 @@ def _in_one_mapping(
         return
     near = [pair.key.start for repeat in repeats for pair in repeat]
     if slip := slip_in_broken(broken, near, fleet.cluster_of(failure.owner), fleet):
-        message = say("{}, which repeats {}", slip.what, listing(names))
+        message = msg("{}, which repeats {}", slip.what, listing(names))
         yield replace(finding(head), message=message, span=slip.span, fixes=slip.fixes)
         return
     if dashes := _lost_dashes(file, repeats):
-        message = say("a list item starts here with no dash, which repeats {}", listing(names))
-        yield replace(finding(head), message=message, fixes=fix_of(say("add the dash"), *dashes))
+        message = msg("a list item starts here with no dash, which repeats {}", listing(names))
+        yield replace(finding(head), message=message, fixes=fix_of(msg("add the dash"), *dashes))
         return
     # An equal value among differing ones is no leftover: a key above them is missing.
     all_equal = all(to_data(first.value) == to_data(again.value) for first, again in repeats)
     for first, again in repeats:
-        label = say("first set on line {}", file.text.line_of(first.key.start))
+        label = msg("first set on line {}", file.text.line_of(first.key.start))
         is_equal = to_data(first.value) == to_data(again.value)
         removal = remove_pair(file, again.mapping, again.key) if all_equal else None
         fixes = fix_of(
-            say("remove the repeat, which has the same value"),
+            msg("remove the repeat, which has the same value"),
             removal,
             safe=len(repeats) == 1 and isinstance(again.value, Scalar),
         )
-        fixes += fix_of(say("merge the two"), *_merge(file, first, again)) if not is_equal else ()
-        yield replace(finding(again), label=label, fixes=fixes, help=say("keep one of the two, or merge them"))
+        fixes += fix_of(msg("merge the two"), *_merge(file, first, again)) if not is_equal else ()
+        yield replace(finding(again), label=label, fixes=fixes, help=msg("keep one of the two, or merge them"))
 
 
 def _lost_dashes(file: File, repeats: list[tuple[Pair, Pair]]) -> list[Edit]:
@@ -142,10 +142,10 @@ def _run_together(finding: Finding, file: File) -> Finding:
     while text.content_of(line - 1).startswith("#"):  # a comment belongs to what follows it
         line -= 1
     separator = Edit(file.path, text.start_of(line), text.start_of(line), "---" + text.ending_near(line))
-    fixes = fix_of(say("separate the documents"), separator, safe=True)
-    return replace(finding, message=say("a second document starts here with no {} before it", "---"), fixes=fixes)
+    fixes = fix_of(msg("separate the documents"), separator, safe=True)
+    return replace(finding, message=msg("a second document starts here with no {} before it", "---"), fixes=fixes)
 
 
 RULE = FailureRule(
-    "duplicate-key", say("kustomize refuses a repeated key, and names neither the file nor its line."), check
+    "duplicate-key", msg("kustomize refuses a repeated key, and names neither the file nor its line."), check
 )

@@ -28,7 +28,7 @@ from itertools import groupby
 
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
-from bot.core.prose import listing, say
+from bot.core.message import listing, msg
 from bot.core.rules.rule import MOST_LINES_MARKED, FailureRule, Finding, fix_of
 from bot.core.rules.shared.identity import document_name, stable_field
 from bot.core.rules.syntax.support.typos import in_quotes
@@ -47,13 +47,13 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         line = line_of(pair.mapping.start)
         yield Finding(
             "error",
-            say("YAML reads this as a key that is itself a collection"),
+            msg("YAML reads this as a key that is itself a collection"),
             Span(file.path, pair.mapping.start, min(pair.mapping.end, file.text.end_of(line))),
             failure.owner,
             field=f"{document_name(broken)}/{stable_field(to_data(broken.document.root), pair.field)}",
             flux_says=broken.message,
-            help=say("Flux expands no templates; a value that starts with {} needs quotes", "{{"),
-            fixes=fix_of(say("put the value in quotes"), in_quotes(file, line) if pair.mapping.flow else None),
+            help=msg("Flux expands no templates; a value that starts with {} needs quotes", "{{"),
+            fixes=fix_of(msg("put the value in quotes"), in_quotes(file, line) if pair.mapping.flow else None),
         )
     odd = [pair for pair in odd if pair.name is not None]
     for _, grouped in groupby(sorted(odd, key=lambda pair: pair.mapping.start), key=lambda pair: pair.mapping):
@@ -61,7 +61,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         first = pairs[0].key
         end = max(pair.key.end for pair in pairs if line_of(pair.key.start) - line_of(first.start) < MOST_LINES_MARKED)
         names = [str(pair.name) for pair in pairs]
-        message = say(
+        message = msg(
             "the key {} is not a string" if len(names) == 1 else "the keys {} are not strings", listing(names)
         )
         yield Finding(
@@ -71,9 +71,9 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
             failure.owner,
             field=f"{document_name(broken)}/{stable_field(to_data(broken.document.root), pairs[0].field)}",
             flux_says=broken.message,
-            help=say("put the key in quotes"),
+            help=msg("put the key in quotes"),
             fixes=fix_of(
-                say("put it in quotes" if len(pairs) == 1 else "put them in quotes"),
+                msg("put it in quotes" if len(pairs) == 1 else "put them in quotes"),
                 *(quote(file, pair.key) for pair in pairs),
                 safe=True,
             ),
@@ -81,5 +81,5 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
 
 
 RULE = FailureRule(
-    "non-string-key", say("kustomize turns every object into JSON, where a key must be a string."), check
+    "non-string-key", msg("kustomize turns every object into JSON, where a key must be a string."), check
 )

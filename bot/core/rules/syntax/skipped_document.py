@@ -25,7 +25,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.build.layout import PATCH_FIELDS, RESOURCE_FIELDS, Layout
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.rules.rule import ClusterRule, Finding
 from bot.core.source.text import Span
 from bot.core.source.tree import File
@@ -39,23 +39,23 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         for file, is_uncut, cause, advice in _suspects(owner.built.layout) if owner.built else ():
             if file.path not in seen and not file.derived and (span := _first_skipped(file, is_uncut=is_uncut)):
                 seen.add(file.path)
-                message = say("Flux skips this document and all after it, since {}", cause)
+                message = msg("Flux skips this document and all after it, since {}", cause)
                 yield Finding("warning", message, span, owner, help=advice)
 
 
-def _suspects(layout: Layout) -> Iterator[tuple[File, bool, Prose, Prose]]:
+def _suspects(layout: Layout) -> Iterator[tuple[File, bool, Message, Message]]:
     for layer in layout.layers.values():
         if layer.file:
-            cause = say("only the first of a kustomization file counts")
-            yield layer.file, True, cause, say("join the two, or move it")
+            cause = msg("only the first of a kustomization file counts")
+            yield layer.file, True, cause, msg("join the two, or move it")
     for step in layout.steps:
         for name in step.reads if step.field in RESOURCE_FIELDS + PATCH_FIELDS else ():
             file = layout.artifact.files[name]
             if file.text.encoding.startswith("utf-16"):
-                yield file, True, say("the file is in UTF-16"), say("save the file as UTF-8")
+                yield file, True, msg("the file is in UTF-16"), msg("save the file as UTF-8")
             elif "\r---" in file.text.chars:
-                cause = say("the line before its {} ends in a carriage return alone", "---")
-                yield file, False, cause, say("save the file with LF or CRLF line endings")
+                cause = msg("the line before its {} ends in a carriage return alone", "---")
+                yield file, False, cause, msg("save the file with LF or CRLF line endings")
 
 
 def _first_skipped(file: File, *, is_uncut: bool) -> Span | None:
@@ -69,4 +69,4 @@ def _first_skipped(file: File, *, is_uncut: bool) -> Span | None:
     return None
 
 
-RULE = ClusterRule("skipped-document", say("What it holds is never applied, and is pruned if it was."), check)
+RULE = ClusterRule("skipped-document", msg("What it holds is never applied, and is pruned if it was."), check)

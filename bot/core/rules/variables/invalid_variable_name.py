@@ -42,7 +42,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import BadVariableName, Failure, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import FailureRule, Finding, fix_of, span_of
 from bot.core.rules.variables.support.templates import proper_name
 from bot.core.source.edits import Edit
@@ -68,17 +68,17 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         span = Span(edit.path, edit.start, edit.end)
     yield Finding(
         "error",
-        say("{} cannot be the name of a variable", name),
+        msg("{} cannot be the name of a variable", name),
         span,
         owner,
         holder.id if isinstance(holder, Object) else "",
         name,
-        label=say("it may hold letters, digits and {}, and not start with a digit", "_"),
+        label=msg("it may hold letters, digits and {}, and not start with a digit", "_"),
         flux_says=f"'{name}' var name is invalid, must match '^[_[:alpha:]][_[:alpha:][:digit:]]*$'",
-        fixes=fix_of(say("write {}", proper), edit, changes=[holder] if isinstance(holder, Object) else []),
+        fixes=fix_of(msg("write {}", proper), edit, changes=[holder] if isinstance(holder, Object) else []),
     )
 
 
 RULE = FailureRule(
-    "invalid-variable-name", say("Flux takes every key of such a ConfigMap or Secret for a variable."), check
+    "invalid-variable-name", msg("Flux takes every key of such a ConfigMap or Secret for a variable."), check
 )

@@ -39,13 +39,13 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.kube.schemas.catalog import Schema
+from bot.core.kube.schemas.fit import misfits
+from bot.core.kube.schemas.misfit import Fault, Misfit
+from bot.core.message import msg
 from bot.core.rules.rule import Finding, ObjectRule, span_of
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.variables.support.templates import followers, keep_quotes
-from bot.core.schemas.catalog import Schema
-from bot.core.schemas.fit import misfits
-from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.source.values import Data, Field, dotted, value_at, with_value
 
 _NOT_TEXT = (int, float, list, dict)
@@ -63,12 +63,12 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         place = fleet.locate.written(rendered, field)
         yield Finding(
             "error" if mistyped[field].certain else "warning",
-            say("{} of {} is no longer a string once its variable is put in", dotted(field), rendered.title),
+            msg("{} of {} is no longer a string once its variable is put in", dotted(field), rendered.title),
             span_of(place, rendered),
             rendered.owner,
             rendered.id,
             stable_field(rendered.data, field),
-            label=say("quotes here are gone by the time Flux substitutes"),
+            label=msg("quotes here are gone by the time Flux substitutes"),
             flux_says=mistyped[field].flux_says,
             fixes=keep_quotes(rendered, place, followers(rendered, cluster)),
             explains=(span_of(place, rendered), span_of(fleet.locate.field(rendered, field), rendered)),
@@ -80,5 +80,5 @@ def _mistyped(schema: Schema, data: Data) -> dict[Field, Misfit]:
 
 
 RULE = ObjectRule(
-    "lost-quotes", say("Flux substitutes in the text that kustomize prints, and then reads it as YAML again."), check
+    "lost-quotes", msg("Flux substitutes in the text that kustomize prints, and then reads it as YAML again."), check
 )

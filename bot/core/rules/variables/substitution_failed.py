@@ -40,7 +40,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.variables.support.templates import escape, keep_quotes, proper_name, written_uses
@@ -57,20 +57,20 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if not isinstance(refused, RefusedObject) or refused.stage is not Stage.SUBSTITUTION:
         return
     rendered = refused.object
-    where = say("{} of {}", dotted(refused.field), rendered.title) if refused.field else rendered.title
+    where = msg("{} of {}", dotted(refused.field), rendered.title) if refused.field else rendered.title
     place = fleet.locate.written(rendered, refused.field)
     unparsed = [span for use, span in written_uses(place) if not use.name]
-    advice = say("write {} for text that is no Flux variable, or annotate the object with {}", "$${", _OPT_OUT)
+    advice = msg("write {} for text that is no Flux variable, or annotate the object with {}", "$${", _OPT_OUT)
     yield Finding(
         "error" if refused.certain else "warning",
-        say("Flux cannot substitute the variables in {}", where),
+        msg("Flux cannot substitute the variables in {}", where),
         unparsed[0] if unparsed else span_of(place, rendered),
         failure.owner,
         rendered.id,
         stable_field(rendered.data, refused.field),
-        label=say("this is not in Flux's variable language") if unparsed else None,
+        label=msg("this is not in Flux's variable language") if unparsed else None,
         flux_says=refused.message,
-        help=advice if unparsed else say("quotes around a variable are lost before its value is put in"),
+        help=advice if unparsed else msg("quotes around a variable are lost before its value is put in"),
         fixes=_respelt(rendered, place)
         or (escape(rendered, unparsed, []) if unparsed else keep_quotes(rendered, place, [])),
     )
@@ -83,9 +83,9 @@ def _respelt(rendered: Object, place: Location | None) -> tuple[Fix, ...]:
     known = {proper_name(name) for name in rendered.owner.variables}
     uses = _MISNAMED.finditer(place.file.text.chars, place.node.start, place.node.end)
     edits = [Edit(place.file.path, *use.span(1), proper_name(use[1])) for use in uses if proper_name(use[1]) in known]
-    return fix_of(say("write the name with underscores"), *edits, changes=[rendered])
+    return fix_of(msg("write the name with underscores"), *edits, changes=[rendered])
 
 
 RULE = FailureRule(
-    "substitution-failed", say("With {}, Flux substitutes in the whole text of every object.", "postBuild"), check
+    "substitution-failed", msg("With {}, Flux substitutes in the whole text of every object.", "postBuild"), check
 )

@@ -50,11 +50,11 @@ from bot.core.flux.objects import Object
 from bot.core.flux.variables.envsubst import Use, uses_in
 from bot.core.flux.variables.gather import holders_of
 from bot.core.flux.variables.writers import has_other_writer, writers_in
-from bot.core.prose import say
+from bot.core.kube.schemas.spelling import closest
+from bot.core.message import msg
 from bot.core.rules.rule import ChangeRule, Finding, ObjectRule, fix_of, span_of
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.variables.support.templates import escape, followers, written_uses
-from bot.core.schemas.spelling import closest
 from bot.core.source.edits import Edit
 
 _STRICT_BY_DEFAULT = (2, 9)
@@ -102,19 +102,19 @@ def _unset(rendered: Object, cluster: Cluster, fleet: Fleet, among: Container[st
             is_script = len(template.split()) > 1 or not {"command", "args"}.isdisjoint(field)
             yield Finding(
                 "error" if fails else "warning",
-                say("the variable {} is not set in Kustomization {}", name, owner.name),
+                msg("the variable {} is not set in Kustomization {}", name, owner.name),
                 spans[0] if spans else span_of(place, rendered),
                 owner,
                 rendered.id,
                 f"{stable_field(rendered.data, field)}/{name}",
-                label=None if fails else say("it becomes empty text; from Flux 2.9 it fails the build"),
-                outcome=say("Flux will fail to build Kustomization {}", owner.id) if fails else None,
+                label=None if fails else msg("it becomes empty text; from Flux 2.9 it fails the build"),
+                outcome=msg("Flux will fail to build Kustomization {}", owner.id) if fails else None,
                 flux_says=f'variable substitution failed: variable not set (strict mode): "{name}"' if fails else "",
                 notes=(cluster.installation.releases.flux.remark,),
-                help=say(
+                help=msg(
                     "set it, give it a default as in {}, or write {} to keep it from Flux", "${NAME:=value}", "$${"
                 ),
-                fixes=fix_of(say("write {}", meant), *respelt, changes=[rendered, *users])
+                fixes=fix_of(msg("write {}", meant), *respelt, changes=[rendered, *users])
                 + (escape(rendered, spans, users) if is_script else ()),
                 explains=(span_of(place, rendered),),
             )
@@ -133,6 +133,6 @@ def _is_strict(installation: Installation, use: Use) -> bool:
 
 
 RULE = ObjectRule(
-    "unset-variable", say("Flux knows only the variables of {}, not those of a shell or a parent.", "postBuild"), check
+    "unset-variable", msg("Flux knows only the variables of {}, not those of a shell or a parent.", "postBuild"), check
 )
 FOR_CHANGES = ChangeRule(RULE.name, RULE.why, check_change)

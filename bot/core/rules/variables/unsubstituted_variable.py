@@ -54,7 +54,7 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.variables.envsubst import uses_in
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import ClusterRule, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.edits import add_setting, written_setting
 from bot.core.rules.shared.identity import stable_field
@@ -68,7 +68,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     if (count := len({finding.owner for finding in found})) <= _MOST_SLIPS:
         yield from found
     else:  # so many are a design, not slips
-        note = say("{} Kustomizations are like this; if a webhook gives them variables, all is well", count)
+        note = msg("{} Kustomizations are like this; if a webhook gives them variables, all is well", count)
         yield replace(found[0], notes=(note,), fixes=())
 
 
@@ -86,12 +86,12 @@ def _uses(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             span = span_of(fleet.locate.written(rendered, field), rendered)
             yield Finding(
                 "warning",
-                say("{} stays as it is, since Kustomization {} has no {}", f"${{{names[0]}}}", owner.name, "postBuild"),
+                msg("{} stays as it is, since Kustomization {} has no {}", f"${{{names[0]}}}", owner.name, "postBuild"),
                 span,
                 owner,
                 rendered.id,
                 stable_field(rendered.data, field),
-                notes=(say("Kustomization {} sets it, but only for its own objects", setters[names[0]].name),),
+                notes=(msg("Kustomization {} sets it, but only for its own objects", setters[names[0]].name),),
                 fixes=_copy_post_build(setters[names[0]], owner, cluster, fleet),
                 explains=(span, span_of(fleet.locate.field(rendered, field), rendered)),
             )
@@ -107,10 +107,10 @@ def _copy_post_build(model: Kustomization, owner: Kustomization, cluster: Cluste
         return ()
     edit = add_setting(owner.declaration, "postBuild", written_setting(model, "postBuild"), fleet)
     users = [each for each in cluster.objects if each.owner is owner and "${" in each.printed.text]
-    title = say("give Kustomization {} the {} of {}", owner.name, "postBuild", model.name)
+    title = msg("give Kustomization {} the {} of {}", owner.name, "postBuild", model.name)
     return fix_of(title, edit, changes=[owner.declaration, *users])
 
 
 RULE = ClusterRule(
-    "unsubstituted-variable", say("Each Flux Kustomization substitutes only with its own variables."), check
+    "unsubstituted-variable", msg("Each Flux Kustomization substitutes only with its own variables."), check
 )

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from bot.core.flux.artifact.kinship import has_credentials
+from bot.core.flux.artifact.same_owner import has_credentials
 from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
 from bot.core.flux.helm.chart.model import SCHEMA, SUBCHART, Chart, data_in, dependencies_of, metadata_of
 from bot.core.flux.helm.chart.schema_refs import self_contained
@@ -16,7 +16,7 @@ from bot.core.flux.helm.chart.wanted import WantedChart
 from bot.core.flux.helm.release import MissingChart, Setting
 from bot.core.flux.helm.values import read_values
 from bot.core.flux.misspelt import misread_field
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import Absent, Fetched, Result, Unavailable
 from bot.core.source.location import Location, roots_of
@@ -34,17 +34,17 @@ Files = dict[str, File]
 
 
 class Found(Struct, frozen=True):
-    chart: Chart | Prose | MissingChart
+    chart: Chart | Message | MissingChart
     """Or why it was not seen, or why Flux will not find it either."""
     files: Mapping[str, File] = field(default_factory=dict)
-    doubt: Prose | None = None
+    doubt: Message | None = None
     """Why Flux may get another chart than this one."""
     values_files: tuple[File, ...] = ()
     """Those of `valuesFiles`, for a chart in Git."""
 
 
 class _NoChartError(Exception):
-    def __init__(self, reason: Prose | MissingChart) -> None:
+    def __init__(self, reason: Message | MissingChart) -> None:
         self.reason = reason
 
 
@@ -62,14 +62,14 @@ class ChartFinder:
         try:
             asked = [wanted.spec, *(wanted.source_spec.get(key) for key in ("url", "ref"))]
             if holds_unknown(asked):
-                raise _NoChartError(say("a variable that is made outside Git chooses the chart"))
+                raise _NoChartError(msg("a variable that is made outside Git chooses the chart"))
             if wanted.reference.kind in ("HelmRepository", "OCIRepository"):
                 files |= self._published(wanted)
             else:
                 artifact = _artifact(wanted, sources)
                 doubt = artifact.assumption
                 if artifact.foreign and artifact.foreign.may_catch_up:
-                    doubt = say("the merge may publish other contents in {}", str(wanted.reference))
+                    doubt = msg("the merge may publish other contents in {}", str(wanted.reference))
                 paths = (clamp(written) for _, written in wanted.values_files)
                 values_files = tuple(artifact.tree.files[path] for path in paths if path in artifact.tree.files)
                 self._take_from(artifact.tree, wanted, sources, files)
@@ -85,11 +85,11 @@ class ChartFinder:
 
     def _published(self, wanted: WantedChart) -> Files:
         if wanted.source is None:
-            raise _NoChartError(say("the source is not in this cluster's manifests"))
+            raise _NoChartError(msg("the source is not in this cluster's manifests"))
         spec = wanted.source_spec
         if wanted.reference.kind == "OCIRepository":
             if misread := misread_field(wanted.source):
-                raise _NoChartError(say("the field {} of its source is not valid", misread))
+                raise _NoChartError(msg("the field {} of its source is not valid", misread))
             result = self._remote.oci_chart(spec)
         else:
             is_insecure = spec.get("insecure") is True
@@ -141,12 +141,12 @@ class ChartFinder:
             files |= {f"{name.removesuffix('.tgz')}-unpacked/{each}": file for each, file in inner.items()}
             count += 1
             if count > MOST_PACKED_SUBCHARTS or sum(len(file.blob.data) for file in files.values()) > MOST_BYTES:
-                raise _NoChartError(say("the chart's subcharts are too many or too large"))
+                raise _NoChartError(msg("the chart's subcharts are too many or too large"))
         caveats = []
         for name in list(filter(SCHEMA.fullmatch, files)):
             schema = self_contained(files.pop(name).blob.data, self._remote, as_draft_7=as_draft_7)
-            if isinstance(schema, Prose):
-                caveats.append(say("the values were not checked against {}, since {}", "values.schema.json", schema))
+            if isinstance(schema, Message):
+                caveats.append(msg("the values were not checked against {}, since {}", "values.schema.json", schema))
             else:
                 files[name] = File(name, Blob.of(schema))
         return Chart(Tree(files), tuple(dict.fromkeys(caveats)))
@@ -155,7 +155,7 @@ class ChartFinder:
 def _artifact(wanted: WantedChart, sources: Sources) -> Artifact:
     found = sources.resolve(wanted.reference)
     if found is None:
-        raise _NoChartError(say("the source is not in this cluster's manifests"))
+        raise _NoChartError(msg("the source is not in this cluster's manifests"))
     if isinstance(found, Elsewhere):
         raise _NoChartError(found.reason)
     return found
@@ -184,7 +184,7 @@ def _unpacked(file: File) -> Tree:
 
     tree = unpack_chart(file.blob.data)
     if isinstance(tree, Unavailable):
-        raise _NoChartError(say("{} cannot be unpacked: {}", file.path, tree.reason))
+        raise _NoChartError(msg("{} cannot be unpacked: {}", file.path, tree.reason))
     return tree
 
 
@@ -196,10 +196,10 @@ def _packaged(tree: Tree) -> Files:
 def _directory(artifact: Tree, path: str, place: Setting | Location) -> Files:
     lead = "" if path == ROOT else f"{path}/"
     if any(is_within(path, unseen) or is_within(unseen, path) for unseen in artifact.unseen):
-        raise _NoChartError(say("the chart lies in a submodule or an included repository, or holds one"))
+        raise _NoChartError(msg("the chart lies in a submodule or an included repository, or holds one"))
     if f"{lead}Chart.yaml" not in artifact.files:
         charts = tuple(name.removesuffix("/Chart.yaml") for name in artifact.files if name.endswith("/Chart.yaml"))
-        raise _NoChartError(MissingChart(say("the source has no chart at {}", path), place, path, charts))
+        raise _NoChartError(MissingChart(msg("the source has no chart at {}", path), place, path, charts))
     return {name.removeprefix(lead): artifact.files[name] for name in artifact.names_below(path)}
 
 
@@ -209,12 +209,12 @@ def _values_file(wanted: WantedChart, tree: Tree) -> Files:
     for setting, written in wanted.values_files:
         path = clamp(written)
         if any(is_within(path, unseen) for unseen in tree.unseen):
-            raise _NoChartError(say("the values file {} lies in a submodule or an included repository", path))
+            raise _NoChartError(msg("the values file {} lies in a submodule or an included repository", path))
         if path in tree.files:
             if (more := read_values(tree.files[path].text.chars)) is None:
-                raise _NoChartError(say("the values file {} is not a YAML mapping", path))
+                raise _NoChartError(msg("the values file {} is not a YAML mapping", path))
             values = merged(values, more)
         elif wanted.spec.get("ignoreMissingValuesFiles") is not True and path != "values.yaml":
             offered = tuple(name for name in tree.files if name.endswith((".yaml", ".yml")))
-            raise _NoChartError(MissingChart(say("there is no values file {}", path), setting, path, offered))
+            raise _NoChartError(MissingChart(msg("there is no values file {}", path), setting, path, offered))
     return {"values.yaml": File("values.yaml", Blob.of(as_json(values)), derived=True)} if values else {}

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import Struct
 
 from bot.core.flux.helm.values import nodes, read_values
-from bot.core.prose import Prose
+from bot.core.message import Message
 from bot.core.source.scalars import as_text
 from bot.core.source.tree import Tree
 from bot.core.source.values import Data, Field, list_at, mapping_at, merged, text_at
@@ -40,7 +40,7 @@ class Part(NamedTuple):
 
 class Chart(Struct, frozen=True, eq=False, dict=True):
     tree: Tree
-    caveats: tuple[Prose, ...] = ()
+    caveats: tuple[Message, ...] = ()
 
     @cached_property
     def metadata(self) -> Data:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, urldefrag, urljoin, urlsplit
 
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.remote.remote import Remote
 from bot.core.source.values import Data
 
@@ -21,11 +21,11 @@ _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 
 
 class _UnusableError(Exception):
-    def __init__(self, reason: Prose) -> None:
+    def __init__(self, reason: Message) -> None:
         self.reason = reason
 
 
-def self_contained(text: bytes, remote: Remote, *, as_draft_7: bool) -> bytes | Prose:
+def self_contained(text: bytes, remote: Remote, *, as_draft_7: bool) -> bytes | Message:
     """The schema, or why it cannot be used. The Helm in Flux before 2.7 knows no later draft than 7."""
     try:
         schema = json.loads(text)
@@ -34,14 +34,14 @@ def self_contained(text: bytes, remote: Remote, *, as_draft_7: bool) -> bytes | 
             if any(not _text(part, key, "#").startswith("#") for part in parts for key in _REFERENCES):
                 _bundle(schema, remote)
             if any(not _BUILT_IN.fullmatch(_text(part, "$schema", _DRAFT_7)) for part in parts):
-                return say("it follows a draft that helm would have to fetch")
+                return msg("it follows a draft that helm would have to fetch")
             if as_draft_7 and "draft-0" not in _text(schema, "$schema"):
                 schema["$schema"] = _DRAFT_7
         return json.dumps(schema).encode()
     except _UnusableError as unusable:
         return unusable.reason
     except (ValueError, RecursionError):
-        return say("it, or a schema that it refers to, cannot be read as JSON")
+        return msg("it, or a schema that it refers to, cannot be read as JSON")
 
 
 def _bundle(schema: Data, remote: Remote) -> None:
@@ -56,7 +56,7 @@ def _bundle(schema: Data, remote: Remote) -> None:
         for part, base, place in list(_parts(document, url, pointer)):
             places.setdefault(base, place)
             if any(_text(part, key) for key in _REFERENCES[1:]):
-                raise _UnusableError(say("it has both remote and dynamic references"))
+                raise _UnusableError(msg("it has both remote and dynamic references"))
             waiting.extend([(part, urljoin(base, part["$ref"]))] if _text(part, "$ref") else [])
             drafts.append(_text(part, "$schema"))
             for key in ("$id", "$schema") if part is not schema else ("$id",):
@@ -71,7 +71,7 @@ def _bundle(schema: Data, remote: Remote) -> None:
             fetched[name] = _fetch(url, remote, len(fetched))
             take_in(fetched[name], url, f"/definitions/{name}")
         if fragment[:1] not in ("", "/"):
-            raise _UnusableError(say("it has both remote references and anchors"))
+            raise _UnusableError(msg("it has both remote references and anchors"))
         part["$ref"] = f"#{places[url]}{fragment}"
     own = schema.get("definitions")
     schema["definitions"] = (own if isinstance(own, dict) else {}) | fetched
@@ -81,13 +81,13 @@ def _bundle(schema: Data, remote: Remote) -> None:
 
 def _fetch(url: str, remote: Remote, count: int) -> Data:
     if urlsplit(url).scheme not in ("http", "https") or count >= MOST_DOCUMENTS:
-        raise _UnusableError(say("it refers to a file that preflux does not follow"))
+        raise _UnusableError(msg("it refers to a file that preflux does not follow"))
     found = remote.file(url)
     if not isinstance(found, bytes):
-        raise _UnusableError(say("a schema that it refers to was not fetched: {}", found.reason))
+        raise _UnusableError(msg("a schema that it refers to was not fetched: {}", found.reason))
     document = json.loads(found)
     if not isinstance(document, dict):
-        raise _UnusableError(say("it refers to a file that is no schema"))
+        raise _UnusableError(msg("it refers to a file that is no schema"))
     return document
 
 

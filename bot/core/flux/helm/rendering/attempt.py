@@ -17,7 +17,7 @@ from bot.core.flux.helm.rendering.schema_complaint import LEAD, breaches
 from bot.core.flux.helm.rendering.target_cluster import TargetCluster
 from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError, Request, Templater
 from bot.core.flux.helm.values import Values, last_key, without
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.source.values import has, leaves, value_at, with_value
 
 _SPACED_NAME = r"[^\n\":]{1,255}?\.(?:ya?ml|json|tpl|txt)(?![^\s\":)])"
@@ -26,7 +26,7 @@ _UNLOADABLE = re.compile(r"cannot load (Chart\.yaml|values\.yaml)|validation: ch
 _COMPUTED_API = re.compile(r'APIVersions(?!\.Has\s+")')
 _TOO_NEW_OR_OLD = "chart requires kubeVersion"
 _LINES_AROUND = 8
-_OTHER_NULLS = say("this cluster's Flux has an older Helm, which may treat null values differently")
+_OTHER_NULLS = msg("this cluster's Flux has an older Helm, which may treat null values differently")
 
 
 class Rendering(Struct, frozen=True):
@@ -42,7 +42,7 @@ def render(templater: Templater, request: Request, values: Values, target: Targe
     result = templater.render(request)
     if isinstance(result, str) and result.startswith(LEAD):
         if "metaschema" in result or "\n- at '" not in result:
-            raise NotRenderedError(say("helm cannot use its {}", "values.schema.json"))
+            raise NotRenderedError(msg("helm cannot use its {}", "values.schema.json"))
         request = replace(request, checks_schema=False)
         if found := breaches(result, request.chart, values):
             rest = _failure_beside(found, templater, request, values, target)
@@ -95,18 +95,18 @@ def _failure(
     if _TOO_NEW_OR_OLD in complaint and target.kubernetes:
         return Rendering(request, None, (RenderFailure(said),), "Chart.yaml")
     if not places:
-        raise NotRenderedError(say("helm says {}", values.masked(said)[:300]))
+        raise NotRenderedError(msg("helm says {}", values.masked(said)[:300]))
     name, line = next((place for place in reversed(places) if place[1] > 1), places[-1])
     lines = chart.tree.files[name].text.lines
     if values.open_because:
-        raise NotRenderedError(say("the chart does not render with the values in Git alone: {}", values.open_because))
+        raise NotRenderedError(msg("the chart does not render with the values in Git alone: {}", values.open_because))
     around = "".join(lines[max(line - _LINES_AROUND, 0) : line + 1])
     keys = set(map(last_key, values.unknowns))
     given = {"Name": request.name, "Namespace": request.namespace}
     keys |= {key for key, text in given.items() if templater.stand_ins.as_written(text) != text}
     is_named = not keys.isdisjoint(re.findall(r"\w+", f"{complaint} {around}"))
     if is_named or _turns_on_unknowns(templater, request, values, complaint):
-        raise NotRenderedError(say("the chart needs a value that is encrypted or made outside Git"))
+        raise NotRenderedError(msg("the chart needs a value that is encrypted or made outside Git"))
     # A mistake in a template's syntax stands whatever the cluster holds.
     is_syntax = complaint.startswith("parse error")
     doubt = _OTHER_NULLS if target.has_older_helm and _turns_on_nulls(templater, request, complaint) else None
@@ -126,7 +126,9 @@ def _turns_on_unknowns(templater: Templater, request: Request, values: Values, c
     return any(templater.complaint(replace(request, values=each, checks_schema=False)) != complaint for each in trials)
 
 
-def _why_it_may_succeed(request: Request, files: list[str], unknown: set[str], said: str, around: str) -> Prose | None:
+def _why_it_may_succeed(
+    request: Request, files: list[str], unknown: set[str], said: str, around: str
+) -> Message | None:
     """`unknown` holds the keys of the values that are, and `around` the lines before the failure."""
     templates = request.chart.templates
     code = templates.reached_from(files)
@@ -137,9 +139,9 @@ def _why_it_may_succeed(request: Request, files: list[str], unknown: set[str], s
         or ("tpl" in said and any(map(asks_cluster, texts)))
         or _COMPUTED_API.search(code if re.search(r"(?i)\bapi|crd|/v\d", said) else around)
     ):
-        return say("the template also looks at the live cluster, where it may succeed")
+        return msg("the template also looks at the live cluster, where it may succeed")
     if compared := sorted(unknown & templates.words_compared(files)):
-        return say("the template also tests {}, which is encrypted or made outside Git", compared[0])
+        return msg("the template also tests {}, which is encrypted or made outside Git", compared[0])
     return None
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from bot.core.flux.helm.release import Breach, RenderFailure, UnusedValue
-from bot.core.prose import Prose
+from bot.core.message import Message
 from bot.core.source.values import Data, Field
 
 
@@ -32,4 +32,4 @@ class Outcome(Struct, frozen=True, eq=False):
     file: str = ""
     """The chart's file that fails."""
     unused: tuple[UnusedValue, ...] = ()
-    unseen_because: Prose | None = None
+    unseen_because: Message | None = None

@@ -13,7 +13,7 @@ from bot.core.flux.build.result import BrokenDocument, BuildFault, Printed
 from bot.core.flux.common_metadata import with_common_metadata
 from bot.core.flux.helm.release import RenderFailure
 from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.source.round_trip import as_json
 from bot.core.source.tree import ROOT, Tree
 from bot.core.source.values import Data, Field, list_at, mapping_at, text_at
@@ -51,7 +51,7 @@ def _kustomized(
         if (field := _patch_of(fault, list(patches))) and (said := getattr(fault, "message", "")):
             return RenderFailure(_LEAD + said, ("spec", "postRenderers", position, "kustomize", *field))
     if built.faults or built.unseen:
-        raise NotRenderedError(say("kustomize does not take the chart's output for its post-renderers"))
+        raise NotRenderedError(msg("kustomize does not take the chart's output for its post-renderers"))
     by_file = dict(zip(files, manifests, strict=True))
     return [replace(by_file.get(each.origin) or _namesake(each, manifests), data=each.data) for each in built.printed]
 

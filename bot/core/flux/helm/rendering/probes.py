@@ -14,7 +14,7 @@ from bot.core.flux.helm.chart.model import Chart
 from bot.core.flux.helm.release import UnusedValue
 from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError, Request, Templater
 from bot.core.flux.helm.values import nodes, without
-from bot.core.schemas.spelling import nearest
+from bot.core.kube.schemas.spelling import nearest
 from bot.core.source.scalars import as_text
 from bot.core.source.values import Data, Field, has, leaves, map_scalars, mapping_at, value_at, with_value
 

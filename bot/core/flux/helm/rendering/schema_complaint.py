@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from bot.core.flux.helm.chart.model import Chart, Part
 from bot.core.flux.helm.release import Breach
 from bot.core.flux.helm.values import Values, last_key
-from bot.core.schemas.spelling import nearest
+from bot.core.kube.schemas.spelling import nearest
 from bot.core.source.values import Field, Unknown, has, holds_unknown, mapping_at, value_at
 
 LEAD = "values don't meet the specifications of the schema(s)"

@@ -12,23 +12,23 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.core.disk_cache import DiskCache
 from bot.core.errors import LimitError
 from bot.core.flux.helm.chart.model import SUBCHART, Chart
 from bot.core.flux.helm.chart.template_code import long_ago, varies
 from bot.core.flux.helm.rendering.stand_ins import StandIns
 from bot.core.flux.helm.rendering.variation import steady
 from bot.core.flux.helm.values import written
-from bot.core.prose import Prose, say
-from bot.core.render.build import Build
-from bot.core.render.programs import HELM
-from bot.core.render.runner import Runner
+from bot.core.message import Message, msg
 from bot.core.source.document import read_documents
 from bot.core.source.keys import repeated_keys
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
 from bot.core.source.tree import Blob, File, Tree
 from bot.core.source.values import Data, list_at, text_at
-from bot.core.store import Store
+from bot.core.tools.build import Build
+from bot.core.tools.programs import HELM
+from bot.core.tools.runner import Runner
 
 _SOURCE = re.compile(r"^---\n# Source: (.*)\n", re.MULTILINE)
 _CRD_FILE = re.compile(rf"{SUBCHART}crds/.*")
@@ -38,7 +38,7 @@ _WORTH_KEEPING = 20_000
 class NotRenderedError(Exception):
     """preflux could not render it, which says nothing about whether Flux can."""
 
-    def __init__(self, reason: Prose) -> None:
+    def __init__(self, reason: Message) -> None:
         self.reason = reason
 
 
@@ -72,10 +72,10 @@ class Manifest(Struct, frozen=True, dict=True):
 
 
 class Templater:
-    def __init__(self, runner: Runner, store: Store) -> None:
+    def __init__(self, runner: Runner, store: DiskCache) -> None:
         self._runner, self._store = runner, store
         self._read: dict[tuple[str, str], list[Manifest]] = {}
-        self._past_limit: dict[str, Prose] = {}
+        self._past_limit: dict[str, Message] = {}
         self.stand_ins = StandIns()
 
     def complaint(self, request: Request) -> str | None:
@@ -103,7 +103,7 @@ class Templater:
             return manifests
         again = self._manifests(self._run(request, at_another_time=True)[0], request.chart)
         if [each.template for each in again] != [each.template for each in manifests]:
-            raise NotRenderedError(say("the chart renders other objects each time"))
+            raise NotRenderedError(msg("the chart renders other objects each time"))
         return [
             one if one is other else replace(one, data=self.stand_ins.put_in(steady(one.data, other.data)))
             for one, other in zip(manifests, again, strict=True)
@@ -133,7 +133,7 @@ class Templater:
                 outcome = self._runner.run(build)
                 return outcome.output, outcome.error and _tidy(outcome.error)
             except LimitError as error:
-                self._past_limit[build.key] = say("the chart is too much for preflux: {}", str(error))
+                self._past_limit[build.key] = msg("the chart is too much for preflux: {}", str(error))
         raise NotRenderedError(self._past_limit[build.key])
 
     def _manifests(self, output: str, chart: Chart) -> list[Manifest]:
@@ -152,17 +152,17 @@ class Templater:
         if len(text) < _WORTH_KEEPING:
             return list(_read(template, text))
         key = f"manifests/{hashlib.sha256(text.encode()).hexdigest()}"
-        kept = self._store.worked_out(key, lambda: [(each.data, each.clashing) for each in _read(template, text)])
+        kept = self._store.get_or_compute(key, lambda: [(each.data, each.clashing) for each in _read(template, text)])
         return [Manifest(template, *each) for each in kept]
 
 
 def _read(template: str, text: str) -> Iterator[Manifest]:
     for document in read_documents(text):
         if document.problem:
-            raise NotRenderedError(say("preflux cannot read the YAML that {} renders", template))
+            raise NotRenderedError(msg("preflux cannot read the YAML that {} renders", template))
         clashing = text[document.start : document.end] if repeated_keys(document.root) else ""
         if (data := to_data(document.root)) and not text_at(data, "kind"):
-            raise NotRenderedError(say("{} renders a document with no {}", template, "kind"))
+            raise NotRenderedError(msg("{} renders a document with no {}", template, "kind"))
         yield from (Manifest(template, each, clashing) for each in _unlisted(data))
 
 

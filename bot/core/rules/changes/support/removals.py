@@ -10,9 +10,9 @@ from msgspec import Struct, field
 from bot.core.flux.fleet import RefusedObject
 from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.flux.resource_sets.member import OPERATOR
-from bot.core.prose import Prose, listing, say
+from bot.core.message import Message, listing, msg
+from bot.core.rules.changes.support.data_loss import DataAtRisk, deletes_its_objects, is_paused, is_prunable, stakes_of
 from bot.core.rules.changes.support.sides import Change, holder_of
-from bot.core.rules.changes.support.stakes import Stake, deletes_its_objects, is_paused, is_prunable, stakes_of
 from bot.core.rules.objects import invalid_name
 from bot.core.rules.references.support.blind_spots import blind_spots_of
 from bot.core.rules.schema.support.target import apis_for
@@ -27,7 +27,7 @@ class Removal(Struct, eq=False):
     """The head's Kustomization that prunes it, or that applies the ResourceSet which does."""
     newcomers: list[Object]
     """What its holder gains."""
-    stakes: list[Stake] = field(default_factory=list)
+    stakes: list[DataAtRisk] = field(default_factory=list)
     """What may hold data, of all that is deleted with it for good."""
     moves: list[tuple[Object, Object]] = field(default_factory=list)
     """It or what is below it, and the copy that another holder applies in the head."""
@@ -64,19 +64,19 @@ def prunes(owner: Kustomization) -> bool:
     return bool(owner.spec.get("prune", owner.is_root))
 
 
-def caveats(removal: Removal, change: Change) -> Iterator[Prose]:
+def caveats(removal: Removal, change: Change) -> Iterator[Message]:
     owner, before, after = removal.owner, change.before, change.after
     added = (each for key, copies in after.copies.items() if key not in before.copies for each in copies)
     if unseen := [each.title for each in added if each.is_flux_kustomization and owner_id(each) not in after.owners]:
-        yield say("{} is new and was not seen; if it applies the same objects, it may be in time", listing(unseen))
+        yield msg("{} is new and was not seen; if it applies the same objects, it may be in time", listing(unseen))
     if change.doubt:
         yield change.doubt
     if owner.is_tentative:
-        yield say("that is if the Flux Kustomization that applies this, which is kept elsewhere, has {}", "prune: true")
+        yield msg("that is if the Flux Kustomization that applies this, which is kept elsewhere, has {}", "prune: true")
     elif owner.is_suspended:
-        yield say("Kustomization {} is suspended, so this happens once it is resumed", owner.id)
+        yield msg("Kustomization {} is suspended, so this happens once it is resumed", owner.id)
     elif not prunes(owner) and not isinstance(removal.object, MadeObject):
-        yield say("this change also turns {} off, but {} may run before it learns of that", "prune", owner.id)
+        yield msg("this change also turns {} off, but {} may run before it learns of that", "prune", owner.id)
 
 
 def _pruners(change: Change) -> Iterator[tuple[str, Kustomization]]:

@@ -14,10 +14,10 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, shown
-from bot.core.prose import Prose, say
+from bot.core.kube.schemas.catalog import Catalog, Scope
+from bot.core.message import Message, msg
 from bot.core.rules.shared.flux import is_release
 from bot.core.rules.shared.memo import once_for_each
-from bot.core.schemas.catalog import Catalog, Scope
 from bot.core.source.location import roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.values import mapping_at, text_at
@@ -87,10 +87,10 @@ class Change(Struct, frozen=True, eq=False):
     after: Side
 
     @property
-    def doubt(self) -> Prose | None:
+    def doubt(self) -> Message | None:
         """A renamed directory may as well stand for a new cluster, in which nothing exists yet."""
         was, now = self.before.cluster.name, self.after.cluster.name
-        return None if was == now else say("that is if {} is the cluster that was {}, and not a new one", now, was)
+        return None if was == now else msg("that is if {} is the cluster that was {}, and not a new one", now, was)
 
     def releases(self) -> Iterator[tuple[Object, Object]]:
         """The HelmReleases that both sides have, and that Flux keeps up to date."""
@@ -142,8 +142,8 @@ def holder_of(rendered: Object) -> str:
     return rendered.maker.id if isinstance(rendered, MadeObject) else rendered.owner.id
 
 
-def holder_title(rendered: Object) -> Prose:
-    return rendered.maker.title if isinstance(rendered, MadeObject) else say("Kustomization {}", rendered.owner.id)
+def holder_title(rendered: Object) -> Message:
+    return rendered.maker.title if isinstance(rendered, MadeObject) else msg("Kustomization {}", rendered.owner.id)
 
 
 @once_for_each

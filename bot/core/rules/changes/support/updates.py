@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.flux.resource_sets.member import OPERATOR, SetMember, operator_switch
-from bot.core.prose import Prose, say
-from bot.core.rules.changes.frozen.custom import broken_transitions
-from bot.core.rules.changes.frozen.edit import RefusedEdit
-from bot.core.rules.changes.frozen.kinds import STRATEGY, built_in_refusals
+from bot.core.kube.immutable.custom import broken_transitions
+from bot.core.kube.immutable.edit import RefusedEdit
+from bot.core.kube.immutable.kinds import STRATEGY, built_in_refusals
+from bot.core.message import Message, msg
+from bot.core.rules.changes.support.data_loss import CLAIM
 from bot.core.rules.changes.support.sides import Change, Side, holder_of
-from bot.core.rules.changes.support.stakes import CLAIM
 from bot.core.rules.objects import invalid_name, missing_namespace
 from bot.core.rules.schema import unserved_api
 from bot.core.rules.schema.support.case import Case
@@ -53,7 +53,7 @@ def _other_than_default_class(old: Object, new: Object, change: Change) -> Itera
         classes = (each for each in change.before.cluster.objects_with_charts() if each.kind == "StorageClass")
         defaults = [each.name for each in classes if text_at(each.data, "metadata", "annotations", _DEFAULT) == "true"]
         if defaults and now not in defaults:
-            doubt = say("it presumably has the cluster's default class, {}", defaults[0])
+            doubt = msg("it presumably has the cluster's default class, {}", defaults[0])
             yield RefusedEdit(field, field, "spec: Forbidden: spec is immutable after creation", doubt)
 
 
@@ -66,7 +66,7 @@ def is_valid(rendered: Object, side: Side) -> bool:
     return not any(each.severity == "error" for each in found)
 
 
-def doubt_of_base(old: Object, new: Object, change: Change) -> Prose | None:
+def doubt_of_base(old: Object, new: Object, change: Change) -> Message | None:
     """Why the live object may not be the base's."""
     before, owner = change.before, old.owner
     if change.doubt:
@@ -76,11 +76,11 @@ def doubt_of_base(old: Object, new: Object, change: Change) -> Prose | None:
             return doubt
         old = old.maker
     if owner.is_suspended or "ifnotpresent" in old.switch("ssa"):
-        return say("Flux did not keep it up to date, so the live object may differ from the base's")
+        return msg("Flux did not keep it up to date, so the live object may differ from the base's")
     has_failed = any(each.owner is owner for each in before.cluster.failures)
     neighbours = (each for each in before.held_by(holder_of(old)) if each.is_applied and not each.in_doubt)
     if has_failed or any(_stops_apply(each, before) for each in neighbours):
-        return say("Kustomization {} fails in the base, so the old value may never have been applied", owner.id)
+        return msg("Kustomization {} fails in the base, so the old value may never have been applied", owner.id)
     return None
 
 
@@ -97,29 +97,29 @@ def recreated_by(old: Object, new: Object) -> str | None:
     return "spec.force" if new.owner.spec.get("force") and not isinstance(new, MadeObject) else None
 
 
-def shown_value(old: Object, field: Field) -> Prose | None:
+def shown_value(old: Object, field: Field) -> Message | None:
     """Only one that the base has written in plain, since a variable or a chart may bring a Secret's."""
     value = value_at(old.data, *field)
     is_plain = not isinstance(old, MadeObject) and value == value_at(old.printed.data, *field)
     is_shown = is_plain and old.kind not in _MAY_HOLD_SECRETS and type(value) in (str, int)
-    return say("it was {}", str(value)) if is_shown else None
+    return msg("it was {}", str(value)) if is_shown else None
 
 
-def _doubt_of_chart(old: ChartObject, new: ChartObject, change: Change) -> Prose | None:
+def _doubt_of_chart(old: ChartObject, new: ChartObject, change: Change) -> Message | None:
     if any(value_at(each.maker.data, "spec", "suspend") for each in (old, new)):
-        return say("{} is suspended, or was", new.maker.title)
+        return msg("{} is suspended, or was", new.maker.title)
     if new.asks_cluster:
-        return say("its template looks at the live cluster, and may keep the old value there")
+        return msg("its template looks at the live cluster, and may keep the old value there")
     if new.kind in ("Job", "Pod"):
-        return say("that does not apply if the chart puts the release's revision in the name")
+        return msg("that does not apply if the chart puts the release's revision in the name")
     rendered = change.after.releases[change.after.key(new.maker)].objects or ()
     hooks = (
         str(value_at(each.data, "metadata", "annotations", "helm.sh/hook")) for each in rendered if each.kind == "Job"
     )
     if any("pre-upgrade" in hook for hook in hooks):
-        return say("the chart runs a Job before each upgrade, which may delete the object first")
+        return msg("the chart runs a Job before each upgrade, which may delete the object first")
     if not all(is_valid(each, change.before) for each in (change.before.charted(old.maker) or {}).values()):
-        return say("{} fails in the base, so the old value may never have been applied", old.maker.title)
+        return msg("{} fails in the base, so the old value may never have been applied", old.maker.title)
     return None
 
 

@@ -7,14 +7,14 @@ from collections import Counter
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import FLUX_SOURCES, Object
-from bot.core.prose import Prose, say
+from bot.core.kube.schemas.catalog import Scope
+from bot.core.message import Message, msg
 from bot.core.rules.shared.mentions import mentions_by, mentions_of
-from bot.core.schemas.catalog import Scope
 from bot.core.source.tree import parent
 from bot.core.source.values import mapping_at, text_at
 
 
-def likely_namespace(rendered: Object, cluster: Cluster) -> tuple[str, Prose]:
+def likely_namespace(rendered: Object, cluster: Cluster) -> tuple[str, Message]:
     def namespace_of(each: Object) -> str:
         if (each.api_version, each.kind) == ("v1", "Namespace"):
             return text_at(each.data, "metadata", "name")
@@ -29,7 +29,7 @@ def likely_namespace(rendered: Object, cluster: Cluster) -> tuple[str, Prose]:
     if users := [each for each in users if each.by.owner is rendered.owner] or users:
         namespace = Counter(each.namespace for each in users).most_common(1)[0][0]
         user = next(each.by for each in users if each.namespace == namespace)
-        return namespace, say("{} expects it in {}", user.title, namespace)
+        return namespace, msg("{} expects it in {}", user.title, namespace)
     siblings = [each for each in cluster.objects if each.owner is rendered.owner and namespace_of(each)]
     wanted = {(each.kind, each.name) for each in mentions_by(rendered) if not each.namespace}
     used = [
@@ -47,17 +47,17 @@ def likely_namespace(rendered: Object, cluster: Cluster) -> tuple[str, Prose]:
     # Sources are often kept in flux-system, apart from what uses them.
     siblings = [each for each in siblings if each.group != FLUX_SOURCES] or siblings
     circles = [
-        (selected, say("the pods that it selects")),
-        ([each for each in used if each.owner is rendered.owner] or used, say("the objects that it refers to")),
-        ([each for each in siblings if home_of(each) == home], say("the other objects in its file")),
-        ([each for each in siblings if parent(home_of(each)) == parent(home)], say("the objects beside it")),
-        (siblings if len(set(map(namespace_of, siblings))) == 1 else [], say("the other objects of its Kustomization")),
+        (selected, msg("the pods that it selects")),
+        ([each for each in used if each.owner is rendered.owner] or used, msg("the objects that it refers to")),
+        ([each for each in siblings if home_of(each) == home], msg("the other objects in its file")),
+        ([each for each in siblings if parent(home_of(each)) == parent(home)], msg("the objects beside it")),
+        (siblings if len(set(map(namespace_of, siblings))) == 1 else [], msg("the other objects of its Kustomization")),
     ]
     for circle, who in circles:
         ranked = Counter(map(namespace_of, circle)).most_common(2)
         if ranked and (len(ranked) == 1 or ranked[0][1] > ranked[1][1]):
-            return ranked[0][0], say("{} are in {}", who, ranked[0][0])
+            return ranked[0][0], msg("{} are in {}", who, ranked[0][0])
     accounts = [each for each in mentions_by(rendered) if each.kind == "ServiceAccount" and each.field[0] == "subjects"]
     if len(subjects := {each.namespace for each in accounts} - {""}) == 1:
-        return min(subjects), say("its subjects are in {}", min(subjects))
-    return "default", say("nothing shows where it belongs; kubectl would put it in {}", "default")
+        return min(subjects), msg("its subjects are in {}", min(subjects))
+    return "default", msg("nothing shows where it belongs; kubectl would put it in {}", "default")

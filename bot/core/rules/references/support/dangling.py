@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Reference
-from bot.core.prose import Prose, listing, say
+from bot.core.message import Message, listing, msg
 from bot.core.rules.references.support.blind_spots import blind_spots_of
 from bot.core.rules.references.support.census import census_of, is_judged
 from bot.core.rules.references.support.evidence import Evidence, Inquiry
@@ -24,8 +24,8 @@ LinksOf = Callable[[Cluster], Iterable[Link]]
 
 _NO_SIGN = Evidence(
     False,
-    say("nothing that this cluster applies defines it"),
-    say("add it, unless it is made outside Git"),
+    msg("nothing that this cluster applies defines it"),
+    msg("add it, unless it is made outside Git"),
 )
 
 
@@ -75,7 +75,7 @@ def _weighed(links: Sequence[Link], cluster: Cluster, fleet: Fleet) -> Absence:
     ):
         return Absence(links, None, False)
     if is_expected:
-        evidence = replace(evidence, note=say("{}; but something that was not seen may make it", evidence.note))
+        evidence = replace(evidence, note=msg("{}; but something that was not seen may make it", evidence.note))
     return Absence(links, evidence, evidence.is_strong and not is_expected and role is not Role.NOTICE)
 
 
@@ -93,13 +93,13 @@ def _removal(absence: Absence, cluster: Cluster, before: Cluster) -> Absence | N
     known = {each.id for each in blind_spots_of(before).unseen}
     may_have_moved = blind.is_partial or any(each.id not in known for each in blind.that_may_hold(link.target))
     stays = outlives(link.target, gone)
-    note = say("this change takes it out of the cluster; it came from {}", home_of(gone))
+    note = msg("this change takes it out of the cluster; it came from {}", home_of(gone))
     if stays:
-        note = say("{}, and may not be deleted, so perhaps only a new cluster will lack it", note)
+        note = msg("{}, and may not be deleted, so perhaps only a new cluster will lack it", note)
     # With a chart or an operator that speaks of it, the change may be handing it over.
     is_handed_over = [census_of(each).may_be_asked_for(link.target) for each in (before, cluster)] == [False, True]
     is_certain = not (stays or may_have_moved or is_handed_over or link.slot.role is Role.NOTICE)
-    advice = say("keep it, or change what still needs it")
+    advice = msg("keep it, or change what still needs it")
     evidence = replace(absence.evidence or _NO_SIGN, note=note, help=advice)
     return Absence(absence.links, evidence, is_certain)
 
@@ -114,7 +114,7 @@ def _findings(absence: Absence, fleet: Fleet) -> Iterator[Finding]:
         fixes = evidence.fixes(links) if evidence.fixes else ()
         users = {link.by: link for link in links}
         others = [each.title for each in users if each is not first.by]
-        notes = (evidence.note, *([say("also needed by {}", listing(others))] if others else []))
+        notes = (evidence.note, *([msg("also needed by {}", listing(others))] if others else []))
         for user, link in users.items():
             is_put_off = link.slot.role is not Role.NAMESPACE and is_suspended(user)
             yield Finding(
@@ -124,17 +124,17 @@ def _findings(absence: Absence, fleet: Fleet) -> Iterator[Finding]:
                 user.owner,
                 user.id,
                 str(link.target),
-                outcome=None if link.field[0] == "metadata" else say("{} will never become ready", user.title),
+                outcome=None if link.field[0] == "metadata" else msg("{} will never become ready", user.title),
                 flux_says=link.flux_says,
                 notes=notes,
                 help=evidence.help,
                 fixes=fixes,
-                rescuable=True,
+                depends_on_kustomization_spec=True,
             )
 
 
-def _message(link: Link) -> Prose:
+def _message(link: Link) -> Message:
     kind, namespace, name = link.target
     if link.slot.role is Role.NAMESPACE:
-        return say("{} needs the namespace {}, which nothing creates", link.by.title, name)
-    return say("{} refers to {} {}, which is not in {}", link.by.title, Prose((kind,)), name, namespace)
+        return msg("{} needs the namespace {}, which nothing creates", link.by.title, name)
+    return msg("{} refers to {} {}, which is not in {}", link.by.title, Message((kind,)), name, namespace)

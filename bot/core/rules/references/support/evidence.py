@@ -13,7 +13,7 @@ from bot.core.flux.entry.point import FLUX_SYSTEM
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Object, Reference, shown
-from bot.core.prose import Prose, listing, say
+from bot.core.message import Message, listing, msg
 from bot.core.rules.references.support.blind_spots import blind_spots_of
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.references.support.links import (
@@ -39,8 +39,8 @@ _FLUX_OBJECTS = (Role.SOURCE, Role.DEPENDENCY)
 
 class Evidence(Struct, frozen=True):
     is_strong: bool
-    note: Prose
-    help: Prose
+    note: Message
+    help: Message
     fixes: Callable[[Sequence[Link]], tuple[Fix, ...]] | None = None
     is_shared: bool = True
     """All references to the object have one cause. Otherwise each is a mistake of its own."""
@@ -72,7 +72,7 @@ class Inquiry:
         if slash and self._role is not Role.NAMESPACE:
             is_own = namespace == self._target.namespace
             fixes = partial(self._rewrite, "", name) if is_own else None
-            yield Evidence(True, say("no name can hold a {}", "/"), say("give the name alone, as {}", name), fixes)
+            yield Evidence(True, msg("no name can hold a {}", "/"), msg("give the name alone, as {}", name), fixes)
 
     def _renamed(self) -> Iterator[Evidence]:
         """kustomize changes a name, and does not know Flux's references to it."""
@@ -92,15 +92,15 @@ class Inquiry:
                 ]
                 yield Evidence(
                     True,
-                    say("its generator adds a hash to the name, and kustomize does not add it to this reference"),
-                    say("set {}, or list the field under {}", "disableNameSuffixHash: true", "configurations"),
-                    partial(_constant, fix_of(say("keep the hash out of the name"), edit, changes=changes)),
+                    msg("its generator adds a hash to the name, and kustomize does not add it to this reference"),
+                    msg("set {}, or list the field under {}", "disableNameSuffixHash: true", "configurations"),
+                    partial(_constant, fix_of(msg("keep the hash out of the name"), edit, changes=changes)),
                 )
             elif found.owner in self._owners:
                 written = origin.find("metadata", "name") or origin.child("name")
                 if written and written.scalar and written.scalar.text == wanted:
-                    note = say("the build renames it to {}, and kustomize leaves this reference as it is", name)
-                    yield Evidence(True, note, say("write {}", name), partial(self._rewrite, "", name))
+                    note = msg("the build renames it to {}, and kustomize leaves this reference as it is", name)
+                    yield Evidence(True, note, msg("write {}", name), partial(self._rewrite, "", name))
 
     def _unlisted(self) -> Iterator[Evidence]:
         if self._role in (Role.CREDENTIAL, Role.NOTICE):
@@ -120,8 +120,8 @@ class Inquiry:
                 can_list = omission.is_beside or FLUX_KUSTOMIZE in document.file.text.chars
                 yield Evidence(
                     is_strong,
-                    say("it is in {}, which {} does not list", path, omission.kustomization),
-                    say("list the file, or remove the reference"),
+                    msg("it is in {}, which {} does not list", path, omission.kustomization),
+                    msg("list the file, or remove the reference"),
                     partial(_constant, omission.fixes() if can_list else ()),
                     unlisted=path,
                 )
@@ -141,17 +141,17 @@ class Inquiry:
         found = self._candidates(lambda other: other.kind == self._target.kind)
         if not found or self._role is Role.CREDENTIAL or (self._role is Role.NOTICE and found[0].kind == "Secret"):
             return
-        note = say("there is one in {}", listing(each.namespace for each in found))
+        note = msg("there is one in {}", listing(each.namespace for each in found))
         if self._links[0].slot.crosses_namespaces:
             fixes = partial(self._rewrite, "namespace", found[0].namespace) if len(found) == 1 else None
             # Where one source of that name is made outside Git, another may be too.
             is_strong = any(self._census.present[each] or each.name == FLUX_SYSTEM for each in found)
-            yield Evidence(is_strong, note, say("name its namespace in the reference"), fixes, is_shared=False)
+            yield Evidence(is_strong, note, msg("name its namespace in the reference"), fixes, is_shared=False)
             return
         # Many namespaces have a Secret of the same name, and a policy that is kept elsewhere may copy a ConfigMap.
         is_common = self._target.kind == "Secret" or blind_spots_of(self._cluster).may_hold(self._target)
         is_strong = not is_common or any(map(self._is_stray, found))
-        yield Evidence(is_strong, note, say("this reference cannot leave its namespace; put the object there"))
+        yield Evidence(is_strong, note, msg("this reference cannot leave its namespace; put the object there"))
 
     def _other_kind(self) -> Iterator[Evidence]:
         target, link = self._target, self._links[0]
@@ -160,19 +160,19 @@ class Inquiry:
             return
         for other in self._candidates(lambda other: other.kind in family and other.kind != target.kind):
             found = self._census.present[other]
-            note = say("{} has that name", str(other))
+            note = msg("{} has that name", str(other))
             if self._role is Role.DEPENDENCY:
-                advice = say("{} reaches only objects of its own kind", "dependsOn")
+                advice = msg("{} reaches only objects of its own kind", "dependsOn")
                 if found and other.kind == "HelmRelease":
-                    advice = say("{}; Kustomization {} applies that release", advice, found.owner.id)
+                    advice = msg("{}; Kustomization {} applies that release", advice, found.owner.id)
                 yield Evidence(True, note, advice, is_shared=False)
             elif other.namespace == target.namespace:
                 is_strong = self._could_serve(other)
                 if other.kind in link.slot.kinds:
                     fixes = partial(self._rewrite, "kind", other.kind)
-                    yield Evidence(is_strong, note, say("write {}", f"kind: {other.kind}"), fixes, is_shared=False)
+                    yield Evidence(is_strong, note, msg("write {}", f"kind: {other.kind}"), fixes, is_shared=False)
                 else:
-                    advice = say("this field takes only {}", listing(link.slot.kinds))
+                    advice = msg("this field takes only {}", listing(link.slot.kinds))
                     yield Evidence(is_strong, note, advice, is_shared=False)
 
     def _misspelt(self) -> Iterator[Evidence]:
@@ -195,7 +195,7 @@ class Inquiry:
         else:
             is_strong = self._role is Role.SOURCE and is_all_seen and any(map(self._is_stray, near))
         fixes = partial(self._respell, near[0]) if len(near) == 1 else None
-        yield Evidence(is_strong, say("the nearest name is {}", listing(names)), say("correct the name"), fixes)
+        yield Evidence(is_strong, msg("the nearest name is {}", listing(names)), msg("correct the name"), fixes)
 
     def _respell(self, near: Reference, links: Sequence[Link]) -> tuple[Fix, ...]:
         """The slip may be in the object's own name, and must not spread from there."""
@@ -207,7 +207,7 @@ class Inquiry:
         if _has_word(about, near.name) or not (len(self._users) > 1 or _has_word(about, wanted)):
             return fixes
         edit = set_field(found, ("metadata", "name"), wanted, self._fleet)
-        title = say("rename {} to {}", found.title, wanted)
+        title = msg("rename {} to {}", found.title, wanted)
         return fix_of(title, edit, changes=[found], adds_objects=True) + fixes
 
     def _could_serve(self, candidate: Reference) -> bool:
@@ -222,8 +222,8 @@ class Inquiry:
             creates_namespace(each) and shown(each.data, "spec", "targetNamespace") in ("", each.namespace)
             for each in own
         ):
-            note = say("{} comes too late: the HelmRelease must be applied before Helm runs", "createNamespace")
-            yield Evidence(False, note, say("add a Namespace, unless it is made outside Git"))
+            note = msg("{} comes too late: the HelmRelease must be applied before Helm runs", "createNamespace")
+            yield Evidence(False, note, msg("add a Namespace, unless it is made outside Git"))
 
     def _candidates(self, accept: Callable[[Reference], bool]) -> list[Reference]:
         return sorted(each for each in self._census.named(self._target.name) if accept(each) and self._is_free(each))
@@ -250,7 +250,7 @@ class Inquiry:
         if len(links) > _MOST_EDITS:
             return ()
         edits = [set_field(link.by, link.beside(key) if key else link.field, value, self._fleet) for link in links]
-        title = say("write {}", f"{key}: {value}" if key else value)
+        title = msg("write {}", f"{key}: {value}" if key else value)
         return fix_of(title, *edits, changes=self._affected(links), adds_objects=self._role is Role.SOURCE)
 
     def _affected(self, links: Sequence[Link]) -> list[Object]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.references.support.links import Role
 from bot.core.rules.rule import Finding, span_of
@@ -21,12 +21,12 @@ def late_variables(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         if is_own and sum(each.reference == link.target for each in cluster.objects) == 1:
             yield Finding(
                 "warning",
-                say("{} reads variables from {}, which only it applies", link.by.title, holder.title),
+                msg("{} reads variables from {}, which only it applies", link.by.title, holder.title),
                 span_of(fleet.locate.field(link.by, link.field), link.by),
                 link.by.owner,
                 link.by.id,
                 str(link.target),
                 flux_says=link.flux_says,
-                notes=(say("Flux reads them before it applies anything, so this works only where it exists already"),),
-                help=say("move it to a Kustomization that comes before this one"),
+                notes=(msg("Flux reads them before it applies anything, so this works only where it exists already"),),
+                help=msg("move it to a Kustomization that comes before this one"),
             )

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from bot.core.schemas.spelling import is_one_slip
+from bot.core.kube.schemas.spelling import is_one_slip
 
 _SEPARATOR = re.compile(r"[-_.]")
 _SHORTEST_WORD = 4

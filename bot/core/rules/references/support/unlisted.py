@@ -11,7 +11,7 @@ from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import Layer
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Kustomization, shown
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import Fix, fix_of
 from bot.core.rules.shared.edits import append_item
 from bot.core.rules.shared.memo import once_for_each
@@ -48,7 +48,7 @@ class Omission(Struct, frozen=True):
         entry = f"./{self.entry}" if listed and listed[-1].startswith("./") else self.entry
         resources = self.layer.root and self.layer.root.child("resources")
         edit = append_item(resources, entry) if resources else None
-        return fix_of(say("list {} in {}", self.entry, self.kustomization), edit, adds_objects=True)
+        return fix_of(msg("list {} in {}", self.entry, self.kustomization), edit, adds_objects=True)
 
 
 def omissions_of(path: str, cluster: Cluster, tree: Tree) -> list[Omission]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object, shown
 from bot.core.flux.variables.writers import may_gain_keys, writers_in
-from bot.core.prose import listing, say
+from bot.core.message import listing, msg
 from bot.core.rules.references.support.census import census_of, is_judged
 from bot.core.rules.references.support.links import Link, Role
 from bot.core.rules.references.support.spelling import Speller
@@ -47,16 +47,16 @@ def missing_keys(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         is_certain = not mapping_at(holder.data, "metadata", "annotations").keys() - _own_annotations(holder)
         finding = Finding(
             "error" if is_certain and not value_at(link.by.data, "spec", "suspend") else "warning",
-            say("{} reads the key {} of {}, which has no such key", link.by.title, key, holder.title),
+            msg("{} reads the key {} of {}, which has no such key", link.by.title, key, holder.title),
             span_of(fleet.locate.field(link.by, field if value_at(link.by.data, *field) else link.field), link.by),
             link.by.owner,
             link.by.id,
             f"{link.target}/{key}",
-            outcome=say("{} will never become ready", link.by.title),
+            outcome=msg("{} will never become ready", link.by.title),
             flux_says=f"{link.flux_says} with key '{key}': key not found",
-            notes=(say("it has {}", listing(keys)),),
-            help=say("name the key with {}", "valuesKey"),
-            fixes=fix_of(say("write {}", f"valuesKey: {near[0]}"), edit, changes=[link.by]) if near else (),
+            notes=(msg("it has {}", listing(keys)),),
+            help=msg("name the key with {}", "valuesKey"),
+            fixes=fix_of(msg("write {}", f"valuesKey: {near[0]}"), edit, changes=[link.by]) if near else (),
         )
         yield _in_binary_data(finding, link, key, holder) if is_binary else finding
 
@@ -64,9 +64,9 @@ def missing_keys(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
 def _in_binary_data(finding: Finding, link: Link, key: str, holder: Object) -> Finding:
     return replace(
         finding,
-        message=say("{} cannot read the key {} of {}, which is in {}", link.by.title, key, holder.title, "binaryData"),
-        notes=(say("a generator puts a file there if it is not UTF-8, and Flux reads only {}", "data"),),
-        help=say("save the values as UTF-8"),
+        message=msg("{} cannot read the key {} of {}, which is in {}", link.by.title, key, holder.title, "binaryData"),
+        notes=(msg("a generator puts a file there if it is not UTF-8, and Flux reads only {}", "data"),),
+        help=msg("save the values as UTF-8"),
         fixes=(),
     )
 

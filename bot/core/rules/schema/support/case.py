@@ -8,17 +8,17 @@ from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import Prose
+from bot.core.kube.schemas.admission import objections
+from bot.core.kube.schemas.catalog import Catalog, Schema
+from bot.core.kube.schemas.misfit import Fault, Misfit
+from bot.core.kube.schemas.releases import Releases
+from bot.core.kube.schemas.shape import Shape
+from bot.core.kube.schemas.walk import shape_at, walk
+from bot.core.message import Message
 from bot.core.rules.rule import Finding, Fix, fix_of, span_of
 from bot.core.rules.schema.support.target import apis_for, rewrites_by
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.memo import once_for_each
-from bot.core.schemas.admission import objections
-from bot.core.schemas.catalog import Catalog, Schema
-from bot.core.schemas.misfit import Fault, Misfit
-from bot.core.schemas.releases import Releases
-from bot.core.schemas.shape import Shape
-from bot.core.schemas.walk import shape_at, walk
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.values import Data, Field, value_at
@@ -72,7 +72,7 @@ class Case(Struct, frozen=True):
         is_about_value = misfit.fault in (Fault.WRONG_TYPE, Fault.BAD_VALUE)
         return self.fleet.locate.field(self.rendered, misfit.field) if is_about_value else self.written(misfit.field)
 
-    def finding(self, misfit: Misfit, message: Prose) -> Finding:
+    def finding(self, misfit: Misfit, message: Message) -> Finding:
         rendered = self.rendered
         return Finding(
             "error" if misfit.certain else "warning",
@@ -85,7 +85,7 @@ class Case(Struct, frozen=True):
             notes=(misfit.remark,) if misfit.remark else (),
         )
 
-    def fix(self, title: Prose, *edits: Edit | None, safe: bool = False) -> tuple[Fix, ...]:
+    def fix(self, title: Message, *edits: Edit | None, safe: bool = False) -> tuple[Fix, ...]:
         rendered, is_parent = self.rendered, self.rendered.is_flux_kustomization
         # The fault may be in an ancestor's patch, and a Flux Kustomization's settings shape all that it applies.
         above = [each.declaration for each in rendered.owner.lineage() if each.spec.get("patches")]

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.schema.support.sealed import SOPS, lacks_decryption
 from bot.core.rules.schema.support.slipped import slip_of
 from bot.core.rules.schema.support.strays import stray_cause
 from bot.core.rules.schema.support.values import value_cause
-from bot.core.schemas.misfit import Fault, Misfit
 
 _MOST_SEARCHES = 8
 """For slips in one object, as each takes a while."""
@@ -43,5 +43,8 @@ def _at_its_worst(cause: Cause) -> Cause:
         return cause
     is_lack = all(each.fault is Fault.MISSING_FIELD for each in cause.misfits if each.certain)
     return replace(
-        cause, finding=replace(cause.finding, severity="error", flux_says=worst.flux_says, rescuable=is_lack)
+        cause,
+        finding=replace(
+            cause.finding, severity="error", flux_says=worst.flux_says, depends_on_kustomization_spec=is_lack
+        ),
     )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from bot.core.kube.schemas.walk import described, fields_of
 from bot.core.rules.schema.support.case import Case
-from bot.core.schemas.walk import described, fields_of
 from bot.core.source.values import Field
 
 _FARTHEST = 4

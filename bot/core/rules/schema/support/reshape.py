@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from bot.core.prose import say
+from bot.core.kube.schemas.shape import Shape
+from bot.core.message import msg
 from bot.core.rules.rule import Fix
 from bot.core.rules.schema.support.case import Case
-from bot.core.schemas.shape import Shape
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
@@ -22,19 +22,19 @@ _WRAPPER = "matchLabels"
 def reshaped(case: Case, place: Location, shape: Shape) -> tuple[Fix, ...]:
     node, path = place.node, place.file.path
     if shape.types == ("string",) and place.key and place.key.text == _WRAPPER:
-        return case.fix(say("give the labels without {}", _WRAPPER), *_unwrapped(place))
+        return case.fix(msg("give the labels without {}", _WRAPPER), *_unwrapped(place))
     if shape.types == ("string",) and (edit := _as_text(place)):
-        return case.fix(say("make it text"), edit)
+        return case.fix(msg("make it text"), edit)
     if shape.items and isinstance(node, Mapping) and _is_table(node, shape.items):
-        return case.fix(say("give each as {} and {}", "name", "value"), *_as_named_values(place, node))
+        return case.fix(msg("give each as {} and {}", "name", "value"), *_as_named_values(place, node))
     if shape.types == ("array",) and isinstance(node, Mapping):
         brackets = [Edit(path, node.start, node.start, "["), Edit(path, node.end, node.end, "]")]
-        return case.fix(say("make it a list"), *(brackets if node.flow else _with_dash(place, node.pairs[0][0].start)))
+        return case.fix(msg("make it a list"), *(brackets if node.flow else _with_dash(place, node.pairs[0][0].start)))
     if shape.types == ("object",) and isinstance(node, Sequence) and not node.flow:
-        return case.fix(say("remove the dashes"), *_without_dashes(place, node))
+        return case.fix(msg("remove the dashes"), *_without_dashes(place, node))
     if isinstance(node, Sequence) and node.flow and len(node.items) == 1 and shape.types != ("object",):
         only = place.file.text.chars[node.items[0].start : node.items[0].end]
-        return case.fix(say("remove the brackets"), Edit(path, node.start, node.end, only))
+        return case.fix(msg("remove the brackets"), Edit(path, node.start, node.end, only))
     # Several words may be meant as several items.
     if not isinstance(node, Scalar) or node.style in ("|", ">") or not re.fullmatch(r"[^\s,]+", node.text):
         return ()
@@ -42,13 +42,13 @@ def reshaped(case: Case, place: Location, shape: Shape) -> tuple[Fix, ...]:
     in_flow = written if node.style or not set(written) & set("[]{}") else round_trip.quoted(node.text)
     if shape.types == ("array",) and shape.items:
         if place.key and place.line > place.file.text.line_of(place.key.start) and not _is_reference(shape.items):
-            return case.fix(say("make it a list"), *_with_dash(place, node.start))
+            return case.fix(msg("make it a list"), *_with_dash(place, node.start))
         item = f"{{name: {in_flow}}}" if _is_reference(shape.items) else in_flow
-        return case.fix(say("make it a list"), Edit(path, node.start, node.end, f"[{item}]"))
+        return case.fix(msg("make it a list"), Edit(path, node.start, node.end, f"[{item}]"))
     if _is_reference(shape):
         is_block_item = place.parent and isinstance(place.parent.node, Sequence) and not place.parent.node.flow
         entry = f"name: {written}" if is_block_item else f"{{name: {in_flow}}}"
-        return case.fix(say("give it as {}", "name"), Edit(path, node.start, node.end, entry))
+        return case.fix(msg("give it as {}", "name"), Edit(path, node.start, node.end, entry))
     return ()
 
 
@@ -65,7 +65,7 @@ def rekeyed(case: Case, field: Field, shape: Shape) -> tuple[Fix, ...]:
     keys = [key for key in outer.fields if key not in present and case.would_fit((*holder, key), value)]
     if len(keys) != 1:
         return ()
-    title, written = say("give it as {}", keys[0]), file.text.chars[node.start : node.end]
+    title, written = msg("give it as {}", keys[0]), file.text.chars[node.start : node.end]
     if holder != field:
         return case.fix(title, replace_within(file, entry.key, entry.key.text, keys[0]))
     if entry.parent.node.flow:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-from bot.core.schemas.shape import Shape
-from bot.core.schemas.spelling import nearest
+from bot.core.kube.schemas.shape import Shape
+from bot.core.kube.schemas.spelling import nearest
 from bot.core.source import round_trip
 from bot.core.source.nodes import Scalar
 from bot.core.source.scalars import Dialect, Plain, as_text, resolve

@@ -8,11 +8,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.flux.variables.unknown import unknown_if_variable
-from bot.core.prose import say
+from bot.core.kube.schemas.fit import misfits
+from bot.core.kube.schemas.misfit import Fault, Misfit
+from bot.core.message import msg
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.shared.slips import slip_in_object
-from bot.core.schemas.fit import misfits
-from bot.core.schemas.misfit import Fault, Misfit
 from bot.core.source.document import Document, read_document
 from bot.core.source.edits import apply_edits
 from bot.core.source.keys import pairs
@@ -46,12 +46,12 @@ def slip_of(case: Case, misfit: Misfit) -> Cause | None:
     effects = [each for each in case.misfits if each is not misfit and _sort_of(each) in cured]
     # Lists that a patch has reordered can be told apart only by where they are written.
     effects = [each for each in effects if _is_within(case.written(each.field), place, document)]
-    finding = case.finding(misfit, say("{} in {}", slip.what, case.rendered.title))
+    finding = case.finding(misfit, msg("{} in {}", slip.what, case.rendered.title))
     first = min(file.text.line_of(edit.start) for edit in edits)
     landed = (pair for pair in pairs(mended) if text.line_of(pair.key.start) == first)
     home = next(((*pair.field, pair.name) for pair in landed if pair.name is not None), ())
     label = (
-        say("{} belongs under {}", str(home[-1]), dotted(home[:-1])) if len(home) > 1 and not slip.is_lost_key else None
+        msg("{} belongs under {}", str(home[-1]), dotted(home[:-1])) if len(home) > 1 and not slip.is_lost_key else None
     )
     fixes = tuple(fix for each in slip.fixes for fix in case.fix(each.title, *each.edits, safe=each.safe))
     finding = replace(finding, span=slip.span, label=label, fixes=fixes)

@@ -6,7 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bot.core.prose import say
+from bot.core.kube.schemas.misfit import Fault, Misfit
+from bot.core.kube.schemas.spelling import is_one_slip, nearest
+from bot.core.kube.schemas.walk import walk
+from bot.core.message import msg
 from bot.core.rules.rule import Finding, Fix
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.schema.support.homes import home_of
@@ -14,9 +17,6 @@ from bot.core.rules.schema.support.json_patch import path_of, with_path
 from bot.core.rules.schema.support.moves import moved, removed
 from bot.core.rules.schema.support.sealed import SOPS
 from bot.core.rules.schema.support.slipped import Search
-from bot.core.schemas.misfit import Fault, Misfit
-from bot.core.schemas.spelling import is_one_slip, nearest
-from bot.core.schemas.walk import walk
 from bot.core.source.values import Field, dotted, value_at, with_value
 from bot.core.source.yaml_edits import replace_within
 
@@ -71,8 +71,8 @@ def _misspelt(case: Case, misfit: Misfit, names: list[str]) -> Cause:
     for name in names:
         edit = replace_within(entry.file, entry.key, str(old), name) if entry and entry.key else None
         # Even a field that is only in the wrong case takes effect for the first time.
-        fixes += case.fix(say("write {}", name), edit or with_path(case, misfit.field, (*parent, name)))
-    finding = replace(_finding(case, misfit), help=say("did you mean {}?", names[0]), fixes=tuple(fixes))
+        fixes += case.fix(msg("write {}", name), edit or with_path(case, misfit.field, (*parent, name)))
+    finding = replace(_finding(case, misfit), help=msg("did you mean {}?", names[0]), fixes=tuple(fixes))
     return _with_moves(case, finding, {misfit: (*parent, names[0])})
 
 
@@ -85,15 +85,15 @@ def _misplaced(case: Case, misfit: Misfit, home: Field) -> Cause:
         if entry and (other := case.entry(each.field)) and other.file is entry.file
         if home_of(case, each.field) == home
     ]
-    where = say("under {}", dotted(home)) if home else say("at the top level")
-    title = say("move it {}", where)
+    where = msg("under {}", dotted(home)) if home else msg("at the top level")
+    title = msg("move it {}", where)
     fixes = case.fix(title, *moved(case, [each.field for each in strays], home))
     fixes += case.fix(title, with_path(case, misfit.field, (*home, misfit.field[-1])))
     fixes += _removal(case, misfit) if len(strays) == 1 else ()
     first = min(strays, key=lambda each: _finding(case, each).span)
-    finding = replace(_finding(case, first), help=say("it belongs {}", where), fixes=fixes)
+    finding = replace(_finding(case, first), help=msg("it belongs {}", where), fixes=fixes)
     if len(strays) > 1:
-        finding = replace(finding, help=say("it and {} more beside it belong {}", len(strays) - 1, where))
+        finding = replace(finding, help=msg("it and {} more beside it belong {}", len(strays) - 1, where))
     return _with_moves(case, finding, {each: (*home, each.field[-1]) for each in strays})
 
 
@@ -112,7 +112,7 @@ def _with_moves(case: Case, finding: Finding, moves: dict[Misfit, Field]) -> Cau
 
 
 def _finding(case: Case, misfit: Misfit) -> Finding:
-    finding = case.finding(misfit, say("{} has the unknown field {}", case.rendered.title, dotted(misfit.field)))
+    finding = case.finding(misfit, msg("{} has the unknown field {}", case.rendered.title, dotted(misfit.field)))
     if entry := case.entry(misfit.field):
         return replace(finding, span=entry.key_span)
     return replace(finding, span=path.span) if (path := path_of(case, misfit.field)) else finding
@@ -120,4 +120,4 @@ def _finding(case: Case, misfit: Misfit) -> Finding:
 
 def _removal(case: Case, misfit: Misfit) -> tuple[Fix, ...]:
     entry = None if misfit.remark else case.entry(misfit.field)  # the cluster may know it
-    return case.fix(say("remove {}", str(misfit.field[-1])), removed(entry) if entry else None)
+    return case.fix(msg("remove {}", str(misfit.field[-1])), removed(entry) if entry else None)

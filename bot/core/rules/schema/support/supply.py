@@ -6,7 +6,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import Fix
 from bot.core.rules.schema.support.case import Case
 from bot.core.source import round_trip
@@ -33,7 +33,7 @@ def supplied(case: Case, field: Field) -> tuple[Fix, ...]:
     edit = edit or add_after(entries[-1], name, text)
     if edit and isinstance(value, bool):
         edit = replace(edit, text=edit.text.replace(round_trip.quoted(text), text))
-    return case.fix(say("add {}", f"{name}: {text}"), edit)
+    return case.fix(msg("add {}", f"{name}: {text}"), edit)
 
 
 def corrected_kind(case: Case, field: Field) -> tuple[Fix, ...]:
@@ -41,7 +41,7 @@ def corrected_kind(case: Case, field: Field) -> tuple[Fix, ...]:
     entry, kind = case.entry(field), _evident(case, field) if field[-1] == "kind" else None
     if not (entry and entry.scalar and isinstance(kind, str)):
         return ()
-    return case.fix(say("write {}", kind), replace_within(entry.file, entry.scalar, entry.scalar.text, kind))
+    return case.fix(msg("write {}", kind), replace_within(entry.file, entry.scalar, entry.scalar.text, kind))
 
 
 def _evident(case: Case, field: Field) -> str | bool | None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Kustomization, Object
+from bot.core.kube.schemas.catalog import Catalog
+from bot.core.kube.schemas.fit import Rewrites
+from bot.core.kube.schemas.releases import Releases
+from bot.core.kube.schemas.serving import Apis
 from bot.core.rules.shared.memo import once_for_each
-from bot.core.schemas.catalog import Catalog
-from bot.core.schemas.fit import Rewrites
-from bot.core.schemas.releases import Releases
-from bot.core.schemas.serving import Apis
 
 
 def apis_for(rendered: Object, cluster: Cluster) -> Apis:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from bot.core.prose import Prose, say
+from bot.core.kube.schemas.misfit import Fault, Misfit
+from bot.core.kube.schemas.shape import Shape
+from bot.core.message import Message, msg
 from bot.core.rules.rule import Fix
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.schema.support.moves import moved, removed
@@ -12,8 +14,6 @@ from bot.core.rules.schema.support.reshape import owns_its_children, rekeyed, re
 from bot.core.rules.schema.support.respell import guesses
 from bot.core.rules.schema.support.slipped import Search
 from bot.core.rules.schema.support.supply import corrected_kind, supplied
-from bot.core.schemas.misfit import Fault, Misfit
-from bot.core.schemas.shape import Shape
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Sequence, to_data
@@ -24,7 +24,7 @@ from bot.core.source.yaml_edits import remove_item, replace_within
 
 def value_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
     value, title = case.value(misfit.field), case.rendered.title
-    subject = say("{} of {}", dotted(misfit.field), title) if misfit.field else title
+    subject = msg("{} of {}", dotted(misfit.field), title) if misfit.field else title
     is_structural = misfit.fault is Fault.WRONG_TYPE and isinstance(value, dict | list | None)
     # Moving such children out would parse too, and leave their parent empty.
     if is_structural and value and (shape := case.shape(misfit.field)) and shape.types == ("string",):
@@ -32,12 +32,12 @@ def value_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
     if (is_structural or misfit.fault is Fault.MISSING_FIELD) and (slip := search(misfit)):
         return slip
     if misfit.fault is Fault.MISSING_FIELD:
-        finding = case.finding(misfit, say("{} lacks the required field {}", title, dotted(misfit.field)))
-        finding = replace(finding, fixes=supplied(case, misfit.field), rescuable=True)
+        finding = case.finding(misfit, msg("{} lacks the required field {}", title, dotted(misfit.field)))
+        finding = replace(finding, fixes=supplied(case, misfit.field), depends_on_kustomization_spec=True)
     elif misfit.fault is Fault.BROKEN_RULE:
-        finding = case.finding(misfit, say("{} must {}", subject, misfit.expected))
+        finding = case.finding(misfit, msg("{} must {}", subject, misfit.expected))
         # Several rules can stand at one field.
-        finding = replace(finding, field=f"{finding.field} {misfit.expected}", rescuable=True)
+        finding = replace(finding, field=f"{finding.field} {misfit.expected}", depends_on_kustomization_spec=True)
     else:
         finding = case.finding(misfit, _complaint(subject, misfit, is_empty=value is None))
         fixes = _item_fixes(case, misfit.field) if misfit.fault is Fault.REPEATED_ITEM else _value_fixes(case, misfit)
@@ -46,8 +46,8 @@ def value_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
     return Cause(finding, (misfit,))
 
 
-def _complaint(subject: Prose, misfit: Misfit, is_empty: bool) -> Prose:
-    return say("{} is empty, but must be {}" if is_empty else "{} must be {}", subject, misfit.expected)
+def _complaint(subject: Message, misfit: Misfit, is_empty: bool) -> Message:
+    return msg("{} is empty, but must be {}" if is_empty else "{} must be {}", subject, misfit.expected)
 
 
 def _with_first_line(span: Span, case: Case, misfit: Misfit) -> Span:
@@ -59,8 +59,8 @@ def _with_first_line(span: Span, case: Case, misfit: Misfit) -> Span:
     return replace(span, end=place.file.text.end_of(line))
 
 
-def _what_is_dropped(field: Field) -> Prose:
-    return say("Flux drops all of the object's labels without a word" if "labels" in field else "Flux skips the object")
+def _what_is_dropped(field: Field) -> Message:
+    return msg("Flux drops all of the object's labels without a word" if "labels" in field else "Flux skips the object")
 
 
 def _value_fixes(case: Case, misfit: Misfit) -> tuple[Fix, ...]:
@@ -73,7 +73,7 @@ def _value_fixes(case: Case, misfit: Misfit) -> tuple[Fix, ...]:
     if case.value(field) is None:
         is_item = isinstance(field[-1], int) and place.scalar is not None and place.scalar.value() is None
         edit = remove_item(place) if is_item else removed(place) if case.entry(field) else None
-        return case.fix(say("remove it"), edit)
+        return case.fix(msg("remove it"), edit)
     is_secret = (case.rendered.api_version, case.rendered.kind) == ("v1", "Secret")
     if is_secret and field[0] == "data" and misfit.fault is Fault.BAD_VALUE:
         return _as_string_data(case, field)
@@ -84,7 +84,7 @@ def _value_fixes(case: Case, misfit: Misfit) -> tuple[Fix, ...]:
 
 
 def _as_string_data(case: Case, field: Field) -> tuple[Fix, ...]:
-    title, data = say("give it as {}, which takes plain text", "stringData"), case.entry(("data",))
+    title, data = msg("give it as {}, which takes plain text", "stringData"), case.entry(("data",))
     is_all_plain = not any(case.would_fit(("data", key), value) for key, value in case.value(("data",)).items())
     if is_all_plain and data and data.key and "stringData" not in case.rendered.data:
         return case.fix(title, replace_within(data.file, data.key, "data", "stringData"))
@@ -102,7 +102,7 @@ def _respelt(case: Case, field: Field, place: Location, shape: Shape) -> tuple[F
     for guess in guesses(scalar, shape, str(field[-1])):
         if guess.written != old and case.would_fit(field, guess.value):
             title = (
-                say("put it in quotes") if is_secret or guess.value == scalar.text else say("write {}", guess.written)
+                msg("put it in quotes") if is_secret or guess.value == scalar.text else msg("write {}", guess.written)
             )
             edit = Edit(place.file.path, scalar.end - len(old), scalar.end, guess.written)
             # Digits that happen to be base64 were hardly meant so.
@@ -115,5 +115,5 @@ def _item_fixes(case: Case, field: Field) -> tuple[Fix, ...]:
     if not (place and place.parent and isinstance(place.parent.node, Sequence)):
         return ()
     is_copy = sum(to_data(other) == to_data(place.node) for other in place.parent.node.items) > 1
-    title = say("remove the copy") if is_copy else say("remove this item, and keep the earlier one")
+    title = msg("remove the copy") if is_copy else msg("remove this item, and keep the earlier one")
     return case.fix(title, remove_item(place), safe=is_copy and case.value(field[:-1]).count(item) > 1)

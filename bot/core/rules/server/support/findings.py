@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import Prose, say
+from bot.core.kube.validation.refusal import ErrorType, Refusal
+from bot.core.message import Message, msg
 from bot.core.rules.rule import Finding, span_of
-from bot.core.rules.server.checks.refusal import Refusal, Verdict
 from bot.core.rules.server.support.remedies import fixes
 from bot.core.rules.server.support.standing import Outranking
 from bot.core.rules.shared.identity import stable_field
@@ -32,7 +32,7 @@ def finding_of(refusal: Refusal, rendered: Object, fleet: Fleet) -> Finding:
         flux_says=refusal.flux_says,
         notes=(*notes, *_rival_note(refusal, rendered, fleet)),
         fixes=fixes(rendered, refusal.remedies, fleet),
-        rescuable=refusal.lacks is not None,
+        depends_on_kustomization_spec=refusal.lacks is not None,
     )
     if not isinstance(refusal, Outranking):
         return finding
@@ -68,26 +68,26 @@ def _span(refusal: Refusal, rendered: Object, fleet: Fleet) -> Span:
     return span_of(fleet.locate.field(rendered, field, blame), rendered)
 
 
-def _message(refusal: Refusal, rendered: Object) -> Prose:
+def _message(refusal: Refusal, rendered: Object) -> Message:
     title, field = rendered.title, dotted(refusal.field)
-    if refusal.verdict is Verdict.REQUIRED:
-        return say("{} lacks {}, which the API server requires", title, dotted(refusal.lacks or refusal.field))
-    if refusal.verdict is Verdict.TOO_LONG:
-        return say(
+    if refusal.verdict is ErrorType.REQUIRED:
+        return msg("{} lacks {}, which the API server requires", title, dotted(refusal.lacks or refusal.field))
+    if refusal.verdict is ErrorType.TOO_LONG:
+        return msg(
             "{} has too much in {}, most of all under {}", title, dotted(refusal.field[:-1]), str(refusal.field[-1])
         )
     if refusal.is_about_key:
-        return say("{} may not have the key {} in {}", title, str(refusal.field[-1]), dotted(refusal.field[:-1]))
-    if refusal.verdict is Verdict.DUPLICATE:
-        return say("{} of {} repeats an earlier one", field, title)
-    if refusal.verdict is Verdict.FORBIDDEN:
-        return say("{} may not have {}", title, field)
-    return say("{} of {} has a value that the API server refuses", field, title)
+        return msg("{} may not have the key {} in {}", title, str(refusal.field[-1]), dotted(refusal.field[:-1]))
+    if refusal.verdict is ErrorType.DUPLICATE:
+        return msg("{} of {} repeats an earlier one", field, title)
+    if refusal.verdict is ErrorType.FORBIDDEN:
+        return msg("{} may not have {}", title, field)
+    return msg("{} of {} has a value that the API server refuses", field, title)
 
 
-def _rival_note(refusal: Refusal, rendered: Object, fleet: Fleet) -> Iterator[Prose]:
+def _rival_note(refusal: Refusal, rendered: Object, fleet: Fleet) -> Iterator[Message]:
     """The other of two fields that disagree may be far away, as in a base."""
     rival = refusal.rival
     is_written = rival and value_at(rendered.data, *rival) is not None
     if rival and is_written and (place := fleet.locate.field(rendered, rival)):
-        yield say("see also {}, at {}", dotted(rival), f"{place.file.path}:{place.line}")
+        yield msg("see also {}, at {}", dotted(rival), f"{place.file.path}:{place.line}")

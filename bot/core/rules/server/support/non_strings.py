@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.kube.validation.metadata import non_strings
+from bot.core.kube.validation.part import Part
+from bot.core.message import msg
 from bot.core.rules.rule import Finding, fix_of, span_of
-from bot.core.rules.server.checks.metadata import non_strings
-from bot.core.rules.server.checks.part import Part
 from bot.core.source.values import dotted
 from bot.core.source.yaml_edits import quote
 
@@ -25,12 +25,12 @@ def non_string_findings(holder: str, rendered: Object, cluster: Cluster, fleet: 
         edit = quote(place.file, place.node) if place else None
         yield Finding(
             "warning" if is_dropped else "error",
-            say("{} of {} must be a string", dotted(value.field), rendered.title),
+            msg("{} of {} must be a string", dotted(value.field), rendered.title),
             span_of(place, rendered),
             rendered.owner,
             rendered.id,
             "/".join(map(str, value.field)),
             flux_says="" if is_dropped else f".{dotted(value.field)}: expected string",
-            notes=(say("Flux drops all of the object's {} without a word", holder),) if is_dropped else (),
-            fixes=fix_of(say("put it in quotes"), edit, safe=True, changes=[rendered]),
+            notes=(msg("Flux drops all of the object's {} without a word", holder),) if is_dropped else (),
+            fixes=fix_of(msg("put it in quotes"), edit, safe=True, changes=[rendered]),
         )

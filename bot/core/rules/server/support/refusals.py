@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from bot.core.passes import remembers_passes
-from bot.core.prose import say
-from bot.core.rules.server.checks.metadata import finalizers_of_core_kind, object_metadata
-from bot.core.rules.server.checks.part import Part, Refusals
-from bot.core.rules.server.checks.refusal import Refusal
-from bot.core.schemas.fit import is_marked, may_be_partial
-from bot.core.schemas.shape import is_known_key
+from bot.core.kube.schemas.fit import is_marked, may_be_partial
+from bot.core.kube.schemas.shape import is_known_key
+from bot.core.kube.validation.metadata import finalizers_of_core_kind, object_metadata
+from bot.core.kube.validation.part import Part, Refusals
+from bot.core.kube.validation.refusal import Refusal
+from bot.core.message import msg
 from bot.core.source.values import Data, Field, mapping_at, text_at
+from bot.core.validation_cache import remembers_passes
 
 _PREINSTALLED = ("coredns", "kube-dns", "kube-proxy", "aws-node")
 
@@ -32,7 +32,7 @@ def complaints(data: Data) -> list[Refusal]:
 
 
 def _validate(root: Part) -> Refusals:
-    from bot.core.rules.server.checks.kinds.table import CHECKS  # a warm run seldom has an object to validate
+    from bot.core.kube.validation.kinds.table import CHECKS  # a warm run seldom has an object to validate
 
     api_version = root["apiVersion"].text
     yield from object_metadata(root["metadata"])
@@ -53,7 +53,7 @@ def _allowing_for_the_unseen(refusal: Refusal, data: Data) -> Refusal | None:
     metadata = mapping_at(data, "metadata")
     is_preinstalled = metadata.get("namespace") == "kube-system" and metadata.get("name") in _PREINSTALLED
     if is_preinstalled or may_be_partial(data):
-        return refusal.doubted(say("that is fine if the manifest only adds to an object that is made outside Git"))
+        return refusal.doubted(msg("that is fine if the manifest only adds to an object that is made outside Git"))
     return refusal
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import Prose, say
+from bot.core.kube.validation.refusal import Rekey, Remedy, Remove, Write
+from bot.core.message import Message, msg
 from bot.core.rules.rule import Fix, fix_of
-from bot.core.rules.server.checks.refusal import Rekey, Remedy, Remove, Write
 from bot.core.rules.shared.mentions import mentions_of
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
@@ -39,16 +39,16 @@ def _changed_with(rendered: Object, fleet: Fleet) -> list[Object]:
     return [rendered, *(each for each in related if isinstance(each, Object))]
 
 
-def _title(rendered: Object, remedy: Remedy) -> Prose:
+def _title(rendered: Object, remedy: Remedy) -> Message:
     match remedy:
         case Remove(field):
-            return say("remove {}", str(field[-1]))
+            return msg("remove {}", str(field[-1]))
         case Rekey(_, key):
-            return say("write {}", key)
+            return msg("write {}", key)
         case Write(field, value) if value_at(rendered.data, *field) is None:
-            return say("add {}", f"{field[-1]}: {_as_yaml(field, value)}")
+            return msg("add {}", f"{field[-1]}: {_as_yaml(field, value)}")
         case Write(field, value):
-            return say("write {}", _as_yaml(field, value))
+            return msg("write {}", _as_yaml(field, value))
 
 
 def _edit(rendered: Object, remedy: Remedy, fleet: Fleet) -> Edit | None:

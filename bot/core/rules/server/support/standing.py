@@ -6,16 +6,16 @@ from msgspec.structs import asdict
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.prose import say
+from bot.core.kube.schemas.misfit import Fault, Misfit
+from bot.core.kube.schemas.releases import KUBERNETES, Range
+from bot.core.kube.validation.refusal import ErrorType, Refusal, Topic
+from bot.core.message import msg
 from bot.core.rules.rule import Finding
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.schema.support.causes import causes
 from bot.core.rules.schema.support.target import apis_for
-from bot.core.rules.server.checks.refusal import Refusal, Topic, Verdict
 from bot.core.rules.server.support.refusals import complaints
 from bot.core.rules.shared.memo import once_for_each
-from bot.core.schemas.misfit import Fault, Misfit
-from bot.core.schemas.releases import KUBERNETES, Range
 from bot.core.source.values import Data, Field, is_within, value_at
 
 
@@ -44,12 +44,12 @@ def as_of(runs: Range, refusal: Refusal) -> Refusal | None:
     if refusal.until and not runs.is_before(refusal.until):
         return None
     if (dropping := refusal.dropped_by) and runs.oldest <= dropping and not runs.is_before(dropping):
-        return refusal.doubted(say("Kubernetes {}.{} drops the field instead, unless a feature gate is on", *dropping))
+        return refusal.doubted(msg("Kubernetes {}.{} drops the field instead, unless a feature gate is on", *dropping))
     # An older server refuses the pods in its place, so it is an error unless the cluster is known to be older.
     if refusal.since and runs.is_before(refusal.since):
-        return refusal.doubted(say("Kubernetes before {}.{} accepts it, and fails later on", *refusal.since))
-    if runs.oldest > KUBERNETES.newest and refusal.verdict is Verdict.UNSUPPORTED and not refusal.remedies:
-        return refusal.doubted(say("a release that preflux does not know may accept it; {}", runs.remark))
+        return refusal.doubted(msg("Kubernetes before {}.{} accepts it, and fails later on", *refusal.since))
+    if runs.oldest > KUBERNETES.newest and refusal.verdict is ErrorType.UNSUPPORTED and not refusal.remedies:
+        return refusal.doubted(msg("a release that preflux does not know may accept it; {}", runs.remark))
     return refusal
 
 
@@ -85,5 +85,5 @@ def _accounts_for(misfit: Misfit, refusal: Refusal, data: Data) -> bool:
     holder = refusal.lacks or ()
     while holder and not isinstance(value_at(data, *holder), dict):
         holder = holder[:-1]
-    is_for_want = refusal.verdict is Verdict.REQUIRED or (refusal.topic is Topic.SELECTOR and bool(refusal.lacks))
+    is_for_want = refusal.verdict is ErrorType.REQUIRED or (refusal.topic is Topic.SELECTOR and bool(refusal.lacks))
     return is_for_want and misfit.field[:-1] == holder

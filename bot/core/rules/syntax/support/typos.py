@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from bot.core.prose import Prose, say
+from bot.core.message import Message, msg
 from bot.core.rules.rule import Fix
 from bot.core.source.document import Document, Problem, read_document, read_documents
 from bot.core.source.edits import Edit, apply_edits
@@ -31,7 +31,7 @@ _ONLY_GO_REFUSES = r"""^".*(?<!\\)(\\\\)*\\/"""
 
 
 class Typo(Struct, frozen=True):
-    label: Prose
+    label: Message
     fix: Fix
     is_evident: bool = True
     """The line is wrong whatever stands around it."""
@@ -93,30 +93,30 @@ def _in_value(file: File, line: int) -> Iterator[Typo]:
         return
     value, start = found["value"], file.text.start_of(line) + found.start("value")
 
-    def typo(label: Prose, title: Prose, *changes: tuple[int, int, str], is_evident: bool = True) -> Typo:
+    def typo(label: Message, title: Message, *changes: tuple[int, int, str], is_evident: bool = True) -> Typo:
         edits = tuple(Edit(file.path, start + first, start + last, new) for first, last, new in changes)
         return Typo(label, Fix(title, edits), is_evident)
 
-    special = say("YAML gives a character of this value a meaning of its own")
+    special = msg("YAML gives a character of this value a meaning of its own")
     if value[0] == "[" and value[-1] == "]":
         items = re.compile(_FLOW_ITEM).finditer(value, 1, len(value) - 1)
         if changes := [(*each.span(), _requoted(each[0])) for each in items if _is_refused(each[0], in_list=True)]:
-            yield typo(special, say("put it in quotes" if len(changes) == 1 else "put them in quotes"), *changes)
+            yield typo(special, msg("put it in quotes" if len(changes) == 1 else "put them in quotes"), *changes)
     elif not _is_refused(value):
         return
     elif value[0] in "\"'" and value.count(value[0]) == 1:
         # It may be the first line of a long string.
         yield typo(
-            say("the quote is not closed"), say("close the quote"), (0, len(value), value + value[0]), is_evident=False
+            msg("the quote is not closed"), msg("close the quote"), (0, len(value), value + value[0]), is_evident=False
         )
     elif value[0] == "[" and "]" not in value:
-        yield typo(say("the list is not closed"), say("close it"), (0, len(value), value + "]"), is_evident=False)
+        yield typo(msg("the list is not closed"), msg("close it"), (0, len(value), value + "]"), is_evident=False)
     elif value[0] == value[-1] == '"' and "\\" in value:
-        label = say("in double quotes, a backslash starts an escape")
-        yield typo(label, say("use single quotes"), (0, len(value), _requoted(value)))
+        label = msg("in double quotes, a backslash starts an escape")
+        yield typo(label, msg("use single quotes"), (0, len(value), _requoted(value)))
     elif value[0] not in "\"'" and not re.fullmatch(r"\*[\w-]+|[\[{].*[,\[{]|[\[{]", value):
         yield typo(
-            special, say("put the value in quotes"), (0, len(value), quoted(value)), is_evident=value[0] not in "[{"
+            special, msg("put the value in quotes"), (0, len(value), quoted(value)), is_evident=value[0] not in "[{"
         )
 
 
@@ -140,27 +140,27 @@ def _in_structure(file: File, line: int) -> Iterator[Typo]:
     text = file.text
     content, offset = text.content_of(line), text.start_of(line)
 
-    def typo(label: Prose, title: Prose, start: int, end: int, new: str) -> Typo:
+    def typo(label: Message, title: Message, start: int, end: int, new: str) -> Typo:
         return Typo(label, Fix(title, (Edit(file.path, offset + start, offset + end, new),)), is_evident=False)
 
     if content.startswith("\ufeff"):
-        yield typo(say("it cannot be seen"), say("remove the mark"), 0, 1, "")
+        yield typo(msg("it cannot be seen"), msg("remove the mark"), 0, 1, "")
     if found := re.match(_PASTED_SPACES, content):
         yield typo(
-            say("it only looks like one"), say("use a plain space"), *found.span(), found[0].replace("\xa0", " ")
+            msg("it only looks like one"), msg("use a plain space"), *found.span(), found[0].replace("\xa0", " ")
         )
     if found := re.match(_SEPARATOR, content):
         new = "---" + text.ending_near(line) * bool(content[found.end() :])
-        yield typo(say("a separator is {} alone on its line", "---"), say("correct the separator"), *found.span(), new)
+        yield typo(msg("a separator is {} alone on its line", "---"), msg("correct the separator"), *found.span(), new)
     if found := re.match(r" *(-)[A-Za-z]", content):
-        yield typo(say("a dash needs a space after it"), say("add the space"), *found.span(1), "- ")
+        yield typo(msg("a dash needs a space after it"), msg("add the space"), *found.span(1), "- ")
     if found := re.match(_BARE_KEY, content):
         key, start = found["key"], found.start("key")
         if found["colon"]:
-            yield typo(say("a colon needs a space after it"), say("add the space"), start, found.end(), f"{key}: ")
+            yield typo(msg("a colon needs a space after it"), msg("add the space"), start, found.end(), f"{key}: ")
         elif not _is_inside_block(text, line - 1) and not re.search(_BLOCK_START, text.content_of(max(1, line - 1))):
             # Below a block it is more likely a line of text that slipped out.
-            yield typo(say("this key has no colon"), say("add the colon"), *found.span("key"), f"{key}:")
+            yield typo(msg("this key has no colon"), msg("add the colon"), *found.span("key"), f"{key}:")
 
 
 def _is_inside_block(text: Text, line: int) -> bool:

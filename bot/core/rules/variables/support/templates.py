@@ -7,7 +7,7 @@ import re
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Object
 from bot.core.flux.variables.envsubst import Use, uses_in
-from bot.core.prose import say
+from bot.core.message import msg
 from bot.core.rules.rule import Fix, fix_of
 from bot.core.rules.shared.mentions import mentions_of
 from bot.core.source import round_trip
@@ -33,7 +33,7 @@ def written_uses(place: Location | None) -> list[tuple[Use, Span]]:
 
 def escape(rendered: Object, spans: list[Span], users: list[Object]) -> tuple[Fix, ...]:
     edits = [Edit(span.path, span.start, span.start, "$") for span in spans]
-    return fix_of(say("write {} to keep it from Flux", "$${"), *edits, changes=[rendered, *users])
+    return fix_of(msg("write {} to keep it from Flux", "$${"), *edits, changes=[rendered, *users])
 
 
 def keep_quotes(rendered: Object, place: Location | None, users: list[Object]) -> tuple[Fix, ...]:
@@ -46,7 +46,7 @@ def keep_quotes(rendered: Object, place: Location | None, users: list[Object]) -
     else:  # a line of an env file
         text = _QUOTE + node.text + _QUOTE
     edit = Edit(place.file.path, node.start, node.end, text)
-    return fix_of(say("add quotes that survive the build"), edit, changes=[rendered, *users])
+    return fix_of(msg("add quotes that survive the build"), edit, changes=[rendered, *users])
 
 
 def followers(rendered: Object, cluster: Cluster) -> list[Object]:

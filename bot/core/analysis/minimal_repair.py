@@ -1,0 +1,106 @@
+"""Finds the part of a change that repairs the base, and judges the base with only that part made.
+
+A broken build hides its objects and faults, so the base cannot tell what else a change does. The repaired base can.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence, Set
+from typing import NamedTuple, Protocol
+
+from bot.core.analysis.judging.verdict import Judged, TreeResult
+from bot.core.errors import ExhaustedError, LimitError
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.objects import Kustomization
+from bot.core.flux.walk import Resting
+from bot.core.source.partial_change import PartialChange
+from bot.core.source.tree import Tree
+
+MAX_ANALYSES = 30
+
+
+class Examine(Protocol):
+    def __call__(self, tree: Tree, base: Fleet, *, resting: Resting | None) -> TreeResult: ...
+
+
+class Repaired(NamedTuple):
+    verdict: TreeResult
+    """The head's own, if all of the change is needed."""
+    is_minimal: bool = True
+    """False if the search gave up, so that more than the repair may have been made."""
+
+
+def with_builds_repaired(
+    head: TreeResult, base: TreeResult, faults: Sequence[Judged], owners: Set[Kustomization], analyse_tree: Examine
+) -> Repaired:
+    """`faults` are the base's findings that hid what the head's `owners` build."""
+    lineage = {each for owner in owners for each in owner.lineage()}
+    names = {(each.cluster, each.id) for each in lineage}
+    resting = {each.name: each for each in head.fleet.outlines if each.name not in {name for name, _ in names}}
+    before = base.with_resting([each.outline for each in base.fleet.clusters if each.name in resting]).fleet
+    wanted = {_build_of(owner) for owner in lineage if _was_declared(owner, base, faults)}
+    tolerated = {each.identity for each in head.findings if each.hides_others}
+
+    def if_repaired(tree: Tree) -> TreeResult | None:
+        verdict = analyse_tree(tree, before, resting=lambda entry, _: resting.get(entry.directory))
+        builds = {_build_of(each) for cluster in verdict.fleet.clusters for each in cluster.kustomizations}
+        hiding = {
+            each.identity
+            for each in verdict.findings
+            if each.hides_others and each.finding.owner and (each.cluster, each.finding.owner.id) in names
+        }
+        return verdict if wanted <= builds and hiding <= tolerated else None
+
+    return _bisected(head, base.fleet.tree, {each.finding.span.path for each in faults}, if_repaired)
+
+
+def within_the_limits(head: TreeResult, base: TreeResult, analyse_tree: Examine) -> Repaired:
+    """For a base that preflux cannot analyse at all."""
+    tolerated = {each.identity for each in head.findings if each.hides_others}
+
+    def if_repaired(tree: Tree) -> TreeResult | None:
+        verdict = analyse_tree(tree, base.fleet, resting=None)
+        return verdict if {each.identity for each in verdict.findings if each.hides_others} <= tolerated else None
+
+    return _bisected(head, base.fleet.tree, set(), if_repaired)
+
+
+def _bisected(
+    head: TreeResult, base: Tree, likely: Set[str], if_repaired: Callable[[Tree], TreeResult | None]
+) -> Repaired:
+    """The parts of the change that are not in the `likely` files are left out first."""
+    change = PartialChange(base, head.fleet.tree)
+    kept, best, analyses = set(change.parts()), head, 0
+    waiting = [sorted(each for each in kept if (each.path in likely) == side) for side in (True, False)]
+    while waiting:
+        if not (parts := waiting.pop()):
+            continue
+        if rest := kept.difference(parts):
+            if (analyses := analyses + 1) > MAX_ANALYSES:
+                return Repaired(best, is_minimal=False)
+            try:
+                verdict = if_repaired(change.applied(rest))
+            except (LimitError, ExhaustedError):
+                verdict = None
+            if verdict:
+                kept, best = rest, verdict
+                continue
+        if half := len(parts) // 2:
+            waiting += [parts[:half], parts[half:]]
+    return Repaired(best)
+
+
+def _build_of(owner: Kustomization) -> tuple[str, str, str | None]:
+    return owner.cluster, owner.id, owner.built.layout.directory if owner.built else None
+
+
+def _was_declared(owner: Kustomization, base: TreeResult, faults: Sequence[Judged]) -> bool:
+    """To delete a Kustomization, or the text that declares it, would also end its fault, but is not this repair."""
+    files = (base.fleet.tree.files.get(each.finding.span.path) for each in faults if each.stops_build)
+    name = re.compile(rf"""name["']?: *["']?{re.escape(owner.name)}(?![\w.-])""")
+    return (
+        owner.is_root
+        or (owner.cluster, owner.name) in base.flux_kustomizations
+        or any(file and name.search(file.text.chars) for file in files)
+    )

@@ -1,0 +1,148 @@
+"""Which fields of an object hold a Secret's values, by the object's shape alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from bot.core.analysis.redaction.lines import is_open_label, masked_lines, masked_patch
+from bot.core.analysis.redaction.names import is_credential, is_data_key, is_like, is_secret_type, looks_random
+from bot.core.analysis.redaction.regions import PATH_INTO_DATA
+from bot.core.analysis.redaction.search import MASK, decoded
+from bot.core.flux.build.secret_kind import is_secret_kind
+from bot.core.flux.objects import Object, shown
+from bot.core.source.scalars import as_text
+from bot.core.source.text import Text
+from bot.core.source.values import Data, Field, Unknown, leaves, mapping_at
+
+_ONE_WORD = ("apiVersion", "kind", "type", "immutable")
+_IDENTITY = ("name", "namespace", "generateName", "creationTimestamp", "finalizers", "ownerReferences")
+_NOT_IN_KEYS = re.compile(r"[^\w.${}-]")
+_VALUES = (("spec", "values"), ("spec", "inputs"), ("spec", "defaultValues"), ("spec", "postBuild", "substitute"))
+
+
+class Hidden(NamedTuple):
+    """A scalar or a key, and what may be shown of it."""
+
+    field: Field
+    text: str
+    shown: str = MASK
+    is_key: bool = False
+
+
+def is_secret(rendered: Object) -> bool:
+    return (rendered.api_version, rendered.kind) == ("v1", "Secret")
+
+
+def is_meant_as_secret(data: Data) -> bool:
+    """Whatever is mistyped. Of the built-in kinds, only Secret and ConfigMap have `data`."""
+    kind, is_custom = shown(data, "kind"), "." in shown(data, "apiVersion")
+    if any(is_like(key, "stringData") for key in data) or is_secret_type(shown(data, "type")):
+        return True
+    if is_custom and "spec" in data and not any(map(is_data_key, data)):
+        return False  # some operators have a Secret of their own
+    has_data = any(is_like(key, "data") for key in data) and "spec" not in data and not is_custom
+    return is_secret_kind(kind) or (has_data and not is_like(kind, "ConfigMap"))
+
+
+def is_beside_identity(field: Field) -> bool:
+    """Of a Secret: whether the field lies outside those that say which Secret it is."""
+    return bool(field) and field[0] not in (*_ONE_WORD, "metadata")
+
+
+def contents(holder: Object) -> Data:
+    """What a Secret or a ConfigMap holds under each key, as a pod would read it."""
+    data = mapping_at(holder.data, "data")
+    if not is_secret(holder):
+        return data
+    plain = {key: decoded(value) or value if isinstance(value, str) else value for key, value in data.items()}
+    return plain | mapping_at(holder.data, "stringData")
+
+
+def text_of(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return ""
+    return value.written if isinstance(value, Unknown) else as_text(value)
+
+
+def hidden_fields(rendered: Object) -> Iterator[Hidden]:
+    if is_meant_as_secret(rendered.data):
+        yield from _in_secret(rendered.data, ())
+    elif rendered.kind != "CustomResourceDefinition":
+        yield from _in_other(rendered.data, ())
+        yield from credentials(rendered)
+
+
+def credentials(rendered: Object) -> Iterator[Hidden]:
+    """A chart or a template may put any of these in a Secret, also one that preflux cannot render."""
+    spec = mapping_at(rendered.data, "spec")
+    for place in (place for place in _VALUES if place[1] in spec):
+        for field, value in leaves(spec[place[1]], place[:2]):
+            is_inside = field[: len(place)] == place and type(value) in (str, int, float)
+            if is_inside and is_credential(str(field[-1]), text_of(value)):
+                yield Hidden(field, text_of(value))
+
+
+def _in_secret(data: Data, above: Field) -> Iterator[Hidden]:
+    has_values = any(data[key] for key in data if is_data_key(key))
+    for field, value in leaves(data):
+        text = text_of(value)
+        if not _is_open(field, text, has_values):
+            yield Hidden((*above, *field), text)
+        # After a lost space or `=`, a value is read as a key.
+        key = field[-1] if is_beside_identity(field) else None
+        if isinstance(key, str) and (_NOT_IN_KEYS.search(key) or (text in ("", "null", "PQ==") and looks_random(key))):
+            yield Hidden((*above, *field), key, is_key=True)
+
+
+def _is_open(field: Field, text: str, has_values: bool) -> bool:
+    match field:
+        case (key,) if key in _ONE_WORD:
+            return " " not in text
+        case ("metadata", key, *rest) if key in _IDENTITY:
+            return " " not in text and (not rest or isinstance(rest[0], int))
+        case ("metadata", "labels" | "annotations", str(key)):
+            return is_open_label(key, text, has_values=has_values)
+    return not text
+
+
+def _in_other(data: Any, field: Field) -> Iterator[Hidden]:
+    """A List, a ResourceSet, a patch or a chart's values may hold a Secret, as data or as text."""
+    if isinstance(data, list):
+        for at, item in enumerate(data):
+            yield from _in_other(item, (*field, at))
+    elif not isinstance(data, dict):
+        yield from _in_text(text_of(data), field)
+    elif field and _is_manifest(data) and is_meant_as_secret(data):
+        yield from _in_secret(data, field)
+    else:
+        aim = shown(data, "target", "kind")
+        is_aimed = is_secret_kind(aim) if aim else PATH_INTO_DATA.search(shown(data, "patch"))
+        for key, value in data.items():
+            if is_like(key, "stringData"):
+                yield from (Hidden(place, text_of(leaf)) for place, leaf in leaves(value, (*field, key)))
+            elif is_aimed and key == "patch":
+                yield from _in_patch(value, (*field, key))
+            else:
+                yield from _in_other(value, (*field, key))
+
+
+def _is_manifest(data: Data) -> bool:
+    """Unlike a reference to one."""
+    has_body = "metadata" in data or any(map(is_data_key, data))
+    return has_body and (("apiVersion" in data and "name" not in data) or is_secret_kind(shown(data, "kind")))
+
+
+def _in_patch(patch: Any, field: Field) -> Iterator[Hidden]:
+    if isinstance(patch, dict | list):
+        yield from (Hidden(at, text_of(leaf)) for at, leaf in leaves(patch, field) if at[-1] not in ("op", "path"))
+    else:
+        yield Hidden(field, text_of(patch), masked_patch(text_of(patch)))
+
+
+def _in_text(text: str, field: Field) -> Iterator[Hidden]:
+    if "\n" in text or ("{" in text and ":" in text):
+        lines = masked_lines(Text(text.replace("\r\n", "\n") + "\n"))
+        if MASK in (masked := "\n".join(lines)):
+            yield Hidden(field, text, masked)

@@ -1,0 +1,71 @@
+"""What all the objects of some clusters got from Secrets. A message about one object may quote it of another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from bot.core.analysis.redaction.comparison import pieces_of
+from bot.core.analysis.redaction.fields import Hidden, hidden_fields, is_meant_as_secret
+from bot.core.analysis.redaction.flow import Flow
+from bot.core.analysis.redaction.search import SHORTEST_SOUGHT, IsPublic, Mask, alone, anywhere, uncommon
+from bot.core.flux.fleet import Cluster
+from bot.core.flux.objects import Object
+
+_NAMING = (("metadata", "name"), ("metadata", "namespace"))
+
+
+class Filled:
+    def __init__(self, clusters: Sequence[Cluster], flow: Flow, is_public: IsPublic) -> None:
+        self._clusters, self._flow, self._is_public = clusters, flow, is_public
+
+    @cached_property
+    def _filled(self) -> dict[Object, tuple[Hidden, ...]]:
+        """The objects that got something from a Secret."""
+        every = (each for cluster in self._clusters for each in cluster.releases)
+        releases = filter(self._flow.takes_from_secrets, every)
+        objects = [each for cluster in self._clusters for each in cluster.objects]
+        objects += [each for release in releases for each in release.objects or ()]
+        return {
+            each: found for each in objects if not is_meant_as_secret(each.data) and (found := self._flow.into(each))
+        }
+
+    @cached_property
+    def pieces(self) -> set[str]:
+        return pieces_of(each for found in self._filled.values() for each in found)
+
+    @cached_property
+    def rare_pieces(self) -> Mask:
+        return anywhere(uncommon(self.pieces), self._is_public)
+
+    @cached_property
+    def whole_values(self) -> dict[str, str]:
+        """Each with what may be shown of it."""
+        found = [each for found in self._filled.values() for each in found if "\n" not in each.text]
+        is_telling = (
+            each for each in found if len(each.text) >= SHORTEST_SOUGHT and each.text not in ("true", "false")
+        )
+        return {each.text: each.shown for each in is_telling} | self._shown_names
+
+    @cached_property
+    def names(self) -> Mask:
+        return alone(self._shown_names)
+
+    @cached_property
+    def _shown_names(self) -> dict[str, str]:
+        """In each form in which a report names an object."""
+        names: dict[str, str] = {}
+        for rendered in (each for cluster in self._clusters for each in cluster.objects_with_charts()):
+            found = self._filled.get(rendered, ())
+            if rendered not in self._filled and is_meant_as_secret(rendered.data):
+                # After a lost key, the values below a Secret's name are read as more words of it.
+                found = (*self._flow.into(rendered), *hidden_fields(rendered))
+            if shown := {each.text: each.shown for each in found if each.field in _NAMING}:
+                names |= shown
+                space = shown.get(rendered.namespace, rendered.namespace)
+                for name in (rendered.name, rendered.stable_name):
+                    names[name] = masked = shown.get(rendered.name, name)
+                    names[f"{rendered.namespace}/{name}"] = f"{space}/{masked}"
+                    names[f"{rendered.kind}/{rendered.namespace}/{name}"] = f"{rendered.kind}/{space}/{masked}"
+                    names[f"{rendered.kind}/{name}"] = f"{rendered.kind}/{masked}"
+        return {name: masked for name, masked in names.items() if name != masked}

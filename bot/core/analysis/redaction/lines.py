@@ -1,0 +1,214 @@
+"""Masks the values of Secrets in the lines of a file, which may be broken."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from bot.core.analysis.redaction.names import is_credential, is_data_key, is_like, names_credential
+from bot.core.analysis.redaction.regions import KEY, Region, Row, may_have_region, secret_regions
+from bot.core.analysis.redaction.search import MASK, without_password
+from bot.core.source.text import Text
+
+_SEPARATOR = re.compile(r"---\s*(#.*)?$")
+_HOLDS_SECRET = re.compile(r"se[cr]{1,2}et|stringdata", re.IGNORECASE)
+_TAKES_VALUES = re.compile(r"values|inputs|substitute", re.IGNORECASE)
+_HARMLESS = re.compile(r"\s*$|[<=>|]{7}|\s*---\s*$|\s*[\[\]{},]+\s*$|\s*# *(preflux: ignore|yaml-language-server:)")
+_LOST_COLON = re.compile(r"metadata|labels|annotations|data|stringData|literals|files|envs|options|target|patch")
+_ONE_WORD = re.compile(r"([\w./~-]|\$\{[^{}]*\}|\{\{[^{}]*\}\}|<<[^<>]*>>)*")
+_KEY_IN_LINE = re.compile(r"""(?<![\w./-])([\w./-]+)["']?:""")
+_KEY_IN_TEXT = re.compile(r"""(?<![\w.-])([\w.-]+)\\?["']? *[:=]""")
+_TARGET_KEYS = {"target", "group", "version", "kind", "name", "namespace", "labelSelector", "annotationSelector"}
+_OPENS_BLOCK = re.compile(r"[|>][-+\d]*\s*(#.*)?$")
+_ASSIGNMENT = re.compile(r"""\s*(?:- +)?(?:["']?([\w.-]+)=(?=[^="']))?""")
+_INLINE_ENTRY = re.compile(r"""(?<![\w.-])([\w.-]+)(["']?: +|":)("[^"]*"|'[^']*'|[^\s,{}\[\]]+)(?=\s*[,}])""")
+_CODE = re.compile(r"[\w.]+(,|[(\[].*)")
+"""A variable or a call, in a script that a manifest holds."""
+_FILE_NAME = re.compile(r"([\w.-]+=)?[\w./-]*[./][\w-]+|[\w-]*env")
+_OPEN_KEYS = {
+    "manifest": ("apiVersion", "kind", "Kind", "type", "immutable", "$patch"),
+    "patch": ("apiVersion", "kind", "type", "immutable", "$patch", "op", "path", "from"),
+    "generator": ("apiVersion", "kind", "type", "immutable", "name", "namespace", "behavior", "disableNameSuffixHash"),
+}
+
+
+class Entry(NamedTuple):
+    """What is masked in a line."""
+
+    line: int
+    key: str
+    value: str
+
+
+def masked_lines(text: Text, *, is_wholly_secret: bool = False) -> list[str]:
+    """Without their endings."""
+    lines = [line.removesuffix("\n").removesuffix("\r") for line in text.lines]
+    # Where a carriage return alone ends the lines, or NULs stand between the letters, no key can be told.
+    is_garbled = any("\r" in line or "\0" in line for line in lines)
+    if is_wholly_secret or (is_garbled and _HOLDS_SECRET.search(text.chars.replace("\0", ""))):
+        return list(map(_masked, lines))
+    shown = _in_stream(lines)
+    for at, masked in _in_comments(lines):
+        shown[at] = masked if shown[at] == lines[at] else shown[at]
+    return list(map(without_password, shown))
+
+
+def _in_comments(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """A Secret that is commented out still has its values."""
+    for has_key, group in groupby(enumerate(lines), lambda each: bool(KEY.match(each[1]))):
+        run = [] if has_key else [(at, line) for at, line in group if line.lstrip().startswith("#")]
+        bare = [line.replace("#", " ", 1) for _, line in run]
+        for (at, line), own, masked in zip(run, bare, _in_stream(bare) if run else (), strict=True):
+            if masked != own:
+                sign = line.index("#")
+                yield at, f"{line[:sign]}#{masked[sign:].removeprefix(' ')}"
+
+
+def masked_patch(text: str) -> str:
+    """Of a patch whose target is a Secret."""
+    lines = text.split("\n")
+    return "\n".join(_in_secret(list(map(Row.of, lines)), lines, "patch"))
+
+
+def hidden_entries(text: Text, shown: Sequence[str]) -> Iterator[Entry]:
+    """Each masked text as a whole, and the values that it may consist of."""
+    for number, (line, masked) in enumerate(zip(text.lines, shown, strict=True), 1):
+        if MASK not in masked or masked == line.rstrip("\r\n"):
+            continue
+        start = masked.index(MASK)
+        names = re.findall(r"[\w.-]+", line[:start])
+        key, hidden = names[-1] if names else "", line[start:].strip()
+        if not masked.endswith(MASK):
+            yield from (Entry(number, *each) for each in _inline_entries(line) if is_credential(*each))
+            continue
+        yield from (Entry(number, *each) for each in _inline_entries(hidden))
+        if inner := KEY.match(hidden) or re.match(r"""(["']?)([\w.-]+)=(?=[^=])""", hidden):
+            yield Entry(number, inner[2], _bare(hidden[inner.end() :]))
+        if re.match(r"[{\[]", hidden):
+            parts = re.split(r"""["']?(?<![\w.-])[\w.-]+["']?: +|[=,{}\[\]]""", hidden)
+        else:
+            parts = re.split(r"[\r\ufffd]|: | #|^[!&]\S* |\$\{|\}", hidden)
+        yield from (Entry(number, key, part) for part in {*map(_bare, (hidden, *parts))} if part)
+
+
+def entries_in(value: str) -> Iterator[Entry]:
+    """Of a value that is a whole file."""
+    text = Text(value)
+    return hidden_entries(text, masked_lines(text, is_wholly_secret=True))
+
+
+def _bare(value: str) -> str:
+    return value.removesuffix(",").strip("\"' *&!$")
+
+
+def _inline_entries(text: str) -> Iterator[tuple[str, str]]:
+    return ((key, value.strip("\"'")) for key, _, value in _INLINE_ENTRY.findall(text))
+
+
+def _in_stream(lines: list[str]) -> list[str]:
+    shown: list[str] = []
+    starts = [0, *(number for number, line in enumerate(lines) if _SEPARATOR.match(line)), len(lines)]
+    ends_in_secret = False
+    for start, end in pairwise(starts):
+        masked, ends_in_secret = _in_document(tuple(lines[start:end]), follows_secret=ends_in_secret)
+        shown += masked
+    return shown
+
+
+@lru_cache(maxsize=4096)  # each fix leaves most documents of its file as they were
+def _in_document(lines: tuple[str, ...], *, follows_secret: bool) -> tuple[Sequence[str], bool]:
+    """With whether it ends inside a Secret, which a stray `---` may have cut in two."""
+    if not follows_secret and not _may_hide("\n".join(lines)):
+        return lines, False
+    rows, masked = list(map(Row.of, lines)), list(lines)
+    has_kind = any(row.key == "kind" for row in rows)
+    is_rest = follows_secret and not has_kind
+    regions = [Region(range(len(rows)), "manifest")] if is_rest else list(secret_regions(rows, lines))
+    if not has_kind or any(_TAKES_VALUES.search(row.key) for row in rows):
+        masked = list(_without_credentials(rows, lines))
+    for region in regions:
+        part = slice(region.lines.start, region.lines.stop)
+        masked[part] = _in_secret(rows[part], lines[part], region.holds)
+    return masked, bool(regions) and regions[-1].lines.stop == len(rows)
+
+
+def _may_hide(document: str) -> bool:
+    """It spares reading most documents line by line."""
+    keys = set(_KEY_IN_TEXT.findall(document))
+    return any(map(names_credential, keys)) or may_have_region(document, keys)
+
+
+def _in_secret(rows: Sequence[Row], lines: Sequence[str], holds: str) -> Iterator[str]:
+    """A value may have slipped anywhere, so only what is known to be harmless shows."""
+    above: list[Row] = []
+    block_depth = None
+    has_values = any(is_data_key(row.key) for row in rows)
+    for row, line in zip(rows, lines, strict=True):
+        if block_depth is not None and (row.indent > block_depth or not line.strip()):
+            yield line[: row.indent] + MASK * bool(line.strip())  # in a block, what looks like a key is text too
+            continue
+        block_depth = row.column if _OPENS_BLOCK.search(line) and row.key != "patch" else None
+        if not row.is_blank:
+            while above and above[-1].column >= row.column:
+                above.pop()
+        parents = [each.key for each in above if each.key]
+        is_open = _HARMLESS.match(line) or _SEPARATOR.match(line) or _is_open(row, parents, holds, has_values)
+        yield line if is_open else _masked(line)
+        above += [row] if row.key else []
+
+
+def _is_open(row: Row, parents: Sequence[str], holds: str, has_values: bool) -> bool:
+    parent = parents[-1] if parents else ""
+    if not row.key and _LOST_COLON.fullmatch(row.rest):
+        return True
+    if any(is_data_key(each) or is_like(each, "literals") or each == "value" for each in parents):
+        return False
+    if holds == "patch" and "target" in (row.key, parent):
+        return {row.key, *_KEY_IN_LINE.findall(row.rest)} <= _TARGET_KEYS
+    if parent in ("labels", "annotations"):
+        return is_open_label(row.key, row.word, has_values=has_values or holds == "generator")
+    if holds == "generator" and (row.key or parent) in ("files", "envs", "env"):
+        return all(_FILE_NAME.fullmatch(each.strip("\"' ")) for each in row.word.strip("[]").split(","))
+    if row.key == "metadata" or (holds == "generator" and (row.key == "options" or "[" in row.rest[:1])):
+        keys = set(_KEY_IN_LINE.findall(row.rest))
+        return keys <= {*_OPEN_KEYS["generator"], "envs", "files"} and "=" not in row.rest and row.key != "literals"
+    is_field = row.key in _OPEN_KEYS[holds] or (parent == "metadata" and row.key in ("name", "namespace"))
+    return is_field and bool(_ONE_WORD.fullmatch(row.word))
+
+
+def is_open_label(key: str, value: str, *, has_values: bool) -> bool:
+    """Of a Secret. No key of its data has a slash; others may be such keys, left here when `data:` was lost."""
+    if "/" in key:
+        return "last-applied" not in key and not re.search(r"""(?i)data\W{1,3}\{""", value)
+    return bool(key) and has_values and not is_credential(key, value)
+
+
+def _without_credentials(rows: Sequence[Row], lines: Sequence[str]) -> Iterator[str]:
+    """A chart or a template may put any of these in a Secret, also one that preflux cannot render."""
+    block_depth = None
+    for row, line in zip(rows, lines, strict=True):
+        if block_depth is not None and (row.indent > block_depth or not line.strip()):
+            yield line[: row.indent] + MASK * bool(line.strip())
+            continue
+        assigned = _ASSIGNMENT.match(line)
+        assert assigned
+        key, value = (row.key, row.word) if row.key else (assigned[1] or "", line[assigned.end() :])
+        block_depth = None
+        if is_credential(key, value) and not _CODE.fullmatch(row.rest if row.key else value):
+            block_depth = row.column if _OPENS_BLOCK.match(value) else None
+            yield _masked(line)
+        else:
+            yield _INLINE_ENTRY.sub(_without_credential, line) if "}" in line else line
+
+
+def _without_credential(entry: re.Match[str]) -> str:
+    return entry[1] + entry[2] + MASK if is_credential(entry[1], entry[3].strip("\"'")) else entry[0]
+
+
+def _masked(line: str) -> str:
+    key = KEY.match(line) or _ASSIGNMENT.match(line)
+    assert key
+    return line if not line[key.end() :].strip("|>+- {[") else line[: key.end()] + MASK

@@ -1,0 +1,101 @@
+"""The values of Secrets whose copies can be recognised."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from bot.core.analysis.redaction.fields import contents, credentials, is_beside_identity, is_meant_as_secret, text_of
+from bot.core.analysis.redaction.files import Files
+from bot.core.analysis.redaction.lines import entries_in
+from bot.core.analysis.redaction.names import is_distinctive, may_name_credential
+from bot.core.analysis.redaction.search import BASE64, PLAIN_WORDS, SHORTEST_SOUGHT, decoded, encoded
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.helm.release import Release
+from bot.core.flux.objects import Object
+from bot.core.flux.resource_sets.member import SetMember
+from bot.core.flux.variables.envsubst import uses_in
+from bot.core.source.values import Unknown, leaves, value_at
+
+
+class SecretValues:
+    """Of all these fleets, so that a value of the base stays hidden in the head, and the reverse."""
+
+    def __init__(self, fleets: Sequence[Fleet], files: Files) -> None:
+        self._clusters, self._files = [cluster for fleet in fleets for cluster in fleet.clusters], files
+
+    @cached_property
+    def distinctive(self) -> set[str]:
+        """Those that stand nowhere by chance. One such as `postgres`, which objects are named by, is not among them."""
+        objects = [each for cluster in self._clusters for each in cluster.objects_with_charts()]
+        entries = {(each.key, each.value) for each in self._files.all_entries()}
+        entries.update(*(_entries_of(each) for each in objects if is_meant_as_secret(each.data)))
+        # Only its key says that a given value is secret, and it may as well be the name of something.
+        entries.update(each for given in self.given.values() for each in given if not PLAIN_WORDS.fullmatch(each[1]))
+        entries |= {(key, plain) for key, value in entries if (plain := decoded(value)).strip().isprintable()}
+        values = {part for key, value in entries for part in _distinctive_parts(key, value)}
+        names = "\n".join({f"{each.namespace}\n{each.name}" for each in objects}) if values else ""
+        values = {value for value in values if not (value.replace("-", "").isalpha() and value in names)}
+        return values | set(map(encoded, values))
+
+    @cached_property
+    def given(self) -> dict[Object, set[tuple[str, str]]]:
+        """For an object with a chart's values, variables or inputs: those of them that end up in Secrets, by key."""
+        given: dict[Object, set[tuple[str, str]]] = defaultdict(set)
+        for release in (each for cluster in self._clusters for each in cluster.releases):
+            if entries := set(_put_in_secrets(release)):
+                for holder in (release.declaration, *(each.holder for each in release.values.layers)):
+                    given[holder] |= entries
+        for secret in (each for cluster in self._clusters for each in cluster.objects if each.kind == "Secret"):
+            held = [text_of(value) for key, value in contents(secret).items() if may_name_credential(key)]
+            for holder, key, value in _taken_by(secret) if held else ():
+                if value in held or (is_distinctive(key, value) and any(value in each for each in held)):
+                    given[holder].add((key, value))
+        return dict(given)
+
+
+def _taken_by(secret: Object) -> Iterator[tuple[Object, str, str]]:
+    """The variables that it uses, or the inputs that it is made with, each with the object that sets it."""
+    if isinstance(secret, SetMember):
+        places = list(secret.inputs.written.values())
+    else:
+        owner = secret.owner
+        used = filter(None, (owner.variables.get(use.name) for use in uses_in(secret.printed.text)))
+        holders = ((each.holder or owner.declaration, each.field) for each in used)
+        places = [(holder, field) for holder, field in holders if isinstance(holder, Object)]
+    for holder, field in places:
+        if field and type(value := value_at(holder.data, *field)) in (str, int, float):
+            yield holder, str(field[-1]), text_of(value)
+
+
+def _entries_of(secret: Object) -> Iterator[tuple[str, str]]:
+    for field, value in leaves(secret.data):
+        if is_beside_identity(field) and field[0] != "sops" and not isinstance(value, Unknown):
+            text = text_of(value)
+            yield str(field[-1]), (decoded(text) or text) if field[0] == "data" else text
+
+
+def _distinctive_parts(key: str, value: str) -> Iterator[str]:
+    """A value may be a whole file, of which only some entries are worth hiding."""
+    if "\n" in value.strip() or value.startswith("{"):
+        yield from (each.value for each in entries_in(value) if is_distinctive(each.key, each.value))
+    elif is_distinctive(key, value.strip()):
+        yield value.strip()
+
+
+def _put_in_secrets(release: Release) -> Iterator[tuple[str, str]]:
+    """A word that is only a part of an entry may be there for another reason, so it does not count."""
+    yield from ((str(each.field[-1]), each.text) for each in credentials(release.declaration))
+    secrets = [each for each in release.objects or () if is_meant_as_secret(each.data)]
+    entries = {text_of(value).strip() for each in secrets for value in contents(each).values()}
+    held = "\n".join(entries)
+    held += "\n".join(map(decoded, BASE64.findall(held)))
+    names = {word for each in release.objects or () for word in (each.namespace, *re.split(r"[-.]", each.name))}
+    for field, value in leaves([each.data for each in release.values.layers]) if held else ():
+        key, text = str(field[-1]), text_of(value).strip() if type(value) in (str, int, float) else ""
+        forms = {text, decoded(text).strip()} - {""}
+        is_whole = len(text) >= SHORTEST_SOUGHT and not forms.isdisjoint(entries) and text not in names
+        if is_whole or (is_distinctive(key, text) and any(form in held for form in forms)):
+            yield key, text

@@ -1,0 +1,60 @@
+"""Every rendered object of a tree, as one YAML stream."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from bot.core.analysis.context import OFFLINE, Context
+from bot.core.analysis.diff.sides import release_of
+from bot.core.analysis.judging.judge import Analyser
+from bot.core.analysis.judging.verdict import Judged, grouped_findings
+from bot.core.analysis.presenting.present import Presenter
+from bot.core.analysis.report import Diagnostic, Unchecked
+from bot.core.analysis.unseen.coverage import not_rendered
+from bot.core.flux.fleet import Fleet
+from bot.core.flux.objects import Object
+from bot.core.rules.rule import ReleaseRule
+from bot.core.source.round_trip import dump
+from bot.core.source.tree import Tree
+
+
+class Manifest(Struct, frozen=True):
+    cluster: str
+    kustomization: str
+    yaml: str
+    """With the values of Secrets masked."""
+    release: str = ""
+    """The HelmRelease whose chart renders it."""
+
+
+class Rendering(Struct, frozen=True):
+    manifests: tuple[Manifest, ...]
+    failures: tuple[Diagnostic, ...]
+    """Why objects are missing from it, or differ from Flux's."""
+    unchecked: tuple[Unchecked, ...]
+
+
+def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
+    verdict = Analyser(context.trusting(tree)).analyse_tree(tree)
+    fleet, presenter = verdict.fleet, Presenter(verdict.fleet)
+    secrets = presenter.secrets
+    failures = grouped_findings(
+        each for each in verdict.findings if each.finding.severity == "error" and _hides(each, fleet)
+    )
+
+    def manifest(rendered: Object) -> Manifest:
+        veil, owner = secrets.veil(rendered), rendered.owner
+        release = veil.text(release_of(rendered))
+        return Manifest(owner.cluster, secrets.name(owner.id), dump(veil.over(rendered.data)), release)
+
+    return Rendering(
+        tuple(manifest(each) for cluster in fleet.clusters for each in cluster.objects_with_charts()),
+        tuple(map(presenter.diagnostic, failures)),
+        tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in not_rendered(fleet)),
+    )
+
+
+def _hides(judged: Judged, fleet: Fleet) -> bool:
+    release = fleet.releases.get((judged.cluster, judged.finding.subject))
+    is_unrendered = release is not None and release.objects is None
+    return judged.stops_build or (is_unrendered and isinstance(judged.rule, ReleaseRule))

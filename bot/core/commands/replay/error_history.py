@@ -1,0 +1,87 @@
+"""Follows each error from the commit that brings it to the one that repairs it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from bot.core.analysis.compare import compare, owners_of
+from bot.core.analysis.judging.verdict import FindingGroup, Identity, Judged, TreeResult, grouped_findings
+from bot.core.analysis.minimal_repair import Examine
+from bot.core.analysis.presenting.present import Presenter
+from bot.core.commands.replay.result import Fault, Warned
+from bot.core.commands.replay.sighting import Sighting, not_repaired, without_reverts
+from bot.core.source.history import Commit, History
+
+
+class ErrorHistory:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._open: list[Sighting] = []
+        self.faults: list[Fault] = []
+        self.stopped: list[Commit] = []
+        self.warnings: list[Warned] = []
+
+    def record(self, commit: Commit, verdict: TreeResult, before: TreeResult | None, analyse_tree: Examine) -> None:
+        """With no verdict before it, every error is taken to be older than the replay."""
+        known = (
+            compare(verdict, before, analyse_tree, wants_repaired_base=False).old if before else set(verdict.findings)
+        )
+        brought, kept = ([each for each in verdict.findings if (each in known) == side] for side in (False, True))
+        new, old = (without_reverts(_errors(findings), self._open, verdict) for findings in (brought, kept))
+        seen, absent, unknown = self._recognise([*old, *new], verdict)
+        presenter, is_new = Presenter(verdict.fleet, before.fleet if before else None), set(new).__contains__
+        for number in {each.fault for each in seen if is_new(each.judged)}:
+            self.faults[number] = replace(self.faults[number], returns=(*self.faults[number].returns, commit))
+        for cause in grouped_findings(filter(is_new, unknown)):
+            seen += self._opened(Fault(presenter.diagnostic(cause), commit), cause, verdict)
+        for cause in grouped_findings(each for each in unknown if not is_new(each)):
+            fault = Fault(presenter.diagnostic(cause), None)
+            seen += self._opened(self._uncovered(fault, cause, commit, absent) if before else fault, cause, verdict)
+        self._open = seen + not_repaired(absent, verdict)
+        for number in {each.fault for each in absent} - {each.fault for each in self._open}:
+            self.faults[number] = replace(self.faults[number], repaired=commit)
+        warnings = [cause for cause in grouped_findings(brought) if not _errors(list(cause))]
+        self.warnings += [Warned(commit, presenter.diagnostic(cause)) for cause in warnings]
+        if new:
+            self.stopped.append(commit)
+
+    def _recognise(
+        self, errors: list[Judged], verdict: TreeResult
+    ) -> tuple[list[Sighting], list[Sighting], list[Judged]]:
+        """The open faults that show again, those that do not, and the errors that belong to neither."""
+        waiting: dict[Identity, list[Sighting]] = defaultdict(list)
+        for sighting in self._open:
+            waiting[sighting.judged.identity].append(sighting)
+        seen, unknown = [], []
+        for judged in errors:
+            same = waiting.get(judged.identity) or next(
+                (group for group in waiting.values() if group and group[0].has_moved_to(judged, verdict)), None
+            )
+            if same:
+                seen.append(Sighting.of(same.pop(0).fault, judged, verdict))
+            else:
+                unknown.append(judged)
+        return seen, [each for group in waiting.values() for each in group], unknown
+
+    def _opened(self, fault: Fault, cause: FindingGroup, verdict: TreeResult) -> list[Sighting]:
+        self.faults.append(fault)
+        return [Sighting.of(len(self.faults) - 1, judged, verdict) for judged in cause]
+
+    def _uncovered(self, fault: Fault, cause: FindingGroup, commit: Commit, absent: list[Sighting]) -> Fault:
+        """It came while a broken build hid its place: when its line was written, or else when that build broke."""
+        above = {
+            (each.cluster, each.id) for judged in cause if (owner := judged.finding.owner) for each in owner.lineage()
+        }
+        covers = [each for each in absent if each.judged.stops_build and owners_of([each.judged]) & above]
+        broke = min((self.faults[each.fault].introduced for each in covers), key=self._age_order, default=None)
+        written = self._history.author_of(fault.error.path, fault.error.line, commit)
+        return replace(fault, introduced=max(broke, written, key=self._age_order), was_hidden=True)
+
+    def _age_order(self, commit: Commit | None) -> int:
+        return self._history.commits.index(commit) if commit else -1
+
+
+def _errors(findings: list[Judged]) -> list[Judged]:
+    return [each for each in findings if each.finding.severity == "error"]

@@ -1,0 +1,110 @@
+"""Goes through a history, oldest commit first."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+
+from bot.core.analysis.context import OFFLINE, Context
+from bot.core.analysis.judging.judge import Analyser
+from bot.core.analysis.judging.verdict import TreeResult
+from bot.core.analysis.redaction.secrets import Secrets
+from bot.core.analysis.report import Coverage, Unchecked
+from bot.core.analysis.unseen.coverage import coverage, unchecked
+from bot.core.commands.replay.error_history import ErrorHistory
+from bot.core.commands.replay.relevance import may_change
+from bot.core.commands.replay.result import Replay, Undecided
+from bot.core.errors import PrefluxError
+from bot.core.kube.schemas.releases import FLUX, newest_flux_on
+from bot.core.settings.read import settings_digest
+from bot.core.source.history import Commit, History
+from bot.core.source.tree import Tree
+
+TREES_PER_EXAMINER = 100
+"""An examiner keeps every build that it has made, so a long history needs a fresh one now and then."""
+
+
+def replay(history: History, context: Context = OFFLINE, advance: Callable[[], object] = lambda: None) -> Replay:
+    """`advance` is called after each commit. Raises PrefluxError if no commit gets a verdict."""
+    # The same hosts for all commits, or a chart that comes into view would be blamed on the wrong one.
+    with suppress(PrefluxError):
+        context = context.trusting(history.repository.tree(history.commits[-1].sha)) if history.commits else context
+    run = _Run(history, context)
+    decided = without_cluster = 0
+    for commit in history.commits:
+        if verdict := run.visit(commit):
+            decided += 1
+            without_cluster += not verdict.fleet.clusters
+        advance()
+    if run.undecided and not decided:
+        raise PrefluxError(f"no commit could be analysed: {run.undecided[-1].reason}")
+    ledger = run.ledger
+    return Replay(
+        history.commits,
+        ledger.faults,
+        ledger.stopped,
+        run.undecided,
+        without_cluster,
+        history.is_cut_short,
+        ledger.warnings,
+        run.coverage,
+        run.unchecked(),
+    )
+
+
+class _Run:
+    def __init__(self, history: History, context: Context) -> None:
+        self._repository, self._context = history.repository, context
+        self._analyser, self._examined = Analyser(context), 0
+        self._latest: TreeResult | None = None
+        self._newest_flux = FLUX.newest
+        self.ledger = ErrorHistory(history)
+        self.undecided: list[Undecided] = []
+        self.coverage: dict[Commit, Coverage] = {}
+        if history.parent:
+            self.visit(history.parent)
+        else:
+            self._latest = self._examine(Tree(), None)
+
+    def visit(self, commit: Commit) -> TreeResult | None:
+        try:
+            tree = self._repository.tree(commit.sha)
+            if self._latest is None or may_change(self._latest, tree):
+                self._judge(commit, tree)
+        except PrefluxError as error:
+            self.undecided.append(Undecided(commit, str(error)))
+        except Exception as error:  # one odd commit must not cost the verdicts on all the others
+            self.undecided.append(Undecided(commit, f"preflux crashed with {type(error).__name__}, which is a bug"))
+        else:
+            return self._latest
+        return None
+
+    def unchecked(self) -> list[Unchecked]:
+        if self._latest is None:
+            return []
+        secrets = Secrets(self._latest.fleet)
+        return [Unchecked(gap.path, secrets.prose(gap.reason)) for gap in unchecked(self._latest.fleet)]
+
+    def _judge(self, commit: Commit, tree: Tree) -> None:
+        before, newest_flux = self._latest, newest_flux_on(datetime.fromtimestamp(commit.time, UTC).date())
+        if before is None or not before.fleet.clusters:
+            self._newest_flux = newest_flux
+        verdict = self._examine(tree, before)
+        analyse_tree = partial(self._analyser.analyse_tree, newest_flux=self._newest_flux)
+        self.ledger.record(commit, verdict, before, analyse_tree)
+        if before and (counted := coverage(verdict.fleet, before.fleet)).changed:
+            self.coverage[commit] = counted
+        self._latest = verdict
+        # The next commit is compared with this one under its own settings and Flux, and not under its parent's.
+        if before and (settings_digest(tree) != settings_digest(before.fleet.tree) or newest_flux != self._newest_flux):
+            self._newest_flux = newest_flux
+            self._latest = self._examine(tree, None)
+            self.ledger.record(commit, self._latest, None, analyse_tree)
+
+    def _examine(self, tree: Tree, before: TreeResult | None) -> TreeResult:
+        self._examined += 1
+        if self._examined % TREES_PER_EXAMINER == 0:
+            self._analyser = Analyser(self._context)
+        return self._analyser.analyse_tree(tree, before.fleet if before else None, newest_flux=self._newest_flux)

@@ -1,0 +1,96 @@
+"""Results kept on disk between runs. It is only a cache: what is damaged or cannot be written is made again."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from bot.core.dirs import default_cache
+
+MOST_BYTES = 2 << 30
+_SEAL_BYTES = 32
+_SECONDS_BETWEEN_TRIMS = 3600
+
+
+class DiskCache:
+    """Bytes by key. With no directory it keeps nothing. Any number of processes may share one."""
+
+    def __init__(self, directory: Path | None = None) -> None:
+        self._directory = directory
+
+    def get(self, key: str) -> bytes | None:
+        if path := self._path(key):
+            with suppress(OSError):
+                sealed = path.read_bytes()
+                if sealed[:_SEAL_BYTES] == _seal(key, data := sealed[_SEAL_BYTES:]):
+                    os.utime(path)
+                    return data
+        return None
+
+    def put(self, key: str, data: bytes) -> None:
+        if path := self._path(key):
+            with suppress(OSError):
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                # With that suffix, a draft that a full disk or a crash leaves behind is trimmed too.
+                with tempfile.NamedTemporaryFile(suffix=path.suffix, dir=path.parent, delete=False) as file:
+                    file.write(_seal(key, data) + data)
+                Path(file.name).replace(path)
+
+    def get_or_compute(self, key: str, work: Callable[[], Any]) -> Any:
+        """JSON data that preflux's own code makes, and that other code might make otherwise."""
+        if kept := self.get(key := f"{code_fingerprint()}/{key}"):
+            return json.loads(kept)
+        self.put(key, json.dumps(made := work()).encode())
+        return made
+
+    def _path(self, key: str) -> Path | None:
+        return self._directory and self._directory / f"{hashlib.sha256(ascii(key).encode()).hexdigest()}.entry"
+
+
+@cache
+def code_fingerprint() -> str:
+    """It differs after any upgrade or edit of the core."""
+    stamps = []
+    for directory, subdirectories, names in os.walk(Path(__file__).parent):
+        subdirectories[:] = set(subdirectories) - {"__pycache__"}
+        stamps += [(name, (it := Path(directory, name).stat()).st_size, it.st_mtime_ns) for name in names]
+    return hashlib.sha256(ascii((__file__, sorted(stamps))).encode()).hexdigest()
+
+
+def cache_directory(environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("PREFLUX_CACHE_DIR", "").strip() or default_cache()).absolute()
+
+
+def trim_now_and_then(directory: Path) -> None:
+    """For a command, which should not list the whole cache in each run."""
+    mark = directory / "trimmed"
+    with suppress(OSError):
+        if not mark.exists() or mark.stat().st_mtime < time.time() - _SECONDS_BETWEEN_TRIMS:
+            mark.touch()
+            trim(directory)
+
+
+def trim(directory: Path, most_bytes: int = MOST_BYTES) -> None:
+    """Remove the entries that were used longest ago, from all stores below `directory`."""
+    entries = []
+    for path in directory.rglob("*.entry"):
+        with suppress(OSError):
+            status = path.stat()
+            entries.append((status.st_mtime, status.st_size, path))
+    for _, size, path in sorted(entries, reverse=True):
+        most_bytes -= size
+        if most_bytes < 0:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _seal(key: str, data: bytes) -> bytes:
+    return hashlib.sha256(ascii(key).encode() + data).digest()

@@ -1,0 +1,1 @@
+"""How to repair a text: indentation, typos, edits, and which name was meant."""

@@ -1,0 +1,293 @@
+"""Finds a key whose line was lost, so that its children stand without it, whether the document still parses or not."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from bot.core.fixes.indentation.faults import Faults
+from bot.core.fixes.indentation.outline import Branch, Outline
+from bot.core.fixes.indentation.probe import Misfits
+from bot.core.fixes.indentation.rows import Row, Value, read_rows
+from bot.core.kube.schemas.constraints import is_base64
+from bot.core.source.document import Document, read_document
+from bot.core.source.edits import Edit, apply_edits
+from bot.core.source.renames import line_matcher
+from bot.core.source.text import Text
+from bot.core.source.tree import File
+from bot.core.source.values import Data, Field
+
+Names = Callable[[Data, Field], Collection[str]]
+"""Given a document's scalars at the top and a field, the keys that its schema declares there. List positions are 0."""
+
+MAX_PLACES = 60
+MAX_TRIALS = 60
+MAX_TRIAL_LINES = 20_000
+
+_UNNAMED = "any key"
+_KEY_ALONE = re.compile(r"( *)([\w./-]+):\s*(#.*)?\s*")
+# Of keys that take the same children, these are the usual one and the rare ones.
+_USUAL = {"containers", "data", "resources"}
+_RARE = {"binaryData", "ephemeralContainers", "overhead", "startupProbe"}
+_LABEL = re.compile(r"app$|(app|pod-security)\.kubernetes\.io/")
+
+
+class Standing(NamedTuple):
+    """How well a document fits. The less, the better."""
+
+    faults: int
+    undeclared: int
+    """Keys that the schema merely allows, such as labels, or does not know."""
+
+
+class LostParent(Struct, frozen=True):
+    field: Field
+    line: int
+    """Of its first child."""
+    edit: Edit
+    standing: Standing
+    takes_any_key: bool
+    is_known: bool
+    """The file had this very line before the change."""
+    rank: tuple[int, ...]
+    """Chooses between those of one standing. The least is the likeliest."""
+
+    @property
+    def is_named(self) -> bool:
+        """Where no schema lists the keys, all that can be told is that there may have been one."""
+        return self.field[-1] != _UNNAMED
+
+    def beats(self, moved: Standing) -> bool:
+        """Where moving the children fits as well, they stay only if no schema says where they belong."""
+        return self.standing < moved or (self.standing == moved and (self.is_known or self.takes_any_key))
+
+
+class _Place(Struct, frozen=True):
+    """Where a key could have stood: above `rows`, at `column`."""
+
+    rows: Sequence[Row]
+    column: int
+    parent: Branch
+
+    @property
+    def keys(self) -> list[str]:
+        """Of the children; in a list, of its first item."""
+        first = self.rows[0]
+        found = []
+        for row in self.rows:
+            if row is not first and row.dashes and row.column == first.column and first.dashes:
+                break
+            if row.key and row.column + row.lead == first.column + first.lead:
+                found.append(row.key)
+        return found
+
+
+class ParentSearch:
+    def __init__(self, file: File, document: Document, near: Sequence[int], misfits: Misfits, names: Names) -> None:
+        self._file, self._document, self._misfits = file, document, misfits
+        text = file.text
+        lines = range(text.line_of(document.start), text.line_of(document.end - 1) + 1)
+        self._outline = outline = Outline(text, read_rows(text, lines))
+        self._rows = [row for row in outline.rows if row.kind is not Value.COMMENT]
+        self._branches = {branch.row: branch for branch in outline.branches}
+        self._outermost = {branch.row: branch for branch in reversed(outline.branches)}
+        scalars = ((key, each.row.value) for key, each in outline.root.named.items() if each.row)
+        self._heading = {key: value.strip("\"'") for key, value in scalars if value}
+        self._names = cache(partial(names, self._heading))
+        self._before = Faults.of(document.root, text, misfits) if document.root else None
+        asked = {text.line_of(offset) for offset in near}
+        self._symptoms = [at for at, row in enumerate(self._rows) if row.line in asked or row in outline.suspects]
+        self._steps = self._habitual_steps()
+
+    def best(self, earlier: File | None) -> list[LostParent]:
+        """Those of the best standing, the likeliest first. `earlier` is the file before the change, if it is known."""
+        budget = min(MAX_TRIALS, max(2, MAX_TRIAL_LINES // max(1, len(self._rows))))
+        guesses = ((place, name) for place in islice(self._places(), MAX_PLACES) for name in self._candidates(place))
+        known = self._deleted_keys(earlier) if earlier else ()
+        attempts = [self._attempt(*each, is_known=True) for each in islice(known, budget)]
+        attempts += [self._attempt(*each, is_known=False) for each in islice(guesses, budget)]
+        found = sorted(filter(None, attempts), key=lambda each: (each.standing, each.rank, each.edit))
+        distinct = {each.edit: each for each in reversed(found) if each.standing == found[0].standing}
+        return [each for each in found if distinct.get(each.edit) is each]
+
+    def standing_after(self, edits: Sequence[Edit]) -> Standing | None:
+        faults = self._faults_after(edits)
+        return Standing(_count(faults), self._undeclared(faults.data, ())) if faults else None
+
+    def _places(self) -> Iterator[_Place]:
+        """Above each run of rows that holds a symptom, or ends or starts right beside one."""
+        rows, seen = self._rows, set[int]()
+        for symptom in self._symptoms:
+            for start in (symptom, symptom - 1, symptom + 1):
+                least = rows[start].column if 0 < start < len(rows) else -1
+                for at in range(start, max(0, start - MAX_PLACES * 10), -1) if least >= 0 else ():
+                    if rows[at].column <= least and rows[at].is_entry:
+                        least = rows[at].column
+                        if at not in seen:
+                            seen.add(at)
+                            yield from self._places_above(
+                                at, {least - step for step in self._steps[bool(rows[at].dashes)]}
+                            )
+
+    def _places_above(self, at: int, columns: set[int]) -> Iterator[_Place]:
+        first, above = self._rows[at], self._branches.get(self._rows[at - 1])
+        if above is None:
+            return
+        # It was the first key below its parent, or else the next after one of those that are still open.
+        is_parent = above.key is not None and above.holds is Value.NONE
+        parents = {column: above for column in columns if is_parent and column > above.column}
+        while above.parent:
+            if above.key is not None and above.column in columns:
+                parents[above.column] = above.parent
+            above = above.parent
+        for column, parent in parents.items():
+            end = at + 1
+            while end < len(self._rows) and _is_inside(self._rows[end], column, first):
+                end += 1
+            yield _Place(self._rows[at:end], column, parent)
+
+    def _deleted_keys(self, earlier: File) -> Iterator[tuple[_Place, str]]:
+        """The keys with children that the change took out."""
+        lines = [row.line for row in self._rows]
+        for change, start, end, now, _ in line_matcher(earlier, self._file).get_opcodes():
+            at = bisect_right(lines, now)
+            if change == "delete" and 0 < at < len(lines):
+                for found in filter(None, map(_KEY_ALONE.fullmatch, earlier.text.lines[start:end])):
+                    if _is_inside(self._rows[at], column := len(found[1]), self._rows[at]):
+                        yield from ((place, found[2]) for place in self._places_above(at, {column}))
+
+    def _habitual_steps(self) -> dict[bool, set[int]]:
+        """How far the document indents keys below their parent, and how far a list's dashes."""
+        seen = {False: Counter[int](), True: Counter[int]()}
+        for parent in self._outline.branches:
+            if parent.key is not None and parent.holds is Value.NONE and parent.children:
+                child = parent.children[0]
+                seen[child.is_item][child.column - parent.column] += 1
+        # The children of a lost first key stand two steps in, and a short document may show no other step.
+        steps = {2, min(seen[False], default=4), *(step for step, _ in seen[False].most_common(1))}
+        return {False: steps, True: {0, *steps, *(step for step, count in seen[True].items() if count > 1)}}
+
+    def _candidates(self, place: _Place) -> Iterator[str]:
+        field, first = _field_of(place.parent), place.rows[0]
+        if not (declared := self._names(field)):
+            yield from [_UNNAMED] if self._is_out_of_line(place) else []
+            return
+        written = {each.key for each in place.parent.children if each.column == place.column}
+        for name in (name for name in declared if name not in written and (field or name != "status")):
+            inner = self._names((*field, name, 0) if first.dashes else (*field, name))
+            # One child may have a slip of its own.
+            is_mostly_known = 2 * len(set(place.keys).difference(inner)) < len(place.keys)
+            if is_mostly_known if inner else not self._misfits_at(place, name):
+                yield name
+
+    def _misfits_at(self, place: _Place, name: str) -> bool:
+        """Whether the field takes no list, or no mapping. It spares parsing the document for each scalar field."""
+        field = (*_field_of(place.parent), name)
+        data: Any = ["x"] if place.rows[0].dashes else {"x": "x"}
+        for step in reversed(field):
+            data = [data] if isinstance(step, int) else {step: data}
+        return field in self._misfits(self._heading | data)
+
+    def _attempt(self, place: _Place, name: str, *, is_known: bool) -> LostParent | None:
+        text, field, first = self._file.text, (*_field_of(place.parent), name), place.rows[0]
+        line = self._top_of(place)
+        start = text.start_of(line)
+        edit = Edit(self._file.path, start, start, f"{' ' * place.column}{name}:{text.ending_near(line)}")
+        if (after := self._faults_after([edit])) is None or line in after.lines:
+            return None
+        inside = range(line, place.rows[-1].line + 2)
+        declares = bool(self._names((*field, 0) if first.dashes else field))
+        if 2 * len(after.lines.intersection(inside)) >= max(1, len(place.keys)) or after.repeated.intersection(inside):
+            return None
+        if self._before and _count(after) >= _count(self._before):
+            return None
+        if self._before and not is_known and not self._is_called_for(place, self._before, after, declares=declares):
+            return None
+        undeclared = self._undeclared(after.data, ()) - (name not in self._names(field[:-1]))
+        is_odd = place.parent.key is not None and place.column - place.parent.column not in self._steps[False]
+        rank = (not is_known, name == _UNNAMED, _rarity(name, place), not self._starts_a_group(place), is_odd)
+        return LostParent(
+            field,
+            first.line,
+            edit,
+            Standing(_count(after), undeclared),
+            bool(place.keys) and not declares,
+            is_known,
+            rank,
+        )
+
+    def _is_called_for(self, place: _Place, before: Faults, after: Faults, *, declares: bool) -> bool:
+        """In a document that parses, one stray key has likelier causes than a parent that would take anything."""
+        if self._is_out_of_line(place):
+            return True
+        repeats = (len(before.repeated) - len(after.repeated)) // 2
+        if repeats:
+            is_copy = sum(row.content == place.rows[0].content for row in self._outline.repeated) > 1
+            return repeats > 1 or (not is_copy and (declares or _field_of(place.parent)[-1:] == ("resources",)))
+        # The last key of a list's item more likely belongs within that item than after the list.
+        holder = self._outermost[place.rows[0]].parent
+        is_likely = declares and not (holder and holder.is_item)
+        return is_likely or _count(before) - _count(after) > 1 or place.parent is self._outline.root
+
+    def _is_out_of_line(self, place: _Place) -> bool:
+        """Whether its rows stand where no child of the line above would."""
+        first = self._outermost[place.rows[0]]
+        if first.row in self._outline.suspects or first.row in self._outline.text_owners or first.parent is None:
+            return True
+        is_first = first.parent is place.parent and first.parent.children[0] is first
+        return is_first and place.column > place.parent.column
+
+    def _starts_a_group(self, place: _Place) -> bool:
+        """After a blank line, or where keys that were in alphabetical order start again."""
+        first = self._outermost[place.rows[0]]
+        siblings = first.parent.children if first.parent else [first]
+        before = siblings[max(0, siblings.index(first) - 1)]
+        return place.rows[0].after_blank or (before.key or "") > (first.key or "")
+
+    def _top_of(self, place: _Place) -> int:
+        """The first line of its rows, with the comments that are indented like them."""
+        line, text = place.rows[0].line, self._file.text
+        while line > 1 and re.match(rf" {{{place.column + 1},}}#", text.content_of(line - 1)):
+            line -= 1
+        return line
+
+    def _faults_after(self, edits: Sequence[Edit]) -> Faults | None:
+        chars, start = self._file.text.chars, self._document.start
+        text = Text(apply_edits(chars, edits))
+        root = read_document(text.chars[start : self._document.end + len(text.chars) - len(chars)], start).root
+        return Faults.of(root, text, self._misfits) if root else None
+
+    def _undeclared(self, data: Any, field: Field) -> int:
+        if isinstance(data, list):
+            return sum(self._undeclared(item, (*field, 0)) for item in data)
+        if not isinstance(data, dict):
+            return 0
+        declared = self._names(field)
+        return sum((key not in declared) + self._undeclared(value, (*field, key)) for key, value in data.items())
+
+
+def _is_inside(row: Row, column: int, first: Row) -> bool:
+    return row.column > column or (row.column == column == first.column and bool(row.dashes))
+
+
+def _field_of(branch: Branch) -> Field:
+    return (*_field_of(branch.parent), 0 if branch.is_item else branch.key or "") if branch.parent else ()
+
+
+def _count(faults: Faults) -> int:
+    return len(faults.lines) + len(faults.missing)
+
+
+def _rarity(name: str, place: _Place) -> int:
+    if name == "stringData":
+        return -2 * any(row.kind is not Value.PLAIN or not is_base64(row.value) for row in place.rows)
+    are_labels = any(map(_LABEL.match, place.keys)) or not any("/" in key for key in place.keys)
+    is_usual = name in _USUAL or name == ("labels" if are_labels else "annotations")
+    return (name in _RARE) - is_usual

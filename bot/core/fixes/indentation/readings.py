@@ -1,0 +1,163 @@
+"""A beam search down the rows for the cheapest ways to give each a column."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from enum import Enum, auto
+from operator import itemgetter
+from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
+
+from bot.core.fixes.indentation import costs
+from bot.core.fixes.indentation.entries import boundary_cost, closing_cost, entry_columns, read_entry
+from bot.core.fixes.indentation.mistypes import read_mistyped
+from bot.core.fixes.indentation.nesting import Nesting
+from bot.core.fixes.indentation.rows import Row, Value
+from bot.core.fixes.indentation.scene import Scene
+from bot.core.fixes.indentation.slips import Run, follow, follow_text
+from bot.core.fixes.indentation.texts import is_text, read_text, text_columns
+
+MAX_STATES = 40
+MAX_EXPANSIONS = 4000
+MIN_EXPANSIONS = 1500
+MIN_STATES = 2
+PATHS_PER_STATE = 6
+STATES_PER_LAYOUT = 2
+HORIZON = 26.0
+"""A reading this much dearer than the best so far is given up."""
+
+
+class Role(Enum):
+    ENTRY = auto()
+    TEXT = auto()
+    COMMENT = auto()
+    MISTYPED = auto()
+
+
+class Move(NamedTuple):
+    row: Row
+    column: int
+    lead: int
+    role: Role = Role.ENTRY
+
+
+class Reading(Struct, frozen=True):
+    cost: float
+    moves: tuple[Move, ...]
+
+    @property
+    def is_repair(self) -> bool:
+        return bool(self.moves) and all(move.role is not Role.MISTYPED for move in self.moves)
+
+
+_State: TypeAlias = tuple[Nesting, Run]
+_Path: TypeAlias = tuple[float, tuple[Move, ...]]
+_Beam: TypeAlias = dict[_State, list[_Path]]
+
+
+def readings(scene: Scene) -> list[Reading]:
+    """Cheapest first. Among them may be the document as it stands, and some that suppose a line to be mistyped."""
+    # A long document has spent part of its allowance on being read.
+    expansions = max(MIN_EXPANSIONS, MAX_EXPANSIONS - len(scene.outline.rows) // 4)
+    width = min(MAX_STATES, expansions // max(1, len(scene.rows)))
+    if width < MIN_STATES:
+        return []
+    repeated = frozenset(row.key for row in scene.outline.repeated)
+    beam: _Beam = {(Nesting(), Run()): [(0, ())]}
+    for row in scene.rows:
+        reached: _Beam = defaultdict(list)
+        limit = min(paths[0][0] for paths in beam.values()) + HORIZON
+        for state, paths in beam.items():
+            may_slip = row in scene.starts and paths[0][0] + costs.SLIP < limit
+            for after, cost, move in _steps(scene, state, row, may_slip):
+                reached[after] += [(so_far + cost, (*moves, move) if move else moves) for so_far, moves in paths]
+        if not reached:
+            return []
+        beam = _prune(reached, width, repeated)
+    ended = [
+        Reading(cost + closing_cost(scene, nesting), moves)
+        for (nesting, _), paths in beam.items()
+        for cost, moves in paths
+    ]
+    return sorted(ended, key=lambda reading: reading.cost)
+
+
+def _prune(reached: _Beam, width: int, repeated: frozenset[str | None]) -> _Beam:
+    """Keeps the cheapest of each layout first. States with one layout will meet much the same fate."""
+    for paths in reached.values():
+        paths.sort(key=itemgetter(0))
+    ranked = sorted(reached.items(), key=lambda entry: entry[1][0][0])
+    limit = ranked[0][1][0][0] + HORIZON
+    layouts: Counter[Hashable] = Counter()
+    first: _Beam = {}
+    rest = []
+    for state, paths in ranked:
+        if paths[0][0] > limit or len(first) == width:
+            break
+        layouts[layout := _layout(state, repeated)] += 1
+        kept = [path for path in paths[:PATHS_PER_STATE] if path[0] <= limit]
+        if layouts[layout] <= STATES_PER_LAYOUT:
+            first[state] = kept
+        else:
+            rest.append((state, kept))
+    return first | dict(rest[: max(0, width // 2 - len(first))])
+
+
+def _layout(state: _State, repeated: frozenset[str | None]) -> Hashable:
+    nesting, run = state
+    levels = tuple((level.column, repeated & level.keys) for level in nesting.levels())
+    return levels, nesting.expects, nesting.text_column, run.shift * run.is_open
+
+
+def _steps(scene: Scene, state: _State, row: Row, may_slip: bool) -> Iterator[tuple[_State, float, Move | None]]:
+    nesting, run = state
+    is_comment = row.kind is Value.COMMENT
+    if is_comment and not is_text(nesting, row, row.column):
+        ends_text = nesting.expects is Value.PLAIN or nesting.text_column is not None
+        move = Move(row, row.column, 0, Role.COMMENT) if row.tabbed and scene.document.problem else None
+        yield (Nesting(nesting.level, None, None) if ends_text else nesting, run), 0, move
+    columns = [row.column, row.column + run.shift * run.is_open]
+    if may_slip or row.tabbed:
+        columns += text_columns(scene, nesting, row) + (entry_columns(scene, nesting, row) if row.is_entry else [])
+    for column in dict.fromkeys(columns):
+        if column >= scene.margin:
+            yield from _steps_at(scene, state, row, column, may_slip)
+    if read := read_mistyped(scene, nesting, row):
+        yield (read[0], Run()), read[1], Move(row, row.column, row.lead, Role.MISTYPED)
+
+
+def _steps_at(
+    scene: Scene, state: _State, row: Row, column: int, may_slip: bool
+) -> Iterator[tuple[_State, float, Move | None]]:
+    nesting, run = state
+    moved = column != row.column
+    if is_text(nesting, row, column):
+        if read := read_text(scene, nesting, row, column):
+            after, cost = follow_text(scene, run, nesting, row, column)
+            yield (read[0], after), cost + read[1], Move(row, column, row.lead, Role.TEXT) if moved else None
+        return
+    if not row.is_entry or row.kind is Value.INVALID:
+        return
+    moved = moved or row.tabbed
+    after, cost = follow(scene, run, nesting, row, column)
+    if (owner := scene.outline.text_owners.get(row)) and owner.holds is Value.BLOCK:
+        cost += costs.SPILLED * moved
+    if (moved or run.is_open) and not (run.is_open and after.is_open and run.shift == after.shift):
+        cost += boundary_cost(scene, nesting, row, column, moved)
+    cost += costs.BEREFT_PARENT_MOVED * (moved and row in scene.bereft)
+    for lead in _leads(scene, row, may_slip and not moved):
+        changed = moved or lead != row.lead or "\t" in row.gap
+        if read := read_entry(scene, nesting, row, column, lead, changed):
+            move = Move(row, column, lead) if changed else None
+            yield (read[0], after), cost + read[1] + costs.SLIP * (lead != row.lead), move
+
+
+def _leads(scene: Scene, row: Row, may_slip: bool) -> list[int]:
+    """Where the key after a dash could begin: as written, as is usual, or above the next key."""
+    if not (row.gap and row.key is not None and may_slip):
+        return [row.lead]
+    dash = row.dashes[-1]
+    others = [dash + scene.habits.dash_width.usual, *(later.column - row.column for later in scene.rows_after(row)[:1])]
+    return list(dict.fromkeys([row.lead, *(lead for lead in others if lead > dash + 1)]))

@@ -1,0 +1,72 @@
+"""Turns a reading's moves into edits, for the rows that were not in play and for comments too."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from bot.core.fixes.indentation.readings import Move, Role
+from bot.core.fixes.indentation.rows import Row, Value
+from bot.core.fixes.indentation.scene import Scene
+from bot.core.source.edits import Edit
+
+
+def edits_for(scene: Scene, path: str, moves: Iterable[Move]) -> tuple[Edit, ...]:
+    edits = []
+    by_row = {move.row: move for move in moves if move.role is not Role.COMMENT}
+    columns = _columns(scene, by_row)
+    for row in scene.outline.rows:
+        if row not in columns:
+            continue
+        start, move = scene.text.start_of(row.line), by_row.get(row)
+        if row.indent != (indent := " " * columns[row]):
+            edits.append(Edit(path, start, start + len(row.indent), indent))
+        if move and row.gap and move.role is Role.ENTRY and row.gap != (gap := " " * (move.lead - row.dashes[-1] - 1)):
+            end = start + len(row.indent) + row.lead
+            edits.append(Edit(path, end - len(row.gap), end, gap))
+    return tuple(edits)
+
+
+def _columns(scene: Scene, moves: dict[Row, Move]) -> dict[Row, int]:
+    """The new column of each row that moves."""
+
+    def is_comment(row: Row) -> bool:
+        return row.kind is Value.COMMENT and row not in moves and row not in scene.outline.text_owners
+
+    in_play, shift = set(scene.rows), 0
+    columns: dict[Row, int] = {}
+    comments: list[Row] = []
+    above: Row | None = None
+    for are_comments, rows in groupby(scene.outline.rows, is_comment):
+        if are_comments:
+            comments = list(rows)
+            continue
+        for row in rows:
+            if row in moves:
+                columns[row] = moves[row].column
+                shift = columns[row] - row.column
+            elif row in in_play:
+                shift = 0
+            elif shift:
+                columns[row] = max(scene.margin, row.column + shift)
+            if comments:
+                columns |= _comment_columns(scene, comments, above, row, columns)
+            above, comments = row, []
+    return columns | _comment_columns(scene, comments, above, None, columns)
+
+
+def _comment_columns(
+    scene: Scene, comments: list[Row], above: Row | None, below: Row | None, columns: dict[Row, int]
+) -> dict[Row, int]:
+    """A comment moves if it slipped with the row below it, or lies inside a run and out of line with the result."""
+    before, after = (columns.get(row, row.column) - row.column if row else 0 for row in (above, below))
+    target = columns.get(below, below.column) if below else scene.margin
+    found = {}
+    for comment in comments:
+        if comment.tabbed and scene.document.problem:
+            found[comment] = target if comment.content else 0
+        elif below and after and comment.indent == below.indent:
+            found[comment] = target
+        elif after and before == after and comment.column not in (scene.margin, target):
+            found[comment] = max(scene.margin, comment.column + after)
+    return found

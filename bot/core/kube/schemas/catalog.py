@@ -1,0 +1,181 @@
+"""What a cluster knows of each kind: its scope, and the schema of each of its versions."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Mapping
+from enum import Enum
+from functools import cache, cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.core.kube.schemas import stock
+from bot.core.kube.schemas.shape import Shape
+from bot.core.message import Message, msg
+from bot.core.source.values import Data, list_at, text_at, value_at
+
+
+class Scope(Enum):
+    NAMESPACED = "Namespaced"
+    CLUSTER = "Cluster"
+
+
+class Schema(Struct, frozen=True):
+    api_version: str
+    kind: str
+    shape: Shape
+    from_repository: bool = False
+    doubt: Message | None = None
+    """Why the cluster's CRD may differ. Such a schema proves no error."""
+    has_webhook: bool = False
+    """Something may fill fields in before they are checked."""
+
+    @property
+    def builtin(self) -> bool:
+        """Part of Kubernetes itself. The Flux kinds are not."""
+        return self.shape.builtin
+
+
+class _Definition(Struct, frozen=True):
+    scope: Scope | None
+    versions: Mapping[str, Shape]
+    served: tuple[str, ...] | None
+    """The stored version first. None if they cannot be told."""
+    doubt: Message | None = None
+    has_webhook: bool = False
+
+
+class Catalog:
+    def __init__(
+        self,
+        definitions: Mapping[tuple[str, str], _Definition],
+        located: Iterable[Data] = (),
+        published: Iterable[Data] = (),
+    ) -> None:
+        self._definitions, self._located, self._published = definitions, _shapes_in(located), _shapes_in(published)
+
+    @staticmethod
+    @cache
+    def stock() -> Catalog:
+        """The built-in and Flux kinds."""
+        return Catalog({})
+
+    def with_definitions(self, crds: Iterable[Data]) -> Catalog:
+        """With a cluster's own CustomResourceDefinitions, which replace what was known of their kinds."""
+        return Catalog({**self._definitions, **_definitions_in(crds)})
+
+    def with_chart_definitions(self, kept: Iterable[Data], created: Iterable[Data], mutated: Container[str]) -> Catalog:
+        """For the kinds that are still unknown. Of CRDs that a chart only creates, the cluster may hold any version.
+
+        `mutated` are the groups that have a mutating webhook.
+        """
+        doubt = msg("its schema is from a chart that may not have replaced the cluster's CRD")
+        found = {key: replace(each, served=None, doubt=doubt) for key, each in _definitions_in(created).items()}
+        found |= _definitions_in(kept)
+        new = {
+            (group, kind): replace(each, has_webhook=group in mutated or "*" in mutated)
+            for (group, kind), each in found.items()
+            if kind not in stock.scopes().get(group, ())
+        }
+        return Catalog({**new, **self._definitions})
+
+    def with_located(self, crds: Iterable[Data], published: Iterable[Data] = ()) -> Catalog:
+        """Last of all. They give only schemas: no scope, and no word on which kinds and versions are served.
+
+        `published` are the CRDs of the newest Flux that the cluster may run. They replace the shipped schemas.
+        """
+        return Catalog(self._definitions, crds, published)
+
+    @property
+    def has_published(self) -> bool:
+        return bool(self._published)
+
+    def is_published(self, api_version: str, kind: str) -> bool:
+        return (api_version, kind) in self._published
+
+    def scope(self, api_version: str, kind: str) -> Scope | None:
+        """The same for every version of the kind, served or not."""
+        group = api_version.rpartition("/")[0]
+        if own := self._definitions.get((group, kind)):
+            return own.scope
+        return _scope_named(stock.scopes().get(group, {}).get(kind))
+
+    @cached_property
+    def own_kinds(self) -> dict[tuple[str, str], tuple[str, ...] | None]:
+        """By group and kind, the versions that the cluster's CRDs serve. None where they cannot be told."""
+        return {key: definition.served for key, definition in self._definitions.items()}
+
+    def schema(self, api_version: str, kind: str) -> Schema | None:
+        group, _, version = api_version.rpartition("/")
+        own = self._definitions.get((group, kind))
+        if not own and (published := self._published.get((api_version, kind))):
+            return Schema(api_version, kind, published, True)
+        shape = own.versions.get(version) if own else stock.kind_shape(api_version, kind)
+        if not shape and (located := self._located.get((api_version, kind))):
+            doubt = msg("its schema is from a schema location, and the cluster's CRD may differ")
+            return Schema(api_version, kind, located, True, doubt)
+        if shape and own:
+            return Schema(api_version, kind, shape, True, own.doubt, own.has_webhook)
+        return Schema(api_version, kind, shape) if shape else None
+
+
+def _shapes_in(crds: Iterable[Data]) -> dict[tuple[str, str], Shape]:
+    """By API version and kind."""
+    return {
+        (f"{text_at(crd, 'spec', 'group')}/{version}", text_at(crd, "spec", "names", "kind")): shape
+        for crd in crds
+        for version, shape in _served_shapes(crd).items()
+    }
+
+
+def _definitions_in(crds: Iterable[Data]) -> dict[tuple[str, str], _Definition]:
+    rivals: dict[tuple[str, str], list[Data]] = {}
+    for crd in crds:
+        group, kind = text_at(crd, "spec", "group"), text_at(crd, "spec", "names", "kind")
+        # The API server refuses a group with no dot, so such a CRD cannot redefine `apps`.
+        if "." in group and kind:
+            rivals.setdefault((group, kind), []).append(crd)
+    return {key: _agreed_definition(found) for key, found in rivals.items()}
+
+
+def _agreed_definition(crds: list[Data]) -> _Definition:
+    """Where two CRDs of one kind differ, either may be the one in force."""
+    first, *others = crds
+
+    def agreed(name: str) -> bool:
+        return all(value_at(other, "spec", name) == value_at(first, "spec", name) for other in others)
+
+    scope = _scope_named(text_at(first, "spec", "scope")) if agreed("scope") else None
+    if not agreed("versions") or any(map(_yields_to_the_live_one, crds)):
+        return _Definition(scope, {}, None)
+    return _Definition(scope, _served_shapes(first), _served_names(first))
+
+
+def _yields_to_the_live_one(crd: Data) -> bool:
+    return any(
+        text_at(crd, "metadata", place, f"kustomize.toolkit.fluxcd.io/{switch}").lower() in values
+        for place in ("labels", "annotations")
+        for switch, values in (("ssa", ("ignore", "ifnotpresent")), ("reconcile", ("disabled",)))
+    )
+
+
+def _served_names(crd: Data) -> tuple[str, ...] | None:
+    versions = list_at(crd, "spec", "versions")
+    if not versions or not all(text_at(each, "name") and isinstance(each.get("served"), bool) for each in versions):
+        return None
+    served = [each for each in reversed(versions) if each["served"]]
+    return tuple(each["name"] for each in sorted(served, key=lambda each: each.get("storage") is not True))
+
+
+def _served_shapes(crd: Data) -> dict[str, Shape]:
+    if value_at(crd, "spec", "preserveUnknownFields"):  # a relic of v1beta1, whose schemas need not be structural
+        return {}
+    return {
+        text_at(version, "name"): Shape(version["schema"]["openAPIV3Schema"])
+        for version in list_at(crd, "spec", "versions")
+        if value_at(version, "served") is True and text_at(version, "schema", "openAPIV3Schema", "type") == "object"
+    }
+
+
+def _scope_named(name: str | None) -> Scope | None:
+    return next((scope for scope in Scope if scope.value == name), None)

@@ -1,0 +1,55 @@
+"""Runs a schema's rules. Only a plain `false` proves anything: not an error, `oldSelf` or a function that we lack."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from bot.core.kube.schemas.cel.cost import LONGEST_RULE, MOST_WORK, WORK_TO_START, code_of
+from bot.core.kube.schemas.cel.programs import compiled, message_of, result_of
+from bot.core.kube.schemas.cel.subject import HiddenError, fields_named, spellings, subject
+from bot.core.kube.schemas.misfit import Fault, Misfit
+from bot.core.kube.schemas.releases import ANY, Range
+from bot.core.kube.schemas.shape import RULES, SINCE, Shape
+from bot.core.message import msg
+from bot.core.source.values import Field, dotted, text_at
+
+
+class Evaluator:
+    """For one object, whose rules share a budget."""
+
+    def __init__(self, runs: Range | None = None) -> None:
+        """`runs` is for a shipped schema, some of whose rules came with later releases."""
+        self._runs, self._budget = runs, MOST_WORK
+
+    def broken_rules(self, shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
+        for entry in shape.keywords.get(RULES, ()):
+            rule = text_at(entry, "rule")
+            runs = self._runs
+            since = runs.product.release(entry[SINCE]) if runs and SINCE in entry else ANY
+            is_later = runs and runs.is_before(since)
+            if is_later or not 0 < len(rule) <= LONGEST_RULE or self._budget <= 0:
+                continue
+            if self._is_false(rule, shape, value):
+                message = message_of(entry)
+                written = {spelling: name for name in shape.fields for spelling in spellings(name)}
+                named = tuple(written[name] for name in fields_named(code_of(rule).bare) if name in written)
+                says = f"{dotted(field)}: Invalid value: {message}"
+                doubt = None
+                if runs and runs.oldest < since:
+                    doubt = msg("the rule came with {}, and {}", runs.product.named(since), runs.remark)
+                yield Misfit(field, Fault.BROKEN_RULE, msg("keep the rule {}", message), not doubt, says, named, doubt)
+
+    def _is_false(self, rule: str, shape: Shape, value: Any) -> bool:
+        self._budget -= WORK_TO_START
+        code = code_of(rule)
+        if not code.is_bounded or not (program := compiled(rule, "self")):
+            return False
+        try:
+            seen = subject(shape, value, code.bare)
+        except HiddenError:
+            return False
+        if (work := code.work(seen)) > self._budget:
+            return False
+        self._budget -= work
+        return result_of(program, self=seen) is False

@@ -1,0 +1,116 @@
+"""What a schema asks of a value beyond its type: enums, patterns, formats and bounds."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from bot.core.kube.schemas.formats import breaks_format
+from bot.core.kube.schemas.misfit import Fault, Misfit
+from bot.core.kube.schemas.shape import CLOSED, GATED_MEMBERS, REFUSES_EMPTY, Shape
+from bot.core.message import Message, listing, msg
+from bot.core.source.values import Field, dotted
+
+# As lenient as Go's parsers: a quantity may lack its digits, and base64 may be wrapped.
+_QUANTITY = r"[+-]?[0-9]*(\.[0-9]*)?([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?"
+_BASE64 = r"[A-Za-z0-9+/]*={0,2}"
+_INTEGER_BITS = {"int32": 32, "int64": 64}
+
+
+def bad_values(shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
+    """`value` has a type that `shape` allows."""
+    if "enum" in shape.keywords and not isinstance(value, dict | list):
+        yield from _enum(shape, value, field)
+    if isinstance(value, str):
+        yield from _text(shape, value, field)
+        yield from _size(shape, len(value), field, "Length", msg("characters"))
+    elif isinstance(value, list):
+        yield from _size(shape, len(value), field, "Items", msg("items"))
+    elif isinstance(value, dict):
+        # Defaults may yet add fields, and undeclared ones may be pruned.
+        if not shape.fields:
+            yield from _size(shape, len(value), field, "Properties", msg("keys"))
+    elif not isinstance(value, bool):
+        yield from _number(shape, value, field)
+
+
+def _bad(
+    field: Field, expected: Message, complaint: str, certain: bool = True, allowed: tuple[str, ...] = ()
+) -> Misfit:
+    return Misfit(field, Fault.BAD_VALUE, expected, certain, f"{dotted(field)}: {complaint}", allowed)
+
+
+def _enum(shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
+    members = shape.keywords["enum"]
+    if not members or value in members or (shape.builtin and value == "" and REFUSES_EMPTY not in shape.keywords):
+        return
+    allowed = tuple(member if isinstance(member, str) else json.dumps(member) for member in members)
+    supported = ", ".join(json.dumps(member) for member in allowed)
+    expected = msg("one of {}", listing(allowed, most=8)) if len(allowed) > 1 else msg("{}", allowed[0])
+    certain = not shape.builtin or (CLOSED in shape.keywords and value not in shape.keywords.get(GATED_MEMBERS, ()))
+    yield _bad(field, expected, f"Unsupported value: supported values: {supported}", certain, allowed)
+
+
+def _text(shape: Shape, text: str, field: Field) -> Iterator[Misfit]:
+    if (pattern := shape.keywords.get("pattern")) and matches(pattern, text) is False:
+        yield _bad(field, msg("text that matches {}", pattern), f"Invalid value: should match '{pattern}'")
+    form = shape.keywords.get("format")
+    if form == "byte" and not is_base64(text):
+        yield _bad(field, msg("base64"), "illegal base64 data")
+    if form == "quantity" and shape.builtin and not (text.strip() and re.fullmatch(_QUANTITY, text.strip())):
+        complaint = "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'"
+        yield _bad(field, msg("a quantity, such as {} or {}", "500m", "2Gi"), complaint)
+    if not shape.builtin and breaks_format(form or "", text):
+        yield _bad(field, msg("in the format {}", str(form)), f"Invalid value: must be of type {form}")
+
+
+def is_base64(text: str) -> bool:
+    unwrapped = text.replace("\n", "").replace("\r", "")
+    return len(unwrapped) % 4 == 0 and re.fullmatch(_BASE64, unwrapped) is not None
+
+
+def matches(pattern: str, text: str) -> bool | None:
+    """None if RE2 cannot read the pattern."""
+    return _matcher(pattern)(text)
+
+
+@lru_cache(maxsize=512)
+def _matcher(pattern: str) -> Callable[[str], bool | None]:
+    import re2  # type: ignore[import-untyped]  # many runs meet no pattern
+
+    options = re2.Options()
+    options.log_errors = False
+    options.never_capture = True
+    try:
+        compiled = re2.compile(pattern.encode(errors="replace"), options)
+    except re2.error:
+        return lambda text: None
+    return lambda text: compiled.search(text.encode(errors="replace")) is not None
+
+
+def _size(shape: Shape, size: int, field: Field, keyword: str, unit: Message) -> Iterator[Misfit]:
+    if size < (least := shape.keywords.get(f"min{keyword}", 0)):
+        yield _bad(
+            field, msg("at least {} {} long", least, unit), f"Invalid value: should have at least {least} {unit}"
+        )
+    if size > (most := shape.keywords.get(f"max{keyword}", size)):
+        complaint = f"{'Too long' if keyword == 'Length' else 'Too many'}: must have at most {most} {unit}"
+        yield _bad(field, msg("at most {} {} long", most, unit), complaint)
+
+
+def _number(shape: Shape, number: float, field: Field) -> Iterator[Misfit]:
+    for keyword, sign, beyond in (("Minimum", 1, msg("greater than")), ("Maximum", -1, msg("less than"))):
+        bound, exclusive = shape.keywords.get(keyword.lower()), shape.keywords.get(f"exclusive{keyword}")
+        if bound is not None and (sign * number < sign * bound or (exclusive and number == bound)):
+            relation = beyond if exclusive else msg("{} or equal to", beyond)
+            yield _bad(field, msg("{} {}", relation, bound), f"Invalid value: should be {relation} {bound}")
+    step = shape.keywords.get("multipleOf")
+    if isinstance(step, int) and isinstance(number, int) and step > 0 and number % step:
+        yield _bad(field, msg("a multiple of {}", step), f"Invalid value: should be a multiple of {step}")
+    bits = _INTEGER_BITS.get(shape.keywords.get("format", ""))
+    if bits and not -(2 ** (bits - 1)) <= number < 2 ** (bits - 1):
+        # Flux's conversion to the Go type wraps it around, and only some releases check a custom resource's.
+        yield _bad(field, msg("an integer of at most {} bits", bits), f"must be of type int{bits}", certain=False)

@@ -1,0 +1,66 @@
+"""The releases that serve each version of the built-in and Flux kinds."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from bot.core.kube.schemas import stock
+from bot.core.kube.schemas.releases import ANY, KUBERNETES, Product, Releases, Version, product_of
+
+_VERSION = re.compile(r"v(\d{1,3})(?:(alpha|beta)(\d{1,3}))?")
+
+
+class Lifetime(NamedTuple):
+    since: Version
+    until: Version | None
+    """The first release without it."""
+
+
+class Rank(NamedTuple):
+    """Kubernetes' own order of preference."""
+
+    is_stable: bool
+    is_beta: bool
+    major: int
+    minor: int
+
+    @classmethod
+    def of(cls, version: str) -> Rank:
+        found = _VERSION.fullmatch(version)
+        return cls(not found[2], found[2] == "beta", int(found[1]), int(found[3] or 0)) if found else _UNRANKED
+
+
+_UNRANKED = Rank(False, False, 0, 0)
+
+
+@cache
+def shipped() -> dict[str, dict[str, dict[str, Lifetime]]]:
+    """By group, kind and version."""
+    groups: dict[str, dict[str, dict[str, Lifetime]]] = {}
+    for api_version, kinds in stock.lifetimes().items():
+        group, _, version = api_version.rpartition("/")
+        release = product_of(group).release
+        for kind, (since, until) in kinds.items():
+            lifetime = Lifetime(release(since) if since else ANY, release(until) if until else None)
+            groups.setdefault(group, {}).setdefault(kind, {})[version] = lifetime
+    return groups
+
+
+def versions_served(group: str, kind: str, release: Version) -> list[str]:
+    """The best first."""
+    lifetimes = shipped()[group][kind].items()
+    served = [version for version, (since, until) in lifetimes if since <= release and not (until and until <= release)]
+    return sorted(served, key=Rank.of, reverse=True)
+
+
+def may_have_grown(product: Product, api_version: str, releases: Releases) -> bool:
+    """Whether the cluster may have kinds, fields or members in this API version that the shipped data lacks.
+
+    Kubernetes keeps an addition to a stable API behind a feature gate at first, and clusters lag behind its releases.
+    So there it takes a cluster that is known to be newer.
+    """
+    if product is KUBERNETES and Rank.of(api_version.rpartition("/")[2]).is_stable:
+        return releases.is_ahead(product)
+    return releases.may_be_ahead(product)

@@ -1,0 +1,158 @@
+"""Tells a slip from what a release that is newer than the shipped schemas may have added."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from bot.core.kube.schemas import stock
+from bot.core.kube.schemas.catalog import Schema
+from bot.core.kube.schemas.lifetimes import shipped
+from bot.core.kube.schemas.misfit import Fault, Misfit
+from bot.core.kube.schemas.releases import FLUX, product_of
+from bot.core.kube.schemas.shape import Shape
+from bot.core.kube.schemas.spelling import closest, is_one_slip, nearest
+from bot.core.kube.schemas.walk import fields_of, shape_at, walk
+from bot.core.message import Message
+from bot.core.source.values import Data, Field, value_at
+
+_FIELD_NAME = re.compile(r"[a-z][a-zA-Z0-9]*")
+_MEMBER = re.compile(r"[a-zA-Z][\w./-]*")
+_DURATION = "ms|s|m"
+_FARTHEST = 3
+_LEAST_LIKENESS = 0.88
+# Names that are known to mean something else: they were removed, or belong to kustomize's file or a chart's values.
+_FOREIGN_FIELDS = {
+    "GitRepository": "accessFrom branch gitImplementation path",
+    "HelmRelease": "affinity autoscaling config enabled env fullnameOverride global image ingress nameOverride"
+    " nodeSelector patchesJson6902 patchesStrategicMerge persistence podAnnotations replicaCount replicas resources"
+    " service serviceAccount tolerations valuesFile",
+    "Kustomization": "bases commonAnnotations commonLabels configMapGenerator patchesJson6902 patchesStrategicMerge"
+    " replacements resources secretGenerator validation values",
+}
+
+
+def allowing_for_additions(
+    found: list[Misfit], schema: Schema, data: Data, remark: Message, *, is_ahead: bool
+) -> list[Misfit]:
+    """Makes uncertain what a newer release may accept. `is_ahead`: the cluster is known to run one."""
+    lacking = [each.field for each in found if each.fault is Fault.MISSING_FIELD]
+    candidates = [each.field for each in found if _may_be_addition(each, lacking, schema, data)]
+    # A new shape reuses common names, such as `timeout`. So only away from one does a known name show a slip.
+    shapes = {
+        each[:depth] for each in candidates if not _belongs_elsewhere(each, schema, data) for depth in range(len(each))
+    }
+    additions = {each for each in candidates if each[:-1] in shapes}
+    around = {each[:-1] for each in additions}
+
+    def may_be_accepted(misfit: Misfit) -> bool:
+        if misfit.fault is Fault.UNKNOWN_FIELD or _is_stranger(misfit):
+            return misfit.field in additions
+        if _is_lasting(misfit, schema):
+            return False
+        # A new field or member may bring a new shape, in which the old demands around it no longer hold.
+        is_below = any(misfit.field[:depth] in around for depth in range(len(misfit.field) + 1))
+        return is_ahead or is_below or (misfit.fault is Fault.BROKEN_RULE and misfit.field in shapes)
+
+    return [
+        replace(each, certain=False, remark=remark, may_be_new=True) if may_be_accepted(each) else each
+        for each in found
+    ]
+
+
+def _is_stranger(misfit: Misfit) -> bool:
+    """To an enum."""
+    return misfit.fault is Fault.BAD_VALUE and bool(misfit.allowed)
+
+
+def _is_lasting(misfit: Misfit, schema: Schema) -> bool:
+    """No release changes a type, an object's metadata, or the syntax of a quantity or a duration."""
+    if misfit.fault in (Fault.WRONG_TYPE, Fault.REPEATED_ITEM) or misfit.field[:1] == ("metadata",):
+        return True
+    shape = shape_at(schema.shape, misfit.field)
+    is_duration = shape is not None and _DURATION in shape.keywords.get("pattern", "")
+    return misfit.fault is Fault.BAD_VALUE and (schema.builtin or is_duration)
+
+
+def _may_be_addition(misfit: Misfit, lacking: list[Field], schema: Schema, data: Data) -> bool:
+    if misfit.field[:1] == ("metadata",):
+        return False
+    if misfit.fault is Fault.UNKNOWN_FIELD:
+        return not _is_slipped_field(misfit, lacking, schema, data)
+    return _is_stranger(misfit) and not _is_slipped_member(misfit, data)
+
+
+def _is_slipped_member(misfit: Misfit, data: Data) -> bool:
+    value = value_at(data, *misfit.field)
+    if not isinstance(value, str) or not _MEMBER.fullmatch(value) or nearest(value, misfit.allowed):
+        return True
+    if any(value.lower() in member.lower() for member in misfit.allowed):  # as `Replace` is in `CreateReplace`
+        return True
+    # A reference to the wrong one of Flux's kinds, or to a misspelt one.
+    kinds = [kind for group, kinds in shipped().items() if product_of(group) is FLUX for kind in kinds]
+    is_reference = misfit.field[-1] == "kind" and str(misfit.field[-2]).endswith("Ref")
+    return is_reference and (value in kinds or bool(nearest(value, kinds)))
+
+
+def _is_slipped_field(misfit: Misfit, lacking: list[Field], schema: Schema, data: Data) -> bool:
+    parent, name, value = misfit.field[:-1], str(misfit.field[-1]), value_at(data, *misfit.field)
+    if not _FIELD_NAME.fullmatch(name) or value is None or (not parent and "spec" in misfit.allowed):
+        return True
+    if name in _FOREIGN_FIELDS.get(schema.kind, "").split() and (parent == ("spec",) or "patches" in name):
+        return True
+    siblings = value_at(data, *parent)
+    # A key with nothing under it has lost its children.
+    if None in siblings.values() or any(shape_at(each, misfit.field) for each in _other_versions(schema)):
+        return True
+    if any(_is_misspelling(name, each) for each in misfit.allowed):
+        return True
+    missing = [each for each in lacking if each[:-1] == parent]
+    # It stands in for the one required field that is missing, as `repository` may for `url`.
+    return len(missing) == 1 and isinstance(value, str) and _fits(schema.shape, missing[0], value)
+
+
+def _is_misspelling(written: str, known: str) -> bool:
+    """Stricter than a suggestion, since `healthCheckExprs` was once new beside `healthChecks`."""
+    return is_one_slip(written.lower(), known.lower()) or closest(written, [known], _LEAST_LIKENESS) is not None
+
+
+def _belongs_elsewhere(field: Field, schema: Schema, data: Data) -> bool:
+    if shape_at(schema.shape, field):  # a known field with an unknown value
+        return False
+    places = ((*home, field[-1]) for home in _homes(schema.shape, field[:-1]))
+    return any(value_at(data, *each) is None and _fits(schema.shape, each, value_at(data, *field)) for each in places)
+
+
+def _other_versions(schema: Schema) -> Iterator[Shape]:
+    group = schema.api_version.rpartition("/")[0]
+    for version in shipped().get(group, {}).get(schema.kind, ()):
+        if shape := stock.kind_shape(f"{group}/{version}".removeprefix("/"), schema.kind):
+            yield shape
+
+
+def _homes(top: Shape, parent: Field) -> Iterator[Field]:
+    """The mappings that a field could have slipped from: those above, those below, and those beside."""
+    yield from (parent[:depth] for depth in range(len(parent)))
+    yield from _below(top, parent, _FARTHEST)
+    if parent and isinstance(parent[-1], str):
+        yield from _below(top, parent[:-1], 1)
+
+
+def _below(top: Shape, field: Field, levels: int) -> Iterator[Field]:
+    shape = shape_at(top, field)
+    for name, child in fields_of(shape, not field).items() if shape and levels else ():
+        # A field that lost its dash belongs to the first item.
+        home = (*field, name, 0) if child.items and levels == _FARTHEST else (*field, name)
+        yield home
+        yield from _below(top, home, levels - 1)
+
+
+def _fits(top: Shape, field: Field, value: object) -> bool:
+    """The field is declared, and takes a value of this type."""
+    parent = shape_at(top, field[:-1])
+    shape = fields_of(parent, len(field) == 1).get(str(field[-1])) if parent else None
+    return shape is not None and not any(
+        each.field == field and each.fault is Fault.WRONG_TYPE for each in walk(shape, value, field)
+    )

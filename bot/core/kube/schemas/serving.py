@@ -1,0 +1,179 @@
+"""Whether a cluster serves an API version of a kind, and if not, what was probably meant."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.core.kube.schemas.catalog import Catalog
+from bot.core.kube.schemas.lifetimes import Rank, may_have_grown, shipped, versions_served
+from bot.core.kube.schemas.releases import FLUX, KUBERNETES, Product, Range, Releases, oldest_maintained, product_of
+from bot.core.kube.schemas.spelling import is_one_slip, nearest
+from bot.core.message import Message, listing, msg
+
+_FIRST_FULLY_KNOWN = {FLUX: (2, 0), KUBERNETES: (1, 25)}
+
+
+class Unserved(Struct, frozen=True):
+    field: str
+    """`apiVersion` or `kind`."""
+    reason: Message
+    certain: bool = True
+    meant: tuple[str, ...] = ()
+    """Other values for the field, the likeliest first."""
+    remark: Message | None = None
+    advice: Message | None = None
+    """For when nothing is `meant`."""
+    may_be_new: bool = False
+
+
+class Apis(Struct, frozen=True):
+    catalog: Catalog
+    releases: Releases
+
+    def unserved(self, api_version: str, kind: str) -> Unserved | None:
+        """None also where a CRD that is not in the repository may serve it."""
+        group, _, version = api_version.rpartition("/")
+        if (group, kind) in self.catalog.own_kinds:
+            return self._own_version(group, version, kind)
+        if self.catalog.is_published(api_version, kind):
+            return None
+        if kind in shipped().get(group, ()):
+            return self._shipped_version(api_version, kind)
+        return self._unknown_kind(api_version, kind) if group in shipped() else self._stranger(group, kind)
+
+    def _own_version(self, group: str, version: str, kind: str) -> Unserved | None:
+        served = self.catalog.own_kinds[group, kind]
+        if served is None or version in served:
+            return None
+        reason = msg("the CRD of {} in this cluster serves {}, not {}", kind, listing(served), version)
+        return Unserved("apiVersion", reason, meant=self._served(group, kind))
+
+    def _shipped_version(self, api_version: str, kind: str) -> Unserved | None:
+        group, _, version = api_version.rpartition("/")
+        product, meant = product_of(group), self._served(group, kind) or self._elsewhere(kind)
+        runs, lifetime = self.releases.of(product), shipped()[group][kind].get(version)
+        if lifetime is None:
+            return self._unknown_version(group, version, kind, meant)
+        arrival = msg("{} of {} came with {}", kind, api_version, product.named(lifetime.since))
+        if runs.is_before(lifetime.since):
+            return Unserved("apiVersion", arrival, True, meant, runs.remark)
+        if runs.removal and runs.removal.version < lifetime.since:
+            remark = msg("{}; no release serves both", Range(product, upper=runs.removal).remark)
+            older = tuple(f"{group}/{each}" for each in versions_served(group, kind, runs.oldest))
+            return Unserved("apiVersion", arrival, True, older, remark)
+        if lifetime.until and lifetime.until <= self.releases.latest(product):
+            reason = msg("{} of {} was removed in {}", kind, api_version, product.named(lifetime.until))
+            if lifetime.until <= runs.oldest:
+                return Unserved("apiVersion", reason, True, meant, runs.remark)
+            # It may work today, so its successor must work on the oldest release too.
+            is_known = runs.oldest >= _FIRST_FULLY_KNOWN[product]
+            oldest = [f"{group}/{each}" for each in versions_served(group, kind, runs.oldest) if is_known]
+            safe = tuple(each for each in meant if each in oldest)
+            advice = msg("set {} in the settings, to learn whether this fails", product.setting)
+            return Unserved("apiVersion", reason, False, safe, runs.remark, advice)
+        return None
+
+    def _unknown_version(self, group: str, version: str, kind: str, meant: tuple[str, ...]) -> Unserved:
+        product = product_of(group)
+        found = Unserved("apiVersion", msg("{} has no version {}", kind, version), meant=meant)
+        rank, newest = Rank.of(version), max((Rank.of(each) for each in shipped()[group][kind]), key=_by_age)
+        if _by_age(rank) < _by_age(newest):
+            is_forgotten = self.releases.of(product).is_before(_FIRST_FULLY_KNOWN[product]) and not rank.is_stable
+            return replace(found, certain=not is_forgotten)
+        if rank.major == newest.major:
+            return self._unless_new(found, product) if self.releases.may_be_ahead(product) else found
+        # A major version that other kinds have is copied from one of them, as `v2` is from a HelmRelease.
+        is_copied = any(
+            Rank.of(each).major == rank.major
+            for other, kinds in shipped().items()
+            if product_of(other) is product
+            for versions in kinds.values()
+            for each in versions
+        )
+        may_be_next = rank.major == newest.major + 1 and (
+            self.releases.is_ahead(product) or (self.releases.may_be_ahead(product) and not is_copied)
+        )
+        return self._unless_new(found, product) if may_be_next else found
+
+    def _unknown_kind(self, api_version: str, kind: str) -> Unserved:
+        """In a group of Kubernetes or Flux, which nobody else adds to."""
+        group, reason = api_version.rpartition("/")[0], msg("{} has no kind {}", api_version, kind)
+        if elsewhere := self._elsewhere(kind):
+            return Unserved("apiVersion", reason, meant=elsewhere)
+        near, product = nearest(kind, shipped()[group]), product_of(group)
+        # `HelmRepo` and `HelmRepositories` are no new kinds.
+        longer = [each for each in shipped()[group] if each.startswith(kind.removesuffix("ies"))]
+        found = Unserved("kind", reason, meant=tuple((near or longer)[:2]))
+        is_slip = not re.fullmatch("[A-Z][a-zA-Z0-9]*", kind) or any(_is_misspelt_kind(kind, each) for each in near)
+        if is_slip or longer or not may_have_grown(product, api_version, self.releases):
+            return found
+        return self._unless_new(found, product)
+
+    def _stranger(self, group: str, kind: str) -> Unserved | None:
+        """A chart may define nearly any group and kind, so only a slip for a known one is a fault."""
+        if "." not in group:  # a CRD's group must have one
+            return Unserved("apiVersion", msg("there is no API group {}", group), meant=self._elsewhere(kind))
+        for own_group, own_kind in self.catalog.own_kinds:
+            if own_group == group and _is_misspelt_kind(kind, own_kind):
+                return Unserved("kind", msg("the CRDs of {} have no kind {}", group, kind), meant=(own_kind,))
+        for known in self._groups_of(kind):
+            is_slip = is_one_slip(group, known) or group.lower() == known
+            if known not in shipped():
+                # Some operators have a group for each service, such as `ecs.` and `eks.`, with the same kinds.
+                is_slip = is_slip and group.lower().partition(".")[0] == known.partition(".")[0]
+            elif product_of(known) is FLUX:
+                is_slip = is_slip or group.endswith(".toolkit.fluxcd.io")
+            if is_slip or (known in shipped() and _is_garbled(group, known)):
+                reason = msg("the group of {} is {}, not {}", kind, known, group)
+                return Unserved("apiVersion", reason, is_slip, self._served(known, kind))
+        return None
+
+    def _unless_new(self, found: Unserved, product: Product) -> Unserved:
+        if product is FLUX and self.catalog.has_published:
+            return found
+        newest, runs = product.named(product.newest), self.releases.of(product).remark
+        remark = msg("a release after {}, where preflux's schemas end, may serve it; {}", newest, runs)
+        return replace(found, certain=False, meant=(), remark=remark, may_be_new=True)
+
+    def _groups_of(self, kind: str) -> Iterable[str]:
+        own = [group for group, own_kind in self.catalog.own_kinds if own_kind == kind]
+        return dict.fromkeys([*(group for group, kinds in shipped().items() if kind in kinds), *own])
+
+    def _elsewhere(self, kind: str) -> tuple[str, ...]:
+        return tuple(each for group in self._groups_of(kind) for each in self._served(group, kind)[:1])
+
+    def _served(self, group: str, kind: str) -> tuple[str, ...]:
+        """The API versions that work on this cluster, the best first."""
+        if (group, kind) in self.catalog.own_kinds:
+            versions = self.catalog.own_kinds[group, kind] or ()
+        else:
+            product = product_of(group)
+            latest, oldest = self.releases.latest(product), self.releases.oldest(product)
+            # Those go first that the releases still in common use have as well.
+            common = min(
+                latest, max(oldest, oldest_maintained(self.releases.newest_flux) if product is FLUX else latest)
+            )
+            usual = versions_served(group, kind, common)
+            versions = tuple(sorted(versions_served(group, kind, latest), key=lambda each: each not in usual))
+        return tuple(f"{group}/{version}".removeprefix("/") for version in versions)
+
+
+def _by_age(rank: Rank) -> tuple[int, bool, bool, int]:
+    """The order in which a kind's versions appear."""
+    return rank.major, rank.is_stable, rank.is_beta, rank.minor
+
+
+def _is_misspelt_kind(written: str, known: str) -> bool:
+    """Kinds that differ in a capital or a digit are often siblings: `VMAgent` and `VLAgent`."""
+    same_capitals = re.sub("[a-z]", "", written) == re.sub("[a-z]", "", known)
+    return written.lower() == known.lower() or (len(known) > 5 and same_capitals and is_one_slip(written, known))
+
+
+def _is_garbled(group: str, known: str) -> bool:
+    """It lost a part, as `rbac.k8s.io` has. Such a group could exist, so this is only a suspicion."""
+    parts, whole = group.split("."), known.split(".")
+    return parts[0] == whole[0] and (set(parts) < set(whole) or group == f"{known}.k8s.io")

@@ -1,0 +1,158 @@
+"""The forms that the API server asks of names, keys and paths, with its words for each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import LiteralString
+
+from msgspec import Struct
+
+from bot.core.message import Message, msg
+
+_WORD = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_NAME = "[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?"
+_SUBDOMAIN_WORDS: LiteralString = (
+    "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.',"
+    " and must start and end with an alphanumeric character"
+)
+
+
+class Form(Struct, frozen=True):
+    fault: Callable[[str], Message | None]
+    clean: Callable[[str], str] = str
+    """A guess at what was meant. It need not fit."""
+
+    def fits(self, text: str) -> bool:
+        return self.fault(text) is None
+
+    def nearest(self, text: str) -> str | None:
+        """None where a person must choose, as when a name is too long."""
+        return cleaned if self.fits(cleaned := self.clean(text)) and "$" not in text else None
+
+
+def _matching(pattern: str, longest: int, words: LiteralString) -> Callable[[str], Message | None]:
+    def fault(text: str) -> Message | None:
+        if len(text) > longest:
+            return msg("must be no more than {} characters", longest)
+        if re.fullmatch(pattern, text):
+            return None
+        return msg("must not contain dots" if pattern == _WORD and SUBDOMAIN.fits(text) else words)
+
+    return fault
+
+
+def _dashed(forbidden: str) -> Callable[[str], str]:
+    return lambda text: re.sub(f"{forbidden}+", "-", text).strip("-_.")
+
+
+def _as_dns_label(text: str) -> str:
+    return _dashed("[^-a-z0-9]")(re.sub("(?<=[a-z])(?=[A-Z][a-z])", "-", text).lower())
+
+
+def _as_subdomain(text: str) -> str:
+    return _dashed("[^-.a-z0-9]")(re.sub(r"^\w+://|(:\d+)?/?$", "", text.lower()))
+
+
+DNS_LABEL = Form(
+    _matching(
+        _WORD,
+        63,
+        "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-',"
+        " and must start and end with an alphanumeric character",
+    ),
+    _as_dns_label,
+)
+DNS_1035_LABEL = Form(
+    _matching(
+        f"(?=[a-z]){_WORD}",
+        63,
+        "a DNS-1035 label must consist of lower case alphanumeric characters or '-',"
+        " start with an alphabetic character, and end with an alphanumeric character",
+    ),
+    _as_dns_label,
+)
+SUBDOMAIN = Form(_matching(rf"{_WORD}(\.{_WORD})*", 253, _SUBDOMAIN_WORDS), _as_subdomain)
+HOST = Form(
+    _matching(rf"(\*\.)?{_WORD}(\.{_WORD})*", 253, _SUBDOMAIN_WORDS),
+    # A host that starts or ends with a dot has probably lost a variable.
+    lambda text: text if text[0] in ".-" or text[-1] in ".-" or "*" in text else _as_subdomain(text),
+)
+LABEL_VALUE = Form(
+    _matching(
+        f"({_NAME})?",
+        63,
+        "a valid label must be an empty string or consist of alphanumeric characters, '-', '_' or '.',"
+        " and must start and end with an alphanumeric character",
+    ),
+    lambda text: _dashed("[^-A-Za-z0-9_.]")(text.replace("+", "_")),  # as Helm writes a version
+)
+HEADER_NAME = Form(
+    _matching("[-A-Za-z0-9]+", 2**20, "a valid HTTP header must consist of alphanumeric characters or '-'"),
+    _dashed("[^-A-Za-z0-9]"),
+)
+_NAME_PART = _matching(
+    _NAME,
+    63,
+    "must consist of alphanumeric characters, '-', '_' or '.', and must start and end with an alphanumeric character",
+)
+_KEY_CHARACTERS = _matching(
+    "[-._a-zA-Z0-9]+", 253, "a valid config key must consist of alphanumeric characters, '-', '_' or '.'"
+)
+
+
+def _qualified_name(text: str) -> Message | None:
+    prefix, slash, name = text.rpartition("/")
+    if "/" in prefix:
+        return msg("a qualified name must consist of a name with an optional DNS subdomain prefix and '/'")
+    if slash and (fault := SUBDOMAIN.fault(prefix)):
+        return msg("prefix part {}", fault if prefix else msg("must be non-empty"))
+    fault = _NAME_PART(name)
+    return fault and msg("name part {}", fault if name else msg("must be non-empty"))
+
+
+def _as_qualified_name(text: str) -> str:
+    prefix, slash, name = text.partition("/") if "/" in text else ("", "", text)
+    return _as_subdomain(prefix) + slash + _dashed("[^-A-Za-z0-9_.]")(name)
+
+
+def _config_key(text: str) -> Message | None:
+    return _KEY_CHARACTERS(text) or (msg("must not be '.' or start with '..'") if re.match(r"\.(\.|$)", text) else None)
+
+
+def _port_name(text: str) -> Message | None:
+    if len(text) > 15:
+        return msg("must be no more than 15 characters")
+    if not re.fullmatch("[-a-z0-9]+", text):
+        return msg("must contain only alpha-numeric characters (a-z, 0-9), and hyphens (-)")
+    if not re.search("[a-z]", text):
+        return msg("must contain at least one letter (a-z)")
+    if "--" in text:
+        return msg("must not contain consecutive hyphens")
+    return msg("must not begin or end with a hyphen") if text.strip("-") != text else None
+
+
+def _path_segment(text: str) -> Message | None:
+    if text in (".", ".."):
+        return msg("may not be '{}'", text)
+    return msg("may not contain '{}'", found[0]) if (found := re.search("[/%]", text)) else None
+
+
+def _relative_path(text: str) -> Message | None:
+    if text.startswith("/"):
+        return msg("must be a relative path")
+    return msg("must not contain '..'") if ".." in text.split("/") else None
+
+
+def _file_path(text: str) -> Message | None:
+    return _relative_path(text) or (msg("must not start with '..'") if text.startswith("..") else None)
+
+
+QUALIFIED_NAME = Form(_qualified_name, _as_qualified_name)
+ANY_CASE_NAME = Form(lambda text: _qualified_name(text.lower()), _as_qualified_name)
+CONFIG_KEY = Form(_config_key, lambda text: re.sub("[^-._a-zA-Z0-9]+", "_", text.strip()))
+PORT_NAME = Form(_port_name, lambda text: re.sub("-+", "-", _as_dns_label(text)))
+PATH_SEGMENT = Form(_path_segment)
+RELATIVE_PATH = Form(_relative_path, lambda text: text.lstrip("/"))
+FILE_PATH = Form(_file_path, lambda text: text.lstrip("/"))
+ABSOLUTE_PATH = Form(lambda text: None if text[0] == "/" else msg("must be an absolute path"), lambda text: f"/{text}")

@@ -1,0 +1,112 @@
+"""HorizontalPodAutoscalers."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from bot.core.kube.validation.basics import at_least, at_most_one, between, formed, never_blank, one_of, required
+from bot.core.kube.validation.forms import DNS_LABEL, PATH_SEGMENT
+from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, positive, resource_name
+from bot.core.message import msg
+
+_SOURCES = {
+    "ContainerResource": "containerResource",
+    "External": "external",
+    "Object": "object",
+    "Pods": "pods",
+    "Resource": "resource",
+}
+
+
+def autoscaler_v1(root: Part) -> Refusals:
+    spec = root["spec"]
+    yield from _target_and_bounds(spec)
+    yield from at_least(1, spec["targetCPUUtilizationPercentage"])
+    if root["metadata"]["annotations"]["autoscaling.alpha.kubernetes.io/metrics"].is_absent:
+        yield from at_least(1, spec["minReplicas"])
+
+
+def autoscaler_v2(root: Part) -> Refusals:
+    spec = root["spec"]
+    yield from _target_and_bounds(spec)
+    yield from _scales_to_zero(spec)
+    for metric in spec["metrics"]:
+        yield from _metric(metric)
+    for rules in spec["behavior"].present("scaleUp", "scaleDown"):
+        yield from between(0, 3600, rules["stabilizationWindowSeconds"])
+        yield from never_blank(rules["selectPolicy"], "Disabled", "Max", "Min")
+        for policy in rules["policies"]:
+            yield from one_of(policy["type"], "Percent", "Pods", needed=True)
+            yield from required(policy["value"], policy["periodSeconds"])
+            yield from at_least(1, policy["value"])
+            yield from between(1, 1800, policy["periodSeconds"])
+
+
+def _target_and_bounds(spec: Part) -> Refusals:
+    least, most, target = spec["minReplicas"], spec["maxReplicas"], spec["scaleTargetRef"]
+    yield from _reference(target)
+    version = target["apiVersion"].text_or("")
+    if target["kind"].text not in ("", "ReplicationController") and version is not None and "/" not in version:
+        refusal = target["apiVersion"].invalid("apiVersion must specify API group")
+        yield refusal.doubted(msg("Kubernetes refuses it from 1.34 on, and only in a new autoscaler"))
+    yield from required(most)
+    yield from at_least(1, most)
+    yield from at_least(0, least)
+    if least.number and most.number and 0 < most.number < least.number:
+        yield given(least, most.invalid("must be greater than or equal to `minReplicas`"))
+
+
+def _reference(reference: Part) -> Refusals:
+    yield from formed(reference["kind"], PATH_SEGMENT, needed=True)
+    yield from formed(reference["name"], PATH_SEGMENT, needed=True)
+
+
+def _scales_to_zero(spec: Part) -> Refusals:
+    least, metrics = spec["minReplicas"], spec["metrics"]
+    if least.number != 0:
+        return
+    types = {metric["type"].text for metric in metrics} or ({"Resource"} if metrics.is_empty else {""})
+    if types <= {"Resource", "ContainerResource", "Pods"}:
+        refusal = least.invalid("must be greater than or equal to 1, unless there is an Object or External metric")
+        yield replace(refusal, lacks=metrics.field)
+    else:
+        yield least.invalid("must be greater than or equal to 1").allowed_from(37, "HPAScaleToZero")
+
+
+def _metric(metric: Part) -> Refusals:
+    sort = metric["type"]
+    yield from one_of(sort, *_SOURCES, needed=True)
+    if sort.text not in _SOURCES:
+        return
+    source = metric[_SOURCES[sort.text]]
+    if source.is_absent:
+        yield given(sort, source.missing("must populate information for the given metric source"))
+        return
+    yield from at_most_one(
+        metric, list(dict.fromkeys([source.name, *_SOURCES.values()])), "must populate the given metric source only"
+    )
+    if sort.text.endswith("Resource"):
+        yield from required(source["name"])
+    else:
+        yield from formed(source["metric"]["name"], PATH_SEGMENT, needed=True)
+    if sort.text == "ContainerResource":
+        yield from formed(source["container"], DNS_LABEL, needed=True)
+        yield from resource_name(source["name"], CONTAINER_RESOURCES)
+    if sort.text == "Object":
+        yield from _reference(source["describedObject"])
+    yield from _target(source["target"], sort.text)
+
+
+def _target(target: Part, sort: str) -> Refusals:
+    yield from one_of(target["type"], "Utilization", "Value", "AverageValue", needed=True)
+    yield from positive(target["value"])
+    yield from positive(target["averageValue"])
+    yield from at_least(1, target["averageUtilization"])
+    goals = ["averageValue"]
+    if sort != "Pods":
+        goals.insert(0, "averageUtilization" if sort.endswith("Resource") else "value")
+    if all(target[name].is_absent for name in goals):
+        yield target["averageValue" if target["type"].text == "AverageValue" else goals[0]].missing("must set a target")
+    elif sort != "Object":
+        yield from at_most_one(target, goals, "may not set two targets for one metric")

@@ -1,0 +1,102 @@
+"""CustomResourceDefinitions and APIServices."""
+
+from __future__ import annotations
+
+import re
+
+from bot.core.kube.validation.basics import between, formed, one_of, required, unique
+from bot.core.kube.validation.forms import DNS_1035_LABEL, SUBDOMAIN
+from bot.core.kube.validation.kinds.structural import root_schema
+from bot.core.kube.validation.kinds.webhooks import client_config, review_versions
+from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.message import msg
+
+_COLUMN_TYPES = ("boolean", "date", "integer", "number", "string")
+
+
+def definition(root: Part) -> Refusals:
+    spec = root["spec"]
+    yield from _names(root["metadata"], spec["group"], spec["names"])
+    yield from one_of(spec["scope"], "Cluster", "Namespaced", needed=True)
+    yield from _versions(spec["versions"], spec["preserveUnknownFields"])
+    if (preserves := spec["preserveUnknownFields"]).value is True:
+        refusal = preserves.invalid(
+            "cannot set to true, set x-kubernetes-preserve-unknown-fields in the schema instead"
+        )
+        yield refusal.doubted(msg("a definition that already has it may keep it"))
+    for conversion in spec.present("conversion"):
+        strategy, webhook = conversion["strategy"], conversion["webhook"]
+        yield from one_of(strategy, "None", "Webhook", needed=True)
+        if strategy.text == "Webhook":
+            yield from client_config(webhook["clientConfig"])
+            yield from review_versions(webhook["conversionReviewVersions"])
+        elif strategy.text == "None" and webhook["clientConfig"].is_present:
+            yield given(strategy, webhook.forbidden("should not be set when strategy is not set to Webhook"))
+
+
+def api_service(root: Part) -> Refusals:
+    spec, name = root["spec"], root["metadata"]["name"]
+    version, group = spec["version"], spec["group"]
+    malformed = [
+        *formed(version, DNS_1035_LABEL, needed=True),
+        *formed(group, SUBDOMAIN, needed=version.text not in ("", "v1")),
+    ]
+    yield from malformed
+    if not malformed and name.text and version.text and group.text and name.text != f"{version.text}.{group.text}":
+        yield given(group, name.invalid('must be `spec.version+"."+spec.group`: {}', f"{version.text}.{group.text}"))
+    yield from required(spec["groupPriorityMinimum"], spec["versionPriority"])
+    yield from between(1, 20000, spec["groupPriorityMinimum"])
+    yield from between(1, 1000, spec["versionPriority"])
+    for service in spec.present("service"):
+        yield from required(service["name"], service["namespace"])
+        yield from between(1, 65535, service["port"])
+
+
+def _names(metadata: Part, group: Part, names: Part) -> Refusals:
+    name, plural = metadata["name"], names["plural"]
+    wanted = f"{plural.text}.{group.text}"
+    malformed = [*formed(group, SUBDOMAIN, needed=True), *formed(plural, DNS_1035_LABEL, needed=True)]
+    yield from malformed
+    if SUBDOMAIN.fits(group.text) and "." not in group.text:
+        yield group.invalid("should be a domain with at least one dot")
+    elif not malformed and group.text and plural.text and SUBDOMAIN.fits(name.text) and name.text != wanted:
+        yield given(plural, name.invalid('must be spec.names.plural+"."+spec.group').meaning(wanted))
+    approval = metadata["annotations"]["api-approved.kubernetes.io"]
+    if re.search(r"(^|\.)(k8s|kubernetes)\.io$", group.text) and approval.is_empty:
+        yield approval.missing("protected groups must have approval annotation")
+    for each in (names["singular"], *names["shortNames"], *names["categories"]):
+        yield from formed(each, DNS_1035_LABEL, needed=each.name != "singular")
+    yield from required(names["kind"])
+    for kind in names.present("kind", "listKind"):
+        if kind.text and (fault := DNS_1035_LABEL.fault(kind.text.lower())):
+            yield kind.invalid("may have mixed case, but should otherwise match: {}", fault)
+    if names["kind"].text and names["kind"].text == names["listKind"].text:
+        yield names["listKind"].invalid("kind and listKind may not be the same")
+
+
+def _versions(versions: Part, preserves: Part) -> Refusals:
+    yield from required(versions)
+    yield from unique(version["name"] for version in versions)
+    marks = [version["storage"] for version in versions]
+    stored = [mark for mark in marks if mark.value is True]
+    if len(stored) > 1 or (marks and all(mark.is_off for mark in marks)):
+        yield (stored or marks)[-1].invalid("must have exactly one version marked as storage version")
+    for version in versions:
+        yield from formed(version["name"], DNS_1035_LABEL, needed=True)
+        # A definition from the days of v1beta1 may keep a loose schema, or none.
+        if preserves.is_off:
+            yield from root_schema(version["schema"]["openAPIV3Schema"])
+        for column in version["additionalPrinterColumns"]:
+            yield from required(column["name"])
+            yield from one_of(column["type"], *_COLUMN_TYPES, needed=True)
+            yield from _json_path(column["jsonPath"])
+        for scale in version["subresources"].present("scale"):
+            yield from _json_path(scale["specReplicasPath"], ".spec.")
+            yield from _json_path(scale["statusReplicasPath"], ".status.")
+
+
+def _json_path(path: Part, start: str = ".") -> Refusals:
+    yield from required(path)
+    if path.text and not path.text.startswith(start):
+        refusal = path.invalid("must be a simple json path starting with {}", start)
+        yield refusal.meaning(f".{path.text}" if f".{path.text}".startswith(start) else None)

@@ -1,0 +1,89 @@
+"""Ingresses and their classes."""
+
+from __future__ import annotations
+
+from bot.core.kube.validation.addresses import address
+from bot.core.kube.validation.basics import exactly_one, formed, one_of, port_number, required
+from bot.core.kube.validation.forms import ABSOLUTE_PATH, DNS_LABEL, HOST, PATH_SEGMENT, PORT_NAME, SUBDOMAIN
+from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.message import msg
+
+_NOT_IN_A_PATH = ("//", "/./", "/../", "%2f", "%2F")
+
+
+def ingress(root: Part) -> Refusals:
+    spec = root["spec"]
+    if spec["rules"].is_empty and spec["defaultBackend"].is_absent:
+        yield spec["rules"].missing("either `defaultBackend` or `rules` must be specified")
+    for backend in spec.present("defaultBackend"):
+        yield from _backend(backend)
+    for rule in spec["rules"]:
+        if address((host := rule["host"]).text):
+            yield host.invalid("must be a DNS name, not an IP address")
+        else:
+            yield from formed(host, HOST)
+        for http in rule.present("http"):
+            yield from required(http["paths"])
+            for path in http["paths"]:
+                yield from _path(path)
+    for tls in spec["tls"]:
+        for host in tls["hosts"]:
+            yield from formed(host, HOST, needed=True)
+        yield from formed(tls["secretName"], SUBDOMAIN)
+    named, annotated = spec["ingressClassName"], root["metadata"]["annotations"]["kubernetes.io/ingress.class"]
+    yield from formed(named, SUBDOMAIN, needed=named.is_present)
+    if named.text and annotated.text and named.text != annotated.text and SUBDOMAIN.fits(named.text):
+        refusal = annotated.invalid("must match `ingressClassName` when both are specified")
+        yield given(named, refusal).doubted(msg("the server refuses it only in a new Ingress"))
+
+
+def ingress_class(root: Part) -> Refusals:
+    controller = root["spec"]["controller"]
+    yield from required(controller)
+    domain, _, path = controller.text.partition("/")
+    if controller.text and not (path and SUBDOMAIN.fits(domain)):
+        yield controller.invalid('must be a domain-prefixed path (such as "acme.io/foo")')
+    for parameters in root["spec"].present("parameters"):
+        yield from _resource(parameters)
+        yield from one_of(scope := parameters["scope"], "Cluster", "Namespace")
+        if scope.text == "Namespace":
+            yield from formed(parameters["namespace"], DNS_LABEL, needed=True)
+
+
+def _resource(reference: Part) -> Refusals:
+    yield from formed(reference["apiGroup"], SUBDOMAIN, needed=reference["apiGroup"].is_present)
+    yield from formed(reference["kind"], PATH_SEGMENT, needed=True)
+    yield from formed(reference["name"], PATH_SEGMENT, needed=True)
+
+
+def _path(entry: Part) -> Refusals:
+    path, sort = entry["path"], entry["pathType"]
+    yield from one_of(sort, "Exact", "ImplementationSpecific", "Prefix", needed=True)
+    yield from formed(path, ABSOLUTE_PATH)
+    if sort.text in ("Exact", "Prefix"):
+        if path.is_empty:
+            yield path.missing("must be an absolute path").meaning("/")
+        for piece in [each for each in _NOT_IN_A_PATH if each in path.text][:1]:
+            yield path.invalid("must not contain '{}'", piece)
+        if path.text.endswith(("/..", "/.")):
+            yield path.invalid("cannot end with '/..' or '/.'")
+    yield from _backend(entry["backend"])
+
+
+def _backend(backend: Part) -> Refusals:
+    none, both = "resource or service backend is required", "cannot set both resource and service backends"
+    yield from exactly_one(backend, ("service", "resource"), none, both)
+    for resource in backend.present("resource"):
+        yield from _resource(resource)
+    for service in backend.present("service"):
+        yield from formed(service["name"], DNS_LABEL, needed=True)
+        if service["name"].text[:1].isdigit() and DNS_LABEL.fits(service["name"].text):
+            refusal = service["name"].invalid("a DNS-1035 label must start with an alphabetic character")
+            yield refusal.allowed_from(36, "RelaxedServiceNameValidation")
+        name, number = service["port"]["name"], service["port"]["number"]
+        if name.text and number.number:
+            yield given(number, name.forbidden("cannot set both port name & port number"))
+        elif name.is_empty and number.value in (None, 0):
+            yield number.missing("port name or number is required")
+        yield from formed(name, PORT_NAME)
+        yield from port_number(number)

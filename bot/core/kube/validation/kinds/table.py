@@ -1,0 +1,68 @@
+"""The check of each built-in kind, by API version and kind."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from bot.core.kube.validation.kinds import (
+    autoscalers,
+    config,
+    definitions,
+    ingresses,
+    jobs,
+    namespaces,
+    network_policies,
+    policies,
+    rbac,
+    services,
+    storage,
+    webhooks,
+    workloads,
+)
+from bot.core.kube.validation.part import Part, Refusals
+from bot.core.kube.validation.pods.spec import pod
+
+CHECKS: dict[str, dict[str, Callable[[Part], Refusals]]] = {
+    "v1": {
+        "ConfigMap": config.config_map,
+        "Endpoints": services.endpoints,
+        "LimitRange": policies.limit_range,
+        "Namespace": namespaces.namespace,
+        "PersistentVolume": storage.persistent_volume,
+        "PersistentVolumeClaim": storage.claim,
+        "Pod": pod,
+        "ResourceQuota": policies.quota,
+        "Secret": config.secret,
+        "Service": services.service,
+    },
+    "admissionregistration.k8s.io/v1": {
+        "MutatingWebhookConfiguration": webhooks.webhook_configuration,
+        "ValidatingWebhookConfiguration": webhooks.webhook_configuration,
+    },
+    "apiextensions.k8s.io/v1": {"CustomResourceDefinition": definitions.definition},
+    "apiregistration.k8s.io/v1": {"APIService": definitions.api_service},
+    "apps/v1": {
+        "DaemonSet": workloads.daemon_set,
+        "Deployment": workloads.deployment,
+        "ReplicaSet": workloads.replica_set,
+        "StatefulSet": workloads.stateful_set,
+    },
+    "autoscaling/v1": {"HorizontalPodAutoscaler": autoscalers.autoscaler_v1},
+    "autoscaling/v2": {"HorizontalPodAutoscaler": autoscalers.autoscaler_v2},
+    "batch/v1": {"CronJob": jobs.cron_job, "Job": jobs.job},
+    "networking.k8s.io/v1": {
+        "Ingress": ingresses.ingress,
+        "IngressClass": ingresses.ingress_class,
+        "NetworkPolicy": network_policies.network_policy,
+    },
+    "node.k8s.io/v1": {"RuntimeClass": policies.runtime_class},
+    "policy/v1": {"PodDisruptionBudget": policies.disruption_budget},
+    "rbac.authorization.k8s.io/v1": {
+        "ClusterRole": rbac.role,
+        "ClusterRoleBinding": rbac.binding,
+        "Role": rbac.role,
+        "RoleBinding": rbac.binding,
+    },
+    "scheduling.k8s.io/v1": {"PriorityClass": policies.priority_class},
+    "storage.k8s.io/v1": {"StorageClass": storage.storage_class},
+}

@@ -1,0 +1,74 @@
+"""The metadata of an object of any kind, and of a template."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from bot.core.kube.validation.basics import formed, required
+from bot.core.kube.validation.forms import ANY_CASE_NAME, QUALIFIED_NAME
+from bot.core.kube.validation.labels import label_map
+from bot.core.kube.validation.part import Part, Refusals
+from bot.core.kube.validation.refusal import ErrorType, Topic
+from bot.core.message import msg
+
+_STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
+_MOST_ANNOTATION_BYTES = 262144
+
+
+def object_metadata(metadata: Part) -> Refusals:
+    # Flux drops all labels if one is not a string, so the server never sees the others.
+    if not non_strings(metadata["labels"]):
+        yield from label_map(metadata["labels"])
+    yield from (each.about(Topic.METADATA) for each in _bookkeeping(metadata))
+    if not non_strings(metadata["annotations"]):
+        yield from _annotations(metadata["annotations"])
+
+
+def finalizers_of_core_kind(metadata: Part) -> Refusals:
+    for name in metadata["finalizers"]:
+        if QUALIFIED_NAME.fits(name.text) and "/" not in name.text and name.text not in _STANDARD_FINALIZERS:
+            refusal = name.invalid("name is neither a standard finalizer name nor is it fully qualified")
+            yield refusal.about(Topic.METADATA)
+
+
+def template_metadata(metadata: Part) -> Refusals:
+    yield from label_map(metadata["labels"])
+    yield from _annotations(metadata["annotations"])
+
+
+def non_strings(texts: Part) -> list[Part]:
+    return [value for _, value in texts.entries() if value.is_present and not isinstance(value.value, str)]
+
+
+def _size_of(texts: Iterable[Part]) -> int:
+    return sum(len(part.text.encode(errors="replace")) for part in texts)
+
+
+def _annotations(annotations: Part) -> Refusals:
+    entries = list(annotations.entries())
+    for key, _ in entries:
+        yield from (each.about(Topic.METADATA) for each in formed(key, ANY_CASE_NAME))
+    if sum(map(_size_of, entries)) > _MOST_ANNOTATION_BYTES:
+        largest, _ = max(entries, key=_size_of)
+        refusal = largest.refused(ErrorType.TOO_LONG, "may not be more than {} bytes", _MOST_ANNOTATION_BYTES)
+        yield refusal.about(Topic.METADATA)
+
+
+def _bookkeeping(metadata: Part) -> Refusals:
+    for finalizer in metadata["finalizers"]:
+        yield from formed(finalizer, QUALIFIED_NAME, needed=True)
+    for owner in metadata["ownerReferences"]:
+        yield from required(owner["apiVersion"], owner["kind"], owner["name"], owner["uid"])
+    if (managed := metadata["managedFields"]).is_filled:
+        refusal = managed.forbidden("the server keeps this record itself").removable()
+        yield replace(refusal, flux_says="metadata.managedFields must be nil")
+    if (uid := metadata["uid"]).text:
+        refusal = uid.forbidden("it ties the manifest to one object of one cluster").removable()
+        doubt = msg("it applies only while the object that it was copied from exists")
+        yield replace(refusal, flux_says="uid mismatch", doubt=doubt)
+    if (version := metadata["resourceVersion"]).text.strip("0"):
+        refusal = version.forbidden("it ties the manifest to one revision of the object").removable()
+        doubt = msg("the server ignores it when it creates the object, and refuses it from then on")
+        yield replace(refusal, flux_says="the object has been modified", doubt=doubt)

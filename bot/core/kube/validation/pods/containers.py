@@ -1,0 +1,90 @@
+"""A container's name, image, ports and resources."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from bot.core.kube.validation.basics import PROTOCOLS, formed, never_blank, one_of, port_number, required, unique
+from bot.core.kube.validation.forms import DNS_LABEL, PORT_NAME
+from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.pods.environment import environment
+from bot.core.kube.validation.pods.probes import probes_and_hooks
+from bot.core.kube.validation.pods.security import container_security
+from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, amount, exceeds, is_extended, resource_list
+from bot.core.kube.validation.refusal import ErrorType
+from bot.core.message import msg
+
+_FEW_BYTES = 65536
+
+
+def all_containers(pod: Part) -> list[Part]:
+    return [*pod["containers"], *pod["initContainers"]]
+
+
+def containers(pod: Part) -> Refusals:
+    yield from required(pod["containers"])
+    every = all_containers(pod)
+    yield from unique(each["name"] for each in every)
+    for container in every:
+        yield from formed(container["name"], DNS_LABEL, needed=True)
+        yield from required(container["image"])
+        yield from one_of(container["imagePullPolicy"], "Always", "IfNotPresent", "Never")
+        yield from one_of(container["terminationMessagePolicy"], "FallbackToLogsOnError", "File")
+        for refusal in never_blank(container["restartPolicy"], "Always", "Never", "OnFailure"):
+            yield refusal.dropped_in(34)
+        yield from _ports(container["ports"])
+        yield from _resources(container["resources"])
+        yield from environment(container)
+        yield from probes_and_hooks(container, pod["terminationGracePeriodSeconds"])
+        yield from container_security(container["securityContext"])
+    yield from _host_ports(pod)
+    for container in pod["initContainers"]:
+        yield from _runs_to_completion(container)
+
+
+def _ports(ports: Part) -> Refusals:
+    yield from unique(port["name"] for port in ports)
+    for port in ports:
+        yield from formed(port["name"], PORT_NAME)
+        yield from port_number(port["containerPort"], needed=True)
+        yield from port_number(port["hostPort"])
+        yield from one_of(port["protocol"], *PROTOCOLS)
+
+
+def _host_ports(pod: Part) -> Refusals:
+    taken = set()
+    for port in (port for container in pod["containers"] for port in container["ports"]):
+        outer, inner = port["hostPort"], port["containerPort"]
+        if not outer.number:
+            continue
+        identity = (outer.number, port["protocol"].text_or("TCP"), port["hostIP"].text_or(""))
+        if identity in taken and None not in identity:
+            yield outer.refused(ErrorType.DUPLICATE)
+        taken.add(identity)
+        if pod["hostNetwork"].value is True and inner.number and inner.number != outer.number:
+            yield given(inner, outer.invalid("must match `containerPort` when `hostNetwork` is true"))
+
+
+def _resources(resources: Part) -> Refusals:
+    limits, requests = resources["limits"], resources["requests"]
+    malformed = [*resource_list(limits, CONTAINER_RESOURCES), *resource_list(requests, CONTAINER_RESOURCES)]
+    yield from malformed
+    for key, request in requests.entries() if not malformed else ():
+        limit = limits[key.text]
+        if not (is_extended(key.text) or key.text.startswith("hugepages-")):
+            if exceeds(request, limit):
+                words = msg("must be less than or equal to {} limit of {}", key.text, str(limit.value))
+                refusal = given(limit, request.invalid("{}", words))
+                # A limit of nothing, or of a few bytes, is the slip.
+                is_absurd = (amount(limit) or 0) <= (0 if key.text == "cpu" else _FEW_BYTES)
+                yield replace(refusal, field=limit.field, rival=request.field) if is_absurd else refusal
+        elif key.text not in limits.value if isinstance(limits.value, dict) else limits.is_absent:
+            yield given(request, limit.missing("Limit must be set for non overcommitable resources"))
+        elif None not in (amount(request), amount(limit)) and amount(request) != amount(limit):
+            yield given(limit, request.invalid("must be equal to {} limit of {}", key.text, str(limit.value)))
+
+
+def _runs_to_completion(container: Part) -> Refusals:
+    if (policy := container["restartPolicy"]).is_absent:
+        for part in container.present("lifecycle", "livenessProbe", "readinessProbe", "startupProbe"):
+            yield given(policy, part.forbidden("may not be set for init containers without restartPolicy=Always"))

@@ -1,0 +1,69 @@
+"""Quantities, and the names of the resources that they measure."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Collection
+from fractions import Fraction
+
+from bot.core.kube.schemas.spelling import closest
+from bot.core.kube.validation.basics import formed
+from bot.core.kube.validation.forms import QUALIFIED_NAME
+from bot.core.kube.validation.part import Part, Refusals
+
+_QUANTITY = (
+    r"([+-]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30}))(?:([KMGTPE])i|[eE]([+-]?[0-9]{1,2})|([numkMGTPE]?))"
+)
+_POWERS = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_RARE_RESOURCE = r"(requests\.)?hugepages-|swap$"
+
+CONTAINER_RESOURCES = ("cpu", "memory", "ephemeral-storage")
+
+
+def amount(part: Part) -> Fraction | None:
+    """Rounded up to thousandths, as the server does before it compares. None unless it is plainly a quantity."""
+    found = re.fullmatch(_QUANTITY, str(part.value).strip()) if type(part.value) in (str, int, float) else None
+    if not found:
+        return None
+    digits, binary, exponent, decimal = found.groups()
+    if binary:
+        exact = Fraction(digits) * Fraction(1024) ** ("KMGTPE".index(binary) + 1)
+    else:
+        exact = Fraction(digits) * Fraction(10) ** (int(exponent) if exponent else _POWERS[decimal])
+    return Fraction(math.ceil(abs(exact) * 1000), 1000) * (-1 if exact < 0 else 1)
+
+
+def exceeds(one: Part, other: Part) -> bool:
+    first, second = amount(one), amount(other)
+    return first is not None and second is not None and first > second
+
+
+def not_negative(part: Part) -> Refusals:
+    if (amount(part) or 0) < 0:
+        yield part.invalid("must be greater than or equal to 0")
+
+
+def positive(part: Part) -> Refusals:
+    if (found := amount(part)) is not None and found <= 0:
+        yield part.invalid("must be greater than zero")
+
+
+def is_extended(name: str) -> bool:
+    return "/" in name and "kubernetes.io/" not in name
+
+
+def resource_name(name: Part, standard: Collection[str]) -> Refusals:
+    if "/" in name.text:
+        yield from formed(name, QUALIFIED_NAME)
+    elif name.text and name.text not in standard and not re.match(_RARE_RESOURCE, name.text):
+        meant = closest(name.text, standard, 0.65)
+        yield name.invalid("must be a standard resource type or fully qualified").meaning(meant)
+
+
+def resource_list(resources: Part, standard: Collection[str]) -> Refusals:
+    for key, value in resources.entries():
+        yield from resource_name(key, standard)
+        yield from not_negative(value)
+        if is_extended(key.text) and (amount(value) or 0) % 1:
+            yield value.invalid("must be an integer")

@@ -1,0 +1,174 @@
+"""Finds the line of the head that takes an object away, or that makes a chart render something else."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple
+
+from bot.core.flux.gaps import home_of
+from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
+from bot.core.message import Message, msg
+from bot.core.rules.changes.support.removals import Removal
+from bot.core.rules.changes.support.sides import Change
+from bot.core.rules.rule import span_of
+from bot.core.source.location import Location
+from bot.core.source.text import Span
+from bot.core.source.tree import File, Tree
+from bot.core.source.values import Field, leaves, list_at, value_at
+
+_ABOUT_STORAGE = re.compile(r"persist|storage|volume|pvc|crd|enabled", re.IGNORECASE)
+
+
+class Blame(NamedTuple):
+    span: Span
+    label: Message | None = None
+    notes: tuple[Message, ...] = ()
+    """For a line that the change did not edit, and that says nothing by itself."""
+
+
+def blame_removal(removal: Removal, change: Change) -> Blame:
+    gone, owner, locate = removal.object, removal.owner, change.after.fleet.locate
+    if heir := renamed_to(removal):
+        part = "name" if heir.name != gone.name else "namespace"
+        span = span_of(locate.field(heir, ("metadata", part)), heir)
+        return Blame(span, msg("it was {}", getattr(gone, part)))
+    if isinstance(gone, MadeObject) and (makers := change.after.copies.get(change.before.key(gone.maker))):
+        return _edited_field(gone.maker, makers[0], change) or Blame(span_of(locate.origin(makers[0]), makers[0]))
+    for name in ("path", "sourceRef"):
+        if owner.spec.get(name) != gone.owner.spec.get(name):
+            return Blame(span_of(locate.spec(owner, ("spec", name)), owner))
+    if owner.foreign and (earlier := gone.owner.foreign):
+        return _edited_field(earlier.source, owner.foreign.source, change) or _in_build(owner, gone.owner, change, "")
+    for place in _ways_to(gone, change):
+        if _is_read(place.file.path, owner) and (cut := _where_it_was(place, change.after.fleet.tree)):
+            return cut
+    return _in_build(owner, gone.owner, change, home_of(gone))
+
+
+def _in_build(owner: Kustomization, earlier: Kustomization, change: Change, home: str) -> Blame:
+    """For a loss that no entry accounts for: a file is deleted from a scanned directory, or a patch deletes it."""
+    fleet = change.after.fleet
+    path = Blame(span_of(fleet.locate.spec(owner, ("spec", "path")), owner))
+    if home in change.before.fleet.tree.files and home not in fleet.tree.files:
+        return Blame(path.span, notes=(msg("this change deletes {}, which was built from this path", home),))
+    for name in ("path", "sourceRef", "components", "patches"):
+        if owner.spec.get(name) != earlier.spec.get(name):
+            return Blame(span_of(fleet.locate.spec(owner, ("spec", name)), owner))
+    was = earlier.built.layout.files if earlier.built else {}
+    for layer in owner.built.layout.layers.values() if owner.built else ():
+        if layer.file and (old := was.get(layer.file.path)) and (edit := next(_edits(old, layer.file), None)):
+            return _at_edit(layer.file, edit[1])
+    return path
+
+
+def blame_field(old: Object, new: Object, field: Field, change: Change) -> Span:
+    """Where the new value is written. For a chart's object, the value or the version that brings it."""
+    if isinstance(old, ChartObject) and isinstance(new, ChartObject):
+        return blame_release(old.maker, new.maker, change, new.source_of(field), value_at(new.data, *field)).span
+    return span_of(change.after.fleet.locate.field(new, field), new)
+
+
+def blame_release(old: Object, new: Object, change: Change, suspect: Field = (), value: Any = None) -> Blame:
+    """Of the edits to a HelmRelease and to what it names, the likeliest: `suspect`, `value`, or a version."""
+    pairs = [(old, new), *_inputs(new, change)]
+    edits = [(was, now, field) for was, now in pairs for field in _edited_fields(was, now)]
+
+    def rank(edit: tuple[Object, Object, Field]) -> tuple[bool, ...]:
+        _, now, field = edit
+        is_version = "values" not in field and bool({"version", "ref", "chartRef"}.intersection(field))
+        is_about_storage = any(_ABOUT_STORAGE.search(str(step)) for step in field)
+        writes_it = value is not None and value_at(now.data, *field) == value
+        return field == suspect, writes_it, value is None and is_about_storage, is_version, "values" in field
+
+    if not edits:
+        return Blame(span_of(change.after.fleet.locate.written(new, ("spec", "chart")), new))
+    return _at_field(*max(edits, key=rank), change)
+
+
+def renamed_to(removal: Removal) -> Object | None:
+    """The newcomer that it was renamed to."""
+    gone = removal.object
+
+    def likeness(each: Object) -> tuple[bool, ...]:
+        is_alike = "spec" in gone.data and each.data.get("spec") == gone.data["spec"]
+        return each.name == gone.name, home_of(each) == home_of(gone), is_alike
+
+    heirs = [each for each in removal.newcomers if (each.group, each.kind) == (gone.group, gone.kind)]
+    heirs = [
+        each for each in heirs if any(likeness(each)) and (each.name == gone.name or each.namespace == gone.namespace)
+    ]
+    return max(
+        heirs, key=lambda each: (likeness(each), SequenceMatcher(None, each.name, gone.name).ratio()), default=None
+    )
+
+
+def _inputs(release: Object, change: Change) -> Iterator[tuple[Object, Object]]:
+    """Its chart's source and the holders of its values, on both sides."""
+    spec = release.data.get("spec")
+    named = [value_at(spec, "chartRef"), value_at(spec, "chart", "spec", "sourceRef")]
+    wanted = {Reference.read(each, release.namespace) for each in named + list_at(spec, "valuesFrom")}
+    for now in (each for each in change.after.cluster.objects if each.reference in wanted):
+        yield from ((was, now) for was in change.before.cluster.objects if was.id == now.id)
+
+
+def _edited_fields(old: Object, new: Object) -> list[Field]:
+    was, now = ({field: value for field, value in leaves(each.data) if field[0] != "metadata"} for each in (old, new))
+    return [field for field in now | was if was.get(field) != now.get(field)]
+
+
+def _edited_field(old: Object, new: Object, change: Change) -> Blame | None:
+    return next((_at_field(old, new, field, change) for field in _edited_fields(old, new)), None)
+
+
+def _at_field(old: Object, new: Object, field: Field, change: Change) -> Blame:
+    if value_at(new.data, *field) is None:
+        place = change.before.fleet.locate.written(old, field)
+        if place and (cut := _where_it_was(place, change.after.fleet.tree)):
+            return cut
+    return Blame(span_of(change.after.fleet.locate.field(new, field), new))
+
+
+def _ways_to(gone: Object, change: Change) -> Iterator[Location]:
+    """In the base: the object's name, the entry that lists its file, the entry that lists that directory, and so on."""
+    if origin := change.before.fleet.locate.origin(gone):
+        yield origin.nearest(("metadata", "name"))
+        yield origin.nearest(("kind",))
+    layout = gone.built.layout
+    steps, seen = [step for step in layout.steps if gone.printed.origin in step.reads], set()
+    while steps:
+        yield from (step.location for step in steps if step.location)
+        seen.update(steps)
+        directories = {step.directory for step in steps}
+        steps = [step for step in layout.steps if step.enters in directories and step not in seen]
+
+
+def _is_read(path: str, owner: Kustomization) -> bool:
+    return owner.built is not None and path in owner.built.layout.files
+
+
+def _where_it_was(place: Location, tree: Tree) -> Blame | None:
+    """None if the head still has that line of the base, or no longer has the file."""
+    file = tree.files.get(place.file.path)
+    for old_lines, new_lines in _edits(place.file, file) if file else ():
+        if file and place.line in old_lines:
+            return _at_edit(file, new_lines, place.line - old_lines.start)
+    return None
+
+
+def _edits(old: File, new: File) -> Iterator[tuple[range, range]]:
+    """The lines that each edit takes out, and those that it puts in."""
+    was, now = ([line.strip() for line in file.text.lines] for file in (old, new))
+    for verb, first, last, start, end in SequenceMatcher(None, was, now).get_opcodes() if was != now else ():
+        if verb != "equal":
+            yield range(first + 1, last + 1), range(start + 1, end + 1)
+
+
+def _at_edit(file: File, lines: range, offset: int = 0) -> Blame:
+    """An edit that only takes lines out stands at the line above them."""
+    line = max(1, min(lines.start + offset, lines.stop - 1))
+    end = file.text.end_of(line)
+    span = Span(file.path, end - len(file.text.content_of(line).lstrip()), end)
+    return Blame(span, None if lines else msg("lines are taken out next to this one"))

@@ -1,0 +1,42 @@
+"""The one place where a program runs, once for each set of inputs."""
+
+from __future__ import annotations
+
+import json
+
+from bot.core.disk_cache import DiskCache
+from bot.core.errors import ExhaustedError, LimitError, PrefluxError
+from bot.core.tools.build import Build, Outcome
+from bot.core.tools.process import carry_out
+from bot.core.tools.programs import executable
+
+
+class Runner:
+    def __init__(self, store: DiskCache) -> None:
+        self._store = store
+        self._outcomes: dict[str, Outcome] = {}
+        self._exhausted: dict[str, ExhaustedError] = {}
+        self.was_cut_short = False
+        """A program was killed, or ran out of time, memory or disk, which it may not in another run."""
+
+    def run(self, build: Build) -> Outcome:
+        if build.key in self._exhausted:
+            raise self._exhausted[build.key]
+        if build.key not in self._outcomes:
+            self._outcomes[build.key] = self._kept_or_made(build)
+        return self._outcomes[build.key]
+
+    def _kept_or_made(self, build: Build) -> Outcome:
+        program = executable(build.program)
+        key = f"build/{program}/{program.stat().st_mtime_ns}/{build.key}"
+        if kept := self._store.get(key):
+            return Outcome(*json.loads(kept))
+        try:
+            outcome = carry_out(build)
+        except PrefluxError as error:
+            self.was_cut_short |= not isinstance(error, LimitError)
+            if isinstance(error, ExhaustedError):
+                self._exhausted[build.key] = error
+            raise
+        self._store.put(key, json.dumps([outcome.output, outcome.error]).encode())
+        return outcome

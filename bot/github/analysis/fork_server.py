@@ -1,0 +1,117 @@
+"""The process behind `apart`. It warms up once, forks for each call, and ends a fork that is no longer wanted."""
+
+from __future__ import annotations
+
+import gc
+import multiprocessing
+import os
+import pickle
+import resource
+import signal
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+
+from bot.core.errors import PrefluxError
+from bot.core.tools.lifeline import tie
+from bot.github.analysis.warm_up import warm_up
+
+
+@dataclass(frozen=True)
+class Request:
+    call: bytes
+    environment: dict[str, str]
+    most_bytes: int
+
+
+@dataclass(frozen=True)
+class Returned:
+    value: object
+
+
+@dataclass(frozen=True)
+class Refused:
+    """A PrefluxError in parts, since one with arguments of its own does not unpickle."""
+
+    kind: type[PrefluxError]
+    arguments: tuple[object, ...]
+    attributes: dict[str, object]
+
+
+@dataclass(frozen=True)
+class Crashed:
+    """Without the exception's message, which could quote a Secret."""
+
+    kind: str
+    frames: str
+
+
+@dataclass(frozen=True)
+class Died:
+    status: int
+
+
+def serve(descriptor: int) -> None:
+    """It has one thread, so it may fork. Each request gets one answer; None from the caller ends the one in hand."""
+    warm_up()
+    gc.freeze()  # or a fork's collector would touch, and so copy, every page
+    gc.set_threshold(200_000)  # an analysis makes millions of small objects, and frees few
+    with Connection(descriptor) as caller, suppress(EOFError, ConnectionError):
+        while True:
+            if request := caller.recv():
+                caller.send_bytes(_answer(request, caller))
+
+
+def _answer(request: Request, caller: Connection) -> bytes:
+    with suppress(Exception):  # what the call imports is then there for later forks too; a fork reports any failure
+        pickle.loads(request.call)
+    answers, answer = multiprocessing.Pipe(duplex=False)
+    line, held = multiprocessing.Pipe(duplex=False)
+    with tempfile.TemporaryDirectory(prefix="preflux-", ignore_cleanup_errors=True) as scratch, answers, line, held:
+        fork = multiprocessing.get_context("fork").Process(target=_work, args=(request, scratch, answer, caller, held))
+        fork.start()
+        assert fork.pid
+        try:
+            with suppress(OSError):  # the fork does this too, and may have ended since
+                os.setpgid(fork.pid, fork.pid)
+                tie(line.fileno(), -fork.pid)
+            answer.close()
+            if caller not in wait([caller, answers]):
+                with suppress(EOFError, OSError):
+                    return answers.recv_bytes()
+                fork.join(1)  # its pipe closes a moment before its status is known
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(fork.pid, signal.SIGKILL)
+            fork.join()
+    return pickle.dumps(Died(fork.exitcode or 0))
+
+
+def _work(request: Request, scratch: str, answer: Connection, *not_ours: Connection) -> None:
+    os.setpgid(0, 0)
+    for connection in not_ours:
+        connection.close()
+    os.environ.clear()
+    os.environ.update(request.environment, TMPDIR=scratch)
+    tempfile.tempdir = scratch
+    if sys.platform == "linux":
+        with suppress(ValueError):  # a lower limit stands
+            hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+            resource.setrlimit(resource.RLIMIT_DATA, (request.most_bytes, hard))
+    answer.send_bytes(_outcome(lambda: pickle.loads(request.call)()))
+
+
+def _outcome(call: Callable[[], object]) -> bytes:
+    try:
+        return pickle.dumps(Returned(call()))
+    except PrefluxError as error:
+        return pickle.dumps(Refused(type(error), error.args, vars(error)))
+    except MemoryError:
+        pass  # the exception holds the frames that hold the memory
+    except Exception as error:
+        return pickle.dumps(Crashed(type(error).__name__, "".join(traceback.format_tb(error.__traceback__))))
+    return pickle.dumps(Crashed(MemoryError.__name__, ""))

@@ -1,0 +1,138 @@
+"""Runs an analysis in a process of its own, which can be ended.
+
+multiprocessing's fork server would inherit the App's key with the environment, and share the server's signals.
+"""
+
+from __future__ import annotations
+
+import atexit
+import logging
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar, cast
+
+from bot.core.errors import PrefluxError
+from bot.core.source.git import GitError
+from bot.github.analysis.fork_server import Crashed, Died, Refused, Request, Returned, serve
+from bot.github.client.errors import PostponedError, UnavailableError
+
+T = TypeVar("T")
+
+MOST_SECONDS = 900
+MOST_BYTES = 4 << 30
+_POLL_SECONDS = 0.2
+_WITHHELD = ("GITHUB_", "REDIS_")
+
+log = logging.getLogger(__name__)
+
+
+class _CrashError(Exception):
+    """Carries another process's traceback into the log."""
+
+
+class _ForkServer:
+    """In a session of its own, so that a signal to the server's group lets the review in hand finish."""
+
+    def __init__(self) -> None:
+        self.connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"from {serve.__module__} import serve; serve({theirs.fileno()})"],
+                env=_environment() | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+
+    def ask(self, request: Request, is_wanted: Callable[[], bool]) -> object:
+        """None once it is not wanted. The analyst then stays, since the job that took over needs it at once."""
+        deadline = time.monotonic() + MOST_SECONDS
+        with suppress(ConnectionError):  # then it has died, which shows below
+            self.connection.send(request)
+        while not self.connection.poll(_POLL_SECONDS):
+            if not is_wanted():
+                with suppress(EOFError, OSError):
+                    self.connection.send(None)
+                    self.connection.recv_bytes()
+                return None
+            if time.monotonic() > deadline:
+                raise PrefluxError(f"the analysis took longer than the limit of {MOST_SECONDS} seconds")
+        try:
+            return self.connection.recv()
+        except (EOFError, OSError):
+            return Died(self.process.wait())
+
+    def dismiss(self) -> None:
+        self.connection.close()
+        self.process.wait()
+
+
+_idle: list[_ForkServer] = []
+os.register_at_fork(after_in_child=_idle.clear)
+
+
+@atexit.register
+def _dismiss_the_idle() -> None:
+    while _idle:
+        _idle.pop().dismiss()
+
+
+def get_ready() -> None:
+    """Let an analyst warm up while there is nothing to analyse."""
+    _idle.append(_free_analyst())
+
+
+def run_isolated(call: Callable[[], T], is_wanted: Callable[[], bool]) -> T:
+    """`call` and its result must pickle. Raises PrefluxError past a limit, and PostponedError once it is not wanted."""
+    request = Request(pickle.dumps(call), _environment(), MOST_BYTES)
+    analyst = _free_analyst()
+    try:
+        answer = analyst.ask(request, is_wanted)
+    except BaseException:
+        analyst.dismiss()
+        raise
+    _idle.append(analyst)
+    if answer is None:
+        raise PostponedError("the analysis is no longer wanted", seconds=0)
+    if isinstance(answer, Returned):
+        return cast(T, answer.value)
+    raise _failure(cast(Refused | Crashed | Died, answer))
+
+
+def _free_analyst() -> _ForkServer:
+    with suppress(IndexError):
+        while (analyst := _idle.pop()).process.poll() is not None:
+            analyst.dismiss()
+        return analyst
+    return _ForkServer()
+
+
+def _environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
+
+
+def _failure(answer: Refused | Crashed | Died) -> Exception:
+    match answer:
+        case Refused(kind=kind) if issubclass(kind, GitError):
+            return UnavailableError(*answer.arguments)  # the next try's fetch replaces a damaged repository
+        case Refused():
+            error = answer.kind.__new__(answer.kind, *answer.arguments)
+            vars(error).update(answer.attributes)
+            return error
+        case Crashed(kind="MemoryError"):
+            return PrefluxError(f"the analysis needed more than the limit of {MOST_BYTES / 2**30:g} GB of memory")
+        case Crashed():
+            log.error("the analysis crashed", exc_info=_CrashError(f"\n{answer.frames}{answer.kind}"))
+            return PrefluxError(f"preflux crashed with {answer.kind}")
+        case Died(status=status) if -status in (signal.SIGTERM, signal.SIGKILL):
+            # A service manager signals every process of a service, and the kernel picks any when memory is short.
+            return UnavailableError(f"the analysis was stopped by {signal.Signals(-status).name}")
+        case _:
+            return PrefluxError(f"the analysis ended without a result (status {answer.status})")

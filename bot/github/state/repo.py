@@ -1,0 +1,49 @@
+"""The repository that a job belongs to, as it is now."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from bot.github.client.api import Api
+
+
+@dataclass(frozen=True)
+class Repo:
+    id: int
+    name: str
+    """As `owner/name`."""
+    clone_url: str
+    """It serves a fork's commits too."""
+    is_private: bool
+    default_branch: str
+    urls: tuple[str, ...]
+    """By which a Flux source may name it."""
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> Repo:
+        urls = tuple(filter(None, (data["clone_url"], data.get("ssh_url"))))
+        return cls(data["id"], data["full_name"], data["clone_url"], data["private"], data["default_branch"], urls)
+
+    @property
+    def path(self) -> str:
+        return f"/repos/{self.name}"
+
+
+def read_home(api: Api, repository_id: int) -> Repo:
+    """By its id, since it may have been renamed, and its old name given to another."""
+    return Repo.of(api.get(f"/repositories/{repository_id}"))
+
+
+def read_tip(api: Api, home: Repo, branch: str) -> str | None:
+    """None if there is no such branch."""
+    ref = api.find(f"{home.path}/git/ref/heads/{quote(branch)}")
+    return str(ref["object"]["sha"]) if ref else None
+
+
+def has_write_access(api: Api, home: Repo, login: str) -> bool:
+    """Who may only triage can set labels too. `permission` gives that role as `read`, and maintain as `write`."""
+    reply = api.find(f"{home.path}/collaborators/{quote(login, safe='')}/permission") if login else None
+    return reply is not None and reply["permission"] in ("admin", "write")

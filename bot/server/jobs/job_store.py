@@ -1,0 +1,158 @@
+"""The record of jobs that have not ended: for each, its newest request and how far it has come."""
+
+from __future__ import annotations
+
+import json
+import math
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum, auto
+from typing import Self
+
+from bot.github.job import Job
+from bot.server.jobs.storage.base import Confirm, LeaseLostError, Row, Storage, StorageError
+
+_PAUSED = "paused/"
+
+
+class Outcome(StrEnum):
+    """Of one try."""
+
+    DONE = auto()
+    POSTPONED = auto()
+    RETRIED = auto()
+    FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Progress:
+    heads: tuple[str, ...] = ()
+    """The commits on which a check may be running. A newer request inherits nothing else."""
+    failures: int = 0
+    """Tries that GitHub did not answer."""
+    trouble: str = ""
+    """A digest of the last failure."""
+    repeats: int = 0
+    """How many tries in a row have failed like that."""
+    interruptions: int = 0
+    """Tries in a row that began and never ended."""
+    not_before: float = 0
+
+
+@dataclass(frozen=True)
+class _Record:
+    job: Job
+    request_id: str
+    delivery: str
+    progress: Progress
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        stored = json.loads(row.text)
+        progress = Progress(**stored["progress"])
+        progress = replace(progress, heads=tuple(progress.heads))
+        job = Job(**stored["job"], pushed=stored.get("pushed", ""))
+        return cls(job, stored["request_id"], stored["delivery"], progress)
+
+    def row(self, due: float) -> Row:
+        stored = asdict(self)
+        # The keys of a job are fixed in format 2, since machines of several releases may share a Redis.
+        stored["pushed"] = stored["job"].pop("pushed")
+        return Row(json.dumps(stored), max(due, self.progress.not_before))
+
+
+class Entry:
+    """One request for a job, in the hands of the holder of the job's lease."""
+
+    def __init__(self, storage: Storage, record: _Record, confirm_lease: Confirm) -> None:
+        self.job, self.request_id, self.delivery = record.job, record.request_id, record.delivery
+        self.progress = record.progress
+        self._storage, self._confirm = storage, confirm_lease
+        self.last_sign = time.monotonic()
+        """Of the worker's progress: it confirms its lease before each write, and all through an analysis."""
+
+    def confirm_lease(self) -> None:
+        self.last_sign = time.monotonic()
+        self._confirm()
+
+    @property
+    def heads(self) -> tuple[str, ...]:
+        return self.progress.heads
+
+    @property
+    def failures(self) -> int:
+        return self.progress.failures
+
+    def remember_head(self, head: str) -> None:
+        if head not in self.heads:
+            self.save(replace(self.progress, heads=(*self.heads, head)))
+
+    def is_superseded(self) -> bool:
+        """It reads one row. Raises LeaseLostError once the job may be another worker's."""
+        try:
+            self.confirm_lease()
+            row = self._storage.read(self.job.key)
+        except LeaseLostError:
+            raise
+        except StorageError:  # it may be back before the analysis ends
+            return False
+        return row is not None and _Record.of(row).request_id != self.request_id
+
+    def save(self, progress: Progress) -> None:
+        def saved(record: _Record) -> _Record:
+            if record.request_id == self.request_id:
+                return replace(record, progress=progress)
+            return replace(record, progress=replace(record.progress, heads=progress.heads))
+
+        self._change(saved)
+        self.progress = progress
+
+    def put_off(self, progress: Progress, seconds: float) -> None:
+        self.save(replace(progress, not_before=self._storage.now() + seconds))
+
+    def pause_installation(self, seconds: float) -> None:
+        """A rate limit is the installation's, and GitHub may ban an App that goes on asking."""
+        self._storage.mark(f"{_PAUSED}{self.job.installation_id}", seconds)
+
+    def end(self) -> None:
+        """A request that came in meanwhile stays."""
+        self._change(lambda record: None if record.request_id == self.request_id else record)
+
+    def _change(self, change: Callable[[_Record], _Record | None]) -> None:
+        def changed(row: Row | None) -> Row | None:
+            record = change(_Record.of(row)) if row else None
+            return record.row(row.due) if row and record else None
+
+        self.confirm_lease()
+        self._storage.update(self.job.key, changed)
+
+
+class JobStore:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
+    def add(self, job: Job, delivery: str = "", *, delay: float = 0) -> None:
+        """On return the job is stored. It supersedes an older request, and takes its place in the line."""
+        request_id, now = f"{time.time_ns():016x}{uuid.uuid4().hex[:8]}", self._storage.now()
+
+        def added(row: Row | None) -> Row:
+            progress = Progress(heads=_Record.of(row).progress.heads if row else ())
+            return _Record(job, request_id, delivery, progress).row(min(row.due if row else math.inf, now + delay))
+
+        self._storage.update(job.key, added)
+
+    def has(self, job: Job) -> bool:
+        return self._storage.read(job.key) is not None
+
+    def job_keys(self) -> list[str]:
+        return sorted(self._storage.oldest_keys(math.inf))
+
+    def entry(self, key: str, confirm_lease: Confirm = lambda: None) -> Entry | None:
+        row = self._storage.read(key)
+        return Entry(self._storage, _Record.of(row), confirm_lease) if row else None
+
+    def pause_of(self, installation_id: int) -> float:
+        """The seconds until its rate limit ends."""
+        return self._storage.marks().get(f"{_PAUSED}{installation_id}", 0)
