@@ -44,12 +44,12 @@ class Prediction:
 
 class Predictor:
     def __init__(self) -> None:
-        self._examiner, self._files = Analyser(Context()), Tree.of(surroundings() | SETTINGS).files
+        self._analyser, self._files = Analyser(Context()), Tree.of(surroundings() | SETTINGS).files
 
     def predict(self, manifest: str) -> Prediction:
         tree = Tree({**self._files, MANIFEST: File(MANIFEST, Blob.of(manifest.encode()))})
         try:
-            return Prediction(tuple(_remark(each, tree) for each in self._examiner.examine(tree).findings))
+            return Prediction(tuple(_remark(each, tree) for each in self._analyser.analyse_tree(tree).findings))
         except Exception:  # a crash is a result to count, and must not lose the others
             return Prediction(crash=traceback.format_exc(limit=-2))
 

@@ -47,7 +47,7 @@ class Subject:
 
     @classmethod
     def of(cls, files: Mapping[str, bytes]) -> Subject:
-        fleet = Analyser(OFFLINE).examine(Tree.of(files)).fleet
+        fleet = Analyser(OFFLINE).analyse_tree(Tree.of(files)).fleet
         owners = [owner for cluster in fleet.clusters for owner in cluster.kustomizations if owner.built]
         if not owners:
             raise PrefluxError("preflux finds nothing to build in the checkout")

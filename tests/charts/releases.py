@@ -46,7 +46,7 @@ def holder(kind, name, text, key="values.yaml"):
 
 
 def release_in(files, **options):
-    (found,) = Analyser(Context(**options)).examine(tree(files)).fleet.releases.values()
+    (found,) = Analyser(Context(**options)).analyse_tree(tree(files)).fleet.releases.values()
     return found
 
 

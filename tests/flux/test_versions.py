@@ -45,7 +45,7 @@ def unlisted(version, *definitions):
 
 
 def installation(files):
-    (only,) = Analyser(Context()).examine(tree(files)).fleet.clusters
+    (only,) = Analyser(Context()).analyse_tree(tree(files)).fleet.clusters
     return only.installation
 
 

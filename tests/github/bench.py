@@ -50,7 +50,7 @@ class Bench:
         older = self.waiting.get(job.key, Request(job))
         older.superseded, self.waiting[job.key] = True, Request(job, older.heads)
 
-    def apart(self, call, is_wanted):
+    def run_isolated(self, call, is_wanted):
         self.calls.append(call)
         if self.before_analysis:
             self.before_analysis.pop(0)(is_wanted)
@@ -92,7 +92,7 @@ class Bench:
 @pytest.fixture
 def bench(world, tmp_path, tmp_path_factory, monkeypatch):
     bench = Bench(world, tmp_path, cache=tmp_path_factory.getbasetemp() / "bench-cache")  # tests share their builds
-    monkeypatch.setattr("bot.github.analysis.runner.run_isolated", bench.apart)
+    monkeypatch.setattr("bot.github.analysis.runner.run_isolated", bench.run_isolated)
     return bench
 
 

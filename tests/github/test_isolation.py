@@ -69,7 +69,7 @@ def finish_after(note, go):
 
 def worker(call, *arguments):
     script = (
-        "import signal, sys; from tests.github.test_apart import *; signal.signal(signal.SIGTERM, lambda *_: None);"
+        "import signal, sys; from tests.github.test_isolation import *; signal.signal(signal.SIGTERM, lambda *_: None);"
         f"print(run({call}, *sys.argv[1:]))"
     )
     command = [sys.executable, "-c", script, *arguments]

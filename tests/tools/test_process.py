@@ -163,7 +163,7 @@ def test_a_program_does_not_outlive_a_killed_preflux(tmp_path):
         with suppress(psutil.Error):
             return [each for each in parent.children() if "template" in each.cmdline() and each.cpu_times().user > 0.3]
 
-    script = "from tests.render.test_process import *; carry_out(chart(ENDLESS))"
+    script = "from tests.tools.test_process import *; carry_out(chart(ENDLESS))"
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with psutil.Popen([sys.executable, "-c", script], cwd=Path(__file__).parents[2], env=environment) as parent:
         try:

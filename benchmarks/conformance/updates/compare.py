@@ -59,9 +59,9 @@ def outcomes(updates: Sequence[Update]) -> Iterator[Outcome]:
 
 def judged(batch: Sequence[Update]) -> list[Outcome]:
     """The batch is one change to a repository, which goes through the whole walk and all the rules."""
-    examiner = Analyser(Context())
-    base = examiner.examine(_tree([each.old for each in batch]))
-    found = examiner.examine(_tree([each.new for each in batch]), base.fleet).findings
+    analyser = Analyser(Context())
+    base = analyser.analyse_tree(_tree([each.old for each in batch]))
+    found = analyser.analyse_tree(_tree([each.new for each in batch]), base.fleet).findings
     named = [(each.finding.subject.rpartition("/")[2], each.rule.name, each.finding.severity) for each in found]
     said = {name: severity for name, rule, severity in named if rule in _RULES}
     others = {name: rule for name, rule, severity in named if rule not in _RULES and severity == "error"}
