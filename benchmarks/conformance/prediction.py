@@ -9,9 +9,9 @@ from pkgutil import walk_packages
 
 import bot.core.rules
 from benchmarks.conformance.repository import MANIFEST, SETTINGS, surroundings
+from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.context import Context
-from bot.core.analysis.judging.judge import Analyser
-from bot.core.analysis.judging.verdict import Judged
+from bot.core.rules.finding import Finding
 from bot.core.source.tree import Blob, File, Tree
 
 _NEVER_READY_RULES = {
@@ -54,8 +54,8 @@ class Predictor:
             return Prediction(crash=traceback.format_exc(limit=-2))
 
 
-def _remark(judged: Judged, tree: Tree) -> Remark:
-    finding, span, rule = judged.finding, judged.finding.span, judged.rule.name
+def _remark(judged: Finding, tree: Tree) -> Remark:
+    finding, span, rule = judged, judged.span, judged.rule
     lines = range(1, 2)
     if file := tree.files.get(span.path):
         first, last = file.text.lines_of(span)

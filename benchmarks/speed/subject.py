@@ -12,8 +12,8 @@ from random import Random
 import yaml
 
 from benchmarks.speed.fleet import Files
+from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.context import OFFLINE
-from bot.core.analysis.judging.judge import Analyser
 from bot.core.errors import PrefluxError
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import Blocker
@@ -48,7 +48,7 @@ class Subject:
     @classmethod
     def of(cls, files: Mapping[str, bytes]) -> Subject:
         fleet = Analyser(OFFLINE).analyse_tree(Tree.of(files)).fleet
-        owners = [owner for cluster in fleet.clusters for owner in cluster.kustomizations if owner.built]
+        owners = [owner for cluster in fleet.affected for owner in cluster.kustomizations if owner.built]
         if not owners:
             raise PrefluxError("preflux finds nothing to build in the checkout")
         if path := next(_with_remote_bases(fleet), None):
@@ -58,7 +58,7 @@ class Subject:
         editable = [each for each in objects if _takes_annotation(files.get(each.printed.origin, b""))]
         editable = [each for each in editable if each.kind in _WORKLOADS] or editable
         return cls(
-            tuple(cluster.name for cluster in fleet.clusters),
+            tuple(cluster.name for cluster in fleet.affected),
             tuple(map(_flux_build, owners)),
             frozenset((each.kind, each.name) for each in objects if isinstance(each.owner.declaration, Object)),
             tuple(sorted({each.printed.origin for each in editable})),
@@ -94,7 +94,7 @@ def _flux_build(owner: Kustomization) -> FluxBuild:
 
 
 def _with_remote_bases(fleet: Fleet) -> Iterator[str]:
-    for owner in (owner for cluster in fleet.clusters for owner in cluster.kustomizations):
+    for owner in (owner for cluster in fleet.affected for owner in cluster.kustomizations):
         for step in owner.built.layout.steps if owner.built else ():
             if step.obstacle and step.obstacle.blocker is Blocker.REMOTE:
                 yield step.directory

@@ -2,8 +2,8 @@
 
 from textwrap import dedent, indent
 
+from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.context import Context
-from bot.core.analysis.judging.judge import Analyser
 from tests.hosts import chart_files
 from tests.repos import cluster, manifest, tree
 

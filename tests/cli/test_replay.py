@@ -8,11 +8,13 @@ import pytest
 from click.testing import CliRunner
 
 from bot.cli.replay import replay
-from bot.core.analysis.judging import judge
+from bot.core.analysis import analyser, checks
 from bot.core.commands.replay import run
 from bot.core.errors import PrefluxError
 from bot.core.message import msg
-from bot.core.rules.rule import ChangeRule, Finding
+from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.registry import WHY
+from bot.core.rules.rule import Rule
 from bot.core.source.git import Repository
 from bot.core.source.text import Span
 from tests.repos import cluster, deployment, manifest
@@ -63,7 +65,7 @@ def repo(empty):
 @pytest.fixture
 def examined(monkeypatch):
     """A weak reference to each tree that is examined. A tree with a file `trouble.yaml` raises what it names."""
-    trees, examine = [], judge.Analyser.analyse_tree
+    trees, examine = [], analyser.Analyser.analyse_tree
 
     def spy(self, tree, base=None, **options):
         trees.append(weakref.ref(tree))
@@ -71,7 +73,7 @@ def examined(monkeypatch):
             raise {"limit": PrefluxError("past a limit"), "bug": KeyError("hunter2")}[trouble.text.chars]
         return examine(self, tree, base, **options)
 
-    monkeypatch.setattr(judge.Analyser, "analyse_tree", spy)
+    monkeypatch.setattr(analyser.Analyser, "analyse_tree", spy)
     return trees
 
 
@@ -227,9 +229,10 @@ def test_what_a_repair_uncovers_is_put_down_to_its_author(repo):
 def test_a_harmful_change_stays_until_it_is_undone(repo, monkeypatch):
     def check(head, base):
         for path in base.tree.files.keys() - head.tree.files.keys():
-            yield Finding("error", msg("it is removed"), Span(path))
+            yield Finding(Consequence.FAILURE, msg("it is removed"), Span(path))
 
-    monkeypatch.setattr(judge, "RULES", (ChangeRule("removed", msg("It is needed."), check),))
+    monkeypatch.setattr(checks, "RULES", (Rule("removed", msg("It is needed."), fleet_change=check),))
+    monkeypatch.setitem(WHY, "removed", msg("It is needed."))
     broke = repo.commit({"apps/account.yaml": None})
     repo.commit({"apps/settings.yaml": SETTINGS + "  c: d\n"})
     undone = repo.commit({"apps/account.yaml": GOOD})
@@ -294,14 +297,14 @@ def test_any_file_that_a_build_reads_is_relevant(repo):
 def test_old_trees_are_let_go(repo, examined, monkeypatch):
     for number in range(8):
         repo.commit({"apps/account.yaml": manifest("ServiceAccount", f"web-{number}", None)})
-    alive, record = [], run.Ledger.record
+    alive, record = [], run.ErrorHistory.record
 
     def counting(*arguments):
         record(*arguments)
         gc.collect()
         alive.append(sum(tree() is not None for tree in examined))
 
-    monkeypatch.setattr(run.Ledger, "record", counting)
+    monkeypatch.setattr(run.ErrorHistory, "record", counting)
     assert len(faults(repo.path)) == 8
     assert max(alive) <= 4  # the commit, its base, and the two that the verdict on that was given
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.context import Context
-from bot.core.analysis.judging.judge import Analyser
 from bot.core.flux.versions import published
 from bot.core.kube.schemas.releases import FLUX, KUBERNETES
 from tests.repos import check, cluster, fixed, flux_kustomization, found, manifest, tree
@@ -45,7 +45,7 @@ def unlisted(version, *definitions):
 
 
 def installation(files):
-    (only,) = Analyser(Context()).analyse_tree(tree(files)).fleet.clusters
+    (only,) = Analyser(Context()).analyse_tree(tree(files)).fleet.affected
     return only.installation
 
 

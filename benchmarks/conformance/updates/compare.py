@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from benchmarks.conformance.repository import MANIFEST, SETTINGS, surroundings
 from benchmarks.conformance.updates.truth import DEFINITIONS, Update
+from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.context import Context
-from bot.core.analysis.judging.judge import Analyser
 from bot.core.source.tree import Tree
 from bot.core.source.values import Data
 
@@ -62,7 +62,7 @@ def judged(batch: Sequence[Update]) -> list[Outcome]:
     analyser = Analyser(Context())
     base = analyser.analyse_tree(_tree([each.old for each in batch]))
     found = analyser.analyse_tree(_tree([each.new for each in batch]), base.fleet).findings
-    named = [(each.finding.subject.rpartition("/")[2], each.rule.name, each.finding.severity) for each in found]
+    named = [(each.subject.rpartition("/")[2], each.rule, each.severity) for each in found]
     said = {name: severity for name, rule, severity in named if rule in _RULES}
     others = {name: rule for name, rule, severity in named if rule not in _RULES and severity == "error"}
     return [Outcome(each, said.get(name := each.new["metadata"]["name"]), others.get(name)) for each in batch]

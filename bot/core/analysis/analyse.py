@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.diff.changes import Changes
-from bot.core.analysis.judging.verdict import grouped_findings
 from bot.core.analysis.pipeline import Analysis
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.report import Coverage, Ignored, Report, Unchecked
 from bot.core.analysis.settings_changes import settings_changes
+from bot.core.analysis.tree_result import grouped_findings
 from bot.core.analysis.unseen.coverage import coverage, stats, unchecked
 from bot.core.disk_cache import DiskCache
-from bot.core.flux.outline import Gap
+from bot.core.flux.summary import Gap
 from bot.core.message import Message, msg
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import proposed_settings, settings_of
@@ -45,7 +45,7 @@ def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *,
         is_advisory=_is_advisory(analysis.merge),
         settings_changes=tuple(settings_changes(analysis.merge.result, analysis.merge.base)) if before else (),
         is_base_unseen=analysis.base_failure is not None,
-        had_clusters=before is not None and any(each.is_cluster for each in before.fleet.outlines),
+        had_clusters=before is not None and any(each.is_cluster for each in before.fleet.summaries),
     )
 
 
@@ -72,12 +72,12 @@ def _gaps(analysis: Analysis) -> Iterator[Gap]:
     if analysis.base_failure:
         lost = msg("so nothing shows what its repair deletes or cannot update")
         yield Gap(ROOT, msg("the base could not be analysed, {}: {}", lost, analysis.base_failure))
-    for path in dict.fromkeys(cause[0].finding.span.path for cause in analysis.undecided):
+    for path in dict.fromkeys(cause[0].span.path for cause in analysis.undecided):
         yield Gap(path, msg("a fault here counts as old, but this repair is too large to tell whether it brings it"))
     if analysis.merge.conflict:
         reason = msg("this conflicts with the base branch, so the head was compared with the merge base, unmerged")
         yield Gap(analysis.merge.conflict, reason)
-    for name, count in Counter(cause[0].rule.name for cause in analysis.turned_off).items():
+    for name, count in Counter(cause[0].rule for cause in analysis.turned_off).items():
         yield Gap(FILE_NAME, msg("the rule {} is off, and has {} to report", name, count))
     yield from unchecked(analysis.verdict.fleet, analysis.verdict.base)
 
@@ -85,7 +85,7 @@ def _gaps(analysis: Analysis) -> Iterator[Gap]:
 def _assumptions(analysis: Analysis) -> Iterator[Message]:
     if analysis.merge.fork:
         yield msg("the base branch has moved on, so the change was judged as merged into it")
-    for cluster in analysis.verdict.fleet.outlines:
+    for cluster in analysis.verdict.fleet.summaries:
         yield from cluster.assumptions
 
 

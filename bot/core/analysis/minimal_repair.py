@@ -9,11 +9,12 @@ import re
 from collections.abc import Callable, Sequence, Set
 from typing import NamedTuple, Protocol
 
-from bot.core.analysis.judging.verdict import Judged, TreeResult
+from bot.core.analysis.tree_result import TreeResult
 from bot.core.errors import ExhaustedError, LimitError
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Kustomization
 from bot.core.flux.walk import Resting
+from bot.core.rules.finding import Finding
 from bot.core.source.partial_change import PartialChange
 from bot.core.source.tree import Tree
 
@@ -32,27 +33,27 @@ class Repaired(NamedTuple):
 
 
 def with_builds_repaired(
-    head: TreeResult, base: TreeResult, faults: Sequence[Judged], owners: Set[Kustomization], analyse_tree: Examine
+    head: TreeResult, base: TreeResult, faults: Sequence[Finding], owners: Set[Kustomization], analyse_tree: Examine
 ) -> Repaired:
     """`faults` are the base's findings that hid what the head's `owners` build."""
     lineage = {each for owner in owners for each in owner.lineage()}
     names = {(each.cluster, each.id) for each in lineage}
-    resting = {each.name: each for each in head.fleet.outlines if each.name not in {name for name, _ in names}}
-    before = base.with_resting([each.outline for each in base.fleet.clusters if each.name in resting]).fleet
+    resting = {each.name: each for each in head.fleet.summaries if each.name not in {name for name, _ in names}}
+    before = base.with_resting([each.summary for each in base.fleet.affected if each.name in resting]).fleet
     wanted = {_build_of(owner) for owner in lineage if _was_declared(owner, base, faults)}
     tolerated = {each.identity for each in head.findings if each.hides_others}
 
     def if_repaired(tree: Tree) -> TreeResult | None:
         verdict = analyse_tree(tree, before, resting=lambda entry, _: resting.get(entry.directory))
-        builds = {_build_of(each) for cluster in verdict.fleet.clusters for each in cluster.kustomizations}
+        builds = {_build_of(each) for cluster in verdict.fleet.affected for each in cluster.kustomizations}
         hiding = {
             each.identity
             for each in verdict.findings
-            if each.hides_others and each.finding.owner and (each.cluster, each.finding.owner.id) in names
+            if each.hides_others and each.owner and (each.cluster, each.owner.id) in names
         }
         return verdict if wanted <= builds and hiding <= tolerated else None
 
-    return _bisected(head, base.fleet.tree, {each.finding.span.path for each in faults}, if_repaired)
+    return _bisected(head, base.fleet.tree, {each.span.path for each in faults}, if_repaired)
 
 
 def within_the_limits(head: TreeResult, base: TreeResult, analyse_tree: Examine) -> Repaired:
@@ -95,9 +96,9 @@ def _build_of(owner: Kustomization) -> tuple[str, str, str | None]:
     return owner.cluster, owner.id, owner.built.layout.directory if owner.built else None
 
 
-def _was_declared(owner: Kustomization, base: TreeResult, faults: Sequence[Judged]) -> bool:
+def _was_declared(owner: Kustomization, base: TreeResult, faults: Sequence[Finding]) -> bool:
     """To delete a Kustomization, or the text that declares it, would also end its fault, but is not this repair."""
-    files = (base.fleet.tree.files.get(each.finding.span.path) for each in faults if each.stops_build)
+    files = (base.fleet.tree.files.get(each.span.path) for each in faults if each.stops_build)
     name = re.compile(rf"""name["']?: *["']?{re.escape(owner.name)}(?![\w.-])""")
     return (
         owner.is_root

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.analysis.analyser import Analyser, with_changes_since, with_comments_judged
+from bot.core.analysis.cache.roster import Roster
 from bot.core.analysis.compare import Comparison, compare, compare_with_unseen
 from bot.core.analysis.context import Context
-from bot.core.analysis.judging.judge import Analyser, with_changes_since, with_comments_judged
-from bot.core.analysis.judging.verdict import FindingGroup, TreeResult, grouped_findings
 from bot.core.analysis.presenting.head_lines import edits_in_head
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.proving.proof import Proposal
 from bot.core.analysis.proving.prove import Prover
 from bot.core.analysis.report import Diagnostic
-from bot.core.analysis.resting.roster import Roster
+from bot.core.analysis.tree_result import FindingGroup, TreeResult, grouped_findings
 from bot.core.errors import ExhaustedError, LimitError
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import settings_digest, settings_of
@@ -43,7 +43,7 @@ class Analysis:
             (old if self.before else new).extend(revived)
             self.new, self.old = grouped_findings(new), grouped_findings(old)
             self._kept_fixes = None if self.before else roster.kept_fixes(self.verdict)
-            edits = {fix.edits for each in new for fix in each.finding.fixes}
+            edits = {fix.edits for each in new for fix in each.candidates}
             wrongly = roster.wrongly_resting(self.verdict, edits)
             wrongly |= self._kept_fixes.recall(self.new, revived) if self._kept_fixes else set()
             if not wrongly:

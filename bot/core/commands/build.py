@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from msgspec import Struct
 
+from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.diff.sides import release_of
-from bot.core.analysis.judging.judge import Analyser
-from bot.core.analysis.judging.verdict import Judged, grouped_findings
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.report import Diagnostic, Unchecked
+from bot.core.analysis.tree_result import grouped_findings
 from bot.core.analysis.unseen.coverage import not_rendered
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
-from bot.core.rules.rule import ReleaseRule
+from bot.core.rules.finding import Finding
 from bot.core.source.round_trip import dump
 from bot.core.source.tree import Tree
 
@@ -38,9 +38,7 @@ def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
     verdict = Analyser(context.trusting(tree)).analyse_tree(tree)
     fleet, presenter = verdict.fleet, Presenter(verdict.fleet)
     secrets = presenter.secrets
-    failures = grouped_findings(
-        each for each in verdict.findings if each.finding.severity == "error" and _hides(each, fleet)
-    )
+    failures = grouped_findings(each for each in verdict.findings if each.severity == "error" and _hides(each, fleet))
 
     def manifest(rendered: Object) -> Manifest:
         veil, owner = secrets.veil(rendered), rendered.owner
@@ -48,13 +46,13 @@ def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
         return Manifest(owner.cluster, secrets.name(owner.id), dump(veil.over(rendered.data)), release)
 
     return Rendering(
-        tuple(manifest(each) for cluster in fleet.clusters for each in cluster.objects_with_charts()),
+        tuple(manifest(each) for cluster in fleet.affected for each in cluster.objects_with_charts()),
         tuple(map(presenter.diagnostic, failures)),
         tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in not_rendered(fleet)),
     )
 
 
-def _hides(judged: Judged, fleet: Fleet) -> bool:
-    release = fleet.releases.get((judged.cluster, judged.finding.subject))
+def _hides(judged: Finding, fleet: Fleet) -> bool:
+    release = fleet.releases.get((judged.cluster, judged.subject))
     is_unrendered = release is not None and release.objects is None
-    return judged.stops_build or (is_unrendered and isinstance(judged.rule, ReleaseRule))
+    return judged.stops_build or (is_unrendered and judged.hook == "release")

@@ -23,10 +23,10 @@ from bot.core.flux.gaps import build_gaps, home_of
 from bot.core.flux.installation import other_kustomize
 from bot.core.flux.misspelt import stray_field
 from bot.core.flux.objects import Kustomization, Object, Reference, shown
-from bot.core.flux.outline import Gap
 from bot.core.flux.read_installation import read_installation
 from bot.core.flux.resource_sets.member import SetMember
 from bot.core.flux.resource_sets.operator import Operator
+from bot.core.flux.summary import Gap
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.gather import holders_of, with_variables
 from bot.core.flux.variables.post_build import bad_variable_names, before_substitution, finish

@@ -18,7 +18,7 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.helm.release import Release
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import Kustomization, Object
-from bot.core.flux.outline import Gap, Outline, Schemaless, Unrendered
+from bot.core.flux.summary import ClusterSummary, Gap, Schemaless, Unrendered
 from bot.core.kube.schemas.catalog import Catalog
 from bot.core.message import Message
 from bot.core.source.location import Location
@@ -109,13 +109,13 @@ class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
         return {path: file for layout in layouts for path, file in layout.files.items()}
 
     @cached_property
-    def outline(self) -> Outline:
+    def summary(self) -> ClusterSummary:
         layouts = [each.built.layout for each in self.kustomizations if each.built]
         homes = defaultdict(list)
         for each in self.objects:
             if self.catalog.schema(each.api_version, each.kind) is None:
                 homes[each.api_version, each.kind].append(home_of(each))
-        return Outline(
+        return ClusterSummary(
             self.name,
             frozenset(self.files),
             frozenset(path for layout in layouts for path in layout.secret_files()),
@@ -159,49 +159,49 @@ class Locator(Protocol):
 
 class Fleet(Struct, frozen=True, eq=False, dict=True):
     tree: Tree
-    clusters: tuple[Cluster, ...]
-    """Those that are awake."""
+    affected: tuple[Cluster, ...]
+    """The clusters that the change can affect."""
     gaps: tuple[Gap, ...]
     """Those that belong to no cluster."""
     locate: Locator
     stranded: tuple[Entry, ...]
     """Declared entry points that start no cluster: their directory is not in the tree, or is another's."""
-    resting: tuple[Outline, ...]
+    resting: tuple[ClusterSummary, ...]
     """The clusters that the change cannot affect."""
     walk_all: Callable[[], Fleet]
     earlier: Callable[[str], Tree | None] = lambda _: None
     """Given a missing path, the tree in which to look for it: the base, or else the newest commit that had it."""
 
     @cached_property
-    def outlines(self) -> list[Outline]:
+    def summaries(self) -> list[ClusterSummary]:
         """Of all clusters."""
-        return sorted([*self.resting, *(each.outline for each in self.clusters)], key=lambda each: each.name)
+        return sorted([*self.resting, *(each.summary for each in self.affected)], key=lambda each: each.name)
 
     @cached_property
     def files_read(self) -> frozenset[str]:
         """By the builds of any cluster."""
-        return frozenset().union(*(each.files for each in self.outlines))
+        return frozenset().union(*(each.files for each in self.summaries))
 
     def all_awake(self) -> Fleet:
         """It can be slow."""
         return self.walk_all() if self.resting else self
 
-    def with_resting(self, outlines: Sequence[Outline]) -> Fleet:
-        names = {each.name for each in outlines}
-        awake = tuple(each for each in self.clusters if each.name not in names)
-        return replace(self, clusters=awake, resting=(*self.resting, *outlines))
+    def with_resting(self, summaries: Sequence[ClusterSummary]) -> Fleet:
+        names = {each.name for each in summaries}
+        awake = tuple(each for each in self.affected if each.name not in names)
+        return replace(self, affected=awake, resting=(*self.resting, *summaries))
 
-    def objects(self) -> Iterator[Object]:
-        for cluster in self.clusters:
+    def affected_objects(self) -> Iterator[Object]:
+        for cluster in self.affected:
             yield from cluster.objects
 
     def all_gaps(self) -> list[Gap]:
-        return list(dict.fromkeys([*self.gaps, *(gap for cluster in self.outlines for gap in cluster.gaps)]))
+        return list(dict.fromkeys([*self.gaps, *(gap for cluster in self.summaries for gap in cluster.gaps)]))
 
     @cached_property
     def releases(self) -> dict[tuple[str, str], Release]:
         """By cluster and id."""
-        return {each.key: each for cluster in self.clusters for each in cluster.releases}
+        return {each.key: each for cluster in self.affected for each in cluster.releases}
 
     def cluster_of(self, owner: Kustomization) -> Cluster:
-        return next(cluster for cluster in self.clusters if cluster.name == owner.cluster)
+        return next(cluster for cluster in self.affected if cluster.name == owner.cluster)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from bot.core.flux.artifact.addresses import without_credentials
 from bot.core.flux.build.layout import Blocker, Layout, Step
 from bot.core.flux.objects import Kustomization, Object, Reference
-from bot.core.flux.outline import Gap
+from bot.core.flux.summary import Gap
 from bot.core.message import msg
 from bot.core.source.tree import ROOT, is_within
 

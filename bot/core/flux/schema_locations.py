@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster
-from bot.core.flux.outline import Gap
+from bot.core.flux.summary import Gap
 from bot.core.flux.versions.published import with_published_definitions
 from bot.core.kube.schemas.lifetimes import shipped
 from bot.core.kube.schemas.shape import RULES

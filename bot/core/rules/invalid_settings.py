@@ -21,7 +21,8 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Fleet
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, RepositoryRule
+from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.rule import Rule
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import Complaint, perhaps_meant, read_settings
 from bot.core.source.location import Location, roots_of
@@ -37,12 +38,14 @@ def check(fleet: Fleet) -> Iterator[Finding]:
     file = fleet.tree.files.get(FILE_NAME)
     if file is None:
         if _MISNAMED in fleet.tree.files:
-            yield Finding("warning", msg("this file is not read; settings go in {}", FILE_NAME), Span(_MISNAMED))
+            yield Finding(
+                Consequence.MISTAKE, msg("this file is not read; settings go in {}", FILE_NAME), Span(_MISNAMED)
+            )
         return
     complaints = read_settings(file)[1]
     root = next(roots_of(file), None)
     for complaint in complaints + (list(_dangling(root, fleet.tree)) if root else []):
-        yield Finding("error", complaint.message, complaint.span, field=dotted(complaint.field))
+        yield Finding(Consequence.FAILURE, complaint.message, complaint.span, field=dotted(complaint.field))
 
 
 def _dangling(root: Location, tree: Tree) -> Iterator[Complaint]:
@@ -60,4 +63,4 @@ def _dangling(root: Location, tree: Tree) -> Iterator[Complaint]:
             yield Complaint(span, (written,), msg("there is no directory {}", written))
 
 
-RULE = RepositoryRule("invalid-settings", msg("A setting that is not understood would silently do nothing."), check)
+RULE = Rule("invalid-settings", msg("A setting that is not understood would silently do nothing."), repository=check)

@@ -9,7 +9,7 @@ from pkgutil import iter_modules
 
 import bot.core.rules
 from bot.core.rules.builds import build_failed
-from bot.core.rules.rule import ChangeRule, Rule
+from bot.core.rules.rule import Rule
 
 _NO_FAMILIES = ("shared",)
 
@@ -25,13 +25,15 @@ def _candidates() -> Iterator[str]:
 
 
 _MODULES = [module for module in map(import_module, _candidates()) if hasattr(module, "RULE")]
-_NAMES = ("RULE", "COMPANION", "FOR_CHANGES")
-_CHECKS = [getattr(module, name) for module in _MODULES for name in _NAMES if hasattr(module, name)]
 
-RULES: tuple[Rule, ...] = tuple(sorted(_CHECKS, key=lambda rule: rule.name))
-"""A module's `COMPANION` and `FOR_CHANGES` are more checks under the same name."""
+RULES: tuple[Rule, ...] = tuple(sorted((module.RULE for module in _MODULES), key=lambda rule: rule.name))
+WHY = {rule.name: rule.why for rule in RULES}
 DOCS: dict[str, str] = {module.RULE.name: inspect.cleandoc(module.__doc__ or "") for module in _MODULES}
-OF_CHANGES = frozenset(module.RULE.name for module in _MODULES if isinstance(module.RULE, ChangeRule))
+OF_CHANGES = frozenset(
+    rule.name
+    for rule in RULES
+    if (rule.change or rule.fleet_change) and not (rule.failure or rule.object or rule.cluster)
+)
 """The names of the rules that judge a change, and not what it leaves."""
 LAST_RESORT = build_failed.RULE
 """It speaks for a failure that no other rule explains, so that none goes unreported."""

@@ -36,7 +36,8 @@ from collections.abc import Iterator, Set
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import listing, msg
-from bot.core.rules.rule import CommentRule, FailureRule, Finding, ObjectRule, fix_of
+from bot.core.rules.finding import Consequence, Finding, fix_of
+from bot.core.rules.rule import Rule
 from bot.core.settings.comments import Comment, comments_in, written_since
 from bot.core.source.edits import Edit
 from bot.core.source.tree import YAML_SUFFIXES, File
@@ -54,7 +55,7 @@ def check(head: Fleet, base: Fleet, used: Set[tuple[Comment, str]]) -> Iterator[
         spent = [name for name in idle if name in OF_CHANGES and (comment, name) not in fresh]
         if dead := [name for name in idle if name in spent or _could_be_seen(name, file, head, base)]:
             yield Finding(
-                "warning",
+                Consequence.MISTAKE,
                 msg("this comment excuses nothing of {}", listing(dead)),
                 comment.span,
                 field=" ".join(dead),
@@ -71,13 +72,17 @@ def _could_be_seen(name: str, file: File, head: Fleet, base: Fleet) -> bool:
     if any(gap.hides for gap in head.all_gaps()):
         return False
     fleets = (head, base) if name in OF_CHANGES else (head,)
-    readers = [cluster for fleet in fleets for cluster in fleet.clusters if file.path in cluster.files]
-    is_local = all(isinstance(rule, ObjectRule | FailureRule) for rule in RULES if rule.name == name)
+    readers = [cluster for fleet in fleets for cluster in fleet.affected if file.path in cluster.files]
+    is_local = not any(
+        rule.cluster or rule.release or rule.repository or rule.change or rule.fleet_change
+        for rule in RULES
+        if rule.name == name
+    )
     return bool(readers) and all(_was_seen(file, cluster, is_local=is_local) for cluster in readers)
 
 
 def _was_seen(file: File, cluster: Cluster, *, is_local: bool) -> bool:
-    if cluster.failures or (not is_local and (cluster.gaps or cluster.outline.unrendered)):
+    if cluster.failures or (not is_local and (cluster.gaps or cluster.summary.unrendered)):
         return False
     owners = {each for each in cluster.kustomizations if each.built and file.path in each.built.layout.files}
     built = [each for each in cluster.objects if each.owner in owners]
@@ -108,4 +113,4 @@ def _removal(comment: Comment, dead: list[str], file: File) -> Edit:
 
 _FEEDING_KINDS = ("ConfigMap", "Secret", "ResourceSet", "ResourceSetInputProvider")
 
-RULE = CommentRule("unused-ignore", msg("A comment that outlives its fault would excuse the next one there."), check)
+RULE = Rule("unused-ignore", msg("A comment that outlives its fault would excuse the next one there."), comments=check)

@@ -76,7 +76,7 @@ class _Account:
         self._remarks[self._secrets.prose(words), is_unchecked].add(cluster)
 
     def changes(self, head: Fleet, base: Fleet) -> Changes:
-        owners = (owner for fleet in (base, head) for cluster in fleet.clusters for owner in cluster.kustomizations)
+        owners = (owner for fleet in (base, head) for cluster in fleet.affected for owner in cluster.kustomizations)
         affected = in_order({name: len(objects) for name, objects in self._affected.items()}, owners)
         masked = self._secrets.name
         return Changes(

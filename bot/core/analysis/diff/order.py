@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from bot.core.analysis.diff.changes import Affected
 from bot.core.flux.objects import Kustomization, Object
-from bot.core.rules.shared.flux import dependencies_of
+from bot.core.model.flux_objects import dependencies_of
 
 
 def in_order(counts: Mapping[str, int], owners: Iterable[Kustomization]) -> tuple[Affected, ...]:

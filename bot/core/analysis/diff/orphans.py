@@ -10,9 +10,9 @@ from bot.core.analysis.diff.sides import Side
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.message import Message, msg
+from bot.core.model.flux_objects import is_suspended
 from bot.core.rules.changes.support.data_loss import deletes_its_objects, is_paused, is_prunable
 from bot.core.rules.changes.support.removals import prunes
-from bot.core.rules.shared.flux import is_suspended
 from bot.core.source.values import text_at
 
 

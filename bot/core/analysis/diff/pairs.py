@@ -9,11 +9,11 @@ from collections.abc import Callable, Hashable, Iterator
 from msgspec import Struct
 
 from bot.core.analysis.diff.sides import Side, in_doubt, release_of
-from bot.core.flux.counterparts import counterparts
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.message import Message, msg
+from bot.core.model.counterparts import counterparts
 from bot.core.source.values import Unknown, is_same, text_at
 
 _VARIABLE = re.compile(r"\$\{#?(\w+)")

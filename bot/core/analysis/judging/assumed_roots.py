@@ -5,13 +5,13 @@ from __future__ import annotations
 import posixpath
 import re
 
-from bot.core.analysis.judging.verdict import Judged
 from bot.core.flux.artifact.ignore import is_ignored_by_git
 from bot.core.flux.build.layout import Blocker
 from bot.core.flux.build.result import BlockedStep
 from bot.core.flux.entry.layout import is_shared, is_unused
 from bot.core.flux.objects import Kustomization
 from bot.core.message import Message, msg
+from bot.core.rules.finding import Finding
 from bot.core.rules.schema import unknown_field
 from bot.core.source.text import Span
 from bot.core.source.tree import YAML_SUFFIXES, Tree, parent
@@ -26,9 +26,9 @@ _ONLY_FLUX_REFUSES = ("must specify --enable-helm", "external plugins disabled")
 _REPLACED = msg("an overlay that is kept elsewhere may replace it")
 
 
-def doubt_from_root(judged: Judged, tree: Tree) -> Message | None:
+def doubt_from_root(judged: Finding, tree: Tree) -> Message | None:
     """Why the finding is no certain error, if the reason is its root."""
-    finding, owner = judged.finding, judged.finding.owner
+    finding, owner = judged, judged.owner
     if owner is None or not any(each.is_tentative for each in owner.lineage()):
         return None
     # In `clusters/`, a name such as `example` or `docs` may well be a cluster's.
@@ -36,7 +36,7 @@ def doubt_from_root(judged: Judged, tree: Tree) -> Message | None:
         return msg("nothing shows that a cluster applies {}, and its name suggests that none does", owner.cluster)
     if judged.stops_build and _is_generated(finding.field, owner, tree):
         return msg("the file seems to be made before the build, and left out of Git")
-    is_value = not judged.stops_build and judged.rule is not unknown_field.RULE
+    is_value = not judged.stops_build and judged.rule != unknown_field.RULE.name
     if not owner.is_tentative:
         # An overlay of the base that holds its Flux Kustomization can give that patches.
         return _REPLACED if is_value and is_shared(owner.cluster) and _is_placeholder(finding.span, tree) else None

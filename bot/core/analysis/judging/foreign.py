@@ -13,7 +13,7 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization
 from bot.core.message import msg
-from bot.core.rules.rule import Finding
+from bot.core.rules.finding import Finding
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import ROOT, File, is_foreign, is_within
@@ -27,13 +27,13 @@ class Border:
         path, is_abroad = finding.span.path, is_foreign(finding.span.path)
         fixes = tuple(
             fix
-            for fix in finding.fixes
+            for fix in finding.candidates
             if all(
                 each.path in self._fleet.tree.files if is_abroad else not is_foreign(each.path) for each in fix.edits
             )
         )
         if not is_abroad:
-            return finding if len(fixes) == len(finding.fixes) else replace(finding, fixes=fixes)
+            return finding if len(fixes) == len(finding.candidates) else replace(finding, fixes=fixes)
         file = self._file_at(path, finding.owner)
         first = file.text.line_of(finding.span.start) if file else 1
         # The report masks by the lines that it shows, and it will not show these.
@@ -41,7 +41,7 @@ class Border:
         note = msg("it is in another source, at {}", f"{path}:{first}")
         return replace(
             finding,
-            span=self._entrance(path, finding.owner),
+            place=self._entrance(path, finding.owner),
             field=f"{finding.field} {finding.subject or path}",  # several faults come in by one line
             label=msg("this brings it in"),
             notes=(note, *finding.notes),
@@ -55,12 +55,12 @@ class Border:
 
     def _file_at(self, path: str, owner: Kustomization | None) -> File | None:
         own = [each.built.layout.files for each in (owner.lineage() if owner else ()) if each.built]
-        everywhere = [*own, *(cluster.files for cluster in self._fleet.clusters)]
+        everywhere = [*own, *(cluster.files for cluster in self._fleet.affected)]
         return next((files[path] for files in everywhere if path in files), None)
 
     def _entrance(self, path: str, owner: Kustomization | None) -> Span:
         """Of the lines that bring the file in, one that the change edits; else the nearest."""
-        everyone = [each for cluster in self._fleet.clusters for each in cluster.kustomizations]
+        everyone = [each for cluster in self._fleet.affected for each in cluster.kustomizations]
         # A rule that compares may give the base's Kustomization, whose lines are not the head's.
         owner = next(
             (each for each in everyone if owner and (each.cluster, each.id) == (owner.cluster, owner.id)), owner

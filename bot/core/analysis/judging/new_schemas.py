@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from msgspec.structs import replace
-
-from bot.core.analysis.judging.verdict import Judged, key_of
+from bot.core.analysis.tree_result import key_of
 from bot.core.flux.fleet import Fleet
 from bot.core.message import msg
-from bot.core.rules.rule import ObjectRule
+from bot.core.rules.finding import Finding
 from bot.core.source.values import text_at
 
 
-def with_old_resources_excused(found: list[Judged], head: Fleet, base: Fleet) -> list[Judged]:
+def with_old_resources_excused(found: list[Finding], head: Fleet, base: Fleet) -> list[Finding]:
     kinds = {
         (key[0], text_at(crd, "spec", "group"), text_at(crd, "spec", "names", "kind"))
         for key, release in head.releases.items()
@@ -20,18 +18,16 @@ def with_old_resources_excused(found: list[Judged], head: Fleet, base: Fleet) ->
     }
     if not kinds:
         return found
-    before = {key_of(each): each.data for each in base.objects()}
+    before = {key_of(each): each.data for each in base.affected_objects()}
     untouched = {
         (each.owner.cluster, each.id)
-        for each in head.objects()
+        for each in head.affected_objects()
         if (each.owner.cluster, each.group, each.kind) in kinds and before.get(key_of(each)) == each.data
     }
     note = msg("the chart with its CRD was not rendered before this change, so the fault may be old")
     return [
-        Judged(each.rule, replace(each.finding, severity="warning", notes=(*each.finding.notes, note)))
-        if isinstance(each.rule, ObjectRule)
-        and each.finding.severity == "error"
-        and (each.cluster, each.finding.subject) in untouched
+        each.doubted(note)
+        if each.hook == "object" and each.severity == "error" and (each.cluster, each.subject) in untouched
         else each
         for each in found
     ]

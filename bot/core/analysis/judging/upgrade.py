@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from bot.core.analysis.judging.verdict import Judged, TreeResult
+from bot.core.analysis.tree_result import TreeResult
 from bot.core.message import msg
+from bot.core.rules.finding import Finding
 from bot.core.settings.model import FILE_NAME
 
 
 def with_upgrade(verdict: TreeResult, upgraded: TreeResult) -> TreeResult:
     """Adds what is found only with the new versions, or is an error only with those."""
     seen = {each.identity for each in verdict.everything}
-    mild = {each.identity for each in verdict.findings if not each.finding.fails}
-    worse = {each.identity for each in upgraded.findings if each.finding.fails and each.identity in mild}
+    mild = {each.identity for each in verdict.findings if not each.fails}
+    worse = {each.identity for each in upgraded.findings if each.fails and each.identity in mild}
     added = replace(
         upgraded,
         findings=tuple(_noted(it) for it in upgraded.findings if it.identity in worse or it.identity not in seen),
@@ -23,6 +24,6 @@ def with_upgrade(verdict: TreeResult, upgraded: TreeResult) -> TreeResult:
     return replace(verdict, findings=tuple(it for it in verdict.findings if it.identity not in worse)).joined(added)
 
 
-def _noted(judged: Judged) -> Judged:
+def _noted(judged: Finding) -> Finding:
     note = msg("this is with the versions that the change sets in {}", FILE_NAME)
-    return Judged(judged.rule, replace(judged.finding, notes=(*judged.finding.notes, note)))
+    return replace(judged, notes=(*judged.notes, note))

@@ -11,7 +11,7 @@ from bot.core.analysis.redaction.search import MASK
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.report import Hunk, ProvedFix
 from bot.core.message import Message, Quoted
-from bot.core.rules.rule import Fix
+from bot.core.rules.finding import Fix
 from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
 from bot.core.source.tree import Tree

@@ -7,14 +7,15 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from bot.core.analysis.judging.verdict import FindingGroup
 from bot.core.analysis.presenting.head_lines import edits_in_head, nearest_in_head, span_in_head
 from bot.core.analysis.presenting.hunks import as_proved
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.report import Diagnostic, Excerpt, ProvedFix
+from bot.core.analysis.tree_result import FindingGroup
 from bot.core.flux.fleet import Fleet
 from bot.core.message import Message, listing, msg
-from bot.core.rules.rule import Finding, Fix
+from bot.core.rules.finding import Finding, Fix
+from bot.core.rules.registry import WHY
 from bot.core.source.merge import MergeResult
 from bot.core.source.text import Text
 from bot.core.source.tree import File, Tree
@@ -30,15 +31,15 @@ class Presenter:
         self._fingerprints: Counter[str] = Counter()
 
     def diagnostic(self, cause: FindingGroup, fix: Fix | None = None) -> Diagnostic:
-        masked = self.secrets.finding(replace(cause[0].finding, fixes=(fix,) if fix else ()))
+        masked = self.secrets.finding(replace(cause[0], fixes=(fix,) if fix else ()))
         rule, (finding, file) = cause[0].rule, self._in_head(masked)
         span, text = finding.span, file.text if file else Text("")
         first, last = text.lines_of(span)
         top, said = max(1, first - 1), finding.flux_says
-        lines = self.secrets.lines(cause[0].finding.span.path, text)[top - 1 : last]
+        lines = self.secrets.lines(cause[0].span.path, text)[top - 1 : last]
         return Diagnostic(
             self._fingerprint(cause),
-            rule.name,
+            rule,
             finding.severity,
             finding.message,
             span.path,
@@ -51,11 +52,11 @@ class Presenter:
             tuple(sorted({each.cluster for each in cause if each.cluster})),
             self.secrets.prose(impact) if (impact := _impact(cause, self.secrets)) else None,
             said if len(said) <= _LONGEST_QUOTE else f"{said[:200]} ... {said[200 - _LONGEST_QUOTE :]}",
-            finding.notes,
-            rule.why,
+            (*finding.notes, *finding.doubts),
+            WHY[rule],
             finding.help,
             finding.example,
-            self._proved(finding.fixes[0]) if fix else None,
+            self._proved(finding.candidates[0]) if fix else None,
         )
 
     def _in_head(self, finding: Finding) -> tuple[Finding, File | None]:
@@ -67,20 +68,20 @@ class Presenter:
             if (span := nearest_in_head(merge, finding.span)) is None:
                 return finding, merge.result.files[path]
             finding = replace(finding, label=None)
-        return replace(finding, span=span), merge.head.files.get(span.path) if path in merge.result.files else None
+        return replace(finding, place=span), merge.head.files.get(span.path) if path in merge.result.files else None
 
     def _proved(self, fix: Fix) -> ProvedFix | None:
         edits = edits_in_head(self._merge, fix.edits)
         return as_proved(replace(fix, edits=edits), self._merge.head, self.secrets) if edits else None
 
     def _fingerprint(self, cause: FindingGroup) -> str:
-        name = min(ascii(each.identity._replace(cluster="")) for each in cause) + ascii(cause[0].finding.span.path)
+        name = min(ascii(each.identity._replace(cluster="")) for each in cause) + ascii(cause[0].span.path)
         self._fingerprints[name] += 1
         return hashlib.sha256(f"{name}{self._fingerprints[name]}".encode()).hexdigest()[:24]
 
 
 def _impact(cause: FindingGroup, secrets: Secrets) -> Message | None:
-    failing = [each.finding for each in cause if each.finding.fails]
+    failing = [each for each in cause if each.fails]
     owners = [each.owner for each in failing if each.owner]
     if not owners:
         return None

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from bot.core.analysis.compare import is_uncovered, owners_of
-from bot.core.analysis.judging.verdict import FindingGroup, Judged, TreeResult, key_of
+from bot.core.analysis.tree_result import FindingGroup, TreeResult, key_of
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.objects import Object
 from bot.core.rules.changes import deleted_data, empty_build, immutable_field, moved_object
-from bot.core.rules.rule import Fix
+from bot.core.rules.finding import Finding, Fix
 from bot.core.source.edits import Edit
 from bot.core.source.text import Span
 from bot.core.source.values import is_same
 
-_SET_OFF = (deleted_data.RULE, empty_build.RULE, immutable_field.RULE, moved_object.RULE)
+_SET_OFF = {each.RULE.name for each in (deleted_data, empty_build, immutable_field, moved_object)}
 """A broken build holds these back. Its repair does not merely uncover them, but has Flux delete something."""
 
 
@@ -30,7 +30,7 @@ def edits_of(batch: Sequence[Proposal]) -> list[Edit]:
     return [edit for proposal in batch for edit in proposal.fix.edits]
 
 
-def holds(batch: Sequence[Proposal], before: TreeResult, after: TreeResult, old: Sequence[Judged]) -> bool:
+def holds(batch: Sequence[Proposal], before: TreeResult, after: TreeResult, old: Sequence[Finding]) -> bool:
     """`old` are the findings of the base."""
     repaired = owners_of(each for proposal in batch for each in proposal.cause if each.stops_build)
     return _findings_agree(batch, before, after, old, repaired) and _objects_agree(batch, before, after, repaired)
@@ -40,7 +40,7 @@ def _findings_agree(
     batch: Sequence[Proposal],
     before: TreeResult,
     after: TreeResult,
-    old: Sequence[Judged],
+    old: Sequence[Finding],
     repaired: set[tuple[str, str]],
 ) -> bool:
     cured = {each for proposal in batch for each in proposal.cause}
@@ -50,17 +50,17 @@ def _findings_agree(
     allowed = Counter(_sort_of(each) for each in before.findings if each not in cured)
     known = {each.identity for each in before.findings}
     # A fault can hide one that the base had. That one is not new when it comes back.
-    hidden = {(each.identity, each.finding.severity) for each in old if each.identity not in known}
+    hidden = {(each.identity, each.severity) for each in old if each.identity not in known}
     edited = {edit.path for edit in edits_of(batch)}
     may_add, written = _may_add_objects(batch), _written(edits_of(batch))
     for judged in sorted(after.findings, key=lambda each: each.identity not in known):
-        if (judged.identity, judged.finding.severity) in hidden:
+        if (judged.identity, judged.severity) in hidden:
             continue
         if allowed[_sort_of(judged)]:
             allowed[_sort_of(judged)] -= 1
             continue
         was_hidden = is_uncovered(judged, before, repaired) or (may_add and _was_unbuilt(judged, before))
-        if not was_hidden or judged.rule in _SET_OFF or _is_on(judged.finding.span, written):
+        if not was_hidden or judged.rule in _SET_OFF or _is_on(judged.span, written):
             return False
     return _failed_steps(after, edited) <= _failed_steps(before, edited)
 
@@ -80,15 +80,15 @@ def _is_on(span: Span, written: Sequence[Span]) -> bool:
     return any(each.path == span.path and each.start <= span.start < each.end for each in written)
 
 
-def _was_unbuilt(judged: Judged, before: TreeResult) -> bool:
+def _was_unbuilt(judged: Finding, before: TreeResult) -> bool:
     """A Kustomization that was declared, and could not be built, shows its own faults only once it is repaired.
 
     One that the fix adds to the cluster is another matter: its faults come with the fix.
     """
-    clusters = [cluster for cluster in before.fleet.clusters if cluster.name == judged.cluster]
+    clusters = [cluster for cluster in before.fleet.affected if cluster.name == judged.cluster]
     built = {each.id for cluster in clusters for each in cluster.kustomizations}
     declared = {each.name for cluster in clusters for each in cluster.objects if each.kind == "Kustomization"}
-    lineage = judged.finding.owner.lineage() if judged.finding.owner else ()
+    lineage = judged.owner.lineage() if judged.owner else ()
     return any(each.id not in built and each.name in declared for each in lineage)
 
 
@@ -117,7 +117,7 @@ def _may_add_objects(batch: Sequence[Proposal]) -> bool:
 
 def _declarations(batch: Sequence[Proposal]) -> list[Object]:
     """The Flux Kustomizations above each repaired build. Their paths and patches are part of it."""
-    owners = [each.finding.owner for proposal in batch for each in proposal.cause if each.stops_build]
+    owners = [each.owner for proposal in batch for each in proposal.cause if each.stops_build]
     return [
         each.declaration
         for owner in owners
@@ -127,8 +127,8 @@ def _declarations(batch: Sequence[Proposal]) -> list[Object]:
     ]
 
 
-def _sort_of(judged: Judged) -> tuple[str, ...]:
-    return judged.rule.name, judged.cluster, judged.finding.field, judged.finding.severity
+def _sort_of(judged: Finding) -> tuple[str, ...]:
+    return judged.rule, judged.cluster, judged.field, judged.severity
 
 
 def _identities_not_fewer(before: TreeResult, after: TreeResult) -> set[object]:
@@ -139,7 +139,7 @@ def _identities_not_fewer(before: TreeResult, after: TreeResult) -> set[object]:
 def _failed_steps(verdict: TreeResult, paths: set[str]) -> int:
     """How often kustomize fails on one of these files as a whole. A repair must not merely parse, but build."""
     count = 0
-    for failure in (failure for cluster in verdict.fleet.clusters for failure in cluster.failures):
+    for failure in (failure for cluster in verdict.fleet.affected for failure in cluster.failures):
         if isinstance(failure.fault, FailedStep) and (step := failure.fault.step) and failure.owner.built:
             files = [failure.owner.built.layout.artifact.files[name] for name in step.reads]
             count += any(file.path in paths for file in files + ([step.location.file] if step.location else []))

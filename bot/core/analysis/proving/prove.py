@@ -9,14 +9,14 @@ from itertools import combinations, count
 
 from msgspec.structs import replace
 
-from bot.core.analysis.judging.judge import Analyser
-from bot.core.analysis.judging.verdict import FindingGroup, TreeResult
+from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.proving.proof import Proposal, edits_of, holds
 from bot.core.analysis.proving.pruning import prunes_live_object
 from bot.core.analysis.redaction.secrets import Secrets
+from bot.core.analysis.tree_result import FindingGroup, TreeResult
 from bot.core.errors import PrefluxError
 from bot.core.flux.build.layout import FILE_NAMES
-from bot.core.rules.rule import Fix
+from bot.core.rules.finding import Fix
 from bot.core.source.edits import Edit
 from bot.core.source.keys import repeated_keys
 from bot.core.source.tree import File, Tree
@@ -40,7 +40,7 @@ class Prover:
         self._secrets = Secrets(before.fleet)
         self._fleet_of = cache(lambda tree: analyser.analyse_tree(tree).fleet)
         self._answers: dict[frozenset[tuple[FindingGroup, Fix]], bool] = {}
-        size = sum(len(cluster.kustomizations) for cluster in before.fleet.clusters)
+        size = sum(len(cluster.kustomizations) for cluster in before.fleet.affected)
         self._budget = min(MAX_ANALYSES, max(MIN_ANALYSES, KUSTOMIZATIONS_TO_REVISIT // max(size, 1)))
 
     @property
@@ -53,7 +53,7 @@ class Prover:
         proved: list[Proposal] = []
         while self._budget and (waiting := [Proposal(cause, fixes[0]) for cause, fixes in untried.items() if fixes]):
             # The budget goes to errors first.
-            batch = compatible([each for each in waiting if each.cause[0].finding.severity == "error"] or waiting)
+            batch = compatible([each for each in waiting if each.cause[0].severity == "error"] or waiting)
             for proposal in batch:
                 untried[proposal.cause].pop(0)
             for proposal in self._those_that_hold(batch):
@@ -102,7 +102,7 @@ class Prover:
             return False
 
     def _may_write(self, fix: Fix, cause: FindingGroup) -> bool:
-        return _can_edit(self._before.fleet.tree, fix) and not self._secrets.is_copied_by(fix, cause[0].finding)
+        return _can_edit(self._before.fleet.tree, fix) and not self._secrets.is_copied_by(fix, cause[0])
 
     def _prunes(self, batch: Sequence[Proposal], before: TreeResult, after: TreeResult) -> bool:
         cured = [each for proposal in batch for each in proposal.cause]
@@ -134,7 +134,7 @@ def compatible(proposals: Sequence[Proposal]) -> list[Proposal]:
 def _candidates(cause: FindingGroup) -> list[Fix]:
     """A cause's fix must cure it in every cluster, so it joins their candidates of the same rank."""
     joined = []
-    for fixes in zip(*(each.finding.fixes for each in cause), strict=False):
+    for fixes in zip(*(each.candidates for each in cause), strict=False):
         edits = tuple(sorted({edit for fix in fixes for edit in fix.edits}))
         if not any(one.collides_with(other) for one, other in combinations(edits, 2)):
             changes = frozenset(each for fix in fixes for each in fix.changes)

@@ -4,28 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from bot.core.analysis.judging.verdict import Judged
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.kube.schemas.catalog import Scope
+from bot.core.model.change import ClusterChange, Key, Side, changes
 from bot.core.rules.changes.support.data_loss import data_in, is_prunable
 from bot.core.rules.changes.support.removals import prunes
-from bot.core.rules.changes.support.sides import Change, Key, Side, changes
 from bot.core.rules.changes.support.updates import is_valid, recreated_by, refused_edits
+from bot.core.rules.finding import Finding
 from bot.core.rules.shared.renamed import missing_path_of
 from bot.core.source.tree import Tree, is_within
 
 
 def prunes_live_object(
-    cured: Sequence[Judged], before: Fleet, after: Fleet, base: Fleet | None, walk: Callable[[Tree], Fleet]
+    cured: Sequence[Finding], before: Fleet, after: Fleet, base: Fleet | None, walk: Callable[[Tree], Fleet]
 ) -> bool:
     """What the base applies is live. With none, what the tree applies before the fix is, and what a missing path held.
 
     What the author's own change removes is not the fix's doing.
     """
-    repaired = {each.finding.owner for each in cured if each.stops_build}
+    repaired = {each.owner for each in cured if each.stops_build}
     for fix in changes(after, before):
         failures = [each for each in fix.before.cluster.failures if each.owner in repaired]
         if base:
@@ -44,9 +44,9 @@ def prunes_live_object(
     return False
 
 
-def _prunes_own(fix: Change, cured: Sequence[Judged]) -> bool:
+def _prunes_own(fix: ClusterChange, cured: Sequence[Finding]) -> bool:
     """With a base, the rules of changes report a reinstall or a forced update. With none they do not run."""
-    errors = [each.finding for each in cured if each.finding.fails and each.cluster == fix.before.cluster.name]
+    errors = [each for each in cured if each.fails and each.cluster == fix.before.cluster.name]
     refused = {each.subject for each in errors}
     deleted = [gone for _, gone in _deleted(fix)]
     deleted += [old for old, new in fix.releases() if fix.reinstalled_by(old, new)]
@@ -64,7 +64,7 @@ def _prunes_own(fix: Change, cured: Sequence[Judged]) -> bool:
     )
 
 
-def _deleted(change: Change) -> Iterator[tuple[Key, Object]]:
+def _deleted(change: ClusterChange) -> Iterator[tuple[Key, Object]]:
     before, after = change.before, change.after
     kept = _objects(after, after)
     for key, old in _objects(before, after).items():

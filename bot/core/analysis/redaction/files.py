@@ -51,11 +51,11 @@ class Files:
 
     @cached_property
     def _wholly_secret(self) -> set[str]:
-        return {path for fleet in self._fleets for cluster in fleet.outlines for path in cluster.secret_files}
+        return {path for fleet in self._fleets for cluster in fleet.summaries for path in cluster.secret_files}
 
 
 def _read_by(fleet: Fleet) -> list[File]:
-    return list({path: file for cluster in fleet.clusters for path, file in cluster.files.items()}.values())
+    return list({path: file for cluster in fleet.affected for path, file in cluster.files.items()}.values())
 
 
 @lru_cache(maxsize=4096)

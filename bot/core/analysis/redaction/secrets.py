@@ -35,7 +35,7 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.message import Message
-from bot.core.rules.rule import Finding, Fix
+from bot.core.rules.finding import Finding, Fix
 from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
 from bot.core.source.tree import Blob, File
@@ -47,7 +47,7 @@ _BYTES = re.compile(r"\[\d+( \d+)+\]")
 class Secrets:
     def __init__(self, *fleets: Fleet) -> None:
         """The head first."""
-        self._fleets, self._clusters = fleets, [cluster for fleet in fleets for cluster in fleet.clusters]
+        self._fleets, self._clusters = fleets, [cluster for fleet in fleets for cluster in fleet.affected]
         self._releases = {each.declaration: each for cluster in self._clusters for each in cluster.releases}
         self._files = Files(fleets)
         self._values, self._flow = SecretValues(fleets, self._files), Flow(self._releases, self._files)
@@ -84,7 +84,8 @@ class Secrets:
             notes=tuple(map(prose, finding.notes)),
             help=finding.help and prose(finding.help),
             example=mask(finding.example),
-            fixes=tuple(replace(each, title=prose(each.title)) for each in finding.fixes),
+            doubts=tuple(map(prose, finding.doubts)),
+            fixes=lambda: tuple(replace(each, title=prose(each.title)) for each in finding.candidates),
         )
 
     def prose(self, prose: Message) -> Message:

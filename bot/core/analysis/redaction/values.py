@@ -24,7 +24,7 @@ class SecretValues:
     """Of all these fleets, so that a value of the base stays hidden in the head, and the reverse."""
 
     def __init__(self, fleets: Sequence[Fleet], files: Files) -> None:
-        self._clusters, self._files = [cluster for fleet in fleets for cluster in fleet.clusters], files
+        self._clusters, self._files = [cluster for fleet in fleets for cluster in fleet.affected], files
 
     @cached_property
     def distinctive(self) -> set[str]:

@@ -9,7 +9,7 @@ from bot.core.flux.fleet import Fleet, unrendered
 from bot.core.flux.helm.chart.wanted import WantedChart
 from bot.core.flux.helm.release import MissingChart, Release
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
-from bot.core.flux.outline import Gap, Unrendered
+from bot.core.flux.summary import Gap, Unrendered
 from bot.core.message import listing, msg
 
 MOST_NAMED = 10
@@ -43,7 +43,7 @@ def named_gaps(head: Fleet, base: Fleet) -> list[Gap]:
 def grouped_gaps(fleet: Fleet, named: Container[Gap] = ()) -> list[Gap]:
     """One for each reason, unless all its releases are named."""
     by_reason = defaultdict(list)
-    for each in (each for cluster in fleet.outlines for each in cluster.unrendered):
+    for each in (each for cluster in fleet.summaries for each in cluster.unrendered):
         by_reason[each.lack].append(each)
     return [_grouped(alike) for alike in by_reason.values() if not all(_named(each) in named for each in alike)]
 
@@ -61,7 +61,7 @@ def _grouped(alike: list[Unrendered]) -> Gap:
 def _sources(fleet: Fleet) -> dict[str, dict[Reference, Object]]:
     return {
         cluster.name: {each.reference: each for each in cluster.objects if each.group == FLUX_SOURCES}
-        for cluster in fleet.clusters
+        for cluster in fleet.affected
     }
 
 

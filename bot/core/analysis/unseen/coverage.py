@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from bot.core.analysis.judging.verdict import key_of
 from bot.core.analysis.report import Coverage, Stats
+from bot.core.analysis.tree_result import key_of
 from bot.core.analysis.unseen.chart_gaps import MOST_NAMED, grouped_gaps, is_examined, named_gaps, touched_releases
 from bot.core.analysis.unseen.unbuilt import maybe_still_held, touched_unbuilt
 from bot.core.analysis.unseen.unexamined import changes_behind_old_faults, unread_changes
@@ -14,17 +14,17 @@ from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
-from bot.core.flux.outline import Gap
+from bot.core.flux.summary import Gap
 from bot.core.message import listing, msg
 from bot.core.source.tree import YAML_SUFFIXES
 from bot.core.source.values import is_same
 
 
 def stats(fleet: Fleet) -> Stats:
-    outlines = fleet.outlines
-    clusters = sum(each.is_cluster for each in outlines)
-    built, objects = sum(each.built for each in outlines), sum(each.objects for each in outlines)
-    return Stats(clusters, built, objects, len(outlines) - clusters)
+    summaries = fleet.summaries
+    clusters = sum(each.is_cluster for each in summaries)
+    built, objects = sum(each.built for each in summaries), sum(each.objects for each in summaries)
+    return Stats(clusters, built, objects, len(summaries) - clusters)
 
 
 def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
@@ -50,20 +50,22 @@ def not_rendered(fleet: Fleet) -> list[Gap]:
 
 
 def coverage(head: Fleet, base: Fleet) -> Coverage:
-    before = {key_of(each): each.data for each in base.objects()}
+    before = {key_of(each): each.data for each in base.affected_objects()}
     releases = {each.declaration: each for each in touched_releases(head, base)}
     unrendered = {each for each, release in releases.items() if not is_examined(release, base)}
     unrendered.update(touched_unbuilt(head, base))
     touched = releases.keys() | unrendered
-    changed = [each for each in head.objects() if not is_same(before.get(key_of(each)), each.data) or each in touched]
-    removed = len(before.keys() - set(map(key_of, head.objects())) - maybe_still_held(head, base))
+    changed = [
+        each for each in head.affected_objects() if not is_same(before.get(key_of(each)), each.data) or each in touched
+    ]
+    removed = len(before.keys() - set(map(key_of, head.affected_objects())) - maybe_still_held(head, base))
     checked = sum(not each.in_doubt and each not in unrendered and _has_schema(each, head) for each in changed)
     known = removed or len(_broken_files(head) - _broken_files(base))  # a document that breaks is also removed
     return Coverage(len(changed) + known + _unseen_changes(head, base), checked + known)
 
 
 def _broken_files(fleet: Fleet) -> set[tuple[str, str]]:
-    faults = ((cluster.name, failure.fault) for cluster in fleet.clusters for failure in cluster.failures)
+    faults = ((cluster.name, failure.fault) for cluster in fleet.affected for failure in cluster.failures)
     return {
         (name, fault.file.path)
         for name, fault in faults
@@ -94,7 +96,7 @@ def _has_schema(rendered: Object, fleet: Fleet) -> bool:
 
 def _kinds_without_schema(fleet: Fleet) -> Iterator[Gap]:
     by_version = defaultdict(list)
-    for each in (each for cluster in fleet.outlines for each in cluster.schemaless):
+    for each in (each for cluster in fleet.summaries for each in cluster.schemaless):
         by_version[each.api_version].append(each)
     for api_version, groups in sorted(by_version.items()):
         kinds, total = listing(sorted({each.kind for each in groups}), most=20), sum(each.count for each in groups)

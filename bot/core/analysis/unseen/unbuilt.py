@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bot.core.analysis.judging.verdict import key_of
+from bot.core.analysis.tree_result import key_of
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
 from bot.core.source.values import value_at
@@ -12,9 +12,9 @@ from bot.core.source.values import value_at
 
 def touched_unbuilt(head: Fleet, base: Fleet) -> list[Object]:
     """Also through their source."""
-    before = {key_of(each): each.data for each in base.objects()}
+    before = {key_of(each): each.data for each in base.affected_objects()}
     touched = []
-    for cluster in head.clusters:
+    for cluster in head.affected:
         sources = {each.reference: each for each in cluster.objects if each.group == FLUX_SOURCES}
         for each in _unbuilt(cluster):
             source = sources.get(Reference.read(value_at(each.data, "spec", "sourceRef"), each.namespace), each)
@@ -25,10 +25,10 @@ def touched_unbuilt(head: Fleet, base: Fleet) -> list[Object]:
 
 def maybe_still_held(head: Fleet, base: Fleet) -> set[tuple[str, str, str]]:
     """The base's objects that the head may still hold."""
-    unbuilt = {(cluster.name, each.namespace, each.name) for cluster in head.clusters for each in _unbuilt(cluster)}
+    unbuilt = {(cluster.name, each.namespace, each.name) for cluster in head.affected for each in _unbuilt(cluster)}
     return {
         key_of(each)
-        for each in base.objects()
+        for each in base.affected_objects()
         if any((owner.cluster, owner.namespace, owner.name) in unbuilt for owner in each.owner.lineage())
     }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Set
 
-from bot.core.analysis.judging.verdict import key_of
+from bot.core.analysis.tree_result import key_of
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.entry.guess import GROUPS_OF_TOOLS, is_manifest
@@ -35,15 +35,15 @@ def changes_behind_old_faults(head: Fleet, base: Fleet) -> list[str]:
     """Files of a build that fails before and after the change, if their edit shows in no object."""
     failed = {
         (each.cluster, each.id)
-        for cluster in base.clusters
+        for cluster in base.affected
         for each in cluster.kustomizations
         if each.built and each.built.faults
     }
-    owners = [each for cluster in head.clusters for each in cluster.kustomizations if (each.cluster, each.id) in failed]
+    owners = [each for cluster in head.affected for each in cluster.kustomizations if (each.cluster, each.id) in failed]
     if not (layouts := {each: each.built.layout for each in owners if each.built and each.built.faults}):
         return []
-    before = {key_of(each): each.data for each in base.objects()}
-    altered = [each for each in head.objects() if not is_same(before.get(key_of(each)), each.data)]
+    before = {key_of(each): each.data for each in base.affected_objects()}
+    altered = [each for each in head.affected_objects() if not is_same(before.get(key_of(each)), each.data)]
     shown, busy = {each.printed.origin for each in altered}, {each.owner for each in altered}
     return [
         path

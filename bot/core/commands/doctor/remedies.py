@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bot.core.commands.doctor.observation import Level, Observation, Section
-from bot.core.flux.outline import Gap
+from bot.core.flux.summary import Gap
 from bot.core.message import Message, msg
 from bot.core.settings.model import FILE_NAME
 

@@ -43,16 +43,16 @@ def check_repository(tree: Tree, context: Context) -> list[Section]:
     secrets = Secrets(fleet)
     gaps = [replace(gap, reason=secrets.prose(gap.reason)) for gap in unchecked(fleet)]
 
-    complaints = invalid_settings.RULE.check(fleet)
+    complaints = invalid_settings.check(fleet)
     found = [Observation("mend", msg("{}: {}", FILE_NAME, secrets.prose(each.message))) for each in complaints]
-    for cluster in fleet.clusters:
+    for cluster in fleet.affected:
         found.append(_cluster(cluster, named_by if cluster.name in settings.entries else None))
-    if not fleet.clusters:
+    if not fleet.affected:
         why = tuple(msg("{}: {}", gap.path, gap.reason) for gap in gaps)
         remedy = msg("give the repository's root as PATH, or list {} in {}", "entries", FILE_NAME)
         found.append(Observation("mend", msg("found no cluster, so nothing would be checked"), remedy, why))
         return [Section("Clusters", tuple(found))]
-    versions = [each for cluster in fleet.clusters for each in versions_of(cluster)]
+    versions = [each for cluster in fleet.affected for each in versions_of(cluster)]
     return [Section("Clusters", tuple(found)), Section("Versions", tuple(_merged(versions))), out_of_sight(gaps)]
 
 
@@ -84,7 +84,7 @@ def _source(root: Root) -> Iterator[Message]:
 
 
 def _size(cluster: Cluster) -> Message:
-    return msg("Kustomizations: {}, objects: {}", cluster.outline.built, cluster.outline.objects)
+    return msg("Kustomizations: {}, objects: {}", cluster.summary.built, cluster.summary.objects)
 
 
 def _merged(observations: list[Observation]) -> Iterator[Observation]:

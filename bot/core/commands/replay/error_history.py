@@ -7,11 +7,12 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from bot.core.analysis.compare import compare, owners_of
-from bot.core.analysis.judging.verdict import FindingGroup, Identity, Judged, TreeResult, grouped_findings
 from bot.core.analysis.minimal_repair import Examine
 from bot.core.analysis.presenting.present import Presenter
+from bot.core.analysis.tree_result import FindingGroup, TreeResult, grouped_findings
 from bot.core.commands.replay.result import Fault, Warned
 from bot.core.commands.replay.sighting import Sighting, not_repaired, without_reverts
+from bot.core.rules.finding import Finding, Identity
 from bot.core.source.history import Commit, History
 
 
@@ -48,8 +49,8 @@ class ErrorHistory:
             self.stopped.append(commit)
 
     def _recognise(
-        self, errors: list[Judged], verdict: TreeResult
-    ) -> tuple[list[Sighting], list[Sighting], list[Judged]]:
+        self, errors: list[Finding], verdict: TreeResult
+    ) -> tuple[list[Sighting], list[Sighting], list[Finding]]:
         """The open faults that show again, those that do not, and the errors that belong to neither."""
         waiting: dict[Identity, list[Sighting]] = defaultdict(list)
         for sighting in self._open:
@@ -71,9 +72,7 @@ class ErrorHistory:
 
     def _uncovered(self, fault: Fault, cause: FindingGroup, commit: Commit, absent: list[Sighting]) -> Fault:
         """It came while a broken build hid its place: when its line was written, or else when that build broke."""
-        above = {
-            (each.cluster, each.id) for judged in cause if (owner := judged.finding.owner) for each in owner.lineage()
-        }
+        above = {(each.cluster, each.id) for judged in cause if (owner := judged.owner) for each in owner.lineage()}
         covers = [each for each in absent if each.judged.stops_build and owners_of([each.judged]) & above]
         broke = min((self.faults[each.fault].introduced for each in covers), key=self._age_order, default=None)
         written = self._history.author_of(fault.error.path, fault.error.line, commit)
@@ -83,5 +82,5 @@ class ErrorHistory:
         return self._history.commits.index(commit) if commit else -1
 
 
-def _errors(findings: list[Judged]) -> list[Judged]:
-    return [each for each in findings if each.finding.severity == "error"]
+def _errors(findings: list[Finding]) -> list[Finding]:
+    return [each for each in findings if each.severity == "error"]

@@ -7,11 +7,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
+from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.context import OFFLINE, Context
-from bot.core.analysis.judging.judge import Analyser
-from bot.core.analysis.judging.verdict import TreeResult
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.report import Coverage, Unchecked
+from bot.core.analysis.tree_result import TreeResult
 from bot.core.analysis.unseen.coverage import coverage, unchecked
 from bot.core.commands.replay.error_history import ErrorHistory
 from bot.core.commands.replay.relevance import may_change
@@ -36,7 +36,7 @@ def replay(history: History, context: Context = OFFLINE, advance: Callable[[], o
     for commit in history.commits:
         if verdict := run.visit(commit):
             decided += 1
-            without_cluster += not verdict.fleet.clusters
+            without_cluster += not verdict.fleet.affected
         advance()
     if run.undecided and not decided:
         raise PrefluxError(f"no commit could be analysed: {run.undecided[-1].reason}")
@@ -89,7 +89,7 @@ class _Run:
 
     def _judge(self, commit: Commit, tree: Tree) -> None:
         before, newest_flux = self._latest, newest_flux_on(datetime.fromtimestamp(commit.time, UTC).date())
-        if before is None or not before.fleet.clusters:
+        if before is None or not before.fleet.affected:
             self._newest_flux = newest_flux
         verdict = self._examine(tree, before)
         analyse_tree = partial(self._analyser.analyse_tree, newest_flux=self._newest_flux)

@@ -8,7 +8,7 @@ from bot.core.flux.fleet import Cluster, Fleet
 
 
 def with_evidence_of(base: Fleet, head: Fleet) -> Fleet:
-    before = {each.name: each for each in base.clusters}
+    before = {each.name: each for each in base.affected}
 
     def informed(cluster: Cluster) -> Cluster:
         if not (earlier := before.get(cluster.name)):
@@ -17,4 +17,4 @@ def with_evidence_of(base: Fleet, head: Fleet) -> Fleet:
         is_same = installation.releases == cluster.installation.releases
         return cluster if is_same else replace(cluster, installation=installation)
 
-    return replace(head, clusters=tuple(map(informed, head.clusters)))
+    return replace(head, affected=tuple(map(informed, head.affected)))

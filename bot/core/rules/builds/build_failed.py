@@ -24,7 +24,8 @@ from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject
 from bot.core.flux.objects import Kustomization
 from bot.core.message import Message, msg
-from bot.core.rules.rule import FailureRule, Finding, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import document_name
 from bot.core.rules.shared.slips import slip_in_kustomization
 from bot.core.rules.shared.steps import name_of_step, span_of_step
@@ -59,18 +60,18 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         case BlockedStep(step, obstacle) if obstacle.blocker is Blocker.MANY_KUSTOMIZATIONS:
             message = msg("{} has more than one kustomization file", obstacle.name)
             span, said = span_of_step(owner, step, fleet), f"Found multiple kustomization files under: {obstacle.name}"
-            yield Finding("error", message, span, owner, field=obstacle.name, flux_says=said)
+            yield Finding(Consequence.FAILURE, message, span, owner, field=obstacle.name, flux_says=said)
         case BlockedStep(_, obstacle):
             span = Span(owner.built.layout.artifact.files[obstacle.name].path if owner.built else obstacle.name)
             message = msg("a kustomization file must hold a mapping")
-            yield Finding("error", message, span, owner, flux_says="invalid Kustomization")
+            yield Finding(Consequence.FAILURE, message, span, owner, flux_says="invalid Kustomization")
         case BrokenDocument(file, document, said) as broken:
             message, span = msg("kustomize cannot read this document"), Span(file.path, document.start, document.start)
-            yield Finding("error", message, span, owner, field=document_name(broken), flux_says=said)
+            yield Finding(Consequence.FAILURE, message, span, owner, field=document_name(broken), flux_says=said)
         case RefusedObject(rendered, field, _, said):
             span = span_of(fleet.locate.field(rendered, field), rendered)
             message = msg("Flux cannot act on {}", rendered.title)
-            yield Finding("error", message, span, owner, rendered.id, flux_says=said)
+            yield Finding(Consequence.FAILURE, message, span, owner, rendered.id, flux_says=said)
 
 
 def _failed_step(failed: FailedStep, owner: Kustomization, fleet: Fleet) -> Finding:
@@ -87,12 +88,18 @@ def _failed_step(failed: FailedStep, owner: Kustomization, fleet: Fleet) -> Find
         # Below `kind`, the items of a list whose key is lost are read as more of its text.
         if layer and layer.root and (slip := slip_in_kustomization(layer.root.nearest(("kind",)))) and slip.is_lost_key:
             return Finding(
-                "error", slip.what, slip.span, owner, field=name_of_step(step), flux_says=said, fixes=slip.fixes
+                Consequence.FAILURE,
+                slip.what,
+                slip.span,
+                owner,
+                field=name_of_step(step),
+                flux_says=said,
+                fixes=slip.fixes,
             )
     elif step and owner.built:
         roots = [root for name in step.reads for root in roots_of(owner.built.layout.artifact.files[name])]
         message, span = next((each for root in roots for each in _oddities(root, said)), (message, span))
-    return Finding("error", message, span, owner, field=name_of_step(step), flux_says=said)
+    return Finding(Consequence.FAILURE, message, span, owner, field=name_of_step(step), flux_says=said)
 
 
 def _oddities(root: Location, said: str) -> Iterator[tuple[Message, Span]]:
@@ -118,4 +125,4 @@ def _oddities(root: Location, said: str) -> Iterator[tuple[Message, Span]]:
                 yield message, Span(file.path, key.start, key.end)
 
 
-RULE = FailureRule("build-failed", msg("Flux applies nothing of a Kustomization that does not build."), check)
+RULE = Rule("build-failed", msg("Flux applies nothing of a Kustomization that does not build."), failure=check)

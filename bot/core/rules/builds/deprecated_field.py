@@ -27,7 +27,8 @@ from collections.abc import Iterator
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
 from bot.core.rules.builds.support.entries import as_patch_item, indented
-from bot.core.rules.rule import ClusterRule, Finding, fix_of
+from bot.core.rules.finding import Consequence, Finding, fix_of
+from bot.core.rules.rule import Rule
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Mapping, Scalar, Sequence
@@ -55,7 +56,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             if old := root.child(field, any_case=True):
                 edits = _migration(field, old, root.child(successor, any_case=True), root)
                 yield Finding(
-                    "warning",
+                    Consequence.MISTAKE,
                     msg("{} is deprecated", field),
                     old.key_span,
                     owner,
@@ -104,6 +105,8 @@ def _list_indent(root: Location) -> str:
     return found[1] if found else "  "
 
 
-RULE = ClusterRule(
-    "deprecated-field", msg("A later kustomize will drop it, and the controller's is upgraded with Flux."), check
+RULE = Rule(
+    "deprecated-field",
+    msg("A later kustomize will drop it, and the controller's is upgraded with Flux."),
+    cluster=check,
 )

@@ -23,7 +23,8 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
 from bot.core.message import msg
-from bot.core.rules.rule import FailureRule, Finding, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
+from bot.core.rules.rule import Rule
 from bot.core.source.yaml_edits import quote
 
 
@@ -32,7 +33,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if isinstance(refused, RefusedObject) and refused.stage is Stage.READ_BACK:
         place = fleet.locate.written(refused.object, refused.field)
         yield Finding(
-            "warning",
+            Consequence.MISTAKE,
             msg("Flux skips this {}, since its name is not a string or is empty", refused.object.kind),
             span_of(place, refused.object),
             failure.owner,
@@ -41,4 +42,4 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         )
 
 
-RULE = FailureRule("dropped-object", msg("The object is never applied, and is pruned if it was."), check)
+RULE = Rule("dropped-object", msg("The object is never applied, and is pruned if it was."), failure=check)

@@ -31,7 +31,8 @@ from bot.core.flux.build.layout import RESOURCE_FIELDS
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.message import msg
-from bot.core.rules.rule import FailureRule, Finding, fix_of
+from bot.core.rules.finding import Consequence, Finding, fix_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.steps import span_of_step
 from bot.core.source.location import roots_of
 from bot.core.source.nodes import to_data
@@ -66,7 +67,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     is_relisted = any(each.directory == step.directory for each in same)
     removal = remove_item(step.location) if is_relisted and step.location else None
     yield Finding(
-        "error",
+        Consequence.FAILURE,
         msg("{} {} is defined twice in one build", twice["kind"], twice["name"]),
         span,
         failure.owner,
@@ -78,4 +79,4 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     )
 
 
-RULE = FailureRule("duplicate-object", msg("kustomize does not merge two definitions; that takes a patch."), check)
+RULE = Rule("duplicate-object", msg("kustomize does not merge two definitions; that takes a patch."), failure=check)

@@ -44,7 +44,8 @@ from bot.core.flux.build.result import BrokenDocument, FailedStep
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.kube.schemas.spelling import closest
 from bot.core.message import msg
-from bot.core.rules.rule import FailureRule, Finding, fix_of
+from bot.core.rules.finding import Consequence, Finding, fix_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rewrite
 from bot.core.rules.shared.patches import documents_of_patch
 from bot.core.rules.shared.steps import name_of_step, span_of_step
@@ -70,7 +71,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         return
     is_replacement, span = step.field == "replacements", span_of_step(owner, step, fleet)
     message = msg("this replacement does not apply" if is_replacement else "this patch does not apply")
-    finding = Finding("error", message, span, owner, field=name_of_step(step), flux_says=failed.message)
+    finding = Finding(Consequence.FAILURE, message, span, owner, field=name_of_step(step), flux_says=failed.message)
     entry = fleet.locate.step(owner, step, () if is_replacement else ("patch",))
     roots = [entry] if entry and is_replacement and not step.reads else documents_of_patch(owner, step, fleet)
     if wanted := _NO_TARGET.search(failed.message):
@@ -79,7 +80,9 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         yield _without_field(finding, roots)
     else:
         texts = [BrokenDocument(entry.file, each, failed.message, step) for each in entry.embedded()] if entry else []
-        unreadable = [each for text in texts for rule in _SYNTAX for each in rule.check(Failure(owner, text), fleet)]
+        unreadable = [
+            each for text in texts for rule in _SYNTAX for each in rule.run("failure", Failure(owner, text), fleet)
+        ]
         yield from unreadable or [_with_odd_operation(finding, roots)]
 
 
@@ -90,7 +93,9 @@ def _with_odd_operation(finding: Finding, roots: list[Location]) -> Finding:
             if field[1:] == ("op",) and value not in _OPERATIONS and place.scalar:
                 near = closest(place.scalar.text, _OPERATIONS, 0.6) or ""
                 fixes = fix_of(msg("write {}", near), rewrite(place, place.scalar.text, near))
-                return replace(finding, message=msg("a JSON patch has no such operation"), span=place.span, fixes=fixes)
+                return replace(
+                    finding, message=msg("a JSON patch has no such operation"), place=place.span, fixes=fixes
+                )
     return finding
 
 
@@ -114,9 +119,9 @@ def _without_target(
         lacks_it = namespace and place.parent and not place.parent.child("namespace")
         edit = add_after(place, "namespace", namespace) if lacks_it else None
         note = msg("there is one of that name; a patch must also match its {} and {}", "apiVersion", "namespace")
-        return replace(finding, span=place.span, notes=(note,), fixes=fix_of(msg("add its namespace"), edit))
+        return replace(finding, place=place.span, notes=(note,), fixes=fix_of(msg("add its namespace"), edit))
     near = next(iter(get_close_matches(name, present, 1, 0.8)), "")
-    return replace(finding, span=place.span, fixes=fix_of(msg("write {}", near), rewrite(place, name, near)))
+    return replace(finding, place=place.span, fixes=fix_of(msg("write {}", near), rewrite(place, name, near)))
 
 
 def _without_field(finding: Finding, roots: list[Location]) -> Finding:
@@ -133,7 +138,7 @@ def _without_field(finding: Finding, roots: list[Location]) -> Finding:
     if not places:
         return finding
     path, place = max(places, key=lambda each: len(each[0]))
-    finding = replace(finding, message=msg("the target has no {}", path), span=place.span)
+    finding = replace(finding, message=msg("the target has no {}", path), place=place.span)
     if _escaped(path) != path:
         # The patch applies only once all of its paths do.
         pointers = (root.find(at, "path") for root in roots for at in range(len(list_at(to_data(root.node)))))
@@ -154,4 +159,4 @@ def _escaped(pointer: str) -> str:
     return re.sub(r"(/[^/~]*\.[^/~]*)/(?=[^/]+$)", r"\1~1", pointer)
 
 
-RULE = FailureRule("failed-patch", msg("One patch that does not apply stops the whole Kustomization."), check)
+RULE = Rule("failed-patch", msg("One patch that does not apply stops the whole Kustomization."), failure=check)

@@ -34,7 +34,8 @@ from bot.core.flux.objects import Kustomization, Object
 from bot.core.kube.schemas.spelling import closest
 from bot.core.message import msg
 from bot.core.rules.builds.support.entries import as_patch_item, moved
-from bot.core.rules.rule import ClusterRule, FailureRule, Finding, Fix, fix_of
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rename_key
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.slips import slip_in_kustomization
@@ -62,8 +63,8 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         for finding, field in _misfits(root, failure.owner, frozenset()):
             if (place.key or place.node).start <= root.nearest(field, any_case=True).node.start <= place.node.end:
                 is_top = step.directory == built.layout.directory
-                if not (is_top and finding.severity == "warning"):
-                    yield replace(finding, severity="error", flux_says=failed.message)
+                if not (is_top and not finding.fails):
+                    yield replace(finding, consequence=Consequence.FAILURE, flux_says=failed.message)
 
 
 def check_top(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
@@ -77,8 +78,8 @@ def check_top(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             objects = frozenset(applied[owner])
             yield from _managed_by_label(top, owner, objects) if objects else ()
             for finding, _ in _misfits(top.root, owner, objects):
-                if finding.severity == "warning" and finding.notes:
-                    fixes = (replace(fix, adds_objects=True, safe=False) for fix in finding.fixes)
+                if not finding.fails and finding.notes:
+                    fixes = (replace(fix, adds_objects=True, safe=False) for fix in finding.candidates)
                     yield replace(finding, fixes=tuple(fixes))
 
 
@@ -89,7 +90,9 @@ def _managed_by_label(top: Layer, owner: Kustomization, objects: frozenset[Objec
             message = msg("under Flux, {} gives every object a label that the API server refuses", step.value)
             said = 'metadata.labels: Invalid value: "kustomize-(devel)"'
             fixes = fix_of(msg("remove it"), remove_item(step.location), changes=objects)
-            yield Finding("error", message, step.location.span, owner, field=step.value, flux_says=said, fixes=fixes)
+            yield Finding(
+                Consequence.FAILURE, message, step.location.span, owner, field=step.value, flux_says=said, fixes=fixes
+            )
 
 
 def _misfits(root: Location, owner: Kustomization, changes: frozenset[Object]) -> Iterator[tuple[Finding, Field]]:
@@ -97,15 +100,15 @@ def _misfits(root: Location, owner: Kustomization, changes: frozenset[Object]) -
     data = to_data(root.node, Dialect.YAML_1_1)
     for field, shape in misfits_of(data):
         place = root.nearest(field, any_case=True)
-        finding = Finding("error", msg(""), place.span, owner, field=stable_field(data, field))
+        finding = Finding(Consequence.FAILURE, msg(""), place.span, owner, field=stable_field(data, field))
         finding = _unknown(finding, field, place) if shape is None else _mistyped(finding, field, place, shape)
-        if not finding.fixes and (slip := slip_in_kustomization(place)):
+        if not finding.candidates and (slip := slip_in_kustomization(place)):
             message = msg("{}, so {}", slip.what, finding.message)
             above = stable_field(data, field[:-1])
-            finding = replace(finding, message=message, span=slip.span, field=above, fixes=slip.fixes)
-        if changes and not finding.fixes and _holds_only_anchors(place, value_at(data, *field)):
+            finding = replace(finding, message=message, place=slip.span, field=above, fixes=slip.fixes)
+        if changes and not finding.candidates and _holds_only_anchors(place, value_at(data, *field)):
             continue
-        yield replace(finding, fixes=tuple(replace(fix, changes=changes) for fix in finding.fixes)), field
+        yield replace(finding, fixes=tuple(replace(fix, changes=changes) for fix in finding.candidates)), field
 
 
 def _holds_only_anchors(place: Location, value: object) -> bool:
@@ -116,9 +119,9 @@ def _unknown(finding: Finding, field: Field, place: Location) -> Finding:
     near = closest(str(field[-1]), fields_at(field[:-1]), 0.8) or ""
     return replace(
         finding,
-        severity="warning",
+        consequence=Consequence.MISTAKE,
         message=msg("a kustomization has no field {}", dotted(field)),
-        span=place.key_span,
+        place=place.key_span,
         notes=(msg("at {} Flux drops it without a word; in a base, kustomize refuses it", "spec.path"),),
         fixes=fix_of(msg("write {}", near), rename_key(place, near)),
     )
@@ -134,7 +137,7 @@ def _mistyped(finding: Finding, field: Field, place: Location, shape: Shape) -> 
     if is_text(shape):
         read = as_text(scalar.value(Dialect.YAML_1_1))
         notes = (msg("unquoted, YAML reads it as {}", read),) if read != scalar.text else ()
-        finding = replace(finding, severity="warning", notes=notes)
+        finding = replace(finding, consequence=Consequence.MISTAKE, notes=notes)
         fixes = fix_of(msg("put it in quotes"), quote(place.file, scalar), safe=True)
     elif isinstance(shape, dict) and "path" in shape:
         fixes = fix_of(msg("say whether it is a {} or a {}", "path", "patch"), *as_patch_item(place.file, scalar))
@@ -165,12 +168,12 @@ def _misplaced(step: Step, entry: Location, layout: Layout, owner: Kustomization
         each.location for each in neighbours if each.enters and layout.layers[each.enters].is_component == is_component
     ]
     fixes = fix_of(msg("move it to {}", proper), *moved([each for each in astray if each], proper, layer.root))
-    return Finding("error", message, entry.span, owner, field=step.value, fixes=fixes)
+    return Finding(Consequence.FAILURE, message, entry.span, owner, field=step.value, fixes=fixes)
 
 
-RULE = FailureRule(
+RULE = Rule(
     "invalid-kustomization",
     msg("kustomize reads a kustomization strictly; Flux is lenient only with the one at {}.", "spec.path"),
-    check,
+    failure=check,
+    cluster=check_top,
 )
-COMPANION = ClusterRule(RULE.name, RULE.why, check_top)

@@ -42,7 +42,8 @@ from bot.core.flux.resource_sets.dialect import FUNCTIONS
 from bot.core.flux.resource_sets.fault import BadTemplate
 from bot.core.kube.schemas.spelling import nearest
 from bot.core.message import Message, msg
-from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
+from bot.core.rules.rule import Rule
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.values import dotted, leaves
@@ -62,7 +63,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         choices = {step for field, _ in leaves(bad.inputs.values) for step in field if isinstance(step, str)}
         message = msg("{} has no input {}", title, word)
     yield Finding(
-        "error",
+        Consequence.FAILURE,
         message,
         span_of(place, bad.object),
         failure.owner,
@@ -91,6 +92,6 @@ def _respelt(place: Location, word: str, choices: set[str], bad: BadTemplate) ->
     return fix_of(msg("write {}", meant[0]), edit, changes=[bad.object], adds_objects=True)
 
 
-RULE = FailureRule(
-    "invalid-template", msg("The operator applies nothing of a ResourceSet that it cannot expand."), check
+RULE = Rule(
+    "invalid-template", msg("The operator applies nothing of a ResourceSet that it cannot expand."), failure=check
 )

@@ -52,15 +52,16 @@ from itertools import islice
 
 from bot.core.flux.artifact.addresses import pin_of, same_repository, without_credentials
 from bot.core.flux.build.layers import kustomization_files
-from bot.core.flux.counterparts import counterparts
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.fleet import Cluster, Fleet, MissingPath
 from bot.core.flux.gaps import home_of
 from bot.core.flux.installation import applied_here
 from bot.core.flux.objects import FLUX_SOURCES, Object, shown
 from bot.core.message import Message, msg
+from bot.core.model.counterparts import counterparts
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.references.support.makers import outlives
-from bot.core.rules.rule import ChangeRule, Finding, Severity, span_of
+from bot.core.rules.rule import Rule
 from bot.core.source.location import roots_of
 from bot.core.source.text import Span
 from bot.core.source.tree import clamp, is_within
@@ -82,19 +83,19 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
 
 def _lost_paths(head: Fleet, base: Fleet) -> Iterator[Finding]:
     """Of the roots that are declared, and now build no directory or another than their own."""
-    earlier = {each.root.entry.declared_in: each.name for each in base.clusters}
-    faults = (failure.fault for cluster in head.clusters for failure in cluster.failures)
+    earlier = {each.root.entry.declared_in: each.name for each in base.affected}
+    faults = (failure.fault for cluster in head.affected for failure in cluster.failures)
     reported = {fault.path for fault in faults if isinstance(fault, MissingPath)}
-    for entry in (*head.stranded, *(each.root.entry for each in head.clusters)):
+    for entry in (*head.stranded, *(each.root.entry for each in head.affected)):
         if not entry.location or entry.directory in reported:
             continue
         was = earlier.get(entry.declared_in)
         if head.tree.is_directory(entry.directory):
             if was and was != entry.directory and head.tree.is_directory(was):
                 yield _builds_another(was, entry.directory, _path_of(entry, head))
-        elif was or any(cluster.name == entry.directory for cluster in base.outlines):
+        elif was or any(cluster.name == entry.directory for cluster in base.summaries):
             yield Finding(
-                "error" if was else "warning",
+                Consequence.FAILURE if was else Consequence.MISTAKE,
                 msg("this cluster starts from {}, and after this change there is no such directory", entry.directory),
                 _path_of(entry, head),
                 flux_says=f"kustomization path not found: stat {entry.directory}: no such file or directory",
@@ -105,7 +106,7 @@ def _lost_paths(head: Fleet, base: Fleet) -> Iterator[Finding]:
 def _builds_another(was: str, now: str, span: Span) -> Finding:
     message = msg("the cluster that starts from {} will build {} instead", was, now)
     advice = msg("if this is no move, correct the path: Flux prunes what the new directory lacks")
-    return Finding("warning", message, span, help=advice)
+    return Finding(Consequence.MISTAKE, message, span, help=advice)
 
 
 def _path_of(entry: Entry, fleet: Fleet) -> Span:
@@ -126,7 +127,7 @@ def _moved(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
     if now.instance and now.declared_in == was.declared_in and not is_within(was.declared_in, old.name):
         return
     yield Finding(
-        "warning",
+        Consequence.MISTAKE,
         msg("this change moves {} to {}, but the running cluster still builds the old path", old.name, new.name),
         _path_of(now, head) if now.location else _in_root(new, ("path",), head),
         field=old.name,
@@ -135,9 +136,11 @@ def _moved(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
     )
 
 
-def _cut_off(cluster: Cluster, message: Message, span: Span, field: str, severity: Severity = "warning") -> Finding:
+def _cut_off(
+    cluster: Cluster, message: Message, span: Span, field: str, consequence: Consequence = Consequence.MISTAKE
+) -> Finding:
     root, outcome = cluster.root.kustomization, msg("Flux will read no later commit of this repository")
-    return Finding(severity, message, span, root, root.id, field, outcome=outcome, help=_NO_WAY_BACK)
+    return Finding(consequence, message, span, root, root.id, field, outcome=outcome, help=_NO_WAY_BACK)
 
 
 def _root_edits(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
@@ -175,7 +178,7 @@ def _source_edits(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
         if not is_certain and isinstance(root.declaration, Object):
             message = msg("the root now reads {}, which this cluster does not define", str(root.source))
         span = _in_root(new, ("sourceRef",), head)
-        yield _cut_off(new, message, span, "source", "error" if is_certain else "warning")
+        yield _cut_off(new, message, span, "source", Consequence.FAILURE if is_certain else Consequence.MISTAKE)
     elif before.source_spec and after.source_spec:
         is_other = source and after.source != before.source and any(each.id == source.id for each in old.objects)
         for field, message in islice(_edits(before.source_spec, after.source_spec), 1):
@@ -253,4 +256,6 @@ def _in_source(cluster: Cluster, field: Field, fleet: Fleet) -> Span:
     return written.nearest(("spec", *field)).span if written else _in_root(cluster, (), fleet)
 
 
-RULE = ChangeRule("lost-cluster", msg("A cluster that no longer reads Git cannot be repaired through Git."), check)
+RULE = Rule(
+    "lost-cluster", msg("A cluster that no longer reads Git cannot be repaired through Git."), fleet_change=check
+)

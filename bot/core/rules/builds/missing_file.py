@@ -36,7 +36,8 @@ from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.message import Message, msg
 from bot.core.rules.builds.support.entries import unfolded
-from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rewrite
 from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
 from bot.core.rules.shared.renamed import follow_rename
@@ -61,7 +62,9 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         span = Span(place.file.path, edits[0].end, text.end_of(text.line_of(edits[-1].start)))
         message = msg("entries are out of line here, so YAML reads them as one: {}", obstacle.entry)
         fixes = fix_of(msg("line the entries up"), *edits)
-        yield Finding("error", message, span, failure.owner, field=obstacle.entry, flux_says=said, fixes=fixes)
+        yield Finding(
+            Consequence.FAILURE, message, span, failure.owner, field=obstacle.entry, flux_says=said, fixes=fixes
+        )
         return
     if obstacle.blocker is Blocker.OUTSIDE and place and place.file.is_foreign and not failure.owner.foreign:
         said = "kustomize build failed: security; the path is not in or below the remote kustomization"
@@ -75,7 +78,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         reason, fixes = follow_rename(failure, place, obstacle.entry, fleet)
         fixes += _other_entry(blocked.step, obstacle, place, built.layout, is_traced=reason is not None)
     yield Finding(
-        "error",
+        Consequence.FAILURE,
         message,
         span_of(place, failure.owner),
         failure.owner,
@@ -139,4 +142,4 @@ def _wording(obstacle: Obstacle, artifact: Tree) -> tuple[Message, str] | None:
     return None
 
 
-RULE = FailureRule("missing-file", msg("One entry that kustomize cannot load stops the whole Kustomization."), check)
+RULE = Rule("missing-file", msg("One entry that kustomize cannot load stops the whole Kustomization."), failure=check)

@@ -29,16 +29,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bot.core.flux.counterparts import counterparts
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.entry.own_source import source_of
 from bot.core.flux.fleet import Cluster, Failure, Fleet, MissingPath
 from bot.core.flux.objects import Kustomization
 from bot.core.kube.schemas.releases import Certainty
 from bot.core.message import Message, msg
-from bot.core.rules.rule import ChangeRule, ClusterRule, FailureRule, Finding, fix_of, span_of
+from bot.core.model.counterparts import counterparts
+from bot.core.model.flux_objects import is_suspended, owner_id
+from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rewrite
-from bot.core.rules.shared.flux import is_suspended, owner_id
 from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
 from bot.core.rules.shared.renamed import follow_rename
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp
@@ -66,7 +67,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     meant = None if reason or "$" in written else respelt(written, ROOT, list(missing.artifact.directories))
     fate, followed = (None, ()) if reason or "$" in written else follow_rename(failure, place, written, fleet)
     yield Finding(
-        "error" if is_certain else "warning",
+        Consequence.FAILURE if is_certain else Consequence.MISTAKE,
         _message(owner.name, missing.path),
         span_of(place, owner),
         owner,
@@ -87,7 +88,7 @@ def check_excluded(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         inside = [name for name in names if is_manifest(fleet.tree.files[name])]
         if any(is_excluded(path, fleet.tree, artifact) for path in inside):
             yield Finding(
-                "warning",
+                Consequence.MISTAKE,
                 msg("every manifest in {} is excluded from the source, so {} applies nothing", directory, owner.name),
                 span_of(fleet.locate.spec(owner, ("spec", "path")), owner),
                 owner,
@@ -116,7 +117,7 @@ def check_change(head: Fleet, base: Fleet) -> Iterator[Finding]:
             is_lost = was_built.get(owner_id(each)) == source
             if is_lost or (meant and each.id not in earlier):
                 yield Finding(
-                    "error" if is_lost and source.kind == "GitRepository" else "warning",
+                    Consequence.FAILURE if is_lost and source.kind == "GitRepository" else Consequence.MISTAKE,
                     _message(each.name, path),
                     span_of(place, each),
                     each.owner,
@@ -137,6 +138,10 @@ def _message(name: str, path: str) -> Message:
     return msg("Kustomization {} builds {}, and there is no such directory", name, path)
 
 
-RULE = FailureRule("missing-path", msg("Flux builds from an archive of the repository, not from a checkout."), check)
-COMPANION = ClusterRule(RULE.name, RULE.why, check_excluded)
-FOR_CHANGES = ChangeRule(RULE.name, RULE.why, check_change)
+RULE = Rule(
+    "missing-path",
+    msg("Flux builds from an archive of the repository, not from a checkout."),
+    failure=check,
+    cluster=check_excluded,
+    fleet_change=check_change,
+)

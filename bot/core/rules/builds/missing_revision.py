@@ -40,7 +40,8 @@ from collections.abc import Iterator
 from bot.core.flux.artifact.absence import AbsentRevision
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.message import listing, msg
-from bot.core.rules.rule import FailureRule, Finding, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.rule import Rule
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -50,7 +51,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     source, offered = fault.object, fault.absent.offered
     notes = (msg("it has {}", listing(offered)) if offered else None, fault.doubt)
     yield Finding(
-        "error" if fault.certain else "warning",
+        Consequence.FAILURE if fault.certain else Consequence.MISTAKE,
         msg("{} cannot be fetched: {}", source.title, fault.absent.reason),
         span_of(fleet.locate.field(source, fault.field), source),
         failure.owner,
@@ -62,4 +63,4 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     )
 
 
-RULE = FailureRule("missing-revision", msg("What builds from a source waits until that has an artifact."), check)
+RULE = Rule("missing-revision", msg("What builds from a source waits until that has an artifact."), failure=check)

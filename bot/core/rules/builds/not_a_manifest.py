@@ -34,7 +34,8 @@ from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
 from bot.core.kube.schemas.spelling import closest
 from bot.core.message import msg
-from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rename_key
 from bot.core.rules.shared.slips import slip_in_manifest
 from bot.core.source.edits import Edit
@@ -78,22 +79,22 @@ def _incomplete(root: Location, lacking: Field, said: str, failure: Failure, fle
     data, holder = to_data(root.node), root.nearest(lacking)
     name = f"{text_at(data, 'kind')}/{text_at(data, 'metadata', 'name')}"
     message = msg("{} must be text" if value_at(data, *lacking) else "this manifest has no {}", dotted(lacking))
-    finding = Finding("error", message, holder.span, failure.owner, field=name, flux_says=said)
+    finding = Finding(Consequence.FAILURE, message, holder.span, failure.owner, field=name, flux_says=said)
     keys = [key for key in mapping_at(data, *lacking[:-1]) if key not in ("namespace", lacking[-1])]
     meant = str(lacking[-1])
     if (near := closest(meant, keys, 0.7)) and (misspelt := holder.child(near)):
         fixes = fix_of(msg("write {}", meant), rename_key(misspelt, meant))
-        return replace(finding, span=misspelt.key_span, fixes=fixes)
+        return replace(finding, place=misspelt.key_span, fixes=fixes)
     if slip := slip_in_manifest(holder, fleet.cluster_of(failure.owner).catalog, _IDENTITY):
         message = msg("{}, so {}", slip.what, message)
-        return replace(finding, message=message, span=slip.span, fixes=slip.fixes)
+        return replace(finding, message=message, place=slip.span, fixes=slip.fixes)
     return finding
 
 
 def _other_yaml(root: Location, step: Step, layout: Layout, said: str, failure: Failure) -> Finding:
     is_chart = f"/{step.reads[0]}".endswith("/Chart.yaml")
     message = msg("this is a Helm chart, not a manifest") if is_chart else msg("this is not a Kubernetes manifest")
-    finding = Finding("error", message, root.span, failure.owner, flux_says=said)
+    finding = Finding(Consequence.FAILURE, message, root.span, failure.owner, flux_says=said)
     if not step.is_scanned:
         return replace(finding, help=msg("take it out of {}", step.field))
     return replace(
@@ -115,4 +116,4 @@ def _list_manifests(root: Location, directory: str, layout: Layout) -> tuple[Fix
     return fix_of(msg("list the manifests in a new {}", path), Edit(path, 0, 0, text))
 
 
-RULE = FailureRule("not-a-manifest", msg("One such file stops the whole Kustomization."), check)
+RULE = Rule("not-a-manifest", msg("One such file stops the whole Kustomization."), failure=check)

@@ -21,7 +21,8 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Fleet
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, RepositoryRule, fix_of
+from bot.core.rules.finding import Consequence, Finding, fix_of
+from bot.core.rules.rule import Rule
 from bot.core.source.edits import Edit
 from bot.core.source.text import Span
 from bot.core.source.tree import File
@@ -54,7 +55,7 @@ def _in_script(file: File) -> Iterator[Finding]:
         new = f"--load-restrictor{found['gap']}{_VALUES[value]}" if value else found[0].replace("_", "-")
         if new != found[0] and not text.content_of(text.line_of(found.start())).lstrip().startswith("#"):
             yield Finding(
-                "warning",
+                Consequence.MISTAKE,
                 msg("kustomize 4 and later do not know {}", found[0]),
                 Span(file.path, *found.span()),
                 field=found[0],
@@ -62,6 +63,8 @@ def _in_script(file: File) -> Iterator[Finding]:
             )
 
 
-RULE = RepositoryRule(
-    "outdated-flag", msg("The script fails with the kustomize that Flux uses, so it tests with an older one."), check
+RULE = Rule(
+    "outdated-flag",
+    msg("The script fails with the kustomize that Flux uses, so it tests with an older one."),
+    repository=check,
 )

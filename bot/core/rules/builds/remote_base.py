@@ -45,7 +45,8 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Kustomization
 from bot.core.flux.variables.unknown import unmarked
 from bot.core.message import msg
-from bot.core.rules.rule import ClusterRule, Finding, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.rule import Rule
 from bot.core.source.round_trip import dump
 from bot.core.source.values import Data
 
@@ -62,13 +63,13 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                     span = span_of(fleet.locate.step(owner, step, each.field), owner)
                     shown = without_credentials(each.entry)
                     message = msg("{} is fetched on every build", shown)
-                    finding = Finding("warning", message, span, owner, field=without_credentials(remote.url))
+                    finding = Finding(Consequence.MISTAKE, message, span, owner, field=without_credentials(remote.url))
                     yield _with_answer(_judged(finding, shown, remote, step, owner, cluster), shown, remote, each)
 
 
 def _with_answer(finding: Finding, entry: str, remote: RemoteEntry, answer: Fetch | Obstacle) -> Finding:
     """What the host said makes another fault, which is new even where the entry is old."""
-    if finding.severity == "error":
+    if finding.fails:
         return finding
     # preflux tries SSH as HTTPS, which may need no key. A login in the entry itself is one that the controller has.
     needs_login = isinstance(answer, Fetch) and (answer.needed_credentials or remote.url.startswith("ssh:"))
@@ -78,7 +79,9 @@ def _with_answer(finding: Finding, entry: str, remote: RemoteEntry, answer: Fetc
     if isinstance(answer, Obstacle) and answer.is_absent and answer.reason:
         return replace(
             finding,
-            severity="error" if remote.form is Form.GIT else "warning",  # a file may be hidden from us alone
+            consequence=Consequence.FAILURE
+            if remote.form is Form.GIT
+            else Consequence.MISTAKE,  # a file may be hidden from us alone
             message=msg("{} cannot be fetched: {}", entry, answer.reason),
             field=f"{entry} absent",
             help=msg("correct the address"),
@@ -94,7 +97,7 @@ def _judged(
     vendor = msg("commit the manifests to this repository, or give them a Flux source of their own")
     outcome = msg("Flux will fail to build Kustomization {}", owner.id)
     finding = replace(finding, help=vendor, outcome=outcome)
-    failing = replace(finding, severity="error")
+    failing = replace(finding, consequence=Consequence.FAILURE)
     if step.spec_field:
         said = f"component path '{entry}' must be local and relative"
         return replace(failing, message=msg("a Flux Kustomization's components must be local"), flux_says=said)
@@ -113,7 +116,7 @@ def _judged(
         return finding
     return replace(
         finding,
-        severity="error",
+        consequence=Consequence.FAILURE,
         message=msg("{} is a remote base, and this cluster forbids those", entry),
         notes=(msg("kustomize-controller runs with {}", "--no-remote-bases"),),
         flux_says="accumulating resources: fs-security-constraint: the clone is not in or below the artifact's root",
@@ -150,10 +153,10 @@ def _ref(ref: str) -> Data:
     return {"tag": ref} if _VERSION.fullmatch(ref) else {"branch": ref or "main"}
 
 
-RULE = ClusterRule(
+RULE = Rule(
     "remote-base",
     msg(
         "The controller fetches a remote entry on every run, with no cache and no credentials, and may have no network."
     ),
-    check,
+    cluster=check,
 )

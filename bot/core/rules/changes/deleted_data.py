@@ -47,12 +47,13 @@ from collections.abc import Iterator, Sequence
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
 from bot.core.message import Message, listing, msg
+from bot.core.model.change import ClusterChange, changes, holder_title
+from bot.core.model.flux_objects import is_suspended
 from bot.core.rules.changes.support.data_loss import DataAtRisk, how_to_keep, stakes_in_chart, stakes_of_uninstall
 from bot.core.rules.changes.support.locate_change import Blame, blame_release, blame_removal, renamed_to
 from bot.core.rules.changes.support.removals import Removal, caveats, removals
-from bot.core.rules.changes.support.sides import Change, changes, holder_title
-from bot.core.rules.rule import ChangeRule, Finding, span_of
-from bot.core.rules.shared.flux import is_suspended
+from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.rule import Rule
 from bot.core.source.text import Span
 from bot.core.source.values import value_at
 
@@ -71,7 +72,7 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
             yield from _by_helm(old, new, change)
 
 
-def _pruned(group: Sequence[Removal], blame: Blame, change: Change) -> Finding:
+def _pruned(group: Sequence[Removal], blame: Blame, change: ClusterChange) -> Finding:
     first, stakes = group[0], [stake for removal in group for stake in removal.stakes]
     owner, gone = first.owner, listing(each.object.title for each in group)
     if renamed_to(first):
@@ -88,7 +89,7 @@ def _pruned(group: Sequence[Removal], blame: Blame, change: Change) -> Finding:
     return _finding(stakes, blame, first.object, (cause, *caveats(first, change)), advice, change)
 
 
-def _by_helm(old: Object, new: Object, change: Change) -> Iterator[Finding]:
+def _by_helm(old: Object, new: Object, change: ClusterChange) -> Iterator[Finding]:
     if field := change.reinstalled_by(old, new):
         stakes = list(stakes_of_uninstall(old, change.before))
         cause = msg("with another {}, Flux uninstalls {} and installs it anew", field[-1], new.title)
@@ -120,10 +121,10 @@ def _finding(
     subject: Object,
     notes: Sequence[Message],
     advice: Message,
-    change: Change,
+    change: ClusterChange,
 ) -> Finding:
     return Finding(
-        "warning",
+        Consequence.MISTAKE,
         msg("this deletes {}, which may hold data", listing((each.object.title for each in stakes), 3)),
         blame.span,
         change.after.owners[subject.owner.id],
@@ -134,6 +135,6 @@ def _finding(
     )
 
 
-RULE = ChangeRule(
-    "deleted-data", msg("The change is valid, so Flux stays green, and no revert brings data back."), check
+RULE = Rule(
+    "deleted-data", msg("The change is valid, so Flux stays green, and no revert brings data back."), fleet_change=check
 )

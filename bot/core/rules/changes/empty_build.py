@@ -32,11 +32,12 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Fleet
 from bot.core.message import listing, msg
+from bot.core.model.change import changes
 from bot.core.rules.changes.support.data_loss import is_prunable
 from bot.core.rules.changes.support.locate_change import blame_removal
 from bot.core.rules.changes.support.removals import Removal, caveats, is_seen_whole, prunes, removals
-from bot.core.rules.changes.support.sides import changes
-from bot.core.rules.rule import ChangeRule, Finding
+from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.rule import Rule
 
 
 def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
@@ -61,7 +62,7 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
                 )
             blame = blame_removal(removal, change)
             yield Finding(
-                "warning",
+                Consequence.MISTAKE,
                 msg("Kustomization {} now builds nothing", owner.id),
                 blame.span,
                 owner,
@@ -72,4 +73,6 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
             )
 
 
-RULE = ChangeRule("empty-build", msg("To Flux an empty build is a success, so nothing else will tell you."), check)
+RULE = Rule(
+    "empty-build", msg("To Flux an empty build is a success, so nothing else will tell you."), fleet_change=check
+)

@@ -49,11 +49,12 @@ from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object
 from bot.core.flux.resource_sets.member import OPERATOR
 from bot.core.kube.immutable.edit import RefusedEdit
 from bot.core.message import Message, listing, msg
+from bot.core.model.change import ClusterChange, changes
 from bot.core.rules.changes.support.data_loss import data_in, stakes_of_uninstall
 from bot.core.rules.changes.support.locate_change import blame_field
-from bot.core.rules.changes.support.sides import Change, changes
 from bot.core.rules.changes.support.updates import doubt_of_base, recreated_by, refused_edits, shown_value
-from bot.core.rules.rule import ChangeRule, Finding
+from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.rule import Rule
 from bot.core.source.text import Span
 from bot.core.source.values import dotted
 
@@ -67,19 +68,19 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
                 by_line.setdefault(finding.span, []).append((finding, new))
         # One label of a kustomization, or one version of a chart, reaches many objects.
         for group in by_line.values():
-            (finding, _), *others = sorted(group, key=lambda each: each[0].severity != "error")
+            (finding, _), *others = sorted(group, key=lambda each: not each[0].fails)
             more = [msg("this line does the same to {}", listing(each.title for _, each in others))] if others else []
             yield replace(finding, notes=(*finding.notes, *more))
 
 
-def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: Change) -> Finding:
+def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: ClusterChange) -> Finding:
     edit = min(edits, key=lambda each: each.doubt is not None)
     name, doubt = dotted(edit.frozen), edit.doubt or doubt_of_base(old, new, change)
     others = [each for each in dict.fromkeys(dotted(each.frozen) for each in edits) if each != name]
     notes = [each for each in (edit.rule, doubt, others and msg("nor can {}", listing(others))) if each]
     kind = ".".join(filter(None, (new.kind, new.group)))
     finding = Finding(
-        "warning" if doubt else "error",
+        Consequence.MISTAKE if doubt else Consequence.FAILURE,
         msg("{} of {} cannot be changed so" if edit.rule else "{} of {} cannot be changed", name, new.title),
         blame_field(old, new, edit.field, change),
         new.owner,
@@ -100,7 +101,7 @@ def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: Cha
         at_risk = [words] if (words := data_in(old, change.before)) else []
     return replace(
         finding,
-        severity="warning",
+        consequence=Consequence.MISTAKE,
         message=msg("{} is deleted and made anew, since its {} cannot be changed", new.title, name),
         flux_says="",
         notes=(msg("{} allows that", setting), *([msg("at risk: {}", listing(at_risk))] if at_risk else []), *notes),
@@ -108,7 +109,7 @@ def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: Cha
     )
 
 
-def _advice(old: Object, new: Object, change: Change) -> Message:
+def _advice(old: Object, new: Object, change: ClusterChange) -> Message:
     if isinstance(new, ChartObject):
         remedy = msg("keep the old value, or follow the chart's notes on upgrading")
     elif new.kind != "StatefulSet" and data_in(old, change.before):
@@ -122,6 +123,8 @@ def _advice(old: Object, new: Object, change: Change) -> Message:
     return msg("{}; {}: {}", remedy, excuse, "# preflux: ignore[immutable-field] REASON")
 
 
-RULE = ChangeRule(
-    "immutable-field", msg("The manifest is valid for a new object, but the API server refuses it as an update."), check
+RULE = Rule(
+    "immutable-field",
+    msg("The manifest is valid for a new object, but the API server refuses it as an update."),
+    fleet_change=check,
 )

@@ -44,11 +44,12 @@ from collections.abc import Iterator, Sequence
 
 from bot.core.flux.fleet import Fleet
 from bot.core.message import listing, msg
+from bot.core.model.change import ClusterChange, changes, holder_title
 from bot.core.rules.changes.support.data_loss import how_to_keep, stakes_of
 from bot.core.rules.changes.support.locate_change import blame_removal
 from bot.core.rules.changes.support.removals import Removal, caveats, removals
-from bot.core.rules.changes.support.sides import Change, changes, holder_title
-from bot.core.rules.rule import ChangeRule, Finding
+from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.rule import Rule
 
 
 def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
@@ -59,7 +60,7 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
         yield from (_finding(group, change) for group in by_owner.values())
 
 
-def _finding(group: Sequence[Removal], change: Change) -> Finding:
+def _finding(group: Sequence[Removal], change: ClusterChange) -> Finding:
     moves = [move for removal in group for move in removal.moves]
     stakes = [stake.words for old, _ in moves for stake in stakes_of(old, change.before)]
     sources, targets = (listing(dict.fromkeys(map(holder_title, side)), 3) for side in zip(*moves, strict=True))
@@ -67,7 +68,7 @@ def _finding(group: Sequence[Removal], change: Change) -> Finding:
     race = msg("if the old owner runs first, it deletes what the new one then makes anew")
     at_risk = [msg("at risk: {}", listing(stakes))] if stakes else []
     return Finding(
-        "warning",
+        Consequence.MISTAKE,
         msg("{} may be deleted on the way from {} to {}", moved, sources, targets),
         blame.span,
         group[0].owner,
@@ -78,4 +79,6 @@ def _finding(group: Sequence[Removal], change: Change) -> Finding:
     )
 
 
-RULE = ChangeRule("moved-object", msg("Flux has no move: one Kustomization deletes, and another creates."), check)
+RULE = Rule(
+    "moved-object", msg("Flux has no move: one Kustomization deletes, and another creates."), fleet_change=check
+)

@@ -37,11 +37,12 @@ from bot.core.flux.fleet import Fleet
 from bot.core.kube.validation.part import Part
 from bot.core.kube.validation.quantities import exceeds
 from bot.core.message import msg
+from bot.core.model.change import changes
 from bot.core.rules.changes.support.data_loss import CLAIM
 from bot.core.rules.changes.support.locate_change import blame_field
-from bot.core.rules.changes.support.sides import changes
 from bot.core.rules.changes.support.updates import is_valid, recreated_by, refused_edits, shown_value
-from bot.core.rules.rule import ChangeRule, Finding
+from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.rule import Rule
 from bot.core.source.values import dotted, value_at
 
 _SIZE = ("spec", "resources", "requests", "storage")
@@ -60,7 +61,7 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
             if setting := recreated_by(old, new):
                 effect = msg("under {}, Flux then deletes the claim and its data, and makes an empty one", setting)
             yield Finding(
-                "warning",
+                Consequence.MISTAKE,
                 msg("{} shrinks, and a volume can only grow", new.title),
                 blame_field(old, new, _SIZE, change),
                 new.owner,
@@ -72,4 +73,4 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
             )
 
 
-RULE = ChangeRule("shrunk-claim", msg("Kubernetes cannot make a volume smaller."), check)
+RULE = Rule("shrunk-claim", msg("Kubernetes cannot make a volume smaller."), fleet_change=check)

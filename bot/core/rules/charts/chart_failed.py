@@ -62,7 +62,8 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, RenderFailure
 from bot.core.message import Message, msg
 from bot.core.rules.charts.support.locate_value import Blame
-from bot.core.rules.rule import Finding, ReleaseRule
+from bot.core.rules.finding import Finding
+from bot.core.rules.rule import Rule
 from bot.core.source.text import Span
 from bot.core.source.values import dotted
 
@@ -79,7 +80,7 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         finding = blame.placed(finding, failure.cause, had_it=_fails)
         if (file := blame.own(failure.file)) and file.text.encoding != "utf-8":
             finding = replace(finding, help=msg("{} is in UTF-16: save it as UTF-8", file.path))
-        yield replace(finding, span=span) if (span := _in_template(failure, blame)) else finding
+        yield replace(finding, place=span) if (span := _in_template(failure, blame)) else finding
 
 
 def _message(failure: RenderFailure, blame: Blame) -> Message:
@@ -109,4 +110,4 @@ def _fails(release: Release) -> bool | None:
     return None if release.objects is None else False
 
 
-RULE = ReleaseRule("chart-failed", msg("Helm installs or upgrades nothing unless the whole chart renders."), check)
+RULE = Rule("chart-failed", msg("Helm installs or upgrades nothing unless the whole chart renders."), release=check)

@@ -57,7 +57,8 @@ from bot.core.flux.helm.release import VALUES, Breach, Release, Setting, Unreada
 from bot.core.flux.helm.values import written
 from bot.core.message import Message, msg
 from bot.core.rules.charts.support.locate_value import Blame
-from bot.core.rules.rule import Finding, ReleaseRule, span_of
+from bot.core.rules.finding import Finding, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
 from bot.core.source.text import Span
 from bot.core.source.values import dotted
@@ -92,7 +93,7 @@ def _unreadable(fault: UnreadableValues, blame: Blame) -> Finding:
         message = msg("{} cannot set {} to the value in {}", declaration.title, fault.target, name)
         advice = msg("Flux reads it as {} does: put {} before each comma or brace", "helm --set", "\\")
         finding = blame.finding(message, f"unreadable/{fault.target}", fault.doubt)
-        return replace(finding, span=span, flux_says=fault.said, help=advice)
+        return replace(finding, place=span, flux_says=fault.said, help=advice)
     for document in written(documents)[:1]:
         if file and not file.derived and (problem := document.problem):
             is_unclosed = (
@@ -101,7 +102,7 @@ def _unreadable(fault: UnreadableValues, blame: Blame) -> Finding:
             start = problem.context_offset if is_unclosed else problem.offset
             span = Span(file.path, start, file.text.end_of(file.text.line_of(start)))
     message = msg("the values of {} in {} are not a YAML mapping", declaration.title, name)
-    return replace(blame.finding(message, "unreadable", fault.doubt), span=span, flux_says=fault.said)
+    return replace(blame.finding(message, "unreadable", fault.doubt), place=span, flux_says=fault.said)
 
 
 def _is_about_key(breach: Breach) -> bool:
@@ -128,6 +129,6 @@ def _has(field: str, release: Release) -> bool | None:
     return False if release.met_schema else None
 
 
-RULE = ReleaseRule(
-    "invalid-values", msg("Helm checks the values against the chart's schema before anything else."), check
+RULE = Rule(
+    "invalid-values", msg("Helm checks the values against the chart's schema before anything else."), release=check
 )

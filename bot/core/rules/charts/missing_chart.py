@@ -54,7 +54,8 @@ from bot.core.flux.objects import Object
 from bot.core.kube.schemas.spelling import is_one_slip, nearest
 from bot.core.message import Message, listing, msg
 from bot.core.rules.charts.support.locate_value import Blame, doubt_if_suspended
-from bot.core.rules.rule import Finding, Fix, ReleaseRule, span_of
+from bot.core.rules.finding import Finding, Fix, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rewrite
 from bot.core.source.scalars import as_text
 
@@ -84,7 +85,7 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         shown = near or (missing.offered if _VERSION.search(missing.written) else ())
         yield replace(
             finding,
-            span=span_of(place, release.declaration),
+            place=span_of(place, release.declaration),
             notes=(*finding.notes, *([msg("it has {}", listing(shown, 3))] if shown else [])),
             fixes=tuple(fixes),
         )
@@ -129,4 +130,4 @@ def _near(missing: MissingChart) -> list[str]:
     return list(dict.fromkeys(near + [each[0] for each in released if is_one_slip(written, each[0])]))
 
 
-RULE = ReleaseRule("missing-chart", msg("A HelmRelease whose chart cannot be had never becomes ready."), check)
+RULE = Rule("missing-chart", msg("A HelmRelease whose chart cannot be had never becomes ready."), release=check)

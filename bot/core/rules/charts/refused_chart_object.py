@@ -61,7 +61,8 @@ from bot.core.flux.helm.release import VALUES, ChartObject, Release
 from bot.core.message import msg
 from bot.core.rules.charts.support.locate_value import Blame
 from bot.core.rules.charts.support.objections import Objection, objections_to
-from bot.core.rules.rule import Finding, Fix, ReleaseRule
+from bot.core.rules.finding import Finding, Fix
+from bot.core.rules.rule import Rule
 from bot.core.source.values import Field
 
 _MOST_TRACED = 20
@@ -69,7 +70,7 @@ _MOST_TRACED = 20
 
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
     blame = Blame(release, fleet, base)
-    is_new = base is not None and blame.earlier is None and any(each.name == release.key[0] for each in base.clusters)
+    is_new = base is not None and blame.earlier is None and any(each.name == release.key[0] for each in base.affected)
     found = sorted(objections_to(release, fleet, is_new=is_new), key=lambda each: each.doubt is not None)
     causes: set[Field] = set()
     for objection in found[:_MOST_TRACED]:
@@ -107,6 +108,6 @@ def _has(key: str, base: Fleet | None, release: Release) -> bool | None:
     return any(each.key == key for each in objections_to(release, base, is_new=False))
 
 
-RULE = ReleaseRule(
-    "refused-chart-object", msg("One object that the API server refuses fails the whole release."), check
+RULE = Rule(
+    "refused-chart-object", msg("One object that the API server refuses fails the whole release."), release=check
 )

@@ -61,7 +61,8 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, UnusedValue
 from bot.core.message import msg
 from bot.core.rules.charts.support.locate_value import Blame
-from bot.core.rules.rule import Finding, Fix, ReleaseRule
+from bot.core.rules.finding import Consequence, Finding, Fix
+from bot.core.rules.rule import Rule
 from bot.core.rules.schema.support.moves import moved_into
 from bot.core.source.values import dotted
 
@@ -73,7 +74,7 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         message = msg("the value {} of {} has no effect", name, release.declaration.title)
         finding = replace(
             blame.finding(message, f"{release.declaration.name}/{name}"),
-            severity="warning",
+            consequence=Consequence.MISTAKE,
             notes=(msg("{} has {}", blame.chart, meant),),
             help=msg("write {}, or remove it", meant),
             fixes=_fixes(unused, blame),
@@ -102,6 +103,6 @@ def _fixes(unused: UnusedValue, blame: Blame) -> tuple[Fix, ...]:
     return blame.fix(msg("move it to {}", dotted(unused.meant)), *edits)
 
 
-RULE = ReleaseRule(
-    "unused-value", msg("Helm takes any value without a word, whether the chart reads it or not."), check
+RULE = Rule(
+    "unused-value", msg("Helm takes any value without a word, whether the chart reads it or not."), release=check
 )

@@ -62,7 +62,8 @@ from collections.abc import Iterator
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
 from bot.core.rules.cluster.support.definitions import Blockage, blockages
-from bot.core.rules.rule import ChangeRule, ClusterRule, Finding, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.rule import Rule
 
 _MOST_BY_MISTAKE = 2
 
@@ -74,8 +75,8 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
 
 
 def check_change(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    earlier = {cluster.name: {each.id for each in cluster.objects} for cluster in base.clusters}
-    for cluster in (each for each in head.clusters if each.name in earlier):
+    earlier = {cluster.name: {each.id for each in cluster.objects} for cluster in base.affected}
+    for cluster in (each for each in head.affected if each.name in earlier):
         found = list(blockages(cluster))
         for each in found if _is_habit(found) else ():
             is_new = earlier[cluster.name].isdisjoint({each.provider.id, each.resource.id})
@@ -102,7 +103,7 @@ def _finding(blockage: Blockage, fleet: Fleet) -> Finding:
     if provider.owner is not resource.owner:
         place = msg("Kustomization {}, which comes after {}", provider.owner.id, resource.owner.id)
     return Finding(
-        "warning",
+        Consequence.MISTAKE,
         msg("{} blocks {}, which brings its kind", resource.title, provider.title),
         span_of(fleet.locate.field(resource, ("kind",)), resource),
         resource.owner,
@@ -115,5 +116,9 @@ def _finding(blockage: Blockage, fleet: Fleet) -> Finding:
     )
 
 
-RULE = ClusterRule("blocked-crd", msg("One unknown kind keeps Flux from applying the rest of a Kustomization."), check)
-COMPANION = ChangeRule(RULE.name, RULE.why, check_change)
+RULE = Rule(
+    "blocked-crd",
+    msg("One unknown kind keeps Flux from applying the rest of a Kustomization."),
+    cluster=check,
+    fleet_change=check_change,
+)

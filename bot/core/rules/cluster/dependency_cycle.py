@@ -53,7 +53,8 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.message import Message, listing, msg
 from bot.core.rules.cluster.support.waits import Reason, Wait, likely_culprit, rings, waits_in
-from bot.core.rules.rule import ClusterRule, Finding, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.rule import Rule
 from bot.core.source.values import value_at
 
 _MOST_STEPS_SHOWN = 8
@@ -81,7 +82,7 @@ def _finding(ring: list[Wait], culprit: Wait, fleet: Fleet) -> Finding:
     message = msg("{} waits for {}, which in turn waits for it", waiter.title, awaited.title)
     members = listing(sorted({wait.waiter.name for wait in ring}))
     return Finding(
-        "warning" if doubts else "error",
+        Consequence.MISTAKE if doubts else Consequence.FAILURE,
         message if others else msg("{} depends on itself", waiter.title),
         span_of(fleet.locate.field(waiter, culprit.field), waiter),
         waiter.owner,
@@ -104,4 +105,4 @@ def _in_words(wait: Wait) -> Message:
     return msg("{} exists only once {} has applied it", waiter, awaited)
 
 
-RULE = ClusterRule("dependency-cycle", msg("Flux does not detect a cycle; its members wait for ever."), check)
+RULE = Rule("dependency-cycle", msg("Flux does not detect a cycle; its members wait for ever."), cluster=check)

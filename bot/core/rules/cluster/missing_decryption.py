@@ -41,8 +41,9 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.message import listing, msg
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
 from bot.core.rules.references.support.census import census_of
-from bot.core.rules.rule import ClusterRule, Finding, Fix, fix_of, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.schema.support.case import Case
 from bot.core.rules.schema.support.sealed import SOPS, lacks_decryption
 from bot.core.rules.shared.edits import add_setting, written_setting
@@ -66,7 +67,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         for each in objects:
             silent = () if said[each] else (msg("Flux applies the ciphertext as if it were the value"),)
             yield Finding(
-                "error" if said[each] else "warning",
+                Consequence.FAILURE if said[each] else Consequence.MISTAKE,
                 msg("Kustomization {} has no {}, but {} is encrypted", owner.name, "decryption", each.title),
                 span_of(place, owner),
                 owner,
@@ -109,4 +110,4 @@ def _with_decryption(owner: Kustomization, sealed: Object, cluster: Cluster, fle
     return fix_of(title, edit, changes=changes)
 
 
-RULE = ClusterRule("missing-decryption", msg("Flux decrypts only for a Kustomization that asks for it."), check)
+RULE = Rule("missing-decryption", msg("Flux decrypts only for a Kustomization that asks for it."), cluster=check)

@@ -38,7 +38,8 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Scope
 from bot.core.message import listing, msg
-from bot.core.rules.rule import ClusterRule, Finding, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.rule import Rule
 from bot.core.source.values import Data, mapping_at, text_at
 
 
@@ -110,7 +111,7 @@ def _findings(group: list[list[Object]], fleet: Fleet) -> Iterator[Finding]:
     message = msg("{} is applied by Kustomizations {}", blamed.title, listing(sorted(each.owner.id for each in rivals)))
     advice = msg("keep it in one Kustomization")
     for first, *_ in group:
-        yield Finding("warning", message, span, blamed.owner, first.id, notes=(*notes,), help=advice)
+        yield Finding(Consequence.MISTAKE, message, span, blamed.owner, first.id, notes=(*notes,), help=advice)
 
 
-RULE = ClusterRule("two-owners", msg("Both write as one field manager, so neither sees a conflict."), check)
+RULE = Rule("two-owners", msg("Both write as one field manager, so neither sees a conflict."), cluster=check)

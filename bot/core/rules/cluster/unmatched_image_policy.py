@@ -53,11 +53,12 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
+from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.references.support.census import is_judged
 from bot.core.rules.references.support.links import FLUX_IMAGES
-from bot.core.rules.rule import ClusterRule, Finding, span_of
-from bot.core.rules.shared.memo import once_for_each
+from bot.core.rules.rule import Rule
 from bot.core.source.tree import Tree
 from bot.core.source.values import Field, holds_unknown, mapping_at, text_at, value_at
 
@@ -83,13 +84,15 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
 def _judge(policy: Object, cluster: Cluster, fleet: Fleet) -> Finding | None:
     def finding(field: Field, message: Message, said: str, *notes: Message) -> Finding:
         span = span_of(fleet.locate.field(policy, field), policy)
-        return Finding("warning", message, span, policy.owner, policy.id, flux_says=said, notes=notes)
+        return Finding(Consequence.MISTAKE, message, span, policy.owner, policy.id, flux_says=said, notes=notes)
 
     pattern, extract = text_at(policy.data, *_PATTERN), text_at(policy.data, *_EXTRACT)
     if (compiled := _compiled(pattern)) is None:
         message = msg("the filter of {} is not a regular expression that Go accepts", policy.title)
         refused = finding(_PATTERN, message, f"invalid regular expression pattern '{pattern}'")
-        return replace(refused, severity="error", outcome=msg("{} will never become ready", policy.title))
+        return replace(
+            refused, consequence=Consequence.FAILURE, outcome=msg("{} will never become ready", policy.title)
+        )
     groups = {*compiled.groupindex, *map(str, range(compiled.groups + 1))}
     if absent := [name for found in _GROUP.finditer(extract) if (name := found[2] or found[3]) and name not in groups]:
         return finding(_EXTRACT, msg("{} extracts the group {}, which its pattern lacks", policy.title, absent[0]), "")
@@ -145,6 +148,6 @@ def _marked_tags(tree: Tree) -> dict[tuple[str, str], list[tuple[str, str]]]:
     return dict(marked)
 
 
-RULE = ClusterRule(
-    "unmatched-image-policy", msg("A policy that selects no tag stops updates, and nothing else fails."), check
+RULE = Rule(
+    "unmatched-image-policy", msg("A policy that selects no tag stops updates, and nothing else fails."), cluster=check
 )

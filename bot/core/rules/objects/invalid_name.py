@@ -30,7 +30,8 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Scope
 from bot.core.message import Message, msg
-from bot.core.rules.rule import Finding, ObjectRule, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.rename import cleaned, rename
 from bot.core.source.values import text_at, value_at
 
@@ -91,7 +92,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     elif (rendered.group, rendered.kind) == ("", "Service") and name[:1].isdigit() and not _takes_digit_first(cluster):
         message = msg("{} has a name that starts with a digit, which needs Kubernetes 1.36", rendered.title)
         span = span_of(fleet.locate.field(rendered, ("metadata", "name")), rendered)
-        yield Finding("warning", message, span, rendered.owner, rendered.id, "name")
+        yield Finding(Consequence.MISTAKE, message, span, rendered.owner, rendered.id, "name")
     yield from _check_namespace(rendered, cluster, fleet)
 
 
@@ -145,7 +146,7 @@ def _judge(rendered: Object, key: str, form: _Form, fleet: Fleet) -> Finding | N
     blame = re.compile(form.forbidden).search if re.search(form.forbidden, name) else None
     span = span_of(fleet.locate.field(rendered, ("metadata", key), blame), rendered)
     said = _as_said(rendered, name, reason)
-    return Finding("error", label, span, rendered.owner, rendered.id, key, label, flux_says=said)
+    return Finding(Consequence.FAILURE, label, span, rendered.owner, rendered.id, key, label, flux_says=said)
 
 
 def _flaw(name: str, form: _Form) -> tuple[Message, str] | None:
@@ -160,4 +161,4 @@ def _as_said(rendered: Object, name: str, reason: str) -> str:
     return f'{rendered.kind} "{name}" is invalid: metadata.name: Invalid value: "{name}": {reason}'
 
 
-RULE = ObjectRule("invalid-name", msg("The API server checks names by rules that no schema shows."), check)
+RULE = Rule("invalid-name", msg("The API server checks names by rules that no schema shows."), object=check)

@@ -31,8 +31,9 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Scope
 from bot.core.message import msg
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
 from bot.core.rules.objects.support.namespace_guess import likely_namespace
-from bot.core.rules.rule import Finding, Fix, ObjectRule, fix_of, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.mentions import mentions_of
 from bot.core.rules.shared.patches import names_in_patches
 from bot.core.source.location import Location
@@ -49,7 +50,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     emptied = fleet.locate.written(rendered, ("metadata", "namespace")) if _namespace_was_printed(rendered) else None
     namespace, reason = likely_namespace(rendered, cluster)
     yield Finding(
-        "error",
+        Consequence.FAILURE,
         msg("{} has no namespace", rendered.title),
         span_of(emptied or (holder and holder.child("namespace")) or name or holder, rendered),
         rendered.owner,
@@ -90,7 +91,7 @@ def _fixes(rendered: Object, name: Location, namespace: str, cluster: Cluster, f
     in_place = fix_of(msg("add the namespace"), edit, *following, changes=with_users([rendered]))
     twins = [
         each
-        for each in fleet.objects()
+        for each in fleet.affected_objects()
         if each.kind == rendered.kind
         and home_of(each) == home_of(rendered)
         and each.built.layout.directory != rendered.built.layout.directory
@@ -110,8 +111,8 @@ def _fixes(rendered: Object, name: Location, namespace: str, cluster: Cluster, f
     return in_overlay + (in_place if all(each.namespace for each in elsewhere) else ())
 
 
-RULE = ObjectRule(
+RULE = Rule(
     "missing-namespace",
     msg("Unlike kubectl, Flux does not pick a default namespace, and one such object stops its whole Kustomization."),
-    check,
+    object=check,
 )

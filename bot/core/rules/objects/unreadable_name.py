@@ -29,7 +29,8 @@ from collections.abc import Iterator
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, ObjectRule, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.rename import rename
 from bot.core.source.values import text_at
 
@@ -47,7 +48,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     if "_" not in stored.replace("__", "") or runs.oldest >= _FIRST_TOLERANT:
         return
     yield Finding(
-        "error" if runs.is_before(_FIRST_TOLERANT) else "warning",
+        Consequence.FAILURE if runs.is_before(_FIRST_TOLERANT) else Consequence.MISTAKE,
         msg("{} has an underscore in its name, which Flux before 2.9 cannot read back", rendered.title),
         span_of(fleet.locate.field(rendered, ("metadata", "name"), re.compile("_").search), rendered),
         rendered.owner,
@@ -60,11 +61,11 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     )
 
 
-RULE = ObjectRule(
+RULE = Rule(
     "unreadable-name",
     msg(
         "Flux joins the parts of an inventory id with underscores. If this name is merged, a rename will not clear it:"
         " stop kustomize-controller, delete the Kustomization without its finalizer, start it again, and recreate it."
     ),
-    check,
+    object=check,
 )

@@ -36,9 +36,10 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
+from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.references.support.links import Link, Role
-from bot.core.rules.rule import ClusterRule, Finding, fix_of, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import set_field
 from bot.core.source.values import value_at
 
@@ -73,7 +74,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         edit = set_field(user, field, user.namespace, fleet) if has_own else None
         title = msg("use the one in {}", user.namespace)
         yield Finding(
-            "warning" if is_notice or value_at(user.data, "spec", "suspend") else "error",
+            Consequence.MISTAKE if is_notice or value_at(user.data, "spec", "suspend") else Consequence.FAILURE,
             msg("{} is in {}, and may not use {}", user.title, user.namespace, str(target)),
             span_of(fleet.locate.field(user, field), user),
             user.owner,
@@ -101,6 +102,8 @@ def _is_private(link: Link, cluster: Cluster) -> bool:
     return repository is not None and not value_at(repository.data, "spec", "accessFrom")
 
 
-RULE = ClusterRule(
-    "forbidden-reference", msg("A cluster that is locked down for tenants keeps each to its own namespace."), check
+RULE = Rule(
+    "forbidden-reference",
+    msg("A cluster that is locked down for tenants keeps each to its own namespace."),
+    cluster=check,
 )

@@ -50,13 +50,14 @@ from functools import partial
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
+from bot.core.rules.finding import Finding
 from bot.core.rules.references.forbidden_reference import is_locked_out
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.references.support.dangling import check_change, check_cluster
 from bot.core.rules.references.support.late_variables import late_variables
 from bot.core.rules.references.support.links import Link
 from bot.core.rules.references.support.values_key import missing_keys
-from bot.core.rules.rule import ChangeRule, ClusterRule, Finding
+from bot.core.rules.rule import Rule
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
@@ -69,7 +70,9 @@ def _followed(cluster: Cluster) -> list[Link]:
     return [link for link in census_of(cluster).links if not is_locked_out(link, cluster)]
 
 
-RULE = ClusterRule(
-    "missing-reference", msg("Flux applies an object whose reference leads nowhere, and it then waits for ever."), check
+RULE = Rule(
+    "missing-reference",
+    msg("Flux applies an object whose reference leads nowhere, and it then waits for ever."),
+    cluster=check,
+    fleet_change=partial(check_change, _followed),
 )
-COMPANION = ChangeRule(RULE.name, RULE.why, partial(check_change, _followed))

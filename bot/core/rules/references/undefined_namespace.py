@@ -32,16 +32,16 @@ from bot.core.message import msg
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.references.support.dangling import check_change, check_cluster
 from bot.core.rules.references.support.links import Link
-from bot.core.rules.rule import ChangeRule, ClusterRule
+from bot.core.rules.rule import Rule
 
 
 def _homes(cluster: Cluster) -> list[Link]:
     return census_of(cluster).namespace_links
 
 
-RULE = ClusterRule(
+RULE = Rule(
     "undefined-namespace",
     msg("Flux creates no namespace by itself, and one object without its namespace stops a whole Kustomization."),
-    partial(check_cluster, _homes),
+    cluster=partial(check_cluster, _homes),
+    fleet_change=partial(check_change, _homes),
 )
-COMPANION = ChangeRule(RULE.name, RULE.why, partial(check_change, _homes))

@@ -40,11 +40,12 @@ from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import FLUX_KUSTOMIZE
 from bot.core.message import msg
+from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.references.support.blind_spots import blind_spots_of
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.references.support.dangling import absences
 from bot.core.rules.references.support.unlisted import omissions_of
-from bot.core.rules.rule import ChangeRule, Finding
+from bot.core.rules.rule import Rule
 from bot.core.source.location import Location, roots_of
 from bot.core.source.text import Span
 from bot.core.source.tree import ROOT, File, Tree, ancestors, is_within, parent
@@ -57,10 +58,10 @@ _NOT_FOR_FLUX = re.compile(
 def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
     read = head.files_read
     added = [file for file in _added_manifests(head.tree, base) if file.path not in read]
-    if not added or any(blind_spots_of(cluster).is_cut_short for cluster in head.clusters):
+    if not added or any(blind_spots_of(cluster).is_cut_short for cluster in head.affected):
         return
     deployed = {directory for path in read for directory in ancestors(path)}
-    hidden = [gap.hides for cluster in head.outlines for gap in cluster.gaps if gap.hides and gap.hides != ROOT]
+    hidden = [gap.hides for cluster in head.summaries for gap in cluster.gaps if gap.hides and gap.hides != ROOT]
     units: dict[str, list[File]] = {}
     for file in added:
         unit = [file.path, *(each for each in ancestors(file.path) if each not in deployed)][-1]
@@ -90,7 +91,7 @@ def _first_object(file: File) -> Location | None:
 def _is_excluded(file: File, fleet: Fleet) -> bool:
     artifacts = {
         each.built.layout.artifact
-        for cluster in fleet.clusters
+        for cluster in fleet.affected
         for each in cluster.kustomizations
         if each.built and not each.foreign
     }
@@ -101,7 +102,7 @@ def _needed_files(fleet: Fleet) -> set[str]:
     """Unlisted files that a missing reference already points to."""
     return {
         absence.evidence.unlisted
-        for cluster in fleet.clusters
+        for cluster in fleet.affected
         for absence in absences(census_of(cluster).links + census_of(cluster).namespace_links, cluster, fleet)
         if absence.evidence
     }
@@ -109,14 +110,14 @@ def _needed_files(fleet: Fleet) -> set[str]:
 
 def _finding(unit: str, files: list[File], fleet: Fleet) -> Finding | None:
     file = min(files, key=lambda each: (FLUX_KUSTOMIZE not in each.text.chars, each.path.count("/"), each.path))
-    omissions = (each for cluster in fleet.clusters for each in omissions_of(file.path, cluster, fleet.tree))
+    omissions = (each for cluster in fleet.affected for each in omissions_of(file.path, cluster, fleet.tree))
     omission = next((each for each in omissions if parent(each.kustomization) == parent(unit)), None)
-    may_be_read = any(part.may_read_tree for cluster in fleet.clusters for part in blind_spots_of(cluster).unseen)
+    may_be_read = any(part.may_read_tree for cluster in fleet.affected for part in blind_spots_of(cluster).unseen)
     if (parent(unit) == ROOT or (may_be_read and unit != file.path)) and not omission:
         return None
     kind = (root := _first_object(file)) and root.child("kind")
     return Finding(
-        "warning",
+        Consequence.MISTAKE,
         msg("{} is new, and no cluster applies it", unit),
         kind.span if kind else Span(file.path),
         notes=(msg("{} does not list it", omission.kustomization),) if omission else (),
@@ -125,6 +126,8 @@ def _finding(unit: str, files: list[File], fleet: Fleet) -> Finding | None:
     )
 
 
-RULE = ChangeRule(
-    "undeployed-manifest", msg("Flux stays green when a file is left out, so nothing else will tell you."), check
+RULE = Rule(
+    "undeployed-manifest",
+    msg("Flux stays green when a file is left out, so nothing else will tell you."),
+    fleet_change=check,
 )

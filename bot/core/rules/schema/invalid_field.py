@@ -36,7 +36,8 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.misfit import Fault
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.finding import Finding
+from bot.core.rules.rule import Rule
 from bot.core.rules.schema.support.case import Case
 from bot.core.rules.schema.support.causes import causes
 
@@ -47,6 +48,8 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         yield from (cause.finding for cause in causes(case) if cause.misfits[0].fault is not Fault.UNKNOWN_FIELD)
 
 
-RULE = ObjectRule(
-    "invalid-field", msg("Flux applies nothing of a Kustomization until the API server accepts all of it."), check
+RULE = Rule(
+    "invalid-field",
+    msg("Flux applies nothing of a Kustomization until the API server accepts all of it."),
+    object=check,
 )

@@ -52,7 +52,8 @@ from bot.core.flux.objects import Object
 from bot.core.kube.schemas.misfit import Fault
 from bot.core.kube.validation.refusal import Refusal
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.rule import Rule
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.schema.support.causes import causes
 from bot.core.rules.server.support.refusals import refusals
@@ -71,20 +72,16 @@ def _with_outcome(cause: Cause, data: Data) -> Finding:
     if not stray.is_dropped:
         return finding
     finding = replace(finding, notes=(*finding.notes, msg("{} is dropped without a word", str(stray.field[-1]))))
-    if finding.severity == "error" or (refusal := _refusal_for_lack_of_it(cause, data)) is None:
+    if finding.fails or (refusal := _refusal_for_lack_of_it(cause, data)) is None:
         return finding
-    return replace(finding, severity="error", flux_says=refusal.flux_says)
+    return replace(finding, consequence=Consequence.FAILURE, flux_says=refusal.flux_says)
 
 
 def _with_lost_namespace(finding: Finding, cause: Cause, case: Case) -> Finding:
     """A stray `namespace` is why the object has none, which is otherwise reported at its name."""
     written, meant = (value_at(each, "metadata", "namespace") for each in cause.change or ({}, {}))
     name = case.entry(("metadata", "name")) if meant and not written and not case.rendered.namespace else None
-    return (
-        replace(finding, explains=(name.span,), depends_on_kustomization_spec=finding.severity != "error")
-        if name
-        else finding
-    )
+    return replace(finding, explains=(name.span,), depends_on_kustomization_spec=not finding.fails) if name else finding
 
 
 def _refusal_for_lack_of_it(cause: Cause, data: Data) -> Refusal | None:
@@ -96,8 +93,8 @@ def _refusal_for_lack_of_it(cause: Cause, data: Data) -> Refusal | None:
     return next((each for each in refusals(data) if each.field in cured), None)
 
 
-RULE = ObjectRule(
+RULE = Rule(
     "unknown-field",
     msg("A field that the cluster does not know either stops the whole Kustomization or silently does nothing."),
-    check,
+    object=check,
 )

@@ -35,7 +35,8 @@ from collections.abc import Iterator
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, Fix, ObjectRule, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.schema.support.target import apis_for
 from bot.core.source.scalars import as_text
 from bot.core.source.yaml_edits import replace_within
@@ -59,7 +60,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         is_safe = new.lower() == old.lower()
         fixes += fix_of(msg("write {}", new), edit, safe=is_safe, changes=[rendered], adds_objects=True)
     yield Finding(
-        "error" if unserved.certain else "warning",
+        Consequence.FAILURE if unserved.certain else Consequence.MISTAKE,
         unserved.reason,
         span_of(place, rendered),
         rendered.owner,
@@ -72,6 +73,8 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     )
 
 
-RULE = ObjectRule(
-    "unserved-api", msg("Flux applies nothing of a Kustomization that holds one kind unknown to the cluster."), check
+RULE = Rule(
+    "unserved-api",
+    msg("Flux applies nothing of a Kustomization that holds one kind unknown to the cluster."),
+    object=check,
 )

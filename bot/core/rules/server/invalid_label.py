@@ -39,7 +39,8 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.validation.refusal import Refusal, Topic
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.rule import Rule
 from bot.core.rules.server.support.findings import finding_of, once_per_place, span_at
 from bot.core.rules.server.support.non_strings import non_string_findings
 from bot.core.rules.server.support.remedies import joint_fix
@@ -76,7 +77,7 @@ def _owner_label(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[F
     name = text_at(rendered.data, "metadata", "name")
     if len(name) > _LONGEST_VALUE and any(each.owner.declaration is rendered for each in cluster.objects):
         yield Finding(
-            "error",
+            Consequence.FAILURE,
             msg("{} has a name too long for the label that Flux puts on its objects", rendered.title),
             span_at(rendered, ("metadata", "name"), fleet),
             rendered.owner,
@@ -88,4 +89,4 @@ def _owner_label(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[F
         )
 
 
-RULE = ObjectRule("invalid-label", msg("Labels are indexed, so the API server keeps them short and plain."), check)
+RULE = Rule("invalid-label", msg("Labels are indexed, so the API server keeps them short and plain."), object=check)

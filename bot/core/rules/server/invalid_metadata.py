@@ -34,7 +34,8 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.validation.refusal import Topic
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.finding import Finding
+from bot.core.rules.rule import Rule
 from bot.core.rules.server.support.findings import finding_of, once_per_place
 from bot.core.rules.server.support.non_strings import non_string_findings
 from bot.core.rules.server.support.standing import standing
@@ -46,4 +47,4 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     yield from non_string_findings("annotations", rendered, cluster, fleet)
 
 
-RULE = ObjectRule("invalid-metadata", msg("The API server checks the metadata of every kind, custom ones too."), check)
+RULE = Rule("invalid-metadata", msg("The API server checks the metadata of every kind, custom ones too."), object=check)

@@ -53,7 +53,8 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.validation.refusal import Topic
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.finding import Finding
+from bot.core.rules.rule import Rule
 from bot.core.rules.server.support.findings import finding_of
 from bot.core.rules.server.support.standing import standing
 
@@ -65,4 +66,4 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         yield replace(finding_of(refusal, rendered, fleet), message=message)
 
 
-RULE = ObjectRule("invalid-schedule", msg("Kubernetes reads a narrower cron than most schedulers do."), check)
+RULE = Rule("invalid-schedule", msg("Kubernetes reads a narrower cron than most schedulers do."), object=check)

@@ -47,7 +47,8 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.validation.refusal import ErrorType, Topic
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.finding import Finding
+from bot.core.rules.rule import Rule
 from bot.core.rules.server.support.findings import finding_of, once_per_place
 from bot.core.rules.server.support.standing import standing
 
@@ -57,4 +58,4 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     return once_per_place(finding_of(each, rendered, fleet) for each in found)
 
 
-RULE = ObjectRule("missing-value", msg("The API server requires more fields than the schemas say."), check)
+RULE = Rule("missing-value", msg("The API server requires more fields than the schemas say."), object=check)

@@ -58,7 +58,8 @@ from bot.core.flux.objects import Object
 from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.refusal import Refusal, Rekey, Remedy, Topic, Write
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.finding import Finding
+from bot.core.rules.rule import Rule
 from bot.core.rules.server.support.findings import finding_of
 from bot.core.rules.server.support.standing import standing
 from bot.core.source.values import Field, leaves, mapping_at, text_at
@@ -125,4 +126,4 @@ def _support(key: str, value: str, rendered: Object, cluster: Cluster) -> tuple[
     return uses, value == rendered.name, key in _USUAL_KEYS
 
 
-RULE = ObjectRule("selector-mismatch", msg("A workload must be able to find the pods that it makes."), check)
+RULE = Rule("selector-mismatch", msg("A workload must be able to find the pods that it makes."), object=check)

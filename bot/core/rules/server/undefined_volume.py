@@ -57,7 +57,8 @@ from bot.core.kube.validation.part import Part
 from bot.core.kube.validation.pods.mounts import volume_uses
 from bot.core.kube.validation.refusal import Refusal, Topic, Write
 from bot.core.message import listing, msg
-from bot.core.rules.rule import Finding, ObjectRule
+from bot.core.rules.finding import Finding
+from bot.core.rules.rule import Rule
 from bot.core.rules.server.support.findings import finding_of, span_at
 from bot.core.rules.server.support.remedies import joint_fix
 from bot.core.rules.server.support.standing import standing
@@ -92,7 +93,7 @@ def _finding(name: str, refusals: list[Refusal], rendered: Object, fleet: Fleet)
     in_volume = joint_fix(rendered, [Write(volumes[meant], name)], fleet) if may_rename else ()
     if meant in idle and _occurrences(name, rendered) > _occurrences(meant, rendered):
         span = span_at(rendered, volumes[meant], fleet)
-        return replace(finding, span=span, label=msg("nothing mounts this one"), fixes=in_volume + in_mounts)
+        return replace(finding, place=span, label=msg("nothing mounts this one"), fixes=in_volume + in_mounts)
     return replace(finding, fixes=in_mounts + in_volume)
 
 
@@ -108,4 +109,4 @@ def _occurrences(name: str, rendered: Object) -> int:
     return sum(isinstance(leaf, str) and bool(word.search(leaf)) for _, leaf in leaves(rendered.data))
 
 
-RULE = ObjectRule("undefined-volume", msg("A mount refers by name to a volume of the same pod."), check)
+RULE = Rule("undefined-volume", msg("A mount refers by name to a volume of the same pod."), object=check)

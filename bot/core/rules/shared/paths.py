@@ -7,7 +7,7 @@ from difflib import SequenceMatcher, get_close_matches
 
 from bot.core.flux.artifact.ignore import IGNORE_FILE
 from bot.core.message import Message, msg
-from bot.core.rules.rule import Fix, fix_of
+from bot.core.rules.finding import Fix, fix_of
 from bot.core.source.edits import Edit
 from bot.core.source.text import Text
 from bot.core.source.tree import Tree, clamp, is_within, parent

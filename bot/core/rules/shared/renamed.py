@@ -9,7 +9,7 @@ from bot.core.flux.build.layout import FILE_NAMES, Blocker
 from bot.core.flux.build.result import BlockedStep
 from bot.core.flux.fleet import Failure, Fleet, MissingPath
 from bot.core.message import Message, msg
-from bot.core.rules.rule import Fix, fix_of
+from bot.core.rules.finding import Fix, fix_of
 from bot.core.rules.shared.edits import rewrite
 from bot.core.source.location import Location
 from bot.core.source.renames import renames

@@ -20,7 +20,7 @@ from bot.core.kube.schemas.fit import misfits
 from bot.core.kube.schemas.misfit import Fault
 from bot.core.kube.schemas.walk import fields_of, shape_at
 from bot.core.message import Message, msg
-from bot.core.rules.rule import MOST_LINES_MARKED, Fix
+from bot.core.rules.finding import MOST_LINES_MARKED, Fix
 from bot.core.source.document import Document
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location

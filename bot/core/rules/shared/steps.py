@@ -5,7 +5,7 @@ from __future__ import annotations
 from bot.core.flux.build.layout import Step
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Kustomization
-from bot.core.rules.rule import span_of
+from bot.core.rules.finding import span_of
 from bot.core.source.location import roots_of
 from bot.core.source.text import Span
 from bot.core.source.values import text_at

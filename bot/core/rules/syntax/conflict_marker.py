@@ -33,7 +33,8 @@ from collections.abc import Iterator
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.message import msg
-from bot.core.rules.rule import MOST_LINES_MARKED, FailureRule, Finding
+from bot.core.rules.finding import MOST_LINES_MARKED, Consequence, Finding
+from bot.core.rules.rule import Rule
 from bot.core.source.text import Span
 
 _CONFLICT = r"^<{7}(?: [^\n]*)?\r?\n(?:(?!<{7}).)*?^>{7}[^\r\n]*|^(?:<{7}|={7}|>{7}|\|{7})(?: [^\r\n]*)?(?=\r?$)"
@@ -55,7 +56,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     for span in conflicts_in(broken):
         first, last = text.lines_of(span)
         yield Finding(
-            "error",
+            Consequence.FAILURE,
             msg("a merge conflict was left unresolved"),
             span if last - first <= MOST_LINES_MARKED else Span(span.path, span.start, text.end_of(first)),
             failure.owner,
@@ -65,6 +66,6 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         )
 
 
-RULE = FailureRule(
-    "conflict-marker", msg("Git's conflict markers are not YAML, so nothing in the build is applied."), check
+RULE = Rule(
+    "conflict-marker", msg("Git's conflict markers are not YAML, so nothing in the build is applied."), failure=check
 )

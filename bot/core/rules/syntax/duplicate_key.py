@@ -48,7 +48,8 @@ from msgspec.structs import replace
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.message import listing, msg
-from bot.core.rules.rule import FailureRule, Finding, fix_of
+from bot.core.rules.finding import Consequence, Finding, fix_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import document_name, stable_field
 from bot.core.rules.shared.slips import slip_in_broken
 from bot.core.source.edits import Edit
@@ -80,7 +81,9 @@ def _in_one_mapping(
     def finding(again: Pair) -> Finding:
         span = Span(file.path, again.key.start, again.key.end)
         message = msg("the key {} is repeated", str(again.name))
-        return Finding("error", message, span, failure.owner, field=f"{where}/{again.name}", flux_says=broken.message)
+        return Finding(
+            Consequence.FAILURE, message, span, failure.owner, field=f"{where}/{again.name}", flux_says=broken.message
+        )
 
     if not head.field and {"apiVersion", "kind"} <= set(names):
         for _, again in repeats:
@@ -90,7 +93,7 @@ def _in_one_mapping(
     near = [pair.key.start for repeat in repeats for pair in repeat]
     if slip := slip_in_broken(broken, near, fleet.cluster_of(failure.owner), fleet):
         message = msg("{}, which repeats {}", slip.what, listing(names))
-        yield replace(finding(head), message=message, span=slip.span, fixes=slip.fixes)
+        yield replace(finding(head), message=message, place=slip.span, fixes=slip.fixes)
         return
     if dashes := _lost_dashes(file, repeats):
         message = msg("a list item starts here with no dash, which repeats {}", listing(names))
@@ -146,6 +149,6 @@ def _run_together(finding: Finding, file: File) -> Finding:
     return replace(finding, message=msg("a second document starts here with no {} before it", "---"), fixes=fixes)
 
 
-RULE = FailureRule(
-    "duplicate-key", msg("kustomize refuses a repeated key, and names neither the file nor its line."), check
+RULE = Rule(
+    "duplicate-key", msg("kustomize refuses a repeated key, and names neither the file nor its line."), failure=check
 )

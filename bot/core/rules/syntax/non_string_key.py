@@ -29,7 +29,8 @@ from itertools import groupby
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.message import listing, msg
-from bot.core.rules.rule import MOST_LINES_MARKED, FailureRule, Finding, fix_of
+from bot.core.rules.finding import MOST_LINES_MARKED, Consequence, Finding, fix_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import document_name, stable_field
 from bot.core.rules.syntax.support.typos import in_quotes
 from bot.core.source.keys import non_string_keys
@@ -46,7 +47,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     for pair in (pair for pair in odd if pair.name is None):
         line = line_of(pair.mapping.start)
         yield Finding(
-            "error",
+            Consequence.FAILURE,
             msg("YAML reads this as a key that is itself a collection"),
             Span(file.path, pair.mapping.start, min(pair.mapping.end, file.text.end_of(line))),
             failure.owner,
@@ -65,7 +66,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
             "the key {} is not a string" if len(names) == 1 else "the keys {} are not strings", listing(names)
         )
         yield Finding(
-            "error",
+            Consequence.FAILURE,
             message,
             Span(file.path, first.start, end),
             failure.owner,
@@ -80,6 +81,6 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         )
 
 
-RULE = FailureRule(
-    "non-string-key", msg("kustomize turns every object into JSON, where a key must be a string."), check
+RULE = Rule(
+    "non-string-key", msg("kustomize turns every object into JSON, where a key must be a string."), failure=check
 )

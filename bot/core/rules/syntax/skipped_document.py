@@ -26,7 +26,8 @@ from collections.abc import Iterator
 from bot.core.flux.build.layout import PATCH_FIELDS, RESOURCE_FIELDS, Layout
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import Message, msg
-from bot.core.rules.rule import ClusterRule, Finding
+from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.rule import Rule
 from bot.core.source.text import Span
 from bot.core.source.tree import File
 
@@ -40,7 +41,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             if file.path not in seen and not file.derived and (span := _first_skipped(file, is_uncut=is_uncut)):
                 seen.add(file.path)
                 message = msg("Flux skips this document and all after it, since {}", cause)
-                yield Finding("warning", message, span, owner, help=advice)
+                yield Finding(Consequence.MISTAKE, message, span, owner, help=advice)
 
 
 def _suspects(layout: Layout) -> Iterator[tuple[File, bool, Message, Message]]:
@@ -69,4 +70,4 @@ def _first_skipped(file: File, *, is_uncut: bool) -> Span | None:
     return None
 
 
-RULE = ClusterRule("skipped-document", msg("What it holds is never applied, and is pruned if it was."), check)
+RULE = Rule("skipped-document", msg("What it holds is never applied, and is pruned if it was."), cluster=check)

@@ -35,7 +35,8 @@ from msgspec.structs import replace
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.message import Message, msg
-from bot.core.rules.rule import FailureRule, Finding
+from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import document_name
 from bot.core.rules.shared.slips import slip_in_broken
 from bot.core.rules.syntax.conflict_marker import conflicts_in
@@ -58,7 +59,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     text = broken.file.text
     start = problem.context_offset if any(phrase in problem.message for phrase in _LEFT_OPEN) else problem.offset
     finding = Finding(
-        "error",
+        Consequence.FAILURE,
         Message((f"this is not valid YAML: {problem.message}",)),
         Span(broken.file.path, start, max(start, text.end_of(text.line_of(start)))),
         failure.owner,
@@ -68,17 +69,17 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     )
     near, cluster = [problem.offset, problem.context_offset], fleet.cluster_of(failure.owner)
     typos = typos_in(broken.file, broken.document)
-    found = [replace(finding, span=typo.span, label=typo.label, fixes=(typo.fix,)) for typo in typos]
+    found = [replace(finding, place=typo.span, label=typo.label, fixes=(typo.fix,)) for typo in typos]
     found[1:] = [replace(each, message=msg("this is not valid YAML"), flux_says="") for each in found[1:]]
     if not found and (slip := slip_in_broken(broken, near, cluster, fleet)):
         message = msg("{}, so the file is not valid YAML", slip.what)
         has_tab = re.match(r" *\t", text.content_of(text.line_of(slip.span.start)))
         label = msg("YAML allows no tab here, not even on an empty line") if has_tab else None
-        found = [replace(finding, message=message, span=slip.span, label=label, fixes=slip.fixes)]
+        found = [replace(finding, message=message, place=slip.span, label=label, fixes=slip.fixes)]
     for each in found or [finding]:
         # The line's text tells one fault of a document from another, wherever it moves.
         words = text.content_of(text.line_of(each.span.start)).split()
         yield replace(each, field=f"{each.field}/{' '.join(words)}")
 
 
-RULE = FailureRule("yaml-syntax", msg("One file that cannot be read stops the whole Kustomization."), check)
+RULE = Rule("yaml-syntax", msg("One file that cannot be read stops the whole Kustomization."), failure=check)

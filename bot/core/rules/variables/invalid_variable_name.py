@@ -43,7 +43,8 @@ from collections.abc import Iterator
 from bot.core.flux.fleet import BadVariableName, Failure, Fleet
 from bot.core.flux.objects import Object
 from bot.core.message import msg
-from bot.core.rules.rule import FailureRule, Finding, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.variables.support.templates import proper_name
 from bot.core.source.edits import Edit
 from bot.core.source.text import Span
@@ -67,7 +68,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         edit = Edit(place.file.path, start, start + len(name), proper)
         span = Span(edit.path, edit.start, edit.end)
     yield Finding(
-        "error",
+        Consequence.FAILURE,
         msg("{} cannot be the name of a variable", name),
         span,
         owner,
@@ -79,6 +80,6 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     )
 
 
-RULE = FailureRule(
-    "invalid-variable-name", msg("Flux takes every key of such a ConfigMap or Secret for a variable."), check
+RULE = Rule(
+    "invalid-variable-name", msg("Flux takes every key of such a ConfigMap or Secret for a variable."), failure=check
 )

@@ -43,7 +43,8 @@ from bot.core.kube.schemas.catalog import Schema
 from bot.core.kube.schemas.fit import misfits
 from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, ObjectRule, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.variables.support.templates import followers, keep_quotes
 from bot.core.source.values import Data, Field, dotted, value_at, with_value
@@ -62,7 +63,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
             continue
         place = fleet.locate.written(rendered, field)
         yield Finding(
-            "error" if mistyped[field].certain else "warning",
+            Consequence.FAILURE if mistyped[field].certain else Consequence.MISTAKE,
             msg("{} of {} is no longer a string once its variable is put in", dotted(field), rendered.title),
             span_of(place, rendered),
             rendered.owner,
@@ -79,6 +80,8 @@ def _mistyped(schema: Schema, data: Data) -> dict[Field, Misfit]:
     return {each.field: each for each in reversed(misfits(schema, data)) if each.fault is Fault.WRONG_TYPE}
 
 
-RULE = ObjectRule(
-    "lost-quotes", msg("Flux substitutes in the text that kustomize prints, and then reads it as YAML again."), check
+RULE = Rule(
+    "lost-quotes",
+    msg("Flux substitutes in the text that kustomize prints, and then reads it as YAML again."),
+    object=check,
 )

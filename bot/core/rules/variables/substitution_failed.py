@@ -41,7 +41,8 @@ from collections.abc import Iterator
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
 from bot.core.flux.objects import Object
 from bot.core.message import msg
-from bot.core.rules.rule import FailureRule, Finding, Fix, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.variables.support.templates import escape, keep_quotes, proper_name, written_uses
 from bot.core.source.edits import Edit
@@ -62,7 +63,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     unparsed = [span for use, span in written_uses(place) if not use.name]
     advice = msg("write {} for text that is no Flux variable, or annotate the object with {}", "$${", _OPT_OUT)
     yield Finding(
-        "error" if refused.certain else "warning",
+        Consequence.FAILURE if refused.certain else Consequence.MISTAKE,
         msg("Flux cannot substitute the variables in {}", where),
         unparsed[0] if unparsed else span_of(place, rendered),
         failure.owner,
@@ -86,6 +87,8 @@ def _respelt(rendered: Object, place: Location | None) -> tuple[Fix, ...]:
     return fix_of(msg("write the name with underscores"), *edits, changes=[rendered])
 
 
-RULE = FailureRule(
-    "substitution-failed", msg("With {}, Flux substitutes in the whole text of every object.", "postBuild"), check
+RULE = Rule(
+    "substitution-failed",
+    msg("With {}, Flux substitutes in the whole text of every object.", "postBuild"),
+    failure=check,
 )

@@ -43,7 +43,6 @@ from collections.abc import Container, Iterator
 
 from msgspec.structs import replace
 
-from bot.core.flux.counterparts import counterparts
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import Object
@@ -52,7 +51,9 @@ from bot.core.flux.variables.gather import holders_of
 from bot.core.flux.variables.writers import has_other_writer, writers_in
 from bot.core.kube.schemas.spelling import closest
 from bot.core.message import msg
-from bot.core.rules.rule import ChangeRule, Finding, ObjectRule, fix_of, span_of
+from bot.core.model.counterparts import counterparts
+from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.variables.support.templates import escape, followers, written_uses
 from bot.core.source.edits import Edit
@@ -78,7 +79,7 @@ def check_change(head: Fleet, base: Fleet) -> Iterator[Finding]:
         emptied = {each for each in opened if whole.issuperset(holders_of(each))}
         for rendered in (each for each in new.objects if each.owner in emptied):
             for finding in _unset(rendered, new, head, among=settled[rendered.owner.id].variables):
-                yield replace(finding, severity="warning", outcome=None)
+                yield replace(finding, consequence=Consequence.MISTAKE, outcome=None)
 
 
 def _unset(rendered: Object, cluster: Cluster, fleet: Fleet, among: Container[str] | None = None) -> Iterator[Finding]:
@@ -101,7 +102,7 @@ def _unset(rendered: Object, cluster: Cluster, fleet: Fleet, among: Container[st
             respelt = [Edit(span.path, span.end - len(name), span.end, meant) for span in spans if meant]
             is_script = len(template.split()) > 1 or not {"command", "args"}.isdisjoint(field)
             yield Finding(
-                "error" if fails else "warning",
+                Consequence.FAILURE if fails else Consequence.MISTAKE,
                 msg("the variable {} is not set in Kustomization {}", name, owner.name),
                 spans[0] if spans else span_of(place, rendered),
                 owner,
@@ -132,7 +133,9 @@ def _is_strict(installation: Installation, use: Use) -> bool:
     return gate is True and not use.operator  # it once covered only the plain form
 
 
-RULE = ObjectRule(
-    "unset-variable", msg("Flux knows only the variables of {}, not those of a shell or a parent.", "postBuild"), check
+RULE = Rule(
+    "unset-variable",
+    msg("Flux knows only the variables of {}, not those of a shell or a parent.", "postBuild"),
+    object=check,
+    fleet_change=check_change,
 )
-FOR_CHANGES = ChangeRule(RULE.name, RULE.why, check_change)

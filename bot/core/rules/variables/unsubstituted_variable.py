@@ -55,7 +55,8 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.variables.envsubst import uses_in
 from bot.core.message import msg
-from bot.core.rules.rule import ClusterRule, Finding, Fix, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
+from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import add_setting, written_setting
 from bot.core.rules.shared.identity import stable_field
 from bot.core.source.values import Field
@@ -85,7 +86,7 @@ def _uses(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                 continue
             span = span_of(fleet.locate.written(rendered, field), rendered)
             yield Finding(
-                "warning",
+                Consequence.MISTAKE,
                 msg("{} stays as it is, since Kustomization {} has no {}", f"${{{names[0]}}}", owner.name, "postBuild"),
                 span,
                 owner,
@@ -111,6 +112,6 @@ def _copy_post_build(model: Kustomization, owner: Kustomization, cluster: Cluste
     return fix_of(title, edit, changes=[owner.declaration, *users])
 
 
-RULE = ClusterRule(
-    "unsubstituted-variable", msg("Each Flux Kustomization substitutes only with its own variables."), check
+RULE = Rule(
+    "unsubstituted-variable", msg("Each Flux Kustomization substitutes only with its own variables."), cluster=check
 )

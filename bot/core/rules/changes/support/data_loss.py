@@ -10,8 +10,8 @@ from msgspec import Struct
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, shown
 from bot.core.flux.resource_sets.member import OPERATOR
 from bot.core.message import Message, listing, msg
-from bot.core.rules.changes.support.sides import Side
-from bot.core.rules.shared.flux import is_release, is_suspended, owner_id
+from bot.core.model.change import Side
+from bot.core.model.flux_objects import is_release, is_suspended, owner_id
 from bot.core.source.values import leaves, list_at, text_at, value_at
 
 CLAIM = ("", "PersistentVolumeClaim")

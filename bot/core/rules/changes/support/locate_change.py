@@ -11,9 +11,9 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
 from bot.core.message import Message, msg
+from bot.core.model.change import ClusterChange
 from bot.core.rules.changes.support.removals import Removal
-from bot.core.rules.changes.support.sides import Change
-from bot.core.rules.rule import span_of
+from bot.core.rules.finding import span_of
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import File, Tree
@@ -29,7 +29,7 @@ class Blame(NamedTuple):
     """For a line that the change did not edit, and that says nothing by itself."""
 
 
-def blame_removal(removal: Removal, change: Change) -> Blame:
+def blame_removal(removal: Removal, change: ClusterChange) -> Blame:
     gone, owner, locate = removal.object, removal.owner, change.after.fleet.locate
     if heir := renamed_to(removal):
         part = "name" if heir.name != gone.name else "namespace"
@@ -48,7 +48,7 @@ def blame_removal(removal: Removal, change: Change) -> Blame:
     return _in_build(owner, gone.owner, change, home_of(gone))
 
 
-def _in_build(owner: Kustomization, earlier: Kustomization, change: Change, home: str) -> Blame:
+def _in_build(owner: Kustomization, earlier: Kustomization, change: ClusterChange, home: str) -> Blame:
     """For a loss that no entry accounts for: a file is deleted from a scanned directory, or a patch deletes it."""
     fleet = change.after.fleet
     path = Blame(span_of(fleet.locate.spec(owner, ("spec", "path")), owner))
@@ -64,14 +64,14 @@ def _in_build(owner: Kustomization, earlier: Kustomization, change: Change, home
     return path
 
 
-def blame_field(old: Object, new: Object, field: Field, change: Change) -> Span:
+def blame_field(old: Object, new: Object, field: Field, change: ClusterChange) -> Span:
     """Where the new value is written. For a chart's object, the value or the version that brings it."""
     if isinstance(old, ChartObject) and isinstance(new, ChartObject):
         return blame_release(old.maker, new.maker, change, new.source_of(field), value_at(new.data, *field)).span
     return span_of(change.after.fleet.locate.field(new, field), new)
 
 
-def blame_release(old: Object, new: Object, change: Change, suspect: Field = (), value: Any = None) -> Blame:
+def blame_release(old: Object, new: Object, change: ClusterChange, suspect: Field = (), value: Any = None) -> Blame:
     """Of the edits to a HelmRelease and to what it names, the likeliest: `suspect`, `value`, or a version."""
     pairs = [(old, new), *_inputs(new, change)]
     edits = [(was, now, field) for was, now in pairs for field in _edited_fields(was, now)]
@@ -105,7 +105,7 @@ def renamed_to(removal: Removal) -> Object | None:
     )
 
 
-def _inputs(release: Object, change: Change) -> Iterator[tuple[Object, Object]]:
+def _inputs(release: Object, change: ClusterChange) -> Iterator[tuple[Object, Object]]:
     """Its chart's source and the holders of its values, on both sides."""
     spec = release.data.get("spec")
     named = [value_at(spec, "chartRef"), value_at(spec, "chart", "spec", "sourceRef")]
@@ -119,11 +119,11 @@ def _edited_fields(old: Object, new: Object) -> list[Field]:
     return [field for field in now | was if was.get(field) != now.get(field)]
 
 
-def _edited_field(old: Object, new: Object, change: Change) -> Blame | None:
+def _edited_field(old: Object, new: Object, change: ClusterChange) -> Blame | None:
     return next((_at_field(old, new, field, change) for field in _edited_fields(old, new)), None)
 
 
-def _at_field(old: Object, new: Object, field: Field, change: Change) -> Blame:
+def _at_field(old: Object, new: Object, field: Field, change: ClusterChange) -> Blame:
     if value_at(new.data, *field) is None:
         place = change.before.fleet.locate.written(old, field)
         if place and (cut := _where_it_was(place, change.after.fleet.tree)):
@@ -131,7 +131,7 @@ def _at_field(old: Object, new: Object, field: Field, change: Change) -> Blame:
     return Blame(span_of(change.after.fleet.locate.field(new, field), new))
 
 
-def _ways_to(gone: Object, change: Change) -> Iterator[Location]:
+def _ways_to(gone: Object, change: ClusterChange) -> Iterator[Location]:
     """In the base: the object's name, the entry that lists its file, the entry that lists that directory, and so on."""
     if origin := change.before.fleet.locate.origin(gone):
         yield origin.nearest(("metadata", "name"))

@@ -11,12 +11,12 @@ from bot.core.flux.fleet import RefusedObject
 from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.flux.resource_sets.member import OPERATOR
 from bot.core.message import Message, listing, msg
+from bot.core.model.change import ClusterChange, holder_of
+from bot.core.model.flux_objects import dependencies_of, owner_id
 from bot.core.rules.changes.support.data_loss import DataAtRisk, deletes_its_objects, is_paused, is_prunable, stakes_of
-from bot.core.rules.changes.support.sides import Change, holder_of
 from bot.core.rules.objects import invalid_name
 from bot.core.rules.references.support.blind_spots import blind_spots_of
 from bot.core.rules.schema.support.target import apis_for
-from bot.core.rules.shared.flux import dependencies_of, owner_id
 
 
 class Removal(Struct, eq=False):
@@ -33,7 +33,7 @@ class Removal(Struct, eq=False):
     """It or what is below it, and the copy that another holder applies in the head."""
 
 
-def removals(change: Change) -> Iterator[Removal]:
+def removals(change: ClusterChange) -> Iterator[Removal]:
     for holder, owner in _pruners(change):
         was = {change.before.key(each): each for each in change.before.held_by(holder)}
         now = {change.after.key(each): each for each in change.after.held_by(holder)}
@@ -48,7 +48,7 @@ def removals(change: Change) -> Iterator[Removal]:
                 yield removal
 
 
-def is_seen_whole(owner: Kustomization, earlier: Kustomization, change: Change) -> bool:
+def is_seen_whole(owner: Kustomization, earlier: Kustomization, change: ClusterChange) -> bool:
     """Whether what the head's build lacks is really gone. A part that neither side shows hides nothing of the base."""
     if owner.built is None or earlier.built is None or owner.built.faults:
         return False
@@ -64,7 +64,7 @@ def prunes(owner: Kustomization) -> bool:
     return bool(owner.spec.get("prune", owner.is_root))
 
 
-def caveats(removal: Removal, change: Change) -> Iterator[Message]:
+def caveats(removal: Removal, change: ClusterChange) -> Iterator[Message]:
     owner, before, after = removal.owner, change.before, change.after
     added = (each for key, copies in after.copies.items() if key not in before.copies for each in copies)
     if unseen := [each.title for each in added if each.is_flux_kustomization and owner_id(each) not in after.owners]:
@@ -79,7 +79,7 @@ def caveats(removal: Removal, change: Change) -> Iterator[Message]:
         yield msg("this change also turns {} off, but {} may run before it learns of that", "prune", owner.id)
 
 
-def _pruners(change: Change) -> Iterator[tuple[str, Kustomization]]:
+def _pruners(change: ClusterChange) -> Iterator[tuple[str, Kustomization]]:
     for owner in change.after.owners.values():
         earlier = change.before.owners.get(owner.id)
         # A Kustomization gets the new revision and its own new spec apart, so either spec may be the one in force.
@@ -91,7 +91,7 @@ def _pruners(change: Change) -> Iterator[tuple[str, Kustomization]]:
             yield maker.id, maker.owner
 
 
-def _may_be(gone: Object, newcomer: Object, change: Change) -> bool:
+def _may_be(gone: Object, newcomer: Object, change: ClusterChange) -> bool:
     """Whether it is the same object, with another API group, a slip that stops the apply, or a name that is unknown."""
     names, namespaces = {gone.name, newcomer.name}, {gone.namespace, newcomer.namespace}
     is_named_so = len(names) == 1 or any("${" in name for name in names)
@@ -103,7 +103,7 @@ def _may_be(gone: Object, newcomer: Object, change: Change) -> bool:
     return bool(apis_for(newcomer, change.after.cluster).unserved(newcomer.api_version, newcomer.kind))
 
 
-def _follow(gone: Object, removal: Removal, change: Change) -> None:
+def _follow(gone: Object, removal: Removal, change: ClusterChange) -> None:
     before, after = change.before, change.after
     if gone.in_doubt or not is_prunable(gone):
         return
@@ -121,12 +121,12 @@ def _follow(gone: Object, removal: Removal, change: Change) -> None:
         for each in before.held_by(gone.id):
             _follow(each, removal, change)
     elif (stakes := list(stakes_of(gone, before))) and not any(
-        each.severity == "error" for each in invalid_name.check(gone, before.cluster, before.fleet)
+        each.fails for each in invalid_name.check(gone, before.cluster, before.fleet)
     ):
         removal.stakes += stakes
 
 
-def _is_taken_over_first(copy: Object, pruner: Kustomization, change: Change) -> bool:
+def _is_taken_over_first(copy: Object, pruner: Kustomization, change: ClusterChange) -> bool:
     """Flux deletes only what still carries the owner's labels, and a Kustomization applies before it prunes."""
     earlier = change.before.owners.get(pruner.id, pruner)
 
@@ -137,7 +137,7 @@ def _is_taken_over_first(copy: Object, pruner: Kustomization, change: Change) ->
     return holder_of(copy) == pruner.id or (waits(pruner) and waits(earlier))
 
 
-def _is_out_of_sight(gone: Object, change: Change) -> bool:
+def _is_out_of_sight(gone: Object, change: ClusterChange) -> bool:
     """It may have moved to a Kustomization that does not build, or to another of a repository's loose builds."""
     after = change.after
     if gone.owner.is_tentative and any(each.reference == gone.reference for each in _new_clusters_objects(change)):
@@ -146,6 +146,6 @@ def _is_out_of_sight(gone: Object, change: Change) -> bool:
     return is_broken and blind_spots_of(after.cluster).hides_in_tree(gone.reference, after.fleet.tree)
 
 
-def _new_clusters_objects(change: Change) -> Iterator[Object]:
-    known = {each.name for each in change.before.fleet.clusters}
-    return (each for each in change.after.fleet.objects() if each.owner.cluster not in known)
+def _new_clusters_objects(change: ClusterChange) -> Iterator[Object]:
+    known = {each.name for each in change.before.fleet.affected}
+    return (each for each in change.after.fleet.affected_objects() if each.owner.cluster not in known)

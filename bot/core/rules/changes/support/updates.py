@@ -11,8 +11,8 @@ from bot.core.kube.immutable.custom import broken_transitions
 from bot.core.kube.immutable.edit import RefusedEdit
 from bot.core.kube.immutable.kinds import STRATEGY, built_in_refusals
 from bot.core.message import Message, msg
+from bot.core.model.change import ClusterChange, Side, holder_of
 from bot.core.rules.changes.support.data_loss import CLAIM
-from bot.core.rules.changes.support.sides import Change, Side, holder_of
 from bot.core.rules.objects import invalid_name, missing_namespace
 from bot.core.rules.schema import unserved_api
 from bot.core.rules.schema.support.case import Case
@@ -24,7 +24,7 @@ _DEFAULT = "storageclass.kubernetes.io/is-default-class"
 _MAY_HOLD_SECRETS = ("Secret", "ConfigMap", "Job", "Pod")
 
 
-def refused_edits(old: Object, new: Object, change: Change) -> list[RefusedEdit]:
+def refused_edits(old: Object, new: Object, change: ClusterChange) -> list[RefusedEdit]:
     cluster = change.after.cluster
     schema = cluster.catalog.schema(new.api_version, new.kind)
     if schema is None or old.api_version != new.api_version:
@@ -46,7 +46,7 @@ def refused_edits(old: Object, new: Object, change: Change) -> list[RefusedEdit]
     ]
 
 
-def _other_than_default_class(old: Object, new: Object, change: Change) -> Iterator[RefusedEdit]:
+def _other_than_default_class(old: Object, new: Object, change: ClusterChange) -> Iterator[RefusedEdit]:
     """A claim with no class got the cluster's default, and may only write that one out."""
     field = ("spec", "storageClassName")
     if value_at(old.data, *field) is None and (now := text_at(new.data, *field)):
@@ -62,11 +62,11 @@ def is_valid(rendered: Object, side: Side) -> bool:
     if _invalid_fields(rendered, side):
         return False
     rules = () if isinstance(rendered, ChartObject) else (missing_namespace, invalid_name, unserved_api)
-    found = (each for rule in rules for each in rule.RULE.check(rendered, side.cluster, side.fleet))
-    return not any(each.severity == "error" for each in found)
+    found = (each for rule in rules for each in rule.check(rendered, side.cluster, side.fleet))
+    return not any(each.fails for each in found)
 
 
-def doubt_of_base(old: Object, new: Object, change: Change) -> Message | None:
+def doubt_of_base(old: Object, new: Object, change: ClusterChange) -> Message | None:
     """Why the live object may not be the base's."""
     before, owner = change.before, old.owner
     if change.doubt:
@@ -105,7 +105,7 @@ def shown_value(old: Object, field: Field) -> Message | None:
     return msg("it was {}", str(value)) if is_shown else None
 
 
-def _doubt_of_chart(old: ChartObject, new: ChartObject, change: Change) -> Message | None:
+def _doubt_of_chart(old: ChartObject, new: ChartObject, change: ClusterChange) -> Message | None:
     if any(value_at(each.maker.data, "spec", "suspend") for each in (old, new)):
         return msg("{} is suspended, or was", new.maker.title)
     if new.asks_cluster:

@@ -11,9 +11,9 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, Setting
 from bot.core.flux.objects import Object
 from bot.core.message import Message, msg
-from bot.core.rules.rule import Finding, Fix, fix_of, span_of
+from bot.core.model.flux_objects import is_suspended
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.edits import rename_key
-from bot.core.rules.shared.flux import is_suspended
 from bot.core.source.edits import Edit
 from bot.core.source.location import EMBEDDED, Location, roots_of
 from bot.core.source.tree import File
@@ -39,7 +39,7 @@ class Blame(Struct, frozen=True):
         declaration = self.release.declaration
         doubt = doubt or doubt_if_suspended(declaration)
         return Finding(
-            "warning" if doubt else "error",
+            Consequence.MISTAKE if doubt else Consequence.FAILURE,
             message,
             span_of(self.version_place(), declaration),
             declaration.owner,
@@ -64,13 +64,13 @@ class Blame(Struct, frozen=True):
         if earlier is None or (
             (cause or not earlier.faults) and _setting(earlier, cause) != _setting(self.release, cause)
         ):
-            return replace(finding, span=span)
+            return replace(finding, place=span)
         was_there = had_it(earlier)
-        if was_there is None and finding.severity == "error":
+        if was_there is None and finding.fails:
             note = msg("the chart was not checked this far before the change, so the fault may be old")
-            finding = replace(finding, severity="warning", notes=(*finding.notes, note))
+            finding = replace(finding, consequence=Consequence.MISTAKE, notes=(*finding.notes, note))
         if was_there or earlier.choice == self.release.choice:
-            return replace(finding, span=span)
+            return replace(finding, place=span)
         if cause and place:
             name = dotted((self.release.values.written_part(cause[2:]) or cause[2:]) if cause[:2] == VALUES else cause)
             note = msg("{} is set at {}", name, f"{place.file.path}:{place.line}")

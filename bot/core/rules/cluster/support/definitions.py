@@ -10,10 +10,10 @@ from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
 from bot.core.flux.resource_sets.member import OPERATOR
 from bot.core.kube.schemas.catalog import Catalog
+from bot.core.model.flux_objects import dependencies_of, is_release
 from bot.core.rules.references.support.blind_spots import blind_spots_of
 from bot.core.rules.references.support.census import census_of, is_judged
 from bot.core.rules.references.support.makers import chart_of
-from bot.core.rules.shared.flux import dependencies_of, is_release
 from bot.core.source.values import Data, text_at, value_at
 
 # The charts whose name is not the first word of their API group.

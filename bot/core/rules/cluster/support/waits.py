@@ -13,9 +13,9 @@ from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import MadeObject, Object, Reference
+from bot.core.model.flux_objects import is_release
 from bot.core.rules.references.support.census import census_of, is_judged
 from bot.core.rules.references.support.links import Link, Role
-from bot.core.rules.shared.flux import is_release
 from bot.core.source.values import Field, list_at, text_at, value_at
 
 

@@ -10,10 +10,10 @@ from bot.core.flux.build.layout import RESOURCE_FIELDS, Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Cluster, Failure, MissingPath
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Reference, shown
+from bot.core.memo import once_for_each
+from bot.core.model.flux_objects import is_release, owner_id
 from bot.core.rules.references.support.makers import made_by
 from bot.core.rules.references.support.written import files_that_may_hold
-from bot.core.rules.shared.flux import is_release, owner_id
-from bot.core.rules.shared.memo import once_for_each
 from bot.core.rules.shared.paths import respelt
 from bot.core.source.tree import ROOT, Tree, is_within
 from bot.core.source.values import mapping_at, text_at

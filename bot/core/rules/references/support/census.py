@@ -12,11 +12,11 @@ from bot.core.flux.entry.point import DEFAULT_SOURCE
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import MadeObject, Object, Reference
 from bot.core.kube.schemas.catalog import Catalog, Scope
+from bot.core.memo import once_for_each
+from bot.core.model.flux_objects import is_release
 from bot.core.rules.references.support.links import DATA_KINDS, Link, links_from, namespace_links_from
 from bot.core.rules.references.support.makers import ANY, STOCK_NAMESPACES, as_pattern, made_at_bootstrap, made_by
 from bot.core.rules.references.support.spelling import Speller, is_typo
-from bot.core.rules.shared.flux import is_release
-from bot.core.rules.shared.memo import once_for_each
 from bot.core.source.values import leaves
 
 _COPIED = re.compile(r"reflector\.v1\.k8s|replicator\.v1\.mittwald|kubed\.appscode|propagate\.hnc")

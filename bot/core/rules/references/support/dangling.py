@@ -12,13 +12,13 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Reference
 from bot.core.message import Message, listing, msg
+from bot.core.model.flux_objects import is_suspended, owner_id
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.references.support.blind_spots import blind_spots_of
 from bot.core.rules.references.support.census import census_of, is_judged
 from bot.core.rules.references.support.evidence import Evidence, Inquiry
 from bot.core.rules.references.support.links import Link, Role
 from bot.core.rules.references.support.makers import outlives
-from bot.core.rules.rule import Finding, span_of
-from bot.core.rules.shared.flux import is_suspended, owner_id
 
 LinksOf = Callable[[Cluster], Iterable[Link]]
 
@@ -42,8 +42,8 @@ def check_cluster(links_of: LinksOf, cluster: Cluster, fleet: Fleet) -> Iterator
 
 def check_change(links_of: LinksOf, head: Fleet, base: Fleet) -> Iterator[Finding]:
     """A removal may turn a doubt into an error. Both stand at one place, and so are shown as one."""
-    earlier = {cluster.name: cluster for cluster in base.clusters}
-    for cluster in head.clusters:
+    earlier = {cluster.name: cluster for cluster in base.affected}
+    for cluster in head.affected:
         if before := earlier.get(cluster.name):
             lost = [link for link in links_of(cluster) if census_of(before).present.get(link.target)]
             for absence in absences(lost, cluster, head):
@@ -118,7 +118,7 @@ def _findings(absence: Absence, fleet: Fleet) -> Iterator[Finding]:
         for user, link in users.items():
             is_put_off = link.slot.role is not Role.NAMESPACE and is_suspended(user)
             yield Finding(
-                "error" if absence.is_certain and not is_put_off else "warning",
+                Consequence.FAILURE if absence.is_certain and not is_put_off else Consequence.MISTAKE,
                 _message(first),
                 span,
                 user.owner,

@@ -14,6 +14,8 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Object, Reference, shown
 from bot.core.message import Message, listing, msg
+from bot.core.model.flux_objects import is_release
+from bot.core.rules.finding import Fix, fix_of
 from bot.core.rules.references.support.blind_spots import blind_spots_of
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.references.support.links import (
@@ -27,9 +29,7 @@ from bot.core.rules.references.support.links import (
 from bot.core.rules.references.support.unlisted import Omission, left_out, omissions_of
 from bot.core.rules.references.support.values_key import held_keys, wanted_key
 from bot.core.rules.references.support.written import documents_for
-from bot.core.rules.rule import Fix, fix_of
 from bot.core.rules.shared.edits import append_entries, set_field
-from bot.core.rules.shared.flux import is_release
 from bot.core.rules.shared.mentions import mentions_of
 from bot.core.source.tree import ancestors
 
@@ -135,7 +135,7 @@ class Inquiry:
 
     def _is_unused(self, path: str) -> bool:
         self._cluster.watch.sees_everything = True  # a change anywhere may make another cluster read it
-        return all(path not in each.files for each in self._fleet.outlines)
+        return all(path not in each.files for each in self._fleet.summaries)
 
     def _elsewhere(self) -> Iterator[Evidence]:
         found = self._candidates(lambda other: other.kind == self._target.kind)

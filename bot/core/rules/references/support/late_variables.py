@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.references.support.census import census_of
 from bot.core.rules.references.support.links import Role
-from bot.core.rules.rule import Finding, span_of
 
 
 def late_variables(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
@@ -20,7 +20,7 @@ def late_variables(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         is_own = any(each.declaration is link.by and not each.is_root for each in holder.owner.lineage())
         if is_own and sum(each.reference == link.target for each in cluster.objects) == 1:
             yield Finding(
-                "warning",
+                Consequence.MISTAKE,
                 msg("{} reads variables from {}, which only it applies", link.by.title, holder.title),
                 span_of(fleet.locate.field(link.by, link.field), link.by),
                 link.by.owner,

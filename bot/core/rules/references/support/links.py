@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from bot.core.flux.helm.release import FLUX_HELM
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Object, Reference
-from bot.core.rules.shared.flux import is_release
+from bot.core.model.flux_objects import is_release
 from bot.core.source.values import Field, list_at, mapping_at, text_at, value_at
 
 FLUX_IMAGES = "image.toolkit.fluxcd.io"

@@ -9,8 +9,8 @@ from typing import Any
 from bot.core.flux.entry.point import DEFAULT_SOURCE, Root
 from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference, shown
+from bot.core.model.flux_objects import is_release
 from bot.core.rules.references.support.links import FLUX_EXTENSIONS, creates_namespace
-from bot.core.rules.shared.flux import is_release
 from bot.core.source.scalars import as_text
 from bot.core.source.values import list_at, mapping_at, text_at, value_at
 

@@ -10,12 +10,12 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object, shown
 from bot.core.flux.variables.writers import may_gain_keys, writers_in
 from bot.core.message import listing, msg
+from bot.core.model.flux_objects import is_release
+from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
 from bot.core.rules.references.support.census import census_of, is_judged
 from bot.core.rules.references.support.links import Link, Role
 from bot.core.rules.references.support.spelling import Speller
-from bot.core.rules.rule import Finding, fix_of, span_of
 from bot.core.rules.shared.edits import set_field
-from bot.core.rules.shared.flux import is_release
 from bot.core.source.tree import YAML_SUFFIXES
 from bot.core.source.values import mapping_at, value_at
 
@@ -46,7 +46,9 @@ def missing_keys(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         # A controller that an annotation calls for may add keys.
         is_certain = not mapping_at(holder.data, "metadata", "annotations").keys() - _own_annotations(holder)
         finding = Finding(
-            "error" if is_certain and not value_at(link.by.data, "spec", "suspend") else "warning",
+            Consequence.FAILURE
+            if is_certain and not value_at(link.by.data, "spec", "suspend")
+            else Consequence.MISTAKE,
             msg("{} reads the key {} of {}, which has no such key", link.by.title, key, holder.title),
             span_of(fleet.locate.field(link.by, field if value_at(link.by.data, *field) else link.field), link.by),
             link.by.owner,

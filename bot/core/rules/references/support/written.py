@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from bot.core.flux.objects import Reference
-from bot.core.rules.shared.memo import once_for_each
+from bot.core.memo import once_for_each
 from bot.core.source.location import Location, roots_of
 from bot.core.source.tree import File, Tree
 

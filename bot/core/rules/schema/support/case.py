@@ -14,11 +14,11 @@ from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.kube.schemas.releases import Releases
 from bot.core.kube.schemas.shape import Shape
 from bot.core.kube.schemas.walk import shape_at, walk
+from bot.core.memo import once_for_each
 from bot.core.message import Message
-from bot.core.rules.rule import Finding, Fix, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
 from bot.core.rules.schema.support.target import apis_for, rewrites_by
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.shared.memo import once_for_each
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.values import Data, Field, value_at
@@ -75,7 +75,7 @@ class Case(Struct, frozen=True):
     def finding(self, misfit: Misfit, message: Message) -> Finding:
         rendered = self.rendered
         return Finding(
-            "error" if misfit.certain else "warning",
+            Consequence.FAILURE if misfit.certain else Consequence.MISTAKE,
             message,
             span_of(self.place(misfit), rendered),
             rendered.owner,

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bot.core.kube.schemas.misfit import Fault, Misfit
+from bot.core.rules.finding import Consequence
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.schema.support.sealed import SOPS, lacks_decryption
 from bot.core.rules.schema.support.slipped import slip_of
@@ -39,12 +40,15 @@ def causes(case: Case) -> Iterator[Cause]:
 
 def _at_its_worst(cause: Cause) -> Cause:
     worst = next((each for each in cause.misfits if each.certain), None)
-    if worst is None or cause.finding.severity == "error":
+    if worst is None or cause.finding.fails:
         return cause
     is_lack = all(each.fault is Fault.MISSING_FIELD for each in cause.misfits if each.certain)
     return replace(
         cause,
         finding=replace(
-            cause.finding, severity="error", flux_says=worst.flux_says, depends_on_kustomization_spec=is_lack
+            cause.finding,
+            consequence=Consequence.FAILURE,
+            flux_says=worst.flux_says,
+            depends_on_kustomization_spec=is_lack,
         ),
     )

@@ -6,7 +6,7 @@ import re
 
 from bot.core.kube.schemas.shape import Shape
 from bot.core.message import msg
-from bot.core.rules.rule import Fix
+from bot.core.rules.finding import Fix
 from bot.core.rules.schema.support.case import Case
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit

@@ -54,7 +54,7 @@ def slip_of(case: Case, misfit: Misfit) -> Cause | None:
         msg("{} belongs under {}", str(home[-1]), dotted(home[:-1])) if len(home) > 1 and not slip.is_lost_key else None
     )
     fixes = tuple(fix for each in slip.fixes for fix in case.fix(each.title, *each.edits, safe=each.safe))
-    finding = replace(finding, span=slip.span, label=label, fixes=fixes)
+    finding = replace(finding, place=slip.span, label=label, fixes=fixes)
     return Cause(finding, (misfit, *effects), (_data(root), _data(mended)), home)
 
 

@@ -10,7 +10,7 @@ from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.kube.schemas.spelling import is_one_slip, nearest
 from bot.core.kube.schemas.walk import walk
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, Fix
+from bot.core.rules.finding import Finding, Fix
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.schema.support.homes import home_of
 from bot.core.rules.schema.support.json_patch import path_of, with_path
@@ -114,8 +114,8 @@ def _with_moves(case: Case, finding: Finding, moves: dict[Misfit, Field]) -> Cau
 def _finding(case: Case, misfit: Misfit) -> Finding:
     finding = case.finding(misfit, msg("{} has the unknown field {}", case.rendered.title, dotted(misfit.field)))
     if entry := case.entry(misfit.field):
-        return replace(finding, span=entry.key_span)
-    return replace(finding, span=path.span) if (path := path_of(case, misfit.field)) else finding
+        return replace(finding, place=entry.key_span)
+    return replace(finding, place=path.span) if (path := path_of(case, misfit.field)) else finding
 
 
 def _removal(case: Case, misfit: Misfit) -> tuple[Fix, ...]:

@@ -7,7 +7,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from bot.core.message import msg
-from bot.core.rules.rule import Fix
+from bot.core.rules.finding import Fix
 from bot.core.rules.schema.support.case import Case
 from bot.core.source import round_trip
 from bot.core.source.nodes import Scalar

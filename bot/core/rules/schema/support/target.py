@@ -8,7 +8,7 @@ from bot.core.kube.schemas.catalog import Catalog
 from bot.core.kube.schemas.fit import Rewrites
 from bot.core.kube.schemas.releases import Releases
 from bot.core.kube.schemas.serving import Apis
-from bot.core.rules.shared.memo import once_for_each
+from bot.core.memo import once_for_each
 
 
 def apis_for(rendered: Object, cluster: Cluster) -> Apis:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.kube.schemas.shape import Shape
 from bot.core.message import Message, msg
-from bot.core.rules.rule import Fix
+from bot.core.rules.finding import Fix
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.schema.support.moves import moved, removed
 from bot.core.rules.schema.support.reshape import owns_its_children, rekeyed, reshaped
@@ -42,7 +42,7 @@ def value_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
         finding = case.finding(misfit, _complaint(subject, misfit, is_empty=value is None))
         fixes = _item_fixes(case, misfit.field) if misfit.fault is Fault.REPEATED_ITEM else _value_fixes(case, misfit)
         notes = (_what_is_dropped(misfit.field),) if misfit.is_dropped else finding.notes
-        finding = replace(finding, span=_with_first_line(finding.span, case, misfit), fixes=fixes, notes=notes)
+        finding = replace(finding, place=_with_first_line(finding.span, case, misfit), fixes=fixes, notes=notes)
     return Cause(finding, (misfit,))
 
 

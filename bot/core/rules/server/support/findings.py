@@ -11,7 +11,7 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.validation.refusal import ErrorType, Refusal
 from bot.core.message import Message, msg
-from bot.core.rules.rule import Finding, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.server.support.remedies import fixes
 from bot.core.rules.server.support.standing import Outranking
 from bot.core.rules.shared.identity import stable_field
@@ -22,7 +22,7 @@ from bot.core.source.values import Field, dotted, value_at
 def finding_of(refusal: Refusal, rendered: Object, fleet: Fleet) -> Finding:
     notes = [refusal.doubt] if refusal.doubt else []
     finding = Finding(
-        "warning" if refusal.doubt else "error",
+        Consequence.MISTAKE if refusal.doubt else Consequence.FAILURE,
         _message(refusal, rendered),
         _span(refusal, rendered, fleet),
         rendered.owner,
@@ -37,7 +37,9 @@ def finding_of(refusal: Refusal, rendered: Object, fleet: Fleet) -> Finding:
     if not isinstance(refusal, Outranking):
         return finding
     warning = refusal.warning
-    return replace(finding, span=warning.span, explains=(warning.span,), fixes=finding.fixes or warning.fixes)
+    return replace(
+        finding, place=warning.span, explains=(warning.span,), fixes=finding.candidates or warning.candidates
+    )
 
 
 def once_per_place(findings: Iterable[Finding]) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from bot.core.flux.objects import Object
 from bot.core.kube.validation.metadata import non_strings
 from bot.core.kube.validation.part import Part
 from bot.core.message import msg
-from bot.core.rules.rule import Finding, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
 from bot.core.source.values import dotted
 from bot.core.source.yaml_edits import quote
 
@@ -24,7 +24,7 @@ def non_string_findings(holder: str, rendered: Object, cluster: Cluster, fleet: 
         place = fleet.locate.field(rendered, value.field)
         edit = quote(place.file, place.node) if place else None
         yield Finding(
-            "warning" if is_dropped else "error",
+            Consequence.MISTAKE if is_dropped else Consequence.FAILURE,
             msg("{} of {} must be a string", dotted(value.field), rendered.title),
             span_of(place, rendered),
             rendered.owner,

@@ -8,7 +8,7 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.validation.refusal import Rekey, Remedy, Remove, Write
 from bot.core.message import Message, msg
-from bot.core.rules.rule import Fix, fix_of
+from bot.core.rules.finding import Fix, fix_of
 from bot.core.rules.shared.mentions import mentions_of
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit

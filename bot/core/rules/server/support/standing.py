@@ -9,13 +9,13 @@ from bot.core.flux.objects import Object
 from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.kube.schemas.releases import KUBERNETES, Range
 from bot.core.kube.validation.refusal import ErrorType, Refusal, Topic
+from bot.core.memo import once_for_each
 from bot.core.message import msg
-from bot.core.rules.rule import Finding
+from bot.core.rules.finding import Finding
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.schema.support.causes import causes
 from bot.core.rules.schema.support.target import apis_for
 from bot.core.rules.server.support.refusals import complaints
-from bot.core.rules.shared.memo import once_for_each
 from bot.core.source.values import Data, Field, is_within, value_at
 
 
@@ -64,7 +64,7 @@ def _left_by(cause: Cause, found: list[Refusal], data: Data) -> list[Refusal]:
         each.field in cured and not each.doubt for each in found
     )
     # What these checks would refuse, a newer Kubernetes may accept.
-    is_settled = is_raised or cause.finding.severity == "error" or any(each.may_be_new for each in cause.misfits)
+    is_settled = is_raised or cause.finding.fails or any(each.may_be_new for each in cause.misfits)
     left = []
     for refusal in found:
         follows = refusal.field in cured or any(_accounts_for(each, refusal, data) for each in cause.misfits)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from bot.core.message import Message, msg
-from bot.core.rules.rule import Fix
+from bot.core.rules.finding import Fix
 from bot.core.source.document import Document, Problem, read_document, read_documents
 from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.round_trip import quoted

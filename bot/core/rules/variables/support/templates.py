@@ -8,7 +8,7 @@ from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Object
 from bot.core.flux.variables.envsubst import Use, uses_in
 from bot.core.message import msg
-from bot.core.rules.rule import Fix, fix_of
+from bot.core.rules.finding import Fix, fix_of
 from bot.core.rules.shared.mentions import mentions_of
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit

@@ -9,7 +9,7 @@ from bot.core.flux.fleet import Cluster, Fleet
 
 def counterparts(head: Fleet, base: Fleet) -> Iterator[tuple[Cluster | None, Cluster | None]]:
     """Each as it was and as it is. One whose directory went is followed to a new one with mostly the same objects."""
-    before, after = ({each.name: each for each in fleet.clusters} for fleet in (base, head))
+    before, after = ({each.name: each for each in fleet.affected} for fleet in (base, head))
     gone = [each for name, each in before.items() if name not in after]
     for name, new in after.items():
         old = before.get(name) or next((each for each in gone if _is_renamed(each, new, head)), None)

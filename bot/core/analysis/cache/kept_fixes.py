@@ -9,10 +9,11 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from bot.core.analysis.judging.verdict import FindingGroup, Judged
+from bot.core.analysis.cache.keepsakes import Keepsake
+from bot.core.analysis.cache.memory import Memory, Record
 from bot.core.analysis.report import ProvedFix
-from bot.core.analysis.resting.keepsakes import Keepsake
-from bot.core.analysis.resting.memory import Memory, Record
+from bot.core.analysis.tree_result import FindingGroup
+from bot.core.rules.finding import Finding
 
 
 class KeptFix(Struct, frozen=True):
@@ -26,7 +27,7 @@ class KeptFixes:
         self._memory, self._records, self._unrecorded = memory, records, unrecorded
         self._recalled: dict[FindingGroup, ProvedFix | None] = {}
 
-    def recall(self, causes: Iterable[FindingGroup], resting: Mapping[Judged, Keepsake]) -> set[str]:
+    def recall(self, causes: Iterable[FindingGroup], resting: Mapping[Finding, Keepsake]) -> set[str]:
         """Looks up the fixes of resting clusters' findings. Returns the clusters that must wake for a proof."""
         wanted: set[str] = set()
         for cause in causes:
@@ -41,15 +42,15 @@ class KeptFixes:
         """The fix that was recalled, or else the one just proved, which is then kept."""
         if cause in self._recalled:
             return self._recalled[cause]
-        if cause[0].finding.fixes and (proved or all_were_tried) and (key := self._key(cause)):
+        if cause[0].candidates and (proved or all_were_tried) and (key := self._key(cause)):
             with suppress(UnicodeEncodeError):  # a file's name that is not text
                 self._memory.put(key, msgspec.msgpack.encode(KeptFix(proved)))
         return proved
 
     def _key(self, cause: FindingGroup) -> str | None:
         """A proof turns on the clusters that have the fault, and on those that read what a candidate edits."""
-        clusters, first = {each.cluster for each in cause}, cause[0].finding
-        own = [record for record in self._records.values() if record.outline.name in clusters]
+        clusters, first = {each.cluster for each in cause}, cause[0]
+        own = [record for record in self._records.values() if record.summary.name in clusters]
         kept = [
             each for record in own for each in record.findings if (each.span, each.field) == (first.span, first.field)
         ]
@@ -59,7 +60,7 @@ class KeptFixes:
         involved = sorted(
             (key, record.answers, sorted(record.remote_answers.items()))
             for key, record in self._records.items()
-            if record.outline.name in clusters or not paths.isdisjoint(record.footprint.read)
+            if record.summary.name in clusters or not paths.isdisjoint(record.footprint.read)
         )
         given = sorted(each.identity for each in cause), first.span, involved
         return f"fix/{hashlib.sha256(ascii(given).encode()).hexdigest()}"

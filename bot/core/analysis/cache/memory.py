@@ -10,13 +10,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.core.analysis.cache.keepsakes import Keepsake
 from bot.core.analysis.context import Context
-from bot.core.analysis.resting.keepsakes import Keepsake
 from bot.core.disk_cache import DiskCache, code_fingerprint
 from bot.core.flux.artifact.archiver import filters_of
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.outline import Outline
+from bot.core.flux.summary import ClusterSummary
 from bot.core.flux.toolchain import Toolchain
 from bot.core.settings.model import Settings
 from bot.core.source.read_tracker import Dependencies
@@ -31,7 +31,7 @@ class Record(Struct, frozen=True):
     footprint: Dependencies
     answers: str
     remote_answers: dict[str, str]
-    outline: Outline
+    summary: ClusterSummary
     findings: tuple[Keepsake, ...]
 
 
@@ -69,17 +69,17 @@ class Memory:
     def holds(self, record: Record, tree: Tree) -> bool:
         return record.answers == self._answers(record.footprint, tree)
 
-    def unaffected(self, fleet: Fleet, edited: Tree) -> Iterator[Outline]:
+    def unaffected(self, fleet: Fleet, edited: Tree) -> Iterator[ClusterSummary]:
         """Of the clusters that are awake."""
-        for cluster in fleet.clusters:
+        for cluster in fleet.affected:
             footprint = None if cluster.failures else cluster.watch.footprint()
             if footprint and self._answers(footprint, fleet.tree) == self._answers(footprint, edited):
-                yield cluster.outline
+                yield cluster.summary
 
     def remember(
-        self, key: str, tree: Tree, footprint: Dependencies, outline: Outline, findings: tuple[Keepsake, ...]
+        self, key: str, tree: Tree, footprint: Dependencies, summary: ClusterSummary, findings: tuple[Keepsake, ...]
     ) -> Record:
-        record = Record(footprint, self._answers(footprint, tree), self._remote.answers(), outline, findings)
+        record = Record(footprint, self._answers(footprint, tree), self._remote.answers(), summary, findings)
         with suppress(UnicodeEncodeError):  # a file's name that is not text
             earlier = dict(self._states(key))
             states = dict.fromkeys(filter(None, [msgspec.msgpack.encode(record), *earlier.values()]))

@@ -7,23 +7,22 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.analysis.judging.verdict import Judged, TreeResult
 from bot.core.analysis.redaction.secrets import Secrets
+from bot.core.analysis.tree_result import TreeResult
 from bot.core.flux.objects import Kustomization
-from bot.core.flux.outline import Outline
+from bot.core.flux.summary import ClusterSummary
 from bot.core.message import Message
-from bot.core.rules.registry import RULES
-from bot.core.rules.rule import Finding, Severity
+from bot.core.rules.finding import Consequence, Finding, Hook, Severity
 from bot.core.source.text import Span
 
 
 class Keepsake(Struct, frozen=True):
-    rule: int
-    """Its place among all rules, since a name is shared by a rule's parts."""
+    rule: str
+    hook: Hook
     owner: tuple[str, str, str]
     is_tentative: bool
-    severity: Severity
-    own_severity: Severity | None
+    consequence: Consequence
+    level: Severity | None
     message: Message
     span: Span
     subject: str
@@ -34,6 +33,7 @@ class Keepsake(Struct, frozen=True):
     notes: tuple[Message, ...]
     help: Message | None
     example: str
+    doubts: tuple[Message, ...]
     edits: frozenset[str]
     """The files that its candidate fixes edit."""
     may_reach_further: bool
@@ -46,23 +46,24 @@ class Keepsake(Struct, frozen=True):
     def is_preexisting(self) -> bool:
         return not self.is_off and not self.excuse
 
-    def revived(self) -> Judged:
+    def revived(self) -> Finding:
         owner = Kustomization(*self.owner, {}, None, is_tentative=self.is_tentative)
         words = self.label, self.outcome, self.flux_says, self.notes, self.help, self.example
-        finding = Finding(self.severity, self.message, self.span, owner, self.subject, self.field, *words)
-        return Judged(RULES[self.rule], replace(finding, own_severity=self.own_severity))
+        finding = Finding(self.consequence, self.message, self.span, owner, self.subject, self.field, *words)
+        return replace(finding, rule=self.rule, hook=self.hook, level=self.level, doubts=self.doubts)
 
 
 def keepsakes(verdict: TreeResult, cluster: str, secrets: Secrets) -> Iterator[Keepsake]:
     for judged in verdict.everything:
-        if (owner := judged.finding.owner) and owner.cluster == cluster:
-            finding = secrets.finding(judged.finding)
+        if (owner := judged.owner) and owner.cluster == cluster:
+            finding = secrets.finding(judged)
             yield Keepsake(
-                next(place for place, rule in enumerate(RULES) if rule is judged.rule),
+                finding.rule,
+                finding.hook,
                 (owner.cluster, owner.namespace, owner.name),
                 owner.is_tentative,
-                finding.severity,
-                finding.own_severity,
+                finding.consequence,
+                finding.level,
                 finding.message,
                 finding.span,
                 finding.subject,
@@ -73,19 +74,20 @@ def keepsakes(verdict: TreeResult, cluster: str, secrets: Secrets) -> Iterator[K
                 finding.notes,
                 finding.help,
                 finding.example,
-                frozenset(edit.path for fix in finding.fixes for edit in fix.edits),
-                any(fix.may_add_objects for fix in finding.fixes),
+                finding.doubts,
+                frozenset(edit.path for fix in finding.candidates for edit in fix.edits),
+                any(fix.may_add_objects for fix in finding.candidates),
                 judged in verdict.turned_off,
                 verdict.ignored.get(judged),
             )
 
 
-def masked(outline: Outline, secrets: Secrets) -> Outline:
+def masked(summary: ClusterSummary, secrets: Secrets) -> ClusterSummary:
     return replace(
-        outline,
-        gaps=tuple(replace(gap, reason=secrets.prose(gap.reason)) for gap in outline.gaps),
-        assumptions=tuple(map(secrets.prose, outline.assumptions)),
+        summary,
+        gaps=tuple(replace(gap, reason=secrets.prose(gap.reason)) for gap in summary.gaps),
+        assumptions=tuple(map(secrets.prose, summary.assumptions)),
         unrendered=tuple(
-            replace(each, name=secrets.name(each.name), lack=secrets.prose(each.lack)) for each in outline.unrendered
+            replace(each, name=secrets.name(each.name), lack=secrets.prose(each.lack)) for each in summary.unrendered
         ),
     )

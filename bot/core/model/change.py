@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from bot.core.flux.counterparts import counterparts
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, shown
 from bot.core.kube.schemas.catalog import Catalog, Scope
+from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
-from bot.core.rules.shared.flux import is_release
-from bot.core.rules.shared.memo import once_for_each
+from bot.core.model.counterparts import counterparts
+from bot.core.model.flux_objects import is_release
 from bot.core.source.location import roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.values import mapping_at, text_at
@@ -82,7 +82,7 @@ class Side(Struct, frozen=True, eq=False, dict=True):
         return dict(found)
 
 
-class Change(Struct, frozen=True, eq=False):
+class ClusterChange(Struct, frozen=True, eq=False):
     before: Side
     after: Side
 
@@ -130,11 +130,11 @@ class Change(Struct, frozen=True, eq=False):
                         yield old, new
 
 
-def changes(head: Fleet, base: Fleet) -> Iterator[Change]:
+def changes(head: Fleet, base: Fleet) -> Iterator[ClusterChange]:
     """Nothing is said of a cluster that comes or goes: Flux deletes nothing when its own path is gone."""
     for old, new in counterparts(head, base):
         if old and new:
-            yield Change(Side(old, base), Side(new, head))
+            yield ClusterChange(Side(old, base), Side(new, head))
 
 
 def holder_of(rendered: Object) -> str:

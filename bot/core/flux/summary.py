@@ -33,7 +33,7 @@ class Unrendered(Struct, frozen=True):
     lack: Message
 
 
-class Outline(Struct, frozen=True, eq=False):
+class ClusterSummary(Struct, frozen=True, eq=False):
     name: str
     files: frozenset[str]
     """Those that its builds read."""

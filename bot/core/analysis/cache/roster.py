@@ -10,14 +10,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bot.core.analysis.judging.verdict import TreeResult
+from bot.core.analysis.cache.keepsakes import Keepsake, keepsakes, masked
+from bot.core.analysis.cache.kept_fixes import KeptFixes
+from bot.core.analysis.cache.memory import Memory, Record
 from bot.core.analysis.redaction.secrets import Secrets
-from bot.core.analysis.resting.keepsakes import Keepsake, keepsakes, masked
-from bot.core.analysis.resting.kept_fixes import KeptFixes
-from bot.core.analysis.resting.memory import Memory, Record
+from bot.core.analysis.tree_result import TreeResult
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.fleet import Cluster
-from bot.core.flux.outline import Outline
+from bot.core.flux.summary import ClusterSummary
 from bot.core.settings.model import Settings
 from bot.core.settings.read import settings_digest
 from bot.core.source.edits import Edit
@@ -33,34 +33,34 @@ class Roster:
         """Of those that rest."""
         self._fresh: dict[str, Record] = {}
 
-    def in_first(self, entry: Entry, settings: Settings) -> Outline | None:
+    def in_first(self, entry: Entry, settings: Settings) -> ClusterSummary | None:
         key = self._keys[entry.directory] = self._memory.key(entry, settings)
         record = None if entry.directory in self._awake else self._memory.recall(key, self._first)
         if not (record and self._may_rest(record)):
             return None
         self._records[entry.directory] = record
-        return record.outline
+        return record.summary
 
     def settled(self, verdict: TreeResult) -> TreeResult:
         """Of the first tree: remembers the clusters that were examined, and puts to rest those that may."""
         self._records = {each.name: self._records[each.name] for each in verdict.fleet.resting}
-        records = (self._remembered(cluster, verdict) for cluster in verdict.fleet.clusters)
-        self._fresh = {each.outline.name: each for each in records if each}
+        records = (self._remembered(cluster, verdict) for cluster in verdict.fleet.affected)
+        self._fresh = {each.summary.name: each for each in records if each}
         tired = {name: each for name, each in self._fresh.items() if self._may_rest(each) and not self._has_fixes(each)}
         self._records |= tired
-        return verdict.with_resting([each.outline for each in tired.values()])
+        return verdict.with_resting([each.summary for each in tired.values()])
 
-    def in_head(self, entry: Entry, settings: Settings) -> Outline | None:
+    def in_head(self, entry: Entry, settings: Settings) -> ClusterSummary | None:
         record = self._records.get(entry.directory)
         is_alike = record and self._keys[entry.directory] == self._memory.key(entry, settings)
-        return record.outline if record and is_alike else None
+        return record.summary if record and is_alike else None
 
     def findings(self) -> Iterator[Keepsake]:
         return (each for name in sorted(self._records) for each in self._records[name].findings)
 
     def kept_fixes(self, verdict: TreeResult) -> KeptFixes:
         records = self._records | self._fresh
-        others = [each for each in verdict.fleet.clusters if each.name not in records]
+        others = [each for each in verdict.fleet.affected if each.name not in records]
         unrecorded = {path for each in others for path in (*each.files, *each.watch.read)}
         return KeptFixes(self._memory, {self._keys[name]: each for name, each in records.items()}, unrecorded)
 
@@ -76,7 +76,7 @@ class Roster:
         }
 
     def _may_rest(self, record: Record) -> bool:
-        if record.outline.name in self._awake:
+        if record.summary.name in self._awake:
             return False
         if self._head is None:
             return not any(each.is_preexisting and each.may_reach_further for each in record.findings)
@@ -90,7 +90,7 @@ class Roster:
         """Rules for the whole fleet ask what a broken cluster hides, so it never rests."""
         if cluster.failures or (footprint := cluster.watch.footprint()) is None:
             return None
-        secrets = Secrets(replace(verdict.fleet, clusters=(cluster,), resting=()))
+        secrets = Secrets(replace(verdict.fleet, affected=(cluster,), resting=()))
         findings = tuple(keepsakes(verdict, cluster.name, secrets))
-        outline = masked(cluster.outline, secrets)
-        return self._memory.remember(self._keys[cluster.name], self._first, footprint, outline, findings)
+        summary = masked(cluster.summary, secrets)
+        return self._memory.remember(self._keys[cluster.name], self._first, footprint, summary, findings)
