@@ -1,8 +1,12 @@
-"""No test contacts a host that it did not start, or shares a cache with the user."""
+"""No test contacts a host that it did not start, or shares a cache with the user. Property tests are seeded."""
 
 import os
 
 import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True, scope="session")

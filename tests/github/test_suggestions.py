@@ -1,4 +1,4 @@
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.github.plan.suggestions import suggestions_for
@@ -8,7 +8,6 @@ from tests.github.reports import fix, hunk
 lines = st.lists(st.sampled_from(["a", "b", "c", ""]), max_size=7).map(tuple)
 
 
-@settings(deadline=None)
 @given(lines.filter(bool), lines, st.frozensets(st.integers(1, 8)))
 def test_the_suggestions_together_are_the_fix_and_none_spans_a_deletion(old, new, after_deletions):
     diff, result = Diff({}, {"a": after_deletions}), list(old)

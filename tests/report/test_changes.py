@@ -3,7 +3,7 @@
 import re
 
 from click import unstyle
-from hypothesis import given, settings
+from hypothesis import given
 
 from bot.core.analysis.diff.changes import Affected, Bump, Change, Changes, Passage, Remark, Subject
 from bot.core.analysis.report import Ignored, Unchecked
@@ -18,7 +18,6 @@ def change(name, lines=("+a: b",), kind="ConfigMap"):
     return Change("changed", (Subject("prod", kind, name),), (Passage("data", lines),))
 
 
-@settings(deadline=None)
 @given(hostile, hostile)
 def test_a_strangers_text_is_only_ever_code(one, other):
     subjects = (Subject(one, other, one, other), Subject(other, one, other))

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -69,7 +69,6 @@ def test_a_name_that_opens_a_sentence_keeps_its_spelling(start):
     assert in_full(finding(message=msg(start + " fails"))).startswith(f"**{start} fails.**")
 
 
-@settings(deadline=None)
 @given(hostile, hostile)
 def test_a_strangers_text_is_only_ever_code(one, other):
     words = msg("the name {}{} and {}", one, other, one)

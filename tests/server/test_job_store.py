@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -9,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from redis.lock import Lock
 
 from bot.core.errors import PrefluxError
 from bot.github.job import Job
@@ -118,10 +120,14 @@ def test_a_job_that_this_version_cannot_read_is_kept_and_blocks_nothing(connect)
 
 
 def test_a_lease_is_renewed_while_it_is_held(redis, tmp_path, monkeypatch):
-    monkeypatch.setattr("bot.server.jobs.storage.redis.LEASE_SECONDS", 2)
+    monkeypatch.setattr("bot.server.jobs.storage.redis._RENEW_EVERY_SECONDS", 0.01)
+    renewals, reacquire = threading.Semaphore(0), Lock.reacquire
+    monkeypatch.setattr(Lock, "reacquire", lambda lock: (reacquire(lock), renewals.release()))
     one, other = (Queue(tmp_path, redis.url).storage for _ in range(2))
     with one.lease("job") as confirm:
-        time.sleep(2.5)
+        for _ in range(3):
+            assert renewals.acquire(timeout=60)
+        assert redis.client.ttl("preflux:lease:job") > 0
         with other.lease("job") as second:
             assert second is None
         confirm()

@@ -8,7 +8,7 @@ from bot.core.source.nodes import descendants, to_data
 from bot.core.source.scalars import Dialect
 from bot.core.source.tree import Blob
 
-seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)
+thorough = settings(max_examples=300)
 
 
 def value(text, dialect=Dialect.MANIFEST):
@@ -78,7 +78,7 @@ PIECES = [
 ]
 
 
-@seeded
+@thorough
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join))
 def test_no_text_crashes_the_reader(text):
     for document in read_documents(text):
@@ -90,7 +90,7 @@ def test_no_text_crashes_the_reader(text):
 WORDS = st.text() | st.lists(st.sampled_from([*PIECES, "yes", "0", "null", "1e3"]), max_size=4).map("".join)
 
 
-@seeded
+@thorough
 @given(WORDS)
 def test_what_is_written_reads_back_the_same(text):
     forms = [round_trip.as_json({"key": text}).decode(), round_trip.dump({"key": text})]

@@ -26,6 +26,7 @@ from bot.server.jobs.storage.base import (
 LEASE_SECONDS = 20.0
 """Longer than a write to GitHub may take, since each begins with a renewal."""
 
+_RENEW_EVERY_SECONDS = LEASE_SECONDS / 5
 _TIMEOUT_SECONDS = 2  # tried twice, and a webhook has ten
 _FORMAT, _JOB, _DUE, _LEASE, _MARKS, _COUNTS = (
     f"preflux:{name}" for name in ("format", "job:", "due", "lease:", "marks", "counts")
@@ -100,7 +101,7 @@ class RedisStorage:
                 lock.reacquire()
 
         def keep_renewed() -> None:
-            while not ended.wait(LEASE_SECONDS / 5):
+            while not ended.wait(_RENEW_EVERY_SECONDS):
                 with suppress(StorageError):  # the holder learns of it when it next confirms
                     confirm()
 
