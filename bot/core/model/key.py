@@ -1,0 +1,72 @@
+"""The one identity of an object: what tells it from all others that one installation of Flux applies."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.objects import Kustomization, Object, shown
+from bot.core.kube.schemas.catalog import Catalog, Scope
+from bot.core.source.values import Data, mapping_at
+
+LOCAL = ""
+"""The target cluster of all that has no `kubeConfig`: the one in which Flux runs."""
+
+
+class ObjectKey(NamedTuple):
+    """It has no API version, since the API server serves one object under all of them."""
+
+    target: str
+    """`LOCAL`, or else what a `kubeConfig` names, such as `Secret/eu/kubeconfig`."""
+    group: str
+    kind: str
+    namespace: str
+    """Empty for a cluster-scoped kind, whatever the manifest says."""
+    name: str
+    """In full, with the hash that a generator adds."""
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, (self.kind, self.namespace, self.name)))
+
+
+def object_key(rendered: Object, catalog: Catalog) -> ObjectKey:
+    """`catalog` is that of the object's cluster, which knows the kinds that are cluster-scoped."""
+    namespace = rendered.namespace
+    if catalog.scope(rendered.api_version, rendered.kind) is Scope.CLUSTER:
+        namespace = ""
+    elif not namespace and isinstance(rendered, ChartObject):
+        namespace = release_namespace(rendered.maker)
+    return ObjectKey(target_of(rendered), rendered.group, rendered.kind, namespace, rendered.name)
+
+
+def target_of(rendered: Object) -> str:
+    """The cluster to which the object is applied."""
+    return release_target(rendered.maker) if isinstance(rendered, ChartObject) else kustomization_target(rendered.owner)
+
+
+def kustomization_target(owner: Kustomization) -> str:
+    """The cluster to which a Flux Kustomization applies its objects."""
+    runs_in = target_of(owner.declaration) if isinstance(owner.declaration, Object) else LOCAL
+    return _target(owner.spec, owner.namespace, runs_in)
+
+
+def release_target(release: Object) -> str:
+    """The cluster in which a HelmRelease installs its chart."""
+    return _target(mapping_at(release.data, "spec"), release.namespace, target_of(release))
+
+
+def release_namespace(release: Object) -> str:
+    """The namespace that Helm gives to those of a chart's objects that state none."""
+    return shown(release.data, "spec", "targetNamespace") or release.namespace
+
+
+def _target(spec: Data, namespace: str, runs_in: str) -> str:
+    """Flux looks for a kubeconfig beside the object that names it, so one name in two namespaces is two clusters."""
+    if not (config := spec.get("kubeConfig")):
+        return runs_in
+    kind, field = ("ConfigMap", "configMapRef") if mapping_at(config, "configMapRef") else ("Secret", "secretRef")
+    key = shown(config, field, "key")
+    is_default_key = key in ("value", "value.yaml")
+    return "/".join(
+        filter(None, (runs_in, kind, namespace, shown(config, field, "name"), "" if is_default_key else key))
+    )
