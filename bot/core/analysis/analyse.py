@@ -30,7 +30,7 @@ def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *,
     """
     with passes_kept_in(DiskCache(context.cache)):
         analysis = Analysis(head, base, fork, context)
-    fleet, before = analysis.verdict.fleet, analysis.before
+    fleet, before = analysis.result.fleet, analysis.before
     presenter = Presenter(fleet, before.fleet if before else None, analysis.merge)
     standing = set(unchecked(before.fleet)) if before else set()
     return Report(
@@ -56,7 +56,7 @@ def _is_advisory(merge: MergeResult) -> bool:
 def _coverage(analysis: Analysis) -> Coverage | None:
     if analysis.before is None:
         return None
-    counted = coverage(analysis.verdict.fleet, analysis.before.fleet)
+    counted = coverage(analysis.result.fleet, analysis.before.fleet)
     return Coverage(counted.changed + len(analysis.undecided), counted.checked)
 
 
@@ -65,7 +65,7 @@ def _changes(analysis: Analysis) -> Changes | None:
         return None
     from bot.core.analysis.diff.describe import describe  # a check with no base starts sooner without it
 
-    return describe(analysis.verdict.fleet, analysis.before.fleet)
+    return describe(analysis.result.fleet, analysis.before.fleet)
 
 
 def _gaps(analysis: Analysis) -> Iterator[Gap]:
@@ -79,13 +79,13 @@ def _gaps(analysis: Analysis) -> Iterator[Gap]:
         yield Gap(analysis.merge.conflict, reason)
     for name, count in Counter(cause[0].rule for cause in analysis.turned_off).items():
         yield Gap(FILE_NAME, msg("the rule {} is off, and has {} to report", name, count))
-    yield from unchecked(analysis.verdict.fleet, analysis.verdict.base)
+    yield from unchecked(analysis.result.fleet, analysis.result.base)
 
 
 def _assumptions(analysis: Analysis) -> Iterator[Message]:
     if analysis.merge.fork:
         yield msg("the base branch has moved on, so the change was judged as merged into it")
-    for cluster in analysis.verdict.fleet.summaries:
+    for cluster in analysis.result.fleet.summaries:
         yield from cluster.assumptions
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cached_property
 
-from msgspec.structs import replace
+from msgspec import field
+from msgspec.structs import asdict, replace
 
-from bot.core.analysis.cache.memory import Memory
+from bot.core.analysis.cache.units import CachingToolchain
 from bot.core.analysis.checks import check_change, check_cluster, check_repository, run_hook
 from bot.core.analysis.context import Context
 from bot.core.analysis.judging.new_schemas import with_old_resources_excused
@@ -14,100 +16,153 @@ from bot.core.analysis.judging.upgrade import with_upgrade
 from bot.core.analysis.severity import verdict_of
 from bot.core.analysis.tree_result import TreeResult
 from bot.core.disk_cache import DiskCache
+from bot.core.flux.artifact.archiver import is_same_in
 from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.summary import ClusterSummary
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.versions.base import with_evidence_of
-from bot.core.flux.walk import Resting, walk
+from bot.core.flux.walk import Known, walk
 from bot.core.kube.schemas.releases import FLUX, Version
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
 from bot.core.settings.comments import comments_at
 from bot.core.settings.model import Settings
 from bot.core.settings.read import proposed_settings, settings_of
+from bot.core.source.read_tracker import Dependencies, ReadTracker
 from bot.core.source.tree import Tree
 
 
 class Analyser:
-    """Gives the verdict on any number of trees, and shares their builds."""
+    """Analyses any number of trees, and shares their builds."""
 
     def __init__(self, context: Context) -> None:
         store = DiskCache(context.cache)
-        self._toolchain = Toolchain.of(store, context.remote(store), context.repository_urls, context.on_build)
-        self._entries, self._history = context.entries, context.history
-        self.memory = Memory(context, self._toolchain)
+        self.context = context
+        self.toolchain: Toolchain = CachingToolchain(
+            store, context.remote(store), context.repository_urls, context.on_build
+        )
 
     def analyse_tree(
         self,
         tree: Tree,
         base: Fleet | None = None,
-        more_entries: Sequence[str] = (),
+        *,
         newest_flux: Version = FLUX.newest,
-        resting: Resting | None = None,
+        skip: Sequence[ClusterSummary] = (),
     ) -> TreeResult:
-        """The settings are the base's, so a change cannot excuse itself. Its own levels and versions must hold too."""
-        own = proposed_settings(tree, base.tree) if base else settings_of(tree)
-        settings = settings_of(base.tree) if base else own
+        """The clusters in `skip` are taken to be as their summaries say, and get no findings."""
+        return self.check(self.walk(tree, base, newest_flux=newest_flux, known=_only(skip)), base)
+
+    def walk(
+        self,
+        tree: Tree,
+        base: Fleet | None = None,
+        *,
+        newest_flux: Version = FLUX.newest,
+        more_entries: Sequence[str] = (),
+        known: Known | None = None,
+    ) -> Fleet:
+        """The settings are the base's, so that a change cannot excuse itself. It may add entry points."""
+        settings, own = _settings(tree, base)
         everywhere = replace(settings.everywhere, newest_flux=newest_flux)
         settings = replace(settings, more_entries=(*more_entries, *own.entries), everywhere=everywhere)
-        if self._entries:
-            settings = replace(settings, entries=tuple(self._entries), more_entries=())
-        fleet = self._walk(tree, base, settings, resting)
-        found = _judge_clusters(fleet, base)
-        found += check_repository(fleet) + (check_change(fleet, base) if base else [])
-        verdict = verdict_of(found, (settings, own), fleet, base)
-        if (upgraded := settings.with_versions_of(own)) == settings:
-            return verdict
-        asleep = {each.name: each for each in fleet.resting}
-        later = self._walk(tree, base, upgraded, lambda entry, _: asleep.get(entry.directory))
-        return with_upgrade(verdict, verdict_of(_judge_clusters(later, base), (settings, own), later, base))
+        if self.context.entries:
+            settings = replace(settings, entries=tuple(self.context.entries), more_entries=())
+        return self._walk(tree, base, settings, known)
 
-    def _walk(self, tree: Tree, base: Fleet | None, settings: Settings, resting: Resting | None) -> Fleet:
-        fleet = walk(tree, self._toolchain, settings, resting, base.summaries if base else ())
+    def check(self, fleet: Fleet, base: Fleet | None = None) -> TreeResult:
+        """Runs the rules on the affected clusters, the repository and the change."""
+        result = self._with_clusters(TreeResult(fleet, (), base), fleet, base)
+        found = check_repository(result.fleet) + (check_change(result.fleet, base) if base else [])
+        result = result.joined(_with_severities(found, result.fleet, base))
+        # A change that states other versions of Flux or Kubernetes must pass with those too.
+        if (upgraded := fleet.settings.with_versions_of(_settings(fleet.tree, base)[1])) == fleet.settings:
+            return result
+        later = self._walk(fleet.tree, base, upgraded, _only(fleet.unaffected))
+        return with_upgrade(result, self._with_clusters(TreeResult(later, (), base), later, base))
+
+    def check_cluster(self, cluster: Cluster, fleet: Fleet, base: Fleet | None = None) -> TreeResult:
+        view = _TrackedFleet.of(fleet, cluster)
+        found = check_cluster(cluster, view, base)
+        return _with_severities(with_old_resources_excused(found, view, base) if base else found, view, base)
+
+    def widened(self, result: TreeResult, names: Collection[str], base: Fleet | None = None) -> TreeResult:
+        """With these clusters too, although the change leaves them as they were."""
+        checked = {each.name for each in result.fleet.affected}
+        return self._with_clusters(result, result.fleet.with_affected({*checked, *names}), base, checked)
+
+    def _with_clusters(
+        self, result: TreeResult, fleet: Fleet, base: Fleet | None, checked: Collection[str] = ()
+    ) -> TreeResult:
+        fleet = with_evidence_of(base, fleet) if base else fleet
+        parts = (self.check_cluster(each, fleet, base) for each in fleet.affected if each.name not in checked)
+        return replace(result, fleet=fleet, base=base).joined(*parts)
+
+    def _walk(self, tree: Tree, base: Fleet | None, settings: Settings, known: Known | None) -> Fleet:
+        fleet = walk(tree, self.toolchain, settings, known, base.summaries if base else ())
         if base is None:
-            return replace(fleet, earlier=self._history or fleet.earlier)
+            return replace(fleet, earlier=self.context.history or fleet.earlier)
         earlier = base.tree  # not the fleet, or each commit of a replay would hold on to all before it
-        return with_evidence_of(base, replace(fleet, earlier=lambda _: earlier))
+        return replace(fleet, earlier=lambda _: earlier)
 
 
-def with_changes_since(repaired_base: TreeResult, verdict: TreeResult) -> TreeResult:
+class _TrackedFleet(Fleet, frozen=True, eq=False, dict=True):
+    """The fleet as one cluster's rules get it. It answers as the fleet does, and notes what their findings rest on."""
+
+    tracker: ReadTracker = field(default_factory=ReadTracker)
+
+    @classmethod
+    def of(cls, fleet: Fleet, cluster: Cluster) -> Fleet:
+        def earlier(path: str) -> Tree | None:
+            found = fleet.earlier(path)
+            if found:
+                tracker.sees_other_trees |= (
+                    not is_same_in(Dependencies(frozenset([path])), found, fleet.tree) or path not in found.files
+                )
+            return found
+
+        tracker = cluster.tracker
+        others = tuple(each for each in fleet.summaries if each.name != cluster.name)
+        alone = replace(fleet, tree=tracker.over(fleet.tree), affected=(cluster,), unaffected=others, earlier=earlier)
+        return cls(**asdict(alone), tracker=tracker)
+
+    @cached_property
+    def summaries(self) -> list[ClusterSummary]:
+        """Every way to another cluster leads through here, and any file may make one come or go."""
+        self.tracker.sees_everything = True
+        return super().summaries
+
+
+def with_changes_since(repaired_base: TreeResult, result: TreeResult) -> TreeResult:
     """Adds what the rules of changes find among the objects that the broken base did not show."""
-    fleet, base = verdict.fleet, verdict.base
-    assert base
-    asleep = {each.name for each in repaired_base.fleet.resting}
-    awake = fleet.with_resting([each.summary for each in fleet.affected if each.name in asleep])
-    known = {each.identity for each in verdict.everything}
+    skipped = {each.name for each in repaired_base.fleet.unaffected}
+    fleet = result.fleet.with_affected({each.name for each in result.fleet.affected} - skipped)
+    known = {each.identity for each in result.everything}
     doubt = msg("the base branch is broken here, so the cluster may hold something else")
-    found = [each.doubted(doubt) for each in check_change(awake, repaired_base.fleet)]
-    more = _verdict_under_both([each for each in found if each.identity not in known], fleet, base)
-    return verdict.joined(more)
+    found = [each.doubted(doubt) for each in check_change(fleet, repaired_base.fleet) if each.identity not in known]
+    return result.joined(_with_severities(found, result.fleet, result.base))
 
 
-def with_comments_judged(verdict: TreeResult) -> TreeResult:
-    """It is no part of `analyse_tree`, or a fix would bring a finding by touching a file with an unused comment."""
-    fleet, base = verdict.fleet, verdict.base
+def with_comments_checked(result: TreeResult) -> TreeResult:
+    """It is no part of `check`, or a fix would bring a finding by touching a file with an unused comment."""
+    fleet, base = result.fleet, result.base
     if base is None:
-        return verdict
+        return result
     used = {
-        (comment, each.rule) for each in verdict.everything for comment in comments_at(fleet.tree, each.span, each.rule)
+        (comment, each.rule) for each in result.everything for comment in comments_at(fleet.tree, each.span, each.rule)
     }
-    if not (found := run_hook("comments", fleet, base, used)):
-        return verdict
-    return verdict.joined(_verdict_under_both(found, fleet, base))
+    return result.joined(_with_severities(run_hook("comments", fleet, base, used), fleet, base))
 
 
-def _verdict_under_both(found: list[Finding], fleet: Fleet, base: Fleet) -> TreeResult:
-    """Under the settings of the base and of the head."""
-    return verdict_of(found, (settings_of(base.tree), proposed_settings(fleet.tree, base.tree)), fleet, base)
+def _settings(tree: Tree, base: Fleet | None) -> tuple[Settings, Settings]:
+    """Those in force, and the tree's own."""
+    return (settings_of(base.tree), proposed_settings(tree, base.tree)) if base else (own := settings_of(tree), own)
 
 
-def _judge_clusters(fleet: Fleet, base: Fleet | None) -> list[Finding]:
-    found = [each for cluster in fleet.affected for each in _judge_watched(cluster, fleet, base)]
-    return with_old_resources_excused(found, fleet, base) if base else found
+def _with_severities(found: list[Finding], fleet: Fleet, base: Fleet | None) -> TreeResult:
+    return verdict_of(found, _settings(fleet.tree, base), fleet, base) if found else TreeResult(fleet, (), base)
 
 
-def _judge_watched(cluster: Cluster, whole: Fleet, base: Fleet | None) -> list[Finding]:
-    fleet = replace(whole, tree=cluster.watch.over(whole.tree))
-    found = check_cluster(cluster, fleet, base)
-    cluster.watch.read.update(each.span.path for each in found)  # a comment there may excuse it
-    cluster.watch.sees_everything |= any(each.cluster != cluster.name for each in found)
-    return found
+def _only(summaries: Sequence[ClusterSummary]) -> Known:
+    by_name = {each.name: each for each in summaries}
+    return lambda *_: by_name

@@ -13,7 +13,7 @@ from bot.core.analysis.tree_result import TreeResult
 from bot.core.errors import ExhaustedError, LimitError
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Kustomization
-from bot.core.flux.walk import Resting
+from bot.core.flux.summary import ClusterSummary
 from bot.core.rules.finding import Finding
 from bot.core.source.partial_change import PartialChange
 from bot.core.source.tree import Tree
@@ -22,7 +22,7 @@ MAX_ANALYSES = 30
 
 
 class Examine(Protocol):
-    def __call__(self, tree: Tree, base: Fleet, *, resting: Resting | None) -> TreeResult: ...
+    def __call__(self, tree: Tree, base: Fleet, *, skip: Sequence[ClusterSummary] = ()) -> TreeResult: ...
 
 
 class Repaired(NamedTuple):
@@ -38,13 +38,14 @@ def with_builds_repaired(
     """`faults` are the base's findings that hid what the head's `owners` build."""
     lineage = {each for owner in owners for each in owner.lineage()}
     names = {(each.cluster, each.id) for each in lineage}
-    resting = {each.name: each for each in head.fleet.summaries if each.name not in {name for name, _ in names}}
-    before = base.with_resting([each.summary for each in base.fleet.affected if each.name in resting]).fleet
+    clusters = {name for name, _ in names}
+    skip = [each for each in head.fleet.summaries if each.name not in clusters]
+    before = base.fleet.with_affected({each.name for each in base.fleet.affected} - {each.name for each in skip})
     wanted = {_build_of(owner) for owner in lineage if _was_declared(owner, base, faults)}
     tolerated = {each.identity for each in head.findings if each.hides_others}
 
     def if_repaired(tree: Tree) -> TreeResult | None:
-        verdict = analyse_tree(tree, before, resting=lambda entry, _: resting.get(entry.directory))
+        verdict = analyse_tree(tree, before, skip=skip)
         builds = {_build_of(each) for cluster in verdict.fleet.affected for each in cluster.kustomizations}
         hiding = {
             each.identity
@@ -61,7 +62,7 @@ def within_the_limits(head: TreeResult, base: TreeResult, analyse_tree: Examine)
     tolerated = {each.identity for each in head.findings if each.hides_others}
 
     def if_repaired(tree: Tree) -> TreeResult | None:
-        verdict = analyse_tree(tree, base.fleet, resting=None)
+        verdict = analyse_tree(tree, base.fleet)
         return verdict if {each.identity for each in verdict.findings if each.hides_others} <= tolerated else None
 
     return _bisected(head, base.fleet.tree, set(), if_repaired)

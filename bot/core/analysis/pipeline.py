@@ -1,24 +1,26 @@
-"""Judges a head beside its base, and tells what the change brings."""
+"""Analyses a head beside its base, and tells what the change brings."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bot.core.analysis.analyser import Analyser, with_changes_since, with_comments_judged
-from bot.core.analysis.cache.roster import Roster
+from bot.core.analysis.analyser import Analyser, with_changes_since, with_comments_checked
+from bot.core.analysis.cache.clusters import ClusterCache
+from bot.core.analysis.cache.fixes import FixCache
 from bot.core.analysis.compare import Comparison, compare, compare_with_unseen
 from bot.core.analysis.context import Context
 from bot.core.analysis.presenting.head_lines import edits_in_head
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.proving.proof import Proposal
 from bot.core.analysis.proving.prove import Prover
-from bot.core.analysis.report import Diagnostic
+from bot.core.analysis.report import Diagnostic, ProvedFix
 from bot.core.analysis.tree_result import FindingGroup, TreeResult, grouped_findings
 from bot.core.errors import ExhaustedError, LimitError
+from bot.core.rules.finding import Finding
 from bot.core.settings.model import FILE_NAME
-from bot.core.settings.read import settings_digest, settings_of
+from bot.core.settings.read import settings_digest
 from bot.core.source.merge import MergeResult, landing
 from bot.core.source.tree import Tree
 
@@ -28,79 +30,104 @@ class Analysis:
         self.merge = MergeResult(head, head, Tree()) if tip is None else _landing(head, tip, fork)
         self.base_failure: str | None = None
         """The limit that the base passes. It then counts as having no cluster, or no change could ever repair it."""
-        analyser, awake = Analyser(context.trusting(head if tip is None else tip)), set[str]()
-        while True:
-            roster, self.before, self.verdict = self._examine(analyser, awake, has_base=tip is not None)
-            comparison = self._compare(analyser)
-            if comparison.repaired_base:
-                self.verdict = with_changes_since(comparison.repaired_base, self.verdict)
-            if not context.entries:  # or a cluster that was left out may need a comment
-                self.verdict = with_comments_judged(self.verdict)
-            new = [each for each in self.verdict.findings if each not in comparison.old]
-            old = [each for each in self.verdict.findings if each in comparison.old]
-            kept = list(roster.findings())
-            revived = {each.revived(): each for each in kept if each.is_preexisting}
-            (old if self.before else new).extend(revived)
-            self.new, self.old = grouped_findings(new), grouped_findings(old)
-            self._kept_fixes = None if self.before else roster.kept_fixes(self.verdict)
-            edits = {fix.edits for each in new for fix in each.candidates}
-            wrongly = roster.wrongly_resting(self.verdict, edits)
-            wrongly |= self._kept_fixes.recall(self.new, revived) if self._kept_fixes else set()
-            if not wrongly:
-                break
-            awake |= wrongly
-        self.undecided = grouped_findings(comparison.undecided)
-        self.turned_off = grouped_findings(
-            [*self.verdict.turned_off, *(each.revived() for each in kept if each.is_off)]
-        )
-        resting = {each.revived(): each.excuse for each in kept if each.excuse}
-        self.ignored = {**self.verdict.ignored, **resting}
-        self.ignored_before = {each.identity for each in (*self.before.ignored, *resting)} if self.before else set()
-        self.prover = Prover(analyser, self.verdict, self.before, comparison.repaired_base)
+        self._analyser = analyser = Analyser(context.trusting(head if tip is None else tip))
+        self.before: TreeResult | None = None
+        if tip is None:
+            self._cache = ClusterCache(analyser, head, None)
+            result, self._comparison = analyser.check(self._cache.walk()), Comparison()
+        else:
+            self._cache = ClusterCache(analyser, self.merge.base, self.merge.result)
+            self.before, result = self._check_both()
+            compared = compare_with_unseen if self.base_failure else compare
+            self._comparison = compared(result, self.before, analyser.analyse_tree)
+        if self._comparison.repaired_base:
+            result = with_changes_since(self._comparison.repaired_base, result)
+        # With named entry points, a cluster that was left out may need a comment.
+        self.result = result if context.entries else with_comments_checked(result)
+        self._sort_findings()
 
-    def _examine(
-        self, analyser: Analyser, awake: set[str], *, has_base: bool
-    ) -> tuple[Roster, TreeResult | None, TreeResult]:
-        result, base = self.merge.result, self.merge.base
-        if not has_base:
-            roster = Roster(analyser.memory, result, None, awake)
-            return roster, None, roster.settled(analyser.analyse_tree(result, resting=roster.in_first))
-        roster = Roster(analyser.memory, base, result, awake)
+    def _check_both(self) -> tuple[TreeResult, TreeResult]:
+        analyser, cache = self._analyser, self._cache
         try:
-            before = analyser.analyse_tree(base, more_entries=settings_of(result).entries, resting=roster.in_first)
+            before = analyser.check(cache.walk())
         except (LimitError, ExhaustedError) as error:
-            roster = Roster(analyser.memory, base, result, awake)  # with a cold cache, no cluster would rest either
+            cache.results.clear()
             nothing = analyser.analyse_tree(Tree())
-            before, self.base_failure = replace(nothing, fleet=replace(nothing.fleet, tree=base)), str(error)
-        before = roster.settled(before)
-        return roster, before, analyser.analyse_tree(result, before.fleet, resting=roster.in_head)
+            before, self.base_failure = replace(nothing, fleet=replace(nothing.fleet, tree=self.merge.base)), str(error)
+        head = analyser.walk(self.merge.result, before.fleet, known=cache.same_in_head)
+        # A cluster whose files are the same is affected all the same if the head lacks it, or starts it otherwise.
+        if changed := cache.results.keys() - {each.name for each in head.unaffected}:
+            before = analyser.widened(before, changed)
+        return before, analyser.check(head, before.fleet)
 
-    def _compare(self, analyser: Analyser) -> Comparison:
-        if self.before is None:
-            return Comparison()
-        return (compare_with_unseen if self.base_failure else compare)(self.verdict, self.before, analyser.analyse_tree)
+    def _sort_findings(self) -> None:
+        result, known = self.result, self._comparison.old
+        unaffected = (self._cache.results[each.name] for each in result.fleet.unaffected)
+        self._cached = {each.to_finding(): each for cluster in unaffected for each in cluster.findings}
+        reported = [each for each, cached in self._cached.items() if not (cached.is_off or cached.suppression_reason)]
+        new = [each for each in result.findings if each not in known]
+        old = [each for each in result.findings if each in known]
+        (old if self.before else new).extend(reported)
+        self.new, self.old = grouped_findings(new), grouped_findings(old)
+        self.undecided = grouped_findings(self._comparison.undecided)
+        turned_off = (each for each, cached in self._cached.items() if cached.is_off)
+        self.turned_off = grouped_findings([*result.turned_off, *turned_off])
+        ignored = {
+            each: cached.suppression_reason for each, cached in self._cached.items() if cached.suppression_reason
+        }
+        self.ignored = {**result.ignored, **ignored}
+        self.ignored_before = {each.identity for each in (*self.before.ignored, *ignored)} if self.before else set()
 
     def diagnostics(self, presenter: Presenter) -> Iterator[Diagnostic]:
-        """The new causes, with their fixes."""
-        proposals = self.proposals()
-        for cause in self.new:
-            shown = presenter.diagnostic(cause, proposals[cause].fix if cause in proposals else None)
-            if self._kept_fixes:
-                fix = self._kept_fixes.settle(cause, shown.fix, all_were_tried=not self.prover.is_spent)
-                shown = replace(shown, fix=fix)
-            yield shown
+        """The new findings, with their fixes."""
+        fixes = self._shown_fixes()
+        return (replace(presenter.diagnostic(group), fix=fixes.get(group)) for group in self.new)
 
-    def proposals(self) -> dict[FindingGroup, Proposal]:
-        """For each new cause, its best fix, if that holds and can be made in the head."""
-        # A fix also reaches the clusters in which its cause is old, so it is proved for all of them.
-        whole = {each: cause for cause in grouped_findings(self.verdict.findings) for each in cause}
-        wholes = {cause: whole[cause[0]] for cause in self.new if all(each in whole for each in cause)}
-        fixes = self.prover.best_fixes(list(wholes.values()))
-        return {
-            cause: Proposal(everywhere, fixes[everywhere])
-            for cause, everywhere in wholes.items()
-            if everywhere in fixes and edits_in_head(self.merge, fixes[everywhere].edits)
+    def proposals(self, groups: Sequence[FindingGroup]) -> tuple[Prover, dict[FindingGroup, Proposal]]:
+        """For each group its best fix, if that holds and can be made in the head."""
+        prover, wholes = self._prover(groups)
+        fixes = prover.best_fixes(list(wholes.values()))
+        return prover, {
+            group: Proposal(whole, fixes[whole])
+            for group, whole in wholes.items()
+            if whole in fixes and edits_in_head(self.merge, fixes[whole].edits)
         }
+
+    def _shown_fixes(self) -> dict[FindingGroup, ProvedFix | None]:
+        groups = [group for group in self.new if all(map(self._may_have_fix, group))]
+        cache = None if self.before else FixCache(self._cache, self.result.fleet.affected)
+        fixes = cache.get(groups) if cache else {}
+        if not (unproved := [group for group in groups if group not in fixes]):
+            return fixes
+        prover, proposals = self.proposals(unproved)
+        presenter = Presenter(prover.result.fleet, prover.result.base, self.merge)
+        for group, proposal in proposals.items():
+            fixes[group] = presenter.diagnostic(proposal.cause, proposal.fix).fix
+        for group, whole in _wholes(unproved, prover.result).items() if cache else ():
+            assert cache
+            cache.put(whole, fixes.get(group), prover.trackers)
+        return fixes
+
+    def _may_have_fix(self, finding: Finding) -> bool:
+        return self._cached[finding].may_have_fix if finding in self._cached else bool(finding.fixes)
+
+    def _prover(self, groups: Sequence[FindingGroup]) -> tuple[Prover, dict[FindingGroup, FindingGroup]]:
+        """A proof needs the clusters that have the fault, and then those that read what a candidate edits."""
+        analyser, before = self._analyser, self.before
+        result = analyser.widened(self.result, {each.cluster for group in groups for each in group}, self.result.base)
+        findings = (each for whole in _wholes(groups, result).values() for each in whole)
+        readers = self._cache.readers_of(
+            {edit.path for each in findings for fix in each.candidates for edit in fix.edits}
+        )
+        before = before and analyser.widened(before, readers)
+        result = analyser.widened(result, readers, before.fleet if before else None)
+        return Prover(analyser, result, before, self._comparison.repaired_base), _wholes(groups, result)
+
+
+def _wholes(groups: Sequence[FindingGroup], result: TreeResult) -> dict[FindingGroup, FindingGroup]:
+    """A fix also reaches the clusters in which the same fault is old, so it is proved for all of them."""
+    wholes = {(each.identity, each.span): whole for whole in grouped_findings(result.findings) for each in whole}
+    return {group: whole for group in groups if (whole := wholes.get((group[0].identity, group[0].span)))}
 
 
 def _landing(head: Tree, tip: Tree, fork: Tree | None) -> MergeResult:

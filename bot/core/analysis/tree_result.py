@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping
 from functools import cached_property
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Kustomization, Object
-from bot.core.flux.summary import ClusterSummary
 from bot.core.rules.finding import Finding
 
 FindingGroup = tuple[Finding, ...]
@@ -21,9 +21,9 @@ class TreeResult(Struct, frozen=True, eq=False, dict=True):
     fleet: Fleet
     findings: tuple[Finding, ...]
     base: Fleet | None
-    ignored: Mapping[Finding, str]
+    ignored: Mapping[Finding, str] = field(default_factory=dict)
     """Those that a comment excuses, with its reason."""
-    turned_off: tuple[Finding, ...]
+    turned_off: tuple[Finding, ...] = ()
 
     @cached_property
     def objects(self) -> dict[tuple[str, str, str], Object]:
@@ -40,21 +40,32 @@ class TreeResult(Struct, frozen=True, eq=False, dict=True):
         """Also what is ignored or turned off."""
         return *self.findings, *self.ignored, *self.turned_off
 
-    def with_resting(self, summaries: Sequence[ClusterSummary]) -> TreeResult:
-        """As if these clusters had not been examined."""
-        names = {each.name for each in summaries}
+    def narrowed_to(self, names: Container[str]) -> TreeResult:
+        """As if the change could affect no other cluster."""
+
+        def narrowed(fleet: Fleet) -> Fleet:
+            return fleet.with_affected({each.name for each in fleet.affected if each.name in names})
+
+        def is_kept(finding: Finding) -> bool:
+            return not finding.cluster or finding.cluster in names
+
         return TreeResult(
-            self.fleet.with_resting(summaries),
-            tuple(each for each in self.findings if each.cluster not in names),
-            self.base and self.base.with_resting([each for each in self.base.summaries if each.name in names]),
-            {each: reason for each, reason in self.ignored.items() if each.cluster not in names},
-            tuple(each for each in self.turned_off if each.cluster not in names),
+            narrowed(self.fleet),
+            tuple(filter(is_kept, self.findings)),
+            self.base and narrowed(self.base),
+            {each: reason for each, reason in self.ignored.items() if is_kept(each)},
+            tuple(filter(is_kept, self.turned_off)),
         )
 
-    def joined(self, other: TreeResult) -> TreeResult:
-        """With the other's findings too."""
-        findings, turned_off = (*self.findings, *other.findings), (*self.turned_off, *other.turned_off)
-        return TreeResult(self.fleet, findings, self.base, {**self.ignored, **other.ignored}, turned_off)
+    def joined(self, *others: TreeResult) -> TreeResult:
+        """With the others' findings too."""
+        parts = self, *others
+        return replace(
+            self,
+            findings=tuple(each for part in parts for each in part.findings),
+            ignored={each: reason for part in parts for each, reason in part.ignored.items()},
+            turned_off=tuple(each for part in parts for each in part.turned_off),
+        )
 
     def saw(self, owner: Kustomization, object_id: str) -> bool:
         """Whether it was seen for sure, in whichever namespace."""

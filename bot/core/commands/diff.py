@@ -28,7 +28,7 @@ def preview(head: Tree, base: Tree, context: Context = OFFLINE, *, fork: Tree | 
     if analysis.base_failure:
         raise PrefluxError(analysis.base_failure)
     assert analysis.before
-    before, after = analysis.before.fleet, analysis.verdict.fleet
+    before, after = analysis.before.fleet, analysis.result.fleet
     secrets = Secrets(after, before)
     unchecked = tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in not_rendered(after))
     return Preview(describe(after, before), unchecked, analysis.merge.conflict)

@@ -54,7 +54,8 @@ def repair(tree: Tree, context: Context = OFFLINE, *, unsafe: bool) -> Repaired:
 def fixed_files(head: Tree, base: Tree, context: Context = OFFLINE, *, fork: Tree | None = None) -> dict[str, bytes]:
     """The head's files, once the fixes that `analyse` shows are made."""
     analysis = Analysis(head, base, fork, context)
-    edits = edits_in_head(analysis.merge, edits_of(analysis.prover.together(list(analysis.proposals().values())))) or ()
+    prover, proposals = analysis.proposals(analysis.new)
+    edits = edits_in_head(analysis.merge, edits_of(prover.together(list(proposals.values())))) or ()
     edited = head.with_edits(edits)
     return {edit.path: edited.files[edit.path].blob.data for edit in edits}
 

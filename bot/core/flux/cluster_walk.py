@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-from concurrent.futures import Executor
 from functools import partial
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.errors import LimitError
 from bot.core.flux.artifact.absence import AbsentRevision
 from bot.core.flux.artifact.archiver import Archiver
-from bot.core.flux.artifact.external_sources import ExternalSources
 from bot.core.flux.artifact.generator import Refusal
 from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
-from bot.core.flux.build.builder import build
-from bot.core.flux.build.mounts import Fetcher
 from bot.core.flux.entry.point import DEFAULT_SOURCE, FLUX_SYSTEM, Entry
 from bot.core.flux.entry.root import files_to_build, find_root
 from bot.core.flux.fleet import BadVariableName, Cluster, Failure, MissingPath, RefusedObject, Stage
@@ -29,7 +24,7 @@ from bot.core.flux.resource_sets.operator import Operator
 from bot.core.flux.summary import Gap
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.gather import holders_of, with_variables
-from bot.core.flux.variables.post_build import bad_variable_names, before_substitution, finish
+from bot.core.flux.variables.post_build import bad_variable_names
 from bot.core.flux.variables.unknown import to_markers
 from bot.core.flux.variables.writers import Writers, is_written, writers_in
 from bot.core.kube.schemas.releases import Certainty
@@ -42,28 +37,23 @@ MAX_KUSTOMIZATIONS = 5000
 MAX_GENERATIONS = 20
 
 
-class Tools(Struct, frozen=True):
-    """What the walks of all clusters share."""
-
-    archiver: Archiver
-    others: ExternalSources
-    toolchain: Toolchain
-    pool: Executor
-
-
 class ClusterWalk:
     """A Kustomization waits first for its source and then, once built, for its variables: others may render them."""
 
-    def __init__(self, entry: Entry, tools: Tools, stated: Stated, writers: Writers | None = None) -> None:
+    def __init__(
+        self, entry: Entry, archiver: Archiver, toolchain: Toolchain, stated: Stated, writers: Writers | None = None
+    ) -> None:
         """`writers` are what an earlier walk of this cluster found."""
-        self._again, self._writers = partial(ClusterWalk, entry, tools, stated), writers
-        self._toolchain, self._pool, self._stated = tools.toolchain, tools.pool, stated
-        self._kustomize, self._repository = tools.toolchain.kustomize, tools.archiver.repository
-        self._root = find_root(entry, tools.archiver, self._kustomize, self._toolchain.urls)
+        self._again, self._writers = partial(ClusterWalk, entry, archiver, toolchain, stated), writers
+        self._toolchain, self._pool, self._stated = toolchain, toolchain.pool, stated
+        self._kustomize, self._repository = toolchain.kustomize, archiver.repository
+        self._root = find_root(entry, archiver, toolchain)
         self._entry = entry = self._root.entry
-        archiver = tools.archiver.below(entry.artifact_root)
-        self._sources = Sources(archiver, tools.others, self._root.source, self._root.source_spec, self._toolchain.urls)
-        self._operator = Operator(tools.toolchain.runner, tools.pool)
+        archiver = archiver.below(entry.artifact_root)
+        self._sources = Sources(
+            archiver, toolchain.external_sources, self._root.source, self._root.source_spec, self._toolchain.urls
+        )
+        self._operator = Operator(toolchain.runner, toolchain.pool)
         self._unbuilt = [self._root.kustomization]
         self._unfinished: list[Kustomization] = []
         self._seen = {(self._root.kustomization.id, entry.path)}
@@ -165,9 +155,8 @@ class ClusterWalk:
         return root.source_certainty is Certainty.ASSUMED
 
     def _built(self, owner: Kustomization, artifact: Tree) -> Kustomization | Message:
-        fetcher = Fetcher(self._toolchain.remote, self._sources.our_urls)
         try:
-            built = build(self._kustomize, artifact, _path_of(owner), to_markers(owner.spec), fetcher=fetcher)
+            built = self._toolchain.build(artifact, _path_of(owner), to_markers(owner.spec), self._sources.our_urls)
         except LimitError as error:
             if not owner.foreign:
                 raise
@@ -205,7 +194,7 @@ class ClusterWalk:
             rendered.reference: rendered
             for each in self._unfinished
             if each.built and any(shown(printed.data, "metadata", "name") in names for printed in each.built.printed)
-            for rendered in before_substitution(each)
+            for rendered in self._toolchain.before_substitution(each)
         }
         parents = [each for each in self._unfinished if _has_children(each)]
         for each in parents[:1] or list(self._unfinished):
@@ -220,7 +209,7 @@ class ClusterWalk:
         self._failures += [Failure(owner, fault) for fault in owner.built.faults]
         self._failures += [Failure(owner, BadVariableName(name)) for name in bad_variable_names(owner)]
         self._gaps += build_gaps(owner, [holder for holder in holders_of(owner) if holder not in holders])
-        for result in finish(owner):
+        for result in self._toolchain.post_build(owner):
             if isinstance(result, RefusedObject):
                 self._failures.append(Failure(owner, result))
             else:

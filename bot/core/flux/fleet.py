@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from functools import cached_property
 from typing import Protocol
@@ -21,6 +21,7 @@ from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.summary import ClusterSummary, Gap, Schemaless, Unrendered
 from bot.core.kube.schemas.catalog import Catalog
 from bot.core.message import Message
+from bot.core.settings.model import Settings
 from bot.core.source.location import Location
 from bot.core.source.read_tracker import ReadTracker
 from bot.core.source.tree import File, Tree
@@ -76,8 +77,12 @@ class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
     """Definitions made from what the schema locations hold, for kinds that nothing in the cluster defines."""
     published: tuple[Data, ...] = ()
     """The CRDs of the newest Flux that it may run, if they were fetched."""
-    watch: ReadTracker = field(default_factory=ReadTracker)
+    tracker: ReadTracker = field(default_factory=ReadTracker)
     """It notes what the cluster's walk and rules ask of the tree."""
+
+    @property
+    def watch(self) -> ReadTracker:
+        return self.tracker
 
     def objects_with_charts(self) -> Iterator[Object]:
         yield from self.objects
@@ -159,49 +164,61 @@ class Locator(Protocol):
 
 class Fleet(Struct, frozen=True, eq=False, dict=True):
     tree: Tree
-    affected: tuple[Cluster, ...]
-    """The clusters that the change can affect."""
-    gaps: tuple[Gap, ...]
-    """Those that belong to no cluster."""
+    settings: Settings
     locate: Locator
-    stranded: tuple[Entry, ...]
+    affected: tuple[Cluster, ...]
+    """The clusters that the change can affect. The analysis compares only these; rules use `clusters`."""
+    unaffected: tuple[ClusterSummary, ...]
+    entries: Mapping[str, Entry]
+    """Where each cluster starts, by its name."""
+    load: Callable[[Sequence[str]], list[Cluster]]
+    """Gives the clusters of these names, and walks each the first time."""
+    gaps: tuple[Gap, ...] = ()
+    """Those that belong to no cluster."""
+    stranded: tuple[Entry, ...] = ()
     """Declared entry points that start no cluster: their directory is not in the tree, or is another's."""
-    resting: tuple[ClusterSummary, ...]
-    """The clusters that the change cannot affect."""
-    walk_all: Callable[[], Fleet]
     earlier: Callable[[str], Tree | None] = lambda _: None
     """Given a missing path, the tree in which to look for it: the base, or else the newest commit that had it."""
 
     @cached_property
     def summaries(self) -> list[ClusterSummary]:
         """Of all clusters."""
-        return sorted([*self.resting, *(each.summary for each in self.affected)], key=lambda each: each.name)
+        return sorted([*self.unaffected, *(each.summary for each in self.affected)], key=lambda each: each.name)
+
+    @property
+    def clusters(self) -> tuple[Cluster, ...]:
+        """All of them. That can take long, since those that the change cannot affect are walked only now."""
+        return self.with_affected({each.name for each in self.summaries}).affected
+
+    def objects(self) -> Iterator[Object]:
+        return (each for cluster in self.clusters for each in cluster.objects)
+
+    def cluster_of(self, owner: Kustomization) -> Cluster:
+        return self._by_name.get(owner.cluster) or next(each for each in self.clusters if each.name == owner.cluster)
 
     @cached_property
     def files_read(self) -> frozenset[str]:
         """By the builds of any cluster."""
         return frozenset().union(*(each.files for each in self.summaries))
 
-    def all_awake(self) -> Fleet:
-        """It can be slow."""
-        return self.walk_all() if self.resting else self
-
-    def with_resting(self, summaries: Sequence[ClusterSummary]) -> Fleet:
-        names = {each.name for each in summaries}
-        awake = tuple(each for each in self.affected if each.name not in names)
-        return replace(self, affected=awake, resting=(*self.resting, *summaries))
-
-    def affected_objects(self) -> Iterator[Object]:
-        for cluster in self.affected:
-            yield from cluster.objects
-
     def all_gaps(self) -> list[Gap]:
         return list(dict.fromkeys([*self.gaps, *(gap for cluster in self.summaries for gap in cluster.gaps)]))
 
+    def with_affected(self, names: Container[str]) -> Fleet:
+        wanted = [each.name for each in self.summaries if each.name in names]
+        loaded = self.load([name for name in wanted if name not in self._by_name])
+        clusters = self._by_name | {each.name: each for each in loaded}
+        others = tuple(each for each in self.summaries if each.name not in names)
+        return replace(self, affected=tuple(clusters[name] for name in wanted), unaffected=others)
+
+    def affected_objects(self) -> Iterator[Object]:
+        return (each for cluster in self.affected for each in cluster.objects)
+
     @cached_property
     def releases(self) -> dict[tuple[str, str], Release]:
-        """By cluster and id."""
+        """Those of the affected clusters, by cluster and id."""
         return {each.key: each for cluster in self.affected for each in cluster.releases}
 
-    def cluster_of(self, owner: Kustomization) -> Cluster:
-        return next(cluster for cluster in self.affected if cluster.name == owner.cluster)
+    @cached_property
+    def _by_name(self) -> dict[str, Cluster]:
+        return {each.name: each for each in self.affected}

@@ -2,71 +2,78 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
 
 from msgspec.structs import replace
 
-from bot.core.flux.artifact.archiver import Archiver, WatchedArchiver
-from bot.core.flux.artifact.external_sources import ExternalSources
-from bot.core.flux.cluster_walk import ClusterWalk, Tools
+from bot.core.flux.artifact.archiver import Archiver, TrackedArchiver
+from bot.core.flux.cluster_walk import ClusterWalk
 from bot.core.flux.entry.point import Basis, Entry, Root
 from bot.core.flux.entry.search import Search
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.schema_locations import with_located_schemas
 from bot.core.flux.summary import ClusterSummary
-from bot.core.flux.toolchain import Toolchain
-from bot.core.flux.trace.locator import Tracer
+from bot.core.flux.toolchain import CORES, Toolchain
 from bot.core.message import Message, msg
 from bot.core.settings.model import Settings
 from bot.core.source.read_tracker import ReadTracker
 from bot.core.source.tree import ROOT, Tree
 
-_BUILDS_AT_ONCE = (os.cpu_count() or 1) + 2
-"""More than the cores, since staging waits for the disk."""
-
-Resting = Callable[[Entry, Settings], ClusterSummary | None]
-"""Gives the outline of a cluster that need not be walked."""
+Known = Callable[[Sequence[Entry], Settings], Mapping[str, ClusterSummary]]
+"""Gives, by name, the summaries of those clusters that need not be walked now."""
 
 
 def walk(
     tree: Tree,
     toolchain: Toolchain,
     settings: Settings,
-    resting: Resting | None = None,
+    known: Known | None = None,
     before: Sequence[ClusterSummary] = (),
 ) -> Fleet:
     """`before` has the clusters of the base, if there is one."""
-    walked: dict[ClusterSummary, Cluster] = {}
+    archiver = Archiver(tree)
+    entry_of: dict[ClusterSummary, Entry] = {}
+    walked: dict[Entry, Cluster] = {}
 
-    def visit(entry: Entry) -> ClusterSummary:
-        if resting and (summary := resting(entry, settings)):
-            return summary
-        watch = ReadTracker(read={entry.location.file.path} if entry.location else set())
-        watched = replace(tools, archiver=WatchedArchiver(tools.archiver, watch))
-        cluster = ClusterWalk(entry, watched, settings.stated_for(entry.directory)).run()
-        cluster = with_located_schemas(cluster, settings.schemas, watch.over(tree), toolchain.remote)
-        cluster = replace(cluster, assumptions=(*_guesses(cluster.root), *cluster.assumptions), watch=watch)
-        walked[cluster.summary] = cluster
-        return cluster.summary
+    def load(entries: Sequence[Entry]) -> list[Cluster]:
+        if wanted := [each for each in entries if each not in walked]:
+            with ThreadPoolExecutor(CORES + 1) as threads:  # one cluster goes on while another waits for its builds
+                clusters = threads.map(lambda entry: walk_cluster(entry, archiver, toolchain, settings), wanted)
+                walked.update(zip(wanted, clusters, strict=True))
+        return [walked[each] for each in entries]
 
-    with ThreadPoolExecutor(_BUILDS_AT_ONCE) as pool:
-        tools = Tools(Archiver(tree), ExternalSources(toolchain.remote), toolchain, pool)
-        search = Search(tools.archiver, toolchain.kustomize, lambda entries: list(map(visit, entries)))
-        found = search.named(settings.entries) if settings.entries else search.unaided(before)
-        found += search.named([name for name in settings.more_entries if name not in {each.name for each in found}])
+    def visit(entries: Sequence[Entry]) -> list[ClusterSummary]:
+        given = known(entries, settings) if known else {}
+        load([each for each in entries if each.directory not in given])
+        summaries = [given.get(each.directory) or walked[each].summary for each in entries]
+        entry_of.update(zip(summaries, entries, strict=True))
+        return summaries
+
+    search = Search(archiver, toolchain.kustomize, visit)
+    found = search.named(settings.entries) if settings.entries else search.unaided(before)
+    found += search.named([name for name in settings.more_entries if name not in {each.name for each in found}])
     found.sort(key=lambda each: each.name)
+    entries = {each.name: entry_of[each] for each in found}
     return Fleet(
         tree,
-        tuple(walked[each] for each in found if each in walked),
+        settings,
+        toolchain.tracer,
+        tuple(walked[entry] for entry in entries.values() if entry in walked),
+        tuple(each for each in found if entry_of[each] not in walked),
+        entries,
+        lambda names: load([entries[name] for name in names]),
         (*search.gaps,),
-        Tracer(toolchain.kustomize),
         (*search.stranded,),
-        tuple(each for each in found if each not in walked),
-        cache(partial(walk, tree, toolchain, settings, None, before)),
     )
+
+
+def walk_cluster(entry: Entry, archiver: Archiver, toolchain: Toolchain, settings: Settings) -> Cluster:
+    tracker = ReadTracker(read={entry.location.file.path} if entry.location else set())
+    tracked = TrackedArchiver(archiver, tracker)
+    cluster = ClusterWalk(entry, tracked, toolchain, settings.stated_for(entry.directory)).run()
+    cluster = with_located_schemas(cluster, settings.schemas, tracked.repository, toolchain.remote)
+    return replace(cluster, assumptions=(*_guesses(cluster.root), *cluster.assumptions), tracker=tracker)
 
 
 def _guesses(root: Root) -> Iterator[Message]:

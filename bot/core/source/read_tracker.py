@@ -1,9 +1,9 @@
-"""Notes what is asked of a Tree, so that another tree can be told to give the same answers."""
+"""Notes what is read of a Tree, so that a result can be reused for any tree that gives the same answers."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 
 from msgspec import Struct, field
@@ -12,18 +12,30 @@ from bot.core.source.tree import File, Tree
 
 
 class Dependencies(Struct, frozen=True):
-    read: tuple[str, ...]
-    probed: tuple[str, ...]
+    read: frozenset[str] = frozenset()
+    probed: frozenset[str] = frozenset()
     """Names of which it only mattered whether they are a file, a directory or absent."""
-    listed: tuple[str, ...]
+    listed: frozenset[str] = frozenset()
+    is_everything: bool = False
+
+    @classmethod
+    def of(cls, trackers: Sequence[ReadTracker]) -> Dependencies:
+        def joined(name: str) -> frozenset[str]:
+            return frozenset().union(*(getattr(each, name) for each in trackers))
+
+        return cls(joined("read"), joined("probed"), joined("listed"), any(each.sees_everything for each in trackers))
+
+    def reads_any(self, names: Collection[str]) -> bool:
+        return bool(names) and (self.is_everything or not self.read.isdisjoint(names))
 
     def answers_in(self, tree: Tree) -> str:
-        """Equal for two trees that cannot be told apart by these questions."""
+        """A digest that is equal for two trees which differ in nothing that was asked."""
         files = tree.files
+        read = ((name, files.get(name)) for name in sorted(files if self.is_everything else self.read))
         answers = (
-            [files[name].blob.digest if name in files else "" for name in self.read],
-            [name in files or (tree.is_directory(name) and "/") for name in self.probed],
-            [[(child, child in files) for child in tree.children(name)] for name in self.listed],
+            [file and f"{name} {file.path} {file.blob.digest}" for name, file in read],
+            [name in files or (tree.is_directory(name) and "/") for name in sorted(self.probed)],
+            [[(child, child in files) for child in tree.children(name)] for name in sorted(self.listed)],
             sorted(tree.links),
             sorted(tree.unseen),
         )
@@ -31,74 +43,70 @@ class Dependencies(Struct, frozen=True):
 
 
 class ReadTracker(Struct, eq=False):
-    """One watch may observe several trees that use the same names, such as a repository and its archives."""
+    """One tracker may watch several trees that use the same names, such as a repository and its archives."""
 
     read: set[str] = field(default_factory=set)
     probed: set[str] = field(default_factory=set)
     listed: set[str] = field(default_factory=set)
     sees_everything: bool = False
+    sees_other_trees: bool = False
+    """The result does not follow from this tree alone, so it cannot be reused."""
     _views: dict[Tree, Tree] = field(default_factory=dict)
 
     def over(self, tree: Tree) -> Tree:
         view = _View(_Files(tree, self), tree.links, tree.unseen, tree.kept_directories, self)
         return self._views.setdefault(tree, view)
 
-    def footprint(self) -> Dependencies | None:
-        """None if any change at all may matter."""
-        if self.sees_everything:
-            return None
-        return Dependencies((*sorted(self.read),), (*sorted(self.probed),), (*sorted(self.listed),))
+    def dependencies(self) -> Dependencies:
+        return Dependencies.of([self])
 
 
 class _Files(Mapping[str, File]):
-    def __init__(self, tree: Tree, watch: ReadTracker) -> None:
-        self.tree, self._watch = tree, watch
+    def __init__(self, tree: Tree, tracker: ReadTracker) -> None:
+        self.tree, self._tracker = tree, tracker
 
     def __getitem__(self, name: str) -> File:
-        self._watch.read.add(name)
+        self._tracker.read.add(name)
         return self.tree.files[name]
 
     def __contains__(self, name: object) -> bool:
         if isinstance(name, str):
-            self._watch.probed.add(name)
+            self._tracker.probed.add(name)
         return name in self.tree.files
 
     def __iter__(self) -> Iterator[str]:
-        self._watch.sees_everything = True
+        self._tracker.sees_everything = True
         return iter(self.tree.files)
 
     def __len__(self) -> int:
-        self._watch.sees_everything = True
+        self._tracker.sees_everything = True
         return len(self.tree.files)
 
 
 class _View(Tree, frozen=True, eq=False, dict=True):
-    watch: ReadTracker = field(default_factory=ReadTracker)
+    """The tree below it may be a view too, whose tracker then hears of each question as well."""
 
-    @property
-    def _watched(self) -> Tree | None:
-        """None if `replace` has changed this view."""
-        return self.files.tree if isinstance(self.files, _Files) and self.unseen is self.files.tree.unseen else None
+    tracker: ReadTracker = field(default_factory=ReadTracker)
 
     @cached_property
-    def _children(self) -> dict[str, set[str]]:
-        return (self._watched or Tree(self.files, self.links, self.unseen, self.kept_directories))._children
+    def _below(self) -> Tree:
+        if isinstance(self.files, _Files) and self.unseen is self.files.tree.unseen:
+            return self.files.tree
+        return Tree(self.files, self.links, self.unseen, self.kept_directories)  # `replace` has changed this view
 
     @property
     def directories(self) -> Iterable[str]:
-        self.watch.sees_everything = True
-        return super().directories
+        self.tracker.sees_everything = True
+        return self._below.directories
 
     def with_more(self, files: Mapping[str, File], unseen: Set[str]) -> Tree:
         """Copying this view would count as reading all of it."""
-        if self._watched:
-            return self.watch.over(self._watched.with_more(files, unseen))
-        return super().with_more(files, unseen)
+        return self.tracker.over(self._below.with_more(files, unseen))
 
     def is_directory(self, name: str) -> bool:
-        self.watch.probed.add(name)
-        return super().is_directory(name)
+        self.tracker.probed.add(name)
+        return self._below.is_directory(name)
 
     def children(self, directory: str) -> list[str]:
-        self.watch.listed.add(directory)
-        return super().children(directory)
+        self.tracker.listed.add(directory)
+        return self._below.children(directory)

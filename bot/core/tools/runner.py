@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import threading
 
 from bot.core.disk_cache import DiskCache
 from bot.core.errors import ExhaustedError, LimitError, PrefluxError
@@ -14,16 +15,18 @@ from bot.core.tools.programs import executable
 class Runner:
     def __init__(self, store: DiskCache) -> None:
         self._store = store
+        self._locks: dict[str, threading.Lock] = {}
         self._outcomes: dict[str, Outcome] = {}
         self._exhausted: dict[str, ExhaustedError] = {}
         self.was_cut_short = False
         """A program was killed, or ran out of time, memory or disk, which it may not in another run."""
 
     def run(self, build: Build) -> Outcome:
-        if build.key in self._exhausted:
-            raise self._exhausted[build.key]
-        if build.key not in self._outcomes:
-            self._outcomes[build.key] = self._kept_or_made(build)
+        with self._locks.setdefault(build.key, threading.Lock()):
+            if build.key in self._exhausted:
+                raise self._exhausted[build.key]
+            if build.key not in self._outcomes:
+                self._outcomes[build.key] = self._kept_or_made(build)
         return self._outcomes[build.key]
 
     def _kept_or_made(self, build: Build) -> Outcome:

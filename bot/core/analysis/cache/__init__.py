@@ -1,1 +1,1 @@
-"""Spares the clusters that a change cannot affect."""
+"""Spares work that was done before. Nothing outside analysis/ can tell that it exists."""

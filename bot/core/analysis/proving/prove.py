@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from itertools import combinations, count
@@ -15,7 +16,9 @@ from bot.core.analysis.proving.pruning import prunes_live_object
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.tree_result import FindingGroup, TreeResult
 from bot.core.errors import PrefluxError
+from bot.core.flux.artifact.archiver import is_same_in
 from bot.core.flux.build.layout import FILE_NAMES
+from bot.core.flux.fleet import Cluster
 from bot.core.rules.finding import Fix
 from bot.core.source.edits import Edit
 from bot.core.source.keys import repeated_keys
@@ -23,7 +26,7 @@ from bot.core.source.tree import File, Tree
 
 MAX_ANALYSES, MIN_ANALYSES = 40, 5
 KUSTOMIZATIONS_TO_REVISIT = 1500
-"""A proof may walk every cluster that is awake, so a change to more gets fewer."""
+"""A proof may walk every cluster that is affected, so a change to more gets fewer."""
 
 
 class Prover:
@@ -36,16 +39,15 @@ class Prover:
     ) -> None:
         """`repaired_base` shows the live objects that a broken base hides."""
         self._repaired_base = repaired_base
-        self._analyser, self._before, self._old = analyser, before, base.findings if base else ()
+        self._analyser, self.result, self._old = analyser, before, base.findings if base else ()
         self._secrets = Secrets(before.fleet)
         self._fleet_of = cache(lambda tree: analyser.analyse_tree(tree).fleet)
         self._answers: dict[frozenset[tuple[FindingGroup, Fix]], bool] = {}
+        self._names = {each.name for fleet in (before.fleet, before.base) if fleet for each in fleet.affected}
+        self.trackers = defaultdict(list, {each.name: [each.tracker] for each in before.fleet.affected})
+        """What each cluster has read, with and without the edits."""
         size = sum(len(cluster.kustomizations) for cluster in before.fleet.affected)
         self._budget = min(MAX_ANALYSES, max(MIN_ANALYSES, KUSTOMIZATIONS_TO_REVISIT // max(size, 1)))
-
-    @property
-    def is_spent(self) -> bool:
-        return not self._budget
 
     def best_fixes(self, causes: Sequence[FindingGroup]) -> dict[FindingGroup, Fix]:
         """For each cause, the first of its candidates that holds. Those that can be made in one tree hold together."""
@@ -83,26 +85,25 @@ class Prover:
         return self._answers[key]
 
     def _hold(self, batch: Sequence[Proposal]) -> bool:
-        tree = self._before.fleet.tree
+        tree = self.result.fleet.tree
         edited = tree.with_edits(edits_of(batch))
         if any(
             _repeats_more(tree.files.get(path), edited.files[path]) for path in {edit.path for edit in edits_of(batch)}
         ):
             return False
         cured = {each.cluster for proposal in batch for each in proposal.cause}
-        unaffected = self._analyser.memory.unaffected(self._before.fleet, edited)
-        before = self._before.with_resting([each for each in unaffected if each.name not in cured])
-        resting = {each.name: each for each in before.fleet.resting}
+        same = {each.name for each in self.result.fleet.affected if _is_same_in(each, tree, edited)} - cured
+        before = self.result.narrowed_to(self._names - same)
         try:
-            after = self._analyser.analyse_tree(
-                edited, before.base, resting=lambda entry, _: resting.get(entry.directory)
-            )
+            after = self._analyser.analyse_tree(edited, before.base, skip=before.fleet.unaffected)
+            for cluster in after.fleet.affected:
+                self.trackers[cluster.name].append(cluster.tracker)
             return holds(batch, before, after, self._old) and not self._prunes(batch, before, after)
         except PrefluxError:
             return False
 
     def _may_write(self, fix: Fix, cause: FindingGroup) -> bool:
-        return _can_edit(self._before.fleet.tree, fix) and not self._secrets.is_copied_by(fix, cause[0])
+        return _can_edit(self.result.fleet.tree, fix) and not self._secrets.is_copied_by(fix, cause[0])
 
     def _prunes(self, batch: Sequence[Proposal], before: TreeResult, after: TreeResult) -> bool:
         cured = [each for proposal in batch for each in proposal.cause]
@@ -117,6 +118,11 @@ class Prover:
             return batch
         half = len(batch) // 2
         return self._those_that_hold(batch[:half]) + self._those_that_hold(batch[half:]) if half else []
+
+
+def _is_same_in(cluster: Cluster, tree: Tree, edited: Tree) -> bool:
+    is_reusable = not (cluster.failures or cluster.tracker.sees_other_trees)
+    return is_reusable and is_same_in(cluster.tracker.dependencies(), tree, edited)
 
 
 def compatible(proposals: Sequence[Proposal]) -> list[Proposal]:

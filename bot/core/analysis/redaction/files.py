@@ -36,7 +36,7 @@ class Files:
     def all_entries(self) -> Iterator[Entry]:
         """Also of Secrets that do not build, and of clusters that were not examined."""
         for fleet in self._fleets:
-            resting = {path for each in fleet.resting for path in each.files}
+            resting = {path for each in fleet.unaffected for path in each.files}
             for file in (*_read_by(fleet), *filter(None, map(fleet.tree.files.get, resting))):
                 yield from self.entries(file) if self.may_hold_secret(file) else ()
 

@@ -22,7 +22,7 @@ from bot.core.analysis.redaction.search import Mask, encoded, inside
 from bot.core.flux.helm.release import VALUES, ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Variable
 from bot.core.flux.resource_sets.member import SetMember
-from bot.core.flux.variables.post_build import finish
+from bot.core.flux.variables.post_build import post_build
 from bot.core.flux.variables.unknown import marker
 from bot.core.source.nodes import to_data
 from bot.core.source.values import Data, Field, is_within, leaves, mapping_at, text_at, value_at, with_value
@@ -107,7 +107,7 @@ class Flow:
 
     def _substituted_again(self, owner: Kustomization) -> dict[int, Data]:
         blanked = {name: replace(owner.variables[name], value=marker("")) for name in self._variables(owner)}
-        results = finish(replace(owner, variables={**owner.variables, **blanked}))
+        results = post_build(replace(owner, variables={**owner.variables, **blanked}))
         return {each.position: each.data for each in results if isinstance(each, Object)}
 
     def _into_chart(self, rendered: ChartObject) -> Iterator[Hidden]:

@@ -37,7 +37,7 @@ def check_repository(tree: Tree, context: Context) -> list[Section]:
     settings = settings_of(tree)
     settings = replace(settings, entries=tuple(context.entries) or settings.entries)
     store = DiskCache(context.cache)
-    toolchain = Toolchain.of(store, context.trusting(tree).remote(store), context.repository_urls, context.on_build)
+    toolchain = Toolchain(store, context.trusting(tree).remote(store), context.repository_urls, context.on_build)
     fleet = walk(tree, toolchain, settings)
     named_by = "--entry" if context.entries else FILE_NAME
     secrets = Secrets(fleet)

@@ -23,7 +23,7 @@ def may_change(verdict: TreeResult, tree: Tree) -> bool:
     return any(
         name.endswith(YAML_SUFFIXES)
         or posixpath.basename(name) in _ALWAYS_READ
-        or any(name in cluster.files or name in cluster.watch.read for cluster in verdict.fleet.affected)
+        or any(name in cluster.files or name in cluster.tracker.read for cluster in verdict.fleet.affected)
         or any(is_within(name, chart) for chart in charts)
         for name in {*tree.changed_since(earlier), *earlier.changed_since(tree)}
     )

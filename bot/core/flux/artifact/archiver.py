@@ -9,7 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.flux.artifact.ignore import IGNORE_FILE, without_ignored
-from bot.core.source.read_tracker import ReadTracker
+from bot.core.memo import once_for_each
+from bot.core.source.read_tracker import Dependencies, ReadTracker
 from bot.core.source.tree import ROOT, Tree, clamp, is_within, parent
 from bot.core.source.values import Data, list_at, text_at
 
@@ -59,23 +60,33 @@ def _target_of(include: Any) -> str:
     return clamp(text_at(include, "toPath") or text_at(include, "repository", "name"))
 
 
-class WatchedArchiver(Archiver):
+class TrackedArchiver(Archiver):
     """One cluster's view of an archiver that all share."""
 
-    def __init__(self, shared: Archiver, watch: ReadTracker) -> None:
-        super().__init__(watch.over(shared.repository))
-        self._shared, self._watch = shared, watch
+    def __init__(self, shared: Archiver, tracker: ReadTracker) -> None:
+        super().__init__(tracker.over(shared.repository))
+        self._shared, self._tracker = shared, tracker
 
     def archive(self, spec: Data, included: Mapping[int, Tree] | None = None) -> Tree:
         # What is there decides whether the directories above it are in the archive.
-        self._watch.listed.update(map(parent, _sparse_paths(spec)))
-        return self._watch.over(self._shared.archive(spec, included))
+        self._tracker.listed.update(map(parent, _sparse_paths(spec)))
+        return self._tracker.over(self._shared.archive(spec, included))
 
 
-def filters_of(repository: Tree) -> list[tuple[str, str]]:
-    """The files by which an archive differs from the repository, with their digests."""
+def answers_in_archives(dependencies: Dependencies, repository: Tree) -> str:
+    """For dependencies that were noted in archives of the repository, too."""
+    return dependencies.answers_in(repository) + _filters_of(repository)
+
+
+def is_same_in(dependencies: Dependencies, tree: Tree, other: Tree) -> bool:
+    return answers_in_archives(dependencies, tree) == answers_in_archives(dependencies, other)
+
+
+@once_for_each
+def _filters_of(repository: Tree) -> str:
+    """A digest of the files that make an archive differ from the repository."""
     names = sorted(name for name in repository.files if name.endswith((IGNORE_FILE, ".gitmodules")))
-    return [(name, repository.files[name].blob.digest) for name in names]
+    return Dependencies(frozenset(names)).answers_in(repository)
 
 
 def _with_included(checkout: Tree, start: str, target: str, other: Tree | None) -> Tree:

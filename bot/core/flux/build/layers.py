@@ -18,6 +18,8 @@ from bot.core.source.tree import YAML_SUFFIXES, File, Tree, clamp, join
 from bot.core.source.values import Data, list_at, text_at
 
 _REPLACED = {"targetNamespace": "namespace", "namePrefix": "namePrefix", "nameSuffix": "nameSuffix"}
+BUILD_FIELDS = (*_REPLACED, "patches", "components", "ignoreMissingComponents", "images", "buildMetadata")
+"""Those of a Flux Kustomization's spec that shape its build."""
 _ORDER = {name: position for position, name in enumerate(KUSTOMIZATION)}
 
 

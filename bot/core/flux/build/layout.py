@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.build.secret_kind import is_secret_kind
 from bot.core.message import Message
@@ -109,6 +110,13 @@ class Layout(Struct, frozen=True, eq=False, dict=True):
     """Of all layers, in the order in which kustomize acts on them."""
     obstacle: Obstacle | None = None
     """What is wrong with the kustomization file at the top. There are no steps then."""
+    fetched: Tree | None = None
+    """What its remote entries added to the artifact."""
+
+    def within(self, artifact: Tree) -> Layout:
+        """The same build, in another artifact that has the same files for it."""
+        fetched = self.fetched
+        return replace(self, artifact=artifact.with_more(fetched.files, fetched.unseen) if fetched else artifact)
 
     @cached_property
     def files(self) -> dict[str, File]:

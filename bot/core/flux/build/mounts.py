@@ -35,6 +35,7 @@ class Mounts:
 
     def __init__(self, artifact: Tree, fetcher: Fetcher | None) -> None:
         self.artifact, self._fetcher = artifact, fetcher
+        self.fetched: Tree | None = None
         self._top = ".remote"
         while artifact.is_directory(self._top) or self._top in artifact.files:
             self._top += "_"
@@ -74,6 +75,7 @@ class Mounts:
         # kustomize clones submodules too, and follows the links of a clone.
         unseen = {f"{directory}/{name}" for name in tree.unseen | tree.links}
         self.artifact = self.artifact.with_more(files, unseen)
+        self.fetched = (self.fetched or Tree()).with_more(files, unseen)
 
 
 def _base(fetcher: Fetcher, url: str, ref: str) -> Fetched | Unavailable | Absent:

@@ -36,7 +36,7 @@ def plan(artifact: Tree, directory: str, spec: Data, expand: Expand, fetcher: Fe
     mounts = Mounts(artifact, fetcher)
     planner = _Planner(mounts, expand)
     steps = tuple(planner.follow(top, 0))
-    return Layout(mounts.artifact, directory, planner.layers, steps)
+    return Layout(mounts.artifact, directory, planner.layers, steps, fetched=mounts.fetched)
 
 
 class _BlockedError(Exception):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from bot.core.flux.build.layout import Layout, Obstacle, Step
 from bot.core.source.document import Document
@@ -61,3 +61,5 @@ class Built(Struct, frozen=True, eq=False):
     """Left out by preflux, though Flux may well manage them."""
     doubted: frozenset[int]
     """Positions of the objects that something set aside might have changed."""
+    key: object = field(default_factory=object)
+    """The same for all uses of one build. Each cluster and tree has a copy, with its own artifact."""

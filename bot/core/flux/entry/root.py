@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from bot.core.flux.artifact.archiver import Archiver
-from bot.core.flux.build.builder import build
-from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.entry.layout import looks_like_cluster
 from bot.core.flux.entry.own_source import Requests, source_of
 from bot.core.flux.entry.point import DEFAULT_SOURCE, Basis, Entry, Root
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference, shown
+from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.envsubst import SubstitutionError, substitute
-from bot.core.flux.variables.post_build import before_substitution, settled_spec
+from bot.core.flux.variables.post_build import settled_spec
 from bot.core.kube.schemas.releases import Certainty
 from bot.core.kube.schemas.spelling import nearest
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp, is_within, parent
 from bot.core.source.values import Data, mapping_at, text_at
 
 
-def find_root(entry: Entry, archiver: Archiver, kustomize: Kustomize, urls: Sequence[str]) -> Root:
+def find_root(entry: Entry, archiver: Archiver, toolchain: Toolchain) -> Root:
     spec = entry.spec | {"path": entry.path}
     first = Kustomization(entry.directory, entry.namespace, entry.name, spec, entry.location, is_root=True)
     first = replace(first, is_assumed=entry.basis is not Basis.DECLARED)
@@ -35,11 +33,11 @@ def find_root(entry: Entry, archiver: Archiver, kustomize: Kustomize, urls: Sequ
     is_unlikely = entry.basis is Basis.GUESSED and not looks_like_cluster(entry.directory)
     artifact = archiver.below(entry.artifact_root).archive(entry.source_spec)
     scanned = files_to_build(entry, artifact) if is_unlikely or first.is_tentative else artifact
-    built = build(kustomize, scanned, entry.path, spec)
-    objects = list(before_substitution(replace(first, built=built)))
+    built = toolchain.build(scanned, entry.path, spec)
+    objects = toolchain.before_substitution(replace(first, built=built))
     children = [each for each in objects if each.is_flux_kustomization and not each.in_doubt]
     sources = {each.reference: each for each in objects if each.group == FLUX_SOURCES}
-    requests = Requests(children, sources, artifact, urls)
+    requests = Requests(children, sources, artifact, toolchain.urls)
 
     def spec_of(source: Reference) -> Data:
         return mapping_at(sources[source].data, "spec") if source in sources else entry.source_spec
@@ -47,7 +45,7 @@ def find_root(entry: Entry, archiver: Archiver, kustomize: Kustomize, urls: Sequ
     if entry.basis is not Basis.DECLARED and entry.artifact_root == ROOT:
         top = requests.artifact_root(entry.path)
         if top != ROOT and all(is_within(name, top) for name in built.layout.files):
-            return find_root(replace(entry, artifact_root=top), archiver, kustomize, urls)
+            return find_root(replace(entry, artifact_root=top), archiver, toolchain)
     # Git serves no subdirectory, so Flux reads a copy of this one, which may be edited on the way.
     is_copied = entry.artifact_root != ROOT and entry.source is not None and entry.source.kind == "GitRepository"
     if not first.is_tentative and (own := next((each for each in children if _is_root(each, entry, requests)), None)):

@@ -22,11 +22,14 @@ from bot.core.source.round_trip import dump
 from bot.core.source.scalars import Dialect
 from bot.core.source.values import Data, Field, Unknown, map_scalars, mapping_at, value_at
 
+POST_BUILD_FIELDS = ("commonMetadata", "decryption")
+"""Those of a Flux Kustomization's spec that `post_build` reads."""
+
 _RUNS_TO_SETTLE = 3
 _VARIABLE_NAME = re.compile(r"[_A-Za-z][_A-Za-z0-9]*")
 
 
-def finish(owner: Kustomization) -> Iterator[Object | RefusedObject]:
+def post_build(owner: Kustomization) -> Iterator[Object | RefusedObject]:
     assert owner.built
     seen = set()
     for position, printed in enumerate(owner.built.printed):
@@ -53,11 +56,6 @@ def bad_variable_names(owner: Kustomization) -> list[str]:
     bad = [name for name, variable in owner.variables.items() if variable.field and not _VARIABLE_NAME.fullmatch(name)]
     objects = (Object(printed.data, owner, position) for position, printed in enumerate(owner.built.printed))
     return bad if bad and any(each.is_substituted for each in objects) else []
-
-
-def before_substitution(owner: Kustomization) -> Iterator[Object]:
-    """The objects of a build that still waits for its variables."""
-    return (result for result in finish(replace(owner, is_assumed=True)) if isinstance(result, Object))
 
 
 def settled_spec(root: Object) -> Data:

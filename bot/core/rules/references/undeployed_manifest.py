@@ -69,7 +69,7 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
         is_aside = _NOT_FOR_FLUX.search(posixpath.relpath(file.path, parent(unit)))
         if is_new and not is_aside and not any(is_within(file.path, each) for each in hidden):
             units.setdefault(unit, []).append(file)
-    head = head.all_awake() if units else head
+    head = head.with_affected(head.entries) if units else head
     needed = _needed_files(head) if units else set()
     for unit, found in units.items():
         files = [file for file in found if not _is_excluded(file, head)]

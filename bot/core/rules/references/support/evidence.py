@@ -134,7 +134,6 @@ class Inquiry:
         return not is_whole and not disabled.isdisjoint((path, *ancestors(path)))
 
     def _is_unused(self, path: str) -> bool:
-        self._cluster.watch.sees_everything = True  # a change anywhere may make another cluster read it
         return all(path not in each.files for each in self._fleet.summaries)
 
     def _elsewhere(self) -> Iterator[Evidence]:

@@ -1,16 +1,18 @@
-"""Neither the cache nor letting clusters rest changes a report."""
+"""The cache spares work, and changes no report."""
 
 import random
 
 import pytest
 
+from bot.core.analysis import analyser
 from bot.core.analysis.analyse import analyse
+from bot.core.analysis.cache import clusters
 from bot.core.analysis.context import Context
 from bot.core.disk_cache import DiskCache
 from bot.core.errors import PrefluxError
 from bot.core.flux.cluster_walk import ClusterWalk
+from bot.core.flux.toolchain import Toolchain
 from bot.core.remote.remote import Remote
-from bot.core.source.read_tracker import ReadTracker
 from bot.core.tools import runner
 from bot.core.tools.programs import HELM
 from tests.hosts import hosts  # noqa: F401
@@ -80,7 +82,8 @@ def test_after_any_edits_the_cached_report_is_that_of_a_whole_examination(tmp_pa
         for earlier in (tree(base), None):
             report = analyse(tree(files), earlier, cached)
             with monkeypatch.context() as patch:
-                patch.setattr(ReadTracker, "footprint", lambda _: None)
+                patch.setattr(clusters, "check", lambda *_: None)
+                patch.setattr(analyser, "CachingToolchain", Toolchain)
                 assert report == analyse(tree(files), earlier, Context(cache=None if seed < 2 else tmp_path / "builds"))
 
 

@@ -1,0 +1,168 @@
+"""Keeps each cluster's summary and findings, so that work grows with the change and not with the fleet.
+
+A cluster that was only just walked is reported from its new entry too, so the cache cannot change a report.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.core.analysis.analyser import Analyser
+from bot.core.analysis.cache.findings import CachedFinding, cached_findings
+from bot.core.analysis.cache.units import digest_of
+from bot.core.analysis.redaction.secrets import Secrets
+from bot.core.disk_cache import code_fingerprint
+from bot.core.flux.artifact.archiver import answers_in_archives, is_same_in
+from bot.core.flux.entry.point import Entry
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.summary import ClusterSummary
+from bot.core.settings.model import Settings
+from bot.core.settings.read import settings_digest, settings_of
+from bot.core.source.edits import Edit
+from bot.core.source.read_tracker import Dependencies
+from bot.core.source.tree import Tree
+from bot.core.tools.programs import KUSTOMIZE, executable
+
+_ENTRIES_KEPT = 3
+"""Of each cluster, since pull requests stand on different commits."""
+
+
+class ClusterResult(Struct, frozen=True):
+    dependencies: Dependencies
+    summary: ClusterSummary
+    findings: tuple[CachedFinding, ...]
+
+
+class Inputs(Struct, frozen=True):
+    """Digests of what the tree and other hosts answered when a result was made."""
+
+    tree: str
+    remote: dict[str, str]
+
+
+class _CacheEntry(Struct, frozen=True):
+    inputs: Inputs
+    result: ClusterResult
+
+
+class ClusterCache:
+    def __init__(self, analyser: Analyser, tree: Tree, head: Tree | None) -> None:
+        """`tree` is the base of `head`, or stands alone."""
+        self._analyser, self._toolchain, self._tree, self._head = analyser, analyser.toolchain, tree, head
+        self._known: dict[ClusterSummary, ClusterResult] = {}
+        self.keys: dict[str, str] = {}
+        self.results: dict[str, ClusterResult] = {}
+        """By name, of the clusters that are the same in the head. `walk` fills it in."""
+
+    def walk(self) -> Fleet:
+        """Only the clusters with no result are affected."""
+        more_entries = settings_of(self._head).entries if self._head else ()
+        fleet = self._analyser.walk(self._tree, more_entries=more_entries, known=self._look_up)
+        keys = {name: self._key(entry, fleet.settings) for name, entry in fleet.entries.items()}
+        results = [self._known[each] for each in fleet.unaffected]
+        for cluster in fleet.affected:
+            # One that the head changes is compared in full, which needs none of its lines.
+            if self._is_same_in_head(cluster.tracker.dependencies()) and (new := check(self._analyser, cluster, fleet)):
+                results.append(self._put(keys[cluster.name], new))
+        self.keys = keys
+        self.results = {each.summary.name: each for each in results if self._is_same_in_head(each.dependencies)}
+        summaries = tuple(each.summary for each in results)
+        affected = tuple(each for each in fleet.affected if all(each.name != it.name for it in summaries))
+        return replace(fleet, affected=affected, unaffected=summaries).with_affected(keys.keys() - self.results.keys())
+
+    def same_in_head(self, entries: Sequence[Entry], settings: Settings) -> dict[str, ClusterSummary]:
+        names = (each.directory for each in entries if self.keys.get(each.directory) == self._key(each, settings))
+        return {name: self.results[name].summary for name in names if name in self.results}
+
+    def readers_of(self, paths: Collection[str]) -> set[str]:
+        """Of the clusters with a result, those that an edit of these files would affect."""
+        tree = self._head or self._tree
+        if all(path in tree.files for path in paths):
+            return {name for name, each in self.results.items() if each.dependencies.reads_any(paths)}
+        edited = tree.with_edits(Edit(path, 0, 0, "#") for path in paths)
+        return {name for name, each in self.results.items() if not is_same_in(each.dependencies, tree, edited)}
+
+    def inputs(self, dependencies: Dependencies) -> Inputs:
+        return Inputs(answers_in_archives(dependencies, self._tree), self._toolchain.remote.answers())
+
+    def still_has(self, dependencies: Dependencies, inputs: Inputs) -> bool:
+        is_same = inputs.tree == answers_in_archives(dependencies, self._tree)
+        return is_same and (not inputs.remote or self._toolchain.remote.still_gives(inputs.remote))
+
+    def get(self, key: str) -> bytes | None:
+        return self._toolchain.store.get(key)
+
+    def put(self, key: str, data: bytes) -> None:
+        """Not once a program has timed out, or one busy moment would hide a chart or a fix for good."""
+        if not self._toolchain.runner.was_cut_short:
+            self._toolchain.store.put(key, data)
+
+    def _look_up(self, entries: Sequence[Entry], settings: Settings) -> dict[str, ClusterSummary]:
+        results = []
+        for entry in entries:
+            kept = self._entries(self._key(entry, settings))
+            if found := next((each for each in kept if self.still_has(each.result.dependencies, each.inputs)), None):
+                results.append(found.result)
+        self._known |= {each.summary: each for each in results}
+        return {each.summary.name: each.summary for each in results}
+
+    def _is_same_in_head(self, dependencies: Dependencies) -> bool:
+        tree, head = self._tree, self._head
+        return not head or (settings_digest(tree) == settings_digest(head) and is_same_in(dependencies, tree, head))
+
+    def _key(self, entry: Entry, settings: Settings) -> str:
+        """Of all that a cluster's result depends on, but for the tree and other hosts."""
+        context = self._analyser.context
+        return digest_of(
+            (replace(entry, location=None), entry.location and entry.location.file.path),
+            (settings.stated_for(entry.directory), settings.rules, settings.schemas),
+            (context.repository_urls, context.access, executable(KUSTOMIZE), code_fingerprint()),
+        )
+
+    def _entries(self, key: str) -> Iterator[_CacheEntry]:
+        """The newest first."""
+        for data in filter(None, map(self.get, _slots(key))):
+            yield msgspec.msgpack.decode(data, type=_CacheEntry)
+
+    def _put(self, key: str, result: ClusterResult) -> ClusterResult:
+        with suppress(UnicodeEncodeError):  # a file's name that is not text
+            newest = msgspec.msgpack.encode(_CacheEntry(self.inputs(result.dependencies), result))
+            entries = dict.fromkeys(filter(None, [newest, *map(self.get, _slots(key))]))
+            for slot, data in zip(_slots(key), entries, strict=False):
+                self.put(slot, data)
+        return result
+
+
+def check(analyser: Analyser, cluster: Cluster, fleet: Fleet) -> ClusterResult | None:
+    """None if it cannot be reused. A broken cluster cannot, since rules for the whole fleet ask what it hides."""
+    if cluster.failures:
+        return None
+    result = analyser.check_cluster(cluster, fleet)
+    if any(each.cluster != cluster.name for each in result.everything):
+        return None
+    secrets = Secrets(replace(fleet, affected=(cluster,), unaffected=()))
+    findings = cached_findings(result, secrets)
+    cluster.tracker.read.update(each.span.path for each in findings)  # a comment there may excuse it
+    if cluster.tracker.sees_other_trees:
+        return None
+    return ClusterResult(cluster.tracker.dependencies(), _masked(cluster.summary, secrets), findings)
+
+
+def _slots(key: str) -> list[str]:
+    return [f"cluster/{key}/{age}" for age in range(_ENTRIES_KEPT)]
+
+
+def _masked(summary: ClusterSummary, secrets: Secrets) -> ClusterSummary:
+    return replace(
+        summary,
+        gaps=tuple(replace(gap, reason=secrets.prose(gap.reason)) for gap in summary.gaps),
+        assumptions=tuple(map(secrets.prose, summary.assumptions)),
+        unrendered=tuple(
+            replace(each, name=secrets.name(each.name), lack=secrets.prose(each.lack)) for each in summary.unrendered
+        ),
+    )

@@ -1,0 +1,122 @@
+"""Renders a Kustomization once for each set of inputs, in whichever clusters and trees it occurs."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.core.disk_cache import code_fingerprint
+from bot.core.flux.build.layers import BUILD_FIELDS
+from bot.core.flux.build.result import Built
+from bot.core.flux.fleet import RefusedObject, Stage
+from bot.core.flux.objects import Kustomization, Object
+from bot.core.flux.toolchain import Toolchain
+from bot.core.flux.variables.post_build import POST_BUILD_FIELDS
+from bot.core.source.read_tracker import Dependencies, ReadTracker
+from bot.core.source.tree import Tree
+from bot.core.source.values import Data, Unknown
+
+_VARIABLE = re.compile(r"\$\{\W*(\w+)")
+_UNKNOWN = "\0unknown"
+_BUILDS_KEPT = 8
+"""Of one Kustomization. Each is tried in turn, and a replay would otherwise keep one for every commit."""
+
+_Row = tuple[int, Data | None, bool, tuple[Any, ...] | None]
+"""An object's position, its data unless that is as printed, whether it is in doubt, and why it is refused."""
+
+
+class _KeptBuild(Struct, frozen=True):
+    dependencies: Dependencies
+    answers: str
+    built: Built
+
+
+class CachingToolchain(Toolchain):
+    """Each step gets only the inputs that its key covers, so the key cannot fall behind the code."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._locks: dict[str, threading.Lock] = {}
+        self._builds: dict[str, list[_KeptBuild]] = {}
+        self._outputs: dict[object, tuple[str, set[str]]] = {}
+        self._rows: dict[str, list[_Row]] = {}
+
+    def build(self, artifact: Tree, directory: str, spec: Data, our_urls: Sequence[str] | None = None) -> Built:
+        """Between runs only kustomize's output is kept, since a plan is quicker to make than to load."""
+        spec = {name: spec[name] for name in BUILD_FIELDS if name in spec}
+        key = repr((directory, spec, our_urls))
+        with self._locks.setdefault(key, threading.Lock()):
+            kept = self._builds.setdefault(key, [])
+            # The questions go to the caller's view of the tree, which so learns what its cluster depends on.
+            found = next((each for each in kept if each.dependencies.answers_in(artifact) == each.answers), None)
+            if found is None:
+                tracker = ReadTracker()
+                built = super().build(tracker.over(artifact), directory, spec, our_urls)
+                dependencies = tracker.dependencies()
+                found = _KeptBuild(dependencies, dependencies.answers_in(artifact), built)
+                kept[:] = [found, *kept[: _BUILDS_KEPT - 1]]
+        return replace(found.built, layout=found.built.layout.within(artifact))
+
+    def post_build(self, owner: Kustomization) -> list[Object | RefusedObject]:
+        assert owner.built
+        printed, results = owner.built.printed, list[Object | RefusedObject]()
+        for position, data, in_doubt, refusal in self._rows_of(owner):
+            rendered = Object(printed[position].data if data is None else data, owner, position, in_doubt)
+            if refusal:
+                field, stage, message, certain = refusal
+                results.append(RefusedObject(rendered, tuple(field), Stage[stage], message, certain))
+            else:
+                results.append(rendered)
+        return results
+
+    def _rows_of(self, owner: Kustomization) -> list[_Row]:
+        assert owner.built
+        built = owner.built
+        if built.key not in self._outputs:
+            text = "\0".join(each.text for each in built.printed)
+            self._outputs[built.key] = digest_of(text, sorted(built.doubted)), set(_VARIABLE.findall(text))
+        output, names = self._outputs[built.key]
+        spec = {name: owner.spec[name] for name in POST_BUILD_FIELDS if name in owner.spec}
+        used = {name: owner.variables[name] for name in sorted(names & owner.variables.keys())}
+        flags = {name: getattr(owner, name) for name in ("is_assumed", "substitutes", "has_unseen_variables")}
+        key = digest_of(output, spec, flags, [(name, each.value) for name, each in used.items()])
+        if key not in self._rows:
+            bare = Kustomization("", "", "", spec, None, built=built, variables=used, **flags)
+            # With no variable to substitute there is nothing to parse again, and so nothing worth a file.
+            self._rows[key] = self._stored_rows(key, bare) if names else self._new_rows(bare)
+        return self._rows[key]
+
+    def _stored_rows(self, key: str, owner: Kustomization) -> list[_Row]:
+        if kept := self.store.get(key := f"objects/{code_fingerprint()}/{key}"):
+            rows: list[_Row] = json.loads(kept, object_hook=_as_unknown if b"u0000unknown" in kept else None)
+            return rows
+        rows = self._new_rows(owner)
+        self.store.put(key, json.dumps(rows, default=lambda each: {_UNKNOWN: [each.reason, each.written]}).encode())
+        return rows
+
+    def _new_rows(self, owner: Kustomization) -> list[_Row]:
+        rows: list[_Row] = []
+        for each in super().post_build(owner):
+            rendered, refusal = each, None
+            if isinstance(each, RefusedObject):
+                rendered, refusal = each.object, (each.field, each.stage.name, each.message, each.certain)
+            assert isinstance(rendered, Object)
+            data = None if rendered.data is rendered.printed.data else rendered.data
+            rows.append((rendered.position, data, rendered.in_doubt, refusal))
+        return rows
+
+
+def digest_of(*values: object) -> str:
+    """Of values whose `repr` shows all of them."""
+    return hashlib.sha256(ascii(values).encode()).hexdigest()
+
+
+def _as_unknown(mapping: Data) -> Data | Unknown:
+    return Unknown(*mapping[_UNKNOWN]) if _UNKNOWN in mapping else mapping
