@@ -10,8 +10,8 @@ from pathlib import Path
 
 import click
 
-from benchmarks.field.builds import PROJECT, Build, NoVerdictError
-from benchmarks.field.checkout import Checkout, CloneError
+from benchmarks.builds import PROJECT, Build, NoVerdictError
+from benchmarks.checkout import Checkout, CloneError, clone_of
 from benchmarks.field.trials import Outcome, Row, breakage, differences, healthy, rows_of
 
 Trial = Callable[[Row, Checkout, Build], Outcome]
@@ -68,9 +68,9 @@ def main(only: tuple[str, ...], clones: Path, trial: str, against: str | None, l
 
 
 def _outcomes(trial: Trial, row: Row, clones: Path, builds: list[Build]) -> list[Outcome]:
-    outcomes = []
+    name, outcomes = row["repository"], []
     with tempfile.TemporaryDirectory(prefix="preflux-field-") as scratch:
-        checkout = Checkout(row["repository"], clones, Path(scratch))
+        checkout = Checkout(clone_of(name, clones), [f"https://github.com/{name}"], Path(scratch))
         for build in builds:
             try:
                 outcomes.append(trial(row, checkout, build))

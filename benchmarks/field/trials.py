@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks.field.builds import Build, Finding
-from benchmarks.field.checkout import Checkout
+from benchmarks.builds import Build, Finding
+from benchmarks.checkout import Checkout
 
 _ADVICE = {"deprecated-field", "remote-base", "outdated-flag", "deleted-data", "moved-object", "two-owners"}
 """These stand on a commit whether or not it is broken, so they do not count as flagging it."""

@@ -13,10 +13,12 @@ from pathlib import Path
 
 import click
 
+from benchmarks.checkout import CloneError
 from benchmarks.speed.fleet import FEWEST_KUSTOMIZATIONS
+from benchmarks.speed.history import compare_builds
 from benchmarks.speed.parts import TARGET_SCALE, Plan, checkout_section, fleet_sections
 from benchmarks.speed.programs import FLUX_LOCAL_VERSION
-from benchmarks.speed.table import Section, markdown
+from benchmarks.speed.table import Section, markdown, side_by_side
 from bot.core.errors import PrefluxError
 from bot.core.source.directory import read_directory
 from bot.core.tools.programs import KUSTOMIZE
@@ -35,6 +37,13 @@ _OF_THE_FLEET = ("fleet", "fleet-peers")
     multiple=True,
     help="Repeat it for each. The first three need CHECKOUT. By default, all but fleet-peers, which is slow.",
 )
+@click.option(
+    "--against",
+    metavar="BUILD",
+    help="A revision or a checkout of preflux to time beside this one, on CHECKOUT's last commits. Then only the"
+    " parts that are named run too.",
+)
+@click.option("--last", type=click.IntRange(1), default=12, help="The commits that --against is timed on.")
 @click.option("--clusters", type=click.IntRange(1), default=5, help="Of the seeded fleet at 1x.")
 @click.option("--kustomizations", type=click.IntRange(FEWEST_KUSTOMIZATIONS), default=100, help="In each cluster.")
 @click.option("--scale", type=click.IntRange(1), default=TARGET_SCALE, help="Of the larger fleet; 1 leaves it out.")
@@ -43,16 +52,23 @@ _OF_THE_FLEET = ("fleet", "fleet-peers")
 def main(
     checkout: Path | None,
     parts: tuple[str, ...],
+    against: str | None,
+    last: int,
     clusters: int,
     kustomizations: int,
     scale: int,
     repeats: int,
     seed: int,
 ) -> None:
-    """Time preflux beside its peers on a copy of CHECKOUT, which must name no remote base, and on a seeded fleet."""
+    """Time preflux on a seeded fleet, and on a copy of CHECKOUT beside its peers or beside another build.
+
+    The peers need a CHECKOUT that names no remote base.
+    """
     if not checkout and (stranded := [part for part in parts if part in _OF_A_CHECKOUT]):
         raise click.UsageError(f"--part {stranded[0]} needs a CHECKOUT")
-    plan = Plan(parts or (*_OF_A_CHECKOUT, "fleet"), repeats, seed)
+    if against and not checkout:
+        raise click.UsageError("--against needs a CHECKOUT")
+    plan = Plan(parts if parts or against else (*_OF_A_CHECKOUT, "fleet"), repeats, seed)
 
     def sections(scratch: Path) -> Iterator[Section]:
         if checkout and set(plan.parts) & set(_OF_A_CHECKOUT):
@@ -65,10 +81,14 @@ def main(
     has_failed = False
     try:
         with tempfile.TemporaryDirectory(prefix="preflux-bench-") as scratch:
+            if checkout and against:
+                compared = compare_builds(checkout, against, last, repeats, Path(scratch, "history"))
+                click.echo(side_by_side(f"{checkout.resolve().name}: the last {last} commits", against, compared))
+                has_failed = any(each.ours.failure or each.theirs.failure for each in compared)
             for section in sections(Path(scratch)):
                 click.echo(markdown(section))
                 has_failed |= any(row.failure for row in section.rows)
-    except PrefluxError as error:
+    except (PrefluxError, CloneError) as error:
         raise click.ClickException(str(error)) from error
     sys.exit(has_failed)
 

@@ -19,7 +19,7 @@ from bot.core.errors import PrefluxError
 
 T = TypeVar("T")
 
-_ENOUGH_SECONDS = 30
+ENOUGH_SECONDS = 30
 """A run is repeated only until its repeats have taken this long."""
 _WATCHING_SHARE = 0.03
 """Of one core."""
@@ -59,7 +59,7 @@ def repeated(name: str, once: Callable[[], Sample], repeats: int) -> Row:
     click.echo(f"  {name}:", err=True, nl=False)
     samples: list[Sample] = []
     try:
-        while len(samples) < repeats and sum(each.seconds for each in samples) < _ENOUGH_SECONDS:
+        while len(samples) < repeats and sum(each.seconds for each in samples) < ENOUGH_SECONDS:
             samples.append(once())
             click.echo(f" {samples[-1].seconds:.2f}", err=True, nl=False)
     except (WrongResultError, PrefluxError) as error:
@@ -106,8 +106,14 @@ def _own_bytes(process: psutil.Process) -> int:
     """A page that several processes share counts once in their sum, where the system tells (PSS)."""
     with suppress(psutil.Error):
         parent = psutil.Process(process.ppid())
-        before, size, after = (each.memory_info().vms for each in (parent, process, parent))
+        before, size, after = (_address_space(each) for each in (parent, process, parent))
         # Between vfork and exec, a child shows all of its parent's memory as its own.
         if size not in (before, after):
             return int(process.memory_full_info().pss if psutil.LINUX else process.memory_info().rss)
     return 0
+
+
+def _address_space(process: psutil.Process) -> tuple[int, int]:
+    """A forked worker starts with its parent's size, but has fewer pages of files mapped."""
+    memory = process.memory_info()
+    return memory.vms, getattr(memory, "shared", 0)

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from benchmarks.speed.history import Comparison
 from benchmarks.speed.measure import Row
 
 _RELATIONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
@@ -51,6 +52,32 @@ def markdown(section: Section) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
+def side_by_side(title: str, other: str, comparisons: Sequence[Comparison]) -> str:
+    heads = ["Run", "Runs", "This build, s", f"{other}, s", "Times as fast"]
+    heads += ["This build, peak MB", f"{other}, peak MB", "Times the memory"]
+    blocks = [f"## {title}", _table(heads, map(_compared_cells, comparisons))]
+    for each in comparisons:
+        rows = (("this build", each.ours), (other, each.theirs))
+        blocks += [f"{each.name} failed with {build}: {row.failure}" for build, row in rows if row.failure]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _compared_cells(comparison: Comparison) -> list[str]:
+    ours, theirs = rows = comparison.ours, comparison.theirs
+    return [
+        comparison.name,
+        str(len(ours.samples)),
+        *("**failed**" if row.failure else _shown(row.seconds, ".2f") for row in rows),
+        _shown(ratio(theirs, ours), ".1f"),
+        *map(_megabytes, rows),
+        _shown(ours.peak_bytes / theirs.peak_bytes if ours.peak_bytes and theirs.peak_bytes else None, ".2f"),
+    ]
+
+
+def _megabytes(row: Row) -> str:
+    return _shown(row.peak_bytes / 1e6 if row.peak_bytes else None, ".0f")
+
+
 def _cells(row: Row, flux_local: Row | None) -> list[str]:
     times = sorted(each.seconds for each in row.samples)
     return [
@@ -58,7 +85,7 @@ def _cells(row: Row, flux_local: Row | None) -> list[str]:
         _shown(row.seconds, ".2f") or "**failed**",
         f"{times[0]:.2f} to {times[-1]:.2f}" if times[1:] else "",
         str(len(times)),
-        _shown(row.peak_bytes / 1e6 if row.peak_bytes else None, ".0f"),
+        _megabytes(row),
         _shown(row.requests, "d"),
         _shown(ratio(flux_local, row), ".1f"),
     ]

@@ -3,9 +3,9 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
+from benchmarks.builds import PROJECT
+from benchmarks.checkout import git
 from benchmarks.field.__main__ import main
-from benchmarks.field.builds import PROJECT
-from benchmarks.field.checkout import git
 from benchmarks.field.trials import rows_of
 from tests.repos import cluster, manifest
 
