@@ -1,18 +1,39 @@
-"""What several families of rules ask of Flux's own objects."""
+"""What the model and several families of rules ask of Flux's own objects."""
 
 from __future__ import annotations
 
+from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.helm.release import FLUX_HELM
-from bot.core.flux.objects import Kustomization, Object, Reference
+from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference, shown
 from bot.core.source.values import list_at, value_at
+
+FLUX_IMAGES = "image.toolkit.fluxcd.io"
+FLUX_EXTENSIONS = "source.extensions.fluxcd.io"
+
+
+def is_flux_group(group: str) -> bool:
+    """Whether the API group is Flux's or the Flux Operator's."""
+    return group.endswith((".fluxcd.io", "fluxcd.controlplane.io"))
 
 
 def is_release(rendered: Object) -> bool:
-    return (rendered.group, rendered.kind) == (FLUX_HELM, "HelmRelease")
+    return rendered.kind == "HelmRelease" and rendered.group == FLUX_HELM
 
 
 def is_suspended(rendered: Object) -> bool:
     return value_at(rendered.data, "spec", "suspend") is True
+
+
+def creates_namespace(release: Object) -> bool:
+    return bool(value_at(release.data, "spec", "install", "createNamespace"))
+
+
+def chart_of(release: Object, source: Object | None = None) -> str:
+    """The chart's name. `source` is what `chartRef` names, if the cluster has that."""
+    stated, source = shown(release.data, "spec", "chart", "spec", "chart"), inline_source(release) or source
+    if source and source.group == FLUX_SOURCES:
+        stated = stated or shown(source.data, "spec", "chart") or shown(source.data, "spec", "url")
+    return (stated or shown(release.data, "spec", "chartRef", "name")).rstrip("/").rpartition("/")[2]
 
 
 def owner_id(named: Object | Reference) -> str:

@@ -1,0 +1,300 @@
+"""All that one cluster will hold: the objects of Git, charts and ResourceSets, and what controllers make of them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from enum import Enum, IntEnum, auto
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.core.flux.entry.point import DEFAULT_SOURCE
+from bot.core.flux.fleet import Cluster
+from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.objects import MadeObject, Object
+from bot.core.kube.schemas.catalog import Catalog, Scope
+from bot.core.memo import once_for_each
+from bot.core.message import Message, msg
+from bot.core.model.flux_objects import is_flux_group, is_release
+from bot.core.model.key import LOCAL, ObjectKey, object_key, target_of
+from bot.core.model.makers import ANY, made_at_bootstrap, made_by
+from bot.core.model.unseen_parts import DATA_KINDS, UnseenParts
+from bot.core.source.tree import Tree
+from bot.core.source.values import leaves
+
+NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+
+_PLACEHOLDER = re.compile(r"\$\{[^{}]*\}|<<[^<>]*>>|\{\{[^{}]*\}\}|\{[^{}]*\}|^ENC\[.*")
+_COPIED = re.compile(r"reflector\.v1\.k8s|replicator\.v1\.mittwald|kubed\.appscode|propagate\.hnc")
+
+
+class Presence(Enum):
+    PRESENT = auto()
+    ABSENT = auto()
+    """Nothing in the repository brings it. It may still be made outside Git."""
+    UNSEEN = auto()
+    """Something that preflux could not see may bring it."""
+
+
+class Likelihood(IntEnum):
+    """That the repository brings an object."""
+
+    NONE = auto()
+    POSSIBLE = auto()
+    """Some unseen part could hold it."""
+    LIKELY = auto()
+    """An unseen part is aimed at its namespace, or a chart's values or an operator's resource name it."""
+    PRESUMED = auto()
+    """Something in view seems to be it, such as a name with an unknown variable, or a document of a broken file."""
+    CERTAIN = auto()
+
+
+class Lookup(Struct, frozen=True):
+    likelihood: Likelihood
+    reason: Message
+    source: Object | None = None
+    """If it is present, the object itself or else its maker. None if the cluster starts with it."""
+
+    @property
+    def presence(self) -> Presence:
+        if self.likelihood is Likelihood.CERTAIN:
+            return Presence.PRESENT
+        return Presence.ABSENT if self.likelihood is Likelihood.NONE else Presence.UNSEEN
+
+
+class _KindIndex:
+    """The objects of one kind, in any API group."""
+
+    def __init__(self) -> None:
+        self.present: dict[ObjectKey, Object | None] = {}
+        self.by_name: dict[str, list[ObjectKey]] = defaultdict(list)
+        self.by_namespace: dict[str, list[ObjectKey]] = defaultdict(list)
+        self.patterns: dict[str, dict[tuple[str, str], Object | None]] = defaultdict(dict)
+        """The namespace and name of those that are not known exactly. By their name, or `ANY` if that is not known."""
+
+
+class Inventory:
+    """Each index is built when it is first needed, and most of them for one kind at a time."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = replace(cluster)  # a copy, or `inventory_of` would keep every cluster alive
+        self._catalog = cluster.catalog
+        self._keys: dict[Object, ObjectKey] = {}
+        self._copies: dict[str, dict[ObjectKey, list[Object]]] = {}
+        self._indexes: dict[str, _KindIndex] = {}
+        self.objects: tuple[Object, ...] = tuple(dict.fromkeys(cluster.objects_with_charts()))
+        """Those that were rendered. What a controller makes has only a key."""
+
+    def key(self, rendered: Object) -> ObjectKey:
+        if (key := self._keys.get(rendered)) is None:
+            key = self._keys[rendered] = object_key(rendered, self._catalog)
+        return key
+
+    def key_for(self, group: str, kind: str, namespace: str, name: str, target: str = LOCAL) -> ObjectKey:
+        """The key of an object that another names. The namespace is dropped if the kind has none."""
+        is_global = self._catalog.scope(f"{group}/", kind) is Scope.CLUSTER
+        return ObjectKey(target, group, kind, "" if is_global else namespace, name)
+
+    def of_kind(self, group: str, kind: str) -> list[Object]:
+        return [each for each in self._by_kind.get(kind, ()) if each.group == group]
+
+    def copies(self, key: ObjectKey) -> list[Object]:
+        """More than one if several Kustomizations or charts apply it."""
+        if (found := self._copies.get(key.kind)) is None:
+            found = self._copies[key.kind] = {}
+            for each in self._by_kind.get(key.kind, ()):
+                found.setdefault(self.key(each), []).append(each)
+        return found.get(key, [])
+
+    def get(self, key: ObjectKey) -> Object | None:
+        """The object, if it was rendered and is known exactly."""
+        return next(filter(_is_exact, reversed(self.copies(key))), None)
+
+    def has(self, key: ObjectKey) -> bool:
+        """Whether `look_up` would answer that it is present."""
+        return self.get(key) is not None or key in self._index(key.kind).present
+
+    def look_up(self, key: ObjectKey, tree: Tree, users: Sequence[Object] = ()) -> Lookup:
+        """`tree` is the repository, which is searched only if a build is broken. `users` are those that name it."""
+        if self.has(key):
+            source = self.get(key) or self._index(key.kind).present[key]
+            reason = msg("it comes from {}", source.title) if source else msg("the cluster starts with it")
+            return Lookup(Likelihood.CERTAIN, reason, source)
+        if presumed := self._why_presumed(key):
+            return Lookup(Likelihood.PRESUMED, presumed)
+        if file := self.unseen.hiding_file(key, tree):
+            return Lookup(Likelihood.PRESUMED, msg("it is in {}, which a failing or unbuilt part may apply", file.path))
+        if likely := self._why_likely(key, users):
+            return Lookup(Likelihood.LIKELY, likely)
+        if possible := self.why_it_may_be_unseen(key):
+            return Lookup(Likelihood.POSSIBLE, possible)
+        return Lookup(Likelihood.NONE, msg("nothing that this cluster applies defines it"))
+
+    def why_it_may_be_unseen(self, key: ObjectKey) -> Message | None:
+        """None if every part of the cluster that could hold it was seen."""
+        if key.target != LOCAL or self.unseen.is_partial:
+            return msg("only a part of the cluster is in this repository")
+        if parts := self.unseen.that_may_hold(key):
+            return parts[0].reason
+        return msg("a file that the cluster lists is missing") if self.unseen.lacks_files else None
+
+    def named(self, kind: str, name: str) -> list[ObjectKey]:
+        """The present objects of that kind and name, in any namespace."""
+        return self._index(kind).by_name.get(name, [])
+
+    def beside(self, key: ObjectKey) -> list[ObjectKey]:
+        """The present objects of its kind in its namespace."""
+        return [each for each in self._index(key.kind).by_namespace.get(key.namespace, ()) if each[:2] == key[:2]]
+
+    def below(self, declaration: Object) -> list[Object]:
+        """What a Flux Kustomization and its descendants apply."""
+        return self._below.get(declaration, [])
+
+    def asker_of(self, key: ObjectKey) -> Object | None:
+        """A HelmRelease or a custom resource that names the object, and so may have its operator make it."""
+        if is_flux_group(key.group):
+            return None
+        if key.kind in (*DATA_KINDS, "Namespace"):
+            askers = self._askers.get(key.name, {})
+            return askers.get(key.namespace) or askers.get(ANY) if key.namespace else next(iter(askers.values()), None)
+        # An operator names what it makes after its resource: the Service `db-rw` of the Cluster `db`.
+        words = key.name.split("-")
+        parts = ("-".join(words[start:end]) for end in range(len(words), 0, -1) for start in range(end))
+        return next(filter(None, (self._operated.get((key.namespace, part)) for part in parts)), None)
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        """Those of the rendered objects."""
+        return list(self._by_kind)
+
+    @cached_property
+    def unseen(self) -> UnseenParts:
+        return UnseenParts(self._cluster, self.objects)
+
+    def _why_presumed(self, key: ObjectKey) -> Message | None:
+        for index in (self._index(key.kind), self._index(ANY)):
+            for patterns in (index.patterns.get(key.name, {}), index.patterns.get(ANY, {})):
+                for (namespace, name), source in patterns.items():
+                    if fnmatchcase(key.name, name) and fnmatchcase(key.namespace, namespace):
+                        return msg("it may come from {}", source.title) if source else msg("bootstrap usually makes it")
+        for other in self.named(key.kind, key.name):
+            source = self._index(key.kind).present[other]
+            if other.namespace == key.namespace:
+                return msg("there is one in another API group, or behind a {}", "kubeConfig")
+            if source and _COPIED.search(source.printed.text or str(source.data.get("metadata"))):
+                return msg("{} is marked to be copied to other namespaces", source.title)
+        return None
+
+    def _why_likely(self, key: ObjectKey, users: Sequence[Object]) -> Message | None:
+        if asker := self.asker_of(key):
+            return msg("{} may have it made", asker.title)
+        if key.target != LOCAL or self.unseen.is_partial:
+            return self.why_it_may_be_unseen(key)
+        return next((each.reason for each in self.unseen.that_may_hold(key) if each.likely_holds(key, users)), None)
+
+    def _index(self, kind: str) -> _KindIndex:
+        if (index := self._indexes.get(kind)) is None:
+            index = self._indexes[kind] = _KindIndex()
+            rendered = [(self.key(each), each) for each in self._by_kind.get(kind, ())]
+            for key, source in (*self._made.get(kind, ()), *rendered):
+                if pattern := self._pattern_of(key, source):
+                    index.patterns[ANY if ANY in pattern[1] else pattern[1]][pattern] = source
+                else:
+                    index.present[key] = source
+            for key in index.present:
+                index.by_name[key.name].append(key)
+                index.by_namespace[key.namespace].append(key)
+        return index
+
+    def _pattern_of(self, key: ObjectKey, source: Object | None) -> tuple[str, str] | None:
+        """Its namespace and name, with `ANY` for what is not known. None if it surely exists under its key."""
+        namespace, name = (_PLACEHOLDER.sub(ANY, part) for part in (key.namespace, key.name))
+        is_global = self._catalog.scope(f"{key.group}/", key.kind) is Scope.CLUSTER
+        # A missing or invalid namespace is another rule's finding, and its fix may put the object anywhere.
+        if source and (source.in_doubt or not (is_global or NAMESPACE_NAME.fullmatch(namespace))):
+            namespace = ANY
+        if source and source.in_doubt and source.printed.generated_in:
+            name = source.stable_name + ANY
+        is_known = ANY not in key.group + key.kind + namespace + name and not _PLACEHOLDER.search(key.kind)
+        return None if is_known and (source is None or _is_exact(source)) else (namespace, name)
+
+    @cached_property
+    def _by_kind(self) -> dict[str, list[Object]]:
+        found = defaultdict(list)
+        for each in self.objects:
+            found[each.kind].append(each)
+        unknown = [each for kind in found if _PLACEHOLDER.search(kind) for each in found[kind]]
+        return {**found, ANY: unknown}
+
+    @cached_property
+    def _made(self) -> dict[str, list[tuple[ObjectKey, Object | None]]]:
+        """By kind, with the maker of each."""
+        cluster, found = self._cluster, defaultdict[str, list[tuple[ObjectKey, Object | None]]](list)
+        for key in made_at_bootstrap(cluster.root, cluster.kustomizations):
+            found[key.kind].append((key, None))
+        if any(owner.is_root and not owner.source.name for owner in cluster.kustomizations):
+            # Bootstrap's source is likely, but too unsure to count as present.
+            found[DEFAULT_SOURCE.kind].append((ObjectKey(LOCAL, ANY, *DEFAULT_SOURCE), None))
+        expanded = {each.maker for each in cluster.objects if isinstance(each, MadeObject)}
+        for maker in (each for each in self.objects if each not in expanded or is_release(each)):
+            for made in made_by(maker):
+                key = self.key_for(*made[1:], made.target)
+                found[ANY if _PLACEHOLDER.search(key.kind) else key.kind].append((key, maker))
+        return found
+
+    @cached_property
+    def _below(self) -> dict[Object, list[Object]]:
+        below = defaultdict(list)
+        for each in self.objects:
+            for owner in each.owner.lineage():
+                if isinstance(owner.declaration, Object):
+                    below[owner.declaration].append(each)
+        return below
+
+    @cached_property
+    def _operated(self) -> dict[tuple[str, str], Object]:
+        return {(each.namespace, each.name): each for each in self._custom_resources}
+
+    @cached_property
+    def _askers(self) -> dict[str, dict[str, Object]]:
+        """By each word that they hold, and then by their namespace."""
+        askers: dict[str, dict[str, Object]] = defaultdict(dict)
+        for each in (*self._custom_resources, *filter(is_release, self._by_kind.get("HelmRelease", ()))):
+            is_namespaced = each.namespace and not each.kind.startswith("Cluster")
+            for word in _words_of(each):
+                askers[word][each.namespace if is_namespaced else ANY] = each
+        return askers
+
+    @cached_property
+    def _custom_resources(self) -> list[Object]:
+        """Those of which it is not known what they make."""
+        stock = Catalog.stock()
+        custom = (each for each in self.objects if stock.scope(each.api_version, each.kind) is None)
+        return [each for each in custom if not any(made_by(each))]
+
+
+inventory_of = once_for_each(Inventory)
+
+
+def is_applied_here(rendered: Object) -> bool:
+    """Whether Flux applies it as preflux sees it, and to the cluster in which Flux runs."""
+    return not rendered.in_doubt and rendered.is_applied and target_of(rendered) == LOCAL
+
+
+def _is_exact(rendered: Object) -> bool:
+    """Helm may delete a hook once it has run."""
+    return not rendered.in_doubt and not (isinstance(rendered, ChartObject) and rendered.is_hook)
+
+
+def _words_of(asker: Object) -> Iterator[str]:
+    spec = asker.data.get("spec")
+    if is_release(asker):
+        spec = {"values": spec.get("values")} if isinstance(spec, dict) else None
+    else:
+        yield asker.name
+    for field, value in leaves(spec):
+        yield from (word for word in (*field[-2:], value) if isinstance(word, str))

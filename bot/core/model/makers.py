@@ -1,0 +1,160 @@
+"""Objects that no manifest declares, because a controller makes them from one that does."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from bot.core.flux.entry.point import DEFAULT_SOURCE, Root
+from bot.core.flux.helm.chart.inline import inline_source
+from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Kustomization, Object, shown
+from bot.core.model.flux_objects import FLUX_EXTENSIONS, chart_of, creates_namespace, is_release
+from bot.core.model.key import LOCAL, ObjectKey, release_namespace, release_target, target_of
+from bot.core.source.scalars import as_text
+from bot.core.source.values import list_at, mapping_at, text_at, value_at
+
+ANY = "*"
+"""Stands for any text in a name or a namespace that is decided only in the cluster."""
+
+
+class Product(NamedTuple):
+    """An object that a controller makes in the namespace of its maker."""
+
+    kind: str
+    name: str = "{metadata.name}"
+    """Each `{field}` is one of the maker. Where that field is not set, the maker's name takes its place."""
+    group: str = ""
+    kind_field: str = ""
+    """A field of the maker that may choose another kind."""
+
+
+PRODUCTS: dict[str, tuple[Product, ...]] = {
+    "Certificate": (Product("Secret", "{spec.secretName}"),),
+    "ExternalSecret": (Product("Secret", "{spec.target.name}", kind_field="spec.target.manifest.kind"),),
+    "OnePasswordItem": (Product("Secret"),),
+    "Project": (Product("Namespace"),),
+    "SealedSecret": (Product("Secret", "{spec.template.metadata.name}"),),
+    "SubnamespaceAnchor": (Product("Namespace"),),
+}
+"""By the kind of the maker. Its API group is left out, since forks and rewrites of an operator keep the kind."""
+
+_STOCK_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
+_FIELD = re.compile(r"\{([\w.]+)\}")
+_INPUT = re.compile(r"<<-? *inputs\.(\w+) *(?:\| *quote *)?-?>>")
+_KIND = re.compile(r"^kind: *[\"']?(\w+)", re.MULTILINE)
+
+
+def made_by(maker: Object) -> Iterator[ObjectKey]:
+    """For a HelmRelease or a ResourceSet, only what can be told without rendering it."""
+    target = target_of(maker)
+    for product in PRODUCTS.get(maker.kind, ()):
+        name = _FIELD.sub(lambda field: shown(maker.data, *field[1].split(".")) or maker.name, product.name)
+        kind = text_at(maker.data, *product.kind_field.split(".")) or product.kind
+        yield ObjectKey(target, product.group, kind, maker.namespace, name)
+    if (maker.group, maker.kind) == (FLUX_EXTENSIONS, "ArtifactGenerator"):
+        yield from _made_by_generator(maker, target)
+    elif maker.kind == "ResourceSet":
+        yield from _made_by_resource_set(maker, target)
+    elif is_release(maker):
+        yield from _made_by_release(maker, target)
+    elif maker.group == "kyverno.io":
+        yield from _made_by_kyverno(maker, target)
+
+
+def made_at_bootstrap(root: Root, kustomizations: tuple[Kustomization, ...]) -> Iterator[ObjectKey]:
+    """What a cluster has before Flux applies anything."""
+    yield from (_namespace(LOCAL, name) for name in _STOCK_NAMESPACES)
+    for owner in kustomizations:
+        if owner.is_root:
+            yield _namespace(LOCAL, owner.namespace or DEFAULT_SOURCE.namespace)
+        if owner.is_root and not owner.is_tentative:
+            yield ObjectKey(LOCAL, FLUX_KUSTOMIZE, "Kustomization", owner.namespace, owner.name)
+        is_misnamed = owner.is_root and owner.source != root.source
+        if owner.source.name and owner.source.kind != "ExternalArtifact" and not is_misnamed:
+            yield ObjectKey(LOCAL, FLUX_SOURCES, *owner.source)  # the walk found it, or took it for this repository
+
+
+def outlives_maker(made: ObjectKey, maker: Object) -> bool:
+    """Whether the controller leaves the object in the cluster when its maker is deleted."""
+    is_disowned = text_at(maker.data, "spec", "target", "creationPolicy") not in ("", "Owner")
+    is_left_by_helm = made.kind == "Namespace" and is_release(maker)
+    return is_disowned or is_left_by_helm or maker.kind == "Certificate" or maker.group == "kyverno.io"
+
+
+def _made_by_generator(generator: Object, target: str) -> Iterator[ObjectKey]:
+    for artifact in list_at(generator.data, "spec", "artifacts"):
+        stated, name = shown(artifact, "namespace"), shown(artifact, "name")
+        yield ObjectKey(target, FLUX_SOURCES, "ExternalArtifact", stated or generator.namespace, name)
+        if stated and "managedNamespaces" in mapping_at(generator.data, "spec"):
+            yield _namespace(target, stated)
+
+
+def _made_by_kyverno(policy: Object, target: str) -> Iterator[ObjectKey]:
+    for generated in (mapping_at(rule, "generate") for rule in list_at(policy.data, "spec", "rules")):
+        name = shown(generated, "name") or ANY
+        for kind in filter(None, map(text_at, [generated.get("kind"), *list_at(generated, "cloneList", "kinds")])):
+            yield ObjectKey(target, _group_of(generated), kind.rpartition("/")[2], ANY, name)
+
+
+def _made_by_release(release: Object, target: str) -> Iterator[ObjectKey]:
+    spec, namespace, installed_in = (
+        mapping_at(release.data, "spec"),
+        release_namespace(release),
+        release_target(release),
+    )
+    if creates_namespace(release) and namespace != release.namespace:
+        yield _namespace(installed_in, namespace)
+    if source := mapping_at(spec, "chart", "spec", "sourceRef"):
+        beside_source = shown(source, "namespace") or release.namespace
+        yield ObjectKey(target, FLUX_SOURCES, "HelmChart", beside_source, f"{release.namespace}-{release.name}")
+    if inline := inline_source(release):
+        yield ObjectKey(target, FLUX_SOURCES, *inline.reference)
+    if chart_of(release) == "flux2-sync":
+        for group, kind in ((FLUX_SOURCES, "GitRepository"), (FLUX_KUSTOMIZE, "Kustomization"), ("", "Secret")):
+            yield ObjectKey(installed_in, group, kind, namespace, ANY)
+    # Many charts apply whole objects from their values.
+    yield from (_key_of(manifest, installed_in, namespace) for manifest in _manifests_in(spec.get("values")))
+
+
+def _made_by_resource_set(maker: Object, target: str) -> Iterator[ObjectKey]:
+    spec = mapping_at(maker.data, "spec")
+    is_static = not spec.get("inputsFrom") and not spec.get("inputStrategy")
+    inputs = (list_at(spec, "inputs") if is_static else []) or [{}]
+    for resource in _manifests_in(list_at(spec, "resources") + list_at(spec, "steps")):
+        template = _key_of(resource, target, ANY)
+        yield from (ObjectKey(*(_filled(part, values) for part in template)) for values in inputs)
+    for holder in (spec, *list_at(spec, "steps")):
+        yield from (
+            ObjectKey(target, ANY, kind, ANY, ANY) for kind in _KIND.findall(shown(holder, "resourcesTemplate"))
+        )
+
+
+def _filled(template: str, values: Any) -> str:
+    def value_of(found: re.Match[str]) -> str:
+        value = value_at(values, found[1])
+        return as_text(value) if isinstance(value, str | int) else ANY
+
+    return _INPUT.sub(value_of, template)
+
+
+def _manifests_in(values: Any) -> Iterator[Any]:
+    if isinstance(values, dict) and "kind" in values and text_at(values, "kind") and shown(values, "metadata", "name"):
+        yield values
+    elif isinstance(values, dict | list):
+        for child in values.values() if isinstance(values, dict) else values:
+            if isinstance(child, dict | list):
+                yield from _manifests_in(child)
+
+
+def _key_of(manifest: Any, target: str, namespace: str) -> ObjectKey:
+    kind, name = text_at(manifest, "kind"), shown(manifest, "metadata", "name")
+    return ObjectKey(target, _group_of(manifest), kind, shown(manifest, "metadata", "namespace") or namespace, name)
+
+
+def _group_of(manifest: Any) -> str:
+    return shown(manifest, "apiVersion").rpartition("/")[0]
+
+
+def _namespace(target: str, name: str) -> ObjectKey:
+    return ObjectKey(target, "", "Namespace", "", name)

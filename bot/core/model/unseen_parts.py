@@ -1,0 +1,181 @@
+"""The parts of a cluster that preflux did not see, and which objects each of them may hold."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+
+from bot.core.flux.build.layout import RESOURCE_FIELDS, Blocker
+from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
+from bot.core.flux.fleet import Cluster, Failure, MissingPath
+from bot.core.flux.gaps import home_of
+from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, Reference
+from bot.core.message import Message, msg
+from bot.core.model.flux_objects import is_flux_group, is_release, owner_id
+from bot.core.model.key import ObjectKey, release_namespace
+from bot.core.model.makers import made_by
+from bot.core.model.manifests import files_that_may_hold
+from bot.core.rules.shared.paths import respelt
+from bot.core.source.tree import ROOT, File, Tree, is_within
+from bot.core.source.values import list_at, mapping_at, text_at
+
+DATA_KINDS = ("ConfigMap", "Secret")
+
+
+class UnseenPart(Struct, frozen=True):
+    """A remote base, a Kustomization that was not built, a ResourceSet or a chart that was not rendered."""
+
+    id: str
+    """The same in base and head."""
+    reason: Message
+    only_in: str = ""
+    """The namespace that all its objects get, if one is set."""
+    likely_in: str = ""
+    may_read_tree: bool = False
+    """It may apply files of this repository."""
+    needs: tuple[Reference, ...] = ()
+    """What must exist before it can apply anything, and so cannot come from it."""
+    listed_in: str = ""
+    """For a remote base, the directory of the kustomization that lists it."""
+    is_chart: bool = False
+    """It stands for a chart's ordinary objects, which Flux objects and Namespaces are not."""
+
+    def may_hold(self, key: ObjectKey) -> bool:
+        if self.is_chart and (is_flux_group(key.group) or key.kind == "Namespace"):
+            return False
+        is_in_reach = self.only_in in ("", _namespace_of(key)) or not _namespace_of(key)
+        return is_in_reach and (key.kind, key.namespace, key.name) not in self.needs
+
+    def likely_holds(self, key: ObjectKey, users: Sequence[Object]) -> bool:
+        """It is aimed at the object's namespace, or is listed above the file of one of the object's users."""
+        if self.is_chart and key.kind in DATA_KINDS:
+            return False  # a chart makes these for itself, and its values name those that others are to use
+        if (namespace := _namespace_of(key)) and namespace in (self.only_in, self.likely_in):
+            return True
+        return bool(self.listed_in) and any(is_within(home_of(each), self.listed_in) for each in users)
+
+
+class UnseenParts:
+    def __init__(self, cluster: Cluster, objects: Sequence[Object]) -> None:
+        self._cluster, self._objects = cluster, objects
+        self.is_partial = cluster.root.kustomization.is_tentative
+        """The repository holds only a part of the cluster, and the rest is kept elsewhere."""
+        self.broken = {each.owner.id for each in cluster.failures}
+        """The ids of the Kustomizations that fail."""
+        self.is_cut_short = any(map(_cuts_short, cluster.failures))
+        """A fault keeps whole files from being read."""
+
+    @cached_property
+    def parts(self) -> list[UnseenPart]:
+        return [*self._unseen_bases(), *self._unfollowed_objects()]
+
+    def that_may_hold(self, key: ObjectKey) -> list[UnseenPart]:
+        by_namespace, namespace = self._by_namespace, _namespace_of(key)
+        near = [*by_namespace.get("", ()), *by_namespace.get(namespace, ())] if namespace else self.parts
+        return [each for each in near if each.may_hold(key)]
+
+    def hiding_file(self, key: ObjectKey, tree: Tree) -> File | None:
+        """A file in which it is written, and which a broken or unbuilt Kustomization may apply."""
+        may_read_more = self.is_cut_short or any(each.may_read_tree for each in self.that_may_hold(key))
+        if not may_read_more and not self.broken:
+            return None
+        half_read = {} if (key.kind, key.name) in self._survivors else self._half_read.files
+        for file in files_that_may_hold(key, tree if may_read_more else self._half_read):
+            if file.path in half_read or (may_read_more and file.path not in self._cluster.files):
+                return file
+        return None
+
+    @cached_property
+    def lacks_files(self) -> bool:
+        """A file that is listed and is nowhere, under any spelling, may have held anything."""
+        return any(map(_lacks_file, self._cluster.failures))
+
+    @cached_property
+    def _by_namespace(self) -> dict[str, list[UnseenPart]]:
+        found = defaultdict(list)
+        for each in self.parts:
+            found[each.only_in].append(each)
+        return found
+
+    @cached_property
+    def _half_read(self) -> Tree:
+        """The files of the builds that fail."""
+        builds = [each.built for each in self._cluster.kustomizations if each.built and each.built.faults]
+        return Tree({path: file for built in builds for path, file in built.layout.files.items()})
+
+    @cached_property
+    def _survivors(self) -> set[tuple[str, str]]:
+        """The kind and name of each object that a failing Kustomization gave all the same."""
+        return {(each.kind, each.name) for each in self._objects if each.owner.id in self.broken}
+
+    def _unseen_bases(self) -> Iterator[UnseenPart]:
+        for owner in self._cluster.kustomizations:
+            for step in (blocked.step for blocked in (owner.built.unseen if owner.built else ())):
+                if step is None or step.field in (*RESOURCE_FIELDS, "components", "generators"):
+                    directory = step.directory if step else ROOT
+                    reason = msg("a part of Kustomization {} was not seen", owner.id)
+                    only_in = _known(text_at(owner.spec, "targetNamespace"))
+                    yield UnseenPart(f"{owner.id} {directory}", reason, only_in, listed_in=directory)
+
+    def _unfollowed_objects(self) -> Iterator[UnseenPart]:
+        cluster = self._cluster
+        built = {each.id for each in cluster.kustomizations}
+        shared_namespaces = {each.namespace for each in cluster.kustomizations if each.is_root}
+        hides_files = any(gap.hides is not None for gap in cluster.gaps)
+        expanded = {each.maker for each in self._objects if isinstance(each, MadeObject)}
+        rendered = {each.declaration for each in cluster.releases if each.is_judged}
+        for each in self._objects:
+            if each.kind not in ("Kustomization", "ResourceSet", "HelmRelease"):
+                continue
+            spec, tenant = mapping_at(each.data, "spec"), "" if each.namespace in shared_namespaces else each.namespace
+            if each.is_flux_kustomization and owner_id(each) not in built:
+                source = Reference.read(spec.get("sourceRef"), each.namespace)
+                reason = msg("Kustomization {} was not built", owner_id(each))
+                may_be_ours = hides_files or source.kind != "GitRepository"
+                only_in = _known(text_at(spec, "targetNamespace"))
+                yield UnseenPart(each.id, reason, only_in, tenant, may_be_ours, (source,))
+            elif is_release(each) and each not in rendered:
+                yield from _unrendered_chart(each)
+            elif each.kind == "ResourceSet" and each not in expanded:
+                kinds, reason = {made.kind for made in made_by(each)}, msg("{} was not expanded", each.title)
+                if "Kustomization" in kinds:
+                    yield UnseenPart(each.id, reason, likely_in=tenant, may_read_tree=True)
+                elif "HelmRelease" in kinds:
+                    yield UnseenPart(each.id, reason, likely_in=tenant, is_chart=True)
+
+
+def _unrendered_chart(release: Object) -> Iterator[UnseenPart]:
+    spec, reason = mapping_at(release.data, "spec"), msg("not all that {} installs was seen", release.title)
+    source = Reference.read(mapping_at(spec, "chart", "spec", "sourceRef"), release.namespace)
+    needs = (source, *(Reference.read(each, release.namespace) for each in list_at(spec, "valuesFrom")))
+    yield UnseenPart(release.id, reason, _known(release_namespace(release)), needs=needs, is_chart=True)
+    if source.kind == "GitRepository":  # a team's own chart often makes Flux objects, in any namespace
+        yield UnseenPart(release.id, reason, needs=(source,))
+
+
+def _namespace_of(key: ObjectKey) -> str:
+    return key.name if key.kind == "Namespace" else key.namespace
+
+
+def _known(name: str) -> str:
+    return "" if "$" in name else name
+
+
+def _cuts_short(failure: Failure) -> bool:
+    fault = failure.fault
+    if isinstance(fault, BrokenDocument):
+        return fault.step is None or FLUX_KUSTOMIZE in fault.file.text.chars
+    return isinstance(fault, BlockedStep | FailedStep | MissingPath)
+
+
+def _lacks_file(failure: Failure) -> bool:
+    fault, built = failure.fault, failure.owner.built
+    if isinstance(fault, MissingPath):
+        return respelt(fault.path, ROOT, list(fault.artifact.directories)) is None
+    if isinstance(fault, BlockedStep) and built and fault.obstacle.blocker is not Blocker.UNREADABLE:
+        name, artifact = fault.obstacle.name, built.layout.artifact
+        return respelt(name, ROOT, [*artifact.files, *artifact.directories]) in (None, name)
+    return False
