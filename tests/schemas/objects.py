@@ -29,8 +29,8 @@ def check(data, *crds):
 
 
 def verdicts(data, *crds):
-    """Such as `spec.prune MISSING_FIELD`, with a question mark if it is not certain."""
-    return [f"{dotted(one.field)} {one.fault.name}{'' if one.certain else '?'}" for one in check(data, *crds)]
+    """Such as `spec.prune REQUIRED`, with a question mark if it is not certain."""
+    return [f"{dotted(one.field)} {one.type.name}{'' if one.certain else '?'}" for one in check(data, *crds)]
 
 
 def stating(flux=None, kubernetes=None):

@@ -27,7 +27,7 @@ FIELDS = {
 def verdicts(data, *crds, flux=None, kubernetes=None):
     schema = Catalog.stock().with_definitions(crds).schema(data["apiVersion"], data["kind"])
     found = objections(schema, data, stating(flux, kubernetes))
-    return [f"{dotted(one.field)} {one.fault.name}{'' if one.certain else '?'}" for one in found]
+    return [f"{dotted(one.field)} {one.type.name}{'' if one.certain else '?'}" for one in found]
 
 
 def is_refused(spec, **keywords):
@@ -135,7 +135,7 @@ def test_combinators(keywords, bad, good):
 )
 def test_formats(form, bad, good):
     definition = crd({"type": "string", "format": form})
-    assert verdicts(manifest("example.com/v1", "Widget", spec=bad), definition) == ["spec BAD_VALUE"]
+    assert verdicts(manifest("example.com/v1", "Widget", spec=bad), definition) == ["spec INVALID"]
     assert verdicts(manifest("example.com/v1", "Widget", spec=good), definition) == []
 
 
@@ -147,14 +147,14 @@ def git(**spec):
 def test_flux_values_and_rules_follow_the_release():
     aws = git(provider="aws", serviceAccountName="reader")
     assert verdicts(aws) == []
-    assert verdicts(aws, flux=(2, 8)) == ["spec.provider BAD_VALUE"]
+    assert verdicts(aws, flux=(2, 8)) == ["spec.provider INVALID"]
     assert verdicts(aws, flux=(2, 3)) == ["spec.provider UNKNOWN_FIELD", "spec.serviceAccountName UNKNOWN_FIELD"]
     assert verdicts(git(serviceAccountName="reader")) == ["spec BROKEN_RULE"]
 
 
 def test_a_newer_flux_may_take_new_values_but_not_new_types():
     assert verdicts(git(provider="gitea", suspend="no"), flux=(2, 99)) == [
-        "spec.provider BAD_VALUE?",
+        "spec.provider INVALID?",
         "spec.suspend WRONG_TYPE",
     ]
 
@@ -166,7 +166,7 @@ def test_an_older_flux_lacks_later_demands():
     spec = {"interval": "1m", "chart": {"spec": {"chart": "a", "sourceRef": {"name": "a"}}}}
     release = manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", spec=spec)
     assert verdicts(release, flux=(2, 3)) == []
-    assert verdicts(release, flux=(2, 4)) == ["spec.chart.spec.sourceRef.kind MISSING_FIELD"]
+    assert verdicts(release, flux=(2, 4)) == ["spec.chart.spec.sourceRef.kind REQUIRED"]
 
 
 def test_a_builtin_field_newer_than_the_stated_kubernetes_is_doubtful():

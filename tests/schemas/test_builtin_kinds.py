@@ -16,21 +16,21 @@ RBAC = "rbac.authorization.k8s.io/v1"
         ({"ports": [{"containerPort": 80.0}]}, []),
         ({"ports": [{"containerPort": 1.5}]}, ["ports[0].containerPort WRONG_TYPE"]),
         ({"ports": [{"containerPort": True}]}, ["ports[0].containerPort WRONG_TYPE"]),
-        ({"ports": [{"containerPort": 2**32 + 80}]}, ["ports[0].containerPort BAD_VALUE?"]),
+        ({"ports": [{"containerPort": 2**32 + 80}]}, ["ports[0].containerPort INVALID?"]),
         ({"livenessProbe": {"tcpSocket": {"port": "http"}}, "readinessProbe": {"tcpSocket": {"port": 80}}}, []),
         ({"volumeMount": []}, ["volumeMount UNKNOWN_FIELD?"]),
-        ({"volumeMounts": [{"name": "data"}]}, ["volumeMounts[0].mountPath MISSING_FIELD"]),
-        ({"name": None}, ["name MISSING_FIELD"]),
+        ({"volumeMounts": [{"name": "data"}]}, ["volumeMounts[0].mountPath REQUIRED"]),
+        ({"name": None}, ["name REQUIRED"]),
         ({"livenessProbe": {"httpGet": {"port": 80, "httpHeaders": [{"name": "Accept"}]}}}, []),
-        ({"resizePolicy": [{"resourceName": "cpu"}]}, ["resizePolicy[0].restartPolicy MISSING_FIELD?"]),
-        ({"imagePullPolicy": "always"}, ["imagePullPolicy BAD_VALUE"]),
-        ({"imagePullPolicy": "IfNotPresnt"}, ["imagePullPolicy BAD_VALUE"]),
-        ({"imagePullPolicy": "IfNewer"}, ["imagePullPolicy BAD_VALUE"]),
-        ({"securityContext": {"procMount": "unmasked"}}, ["securityContext.procMount BAD_VALUE?"]),
-        ({"env": [{"name": "A"}, {"name": "B"}, {"name": "A"}]}, ["env[2] REPEATED_ITEM"]),
+        ({"resizePolicy": [{"resourceName": "cpu"}]}, ["resizePolicy[0].restartPolicy REQUIRED?"]),
+        ({"imagePullPolicy": "always"}, ["imagePullPolicy INVALID"]),
+        ({"imagePullPolicy": "IfNotPresnt"}, ["imagePullPolicy INVALID"]),
+        ({"imagePullPolicy": "IfNewer"}, ["imagePullPolicy INVALID"]),
+        ({"securityContext": {"procMount": "unmasked"}}, ["securityContext.procMount INVALID?"]),
+        ({"env": [{"name": "A"}, {"name": "B"}, {"name": "A"}]}, ["env[2] DUPLICATE"]),
         ({"env": [{"name": UNKNOWN}, {"name": UNKNOWN}], "args": ["-v", "-v"]}, []),
         ({"ports": [{"containerPort": 53}, {"containerPort": 53, "protocol": "UDP"}]}, []),
-        ({"ports": [{"containerPort": 53}, {"containerPort": 53, "protocol": "TCP"}]}, ["ports[1] REPEATED_ITEM"]),
+        ({"ports": [{"containerPort": 53}, {"containerPort": 53, "protocol": "TCP"}]}, ["ports[1] DUPLICATE"]),
         ({"volumeMounts": [{"name": "a", "mountPath": "/a", "bindMountOptions": ["noexec"]}]}, []),
         ({"livenessProbe": {"grpc": {"port": 80, "mode": 1}}}, ["livenessProbe.grpc.mode WRONG_TYPE?"]),
     ],
@@ -52,7 +52,7 @@ def test_quantity(quantity, fits):
     ("text", "fits"), [("aGk=", True), ("aG\nk=\n", True), ("", True), ("aGk", False), ("a-k=", False)]
 )
 def test_base64(text, fits):
-    assert verdicts(manifest("v1", "Secret", data={"key": text})) == ([] if fits else ["data.key BAD_VALUE"])
+    assert verdicts(manifest("v1", "Secret", data={"key": text})) == ([] if fits else ["data.key INVALID"])
 
 
 def test_a_number_in_a_secret_may_pass_as_base64():
@@ -99,16 +99,16 @@ def test_an_object_marked_as_adding_to_a_live_one_may_lack_fields():
     def addition(metadata):
         return manifest("apps/v1", "Deployment", metadata, spec={"template": {}})
 
-    assert verdicts(addition({})) == ["spec.selector MISSING_FIELD"]
+    assert verdicts(addition({})) == ["spec.selector REQUIRED"]
     marked = addition({"annotations": {"kustomize.toolkit.fluxcd.io/ssa": "Merge"}})
-    assert verdicts(marked) == ["spec.selector MISSING_FIELD?"]
+    assert verdicts(marked) == ["spec.selector REQUIRED?"]
 
 
 def test_an_enum_member_behind_a_later_feature_gate_is_doubtful():
-    assert verdicts(pod(tolerations=[{"key": "a", "operator": "Gt"}])) == ["spec.tolerations[0].operator BAD_VALUE?"]
+    assert verdicts(pod(tolerations=[{"key": "a", "operator": "Gt"}])) == ["spec.tolerations[0].operator INVALID?"]
 
 
 def test_an_empty_enum_is_unset_unless_the_server_refuses_it():
     storage = manifest("storage.k8s.io/v1", "StorageClass", provisioner="a", volumeBindingMode="")
-    assert verdicts(storage) == ["volumeBindingMode BAD_VALUE"]
+    assert verdicts(storage) == ["volumeBindingMode INVALID"]
     assert verdicts(pod(dnsPolicy="")) == []

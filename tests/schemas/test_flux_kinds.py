@@ -17,12 +17,12 @@ def alert(kind):
     ("spec", "expected"),
     [
         ({}, []),
-        ({"interval": "1d"}, ["spec.interval BAD_VALUE"]),
-        ({"interval": "1h\n"}, ["spec.interval BAD_VALUE"]),
+        ({"interval": "1d"}, ["spec.interval INVALID"]),
+        ({"interval": "1h\n"}, ["spec.interval INVALID"]),
         ({"dependsOn": None}, ["spec.dependsOn WRONG_TYPE"]),
         ({"force": None}, []),
         ({"dependOn": []}, ["spec.dependOn UNKNOWN_FIELD"]),
-        ({"sourceRef": {"kind": "GitRepository"}}, ["spec.sourceRef.name MISSING_FIELD"]),
+        ({"sourceRef": {"kind": "GitRepository"}}, ["spec.sourceRef.name REQUIRED"]),
     ],
 )
 def test_kustomization(spec, expected):
@@ -32,7 +32,7 @@ def test_kustomization(spec, expected):
 def test_an_enum_lists_its_members():
     (misfit,) = check(kustomization(deletionPolicy="Keep"))
     assert misfit.allowed == ("MirrorPrune", "Delete", "WaitForTermination", "Orphan")
-    assert str(misfit.expected) == "one of `MirrorPrune`, `Delete`, `WaitForTermination` and `Orphan`"
+    assert str(misfit.detail) == "one of `MirrorPrune`, `Delete`, `WaitForTermination` and `Orphan`"
 
 
 def test_what_flux_2_9_adds_fits():
@@ -45,7 +45,7 @@ def test_what_flux_2_9_adds_fits():
 
 def test_an_alert_may_watch_the_operators_kinds():
     assert verdicts(alert("FluxInstance")) == []
-    assert verdicts(alert("Deployment")) == ["spec.eventSources[0].kind BAD_VALUE"]
+    assert verdicts(alert("Deployment")) == ["spec.eventSources[0].kind INVALID"]
 
 
 def test_the_repositorys_definition_is_authoritative():

@@ -11,7 +11,7 @@ SOURCE, IMAGE = "source.toolkit.fluxcd.io", "image.toolkit.fluxcd.io"
 def verdict(api, flux=None, kubernetes=None, crds=OWN):
     """What was meant, with a question mark if the fault is not certain."""
     found = Apis(Catalog.stock().with_definitions(crds), stating(flux, kubernetes)).unserved(*api.split())
-    return found and "".join(found.meant[:1]) + ("" if found.certain else "?")
+    return found and "".join(each.value for each in found.remedies[:1]) + ("" if found.certain else "?")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from bot.core.kube.validation.refusal import Write
+from bot.core.kube.violation import Write
 from bot.core.rules.server.support.refusals import complaints, refusals
 from bot.core.source.values import Unknown, value_at, with_value
 from tests.rules.server.mistakes import CHANGES, SAMPLES, Change

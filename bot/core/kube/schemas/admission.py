@@ -10,33 +10,32 @@ from bot.core.kube.schemas.catalog import Schema
 from bot.core.kube.schemas.cel.evaluate import Evaluator
 from bot.core.kube.schemas.combinators import broken_combinations
 from bot.core.kube.schemas.defaults import TooManyDefaultsError, defaulted
-from bot.core.kube.schemas.fit import Rewrites, may_be_partial, misfits
+from bot.core.kube.schemas.fit import ANY_KUSTOMIZATION, Sender, doubt_of_absence, misfits
 from bot.core.kube.schemas.history import introduced
 from bot.core.kube.schemas.lifetimes import may_have_grown
-from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.kube.schemas.novelty import allowing_for_additions
 from bot.core.kube.schemas.releases import FLUX, KUBERNETES, Range, Releases
 from bot.core.kube.schemas.shape import INCOMPLETE_SINCE, REQUIRED_SINCE
-from bot.core.kube.schemas.walk import described, shape_at
+from bot.core.kube.schemas.walk import described, shape_at, unknown_field
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, msg
 from bot.core.source.values import Data, Unknown, dotted, is_within
-from bot.core.validation_cache import remembers_passes
 
 _FIRST_WITH_CEL = (1, 25)
 
 
-@remembers_passes
-def objections(schema: Schema, data: Data, releases: Releases, rewrites: Rewrites | None = None) -> list[Misfit]:
-    found = misfits(schema, data, rewrites)
+def objections(schema: Schema, data: Data, releases: Releases, sender: Sender = ANY_KUSTOMIZATION) -> list[Violation]:
+    found = misfits(schema, data, sender)
     runs = releases.of(KUBERNETES if schema.builtin else FLUX)
     if not schema.from_repository:
         found = _as_of(runs, found, schema, data)
     # The API server, too, runs no rule on an object of the wrong shape.
     if not schema.builtin and not any(each.certain for each in found):
-        is_enforced = not may_be_partial(data) and not releases.kubernetes.is_before(_FIRST_WITH_CEL)
-        is_certain = is_enforced and not schema.doubt and not schema.has_webhook
+        doubt = schema.doubt or doubt_of_absence(schema, data)
+        if not doubt and releases.kubernetes.is_before(_FIRST_WITH_CEL):
+            doubt = msg("Kubernetes before {}.{} may not enforce this", *_FIRST_WITH_CEL)
         found += [
-            replace(each, certain=each.certain and is_certain, remark=each.remark or schema.doubt)
+            replace(each, doubt=each.doubt or doubt, remark=each.remark or schema.doubt)
             for each in _broken_rules(schema, data, None if schema.from_repository else runs)
         ]
     if found and not schema.from_repository and (remark := _why_it_may_differ(schema, releases, runs)):
@@ -44,22 +43,22 @@ def objections(schema: Schema, data: Data, releases: Releases, rewrites: Rewrite
     return found
 
 
-def _as_of(runs: Range, found: list[Misfit], schema: Schema, data: Data) -> list[Misfit]:
+def _as_of(runs: Range, found: list[Violation], schema: Schema, data: Data) -> list[Violation]:
     """The shipped schemas are those of the newest release."""
     later = list(_from_later_releases(schema, data, runs)) if runs.is_before(runs.product.newest) else []
     kept = []
     for misfit in (each for each in found if not any(is_within(each.field, one.field) for one in later)):
-        shape = shape_at(schema.shape, misfit.field) if misfit.fault is Fault.MISSING_FIELD else None
+        shape = shape_at(schema.shape, misfit.field) if misfit.type is ErrorType.REQUIRED else None
         if not shape or REQUIRED_SINCE not in shape.keywords:
             kept.append(misfit)
         elif not runs.is_before(since := runs.product.release(shape.keywords[REQUIRED_SINCE])):
             # Without a reference or an image, an older controller fails in the API server's place.
             is_in_doubt = runs.oldest < since and misfit.field[-1] == "interval"
-            kept.append(replace(misfit, certain=False, remark=runs.remark) if is_in_doubt else misfit)
+            kept.append(replace(misfit, doubt=runs.remark, remark=runs.remark) if is_in_doubt else misfit)
     return later + kept
 
 
-def _broken_rules(schema: Schema, data: Data, runs: Range | None) -> Iterator[Misfit]:
+def _broken_rules(schema: Schema, data: Data, runs: Range | None) -> Iterator[Violation]:
     try:
         complete = defaulted(schema.shape, data)
     except TooManyDefaultsError:
@@ -71,21 +70,20 @@ def _broken_rules(schema: Schema, data: Data, runs: Range | None) -> Iterator[Mi
             yield from evaluator.broken_rules(shape, value, field)
 
 
-def _from_later_releases(schema: Schema, data: Data, runs: Range) -> Iterator[Misfit]:
+def _from_later_releases(schema: Schema, data: Data, runs: Range) -> Iterator[Violation]:
     reported = set()
     for field, since, is_member in introduced(schema.shape, data, runs.product):
         if not runs.is_before(since) or any(field[:depth] in reported for depth in range(len(field) + 1)):
             continue
         reported.add(field)
         if is_member:
-            fault, expected = Fault.BAD_VALUE, msg("a value that {} knows", runs.named)
-            says = f"{dotted(field)}: Unsupported value"
+            expected, says = msg("a value that {} knows", runs.named), f"{dotted(field)}: Unsupported value"
+            found = Violation(field, ErrorType.INVALID, expected, says)
         else:
-            fault, expected = Fault.UNKNOWN_FIELD, msg("a known field")
-            says = f".{dotted(field)}: field not declared in schema"
+            found = unknown_field(field)
         remark = msg("it came with {}, and {}", runs.product.named(since), runs.remark)
-        # Flux drops a built-in field that is empty, or newer than its own Go types.
-        yield Misfit(field, fault, expected, not schema.builtin, says, remark=remark)
+        doubt = msg("Flux drops it if it is empty, or newer than Flux itself") if schema.builtin else None
+        yield replace(found, doubt=doubt, remark=remark)
 
 
 def _why_it_may_differ(schema: Schema, releases: Releases, runs: Range) -> Message | None:

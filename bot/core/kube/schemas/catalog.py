@@ -51,7 +51,9 @@ class Catalog:
         definitions: Mapping[tuple[str, str], _Definition],
         located: Iterable[Data] = (),
         published: Iterable[Data] = (),
+        scopes_from: Catalog | None = None,
     ) -> None:
+        self._scopes_from = scopes_from
         self._definitions, self._located, self._published = definitions, _shapes_in(located), _shapes_in(published)
 
     @staticmethod
@@ -86,6 +88,10 @@ class Catalog:
         """
         return Catalog(self._definitions, crds, published)
 
+    def for_another_cluster(self, crds: Iterable[Data]) -> Catalog:
+        """It has only the CRDs that are sent there. A kind has the same scope everywhere, so scopes are still known."""
+        return Catalog(_definitions_in(crds), scopes_from=self)
+
     @property
     def has_published(self) -> bool:
         return bool(self._published)
@@ -98,12 +104,25 @@ class Catalog:
         group = api_version.rpartition("/")[0]
         if own := self._definitions.get((group, kind)):
             return own.scope
+        if self._scopes_from:
+            return self._scopes_from.scope(api_version, kind)
         return _scope_named(stock.scopes().get(group, {}).get(kind))
 
     @cached_property
     def own_kinds(self) -> dict[tuple[str, str], tuple[str, ...] | None]:
         """By group and kind, the versions that the cluster's CRDs serve. None where they cannot be told."""
         return {key: definition.served for key, definition in self._definitions.items()}
+
+    def facts(self, api_version: str, kind: str) -> tuple[object, ...]:
+        """All that it adds to the shipped data and that can decide whether an object of this kind is valid."""
+        group, _, version = api_version.rpartition("/")
+        own, key = self._definitions.get((group, kind)), (api_version, kind)
+        shapes = (own.versions.get(version) if own else None, self._published.get(key), self._located.get(key))
+        digests = [shape and shape.digest for shape in shapes]
+        if own:
+            return digests, own.served, bool(own.doubt), own.has_webhook
+        # A kind that nothing defines may be a typo of one of these.
+        return digests, sorted(each for each in self._definitions if each[0] == group or each[1] == kind)
 
     def schema(self, api_version: str, kind: str) -> Schema | None:
         group, _, version = api_version.rpartition("/")

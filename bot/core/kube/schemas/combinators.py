@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from bot.core.kube.schemas.constraints import bad_values, matches
-from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.kube.schemas.shape import COMBINATORS, Shape, is_known_key
 from bot.core.kube.schemas.walk import has_type
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, listing, msg
 from bot.core.source.values import Field, Unknown, dotted
 
@@ -23,14 +23,14 @@ _DEMANDS = {
 }
 
 
-def broken_combinations(shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
+def broken_combinations(shape: Shape, value: Any, field: Field) -> Iterator[Violation]:
     for combinator in COMBINATORS:
         if combinator in shape.keywords and _holds(shape, combinator, value) is False:
             branches = shape.branches(combinator)
             named = tuple(dict.fromkeys(name for each in branches for name in (*each.required, *each.fields)))
             demand, complaint = _DEMANDS[combinator]
             says = f'"{dotted(field)}" {complaint}'
-            yield Misfit(field, Fault.BROKEN_RULE, _about(demand, named), True, says, named)
+            yield Violation(field, ErrorType.BROKEN_RULE, _about(demand, named), says, allowed=named)
 
 
 def _about(demand: Message, names: tuple[str, ...]) -> Message:

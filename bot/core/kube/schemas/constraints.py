@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import Any
 
 from bot.core.kube.schemas.formats import breaks_format
-from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.kube.schemas.shape import CLOSED, GATED_MEMBERS, REFUSES_EMPTY, Shape
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, listing, msg
 from bot.core.source.values import Field, dotted
 
@@ -20,7 +20,7 @@ _BASE64 = r"[A-Za-z0-9+/]*={0,2}"
 _INTEGER_BITS = {"int32": 32, "int64": 64}
 
 
-def bad_values(shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
+def bad_values(shape: Shape, value: Any, field: Field) -> Iterator[Violation]:
     """`value` has a type that `shape` allows."""
     if "enum" in shape.keywords and not isinstance(value, dict | list):
         yield from _enum(shape, value, field)
@@ -37,13 +37,11 @@ def bad_values(shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
         yield from _number(shape, value, field)
 
 
-def _bad(
-    field: Field, expected: Message, complaint: str, certain: bool = True, allowed: tuple[str, ...] = ()
-) -> Misfit:
-    return Misfit(field, Fault.BAD_VALUE, expected, certain, f"{dotted(field)}: {complaint}", allowed)
+def _bad(field: Field, expected: Message, complaint: str, allowed: tuple[str, ...] = ()) -> Violation:
+    return Violation(field, ErrorType.INVALID, expected, f"{dotted(field)}: {complaint}", allowed=allowed)
 
 
-def _enum(shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
+def _enum(shape: Shape, value: Any, field: Field) -> Iterator[Violation]:
     members = shape.keywords["enum"]
     if not members or value in members or (shape.builtin and value == "" and REFUSES_EMPTY not in shape.keywords):
         return
@@ -51,10 +49,11 @@ def _enum(shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
     supported = ", ".join(json.dumps(member) for member in allowed)
     expected = msg("one of {}", listing(allowed, most=8)) if len(allowed) > 1 else msg("{}", allowed[0])
     certain = not shape.builtin or (CLOSED in shape.keywords and value not in shape.keywords.get(GATED_MEMBERS, ()))
-    yield _bad(field, expected, f"Unsupported value: supported values: {supported}", certain, allowed)
+    doubt = None if certain else msg("some clusters accept other values here")
+    yield _bad(field, expected, f"Unsupported value: supported values: {supported}", allowed).doubted(doubt)
 
 
-def _text(shape: Shape, text: str, field: Field) -> Iterator[Misfit]:
+def _text(shape: Shape, text: str, field: Field) -> Iterator[Violation]:
     if (pattern := shape.keywords.get("pattern")) and matches(pattern, text) is False:
         yield _bad(field, msg("text that matches {}", pattern), f"Invalid value: should match '{pattern}'")
     form = shape.keywords.get("format")
@@ -91,7 +90,7 @@ def _matcher(pattern: str) -> Callable[[str], bool | None]:
     return lambda text: compiled.search(text.encode(errors="replace")) is not None
 
 
-def _size(shape: Shape, size: int, field: Field, keyword: str, unit: Message) -> Iterator[Misfit]:
+def _size(shape: Shape, size: int, field: Field, keyword: str, unit: Message) -> Iterator[Violation]:
     if size < (least := shape.keywords.get(f"min{keyword}", 0)):
         yield _bad(
             field, msg("at least {} {} long", least, unit), f"Invalid value: should have at least {least} {unit}"
@@ -101,7 +100,7 @@ def _size(shape: Shape, size: int, field: Field, keyword: str, unit: Message) ->
         yield _bad(field, msg("at most {} {} long", most, unit), complaint)
 
 
-def _number(shape: Shape, number: float, field: Field) -> Iterator[Misfit]:
+def _number(shape: Shape, number: float, field: Field) -> Iterator[Violation]:
     for keyword, sign, beyond in (("Minimum", 1, msg("greater than")), ("Maximum", -1, msg("less than"))):
         bound, exclusive = shape.keywords.get(keyword.lower()), shape.keywords.get(f"exclusive{keyword}")
         if bound is not None and (sign * number < sign * bound or (exclusive and number == bound)):
@@ -113,4 +112,5 @@ def _number(shape: Shape, number: float, field: Field) -> Iterator[Misfit]:
     bits = _INTEGER_BITS.get(shape.keywords.get("format", ""))
     if bits and not -(2 ** (bits - 1)) <= number < 2 ** (bits - 1):
         # Flux's conversion to the Go type wraps it around, and only some releases check a custom resource's.
-        yield _bad(field, msg("an integer of at most {} bits", bits), f"must be of type int{bits}", certain=False)
+        doubt = msg("it may wrap around instead of being refused")
+        yield _bad(field, msg("an integer of at most {} bits", bits), f"must be of type int{bits}").doubted(doubt)

@@ -7,33 +7,45 @@ from msgspec.structs import replace
 
 from bot.core.kube.schemas.catalog import Schema
 from bot.core.kube.schemas.constraints import is_base64
-from bot.core.kube.schemas.misfit import Fault, Misfit
-from bot.core.kube.schemas.walk import walk
+from bot.core.kube.schemas.walk import dropped, walk
+from bot.core.kube.violation import ErrorType, Violation
+from bot.core.message import Message, msg
 from bot.core.source.values import Data, Unknown, text_at, value_at
-from bot.core.validation_cache import remembers_passes
 
 # Flux passes every other built-in kind through its Go type, which drops unknown fields.
 _NOT_NORMALISED = {"Role", "ClusterRole", "APIService"}
 # The Flux Operator adds its kinds to the notification CRDs in the cluster, whatever the repository's copies say.
 _OPERATOR_KINDS = ("FluxInstance", "ResourceSet", "ResourceSetInputProvider")
+MAY_BE_PARTIAL = msg("that is fine if the manifest only adds to an object that is made outside Git")
 
 
-class Rewrites(Struct, frozen=True):
-    """What the Flux Kustomization may do to an object, which can cure a wrong type."""
+class Sender(Struct, frozen=True):
+    """Who sends an object to the API server, and what it may do to the object first, which can cure a wrong type."""
 
     decrypts: bool = True
     adds_annotations: bool = True
+    is_helm: bool = False
+    """helm-controller sends it, and not kustomize-controller or the Flux Operator."""
 
 
-@remembers_passes
-def misfits(schema: Schema, data: Data, rewrites: Rewrites | None = None) -> list[Misfit]:
-    """An Unknown fits anything."""
+ANY_KUSTOMIZATION, HELM = Sender(), Sender(is_helm=True)
+
+
+def misfits(schema: Schema, data: Data, sender: Sender = ANY_KUSTOMIZATION) -> list[Violation]:
+    """Without CEL rules, and whatever the cluster's release. An Unknown fits anything."""
     applied = {name: value for name, value in data.items() if name != "status"}
     found = [one for one in walk(schema.shape, applied) if not _is_void(one, schema, data)]
-    return [_as_applied(one, schema, data, rewrites or Rewrites()) for one in found]
+    return [_as_applied(one, schema, data, sender) for one in found]
 
 
-def _is_void(misfit: Misfit, schema: Schema, data: Data) -> bool:
+def doubt_of_absence(schema: Schema, data: Data) -> Message | None:
+    """Why a field that the manifest lacks may be there by the time that the object is validated."""
+    if may_be_partial(data):
+        return MAY_BE_PARTIAL
+    return msg("a mutating webhook covers this kind, and may fill in what is missing") if schema.has_webhook else None
+
+
+def _is_void(misfit: Violation, schema: Schema, data: Data) -> bool:
     if misfit.field[:2] == ("metadata", "creationTimestamp") or misfit.field == ("status",):  # Flux clears both
         return True
     return (
@@ -43,29 +55,29 @@ def _is_void(misfit: Misfit, schema: Schema, data: Data) -> bool:
     )
 
 
-def _as_applied(misfit: Misfit, schema: Schema, data: Data, rewrites: Rewrites) -> Misfit:
-    if _is_dropped(misfit, schema):
-        return replace(misfit, certain=False, flux_says="", is_dropped=True)
+def _as_applied(misfit: Violation, schema: Schema, data: Data, sender: Sender) -> Violation:
+    if _is_dropped(misfit, schema, sender):
+        return dropped(misfit)
     if schema.doubt and misfit.field[:1] != ("metadata",):
-        return replace(misfit, certain=False, flux_says="", remark=schema.doubt)
-    doubtful = (
-        (misfit.field[:2] == ("metadata", "annotations") and rewrites.adds_annotations)  # dropped like labels
-        or (misfit.fault is Fault.MISSING_FIELD and (may_be_partial(data) or schema.has_webhook))
-        or (misfit.fault is Fault.WRONG_TYPE and schema.builtin and _may_be_coerced(misfit, schema, data, rewrites))
-    )
-    return replace(misfit, certain=False) if doubtful else misfit
+        return replace(misfit, doubt=schema.doubt, flux_says="", remark=schema.doubt)
+    if misfit.field[:2] == ("metadata", "annotations") and sender.adds_annotations:
+        return misfit.doubted(msg("under {}, Flux drops the object's own annotations instead", "commonMetadata"))
+    if misfit.type is ErrorType.WRONG_TYPE and schema.builtin and _may_be_coerced(misfit, schema, data, sender):
+        return misfit.doubted(msg("Flux may turn it into text before the API server sees it"))
+    return misfit.doubted(doubt_of_absence(schema, data)) if misfit.type is ErrorType.REQUIRED else misfit
 
 
-def _is_dropped(misfit: Misfit, schema: Schema) -> bool:
+def _is_dropped(misfit: Violation, schema: Schema, sender: Sender) -> bool:
     """One bad label loses them all, and a name that is not a string loses the object."""
     if misfit.field[:2] in (("metadata", "labels"), ("metadata", "name")):
         return True
-    return misfit.fault is Fault.UNKNOWN_FIELD and schema.builtin and schema.kind not in _NOT_NORMALISED
+    is_normalised = schema.builtin and schema.kind not in _NOT_NORMALISED and not sender.is_helm
+    return misfit.type is ErrorType.UNKNOWN_FIELD and is_normalised
 
 
-def _may_be_coerced(misfit: Misfit, schema: Schema, data: Data, rewrites: Rewrites) -> bool:
+def _may_be_coerced(misfit: Violation, schema: Schema, data: Data, sender: Sender) -> bool:
     value = value_at(data, *misfit.field)
-    if schema.kind == "Secret" and misfit.field[0] == "data" and rewrites.decrypts:
+    if schema.kind == "Secret" and misfit.field[0] == "data" and sender.decrypts:
         # Decryption rewrites each value as its text, and some numbers read as base64.
         return len(misfit.field) == 1 or not isinstance(value, int | float) or is_base64(str(value))
     return misfit.field[0] in ("binaryData", "stringData") and len(misfit.field) > 1 and value in ([], {})

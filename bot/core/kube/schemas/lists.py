@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.kube.schemas.shape import ITEM_KEYS, LIST_TYPE, Shape
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import listing, msg
 from bot.core.source.values import Field, dotted
 
 
-def repeated_items(shape: Shape, items: list[Any], field: Field) -> Iterator[Misfit]:
+def repeated_items(shape: Shape, items: list[Any], field: Field) -> Iterator[Violation]:
     keys = shape.keywords.get(ITEM_KEYS)
     if shape.keywords.get(LIST_TYPE) == "set":
         identities = [(item,) for item in items]
@@ -26,7 +26,7 @@ def repeated_items(shape: Shape, items: list[Any], field: Field) -> Iterator[Mis
         if all(isinstance(part, str | int | float) for part in identity):  # so neither Unknown nor missing
             if identity in seen:
                 says = f".{dotted(field)}: duplicate entries for key{named}"
-                yield Misfit((*field, position), Fault.REPEATED_ITEM, expected, True, says)
+                yield Violation((*field, position), ErrorType.DUPLICATE, expected, says)
             seen.add(identity)
 
 

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from bot.core.kube.schemas import stock
 from bot.core.kube.schemas.catalog import Schema
 from bot.core.kube.schemas.lifetimes import shipped
-from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.kube.schemas.releases import FLUX, product_of
 from bot.core.kube.schemas.shape import Shape
 from bot.core.kube.schemas.spelling import closest, is_one_slip, nearest
 from bot.core.kube.schemas.walk import fields_of, shape_at, walk
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message
 from bot.core.source.values import Data, Field, value_at
 
@@ -35,10 +35,10 @@ _FOREIGN_FIELDS = {
 
 
 def allowing_for_additions(
-    found: list[Misfit], schema: Schema, data: Data, remark: Message, *, is_ahead: bool
-) -> list[Misfit]:
+    found: list[Violation], schema: Schema, data: Data, remark: Message, *, is_ahead: bool
+) -> list[Violation]:
     """Makes uncertain what a newer release may accept. `is_ahead`: the cluster is known to run one."""
-    lacking = [each.field for each in found if each.fault is Fault.MISSING_FIELD]
+    lacking = [each.field for each in found if each.type is ErrorType.REQUIRED]
     candidates = [each.field for each in found if _may_be_addition(each, lacking, schema, data)]
     # A new shape reuses common names, such as `timeout`. So only away from one does a known name show a slip.
     shapes = {
@@ -47,44 +47,43 @@ def allowing_for_additions(
     additions = {each for each in candidates if each[:-1] in shapes}
     around = {each[:-1] for each in additions}
 
-    def may_be_accepted(misfit: Misfit) -> bool:
-        if misfit.fault is Fault.UNKNOWN_FIELD or _is_stranger(misfit):
+    def may_be_accepted(misfit: Violation) -> bool:
+        if misfit.type is ErrorType.UNKNOWN_FIELD or _is_stranger(misfit):
             return misfit.field in additions
         if _is_lasting(misfit, schema):
             return False
         # A new field or member may bring a new shape, in which the old demands around it no longer hold.
         is_below = any(misfit.field[:depth] in around for depth in range(len(misfit.field) + 1))
-        return is_ahead or is_below or (misfit.fault is Fault.BROKEN_RULE and misfit.field in shapes)
+        return is_ahead or is_below or (misfit.type is ErrorType.BROKEN_RULE and misfit.field in shapes)
 
     return [
-        replace(each, certain=False, remark=remark, may_be_new=True) if may_be_accepted(each) else each
-        for each in found
+        replace(each, doubt=remark, remark=remark, may_be_new=True) if may_be_accepted(each) else each for each in found
     ]
 
 
-def _is_stranger(misfit: Misfit) -> bool:
+def _is_stranger(misfit: Violation) -> bool:
     """To an enum."""
-    return misfit.fault is Fault.BAD_VALUE and bool(misfit.allowed)
+    return misfit.type is ErrorType.INVALID and bool(misfit.allowed)
 
 
-def _is_lasting(misfit: Misfit, schema: Schema) -> bool:
+def _is_lasting(misfit: Violation, schema: Schema) -> bool:
     """No release changes a type, an object's metadata, or the syntax of a quantity or a duration."""
-    if misfit.fault in (Fault.WRONG_TYPE, Fault.REPEATED_ITEM) or misfit.field[:1] == ("metadata",):
+    if misfit.type in (ErrorType.WRONG_TYPE, ErrorType.DUPLICATE) or misfit.field[:1] == ("metadata",):
         return True
     shape = shape_at(schema.shape, misfit.field)
     is_duration = shape is not None and _DURATION in shape.keywords.get("pattern", "")
-    return misfit.fault is Fault.BAD_VALUE and (schema.builtin or is_duration)
+    return misfit.type is ErrorType.INVALID and (schema.builtin or is_duration)
 
 
-def _may_be_addition(misfit: Misfit, lacking: list[Field], schema: Schema, data: Data) -> bool:
+def _may_be_addition(misfit: Violation, lacking: list[Field], schema: Schema, data: Data) -> bool:
     if misfit.field[:1] == ("metadata",):
         return False
-    if misfit.fault is Fault.UNKNOWN_FIELD:
+    if misfit.type is ErrorType.UNKNOWN_FIELD:
         return not _is_slipped_field(misfit, lacking, schema, data)
     return _is_stranger(misfit) and not _is_slipped_member(misfit, data)
 
 
-def _is_slipped_member(misfit: Misfit, data: Data) -> bool:
+def _is_slipped_member(misfit: Violation, data: Data) -> bool:
     value = value_at(data, *misfit.field)
     if not isinstance(value, str) or not _MEMBER.fullmatch(value) or nearest(value, misfit.allowed):
         return True
@@ -96,7 +95,7 @@ def _is_slipped_member(misfit: Misfit, data: Data) -> bool:
     return is_reference and (value in kinds or bool(nearest(value, kinds)))
 
 
-def _is_slipped_field(misfit: Misfit, lacking: list[Field], schema: Schema, data: Data) -> bool:
+def _is_slipped_field(misfit: Violation, lacking: list[Field], schema: Schema, data: Data) -> bool:
     parent, name, value = misfit.field[:-1], str(misfit.field[-1]), value_at(data, *misfit.field)
     if not _FIELD_NAME.fullmatch(name) or value is None or (not parent and "spec" in misfit.allowed):
         return True
@@ -154,5 +153,5 @@ def _fits(top: Shape, field: Field, value: object) -> bool:
     parent = shape_at(top, field[:-1])
     shape = fields_of(parent, len(field) == 1).get(str(field[-1])) if parent else None
     return shape is not None and not any(
-        each.field == field and each.fault is Fault.WRONG_TYPE for each in walk(shape, value, field)
+        each.field == field and each.type is ErrorType.WRONG_TYPE for each in walk(shape, value, field)
     )

@@ -12,29 +12,19 @@ from bot.core.kube.schemas.catalog import Catalog
 from bot.core.kube.schemas.lifetimes import Rank, may_have_grown, shipped, versions_served
 from bot.core.kube.schemas.releases import FLUX, KUBERNETES, Product, Range, Releases, oldest_maintained, product_of
 from bot.core.kube.schemas.spelling import is_one_slip, nearest
+from bot.core.kube.violation import Check, ErrorType, Violation, Write
 from bot.core.message import Message, listing, msg
 
 _FIRST_FULLY_KNOWN = {FLUX: (2, 0), KUBERNETES: (1, 25)}
 
 
-class Unserved(Struct, frozen=True):
-    field: str
-    """`apiVersion` or `kind`."""
-    reason: Message
-    certain: bool = True
-    meant: tuple[str, ...] = ()
-    """Other values for the field, the likeliest first."""
-    remark: Message | None = None
-    advice: Message | None = None
-    """For when nothing is `meant`."""
-    may_be_new: bool = False
-
-
 class Apis(Struct, frozen=True):
+    """What a cluster's API server knows."""
+
     catalog: Catalog
     releases: Releases
 
-    def unserved(self, api_version: str, kind: str) -> Unserved | None:
+    def unserved(self, api_version: str, kind: str) -> Violation | None:
         """None also where a CRD that is not in the repository may serve it."""
         group, _, version = api_version.rpartition("/")
         if (group, kind) in self.catalog.own_kinds:
@@ -45,14 +35,14 @@ class Apis(Struct, frozen=True):
             return self._shipped_version(api_version, kind)
         return self._unknown_kind(api_version, kind) if group in shipped() else self._stranger(group, kind)
 
-    def _own_version(self, group: str, version: str, kind: str) -> Unserved | None:
+    def _own_version(self, group: str, version: str, kind: str) -> Violation | None:
         served = self.catalog.own_kinds[group, kind]
         if served is None or version in served:
             return None
         reason = msg("the CRD of {} in this cluster serves {}, not {}", kind, listing(served), version)
-        return Unserved("apiVersion", reason, meant=self._served(group, kind))
+        return _unserved("apiVersion", reason, self._served(group, kind))
 
-    def _shipped_version(self, api_version: str, kind: str) -> Unserved | None:
+    def _shipped_version(self, api_version: str, kind: str) -> Violation | None:
         group, _, version = api_version.rpartition("/")
         product, meant = product_of(group), self._served(group, kind) or self._elsewhere(kind)
         runs, lifetime = self.releases.of(product), shipped()[group][kind].get(version)
@@ -60,30 +50,32 @@ class Apis(Struct, frozen=True):
             return self._unknown_version(group, version, kind, meant)
         arrival = msg("{} of {} came with {}", kind, api_version, product.named(lifetime.since))
         if runs.is_before(lifetime.since):
-            return Unserved("apiVersion", arrival, True, meant, runs.remark)
+            return _unserved("apiVersion", arrival, meant, runs.remark)
         if runs.removal and runs.removal.version < lifetime.since:
             remark = msg("{}; no release serves both", Range(product, upper=runs.removal).remark)
             older = tuple(f"{group}/{each}" for each in versions_served(group, kind, runs.oldest))
-            return Unserved("apiVersion", arrival, True, older, remark)
+            return _unserved("apiVersion", arrival, older, remark)
         if lifetime.until and lifetime.until <= self.releases.latest(product):
             reason = msg("{} of {} was removed in {}", kind, api_version, product.named(lifetime.until))
             if lifetime.until <= runs.oldest:
-                return Unserved("apiVersion", reason, True, meant, runs.remark)
+                return _unserved("apiVersion", reason, meant, runs.remark)
             # It may work today, so its successor must work on the oldest release too.
             is_known = runs.oldest >= _FIRST_FULLY_KNOWN[product]
             oldest = [f"{group}/{each}" for each in versions_served(group, kind, runs.oldest) if is_known]
             safe = tuple(each for each in meant if each in oldest)
             advice = msg("set {} in the settings, to learn whether this fails", product.setting)
-            return Unserved("apiVersion", reason, False, safe, runs.remark, advice)
+            return replace(_unserved("apiVersion", reason, safe, runs.remark), doubt=runs.remark, advice=advice)
         return None
 
-    def _unknown_version(self, group: str, version: str, kind: str, meant: tuple[str, ...]) -> Unserved:
+    def _unknown_version(self, group: str, version: str, kind: str, meant: tuple[str, ...]) -> Violation:
         product = product_of(group)
-        found = Unserved("apiVersion", msg("{} has no version {}", kind, version), meant=meant)
+        found = _unserved("apiVersion", msg("{} has no version {}", kind, version), meant)
         rank, newest = Rank.of(version), max((Rank.of(each) for each in shipped()[group][kind]), key=_by_age)
         if _by_age(rank) < _by_age(newest):
             is_forgotten = self.releases.of(product).is_before(_FIRST_FULLY_KNOWN[product]) and not rank.is_stable
-            return replace(found, certain=not is_forgotten)
+            return found.doubted(
+                msg("preflux does not know all versions of so old a release") if is_forgotten else None
+            )
         if rank.major == newest.major:
             return self._unless_new(found, product) if self.releases.may_be_ahead(product) else found
         # A major version that other kinds have is copied from one of them, as `v2` is from a HelmRelease.
@@ -99,27 +91,27 @@ class Apis(Struct, frozen=True):
         )
         return self._unless_new(found, product) if may_be_next else found
 
-    def _unknown_kind(self, api_version: str, kind: str) -> Unserved:
+    def _unknown_kind(self, api_version: str, kind: str) -> Violation:
         """In a group of Kubernetes or Flux, which nobody else adds to."""
         group, reason = api_version.rpartition("/")[0], msg("{} has no kind {}", api_version, kind)
         if elsewhere := self._elsewhere(kind):
-            return Unserved("apiVersion", reason, meant=elsewhere)
+            return _unserved("apiVersion", reason, elsewhere)
         near, product = nearest(kind, shipped()[group]), product_of(group)
         # `HelmRepo` and `HelmRepositories` are no new kinds.
         longer = [each for each in shipped()[group] if each.startswith(kind.removesuffix("ies"))]
-        found = Unserved("kind", reason, meant=tuple((near or longer)[:2]))
+        found = _unserved("kind", reason, tuple((near or longer)[:2]))
         is_slip = not re.fullmatch("[A-Z][a-zA-Z0-9]*", kind) or any(_is_misspelt_kind(kind, each) for each in near)
         if is_slip or longer or not may_have_grown(product, api_version, self.releases):
             return found
         return self._unless_new(found, product)
 
-    def _stranger(self, group: str, kind: str) -> Unserved | None:
+    def _stranger(self, group: str, kind: str) -> Violation | None:
         """A chart may define nearly any group and kind, so only a slip for a known one is a fault."""
         if "." not in group:  # a CRD's group must have one
-            return Unserved("apiVersion", msg("there is no API group {}", group), meant=self._elsewhere(kind))
+            return _unserved("apiVersion", msg("there is no API group {}", group), self._elsewhere(kind))
         for own_group, own_kind in self.catalog.own_kinds:
             if own_group == group and _is_misspelt_kind(kind, own_kind):
-                return Unserved("kind", msg("the CRDs of {} have no kind {}", group, kind), meant=(own_kind,))
+                return _unserved("kind", msg("the CRDs of {} have no kind {}", group, kind), (own_kind,))
         for known in self._groups_of(kind):
             is_slip = is_one_slip(group, known) or group.lower() == known
             if known not in shipped():
@@ -129,15 +121,16 @@ class Apis(Struct, frozen=True):
                 is_slip = is_slip or group.endswith(".toolkit.fluxcd.io")
             if is_slip or (known in shipped() and _is_garbled(group, known)):
                 reason = msg("the group of {} is {}, not {}", kind, known, group)
-                return Unserved("apiVersion", reason, is_slip, self._served(known, kind))
+                doubt = None if is_slip else msg("a CRD outside Git could define that group")
+                return _unserved("apiVersion", reason, self._served(known, kind)).doubted(doubt)
         return None
 
-    def _unless_new(self, found: Unserved, product: Product) -> Unserved:
+    def _unless_new(self, found: Violation, product: Product) -> Violation:
         if product is FLUX and self.catalog.has_published:
             return found
         newest, runs = product.named(product.newest), self.releases.of(product).remark
         remark = msg("a release after {}, where preflux's schemas end, may serve it; {}", newest, runs)
-        return replace(found, certain=False, meant=(), remark=remark, may_be_new=True)
+        return replace(found, doubt=remark, remedies=(), remark=remark, may_be_new=True)
 
     def _groups_of(self, kind: str) -> Iterable[str]:
         own = [group for group, own_kind in self.catalog.own_kinds if own_kind == kind]
@@ -160,6 +153,12 @@ class Apis(Struct, frozen=True):
             usual = versions_served(group, kind, common)
             versions = tuple(sorted(versions_served(group, kind, latest), key=lambda each: each not in usual))
         return tuple(f"{group}/{version}".removeprefix("/") for version in versions)
+
+
+def _unserved(field: str, reason: Message, meant: Iterable[str], remark: Message | None = None) -> Violation:
+    """`field` is `apiVersion` or `kind`, and `meant` are other values for it, the likeliest first."""
+    remedies = tuple(Write((field,), each) for each in meant)
+    return Violation((field,), ErrorType.NOT_FOUND, reason, "", Check.API, remark=remark, remedies=remedies)
 
 
 def _by_age(rank: Rank) -> tuple[int, bool, bool, int]:

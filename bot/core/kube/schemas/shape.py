@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
+import msgspec
+
 from bot.core.source.values import Data
 
 ITEM_KEYS = "x-kubernetes-list-map-keys"
@@ -81,12 +83,13 @@ class Shape:
         self._node = node
         self._definitions = definitions
 
-    def __repr__(self) -> str:
-        return f"Shape({self._digest}, {self.builtin})"
-
     @cached_property
-    def _digest(self) -> str:
-        return hashlib.sha256(repr(self._node).encode()).hexdigest()
+    def digest(self) -> str:
+        try:
+            text = msgspec.json.encode(self._node)  # ten times as fast as repr, and a CRD can hold a megabyte
+        except (UnicodeEncodeError, TypeError, OverflowError):
+            text = ascii(self._node).encode()
+        return hashlib.sha256(text).hexdigest()
 
     @property
     def builtin(self) -> bool:

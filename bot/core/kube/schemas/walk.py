@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from bot.core.kube.schemas import stock
 from bot.core.kube.schemas.constraints import bad_values
 from bot.core.kube.schemas.lists import repeated_items
-from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.kube.schemas.shape import EMBEDDED, ENFORCED, OTHER_RELEASE, PRESERVES, VARIANT, Shape, is_known_key
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, msg
 from bot.core.source.values import Data, Field, Unknown, dotted
 
@@ -24,10 +24,12 @@ _TYPE_WORDS: dict[str, tuple[Message, str]] = {
     "integer": (msg("an integer"), "numeric (int or float)"),
     "number": (msg("a number"), "numeric (int or float)"),
 }
+_MAY_BE_DROPPED = msg("only some releases have this field, so Flux may drop it")
+_NOT_ENFORCED = msg("the schema requires it, but the API server may accept the object without it")
 _TEXT = Shape({"type": "string"})
 
 
-def walk(shape: Shape, value: Any, field: Field = (), lax: bool = False) -> Iterator[Misfit]:
+def walk(shape: Shape, value: Any, field: Field = (), lax: bool = False) -> Iterator[Violation]:
     """`lax`: an ancestor preserves unknown fields, so those below are pruned and not refused."""
     if isinstance(value, Unknown) or (value is None and _takes_null(shape)):
         return
@@ -46,6 +48,15 @@ def walk(shape: Shape, value: Any, field: Field = (), lax: bool = False) -> Iter
         yield from repeated_items(shape, value, field)
 
 
+def unknown_field(field: Field, known: tuple[str, ...] = ()) -> Violation:
+    says = f".{dotted(field)}: field not declared in schema"
+    return Violation(field, ErrorType.UNKNOWN_FIELD, msg("a known field"), says, allowed=known)
+
+
+def dropped(violation: Violation) -> Violation:
+    return replace(violation, flux_says="", doubt=msg("it is dropped, and no error is reported"), is_dropped=True)
+
+
 def _takes_null(shape: Shape) -> bool:
     return shape.builtin or not shape.types or shape.keywords.get("nullable", False) or "default" in shape.keywords
 
@@ -57,7 +68,7 @@ def has_type(value: Any, types: tuple[str, ...]) -> bool:
     return name in types
 
 
-def _wrong_type(shape: Shape, value: Any, field: Field) -> Misfit:
+def _wrong_type(shape: Shape, value: Any, field: Field) -> Violation:
     expected, wanted = _TYPE_WORDS[shape.types[0]]
     if len(shape.types) > 1:
         expected = msg("{} or a string", expected)
@@ -67,7 +78,7 @@ def _wrong_type(shape: Shape, value: Any, field: Field) -> Misfit:
         says = f"{dotted(field)}: cannot convert float64 to {shape.keywords.get('format', 'integer')}"
     else:
         says = f".{dotted(field)}: expected {wanted}, got {_TYPE_NAMES.get(type(value), 'another type')}"
-    return Misfit(field, Fault.WRONG_TYPE, expected, True, says)
+    return Violation(field, ErrorType.WRONG_TYPE, expected, says)
 
 
 def fields_of(shape: Shape, is_top: bool) -> dict[str, Shape]:
@@ -95,7 +106,7 @@ def described(shape: Shape, value: Any, field: Field = ()) -> Iterator[tuple[Sha
                 yield from described(child, part, (*field, step))
 
 
-def _mapping(shape: Shape, mapping: Data, field: Field, lax: bool) -> Iterator[Misfit]:
+def _mapping(shape: Shape, mapping: Data, field: Field, lax: bool) -> Iterator[Violation]:
     fields = fields_of(shape, not field)
     if (variant := shape.keywords.get(VARIANT)) and "spec" in fields:
         if isinstance(kind := mapping.get("kind"), Unknown):
@@ -105,17 +116,15 @@ def _mapping(shape: Shape, mapping: Data, field: Field, lax: bool) -> Iterator[M
     for name, value in mapping.items():
         if child := fields.get(name) or shape.other_fields:
             found = walk(child, value, (*field, name), lax and not child.builtin)
-            yield from (replace(one, certain=False) for one in found) if OTHER_RELEASE in child.keywords else found
+            yield from (one.doubted(_MAY_BE_DROPPED) for one in found) if OTHER_RELEASE in child.keywords else found
         elif shape.fields and not shape.keywords.get(PRESERVES) and is_known_key(name):
-            says = "" if lax else f".{dotted((*field, name))}: field not declared in schema"
-            known = tuple(sorted(fields))
-            yield Misfit(
-                (*field, name), Fault.UNKNOWN_FIELD, msg("a known field"), not lax, says, known, is_dropped=lax
-            )
+            unknown = unknown_field((*field, name), tuple(sorted(fields)))
+            yield dropped(unknown) if lax else unknown
     for name in shape.required:
         # A Go type cannot tell null from absent.
         absent = mapping.get(name) is None if shape.builtin else name not in mapping
         if absent and all(map(is_known_key, mapping)):
             certain = not shape.builtin or name in shape.keywords.get(ENFORCED, ())
             says = f"{dotted((*field, name))}: Required value"
-            yield Misfit((*field, name), Fault.MISSING_FIELD, msg("set"), certain, says)
+            doubt = None if certain else _NOT_ENFORCED
+            yield Violation((*field, name), ErrorType.REQUIRED, msg("set"), says, doubt=doubt)

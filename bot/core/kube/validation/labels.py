@@ -6,26 +6,26 @@ from msgspec.structs import replace
 
 from bot.core.kube.validation.basics import formed, one_of
 from bot.core.kube.validation.forms import LABEL_VALUE, QUALIFIED_NAME
-from bot.core.kube.validation.part import Part, Refusals, given
-from bot.core.kube.validation.refusal import Topic
+from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.violation import Topic
 from bot.core.source.values import dotted
 
 
-def label_key(key: Part, *, needed: bool = False) -> Refusals:
+def label_key(key: Part, *, needed: bool = False) -> Violations:
     yield from (each.about(Topic.LABEL) if key.text else each for each in formed(key, QUALIFIED_NAME, needed=needed))
 
 
-def label_value(value: Part) -> Refusals:
+def label_value(value: Part) -> Violations:
     yield from (each.about(Topic.LABEL) for each in formed(value, LABEL_VALUE))
 
 
-def label_map(labels: Part) -> Refusals:
+def label_map(labels: Part) -> Violations:
     for key, value in labels.entries():
         yield from label_key(key)
         yield from label_value(value)
 
 
-def label_selector(selector: Part) -> Refusals:
+def label_selector(selector: Part) -> Violations:
     yield from label_map(selector["matchLabels"])
     for expression in selector["matchExpressions"]:
         yield from one_of(expression["operator"], "In", "NotIn", "Exists", "DoesNotExist", needed=True)
@@ -34,7 +34,7 @@ def label_selector(selector: Part) -> Refusals:
             yield from label_value(value)
 
 
-def requirement(expression: Part) -> Refusals:
+def requirement(expression: Part) -> Violations:
     operator, values = expression["operator"], expression["values"]
     yield from label_key(expression["key"], needed=True)
     if operator.text in ("In", "NotIn") and values.is_empty:
@@ -43,7 +43,7 @@ def requirement(expression: Part) -> Refusals:
         yield given(operator, values.forbidden("may not be specified when `operator` is 'Exists' or 'DoesNotExist'"))
 
 
-def selects_template(selector: Part, labels: Part) -> Refusals:
+def selects_template(selector: Part, labels: Part) -> Violations:
     """A label or a selector that is itself refused is the one cause."""
     if not labels.shows_all_keys or any(label_selector(selector)) or any(label_map(labels)):
         return

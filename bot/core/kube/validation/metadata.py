@@ -6,18 +6,21 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from bot.core.kube.schemas.fit import Sender
+from bot.core.kube.schemas.walk import dropped
 from bot.core.kube.validation.basics import formed, required
 from bot.core.kube.validation.forms import ANY_CASE_NAME, QUALIFIED_NAME
 from bot.core.kube.validation.labels import label_map
-from bot.core.kube.validation.part import Part, Refusals
-from bot.core.kube.validation.refusal import ErrorType, Topic
+from bot.core.kube.validation.part import Part, Violations
+from bot.core.kube.violation import Check, ErrorType, Topic, Violation
 from bot.core.message import msg
+from bot.core.source.values import dotted
 
 _STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
 _MOST_ANNOTATION_BYTES = 262144
 
 
-def object_metadata(metadata: Part) -> Refusals:
+def object_metadata(metadata: Part) -> Violations:
     # Flux drops all labels if one is not a string, so the server never sees the others.
     if not non_strings(metadata["labels"]):
         yield from label_map(metadata["labels"])
@@ -26,14 +29,23 @@ def object_metadata(metadata: Part) -> Refusals:
         yield from _annotations(metadata["annotations"])
 
 
-def finalizers_of_core_kind(metadata: Part) -> Refusals:
+def non_string_metadata(metadata: Part, sender: Sender) -> Violations:
+    """Labels and annotations that are not strings, for a kind that has no schema to say so."""
+    for holder, topic in (("labels", Topic.LABEL), ("annotations", Topic.METADATA)):
+        for value in non_strings(metadata[holder]):
+            says = f".{dotted(value.field)}: expected string"
+            found = Violation(value.field, ErrorType.WRONG_TYPE, msg("a string"), says, Check.BUILT_IN, topic=topic)
+            yield dropped(found) if holder == "labels" or sender.adds_annotations else found
+
+
+def finalizers_of_core_kind(metadata: Part) -> Violations:
     for name in metadata["finalizers"]:
         if QUALIFIED_NAME.fits(name.text) and "/" not in name.text and name.text not in _STANDARD_FINALIZERS:
             refusal = name.invalid("name is neither a standard finalizer name nor is it fully qualified")
             yield refusal.about(Topic.METADATA)
 
 
-def template_metadata(metadata: Part) -> Refusals:
+def template_metadata(metadata: Part) -> Violations:
     yield from label_map(metadata["labels"])
     yield from _annotations(metadata["annotations"])
 
@@ -46,7 +58,7 @@ def _size_of(texts: Iterable[Part]) -> int:
     return sum(len(part.text.encode(errors="replace")) for part in texts)
 
 
-def _annotations(annotations: Part) -> Refusals:
+def _annotations(annotations: Part) -> Violations:
     entries = list(annotations.entries())
     for key, _ in entries:
         yield from (each.about(Topic.METADATA) for each in formed(key, ANY_CASE_NAME))
@@ -56,7 +68,7 @@ def _annotations(annotations: Part) -> Refusals:
         yield refusal.about(Topic.METADATA)
 
 
-def _bookkeeping(metadata: Part) -> Refusals:
+def _bookkeeping(metadata: Part) -> Violations:
     for finalizer in metadata["finalizers"]:
         yield from formed(finalizer, QUALIFIED_NAME, needed=True)
     for owner in metadata["ownerReferences"]:

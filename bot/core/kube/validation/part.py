@@ -10,11 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.kube.schemas.shape import is_known_key
-from bot.core.kube.validation.refusal import ErrorType, Refusal
+from bot.core.kube.violation import Check, ErrorType, Violation
 from bot.core.message import Message, msg
 from bot.core.source.values import Field, Unknown, dotted
 
-Refusals = Iterator[Refusal]
+Violations = Iterator[Violation]
 
 _UNSEEN = Unknown("inside a value that cannot be read", "")
 _LONGEST_QUOTED = 300
@@ -90,24 +90,23 @@ class Part(Struct):
     def is_off(self) -> bool:
         return self.value is None or self.value is False
 
-    def invalid(self, template: LiteralString, *values: str | int | Message) -> Refusal:
+    def invalid(self, template: LiteralString, *values: str | int | Message) -> Violation:
         return self.refused(ErrorType.INVALID, template, *values)
 
-    def forbidden(self, template: LiteralString, *values: str | int | Message) -> Refusal:
+    def forbidden(self, template: LiteralString, *values: str | int | Message) -> Violation:
         return self.refused(ErrorType.FORBIDDEN, template, *values)
 
-    def missing(self, template: LiteralString = "", *values: str | int | Message) -> Refusal:
+    def missing(self, template: LiteralString = "", *values: str | int | Message) -> Violation:
         return self.refused(ErrorType.REQUIRED, template, *values)
 
-    def refused(self, verdict: ErrorType, template: LiteralString = "", *values: str | int | Message) -> Refusal:
+    def refused(self, error: ErrorType, template: LiteralString = "", *values: str | int | Message) -> Violation:
         detail = msg(template, *values)
-        is_quoted = verdict not in (ErrorType.REQUIRED, ErrorType.FORBIDDEN, ErrorType.TOO_LONG)
+        is_quoted = error not in (ErrorType.REQUIRED, ErrorType.FORBIDDEN, ErrorType.TOO_LONG)
         path = dotted(self.field[:-1] if self.in_map else self.field)
-        pieces = (path, verdict.value, self._quoted() if is_quoted else "", detail.render(str))
-        lacks = self.field if self.is_absent or verdict is ErrorType.REQUIRED else None
-        return Refusal(
-            self.field, verdict, detail, ": ".join(filter(None, pieces)), is_about_key=self.is_key, lacks=lacks
-        )
+        pieces = (path, error.value, self._quoted() if is_quoted else "", detail.render(str))
+        says = ": ".join(filter(None, pieces))
+        lacks = self.field if self.is_absent or error is ErrorType.REQUIRED else None
+        return Violation(self.field, error, detail, says, Check.BUILT_IN, is_about_key=self.is_key, lacks=lacks)
 
     def _quoted(self) -> str:
         # Neither escaped nor cut short, so that the report can find and mask what came from a Secret.
@@ -116,6 +115,6 @@ class Part(Struct):
         return json.dumps(self.value) if isinstance(self.value, int | float) else ""
 
 
-def given(other: Part, refusal: Refusal) -> Refusal:
+def given(other: Part, refusal: Violation) -> Violation:
     """`refusal` holds only because of what `other` is, or because it is left out."""
     return replace(refusal, rival=other.field, lacks=refusal.lacks or (other.field if other.is_empty else None))

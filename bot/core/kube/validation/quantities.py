@@ -10,7 +10,7 @@ from fractions import Fraction
 from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.basics import formed
 from bot.core.kube.validation.forms import QUALIFIED_NAME
-from bot.core.kube.validation.part import Part, Refusals
+from bot.core.kube.validation.part import Part, Violations
 
 _QUANTITY = (
     r"([+-]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30}))(?:([KMGTPE])i|[eE]([+-]?[0-9]{1,2})|([numkMGTPE]?))"
@@ -39,12 +39,12 @@ def exceeds(one: Part, other: Part) -> bool:
     return first is not None and second is not None and first > second
 
 
-def not_negative(part: Part) -> Refusals:
+def not_negative(part: Part) -> Violations:
     if (amount(part) or 0) < 0:
         yield part.invalid("must be greater than or equal to 0")
 
 
-def positive(part: Part) -> Refusals:
+def positive(part: Part) -> Violations:
     if (found := amount(part)) is not None and found <= 0:
         yield part.invalid("must be greater than zero")
 
@@ -53,7 +53,7 @@ def is_extended(name: str) -> bool:
     return "/" in name and "kubernetes.io/" not in name
 
 
-def resource_name(name: Part, standard: Collection[str]) -> Refusals:
+def resource_name(name: Part, standard: Collection[str]) -> Violations:
     if "/" in name.text:
         yield from formed(name, QUALIFIED_NAME)
     elif name.text and name.text not in standard and not re.match(_RARE_RESOURCE, name.text):
@@ -61,7 +61,7 @@ def resource_name(name: Part, standard: Collection[str]) -> Refusals:
         yield name.invalid("must be a standard resource type or fully qualified").meaning(meant)
 
 
-def resource_list(resources: Part, standard: Collection[str]) -> Refusals:
+def resource_list(resources: Part, standard: Collection[str]) -> Violations:
     for key, value in resources.entries():
         yield from resource_name(key, standard)
         yield from not_negative(value)

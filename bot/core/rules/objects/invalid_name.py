@@ -96,13 +96,6 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     yield from _check_namespace(rendered, cluster, fleet)
 
 
-def refusal_of_name(rendered: Object) -> str:
-    """What the API server says of its name. Empty if that is fine."""
-    name = text_at(rendered.data, "metadata", "name")
-    flaw = _flaw(name, _form_of(rendered)) if name else None
-    return _as_said(rendered, name, flaw[1]) if flaw else ""
-
-
 def _form_of(rendered: Object) -> _Form:
     if (rendered.group, rendered.kind) == ("batch", "Job") and _has_own_selector(rendered):
         return _SUBDOMAIN

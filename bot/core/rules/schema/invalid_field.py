@@ -34,7 +34,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.schemas.misfit import Fault
+from bot.core.kube.violation import ErrorType
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
 from bot.core.rules.rule import Rule
@@ -44,8 +44,8 @@ from bot.core.rules.schema.support.causes import causes
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     case = Case.of(rendered, cluster, fleet)
-    if case and any(each.fault is not Fault.UNKNOWN_FIELD for each in case.misfits):
-        yield from (cause.finding for cause in causes(case) if cause.misfits[0].fault is not Fault.UNKNOWN_FIELD)
+    if case and any(each.type is not ErrorType.UNKNOWN_FIELD for each in case.misfits):
+        yield from (cause.finding for cause in causes(case) if cause.misfits[0].type is not ErrorType.UNKNOWN_FIELD)
 
 
 RULE = Rule(

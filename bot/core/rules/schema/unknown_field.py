@@ -49,8 +49,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.schemas.misfit import Fault
-from bot.core.kube.validation.refusal import Refusal
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
 from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
@@ -62,8 +61,8 @@ from bot.core.source.values import Data, value_at
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     case = Case.of(rendered, cluster, fleet)
-    if case and any(each.fault is Fault.UNKNOWN_FIELD for each in case.misfits):
-        strays = takewhile(lambda cause: cause.misfits[0].fault is Fault.UNKNOWN_FIELD, causes(case))
+    if case and any(each.type is ErrorType.UNKNOWN_FIELD for each in case.misfits):
+        strays = takewhile(lambda cause: cause.misfits[0].type is ErrorType.UNKNOWN_FIELD, causes(case))
         yield from (_with_lost_namespace(_with_outcome(cause, rendered.data), cause, case) for cause in strays)
 
 
@@ -84,7 +83,7 @@ def _with_lost_namespace(finding: Finding, cause: Cause, case: Case) -> Finding:
     return replace(finding, explains=(name.span,), depends_on_kustomization_spec=not finding.fails) if name else finding
 
 
-def _refusal_for_lack_of_it(cause: Cause, data: Data) -> Refusal | None:
+def _refusal_for_lack_of_it(cause: Cause, data: Data) -> Violation | None:
     if cause.change is None:
         return None
     written, meant = cause.change

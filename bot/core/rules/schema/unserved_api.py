@@ -34,6 +34,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
+from bot.core.kube.violation import Write
 from bot.core.message import msg
 from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
 from bot.core.rules.rule import Rule
@@ -52,23 +53,24 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     unserved = api_version and kind and apis_for(rendered, cluster).unserved(api_version, kind)
     if not unserved:
         return
-    place, old = fleet.locate.field(rendered, (unserved.field,)), written[unserved.field]
+    place, old = fleet.locate.field(rendered, unserved.field), written[str(unserved.field[0])]
     fixes: list[Fix] = []
-    for new in unserved.meant:
+    meant = [str(each.value) for each in unserved.remedies if isinstance(each, Write)]
+    for new in meant:
         edit = replace_within(place.file, place.scalar, old, new) if place and place.scalar else None
         # Another version may read the same fields differently. A source or Kustomization may bring objects with it.
         is_safe = new.lower() == old.lower()
         fixes += fix_of(msg("write {}", new), edit, safe=is_safe, changes=[rendered], adds_objects=True)
     yield Finding(
         Consequence.FAILURE if unserved.certain else Consequence.MISTAKE,
-        unserved.reason,
+        unserved.detail,
         span_of(place, rendered),
         rendered.owner,
         rendered.id,
-        unserved.field,
+        str(unserved.field[0]),
         flux_says=f'{rendered.reference} dry-run failed: no matches for kind "{kind}" in version "{api_version}"',
         notes=(unserved.remark,) if unserved.remark else (),
-        help=msg("write {}", unserved.meant[0]) if unserved.meant else unserved.advice,
+        help=msg("write {}", meant[0]) if meant else unserved.advice,
         fixes=tuple(fixes),
     )
 

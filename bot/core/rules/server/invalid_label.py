@@ -37,7 +37,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.validation.refusal import Refusal, Topic
+from bot.core.kube.violation import Topic, Violation
 from bot.core.message import msg
 from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
@@ -58,8 +58,8 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         yield from _owner_label(rendered, cluster, fleet)
 
 
-def _finding(refusal: Refusal, found: list[Refusal], rendered: Object, fleet: Fleet) -> Finding:
-    def text_of(each: Refusal) -> str:
+def _finding(refusal: Violation, found: list[Violation], rendered: Object, fleet: Fleet) -> Finding:
+    def text_of(each: Violation) -> str:
         return str(each.field[-1]) if each.is_about_key else text_at(rendered.data, *each.field)
 
     text, finding = text_of(refusal), finding_of(refusal, rendered, fleet)

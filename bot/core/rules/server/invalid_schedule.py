@@ -51,7 +51,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.validation.refusal import Topic
+from bot.core.kube.violation import Topic
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
 from bot.core.rules.rule import Rule

@@ -45,7 +45,7 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.validation.refusal import ErrorType, Topic
+from bot.core.kube.violation import ErrorType, Topic
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
 from bot.core.rules.rule import Rule
@@ -54,7 +54,7 @@ from bot.core.rules.server.support.standing import standing
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    found = [each for each in standing(Topic.OTHER, rendered, cluster, fleet) if each.verdict is ErrorType.REQUIRED]
+    found = [each for each in standing(Topic.OTHER, rendered, cluster, fleet) if each.type is ErrorType.REQUIRED]
     return once_per_place(finding_of(each, rendered, fleet) for each in found)
 
 

@@ -56,7 +56,7 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.spelling import closest
-from bot.core.kube.validation.refusal import Refusal, Rekey, Remedy, Topic, Write
+from bot.core.kube.violation import Rekey, Remedy, Topic, Violation, Write
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
 from bot.core.rules.rule import Rule
@@ -85,7 +85,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         yield replace(finding, message=message, label=label)
 
 
-def _blamed(refusal: Refusal, rendered: Object, cluster: Cluster, fleet: Fleet) -> Refusal:
+def _blamed(refusal: Violation, rendered: Object, cluster: Cluster, fleet: Fleet) -> Violation:
     """The refusal, moved to the side that is probably wrong, with a remedy for each side."""
     key, value = str(refusal.field[-1]), text_at(rendered.data, *refusal.field)
     other = _counterpart(key, value, rendered)

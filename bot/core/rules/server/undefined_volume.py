@@ -55,7 +55,7 @@ from bot.core.flux.objects import Object
 from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.part import Part
 from bot.core.kube.validation.pods.mounts import volume_uses
-from bot.core.kube.validation.refusal import Refusal, Topic, Write
+from bot.core.kube.violation import Topic, Violation, Write
 from bot.core.message import listing, msg
 from bot.core.rules.finding import Finding
 from bot.core.rules.rule import Rule
@@ -73,7 +73,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         yield _finding(name, refusals, rendered, fleet)
 
 
-def _finding(name: str, refusals: list[Refusal], rendered: Object, fleet: Fleet) -> Finding:
+def _finding(name: str, refusals: list[Violation], rendered: Object, fleet: Fleet) -> Finding:
     field = refusals[0].field[:-5]
     pod = Part(value_at(rendered.data, *field), field)
     volumes, mounted = _volumes(pod, rendered), {use.text for use in volume_uses(pod)}

@@ -17,8 +17,8 @@ from bot.core.flux.objects import Object
 from bot.core.flux.variables.unknown import unknown_if_variable
 from bot.core.kube.schemas.catalog import Catalog
 from bot.core.kube.schemas.fit import misfits
-from bot.core.kube.schemas.misfit import Fault
 from bot.core.kube.schemas.walk import fields_of, shape_at
+from bot.core.kube.violation import ErrorType
 from bot.core.message import Message, msg
 from bot.core.rules.finding import MOST_LINES_MARKED, Fix
 from bot.core.source.document import Document
@@ -96,8 +96,8 @@ def _guide(catalog: Catalog, *, is_patch: bool = False) -> _Guide:
 def _misfit_fields(catalog: Catalog, is_patch: bool, data: Any) -> list[Field]:
     schema = catalog.schema(text_at(data, "apiVersion"), text_at(data, "kind"))
     found = misfits(schema, map_scalars(data, unknown_if_variable)) if schema else []
-    telling = (Fault.UNKNOWN_FIELD, Fault.WRONG_TYPE, *([] if is_patch else [Fault.MISSING_FIELD]))
-    return [each.field for each in found if each.fault in telling]
+    telling = (ErrorType.UNKNOWN_FIELD, ErrorType.WRONG_TYPE, *([] if is_patch else [ErrorType.REQUIRED]))
+    return [each.field for each in found if each.type in telling]
 
 
 def _declared_names(catalog: Catalog, heading: Data, field: Field) -> Collection[str]:

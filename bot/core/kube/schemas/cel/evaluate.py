@@ -8,9 +8,9 @@ from typing import Any
 from bot.core.kube.schemas.cel.cost import LONGEST_RULE, MOST_WORK, WORK_TO_START, code_of
 from bot.core.kube.schemas.cel.programs import compiled, message_of, result_of
 from bot.core.kube.schemas.cel.subject import HiddenError, fields_named, spellings, subject
-from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.kube.schemas.releases import ANY, Range
 from bot.core.kube.schemas.shape import RULES, SINCE, Shape
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
 from bot.core.source.values import Field, dotted, text_at
 
@@ -22,7 +22,7 @@ class Evaluator:
         """`runs` is for a shipped schema, some of whose rules came with later releases."""
         self._runs, self._budget = runs, MOST_WORK
 
-    def broken_rules(self, shape: Shape, value: Any, field: Field) -> Iterator[Misfit]:
+    def broken_rules(self, shape: Shape, value: Any, field: Field) -> Iterator[Violation]:
         for entry in shape.keywords.get(RULES, ()):
             rule = text_at(entry, "rule")
             runs = self._runs
@@ -38,7 +38,8 @@ class Evaluator:
                 doubt = None
                 if runs and runs.oldest < since:
                     doubt = msg("the rule came with {}, and {}", runs.product.named(since), runs.remark)
-                yield Misfit(field, Fault.BROKEN_RULE, msg("keep the rule {}", message), not doubt, says, named, doubt)
+                demand = msg("keep the rule {}", message)
+                yield Violation(field, ErrorType.BROKEN_RULE, demand, says, doubt=doubt, remark=doubt, allowed=named)
 
     def _is_false(self, rule: str, shape: Shape, value: Any) -> bool:
         self._budget -= WORK_TO_START

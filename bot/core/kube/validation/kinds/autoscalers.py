@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from bot.core.kube.validation.basics import at_least, at_most_one, between, formed, never_blank, one_of, required
 from bot.core.kube.validation.forms import DNS_LABEL, PATH_SEGMENT
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, positive, resource_name
 from bot.core.message import msg
 
@@ -19,7 +19,7 @@ _SOURCES = {
 }
 
 
-def autoscaler_v1(root: Part) -> Refusals:
+def autoscaler_v1(root: Part) -> Violations:
     spec = root["spec"]
     yield from _target_and_bounds(spec)
     yield from at_least(1, spec["targetCPUUtilizationPercentage"])
@@ -27,7 +27,7 @@ def autoscaler_v1(root: Part) -> Refusals:
         yield from at_least(1, spec["minReplicas"])
 
 
-def autoscaler_v2(root: Part) -> Refusals:
+def autoscaler_v2(root: Part) -> Violations:
     spec = root["spec"]
     yield from _target_and_bounds(spec)
     yield from _scales_to_zero(spec)
@@ -43,7 +43,7 @@ def autoscaler_v2(root: Part) -> Refusals:
             yield from between(1, 1800, policy["periodSeconds"])
 
 
-def _target_and_bounds(spec: Part) -> Refusals:
+def _target_and_bounds(spec: Part) -> Violations:
     least, most, target = spec["minReplicas"], spec["maxReplicas"], spec["scaleTargetRef"]
     yield from _reference(target)
     version = target["apiVersion"].text_or("")
@@ -57,12 +57,12 @@ def _target_and_bounds(spec: Part) -> Refusals:
         yield given(least, most.invalid("must be greater than or equal to `minReplicas`"))
 
 
-def _reference(reference: Part) -> Refusals:
+def _reference(reference: Part) -> Violations:
     yield from formed(reference["kind"], PATH_SEGMENT, needed=True)
     yield from formed(reference["name"], PATH_SEGMENT, needed=True)
 
 
-def _scales_to_zero(spec: Part) -> Refusals:
+def _scales_to_zero(spec: Part) -> Violations:
     least, metrics = spec["minReplicas"], spec["metrics"]
     if least.number != 0:
         return
@@ -74,7 +74,7 @@ def _scales_to_zero(spec: Part) -> Refusals:
         yield least.invalid("must be greater than or equal to 1").allowed_from(37, "HPAScaleToZero")
 
 
-def _metric(metric: Part) -> Refusals:
+def _metric(metric: Part) -> Violations:
     sort = metric["type"]
     yield from one_of(sort, *_SOURCES, needed=True)
     if sort.text not in _SOURCES:
@@ -98,7 +98,7 @@ def _metric(metric: Part) -> Refusals:
     yield from _target(source["target"], sort.text)
 
 
-def _target(target: Part, sort: str) -> Refusals:
+def _target(target: Part, sort: str) -> Violations:
     yield from one_of(target["type"], "Utilization", "Value", "AverageValue", needed=True)
     yield from positive(target["value"])
     yield from positive(target["averageValue"])

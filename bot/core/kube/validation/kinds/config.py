@@ -10,8 +10,8 @@ from bot.core.kube.schemas.constraints import is_base64
 from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.basics import formed, required
 from bot.core.kube.validation.forms import CONFIG_KEY
-from bot.core.kube.validation.part import Part, Refusals, given
-from bot.core.kube.validation.refusal import ErrorType
+from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.violation import ErrorType
 
 _MOST_BYTES = 1048576
 _KEYS_OF_TYPE = {
@@ -23,14 +23,14 @@ _KEYS_OF_TYPE = {
 }
 
 
-def config_map(root: Part) -> Refusals:
+def config_map(root: Part) -> Violations:
     texts, binaries = list(root["data"].entries()), list(root["binaryData"].entries())
     yield from _keys_and_size([*texts, *binaries], "binaryData")
     text_keys = {key.text for key, _ in texts}
     yield from (key.invalid("duplicate of key present in data") for key, _ in binaries if key.text in text_keys)
 
 
-def secret(root: Part) -> Refusals:
+def secret(root: Part) -> Violations:
     holders, sort = (root["data"], root["stringData"]), root["type"]
     entries = {key.text: (key, value) for holder in holders for key, value in holder.entries()}
     malformed = list(_keys_and_size(entries.values(), "data"))
@@ -55,7 +55,7 @@ def secret(root: Part) -> Refusals:
             yield Part("<secret contents redacted>", value.field).invalid("it must be a JSON object")
 
 
-def _keys_and_size(entries: Iterable[tuple[Part, Part]], encoded: str) -> Refusals:
+def _keys_and_size(entries: Iterable[tuple[Part, Part]], encoded: str) -> Violations:
     sizes = []
     for key, value in entries:
         yield from formed(key, CONFIG_KEY)

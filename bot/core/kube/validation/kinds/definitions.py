@@ -8,13 +8,13 @@ from bot.core.kube.validation.basics import between, formed, one_of, required, u
 from bot.core.kube.validation.forms import DNS_1035_LABEL, SUBDOMAIN
 from bot.core.kube.validation.kinds.structural import root_schema
 from bot.core.kube.validation.kinds.webhooks import client_config, review_versions
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.message import msg
 
 _COLUMN_TYPES = ("boolean", "date", "integer", "number", "string")
 
 
-def definition(root: Part) -> Refusals:
+def definition(root: Part) -> Violations:
     spec = root["spec"]
     yield from _names(root["metadata"], spec["group"], spec["names"])
     yield from one_of(spec["scope"], "Cluster", "Namespaced", needed=True)
@@ -34,7 +34,7 @@ def definition(root: Part) -> Refusals:
             yield given(strategy, webhook.forbidden("should not be set when strategy is not set to Webhook"))
 
 
-def api_service(root: Part) -> Refusals:
+def api_service(root: Part) -> Violations:
     spec, name = root["spec"], root["metadata"]["name"]
     version, group = spec["version"], spec["group"]
     malformed = [
@@ -52,7 +52,7 @@ def api_service(root: Part) -> Refusals:
         yield from between(1, 65535, service["port"])
 
 
-def _names(metadata: Part, group: Part, names: Part) -> Refusals:
+def _names(metadata: Part, group: Part, names: Part) -> Violations:
     name, plural = metadata["name"], names["plural"]
     wanted = f"{plural.text}.{group.text}"
     malformed = [*formed(group, SUBDOMAIN, needed=True), *formed(plural, DNS_1035_LABEL, needed=True)]
@@ -74,7 +74,7 @@ def _names(metadata: Part, group: Part, names: Part) -> Refusals:
         yield names["listKind"].invalid("kind and listKind may not be the same")
 
 
-def _versions(versions: Part, preserves: Part) -> Refusals:
+def _versions(versions: Part, preserves: Part) -> Violations:
     yield from required(versions)
     yield from unique(version["name"] for version in versions)
     marks = [version["storage"] for version in versions]
@@ -95,7 +95,7 @@ def _versions(versions: Part, preserves: Part) -> Refusals:
             yield from _json_path(scale["statusReplicasPath"], ".status.")
 
 
-def _json_path(path: Part, start: str = ".") -> Refusals:
+def _json_path(path: Part, start: str = ".") -> Violations:
     yield from required(path)
     if path.text and not path.text.startswith(start):
         refusal = path.invalid("must be a simple json path starting with {}", start)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from bot.core.kube.validation.addresses import address
 from bot.core.kube.validation.basics import exactly_one, formed, one_of, port_number, required
 from bot.core.kube.validation.forms import ABSOLUTE_PATH, DNS_LABEL, HOST, PATH_SEGMENT, PORT_NAME, SUBDOMAIN
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.message import msg
 
 _NOT_IN_A_PATH = ("//", "/./", "/../", "%2f", "%2F")
 
 
-def ingress(root: Part) -> Refusals:
+def ingress(root: Part) -> Violations:
     spec = root["spec"]
     if spec["rules"].is_empty and spec["defaultBackend"].is_absent:
         yield spec["rules"].missing("either `defaultBackend` or `rules` must be specified")
@@ -37,7 +37,7 @@ def ingress(root: Part) -> Refusals:
         yield given(named, refusal).doubted(msg("the server refuses it only in a new Ingress"))
 
 
-def ingress_class(root: Part) -> Refusals:
+def ingress_class(root: Part) -> Violations:
     controller = root["spec"]["controller"]
     yield from required(controller)
     domain, _, path = controller.text.partition("/")
@@ -50,13 +50,13 @@ def ingress_class(root: Part) -> Refusals:
             yield from formed(parameters["namespace"], DNS_LABEL, needed=True)
 
 
-def _resource(reference: Part) -> Refusals:
+def _resource(reference: Part) -> Violations:
     yield from formed(reference["apiGroup"], SUBDOMAIN, needed=reference["apiGroup"].is_present)
     yield from formed(reference["kind"], PATH_SEGMENT, needed=True)
     yield from formed(reference["name"], PATH_SEGMENT, needed=True)
 
 
-def _path(entry: Part) -> Refusals:
+def _path(entry: Part) -> Violations:
     path, sort = entry["path"], entry["pathType"]
     yield from one_of(sort, "Exact", "ImplementationSpecific", "Prefix", needed=True)
     yield from formed(path, ABSOLUTE_PATH)
@@ -70,7 +70,7 @@ def _path(entry: Part) -> Refusals:
     yield from _backend(entry["backend"])
 
 
-def _backend(backend: Part) -> Refusals:
+def _backend(backend: Part) -> Violations:
     none, both = "resource or service backend is required", "cannot set both resource and service backends"
     yield from exactly_one(backend, ("service", "resource"), none, both)
     for resource in backend.present("resource"):

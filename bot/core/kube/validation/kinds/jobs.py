@@ -8,7 +8,7 @@ from bot.core.kube.validation.basics import at_least, exactly_one, formed, never
 from bot.core.kube.validation.forms import QUALIFIED_NAME
 from bot.core.kube.validation.kinds.schedules import timing
 from bot.core.kube.validation.labels import label_selector, selects_template
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.pods.containers import all_containers
 from bot.core.kube.validation.pods.spec import pod_template
 from bot.core.message import msg
@@ -16,7 +16,7 @@ from bot.core.message import msg
 _COUNTS = ("parallelism", "completions", "activeDeadlineSeconds", "backoffLimit", "ttlSecondsAfterFinished")
 
 
-def job(root: Part) -> Refusals:
+def job(root: Part) -> Violations:
     spec = root["spec"]
     selector, manual = spec["selector"], spec["manualSelector"]
     yield from _job_spec(spec)
@@ -33,7 +33,7 @@ def job(root: Part) -> Refusals:
             yield refusal
 
 
-def cron_job(root: Part) -> Refusals:
+def cron_job(root: Part) -> Violations:
     spec = root["spec"]
     template = spec["jobTemplate"]["spec"]
     yield from timing(spec["schedule"], spec["timeZone"])
@@ -48,7 +48,7 @@ def cron_job(root: Part) -> Refusals:
         yield template["manualSelector"].invalid("a CronJob's selector is always generated").removable()
 
 
-def _job_spec(spec: Part) -> Refusals:
+def _job_spec(spec: Part) -> Violations:
     yield from pod_template(spec["template"])
     yield from at_least(0, *spec.present(*_COUNTS))
     mode, restart = spec["completionMode"], spec["template"]["spec"]["restartPolicy"]
@@ -68,7 +68,7 @@ def _job_spec(spec: Part) -> Refusals:
             yield from _failure_rule(rule, spec["template"]["spec"])
 
 
-def _failure_rule(rule: Part, pod: Part) -> Refusals:
+def _failure_rule(rule: Part, pod: Part) -> Violations:
     yield from one_of(rule["action"], "Count", "FailIndex", "FailJob", "Ignore", needed=True)
     if rule["onPodConditions"].is_empty or rule["onPodConditions"].is_filled:
         none = "specifying one of OnExitCodes and OnPodConditions is required"

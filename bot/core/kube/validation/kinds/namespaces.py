@@ -6,7 +6,7 @@ import re
 
 from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.metadata import non_strings
-from bot.core.kube.validation.part import Part, Refusals
+from bot.core.kube.validation.part import Part, Violations
 
 _PREFIX = "pod-security.kubernetes.io/"
 _MODES = [f"{_PREFIX}{mode}" for mode in ("enforce", "audit", "warn")]
@@ -14,7 +14,7 @@ _VERSIONS = [f"{mode}-version" for mode in _MODES]
 _LEVELS = ("privileged", "baseline", "restricted")
 
 
-def namespace(root: Part) -> Refusals:
+def namespace(root: Part) -> Violations:
     labels = root["metadata"]["labels"]
     for key, value in labels.entries() if not non_strings(labels) else ():
         if key.text in _MODES and value.text and value.text not in _LEVELS:

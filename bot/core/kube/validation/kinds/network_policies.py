@@ -5,10 +5,10 @@ from __future__ import annotations
 from bot.core.kube.validation.addresses import CIDR, network
 from bot.core.kube.validation.basics import PROTOCOLS, formed, never_blank, one_of, port_number, port_or_name
 from bot.core.kube.validation.labels import label_selector
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 
 
-def network_policy(root: Part) -> Refusals:
+def network_policy(root: Part) -> Violations:
     spec = root["spec"]
     yield from label_selector(spec["podSelector"])
     for direction, side in (("ingress", "from"), ("egress", "to")):
@@ -24,7 +24,7 @@ def network_policy(root: Part) -> Refusals:
         yield from one_of(each, "Ingress", "Egress", needed=True)
 
 
-def _port(entry: Part) -> Refusals:
+def _port(entry: Part) -> Violations:
     port, end = entry["port"], entry["endPort"]
     yield from never_blank(entry["protocol"], *PROTOCOLS)
     if malformed := [*port_or_name(port, needed=port.is_present), *port_number(end, needed=end.is_present)]:
@@ -35,7 +35,7 @@ def _port(entry: Part) -> Refusals:
         yield given(port, end.invalid("must be greater than or equal to `port`"))
 
 
-def _peer(peer: Part) -> Refusals:
+def _peer(peer: Part) -> Violations:
     selectors = peer.present("podSelector", "namespaceSelector")
     if all(peer[name].is_absent for name in ("podSelector", "namespaceSelector", "ipBlock")):
         yield peer.missing("must specify a peer")

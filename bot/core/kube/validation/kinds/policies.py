@@ -7,7 +7,7 @@ from itertools import combinations
 from bot.core.kube.validation.basics import count_or_percent, formed, never_blank, one_of, required, unique
 from bot.core.kube.validation.forms import DNS_LABEL, QUALIFIED_NAME
 from bot.core.kube.validation.labels import label_map, label_selector
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, amount, exceeds, resource_list
 from bot.core.message import msg
 
@@ -27,7 +27,7 @@ _RISING_LIMITS = ("min", "defaultRequest", "default", "max")
 _HIGHEST_PRIORITY = 1000000000
 
 
-def disruption_budget(root: Part) -> Refusals:
+def disruption_budget(root: Part) -> Violations:
     spec = root["spec"]
     least, most = spec["minAvailable"], spec["maxUnavailable"]
     if least.is_present and most.is_present:
@@ -38,7 +38,7 @@ def disruption_budget(root: Part) -> Refusals:
     yield from never_blank(spec["unhealthyPodEvictionPolicy"], "AlwaysAllow", "IfHealthyBudget")
 
 
-def quota(root: Part) -> Refusals:
+def quota(root: Part) -> Violations:
     spec = root["spec"]
     yield from resource_list(spec["hard"], _QUOTAS)
     for count in spec["hard"].present(*_COUNTED):
@@ -57,7 +57,7 @@ def quota(root: Part) -> Refusals:
             yield from required(expression["values"])
 
 
-def _in_scope(hard: Part, scope: Part) -> Refusals:
+def _in_scope(hard: Part, scope: Part) -> Violations:
     """A scope of pods can only limit what pods use."""
     if scope.text not in _SCOPES[:-1]:
         return
@@ -67,7 +67,7 @@ def _in_scope(hard: Part, scope: Part) -> Refusals:
             yield given(count, scope.invalid("unsupported scope applied to resource {}", count.name))
 
 
-def limit_range(root: Part) -> Refusals:
+def limit_range(root: Part) -> Violations:
     limits = root["spec"]["limits"]
     yield from unique(limit["type"] for limit in limits)
     for limit in limits:
@@ -86,7 +86,7 @@ def limit_range(root: Part) -> Refusals:
         yield from _in_order(limit)
 
 
-def _in_order(limit: Part) -> Refusals:
+def _in_order(limit: Part) -> Violations:
     """One refusal for each resource, at the bound that is out of line with most others."""
     names = {key.text: None for bounds in limit.present(*_RISING_LIMITS) for key, _ in bounds.entries()}
     for name in names:
@@ -102,7 +102,7 @@ def _in_order(limit: Part) -> Refusals:
             yield ratio.invalid("ratio {} is less than 1", str(ratio.value))
 
 
-def priority_class(root: Part) -> Refusals:
+def priority_class(root: Part) -> Violations:
     name, value = root["metadata"]["name"], root["value"]
     yield from never_blank(root["preemptionPolicy"], "Never", "PreemptLowerPriority")
     if name.text.startswith("system-"):
@@ -112,6 +112,6 @@ def priority_class(root: Part) -> Refusals:
         yield value.invalid("maximum allowed value of a user defined priority is {}", _HIGHEST_PRIORITY)
 
 
-def runtime_class(root: Part) -> Refusals:
+def runtime_class(root: Part) -> Violations:
     yield from formed(root["handler"], DNS_LABEL, needed=True)
     yield from label_map(root["scheduling"]["nodeSelector"])

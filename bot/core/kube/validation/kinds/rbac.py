@@ -5,13 +5,13 @@ from __future__ import annotations
 from bot.core.kube.validation.basics import formed, one_of, required
 from bot.core.kube.validation.forms import PATH_SEGMENT, SUBDOMAIN
 from bot.core.kube.validation.labels import label_selector
-from bot.core.kube.validation.part import Part, Refusals, given
-from bot.core.kube.validation.refusal import Write
+from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.violation import Write
 
 _RBAC = "rbac.authorization.k8s.io"
 
 
-def role(root: Part) -> Refusals:
+def role(root: Part) -> Violations:
     is_namespaced = root["kind"].text == "Role"
     for rule in root["rules"]:
         if rule["verbs"].is_empty:
@@ -32,7 +32,7 @@ def role(root: Part) -> Refusals:
             yield from label_selector(selector)
 
 
-def binding(root: Part) -> Refusals:
+def binding(root: Part) -> Violations:
     is_namespaced, reference = root["kind"].text == "RoleBinding", root["roleRef"]
     yield from (each.meaning(_RBAC) for each in one_of(reference["apiGroup"], _RBAC))
     yield from one_of(reference["kind"], *(("Role", "ClusterRole") if is_namespaced else ("ClusterRole",)), needed=True)

@@ -7,21 +7,21 @@ from functools import cache
 
 from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.kinds.cron import DESCRIPTORS, cron_fault
-from bot.core.kube.validation.part import Part, Refusals, given
-from bot.core.kube.validation.refusal import Topic
+from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.violation import Topic
 from bot.core.message import msg
 
 # A database without these is old, or lacks the former names that the server still takes.
 _PROOF_OF_ALL_ZONES = {"Europe/Kyiv", "Europe/Kiev", "US/Eastern"}
 
 
-def timing(schedule: Part, zone: Part) -> Refusals:
+def timing(schedule: Part, zone: Part) -> Violations:
     if schedule.is_empty:
         yield schedule.missing()
     yield from (each.about(Topic.SCHEDULE) for each in (*_schedule(schedule, zone), *_time_zone(zone)))
 
 
-def _schedule(schedule: Part, zone: Part) -> Refusals:
+def _schedule(schedule: Part, zone: Part) -> Violations:
     text = schedule.text
     if prefixed := re.fullmatch(r"(?:CRON_)?TZ=\S* (.*)", text):
         text = prefixed[1].strip()
@@ -57,7 +57,7 @@ def _zones() -> frozenset[str]:
     return frozenset(zoneinfo.available_timezones())
 
 
-def _time_zone(zone: Part) -> Refusals:
+def _time_zone(zone: Part) -> Violations:
     name = zone.text
     if zone.value == "":
         yield zone.invalid("timeZone must be nil or non-empty string").removable()

@@ -15,15 +15,15 @@ from bot.core.kube.validation.basics import (
 )
 from bot.core.kube.validation.forms import DNS_LABEL, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.kube.validation.labels import label_map
-from bot.core.kube.validation.part import Part, Refusals, given
-from bot.core.kube.validation.refusal import ErrorType
+from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.violation import ErrorType
 from bot.core.message import msg
 
 _TYPES = ("ClusterIP", "ExternalName", "LoadBalancer", "NodePort")
 _USUAL_NODE_PORTS = range(30000, 32768)
 
 
-def service(root: Part) -> Refusals:
+def service(root: Part) -> Violations:
     spec = root["spec"]
     yield from one_of(spec["type"], *_TYPES)
     yield from label_map(spec["selector"])
@@ -52,7 +52,7 @@ def service(root: Part) -> Refusals:
         yield from _suits_its_type(spec, sort)
 
 
-def endpoints(root: Part) -> Refusals:
+def endpoints(root: Part) -> Violations:
     for subset in root["subsets"]:
         if subset["addresses"].is_empty and subset["notReadyAddresses"].is_empty:
             yield subset["addresses"].missing("must specify `addresses` or `notReadyAddresses`")
@@ -61,13 +61,13 @@ def endpoints(root: Part) -> Refusals:
         yield from _named_ports(subset["ports"], are_unique=False)
 
 
-def _reachable(ip: Part) -> Refusals:
+def _reachable(ip: Part) -> Violations:
     yield from formed(ip, IP, needed=True)
     if (found := address(ip.text)) and (found.is_unspecified or found.is_loopback or found.is_link_local):
         yield ip.invalid("may not be unspecified, or in the loopback or link-local range")
 
 
-def _named_ports(ports: Part, are_unique: bool = True) -> Refusals:
+def _named_ports(ports: Part, are_unique: bool = True) -> Violations:
     listed = list(ports)
     yield from unique(port["name"] for port in listed if are_unique)
     for port in listed:
@@ -80,7 +80,7 @@ def _named_ports(ports: Part, are_unique: bool = True) -> Refusals:
         yield from formed(port["appProtocol"], QUALIFIED_NAME, needed=port["appProtocol"].is_present)
 
 
-def _distinct(ports: Part, name: str) -> Refusals:
+def _distinct(ports: Part, name: str) -> Violations:
     taken = set()
     for port in ports:
         identity = (port[name].number, port["protocol"].text_or("TCP"))
@@ -89,7 +89,7 @@ def _distinct(ports: Part, name: str) -> Refusals:
         taken.add(identity)
 
 
-def _suits_its_type(spec: Part, sort: str) -> Refusals:
+def _suits_its_type(spec: Part, sort: str) -> Violations:
     stated, cluster_ip = spec["type"], spec["clusterIP"]
     if sort == "ExternalName":
         if not SUBDOMAIN.fits(spec["externalName"].text.removesuffix(".")):

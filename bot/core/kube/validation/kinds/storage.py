@@ -5,7 +5,7 @@ from __future__ import annotations
 from bot.core.kube.validation.basics import exactly_one, formed, never_blank, one_of, required, unique
 from bot.core.kube.validation.forms import ANY_CASE_NAME, DNS_LABEL, SUBDOMAIN
 from bot.core.kube.validation.labels import label_key
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.pods.scheduling import node_selector
 from bot.core.kube.validation.pods.storage import SHARED_SOURCES, access, claim_spec, shared_sources, size
 
@@ -16,11 +16,11 @@ _BEFORE_FLEX = (
 _CSI_SECRETS = ("controllerPublishSecretRef", "controllerExpandSecretRef", "nodePublishSecretRef")
 
 
-def claim(root: Part) -> Refusals:
+def claim(root: Part) -> Violations:
     yield from claim_spec(root["spec"])
 
 
-def persistent_volume(root: Part) -> Refusals:
+def persistent_volume(root: Part) -> Violations:
     spec = root["spec"]
     yield from access(spec)
     yield from size(spec["capacity"])
@@ -44,7 +44,7 @@ def persistent_volume(root: Part) -> Refusals:
         yield given(spec["local"], affinity.missing("Local volume requires node affinity"))
 
 
-def storage_class(root: Part) -> Refusals:
+def storage_class(root: Part) -> Violations:
     yield from formed(root["provisioner"], ANY_CASE_NAME, needed=True)
     yield from one_of(root["reclaimPolicy"], "Delete", "Retain")
     yield from never_blank(root["volumeBindingMode"], "Immediate", "WaitForFirstConsumer")

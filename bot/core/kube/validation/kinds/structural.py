@@ -8,8 +8,8 @@ from bot.core.kube.schemas.shape import INT_OR_STRING, ITEM_KEYS, LIST_TYPE, PRE
 from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.schemas.walk import walk
 from bot.core.kube.validation.basics import never_blank, one_of, required
-from bot.core.kube.validation.part import Part, Refusals, given
-from bot.core.kube.validation.refusal import Refusal
+from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.violation import Violation
 
 _TYPES = ("array", "boolean", "integer", "number", "object", "string")
 _SHORT_FOR = {"int": "integer", "bool": "boolean", "str": "string", "list": "array", "map": "object", "float": "number"}
@@ -17,7 +17,7 @@ _SHORT_FOR = {"int": "integer", "bool": "boolean", "str": "string", "list": "arr
 _HARMLESS = {"type", "description", "format", "enum", "pattern", "minimum", "maximum", "maxLength"}
 
 
-def root_schema(schema: Part) -> Refusals:
+def root_schema(schema: Part) -> Violations:
     if schema.is_absent:
         yield schema.missing("schemas are required")
         return
@@ -33,7 +33,7 @@ def root_schema(schema: Part) -> Refusals:
         waiting += [each for each in node.present("items", "additionalProperties") if isinstance(each.value, dict)]
 
 
-def _node(node: Part) -> Refusals:
+def _node(node: Part) -> Violations:
     if node.is_present and not isinstance(node.value, dict):
         yield node.invalid("a schema must be a mapping")
     sort, extra = node["type"], node["additionalProperties"]
@@ -59,7 +59,7 @@ def _node(node: Part) -> Refusals:
             yield part.invalid("must be true or undefined").removable()
 
 
-def _missing(part: Part, node: Part, words: LiteralString, meant: str | None = None) -> Refusal:
+def _missing(part: Part, node: Part, words: LiteralString, meant: str | None = None) -> Violation:
     near = closest(part.name, [key.text for key, _ in node.entries() if key.text != part.name], 0.7)
     return part.missing(words).misspelt_as(node[near].field) if near else part.missing(words).meaning(meant)
 
@@ -68,7 +68,7 @@ def _is_of_type(value: Part, name: str) -> bool:
     return not any(walk(Shape({"type": name}), value.value, ("default",)))
 
 
-def _item_keys(node: Part) -> Refusals:
+def _item_keys(node: Part) -> Violations:
     yield from required(node[ITEM_KEYS])
     fields = node["items"]["properties"]
     for key in node[ITEM_KEYS]:

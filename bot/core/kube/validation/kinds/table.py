@@ -19,10 +19,10 @@ from bot.core.kube.validation.kinds import (
     webhooks,
     workloads,
 )
-from bot.core.kube.validation.part import Part, Refusals
+from bot.core.kube.validation.part import Part, Violations
 from bot.core.kube.validation.pods.spec import pod
 
-CHECKS: dict[str, dict[str, Callable[[Part], Refusals]]] = {
+CHECKS: dict[str, dict[str, Callable[[Part], Violations]]] = {
     "v1": {
         "ConfigMap": config.config_map,
         "Endpoints": services.endpoints,

@@ -16,10 +16,10 @@ from bot.core.kube.validation.basics import (
 )
 from bot.core.kube.validation.forms import ABSOLUTE_PATH, DNS_1035_LABEL, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.kube.validation.labels import label_selector
-from bot.core.kube.validation.part import Part, Refusals
+from bot.core.kube.validation.part import Part, Violations
 
 
-def webhook_configuration(root: Part) -> Refusals:
+def webhook_configuration(root: Part) -> Violations:
     yield from unique(hook["name"] for hook in root["webhooks"])
     for hook in root["webhooks"]:
         yield from formed(name := hook["name"], SUBDOMAIN, needed=True)
@@ -42,7 +42,7 @@ def webhook_configuration(root: Part) -> Refusals:
             yield from required(condition["expression"])
 
 
-def client_config(config: Part) -> Refusals:
+def client_config(config: Part) -> Violations:
     words = "exactly one of url or service is required"
     yield from exactly_one(config, ("service", "url"), words, words)
     url = config["url"]
@@ -57,7 +57,7 @@ def client_config(config: Part) -> Refusals:
             yield path.invalid("each segment must be a lowercase RFC 1123 subdomain")
 
 
-def review_versions(versions: Part) -> Refusals:
+def review_versions(versions: Part) -> Violations:
     yield from required(versions)
     yield from unique(versions)
     malformed = [each for version in versions for each in formed(version, DNS_1035_LABEL, needed=True)]
@@ -67,7 +67,7 @@ def review_versions(versions: Part) -> Refusals:
         yield next(iter(versions)).invalid("must include at least one of v1, v1beta1")
 
 
-def _rule(rule: Part) -> Refusals:
+def _rule(rule: Part) -> Violations:
     yield from required(*(rule[name] for name in ("operations", "apiGroups", "apiVersions", "resources")))
     yield from required(*rule["apiVersions"], *rule["resources"])
     yield from never_blank(rule["scope"], "*", "Cluster", "Namespaced")

@@ -9,21 +9,21 @@ from msgspec.structs import replace
 from bot.core.kube.validation.basics import at_least, count_or_percent, formed, one_of
 from bot.core.kube.validation.forms import DNS_LABEL
 from bot.core.kube.validation.labels import label_selector, selects_template
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.pods.spec import pod_template
 from bot.core.kube.validation.pods.storage import claim_spec
 
 _DEFAULT_PROGRESS_DEADLINE = 600
 
 
-def replica_set(root: Part) -> Refusals:
+def replica_set(root: Part) -> Violations:
     spec = root["spec"]
     yield from _controller(spec)
     yield from at_least(0, spec["replicas"])
     yield from pod_template(spec["template"])
 
 
-def deployment(root: Part) -> Refusals:
+def deployment(root: Part) -> Violations:
     spec = root["spec"]
     yield from replica_set(root)
     yield from at_least(0, spec["revisionHistoryLimit"])
@@ -45,7 +45,7 @@ def deployment(root: Part) -> Refusals:
         yield given(deadline, ready.invalid(words))
 
 
-def daemon_set(root: Part) -> Refusals:
+def daemon_set(root: Part) -> Violations:
     spec = root["spec"]
     yield from _controller(spec)
     yield from pod_template(spec["template"])
@@ -63,7 +63,7 @@ def daemon_set(root: Part) -> Refusals:
         yield given(unavailable, surge.invalid("may not be set when maxUnavailable is non-zero"))
 
 
-def stateful_set(root: Part) -> Refusals:
+def stateful_set(root: Part) -> Violations:
     spec = root["spec"]
     yield from _controller(spec)
     yield from at_least(0, spec["replicas"], spec["ordinals"]["start"])
@@ -80,7 +80,7 @@ def stateful_set(root: Part) -> Refusals:
     yield from (replace(each, since=(1, 34)) for each in _stateful_pods(spec))
 
 
-def _stateful_pods(spec: Part) -> Refusals:
+def _stateful_pods(spec: Part) -> Violations:
     claims = spec["volumeClaimTemplates"]
     # Templates that cannot be read count as one whose name is unknown.
     claimed = [claim["metadata"]["name"] for claim in claims] or ([] if claims.is_empty else [claims["name"]])
@@ -90,7 +90,7 @@ def _stateful_pods(spec: Part) -> Refusals:
         yield from claim_spec(claim["spec"])
 
 
-def _controller(spec: Part) -> Refusals:
+def _controller(spec: Part) -> Violations:
     selector, pod = spec["selector"], spec["template"]["spec"]
     if selector.is_absent:
         yield selector.missing()

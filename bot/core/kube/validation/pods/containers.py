@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from bot.core.kube.validation.basics import PROTOCOLS, formed, never_blank, one_of, port_number, required, unique
 from bot.core.kube.validation.forms import DNS_LABEL, PORT_NAME
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.pods.environment import environment
 from bot.core.kube.validation.pods.probes import probes_and_hooks
 from bot.core.kube.validation.pods.security import container_security
 from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, amount, exceeds, is_extended, resource_list
-from bot.core.kube.validation.refusal import ErrorType
+from bot.core.kube.violation import ErrorType
 from bot.core.message import msg
 
 _FEW_BYTES = 65536
@@ -21,7 +21,7 @@ def all_containers(pod: Part) -> list[Part]:
     return [*pod["containers"], *pod["initContainers"]]
 
 
-def containers(pod: Part) -> Refusals:
+def containers(pod: Part) -> Violations:
     yield from required(pod["containers"])
     every = all_containers(pod)
     yield from unique(each["name"] for each in every)
@@ -42,7 +42,7 @@ def containers(pod: Part) -> Refusals:
         yield from _runs_to_completion(container)
 
 
-def _ports(ports: Part) -> Refusals:
+def _ports(ports: Part) -> Violations:
     yield from unique(port["name"] for port in ports)
     for port in ports:
         yield from formed(port["name"], PORT_NAME)
@@ -51,7 +51,7 @@ def _ports(ports: Part) -> Refusals:
         yield from one_of(port["protocol"], *PROTOCOLS)
 
 
-def _host_ports(pod: Part) -> Refusals:
+def _host_ports(pod: Part) -> Violations:
     taken = set()
     for port in (port for container in pod["containers"] for port in container["ports"]):
         outer, inner = port["hostPort"], port["containerPort"]
@@ -65,7 +65,7 @@ def _host_ports(pod: Part) -> Refusals:
             yield given(inner, outer.invalid("must match `containerPort` when `hostNetwork` is true"))
 
 
-def _resources(resources: Part) -> Refusals:
+def _resources(resources: Part) -> Violations:
     limits, requests = resources["limits"], resources["requests"]
     malformed = [*resource_list(limits, CONTAINER_RESOURCES), *resource_list(requests, CONTAINER_RESOURCES)]
     yield from malformed
@@ -84,7 +84,7 @@ def _resources(resources: Part) -> Refusals:
             yield given(limit, request.invalid("must be equal to {} limit of {}", key.text, str(limit.value)))
 
 
-def _runs_to_completion(container: Part) -> Refusals:
+def _runs_to_completion(container: Part) -> Violations:
     if (policy := container["restartPolicy"]).is_absent:
         for part in container.present("lifecycle", "livenessProbe", "readinessProbe", "startupProbe"):
             yield given(policy, part.forbidden("may not be set for init containers without restartPolicy=Always"))

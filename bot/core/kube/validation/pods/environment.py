@@ -7,7 +7,7 @@ import re
 from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.basics import exactly_one, formed, one_of, required
 from bot.core.kube.validation.forms import ANY_CASE_NAME, CONFIG_KEY, QUALIFIED_NAME, SUBDOMAIN
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.quantities import amount
 from bot.core.message import listing
 
@@ -24,7 +24,7 @@ _SIZE_UNITS = ("1", "1k", "1M", "1G", "1T", "1P", "1E", "1Ki", "1Mi", "1Gi", "1T
 _RESOURCES = [f"{end}.{name}" for end in ("limits", "requests") for name in ("cpu", "memory", "ephemeral-storage")]
 
 
-def environment(container: Part) -> Refusals:
+def environment(container: Part) -> Violations:
     for variable in container["env"]:
         yield from required(variable["name"])
         yield from _variable_name(variable["name"])
@@ -42,7 +42,7 @@ def environment(container: Part) -> Refusals:
                 yield from formed(reference["name"], SUBDOMAIN, needed=True)
 
 
-def field_reference(reference: Part, fields: tuple[str, ...]) -> Refusals:
+def field_reference(reference: Part, fields: tuple[str, ...]) -> Violations:
     path = reference["fieldPath"]
     yield from one_of(reference["apiVersion"], "v1")
     if found := re.fullmatch(r"metadata\.(labels|annotations)\['(.*)'\]", path.text):
@@ -56,7 +56,7 @@ def field_reference(reference: Part, fields: tuple[str, ...]) -> Refusals:
         yield from required(path)
 
 
-def resource_reference(reference: Part) -> Refusals:
+def resource_reference(reference: Part) -> Violations:
     if not re.match(r"(limits|requests)\.hugepages-", reference["resource"].text):
         yield from one_of(reference["resource"], *_RESOURCES, needed=True)
     resource, divisor = reference["resource"], reference["divisor"]
@@ -68,7 +68,7 @@ def resource_reference(reference: Part) -> Refusals:
             )
 
 
-def _variable_name(name: Part) -> Refusals:
+def _variable_name(name: Part) -> Violations:
     if re.search("[^ -<>-~]", name.text):
         yield name.invalid(
             "a valid environment variable name must consist only of printable ASCII characters other than '='"
@@ -81,7 +81,7 @@ def _variable_name(name: Part) -> Refusals:
         yield refusal.allowed_from(32, "RelaxedEnvironmentVariableValidation")
 
 
-def _value_source(source: Part) -> Refusals:
+def _value_source(source: Part) -> Violations:
     none = "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`"
     for refusal in exactly_one(source, _SOURCES, none, _SEVERAL):
         yield refusal.dropped_in(34) if refusal.field[-1] == "fileKeyRef" else refusal

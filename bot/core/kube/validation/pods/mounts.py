@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from bot.core.kube.validation.basics import formed, never_blank, required, unique
 from bot.core.kube.validation.forms import DNS_LABEL, RELATIVE_PATH
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.pods.containers import all_containers
-from bot.core.kube.validation.refusal import ErrorType, Topic, Write
+from bot.core.kube.violation import ErrorType, Topic, Write
 
 
-def mounts(pod: Part, claimed: list[Part]) -> Refusals:
+def mounts(pod: Part, claimed: list[Part]) -> Violations:
     """`claimed` are the names of a StatefulSet's claim templates, which count as volumes."""
     names = [*(volume["name"] for volume in pod["volumes"]), *claimed]
     for name in names:
@@ -38,14 +38,14 @@ def volume_uses(pod: Part) -> list[Part]:
     return [use["name"] for each in all_containers(pod) for use in (*each["volumeMounts"], *each["volumeDevices"])]
 
 
-def _volume_name(name: Part, pod: Part) -> Refusals:
+def _volume_name(name: Part, pod: Part) -> Violations:
     for refusal in formed(name, DNS_LABEL, needed=True):
         meant = DNS_LABEL.nearest(name.text)
         uses = tuple(use.field for use in volume_uses(pod) if use.text == name.text)
         yield refusal.cured_by(Write(name.field, meant, uses)) if meant else refusal
 
 
-def _mount(mount: Part, privileged: Part) -> Refusals:
+def _mount(mount: Part, privileged: Part) -> Violations:
     yield from required(mount["mountPath"])
     yield from formed(mount["subPath"], RELATIVE_PATH)
     yield from formed(mount["subPathExpr"], RELATIVE_PATH)

@@ -12,13 +12,13 @@ from bot.core.kube.validation.basics import (
     required,
 )
 from bot.core.kube.validation.forms import HEADER_NAME
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 
 _DEFAULT_GRACE = 30
 _COUNTS = ("initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold")
 
 
-def probes_and_hooks(container: Part, pod_grace: Part) -> Refusals:
+def probes_and_hooks(container: Part, pod_grace: Part) -> Violations:
     for probe in container.present("livenessProbe", "readinessProbe", "startupProbe"):
         yield from _handler(probe, "grpc")
         yield from at_least(0, *probe.present(*_COUNTS))
@@ -36,7 +36,7 @@ def probes_and_hooks(container: Part, pod_grace: Part) -> Refusals:
             yield given(pod_grace, seconds.invalid("must be less than terminationGracePeriodSeconds ({})", longest))
 
 
-def _handler(handler: Part, own_type: str) -> Refusals:
+def _handler(handler: Part, own_type: str) -> Violations:
     types = ("exec", "httpGet", "tcpSocket", own_type)
     yield from exactly_one(handler, types, "must specify a handler type", "may not specify more than 1 handler type")
     for action in handler.present(*types)[:1]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from bot.core.kube.validation.basics import at_least, between, formed, never_blank, one_of, required
 from bot.core.kube.validation.forms import DNS_LABEL, SUBDOMAIN
 from bot.core.kube.validation.labels import label_key, label_map, label_selector, label_value, requirement
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.message import msg
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
-def scheduling(pod: Part) -> Refusals:
+def scheduling(pod: Part) -> Violations:
     yield from label_map(pod["nodeSelector"])
     for affinity in pod["affinity"].present("nodeAffinity"):
         for selector in affinity.present(_REQUIRED):
@@ -32,7 +32,7 @@ def scheduling(pod: Part) -> Refusals:
         yield from _spread(constraint)
 
 
-def node_selector(selector: Part) -> Refusals:
+def node_selector(selector: Part) -> Violations:
     if (terms := selector["nodeSelectorTerms"]).is_empty:
         yield terms.missing("must have at least one node selector term")
     for term in terms:
@@ -42,12 +42,12 @@ def node_selector(selector: Part) -> Refusals:
             yield from (each.doubted(doubt) for value in expression["values"] for each in label_value(value))
 
 
-def _weight(weight: Part) -> Refusals:
+def _weight(weight: Part) -> Violations:
     yield from required(weight)
     yield from between(1, 100, weight)
 
 
-def _node_term(term: Part) -> Refusals:
+def _node_term(term: Part) -> Violations:
     for expression in term["matchExpressions"]:
         operator, values = expression["operator"], expression["values"]
         if not operator.text.startswith("Semver"):  # behind a gate of the newest releases
@@ -63,7 +63,7 @@ def _node_term(term: Part) -> Refusals:
             yield from [value.invalid("must be only one value")] if position else formed(value, SUBDOMAIN, needed=True)
 
 
-def _pod_term(term: Part) -> Refusals:
+def _pod_term(term: Part) -> Violations:
     yield from label_selector(term["labelSelector"])
     yield from label_selector(term["namespaceSelector"])
     yield from label_key(term["topologyKey"], needed=True)
@@ -71,7 +71,7 @@ def _pod_term(term: Part) -> Refusals:
         yield from formed(namespace, DNS_LABEL, needed=True)
 
 
-def _toleration(toleration: Part) -> Refusals:
+def _toleration(toleration: Part) -> Violations:
     key, operator, value, effect = (toleration[name] for name in ("key", "operator", "value", "effect"))
     yield from label_key(key)
     yield from one_of(effect, "NoSchedule", "PreferNoSchedule", "NoExecute")
@@ -89,7 +89,7 @@ def _toleration(toleration: Part) -> Refusals:
         yield given(seconds, effect.invalid("effect must be 'NoExecute' when `tolerationSeconds` is set"))
 
 
-def _spread(constraint: Part) -> Refusals:
+def _spread(constraint: Part) -> Violations:
     fallback, domains = constraint["whenUnsatisfiable"], constraint["minDomains"]
     yield from required(constraint["maxSkew"], constraint["topologyKey"])
     yield from at_least(1, constraint["maxSkew"], domains)

@@ -6,14 +6,14 @@ import re
 
 from bot.core.kube.validation.basics import between, formed, never_blank, one_of, required, unique
 from bot.core.kube.validation.forms import RELATIVE_PATH
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 
 _HIGHEST_ID = 2**31 - 1
 _SEGMENT = "[a-z0-9]([-_a-z0-9]*[a-z0-9])?"
 _SYSCTL = f"({_SEGMENT}[./])*{_SEGMENT}"
 
 
-def pod_security(pod: Part) -> Refusals:
+def pod_security(pod: Part) -> Violations:
     context = pod["securityContext"]
     yield from _identity_and_profiles(context)
     yield from between(0, _HIGHEST_ID, context["fsGroup"], *context["supplementalGroups"])
@@ -29,7 +29,7 @@ def pod_security(pod: Part) -> Refusals:
         yield given(pod["hostPID"], refusal)
 
 
-def container_security(context: Part) -> Refusals:
+def container_security(context: Part) -> Violations:
     yield from _identity_and_profiles(context)
     yield from one_of(context["procMount"], "Default", "Unmasked")
     if (escalation := context["allowPrivilegeEscalation"]).value is False:
@@ -42,7 +42,7 @@ def container_security(context: Part) -> Refusals:
                 yield given(escalation, capability.invalid(words))
 
 
-def _identity_and_profiles(context: Part) -> Refusals:
+def _identity_and_profiles(context: Part) -> Violations:
     yield from between(0, _HIGHEST_ID, *context.present("runAsUser", "runAsGroup"))
     for profile in context.present("seccompProfile", "appArmorProfile"):
         sort, file = profile["type"], profile["localhostProfile"]

@@ -8,7 +8,7 @@ from bot.core.kube.validation.addresses import IP
 from bot.core.kube.validation.basics import between, formed, never_blank, one_of, required, unique
 from bot.core.kube.validation.forms import DNS_LABEL, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.kube.validation.metadata import template_metadata
-from bot.core.kube.validation.part import Part, Refusals, given
+from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.pods.containers import all_containers, containers
 from bot.core.kube.validation.pods.mounts import mounts
 from bot.core.kube.validation.pods.scheduling import scheduling
@@ -16,7 +16,7 @@ from bot.core.kube.validation.pods.security import pod_security
 from bot.core.kube.validation.pods.volumes import volumes
 
 
-def pod(root: Part) -> Refusals:
+def pod(root: Part) -> Violations:
     spec = root["spec"]
     yield from _pod_spec(spec, [])
     yield from one_of(spec["restartPolicy"], "Always", "OnFailure", "Never")
@@ -25,13 +25,13 @@ def pod(root: Part) -> Refusals:
             yield image.invalid("must not have leading or trailing whitespace").meaning(image.text.strip())
 
 
-def pod_template(template: Part, claimed: Sequence[Part] = ()) -> Refusals:
+def pod_template(template: Part, claimed: Sequence[Part] = ()) -> Violations:
     """The restart policy is left to the kind that holds the template."""
     yield from template_metadata(template["metadata"])
     yield from _pod_spec(template["spec"], list(claimed))
 
 
-def _pod_spec(spec: Part, claimed: list[Part]) -> Refusals:
+def _pod_spec(spec: Part, claimed: list[Part]) -> Violations:
     yield from containers(spec)
     # A claim template replaces the volume of its name.
     replaced = {name.text for name in claimed if name.text}
@@ -56,7 +56,7 @@ def _pod_spec(spec: Part, claimed: list[Part]) -> Refusals:
         yield debuggers.forbidden("ephemeral containers cannot be set on create or in a pod template")
 
 
-def _name_resolution(spec: Part) -> Refusals:
+def _name_resolution(spec: Part) -> Violations:
     policy, servers = spec["dnsPolicy"], spec["dnsConfig"]["nameservers"]
     yield from formed(spec["hostname"], DNS_LABEL)
     yield from formed(spec["subdomain"], DNS_LABEL)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bot.core.kube.validation.basics import formed, never_blank, one_of, required
 from bot.core.kube.validation.forms import ABSOLUTE_PATH, SUBDOMAIN
 from bot.core.kube.validation.labels import label_selector
-from bot.core.kube.validation.part import Part, Refusals
+from bot.core.kube.validation.part import Part, Violations
 from bot.core.kube.validation.quantities import positive
 
 SHARED_SOURCES = (
@@ -28,7 +28,7 @@ _HOST_PATH_TYPES = ("BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate
 _MODES = {"RWO": "ReadWriteOnce", "ROX": "ReadOnlyMany", "RWX": "ReadWriteMany", "RWOP": "ReadWriteOncePod"}
 
 
-def claim_spec(spec: Part) -> Refusals:
+def claim_spec(spec: Part) -> Violations:
     yield from access(spec)
     yield from label_selector(spec["selector"])
     yield from size(spec["resources"]["requests"])
@@ -38,7 +38,7 @@ def claim_spec(spec: Part) -> Refusals:
             yield from required(source["name"])
 
 
-def shared_sources(holder: Part) -> Refusals:
+def shared_sources(holder: Part) -> Violations:
     names = [name for name in _NEEDS if name != "local" or holder.field == ("spec",)]
     for source in holder.present(*names):
         yield from required(*(source[name] for name in _NEEDS[source.name]))
@@ -52,14 +52,14 @@ def shared_sources(holder: Part) -> Refusals:
         yield from formed(driver, SUBDOMAIN)
 
 
-def size(resources: Part) -> Refusals:
+def size(resources: Part) -> Violations:
     others = [key for key, _ in resources.entries() if key.text != "storage"]
     for refusal in required(resources["storage"]):
         yield refusal.misspelt_as(others[0].field) if len(others) == 1 else refusal
     yield from positive(resources["storage"])
 
 
-def access(spec: Part) -> Refusals:
+def access(spec: Part) -> Violations:
     modes = spec["accessModes"]
     if modes.is_empty:
         yield modes.missing("at least 1 access mode is required")

@@ -7,7 +7,7 @@ import re
 from bot.core.kube.validation.basics import at_most_one, exactly_one, formed, required, unique
 from bot.core.kube.validation.forms import FILE_PATH
 from bot.core.kube.validation.metadata import template_metadata
-from bot.core.kube.validation.part import Part, Refusals
+from bot.core.kube.validation.part import Part, Violations
 from bot.core.kube.validation.pods.environment import FILE_FIELDS, field_reference, resource_reference
 from bot.core.kube.validation.pods.storage import SHARED_SOURCES, claim_spec, shared_sources
 from bot.core.kube.validation.quantities import not_negative
@@ -18,7 +18,7 @@ _OWN_SOURCES = ("emptyDir", "secret", "configMap", "persistentVolumeClaim", "dow
 _NAMED_BY = {"secret": "secretName", "configMap": "name", "persistentVolumeClaim": "claimName"}
 
 
-def volumes(listed: list[Part]) -> Refusals:
+def volumes(listed: list[Part]) -> Violations:
     yield from unique(volume["name"] for volume in listed)
     for volume in listed:
         yield from at_most_one(volume, _OWN_SOURCES + SHARED_SOURCES, "may not specify more than 1 volume type")
@@ -33,14 +33,14 @@ def volumes(listed: list[Part]) -> Refusals:
             yield from claim_spec(source["volumeClaimTemplate"]["spec"])
 
 
-def _mode(mode: Part) -> Refusals:
+def _mode(mode: Part) -> Violations:
     if mode.number is not None and not 0 <= mode.number <= 0o777:
         refusal = mode.invalid("must be a number between 0 and 0777 (octal), both inclusive")
         # `644` was meant as octal.
         yield refusal.meaning(int(str(mode.number), 8) if re.fullmatch("[0-7]{3}", str(mode.number)) else None)
 
 
-def _files(source: Part) -> Refusals:
+def _files(source: Part) -> Violations:
     for item in source["items"]:
         yield from formed(item["path"], FILE_PATH, needed=True)
         yield from _mode(item["mode"])
@@ -56,7 +56,7 @@ def _files(source: Part) -> Refusals:
             yield from resource_reference(reference)
 
 
-def _projected(projected: Part) -> Refusals:
+def _projected(projected: Part) -> Violations:
     paths: list[Part] = []
     for projection in projected["sources"]:
         yield from at_most_one(projection, _PROJECTIONS, "may not specify more than 1 volume type per source")

@@ -8,25 +8,18 @@ from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.schemas.admission import objections
 from bot.core.kube.schemas.catalog import Catalog, Schema
-from bot.core.kube.schemas.misfit import Fault, Misfit
-from bot.core.kube.schemas.releases import Releases
 from bot.core.kube.schemas.shape import Shape
 from bot.core.kube.schemas.walk import shape_at, walk
-from bot.core.memo import once_for_each
+from bot.core.kube.violation import Check, ErrorType, Violation
 from bot.core.message import Message
 from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
-from bot.core.rules.schema.support.target import apis_for, rewrites_by
+from bot.core.rules.schema.support.target import apis_for
 from bot.core.rules.shared.identity import stable_field
+from bot.core.rules.shared.violations import violations_of
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.values import Data, Field, value_at
-
-
-@once_for_each
-def _objections_to(rendered: Object, schema: Schema, releases: Releases) -> list[Misfit]:
-    return objections(schema, rendered.data, releases, rewrites_by(rendered.owner))
 
 
 class Case(Struct, frozen=True):
@@ -35,14 +28,14 @@ class Case(Struct, frozen=True):
     fleet: Fleet
     catalog: Catalog
     schema: Schema
-    misfits: list[Misfit]
+    misfits: list[Violation]
 
     @classmethod
     def of(cls, rendered: Object, cluster: Cluster, fleet: Fleet) -> Case | None:
         apis = apis_for(rendered, cluster)
         if (schema := apis.catalog.schema(rendered.api_version, rendered.kind)) is None:
             return None
-        found = _objections_to(rendered, schema, apis.releases)
+        found = [each for each in violations_of(rendered, cluster) if each.source is Check.SCHEMA]
         return cls(rendered, cluster, fleet, apis.catalog, schema, found) if found else None
 
     def value(self, field: Field) -> Any:
@@ -65,14 +58,14 @@ class Case(Struct, frozen=True):
         place = self.written(field)
         return place if place and place.key and place.key.text == field[-1] else None
 
-    def place(self, misfit: Misfit) -> Location | None:
-        if misfit.fault is Fault.BROKEN_RULE:
+    def place(self, misfit: Violation) -> Location | None:
+        if misfit.type is ErrorType.BROKEN_RULE:
             named = [(*misfit.field, name) for name in misfit.allowed if self.value((*misfit.field, name)) is not None]
             return self.written(named[-1] if named else misfit.field)
-        is_about_value = misfit.fault in (Fault.WRONG_TYPE, Fault.BAD_VALUE)
+        is_about_value = misfit.type in (ErrorType.WRONG_TYPE, ErrorType.INVALID)
         return self.fleet.locate.field(self.rendered, misfit.field) if is_about_value else self.written(misfit.field)
 
-    def finding(self, misfit: Misfit, message: Message) -> Finding:
+    def finding(self, misfit: Violation, message: Message) -> Finding:
         rendered = self.rendered
         return Finding(
             Consequence.FAILURE if misfit.certain else Consequence.MISTAKE,
@@ -100,7 +93,7 @@ class Case(Struct, frozen=True):
 
 class Cause(Struct, frozen=True):
     finding: Finding
-    misfits: tuple[Misfit, ...]
+    misfits: tuple[Violation, ...]
     """The one that it stands at, and then those that follow from it."""
     change: tuple[Data, Data] | None = None
     """The object or its document, as it is and as it was meant, if that can be told."""

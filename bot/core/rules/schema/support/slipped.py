@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.variables.unknown import unknown_if_variable
 from bot.core.kube.schemas.fit import misfits
-from bot.core.kube.schemas.misfit import Fault, Misfit
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.shared.slips import slip_in_object
@@ -21,10 +21,10 @@ from bot.core.source.nodes import Node, Scalar, descendants, to_data
 from bot.core.source.text import Text
 from bot.core.source.values import dotted, map_scalars
 
-Search = Callable[[Misfit], Cause | None]
+Search = Callable[[Violation], Cause | None]
 
 
-def slip_of(case: Case, misfit: Misfit) -> Cause | None:
+def slip_of(case: Case, misfit: Violation) -> Cause | None:
     place = case.written(misfit.field)
     document = place and _document_of(place)
     if not (place and document and document.root):
@@ -32,7 +32,7 @@ def slip_of(case: Case, misfit: Misfit) -> Cause | None:
     file, root = place.file, document.root
     # A missing field that slipped into an open mapping, such as `values`, is no misfit there.
     strayed = [pair.key.start for pair in pairs(root) if pair.name == misfit.field[-1]]
-    near = strayed if misfit.fault is Fault.MISSING_FIELD else [place.key_span.start]
+    near = strayed if misfit.type is ErrorType.REQUIRED else [place.key_span.start]
     slip = slip_in_object(case.rendered, file, document, near, case.catalog, case.fleet) if near else None
     if slip is None:
         return None
@@ -75,12 +75,12 @@ def _data(root: Node | None) -> Any:
     return map_scalars(to_data(root), unknown_if_variable)
 
 
-def _misfits(case: Case, root: Node | None) -> set[Misfit]:
+def _misfits(case: Case, root: Node | None) -> set[Violation]:
     return set(misfits(case.schema, data)) if isinstance(data := _data(root), dict) else set()
 
 
-def _sort_of(misfit: Misfit) -> tuple[Fault | str, ...]:
-    return misfit.fault, *(step for step in misfit.field if isinstance(step, str))
+def _sort_of(misfit: Violation) -> tuple[ErrorType | str, ...]:
+    return misfit.type, *(step for step in misfit.field if isinstance(step, str))
 
 
 def _is_within(other: Location | None, place: Location, document: Document) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.kube.schemas.spelling import is_one_slip, nearest
 from bot.core.kube.schemas.walk import walk
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
 from bot.core.rules.finding import Finding, Fix
 from bot.core.rules.schema.support.case import Case, Cause
@@ -21,7 +21,7 @@ from bot.core.source.values import Field, dotted, value_at, with_value
 from bot.core.source.yaml_edits import replace_within
 
 
-def stray_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
+def stray_cause(case: Case, misfit: Violation, search: Search) -> Cause:
     # It is right for a later release, or it is the only key to the encrypted values.
     if (misfit.remark and not misfit.allowed) or misfit.field == SOPS:
         return Cause(_finding(case, misfit), (misfit,))
@@ -38,22 +38,22 @@ def stray_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
     return Cause(replace(_finding(case, misfit), fixes=_removal(case, misfit)), (misfit,))
 
 
-def _meant_names(case: Case, misfit: Misfit) -> list[str]:
+def _meant_names(case: Case, misfit: Violation) -> list[str]:
     parent, value = misfit.field[:-1], case.value(misfit.field)
     near = nearest(str(misfit.field[-1]), [name for name in misfit.allowed if name not in case.value(parent)])
     return sorted(near, key=lambda name: not case.would_fit((*parent, name), value))
 
 
-def _lacking_names(case: Case, misfit: Misfit) -> list[str]:
+def _lacking_names(case: Case, misfit: Violation) -> list[str]:
     """The one required field that is missing beside the one unknown field, if that has a value for it."""
     beside = [each for each in case.misfits if each.field[:-1] == misfit.field[:-1] and each is not misfit]
     value = case.value(misfit.field)
-    if [each.fault for each in beside] != [Fault.MISSING_FIELD] or isinstance(value, bool | None):
+    if [each.type for each in beside] != [ErrorType.REQUIRED] or isinstance(value, bool | None):
         return []
     return [str(beside[0].field[-1])] if case.would_fit(beside[0].field, value) else []
 
 
-def _longer_or_shorter_names(case: Case, misfit: Misfit) -> list[str]:
+def _longer_or_shorter_names(case: Case, misfit: Violation) -> list[str]:
     """The one free field that begins like it and takes all of its content, as `env` does for `environment`."""
     parent, name, value = misfit.field[:-1], str(misfit.field[-1]), case.value(misfit.field)
     names = [
@@ -65,7 +65,7 @@ def _longer_or_shorter_names(case: Case, misfit: Misfit) -> list[str]:
     return names if len(names) == 1 and value and isinstance(value, dict | list) else []
 
 
-def _misspelt(case: Case, misfit: Misfit, names: list[str]) -> Cause:
+def _misspelt(case: Case, misfit: Violation, names: list[str]) -> Cause:
     *parent, old = misfit.field
     entry, fixes = case.entry(misfit.field), list[Fix]()
     for name in names:
@@ -76,12 +76,12 @@ def _misspelt(case: Case, misfit: Misfit, names: list[str]) -> Cause:
     return _with_moves(case, finding, {misfit: (*parent, names[0])})
 
 
-def _misplaced(case: Case, misfit: Misfit, home: Field) -> Cause:
+def _misplaced(case: Case, misfit: Violation, home: Field) -> Cause:
     entry = case.entry(misfit.field)
     strays = [misfit] + [
         each
         for each in case.misfits
-        if each is not misfit and each.fault is Fault.UNKNOWN_FIELD and each.field[:-1] == misfit.field[:-1]
+        if each is not misfit and each.type is ErrorType.UNKNOWN_FIELD and each.field[:-1] == misfit.field[:-1]
         if entry and (other := case.entry(each.field)) and other.file is entry.file
         if home_of(case, each.field) == home
     ]
@@ -97,7 +97,7 @@ def _misplaced(case: Case, misfit: Misfit, home: Field) -> Cause:
     return _with_moves(case, finding, {each: (*home, each.field[-1]) for each in strays})
 
 
-def _with_moves(case: Case, finding: Finding, moves: dict[Misfit, Field]) -> Cause:
+def _with_moves(case: Case, finding: Finding, moves: dict[Violation, Field]) -> Cause:
     """With the misfits that go once each stray is where it was meant to be."""
     data: Any = case.rendered.data
     for stray, target in moves.items():
@@ -111,13 +111,13 @@ def _with_moves(case: Case, finding: Finding, moves: dict[Misfit, Field]) -> Cau
     return Cause(finding, (*moves, *effects), (case.rendered.data, data))
 
 
-def _finding(case: Case, misfit: Misfit) -> Finding:
+def _finding(case: Case, misfit: Violation) -> Finding:
     finding = case.finding(misfit, msg("{} has the unknown field {}", case.rendered.title, dotted(misfit.field)))
     if entry := case.entry(misfit.field):
         return replace(finding, place=entry.key_span)
     return replace(finding, place=path.span) if (path := path_of(case, misfit.field)) else finding
 
 
-def _removal(case: Case, misfit: Misfit) -> tuple[Fix, ...]:
+def _removal(case: Case, misfit: Violation) -> tuple[Fix, ...]:
     entry = None if misfit.remark else case.entry(misfit.field)  # the cluster may know it
     return case.fix(msg("remove {}", str(misfit.field[-1])), removed(entry) if entry else None)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from bot.core.kube.schemas.misfit import Fault, Misfit
 from bot.core.kube.schemas.shape import Shape
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, msg
 from bot.core.rules.finding import Fix
 from bot.core.rules.schema.support.case import Case, Cause
@@ -22,37 +22,37 @@ from bot.core.source.values import Field, dotted, text_at
 from bot.core.source.yaml_edits import remove_item, replace_within
 
 
-def value_cause(case: Case, misfit: Misfit, search: Search) -> Cause:
+def value_cause(case: Case, misfit: Violation, search: Search) -> Cause:
     value, title = case.value(misfit.field), case.rendered.title
     subject = msg("{} of {}", dotted(misfit.field), title) if misfit.field else title
-    is_structural = misfit.fault is Fault.WRONG_TYPE and isinstance(value, dict | list | None)
+    is_structural = misfit.type is ErrorType.WRONG_TYPE and isinstance(value, dict | list | None)
     # Moving such children out would parse too, and leave their parent empty.
     if is_structural and value and (shape := case.shape(misfit.field)) and shape.types == ("string",):
         is_structural = not owns_its_children(str(misfit.field[-1]))
-    if (is_structural or misfit.fault is Fault.MISSING_FIELD) and (slip := search(misfit)):
+    if (is_structural or misfit.type is ErrorType.REQUIRED) and (slip := search(misfit)):
         return slip
-    if misfit.fault is Fault.MISSING_FIELD:
+    if misfit.type is ErrorType.REQUIRED:
         finding = case.finding(misfit, msg("{} lacks the required field {}", title, dotted(misfit.field)))
         finding = replace(finding, fixes=supplied(case, misfit.field), depends_on_kustomization_spec=True)
-    elif misfit.fault is Fault.BROKEN_RULE:
-        finding = case.finding(misfit, msg("{} must {}", subject, misfit.expected))
+    elif misfit.type is ErrorType.BROKEN_RULE:
+        finding = case.finding(misfit, msg("{} must {}", subject, misfit.detail))
         # Several rules can stand at one field.
-        finding = replace(finding, field=f"{finding.field} {misfit.expected}", depends_on_kustomization_spec=True)
+        finding = replace(finding, field=f"{finding.field} {misfit.detail}", depends_on_kustomization_spec=True)
     else:
         finding = case.finding(misfit, _complaint(subject, misfit, is_empty=value is None))
-        fixes = _item_fixes(case, misfit.field) if misfit.fault is Fault.REPEATED_ITEM else _value_fixes(case, misfit)
+        fixes = _item_fixes(case, misfit.field) if misfit.type is ErrorType.DUPLICATE else _value_fixes(case, misfit)
         notes = (_what_is_dropped(misfit.field),) if misfit.is_dropped else finding.notes
         finding = replace(finding, place=_with_first_line(finding.span, case, misfit), fixes=fixes, notes=notes)
     return Cause(finding, (misfit,))
 
 
-def _complaint(subject: Message, misfit: Misfit, is_empty: bool) -> Message:
-    return msg("{} is empty, but must be {}" if is_empty else "{} must be {}", subject, misfit.expected)
+def _complaint(subject: Message, misfit: Violation, is_empty: bool) -> Message:
+    return msg("{} is empty, but must be {}" if is_empty else "{} must be {}", subject, misfit.detail)
 
 
-def _with_first_line(span: Span, case: Case, misfit: Misfit) -> Span:
+def _with_first_line(span: Span, case: Case, misfit: Violation) -> Span:
     """A dash is lost or stray on the line below the key."""
-    is_collection = misfit.fault is Fault.WRONG_TYPE and isinstance(case.value(misfit.field), dict | list)
+    is_collection = misfit.type is ErrorType.WRONG_TYPE and isinstance(case.value(misfit.field), dict | list)
     place = case.place(misfit) if is_collection else None
     if place is None or place.file.derived or (line := place.file.text.line_of(place.node.start)) != place.line + 1:
         return span
@@ -63,7 +63,7 @@ def _what_is_dropped(field: Field) -> Message:
     return msg("Flux drops all of the object's labels without a word" if "labels" in field else "Flux skips the object")
 
 
-def _value_fixes(case: Case, misfit: Misfit) -> tuple[Fix, ...]:
+def _value_fixes(case: Case, misfit: Violation) -> tuple[Fix, ...]:
     field, place, shape = misfit.field, case.written(misfit.field), case.shape(misfit.field)
     # What a variable holds is not for this line to mend, and quotes around one do not survive.
     if "${" in text_at(case.rendered.printed.data, *field):
@@ -75,10 +75,10 @@ def _value_fixes(case: Case, misfit: Misfit) -> tuple[Fix, ...]:
         edit = remove_item(place) if is_item else removed(place) if case.entry(field) else None
         return case.fix(msg("remove it"), edit)
     is_secret = (case.rendered.api_version, case.rendered.kind) == ("v1", "Secret")
-    if is_secret and field[0] == "data" and misfit.fault is Fault.BAD_VALUE:
+    if is_secret and field[0] == "data" and misfit.type is ErrorType.INVALID:
         return _as_string_data(case, field)
     fixes = _respelt(case, field, place, shape) if not misfit.remark else ()
-    if fixes or misfit.fault is not Fault.WRONG_TYPE:
+    if fixes or misfit.type is not ErrorType.WRONG_TYPE:
         return fixes or corrected_kind(case, field)
     return reshaped(case, place, shape) or rekeyed(case, field, shape)
 

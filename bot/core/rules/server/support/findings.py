@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.validation.refusal import ErrorType, Refusal
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, msg
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.server.support.remedies import fixes
@@ -19,7 +19,7 @@ from bot.core.source.text import Span
 from bot.core.source.values import Field, dotted, value_at
 
 
-def finding_of(refusal: Refusal, rendered: Object, fleet: Fleet) -> Finding:
+def finding_of(refusal: Violation, rendered: Object, fleet: Fleet) -> Finding:
     notes = [refusal.doubt] if refusal.doubt else []
     finding = Finding(
         Consequence.MISTAKE if refusal.doubt else Consequence.FAILURE,
@@ -55,7 +55,7 @@ def span_at(rendered: Object, field: Field, fleet: Fleet) -> Span:
     return span_of(fleet.locate.field(rendered, field), rendered)
 
 
-def _span(refusal: Refusal, rendered: Object, fleet: Fleet) -> Span:
+def _span(refusal: Violation, rendered: Object, fleet: Fleet) -> Span:
     field = refusal.field
     if refusal.is_about_key:
         place = fleet.locate.field(rendered, field, lambda _: False)
@@ -70,24 +70,24 @@ def _span(refusal: Refusal, rendered: Object, fleet: Fleet) -> Span:
     return span_of(fleet.locate.field(rendered, field, blame), rendered)
 
 
-def _message(refusal: Refusal, rendered: Object) -> Message:
+def _message(refusal: Violation, rendered: Object) -> Message:
     title, field = rendered.title, dotted(refusal.field)
-    if refusal.verdict is ErrorType.REQUIRED:
+    if refusal.type is ErrorType.REQUIRED:
         return msg("{} lacks {}, which the API server requires", title, dotted(refusal.lacks or refusal.field))
-    if refusal.verdict is ErrorType.TOO_LONG:
+    if refusal.type is ErrorType.TOO_LONG:
         return msg(
             "{} has too much in {}, most of all under {}", title, dotted(refusal.field[:-1]), str(refusal.field[-1])
         )
     if refusal.is_about_key:
         return msg("{} may not have the key {} in {}", title, str(refusal.field[-1]), dotted(refusal.field[:-1]))
-    if refusal.verdict is ErrorType.DUPLICATE:
+    if refusal.type is ErrorType.DUPLICATE:
         return msg("{} of {} repeats an earlier one", field, title)
-    if refusal.verdict is ErrorType.FORBIDDEN:
+    if refusal.type is ErrorType.FORBIDDEN:
         return msg("{} may not have {}", title, field)
     return msg("{} of {} has a value that the API server refuses", field, title)
 
 
-def _rival_note(refusal: Refusal, rendered: Object, fleet: Fleet) -> Iterator[Message]:
+def _rival_note(refusal: Violation, rendered: Object, fleet: Fleet) -> Iterator[Message]:
     """The other of two fields that disagree may be far away, as in a base."""
     rival = refusal.rival
     is_written = rival and value_at(rendered.data, *rival) is not None

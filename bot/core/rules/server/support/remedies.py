@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.validation.refusal import Rekey, Remedy, Remove, Write
+from bot.core.kube.violation import Rekey, Remedy, Remove, Write
 from bot.core.message import Message, msg
 from bot.core.rules.finding import Fix, fix_of
 from bot.core.rules.shared.mentions import mentions_of

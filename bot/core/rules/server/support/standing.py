@@ -6,11 +6,9 @@ from msgspec.structs import asdict
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.schemas.misfit import Fault, Misfit
-from bot.core.kube.schemas.releases import KUBERNETES, Range
-from bot.core.kube.validation.refusal import ErrorType, Refusal, Topic
+from bot.core.kube.validation import built_in
+from bot.core.kube.violation import ErrorType, Topic, Violation
 from bot.core.memo import once_for_each
-from bot.core.message import msg
 from bot.core.rules.finding import Finding
 from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.schema.support.causes import causes
@@ -19,18 +17,18 @@ from bot.core.rules.server.support.refusals import complaints
 from bot.core.source.values import Data, Field, is_within, value_at
 
 
-class Outranking(Refusal, frozen=True, kw_only=True):
+class Outranking(Violation, frozen=True, kw_only=True):
     """It proves that a mistake of which a schema rule only warns is an error, and takes that warning's place."""
 
     warning: Finding
 
 
-def standing(topic: Topic, rendered: Object, cluster: Cluster, fleet: Fleet) -> list[Refusal]:
+def standing(topic: Topic, rendered: Object, cluster: Cluster, fleet: Fleet) -> list[Violation]:
     return [each for each in _refusals_of(rendered, cluster, fleet) if each.topic is topic]
 
 
 @once_for_each
-def _refusals_of(rendered: Object, cluster: Cluster, fleet: Fleet) -> list[Refusal]:
+def _refusals_of(rendered: Object, cluster: Cluster, fleet: Fleet) -> list[Violation]:
     runs = apis_for(rendered, cluster).releases.kubernetes
     found = [made for each in complaints(rendered.data) if (made := as_of(runs, each))]
     case = Case.of(rendered, cluster, fleet) if found else None
@@ -39,28 +37,17 @@ def _refusals_of(rendered: Object, cluster: Cluster, fleet: Fleet) -> list[Refus
     return found
 
 
-def as_of(runs: Range, refusal: Refusal) -> Refusal | None:
-    """In doubt if a Kubernetes that the cluster may run accepts it."""
-    if refusal.until and not runs.is_before(refusal.until):
-        return None
-    if (dropping := refusal.dropped_by) and runs.oldest <= dropping and not runs.is_before(dropping):
-        return refusal.doubted(msg("Kubernetes {}.{} drops the field instead, unless a feature gate is on", *dropping))
-    # An older server refuses the pods in its place, so it is an error unless the cluster is known to be older.
-    if refusal.since and runs.is_before(refusal.since):
-        return refusal.doubted(msg("Kubernetes before {}.{} accepts it, and fails later on", *refusal.since))
-    if runs.oldest > KUBERNETES.newest and refusal.verdict is ErrorType.UNSUPPORTED and not refusal.remedies:
-        return refusal.doubted(msg("a release that preflux does not know may accept it; {}", runs.remark))
-    return refusal
+as_of = built_in.as_of
 
 
-def _left_by(cause: Cause, found: list[Refusal], data: Data) -> list[Refusal]:
+def _left_by(cause: Cause, found: list[Violation], data: Data) -> list[Violation]:
     """What follows from a schema rule's finding goes, unless it makes an error of a warning."""
     cured: set[Field] = set()
     if cause.change:
         written, meant = ({each.field for each in complaints(version)} for version in cause.change)
         cured = written - meant
     # The rule for unknown fields raises its own warning, where its repair cures a refusal.
-    is_raised = cause.misfits[0].fault is Fault.UNKNOWN_FIELD and any(
+    is_raised = cause.misfits[0].type is ErrorType.UNKNOWN_FIELD and any(
         each.field in cured and not each.doubt for each in found
     )
     # What these checks would refuse, a newer Kubernetes may accept.
@@ -76,14 +63,14 @@ def _left_by(cause: Cause, found: list[Refusal], data: Data) -> list[Refusal]:
     return left
 
 
-def _accounts_for(misfit: Misfit, refusal: Refusal, data: Data) -> bool:
-    if misfit.fault is not Fault.UNKNOWN_FIELD:
-        is_absent = misfit.fault is Fault.MISSING_FIELD
+def _accounts_for(misfit: Violation, refusal: Violation, data: Data) -> bool:
+    if misfit.type is not ErrorType.UNKNOWN_FIELD:
+        is_absent = misfit.type is ErrorType.REQUIRED
         is_above = any(is_within(field, misfit.field) for field in (refusal.field, refusal.rival) if field)
         return is_above or (is_within(misfit.field, refusal.field) and (misfit.certain or is_absent))
     # An unknown field in the very mapping that lacks one was presumably meant for it.
     holder = refusal.lacks or ()
     while holder and not isinstance(value_at(data, *holder), dict):
         holder = holder[:-1]
-    is_for_want = refusal.verdict is ErrorType.REQUIRED or (refusal.topic is Topic.SELECTOR and bool(refusal.lacks))
+    is_for_want = refusal.type is ErrorType.REQUIRED or (refusal.topic is Topic.SELECTOR and bool(refusal.lacks))
     return is_for_want and misfit.field[:-1] == holder
