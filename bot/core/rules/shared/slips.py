@@ -58,13 +58,13 @@ class Slip(Struct, frozen=True):
 def slip_in_broken(broken: BrokenDocument, near: Sequence[int], cluster: Cluster, fleet: Fleet) -> Slip | None:
     is_patch = broken.step is not None and broken.step.field in PATCH_FIELDS
     guide = _KUSTOMIZATION if broken.step is None else _guide(cluster.catalog, is_patch=is_patch)
-    return _slip(broken.file, broken.document, near, guide, _earlier(broken.file, cluster, fleet))
+    return _slip(broken.file, broken.document, near, guide, _earlier(broken.file, fleet))
 
 
 def slip_in_object(
     rendered: Object, file: File, document: Document, near: Sequence[int], catalog: Catalog, fleet: Fleet
 ) -> Slip | None:
-    earlier = _earlier(file, fleet.cluster_of(rendered.owner), fleet)
+    earlier = _earlier(file, fleet)
     slip = _slip(file, document, near, _guide(catalog), earlier)
     return slip and replace(slip, fixes=tuple(replace(fix, changes=frozenset([rendered])) for fix in slip.fixes))
 
@@ -117,14 +117,11 @@ def _misfits_of_kustomization(data: Any) -> list[Field]:
 _KUSTOMIZATION = _Guide(_misfits_of_kustomization, lambda _, field: fields_at(field))
 
 
-def _earlier(file: File, cluster: Cluster, fleet: Fleet) -> File | None:
+def _earlier(file: File, fleet: Fleet) -> File | None:
     """The file as it was, if the change edits it."""
     tree = None if file.derived or file.is_foreign else fleet.earlier(file.path)
     old = tree.files.get(file.path) if tree else None
-    if old is None or old.blob.digest == file.blob.digest:
-        return None
-    cluster.watch.sees_everything = True  # what is found no longer follows from this tree alone, and must not be kept
-    return old
+    return old if old and old.blob.digest != file.blob.digest else None
 
 
 def _slip(file: File, document: Document, near: Sequence[int], guide: _Guide, earlier: File | None) -> Slip | None:
