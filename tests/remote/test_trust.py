@@ -62,7 +62,7 @@ def source(url, kind="HelmRepository"):
     ],
 )
 def test_where_a_tree_names_a_source(files):
-    assert source_urls(tree(files)) == {URL}
+    assert source_urls(tree(files), DiskCache()) == {URL}
 
 
 def test_other_urls_name_no_source():
@@ -72,7 +72,7 @@ def test_other_urls_name_no_source():
         "b.yaml": source(URL, "Probe"),
         "a/Chart.yaml": f"home: {URL}",
     }
-    assert source_urls(tree(files)) == set()
+    assert source_urls(tree(files), DiskCache()) == set()
 
 
 def test_a_change_is_checked_against_a_host_that_the_base_names(charts):

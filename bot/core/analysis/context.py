@@ -35,7 +35,7 @@ class Context(Struct, frozen=True):
         return replace(self, trusted=tree)
 
     def remote(self, store: DiskCache) -> Remote:
-        return Remote(self.access, store, partial(source_urls, self.trusted))
+        return Remote(self.access, store, partial(source_urls, self.trusted, store))
 
 
 OFFLINE = Context()

@@ -50,7 +50,7 @@ def walk(
         entry_of.update(zip(summaries, entries, strict=True))
         return summaries
 
-    search = Search(archiver, toolchain.kustomize, visit)
+    search = Search(archiver, toolchain, visit)
     found = search.named(settings.entries) if settings.entries else search.unaided(before)
     found += search.named([name for name in settings.more_entries if name not in {each.name for each in found}])
     found.sort(key=lambda each: each.name)

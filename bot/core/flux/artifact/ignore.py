@@ -108,5 +108,6 @@ def _filtered(tree: Tree, own: list[_Pattern]) -> Tree:
         path = name.split("/")
         return next((pattern.includes for pattern in strongest_first if pattern.matches(path)), True)
 
-    files = {name: file for name, file in tree.files.items() if not clues.search(name) or is_kept(name)}
-    return Tree(files, tree.links, tree.unseen, frozenset([*tree.directories, *map(parent, tree.links)]))
+    dropped = {name for name in filter(clues.search, tree.files) if not is_kept(name)}
+    files = {name: file for name, file in tree.files.items() if name not in dropped}
+    return Tree(files, tree.links, tree.unseen, tree.kept_directories.union(map(parent, dropped | tree.links)))

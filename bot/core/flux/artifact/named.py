@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from itertools import islice, product
 from typing import Any
 
+from bot.core.disk_cache import DiskCache
 from bot.core.flux.build.layout import FILE_NAMES, PLUGIN_FIELDS, RESOURCE_FIELDS
 from bot.core.flux.build.remote_entry import parse_remote
+from bot.core.flux.file_memo import FileMemo
 from bot.core.source.document import Document, read_documents
 from bot.core.source.nodes import to_data
 from bot.core.source.tree import YAML_SUFFIXES, File, Tree
@@ -28,15 +30,22 @@ _TEMPLATE_URL = re.compile(r"""^ *url: *["']?([^"'\n]+)""", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"\$\{(\w+)(?::?[=-]([^{}]*))?\}|<<[^<>.]*\.(\w+)[^<>\w]*(?:quote\W*?)?>>")
 
 
-def source_urls(tree: Tree) -> set[str]:
+def source_urls(tree: Tree, store: DiskCache) -> set[str]:
     """Of Flux's sources, remote bases and charts' dependencies, whether or not a cluster uses them."""
-    urls = {url for name, file in tree.files.items() for url in _urls_in(name.rpartition("/")[2], file) if url}
+    memo = FileMemo(store, tree, "source URLs")
+    files = [file for name, file in tree.files.items() if name.endswith((*YAML_SUFFIXES, *FILE_NAMES))]
+    urls = {url for file in files for url in memo.get(_urls_in, file)}
+    memo.save()
     wanted = {found[1] or found[3] for url in urls for found in _PLACEHOLDER.finditer(url)}
     variables = _variables(tree, wanted) if wanted else {}
     return {expanded for url in urls for expanded in _expansions(url, variables)}
 
 
-def _urls_in(name: str, file: File) -> Iterator[str]:
+def _urls_in(file: File) -> list[str]:
+    return sorted(set(filter(None, _written_urls(file.path.rpartition("/")[2], file))))
+
+
+def _written_urls(name: str, file: File) -> Iterator[str]:
     if name in _CHART_FILES:
         for chart in _data_of(file.blob.documents):
             yield from (text_at(each, "repository") for each in list_at(chart, "dependencies"))
@@ -44,7 +53,7 @@ def _urls_in(name: str, file: File) -> Iterator[str]:
         for kustomization in _data_of(file.blob.documents):
             entries = (text_at(each) for field in _ENTRY_FIELDS for each in list_at(kustomization, field))
             yield from (remote.url for remote in map(parse_remote, entries) if remote)
-    if (name.endswith(YAML_SUFFIXES) or name in FILE_NAMES) and _MAY_NAME_ONE.search(file.blob.data):
+    if _MAY_NAME_ONE.search(file.blob.data):
         for mapping in _mappings(_data_of(file.blob.documents)):
             patch = _mappings(_data_of(read_documents(text_at(mapping, "patch")))) if "patch" in mapping else ()
             yield from (url for each in (mapping, *patch) for url in _urls_of(each))
@@ -62,9 +71,9 @@ def _urls_of(mapping: Data) -> Iterator[str]:
 
 def _variables(tree: Tree, wanted: Set[str]) -> dict[str, set[str]]:
     """Every value that the tree gives to each of these names, in any cluster."""
-    values = defaultdict(set)
+    values, set_here = defaultdict(set), re.compile(rf"""\b(?:{"|".join(wanted)})["']?[:=]""")
     for file in tree.yaml_files():
-        if not wanted.isdisjoint(re.findall(r"""\b(\w+)["']?[:=]""", file.text.chars)):
+        if any(name in file.text.chars for name in wanted) and set_here.search(file.text.chars):
             for field, value in leaves(_data_of(file.blob.documents)):
                 if isinstance(value, str) and "literals" in field:
                     name, _, literal = value.partition("=")

@@ -8,14 +8,15 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bot.core.flux.build.builder import build
-from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.result import Printed
-from bot.core.flux.entry.guess import Survey
+from bot.core.flux.entry.guess import FileIndex
 from bot.core.flux.entry.layout import is_shared, looks_like_cluster
 from bot.core.flux.entry.point import FLUX_SYSTEM, Basis, Entry
+from bot.core.flux.entry.survey import Survey
+from bot.core.flux.file_memo import FileMemo
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Reference
+from bot.core.flux.toolchain import Toolchain
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
@@ -23,15 +24,15 @@ from bot.core.source.tree import ROOT, File, Tree, clamp, is_within, parent
 from bot.core.source.values import Data, Field, list_at, mapping_at, text_at
 
 _SYNC_FILE = "gotk-sync.yaml"
-_SYNC_KEY = re.compile(rb"""sync["']?\s*:""")
+_SYNC_KEY = re.compile(r"""sync["']?\s*:""")
 
 
-def declared_entries(tree: Tree, kustomize: Kustomize) -> list[Entry]:
+def declared_entries(tree: Tree, memo: FileMemo, toolchain: Toolchain) -> list[Entry]:
     """By directory, which may be absent from the tree. Of several for one directory, the best comes first."""
-    survey, found = Survey(tree, frozenset()), dict[tuple[str, str], Entry]()
-    for file in tree.yaml_files():
-        for entry in _entries_in(file, kustomize):
-            for each in _from_overlays(entry, survey, tree, kustomize) if _may_be_shared(entry, tree) else [entry]:
+    survey, found = Survey(FileIndex(tree, memo)), dict[tuple[str, str], Entry]()
+    for file in (file for file in tree.yaml_files() if memo.get(_may_declare, file)):
+        for entry in _entries_in(file, toolchain):
+            for each in _from_overlays(entry, survey, tree, toolchain) if _may_be_shared(entry, tree) else [entry]:
                 if placed := _placed(each, tree):
                     found.setdefault((placed.directory, placed.declared_in), placed)
 
@@ -56,15 +57,15 @@ def _may_be_placeholder(entry: Entry) -> bool:
     return is_within(entry.declared_in, entry.directory) and not looks_like_cluster(entry.directory)
 
 
-def _from_overlays(entry: Entry, survey: Survey, tree: Tree, kustomize: Kustomize) -> list[Entry]:
+def _from_overlays(entry: Entry, survey: Survey, tree: Tree, toolchain: Toolchain) -> list[Entry]:
     """The root as each kustomization that uses its file renders it. Overlays outrank the directory that holds it."""
     name = entry.declared_in
     starts = {start for each in survey.patched_by(name) or [name] for start in survey.starts_of(each)}
     starts = {start for start in starts if kustomization_files(tree, start)}
     overlays, entries = {start for start in starts if not is_within(name, start)}, []
     for start in sorted(overlays or starts):
-        built = build(kustomize, tree, start, {})
-        rendered = None if built.faults else _as_rendered(entry, built.printed, kustomize)
+        built = toolchain.build(tree, start, {})
+        rendered = None if built.faults else _as_rendered(entry, built.printed, toolchain)
         if rendered and "${" not in rendered.directory:
             entries.append(replace(rendered, declared_in=start))
         elif overlays and not entry.instance:  # that of an instance is often a part of a cluster, and not its start
@@ -72,12 +73,12 @@ def _from_overlays(entry: Entry, survey: Survey, tree: Tree, kustomize: Kustomiz
     return entries if entries or (overlays and _may_be_placeholder(entry)) else [entry]
 
 
-def _as_rendered(entry: Entry, printed: Sequence[Printed], kustomize: Kustomize) -> Entry | None:
+def _as_rendered(entry: Entry, printed: Sequence[Printed], toolchain: Toolchain) -> Entry | None:
     if entry.location is None:
         return None
     if entry.instance:
         instances = [each.data for each in printed if text_at(each.data, *_instance_field(each.data), "sync", "path")]
-        return _operated(instances[0], entry.location, kustomize) if len(instances) == 1 else None
+        return _operated(instances[0], entry.location, toolchain) if len(instances) == 1 else None
     documents = [each.data for each in printed if each.origin == entry.declared_in]
     root = next(filter(_is_flux_kustomization, documents), None)
     return _entry(root, documents, entry.location) if root else None
@@ -87,9 +88,8 @@ def _is_flux_kustomization(data: object) -> bool:
     return text_at(data, "apiVersion").startswith(FLUX_KUSTOMIZE)
 
 
-def _has_sync_key(file: File) -> bool:
-    """By its looks, which spares parsing every file. UTF-16 has a NUL beside each letter."""
-    return _SYNC_KEY.search(file.blob.data.replace(b"\0", b"")) is not None
+def _may_declare(file: File) -> bool:
+    return posixpath.basename(file.path) == _SYNC_FILE or any(_instances_in(file))
 
 
 def _placed(entry: Entry, tree: Tree) -> Entry | None:
@@ -109,16 +109,22 @@ def below_its_top(entry: Entry) -> Entry | None:
     return replace(entry, directory=f"{top}/{entry.directory}", artifact_root=top) if found else None
 
 
-def _entries_in(file: File, kustomize: Kustomize) -> Iterator[Entry]:
+def _entries_in(file: File, toolchain: Toolchain) -> Iterator[Entry]:
     if posixpath.basename(file.path) == _SYNC_FILE:
-        yield from _bootstrapped(file)
-    elif _has_sync_key(file) and ("FluxInstance" in file.text.chars or "instance:" in file.text.chars):
+        return _bootstrapped(file)
+    return (_operated(data, place, toolchain) for data, place in _instances_in(file))
+
+
+def _instances_in(file: File) -> Iterator[tuple[Data, Location]]:
+    """Each document that gives a FluxInstance its `sync`, and the place of its path."""
+    text = file.text.chars
+    if ("FluxInstance" in text or "instance:" in text) and _SYNC_KEY.search(text):  # spares parsing every file
         for root in roots_of(file):
             data = mapping_at(to_data(root.node))
             field = _instance_field(data)
             # Other charts have an `instance` too, so there it takes a URL.
             if text_at(data, *field, "sync", "path" if text_at(data, "kind") == "FluxInstance" else "url"):
-                yield _operated(data, root.nearest((*field, "sync", "path")), kustomize)
+                yield data, root.nearest((*field, "sync", "path"))
 
 
 def _instance_field(document: Data) -> Field:
@@ -138,7 +144,7 @@ def _bootstrapped(file: File) -> Iterator[Entry]:
         yield Entry(parent(parent(file.path)), Basis.NAMED, declared_in=file.path)
 
 
-def _operated(document: Data, place: Location, kustomize: Kustomize) -> Entry:
+def _operated(document: Data, place: Location, toolchain: Toolchain) -> Entry:
     """The operator makes the root objects in the cluster, and applies the instance's patches to them."""
     instance = mapping_at(document, *_instance_field(document))
     sync = mapping_at(instance, "sync")
@@ -156,7 +162,7 @@ def _operated(document: Data, place: Location, kustomize: Kustomize) -> Entry:
         {"apiVersion": f"{FLUX_SOURCES}/v1", "kind": source["kind"], "metadata": metadata, "spec": source_spec},
     ]
     if patches := list_at(instance, "kustomize", "patches"):
-        built = build(kustomize, Tree.of({"sync.yaml": as_json(*objects)}), ROOT, {"patches": patches})
+        built = toolchain.build(Tree.of({"sync.yaml": as_json(*objects)}), ROOT, {"patches": patches})
         if len(built.printed) == len(objects):
             objects = [printed.data for printed in built.printed]
     return replace(_entry(objects[0], objects, place), instance=instance)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from bot.core.source.tree import Tree
+from bot.core.source.tree import Tree, clamp
 
 _SHARED = re.compile(r"_*(bases?|common|shared|components?|extras?|modules?|lib|library|catalog(ue)?|add-?ons)")
 _UNUSED = re.compile(
@@ -62,6 +62,11 @@ def are_side_by_side(cluster: str, other: str) -> bool:
     if any(is_shared(theirs[at]) or is_unused(theirs[at]) for at in differing):
         return False
     return len(differing) == 1 or bool(differing and _clusters_at(ours[: differing[0]]) is not None)
+
+
+def fixed_part(path: str) -> str:
+    """The directory that a path lies in whatever its variables are: `apps` for `./apps/${ENV}/web`."""
+    return clamp(path.partition("${")[0].rpartition("/")[0] if "${" in path else path)
 
 
 def _clusters_at(parts: list[str]) -> int | None:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from bot.core.flux.artifact.addresses import same_repository
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.entry.guess import is_manifest
-from bot.core.flux.entry.layout import looks_like_cluster
+from bot.core.flux.entry.layout import fixed_part, looks_like_cluster
 from bot.core.flux.entry.point import DEFAULT_SOURCE, FLUX_SYSTEM
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.kube.schemas.releases import Certainty
@@ -71,8 +71,7 @@ class Requests(Struct, frozen=True):
     def _paths(self) -> Iterator[tuple[Reference, str]]:
         """Not those of a source that is known to be another repository, nor the top, which every source has."""
         for child in self.children:
-            source, path = source_of(child), shown(child.data, "spec", "path")
-            path = clamp(path.partition("${")[0].rpartition("/")[0] if "${" in path else path)
+            source, path = source_of(child), fixed_part(shown(child.data, "spec", "path"))
             is_other = self.urls and source.kind == "GitRepository" and source in self.sources
             if path != ROOT and source.kind != "ExternalArtifact" and (source == DEFAULT_SOURCE or not is_other):
                 yield source, path
