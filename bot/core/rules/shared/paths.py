@@ -1,18 +1,16 @@
-"""Why a path is not in an artifact, and which one was probably meant."""
+"""Why a path is not in an artifact, and how to bring it in."""
 
 from __future__ import annotations
 
 import posixpath
-from difflib import SequenceMatcher, get_close_matches
 
 from bot.core.flux.artifact.ignore import IGNORE_FILE
+from bot.core.kube.schemas.spelling import nearest_path
 from bot.core.message import Message, msg
 from bot.core.rules.finding import Fix, fix_of
 from bot.core.source.edits import Edit
 from bot.core.source.text import Text
-from bot.core.source.tree import Tree, clamp, is_within, parent
-
-_LIKENESS = 0.8
+from bot.core.source.tree import Tree, is_within, parent
 
 
 def why_absent(name: str, repository: Tree, artifact: Tree) -> Message | None:
@@ -44,24 +42,4 @@ def let_in(name: str, repository: Tree) -> tuple[Fix, ...]:
     return fix_of(title, Edit(path, len(text.chars), len(text.chars), line), adds_objects=True)
 
 
-def respelt(written: str, directory: str, choices: list[str]) -> str | None:
-    """The one among `choices` that `written`, a path from `directory`, nearly names. It is spelt in the same manner."""
-    name = clamp(f"{directory}/{written}")
-
-    def likeness(choice: str) -> float:
-        """Of the parts that differ, since long common directories would make anything look near."""
-        ours, theirs = name.lower().split("/"), choice.lower().split("/")
-        parts = ("/".join(part for part in one if part not in other) for one, other in ((ours, theirs), (theirs, ours)))
-        first, second = (part.removesuffix(".yaml").removesuffix(".yml") for part in parts)
-        return SequenceMatcher(None, first, second).ratio()
-
-    same_name = [choice for choice in choices if posixpath.basename(choice) == posixpath.basename(name)]
-    ranked = sorted(get_close_matches(name, choices, 5, 0.5), key=likeness, reverse=True)
-    near = [choice for choice in ranked if likeness(choice) >= _LIKENESS]
-    if len(near) > 1 and likeness(near[0]) == likeness(near[1]):
-        return None
-    if not (meant := near[:1] or (same_name if len(same_name) == 1 and "/" in written.removeprefix("./") else [])):
-        return None
-    relative = posixpath.relpath(f"/{meant[0]}", f"/{directory}")
-    lead = "./" if written.startswith("./") and not relative.startswith("..") else ""
-    return lead + relative + "/" * written.endswith("/")
+respelt = nearest_path  # TEMPORARY

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.rules.finding import Consequence
 from bot.core.rules.schema.support.case import Case, Cause
-from bot.core.rules.schema.support.sealed import SOPS, lacks_decryption
 from bot.core.rules.schema.support.slipped import slip_of
 from bot.core.rules.schema.support.strays import stray_cause
 from bot.core.rules.schema.support.values import value_cause
+from bot.core.rules.shared.sops import SOPS, lacks_decryption
 
 _MOST_SEARCHES = 8
 """For slips in one object, as each takes a while."""

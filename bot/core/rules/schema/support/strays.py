@@ -15,8 +15,8 @@ from bot.core.rules.schema.support.case import Case, Cause
 from bot.core.rules.schema.support.homes import home_of
 from bot.core.rules.schema.support.json_patch import path_of, with_path
 from bot.core.rules.schema.support.moves import moved, removed
-from bot.core.rules.schema.support.sealed import SOPS
 from bot.core.rules.schema.support.slipped import Search
+from bot.core.rules.shared.sops import SOPS
 from bot.core.source.values import Field, dotted, value_at, with_value
 from bot.core.source.yaml_edits import replace_within
 
