@@ -80,4 +80,4 @@ def other_kustomize(installation: Installation, cluster: str) -> list[Message]:
 
 def applied_here(objects: Sequence[Object]) -> list[Object]:
     """Not those that a `kubeConfig` sends to another cluster."""
-    return [each for each in objects if not each.owner.spec.get("kubeConfig")]
+    return [each for each in objects if each.is_local]

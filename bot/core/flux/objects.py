@@ -153,6 +153,11 @@ class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
     def is_flux_kustomization(self) -> bool:
         return (self.group, self.kind) == (FLUX_KUSTOMIZE, "Kustomization")
 
+    @property
+    def is_local(self) -> bool:
+        """It is applied to the cluster in which Flux runs, and not through a `kubeConfig` to another."""
+        return not self.owner.spec.get("kubeConfig")
+
     @cached_property
     def is_applied(self) -> bool:
         return "ignore" not in self.switch("ssa") and "disabled" not in self.switch("reconcile")
@@ -182,6 +187,10 @@ class MadeObject(Object, frozen=True, eq=False, kw_only=True):
     @property
     def printed(self) -> Printed:
         return Printed("", self.data, self.maker.printed.origin, "")
+
+    @property
+    def is_local(self) -> bool:
+        return self.maker.is_local
 
     def source_of(self, field: Field) -> Field:
         """The field of the maker that a person would edit to change this one."""

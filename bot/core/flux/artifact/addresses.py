@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from bot.core.flux.objects import shown
@@ -17,6 +18,11 @@ def same_repository(url: str, other: str) -> bool:
     """Whatever the scheme, user, port, `.git` and letter case."""
     first, second = _URL.fullmatch(url.lower()), _URL.fullmatch(other.lower())
     return first is not None and second is not None and first.groups() == second.groups()
+
+
+def has_url(spec: Any, urls: Iterable[str]) -> bool:
+    """Whether the source with this spec is the repository at one of `urls`."""
+    return any(same_repository(text_at(spec, "url"), url) for url in urls)
 
 
 def segments_of(url: str) -> list[str]:
@@ -41,6 +47,13 @@ def ref_forms(spec: Any) -> tuple[str, ...]:
 def pin_of(spec: Any) -> tuple[str, str] | None:
     """The key of `spec.ref` that decides, and its value."""
     return next(((form, value) for form in ref_forms(spec) if (value := text_at(spec, "ref", form))), None)
+
+
+def followed_ref(spec: Any) -> tuple[str, str] | None:
+    """Like `pin_of`, but `name: refs/heads/main` is the same as `branch: main`."""
+    pin = pin_of(spec)
+    is_branch = pin and pin[0] == "name" and pin[1].startswith("refs/heads/")
+    return ("branch", pin[1].removeprefix("refs/heads/")) if pin and is_branch else pin
 
 
 def looks_fixed(ref: str) -> bool:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from msgspec import Struct
 
-from bot.core.flux.artifact.addresses import pin_of, same_repository, without_credentials
+from bot.core.flux.artifact.addresses import followed_ref, has_url, without_credentials
 from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.artifact.external_sources import Checkout, ExternalSources
 from bot.core.flux.artifact.generator import Refusal, generate
@@ -53,7 +52,7 @@ class Sources:
         return (text_at(self._spec_of(self.root), "url"), *self._urls)
 
     def has_our_url(self, source: Reference) -> bool:
-        return any(same_repository(text_at(self._spec_of(source), "url"), ours) for ours in self._urls)
+        return has_url(self._spec_of(source), self._urls)
 
     def learn(self, rendered: Object) -> None:
         if rendered.group == FLUX_SOURCES and not rendered.in_doubt:
@@ -84,7 +83,7 @@ class Sources:
         included = {
             at: part.tree for at, part in enumerate(parts) if isinstance(part, Artifact) and not part.assumption
         }
-        if source == self.root or any(same_repository(text_at(spec, "url"), ours) for ours in self.our_urls):
+        if source == self.root or has_url(spec, self.our_urls):
             return Artifact(self._archiver.archive(spec, included), self._assumption(source, spec))
         found = self._others.fetch(self._defined[source], self.our_urls)
         if isinstance(found, Checkout):
@@ -98,15 +97,15 @@ class Sources:
 
     def run_generators(self, refused: Callable[[Object, Refusal], None], *, last_chance: bool = False) -> bool:
         """Make the artifacts of each ArtifactGenerator whose sources are settled. True if there was one."""
-        waiting = len(self._generators)
-        for generator in list(self._generators):
+        generators, self._generators = self._generators, []
+        for generator in generators:
             inputs = {
                 text_at(source, "alias"): self.resolve(Reference.read(source, generator.namespace))
                 for source in list_at(generator.data, "spec", "sources")
             }
             if None in inputs.values() and not last_chance:
+                self._generators.append(generator)
                 continue
-            self._generators.remove(generator)
             seen = {alias: found for alias, found in inputs.items() if isinstance(found, Artifact)}
             assumption = next((found.assumption for found in seen.values() if found.assumption), None)
             foreigners = (found.foreign for found in seen.values() if found.foreign)
@@ -121,7 +120,7 @@ class Sources:
                     if isinstance(made, Tree) and not generator.in_doubt
                     else Elsewhere(msg("preflux could not make the artifact {} from this tree", artifact.name))
                 )
-        return len(self._generators) < waiting
+        return len(self._generators) < len(generators)
 
     def _spec_of(self, source: Reference) -> Data | None:
         if defined := self._defined.get(source):
@@ -131,13 +130,6 @@ class Sources:
     def _assumption(self, source: Reference, spec: Data) -> Message | None:
         if source.kind != "GitRepository":
             return msg("{} is taken to hold this tree", str(source))
-        if (pin := _pin(spec)) and (pin != _pin(self._spec_of(self.root)) or pin[0] != "branch"):
+        if (pin := followed_ref(spec)) and (pin != followed_ref(self._spec_of(self.root)) or pin[0] != "branch"):
             return msg("{} follows {}, which is taken to hold this tree", str(source), pin[1])
         return None
-
-
-def _pin(spec: Any) -> tuple[str, str] | None:
-    """With a branch as a branch, however it is spelt."""
-    pin = pin_of(spec)
-    is_branch = pin and pin[0] == "name" and pin[1].startswith("refs/heads/")
-    return ("branch", pin[1].removeprefix("refs/heads/")) if pin and is_branch else pin

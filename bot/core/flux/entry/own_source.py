@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from bot.core.flux.artifact.addresses import same_repository
+from bot.core.flux.artifact.addresses import has_url
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.entry.layout import fixed_part, looks_like_cluster
@@ -15,7 +15,7 @@ from bot.core.flux.entry.point import DEFAULT_SOURCE, FLUX_SYSTEM
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.kube.schemas.releases import Certainty
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, ancestors, clamp
-from bot.core.source.values import mapping_at, text_at
+from bot.core.source.values import mapping_at
 
 
 class Requests(Struct, frozen=True):
@@ -29,8 +29,7 @@ class Requests(Struct, frozen=True):
     """This repository's."""
 
     def has_our_url(self, source: Reference) -> bool:
-        url = text_at(self.sources[source].data, "spec", "url") if source in self.sources else ""
-        return any(same_repository(url, ours) for ours in self.urls)
+        return source in self.sources and has_url(self.sources[source].data.get("spec"), self.urls)
 
     def own_source(self, *, is_cluster: bool) -> tuple[Reference, Certainty]:
         """In a tenant's repository `flux-system` is the platform's, so that name alone proves nothing."""

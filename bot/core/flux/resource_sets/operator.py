@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from concurrent.futures import Executor
+from itertools import filterfalse
 
 from bot.core.flux.objects import Object, Reference
 from bot.core.flux.resource_sets.engine import Engine
@@ -22,16 +23,16 @@ class Operator:
     def learn(self, rendered: Object) -> None:
         if (rendered.group, rendered.kind) == (OPERATOR, "ResourceSet"):
             self._waiting.append(rendered)
-        elif (rendered.group, rendered.kind) == (OPERATOR, PROVIDER) and not rendered.owner.spec.get("kubeConfig"):
+        elif (rendered.group, rendered.kind) == (OPERATOR, PROVIDER) and rendered.is_local:
             self._providers[rendered.reference] = rendered
 
     def expand_those_ready(self, *, last_chance: bool) -> list[tuple[Object, Expansion]]:
         ready = [each for each in self._waiting if last_chance or not is_waiting(each, self._providers)]
-        self._waiting = [each for each in self._waiting if each not in ready]
+        self._waiting = list(filterfalse(set(ready).__contains__, self._waiting))
         return list(zip(ready, self._pool.map(self._expanded, ready), strict=True))
 
     def _expanded(self, resource_set: Object) -> Expansion:
-        if resource_set.owner.spec.get("kubeConfig"):
+        if not resource_set.is_local:
             return Expansion(obstacle=msg("it is applied to another cluster, whose providers are not known"))
         if resource_set.in_doubt or not resource_set.is_applied:
             return Expansion(obstacle=msg("the cluster may hold it in another form"))
