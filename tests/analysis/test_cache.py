@@ -82,7 +82,7 @@ def test_after_any_edits_the_cached_report_is_that_of_a_whole_examination(tmp_pa
         for earlier in (tree(base), None):
             report = analyse(tree(files), earlier, cached)
             with monkeypatch.context() as patch:
-                patch.setattr(clusters, "check", lambda *_: None)
+                patch.setattr(clusters, "_check", lambda *_: None)
                 patch.setattr(analyser, "CachingToolchain", Toolchain)
                 assert report == analyse(tree(files), earlier, Context(cache=None if seed < 2 else tmp_path / "builds"))
 

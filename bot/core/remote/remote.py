@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from copy import copy
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from bot.core.disk_cache import DiskCache
 from bot.core.message import msg
@@ -37,6 +37,8 @@ class Remote:
         self._client = Client(access, Trust(access, base_urls), store)
         self._asked: dict[str, object] = {}
         self._digests: dict[str, str] = {}
+        self.forward: Callable[[object], Any] | None = None
+        """In a worker process it asks the parent, so that each question is still asked once, within one budget."""
 
     @property
     def is_offline(self) -> bool:
@@ -82,6 +84,16 @@ class Remote:
         found = self._file(url)
         return isinstance(found, tuple) and found[1]
 
+    def answer(self, question: Sequence[Any]) -> object:
+        """For a question as `answers` and `forward` have it: a method's name, and its arguments."""
+        methods: dict[str, Callable[..., object]] = {
+            "git": self.git,
+            "chart": lambda *arguments: self.chart(*arguments[:-1], insecure=arguments[-1]),
+            "layer": lambda spec, is_chart: self._layer(spec, is_chart=is_chart),
+            "file": self._file,
+        }
+        return methods[question[0]](*question[1:])
+
     def answers(self) -> dict[str, str]:
         """Each question so far, with a digest of its answer. Every cluster asks, and an answer never changes."""
         new = [question for question in list(self._asked) if question not in self._digests]
@@ -92,16 +104,9 @@ class Remote:
         # These questions stay out of `answers`, or each run would hand on those for versions that are long gone.
         aside = copy(self)
         aside._asked = {}
-        methods: dict[str, Callable[..., object]] = {
-            "git": aside.git,
-            "chart": lambda *arguments: aside.chart(*arguments[:-1], insecure=arguments[-1]),
-            "layer": lambda spec, is_chart: aside._layer(spec, is_chart=is_chart),
-            "file": aside._file,
-        }
 
         def is_same(question: str) -> bool:
-            method, *arguments = json.loads(question)
-            return _digest(methods[method](*arguments)) == answers[question]
+            return _digest(aside.answer(json.loads(question))) == answers[question]
 
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             return all(pool.map(is_same, answers))
@@ -135,7 +140,7 @@ class Remote:
     def _ask(self, question: object, fetch: Callable[[], T]) -> T | Unavailable | Absent:
         def answer() -> T | Unavailable | Absent:
             try:
-                return fetch()
+                return cast(T, self.forward(question)) if self.forward else fetch()
             except FetchError as error:
                 return Unavailable(error.reason)
             except AbsentError as error:

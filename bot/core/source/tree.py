@@ -29,6 +29,9 @@ class Blob:
     def of(cls, data: bytes) -> Blob:
         return cls(lambda: data)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Blob.of, (self.data,)
+
     @cached_property
     def data(self) -> bytes:
         return self._load()

@@ -16,11 +16,13 @@ from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.cache.findings import CachedFinding, cached_findings
 from bot.core.analysis.cache.units import digest_of
 from bot.core.analysis.redaction.secrets import Secrets
+from bot.core.analysis.workers import MOST_WORKERS, map_in_workers
 from bot.core.disk_cache import code_fingerprint
-from bot.core.flux.artifact.archiver import answers_in_archives, is_same_in
+from bot.core.flux.artifact.archiver import Archiver, answers_in_archives, is_same_in
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.summary import ClusterSummary
+from bot.core.flux.walk import walk_cluster
 from bot.core.settings.model import Settings
 from bot.core.settings.read import settings_digest, settings_of
 from bot.core.source.edits import Edit
@@ -28,6 +30,8 @@ from bot.core.source.read_tracker import Dependencies
 from bot.core.source.tree import Tree
 from bot.core.tools.programs import KUSTOMIZE, executable
 
+FILES_WORTH_WORKERS = 100
+"""A smaller tree is done before they would pay off."""
 _ENTRIES_KEPT = 3
 """Of each cluster, since pull requests stand on different commits."""
 
@@ -54,6 +58,7 @@ class ClusterCache:
     def __init__(self, analyser: Analyser, tree: Tree, head: Tree | None) -> None:
         """`tree` is the base of `head`, or stands alone."""
         self._analyser, self._toolchain, self._tree, self._head = analyser, analyser.toolchain, tree, head
+        self._archiver = Archiver(tree)
         self._known: dict[ClusterSummary, ClusterResult] = {}
         self.keys: dict[str, str] = {}
         self.results: dict[str, ClusterResult] = {}
@@ -67,7 +72,9 @@ class ClusterCache:
         results = [self._known[each] for each in fleet.unaffected]
         for cluster in fleet.affected:
             # One that the head changes is compared in full, which needs none of its lines.
-            if self._is_same_in_head(cluster.tracker.dependencies()) and (new := check(self._analyser, cluster, fleet)):
+            if self._is_same_in_head(cluster.tracker.dependencies()) and (
+                new := _check(self._analyser, cluster, fleet)
+            ):
                 results.append(self._put(keys[cluster.name], new))
         self.keys = keys
         self.results = {each.summary.name: each for each in results if self._is_same_in_head(each.dependencies)}
@@ -103,13 +110,29 @@ class ClusterCache:
             self._toolchain.store.put(key, data)
 
     def _look_up(self, entries: Sequence[Entry], settings: Settings) -> dict[str, ClusterSummary]:
-        results = []
+        results, missing = [], []
         for entry in entries:
-            kept = self._entries(self._key(entry, settings))
+            kept = list(self._entries(self._key(entry, settings)))
             if found := next((each for each in kept if self.still_has(each.result.dependencies, each.inputs)), None):
                 results.append(found.result)
+            # One that the head seems to change will be walked in this process anyway.
+            elif self._is_same_in_head(kept[0].result.dependencies if kept else Dependencies()):
+                missing.append(entry)
+        if min(len(missing), MOST_WORKERS) > 1 and len(self._tree.files) >= FILES_WORTH_WORKERS:
+            made = map_in_workers(lambda entry: self._check_alone(entry, settings), missing, self._toolchain)
+            results += [self._put(self._key(entry, settings), result) for entry, result in made.items() if result]
         self._known |= {each.summary: each for each in results}
         return {each.summary.name: each.summary for each in results}
+
+    def _check_alone(self, entry: Entry, settings: Settings) -> ClusterResult | None:
+        """In a worker, which knows no other cluster. None if a rule asked for them."""
+        toolchain = self._toolchain
+        cluster = walk_cluster(entry, self._archiver, toolchain, settings)
+        fleet = Fleet(self._tree, settings, toolchain.tracer, (cluster,), (), {cluster.name: entry}, lambda _: [])
+        result = _check(
+            self._analyser, cluster, replace(fleet, earlier=self._analyser.context.history or fleet.earlier)
+        )
+        return None if cluster.tracker.sees_everything or toolchain.runner.was_cut_short else result
 
     def _is_same_in_head(self, dependencies: Dependencies) -> bool:
         tree, head = self._tree, self._head
@@ -138,7 +161,7 @@ class ClusterCache:
         return result
 
 
-def check(analyser: Analyser, cluster: Cluster, fleet: Fleet) -> ClusterResult | None:
+def _check(analyser: Analyser, cluster: Cluster, fleet: Fleet) -> ClusterResult | None:
     """None if it cannot be reused. A broken cluster cannot, since rules for the whole fleet ask what it hides."""
     if cluster.failures:
         return None

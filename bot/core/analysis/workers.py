@@ -1,0 +1,123 @@
+"""Shares work among forked processes, since threads run Python on one core only.
+
+multiprocessing's pools cannot call back into their parent, which alone may speak to other hosts.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import resource
+import signal
+import sys
+import warnings
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from queue import SimpleQueue
+from typing import Any, NoReturn, TypeVar
+
+from bot.core.flux.toolchain import CORES, Toolchain
+from bot.core.tools.lifeline import lifeline, tie
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MOST_WORKERS = min(CORES, 8) if sys.platform == "linux" else 1
+"""Elsewhere it is not safe to fork."""
+_THREADS = 2
+"""Of each worker, for builds and fetches."""
+
+
+def map_in_workers(work: Callable[[T], R], items: Sequence[T], toolchain: Toolchain) -> dict[T, R]:
+    """Results must pickle. An item has none if its worker fails, so the caller does it again and sees the error."""
+    count = min(MOST_WORKERS, len(items))
+    # Neighbours, such as prod/eu and prod/us, have the most builds in common, so they go to one worker.
+    shares = [deque(range(len(items) * at // count, len(items) * (at + 1) // count)) for at in range(count)]
+    results: dict[T, R] = {}
+
+    def next_item(worker: int) -> int | None:
+        with suppress(IndexError):
+            return shares[worker].popleft() if shares[worker] else max(shares, key=len).pop()
+        return None
+
+    handlers: dict[str, Callable[..., object]] = {
+        "next": next_item,
+        "result": lambda at, result: results.update({items[at]: result}),
+        "remote": toolchain.remote.answer,
+        "progress": toolchain.on_build or (lambda *_: None),
+    }
+    with ThreadPoolExecutor(count * _THREADS) as threads, ExitStack() as cleanup:
+        ours: list[Connection] = []
+        for worker in range(count):
+            near, far = zip(*(Pipe() for _ in range(_THREADS)), strict=True)
+            ours += near
+            line = cleanup.enter_context(lifeline())
+            if (process := _fork()) == 0:
+                _run(worker, count, far, ours, lambda at: work(items[at]), toolchain)
+            if process:
+                cleanup.callback(_end, process)
+                tie(line, process)
+            for each in far:
+                each.close()
+        list(threads.map(lambda connection: _serve(connection, handlers), ours))
+    return results
+
+
+def _fork() -> int | None:
+    """None if the machine allows no more processes."""
+    with warnings.catch_warnings(), suppress(OSError):
+        warnings.simplefilter("ignore", DeprecationWarning)  # the other threads are idle, and hold no lock
+        return os.fork()
+    return None
+
+
+def _end(process: int) -> None:
+    os.kill(process, signal.SIGTERM)
+    os.waitpid(process, 0)
+
+
+def _serve(connection: Connection, handlers: dict[str, Callable[..., object]]) -> None:
+    with connection, suppress(EOFError, OSError, pickle.PicklingError):
+        while True:
+            name, *arguments = connection.recv()
+            connection.send(handlers[name](*arguments))
+
+
+def _run(
+    worker: int,
+    count: int,
+    connections: Sequence[Connection],
+    not_ours: Sequence[Connection],
+    work: Callable[[int], object],
+    toolchain: Toolchain,
+) -> NoReturn:
+    free: SimpleQueue[Connection] = SimpleQueue()
+
+    def ask(*request: object) -> Any:
+        connection = free.get()
+        try:
+            connection.send(request)
+            return connection.recv()
+        finally:
+            free.put(connection)
+
+    try:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it removes what it has staged
+        for each in not_ours:
+            each.close()
+        for each in connections:
+            free.put(each)
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if soft != resource.RLIM_INFINITY:  # the App's limit is for the whole analysis
+            resource.setrlimit(resource.RLIMIT_DATA, (soft // (count + 1), hard))
+        toolchain.pool = ThreadPoolExecutor(_THREADS)
+        toolchain.on_build = toolchain.on_build and (lambda *state: ask("progress", *state))
+        toolchain.remote.forward = lambda question: ask("remote", question)
+        while (at := ask("next", worker)) is not None:
+            ask("result", at, work(at))
+    finally:
+        os._exit(0)
