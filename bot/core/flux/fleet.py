@@ -80,10 +80,6 @@ class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
     tracker: ReadTracker = field(default_factory=ReadTracker)
     """It notes what the cluster's walk and rules ask of the tree."""
 
-    @property
-    def watch(self) -> ReadTracker:
-        return self.tracker
-
     def objects_with_charts(self) -> Iterator[Object]:
         yield from self.objects
         for release in self.releases:

@@ -48,3 +48,5 @@ class ClusterSummary(Struct, frozen=True, eq=False):
     assumptions: tuple[Message, ...]
     schemaless: tuple[Schemaless, ...]
     unrendered: tuple[Unrendered, ...]
+    masked_lines: tuple[tuple[str, int, str], ...] = ()
+    """Path, line and what may be shown of it, for lines with a value that only its objects show to be secret."""
