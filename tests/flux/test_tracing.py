@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.core.flux.trace import writers
 from tests.repos import check, cluster, deployment, flux_kustomization, manifest
 
 BAD = "imagePullPolicy: always"
@@ -123,3 +124,33 @@ def test_a_bad_value_stands_where_it_is_written(source):
         if "# HERE" in line
     ]
     assert [(each.path, each.line) for each in check(files).errors] == marked
+
+
+def places_of_many(files):
+    return {(each.path, each.line) for each in check(files).findings}
+
+
+def lines_with(text, files, path):
+    return {(path, number) for number, line in enumerate(files[path].splitlines(), start=1) if text in line}
+
+
+def test_each_of_many_equal_patches_is_traced_to_its_own_line_without_a_trial(monkeypatch):
+    names = [f"web-{letter}" for letter in "abcdefghijklmnopqrst"]
+    patch = "---\n".join(STRATEGIC.replace("name: web", f"name: {name}") for name in names)
+    files = overlay("namePrefix: prod-\npatches: [{path: patch.yaml}]\n", patch=patch)
+    files["base/web.yaml"] = "---\n".join(deployment(name) for name in names)
+    monkeypatch.delattr(writers, "_altered")
+    assert places_of_many(files) == lines_with("HERE", files, "apps/patch.yaml")
+
+
+def test_namesakes_in_one_file_are_told_apart():
+    documents = [deployment(name, namespace, BAD) for name in ("web", "web-2") for namespace in ("one", "two")]
+    files = overlay("nameSuffix: -blue\n") | {"base/web.yaml": "---\n".join(documents)}
+    assert places_of_many(files) == lines_with(BAD, files, "base/web.yaml")
+
+
+def test_a_patch_for_another_object_is_not_blamed_for_an_equal_value():
+    files = overlay("patches: [{path: patch.yaml}]\n", patch=STRATEGIC)
+    files["base/web.yaml"] += "---\n" + deployment("other", container=BAD)
+    wanted = lines_with(BAD, files, "base/web.yaml") | lines_with(BAD, files, "apps/patch.yaml")
+    assert places_of_many(files) == wanted

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import cache
 
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layout import PLUGIN_FIELDS, Step
 from bot.core.flux.common_metadata import common_metadata_field
 from bot.core.flux.objects import LINE, Kustomization, MadeObject, Object
-from bot.core.flux.trace.origin import follow, generators_of, origin_of
-from bot.core.flux.trace.writers import Writer, scalars_of, writers_of
+from bot.core.flux.trace.origin import Origins, follow, generators_of
+from bot.core.flux.trace.writers import Writer, Writers
 from bot.core.source.location import EMBEDDED, Location, roots_of
 from bot.core.source.nodes import Scalar
+from bot.core.source.scalars import as_text
 from bot.core.source.tree import join
 from bot.core.source.values import Field, has, leaves, text_at, value_at
 
@@ -26,12 +26,16 @@ class Tracer:
 
     def __init__(self, kustomize: Kustomize) -> None:
         self._kustomize = kustomize
-        self._origin_of, self._scalars_of = cache(origin_of), cache(scalars_of)
+        # By the key of a build, which is the same in every cluster and tree that has that build.
+        self._origins: dict[object, Origins] = {}
+        self._writers: dict[object, Writers] = {}
 
     def origin(self, rendered: Object) -> Location | None:
         if isinstance(rendered, MadeObject):
             return self.written(rendered, ())
-        return self._origin_of(rendered.built, rendered.printed)
+        if (built := rendered.built).key not in self._origins:
+            self._origins[built.key] = Origins(built)
+        return self._origins[built.key].of(rendered.position)
 
     def field(self, rendered: Object, field: Field, blame: _Blame = None) -> Location | None:
         if LINE in field:
@@ -57,8 +61,7 @@ class Tracer:
         value = value_at(data, *field)
         if isinstance(value, dict | list):
             return own if is_complete else self._above_a_leaf(rendered, field) or own
-        built = rendered.built
-        writers = writers_of(self._kustomize, built, self._scalars_of(built), rendered.position, field)
+        writers = self._writers_of(rendered, field, own.scalar if own and is_complete else None)
         places = [place for writer in writers if (place := self._place_of(rendered, writer))]
         places += [own] if own else []
         blamed = (place for place in places if blame and place.scalar and blame(place.scalar.text))
@@ -80,6 +83,17 @@ class Tracer:
             return self.spec(owner, (*step.spec_field, *field))
         top = owner.built.layout.layers.get(owner.built.layout.directory) if owner.built else None
         return (top and top.root) or self.spec(owner, ("spec", "path"))
+
+    def _writers_of(self, rendered: Object, field: Field, own: Scalar | None) -> list[Writer]:
+        """`own` is what the object's own document has at the field."""
+        built, printed, origin = rendered.built, rendered.printed, self.origin(rendered)
+        if built.key not in self._writers:
+            self._writers[built.key] = Writers(self._kustomize, built)
+        value, name = value_at(printed.data, *field), origin and origin.find("metadata", "name")
+        is_own = own is not None and (own.text == as_text(value) or own.value() == value)
+        is_overwritten = origin is not None and not is_own and not printed.generated_in
+        written_name = name.scalar.text if name and name.scalar else ""
+        return self._writers[built.key].of(rendered.position, field, written_name, is_overwritten)
 
     def _in_origin(self, rendered: Object, field: Field) -> tuple[Location | None, bool]:
         origin, printed = self.origin(rendered), rendered.printed

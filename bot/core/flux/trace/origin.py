@@ -3,41 +3,61 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 from bot.core.flux.build.layout import GENERATOR_FIELDS, RESOURCE_FIELDS, Step
 from bot.core.flux.build.result import Built, Printed
+from bot.core.flux.trace.names import ByName
 from bot.core.source.location import Location, roots_of
-from bot.core.source.nodes import Sequence, to_data, unalias
+from bot.core.source.nodes import Mapping, Scalar, Sequence, to_data, unalias
 from bot.core.source.scalars import as_text
 from bot.core.source.values import Field, leaves, text_at, value_at
 
 _LIST_KEYS = ("name", "mountPath", "containerPort", "port", "devicePath", "ip", "topologyKey", "type")
 
 
-def origin_of(built: Built, printed: Printed) -> Location | None:
-    """kustomize names the file, unless a patch wiped the annotation, but not the document."""
-    if printed.generated_in:
-        return next(
-            (step.location for step in generators_of(built, printed) if step.directory == printed.generated_in), None
-        )
-    files = built.layout.artifact.files
-    names = [name for step in built.steps if step.field in RESOURCE_FIELDS for name in step.reads]
-    roots = [
-        root for name in ([printed.origin] if printed.origin in files else names) for root in roots_of(files[name])
-    ]
-    documents = [document for root in roots for document in _unlisted(root)]
-    name = text_at(printed.data, "metadata", "name")
+class Origins:
+    """The documents of one build. kustomize names an object's file, unless a patch wiped that, but not its document."""
 
-    def likeness(document: Location) -> tuple[bool, bool, bool, int]:
-        written = _text(document, "metadata", "name")
-        return _text(document, "kind") == printed.data.get("kind"), written == name, written in name, len(written)
+    def __init__(self, built: Built) -> None:
+        self._built = built
+        self.of = cache(self._find)
+        self._documents, self._index = cache(self._read), cache(self._indexed)
 
-    best = max(map(likeness, documents), default=None)
-    alike = [document for document in documents if likeness(document) == best]
-    if len(alike) > 1:
-        return max(alike, key=lambda document: _shared_values(to_data(document.node), printed.data))
-    return alike[0] if alike else None
+    def _find(self, position: int) -> Location | None:
+        built, printed = self._built, self._built.printed[position]
+        if printed.generated_in:
+            steps = generators_of(built, printed)
+            return next((step.location for step in steps if step.directory == printed.generated_in), None)
+        file = printed.origin if printed.origin in built.layout.artifact.files else None
+        kind, name = text_at(printed.data, "kind"), text_at(printed.data, "metadata", "name")
+        index = self._index(file, kind)
+        namespace = text_at(printed.data, "metadata", "namespace")
+        # Namesakes differ in their namespaces, and comparing all of them with each object would be quadratic.
+        groups = next(index.within(name), None) or index.longest()
+        alike = [each for group in groups for each in group.get(namespace) or chain(*group.values())]
+        if len(alike) > 1:
+            alike.sort(key=lambda document: document.node.start)
+            return max(alike, key=lambda document: _shared_values(to_data(document.node), printed.data))
+        return alike[0] if alike else None
+
+    def _read(self, file: str | None) -> list[Location]:
+        """Of all resources, if the file is not known."""
+        built = self._built
+        names = [file] if file else [name for it in built.steps if it.field in RESOURCE_FIELDS for name in it.reads]
+        roots = (root for name in names for root in roots_of(built.layout.artifact.files[name]))
+        return [document for root in roots for document in _unlisted(root)]
+
+    def _indexed(self, file: str | None, kind: str) -> ByName[dict[str, list[Location]]]:
+        """By name and then by namespace. If none has that kind, a patch changed it, so any may be the one."""
+        documents = self._documents(file)
+        named: dict[str, dict[str, list[Location]]] = {}
+        for each in [each for each in documents if _text(each, "kind") == kind] or documents:
+            namespaces = named.setdefault(_text(each, "metadata", "name"), {})
+            namespaces.setdefault(_text(each, "metadata", "namespace"), []).append(each)
+        return ByName(named.items())
 
 
 def generators_of(built: Built, printed: Printed) -> list[Step]:
@@ -54,34 +74,47 @@ def follow(start: Location, rendered: Any, field: Field) -> tuple[Location, bool
     here = start
     for step in field:
         rendered = value_at(rendered, step)
-        child = _item(here, rendered, step) if isinstance(step, int) else here.child(step)
+        child = _item(here, rendered, step) if isinstance(step, int) else _entry(here, step)
         if child is None:
             return here, False
         here = child
     return here, True
 
 
+def _entry(mapping: Location, name: str) -> Location | None:
+    found = _entries(node).get(name) if isinstance(node := unalias(mapping.node), Mapping) else None
+    return found and Location(mapping.file, found[1], found[0], mapping)
+
+
 def _item(sequence: Location, rendered: Any, position: int) -> Location | None:
     node = unalias(sequence.node)
     if not isinstance(node, Sequence):
         return None
-    items = [Location(sequence.file, item, None, sequence) for item in node.items]
     key = next((key for key in _LIST_KEYS if isinstance(value_at(rendered, key), str | int)), None)
-    if key is None or not any(item.child(key) for item in items):
+    if key is None or not (positions := _positions(node, key)):
         return sequence.child(position)
-    wanted = as_text(rendered[key])
-    same = [item for item in items if _text(item, key) == wanted]
-    # kustomize adds prefixes and hashes to names that refer to other objects.
-    same = same or [
-        item
-        for item in items
-        if (written := _text(item, key)) and written in wanted and len(items) > position and item is items[position]
-    ]
-    if len(same) > 1:
-        return max(
-            same, key=lambda item: (_shared_values(to_data(item.node), rendered), items[position:][:1] == [item])
-        )
-    return same[0] if same else None
+    wanted, in_place = as_text(rendered[key]), sequence.child(position)
+    if not (same := positions.get(wanted)):
+        # kustomize adds prefixes and hashes to names that refer to other objects.
+        return in_place if in_place and (written := _text(in_place, key)) and written in wanted else None
+    if len(same) == 1 or (in_place and to_data(in_place.node) == rendered):
+        return sequence.child(same[0]) if len(same) == 1 else in_place
+    return sequence.child(max(same, key=lambda at: (_shared_values(to_data(node.items[at]), rendered), at == position)))
+
+
+# One mapping or list may hold thousands of faults, and each is followed on its own.
+_entries = lru_cache(maxsize=64)(Mapping.entries)
+
+
+@lru_cache(maxsize=64)
+def _positions(sequence: Sequence, key: str) -> dict[str, list[int]]:
+    """Of the items that have the key, by its value."""
+    found: dict[str, list[int]] = {}
+    for position, item in enumerate(map(unalias, sequence.items)):
+        if isinstance(item, Mapping) and (entry := item.entries().get(key)):
+            value = unalias(entry[1])
+            found.setdefault(value.text if isinstance(value, Scalar) else "", []).append(position)
+    return found
 
 
 def _unlisted(root: Location) -> Iterator[Location]:

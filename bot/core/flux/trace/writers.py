@@ -1,8 +1,14 @@
-"""Finds the steps that set a field. Each scalar that could be its source is altered in turn, and the build repeated."""
+"""Finds the steps of a build that set a field.
+
+Where several scalars could be its source, each is altered in turn and the build repeated, until the field follows.
+"""
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache, lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -10,18 +16,21 @@ from msgspec.structs import replace
 
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layout import GENERATOR_FIELDS, PATCH_FIELDS, PLUGIN_FIELDS, RESOURCE_FIELDS, Step
-from bot.core.flux.build.result import Built
+from bot.core.flux.build.result import Built, Printed
+from bot.core.flux.trace.names import ByName
 from bot.core.source.document import Document, read_documents
 from bot.core.source.location import EMBEDDED
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
 from bot.core.source.scalars import Dialect, as_text
-from bot.core.source.values import Field, leaves, value_at, with_value
+from bot.core.source.values import Data, Field, leaves, text_at, value_at, with_value
 
 MAX_TRIALS = 12
 
 _JOINED = ("namePrefix", "nameSuffix", "images", "imageTags")
 """These give a part of a value."""
+_KEY_SET_BY = {"images": "image", "imageTags": "image", "namespace": "namespace"}
+_NO_PATTERN = re.compile(r"[\w-]+")
 _SELECTORS = {"target", "source", "targets", "op", "options"}
 
 
@@ -32,42 +41,120 @@ class Writer(Struct, frozen=True, eq=False):
     field: Field
     """In the step's value, or in the file's list of documents."""
     value: Any
+    target_kind: str = ""
+    target_name: str = ""
+    target_key: str | None = None
+    """It can set only a field with this key, in an object of that kind and name. Each is empty if it is not known."""
+
+    @property
+    def in_patch(self) -> Field:
+        """The number of the patch's document, and then the field in that. Empty for a scalar outside the patch."""
+        if self.file:
+            return self.field
+        return self.field[self.field.index(EMBEDDED) + 1 :] if EMBEDDED in self.field else ()
+
+    def is_meant_for(self, field: Field) -> bool:
+        """Whether it is there to be written into such a field. A JSON patch's `op`, say, matches only by chance."""
+        key = self.target_key or _KEY_SET_BY.get(self.step.field)
+        return self.in_patch[2:3] == ("value",) or (key is not None and key == _last_key(field))
+
+    def may_set(self, field: Field) -> bool:
+        return self.target_key in (None, _last_key(field))
 
 
-def scalars_of(built: Built) -> list[Writer]:
-    """Every scalar that could land in an object from outside the object's own document, the last step's first."""
-    copies = any(step.field in ("replacements", "vars", "transformers") for step in built.steps)
-    writers = []
-    for step in reversed(built.steps):
-        if step.field not in (*RESOURCE_FIELDS, "components"):
-            writers += [Writer(step, None, field, value) for field, value in _scalars(step)]
-        if step.field in PATCH_FIELDS or (copies and step.field in (*RESOURCE_FIELDS, "replacements")):
-            for name in step.reads:
-                documents = _data(built.layout.artifact.files[name].blob.documents)
-                writers += [Writer(step, name, field, value) for field, value in leaves(documents)]
-    return writers
+class Writers:
+    """The scalars of one build that could land in an object from outside the object's own document."""
 
-
-def writers_of(kustomize: Kustomize, built: Built, scalars: list[Writer], position: int, field: Field) -> list[Writer]:
-    """Those among `scalars` that move the field of the object at `position`."""
-    data = built.printed[position].data
-    value = value_at(data, *field)
-    candidates = [writer for writer in scalars if _may_give(writer, value)]
-    candidates.sort(
-        key=lambda writer: writer.field[-1:] != field[-1:] and writer.step.field in RESOURCE_FIELDS + PATCH_FIELDS
-    )
-    found = []
-    for writer in candidates[:MAX_TRIALS]:
-        printed = kustomize.render(built.layout, *_altered(built, writer))
-        if isinstance(printed, str) or len(printed) != len(built.printed):
-            continue
-        after = printed[position].data
-        # Altering a list's key, or a name that a patch aims at, moves a field without having written it.
-        if _skeleton(after, field) == _skeleton(data, field) and _shows(value_at(after, *field), writer.value, value):
-            found.append(writer)
+    def __init__(self, kustomize: Kustomize, built: Built) -> None:
+        self._kustomize, self._built = kustomize, built
+        # With these, a value can move from any field of any object to any other.
+        self._copies = any(step.field in ("replacements", "vars", "transformers") for step in built.steps)
+        writers = list(self._all())
+        self._rank = {writer: rank for rank, writer in enumerate(writers)}
+        self._parts = [writer for writer in writers if writer.step.field in _JOINED]
+        by_text = defaultdict(list)
+        for writer in writers:
             if writer.step.field not in _JOINED:
-                break
-    return found
+                by_text[_text_given(writer)].append((writer.target_name, writer))
+        self._by_text = {text: ByName(named) for text, named in by_text.items()}
+        self._trial = lru_cache(maxsize=2 * MAX_TRIALS)(self._build_altered)
+        self.of = cache(self._find)
+
+    def _find(self, position: int, field: Field, written_name: str, is_overwritten: bool) -> list[Writer]:
+        """Those that set the field of the object at `position`. `is_overwritten`: its document has another value."""
+        data = self._built.printed[position].data
+        value = value_at(data, *field)
+        candidates = self._candidates(data, field, written_name)
+        if is_overwritten and len(candidates) == 1 and not self._copies and candidates[0].is_meant_for(field):
+            return candidates
+        found = []
+        for writer in candidates[:MAX_TRIALS]:
+            printed = self._trial(writer)
+            if isinstance(printed, str) or len(printed) != len(self._built.printed):
+                continue
+            after = printed[position].data
+            # Altering a list's key, or a name that a patch aims at, moves a field without having written it.
+            has_moved = _skeleton(after, field) != _skeleton(data, field)
+            if not has_moved and _shows(value_at(after, *field), writer.value, value):
+                found.append(writer)
+                if writer.step.field not in _JOINED:
+                    break
+        return found
+
+    def _candidates(self, data: Data, field: Field, written_name: str) -> list[Writer]:
+        """The likeliest first."""
+        text, names = as_text(value_at(data, *field)), (text_at(data, "metadata", "name"), written_name)
+        index = self._by_text.get(text.rstrip())  # kustomize trims a patch, and so its last block
+        named = {each for name in names for group in index.within(name) for each in group} if index else ()
+        found = [each for each in named if each.target_kind in ("", data.get("kind")) and each.may_set(field)]
+        found += [it for it in self._parts if (part := as_text(it.value)) and part in text and it.field != ("name",)]
+
+        def order(writer: Writer) -> tuple[bool, int]:
+            is_elsewhere = writer.field[-1:] != field[-1:] and writer.step.field in RESOURCE_FIELDS + PATCH_FIELDS
+            return is_elsewhere, self._rank[writer]
+
+        return sorted(found, key=order)
+
+    def _all(self) -> Iterator[Writer]:
+        """The last step's first."""
+        for step in reversed(self._built.steps):
+            scalars: list[tuple[str | None, Field, Any]] = []
+            if step.field not in (*RESOURCE_FIELDS, "components"):
+                scalars += [(None, field, value) for field, value in _scalars(step)]
+            if step.field in PATCH_FIELDS or (self._copies and step.field in (*RESOURCE_FIELDS, "replacements")):
+                for name in step.reads:
+                    documents = _data(self._built.layout.artifact.files[name].blob.documents)
+                    scalars += [(name, field, value) for field, value in leaves(documents)]
+            writers = [Writer(step, *each) for each in scalars if not isinstance(each[2], dict | list)]
+            yield from _with_targets(writers) if step.field in PATCH_FIELDS and not self._copies else writers
+
+    def _build_altered(self, writer: Writer) -> tuple[Printed, ...] | str:
+        return self._kustomize.render(self._built.layout, *_altered(self._built, writer))
+
+
+def _with_targets(writers: list[Writer]) -> Iterator[Writer]:
+    """The scalars of one patch step, each with the object and the key that it is limited to, where that is plain."""
+    heads = {(each.file, *each.in_patch): each.value for each in writers}
+    for writer in writers:
+        if not writer.in_patch:
+            continue
+        document, *path = writer.in_patch
+        # kustomize copies a new name into the objects that refer to it, so a rename has no limits.
+        if not path or isinstance(path[0], int):  # a JSON patch
+            is_rename = str(heads.get((writer.file, document, *path[:1], "path"))).startswith("/metadata")
+            key = None
+        else:
+            is_rename, key = path[0] == "metadata" and len(path) == 2, _last_key(writer.field)
+        if target := value_at(writer.step.value, "target"):
+            kind, name = text_at(target, "kind"), text_at(target, "name")
+        else:
+            kind, name = (text_at(heads.get((writer.file, document, *it))) for it in (("kind",), ("metadata", "name")))
+        kind, name = (each if _NO_PATTERN.fullmatch(each) else "" for each in (kind, name))
+        yield writer if is_rename else replace(writer, target_kind=kind, target_name=name, target_key=key)
+
+
+def _last_key(field: Field) -> str | None:
+    return next((step for step in reversed(field) if isinstance(step, str)), None)
 
 
 def _scalars(step: Step) -> Iterator[tuple[Field, Any]]:
@@ -85,15 +172,10 @@ def _data(documents: tuple[Document, ...]) -> list[Any]:
     return [to_data(root, Dialect.YAML_1_1) if isinstance(data := to_data(root), list) else data for root in roots]
 
 
-def _may_give(writer: Writer, value: Any) -> bool:
-    if isinstance(writer.value, dict | list) or isinstance(value, dict | list):
-        return False
-    written, rendered = as_text(writer.value), as_text(value)
-    if writer.step.field in _JOINED:
-        return bool(written) and written in rendered and writer.field != ("name",)
+def _text_given(writer: Writer) -> str:
     if writer.step.field in GENERATOR_FIELDS and writer.field[:1] == ("literals",):
-        return written.partition("=")[2].strip("\"'") == rendered
-    return written.rstrip() == rendered.rstrip()  # kustomize trims a patch, and so its last block
+        return as_text(writer.value).partition("=")[2].strip("\"'").rstrip()
+    return as_text(writer.value).rstrip()
 
 
 def _other(value: Any) -> Any:

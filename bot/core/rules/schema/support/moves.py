@@ -41,7 +41,7 @@ def moved_into(entries: list[Location], target: Location, new_key: str | int | N
     is_absent = new_key is not None
     if not all(map(_owns_its_lines, entries)) or not isinstance(target.node, Mapping) or target.node.flow:
         return []
-    if any(_top(entry).node is not _top(target).node for entry in entries):
+    if any(_top(entry).span != _top(target).span for entry in entries):
         return []
     entries.sort(key=lambda entry: entry.node.start)
     file, text = target.file, target.file.text

@@ -84,4 +84,6 @@ def _sort_of(misfit: Violation) -> tuple[ErrorType | str, ...]:
 
 
 def _is_within(other: Location | None, place: Location, document: Document) -> bool:
-    return other is not None and other.file is place.file and document.start <= other.node.start <= document.end
+    return (
+        other is not None and other.file.path == place.file.path and document.start <= other.node.start <= document.end
+    )

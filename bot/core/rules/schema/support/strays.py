@@ -82,7 +82,7 @@ def _misplaced(case: Case, misfit: Violation, home: Field) -> Cause:
         each
         for each in case.misfits
         if each is not misfit and each.type is ErrorType.UNKNOWN_FIELD and each.field[:-1] == misfit.field[:-1]
-        if entry and (other := case.entry(each.field)) and other.file is entry.file
+        if entry and (other := case.entry(each.field)) and other.file.path == entry.file.path
         if home_of(case, each.field) == home
     ]
     where = msg("under {}", dotted(home)) if home else msg("at the top level")
