@@ -194,3 +194,14 @@ def test_an_encrypted_secret_does_not_hide_a_broken_one_in_its_file():
     broken = manifest("Secret", "b", body="stringData:\n  a: zx9hunter2qw7\n  b: [\n")
     files = cluster() | settings("a: zx9hunter2qw7") | {"apps/secrets.yaml": f"{encrypted}---\n{broken}"}
     assert rendered(files)["ConfigMap/settings"]["data"] == {"a": MASK}
+
+
+@pytest.mark.parametrize("with_base", [False, True])
+def test_a_cached_finding_shows_no_chart_value_that_ends_up_in_a_secret(tmp_path, with_base):
+    secret = manifest("Secret", "web", body="stringData:\n  word: {{ .Values.word }}\n")
+    chart = {"templates/secret.yaml": secret, "values.yaml": "word: a\nreplicas: 1\n"}
+    files = local("values:\n  word: marzipan\n  replicaz: 2", chart)
+    for _ in ("cold", "warm"):
+        report = check(files | {"README": "new"}, files if with_base else None, cache=tmp_path)
+        (finding,) = report.existing if with_base else report.findings
+        assert finding.excerpt.lines == (f"    word: {MASK}", "    replicaz: 2")

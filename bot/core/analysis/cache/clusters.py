@@ -170,22 +170,12 @@ def _check(analyser: Analyser, cluster: Cluster, fleet: Fleet) -> ClusterResult 
         return None
     secrets = Secrets(replace(fleet, affected=(cluster,), unaffected=()))
     findings = cached_findings(result, secrets)
+    summary = secrets.summary(cluster.summary, (each.span.path for each in findings))
     cluster.tracker.read.update(each.span.path for each in findings)  # a comment there may excuse it
     if cluster.tracker.sees_other_trees:
         return None
-    return ClusterResult(cluster.tracker.dependencies(), _masked(cluster.summary, secrets), findings)
+    return ClusterResult(cluster.tracker.dependencies(), summary, findings)
 
 
 def _slots(key: str) -> list[str]:
     return [f"cluster/{key}/{age}" for age in range(_ENTRIES_KEPT)]
-
-
-def _masked(summary: ClusterSummary, secrets: Secrets) -> ClusterSummary:
-    return replace(
-        summary,
-        gaps=tuple(replace(gap, reason=secrets.prose(gap.reason)) for gap in summary.gaps),
-        assumptions=tuple(map(secrets.prose, summary.assumptions)),
-        unrendered=tuple(
-            replace(each, name=secrets.name(each.name), lack=secrets.prose(each.lack)) for each in summary.unrendered
-        ),
-    )

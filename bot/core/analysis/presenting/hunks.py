@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from difflib import unified_diff
 
 from msgspec.structs import replace
 
+from bot.core.analysis.redaction.lines import around_edits
 from bot.core.analysis.redaction.search import MASK
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.report import Hunk, ProvedFix
@@ -16,6 +18,8 @@ from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
 from bot.core.source.tree import Tree
 
+_START = re.compile(r"(?<=[-+])\d+")
+"""Of a range in a hunk's header."""
 _LINES_OF_CONTEXT = (3, 2, 1)
 _LINES_BRIDGED = 3
 """Edits this near each other make one hunk, so that they can be one suggestion."""
@@ -24,15 +28,16 @@ _LINES_BRIDGED = 3
 def as_proved(fix: Fix, tree: Tree, secrets: Secrets) -> ProvedFix:
     hunks, patches, masked = [], [], False
     for path in sorted({edit.path for edit in fix.edits}):
-        edits = sorted(edit for edit in fix.edits if edit.path == path)
-        old = tree.files[path].text if path in tree.files else Text("")
+        text = tree.files[path].text if path in tree.files else Text("")
+        its_edits = sorted(edit for edit in fix.edits if edit.path == path)
+        above, old, edits = around_edits(text, its_edits, max(_LINES_OF_CONTEXT))
         new = replace(old, chars=apply_edits(old.chars, edits))
         before, after = secrets.lines(path, old), secrets.lines(path, new)
         for first, last, new_first, new_last in _line_ranges(old, edits):
             shown = after[new_first - 1 : new_last]
-            hunks.append(Hunk(path, first, before[first - 1 : last], shown))
+            hunks.append(Hunk(path, above + first, before[first - 1 : last], shown))
             masked |= shown != tuple(new.content_of(line) for line in range(new_first, new_first + len(shown)))
-        patches.append(patch(path, as_saved(before, old), as_saved(after, new)))
+        patches.append(patch(path, as_saved(before, old), as_saved(after, new), above))
     title, whole = fix.title, "".join(patches)
     if masked:  # the title may quote what the patch hides
         hides = [isinstance(part, Quoted) and part.text not in whole for part in title.parts]
@@ -49,14 +54,15 @@ def as_saved(shown: Sequence[str], text: Text) -> list[str]:
     return [text.mark + ended[0], *ended[1:]] if ended and text.encoding == "utf-8" else ended
 
 
-def patch(path: str, before: Sequence[str], after: Sequence[str]) -> str:
-    """A unified diff of lines that have their endings."""
+def patch(path: str, before: Sequence[str], after: Sequence[str], above: int = 0) -> str:
+    """A unified diff of lines that have their endings, and that follow `above` other lines of the file."""
     name = path + "\t" * (" " in path)  # as Git writes it: patch(1) would end the name at the space
     names = f"a/{name}" if before else "/dev/null", f"b/{name}"
     # A masked line would not match the file, so it is left out of the context where that can be done.
     diffs = ([*unified_diff(before, after, *names, n=context)] for context in _LINES_OF_CONTEXT)
     lines = next((each for each in diffs if not any(MASK in line for line in each)), None)
     lines = [*unified_diff(before, after, *names)] if lines is None else lines
+    lines = [_START.sub(lambda start: str(int(start[0]) + above), it) if it.startswith("@@") else it for it in lines]
     return "".join(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines)
 
 

@@ -31,7 +31,7 @@ class Presenter:
         self._fingerprints: Counter[str] = Counter()
 
     def diagnostic(self, cause: FindingGroup, fix: Fix | None = None) -> Diagnostic:
-        masked = self.secrets.finding(replace(cause[0], fixes=(fix,) if fix else ()))
+        masked = self.secrets.finding(replace(cause[0], place=cause[0].span, fixes=(fix,) if fix else ()))
         rule, (finding, file) = cause[0].rule, self._in_head(masked)
         span, text = finding.span, file.text if file else Text("")
         first, last = text.lines_of(span)
@@ -50,7 +50,7 @@ class Presenter:
             Excerpt(top, lines),
             finding.label,
             tuple(sorted({each.cluster for each in cause if each.cluster})),
-            self.secrets.prose(impact) if (impact := _impact(cause, self.secrets)) else None,
+            self.secrets.prose(impact) if (impact := _impact(cause, masked, self.secrets)) else None,
             said if len(said) <= _LONGEST_QUOTE else f"{said[:200]} ... {said[200 - _LONGEST_QUOTE :]}",
             (*finding.notes, *finding.doubts),
             WHY[rule],
@@ -80,14 +80,14 @@ class Presenter:
         return hashlib.sha256(f"{name}{self._fingerprints[name]}".encode()).hexdigest()[:24]
 
 
-def _impact(cause: FindingGroup, secrets: Secrets) -> Message | None:
+def _impact(cause: FindingGroup, masked: Finding, secrets: Secrets) -> Message | None:
     failing = [each for each in cause if each.fails]
     owners = [each.owner for each in failing if each.owner]
     if not owners:
         return None
     verb = msg("build") if cause[0].stops_build else msg("apply")
     names, clusters = sorted({each.id for each in owners}), sorted({each.cluster for each in owners})
-    if outcome := failing[0].outcome and secrets.finding(failing[0]).outcome:
+    if outcome := failing[0].outcome and (masked if failing[0] is cause[0] else secrets.finding(failing[0])).outcome:
         return msg("{} on {}", outcome, listing(clusters))
     if all(each.is_tentative for each in owners):
         return msg("Flux will fail to {} {}", verb, listing(clusters))

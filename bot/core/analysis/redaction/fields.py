@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from bot.core.analysis.redaction.lines import is_open_label, masked_lines, masked_patch
@@ -37,12 +38,17 @@ def is_secret(rendered: Object) -> bool:
 
 def is_meant_as_secret(data: Data) -> bool:
     """Whatever is mistyped. Of the built-in kinds, only Secret and ConfigMap have `data`."""
-    kind, is_custom = shown(data, "kind"), "." in shown(data, "apiVersion")
-    if any(is_like(key, "stringData") for key in data) or is_secret_type(shown(data, "type")):
+    return _is_meant_as_secret(shown(data, "apiVersion"), shown(data, "kind"), shown(data, "type"), tuple(data))
+
+
+@lru_cache(maxsize=1024)
+def _is_meant_as_secret(api_version: str, kind: str, secret_type: str, keys: tuple[str, ...]) -> bool:
+    is_custom = "." in api_version
+    if any(is_like(key, "stringData") for key in keys) or is_secret_type(secret_type):
         return True
-    if is_custom and "spec" in data and not any(map(is_data_key, data)):
+    if is_custom and "spec" in keys and not any(map(is_data_key, keys)):
         return False  # some operators have a Secret of their own
-    has_data = any(is_like(key, "data") for key in data) and "spec" not in data and not is_custom
+    has_data = any(is_like(key, "data") for key in keys) and "spec" not in keys and not is_custom
     return is_secret_kind(kind) or (has_data and not is_like(kind, "ConfigMap"))
 
 
@@ -72,6 +78,22 @@ def hidden_fields(rendered: Object) -> Iterator[Hidden]:
     elif rendered.kind != "CustomResourceDefinition":
         yield from _in_other(rendered.data, ())
         yield from credentials(rendered)
+
+
+def hidden_keys(rendered: Object) -> Iterator[Hidden]:
+    """Those of `hidden_fields` that are keys. It is quicker, since it reads no text that a field holds."""
+    if is_meant_as_secret(rendered.data) or rendered.kind != "CustomResourceDefinition":
+        for field, secret in _secrets_in(rendered.data, ()):
+            yield from (each for each in _in_secret(secret, field) if each.is_key)
+
+
+def _secrets_in(data: Data | list[Any], field: Field) -> Iterator[tuple[Field, Data]]:
+    if isinstance(data, dict) and (not field or _is_manifest(data)) and is_meant_as_secret(data):
+        yield field, data
+        return
+    for step, child in data.items() if isinstance(data, dict) else enumerate(data):
+        if isinstance(child, dict | list):
+            yield from _secrets_in(child, (*field, step))
 
 
 def credentials(rendered: Object) -> Iterator[Hidden]:

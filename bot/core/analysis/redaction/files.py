@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, lru_cache
+from operator import attrgetter
 
 from bot.core.analysis.redaction.lines import Entry, hidden_entries, masked_lines
 from bot.core.flux.fleet import Fleet
+from bot.core.memo import once_for_each
 from bot.core.source.text import Text
 from bot.core.source.tree import Blob, File
 
@@ -20,6 +23,8 @@ _SIGNS_OF_NONE = (b"mac: enc[", b"openapiv3schema")
 class Files:
     def __init__(self, fleets: Sequence[Fleet]) -> None:
         self._fleets = fleets
+        self.shown = cache(self._shown)
+        """A file's masked lines as one text."""
         self.is_public = cache(self._is_public)
         """Whether a file has this text outside its Secrets."""
 
@@ -27,44 +32,47 @@ class Files:
         """Without their endings, and with the values of their own Secrets masked."""
         return _masked(text, is_wholly_secret=path in self._wholly_secret)
 
+    def _shown(self, file: File) -> str:
+        return "\n".join(self.lines(file.path, file.text))
+
     def entries(self, file: File) -> tuple[Entry, ...]:
         return _entries(file.text, is_wholly_secret=file.path in self._wholly_secret)
+
+    def entries_at(self, file: File, first: int, last: int) -> tuple[Entry, ...]:
+        entries, line = self.entries(file), attrgetter("line")
+        return entries[bisect_left(entries, first, key=line) : bisect_right(entries, last, key=line)]
 
     def may_hold_secret(self, file: File) -> bool:
         return file.path in self._wholly_secret or _has_sign(file.blob)
 
     def all_entries(self) -> Iterator[Entry]:
-        """Also of Secrets that do not build, and of clusters that were not examined."""
+        """Also of Secrets that do not build, and of clusters that the change does not affect."""
+        files = set(self._read)
         for fleet in self._fleets:
-            resting = {path for each in fleet.unaffected for path in each.files}
-            for file in (*_read_by(fleet), *filter(None, map(fleet.tree.files.get, resting))):
-                yield from self.entries(file) if self.may_hold_secret(file) else ()
+            paths = frozenset().union(*(each.files for each in fleet.unaffected))
+            files.update(filter(None, map(fleet.tree.files.get, paths)))
+        return (entry for file in files if self.may_hold_secret(file) for entry in self.entries(file))
 
     def _is_public(self, text: str) -> bool:
-        sought = text.encode(errors="replace")
-        files = (file for file in self._read if sought in file.blob.data)
-        return any(text in line for file in files for line in self.lines(file.path, file.text))
+        encoded = text.encode(errors="replace")
+        return "\n" not in text and any(encoded in file.blob.data and text in self.shown(file) for file in self._read)
 
     @cached_property
-    def _read(self) -> list[File]:
-        return [file for fleet in self._fleets for file in _read_by(fleet)]
+    def _read(self) -> set[File]:
+        return {file for fleet in self._fleets for cluster in fleet.affected for file in cluster.files.values()}
 
     @cached_property
     def _wholly_secret(self) -> set[str]:
         return {path for fleet in self._fleets for cluster in fleet.summaries for path in cluster.secret_files}
 
 
-def _read_by(fleet: Fleet) -> list[File]:
-    return list({path: file for cluster in fleet.affected for path, file in cluster.files.items()}.values())
-
-
-@lru_cache(maxsize=4096)
+@once_for_each
 def _has_sign(blob: Blob) -> bool:
-    return any(
-        (any(each in document for each in _OTHER_SIGNS) or _SIGN_OF_A_SECRET.search(document))
-        and not any(each in document for each in _SIGNS_OF_NONE)
-        for document in blob.data.lower().split(b"\n---")
-    )
+    def has_sign(text: bytes) -> bool:
+        return bool(_SIGN_OF_A_SECRET.search(text)) or any(map(text.__contains__, _OTHER_SIGNS))
+
+    documents = (each for each in blob.data.lower().split(b"\n---") if has_sign(each))
+    return any(not any(map(each.__contains__, _SIGNS_OF_NONE)) for each in documents)
 
 
 @lru_cache(maxsize=256)

@@ -8,7 +8,7 @@ from functools import cached_property
 from bot.core.analysis.redaction.comparison import pieces_of
 from bot.core.analysis.redaction.fields import Hidden, hidden_fields, is_meant_as_secret
 from bot.core.analysis.redaction.flow import Flow
-from bot.core.analysis.redaction.search import SHORTEST_SOUGHT, IsPublic, Mask, alone, anywhere, uncommon
+from bot.core.analysis.redaction.search import SHORTEST_VALUE, IsPublic, Mask, Search, alone, anywhere, uncommon
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Object
 
@@ -35,17 +35,14 @@ class Filled:
         return pieces_of(each for found in self._filled.values() for each in found)
 
     @cached_property
-    def rare_pieces(self) -> Mask:
+    def rare_pieces(self) -> Search:
         return anywhere(uncommon(self.pieces), self._is_public)
 
     @cached_property
-    def whole_values(self) -> dict[str, str]:
-        """Each with what may be shown of it."""
+    def whole_values(self) -> Search:
         found = [each for found in self._filled.values() for each in found if "\n" not in each.text]
-        is_telling = (
-            each for each in found if len(each.text) >= SHORTEST_SOUGHT and each.text not in ("true", "false")
-        )
-        return {each.text: each.shown for each in is_telling} | self._shown_names
+        maskable = (each for each in found if len(each.text) >= SHORTEST_VALUE and each.text not in ("true", "false"))
+        return alone({each.text: each.shown for each in maskable} | self._shown_names)
 
     @cached_property
     def names(self) -> Mask:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cache, reduce
 from typing import Any
 
@@ -27,7 +27,9 @@ from bot.core.flux.variables.unknown import marker
 from bot.core.source.nodes import to_data
 from bot.core.source.values import Data, Field, is_within, leaves, mapping_at, text_at, value_at, with_value
 
-_SHAPING = ("patches", "images", "commonMetadata", "targetNamespace", "namePrefix", "nameSuffix")
+_SHAPING = {
+    ("spec", name) for name in ("patches", "images", "commonMetadata", "targetNamespace", "namePrefix", "nameSuffix")
+}
 _SCALARS = (str, int, float)
 _VARIABLE = re.compile(r"\$\{#?(\w+)")
 
@@ -38,7 +40,9 @@ class Flow:
         self.into = cache(self._into)
         """The fields of an object that got something from a Secret."""
         self._variables, self._substituted = cache(self._secret_variables), cache(self._substituted_again)
-        self._replaced = cache(self._copied_by_kustomize)
+        self._shaping, self.mask_for = cache(self._shaping_values), cache(self._mask_for)
+        self._words, self._secrets_of = cache(self._public_words), cache(self._secret_pieces)
+        self._altered_objects = cache(self._twins)
         self._rendered, self._values = cache(self._rendered_again), cache(self._secret_values)
 
     def used_in(self, text: str, owner: Kustomization) -> list[str]:
@@ -68,18 +72,19 @@ class Flow:
             return (*self._into_member(rendered),)
         if isinstance(rendered, MadeObject):
             return (*self._searched(rendered, pieces_of(self.into(rendered.maker))),)
-        parent = rendered.owner.declaration
-        inherited = self.into(parent) if isinstance(parent, Object) else ()
-        shaping = [
-            each for each in inherited if each.field[0] == "spec" and each.field[1:2] and each.field[1] in _SHAPING
-        ]
-        found = [*self._searched(rendered, pieces_of(shaping) | self._replaced(rendered.owner))]
+        found = [*self._searched(rendered, self._shaping(rendered.owner))]
         if self.used_in(rendered.printed.text, rendered.owner):
             other = self._substituted(rendered.owner).get(rendered.position)
             changed = differing(rendered.data, other)
             # Where the substitution failed, the object still has its variables.
             found += [each for each in changed if each.text != value_at(rendered.printed.data, *each.field)]
         return (*found,)
+
+    def _shaping_values(self, owner: Kustomization) -> frozenset[str]:
+        """The Secrets' values that its build may write into any object."""
+        inherited = self.into(owner.declaration) if isinstance(owner.declaration, Object) else ()
+        shaping = (each for each in inherited if each.field[:2] in _SHAPING)
+        return frozenset(pieces_of(shaping) | self._copied_by_kustomize(owner))
 
     def _copied_by_kustomize(self, owner: Kustomization) -> set[str]:
         """What `replacements` and `vars` take from Secrets, which need not be among the objects that are built."""
@@ -96,11 +101,13 @@ class Flow:
         return values
 
     def _secret_variables(self, owner: Kustomization) -> dict[str, str]:
+        filled = cache(lambda holder: {each.field for each in self.into(holder)})
+
         def is_secret(variable: Variable) -> bool:
             holder = variable.holder or owner.declaration
             if not isinstance(holder, Object):
                 return False
-            return holder.kind == "Secret" or any(each.field == variable.field for each in self.into(holder))
+            return holder.kind == "Secret" or variable.field in filled(holder)
 
         values = {name: text_of(each.value) for name, each in owner.variables.items() if is_secret(each)}
         return {name: value for name, value in values.items() if value and not value.startswith(("ENC[", "${"))}
@@ -112,14 +119,17 @@ class Flow:
 
     def _into_chart(self, rendered: ChartObject) -> Iterator[Hidden]:
         outside_values = [each for each in self.into(rendered.maker) if not is_within(each.field, VALUES)]
-        sought = pieces_of(outside_values)
+        pieces = pieces_of(outside_values)
         if (release := self._releases.get(rendered.maker)) and self._values(release):
-            again, unaltered = self._rendered(release)
-            if rendered in (own := _by_template(release)):
-                others = {place: each.data for each, place in _by_template(again).items()}
-                yield from differing(rendered.data, others.get(own[rendered]))
-            sought |= unaltered
-        yield from self._searched(rendered, sought)
+            if rendered in (twins := self._altered_objects(release)):
+                yield from differing(rendered.data, twins[rendered])
+            pieces |= self._rendered(release)[1]
+        yield from self._searched(rendered, pieces)
+
+    def _twins(self, release: Release) -> dict[Object, Data | None]:
+        """What each of its objects becomes with other values."""
+        others = {place: each.data for each, place in _by_template(self._rendered(release)[0]).items()}
+        return {each: others.get(place) for each, place in _by_template(release).items()}
 
     def _secret_values(self, release: Release) -> list[Field]:
         """Those of its values that come from a Secret, or are named like a credential."""
@@ -154,23 +164,28 @@ class Flow:
     def _into_member(self, member: SetMember) -> Iterator[Hidden]:
         """A word that is not written in the ResourceSet or its inputs was computed, perhaps from a Secret's value."""
         holders = list(dict.fromkeys([member.maker, *(holder for holder, _ in member.inputs.written.values())]))
-        secret = [each for holder in holders for each in (*self.into(holder), *credentials(holder))]
-        if not secret:
+        if not (pieces := set[str]().union(*map(self._secrets_of, holders))):
             return
-        yield from self._searched(member, pieces_of(secret))
-        known = set().union(*map(self._public_words, holders))
+        yield from self._searched(member, pieces)
+        known = set().union(*map(self._words, holders))
         yield from _masked_by(member.data, lambda _: lambda text: unlike_words(text, known))
+
+    def _secret_pieces(self, holder: Object) -> set[str]:
+        return pieces_of((*self.into(holder), *credentials(holder)))
 
     def _public_words(self, holder: Object) -> set[str]:
         hidden = {(each.field, each.text): each.shown for each in (*hidden_fields(holder), *self.into(holder))}
         texts = ((field, text_of(value)) for field, value in leaves(holder.data))
         return {word for field, text in texts for word in words_of(f"{field} {hidden.get((field, text), text)}")}
 
-    def _searched(self, rendered: Object, pieces: set[str]) -> Iterable[Hidden]:
+    def _mask_for(self, pieces: frozenset[str]) -> Mask:
+        return inside(pieces, self._is_public)
+
+    def _searched(self, rendered: Object, pieces: Set[str]) -> Iterable[Hidden]:
         """For values that went into what shapes the object, where it cannot be rendered again."""
         if not pieces:
             return ()
-        mask = inside(pieces, self._is_public)
+        mask = self.mask_for(frozenset(pieces))
 
         def mask_at(key: object) -> Mask:
             # The object may have the same word of its own.

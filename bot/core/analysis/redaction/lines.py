@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import dropwhile, groupby, pairwise
 from typing import NamedTuple
 
 from bot.core.analysis.redaction.names import is_credential, is_data_key, is_like, names_credential
 from bot.core.analysis.redaction.regions import KEY, Region, Row, may_have_region, secret_regions
 from bot.core.analysis.redaction.search import MASK, without_password
+from bot.core.source.edits import Edit
 from bot.core.source.text import Text
 
 _SEPARATOR = re.compile(r"---\s*(#.*)?$")
@@ -46,9 +47,7 @@ class Entry(NamedTuple):
 def masked_lines(text: Text, *, is_wholly_secret: bool = False) -> list[str]:
     """Without their endings."""
     lines = [line.removesuffix("\n").removesuffix("\r") for line in text.lines]
-    # Where a carriage return alone ends the lines, or NULs stand between the letters, no key can be told.
-    is_garbled = any("\r" in line or "\0" in line for line in lines)
-    if is_wholly_secret or (is_garbled and _HOLDS_SECRET.search(text.chars.replace("\0", ""))):
+    if is_wholly_secret or (_is_garbled(text) and _HOLDS_SECRET.search(text.chars.replace("\0", ""))):
         return list(map(_masked, lines))
     shown = _in_stream(lines)
     for at, masked in _in_comments(lines):
@@ -56,8 +55,39 @@ def masked_lines(text: Text, *, is_wholly_secret: bool = False) -> list[str]:
     return list(map(without_password, shown))
 
 
+def around_edits(text: Text, edits: Sequence[Edit], margin: int = 0) -> tuple[int, Text, list[Edit]]:
+    """The part of a file that decides how the edited lines, and `margin` lines around them, are masked.
+
+    It gives the number of lines above the part, the part, and the edits within it. With it, each of many fixes in one
+    file costs only as much as its own documents.
+    """
+    lines = text.lines
+    if not lines or _is_garbled(text):
+        return 0, text, list(edits)
+
+    def separator_among(numbers: range) -> int | None:
+        """A document with no `kind` may be the rest of a Secret above it, so the part includes one that has it."""
+        past_kind = dropwhile(lambda at: not lines[at].startswith("kind:"), numbers)
+        return next((at for at in past_kind if _SEPARATOR.match(lines[at].rstrip("\r\n"))), None)
+
+    first, last = text.line_of(min(each.start for each in edits)), text.line_of(max(each.end for each in edits))
+    above = separator_among(range(first - margin - 2, -1, -1)) or 0
+    below = separator_among(range(last + margin, len(lines))) or len(lines)
+    start, end = text.start_of(above + 1), text.start_of(below + 1)
+    part = Text(text.chars[start:end], text.encoding, "" if above else text.mark)
+    return above, part, [Edit(each.path, each.start - start, each.end - start, each.text) for each in edits]
+
+
+@lru_cache(maxsize=16)
+def _is_garbled(text: Text) -> bool:
+    """If a carriage return alone ends its lines, or NULs separate its letters, its keys cannot be recognised."""
+    return "\0" in text.chars or "\r" in text.chars.replace("\r\n", "").removesuffix("\r")
+
+
 def _in_comments(lines: list[str]) -> Iterator[tuple[int, str]]:
     """A Secret that is commented out still has its values."""
+    if not any("#" in line for line in lines):
+        return
     for has_key, group in groupby(enumerate(lines), lambda each: bool(KEY.match(each[1]))):
         run = [] if has_key else [(at, line) for at, line in group if line.lstrip().startswith("#")]
         bare = [line.replace("#", " ", 1) for _, line in run]

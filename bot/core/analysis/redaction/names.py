@@ -26,8 +26,10 @@ _LETTERS_AND_DIGITS = re.compile(r"[A-Za-z]{5}\d")
 
 @lru_cache(maxsize=4096)
 def is_like(written: str, name: str) -> bool:
-    """Whether it is `name`, or a slip of it."""
-    return written == name or (abs(len(written) - len(name)) < 3 and bool(nearest(written, [name])))
+    """Whether it is `name`, or a typo of it."""
+    if abs(len(written) - len(name)) >= 3 or 2 * len(set(name.lower()) - set(written.lower())) > len(set(name)):
+        return False  # ranking takes far longer, and nearly every key ends here
+    return written == name or bool(nearest(written, [name]))
 
 
 def is_data_key(key: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -16,7 +17,7 @@ _Place: TypeAlias = tuple[tuple[str, ...], str, bool]
 _SUFFIX = re.compile(r"-[bcdfghkmt2456789]{10}\b")
 
 
-class ObjectRedactor(Struct, frozen=True):
+class ObjectRedactor(Struct, frozen=True, dict=True):
     """How the versions of one object may be shown."""
 
     is_secret: bool
@@ -41,7 +42,7 @@ class ObjectRedactor(Struct, frozen=True):
             return MASK
         masked = self._shown(field, text, is_key=False)
         if self.given and field[0] == "data":  # a values file
-            masked = after_keys(self.given)(masked)
+            masked = self._given_values(masked)
         return value if masked == text else masked
 
     def key(self, field: Field) -> str:
@@ -55,6 +56,10 @@ class ObjectRedactor(Struct, frozen=True):
         """Such as a name or a version, taken from the object or from what applies it."""
         own = {true: shown for (_, true, _), shown in self.hidden.items() if true in text} if not self.is_secret else {}
         return in_turn(self.names, alone(own), self.copies)(text)
+
+    @cached_property
+    def _given_values(self) -> Mask:
+        return after_keys(self.given)
 
     def _shown(self, field: Field, text: str, *, is_key: bool) -> str:
         shown = self.hidden.get(_place(field, text, is_key=is_key), text) if self.hidden else text

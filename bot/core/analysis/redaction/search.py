@@ -1,7 +1,7 @@
 """Masks known values in a text.
 
-A mask over a word that stands there for another reason would tell the reader that word. So each way of searching says
-how sure it must be.
+Masking too much leaks too: `app.***.io/name` tells the reader that some password is `kubernetes`. So each way of
+searching suits one kind of value.
 """
 
 from __future__ import annotations
@@ -10,12 +10,14 @@ import base64
 import json
 import re
 import string
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 MASK = "***"
-SHORTEST_SOUGHT = 4
+SHORTEST_VALUE = 4
 BASE64 = re.compile(r"[A-Za-z0-9+/]{8,}={0,2}")
 PLAIN_WORDS = re.compile(r"[a-z]+([-_./][a-z]+)*")
 
@@ -30,7 +32,43 @@ _CUT_SHORT = re.compile(r"([^\s`'\"]{4,200}?)(?=\.\.\.|…)")
 _EDGE = r"\s`'\"=,()\[\]{}"
 _TOKEN = re.compile(rf"[^{_EDGE}]*")
 _LONGEST_TOKEN = 300
+_FEW_NEEDLES = 100
+"""Up to about so many, `str.find` for each is faster than one pass in Python."""
 _FOLD = str.maketrans(string.ascii_uppercase + string.punctuation, string.ascii_lowercase + "-" * 32)
+
+
+class Search(Protocol):
+    """A mask that is costly to make, and can be used with several notions of what is public."""
+
+    def __call__(self, text: str, /, is_public: IsPublic = ...) -> str: ...
+
+
+class Needles:
+    """Finds many strings in a text, in a time that does not grow with their number."""
+
+    def __init__(self, needles: Iterable[str]) -> None:
+        self._needles = set(needles) - {""}
+        self._lengths: dict[str, set[int]] = defaultdict(set)
+        for needle in self._needles:
+            self._lengths[needle[:SHORTEST_VALUE]].add(len(needle))
+        self._widths = set(map(len, self._lengths))
+
+    def spans(self, text: str) -> Iterator[tuple[int, int]]:
+        if len(self._needles) < _FEW_NEEDLES:
+            for needle in self._needles:
+                at = -1
+                while (at := text.find(needle, at + 1)) >= 0:
+                    yield at, at + len(needle)
+            return
+        for width in self._widths:
+            for at in range(len(text) - width + 1):
+                for length in self._lengths.get(text[at : at + width], ()):
+                    if at + length <= len(text) and text[at : at + length] in self._needles:
+                        yield at, at + length
+
+    def found_in(self, text: str) -> list[str]:
+        """The longest first."""
+        return sorted({text[start:end] for start, end in self.spans(text)}, key=lambda each: (-len(each), each))
 
 
 def in_turn(*masks: Mask) -> Mask:
@@ -41,65 +79,55 @@ def without_password(text: str) -> str:
     return _PASSWORD_IN_URL.sub(rf"\1{MASK}", text) if "@" in text else text
 
 
-def anywhere(values: Iterable[str], is_public: IsPublic = lambda _: False) -> Mask:
-    """For values that stand nowhere by chance: also respelt as a name, escaped, cut short, or in base64."""
-    forms = {folded(form): value for value in values for form in _forms(value) if len(value) >= SHORTEST_SOUGHT}
-    by_start: dict[str, list[str]] = {}
-    for form in sorted(forms, key=len, reverse=True):
-        by_start.setdefault(form[:SHORTEST_SOUGHT], []).append(form)
+def anywhere(values: Iterable[str], is_public: IsPublic = lambda _: False) -> Search:
+    """For values that never occur by chance. It finds them respelt as a name, escaped, cut short, or in base64 too."""
+    forms = {folded(form): value for value in values for form in _forms(value) if len(value) >= SHORTEST_VALUE}
+    needles, in_order = Needles(forms), sorted(forms)
 
-    def spans(text: str) -> list[tuple[int, int]]:
+    def spans(text: str, is_public: IsPublic) -> list[tuple[int, int]]:
         plain = folded(text)
-        # Either way the work is bounded by the length of the text.
-        starts = by_start if len(by_start) < 200 else {plain[at : at + SHORTEST_SOUGHT] for at in range(len(plain))}
-        present = (form for start in starts if start in by_start and start in plain for form in by_start[start])
+        found = ((forms[plain[start:end]], start, end) for start, end in needles.spans(plain))
         return [
-            found.span()
-            for form in present
-            if form in plain and not is_public(forms[form])
-            for found in re.finditer(re.escape(form), plain)
-            if _is_apart(forms[form], text, *found.span())
+            (start, end) for value, start, end in found if _is_apart(value, text, start, end) and not is_public(value)
         ]
 
-    def is_start(text: str) -> bool:
-        plain = folded(text)
-        return any(form.startswith(plain) for form in by_start.get(plain[:SHORTEST_SOUGHT], ()))
+    def is_prefix(text: str) -> bool:
+        at = bisect_left(in_order, plain := folded(text))
+        return at < len(in_order) and in_order[at].startswith(plain)
 
-    def mask(text: str) -> str:
+    def mask(text: str, /, is_public: IsPublic = is_public) -> str:
+        if not forms:
+            return text
         # A value that was encoded along with other text has no base64 of its own to look for.
         runs = ((run, decoded(run[0])) for run in BASE64.finditer(text) if len(run[0]) % 4 == 0)
-        found = spans(text) + [run.span() for run, plain in runs if plain and spans(plain)]
+        found = spans(text, is_public) + [run.span() for run, plain in runs if plain and spans(plain, is_public)]
         if "..." in text or "…" in text:
-            found += [cut.span() for cut in _CUT_SHORT.finditer(text) if is_start(cut[1])]
+            found += [cut.span() for cut in _CUT_SHORT.finditer(text) if is_prefix(cut[1])]
         return _covered(text, found)
 
-    return mask if forms else str
+    return mask
 
 
 def inside(values: Iterable[str], is_public: IsPublic) -> Mask:
     """For values that went into what the text is about: of any length, but not as part of a longer public word."""
-    forms = {folded(form) for value in values for form in _forms(value) if re.search(r"[^\W_]", form)}
+    needles = Needles(folded(form) for value in values for form in _forms(value) if re.search(r"[^\W_]", form))
 
-    def mask(text: str) -> str:
-        plain, found = folded(text), []
-        for form in (form for form in forms if form in plain):
-            edge = r"[^\W_]" if len(form) < SHORTEST_SOUGHT else r"\0"
-            for match in re.finditer(rf"(?<!{edge}){re.escape(form)}(?!{edge})", plain):
-                token = _token_around(text, *match.span())
-                if len(token) <= len(form) or not is_public(token):
-                    found.append(match.span())
-        return _covered(text, found)
+    def is_value(text: str, start: int, end: int) -> bool:
+        if end - start < SHORTEST_VALUE and (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
+            return False
+        token = _token_around(text, start, end)
+        return len(token) <= end - start or not is_public(token)
 
-    return mask if forms else str
+    return lambda text: _covered(text, [span for span in needles.spans(folded(text)) if is_value(text, *span)])
 
 
-def alone(shown: Mapping[str, str], is_public: IsPublic = lambda _: False) -> Mask:
+def alone(shown: Mapping[str, str], is_public: IsPublic = lambda _: False) -> Search:
     """For whole values, each with what may be shown of it: only where one is quoted as a whole."""
-    longest_first = sorted(filter(None, shown), key=len, reverse=True)
+    needles = Needles(shown)
 
-    def mask(text: str) -> str:
-        for value in longest_first:
-            if value in text and not is_public(value):
+    def mask(text: str, /, is_public: IsPublic = is_public) -> str:
+        for value in needles.found_in(text):
+            if not is_public(value):
                 pattern = rf"(?<![^{_EDGE}]){re.escape(value)}(?=[{_EDGE}]|[:.]?(\s|$))"
                 text = re.sub(pattern, shown[value].replace("\\", r"\\"), text)
         return text
@@ -109,16 +137,20 @@ def alone(shown: Mapping[str, str], is_public: IsPublic = lambda _: False) -> Ma
 
 def after_keys(entries: Iterable[tuple[str, str]]) -> Mask:
     """For any value, where it follows its key as YAML, JSON, Go or an env file writes them."""
-    kept = sorted({each for each in entries if all(each)}, key=lambda each: (-len(each[1]), each))
+    keys: dict[str, set[str]] = defaultdict(set)
+    for key, value in filter(all, entries):
+        for form in _forms(value):
+            keys[form].add(key)
+    needles = Needles(keys)
 
-    def mask(text: str) -> str:
-        for key, value in kept:
-            for form in _forms(value) if key in text else ():
+    def in_line(line: str) -> str:
+        for form in needles.found_in(line):
+            for key in (key for key in keys[form] if key in line):
                 pattern = rf"""((?<![\w-]){re.escape(key)}\\?["']?[:=] ?\\?["']?){re.escape(form)}(?![^\W_])"""
-                text = re.sub(pattern, rf"\1{MASK}", text) if form in text else text
-        return text
+                line = re.sub(pattern, rf"\1{MASK}", line)
+        return line
 
-    return mask
+    return lambda text: "\n".join(map(in_line, text.split("\n"))) if keys else text
 
 
 def uncommon(values: Iterable[str]) -> Iterator[str]:

@@ -4,44 +4,54 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bot.core.analysis.redaction.comparison import pieces_of
-from bot.core.analysis.redaction.fields import Hidden, hidden_fields, is_meant_as_secret, text_of
+from bot.core.analysis.redaction.fields import Hidden, hidden_fields, hidden_keys, is_meant_as_secret, text_of
 from bot.core.analysis.redaction.files import Files
 from bot.core.analysis.redaction.filled import Filled
 from bot.core.analysis.redaction.flow import Flow
-from bot.core.analysis.redaction.lines import Entry
+from bot.core.analysis.redaction.lines import around_edits
 from bot.core.analysis.redaction.names import is_distinctive
 from bot.core.analysis.redaction.objects import ObjectRedactor, by_place
 from bot.core.analysis.redaction.search import (
     MASK,
-    IsPublic,
     Mask,
+    Search,
     after_keys,
     alone,
     anywhere,
     folded,
     in_turn,
-    inside,
     uncommon,
     without_password,
 )
 from bot.core.analysis.redaction.values import SecretValues
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
-from bot.core.flux.objects import MadeObject, Object
+from bot.core.flux.objects import Kustomization, MadeObject, Object
+from bot.core.flux.summary import ClusterSummary
 from bot.core.message import Message
 from bot.core.rules.finding import Finding, Fix
 from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
 from bot.core.source.tree import Blob, File
-from bot.core.source.values import leaves
+from bot.core.source.values import leaves, mapping_at
 
 _BYTES = re.compile(r"\[\d+( \d+)+\]")
+
+
+class _Unedited(NamedTuple):
+    """What a file shows before a fix is made."""
+
+    lines: set[str]
+    folded: str
+    keyless_values: Search
+    """A colon after such a value would make a key of it, and keys are shown."""
 
 
 class Secrets:
@@ -55,17 +65,18 @@ class Secrets:
         self._filled = Filled(self._clusters, self._flow, self._is_public)
         self.lines = cache(self._lines)
         """The lines of a file, without their endings, as they may be shown."""
+        # Many findings share a file, an object or a build, so each of these is worked out once.
+        self._in_file, self._given_values = cache(self._mask_of_file), cache(self._mask_of_given)
+        self._in_output, self._read_by = cache(self._mask_of_output), cache(self._secret_files_of)
+        self._values_in, self._unedited = cache(self._values_of_object), cache(self._before_edits)
 
     def finding(self, finding: Finding, file: File | None = None) -> Finding:
         """With its words masked. `file` holds its span, if the head's tree does not."""
         file = file or self._fleets[0].tree.files.get(finding.span.path)
-        entries = self._files.entries(file) if file else ()
         own = self._own_values(finding, file)
+        in_words = self._mask(own, file)
         # A program's message may quote anything that the build read.
-        read = self._read_for(finding) if finding.flux_says else ()
-        held = [entry for each in read if self._files.may_hold_secret(each) for entry in self._files.entries(each)]
-        in_words = self._mask(own, {each.value for each in entries}, self._written_in(file))
-        in_output = self._in_output([*held, *entries])
+        in_output = self._in_output(self._read_for(finding, file)) if finding.flux_says else str
 
         def mask(text: str) -> str:
             is_output = " " in text and text in finding.flux_says
@@ -77,6 +88,7 @@ class Secrets:
 
         return replace(
             finding,
+            place=finding.span,
             message=prose(finding.message),
             label=finding.label and prose(finding.label),
             outcome=finding.outcome and prose(finding.outcome),
@@ -85,7 +97,7 @@ class Secrets:
             help=finding.help and prose(finding.help),
             example=mask(finding.example),
             doubts=tuple(map(prose, finding.doubts)),
-            fixes=lambda: tuple(replace(each, title=prose(each.title)) for each in finding.candidates),
+            fixes=finding.fixes and (lambda: tuple(replace(it, title=prose(it.title)) for it in finding.candidates)),
         )
 
     def prose(self, prose: Message) -> Message:
@@ -94,6 +106,26 @@ class Secrets:
 
     def name(self, name: str) -> str:
         return self._in_general(name)
+
+    def summary(self, summary: ClusterSummary, paths: Iterable[str]) -> ClusterSummary:
+        """Masked for the cache, with what is needed to mask the files at `paths` without the cluster's objects."""
+        masked_lines = [
+            (file.path, number, shown)
+            for file in filter(None, map(self._fleets[0].tree.files.get, sorted({*paths, *self._given_in})))
+            for number, (shown, by_file_alone) in enumerate(
+                zip(self.lines(file.path, file.text), self._files.lines(file.path, file.text), strict=True), 1
+            )
+            if shown != by_file_alone
+        ]
+        return replace(
+            summary,
+            gaps=tuple(replace(gap, reason=self.prose(gap.reason)) for gap in summary.gaps),
+            assumptions=tuple(map(self.prose, summary.assumptions)),
+            unrendered=tuple(
+                replace(it, name=self.name(it.name), lack=self.prose(it.lack)) for it in summary.unrendered
+            ),
+            masked_lines=tuple(masked_lines),
+        )
 
     def veil(self, *versions: Object) -> ObjectRedactor:
         """One for all the versions of an object."""
@@ -108,43 +140,66 @@ class Secrets:
         own = self._own_values(finding, files.get(finding.span.path))
         for path in {edit.path for edit in fix.edits}:
             file = files.get(path) or File(path, Blob.of(b""))
-            if self._would_show(file, [edit for edit in fix.edits if edit.path == path], own | self._filled.pieces):
+            if self._would_show(file, [edit for edit in fix.edits if edit.path == path], own):
                 return True
         return False
 
-    def _would_show(self, file: File, edits: list[Edit], pieces: set[str]) -> bool:
-        # A colon after a value would make a key of it, and keys are shown.
-        keyless = {each.value: MASK for each in self._files.entries(file) if not each.key}
-        if not (pieces or keyless or self._values.distinctive):
-            return False
-        old, new = file.text, replace(file.text, chars=apply_edits(file.text.chars, edits))
-        shown = self._files.lines(file.path, old)
-        kept, before = set(map(str.strip, (*old.lines, *shown))), "\n".join(shown)
-        added = "\n".join(line for line in self._files.lines(file.path, new) if line.strip() not in kept)
-        present = folded(before)
-        mask = in_turn(
-            alone(self._filled.whole_values | keyless, before.__contains__),
-            anywhere(self._values.distinctive, lambda value: folded(value) in present),
-            anywhere(uncommon(pieces), lambda value: folded(value) in present or self._is_public(value)),
+    def _would_show(self, file: File, edits: list[Edit], own: frozenset[str]) -> bool:
+        unedited = self._unedited(file)
+        _, part, moved = around_edits(file.text, edits)
+        edited = self._files.lines(file.path, replace(part, chars=apply_edits(part.chars, moved)))
+        added = "\n".join(line for line in edited if line.strip() not in unedited.lines)
+
+        def was_shown(value: str) -> bool:
+            return folded(value) in unedited.folded
+
+        def is_public(value: str) -> bool:
+            return was_shown(value) or self._is_public(value)
+
+        is_written = self._files.shown(file).__contains__
+        masked = (
+            self._filled.whole_values(added, is_written),
+            unedited.keyless_values(added, is_written),
+            self._distinctive(added, was_shown),
+            self._filled.rare_pieces(added, is_public),
+            anywhere(uncommon(own), is_public)(added),
         )
-        return mask(added) != added
+        return any(each != added for each in masked)
+
+    def _before_edits(self, file: File) -> _Unedited:
+        lines = {line.strip() for line in (*file.text.lines, *self._files.lines(file.path, file.text))}
+        keyless = {each.value: MASK for each in self._files.entries(file) if not each.key}
+        return _Unedited(lines, folded(self._files.shown(file)), alone(keyless))
 
     def _lines(self, path: str, text: Text) -> tuple[str, ...]:
-        mask = in_turn(after_keys(self._given_in.get(path, ())), self._copies)
-        return tuple(mask("\n".join(self._files.lines(path, text))).split("\n")) if text.lines else ()
+        if not text.lines:
+            return ()
+        lines = self._copies(self._given_values(path)("\n".join(self._files.lines(path, text)))).split("\n")
+        if not (cached := self._cached_lines.get(path)):
+            return tuple(lines)
+        written = (text.content_of(number) for number in range(1, len(lines) + 1))
+        return tuple(_stricter(line, shown, cached.get(line, line)) for line, shown in zip(written, lines, strict=True))
 
-    def _mask(self, own: set[str], near: set[str], is_written: IsPublic) -> Mask:
+    def _mask(self, own: frozenset[str], file: File | None) -> Mask:
         """From the values that surely have to do with a text to those that only may."""
+        written = self._files.shown(file) if file else ""
         return in_turn(
-            alone(self._filled.whole_values, is_written),
+            lambda text: self._filled.whole_values(text, written.__contains__),
             without_password,
             self._copies,
-            inside(own, self._is_public),
-            anywhere(uncommon(near), self._is_public),
+            self._flow.mask_for(own),
+            self._in_file(file) if file else str,
             self._filled.rare_pieces,
         )
 
-    def _in_output(self, entries: list[Entry]) -> Mask:
+    def _mask_of_file(self, file: File) -> Mask:
+        return anywhere(uncommon({each.value for each in self._files.entries(file)}), self._is_public)
+
+    def _mask_of_given(self, path: str) -> Mask:
+        return after_keys(self._given_in.get(path, ()))
+
+    def _mask_of_output(self, read: frozenset[File]) -> Mask:
+        entries = [entry for each in read for entry in self._files.entries(each)]
         values = {each.value for each in entries}
         quoted = {f"{mark}{each}{mark}": f"{mark}{MASK}{mark}" for each in values for mark in "`'\""}
         return in_turn(
@@ -154,23 +209,26 @@ class Secrets:
             anywhere(uncommon(values), self._is_public),
         )
 
-    def _own_values(self, finding: Finding, file: File | None) -> set[str]:
+    def _own_values(self, finding: Finding, file: File | None) -> frozenset[str]:
         """Those that stand at its lines, or that went into its object."""
         owner, own = finding.owner, set[str]()
         if file and file.text.lines:
             first, last = file.text.lines_of(finding.span)
-            own |= {each.value for each in self._files.entries(file) if first <= each.line <= last}
+            own |= {each.value for each in self._files.entries_at(file, first, last)}
             marked = "".join(file.text.lines[first - 1 : last])
             own.update(self._flow.used_in(marked, owner) if owner else ())
             own |= {value for key, value in self._given_in.get(file.path, ()) if key in marked and value in marked}
-        for subject in self._subjects(finding):
-            release = self._releases.get(subject)
-            for each in (subject, *((release and release.objects) or ())):
-                own |= pieces_of(self._flow.into(each))
-            own.update(self._flow.used_in(subject.printed.text, subject.owner))
-            own.update(self._flow.in_faults(release) if release else ())
-            own |= pieces_of(each for each in hidden_fields(subject) if each.is_key)
-        return own
+        return frozenset(own.union(*map(self._values_in, self._subjects(finding))))
+
+    def _values_of_object(self, subject: Object) -> set[str]:
+        release = self._releases.get(subject)
+        made = (release and release.objects) or ()
+        return {
+            *pieces_of(found for each in (subject, *made) for found in self._flow.into(each)),
+            *self._flow.used_in(subject.printed.text, subject.owner),
+            *(self._flow.in_faults(release) if release else ()),
+            *pieces_of(hidden_keys(subject)),
+        }
 
     def _subjects(self, finding: Finding) -> list[Object]:
         """Its object, in each fleet. A fault of a build is about the Flux Kustomization."""
@@ -179,37 +237,55 @@ class Secrets:
         declaration = [owner.declaration] if isinstance(owner.declaration, Object) else []
         return self._by_id.get((owner.cluster, finding.subject), declaration)
 
-    def _read_for(self, finding: Finding) -> Iterator[File]:
-        if finding.owner and finding.owner.built:
-            yield from finding.owner.built.layout.files.values()
-        for release in filter(None, map(self._releases.get, self._subjects(finding))):
-            yield from (file for file in release.files.values() if not file.is_foreign)
+    def _read_for(self, finding: Finding, file: File | None) -> frozenset[File]:
+        """Of the files that its build or its chart read, those that may hold a Secret."""
+        read = self._read_by(finding.owner) if finding.owner else frozenset()
+        releases = filter(None, map(self._releases.get, self._subjects(finding)))
+        more = {it for each in releases for it in each.files.values() if not it.is_foreign}
+        more = {*filter(self._files.may_hold_secret, more), *([file] if file and self._files.entries(file) else [])}
+        return read if more <= read else read | more
 
-    def _written_in(self, file: File | None) -> IsPublic:
-        return lambda text: file is not None and any(text in line for line in self._files.lines(file.path, file.text))
+    def _secret_files_of(self, owner: Kustomization) -> frozenset[File]:
+        return frozenset(filter(self._files.may_hold_secret, owner.built.layout.files.values() if owner.built else ()))
 
     def _hidden_in(self, rendered: Object) -> Iterator[Hidden]:
         yield from hidden_fields(rendered)
         if is_meant_as_secret(rendered.data):
-            yield from (Hidden(("data", key), key, is_key=True) for key in self._keyless_lines)
+            keys = {*mapping_at(rendered.data, "data"), *mapping_at(rendered.data, "stringData")}
+            yield from (Hidden(("data", key), key, is_key=True) for key in keys & self._keyless_lines)
             return
         # A line that slipped out of a Secret inside it is now one of its own fields. Only its file shows that.
         files = {} if isinstance(rendered, MadeObject) else rendered.built.layout.artifact.files
         file = files.get(rendered.printed.origin)
         if file and self._files.may_hold_secret(file) and (origin := self._fleets[0].locate.origin(rendered)):
             first, last = file.text.line_of(origin.node.start), file.text.line_of(origin.node.end)
-            entries = {(each.key, each.value) for each in self._files.entries(file) if first <= each.line <= last}
+            entries = {(each.key, each.value) for each in self._files.entries_at(file, first, last)}
             for field, value in leaves(rendered.data) if entries else ():
                 if (str(field[-1]), text_of(value)) in entries:
                     yield Hidden(field, text_of(value))
 
     @cached_property
     def _in_general(self) -> Mask:
-        return cache(self._mask(set(), set(), lambda _: False))
+        return cache(self._mask(frozenset(), None))
 
     @cached_property
     def _copies(self) -> Mask:
         return anywhere(self._values.distinctive | {each for each in self._keyless_lines if is_distinctive("", each)})
+
+    @cached_property
+    def _distinctive(self) -> Search:
+        return anywhere(self._values.distinctive)
+
+    @cached_property
+    def _cached_lines(self) -> dict[str, dict[str, str]]:
+        """What the unaffected clusters mask, by path and by the line as written, since the head may have moved it."""
+        lines: dict[str, dict[str, str]] = defaultdict(dict)
+        for fleet in self._fleets:
+            for path, number, shown in {each for cluster in fleet.unaffected for each in cluster.masked_lines}:
+                if file := fleet.tree.files.get(path):
+                    line = file.text.content_of(number)
+                    lines[path][line] = _stricter(line, shown, lines[path].get(line, line))
+        return lines
 
     @cached_property
     def _by_id(self) -> dict[tuple[str, str], list[Object]]:
@@ -234,6 +310,13 @@ class Secrets:
         steps = [(layout, step) for layout in layouts for step in layout.steps if step.field == "secretGenerator"]
         files = {layout.artifact.files[name] for layout, step in steps if _has_envs(step.value) for name in step.reads}
         return {line.strip() for file in files for line in file.text.lines if "=" not in line and line.strip()}
+
+
+def _stricter(line: str, one: str, other: str) -> str:
+    """Of two maskings of a line, it shows no more than either."""
+    if line in (one, other) or one == other:
+        return other if one == line else one
+    return min(one.partition(MASK)[0], other.partition(MASK)[0], key=len) + MASK
 
 
 def _has_envs(generator: object) -> bool:

@@ -11,7 +11,7 @@ from bot.core.analysis.redaction.fields import contents, credentials, is_beside_
 from bot.core.analysis.redaction.files import Files
 from bot.core.analysis.redaction.lines import entries_in
 from bot.core.analysis.redaction.names import is_distinctive, may_name_credential
-from bot.core.analysis.redaction.search import BASE64, PLAIN_WORDS, SHORTEST_SOUGHT, decoded, encoded
+from bot.core.analysis.redaction.search import BASE64, PLAIN_WORDS, SHORTEST_VALUE, Needles, decoded, encoded
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import Release
 from bot.core.flux.objects import Object
@@ -28,7 +28,7 @@ class SecretValues:
 
     @cached_property
     def distinctive(self) -> set[str]:
-        """Those that stand nowhere by chance. One such as `postgres`, which objects are named by, is not among them."""
+        """Those that never occur by chance. A word in the name of an object, such as `postgres`, is left out."""
         objects = [each for cluster in self._clusters for each in cluster.objects_with_charts()]
         entries = {(each.key, each.value) for each in self._files.all_entries()}
         entries.update(*(_entries_of(each) for each in objects if is_meant_as_secret(each.data)))
@@ -36,8 +36,9 @@ class SecretValues:
         entries.update(each for given in self.given.values() for each in given if not PLAIN_WORDS.fullmatch(each[1]))
         entries |= {(key, plain) for key, value in entries if (plain := decoded(value)).strip().isprintable()}
         values = {part for key, value in entries for part in _distinctive_parts(key, value)}
-        names = "\n".join({f"{each.namespace}\n{each.name}" for each in objects}) if values else ""
-        values = {value for value in values if not (value.replace("-", "").isalpha() and value in names)}
+        if words := [value for value in values if value.replace("-", "").isalpha()]:
+            names = "\n".join({f"{each.namespace}\n{each.name}" for each in objects})
+            values.difference_update(Needles(words).found_in(names))
         return values | set(map(encoded, values))
 
     @cached_property
@@ -49,7 +50,7 @@ class SecretValues:
                 for holder in (release.declaration, *(each.holder for each in release.values.layers)):
                     given[holder] |= entries
         for secret in (each for cluster in self._clusters for each in cluster.objects if each.kind == "Secret"):
-            held = [text_of(value) for key, value in contents(secret).items() if may_name_credential(key)]
+            held = {text_of(value) for key, value in contents(secret).items() if may_name_credential(key)}
             for holder, key, value in _taken_by(secret) if held else ():
                 if value in held or (is_distinctive(key, value) and any(value in each for each in held)):
                     given[holder].add((key, value))
@@ -96,6 +97,6 @@ def _put_in_secrets(release: Release) -> Iterator[tuple[str, str]]:
     for field, value in leaves([each.data for each in release.values.layers]) if held else ():
         key, text = str(field[-1]), text_of(value).strip() if type(value) in (str, int, float) else ""
         forms = {text, decoded(text).strip()} - {""}
-        is_whole = len(text) >= SHORTEST_SOUGHT and not forms.isdisjoint(entries) and text not in names
+        is_whole = len(text) >= SHORTEST_VALUE and not forms.isdisjoint(entries) and text not in names
         if is_whole or (is_distinctive(key, text) and any(form in held for form in forms)):
             yield key, text
