@@ -14,7 +14,7 @@ from bot.core.fixes.indentation.faults import Faults
 from bot.core.fixes.indentation.search import Repair, repairs
 from bot.core.kube.schemas.catalog import Catalog
 from bot.core.kube.schemas.fit import misfits
-from bot.core.kube.schemas.misfit import Fault
+from bot.core.kube.violation import ErrorType
 from bot.core.source.document import read_document
 from bot.core.source.edits import apply_edits
 from bot.core.source.nodes import to_data
@@ -22,12 +22,12 @@ from bot.core.source.tree import Blob, File
 from bot.core.source.values import Field, text_at
 
 ATTEMPTS_PER_TRIAL = 300
-STRUCTURAL = (Fault.UNKNOWN_FIELD, Fault.WRONG_TYPE, Fault.MISSING_FIELD)
+STRUCTURAL = (ErrorType.UNKNOWN_FIELD, ErrorType.WRONG_TYPE, ErrorType.REQUIRED)
 
 
 def stock_misfits(data: Any) -> list[Field]:
     schema = Catalog.stock().schema(text_at(data, "apiVersion"), text_at(data, "kind"))
-    return [misfit.field for misfit in misfits(schema, data) if misfit.fault in STRUCTURAL] if schema else []
+    return [misfit.field for misfit in misfits(schema, data) if misfit.type in STRUCTURAL] if schema else []
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from difflib import get_close_matches
 from importlib.resources import files
 from typing import Any
 
 from msgspec import Struct
 
+from bot.core.kube.schemas.spelling import closest
 from bot.core.message import Message, msg
 from bot.core.settings.model import FILE_NAME, Settings, Stated
 from bot.core.source.keys import repeated_keys
@@ -69,8 +69,8 @@ def read_settings(file: File) -> tuple[Settings, list[Complaint]]:
 
 
 def perhaps_meant(word: str, known: list[str]) -> Message:
-    near = get_close_matches(word.lower(), known, 1)
-    return msg("; did you mean {}?", near[0]) if near else msg("")
+    near = closest(word.lower(), known, 0.6)
+    return msg("; did you mean {}?", near) if near else msg("")
 
 
 def _as_written(node: Node) -> Any:
