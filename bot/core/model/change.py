@@ -1,90 +1,55 @@
-"""One cluster before and after a change, with its objects as the API server tells them apart."""
+"""The one pairing of base and head: which cluster and which object each was, and what is added, changed or removed.
+
+The diff, the coverage, the baseline, the proofs and the rules all read it, so they cannot disagree.
+`pruning.py` tells what Flux then does with the objects that are removed.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
-from typing import NamedTuple
+import re
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence, Set
+from difflib import SequenceMatcher
+from functools import cached_property, lru_cache
+from itertools import groupby, product
+from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.helm.release import ChartObject, Release
-from bot.core.flux.objects import Kustomization, MadeObject, Object, shown
-from bot.core.kube.schemas.catalog import Catalog, Scope
-from bot.core.memo import once_for_each
+from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.message import Message, msg
-from bot.core.model.counterparts import counterparts
-from bot.core.model.flux_objects import is_release
-from bot.core.source.location import roots_of
-from bot.core.source.nodes import to_data
-from bot.core.source.values import mapping_at, text_at
+from bot.core.model.key import ObjectKey, release_namespace
+from bot.core.model.side import Side, full_name, holder_of, not_rendered, parent_of, partly_unseen
+from bot.core.source.values import Unknown, is_same, mapping_at
+
+_VARIABLE = re.compile(r"\$\{#?(\w+)")
+_Pair = tuple[Object, Object]
 
 
-class Key(NamedTuple):
-    server: str
-    """Empty for the cluster in which Flux runs."""
-    group: str
-    kind: str
-    namespace: str
-    name: str
+class ObjectChange(Struct, frozen=True):
+    """An object that is added, removed, edited, or moved to another holder."""
+
+    old: Object | None
+    new: Object | None
+    unseen_because: Message | None = None
+    """Why the difference may not be real, as when the build that held the object now fails."""
+
+    @property
+    def versions(self) -> tuple[Object, ...]:
+        return tuple(each for each in (self.old, self.new) if each)
 
 
-class Side(Struct, frozen=True, eq=False, dict=True):
-    cluster: Cluster
-    fleet: Fleet
+class ClusterChange(Struct, frozen=True, eq=False, dict=True, weakref=True):
+    """One cluster before and after a change. Objects of charts count like any others."""
 
-    def key(self, rendered: Object) -> Key:
-        return _key_of(rendered, self.cluster.catalog)
-
-    @cached_property
-    def copies(self) -> dict[Key, list[Object]]:
-        """More than one if several Kustomizations apply it. What charts render is not among them."""
-        found = defaultdict(list)
-        for each in self.cluster.objects:
-            found[self.key(each)].append(each)
-        return dict(found)
-
-    @cached_property
-    def owners(self) -> dict[str, Kustomization]:
-        return {each.id: each for each in self.cluster.kustomizations}
-
-    @cached_property
-    def releases(self) -> dict[Key, Release]:
-        return {self.key(each.declaration): each for each in self.cluster.releases}
-
-    def held_by(self, holder: str) -> list[Object]:
-        return self._inventories.get(holder, [])
-
-    def charted(self, declaration: Object) -> dict[Key, ChartObject] | None:
-        """What Helm upgrades and uninstalls, which hooks are not. None if it was not rendered."""
-        release = self.releases.get(self.key(declaration))
-        if release is None or release.objects is None:
-            return None
-        return {self.key(each): each for each in release.objects if not each.is_hook}
-
-    def chart_name(self, declaration: Object) -> str:
-        """Empty if it cannot be told. Only in a HelmRepository is a chart asked for by its name."""
-        release = self.releases.get(self.key(declaration))
-        wanted = mapping_at(declaration.data, "spec", "chart", "spec")
-        for root in roots_of(release.files["Chart.yaml"]) if release and "Chart.yaml" in release.files else ():
-            return text_at(to_data(root.node), "name")
-        is_named = text_at(wanted, "sourceRef", "kind") == "HelmRepository"
-        return shown(wanted, "chart").rpartition("/")[2] if is_named else ""
-
-    @cached_property
-    def _inventories(self) -> dict[str, list[Object]]:
-        found = defaultdict(list)
-        for each in self.cluster.objects:
-            found[holder_of(each)].append(each)
-        return dict(found)
-
-
-class ClusterChange(Struct, frozen=True, eq=False):
     before: Side
     after: Side
+    is_new: bool = False
+    is_removed: bool = False
+    """The side that lacks the cluster has an empty one. Rules get neither new nor removed clusters."""
 
     @property
     def doubt(self) -> Message | None:
@@ -92,77 +57,225 @@ class ClusterChange(Struct, frozen=True, eq=False):
         was, now = self.before.cluster.name, self.after.cluster.name
         return None if was == now else msg("that is if {} is the cluster that was {}, and not a new one", now, was)
 
-    def releases(self) -> Iterator[tuple[Object, Object]]:
-        """The HelmReleases that both sides have, and that Flux keeps up to date."""
-        return (pair for pair in self._applied() if is_release(pair[1]))
+    @cached_property
+    def objects(self) -> list[ObjectChange]:
+        """All that differ."""
+        _, edited, gone, new = self._paired
+        return [
+            *(ObjectChange(was, now, self._why_incomparable(was, now)) for was, now in edited),
+            *(ObjectChange(was, None, self.why_unseen(was)) for was in gone),
+            *(ObjectChange(None, now, self._why_one_sided(now, self.after, self.before)) for now in new),
+        ]
 
-    def updates(self) -> Iterator[tuple[Object, Object]]:
-        """The objects that are edited in place, each as it was and as it is. Those of charts too."""
-        for old, new in self._applied():
-            if old.data != new.data:
-                yield old, new
-            if is_release(new) and not self.reinstalled_by(old, new):
-                earlier = self.before.charted(old) or {}
-                for key, now in (self.after.charted(new) or {}).items():
-                    if (was := earlier.get(key)) and was.data != now.data and not (was.in_doubt or now.in_doubt):
-                        yield was, now
+    @cached_property
+    def added(self) -> Set[Object]:
+        """Those of the head that the base surely lacks."""
+        return {each.new: 0 for each in self.objects if each.new and not each.old and not each.unseen_because}.keys()
 
-    def reinstalled_by(self, old: Object, new: Object) -> tuple[str, ...] | None:
-        """The field of a HelmRelease whose change makes helm-controller uninstall it, and install it anew."""
-        was, now = _target(old), _target(new)
-        if text_at(new.data, "spec", "upgrade", "chartNameChangeStrategy") != "InPlaceUpdate":
-            names = self.before.chart_name(old), self.after.chart_name(new)
-            field = ("chartRef",) if "chartRef" in mapping_at(new.data, "spec") else ("chart", "spec", "chart")
-            field = ("chart", "spec", "url") if inline_source(new) else field
-            was[field], now[field] = names
-        known = (field for field in now if was[field] and now[field] and "${" not in was[field] + now[field])
-        return next((("spec", *field) for field in known if was[field] != now[field]), None)
+    @cached_property
+    def removed(self) -> Set[Object]:
+        """Those of the base that the head surely lacks."""
+        return {each.old: 0 for each in self.objects if each.old and not each.new and not each.unseen_because}.keys()
 
-    def _applied(self) -> Iterator[tuple[Object, Object]]:
-        for key, copies in self.after.copies.items():
-            earlier = self.before.copies.get(key, [])
-            for new in copies:
-                same = [each for each in earlier if holder_of(each) == holder_of(new)]
-                # Where a second owner joins the first, the two-owners rule speaks.
-                for old in same or (earlier if len(earlier) == len(copies) == 1 else ()):
-                    is_written = old.is_applied and new.is_applied and "ifnotpresent" not in new.switch("ssa")
-                    if is_written and not old.in_doubt and not new.in_doubt:
-                        yield old, new
+    @cached_property
+    def altered(self) -> set[Object]:
+        """Those of the head that the base does not show with the same data and the same holder."""
+        _, edited, _, new = self._paired
+        return {*(now for _, now in edited), *new}
+
+    def earlier(self, new: Object) -> Object | None:
+        """The base's version of an object of the head."""
+        return self._earlier.get(new)
+
+    def later(self, old: Object) -> Object | None:
+        """The head's version of an object of the base."""
+        return self._later.get(old)
+
+    def earlier_release(self, release: Release) -> Release | None:
+        old = self.earlier(release.declaration)
+        return self.before.releases.get(old) if old else None
+
+    def is_unchanged(self, new: Object) -> bool:
+        return new not in self.altered
+
+    def why_unseen(self, old: Object) -> Message | None:
+        """Of an object that its holder had in the base, and does not show in the head. None if it is surely gone."""
+        return self._why_one_sided(old, self.before, self.after)
+
+    def why_variables_differ(self, rendered: Object, text: str | None = None) -> Message | None:
+        """Set if the object, or one above it, uses a variable whose value only one side knows.
+
+        Of the object itself only `text` counts, if that is given.
+        """
+        old, new = self.before.owner_like(rendered.owner), self.after.owner_like(rendered.owner)
+        names = _VARIABLE.findall(rendered.printed.text if text is None else text)
+        if old and new and any(_is_unknown(name, old) != _is_unknown(name, new) for name in names):
+            return msg("some variables of Kustomization {} are known on one side only", new.id)
+        parent = parent_of(rendered)
+        return self.why_variables_differ(parent) if parent else None
+
+    def _why_incomparable(self, old: Object, new: Object) -> Message | None:
+        for one, twin, own, other in ((new, old, self.after, self.before), (old, new, self.before, self.after)):
+            if one.in_doubt and (reason := own.why_it_sees_less(one.owner, other)):
+                return reason
+            if one.in_doubt and not twin.in_doubt:
+                return _why_in_doubt(one)
+        return None
+
+    def _why_one_sided(self, rendered: Object, own: Side, other: Side) -> Message | None:
+        """Why an object that only `own` shows may be on both sides, or on neither."""
+        if reason := self._why_it_may_hold(other, rendered, own):
+            return reason
+        if rendered.in_doubt:
+            return own.why_it_sees_less(rendered.owner, other) or _why_in_doubt(rendered)
+        metadata = mapping_at(rendered.printed.data, "metadata")
+        return self.why_variables_differ(rendered, f"{metadata.get('namespace')} {metadata.get('name')}")
+
+    def _why_it_may_hold(self, side: Side, rendered: Object, shown_by: Side) -> Message | None:
+        parent = parent_of(rendered)
+        if not isinstance(rendered, MadeObject) and side.owner_like(rendered.owner):
+            reason = side.why_it_sees_less(rendered.owner, shown_by)
+            return reason or (self._why_it_may_have_moved(rendered) if side is self.after else None)
+        if parent is None:
+            return None
+        if (twin := self.later(parent) if side is self.after else self.earlier(parent)) is None:
+            return self._why_it_may_hold(side, parent, shown_by)
+        if isinstance(rendered, ChartObject):
+            release = side.releases.get(twin)
+            if not release or release.objects is None:
+                return not_rendered(parent)
+            return next((_why_in_doubt(each) for each in release.objects if each.in_doubt), None)
+        if isinstance(rendered, MadeObject) and not side.held_by(twin.id):  # it is expanded whole, or not at all
+            return msg("what {} makes was not seen {}", parent.title, side.when)
+        return side.why_it_sees_less(rendered.owner, shown_by)
+
+    def _why_it_may_have_moved(self, old: Object) -> Message | None:
+        """To a Kustomization that the change breaks, whose objects are then not all seen."""
+        before, after = self.before, self.after
+        if self.later(old) or not after.cluster.failures:
+            return None
+        broken = after.inventory.unseen.broken - before.inventory.unseen.broken
+        if broken and after.inventory.unseen.hiding_file(before.key(old), after.fleet.tree):
+            return msg("objects may have moved to Kustomization {}, which does not build", min(broken))
+        return None
+
+    @cached_property
+    def _earlier(self) -> dict[Object, Object]:
+        return self._paired[0]
+
+    @cached_property
+    def _later(self) -> dict[Object, Object]:
+        return dict(zip(self._earlier.values(), self._earlier, strict=True))
+
+    @cached_property
+    def _paired(self) -> tuple[dict[Object, Object], list[_Pair], list[Object], list[Object]]:
+        """What each object of the head was; the pairs that differ; the rest of the base; and the rest of the head.
+
+        An object is first looked for under the same holder, so one that two Kustomizations apply finds its own copy.
+        """
+        earlier, pairs, gone, new = dict[Object, Object](), list[_Pair](), list[Object](), list[Object]()
+        before = _by_holder(self.before.cluster)
+        for holder, now in _by_holder(self.after.cluster).items():
+            was = before.pop(holder, [])
+            if len(was) == len(now) and all(one.data is other.data for one, other in zip(was, now, strict=True)):
+                earlier.update(zip(now, was, strict=True))
+            else:
+                was, now = _match(was, now, attrgetter("id"), pairs)
+                gone += was
+                new += now
+        gone += (each for rest in before.values() for each in rest)
+        if gone and new:
+            gone, new = _match(gone, new, self.stable_key, pairs)
+        earlier.update((now, was) for was, now in pairs)
+        return earlier, [pair for pair in pairs if _differ(*pair)], gone, new
+
+    def stable_key(self, rendered: Object) -> ObjectKey:
+        """Equal for both versions of an object: it has no generator's hash, and the head's CRDs decide the scope."""
+        return self.after.key(rendered)._replace(name=rendered.stable_name)
 
 
-def changes(head: Fleet, base: Fleet) -> Iterator[ClusterChange]:
-    """Nothing is said of a cluster that comes or goes: Flux deletes nothing when its own path is gone."""
-    for old, new in counterparts(head, base):
-        if old and new:
-            yield ClusterChange(Side(old, base), Side(new, head))
+@lru_cache(maxsize=4)
+def cluster_changes(head: Fleet, base: Fleet) -> dict[str, ClusterChange]:
+    """By the name that each cluster has in the head, or else had in the base."""
+    found = {}
+    for old, new in paired_clusters(head, base):
+        newest = new or old
+        assert newest
+        empty = replace(newest, kustomizations=(), objects=(), failures=(), gaps=(), releases=())
+        before, after = Side(old or empty, base, msg("in the base")), Side(new or empty, head, msg("after this change"))
+        found[newest.name] = ClusterChange(before, after, is_new=not old, is_removed=not new)
+    return found
 
 
-def holder_of(rendered: Object) -> str:
-    """The id of what has it in its inventory: a Kustomization, or the object that makes it."""
-    return rendered.maker.id if isinstance(rendered, MadeObject) else rendered.owner.id
+def changes(head: Fleet, base: Fleet) -> list[ClusterChange]:
+    """Of the clusters that both have. Flux deletes nothing when a cluster's own directory goes."""
+    return [each for each in cluster_changes(head, base).values() if not each.is_new and not each.is_removed]
 
 
-def holder_title(rendered: Object) -> Message:
-    return rendered.maker.title if isinstance(rendered, MadeObject) else msg("Kustomization {}", rendered.owner.id)
+def paired_clusters(head: Fleet, base: Fleet) -> Iterator[tuple[Cluster | None, Cluster | None]]:
+    """Each as it was and as it is."""
+    before, after = ({each.name: each for each in fleet.affected} for fleet in (base, head))
+    gone = [each for name, each in before.items() if name not in after]
+    new = [each for name, each in after.items() if name not in before]
+    renamed = _renamed([each for each in gone if not head.tree.is_directory(each.name)], new) if new else {}
+    yield from ((before.get(name) or renamed.get(each), each) for name, each in after.items())
+    yield from ((each, None) for each in gone if each not in renamed.values())
 
 
-@once_for_each
-def _key_of(rendered: Object, catalog: Catalog) -> Key:
-    server, namespace = rendered.owner.spec.get("kubeConfig"), rendered.namespace
+def _renamed(gone: Sequence[Cluster], added: Sequence[Cluster]) -> dict[Cluster, Cluster]:
+    """For a new cluster, the removed one that it is most like, if more than half of their objects are in both."""
+    ids = {cluster: {each.id for each in cluster.objects} for cluster in (*gone, *added)}
+
+    def likeness(pair: tuple[Cluster, Cluster]) -> tuple[float, float]:
+        old, new = pair
+        shared = len(ids[old] & ids[new])
+        names = SequenceMatcher(None, old.name, new.name).ratio()
+        return shared / max(len(ids[old]) + len(ids[new]) - shared, 1), names
+
+    found: dict[Cluster, Cluster] = {}
+    for old, new in sorted(product(gone, added), key=likeness, reverse=True):
+        if new not in found and old not in found.values() and likeness((old, new))[0] > 0.5:
+            found[new] = old
+    return found
+
+
+def _by_holder(cluster: Cluster) -> dict[Hashable, list[Object]]:
+    found: dict[Hashable, list[Object]] = defaultdict(list)
+    for (owner, maker), held in groupby(cluster.objects, lambda each: (each.owner, getattr(each, "maker", None))):
+        found[owner.id, maker and maker.id] += held
+    for release in cluster.releases:
+        maker = release.declaration
+        # Most charts state no namespace, so their objects look the same when they are installed in another.
+        found[maker.owner.id, maker.id, release_namespace(maker)] += release.objects or ()
+    return found
+
+
+def _match(
+    old: list[Object], new: list[Object], key: Callable[[Object], Hashable], pairs: list[_Pair]
+) -> tuple[list[Object], list[Object]]:
+    """Adds those with the same key to `pairs`, and gives what is left of each side."""
+    waiting: dict[Hashable, deque[Object]] = defaultdict(deque)
+    for each in old:
+        waiting[key(each)].append(each)
+    unmatched = []
+    for each in new:
+        if candidates := waiting.get(key(each)):
+            pairs.append((candidates.popleft(), each))
+        else:
+            unmatched.append(each)
+    return [each for left in waiting.values() for each in left], unmatched
+
+
+def _differ(old: Object, new: Object) -> bool:
+    return not is_same(old.data, new.data) or old.owner.id != new.owner.id or holder_of(old) != holder_of(new)
+
+
+def _why_in_doubt(rendered: Object) -> Message:
     if isinstance(rendered, ChartObject):
-        spec = mapping_at(rendered.maker.data, "spec")
-        server = spec.get("kubeConfig") or server
-        namespace = namespace or shown(spec, "targetNamespace") or rendered.maker.namespace
-    is_global = catalog.scope(rendered.api_version, rendered.kind) is Scope.CLUSTER
-    return Key(str(server or ""), rendered.group, rendered.kind, "" if is_global else namespace, rendered.name)
+        return msg("some values of HelmRelease {} are unknown", full_name(rendered.maker))
+    return partly_unseen(rendered.owner)
 
 
-def _target(release: Object) -> dict[tuple[str, ...], str]:
-    spec = mapping_at(release.data, "spec")
-    namespace = shown(spec, "targetNamespace")
-    default_name = f"{namespace}-{release.name}" if namespace else release.name
-    return {
-        ("storageNamespace",): shown(spec, "storageNamespace") or release.namespace,
-        ("targetNamespace",): namespace or release.namespace,
-        ("releaseName",): shown(spec, "releaseName") or default_name,
-    }
+def _is_unknown(name: str, owner: Kustomization) -> bool:
+    variable = owner.variables.get(name)
+    return isinstance(variable.value, Unknown) if variable else owner.has_unseen_variables

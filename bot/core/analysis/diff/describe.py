@@ -1,56 +1,55 @@
-"""Compares two fleets."""
+"""Writes the rendered diff of two fleets."""
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import defaultdict, deque
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.analysis.diff import versions
 from bot.core.analysis.diff.changes import DEFINITION, Action, Bump, Change, Changes, Passage, Remark, Subject
-from bot.core.analysis.diff.grouping import grouped
-from bot.core.analysis.diff.noise import NoiseFilter, essence, is_stamp, resealed
-from bot.core.analysis.diff.not_compared import joined, not_compared
-from bot.core.analysis.diff.order import in_order
-from bot.core.analysis.diff.orphans import orphans
-from bot.core.analysis.diff.pairs import Comparison, Pair, clusters
+from bot.core.analysis.diff.chart_crds import crd_changes
+from bot.core.analysis.diff.grouping import grouped, in_order
+from bot.core.analysis.diff.noise import NoiseFilter, comparable, is_version_or_checksum, maybe_reencrypted
+from bot.core.analysis.diff.not_compared import not_compared, with_charts_joined
 from bot.core.analysis.diff.passages import Writer
-from bot.core.analysis.diff.sides import full_name, release_of, unrendered
 from bot.core.analysis.redaction.objects import ObjectRedactor
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.unseen.chart_gaps import named_gaps, touched_releases
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
-from bot.core.message import Message
+from bot.core.message import Message, msg
+from bot.core.model.change import ClusterChange, ObjectChange, cluster_changes
+from bot.core.model.pruning import orphans
+from bot.core.model.side import full_name, not_rendered, release_name
 from bot.core.source.values import Data, mapping_at
 
-_RESEALED = Passage("", (" # encrypted anew with another data key, so a value of the same length may have changed",))
+_REENCRYPTED = Passage("", (" # encrypted anew with another data key, so a value of the same length may have changed",))
+_MOST_VARIANTS = 16
 
 
 def describe(head: Fleet, base: Fleet) -> Changes:
-    account = _Account(Secrets(head, base))
-    unseen = [each.declaration for each in touched_releases(head, base) if each.objects is None]
-    named = {gap.path for gap in named_gaps(head, base)}
-    for each in clusters(head, base):
-        if isinstance(each, Comparison):
-            own = [release for release in unseen if release.owner.cluster == each.name]
-            each.withheld |= dict.fromkeys(map(unrendered, own))
-            account.add(each, {unrendered(release) for release in own if home_of(release) in named})
+    diff, listed = _Diff(Secrets(head, base)), {gap.path for gap in named_gaps(head, base)}
+    for name, change in cluster_changes(head, base).items():
+        if change.is_new and base.tree.is_directory(name):
+            diff.remark(name, msg("no cluster was found here in the base"))
+        elif change.is_removed and head.tree.is_directory(name):
+            diff.remark(name, msg("no cluster is found here after this change"))
         else:
-            account.remark(*each)
-    return account.changes(head, base)
+            diff.add(change, listed)
+    return diff.changes(head, base)
 
 
-class _Outcome(Struct, frozen=True):
+class _ObjectDiff(Struct, frozen=True):
     passages: tuple[Passage, ...]
     images: tuple[versions.Move, ...] = ()
     is_relabelled: bool = False
 
 
-class _Account:
-    """Gathers what is the same in many clusters."""
+class _Diff:
+    """Gathers the changes of all clusters."""
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
@@ -59,18 +58,29 @@ class _Account:
         self._remarks: dict[tuple[Message, bool], set[str]] = defaultdict(set)
         self._affected: dict[str, set[tuple[str, str]]] = defaultdict(set)
         self._relabelled = 0
-        self._outcomes: dict[tuple[Action, str], list[tuple[object, _Outcome]]] = defaultdict(list)
+        self._written: dict[tuple[Action, str], deque[tuple[object, _ObjectDiff]]] = defaultdict(
+            lambda: deque(maxlen=_MOST_VARIANTS)
+        )
 
-    def add(self, comparison: Comparison, unchecked: set[Message]) -> None:
-        sieve = NoiseFilter([*comparison.base.objects, *comparison.head.objects] if comparison.pairs else [])
-        staying = orphans(comparison)
-        changed = [pair for pair in comparison.pairs if self._add_pair(pair, comparison, sieve, staying)]
-        for release, move in versions.charts(comparison):
-            self._move(comparison.name, move, self._secrets.veil(release))
-        reasons = dict.fromkeys(not_compared(comparison, changed))
+    def add(self, change: ClusterChange, listed: set[str]) -> None:
+        """`listed` are the files whose HelmReleases the report names as not checked."""
+        cluster, noise, staying = change.after.cluster.name, NoiseFilter(change), orphans(change)
+        reasons, shown = [], []
+        for pair in (*change.objects, *crd_changes(change)):
+            variables = None
+            if pair.old and pair.new and not pair.unseen_because:
+                variables = change.why_variables_differ(pair.new) or change.why_variables_differ(pair.old)
+            reasons.append(pair.unseen_because or variables)
+            if not pair.unseen_because and self._add_object(pair, change, noise, staying, bool(variables)):
+                shown.append(pair)
+        for release, move in versions.charts(change):
+            self._add_move(cluster, move, self._secrets.veil(release))
+        unseen = [each.declaration for each in touched_releases(change) if each.objects is None]
+        unchecked = {not_rendered(each) for each in unseen if home_of(each) in listed}
+        distinct = dict.fromkeys(filter(None, (*reasons, *map(not_rendered, unseen), *not_compared(change, shown))))
         for is_unchecked in (False, True):
-            for words in joined([each for each in reasons if (each in unchecked) == is_unchecked], comparison):
-                self.remark(comparison.name, words, is_unchecked=is_unchecked)
+            for words in with_charts_joined([each for each in distinct if (each in unchecked) == is_unchecked], change):
+                self.remark(cluster, words, is_unchecked=is_unchecked)
 
     def remark(self, cluster: str, words: Message, *, is_unchecked: bool = False) -> None:
         self._remarks[self._secrets.prose(words), is_unchecked].add(cluster)
@@ -87,54 +97,64 @@ class _Account:
             tuple(replace(each, name=masked(each.name), after=(*map(masked, each.after),)) for each in affected),
         )
 
-    def _add_pair(self, pair: Pair, comparison: Comparison, sieve: NoiseFilter, staying: dict[Object, Message]) -> bool:
+    def _add_object(
+        self,
+        pair: ObjectChange,
+        change: ClusterChange,
+        noise: NoiseFilter,
+        staying: dict[Object, Message],
+        has_one_sided_variable: bool,
+    ) -> bool:
         """Whether there is anything to show."""
-        subject, veil = pair.versions[-1], self._secrets.veil(*pair.versions)
+        cluster, subject, redactor = change.after.cluster.name, pair.versions[-1], self._secrets.veil(*pair.versions)
         action: Action = "changed" if pair.old and pair.new else "added" if pair.new else "removed"
         # Most objects are the same in many clusters, and comparing costs far less than writing.
-        likeness = veil, pair.has_one_sided_variable, [(each.data, _manager(each)) for each in pair.versions]
-        known = self._outcomes[action, subject.id]
-        if not (outcome := next((outcome for other, outcome in known if other == likeness), None)):
-            known.append((likeness, outcome := _outcome(pair, sieve, veil)))
-        self._relabelled += outcome.is_relabelled
-        for move in (*outcome.images, *versions.sources(pair, comparison)):
-            self._move(pair.cluster, move, veil)
-        if action == "changed" and not outcome.passages:
+        inputs = redactor, has_one_sided_variable, [(each.data, _manager(each)) for each in pair.versions]
+        written = self._written[action, subject.id]
+        if not (diff := next((diff for other, diff in written if other == inputs), None)):
+            written.append((inputs, diff := _diff_of(pair, noise, redactor, has_one_sided_variable)))
+        self._relabelled += diff.is_relabelled
+        for move in (*diff.images, *versions.sources(pair, change)):
+            self._add_move(cluster, move, redactor)
+        if action == "changed" and not diff.passages:
             return False
-        named = Subject(pair.cluster, *map(veil.text, (subject.kind, full_name(subject), release_of(subject))))
+        named = Subject(cluster, *map(redactor.text, (subject.kind, full_name(subject), release_name(subject))))
         if reason := staying.get(subject):
             self._objects.append(Change("orphaned", (named,), (), self._secrets.prose(reason)))
         else:
-            self._objects.append(Change(action, (named,), outcome.passages))
+            self._objects.append(Change(action, (named,), diff.passages))
         for each in pair.versions:
-            self._affected[each.owner.id].add((pair.cluster, each.id))
+            self._affected[each.owner.id].add((cluster, each.id))
         return True
 
-    def _move(self, cluster: str, move: versions.Move, veil: ObjectRedactor) -> None:
+    def _add_move(self, cluster: str, move: versions.Move, redactor: ObjectRedactor) -> None:
         what, name, old, new = move
-        self._moves[what, veil.text(name), *versions.briefly(veil.text(old), veil.text(new))].add(cluster)
+        self._moves[what, redactor.text(name), *versions.briefly(redactor.text(old), redactor.text(new))].add(cluster)
 
 
-def _outcome(pair: Pair, sieve: NoiseFilter, veil: ObjectRedactor) -> _Outcome:
+def _diff_of(
+    pair: ObjectChange, noise: NoiseFilter, redactor: ObjectRedactor, has_one_sided_variable: bool
+) -> _ObjectDiff:
     old, new = pair.old, pair.new
     if not (old and new):
         body = _body(new) if new else None
-        return _Outcome((Writer(sieve.steady(body), veil).whole(),) if body and body != {"apiVersion": "v1"} else ())
-    every = sieve.differences(pair)
-    unsure = {each.field for each in resealed(pair, every)}
-    found = [each for each in every if not is_stamp(each, new) and each.field not in unsure]
+        is_empty = not body or body == {"apiVersion": "v1"}
+        return _ObjectDiff(() if is_empty else (Writer(noise.without_hashes(body), redactor).whole(),))
+    every = noise.differences(old, new, has_one_sided_variable=has_one_sided_variable)
+    unsure = {each.field for each in maybe_reencrypted(pair, every)}
+    found = [each for each in every if not is_version_or_checksum(each, new) and each.field not in unsure]
     if new.kind == DEFINITION:  # a summary shows only its first lines
         found.sort(key=lambda each: (each.field[-1] == "description", each.field[0] == "metadata"))
-    passages = [*Writer(sieve.steady(essence(new)), veil).passages(found)] if found else []
-    passages += [_RESEALED] if unsure else []
+    passages = [*Writer(noise.without_hashes(comparable(new)), redactor).passages(found)] if found else []
+    passages += [_REENCRYPTED] if unsure else []
     if (was := _manager(old)) != (now := _manager(new)):
-        passages.append(Passage("applied by", (f"-{veil.text(was)}", f"+{veil.text(now)}")))
-    return _Outcome(tuple(passages), tuple(versions.images(pair, found, veil)), bool(every and not passages))
+        passages.append(Passage("applied by", (f"-{redactor.text(was)}", f"+{redactor.text(now)}")))
+    return _ObjectDiff(tuple(passages), tuple(versions.images(pair, found, redactor)), bool(every and not passages))
 
 
 def _body(rendered: Object) -> Data:
     """Of an added object: what its heading does not say. A definition goes without its schemas."""
-    data = essence(rendered)
+    data = comparable(rendered)
     metadata = {key: value for key, value in mapping_at(data, "metadata").items() if key not in ("name", "namespace")}
     data = {key: value for key, value in (data | {"metadata": metadata}).items() if key != "kind" and value != {}}
     if rendered.kind == DEFINITION and isinstance(served := mapping_at(data, "spec").get("versions"), list):
@@ -144,6 +164,6 @@ def _body(rendered: Object) -> Data:
 
 
 def _manager(rendered: Object) -> str:
-    if release := release_of(rendered):
+    if release := release_name(rendered):
         return f"HelmRelease {release}"
     return "the cluster's root" if rendered.owner.is_root else f"Kustomization {rendered.owner.id}"

@@ -1,15 +1,17 @@
-"""Shows once what many objects undergo, the most telling change first."""
+"""Arranges the diff: a change that many objects share is shown once, and the most important comes first."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import get_args
 
 from msgspec.structs import replace
 
-from bot.core.analysis.diff.changes import DEFINITION, Action, Change, Passage
+from bot.core.analysis.diff.changes import DEFINITION, Action, Affected, Change, Passage
+from bot.core.flux.objects import Kustomization, Object
+from bot.core.model.flux_objects import dependencies_of
 
 _ITEM = re.compile(r"\[[^]]*\]")
 
@@ -17,34 +19,56 @@ _ITEM = re.compile(r"\[[^]]*\]")
 def grouped(changes: Sequence[Change]) -> tuple[Change, ...]:
     """Each of `changes` has one subject."""
     alike = defaultdict(list)
-    for each in _factored(changes):
+    for each in _with_shared_parts_split(changes):
         kind = each.subjects[0].kind if each.action == "added" else None
-        alike[each.action, each.why_it_stays, kind, *map(_likeness, each.passages)].append(each)
+        alike[each.action, each.why_it_stays, kind, *map(_comparable, each.passages)].append(each)
     joined = (replace(group[0], subjects=tuple(each.subjects[0] for each in group)) for group in alike.values())
     return tuple(sorted(joined, key=_rank))
 
 
-def _factored(changes: Sequence[Change]) -> Iterator[Change]:
-    """Where an object changes further in some clusters, what all share stands apart."""
+def _with_shared_parts_split(changes: Sequence[Change]) -> Iterator[Change]:
+    """If an object changes further in some clusters, splits off the part that all clusters share."""
     by_object = defaultdict(list)
     for each in changes:
         by_object[each.action, replace(each.subjects[0], cluster="")].append(each)
     for group in by_object.values():
-        shared = set.intersection(*(set(map(_likeness, each.passages)) for each in group))
+        shared = set.intersection(*(set(map(_comparable, each.passages)) for each in group))
         for each in group:
-            common = tuple(passage for passage in each.passages if _likeness(passage) in shared)
-            own = tuple(passage for passage in each.passages if _likeness(passage) not in shared)
+            common = tuple(passage for passage in each.passages if _comparable(passage) in shared)
+            own = tuple(passage for passage in each.passages if _comparable(passage) not in shared)
             yield from (replace(each, passages=common), replace(each, passages=own)) if common and own else (each,)
 
 
-def _likeness(passage: Passage) -> Hashable:
+def _comparable(passage: Passage) -> Hashable:
     """Unchanged lines, and the names and positions of items, may differ from one cluster to the next."""
     return _ITEM.sub("", passage.where), *(line for line in passage.lines if line[0] != " ")
 
 
 def _rank(change: Change) -> tuple[bool, bool, int, str, str]:
-    """What goes; then what the author wrote before what charts make of it; definitions last."""
+    """Removals first, then what the author wrote, then what charts render from it, and CRDs last."""
     first, is_rendered = change.subjects[0], change.action in ("changed", "added")
     is_derived = all(each.release for each in change.subjects)
     position = get_args(Action).index(change.action)
     return is_rendered and first.kind == DEFINITION, is_rendered and is_derived, position, first.name, first.kind
+
+
+def in_order(counts: Mapping[str, int], owners: Iterable[Kustomization]) -> tuple[Affected, ...]:
+    """The Kustomizations in `counts`, in the order in which Flux reaches them. It also runs through other `owners`."""
+    before: dict[str, set[str]] = defaultdict(set)
+    for owner in owners:
+        before[owner.id].update(dependencies_of(owner))
+        before[owner.id] |= {owner.declaration.owner.id} if isinstance(owner.declaration, Object) else set()
+    earlier = {name: (_reach(name, before) & counts.keys()) - {name} for name in counts}
+    return tuple(
+        Affected(name, counts[name], tuple(sorted(earlier[name].difference(*map(earlier.__getitem__, earlier[name])))))
+        for name in sorted(counts, key=lambda name: (len(earlier[name]), name))
+    )
+
+
+def _reach(start: str, before: Mapping[str, set[str]]) -> set[str]:
+    reached, waiting = set[str](), [start]
+    while waiting:
+        found = before.get(waiting.pop(), set()) - reached
+        reached |= found
+        waiting += found
+    return reached

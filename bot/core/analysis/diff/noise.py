@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 from bot.core.analysis.diff.differences import ABSENT, Difference, differences
-from bot.core.analysis.diff.pairs import Pair
 from bot.core.analysis.redaction.fields import contents, is_secret
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, from_markers
+from bot.core.model.change import ClusterChange, ObjectChange
 from bot.core.source.values import Data, Field, Unknown, is_same, leaves, map_scalars, mapping_at
 
 _SUFFIX = re.compile(r"-[bcdfghkmt2456789]{10}\b")
@@ -21,28 +21,29 @@ _VERSION_LABELS = ("helm.sh/chart", "chart", "app.kubernetes.io/version", "versi
 
 
 class NoiseFilter:
-    def __init__(self, objects: Iterable[Object]) -> None:
-        self._suffixes = {each.name.removeprefix(each.stable_name) for each in objects if each.printed.generated_in}
+    def __init__(self, change: ClusterChange) -> None:
+        self._clusters = change.before.cluster, change.after.cluster
 
-    def differences(self, pair: Pair) -> list[Difference]:
-        assert pair.old
-        assert pair.new
-        found = differences(essence(pair.old), essence(pair.new))
-        steady = (Difference(each.field, self.steady(each.old), self.steady(each.new)) for each in found)
-        changed = (each for each in steady if not is_same(each.old, each.new))
-        return [each for each in changed if not (pair.has_one_sided_variable and _is_half_known(each))]
+    def differences(self, old: Object, new: Object, *, has_one_sided_variable: bool) -> list[Difference]:
+        found = differences(comparable(old), comparable(new))
+        plain = (Difference(each.field, self.without_hashes(each.old), self.without_hashes(each.new)) for each in found)
+        changed = (each for each in plain if not is_same(each.old, each.new))
+        return [each for each in changed if not (has_one_sided_variable and _is_half_known(each))]
 
-    def steady(self, data: Any) -> Any:
-        """Without generated suffixes. A random value needs no care: it is the same `Unknown` in every render."""
-        return map_scalars(data, self._steady)
+    def without_hashes(self, data: Any) -> Any:
+        """A random value needs no such care: it is the same `Unknown` in every render."""
 
-    def _steady(self, value: Any) -> Any:
-        if isinstance(value, str) and self._suffixes:
-            return _SUFFIX.sub(lambda found: "" if found[0] in self._suffixes else found[0], value)
-        return value
+        def plain(suffix: re.Match[str]) -> str:
+            return "" if suffix[0] in self._suffixes else suffix[0]
+
+        return map_scalars(data, lambda each: _SUFFIX.sub(plain, each) if isinstance(each, str) else each)
+
+    @cached_property
+    def _suffixes(self) -> set[str]:
+        return {each.name.removeprefix(each.stable_name) for cluster in self._clusters for each in cluster.objects}
 
 
-def essence(rendered: Object) -> Data:
+def comparable(rendered: Object) -> Data:
     """Without what SOPS keeps for itself, and with a Secret's keys in one place, as the API server has them."""
     dropped = ("sops", "data", "stringData") if is_secret(rendered) else ("sops",)
     data = {key: value for key, value in rendered.data.items() if key not in dropped}
@@ -54,7 +55,7 @@ def essence(rendered: Object) -> Data:
     return data | {"data": held}
 
 
-def is_stamp(difference: Difference, rendered: Object) -> bool:
+def is_version_or_checksum(difference: Difference, rendered: Object) -> bool:
     """A chart's version or a checksum of another object, which only repeats a change that shows elsewhere."""
     field = difference.field
     if not isinstance(rendered, ChartObject) or len(field) < 2 or ABSENT in (difference.old, difference.new):
@@ -65,27 +66,27 @@ def is_stamp(difference: Difference, rendered: Object) -> bool:
     return is_mark and bool(_CHECKSUM.fullmatch(difference.new) and re.search("(?i)sum|hash|sha", str(field[-1])))
 
 
-def resealed(pair: Pair, found: list[Difference]) -> list[Difference]:
+def maybe_reencrypted(pair: ObjectChange, found: list[Difference]) -> list[Difference]:
     """Those that may come only from SOPS having encrypted the file with a new data key.
 
     An edit keeps the key, and the text of each value that it leaves alone. A value keeps its length under any key.
     """
-    sealed = [each for each in found if is_encrypted(each.old) and is_encrypted(each.new)]
-    if not sealed or set.intersection(*map(_signs_of_key, pair.versions)):
+    encrypted = [each for each in found if is_encrypted(each.old) and is_encrypted(each.new)]
+    if not encrypted or set.intersection(*map(_traces_of_data_key, pair.versions)):
         return []
-    return [each for each in sealed if len(each.old.written) == len(each.new.written)]
+    return [each for each in encrypted if len(each.old.written) == len(each.new.written)]
 
 
 def is_encrypted(value: Any) -> bool:
     return isinstance(value, Unknown) and value.reason == ENCRYPTED
 
 
-def _signs_of_key(rendered: Object) -> set[str]:
+def _traces_of_data_key(rendered: Object) -> set[str]:
     """Texts that no other data key would give: the key as wrapped for each recipient, and each encrypted value."""
     sops = mapping_at(rendered.printed.data, "sops") or contents(rendered)
-    signs = {str(value) for field, value in leaves(sops) if field and _WRAPPED_KEY.fullmatch(str(field[-1]))}
-    signs |= {value.written for _, value in leaves(essence(rendered)) if is_encrypted(value)}
-    return signs | _signs_of_key(rendered.maker) if isinstance(rendered, MadeObject) else signs
+    traces = {str(value) for field, value in leaves(sops) if field and _WRAPPED_KEY.fullmatch(str(field[-1]))}
+    traces |= {value.written for _, value in leaves(comparable(rendered)) if is_encrypted(value)}
+    return traces | _traces_of_data_key(rendered.maker) if isinstance(rendered, MadeObject) else traces
 
 
 def _is_version_label(field: Field, rendered: Object) -> bool:

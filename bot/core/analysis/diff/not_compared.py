@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from bot.core.analysis.diff.pairs import Comparison, Pair
-from bot.core.analysis.diff.sides import full_name, partly_unseen, unrendered, unseen_parts
-from bot.core.flux.objects import Object, Reference
+from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
 from bot.core.message import Message, listing, msg
+from bot.core.model.change import ClusterChange, ObjectChange
+from bot.core.model.flux_objects import owner_id
+from bot.core.model.side import full_name, not_rendered, partly_unseen, unseen_entries
 from bot.core.source.values import list_at, value_at
 
 _MOST_CHARTS = 20
 _INPUTS = (("sourceRef",), ("chartRef",), ("chart", "spec", "sourceRef"))
 
 
-def joined(reasons: Sequence[Message], comparison: Comparison) -> list[Message]:
-    """The charts share one sentence."""
-    sides = (comparison.base, comparison.head) if len(reasons) > 1 else ()
-    names = {unrendered(each): full_name(each) for side in sides for each in side.objects if each.kind == "HelmRelease"}
+def with_charts_joined(reasons: Sequence[Message], change: ClusterChange) -> list[Message]:
+    """All charts that were not rendered share one sentence."""
+    sides = (change.before, change.after) if len(reasons) > 1 else ()
+    releases = (each for side in sides for each in side.cluster.objects_with_charts() if each.kind == "HelmRelease")
+    names = {not_rendered(each): full_name(each) for each in releases}
     charts = sorted(names[each] for each in reasons if each in names)
     if len(charts) < 2:
         return list(reasons)
@@ -25,27 +27,23 @@ def joined(reasons: Sequence[Message], comparison: Comparison) -> list[Message]:
     return [*(each for each in reasons if each not in names), shared]
 
 
-def not_compared(comparison: Comparison, changed: Sequence[Pair]) -> Iterator[Message]:
-    yield from comparison.withheld
-    base, head = comparison.base, comparison.head
-    for owner in head.owners.values():
-        if reason := head.why_it_sees_less(owner, base):
-            yield reason
+def not_compared(change: ClusterChange, shown: Sequence[ObjectChange]) -> Iterator[Message]:
+    """The builds that one side sees less of, and the unseen builds and charts that the `shown` changes feed into."""
+    base, head = change.before, change.after
+    yield from filter(None, (head.why_it_sees_less(owner, base) for owner in head.owners.values()))
     for owner in base.owners.values():
-        if unseen_parts(owner) - unseen_parts(head.owner_like(owner)):
+        if unseen_entries(owner) - unseen_entries(head.owner_like(owner)):
             yield partly_unseen(owner)
-    touched = {each.reference for pair in changed for each in pair.versions}
-    for side, other in ((head, base), (base, head)) if touched else ():
-        built = {each.id for each in side.owners.values()}
-        for each in side.objects:
-            is_parent = each.kind == "HelmRelease" or each.is_flux_kustomization
-            if not is_parent or (side is base and each.id in other.by_id) or touched.isdisjoint(_inputs(each)):
-                continue
-            name = f"{each.namespace}/{each.name}"
-            if each.is_flux_kustomization:
-                yield from [] if name in built else [side.unbuilt(name)]
-            elif not (release := side.release_like(each)) or release.objects is None:
-                yield unrendered(each)
+    touched = {each.reference for pair in shown for each in pair.versions}
+    now, gone = [pair.new for pair in shown if pair.new], [pair.old for pair in shown if pair.old and not pair.new]
+    if any(each.group == FLUX_SOURCES or each.kind in ("ConfigMap", "Secret") for each in (*now, *gone)):
+        now = list(head.cluster.objects_with_charts())
+    for side, objects in ((head, now), (base, gone)):
+        for each in objects:
+            if each.is_flux_kustomization and owner_id(each) not in side.owners:
+                yield from [] if touched.isdisjoint(_inputs(each)) else [side.not_built(owner_id(each))]
+            elif each.kind == "HelmRelease" and side.chart_objects(each) is None:
+                yield from [] if touched.isdisjoint(_inputs(each)) else [not_rendered(each)]
 
 
 def _inputs(rendered: Object) -> Iterator[Reference]:

@@ -27,8 +27,8 @@ _HIDDEN_CHANGE = "  # changed"
 class Writer:
     """For one object. `data` is its newest version."""
 
-    def __init__(self, data: Data, veil: ObjectRedactor) -> None:
-        self._data, self._veil = data, veil
+    def __init__(self, data: Data, redactor: ObjectRedactor) -> None:
+        self._data, self._redactor = data, redactor
 
     def whole(self) -> Passage:
         return Passage("", tuple(f"+{line}" for line in _block(self._shown(self._data, ()))))
@@ -48,20 +48,20 @@ class Writer:
 
     def _is_text(self, difference: Difference) -> bool:
         texts = [_text(difference.old), _text(difference.new)]
-        return all(texts) and any("\n" in text for text in texts) and not self._veil.covers(difference.field)
+        return all(texts) and any("\n" in text for text in texts) and not self._redactor.covers(difference.field)
 
     def _by_line(self, difference: Difference) -> Iterator[Passage]:
         """The true lines are compared, and the masked ones shown."""
         texts = _text(difference.old), _text(difference.new)
         true: list[list[Hashable]] = [list(text.split("\n")) for text in texts]
-        old, new = (self._veil.over(text, difference.field).split("\n") for text in texts)
+        old, new = (self._redactor.over(text, difference.field).split("\n") for text in texts)
         where, lines = self._where(difference.field), list[str]()
-        stretches = [(before, after) for before, after, is_equal in aligned(*true) if not is_equal]
+        edits = [(before, after) for before, after, is_equal in aligned(*true) if not is_equal]
         end = len(new) - (new[-1] == "")
-        for number, (before, after) in enumerate(stretches):
+        for number, (before, after) in enumerate(edits):
             lines = lines or [f" {line}" for line in new[max(0, after.start - _CONTEXT) : after.start]]
             lines += _exchange(old[before.start : before.stop], new[after.start : after.stop])
-            following = stretches[number + 1][1].start if number + 1 < len(stretches) else None
+            following = edits[number + 1][1].start if number + 1 < len(edits) else None
             if following is not None and following - after.stop <= 2 * _CONTEXT:
                 lines += [f" {line}" for line in new[after.stop : following]]
             else:
@@ -77,7 +77,7 @@ class Writer:
         if value is ABSENT:
             return []
         shown = self._shown(value, field)
-        return list(_block([shown] if isinstance(field[-1], int) else {self._veil.key(field): shown}))
+        return list(_block([shown] if isinstance(field[-1], int) else {self._redactor.key(field): shown}))
 
     def _context(self, parent: Field, changed: set[Field]) -> list[str]:
         """A position alone does not say which item of a list is meant, so some of what it keeps is shown."""
@@ -97,15 +97,15 @@ class Writer:
         steps = []
         for depth, step in enumerate(field, 1):
             if isinstance(step, str):
-                steps.append(f".{self._veil.key(field[:depth])}")
+                steps.append(f".{self._redactor.key(field[:depth])}")
             else:
                 item = value_at(self._data, *field[:depth])
                 key = next((key for key in item if item[key] is name), "") if (name := name_of(item)) else ""
-                steps.append(f"[{self._veil.over(name, (*field[:depth], key)) if name else step}]")
+                steps.append(f"[{self._redactor.over(name, (*field[:depth], key)) if name else step}]")
         return "".join(steps).removeprefix(".")
 
     def _shown(self, value: Any, field: Field) -> Any:
-        return self._veil.over(map_scalars(value, lambda each: MASK if is_encrypted(each) else each), field)
+        return self._redactor.over(map_scalars(value, lambda each: MASK if is_encrypted(each) else each), field)
 
 
 def _exchange(old: list[str], new: list[str]) -> list[str]:

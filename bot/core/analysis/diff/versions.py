@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
 from bot.core.analysis.diff.differences import Difference
-from bot.core.analysis.diff.pairs import Comparison, Pair
-from bot.core.analysis.diff.sides import full_name
 from bot.core.analysis.redaction.objects import ObjectRedactor
 from bot.core.flux.artifact.addresses import ref_forms
 from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
+from bot.core.memo import once_for_each
+from bot.core.model.change import ClusterChange, ObjectChange
+from bot.core.model.side import full_name
 from bot.core.source.values import Field, dotted, mapping_at, value_at
 
 Move: TypeAlias = tuple[Literal["chart", "image", "source"], str, str, str]
@@ -24,12 +25,16 @@ _LONG_DIGEST = re.compile(r"(?<=sha256:[0-9a-f]{12})[0-9a-f]+")
 _DIGEST = re.compile(r"@sha256:[0-9a-f]+")
 
 
-def charts(comparison: Comparison) -> Iterator[tuple[Object, Move]]:
+def charts(change: ClusterChange) -> Iterator[tuple[Object, Move]]:
     """As resolved where both sides were rendered, since a range can move with no edit; else as written."""
-    for new in (each for each in comparison.head.objects if each.kind == "HelmRelease" and not each.in_doubt):
-        if not (old := comparison.base.by_id.get(new.id)) or old.in_doubt:
+    edited = [each.new for each in change.objects if each.new and each.new.kind == "HelmRelease"]
+    for release in change.after.cluster.releases:
+        earlier = change.earlier_release(release)
+        edited += [release.declaration] if earlier and earlier.version != release.version else []
+    for new in dict.fromkeys(edited):
+        if not (old := change.earlier(new)) or old.in_doubt or new.in_doubt:
             continue
-        before, after = comparison.base.release_like(old), comparison.head.release_like(new)
+        before, after = change.before.releases.get(old), change.after.releases.get(new)
         if before and after and before.objects is not None and after.objects is not None:
             name, versions = after.chart, (before.version, after.version)
         else:
@@ -38,23 +43,20 @@ def charts(comparison: Comparison) -> Iterator[tuple[Object, Move]]:
             yield new, ("chart", name, *versions)
 
 
-def sources(pair: Pair, comparison: Comparison) -> Iterator[Move]:
+def sources(pair: ObjectChange, change: ClusterChange) -> Iterator[Move]:
     if not (pair.old and pair.new and pair.new.group == FLUX_SOURCES) or _ref(pair.old) == _ref(pair.new):
         return
-    users = [each for each in comparison.head.objects if _chart_source(each) == pair.new.reference]
-    sides = (comparison.base, comparison.head)
-    releases = [side.release_like(each) for each in users for side in sides]
-    if not users:
+    if not (users := _users_by_source(change).get(pair.new.reference)):
         yield "source", full_name(pair.new), _ref(pair.old), _ref(pair.new)
-    elif not all(each and each.objects is not None for each in releases):
+    elif not all(_is_rendered_in_both(each, change) for each in users):
         yield "chart", shown(pair.new.data, "spec", "url").rpartition("/")[2], _ref(pair.old), _ref(pair.new)
 
 
-def images(pair: Pair, found: Sequence[Difference], veil: ObjectRedactor) -> Iterator[Move]:
+def images(pair: ObjectChange, found: Sequence[Difference], redactor: ObjectRedactor) -> Iterator[Move]:
     is_about_images = any("image" in str(step).lower() for each in found for step in each.field)
-    if not (pair.old and pair.new and is_about_images) or veil.is_secret:
+    if not (pair.old and pair.new and is_about_images) or redactor.is_secret:
         return
-    old, new = (_by_repository(veil.over(each.data.get("spec"), ("spec",))) for each in pair.versions)
+    old, new = (_by_repository(redactor.over(each.data.get("spec"), ("spec",))) for each in pair.versions)
     for name in sorted(old.keys() & new.keys()):
         if (left := old[name] - new[name]) and (come := new[name] - old[name]):
             yield "image", name, ", ".join(sorted(left)), ", ".join(sorted(come))
@@ -101,9 +103,19 @@ def _chart_version(release: Object) -> str:
     return _ref(source) if source else shown(release.data, "spec", "chart", "spec", "version") or "*"
 
 
-def _chart_source(rendered: Object) -> Reference | None:
-    written = mapping_at(rendered.data, "spec", "chartRef") if rendered.kind == "HelmRelease" else None
-    return Reference.read(written, rendered.namespace) if written else None
+@once_for_each
+def _users_by_source(change: ClusterChange) -> dict[Reference, list[Object]]:
+    """The head's HelmReleases, by their `chartRef`."""
+    found = defaultdict(list)
+    for each in change.after.cluster.objects_with_charts():
+        if each.kind == "HelmRelease" and (written := mapping_at(each.data, "spec", "chartRef")):
+            found[Reference.read(written, each.namespace)].append(each)
+    return found
+
+
+def _is_rendered_in_both(release: Object, change: ClusterChange) -> bool:
+    old = change.earlier(release)
+    return old is not None and None not in (change.before.chart_objects(old), change.after.chart_objects(release))
 
 
 def _ref(source: Object) -> str:

@@ -9,10 +9,11 @@ from bot.core.flux.fleet import Failure, Fleet
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.kube.schemas.catalog import Scope
-from bot.core.model.change import ClusterChange, Key, Side, changes
-from bot.core.rules.changes.support.data_loss import data_in, is_prunable
-from bot.core.rules.changes.support.removals import prunes
-from bot.core.rules.changes.support.updates import is_valid, recreated_by, refused_edits
+from bot.core.model.change import ClusterChange, changes, cluster_changes
+from bot.core.model.pruning import reinstalled_by, why_kept
+from bot.core.model.side import parent_of
+from bot.core.rules.changes.support.data_loss import data_in
+from bot.core.rules.changes.support.updates import edited_releases, is_valid, recreated_by, refused_edits, updates
 from bot.core.rules.finding import Finding
 from bot.core.rules.shared.renamed import missing_path_of
 from bot.core.source.tree import Tree, is_within
@@ -35,12 +36,11 @@ def prunes_live_object(
         else:
             paths = filter(None, map(missing_path_of, failures))
             earlier = [walk(tree) for tree in dict.fromkeys(map(before.earlier, paths)) if tree]
-        shown = set(_objects(fix.before, fix.after)) if base else set()
-        for live in (each for fleet in earlier for each in changes(after, fleet)):
-            if live.after.cluster is fix.after.cluster and any(
-                key in shown or _was_hidden(gone, failures, before.tree) for key, gone in _deleted(live)
-            ):
-                return True
+        taken = {fix.stable_key(each.old) for each in fix.objects if each.old and not each.new and base}
+        for live in (cluster_changes(after, fleet)[fix.after.cluster.name] for fleet in earlier):
+            for gone in _deleted(live):
+                if live.stable_key(gone) in taken or _was_hidden(gone, failures, before.tree):
+                    return True
     return False
 
 
@@ -48,46 +48,36 @@ def _prunes_own(fix: ClusterChange, cured: Sequence[Finding]) -> bool:
     """With a base, the rules of changes report a reinstall or a forced update. With none they do not run."""
     errors = [each for each in cured if each.fails and each.cluster == fix.before.cluster.name]
     refused = {each.subject for each in errors}
-    deleted = [gone for _, gone in _deleted(fix)]
-    deleted += [old for old, new in fix.releases() if fix.reinstalled_by(old, new)]
+    deleted = list(_deleted(fix))
+    deleted += [old for old, new in edited_releases(fix) if reinstalled_by(old, new, fix)]
     deleted += [
         old
-        for old, new in fix.updates()
+        for old, new in updates(fix)
         if recreated_by(old, new) and data_in(old, fix.before) and refused_edits(old, new, fix)
     ]
     # Where the error is in an object's namespace, nothing can be live in that namespace.
     absent = {each.namespace for each in deleted if each.id in refused}
     absent |= {each.name for each in fix.before.cluster.objects if each.kind == "Namespace" and each.id in refused}
     return any(
-        refused.isdisjoint(each.id for each in _with_makers(gone)) and gone.namespace not in absent - {""}
+        refused.isdisjoint(each.id for each in _with_parents(gone)) and gone.namespace not in absent - {""}
         for gone in deleted
     )
 
 
-def _deleted(change: ClusterChange) -> Iterator[tuple[Key, Object]]:
+def _deleted(change: ClusterChange) -> Iterator[Object]:
+    """Also what is merely out of sight, since a fix must be shown to do no harm."""
     before, after = change.before, change.after
-    kept = _objects(after, after)
-    for key, old in _objects(before, after).items():
-        if key in kept or old.in_doubt or not is_prunable(old):
-            continue
-        if isinstance(old, ChartObject) and after.charted(old.maker) is None:
-            continue  # either the HelmRelease is gone too, or what it renders is not known
-        owners = (old.owner, after.owners.get(old.owner.id, old.owner))
-        is_pruned = isinstance(old, MadeObject) or any(prunes(each) or each.is_tentative for each in owners)
-        lacks_namespace = (
-            not key.namespace and before.cluster.catalog.scope(old.api_version, old.kind) is Scope.NAMESPACED
-        )
-        if is_pruned and not lacks_namespace and is_valid(old, before):
-            yield key, old
-
-
-def _objects(side: Side, keyed_by: Side) -> dict[Key, Object]:
-    """One side gives all keys, since a CRD may change a kind's scope. A generator's hash is no part of them."""
-    return {
-        keyed_by.key(each)._replace(name=each.stable_name): each
-        for each in side.cluster.objects_with_charts()
-        if not (isinstance(each, ChartObject) and each.is_hook)
-    }
+    gone = [each.old for each in change.objects if each.old and not each.new and not each.old.in_doubt]
+    kept = set(map(change.stable_key, after.cluster.objects_with_charts())) if gone else set()
+    for old in gone:
+        if isinstance(old, ChartObject):
+            release = change.later(old.maker)
+            if old.is_hook or not release or after.chart_objects(release) is None:
+                continue  # either the HelmRelease is gone too, or what it renders is not known
+        key, scope = change.stable_key(old), before.cluster.catalog.scope(old.api_version, old.kind)
+        lacks_namespace = not key.namespace and scope is Scope.NAMESPACED
+        if key not in kept and not why_kept(old, change) and not lacks_namespace and is_valid(old, before):
+            yield old
 
 
 def _was_hidden(gone: Object, failures: Sequence[Failure], head: Tree) -> bool:
@@ -111,8 +101,7 @@ def _was_hidden(gone: Object, failures: Sequence[Failure], head: Tree) -> bool:
     )
 
 
-def _with_makers(rendered: Object) -> Iterator[Object]:
+def _with_parents(rendered: Object) -> Iterator[Object]:
     yield rendered
-    maker = rendered.maker if isinstance(rendered, MadeObject) else rendered.owner.declaration
-    if isinstance(maker, Object):
-        yield from _with_makers(maker)
+    if parent := parent_of(rendered):
+        yield from _with_parents(parent)

@@ -5,39 +5,50 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Mapping
 
-from bot.core.flux.fleet import Fleet, unrendered
+from bot.core.flux.fleet import Cluster, Fleet, unrendered
 from bot.core.flux.helm.chart.wanted import WantedChart
 from bot.core.flux.helm.release import MissingChart, Release
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
 from bot.core.flux.summary import Gap, Unrendered
+from bot.core.memo import once_for_each
 from bot.core.message import listing, msg
+from bot.core.model.change import ClusterChange, cluster_changes
+from bot.core.source.values import Data
 
 MOST_NAMED = 10
 _TIMING = ("interval", "timeout")
 """Of a source. They cannot change which chart it gives."""
 
 
-def touched_releases(head: Fleet, base: Fleet) -> list[Release]:
+@once_for_each
+def touched_releases(change: ClusterChange) -> list[Release]:
     """Also through a source, an object in `valuesFrom`, or a file of the chart."""
-    now, before = _sources(head), _sources(base)
-    return [
-        release
-        for key, release in head.releases.items()
-        if key not in base.releases or _inputs(release, now[key[0]]) != _inputs(base.releases[key], before[key[0]])
-    ]
+    has_source_edit = any(each.group == FLUX_SOURCES for pair in change.objects for each in pair.versions)
+    before, after = (_sources(side.cluster) if has_source_edit else {} for side in (change.before, change.after))
+
+    def is_touched(release: Release) -> bool:
+        earlier = change.earlier_release(release)
+        if earlier is None or _inputs(release) != _inputs(earlier):
+            return True
+        if release.files is not earlier.files and _digests(release) != _digests(earlier):
+            return True
+        return has_source_edit and _source_specs(release, after) != _source_specs(earlier, before)
+
+    return list(filter(is_touched, change.after.cluster.releases))
 
 
-def is_examined(release: Release, base: Fleet) -> bool:
-    """Its objects were judged, or the change is certain to stop that. An old fault hides whatever the change does."""
-    earlier = base.releases.get(release.key)
+def is_examined(release: Release, change: ClusterChange) -> bool:
+    """Its objects were checked, or the change is certain to break it. An old fault hides whatever the change does."""
+    earlier = change.earlier_release(release)
     is_certain = any(isinstance(each, MissingChart) or not each.doubt for each in release.faults)
     return release.is_judged or (is_certain and (earlier is None or not earlier.faults))
 
 
 def named_gaps(head: Fleet, base: Fleet) -> list[Gap]:
     """For the first few releases that the change touches."""
-    touched = [each for each in touched_releases(head, base) if each.caveats or not is_examined(each, base)]
-    return list(dict.fromkeys(_named(each) for release in touched for each in unrendered(release)))[:MOST_NAMED]
+    touched = ((each, change) for change in cluster_changes(head, base).values() for each in touched_releases(change))
+    unchecked = (each for each, change in touched if each.caveats or not is_examined(each, change))
+    return list(dict.fromkeys(_named(each) for release in unchecked for each in unrendered(release)))[:MOST_NAMED]
 
 
 def grouped_gaps(fleet: Fleet, named: Container[Gap] = ()) -> list[Gap]:
@@ -58,17 +69,18 @@ def _grouped(alike: list[Unrendered]) -> Gap:
     return Gap(min(each.home for each in alike), msg("{} {}: {}", noun, listing(names), alike[0].lack))
 
 
-def _sources(fleet: Fleet) -> dict[str, dict[Reference, Object]]:
-    return {
-        cluster.name: {each.reference: each for each in cluster.objects if each.group == FLUX_SOURCES}
-        for cluster in fleet.affected
-    }
+def _inputs(release: Release) -> object:
+    return release.declaration.data, release.choice, release.values.data, release.values.unread
 
 
-def _inputs(release: Release, sources: Mapping[Reference, Object]) -> object:
+def _digests(release: Release) -> dict[str, str]:
+    return {name: file.blob.digest for name, file in release.files.items()}
+
+
+def _sources(cluster: Cluster) -> dict[Reference, Object]:
+    return {each.reference: each for each in cluster.objects if each.group == FLUX_SOURCES}
+
+
+def _source_specs(release: Release, sources: Mapping[Reference, Object]) -> list[Data]:
     wanted = WantedChart.of(release.declaration, sources)
-    specs = [
-        {key: value for key, value in each.items() if key not in _TIMING} for each in (wanted.spec, wanted.source_spec)
-    ]
-    files = {name: file.blob.digest for name, file in release.files.items()}
-    return release.declaration.data, release.choice, release.values.data, release.values.unread, files, specs
+    return [{key: spec[key] for key in spec if key not in _TIMING} for spec in (wanted.spec, wanted.source_spec)]

@@ -6,18 +6,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from bot.core.analysis.report import Coverage, Stats
-from bot.core.analysis.tree_result import key_of
 from bot.core.analysis.unseen.chart_gaps import MOST_NAMED, grouped_gaps, is_examined, named_gaps, touched_releases
-from bot.core.analysis.unseen.unbuilt import maybe_still_held, touched_unbuilt
 from bot.core.analysis.unseen.unexamined import changes_behind_old_faults, unread_changes
 from bot.core.flux.build.result import BrokenDocument
-from bot.core.flux.fleet import Fleet
+from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
-from bot.core.flux.objects import Object
+from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
 from bot.core.flux.summary import Gap
 from bot.core.message import listing, msg
+from bot.core.model.change import ClusterChange, cluster_changes
+from bot.core.model.flux_objects import owner_id
 from bot.core.source.tree import YAML_SUFFIXES
-from bot.core.source.values import is_same
+from bot.core.source.values import value_at
 
 
 def stats(fleet: Fleet) -> Stats:
@@ -32,7 +33,8 @@ def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
     named = named_gaps(fleet, base) if base else []
     unbuilt = dict.fromkeys(
         Gap(home_of(each), msg("this change touches {} or its source, but it was not built", each.title))
-        for each in (touched_unbuilt(fleet, base) if base else ())
+        for change in (cluster_changes(fleet, base).values() if base else ())
+        for each in _touched_unbuilt(change)
     )
     return [
         *named,
@@ -50,34 +52,49 @@ def not_rendered(fleet: Fleet) -> list[Gap]:
 
 
 def coverage(head: Fleet, base: Fleet) -> Coverage:
-    before = {key_of(each): each.data for each in base.affected_objects()}
-    releases = {each.declaration: each for each in touched_releases(head, base)}
-    unrendered = {each for each, release in releases.items() if not is_examined(release, base)}
-    unrendered.update(touched_unbuilt(head, base))
-    touched = releases.keys() | unrendered
-    changed = [
-        each for each in head.affected_objects() if not is_same(before.get(key_of(each)), each.data) or each in touched
-    ]
-    removed = len(before.keys() - set(map(key_of, head.affected_objects())) - maybe_still_held(head, base))
-    checked = sum(not each.in_doubt and each not in unrendered and _has_schema(each, head) for each in changed)
-    known = removed or len(_broken_files(head) - _broken_files(base))  # a document that breaks is also removed
-    return Coverage(len(changed) + known + _unseen_changes(head, base), checked + known)
+    """What a chart renders counts as its HelmRelease."""
+    changed = checked = removed = broken = 0
+    is_out_of_sight = False
+    for change in cluster_changes(head, base).values():
+        releases = touched_releases(change)
+        unseen = {each.declaration for each in releases if not is_examined(each, change)}.union(
+            _touched_unbuilt(change)
+        )
+        objects = {each for each in change.altered if not isinstance(each, ChartObject)}
+        objects.update(unseen, (each.declaration for each in releases))
+        changed += len(objects)
+        checked += sum(not each.in_doubt and _has_schema(each, change.after.cluster) for each in objects - unseen)
+        for pair in change.objects:
+            if pair.old and not pair.new and not isinstance(pair.old, ChartObject):
+                # What a new failure hides was examined: the failure is a finding.
+                is_known = not pair.unseen_because or any(map(change.after.fails, pair.old.owner.lineage()))
+                removed, is_out_of_sight = removed + is_known, is_out_of_sight or not is_known
+        broken += len(_broken_files(change.after.cluster) - _broken_files(change.before.cluster))
+    known = removed or broken  # a document that breaks is also removed
+    unknown = _unseen_changes(head, base) or int(is_out_of_sight and changed == checked)
+    return Coverage(changed + known + unknown, checked + known)
 
 
-def _broken_files(fleet: Fleet) -> set[tuple[str, str]]:
-    faults = ((cluster.name, failure.fault) for cluster in fleet.affected for failure in cluster.failures)
-    return {
-        (name, fault.file.path)
-        for name, fault in faults
-        if isinstance(fault, BrokenDocument) and not fault.document.root
-    }
+def _touched_unbuilt(change: ClusterChange) -> Iterator[Object]:
+    """The Flux Kustomizations that were not built, as when their source is private, if they or their source change."""
+    sources = {each.reference for each in change.altered if each.group == FLUX_SOURCES}
+    if sources or any(each.is_flux_kustomization for each in change.altered):
+        for each in change.after.cluster.objects:
+            if each.is_flux_kustomization and each.namespace and owner_id(each) not in change.after.owners:
+                source = Reference.read(value_at(each.data, "spec", "sourceRef"), each.namespace)
+                yield from [each] if each in change.altered or source in sources else []
+
+
+def _broken_files(cluster: Cluster) -> set[str]:
+    faults = (failure.fault for failure in cluster.failures)
+    return {each.file.path for each in faults if isinstance(each, BrokenDocument) and not each.document.root}
 
 
 def _unseen_changes(head: Fleet, base: Fleet) -> int:
     """Changed files whose effect is out of sight count as one object each."""
     with_new_gap = {gap.path for gap in set(head.all_gaps()) - set(base.all_gaps()) if not gap.hides}
-    blinded = with_new_gap.intersection(head.tree.changed_since(base.tree, YAML_SUFFIXES))
-    return len({*blinded, *unread_changes(head, base), *changes_behind_old_faults(head, base)})
+    hidden = with_new_gap.intersection(head.tree.changed_since(base.tree, YAML_SUFFIXES))
+    return len({*hidden, *unread_changes(head, base), *changes_behind_old_faults(head, base)})
 
 
 def _unexamined_files(head: Fleet, base: Fleet) -> Iterator[Gap]:
@@ -90,8 +107,8 @@ def _unexamined_files(head: Fleet, base: Fleet) -> Iterator[Gap]:
             yield Gap(path, msg("{} this changed file{}", reason, others))
 
 
-def _has_schema(rendered: Object, fleet: Fleet) -> bool:
-    return fleet.cluster_of(rendered.owner).catalog.schema(rendered.api_version, rendered.kind) is not None
+def _has_schema(rendered: Object, cluster: Cluster) -> bool:
+    return cluster.catalog.schema(rendered.api_version, rendered.kind) is not None
 
 
 def _kinds_without_schema(fleet: Fleet) -> Iterator[Gap]:

@@ -5,21 +5,25 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Set
 
-from bot.core.analysis.tree_result import key_of
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.entry.guess import GROUPS_OF_TOOLS, is_manifest
 from bot.core.flux.fleet import Fleet
+from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.objects import Object
+from bot.core.model.change import changes, cluster_changes
 from bot.core.source.nodes import to_data
 from bot.core.source.tree import YAML_SUFFIXES, File, Tree, ancestors
-from bot.core.source.values import is_same, text_at
+from bot.core.source.values import text_at
 
 
 def unread_changes(head: Fleet, base: Fleet) -> list[str]:
     """Manifests that are added, edited or deleted, and that no build reads."""
-    read, was_read = _read_by(head), _read_by(base)
     deleted = [file for path, file in base.tree.files.items() if path not in head.tree.files]
     changed = [head.tree.files[path] for path in head.tree.changed_since(base.tree)]
+    if all(file.path in head.files_read for file in changed) and all(file.path in base.files_read for file in deleted):
+        return []
+    read, was_read = _read_by(head), _read_by(base)
     # A file that is only moved out of a build counts as the objects that go.
     retired = {file.blob.digest for file in deleted if file.path in was_read}
     moved = {file.blob.digest for file in changed}
@@ -33,24 +37,23 @@ def unread_changes(head: Fleet, base: Fleet) -> list[str]:
 
 def changes_behind_old_faults(head: Fleet, base: Fleet) -> list[str]:
     """Files of a build that fails before and after the change, if their edit shows in no object."""
-    failed = {
-        (each.cluster, each.id)
-        for cluster in base.affected
-        for each in cluster.kustomizations
-        if each.built and each.built.faults
-    }
-    owners = [each for cluster in head.affected for each in cluster.kustomizations if (each.cluster, each.id) in failed]
-    if not (layouts := {each: each.built.layout for each in owners if each.built and each.built.faults}):
+    layouts, altered = {}, list[Object]()
+    for change in changes(head, base):
+        for owner in change.after.cluster.kustomizations:
+            earlier = change.before.owner_like(owner)
+            if owner.built and owner.built.faults and earlier and earlier.built and earlier.built.faults:
+                layouts[owner] = owner.built.layout
+    if not layouts:
         return []
-    before = {key_of(each): each.data for each in base.affected_objects()}
-    altered = [each for each in head.affected_objects() if not is_same(before.get(key_of(each)), each.data)]
-    shown, busy = {each.printed.origin for each in altered}, {each.owner for each in altered}
+    for change in cluster_changes(head, base).values():
+        altered += (each for each in change.altered if not isinstance(each, ChartObject))
+    shown, changed_owners = {each.printed.origin for each in altered}, {each.owner for each in altered}
     return [
         path
         for path in head.tree.changed_since(base.tree)
         if path not in shown
         if (readers := {owner for owner, layout in layouts.items() if path in layout.files})
-        if readers - busy or _is_broken(head.tree.files[path])
+        if readers - changed_owners or _is_broken(head.tree.files[path])
     ]
 
 
@@ -60,8 +63,8 @@ def _is_broken(file: File) -> bool:
 
 def _read_by(fleet: Fleet) -> Set[str]:
     """A chart's files count as its releases."""
-    charts = {file.path for release in fleet.releases.values() for file in release.files.values()}
-    return fleet.files_read | charts
+    charts = {id(each.files): each.files for cluster in fleet.affected for each in cluster.releases}
+    return fleet.files_read | {file.path for files in charts.values() for file in files.values()}
 
 
 def _is_for_a_cluster(file: File) -> bool:

@@ -44,14 +44,19 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from bot.core.flux.fleet import Fleet
-from bot.core.flux.objects import Object
+from msgspec.structs import replace
+
+from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.objects import Kustomization, Object
 from bot.core.message import Message, listing, msg
-from bot.core.model.change import ClusterChange, changes, holder_title
+from bot.core.model.change import ClusterChange
 from bot.core.model.flux_objects import is_suspended
-from bot.core.rules.changes.support.data_loss import DataAtRisk, how_to_keep, stakes_in_chart, stakes_of_uninstall
-from bot.core.rules.changes.support.locate_change import Blame, blame_release, blame_removal, renamed_to
-from bot.core.rules.changes.support.removals import Removal, caveats, removals
+from bot.core.model.pruning import reinstalled_by
+from bot.core.model.side import holder_title
+from bot.core.rules.changes.support.data_loss import DataAtRisk, deleted_by_helm, how_to_keep, uninstalled_with
+from bot.core.rules.changes.support.locate_change import ChangedLine, line_of_release, line_of_removal
+from bot.core.rules.changes.support.removals import Removal, doubts_of, removals
+from bot.core.rules.changes.support.updates import edited_releases
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.source.text import Span
@@ -60,22 +65,25 @@ from bot.core.source.values import value_at
 _MOST_NAMED = 12
 
 
-def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    for change in changes(head, base):
-        by_line: dict[Span, list[tuple[Blame, Removal]]] = defaultdict(list)
-        for removal in (each for each in removals(change) if each.stakes):
-            blame = blame_removal(removal, change)
-            by_line[blame.span].append((blame, removal))
-        for group in by_line.values():
-            yield _pruned([removal for _, removal in group], group[0][0], change)
-        for old, new in change.releases():
-            yield from _by_helm(old, new, change)
+def check(change: ClusterChange) -> Iterator[Finding]:
+    by_line: dict[Span, list[tuple[ChangedLine, Removal]]] = defaultdict(list)
+    for removal in (each for each in removals(change) if each.at_risk):
+        line = line_of_removal(removal, change)
+        by_line[line.span].append((line, removal))
+    for group in by_line.values():
+        yield _pruned([removal for _, removal in group], group[0][0], change)
+    dropped = defaultdict(list)
+    for each in change.removed:
+        if isinstance(each, ChartObject) and not each.is_hook and "${" not in each.name:
+            dropped[each.maker].append(each)
+    for old, new in edited_releases(change):
+        yield from _by_helm(old, new, dropped[old], change)
 
 
-def _pruned(group: Sequence[Removal], blame: Blame, change: ClusterChange) -> Finding:
-    first, stakes = group[0], [stake for removal in group for stake in removal.stakes]
+def _pruned(group: Sequence[Removal], line: ChangedLine, change: ClusterChange) -> Finding:
+    first = group[0]
     owner, gone = first.owner, listing(each.object.title for each in group)
-    if renamed_to(first):
+    if first.newcomers.renamed_from(first.object):
         cause = msg("Flux cannot rename or move an object: it makes a new, empty one, and prunes {}", gone)
     elif not change.after.held_by(owner.id):
         cause = msg("Kustomization {} now builds nothing, so it prunes all that it applied", owner.id)
@@ -85,56 +93,48 @@ def _pruned(group: Sequence[Removal], blame: Blame, change: ClusterChange) -> Fi
             holder_title(first.object),
             gone,
         )
-    advice = how_to_keep([each.object for each in group])
-    return _finding(stakes, blame, first.object, (cause, *caveats(first, change)), advice, change)
+    finding = _finding([each for removal in group for each in removal.at_risk], line, first.object, owner, cause)
+    return replace(finding, help=how_to_keep([each.object for each in group]), doubts=doubts_of(first, change))
 
 
-def _by_helm(old: Object, new: Object, change: ClusterChange) -> Iterator[Finding]:
-    if field := change.reinstalled_by(old, new):
-        stakes = list(stakes_of_uninstall(old, change.before))
-        cause = msg("with another {}, Flux uninstalls {} and installs it anew", field[-1], new.title)
+def _by_helm(old: Object, new: Object, dropped: Sequence[Object], change: ClusterChange) -> Iterator[Finding]:
+    """`dropped` is what the chart no longer renders."""
+    if field := reinstalled_by(old, new, change):
+        at_risk = list(uninstalled_with(old, change.before))
+        cause = msg("with another {}, Flux uninstalls {} and installs it again", field[-1], new.title)
+    elif any("${" in each.name for each in change.after.chart_objects(new) or ()):
+        return
     else:
-        was, now = change.before.charted(old), change.after.charted(new)
-        if was is None or now is None or any(each.in_doubt or "${" in each.name for each in now.values()):
-            return
-        gone = (each for key, each in was.items() if key not in now and not each.in_doubt and "${" not in each.name)
-        stakes = [stake for each in gone for stake in stakes_in_chart(each, change.before)]
+        at_risk = list(deleted_by_helm(dropped, change.before))
         cause = msg("Helm deletes what the chart of {} no longer renders", new.title)
-    if not stakes:
+    if not at_risk:
         return
     if field and value_at(new.data, *field):
-        blame = Blame(span_of(change.after.fleet.locate.field(new, field), new))
+        line = ChangedLine(span_of(change.after.fleet.locate.field(new, field), new))
     else:
-        blame = blame_release(old, new, change, field or ())
+        line = line_of_release(old, new, change, field or ())
     delay = msg("it is suspended, so this happens once it is resumed") if is_suspended(new) else None
-    notes = [each for each in (cause, delay, change.doubt) if each]
     advice = msg(
         "to keep an object, first merge a change that has the chart annotate it with {}",
         "helm.sh/resource-policy: keep",
     )
-    yield _finding(stakes, blame, new, notes, advice, change)
+    yield replace(_finding(at_risk, line, new, new.owner, cause), help=advice).doubted(delay, change.doubt)
 
 
 def _finding(
-    stakes: Sequence[DataAtRisk],
-    blame: Blame,
-    subject: Object,
-    notes: Sequence[Message],
-    advice: Message,
-    change: ClusterChange,
+    at_risk: Sequence[DataAtRisk], line: ChangedLine, subject: Object, owner: Kustomization, cause: Message
 ) -> Finding:
     return Finding(
         Consequence.MISTAKE,
-        msg("this deletes {}, which may hold data", listing((each.object.title for each in stakes), 3)),
-        blame.span,
-        change.after.owners[subject.owner.id],
+        msg("this deletes {}, which may hold data", listing((each.object.title for each in at_risk), 3)),
+        line.span,
+        owner,
         subject.id,
-        label=blame.label,
-        notes=(msg("at risk: {}", listing((each.words for each in stakes), _MOST_NAMED)), *notes, *blame.notes),
-        help=advice,
+        label=line.label,
+        notes=(msg("at risk: {}", listing((each.words for each in at_risk), _MOST_NAMED)), cause, *line.notes),
     )
 
 
 RULE = Rule(
-    "deleted-data", msg("The change is valid, so Flux stays green, and no revert brings data back."), fleet_change=check
+    "deleted-data", msg("The change is valid, so Flux stays green, and no revert brings data back."), change=check
 )

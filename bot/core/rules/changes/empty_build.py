@@ -30,49 +30,40 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bot.core.flux.fleet import Fleet
 from bot.core.message import listing, msg
-from bot.core.model.change import changes
-from bot.core.rules.changes.support.data_loss import is_prunable
-from bot.core.rules.changes.support.locate_change import blame_removal
-from bot.core.rules.changes.support.removals import Removal, caveats, is_seen_whole, prunes, removals
+from bot.core.model.change import ClusterChange
+from bot.core.model.pruning import why_kept
+from bot.core.rules.changes.support.locate_change import line_of_removal
+from bot.core.rules.changes.support.removals import Removal, doubts_of, removals
 from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
 
 
-def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    for change in changes(head, base):
-        for owner in change.after.owners.values():
-            if owner.built is None or owner.built.unseen or change.after.held_by(owner.id):
-                continue
-            earlier = change.before.owners.get(owner.id)
-            lost = [
-                each for each in change.before.held_by(owner.id) if change.before.key(each) not in change.after.copies
-            ]
-            if not (earlier and lost and is_seen_whole(owner, earlier, change)):
-                continue
-            if any(each.owner is owner and (each.stakes or each.moves) for each in removals(change)):
-                continue
-            removal = Removal(lost[0], owner, [])
-            if pruned := [each for each in lost if is_prunable(each) and (prunes(owner) or prunes(earlier))]:
-                notes = (msg("Flux prunes {}", listing(each.title for each in pruned)), *caveats(removal, change))
-            else:
-                notes = (
-                    msg("nothing is pruned, and nothing keeps {} up to date", listing(each.title for each in lost)),
-                )
-            blame = blame_removal(removal, change)
-            yield Finding(
-                Consequence.MISTAKE,
-                msg("Kustomization {} now builds nothing", owner.id),
-                blame.span,
-                owner,
-                lost[0].id,
-                label=blame.label,
-                notes=(*notes, *blame.notes),
-                help=msg("check its path and its resources; if it is no longer needed, remove it too"),
-            )
+def check(change: ClusterChange) -> Iterator[Finding]:
+    before, after = change.before, change.after
+    reported = {each.owner for each in removals(change) if each.at_risk or each.moves}
+    for owner in after.owners.values() if change.objects else ():
+        if not owner.built or owner.built.unseen or after.fails(owner) or after.held_by(owner.id) or owner in reported:
+            continue
+        if not (lost := [each for each in before.held_by(owner.id) if not after.copies(before.key(each))]):
+            continue
+        removal = Removal(lost[0], owner)
+        if pruned := [each.title for each in lost if not why_kept(each, change)]:
+            effect = msg("Flux prunes {}", listing(pruned))
+        else:
+            effect = msg("nothing is pruned, and nothing keeps {} up to date", listing(each.title for each in lost))
+        line = line_of_removal(removal, change)
+        yield Finding(
+            Consequence.MISTAKE,
+            msg("Kustomization {} now builds nothing", owner.id),
+            line.span,
+            owner,
+            lost[0].id,
+            label=line.label,
+            notes=(effect, *line.notes),
+            help=msg("check its path and its resources; if it is no longer needed, remove it too"),
+            doubts=doubts_of(removal, change) if pruned else (),
+        )
 
 
-RULE = Rule(
-    "empty-build", msg("To Flux an empty build is a success, so nothing else will tell you."), fleet_change=check
-)
+RULE = Rule("empty-build", msg("To Flux an empty build is a success, so nothing else will tell you."), change=check)

@@ -5,7 +5,7 @@ and the transition rules (`oldSelf`) of the cluster's CRDs. Writing out a defaul
 change. Nor is the repair of an object that was invalid, or an edit to a Job that deletes itself when it ends.
 
 Under `spec.force`, or the `force` annotation on the object or its ResourceSet, it is a warning, since Flux deletes the
-object and makes it anew. Helm's `upgrade.force` does not do that. It is a warning too where the live object may differ
+object and recreates it. Helm's `upgrade.force` does not do that. It is a warning too where the live object may differ
 from the base's: its Kustomization was suspended or failing, a controller may have filled the field in, or a chart's
 hook may delete it.
 
@@ -43,46 +43,44 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object
 from bot.core.flux.resource_sets.member import OPERATOR
 from bot.core.kube.immutable.edit import RefusedEdit
 from bot.core.message import Message, listing, msg
-from bot.core.model.change import ClusterChange, changes
-from bot.core.rules.changes.support.data_loss import data_in, stakes_of_uninstall
-from bot.core.rules.changes.support.locate_change import blame_field
-from bot.core.rules.changes.support.updates import doubt_of_base, recreated_by, refused_edits, shown_value
+from bot.core.model.change import ClusterChange
+from bot.core.rules.changes.support.data_loss import data_in, uninstalled_with
+from bot.core.rules.changes.support.locate_change import line_of_field
+from bot.core.rules.changes.support.updates import doubt_of_base, recreated_by, refused_edits, shown_value, updates
 from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
 from bot.core.source.text import Span
 from bot.core.source.values import dotted
 
 
-def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    for change in changes(head, base):
-        by_line: dict[Span, list[tuple[Finding, Object]]] = {}
-        for old, new in change.updates():
-            if edits := refused_edits(old, new, change):
-                finding = _finding(old, new, edits, change)
-                by_line.setdefault(finding.span, []).append((finding, new))
-        # One label of a kustomization, or one version of a chart, reaches many objects.
-        for group in by_line.values():
-            (finding, _), *others = sorted(group, key=lambda each: not each[0].fails)
-            more = [msg("this line does the same to {}", listing(each.title for _, each in others))] if others else []
-            yield replace(finding, notes=(*finding.notes, *more))
+def check(change: ClusterChange) -> Iterator[Finding]:
+    by_line: dict[Span, list[tuple[Finding, Object]]] = {}
+    for old, new in updates(change):
+        if edits := refused_edits(old, new, change):
+            finding = _finding(old, new, edits, change)
+            by_line.setdefault(finding.span, []).append((finding, new))
+    # One label of a kustomization, or one version of a chart, reaches many objects.
+    for group in by_line.values():
+        (finding, _), *others = sorted(group, key=lambda each: not each[0].fails)
+        more = [msg("this line does the same to {}", listing(each.title for _, each in others))] if others else []
+        yield replace(finding, notes=(*finding.notes, *more))
 
 
 def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: ClusterChange) -> Finding:
     edit = min(edits, key=lambda each: each.doubt is not None)
     name, doubt = dotted(edit.frozen), edit.doubt or doubt_of_base(old, new, change)
     others = [each for each in dict.fromkeys(dotted(each.frozen) for each in edits) if each != name]
-    notes = [each for each in (edit.rule, doubt, others and msg("nor can {}", listing(others))) if each]
+    notes = [each for each in (edit.rule, others and msg("nor can {}", listing(others))) if each]
     kind = ".".join(filter(None, (new.kind, new.group)))
     finding = Finding(
-        Consequence.MISTAKE if doubt else Consequence.FAILURE,
+        Consequence.NOT_READY if isinstance(new, ChartObject) else Consequence.FAILURE,
         msg("{} of {} cannot be changed so" if edit.rule else "{} of {} cannot be changed", name, new.title),
-        blame_field(old, new, edit.field, change),
+        line_of_field(old, new, edit.field, change),
         new.owner,
         new.id,
         name,
@@ -92,17 +90,17 @@ def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: Clu
         notes=tuple(notes),
         help=_advice(old, new, change),
         depends_on_kustomization_spec=not isinstance(new, MadeObject),
-    )
+    ).doubted(doubt)
     if (setting := recreated_by(old, new)) is None:
         return finding
     if isinstance(old, ChartObject):
-        at_risk = [each.words for each in stakes_of_uninstall(old.maker, change.before)]
+        at_risk = [each.words for each in uninstalled_with(old.maker, change.before)]
     else:
         at_risk = [words] if (words := data_in(old, change.before)) else []
     return replace(
         finding,
         consequence=Consequence.MISTAKE,
-        message=msg("{} is deleted and made anew, since its {} cannot be changed", new.title, name),
+        message=msg("{} is deleted and recreated, since its {} cannot be changed", new.title, name),
         flux_says="",
         notes=(msg("{} allows that", setting), *([msg("at risk: {}", listing(at_risk))] if at_risk else []), *notes),
         help=msg("keep the old value, unless the data can go") if at_risk else None,
@@ -113,10 +111,10 @@ def _advice(old: Object, new: Object, change: ClusterChange) -> Message:
     if isinstance(new, ChartObject):
         remedy = msg("keep the old value, or follow the chart's notes on upgrading")
     elif new.kind != "StatefulSet" and data_in(old, change.before):
-        remedy = msg("keep the old value: to make the object anew would lose its data")
+        remedy = msg("keep the old value: to recreate the object would lose its data")
     else:
         force = f"{OPERATOR if isinstance(new, MadeObject) else FLUX_KUSTOMIZE}/force: enabled"
-        remedy = msg("keep the old value, or annotate the object with {} to have it deleted and made anew", force)
+        remedy = msg("keep the old value, or annotate the object with {} to have it deleted and recreated", force)
     excuse = msg(
         "if this undoes a change that never applied, or you will delete the object yourself, say so on this line"
     )
@@ -126,5 +124,5 @@ def _advice(old: Object, new: Object, change: ClusterChange) -> Message:
 RULE = Rule(
     "immutable-field",
     msg("The manifest is valid for a new object, but the API server refuses it as an update."),
-    fleet_change=check,
+    change=check,
 )

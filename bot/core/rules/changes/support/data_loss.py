@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, shown
 from bot.core.flux.resource_sets.member import OPERATOR
+from bot.core.memo import once_for_each
 from bot.core.message import Message, listing, msg
-from bot.core.model.change import Side
-from bot.core.model.flux_objects import is_release, is_suspended, owner_id
+from bot.core.model.flux_objects import is_release, owner_id
+from bot.core.model.pruning import why_exempt, why_it_orphans
+from bot.core.model.side import Side
 from bot.core.source.values import leaves, list_at, text_at, value_at
 
 CLAIM = ("", "PersistentVolumeClaim")
@@ -38,32 +41,38 @@ class DataAtRisk(Struct, frozen=True):
     """Its name, and what is lost with it."""
 
 
-def stakes_of(rendered: Object, side: Side) -> Iterator[DataAtRisk]:
+def deleted_with(rendered: Object, side: Side) -> Iterator[DataAtRisk]:
     """All that may hold data, of what goes when this object is deleted."""
-    if rendered.is_flux_kustomization:
-        yield from _of_kustomization(rendered, side)
+    children = applied_by(rendered, side)
+    if children is None and not rendered.is_flux_kustomization and not is_release(rendered):
+        yield from [DataAtRisk(rendered, words)] if (words := data_in(rendered, side)) else []
+    elif why_it_orphans(rendered):
+        return
+    elif children is not None:
+        yield from (risk for each in children if not why_exempt(each) for risk in deleted_with(each, side))
     elif is_release(rendered):
-        if not is_suspended(rendered):
-            yield from stakes_of_uninstall(rendered, side)
-    elif words := data_in(rendered, side):
-        yield DataAtRisk(rendered, words)
-    elif rendered.group == OPERATOR and not is_paused(rendered):
-        for made in side.held_by(rendered.id):
-            yield from stakes_of(made, side) if is_prunable(made) else ()
+        yield from uninstalled_with(rendered, side)
+    else:
+        yield DataAtRisk(rendered, msg("{} (with all that it applied, which was not seen)", rendered.title))
 
 
-def stakes_of_uninstall(release: Object, side: Side) -> Iterator[DataAtRisk]:
-    if (charted := side.charted(release)) is None:
+def applied_by(rendered: Object, side: Side) -> list[Object] | None:
+    """The objects of a ResourceSet, or of a Flux Kustomization that was built. None for anything else."""
+    if rendered.is_flux_kustomization and (child := side.owners.get(owner_id(rendered))):
+        return [each for each in side.held_by(child.id) if each is not rendered and child.declaration is rendered]
+    return side.held_by(rendered.id) if rendered.group == OPERATOR else None
+
+
+def uninstalled_with(release: Object, side: Side) -> Iterator[DataAtRisk]:
+    if (objects := side.chart_objects(release)) is None:
         yield DataAtRisk(release, msg("{} (its chart was not rendered, so it may have volumes)", release.title))
-    for each in (charted or {}).values():
-        yield from stakes_in_chart(each, side)
+    yield from deleted_by_helm(objects or (), side)
 
 
-def stakes_in_chart(rendered: Object, side: Side) -> Iterator[DataAtRisk]:
-    is_kept = text_at(rendered.data, "metadata", "annotations", "helm.sh/resource-policy").strip().lower() == "keep"
-    is_stateless = rendered.kind == "StatefulSet" and not list_at(rendered.data, "spec", "volumeClaimTemplates")
-    if not (is_kept or is_stateless) and (words := data_in(rendered, side)):
-        yield DataAtRisk(rendered, words)
+def deleted_by_helm(objects: Iterable[Object], side: Side) -> Iterator[DataAtRisk]:
+    for each in objects:
+        is_stateless = each.kind == "StatefulSet" and not list_at(each.data, "spec", "volumeClaimTemplates")
+        yield from () if why_exempt(each) or is_stateless else deleted_with(each, side)
 
 
 def data_in(rendered: Object, side: Side) -> Message | None:
@@ -74,11 +83,7 @@ def data_in(rendered: Object, side: Side) -> Message | None:
     if kind == ("", "PersistentVolume"):
         return title if text_at(data, "spec", "persistentVolumeReclaimPolicy") == "Delete" else None
     if kind == ("", "Namespace"):
-        inside = [
-            each
-            for each in side.cluster.objects_with_charts()
-            if each.namespace == rendered.name and _is_store(each, side)
-        ]
+        inside = [each for each in _by_namespace(side).get(rendered.name, ()) if _is_store(each, side)]
         among = msg(", such as {}", listing((each.title for each in inside), 3)) if inside else msg("")
         return msg("{} (with all that is in it{})", title, among)
     if kind == ("apps", "StatefulSet"):
@@ -92,11 +97,6 @@ def data_in(rendered: Object, side: Side) -> Message | None:
     return title if _is_custom_store(rendered, side) else None
 
 
-def is_prunable(rendered: Object) -> bool:
-    """Flux reads these switches from the live object, so they count only in the base."""
-    return rendered.is_applied and "disabled" not in rendered.switch("prune")
-
-
 def how_to_keep(removed: Sequence[Object]) -> Message:
     first = msg("first merge a change of its own that")
     if all(each.is_flux_kustomization for each in removed):
@@ -107,27 +107,6 @@ def how_to_keep(removed: Sequence[Object]) -> Message:
     return msg("to keep an object, {} annotates it with {}", first, f"{prefix}/prune: disabled")
 
 
-def is_paused(resource_set: Object) -> bool:
-    return text_at(resource_set.data, "metadata", "annotations", f"{OPERATOR}/reconcile").lower() == "disabled"
-
-
-def deletes_its_objects(declaration: Object) -> bool:
-    """Whether a Flux Kustomization does, when it is deleted."""
-    policy = value_at(declaration.data, "spec", "deletionPolicy") or "MirrorPrune"
-    prunes = bool(value_at(declaration.data, "spec", "prune"))
-    return not is_suspended(declaration) and (prunes if policy == "MirrorPrune" else policy != "Orphan")
-
-
-def _of_kustomization(declaration: Object, side: Side) -> Iterator[DataAtRisk]:
-    child = side.owners.get(owner_id(declaration))
-    if not deletes_its_objects(declaration) or (child and child.declaration is not declaration):
-        return
-    if child is None:
-        yield DataAtRisk(declaration, msg("{} (with all that it applied, which was not seen)", declaration.title))
-    for each in side.held_by(owner_id(declaration)):
-        yield from stakes_of(each, side) if each is not declaration and is_prunable(each) else ()
-
-
 def _claim(rendered: Object) -> Message:
     size = value_at(rendered.data, "spec", "resources", "requests", "storage")
     held = msg("the data on its volume of {}", size) if isinstance(size, str) else msg("the data on its volume")
@@ -136,15 +115,32 @@ def _claim(rendered: Object) -> Message:
 
 def _has_lasting_volume(claim: Object, side: Side) -> bool:
     """It is bound to a volume that is written in Git, and whose data outlives it."""
-    name = text_at(claim.data, "spec", "volumeName")
-    return any(
-        text_at(each.data, "spec", "persistentVolumeReclaimPolicy") in ("", "Retain")
-        for each in side.cluster.objects_with_charts()
-        if each.kind == "PersistentVolume"
-        if each.name == name
-        or [shown(each.data, "spec", "claimRef", part) for part in ("namespace", "name")]
-        == [claim.namespace, claim.name]
-    )
+    return not _retained(side).isdisjoint([text_at(claim.data, "spec", "volumeName"), (claim.namespace, claim.name)])
+
+
+@once_for_each
+def _retained(side: Side) -> set[object]:
+    """The name of each retained volume, and the namespace and name of the claim that it is reserved for."""
+    found = set[object]()
+    for each in side.inventory.of_kind("", "PersistentVolume"):
+        if text_at(each.data, "spec", "persistentVolumeReclaimPolicy") in ("", "Retain"):
+            found |= {each.name, tuple(shown(each.data, "spec", "claimRef", part) for part in ("namespace", "name"))}
+    return found
+
+
+@once_for_each
+def _by_namespace(side: Side) -> dict[str, list[Object]]:
+    found = defaultdict(list)
+    for each in side.inventory.objects:
+        found[each.namespace].append(each)
+    return found
+
+
+@once_for_each
+def _composed_kinds(side: Side) -> set[tuple[str, str]]:
+    """What the cluster's Crossplane definitions compose is infrastructure."""
+    specs = (each.data.get("spec") for each in side.cluster.objects if each.kind == "CompositeResourceDefinition")
+    return {(text_at(spec, "group"), text_at(spec, key, "kind")) for spec in specs for key in ("names", "claimNames")}
 
 
 def _is_store(rendered: Object, side: Side) -> bool:
@@ -166,10 +162,4 @@ def _is_custom_store(rendered: Object, side: Side) -> bool:
     for field, _ in leaves(spec):
         if any(_STORAGE_KEY.fullmatch(str(step)) for step in field) or field[-2:] == ("storage", "size"):
             return True
-    # What a Crossplane definition of this cluster composes is infrastructure.
-    return any(
-        text_at(each.data, "spec", "group") == group
-        and kind in (text_at(each.data, "spec", names, "kind") for names in ("names", "claimNames"))
-        for each in side.cluster.objects
-        if each.kind == "CompositeResourceDefinition"
-    )
+    return (group, kind) in _composed_kinds(side)

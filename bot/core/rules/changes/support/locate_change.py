@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 from bot.core.flux.gaps import home_of
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
+from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
 from bot.core.model.change import ClusterChange
 from bot.core.rules.changes.support.removals import Removal
@@ -22,41 +24,43 @@ from bot.core.source.values import Field, leaves, list_at, value_at
 _ABOUT_STORAGE = re.compile(r"persist|storage|volume|pvc|crd|enabled", re.IGNORECASE)
 
 
-class Blame(NamedTuple):
+class ChangedLine(NamedTuple):
     span: Span
     label: Message | None = None
     notes: tuple[Message, ...] = ()
     """For a line that the change did not edit, and that says nothing by itself."""
 
 
-def blame_removal(removal: Removal, change: ClusterChange) -> Blame:
+def line_of_removal(removal: Removal, change: ClusterChange) -> ChangedLine:
     gone, owner, locate = removal.object, removal.owner, change.after.fleet.locate
-    if heir := renamed_to(removal):
-        part = "name" if heir.name != gone.name else "namespace"
-        span = span_of(locate.field(heir, ("metadata", part)), heir)
-        return Blame(span, msg("it was {}", getattr(gone, part)))
-    if isinstance(gone, MadeObject) and (makers := change.after.copies.get(change.before.key(gone.maker))):
-        return _edited_field(gone.maker, makers[0], change) or Blame(span_of(locate.origin(makers[0]), makers[0]))
+    if renamed := removal.newcomers.renamed_from(gone):
+        part = "name" if renamed.name != gone.name else "namespace"
+        span = span_of(locate.field(renamed, ("metadata", part)), renamed)
+        return ChangedLine(span, msg("it was {}", getattr(gone, part)))
+    if isinstance(gone, MadeObject) and (maker := change.later(gone.maker)):
+        return _edited_field(gone.maker, maker, change) or ChangedLine(span_of(locate.origin(maker), maker))
     for name in ("path", "sourceRef"):
         if owner.spec.get(name) != gone.owner.spec.get(name):
-            return Blame(span_of(locate.spec(owner, ("spec", name)), owner))
+            return ChangedLine(span_of(locate.spec(owner, ("spec", name)), owner))
     if owner.foreign and (earlier := gone.owner.foreign):
         return _edited_field(earlier.source, owner.foreign.source, change) or _in_build(owner, gone.owner, change, "")
-    for place in _ways_to(gone, change):
-        if _is_read(place.file.path, owner) and (cut := _where_it_was(place, change.after.fleet.tree)):
+    for place in _places_that_include(gone, change):
+        if _is_read(place.file.path, owner) and (cut := _edit_that_removes(place, change.after.fleet.tree)):
             return cut
     return _in_build(owner, gone.owner, change, home_of(gone))
 
 
-def _in_build(owner: Kustomization, earlier: Kustomization, change: ClusterChange, home: str) -> Blame:
+def _in_build(owner: Kustomization, earlier: Kustomization, change: ClusterChange, source_file: str) -> ChangedLine:
     """For a loss that no entry accounts for: a file is deleted from a scanned directory, or a patch deletes it."""
     fleet = change.after.fleet
-    path = Blame(span_of(fleet.locate.spec(owner, ("spec", "path")), owner))
-    if home in change.before.fleet.tree.files and home not in fleet.tree.files:
-        return Blame(path.span, notes=(msg("this change deletes {}, which was built from this path", home),))
+    path = ChangedLine(span_of(fleet.locate.spec(owner, ("spec", "path")), owner))
+    if source_file in change.before.fleet.tree.files and source_file not in fleet.tree.files:
+        return ChangedLine(
+            path.span, notes=(msg("this change deletes {}, which was built from this path", source_file),)
+        )
     for name in ("path", "sourceRef", "components", "patches"):
         if owner.spec.get(name) != earlier.spec.get(name):
-            return Blame(span_of(fleet.locate.spec(owner, ("spec", name)), owner))
+            return ChangedLine(span_of(fleet.locate.spec(owner, ("spec", name)), owner))
     was = earlier.built.layout.files if earlier.built else {}
     for layer in owner.built.layout.layers.values() if owner.built else ():
         if layer.file and (old := was.get(layer.file.path)) and (edit := next(_edits(old, layer.file), None)):
@@ -64,14 +68,16 @@ def _in_build(owner: Kustomization, earlier: Kustomization, change: ClusterChang
     return path
 
 
-def blame_field(old: Object, new: Object, field: Field, change: ClusterChange) -> Span:
+def line_of_field(old: Object, new: Object, field: Field, change: ClusterChange) -> Span:
     """Where the new value is written. For a chart's object, the value or the version that brings it."""
     if isinstance(old, ChartObject) and isinstance(new, ChartObject):
-        return blame_release(old.maker, new.maker, change, new.source_of(field), value_at(new.data, *field)).span
+        return line_of_release(old.maker, new.maker, change, new.source_of(field), value_at(new.data, *field)).span
     return span_of(change.after.fleet.locate.field(new, field), new)
 
 
-def blame_release(old: Object, new: Object, change: ClusterChange, suspect: Field = (), value: Any = None) -> Blame:
+def line_of_release(
+    old: Object, new: Object, change: ClusterChange, suspect: Field = (), value: Any = None
+) -> ChangedLine:
     """Of the edits to a HelmRelease and to what it names, the likeliest: `suspect`, `value`, or a version."""
     pairs = [(old, new), *_inputs(new, change)]
     edits = [(was, now, field) for was, now in pairs for field in _edited_fields(was, now)]
@@ -84,34 +90,26 @@ def blame_release(old: Object, new: Object, change: ClusterChange, suspect: Fiel
         return field == suspect, writes_it, value is None and is_about_storage, is_version, "values" in field
 
     if not edits:
-        return Blame(span_of(change.after.fleet.locate.written(new, ("spec", "chart")), new))
+        return ChangedLine(span_of(change.after.fleet.locate.written(new, ("spec", "chart")), new))
     return _at_field(*max(edits, key=rank), change)
 
 
-def renamed_to(removal: Removal) -> Object | None:
-    """The newcomer that it was renamed to."""
-    gone = removal.object
-
-    def likeness(each: Object) -> tuple[bool, ...]:
-        is_alike = "spec" in gone.data and each.data.get("spec") == gone.data["spec"]
-        return each.name == gone.name, home_of(each) == home_of(gone), is_alike
-
-    heirs = [each for each in removal.newcomers if (each.group, each.kind) == (gone.group, gone.kind)]
-    heirs = [
-        each for each in heirs if any(likeness(each)) and (each.name == gone.name or each.namespace == gone.namespace)
-    ]
-    return max(
-        heirs, key=lambda each: (likeness(each), SequenceMatcher(None, each.name, gone.name).ratio()), default=None
-    )
-
-
-def _inputs(release: Object, change: ClusterChange) -> Iterator[tuple[Object, Object]]:
-    """Its chart's source and the holders of its values, on both sides."""
+def _inputs(release: Object, change: ClusterChange) -> list[tuple[Object, Object]]:
+    """Its chart's source and the objects that hold its values, as far as the change edits them."""
     spec = release.data.get("spec")
     named = [value_at(spec, "chartRef"), value_at(spec, "chart", "spec", "sourceRef")]
-    wanted = {Reference.read(each, release.namespace) for each in named + list_at(spec, "valuesFrom")}
-    for now in (each for each in change.after.cluster.objects if each.reference in wanted):
-        yield from ((was, now) for was in change.before.cluster.objects if was.id == now.id)
+    wanted = [Reference.read(each, release.namespace) for each in named + list_at(spec, "valuesFrom")]
+    edited = _edited_by_reference(change)
+    return [pair for reference in dict.fromkeys(wanted) for pair in edited.get(reference, ())]
+
+
+@once_for_each
+def _edited_by_reference(change: ClusterChange) -> dict[Reference, list[tuple[Object, Object]]]:
+    found = defaultdict(list)
+    for each in change.objects:
+        if each.old and each.new:
+            found[each.new.reference].append((each.old, each.new))
+    return found
 
 
 def _edited_fields(old: Object, new: Object) -> list[Field]:
@@ -119,19 +117,19 @@ def _edited_fields(old: Object, new: Object) -> list[Field]:
     return [field for field in now | was if was.get(field) != now.get(field)]
 
 
-def _edited_field(old: Object, new: Object, change: ClusterChange) -> Blame | None:
+def _edited_field(old: Object, new: Object, change: ClusterChange) -> ChangedLine | None:
     return next((_at_field(old, new, field, change) for field in _edited_fields(old, new)), None)
 
 
-def _at_field(old: Object, new: Object, field: Field, change: ClusterChange) -> Blame:
+def _at_field(old: Object, new: Object, field: Field, change: ClusterChange) -> ChangedLine:
     if value_at(new.data, *field) is None:
         place = change.before.fleet.locate.written(old, field)
-        if place and (cut := _where_it_was(place, change.after.fleet.tree)):
+        if place and (cut := _edit_that_removes(place, change.after.fleet.tree)):
             return cut
-    return Blame(span_of(change.after.fleet.locate.field(new, field), new))
+    return ChangedLine(span_of(change.after.fleet.locate.field(new, field), new))
 
 
-def _ways_to(gone: Object, change: ClusterChange) -> Iterator[Location]:
+def _places_that_include(gone: Object, change: ClusterChange) -> Iterator[Location]:
     """In the base: the object's name, the entry that lists its file, the entry that lists that directory, and so on."""
     if origin := change.before.fleet.locate.origin(gone):
         yield origin.nearest(("metadata", "name"))
@@ -149,7 +147,7 @@ def _is_read(path: str, owner: Kustomization) -> bool:
     return owner.built is not None and path in owner.built.layout.files
 
 
-def _where_it_was(place: Location, tree: Tree) -> Blame | None:
+def _edit_that_removes(place: Location, tree: Tree) -> ChangedLine | None:
     """None if the head still has that line of the base, or no longer has the file."""
     file = tree.files.get(place.file.path)
     for old_lines, new_lines in _edits(place.file, file) if file else ():
@@ -166,9 +164,9 @@ def _edits(old: File, new: File) -> Iterator[tuple[range, range]]:
             yield range(first + 1, last + 1), range(start + 1, end + 1)
 
 
-def _at_edit(file: File, lines: range, offset: int = 0) -> Blame:
+def _at_edit(file: File, lines: range, offset: int = 0) -> ChangedLine:
     """An edit that only takes lines out stands at the line above them."""
     line = max(1, min(lines.start + offset, lines.stop - 1))
     end = file.text.end_of(line)
     span = Span(file.path, end - len(file.text.content_of(line).lstrip()), end)
-    return Blame(span, None if lines else msg("lines are taken out next to this one"))
+    return ChangedLine(span, None if lines else msg("lines are taken out next to this one"))

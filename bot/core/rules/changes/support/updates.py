@@ -4,24 +4,65 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.flux.resource_sets.member import OPERATOR, SetMember, operator_switch
 from bot.core.kube.immutable.custom import broken_transitions
 from bot.core.kube.immutable.edit import RefusedEdit
 from bot.core.kube.immutable.kinds import STRATEGY, built_in_refusals
+from bot.core.kube.violation import Check
+from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
-from bot.core.model.change import ClusterChange, Side, holder_of
+from bot.core.model.change import ClusterChange
+from bot.core.model.flux_objects import is_release, is_suspended
+from bot.core.model.key import target_of
+from bot.core.model.pruning import reinstalled_by
+from bot.core.model.side import Side, holder_of
 from bot.core.rules.changes.support.data_loss import CLAIM
-from bot.core.rules.objects import invalid_name, missing_namespace
-from bot.core.rules.schema import unserved_api
-from bot.core.rules.schema.support.case import Case
-from bot.core.rules.server.support.refusals import complaints
-from bot.core.rules.server.support.standing import as_of
+from bot.core.rules.shared.violations import violations_of
 from bot.core.source.values import Field, is_within, text_at, value_at
 
 _DEFAULT = "storageclass.kubernetes.io/is-default-class"
 _MAY_HOLD_SECRETS = ("Secret", "ConfigMap", "Job", "Pod")
+
+
+@once_for_each
+def updates(change: ClusterChange) -> list[tuple[Object, Object]]:
+    """The objects that Flux or Helm edits in place, each as it was and as it is."""
+    upgraded = {(old, new) for old, new in edited_releases(change) if not reinstalled_by(old, new, change)}
+
+    def is_update(old: Object, new: Object) -> bool:
+        if not isinstance(old, ChartObject) or not isinstance(new, ChartObject):
+            return not isinstance(old, ChartObject) and not isinstance(new, ChartObject) and _is_applied(old, new)
+        is_certain = not any(each.is_hook or each.in_doubt for each in (old, new))
+        return is_certain and (old.maker, new.maker) in upgraded and old.name == new.name
+
+    pairs = ((each.old, each.new) for each in change.objects if each.old and each.new)
+    return [(old, new) for old, new in pairs if old.data != new.data and is_update(old, new)]
+
+
+@once_for_each
+def edited_releases(change: ClusterChange) -> list[tuple[Object, Object]]:
+    """The HelmReleases that Flux keeps up to date, and whose spec, chart or objects change."""
+    edited = [each.new for each in change.objects if each.new and is_release(each.new)]
+    for each in (each for pair in change.objects for each in pair.versions if isinstance(each, ChartObject)):
+        edited.append(change.later(each.maker) or each.maker)
+    for release in change.after.cluster.releases:
+        earlier = change.earlier_release(release)
+        edited += [release.declaration] if earlier and _chart_file(earlier) != _chart_file(release) else []
+    pairs = ((change.earlier(new), new) for new in dict.fromkeys(edited))
+    return [(old, new) for old, new in pairs if old and _is_applied(old, new)]
+
+
+def _chart_file(release: Release) -> str | None:
+    return file.blob.digest if (file := release.files.get("Chart.yaml")) else None
+
+
+def _is_applied(old: Object, new: Object) -> bool:
+    """Whether Flux writes `new` over the live object that `old` made."""
+    is_written = old.is_applied and new.is_applied and "ifnotpresent" not in new.switch("ssa")
+    is_same_object = (old.name, target_of(old)) == (new.name, target_of(new))
+    return is_written and is_same_object and not old.in_doubt and not new.in_doubt
 
 
 def refused_edits(old: Object, new: Object, change: ClusterChange) -> list[RefusedEdit]:
@@ -40,7 +81,7 @@ def refused_edits(old: Object, new: Object, change: ClusterChange) -> list[Refus
     if not edits or not is_valid(old, change.before):
         return []
     # A value that is wrong in itself has its own finding.
-    wrong = _invalid_fields(new, change.after)
+    wrong = list(filter(None, _invalid_fields(new, change.after)))
     return [
         each for each in edits if not any(is_within(each.field, one) or is_within(one, each.field) for one in wrong)
     ]
@@ -50,7 +91,7 @@ def _other_than_default_class(old: Object, new: Object, change: ClusterChange) -
     """A claim with no class got the cluster's default, and may only write that one out."""
     field = ("spec", "storageClassName")
     if value_at(old.data, *field) is None and (now := text_at(new.data, *field)):
-        classes = (each for each in change.before.cluster.objects_with_charts() if each.kind == "StorageClass")
+        classes = change.before.inventory.of_kind("storage.k8s.io", "StorageClass")
         defaults = [each.name for each in classes if text_at(each.data, "metadata", "annotations", _DEFAULT) == "true"]
         if defaults and now not in defaults:
             doubt = msg("it presumably has the cluster's default class, {}", defaults[0])
@@ -59,11 +100,7 @@ def _other_than_default_class(old: Object, new: Object, change: ClusterChange) -
 
 def is_valid(rendered: Object, side: Side) -> bool:
     """Whether the API server would create it as it stands. One that only adds to a live object is not."""
-    if _invalid_fields(rendered, side):
-        return False
-    rules = () if isinstance(rendered, ChartObject) else (missing_namespace, invalid_name, unserved_api)
-    found = (each for rule in rules for each in rule.check(rendered, side.cluster, side.fleet))
-    return not any(each.fails for each in found)
+    return not _invalid_fields(rendered, side)
 
 
 def doubt_of_base(old: Object, new: Object, change: ClusterChange) -> Message | None:
@@ -77,9 +114,7 @@ def doubt_of_base(old: Object, new: Object, change: ClusterChange) -> Message | 
         old = old.maker
     if owner.is_suspended or "ifnotpresent" in old.switch("ssa"):
         return msg("Flux did not keep it up to date, so the live object may differ from the base's")
-    has_failed = any(each.owner is owner for each in before.cluster.failures)
-    neighbours = (each for each in before.held_by(holder_of(old)) if each.is_applied and not each.in_doubt)
-    if has_failed or any(_stops_apply(each, before) for each in neighbours):
+    if _fails_to_apply(before.held_by(holder_of(old))[0], before):
         return msg("Kustomization {} fails in the base, so the old value may never have been applied", owner.id)
     return None
 
@@ -106,37 +141,49 @@ def shown_value(old: Object, field: Field) -> Message | None:
 
 
 def _doubt_of_chart(old: ChartObject, new: ChartObject, change: ClusterChange) -> Message | None:
-    if any(value_at(each.maker.data, "spec", "suspend") for each in (old, new)):
+    if is_suspended(old.maker) or is_suspended(new.maker):
         return msg("{} is suspended, or was", new.maker.title)
     if new.asks_cluster:
         return msg("its template looks at the live cluster, and may keep the old value there")
     if new.kind in ("Job", "Pod"):
         return msg("that does not apply if the chart puts the release's revision in the name")
-    rendered = change.after.releases[change.after.key(new.maker)].objects or ()
+    rendered = change.after.releases[new.maker].objects or ()
     hooks = (
         str(value_at(each.data, "metadata", "annotations", "helm.sh/hook")) for each in rendered if each.kind == "Job"
     )
     if any("pre-upgrade" in hook for hook in hooks):
         return msg("the chart runs a Job before each upgrade, which may delete the object first")
-    if not all(is_valid(each, change.before) for each in (change.before.charted(old.maker) or {}).values()):
+    if _fails_to_install(old.maker, change.before):
         return msg("{} fails in the base, so the old value may never have been applied", old.maker.title)
     return None
 
 
+@once_for_each
+def _fails_to_apply(first: Object, side: Side) -> bool:
+    """Of the holder whose first object this is."""
+    held = (each for each in side.held_by(holder_of(first)) if each.is_applied and not each.in_doubt)
+    has_failed = any(each.owner is first.owner for each in side.cluster.failures)
+    return has_failed or any(_stops_apply(each, side) for each in held)
+
+
+@once_for_each
+def _fails_to_install(release: Object, side: Side) -> bool:
+    return not all(is_valid(each, side) for each in side.chart_objects(release) or ())
+
+
 def _stops_apply(rendered: Object, side: Side) -> bool:
-    is_partial = any(each.doubt for each in complaints(rendered.data))
+    """An object that lacks a field may only add to a live one, which has it."""
+    built_in = (each for each in violations_of(rendered, side.cluster) if each.source is Check.BUILT_IN)
+    is_partial = any(each.doubt and not each.since and not each.dropped_by for each in built_in)
     return not is_partial and not is_valid(rendered, side)
 
 
 def _invalid_fields(rendered: Object, side: Side) -> list[Field]:
-    case = Case.of(rendered, side.cluster, side.fleet)
-    runs = side.cluster.installation.releases.kubernetes
-    made = filter(None, (as_of(runs, each) for each in complaints(rendered.data)))
-    # What only one release lets pass may well be refused, unless the cluster is known to run that one.
-    refused = [
-        each for each in made if each.lacks is not None or not each.doubt or (each.dropped_by and not runs.exact)
-    ]
-    return [
-        *(each.field for each in (case.misfits if case else ()) if each.certain),
-        *(field for each in refused for field in (each.field, each.rival) if field),
-    ]
+    is_release_known = side.cluster.installation.releases.kubernetes.exact
+    may_be_served = isinstance(rendered, ChartObject) and rendered.asks_for_apis
+    found = (each for each in violations_of(rendered, side.cluster) if not (may_be_served and each.source is Check.API))
+    # What only one release accepts may well be refused, unless the cluster is known to run that one.
+    refused = (
+        each for each in found if each.certain or each.lacks is not None or (each.dropped_by and not is_release_known)
+    )
+    return [field for each in refused for field in (each.field, each.rival) if field is not None]

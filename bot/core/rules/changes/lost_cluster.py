@@ -50,7 +50,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from bot.core.flux.artifact.addresses import pin_of, same_repository, without_credentials
+from bot.core.flux.artifact.addresses import followed_ref, pin_of, same_repository, without_credentials
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.fleet import Cluster, Fleet, MissingPath
@@ -58,9 +58,9 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.installation import applied_here
 from bot.core.flux.objects import FLUX_SOURCES, Object, shown
 from bot.core.message import Message, msg
-from bot.core.model.counterparts import counterparts
+from bot.core.model.change import ClusterChange, cluster_changes
+from bot.core.model.pruning import prunes, why_kept
 from bot.core.rules.finding import Consequence, Finding, span_of
-from bot.core.rules.references.support.makers import outlives
 from bot.core.rules.rule import Rule
 from bot.core.source.location import roots_of
 from bot.core.source.text import Span
@@ -71,22 +71,24 @@ _MAIN_BRANCHES = ("main", "master")
 _NO_WAY_BACK = msg("reverting this will not reach the cluster, so make sure that it is meant")
 
 
-def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    yield from _lost_paths(head, base)
-    for old, new in counterparts(head, base):
-        if old and new and old.root.is_cluster:
-            yield from _moved(old, new, head)
-            if not old.root.kustomization.is_assumed and not any(failure.owner.is_root for failure in new.failures):
-                yield from _root_edits(old, new, head)
-                yield from _source_edits(old, new, head)
+def check(change: ClusterChange) -> Iterator[Finding]:
+    old, new = change.before.cluster, change.after.cluster
+    if old.root.is_cluster:
+        yield from _moved(old, new, change.after.fleet)
+        if not old.root.kustomization.is_assumed and not any(failure.owner.is_root for failure in new.failures):
+            yield from _root_edits(change)
+            yield from _source_edits(change)
 
 
-def _lost_paths(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    """Of the roots that are declared, and now build no directory or another than their own."""
-    earlier = {each.root.entry.declared_in: each.name for each in base.affected}
-    faults = (failure.fault for cluster in head.affected for failure in cluster.failures)
+def check_paths(head: Fleet, base: Fleet) -> Iterator[Finding]:
+    """Finds declared roots that now build no directory, or another's. The head has no cluster to report these in."""
+    changes = cluster_changes(head, base).values()
+    before = [each.before.cluster for each in changes if not each.is_new]
+    after = [each.after.cluster for each in changes if not each.is_removed]
+    earlier = {each.root.entry.declared_in: each.name for each in before}
+    faults = (failure.fault for cluster in after for failure in cluster.failures)
     reported = {fault.path for fault in faults if isinstance(fault, MissingPath)}
-    for entry in (*head.stranded, *(each.root.entry for each in head.affected)):
+    for entry in (*head.stranded, *(each.root.entry for each in after)):
         if not entry.location or entry.directory in reported:
             continue
         was = earlier.get(entry.declared_in)
@@ -95,12 +97,12 @@ def _lost_paths(head: Fleet, base: Fleet) -> Iterator[Finding]:
                 yield _builds_another(was, entry.directory, _path_of(entry, head))
         elif was or any(cluster.name == entry.directory for cluster in base.summaries):
             yield Finding(
-                Consequence.FAILURE if was else Consequence.MISTAKE,
+                Consequence.FAILURE,
                 msg("this cluster starts from {}, and after this change there is no such directory", entry.directory),
                 _path_of(entry, head),
                 flux_says=f"kustomization path not found: stat {entry.directory}: no such file or directory",
                 help=msg("correct the path" if was else "unless the cluster is retired, keep its directory"),
-            )
+            ).doubted(None if was else msg("the base does not declare this root, so it may run nowhere yet"))
 
 
 def _builds_another(was: str, now: str, span: Span) -> Finding:
@@ -143,7 +145,8 @@ def _cut_off(
     return Finding(consequence, message, span, root, root.id, field, outcome=outcome, help=_NO_WAY_BACK)
 
 
-def _root_edits(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
+def _root_edits(change: ClusterChange) -> Iterator[Finding]:
+    old, new, head = change.before.cluster, change.after.cluster, change.after.fleet
     before, after = old.root.kustomization, new.root.kustomization
     if after.is_suspended and not before.is_suspended:
         message = msg("the root Kustomization is suspended, so it cannot be resumed through Git")
@@ -155,7 +158,7 @@ def _root_edits(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
         is_sure = root is not after.declaration and not root.in_doubt and "$" not in shown(root.data, "spec", "path")
         if is_sure and path != new.root.entry.path and head.tree.is_directory(path):
             yield _builds_another(old.name, path, span_of(head.locate.field(root, ("spec", "path")), root))
-    elif _source_object(new) and not outlives(earlier.reference, earlier):  # with its source, that is reported
+    elif _source_object(new) and _is_pruned(earlier, change):  # with its source, that is reported
         message = msg("Flux will prune {}, the root of this cluster, and so all that it applied", earlier.title)
         span = _in_source(new, (), head)
         if isinstance(renamed := after.declaration, Object):
@@ -163,37 +166,47 @@ def _root_edits(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
         yield _cut_off(new, message, span, "root")
 
 
-def _source_edits(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
+def _source_edits(change: ClusterChange) -> Iterator[Finding]:
+    old, new, head = change.before.cluster, change.after.cluster, change.after.fleet
     before, after = old.root, new.root
     root, source, earlier = after.kustomization, _source_object(new), _source_object(old)
     if source and source.in_doubt:
         return
     if not source and not after.entry.instance and before.entry.instance:
-        yield from _lost_sync(old, new, head)
+        yield from _lost_sync(change)
     elif not source and not after.entry.instance and earlier:
-        if outlives(earlier.reference, earlier) and after.source == before.source:
+        if not _is_pruned(earlier, change) and after.source == before.source:
             return
-        is_certain = isinstance(root.declaration, Object) and root.source == before.source
         message = msg("Flux will prune {}, from which the cluster reads this repository", earlier.title)
-        if not is_certain and isinstance(root.declaration, Object):
+        doubt = None
+        if not isinstance(root.declaration, Object):
+            doubt = msg("the root Kustomization is not in Git, so it may read another source")
+        elif root.source != before.source:
+            doubt = msg("that source may have been created in the cluster by hand")
             message = msg("the root now reads {}, which this cluster does not define", str(root.source))
         span = _in_root(new, ("sourceRef",), head)
-        yield _cut_off(new, message, span, "source", Consequence.FAILURE if is_certain else Consequence.MISTAKE)
+        yield _cut_off(new, message, span, "source", Consequence.FAILURE).doubted(doubt)
     elif before.source_spec and after.source_spec:
-        is_other = source and after.source != before.source and any(each.id == source.id for each in old.objects)
+        is_other = source and after.source != before.source and change.earlier(source)
         for field, message in islice(_edits(before.source_spec, after.source_spec), 1):
             span = _in_root(new, ("sourceRef", "name"), head) if is_other else _in_source(new, field, head)
             yield _cut_off(new, message, span, str(field[0]))
 
 
-def _lost_sync(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
+def _lost_sync(change: ClusterChange) -> Iterator[Finding]:
     """The operator removes the root and its source when the FluxInstance, or its `sync`, goes."""
+    old, new, head = change.before.cluster, change.after.cluster, change.after.fleet
     earlier, instance = _instance_object(old), _instance_object(new)
     if not earlier or new.failures or (instance and value_at(instance.data, "spec", "sync")):
         return
-    if instance or not outlives(earlier.reference, earlier):
+    if instance or _is_pruned(earlier, change):
         span = span_of(head.locate.field(instance, ("spec",)), instance) if instance else _in_root(new, (), head)
         yield _cut_off(new, msg("no FluxInstance syncs this cluster any longer"), span, "source")
+
+
+def _is_pruned(gone: Object, change: ClusterChange) -> bool:
+    """The root applies a change to its own spec only after it has pruned, so the base's spec is the one in force."""
+    return prunes(gone.owner) and not gone.owner.is_suspended and not why_kept(gone, change)
 
 
 def _edits(before: Data, after: Data) -> Iterator[tuple[Field, Message]]:
@@ -215,9 +228,9 @@ def _edits(before: Data, after: Data) -> Iterator[tuple[Field, Message]]:
 
 
 def _followed(spec: Data) -> tuple[str, str]:
+    """With the default of a source that names no ref."""
     is_oci = shown(spec, "url").startswith("oci://")
-    form, value = pin_of(spec) or (("tag", "latest") if is_oci else ("branch", "master"))
-    return ("branch", value.removeprefix("refs/heads/")) if value.startswith("refs/heads/") else (form, value)
+    return followed_ref(spec) or (("tag", "latest") if is_oci else ("branch", "master"))
 
 
 def _named(form: str, value: str) -> Message:
@@ -257,5 +270,8 @@ def _in_source(cluster: Cluster, field: Field, fleet: Fleet) -> Span:
 
 
 RULE = Rule(
-    "lost-cluster", msg("A cluster that no longer reads Git cannot be repaired through Git."), fleet_change=check
+    "lost-cluster",
+    msg("A cluster that no longer reads Git cannot be repaired through Git."),
+    change=check,
+    fleet_change=check_paths,
 )
