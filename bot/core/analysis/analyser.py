@@ -11,10 +11,9 @@ from msgspec.structs import asdict, replace
 from bot.core.analysis.cache.units import CachingToolchain
 from bot.core.analysis.checks import check_change, check_cluster, check_repository, run_hook
 from bot.core.analysis.context import Context
-from bot.core.analysis.judging.new_schemas import with_old_resources_excused
-from bot.core.analysis.judging.upgrade import with_upgrade
-from bot.core.analysis.severity import verdict_of
+from bot.core.analysis.severity import comments_on, with_severities
 from bot.core.analysis.tree_result import TreeResult
+from bot.core.analysis.upgrade import with_upgrade
 from bot.core.disk_cache import DiskCache
 from bot.core.flux.artifact.archiver import is_same_in
 from bot.core.flux.fleet import Cluster, Fleet
@@ -25,7 +24,6 @@ from bot.core.flux.walk import Known, walk
 from bot.core.kube.schemas.releases import FLUX, Version
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
-from bot.core.settings.comments import comments_at
 from bot.core.settings.model import Settings
 from bot.core.settings.read import proposed_settings, settings_of
 from bot.core.source.read_tracker import Dependencies, ReadTracker
@@ -83,8 +81,7 @@ class Analyser:
 
     def check_cluster(self, cluster: Cluster, fleet: Fleet, base: Fleet | None = None) -> TreeResult:
         view = _TrackedFleet.of(fleet, cluster)
-        found = check_cluster(cluster, view, base)
-        return _with_severities(with_old_resources_excused(found, view, base) if base else found, view, base)
+        return _with_severities(check_cluster(cluster, view, base), view, base)
 
     def widened(self, result: TreeResult, names: Collection[str], base: Fleet | None = None) -> TreeResult:
         """With these clusters too, although the change leaves them as they were."""
@@ -148,9 +145,7 @@ def with_comments_checked(result: TreeResult) -> TreeResult:
     fleet, base = result.fleet, result.base
     if base is None:
         return result
-    used = {
-        (comment, each.rule) for each in result.everything for comment in comments_at(fleet.tree, each.span, each.rule)
-    }
+    used = {(comment, each.rule) for each in result.everything for comment in comments_on(each, fleet)}
     return result.joined(_with_severities(run_hook("comments", fleet, base, used), fleet, base))
 
 
@@ -160,7 +155,7 @@ def _settings(tree: Tree, base: Fleet | None) -> tuple[Settings, Settings]:
 
 
 def _with_severities(found: list[Finding], fleet: Fleet, base: Fleet | None) -> TreeResult:
-    return verdict_of(found, _settings(fleet.tree, base), fleet, base) if found else TreeResult(fleet, (), base)
+    return with_severities(found, _settings(fleet.tree, base), fleet, base) if found else TreeResult(fleet, (), base)
 
 
 def _only(summaries: Sequence[ClusterSummary]) -> Known:

@@ -7,11 +7,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bot.core.flux.fleet import Cluster, Failure, Fleet
+from bot.core.analysis.folding import folded
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
 from bot.core.model.change import changes
-from bot.core.rules.finding import Finding, Hook
+from bot.core.rules.finding import Effect, Finding, Hook
 from bot.core.rules.registry import LAST_RESORT, RULES
-from bot.core.rules.schema import unknown_field
+from bot.core.rules.shared.violations import violations_of
 
 
 def run_hook(hook: Hook, *arguments: Any) -> list[Finding]:
@@ -23,54 +25,39 @@ def check_repository(fleet: Fleet) -> list[Finding]:
 
 
 def check_change(head: Fleet, base: Fleet) -> list[Finding]:
-    found = [finding for change in changes(head, base) for finding in run_hook("change", change)]
+    found = [each for it in changes(head, base) for each in folded(run_hook("change", it), it.after.cluster)]
     return found + run_hook("fleet_change", head, base)
 
 
 def check_cluster(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> list[Finding]:
-    found = _without_effects(list(_check_objects(cluster, fleet)))
-    return found + list(_check_releases(cluster, fleet, base, found))
+    """It looks at no other cluster."""
+    found = [*_check_failures(cluster, fleet), *_check_objects(cluster, fleet, base)]
+    return folded([_with_effects(each, found) for each in found], cluster)
 
 
-def _check_objects(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+def _with_effects(finding: Finding, found: list[Finding]) -> Finding:
+    effects = [Effect(finding.subject, span) for span in finding.explains]
+    effects += [Effect(each.subject, span) for span in finding.causes for each in found if not each.causes]
+    effects += [Effect(finding.subject)] if finding.rule == "unknown-field" else []
+    return replace(finding, effects=(*finding.effects, *effects)) if effects else finding
+
+
+def _check_failures(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     for failure in cluster.failures:
-        yield from _explain(failure, fleet)
-    applied = [each for each in cluster.objects if each.is_applied and not each.in_doubt]
+        explained = [each for rule in RULES if rule is not LAST_RESORT for each in rule.run("failure", failure, fleet)]
+        yield from explained or LAST_RESORT.run("failure", failure, fleet)
+
+
+def _check_objects(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
+    manifests = [each for each in cluster.objects if each.is_applied and not each.in_doubt]
+    invalid = [each for each in manifests if violations_of(each, cluster)]
+    objects: dict[Hook, list[Object]] = {"object": manifests, "manifest": manifests, "invalid": invalid}
+    releases = {each.key: each for each in cluster.releases}.values()
     for rule in RULES:
         yield from rule.run("cluster", cluster, fleet)
-        for each in applied if rule.object else ():
-            yield from rule.run("object", each, cluster, fleet)
-
-
-def _check_releases(cluster: Cluster, fleet: Fleet, base: Fleet | None, found: list[Finding]) -> Iterator[Finding]:
-    """Not what merely follows from an error at the same place, or from a misspelt field of the HelmRelease."""
-    errors = [each for each in found if each.fails]
-    misspelt = {(each.cluster, each.subject) for each in errors if each.rule == unknown_field.RULE.name}
-    taken = {(each.cluster, each.span) for each in errors}
-    for rule in (rule for rule in RULES if rule.release):
-        for release in {each.key: each for each in cluster.releases if each.key not in misspelt}.values():
-            findings = rule.run("release", release, fleet, base)
-            yield from (each for each in findings if (each.cluster, each.span) not in taken)
-
-
-def _explain(failure: Failure, fleet: Fleet) -> list[Finding]:
-    explained = [each for rule in RULES if rule is not LAST_RESORT for each in rule.run("failure", failure, fleet)]
-    return explained or LAST_RESORT.run("failure", failure, fleet)
-
-
-def _without_effects(found: list[Finding]) -> list[Finding]:
-    """Folds each finding that another explains into that one."""
-    causes_at = {(each.subject, span): each for each in found for span in each.explains}
-    caused = {span for each in found for span in each.causes}
-    found = [each for each in found if each.causes or each.span not in caused]
-    kept = {each: each for each in found}
-    for effect in found if causes_at else ():
-        cause = None if effect.explains else causes_at.get((effect.subject, effect.span))
-        if cause:
-            del kept[effect]
-            if effect.fails and not kept[cause].fails:
-                notes = (*cause.notes, effect.message)
-                kept[cause] = replace(
-                    cause, consequence=effect.consequence, doubts=(), flux_says=effect.flux_says, notes=notes
-                )
-    return list(kept.values())
+        yield from rule.run("cluster_with_base", cluster, fleet, base)
+        for hook in (hook for hook in objects if hook in rule.hooks):
+            for each in objects[hook]:
+                yield from rule.run(hook, each, cluster, fleet)
+        for release in releases if rule.release else ():
+            yield from rule.run("release", release, fleet, base)

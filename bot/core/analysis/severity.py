@@ -1,73 +1,236 @@
-"""What lowers, raises or excuses a finding: the state of its Kustomization, the settings, and comments."""
+"""Decides each finding's severity. A rule says what would happen and what it doubts; all else is weighed here.
+
+A finding is an error if it makes something fail and nothing casts doubt on that: a suspension, a source that may
+change with the merge, a guessed root. The settings may then raise or lower it, and an ignore comment may excuse it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence, Set
-from functools import cache
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
 
 from msgspec.structs import replace
 
-from bot.core.analysis.judging.assumed_roots import doubt_from_root
-from bot.core.analysis.judging.foreign import Border
-from bot.core.analysis.judging.members import Members
+from bot.core.analysis.relocate import Relocator, subject_of
 from bot.core.analysis.tree_result import TreeResult
-from bot.core.flux.fleet import Fleet
+from bot.core.flux.artifact.ignore import is_ignored_by_git
+from bot.core.flux.build.layout import Blocker
+from bot.core.flux.build.result import BlockedStep
+from bot.core.flux.entry.layout import is_shared, is_unused
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.helm.release import ChartObject, Release
+from bot.core.flux.objects import Kustomization, MadeObject, Object
+from bot.core.flux.resource_sets.member import OPERATOR, SetMember, operator_switch
+from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
-from bot.core.model.flux_objects import is_suspended
-from bot.core.rules import invalid_settings
+from bot.core.model.change import cluster_changes
 from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.registry import OF_CHANGES
-from bot.core.settings.comments import Comment, comments_at, written_since
+from bot.core.settings.comments import Comment, comments_at, comments_in, written_since
 from bot.core.settings.model import FILE_NAME, LEVELS, Settings
-from bot.core.source.tree import Tree
+from bot.core.source.location import Location
+from bot.core.source.text import Span
+from bot.core.source.tree import YAML_SUFFIXES, Tree, parent
+from bot.core.source.values import Unknown, text_at, value_at
+
+_OF_KUSTOMIZE_CONTROLLER = ("unreadable-name", "missing-decryption")
+"""These rules depend on that controller's version or settings."""
+_ONLY_FLUX_REFUSES = ("must specify --enable-helm", "external plugins disabled")
+_OFTEN_GENERATED = re.compile(r"^gotk-|secret|credential")
+_PLACEHOLDER = re.compile(
+    r"(?i:replace|change.?(me|this)|overlay|overrid|overwrit|placeholder|patch(ed|.?me)|kustomiz)"
+    r"|(?i:todo|tbd|fixme|your[-_ ])"
+    r"|<[^<>]+>|\{\{|\$\(|%\w+%|@\w+@|__\w+__|\b[A-Z]+_[A-Z_]+\b|^\W*[A-Z][A-Z0-9]*([-_][A-Z0-9]+)*\W*$"
+)
 
 
-def verdict_of(found: list[Finding], settings: Sequence[Settings], fleet: Fleet, base: Fleet | None) -> TreeResult:
-    """Of the levels that the `settings` give a finding, the highest counts."""
-    standing, ignored, turned_off = [], {}, []
-    border, members = Border(fleet, base), Members(fleet)
-    written = cache(lambda: written_since(fleet.tree, base.tree if base else Tree()))
-    for each in found:
-        finding = _with_doubts(members.adapted(border.relocate_to_repo(each)), fleet)
-        if finding.rule == invalid_settings.RULE.name:
-            standing.append(finding)
+def with_severities(found: list[Finding], settings: Sequence[Settings], fleet: Fleet, base: Fleet | None) -> TreeResult:
+    """Of the levels that the `settings` give a rule, the highest counts. It looks only at the findings' clusters."""
+    reported, ignored, turned_off = [], {}, []
+    comments = _Comments(fleet, base)
+    for finding in _with_doubts(found, fleet, base):
+        if finding.rule == "invalid-settings":  # broken settings cannot turn off the rule that says so
+            reported.append(finding)
             continue
-        level = max((it.rules.get(finding.rule, finding.severity) for it in settings), key=LEVELS.index)
-        reason, notes = _excuse(comments_at(fleet.tree, finding.span, finding.rule), finding.rule, written)
+        level = max((each.rules.get(finding.rule, finding.severity) for each in settings), key=LEVELS.index)
         if level == "off":
             turned_off.append(finding)
-        elif reason:
+            continue
+        reason, why_not = comments.excuse(finding)
+        if reason:
             ignored[finding] = reason
-        else:
-            if level != finding.severity:
-                notes.insert(0, msg("{} sets this rule to {}", FILE_NAME, level))
-                finding = replace(finding, level="error" if level == "error" else "warning")
-            standing.append(replace(finding, notes=(*finding.notes, *notes)) if notes else finding)
-    return TreeResult(fleet, tuple(standing), base, ignored, tuple(turned_off))
+            continue
+        if level != finding.severity:
+            finding = finding.noted(msg("{} sets this rule to {}", FILE_NAME, level))
+            finding = replace(finding, level="error" if level == "error" else "warning")
+        reported.append(finding.noted(why_not))
+    return TreeResult(fleet, tuple(reported), base, ignored, tuple(turned_off))
 
 
-def _excuse(
-    comments: list[Comment], rule: str, written: Callable[[], Set[tuple[Comment, str]]]
-) -> tuple[str | None, list[Message]]:
-    """The reason of a comment that counts, or else why none does."""
-    current = [each for each in comments if rule not in OF_CHANGES or (each, rule) in written()]
-    if reason := max((each.reason for each in current), default=None):
-        return reason, []
-    if current:
-        return None, [msg("an ignore comment counts only with a reason")]
-    old = msg("the ignore comment here excused an earlier change; to excuse this one, give it a new reason")
-    return None, [old] if comments else []
+def comments_on(finding: Finding, fleet: Fleet) -> list[Comment]:
+    """The ignore comments that name its rule: at its line, or at a line of its object where it has an effect."""
+    cluster = _cluster_of(finding, fleet)
+    spans = [] if callable(finding.place) else [finding.place]
+    # Tracing is slow, so it is done only where such a comment exists.
+    if (not spans or finding.effects) and (not cluster or finding.rule in _rules_in_comments(cluster, fleet.tree)):
+        spans = [finding.span, *filter(None, (it.span for it in finding.effects if it.subject == finding.subject))]
+    return [comment for span in set(spans) for comment in comments_at(fleet.tree, span, finding.rule)]
 
 
-def _with_doubts(finding: Finding, fleet: Fleet) -> Finding:
-    if not finding.fails or (owner := finding.owner) is None:
-        return finding
-    if owner.is_suspended:
-        return finding.doubted(msg("Kustomization {} is suspended; this will fail once it is resumed", owner.id))
-    if finding.consequence is Consequence.NOT_READY:
-        subjects = (each for each in fleet.cluster_of(owner).objects if each.id == finding.subject)
-        if paused := next((each for each in subjects if each.owner is owner and is_suspended(each)), None):
-            return finding.doubted(msg("{} is suspended; this will fail once it is resumed", paused.title))
-    if moving := next((each.foreign for each in owner.lineage() if each.foreign and each.foreign.may_catch_up), None):
-        return finding.doubted(msg("{} may hold something else once this is merged", moving.source.title))
-    return finding.doubted(doubt_from_root(finding, fleet.tree))
+@once_for_each
+def _rules_in_comments(cluster: Cluster, tree: Tree) -> set[str]:
+    """The rules that an ignore comment names, in any file to which a field of the cluster can be traced."""
+    roots = (each.declaration for each in cluster.kustomizations)
+    files = [
+        *cluster.files.values(),
+        *(each.file for each in roots if isinstance(each, Location)),
+        *(file for release in cluster.releases for file in (*release.default_files, *release.files.values())),
+    ]
+    own = {file.path for file in files if not file.is_foreign and file.path in tree.files}
+    return {rule for path in own for comment in comments_in(tree.files[path]) for rule in comment.rules}
+
+
+class _Comments:
+    def __init__(self, fleet: Fleet, base: Fleet | None) -> None:
+        self._fleet, self._base = fleet, base
+
+    def excuse(self, finding: Finding) -> tuple[str | None, Message | None]:
+        """The reason of a comment that counts, or else why the comment that is there does not."""
+        comments = comments_on(finding, self._fleet)
+        current = [each for each in comments if finding.rule not in OF_CHANGES or (each, finding.rule) in self._new]
+        if reason := max((each.reason for each in current), default=None):
+            return reason, None
+        if current:
+            return None, msg("an ignore comment counts only with a reason")
+        stale = msg("the ignore comment here excused an earlier change; to excuse this one, give it a new reason")
+        return None, stale if comments else None
+
+    @cached_property
+    def _new(self) -> set[tuple[Comment, str]]:
+        return written_since(self._fleet.tree, self._base.tree if self._base else Tree())
+
+
+def _cluster_of(finding: Finding, fleet: Fleet) -> Cluster | None:
+    """A rule of changes may name a cluster that only the base has."""
+    return fleet.cluster_of(finding.owner) if finding.owner and finding.cluster in fleet.entries else None
+
+
+def _with_doubts(found: list[Finding], fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
+    relocator = cache(lambda cluster: Relocator(cluster, fleet, base))
+    for finding in found:
+        if cluster := _cluster_of(finding, fleet):
+            finding = relocator(cluster).relocated(finding)
+        if finding.fails and (owner := finding.owner):
+            subject = subject_of(finding, cluster) if cluster else None
+            finding = finding.doubted(
+                _doubt_from_suspension(finding, owner, subject)
+                or (subject and cluster and _doubt_from_maker(finding, subject, cluster))
+                or (subject and cluster and base and _doubt_from_new_schema(finding, subject, cluster, fleet, base))
+                or _doubt_from_source(owner)
+                or _doubt_from_root(finding, owner, fleet.tree)
+            )
+        yield finding
+
+
+def _doubt_from_suspension(finding: Finding, owner: Kustomization, subject: Object | None) -> Message | None:
+    """A suspended object is still applied, so its own suspension puts off only what its controller would do."""
+    idle = [*finding.suspended_by, *([subject] if subject and finding.consequence is Consequence.NOT_READY else [])]
+    while isinstance(subject, MadeObject):
+        idle.append(subject := subject.maker)
+    owners = [owner, *(each.owner for each in finding.suspended_by)]
+    switches = [(msg("Kustomization {}", each.id), each.spec.get("suspend")) for each in owners]
+    switches += [(each.title, value_at(each.data, "spec", "suspend")) for each in idle]
+    for title, suspend in switches:
+        if suspend is True:
+            return msg("{} is suspended; this will fail once it is resumed", title)
+    for each in idle:
+        if each.group == OPERATOR and operator_switch(each, "reconcile").lower() == "disabled":
+            return msg("{} is paused; this will fail once it is resumed", each.title)
+    unknown = (title for title, suspend in switches if isinstance(suspend, Unknown))
+    return next((msg("{} may be suspended, since its {} is not known", title, "suspend") for title in unknown), None)
+
+
+def _doubt_from_maker(finding: Finding, subject: Object, cluster: Cluster) -> Message | None:
+    if isinstance(subject, SetMember) and finding.rule in _OF_KUSTOMIZE_CONTROLLER:
+        return msg("the Flux Operator applies it, and may differ from kustomize-controller in this")
+    if isinstance(subject, ChartObject) and not finding.needs_base:
+        return _releases_by_declaration(cluster)[subject.maker].doubt
+    return None
+
+
+@once_for_each
+def _releases_by_declaration(cluster: Cluster) -> dict[Object, Release]:
+    return {each.declaration: each for each in cluster.releases}
+
+
+def _doubt_from_new_schema(
+    finding: Finding, subject: Object, cluster: Cluster, fleet: Fleet, base: Fleet
+) -> Message | None:
+    """A chart that only the head could render shows faults in custom resources that may have had them all along."""
+    definers = _releases_by_kind(cluster).get((subject.group, subject.kind), ()) if finding.is_about_one_object else ()
+    change = cluster_changes(fleet, base)[cluster.name] if definers else None
+    if change is None or not change.is_unchanged(subject):
+        return None
+    if not any((old := change.earlier_release(each)) and old.objects is None for each in definers):
+        return None
+    return msg("the chart with its CRD was not rendered before this change, so the fault may be old")
+
+
+@once_for_each
+def _releases_by_kind(cluster: Cluster) -> dict[tuple[str, str], list[Release]]:
+    """Those that bring the CRD of each group and kind."""
+    found: dict[tuple[str, str], list[Release]] = {}
+    for release in cluster.releases:
+        for crd in release.crds + release.first_crds:
+            kind = text_at(crd, "spec", "group"), text_at(crd, "spec", "names", "kind")
+            found.setdefault(kind, []).append(release)
+    return found
+
+
+def _doubt_from_source(owner: Kustomization) -> Message | None:
+    moving = (each.foreign.source for each in owner.lineage() if each.foreign and each.foreign.may_catch_up)
+    return next((msg("{} may hold something else once this is merged", each.title) for each in moving), None)
+
+
+def _doubt_from_root(finding: Finding, owner: Kustomization, tree: Tree) -> Message | None:
+    """Where nothing shows how a directory is applied, an error stands only if it would under any root."""
+    if not any(each.is_tentative for each in owner.lineage()):
+        return None
+    # In `clusters/`, a name such as `example` or `docs` may well be a cluster's.
+    if is_unused(owner.cluster) and "clusters" not in owner.cluster.split("/"):
+        return msg("nothing shows that a cluster applies {}, and its name suggests that none does", owner.cluster)
+    if finding.stops_build and _is_generated(finding.field, owner, tree):
+        return msg("the file seems to be made before the build, and left out of Git")
+    is_value = not finding.stops_build and finding.rule != "unknown-field"
+    replaced = msg("an overlay that is kept elsewhere may replace it")
+    if not owner.is_tentative:
+        # An overlay of the base that holds its Flux Kustomization can give that patches.
+        return replaced if is_value and is_shared(owner.cluster) and _is_placeholder(finding.span, tree) else None
+    if owner.cluster in tree.files:
+        return msg("this file is taken to be applied by hand, and kubectl may accept what Flux would not")
+    if finding.depends_on_kustomization_spec:
+        return msg("a Flux Kustomization that is kept elsewhere may supply it")
+    if any(words in finding.flux_says for words in _ONLY_FLUX_REFUSES):
+        return msg("nothing shows that it is Flux that builds {}", owner.cluster)
+    return replaced if is_value and (is_shared(owner.cluster) or _is_placeholder(finding.span, tree)) else None
+
+
+def _is_placeholder(span: Span, tree: Tree) -> bool:
+    file = tree.files.get(span.path)
+    written = file.text.chars[span.start : span.end] if file else ""
+    return "\n" not in written and _PLACEHOLDER.search(written) is not None
+
+
+def _is_generated(entry: str, owner: Kustomization, tree: Tree) -> bool:
+    """Whether a missing file holds secrets or comes from bootstrap, is ignored by Git, or has a template beside it."""
+    faults = (each for each in (owner.built.faults if owner.built else ()) if isinstance(each, BlockedStep))
+    obstacles = (each.obstacle for each in faults if each.obstacle.blocker is Blocker.MISSING)
+    if (name := next((each.name for each in obstacles if each.entry == entry), None)) is None:
+        return False
+    if _OFTEN_GENERATED.search(posixpath.basename(name)) and name.endswith((*YAML_SUFFIXES, ".env")):
+        return True
+    stem = posixpath.splitext(name)[0]
+    templates = (each for each in tree.children(parent(name)) if each.startswith(f"{stem}.") and each in tree.files)
+    return is_ignored_by_git(name, tree) or any(each.count(".") > name.count(".") for each in templates)

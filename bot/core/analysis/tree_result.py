@@ -90,5 +90,5 @@ def grouped_findings(findings: Iterable[Finding]) -> list[FindingGroup]:
     grouped = defaultdict(list)
     for each in sorted(findings, key=lambda each: (each.severity != "error", each.span, each.cluster)):
         # One line of a base has one fault, whatever the overlays call the object.
-        grouped[each.rule, each.span, each.field].append(each)
+        grouped[each.rule, each.span, each.group_key or each.field].append(each)
     return [tuple(group) for group in grouped.values()]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable
 from enum import Enum, auto
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -10,36 +10,35 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix as Fix
+from bot.core.fixes.fix import fix_of as fix_of
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Kustomization, Object
 from bot.core.message import Message
-from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.values import Field
 
 Severity = Literal["error", "warning"]
-Hook = Literal["failure", "object", "release", "cluster", "repository", "change", "fleet_change", "comments"]
+Hook = Literal[
+    "failure",
+    "object",
+    "manifest",
+    "invalid",
+    "release",
+    "cluster",
+    "cluster_with_base",
+    "repository",
+    "change",
+    "fleet_change",
+    "comments",
+]
+Place = Span | Callable[[], Span]
+"""Tracing a field to its line can take several builds, so a function puts that off until the line is needed."""
 
 MOST_LINES_MARKED = 12
 """A longer span would no longer point at anything."""
-
-
-class Fix(Struct, frozen=True):
-    """A candidate. It is shown only once the edited tree has been analysed."""
-
-    title: Message
-    edits: tuple[Edit, ...]
-    safe: bool = False
-    changes: frozenset[Object] = frozenset()
-    """The objects that it means to change."""
-    adds_objects: bool = False
-    """It means to bring objects into a build."""
-
-    @property
-    def may_add_objects(self) -> bool:
-        return self.adds_objects or any(each.is_flux_kustomization for each in self.changes)
 
 
 class Consequence(Enum):
@@ -54,7 +53,7 @@ class Consequence(Enum):
 
 
 class Identity(NamedTuple):
-    """By this an old fault stays old. It has no line and no message, since those change with the text around it."""
+    """What makes a finding the same in the base and the head. A line or a message would change with nearby text."""
 
     rule: str
     cluster: str
@@ -63,13 +62,29 @@ class Identity(NamedTuple):
     field: str
 
 
+class Effect(Struct, frozen=True, eq=False, dict=True):
+    """Picks out the findings about one object that merely follow from another finding.
+
+    With neither `place` nor `field`, they are all that the `release` hook finds: `subject` is then a HelmRelease.
+    """
+
+    subject: str
+    place: Place | None = None
+    """Those that stand here. It is traced only if the object has another finding."""
+    field: str | None = None
+    """Those with this `Finding.field`."""
+
+    @cached_property
+    def span(self) -> Span | None:
+        return self.place() if callable(self.place) else self.place
+
+
 class Finding(Struct, frozen=True, eq=False, dict=True):
     """One fault in one cluster."""
 
     consequence: Consequence
     message: Message
-    place: Span | Callable[[], Span]
-    """Tracing a field to its line can take several builds, so a function puts that off until it is needed."""
+    place: Place
     owner: Kustomization | None = None
     subject: str = ""
     """An object's id. Empty if the fault is the file's."""
@@ -86,6 +101,15 @@ class Finding(Struct, frozen=True, eq=False, dict=True):
     """The best first. A function is called only if the finding is shown with its fix."""
     doubts: tuple[Message, ...] = ()
     """Why the consequence may not follow. With any, it is no error."""
+    suspended_by: tuple[Object, ...] = ()
+    """Other objects, such as a release's source, whose suspension would put the failure off."""
+    effects: tuple[Effect, ...] = ()
+    """The findings that follow from this one. They are left out, and this one fails if any of them does."""
+    merge_key: Hashable = None
+    """Of a rule's findings with an equal key at one place, only the worst is kept, with a note of the other objects."""
+    group_key: str = ""
+    """A rule's findings at one place are shown as one if this is equal, or else if `field` is. Unlike merged findings,
+    each is still compared with the base, so a new one among old ones is reported."""
     explains: tuple[Span, ...] = ()
     """What other rules find in its object at these places follows from it. It takes the worst of their severities."""
     causes: tuple[Span, ...] = ()
@@ -128,6 +152,10 @@ class Finding(Struct, frozen=True, eq=False, dict=True):
         return self.hook == "failure"
 
     @property
+    def is_about_one_object(self) -> bool:
+        return self.hook in ("object", "manifest", "invalid")
+
+    @property
     def needs_base(self) -> bool:
         return self.hook in ("change", "fleet_change")
 
@@ -135,6 +163,9 @@ class Finding(Struct, frozen=True, eq=False, dict=True):
     def hides_others(self) -> bool:
         """It stops a build, or a Flux Kustomization whose own build may then not be seen."""
         return self.stops_build or (self.fails and self.subject.startswith(FLUX_KUSTOMIZE))
+
+    def noted(self, *notes: Message | None) -> Finding:
+        return replace(self, notes=(*self.notes, *filter(None, notes))) if any(notes) else self
 
     def doubted(self, *reasons: Message | None) -> Finding:
         return replace(self, doubts=(*self.doubts, *filter(None, reasons))) if any(reasons) else self
@@ -147,11 +178,3 @@ def at_field(rendered: Object, field: Field, fleet: Fleet) -> Callable[[], Span]
 
 def span_of(location: Location | None, fallback: Kustomization | Object) -> Span:
     return location.span if location else Span(home_of(fallback))
-
-
-def fix_of(
-    title: Message, *edits: Edit | None, safe: bool = False, changes: Iterable[Object] = (), adds_objects: bool = False
-) -> tuple[Fix, ...]:
-    """One fix, or none if any of its edits could not be made."""
-    made = tuple(dict.fromkeys(edit for edit in edits if edit))
-    return (Fix(title, made, safe, frozenset(changes), adds_objects),) if made and all(edits) else ()

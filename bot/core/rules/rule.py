@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Set
-from typing import Any
+from functools import cache
+from typing import Any, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,10 +24,16 @@ class Rule(Struct, frozen=True):
     failure: Callable[[Failure, Fleet], Iterable[Finding]] | None = None
     """Explains why a Kustomization does not build."""
     object: Callable[[Object, Cluster, Fleet], Iterable[Finding]] | None = None
-    """Gets each object that Flux would apply."""
+    """Gets each object that the cluster will hold: from Git, from ResourceSets and from charts."""
+    manifest: Callable[[Object, Cluster, Fleet], Iterable[Finding]] | None = None
+    """Like `object`, but without the objects of charts. It is for rules about text in Git, such as a variable."""
+    invalid: Callable[[Object, Cluster, Fleet], Iterable[Finding]] | None = None
+    """Like `manifest`, but only the objects in which `validate` finds a violation."""
     release: Callable[[Release, Fleet, Fleet | None], Iterable[Finding]] | None = None
     """Judges a HelmRelease by its chart. It gets the base, if there is one, to tell which line is to blame."""
     cluster: Callable[[Cluster, Fleet], Iterable[Finding]] | None = None
+    cluster_with_base: Callable[[Cluster, Fleet, Fleet | None], Iterable[Finding]] | None = None
+    """Like `cluster`. The base, if there is one, may decide a finding's line, but not whether it is found."""
     repository: Callable[[Fleet], Iterable[Finding]] | None = None
     """Judges files, whether Flux reads them or not."""
     change: Callable[[ClusterChange], Iterable[Finding]] | None = None
@@ -36,6 +43,16 @@ class Rule(Struct, frozen=True):
     comments: Callable[[Fleet, Fleet, Set[tuple[Comment, str]]], Iterable[Finding]] | None = None
     """Judges the head's ignore comments, given the base and those that stand at a finding, each with its rule."""
 
+    @property
+    def hooks(self) -> set[Hook]:
+        return {hook for hook in get_args(Hook) if getattr(self, hook)}
+
     def run(self, hook: Hook, *arguments: Any) -> list[Finding]:
         check = getattr(self, hook)
-        return [replace(each, rule=self.name, hook=hook) for each in check(*arguments)] if check else []
+        found = check(*arguments) if check else ()
+        # The analysis copies a finding several times, and the copies should share one trace.
+        return [replace(it, rule=self.name, hook=hook, place=_once(it.place), fixes=_once(it.fixes)) for it in found]
+
+
+def _once(value: Any) -> Any:
+    return cache(value) if callable(value) else value

@@ -26,6 +26,7 @@ class _Shown(Struct, frozen=True):
     help: Message | None
     example: str
     doubts: tuple[Message, ...]
+    group_key: str
     rule: str
     hook: Hook
     level: Severity | None

@@ -1,1 +1,0 @@
-"""The verdict on one tree: the rules' findings, at the level and the place where they stand."""

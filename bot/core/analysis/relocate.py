@@ -1,0 +1,152 @@
+"""Adapts the findings whose text is not plainly in Git: it is in another source, or a controller makes it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from bot.core.analysis.redaction.secrets import Secrets
+from bot.core.fixes.fix import Fix
+from bot.core.flux.artifact.addresses import pin_of
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.gaps import home_of
+from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.objects import Kustomization, Object
+from bot.core.flux.resource_sets.member import SetMember, makers_of
+from bot.core.memo import once_for_each
+from bot.core.message import msg
+from bot.core.rules.finding import Finding
+from bot.core.source.edits import Edit
+from bot.core.source.location import Location
+from bot.core.source.text import Span
+from bot.core.source.tree import ROOT, is_foreign, is_within
+
+_TEMPLATE_ACTION = re.compile(r"<<.*?>>", re.DOTALL)
+
+
+def subject_of(finding: Finding, cluster: Cluster) -> Object | None:
+    return _objects_by_id(cluster).get((finding.owner.id, finding.subject)) if finding.owner else None
+
+
+@once_for_each
+def _objects_by_id(cluster: Cluster) -> dict[tuple[str, str], Object]:
+    return {(each.owner.id, each.id): each for each in reversed(list(cluster.objects_with_charts()))}
+
+
+class Relocator:
+    """It serves the findings of one cluster."""
+
+    def __init__(self, cluster: Cluster, fleet: Fleet, base: Fleet | None) -> None:
+        self._cluster, self._fleet, self._base = cluster, fleet, base
+        self._has_external_files = any(map(is_foreign, cluster.files))
+        self._set_members = [each for each in cluster.objects if isinstance(each, SetMember)]
+
+    def relocated(self, finding: Finding) -> Finding:
+        if self._has_external_files or finding.needs_base:
+            finding = self._in_repository(finding)
+        if finding.fixes and (self._set_members or self._cluster.releases):
+            finding = self._with_fixes(finding, self._through_makers)
+        made = subject_of(finding, self._cluster)
+        if isinstance(made, SetMember):
+            outcome = msg("the Flux Operator will fail to apply {}", made.maker.title)
+        elif isinstance(made, ChartObject) and not finding.needs_base:
+            outcome = msg("{} will fail", made.maker.title)
+        else:
+            return finding
+        return replace(finding.noted(msg("{} makes it", made.maker.title)), outcome=finding.outcome or outcome)
+
+    def _with_fixes(self, finding: Finding, adapted: Callable[[Fix], Fix | None]) -> Finding:
+        """Fixes that are not worked out yet stay so."""
+
+        def fixes() -> tuple[Fix, ...]:
+            return tuple(filter(None, map(adapted, finding.candidates)))
+
+        return replace(finding, fixes=fixes if callable(finding.fixes) else fixes())
+
+    def _through_makers(self, fix: Fix) -> Fix | None:
+        """To change what a ResourceSet or a chart makes, a fix edits the maker or its inputs, so those change too."""
+        changes = set(fix.changes)
+        if makers := {each.maker for each in changes if isinstance(each, ChartObject)}:
+            releases = [each for each in self._cluster.releases if each.declaration in makers]
+            changes.update(makers, (layer.holder for each in releases for layer in each.values.layers))
+        members = [each for each in changes if isinstance(each, SetMember)]
+        if members and (any(each.is_from_text for each in members) or any(map(self._replaces_action, fix.edits))):
+            return None
+        changes.update(maker for each in members for maker in makers_of(each))
+        siblings = [each for each in self._set_members if not changes.isdisjoint(makers_of(each))]
+        providers = [holder for each in members for holder, _ in each.inputs.written.values()]
+        return replace(fix, changes=frozenset(changes.union(siblings, providers)))
+
+    def _replaces_action(self, edit: Edit) -> bool:
+        """The rule saw what `<< ... >>` gives for one set of inputs, and would write that in for all of them."""
+        file = self._fleet.tree.files.get(edit.path)
+        actions = _TEMPLATE_ACTION.finditer(file.text.chars) if file else ()
+        return any(edit.start < each.end() and each.start() < edit.end and each[0] not in edit.text for each in actions)
+
+    def _in_repository(self, finding: Finding) -> Finding:
+        """A fault in another source's file moves to the line that brings the file in. No fix edits such a file."""
+        path, own_files = finding.span.path, self._fleet.tree.files
+
+        def is_editable(edit: Edit) -> bool:
+            return edit.path in own_files if is_foreign(path) else not is_foreign(edit.path)
+
+        finding = self._with_fixes(finding, lambda fix: fix if all(map(is_editable, fix.edits)) else None)
+        if not is_foreign(path):
+            return finding
+        file = self._cluster.files.get(path)
+        line = file.text.line_of(finding.span.start) if file else 1
+        # The report finds the values to mask in the file that it shows, and it will not show this one.
+        masked = self._secrets.finding(finding, file)
+        return replace(
+            masked,
+            place=self._entrance(path, finding.owner),
+            field=f"{finding.field} {finding.subject or path}",  # one line may bring in several faults
+            group_key="",
+            label=msg("this brings it in"),
+            notes=(msg("it is in another source, at {}", f"{path}:{line}"), *masked.notes),
+            help=msg("fix it there, patch it here, or take another revision"),
+            example="",
+        )
+
+    @cached_property
+    def _secrets(self) -> Secrets:
+        return Secrets(self._fleet)
+
+    def _entrance(self, path: str, owner: Kustomization | None) -> Span:
+        """Of the lines that bring the file in, one that the change edits; else the nearest."""
+        everyone = self._cluster.kustomizations
+        # A rule of changes may give the base's Kustomization, whose lines are not the head's.
+        owner = next((each for each in everyone if owner and each.id == owner.id), owner)
+        owners = [*(owner.lineage() if owner else ()), *everyone]
+        reader = next((each for each in owners if each.built and path in each.built.layout.files), owner)
+        for each in reader.lineage() if reader else ():
+            if places := [place for place in self._entrances(path, each) if place and not place.file.is_foreign]:
+                return next(filter(self._is_new, places), places[0]).span
+            declaration = self._fleet.locate.spec(each, ("kind",))
+            path = declaration.file.path if declaration else ""
+        return Span(home_of(reader) if reader else ROOT)
+
+    def _entrances(self, path: str, owner: Kustomization) -> Iterator[Location | None]:
+        locate, layout = self._fleet.locate, owner.built and owner.built.layout
+        names = [name for name, file in layout.artifact.files.items() if file.path == path] if layout else []
+        # A step comes before those of the layer that it enters, so going back leads from nested bases outwards.
+        for step in reversed(layout.steps) if layout else ():
+            for fetch in step.fetches:
+                if any(is_within(name, fetch.root) for name in names):
+                    names.append(step.directory)
+                    if (place := locate.step(owner, step, fetch.field)) and not place.file.is_foreign:
+                        yield place
+                        return
+        yield locate.spec(owner, ("spec", "path"))
+        if owner.foreign:
+            source = owner.foreign.source
+            pin = pin_of(source.data.get("spec"))
+            yield locate.field(source, ("spec", "ref", pin[0])) if pin else None
+            yield locate.field(source, ("spec", "url"))
+
+    def _is_new(self, place: Location) -> bool:
+        earlier = self._base and self._base.tree.files.get(place.file.path)
+        return not earlier or place.file.text.content_of(place.line) not in earlier.text.chars.splitlines()
