@@ -27,6 +27,11 @@ spec:
 """
 
 
+class Uncached(Toolchain):
+    def validate(self, cluster):
+        pass
+
+
 def fleet():
     files = {
         "base/kustomization.yaml": "resources:\n  - web.yaml\n",
@@ -83,7 +88,7 @@ def test_after_any_edits_the_cached_report_is_that_of_a_whole_examination(tmp_pa
             report = analyse(tree(files), earlier, cached)
             with monkeypatch.context() as patch:
                 patch.setattr(clusters, "_check", lambda *_: None)
-                patch.setattr(analyser, "CachingToolchain", Toolchain)
+                patch.setattr(analyser, "CachingToolchain", Uncached)
                 assert report == analyse(tree(files), earlier, Context(cache=None if seed < 2 else tmp_path / "builds"))
 
 

@@ -13,14 +13,12 @@ from bot.core.analysis.report import Coverage, Ignored, Report, Unchecked
 from bot.core.analysis.settings_changes import settings_changes
 from bot.core.analysis.tree_result import grouped_findings
 from bot.core.analysis.unseen.coverage import coverage, stats, unchecked
-from bot.core.disk_cache import DiskCache
 from bot.core.flux.summary import Gap
 from bot.core.message import Message, msg
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import proposed_settings, settings_of
 from bot.core.source.merge import MergeResult
 from bot.core.source.tree import ROOT, Tree
-from bot.core.validation_cache import passes_kept_in
 
 
 def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *, fork: Tree | None = None) -> Report:
@@ -28,8 +26,7 @@ def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *,
 
     Raises PrefluxError if it reaches no verdict.
     """
-    with passes_kept_in(DiskCache(context.cache)):
-        analysis = Analysis(head, base, fork, context)
+    analysis = Analysis(head, base, fork, context)
     fleet, before = analysis.result.fleet, analysis.before
     presenter = Presenter(fleet, before.fleet if before else None, analysis.merge)
     standing = set(unchecked(before.fleet)) if before else set()

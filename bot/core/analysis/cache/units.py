@@ -1,4 +1,4 @@
-"""Renders a Kustomization once for each set of inputs, in whichever clusters and trees it occurs."""
+"""Renders and validates a Kustomization or a release once for each set of inputs, in whichever cluster and tree."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import hashlib
 import json
 import re
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,10 +17,11 @@ from msgspec.structs import replace
 from bot.core.disk_cache import code_fingerprint
 from bot.core.flux.build.layers import BUILD_FIELDS
 from bot.core.flux.build.result import Built
-from bot.core.flux.fleet import RefusedObject, Stage
-from bot.core.flux.objects import Kustomization, Object
+from bot.core.flux.fleet import Cluster, RefusedObject, Stage
+from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.post_build import POST_BUILD_FIELDS
+from bot.core.rules.shared.violations import validator_of
 from bot.core.source.read_tracker import Dependencies, ReadTracker
 from bot.core.source.tree import Tree
 from bot.core.source.values import Data, Unknown
@@ -47,6 +50,8 @@ class CachingToolchain(Toolchain):
         self._builds: dict[str, list[_KeptBuild]] = {}
         self._outputs: dict[object, tuple[str, set[str]]] = {}
         self._rows: dict[str, list[_Row]] = {}
+        self._keys: WeakKeyDictionary[Kustomization, str] = WeakKeyDictionary()
+        self._invalid: dict[str, set[int]] = {}
 
     def build(self, artifact: Tree, directory: str, spec: Data, our_urls: Sequence[str] | None = None) -> Built:
         """Between runs only kustomize's output is kept, since a plan is quicker to make than to load."""
@@ -76,6 +81,22 @@ class CachingToolchain(Toolchain):
                 results.append(rendered)
         return results
 
+    def validate(self, cluster: Cluster) -> None:
+        """Keeps only which objects have a violation. Those few are validated again, so that rules get the details."""
+        validator, units = validator_of(cluster), defaultdict(list)
+        for each in cluster.objects_with_charts():
+            if each.is_applied and not each.in_doubt:
+                units[each.maker if isinstance(each, MadeObject) else each.owner].append(each)
+        for unit, objects in units.items():
+            data = self._keys[unit] if isinstance(unit, Kustomization) else [each.data for each in objects]
+            key = f"invalid/{digest_of(code_fingerprint(), data, list(map(validator.digest, objects)))}"
+            if key not in self._invalid:
+                if (kept := self.store.get(key)) is None:
+                    kept = json.dumps([at for at, each in enumerate(objects) if validator.violations(each)]).encode()
+                    self.store.put(key, kept)
+                self._invalid[key] = set(json.loads(kept))
+            validator.mark_valid(each for at, each in enumerate(objects) if at not in self._invalid[key])
+
     def _rows_of(self, owner: Kustomization) -> list[_Row]:
         assert owner.built
         built = owner.built
@@ -87,6 +108,7 @@ class CachingToolchain(Toolchain):
         used = {name: owner.variables[name] for name in sorted(names & owner.variables.keys())}
         flags = {name: getattr(owner, name) for name in ("is_assumed", "substitutes", "has_unseen_variables")}
         key = digest_of(output, spec, flags, [(name, each.value) for name, each in used.items()])
+        self._keys[owner] = key
         if key not in self._rows:
             bare = Kustomization("", "", "", spec, None, built=built, variables=used, **flags)
             # With no variable to substitute there is nothing to parse again, and so nothing worth a file.

@@ -93,7 +93,14 @@ class Prover:
             return False
         cured = {each.cluster for proposal in batch for each in proposal.cause}
         same = {each.name for each in self.result.fleet.affected if _is_same_in(each, tree, edited)} - cured
-        before = self.result.narrowed_to(self._names - same)
+        names = self._names - same
+        # Most candidates that fail do so in every cluster with the fault, or in every one without it.
+        sample = {min(each) for each in (names & cured, names - cured) if each}
+        stages = [sample, names] if len(names) > 2 * len(sample) else [names]
+        return all(self._holds_in(clusters, batch, edited) for clusters in stages)
+
+    def _holds_in(self, clusters: set[str], batch: Sequence[Proposal], edited: Tree) -> bool:
+        before = self.result.narrowed_to(clusters)
         try:
             after = self._analyser.analyse_tree(edited, before.base, skip=before.fleet.unaffected)
             for cluster in after.fleet.affected:
