@@ -6,7 +6,7 @@ Bad:
 
     # .preflux.yaml
     rules:
-      depreciated-field: "off"
+      depreciated-field: "off"  # <- error
 
 Good:
 

@@ -17,7 +17,7 @@ Bad:
     apiVersion: v1
     kind: ServiceAccount
     metadata:
-      name: job  # preflux: ignore[missing-namespace] a webhook adds it
+      name: job  # preflux: ignore[missing-namespace] a webhook adds it  # <- warning, fixable
       namespace: default
 
 Good:

@@ -6,7 +6,7 @@ kustomizations, generators, plugins and an ArtifactGenerator's copies end up her
 Bad:
 
     # apps/web/kustomization.yaml
-    resources:
+    resources:  # <- error
 
 Good:
 

@@ -7,7 +7,7 @@ work, so this is a warning. The fix moves to the successor, and is offered only 
 Bad:
 
     # apps/kustomization.yaml
-    commonLabels:
+    commonLabels:  # <- warning, fixable
       team: shop
 
 Good:

@@ -7,7 +7,7 @@ Bad:
     # apps/settings.yaml
     apiVersion: v1
     kind: ConfigMap
-    metadata: {name: 2048, namespace: default}
+    metadata: {name: 2048, namespace: default}  # <- warning, fixable
 
 Good:
 

@@ -12,7 +12,7 @@ Bad:
     # apps/copy.yaml
     apiVersion: v1
     kind: ServiceAccount
-    metadata: {name: reporter, namespace: default}
+    metadata: {name: reporter, namespace: default}  # <- error
 
 Good:
 

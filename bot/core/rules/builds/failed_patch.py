@@ -11,7 +11,7 @@ Bad:
       - patch: |
           apiVersion: v1
           kind: ServiceAccount
-          metadata: {name: reportr, namespace: default}
+          metadata: {name: reportr, namespace: default}  # <- error, fixable
           automountServiceAccountToken: false
 
     # apps/account.yaml

@@ -8,7 +8,7 @@ Bad:
     # apps/web/kustomization.yaml
     images:
       - name: example.com/web
-        newTag: 1.10
+        newTag: 1.10  # <- error, fixable
 
 Good:
 

@@ -15,7 +15,7 @@ Bad:
         - apiVersion: v1
           kind: Namespace
           metadata:
-            name: << inputs.tennant >>
+            name: << inputs.tennant >>  # <- error, fixable
 
 Good:
 

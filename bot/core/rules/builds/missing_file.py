@@ -7,7 +7,7 @@ excluded file in. It removes the entry only if nothing shows that Flux would the
 Bad:
 
     # apps/kustomization.yaml
-    resources: [Account.yaml]
+    resources: [Account.yaml]  # <- error, fixable
 
     # apps/account.yaml
     apiVersion: v1

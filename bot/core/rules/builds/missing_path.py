@@ -7,6 +7,16 @@ everything, which is a warning.
 
 Bad:
 
+    # clusters/prod/apps.yaml
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: apps, namespace: flux-system}
+    spec:
+      interval: 10m
+      path: ./apps  # <- error, fixable
+      prune: true
+      sourceRef: {kind: GitRepository, name: flux-system}
+
     # app/account.yaml
     apiVersion: v1
     kind: ServiceAccount

@@ -12,7 +12,7 @@ Bad:
     apiVersion: source.toolkit.fluxcd.io/v1
     kind: GitRepository
     metadata: {name: operator, namespace: flux-system}
-    spec: {interval: 1h, url: https://git.example.com/vendor/operator, ref: {tag: 1.2.0}}
+    spec: {interval: 1h, url: https://git.example.com/vendor/operator, ref: {tag: 1.2.0}}  # <- error
     ---
     apiVersion: kustomize.toolkit.fluxcd.io/v1
     kind: Kustomization

@@ -11,11 +11,13 @@ Bad:
     metadata: {name: reporter, namespace: default}
 
     # apps/values.yaml
-    replicaCount: 2
+    replicaCount: 2  # <- error, fixable
 
 Good:
 
     # apps/kustomization.yaml
+    apiVersion: kustomize.config.k8s.io/v1beta1
+    kind: Kustomization
     resources:
       - account.yaml
 """

@@ -6,7 +6,7 @@ warning; but the script stops working when its kustomize is upgraded to match th
 Bad:
 
     # scripts/check.sh
-    kustomize build --load_restrictor none apps
+    kustomize build --load_restrictor none apps  # <- warning, fixable
 
 Good:
 

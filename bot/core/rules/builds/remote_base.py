@@ -12,7 +12,7 @@ Bad:
 
     # apps/kustomization.yaml
     resources:
-      - https://github.com/example/operator//config?ref=v1.2.0
+      - https://github.com/example/operator//config?ref=v1.2.0  # <- warning
 
 Good:
 

@@ -9,7 +9,7 @@ Bad:
     kind: ConfigMap
     metadata: {name: settings, namespace: default}
     data:
-    <<<<<<< HEAD
+    <<<<<<< HEAD  # <- error
       mode: quiet
     =======
       mode: loud

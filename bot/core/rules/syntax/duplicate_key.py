@@ -17,7 +17,7 @@ Bad:
           image: example.com/probe:1
           resources:
             limits:
-            cpu: 500m
+            cpu: 500m  # <- error, fixable
             requests:
             cpu: 100m
 

@@ -9,7 +9,7 @@ Bad:
     kind: ConfigMap
     metadata: {name: settings, namespace: default}
     data:
-      9000: default/app:80
+      9000: default/app:80  # <- error, fixable
 
 Good:
 

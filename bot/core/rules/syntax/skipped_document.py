@@ -9,7 +9,7 @@ Bad:
     # apps/kustomization.yaml
     resources: []
     ---
-    namespace: shop
+    namespace: shop  # <- warning
 
 Good:
 

@@ -12,7 +12,7 @@ Bad:
     metadata: {name: settings, namespace: default}
     data:
       mode: quiet
-       level: low
+       level: low  # <- error, fixable
 
 Good:
 

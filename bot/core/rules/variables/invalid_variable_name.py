@@ -13,7 +13,7 @@ Bad:
       path: ./apps
       prune: true
       sourceRef: {kind: GitRepository, name: flux-system}
-      postBuild: {substitute: {cloud-region: north}}
+      postBuild: {substitute: {cloud-region: north}}  # <- error, fixable
 
     # apps/settings.yaml
     apiVersion: v1

@@ -21,7 +21,7 @@ Bad:
     kind: ConfigMap
     metadata: {name: settings, namespace: default}
     data:
-      port: "${PORT}"
+      port: "${PORT}"  # <- error, fixable
 
 Good:
 

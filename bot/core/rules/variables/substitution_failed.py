@@ -21,7 +21,7 @@ Bad:
     kind: ConfigMap
     metadata: {name: script, namespace: default}
     data:
-      run.sh: echo "${hosts[0]}"
+      run.sh: echo "${hosts[0]}"  # <- error, fixable
 
 Good:
 

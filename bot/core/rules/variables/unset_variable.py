@@ -24,7 +24,7 @@ Bad:
     kind: ConfigMap
     metadata: {name: settings, namespace: default}
     data:
-      url: https://${REGOIN}.example.com
+      url: https://${REGOIN}.example.com  # <- warning, fixable
 
 Good:
 

@@ -24,12 +24,22 @@ Bad:
     data:
       region: ${REGION}
 
+    # clusters/prod/apps.yaml
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: apps, namespace: flux-system}
+    spec:
+      interval: 10m
+      path: ./apps
+      prune: true
+      sourceRef: {kind: GitRepository, name: flux-system}
+
     # apps/settings.yaml
     apiVersion: v1
     kind: ConfigMap
     metadata: {name: settings, namespace: default}
     data:
-      region: ${REGION}
+      region: ${REGION}  # <- warning, fixable
 
 Good:
 
@@ -42,7 +52,9 @@ Good:
       path: ./apps
       prune: true
       sourceRef: {kind: GitRepository, name: flux-system}
-      postBuild: {substitute: {REGION: north}}
+      postBuild:
+        substitute:
+          REGION: north
 """
 
 from __future__ import annotations
