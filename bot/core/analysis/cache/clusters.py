@@ -18,7 +18,7 @@ from bot.core.analysis.cache.units import digest_of
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.workers import MOST_WORKERS, map_in_workers
 from bot.core.disk_cache import code_fingerprint
-from bot.core.flux.artifact.archiver import Archiver, answers_in_archives, is_same_in
+from bot.core.flux.artifact.archiver import Archiver, answers_in_archives, affected_by
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.summary import ClusterSummary
@@ -58,6 +58,7 @@ class ClusterCache:
     def __init__(self, analyser: Analyser, tree: Tree, head: Tree | None) -> None:
         """`tree` is the base of `head`, or stands alone."""
         self._analyser, self._toolchain, self._tree, self._head = analyser, analyser.toolchain, tree, head
+        self._is_affected = affected_by(tree, head) if head else lambda _: False
         self._archiver = Archiver(tree)
         self._known: dict[ClusterSummary, ClusterResult] = {}
         self.keys: dict[str, str] = {}
@@ -91,8 +92,8 @@ class ClusterCache:
         tree = self._head or self._tree
         if all(path in tree.files for path in paths):
             return {name for name, each in self.results.items() if each.dependencies.reads_any(paths)}
-        edited = tree.with_edits(Edit(path, 0, 0, "#") for path in paths)
-        return {name for name, each in self.results.items() if not is_same_in(each.dependencies, tree, edited)}
+        is_affected = affected_by(tree, tree.with_edits(Edit(path, 0, 0, "#") for path in paths))
+        return {name for name, each in self.results.items() if is_affected(each.dependencies)}
 
     def inputs(self, dependencies: Dependencies) -> Inputs:
         return Inputs(answers_in_archives(dependencies, self._tree), self._toolchain.remote.answers())
@@ -135,8 +136,8 @@ class ClusterCache:
         return None if cluster.tracker.sees_everything or toolchain.runner.was_cut_short else result
 
     def _is_same_in_head(self, dependencies: Dependencies) -> bool:
-        tree, head = self._tree, self._head
-        return not head or (settings_digest(tree) == settings_digest(head) and is_same_in(dependencies, tree, head))
+        has_same_settings = settings_digest(self._tree) == settings_digest(self._head or self._tree)
+        return has_same_settings and not self._is_affected(dependencies)
 
     def _key(self, entry: Entry, settings: Settings) -> str:
         """Of all that a cluster's result depends on, but for the tree and other hosts."""

@@ -16,7 +16,7 @@ from bot.core.analysis.proving.pruning import prunes_live_object
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.tree_result import FindingGroup, TreeResult
 from bot.core.errors import PrefluxError
-from bot.core.flux.artifact.archiver import is_same_in
+from bot.core.flux.artifact.archiver import affected_by
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.fleet import Cluster
 from bot.core.rules.finding import Fix
@@ -92,8 +92,13 @@ class Prover:
         ):
             return False
         cured = {each.cluster for proposal in batch for each in proposal.cause}
-        same = {each.name for each in self.result.fleet.affected if _is_same_in(each, tree, edited)} - cured
-        names = self._names - same
+        is_affected = affected_by(tree, edited)
+        same = {
+            each.name
+            for each in self.result.fleet.affected
+            if not (each.failures or each.tracker.sees_other_trees or is_affected(each.tracker.dependencies()))
+        }
+        names = self._names - (same - cured)
         # Most candidates that fail do so in every cluster with the fault, or in every one without it.
         sample = {min(each) for each in (names & cured, names - cured) if each}
         stages = [sample, names] if len(names) > 2 * len(sample) else [names]
@@ -125,11 +130,6 @@ class Prover:
             return batch
         half = len(batch) // 2
         return self._those_that_hold(batch[:half]) + self._those_that_hold(batch[half:]) if half else []
-
-
-def _is_same_in(cluster: Cluster, tree: Tree, edited: Tree) -> bool:
-    is_reusable = not (cluster.failures or cluster.tracker.sees_other_trees)
-    return is_reusable and is_same_in(cluster.tracker.dependencies(), tree, edited)
 
 
 def compatible(proposals: Sequence[Proposal]) -> list[Proposal]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -78,8 +78,13 @@ def answers_in_archives(dependencies: Dependencies, repository: Tree) -> str:
     return dependencies.answers_in(repository) + _filters_of(repository)
 
 
-def is_same_in(dependencies: Dependencies, tree: Tree, other: Tree) -> bool:
-    return answers_in_archives(dependencies, tree) == answers_in_archives(dependencies, other)
+def affected_by(tree: Tree, other: Tree) -> Callable[[Dependencies], bool]:
+    """Tells whether a result with these dependencies may differ between the two trees."""
+    outlines = [(each.files.keys(), each.links, each.unseen, _filters_of(each)) for each in (tree, other)]
+    if outlines[0] != outlines[1]:
+        return lambda dependencies: answers_in_archives(dependencies, tree) != answers_in_archives(dependencies, other)
+    changed = other.changed_since(tree)  # most changes only edit files
+    return lambda dependencies: dependencies.reads_any(changed)
 
 
 @once_for_each
