@@ -1,18 +1,24 @@
 """The cache spares work, and changes no report."""
 
+import os
 import random
 
 import pytest
 
-from bot.core.analysis import analyser
+from bot.core.analysis import analyser, checks, workers
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.cache import clusters
 from bot.core.analysis.context import Context
 from bot.core.disk_cache import DiskCache
-from bot.core.errors import PrefluxError
+from bot.core.errors import LimitError, PrefluxError
+from bot.core.flux import toolchain
 from bot.core.flux.cluster_walk import ClusterWalk
 from bot.core.flux.toolchain import Toolchain
+from bot.core.message import msg
 from bot.core.remote.remote import Remote
+from bot.core.rules.finding import Consequence, Finding, at_field
+from bot.core.rules.registry import WHY
+from bot.core.rules.rule import Rule
 from bot.core.tools import runner
 from bot.core.tools.programs import HELM
 from tests.hosts import hosts  # noqa: F401
@@ -162,7 +168,7 @@ def with_source(spec):
         (r'ignore: "*\n!*.yaml"', "parts/eu"),
     ],
 )
-def test_a_cluster_wakes_for_a_directory_that_is_new_only_in_its_artifact(spec, earlier):
+def test_a_cluster_is_affected_by_a_directory_that_is_new_only_in_its_artifact(spec, earlier):
     files = with_source(spec) | {"parts/b.yaml": manifest("Secret", "b")}
     head = files | {"parts/eu/new/job.yaml": manifest("ServiceAccount", "job", None)}
     report = analyse(tree(head), tree(files | {earlier: ""}))
@@ -184,7 +190,7 @@ def test_a_chart_that_timed_out_once_is_rendered_in_the_next_run(tmp_path, monke
     assert analyse(files, None, Context(cache=tmp_path)).errors
 
 
-def test_a_cluster_rests_until_another_host_answers_otherwise(tmp_path, hosts, walked):  # noqa: F811
+def test_a_cluster_is_reused_until_another_host_answers_otherwise(tmp_path, hosts, walked):  # noqa: F811
     web, name = hosts.web(), "schemas/example.com/thing_v1.json"
     location = web.add_file(name, '{"properties": {}}').partition("/example.com")[0]
     thing = manifest("Thing", "a", api_version="example.com/v1")
@@ -196,7 +202,7 @@ def test_a_cluster_rests_until_another_host_answers_otherwise(tmp_path, hosts, w
     assert analyse(files, None, context).findings
 
 
-def test_a_cluster_with_a_remote_base_rests_until_that_or_its_own_files_change(tmp_path, hosts, walked):  # noqa: F811
+def test_a_cluster_with_a_remote_base_is_reused_until_that_or_its_own_files_change(tmp_path, hosts, walked):  # noqa: F811
     web, good, bad = hosts.web(), manifest("ServiceAccount", "robot"), manifest("ServiceAccount", "job", None)
 
     def publish(text):
@@ -222,3 +228,93 @@ def test_old_questions_to_other_hosts_are_not_handed_on(hosts):  # noqa: F811
     assert earlier.answers()
     assert later.still_gives(earlier.answers())
     assert not later.answers()
+
+
+@pytest.mark.parametrize("hook", ["repository", "cluster"])
+@pytest.mark.parametrize("has_base", [False, True])
+def test_a_rule_that_looks_at_all_clusters_finds_the_same_with_a_warm_cache(tmp_path, monkeypatch, hook, has_base):
+    def check(*arguments):
+        *own, whole = arguments
+        accounts = [each for each in whole.objects() if each.kind == "ServiceAccount"]
+        for each in accounts:
+            if sum(other.name == each.name for other in accounts) > 1 and (not own or each in own[0].objects):
+                place = at_field(each, ("metadata", "name"), whole)
+                yield Finding(Consequence.MISTAKE, msg("another cluster has it too"), place, each.owner, each.id)
+
+    monkeypatch.setattr(checks, "RULES", (*checks.RULES, Rule("twin", msg("Why."), **{hook: check})))
+    monkeypatch.setitem(WHY, "twin", msg("Why."))
+    context, base = Context(cache=tmp_path), tree(fleet())
+    assert not analyse(base, None, context).findings
+    head = tree(fleet() | {"apps/two/own.yaml": manifest("ServiceAccount", "three")})
+    for _ in range(2):
+        found = places(analyse(head, base if has_base else None, context).findings)
+        assert found == [f"warning twin apps/{name}/own.yaml:4" for name in ("three", "two")]
+
+
+def test_equal_kustomizations_are_built_once_for_all_clusters_and_both_sides(monkeypatch):
+    built, build = [], toolchain.build
+    monkeypatch.setattr(toolchain, "build", lambda *given, **more: built.append(given[2]) or build(*given, **more))
+    files = fleet() | {f"clusters/{name}/more.yaml": flux_kustomization("more", "./scanned") for name in NAMES}
+    analyse(tree(files | {"base/web.yaml": WEB.replace("main:1", "main:2")}), tree(files))
+    assert (built.count("scanned"), built.count("apps/one")) == (1, 2)
+
+
+def test_clusters_share_a_build_but_not_the_values_of_their_variables(tmp_path):
+    files = {"apps/a.yaml": manifest("ServiceAccount", "${NAME}")}
+    for name, value in (("one", "good"), ("two", "Not_Good")):
+        files |= cluster(name, spec=f"postBuild: {{substitute: {{NAME: {value}}}}}")
+    for _ in range(2):
+        files["clusters/one/other.yaml"] = files["clusters/two/other.yaml"] = manifest("ConfigMap", f"run-{_}")
+        assert [each.clusters for each in analyse(tree(files), None, Context(cache=tmp_path)).errors] == [
+            ("clusters/two",)
+        ]
+
+
+@pytest.fixture
+def in_workers(monkeypatch):
+    monkeypatch.setattr(clusters, "FILES_WORTH_WORKERS", 0)
+    for module in (clusters, workers):
+        monkeypatch.setattr(module, "MOST_WORKERS", 2)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_workers_change_no_report(in_workers, monkeypatch, seed):
+    chance, files = random.Random(seed + 10), fleet()
+    for _ in range(3):
+        base, files = files, files | an_edit(chance)
+        for earlier in (tree(base), None):
+            report = analyse(tree(files), earlier)
+            with monkeypatch.context() as patch:
+                patch.setattr(clusters, "MOST_WORKERS", 1)
+                assert report == analyse(tree(files), earlier)
+
+
+def test_workers_walk_the_clusters_and_the_parent_fetches_once_for_all(in_workers, hosts, walked):  # noqa: F811
+    web = hosts.web()
+    url = web.add_file("job.yaml", manifest("ServiceAccount", "job"))
+    files = fleet() | {"base/kustomization.yaml": f"resources: ['{url}']\n"}
+    progress = set()
+    report = analyse(
+        tree(files), tree(files), Context(access=hosts.access(), on_build=lambda name, *_: progress.add(name))
+    )
+    assert not walked
+    assert report.stats == analyse(tree(fleet())).stats
+    assert len(progress) == 3
+    assert len(web.requests) == 1
+
+
+def test_what_a_worker_dies_on_is_done_again_by_the_parent(in_workers, monkeypatch):
+    files, parent, run = (
+        tree(fleet() | {"apps/two/own.yaml": manifest("ServiceAccount", "two", None)}),
+        os.getpid(),
+        ClusterWalk.run,
+    )
+    report = analyse(files)
+    monkeypatch.setattr(ClusterWalk, "run", lambda self: run(self) if os.getpid() == parent else os._exit(1))
+    assert analyse(files) == report
+
+
+def test_a_limit_that_a_worker_passes_is_no_verdict(in_workers, monkeypatch):
+    monkeypatch.setattr("bot.core.tools.process.MOST_OUTPUT_BYTES", 10)
+    with pytest.raises(LimitError, match="printed more"):
+        analyse(tree(fleet()))

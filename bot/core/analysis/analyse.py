@@ -69,12 +69,12 @@ def _gaps(analysis: Analysis) -> Iterator[Gap]:
     if analysis.base_failure:
         lost = msg("so nothing shows what its repair deletes or cannot update")
         yield Gap(ROOT, msg("the base could not be analysed, {}: {}", lost, analysis.base_failure))
-    for path in dict.fromkeys(cause[0].span.path for cause in analysis.undecided):
+    for path in dict.fromkeys(group[0].span.path for group in analysis.undecided):
         yield Gap(path, msg("a fault here counts as old, but this repair is too large to tell whether it brings it"))
     if analysis.merge.conflict:
         reason = msg("this conflicts with the base branch, so the head was compared with the merge base, unmerged")
         yield Gap(analysis.merge.conflict, reason)
-    for name, count in Counter(cause[0].rule for cause in analysis.turned_off).items():
+    for name, count in Counter(group[0].rule for group in analysis.turned_off).items():
         yield Gap(FILE_NAME, msg("the rule {} is off, and has {} to report", name, count))
     yield from unchecked(analysis.result.fleet, analysis.result.base)
 
@@ -87,6 +87,6 @@ def _assumptions(analysis: Analysis) -> Iterator[Message]:
 
 
 def _ignored(analysis: Analysis, presenter: Presenter) -> Iterator[Ignored]:
-    for cause in grouped_findings(analysis.ignored):
-        is_new = any(each.identity not in analysis.ignored_before for each in cause)
-        yield Ignored(presenter.diagnostic(cause), analysis.ignored[cause[0]], is_new)
+    for group in grouped_findings(analysis.ignored):
+        is_new = any(each.identity not in analysis.ignored_before for each in group)
+        yield Ignored(presenter.diagnostic(group), analysis.ignored[group[0]], is_new)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from msgspec import field
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict, astuple, replace
 
 from bot.core.analysis.cache.units import CachingToolchain
 from bot.core.analysis.checks import check_change, check_cluster, check_repository, run_hook
@@ -15,18 +15,16 @@ from bot.core.analysis.severity import comments_on, with_severities
 from bot.core.analysis.tree_result import TreeResult
 from bot.core.analysis.upgrade import with_upgrade
 from bot.core.disk_cache import DiskCache
-from bot.core.flux.artifact.archiver import is_same_in
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.summary import ClusterSummary
-from bot.core.flux.toolchain import Toolchain
-from bot.core.flux.versions.base import with_evidence_of
 from bot.core.flux.walk import Known, walk
 from bot.core.kube.schemas.releases import FLUX, Version
 from bot.core.message import msg
+from bot.core.model.change import paired_clusters
 from bot.core.rules.finding import Finding
 from bot.core.settings.model import Settings
 from bot.core.settings.read import proposed_settings, settings_of
-from bot.core.source.read_tracker import Dependencies, ReadTracker
+from bot.core.source.read_tracker import ReadTracker
 from bot.core.source.tree import Tree
 
 
@@ -36,9 +34,7 @@ class Analyser:
     def __init__(self, context: Context) -> None:
         store = DiskCache(context.cache)
         self.context = context
-        self.toolchain: Toolchain = CachingToolchain(
-            store, context.remote(store), context.repository_urls, context.on_build
-        )
+        self.toolchain = CachingToolchain(store, context.remote(store), context.repository_urls, context.on_build)
 
     def analyse_tree(
         self,
@@ -80,6 +76,7 @@ class Analyser:
         return with_upgrade(result, self._with_clusters(TreeResult(later, (), base), later, base))
 
     def check_cluster(self, cluster: Cluster, fleet: Fleet, base: Fleet | None = None) -> TreeResult:
+        self.toolchain.validate(cluster)
         view = _TrackedFleet.of(fleet, cluster)
         return _with_severities(check_cluster(cluster, view, base), view, base)
 
@@ -91,7 +88,7 @@ class Analyser:
     def _with_clusters(
         self, result: TreeResult, fleet: Fleet, base: Fleet | None, checked: Collection[str] = ()
     ) -> TreeResult:
-        fleet = with_evidence_of(base, fleet) if base else fleet
+        fleet = _with_evidence_of(base, fleet) if base else fleet
         parts = (self.check_cluster(each, fleet, base) for each in fleet.affected if each.name not in checked)
         return replace(result, fleet=fleet, base=base).joined(*parts)
 
@@ -113,9 +110,8 @@ class _TrackedFleet(Fleet, frozen=True, eq=False, dict=True):
         def earlier(path: str) -> Tree | None:
             found = fleet.earlier(path)
             if found:
-                tracker.sees_other_trees |= (
-                    not is_same_in(Dependencies(frozenset([path])), found, fleet.tree) or path not in found.files
-                )
+                old, new = found.files.get(path), fleet.tree.files.get(path)
+                tracker.sees_other_trees |= not (old and new and old.blob.digest == new.blob.digest)
             return found
 
         tracker = cluster.tracker
@@ -123,9 +119,13 @@ class _TrackedFleet(Fleet, frozen=True, eq=False, dict=True):
         alone = replace(fleet, tree=tracker.over(fleet.tree), affected=(cluster,), unaffected=others, earlier=earlier)
         return cls(**asdict(alone), tracker=tracker)
 
+    def clusters_reading(self, path: str) -> tuple[Cluster, ...]:
+        self.tracker.shared.add(path)
+        return Fleet(*astuple(self)[:-1]).clusters_reading(path)
+
     @cached_property
     def summaries(self) -> list[ClusterSummary]:
-        """Every way to another cluster leads through here, and any file may make one come or go."""
+        """Every other way to another cluster leads through here, and any file may make one come or go."""
         self.tracker.sees_everything = True
         return super().summaries
 
@@ -147,6 +147,16 @@ def with_comments_checked(result: TreeResult) -> TreeResult:
         return result
     used = {(comment, each.rule) for each in result.everything for comment in comments_on(each, fleet)}
     return result.joined(_with_severities(run_hook("comments", fleet, base, used), fleet, base))
+
+
+def _with_evidence_of(base: Fleet, head: Fleet) -> Fleet:
+    """What the base already runs is the best evidence for a version of Flux or Kubernetes that is not stated."""
+
+    def informed(old: Cluster | None, new: Cluster) -> Cluster:
+        installation = new.installation.after(old.installation, new.objects, old.objects) if old else new.installation
+        return new if installation.releases == new.installation.releases else replace(new, installation=installation)
+
+    return replace(head, affected=tuple(informed(old, new) for old, new in paired_clusters(head, base) if new))
 
 
 def _settings(tree: Tree, base: Fleet | None) -> tuple[Settings, Settings]:

@@ -102,7 +102,7 @@ class Analysis:
         prover, proposals = self.proposals(unproved)
         presenter = Presenter(prover.result.fleet, prover.result.base, self.merge)
         for group, proposal in proposals.items():
-            fixes[group] = presenter.diagnostic(proposal.cause, proposal.fix).fix
+            fixes[group] = presenter.diagnostic(proposal.group, proposal.fix).fix
         for group, whole in _wholes(unproved, prover.result).items() if cache else ():
             assert cache
             cache.put(whole, fixes.get(group), prover.trackers)

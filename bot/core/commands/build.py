@@ -6,13 +6,13 @@ from msgspec import Struct
 
 from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.context import OFFLINE, Context
-from bot.core.analysis.diff.sides import release_of
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.report import Diagnostic, Unchecked
 from bot.core.analysis.tree_result import grouped_findings
 from bot.core.analysis.unseen.coverage import not_rendered
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
+from bot.core.model.side import release_name
 from bot.core.rules.finding import Finding
 from bot.core.source.round_trip import dump
 from bot.core.source.tree import Tree
@@ -35,14 +35,14 @@ class Rendering(Struct, frozen=True):
 
 
 def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
-    verdict = Analyser(context.trusting(tree)).analyse_tree(tree)
-    fleet, presenter = verdict.fleet, Presenter(verdict.fleet)
+    result = Analyser(context.trusting(tree)).analyse_tree(tree)
+    fleet, presenter = result.fleet, Presenter(result.fleet)
     secrets = presenter.secrets
-    failures = grouped_findings(each for each in verdict.findings if each.severity == "error" and _hides(each, fleet))
+    failures = grouped_findings(each for each in result.findings if each.severity == "error" and _hides(each, fleet))
 
     def manifest(rendered: Object) -> Manifest:
         veil, owner = secrets.veil(rendered), rendered.owner
-        release = veil.text(release_of(rendered))
+        release = veil.text(release_name(rendered))
         return Manifest(owner.cluster, secrets.name(owner.id), dump(veil.over(rendered.data)), release)
 
     return Rendering(
@@ -52,7 +52,7 @@ def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
     )
 
 
-def _hides(judged: Finding, fleet: Fleet) -> bool:
-    release = fleet.releases.get((judged.cluster, judged.subject))
+def _hides(finding: Finding, fleet: Fleet) -> bool:
+    release = fleet.releases.get((finding.cluster, finding.subject))
     is_unrendered = release is not None and release.objects is None
-    return judged.stops_build or (is_unrendered and judged.hook == "release")
+    return finding.stops_build or (is_unrendered and finding.hook == "release")

@@ -33,20 +33,20 @@ def repair(tree: Tree, context: Context = OFFLINE, *, unsafe: bool) -> Repaired:
     analyser, current = Analyser(context.trusting(tree)), tree
     fixed: list[Diagnostic] = []
     for passes_left in range(MAX_PASSES, -1, -1):
-        verdict = analyser.analyse_tree(current)
+        result = analyser.analyse_tree(current)
         found, prover, presenter = (
-            grouped_findings(verdict.findings),
-            Prover(analyser, verdict),
-            Presenter(verdict.fleet),
+            grouped_findings(result.findings),
+            Prover(analyser, result),
+            Presenter(result.fleet),
         )
         fixes = prover.best_fixes(found)
-        wanted = [Proposal(cause, fixes[cause]) for cause in found if cause in fixes and (unsafe or fixes[cause].safe)]
+        wanted = [Proposal(group, fixes[group]) for group in found if group in fixes and (unsafe or fixes[group].safe)]
         batch = prover.together(wanted)
         if not batch or not passes_left:
             break
-        fixed += [presenter.diagnostic(each.cause, each.fix) for each in batch]
+        fixed += [presenter.diagnostic(each.group, each.fix) for each in batch]
         current = current.with_edits(edits_of(batch))
-    remaining = tuple(presenter.diagnostic(cause, fixes.get(cause)) for cause in found)
+    remaining = tuple(presenter.diagnostic(group, fixes.get(group)) for group in found)
     patches = [_patch(path, tree, current, presenter.secrets) for path in current.changed_since(tree)]
     return Repaired(current, tuple(fixed), remaining, "".join(patches))
 

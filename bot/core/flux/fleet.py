@@ -189,6 +189,10 @@ class Fleet(Struct, frozen=True, eq=False, dict=True):
     def objects(self) -> Iterator[Object]:
         return (each for cluster in self.clusters for each in cluster.objects)
 
+    def clusters_reading(self, path: str) -> tuple[Cluster, ...]:
+        """Those whose builds read the file. Only they are walked for it."""
+        return self.with_affected({each.name for each in self.summaries if path in each.files}).affected
+
     def cluster_of(self, owner: Kustomization) -> Cluster:
         return self._by_name.get(owner.cluster) or next(each for each in self.clusters if each.name == owner.cluster)
 

@@ -48,6 +48,8 @@ class ReadTracker(Struct, eq=False):
     read: set[str] = field(default_factory=set)
     probed: set[str] = field(default_factory=set)
     listed: set[str] = field(default_factory=set)
+    shared: set[str] = field(default_factory=set)
+    """Files of which it matters who else reads them."""
     sees_everything: bool = False
     sees_other_trees: bool = False
     """The result does not follow from this tree alone, so it cannot be reused."""

@@ -18,7 +18,7 @@ from bot.core.analysis.cache.units import digest_of
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.workers import MOST_WORKERS, map_in_workers
 from bot.core.disk_cache import code_fingerprint
-from bot.core.flux.artifact.archiver import Archiver, answers_in_archives, affected_by
+from bot.core.flux.artifact.archiver import Archiver, affected_by, answers_in_archives
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.summary import ClusterSummary
@@ -173,6 +173,7 @@ def _check(analyser: Analyser, cluster: Cluster, fleet: Fleet) -> ClusterResult 
     findings = cached_findings(result, secrets)
     summary = secrets.summary(cluster.summary, (each.span.path for each in findings))
     cluster.tracker.read.update(each.span.path for each in findings)  # a comment there may excuse it
+    cluster.tracker.sees_everything |= bool(cluster.tracker.shared)  # any edit may give such a file another reader
     if cluster.tracker.sees_other_trees:
         return None
     return ClusterResult(cluster.tracker.dependencies(), summary, findings)

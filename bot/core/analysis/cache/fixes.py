@@ -21,7 +21,7 @@ class _CacheEntry(Struct, frozen=True):
     fix: ProvedFix | None
     """None if no candidate holds."""
     paths: frozenset[str]
-    """The files that the candidates edit."""
+    """The files that the candidates edit, or whose readers shaped them."""
     clusters: dict[str, str]
     """The keys of those that have the fault or read these files."""
     dependencies: Dependencies
@@ -46,6 +46,7 @@ class FixCache:
     def put(self, group: FindingGroup, fix: ProvedFix | None, trackers: Mapping[str, Sequence[ReadTracker]]) -> None:
         """`trackers` are those of each cluster's walks, before the edits and after."""
         paths = frozenset(edit.path for each in group for candidate in each.candidates for edit in candidate.edits)
+        paths = paths.union(*(tracker.shared for each in group for tracker in trackers.get(each.cluster, ())))
         if (clusters := self._clusters(group, paths)) is None:
             return
         used = [tracker for name in clusters for tracker in trackers.get(name, ())]

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from bot.core.analysis.compare import is_uncovered, owners_of
-from bot.core.analysis.tree_result import FindingGroup, TreeResult, key_of
+from bot.core.analysis.tree_result import FindingGroup, TreeResult
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.objects import Object
+from bot.core.model.change import cluster_changes
 from bot.core.rules.changes import deleted_data, empty_build, immutable_field, moved_object
 from bot.core.rules.finding import Finding, Fix
 from bot.core.source.edits import Edit
@@ -22,7 +23,7 @@ _SET_OFF = {each.RULE.name for each in (deleted_data, empty_build, immutable_fie
 
 
 class Proposal(Struct, frozen=True, eq=False):
-    cause: FindingGroup
+    group: FindingGroup
     fix: Fix
 
 
@@ -32,7 +33,7 @@ def edits_of(batch: Sequence[Proposal]) -> list[Edit]:
 
 def holds(batch: Sequence[Proposal], before: TreeResult, after: TreeResult, old: Sequence[Finding]) -> bool:
     """`old` are the findings of the base."""
-    repaired = owners_of(each for proposal in batch for each in proposal.cause if each.stops_build)
+    repaired = owners_of(each for proposal in batch for each in proposal.group if each.stops_build)
     return _findings_agree(batch, before, after, old, repaired) and _objects_agree(batch, before, after, repaired)
 
 
@@ -43,7 +44,7 @@ def _findings_agree(
     old: Sequence[Finding],
     repaired: set[tuple[str, str]],
 ) -> bool:
-    cured = {each for proposal in batch for each in proposal.cause}
+    cured = {each for proposal in batch for each in proposal.group}
     if {each.identity for each in cured} & _identities_not_fewer(before, after):
         return False
     # A fix may give an object a new id, so what remains is counted without ids.
@@ -53,14 +54,14 @@ def _findings_agree(
     hidden = {(each.identity, each.severity) for each in old if each.identity not in known}
     edited = {edit.path for edit in edits_of(batch)}
     may_add, written = _may_add_objects(batch), _written(edits_of(batch))
-    for judged in sorted(after.findings, key=lambda each: each.identity not in known):
-        if (judged.identity, judged.severity) in hidden:
+    for finding in sorted(after.findings, key=lambda each: each.identity not in known):
+        if (finding.identity, finding.severity) in hidden:
             continue
-        if allowed[_sort_of(judged)]:
-            allowed[_sort_of(judged)] -= 1
+        if allowed[_sort_of(finding)]:
+            allowed[_sort_of(finding)] -= 1
             continue
-        was_hidden = is_uncovered(judged, before, repaired) or (may_add and _was_unbuilt(judged, before))
-        if not was_hidden or judged.rule in _SET_OFF or _is_on(judged.span, written):
+        was_hidden = is_uncovered(finding, before, repaired) or (may_add and _was_unbuilt(finding, before))
+        if not was_hidden or finding.rule in _SET_OFF or _is_on(finding.span, written):
             return False
     return _failed_steps(after, edited) <= _failed_steps(before, edited)
 
@@ -80,15 +81,15 @@ def _is_on(span: Span, written: Sequence[Span]) -> bool:
     return any(each.path == span.path and each.start <= span.start < each.end for each in written)
 
 
-def _was_unbuilt(judged: Finding, before: TreeResult) -> bool:
+def _was_unbuilt(finding: Finding, before: TreeResult) -> bool:
     """A Kustomization that was declared, and could not be built, shows its own faults only once it is repaired.
 
     One that the fix adds to the cluster is another matter: its faults come with the fix.
     """
-    clusters = [cluster for cluster in before.fleet.affected if cluster.name == judged.cluster]
+    clusters = [cluster for cluster in before.fleet.affected if cluster.name == finding.cluster]
     built = {each.id for cluster in clusters for each in cluster.kustomizations}
     declared = {each.name for cluster in clusters for each in cluster.objects if each.kind == "Kustomization"}
-    lineage = judged.owner.lineage() if judged.owner else ()
+    lineage = finding.owner.lineage() if finding.owner else ()
     return any(each.id not in built and each.name in declared for each in lineage)
 
 
@@ -99,16 +100,16 @@ def _objects_agree(
         """What a broken build gave was never Flux's result, so its repair may change it."""
         return any((each.cluster, each.id) in repaired for each in rendered.owner.lineage())
 
-    meant = {key_of(each) for proposal in batch for each in proposal.fix.changes}
-    meant.update(map(key_of, _declarations(batch)))
-    # A Flux Kustomization that gets a new name or namespace takes its objects along.
-    now = {(cluster, id_): each for (cluster, _, id_), each in after.objects.items()}
-    for key, rendered in before.objects.items():
-        current = after.objects.get(key) or now.get((key[0], key[2]))
-        if key not in meant and not (current and is_same(current.data, rendered.data)) and not is_free(rendered):
-            return False
-    may_grow = bool(repaired) or _may_add_objects(batch)
-    return len(after.objects) == len(before.objects) or (may_grow and len(after.objects) > len(before.objects))
+    named = (*(each for proposal in batch for each in proposal.fix.changes), *_declarations(batch))
+    meant = {(each.owner.cluster, each.id) for each in named}
+    for change in cluster_changes(after.fleet, before.fleet).values():
+        for old in change.before.cluster.objects:
+            new = change.later(old)
+            is_kept = new and not new.in_doubt and is_same(new.data, old.data)
+            if not (is_kept or old.in_doubt or (old.owner.cluster, old.id) in meant or is_free(old)):
+                return False
+    was, now = (sum(not each.in_doubt for each in side.fleet.affected_objects()) for side in (before, after))
+    return now == was or (now > was and (bool(repaired) or _may_add_objects(batch)))
 
 
 def _may_add_objects(batch: Sequence[Proposal]) -> bool:
@@ -117,7 +118,7 @@ def _may_add_objects(batch: Sequence[Proposal]) -> bool:
 
 def _declarations(batch: Sequence[Proposal]) -> list[Object]:
     """The Flux Kustomizations above each repaired build. Their paths and patches are part of it."""
-    owners = [each.owner for proposal in batch for each in proposal.cause if each.stops_build]
+    owners = [each.owner for proposal in batch for each in proposal.group if each.stops_build]
     return [
         each.declaration
         for owner in owners
@@ -127,19 +128,19 @@ def _declarations(batch: Sequence[Proposal]) -> list[Object]:
     ]
 
 
-def _sort_of(judged: Finding) -> tuple[str, ...]:
-    return judged.rule, judged.cluster, judged.field, judged.severity
+def _sort_of(finding: Finding) -> tuple[str, ...]:
+    return finding.rule, finding.cluster, finding.field, finding.severity
 
 
 def _identities_not_fewer(before: TreeResult, after: TreeResult) -> set[object]:
-    earlier, now = (Counter(each.identity for each in verdict.findings) for verdict in (before, after))
+    earlier, now = (Counter(each.identity for each in result.findings) for result in (before, after))
     return {identity for identity, count in now.items() if count >= earlier[identity]}
 
 
-def _failed_steps(verdict: TreeResult, paths: set[str]) -> int:
+def _failed_steps(result: TreeResult, paths: set[str]) -> int:
     """How often kustomize fails on one of these files as a whole. A repair must not merely parse, but build."""
     count = 0
-    for failure in (failure for cluster in verdict.fleet.affected for failure in cluster.failures):
+    for failure in (failure for cluster in result.fleet.affected for failure in cluster.failures):
         if isinstance(failure.fault, FailedStep) and (step := failure.fault.step) and failure.owner.built:
             files = [failure.owner.built.layout.artifact.files[name] for name in step.reads]
             count += any(file.path in paths for file in files + ([step.location.file] if step.location else []))

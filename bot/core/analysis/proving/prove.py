@@ -18,7 +18,6 @@ from bot.core.analysis.tree_result import FindingGroup, TreeResult
 from bot.core.errors import PrefluxError
 from bot.core.flux.artifact.archiver import affected_by
 from bot.core.flux.build.layout import FILE_NAMES
-from bot.core.flux.fleet import Cluster
 from bot.core.rules.finding import Fix
 from bot.core.source.edits import Edit
 from bot.core.source.keys import repeated_keys
@@ -49,20 +48,20 @@ class Prover:
         size = sum(len(cluster.kustomizations) for cluster in before.fleet.affected)
         self._budget = min(MAX_ANALYSES, max(MIN_ANALYSES, KUSTOMIZATIONS_TO_REVISIT // max(size, 1)))
 
-    def best_fixes(self, causes: Sequence[FindingGroup]) -> dict[FindingGroup, Fix]:
+    def best_fixes(self, groups: Sequence[FindingGroup]) -> dict[FindingGroup, Fix]:
         """For each cause, the first of its candidates that holds. Those that can be made in one tree hold together."""
-        untried = {cause: [fix for fix in _candidates(cause) if self._may_write(fix, cause)] for cause in causes}
+        untried = {group: [fix for fix in _candidates(group) if self._may_write(fix, group)] for group in groups}
         proved: list[Proposal] = []
-        while self._budget and (waiting := [Proposal(cause, fixes[0]) for cause, fixes in untried.items() if fixes]):
+        while self._budget and (waiting := [Proposal(group, fixes[0]) for group, fixes in untried.items() if fixes]):
             # The budget goes to errors first.
-            batch = compatible([each for each in waiting if each.cause[0].severity == "error"] or waiting)
+            batch = compatible([each for each in waiting if each.group[0].severity == "error"] or waiting)
             for proposal in batch:
-                untried[proposal.cause].pop(0)
+                untried[proposal.group].pop(0)
             for proposal in self._those_that_hold(batch):
                 proved.append(proposal)
-                del untried[proposal.cause]
+                del untried[proposal.group]
         clashing = set(compatible(proved)).difference(self.together(proved))
-        return {each.cause: each.fix for each in proved if each not in clashing}
+        return {each.group: each.fix for each in proved if each not in clashing}
 
     def together(self, proposals: Sequence[Proposal]) -> list[Proposal]:
         """Fixes that hold alone may clash, as two renames to one name do. Then only the later one is left out."""
@@ -79,7 +78,7 @@ class Prover:
         return joined([], compatible(proposals))
 
     def hold_together(self, batch: Sequence[Proposal]) -> bool:
-        key = frozenset((each.cause, each.fix) for each in batch)
+        key = frozenset((each.group, each.fix) for each in batch)
         if key not in self._answers:
             self._answers[key] = self._hold(batch)
         return self._answers[key]
@@ -91,7 +90,7 @@ class Prover:
             _repeats_more(tree.files.get(path), edited.files[path]) for path in {edit.path for edit in edits_of(batch)}
         ):
             return False
-        cured = {each.cluster for proposal in batch for each in proposal.cause}
+        cured = {each.cluster for proposal in batch for each in proposal.group}
         is_affected = affected_by(tree, edited)
         same = {
             each.name
@@ -114,11 +113,11 @@ class Prover:
         except PrefluxError:
             return False
 
-    def _may_write(self, fix: Fix, cause: FindingGroup) -> bool:
-        return _can_edit(self.result.fleet.tree, fix) and not self._secrets.is_copied_by(fix, cause[0])
+    def _may_write(self, fix: Fix, group: FindingGroup) -> bool:
+        return _can_edit(self.result.fleet.tree, fix) and not self._secrets.is_copied_by(fix, group[0])
 
     def _prunes(self, batch: Sequence[Proposal], before: TreeResult, after: TreeResult) -> bool:
-        cured = [each for proposal in batch for each in proposal.cause]
+        cured = [each for proposal in batch for each in proposal.group]
         bases = [before.base, *([self._repaired_base.fleet] if self._repaired_base else [])]
         return any(prunes_live_object(cured, before.fleet, after.fleet, base, self._fleet_of) for base in bases)
 
@@ -144,10 +143,10 @@ def compatible(proposals: Sequence[Proposal]) -> list[Proposal]:
     return chosen
 
 
-def _candidates(cause: FindingGroup) -> list[Fix]:
+def _candidates(group: FindingGroup) -> list[Fix]:
     """A cause's fix must cure it in every cluster, so it joins their candidates of the same rank."""
     joined = []
-    for fixes in zip(*(each.candidates for each in cause), strict=False):
+    for fixes in zip(*(each.candidates for each in group), strict=False):
         edits = tuple(sorted({edit for fix in fixes for edit in fix.edits}))
         if not any(one.collides_with(other) for one, other in combinations(edits, 2)):
             changes = frozenset(each for fix in fixes for each in fix.changes)
