@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections import ChainMap
+from collections.abc import Mapping
+from itertools import islice
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.errors import LimitError
@@ -11,10 +14,14 @@ from bot.core.flux.artifact.absence import AbsentRevision
 from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.artifact.generator import Refusal
 from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
-from bot.core.flux.entry.point import DEFAULT_SOURCE, FLUX_SYSTEM, Entry
+from bot.core.flux.entry.layout import fixed_part
+from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
 from bot.core.flux.entry.root import files_to_build, find_root
 from bot.core.flux.fleet import BadVariableName, Cluster, Failure, MissingPath, RefusedObject, Stage
 from bot.core.flux.gaps import build_gaps, home_of
+from bot.core.flux.helm.controller import not_rendered
+from bot.core.flux.helm.follower import ChartFollower
+from bot.core.flux.helm.release import ChartObject, is_helm_release
 from bot.core.flux.installation import other_kustomize
 from bot.core.flux.misspelt import stray_field
 from bot.core.flux.objects import Kustomization, Object, Reference, shown
@@ -26,8 +33,9 @@ from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.gather import holders_of, with_variables
 from bot.core.flux.variables.post_build import bad_variable_names
 from bot.core.flux.variables.unknown import to_markers
-from bot.core.flux.variables.writers import Writers, is_written, writers_in
+from bot.core.flux.variables.writers import NO_WRITERS, Writers, is_written, writers_in
 from bot.core.kube.schemas.releases import Certainty
+from bot.core.memo import once_for_each
 from bot.core.message import Message, listing, msg
 from bot.core.settings.model import Stated
 from bot.core.source.tree import ROOT, Tree, clamp, is_within
@@ -35,36 +43,56 @@ from bot.core.source.values import Unknown, leaves, mapping_at
 
 MAX_KUSTOMIZATIONS = 5000
 MAX_GENERATIONS = 20
+MAX_WALKS = 3
+
+
+class _Hints(Struct, frozen=True):
+    """What an earlier walk of the cluster found out too late."""
+
+    writers: Writers = NO_WRITERS
+    late_releases: frozenset[str] = frozenset()
+    """Those whose values or CRDs another chart brings, by id."""
+    late_variables: frozenset[Reference] = frozenset()
+    """The objects of variables that a chart renders."""
 
 
 class ClusterWalk:
-    """A Kustomization waits first for its source and then, once built, for its variables: others may render them."""
+    """A Kustomization waits first for its source and then, once built, for its variables: others may render them.
 
-    def __init__(
-        self, entry: Entry, archiver: Archiver, toolchain: Toolchain, stated: Stated, writers: Writers | None = None
-    ) -> None:
-        """`writers` are what an earlier walk of this cluster found."""
-        self._again, self._writers = partial(ClusterWalk, entry, archiver, toolchain, stated), writers
+    Charts are rendered when nothing else can move. The walk then goes on with the Flux objects that they render.
+    """
+
+    def __init__(self, entry: Entry, archiver: Archiver, toolchain: Toolchain, stated: Stated) -> None:
         self._toolchain, self._pool, self._stated = toolchain, toolchain.pool, stated
-        self._kustomize, self._repository = toolchain.kustomize, archiver.repository
-        self._root = find_root(entry, archiver, toolchain)
-        self._entry = entry = self._root.entry
-        archiver = archiver.below(entry.artifact_root)
+        self._root, self._repository = find_root(entry, archiver, toolchain), archiver.repository
+        self._entry = self._root.entry
+        self._archiver = archiver.below(self._entry.artifact_root)
+
+    def run(self) -> Cluster:
+        hints = _Hints()
+        for _ in range(MAX_WALKS):
+            self._walk(hints)
+            if hints == (hints := self._learnt(hints)):
+                break
+        return self._cluster()
+
+    def _walk(self, hints: _Hints) -> None:
+        root, toolchain = self._root, self._toolchain
+        self._hints = hints
         self._sources = Sources(
-            archiver, toolchain.external_sources, self._root.source, self._root.source_spec, self._toolchain.urls
+            self._archiver, toolchain.external_sources, root.source, root.source_spec, toolchain.urls
         )
-        self._operator = Operator(toolchain.runner, toolchain.pool)
-        self._unbuilt = [self._root.kustomization]
-        self._unfinished: list[Kustomization] = []
-        self._seen = {(self._root.kustomization.id, entry.path)}
+        self._operator, self._charts = Operator(toolchain.runner, toolchain.pool), ChartFollower()
+        self._unbuilt = [root.kustomization]
+        self._unfinished: dict[Kustomization, set[Reference]] = {}
+        """Those that are built, each with the objects that hold its variables."""
+        self._seen = {(root.kustomization.id, self._entry.path)}
         self._holders: dict[Reference, Object] = {}
         self._done: list[Kustomization] = []
         self._objects: list[Object] = []
         self._failures: list[Failure] = []
         self._gaps: list[Gap] = []
         self._assumptions: list[Message] = []
-
-    def run(self) -> Cluster:
         while (
             self._build_those_with_a_source()
             or self._finish_those_with_variables()
@@ -74,19 +102,34 @@ class ClusterWalk:
             or self._finish_one_regardless()
             or self._expand_resource_sets(last_chance=True)
             or self._sources.run_generators(self._refuse_artifact, last_chance=True)
+            or self._follow_charts()
+            or self._stop_awaiting_charts()
         ):
             if len(self._seen) > MAX_KUSTOMIZATIONS:
                 raise LimitError(f"{self._entry.directory} has more than {MAX_KUSTOMIZATIONS} Flux Kustomizations")
-        # What writes to an object of variables may be rendered long after they were read.
-        if self._writers is None and (writers := writers_in(self._objects)):
-            read = (self._holders.get(holder) for each in self._done for holder in holders_of(each))
-            if any(holder and is_written(holder, writers) for holder in read):
-                return self._again(writers).run()
+
+    def _learnt(self, hints: _Hints) -> _Hints:
+        """An object of variables, or what writes to it, may be rendered long after they were read."""
+        read = self._variable_holders()
+        written = (self._holders.get(each) for each in read)
+        is_overwritten = any(each and is_written(each, self._writers) for each in written)
+        return _Hints(
+            {**hints.writers, **self._writers} if is_overwritten else hints.writers,
+            hints.late_releases | self._charts.outdated,
+            hints.late_variables | (read & {each.reference for each in self._charts.followed}),
+        )
+
+    def _cluster(self) -> Cluster:
         for each in self._unbuilt:
             self._skip(each, msg("nothing in this cluster defines its source {}", str(each.source)), hides=True)
-        installation = read_installation(self._objects, self._entry, self._stated, self._repository, self._kustomize)
-        self._assumptions += other_kustomize(installation, self._entry.directory)
-        releases = self._toolchain.helm.releases(self._objects, self._sources, installation, self._pool)
+        releases = list(self._charts.releases)
+        for rendered, reason in self._charts.left_out.items():
+            if rendered.is_flux_kustomization:
+                self._skip(self._child(rendered), reason, hides=True)
+            elif is_helm_release(rendered):
+                releases.append(not_rendered(rendered, reason))
+            else:
+                self._gaps.append(Gap(home_of(rendered), msg("{} was not followed: {}", rendered.title, reason)))
         for source, absent in sorted(self._sources.absent.items(), key=lambda item: item[0].id):
             self._failures.append(Failure(source.owner, AbsentRevision.of(source, absent, self._sources.our_urls)))
         return Cluster(
@@ -95,11 +138,36 @@ class ClusterWalk:
             (*self._objects,),
             (*self._failures,),
             (*self._gaps,),
-            (*self._assumptions,),
-            installation,
+            (*self._assumptions, *other_kustomize(self._installation, self._entry.directory)),
+            self._installation,
             self._root,
-            releases,
+            (*releases,),
         )
+
+    def _follow_charts(self) -> bool:
+        objects, helm = self._objects, self._toolchain.helm
+        self._writers = writers_in(each for each in objects if each.is_local)
+        self._installation = read_installation(
+            objects, self._entry, self._stated, self._repository, self._toolchain.kustomize
+        )
+        known, writers = [*objects, *self._charts.followed], {**self._hints.writers, **self._writers}
+        releases = helm.releases(known, self._sources, writers, self._installation, self._pool)
+        new = self._charts.follow(releases, objects, self._variable_holders(), self._hints.late_releases)
+        for each in new:
+            self._learn(each)
+        return bool(new)
+
+    def _stop_awaiting_charts(self) -> bool:
+        """Releases stop first, since they may bring the variables."""
+        hints = self._hints
+        if hints.late_releases:
+            self._hints = replace(hints, late_releases=frozenset())
+        elif self._unfinished:
+            self._hints = replace(hints, late_variables=frozenset())
+        return self._hints is not hints
+
+    def _variable_holders(self) -> set[Reference]:
+        return {holder for each in (*self._done, *self._unfinished) for holder in holders_of(each)}
 
     def _build_those_with_a_source(self) -> bool:
         waiting, self._unbuilt, ready = self._unbuilt, [], []
@@ -119,13 +187,24 @@ class ClusterWalk:
                 self._toolchain.on_build(self._entry.directory, done, len(self._seen))
             if isinstance(built, Message):
                 self._skip(owner, built)
+            elif self._is_root_again(built):
+                if _path_of(built) != self._entry.path:
+                    self._skip(owner, msg("it applies all of {}, so it may be the root", self._entry.directory))
             else:
-                self._unfinished.append(built)
+                self._unfinished[built] = set(holders_of(built))
         return len(self._unbuilt) < len(waiting)
+
+    def _is_root_again(self, owner: Kustomization) -> bool:
+        """A chart such as flux2-sync renders the real root, for which the assumed one already stands."""
+        if not (self._root.kustomization.is_assumed and isinstance(owner.declaration, ChartObject) and owner.built):
+            return False
+        root = next(each.built for each in self._done if each.is_root)
+        return root is not None and owner.built.layout.files.keys() >= root.layout.files.keys()
 
     def _artifact_to_build(self, owner: Kustomization, found: Artifact) -> Tree | None:
         path, artifact, assumption = _path_of(owner), found.tree, found.assumption
-        is_guessed = owner.source == self._root.source and not owner.is_root and self._is_source_guessed
+        is_guessed = owner.source == self._root.source and not owner.is_root
+        is_guessed = is_guessed and self._root.is_source_guessed(has_our_url=self._sources.has_our_url(owner.source))
         places = [owner.spec.get("path"), *(value for _, value in leaves(owner.spec.get("components")))]
         if any(isinstance(place, Unknown) for place in places):
             self._skip(owner, msg("its path {} depends on a variable that is made outside Git", path), hides=True)
@@ -143,16 +222,6 @@ class ClusterWalk:
             self._done.append(owner)
             self._failures.append(Failure(owner, MissingPath(path, artifact)))
         return None
-
-    @property
-    def _is_source_guessed(self) -> bool:
-        """So a path that this tree lacks proves nothing. Only bootstrap's own name, with evidence, is sure enough."""
-        root = self._root
-        if root.entry.artifact_root != ROOT:
-            return True
-        if root.source_certainty is Certainty.INFERRED:
-            return root.source != DEFAULT_SOURCE and not self._sources.has_our_url(root.source)
-        return root.source_certainty is Certainty.ASSUMED
 
     def _built(self, owner: Kustomization, artifact: Tree) -> Kustomization | Message:
         try:
@@ -179,31 +248,31 @@ class ClusterWalk:
         return bool(expansions)
 
     def _finish_those_with_variables(self) -> bool:
-        ready = [each for each in self._unfinished if all(holder in self._holders for holder in holders_of(each))]
+        ready = [each for each, holders in self._unfinished.items() if self._holders.keys() >= holders]
         for each in ready:
             self._finish(each, self._holders)
         return bool(ready)
 
     def _finish_one_regardless(self) -> bool:
         """The variables are in a build that waits too, or outside Git. Parents go first, as they may bring more."""
-        if not self._unfinished:
+        awaited = self._hints.late_variables - self._holders.keys()
+        if not (stuck := [each for each, holders in self._unfinished.items() if holders.isdisjoint(awaited)]):
             return False
-        wanted = {holder for each in self._unfinished for holder in holders_of(each)} - self._holders.keys()
-        names = {holder.name for holder in wanted}
+        names = {holder.name for each in stuck for holder in self._unfinished[each] if holder not in self._holders}
         early = {
             rendered.reference: rendered
             for each in self._unfinished
-            if each.built and any(shown(printed.data, "metadata", "name") in names for printed in each.built.printed)
+            if not names.isdisjoint(_names_in(each))
             for rendered in self._toolchain.before_substitution(each)
         }
-        parents = [each for each in self._unfinished if _has_children(each)]
-        for each in parents[:1] or list(self._unfinished):
-            self._finish(each, early | self._holders)
+        holders = ChainMap(self._holders, early)
+        for each in list(islice(filter(_has_children, stuck), 1)) or stuck:
+            self._finish(each, holders)
         return True
 
-    def _finish(self, waiting: Kustomization, holders: dict[Reference, Object]) -> None:
-        self._unfinished.remove(waiting)
-        owner = with_variables(waiting, holders, self._stated.variables, self._writers or {})
+    def _finish(self, waiting: Kustomization, holders: Mapping[Reference, Object]) -> None:
+        del self._unfinished[waiting]
+        owner = with_variables(waiting, holders, self._stated.variables, self._hints.writers)
         assert owner.built
         self._done.append(owner)
         self._failures += [Failure(owner, fault) for fault in owner.built.faults]
@@ -217,22 +286,20 @@ class ClusterWalk:
                 self._learn(result)
 
     def _learn(self, rendered: Object) -> None:
-        is_local = not rendered.owner.spec.get("kubeConfig")
-        if is_local and rendered.api_version == "v1" and rendered.kind in ("ConfigMap", "Secret"):
+        if rendered.is_local and rendered.api_version == "v1" and rendered.kind in ("ConfigMap", "Secret"):
             original = rendered.copied_from if isinstance(rendered, SetMember) else None
             if holder := self._holders.get(original) if original else rendered:
                 self._holders[rendered.reference] = holder
-        if is_local:
+        if rendered.is_local:
             self._sources.learn(rendered)
         self._operator.learn(rendered)
         if not rendered.is_flux_kustomization:
             return
-        namespace, spec = rendered.namespace or FLUX_SYSTEM, mapping_at(rendered.data, "spec")
-        child = Kustomization(self._entry.directory, namespace, rendered.name, spec, rendered)
+        child = self._child(rendered)
         if (child.id, _path_of(child)) in self._seen:
             return
         self._seen.add((child.id, _path_of(child)))
-        if not is_local:
+        if not rendered.is_local:
             self._skip(child, msg("it is applied to another cluster, whose sources are not known"), hides=True)
         elif rendered.in_doubt:
             self._skip(child, msg("a part of its parent's build that was set aside may change it"), hides=True)
@@ -243,15 +310,16 @@ class ClusterWalk:
         else:
             self._unbuilt.append(child)
 
+    def _child(self, rendered: Object) -> Kustomization:
+        namespace, spec = rendered.namespace or FLUX_SYSTEM, mapping_at(rendered.data, "spec")
+        return Kustomization(self._entry.directory, namespace, rendered.name, spec, rendered)
+
     def _refuse_artifact(self, generator: Object, refusal: Refusal) -> None:
         fault = RefusedObject(generator, refusal.field, Stage.ARTIFACT, refusal.message)
         self._failures.append(Failure(generator.owner, fault))
 
     def _skip(self, owner: Kustomization, reason: Message, *, hides: bool = False) -> None:
-        hidden = (
-            clamp(_path_of(owner).partition("${")[0].rpartition("/")[0]) if "${" in _path_of(owner) else _path_of(owner)
-        )
-        hidden = clamp(f"{self._entry.artifact_root}/{hidden}")
+        hidden = clamp(f"{self._entry.artifact_root}/{fixed_part(_path_of(owner))}")
         reason = msg("Kustomization {} was not built: {}", owner.id, reason)
         self._gaps.append(Gap(home_of(owner), reason, hidden if hides and not owner.foreign else None))
 
@@ -260,5 +328,11 @@ def _path_of(owner: Kustomization) -> str:
     return clamp(shown(owner.spec, "path") or ROOT)
 
 
+@once_for_each
+def _names_in(owner: Kustomization) -> set[str]:
+    return {shown(each.data, "metadata", "name") for each in owner.built.printed} if owner.built else set()
+
+
+@once_for_each
 def _has_children(owner: Kustomization) -> bool:
     return owner.built is not None and any(each.data.get("kind") == "Kustomization" for each in owner.built.printed)

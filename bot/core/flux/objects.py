@@ -168,6 +168,10 @@ class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
         values = [text_at(metadata, place, f"{FLUX_KUSTOMIZE}/substitute") for place in ("labels", "annotations")]
         return self.owner.substitutes is not False and "disabled" not in values
 
+    def made_from(self) -> Iterator[Object]:
+        """The objects from which a controller makes this one, at any depth. To change it, a fix edits one of them."""
+        return iter(())
+
     def templates(self) -> Iterator[tuple[Field, str]]:
         """Each string and each key that had a `${` before substitution."""
         for place, value in leaves(self.printed.data) if "${" in self.printed.text else ():
@@ -191,6 +195,10 @@ class MadeObject(Object, frozen=True, eq=False, kw_only=True):
     @property
     def is_local(self) -> bool:
         return self.maker.is_local
+
+    def made_from(self) -> Iterator[Object]:
+        yield self.maker
+        yield from self.maker.made_from()
 
     def source_of(self, field: Field) -> Field:
         """The field of the maker that a person would edit to change this one."""

@@ -71,6 +71,12 @@ class Root(Struct, frozen=True):
             return Certainty.ASSUMED
         return Certainty.INFERRED if self.entry.basis is Basis.GUESSED else Certainty.STATED
 
+    def is_source_guessed(self, *, has_our_url: bool) -> bool:
+        """If so, a path that this tree lacks proves nothing. An inferred source needs bootstrap's name, or our URL."""
+        if self.entry.artifact_root != ROOT or self.source_certainty is Certainty.ASSUMED:
+            return True
+        return self.source_certainty is Certainty.INFERRED and self.source != DEFAULT_SOURCE and not has_our_url
+
     @property
     def is_cluster(self) -> bool:
         """Otherwise it is a base, an application or a tenant's part of a cluster that is kept elsewhere."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -16,9 +17,8 @@ from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.helm.chart.finder import ChartFinder, Found
 from bot.core.flux.helm.chart.model import Chart
 from bot.core.flux.helm.chart.wanted import WantedChart
-from bot.core.flux.helm.naming import namespace_of
+from bot.core.flux.helm.naming import name_of, namespace_of
 from bot.core.flux.helm.release import (
-    FLUX_HELM,
     ChartFault,
     ChartObject,
     MissingChart,
@@ -27,13 +27,14 @@ from bot.core.flux.helm.release import (
     Setting,
     UnreadableValues,
     is_for_this_cluster,
+    is_helm_release,
 )
-from bot.core.flux.helm.rendering.outcome import Outcome, Rendered
-from bot.core.flux.helm.rendering.target_cluster import TargetCluster
+from bot.core.flux.helm.rendering.outcome import SHAPING_FIELDS, Install, Outcome, Rendered
+from bot.core.flux.helm.rendering.target_cluster import ApisAsked, TargetCluster
 from bot.core.flux.helm.values import Values, read_values, values_of
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
-from bot.core.flux.variables.writers import Writers, writers_in
+from bot.core.flux.variables.writers import Writers
 from bot.core.kube.schemas.catalog import Catalog, Scope
 from bot.core.message import Message, msg
 from bot.core.remote.remote import Remote
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from bot.core.flux.helm.installer import Installer
 
 _CRD = "CustomResourceDefinition"
+_UNKNOWN_SWITCH = msg("a value that shapes them is encrypted or made outside Git")
 
 
 class _Plan(Struct, frozen=True, eq=False):
@@ -51,56 +53,62 @@ class _Plan(Struct, frozen=True, eq=False):
     wanted: WantedChart
     values: Values
     found: Found
-    unreadable: tuple[UnreadableValues, ...]
+    unreadable: tuple[UnreadableValues, ...] = ()
 
 
 class Helm:
+    """All clusters share it. `outcome` and `apis_asked_for` are pure functions, so a subclass may cache them."""
+
     def __init__(self, runner: Runner, kustomize: Kustomize, remote: Remote, store: DiskCache) -> None:
-        self._runner, self._kustomize, self._store = runner, kustomize, store
+        self._runner, self._kustomize, self._store, self._remote = runner, kustomize, store, remote
         self._finder = ChartFinder(remote)
         self._made_installer: Installer | None = None
         self._lock = threading.Lock()
 
-    def releases(
-        self, objects: Sequence[Object], sources: Sources, installation: Installation, pool: Executor
-    ) -> tuple[Release, ...]:
-        declarations = [each for each in objects if (each.group, each.kind) == (FLUX_HELM, "HelmRelease")]
-        if not declarations:
-            return ()
-        here = [each for each in objects if not each.owner.spec.get("kubeConfig")]
-        known = {each.reference: each for each in here if each.group in ("", FLUX_SOURCES)}
-        writers = writers_in(here)
-        crds = [each.data for each in here if each.kind == _CRD]
-        target = TargetCluster(installation, installation.kubernetes).with_crds(crds)
-        plans = list(pool.map(lambda each: self._plan(each, known, writers, sources, target), declarations))
-        # A chart may ask whether a kind is served that another chart brings. Only those that do are rendered again.
-        first = pool.map(lambda plan: self._outcome(plan, target), plans)
-        crds += [
-            crd
-            for plan, outcome in zip(plans, first, strict=True)
-            if is_for_this_cluster(plan.declaration)
-            for crds_of_a_sort in _crds(plan.declaration, outcome)
-            for crd in crds_of_a_sort
-        ]
-        whole, catalog = target.with_crds(crds), Catalog.stock().with_definitions(crds)
-        return tuple(pool.map(lambda plan: self._release(plan, whole, catalog), plans))
+    def outcome(self, install: Install) -> Outcome:
+        return self.installer().outcome(install)
 
-    def _release(self, plan: _Plan, target: TargetCluster, catalog: Catalog) -> Release:
-        def with_values(data: Data) -> Release:
-            declaration = plan.declaration
-            install = mapping_at(declaration.data, "spec", "install") | {"disableSchemaValidation": True}
-            lax = replace(declaration, data=with_value(declaration.data, ("spec", "install"), install))
-            values = replace(plan.values, data=data)
-            return self._release(replace(plan, declaration=lax, values=values), target, catalog)
+    def apis_asked_for(self, chart: Chart) -> ApisAsked:
+        return chart.templates.apis_asked_for
 
-        return replace(_release(plan, self._outcome(plan, target), catalog), with_values=with_values)
-
-    def _installer(self) -> Installer:
+    def installer(self) -> Installer:
         from bot.core.flux.helm.installer import Installer  # slow to import, and many runs render no chart
 
         with self._lock:
             self._made_installer = self._made_installer or Installer(self._runner, self._kustomize, self._store)
             return self._made_installer
+
+    def releases(
+        self, objects: Sequence[Object], sources: Sources, writers: Writers, installation: Installation, pool: Executor
+    ) -> list[Release]:
+        """Of the HelmReleases among `objects`, which also hold their sources, their values and the cluster's CRDs."""
+        if not (declarations := list(filter(is_helm_release, objects))):
+            return []
+        known = {each.reference: each for each in objects if each.group in ("", FLUX_SOURCES) and each.is_local}
+        crds = [each.data for each in objects if each.kind == _CRD and each.is_local]
+        target = TargetCluster.of(installation).with_crds(crds)
+        each_of = map if self._remote.is_offline else pool.map  # threads only help while they wait for a host
+        plans = list(each_of(lambda each: self._plan(each, known, writers, sources, target), declarations))
+        with_chart = [plan for plan in plans if isinstance(plan.found.chart, Chart)]
+        outcomes = dict(zip(with_chart, pool.map(lambda plan: self._outcome(plan, target), with_chart), strict=True))
+        # A chart may ask whether a kind is served that another chart brings. Only those that do are rendered again.
+        for plan in (plan for plan in with_chart if is_for_this_cluster(plan.declaration)):
+            crds += chain(*_crds(plan.declaration, outcomes[plan]))
+        whole = target.with_crds(crds)
+        again = [plan for plan in with_chart if self._apis(plan, whole) != self._apis(plan, target)]
+        outcomes.update(zip(again, pool.map(lambda plan: self._outcome(plan, whole), again), strict=True))
+        catalog = Catalog.stock().with_definitions(crds if with_chart else ())
+        return [self._release(plan, outcomes.get(plan), whole, catalog) for plan in plans]
+
+    def _release(self, plan: _Plan, outcome: Outcome | None, target: TargetCluster, catalog: Catalog) -> Release:
+        def with_values(data: Data) -> Release:
+            declaration = plan.declaration
+            install = mapping_at(declaration.data, "spec", "install") | {"disableSchemaValidation": True}
+            lax = replace(declaration, data=with_value(declaration.data, ("spec", "install"), install))
+            values = replace(plan.values, data=data)
+            return self._release(replace(plan, declaration=lax, values=values), None, target, catalog)
+
+        return replace(_release(plan, outcome or self._outcome(plan, target), catalog), with_values=with_values)
 
     def _plan(
         self,
@@ -110,19 +118,17 @@ class Helm:
         sources: Sources,
         target: TargetCluster,
     ) -> _Plan:
-        wanted = WantedChart.of(declaration, known)
-        values = values_of(declaration, known, writers)
-        unreadable: tuple[UnreadableValues, ...] = ()
-        if declaration.owner.spec.get("kubeConfig"):
-            found = Found(msg("it is applied to another cluster, whose sources are not known"))
+        wanted, values = WantedChart.of(declaration, known), values_of(declaration, known, writers)
+        if not declaration.is_local:
+            reason = msg("it is applied to another cluster, whose sources are not known")
         elif any(each and each.in_doubt for each in (declaration, wanted.holder, wanted.source)):
-            found = Found(msg("a part of the build that was set aside may change it"))
+            reason = msg("a part of the build that was set aside may change it")
         elif not declaration.is_applied:
-            found = Found(msg("Flux is told not to apply it"))
+            reason = msg("Flux is told not to apply it")
         else:
             found = self._finder.find(wanted, sources, as_draft_7=target.knows_only_draft_7)
-            unreadable = tuple(self._unreadable(values, found))
-        return _Plan(declaration, wanted, values, found, unreadable)
+            return _Plan(declaration, wanted, values, found, tuple(self._unreadable(values, found)))
+        return _Plan(declaration, wanted, values, Found(reason))
 
     def _unreadable(self, values: Values, found: Found) -> Iterator[UnreadableValues]:
         for holder, field, text in values.malformed:
@@ -135,14 +141,28 @@ class Helm:
                 yield UnreadableValues(file, said, found.doubt)
 
     def _refusal(self, values_file: str) -> str | None:
-        return self._installer().templater.refusal_of_values(values_file)
+        return self.installer().templater.refusal_of_values(values_file)
+
+    def _apis(self, plan: _Plan, target: TargetCluster) -> tuple[str, ...]:
+        assert isinstance(plan.found.chart, Chart)
+        return _target_of(plan, target).apis_among(self.apis_asked_for(plan.found.chart))
 
     def _outcome(self, plan: _Plan, target: TargetCluster) -> Outcome:
         if not isinstance(chart := plan.found.chart, Chart):
             return Outcome(unseen_because=chart.reason if isinstance(chart, MissingChart) else chart)
-        if not is_for_this_cluster(plan.declaration):
-            target = TargetCluster(target.installation, None)
-        return self._installer().outcome(plan.declaration, chart, plan.values, target)
+        release, apis = plan.declaration, self._apis(plan, target)
+        spec = {key: value for key, value in mapping_at(release.data, "spec").items() if key in SHAPING_FIELDS}
+        name, namespace = name_of(release), namespace_of(release)
+        return self.outcome(Install(chart, name, namespace, spec, plan.values, _target_of(plan, target), apis))
+
+
+def not_rendered(declaration: Object, reason: Message) -> Release:
+    plan = _Plan(declaration, WantedChart.of(declaration, {}), values_of(declaration, {}, {}), Found(reason))
+    return _release(plan, Outcome(unseen_because=reason), Catalog.stock())
+
+
+def _target_of(plan: _Plan, cluster: TargetCluster) -> TargetCluster:
+    return cluster if is_for_this_cluster(plan.declaration) else cluster.remote
 
 
 def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:
@@ -151,13 +171,13 @@ def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:
     for fault in outcome.faults:
         fault = replace(fault, said=values.masked(fault.said), doubt=fault.doubt or found.doubt)
         faults.append(replace(fault, file=found.files.get(outcome.file)) if isinstance(fault, RenderFailure) else fault)
-    doubt = values.open_because or (_unknown_switch(values, chart) if isinstance(chart, Chart) else None)
+    doubt = values.open_because or (_UNKNOWN_SWITCH if outcome.has_unknown_switch else None)
     caveats = [*chart.caveats] if isinstance(chart, Chart) else []
     caveats += [msg("the objects that the chart renders were not judged, since {}", doubt)] if doubt else []
     rendered = outcome.objects
     if any(each.in_doubt for each in rendered or ()):
         caveats.append(msg("its hooks were not judged, since only some versions of Flux give them to post-renderers"))
-    objects = None if rendered is None else tuple(_object(each, declaration, catalog, doubt) for each in rendered)
+    objects = None if rendered is None else tuple(_object(each, plan, catalog, doubt) for each in rendered)
     crds, first_crds = _crds(declaration, outcome)
     is_current = not doubt and not found.doubt and value_at(declaration.data, "spec", "suspend") is not True
     return Release(
@@ -177,36 +197,26 @@ def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:
         doubt=found.doubt,
         source=shown(plan.wanted.source_spec, "url"),
         met_schema=isinstance(chart, Chart) and not chart.caveats and not outcome.unseen_because,
-        default_files=found.values_files or tuple(filter(None, [found.files.get("values.yaml")])),
+        default_files=found.default_files,
     )
 
 
-def _unknown_switch(values: Values, chart: Chart) -> Message | None:
-    """A stand-in is a string, so it turns on what the real value may turn off."""
-    for path in values.unknowns:
-        default = value_at(chart.defaults, *path)
-        if path[-1] == "enabled" or isinstance(default, bool | dict | list):
-            return msg("a value that shapes them is encrypted or made outside Git")
-    return None
-
-
-def _object(rendered: Rendered, declaration: Object, catalog: Catalog, doubt: Message | None) -> ChartObject:
-    data = rendered.data
-    metadata = dict(mapping_at(data, "metadata"))
-    if catalog.scope(text_at(data, "apiVersion"), text_at(data, "kind")) is Scope.CLUSTER:
-        metadata.pop("namespace", None)
-    elif not metadata.get("namespace"):
-        metadata["namespace"] = namespace_of(declaration)
+def _object(rendered: Rendered, plan: _Plan, catalog: Catalog, doubt: Message | None) -> ChartObject:
+    scope = catalog.scope(text_at(rendered.data, "apiVersion"), text_at(rendered.data, "kind"))
+    declaration, template = plan.declaration, plan.found.files.get(rendered.template)
     return ChartObject(
-        data | {"metadata": metadata},
+        rendered.cluster_scoped if scope is Scope.CLUSTER else rendered.data,
         declaration.owner,
         declaration.position,
         doubt is not None or rendered.in_doubt,
         maker=declaration,
         template=rendered.template,
+        values=plan.values,
+        files=(template, *plan.found.default_files) if template else (),
         is_hook=rendered.is_hook,
         asks_cluster=rendered.asks_cluster,
         asks_for_apis=rendered.asks_for_apis,
+        may_test_unknowns=rendered.may_test_unknowns,
         trace=rendered.trace,
     )
 

@@ -11,63 +11,50 @@ from bot.core.disk_cache import DiskCache
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.common_metadata import common_metadata_field
 from bot.core.flux.helm.chart.model import Chart
-from bot.core.flux.helm.naming import name_of, namespace_of, shortened
+from bot.core.flux.helm.naming import shortened
 from bot.core.flux.helm.release import VALUES, RenderFailure
 from bot.core.flux.helm.rendering.attempt import Rendering, render
-from bot.core.flux.helm.rendering.outcome import Outcome, Rendered
+from bot.core.flux.helm.rendering.outcome import Install, Outcome, Rendered
 from bot.core.flux.helm.rendering.post_render import post_rendered
 from bot.core.flux.helm.rendering.probes import Probes
-from bot.core.flux.helm.rendering.target_cluster import TargetCluster
 from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError, Request, Templater
-from bot.core.flux.helm.values import Values
-from bot.core.flux.objects import Object
 from bot.core.message import msg
 from bot.core.source.values import Data, Field, Unknown, leaves, mapping_at, text_at, value_at
 from bot.core.tools.runner import Runner
 
-_SHAPING = ("postRenderers", "postRenderStrategy", "commonMetadata", "install", "upgrade", "test")
 _HOOKS_MAY_DIFFER = msg("some versions of helm-controller keep hooks from post-renderers, and this one is not known")
 
 
 class Installer:
     def __init__(self, runner: Runner, kustomize: Kustomize, store: DiskCache) -> None:
         self.templater, self._kustomize = Templater(runner, store), kustomize
-        self._outcomes: dict[object, Outcome] = {}
 
-    def outcome(self, release: Object, chart: Chart, values: Values, target: TargetCluster) -> Outcome:
-        spec = mapping_at(release.data, "spec")
-        name, namespace = self.templater.stand_ins.put_in([name_of(release), namespace_of(release)])
+    def outcome(self, install: Install) -> Outcome:
+        chart, values, target = install.chart, install.values, install.target
+        name, namespace = self.templater.stand_ins.put_in([install.name, install.namespace])
         checks_schema = all(
-            value_at(spec, each, "disableSchemaValidation") in (None, False) for each in ("install", "upgrade")
+            value_at(install.spec, each, "disableSchemaValidation") in (None, False) for each in ("install", "upgrade")
         )
-        apis = target.apis_for(chart)
-        request = Request(chart, shortened(name), namespace, values.data, target.version, apis, checks_schema)
-        shaping = {key: spec[key] for key in _SHAPING if key in spec}
-        known = values.open_because, values.settled, [(each.data, each.is_secret) for each in values.layers]
-        cluster = target.kubernetes, target.flux, target.post_renders_hooks
-        key = chart, repr((name, namespace, values.data, apis, shaping, known, cluster))
-        if key not in self._outcomes:
-            try:
-                if not re.fullmatch(r"[\w.-]+", name + namespace):
-                    raise NotRenderedError(msg("its name or namespace is not valid"))
-                rendering = render(self.templater, request, values, target)
-                self._outcomes[key] = self._finished(rendering, shaping, values, target)
-            except NotRenderedError as error:
-                self._outcomes[key] = Outcome(unseen_because=error.reason)
-        return self._outcomes[key]
+        request = Request(chart, shortened(name), namespace, values.data, target.version, install.apis, checks_schema)
+        try:
+            if not re.fullmatch(r"[\w.-]+", name + namespace):
+                raise NotRenderedError(msg("its name or namespace is not valid"))
+            outcome = self._finished(render(self.templater, request, values, target), install)
+        except NotRenderedError as error:
+            outcome = Outcome(unseen_because=error.reason)
+        return replace(outcome, has_unknown_switch=any(_is_switch(path, chart) for path in values.unknowns))
 
-    def _finished(self, rendering: Rendering, spec: Data, values: Values, target: TargetCluster) -> Outcome:
+    def _finished(self, rendering: Rendering, install: Install) -> Outcome:
         """Past the post-renderers. Whether hooks pass through them changed twice within Flux 2.8."""
+        spec, target = install.spec, install.target
         strategy = spec.get("postRenderStrategy")
         with_hooks = strategy != "nohooks" if strategy else target.post_renders_hooks
         has_hooks = any(each.events for each in rendering.manifests or ())
         if with_hooks is not None or not (has_hooks and spec.get("postRenderers")):
-            return self._post_rendered(rendering, spec, values, with_hooks=with_hooks is not False)
+            return self._post_rendered(rendering, install, with_hooks=with_hooks is not False)
         # The last releases of 2.8 spare them, and later ones do not.
         is_likely = target.flux > (2, 8)
-        likely, other = (
-            self._post_rendered(rendering, spec, values, with_hooks=it) for it in (is_likely, not is_likely)
-        )
+        likely, other = (self._post_rendered(rendering, install, with_hooks=it) for it in (is_likely, not is_likely))
         if likely.objects is None:
             faults = tuple(replace(each, doubt=_HOOKS_MAY_DIFFER) for each in likely.faults)
             return likely if other.objects is None else replace(other, faults=faults)
@@ -76,14 +63,16 @@ class Installer:
             likely, objects=tuple(replace(each, in_doubt=repr(each.data) not in either) for each in likely.objects)
         )
 
-    def _post_rendered(self, rendering: Rendering, spec: Data, values: Values, *, with_hooks: bool) -> Outcome:
+    def _post_rendered(self, rendering: Rendering, install: Install, *, with_hooks: bool) -> Outcome:
         if (printed := rendering.manifests) is None:
             return Outcome(faults=rendering.faults, file=rendering.file)
-        stand_ins, templates = self.templater.stand_ins, rendering.request.chart.templates
+        spec, values = install.spec, install.values
+        stand_ins, templates = self.templater.stand_ins, install.chart.templates
         manifests = [each for each in printed if not each.is_from_crds]
         plain = {_identity(each) for each in manifests if not each.events}
         bypassing = [each for each in manifests if each.events and (not with_hooks or _identity(each) in plain)]
-        passing = [each for each in manifests if each not in bypassing]
+        skipped = set(map(id, bypassing))
+        passing = [each for each in manifests if id(each) not in skipped]
         result = post_rendered(self._kustomize, passing, stand_ins.put_in(spec))
         if isinstance(result, RenderFailure):
             given = leaves(value_at({"spec": spec}, *result.cause)) if result.cause else ()
@@ -94,13 +83,15 @@ class Installer:
             doubt = None if is_sure else msg("the chart may render otherwise with what only the cluster holds")
             return Outcome(faults=(replace(result, said=stand_ins.as_written(result.said), doubt=doubt),))
         probes = Probes(self.templater, rendering.request)
+        unknown_keys = {step for path in values.unknowns for step in path if isinstance(step, str)}
         objects = tuple(
             Rendered(
-                stand_ins.take_out(each.data),
+                _with_namespace(stand_ins.take_out(each.data), install.namespace),
                 each.template,
                 is_hook=bool(each.events),
                 asks_cluster=templates.asks_cluster([each.template]),
                 asks_for_apis="Capabilities" in templates.reached_from([each.template]),
+                may_test_unknowns=templates.may_choose_by(each.template, unknown_keys),
                 trace=cache(partial(_trace, probes, printed, each, spec)),
             )
             for each in [*result, *bypassing]
@@ -108,6 +99,16 @@ class Installer:
         )
         crds = (each.data for each in printed if each.is_from_crds and each.data["kind"] == "CustomResourceDefinition")
         return Outcome(objects, tuple(crds), unused=() if values.open_because else tuple(probes.unused(printed)))
+
+
+def _is_switch(path: Field, chart: Chart) -> bool:
+    """A stand-in is a string, so it turns on what the real value may turn off."""
+    return path[-1] == "enabled" or isinstance(value_at(chart.defaults, *path), bool | dict | list)
+
+
+def _with_namespace(data: Data, namespace: str | Unknown) -> Data:
+    metadata = mapping_at(data, "metadata")
+    return data if metadata.get("namespace") else data | {"metadata": metadata | {"namespace": namespace}}
 
 
 def _trace(probes: Probes, printed: list[Manifest], manifest: Manifest, spec: Data, field: Field) -> Field | None:

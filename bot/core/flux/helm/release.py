@@ -16,6 +16,7 @@ from bot.core.source.tree import File
 from bot.core.source.values import Data, Field, leaves, mapping_at, value_at
 
 VALUES: Field = ("spec", "values")
+NO_VALUES = Values({})
 FLUX_HELM = "helm.toolkit.fluxcd.io"
 
 
@@ -31,16 +32,39 @@ class ChartObject(MadeObject, frozen=True, eq=False, kw_only=True):
 
     template: str
     """Its file in the chart."""
+    values: Values = NO_VALUES
+    """Those of its release."""
+    files: tuple[File, ...] = ()
+    """Its template, and then the chart's files of default values."""
     is_hook: bool = False
     asks_cluster: bool = False
     """Its template looks at the live cluster, so what no value accounts for may come out otherwise there."""
     asks_for_apis: bool = False
     """Its template asks what the cluster serves. helm always answers that removed versions are still there."""
+    may_test_unknowns: bool = False
+    """Its template may choose by a value that is unknown, so the cluster may get another object or none."""
     trace: Callable[[Field], Field | None] = lambda _: None
     """The field of the HelmRelease that shapes one of this object, as if all values were inline. It renders again."""
 
+    @property
+    def is_local(self) -> bool:
+        return is_for_this_cluster(self.maker)
+
+    def made_from(self) -> Iterator[Object]:
+        for each in {self.maker, *(layer.holder for layer in self.values.layers)}:
+            yield each
+            yield from each.made_from()
+
     def source_of(self, field: Field) -> Field:
         return self.trace(field) or version_field(self.maker)
+
+    def place_in_chart(self, field: Field) -> Location | None:
+        """Where a chart of this repository writes the field, unless a value of the release does."""
+        from bot.core.flux.helm.chart.locate import place_in_chart  # only a finding needs it
+
+        if not self.files or self.trace(field):
+            return None
+        return place_in_chart(self.data, field, self.files[0], self.files[1:])
 
 
 class Breach(Struct, frozen=True):
@@ -104,7 +128,7 @@ class Release(Struct, frozen=True, eq=False):
     objects: tuple[ChartObject, ...] | None
     """None if it was not rendered, which says nothing about what it holds. Those of `crds/` are not among them."""
     unseen_because: Message | None = None
-    values: Values = field(default_factory=lambda: Values({}))
+    values: Values = NO_VALUES
     pin: Setting | None = None
     """What chooses the chart's version."""
     files: Mapping[str, File] = field(default_factory=dict)
@@ -161,5 +185,9 @@ class Release(Struct, frozen=True, eq=False):
         return is_for_this_cluster(self.declaration)
 
 
+def is_helm_release(rendered: Object) -> bool:
+    return rendered.kind == "HelmRelease" and rendered.group == FLUX_HELM
+
+
 def is_for_this_cluster(declaration: Object) -> bool:
-    return not any(spec.get("kubeConfig") for spec in (declaration.owner.spec, mapping_at(declaration.data, "spec")))
+    return declaration.is_local and not mapping_at(declaration.data, "spec").get("kubeConfig")

@@ -110,13 +110,21 @@ class Values(Struct, frozen=True, eq=False, dict=True):
         return masked(said, self.secrets)
 
 
+def holders_of_values(release: Object) -> list[Reference]:
+    entries = list_at(release.data, "spec", "valuesFrom")
+    return [Reference.read(each, release.namespace)._replace(namespace=release.namespace) for each in entries]
+
+
 def values_of(release: Object, holders: Mapping[Reference, Object], writers: Writers) -> Values:
     own = value_at(release.data, "spec", "values")
-    merge = _Merge(Layer(own if isinstance(own, dict) else {}, release, ("spec", "values")))
-    if value_at(release.data, "spec", "upgrade", "preserveValues") not in (None, False):
+    inline = Layer(own if isinstance(own, dict) else {}, release, ("spec", "values"))
+    keeps_values = value_at(release.data, "spec", "upgrade", "preserveValues") not in (None, False)
+    if not (keeps_values or isinstance(own, Unknown) or holders_of_values(release)):
+        return Values(inline.data, (inline,))
+    merge = _Merge(inline)
+    if keeps_values:
         merge.unseen = msg("it keeps the values of earlier releases")
-    for entry in list_at(release.data, "spec", "valuesFrom"):
-        reference = Reference.read(entry, release.namespace)._replace(namespace=release.namespace)
+    for entry, reference in zip(list_at(release.data, "spec", "valuesFrom"), holders_of_values(release), strict=True):
         holder, key = holders.get(reference), shown(entry, "valuesKey") or "values.yaml"
         field, content = _content(holder, key, writers)
         if content is None and value_at(entry, "optional") is True:

@@ -42,6 +42,10 @@ class Found(Struct, frozen=True):
     values_files: tuple[File, ...] = ()
     """Those of `valuesFiles`, for a chart in Git."""
 
+    @property
+    def default_files(self) -> tuple[File, ...]:
+        return self.values_files or tuple(filter(None, [self.files.get("values.yaml")]))
+
 
 class _NoChartError(Exception):
     def __init__(self, reason: Message | MissingChart) -> None:

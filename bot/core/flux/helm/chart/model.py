@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -41,6 +42,11 @@ class Part(NamedTuple):
 class Chart(Struct, frozen=True, eq=False, dict=True):
     tree: Tree
     caveats: tuple[Message, ...] = ()
+
+    @cached_property
+    def digest(self) -> str:
+        files = sorted((name, file.blob.digest) for name, file in self.tree.files.items())
+        return hashlib.sha256(ascii(files).encode()).hexdigest()
 
     @cached_property
     def metadata(self) -> Data:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from functools import cached_property
 
 _COMMENT = re.compile(r"\{\{-?\s*/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -13,6 +13,7 @@ _STRING = r'"(?:\\.|[^"\\\n])*"|`[^`]*`'
 _DEFINE = re.compile(r'\{\{-?\s*define\s+"([^"]+)"')
 _CALL = re.compile(r'(?<![\w.$])(?:include|template)\s+(?:"([^"]+)"|(?![^}]{0,40}BasePath))')
 _COMPARES = r"(?<![\w.$])(?:eq|ne|[lg][te]|has|contains|has(?:Pre|Suf)fix|regexMatch|semverCompare)\s"
+_CHOOSES = re.compile(rf"{_COMPARES}|(?<![\w.$])(?:index|get|dig|hasKey|pluck)\s")
 _ASKS_CLUSTER = re.compile(
     r"(?<![\w.$])(?:lookup|getHostByName)\b|\.HelmVersion\b"
     rf"|{_COMPARES}[^}}]{{0,30}}\.Release\.Revision"
@@ -52,10 +53,10 @@ class TemplateCode:
         return _VARIES.search(self.code) is not None
 
     @cached_property
-    def apis_asked_for(self) -> frozenset[str] | None:
-        """None if some name is computed."""
-        names = frozenset(_HAS_API.findall(self.code))
-        return None if "" in names else names
+    def apis_asked_for(self) -> tuple[str, ...] | str:
+        """If some name is computed, the code in which to look for the groups."""
+        names = set(_HAS_API.findall(self.code))
+        return self.code if "" in names else tuple(sorted(names))
 
     @cached_property
     def apis_named(self) -> frozenset[str]:
@@ -73,6 +74,11 @@ class TemplateCode:
     def words_compared(self, files: Iterable[str]) -> set[str]:
         actions = (each for each in _ACTION.findall(self.reached_from(files)) if re.search(_COMPARES, each))
         return set(re.findall(r"\w+", " ".join(actions)))
+
+    def may_choose_by(self, file: str, keys: Set[str]) -> bool:
+        """Whether the template reads one of these keys, and also compares or looks up anything at all."""
+        code = self.reached_from([file]) if keys else ""
+        return _CHOOSES.search(code) is not None and not keys.isdisjoint(re.findall(r"[\w-]+", code))
 
     def reached_from(self, files: Iterable[str]) -> str:
         if (key := tuple(files)) not in self._reached:

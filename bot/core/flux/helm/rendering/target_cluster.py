@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.flux.helm.chart.model import Chart
 from bot.core.flux.installation import Installation
 from bot.core.kube.schemas.lifetimes import shipped, versions_served
 from bot.core.kube.schemas.releases import FLUX, KUBERNETES, Version, least_kubernetes, product_of
@@ -22,37 +21,38 @@ _OLDEST_GUESS = (1, 24)
 # In these versions of helm-controller, Helm 4 keeps hooks from post-renderers as Helm 3 did.
 _SPARES_HOOKS_FROM, _SPARES_HOOKS_UNTIL = (1, 5, 4), (1, 6, 0)
 
+ApisAsked = tuple[str, ...] | str
+"""The API versions that a chart's templates ask for. If they compute a name, it is all their code instead."""
+
 
 class TargetCluster(Struct, frozen=True, dict=True):
-    installation: Installation
+    """Plain data, so that clusters which are alike in all this can share a render."""
+
     kubernetes: Version | None
+    """None unless the settings state it."""
+    flux: Version
+    """The newest that the cluster may run."""
+    has_older_helm: bool
+    """Or may have."""
+    post_renders_hooks: bool | None
+    """By default. None if that turns on a version that Git does not show."""
     custom_apis: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, installation: Installation) -> TargetCluster:
+        flux, has_older_helm = (
+            installation.releases.latest(FLUX),
+            installation.releases.oldest(FLUX) < _FIRST_WITH_OUR_HELM,
+        )
+        return cls(installation.kubernetes, flux, has_older_helm, _post_renders_hooks(installation))
 
     def with_crds(self, crds: Iterable[Data]) -> TargetCluster:
         return replace(self, custom_apis=self.custom_apis.union(*map(_apis_of, crds)))
 
-    @property
-    def flux(self) -> Version:
-        """The newest that the cluster may run."""
-        return self.installation.releases.latest(FLUX)
-
-    @property
-    def has_older_helm(self) -> bool:
-        """Or may have."""
-        return self.installation.releases.oldest(FLUX) < _FIRST_WITH_OUR_HELM
-
-    @property
-    def has_helm_3_defaults(self) -> bool:
-        return self.flux < _FIRST_WITH_HELM_4 or self.installation.gate("helm-controller", "UseHelm3Defaults") is True
-
-    @property
-    def post_renders_hooks(self) -> bool | None:
-        """By default. None if that turns on a version that Git does not show."""
-        if self.has_helm_3_defaults:
-            return False
-        if controller := self.installation.helm_controller:
-            return not _SPARES_HOOKS_FROM <= controller < _SPARES_HOOKS_UNTIL
-        return True if self.installation.releases.oldest(FLUX) > _FIRST_WITH_HELM_4 else None
+    @cached_property
+    def remote(self) -> TargetCluster:
+        """For a release that this cluster's Flux installs in another, of which nothing is known."""
+        return replace(self, kubernetes=None, custom_apis=frozenset())
 
     @property
     def knows_only_draft_7(self) -> bool:
@@ -71,12 +71,9 @@ class TargetCluster(Struct, frozen=True, dict=True):
         oldest = min(_OLDEST_GUESS, least_kubernetes(self.flux))[1]
         return [f"{major}.{minor}.99" for minor in range(newest, oldest - 1, -1)]
 
-    def apis_for(self, chart: Chart) -> tuple[str, ...]:
-        """Only those that the chart could ask for, so that clusters which differ in others share a render."""
-        if (asked := chart.templates.apis_asked_for) is not None:
-            return tuple(sorted(self._apis & asked))
-        groups = {group for group in {api.partition("/")[0] for api in self._apis} if group in chart.templates.code}
-        return tuple(sorted(api for api in self._apis if api.partition("/")[0] in groups))
+    def apis_among(self, asked: ApisAsked) -> tuple[str, ...]:
+        """Only those that a chart could ask for, so that clusters which differ in others share a render."""
+        return _apis_among(asked, self.custom_apis, self.flux, self._release)
 
     @property
     def _release(self) -> Version:
@@ -85,16 +82,35 @@ class TargetCluster(Struct, frozen=True, dict=True):
             return self.kubernetes or KUBERNETES.newest
         return max(KUBERNETES.release(least_kubernetes(self.flux)[1] + 2), _OLDEST_GUESS)
 
-    @cached_property
-    def _apis(self) -> frozenset[str]:
-        return self.custom_apis | {
-            f"{group}/{version}{suffix}".removeprefix("/")
-            for group, kinds in shipped().items()
-            for kind in kinds
-            for version in versions_served(group, kind, self.flux if product_of(group) is FLUX else self._release)
-            if group.endswith(".fluxcd.io") or "alpha" not in version
-            for suffix in ("", f"/{kind}")
-        }
+
+def _post_renders_hooks(installation: Installation) -> bool | None:
+    releases = installation.releases
+    if releases.latest(FLUX) < _FIRST_WITH_HELM_4 or installation.gate("helm-controller", "UseHelm3Defaults"):
+        return False
+    if controller := installation.helm_controller:
+        return not _SPARES_HOOKS_FROM <= controller < _SPARES_HOOKS_UNTIL
+    return True if releases.oldest(FLUX) > _FIRST_WITH_HELM_4 else None
+
+
+@lru_cache(maxsize=256)
+def _apis_among(asked: ApisAsked, custom: frozenset[str], flux: Version, kubernetes: Version) -> tuple[str, ...]:
+    served = custom | _built_in_apis(flux, kubernetes)
+    if not isinstance(asked, str):
+        return tuple(sorted(served.intersection(asked)))
+    groups = {group for group in {api.partition("/")[0] for api in served} if group in asked}
+    return tuple(sorted(api for api in served if api.partition("/")[0] in groups))
+
+
+@cache
+def _built_in_apis(flux: Version, kubernetes: Version) -> set[str]:
+    return {
+        f"{group}/{version}{suffix}".removeprefix("/")
+        for group, kinds in shipped().items()
+        for kind in kinds
+        for version in versions_served(group, kind, flux if product_of(group) is FLUX else kubernetes)
+        if group.endswith(".fluxcd.io") or "alpha" not in version
+        for suffix in ("", f"/{kind}")
+    }
 
 
 def _apis_of(crd: Data) -> Iterator[str]:
