@@ -5,10 +5,13 @@ from __future__ import annotations
 from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.helm.release import FLUX_HELM
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference, shown
-from bot.core.source.values import list_at, value_at
+from bot.core.source.values import Field, list_at, mapping_at, value_at
 
 FLUX_IMAGES = "image.toolkit.fluxcd.io"
 FLUX_EXTENSIONS = "source.extensions.fluxcd.io"
+
+_REF_KEYS = {"apiVersion", "kind", "name", "namespace", "optional", "key", "valuesKey", "targetPath", "literal"}
+_REF_KEYS |= {"alias", "readyExpr", "matchLabels", "filter"}
 
 
 def is_flux_group(group: str) -> bool:
@@ -22,6 +25,13 @@ def is_release(rendered: Object) -> bool:
 
 def is_suspended(rendered: Object) -> bool:
     return value_at(rendered.data, "spec", "suspend") is True
+
+
+def is_malformed_ref(holder: Object, ref: Field) -> bool:
+    """Whether a key of a `sourceRef` or the like is misspelt or indented too little, which another rule reports."""
+    around = mapping_at(holder.data, *ref[: -2 if isinstance(ref[-1], int) else -1])
+    is_misindented = "namespace" in around or "optional" in around or "valuesKey" in around
+    return is_misindented or not mapping_at(holder.data, *ref).keys() <= _REF_KEYS
 
 
 def creates_namespace(release: Object) -> bool:

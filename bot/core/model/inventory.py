@@ -21,7 +21,7 @@ from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
 from bot.core.model.flux_objects import is_flux_group, is_release
 from bot.core.model.key import LOCAL, ObjectKey, object_key, target_of
-from bot.core.model.makers import ANY, made_at_bootstrap, made_by
+from bot.core.model.makers import ANY, PRODUCTS, made_at_bootstrap, made_by
 from bot.core.model.unseen_parts import DATA_KINDS, UnseenParts
 from bot.core.source.tree import Tree
 from bot.core.source.values import leaves
@@ -72,7 +72,8 @@ class _KindIndex:
     def __init__(self) -> None:
         self.present: dict[ObjectKey, Object | None] = {}
         self.by_name: dict[str, list[ObjectKey]] = defaultdict(list)
-        self.by_namespace: dict[str, list[ObjectKey]] = defaultdict(list)
+        self.names: dict[ObjectKey, list[str]] = defaultdict(list)
+        """By their key without the name."""
         self.patterns: dict[str, dict[tuple[str, str], Object | None]] = defaultdict(dict)
         """The namespace and name of those that are not known exactly. By their name, or `ANY` if that is not known."""
 
@@ -96,8 +97,11 @@ class Inventory:
 
     def key_for(self, group: str, kind: str, namespace: str, name: str, target: str = LOCAL) -> ObjectKey:
         """The key of an object that another names. The namespace is dropped if the kind has none."""
-        is_global = self._catalog.scope(f"{group}/", kind) is Scope.CLUSTER
-        return ObjectKey(target, group, kind, "" if is_global else namespace, name)
+        return ObjectKey(target, group, kind, namespace if self.is_namespaced(group, kind) else "", name)
+
+    def is_namespaced(self, group: str, kind: str) -> bool:
+        """Also true of a kind that nothing defines."""
+        return self._catalog.scope(f"{group}/", kind) is not Scope.CLUSTER
 
     def of_kind(self, group: str, kind: str) -> list[Object]:
         return [each for each in self._by_kind.get(kind, ()) if each.group == group]
@@ -118,10 +122,14 @@ class Inventory:
         """Whether `look_up` would answer that it is present."""
         return self.get(key) is not None or key in self._index(key.kind).present
 
+    def source_of(self, key: ObjectKey) -> Object | None:
+        """A present object itself, or else its maker. None if it is not present, or if the cluster starts with it."""
+        return self.get(key) or self._index(key.kind).present.get(key)
+
     def look_up(self, key: ObjectKey, tree: Tree, users: Sequence[Object] = ()) -> Lookup:
         """`tree` is the repository, which is searched only if a build is broken. `users` are those that name it."""
         if self.has(key):
-            source = self.get(key) or self._index(key.kind).present[key]
+            source = self.source_of(key)
             reason = msg("it comes from {}", source.title) if source else msg("the cluster starts with it")
             return Lookup(Likelihood.CERTAIN, reason, source)
         if presumed := self._why_presumed(key):
@@ -146,9 +154,9 @@ class Inventory:
         """The present objects of that kind and name, in any namespace."""
         return self._index(kind).by_name.get(name, [])
 
-    def beside(self, key: ObjectKey) -> list[ObjectKey]:
-        """The present objects of its kind in its namespace."""
-        return [each for each in self._index(key.kind).by_namespace.get(key.namespace, ()) if each[:2] == key[:2]]
+    def names_beside(self, key: ObjectKey) -> list[str]:
+        """The names of the present objects of its kind in its namespace."""
+        return self._index(key.kind).names.get(key._replace(name=""), [])
 
     def below(self, declaration: Object) -> list[Object]:
         """What a Flux Kustomization and its descendants apply."""
@@ -207,13 +215,13 @@ class Inventory:
                     index.present[key] = source
             for key in index.present:
                 index.by_name[key.name].append(key)
-                index.by_namespace[key.namespace].append(key)
+                index.names[key._replace(name="")].append(key.name)
         return index
 
     def _pattern_of(self, key: ObjectKey, source: Object | None) -> tuple[str, str] | None:
         """Its namespace and name, with `ANY` for what is not known. None if it surely exists under its key."""
         namespace, name = (_PLACEHOLDER.sub(ANY, part) for part in (key.namespace, key.name))
-        is_global = self._catalog.scope(f"{key.group}/", key.kind) is Scope.CLUSTER
+        is_global = not self.is_namespaced(key.group, key.kind)
         # A missing or invalid namespace is another rule's finding, and its fix may put the object anywhere.
         if source and (source.in_doubt or not (is_global or NAMESPACE_NAME.fullmatch(namespace))):
             namespace = ANY
@@ -274,7 +282,7 @@ class Inventory:
         """Those of which it is not known what they make."""
         stock = Catalog.stock()
         custom = (each for each in self.objects if stock.scope(each.api_version, each.kind) is None)
-        return [each for each in custom if not any(made_by(each))]
+        return [each for each in custom if each.kind not in PRODUCTS and not any(made_by(each))]
 
 
 inventory_of = once_for_each(Inventory)

@@ -37,7 +37,10 @@ PRODUCTS: dict[str, tuple[Product, ...]] = {
     "SealedSecret": (Product("Secret", "{spec.template.metadata.name}"),),
     "SubnamespaceAnchor": (Product("Namespace"),),
 }
-"""By the kind of the maker. Its API group is left out, since forks and rewrites of an operator keep the kind."""
+"""By the kind of the maker, in any API group, since forks of an operator keep the kind.
+
+A custom resource with no row is taken to make whatever it names, and whatever is named after it.
+"""
 
 _STOCK_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 _FIELD = re.compile(r"\{([\w.]+)\}")

@@ -13,12 +13,12 @@ from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Cluster, Failure, MissingPath
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, Reference
+from bot.core.kube.schemas.spelling import nearest_path
 from bot.core.message import Message, msg
 from bot.core.model.flux_objects import is_flux_group, is_release, owner_id
 from bot.core.model.key import ObjectKey, release_namespace
 from bot.core.model.makers import made_by
 from bot.core.model.manifests import files_that_may_hold
-from bot.core.rules.shared.paths import respelt
 from bot.core.source.tree import ROOT, File, Tree, is_within
 from bot.core.source.values import list_at, mapping_at, text_at
 
@@ -174,8 +174,8 @@ def _cuts_short(failure: Failure) -> bool:
 def _lacks_file(failure: Failure) -> bool:
     fault, built = failure.fault, failure.owner.built
     if isinstance(fault, MissingPath):
-        return respelt(fault.path, ROOT, list(fault.artifact.directories)) is None
+        return nearest_path(fault.path, ROOT, list(fault.artifact.directories)) is None
     if isinstance(fault, BlockedStep) and built and fault.obstacle.blocker is not Blocker.UNREADABLE:
         name, artifact = fault.obstacle.name, built.layout.artifact
-        return respelt(name, ROOT, [*artifact.files, *artifact.directories]) in (None, name)
+        return nearest_path(name, ROOT, [*artifact.files, *artifact.directories]) in (None, name)
     return False

@@ -132,7 +132,8 @@ def test_what_something_in_git_makes_is_not_missing(maker):
 
 @pytest.mark.parametrize(("tenant", "expected"), [("default", []), ("other", [f"error {AT_SOURCE}"])])
 def test_a_resource_set_makes_objects_for_its_inputs(tenant, expected):
-    made = "{kind: HelmRepository, metadata: {name: charts, namespace: << inputs.tenant >>}}"
+    metadata = "{name: charts, namespace: << inputs.tenant >>}"
+    made = f"{{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {metadata}}}"
     body = f"spec: {{inputs: [{{tenant: {tenant}}}], resources: [{made}]}}"
     maker = manifest("ResourceSet", "tenants", body=body, api_version="sets.example/v1")
     assert found(apps(release=release(), maker=maker)) == expected

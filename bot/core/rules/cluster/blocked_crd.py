@@ -61,30 +61,30 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
+from bot.core.model.change import ClusterChange
 from bot.core.rules.cluster.support.definitions import Blockage, blockages
-from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.rule import Rule
 
 _MOST_BY_MISTAKE = 2
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    found = list(blockages(cluster))
+    found = blockages(cluster)
     if not _is_habit(found):
         yield from (_finding(each, fleet) for each in found if not _is_bootstrapped(each, cluster, fleet))
 
 
-def check_change(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    earlier = {cluster.name: {each.id for each in cluster.objects} for cluster in base.affected}
-    for cluster in (each for each in head.affected if each.name in earlier):
-        found = list(blockages(cluster))
-        for each in found if _is_habit(found) else ():
-            is_new = earlier[cluster.name].isdisjoint({each.provider.id, each.resource.id})
-            if is_new and not _is_bootstrapped(each, cluster, head):
-                yield _finding(each, head)
+def check_change(change: ClusterChange) -> Iterator[Finding]:
+    cluster, fleet = change.after.cluster, change.after.fleet
+    found = blockages(cluster)
+    for each in found if _is_habit(found) else ():
+        if not any(map(change.earlier, each)) and not _is_bootstrapped(each, cluster, fleet):
+            yield _finding(each, fleet)
 
 
 def _is_habit(found: list[Blockage]) -> bool:
+    """So many are blocked that the cluster must get its CRDs in another way."""
     return len({each.provider for each in found}) > _MOST_BY_MISTAKE
 
 
@@ -105,7 +105,7 @@ def _finding(blockage: Blockage, fleet: Fleet) -> Finding:
     return Finding(
         Consequence.MISTAKE,
         msg("{} blocks {}, which brings its kind", resource.title, provider.title),
-        span_of(fleet.locate.field(resource, ("kind",)), resource),
+        at_field(resource, ("kind",), fleet),
         resource.owner,
         resource.owner.id,
         resource.group,
@@ -120,5 +120,5 @@ RULE = Rule(
     "blocked-crd",
     msg("One unknown kind keeps Flux from applying the rest of a Kustomization."),
     cluster=check,
-    fleet_change=check_change,
+    change=check_change,
 )

@@ -1,6 +1,6 @@
 """Kustomizations or HelmReleases wait for each other, so none of them becomes ready.
 
-The ring may be of `dependsOn` entries alone, or pass through a Kustomization that waits, by `wait` or `healthChecks`,
+The cycle may be of `dependsOn` entries alone, or pass through a Kustomization that waits, by `wait` or `healthChecks`,
 for something that depends on it. A Kustomization that depends on what it applies itself is a warning: it works where
 that exists already, and never starts on a new cluster. Which entry should go is for a person to decide.
 
@@ -47,52 +47,51 @@ Good:
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.message import Message, listing, msg
-from bot.core.rules.cluster.support.waits import Reason, Wait, likely_culprit, rings, waits_in
-from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.cluster.support.waits import Reason, Wait, cycles, waits_in
+from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.rule import Rule
-from bot.core.source.values import value_at
 
 _MOST_STEPS_SHOWN = 8
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     waits = waits_in(cluster)
-    lasting = list(rings([wait for wait in waits if wait.reason is not Reason.CREATION]))
-    stuck = {wait.waiter for ring in lasting for wait in ring}
-    for ring in [*lasting, *rings([wait for wait in waits if wait.waiter not in stuck])]:
-        yield _finding(ring, likely_culprit(ring, waits), fleet)
+    if not any(cycles(waits)):
+        return
+    permanent = list(cycles([wait for wait in waits if wait.reason is not Reason.CREATION]))
+    stuck = {wait.waiter for cycle in permanent for wait in cycle}
+    dependents = Counter(wait.awaited for wait in waits if wait.reason is Reason.DEPENDS_ON)
+    for cycle in [*permanent, *cycles([wait for wait in waits if wait.waiter not in stuck])]:
+        # The wrong entry is likely the `dependsOn` that points at what the fewest others depend on.
+        culprit = min(cycle, key=lambda wait: (wait.reason.value, dependents[wait.awaited], wait.waiter.id))
+        yield _finding(cycle, culprit, fleet)
 
 
-def _finding(ring: list[Wait], culprit: Wait, fleet: Fleet) -> Finding:
-    start, waiter, awaited = ring.index(culprit), culprit.waiter, culprit.awaited
-    others = ring[start + 1 :] + ring[:start]
-    notes = [_in_words(wait) for wait in others[:_MOST_STEPS_SHOWN]]
-    doubts = [
-        msg("{} is suspended", wait.waiter.title)
-        for wait in ring
-        if value_at(wait.waiter.data, "spec", "suspend") or wait.waiter.owner.is_suspended
-    ]
-    if any(wait.reason is Reason.CREATION for wait in ring):
-        doubts.append(msg("this works where they exist already, but a new cluster never starts them"))
+def _finding(cycle: list[Wait], culprit: Wait, fleet: Fleet) -> Finding:
+    start, waiter, awaited = cycle.index(culprit), culprit.waiter, culprit.awaited
+    others, members = cycle[start + 1 :] + cycle[:start], [wait.waiter for wait in cycle]
     message = msg("{} waits for {}, which in turn waits for it", waiter.title, awaited.title)
-    members = listing(sorted({wait.waiter.name for wait in ring}))
+    needs_creation = any(wait.reason is Reason.CREATION for wait in cycle)
     return Finding(
-        Consequence.MISTAKE if doubts else Consequence.FAILURE,
+        Consequence.NOT_READY,
         message if others else msg("{} depends on itself", waiter.title),
-        span_of(fleet.locate.field(waiter, culprit.field), waiter),
+        at_field(waiter, culprit.field, fleet),
         waiter.owner,
-        min(wait.waiter.id for wait in ring),
-        outcome=msg("{} will never become ready", members),
+        min(each.id for each in members),
+        outcome=msg("{} will never become ready", listing(sorted({each.name for each in members}))),
         flux_says=f"dependency '{awaited.namespace}/{awaited.name}' is not ready"
         if culprit.reason is Reason.DEPENDS_ON
         else "health check failed: timeout waiting for",
-        notes=(*notes, *doubts[:1]),
-        help=msg("remove one link of the ring") if others else msg("remove the entry, or name what was meant"),
+        notes=tuple(map(_in_words, others[:_MOST_STEPS_SHOWN])),
+        help=msg("remove one dependency of the cycle") if others else msg("remove the entry, or name what was meant"),
+        doubts=(msg("this works where they exist already, but a new cluster never starts them"),) * needs_creation,
+        suspended_by=tuple(members),
     )
 
 

@@ -36,17 +36,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache, partial
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.message import listing, msg
+from bot.core.model.inventory import inventory_of
 from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
-from bot.core.rules.references.support.census import census_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.schema.support.case import Case
-from bot.core.rules.schema.support.sealed import SOPS, lacks_decryption
 from bot.core.rules.shared.edits import add_setting, written_setting
+from bot.core.rules.shared.sops import SOPS, lacks_decryption
+from bot.core.rules.shared.violations import violations_of
 from bot.core.source.values import leaves, mapping_at, text_at, value_at
 
 # What Flux's guide calls the Secret for each sort of key.
@@ -54,32 +55,35 @@ _USUAL_KEYS = {"age": "sops-age", "pgp": "sops-gpg"}
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    sealed: dict[Kustomization, list[Object]] = defaultdict(list)
-    for each in cluster.objects:
-        if lacks_decryption(each):
-            sealed[each.owner].append(each)
-    for owner, objects in sealed.items():
-        said = {each: _refusal(each, cluster, fleet) for each in objects}
-        objects.sort(key=lambda each: not said[each])
-        place = fleet.locate.spec(owner, ("spec",))
-        homes = listing(dict.fromkeys(map(home_of, objects)))
-        fixes = _with_decryption(owner, objects[0], cluster, fleet)
-        for each in objects:
-            silent = () if said[each] else (msg("Flux applies the ciphertext as if it were the value"),)
-            yield Finding(
-                Consequence.FAILURE if said[each] else Consequence.MISTAKE,
-                msg("Kustomization {} has no {}, but {} is encrypted", owner.name, "decryption", each.title),
-                span_of(place, owner),
-                owner,
-                each.id,
-                flux_says=said[each],
-                notes=(msg("SOPS encrypted {}", homes), *(silent if each.api_version == "v1" else ())),
-                help=msg("add {} with {}; a child does not inherit it", "spec.decryption", "provider: sops"),
-                fixes=fixes,
-            )
+    encrypted: dict[Kustomization, list[Object]] = defaultdict(list)
+    for each in filter(lacks_decryption, cluster.objects):
+        encrypted[each.owner].append(each)
+    for owner, objects in encrypted.items():
+        yield from _findings(owner, objects, cluster, fleet)
 
 
-def _refusal(rendered: Object, cluster: Cluster, fleet: Fleet) -> str:
+def _findings(owner: Kustomization, objects: list[Object], cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    said = {each: _refusal(each, cluster) for each in objects}
+    objects = sorted(objects, key=lambda each: not said[each])
+    files = msg("SOPS encrypted {}", listing(dict.fromkeys(map(home_of, objects))))
+    place = cache(lambda: span_of(fleet.locate.spec(owner, ("spec",)), owner))
+    fixes = cache(partial(_with_decryption, owner, objects[0], cluster, fleet))
+    for each in objects:
+        is_silent = not said[each] and each.api_version == "v1"
+        yield Finding(
+            Consequence.FAILURE if said[each] else Consequence.MISTAKE,
+            msg("Kustomization {} has no {}, but {} is encrypted", owner.name, "decryption", each.title),
+            place,
+            owner,
+            each.id,
+            flux_says=said[each],
+            notes=(files, msg("Flux applies the ciphertext as if it were the value")) if is_silent else (files,),
+            help=msg("add {} with {}; a child does not inherit it", "spec.decryption", "provider: sops"),
+            fixes=fixes,
+        )
+
+
+def _refusal(rendered: Object, cluster: Cluster) -> str:
     """What Flux says. Empty if it applies the ciphertext."""
     values = leaves(mapping_at(rendered.printed.data, "data"))
     is_secret = (rendered.api_version, rendered.kind) == ("v1", "Secret")
@@ -87,11 +91,12 @@ def _refusal(rendered: Object, cluster: Cluster, fleet: Fleet) -> str:
     if is_secret and any(text_at(value).startswith("ENC[") for _, value in values):
         needs = "configuring decryption is required for this secret to be reconciled"
         return f"{rendered.reference} is SOPS encrypted, {needs}"
-    case = Case.of(rendered, cluster, fleet)
-    return next((each.flux_says for each in (case.misfits if case else ()) if each.field == SOPS and each.certain), "")
+    return next(
+        (each.flux_says for each in violations_of(rendered, cluster) if each.field == SOPS and each.certain), ""
+    )
 
 
-def _with_decryption(owner: Kustomization, sealed: Object, cluster: Cluster, fleet: Fleet) -> tuple[Fix, ...]:
+def _with_decryption(owner: Kustomization, encrypted: Object, cluster: Cluster, fleet: Fleet) -> tuple[Fix, ...]:
     """The key's Secret must be in the Kustomization's own namespace."""
     known = [
         settings
@@ -100,13 +105,13 @@ def _with_decryption(owner: Kustomization, sealed: Object, cluster: Cluster, fle
     ]
     title = msg("decrypt as the other Kustomizations do")
     if not known:
-        names = [name for sort, name in _USUAL_KEYS.items() if value_at(sealed.data, *SOPS, sort)]
+        names = [name for sort, name in _USUAL_KEYS.items() if value_at(encrypted.data, *SOPS, sort)]
         known = [{"provider": "sops", "secretRef": {"name": name}} for name in names]
         title = msg("decrypt with the key in the Secret {}", listing(names))
     if not isinstance(owner.declaration, Object) or not known or any(each != known[0] for each in known):
         return ()
     edit = add_setting(owner.declaration, "decryption", known[0], fleet)
-    changes = [owner.declaration, *census_of(cluster).below.get(owner.declaration, ())]
+    changes = [owner.declaration, *inventory_of(cluster).below(owner.declaration)]
     return fix_of(title, edit, changes=changes)
 
 

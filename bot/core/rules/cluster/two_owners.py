@@ -29,8 +29,9 @@ Good:
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cache
 
 from bot.core.flux.entry.point import Basis
 from bot.core.flux.fleet import Cluster, Fleet
@@ -38,39 +39,40 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Scope
 from bot.core.message import listing, msg
-from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.model.inventory import inventory_of
+from bot.core.model.key import ObjectKey
+from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.rule import Rule
 from bot.core.source.values import Data, mapping_at, text_at
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    copies: dict[tuple[str, ...], dict[str, Object]] = defaultdict(dict)
+    namesakes = Counter((each.kind, each.name) for each in cluster.objects)
+    copies: dict[ObjectKey, dict[str, Object]] = defaultdict(dict)
     for each in cluster.objects:
-        if place := _place_of(each, cluster):
-            copies[place][each.owner.id] = each
+        if namesakes[each.kind, each.name] > 1 and _is_rewritten(each, cluster) and _has_known_key(each, cluster):
+            copies[inventory_of(cluster).key(each)][each.owner.id] = each
     shared: dict[tuple[object, ...], list[list[Object]]] = defaultdict(list)
     for by_owner in copies.values():
         rivals = list(by_owner.values())
-        if len(rivals) > 1 and (_differ(rivals) or _may_be_pruned(rivals)):
-            shared[_differ(rivals), *sorted(by_owner)].append(rivals)
+        if len(rivals) > 1 and ((differ := _differ(rivals)) or _may_be_pruned(rivals)):
+            shared[differ, *sorted(by_owner)].append(rivals)
     for group in shared.values():
         yield from _findings(group, fleet)
 
 
-def _place_of(rendered: Object, cluster: Cluster) -> tuple[str, ...] | None:
-    """What the API server tells objects apart by. None if that is not known, or Flux does not keep writing it."""
+def _is_rewritten(rendered: Object, cluster: Cluster) -> bool:
+    """Whether Flux applies it again at every interval."""
     owner = rendered.owner
     if rendered.in_doubt or not rendered.is_applied or owner.is_suspended or "ifnotpresent" in rendered.switch("ssa"):
-        return None
-    if owner.is_root and cluster.root.entry.basis is Basis.BY_HAND:
-        return None
-    scope = cluster.catalog.scope(rendered.api_version, rendered.kind)
-    namespace = "" if scope is Scope.CLUSTER else rendered.namespace
-    name = text_at(rendered.data, "metadata", "name")
-    if not name or "$" in namespace or (scope is Scope.NAMESPACED and not namespace):
-        return None
-    server = f"{owner.namespace}/{owner.spec['kubeConfig']}" if owner.spec.get("kubeConfig") else ""
-    return server, rendered.group, rendered.kind, namespace, name
+        return False
+    return not (owner.is_root and cluster.root.entry.basis is Basis.BY_HAND)
+
+
+def _has_known_key(rendered: Object, cluster: Cluster) -> bool:
+    namespace = inventory_of(cluster).key(rendered).namespace
+    lacks_namespace = not namespace and cluster.catalog.scope(rendered.api_version, rendered.kind) is Scope.NAMESPACED
+    return bool(text_at(rendered.data, "metadata", "name")) and "$" not in namespace and not lacks_namespace
 
 
 def _differ(rivals: list[Object]) -> bool:
@@ -103,15 +105,15 @@ def _findings(group: list[list[Object]], fleet: Fleet) -> Iterator[Finding]:
     if not _differ(rivals):
         effect = msg("the copies are alike, but taking it out of one Kustomization can delete it")
     notes = [effect]
-    if homes := sorted({home_of(each) for each in rivals} - {home_of(blamed)}):
-        notes.append(msg("it is also in {}", listing(homes)))
+    if files := sorted({home_of(each) for each in rivals} - {home_of(blamed)}):
+        notes.append(msg("it is also in {}", listing(files)))
     if len(group) > 1:
         notes.append(msg("they also share {}", listing(each[0].title for each in group if each is not rivals)))
-    span = span_of(fleet.locate.field(blamed, ("metadata", "name")), blamed)
+    place = cache(at_field(blamed, ("metadata", "name"), fleet))
     message = msg("{} is applied by Kustomizations {}", blamed.title, listing(sorted(each.owner.id for each in rivals)))
     advice = msg("keep it in one Kustomization")
     for first, *_ in group:
-        yield Finding(Consequence.MISTAKE, message, span, blamed.owner, first.id, notes=(*notes,), help=advice)
+        yield Finding(Consequence.MISTAKE, message, place, blamed.owner, first.id, notes=(*notes,), help=advice)
 
 
 RULE = Rule("two-owners", msg("Both write as one field manager, so neither sees a conflict."), cluster=check)

@@ -46,21 +46,19 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
-
-from msgspec.structs import replace
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
-from bot.core.rules.finding import Consequence, Finding, span_of
-from bot.core.rules.references.support.census import is_judged
-from bot.core.rules.references.support.links import FLUX_IMAGES
+from bot.core.model.flux_objects import FLUX_IMAGES, is_suspended
+from bot.core.model.inventory import inventory_of, is_applied_here
+from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.rule import Rule
-from bot.core.source.tree import Tree
-from bot.core.source.values import Field, holds_unknown, mapping_at, text_at, value_at
+from bot.core.source.tree import YAML_SUFFIXES, File
+from bot.core.source.values import Field, holds_unknown, mapping_at, text_at
 
 _MARKER = re.compile(r'#\s*\{\s*"\$imagepolicy"\s*:\s*"([\w.-]+):([\w.-]+)(:tag)?"')
 _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
@@ -72,49 +70,70 @@ _PATTERN: Field = ("spec", "filterTags", "pattern")
 _EXTRACT: Field = ("spec", "filterTags", "extract")
 
 
+class _Fault(NamedTuple):
+    field: Field
+    message: Message
+    flux_says: str = ""
+    notes: tuple[Message, ...] = ()
+    consequence: Consequence = Consequence.MISTAKE
+
+
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    for policy in cluster.objects:
-        if (policy.group, policy.kind) != (FLUX_IMAGES, "ImagePolicy") or not is_judged(policy):
+    own_tags = cache(lambda: _marked_tags(file for _, file in sorted(cluster.files.items()) if not file.is_foreign))
+    all_tags = cache(lambda: _marked_tags(fleet.tree.yaml_files()))
+    for policy in inventory_of(cluster).of_kind(FLUX_IMAGES, "ImagePolicy"):
+        if not is_applied_here(policy) or holds_unknown(policy.data.get("spec")):
             continue
-        is_known = not holds_unknown(policy.data.get("spec"))
-        if is_known and not value_at(policy.data, "spec", "suspend") and (finding := _judge(policy, cluster, fleet)):
-            yield finding
+        name, fault = (policy.namespace, policy.name), _fault_in_filter(policy)
+        # While a policy is suspended, people set its tags by hand.
+        if not fault and not is_suspended(policy) and (own := own_tags().get(name)) and _fault_with(own, policy):
+            # One tag that fits clears the policy, wherever it is: an overlay may replace the others.
+            fault = _fault_with([*own, *all_tags().get(name, ())], policy)
+        if fault:
+            yield Finding(
+                fault.consequence,
+                fault.message,
+                at_field(policy, fault.field, fleet),
+                policy.owner,
+                policy.id,
+                outcome=msg("{} will never become ready", policy.title)
+                if fault.consequence is Consequence.NOT_READY
+                else None,
+                flux_says=fault.flux_says,
+                notes=fault.notes,
+            )
 
 
-def _judge(policy: Object, cluster: Cluster, fleet: Fleet) -> Finding | None:
-    def finding(field: Field, message: Message, said: str, *notes: Message) -> Finding:
-        span = span_of(fleet.locate.field(policy, field), policy)
-        return Finding(Consequence.MISTAKE, message, span, policy.owner, policy.id, flux_says=said, notes=notes)
-
+def _fault_in_filter(policy: Object) -> _Fault | None:
     pattern, extract = text_at(policy.data, *_PATTERN), text_at(policy.data, *_EXTRACT)
     if (compiled := _compiled(pattern)) is None:
         message = msg("the filter of {} is not a regular expression that Go accepts", policy.title)
-        refused = finding(_PATTERN, message, f"invalid regular expression pattern '{pattern}'")
-        return replace(
-            refused, consequence=Consequence.FAILURE, outcome=msg("{} will never become ready", policy.title)
-        )
+        return _Fault(_PATTERN, message, f"invalid regular expression pattern '{pattern}'", (), Consequence.NOT_READY)
     groups = {*compiled.groupindex, *map(str, range(compiled.groups + 1))}
     if absent := [name for found in _GROUP.finditer(extract) if (name := found[2] or found[3]) and name not in groups]:
-        return finding(_EXTRACT, msg("{} extracts the group {}, which its pattern lacks", policy.title, absent[0]), "")
-    marked = _marked_tags(fleet.tree).get((policy.namespace, policy.name), [])
-    # One tag that fits clears the policy, wherever it is: an overlay may replace the others.
-    if not any(path in cluster.files for _, path in marked):
-        return None
-    sample = msg("it governs the tag {}, in {}", *next(each for each in marked if each[1] in cluster.files))
-    values = [_extracted(match, extract) if extract else tag for tag, _ in marked if (match := compiled.search(tag))]
-    if not values:
-        message = msg("the filter of {} does not match the tag that is in use", policy.title)
-        return finding(_PATTERN, message, "version list argument cannot be empty", sample)
-    order = mapping_at(policy.data, "spec", "policy")
-    if "numerical" in order and not any(map(_NUMBER.fullmatch, values)):
-        message = msg("{} sorts numbers, and {} is not one", policy.title, values[0])
-        return finding(("spec", "policy"), message, f"failed to parse invalid numeric value '{values[0]}'", sample)
-    if "semver" in order and not any(map(_VERSION.fullmatch, values)):
-        message = msg("{} sorts versions, and {} is not one", policy.title, values[0])
-        return finding(("spec", "policy"), message, "unable to determine latest version from provided list", sample)
+        return _Fault(_EXTRACT, msg("{} extracts the group {}, which its pattern lacks", policy.title, absent[0]))
     return None
 
 
+def _fault_with(marked: Sequence[tuple[str, str]], policy: Object) -> _Fault | None:
+    """Set if the policy could select none of these tags, each of which comes with its file."""
+    compiled, extract = _compiled(text_at(policy.data, *_PATTERN)), text_at(policy.data, *_EXTRACT)
+    sample = (msg("it governs the tag {}, in {}", *marked[0]),)
+    values = [_extracted(match, extract) if extract else tag for tag, _ in marked if (match := compiled.search(tag))]
+    if not values:
+        message = msg("the filter of {} does not match the tag that is in use", policy.title)
+        return _Fault(_PATTERN, message, "version list argument cannot be empty", sample)
+    order = mapping_at(policy.data, "spec", "policy")
+    if "numerical" in order and not any(map(_NUMBER.fullmatch, values)):
+        message = msg("{} sorts numbers, and {} is not one", policy.title, values[0])
+        return _Fault(("spec", "policy"), message, f"failed to parse invalid numeric value '{values[0]}'", sample)
+    if "semver" in order and not any(map(_VERSION.fullmatch, values)):
+        message = msg("{} sorts versions, and {} is not one", policy.title, values[0])
+        return _Fault(("spec", "policy"), message, "unable to determine latest version from provided list", sample)
+    return None
+
+
+@lru_cache(maxsize=256)
 def _compiled(pattern: str) -> Any:
     import re2  # type: ignore[import-untyped]  # many runs meet no pattern
 
@@ -134,12 +153,11 @@ def _extracted(match: Any, template: str) -> str:
     return _GROUP.sub(group, template)
 
 
-@once_for_each
-def _marked_tags(tree: Tree) -> dict[tuple[str, str], list[tuple[str, str]]]:
+def _marked_tags(files: Iterable[File]) -> dict[tuple[str, str], list[tuple[str, str]]]:
     """Each policy's tags, with their files."""
     marked = defaultdict(list)
-    for file in tree.yaml_files():
-        for line in file.text.lines if "$imagepolicy" in file.text.chars else ():
+    for file in (each for each in files if each.path.endswith(YAML_SUFFIXES) and "$imagepolicy" in each.text.chars):
+        for line in file.text.lines:
             if (marker := _MARKER.search(line)) and "#" not in (before := line[: marker.start()]):
                 value = before.rstrip().rpartition(" ")[2].strip("\"'").partition("@")[0]
                 tag = value if marker[3] else value.rpartition("/")[2].partition(":")[2]

@@ -33,73 +33,56 @@ Good:
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
-from bot.core.rules.references.support.census import census_of
-from bot.core.rules.references.support.links import Link, Role
+from bot.core.model.inventory import inventory_of
+from bot.core.rules.finding import Consequence, Finding, Fix, at_field, fix_of
+from bot.core.rules.references.support.refs import CONTROLLERS, LOCKDOWN_FLAG, ObjectRef, refs_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import set_field
 from bot.core.source.values import value_at
 
-_FLAG = "no-cross-namespace-refs"
-_CONTROLLERS = {
-    "Kustomization": "kustomize-controller",
-    "HelmRelease": "helm-controller",
-    "ImagePolicy": "image-reflector-controller",
-    "Alert": "notification-controller",
-    "Receiver": "notification-controller",
-}
-
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    census = census_of(cluster)
-    for link in census.links:
-        user, target = link.by, link.target
+    refs, inventory = refs_of(cluster), inventory_of(cluster)
+    for ref in refs.required:
+        user, target = ref.user, ref.target
         if target.namespace == user.namespace:
             continue
-        if is_locked_out(link, cluster):
-            reason = msg("{} runs with {}", _CONTROLLERS[user.kind], f"--{_FLAG}")
+        repository = inventory.get(target) if user.kind == "ImagePolicy" else None
+        if refs.is_locked_out(ref):
+            reason = msg("{} runs with {}", CONTROLLERS[user.kind], f"--{LOCKDOWN_FLAG}")
             said = f"can't access '{target}', cross-namespace references have been blocked"
             if user.kind == "HelmRelease":
                 said = f"cross-namespace references are not allowed: cannot access {target}"
-        elif _is_private(link, cluster):
+        elif repository and not value_at(repository.data, "spec", "accessFrom"):
             reason = msg("the ImageRepository has no {}", "spec.accessFrom")
             said = f"access denied: '{target.namespace}/{target.name}' can't be accessed due to missing ACL labels"
         else:
             continue
-        is_notice, field = link.slot.role is Role.NOTICE, link.beside("namespace")
-        has_own = target._replace(namespace=user.namespace) in census.present and not is_notice
-        edit = set_field(user, field, user.namespace, fleet) if has_own else None
-        title = msg("use the one in {}", user.namespace)
+        is_needed = ref.row.consequence is not Consequence.MISTAKE
+        has_own = is_needed and inventory.has(target._replace(namespace=user.namespace))
         yield Finding(
-            Consequence.MISTAKE if is_notice or value_at(user.data, "spec", "suspend") else Consequence.FAILURE,
+            ref.row.consequence,
             msg("{} is in {}, and may not use {}", user.title, user.namespace, str(target)),
-            span_of(fleet.locate.field(user, field), user),
+            at_field(user, ref.beside("namespace"), fleet),
             user.owner,
             user.id,
             str(target),
-            outcome=msg("{} will never become ready", user.title),
-            flux_says="" if is_notice else said,
+            outcome=msg(ref.row.outcome, user.title),
+            flux_says=said if is_needed else "",
             notes=(reason,),
             help=msg("put both in one namespace"),
-            fixes=fix_of(title, edit, changes=[user], adds_objects=True),
+            fixes=partial(_use_own, ref, fleet) if has_own else (),
         )
 
 
-def is_locked_out(link: Link, cluster: Cluster) -> bool:
-    user = link.by
-    if link.target.namespace == user.namespace or link.slot.role is Role.DEPENDENCY:
-        return False
-    # A shard's controller has flags of its own.
-    is_sharded = value_at(user.data, "metadata", "labels", "sharding.fluxcd.io/key")
-    return not is_sharded and cluster.installation.is_on(_CONTROLLERS.get(user.kind, ""), _FLAG)
-
-
-def _is_private(link: Link, cluster: Cluster) -> bool:
-    repository = census_of(cluster).rendered(link.target) if link.by.kind == "ImagePolicy" else None
-    return repository is not None and not value_at(repository.data, "spec", "accessFrom")
+def _use_own(ref: ObjectRef, fleet: Fleet) -> tuple[Fix, ...]:
+    user = ref.user
+    edit = set_field(user, ref.beside("namespace"), user.namespace, fleet)
+    return fix_of(msg("use the one in {}", user.namespace), edit, changes=[user], adds_objects=True)
 
 
 RULE = Rule(

@@ -1,8 +1,8 @@
 """A Flux object refers to a source, a dependency, a ConfigMap or a Secret that the cluster will not have.
 
 It covers `sourceRef`, `chartRef`, `dependsOn`, `valuesFrom` and its key, `substituteFrom`, `secretRef`, and the
-references of image and notification objects. What bootstrap, a ResourceSet, an ArtifactGenerator, an ExternalSecret,
-a SealedSecret, a Certificate or a reflector makes counts as present.
+references of image and notification objects, also where a chart renders them. What bootstrap, a chart, a ResourceSet,
+an ArtifactGenerator, an ExternalSecret, a SealedSecret, a Certificate or a reflector makes counts as present.
 
 An object may also be made outside Git, so its absence is an error only with evidence: it stands in another namespace,
 under a near spelling, under a kind easily confused with it, under a name that kustomize changed, or in an unlisted
@@ -46,33 +46,30 @@ Good:
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
+from bot.core.model.change import ClusterChange
 from bot.core.rules.finding import Finding
-from bot.core.rules.references.forbidden_reference import is_locked_out
-from bot.core.rules.references.support.census import census_of
-from bot.core.rules.references.support.dangling import check_change, check_cluster
-from bot.core.rules.references.support.late_variables import late_variables
-from bot.core.rules.references.support.links import Link
-from bot.core.rules.references.support.values_key import missing_keys
+from bot.core.rules.references.support.dangling import absent_targets, removed_targets
+from bot.core.rules.references.support.data_refs import late_variables, missing_keys
+from bot.core.rules.references.support.refs import refs_of
 from bot.core.rules.rule import Rule
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    yield from check_cluster(_followed, cluster, fleet)
+    yield from absent_targets(refs_of(cluster).dangling, cluster, fleet)
     yield from missing_keys(cluster, fleet)
     yield from late_variables(cluster, fleet)
 
 
-def _followed(cluster: Cluster) -> list[Link]:
-    return [link for link in census_of(cluster).links if not is_locked_out(link, cluster)]
+def check_change(change: ClusterChange) -> Iterator[Finding]:
+    return removed_targets(refs_of(change.after.cluster).dangling, change)
 
 
 RULE = Rule(
     "missing-reference",
     msg("Flux applies an object whose reference leads nowhere, and it then waits for ever."),
     cluster=check,
-    fleet_change=partial(check_change, _followed),
+    change=check_change,
 )

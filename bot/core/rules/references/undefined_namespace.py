@@ -25,23 +25,28 @@ Good:
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Iterator
 
-from bot.core.flux.fleet import Cluster
+from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
-from bot.core.rules.references.support.census import census_of
-from bot.core.rules.references.support.dangling import check_change, check_cluster
-from bot.core.rules.references.support.links import Link
+from bot.core.model.change import ClusterChange
+from bot.core.rules.finding import Finding
+from bot.core.rules.references.support.dangling import absent_targets, removed_targets
+from bot.core.rules.references.support.refs import refs_of
 from bot.core.rules.rule import Rule
 
 
-def _homes(cluster: Cluster) -> list[Link]:
-    return census_of(cluster).namespace_links
+def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    return absent_targets(refs_of(cluster).dangling_namespaces, cluster, fleet)
+
+
+def check_change(change: ClusterChange) -> Iterator[Finding]:
+    return removed_targets(refs_of(change.after.cluster).dangling_namespaces, change)
 
 
 RULE = Rule(
     "undefined-namespace",
     msg("Flux creates no namespace by itself, and one object without its namespace stops a whole Kustomization."),
-    cluster=partial(check_cluster, _homes),
-    fleet_change=partial(check_change, _homes),
+    cluster=check,
+    change=check_change,
 )

@@ -33,22 +33,22 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.entry.guess import is_manifest
-from bot.core.flux.fleet import Fleet
+from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import FLUX_KUSTOMIZE
 from bot.core.message import msg
+from bot.core.model.inventory import inventory_of
 from bot.core.rules.finding import Consequence, Finding
-from bot.core.rules.references.support.blind_spots import blind_spots_of
-from bot.core.rules.references.support.census import census_of
 from bot.core.rules.references.support.dangling import absences
+from bot.core.rules.references.support.refs import refs_of
 from bot.core.rules.references.support.unlisted import omissions_of
 from bot.core.rules.rule import Rule
 from bot.core.source.location import Location, roots_of
 from bot.core.source.text import Span
-from bot.core.source.tree import ROOT, File, Tree, ancestors, is_within, parent
+from bot.core.source.tree import ROOT, File, Tree, ancestors, parent
 
 _NOT_FOR_FLUX = re.compile(
     r"(^|/)[._]|(^|[/._-])(examples?|samples?|tests|docs?|templates?|archived?|disabled|bootstrap)([/._-]|$)"
@@ -56,31 +56,44 @@ _NOT_FOR_FLUX = re.compile(
 
 
 def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    read = head.files_read
-    added = [file for file in _added_manifests(head.tree, base) if file.path not in read]
-    if not added or any(blind_spots_of(cluster).is_cut_short for cluster in head.affected):
+    if not (unread := _unread_by_path(head, base.tree)):
         return
-    deployed = {directory for path in read for directory in ancestors(path)}
-    hidden = [gap.hides for cluster in head.summaries for gap in cluster.gaps if gap.hides and gap.hides != ROOT]
-    units: dict[str, list[File]] = {}
-    for file in added:
-        unit = [file.path, *(each for each in ancestors(file.path) if each not in deployed)][-1]
-        is_new = unit == file.path or not base.tree.is_directory(unit)
-        is_aside = _NOT_FOR_FLUX.search(posixpath.relpath(file.path, parent(unit)))
-        if is_new and not is_aside and not any(is_within(file.path, each) for each in hidden):
-            units.setdefault(unit, []).append(file)
-    head = head.with_affected(head.entries) if units else head
-    needed = _needed_files(head) if units else set()
-    for unit, found in units.items():
-        files = [file for file in found if not _is_excluded(file, head)]
-        if files and needed.isdisjoint(file.path for file in files) and (finding := _finding(unit, files, head)):
+    clusters = head.clusters  # slow, so only now that there is something to report
+    if any(inventory_of(each).unseen.is_cut_short for each in clusters):
+        return
+    owners = (each for cluster in clusters for each in cluster.kustomizations)
+    artifacts = {each.built.layout.artifact for each in owners if each.built and not each.foreign}
+    needed = _needed_files([file for files in unread.values() for file in files], clusters, head)
+    for path, found in unread.items():
+        files = [file for file in found if any(file.path in artifact.files for artifact in artifacts)]
+        if (
+            files
+            and needed.isdisjoint(each.path for each in files)
+            and (finding := _finding(path, files, clusters, head))
+        ):
             yield finding
 
 
-def _added_manifests(tree: Tree, base: Fleet) -> list[File]:
-    new = [file for file in tree.yaml_files() if file.path not in base.tree.files]
+def _unread_by_path(head: Fleet, base: Tree) -> dict[str, list[File]]:
+    """The new manifests that no build reads, each under its own path or that of the new directory that holds it."""
+    if not (added := [file for file in _added_manifests(head.tree, base) if file.path not in head.files_read]):
+        return {}
+    deployed = {directory for path in head.files_read for directory in ancestors(path)}
+    hidden = {gap.hides for cluster in head.summaries for gap in cluster.gaps if gap.hides and gap.hides != ROOT}
+    found: dict[str, list[File]] = {}
+    for file in added:
+        path = [file.path, *(each for each in ancestors(file.path) if each not in deployed)][-1]
+        is_new = path == file.path or not base.is_directory(path)
+        is_aside = _NOT_FOR_FLUX.search(posixpath.relpath(file.path, parent(path)))
+        if is_new and not is_aside and hidden.isdisjoint((file.path, *ancestors(file.path))):
+            found.setdefault(path, []).append(file)
+    return found
+
+
+def _added_manifests(tree: Tree, base: Tree) -> list[File]:
+    new = [file for file in tree.yaml_files() if file.path not in base.files]
     new = [file for file in new if posixpath.basename(file.path) not in FILE_NAMES and is_manifest(file)]
-    moved = {file.blob.digest for file in base.tree.yaml_files() if file.path not in tree.files} if new else set()
+    moved = {file.blob.digest for file in base.yaml_files() if file.path not in tree.files} if new else set()
     return [file for file in new if file.blob.digest not in moved and _first_object(file)]
 
 
@@ -88,41 +101,32 @@ def _first_object(file: File) -> Location | None:
     return next((root for root in roots_of(file) if root.find("metadata", "name")), None)
 
 
-def _is_excluded(file: File, fleet: Fleet) -> bool:
-    artifacts = {
-        each.built.layout.artifact
-        for cluster in fleet.affected
-        for each in cluster.kustomizations
-        if each.built and not each.foreign
-    }
-    return not any(file.path in artifact.files for artifact in artifacts)
+def _needed_files(files: Sequence[File], clusters: Sequence[Cluster], fleet: Fleet) -> set[str]:
+    """Those for which a missing reference is reported instead."""
+    words = {word for file in files for word in re.findall(r"[\w.-]+", file.text.chars)}
+    needed = set[str]()
+    for cluster in clusters:
+        refs = refs_of(cluster)
+        named = (ref for ref in (*refs.dangling, *refs.dangling_namespaces) if ref.target.name in words)
+        needed.update(each.evidence.unlisted for each in absences(named, cluster, fleet))
+    return needed
 
 
-def _needed_files(fleet: Fleet) -> set[str]:
-    """Unlisted files that a missing reference already points to."""
-    return {
-        absence.evidence.unlisted
-        for cluster in fleet.affected
-        for absence in absences(census_of(cluster).links + census_of(cluster).namespace_links, cluster, fleet)
-        if absence.evidence
-    }
-
-
-def _finding(unit: str, files: list[File], fleet: Fleet) -> Finding | None:
+def _finding(path: str, files: list[File], clusters: Sequence[Cluster], fleet: Fleet) -> Finding | None:
     file = min(files, key=lambda each: (FLUX_KUSTOMIZE not in each.text.chars, each.path.count("/"), each.path))
-    omissions = (each for cluster in fleet.affected for each in omissions_of(file.path, cluster, fleet.tree))
-    omission = next((each for each in omissions if parent(each.kustomization) == parent(unit)), None)
-    may_be_read = any(part.may_read_tree for cluster in fleet.affected for part in blind_spots_of(cluster).unseen)
-    if (parent(unit) == ROOT or (may_be_read and unit != file.path)) and not omission:
+    omissions = (each for cluster in clusters for each in omissions_of(file.path, cluster, fleet.tree))
+    omission = next((each for each in omissions if parent(each.kustomization) == parent(path)), None)
+    unseen = (part for cluster in clusters for part in inventory_of(cluster).unseen.parts)
+    if not omission and (parent(path) == ROOT or (path != file.path and any(each.may_read_tree for each in unseen))):
         return None
     kind = (root := _first_object(file)) and root.child("kind")
     return Finding(
         Consequence.MISTAKE,
-        msg("{} is new, and no cluster applies it", unit),
+        msg("{} is new, and no cluster applies it", path),
         kind.span if kind else Span(file.path),
         notes=(msg("{} does not list it", omission.kustomization),) if omission else (),
         help=msg("list it in a kustomization, or give it a Flux Kustomization"),
-        fixes=omission.fixes() if omission else (),
+        fixes=omission.fixes if omission else (),
     )
 
 

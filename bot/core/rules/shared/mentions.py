@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Object
-from bot.core.source.values import Field, leaves, text_at
+from bot.core.memo import once_for_each
+from bot.core.source.values import Field, text_at, value_at
 
 _KINDS = {
     "serviceaccount": "ServiceAccount",
@@ -39,24 +43,48 @@ class Mention(Struct, frozen=True):
 
 
 def mentions_by(rendered: Object) -> Iterator[Mention]:
-    for field, value in leaves(rendered.data):
-        if isinstance(value, str) and field != ("metadata", "name") and (kind := _kind_named(rendered, field)):
-            stated = text_at(rendered.data, *field[:-1], "namespace") if field[-1] == "name" else ""
-            yield Mention(rendered, field, kind, value, stated or rendered.namespace)
+    return filter(None, (_mention(rendered, field, text) for field, text in _possible_names(rendered.data)))
 
 
 def mentions_of(target: Object, cluster: Cluster) -> list[Mention]:
     """In any namespace. A generated object is also known by its name without the hash."""
-    names = {target.name, target.stable_name}
-    # Looking through the printed text first is much quicker than walking every object.
-    likely = [each for each in cluster.objects if target.stable_name in each.printed.text or _has_variables(each)]
-    found = (mention for each in likely if each is not target for mention in mentions_by(each))
-    return [mention for mention in found if mention.kind == target.kind and mention.name in names]
+    names = dict.fromkeys((target.name, target.stable_name))
+    places = (place for name in names for place in _places_by_text(cluster).get(name, ()))
+    found = (_mention(user, field, text) for user, field, text in places if user is not target)
+    return [mention for mention in found if mention and mention.kind == target.kind]
 
 
-def _has_variables(rendered: Object) -> bool:
-    """A CRD is large, and has them only in its descriptions."""
-    return rendered.kind != "CustomResourceDefinition" and "${" in rendered.printed.text
+@once_for_each
+def _places_by_text(cluster: Cluster) -> dict[str, list[tuple[Object, Field, str]]]:
+    places = defaultdict(list)
+    for each in cluster.objects:
+        # A CRD is large, and names another object only for its conversion webhook.
+        is_crd = each.kind == "CustomResourceDefinition"
+        data = {"spec": {"conversion": value_at(each.data, "spec", "conversion")}} if is_crd else each.data
+        for field, text in _possible_names(data):
+            places[text].append((each, field, text))
+    return places
+
+
+def _possible_names(data: Any, field: Field = ()) -> Iterator[tuple[Field, str]]:
+    for step, child in data.items() if isinstance(data, dict) else enumerate(data):
+        if isinstance(child, dict | list):
+            yield from _possible_names(child, (*field, step))
+        elif isinstance(child, str) and (isinstance(step, int) or step == "name" or _kind_of_key(step)):
+            yield (*field, step), child
+
+
+def _mention(user: Object, field: Field, name: str) -> Mention | None:
+    if field == ("metadata", "name") or not (kind := _kind_named(user, field)):
+        return None
+    stated = text_at(user.data, *field[:-1], "namespace") if field[-1] == "name" else ""
+    return Mention(user, field, kind, name, stated or user.namespace)
+
+
+@lru_cache(maxsize=4096)
+def _kind_of_key(key: str) -> str:
+    found = _KEY.search(key.lower())
+    return _KINDS[found[1]] if found else ""
 
 
 def _kind_named(rendered: Object, field: Field) -> str:
@@ -67,5 +95,4 @@ def _kind_named(rendered: Object, field: Field) -> str:
         if keys[-2] == "dependsOn":
             return rendered.kind
         keys.pop()
-    found = _KEY.search(keys[-1].lower()) if not {"labels", "annotations", "data", "selector"} & set(keys) else None
-    return _KINDS[found[1]] if found else ""
+    return "" if {"labels", "annotations", "data", "selector"} & set(keys) else _kind_of_key(keys[-1])

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bot.core.flux.fleet import Cluster
-from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
-from bot.core.flux.resource_sets.member import OPERATOR
+from bot.core.flux.helm.release import FLUX_HELM
+from bot.core.flux.objects import FLUX_SOURCES, Kustomization, MadeObject, Object, Reference
 from bot.core.kube.schemas.catalog import Catalog
-from bot.core.model.flux_objects import dependencies_of, is_release
-from bot.core.rules.references.support.blind_spots import blind_spots_of
-from bot.core.rules.references.support.census import census_of, is_judged
-from bot.core.rules.references.support.makers import chart_of
+from bot.core.memo import once_for_each
+from bot.core.model.flux_objects import chart_of, dependencies_of, is_flux_group, is_release
+from bot.core.model.inventory import inventory_of, is_applied_here
 from bot.core.source.values import Data, text_at, value_at
 
 # The charts whose name is not the first word of their API group.
@@ -34,15 +33,22 @@ class Blockage(NamedTuple):
     """The CRD, or the HelmRelease that installs it."""
 
 
-def blockages(cluster: Cluster) -> Iterator[Blockage]:
+@once_for_each
+def blockages(cluster: Cluster) -> list[Blockage]:
     """At most one for each Kustomization and API group."""
+    return list(_blockages(cluster))
+
+
+def _blockages(cluster: Cluster) -> Iterator[Blockage]:
     users: dict[tuple[Kustomization, str], list[Object]] = defaultdict(list)
     for each in cluster.objects:
-        is_flux = each.group.endswith((".fluxcd.io", OPERATOR))
-        is_custom = "." in each.group and not is_flux and not Catalog.stock().scope(each.api_version, each.kind)
-        if is_custom and is_judged(each) and not isinstance(each, MadeObject):
+        if "." not in each.group or is_flux_group(each.group) or isinstance(each, MadeObject):
+            continue
+        if not Catalog.stock().scope(each.api_version, each.kind) and is_applied_here(each):
             users[each.owner, each.group].append(each)
-    if not users or any("crd" in each.id.lower() for each in blind_spots_of(cluster).unseen):
+    # An unseen part with "crd" in its name may bring any of them in time. `_providers` weighs the charts.
+    unseen = inventory_of(cluster).unseen.parts if users else []
+    if not users or any("crd" in each.id.lower() and not each.is_chart for each in unseen):
         return
     providers, owners = _providers(cluster), {each.id: each for each in cluster.kustomizations}
     for (owner, group), resources in users.items():
@@ -60,17 +66,18 @@ def blockages(cluster: Cluster) -> Iterator[Blockage]:
 
 def _providers(cluster: Cluster) -> dict[str, list[Object]]:
     """By `Kind.group`; and by their chart, the HelmReleases that were not rendered."""
-    providers = defaultdict(list)
+    providers, inventory = defaultdict(list), inventory_of(cluster)
     rendered = {each.declaration: each for each in cluster.releases if each.objects is not None}
     for each in cluster.objects:
         if each.kind == "CustomResourceDefinition":
             providers[_kind_of(each.data)].append(each)
-        elif (release := rendered.get(each)) and release.is_for_this_cluster:
+    for each in inventory.of_kind(FLUX_HELM, "HelmRelease"):
+        if (release := rendered.get(each)) and release.is_for_this_cluster:
             for crd in release.crds + release.first_crds:
                 providers[_kind_of(crd)].append(each)
-        elif is_release(each) and value_at(each.data, "spec", "install", "crds") != "Skip":
-            source = Reference.read(value_at(each.data, "spec", "chartRef"), each.namespace)
-            providers[chart_of(each, census_of(cluster).rendered(source))].append(each)
+        elif value_at(each.data, "spec", "install", "crds") != "Skip":
+            named = Reference.read(value_at(each.data, "spec", "chartRef"), each.namespace)
+            providers[chart_of(each, inventory.get(inventory.key_for(FLUX_SOURCES, *named)))].append(each)
     return providers
 
 

@@ -1,22 +1,23 @@
-"""What each Kustomization and HelmRelease waits for, and the rings in that."""
+"""What each Kustomization and HelmRelease waits for, and the cycles in that."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
-from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster
-from bot.core.flux.objects import MadeObject, Object, Reference
-from bot.core.model.flux_objects import is_release
-from bot.core.rules.references.support.census import census_of, is_judged
-from bot.core.rules.references.support.links import Link, Role
-from bot.core.source.values import Field, list_at, text_at, value_at
+from bot.core.flux.helm.release import FLUX_HELM
+from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, Reference
+from bot.core.model.flux_objects import is_malformed_ref, is_release
+from bot.core.model.inventory import inventory_of, is_applied_here
+from bot.core.source.values import Field, list_at, mapping_at, text_at, value_at
+
+_State = tuple[Object, bool]
+"""A Kustomization or a release that is ready (True), or that has only applied its objects (False)."""
 
 
 class Reason(Enum):
@@ -27,12 +28,6 @@ class Reason(Enum):
     """Its parent has to apply it first. That is no obstacle where it exists already."""
 
 
-class State(NamedTuple):
-    of: Object
-    is_ready: bool
-    """Otherwise it has only applied its objects."""
-
-
 class Wait(Struct, frozen=True):
     waiter: Object
     awaited: Object
@@ -41,68 +36,72 @@ class Wait(Struct, frozen=True):
 
 
 def waits_in(cluster: Cluster) -> list[Wait]:
-    census = census_of(cluster)
-    nodes = {each.reference: each for each in cluster.objects if _is_node(each)}
-    waits = [
-        Wait(link.by, nodes[link.target], Reason.DEPENDS_ON, link.field)
-        for link in census.links
-        if link.slot.role is Role.DEPENDENCY and link.target in nodes and nodes.get(link.by.reference) is link.by
-        if _needs_ready(link, cluster)
-    ]
+    inventory = inventory_of(cluster)
+    found = (*inventory.of_kind(FLUX_KUSTOMIZE, "Kustomization"), *inventory.of_kind(FLUX_HELM, "HelmRelease"))
+    nodes = {each.reference: each for each in found if _is_node(each)}
+    waits = [wait for node in nodes.values() for wait in _dependencies(node, nodes, cluster)]
     for node in nodes.values():
         declaration = node.owner.declaration
         parent = nodes.get(declaration.reference) if isinstance(declaration, Object) else None
         if parent and parent is not node:
             # Whoever applied the root by hand usually applied the objects beside it too.
             waits += [] if node.owner.is_root else [Wait(node, parent, Reason.CREATION)]
-            is_skipped = "ifnotpresent" in node.switch("ssa") or isinstance(node, MadeObject)
-            if value_at(parent.data, "spec", "wait") is True and not is_skipped and _checks_ready(parent, node):
+            if parent.data["spec"].get("wait") is True and _is_health_checked(node) and _checks_ready(parent, node):
                 waits.append(Wait(parent, node, Reason.HEALTH, ("spec", "wait")))
-        checks = [] if value_at(node.data, "spec", "wait") else list_at(node.data, "spec", "healthChecks")
-        for position, check in enumerate(checks):
+        spec = node.data["spec"]
+        for position, check in enumerate([] if spec.get("wait") else list_at(spec, "healthChecks")):
             checked = nodes.get(Reference.read(check, ""))
             if checked and checked is not node and _checks_ready(node, checked):
                 waits.append(Wait(node, checked, Reason.HEALTH, ("spec", "healthChecks", position, "name")))
     return waits
 
 
-def rings(waits: Sequence[Wait]) -> Iterator[list[Wait]]:
-    """Rings that share a member give only one, since one wrong entry usually closes them all."""
-    needs: dict[State, dict[State, Wait | None]] = defaultdict(dict)
-    for wait in waits:
-        start = State(wait.waiter, wait.reason is Reason.HEALTH)
-        needs[start][State(wait.awaited, wait.reason is not Reason.CREATION)] = wait
-        needs[State(wait.waiter, True)][State(wait.waiter, False)] = None
-    while cycle := _cycle(needs):
-        ring = [step for start, end in pairwise(cycle) if (step := needs[start][end])]
-        yield ring
-        for state in cycle:
-            needs.pop(state, None)
-
-
-def likely_culprit(ring: Sequence[Wait], waits: Sequence[Wait]) -> Wait:
-    """The `dependsOn` entry that points away from the foundations: at what the fewest others depend on."""
-    dependents = Counter(wait.awaited for wait in waits if wait.reason is Reason.DEPENDS_ON)
-    return min(ring, key=lambda wait: (wait.reason.value, dependents[wait.awaited], wait.waiter.id))
-
-
-def _cycle(needs: dict[State, dict[State, Wait | None]]) -> list[State]:
-    try:
-        TopologicalSorter(needs).prepare()
-    except CycleError as error:
-        return list(reversed(error.args[1]))
-    return []
+def cycles(waits: Sequence[Wait]) -> Iterator[list[Wait]]:
+    """Cycles that share a member give only one, since one wrong entry usually closes them all."""
+    needed_by: dict[_State, dict[_State, Wait | None]] = defaultdict(dict)
+    awaited = {wait.awaited for wait in waits}
+    for wait in (each for each in waits if each.waiter in awaited):
+        needed_by[wait.waiter, False][wait.waiter, True] = None
+        needed_by[wait.awaited, wait.reason is not Reason.CREATION][wait.waiter, wait.reason is Reason.HEALTH] = wait
+    # One depth-first search finds them all. graphlib would start again for each.
+    seen = set[_State]()
+    for start in list(needed_by):
+        path = {} if start in seen else {start: iter(needed_by[start])}
+        while path:
+            seen.add(last := next(reversed(path)))
+            if (state := next(path[last], None)) is None:
+                path.popitem()
+            elif state in path:
+                members = [state]
+                while state in path:
+                    members.append(path.popitem()[0])
+                yield [step for waiter, needed in pairwise(members) if (step := needed_by[needed][waiter])]
+            elif state not in seen:
+                path[state] = iter(needed_by.get(state, ()))
 
 
 def _is_node(rendered: Object) -> bool:
     is_placed = text_at(rendered.data, "metadata", "namespace") and text_at(rendered.data, "metadata", "name")
-    return (rendered.is_flux_kustomization or is_release(rendered)) and bool(is_placed) and is_judged(rendered)
+    return bool(is_placed and mapping_at(rendered.data, "spec")) and is_applied_here(rendered)
 
 
-def _needs_ready(link: Link, cluster: Cluster) -> bool:
-    controller = "helm-controller" if is_release(link.by) else "kustomize-controller"
-    is_additive = cluster.installation.gate(controller, "AdditiveCELDependencyCheck")
-    return bool(is_additive) or not value_at(link.by.data, *link.beside("readyExpr"))
+def _dependencies(node: Object, nodes: dict[Reference, Object], cluster: Cluster) -> Iterator[Wait]:
+    for position, entry in enumerate(list_at(node.data, "spec", "dependsOn")):
+        field, named = ("spec", "dependsOn", position), Reference.read(entry, node.namespace)
+        awaited = nodes.get(named._replace(kind=node.kind)) if named.kind in ("", node.kind) else None
+        if awaited and not is_malformed_ref(node, field) and _needs_ready(node, entry, cluster):
+            yield Wait(node, awaited, Reason.DEPENDS_ON, (*field, "name"))
+
+
+def _needs_ready(node: Object, entry: object, cluster: Cluster) -> bool:
+    """A `readyExpr` replaces the check for readiness, unless a feature gate makes it an addition."""
+    controller = "helm-controller" if is_release(node) else "kustomize-controller"
+    return not value_at(entry, "readyExpr") or bool(cluster.installation.gate(controller, "AdditiveCELDependencyCheck"))
+
+
+def _is_health_checked(child: Object) -> bool:
+    """`wait` covers only what the Kustomization itself keeps applying."""
+    return not isinstance(child, MadeObject) and "ifnotpresent" not in child.switch("ssa")
 
 
 def _checks_ready(parent: Object, child: Object) -> bool:

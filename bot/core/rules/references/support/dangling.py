@@ -1,140 +1,170 @@
-"""Weighs each reference that leads nowhere: what speaks for a mistake, and what may still supply the object."""
+"""Weighs each reference that leads nowhere: the evidence of a mistake, against what may still supply the object.
+
+Anything may be made outside Git, so absence alone is no error. From the strongest evidence to the weakest:
+
+1. The base has the object, and the change takes it away: `removed_targets`.
+2. The object is there, and lacks the key that is read: `data_refs.py`.
+3. Another stands close by, such as under a near spelling or in another namespace: `evidence.py`.
+4. Such objects are rarely made outside Git, and no unseen part of the cluster could hold it. That is a warning.
+"""
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
-from bot.core.flux.objects import Reference
+from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.objects import Object
+from bot.core.kube.schemas.spelling import is_typo
 from bot.core.message import Message, listing, msg
-from bot.core.model.flux_objects import is_suspended, owner_id
-from bot.core.rules.finding import Consequence, Finding, span_of
-from bot.core.rules.references.support.blind_spots import blind_spots_of
-from bot.core.rules.references.support.census import census_of, is_judged
-from bot.core.rules.references.support.evidence import Evidence, Inquiry
-from bot.core.rules.references.support.links import Link, Role
-from bot.core.rules.references.support.makers import outlives
+from bot.core.model.change import ClusterChange
+from bot.core.model.inventory import Likelihood, inventory_of, is_applied_here
+from bot.core.model.key import ObjectKey
+from bot.core.model.makers import outlives_maker
+from bot.core.model.pruning import is_surely_pruned
+from bot.core.model.unseen_parts import DATA_KINDS
+from bot.core.rules.finding import Consequence, Finding, at_field
+from bot.core.rules.references.reference_table import OutsideGit
+from bot.core.rules.references.support.evidence import Evidence, EvidenceSearch
+from bot.core.rules.references.support.refs import ObjectRef, refs_of
 
-LinksOf = Callable[[Cluster], Iterable[Link]]
-
-_NO_SIGN = Evidence(
-    False,
-    msg("nothing that this cluster applies defines it"),
-    msg("add it, unless it is made outside Git"),
-)
+_INVALID_IN_A_NAME = re.compile(r"[^-.a-z0-9]")
+_MADE_ELSEWHERE = msg("that is unless it is made outside Git")
+_ONLY_ABSENT = Evidence(False, msg("nothing that this cluster applies defines it"), msg("add it, or correct the name"))
 
 
 class Absence(Struct, frozen=True):
-    links: Sequence[Link]
-    evidence: Evidence | None
-    is_certain: bool
+    refs: Sequence[ObjectRef]
+    """Those that name one object."""
+    evidence: Evidence
+    doubts: tuple[Message, ...] = ()
 
 
-def check_cluster(links_of: LinksOf, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    for absence in absences(links_of(cluster), cluster, fleet):
-        yield from _findings(absence, fleet)
+def absent_targets(dangling: Iterable[ObjectRef], cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    for absence in absences(dangling, cluster, fleet):
+        yield from _findings(absence, cluster, fleet)
 
 
-def check_change(links_of: LinksOf, head: Fleet, base: Fleet) -> Iterator[Finding]:
-    """A removal may turn a doubt into an error. Both stand at one place, and so are shown as one."""
-    earlier = {cluster.name: cluster for cluster in base.affected}
-    for cluster in head.affected:
-        if before := earlier.get(cluster.name):
-            lost = [link for link in links_of(cluster) if census_of(before).present.get(link.target)]
-            for absence in absences(lost, cluster, head):
-                if not absence.is_certain and (removed := _removal(absence, cluster, before)):
-                    yield from _findings(removed, head)
+def removed_targets(dangling: Iterable[ObjectRef], change: ClusterChange) -> Iterator[Finding]:
+    """A removal may turn a warning of `absent_targets` into an error. Both stand at one place, and are shown as one."""
+    cluster, fleet = change.after.cluster, change.after.fleet
+    for refs in _by_target(dangling):
+        gone = inventory_of(change.before.cluster).source_of(refs[0].target)
+        if not gone or not is_applied_here(gone) or (not change.later(gone) and change.why_unseen(gone)):
+            continue
+        absence = _weighed(refs, cluster, fleet)
+        is_error_already = absence and not absence.doubts and refs[0].row.consequence is not Consequence.MISTAKE
+        if is_error_already or (not absence and _likelihood(refs, cluster, fleet)[0] >= Likelihood.PRESUMED):
+            continue
+        note = msg("this change takes it out of the cluster; it came from {}", _origin(gone))
+        advice = msg("keep it, or change what still needs it")
+        evidence = replace(absence.evidence if absence else _ONLY_ABSENT, note=note, help=advice)
+        doubts = tuple(_removal_doubts(refs[0].target, gone, change))
+        yield from _findings(Absence(refs, evidence, doubts), cluster, fleet)
 
 
-def absences(links: Iterable[Link], cluster: Cluster, fleet: Fleet) -> Iterator[Absence]:
-    census, blind = census_of(cluster), blind_spots_of(cluster)
-    wanted: dict[tuple[Reference, Role], list[Link]] = defaultdict(list)
-    for link in links:
-        if link.target not in census.present:
-            wanted[link.target, link.slot.role].append(link)
-    for (target, _), group in wanted.items():
-        if not census.may_have(target) and not blind.hides_in_tree(target, fleet.tree):
-            yield _weighed(sorted(group, key=lambda link: (home_of(link.by), link.by.position)), cluster, fleet)
+def absences(dangling: Iterable[ObjectRef], cluster: Cluster, fleet: Fleet) -> Iterator[Absence]:
+    """Those that are worth a finding."""
+    return filter(None, (_weighed(refs, cluster, fleet) for refs in _by_target(dangling)))
 
 
-def _weighed(links: Sequence[Link], cluster: Cluster, fleet: Fleet) -> Absence:
-    target, role, blind = links[0].target, links[0].slot.role, blind_spots_of(cluster)
-    evidence = Inquiry(links, cluster, fleet).best_evidence()
-    if evidence is None:
-        is_worth_a_word = role in (Role.SOURCE, Role.DEPENDENCY) and not blind.may_hold(target)
-        return Absence(links, _NO_SIGN if is_worth_a_word else None, False)
-    is_asked_for = census_of(cluster).may_be_asked_for(target)
-    is_expected = is_asked_for or blind.probably_hold(target, {home_of(link.by) for link in links})
-    if (is_expected and not evidence.is_strong) or (
-        is_asked_for and role is not Role.NAMESPACE and not evidence.unlisted
-    ):
-        return Absence(links, None, False)
-    if is_expected:
-        evidence = replace(evidence, note=msg("{}; but something that was not seen may make it", evidence.note))
-    return Absence(links, evidence, evidence.is_strong and not is_expected and role is not Role.NOTICE)
+def _by_target(dangling: Iterable[ObjectRef]) -> Iterator[list[ObjectRef]]:
+    """The first of each list is the one at which the finding stands: in Git rather than in a chart."""
+    groups = defaultdict(list)
+    for ref in dangling:
+        groups[ref.target, ref.row.outside_git, ref.row.consequence is Consequence.MISTAKE].append(ref)
+    for refs in groups.values():
+        yield sorted(refs, key=lambda ref: (isinstance(ref.user, ChartObject), home_of(ref.user), ref.user.position))
 
 
-def _removal(absence: Absence, cluster: Cluster, before: Cluster) -> Absence | None:
-    link, blind = absence.links[0], blind_spots_of(cluster)
-    gone = census_of(before).present[link.target]
-    assert gone
-    lineage = list(gone.owner.lineage())
-    built = {each.id for each in cluster.kustomizations if each.built}
-    declared = {owner_id(each) for each in cluster.objects if each.is_flux_kustomization}
-    if any(each.id in blind.broken or each.id in declared - built for each in lineage):
-        return None  # it is only out of sight
-    if not is_judged(gone):
+def _weighed(refs: Sequence[ObjectRef], cluster: Cluster, fleet: Fleet) -> Absence | None:
+    target, inventory = refs[0].target, inventory_of(cluster)
+    evidence = EvidenceSearch(refs, cluster, fleet).best()
+    if not evidence and (refs[0].row.outside_git is not OutsideGit.RARELY or inventory.why_it_may_be_unseen(target)):
         return None
-    known = {each.id for each in blind_spots_of(before).unseen}
-    may_have_moved = blind.is_partial or any(each.id not in known for each in blind.that_may_hold(link.target))
-    stays = outlives(link.target, gone)
-    note = msg("this change takes it out of the cluster; it came from {}", home_of(gone))
-    if stays:
-        note = msg("{}, and may not be deleted, so perhaps only a new cluster will lack it", note)
-    # With a chart or an operator that speaks of it, the change may be handing it over.
-    is_handed_over = [census_of(each).may_be_asked_for(link.target) for each in (before, cluster)] == [False, True]
-    is_certain = not (stays or may_have_moved or is_handed_over or link.slot.role is Role.NOTICE)
-    advice = msg("keep it, or change what still needs it")
-    evidence = replace(absence.evidence or _NO_SIGN, note=note, help=advice)
-    return Absence(absence.links, evidence, is_certain)
+    evidence = evidence or _ONLY_ABSENT
+    likelihood, reason = _likelihood(refs, cluster, fleet)
+    if likelihood < Likelihood.LIKELY:
+        return Absence(refs, evidence, () if evidence.is_strong else (_MADE_ELSEWHERE,))
+    # Values that name a Secret are a better sign that something makes it than a near name is of a mistake.
+    is_asked_for = target.kind in DATA_KINDS and inventory.asker_of(target) and not evidence.unlisted
+    if likelihood > Likelihood.LIKELY or not evidence.is_strong or is_asked_for:
+        return None
+    return Absence(refs, evidence, (msg("it may exist all the same: {}", reason),))
 
 
-def _findings(absence: Absence, fleet: Fleet) -> Iterator[Finding]:
+def _likelihood(refs: Sequence[ObjectRef], cluster: Cluster, fleet: Fleet) -> tuple[Likelihood, Message]:
+    """An object with a misspelt kind or an invalid name counts as the target, since that fault is the one cause."""
+    target, inventory = refs[0].target, inventory_of(cluster)
+    found = inventory.look_up(target, fleet.tree, [ref.user for ref in refs])
+    is_misspelt = any(inventory.named(kind, target.name) for kind in inventory.kinds if is_typo(kind, target.kind))
+    is_invalid = any(map(_INVALID_IN_A_NAME.search, refs_of(cluster).speller(target).mistyped_as(target.name)))
+    return Likelihood.PRESUMED if is_misspelt or is_invalid else found.likelihood, found.reason
+
+
+def _origin(gone: Object) -> str | Message:
+    return msg("the chart of {}", gone.maker.title) if isinstance(gone, ChartObject) else home_of(gone)
+
+
+def _removal_doubts(target: ObjectKey, gone: Object, change: ClusterChange) -> Iterator[Message]:
+    """`gone` is the base's object, or its maker."""
+    before, after = inventory_of(change.before.cluster), inventory_of(change.after.cluster)
+    is_made = before.key(gone) != target
+    # A maker that stays and now makes something else deletes what it made before.
+    is_deleted = (is_made and change.later(gone)) or is_surely_pruned(gone, change)
+    if not is_deleted or (is_made and outlives_maker(target, gone)):
+        yield msg("it may not be deleted, so perhaps only a new cluster will lack it")
+    known = {each.id for each in before.unseen.parts}
+    if after.unseen.is_partial:
+        yield msg("it may have moved to a part of the cluster that is kept elsewhere")
+    elif new := next((each for each in after.unseen.that_may_hold(target) if each.id not in known), None):
+        yield msg("it may have moved: {}", new.reason)
+    elif (asker := after.asker_of(target)) and not before.asker_of(target):
+        yield msg("{} now names it, and may take it over", asker.title)
+    if change.doubt:
+        yield change.doubt
+
+
+def _findings(absence: Absence, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     """One for each user, so that a new user of an old fault is new. Those that share a place are shown as one."""
-    if (evidence := absence.evidence) is None:
-        return
-    for links in [absence.links] if evidence.is_shared else [[link] for link in absence.links]:
-        first = links[0]
-        span = span_of(fleet.locate.field(first.by, first.field), first.by)
-        fixes = evidence.fixes(links) if evidence.fixes else ()
-        users = {link.by: link for link in links}
-        others = [each.title for each in users if each is not first.by]
+    evidence = absence.evidence
+    for refs in [absence.refs] if evidence.is_shared else [[ref] for ref in absence.refs]:
+        first, users = refs[0], {ref.user: ref for ref in refs}
+        place = cache(at_field(first.user, first.field, fleet))
+        fixes = cache(partial(evidence.fixes, refs)) if evidence.fixes else ()
+        others = [each.title for each in users if each is not first.user]
         notes = (evidence.note, *([msg("also needed by {}", listing(others))] if others else []))
-        for user, link in users.items():
-            is_put_off = link.slot.role is not Role.NAMESPACE and is_suspended(user)
+        for user, ref in users.items():
             yield Finding(
-                Consequence.FAILURE if absence.is_certain and not is_put_off else Consequence.MISTAKE,
+                ref.row.consequence,
                 _message(first),
-                span,
+                place,
                 user.owner,
                 user.id,
-                str(link.target),
-                outcome=None if link.field[0] == "metadata" else msg("{} will never become ready", user.title),
-                flux_says=link.flux_says,
+                str(ref.target),
+                outcome=msg(ref.row.outcome, user.title) if ref.row.outcome else None,
+                flux_says=ref.flux_says,
                 notes=notes,
                 help=evidence.help,
                 fixes=fixes,
+                doubts=absence.doubts,
                 depends_on_kustomization_spec=True,
             )
 
 
-def _message(link: Link) -> Message:
-    kind, namespace, name = link.target
-    if link.slot.role is Role.NAMESPACE:
-        return msg("{} needs the namespace {}, which nothing creates", link.by.title, name)
-    return msg("{} refers to {} {}, which is not in {}", link.by.title, Message((kind,)), name, namespace)
+def _message(ref: ObjectRef) -> Message:
+    user, kind, namespace, name = ref.user.title, *ref.target[2:]
+    if isinstance(ref.user, ChartObject):
+        user = msg("{} of {}", user, ref.user.maker.title)
+    if kind == "Namespace":
+        return msg("{} needs the namespace {}, which nothing creates", user, name)
+    if not namespace:
+        return msg("{} refers to {} {}, which is not in the cluster", user, Message((kind,)), name)
+    return msg("{} refers to {} {}, which is not in {}", user, Message((kind,)), name, namespace)

@@ -1,9 +1,9 @@
-"""Signs that an absent object is a mistake, and not something that is made outside Git."""
+"""Signs that an absent object is a mistake, and not something that is made outside Git: another stands close by."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from msgspec import Struct
@@ -12,54 +12,55 @@ from bot.core.flux.entry.guess import commented_out
 from bot.core.flux.entry.point import FLUX_SYSTEM
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
-from bot.core.flux.objects import FLUX_KUSTOMIZE, Object, Reference, shown
+from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.objects import FLUX_KUSTOMIZE, Object, shown
 from bot.core.message import Message, listing, msg
-from bot.core.model.flux_objects import is_release
-from bot.core.rules.finding import Fix, fix_of
-from bot.core.rules.references.support.blind_spots import blind_spots_of
-from bot.core.rules.references.support.census import census_of
-from bot.core.rules.references.support.links import (
-    DATA_KINDS,
-    DEPENDENT_KINDS,
-    SOURCE_KINDS,
-    Link,
-    Role,
-    creates_namespace,
-)
+from bot.core.model.flux_objects import creates_namespace, is_flux_group, is_release
+from bot.core.model.inventory import inventory_of
+from bot.core.model.key import LOCAL, ObjectKey, release_namespace
+from bot.core.model.manifests import documents_for
+from bot.core.model.unseen_parts import DATA_KINDS
+from bot.core.rules.finding import Consequence, Fix, fix_of
+from bot.core.rules.references.reference_table import CONFUSED_KINDS, OWN_NAMESPACE, OutsideGit
+from bot.core.rules.references.support.data_refs import held_keys, wanted_key
+from bot.core.rules.references.support.refs import ObjectRef, group_and_kind, refs_of
 from bot.core.rules.references.support.unlisted import Omission, left_out, omissions_of
-from bot.core.rules.references.support.values_key import held_keys, wanted_key
-from bot.core.rules.references.support.written import documents_for
 from bot.core.rules.shared.edits import append_entries, set_field
 from bot.core.rules.shared.mentions import mentions_of
+from bot.core.source.location import Location
 from bot.core.source.tree import ancestors
 
 _MOST_EDITS = 30
-_FLUX_OBJECTS = (Role.SOURCE, Role.DEPENDENCY)
 
 
 class Evidence(Struct, frozen=True):
     is_strong: bool
+    """It is enough for an error."""
     note: Message
     help: Message
-    fixes: Callable[[Sequence[Link]], tuple[Fix, ...]] | None = None
+    fixes: Callable[[Sequence[ObjectRef]], tuple[Fix, ...]] | None = None
     is_shared: bool = True
     """All references to the object have one cause. Otherwise each is a mistake of its own."""
     unlisted: str = ""
     """The file that holds the object."""
 
 
-class Inquiry:
-    """Into one absent object, and the references that lead to it."""
+class EvidenceSearch:
+    """For one absent object. `refs` are those that name it, through rows that need the same evidence."""
 
-    def __init__(self, links: Sequence[Link], cluster: Cluster, fleet: Fleet) -> None:
-        self._links, self._cluster, self._fleet, self._census = links, cluster, fleet, census_of(cluster)
-        self._target, self._role = links[0].target, links[0].slot.role
-        self._users, self._owners = {link.by for link in links}, {link.by.owner for link in links}
+    def __init__(self, refs: Sequence[ObjectRef], cluster: Cluster, fleet: Fleet) -> None:
+        self._refs, self._cluster, self._fleet = refs, cluster, fleet
+        self._inventory, self._all_refs = inventory_of(cluster), refs_of(cluster)
+        self._target, self._row = refs[0].target, refs[0].row
+        self._users, self._owners = {ref.user for ref in refs}, {ref.user.owner for ref in refs}
+        self._is_kept_in_git = self._row.outside_git is OutsideGit.RARELY
+        self._is_source = self._is_kept_in_git and is_flux_group(self._target.group) and not refs[0].is_dependency
 
-    def best_evidence(self) -> Evidence | None:
+    def best(self) -> Evidence | None:
+        is_credential = self._row.outside_git is OutsideGit.USUALLY
+        close_by = [] if is_credential else [self._unlisted, self._elsewhere, self._other_kind]
         weak = None
-        searches = (self._qualified, self._renamed, self._unlisted, self._elsewhere, self._other_kind, self._misspelt)
-        for search in (*searches, self._left_to_helm):
+        for search in (self._qualified, self._renamed, *close_by, self._misspelt, self._left_to_helm):
             for evidence in search():
                 if evidence.is_strong:
                     return evidence
@@ -67,206 +68,203 @@ class Inquiry:
         return weak
 
     def _qualified(self) -> Iterator[Evidence]:
-        """Flux prints `namespace/name`, and does not read it."""
+        """Flux prints `namespace/name` in its messages, but does not read that form."""
         namespace, slash, name = self._target.name.rpartition("/")
-        if slash and self._role is not Role.NAMESPACE:
-            is_own = namespace == self._target.namespace
-            fixes = partial(self._rewrite, "", name) if is_own else None
+        if slash:
+            fixes = partial(self._rewrite, "", name) if namespace == self._target.namespace else None
             yield Evidence(True, msg("no name can hold a {}", "/"), msg("give the name alone, as {}", name), fixes)
 
     def _renamed(self) -> Iterator[Evidence]:
-        """kustomize changes a name, and does not know Flux's references to it."""
+        """kustomize changes the object's name, and does not know this reference to it."""
         wanted = self._target.name
-        for name in self._census.beside(self._target):
-            found = self._census.rendered(self._target._replace(name=name)) if wanted in name else None
-            origin = self._fleet.locate.origin(found) if found else None
-            if not found or not origin:
+        for name in (each for each in self._inventory.names_beside(self._target) if wanted in each):
+            found = self._inventory.get(self._target._replace(name=name))
+            if not found or isinstance(found, ChartObject):
                 continue
-            if found.stable_name == wanted:
-                is_plain = origin.child("options") is None
-                edit = append_entries(origin, {"options": {"disableNameSuffixHash": True}}) if is_plain else None
-                changes = [
-                    found,
-                    *(each.by for each in mentions_of(found, self._cluster)),
-                    *self._affected(self._links),
-                ]
+            is_hashed = found.stable_name == wanted
+            if not (is_hashed or found.owner in self._owners) or not (origin := self._fleet.locate.origin(found)):
+                continue
+            if is_hashed:
                 yield Evidence(
                     True,
                     msg("its generator adds a hash to the name, and kustomize does not add it to this reference"),
                     msg("set {}, or list the field under {}", "disableNameSuffixHash: true", "configurations"),
-                    partial(_constant, fix_of(msg("keep the hash out of the name"), edit, changes=changes)),
+                    partial(self._drop_hash, found, origin),
                 )
-            elif found.owner in self._owners:
-                written = origin.find("metadata", "name") or origin.child("name")
-                if written and written.scalar and written.scalar.text == wanted:
-                    note = msg("the build renames it to {}, and kustomize leaves this reference as it is", name)
-                    yield Evidence(True, note, msg("write {}", name), partial(self._rewrite, "", name))
+            elif (own := origin.find("metadata", "name") or origin.child("name")) and _is_text(own, wanted):
+                note = msg("the build renames it to {}, and kustomize leaves this reference as it is", name)
+                yield Evidence(True, note, msg("write {}", name), partial(self._rewrite, "", name))
 
     def _unlisted(self) -> Iterator[Evidence]:
-        if self._role in (Role.CREDENTIAL, Role.NOTICE):
-            return  # such files are often kept to be applied by hand
-        for document in documents_for(self._target, left_out(self._cluster, self._fleet.tree)):
-            path = document.file.path
-            for omission in omissions_of(path, self._cluster, self._fleet.tree):
-                home = omission.namespace or document.namespace
-                if home and "$" not in home and home != (self._target.namespace or self._target.name):
+        if self._row.consequence is Consequence.MISTAKE:
+            return  # what nothing depends on is often left out on purpose
+        target, tree = self._target, self._fleet.tree
+        for file, stated in documents_for(target, left_out(self._cluster, tree)):
+            for omission in omissions_of(file.path, self._cluster, tree):
+                namespace = omission.namespace or stated
+                if namespace and "$" not in namespace and namespace != (target.namespace or target.name):
                     continue
-                is_near = omission.is_beside and omission.owner in self._owners
-                is_strong = is_near or (self._role in _FLUX_OBJECTS and (omission.is_beside or self._is_unused(path)))
-                if not is_strong and not omission.is_beside:
+                if omission.is_beside:
+                    is_strong = self._is_kept_in_git or omission.owner in self._owners
+                elif not (is_strong := self._is_kept_in_git and file.path not in self._fleet.files_read):
                     continue
-                is_strong = is_strong and not self._may_be_made_elsewhere(path, omission)
                 # A deeper directory is usually meant for a Flux Kustomization of its own.
-                can_list = omission.is_beside or FLUX_KUSTOMIZE in document.file.text.chars
+                can_list = omission.is_beside or FLUX_KUSTOMIZE in file.text.chars
                 yield Evidence(
-                    is_strong,
-                    msg("it is in {}, which {} does not list", path, omission.kustomization),
+                    is_strong and not self._may_have_moved(file.path, omission),
+                    msg("it is in {}, which {} does not list", file.path, omission.kustomization),
                     msg("list the file, or remove the reference"),
-                    partial(_constant, omission.fixes() if can_list else ()),
-                    unlisted=path,
+                    partial(_listed, omission) if can_list else None,
+                    unlisted=file.path,
                 )
 
-    def _may_be_made_elsewhere(self, path: str, omission: Omission) -> bool:
+    def _may_have_moved(self, path: str, omission: Omission) -> bool:
         """An entry is commented out on purpose, as when its object moves to a part that preflux cannot see."""
-        is_whole = not self._cluster.root.kustomization.is_assumed
-        is_whole = is_whole and not blind_spots_of(self._cluster).that_may_hold(self._target)
+        is_all_seen = not self._cluster.root.kustomization.is_assumed
+        is_all_seen = is_all_seen and not self._inventory.unseen.that_may_hold(self._target)
         disabled = commented_out(omission.layer.file) if omission.layer.file else set()
-        return not is_whole and not disabled.isdisjoint((path, *ancestors(path)))
-
-    def _is_unused(self, path: str) -> bool:
-        return all(path not in each.files for each in self._fleet.summaries)
+        return not is_all_seen and not disabled.isdisjoint((path, *ancestors(path)))
 
     def _elsewhere(self) -> Iterator[Evidence]:
-        found = self._candidates(lambda other: other.kind == self._target.kind)
-        if not found or self._role is Role.CREDENTIAL or (self._role is Role.NOTICE and found[0].kind == "Secret"):
+        if not (found := self._namesakes([(self._target.group, self._target.kind)])):
             return
         note = msg("there is one in {}", listing(each.namespace for each in found))
-        if self._links[0].slot.crosses_namespaces:
+        if self._row.crosses_namespaces:
             fixes = partial(self._rewrite, "namespace", found[0].namespace) if len(found) == 1 else None
             # Where one source of that name is made outside Git, another may be too.
-            is_strong = any(self._census.present[each] or each.name == FLUX_SYSTEM for each in found)
+            is_strong = any(self._inventory.source_of(each) or each.name == FLUX_SYSTEM for each in found)
             yield Evidence(is_strong, note, msg("name its namespace in the reference"), fixes, is_shared=False)
             return
         # Many namespaces have a Secret of the same name, and a policy that is kept elsewhere may copy a ConfigMap.
-        is_common = self._target.kind == "Secret" or blind_spots_of(self._cluster).may_hold(self._target)
-        is_strong = not is_common or any(map(self._is_stray, found))
+        is_common = self._target.kind == "Secret" or self._inventory.why_it_may_be_unseen(self._target)
+        is_strong = not is_common or any(map(self._is_meant_for_user, found))
         yield Evidence(is_strong, note, msg("this reference cannot leave its namespace; put the object there"))
 
     def _other_kind(self) -> Iterator[Evidence]:
-        target, link = self._target, self._links[0]
-        family = next((kinds for kinds in (SOURCE_KINDS, DEPENDENT_KINDS, DATA_KINDS) if target.kind in kinds), ())
-        if self._role is Role.CREDENTIAL or (self._role is Role.NOTICE and family is DATA_KINDS):
-            return
-        for other in self._candidates(lambda other: other.kind in family and other.kind != target.kind):
-            found = self._census.present[other]
+        own = (self._target.group, self._target.kind)
+        confused = next((kinds for each in CONFUSED_KINDS if own in (kinds := list(map(group_and_kind, each)))), [])
+        allowed = [group_and_kind(each)[1] for each in self._row.targets]
+        for other in self._namesakes(each for each in confused if each != own):
             note = msg("{} has that name", str(other))
-            if self._role is Role.DEPENDENCY:
+            if self._refs[0].is_dependency:
                 advice = msg("{} reaches only objects of its own kind", "dependsOn")
-                if found and other.kind == "HelmRelease":
-                    advice = msg("{}; Kustomization {} applies that release", advice, found.owner.id)
+                if other.kind == "HelmRelease" and (release := self._inventory.source_of(other)):
+                    advice = msg("{}; Kustomization {} applies that release", advice, release.owner.id)
                 yield Evidence(True, note, advice, is_shared=False)
-            elif other.namespace == target.namespace:
-                is_strong = self._could_serve(other)
-                if other.kind in link.slot.kinds:
-                    fixes = partial(self._rewrite, "kind", other.kind)
-                    yield Evidence(is_strong, note, msg("write {}", f"kind: {other.kind}"), fixes, is_shared=False)
-                else:
-                    advice = msg("this field takes only {}", listing(link.slot.kinds))
-                    yield Evidence(is_strong, note, advice, is_shared=False)
+            elif other.namespace == self._target.namespace:
+                advice, fixes = msg("this field takes only {}", listing(allowed)), None
+                if other.kind in allowed:
+                    advice, fixes = msg("write {}", f"kind: {other.kind}"), partial(self._rewrite, "kind", other.kind)
+                yield Evidence(self._could_serve(other), note, advice, fixes, is_shared=False)
 
     def _misspelt(self) -> Iterator[Evidence]:
-        def free(names: list[str]) -> list[str]:
-            return [name for name in names if self._is_free(self._target._replace(name=name))]
+        def candidates(names: list[str]) -> list[ObjectKey]:
+            return [key for name in names if self._may_be_meant(key := self._target._replace(name=name))]
 
-        wanted, speller = self._target.name, self._census.speller(self._target)
-        is_all_seen = not blind_spots_of(self._cluster).may_hold(self._target)
-        names = typos = free(speller.mistyped_as(wanted))
-        if not names and self._role in _FLUX_OBJECTS:
-            typos = free(speller.reordered_as(wanted))
-            names = typos or free(speller.resembling(wanted) or (speller.reworded_as(wanted) if is_all_seen else []))
-        if not names:
+        wanted, speller = self._target.name, self._all_refs.speller(self._target)
+        near = typos = candidates(speller.mistyped_as(wanted))
+        is_all_seen = self._is_kept_in_git and not self._inventory.why_it_may_be_unseen(self._target)
+        if not near and self._is_kept_in_git:
+            typos = candidates(speller.reordered_as(wanted))
+            near = typos or candidates(
+                speller.resembling(wanted) or (speller.reworded_as(wanted) if is_all_seen else [])
+            )
+        if not near:
             return
-        near = [self._target._replace(name=name) for name in names]
-        if self._role is Role.NAMESPACE:
-            is_strong = len(self._owners) == 1  # one that several Kustomizations agree on is hardly a slip
+        if self._target.kind == "Namespace":
+            is_strong = len(self._owners) == 1  # a name that several Kustomizations agree on is hardly a typo
         elif typos:
             is_strong = any(map(self._could_serve, near))
         else:
-            is_strong = self._role is Role.SOURCE and is_all_seen and any(map(self._is_stray, near))
+            is_strong = is_all_seen and not self._refs[0].is_dependency and any(map(self._is_meant_for_user, near))
+        note = msg("the nearest name is {}", listing(each.name for each in near))
         fixes = partial(self._respell, near[0]) if len(near) == 1 else None
-        yield Evidence(is_strong, msg("the nearest name is {}", listing(names)), msg("correct the name"), fixes)
-
-    def _respell(self, near: Reference, links: Sequence[Link]) -> tuple[Fix, ...]:
-        """The slip may be in the object's own name, and must not spread from there."""
-        fixes, found = self._rewrite("", near.name, links), self._census.rendered(near)
-        if self._role is not Role.SOURCE or not found or near in self._census.users:
-            return fixes
-        about = f"{home_of(found)} {shown(found.data, 'spec', 'url')}"
-        wanted = self._target.name
-        if _has_word(about, near.name) or not (len(self._users) > 1 or _has_word(about, wanted)):
-            return fixes
-        edit = set_field(found, ("metadata", "name"), wanted, self._fleet)
-        title = msg("rename {} to {}", found.title, wanted)
-        return fix_of(title, edit, changes=[found], adds_objects=True) + fixes
-
-    def _could_serve(self, candidate: Reference) -> bool:
-        """It is not known to lack the key that the reference reads."""
-        key, rendered = wanted_key(self._links[0]), self._census.rendered(candidate)
-        return not (key and rendered) or key in (held_keys(rendered) or [key])
+        yield Evidence(is_strong, note, msg("correct the name"), fixes)
 
     def _left_to_helm(self) -> Iterator[Evidence]:
-        """The author expects Helm to make the namespace that the HelmRelease itself needs first."""
-        own = [link.by for link in self._links if link.field == ("metadata", "namespace") and is_release(link.by)]
-        if any(
-            creates_namespace(each) and shown(each.data, "spec", "targetNamespace") in ("", each.namespace)
-            for each in own
-        ):
+        """The author expects Helm to create the namespace that the HelmRelease itself is in."""
+        releases = (ref.user for ref in self._refs if ref.row is OWN_NAMESPACE and is_release(ref.user))
+        if any(creates_namespace(each) and release_namespace(each) == each.namespace for each in releases):
             note = msg("{} comes too late: the HelmRelease must be applied before Helm runs", "createNamespace")
             yield Evidence(False, note, msg("add a Namespace, unless it is made outside Git"))
 
-    def _candidates(self, accept: Callable[[Reference], bool]) -> list[Reference]:
-        return sorted(each for each in self._census.named(self._target.name) if accept(each) and self._is_free(each))
+    def _namesakes(self, kinds: Iterable[tuple[str, str]]) -> list[ObjectKey]:
+        """The objects of these groups and kinds that have the wanted name, in any namespace."""
+        inventory, name = self._inventory, self._target.name
+        found = [each for group, kind in kinds for each in inventory.named(kind, name) if each.group == group]
+        if not self._is_kept_in_git:
+            # A chart names its objects after the release, and so do people with the Secret that they make for it.
+            found = [each for each in found if not isinstance(inventory.source_of(each), ChartObject)]
+        return sorted(filter(self._may_be_meant, found), key=lambda each: each[2:])
 
-    def _is_free(self, candidate: Reference) -> bool:
-        """It could be what was meant: it is not the user itself, nor something that the user names as well."""
-        found = self._census.present[candidate]
-        if found and (found.owner.spec.get("kubeConfig") or (found in self._users and found.reference == candidate)):
+    def _may_be_meant(self, candidate: ObjectKey) -> bool:
+        """It is neither one of the users, nor something that they name as well."""
+        if candidate.target != LOCAL or self._inventory.get(candidate) in self._users:
             return False
-        return self._users.isdisjoint(self._census.users.get(candidate, ()))
+        # An Ingress may well name one Service twice, whereas a Flux object has no use for a second entry.
+        return not any(is_flux_group(each.group) for each in self._users & self._all_refs.users_of(candidate))
 
-    def _is_stray(self, candidate: Reference) -> bool:
-        """It is written for this user, and nothing uses it where it is."""
-        found = self._census.present[candidate]
-        if not found or found.owner not in self._owners or candidate in self._census.users:
+    def _could_serve(self, candidate: ObjectKey) -> bool:
+        """It is not known to lack the key that the reference reads."""
+        key, rendered = wanted_key(self._refs[0]), self._inventory.get(candidate)
+        return not (key and rendered) or key in (held_keys(rendered) or [key])
+
+    def _is_meant_for_user(self, candidate: ObjectKey) -> bool:
+        """It is written beside one of the users, and nothing uses it where it is."""
+        found = self._inventory.source_of(candidate)
+        if not found or found.owner not in self._owners or self._all_refs.users_of(candidate):
             return False
         folders = {home_of(each).rpartition("/")[0] for each in self._users}
-        if home_of(found).rpartition("/")[0] not in folders or self._census.may_be_asked_for(candidate):
+        if home_of(found).rpartition("/")[0] not in folders or self._inventory.asker_of(candidate):
             return False
-        return candidate.kind not in DATA_KINDS or not any(mentions_of(found, self._cluster))
+        return is_flux_group(candidate.group) or not mentions_of(found, self._cluster)
 
-    def _rewrite(self, key: str, value: str, links: Sequence[Link]) -> tuple[Fix, ...]:
-        """Set a key of each reference; with no key, its name."""
-        if len(links) > _MOST_EDITS:
+    def _drop_hash(self, generated: Object, generator: Location, refs: Sequence[ObjectRef]) -> tuple[Fix, ...]:
+        if generator.child("options"):
             return ()
-        edits = [set_field(link.by, link.beside(key) if key else link.field, value, self._fleet) for link in links]
-        title = msg("write {}", f"{key}: {value}" if key else value)
-        return fix_of(title, *edits, changes=self._affected(links), adds_objects=self._role is Role.SOURCE)
+        edit = append_entries(generator, {"options": {"disableNameSuffixHash": True}})
+        changes = [generated, *(each.by for each in mentions_of(generated, self._cluster)), *self._changed_with(refs)]
+        return fix_of(msg("keep the hash out of the name"), edit, changes=changes)
 
-    def _affected(self, links: Sequence[Link]) -> list[Object]:
-        """Variables that come to light change all that a Kustomization applies."""
-        users = [link.by for link in links]
-        below = [each for user in users for each in self._census.below.get(user, ())]
+    def _respell(self, near: ObjectKey, refs: Sequence[ObjectRef]) -> tuple[Fix, ...]:
+        """The typo may be in the source's own name. Then that is corrected, so that the typo does not spread."""
+        fixes, found, wanted = self._rewrite("", near.name, refs), self._inventory.get(near), self._target.name
+        if not self._is_source or not found or self._all_refs.users_of(near):
+            return fixes
+        about = f"{home_of(found)} {shown(found.data, 'spec', 'url')}"
+        if _has_word(about, near.name) or not (len(self._users) > 1 or _has_word(about, wanted)):
+            return fixes
+        edit = set_field(found, ("metadata", "name"), wanted, self._fleet)
+        return fix_of(msg("rename {} to {}", found.title, wanted), edit, changes=[found], adds_objects=True) + fixes
+
+    def _rewrite(self, key: str, value: str, refs: Sequence[ObjectRef]) -> tuple[Fix, ...]:
+        """Sets a key of each reference; with no key, its name."""
+        if len(refs) > _MOST_EDITS:
+            return ()
+        edits = [set_field(ref.user, ref.beside(key) if key else ref.field, value, self._fleet) for ref in refs]
+        title = msg("write {}", f"{key}: {value}" if key else value)
+        return fix_of(title, *edits, changes=self._changed_with(refs), adds_objects=self._is_source)
+
+    def _changed_with(self, refs: Sequence[ObjectRef]) -> list[Object]:
+        """The objects that may change when the references are corrected."""
+        changed = [ref.user for ref in refs]
+        if self._target.kind == "Namespace" or self._row.targets == DATA_KINDS:
+            # A namespace, or variables that are now found, reach all that a Kustomization applies.
+            changed += [each for ref in refs for each in self._inventory.below(ref.user)]
+        if self._target.kind == "Namespace":
+            changed += [each for each in self._inventory.objects if each.namespace == self._target.name]
         # The name may be written in the `targetNamespace` or a patch of a Flux Kustomization above.
-        owners = {each for user in users for each in user.owner.lineage()}
-        users += [each.declaration for each in owners if isinstance(each.declaration, Object)]
-        if self._role is Role.NAMESPACE:
-            return [each for each in self._cluster.objects if each.namespace == self._target.name] + users + below
-        return users + (below if self._role is Role.DATA else [])
+        owners = {each for ref in refs for each in ref.user.owner.lineage()}
+        return changed + [each.declaration for each in owners if isinstance(each.declaration, Object)]
+
+
+def _listed(omission: Omission, _: Sequence[ObjectRef]) -> tuple[Fix, ...]:
+    return omission.fixes()
+
+
+def _is_text(place: Location, text: str) -> bool:
+    return place.scalar is not None and place.scalar.text == text
 
 
 def _has_word(text: str, word: str) -> bool:
     return bool(re.search(rf"\b{re.escape(word)}\b", text))
-
-
-def _constant(fixes: tuple[Fix, ...], _: Sequence[Link]) -> tuple[Fix, ...]:
-    return fixes

@@ -1,0 +1,122 @@
+"""Each field in which one object names another. `missing-reference` follows every row."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import LiteralString
+
+from msgspec import Struct
+
+from bot.core.flux.helm.release import FLUX_HELM
+from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES
+from bot.core.model.flux_objects import FLUX_EXTENSIONS, FLUX_IMAGES
+from bot.core.rules.finding import Consequence
+
+
+class OutsideGit(Enum):
+    """How often the target is made outside Git. The more often, the more evidence a finding needs."""
+
+    RARELY = auto()
+    """Like a source. Its bare absence is a warning, if every part of the cluster that could hold it was seen."""
+    OFTEN = auto()
+    """Like a ConfigMap of values. Only evidence counts: a removal, or an object that stands close by."""
+    USUALLY = auto()
+    """Like a credential. Only a removal, a typo or a name that the build changed counts."""
+
+
+class RefField(Struct, frozen=True, eq=False):
+    holder: str
+    """The kind that has the field, with its API group as kubectl writes it: `Pod`, `Deployment.apps`."""
+    paths: tuple[str, ...]
+    """Each leads to a name, and `[]` enters every item of a list: `spec.dependsOn[].name`."""
+    targets: tuple[str, ...]
+    """The kinds that it may name, written like `holder`. If there are several, a `kind` beside the name chooses."""
+    outside_git: OutsideGit
+    consequence: Consequence = Consequence.NOT_READY
+    outcome: LiteralString = "{} will never become ready"
+    """What happens to the holder, whose title fills the braces. Empty if its Kustomization simply fails."""
+    crosses_namespaces: bool = False
+    """A `namespace` may stand beside the name."""
+    flux_says: str = ""
+    """The controller's own error, in which `{kind}`, `{namespace}` and `{name}` are the target's."""
+
+
+def _in(group: str, *kinds: str) -> tuple[str, ...]:
+    return tuple(f"{kind}.{group}" for kind in kinds)
+
+
+SOURCE_KINDS = ("GitRepository", "OCIRepository", "HelmRepository", "HelmChart", "Bucket", "ExternalArtifact")
+_KUSTOMIZATION, _RELEASE = f"Kustomization.{FLUX_KUSTOMIZE}", f"HelmRelease.{FLUX_HELM}"
+_IMAGE_REPOSITORY, _IMAGE_POLICY, _IMAGE_UPDATE = _in(
+    FLUX_IMAGES, "ImageRepository", "ImagePolicy", "ImageUpdateAutomation"
+)
+_ALERT, _PROVIDER, _RECEIVER = _in("notification.toolkit.fluxcd.io", "Alert", "Provider", "Receiver")
+_SOURCES = _in(FLUX_SOURCES, *SOURCE_KINDS)
+_WATCHED = (*_SOURCES, _KUSTOMIZATION, _RELEASE, _IMAGE_REPOSITORY, _IMAGE_POLICY, _IMAGE_UPDATE)
+_CHART_SOURCES = ("HelmRepository", "GitRepository", "Bucket")
+
+CONFUSED_KINDS = (_SOURCES, (_KUSTOMIZATION, _RELEASE), ("ConfigMap", "Secret"))
+"""People often write one kind of such a set for another."""
+
+
+def _source(holder: str, path: str, *kinds: str, crosses_namespaces: bool = True) -> RefField:
+    said = '{kind}.source.toolkit.fluxcd.io "{name}" not found'
+    targets = _in(FLUX_SOURCES, *kinds)
+    return RefField(holder, (path,), targets, OutsideGit.RARELY, crosses_namespaces=crosses_namespaces, flux_says=said)
+
+
+def _needed(holder: str, path: str, target: str, said: str) -> RefField:
+    return RefField(holder, (path,), (target,), OutsideGit.RARELY, crosses_namespaces=True, flux_says=said)
+
+
+def _data(holder: str, path: str, said: str) -> RefField:
+    return RefField(holder, (path,), ("ConfigMap", "Secret"), OutsideGit.OFTEN, flux_says=said)
+
+
+def _credential(holder: str, *paths: str) -> RefField:
+    return RefField(holder, paths, ("Secret",), OutsideGit.USUALLY, flux_says='secrets "{name}" not found')
+
+
+def _watched(holder: str, path: str) -> RefField:
+    """Without it, only a notification is lost."""
+    return RefField(holder, (path,), _WATCHED, OutsideGit.OFTEN, Consequence.MISTAKE, crosses_namespaces=True)
+
+
+REF_FIELDS: tuple[RefField, ...] = (
+    _source(_KUSTOMIZATION, "spec.sourceRef.name", "GitRepository", "OCIRepository", "Bucket", "ExternalArtifact"),
+    _needed(_KUSTOMIZATION, "spec.dependsOn[].name", _KUSTOMIZATION, "dependency '{namespace}/{name}' not found"),
+    _data(_KUSTOMIZATION, "spec.postBuild.substituteFrom[].name", "substitute from '{kind}/{name}' error: not found"),
+    _credential(_KUSTOMIZATION, "spec.decryption.secretRef.name", "spec.kubeConfig.secretRef.name"),
+    _source(_RELEASE, "spec.chart.spec.sourceRef.name", *_CHART_SOURCES),
+    _source(_RELEASE, "spec.chartRef.name", "OCIRepository", "HelmChart", "ExternalArtifact"),
+    _needed(_RELEASE, "spec.dependsOn[].name", _RELEASE, "unable to get '{namespace}/{name}' dependency"),
+    _data(_RELEASE, "spec.valuesFrom[].name", "could not resolve {kind} chart values reference '{namespace}/{name}'"),
+    _credential(_RELEASE, "spec.chart.spec.secretRef.name", "spec.kubeConfig.secretRef.name"),
+    _credential(f"GitRepository.{FLUX_SOURCES}", "spec.secretRef.name"),
+    _credential(f"OCIRepository.{FLUX_SOURCES}", "spec.secretRef.name"),
+    _credential(f"HelmRepository.{FLUX_SOURCES}", "spec.secretRef.name"),
+    _credential(f"Bucket.{FLUX_SOURCES}", "spec.secretRef.name"),
+    _source(f"HelmChart.{FLUX_SOURCES}", "spec.sourceRef.name", *_CHART_SOURCES, crosses_namespaces=False),
+    _source(f"ArtifactGenerator.{FLUX_EXTENSIONS}", "spec.sources[].name", *SOURCE_KINDS),
+    _credential(_IMAGE_REPOSITORY, "spec.secretRef.name"),
+    _needed(_IMAGE_POLICY, "spec.imageRepositoryRef.name", _IMAGE_REPOSITORY, '{kind} "{name}" not found'),
+    _source(_IMAGE_UPDATE, "spec.sourceRef.name", "GitRepository"),
+    RefField(_ALERT, ("spec.providerRef.name",), (_PROVIDER,), OutsideGit.OFTEN, Consequence.MISTAKE),
+    _watched(_ALERT, "spec.eventSources[].name"),
+    RefField(_PROVIDER, ("spec.secretRef.name",), ("Secret",), OutsideGit.USUALLY, Consequence.MISTAKE),
+    _watched(_RECEIVER, "spec.resources[].name"),
+    _credential(_RECEIVER, "spec.secretRef.name"),
+)
+
+# `undefined-namespace` follows these two.
+_NO_NAMESPACE = 'namespaces "{name}" not found'
+OWN_NAMESPACE = RefField(
+    "", ("metadata.namespace",), ("Namespace",), OutsideGit.OFTEN, Consequence.FAILURE, "", flux_says=_NO_NAMESPACE
+)
+RELEASE_NAMESPACES = RefField(
+    _RELEASE,
+    ("spec.targetNamespace", "spec.storageNamespace"),
+    ("Namespace",),
+    OutsideGit.OFTEN,
+    flux_says=_NO_NAMESPACE,
+)

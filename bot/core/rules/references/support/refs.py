@@ -1,0 +1,190 @@
+"""The references that a cluster's objects hold, read by the rows of the table."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from bot.core.flux.fleet import Cluster
+from bot.core.flux.helm.release import FLUX_HELM, ChartObject
+from bot.core.flux.objects import Object
+from bot.core.kube.schemas.catalog import Scope
+from bot.core.kube.schemas.spelling import Speller
+from bot.core.memo import once_for_each
+from bot.core.model.flux_objects import creates_namespace, is_flux_group, is_malformed_ref
+from bot.core.model.inventory import NAMESPACE_NAME, inventory_of, is_applied_here
+from bot.core.model.key import LOCAL, ObjectKey, release_namespace, release_target
+from bot.core.rules.references import reference_table
+from bot.core.rules.references.reference_table import OWN_NAMESPACE, RELEASE_NAMESPACES, RefField
+from bot.core.source.values import Field, mapping_at, text_at, value_at
+
+LOCKDOWN_FLAG = "no-cross-namespace-refs"
+CONTROLLERS = {
+    "Kustomization": "kustomize-controller",
+    "HelmRelease": "helm-controller",
+    "ImagePolicy": "image-reflector-controller",
+    "Alert": "notification-controller",
+    "Receiver": "notification-controller",
+}
+
+
+class ObjectRef(Struct, frozen=True):
+    user: Object
+    field: Field
+    """That of the name."""
+    row: RefField
+    target: ObjectKey
+
+    def beside(self, key: str) -> Field:
+        return (*self.field[:-1], key)
+
+    @property
+    def is_dependency(self) -> bool:
+        return "dependsOn" in self.field
+
+    @property
+    def flux_says(self) -> str:
+        return self.row.flux_says.format(**self.target._asdict())
+
+
+class ClusterRefs:
+    def __init__(self, cluster: Cluster) -> None:
+        self._inventory, self._catalog, self._installation = (
+            inventory_of(cluster),
+            cluster.catalog,
+            cluster.installation,
+        )
+        self._spellers: dict[ObjectKey, Speller] = {}
+
+    @cached_property
+    def required(self) -> list[ObjectRef]:
+        """Those that must lead somewhere, and whose target is known for sure."""
+        return [
+            ref
+            for row in reference_table.REF_FIELDS
+            for user in self._inventory.of_kind(*group_and_kind(row.holder))
+            if is_applied_here(user)
+            for ref in self._refs_in(user, row)
+        ]
+
+    @cached_property
+    def dangling(self) -> list[ObjectRef]:
+        """Those whose target is not present. One that the cluster forbids is left to `forbidden-reference`."""
+        return [ref for ref in self.required if not self._inventory.has(ref.target) and not self.is_locked_out(ref)]
+
+    @cached_property
+    def dangling_namespaces(self) -> list[ObjectRef]:
+        @cache
+        def is_lacking(name: str) -> bool:
+            return bool(NAMESPACE_NAME.fullmatch(name)) and not self._inventory.has(_namespace(name))
+
+        found = [
+            ObjectRef(each, ("metadata", "namespace"), OWN_NAMESPACE, _namespace(each.namespace))
+            for each in self._inventory.objects
+            if is_lacking(each.namespace) and self._catalog.scope(each.api_version, each.kind) is Scope.NAMESPACED
+            # The HelmRelease answers for its own namespace.
+            if not (isinstance(each, ChartObject) and each.namespace == release_namespace(each.maker))
+        ]
+        for release in self._inventory.of_kind(FLUX_HELM, "HelmRelease"):
+            for field in (tuple(path.split(".")) for path in RELEASE_NAMESPACES.paths):
+                is_created = field[-1] == "targetNamespace" and creates_namespace(release)
+                name = text_at(release.data, *field)
+                if is_lacking(name) and not is_created and release_target(release) == LOCAL:
+                    found.append(ObjectRef(release, field, RELEASE_NAMESPACES, _namespace(name)))
+        return [ref for ref in found if is_applied_here(ref.user)]
+
+    def users_of(self, key: ObjectKey) -> set[Object]:
+        return self._users.get(key, set())
+
+    def speller(self, key: ObjectKey) -> Speller:
+        """It knows the names of the present objects of that kind in that namespace."""
+        if (place := key._replace(name="")) not in self._spellers:
+            self._spellers[place] = Speller(self._inventory.names_beside(key))
+        return self._spellers[place]
+
+    def is_locked_out(self, ref: ObjectRef) -> bool:
+        """Whether the controller refuses it because it leaves its namespace."""
+        user = ref.user
+        if ref.target.namespace == user.namespace or ref.is_dependency or not is_flux_group(user.group):
+            return False
+        # A shard's controller has flags of its own.
+        is_sharded = value_at(user.data, "metadata", "labels", "sharding.fluxcd.io/key")
+        return not is_sharded and self._installation.is_on(CONTROLLERS.get(user.kind, ""), LOCKDOWN_FLAG)
+
+    @cached_property
+    def _users(self) -> dict[ObjectKey, set[Object]]:
+        users = defaultdict(set)
+        for ref in self.required:
+            users[ref.target].add(ref.user)
+        return users
+
+    def _refs_in(self, user: Object, row: RefField) -> Iterator[ObjectRef]:
+        for path in row.paths:
+            for field, name in _values_at(user.data, _steps(path)):
+                if _is_settled(name) and (target := self._target(user, field, name, row)):
+                    yield ObjectRef(user, field, row, target)
+
+    def _target(self, user: Object, field: Field, name: str, row: RefField) -> ObjectKey | None:
+        # The keys beside a `secretName` or the like are about something else.
+        written = mapping_at(user.data, *field[:-1]) if field[-1] == "name" else {}
+        if written.get("optional") or ("namespace" in written and not row.crosses_namespaces):
+            return None
+        if is_flux_group(user.group) and is_malformed_ref(user, field[:-1]):
+            return None
+        groups = _groups_by_kind(row)
+        kind = written.get("kind", next(iter(groups)) if len(groups) == 1 else "")
+        if not isinstance(kind, str) or kind not in groups:
+            return None
+        if (
+            not is_flux_group(user.group)
+            and written.get("group", written.get("apiGroup", groups[kind])) != groups[kind]
+        ):
+            return None
+        own = user.namespace
+        target = self._inventory.key_for(groups[kind], kind, written.get("namespace") or own, name)
+        is_placed = _is_settled(own) or not self._inventory.is_namespaced(user.group, user.kind)
+        is_aimed = _is_settled(target.namespace) or not self._inventory.is_namespaced(target.group, kind)
+        return target if is_placed and is_aimed else None
+
+
+refs_of = once_for_each(ClusterRefs)
+
+
+def group_and_kind(written: str) -> tuple[str, str]:
+    """Of a kind as the table writes it, such as `Deployment.apps`."""
+    kind, _, group = written.partition(".")
+    return group, kind
+
+
+@cache
+def _groups_by_kind(row: RefField) -> dict[str, str]:
+    return {kind: group for group, kind in map(group_and_kind, row.targets)}
+
+
+@cache
+def _steps(path: str) -> tuple[str, ...]:
+    return tuple(path.replace("[]", ".[]").split("."))
+
+
+def _values_at(data: Any, steps: tuple[str, ...], field: Field = ()) -> Iterator[tuple[Field, Any]]:
+    for depth, step in enumerate(steps):
+        if step == "[]":
+            for position, item in enumerate(data if isinstance(data, list) else ()):
+                yield from _values_at(item, steps[depth + 1 :], (*field, *steps[:depth], position))
+            return
+        if not isinstance(data, dict) or (data := data.get(step)) is None:
+            return
+    yield (*field, *steps), data
+
+
+def _namespace(name: str) -> ObjectKey:
+    return ObjectKey(LOCAL, "", "Namespace", "", name)
+
+
+def _is_settled(name: object) -> bool:
+    """It is known, is no wildcard, and is not what an unset or unsubstituted variable leaves, such as `web-`."""
+    return isinstance(name, str) and name[:1].isalnum() and name[-1:].isalnum() and "$" not in name
