@@ -10,7 +10,7 @@ Bad:
 
     # apps/issuer.yaml
     apiVersion: cert-manager.io/v1
-    kind: ClusterIssuer
+    kind: ClusterIssuer  # <- warning
     metadata: {name: self-signed}
     spec: {selfSigned: {}}
 

@@ -27,7 +27,7 @@ Bad:
       prune: true
       sourceRef: {kind: GitRepository, name: flux-system}
       dependsOn:
-        - name: stack
+        - name: stack  # <- error
 
     # apps/kustomization.yaml
     resources: []

@@ -14,7 +14,18 @@ Bad:
     data:
       token: ENC[AES256_GCM,data:c2VjcmV0,iv:AAAA,tag:AAAA,type:str]
     sops:
+      age: [{recipient: age1example}]
       mac: ENC[AES256_GCM,data:c2VjcmV0,iv:AAAA,tag:AAAA,type:str]
+
+    # clusters/prod/apps.yaml
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata: {name: apps, namespace: flux-system}
+    spec:  # <- error, fixable
+      interval: 10m
+      path: ./apps
+      prune: true
+      sourceRef: {kind: GitRepository, name: flux-system}
 
 Good:
 
@@ -29,7 +40,8 @@ Good:
       sourceRef: {kind: GitRepository, name: flux-system}
       decryption:
         provider: sops
-        secretRef: {name: sops-age}
+        secretRef:
+          name: sops-age
 """
 
 from __future__ import annotations

@@ -9,7 +9,7 @@ Bad:
     # apps/proxy.yaml
     apiVersion: v1
     kind: ConfigMap
-    metadata: {name: proxy, namespace: default}
+    metadata: {name: proxy, namespace: default}  # <- warning
     data: {timeout: 30s}
 
     # clusters/prod/proxy.yaml

@@ -13,7 +13,7 @@ Bad:
     metadata: {name: web, namespace: default}
     spec:
       imageRepositoryRef: {name: web}
-      filterTags: {pattern: '^master-(?P<time>\\d+)$', extract: $time}
+      filterTags: {pattern: '^master-(?P<time>\\d+)$', extract: $time}  # <- warning
       policy: {numerical: {order: asc}}
 
     # apps/web.yaml

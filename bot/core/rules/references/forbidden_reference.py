@@ -16,7 +16,7 @@ Bad:
     kind: ImagePolicy
     metadata: {name: web, namespace: default}
     spec:
-      imageRepositoryRef: {name: web, namespace: flux-system}
+      imageRepositoryRef: {name: web, namespace: flux-system}  # <- error
       policy: {semver: {range: 1.x}}
 
 Good:

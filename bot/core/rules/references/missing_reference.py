@@ -27,7 +27,7 @@ Bad:
       chart:
         spec:
           chart: web
-          sourceRef: {kind: HelmRepository, name: charts}
+          sourceRef: {kind: HelmRepository, name: charts}  # <- error, fixable
 
 Good:
 

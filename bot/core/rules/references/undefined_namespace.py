@@ -13,7 +13,7 @@ Bad:
     # apps/account.yaml
     apiVersion: v1
     kind: ServiceAccount
-    metadata: {name: reporter, namespace: biling}
+    metadata: {name: reporter, namespace: biling}  # <- error, fixable
 
 Good:
 

@@ -18,7 +18,7 @@ Bad:
 
     # apps/settings.yaml
     apiVersion: v1
-    kind: ConfigMap
+    kind: ConfigMap  # <- warning, fixable
     metadata: {name: settings, namespace: default}
 
 Good:
