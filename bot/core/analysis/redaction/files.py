@@ -75,11 +75,11 @@ def _has_sign(blob: Blob) -> bool:
     return any(not any(map(each.__contains__, _SIGNS_OF_NONE)) for each in documents)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=2048)
 def _masked(text: Text, *, is_wholly_secret: bool) -> tuple[str, ...]:
     return tuple(masked_lines(text, is_wholly_secret=is_wholly_secret))
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=2048)
 def _entries(text: Text, *, is_wholly_secret: bool) -> tuple[Entry, ...]:
     return tuple(hidden_entries(text, _masked(text, is_wholly_secret=is_wholly_secret)))

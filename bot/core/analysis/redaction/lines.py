@@ -21,7 +21,8 @@ _HARMLESS = re.compile(r"\s*$|[<=>|]{7}|\s*---\s*$|\s*[\[\]{},]+\s*$|\s*# *(pref
 _LOST_COLON = re.compile(r"metadata|labels|annotations|data|stringData|literals|files|envs|options|target|patch")
 _ONE_WORD = re.compile(r"([\w./~-]|\$\{[^{}]*\}|\{\{[^{}]*\}\}|<<[^<>]*>>)*")
 _KEY_IN_LINE = re.compile(r"""(?<![\w./-])([\w./-]+)["']?:""")
-_KEY_IN_TEXT = re.compile(r"""(?<![\w.-])([\w.-]+)\\?["']? *[:=]""")
+_KEY_BACKWARDS = re.compile(r"""[:=] *["']?\\?([\w.-]+)""")
+"""In reversed text the search can skip from one colon to the next, which is several times as fast."""
 _TARGET_KEYS = {"target", "group", "version", "kind", "name", "namespace", "labelSelector", "annotationSelector"}
 _OPENS_BLOCK = re.compile(r"[|>][-+\d]*\s*(#.*)?$")
 _ASSIGNMENT = re.compile(r"""\s*(?:- +)?(?:["']?([\w.-]+)=(?=[^="']))?""")
@@ -167,7 +168,7 @@ def _in_document(lines: tuple[str, ...], *, follows_secret: bool) -> tuple[Seque
 
 def _may_hide(document: str) -> bool:
     """It spares reading most documents line by line."""
-    keys = set(_KEY_IN_TEXT.findall(document))
+    keys = {key[::-1] for key in _KEY_BACKWARDS.findall(document[::-1])}
     return any(map(names_credential, keys)) or may_have_region(document, keys)
 
 

@@ -14,7 +14,8 @@ KEY = re.compile(r"""(\s*(?:- +)*)["']?([\w./$-]+)["']? *:(?:\s+|$)""")
 PATH_INTO_DATA = re.compile(r"""\bpath["']?: *["']?/data\b""")
 
 _LEAD = re.compile(r"(\s*)(?:- +|-$)*")
-_KIND = re.compile(r"""(?:(?<![a-z])|(?<=\\n))kind\\?["']?\s*[:=]\s*\\?["']?([\w/]+)""", re.IGNORECASE)
+_KIND = re.compile(r"""[kK](?i:(?:(?<![a-z].)|(?<=\\n.))ind)\\?["']?\s*[:=]\s*\\?["']?([\w/]+)""")
+"""It starts with a plain letter, to which the search can skip."""
 _INLINE_KEY = re.compile(r"""(?:[{,]\s*|\\n *)\\?["']?(\w+)\\?["']?\s*:""")
 _INLINE_REFERENCE = re.compile(r"\{[^{}]*\}")
 _PATH_INTO_SECRET = re.compile(r"""path["']?:\s*["']?/stringData\b""", re.IGNORECASE)
