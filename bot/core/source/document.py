@@ -20,15 +20,18 @@ UNDECODED = "\ufffe"
 """Stands for bytes that were not text. No valid YAML holds this character."""
 
 _SEPARATOR = r"---[ \t]*(#[^\n]*)?\r?(\n|\Z)"
-_BAD_SEPARATOR = re.compile(r"(?<=\n)---[^\n]*(?=\n)")
-_NUL = re.compile(r"\0(?s:.)?\0")
-_UNDECODED = re.compile(UNDECODED)
 _PASTED = [
     (re.compile(r"(?:^[ -]*|^[ -]*[\w./-]+:)(\xa0)", re.MULTILINE), "found a non-breaking space where a space belongs"),
     (re.compile(r"(?<=\n)(\ufeff)"), "found a byte order mark in the middle, as where two files were joined"),
     (re.compile(r"^(```)", re.MULTILINE), "found a Markdown code fence"),
 ]
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
+_UNREADABLE = [
+    (r"\0(?s:.)?\0", "found NUL bytes, so it is not UTF-8, but perhaps UTF-32, or UTF-16 with no byte order mark"),
+    (UNDECODED, "found bytes that are not UTF-8"),
+    (_UNPRINTABLE.pattern, "control characters are not allowed"),
+    (r"(?<=\n)---[^\n]*(?=\n)", "invalid document separator"),
+]
 
 
 class Problem(Struct, frozen=True):
@@ -57,7 +60,8 @@ def read_documents(chars: str, offset: int = 0, margin: int = 0) -> tuple[Docume
         problem = Problem(f"it is larger than {MAX_CHARACTERS >> 20} MB", offset, offset, past_limit=True)
         return (Document(offset, offset + len(chars), None, problem),)
     documents, start = [], 0
-    for separator in re.finditer("^" + " " * margin + _SEPARATOR, chars, re.MULTILINE):
+    separators = re.finditer("^" + " " * margin + _SEPARATOR, chars, re.MULTILINE) if "---" in chars else ()
+    for separator in separators:
         documents.append(read_document(chars[start : separator.start()], offset + start))
         start = separator.end()
     return (*documents, read_document(chars[start:], offset + start))
@@ -66,13 +70,8 @@ def read_documents(chars: str, offset: int = 0, margin: int = 0) -> tuple[Docume
 def read_document(chars: str, offset: int = 0) -> Document:
     """One document, without its `---` line."""
     try:
-        for pattern, message in (
-            (_NUL, "found NUL bytes, so it is not UTF-8, but perhaps UTF-32, or UTF-16 with no byte order mark"),
-            (_UNDECODED, "found bytes that are not UTF-8"),
-            (_UNPRINTABLE, "control characters are not allowed"),
-            (_BAD_SEPARATOR, "invalid document separator"),
-        ):
-            if found := pattern.search(chars):
+        for sign, message in _UNREADABLE if "\n---" in chars or _UNPRINTABLE.search(chars) else ():
+            if found := re.search(sign, chars):
                 raise _UnreadableError(Problem(message, offset + found.start(), offset + found.start()))
         return Document(offset, offset + len(chars), _Composer(chars, offset).root())
     except _UnreadableError as error:
@@ -130,11 +129,8 @@ class _Composer:
             self._characters += len(event.value)
         else:
             self._descend_to(depth, start)
-            children = []
-            while not isinstance(child := self._next(), yaml.CollectionEndEvent):
-                children.append(self._node(child, depth + 1))
-            closed: Any = child
-            end = closed.end_mark.index + self._offset if event.flow_style else children[-1].end
+            children, closing = self._children(depth + 1)
+            end = closing.end_mark.index + self._offset if event.flow_style else children[-1].end
             if kind is yaml.SequenceStartEvent:
                 node = Sequence(start, end, tuple(children), bool(event.flow_style))
             else:
@@ -144,6 +140,22 @@ class _Composer:
             height = 0 if kind is yaml.ScalarEvent else self._deepest - depth + 1
             self._anchors[event.anchor] = node, self._nodes - nodes_before, self._characters - characters_before, height
         return node
+
+    def _children(self, depth: int) -> tuple[list[Node], Any]:
+        """With the event that closes their collection."""
+        children: list[Node] = []
+        next_event, offset = self._next, self._offset
+        while True:
+            kind = type(event := next_event())
+            if kind is yaml.ScalarEvent and not event.anchor:  # most nodes, so they skip the bookkeeping of anchors
+                start, end, text = event.start_mark.index + offset, event.end_mark.index + offset, event.value
+                children.append(Scalar(start, end, text, event.style or "", event.tag))
+                self._nodes += 1
+                self._characters += len(text)
+            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                return children, event
+            else:
+                children.append(self._node(event, depth))
 
     def _alias(self, anchor: str, start: int, end: int, depth: int) -> Alias:
         if anchor not in self._anchors:

@@ -52,7 +52,7 @@ class Location(Struct, frozen=True, eq=False):
         if isinstance(node, Sequence) and isinstance(step, int) and step < len(node.items):
             return Location(self.file, node.items[step], None, self)
         if isinstance(node, Mapping) and isinstance(step, str):
-            entries = node.entries()
+            entries = node.index
             if any_case and step not in entries:
                 step = next((name for name in entries if name.casefold() == step.casefold()), step)
             if step in entries:

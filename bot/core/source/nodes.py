@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from bot.core.source.scalars import Dialect, Plain, as_text, resolve
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 
 
-class Scalar(Struct, frozen=True, eq=False):
+class Scalar(Struct, frozen=True, eq=False, gc=False):
     start: int
     end: int
     text: str
@@ -32,7 +33,7 @@ class Sequence(Struct, frozen=True, eq=False):
     flow: bool
 
 
-class Mapping(Struct, frozen=True, eq=False):
+class Mapping(Struct, frozen=True, eq=False, dict=True):
     start: int
     end: int
     pairs: tuple[tuple[Node, Node], ...]
@@ -43,15 +44,22 @@ class Mapping(Struct, frozen=True, eq=False):
         """Key and value by name. The last of a repeated key wins, and own keys win over merged ones."""
         found: dict[str, tuple[Scalar, Node]] = {}
         for written, value in self.pairs:
-            key = unalias(written)
-            if is_merge_key(key):
+            key = written.target if type(written) is Alias else written
+            if type(key) is not Scalar:
+                continue
+            if key.text == "<<" and not key.style:
                 merged = unalias(value)
                 for source in map(unalias, merged.items if isinstance(merged, Sequence) else [merged]):
                     if isinstance(source, Mapping):
                         found = source.entries() | found
-            elif isinstance(key, Scalar):
+            else:
                 found[key.text] = key, value
         return found
+
+    @cached_property
+    def index(self) -> dict[str, tuple[Scalar, Node]]:
+        """`entries`, kept for a mapping in which many keys are looked up."""
+        return self.entries()
 
 
 class Alias(Struct, frozen=True, eq=False):
@@ -73,16 +81,17 @@ def is_merge_key(node: Node) -> bool:
 
 def to_data(node: Node | None, dialect: Dialect = Dialect.MANIFEST) -> Any:
     """JSON data, with aliases and merges expanded."""
-    match node:
-        case Scalar():
-            return node.value(dialect)
-        case Mapping():
-            return {as_text(key.value(dialect)): to_data(value, dialect) for key, value in node.entries().values()}
-        case Sequence():
-            return [to_data(item, dialect) for item in node.items]
-        case Alias():
-            return to_data(node.target, dialect)
-    return None
+    if type(node) is Scalar:
+        return node.value(dialect)
+    if type(node) is Mapping:
+        data = {}
+        for key, value in node.entries().values():
+            name = key.value(dialect)
+            data[name if type(name) is str else as_text(name)] = to_data(value, dialect)
+        return data
+    if type(node) is Sequence:
+        return [to_data(item, dialect) for item in node.items]
+    return to_data(node.target, dialect) if type(node) is Alias else None
 
 
 def descendants(node: Node) -> Iterator[Node]:

@@ -29,9 +29,8 @@ _DATE = re.compile(r"\d{4}-\d\d?-\d\d?([Tt ]\d\d?:\d\d?:\d\d?(\.\d+)?(Z|[-+]\d\d
 
 def resolve(text: str, dialect: Dialect) -> Plain:
     """The value of an unquoted scalar, after the trip through JSON that every value makes."""
-    words = _WORDS if dialect is Dialect.MANIFEST else _WORDS_1_1
-    if text in words:
-        return words[text]
+    if text in _WORDS_1_1:
+        return (_WORDS if dialect is Dialect.MANIFEST else _WORDS_1_1).get(text, text)
     if text[0] not in "+-.0123456789":
         return text
     digits = text.replace("_", "")

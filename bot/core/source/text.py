@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from functools import cached_property
+from itertools import accumulate
 
 import webencodings  # type: ignore[import-untyped]
 from msgspec import Struct
@@ -27,9 +29,10 @@ class Text(Struct, frozen=True, dict=True):
     @classmethod
     def decode(cls, data: bytes) -> Text:
         """As kustomize and helm read it: UTF-16 if a byte order mark says so, and else UTF-8."""
+        if not data.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
+            return cls(data.decode(errors="replace"))
         chars, encoding = webencodings.decode(data, "utf-8")
-        has_mark = data.startswith("\ufeff".encode(encoding.name))
-        return cls(chars, encoding.name, "\ufeff" * has_mark)
+        return cls(chars, encoding.name, "\ufeff")
 
     def encode(self, chars: str) -> bytes:
         """Other text, saved as this was."""
@@ -42,7 +45,7 @@ class Text(Struct, frozen=True, dict=True):
 
     @cached_property
     def _starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer(r"\n(?!\Z)", self.chars))]
+        return [0, *accumulate(map(len, self.lines[:-1]))]
 
     def line_of(self, offset: int) -> int:
         """The line, from 1, that holds `offset`."""
@@ -69,4 +72,5 @@ class Text(Struct, frozen=True, dict=True):
 
     def ending_near(self, line: int) -> str:
         """The ending of this line or, for a last line that has none, of the line before."""
-        return "\r\n" if self.chars[: self.start_of(line + 1)].rpartition("\n")[0].endswith("\r") else "\n"
+        newline = self.chars.rfind("\n", 0, self.start_of(line + 1))
+        return "\r\n" if newline > 0 and self.chars[newline - 1] == "\r" else "\n"

@@ -13,6 +13,8 @@ Field: TypeAlias = tuple[str | int, ...]
 Data: TypeAlias = dict[str, Any]
 """JSON data in which any scalar may be an `Unknown`. It is shared, so nobody changes it."""
 
+_COLLECTIONS = (dict, list)
+
 
 class Unknown(Struct, frozen=True):
     """A value that exists in the cluster but that preflux cannot see. It is not unset, and it proves no error."""
@@ -24,6 +26,10 @@ class Unknown(Struct, frozen=True):
 
 def value_at(data: Any, *field: str | int) -> Any:
     """The value at `field`, None if there is none, or the `Unknown` that hides it."""
+    return _value_at(data, field)
+
+
+def _value_at(data: Any, field: Field) -> Any:
     for step in field:
         if isinstance(data, dict):
             data = data.get(step)
@@ -36,17 +42,17 @@ def value_at(data: Any, *field: str | int) -> Any:
 
 def text_at(data: Any, *field: str | int) -> str:
     """The string at `field`; empty if there is anything else."""
-    value = value_at(data, *field)
+    value = _value_at(data, field)
     return value if isinstance(value, str) else ""
 
 
 def list_at(data: Any, *field: str | int) -> list[Any]:
-    value = value_at(data, *field)
+    value = _value_at(data, field)
     return value if isinstance(value, list) else []
 
 
 def mapping_at(data: Any, *field: str | int) -> Data:
-    value = value_at(data, *field)
+    value = _value_at(data, field)
     return value if isinstance(value, dict) else {}
 
 
@@ -59,15 +65,20 @@ def has(data: Any, field: Field) -> bool:
 
 def leaves(data: Any, field: Field = ()) -> Iterator[tuple[Field, Any]]:
     """Every scalar and every empty collection, with its field."""
-    if data and isinstance(data, dict | list):
-        for step, child in data.items() if isinstance(data, dict) else enumerate(data):
-            yield from leaves(child, (*field, step))
-    else:
+    if not (isinstance(data, _COLLECTIONS) and data):
         yield field, data
+        return
+    for step, child in data.items() if isinstance(data, dict) else enumerate(data):
+        if isinstance(child, _COLLECTIONS):
+            yield from leaves(child, (*field, step))
+        else:
+            yield (*field, step), child
 
 
 def holds_unknown(data: Any) -> bool:
-    return any(isinstance(value, Unknown) for _, value in leaves(data))
+    if isinstance(data, _COLLECTIONS):
+        return any(map(holds_unknown, data.values() if isinstance(data, dict) else data))
+    return isinstance(data, Unknown)
 
 
 def is_same(one: Any, other: Any) -> bool:
