@@ -28,12 +28,12 @@ def check(
     path: Path, base: str | None, entries: tuple[str, ...], form: str, tracked: bool, allow_empty: bool, offline: bool
 ) -> int:
     """Check the repository at PATH, by default the one that you are in."""
-    from bot.cli.checkout import base_and_fork, open_checkout, with_progress
+    from bot.cli.checkout import base_and_merge_base, open_checkout, with_progress
     from bot.core.analysis.analyse import analyse
     from bot.core.source.git import Repository
 
     checkout = open_checkout(path, entries, offline, tracked=tracked)
-    tip, fork = (None, None) if base is None else base_and_fork(path, base)
+    tip, fork = (None, None) if base is None else base_and_merge_base(path, base, checkout.tree)
     with with_progress(checkout.context) as context:
         report = analyse(checkout.tree, tip, context, fork=fork)
     _print(report, form, path, checkout.tree)

@@ -48,12 +48,12 @@ def with_progress(context: Context) -> Iterator[Context]:
         yield replace(context, on_build=lambda cluster, *counts: reach(f"Checking {visible(cluster)}", *counts))
 
 
-def base_and_fork(path: Path, ref: str) -> tuple[Tree, Tree]:
+def base_and_merge_base(path: Path, ref: str, head: Tree) -> tuple[Tree, Tree]:
     """`ref`, and the commit at which the checkout's branch left it."""
     repository = Repository(path)
-    fork, tip = repository.merge_base(ref, "HEAD"), repository.commit(ref)
-    trees = {commit: repository.tree(commit) for commit in {tip, fork}}
-    return trees[tip], trees[fork]
+    merge_base, tip = repository.merge_base(ref, "HEAD"), repository.commit(ref)
+    trees = {commit: repository.tree(commit, head) for commit in {tip, merge_base}}
+    return trees[tip], trees[merge_base]
 
 
 def _only_tracked(root: Path, tree: Tree) -> Tree:

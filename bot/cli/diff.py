@@ -16,14 +16,14 @@ from bot.cli.options import entry_option, offline_option, path_argument, show
 @offline_option
 def diff(path: Path, base: str, entries: tuple[str, ...], offline: bool) -> int:
     """Show what merging into REF would do to each cluster. The values of Secrets are masked."""
-    from bot.cli.checkout import base_and_fork, open_checkout, with_progress
+    from bot.cli.checkout import base_and_merge_base, open_checkout, with_progress
     from bot.core.commands.diff import preview
     from bot.report.diff_text import changes_as_text
     from bot.report.text import not_checked
     from bot.report.visible import for_a_log
 
     checkout = open_checkout(path, entries, offline)
-    tip, fork = base_and_fork(path, base)
+    tip, fork = base_and_merge_base(path, base, checkout.tree)
     with with_progress(checkout.context) as context:
         result = preview(checkout.tree, tip, context, fork=fork)
     if result.conflict:

@@ -24,7 +24,7 @@ def read_directory(root: Path) -> Tree:
 
     @cache
     def behind_link(name: str) -> bool:
-        return name != ROOT and ((root / name).is_symlink() or behind_link(parent(name)))
+        return name != ROOT and (S_ISLNK(_mode_and_size(f"{root}/{name}")[0]) or behind_link(parent(name)))
 
     files, links, unseen = {}, set(), set()
     yaml_bytes = 0

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import io
 import os
+import re
 import subprocess
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from subprocess import PIPE
@@ -17,6 +18,7 @@ from bot.core.source import limits
 from bot.core.source.tree import YAML_SUFFIXES, Blob, File, Tree
 
 _LINK, _SUBMODULE = "120000", "160000"
+_UNSAFE_PATH = re.compile(r"/\.{0,2}/")
 _MOST_LISTED_BYTES = 64 << 20
 
 
@@ -37,40 +39,48 @@ class Repository:
 
     def commit(self, ref: str) -> str:
         """The SHA that `ref` names."""
-        self._git("rev-parse", "--git-dir")
         try:
             return self._line("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
         except GitError:
+            self._git("rev-parse", "--git-dir")  # if this is no repository, Git's own words say so
             raise GitError(f"{ref} is not a commit in {self._path.absolute()}; fetch it first") from None
 
     def merge_base(self, ref: str, other: str) -> str:
-        commits = self.commit(ref), self.commit(other)
         try:
-            return self._line("merge-base", *commits)
+            return self._line("merge-base", "--end-of-options", ref, other)
         except GitError:
+            for each in (ref, other):
+                self.commit(each)
             raise GitError(f"{ref} and {other} share no history here; in a shallow clone, fetch more") from None
 
     def remote_urls(self) -> tuple[str, ...]:
         return tuple(row.split()[1] for row in self._line("remote", "--verbose").splitlines() if row.split()[1:])
 
-    def tree(self, commit: str) -> Tree:
-        """Its files are read on demand, so the repository must outlive it."""
-        names = {}
+    def tree(self, commit: str, similar: Tree | None = None) -> Tree:
+        """Its files are read on demand, so the repository must outlive it.
+
+        Files that `similar` has too, such as those of the work tree, are taken from there, and so are parsed only once.
+        """
+        regular, links, submodules = {}, set(), set()
         for row in self._rows("ls-tree", "-r", "-z", commit):
             header, _, name = row.partition("\t")
             mode, _, digest = header.split()
-            names[name] = mode, digest
-        if unsafe := next((name for name in names if {"", ".", ".."} & set(name.split("/"))), None):
-            raise PrefluxError(f"commit {commit} holds a path that Git itself refuses to check out: {unsafe!r}")
-        regular = {name: digest for name, (mode, digest) in names.items() if mode not in (_LINK, _SUBMODULE)}
-        yaml = [digest for name, digest in regular.items() if name.endswith(YAML_SUFFIXES)]
-        read = self._read_at_once(yaml)
-        limits.check_size(yaml_bytes=sum(len(blob.data) for digest in yaml if (blob := read[digest])))
-        return Tree(
-            {name: File(name, read.get(digest) or self._blob(digest)) for name, digest in regular.items()},
-            links=frozenset(name for name, (mode, _) in names.items() if mode == _LINK),
-            unseen=frozenset(name for name, (mode, _) in names.items() if mode == _SUBMODULE),
-        )
+            if _UNSAFE_PATH.search(f"/{name}/"):
+                raise PrefluxError(f"commit {commit} holds a path that Git itself refuses to check out: {name!r}")
+            if mode == _LINK:
+                links.add(name)
+            elif mode == _SUBMODULE:
+                submodules.add(name)
+            else:
+                regular[name] = digest
+        known = similar.files if similar else {}
+        yaml = {name: digest for name, digest in regular.items() if name.endswith(YAML_SUFFIXES)}
+        for name in yaml.keys() & known.keys():
+            self._blobs.setdefault(known[name].blob.digest, known[name].blob)
+        read = self._read_at_once(yaml.values())
+        limits.check_size(yaml_bytes=sum(len(read[digest].data) for digest in yaml.values()))
+        files = {name: File(name, read.get(it) or self._blob(it, known.get(name))) for name, it in regular.items()}
+        return Tree(files, frozenset(links), frozenset(submodules))
 
     def work_tree_names(self) -> list[str]:
         """What a commit of everything would hold: tracked files, and new ones that Git does not ignore."""
@@ -83,14 +93,18 @@ class Repository:
         """What a git command that only reads prints. It may be a stranger's text, in any encoding."""
         return self._git(*arguments).decode(errors="replace").split("\n")[:-1]
 
-    def _blob(self, digest: str) -> Blob:
-        if (blob := self._blobs.get(digest)) is None:
-            blob = self._blobs[digest] = Blob(partial(self._git, "cat-file", "blob", digest), digest)
-        return blob
+    def _blob(self, digest: str, similar: File | None) -> Blob:
+        def load() -> bytes:
+            if similar and similar.blob.digest == digest:
+                return similar.blob.data
+            return self._git("cat-file", "blob", digest)
 
-    def _read_at_once(self, digests: Iterable[str]) -> dict[str, Blob | None]:
-        blobs = {digest: self._blobs.get(digest) for digest in digests}
-        wanted = sorted(digest for digest, blob in blobs.items() if blob is None)
+        return self._blobs.setdefault(digest, Blob(load, digest))
+
+    def _read_at_once(self, digests: Collection[str]) -> dict[str, Blob]:
+        blobs = {digest: blob for digest in digests if (blob := self._blobs.get(digest))}
+        if not (wanted := sorted(set(digests) - blobs.keys())):
+            return blobs
         asked, room = "".join(f"{digest}\n" for digest in wanted).encode(), limits.MOST_YAML_BYTES + 100 * len(wanted)
         stream, total = io.BytesIO(self._git("cat-file", "--batch", stdin=asked, most_bytes=room)), 0
         for digest in wanted:

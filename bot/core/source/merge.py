@@ -36,7 +36,7 @@ class _ConflictError(Exception):
 
 
 def landing(head: Tree, tip: Tree, fork: Tree | None) -> MergeResult:
-    if fork is None or not (arrived := _differing(tip, fork)):
+    if fork is None or fork is tip or not (arrived := _differing(tip, fork)):
         return MergeResult(head, head, tip)
     merge = _Merge(head, tip, fork)
     try:
