@@ -88,7 +88,7 @@ def test_a_broken_cel_rule_stands_at_a_field_that_it_names():
 def test_a_number_among_the_labels_is_a_warning_with_a_fix():
     files = repo(manifest("ConfigMap", "a", body="  labels:\n    version: 2\n"))
     assert found(files) == ["warning invalid-field apps/web.yaml:7"]
-    assert "Flux drops all of the object's labels without a word" in map(str, check(files).findings[0].notes)
+    assert "Flux drops all of the object's labels, and reports no error" in map(str, check(files).findings[0].notes)
     assert fixed(files) == {"apps/web.yaml": manifest("ConfigMap", "a", body='  labels:\n    version: "2"\n')}
 
 

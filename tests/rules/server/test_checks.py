@@ -3,16 +3,20 @@ from random import Random
 
 import pytest
 
+from bot.core.kube.validation.built_in import built_in_violations
 from bot.core.kube.violation import Write
-from bot.core.rules.server.support.refusals import complaints, refusals
 from bot.core.source.values import Unknown, value_at, with_value
 from tests.rules.server.mistakes import CHANGES, SAMPLES, Change
 
 UNKNOWN = Unknown("made outside Git", "${X}")
 
 
+def refusals(data):
+    return [each for each in built_in_violations(data) if each.certain]
+
+
 def verdict(data):
-    return "refused" if refusals(data) else "doubted" if complaints(data) else "accepted"
+    return "refused" if refusals(data) else "doubted" if built_in_violations(data) else "accepted"
 
 
 def fields(data, field=()):
@@ -27,14 +31,14 @@ def changed(sample, path, value):
 
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_agrees_with_the_real_server(sample):
-    assert complaints(SAMPLES[sample]) == []
+    assert built_in_violations(SAMPLES[sample]) == []
     assert [each for each in CHANGES.get(sample, ()) if verdict(each.made_in(sample)) != each.verdict] == []
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_an_unknown_value_proves_nothing(sample):
     data = SAMPLES[sample]
-    assert [field for field in fields(data) if complaints(with_value(data, field, UNKNOWN))] == []
+    assert [field for field in fields(data) if built_in_violations(with_value(data, field, UNKNOWN))] == []
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
@@ -43,7 +47,7 @@ def test_values_of_any_type_give_refusals_that_can_be_quoted(sample):
     junk = [None, True, 0, -7, 1.5, 10**30, "", "²", "\ud800", "9" * 5000, [], [None], [[1]], [{}], {}, {"name": [1]}]
     for field in every:
         for value in random.sample(junk, 4):
-            assert all(each.flux_says for each in complaints(with_value(SAMPLES[sample], field, value)))
+            assert all(each.flux_says for each in built_in_violations(with_value(SAMPLES[sample], field, value)))
 
 
 def test_quotes_the_server():
@@ -56,8 +60,8 @@ def test_quotes_the_server():
 
 def test_a_key_that_a_variable_hides_may_be_the_missing_one():
     assert refusals(changed("tls-secret", "stringData", {"other": "a"}))
-    assert not complaints(changed("tls-secret", "stringData", {"${KEY}": "a"}))
-    assert not complaints(changed("deployment", "spec/template/metadata/labels", {"${KEY}": "web"}))
+    assert not built_in_violations(changed("tls-secret", "stringData", {"${KEY}": "a"}))
+    assert not built_in_violations(changed("deployment", "spec/template/metadata/labels", {"${KEY}": "web"}))
 
 
 @pytest.mark.parametrize(
@@ -109,9 +113,9 @@ def test_every_value_that_is_offered_is_accepted_in_its_place():
     offered = 0
     for sample, changes in CHANGES.items():
         for data in (each.made_in(sample) for each in changes):
-            for refusal in complaints(data):
+            for refusal in built_in_violations(data):
                 for remedy in refusal.remedies:
                     if isinstance(remedy, Write) and value_at(data, *remedy.field[:-1]) is not None:
                         offered += 1
-                        assert refusal not in complaints(with_value(data, remedy.field, remedy.value))
+                        assert refusal not in built_in_violations(with_value(data, remedy.field, remedy.value))
     assert offered > 50

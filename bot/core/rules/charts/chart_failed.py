@@ -33,7 +33,7 @@ Bad:
           chart: charts/web
           sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
       values:
-        image: nginx
+        image: nginx  # <- error
 
 Good:
 
@@ -61,7 +61,7 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, RenderFailure
 from bot.core.message import Message, msg
-from bot.core.rules.charts.support.locate_value import Blame
+from bot.core.rules.charts.locator import ReleaseLocator
 from bot.core.rules.finding import Finding
 from bot.core.rules.rule import Rule
 from bot.core.source.text import Span
@@ -71,34 +71,34 @@ _PLACE = re.compile(r"^(?:execution|parse) error at \(.*?:\d+\): ")
 
 
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
-    blame = Blame(release, fleet, base)
+    locator = ReleaseLocator(release, fleet, base)
     for failure in (each for each in release.faults if isinstance(each, RenderFailure)):
-        finding = blame.finding(_message(failure, blame), release.declaration.name, failure.doubt)
+        finding = locator.finding(_message(failure, locator), release.declaration.name, failure.doubt)
         finding = replace(
             finding, flux_says=failure.said, label=msg("{}", _PLACE.sub("", failure.said.split("\n")[-1].strip())[:200])
         )
-        finding = blame.placed(finding, failure.cause, had_it=_fails)
-        if (file := blame.own(failure.file)) and file.text.encoding != "utf-8":
+        finding = locator.placed(finding, failure.cause, had_it=_fails)
+        if (file := locator.own(failure.file)) and file.text.encoding != "utf-8":
             finding = replace(finding, help=msg("{} is in UTF-16: save it as UTF-8", file.path))
-        yield replace(finding, place=span) if (span := _in_template(failure, blame)) else finding
+        yield replace(finding, place=span) if (span := _in_template(failure, locator)) else finding
 
 
-def _message(failure: RenderFailure, blame: Blame) -> Message:
-    title, cause = blame.release.declaration.title, failure.cause
+def _message(failure: RenderFailure, locator: ReleaseLocator) -> Message:
+    title, cause = locator.release.declaration.title, failure.cause
     if cause and cause[:2] == VALUES:
-        return msg("{} does not render with the value {} of {}", blame.chart, dotted(cause[2:]), title)
+        return msg("{} does not render with the value {} of {}", locator.chart, dotted(cause[2:]), title)
     if cause:
-        return msg("a post-renderer of {} does not apply to {}", title, blame.chart)
-    return msg("{} does not render for {}", blame.chart, title)
+        return msg("a post-renderer of {} does not apply to {}", title, locator.chart)
+    return msg("{} does not render for {}", locator.chart, title)
 
 
-def _in_template(failure: RenderFailure, blame: Blame) -> Span | None:
+def _in_template(failure: RenderFailure, locator: ReleaseLocator) -> Span | None:
     """If the change edits that file; or if nothing else is known, and the values are not what it edits."""
-    if (file := blame.own(failure.file)) is None:
+    if (file := locator.own(failure.file)) is None:
         return None
-    earlier = blame.earlier
+    earlier = locator.earlier
     is_edited = earlier and file.blob.digest not in {each.blob.digest for each in earlier.files.values()}
-    if not is_edited and (failure.cause or (earlier and earlier.values.data != blame.release.values.data)):
+    if not is_edited and (failure.cause or (earlier and earlier.values.data != locator.release.values.data)):
         return None
     line = max(min(failure.line, len(file.text.lines)), 1)
     return Span(file.path, file.text.start_of(line), file.text.end_of(line))

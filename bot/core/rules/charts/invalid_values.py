@@ -27,7 +27,7 @@ Bad:
           chart: charts/web
           sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
       values:
-        replicas: two
+        replicas: two  # <- error
 
 Good:
 
@@ -52,11 +52,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Breach, Release, Setting, UnreadableValues
 from bot.core.flux.helm.values import written
 from bot.core.message import Message, msg
-from bot.core.rules.charts.support.locate_value import Blame
+from bot.core.rules.charts.locator import ReleaseLocator
 from bot.core.rules.finding import Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
@@ -65,26 +66,28 @@ from bot.core.source.values import dotted
 
 
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
-    blame = Blame(release, fleet, base)
-    yield from (_unreadable(each, blame) for each in release.faults if isinstance(each, UnreadableValues))
+    locator = ReleaseLocator(release, fleet, base)
+    yield from (_unreadable(each, locator) for each in release.faults if isinstance(each, UnreadableValues))
     for breach in (each for each in release.faults if isinstance(each, Breach)):
         pointer = "".join(f"/{step}" for step in (breach.path[:-1] if _is_about_key(breach) else breach.path))
         finding = replace(
-            blame.finding(_message(breach, blame), _field(breach, release), breach.doubt),
+            locator.finding(_message(breach, locator), _field(breach, release), breach.doubt),
             flux_says=f"values don't meet the specifications of the schema(s): at '{pointer}': {breach.said}",
             label=None if _is_about_key(breach) else msg("{}", breach.said[:200]),
-            fixes=blame.quoting(breach.path)
-            if "want string" in breach.said
-            else blame.respelling(breach.path, breach.meant),
+            fixes=partial(_fixes, breach, locator) if breach.meant or "want string" in breach.said else (),
         )
         had_it = partial(_has, finding.field)
-        yield blame.placed(finding, (*VALUES, *breach.path), had_it=had_it, is_about_key=_is_about_key(breach))
+        yield locator.placed(finding, (*VALUES, *breach.path), had_it=had_it, is_about_key=_is_about_key(breach))
 
 
-def _unreadable(fault: UnreadableValues, blame: Blame) -> Finding:
-    declaration, place = blame.release.declaration, fault.place
+def _fixes(breach: Breach, locator: ReleaseLocator) -> tuple[Fix, ...]:
+    return locator.renaming_fix(breach.path, breach.meant) if breach.meant else locator.quoting_fix(breach.path)
+
+
+def _unreadable(fault: UnreadableValues, locator: ReleaseLocator) -> Finding:
+    declaration, place = locator.release.declaration, fault.place
     if isinstance(place, Setting):
-        text = blame.fleet.locate.written(*place)
+        text = locator.fleet.locate.written(*place)
         name, span = place.holder.title, span_of(text, place.holder)
         file, documents = text and text.file, text.embedded() if text else ()
     else:
@@ -92,7 +95,7 @@ def _unreadable(fault: UnreadableValues, blame: Blame) -> Finding:
     if fault.target:
         message = msg("{} cannot set {} to the value in {}", declaration.title, fault.target, name)
         advice = msg("Flux reads it as {} does: put {} before each comma or brace", "helm --set", "\\")
-        finding = blame.finding(message, f"unreadable/{fault.target}", fault.doubt)
+        finding = locator.finding(message, f"unreadable/{fault.target}", fault.doubt)
         return replace(finding, place=span, flux_says=fault.said, help=advice)
     for document in written(documents)[:1]:
         if file and not file.derived and (problem := document.problem):
@@ -102,20 +105,20 @@ def _unreadable(fault: UnreadableValues, blame: Blame) -> Finding:
             start = problem.context_offset if is_unclosed else problem.offset
             span = Span(file.path, start, file.text.end_of(file.text.line_of(start)))
     message = msg("the values of {} in {} are not a YAML mapping", declaration.title, name)
-    return replace(blame.finding(message, "unreadable", fault.doubt), place=span, flux_says=fault.said)
+    return replace(locator.finding(message, "unreadable", fault.doubt), place=span, flux_says=fault.said)
 
 
 def _is_about_key(breach: Breach) -> bool:
     return breach.said.startswith(("additional property", "missing property"))
 
 
-def _message(breach: Breach, blame: Blame) -> Message:
-    name, title = dotted(breach.path) or "values", blame.release.declaration.title
+def _message(breach: Breach, locator: ReleaseLocator) -> Message:
+    name, title = dotted(breach.path) or "values", locator.release.declaration.title
     if breach.said.startswith("missing property"):
-        return msg("{} lacks the value {}, which {} requires", title, name, blame.chart)
+        return msg("{} lacks the value {}, which {} requires", title, name, locator.chart)
     if breach.said.startswith("additional property"):
-        return msg("{} sets {}, which {} does not allow", title, name, blame.chart)
-    return msg("the value {} of {} does not fit the schema of {}", name, title, blame.chart)
+        return msg("{} sets {}, which {} does not allow", title, name, locator.chart)
+    return msg("the value {} of {} does not fit the schema of {}", name, title, locator.chart)
 
 
 def _field(breach: Breach, release: Release) -> str:

@@ -21,7 +21,7 @@ Bad:
       interval: 10m
       chart:
         spec:
-          chart: charts/wbe
+          chart: charts/wbe  # <- error, fixable
           sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
 
 Good:
@@ -53,10 +53,11 @@ from bot.core.flux.helm.release import MissingChart, Release, Setting
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.spelling import is_one_slip, nearest
 from bot.core.message import Message, listing, msg
-from bot.core.rules.charts.support.locate_value import Blame, doubt_if_suspended
+from bot.core.rules.charts.locator import ReleaseLocator
 from bot.core.rules.finding import Finding, Fix, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rewrite
+from bot.core.source.location import Location
 from bot.core.source.scalars import as_text
 
 _VERSION = re.compile(r"v?(\d+\.\d+)(\.\d+)?")
@@ -64,40 +65,42 @@ _MOST_FIXES = 2
 
 
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
-    blame = Blame(release, fleet, base)
+    locator = ReleaseLocator(release, fleet, base)
     for missing in (each for each in release.faults if isinstance(each, MissingChart)):
-        if isinstance(missing.place, Setting):
-            place, holder = blame.at(missing.place), missing.place.holder
-        else:
-            place, holder = missing.place, None
-        if holder and _lacks_revision(holder, fleet):
-            continue
-        unpublished = None if missing.moved_to else _unpublished(missing, fleet)
-        doubt = unpublished or doubt_if_suspended(holder or release.declaration) or _suspended_inline(release)
-        finding = blame.finding(missing.reason, missing.written, doubt)
-        if missing.moved_to:
-            remedy = msg("take the chart from the OCI repository {}", without_credentials(missing.moved_to))
-            finding = replace(finding, help=remedy, flux_says='unsupported protocol scheme "oci"')
-        near = [] if unpublished else _near(missing)
-        fixes: list[Fix] = []
-        for meant in near[:_MOST_FIXES]:
-            fixes += blame.fix(msg("write {}", meant), rewrite(place, missing.written, meant), holder=holder)
-        shown = near or (missing.offered if _VERSION.search(missing.written) else ())
-        yield replace(
-            finding,
-            place=span_of(place, release.declaration),
-            notes=(*finding.notes, *([msg("it has {}", listing(shown, 3))] if shown else [])),
-            fixes=tuple(fixes),
-        )
+        if not (isinstance(missing.place, Setting) and _lacks_revision(missing.place.holder, fleet)):
+            yield _finding(missing, locator)
 
 
-def _suspended_inline(release: Release) -> Message | None:
-    source = inline_source(release.declaration)
-    return doubt_if_suspended(source) if source else None
+def _finding(missing: MissingChart, locator: ReleaseLocator) -> Finding:
+    declaration, holder = (
+        locator.release.declaration,
+        missing.place.holder if isinstance(missing.place, Setting) else None,
+    )
+    unpublished = None if missing.moved_to else _unpublished(missing, locator.fleet)
+    near = [] if unpublished else _near(missing)
+    shown = near or (missing.offered if _VERSION.search(missing.written) else ())
+
+    def place() -> Location | None:
+        return locator.at(missing.place) if isinstance(missing.place, Setting) else missing.place
+
+    def fixes(meant: str) -> tuple[Fix, ...]:
+        return locator.fix(msg("write {}", meant), rewrite(place(), missing.written, meant), holder=holder)
+
+    finding = replace(
+        locator.finding(missing.reason, missing.written, unpublished),
+        place=lambda: span_of(place(), declaration),
+        notes=(msg("it has {}", listing(shown, 3)),) if shown else (),
+        fixes=(lambda: tuple(fix for meant in near[:_MOST_FIXES] for fix in fixes(meant))) if near else (),
+        suspended_by=tuple(filter(None, (holder, inline_source(declaration)))),
+    )
+    if not missing.moved_to:
+        return finding
+    remedy = msg("take the chart from the OCI repository {}", without_credentials(missing.moved_to))
+    return replace(finding, help=remedy, flux_says='unsupported protocol scheme "oci"')
 
 
 def _lacks_revision(source: Object, fleet: Fleet) -> bool:
-    """A Kustomization builds from the same source, so `missing-revision` speaks for both."""
+    """A Kustomization builds from the same source, so `missing-revision` reports it for both."""
     faults = (each.fault for each in fleet.cluster_of(source.owner).failures)
     return any(isinstance(fault, AbsentRevision) and fault.object is source for fault in faults)
 
@@ -130,4 +133,4 @@ def _near(missing: MissingChart) -> list[str]:
     return list(dict.fromkeys(near + [each[0] for each in released if is_one_slip(written, each[0])]))
 
 
-RULE = Rule("missing-chart", msg("A HelmRelease whose chart cannot be had never becomes ready."), release=check)
+RULE = Rule("missing-chart", msg("A HelmRelease whose chart cannot be fetched never becomes ready."), release=check)

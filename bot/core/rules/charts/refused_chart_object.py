@@ -31,7 +31,7 @@ Bad:
           chart: charts/web
           sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
       values:
-        workers: 4
+        workers: 4  # <- error
 
 Good:
 
@@ -56,56 +56,124 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from bot.core.flux.fleet import Fleet
+from bot.core.fixes.fix import Fix
+from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import VALUES, ChartObject, Release
-from bot.core.message import msg
-from bot.core.rules.charts.support.locate_value import Blame
-from bot.core.rules.charts.support.objections import Objection, objections_to
-from bot.core.rules.finding import Finding, Fix
+from bot.core.kube.schemas.releases import FLUX
+from bot.core.kube.schemas.spelling import nearest
+from bot.core.kube.validate import ONLY_SERVER_SIDE
+from bot.core.kube.violation import Check, ErrorType, Violation
+from bot.core.message import Message, msg
+from bot.core.rules.charts.locator import ReleaseLocator
+from bot.core.rules.finding import Finding
 from bot.core.rules.rule import Rule
-from bot.core.source.values import Field
+from bot.core.rules.shared.identity import stable_field
+from bot.core.rules.shared.violations import validator_of, violations_of
+from bot.core.source.values import Field, dotted, is_within, text_at, value_at
 
 _MOST_TRACED = 20
+"""In one release, as each trace renders the chart again."""
+_FIRST_WITH_SERVER_SIDE_APPLY = (2, 8)
 
 
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
-    blame = Blame(release, fleet, base)
-    is_new = base is not None and blame.earlier is None and any(each.name == release.key[0] for each in base.affected)
-    found = sorted(objections_to(release, fleet, is_new=is_new), key=lambda each: each.doubt is not None)
+    locator, cluster = ReleaseLocator(release, fleet, base), fleet.cluster_of(release.declaration.owner)
+    found = [
+        (rendered, each, _doubt(each, rendered, locator, cluster)) for rendered, each in _violations(release, cluster)
+    ]
     causes: set[Field] = set()
-    for objection in found[:_MOST_TRACED]:
-        cause = objection.rendered.trace(objection.field)
-        is_noise = objection.doubt and not objection.is_worth_a_warning
-        if cause in causes or (cause is None and (is_noise or _may_differ(objection.rendered, release))):
+    for rendered, violation, doubt in sorted(found, key=lambda each: each[2] is not None)[:_MOST_TRACED]:
+        cause = rendered.trace(violation.field)
+        is_noise = doubt and (violation.source is not Check.API or rendered.asks_for_apis)
+        # A template may have made anything of an unknown value, or of what it did not find in the cluster.
+        may_differ = rendered.asks_cluster or release.values.unknowns
+        if cause in causes or (cause is None and (is_noise or may_differ)):
             continue
         causes.update(filter(None, [cause]))
-        message = msg("{} renders {}, {}", release.declaration.title, objection.rendered.title, objection.clause)
-        finding = blame.finding(message.masked(release.values.masked), objection.key, objection.doubt or release.doubt)
+        key, masked = _key(violation, rendered), release.values.masked
+        message = msg("{} renders {}, {}", release.declaration.title, rendered.title, _clause(violation))
         finding = replace(
-            finding,
-            flux_says=release.values.masked(objection.flux_says),
-            notes=(*finding.notes, msg("it comes from {} of {}", objection.rendered.template, blame.chart)),
-            fixes=_fixes(objection, cause, blame),
+            locator.finding(message.masked(masked), key, doubt or release.doubt),
+            flux_says=masked(violation.flux_says),
+            notes=(msg("it comes from {} of {}", rendered.template, locator.chart),),
+            fixes=partial(_fixes, violation, cause[2:], locator) if cause and cause[:2] == VALUES else (),
         )
-        had_it = partial(_has, objection.key, base)
-        yield blame.placed(finding, cause, had_it=had_it, is_about_key=objection.is_about_key)
+        is_about_key = violation.is_about_key or violation.type is ErrorType.UNKNOWN_FIELD
+        yield locator.placed(finding, cause, had_it=partial(_has, key, locator), is_about_key=is_about_key)
 
 
-def _may_differ(rendered: ChartObject, release: Release) -> bool:
-    """A template may have made anything of an unknown value, or of what it did not find in the cluster."""
-    return rendered.asks_cluster or bool(release.values.unknowns)
+def _violations(release: Release, cluster: Cluster) -> Iterator[tuple[ChartObject, Violation]]:
+    """Less those that follow from another: from an API that is not served, or from what the schema refuses."""
+    for rendered in release.objects or ():
+        if rendered.in_doubt or rendered.kind == "CustomResourceDefinition" or not text_at(rendered.data, "kind"):
+            continue
+        found = violations_of(rendered, cluster)
+        wrong = [it.field for it in found if it.source is Check.SCHEMA and it.type is not ErrorType.UNKNOWN_FIELD]
+        for each in [it for it in found if it.source is Check.API] or found:
+            overlaps = (is_within(each.field, field) or is_within(field, each.field) for field in wrong)
+            if each.source is not Check.BUILT_IN or not any(overlaps):
+                yield rendered, each
 
 
-def _fixes(objection: Objection, cause: Field | None, blame: Blame) -> tuple[Fix, ...]:
-    if not cause or cause[:2] != VALUES:
-        return ()
-    return blame.quoting(cause[2:]) if objection.wants_text else blame.respelling(cause[2:], objection.meant)
+def _doubt(violation: Violation, rendered: ChartObject, locator: ReleaseLocator, cluster: Cluster) -> Message | None:
+    if violation.doubt and not (violation.doubt is ONLY_SERVER_SIDE and _is_server_side(locator, cluster)):
+        return violation.doubt
+    if violation.source is Check.API and violation.type is not ErrorType.REQUIRED and rendered.asks_for_apis:
+        return msg("that depends on the cluster's version")
+    events, spec = text_at(rendered.data, "metadata", "annotations", "helm.sh/hook"), rendered.maker.data.get("spec")
+    is_off = any(value_at(spec, each, "disableHooks") for each in ("install", "upgrade"))
+    is_always_applied = not rendered.is_hook or ("install" in events and "upgrade" in events and not is_off)
+    return None if is_always_applied else msg("it is a hook, which Helm does not apply every time")
 
 
-def _has(key: str, base: Fleet | None, release: Release) -> bool | None:
-    if base is None or not release.is_judged:
+def _is_server_side(locator: ReleaseLocator, cluster: Cluster) -> bool:
+    """For certain. By default an upgrade applies as the install did, which may have been under an older Flux."""
+    declaration = locator.release.declaration
+    if validator_of(cluster).apis(declaration).releases.oldest(FLUX) < _FIRST_WITH_SERVER_SIDE_APPLY:
+        return False
+    install, upgrade = (value_at(declaration.data, "spec", each, "serverSideApply") for each in ("install", "upgrade"))
+    if locator.change is None or locator.change.is_new or locator.earlier:
+        return bool(upgrade == "enabled")
+    has_old_defaults = cluster.installation.gate("helm-controller", "UseHelm3Defaults")
+    return install is True or (install is None and not has_old_defaults)
+
+
+def _clause(violation: Violation) -> Message:
+    """It follows the object's name and a comma."""
+    name = dotted(violation.field)
+    match violation.source, violation.type:
+        case _, ErrorType.REQUIRED:
+            return msg("which lacks {}", name)
+        case Check.API, _:
+            return msg("but {}", violation.detail)
+        case Check.NAME, _:
+            return msg("whose name the API server refuses")
+        case Check.BUILT_IN, _:
+            return msg("whose {} the API server refuses", name)
+        case _, ErrorType.UNKNOWN_FIELD:
+            return msg("which has no field {}", name)
+        case _, ErrorType.DUPLICATE:
+            return msg("whose {} repeats an earlier item", name)
+    return msg("whose {} must be {}", name, violation.detail)
+
+
+def _key(violation: Violation, rendered: ChartObject) -> str:
+    """Without the object's name, which may hold a version."""
+    file = rendered.template.rpartition("/")[2]
+    return f"{rendered.maker.name}/{file}/{rendered.kind}/{stable_field(rendered.data, violation.field)}"
+
+
+def _fixes(violation: Violation, path: Field, locator: ReleaseLocator) -> tuple[Fix, ...]:
+    if violation.type is ErrorType.WRONG_TYPE and "string" in str(violation.detail):
+        return locator.quoting_fix(path)
+    near = nearest(str(violation.field[-1]), violation.allowed) if violation.type is ErrorType.UNKNOWN_FIELD else []
+    return locator.renaming_fix(path, near[0]) if near else ()
+
+
+def _has(key: str, locator: ReleaseLocator, earlier: Release) -> bool | None:
+    if locator.change is None or not earlier.is_judged:
         return None
-    return any(each.key == key for each in objections_to(release, base, is_new=False))
+    return any(_key(each, rendered) == key for rendered, each in _violations(earlier, locator.change.before.cluster))
 
 
 RULE = Rule(

@@ -32,7 +32,7 @@ Bad:
           chart: charts/web
           sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
       values:
-        greting: welcome
+        greting: welcome  # <- warning, fixable
 
 Good:
 
@@ -57,52 +57,50 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from bot.core.fixes.moves import moved_into
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, UnusedValue
 from bot.core.message import msg
-from bot.core.rules.charts.support.locate_value import Blame
+from bot.core.rules.charts.locator import ReleaseLocator
 from bot.core.rules.finding import Consequence, Finding, Fix
 from bot.core.rules.rule import Rule
-from bot.core.rules.schema.support.moves import moved_into
 from bot.core.source.values import dotted
 
 
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
-    blame = Blame(release, fleet, base)
+    locator = ReleaseLocator(release, fleet, base)
     for unused in release.unused:
         name, meant = dotted(unused.path), dotted(unused.meant)
         message = msg("the value {} of {} has no effect", name, release.declaration.title)
         finding = replace(
-            blame.finding(message, f"{release.declaration.name}/{name}"),
+            locator.finding(message, f"{release.declaration.name}/{name}"),
             consequence=Consequence.MISTAKE,
-            notes=(msg("{} has {}", blame.chart, meant),),
+            notes=(msg("{} has {}", locator.chart, meant),),
             help=msg("write {}, or remove it", meant),
-            fixes=_fixes(unused, blame),
+            fixes=partial(_fixes, unused, locator),
         )
-        yield blame.placed(finding, (*VALUES, *unused.path), had_it=partial(_has, unused), is_about_key=True)
+        yield locator.placed(finding, (*VALUES, *unused.path), had_it=partial(_has, unused), is_about_key=True)
 
 
 def _has(unused: UnusedValue, release: Release) -> bool:
     return release.objects is None or any(each.path == unused.path for each in release.unused)
 
 
-def _fixes(unused: UnusedValue, blame: Blame) -> tuple[Fix, ...]:
-    path, home = unused.path, unused.meant[:-1]
-    if home == path[:-1]:
-        return blame.respelling(path, str(unused.meant[-1]))
-    entry = blame.place((*VALUES, *path), is_about_key=True)
+def _fixes(unused: UnusedValue, locator: ReleaseLocator) -> tuple[Fix, ...]:
+    path, parent = unused.path, unused.meant[:-1]
+    if parent == path[:-1]:
+        return locator.renaming_fix(path, str(unused.meant[-1]))
+    entry = locator.place((*VALUES, *path), is_about_key=True)
     if not (entry and entry.key and entry.key.text == path[-1] and entry.parent):
         return ()
-    if len(home) < len(path):
+    if len(parent) < len(path):
         target, new_key = entry.parent.parent, None
-    elif target := entry.parent.child(home[-1]):
+    elif target := entry.parent.child(parent[-1]):
         new_key = None
     else:
-        target, new_key = entry.parent, home[-1]
+        target, new_key = entry.parent, parent[-1]
     edits = moved_into([entry], target, new_key) if target else []
-    return blame.fix(msg("move it to {}", dotted(unused.meant)), *edits)
+    return locator.fix(msg("move it to {}", dotted(unused.meant)), *edits)
 
 
-RULE = Rule(
-    "unused-value", msg("Helm takes any value without a word, whether the chart reads it or not."), release=check
-)
+RULE = Rule("unused-value", msg("Helm accepts any value, whether the chart reads it or not."), release=check)

@@ -1,1 +1,1 @@
-"""Rules about objects that Flux would apply."""
+"""Rules about single objects. `kube.validate` finds the faults; these rules word, place and fix them."""

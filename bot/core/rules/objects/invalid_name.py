@@ -8,7 +8,7 @@ Bad:
     # apps/settings.yaml
     apiVersion: v1
     kind: ConfigMap
-    metadata: {name: app_settings, namespace: default}
+    metadata: {name: app_settings, namespace: default}  # <- error, fixable
 
 Good:
 
@@ -23,135 +23,70 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix, fix_of
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.schemas.catalog import Scope
+from bot.core.kube.validation.names import LABEL_NAME, NAME, NAMESPACE, NameForm, name_form
+from bot.core.kube.violation import Check, Violation
 from bot.core.message import Message, msg
-from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
+from bot.core.model.inventory import inventory_of
+from bot.core.rules.finding import Effect, Finding, span_of
+from bot.core.rules.objects.support.invalid_object import finding_for
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.rename import cleaned, rename
-from bot.core.source.values import text_at, value_at
-
-
-class _Form(Struct, frozen=True):
-    pattern: str
-    forbidden: str
-    """One character that a name may not hold."""
-    longest: int | None
-    in_words: Message
-    server_says: str
-
-    def clean(self, text: str) -> str:
-        return re.sub(self.forbidden, "-", text.lower() if re.match(self.forbidden, "A") else text)
-
-
-_WORD = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_LABEL = _Form(
-    _WORD,
-    "[^-a-z0-9]",
-    63,
-    msg("lower-case letters, digits and {}, with a letter or digit at each end", "-"),
-    "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-'",
-)
-_SUBDOMAIN = _Form(
-    rf"{_WORD}(\.{_WORD})*",
-    "[^-.a-z0-9]",
-    253,
-    msg("lower-case letters, digits, {} and {}, with a letter or digit at each end", "-", "."),
-    "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.'",
-)
-_SEGMENT = _Form(
-    r"(?!\.\.?$)[^/%]+", "[/%]", None, msg("anything but {} and {}", "/", "%"), "may not contain '/' or '%'"
-)
-_FORMS = {
-    ("", "Namespace"): _LABEL,
-    ("", "Service"): replace(
-        _LABEL, server_says="a DNS-1035 label must consist of lower case alphanumeric characters or '-'"
-    ),
-    ("apps", "StatefulSet"): _LABEL,
-    ("batch", "CronJob"): replace(_SUBDOMAIN, longest=52),
-    ("batch", "Job"): replace(_SUBDOMAIN, longest=63),
-    ("", "Event"): _SEGMENT,
-    ("policy", "PodDisruptionBudget"): _SEGMENT,
-    ("storage.k8s.io", "CSIDriver"): _SEGMENT,
-    ("networking.k8s.io", "IPAddress"): _SEGMENT,
-    ("coordination.k8s.io", "LeaseCandidate"): _SEGMENT,
-}
-_FREE_GROUPS = ("rbac.authorization.k8s.io", "certificates.k8s.io", "apiregistration.k8s.io")
+from bot.core.rules.shared.mentions import Mention
+from bot.core.rules.shared.rename import Renaming, cleaned
+from bot.core.rules.shared.violations import violations_of
+from bot.core.source.values import text_at
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    form, name = _form_of(rendered), text_at(rendered.data, "metadata", "name")
-    if name and (finding := _judge(rendered, "name", form, fleet)):
-        renaming = rename(rendered, form.clean, cluster, fleet)
-        message = msg("{} has a name that the API server refuses", rendered.title)
-        yield replace(finding, message=message, fixes=() if "$" in name else renaming.fixes, causes=renaming.references)
-    elif (rendered.group, rendered.kind) == ("", "Service") and name[:1].isdigit() and not _takes_digit_first(cluster):
-        message = msg("{} has a name that starts with a digit, which needs Kubernetes 1.36", rendered.title)
-        span = span_of(fleet.locate.field(rendered, ("metadata", "name")), rendered)
-        yield Finding(Consequence.MISTAKE, message, span, rendered.owner, rendered.id, "name")
-    yield from _check_namespace(rendered, cluster, fleet)
+    for violation in (each for each in violations_of(rendered, cluster) if each.source is Check.NAME):
+        if violation.field == NAME:
+            yield _bad_name(violation, rendered, cluster, fleet)
+        # Where the Namespace is in Git too, its name is the one cause.
+        elif all(each.name != rendered.namespace for each in inventory_of(cluster).of_kind("", "Namespace")):
+            yield _bad_namespace(violation, rendered, cluster, fleet)
 
 
-def _form_of(rendered: Object) -> _Form:
-    if (rendered.group, rendered.kind) == ("batch", "Job") and _has_own_selector(rendered):
-        return _SUBDOMAIN
-    # Servers of their own, such as OpenShift's, set their own rules.
-    if rendered.group in _FREE_GROUPS or rendered.group.endswith(".openshift.io"):
-        return _SEGMENT
-    return _FORMS.get((rendered.group, rendered.kind), _SUBDOMAIN)
+def _bad_name(violation: Violation, rendered: Object, cluster: Cluster, fleet: Fleet) -> Finding:
+    form = name_form(rendered.data)
+    finding = _finding(
+        violation, msg("{} has a name that the API server refuses", rendered.title), form, rendered, fleet
+    )
+    if violation.doubt:
+        return replace(finding, message=msg("{} has a name that starts with a digit", rendered.title), label=None)
+    renaming = Renaming(rendered, form.clean, cluster, fleet)
+
+    def reference(mention: Mention) -> Effect:
+        """It repeats the bad name, and may be refused for that too."""
+        return Effect(mention.by.id, lambda: span_of(renaming.place_of(mention.by, mention.field), mention.by))
+
+    effects = map(reference, renaming.mentions)
+    return replace(finding, fixes=() if "$" in rendered.name else renaming.fixes, effects=tuple(effects))
 
 
-def _takes_digit_first(cluster: Cluster) -> bool:
-    stated = cluster.installation.kubernetes
-    return stated is not None and stated >= (1, 36)
+def _bad_namespace(violation: Violation, rendered: Object, cluster: Cluster, fleet: Fleet) -> Finding:
+    namespace, clean = rendered.namespace, LABEL_NAME.clean
 
-
-def _has_own_selector(job: Object) -> bool:
-    """Only the labels that the server would derive from a Job's name limit its length."""
-    return value_at(job.data, "spec", "manualSelector") not in (None, False)
-
-
-def _check_namespace(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    namespace = text_at(rendered.data, "metadata", "namespace")
-    if not namespace or cluster.catalog.scope(rendered.api_version, rendered.kind) is not Scope.NAMESPACED:
-        return
-    if _flaw(namespace, _LABEL) is None:
-        return
-    if any((each.kind, each.name) == ("Namespace", namespace) for each in cluster.objects):
-        return  # the Namespace is the one cause
-    if finding := _judge(rendered, "namespace", _LABEL, fleet):
-        place = fleet.locate.field(rendered, ("metadata", "namespace"), re.compile(_LABEL.forbidden).search)
+    def fixes() -> tuple[Fix, ...]:
+        place = fleet.locate.field(rendered, NAMESPACE, re.compile(LABEL_NAME.forbidden).search)
         inside = [each for each in cluster.objects if each.namespace == namespace]
-        fixes = fix_of(msg("use {}", _LABEL.clean(namespace)), cleaned(place, _LABEL.clean), changes=inside)
-        message = msg("{} cannot be the name of a namespace", namespace)
-        yield replace(finding, message=message, flux_says=f'namespaces "{namespace}" not found', fixes=fixes)
+        return fix_of(msg("use {}", clean(namespace)), cleaned(place, clean), changes=inside)
+
+    message = msg("{} cannot be the name of a namespace", namespace)
+    return replace(_finding(violation, message, LABEL_NAME, rendered, fleet), fixes=fixes)
 
 
-def _judge(rendered: Object, key: str, form: _Form, fleet: Fleet) -> Finding | None:
-    name = text_at(rendered.data, "metadata", key)
-    if (flaw := _flaw(name, form)) is None:
-        return None
-    label, reason = flaw
-    blame = re.compile(form.forbidden).search if re.search(form.forbidden, name) else None
-    span = span_of(fleet.locate.field(rendered, ("metadata", key), blame), rendered)
-    said = _as_said(rendered, name, reason)
-    return Finding(Consequence.FAILURE, label, span, rendered.owner, rendered.id, key, label, flux_says=said)
+def _finding(violation: Violation, message: Message, form: NameForm, rendered: Object, fleet: Fleet) -> Finding:
+    # A name may be joined from a prefix, a variable and more. Blame the part with a bad character.
+    is_bad = re.compile(form.forbidden).search
+    blame = is_bad if is_bad(text_at(rendered.data, *violation.field)) else None
+    finding = finding_for(
+        violation, rendered, message, lambda: span_of(fleet.locate.field(rendered, violation.field, blame), rendered)
+    )
+    return replace(finding, field=str(violation.field[-1]), label=violation.detail)
 
 
-def _flaw(name: str, form: _Form) -> tuple[Message, str] | None:
-    """In our words, and in the server's."""
-    if form.longest and len(name) > form.longest:
-        label = msg("{} characters once rendered; the most is {}", len(name), form.longest)
-        return label, f"must be no more than {form.longest} characters"
-    return None if re.fullmatch(form.pattern, name) else (msg("it may hold {}", form.in_words), form.server_says)
-
-
-def _as_said(rendered: Object, name: str, reason: str) -> str:
-    return f'{rendered.kind} "{name}" is invalid: metadata.name: Invalid value: "{name}": {reason}'
-
-
-RULE = Rule("invalid-name", msg("The API server checks names by rules that no schema shows."), object=check)
+RULE = Rule("invalid-name", msg("The API server checks names by rules that no schema shows."), invalid=check)

@@ -11,7 +11,7 @@ Bad:
     # apps/role.yaml
     apiVersion: rbac.authorization.k8s.io/v1
     kind: ClusterRole
-    metadata: {name: log_reader}
+    metadata: {name: log_reader}  # <- warning, fixable
 
 Good:
 
@@ -31,7 +31,7 @@ from bot.core.flux.objects import Object
 from bot.core.message import msg
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.rename import rename
+from bot.core.rules.shared.rename import Renaming
 from bot.core.source.values import text_at
 
 _FIRST_TOLERANT = (2, 9)
@@ -40,24 +40,26 @@ _OTHER_KINDS = {("policy", "PodDisruptionBudget"), ("certificates.k8s.io", "Cert
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    name, runs = text_at(rendered.data, "metadata", "name"), cluster.installation.releases.flux
     if rendered.group != _RBAC and (rendered.group, rendered.kind) not in _OTHER_KINDS:
         return
+    name, runs = text_at(rendered.data, "metadata", "name"), cluster.installation.releases.flux
     # The inventory writes `:` as `__`, and reads every pair back.
     stored = name.replace(":", "__") if rendered.group == _RBAC else name
     if "_" not in stored.replace("__", "") or runs.oldest >= _FIRST_TOLERANT:
         return
+    is_old = runs.is_before(_FIRST_TOLERANT)
     yield Finding(
-        Consequence.FAILURE if runs.is_before(_FIRST_TOLERANT) else Consequence.MISTAKE,
+        Consequence.FAILURE,
         msg("{} has an underscore in its name, which Flux before 2.9 cannot read back", rendered.title),
-        span_of(fleet.locate.field(rendered, ("metadata", "name"), re.compile("_").search), rendered),
+        lambda: span_of(fleet.locate.field(rendered, ("metadata", "name"), re.compile("_").search), rendered),
         rendered.owner,
         rendered.id,
         outcome=msg("Kustomization {} will never become ready", rendered.owner.id),
         flux_says=f"too many fields within: {stored}_{rendered.group}",
-        notes=(runs.remark,),
+        notes=(runs.remark,) if is_old else (),
+        doubts=() if is_old else (runs.remark,),
         help=msg("use {} in place of {}", "-", "_"),
-        fixes=rename(rendered, lambda text: text.replace("_", "-"), cluster, fleet).fixes,
+        fixes=Renaming(rendered, lambda text: text.replace("_", "-"), cluster, fleet).fixes,
     )
 
 
@@ -67,5 +69,5 @@ RULE = Rule(
         "Flux joins the parts of an inventory id with underscores. If this name is merged, a rename will not clear it:"
         " stop kustomize-controller, delete the Kustomization without its finalizer, start it again, and recreate it."
     ),
-    object=check,
+    manifest=check,
 )

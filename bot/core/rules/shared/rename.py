@@ -4,41 +4,50 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 
 from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Scope
+from bot.core.kube.validation.names import NAME
 from bot.core.message import msg
 from bot.core.rules.finding import Fix, fix_of
-from bot.core.rules.shared.mentions import mentions_of
+from bot.core.rules.shared.mentions import Mention, mentions_of
 from bot.core.rules.shared.patches import names_in_patches, names_in_selectors
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
-from bot.core.source.text import Span
+from bot.core.source.values import Field
 from bot.core.source.yaml_edits import replace_within
 
 
-class Renaming(Struct, frozen=True):
-    fixes: tuple[Fix, ...]
-    references: tuple[Span, ...]
+class Renaming(Struct, frozen=True, eq=False, dict=True):
+    target: Object
+    clean: Callable[[str], str]
+    """It is applied to each text that the name is made of, so that prefixes and hashes stay out of the fix."""
+    cluster: Cluster
+    fleet: Fleet
 
+    @cached_property
+    def mentions(self) -> list[Mention]:
+        target, found = self.target, mentions_of(self.target, self.cluster)
+        is_global = self.cluster.catalog.scope(target.api_version, target.kind) is Scope.CLUSTER or not target.namespace
+        return [each for each in found if is_global or each.namespace in (target.namespace, "")]
 
-def rename(target: Object, clean: Callable[[str], str], cluster: Cluster, fleet: Fleet) -> Renaming:
-    """`clean` is applied to the texts that the name is made of, so that prefixes and hashes stay out of the fix."""
-    is_global = cluster.catalog.scope(target.api_version, target.kind) is Scope.CLUSTER or not target.namespace
-    mentions = [each for each in mentions_of(target, cluster) if is_global or each.namespace in (target.namespace, "")]
-    fields = [(target, ("metadata", "name")), *((mention.by, mention.field) for mention in mentions)]
-    places = [fleet.locate.field(rendered, field, lambda text: clean(text) != text) for rendered, field in fields]
-    references = tuple(place.span for place in places[1:] if place)
-    if places[0] and (written := places[0].scalar):
-        places += [*names_in_patches(target, written.text, fleet), *names_in_selectors(target, written.text, fleet)]
-    title = msg("rename it to {}", clean(target.stable_name))
-    if places[1:]:
-        title = msg("{}, also where it is referred to", title)
-    edits = (cleaned(place, clean) for place in places)
-    return Renaming(fix_of(title, *edits, changes=[rendered for rendered, _ in fields]), references)
+    def place_of(self, rendered: Object, field: Field) -> Location | None:
+        return self.fleet.locate.field(rendered, field, lambda text: self.clean(text) != text)
+
+    def fixes(self) -> tuple[Fix, ...]:
+        target, fleet = self.target, self.fleet
+        places = [self.place_of(target, NAME), *(self.place_of(each.by, each.field) for each in self.mentions)]
+        if places[0] and (written := places[0].scalar):
+            places += [*names_in_patches(target, written.text, fleet), *names_in_selectors(target, written.text, fleet)]
+        title = msg("rename it to {}", self.clean(target.stable_name))
+        if places[1:]:
+            title = msg("{}, also where it is referred to", title)
+        edits = (cleaned(place, self.clean) for place in places)
+        return fix_of(title, *edits, changes=[target, *(each.by for each in self.mentions)])
 
 
 def cleaned(place: Location | None, clean: Callable[[str], str]) -> Edit | None:

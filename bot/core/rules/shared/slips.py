@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,6 @@ from bot.core.flux.build.layout import PATCH_FIELDS
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.build.shape import fields_at, misfit_fields
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.objects import Object
 from bot.core.flux.variables.unknown import unknown_if_variable
 from bot.core.kube.schemas.catalog import Catalog
 from bot.core.kube.schemas.fit import misfits
@@ -61,12 +61,8 @@ def slip_in_broken(broken: BrokenDocument, near: Sequence[int], cluster: Cluster
     return _slip(broken.file, broken.document, near, guide, _earlier(broken.file, fleet))
 
 
-def slip_in_object(
-    rendered: Object, file: File, document: Document, near: Sequence[int], catalog: Catalog, fleet: Fleet
-) -> Slip | None:
-    earlier = _earlier(file, fleet)
-    slip = _slip(file, document, near, _guide(catalog), earlier)
-    return slip and replace(slip, fixes=tuple(replace(fix, changes=frozenset([rendered])) for fix in slip.fixes))
+def slip_in_object(file: File, document: Document, near: Sequence[int], catalog: Catalog, fleet: Fleet) -> Slip | None:
+    return _slip(file, document, near, _guide(catalog), _earlier(file, fleet))
 
 
 def slip_in_kustomization(place: Location) -> Slip | None:
@@ -83,9 +79,14 @@ def slip_in_manifest(place: Location, catalog: Catalog, required: Sequence[Field
     return _slip_near(place, replace(guide, misfits=judge))
 
 
+def document_at(documents: Sequence[Document], offset: int) -> Document | None:
+    after = bisect_right(documents, offset, key=lambda each: each.start)
+    return documents[after - 1] if after and offset < documents[after - 1].end else None
+
+
 def _slip_near(place: Location, guide: _Guide) -> Slip | None:
     start = place.key_span.start
-    document = next((each for each in place.file.blob.documents if each.start <= start < each.end), None)
+    document = document_at(place.file.blob.documents, start)
     return _slip(place.file, document, [start], guide, None) if document else None
 
 

@@ -1,1 +1,1 @@
-"""A guess at an object's namespace."""
+"""Turns an object's violations into findings, one for each cause."""

@@ -16,7 +16,7 @@ Bad:
         - name: web
           image: example.com/web:1
           volumeMounts:
-            - name: caches
+            - name: caches  # <- error, fixable
               mountPath: /var/cache
       volumes:
         - name: cache
@@ -50,51 +50,53 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.fixes.fields.editor import FieldEditor
+from bot.core.fixes.fields.remedies import joint_fix
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.part import Part
 from bot.core.kube.validation.pods.mounts import volume_uses
-from bot.core.kube.violation import Topic, Violation, Write
+from bot.core.kube.violation import Topic, Write
 from bot.core.message import listing, msg
-from bot.core.rules.finding import Finding
+from bot.core.rules.finding import Finding, at_field
+from bot.core.rules.objects.support.built_in import built_in_findings
 from bot.core.rules.rule import Rule
-from bot.core.rules.server.support.findings import finding_of, span_at
-from bot.core.rules.server.support.remedies import joint_fix
-from bot.core.rules.server.support.standing import standing
-from bot.core.source.values import Field, leaves, text_at, value_at
+from bot.core.source.values import Field, leaves, text_at
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     by_name = defaultdict(list)
-    for refusal in standing(Topic.VOLUME, rendered, cluster, fleet):
-        by_name[text_at(rendered.data, *refusal.field)].append(refusal)
-    for name, refusals in by_name.items():
-        yield _finding(name, refusals, rendered, fleet)
+    for violation, finding in built_in_findings(Topic.VOLUME, rendered, cluster, fleet):
+        by_name[text_at(rendered.data, *violation.field)].append((violation.field, finding))
+    for name, found in by_name.items():
+        yield _finding(found[0][1], name, [field for field, _ in found], FieldEditor(rendered, cluster, fleet))
 
 
-def _finding(name: str, refusals: list[Violation], rendered: Object, fleet: Fleet) -> Finding:
-    field = refusals[0].field[:-5]
-    pod = Part(value_at(rendered.data, *field), field)
+def _finding(finding: Finding, name: str, mounts: list[Field], editor: FieldEditor) -> Finding:
+    rendered, pod = editor.rendered, Part(editor.value(mounts[0][:-5]), mounts[0][:-5])
     volumes, mounted = _volumes(pod, rendered), {use.text for use in volume_uses(pod)}
-    idle = [each for each in volumes if each not in mounted]
-    meant = closest(name, idle, 0.5) or closest(name, volumes, 0.6) or (idle[0] if len(idle) == 1 else None)
+    unused = [each for each in volumes if each not in mounted]
+    meant = closest(name, unused, 0.5) or closest(name, volumes, 0.6) or (unused[0] if len(unused) == 1 else None)
     finding = replace(
-        finding_of(refusals[0], rendered, fleet),
+        finding,
         message=msg("{} mounts the volume {}, which it does not define", rendered.title, name),
         label=msg("its volumes are {}", listing(volumes)) if volumes else msg("it has no volumes"),
-        notes=(refusals[0].doubt,) if refusals[0].doubt else (),
+        notes=(),
+        merge_key=None,
     )
     if meant is None:
         return finding
-    in_mounts = joint_fix(rendered, [Write(each.field, meant) for each in refusals], fleet)
+    in_mounts = [Write(each, meant) for each in mounts]
     # A claim template's name is part of the names of live claims.
-    may_rename = meant in idle and "volumeClaimTemplates" not in volumes[meant]
-    in_volume = joint_fix(rendered, [Write(volumes[meant], name)], fleet) if may_rename else ()
-    if meant in idle and _occurrences(name, rendered) > _occurrences(meant, rendered):
-        span = span_at(rendered, volumes[meant], fleet)
-        return replace(finding, place=span, label=msg("nothing mounts this one"), fixes=in_volume + in_mounts)
-    return replace(finding, fixes=in_mounts + in_volume)
+    in_volume = (
+        [Write(volumes[meant], name)] if meant in unused and "volumeClaimTemplates" not in volumes[meant] else []
+    )
+    first, second = in_mounts, in_volume
+    if meant in unused and _occurrences(name, rendered) > _occurrences(meant, rendered):
+        place, (first, second) = at_field(rendered, volumes[meant], editor.fleet), (in_volume, in_mounts)
+        finding = replace(finding, place=place, label=msg("nothing mounts this one"))
+    return replace(finding, fixes=lambda: joint_fix(editor, first) + joint_fix(editor, second))
 
 
 def _volumes(pod: Part, rendered: Object) -> dict[str, Field]:
@@ -109,4 +111,4 @@ def _occurrences(name: str, rendered: Object) -> int:
     return sum(isinstance(leaf, str) and bool(word.search(leaf)) for _, leaf in leaves(rendered.data))
 
 
-RULE = Rule("undefined-volume", msg("A mount refers by name to a volume of the same pod."), object=check)
+RULE = Rule("undefined-volume", msg("A mount refers by name to a volume of the same pod."), invalid=check)

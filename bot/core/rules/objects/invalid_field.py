@@ -14,7 +14,7 @@ Bad:
       name: settings
       namespace: default
     data:
-      WORKERS: 4
+      WORKERS: 4  # <- error, fixable
 
 Good:
 
@@ -37,19 +37,17 @@ from bot.core.flux.objects import Object
 from bot.core.kube.violation import ErrorType
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
+from bot.core.rules.objects.support.causes import diagnose
 from bot.core.rules.rule import Rule
-from bot.core.rules.schema.support.case import Case
-from bot.core.rules.schema.support.causes import causes
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    case = Case.of(rendered, cluster, fleet)
-    if case and any(each.type is not ErrorType.UNKNOWN_FIELD for each in case.misfits):
-        yield from (cause.finding for cause in causes(case) if cause.misfits[0].type is not ErrorType.UNKNOWN_FIELD)
+    causes = diagnose(rendered, cluster, fleet).causes
+    return (each.finding for each in causes if each.misfits[0].type is not ErrorType.UNKNOWN_FIELD)
 
 
 RULE = Rule(
     "invalid-field",
     msg("Flux applies nothing of a Kustomization until the API server accepts all of it."),
-    object=check,
+    invalid=check,
 )

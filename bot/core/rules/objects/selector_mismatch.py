@@ -1,6 +1,6 @@
 """A workload's selector does not match the labels of its own pod template.
 
-Either side may be the wrong one. The finding stands at the side that the rest of the repository does not bear out: the
+Either side may be the wrong one. The finding stands at the side that the rest of the repository does not support: the
 workload's own labels and name, and the Services and other objects that select its pods. A live workload's selector
 cannot be changed, so if it is deployed already, correct the template.
 
@@ -19,7 +19,7 @@ Bad:
       template:
         metadata:
           labels:
-            app: website
+            app: website  # <- error, fixable
         spec:
           containers:
             - name: web
@@ -49,6 +49,7 @@ Good:
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -57,12 +58,13 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.violation import Rekey, Remedy, Topic, Violation, Write
+from bot.core.memo import once_for_each
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
+from bot.core.rules.objects.support.built_in import built_in_finding
+from bot.core.rules.objects.support.causes import diagnose
 from bot.core.rules.rule import Rule
-from bot.core.rules.server.support.findings import finding_of
-from bot.core.rules.server.support.standing import standing
-from bot.core.source.values import Field, leaves, mapping_at, text_at
+from bot.core.source.values import Field, leaves, mapping_at, text_at, value_at
 
 _SELECTOR: Field = ("spec", "selector", "matchLabels")
 _LABELS: Field = ("spec", "template", "metadata", "labels")
@@ -74,31 +76,33 @@ _USUAL_KEYS = (
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    found = standing(Topic.SELECTOR, rendered, cluster, fleet)
+    diagnosis = diagnose(rendered, cluster, fleet)
+    found = [each for each in diagnosis.built_in if each.topic is Topic.SELECTOR]
     # With no labels at all, that is the one cause.
-    for refusal in found if mapping_at(rendered.data, *_LABELS) else found[:1]:
-        is_pair = refusal.field[:-1] == _SELECTOR
-        finding = finding_of(_blamed(refusal, rendered, cluster, fleet) if is_pair else refusal, rendered, fleet)
+    for violation in found if mapping_at(rendered.data, *_LABELS) else found[:1]:
+        is_pair = violation.field[:-1] == _SELECTOR
+        blamed = _blamed(violation, rendered, cluster, fleet) if is_pair else violation
+        finding = built_in_finding(blamed, diagnosis, diagnosis.warnings.get(violation))
         message = msg("the selector of {} does not match the labels of its pods", rendered.title)
-        pair = f"{refusal.field[-1]}: {text_at(rendered.data, *refusal.field)}"
+        pair = f"{violation.field[-1]}: {text_at(rendered.data, *violation.field)}"
         label = msg("the selector asks for {}", pair) if is_pair else msg("the template's labels do not meet this")
-        yield replace(finding, message=message, label=label)
+        yield replace(finding, message=message, label=label, merge_key=None)
 
 
-def _blamed(refusal: Violation, rendered: Object, cluster: Cluster, fleet: Fleet) -> Violation:
-    """The refusal, moved to the side that is probably wrong, with a remedy for each side."""
-    key, value = str(refusal.field[-1]), text_at(rendered.data, *refusal.field)
+def _blamed(violation: Violation, rendered: Object, cluster: Cluster, fleet: Fleet) -> Violation:
+    """The violation, moved to the side that is probably wrong, with a remedy for each side."""
+    key, value = str(violation.field[-1]), text_at(rendered.data, *violation.field)
     other = _counterpart(key, value, rendered)
     if other is None:
-        return replace(refusal, field=(*_LABELS, key), rival=refusal.field).meaning(value)
+        return replace(violation, field=(*_LABELS, key), rival=violation.field).meaning(value)
     label, other_value = (*_LABELS, other), text_at(rendered.data, *_LABELS, other)
-    in_selector: Remedy = Write(refusal.field, other_value) if other == key else Rekey(refusal.field, other)
+    in_selector: Remedy = Write(violation.field, other_value) if other == key else Rekey(violation.field, other)
     in_template: Remedy = Write(label, value) if other == key else Rekey(label, key)
-    for_selector = (not _is_patched(rendered, refusal.field, fleet), _support(key, value, rendered, cluster))
+    for_selector = (not _is_patched(rendered, violation.field, fleet), _support(key, value, rendered, cluster))
     for_template = (not _is_patched(rendered, label, fleet), _support(other, other_value, rendered, cluster))
     if for_selector > for_template:
-        return replace(refusal, field=label, rival=refusal.field, remedies=(in_template, in_selector))
-    return replace(refusal, rival=label, remedies=(in_selector, in_template))
+        return replace(violation, field=label, rival=violation.field, remedies=(in_template, in_selector))
+    return replace(violation, rival=label, remedies=(in_selector, in_template))
 
 
 def _counterpart(key: str, value: str, rendered: Object) -> str | None:
@@ -116,14 +120,22 @@ def _is_patched(rendered: Object, field: Field, fleet: Fleet) -> bool:
 
 
 def _support(key: str, value: str, rendered: Object, cluster: Cluster) -> tuple[int, bool, bool]:
-    others = [each.data for each in cluster.objects if each.namespace == rendered.namespace and each is not rendered]
-    spec = mapping_at(rendered.data, "spec", "template", "spec")
-    uses = sum(
-        field[-1:] == (key,) and leaf == value
-        for data in (*others, mapping_at(rendered.data, "metadata"), spec)
-        for field, leaf in leaves(data)
-    )
+    """How much speaks for a label: its uses outside the selector and the template's labels, then its looks."""
+    own = Counter(_pairs(rendered.data))
+    own.subtract(_pairs([rendered.data.get("metadata"), value_at(rendered.data, "spec", "template", "spec")]))
+    uses = _pair_counts(cluster)[rendered.namespace, (key, value)] - own[key, value]
     return uses, value == rendered.name, key in _USUAL_KEYS
 
 
-RULE = Rule("selector-mismatch", msg("A workload must be able to find the pods that it makes."), object=check)
+@once_for_each
+def _pair_counts(cluster: Cluster) -> Counter[tuple[str, tuple[str | int, str]]]:
+    """By namespace, and by key and value."""
+    objects = (each for each in cluster.objects if each.kind != "CustomResourceDefinition")  # large, and no help
+    return Counter((each.namespace, pair) for each in objects for pair in _pairs(each.data))
+
+
+def _pairs(data: object) -> Iterator[tuple[str | int, str]]:
+    return ((field[-1], leaf) for field, leaf in leaves(data) if isinstance(leaf, str))
+
+
+RULE = Rule("selector-mismatch", msg("A workload must be able to find the pods that it makes."), invalid=check)

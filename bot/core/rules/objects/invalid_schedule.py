@@ -13,7 +13,7 @@ Bad:
       name: report
       namespace: default
     spec:
-      schedule: "0 30 3 * * *"
+      schedule: "0 30 3 * * *"  # <- error, fixable
       jobTemplate:
         spec:
           template:
@@ -54,16 +54,14 @@ from bot.core.flux.objects import Object
 from bot.core.kube.violation import Topic
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
+from bot.core.rules.objects.support.built_in import built_in_findings
 from bot.core.rules.rule import Rule
-from bot.core.rules.server.support.findings import finding_of
-from bot.core.rules.server.support.standing import standing
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    for refusal in standing(Topic.SCHEDULE, rendered, cluster, fleet):
-        what = msg("schedule") if refusal.field[-1] == "schedule" else msg("time zone")
-        message = msg("{} has a {} that the API server refuses", rendered.title, what)
-        yield replace(finding_of(refusal, rendered, fleet), message=message)
+    for violation, finding in built_in_findings(Topic.SCHEDULE, rendered, cluster, fleet):
+        what = msg("schedule") if violation.field[-1] == "schedule" else msg("time zone")
+        yield replace(finding, message=msg("{} has a {} that the API server refuses", rendered.title, what))
 
 
-RULE = Rule("invalid-schedule", msg("Kubernetes reads a narrower cron than most schedulers do."), object=check)
+RULE = Rule("invalid-schedule", msg("Kubernetes reads a narrower cron than most schedulers do."), invalid=check)

@@ -44,7 +44,7 @@ def guesses(scalar: Scalar, shape: Shape, name: str) -> Iterator[Guess]:
         # Without its quotes, 0644 is octal.
         yield Guess(plain, text, safe=as_text(plain) == text)
     members = [member for member in shape.keywords.get("enum", ()) if isinstance(member, str)]
-    near = nearest(text, members) or _alluded_to(text, plain, members)
+    near = nearest(text, members) or _implied(text, plain, members)
     is_only_case = [member.lower() for member in members].count(text.lower()) == 1
     for position, member in enumerate(near[:2]):
         yield _text(scalar, member, safe=is_only_case and position == 0)
@@ -60,8 +60,8 @@ def guesses(scalar: Scalar, shape: Shape, name: str) -> Iterator[Guess]:
         yield from (_text(scalar, text + unit) for unit in units)
 
 
-def _alluded_to(text: str, plain: Plain, members: list[str]) -> list[str]:
-    """The one member that a boolean stands for, or that holds the text."""
+def _implied(text: str, plain: Plain, members: list[str]) -> list[str]:
+    """The one member that a boolean stands for, as `true` does for `enabled`, or that contains the text."""
     if isinstance(plain, bool):
         return [member for member in members if member.lower() == ("enabled" if plain else "disabled")]
     holding = [member for member in members if len(text) > 2 and text.lower() in member.lower()]

@@ -1,13 +1,13 @@
-"""Fixes for a value that has the right content in the wrong shape: a lost dash, a stray one, or a bare name."""
+"""Fixes for a value that has the right content in the wrong shape: a missing dash, an extra one, or a bare name."""
 
 from __future__ import annotations
 
 import re
 
+from bot.core.fixes.fields.editor import FieldEditor
+from bot.core.fixes.fix import Fix
 from bot.core.kube.schemas.shape import Shape
 from bot.core.message import msg
-from bot.core.rules.finding import Fix
-from bot.core.rules.schema.support.case import Case
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
@@ -19,22 +19,24 @@ _MOST_CHOICES = 2
 _WRAPPER = "matchLabels"
 
 
-def reshaped(case: Case, place: Location, shape: Shape) -> tuple[Fix, ...]:
+def reshaped(editor: FieldEditor, place: Location, shape: Shape) -> tuple[Fix, ...]:
     node, path = place.node, place.file.path
     if shape.types == ("string",) and place.key and place.key.text == _WRAPPER:
-        return case.fix(msg("give the labels without {}", _WRAPPER), *_unwrapped(place))
+        return editor.fix(msg("give the labels without {}", _WRAPPER), *_unwrapped(place))
     if shape.types == ("string",) and (edit := _as_text(place)):
-        return case.fix(msg("make it text"), edit)
+        return editor.fix(msg("make it text"), edit)
     if shape.items and isinstance(node, Mapping) and _is_table(node, shape.items):
-        return case.fix(msg("give each as {} and {}", "name", "value"), *_as_named_values(place, node))
+        return editor.fix(msg("give each as {} and {}", "name", "value"), *_as_named_values(place, node))
     if shape.types == ("array",) and isinstance(node, Mapping):
         brackets = [Edit(path, node.start, node.start, "["), Edit(path, node.end, node.end, "]")]
-        return case.fix(msg("make it a list"), *(brackets if node.flow else _with_dash(place, node.pairs[0][0].start)))
+        return editor.fix(
+            msg("make it a list"), *(brackets if node.flow else _with_dash(place, node.pairs[0][0].start))
+        )
     if shape.types == ("object",) and isinstance(node, Sequence) and not node.flow:
-        return case.fix(msg("remove the dashes"), *_without_dashes(place, node))
+        return editor.fix(msg("remove the dashes"), *_without_dashes(place, node))
     if isinstance(node, Sequence) and node.flow and len(node.items) == 1 and shape.types != ("object",):
         only = place.file.text.chars[node.items[0].start : node.items[0].end]
-        return case.fix(msg("remove the brackets"), Edit(path, node.start, node.end, only))
+        return editor.fix(msg("remove the brackets"), Edit(path, node.start, node.end, only))
     # Several words may be meant as several items.
     if not isinstance(node, Scalar) or node.style in ("|", ">") or not re.fullmatch(r"[^\s,]+", node.text):
         return ()
@@ -42,40 +44,40 @@ def reshaped(case: Case, place: Location, shape: Shape) -> tuple[Fix, ...]:
     in_flow = written if node.style or not set(written) & set("[]{}") else round_trip.quoted(node.text)
     if shape.types == ("array",) and shape.items:
         if place.key and place.line > place.file.text.line_of(place.key.start) and not _is_reference(shape.items):
-            return case.fix(msg("make it a list"), *_with_dash(place, node.start))
+            return editor.fix(msg("make it a list"), *_with_dash(place, node.start))
         item = f"{{name: {in_flow}}}" if _is_reference(shape.items) else in_flow
-        return case.fix(msg("make it a list"), Edit(path, node.start, node.end, f"[{item}]"))
+        return editor.fix(msg("make it a list"), Edit(path, node.start, node.end, f"[{item}]"))
     if _is_reference(shape):
         is_block_item = place.parent and isinstance(place.parent.node, Sequence) and not place.parent.node.flow
         entry = f"name: {written}" if is_block_item else f"{{name: {in_flow}}}"
-        return case.fix(msg("give it as {}", "name"), Edit(path, node.start, node.end, entry))
+        return editor.fix(msg("give it as {}", "name"), Edit(path, node.start, node.end, entry))
     return ()
 
 
-def rekeyed(case: Case, field: Field, shape: Shape) -> tuple[Fix, ...]:
-    """A scalar that has one place nearby: `port: 80` is `port.number`, and `number: http` is `name`."""
-    entry, value = case.entry(field), case.value(field)
+def rekeyed(editor: FieldEditor, field: Field, shape: Shape) -> tuple[Fix, ...]:
+    """Moves a scalar to the one key nearby that takes it: `port: 80` to `port.number`, `number: http` to `name`."""
+    entry, value = editor.entry(field), editor.value(field)
     if not (entry and entry.key and entry.scalar and entry.parent and isinstance(entry.parent.node, Mapping)):
         return ()
     file, node = entry.file, entry.node
-    holder, outer = (field, shape) if shape.fields else (field[:-1], case.shape(field[:-1]))
+    holder, outer = (field, shape) if shape.fields else (field[:-1], editor.shape(field[:-1]))
     if outer is None or len(outer.fields) > _MOST_CHOICES or entry.scalar.style in ("|", ">"):
         return ()
-    present = () if holder == field else case.value(holder)
-    keys = [key for key in outer.fields if key not in present and case.would_fit((*holder, key), value)]
+    present = () if holder == field else editor.value(holder)
+    keys = [key for key in outer.fields if key not in present and editor.would_fit((*holder, key), value)]
     if len(keys) != 1:
         return ()
     title, written = msg("give it as {}", keys[0]), file.text.chars[node.start : node.end]
     if holder != field:
-        return case.fix(title, replace_within(file, entry.key, entry.key.text, keys[0]))
+        return editor.fix(title, replace_within(file, entry.key, entry.key.text, keys[0]))
     if entry.parent.node.flow:
-        return case.fix(title, Edit(file.path, node.start, node.end, f"{{{keys[0]}: {written}}}"))
+        return editor.fix(title, Edit(file.path, node.start, node.end, f"{{{keys[0]}: {written}}}"))
     margin = file.text.ending_near(entry.line) + " " * (file.text.column_of(entry.key.start) + 2)
-    return case.fix(title, Edit(file.path, entry.key.end, node.end, f":{margin}{keys[0]}: {written}"))
+    return editor.fix(title, Edit(file.path, entry.key.end, node.end, f":{margin}{keys[0]}: {written}"))
 
 
 def owns_its_children(key: str) -> bool:
-    """Whether what stands under a key that takes a string was put there on purpose, as a file's content is."""
+    """Whether a mapping under this key, which takes a string, was nested on purpose, as under `config.yaml`."""
     return key in (_WRAPPER, "patch") or bool(re.fullmatch(r"[^/]+\.(ya?ml|json|conf)", key))
 
 

@@ -1,15 +1,14 @@
-"""Turns a change to rendered data into an edit of the text that it was written in."""
+"""Turns a violation's remedies, which change rendered data, into edits of the text that the data came from."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from bot.core.flux.fleet import Fleet
+from bot.core.fixes.fields.editor import FieldEditor
+from bot.core.fixes.fix import Fix
 from bot.core.flux.objects import Object
 from bot.core.kube.violation import Rekey, Remedy, Remove, Write
 from bot.core.message import Message, msg
-from bot.core.rules.finding import Fix, fix_of
-from bot.core.rules.shared.mentions import mentions_of
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
@@ -18,25 +17,17 @@ from bot.core.source.values import Field, mapping_at, value_at
 from bot.core.source.yaml_edits import add_after, add_before, remove_pair, replace_within, set_scalar
 
 
-def fixes(rendered: Object, alternatives: Iterable[Remedy], fleet: Fleet) -> tuple[Fix, ...]:
-    return tuple(fix for remedy in alternatives for fix in joint_fix(rendered, [remedy], fleet))
+def remedy_fixes(editor: FieldEditor, alternatives: Iterable[Remedy]) -> tuple[Fix, ...]:
+    return tuple(fix for remedy in alternatives for fix in joint_fix(editor, [remedy]))
 
 
-def joint_fix(rendered: Object, remedies: Sequence[Remedy], fleet: Fleet) -> tuple[Fix, ...]:
+def joint_fix(editor: FieldEditor, remedies: Sequence[Remedy]) -> tuple[Fix, ...]:
     """One fix that makes all of them, named after the first."""
     if not remedies:
         return ()
     following = [Write(field, each.value) for each in remedies if isinstance(each, Write) for field in each.also]
-    edits = [_edit(rendered, remedy, fleet) for remedy in (*remedies, *following)]
-    return fix_of(_title(rendered, remedies[0]), *edits, changes=_changed_with(rendered, fleet))
-
-
-def _changed_with(rendered: Object, fleet: Fleet) -> list[Object]:
-    """The text may be a Flux Kustomization's, and a generated name follows the contents."""
-    owners = [each for each in rendered.owner.lineage() if each.spec.get("patches") or each.spec.get("commonMetadata")]
-    users = mentions_of(rendered, fleet.cluster_of(rendered.owner)) if rendered.printed.generated_in else []
-    related = (*(each.declaration for each in owners), *(mention.by for mention in users))
-    return [rendered, *(each for each in related if isinstance(each, Object))]
+    edits = [_edit(editor.rendered, each, editor.written(each.field)) for each in (*remedies, *following)]
+    return editor.fix(_title(editor.rendered, remedies[0]), *edits)
 
 
 def _title(rendered: Object, remedy: Remedy) -> Message:
@@ -51,9 +42,8 @@ def _title(rendered: Object, remedy: Remedy) -> Message:
             return msg("write {}", _as_yaml(field, value))
 
 
-def _edit(rendered: Object, remedy: Remedy, fleet: Fleet) -> Edit | None:
+def _edit(rendered: Object, remedy: Remedy, place: Location | None) -> Edit | None:
     field = remedy.field
-    place = fleet.locate.written(rendered, field)
     if place is None or place.file.derived:
         return None
     is_the_entry = place.key is not None and place.key.text == field[-1]

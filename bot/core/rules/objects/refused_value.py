@@ -20,7 +20,7 @@ Bad:
     spec:
       ports:
         - port: 80
-          targetPort: "8080"
+          targetPort: "8080"  # <- error, fixable
 
 Good:
 
@@ -45,14 +45,13 @@ from bot.core.flux.objects import Object
 from bot.core.kube.violation import ErrorType, Topic
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
+from bot.core.rules.objects.support.built_in import built_in_findings
 from bot.core.rules.rule import Rule
-from bot.core.rules.server.support.findings import finding_of, once_per_place
-from bot.core.rules.server.support.standing import standing
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    found = [each for each in standing(Topic.OTHER, rendered, cluster, fleet) if each.type is not ErrorType.REQUIRED]
-    return once_per_place(finding_of(each, rendered, fleet) for each in found)
+    found = built_in_findings(Topic.OTHER, rendered, cluster, fleet)
+    return (finding for violation, finding in found if violation.type is not ErrorType.REQUIRED)
 
 
-RULE = Rule("refused-value", msg("The API server checks values by rules that no schema shows."), object=check)
+RULE = Rule("refused-value", msg("The API server checks values by rules that no schema shows."), invalid=check)

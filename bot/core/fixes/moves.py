@@ -1,14 +1,12 @@
-"""Edits that take a mapping's entry away, or to another mapping of the same document."""
+"""Edits that remove a mapping's entry, or move it to another mapping of the same document."""
 
 from __future__ import annotations
 
 import re
 
-from bot.core.rules.schema.support.case import Case
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Mapping
-from bot.core.source.values import Field
 from bot.core.source.yaml_edits import last_line, remove_pair
 
 
@@ -26,18 +24,8 @@ def removed(entry: Location) -> Edit | None:
     return None if "#" in text.chars[entry.node.end : following] else Edit(entry.file.path, key.start, following, "")
 
 
-def moved(case: Case, strays: list[Field], home: Field) -> list[Edit]:
-    """`home` is written too if it is absent. Empty where the entries do not have their lines to themselves."""
-    is_absent = case.value(home) is None
-    target = case.written(home[:-1] if is_absent else home)
-    entries = [entry for field in strays if (entry := case.entry(field))]
-    if len(entries) < len(strays) or target is None:
-        return []
-    return moved_into(entries, target, home[-1] if is_absent else None)
-
-
 def moved_into(entries: list[Location], target: Location, new_key: str | int | None) -> list[Edit]:
-    """To the mapping `target`, or under a new key in it."""
+    """To the mapping `target`, or under a new key in it. Empty unless the entries have their lines to themselves."""
     is_absent = new_key is not None
     if not all(map(_owns_its_lines, entries)) or not isinstance(target.node, Mapping) or target.node.flow:
         return []
@@ -56,7 +44,7 @@ def moved_into(entries: list[Location], target: Location, new_key: str | int | N
         margin = rf"\n {{{text.column_of(entry.key.start)}}}"
         block += re.sub(margin, "\n" + " " * (column + 2 * is_absent), text.chars[cut.start : cut.end])
         cuts.append(cut)
-    # Where the strays are inside the target, they stay as near their place as they can.
+    # Entries from deeper inside the target stay as near their old lines as they can.
     values = [value for _, value in target.node.pairs]
     before = next((value for value in values if value.end >= entries[-1].node.end > value.start), values[-1])
     at = text.end_of(last_line(file, before))

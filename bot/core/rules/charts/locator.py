@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,43 +11,49 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, Setting
 from bot.core.flux.objects import Object
+from bot.core.flux.trace.chart_values import locate_value
 from bot.core.message import Message, msg
-from bot.core.model.flux_objects import is_suspended
+from bot.core.model.change import ClusterChange, cluster_changes
 from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
 from bot.core.rules.shared.edits import rename_key
 from bot.core.source.edits import Edit
-from bot.core.source.location import EMBEDDED, Location, roots_of
+from bot.core.source.location import Location, roots_of
+from bot.core.source.text import Span
 from bot.core.source.tree import File
 from bot.core.source.values import Field, dotted, has, value_at
 from bot.core.source.yaml_edits import quote
 
 
-class Blame(Struct, frozen=True):
+class ReleaseLocator(Struct, frozen=True, eq=False, dict=True):
     release: Release
     fleet: Fleet
     base: Fleet | None
 
-    @property
+    @cached_property
+    def change(self) -> ClusterChange | None:
+        cluster = self.release.declaration.owner.cluster
+        return cluster_changes(self.fleet, self.base).get(cluster) if self.base else None
+
+    @cached_property
     def earlier(self) -> Release | None:
-        return self.base.releases.get(self.release.key) if self.base else None
+        return self.change.earlier_release(self.release) if self.change else None
 
     @property
     def chart(self) -> Message:
         return msg("chart {}", f"{self.release.chart.rpartition('/')[2]} {self.release.version}".strip())
 
     def finding(self, message: Message, field: str, doubt: Message | None = None) -> Finding:
-        """It stands at the version. `field` must stay the same when that changes."""
+        """It stands at the chart's version. `field` must stay the same when the version changes."""
         declaration = self.release.declaration
-        doubt = doubt or doubt_if_suspended(declaration)
         return Finding(
-            Consequence.MISTAKE if doubt else Consequence.FAILURE,
+            Consequence.NOT_READY,
             message,
-            span_of(self.version_place(), declaration),
+            lambda: span_of(self.version_place(), declaration),
             declaration.owner,
             declaration.id,
             field,
             outcome=msg("{} will fail", declaration.title),
-            notes=(doubt,) if doubt else (),
+            doubts=(doubt,) if doubt else (),
         )
 
     def placed(
@@ -57,22 +64,28 @@ class Blame(Struct, frozen=True):
         had_it: Callable[[Release], bool | None],
         is_about_key: bool = False,
     ) -> Finding:
-        """`cause` is a field of the HelmRelease. `had_it` gives None for a release that could not have shown it."""
-        earlier, place = self.earlier, cause and self.place(cause, is_about_key=is_about_key)
-        span = (place.key_span if is_about_key else place.span) if place else finding.span
-        # With no known cause, the edit of a value may only have mended the fault that hid this one.
-        if earlier is None or (
-            (cause or not earlier.faults) and _setting(earlier, cause) != _setting(self.release, cause)
-        ):
+        """Moves it to `cause`, a field of the HelmRelease, unless it is a new chart that brings the fault.
+
+        `had_it` tells whether the base's release has the fault, or gives None if it was not checked that far.
+        """
+
+        def span() -> Span:
+            place = self.place(cause, is_about_key=is_about_key) if cause else None
+            return (place.key_span if is_about_key else place.span) if place else finding.span
+
+        earlier, release = self.earlier, self.release
+        # With no known cause, the edit of a value may only have repaired a fault that hid this one.
+        if earlier is None or ((cause or not earlier.faults) and _setting(earlier, cause) != _setting(release, cause)):
             return replace(finding, place=span)
         was_there = had_it(earlier)
         if was_there is None and finding.fails:
-            note = msg("the chart was not checked this far before the change, so the fault may be old")
-            finding = replace(finding, consequence=Consequence.MISTAKE, notes=(*finding.notes, note))
-        if was_there or earlier.choice == self.release.choice:
+            finding = finding.doubted(
+                msg("the chart was not checked this far before the change, so the fault may be old")
+            )
+        if was_there or earlier.choice == release.choice:
             return replace(finding, place=span)
-        if cause and place:
-            name = dotted((self.release.values.written_part(cause[2:]) or cause[2:]) if cause[:2] == VALUES else cause)
+        if cause and (place := self.place(cause, is_about_key=is_about_key)):
+            name = dotted((release.values.written_part(cause[2:]) or cause[2:]) if cause[:2] == VALUES else cause)
             note = msg("{} is set at {}", name, f"{place.file.path}:{place.line}")
             finding = replace(finding, notes=(note, *finding.notes))
         return replace(finding, label=msg("the change brings {}", self.chart))
@@ -82,18 +95,11 @@ class Blame(Struct, frozen=True):
         locate, values = self.fleet.locate, self.release.values
         if cause[:2] != VALUES:
             return locate.field(self.release.declaration, cause)
-        path = values.written_part(cause[2:])
-        for file in filter(self.own, reversed(self.release.default_files)) if path != cause[2:] else ():
-            if found := next(filter(None, (root.find(*cause[2:]) for root in roots_of(file))), None):
+        path = cause[2:]
+        for file in filter(self.own, reversed(self.release.default_files)) if not has(values.data, path) else ():
+            if path and (found := next(filter(None, (root.find(*path) for root in roots_of(file))), None)):
                 return found
-        if (layer := values.layer_of(path)) is None:
-            return None
-        if layer.field == VALUES:
-            return (locate.written if is_about_key else locate.field)(layer.holder, (*VALUES, *path))
-        if layer.target:
-            return locate.field(layer.holder, layer.field)
-        text = locate.written(layer.holder, layer.field)
-        return text and text.nearest((EMBEDDED, 0, *path))
+        return locate_value(locate, values, path, follows_variables=not is_about_key)
 
     def version_place(self) -> Location | None:
         earlier, release = self.earlier, self.release
@@ -118,25 +124,21 @@ class Blame(Struct, frozen=True):
         holders = [variable.holder for each in owners for variable in each.variables.values() if variable.holder]
         return fix_of(title, *edits, changes=[*edited, *above, *holders])
 
-    def respelling(self, path: Field, meant: str) -> tuple[Fix, ...]:
+    def renaming_fix(self, path: Field, meant: str) -> tuple[Fix, ...]:
         place = self.place((*VALUES, *path), is_about_key=True)
         if not (place and place.key and place.key.text == path[-1]):
             return ()
         return self.fix(msg("write {}", meant), rename_key(place, meant))
 
-    def quoting(self, path: Field) -> tuple[Fix, ...]:
+    def quoting_fix(self, path: Field) -> tuple[Fix, ...]:
         """Not for a variable, whose quotes would be lost."""
         place = self.place((*VALUES, *path), is_about_key=True) if has(self.release.values.data, path) else None
         is_plain = place and place.scalar and "${" not in place.scalar.text
         return self.fix(msg("put it in quotes"), quote(place.file, place.node)) if place and is_plain else ()
 
 
-def doubt_if_suspended(rendered: Object) -> Message | None:
-    return msg("{} is suspended; this will fail once it is resumed", rendered.title) if is_suspended(rendered) else None
-
-
 def _setting(release: Release, cause: Field | None) -> object:
-    """With no known cause, any value may be it."""
+    """The value at `cause`. With no known cause, all values."""
     if cause and cause[:2] != VALUES:
         return value_at(release.declaration.data, *cause)
     data = release.values.data

@@ -12,7 +12,7 @@ Bad:
     metadata:
       name: reporter
       namespace: default
-      managedFields:
+      managedFields:  # <- error, fixable
         - manager: kubectl
           operation: Update
 
@@ -35,16 +35,14 @@ from bot.core.flux.objects import Object
 from bot.core.kube.violation import Topic
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
+from bot.core.rules.objects.support.built_in import built_in_findings
 from bot.core.rules.rule import Rule
-from bot.core.rules.server.support.findings import finding_of, once_per_place
-from bot.core.rules.server.support.non_strings import non_string_findings
-from bot.core.rules.server.support.standing import standing
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    found = standing(Topic.METADATA, rendered, cluster, fleet)
-    yield from once_per_place(finding_of(each, rendered, fleet) for each in found)
-    yield from non_string_findings("annotations", rendered, cluster, fleet)
+    return (finding for _, finding in built_in_findings(Topic.METADATA, rendered, cluster, fleet))
 
 
-RULE = Rule("invalid-metadata", msg("The API server checks the metadata of every kind, custom ones too."), object=check)
+RULE = Rule(
+    "invalid-metadata", msg("The API server checks the metadata of every kind, custom ones too."), invalid=check
+)

@@ -1,0 +1,1 @@
+"""Fixes for the fields of one object that `validate` finds fault with."""

@@ -1,1 +1,0 @@
-"""What the API server holds against a chart's objects, and which line to blame for a release's fault."""

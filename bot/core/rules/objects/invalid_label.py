@@ -1,0 +1,102 @@
+"""A label's key or value is one that the API server refuses, in an object of any kind, a template or a selector.
+
+A value has at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end. A key is the same, after
+an optional DNS name and `/`. Text that does not fit, such as a URL or a digest, belongs in an annotation. Flux writes a
+Kustomization's name into a label of all that it applies, so that name has the same limit.
+
+A label that is a number or a boolean is a warning: Flux then drops all of the object's labels and reports no error.
+
+Bad:
+
+    # apps/account.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      name: reporter
+      namespace: default
+      labels:
+        app.kubernetes.io/version: 1.4.0+build7  # <- error, fixable
+
+Good:
+
+    # apps/account.yaml
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      name: reporter
+      namespace: default
+      labels:
+        app.kubernetes.io/version: 1.4.0_build7
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from bot.core.fixes.fields.editor import FieldEditor
+from bot.core.fixes.fields.remedies import joint_fix
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.kube.validation.names import NAME
+from bot.core.kube.violation import ErrorType, Remedy, Topic, Violation
+from bot.core.message import msg
+from bot.core.model.inventory import inventory_of
+from bot.core.rules.finding import Consequence, Finding, at_field
+from bot.core.rules.objects.support.built_in import built_in_findings
+from bot.core.rules.rule import Rule
+from bot.core.source.values import text_at
+
+_LONGEST_VALUE = 63
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    def text_of(violation: Violation) -> str:
+        return str(violation.field[-1]) if violation.is_about_key else text_at(rendered.data, *violation.field)
+
+    found = list(built_in_findings(Topic.LABEL, rendered, cluster, fleet))
+    # A selector and the labels that it matches must change together.
+    remedies: dict[str, list[Remedy]] = defaultdict(list)
+    for violation, _ in found:
+        remedies[text_of(violation)] += violation.remedies[:1]
+    for violation, finding in found:
+        if violation.type is ErrorType.WRONG_TYPE:
+            yield finding
+            continue
+        text, is_key = text_of(violation), violation.is_about_key or violation.field[-1] in ("key", "topologyKey")
+        what = msg("key") if is_key else msg("value")
+        yield replace(
+            finding,
+            message=msg("{} cannot be the {} of a label, in {}", text, what, rendered.title),
+            fixes=partial(joint_fix, FieldEditor(rendered, cluster, fleet), remedies[text]) if remedies[text] else (),
+        )
+
+
+def check_owner_labels(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    for owner in cluster.kustomizations:
+        rendered = owner.declaration
+        if not isinstance(rendered, Object) or len(name := text_at(rendered.data, *NAME)) <= _LONGEST_VALUE:
+            continue
+        if rendered.is_applied and not rendered.in_doubt and inventory_of(cluster).below(rendered):
+            yield Finding(
+                Consequence.FAILURE,
+                msg("{} has a name too long for the label that Flux puts on its objects", rendered.title),
+                at_field(rendered, NAME, fleet),
+                rendered.owner,
+                rendered.id,
+                "metadata/name",
+                label=msg("{} characters; the most is {}", len(name), _LONGEST_VALUE),
+                outcome=msg("it will fail to apply any of its objects"),
+                flux_says=f'metadata.labels: Invalid value: "{name}": must be no more than {_LONGEST_VALUE} characters',
+            )
+
+
+RULE = Rule(
+    "invalid-label",
+    msg("Labels are indexed, so the API server keeps them short and plain."),
+    invalid=check,
+    cluster=check_owner_labels,
+)

@@ -1,0 +1,116 @@
+"""Sorts an object's violations by their causes, so that one mistake gives one finding.
+
+A misspelt `imgae` breaks the schema, and also the built-in check that a container has an image. It is one cause.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.kube.validation.built_in import built_in_violations
+from bot.core.kube.violation import Check, ErrorType, Topic, Violation
+from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.objects.support.invalid_object import Cause, InvalidObject
+from bot.core.rules.objects.support.misindented import IndentationSearch
+from bot.core.rules.objects.support.unknown_fields import unknown_field_cause
+from bot.core.rules.objects.support.wrong_values import value_cause
+from bot.core.rules.shared.sops import SOPS, lacks_decryption
+from bot.core.rules.shared.violations import validator_of
+from bot.core.source.values import Data, Field, is_within, value_at
+
+# A field in the wrong place or of the wrong type explains a missing one, and not the other way round.
+_ORDER = (ErrorType.UNKNOWN_FIELD, ErrorType.WRONG_TYPE, ErrorType.INVALID, ErrorType.DUPLICATE, ErrorType.REQUIRED)
+
+
+class Diagnosis(Struct, frozen=True):
+    invalid: InvalidObject
+    causes: list[Cause]
+    """Of the violations of the schema."""
+    built_in: list[Violation]
+    """The violations of the built-in validation that those causes do not account for."""
+    warnings: dict[Violation, Finding]
+    """A built-in violation can prove that what the schema only doubts is an error. It then replaces that finding."""
+
+
+def diagnose(rendered: Object, cluster: Cluster, fleet: Fleet) -> Diagnosis:
+    """It can search and trace, so all rules share one. It is kept on the object, to be freed together with it."""
+    kept = vars(rendered).get("diagnosis")
+    if kept is None or kept.invalid.cluster is not cluster or kept.invalid.fleet is not fleet:
+        kept = vars(rendered)["diagnosis"] = _diagnosis(rendered, cluster, fleet)
+    return kept
+
+
+def _diagnosis(rendered: Object, cluster: Cluster, fleet: Fleet) -> Diagnosis:
+    validator = validator_of(cluster)
+    violations, catalog = validator.violations(rendered), validator.apis(rendered).catalog
+    misfits = [each for each in violations if each.source is Check.SCHEMA]
+    schema = catalog.schema(rendered.api_version, rendered.kind) if misfits else None
+    invalid = InvalidObject(rendered, cluster, fleet, schema, catalog=catalog, misfits=misfits)
+    built_in = [each for each in violations if each.source is Check.BUILT_IN]
+    causes, warnings = [], dict[Violation, Finding]()
+    for cause in _causes(invalid):
+        cured = _cured_by(cause) if built_in else set()
+        is_unknown = cause.misfits[0].type is ErrorType.UNKNOWN_FIELD
+        following = [
+            each
+            for each in built_in
+            if each.field in cured or any(_accounts_for(misfit, each, rendered.data) for misfit in cause.misfits)
+        ]
+        certain = [each for each in following if each.certain]
+        if refusal := next((each for each in certain if is_unknown and each.field in cured), None):
+            # Flux drops the field, and the API server refuses the object without it.
+            cause = _failing(cause, refusal) if cause.misfits[0].is_dropped else cause
+        # What the built-in validation refuses today, a Kubernetes newer than the schema may accept.
+        is_settled = refusal or cause.finding.fails or any(each.may_be_new for each in cause.misfits)
+        if proof := None if is_settled else next((each for each in certain if each not in warnings), None):
+            warnings[proof] = cause.finding
+        else:
+            causes.append(cause)
+        gone = set(following).difference(warnings)
+        built_in = [each for each in built_in if each not in gone]
+    return Diagnosis(invalid, causes, built_in, warnings)
+
+
+def _causes(invalid: InvalidObject) -> Iterator[Cause]:
+    # missing-decryption reports that key.
+    explained = {each for each in invalid.misfits if each.field == SOPS and lacks_decryption(invalid.rendered)}
+    search = IndentationSearch(invalid)
+    for misfit in sorted(invalid.misfits, key=lambda each: (*_ORDER, each.type).index(each.type)):
+        if misfit not in explained:
+            find = unknown_field_cause if misfit.type is ErrorType.UNKNOWN_FIELD else value_cause
+            cause = find(invalid, misfit, search)
+            explained.update(cause.misfits)
+            if (certain := [each for each in cause.misfits if each.certain]) and not cause.finding.fails:
+                cause = _failing(cause, certain[0], all(each.type is ErrorType.REQUIRED for each in certain))
+            yield cause
+
+
+def _failing(cause: Cause, proof: Violation, is_only_lack: bool = False) -> Cause:
+    if cause.finding.fails:
+        return cause
+    finding = replace(cause.finding, consequence=Consequence.FAILURE, doubts=(), flux_says=proof.flux_says)
+    return replace(cause, finding=replace(finding, depends_on_kustomization_spec=is_only_lack))
+
+
+def _cured_by(cause: Cause) -> set[Field]:
+    """The fields whose built-in violations go once the mistake is corrected."""
+    written, meant = ({each.field for each in built_in_violations(data)} for data in cause.change or ({}, {}))
+    return written - meant
+
+
+def _accounts_for(misfit: Violation, built_in: Violation, data: Data) -> bool:
+    if misfit.type is not ErrorType.UNKNOWN_FIELD:
+        is_absent = misfit.type is ErrorType.REQUIRED
+        is_above = any(is_within(field, misfit.field) for field in (built_in.field, built_in.rival) if field)
+        return is_above or (is_within(misfit.field, built_in.field) and (misfit.certain or is_absent))
+    # An unknown field in the very mapping that lacks one was presumably meant for it.
+    holder = built_in.lacks or ()
+    while holder and not isinstance(value_at(data, *holder), dict):
+        holder = holder[:-1]
+    is_lack = built_in.type is ErrorType.REQUIRED or (built_in.topic is Topic.SELECTOR and bool(built_in.lacks))
+    return is_lack and misfit.field[:-1] == holder

@@ -1,0 +1,86 @@
+"""A field is not known where it stands: it is misspelt, at the wrong level, or too new for the cluster.
+
+In a custom resource, Flux's own kinds included, the API server refuses it, and so it does in a Role, a ClusterRole and
+an APIService. From any other built-in kind Flux drops it without a word, so the setting has no effect. That is a
+warning, unless the object is refused without it. The fix corrects the spelling or the indentation, moves the field to
+where it belongs, or else removes it.
+
+Bad:
+
+    # apps/check.yaml
+    apiVersion: v1
+    kind: Pod
+    metadata:
+      name: check
+      namespace: default
+    spec:
+      containers:
+        - name: main
+          image: example.com/check:1
+          resources:
+            limits:
+              memory: 64Mi
+            cpu: 100m  # <- warning, fixable
+
+Good:
+
+    # apps/check.yaml
+    apiVersion: v1
+    kind: Pod
+    metadata:
+      name: check
+      namespace: default
+    spec:
+      containers:
+        - name: main
+          image: example.com/check:1
+          resources:
+            limits:
+              memory: 64Mi
+              cpu: 100m
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.kube.validation.names import NAME, NAMESPACE
+from bot.core.kube.violation import ErrorType
+from bot.core.message import msg
+from bot.core.rules.finding import Effect, Finding, span_of
+from bot.core.rules.objects.support.causes import diagnose
+from bot.core.rules.objects.support.invalid_object import Cause
+from bot.core.rules.rule import Rule
+from bot.core.source.values import value_at
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    for cause in diagnose(rendered, cluster, fleet).causes:
+        if (unknown := cause.misfits[0]).type is ErrorType.UNKNOWN_FIELD:
+            # What fails in a HelmRelease's chart may well follow from the field that it does not get.
+            finding = replace(cause.finding, effects=(Effect(rendered.id),))
+            if unknown.is_dropped:
+                finding = finding.noted(msg("{} is dropped, and no error is reported", str(unknown.field[-1])))
+            yield _with_lost_namespace(finding, cause, rendered, fleet)
+
+
+def _with_lost_namespace(finding: Finding, cause: Cause, rendered: Object, fleet: Fleet) -> Finding:
+    """A misspelt or misplaced `namespace` is why the object has none."""
+    written, meant = (value_at(each, *NAMESPACE) for each in cause.change or ({}, {}))
+    if written or not meant or rendered.namespace:
+        return finding
+    missing_namespace = Effect(rendered.id, lambda: span_of(fleet.locate.written(rendered, NAME), rendered))
+    return replace(
+        finding, effects=(*finding.effects, missing_namespace), depends_on_kustomization_spec=not finding.fails
+    )
+
+
+RULE = Rule(
+    "unknown-field",
+    msg("A field that the cluster does not know either stops the whole Kustomization or silently does nothing."),
+    invalid=check,
+)

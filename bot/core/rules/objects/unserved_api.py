@@ -1,0 +1,78 @@
+"""The cluster does not serve an object's `apiVersion` and `kind`.
+
+The version was removed, is too new for the cluster, or is not one that the repository's CRD serves; or the kind or
+group is misspelt, or they do not go together. It is an error only if no release that the cluster may run serves it.
+So a removal that the cluster may not have reached is a warning, and so is what a release newer than preflux may have
+added. A group or kind that a chart could define is left alone, unless it is one keystroke from a known one.
+
+Bad:
+
+    # apps/budget.yaml
+    apiVersion: policy/v1beta1  # <- warning
+    kind: PodDisruptionBudget
+    metadata:
+      name: web
+      namespace: default
+    spec:
+      minAvailable: 1
+
+Good:
+
+    # apps/budget.yaml
+    apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata:
+      name: web
+      namespace: default
+    spec:
+      minAvailable: 1
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from bot.core.fixes.fix import Fix, fix_of
+from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.objects import Object
+from bot.core.kube.violation import Check, Violation, Write
+from bot.core.message import msg
+from bot.core.rules.finding import Finding, at_field
+from bot.core.rules.objects.support.invalid_object import finding_for
+from bot.core.rules.rule import Rule
+from bot.core.rules.shared.edits import rewrite
+from bot.core.rules.shared.violations import violations_of
+from bot.core.source.scalars import as_text
+from bot.core.source.values import value_at
+
+
+def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+    return (_finding(each, rendered, fleet) for each in violations_of(rendered, cluster) if each.source is Check.API)
+
+
+def _finding(violation: Violation, rendered: Object, fleet: Fleet) -> Finding:
+    field, old = violation.field, as_text(value_at(rendered.data, *violation.field))
+    meant = [str(each.value) for each in violation.remedies if isinstance(each, Write)]
+
+    def fixes(new: str) -> tuple[Fix, ...]:
+        edit = rewrite(fleet.locate.field(rendered, field), old, new)
+        # Another version may read the same fields differently. A source or Kustomization may bring objects with it.
+        return fix_of(
+            msg("write {}", new), edit, safe=new.lower() == old.lower(), changes=[rendered], adds_objects=True
+        )
+
+    return replace(
+        finding_for(violation, rendered, violation.detail, at_field(rendered, field, fleet)),
+        flux_says=f"{rendered.reference} dry-run failed: {violation.flux_says}",
+        help=msg("write {}", meant[0]) if meant else violation.advice,
+        fixes=(lambda: tuple(fix for new in meant for fix in fixes(new))) if meant else (),
+    )
+
+
+RULE = Rule(
+    "unserved-api",
+    msg("Flux applies nothing of a Kustomization that holds one kind unknown to the cluster."),
+    invalid=check,
+)

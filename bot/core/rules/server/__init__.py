@@ -1,1 +1,0 @@
-"""What only the API server's own validation refuses: `checks` finds it, and the rules place and fix it."""
