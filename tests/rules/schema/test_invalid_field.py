@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest
+from tests.shorthand import indented
 
 
 def repo(text, **options):
@@ -149,3 +150,41 @@ def test_a_schema_in_doubt_gives_that_doubt_and_no_word_of_dropping(spec):
     }
     (finding,) = check(files).findings
     assert list(map(str, finding.notes)) == ["its schema is from a schema location, and the cluster's CRD may differ"]
+
+
+RELEASE = manifest(
+    "HelmRelease",
+    "web",
+    body="spec:\n  interval: 1h\n  chartRef: {kind: OCIRepository, name: web}\n",
+    api_version="helm.toolkit.fluxcd.io/v2",
+)
+HEAD = RELEASE.partition("spec:")[0]
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        HEAD + "spec:\n  chart:\n    spec:  # HERE\n      version: 1.0.0\n",
+        HEAD + "spec:\n  chart:\n    spec: {interval: 1h}  # HERE\n",
+        HEAD + "spec:\n  chart:\n    spec: {}  # HERE\n",
+        HEAD + "spec:\n  chart:\n    spec:  # HERE\n      valuesFiles: []\n",
+        "- op: add\n  path: /spec/chart\n  value:\n    spec:  # HERE\n      version: 1.0.0\n",
+        "- op: add\n  path: /spec/chart\n  value:\n    spec: {}  # HERE\n",
+    ],
+    ids=["version", "value-that-the-base-has", "empty", "empty-list", "json", "json-empty"],
+)
+@pytest.mark.parametrize("is_in_flux", [False, True])
+def test_what_a_mapping_lacks_that_only_a_patch_brings_is_one_finding_at_the_patch(patch, is_in_flux):
+    patches = "patches:\n  - target: {kind: HelmRelease}\n    patch: |\n" + indented(patch, 6)
+    listing = "resources: [web.yaml]\n" + ("" if is_in_flux else patches)
+    files = repo(RELEASE, spec=patches if is_in_flux else "") | {"apps/kustomization.yaml": listing}
+    (finding,) = [each for each in check(files).findings if each.rule == "invalid-field"]
+    assert "HERE" in files[finding.path].splitlines()[finding.line - 1]
+    assert str(finding.message).endswith("fields `spec.chart.spec.chart` and `spec.chart.spec.sourceRef`")
+
+
+def test_missing_fields_with_evident_values_each_get_their_fix():
+    child = flux_kustomization("child", "./child").replace("  interval: 10m\n", "").replace("  prune: true\n", "")
+    text = fixed(repo(child) | {"child/a.yaml": manifest("ConfigMap", "a")})["apps/web.yaml"]
+    assert "interval: 10m" in text
+    assert "prune: true" in text

@@ -8,7 +8,9 @@ from collections.abc import Callable
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layout import PLUGIN_FIELDS, Step
 from bot.core.flux.common_metadata import common_metadata_field
+from bot.core.flux.helm.release import VALUES, ChartObject
 from bot.core.flux.objects import LINE, Kustomization, MadeObject, Object
+from bot.core.flux.trace.chart_values import locate_value
 from bot.core.flux.trace.origin import Origins, follow, generators_of
 from bot.core.flux.trace.writers import Writer, Writers
 from bot.core.source.location import EMBEDDED, Location, roots_of
@@ -40,6 +42,8 @@ class Tracer:
     def field(self, rendered: Object, field: Field, blame: _Blame = None) -> Location | None:
         if LINE in field:
             return self.written(rendered, field)
+        if isinstance(rendered, ChartObject) and (place := self._in_release(rendered, field, follows_variables=True)):
+            return place
         if isinstance(rendered, MadeObject):
             return self.field(*rendered.set_by(field), blame)
         owner = rendered.owner
@@ -52,6 +56,8 @@ class Tracer:
         if LINE in field:
             whole = self.written(rendered, field[: field.index(LINE)])
             return whole and _line_in(whole, int(field[field.index(LINE) + 1]))
+        if isinstance(rendered, ChartObject) and (place := self._in_release(rendered, field, follows_variables=False)):
+            return place
         if isinstance(rendered, MadeObject):
             return self.written(rendered.maker, rendered.source_of(field), blame)
         data = rendered.printed.data
@@ -59,7 +65,7 @@ class Tracer:
             field = field[:-1]
         own, is_complete = self._in_origin(rendered, field)
         value = value_at(data, *field)
-        if isinstance(value, dict | list):
+        if isinstance(value, dict | list) and (value or is_complete or not field):
             return own if is_complete else self._above_a_leaf(rendered, field) or own
         writers = self._writers_of(rendered, field, own.scalar if own and is_complete else None)
         places = [place for writer in writers if (place := self._place_of(rendered, writer))]
@@ -83,6 +89,12 @@ class Tracer:
             return self.spec(owner, (*step.spec_field, *field))
         top = owner.built.layout.layers.get(owner.built.layout.directory) if owner.built else None
         return (top and top.root) or self.spec(owner, ("spec", "path"))
+
+    def _in_release(self, rendered: ChartObject, field: Field, *, follows_variables: bool) -> Location | None:
+        """The value that sets the field, or else the line of a chart that is kept in this repository."""
+        if (cause := rendered.trace(field)) and cause[:2] == VALUES:
+            return locate_value(self, rendered.values, cause[2:], follows_variables=follows_variables)
+        return rendered.place_in_chart(field)
 
     def _writers_of(self, rendered: Object, field: Field, own: Scalar | None) -> list[Writer]:
         """`own` is what the object's own document has at the field."""
@@ -122,9 +134,9 @@ class Tracer:
         return None
 
     def _above_a_leaf(self, rendered: Object, field: Field) -> Location | None:
-        """A collection that a patch added stands where the values in it do."""
-        below, leaf = next(leaves(value_at(rendered.printed.data, *field)))
-        place = None if isinstance(leaf, dict | list) else self.written(rendered, (*field, *below))
+        """A mapping or list that a patch added stands where its first value does."""
+        below, _ = next(leaves(value_at(rendered.printed.data, *field)))
+        place = self.written(rendered, (*field, *below)) if below else None
         for step in reversed(below):
             is_inside = place and (place.key.text == step if place.key else isinstance(step, int))
             if not (place and place.parent and is_inside):

@@ -85,6 +85,9 @@ class Writers:
         data = self._built.printed[position].data
         value = value_at(data, *field)
         candidates = self._candidates(data, field, written_name)
+        if isinstance(value, dict | list):  # it is empty, so there is nothing in it to alter
+            patches = (each for each in candidates if each.step.field in PATCH_FIELDS)
+            return [each for each in patches if _last_key(each.field) in (_last_key(field), "value")][:1]
         if is_overwritten and len(candidates) == 1 and not self._copies and candidates[0].is_meant_for(field):
             return candidates
         found = []
@@ -103,11 +106,11 @@ class Writers:
 
     def _candidates(self, data: Data, field: Field, written_name: str) -> list[Writer]:
         """The likeliest first."""
-        text, names = as_text(value_at(data, *field)), (text_at(data, "metadata", "name"), written_name)
+        text, names = _as_text(value_at(data, *field)), (text_at(data, "metadata", "name"), written_name)
         index = self._by_text.get(text.rstrip())  # kustomize trims a patch, and so its last block
         named = {each for name in names for group in index.within(name) for each in group} if index else ()
         found = [each for each in named if each.target_kind in ("", data.get("kind")) and each.may_set(field)]
-        found += [it for it in self._parts if (part := as_text(it.value)) and part in text and it.field != ("name",)]
+        found += [it for it in self._parts if (part := _as_text(it.value)) and part in text and it.field != ("name",)]
 
         def order(writer: Writer) -> tuple[bool, int]:
             is_elsewhere = writer.field[-1:] != field[-1:] and writer.step.field in RESOURCE_FIELDS + PATCH_FIELDS
@@ -125,7 +128,7 @@ class Writers:
                 for name in step.reads:
                     documents = _data(self._built.layout.artifact.files[name].blob.documents)
                     scalars += [(name, field, value) for field, value in leaves(documents)]
-            writers = [Writer(step, *each) for each in scalars if not isinstance(each[2], dict | list)]
+            writers = [Writer(step, *each) for each in scalars]
             yield from _with_targets(writers) if step.field in PATCH_FIELDS and not self._copies else writers
 
     def _build_altered(self, writer: Writer) -> tuple[Printed, ...] | str:
@@ -172,10 +175,14 @@ def _data(documents: tuple[Document, ...]) -> list[Any]:
     return [to_data(root, Dialect.YAML_1_1) if isinstance(data := to_data(root), list) else data for root in roots]
 
 
+def _as_text(value: Any) -> str:
+    return f"\0{value}" if isinstance(value, dict | list) else as_text(value)
+
+
 def _text_given(writer: Writer) -> str:
     if writer.step.field in GENERATOR_FIELDS and writer.field[:1] == ("literals",):
-        return as_text(writer.value).partition("=")[2].strip("\"'").rstrip()
-    return as_text(writer.value).rstrip()
+        return _as_text(writer.value).partition("=")[2].strip("\"'").rstrip()
+    return _as_text(writer.value).rstrip()
 
 
 def _other(value: Any) -> Any:
