@@ -22,10 +22,9 @@ from bot.core.flux.gaps import build_gaps, home_of
 from bot.core.flux.helm.controller import not_rendered
 from bot.core.flux.helm.follower import ChartFollower
 from bot.core.flux.helm.release import ChartObject, is_helm_release
-from bot.core.flux.installation import other_kustomize
-from bot.core.flux.misspelt import stray_field
+from bot.core.flux.installation import other_kustomize, read_installation
+from bot.core.flux.misspelt import misspelt_field
 from bot.core.flux.objects import Kustomization, Object, Reference, shown
-from bot.core.flux.read_installation import read_installation
 from bot.core.flux.resource_sets.member import SetMember
 from bot.core.flux.resource_sets.operator import Operator
 from bot.core.flux.summary import Gap
@@ -44,6 +43,7 @@ from bot.core.source.values import Unknown, leaves, mapping_at
 MAX_KUSTOMIZATIONS = 5000
 MAX_GENERATIONS = 20
 MAX_WALKS = 3
+_PARENTS_ONE_BY_ONE = 32
 
 
 class _Hints(Struct, frozen=True):
@@ -87,6 +87,7 @@ class ClusterWalk:
         self._unfinished: dict[Kustomization, set[Reference]] = {}
         """Those that are built, each with the objects that hold its variables."""
         self._seen = {(root.kustomization.id, self._entry.path)}
+        self._parents_finished = 0
         self._holders: dict[Reference, Object] = {}
         self._done: list[Kustomization] = []
         self._objects: list[Object] = []
@@ -99,7 +100,7 @@ class ClusterWalk:
             or self._expand_resource_sets()
             or self._sources.run_generators(self._refuse_artifact)
             or self._sources.stop_awaiting_includes()
-            or self._finish_one_regardless()
+            or self._finish_without_variables()
             or self._expand_resource_sets(last_chance=True)
             or self._sources.run_generators(self._refuse_artifact, last_chance=True)
             or self._follow_charts()
@@ -253,7 +254,7 @@ class ClusterWalk:
             self._finish(each, self._holders)
         return bool(ready)
 
-    def _finish_one_regardless(self) -> bool:
+    def _finish_without_variables(self) -> bool:
         """The variables are in a build that waits too, or outside Git. Parents go first, as they may bring more."""
         awaited = self._hints.late_variables - self._holders.keys()
         if not (stuck := [each for each, holders in self._unfinished.items() if holders.isdisjoint(awaited)]):
@@ -266,7 +267,10 @@ class ClusterWalk:
             for rendered in self._toolchain.before_substitution(each)
         }
         holders = ChainMap(self._holders, early)
-        for each in list(islice(filter(_has_children, stuck), 1)) or stuck:
+        # One at a time at first. In a large cluster the steps grow, or the time would grow with its square.
+        parents = list(islice(filter(_has_children, stuck), 1 + self._parents_finished // _PARENTS_ONE_BY_ONE))
+        self._parents_finished += len(parents)
+        for each in parents or stuck:
             self._finish(each, holders)
         return True
 
@@ -303,8 +307,8 @@ class ClusterWalk:
             self._skip(child, msg("it is applied to another cluster, whose sources are not known"), hides=True)
         elif rendered.in_doubt:
             self._skip(child, msg("a part of its parent's build that was set aside may change it"), hides=True)
-        elif stray := stray_field(rendered):
-            self._skip(child, msg("its field {} is misspelt or misplaced", stray), hides=True)
+        elif field := misspelt_field(rendered):
+            self._skip(child, msg("its field {} is misspelt or misplaced", field), hides=True)
         elif len(list(child.lineage())) > MAX_GENERATIONS:
             raise LimitError(f"Flux Kustomizations are nested more than {MAX_GENERATIONS} deep at {child.id}")
         else:

@@ -2,42 +2,31 @@
 
 from __future__ import annotations
 
-from difflib import get_close_matches
-
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Catalog
 from bot.core.kube.schemas.fit import misfits
-from bot.core.kube.schemas.misfit import Fault, Misfit
+from bot.core.kube.schemas.spelling import closest
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.source.values import dotted
 
-_SHAPES_THE_BUILD = [
-    "path",
-    "sourceRef",
-    "targetNamespace",
-    "namePrefix",
-    "nameSuffix",
-    "patches",
-    "components",
-    "images",
-    "postBuild",
-    "substitute",
-    "substituteFrom",
-    "decryption",
-]
+_SHAPES_THE_BUILD = (
+    *("targetNamespace", "namePrefix", "nameSuffix", "patches", "components", "images"),
+    *("path", "sourceRef", "postBuild", "substitute", "substituteFrom", "decryption"),
+)
 
 
-def stray_field(child: Object) -> str | None:
+def misspelt_field(child: Object) -> str | None:
     """A misspelt or misplaced field that decides the build. Built without it, the child would show false faults."""
-    names = [str(each.field[-1]) for each in _misfits(child, Fault.UNKNOWN_FIELD)]
-    return next((name for name in names if get_close_matches(name, _SHAPES_THE_BUILD, 1, 0.75)), None)
+    names = [str(each.field[-1]) for each in _violations(child, ErrorType.UNKNOWN_FIELD)]
+    return next((name for name in names if closest(name, _SHAPES_THE_BUILD)), None)
 
 
 def misread_field(source: Object) -> str | None:
     """One that is misspelt, misplaced or of the wrong type. Fetched without it, the source may hold other files."""
-    found = _misfits(source, Fault.UNKNOWN_FIELD, Fault.WRONG_TYPE)
+    found = _violations(source, ErrorType.UNKNOWN_FIELD, ErrorType.WRONG_TYPE)
     return next((dotted(each.field) for each in found if each.field[:1] != ("metadata",)), None)
 
 
-def _misfits(rendered: Object, *faults: Fault) -> list[Misfit]:
+def _violations(rendered: Object, *types: ErrorType) -> list[Violation]:
     schema = Catalog.stock().schema(rendered.api_version, rendered.kind)
-    return [each for each in misfits(schema, rendered.data) if each.fault in faults and each.certain] if schema else []
+    return [each for each in misfits(schema, rendered.data) if each.type in types and not each.doubt] if schema else []

@@ -63,7 +63,7 @@ class Kustomization(Struct, frozen=True, eq=False, weakref=True):
     """The rendered object; for a root that nothing renders, the text that names its path, if any does."""
     is_root: bool = False
     is_assumed: bool = False
-    """It is not in Git, so it may substitute variables and decrypt."""
+    """It is a root that is not in Git, so its unseen spec may substitute variables and decrypt."""
     is_tentative: bool = False
     """Nothing shows how this directory is applied, so it may also get a namespace or patches."""
     foreign: ExternalSource | None = None
@@ -99,7 +99,7 @@ class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
     position: int
     """In its owner's build."""
     in_doubt: bool = False
-    """Something that preflux set aside may change it, so it proves no error."""
+    """A part of its build that preflux had to leave out may change it, so it proves no error."""
 
     @property
     def built(self) -> Built:

@@ -1,17 +1,18 @@
-"""What the address of a source says, without asking its host."""
+"""What the address and the login of a source say, without asking its host."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from bot.core.flux.objects import shown
-from bot.core.source.values import text_at
+from bot.core.flux.objects import Object, shown
+from bot.core.source.values import Data, text_at
 
 _URL = re.compile(r"(?:\w+://)?(?:[^@/]*@)?([^/:]+)(?::\d+(?=/))?[:/]+(.*?)(?:\.git)?/*")
 _TOKEN = re.compile(r"([?&][\w-]*(?:token|key|sig|signature|secret|password|credential)=)[^&]*", re.IGNORECASE)
 _FIXED = re.compile(r"(\w+[-/])*v?\d+\.\d+\.\d+.*|[0-9a-f]{40}")
+_CREDENTIALS = ("secretRef", "serviceAccountName", "certSecretRef", "proxySecretRef")
 
 
 def same_repository(url: str, other: str) -> bool:
@@ -59,3 +60,18 @@ def followed_ref(spec: Any) -> tuple[str, str] | None:
 def looks_fixed(ref: str) -> bool:
     """A commit or a whole version, which nobody moves."""
     return _FIXED.fullmatch(ref) is not None
+
+
+def has_credentials(spec: Data) -> bool:
+    """If so, the cluster may see versions in the source that preflux cannot."""
+    return any(spec.get(key) for key in _CREDENTIALS) or spec.get("provider") not in (None, "", "generic")
+
+
+def may_be_published_by_merge(source: Object, our_urls: Sequence[str]) -> bool:
+    """Whether a merge here may publish to it: it may be a mirror, or an artifact of the same owner."""
+    theirs, ours = segments_of(text_at(source.data, "spec", "url")), [segments_of(url) for url in our_urls if url]
+    if source.kind == "GitRepository":
+        return any(theirs[-1] == each[-1] for each in ours)
+    # A private registry is likely the team's own, although its paths name no owner.
+    is_private = has_credentials(source.data["spec"])
+    return not ours or is_private or any({each[0], each[-1]} & set(theirs) for each in ours)

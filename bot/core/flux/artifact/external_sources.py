@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from bot.core.flux.artifact.addresses import looks_fixed, pin_of, without_credentials
+from bot.core.flux.artifact.addresses import looks_fixed, may_be_published_by_merge, pin_of, without_credentials
 from bot.core.flux.artifact.archiver import Archiver
-from bot.core.flux.artifact.same_owner import may_be_published_by_merge
 from bot.core.flux.misspelt import misread_field
 from bot.core.flux.objects import ExternalSource, Object
 from bot.core.message import msg

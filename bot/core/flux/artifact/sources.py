@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from bot.core.flux.artifact.addresses import followed_ref, has_url, without_credentials
+from bot.core.flux.artifact.addresses import followed_ref, has_credentials, has_url, without_credentials
 from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.artifact.external_sources import Checkout, ExternalSources
 from bot.core.flux.artifact.generator import Refusal, generate
-from bot.core.flux.artifact.same_owner import has_credentials
 from bot.core.flux.objects import FLUX_SOURCES, ExternalSource, Object, Reference, shown
 from bot.core.message import Message, msg
 from bot.core.remote.results import Absent
@@ -33,7 +32,7 @@ class Elsewhere(Struct, frozen=True):
 
 
 class Sources:
-    """One cluster's sources. They come to light as the walk renders objects. Several threads may resolve at once."""
+    """One cluster's sources. The walk finds them as it renders objects. Several threads may resolve at once."""
 
     def __init__(
         self, archiver: Archiver, others: ExternalSources, root: Reference, root_spec: Data, urls: Sequence[str]
@@ -108,8 +107,8 @@ class Sources:
                 continue
             seen = {alias: found for alias, found in inputs.items() if isinstance(found, Artifact)}
             assumption = next((found.assumption for found in seen.values() if found.assumption), None)
-            foreigners = (found.foreign for found in seen.values() if found.foreign)
-            foreign = max(foreigners, key=lambda each: each.may_catch_up, default=None)
+            externals = (found.foreign for found in seen.values() if found.foreign)
+            foreign = max(externals, key=lambda each: each.may_catch_up, default=None)
             is_sure = not (assumption or generator.in_doubt or (foreign and foreign.may_catch_up))
             trees = {alias: seen[alias].tree if alias in seen else None for alias in inputs}
             for artifact, made in generate(generator, trees):

@@ -48,12 +48,12 @@ def _may_be_shared(entry: Entry, tree: Tree) -> bool:
         is_patch = not all(text_at(entry.instance, "sync", key) for key in ("kind", "url", "path"))
         is_base = is_shared(entry.declared_in) or not tree.is_directory(entry.directory)
         return is_patch or is_base or _may_be_placeholder(entry)
-    home = parent(parent(entry.declared_in))  # bootstrap writes <path>/<namespace>/gotk-sync.yaml
-    return entry.directory != home or home == ROOT or is_shared(home)
+    path = parent(parent(entry.declared_in))  # bootstrap writes <path>/<namespace>/gotk-sync.yaml
+    return entry.directory != path or path == ROOT or is_shared(path)
 
 
 def _may_be_placeholder(entry: Entry) -> bool:
-    """As `./` is in a base."""
+    """Whether its path may only be there for overlays to replace, as `./` often is in a shared file."""
     return is_within(entry.declared_in, entry.directory) and not looks_like_cluster(entry.directory)
 
 
@@ -68,7 +68,7 @@ def _from_overlays(entry: Entry, survey: Survey, tree: Tree, toolchain: Toolchai
         rendered = None if built.faults else _as_rendered(entry, built.printed, toolchain)
         if rendered and "${" not in rendered.directory:
             entries.append(replace(rendered, declared_in=start))
-        elif overlays and not entry.instance:  # that of an instance is often a part of a cluster, and not its start
+        elif overlays and not entry.instance:  # an instance's overlay is often only a part of a cluster
             entries.append(Entry(start, Basis.NAMED, declared_in=start))
     return entries if entries or (overlays and _may_be_placeholder(entry)) else [entry]
 
@@ -93,18 +93,18 @@ def _may_declare(file: File) -> bool:
 
 
 def _placed(entry: Entry, tree: Tree) -> Entry | None:
-    """CI may push any directory as an OCI artifact. None if the path says nothing about which."""
+    """With the directory that CI pushes as the OCI artifact. None if the path does not show which one that is."""
     if not entry.source or entry.source.kind == "GitRepository":
         return entry
     if entry.directory == ROOT:
-        home = parent(entry.location.file.path) if entry.location else ROOT
-        is_at_top = home in (ROOT, entry.namespace) or kustomization_files(tree, ROOT)
+        directory = parent(entry.location.file.path) if entry.location else ROOT
+        is_at_top = directory in (ROOT, entry.namespace) or kustomization_files(tree, ROOT)
         return entry if is_at_top else None
     return entry if tree.is_directory(entry.directory) else below_its_top(entry) or entry
 
 
 def below_its_top(entry: Entry) -> Entry | None:
-    """With the artifact's top at the directory from which the root's path leads to its declaration."""
+    """For the path `live/prod` in `k8s/live/prod/flux.yaml`, the entry point whose artifact is `k8s`."""
     top, found, _ = f"{entry.declared_in}/".partition(f"/{entry.directory}/")
     return replace(entry, directory=f"{top}/{entry.directory}", artifact_root=top) if found else None
 

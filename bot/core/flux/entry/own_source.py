@@ -19,7 +19,7 @@ from bot.core.source.values import mapping_at
 
 
 class Requests(Struct, frozen=True):
-    """What the Flux Kustomizations of an entry point ask of their sources."""
+    """The paths that an entry point's Flux Kustomizations build, and the source that each takes its path from."""
 
     children: Sequence[Object]
     sources: Mapping[Reference, Object]
@@ -32,7 +32,10 @@ class Requests(Struct, frozen=True):
         return source in self.sources and has_url(self.sources[source].data.get("spec"), self.urls)
 
     def own_source(self, *, is_cluster: bool) -> tuple[Reference, Certainty]:
-        """In a tenant's repository `flux-system` is the platform's, so that name alone proves nothing."""
+        """The source whose paths are most often in this tree.
+
+        The name `flux-system` alone proves nothing: in a tenant's repository, it is the platform team's source.
+        """
         found, absent = Counter[Reference](), Counter[Reference]()
         for source, path in self._paths():
             (found if self._holds(source, path) else absent)[source] += 1
@@ -42,22 +45,22 @@ class Requests(Struct, frozen=True):
         if self.has_our_url(DEFAULT_SOURCE):
             return DEFAULT_SOURCE, Certainty.INFERRED
         # A tenant keeps its Kustomizations in a namespace of its own, and may have a directory of the platform's name.
-        homes = {each.namespace for each in self.children if source_of(each) == DEFAULT_SOURCE}
-        if absent[DEFAULT_SOURCE] and homes.isdisjoint((FLUX_SYSTEM, "")):
+        namespaces = {each.namespace for each in self.children if source_of(each) == DEFAULT_SOURCE}
+        if absent[DEFAULT_SOURCE] and namespaces.isdisjoint((FLUX_SYSTEM, "")):
             return (others[0], Certainty.INFERRED) if others else (DEFAULT_SOURCE, Certainty.ASSUMED)
         if found[DEFAULT_SOURCE] > (absent[DEFAULT_SOURCE] if others else 0):
             return DEFAULT_SOURCE, Certainty.INFERRED
-        is_bootstrapped = is_cluster and bool(homes) and homes <= {FLUX_SYSTEM, ""}
-        is_outdone = absent[DEFAULT_SOURCE] and not found[DEFAULT_SOURCE] and any(found[each] for each in others)
-        if is_bootstrapped and not is_outdone and all(source in self.sources for source in others):
+        is_bootstrapped = is_cluster and bool(namespaces) and namespaces <= {FLUX_SYSTEM, ""}
+        has_better = absent[DEFAULT_SOURCE] and not found[DEFAULT_SOURCE] and any(found[each] for each in others)
+        if is_bootstrapped and not has_better and all(source in self.sources for source in others):
             return DEFAULT_SOURCE, Certainty.INFERRED
         return (others[0], Certainty.INFERRED) if others else (DEFAULT_SOURCE, Certainty.ASSUMED)
 
     def artifact_root(self, start: str) -> str:
-        """CI may push any directory as an artifact, or copy it to a repository. It holds most of the paths."""
+        """The directory below which most of the paths exist, since CI may publish any directory as the source."""
         paths = list(self._paths())
         at_top = sum(self._has_manifests(path) for _, path in paths)
-        # The artifacts of applications often have the same overlays as the directory that names them.
+        # Leave out the sources of applications: a path such as `overlays/prod` may exist both there and here.
         paths = [(source, path) for source, path in paths if source not in self.sources or source.name == FLUX_SYSTEM]
         tops = [start, *ancestors(start)]
         if any(source.kind == "GitRepository" for source, _ in paths):
@@ -68,7 +71,7 @@ class Requests(Struct, frozen=True):
         return best if held and held[best] > max(at_top, len(paths) / 2) else ROOT
 
     def _paths(self) -> Iterator[tuple[Reference, str]]:
-        """Not those of a source that is known to be another repository, nor the top, which every source has."""
+        """The paths that are evidence. `./` is none, and neither is a path in what is surely another repository."""
         for child in self.children:
             source, path = source_of(child), fixed_part(shown(child.data, "spec", "path"))
             is_other = self.urls and source.kind == "GitRepository" and source in self.sources
@@ -76,11 +79,11 @@ class Requests(Struct, frozen=True):
                 yield source, path
 
     def _holds(self, source: Reference, path: str) -> bool:
-        """A source with an address of its own is likely another's, so a directory of that name is not enough."""
+        """A source that is defined here is most often another repository, so its path must also hold manifests."""
         return self.tree.is_directory(path) and (source not in self.sources or self._has_manifests(path))
 
     def _has_manifests(self, directory: str) -> bool:
-        """Unlike the `apps/` of a repository that also holds the applications' code."""
+        """False for an `apps/` that holds only the applications' code."""
         names = (name for name in self.tree.names_below(directory) if name.endswith(YAML_SUFFIXES))
         return any(name.endswith(FILE_NAMES) or is_manifest(self.tree.files[name]) for name in names)
 

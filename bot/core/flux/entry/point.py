@@ -47,7 +47,7 @@ class Entry(Struct, frozen=True, eq=False):
     artifact_root: str = ROOT
     """The directory of the repository that is pushed as the source's artifact."""
     declared_in: str = ""
-    """The file that declares it, or the overlay that gives a shared file its path. It outlasts a change of the path."""
+    """The file that declares it, or the overlay that gives a shared file its path. It stays when the path changes."""
 
     @property
     def path(self) -> str:

@@ -64,7 +64,7 @@ def find_root(entry: Entry, archiver: Archiver, toolchain: Toolchain) -> Root:
 
 
 def files_to_build(entry: Entry, artifact: Tree) -> Tree:
-    """For a directory that Flux may never scan: it leaves out the YAML files that only a scan would stumble on."""
+    """For a directory that Flux may never build: without the YAML files that are no manifests, and would fail."""
     if entry.basis is Basis.BY_HAND:
         name = clamp(f"{entry.path}/{entry.directory.rpartition('/')[2]}")
         return Tree({name: artifact.files[name]})
@@ -93,7 +93,10 @@ def _is_root(child: Object, entry: Entry, requests: Requests) -> bool:
 
 
 def _meant_source(named: Reference, root: Object, entry: Entry, requests: Requests) -> Reference:
-    """If the root alone names a source that is not there, a similar or adjacent one is meant. A rule reports that."""
+    """The source that the root was meant to name, if only the root uses that name and nothing defines it.
+
+    That is one with a similar name, or the one in the root's own file. A rule reports the mistake.
+    """
     if named in requests.sources or any(source_of(each) == named for each in requests.children if each is not root):
         return named
     # Bootstrap's own source is often made outside Git.

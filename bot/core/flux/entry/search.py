@@ -55,7 +55,6 @@ class Search:
             reason = msg("a cluster is said to start from {}, which is not in this tree", entry.directory)
             self.gaps.append(Gap(entry.location.file.path if entry.location else entry.directory, reason, ROOT))
         if not self._declared and any(map(_is_part_of_more, absent)):
-            # A tree inside the repository that Flux reads lacks its paths. One that holds it has them further down.
             return self._visit(list(filter(None, map(below_its_top, absent))))
         self._add(self._visit(list(self._declared.values())) if self._declared else self._guessed(before))
         self._add(self._beside())
@@ -220,7 +219,10 @@ def _next_batch(leaders: Mapping[str, set[str]]) -> list[str]:
 
 
 def _is_part_of_more(entry: Entry) -> bool:
-    """Its path is that of the directory with its bootstrap files, as seen from above or below this tree's root."""
+    """Whether this tree is a directory of the repository that Flux reads, or holds that repository in a directory.
+
+    For example, `prod/flux-system/gotk-sync.yaml` says `path: clusters/prod`, so this tree is only `clusters/`.
+    """
     written_for = parent(parent(entry.location.file.path)) if entry.location else ROOT
     is_bootstrapped = not entry.instance
     return is_bootstrapped and (

@@ -17,7 +17,6 @@ from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.helm.chart.finder import ChartFinder, Found
 from bot.core.flux.helm.chart.model import Chart
 from bot.core.flux.helm.chart.wanted import WantedChart
-from bot.core.flux.helm.naming import name_of, namespace_of
 from bot.core.flux.helm.release import (
     ChartFault,
     ChartObject,
@@ -38,7 +37,7 @@ from bot.core.flux.variables.writers import Writers
 from bot.core.kube.schemas.catalog import Catalog, Scope
 from bot.core.message import Message, msg
 from bot.core.remote.remote import Remote
-from bot.core.source.values import Data, mapping_at, text_at, value_at, with_value
+from bot.core.source.values import Data, Unknown, mapping_at, text_at, value_at, with_value
 from bot.core.tools.runner import Runner
 
 if TYPE_CHECKING:
@@ -152,7 +151,7 @@ class Helm:
             return Outcome(unseen_because=chart.reason if isinstance(chart, MissingChart) else chart)
         release, apis = plan.declaration, self._apis(plan, target)
         spec = {key: value for key, value in mapping_at(release.data, "spec").items() if key in SHAPING_FIELDS}
-        name, namespace = name_of(release), namespace_of(release)
+        name, namespace = _name_of(release), _namespace_of(release)
         return self.outcome(Install(chart, name, namespace, spec, plan.values, _target_of(plan, target), apis))
 
 
@@ -222,7 +221,7 @@ def _object(rendered: Rendered, plan: _Plan, catalog: Catalog, doubt: Message | 
 
 
 def _crds(declaration: Object, outcome: Outcome) -> tuple[tuple[Data, ...], tuple[Data, ...]]:
-    """Those that the release keeps up to date, and those that it only creates."""
+    """The CRDs that the release keeps up to date, and those that it only creates."""
     install, upgrade = (mapping_at(declaration.data, "spec", action) for action in ("install", "upgrade"))
     templated = [each for each in outcome.objects or () if each.data.get("kind") == _CRD]
     current = tuple(each.data for each in templated if not each.is_hook and not each.asks_cluster)
@@ -231,3 +230,20 @@ def _crds(declaration: Object, outcome: Outcome) -> tuple[tuple[Data, ...], tupl
         return current + outcome.crd_files, first
     is_skipped = (install.get("crds") == "Skip" or install.get("skipCRDs") is True) and upgrade.get("crds") != "Create"
     return current, first + (() if is_skipped else outcome.crd_files)
+
+
+def _namespace_of(release: Object) -> str | Unknown:
+    return _text(release, "spec", "targetNamespace") or _text(release, "metadata", "namespace") or "default"
+
+
+def _name_of(release: Object) -> str | Unknown:
+    """Before helm-controller shortens it."""
+    parts = [part for part in (_text(release, "spec", "targetNamespace"), _text(release, "metadata", "name")) if part]
+    joined = "-".join(part.written if isinstance(part, Unknown) else part for part in parts)
+    unknown = next((part for part in parts if isinstance(part, Unknown)), None)
+    return _text(release, "spec", "releaseName") or (replace(unknown, written=joined) if unknown else joined)
+
+
+def _text(release: Object, *field: str) -> str | Unknown:
+    value = value_at(release.data, *field)
+    return value if isinstance(value, str | Unknown) else ""

@@ -85,6 +85,8 @@ class ChartFollower:
 
 
 def _is_wanted(rendered: Object, holders: Set[Reference]) -> bool:
+    if not rendered.name:  # Helm cannot create it
+        return False
     if rendered.api_version == "v1":
         return rendered.kind in ("ConfigMap", "Secret") and rendered.reference in holders and rendered.is_local
     if rendered.group == FLUX_SOURCES:

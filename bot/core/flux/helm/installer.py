@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from functools import cache, partial
 
@@ -11,7 +12,6 @@ from bot.core.disk_cache import DiskCache
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.common_metadata import common_metadata_field
 from bot.core.flux.helm.chart.model import Chart
-from bot.core.flux.helm.naming import shortened
 from bot.core.flux.helm.release import VALUES, RenderFailure
 from bot.core.flux.helm.rendering.attempt import Rendering, render
 from bot.core.flux.helm.rendering.outcome import Install, Outcome, Rendered
@@ -22,6 +22,7 @@ from bot.core.message import msg
 from bot.core.source.values import Data, Field, Unknown, leaves, mapping_at, text_at, value_at
 from bot.core.tools.runner import Runner
 
+_LONGEST_NAME = 53
 _HOOKS_MAY_DIFFER = msg("some versions of helm-controller keep hooks from post-renderers, and this one is not known")
 
 
@@ -35,7 +36,7 @@ class Installer:
         checks_schema = all(
             value_at(install.spec, each, "disableSchemaValidation") in (None, False) for each in ("install", "upgrade")
         )
-        request = Request(chart, shortened(name), namespace, values.data, target.version, install.apis, checks_schema)
+        request = Request(chart, _shortened(name), namespace, values.data, target.version, install.apis, checks_schema)
         try:
             if not re.fullmatch(r"[\w.-]+", name + namespace):
                 raise NotRenderedError(msg("its name or namespace is not valid"))
@@ -45,14 +46,14 @@ class Installer:
         return replace(outcome, has_unknown_switch=any(_is_switch(path, chart) for path in values.unknowns))
 
     def _finished(self, rendering: Rendering, install: Install) -> Outcome:
-        """Past the post-renderers. Whether hooks pass through them changed twice within Flux 2.8."""
+        """Runs the post-renderers. Whether hooks pass through them changed twice within Flux 2.8."""
         spec, target = install.spec, install.target
         strategy = spec.get("postRenderStrategy")
         with_hooks = strategy != "nohooks" if strategy else target.post_renders_hooks
         has_hooks = any(each.events for each in rendering.manifests or ())
         if with_hooks is not None or not (has_hooks and spec.get("postRenderers")):
             return self._post_rendered(rendering, install, with_hooks=with_hooks is not False)
-        # The last releases of 2.8 spare them, and later ones do not.
+        # The last releases of Flux 2.8 keep hooks from post-renderers, and later ones do not.
         is_likely = target.flux > (2, 8)
         likely, other = (self._post_rendered(rendering, install, with_hooks=it) for it in (is_likely, not is_likely))
         if likely.objects is None:
@@ -102,7 +103,7 @@ class Installer:
 
 
 def _is_switch(path: Field, chart: Chart) -> bool:
-    """A stand-in is a string, so it turns on what the real value may turn off."""
+    """helm gets a word for an unknown value, and a word counts as true where the real value may be `false`."""
     return path[-1] == "enabled" or isinstance(value_at(chart.defaults, *path), bool | dict | list)
 
 
@@ -133,3 +134,8 @@ def _may_run(manifest: Manifest, spec: Data) -> bool:
     if all(event.startswith("test") for event in manifest.events):
         return not manifest.events or value_at(spec, "test", "enable") not in (None, False)
     return not all(value_at(spec, each, "disableHooks") is True for each in ("install", "upgrade"))
+
+
+def _shortened(name: str) -> str:
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 13]}-{digest[:12]}"

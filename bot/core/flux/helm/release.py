@@ -38,7 +38,7 @@ class ChartObject(MadeObject, frozen=True, eq=False, kw_only=True):
     """Its template, and then the chart's files of default values."""
     is_hook: bool = False
     asks_cluster: bool = False
-    """Its template looks at the live cluster, so what no value accounts for may come out otherwise there."""
+    """Its template looks at the live cluster, so the cluster may get other values in it."""
     asks_for_apis: bool = False
     """Its template asks what the cluster serves. helm always answers that removed versions are still there."""
     may_test_unknowns: bool = False
@@ -102,13 +102,13 @@ class MissingChart(Struct, frozen=True, eq=False):
 
 
 class UnreadableValues(Struct, frozen=True, eq=False):
-    """helm takes an entry of `valuesFrom` or `valuesFiles` for no mapping."""
+    """helm cannot read an entry of `valuesFrom` or `valuesFiles` as a mapping."""
 
     place: Setting | File
     said: str
     doubt: Message | None = None
     target: str = ""
-    """The `targetPath`, if instead it is the one value for that which helm cannot read."""
+    """The entry's `targetPath`, if it has one. Then what helm cannot read is a single value."""
 
 
 class UnusedValue(Struct, frozen=True):
@@ -144,7 +144,7 @@ class Release(Struct, frozen=True, eq=False):
     doubt: Message | None = None
     """Why Flux may get another chart than the one that was rendered."""
     source: str = ""
-    """Its address."""
+    """The URL of the chart's source."""
     met_schema: bool = False
     """helm got as far as to check the values against the chart's schemas."""
     default_files: tuple[File, ...] = ()

@@ -74,7 +74,7 @@ class Values(Struct, frozen=True, eq=False, dict=True):
     open_because: Message | None = None
     """Set if there may be more values than these."""
     settled: int = 0
-    """The layers from this one on outrank all that was not seen."""
+    """The index of the first layer that is stronger than all the values that could not be read."""
     unread: tuple[str | Unknown | None, ...] = ()
     """What stands in Git in place of those that were not seen, such as ciphertext."""
     malformed: tuple[Malformed, ...] = ()
@@ -82,7 +82,7 @@ class Values(Struct, frozen=True, eq=False, dict=True):
 
     def layer_of(self, path: Field) -> Layer | None:
         holding = [layer for layer in reversed(self.layers) if has(layer.data, path)]
-        # A target also makes what leads to it, but that is better shown where it is written out.
+        # A `targetPath` of `a.b` also creates `a`, but a layer that writes `a` out is the better place to show.
         return min(holding, key=lambda layer: not is_within(path, layer.target or ()), default=None)
 
     def is_settled(self, path: Field) -> bool:
@@ -141,7 +141,7 @@ def values_of(release: Object, holders: Mapping[Reference, Object], writers: Wri
 
 
 class _Merge:
-    """Follows `ChartValuesFromReferences` of fluxcd/pkg, which decides by which mappings are one and the same.
+    """Follows `ChartValuesFromReferences` of fluxcd/pkg, whose result depends on which mappings it copies.
 
     It merges the inline values in, sets a target in place, and merges the inline values in again at the end. A mapping
     or list that only the inline values have is not copied, so a target inside it is written into them, and stays.
@@ -217,7 +217,7 @@ class _Merge:
 
 
 def _copy(data: Any) -> Any:
-    """Unlike `deepcopy`, it parts the uses of a YAML alias."""
+    """Unlike `deepcopy`, it gives each use of a YAML alias a copy of its own."""
     return map_scalars(data, lambda value: value)
 
 

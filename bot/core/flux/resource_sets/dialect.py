@@ -1,4 +1,4 @@
-"""Respells one of the operator's Go templates so that helm, whose engine is the same, gives the same text.
+"""Rewrites one of the operator's Go templates so that helm, whose engine is the same, gives the same text.
 
 The operator's have other delimiters, a function `inputs`, fewer functions, and an error for a key that is absent.
 """

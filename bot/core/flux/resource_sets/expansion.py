@@ -210,7 +210,7 @@ def _usable(sets: list[InputSet], respelt: dict[int, Respelt], resource_set: Obj
 
 
 def _require_known(faulty: str) -> None:
-    """What is unknown may be any YAML, and so the very part that seems to be lacking."""
+    """An unknown value may be any YAML, so it may supply the part that seems to be missing."""
     if MARKER.search(faulty):
         raise _UnknowableError(msg("a part of what a template gives is made outside Git"))
 

@@ -47,7 +47,7 @@ class SetMember(MadeObject, frozen=True, eq=False, kw_only=True, dict=True):
         return Reference(self.kind, namespace, name) if name else None
 
     def templates(self) -> Iterator[tuple[Field, str]]:
-        """Variables are the maker's affair."""
+        """None, since variables were substituted in the ResourceSet."""
         return iter(())
 
     def switch(self, name: str) -> set[str]:

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from bot.core.flux.objects import Object
-from bot.core.flux.versions.clue import LIKELY, Clue
-from bot.core.flux.versions.installed import Installed
+from bot.core.flux.versions.installed import LIKELY, Clue, Installed
 from bot.core.kube.schemas.catalog import Catalog
 from bot.core.kube.schemas.history import introduced
 from bot.core.kube.schemas.lifetimes import shipped
@@ -37,7 +36,7 @@ _MOST_BEHIND = 5
 def infer_releases(
     installed: Installed, stated: Stated, objects: Sequence[Object], base: Sequence[Object] | None = None
 ) -> Releases:
-    """With the objects of a `base`, only what both use is evidence: a new object cannot vouch for itself."""
+    """With the objects of a `base`, only what both use is evidence: a new object is no proof of its own API."""
 
     def in_use(product: Product) -> list[Clue]:
         reads_fields = product is FLUX and installed.unlisted is not None
@@ -74,7 +73,7 @@ def _weighed(product: Product, clues: Iterable[Clue]) -> Range:
         end = _earlier(upper, removal)
         if not (lower and end and end.version < lower.version):
             found = Range(product, lower, upper, removal)
-    # Without what adds nothing, clusters of one version share their validations.
+    # An exact version needs no `removal`. Without it, clusters of one version are equal, and share validations.
     return replace(found, removal=None) if found.exact else found
 
 

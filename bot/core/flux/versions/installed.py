@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from math import inf
 
 from msgspec import Struct
 
 from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
 from bot.core.flux.objects import FLUX_SOURCES, Object
-from bot.core.flux.versions.clue import LIKELY, Clue
 from bot.core.kube.schemas.releases import FLUX, Bound, Version, oldest_maintained
 from bot.core.message import Message, msg
 from bot.core.remote.versions import Version as SemanticVersion
@@ -29,6 +29,20 @@ _REMOTE_BASE = re.compile(
 _MINORS = 100
 # The first minor release of Flux Operator 0 that can install each minor release of Flux 2.
 _OPERATOR_FOR = {3: 1, 4: 10, 5: 15, 6: 21, 7: 30, 8: 42, 9: 53}
+CERTAIN = inf
+LIKELY = 2.5
+"""An object or two that contradict such a clue are mistakes. More show that the clue is out of date."""
+
+
+class Clue(Struct, frozen=True):
+    """One piece of evidence for a cluster's version."""
+
+    lower: Bound | None = None
+    upper: Bound | None = None
+    weight: float = CERTAIN
+    """In objects. Of two clues that contradict each other, the heavier holds."""
+    is_api: bool = False
+    """It is the lifetime of an API version in use."""
 
 
 class Installed(Struct, frozen=True):

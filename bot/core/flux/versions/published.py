@@ -40,7 +40,7 @@ def with_published_definitions(cluster: Cluster, remote: Remote) -> Cluster:
 
 
 def _is_in_question(rendered: Object, apis: Apis) -> bool:
-    """Even what looks like a slip may be new."""
+    """Whether the shipped schemas refuse it. Even a field that looks misspelt may be new in Flux."""
     if unserved := apis.unserved(rendered.api_version, rendered.kind):
         return unserved.may_be_new
     schema = apis.catalog.schema(rendered.api_version, rendered.kind)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from bot.core.flux.artifact.same_owner import has_credentials
+from bot.core.flux.artifact.addresses import has_credentials
 from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
 from bot.core.flux.helm.chart.model import SCHEMA, SUBCHART, Chart, data_in, dependencies_of, metadata_of
 from bot.core.flux.helm.chart.schema_refs import self_contained
@@ -35,7 +35,7 @@ Files = dict[str, File]
 
 class Found(Struct, frozen=True):
     chart: Chart | Message | MissingChart
-    """Or why it was not seen, or why Flux will not find it either."""
+    """A message says why preflux could not get it. `MissingChart` means that Flux cannot either."""
     files: Mapping[str, File] = field(default_factory=dict)
     doubt: Message | None = None
     """Why Flux may get another chart than this one."""

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import Struct
 
 from bot.core.flux.helm.values import nodes, read_values
+from bot.core.memo import once_for_each
 from bot.core.message import Message
 from bot.core.source.scalars import as_text
-from bot.core.source.tree import Tree
+from bot.core.source.tree import Blob, Tree
 from bot.core.source.values import Data, Field, list_at, mapping_at, merged, text_at
 
 if TYPE_CHECKING:
@@ -114,7 +115,12 @@ class Chart(Struct, frozen=True, eq=False, dict=True):
 
 
 def data_in(tree: Tree, name: str) -> Data:
-    return (read_values(tree.files[name].text.chars, whole=True) if name in tree.files else None) or {}
+    return _data_of(tree.files[name].blob) if name in tree.files else {}
+
+
+@once_for_each
+def _data_of(blob: Blob) -> Data:
+    return read_values(blob.text.chars, whole=True) or {}
 
 
 def metadata_of(tree: Tree, directory: str) -> Data:

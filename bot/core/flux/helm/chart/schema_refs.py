@@ -14,7 +14,7 @@ from bot.core.source.values import Data
 
 MOST_DOCUMENTS = 50
 
-_HOME = "file:///values.schema.json"
+_OWN_URL = "file:///values.schema.json"
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 _BUILT_IN = re.compile(r"https?://json-schema\.org/(draft-0[467]/|draft/(2019-09|2020-12)/)?schema#?")
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
@@ -27,10 +27,15 @@ class _UnusableError(Exception):
 
 def self_contained(text: bytes, remote: Remote, *, as_draft_7: bool) -> bytes | Message:
     """The schema, or why it cannot be used. The Helm in Flux before 2.7 knows no later draft than 7."""
+    parts: list[Data] = []
+
+    def noted(mapping: Data) -> Data:
+        parts.append(mapping)
+        return mapping
+
     try:
-        schema = json.loads(text)
+        schema = json.loads(text, object_hook=noted)
         if isinstance(schema, dict):
-            parts = [part for part, _, _ in _parts(schema, _HOME, "")]
             if any(not _text(part, key, "#").startswith("#") for part in parts for key in _REFERENCES):
                 _bundle(schema, remote)
             if any(not _BUILT_IN.fullmatch(_text(part, "$schema", _DRAFT_7)) for part in parts):
@@ -63,7 +68,7 @@ def _bundle(schema: Data, remote: Remote) -> None:
                 if _text(part, key):
                     del part[key]
 
-    take_in(schema, _HOME, "")
+    take_in(schema, _OWN_URL, "")
     for part, target in waiting:
         url, fragment = urldefrag(target)
         if url not in places:

@@ -71,7 +71,7 @@ def _failure_beside(
 
 
 def _other_clusters(request: Request, target: TargetCluster, complaint: str) -> Iterator[Request]:
-    """What preflux had to guess may be all that is wrong."""
+    """The same request with other guesses about the cluster, since a wrong guess may be why it failed."""
     templates = request.chart.templates
     is_about_version = _TOO_NEW_OR_OLD in complaint
     versions = target.other_versions if is_about_version or "KubeVersion" in templates.code else ()
@@ -117,7 +117,7 @@ def _failure(
 
 
 def _turns_on_unknowns(templater: Templater, request: Request, values: Values, complaint: str) -> bool:
-    """Unless it fails just so whatever they are."""
+    """False if helm gives the same complaint whatever the unknown values are."""
     if not values.unknowns:
         return False
     trials = [reduce(without, reversed(values.unknowns), values.data)]
@@ -129,7 +129,7 @@ def _turns_on_unknowns(templater: Templater, request: Request, values: Values, c
 def _why_it_may_succeed(
     request: Request, files: list[str], unknown: set[str], said: str, around: str
 ) -> Message | None:
-    """`unknown` holds the keys of the values that are, and `around` the lines before the failure."""
+    """`unknown` holds the keys of the unknown values, and `around` the lines before the failure."""
     templates = request.chart.templates
     code = templates.reached_from(files)
     texts = (value for _, value in leaves([request.values, request.chart.defaults]) if isinstance(value, str))

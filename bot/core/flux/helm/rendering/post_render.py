@@ -53,7 +53,7 @@ def _kustomized(
     if built.faults or built.unseen:
         raise NotRenderedError(msg("kustomize does not take the chart's output for its post-renderers"))
     by_file = dict(zip(files, manifests, strict=True))
-    return [replace(by_file.get(each.origin) or _namesake(each, manifests), data=each.data) for each in built.printed]
+    return [replace(by_file.get(each.origin) or _same_named(each, manifests), data=each.data) for each in built.printed]
 
 
 def _patches(renderer: Data) -> dict[Field, Data]:
@@ -72,7 +72,7 @@ def _patch_of(fault: BuildFault, fields: list[Field]) -> Field | None:
     return fields[int(place[2])] if place[1:2] == ("patches",) and len(place) > 2 else None
 
 
-def _namesake(printed: Printed, manifests: Sequence[Manifest]) -> Manifest:
+def _same_named(printed: Printed, manifests: Sequence[Manifest]) -> Manifest:
     """For an object whose origin a patch wiped."""
     fields = (("kind",), ("metadata", "name"))
     return max(manifests, key=lambda each: [text_at(each.data, *at) == text_at(printed.data, *at) for at in fields])

@@ -69,7 +69,7 @@ class Probes:
         return None
 
     def unused(self, manifests: list[Manifest]) -> Iterator[UnusedValue]:
-        for each in islice(_strays(self._values, self._request.chart), MOST_UNUSED):
+        for each in islice(_misplaced(self._values, self._request.chart), MOST_UNUSED):
             altered = with_value(self._values, each.path, _other(value_at(self._values, *each.path)))
             if self._render(without(self._values, each.path)) == manifests and self._render(altered) == manifests:
                 yield each
@@ -113,23 +113,23 @@ def _other(data: Any) -> Any:
     return map_scalars(data, other)
 
 
-def _strays(values: Data, chart: Chart, above: Field = ()) -> Iterator[UnusedValue]:
+def _misplaced(values: Data, chart: Chart, above: Field = ()) -> Iterator[UnusedValue]:
     """Keys that the defaults lack, and have under a near spelling or one level away."""
     known = mapping_at(chart.defaults, *above)
     for key, value in mapping_at(values, *above).items() if known and above[:1] != ("global",) else ():
         path = (*above, key)
         if key in known:
-            yield from _strays(values, chart, path)
+            yield from _misplaced(values, chart, path)
         elif any(leaf not in (None, "", [], {}) for _, leaf in leaves(value)) and not _is_read(path, chart):
-            homes = [(*above, near) for near in nearest(key, known)]
-            homes += [(*above[:-1], key)] if above else []
-            homes += [(*above, sibling, key) for sibling in known if sibling != "global"]
+            places = [(*above, near) for near in nearest(key, known)]
+            places += [(*above[:-1], key)] if above else []
+            places += [(*above, sibling, key) for sibling in known if sibling != "global"]
             fitting = [
-                home
-                for home in homes
-                if has(chart.defaults, home)
-                and not has(values, home)
-                and _is_alike(value, value_at(chart.defaults, *home))
+                place
+                for place in places
+                if has(chart.defaults, place)
+                and not has(values, place)
+                and _is_alike(value, value_at(chart.defaults, *place))
             ]
             # A key such as `enabled` stands under many of its neighbours, which shows nothing about where it belongs.
             if fitting and (len(fitting[0]) <= len(path) or len(fitting) == 1):

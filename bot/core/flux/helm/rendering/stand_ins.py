@@ -1,9 +1,13 @@
-"""Carries unknown values through helm and kustomize: in as short words, and out again as `Unknown`."""
+"""Carries unknown values through helm and kustomize: in as short words, and out again as `Unknown`.
+
+What a chart makes at random, or from the time, is unknown too.
+"""
 
 from __future__ import annotations
 
 import hashlib
 import re
+from itertools import takewhile
 from typing import Any
 
 from bot.core.source.values import Unknown, map_scalars
@@ -11,6 +15,9 @@ from bot.core.source.values import Unknown, map_scalars
 # Short, since charts cut names and labels to 63 characters. Some change the letter case.
 _WORD = re.compile(r"zq[0-9a-f]{8}z", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{[^}]*\}")
+_VARIES = "different in every render"
+_GENERATED = "(generated)"
+_WORD_AND_GAP = re.compile(r"[^-_ :=]*[-_ :=]")
 
 
 class StandIns:
@@ -43,3 +50,25 @@ class StandIns:
         word = f"zq{hashlib.sha256(ascii(unknown).encode()).hexdigest()[:8]}z"
         self._unknowns[word] = unknown
         return word
+
+
+def steady(one: Any, other: Any) -> Any:
+    """Two renders of the same inputs, with all that differs as unknown, so that base and head still compare equal."""
+    if one == other:
+        return one
+    if isinstance(one, dict) and isinstance(other, dict):
+        return {key: steady(value, other[key]) for key, value in one.items() if key in other}
+    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        return list(map(steady, one, other))
+    is_text = isinstance(one, str) and isinstance(other, str)
+    # The lines of a key or a certificate agree only by chance.
+    if not is_text or one.count("\n") != other.count("\n") or "-----BEGIN" in one:
+        return Unknown(_VARIES, _GENERATED)
+    return Unknown(_VARIES, "\n".join(map(_steady_line, one.split("\n"), other.split("\n"))))
+
+
+def _steady_line(one: str, other: str) -> str:
+    if one == other:
+        return one
+    words = zip(_WORD_AND_GAP.findall(one), _WORD_AND_GAP.findall(other), strict=False)
+    return "".join(word for word, _ in takewhile(lambda pair: pair[0] == pair[1], words)) + _GENERATED

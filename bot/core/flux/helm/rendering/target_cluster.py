@@ -33,7 +33,7 @@ class TargetCluster(Struct, frozen=True, dict=True):
     flux: Version
     """The newest that the cluster may run."""
     has_older_helm: bool
-    """Or may have."""
+    """Its Flux may embed an older Helm than the one that preflux runs."""
     post_renders_hooks: bool | None
     """By default. None if that turns on a version that Git does not show."""
     custom_apis: frozenset[str] = frozenset()
@@ -64,7 +64,7 @@ class TargetCluster(Struct, frozen=True, dict=True):
 
     @property
     def other_versions(self) -> list[str]:
-        """That the cluster may run, the oldest last. Even a stated one has no patch number."""
+        """Those that the cluster may run, the oldest last. Even a stated one may have any patch number."""
         if self.kubernetes:
             return ["{}.{}.99".format(*self.kubernetes)]
         major, newest = KUBERNETES.newest
@@ -77,7 +77,7 @@ class TargetCluster(Struct, frozen=True, dict=True):
 
     @property
     def _release(self) -> Version:
-        """With none stated, the newest; but for an old Flux, one of its own day."""
+        """With none stated, the newest; but for an old Flux, one from the same time."""
         if self.kubernetes or self.flux >= _FIRST_WITH_HELM_4:
             return self.kubernetes or KUBERNETES.newest
         return max(KUBERNETES.release(least_kubernetes(self.flux)[1] + 2), _OLDEST_GUESS)

@@ -16,8 +16,7 @@ from bot.core.disk_cache import DiskCache
 from bot.core.errors import LimitError
 from bot.core.flux.helm.chart.model import SUBCHART, Chart
 from bot.core.flux.helm.chart.template_code import long_ago, varies
-from bot.core.flux.helm.rendering.stand_ins import StandIns
-from bot.core.flux.helm.rendering.variation import steady
+from bot.core.flux.helm.rendering.stand_ins import StandIns, steady
 from bot.core.flux.helm.values import written
 from bot.core.message import Message, msg
 from bot.core.source.document import read_documents
