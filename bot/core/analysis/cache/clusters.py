@@ -13,8 +13,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.analysis.analyser import Analyser
+from bot.core.analysis.cache.encoding import digest_of
 from bot.core.analysis.cache.findings import CachedFinding, cached_findings
-from bot.core.analysis.cache.units import digest_of
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.workers import MOST_WORKERS, map_in_workers
 from bot.core.disk_cache import code_fingerprint

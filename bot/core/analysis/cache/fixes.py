@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from bot.core.analysis.cache.clusters import ClusterCache, Inputs
-from bot.core.analysis.cache.units import digest_of
+from bot.core.analysis.cache.encoding import digest_of
 from bot.core.analysis.report import ProvedFix
 from bot.core.analysis.tree_result import FindingGroup
 from bot.core.disk_cache import code_fingerprint

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 import threading
@@ -14,6 +13,8 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.core.analysis.cache.encoding import decode, digest_of, encode
+from bot.core.analysis.cache.releases import CachingHelm
 from bot.core.disk_cache import code_fingerprint
 from bot.core.flux.build.layers import BUILD_FIELDS
 from bot.core.flux.build.result import Built
@@ -24,10 +25,9 @@ from bot.core.flux.variables.post_build import POST_BUILD_FIELDS
 from bot.core.rules.shared.violations import validator_of
 from bot.core.source.read_tracker import Dependencies, ReadTracker
 from bot.core.source.tree import Tree
-from bot.core.source.values import Data, Unknown
+from bot.core.source.values import Data
 
 _VARIABLE = re.compile(r"\$\{\W*(\w+)")
-_UNKNOWN = "\0unknown"
 _BUILDS_KEPT = 8
 """Of one Kustomization. Each is tried in turn, and a replay would otherwise keep one for every commit."""
 
@@ -46,6 +46,7 @@ class CachingToolchain(Toolchain):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
+        self.helm = CachingHelm(self.runner, self.kustomize, self.remote, self.store)
         self._locks: dict[str, threading.Lock] = {}
         self._builds: dict[str, list[_KeptBuild]] = {}
         self._outputs: dict[object, tuple[str, set[str]]] = {}
@@ -117,10 +118,10 @@ class CachingToolchain(Toolchain):
 
     def _stored_rows(self, key: str, owner: Kustomization) -> list[_Row]:
         if kept := self.store.get(key := f"objects/{code_fingerprint()}/{key}"):
-            rows: list[_Row] = json.loads(kept, object_hook=_as_unknown if b"u0000unknown" in kept else None)
+            rows: list[_Row] = decode(kept)
             return rows
         rows = self._new_rows(owner)
-        self.store.put(key, json.dumps(rows, default=lambda each: {_UNKNOWN: [each.reason, each.written]}).encode())
+        self.store.put(key, encode(rows))
         return rows
 
     def _new_rows(self, owner: Kustomization) -> list[_Row]:
@@ -133,12 +134,3 @@ class CachingToolchain(Toolchain):
             data = None if rendered.data is rendered.printed.data else rendered.data
             rows.append((rendered.position, data, rendered.in_doubt, refusal))
         return rows
-
-
-def digest_of(*values: object) -> str:
-    """Of values whose `repr` shows all of them."""
-    return hashlib.sha256(ascii(values).encode()).hexdigest()
-
-
-def _as_unknown(mapping: Data) -> Data | Unknown:
-    return Unknown(*mapping[_UNKNOWN]) if _UNKNOWN in mapping else mapping

@@ -101,7 +101,7 @@ def _objects_agree(
         return any((each.cluster, each.id) in repaired for each in rendered.owner.lineage())
 
     named = (*(each for proposal in batch for each in proposal.fix.changes), *_declarations(batch))
-    meant = {(each.owner.cluster, each.id) for each in named}
+    meant = {(it.owner.cluster, it.id) for each in named for it in (each, *each.made_from())}
     for change in cluster_changes(after.fleet, before.fleet).values():
         for old in change.before.cluster.objects:
             new = change.later(old)
