@@ -90,6 +90,6 @@ def with_outputs(data, text="${REGION}"):
 
 def test_a_change_that_takes_the_last_variable_away_is_warned():
     base = with_outputs("data: {REGION: north}\n")
-    assert found(with_outputs(""), base) == ["warning unset-variable apps/settings.yaml:6"]
+    assert found(with_outputs(""), base) == ["warning unset-variable clusters/prod/outputs.yaml:1"]
     assert found(with_outputs(EXPORTER.replace("NAMESPACE", "flux-system")), base) == []
     assert found(with_outputs("", "${ZONE}"), base) == []

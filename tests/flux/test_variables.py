@@ -1,7 +1,7 @@
 import pytest
 
 from bot.core.flux.variables.envsubst import SubstitutionError, substitute, uses_in
-from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest, rendered
+from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest, places, rendered
 
 VALUES = {"X": "a/b/c.tar", "Y": "Why", "EMPTY": ""}
 
@@ -149,3 +149,108 @@ def test_flux_sets_the_keys_of_a_merged_holder_and_others_may_add_more(policy, h
 
     assert rendered(files)["ConfigMap/a"]["data"] == {"held": held, "other": "${OTHER}"}
     assert found(files) == []
+
+
+def fleet(eu, prod="REGION: north\n  DOMAIN: example.com", users=("mail", "shop")):
+    """Two clusters with a ConfigMap of variables each. With `eu` None, there is only prod."""
+    files = {f"apps/{name}.yaml": manifest("ConfigMap", name, body="data:\n  host: a.${DOMAIN}\n") for name in users}
+    for name, data in {"prod": prod, "eu": eu}.items():
+        if data:
+            files |= cluster(name, spec=FROM % "ConfigMap")
+            files[f"clusters/{name}/vars.yaml"] = manifest("ConfigMap", "vars", "flux-system", f"data:\n  {data}\n")
+    return files
+
+
+LACKING, COMPLETE = "REGION: south", "REGION: south\n  DOMAIN: example.eu"
+IN_EU = ["warning unset-variable clusters/eu/vars.yaml:6"]
+
+
+@pytest.mark.parametrize("base", [fleet(None), fleet(COMPLETE), None], ids=["new cluster", "removed", "no base"])
+def test_a_variable_that_a_cluster_lacks_is_one_finding_in_its_file(base):
+    report = check(fleet(LACKING), base)
+
+    assert places(report.findings) == IN_EU
+    assert "it is used in `apps/mail.yaml` and `apps/shop.yaml`" in map(str, report.findings[0].notes)
+
+
+def test_one_use_is_blamed_unless_the_change_is_to_the_variables():
+    head, at_use = fleet(LACKING, users=["mail"]), ["warning unset-variable apps/mail.yaml:7"]
+
+    assert found(head) == at_use
+    assert found(head, fleet(LACKING, users=[]) | {"apps/README.md": ""}) == at_use
+    assert found(head, fleet(None, users=["mail"])) == IN_EU
+
+
+def test_each_cluster_that_lacks_a_variable_has_its_own_finding():
+    us = {path.replace("/eu/", "/us/"): text.replace("/eu", "/us") for path, text in fleet(LACKING).items()}
+
+    assert found(fleet(LACKING) | us, fleet(None)) == [*IN_EU, "warning unset-variable clusters/us/vars.yaml:6"]
+
+
+def test_a_new_use_of_a_variable_that_was_already_lacking_is_new():
+    head = fleet(LACKING, users=["mail", "shop", "wiki"])
+
+    assert found(head, fleet(LACKING)) == ["warning unset-variable apps/wiki.yaml:7"]
+    assert found(fleet(LACKING + "\n  ZONE: a"), fleet(LACKING)) == []
+
+
+def test_a_name_that_no_cluster_sets_is_blamed_where_it_is_used():
+    head, base = fleet(LACKING, prod=LACKING), fleet(None, prod=LACKING)
+
+    assert found(head, base) == ["warning unset-variable apps/mail.yaml:7", "warning unset-variable apps/shop.yaml:7"]
+
+
+def test_a_variable_that_substitute_lacks_stands_in_the_flux_kustomization():
+    base = fleet(None) | cluster(spec="postBuild:\n  substitute:\n    REGION: north\n    DOMAIN: example.com")
+    head = base | cluster("eu", spec="postBuild:\n  substitute:\n    REGION: south")
+
+    assert found(head, base) == ["warning unset-variable clusters/eu/apps.yaml:12"]
+
+
+def test_a_dropped_source_of_variables_is_blamed():
+    head = fleet(None) | cluster(spec=INLINE)
+
+    assert found(head, fleet(None)) == ["warning unset-variable clusters/prod/apps.yaml:11"]
+
+
+def test_a_variable_that_an_env_file_lacks_stands_there():
+    def generated(name, lines):
+        return cluster(name, spec=FROM % "ConfigMap") | {
+            f"clusters/{name}/vars.env": lines,
+            f"clusters/{name}/kustomization.yaml": "resources: [apps.yaml, flux-system/gotk-sync.yaml]\n"
+            "configMapGenerator:\n"
+            "  - {name: vars, namespace: flux-system, envs: [vars.env], options: {disableNameSuffixHash: true}}\n",
+        }
+
+    base = fleet(None, prod=None) | generated("prod", "REGION=north\nDOMAIN=example.com\n")
+    head = base | generated("eu", "# DOMAIN=later\nREGION=south\n")
+
+    assert found(head, base) == ["warning unset-variable clusters/eu/vars.env:2"]
+
+
+def test_a_misspelt_definition_is_corrected():
+    head = fleet(COMPLETE.replace("DOMAIN", "DOMIAN"))
+
+    assert found(head, fleet(None)) == ["warning unset-variable clusters/eu/vars.yaml:8"]
+    assert head | fixed(head) == fleet(COMPLETE)
+
+
+def test_uses_that_a_rename_forgot_are_blamed():
+    head = fleet(None, prod="DOMAINS: example.com", users=["mail"]) | settings("host: ${DOMAINS}")
+
+    assert found(head, fleet(None, users=["mail"])) == ["warning unset-variable apps/mail.yaml:7"]
+
+
+def test_a_lacking_variable_is_an_error_if_one_use_then_breaks():
+    user = {"apps/named.yaml": manifest("ServiceAccount", "a-${DOMAIN}")}
+
+    assert found(fleet(LACKING) | user, fleet(None) | user) == ["error unset-variable clusters/eu/vars.yaml:6"]
+
+
+@pytest.mark.parametrize(("path", "line"), [("apps/mail.yaml", "a.${DOMAIN}"), ("clusters/eu/vars.yaml", "\ndata:")])
+def test_a_lacking_variable_is_excused_at_a_use_or_at_the_definitions(path, line):
+    head = fleet(LACKING, users=["mail"])
+    head[path] = head[path].replace(line, f"{line}  # preflux: ignore[unset-variable] it may be empty")
+    base = {path: text for path, text in head.items() if "/eu/" not in path}
+
+    assert found(head, base) == []

@@ -35,19 +35,21 @@ Good:
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.schemas.catalog import Schema
 from bot.core.kube.schemas.fit import misfits
-from bot.core.kube.schemas.misfit import Fault, Misfit
+from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.finding import Consequence, Effect, Finding, at_field, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
+from bot.core.rules.shared.violations import violations_of
 from bot.core.rules.variables.support.templates import followers, keep_quotes
-from bot.core.source.values import Data, Field, dotted, value_at, with_value
+from bot.core.source.text import Span
+from bot.core.source.values import Field, dotted, value_at, with_value
 
 _NOT_TEXT = (int, float, list, dict)
 
@@ -57,31 +59,39 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     schema = cluster.catalog.schema(rendered.api_version, rendered.kind) if fields else None
     if not (schema and rendered.is_substituted):
         return
-    mistyped = _mistyped(schema, rendered.data)
+    mistyped = _mistyped(violations_of(rendered, cluster))
     for field in fields:
-        if field not in mistyped or field in _mistyped(schema, with_value(rendered.data, field, "text")):
-            continue
-        place = fleet.locate.written(rendered, field)
-        yield Finding(
-            Consequence.FAILURE if mistyped[field].certain else Consequence.MISTAKE,
-            msg("{} of {} is no longer a string once its variable is put in", dotted(field), rendered.title),
-            span_of(place, rendered),
-            rendered.owner,
-            rendered.id,
-            stable_field(rendered.data, field),
-            label=msg("quotes here are gone by the time Flux substitutes"),
-            flux_says=mistyped[field].flux_says,
-            fixes=keep_quotes(rendered, place, followers(rendered, cluster)),
-            explains=(span_of(place, rendered), span_of(fleet.locate.field(rendered, field), rendered)),
-        )
+        if field in mistyped and field not in _mistyped(misfits(schema, with_value(rendered.data, field, "text"))):
+            yield _finding(rendered, mistyped[field], cluster, fleet)
 
 
-def _mistyped(schema: Schema, data: Data) -> dict[Field, Misfit]:
-    return {each.field: each for each in reversed(misfits(schema, data)) if each.fault is Fault.WRONG_TYPE}
+def _finding(rendered: Object, violation: Violation, cluster: Cluster, fleet: Fleet) -> Finding:
+    field = violation.field
+    place = cache(lambda: fleet.locate.written(rendered, field))
+
+    def span() -> Span:
+        return span_of(place(), rendered)
+
+    return Finding(
+        Consequence.FAILURE,
+        msg("{} of {} is no longer a string once its variable is put in", dotted(field), rendered.title),
+        span,
+        rendered.owner,
+        rendered.id,
+        stable_field(rendered.data, field),
+        label=msg("quotes here are gone by the time Flux substitutes"),
+        flux_says=violation.flux_says,
+        fixes=lambda: keep_quotes(rendered, place(), followers(rendered, cluster)),
+        effects=(Effect(rendered.id, span), Effect(rendered.id, at_field(rendered, field, fleet))),
+    ).doubted(violation.doubt)
+
+
+def _mistyped(violations: Sequence[Violation]) -> dict[Field, Violation]:
+    return {each.field: each for each in reversed(violations) if each.type is ErrorType.WRONG_TYPE}
 
 
 RULE = Rule(
     "lost-quotes",
     msg("Flux substitutes in the text that kustomize prints, and then reads it as YAML again."),
-    object=check,
+    invalid=check,
 )

@@ -63,7 +63,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     unparsed = [span for use, span in written_uses(place) if not use.name]
     advice = msg("write {} for text that is no Flux variable, or annotate the object with {}", "$${", _OPT_OUT)
     yield Finding(
-        Consequence.FAILURE if refused.certain else Consequence.MISTAKE,
+        Consequence.FAILURE,
         msg("Flux cannot substitute the variables in {}", where),
         unparsed[0] if unparsed else span_of(place, rendered),
         failure.owner,
@@ -74,7 +74,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         help=advice if unparsed else msg("quotes around a variable are lost before its value is put in"),
         fixes=_respelt(rendered, place)
         or (escape(rendered, unparsed, []) if unparsed else keep_quotes(rendered, place, [])),
-    )
+    ).doubted(None if refused.certain else msg("Flux skips substitution if the Kustomization has no variable at all"))
 
 
 def _respelt(rendered: Object, place: Location | None) -> tuple[Fix, ...]:

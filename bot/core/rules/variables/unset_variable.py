@@ -6,6 +6,9 @@ breaks the object, and otherwise a warning. Nothing is said if a source of varia
 controller to fill; a change that empties one is warned. The fix takes the near spelling or, in a script, escapes the
 variable.
 
+If a cluster lacks a variable that another cluster sets, or that the change removes, all its uses are one finding. That
+stands in the file which should set it. An ignore comment counts there, or at a use.
+
 Bad:
 
     # clusters/prod/apps.yaml
@@ -39,89 +42,184 @@ Good:
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property, lru_cache, partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix, fix_of
 from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.gaps import home_of
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import Object
 from bot.core.flux.variables.envsubst import Use, uses_in
 from bot.core.flux.variables.gather import holders_of
 from bot.core.flux.variables.writers import has_other_writer, writers_in
 from bot.core.kube.schemas.spelling import closest
-from bot.core.message import msg
-from bot.core.model.counterparts import counterparts
-from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
+from bot.core.message import listing, msg
+from bot.core.model.change import ClusterChange
+from bot.core.rules.finding import Consequence, Effect, Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
+from bot.core.rules.variables.support.definitions import Definitions
 from bot.core.rules.variables.support.templates import escape, followers, written_uses
 from bot.core.source.edits import Edit
+from bot.core.source.location import Location
+from bot.core.source.text import Span
+from bot.core.source.values import Field
 
 _STRICT_BY_DEFAULT = (2, 9)
+_WITHOUT_DEFAULT = re.compile(r"\$\{#?(\w+)\b(?!=|:[-=?+])")
+_HELP = msg("set it, give it a default as in {}, or write {} to keep it from Flux", "${NAME:=value}", "$${")
 
 
-def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    if not rendered.owner.has_unseen_variables:
-        yield from _unset(rendered, cluster, fleet)
+class _Unset(Struct, frozen=True, eq=False, dict=True):
+    """One variable in one string of an object."""
+
+    name: str
+    rendered: Object
+    field: Field
+    template: str
+    fails: bool
+    fleet: Fleet
+
+    @cached_property
+    def place(self) -> Location | None:
+        return self.fleet.locate.written(self.rendered, self.field)
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        return [span for use, span in written_uses(self.place) if use.name == self.name and not use.has_default]
+
+    @property
+    def is_in_script(self) -> bool:
+        return len(self.template.split()) > 1 or not {"command", "args"}.isdisjoint(self.field)
+
+    @cached_property
+    def is_set_by_script(self) -> bool:
+        return re.search(rf"\b{self.name}=|\b(for|read) +(-\w +)*{self.name}\b", self.template) is not None
+
+    @property
+    def near(self) -> str:
+        """A variable that is set, and is spelt nearly the same."""
+        return "" if self.is_set_by_script else _near(self.name, tuple(self.rendered.owner.variables))
 
 
-def check_change(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    """An empty object of variables is taken to be filled in the cluster. One that a change empties hardly is."""
-    for old, new in counterparts(head, base):
-        if not old or not new:
-            continue
-        settled = {each.id: each for each in old.kustomizations if not each.has_unseen_variables}
-        if not (opened := [each for each in new.kustomizations if each.has_unseen_variables and each.id in settled]):
-            continue
-        writers = writers_in(new.objects)
-        whole = {each.reference for each in new.objects if not each.in_doubt and not has_other_writer(each, writers)}
-        emptied = {each for each in opened if whole.issuperset(holders_of(each))}
-        for rendered in (each for each in new.objects if each.owner in emptied):
-            for finding in _unset(rendered, new, head, among=settled[rendered.owner.id].variables):
-                yield replace(finding, consequence=Consequence.MISTAKE, outcome=None)
+def check(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
+    objects = (each for each in cluster.objects if not each.owner.has_unseen_variables)
+    return _findings([use for each in objects for use in _unset_in(each, cluster, fleet)], cluster, fleet, base)
 
 
-def _unset(rendered: Object, cluster: Cluster, fleet: Fleet, among: Container[str] | None = None) -> Iterator[Finding]:
-    owner = rendered.owner
-    if "${" not in rendered.printed.text or not rendered.is_substituted:
+def check_change(change: ClusterChange) -> Iterator[Finding]:
+    """An empty ConfigMap or Secret of variables is taken to be filled in the cluster, unless the change empties it."""
+    cluster, fleet = change.after.cluster, change.after.fleet
+    earlier = {
+        each: old
+        for each in cluster.kustomizations
+        if each.has_unseen_variables and (old := change.before.owner_like(each)) and not old.has_unseen_variables
+    }
+    if not earlier:
+        return
+    writers = writers_in(cluster.objects)
+    complete = {each.reference for each in cluster.objects if not each.in_doubt and not has_other_writer(each, writers)}
+    emptied = {each for each in earlier if complete.issuperset(holders_of(each))}
+    uses = (use for each in cluster.objects if each.owner in emptied for use in _unset_in(each, cluster, fleet))
+    lost = [use for use in uses if use.name in earlier[use.rendered.owner].variables]
+    for finding in _findings(lost, cluster, fleet, change.before.fleet):
+        yield finding.doubted(msg("something outside Git may fill it in") if finding.fails else None)
+
+
+def _unset_in(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[_Unset]:
+    variables = rendered.owner.variables
+    # Searching the printed text is much quicker than walking the object.
+    if all(name in variables for name in _WITHOUT_DEFAULT.findall(rendered.printed.text)):
+        return
+    if rendered.in_doubt or not rendered.is_applied or not rendered.is_substituted:
         return
     for field, template in rendered.templates():
-        unset = [
-            use for use in uses_in(template) if use.name and not use.has_default and use.name not in owner.variables
-        ]
-        for name in dict.fromkeys(use.name for use in unset if among is None or use.name in among):
-            fails = any(_is_strict(cluster.installation, use) for use in unset if use.name == name)
-            if not fails and rendered.kind == "CustomResourceDefinition" and field[-1] == "description":
-                continue  # Flux's own CRDs mention `${var}`
-            place = fleet.locate.written(rendered, field)
-            spans = [span for use, span in written_uses(place) if use.name == name and not use.has_default]
-            users = followers(rendered, cluster)
-            is_the_shells = re.search(rf"\b{name}=|\b(for|read) +(-\w +)*{name}\b", template)
-            meant = "" if is_the_shells else _near(name, list(owner.variables))
-            respelt = [Edit(span.path, span.end - len(name), span.end, meant) for span in spans if meant]
-            is_script = len(template.split()) > 1 or not {"command", "args"}.isdisjoint(field)
-            yield Finding(
-                Consequence.FAILURE if fails else Consequence.MISTAKE,
-                msg("the variable {} is not set in Kustomization {}", name, owner.name),
-                spans[0] if spans else span_of(place, rendered),
-                owner,
-                rendered.id,
-                f"{stable_field(rendered.data, field)}/{name}",
-                label=None if fails else msg("it becomes empty text; from Flux 2.9 it fails the build"),
-                outcome=msg("Flux will fail to build Kustomization {}", owner.id) if fails else None,
-                flux_says=f'variable substitution failed: variable not set (strict mode): "{name}"' if fails else "",
-                notes=(cluster.installation.releases.flux.remark,),
-                help=msg(
-                    "set it, give it a default as in {}, or write {} to keep it from Flux", "${NAME:=value}", "$${"
-                ),
-                fixes=fix_of(msg("write {}", meant), *respelt, changes=[rendered, *users])
-                + (escape(rendered, spans, users) if is_script else ()),
-                explains=(span_of(place, rendered),),
-            )
+        fails: dict[str, bool] = defaultdict(bool)
+        for use in uses_in(template):
+            if use.name and not use.has_default and use.name not in variables:
+                fails[use.name] |= _is_strict(cluster.installation, use)
+        is_prose = rendered.kind == "CustomResourceDefinition" and field[-1] == "description"
+        for name in fails:
+            if fails[name] or not is_prose:  # Flux's own CRDs mention `${var}`
+                yield _Unset(name, rendered, field, template, fails[name], fleet)
 
 
-def _near(name: str, known: list[str]) -> str:
+def _findings(unset: list[_Unset], cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
+    if not unset:
+        return
+    definitions, alike = Definitions(cluster, fleet, base), defaultdict(list)
+    for each in unset:
+        owner = each.rendered.owner
+        alike[each.name, tuple(holders_of(owner)) or owner, each.is_set_by_script].append(each)
+    for uses in alike.values():
+        found = [_at_use(each, cluster) for each in uses]
+        yield from found if uses[0].is_set_by_script else _at_definition(found, uses, definitions, cluster)
+
+
+def _at_use(use: _Unset, cluster: Cluster) -> Finding:
+    name, rendered, owner = use.name, use.rendered, use.rendered.owner
+
+    def fixes() -> tuple[Fix, ...]:
+        users = followers(rendered, cluster)
+        respelt = [Edit(span.path, span.end - len(name), span.end, use.near) for span in use.spans if use.near]
+        escaped = escape(rendered, use.spans, users) if use.is_in_script else ()
+        return fix_of(msg("write {}", use.near), *respelt, changes=[rendered, *users]) + escaped
+
+    return Finding(
+        Consequence.FAILURE if use.fails else Consequence.MISTAKE,
+        msg("the variable {} is not set in Kustomization {}", name, owner.name),
+        lambda: use.spans[0] if use.spans else span_of(use.place, rendered),
+        owner,
+        rendered.id,
+        f"{stable_field(rendered.data, use.field)}/{name}",
+        label=None if use.fails else msg("it becomes empty text; from Flux 2.9 it fails the build"),
+        outcome=msg("Flux will fail to build Kustomization {}", owner.id) if use.fails else None,
+        flux_says=f'variable substitution failed: variable not set (strict mode): "{name}"' if use.fails else "",
+        notes=(cluster.installation.releases.flux.remark,),
+        help=_HELP,
+        fixes=fixes if use.is_in_script or use.near else (),
+        effects=(Effect(rendered.id, lambda: span_of(use.place, rendered)),),
+    )
+
+
+def _at_definition(
+    found: list[Finding], uses: list[_Unset], definitions: Definitions, cluster: Cluster
+) -> Iterable[Finding]:
+    """Moves the findings to the file that lacks the variable, where that is the likelier mistake.
+
+    Each keeps its identity, so the baseline still tells a new use from an old one.
+    """
+    name, near, owner = uses[0].name, uses[0].near, uses[0].rendered.owner
+    paths = sorted({home_of(each.rendered) for each in uses})
+    # A single use, or the only one that the change writes, is the better line unless the change edits the variables.
+    is_single = len(paths) == 1 or sum(map(definitions.is_changed, paths)) == 1
+    if (file := definitions.file_that_lacks(name, owner, only_changed=is_single)) is None:
+        return found
+    if len(paths) == 1 and all(definitions.is_changed(each.span.path) for each in found):
+        return found
+    typo = definitions.key_in(file, near) if near and not definitions.is_in_a_copy(near, file) else None
+    if typo and any(f"${{{near}" in each.printed.text for each in cluster.objects):
+        return found  # the variable was renamed, and these uses were forgotten
+    span = typo or definitions.place_in(file, owner)
+    fixes = cache(partial(_renamed_key, typo, uses, definitions.holders(owner), cluster)) if typo else ()
+    note = msg("it is used in {}", listing(paths))
+    advice = msg("set it here, or give it a default where it is used, as in {}", "${NAME:=value}")
+    return (replace(each.noted(note), place=span, group_key=name, help=advice, fixes=fixes) for each in found)
+
+
+def _renamed_key(typo: Span, uses: list[_Unset], holders: list[Object], cluster: Cluster) -> tuple[Fix, ...]:
+    name, edited = uses[0].name, {*holders, *(each.rendered for each in uses)}
+    users = [user for each in edited for user in followers(each, cluster)]
+    return fix_of(msg("write {}", name), Edit(typo.path, typo.start, typo.end, name), changes=[*edited, *users])
+
+
+@lru_cache(maxsize=1024)
+def _near(name: str, known: tuple[str, ...]) -> str:
     swapped = (each for each in known if len(name) > 2 and sorted(each.lower()) == sorted(name.lower()))
     return closest(name, known, 0.8) or next(swapped, "")
 
@@ -130,12 +228,12 @@ def _is_strict(installation: Installation, use: Use) -> bool:
     gate = installation.gate("kustomize-controller", "StrictPostBuildSubstitutions")
     if installation.releases.flux.oldest >= _STRICT_BY_DEFAULT:
         return gate is not False
-    return gate is True and not use.operator  # it once covered only the plain form
+    return gate is True and not use.operator  # before 2.9, the gate covered only the plain form
 
 
 RULE = Rule(
     "unset-variable",
     msg("Flux knows only the variables of {}, not those of a shell or a parent.", "postBuild"),
-    object=check,
-    fleet_change=check_change,
+    cluster_with_base=check,
+    change=check_change,
 )

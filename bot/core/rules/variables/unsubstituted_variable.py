@@ -60,6 +60,7 @@ Good:
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -67,20 +68,20 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.variables.envsubst import uses_in
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
+from bot.core.rules.finding import Consequence, Effect, Finding, Fix, at_field, fix_of, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import add_setting, written_setting
 from bot.core.rules.shared.identity import stable_field
 from bot.core.source.values import Field
 
-_MOST_SLIPS = 5
+_MOST_MISTAKES = 5
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     found = list(_uses(cluster, fleet))
-    if (count := len({finding.owner for finding in found})) <= _MOST_SLIPS:
+    if (count := len({finding.owner for finding in found})) <= _MOST_MISTAKES:
         yield from found
-    else:  # so many are a design, not slips
+    else:  # with so many, it is probably meant
         note = msg("{} Kustomizations are like this; if a webhook gives them variables, all is well", count)
         yield replace(found[0], notes=(note,), fixes=())
 
@@ -92,22 +93,28 @@ def _uses(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         if "postBuild" in owner.spec or owner.is_assumed or rendered.in_doubt or not rendered.is_applied:
             continue
         for field, template in rendered.templates():
-            names = [use.name for use in uses_in(template) if use.name in setters]
+            name = next((use.name for use in uses_in(template) if use.name in setters), None)
             is_script = len(template.split()) > 1
-            if not names or is_script or rendered.switch("substitute") - {""} or _is_for_a_child(rendered, field):
-                continue
-            span = span_of(fleet.locate.written(rendered, field), rendered)
-            yield Finding(
-                Consequence.MISTAKE,
-                msg("{} stays as it is, since Kustomization {} has no {}", f"${{{names[0]}}}", owner.name, "postBuild"),
-                span,
-                owner,
-                rendered.id,
-                stable_field(rendered.data, field),
-                notes=(msg("Kustomization {} sets it, but only for its own objects", setters[names[0]].name),),
-                fixes=_copy_post_build(setters[names[0]], owner, cluster, fleet),
-                explains=(span, span_of(fleet.locate.field(rendered, field), rendered)),
-            )
+            is_exempt = rendered.switch("substitute") - {""} or _is_for_a_child(rendered, field)
+            if name and not is_script and not is_exempt:
+                yield _finding(rendered, field, name, setters[name], cluster, fleet)
+
+
+def _finding(
+    rendered: Object, field: Field, name: str, setter: Kustomization, cluster: Cluster, fleet: Fleet
+) -> Finding:
+    owner, span = rendered.owner, cache(lambda: span_of(fleet.locate.written(rendered, field), rendered))
+    return Finding(
+        Consequence.MISTAKE,
+        msg("{} stays as it is, since Kustomization {} has no {}", f"${{{name}}}", owner.name, "postBuild"),
+        span,
+        owner,
+        rendered.id,
+        stable_field(rendered.data, field),
+        notes=(msg("Kustomization {} sets it, but only for its own objects", setter.name),),
+        fixes=lambda: _copy_post_build(setter, owner, cluster, fleet),
+        effects=(Effect(rendered.id, span), Effect(rendered.id, at_field(rendered, field, fleet))),
+    )
 
 
 def _is_for_a_child(rendered: Object, field: Field) -> bool:
@@ -115,12 +122,12 @@ def _is_for_a_child(rendered: Object, field: Field) -> bool:
     return rendered.is_flux_kustomization and field[:1] == ("spec",) and field[1:2] not in (("path",), ("postBuild",))
 
 
-def _copy_post_build(model: Kustomization, owner: Kustomization, cluster: Cluster, fleet: Fleet) -> tuple[Fix, ...]:
+def _copy_post_build(setter: Kustomization, owner: Kustomization, cluster: Cluster, fleet: Fleet) -> tuple[Fix, ...]:
     if not isinstance(owner.declaration, Object):
         return ()
-    edit = add_setting(owner.declaration, "postBuild", written_setting(model, "postBuild"), fleet)
+    edit = add_setting(owner.declaration, "postBuild", written_setting(setter, "postBuild"), fleet)
     users = [each for each in cluster.objects if each.owner is owner and "${" in each.printed.text]
-    title = msg("give Kustomization {} the {} of {}", owner.name, "postBuild", model.name)
+    title = msg("give Kustomization {} the {} of {}", owner.name, "postBuild", setter.name)
     return fix_of(title, edit, changes=[owner.declaration, *users])
 
 
