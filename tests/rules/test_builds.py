@@ -252,3 +252,52 @@ def test_old_flags_in_scripts(path):
         "kustomize build --load-restrictor LoadRestrictionsNone --enable-alpha-plugins .\n"
     )
     assert fixed({path: text, "README.md": text}) == {path: new}
+
+
+def patched(*patches, base=""):
+    return cluster() | {
+        "apps/kustomization.yaml": "resources: [../base]\npatches:\n  - path: patch.yaml\n",
+        "apps/patch.yaml": "---\n".join(patches),
+        "base/kustomization.yaml": f"resources: [all.yaml]\n{base}",
+        "base/all.yaml": "---\n".join(deployment(name, None if base else "default") for name in ("web", "worker")),
+    }
+
+
+def scale(kind="Deployment", name="web", namespace="default", api_version="apps/v1"):
+    return manifest(kind, name, namespace, "spec: {replicas: 2}\n", api_version)
+
+
+@pytest.mark.parametrize(
+    ("patch", "line"),
+    [
+        (scale(api_version="apps/v1beta2"), 1),
+        (scale(api_version="v1"), 1),
+        (scale(api_version="extensions/v1beta1"), 1),
+        (scale(kind="deployment"), 2),
+        (scale(kind="StatefulSet"), 2),
+        (scale(name="webb", api_version="apps/v1beta2"), 4),
+        (scale(namespace="shop"), 5),
+    ],
+)
+def test_a_patch_is_blamed_at_the_part_of_its_id_that_differs(patch, line):
+    assert found(patched(patch)) == [f"error failed-patch apps/patch.yaml:{line}"]
+    assert fixed(patched(patch)) == {"apps/patch.yaml": scale()}
+
+
+def test_every_stale_document_of_a_patch_is_corrected():
+    files = patched(scale(api_version="apps/v1beta2"), scale(name="worker", api_version="apps/v1beta2"))
+
+    assert fixed(files) == {"apps/patch.yaml": scale() + "---\n" + scale(name="worker")}
+
+
+def test_a_patch_gets_the_namespace_that_a_base_sets():
+    files = patched(scale(namespace="kube-sytem"), base="namespace: kube-system\n")
+
+    assert fixed(files) == {"apps/patch.yaml": scale(namespace="kube-system")}
+
+
+def test_a_patch_is_not_turned_on_an_unrelated_kind():
+    files = patched(manifest("ConfigMap", "web", body="data: {a: b}\n"))
+
+    assert found(files) == ["error failed-patch apps/patch.yaml:4"]
+    assert fixed(files) == {}

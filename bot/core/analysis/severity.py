@@ -127,7 +127,7 @@ def _with_doubts(found: list[Finding], fleet: Fleet, base: Fleet | None) -> Iter
             finding = finding.doubted(
                 _doubt_from_suspension(finding, owner, subject)
                 or (subject and cluster and _doubt_from_maker(finding, subject, cluster))
-                or (subject and cluster and base and _doubt_from_new_schema(finding, subject, cluster, fleet, base))
+                or (subject and cluster and base and _doubt_from_base(finding, subject, cluster, fleet, base))
                 or _doubt_from_source(owner)
                 or _doubt_from_root(finding, owner, fleet.tree)
             )
@@ -165,17 +165,21 @@ def _releases_by_declaration(cluster: Cluster) -> dict[Object, Release]:
     return {each.declaration: each for each in cluster.releases}
 
 
-def _doubt_from_new_schema(
-    finding: Finding, subject: Object, cluster: Cluster, fleet: Fleet, base: Fleet
-) -> Message | None:
-    """A chart that only the head could render shows faults in custom resources that may have had them all along."""
-    definers = _releases_by_kind(cluster).get((subject.group, subject.kind), ()) if finding.is_about_one_object else ()
-    change = cluster_changes(fleet, base)[cluster.name] if definers else None
-    if change is None or not change.is_unchanged(subject):
+def _doubt_from_base(finding: Finding, subject: Object, cluster: Cluster, fleet: Fleet, base: Fleet) -> Message | None:
+    """A chart that only the head could render shows faults that may be old: in its objects, or through its CRDs."""
+    definers = _releases_by_kind(cluster).get((subject.group, subject.kind), []) if finding.is_about_one_object else []
+    if finding.needs_base or not (definers or isinstance(subject, ChartObject)):
         return None
-    if not any((old := change.earlier_release(each)) and old.objects is None for each in definers):
-        return None
-    return msg("the chart with its CRD was not rendered before this change, so the fault may be old")
+    change = cluster_changes(fleet, base)[cluster.name]
+
+    def was_unrendered(release: Release) -> bool:
+        return (old := change.earlier_release(release)) is not None and old.objects is None
+
+    if isinstance(subject, ChartObject) and was_unrendered(_releases_by_declaration(cluster)[subject.maker]):
+        return msg("the chart was not rendered before this change, so the fault may be old")
+    if any(map(was_unrendered, definers)) and change.is_unchanged(subject):
+        return msg("the chart with its CRD was not rendered before this change, so the fault may be old")
+    return None
 
 
 @once_for_each

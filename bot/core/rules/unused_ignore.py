@@ -43,23 +43,26 @@ from bot.core.source.edits import Edit
 from bot.core.source.tree import YAML_SUFFIXES, File
 from bot.core.source.values import Unknown, leaves
 
+_OF_ONE_OBJECT = {"failure", "object", "manifest", "invalid"}
+_INPUT_KINDS = ("ConfigMap", "Secret", "ResourceSet", "ResourceSetInputProvider")
+
 
 def check(head: Fleet, base: Fleet, used: Set[tuple[Comment, str]]) -> Iterator[Finding]:
     from bot.core.rules.registry import DOCS, OF_CHANGES  # the registry imports this module
 
     touched = [head.tree.files[path] for path in head.tree.changed_since(base.tree, YAML_SUFFIXES)]
     comments = [(file, each) for file in touched if file.path in head.files_read for each in comments_in(file)]
-    fresh = written_since(head.tree, base.tree) if comments else set()
+    new = written_since(head.tree, base.tree) if comments else set()
     for file, comment in comments:
-        idle = [name for name in comment.rules if name in DOCS and (comment, name) not in used]
-        spent = [name for name in idle if name in OF_CHANGES and (comment, name) not in fresh]
-        if dead := [name for name in idle if name in spent or _could_be_seen(name, file, head, base)]:
+        unused = [name for name in comment.rules if name in DOCS and (comment, name) not in used]
+        expired = [name for name in unused if name in OF_CHANGES and (comment, name) not in new]
+        if dead := [name for name in unused if name in expired or _could_be_seen(name, file, head, base)]:
             yield Finding(
                 Consequence.MISTAKE,
                 msg("this comment excuses nothing of {}", listing(dead)),
                 comment.span,
                 field=" ".join(dead),
-                notes=(msg("it excused only the change that wrote it"),) if dead == spent else (),
+                notes=(msg("it excused only the change that wrote it"),) if dead == expired else (),
                 help=msg("remove it"),
                 fixes=fix_of(msg("remove it"), _removal(comment, dead, file)),
             )
@@ -72,12 +75,8 @@ def _could_be_seen(name: str, file: File, head: Fleet, base: Fleet) -> bool:
     if any(gap.hides for gap in head.all_gaps()):
         return False
     fleets = (head, base) if name in OF_CHANGES else (head,)
-    readers = [cluster for fleet in fleets for cluster in fleet.affected if file.path in cluster.files]
-    is_local = not any(
-        rule.cluster or rule.release or rule.repository or rule.change or rule.fleet_change
-        for rule in RULES
-        if rule.name == name
-    )
+    readers = [cluster for fleet in fleets for cluster in fleet.clusters_reading(file.path)]
+    is_local = all(rule.hooks <= _OF_ONE_OBJECT for rule in RULES if rule.name == name)
     return bool(readers) and all(_was_seen(file, cluster, is_local=is_local) for cluster in readers)
 
 
@@ -87,8 +86,8 @@ def _was_seen(file: File, cluster: Cluster, *, is_local: bool) -> bool:
     owners = {each for each in cluster.kustomizations if each.built and file.path in each.built.layout.files}
     built = [each for each in cluster.objects if each.owner in owners]
     own = [each for each in built if each.printed.origin == file.path]
-    # A patch, a kustomization, a Flux Kustomization and a holder of variables bring findings of other objects.
-    reaches_others = not own or any(each.is_flux_kustomization or each.kind in _FEEDING_KINDS for each in own)
+    # A finding about another object can stand in a patch, a kustomization, a Flux Kustomization or a variable.
+    reaches_others = not own or any(each.is_flux_kustomization or each.kind in _INPUT_KINDS for each in own)
     if any(each.built and each.built.unseen for each in owners) or (reaches_others and cluster.gaps):
         return False
     return all(
@@ -110,7 +109,5 @@ def _removal(comment: Comment, dead: list[str], file: File) -> Edit:
         return Edit(file.path, text.start_of(line) + len(kept), span.end, "")
     return Edit(file.path, text.start_of(line), text.start_of(line + 1), "")
 
-
-_FEEDING_KINDS = ("ConfigMap", "Secret", "ResourceSet", "ResourceSetInputProvider")
 
 RULE = Rule("unused-ignore", msg("A comment that outlives its fault would excuse the next one there."), comments=check)

@@ -23,15 +23,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.memo import once_for_each
 from bot.core.message import msg
 from bot.core.rules.builds.support.entries import as_patch_item, indented
-from bot.core.rules.finding import Consequence, Finding, fix_of
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of
 from bot.core.rules.rule import Rule
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Mapping, Scalar, Sequence
+from bot.core.source.tree import Blob
 from bot.core.source.yaml_edits import last_line, merge_into
 
 _SUCCESSORS = {
@@ -42,19 +45,21 @@ _SUCCESSORS = {
     "patchesJson6902": "patches",
     "vars": "replacements",
 }
+_ANY_OF_THEM = re.compile("|".join(_SUCCESSORS), re.IGNORECASE)
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     layers = {
-        layer.root.file.path: (owner, layer.root)
+        layer.file.path: (owner, layer, layer.file)
         for owner in cluster.kustomizations
         for layer in (owner.built.layout.layers.values() if owner.built else ())
-        if layer.root and not layer.root.file.is_foreign
+        if layer.file and not layer.file.is_foreign
     }
-    for owner, root in layers.values():
+    for owner, layer, file in layers.values():
+        if not _may_have_one(file.blob) or (root := layer.root) is None:
+            continue
         for field, successor in _SUCCESSORS.items():
             if old := root.child(field, any_case=True):
-                edits = _migration(field, old, root.child(successor, any_case=True), root)
                 yield Finding(
                     Consequence.MISTAKE,
                     msg("{} is deprecated", field),
@@ -62,8 +67,19 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                     owner,
                     field=field,
                     help=msg("use {}", successor),
-                    fixes=fix_of(msg("use {}", successor), *edits, safe=field in ("bases", "imageTags")),
+                    fixes=() if field == "vars" else partial(_fix, field, old, root),
                 )
+
+
+@once_for_each
+def _may_have_one(blob: Blob) -> bool:
+    """It spares parsing the file."""
+    return _ANY_OF_THEM.search(blob.text.chars) is not None
+
+
+def _fix(field: str, old: Location, root: Location) -> tuple[Fix, ...]:
+    edits = _migration(field, old, root.child(_SUCCESSORS[field], any_case=True), root)
+    return fix_of(msg("use {}", _SUCCESSORS[field]), *edits, safe=field in ("bases", "imageTags"))
 
 
 def _migration(field: str, old: Location, present: Location | None, root: Location) -> list[Edit]:
@@ -93,7 +109,7 @@ def _reshaping(field: str, old: Location, root: Location) -> list[Edit] | None:
             head,
             *indented(old.file, range(old.line + 1, last_line(old.file, node) + 1), len(dash) - len(margin) + 2),
         ]
-    if field in ("vars", "commonLabels") or not isinstance(node, Sequence):
+    if field == "commonLabels" or not isinstance(node, Sequence):
         return None
     bare = [item for item in node.items if isinstance(item, Scalar)] if field == "patchesStrategicMerge" else []
     return [edit for item in bare for edit in as_patch_item(old.file, item)]

@@ -1,7 +1,8 @@
 """A patch or a replacement does not apply: its target or the field that it names is not there.
 
-A patch whose `target` matches nothing is fine; one with no `target` must name an object exactly. The fixes take the
-near spelling of that name, escape a `/` in a JSON patch's key as `~1`, and let a replacement create its field.
+A patch whose `target` matches nothing is fine. One with no `target` must have an object's very `apiVersion`, `kind`,
+name and namespace, and the finding stands on the one that differs. The fixes correct it, escape a `/` in a JSON patch's
+key as `~1`, and let a replacement create its field.
 
 Bad:
 
@@ -35,32 +36,55 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bot.core.flux.build.layout import PATCH_FIELDS, RESOURCE_FIELDS, Layout, Step
-from bot.core.flux.build.result import BrokenDocument, FailedStep
+from bot.core.flux.build.layout import PATCH_FIELDS, RESOURCE_FIELDS, Step
+from bot.core.flux.build.result import BrokenDocument, Built, FailedStep
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.kube.schemas.spelling import closest
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, fix_of
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of
 from bot.core.rules.rule import Rule
+from bot.core.rules.shared.broken_yaml import duplicate_keys, keys_that_are_not_strings, syntax_errors
 from bot.core.rules.shared.edits import rewrite
 from bot.core.rules.shared.patches import documents_of_patch
 from bot.core.rules.shared.steps import name_of_step, span_of_step
-from bot.core.rules.syntax import duplicate_key, non_string_key, yaml_syntax
+from bot.core.source.edits import Edit
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import Mapping, to_data
-from bot.core.source.values import leaves, list_at, text_at
-from bot.core.source.yaml_edits import add_after, add_lines_after
+from bot.core.source.values import Field, leaves, list_at, text_at
+from bot.core.source.yaml_edits import add_after, add_before, add_lines_after, remove_pair
 
 _OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
-_SYNTAX = (yaml_syntax.RULE, duplicate_key.RULE, non_string_key.RULE)
-_NO_TARGET = re.compile(r"no matches for Id (?P<kind>[^.]+)\.[^/]*/(?P<name>\S+)\.[^.\s;]+;")
+_WORKLOADS = {"Deployment", "StatefulSet", "DaemonSet"}
+_NO_TARGET = re.compile(r"no matches for Id (?P<id>(?P<kind>[^.]+)\.[^/]*/(?P<name>\S+)\.[^.\s;]+);")
 _NO_FIELD = re.compile(
     r"missing (path|key|value)|nonexistent key|invalid index|unable to find field|is missing for|testing value"
 )
+
+
+class _Id(NamedTuple):
+    """What a patch with no `target` must share with its object."""
+
+    name: str
+    kind: str
+    api_version: str
+    namespace: str
+
+    @classmethod
+    def of(cls, data: object) -> _Id:
+        return cls(*(text_at(data, *field) for field in _ID_FIELDS))
+
+    def __str__(self) -> str:
+        """As kustomize prints it."""
+        group, _, version = self.api_version.rpartition("/")
+        return f"{self.kind}.{version or '[noVer]'}.{group or '[noGrp]'}/{self.name}.{self.namespace or '[noNs]'}"
+
+
+_NAME = ("metadata", "name")
+_ID_FIELDS: tuple[Field, ...] = (_NAME, ("kind",), ("apiVersion",), ("metadata", "namespace"))
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -75,14 +99,15 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     entry = fleet.locate.step(owner, step, () if is_replacement else ("patch",))
     roots = [entry] if entry and is_replacement and not step.reads else documents_of_patch(owner, step, fleet)
     if wanted := _NO_TARGET.search(failed.message):
-        yield _without_target(finding, wanted["kind"], wanted["name"], roots, step, owner.built.layout)
+        message = msg("this patch is for {} {}, and the build has no such object", wanted["kind"], wanted["name"])
+        yield _without_target(replace(finding, message=message), wanted["id"], roots, step, owner.built)
     elif _NO_FIELD.search(failed.message):
         yield _without_field(finding, roots)
     else:
+        # A patch in a Flux Kustomization has to be traced to its file, so the build could not look at its YAML.
         texts = [BrokenDocument(entry.file, each, failed.message, step) for each in entry.embedded()] if entry else []
-        unreadable = [
-            each for text in texts for rule in _SYNTAX for each in rule.run("failure", Failure(owner, text), fleet)
-        ]
+        checks = (syntax_errors, duplicate_keys, keys_that_are_not_strings)
+        unreadable = [each for text in texts for explain in checks for each in explain(Failure(owner, text), fleet)]
         yield from unreadable or [_with_odd_operation(finding, roots)]
 
 
@@ -99,29 +124,79 @@ def _with_odd_operation(finding: Finding, roots: list[Location]) -> Finding:
     return finding
 
 
-def _without_target(
-    finding: Finding, kind: str, name: str, roots: list[Location], step: Step, layout: Layout
-) -> Finding:
-    def named(root: Location) -> str:
-        data = to_data(root.node)
-        return text_at(data, "metadata", "name") if text_at(data, "kind") == kind else ""
-
-    place = next((root.find("metadata", "name") for root in roots if named(root) == name), None)
-    finding = replace(finding, message=msg("this patch is for {} {}, and the build has no such object", kind, name))
-    if not place or not place.scalar:
+def _without_target(finding: Finding, wanted: str, roots: list[Location], step: Step, built: Built) -> Finding:
+    patches = {_Id.of(to_data(root.node)): root for root in reversed(roots)}
+    if (patch := next((each for each in patches if str(each) == wanted), None)) is None:
         return finding
-    files = [
-        layout.artifact.files[read] for each in layout.steps if each.field in RESOURCE_FIELDS for read in each.reads
+    root, stages = patches[patch], _ids_in_reach(step, built)
+    finding = replace(finding, place=root.nearest(_NAME).span)
+    meant = dict.fromkeys(filter(None, (_meant(patch, ids) for ids in stages)))
+    targets = sorted(meant, key=lambda each: (each.name != patch.name, len(_differences(patch, each))))
+    if not targets:
+        return finding
+    # The patch applies only once all of its documents do, and an API version goes out of date in all at once.
+    versions = {(each.kind, each.name): each.api_version for ids in stages for each in ids}
+    stale = [
+        rewrite(patches[each].find("apiVersion"), each.api_version, version)
+        for each in patches
+        if each != patch and (version := versions.get((each.kind, each.name), each.api_version)) != each.api_version
     ]
-    present = {named(root): root for file in files for root in roots_of(file)}
-    if name in present:
-        namespace = text_at(to_data(present[name].node), "metadata", "namespace")
-        lacks_it = namespace and place.parent and not place.parent.child("namespace")
-        edit = add_after(place, "namespace", namespace) if lacks_it else None
-        note = msg("there is one of that name; a patch must also match its {} and {}", "apiVersion", "namespace")
-        return replace(finding, place=place.span, notes=(note,), fixes=fix_of(msg("add its namespace"), edit))
-    near = next(iter(get_close_matches(name, present, 1, 0.8)), "")
-    return replace(finding, place=place.span, fixes=fix_of(msg("write {}", near), rewrite(place, name, near)))
+    fixes = tuple(fix for each in targets for fix in _correction(root, _differences(patch, each), stale))
+    field, value = _differences(patch, targets[0])[0]
+    if field == _NAME:
+        return replace(finding, fixes=fixes)
+    differs = msg("its {} is {}", str(field[-1]), value) if value else msg("it has no {} at this point", str(field[-1]))
+    place = root.find(*field) or root.nearest(_NAME)
+    return replace(finding.noted(msg("there is one of that name, but {}", differs)), place=place.span, fixes=fixes)
+
+
+def _ids_in_reach(step: Step, built: Built) -> tuple[list[_Id], list[_Id]]:
+    """As built, and as written. kustomize knows an object by each id that it has had so far."""
+    layout = built.layout
+    steps = layout.steps if layout.layers[step.directory].is_component else layout.below(step.directory)
+    names = dict.fromkeys(name for each in steps if each.field in RESOURCE_FIELDS for name in each.reads)
+    written = [_Id.of(to_data(root.node)) for name in names for root in roots_of(layout.artifact.files[name])]
+    return [_Id.of(each.data) for each in built.printed if each.origin in names], written
+
+
+def _meant(patch: _Id, present: list[_Id]) -> _Id | None:
+    """The one object that the patch nearly names."""
+    of_kind = [each for each in present if each.kind == patch.kind]
+    of_name = [each for each in present if each.name == patch.name]
+    kind = closest(patch.kind, (each.kind for each in of_name), 0.8)
+    name = closest(patch.name, (each.name for each in of_kind), 0.8)
+    likely = (
+        {each for each in of_name if each.kind == kind}
+        or {each for each in of_kind if each.name == name}
+        or {each for each in of_name if {each.kind, patch.kind} <= _WORKLOADS}
+    )
+    fewest = min((len(_differences(patch, each)) for each in likely), default=0)
+    best = [each for each in likely if len(_differences(patch, each)) == fewest]
+    return best[0] if fewest and len(best) == 1 else None
+
+
+def _differences(patch: _Id, target: _Id) -> list[tuple[Field, str]]:
+    """Each field with the target's value. To kustomize, no namespace is the same as `default`."""
+    ours, theirs = (each._replace(namespace=each.namespace or "default") for each in (patch, target))
+    return [(field, target[at]) for at, field in enumerate(_ID_FIELDS) if ours[at] != theirs[at]]
+
+
+def _correction(root: Location, differences: list[tuple[Field, str]], more: list[Edit | None]) -> tuple[Fix, ...]:
+    edits = []
+    for field, value in differences:
+        place = root.find(*field)
+        if place and place.scalar and value:
+            edits.append(rewrite(place, place.scalar.text, value))
+        elif place and place.key and place.parent and isinstance(place.parent.node, Mapping):
+            edits.append(remove_pair(place.file, place.parent.node, place.key))
+        elif field == ("apiVersion",):
+            edits.append(add_before(root.nearest(("kind",)), "apiVersion", value))
+        else:
+            edits.append(add_after(root.nearest(_NAME), "namespace", value))
+    field, value = differences[0]
+    if not value:
+        return fix_of(msg("remove the {}", str(field[-1])), *edits, *more)
+    return fix_of(msg("write {}", value) if root.find(*field) else msg("add its {}", str(field[-1])), *edits, *more)
 
 
 def _without_field(finding: Finding, roots: list[Location]) -> Finding:

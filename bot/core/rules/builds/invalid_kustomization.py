@@ -32,6 +32,7 @@ from bot.core.flux.build.shape import Shape, fields_at, is_text, misfits_of
 from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.kube.schemas.spelling import closest
+from bot.core.memo import once_for_each
 from bot.core.message import msg
 from bot.core.rules.builds.support.entries import as_patch_item, moved
 from bot.core.rules.finding import Consequence, Finding, Fix, fix_of
@@ -43,6 +44,7 @@ from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Scalar, to_data
 from bot.core.source.scalars import Dialect, as_text
+from bot.core.source.tree import Blob
 from bot.core.source.values import Field, dotted, value_at
 from bot.core.source.yaml_edits import quote, remove_item
 
@@ -59,31 +61,37 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if _WRONG_KIND.search(failed.message):
         yield replace(_misplaced(step, step.location, built.layout, failure.owner), flux_says=failed.message)
     elif "invalid Kustomization: json" in failed.message:
-        place = step.location
+        place, is_top = step.location, step.directory == built.layout.directory
         for finding, field in _misfits(root, failure.owner, frozenset()):
-            if (place.key or place.node).start <= root.nearest(field, any_case=True).node.start <= place.node.end:
-                is_top = step.directory == built.layout.directory
-                if not (is_top and not finding.fails):
-                    yield replace(finding, consequence=Consequence.FAILURE, flux_says=failed.message)
+            start = root.nearest(field, any_case=True).node.start
+            if (place.key or place.node).start <= start <= place.node.end and (finding.fails or not is_top):
+                yield replace(finding, consequence=Consequence.FAILURE, flux_says=failed.message)
 
 
 def check_top(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    """What Flux forgives in the file at the top."""
+    """Flux builds the file at `spec.path` in spite of some mistakes. Those that change the result are warnings."""
     applied: dict[Kustomization, set[Object]] = defaultdict(set)
     for each in cluster.objects:
         applied[each.owner].add(each)
     for owner in cluster.kustomizations:
         top = owner.built.layout.layers.get(owner.built.layout.directory) if owner.built else None
-        if top and top.root:
-            objects = frozenset(applied[owner])
-            yield from _managed_by_label(top, owner, objects) if objects else ()
-            for finding, _ in _misfits(top.root, owner, objects):
+        if top is None or top.file is None:
+            continue
+        yield from _managed_by_label(top, owner, applied[owner]) if applied[owner] else ()
+        if _has_misfit(top.file.blob, top) and top.root:
+            for finding, _ in _misfits(top.root, owner, frozenset(applied[owner])):
                 if not finding.fails and finding.notes:
                     fixes = (replace(fix, adds_objects=True, safe=False) for fix in finding.candidates)
                     yield replace(finding, fixes=tuple(fixes))
 
 
-def _managed_by_label(top: Layer, owner: Kustomization, objects: frozenset[Object]) -> Iterator[Finding]:
+@once_for_each
+def _has_misfit(_: Blob, layer: Layer) -> bool:
+    """Many clusters share a file, and few files have one."""
+    return layer.root is not None and any(misfits_of(to_data(layer.root.node, Dialect.YAML_1_1)))
+
+
+def _managed_by_label(top: Layer, owner: Kustomization, objects: set[Object]) -> Iterator[Finding]:
     """The controller's kustomize has no version to put in that label. With no resources, Flux drops the option."""
     for step in top.steps if any(step.field == "resources" for step in top.steps) else ():
         if (step.field, step.value) == ("buildMetadata", "managedByLabel") and step.location:
@@ -96,7 +104,7 @@ def _managed_by_label(top: Layer, owner: Kustomization, objects: frozenset[Objec
 
 
 def _misfits(root: Location, owner: Kustomization, changes: frozenset[Object]) -> Iterator[tuple[Finding, Field]]:
-    """A warning is what Flux would forgive at the top; it has a note if that does harm."""
+    """A finding is a MISTAKE if Flux tolerates it at `spec.path`, and then has a note if it changes the result."""
     data = to_data(root.node, Dialect.YAML_1_1)
     for field, shape in misfits_of(data):
         place = root.nearest(field, any_case=True)
@@ -164,10 +172,10 @@ def _misplaced(step: Step, entry: Location, layout: Layout, owner: Kustomization
     )
     # All move at once, since two separate fixes would each add the key.
     neighbours = [each for each in layout.steps if (each.directory, each.field) == (step.directory, step.field)]
-    astray = [
+    wrong = [
         each.location for each in neighbours if each.enters and layout.layers[each.enters].is_component == is_component
     ]
-    fixes = fix_of(msg("move it to {}", proper), *moved([each for each in astray if each], proper, layer.root))
+    fixes = fix_of(msg("move it to {}", proper), *moved([each for each in wrong if each], proper, layer.root))
     return Finding(Consequence.FAILURE, message, entry.span, owner, field=step.value, fixes=fixes)
 
 

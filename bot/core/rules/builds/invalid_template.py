@@ -63,7 +63,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         choices = {step for field, _ in leaves(bad.inputs.values) for step in field if isinstance(step, str)}
         message = msg("{} has no input {}", title, word)
     yield Finding(
-        Consequence.FAILURE,
+        Consequence.NOT_READY,
         message,
         span_of(place, bad.object),
         failure.owner,

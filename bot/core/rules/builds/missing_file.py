@@ -25,6 +25,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -34,12 +35,13 @@ from bot.core.flux.build.layout import FILE_NAMES, RESOURCE_FIELDS, Blocker, Lay
 from bot.core.flux.build.result import BlockedStep
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Failure, Fleet
+from bot.core.kube.schemas.spelling import nearest_path
 from bot.core.message import Message, msg
 from bot.core.rules.builds.support.entries import unfolded
 from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rewrite
-from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
+from bot.core.rules.shared.paths import is_excluded, let_in, why_absent
 from bot.core.rules.shared.renamed import follow_rename
 from bot.core.source.location import Location
 from bot.core.source.text import Span
@@ -48,7 +50,7 @@ from bot.core.source.yaml_edits import remove_item
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
-    blocked, built = failure.fault, failure.owner.built
+    blocked, owner, built = failure.fault, failure.owner, failure.owner.built
     if not isinstance(blocked, BlockedStep) or not built:
         return
     obstacle, artifact = blocked.obstacle, built.layout.artifact
@@ -56,44 +58,35 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if not (wording := _wording(obstacle, artifact)):
         return
     message, said = wording
-    place = fleet.locate.step(failure.owner, blocked.step, obstacle.field)
+    place = fleet.locate.step(owner, blocked.step, obstacle.field)
+    finding = Finding(Consequence.FAILURE, message, span_of(place, owner), owner, field=obstacle.entry, flux_says=said)
     if place and (edits := unfolded(place)):
         text = place.file.text
         span = Span(place.file.path, edits[0].end, text.end_of(text.line_of(edits[-1].start)))
         message = msg("entries are out of line here, so YAML reads them as one: {}", obstacle.entry)
-        fixes = fix_of(msg("line the entries up"), *edits)
-        yield Finding(
-            Consequence.FAILURE, message, span, failure.owner, field=obstacle.entry, flux_says=said, fixes=fixes
-        )
+        yield replace(finding, message=message, place=span, fixes=fix_of(msg("line the entries up"), *edits))
         return
-    if obstacle.blocker is Blocker.OUTSIDE and place and place.file.is_foreign and not failure.owner.foreign:
+    if obstacle.blocker is Blocker.OUTSIDE and place and place.file.is_foreign and not owner.foreign:
         said = "kustomize build failed: security; the path is not in or below the remote kustomization"
-        message = msg("a remote base may not reach {}", obstacle.entry)
-    name = obstacle.name
+        finding = replace(finding, message=msg("a remote base may not reach {}", obstacle.entry), flux_says=said)
+    finding = replace(finding, help=msg("correct the path, add what it names, or remove the entry"))
+    name, step = obstacle.name, blocked.step
     sought = clamp(f"{name}/{FILE_NAMES[0]}") if obstacle.blocker is Blocker.NO_KUSTOMIZATION else name
-    repository = Tree() if failure.owner.foreign else fleet.tree
+    repository = Tree() if owner.foreign else fleet.tree
     reason = why_absent(sought, repository, artifact) if name else None
-    fixes = let_in(name, repository) if is_excluded(sought, repository, artifact) else ()
-    if obstacle.blocker is Blocker.MISSING and not reason and blocked.step and not blocked.step.fetches and place:
-        reason, fixes = follow_rename(failure, place, obstacle.entry, fleet)
-        fixes += _other_entry(blocked.step, obstacle, place, built.layout, is_traced=reason is not None)
-    yield Finding(
-        Consequence.FAILURE,
-        message,
-        span_of(place, failure.owner),
-        failure.owner,
-        field=obstacle.entry,
-        flux_says=said,
-        notes=(reason,) if reason else (),
-        help=msg("correct the path, add what it names, or remove the entry"),
-        fixes=fixes,
-    )
+    if obstacle.blocker is Blocker.MISSING and not reason and step and not step.fetches and place:
+        history, followed = follow_rename(failure, place, obstacle.entry, fleet)
+        others = partial(_other_entry, step, obstacle, place, built.layout, is_traced=history is not None)
+        yield replace(finding.noted(history), fixes=lambda: followed + others())
+    else:
+        fixes = let_in(name, repository) if is_excluded(sought, repository, artifact) else ()
+        yield replace(finding.noted(reason), fixes=fixes)
 
 
 def _other_entry(
     step: Step, obstacle: Obstacle, place: Location, layout: Layout, *, is_traced: bool
 ) -> tuple[Fix, ...]:
-    """A file that the build reads already is no candidate: the entry is then a leftover.
+    """Corrects the entry, or removes it. A file that the build already reads is not the one that was meant.
 
     `is_traced` if an earlier tree has the entry's file, so that the proof knows which objects it held.
     """
@@ -101,7 +94,7 @@ def _other_entry(
     used = {name for each in layout.steps for name in (*each.reads, each.enters)}
     directories = [name for name in artifact.directories if kustomization_files(artifact, name)]
     choices = [name for name in (*artifact.files, *directories) if name not in used]
-    meant = respelt(obstacle.entry, step.directory, choices)
+    meant = nearest_path(obstacle.entry, step.directory, choices)
     edit = rewrite(place, obstacle.entry, meant)
     is_plain_path = re.fullmatch(r"[\w./@+-]+", obstacle.entry)
     is_leftover = not meant and (is_traced or not _may_be_renamed(obstacle.name, choices, place, artifact))

@@ -38,25 +38,28 @@ Good:
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
+
+from msgspec.structs import replace
 
 from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.entry.own_source import source_of
 from bot.core.flux.fleet import Cluster, Failure, Fleet, MissingPath
-from bot.core.flux.objects import Kustomization
+from bot.core.flux.objects import Kustomization, Object
 from bot.core.kube.schemas.releases import Certainty
-from bot.core.message import Message, msg
-from bot.core.model.counterparts import counterparts
-from bot.core.model.flux_objects import is_suspended, owner_id
-from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
+from bot.core.kube.schemas.spelling import nearest_path
+from bot.core.message import msg
+from bot.core.model.change import ClusterChange
+from bot.core.model.flux_objects import owner_id
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rewrite
-from bot.core.rules.shared.paths import is_excluded, let_in, respelt, why_absent
+from bot.core.rules.shared.paths import is_excluded, let_in, why_absent
 from bot.core.rules.shared.renamed import follow_rename
+from bot.core.source.location import Location
+from bot.core.source.text import Span
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp
 from bot.core.source.values import text_at
-
-_FLUX_SAYS = "kustomization path not found: stat {}: no such file or directory"
-_HELP = msg("correct the path, or add the directory; Git keeps no empty one")
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -67,26 +70,18 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     is_file = missing.path in missing.artifact.files
     repository = Tree() if owner.foreign else fleet.tree
     reason = msg("it is a file") if is_file else why_absent(missing.path, repository, missing.artifact)
-    notes, is_certain = [reason] if reason else [], True
+    finding = _finding(owner.name, missing.path, span_of(place, owner), owner, owner.id).noted(reason)
     if owner.foreign:
-        notes.append(msg("its source is {}, at {}", owner.foreign.source.title, owner.foreign.revision))
+        finding = finding.noted(msg("its source is {}, at {}", owner.foreign.source.title, owner.foreign.revision))
         if fleet.tree.is_directory(missing.path):
-            notes.append(msg("this repository has the directory; the source may be made from it, or be the wrong one"))
-            is_certain = False
+            doubt = msg("this repository has the directory; the source may be made from it, or be the wrong one")
+            finding = finding.doubted(doubt)
     written = place.scalar.text if place and place.scalar else ""
-    meant = None if reason or "$" in written else respelt(written, ROOT, list(missing.artifact.directories))
-    fate, followed = (None, ()) if reason or "$" in written else follow_rename(failure, place, written, fleet)
-    yield Finding(
-        Consequence.FAILURE if is_certain else Consequence.MISTAKE,
-        _message(owner.name, missing.path),
-        span_of(place, owner),
-        owner,
-        owner.id,
-        flux_says=_FLUX_SAYS.format(missing.path),
-        notes=(*notes, *filter(None, [fate])),
-        help=_HELP,
-        fixes=followed + fix_of(msg("write {}", meant or ""), rewrite(place, written, meant)),
-    )
+    if reason or "$" in written:
+        yield finding
+        return
+    history, followed = follow_rename(failure, place, written, fleet)
+    yield replace(finding.noted(history), fixes=lambda: followed + _respelt(place, written, ROOT, missing.artifact))
 
 
 def check_excluded(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
@@ -107,45 +102,54 @@ def check_excluded(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             )
 
 
-def check_change(head: Fleet, base: Fleet) -> Iterator[Finding]:
-    """Where the source is only taken to be this repository, the base shows that it is: the path was here."""
-    for old, new in counterparts(head, base):
-        if not old or not new or new.root.source_certainty is Certainty.STATED:
+def check_change(change: ClusterChange) -> Iterator[Finding]:
+    """A source that is only assumed to be this repository is not built, but the base may show that it is this one."""
+    old, new, head = change.before.cluster, change.after.cluster, change.after.fleet
+    if new.root.source_certainty is Certainty.STATED:
+        return
+    was_built = {each.id: each.source for each in old.kustomizations if _is_built_from_here(each)}
+    walked = {each.id for each in new.kustomizations if not each.is_assumed}
+    root = new.root.entry.artifact_root
+    for each in new.objects:
+        if not each.is_flux_kustomization or each.in_doubt or owner_id(each) in walked:
             continue
-        was_built = {each.id: each.source for each in old.kustomizations if _is_built_from_here(each)}
-        walked = {each.id for each in new.kustomizations if not each.is_assumed}
-        earlier = {each.id for each in old.objects}
-        for each in new.objects:
-            if not each.is_flux_kustomization or each.in_doubt or owner_id(each) in walked or is_suspended(each):
-                continue
-            source, written = source_of(each), text_at(each.data, "spec", "path")
-            path = clamp(f"{new.root.entry.artifact_root}/{written}")
-            if source not in (old.root.source, new.root.source) or "$" in written or head.tree.is_directory(path):
-                continue
-            place = head.locate.field(each, ("spec", "path"))
-            meant = respelt(written, new.root.entry.artifact_root, list(head.tree.directories))
-            is_lost = was_built.get(owner_id(each)) == source
-            if is_lost or (meant and each.id not in earlier):
-                yield Finding(
-                    Consequence.FAILURE if is_lost and source.kind == "GitRepository" else Consequence.MISTAKE,
-                    _message(each.name, path),
-                    span_of(place, each),
-                    each.owner,
-                    each.id,
-                    outcome=msg("{} will never become ready", each.title),
-                    flux_says=_FLUX_SAYS.format(clamp(written)),
-                    notes=(msg("{} is taken to be this repository", str(source)),),
-                    help=_HELP,
-                    fixes=fix_of(msg("write {}", meant or ""), rewrite(place, written, meant), changes=[each]),
-                )
+        source, written = source_of(each), text_at(each.data, "spec", "path")
+        path = clamp(f"{root}/{written}")
+        if source not in (old.root.source, new.root.source) or "$" in written or head.tree.is_directory(path):
+            continue
+        is_lost = was_built.get(owner_id(each)) == source
+        if not is_lost and (change.earlier(each) or not nearest_path(written, root, list(head.tree.directories))):
+            continue
+        place = head.locate.field(each, ("spec", "path"))
+        finding = replace(
+            _finding(each.name, path, span_of(place, each), each.owner, each.id, said=clamp(written)),
+            consequence=Consequence.NOT_READY,
+            outcome=msg("{} will never become ready", each.title),
+            fixes=partial(_respelt, place, written, root, head.tree, each),
+        )
+        guess = msg("{} is taken to be this repository", str(source))
+        yield finding.noted(guess) if is_lost and source.kind == "GitRepository" else finding.doubted(guess)
 
 
 def _is_built_from_here(owner: Kustomization) -> bool:
     return bool(owner.built and owner.built.layout.directory != ROOT and not owner.foreign and not owner.is_assumed)
 
 
-def _message(name: str, path: str) -> Message:
-    return msg("Kustomization {} builds {}, and there is no such directory", name, path)
+def _finding(name: str, path: str, span: Span, owner: Kustomization, subject: str, said: str = "") -> Finding:
+    return Finding(
+        Consequence.FAILURE,
+        msg("Kustomization {} builds {}, and there is no such directory", name, path),
+        span,
+        owner,
+        subject,
+        flux_says=f"kustomization path not found: stat {said or path}: no such file or directory",
+        help=msg("correct the path, or add the directory; Git keeps no empty one"),
+    )
+
+
+def _respelt(place: Location | None, written: str, root: str, tree: Tree, *changes: Object) -> tuple[Fix, ...]:
+    meant = nearest_path(written, root, list(tree.directories))
+    return fix_of(msg("write {}", meant or ""), rewrite(place, written, meant), changes=changes)
 
 
 RULE = Rule(
@@ -153,5 +157,5 @@ RULE = Rule(
     msg("Flux builds from an archive of the repository, not from a checkout."),
     failure=check,
     cluster=check_excluded,
-    fleet_change=check_change,
+    change=check_change,
 )

@@ -40,7 +40,7 @@ from collections.abc import Iterator
 from bot.core.flux.artifact.absence import AbsentRevision
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.message import listing, msg
-from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.rule import Rule
 
 
@@ -49,18 +49,18 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if not isinstance(fault, AbsentRevision):
         return
     source, offered = fault.object, fault.absent.offered
-    notes = (msg("it has {}", listing(offered)) if offered else None, fault.doubt)
     yield Finding(
-        Consequence.FAILURE if fault.certain else Consequence.MISTAKE,
+        Consequence.NOT_READY,
         msg("{} cannot be fetched: {}", source.title, fault.absent.reason),
-        span_of(fleet.locate.field(source, fault.field), source),
+        at_field(source, fault.field, fleet),
         failure.owner,
         source.id,
         fault.message,
         outcome=msg("{} will never become ready", source.title),
-        notes=(*filter(None, notes),),
+        notes=(msg("it has {}", listing(offered)),) if offered else (),
         help=msg("name a revision that exists, or publish this one first"),
-    )
+        suspended_by=(source,),
+    ).doubted(fault.doubt)
 
 
 RULE = Rule("missing-revision", msg("What builds from a source waits until that has an artifact."), failure=check)

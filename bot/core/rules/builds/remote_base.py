@@ -56,21 +56,32 @@ _VERSION = re.compile(r"(\w+[-/])*v?\d+\.\d+.*|v\d+")
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     for owner in cluster.kustomizations:
         for step in owner.built.layout.steps if owner.built else ():
-            refused = [step.obstacle] if step.obstacle and step.obstacle.blocker is Blocker.REMOTE else []
-            entries: list[Fetch | Obstacle] = [*step.fetches, *refused]
-            for each in entries:
-                if remote := parse_remote(each.entry):
-                    span = span_of(fleet.locate.step(owner, step, each.field), owner)
-                    shown = without_credentials(each.entry)
-                    message = msg("{} is fetched on every build", shown)
-                    finding = Finding(Consequence.MISTAKE, message, span, owner, field=without_credentials(remote.url))
-                    yield _with_answer(_judged(finding, shown, remote, step, owner, cluster), shown, remote, each)
+            for fetch in step.fetches:
+                yield from _check_entry(fetch, step, owner, cluster, fleet)
+            if step.obstacle and step.obstacle.blocker is Blocker.REMOTE:
+                yield from _check_entry(step.obstacle, step, owner, cluster, fleet)
+
+
+def _check_entry(
+    answer: Fetch | Obstacle, step: Step, owner: Kustomization, cluster: Cluster, fleet: Fleet
+) -> Iterator[Finding]:
+    if remote := parse_remote(answer.entry):
+        entry = without_credentials(answer.entry)
+        finding = Finding(
+            Consequence.MISTAKE,
+            msg("{} is fetched on every build", entry),
+            lambda: span_of(fleet.locate.step(owner, step, answer.field), owner),
+            owner,
+            field=without_credentials(remote.url),
+            outcome=msg("Flux will fail to build Kustomization {}", owner.id),
+            help=msg("commit the manifests to this repository, or give them a Flux source of their own"),
+        )
+        finding = _by_form(finding, entry, remote, step, owner, cluster)
+        yield finding if finding.fails else _with_answer(finding, entry, remote, answer)
 
 
 def _with_answer(finding: Finding, entry: str, remote: RemoteEntry, answer: Fetch | Obstacle) -> Finding:
-    """What the host said makes another fault, which is new even where the entry is old."""
-    if finding.fails:
-        return finding
+    """What the host said goes into the finding's identity, so that it is new even where the entry is old."""
     # preflux tries SSH as HTTPS, which may need no key. A login in the entry itself is one that the controller has.
     needs_login = isinstance(answer, Fetch) and (answer.needed_credentials or remote.url.startswith("ssh:"))
     if needs_login and entry == answer.entry:
@@ -79,24 +90,21 @@ def _with_answer(finding: Finding, entry: str, remote: RemoteEntry, answer: Fetc
     if isinstance(answer, Obstacle) and answer.is_absent and answer.reason:
         return replace(
             finding,
-            consequence=Consequence.FAILURE
-            if remote.form is Form.GIT
-            else Consequence.MISTAKE,  # a file may be hidden from us alone
+            consequence=Consequence.FAILURE,
             message=msg("{} cannot be fetched: {}", entry, answer.reason),
             field=f"{entry} absent",
             help=msg("correct the address"),
             example="",
+        ).doubted(
+            None if remote.form is Form.GIT else msg("the host may show the file to the cluster, and not to preflux")
         )
     return finding
 
 
-def _judged(
+def _by_form(
     finding: Finding, entry: str, remote: RemoteEntry, step: Step, owner: Kustomization, cluster: Cluster
 ) -> Finding:
     takes_bases = step.field in (*RESOURCE_FIELDS, *PLUGIN_FIELDS, "components")
-    vendor = msg("commit the manifests to this repository, or give them a Flux source of their own")
-    outcome = msg("Flux will fail to build Kustomization {}", owner.id)
-    finding = replace(finding, help=vendor, outcome=outcome)
     failing = replace(finding, consequence=Consequence.FAILURE)
     if step.spec_field:
         said = f"component path '{entry}' must be local and relative"
@@ -133,8 +141,9 @@ def _replacement(remote: RemoteEntry, step: Step, owner: Kustomization, layout: 
     spec: Data = {"interval": "10m", "path": f"./{remote.path}", "prune": True}
     spec["sourceRef"] = {"kind": "GitRepository", "name": name}
     # Steps run from the innermost layer outwards, so the last namespace is the one that stays.
+    above = _layers_above(step, layout)
     for each in layout.steps:
-        if each.field in ("namespace", "images") and step in layout.below(each.directory):
+        if each.field in ("namespace", "images") and each.directory in above:
             if each.is_item:
                 spec.setdefault("images", []).append(each.value)
             else:
@@ -143,6 +152,15 @@ def _replacement(remote: RemoteEntry, step: Step, owner: Kustomization, layout: 
         dump({"apiVersion": f"{group}/v1", "kind": kind, "metadata": metadata, "spec": body})
         for group, kind, body in ((FLUX_SOURCES, "GitRepository", source), (FLUX_KUSTOMIZE, "Kustomization", spec))
     )
+
+
+def _layers_above(step: Step, layout: Layout) -> set[str]:
+    """The directories of the kustomizations that include the step, at any depth."""
+    above = {step.directory}
+    for each in reversed(layout.steps):  # a step comes before those of the layer that it enters
+        if each.enters in above:
+            above.add(each.directory)
+    return above
 
 
 def _ref(ref: str) -> Data:

@@ -1,0 +1,221 @@
+"""Explains a document that kustomize refuses as YAML: in a file, or in a patch of a Flux Kustomization."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from bot.core.flux.build.result import BrokenDocument
+from bot.core.flux.fleet import Failure, Fleet
+from bot.core.message import Message, listing, msg
+from bot.core.rules.finding import MOST_LINES_MARKED, Consequence, Finding, fix_of
+from bot.core.rules.shared.identity import document_name, stable_field
+from bot.core.rules.shared.slips import slip_in_broken
+from bot.core.rules.syntax.support.typos import in_quotes, typos_in
+from bot.core.source.edits import Edit
+from bot.core.source.keys import Pair, non_string_keys, repeated_keys
+from bot.core.source.location import Location
+from bot.core.source.nodes import Scalar, to_data
+from bot.core.source.text import Span
+from bot.core.source.tree import File
+from bot.core.source.yaml_edits import merge_into, quote, remove_pair
+
+_CONFLICT = r"^<{7}(?: [^\n]*)?\r?\n(?:(?!<{7}).)*?^>{7}[^\r\n]*|^(?:<{7}|={7}|>{7}|\|{7})(?: [^\r\n]*)?(?=\r?$)"
+
+
+def _conflicts_in(broken: BrokenDocument) -> list[Span]:
+    """A conflict may span several documents, so the whole file is searched."""
+    document, file = broken.document, broken.file
+    found = re.finditer(_CONFLICT, file.text.chars, re.MULTILINE | re.DOTALL) if document.problem else ()
+    return [
+        Span(file.path, *each.span()) for each in found if each.start() < document.end and document.start < each.end()
+    ]
+
+
+def conflict_markers(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    if not isinstance(broken := failure.fault, BrokenDocument):
+        return
+    text = broken.file.text
+    for span in _conflicts_in(broken):
+        first, last = text.lines_of(span)
+        yield Finding(
+            Consequence.FAILURE,
+            msg("a merge conflict was left unresolved"),
+            span if last - first <= MOST_LINES_MARKED else Span(span.path, span.start, text.end_of(first)),
+            failure.owner,
+            field=text.content_of(first).rstrip(),
+            flux_says=broken.message,
+            help=msg("keep the lines that you want, and delete the others and the markers"),
+        )
+
+
+# With these the parser has run on past something that was left open.
+_LEFT_OPEN = (
+    "could not find expected ':'",
+    "unexpected end of stream",
+    "unexpected document indicator",
+    "expected ','",
+)
+
+
+def syntax_errors(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    broken = failure.fault
+    if not isinstance(broken, BrokenDocument) or not (problem := broken.document.problem) or _conflicts_in(broken):
+        return
+    text = broken.file.text
+    start = problem.context_offset if any(phrase in problem.message for phrase in _LEFT_OPEN) else problem.offset
+    finding = Finding(
+        Consequence.FAILURE,
+        Message((f"this is not valid YAML: {problem.message}",)),
+        Span(broken.file.path, start, max(start, text.end_of(text.line_of(start)))),
+        failure.owner,
+        field=document_name(broken),
+        flux_says=broken.message,
+        help=msg("save the file as UTF-8") if "UTF-8" in problem.message else None,
+    )
+    near, cluster = [problem.offset, problem.context_offset], fleet.cluster_of(failure.owner)
+    typos = typos_in(broken.file, broken.document)
+    found = [replace(finding, place=typo.span, label=typo.label, fixes=(typo.fix,)) for typo in typos]
+    found[1:] = [replace(each, message=msg("this is not valid YAML"), flux_says="") for each in found[1:]]
+    if not found and (slip := slip_in_broken(broken, near, cluster, fleet)):
+        message = msg("{}, so the file is not valid YAML", slip.what)
+        has_tab = re.match(r" *\t", text.content_of(text.line_of(slip.span.start)))
+        label = msg("YAML allows no tab here, not even on an empty line") if has_tab else None
+        found = [replace(finding, message=message, place=slip.span, label=label, fixes=slip.fixes)]
+    for each in found or [finding]:
+        # The line's text tells one fault of a document from another, wherever it moves.
+        words = text.content_of(text.line_of(each.span.start)).split()
+        yield replace(each, field=f"{each.field}/{' '.join(words)}")
+
+
+def duplicate_keys(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    if not isinstance(broken := failure.fault, BrokenDocument):
+        return
+    # kustomize rewrites an object's own annotations, and the last of a repeat wins there.
+    repeats = [each for each in repeated_keys(broken.document.root) if each[1].field != ("metadata", "annotations")]
+    repeats.sort(key=lambda each: each[1].mapping.start)
+    for _, grouped in groupby(repeats, key=lambda each: each[1].mapping):
+        yield from _in_one_mapping(list(grouped), broken, failure, fleet)
+
+
+def _in_one_mapping(
+    repeats: list[tuple[Pair, Pair]], broken: BrokenDocument, failure: Failure, fleet: Fleet
+) -> Iterator[Finding]:
+    file, head = broken.file, repeats[0][1]
+    names = list(dict.fromkeys(str(again.name) for _, again in repeats))
+    where = f"{document_name(broken)}/{stable_field(to_data(broken.document.root), head.field)}"
+
+    def finding(again: Pair) -> Finding:
+        span = Span(file.path, again.key.start, again.key.end)
+        message = msg("the key {} is repeated", str(again.name))
+        return Finding(
+            Consequence.FAILURE, message, span, failure.owner, field=f"{where}/{again.name}", flux_says=broken.message
+        )
+
+    if not head.field and {"apiVersion", "kind"} <= set(names):
+        for _, again in repeats:
+            if again.name == head.name:
+                yield _run_together(finding(again), file)
+        return
+    near = [pair.key.start for repeat in repeats for pair in repeat]
+    if slip := slip_in_broken(broken, near, fleet.cluster_of(failure.owner), fleet):
+        message = msg("{}, which repeats {}", slip.what, listing(names))
+        yield replace(finding(head), message=message, place=slip.span, fixes=slip.fixes)
+        return
+    if dashes := _lost_dashes(file, repeats):
+        message = msg("a list item starts here with no dash, which repeats {}", listing(names))
+        yield replace(finding(head), message=message, fixes=fix_of(msg("add the dash"), *dashes))
+        return
+    # An equal value among differing ones is no leftover: a key above them is missing.
+    all_equal = all(to_data(first.value) == to_data(again.value) for first, again in repeats)
+    for first, again in repeats:
+        label = msg("first set on line {}", file.text.line_of(first.key.start))
+        is_equal = to_data(first.value) == to_data(again.value)
+        removal = remove_pair(file, again.mapping, again.key) if all_equal else None
+        fixes = fix_of(
+            msg("remove the repeat, which has the same value"),
+            removal,
+            safe=len(repeats) == 1 and isinstance(again.value, Scalar),
+        )
+        fixes += fix_of(msg("merge the two"), *_merge(file, first, again)) if not is_equal else ()
+        yield replace(finding(again), label=label, fixes=fixes, help=msg("keep one of the two, or merge them"))
+
+
+def _lost_dashes(file: File, repeats: list[tuple[Pair, Pair]]) -> list[Edit]:
+    """In a list's item, the first key comes again with another value where the next item was meant to start."""
+    first, _ = repeats[0]
+    mapping, is_item = first.mapping, first.field[-1:] and isinstance(first.field[-1], int)
+    starts = [
+        again.key.start
+        for earlier, again in repeats
+        if earlier.key is mapping.pairs[0][0] and to_data(earlier.value) != to_data(again.value)
+    ]
+    if not is_item or mapping.flow or not starts or starts[0] != repeats[0][1].key.start:
+        return []
+    lead = file.text.chars[file.text.chars.rindex("-", 0, mapping.start) : mapping.start]
+    return [] if "\n" in lead else [Edit(file.path, start - len(lead), start, lead) for start in starts]
+
+
+def _merge(file: File, first: Pair, again: Pair) -> list[Edit]:
+    """Two lists, or two mappings with different keys, can be joined with no value lost."""
+    one, other = to_data(first.value), to_data(again.value)
+    are_lists = isinstance(one, list) and isinstance(other, list)
+    are_apart = isinstance(one, dict) and isinstance(other, dict) and one.keys().isdisjoint(other)
+    if not (are_lists or are_apart) or not isinstance(first.key, Scalar) or not isinstance(again.key, Scalar):
+        return []
+    return merge_into(Location(file, again.value, again.key), Location(file, first.value, first.key))
+
+
+def _run_together(finding: Finding, file: File) -> Finding:
+    text = file.text
+    line = text.line_of(finding.span.start)
+    while text.content_of(line - 1).startswith("#"):  # a comment belongs to what follows it
+        line -= 1
+    separator = Edit(file.path, text.start_of(line), text.start_of(line), "---" + text.ending_near(line))
+    fixes = fix_of(msg("separate the documents"), separator, safe=True)
+    return replace(finding, message=msg("a second document starts here with no {} before it", "---"), fixes=fixes)
+
+
+def keys_that_are_not_strings(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    if not isinstance(broken := failure.fault, BrokenDocument):
+        return
+    file, line_of = broken.file, broken.file.text.line_of
+    odd = non_string_keys(broken.document.root)
+    for pair in (pair for pair in odd if pair.name is None):
+        line = line_of(pair.mapping.start)
+        yield Finding(
+            Consequence.FAILURE,
+            msg("YAML reads this as a key that is itself a collection"),
+            Span(file.path, pair.mapping.start, min(pair.mapping.end, file.text.end_of(line))),
+            failure.owner,
+            field=f"{document_name(broken)}/{stable_field(to_data(broken.document.root), pair.field)}",
+            flux_says=broken.message,
+            help=msg("Flux expands no templates; a value that starts with {} needs quotes", "{{"),
+            fixes=fix_of(msg("put the value in quotes"), in_quotes(file, line) if pair.mapping.flow else None),
+        )
+    odd = [pair for pair in odd if pair.name is not None]
+    for _, grouped in groupby(sorted(odd, key=lambda pair: pair.mapping.start), key=lambda pair: pair.mapping):
+        pairs = list(grouped)
+        first = pairs[0].key
+        end = max(pair.key.end for pair in pairs if line_of(pair.key.start) - line_of(first.start) < MOST_LINES_MARKED)
+        names = [str(pair.name) for pair in pairs]
+        message = msg(
+            "the key {} is not a string" if len(names) == 1 else "the keys {} are not strings", listing(names)
+        )
+        yield Finding(
+            Consequence.FAILURE,
+            message,
+            Span(file.path, first.start, end),
+            failure.owner,
+            field=f"{document_name(broken)}/{stable_field(to_data(broken.document.root), pairs[0].field)}",
+            flux_says=broken.message,
+            help=msg("put the key in quotes"),
+            fixes=fix_of(
+                msg("put it in quotes" if len(pairs) == 1 else "put them in quotes"),
+                *(quote(file, pair.key) for pair in pairs),
+                safe=True,
+            ),
+        )
