@@ -1,23 +1,30 @@
-"""Tells the faults that a change brings from those that were there before."""
+"""The baseline: tells the faults that a change brings from those that were there before."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable
-from functools import cache, cached_property
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Set
+from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from bot.core.analysis.minimal_repair import Examine, Repaired, with_builds_repaired, within_the_limits
+from bot.core.analysis.minimal_repair import AnalyseTree, Repaired, with_builds_repaired, within_the_limits
 from bot.core.analysis.tree_result import TreeResult
+from bot.core.flux.fleet import Cluster
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization
-from bot.core.model.counterparts import counterparts
+from bot.core.memo import once_for_each
+from bot.core.model.change import cluster_changes
 from bot.core.rules.finding import Finding, Identity
 from bot.core.rules.syntax import yaml_syntax
-from bot.core.source.renames import line_matcher, most_like
+from bot.core.source.alignment import line_diff
+from bot.core.source.renames import origins
 from bot.core.source.text import Span
-from bot.core.source.tree import File, Tree
+from bot.core.source.tree import Tree
+
+OwnerKey = tuple[str, str]
+"""A Kustomization, by its cluster and its id."""
 
 
 class Comparison(Struct, frozen=True):
@@ -30,160 +37,220 @@ class Comparison(Struct, frozen=True):
 
 
 def compare(
-    head: TreeResult, base: TreeResult, analyse_tree: Examine, *, wants_repaired_base: bool = True
+    head: TreeResult, base: TreeResult, analyse_tree: AnalyseTree, *, wants_repaired_base: bool = True
 ) -> Comparison:
-    pairing = _Pairing(head, base)
-    still = set(map(pairing.identity, head.findings))
-    hid = [each for each in base.findings if each.hides_others and each.identity not in still]
-    repaired = owners_of(hid) | _restored_roots(head, base)
-    old = pairing.old()
+    baseline = Baseline(head, base)
+    old, cured = baseline.old(), baseline.cured_failures()
+    if not (repaired := owners_of(cured) | _restored_roots(head, base)):
+        return Comparison(old)
     owners = {
         owner
         for cluster in head.fleet.affected
         for owner in cluster.kustomizations
-        if _was_hidden(owner, base, repaired)
+        if _was_hidden(baseline.in_base(owner), base, repaired)
     }
-    uncovered = pairing.untouched(it for it in head.findings if it not in old and is_uncovered(it, base, repaired))
+    new = (each for each in head.findings if each not in old and each.owner in owners)
+    uncovered = baseline.unedited(
+        each for each in new if each.owner and not _was_seen(each, baseline.in_base(each.owner), base)
+    )
     if not uncovered and not (owners and wants_repaired_base):
         return Comparison(old)
-    repair = with_builds_repaired(head, base, hid, owners, analyse_tree)
+    repair = with_builds_repaired(head, base, cured, owners, analyse_tree)
     if uncovered and not repair.is_minimal:  # fewer builds need fewer parts of the change
         owners = {each.owner for each in uncovered if each.owner}
-        repair = with_builds_repaired(head, base, hid, owners, analyse_tree)
+        repair = with_builds_repaired(head, base, cured, owners, analyse_tree)
     return _compared(head, repair, uncovered, old)
 
 
-def compare_with_unseen(head: TreeResult, base: TreeResult, analyse_tree: Examine) -> Comparison:
+def compare_with_unseen(head: TreeResult, base: TreeResult, analyse_tree: AnalyseTree) -> Comparison:
     """Of a base that passes a limit, only the tree is known."""
-    uncovered = _Pairing(head, base).untouched(head.findings)
+    uncovered = Baseline(head, base).unedited(head.findings)
     return _compared(head, within_the_limits(head, base, analyse_tree), uncovered, frozenset())
 
 
+def owners_of(findings: Iterable[Finding]) -> set[OwnerKey]:
+    return {(owner.cluster, owner.id) for each in findings if (owner := each.owner)}
+
+
+def is_uncovered(finding: Finding, before: TreeResult, repaired: Set[OwnerKey]) -> bool:
+    """Whether a build that has now been repaired kept the finding's place from view."""
+    owner = finding.owner
+    return owner is not None and _was_hidden(owner, before, repaired) and not _was_seen(finding, owner, before)
+
+
 def _compared(head: TreeResult, repair: Repaired, uncovered: list[Finding], old: frozenset[Finding]) -> Comparison:
-    repaired_base = None if repair.verdict is head else repair.verdict
-    known = _Pairing(head, repaired_base).old() if repaired_base else set(uncovered)
+    repaired_base = None if repair.result is head else repair.result
+    known = Baseline(head, repaired_base).old() if repaired_base else set(uncovered)
     shown = tuple(each for each in uncovered if each in known)
     return Comparison(old.union(shown), repaired_base, () if repair.is_minimal else shown)
 
 
-class _Pairing:
-    """Pairs each of the head's findings with at most one of the base's."""
+class Baseline:
+    """Pairs each of the head's findings with at most one of the base's.
+
+    A span may have to be traced, which is slow. So it is read only where nothing else decides, and the base's last.
+    """
 
     def __init__(self, head: TreeResult, base: TreeResult) -> None:
-        self._head, self._base = head, base
-        self._removed = [file for path, file in base.fleet.tree.files.items() if path not in head.fleet.tree.files]
-        self._earlier_path = cache(self._most_like)
-        self._earlier_names = {new.name: old.name for old, new in counterparts(head.fleet, base.fleet) if old and new}
-
-    def _most_like(self, path: str) -> str:
-        """For a new file, the removed one that it most resembles. It is slow, so it is asked only where it matters."""
-        file = None if path in self._base.fleet.tree.files else self._head.fleet.tree.files.get(path)
-        return old.path if file and (old := most_like(file, self._removed)) else path
-
-    def identity(self, judged: Finding) -> Identity:
-        """As the base would have it."""
-        now = judged.identity
-        cluster = self._earlier_names.get(now.cluster, now.cluster)
-        return now._replace(cluster=cluster, subject=self._earlier_path(now.subject))
-
-    def is_edited(self, judged: Finding) -> bool:
-        path = judged.span.path
-        earlier = self._base.fleet.tree.files.get(self._earlier_path(path))
-        return _is_on_edited_lines(judged, self._head.fleet.tree, earlier)
-
-    def untouched(self, findings: Iterable[Finding]) -> list[Finding]:
-        """Those that a repair may merely have brought into view."""
-        return [each for each in findings if not each.needs_base and not self.is_edited(each)]
+        self._head, self._base, self._trees = head, base, (head.fleet.tree, base.fleet.tree)
+        self._changes = cluster_changes(head.fleet, base.fleet)
 
     def old(self) -> frozenset[Finding]:
         return frozenset(
             now for now, was in self._pairs if not self._is_another(now, was) and not self._stops_more(now, was)
         )
 
+    def cured_failures(self) -> list[Finding]:
+        """The base's findings that kept others from view, and that the head no longer has."""
+        return [each for each in self._base.findings if each.hides_others and each.identity not in self._by_identity]
+
+    def unedited(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Those that a repair may merely have brought into view."""
+        return [each for each in findings if not each.needs_base and not self._is_edited(each)]
+
+    def identity_in_base(self, finding: Finding) -> Identity:
+        """Across the renames of its cluster and its file."""
+        now = finding.identity
+        return now._replace(cluster=self._earlier_name(now.cluster), subject=self._earlier_path(now.subject))
+
+    def in_base(self, owner: Kustomization) -> Kustomization:
+        """A Kustomization of the head, under the name that its cluster has in the base."""
+        name = self._earlier_name(owner.cluster)
+        return owner if name == owner.cluster else replace(owner, cluster=name)
+
+    def _earlier_name(self, cluster: str) -> str:
+        return self._changes[cluster].before.cluster.name if cluster in self._changes else cluster
+
+    def _earlier_path(self, path: str) -> str:
+        head, base = self._trees
+        return self._origins.get(path, path) if path in head.files and path not in base.files else path
+
+    @cached_property
+    def _origins(self) -> dict[str, str]:
+        return origins(*self._trees)
+
+    def _owner_in_base(self, now: Finding) -> OwnerKey:
+        return self._earlier_name(now.cluster), _owner(now)[1]
+
+    @cached_property
+    def _by_identity(self) -> dict[Identity, list[Finding]]:
+        """The head's findings, by the identity that each would have in the base."""
+        found = defaultdict(list)
+        for each in self._head.findings:
+            found[self.identity_in_base(each)].append(each)
+        return found
+
     @cached_property
     def _pairs(self) -> list[tuple[Finding, Finding]]:
-        now, before = defaultdict(list), defaultdict(list)
-        for each in self._head.findings:
-            now[self.identity(each)].append(each)
-        for each in sorted(self._base.findings, key=_gravity):
+        before = defaultdict(list)
+        for each in self._base.findings:
             before[each.identity].append(each)
-        pairs = []
-        for identity, group in now.items():
-            # Where one identity has become more frequent, the old ones have the same owner and untouched lines.
-            waiting = sorted(group, key=self.is_edited) if group[1:] else group
-            for is_owner_kept in (True, False):
-                for judged in list(waiting):
-                    fitting = (
-                        each
-                        for each in before[identity]
-                        if _is_no_worse(judged, each) and (not is_owner_kept or _owner(each) == _owner(judged))
-                    )
-                    if was := next(fitting, None):
-                        pairs.append((judged, was))
-                        before[identity].remove(was)
-                        waiting.remove(judged)
-        return pairs
+        return [
+            pair for key, now in self._by_identity.items() if key in before for pair in self._pair(now, before[key])
+        ]
+
+    def _pair(self, now: list[Finding], before: list[Finding]) -> Iterator[tuple[Finding, Finding]]:
+        """Those of one identity. If there are more than before, the old ones keep their owner and are not edited."""
+        current = [(self._owner_in_base(each), _gravity(each), each.message) for each in now]
+        if current == [(_owner(each), _gravity(each), each.message) for each in before]:
+            yield from zip(now, before, strict=True)
+            return
+        waiting, free = sorted(now, key=self._is_edited) if now[1:] else now, dict.fromkeys(before)
+        for by_owner in (True, False):
+            queues: dict[object, deque[Finding]] = defaultdict(deque)
+            for was in free:
+                queues[by_owner and _owner(was), _gravity(was)].append(was)
+            unpaired = []
+            for each in waiting:
+                owner = by_owner and self._owner_in_base(each)
+                if queue := next(filter(None, (queues[owner, gravity] for gravity in _as_grave_as(each))), None):
+                    del free[queue[0]]
+                    yield each, queue.popleft()
+                else:
+                    unpaired.append(each)
+            waiting = unpaired
+
+    def _is_edited(self, finding: Finding) -> bool:
+        (head, base), span = self._trees, finding.span
+        file, earlier = head.files.get(span.path), base.files.get(self._earlier_path(span.path))
+        if file is None or earlier is None:
+            return file is not None
+        if file.blob.digest == earlier.blob.digest:
+            return False
+        (first, last), diff = file.text.lines_of(span), line_diff(earlier, file)
+        block = diff.around_new(first - 1)
+        # Lines that were taken out right below count too: a field that is gone has no line of its own.
+        return not (block and block.is_equal and last <= block.new.stop) or last in diff.deletions
 
     def _is_another(self, now: Finding, was: Finding) -> bool:
         """The change rewrites the very thing that was wrong, and gets it wrong in another way."""
+        head, base = self._trees
         if now.hook == "release":  # its words and its line follow the chart's version
             return False
         if now.rule == yaml_syntax.RULE.name and self._is_reindented(now, was):
             return True
-        differs = now.message != was.message
-        if now.hook == "object" and not differs:
-            marked = _marked(now.span, self._head.fleet.tree), _marked(was.span, self._base.fleet.tree)
-            differs = all(marked) and marked[0] != marked[1] and now.span.path == was.span.path
-        return differs and _owner(now) == _owner(was) and self._is_rewritten(now, was)
+        says_the_same = now.message == was.message
+        if says_the_same and (not now.is_about_one_object or (now.cluster, now.subject) not in self._altered):
+            return False
+        if self._owner_in_base(now) != _owner(was) or not self._is_edited(now):
+            return False
+        if _lines_at(now.span, head) == _lines_at(was.span, base):  # it has only moved, as to another file
+            return False
+        values = _value_at(now.span, head), _value_at(was.span, base)
+        return not says_the_same or (all(values) and values[0] != values[1] and now.span.path == was.span.path)
 
-    def _is_rewritten(self, now: Finding, was: Finding) -> bool:
-        """Not merely moved, as to another file."""
-        trees = self._head.fleet.tree, self._base.fleet.tree
-        return _lines_at(now.span, trees[0]) != _lines_at(was.span, trees[1]) and self.is_edited(now)
+    @cached_property
+    def _altered(self) -> set[tuple[str, str]]:
+        return {(name, each.id) for name, change in self._changes.items() for each in change.altered}
 
     def _is_reindented(self, now: Finding, was: Finding) -> bool:
         """Its line is, and the one above it is not."""
-        trees = self._head.fleet.tree, self._base.fleet.tree
-        new, old = _with_line_above(now.span, trees[0]), _with_line_above(was.span, trees[1])
+        new, old = _with_line_above(now.span, self._trees[0]), _with_line_above(was.span, self._trees[1])
         return new != old and new[0] == old[0] and new[1].strip() == old[1].strip()
 
     def _stops_more(self, now: Finding, was: Finding) -> bool:
         """It has moved to another Kustomization, and stops what that would otherwise apply."""
-        outcome = now.outcome
-        if _owner(now) == _owner(was) or not now.fails or (outcome and outcome == was.outcome):
+        if self._owner_in_base(now) == _owner(was) or not now.fails or (now.outcome and now.outcome == was.outcome):
             return False
-        return _owner(now) in self._with_applied_objects and _owner(now) not in self._still_stopped
+        return _owner(now) in self._with_live_objects and _owner(now) not in self._still_stopped
 
     @cached_property
-    def _still_stopped(self) -> set[tuple[str, str]]:
-        return owners_of(now for now, was in self._pairs if _stops_its_owner(was) and _owner(now) == _owner(was))
+    def _still_stopped(self) -> set[OwnerKey]:
+        stopping = ((now, was) for now, was in self._pairs if _stops_its_owner(was))
+        return owners_of(now for now, was in stopping if self._owner_in_base(now) == _owner(was))
 
     @cached_property
-    def _with_applied_objects(self) -> set[tuple[str, str]]:
+    def _with_live_objects(self) -> set[OwnerKey]:
         """The head's Kustomizations that the base has too, and new ones that take over objects which Flux applied."""
-        stopped = owners_of(filter(_stops_its_owner, self._base.findings))
-        applied = {(cluster, id_) for cluster, owner, id_ in self._base.objects if (cluster, owner) not in stopped}
-        known = {(each.cluster, each.id) for cluster in self._base.fleet.affected for each in cluster.kustomizations}
-        return known | {(cluster, owner) for cluster, owner, id_ in self._head.objects if (cluster, id_) in applied}
+        stopped, found = owners_of(filter(_stops_its_owner, self._base.findings)), set()
+        for name, change in self._changes.items():
+            found |= {(name, each) for each in change.before.owners}
+            for old, new in (each.versions for each in change.objects if each.old and each.new):
+                if not (old.in_doubt or new.in_doubt or (old.owner.cluster, old.owner.id) in stopped):
+                    found.add((name, new.owner.id))
+        return found
 
 
-def _gravity(judged: Finding) -> tuple[bool, bool]:
-    return judged.severity == "error", judged.fails
+def _gravity(finding: Finding) -> tuple[bool, bool]:
+    """The settings decide the first, and the cluster the second."""
+    return finding.severity == "error", finding.fails
 
 
-def _is_no_worse(now: Finding, was: Finding) -> bool:
-    return all(one <= other for one, other in zip(_gravity(now), _gravity(was), strict=True))
+def _as_grave_as(finding: Finding) -> list[tuple[bool, bool]]:
+    """The gravities that are no lower than its own in either part, the lowest first."""
+    is_error, fails = _gravity(finding)
+    return sorted({(one, other) for one in (is_error, True) for other in (fails, True)})
 
 
-def _owner(judged: Finding) -> tuple[str, str]:
-    return judged.cluster, judged.owner.id if judged.owner else ""
+def _owner(finding: Finding) -> OwnerKey:
+    return finding.cluster, finding.owner.id if finding.owner else ""
 
 
-def _stops_its_owner(judged: Finding) -> bool:
-    return judged.fails and (judged.stops_build or not judged.outcome)
+def _stops_its_owner(finding: Finding) -> bool:
+    return finding.fails and (finding.stops_build or not finding.outcome)
 
 
-def _marked(span: Span, tree: Tree) -> str:
+def _value_at(span: Span, tree: Tree) -> str:
     """Empty unless it is one value."""
     text = tree.files[span.path].text.chars[span.start : span.end] if span.path in tree.files else ""
     return "" if "\n" in text else text.strip("\"'")
@@ -205,54 +272,35 @@ def _with_line_above(span: Span, tree: Tree) -> tuple[str, str]:
     return text.content_of(max(line - 1, 1)).rstrip(), text.content_of(line).rstrip()
 
 
-def _restored_roots(head: TreeResult, base: TreeResult) -> set[tuple[str, str]]:
+def _restored_roots(head: TreeResult, base: TreeResult) -> set[OwnerKey]:
     """Of the clusters that the base declares, but with a directory that it lacks."""
-    homes = {entry.location.file.path for entry in base.fleet.stranded if entry.location}
-    roots = [each for cluster in head.fleet.affected for each in cluster.kustomizations if each.is_root]
+    files = {entry.location.file.path for entry in base.fleet.stranded if entry.location}
+    roots = [each for cluster in head.fleet.affected for each in cluster.kustomizations if files and each.is_root]
     known = {each.name for each in base.fleet.summaries}
-    return {(each.cluster, each.id) for each in roots if each.cluster not in known and home_of(each) in homes}
+    return {(each.cluster, each.id) for each in roots if each.cluster not in known and home_of(each) in files}
 
 
-def owners_of(findings: Iterable[Finding]) -> set[tuple[str, str]]:
-    return {(owner.cluster, owner.id) for each in findings if (owner := each.owner)}
-
-
-def is_uncovered(judged: Finding, before: TreeResult, repaired: set[tuple[str, str]]) -> bool:
-    """Whether a build that has now been repaired kept the finding's place from view."""
-    owner = judged.owner
-    if owner is None or before.saw(owner, judged.subject):
+def _was_hidden(owner: Kustomization, before: TreeResult, repaired: Set[OwnerKey]) -> bool:
+    """Whether it did not build before, and it or a Kustomization above it has been repaired."""
+    if not any((owner.cluster, each.id) in repaired for each in owner.lineage()):
         return False
-    return _was_hidden(owner, before, repaired) and not _was_read_whole(judged, before)
+    return not any(owner.id in _built_whole(each) for each in before.fleet.affected if each.name == owner.cluster)
 
 
-def _was_hidden(owner: Kustomization, before: TreeResult, repaired: set[tuple[str, str]]) -> bool:
-    if not any((each.cluster, each.id) in repaired for each in owner.lineage()):
-        return False
-    clusters = [cluster for cluster in before.fleet.affected if cluster.name == owner.cluster]
-    was_built = any(each.id == owner.id and each.built for cluster in clusters for each in cluster.kustomizations)
-    return not was_built or any(failure.owner.id == owner.id for cluster in clusters for failure in cluster.failures)
+def _was_seen(finding: Finding, owner: Kustomization, before: TreeResult) -> bool:
+    """A kustomization file that could be read showed its own faults, such as an entry whose file is gone."""
+    if finding.subject:
+        return before.saw(owner, finding.subject)
+    clusters = (each for each in before.fleet.affected if each.name == owner.cluster)
+    return any(finding.span.path in _kustomization_files(each) for each in clusters)
 
 
-def _was_read_whole(judged: Finding, before: TreeResult) -> bool:
-    """A kustomization that the base could read showed its own faults, such as an entry whose file is gone."""
-    path = judged.span.path
-    return not judged.subject and any(
-        layer.file and layer.file.path == path
-        for cluster in before.fleet.affected
-        if cluster.name == judged.cluster
-        for each in cluster.kustomizations
-        for layer in (each.built.layout.layers.values() if each.built else ())
-    )
+@once_for_each
+def _built_whole(cluster: Cluster) -> set[str]:
+    return {each.id for each in cluster.kustomizations if each.built} - {each.owner.id for each in cluster.failures}
 
 
-def _is_on_edited_lines(judged: Finding, head: Tree, earlier: File | None) -> bool:
-    span = judged.span
-    file = head.files.get(span.path)
-    if file is None or earlier is None:
-        return file is not None
-    first, last = file.text.lines_of(span)
-    matcher = line_matcher(earlier, file)
-    kept = matcher.get_matching_blocks()
-    # Lines that were taken out right below count too: a field that is gone has no line of its own.
-    removed = {start for change, _, _, start, _ in matcher.get_opcodes() if change == "delete"}
-    return last in removed or not any(block.b < first and last <= block.b + block.size for block in kept)
+@once_for_each
+def _kustomization_files(cluster: Cluster) -> set[str]:
+    layouts = (each.built.layout for each in cluster.kustomizations if each.built)
+    return {layer.file.path for layout in layouts for layer in layout.layers.values() if layer.file}

@@ -21,19 +21,19 @@ from bot.core.source.tree import Tree
 MAX_ANALYSES = 30
 
 
-class Examine(Protocol):
+class AnalyseTree(Protocol):
     def __call__(self, tree: Tree, base: Fleet, *, skip: Sequence[ClusterSummary] = ()) -> TreeResult: ...
 
 
 class Repaired(NamedTuple):
-    verdict: TreeResult
+    result: TreeResult
     """The head's own, if all of the change is needed."""
     is_minimal: bool = True
     """False if the search gave up, so that more than the repair may have been made."""
 
 
 def with_builds_repaired(
-    head: TreeResult, base: TreeResult, faults: Sequence[Finding], owners: Set[Kustomization], analyse_tree: Examine
+    head: TreeResult, base: TreeResult, faults: Sequence[Finding], owners: Set[Kustomization], analyse_tree: AnalyseTree
 ) -> Repaired:
     """`faults` are the base's findings that hid what the head's `owners` build."""
     lineage = {each for owner in owners for each in owner.lineage()}
@@ -45,25 +45,25 @@ def with_builds_repaired(
     tolerated = {each.identity for each in head.findings if each.hides_others}
 
     def if_repaired(tree: Tree) -> TreeResult | None:
-        verdict = analyse_tree(tree, before, skip=skip)
-        builds = {_build_of(each) for cluster in verdict.fleet.affected for each in cluster.kustomizations}
+        result = analyse_tree(tree, before, skip=skip)
+        builds = {_build_of(each) for cluster in result.fleet.affected for each in cluster.kustomizations}
         hiding = {
             each.identity
-            for each in verdict.findings
+            for each in result.findings
             if each.hides_others and each.owner and (each.cluster, each.owner.id) in names
         }
-        return verdict if wanted <= builds and hiding <= tolerated else None
+        return result if wanted <= builds and hiding <= tolerated else None
 
     return _bisected(head, base.fleet.tree, {each.span.path for each in faults}, if_repaired)
 
 
-def within_the_limits(head: TreeResult, base: TreeResult, analyse_tree: Examine) -> Repaired:
+def within_the_limits(head: TreeResult, base: TreeResult, analyse_tree: AnalyseTree) -> Repaired:
     """For a base that preflux cannot analyse at all."""
     tolerated = {each.identity for each in head.findings if each.hides_others}
 
     def if_repaired(tree: Tree) -> TreeResult | None:
-        verdict = analyse_tree(tree, base.fleet)
-        return verdict if {each.identity for each in verdict.findings if each.hides_others} <= tolerated else None
+        result = analyse_tree(tree, base.fleet)
+        return result if {each.identity for each in result.findings if each.hides_others} <= tolerated else None
 
     return _bisected(head, base.fleet.tree, set(), if_repaired)
 
@@ -82,11 +82,11 @@ def _bisected(
             if (analyses := analyses + 1) > MAX_ANALYSES:
                 return Repaired(best, is_minimal=False)
             try:
-                verdict = if_repaired(change.applied(rest))
+                result = if_repaired(change.applied(rest))
             except (LimitError, ExhaustedError):
-                verdict = None
-            if verdict:
-                kept, best = rest, verdict
+                result = None
+            if result:
+                kept, best = rest, result
                 continue
         if half := len(parts) // 2:
             waiting += [parts[:half], parts[half:]]

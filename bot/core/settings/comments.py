@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from bot.core.source.renames import line_matcher
+from bot.core.source.alignment import line_diff
 from bot.core.source.text import Span
 from bot.core.source.tree import File, Tree
 
@@ -46,15 +46,13 @@ def written_since(head: Tree, base: Tree) -> set[tuple[Comment, str]]:
     """
     now, before = (_uses(one, one.changed_since(other)) for one, other in ((head, base), (base, head)))
     old = Counter((rule, comment.reason) for comment, rule in before)
-    paths = {comment.span.path for comment, _ in now} & base.files.keys()
-    blocks = {path: line_matcher(base.files[path], head.files[path]).get_matching_blocks() for path in paths}
     homes = {(comment.span.path, rule, comment.reason) for comment, rule in before}
 
     def youth(use: tuple[Comment, str]) -> tuple[bool, bool]:
         path = use[0].span.path
         line = head.files[path].text.line_of(use[0].span.start)
-        is_untouched = any(block.b < line <= block.b + block.size for block in blocks.get(path, ()))
-        return not is_untouched, (path, use[1], use[0].reason) not in homes
+        block = line_diff(base.files[path], head.files[path]).around_new(line - 1) if path in base.files else None
+        return not (block and block.is_equal), (path, use[1], use[0].reason) not in homes
 
     written = set()
     for comment, rule in sorted(now, key=youth):

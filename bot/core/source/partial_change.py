@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bot.core.source.alignment import aligned
 from bot.core.source.renames import renames
 from bot.core.source.tree import YAML_SUFFIXES, Blob, File, Tree, ancestors
 
@@ -91,21 +92,19 @@ def _lines(old: File, new: File) -> Iterator[_Line]:
         yield _Line("", Part(old.path, "edit"))
         return
     before, after = ([line.rstrip("\r\n") for line in file.text.lines] for file in (old, new))
-    blocks = [
-        (verb, range(a, b), range(c, d)) for verb, a, b, c, d in SequenceMatcher(None, before, after).get_opcodes()
-    ]
-    hunks = [(gone, came) for verb, gone, came in blocks if verb != "equal"]
+    blocks = aligned(before, after)
+    hunks = [(gone, added) for gone, added, is_equal in blocks if not is_equal]
     replaced = _replacements(before, after, hunks)
-    # Half of a hunk that mends the syntax may well parse, but would mean something else.
+    # Half of a hunk that repairs the syntax may well parse, but would mean something else.
     is_whole = any(each.problem for each in old.blob.documents)
     removals = {at: Part(old.path, "edit" if is_whole else "cut", gone.start + 1) for gone, _ in hunks for at in gone}
     removals |= {} if is_whole else {at: Part(old.path, "edit", at + 1) for at in replaced.values()}
-    for verb, gone, came in blocks:
-        if verb == "equal":
+    for gone, added, is_equal in blocks:
+        if is_equal:
             yield from (_Line(before[at]) for at in gone)
             continue
         unpaired = Part(old.path, "edit" if is_whole else "insert", gone.start + 1)
-        for was, now in zip_longest(gone, came):
+        for was, now in zip_longest(gone, added):
             if was is not None:
                 yield _Line(before[was], removals[was])
             if now is not None:
@@ -114,11 +113,11 @@ def _lines(old: File, new: File) -> Iterator[_Line]:
 
 def _replacements(before: list[str], after: list[str], hunks: list[tuple[range, range]]) -> dict[int, int]:
     """For each new line that replaces an old one, that one: the most alike of its hunk, or a like one elsewhere."""
-    if sum(len(gone) for gone, _ in hunks) * sum(len(came) for _, came in hunks) > _MOST_PAIRS_COMPARED:
-        return {now: was for gone, came in hunks for was, now in zip(gone, came, strict=False)}
+    if sum(len(gone) for gone, _ in hunks) * sum(len(added) for _, added in hunks) > _MOST_PAIRS_COMPARED:
+        return {now: was for gone, added in hunks for was, now in zip(gone, added, strict=False)}
     candidates = [
-        (now in came, SequenceMatcher(None, before[was].strip()[:200], after[now].strip()[:200]).ratio(), was, now)
-        for gone, came in hunks
+        (now in added, SequenceMatcher(None, before[was].strip()[:200], after[now].strip()[:200]).ratio(), was, now)
+        for gone, added in hunks
         for was in gone
         for _, anywhere in hunks
         for now in anywhere

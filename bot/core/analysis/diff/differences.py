@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from bot.core.analysis.diff.alignment import aligned
+from bot.core.source.alignment import aligned
 from bot.core.source.values import Field, is_same, value_at
 
 ABSENT: Any = object()

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from bot.core.source.alignment import line_diff
 from bot.core.source.edits import Edit
 from bot.core.source.merge import MergeResult, landing
-from bot.core.source.renames import line_matcher
 from bot.core.source.text import Span
 from bot.core.source.tree import File
 
@@ -32,8 +32,8 @@ def nearest_in_head(merge: MergeResult, span: Span) -> Span | None:
     merged = merge.result.files[span.path]
     if (own := merge.head.files.get(merge.moved.get(span.path, span.path))) is None:
         return None
-    line, blocks = merged.text.line_of(span.start), line_matcher(merged, own).get_matching_blocks()
-    above = max((block.b + block.size for block in blocks if block.size and block.a < line), default=1)
+    line, blocks = merged.text.line_of(span.start), line_diff(merged, own).blocks
+    above = max((each.new.stop for each in blocks if each.is_equal and each.old.start < line), default=1)
     return Span(own.path, own.text.start_of(above), own.text.end_of(above))
 
 
@@ -56,7 +56,7 @@ def _offset_in(own: File, merged: File, offset: int) -> int | None:
     if offset >= len(merged.text.chars):
         return len(own.text.chars)
     line = merged.text.line_of(offset)
-    for block in line_matcher(merged, own).get_matching_blocks():
-        if block.a < line <= block.a + block.size:
-            return own.text.start_of(line - block.a + block.b) + merged.text.column_of(offset)
-    return None
+    block = line_diff(merged, own).around_old(line - 1)
+    if not block or not block.is_equal:
+        return None
+    return own.text.start_of(line - block.old.start + block.new.start) + merged.text.column_of(offset)

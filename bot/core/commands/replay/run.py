@@ -18,12 +18,13 @@ from bot.core.commands.replay.relevance import may_change
 from bot.core.commands.replay.result import Replay, Undecided
 from bot.core.errors import PrefluxError
 from bot.core.kube.schemas.releases import FLUX, newest_flux_on
+from bot.core.model.change import cluster_changes
 from bot.core.settings.read import settings_digest
 from bot.core.source.history import Commit, History
 from bot.core.source.tree import Tree
 
-TREES_PER_EXAMINER = 100
-"""An examiner keeps every build that it has made, so a long history needs a fresh one now and then."""
+TREES_PER_ANALYSER = 100
+"""An analyser keeps every build that it has made, so a long history needs a fresh one now and then."""
 
 
 def replay(history: History, context: Context = OFFLINE, advance: Callable[[], object] = lambda: None) -> Replay:
@@ -34,21 +35,21 @@ def replay(history: History, context: Context = OFFLINE, advance: Callable[[], o
     run = _Run(history, context)
     decided = without_cluster = 0
     for commit in history.commits:
-        if verdict := run.visit(commit):
+        if result := run.visit(commit):
             decided += 1
-            without_cluster += not verdict.fleet.affected
+            without_cluster += not result.fleet.affected
         advance()
     if run.undecided and not decided:
         raise PrefluxError(f"no commit could be analysed: {run.undecided[-1].reason}")
-    ledger = run.ledger
+    errors = run.errors
     return Replay(
         history.commits,
-        ledger.faults,
-        ledger.stopped,
+        errors.faults,
+        errors.stopped,
         run.undecided,
         without_cluster,
         history.is_cut_short,
-        ledger.warnings,
+        errors.warnings,
         run.coverage,
         run.unchecked(),
     )
@@ -57,22 +58,22 @@ def replay(history: History, context: Context = OFFLINE, advance: Callable[[], o
 class _Run:
     def __init__(self, history: History, context: Context) -> None:
         self._repository, self._context = history.repository, context
-        self._analyser, self._examined = Analyser(context), 0
+        self._analyser, self._analysed = Analyser(context), 0
         self._latest: TreeResult | None = None
         self._newest_flux = FLUX.newest
-        self.ledger = ErrorHistory(history)
+        self.errors = ErrorHistory(history)
         self.undecided: list[Undecided] = []
         self.coverage: dict[Commit, Coverage] = {}
         if history.parent:
             self.visit(history.parent)
         else:
-            self._latest = self._examine(Tree(), None)
+            self._latest = self._analyse(Tree(), None)
 
     def visit(self, commit: Commit) -> TreeResult | None:
         try:
             tree = self._repository.tree(commit.sha)
             if self._latest is None or may_change(self._latest, tree):
-                self._judge(commit, tree)
+                self._check(commit, tree)
         except PrefluxError as error:
             self.undecided.append(Undecided(commit, str(error)))
         except Exception as error:  # one odd commit must not cost the verdicts on all the others
@@ -87,24 +88,25 @@ class _Run:
         secrets = Secrets(self._latest.fleet)
         return [Unchecked(gap.path, secrets.prose(gap.reason)) for gap in unchecked(self._latest.fleet)]
 
-    def _judge(self, commit: Commit, tree: Tree) -> None:
+    def _check(self, commit: Commit, tree: Tree) -> None:
         before, newest_flux = self._latest, newest_flux_on(datetime.fromtimestamp(commit.time, UTC).date())
         if before is None or not before.fleet.affected:
             self._newest_flux = newest_flux
-        verdict = self._examine(tree, before)
+        cluster_changes.cache_clear()  # it would keep the trees of earlier commits alive
+        result = self._analyse(tree, before)
         analyse_tree = partial(self._analyser.analyse_tree, newest_flux=self._newest_flux)
-        self.ledger.record(commit, verdict, before, analyse_tree)
-        if before and (counted := coverage(verdict.fleet, before.fleet)).changed:
+        self.errors.record(commit, result, before, analyse_tree)
+        if before and (counted := coverage(result.fleet, before.fleet)).changed:
             self.coverage[commit] = counted
-        self._latest = verdict
+        self._latest = result
         # The next commit is compared with this one under its own settings and Flux, and not under its parent's.
         if before and (settings_digest(tree) != settings_digest(before.fleet.tree) or newest_flux != self._newest_flux):
             self._newest_flux = newest_flux
-            self._latest = self._examine(tree, None)
-            self.ledger.record(commit, self._latest, None, analyse_tree)
+            self._latest = self._analyse(tree, None)
+            self.errors.record(commit, self._latest, None, analyse_tree)
 
-    def _examine(self, tree: Tree, before: TreeResult | None) -> TreeResult:
-        self._examined += 1
-        if self._examined % TREES_PER_EXAMINER == 0:
+    def _analyse(self, tree: Tree, before: TreeResult | None) -> TreeResult:
+        self._analysed += 1
+        if self._analysed % TREES_PER_ANALYSER == 0:
             self._analyser = Analyser(self._context)
         return self._analyser.analyse_tree(tree, before.fleet if before else None, newest_flux=self._newest_flux)

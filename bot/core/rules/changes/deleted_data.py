@@ -24,7 +24,7 @@ Bad:
     # apps/claim.yaml
     apiVersion: v1
     kind: PersistentVolumeClaim
-    metadata: {name: web-uploads, namespace: default}
+    metadata: {name: web-uploads, namespace: default}  # <- warning
     spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}
 
 Good:

@@ -17,7 +17,7 @@ Before:
 Bad:
 
     # apps/kustomization.yaml
-    resources: []
+    resources: []  # <- warning
 
 Good:
 

@@ -26,7 +26,7 @@ Bad:
     apiVersion: rbac.authorization.k8s.io/v1
     kind: RoleBinding
     metadata: {name: team, namespace: default}
-    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}  # <- error
 
 Good:
 
@@ -40,6 +40,7 @@ Good:
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -54,21 +55,13 @@ from bot.core.rules.changes.support.locate_change import line_of_field
 from bot.core.rules.changes.support.updates import doubt_of_base, recreated_by, refused_edits, shown_value, updates
 from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
-from bot.core.source.text import Span
 from bot.core.source.values import dotted
 
 
 def check(change: ClusterChange) -> Iterator[Finding]:
-    by_line: dict[Span, list[tuple[Finding, Object]]] = {}
     for old, new in updates(change):
         if edits := refused_edits(old, new, change):
-            finding = _finding(old, new, edits, change)
-            by_line.setdefault(finding.span, []).append((finding, new))
-    # One label of a kustomization, or one version of a chart, reaches many objects.
-    for group in by_line.values():
-        (finding, _), *others = sorted(group, key=lambda each: not each[0].fails)
-        more = [msg("this line does the same to {}", listing(each.title for _, each in others))] if others else []
-        yield replace(finding, notes=(*finding.notes, *more))
+            yield _finding(old, new, edits, change)
 
 
 def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: ClusterChange) -> Finding:
@@ -80,7 +73,7 @@ def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: Clu
     finding = Finding(
         Consequence.NOT_READY if isinstance(new, ChartObject) else Consequence.FAILURE,
         msg("{} of {} cannot be changed so" if edit.rule else "{} of {} cannot be changed", name, new.title),
-        line_of_field(old, new, edit.field, change),
+        partial(line_of_field, old, new, edit.field, change),
         new.owner,
         new.id,
         name,
@@ -89,6 +82,7 @@ def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: Clu
         flux_says=f'{kind} "{new.name}" is invalid: {edit.server_says}',
         notes=tuple(notes),
         help=_advice(old, new, change),
+        merge_key=(),  # one label of a kustomization, or one version of a chart, reaches many objects
         depends_on_kustomization_spec=not isinstance(new, MadeObject),
     ).doubted(doubt)
     if (setting := recreated_by(old, new)) is None:

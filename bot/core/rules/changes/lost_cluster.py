@@ -22,7 +22,7 @@ Bad:
     metadata: {name: flux-system, namespace: flux-system}
     spec:
       interval: 10m
-      path: ./cluster/prod
+      path: ./cluster/prod  # <- error
       prune: true
       sourceRef: {kind: GitRepository, name: flux-system}
 

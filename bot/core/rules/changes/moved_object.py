@@ -16,7 +16,7 @@ Bad:
     # apps/settings.yaml
     apiVersion: v1
     kind: ServiceAccount
-    metadata: {name: web, namespace: default}
+    metadata: {name: web, namespace: default}  # <- warning
 
     # clusters/prod/settings.yaml
     apiVersion: v1

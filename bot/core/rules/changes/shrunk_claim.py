@@ -18,7 +18,7 @@ Bad:
     apiVersion: v1
     kind: PersistentVolumeClaim
     metadata: {name: uploads, namespace: default}
-    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10G}}}
+    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10G}}}  # <- warning
 
 Good:
 

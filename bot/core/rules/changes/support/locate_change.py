@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
 from bot.core.flux.gaps import home_of
@@ -16,6 +15,7 @@ from bot.core.message import Message, msg
 from bot.core.model.change import ClusterChange
 from bot.core.rules.changes.support.removals import Removal
 from bot.core.rules.finding import span_of
+from bot.core.source.alignment import line_diff
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import File, Tree
@@ -63,8 +63,10 @@ def _in_build(owner: Kustomization, earlier: Kustomization, change: ClusterChang
             return ChangedLine(span_of(fleet.locate.spec(owner, ("spec", name)), owner))
     was = earlier.built.layout.files if earlier.built else {}
     for layer in owner.built.layout.layers.values() if owner.built else ():
-        if layer.file and (old := was.get(layer.file.path)) and (edit := next(_edits(old, layer.file), None)):
-            return _at_edit(layer.file, edit[1])
+        old = was.get(layer.file.path) if layer.file else None
+        if layer.file and old and old.blob.digest != layer.file.blob.digest:
+            for edit in line_diff(old, layer.file, str.strip).edits:
+                return _at_edit(layer.file, edit.new)
     return path
 
 
@@ -150,23 +152,15 @@ def _is_read(path: str, owner: Kustomization) -> bool:
 def _edit_that_removes(place: Location, tree: Tree) -> ChangedLine | None:
     """None if the head still has that line of the base, or no longer has the file."""
     file = tree.files.get(place.file.path)
-    for old_lines, new_lines in _edits(place.file, file) if file else ():
-        if file and place.line in old_lines:
-            return _at_edit(file, new_lines, place.line - old_lines.start)
-    return None
+    block = line_diff(place.file, file, str.strip).around_old(place.line - 1) if file else None
+    if not file or not block or block.is_equal:
+        return None
+    return _at_edit(file, block.new, place.line - 1 - block.old.start)
 
 
-def _edits(old: File, new: File) -> Iterator[tuple[range, range]]:
-    """The lines that each edit takes out, and those that it puts in."""
-    was, now = ([line.strip() for line in file.text.lines] for file in (old, new))
-    for verb, first, last, start, end in SequenceMatcher(None, was, now).get_opcodes() if was != now else ():
-        if verb != "equal":
-            yield range(first + 1, last + 1), range(start + 1, end + 1)
-
-
-def _at_edit(file: File, lines: range, offset: int = 0) -> ChangedLine:
-    """An edit that only takes lines out stands at the line above them."""
-    line = max(1, min(lines.start + offset, lines.stop - 1))
+def _at_edit(file: File, added: range, offset: int = 0) -> ChangedLine:
+    """An edit that only takes lines out is marked on the line above them."""
+    line = max(1, min(added.start + 1 + offset, added.stop))
     end = file.text.end_of(line)
     span = Span(file.path, end - len(file.text.content_of(line).lstrip()), end)
-    return ChangedLine(span, None if lines else msg("lines are taken out next to this one"))
+    return ChangedLine(span, None if added else msg("lines are taken out next to this one"))

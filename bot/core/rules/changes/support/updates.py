@@ -141,8 +141,8 @@ def shown_value(old: Object, field: Field) -> Message | None:
 
 
 def _doubt_of_chart(old: ChartObject, new: ChartObject, change: ClusterChange) -> Message | None:
-    if is_suspended(old.maker) or is_suspended(new.maker):
-        return msg("{} is suspended, or was", new.maker.title)
+    if is_suspended(old.maker):
+        return msg("{} is suspended in the base, so the live object may differ", old.maker.title)
     if new.asks_cluster:
         return msg("its template looks at the live cluster, and may keep the old value there")
     if new.kind in ("Job", "Pod"):

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.core.analysis.diff.alignment import aligned
+from bot.core.source.alignment import aligned
 
 runs = st.lists(st.tuples(st.integers(0, 900), st.integers(1, 200)), max_size=6)
 items = runs.map(lambda each: [item for start, length in each for item in range(start, start + length)])
