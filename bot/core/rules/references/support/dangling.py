@@ -28,7 +28,7 @@ from bot.core.model.change import ClusterChange
 from bot.core.model.inventory import Likelihood, inventory_of, is_applied_here
 from bot.core.model.key import ObjectKey
 from bot.core.model.makers import outlives_maker
-from bot.core.model.pruning import is_surely_pruned
+from bot.core.model.pruning import is_surely_pruned, why_kept
 from bot.core.model.unseen_parts import DATA_KINDS
 from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.references.reference_table import OutsideGit
@@ -117,8 +117,10 @@ def _removal_doubts(target: ObjectKey, gone: Object, change: ClusterChange) -> I
     """`gone` is the base's object, or its maker."""
     before, after = inventory_of(change.before.cluster), inventory_of(change.after.cluster)
     is_made = before.key(gone) != target
-    # A maker that stays and now makes something else deletes what it made before.
-    is_deleted = (is_made and change.later(gone)) or is_surely_pruned(gone, change)
+    if change.later(gone):  # it has a new hash in its name, or now makes something else
+        is_deleted = not gone.owner.is_suspended and (is_made or not why_kept(gone, change))
+    else:
+        is_deleted = is_surely_pruned(gone, change)
     if not is_deleted or (is_made and outlives_maker(target, gone)):
         yield msg("it may not be deleted, so perhaps only a new cluster will lack it")
     known = {each.id for each in before.unseen.parts}
