@@ -20,8 +20,11 @@ def once_for_each(
 
     @wraps(make)
     def get(subject: _Subject, /, *context: _Context.args, **named: _Context.kwargs) -> _Result:
-        if subject not in made:
-            made[subject] = make(subject, *context, **named)
-        return made[subject]
+        try:
+            return made[subject]
+        except KeyError:
+            pass
+        result = made[subject] = make(subject, *context, **named)
+        return result
 
     return get

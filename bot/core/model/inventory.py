@@ -29,6 +29,7 @@ from bot.core.source.values import leaves
 NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 _PLACEHOLDER = re.compile(r"\$\{[^{}]*\}|<<[^<>]*>>|\{\{[^{}]*\}\}|\{[^{}]*\}|^ENC\[.*")
+_MOST_WORDS = 12
 _COPIED = re.compile(r"reflector\.v1\.k8s|replicator\.v1\.mittwald|kubed\.appscode|propagate\.hnc")
 
 
@@ -146,8 +147,8 @@ class Inventory:
         """None if every part of the cluster that could hold it was seen."""
         if key.target != LOCAL or self.unseen.is_partial:
             return msg("only a part of the cluster is in this repository")
-        if parts := self.unseen.that_may_hold(key):
-            return parts[0].reason
+        if part := next(self.unseen.that_may_hold(key), None):
+            return part.reason
         return msg("a file that the cluster lists is missing") if self.unseen.lacks_files else None
 
     def named(self, kind: str, name: str) -> list[ObjectKey]:
@@ -170,7 +171,7 @@ class Inventory:
             askers = self._askers.get(key.name, {})
             return askers.get(key.namespace) or askers.get(ANY) if key.namespace else next(iter(askers.values()), None)
         # An operator names what it makes after its resource: the Service `db-rw` of the Cluster `db`.
-        words = key.name.split("-")
+        words = key.name.split("-", _MOST_WORDS)
         parts = ("-".join(words[start:end]) for end in range(len(words), 0, -1) for start in range(end))
         return next(filter(None, (self._operated.get((key.namespace, part)) for part in parts)), None)
 

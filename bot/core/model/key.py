@@ -7,6 +7,7 @@ from typing import NamedTuple
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Kustomization, Object, shown
 from bot.core.kube.schemas.catalog import Catalog, Scope
+from bot.core.memo import once_for_each
 from bot.core.source.values import Data, mapping_at
 
 LOCAL = ""
@@ -44,6 +45,7 @@ def target_of(rendered: Object) -> str:
     return release_target(rendered.maker) if isinstance(rendered, ChartObject) else kustomization_target(rendered.owner)
 
 
+@once_for_each
 def kustomization_target(owner: Kustomization) -> str:
     """The cluster to which a Flux Kustomization applies its objects."""
     runs_in = target_of(owner.declaration) if isinstance(owner.declaration, Object) else LOCAL

@@ -50,19 +50,18 @@ _KIND = re.compile(r"^kind: *[\"']?(\w+)", re.MULTILINE)
 
 def made_by(maker: Object) -> Iterator[ObjectKey]:
     """For a HelmRelease or a ResourceSet, only what can be told without rendering it."""
-    target = target_of(maker)
     for product in PRODUCTS.get(maker.kind, ()):
         name = _FIELD.sub(lambda field: shown(maker.data, *field[1].split(".")) or maker.name, product.name)
         kind = text_at(maker.data, *product.kind_field.split(".")) or product.kind
-        yield ObjectKey(target, product.group, kind, maker.namespace, name)
-    if (maker.group, maker.kind) == (FLUX_EXTENSIONS, "ArtifactGenerator"):
-        yield from _made_by_generator(maker, target)
+        yield ObjectKey(target_of(maker), product.group, kind, maker.namespace, name)
+    if maker.kind == "ArtifactGenerator" and maker.group == FLUX_EXTENSIONS:
+        yield from _made_by_generator(maker, target_of(maker))
     elif maker.kind == "ResourceSet":
-        yield from _made_by_resource_set(maker, target)
+        yield from _made_by_resource_set(maker, target_of(maker))
     elif is_release(maker):
-        yield from _made_by_release(maker, target)
+        yield from _made_by_release(maker, target_of(maker))
     elif maker.group == "kyverno.io":
-        yield from _made_by_kyverno(maker, target)
+        yield from _made_by_kyverno(maker, target_of(maker))
 
 
 def made_at_bootstrap(root: Root, kustomizations: tuple[Kustomization, ...]) -> Iterator[ObjectKey]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 from msgspec import Struct
 
@@ -43,11 +44,11 @@ class UnseenPart(Struct, frozen=True):
     is_chart: bool = False
     """It stands for a chart's ordinary objects, which Flux objects and Namespaces are not."""
 
-    def may_hold(self, key: ObjectKey) -> bool:
+    def can_supply(self, key: ObjectKey) -> bool:
+        """Namespaces aside."""
         if self.is_chart and (is_flux_group(key.group) or key.kind == "Namespace"):
             return False
-        is_in_reach = self.only_in in ("", _namespace_of(key)) or not _namespace_of(key)
-        return is_in_reach and (key.kind, key.namespace, key.name) not in self.needs
+        return (key.kind, key.namespace, key.name) not in self.needs
 
     def likely_holds(self, key: ObjectKey, users: Sequence[Object]) -> bool:
         """It is aimed at the object's namespace, or is listed above the file of one of the object's users."""
@@ -72,10 +73,14 @@ class UnseenParts:
     def parts(self) -> list[UnseenPart]:
         return [*self._unseen_bases(), *self._unfollowed_objects()]
 
-    def that_may_hold(self, key: ObjectKey) -> list[UnseenPart]:
+    @cached_property
+    def ids(self) -> set[str]:
+        return {each.id for each in self.parts}
+
+    def that_may_hold(self, key: ObjectKey) -> Iterator[UnseenPart]:
         by_namespace, namespace = self._by_namespace, _namespace_of(key)
-        near = [*by_namespace.get("", ()), *by_namespace.get(namespace, ())] if namespace else self.parts
-        return [each for each in near if each.may_hold(key)]
+        near = chain(by_namespace.get(namespace, ()), by_namespace.get("", ())) if namespace else self.parts
+        return (each for each in near if each.can_supply(key))
 
     def hiding_file(self, key: ObjectKey, tree: Tree) -> File | None:
         """A file in which it is written, and which a broken or unbuilt Kustomization may apply."""

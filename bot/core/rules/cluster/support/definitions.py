@@ -86,10 +86,11 @@ def _kind_of(crd: Data) -> str:
 
 
 def _is_held_up(provider: Object, blocked: Kustomization, owners: dict[str, Kustomization]) -> bool:
+    """Whether the provider is installed only after the blocked Kustomization has applied its objects."""
     if isinstance(provider, MadeObject):  # its maker applies it, not its owner
         return False
     if provider.owner is blocked:
-        return is_release(provider)
+        return is_release(provider)  # Flux applies a CRD before the rest, but does not wait for a chart
     seen, waiting = set(), [provider.owner]
     while waiting and blocked not in seen:
         if (current := waiting.pop()) not in seen:

@@ -1,1 +1,1 @@
-"""What refers to what, what the cluster holds, and the evidence that an absence is a mistake."""
+"""Reads references, and weighs the evidence that one which leads nowhere is a mistake."""

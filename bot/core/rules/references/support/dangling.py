@@ -123,10 +123,9 @@ def _removal_doubts(target: ObjectKey, gone: Object, change: ClusterChange) -> I
         is_deleted = is_surely_pruned(gone, change)
     if not is_deleted or (is_made and outlives_maker(target, gone)):
         yield msg("it may not be deleted, so perhaps only a new cluster will lack it")
-    known = {each.id for each in before.unseen.parts}
     if after.unseen.is_partial:
         yield msg("it may have moved to a part of the cluster that is kept elsewhere")
-    elif new := next((each for each in after.unseen.that_may_hold(target) if each.id not in known), None):
+    elif new := next((each for each in after.unseen.that_may_hold(target) if each.id not in before.unseen.ids), None):
         yield msg("it may have moved: {}", new.reason)
     elif (asker := after.asker_of(target)) and not before.asker_of(target):
         yield msg("{} now names it, and may take it over", asker.title)

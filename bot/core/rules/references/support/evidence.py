@@ -121,7 +121,7 @@ class EvidenceSearch:
     def _may_have_moved(self, path: str, omission: Omission) -> bool:
         """An entry is commented out on purpose, as when its object moves to a part that preflux cannot see."""
         is_all_seen = not self._cluster.root.kustomization.is_assumed
-        is_all_seen = is_all_seen and not self._inventory.unseen.that_may_hold(self._target)
+        is_all_seen = is_all_seen and not any(self._inventory.unseen.that_may_hold(self._target))
         disabled = commented_out(omission.layer.file) if omission.layer.file else set()
         return not is_all_seen and not disabled.isdisjoint((path, *ancestors(path)))
 

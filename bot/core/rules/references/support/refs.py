@@ -67,8 +67,8 @@ class ClusterRefs:
             ref
             for row in reference_table.REF_FIELDS
             for user in self._inventory.of_kind(*group_and_kind(row.holder))
-            if is_applied_here(user)
             for ref in self._refs_in(user, row)
+            if is_applied_here(user)
         ]
 
     @cached_property
