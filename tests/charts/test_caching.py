@@ -2,9 +2,12 @@
 
 import pytest
 
+from bot.core.analysis.analyser import Analyser
+from bot.core.analysis.context import Context
+from bot.core.flux.helm.installer import Installer
 from tests.charts.releases import TEMPLATE, config, gaps, local, published
 from tests.hosts import chart_files, hosts  # noqa: F401
-from tests.repos import check, places
+from tests.repos import check, cluster, manifest, places, tree
 
 BROKEN = config('{{ fail "no" }}')
 
@@ -57,3 +60,25 @@ def test_a_file_of_a_local_chart_is_edited_or_added(edit, fault, faults, tmp_pat
     assert faults(files) == ([], 0)
     assert check(files | edit, files, cache=tmp_path) == check(files | edit, files)
     assert faults(files | edit) == ([f"error {fault}"], 1)
+
+
+def test_a_release_is_rendered_once_for_all_clusters_trees_and_runs(tmp_path, monkeypatch):
+    installs, outcome = [], Installer.outcome
+    monkeypatch.setattr(Installer, "outcome", lambda self, install: installs.append(install) or outcome(self, install))
+    outside = "postBuild: {substituteFrom: [{kind: Secret, name: by-hand}]}"
+    files = local("values: {a: '${A}'}", config("a: {{ .Values.a }}")) | cluster(spec=outside)
+    files |= cluster("dev", spec=outside)
+
+    def data():
+        analyser = Analyser(Context(cache=tmp_path))
+        fleets = [analyser.walk(tree(files)) for _ in range(2)]
+        return [each.objects[0].data for fleet in fleets for each in fleet.releases.values()]
+
+    assert data() == data()
+    assert len(installs) == 1
+
+
+def test_a_kept_release_is_still_traced_to_its_values(tmp_path):
+    files = local("values:\n  name: Not_valid", {"templates/config.yaml": manifest("ConfigMap", "{{ .Values.name }}")})
+    Analyser(Context(cache=tmp_path)).walk(tree(files))
+    assert places(check(files, cache=tmp_path).findings) == ["error refused-chart-object apps/web.yaml:14"]

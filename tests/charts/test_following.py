@@ -9,7 +9,7 @@ from bot.core.analysis.context import Context
 from bot.core.flux.helm import follower
 from tests.charts.releases import OURS, gaps, holder, local, release
 from tests.hosts import chart_files
-from tests.repos import check, cluster, flux_kustomization, found, manifest, rendered, tree
+from tests.repos import check, cluster, fixed, flux_kustomization, found, manifest, rendered, tree
 
 TEMPLATE = "charts/web/templates/config.yaml"
 FAULTY = {"team/job.yaml": manifest("ServiceAccount", "job", None)}
@@ -74,6 +74,27 @@ def test_another_repositorys_paths_are_not_looked_for_here():
     other = git_source("other", "https://example.com/other/repo") + "---\n"
     report = check(charted(other + child("./gone", source="{kind: GitRepository, name: other}")))
     assert (report.findings, ["is not this repository" in each for each in gaps(report)]) == ((), [True])
+
+
+@pytest.mark.parametrize(
+    ("template", "spec", "defaults", "place"),
+    [
+        ("./teams", "", "{}", f"{TEMPLATE}:8"),
+        ("{{ .Values.path }}", "", "path: ./teams", "charts/web/values.yaml:1"),
+        ("{{ .Values.path | quote }}", "values:\n  path: ./teams", "path: ./team", "apps/web.yaml:14"),
+    ],
+)
+def test_a_wrong_path_is_reported_and_fixed_where_it_is_written(template, spec, defaults, place):
+    files = charted(child(template), spec, defaults) | GOOD
+    path = place.partition(":")[0]
+    assert found(files) == [f"error missing-path {place}"]
+    assert fixed(files) == {path: files[path].replace("./teams", "./team")}
+
+
+def test_a_template_with_conditions_and_several_documents_keeps_its_lines():
+    template = "{{- if true }}\n" + child() + "{{- end }}\n---\n" + child("./gone", name="other")
+    line = template.splitlines().index("  path: ./gone") + 1
+    assert found(charted(template) | GOOD) == [f"error missing-path {TEMPLATE}:{line}"]
 
 
 def test_a_value_is_traced_through_two_charts():
