@@ -17,18 +17,28 @@ GIT_HOST = "https://git.example.com"
 MARK = re.compile(r" +# <- (error|warning)(, fixable)?$", re.MULTILINE)
 
 
-def example(doc, heading):
+def example(doc, heading, files):
+    """`files` after a section. `# PATH` starts a whole file, and `@@ PATH` a diff of one."""
     section = re.search(rf"^{heading}:\n\n((?:(?: {{4}}.*)?(?:\n|\Z))+)", doc, re.MULTILINE)
-    parts = re.split(r"^# ([\w./-]*\.\w+)\n", dedent(section[1]) if section else "", flags=re.MULTILINE)
-    return {path: text.strip() + "\n" for path, text in zip(parts[1::2], parts[2::2], strict=True)}
+    parts = re.split(r"^(#|@@) ([\w./-]*\.\w+)\n", dedent(section[1]) if section else "", flags=re.MULTILINE)
+    for sign, path, text in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        files = files | {path: text.strip() + "\n" if sign == "#" else patched(files[path], text)}
+    return files
+
+
+def patched(text, diff):
+    old, new = ("".join(f"\n{line[1:]}" for line in diff.rstrip().split("\n") if line[0] != other) for other in "+-")
+    text = "\n" + MARK.sub("", text)
+    assert text.count(old + "\n") == 1, diff
+    return text.replace(old + "\n", new + "\n")[1:]
 
 
 def repositories(doc):
     """The files of the base, of the bad head and of the good one."""
-    bad, good = example(doc, "Bad"), example(doc, "Good")
-    has_apps = any(path.startswith("app") for path in bad | good)
-    before = cluster() | ({} if has_apps else {"apps/README.md": ""}) | example(doc, "Before")
-    return before | {"apps/README.md": ""}, before | bad, before | bad | good
+    has_apps = re.search(r"^    (#|@@) app", doc.partition("\nBad:")[2], re.MULTILINE)
+    before = example(doc, "Before", cluster() | ({} if has_apps else {"apps/README.md": ""}))
+    bad = example(doc, "Bad", before)
+    return before | {"apps/README.md": ""}, bad, example(doc, "Good", bad)
 
 
 def marks(doc):

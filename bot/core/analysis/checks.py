@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec.structs import replace
-
 from bot.core.analysis.folding import folded
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.model.change import changes
-from bot.core.rules.finding import Effect, Finding, Hook
+from bot.core.rules.finding import Finding, Hook
 from bot.core.rules.registry import LAST_RESORT, RULES
 from bot.core.rules.shared.violations import violations_of
 
@@ -31,15 +29,7 @@ def check_change(head: Fleet, base: Fleet) -> list[Finding]:
 
 def check_cluster(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> list[Finding]:
     """It looks at no other cluster."""
-    found = [*_check_failures(cluster, fleet), *_check_objects(cluster, fleet, base)]
-    return folded([_with_effects(each, found) for each in found], cluster)
-
-
-def _with_effects(finding: Finding, found: list[Finding]) -> Finding:
-    effects = [Effect(finding.subject, span) for span in finding.explains]
-    effects += [Effect(each.subject, span) for span in finding.causes for each in found if not each.causes]
-    effects += [Effect(finding.subject)] if finding.rule == "unknown-field" else []
-    return replace(finding, effects=(*finding.effects, *effects)) if effects else finding
+    return folded([*_check_failures(cluster, fleet), *_check_objects(cluster, fleet, base)], cluster)
 
 
 def _check_failures(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
@@ -50,13 +40,17 @@ def _check_failures(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
 
 def _check_objects(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
     manifests = [each for each in cluster.objects if each.is_applied and not each.in_doubt]
-    invalid = [each for each in manifests if violations_of(each, cluster)]
-    objects: dict[Hook, list[Object]] = {"object": manifests, "manifest": manifests, "invalid": invalid}
+    of_charts = [each for release in cluster.releases for each in release.objects or () if not each.in_doubt]
+    objects: dict[Hook, list[Object]] = {
+        "object": manifests + of_charts,
+        "manifest": manifests,
+        "invalid": [each for each in manifests if violations_of(each, cluster)],
+    }
     releases = {each.key: each for each in cluster.releases}.values()
     for rule in RULES:
         yield from rule.run("cluster", cluster, fleet)
         yield from rule.run("cluster_with_base", cluster, fleet, base)
-        for hook in (hook for hook in objects if hook in rule.hooks):
+        for hook in (hook for hook in objects if getattr(rule, hook)):
             for each in objects[hook]:
                 yield from rule.run(hook, each, cluster, fleet)
         for release in releases if rule.release else ():

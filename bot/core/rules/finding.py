@@ -110,10 +110,6 @@ class Finding(Struct, frozen=True, eq=False, dict=True):
     group_key: str = ""
     """A rule's findings at one place are shown as one if this is equal, or else if `field` is. Unlike merged findings,
     each is still compared with the base, so a new one among old ones is reported."""
-    explains: tuple[Span, ...] = ()
-    """What other rules find in its object at these places follows from it. It takes the worst of their severities."""
-    causes: tuple[Span, ...] = ()
-    """What other rules find in other objects at these places follows from it."""
     depends_on_kustomization_spec: bool = False
     """A setting of the Flux Kustomization could cure it, so it is no error where that Kustomization is not known."""
     rule: str = ""

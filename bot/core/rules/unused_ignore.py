@@ -22,12 +22,9 @@ Bad:
 
 Good:
 
-    # apps/account.yaml
-    apiVersion: v1
-    kind: ServiceAccount
-    metadata:
-      name: job
-      namespace: default
+    @@ apps/account.yaml
+    -  name: job  # preflux: ignore[missing-namespace] a webhook adds it
+    +  name: job
 """
 
 from __future__ import annotations
@@ -43,7 +40,7 @@ from bot.core.source.edits import Edit
 from bot.core.source.tree import YAML_SUFFIXES, File
 from bot.core.source.values import Unknown, leaves
 
-_OF_ONE_OBJECT = {"failure", "object", "manifest", "invalid"}
+_OF_ONE_OBJECT = {"failure", "manifest", "invalid"}
 _INPUT_KINDS = ("ConfigMap", "Secret", "ResourceSet", "ResourceSetInputProvider")
 
 

@@ -11,10 +11,9 @@ Bad:
 
 Good:
 
-    # apps/settings.yaml
-    apiVersion: v1
-    kind: ConfigMap
-    metadata: {name: "2048", namespace: default}
+    @@ apps/settings.yaml
+    -metadata: {name: 2048, namespace: default}
+    +metadata: {name: "2048", namespace: default}
 """
 
 from __future__ import annotations

@@ -16,10 +16,9 @@ Bad:
 
 Good:
 
-    # apps/copy.yaml
-    apiVersion: v1
-    kind: ServiceAccount
-    metadata: {name: exporter, namespace: default}
+    @@ apps/copy.yaml
+    -metadata: {name: reporter, namespace: default}
+    +metadata: {name: exporter, namespace: default}
 """
 
 from __future__ import annotations

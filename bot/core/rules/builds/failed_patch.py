@@ -22,14 +22,9 @@ Bad:
 
 Good:
 
-    # apps/kustomization.yaml
-    resources: [account.yaml]
-    patches:
-      - patch: |
-          apiVersion: v1
-          kind: ServiceAccount
-          metadata: {name: reporter, namespace: default}
-          automountServiceAccountToken: false
+    @@ apps/kustomization.yaml
+    -      metadata: {name: reportr, namespace: default}
+    +      metadata: {name: reporter, namespace: default}
 """
 
 from __future__ import annotations

@@ -12,10 +12,9 @@ Bad:
 
 Good:
 
-    # apps/web/kustomization.yaml
-    images:
-      - name: example.com/web
-        newTag: "1.10"
+    @@ apps/web/kustomization.yaml
+    -    newTag: 1.10
+    +    newTag: "1.10"
 """
 
 from __future__ import annotations

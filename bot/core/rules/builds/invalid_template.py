@@ -19,17 +19,9 @@ Bad:
 
 Good:
 
-    # apps/tenants.yaml
-    apiVersion: fluxcd.controlplane.io/v1
-    kind: ResourceSet
-    metadata: {name: tenants, namespace: flux-system}
-    spec:
-      inputs: [{tenant: billing}]
-      resources:
-        - apiVersion: v1
-          kind: Namespace
-          metadata:
-            name: << inputs.tenant >>
+    @@ apps/tenants.yaml
+    -        name: << inputs.tennant >>
+    +        name: << inputs.tenant >>
 """
 
 from __future__ import annotations

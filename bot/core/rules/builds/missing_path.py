@@ -24,15 +24,9 @@ Bad:
 
 Good:
 
-    # clusters/prod/apps.yaml
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: apps, namespace: flux-system}
-    spec:
-      interval: 10m
-      path: ./app
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
+    @@ clusters/prod/apps.yaml
+    -  path: ./apps
+    +  path: ./app
 """
 
 from __future__ import annotations

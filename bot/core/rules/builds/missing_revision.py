@@ -21,16 +21,9 @@ Bad:
 
 Good:
 
-    # apps/operator.yaml
-    apiVersion: source.toolkit.fluxcd.io/v1
-    kind: GitRepository
-    metadata: {name: operator, namespace: flux-system}
-    spec: {interval: 1h, url: https://git.example.com/vendor/operator, ref: {tag: v1.2.0}}
-    ---
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: operator, namespace: flux-system}
-    spec: {interval: 10m, prune: true, sourceRef: {kind: GitRepository, name: operator}}
+    @@ apps/operator.yaml
+    -spec: {interval: 1h, url: https://git.example.com/vendor/operator, ref: {tag: 1.2.0}}
+    +spec: {interval: 1h, url: https://git.example.com/vendor/operator, ref: {tag: v1.2.0}}
 """
 
 from __future__ import annotations

@@ -23,19 +23,12 @@ Bad:
 
 Good:
 
-    # apps/probe.yaml
-    apiVersion: v1
-    kind: Pod
-    metadata: {name: probe, namespace: default}
-    spec:
-      containers:
-        - name: probe
-          image: example.com/probe:1
-          resources:
-            limits:
-              cpu: 500m
-            requests:
-              cpu: 100m
+    @@ apps/probe.yaml
+    -        cpu: 500m
+    +          cpu: 500m
+             requests:
+    -        cpu: 100m
+    +          cpu: 100m
 """
 
 from bot.core.message import msg

@@ -13,12 +13,9 @@ Bad:
 
 Good:
 
-    # apps/settings.yaml
-    apiVersion: v1
-    kind: ConfigMap
-    metadata: {name: settings, namespace: default}
-    data:
-      "9000": default/app:80
+    @@ apps/settings.yaml
+    -  9000: default/app:80
+    +  "9000": default/app:80
 """
 
 from bot.core.message import msg

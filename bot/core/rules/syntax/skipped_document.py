@@ -13,9 +13,8 @@ Bad:
 
 Good:
 
-    # apps/kustomization.yaml
-    resources: []
-    namespace: shop
+    @@ apps/kustomization.yaml
+    ----
 """
 
 from __future__ import annotations

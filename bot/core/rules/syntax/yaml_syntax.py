@@ -16,13 +16,9 @@ Bad:
 
 Good:
 
-    # apps/settings.yaml
-    apiVersion: v1
-    kind: ConfigMap
-    metadata: {name: settings, namespace: default}
-    data:
-      mode: quiet
-      level: low
+    @@ apps/settings.yaml
+    -   level: low
+    +  level: low
 """
 
 from bot.core.message import msg

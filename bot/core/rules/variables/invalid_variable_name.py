@@ -24,16 +24,9 @@ Bad:
 
 Good:
 
-    # clusters/prod/apps.yaml
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: apps, namespace: flux-system}
-    spec:
-      interval: 10m
-      path: ./apps
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
-      postBuild: {substitute: {cloud_region: north}}
+    @@ clusters/prod/apps.yaml
+    -  postBuild: {substitute: {cloud-region: north}}
+    +  postBuild: {substitute: {cloud_region: north}}
 """
 
 from __future__ import annotations

@@ -25,12 +25,9 @@ Bad:
 
 Good:
 
-    # apps/settings.yaml
-    apiVersion: v1
-    kind: ConfigMap
-    metadata: {name: settings, namespace: default}
-    data:
-      port: '${quote:="}${PORT}${quote:="}'
+    @@ apps/settings.yaml
+    -  port: "${PORT}"
+    +  port: '${quote:="}${PORT}${quote:="}'
 """
 
 from __future__ import annotations

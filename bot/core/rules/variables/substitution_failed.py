@@ -25,12 +25,9 @@ Bad:
 
 Good:
 
-    # apps/script.yaml
-    apiVersion: v1
-    kind: ConfigMap
-    metadata: {name: script, namespace: default}
-    data:
-      run.sh: echo "$${hosts[0]}"
+    @@ apps/script.yaml
+    -  run.sh: echo "${hosts[0]}"
+    +  run.sh: echo "$${hosts[0]}"
 """
 
 from __future__ import annotations

@@ -31,12 +31,9 @@ Bad:
 
 Good:
 
-    # apps/settings.yaml
-    apiVersion: v1
-    kind: ConfigMap
-    metadata: {name: settings, namespace: default}
-    data:
-      url: https://${REGION}.example.com
+    @@ apps/settings.yaml
+    -  url: https://${REGOIN}.example.com
+    +  url: https://${REGION}.example.com
 """
 
 from __future__ import annotations

@@ -43,18 +43,11 @@ Bad:
 
 Good:
 
-    # clusters/prod/apps.yaml
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: apps, namespace: flux-system}
-    spec:
-      interval: 10m
-      path: ./apps
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
-      postBuild:
-        substitute:
-          REGION: north
+    @@ clusters/prod/apps.yaml
+       sourceRef: {kind: GitRepository, name: flux-system}
+    +  postBuild:
+    +    substitute:
+    +      REGION: north
 """
 
 from __future__ import annotations
