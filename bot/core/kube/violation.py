@@ -52,7 +52,6 @@ class ErrorType(Enum):
     UNSUPPORTED = "Unsupported value"
     NOT_FOUND = "Not found"
     TOO_LONG = "Too long"
-    MISSING_FIELD = REQUIRED  # TEMPORARY
 
 
 class Write(Struct, frozen=True):

@@ -7,7 +7,6 @@ from typing import Any
 from msgspec import Struct
 
 from bot.core.fixes.fix import Fix, fix_of
-from bot.core.fixes.moves import moved_into
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Schema
@@ -15,7 +14,7 @@ from bot.core.kube.schemas.shape import Shape
 from bot.core.kube.schemas.walk import shape_at, walk
 from bot.core.message import Message
 from bot.core.model.inventory import inventory_of
-from bot.core.rules.shared.edits import rewrite
+from bot.core.rules.shared.edits import moved_into, rewrite
 from bot.core.rules.shared.mentions import mentions_of
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location

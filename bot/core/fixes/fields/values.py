@@ -2,20 +2,39 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
 from bot.core.fixes.fields.editor import FieldEditor
 from bot.core.fixes.fields.reshape import rekeyed, reshaped
-from bot.core.fixes.fields.scalars import guesses
 from bot.core.fixes.fields.supply import corrected_kind
 from bot.core.fixes.fix import Fix
-from bot.core.fixes.moves import removed
 from bot.core.kube.schemas.shape import Shape
+from bot.core.kube.schemas.spelling import nearest
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
+from bot.core.rules.shared.edits import removed
+from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
-from bot.core.source.nodes import Sequence, to_data
+from bot.core.source.nodes import Scalar, Sequence, to_data
+from bot.core.source.scalars import Dialect, Plain, as_text, resolve
 from bot.core.source.values import Field, text_at
 from bot.core.source.yaml_edits import remove_item, replace_within
+
+_AMOUNT = r"(\d{1,9}(?:\.\d{1,9})?) ?([a-zA-Z]+)"
+_FEWEST_BARE_SECONDS = 60
+# How many of which of Go's units each spelling stands for.
+_TIME_UNITS = {
+    r"w|weeks?": (168, "h"),
+    r"d|days?": (24, "h"),
+    r"h|hrs?|hours?": (1, "h"),
+    r"m|mins?|minutes?": (1, "m"),
+    r"s|secs?|seconds?": (1, "s"),
+    r"ms": (1, "ms"),
+}
 
 
 def value_fixes(editor: FieldEditor, violation: Violation) -> tuple[Fix, ...]:
@@ -56,7 +75,7 @@ def _rewritten(editor: FieldEditor, field: Field, place: Location, shape: Shape)
     if not old or not chars.endswith(old, scalar.start, scalar.end):  # an anchor may precede it
         return ()
     is_secret, fixes = editor.rendered.kind == "Secret", list[Fix]()
-    for guess in guesses(scalar, shape, str(field[-1])):
+    for guess in _guesses(scalar, shape, str(field[-1])):
         if guess.written != old and editor.would_fit(field, guess.value):
             title = (
                 msg("put it in quotes") if is_secret or guess.value == scalar.text else msg("write {}", guess.written)
@@ -74,3 +93,87 @@ def _item_fixes(editor: FieldEditor, field: Field) -> tuple[Fix, ...]:
     is_copy = sum(to_data(other) == to_data(place.node) for other in place.parent.node.items) > 1
     title = msg("remove the copy") if is_copy else msg("remove this item, and keep the earlier one")
     return editor.fix(title, remove_item(place), safe=is_copy and editor.value(field[:-1]).count(item) > 1)
+
+
+class _Guess(NamedTuple):
+    value: Plain
+    written: str
+    safe: bool = False
+
+
+def _guesses(scalar: Scalar, shape: Shape, name: str) -> Iterator[_Guess]:
+    """The likeliest first, for the field `name`. The caller keeps those that fit."""
+    text = scalar.text
+    if "string" in shape.types and not scalar.style:
+        yield _Guess(text, round_trip.quoted(text), safe=True)
+    plain = resolve(text, Dialect.YAML_1_1)
+    if isinstance(plain, bool):
+        yield _Guess(plain, as_text(plain), safe=True)
+    elif isinstance(plain, int | float):
+        # Without its quotes, 0644 is octal.
+        yield _Guess(plain, text, safe=as_text(plain) == text)
+    members = [member for member in shape.keywords.get("enum", ()) if isinstance(member, str)]
+    near = nearest(text, members) or _implied(text, plain, members)
+    is_only_case = [member.lower() for member in members].count(text.lower()) == 1
+    for position, member in enumerate(near[:2]):
+        yield _text(scalar, member, safe=is_only_case and position == 0)
+    if len(members) == 1:
+        yield _text(scalar, members[0])
+    yield from (_text(scalar, url) for url in _urls(text, shape.keywords.get("pattern", "")))
+    if shape.keywords.get("format") == "quantity":
+        yield from (_text(scalar, quantity) for quantity in _quantities(text, name))
+    elif not members and (duration := _duration(text)):
+        yield _text(scalar, duration, safe=text.islower())
+    elif re.fullmatch(r"\d{1,9}", text) and "ms|s|m|h" in shape.keywords.get("pattern", ""):
+        units = "ms" if int(text) < _FEWEST_BARE_SECONDS else "sm"
+        yield from (_text(scalar, text + unit) for unit in units)
+
+
+def _implied(text: str, plain: Plain, members: list[str]) -> list[str]:
+    """The one member that a boolean stands for, as `true` does for `enabled`, or that contains the text."""
+    if isinstance(plain, bool):
+        return [member for member in members if member.lower() == ("enabled" if plain else "disabled")]
+    holding = [member for member in members if len(text) > 2 and text.lower() in member.lower()]
+    return holding if len(holding) == 1 else []
+
+
+def _text(scalar: Scalar, text: str, safe: bool = False) -> _Guess:
+    keeps_quotes = scalar.style in ("'", '"') and not set(text) & set("'\"\\")
+    return _Guess(text, f"{scalar.style}{text}{scalar.style}" if keeps_quotes else round_trip.scalar(text), safe)
+
+
+def _urls(text: str, pattern: str) -> Iterator[str]:
+    if "://" not in pattern:
+        return
+    if scp := re.fullmatch(r"([\w.-]+@[\w.-]+):/?(.+)", text):
+        yield f"ssh://{scp[1]}/{scp[2]}"
+    elif address := re.fullmatch(r"(?:\w+://)?([\w-]+\.\S+)", text):
+        yield from (f"{scheme}://{address[1]}" for scheme in ("https", "oci"))
+
+
+def _quantities(text: str, name: str) -> Iterator[str]:
+    # Three digits after a comma may be thousands.
+    if not (found := re.fullmatch(_AMOUNT, re.sub(r",(?=\d{1,2}\D)", ".", text))):
+        return
+    number, unit = found.groups()
+    if name.endswith("cpu"):
+        if count := re.fullmatch(r"(m|mi|ms|milli)?(v?cpus?|cores?)?", unit.lower()):
+            yield number + ("m" if count[1] else "")
+    elif unit == "m":
+        yield number + unit
+    elif size := re.fullmatch(r"([kmgtp])(i?)b?", unit.lower()):
+        prefix, binary = size.groups()
+        yield number + ("k" if prefix == "k" and not binary else prefix.upper()) + binary
+
+
+def _duration(text: str) -> str | None:
+    if not re.fullmatch(rf"({_AMOUNT} ?){{1,5}}", text):
+        return None
+    totals: dict[str, Decimal] = {}
+    for number, spelling in re.findall(_AMOUNT, text):
+        units = [unit for pattern, unit in _TIME_UNITS.items() if re.fullmatch(pattern, spelling.lower())]
+        if not units:
+            return None
+        factor, unit = units[0]
+        totals[unit] = totals.get(unit, 0) + factor * Decimal(number)
+    return "".join(f"{total.normalize():f}{unit}" for unit, total in totals.items())

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec import Struct
 
 from bot.core.fixes.indentation.probe import Misfits
+from bot.core.rules.shared.edits import edited_document
+from bot.core.source.document import Document
+from bot.core.source.edits import Edit
 from bot.core.source.keys import repeated_keys
 from bot.core.source.nodes import Mapping, Node, Sequence, to_data
 from bot.core.source.text import Text
@@ -24,15 +28,25 @@ class Faults(Struct, frozen=True):
 
     @classmethod
     def of(cls, root: Node, text: Text, misfits: Misfits) -> Faults:
+        return cls._found(root, text.line_of, misfits)
+
+    @classmethod
+    def after(cls, edits: Iterable[Edit], text: Text, document: Document, misfits: Misfits) -> Faults | None:
+        """None if the edited document does not parse."""
+        root, line_of = edited_document(text, document, edits)
+        return cls._found(root, line_of, misfits) if root else None
+
+    @classmethod
+    def _found(cls, root: Node, line_of: Callable[[int], int], misfits: Misfits) -> Faults:
         data = to_data(root)
         misfit, missing = {}, set()
         for field in misfits(data):
             offset, node = _place(root, field)
             if node:
-                misfit[text.line_of(offset)] = range(text.line_of(node.start), text.line_of(node.end - 1) + 1)
+                misfit[line_of(offset)] = range(line_of(node.start), line_of(node.end - 1) + 1)
             else:
-                missing.add((text.line_of(offset), field[-1]))
-        repeated = frozenset(text.line_of(pair.key.start) for repeat in repeated_keys(root) for pair in repeat)
+                missing.add((line_of(offset), field[-1]))
+        repeated = frozenset(line_of(pair.key.start) for repeat in repeated_keys(root) for pair in repeat)
         return cls(data, repeated, misfit, frozenset(missing))
 
     @property

@@ -17,10 +17,9 @@ from bot.core.fixes.indentation.outline import Branch, Outline
 from bot.core.fixes.indentation.probe import Misfits
 from bot.core.fixes.indentation.rows import Row, Value, read_rows
 from bot.core.kube.schemas.constraints import is_base64
-from bot.core.source.document import Document, read_document
-from bot.core.source.edits import Edit, apply_edits
+from bot.core.source.document import Document
+from bot.core.source.edits import Edit
 from bot.core.source.renames import line_matcher
-from bot.core.source.text import Text
 from bot.core.source.tree import File
 from bot.core.source.values import Data, Field
 
@@ -259,10 +258,7 @@ class ParentSearch:
         return line
 
     def _faults_after(self, edits: Sequence[Edit]) -> Faults | None:
-        chars, start = self._file.text.chars, self._document.start
-        text = Text(apply_edits(chars, edits))
-        root = read_document(text.chars[start : self._document.end + len(text.chars) - len(chars)], start).root
-        return Faults.of(root, text, self._misfits) if root else None
+        return Faults.after(edits, self._file.text, self._document, self._misfits)
 
     def _undeclared(self, data: Any, field: Field) -> int:
         if isinstance(data, list):

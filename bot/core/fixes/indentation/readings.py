@@ -11,8 +11,7 @@ from typing import NamedTuple, TypeAlias
 from msgspec import Struct
 
 from bot.core.fixes.indentation import costs
-from bot.core.fixes.indentation.entries import boundary_cost, closing_cost, entry_columns, read_entry
-from bot.core.fixes.indentation.mistypes import read_mistyped
+from bot.core.fixes.indentation.entries import boundary_cost, closing_cost, entry_columns, read_entry, read_mistyped
 from bot.core.fixes.indentation.nesting import Nesting
 from bot.core.fixes.indentation.rows import Row, Value
 from bot.core.fixes.indentation.scene import Scene

@@ -1,17 +1,18 @@
-"""Makes a reading's edits, and lets the real parser and the whole schema judge the result."""
+"""Turns a reading's moves into edits, and lets the real parser and the whole schema judge the result."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import groupby
 
 from msgspec import Struct
 
 from bot.core.fixes.indentation import costs
 from bot.core.fixes.indentation.faults import Faults
-from bot.core.fixes.indentation.readings import Reading
-from bot.core.fixes.indentation.rewrite import edits_for
+from bot.core.fixes.indentation.readings import Move, Reading, Role
+from bot.core.fixes.indentation.rows import Row, Value
 from bot.core.fixes.indentation.scene import Scene
-from bot.core.source.document import read_document
-from bot.core.source.edits import Edit, apply_edits
-from bot.core.source.text import Text
+from bot.core.source.edits import Edit
 
 
 class Trial(Struct, frozen=True):
@@ -24,15 +25,10 @@ class Trial(Struct, frozen=True):
 
 def attempt(scene: Scene, path: str, reading: Reading, before: Faults | None) -> Trial | None:
     """None unless the result parses, has no fault on a line that moved, and is better than `before`."""
-    edits = edits_for(scene, path, reading.moves)
+    edits = _edits_for(scene, path, reading.moves)
     lines = frozenset(scene.text.line_of(edit.start) for edit in edits)
-    text, start = Text(apply_edits(scene.text.chars, edits)), scene.document.start
-    end = scene.document.end + len(text.chars) - len(scene.text.chars)
-    root = read_document(text.chars[start:end], start).root
-    if root is None:
-        return None
-    after = Faults.of(root, text, scene.misfits)
-    if lines & after.lines or (before and not _improves(scene, before, after, lines)):
+    after = Faults.after(edits, scene.text, scene.document, scene.misfits)
+    if after is None or lines & after.lines or (before and not _improves(scene, before, after, lines)):
         return None
     return Trial(reading, reading.cost + unseen_cost(scene, after), edits, lines, after)
 
@@ -55,3 +51,65 @@ def _improves(scene: Scene, before: Faults, after: Faults, moved: frozenset[int]
         return False
     cured = (before.repeated - after.repeated) | (before.misfit.keys() - after.misfit.keys())
     return bool(asked & cured or before.missing - after.missing) if asked else after.data != before.data
+
+
+def _edits_for(scene: Scene, path: str, moves: Iterable[Move]) -> tuple[Edit, ...]:
+    """Also for the comments, and for the rows outside the search, which move with the row above them."""
+    edits = []
+    by_row = {move.row: move for move in moves if move.role is not Role.COMMENT}
+    columns = _columns(scene, by_row)
+    for row in scene.outline.rows:
+        if row not in columns:
+            continue
+        start, move = scene.text.start_of(row.line), by_row.get(row)
+        if row.indent != (indent := " " * columns[row]):
+            edits.append(Edit(path, start, start + len(row.indent), indent))
+        if move and row.gap and move.role is Role.ENTRY and row.gap != (gap := " " * (move.lead - row.dashes[-1] - 1)):
+            end = start + len(row.indent) + row.lead
+            edits.append(Edit(path, end - len(row.gap), end, gap))
+    return tuple(edits)
+
+
+def _columns(scene: Scene, moves: dict[Row, Move]) -> dict[Row, int]:
+    """The new column of each row that moves."""
+
+    def is_comment(row: Row) -> bool:
+        return row.kind is Value.COMMENT and row not in moves and row not in scene.outline.text_owners
+
+    in_play, shift = set(scene.rows), 0
+    columns: dict[Row, int] = {}
+    comments: list[Row] = []
+    above: Row | None = None
+    for are_comments, rows in groupby(scene.outline.rows, is_comment):
+        if are_comments:
+            comments = list(rows)
+            continue
+        for row in rows:
+            if row in moves:
+                columns[row] = moves[row].column
+                shift = columns[row] - row.column
+            elif row in in_play:
+                shift = 0
+            elif shift:
+                columns[row] = max(scene.margin, row.column + shift)
+            if comments:
+                columns |= _comment_columns(scene, comments, above, row, columns)
+            above, comments = row, []
+    return columns | _comment_columns(scene, comments, above, None, columns)
+
+
+def _comment_columns(
+    scene: Scene, comments: list[Row], above: Row | None, below: Row | None, columns: dict[Row, int]
+) -> dict[Row, int]:
+    """A comment moves if it slipped with the row below it, or lies inside a run and out of line with the result."""
+    before, after = (columns.get(row, row.column) - row.column if row else 0 for row in (above, below))
+    target = columns.get(below, below.column) if below else scene.margin
+    found = {}
+    for comment in comments:
+        if comment.tabbed and scene.document.problem:
+            found[comment] = target if comment.content else 0
+        elif below and after and comment.indent == below.indent:
+            found[comment] = target
+        elif after and before == after and comment.column not in (scene.margin, target):
+            found[comment] = max(scene.margin, comment.column + after)
+    return found

@@ -1,4 +1,4 @@
-"""What a schema asks of a value beyond its type: enums, patterns, formats and bounds."""
+"""What a schema asks of a value beyond its type: enums, patterns, formats, bounds and unique list items."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from bot.core.kube.schemas.formats import breaks_format
-from bot.core.kube.schemas.shape import CLOSED, GATED_MEMBERS, REFUSES_EMPTY, Shape
+from bot.core.kube.schemas.shape import CLOSED, GATED_MEMBERS, ITEM_KEYS, LIST_TYPE, REFUSES_EMPTY, Shape
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, listing, msg
 from bot.core.source.values import Field, dotted
@@ -18,6 +17,30 @@ from bot.core.source.values import Field, dotted
 _QUANTITY = r"[+-]?[0-9]*(\.[0-9]*)?([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?"
 _BASE64 = r"[A-Za-z0-9+/]*={0,2}"
 _INTEGER_BITS = {"int32": 32, "int64": 64}
+_HEX = "[0-9a-f]"
+_OCTET = r"0*(25[0-5]|2[0-4]\d|1?\d?\d)"
+_IPV4 = rf"{_OCTET}(\.{_OCTET}){{3}}"
+_IPV6 = r"[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*"
+_DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
+_UUID = rf"{_HEX}{{8}}(-?{_HEX}{{4}}){{3}}-?{_HEX}{{12}}"
+
+# The formats that the API server checks in a custom resource. Each test is as lenient as Go's, or more so.
+_FORMATS = {
+    "bsonobjectid": rf"{_HEX}{{24}}",
+    "cidr": rf"{_IPV4}/0*(3[0-2]|[12]?\d)|{_IPV6}/0*(12[0-8]|1[01]\d|\d?\d)",
+    "date": _DATE,
+    "datetime": rf"{_DATE}t\d\d:\d\d:\d\d(.\d+)?(z|[+-]\d\d:\d\d)(t.*)?",
+    # Any unit is looked for anywhere in the text, and there are many spellings of each.
+    "duration": r"[+-]?0|.*\d[\s.]*[nuµμmshdw].*",
+    "email": r"[^@]*@.+",
+    "hexcolor": rf"#?({_HEX}{{3}}|{_HEX}{{6}})",
+    "hostname": r"[^\s/:@*_,]+",
+    "ipv4": rf"([0-9a-f:]*:)?{_IPV4}",
+    "ipv6": _IPV6,
+    "mac": rf"{_HEX}{{2,4}}([-:.]?{_HEX}{{2}})+",
+    "uri": r"\*|(/|[a-z][a-z0-9+.-]*:).*",
+    **dict.fromkeys(("uuid", "uuid3", "uuid4", "uuid5"), _UUID),
+}
 
 
 def bad_values(shape: Shape, value: Any, field: Field) -> Iterator[Violation]:
@@ -62,7 +85,7 @@ def _text(shape: Shape, text: str, field: Field) -> Iterator[Violation]:
     if form == "quantity" and shape.builtin and not (text.strip() and re.fullmatch(_QUANTITY, text.strip())):
         complaint = "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'"
         yield _bad(field, msg("a quantity, such as {} or {}", "500m", "2Gi"), complaint)
-    if not shape.builtin and breaks_format(form or "", text):
+    if not shape.builtin and _breaks_format(form or "", text):
         yield _bad(field, msg("in the format {}", str(form)), f"Invalid value: must be of type {form}")
 
 
@@ -114,3 +137,37 @@ def _number(shape: Shape, number: float, field: Field) -> Iterator[Violation]:
         # Flux's conversion to the Go type wraps it around, and only some releases check a custom resource's.
         doubt = msg("it may wrap around instead of being refused")
         yield _bad(field, msg("an integer of at most {} bits", bits), f"must be of type int{bits}").doubted(doubt)
+
+
+def repeated_items(shape: Shape, items: list[Any], field: Field) -> Iterator[Violation]:
+    """Server-side apply merges some lists by a key, and refuses two items with the same one."""
+    keys = shape.keywords.get(ITEM_KEYS)
+    if shape.keywords.get(LIST_TYPE) == "set":
+        identities = [(item,) for item in items]
+        expected, named = msg("unique in the list"), ""
+    elif shape.keywords.get(LIST_TYPE) == "map" and keys and shape.items:
+        identities = [tuple(_key_value(shape.items, item, key) for key in keys) for item in items]
+        expected, named = msg("the only item with its {}", listing(keys)), f" [{','.join(keys)}]"
+    else:
+        return
+    seen = set()
+    for position, identity in enumerate(identities):
+        if all(isinstance(part, str | int | float) for part in identity):  # so neither Unknown nor missing
+            if identity in seen:
+                says = f".{dotted(field)}: duplicate entries for key{named}"
+                yield Violation((*field, position), ErrorType.DUPLICATE, expected, says)
+            seen.add(identity)
+
+
+def _key_value(shape: Shape, item: Any, key: str) -> Any:
+    if not isinstance(item, dict):
+        return None
+    if item.get(key) is None and key in shape.fields:
+        return shape.fields[key].keywords.get("default")
+    return item.get(key)
+
+
+def _breaks_format(name: str, text: str) -> bool:
+    """False for a format that the API server ignores, or that is not known here."""
+    pattern = _FORMATS.get(name.replace("-", ""))
+    return pattern is not None and len(text) < 1000 and not re.fullmatch(pattern, text, re.IGNORECASE | re.DOTALL)

@@ -8,8 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.kube.schemas import stock
-from bot.core.kube.schemas.constraints import bad_values
-from bot.core.kube.schemas.lists import repeated_items
+from bot.core.kube.schemas.constraints import bad_values, repeated_items
 from bot.core.kube.schemas.shape import EMBEDDED, ENFORCED, OTHER_RELEASE, PRESERVES, VARIANT, Shape, is_known_key
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, msg

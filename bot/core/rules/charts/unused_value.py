@@ -57,13 +57,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from bot.core.fixes.moves import moved_into
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, UnusedValue
 from bot.core.message import msg
 from bot.core.rules.charts.locator import ReleaseLocator
 from bot.core.rules.finding import Consequence, Finding, Fix
 from bot.core.rules.rule import Rule
+from bot.core.rules.shared.edits import moved_into
 from bot.core.source.values import dotted
 
 

@@ -56,7 +56,7 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.part import Part
-from bot.core.kube.validation.pods.mounts import volume_uses
+from bot.core.kube.validation.pods.volumes import volume_uses
 from bot.core.kube.violation import Topic, Write
 from bot.core.message import listing, msg
 from bot.core.rules.finding import Finding, at_field

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
 
 from bot.core.kube.schemas.cel.cost import LONGEST_RULE, MOST_WORK, WORK_TO_START, code_of
-from bot.core.kube.schemas.cel.programs import compiled, message_of, result_of
 from bot.core.kube.schemas.cel.subject import HiddenError, fields_named, spellings, subject
 from bot.core.kube.schemas.releases import ANY, Range
 from bot.core.kube.schemas.shape import RULES, SINCE, Shape
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
-from bot.core.source.values import Field, dotted, text_at
+from bot.core.source.values import Data, Field, dotted, text_at
+
+if TYPE_CHECKING:
+    from cel_expr_python import cel  # type: ignore[import-untyped]
 
 
 class Evaluator:
@@ -54,3 +57,33 @@ class Evaluator:
             return False
         self._budget -= work
         return result_of(program, self=seen) is False
+
+
+@lru_cache(maxsize=2048)
+def compiled(rule: str, *variables: str) -> cel.Expression | None:
+    """None if the rule is malformed, or uses another variable or a function that we lack."""
+    try:
+        return _environment(variables).compile(rule)
+    except (RuntimeError, TypeError):  # the second for text that is not Unicode
+        return None
+
+
+def result_of(program: cel.Expression, **variables: Any) -> Any:
+    try:
+        return program.eval(data=variables).value()
+    except RuntimeError:  # too many turns, or text that is not Unicode
+        return None
+
+
+def message_of(entry: Data) -> str:
+    """Never its `messageExpression`, which could quote a secret."""
+    return text_at(entry, "message") or f"failed rule: {' '.join(text_at(entry, 'rule').split())}"
+
+
+@cache
+def _environment(variables: tuple[str, ...]) -> cel.Env:
+    from cel_expr_python import cel  # many runs meet no rule
+    from cel_expr_python.ext import ext_optional, ext_strings  # type: ignore[import-untyped]
+
+    extensions = [ext_strings.ExtStrings(), ext_optional.ExtOptional()]
+    return cel.NewEnv(variables=dict.fromkeys(variables, cel.Type.DYN), extensions=extensions)

@@ -1,12 +1,15 @@
-"""The kinds that limit pods: disruption budgets, quotas, limit ranges, and priority and runtime classes."""
+"""What limits pods: disruption budgets, quotas, limit ranges, priority and runtime classes, and Pod Security levels."""
 
 from __future__ import annotations
 
+import re
 from itertools import combinations
 
+from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.basics import count_or_percent, formed, never_blank, one_of, required, unique
 from bot.core.kube.validation.forms import DNS_LABEL, QUALIFIED_NAME
 from bot.core.kube.validation.labels import label_map, label_selector
+from bot.core.kube.validation.metadata import non_strings
 from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, amount, exceeds, resource_list
 from bot.core.message import msg
@@ -25,6 +28,10 @@ _SCOPES = (
 )
 _RISING_LIMITS = ("min", "defaultRequest", "default", "max")
 _HIGHEST_PRIORITY = 1000000000
+_POD_SECURITY = "pod-security.kubernetes.io/"
+_MODES = [f"{_POD_SECURITY}{mode}" for mode in ("enforce", "audit", "warn")]
+_VERSIONS = [f"{mode}-version" for mode in _MODES]
+_LEVELS = ("privileged", "baseline", "restricted")
 
 
 def disruption_budget(root: Part) -> Violations:
@@ -115,3 +122,13 @@ def priority_class(root: Part) -> Violations:
 def runtime_class(root: Part) -> Violations:
     yield from formed(root["handler"], DNS_LABEL, needed=True)
     yield from label_map(root["scheduling"]["nodeSelector"])
+
+
+def namespace(root: Part) -> Violations:
+    """The server's built-in admission checks the labels that set its Pod Security level."""
+    labels = root["metadata"]["labels"]
+    for key, value in labels.entries() if not non_strings(labels) else ():
+        if key.text in _MODES and value.text and value.text not in _LEVELS:
+            yield value.invalid("must be one of privileged, baseline, restricted").meaning(closest(value.text, _LEVELS))
+        elif key.text in _VERSIONS and value.text and not re.fullmatch(r"latest|v1\.(0|[1-9][0-9]*)", value.text):
+            yield value.invalid('must be "latest" or "v1.x"')

@@ -10,10 +10,9 @@ from bot.core.kube.validation.forms import DNS_LABEL, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.kube.validation.metadata import template_metadata
 from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.pods.containers import all_containers, containers
-from bot.core.kube.validation.pods.mounts import mounts
 from bot.core.kube.validation.pods.scheduling import scheduling
 from bot.core.kube.validation.pods.security import pod_security
-from bot.core.kube.validation.pods.volumes import volumes
+from bot.core.kube.validation.pods.volumes import mounts, volumes
 
 
 def pod(root: Part) -> Violations:

@@ -11,13 +11,12 @@ from bot.core.kube.schemas.fit import misfits
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
 from bot.core.rules.objects.support.invalid_object import Cause, InvalidObject, finding_for
+from bot.core.rules.shared.edits import edited_document
 from bot.core.rules.shared.slips import document_at, slip_in_object
-from bot.core.source.document import Document, read_document
-from bot.core.source.edits import apply_edits
+from bot.core.source.document import Document
 from bot.core.source.keys import pairs
 from bot.core.source.location import Location
 from bot.core.source.nodes import Node, Scalar, descendants, to_data
-from bot.core.source.text import Text
 from bot.core.source.values import dotted, map_scalars
 
 _MOST_SEARCHES = 8
@@ -45,19 +44,15 @@ def _cause_of(invalid: InvalidObject, misfit: Violation) -> Cause | None:
     repair = slip_in_object(file, document, near, invalid.catalog, invalid.fleet) if near else None
     if repair is None:
         return None
-    # Only the document is edited, since its file may hold thousands.
-    chars, start = file.text.chars[document.start : document.end], document.start
-    edited = apply_edits(chars, [replace(it, start=it.start - start, end=it.end - start) for it in repair.edits])
-    repaired = read_document(edited, start).root
+    repaired, line_of = edited_document(file.text, document, repair.edits)
     cured = {_kind_of(each) for each in _misfits(invalid, root) - _misfits(invalid, repaired)}
     if repaired is None or _kind_of(misfit) not in cured:
         return None
     effects = [each for each in invalid.misfits if each is not misfit and _kind_of(each) in cured]
     # The items of a list that a patch has reordered can be told apart only by where they are written.
     effects = [each for each in effects if _is_within(invalid.written(each.field), place, document)]
-    first = Text(chars).line_of(min(edit.start for edit in repair.edits) - start)
-    text = Text(edited)
-    moved = (pair for pair in pairs(repaired) if text.line_of(pair.key.start - start) == first)
+    first = file.text.line_of(min(edit.start for edit in repair.edits))
+    moved = (pair for pair in pairs(repaired) if line_of(pair.key.start) == first)
     moved_to = next(((*pair.field, pair.name) for pair in moved if pair.name is not None), ())
     finding = replace(
         finding_for(misfit, invalid.rendered, msg("{} in {}", repair.what, invalid.rendered.title), repair.span),

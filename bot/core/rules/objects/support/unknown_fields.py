@@ -8,7 +8,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.fixes.fix import Fix
-from bot.core.fixes.moves import removed
 from bot.core.kube.schemas.spelling import is_one_slip, nearest
 from bot.core.kube.schemas.walk import walk
 from bot.core.kube.violation import ErrorType, Violation
@@ -16,7 +15,7 @@ from bot.core.message import msg
 from bot.core.rules.finding import Finding, span_of
 from bot.core.rules.objects.support.invalid_object import Cause, InvalidObject, finding_for
 from bot.core.rules.objects.support.misindented import IndentationSearch
-from bot.core.rules.shared.edits import rename_key
+from bot.core.rules.shared.edits import removed, rename_key
 from bot.core.rules.shared.sops import SOPS
 from bot.core.source.text import Span
 from bot.core.source.values import Field, dotted, value_at, with_value
