@@ -18,19 +18,19 @@ def look_up(files, kind="Service", namespace="default", name="web"):
 @pytest.mark.parametrize("files", [apps(web=SERVICE), local(chart={"templates/web.yaml": SERVICE})])
 def test_an_object_is_present_wherever_it_comes_from(files):
     found = look_up(files)
-    assert (found.presence, found.source.kind) == (Presence.PRESENT, "Service")
+    assert (found.presence, str(found.reason)) == (Presence.PRESENT, "it comes from Service `web`")
 
 
 def test_what_a_controller_makes_is_present_with_its_maker():
     maker = manifest("Certificate", "site", body="spec: {secretName: web}", api_version="cert-manager.io/v1")
     for files in (apps(maker=maker), local(chart={"templates/maker.yaml": maker})):
         found = look_up(files, "Secret")
-        assert (found.presence, found.source.kind) == (Presence.PRESENT, "Certificate")
+        assert (found.presence, str(found.reason)) == (Presence.PRESENT, "it comes from Certificate `site`")
 
 
 def test_a_cluster_starts_with_some_namespaces():
     found = look_up(apps(web=SERVICE), "Namespace", "ignored", "kube-system")
-    assert (found.presence, found.source) == (Presence.PRESENT, None)
+    assert (found.presence, str(found.reason)) == (Presence.PRESENT, "the cluster starts with it")
 
 
 def test_an_object_is_absent_if_all_was_seen():

@@ -8,19 +8,20 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, IntEnum, auto
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.flux.entry.point import DEFAULT_SOURCE
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.kube.schemas.catalog import Catalog, Scope
-from bot.core.memo import once_for_each
+from bot.core.memo import grouped, once_for_each
 from bot.core.message import Message, msg
 from bot.core.model.flux_objects import is_flux_group, is_release
-from bot.core.model.key import LOCAL, ObjectKey, object_key, target_of
+from bot.core.model.key import LOCAL, ObjectKey, object_key
 from bot.core.model.makers import ANY, PRODUCTS, made_at_bootstrap, made_by
 from bot.core.model.unseen_parts import DATA_KINDS, UnseenParts
 from bot.core.source.tree import Tree
@@ -57,8 +58,6 @@ class Likelihood(IntEnum):
 class Lookup(Struct, frozen=True):
     likelihood: Likelihood
     reason: Message
-    source: Object | None = None
-    """If it is present, the object itself or else its maker. None if the cluster starts with it."""
 
     @property
     def presence(self) -> Presence:
@@ -68,15 +67,20 @@ class Lookup(Struct, frozen=True):
 
 
 class _KindIndex:
-    """The objects of one kind, in any API group."""
+    """The objects of one kind, in any API group. Each comes with its source: itself, its maker, or None."""
 
-    def __init__(self) -> None:
-        self.present: dict[ObjectKey, Object | None] = {}
-        self.by_name: dict[str, list[ObjectKey]] = defaultdict(list)
-        self.names: dict[ObjectKey, list[str]] = defaultdict(list)
-        """By their key without the name."""
-        self.patterns: dict[str, dict[tuple[str, str], Object | None]] = defaultdict(dict)
-        """The namespace and name of those that are not known exactly. By their name, or `ANY` if that is not known."""
+    def __init__(self, present: dict[ObjectKey, Object | None], patterns: dict[tuple[str, str], Object | None]) -> None:
+        """`patterns` are the namespace and name of those that are not known exactly."""
+        self.present, self.places = present, {(key.namespace, key.name) for key in present}
+        self.by_name = grouped(sorted(present, key=lambda key: key.namespace), lambda key: key.name)
+        self.by_namespace = grouped(present, lambda key: key._replace(name=""))
+        self.patterns = grouped(patterns.items(), lambda item: ANY if ANY in item[0][1] else item[0][1])
+
+    @cached_property
+    def copied(self) -> dict[str, Object]:
+        """By name, those that a controller copies to other namespaces."""
+        sources = ((key.name, source) for key, source in self.present.items() if source)
+        return {name: each for name, each in sources if _COPIED.search(each.printed.text or str(each.data))}
 
 
 class Inventory:
@@ -85,16 +89,13 @@ class Inventory:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = replace(cluster)  # a copy, or `inventory_of` would keep every cluster alive
         self._catalog = cluster.catalog
-        self._keys: dict[Object, ObjectKey] = {}
         self._copies: dict[str, dict[ObjectKey, list[Object]]] = {}
         self._indexes: dict[str, _KindIndex] = {}
         self.objects: tuple[Object, ...] = tuple(dict.fromkeys(cluster.objects_with_charts()))
         """Those that were rendered. What a controller makes has only a key."""
 
     def key(self, rendered: Object) -> ObjectKey:
-        if (key := self._keys.get(rendered)) is None:
-            key = self._keys[rendered] = object_key(rendered, self._catalog)
-        return key
+        return object_key(rendered, self._catalog)
 
     def key_for(self, group: str, kind: str, namespace: str, name: str, target: str = LOCAL) -> ObjectKey:
         """The key of an object that another names. The namespace is dropped if the kind has none."""
@@ -109,11 +110,9 @@ class Inventory:
 
     def copies(self, key: ObjectKey) -> list[Object]:
         """More than one if several Kustomizations or charts apply it."""
-        if (found := self._copies.get(key.kind)) is None:
-            found = self._copies[key.kind] = {}
-            for each in self._by_kind.get(key.kind, ()):
-                found.setdefault(self.key(each), []).append(each)
-        return found.get(key, [])
+        if key.kind not in self._copies:
+            self._copies[key.kind] = grouped(self._by_kind.get(key.kind, ()), self.key)
+        return self._copies[key.kind].get(key, [])
 
     def get(self, key: ObjectKey) -> Object | None:
         """The object, if it was rendered and is known exactly."""
@@ -132,7 +131,7 @@ class Inventory:
         if self.has(key):
             source = self.source_of(key)
             reason = msg("it comes from {}", source.title) if source else msg("the cluster starts with it")
-            return Lookup(Likelihood.CERTAIN, reason, source)
+            return Lookup(Likelihood.CERTAIN, reason)
         if presumed := self._why_presumed(key):
             return Lookup(Likelihood.PRESUMED, presumed)
         if file := self.unseen.hiding_file(key, tree):
@@ -155,9 +154,9 @@ class Inventory:
         """The present objects of that kind and name, in any namespace."""
         return self._index(kind).by_name.get(name, [])
 
-    def names_beside(self, key: ObjectKey) -> list[str]:
-        """The names of the present objects of its kind in its namespace."""
-        return self._index(key.kind).names.get(key._replace(name=""), [])
+    def beside(self, key: ObjectKey) -> list[ObjectKey]:
+        """The present objects of its kind in its namespace."""
+        return self._index(key.kind).by_namespace.get(key._replace(name=""), [])
 
     def below(self, declaration: Object) -> list[Object]:
         """What a Flux Kustomization and its descendants apply."""
@@ -186,17 +185,14 @@ class Inventory:
 
     def _why_presumed(self, key: ObjectKey) -> Message | None:
         for index in (self._index(key.kind), self._index(ANY)):
-            for patterns in (index.patterns.get(key.name, {}), index.patterns.get(ANY, {})):
-                for (namespace, name), source in patterns.items():
-                    if fnmatchcase(key.name, name) and fnmatchcase(key.namespace, namespace):
-                        return msg("it may come from {}", source.title) if source else msg("bootstrap usually makes it")
-        for other in self.named(key.kind, key.name):
-            source = self._index(key.kind).present[other]
-            if other.namespace == key.namespace:
-                return msg("there is one in another API group, or behind a {}", "kubeConfig")
-            if source and _COPIED.search(source.printed.text or str(source.data.get("metadata"))):
-                return msg("{} is marked to be copied to other namespaces", source.title)
-        return None
+            for (namespace, name), source in chain(index.patterns.get(key.name, ()), index.patterns.get(ANY, ())):
+                if fnmatchcase(key.name, name) and fnmatchcase(key.namespace, namespace):
+                    return msg("it may come from {}", source.title) if source else msg("bootstrap usually makes it")
+        index = self._index(key.kind)
+        if (key.namespace, key.name) in index.places:
+            return msg("there is one in another API group, or behind a {}", "kubeConfig")
+        original = index.copied.get(key.name)
+        return msg("{} is marked to be copied to other namespaces", original.title) if original else None
 
     def _why_likely(self, key: ObjectKey, users: Sequence[Object]) -> Message | None:
         if asker := self.asker_of(key):
@@ -206,18 +202,16 @@ class Inventory:
         return next((each.reason for each in self.unseen.that_may_hold(key) if each.likely_holds(key, users)), None)
 
     def _index(self, kind: str) -> _KindIndex:
-        if (index := self._indexes.get(kind)) is None:
-            index = self._indexes[kind] = _KindIndex()
+        if kind not in self._indexes:
+            present, patterns = {}, {}
             rendered = [(self.key(each), each) for each in self._by_kind.get(kind, ())]
             for key, source in (*self._made.get(kind, ()), *rendered):
                 if pattern := self._pattern_of(key, source):
-                    index.patterns[ANY if ANY in pattern[1] else pattern[1]][pattern] = source
+                    patterns[pattern] = source
                 else:
-                    index.present[key] = source
-            for key in index.present:
-                index.by_name[key.name].append(key)
-                index.names[key._replace(name="")].append(key.name)
-        return index
+                    present[key] = source
+            self._indexes[kind] = _KindIndex(present, patterns)
+        return self._indexes[kind]
 
     def _pattern_of(self, key: ObjectKey, source: Object | None) -> tuple[str, str] | None:
         """Its namespace and name, with `ANY` for what is not known. None if it surely exists under its key."""
@@ -233,27 +227,18 @@ class Inventory:
 
     @cached_property
     def _by_kind(self) -> dict[str, list[Object]]:
-        found = defaultdict(list)
-        for each in self.objects:
-            found[each.kind].append(each)
-        unknown = [each for kind in found if _PLACEHOLDER.search(kind) for each in found[kind]]
-        return {**found, ANY: unknown}
+        found = grouped(self.objects, attrgetter("kind"))
+        return found | {ANY: [each for kind in found if _PLACEHOLDER.search(kind) for each in found[kind]]}
 
     @cached_property
     def _made(self) -> dict[str, list[tuple[ObjectKey, Object | None]]]:
         """By kind, with the maker of each."""
-        cluster, found = self._cluster, defaultdict[str, list[tuple[ObjectKey, Object | None]]](list)
-        for key in made_at_bootstrap(cluster.root, cluster.kustomizations):
-            found[key.kind].append((key, None))
-        if any(owner.is_root and not owner.source.name for owner in cluster.kustomizations):
-            # Bootstrap's source is likely, but too unsure to count as present.
-            found[DEFAULT_SOURCE.kind].append((ObjectKey(LOCAL, ANY, *DEFAULT_SOURCE), None))
+        cluster = self._cluster
         expanded = {each.maker for each in cluster.objects if isinstance(each, MadeObject)}
-        for maker in (each for each in self.objects if each not in expanded or is_release(each)):
-            for made in made_by(maker):
-                key = self.key_for(*made[1:], made.target)
-                found[ANY if _PLACEHOLDER.search(key.kind) else key.kind].append((key, maker))
-        return found
+        makers = (each for each in self.objects if each not in expanded or is_release(each))
+        made: list[tuple[ObjectKey, Object | None]] = [(key, None) for key in made_at_bootstrap(cluster)]
+        made += ((self.key_for(*key[1:], key.target), maker) for maker in makers for key in made_by(maker))
+        return grouped(made, lambda item: ANY if _PLACEHOLDER.search(item[0].kind) else item[0].kind)
 
     @cached_property
     def _below(self) -> dict[Object, list[Object]]:
@@ -291,7 +276,7 @@ inventory_of = once_for_each(Inventory)
 
 def is_applied_here(rendered: Object) -> bool:
     """Whether Flux applies it as preflux sees it, and to the cluster in which Flux runs."""
-    return not rendered.in_doubt and rendered.is_applied and target_of(rendered) == LOCAL
+    return not rendered.in_doubt and rendered.is_applied and rendered.is_local
 
 
 def _is_exact(rendered: Object) -> bool:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from bot.core.flux.helm.release import ChartObject
-from bot.core.flux.objects import Kustomization, Object, shown
+from bot.core.flux.objects import Object, shown
 from bot.core.kube.schemas.catalog import Catalog, Scope
-from bot.core.memo import once_for_each
 from bot.core.source.values import Data, mapping_at
 
 LOCAL = ""
@@ -32,22 +31,17 @@ class ObjectKey(NamedTuple):
 
 def object_key(rendered: Object, catalog: Catalog) -> ObjectKey:
     """`catalog` is that of the object's cluster, which knows the kinds that are cluster-scoped."""
-    namespace = rendered.namespace
-    if catalog.scope(rendered.api_version, rendered.kind) is Scope.CLUSTER:
-        namespace = ""
-    elif not namespace and isinstance(rendered, ChartObject):
-        namespace = release_namespace(rendered.maker)
+    namespace = "" if catalog.scope(rendered.api_version, rendered.kind) is Scope.CLUSTER else rendered.namespace
     return ObjectKey(target_of(rendered), rendered.group, rendered.kind, namespace, rendered.name)
 
 
 def target_of(rendered: Object) -> str:
     """The cluster to which the object is applied."""
-    return release_target(rendered.maker) if isinstance(rendered, ChartObject) else kustomization_target(rendered.owner)
-
-
-@once_for_each
-def kustomization_target(owner: Kustomization) -> str:
-    """The cluster to which a Flux Kustomization applies its objects."""
+    if rendered.is_local:
+        return LOCAL
+    if isinstance(rendered, ChartObject):
+        return release_target(rendered.maker)
+    owner = rendered.owner
     runs_in = target_of(owner.declaration) if isinstance(owner.declaration, Object) else LOCAL
     return _target(owner.spec, owner.namespace, runs_in)
 

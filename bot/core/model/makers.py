@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from bot.core.flux.entry.point import DEFAULT_SOURCE, Root
+from bot.core.flux.entry.point import DEFAULT_SOURCE
+from bot.core.flux.fleet import Cluster
 from bot.core.flux.helm.chart.inline import inline_source
-from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Kustomization, Object, shown
+from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Object, shown
 from bot.core.model.flux_objects import FLUX_EXTENSIONS, chart_of, creates_namespace, is_release
 from bot.core.model.key import LOCAL, ObjectKey, release_namespace, release_target, target_of
 from bot.core.source.scalars import as_text
@@ -64,17 +65,19 @@ def made_by(maker: Object) -> Iterator[ObjectKey]:
         yield from _made_by_kyverno(maker, target_of(maker))
 
 
-def made_at_bootstrap(root: Root, kustomizations: tuple[Kustomization, ...]) -> Iterator[ObjectKey]:
+def made_at_bootstrap(cluster: Cluster) -> Iterator[ObjectKey]:
     """What a cluster has before Flux applies anything."""
     yield from (_namespace(LOCAL, name) for name in _STOCK_NAMESPACES)
-    for owner in kustomizations:
+    for owner in cluster.kustomizations:
         if owner.is_root:
             yield _namespace(LOCAL, owner.namespace or DEFAULT_SOURCE.namespace)
         if owner.is_root and not owner.is_tentative:
             yield ObjectKey(LOCAL, FLUX_KUSTOMIZE, "Kustomization", owner.namespace, owner.name)
-        is_misnamed = owner.is_root and owner.source != root.source
+        is_misnamed = owner.is_root and owner.source != cluster.root.source
         if owner.source.name and owner.source.kind != "ExternalArtifact" and not is_misnamed:
             yield ObjectKey(LOCAL, FLUX_SOURCES, *owner.source)  # the walk found it, or took it for this repository
+        if owner.is_root and not owner.source.name:
+            yield ObjectKey(LOCAL, ANY, *DEFAULT_SOURCE)  # likely, but too unsure to count as present
 
 
 def outlives_maker(made: ObjectKey, maker: Object) -> bool:

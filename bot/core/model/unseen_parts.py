@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -15,6 +14,7 @@ from bot.core.flux.fleet import Cluster, Failure, MissingPath
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, Reference
 from bot.core.kube.schemas.spelling import nearest_path
+from bot.core.memo import grouped
 from bot.core.message import Message, msg
 from bot.core.model.flux_objects import is_flux_group, is_release, owner_id
 from bot.core.model.key import ObjectKey, release_namespace
@@ -100,10 +100,7 @@ class UnseenParts:
 
     @cached_property
     def _by_namespace(self) -> dict[str, list[UnseenPart]]:
-        found = defaultdict(list)
-        for each in self.parts:
-            found[each.only_in].append(each)
-        return found
+        return grouped(self.parts, lambda each: each.only_in)
 
     @cached_property
     def _half_read(self) -> Tree:

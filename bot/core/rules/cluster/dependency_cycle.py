@@ -47,27 +47,52 @@ Good:
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from itertools import pairwise
+
+from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
+from bot.core.flux.helm.release import FLUX_HELM
+from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, Reference
 from bot.core.message import Message, listing, msg
-from bot.core.rules.cluster.support.waits import Reason, Wait, cycles, waits_in
+from bot.core.model.flux_objects import is_malformed_ref, is_release
+from bot.core.model.inventory import inventory_of, is_applied_here
 from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.rule import Rule
+from bot.core.source.values import Field, list_at, mapping_at, text_at, value_at
 
 _MOST_STEPS_SHOWN = 8
+_State = tuple[Object, bool]
+"""A Kustomization or a release that is ready (True), or that has only applied its objects (False)."""
+
+
+class Reason(Enum):
+    DEPENDS_ON = auto()
+    HEALTH = auto()
+    """`wait` or `healthChecks`."""
+    CREATION = auto()
+    """Its parent has to apply it first. That is no obstacle where it exists already."""
+
+
+class Wait(Struct, frozen=True):
+    waiter: Object
+    awaited: Object
+    reason: Reason
+    field: Field = ()
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    waits = waits_in(cluster)
-    if not any(cycles(waits)):
+    waits = _waits_in(cluster)
+    if not any(_cycles(waits)):
         return
-    permanent = list(cycles([wait for wait in waits if wait.reason is not Reason.CREATION]))
+    permanent = list(_cycles([wait for wait in waits if wait.reason is not Reason.CREATION]))
     stuck = {wait.waiter for cycle in permanent for wait in cycle}
     dependents = Counter(wait.awaited for wait in waits if wait.reason is Reason.DEPENDS_ON)
-    for cycle in [*permanent, *cycles([wait for wait in waits if wait.waiter not in stuck])]:
+    for cycle in [*permanent, *_cycles([wait for wait in waits if wait.waiter not in stuck])]:
         # The wrong entry is likely the `dependsOn` that points at what the fewest others depend on.
         culprit = min(cycle, key=lambda wait: (wait.reason.value, dependents[wait.awaited], wait.waiter.id))
         yield _finding(cycle, culprit, fleet)
@@ -102,6 +127,84 @@ def _in_words(wait: Wait) -> Message:
     if wait.reason is Reason.HEALTH:
         return msg("{} waits for {} to be healthy, by {} in {}", waiter, awaited, str(wait.field[1]), home)
     return msg("{} exists only once {} has applied it", waiter, awaited)
+
+
+def _waits_in(cluster: Cluster) -> list[Wait]:
+    inventory = inventory_of(cluster)
+    found = (*inventory.of_kind(FLUX_KUSTOMIZE, "Kustomization"), *inventory.of_kind(FLUX_HELM, "HelmRelease"))
+    nodes = {each.reference: each for each in found if _is_node(each)}
+    waits = [wait for node in nodes.values() for wait in _dependencies(node, nodes, cluster)]
+    for node in nodes.values():
+        declaration = node.owner.declaration
+        parent = nodes.get(declaration.reference) if isinstance(declaration, Object) else None
+        if parent and parent is not node:
+            # Whoever applied the root by hand usually applied the objects beside it too.
+            waits += [] if node.owner.is_root else [Wait(node, parent, Reason.CREATION)]
+            if parent.data["spec"].get("wait") is True and _is_health_checked(node) and _checks_ready(parent, node):
+                waits.append(Wait(parent, node, Reason.HEALTH, ("spec", "wait")))
+        spec = node.data["spec"]
+        for position, check in enumerate([] if spec.get("wait") else list_at(spec, "healthChecks")):
+            checked = nodes.get(Reference.read(check, ""))
+            if checked and checked is not node and _checks_ready(node, checked):
+                waits.append(Wait(node, checked, Reason.HEALTH, ("spec", "healthChecks", position, "name")))
+    return waits
+
+
+def _cycles(waits: Sequence[Wait]) -> Iterator[list[Wait]]:
+    """Cycles that share a member give only one, since one wrong entry usually closes them all."""
+    needed_by: dict[_State, dict[_State, Wait | None]] = defaultdict(dict)
+    awaited = {wait.awaited for wait in waits}
+    for wait in (each for each in waits if each.waiter in awaited):
+        needed_by[wait.waiter, False][wait.waiter, True] = None
+        needed_by[wait.awaited, wait.reason is not Reason.CREATION][wait.waiter, wait.reason is Reason.HEALTH] = wait
+    # One depth-first search finds them all. graphlib would start again for each.
+    seen = set[_State]()
+    for start in list(needed_by):
+        path = {} if start in seen else {start: iter(needed_by[start])}
+        while path:
+            seen.add(last := next(reversed(path)))
+            if (state := next(path[last], None)) is None:
+                path.popitem()
+            elif state in path:
+                members = [state]
+                while state in path:
+                    members.append(path.popitem()[0])
+                yield [step for waiter, needed in pairwise(members) if (step := needed_by[needed][waiter])]
+            elif state not in seen:
+                path[state] = iter(needed_by.get(state, ()))
+
+
+def _is_node(rendered: Object) -> bool:
+    is_placed = text_at(rendered.data, "metadata", "namespace") and text_at(rendered.data, "metadata", "name")
+    return bool(is_placed and mapping_at(rendered.data, "spec")) and is_applied_here(rendered)
+
+
+def _dependencies(node: Object, nodes: dict[Reference, Object], cluster: Cluster) -> Iterator[Wait]:
+    for position, entry in enumerate(list_at(node.data, "spec", "dependsOn")):
+        field, named = ("spec", "dependsOn", position), Reference.read(entry, node.namespace)
+        awaited = nodes.get(named._replace(kind=node.kind)) if named.kind in ("", node.kind) else None
+        if awaited and not is_malformed_ref(node, field) and _needs_ready(node, entry, cluster):
+            yield Wait(node, awaited, Reason.DEPENDS_ON, (*field, "name"))
+
+
+def _needs_ready(node: Object, entry: object, cluster: Cluster) -> bool:
+    """A `readyExpr` replaces the check for readiness, unless a feature gate makes it an addition."""
+    controller = "helm-controller" if is_release(node) else "kustomize-controller"
+    return not value_at(entry, "readyExpr") or bool(cluster.installation.gate(controller, "AdditiveCELDependencyCheck"))
+
+
+def _is_health_checked(child: Object) -> bool:
+    """`wait` covers only what the Kustomization itself keeps applying."""
+    return not isinstance(child, MadeObject) and "ifnotpresent" not in child.switch("ssa")
+
+
+def _checks_ready(parent: Object, child: Object) -> bool:
+    """An expression of the parent's own may take anything for healthy."""
+    expressions = list_at(parent.data, "spec", "healthCheckExprs")
+    return not any(
+        text_at(each, "apiVersion").startswith(child.group) and text_at(each, "kind") in ("", child.kind)
+        for each in expressions
+    )
 
 
 RULE = Rule("dependency-cycle", msg("Flux does not detect a cycle; its members wait for ever."), cluster=check)

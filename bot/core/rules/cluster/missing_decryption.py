@@ -46,13 +46,13 @@ Good:
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, partial
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization, Object
+from bot.core.memo import grouped
 from bot.core.message import listing, msg
 from bot.core.model.inventory import inventory_of
 from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
@@ -67,10 +67,7 @@ _USUAL_KEYS = {"age": "sops-age", "pgp": "sops-gpg"}
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    encrypted: dict[Kustomization, list[Object]] = defaultdict(list)
-    for each in filter(lacks_decryption, cluster.objects):
-        encrypted[each.owner].append(each)
-    for owner, objects in encrypted.items():
+    for owner, objects in grouped(filter(lacks_decryption, cluster.objects), lambda each: each.owner).items():
         yield from _findings(owner, objects, cluster, fleet)
 
 

@@ -29,7 +29,7 @@ Good:
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
@@ -38,22 +38,21 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Scope
+from bot.core.memo import grouped
 from bot.core.message import listing, msg
 from bot.core.model.inventory import inventory_of
-from bot.core.model.key import ObjectKey
 from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.rule import Rule
 from bot.core.source.values import Data, mapping_at, text_at
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    namesakes = Counter((each.kind, each.name) for each in cluster.objects)
-    copies: dict[ObjectKey, dict[str, Object]] = defaultdict(dict)
-    for each in cluster.objects:
-        if namesakes[each.kind, each.name] > 1 and _is_rewritten(each, cluster) and _has_known_key(each, cluster):
-            copies[inventory_of(cluster).key(each)][each.owner.id] = each
+    namesakes = grouped(cluster.objects, lambda each: (each.kind, each.name)).values()
+    suspects = (each for group in namesakes if len(group) > 1 for each in group)
+    rewritten = (each for each in suspects if _is_rewritten(each, cluster) and _has_known_key(each, cluster))
     shared: dict[tuple[object, ...], list[list[Object]]] = defaultdict(list)
-    for by_owner in copies.values():
+    for copies in grouped(rewritten, inventory_of(cluster).key).values():
+        by_owner = {each.owner.id: each for each in copies}
         rivals = list(by_owner.values())
         if len(rivals) > 1 and ((differ := _differ(rivals)) or _may_be_pruned(rivals)):
             shared[differ, *sorted(by_owner)].append(rivals)

@@ -49,7 +49,6 @@ from collections.abc import Iterator
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
-from bot.core.model.change import ClusterChange
 from bot.core.rules.finding import Finding
 from bot.core.rules.references.support.dangling import absent_targets, removed_targets
 from bot.core.rules.references.support.data_refs import late_variables, missing_keys
@@ -63,13 +62,9 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     yield from late_variables(cluster, fleet)
 
 
-def check_change(change: ClusterChange) -> Iterator[Finding]:
-    return removed_targets(refs_of(change.after.cluster).dangling, change)
-
-
 RULE = Rule(
     "missing-reference",
     msg("Flux applies an object whose reference leads nowhere, and it then waits for ever."),
     cluster=check,
-    change=check_change,
+    change=lambda change: removed_targets(refs_of(change.after.cluster).dangling, change),
 )

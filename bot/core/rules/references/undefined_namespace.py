@@ -25,28 +25,14 @@ Good:
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
-from bot.core.model.change import ClusterChange
-from bot.core.rules.finding import Finding
 from bot.core.rules.references.support.dangling import absent_targets, removed_targets
 from bot.core.rules.references.support.refs import refs_of
 from bot.core.rules.rule import Rule
 
-
-def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    return absent_targets(refs_of(cluster).dangling_namespaces, cluster, fleet)
-
-
-def check_change(change: ClusterChange) -> Iterator[Finding]:
-    return removed_targets(refs_of(change.after.cluster).dangling_namespaces, change)
-
-
 RULE = Rule(
     "undefined-namespace",
     msg("Flux creates no namespace by itself, and one object without its namespace stops a whole Kustomization."),
-    cluster=check,
-    change=check_change,
+    cluster=lambda cluster, fleet: absent_targets(refs_of(cluster).dangling_namespaces, cluster, fleet),
+    change=lambda change: removed_targets(refs_of(change.after.cluster).dangling_namespaces, change),
 )

@@ -11,7 +11,6 @@ Anything may be made outside Git, so absence alone is no error. From the stronge
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 
@@ -23,6 +22,7 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.spelling import is_typo
+from bot.core.memo import grouped
 from bot.core.message import Message, listing, msg
 from bot.core.model.change import ClusterChange
 from bot.core.model.inventory import Likelihood, inventory_of, is_applied_here
@@ -77,9 +77,9 @@ def absences(dangling: Iterable[ObjectRef], cluster: Cluster, fleet: Fleet) -> I
 
 def _by_target(dangling: Iterable[ObjectRef]) -> Iterator[list[ObjectRef]]:
     """The first of each list is the one at which the finding stands: in Git rather than in a chart."""
-    groups = defaultdict(list)
-    for ref in dangling:
-        groups[ref.target, ref.row.outside_git, ref.row.consequence is Consequence.MISTAKE].append(ref)
+    groups = grouped(
+        dangling, lambda ref: (ref.target, ref.row.outside_git, ref.row.consequence is Consequence.MISTAKE)
+    )
     for refs in groups.values():
         yield sorted(refs, key=lambda ref: (isinstance(ref.user, ChartObject), home_of(ref.user), ref.user.position))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec import Struct
 
@@ -77,11 +77,12 @@ class EvidenceSearch:
     def _renamed(self) -> Iterator[Evidence]:
         """kustomize changes the object's name, and does not know this reference to it."""
         wanted = self._target.name
-        for name in (each for each in self._inventory.names_beside(self._target) if wanted in each):
-            found = self._inventory.get(self._target._replace(name=name))
+        for found in (
+            self._inventory.get(each) for each in self._inventory.beside(self._target) if wanted in each.name
+        ):
             if not found or isinstance(found, ChartObject):
                 continue
-            is_hashed = found.stable_name == wanted
+            name, is_hashed = found.name, found.stable_name == wanted
             if not (is_hashed or found.owner in self._owners) or not (origin := self._fleet.locate.origin(found)):
                 continue
             if is_hashed:
@@ -159,7 +160,7 @@ class EvidenceSearch:
 
     def _misspelt(self) -> Iterator[Evidence]:
         def candidates(names: list[str]) -> list[ObjectKey]:
-            return [key for name in names if self._may_be_meant(key := self._target._replace(name=name))]
+            return [key for name in names if (key := self._target._replace(name=name)) not in self._ruled_out]
 
         wanted, speller = self._target.name, self._all_refs.speller(self._target)
         near = typos = candidates(speller.mistyped_as(wanted))
@@ -195,14 +196,14 @@ class EvidenceSearch:
         if not self._is_kept_in_git:
             # A chart names its objects after the release, and so do people with the Secret that they make for it.
             found = [each for each in found if not isinstance(inventory.source_of(each), ChartObject)]
-        return sorted(filter(self._may_be_meant, found), key=lambda each: each[2:])
+        return [each for each in found if each.target == LOCAL and each not in self._ruled_out]
 
-    def _may_be_meant(self, candidate: ObjectKey) -> bool:
-        """It is neither one of the users, nor something that they name as well."""
-        if candidate.target != LOCAL or self._inventory.get(candidate) in self._users:
-            return False
-        # An Ingress may well name one Service twice, whereas a Flux object has no use for a second entry.
-        return not any(is_flux_group(each.group) for each in self._users & self._all_refs.users_of(candidate))
+    @cached_property
+    def _ruled_out(self) -> set[ObjectKey]:
+        """The users themselves, and what they name already. An Ingress may name one Service twice, unlike Flux."""
+        flux_users = (each for each in self._users if is_flux_group(each.group))
+        named = {ref.target for each in flux_users for ref in self._all_refs.by_user.get(each, ())}
+        return named.union(map(self._inventory.key, self._users))
 
     def _could_serve(self, candidate: ObjectKey) -> bool:
         """It is not known to lack the key that the reference reads."""
@@ -212,7 +213,7 @@ class EvidenceSearch:
     def _is_meant_for_user(self, candidate: ObjectKey) -> bool:
         """It is written beside one of the users, and nothing uses it where it is."""
         found = self._inventory.source_of(candidate)
-        if not found or found.owner not in self._owners or self._all_refs.users_of(candidate):
+        if not found or found.owner not in self._owners or candidate in self._all_refs.targets:
             return False
         folders = {home_of(each).rpartition("/")[0] for each in self._users}
         if home_of(found).rpartition("/")[0] not in folders or self._inventory.asker_of(candidate):
@@ -229,7 +230,7 @@ class EvidenceSearch:
     def _respell(self, near: ObjectKey, refs: Sequence[ObjectRef]) -> tuple[Fix, ...]:
         """The typo may be in the source's own name. Then that is corrected, so that the typo does not spread."""
         fixes, found, wanted = self._rewrite("", near.name, refs), self._inventory.get(near), self._target.name
-        if not self._is_source or not found or self._all_refs.users_of(near):
+        if not self._is_source or not found or near in self._all_refs.targets:
             return fixes
         about = f"{home_of(found)} {shown(found.data, 'spec', 'url')}"
         if _has_word(about, near.name) or not (len(self._users) > 1 or _has_word(about, wanted)):

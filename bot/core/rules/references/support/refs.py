@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any
@@ -14,7 +13,7 @@ from bot.core.flux.helm.release import FLUX_HELM, ChartObject
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Scope
 from bot.core.kube.schemas.spelling import Speller
-from bot.core.memo import once_for_each
+from bot.core.memo import grouped, once_for_each
 from bot.core.model.flux_objects import creates_namespace, is_flux_group, is_malformed_ref
 from bot.core.model.inventory import NAMESPACE_NAME, inventory_of, is_applied_here
 from bot.core.model.key import LOCAL, ObjectKey, release_namespace, release_target
@@ -97,13 +96,18 @@ class ClusterRefs:
                     found.append(ObjectRef(release, field, RELEASE_NAMESPACES, _namespace(name)))
         return [ref for ref in found if is_applied_here(ref.user)]
 
-    def users_of(self, key: ObjectKey) -> set[Object]:
-        return self._users.get(key, set())
+    @cached_property
+    def by_user(self) -> dict[Object, list[ObjectRef]]:
+        return grouped(self.required, lambda ref: ref.user)
+
+    @cached_property
+    def targets(self) -> set[ObjectKey]:
+        return {ref.target for ref in self.required}
 
     def speller(self, key: ObjectKey) -> Speller:
         """It knows the names of the present objects of that kind in that namespace."""
         if (place := key._replace(name="")) not in self._spellers:
-            self._spellers[place] = Speller(self._inventory.names_beside(key))
+            self._spellers[place] = Speller(each.name for each in self._inventory.beside(key))
         return self._spellers[place]
 
     def is_locked_out(self, ref: ObjectRef) -> bool:
@@ -114,13 +118,6 @@ class ClusterRefs:
         # A shard's controller has flags of its own.
         is_sharded = value_at(user.data, "metadata", "labels", "sharding.fluxcd.io/key")
         return not is_sharded and self._installation.is_on(CONTROLLERS.get(user.kind, ""), LOCKDOWN_FLAG)
-
-    @cached_property
-    def _users(self) -> dict[ObjectKey, set[Object]]:
-        users = defaultdict(set)
-        for ref in self.required:
-            users[ref.target].add(ref.user)
-        return users
 
     def _refs_in(self, user: Object, row: RefField) -> Iterator[ObjectRef]:
         for path in row.paths:

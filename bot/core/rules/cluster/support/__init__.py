@@ -1,1 +1,0 @@
-"""The order in which a cluster's parts can become ready."""
