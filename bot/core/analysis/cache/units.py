@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from msgspec import Struct
-from msgspec.structs import replace
-
+from bot.core.analysis.cache.builds import BuildCache
 from bot.core.analysis.cache.encoding import decode, digest_of, encode
 from bot.core.analysis.cache.releases import CachingHelm
 from bot.core.disk_cache import code_fingerprint
@@ -23,22 +21,13 @@ from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.post_build import POST_BUILD_FIELDS
 from bot.core.rules.shared.violations import validator_of
-from bot.core.source.read_tracker import Dependencies, ReadTracker
 from bot.core.source.tree import Tree
 from bot.core.source.values import Data
 
 _VARIABLE = re.compile(r"\$\{\W*(\w+)")
-_BUILDS_KEPT = 8
-"""Of one Kustomization. Each is tried in turn, and a replay would otherwise keep one for every commit."""
 
 _Row = tuple[int, Data | None, bool, tuple[Any, ...] | None]
 """An object's position, its data unless that is as printed, whether it is in doubt, and why it is refused."""
-
-
-class _KeptBuild(Struct, frozen=True):
-    dependencies: Dependencies
-    answers: str
-    built: Built
 
 
 class CachingToolchain(Toolchain):
@@ -47,28 +36,16 @@ class CachingToolchain(Toolchain):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.helm = CachingHelm(self.runner, self.kustomize, self.remote, self.store)
-        self._locks: dict[str, threading.Lock] = {}
-        self._builds: dict[str, list[_KeptBuild]] = {}
+        self._builds = BuildCache(self.store, is_offline=self.remote.is_offline)
         self._outputs: dict[object, tuple[str, set[str]]] = {}
         self._rows: dict[str, list[_Row]] = {}
         self._keys: WeakKeyDictionary[Kustomization, str] = WeakKeyDictionary()
         self._invalid: dict[str, set[int]] = {}
 
     def build(self, artifact: Tree, directory: str, spec: Data, our_urls: Sequence[str] | None = None) -> Built:
-        """Between runs only kustomize's output is kept, since a plan is quicker to make than to load."""
         spec = {name: spec[name] for name in BUILD_FIELDS if name in spec}
-        key = repr((directory, spec, our_urls))
-        with self._locks.setdefault(key, threading.Lock()):
-            kept = self._builds.setdefault(key, [])
-            # The questions go to the caller's view of the tree, which so learns what its cluster depends on.
-            found = next((each for each in kept if each.dependencies.answers_in(artifact) == each.answers), None)
-            if found is None:
-                tracker = ReadTracker()
-                built = super().build(tracker.over(artifact), directory, spec, our_urls)
-                dependencies = tracker.dependencies()
-                found = _KeptBuild(dependencies, dependencies.answers_in(artifact), built)
-                kept[:] = [found, *kept[: _BUILDS_KEPT - 1]]
-        return replace(found.built, layout=found.built.layout.within(artifact))
+        build = partial(super().build, directory=directory, spec=spec, our_urls=our_urls)
+        return self._builds.get(repr((directory, spec, our_urls)), artifact, build)
 
     def post_build(self, owner: Kustomization) -> list[Object | RefusedObject]:
         assert owner.built

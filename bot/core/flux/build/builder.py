@@ -10,8 +10,16 @@ from functools import partial
 from bot.core.flux.build.documents import broken_manifests, broken_patches, refuse_alias_bomb, refused
 from bot.core.flux.build.doubt import doubted
 from bot.core.flux.build.kustomize import Kustomize
-from bot.core.flux.build.layers import first_document
-from bot.core.flux.build.layout import FILE_NAMES, PATCH_FIELDS, RESOURCE_FIELDS, Blocker, Layout, Obstacle, Step
+from bot.core.flux.build.layout import (
+    FILE_NAMES,
+    PATCH_FIELDS,
+    RESOURCE_FIELDS,
+    Blocker,
+    Layout,
+    Obstacle,
+    Step,
+    first_document,
+)
 from bot.core.flux.build.mounts import Fetcher
 from bot.core.flux.build.planner import plan
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, BuildFault, Built, FailedStep, Printed

@@ -8,10 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bot.core.flux.build.layout import FILE_NAMES, Blocker, Layer, Obstacle, Step
+from bot.core.flux.build.layout import FILE_NAMES, Blocker, Layer, Obstacle, Step, first_document
 from bot.core.flux.build.shape import HEADER, KUSTOMIZATION, conform
-from bot.core.source.document import Document
-from bot.core.source.location import Location
 from bot.core.source.nodes import to_data
 from bot.core.source.scalars import Dialect
 from bot.core.source.tree import YAML_SUFFIXES, File, Tree, clamp, join
@@ -27,11 +25,6 @@ def kustomization_files(tree: Tree, directory: str) -> list[str]:
     return [name for base in FILE_NAMES if (name := clamp(f"{directory}/{base}")) in tree.files]
 
 
-def first_document(file: File) -> Document | None:
-    """The only one that counts in a kustomization file."""
-    return next((document for document in file.blob.documents if document.root or document.problem), None)
-
-
 def read_layer(tree: Tree, directory: str, *, lenient: bool = False) -> Layer | Obstacle:
     names = kustomization_files(tree, directory)
     if len(names) != 1:
@@ -41,12 +34,11 @@ def read_layer(tree: Tree, directory: str, *, lenient: bool = False) -> Layer | 
     written = to_data(document.root, Dialect.YAML_1_1) if document else None
     if (document and document.problem) or not isinstance(written, dict | None):
         return Obstacle(Blocker.UNREADABLE, directory, name=names[0])
-    root = Location(file, document.root) if document and document.root else None
     data = conform(written or {}, KUSTOMIZATION, lenient=lenient)
     header = {name: data.pop(name) for name in HEADER if name in data}
-    steps = [step for name, value in data.items() for step in _steps(directory, name, value, root)]
+    steps = [step for name, value in data.items() for step in _steps(directory, name, value, file)]
     is_empty = not lenient and all(value in (None, "") for value in data.values())
-    return Layer(directory, file, root, header, _in_order(steps), is_empty)
+    return Layer(directory, file, header, _in_order(steps), is_empty)
 
 
 def top_layer(tree: Tree, directory: str, spec: Data) -> Layer | Obstacle:
@@ -58,7 +50,7 @@ def top_layer(tree: Tree, directory: str, spec: Data) -> Layer | Obstacle:
     else:
         found = [posixpath.relpath("/" + name, "/" + directory) for name in _scan(tree, directory)]
         scanned = [Step(directory, "resources", f"./{name}", is_item=True) for name in found]
-        layer = Layer(directory, None, None, {}, (*scanned,) or (Step(directory, "namespace", "_placeholder", False),))
+        layer = Layer(directory, None, {}, (*scanned,) or (Step(directory, "namespace", "_placeholder", False),))
     steps = list(layer.steps)
 
     def add(field: str, value: Any, *spec_field: str | int) -> None:
@@ -95,13 +87,12 @@ def top_layer(tree: Tree, directory: str, spec: Data) -> Layer | Obstacle:
     return replace(layer, steps=_in_order(steps))
 
 
-def _steps(directory: str, field: str, value: Any, root: Location | None) -> Iterator[Step]:
-    location = root and root.nearest((field,), any_case=True)
+def _steps(directory: str, field: str, value: Any, file: File) -> Iterator[Step]:
     if isinstance(value, list) and isinstance(KUSTOMIZATION.get(field), list):
         for position, item in enumerate(value):
-            yield Step(directory, field, item, is_item=True, location=location and location.nearest((position,)))
+            yield Step(directory, field, item, is_item=True, file=file, position=position)
     elif value is not None or field not in KUSTOMIZATION:
-        yield Step(directory, field, value, is_item=False, location=location)
+        yield Step(directory, field, value, is_item=False, file=file)
 
 
 def _in_order(steps: list[Step]) -> tuple[Step, ...]:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.build.secret_kind import is_secret_kind
 from bot.core.message import Message
+from bot.core.source.document import Document
 from bot.core.source.location import Location
 from bot.core.source.round_trip import as_json
 from bot.core.source.tree import Blob, File, Tree, clamp
@@ -62,15 +63,17 @@ class Fetch(Struct, frozen=True):
     needed_credentials: bool
 
 
-class Step(Struct, frozen=True, eq=False):
+class Step(Struct, frozen=True, eq=False, dict=True):
     """One item of a list in a kustomization, or one field that is no list."""
 
     directory: str
     field: str
     value: Any
     is_item: bool
-    location: Location | None = None
-    """Where the kustomization file has it."""
+    file: File | None = None
+    """The kustomization file that has it."""
+    position: int | None = None
+    """In that file's list."""
     spec_field: Field | None = None
     """Where the Flux Kustomization has it."""
     staged: Any = None
@@ -82,9 +85,14 @@ class Step(Struct, frozen=True, eq=False):
     obstacle: Obstacle | None = None
     fetches: tuple[Fetch, ...] = ()
 
+    @cached_property
+    def location(self) -> Location | None:
+        field = (self.field,) if self.position is None else (self.field, self.position)
+        return (root := _root_of(self.file)) and root.nearest(field, any_case=True)
+
     @property
     def is_scanned(self) -> bool:
-        return self.location is None and self.spec_field is None
+        return self.file is None and self.spec_field is None
 
 
 class Layer(Struct, frozen=True, eq=False):
@@ -92,10 +100,13 @@ class Layer(Struct, frozen=True, eq=False):
 
     directory: str
     file: File | None
-    root: Location | None
     header: Data
     steps: tuple[Step, ...]
     is_empty: bool = False
+
+    @property
+    def root(self) -> Location | None:
+        return _root_of(self.file)
 
     @property
     def is_component(self) -> bool:
@@ -140,6 +151,16 @@ class Layout(Struct, frozen=True, eq=False, dict=True):
                 reached.add(current)
                 waiting += [step.enters for step in self.steps if step.directory == current and step.enters]
         return [step for step in self.steps if step.directory in reached]
+
+
+def first_document(file: File) -> Document | None:
+    """The only one that counts in a kustomization file."""
+    return next((document for document in file.blob.documents if document.root or document.problem), None)
+
+
+def _root_of(file: File | None) -> Location | None:
+    document = first_document(file) if file else None
+    return Location(file, document.root) if file and document and document.root else None
 
 
 def stage(layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes], *, with_origins: bool) -> Tree:
