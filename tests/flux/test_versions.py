@@ -6,7 +6,7 @@ import pytest
 
 from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.context import Context
-from bot.core.flux.versions import published
+from bot.core.flux import schema_locations
 from bot.core.kube.schemas.releases import FLUX, KUBERNETES
 from tests.repos import check, cluster, fixed, flux_kustomization, found, manifest, tree
 from tests.schemas.objects import crd
@@ -214,7 +214,7 @@ def test_an_unreadable_name_is_an_error_only_if_every_release_in_the_range_fails
 )
 def test_the_crds_of_a_newer_flux_are_fetched(hosts, monkeypatch, version, folder):
     web = hosts.web()
-    monkeypatch.setattr(published, "RELEASES", web.url)
+    monkeypatch.setattr(schema_locations, "RELEASES", web.url)
     good, bad = (operated(version) | {"apps/a.yaml": provider("v1", sort=sort)} for sort in ("pigeon", "raven"))
     without = found(bad)
     assert found(bad, access=hosts.access()) == without
@@ -225,7 +225,7 @@ def test_the_crds_of_a_newer_flux_are_fetched(hosts, monkeypatch, version, folde
 
 def test_nothing_is_fetched_while_the_shipped_schemas_fit(hosts, monkeypatch):
     web = hosts.web()
-    monkeypatch.setattr(published, "RELEASES", web.url)
+    monkeypatch.setattr(schema_locations, "RELEASES", web.url)
     assert found(operated("2.x") | {"apps/a.yaml": provider("v1")}, access=hosts.access()) == []
     assert not web.requests
 

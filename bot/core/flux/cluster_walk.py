@@ -10,14 +10,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.errors import LimitError
-from bot.core.flux.artifact.absence import AbsentRevision
 from bot.core.flux.artifact.archiver import Archiver
-from bot.core.flux.artifact.generator import Refusal
-from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
+from bot.core.flux.artifact.sources import Artifact, Sources
 from bot.core.flux.entry.layout import fixed_part
 from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
 from bot.core.flux.entry.root import files_to_build, find_root
-from bot.core.flux.fleet import BadVariableName, Cluster, Failure, MissingPath, RefusedObject, Stage
+from bot.core.flux.fleet import BadVariableName, Cluster, Failure, MissingPath, RefusedObject
 from bot.core.flux.gaps import build_gaps, home_of
 from bot.core.flux.helm.controller import not_rendered
 from bot.core.flux.helm.follower import ChartFollower
@@ -25,8 +23,8 @@ from bot.core.flux.helm.release import ChartObject, is_helm_release
 from bot.core.flux.installation import other_kustomize, read_installation
 from bot.core.flux.misspelt import misspelt_field
 from bot.core.flux.objects import Kustomization, Object, Reference, shown
+from bot.core.flux.resource_sets.expansion import Operator
 from bot.core.flux.resource_sets.member import SetMember
-from bot.core.flux.resource_sets.operator import Operator
 from bot.core.flux.summary import Gap
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.gather import holders_of, with_variables
@@ -36,6 +34,7 @@ from bot.core.flux.variables.writers import NO_WRITERS, Writers, is_written, wri
 from bot.core.kube.schemas.releases import Certainty
 from bot.core.memo import once_for_each
 from bot.core.message import Message, listing, msg
+from bot.core.remote.results import Unavailable
 from bot.core.settings.model import Stated
 from bot.core.source.tree import ROOT, Tree, clamp, is_within
 from bot.core.source.values import Unknown, leaves, mapping_at
@@ -98,11 +97,11 @@ class ClusterWalk:
             self._build_those_with_a_source()
             or self._finish_those_with_variables()
             or self._expand_resource_sets()
-            or self._sources.run_generators(self._refuse_artifact)
+            or self._sources.run_generators()
             or self._sources.stop_awaiting_includes()
             or self._finish_without_variables()
             or self._expand_resource_sets(last_chance=True)
-            or self._sources.run_generators(self._refuse_artifact, last_chance=True)
+            or self._sources.run_generators(last_chance=True)
             or self._follow_charts()
             or self._stop_awaiting_charts()
         ):
@@ -131,8 +130,7 @@ class ClusterWalk:
                 releases.append(not_rendered(rendered, reason))
             else:
                 self._gaps.append(Gap(home_of(rendered), msg("{} was not followed: {}", rendered.title, reason)))
-        for source, absent in sorted(self._sources.absent.items(), key=lambda item: item[0].id):
-            self._failures.append(Failure(source.owner, AbsentRevision.of(source, absent, self._sources.our_urls)))
+        self._failures += [Failure(fault.object.owner, fault) for fault in self._sources.faults()]
         return Cluster(
             self._entry.directory,
             (*self._done,),
@@ -177,7 +175,7 @@ class ClusterWalk:
         for each, found in zip(waiting, map(artifacts.get, sources), strict=True):
             if found is None:
                 self._unbuilt.append(each)
-            elif isinstance(found, Elsewhere):
+            elif isinstance(found, Unavailable):
                 self._skip(each, found.reason)
             elif artifact := self._artifact_to_build(owner := replace(each, foreign=found.foreign), found):
                 ready.append((owner, artifact))
@@ -317,10 +315,6 @@ class ClusterWalk:
     def _child(self, rendered: Object) -> Kustomization:
         namespace, spec = rendered.namespace or FLUX_SYSTEM, mapping_at(rendered.data, "spec")
         return Kustomization(self._entry.directory, namespace, rendered.name, spec, rendered)
-
-    def _refuse_artifact(self, generator: Object, refusal: Refusal) -> None:
-        fault = RefusedObject(generator, refusal.field, Stage.ARTIFACT, refusal.message)
-        self._failures.append(Failure(generator.owner, fault))
 
     def _skip(self, owner: Kustomization, reason: Message, *, hides: bool = False) -> None:
         hidden = clamp(f"{self._entry.artifact_root}/{fixed_part(_path_of(owner))}")

@@ -34,7 +34,7 @@ class FileMemo:
         self._is_changed = False
 
     def get(self, read: Callable[[File], _Json], file: File) -> _Json:
-        """`read(file)`, which must depend on nothing else, and give data that JSON returns unchanged."""
+        """`read(file)`, which must depend on nothing else, and give data that JSON can hold."""
         key = f"{read.__name__} {file.blob.digest} {file.path}"
         if key in self._results:
             result = cast(_Json, self._results.pop(key))  # so that the least recently used come first

@@ -8,8 +8,15 @@ from bot.core.flux.artifact.addresses import without_credentials
 from bot.core.flux.build.layout import Blocker, Layout, Step
 from bot.core.flux.objects import Kustomization, Object, Reference
 from bot.core.flux.summary import Gap
-from bot.core.message import msg
+from bot.core.message import Message, msg
 from bot.core.source.tree import ROOT, is_within
+
+
+class UnseenError(Exception):
+    """preflux cannot work out what a chart or a template gives. That says nothing about whether Flux can."""
+
+    def __init__(self, reason: Message) -> None:
+        self.reason = reason
 
 
 def build_gaps(owner: Kustomization, absent_holders: Sequence[Reference]) -> Iterator[Gap]:

@@ -1,24 +1,27 @@
-"""What a repository says of a cluster's own Flux."""
+"""What a repository says of a cluster's own Flux: its version, and the flags that its controllers run with."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.core.flux.build.builder import build
 from bot.core.flux.build.kustomize import Kustomize
-from bot.core.flux.controller_flags import CONTROLLERS, flags_of, operated_controllers
 from bot.core.flux.entry.point import Entry
-from bot.core.flux.objects import Object
-from bot.core.flux.versions.inference import infer_releases
-from bot.core.flux.versions.installed import Installed, definitions_in, installed_flux, manager_of
+from bot.core.flux.objects import Object, shown
+from bot.core.flux.versions import Installed, definitions_in, infer_releases, installed_flux, manager_of
 from bot.core.kube.schemas.releases import Releases, Version
 from bot.core.message import Message, msg
 from bot.core.settings.model import Stated
-from bot.core.source.tree import Tree
-from bot.core.source.values import Data, mapping_at, text_at
+from bot.core.source.document import read_documents
+from bot.core.source.nodes import to_data
+from bot.core.source.round_trip import as_json
+from bot.core.source.tree import ROOT, Tree
+from bot.core.source.values import Data, holds_unknown, leaves, list_at, mapping_at, text_at, value_at
 
 _OUR_KUSTOMIZE = "5.8.1"
 _EMBEDDED_KUSTOMIZE = [
@@ -28,6 +31,17 @@ _EMBEDDED_KUSTOMIZE = [
 _HELM_CONTROLLER_IN_FLUX_2_8 = {0: 0, 1: 1, 2: 2, 3: 3, 4: 3, 5: 3, 6: 4, 7: 4, 8: 5}
 """The patch release of helm-controller 1.5, by that of Flux."""
 _TRUE = ("", "1", "t", "true")
+_CONTROLLERS = (
+    "kustomize-controller",
+    "helm-controller",
+    "notification-controller",
+    "image-reflector-controller",
+    "image-automation-controller",
+    "source-watcher",
+    "source-controller",
+)
+_GATES = "feature-gates"
+_BEARS_ON_FLAGS = re.compile(r"/spec/template/spec/containers(/[^/]+(/args(/.*)?)?)?|/metadata/.*")
 
 
 class Installation(Struct, frozen=True):
@@ -94,11 +108,11 @@ def read_installation(
 ) -> Installation:
     objects = applied_here(objects)
     instance = _rendered_instance(objects) or entry.instance
-    rendered = {each.name: each.data for each in objects if each.kind == "Deployment" and each.name in CONTROLLERS}
-    deployments = {**(operated_controllers(instance, kustomize) if instance else {}), **rendered}
+    rendered = {each.name: each.data for each in objects if each.kind == "Deployment" and each.name in _CONTROLLERS}
+    deployments = {**(_operated_controllers(instance, kustomize) if instance else {}), **rendered}
     installed = installed_flux(objects, instance, entry, repository, stated.newest_flux)
     releases = infer_releases(installed, stated, objects)
-    flags = {name: flags_of(deployment) for name, deployment in deployments.items()}
+    flags = {name: _flags_of(deployment) for name, deployment in deployments.items()}
     helm_controller = _helm_controller(rendered.get("helm-controller", {}), installed, releases.flux.exact)
     return Installation(releases, flags, helm_controller, installed, stated)
 
@@ -123,3 +137,63 @@ def _helm_controller(deployment: Data, installed: Installed, flux: Version | Non
     is_pinned = flux == (2, 8) and any(clue.upper and clue.upper.version == flux for clue in installed.clues)
     patch = _HELM_CONTROLLER_IN_FLUX_2_8.get(installed.patch) if is_pinned and installed.patch is not None else None
     return None if patch is None else (1, 5, patch)
+
+
+def _flags_of(deployment: Data) -> dict[str, str]:
+    """Without their dashes. The last value holds, except that feature gates add up."""
+    arguments = [each if isinstance(each, str) else "" for each in list_at(manager_of(deployment), "args")]
+    flags: dict[str, str] = {}
+    for argument, following in zip(arguments, [*arguments[1:], ""], strict=False):
+        if argument.startswith("--"):
+            name, equals, value = argument[2:].partition("=")
+            flags[name] = f"{flags.get(name, '')},{value if equals else following}" if name == _GATES else value
+    return flags
+
+
+def _operated_controllers(instance: Data, kustomize: Kustomize) -> Mapping[str, Data]:
+    """Their Deployments as the Flux Operator makes them, as far as flags go. kustomize applies the patches."""
+    is_multitenant = value_at(instance, "cluster", "multitenant") is True
+    deployments = [_deployment(name, is_multitenant) for name in _CONTROLLERS]
+    patches = [each for patch in list_at(instance, "kustomize", "patches") for each in _parts_about_flags(patch)]
+    if any("--" in each["patch"] for each in patches) or (patches and is_multitenant):
+        built = build(kustomize, Tree.of({"controllers.yaml": as_json(*deployments)}), ROOT, {"patches": patches})
+        deployments = [printed.data for printed in built.printed]
+    return {text_at(each, "metadata", "name"): each for each in deployments}
+
+
+def _parts_about_flags(patch: Any) -> Iterator[Data]:
+    """Each operation by itself, since one that fails on a stand-in must not take the others with it."""
+    text, target = shown(patch, "patch"), value_at(patch, "target")
+    if holds_unknown(target):
+        return
+    aim = {"target": target} if target else {}
+    for document in read_documents(text):
+        content = to_data(document.root) if document.root and not document.problem else None
+        parts: list[Any]
+        if isinstance(content, list):
+            parts = [[each] for each in content if _BEARS_ON_FLAGS.fullmatch(text_at(each, "path"))]
+        else:
+            parts = [content] if any("args" in field for field, _ in leaves(content)) else []
+        yield from (aim | {"patch": as_json(part).decode()} for part in parts)
+
+
+def _deployment(name: str, is_multitenant: bool) -> Data:
+    """With as many arguments as the real one, since a patch may address one by its position."""
+    arguments = ["--watch-all-namespaces", "--log-level=info", "--log-encoding=json", "--enable-leader-election"]
+    if name != "notification-controller":
+        arguments.insert(0, "--events-addr=")
+    if is_multitenant and name != "source-controller":
+        arguments.append("--no-cross-namespace-refs=true")
+    if is_multitenant and name == "kustomize-controller":
+        arguments.append("--no-remote-bases=true")
+    labels = {
+        "app.kubernetes.io/component": name,
+        "app.kubernetes.io/part-of": "flux",
+        "control-plane": "controller",
+    }
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name, "labels": labels},
+        "spec": {"template": {"spec": {"containers": [{"name": "manager", "args": arguments}]}}},
+    }

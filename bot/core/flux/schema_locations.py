@@ -1,4 +1,4 @@
-"""Looks up the kinds that nothing in a cluster defines."""
+"""Fetches schemas: for the kinds that nothing in a cluster defines, and for a Flux that is newer than preflux."""
 
 from __future__ import annotations
 
@@ -12,15 +12,19 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster
+from bot.core.flux.objects import Object
 from bot.core.flux.summary import Gap
-from bot.core.flux.versions.published import with_published_definitions
+from bot.core.flux.versions import definitions_in
+from bot.core.kube.schemas.admission import objections
 from bot.core.kube.schemas.lifetimes import shipped
+from bot.core.kube.schemas.releases import FLUX, product_of
+from bot.core.kube.schemas.serving import Apis
 from bot.core.kube.schemas.shape import RULES
 from bot.core.message import Message, msg
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import Unavailable
 from bot.core.settings.model import FILE_NAME
-from bot.core.source.tree import ROOT, Tree, join, parent
+from bot.core.source.tree import ROOT, Blob, File, Tree, join, parent
 from bot.core.source.values import Data, list_at, text_at
 
 _FIELD = re.compile(r"\{\{\s*\.(\w+)\s*\}\}")
@@ -31,11 +35,12 @@ _LAYOUTS = (
     "{{.NormalizedKubernetesVersion}}-standalone{{.StrictSuffix}}/{{.ResourceKind}}{{.KindSuffix}}.json",
 )
 _AT_ONCE = 8
+RELEASES = "https://github.com/fluxcd/flux2/releases"
 
 
 def with_located_schemas(cluster: Cluster, locations: Sequence[str], tree: Tree, remote: Remote) -> Cluster:
     """The first location that has a kind gives its schema. Flux's own kinds have a location of their own."""
-    cluster = with_published_definitions(cluster, remote)
+    cluster = _with_published_definitions(cluster, remote)
     wanted, located, complaints = _undefined_kinds(cluster) if locations else [], [], {}
     for location in locations:
         if location == "default":  # kubeconform's name for the built-in kinds
@@ -138,3 +143,36 @@ def _definition(api_version: str, kind: str, schema: Data) -> Data:
 def _shown(location: str) -> str:
     """Without a login or a query, which may hold a token."""
     return re.sub(r"(?<=://)[^/]*@|\?.*", "", location)
+
+
+def _with_published_definitions(cluster: Cluster, remote: Remote) -> Cluster:
+    """Those of the newest release that the cluster may run. Without them, the shipped schemas serve as before."""
+    releases = cluster.installation.releases
+    if remote.is_offline or not (releases.may_be_ahead(FLUX) or releases.latest(FLUX) == FLUX.newest):
+        return cluster
+    undefined = [
+        each
+        for each in cluster.objects_with_charts()
+        if product_of(each.group) is FLUX and (each.group, each.kind) not in cluster.catalog.own_kinds
+    ]
+    apis = Apis(cluster.catalog, releases)
+    if not any(releases.is_ahead(FLUX) or _is_in_question(each, apis) for each in undefined):
+        return cluster
+    latest = releases.flux.latest
+    # A patch release changes no API.
+    folder = "download/v{}.{}.0".format(*latest) if latest else "latest/download"
+    data = remote.file(f"{RELEASES}/{folder}/install.yaml")
+    return replace(cluster, published=_definitions(data)) if isinstance(data, bytes) else cluster
+
+
+def _is_in_question(rendered: Object, apis: Apis) -> bool:
+    """Whether the shipped schemas refuse it. Even a field that looks misspelt may be new in Flux."""
+    if unserved := apis.unserved(rendered.api_version, rendered.kind):
+        return unserved.may_be_new
+    schema = apis.catalog.schema(rendered.api_version, rendered.kind)
+    return bool(schema and objections(schema, rendered.data, apis.releases))
+
+
+@lru_cache(maxsize=4)  # every cluster asks, on both sides and in each proof
+def _definitions(data: bytes) -> tuple[Data, ...]:
+    return tuple(definitions_in(File("install.yaml", Blob.of(data))))

@@ -8,9 +8,8 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
-from msgspec import Struct
-
 from bot.core.flux.artifact.ignore import matches_segment, without_defaults
+from bot.core.flux.fleet import RefusedObject, Stage
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.source.location import roots_of
 from bot.core.source.nodes import to_data
@@ -23,16 +22,9 @@ _GLOB = re.compile(r"[*?\[\]]")
 _CAPTURE = re.compile(r"\{(\w+)\}")
 
 
-class Refusal(Struct, frozen=True):
-    """source-watcher would make no artifact."""
-
-    field: Field
-    message: str
-
-
 def generate(
     generator: Object, sources: Mapping[str, Tree | None]
-) -> Iterator[tuple[Reference, Tree | Refusal | None]]:
+) -> Iterator[tuple[Reference, Tree | RefusedObject | None]]:
     """Each ExternalArtifact; None where it takes something that preflux cannot see. `sources` go by alias."""
     for captures in _captures(text_at(generator.data, "spec", "pathPattern"), sources):
         for position, written in enumerate(list_at(generator.data, "spec", "artifacts")):
@@ -40,7 +32,7 @@ def generate(
             namespace, name = (_fill(shown(written, key), lowered) for key in ("namespace", "name"))
             artifact = Reference("ExternalArtifact", namespace or generator.namespace, name)
             copies = _fill(list_at(written, "copy"), captures)
-            yield artifact, _assemble(copies, sources, ("spec", "artifacts", position, "copy"))
+            yield artifact, _assemble(generator, copies, sources, ("spec", "artifacts", position, "copy"))
 
 
 def _captures(pattern: str, sources: Mapping[str, Tree | None]) -> Iterator[dict[str, str]]:
@@ -62,7 +54,9 @@ def _fill(data: Any, captures: dict[str, str]) -> Any:
     return map_scalars(data, fill)
 
 
-def _assemble(copies: list[Any], sources: Mapping[str, Tree | None], field: Field) -> Tree | Refusal | None:
+def _assemble(
+    generator: Object, copies: list[Any], sources: Mapping[str, Tree | None], field: Field
+) -> Tree | RefusedObject | None:
     files: dict[str, File] = {}
     directories: set[str] = set()
     for position, copy in enumerate(copies):
@@ -70,13 +64,15 @@ def _assemble(copies: list[Any], sources: Mapping[str, Tree | None], field: Fiel
         if holds_unknown(copy) or text_at(copy, "strategy") == "Extract":
             return None
         if alias not in sources:
-            return Refusal((*field, position, "from"), f"source alias '{alias}' not found")
+            return RefusedObject(
+                generator, (*field, position, "from"), Stage.ARTIFACT, f"source alias '{alias}' not found"
+            )
         source = sources[alias]
         selected = _literal_prefix(pattern)
         if source is None or any(is_within(selected, name) or is_within(name, selected) for name in source.unseen):
             return None
         if (problem := _copy(source, copy, files, directories)) and value_at(copy, "optional") is not True:
-            return Refusal((*field, position, "from"), problem)
+            return RefusedObject(generator, (*field, position, "from"), Stage.ARTIFACT, problem)
     return without_defaults(Tree(files, kept_directories=frozenset(directories)))
 
 

@@ -12,6 +12,7 @@ from bot.core.disk_cache import DiskCache
 from bot.core.flux.build.layout import FILE_NAMES, PLUGIN_FIELDS, RESOURCE_FIELDS
 from bot.core.flux.build.remote_entry import parse_remote
 from bot.core.flux.file_memo import FileMemo
+from bot.core.flux.helm.values import nodes
 from bot.core.source.document import Document, read_documents
 from bot.core.source.nodes import to_data
 from bot.core.source.tree import YAML_SUFFIXES, File, Tree
@@ -54,8 +55,8 @@ def _written_urls(name: str, file: File) -> Iterator[str]:
             entries = (text_at(each) for field in _ENTRY_FIELDS for each in list_at(kustomization, field))
             yield from (remote.url for remote in map(parse_remote, entries) if remote)
     if _MAY_NAME_ONE.search(file.blob.data):
-        for mapping in _mappings(_data_of(file.blob.documents)):
-            patch = _mappings(_data_of(read_documents(text_at(mapping, "patch")))) if "patch" in mapping else ()
+        for mapping in _mappings(file.blob.documents):
+            patch = _mappings(read_documents(text_at(mapping, "patch"))) if "patch" in mapping else ()
             yield from (url for each in (mapping, *patch) for url in _urls_of(each))
 
 
@@ -96,8 +97,5 @@ def _data_of(documents: Iterable[Document]) -> list[Any]:
     return [to_data(each.root) for each in documents]
 
 
-def _mappings(data: Any) -> Iterator[Data]:
-    if isinstance(data, dict):
-        yield data
-    for child in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
-        yield from _mappings(child)
+def _mappings(documents: Iterable[Document]) -> Iterator[Data]:
+    return (value for _, value in nodes(_data_of(documents)) if isinstance(value, dict))

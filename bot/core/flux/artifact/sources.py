@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
+from bot.core.flux.artifact.absence import AbsentRevision
 from bot.core.flux.artifact.addresses import followed_ref, has_credentials, has_url, without_credentials
 from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.artifact.external_sources import Checkout, ExternalSources
-from bot.core.flux.artifact.generator import Refusal, generate
+from bot.core.flux.artifact.generator import generate
+from bot.core.flux.fleet import RefusedObject
 from bot.core.flux.objects import FLUX_SOURCES, ExternalSource, Object, Reference, shown
 from bot.core.message import Message, msg
-from bot.core.remote.results import Absent
+from bot.core.remote.results import Absent, Unavailable
 from bot.core.source.tree import Tree
 from bot.core.source.values import Data, list_at, mapping_at, text_at
 
@@ -27,10 +29,6 @@ class Artifact(Struct, frozen=True):
     """Set when it is, or is made from, another source than this repository."""
 
 
-class Elsewhere(Struct, frozen=True):
-    reason: Message
-
-
 class Sources:
     """One cluster's sources. The walk finds them as it renders objects. Several threads may resolve at once."""
 
@@ -41,10 +39,15 @@ class Sources:
         self._archiver, self._others = archiver, others
         self._defined: dict[Reference, Object] = {}
         self._generators: list[Object] = []
-        self._generated: dict[Reference, Artifact | Elsewhere] = {}
+        self._generated: dict[Reference, Artifact | Unavailable] = {}
         self._awaits_includes = True
-        self.absent: dict[Object, Absent] = {}
-        """The sources that were asked for, and whose revision does not exist."""
+        self._absent: dict[Object, Absent] = {}
+        self._failed_copies: list[RefusedObject] = []
+
+    def faults(self) -> list[RefusedObject]:
+        """Of ArtifactGenerators, and of the sources that were asked for and whose revision does not exist."""
+        absent = sorted(self._absent.items(), key=lambda item: item[0].id)
+        return [*self._failed_copies, *(AbsentRevision.of(*each, self.our_urls) for each in absent)]
 
     @property
     def our_urls(self) -> tuple[str, ...]:
@@ -69,7 +72,7 @@ class Sources:
         awaited, self._awaits_includes = self._awaits_includes, False
         return awaited
 
-    def resolve(self, source: Reference, depth: int = 0) -> Artifact | Elsewhere | None:
+    def resolve(self, source: Reference, depth: int = 0) -> Artifact | Unavailable | None:
         """None while nothing defines the source."""
         spec = self._spec_of(source)
         if spec is None or source.kind == "ExternalArtifact":
@@ -90,11 +93,11 @@ class Sources:
             tree = found.archiver.repository if is_copied else found.archiver.archive(spec, included)
             return Artifact(tree, foreign=found.foreign)
         if isinstance(found, Absent):
-            self.absent[self._defined[source]] = found
+            self._absent[self._defined[source]] = found
         address = without_credentials(shown(spec, "url")) or str(source)
-        return Elsewhere(msg("its source is {}, which is not this repository: {}", address, found.reason))
+        return Unavailable(msg("its source is {}, which is not this repository: {}", address, found.reason))
 
-    def run_generators(self, refused: Callable[[Object, Refusal], None], *, last_chance: bool = False) -> bool:
+    def run_generators(self, *, last_chance: bool = False) -> bool:
         """Make the artifacts of each ArtifactGenerator whose sources are settled. True if there was one."""
         generators, self._generators = self._generators, []
         for generator in generators:
@@ -112,12 +115,12 @@ class Sources:
             is_sure = not (assumption or generator.in_doubt or (foreign and foreign.may_catch_up))
             trees = {alias: seen[alias].tree if alias in seen else None for alias in inputs}
             for artifact, made in generate(generator, trees):
-                if isinstance(made, Refusal) and is_sure:
-                    refused(generator, made)
+                if isinstance(made, RefusedObject) and is_sure:
+                    self._failed_copies.append(made)
                 self._generated[artifact] = (
                     Artifact(made, assumption, foreign)
                     if isinstance(made, Tree) and not generator.in_doubt
-                    else Elsewhere(msg("preflux could not make the artifact {} from this tree", artifact.name))
+                    else Unavailable(msg("preflux could not make the artifact {} from this tree", artifact.name))
                 )
         return len(self._generators) < len(generators)
 

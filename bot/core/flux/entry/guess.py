@@ -37,6 +37,7 @@ class Listing(TypedDict):
     resources: list[str]
     """Also its components, and all else that is no patch."""
     patches: list[str]
+    commented_out: list[str]
     is_component: bool
     only_lists: bool
     """It changes nothing, so `kubectl apply -k` applies its files as they are written."""
@@ -67,27 +68,21 @@ class FileIndex:
 
     @cached_property
     def commented_out(self) -> set[str]:
-        files = (self.tree.files[name] for names in self.kustomizations.values() for name in names)
-        return {name for file in files for name in self._memo.get(_commented_out, file)} - {ROOT}
+        return {name for directory in self.kustomizations for name in self.listing(directory)["commented_out"]} - {ROOT}
 
     def listing(self, directory: str) -> Listing:
         if directory not in self._listings:
-            first, *more = self.kustomizations[directory]
-            self._listings[directory] = _UNREADABLE if more else self._memo.get(_listing, self.tree.files[first])
+            self._listings[directory] = self._memo.get(_listing, self.tree.files[min(self.kustomizations[directory])])
         return self._listings[directory]
 
-    def flux_paths(self, name: str) -> list[str]:
-        """The `spec.path` of each Flux Kustomization in the file, with any variable as it is written."""
+    def flux_paths(self, name: str) -> list[tuple[str, bool]]:
+        """For each Flux Kustomization in the file, its `spec.path`, and whether its name comes from a variable."""
         return self._memo.get(_flux_paths, self.tree.files[name])
 
     def may_name_as_path(self, name: str, directory: str) -> bool:
         """Whether the text of a manifest, a patch or a kustomization could set a `path` to that directory."""
         endings = self._memo.get(_path_endings, self.tree.files[name])
         return endings is None or basename(directory) in endings
-
-    def has_variable_names(self, name: str) -> bool:
-        """Whether a Flux Kustomization in the file takes its name or namespace from a variable."""
-        return self._memo.get(_has_variable_names, self.tree.files[name])
 
     def is_template(self, name: str) -> bool:
         """Whether it lies in a chart's `templates/`."""
@@ -107,38 +102,34 @@ def is_manifest(file: File) -> bool:
     return all(keys) and not GROUPS_OF_TOOLS.issuperset(_API_GROUP.findall(file.text.chars))
 
 
-_UNREADABLE = Listing(resources=[], patches=[], is_component=False, only_lists=True)
-
-
 def _listing(file: File) -> Listing:
     layer = read_layer(Tree({file.path: file}), parent(file.path))
-    if not isinstance(layer, Layer):
-        return _UNREADABLE
-    only_lists = all(step.field == "resources" for step in layer.steps)
-    listing = Listing(resources=[], patches=[], is_component=layer.is_component, only_lists=only_lists)
-    for step in layer.steps:
+    steps, is_component = (layer.steps, layer.is_component) if isinstance(layer, Layer) else ((), False)
+    only_lists, disabled = all(step.field == "resources" for step in steps), sorted(commented_out(file))
+    listing = Listing(
+        resources=[], patches=[], commented_out=disabled, is_component=is_component, only_lists=only_lists
+    )
+    for step in steps:
         entry = text_at(step.value) or text_at(step.value, "path")
         if step.is_item and entry and (name := join(step.directory, entry)):
             listing["patches" if step.field in PATCH_FIELDS else "resources"].append(name)
     return listing
 
 
-def _commented_out(file: File) -> list[str]:
-    return sorted(commented_out(file))
-
-
 def _has_flux_kustomization(file: File) -> bool:
     return FLUX_KUSTOMIZE in file.text.chars and _FLUX_KUSTOMIZATION.search(file.text.chars) is not None
 
 
-def _flux_kustomizations(file: File) -> list[object]:
+def _flux_paths(file: File) -> list[tuple[str, bool]]:
     documents = (to_data(root.node) for root in roots_of(file))
-    return [each for each in documents if text_at(each, "apiVersion").startswith(FLUX_KUSTOMIZE)]
-
-
-def _flux_paths(file: File) -> list[str]:
-    specs = (mapping_at(each, "spec") for each in _flux_kustomizations(file))
-    return [clamp(text_at(spec, "path")) for spec in specs if spec.get("sourceRef")]
+    return [
+        (
+            clamp(text_at(each, "spec", "path")),
+            any("$" in text_at(each, "metadata", it) for it in ("name", "namespace")),
+        )
+        for each in documents
+        if text_at(each, "apiVersion").startswith(FLUX_KUSTOMIZE) and mapping_at(each, "spec").get("sourceRef")
+    ]
 
 
 def _path_endings(file: File) -> list[str] | None:
@@ -147,8 +138,3 @@ def _path_endings(file: File) -> list[str] | None:
     if _COMPUTES_FIELDS.search(file.text.chars) or any("$" in path or path[0] in "*>|!" for path in paths):
         return None
     return sorted({basename(clamp(path)) for path in paths})
-
-
-def _has_variable_names(file: File) -> bool:
-    keys = ("name", "namespace")
-    return any("$" in text_at(each, "metadata", key) for each in _flux_kustomizations(file) for key in keys)

@@ -47,7 +47,7 @@ class Survey:
     def paths_from(self, start: str) -> Iterator[str]:
         """Where the Flux Kustomizations of a start, or of one file, seem to lead. A patch may still change that."""
         for name in [start] if start in self._tree.files else self._flux_files_by_start.get(start, ()):
-            paths = map(fixed_part, self._index.flux_paths(name))
+            paths = (fixed_part(path) for path, _ in self._index.flux_paths(name))
             yield from (path for path in paths if not is_within(start, path))
 
     def may_render_itself(self, start: str) -> bool:
@@ -55,7 +55,7 @@ class Survey:
         index, below = self._index, self._tree.names_below(start)
         reached = self._reached(parent(name) if basename(name) in FILE_NAMES else name for name in below)
         flux_files = [name for name in reached if name in index.flux_files]
-        if any(ROOT in index.flux_paths(name) for name in flux_files):
+        if any(path == ROOT for name in flux_files for path, _ in index.flux_paths(name)):
             return True  # the directory may be pushed as an artifact of its own
         layers = [name for name in reached if name in index.kustomizations]
         patches = [name for each in layers for name in index.listing(each)["patches"] if name in self._tree.files]
@@ -79,9 +79,10 @@ class Survey:
         in_use = {parent(name) for name in self.read if name.endswith(FILE_NAMES)}
         found = []
         for name in self._unread_flux_files:
-            if is_unused(parent(name)) or self.is_disabled(name) or self._index.has_variable_names(name):
+            written = self._index.flux_paths(name)
+            if is_unused(parent(name)) or self.is_disabled(name) or any(is_template for _, is_template in written):
                 continue
-            paths = [path for path in self._index.flux_paths(name) if path != ROOT and self._tree.is_directory(path)]
+            paths = [path for path, _ in written if path != ROOT and self._tree.is_directory(path)]
             is_inside = any(is_within(name, path) for path in paths)
             signs = (is_inside, not are_others_listed, in_use.isdisjoint(ancestors(name)))
             listers = [each for each in self._listers.get(name, ()) if each not in paths]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
+from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -61,21 +61,18 @@ class Helm:
     def __init__(self, runner: Runner, kustomize: Kustomize, remote: Remote, store: DiskCache) -> None:
         self._runner, self._kustomize, self._store, self._remote = runner, kustomize, store, remote
         self._finder = ChartFinder(remote)
-        self._made_installer: Installer | None = None
-        self._lock = threading.Lock()
 
     def outcome(self, install: Install) -> Outcome:
-        return self.installer().outcome(install)
+        return self._installer.outcome(install)
 
     def apis_asked_for(self, chart: Chart) -> ApisAsked:
         return chart.templates.apis_asked_for
 
-    def installer(self) -> Installer:
+    @cached_property
+    def _installer(self) -> Installer:
         from bot.core.flux.helm.installer import Installer  # slow to import, and many runs render no chart
 
-        with self._lock:
-            self._made_installer = self._made_installer or Installer(self._runner, self._kustomize, self._store)
-            return self._made_installer
+        return Installer(self._runner, self._kustomize, self._store)
 
     def releases(
         self, objects: Sequence[Object], sources: Sources, writers: Writers, installation: Installation, pool: Executor
@@ -89,25 +86,23 @@ class Helm:
         each_of = map if self._remote.is_offline else pool.map  # threads only help while they wait for a host
         plans = list(each_of(lambda each: self._plan(each, known, writers, sources, target), declarations))
         with_chart = [plan for plan in plans if isinstance(plan.found.chart, Chart)]
-        outcomes = dict(zip(with_chart, pool.map(lambda plan: self._outcome(plan, target), with_chart), strict=True))
+        first = pool.map(lambda plan: self._outcome(plan, target), with_chart)
         # A chart may ask whether a kind is served that another chart brings. Only those that do are rendered again.
-        for plan in (plan for plan in with_chart if is_for_this_cluster(plan.declaration)):
-            crds += chain(*_crds(plan.declaration, outcomes[plan]))
+        for plan, outcome in zip(with_chart, first, strict=True):
+            crds += chain(*_crds(plan.declaration, outcome)) if is_for_this_cluster(plan.declaration) else ()
         whole = target.with_crds(crds)
-        again = [plan for plan in with_chart if self._apis(plan, whole) != self._apis(plan, target)]
-        outcomes.update(zip(again, pool.map(lambda plan: self._outcome(plan, whole), again), strict=True))
         catalog = Catalog.stock().with_definitions(crds if with_chart else ())
-        return [self._release(plan, outcomes.get(plan), whole, catalog) for plan in plans]
+        return list((pool.map if with_chart else map)(lambda plan: self._release(plan, whole, catalog), plans))
 
-    def _release(self, plan: _Plan, outcome: Outcome | None, target: TargetCluster, catalog: Catalog) -> Release:
+    def _release(self, plan: _Plan, target: TargetCluster, catalog: Catalog) -> Release:
         def with_values(data: Data) -> Release:
             declaration = plan.declaration
             install = mapping_at(declaration.data, "spec", "install") | {"disableSchemaValidation": True}
             lax = replace(declaration, data=with_value(declaration.data, ("spec", "install"), install))
             values = replace(plan.values, data=data)
-            return self._release(replace(plan, declaration=lax, values=values), None, target, catalog)
+            return self._release(replace(plan, declaration=lax, values=values), target, catalog)
 
-        return replace(_release(plan, outcome or self._outcome(plan, target), catalog), with_values=with_values)
+        return replace(_release(plan, self._outcome(plan, target), catalog), with_values=with_values)
 
     def _plan(
         self,
@@ -130,38 +125,30 @@ class Helm:
         return _Plan(declaration, wanted, values, Found(reason))
 
     def _unreadable(self, values: Values, found: Found) -> Iterator[UnreadableValues]:
-        for holder, field, text in values.malformed:
-            if said := self._refusal(text):
+        for holder, field, text, target in values.malformed:
+            if target:
+                yield UnreadableValues(Setting(holder, field), text, target=target)
+            elif said := self._installer.templater.refusal_of_values(text):
                 yield UnreadableValues(Setting(holder, field), "" if holder.kind == "Secret" else said)
-        for holder, field, path, said in values.refused:
-            yield UnreadableValues(Setting(holder, field), said, target=path)
         for file in found.values_files:
-            if read_values(file.text.chars) is None and (said := self._refusal(file.text.chars)):
+            if read_values(file.text.chars) is None and (
+                said := self._installer.templater.refusal_of_values(file.text.chars)
+            ):
                 yield UnreadableValues(file, said, found.doubt)
-
-    def _refusal(self, values_file: str) -> str | None:
-        return self.installer().templater.refusal_of_values(values_file)
-
-    def _apis(self, plan: _Plan, target: TargetCluster) -> tuple[str, ...]:
-        assert isinstance(plan.found.chart, Chart)
-        return _target_of(plan, target).apis_among(self.apis_asked_for(plan.found.chart))
 
     def _outcome(self, plan: _Plan, target: TargetCluster) -> Outcome:
         if not isinstance(chart := plan.found.chart, Chart):
             return Outcome(unseen_because=chart.reason if isinstance(chart, MissingChart) else chart)
-        release, apis = plan.declaration, self._apis(plan, target)
+        release = plan.declaration
+        target = target if is_for_this_cluster(release) else target.remote
+        apis = target.apis_among(self.apis_asked_for(chart))
         spec = {key: value for key, value in mapping_at(release.data, "spec").items() if key in SHAPING_FIELDS}
-        name, namespace = _name_of(release), _namespace_of(release)
-        return self.outcome(Install(chart, name, namespace, spec, plan.values, _target_of(plan, target), apis))
+        return self.outcome(Install(chart, _name_of(release), _namespace_of(release), spec, plan.values, target, apis))
 
 
 def not_rendered(declaration: Object, reason: Message) -> Release:
     plan = _Plan(declaration, WantedChart.of(declaration, {}), values_of(declaration, {}, {}), Found(reason))
     return _release(plan, Outcome(unseen_because=reason), Catalog.stock())
-
-
-def _target_of(plan: _Plan, cluster: TargetCluster) -> TargetCluster:
-    return cluster if is_for_this_cluster(plan.declaration) else cluster.remote
 
 
 def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:

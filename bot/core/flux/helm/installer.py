@@ -4,26 +4,32 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Sequence
 from functools import cache, partial
 
 from msgspec.structs import replace
 
 from bot.core.disk_cache import DiskCache
+from bot.core.flux.build.builder import build
 from bot.core.flux.build.kustomize import Kustomize
-from bot.core.flux.common_metadata import common_metadata_field
+from bot.core.flux.build.result import BrokenDocument, BuildFault, Printed
+from bot.core.flux.common_metadata import common_metadata_field, with_common_metadata
+from bot.core.flux.gaps import UnseenError
 from bot.core.flux.helm.chart.model import Chart
 from bot.core.flux.helm.release import VALUES, RenderFailure
 from bot.core.flux.helm.rendering.attempt import Rendering, render
 from bot.core.flux.helm.rendering.outcome import Install, Outcome, Rendered
-from bot.core.flux.helm.rendering.post_render import post_rendered
 from bot.core.flux.helm.rendering.probes import Probes
-from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError, Request, Templater
+from bot.core.flux.helm.rendering.templater import Manifest, Request, Templater
 from bot.core.message import msg
-from bot.core.source.values import Data, Field, Unknown, leaves, mapping_at, text_at, value_at
+from bot.core.source.round_trip import as_json
+from bot.core.source.tree import ROOT, Tree
+from bot.core.source.values import Data, Field, Unknown, leaves, list_at, mapping_at, text_at, value_at
 from bot.core.tools.runner import Runner
 
 _LONGEST_NAME = 53
 _HOOKS_MAY_DIFFER = msg("some versions of helm-controller keep hooks from post-renderers, and this one is not known")
+_LEAD = "error while running post render on files: "
 
 
 class Installer:
@@ -39,9 +45,9 @@ class Installer:
         request = Request(chart, _shortened(name), namespace, values.data, target.version, install.apis, checks_schema)
         try:
             if not re.fullmatch(r"[\w.-]+", name + namespace):
-                raise NotRenderedError(msg("its name or namespace is not valid"))
+                raise UnseenError(msg("its name or namespace is not valid"))
             outcome = self._finished(render(self.templater, request, values, target), install)
-        except NotRenderedError as error:
+        except UnseenError as error:
             outcome = Outcome(unseen_because=error.reason)
         return replace(outcome, has_unknown_switch=any(_is_switch(path, chart) for path in values.unknowns))
 
@@ -74,11 +80,11 @@ class Installer:
         bypassing = [each for each in manifests if each.events and (not with_hooks or _identity(each) in plain)]
         skipped = set(map(id, bypassing))
         passing = [each for each in manifests if id(each) not in skipped]
-        result = post_rendered(self._kustomize, passing, stand_ins.put_in(spec))
+        result = _through_post_renderers(self._kustomize, passing, stand_ins.put_in(spec))
         if isinstance(result, RenderFailure):
             given = leaves(value_at({"spec": spec}, *result.cause)) if result.cause else ()
             if values.open_because or any(isinstance(value, Unknown) for _, value in given):
-                raise NotRenderedError(msg("its post-renderers fail without the values that are not in Git"))
+                raise UnseenError(msg("its post-renderers fail without the values that are not in Git"))
             asks_cluster = result.cause and templates.asks_cluster(each.template for each in manifests)
             is_sure = not values.unknowns and not asks_cluster
             doubt = None if is_sure else msg("the chart may render otherwise with what only the cluster holds")
@@ -139,3 +145,62 @@ def _may_run(manifest: Manifest, spec: Data) -> bool:
 def _shortened(name: str) -> str:
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 13]}-{digest[:12]}"
+
+
+def _through_post_renderers(
+    kustomize: Kustomize, manifests: list[Manifest], spec: Data
+) -> list[Manifest] | RenderFailure:
+    """`spec` is the HelmRelease's. With no post-renderer, kustomize's reader still gets the text, to add labels."""
+    for clashing in (each for each in manifests if each.clashing and not each.events):
+        inputs = Tree.of({"kustomization.yaml": as_json({"resources": ["text"]}), "text": clashing.clashing.encode()})
+        for fault in build(kustomize, inputs, ROOT, {}).faults:
+            if isinstance(fault, BrokenDocument) and (
+                said := re.search(r"mapping key .* already defined", fault.message)
+            ):
+                return RenderFailure(f"{_LEAD}{clashing.template}: {said[0]}")
+    for position, renderer in enumerate(list_at(spec, "postRenderers")):
+        result = _kustomized(kustomize, manifests, mapping_at(renderer, "kustomize"), position)
+        if isinstance(result, RenderFailure):
+            return result
+        manifests = result
+    return [replace(each, data=with_common_metadata(each.data, spec)) for each in manifests]
+
+
+def _kustomized(
+    kustomize: Kustomize, manifests: list[Manifest], renderer: Data, position: int
+) -> list[Manifest] | RenderFailure:
+    patches = _patches(renderer)
+    if not manifests or not (patches or renderer.get("images")):
+        return manifests
+    files = {f"{number}.yaml": as_json(each.data) for number, each in enumerate(manifests)}
+    inputs = Tree.of(files | {"kustomization.yaml": as_json({"resources": list(files)})})
+    built = build(kustomize, inputs, ROOT, {"patches": list(patches.values()), "images": list_at(renderer, "images")})
+    for fault in built.faults:
+        if (field := _patch_of(fault, list(patches))) and (said := getattr(fault, "message", "")):
+            return RenderFailure(_LEAD + said, ("spec", "postRenderers", position, "kustomize", *field))
+    if built.faults or built.unseen:
+        raise UnseenError(msg("kustomize does not take the chart's output for its post-renderers"))
+    by_file = dict(zip(files, manifests, strict=True))
+    return [replace(by_file.get(each.origin) or _same_named(each, manifests), data=each.data) for each in built.printed]
+
+
+def _patches(renderer: Data) -> dict[Field, Data]:
+    """Also those in the two forms of the beta APIs."""
+    patches: dict[Field, Data] = {}
+    for form in ("patches", "patchesStrategicMerge", "patchesJson6902"):
+        for position, entry in enumerate(map(mapping_at, list_at(renderer, form))):
+            patch = entry if form == "patchesStrategicMerge" else entry.get("patch")
+            target = {"target": entry["target"]} if patch is not entry and "target" in entry else {}
+            patches[form, position] = {"patch": patch if isinstance(patch, str) else as_json(patch).decode()} | target
+    return patches
+
+
+def _patch_of(fault: BuildFault, fields: list[Field]) -> Field | None:
+    place = (fault.step and fault.step.spec_field) or ()
+    return fields[int(place[2])] if place[1:2] == ("patches",) and len(place) > 2 else None
+
+
+def _same_named(printed: Printed, manifests: Sequence[Manifest]) -> Manifest:
+    """For an object whose origin a patch wiped."""
+    fields = (("kind",), ("metadata", "name"))
+    return max(manifests, key=lambda each: [text_at(each.data, *at) == text_at(printed.data, *at) for at in fields])

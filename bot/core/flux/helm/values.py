@@ -36,20 +36,13 @@ from bot.core.source.values import (
 
 
 class Malformed(NamedTuple):
-    """The key of a ConfigMap or Secret that should hold a values file."""
+    """The key of a ConfigMap or Secret that holds no values file, or no value that Helm can read for a `targetPath`."""
 
     holder: Object
     field: Field
     text: str
-
-
-class RefusedTarget(NamedTuple):
-    """The key of a ConfigMap or Secret whose value Helm cannot read for a `targetPath`."""
-
-    holder: Object
-    field: Field
-    path: str
-    said: str
+    """The values file, or else what Helm says of the value."""
+    target: str = ""
 
 
 class Layer(Struct, frozen=True, eq=False):
@@ -78,7 +71,6 @@ class Values(Struct, frozen=True, eq=False, dict=True):
     unread: tuple[str | Unknown | None, ...] = ()
     """What stands in Git in place of those that were not seen, such as ciphertext."""
     malformed: tuple[Malformed, ...] = ()
-    refused: tuple[RefusedTarget, ...] = ()
 
     def layer_of(self, path: Field) -> Layer | None:
         holding = [layer for layer in reversed(self.layers) if has(layer.data, path)]
@@ -158,7 +150,6 @@ class _Merge:
         self._settled = 0
         self._unread: list[str | Unknown | None] = []
         self._malformed: list[Malformed] = []
-        self._refused: list[RefusedTarget] = []
 
     def add_file(self, holder: Object | None, field: Field, content: str | Unknown | None) -> None:
         if holder and (more := _parsed(content)) is not None:
@@ -177,7 +168,7 @@ class _Merge:
         try:
             found = assignments(path, text_at(content), is_literal=entry.get("literal") is True)
         except RefusedValueError as error:
-            self._refused.append(RefusedTarget(holder, field, path, str(error)))
+            self._malformed.append(Malformed(holder, field, str(error), path))
             found = None
         # In a Secret, the further paths are parts of its value, and no message may name them.
         if not found or (found[1:] and holder.kind == "Secret"):
@@ -207,7 +198,6 @@ class _Merge:
             self._settled,
             tuple(self._unread),
             tuple(self._malformed),
-            tuple(self._refused),
         )
 
     def _skip(self, content: str | Unknown | None, reason: Message | None = None) -> None:

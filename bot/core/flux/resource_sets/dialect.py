@@ -10,6 +10,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from bot.core.flux.gaps import UnseenError
+from bot.core.message import msg
 from bot.core.source.values import Field
 
 LINE_MARK = re.compile("\x01(\\d+)\x02")
@@ -97,13 +99,6 @@ class TemplateError(Exception):
         self.line, self.message, self.function = line, message, function
 
 
-class UnlikeError(Exception):
-    """helm would not do with `word` what the operator does."""
-
-    def __init__(self, word: str) -> None:
-        self.word = word
-
-
 def respell(template: str) -> Respelt:
     parts, actions, at, line = [], [], 0, 1
     while (start := template.find("<<", at)) >= 0:
@@ -158,7 +153,7 @@ def _as_action(tokens: list[re.Match[str]], line: int) -> str:
             start = opened.pop()
             head, parts = "".join(parts[start:]) + ")", parts[:start]
         elif head in _UNLIKE.split():
-            raise UnlikeError(head)
+            raise UnseenError(msg("preflux cannot run {} as the operator does", head))
         elif head.isidentifier() and head not in FUNCTIONS:
             raise TemplateError(line, f'function "{head}" not defined', head)
         parts.append(_strictly(_RESPELT.get(head, head) or ".", token["keys"].split(".")[1:]))

@@ -1,10 +1,11 @@
-"""Expands one ResourceSet: whole, as the operator does, or not at all."""
+"""Expands a cluster's ResourceSets: each one whole, as the operator does, or not at all."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import product
+from concurrent.futures import Executor
+from itertools import filterfalse, product
 from typing import Any
 
 from msgspec import Struct
@@ -12,12 +13,13 @@ from msgspec.structs import replace
 
 from bot.core.flux.common_metadata import with_common_metadata
 from bot.core.flux.fleet import Stage
+from bot.core.flux.gaps import UnseenError
 from bot.core.flux.objects import LINE, Object, Reference
-from bot.core.flux.resource_sets.dialect import LINE_MARK, Respelt, TemplateError, UnlikeError, respell
+from bot.core.flux.resource_sets.dialect import LINE_MARK, Respelt, TemplateError, respell
 from bot.core.flux.resource_sets.engine import Complaint, Engine
 from bot.core.flux.resource_sets.fault import BadTemplate
-from bot.core.flux.resource_sets.inputs import PROVIDER_ID, InputSet, input_sets
-from bot.core.flux.resource_sets.member import SetMember, makers_of, operator_switch
+from bot.core.flux.resource_sets.inputs import PROVIDER, PROVIDER_ID, InputSet, input_sets, is_waiting
+from bot.core.flux.resource_sets.member import OPERATOR, SetMember, makers_of, operator_switch
 from bot.core.flux.variables.unknown import MARKER, from_markers, to_markers, unmarked
 from bot.core.message import Message, msg
 from bot.core.source.location import Location, roots_of
@@ -25,6 +27,7 @@ from bot.core.source.nodes import to_data
 from bot.core.source.scalars import Dialect
 from bot.core.source.tree import Blob, File
 from bot.core.source.values import Field, Unknown, leaves, list_at, mapping_at, text_at, value_at
+from bot.core.tools.runner import Runner
 
 MAX_RUNS = 5000
 MAX_NESTING = 3
@@ -48,20 +51,6 @@ class _Template(Struct, frozen=True):
     text: str
 
 
-class _UnknowableError(Exception):
-    def __init__(self, reason: Message) -> None:
-        self.reason = reason
-
-
-def expand(resource_set: Object, providers: Mapping[Reference, Object], engine: Engine) -> Expansion:
-    expander = _Expander(resource_set, engine)
-    try:
-        members = expander.members(providers)
-    except _UnknowableError as unknowable:
-        return Expansion((), (*expander.faults,), unknowable.reason)
-    return Expansion((), (*expander.faults,), msg("a template fails")) if expander.faults else Expansion((*members,))
-
-
 class _Expander:
     def __init__(self, resource_set: Object, engine: Engine) -> None:
         self._set, self._engine = resource_set, engine
@@ -74,7 +63,7 @@ class _Expander:
         sets = sets if isinstance(sets, Message) else _usable(sets, respelt, self._set)
         if isinstance(sets, Message):
             self._outputs(templates, respelt, [])  # what does not parse fails with any inputs
-            raise _UnknowableError(sets)
+            raise UnseenError(sets)
         made: dict[tuple[str, Reference], SetMember] = {}
         for template, inputs, output in self._outputs(templates, respelt, sets):
             for member in self._read(template, inputs, output):
@@ -106,9 +95,9 @@ class _Expander:
             or any(not isinstance(value_at(data, *field), str | Unknown) for field in fields if field not in items)
             or value_at(spec, "inputStrategy", "name") not in (None, "", "Flatten", "Permute")
         ):
-            raise _UnknowableError(msg("a part of its spec is not valid, or is made outside Git"))
+            raise UnseenError(msg("a part of its spec is not valid, or is made outside Git"))
         if len(list(makers_of(self._set))) >= MAX_NESTING:
-            raise _UnknowableError(msg("ResourceSets are nested more than {} deep", MAX_NESTING))
+            raise UnseenError(msg("ResourceSets are nested more than {} deep", MAX_NESTING))
         printed = self._engine.as_yaml([to_markers(value_at(data, *field)) for field in items])
         texts = dict(zip(items, printed, strict=True))
         return [_Template(field, texts.get(field) or text_at(to_markers(value_at(data, *field)))) for field in fields]
@@ -119,14 +108,12 @@ class _Expander:
                 respelt = respell(template.text)
             except TemplateError as error:
                 if MARKER.search(error.message):
-                    raise _UnknowableError(_UNKNOWN_VARIABLE) from None
+                    raise UnseenError(_UNKNOWN_VARIABLE) from None
                 said = f"failed to parse template: {error.message}"
                 self._refuse(_field_at(template, error.line), said, unknown_function=error.function)
-            except UnlikeError as unlike:
-                raise _UnknowableError(msg("preflux cannot run {} as the operator does", unlike.word)) from None
             else:
                 if any(MARKER.search(action.text) for action in respelt.actions):
-                    raise _UnknowableError(_UNKNOWN_VARIABLE)
+                    raise UnseenError(_UNKNOWN_VARIABLE)
                 yield number, respelt
 
     def _outputs(
@@ -140,7 +127,7 @@ class _Expander:
                 runs = zip(product(texts, sets), result, strict=True)
                 return [(templates[number], inputs, output) for (number, inputs), output in runs]
             if result.template is None:
-                raise _UnknowableError(msg("preflux cannot run it as the operator does: {}", unmarked(result.message)))
+                raise UnseenError(msg("preflux cannot run it as the operator does: {}", unmarked(result.message)))
             del texts[result.template]
             line = respelt[result.template].line_of(result.message, result.line)
             field = _field_at(templates[result.template], line)
@@ -158,7 +145,7 @@ class _Expander:
             if document.problem:
                 _require_known(text := file.text.chars[document.start : document.end])
                 if not (said := self._engine.yaml_complaint(text)):
-                    raise _UnknowableError(msg("the operator can read the YAML that it gives, but preflux cannot"))
+                    raise UnseenError(msg("the operator can read the YAML that it gives, but preflux cannot"))
                 line = lines[file.text.line_of(document.problem.offset) - 1]
                 said = "failed to read object: " + re.sub(r"(?<=invalid map key):.*| `[^`]*`", "", said)
                 self._refuse(_field_at(template, line), said, inputs)
@@ -184,7 +171,7 @@ class _Expander:
                 if not (is_text and member.group == "kustomize.config.k8s.io"):
                     yield replace(member, in_doubt=is_filled)
             elif is_text:
-                raise _UnknowableError(msg("it gives a {} with no name or no {}", member.kind, "apiVersion"))
+                raise UnseenError(msg("it gives a {} with no name or no {}", member.kind, "apiVersion"))
             elif operator_switch(member, "reconcile") != "disabled":
                 field = ("apiVersion",) if member.name else ("metadata", "name")
                 self._refuse(member.source_of(field), f"{member.kind} has no {field[-1]} that is a string", inputs)
@@ -212,7 +199,7 @@ def _usable(sets: list[InputSet], respelt: dict[int, Respelt], resource_set: Obj
 def _require_known(faulty: str) -> None:
     """An unknown value may be any YAML, so it may supply the part that seems to be missing."""
     if MARKER.search(faulty):
-        raise _UnknowableError(msg("a part of what a template gives is made outside Git"))
+        raise UnseenError(msg("a part of what a template gives is made outside Git"))
 
 
 def _items(root: Location) -> list[Location]:
@@ -237,3 +224,37 @@ def _field_at(template: _Template, line: int) -> Field:
         for field, _ in leaves(to_data(root.node)):
             found = field if root.nearest(field).line <= line else found
     return (*template.field, *found)
+
+
+class Operator:
+    """One cluster's. A ResourceSet waits for its providers, which any Kustomization may render."""
+
+    def __init__(self, runner: Runner, pool: Executor) -> None:
+        self._engine, self._pool = Engine(runner), pool
+        self._providers: dict[Reference, Object] = {}
+        self._waiting: list[Object] = []
+
+    def learn(self, rendered: Object) -> None:
+        if (rendered.group, rendered.kind) == (OPERATOR, "ResourceSet"):
+            self._waiting.append(rendered)
+        elif (rendered.group, rendered.kind) == (OPERATOR, PROVIDER) and rendered.is_local:
+            self._providers[rendered.reference] = rendered
+
+    def expand_those_ready(self, *, last_chance: bool) -> list[tuple[Object, Expansion]]:
+        ready = [each for each in self._waiting if last_chance or not is_waiting(each, self._providers)]
+        self._waiting = list(filterfalse(set(ready).__contains__, self._waiting))
+        return list(zip(ready, self._pool.map(self._expanded, ready), strict=True))
+
+    def _expanded(self, resource_set: Object) -> Expansion:
+        if not resource_set.is_local:
+            return Expansion(obstacle=msg("it is applied to another cluster, whose providers are not known"))
+        if resource_set.in_doubt or not resource_set.is_applied:
+            return Expansion(obstacle=msg("the cluster may hold it in another form"))
+        expander = _Expander(resource_set, self._engine)
+        try:
+            members = expander.members(self._providers)
+        except UnseenError as unseen:
+            return Expansion((), (*expander.faults,), unseen.reason)
+        return (
+            Expansion((), (*expander.faults,), msg("a template fails")) if expander.faults else Expansion((*members,))
+        )

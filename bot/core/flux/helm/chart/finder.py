@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from bot.core.flux.artifact.addresses import has_credentials
-from bot.core.flux.artifact.sources import Artifact, Elsewhere, Sources
+from bot.core.flux.artifact.sources import Artifact, Sources
 from bot.core.flux.helm.chart.model import SCHEMA, SUBCHART, Chart, data_in, dependencies_of, metadata_of
 from bot.core.flux.helm.chart.schema_refs import self_contained
 from bot.core.flux.helm.chart.wanted import WantedChart
@@ -160,7 +160,7 @@ def _artifact(wanted: WantedChart, sources: Sources) -> Artifact:
     found = sources.resolve(wanted.reference)
     if found is None:
         raise _NoChartError(msg("the source is not in this cluster's manifests"))
-    if isinstance(found, Elsewhere):
+    if isinstance(found, Unavailable):
         raise _NoChartError(found.reason)
     return found
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, urldefrag, urljoin, urlsplit
 
+from bot.core.flux.gaps import UnseenError
 from bot.core.message import Message, msg
 from bot.core.remote.remote import Remote
 from bot.core.source.values import Data
@@ -18,11 +19,6 @@ _OWN_URL = "file:///values.schema.json"
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 _BUILT_IN = re.compile(r"https?://json-schema\.org/(draft-0[467]/|draft/(2019-09|2020-12)/)?schema#?")
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
-
-
-class _UnusableError(Exception):
-    def __init__(self, reason: Message) -> None:
-        self.reason = reason
 
 
 def self_contained(text: bytes, remote: Remote, *, as_draft_7: bool) -> bytes | Message:
@@ -43,7 +39,7 @@ def self_contained(text: bytes, remote: Remote, *, as_draft_7: bool) -> bytes | 
             if as_draft_7 and "draft-0" not in _text(schema, "$schema"):
                 schema["$schema"] = _DRAFT_7
         return json.dumps(schema).encode()
-    except _UnusableError as unusable:
+    except UnseenError as unusable:
         return unusable.reason
     except (ValueError, RecursionError):
         return msg("it, or a schema that it refers to, cannot be read as JSON")
@@ -61,7 +57,7 @@ def _bundle(schema: Data, remote: Remote) -> None:
         for part, base, place in list(_parts(document, url, pointer)):
             places.setdefault(base, place)
             if any(_text(part, key) for key in _REFERENCES[1:]):
-                raise _UnusableError(msg("it has both remote and dynamic references"))
+                raise UnseenError(msg("it has both remote and dynamic references"))
             waiting.extend([(part, urljoin(base, part["$ref"]))] if _text(part, "$ref") else [])
             drafts.append(_text(part, "$schema"))
             for key in ("$id", "$schema") if part is not schema else ("$id",):
@@ -76,7 +72,7 @@ def _bundle(schema: Data, remote: Remote) -> None:
             fetched[name] = _fetch(url, remote, len(fetched))
             take_in(fetched[name], url, f"/definitions/{name}")
         if fragment[:1] not in ("", "/"):
-            raise _UnusableError(msg("it has both remote references and anchors"))
+            raise UnseenError(msg("it has both remote references and anchors"))
         part["$ref"] = f"#{places[url]}{fragment}"
     own = schema.get("definitions")
     schema["definitions"] = (own if isinstance(own, dict) else {}) | fetched
@@ -86,13 +82,13 @@ def _bundle(schema: Data, remote: Remote) -> None:
 
 def _fetch(url: str, remote: Remote, count: int) -> Data:
     if urlsplit(url).scheme not in ("http", "https") or count >= MOST_DOCUMENTS:
-        raise _UnusableError(msg("it refers to a file that preflux does not follow"))
+        raise UnseenError(msg("it refers to a file that preflux does not follow"))
     found = remote.file(url)
     if not isinstance(found, bytes):
-        raise _UnusableError(msg("a schema that it refers to was not fetched: {}", found.reason))
+        raise UnseenError(msg("a schema that it refers to was not fetched: {}", found.reason))
     document = json.loads(found)
     if not isinstance(document, dict):
-        raise _UnusableError(msg("it refers to a file that is no schema"))
+        raise UnseenError(msg("it refers to a file that is no schema"))
     return document
 
 

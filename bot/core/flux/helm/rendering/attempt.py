@@ -10,12 +10,13 @@ from functools import reduce
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.core.flux.gaps import UnseenError
 from bot.core.flux.helm.chart.template_code import asks_cluster
 from bot.core.flux.helm.release import VALUES, Breach, RenderFailure
 from bot.core.flux.helm.rendering.probes import Probes
 from bot.core.flux.helm.rendering.schema_complaint import LEAD, breaches
 from bot.core.flux.helm.rendering.target_cluster import TargetCluster
-from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError, Request, Templater
+from bot.core.flux.helm.rendering.templater import Manifest, Request, Templater
 from bot.core.flux.helm.values import Values, last_key, without
 from bot.core.message import Message, msg
 from bot.core.source.values import has, leaves, value_at, with_value
@@ -38,11 +39,11 @@ class Rendering(Struct, frozen=True):
 
 
 def render(templater: Templater, request: Request, values: Values, target: TargetCluster) -> Rendering:
-    """Raises NotRenderedError where the outcome turns on something unknown."""
+    """Raises UnseenError where the outcome turns on something unknown."""
     result = templater.render(request)
     if isinstance(result, str) and result.startswith(LEAD):
         if "metaschema" in result or "\n- at '" not in result:
-            raise NotRenderedError(msg("helm cannot use its {}", "values.schema.json"))
+            raise UnseenError(msg("helm cannot use its {}", "values.schema.json"))
         request = replace(request, checks_schema=False)
         if found := breaches(result, request.chart, values):
             rest = _failure_beside(found, templater, request, values, target)
@@ -60,7 +61,7 @@ def _failure_beside(
     found: list[Breach], templater: Templater, request: Request, values: Values, target: TargetCluster
 ) -> Rendering:
     """A template's failure that does not follow from the breaches: it is the same without those values."""
-    with suppress(NotRenderedError):
+    with suppress(UnseenError):
         if all(has(request.values, each.path) for each in found) and (complaint := templater.complaint(request)):
             paths = [each.path for each in found]
             rest = reduce(lambda data, path: without(data, path) if has(data, path) else data, paths, request.values)
@@ -95,18 +96,18 @@ def _failure(
     if _TOO_NEW_OR_OLD in complaint and target.kubernetes:
         return Rendering(request, None, (RenderFailure(said),), "Chart.yaml")
     if not places:
-        raise NotRenderedError(msg("helm says {}", values.masked(said)[:300]))
+        raise UnseenError(msg("helm says {}", values.masked(said)[:300]))
     name, line = next((place for place in reversed(places) if place[1] > 1), places[-1])
     lines = chart.tree.files[name].text.lines
     if values.open_because:
-        raise NotRenderedError(msg("the chart does not render with the values in Git alone: {}", values.open_because))
+        raise UnseenError(msg("the chart does not render with the values in Git alone: {}", values.open_because))
     around = "".join(lines[max(line - _LINES_AROUND, 0) : line + 1])
     keys = set(map(last_key, values.unknowns))
     given = {"Name": request.name, "Namespace": request.namespace}
     keys |= {key for key, text in given.items() if templater.stand_ins.as_written(text) != text}
     is_named = not keys.isdisjoint(re.findall(r"\w+", f"{complaint} {around}"))
     if is_named or _turns_on_unknowns(templater, request, values, complaint):
-        raise NotRenderedError(msg("the chart needs a value that is encrypted or made outside Git"))
+        raise UnseenError(msg("the chart needs a value that is encrypted or made outside Git"))
     # A mistake in a template's syntax stands whatever the cluster holds.
     is_syntax = complaint.startswith("parse error")
     doubt = _OTHER_NULLS if target.has_older_helm and _turns_on_nulls(templater, request, complaint) else None

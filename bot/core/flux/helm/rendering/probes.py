@@ -10,9 +10,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from bot.core.flux.gaps import UnseenError
 from bot.core.flux.helm.chart.model import Chart
 from bot.core.flux.helm.release import UnusedValue
-from bot.core.flux.helm.rendering.templater import Manifest, NotRenderedError, Request, Templater
+from bot.core.flux.helm.rendering.templater import Manifest, Request, Templater
 from bot.core.flux.helm.values import nodes, without
 from bot.core.kube.schemas.spelling import nearest
 from bot.core.source.scalars import as_text
@@ -87,11 +88,11 @@ class Probes:
     def _complaint_without(self, path: Field) -> str | None:
         try:
             return self._templater.complaint(replace(self._request, values=without(self._values, path)))
-        except NotRenderedError as error:
+        except UnseenError as error:
             return str(error.reason)
 
     def _render(self, values: Data) -> list[Manifest] | None:
-        with suppress(NotRenderedError):
+        with suppress(UnseenError):
             if not isinstance(result := self._templater.render(replace(self._request, values=values)), str):
                 return result
         return None

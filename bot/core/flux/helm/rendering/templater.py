@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
@@ -14,9 +15,10 @@ from msgspec.structs import replace
 
 from bot.core.disk_cache import DiskCache
 from bot.core.errors import LimitError
+from bot.core.flux.build.planner import unlisted
+from bot.core.flux.gaps import UnseenError
 from bot.core.flux.helm.chart.model import SUBCHART, Chart
 from bot.core.flux.helm.chart.template_code import long_ago, varies
-from bot.core.flux.helm.rendering.stand_ins import StandIns, steady
 from bot.core.flux.helm.values import written
 from bot.core.message import Message, msg
 from bot.core.source.document import read_documents
@@ -24,7 +26,7 @@ from bot.core.source.keys import repeated_keys
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
 from bot.core.source.tree import Blob, File, Tree
-from bot.core.source.values import Data, list_at, text_at
+from bot.core.source.values import Data, Unknown, map_scalars, text_at
 from bot.core.tools.build import Build
 from bot.core.tools.programs import HELM
 from bot.core.tools.runner import Runner
@@ -32,13 +34,12 @@ from bot.core.tools.runner import Runner
 _SOURCE = re.compile(r"^---\n# Source: (.*)\n", re.MULTILINE)
 _CRD_FILE = re.compile(rf"{SUBCHART}crds/.*")
 _WORTH_KEEPING = 20_000
-
-
-class NotRenderedError(Exception):
-    """preflux could not render it, which says nothing about whether Flux can."""
-
-    def __init__(self, reason: Message) -> None:
-        self.reason = reason
+# Short, since charts cut names and labels to 63 characters. Some change the letter case.
+_WORD = re.compile(r"zq[0-9a-f]{8}z", re.IGNORECASE)
+_VARIABLE = re.compile(r"\$\{[^}]*\}")
+_VARIES = "different in every render"
+_GENERATED = "(generated)"
+_WORD_AND_GAP = re.compile(r"[^-_ :=]*[-_ :=]")
 
 
 class Request(Struct, frozen=True, eq=False):
@@ -87,7 +88,7 @@ class Templater:
             "Chart.yaml": b"{apiVersion: v2, name: a, version: 1.0.0}",
             "values.yaml": first.encode(errors="replace"),
         }
-        with suppress(NotRenderedError):
+        with suppress(UnseenError):
             said = self.complaint(Request(Chart(Tree.of(files)), "a", "a", {}, "1.30.0", ()))
             return said and said.rpartition("cannot load values.yaml: ")[2]
         return None
@@ -102,9 +103,9 @@ class Templater:
             return manifests
         again = self._manifests(self._run(request, at_another_time=True)[0], request.chart)
         if [each.template for each in again] != [each.template for each in manifests]:
-            raise NotRenderedError(msg("the chart renders other objects each time"))
+            raise UnseenError(msg("the chart renders other objects each time"))
         return [
-            one if one is other else replace(one, data=self.stand_ins.put_in(steady(one.data, other.data)))
+            one if one is other else replace(one, data=self.stand_ins.put_in(_steady(one.data, other.data)))
             for one, other in zip(manifests, again, strict=True)
         ]
 
@@ -133,7 +134,7 @@ class Templater:
                 return outcome.output, outcome.error and _tidy(outcome.error)
             except LimitError as error:
                 self._past_limit[build.key] = msg("the chart is too much for preflux: {}", str(error))
-        raise NotRenderedError(self._past_limit[build.key])
+        raise UnseenError(self._past_limit[build.key])
 
     def _manifests(self, output: str, chart: Chart) -> list[Manifest]:
         parts = _SOURCE.split(output)
@@ -158,22 +159,72 @@ class Templater:
 def _read(template: str, text: str) -> Iterator[Manifest]:
     for document in read_documents(text):
         if document.problem:
-            raise NotRenderedError(msg("preflux cannot read the YAML that {} renders", template))
+            raise UnseenError(msg("preflux cannot read the YAML that {} renders", template))
         clashing = text[document.start : document.end] if repeated_keys(document.root) else ""
         if (data := to_data(document.root)) and not text_at(data, "kind"):
-            raise NotRenderedError(msg("{} renders a document with no {}", template, "kind"))
-        yield from (Manifest(template, each, clashing) for each in _unlisted(data))
-
-
-def _unlisted(data: Any) -> Iterator[Data]:
-    if text_at(data, "kind").endswith("List") and "items" in data:
-        for item in list_at(data, "items"):
-            yield from _unlisted(item)
-    elif text_at(data, "kind"):
-        yield data
+            raise UnseenError(msg("{} renders a document with no {}", template, "kind"))
+        # A list whose `items` are null holds nothing.
+        items = (each for each in unlisted([data]) if text_at(each, "kind") and each.get("items", True) is not None)
+        yield from (Manifest(template, each, clashing) for each in items)
 
 
 def _tidy(complaint: str) -> str:
     """The error alone, without warnings or advice on flags."""
     start = re.search(r"^Error: ", complaint, re.MULTILINE)
     return complaint[start.end() if start else 0 :].partition("\nUse --debug flag")[0].strip()
+
+
+class StandIns:
+    """Carries unknown values through helm and kustomize: in as short words, and out again as `Unknown`."""
+
+    def __init__(self) -> None:
+        self._unknowns: dict[str, Unknown] = {}
+
+    def put_in(self, data: Any) -> Any:
+        return map_scalars(data, self._text_for)
+
+    def take_out(self, data: Any) -> Any:
+        match data:
+            case dict():
+                return {self.as_written(key): self.take_out(value) for key, value in data.items()}
+            case list():
+                return [self.take_out(item) for item in data]
+            case str() if (found := _WORD.search(data)) and (unknown := self._unknowns.get(found[0].lower())):
+                return Unknown(unknown.reason, self.as_written(data))
+        return data
+
+    def as_written(self, text: str) -> str:
+        return _WORD.sub(lambda found: self._unknowns.get(found[0].lower(), Unknown("", found[0])).written, text)
+
+    def _text_for(self, value: Any) -> Any:
+        if not isinstance(value, Unknown):
+            return value
+        text, count = _VARIABLE.subn(lambda found: self._word_for(Unknown(value.reason, found[0])), value.written)
+        return text if count else self._word_for(value)
+
+    def _word_for(self, unknown: Unknown) -> str:
+        word = f"zq{hashlib.sha256(ascii(unknown).encode()).hexdigest()[:8]}z"
+        self._unknowns[word] = unknown
+        return word
+
+
+def _steady(one: Any, other: Any) -> Any:
+    """Two renders of the same inputs, with all that differs as unknown, so that base and head still compare equal."""
+    if one == other:
+        return one
+    if isinstance(one, dict) and isinstance(other, dict):
+        return {key: _steady(value, other[key]) for key, value in one.items() if key in other}
+    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        return list(map(_steady, one, other))
+    is_text = isinstance(one, str) and isinstance(other, str)
+    # The lines of a key or a certificate agree only by chance.
+    if not is_text or one.count("\n") != other.count("\n") or "-----BEGIN" in one:
+        return Unknown(_VARIES, _GENERATED)
+    return Unknown(_VARIES, "\n".join(map(_steady_line, one.split("\n"), other.split("\n"))))
+
+
+def _steady_line(one: str, other: str) -> str:
+    if one == other:
+        return one
+    words = zip(_WORD_AND_GAP.findall(one), _WORD_AND_GAP.findall(other), strict=False)
+    return "".join(word for word, _ in takewhile(lambda pair: pair[0] == pair[1], words)) + _GENERATED
