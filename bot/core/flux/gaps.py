@@ -67,9 +67,9 @@ def home_of(subject: Kustomization | Object) -> str:
 
 
 def _home_of_step(step: Step | None, layout: Layout) -> str | None:
-    while step and step.location and step.location.file.is_foreign:
+    while step and step.file and step.file.is_foreign:
         step = _fetched_by(step.directory, layout)
-    return step.location.file.path if step and step.location else None
+    return step.file.path if step and step.file else None
 
 
 def _fetched_by(name: str, layout: Layout) -> Step | None:

@@ -13,7 +13,7 @@ from bot.core.flux.build.builder import build
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.objects import Object, shown
-from bot.core.flux.versions import Installed, definitions_in, infer_releases, installed_flux, manager_of
+from bot.core.flux.versions import Installed, Uses, definitions_in, infer_releases, installed_flux, manager_of, uses_in
 from bot.core.kube.schemas.releases import Releases, Version
 from bot.core.message import Message, msg
 from bot.core.settings.model import Stated
@@ -52,6 +52,7 @@ class Installation(Struct, frozen=True):
     """Its full version, where Git shows its image or the patch release of Flux."""
     installed: Installed
     stated: Stated
+    uses: Uses
 
     @property
     def version(self) -> Version | None:
@@ -76,13 +77,11 @@ class Installation(Struct, frozen=True):
         is_current = self.releases.flux.upper in [clue.upper for clue in self.installed.clues if clue.upper]
         return definitions_in(self.installed.unlisted) if self.installed.unlisted and is_current else []
 
-    def after(self, earlier: Installation, objects: Sequence[Object], base: Sequence[Object]) -> Installation:
+    def after(self, earlier: Installation, *_: object) -> Installation:
         """With what the base already runs as evidence, unless the change itself installs another Flux."""
         if (self.installed.clues, self.stated) != (earlier.installed.clues, earlier.stated):
             return self
-        return replace(
-            self, releases=infer_releases(self.installed, self.stated, applied_here(objects), applied_here(base))
-        )
+        return replace(self, releases=infer_releases(self.installed, self.stated, self.uses, earlier.uses))
 
 
 def other_kustomize(installation: Installation, cluster: str) -> list[Message]:
@@ -111,10 +110,11 @@ def read_installation(
     rendered = {each.name: each.data for each in objects if each.kind == "Deployment" and each.name in _CONTROLLERS}
     deployments = {**(_operated_controllers(instance, kustomize) if instance else {}), **rendered}
     installed = installed_flux(objects, instance, entry, repository, stated.newest_flux)
-    releases = infer_releases(installed, stated, objects)
+    uses = uses_in(objects, installed)
+    releases = infer_releases(installed, stated, uses)
     flags = {name: _flags_of(deployment) for name, deployment in deployments.items()}
     helm_controller = _helm_controller(rendered.get("helm-controller", {}), installed, releases.flux.exact)
-    return Installation(releases, flags, helm_controller, installed, stated)
+    return Installation(releases, flags, helm_controller, installed, stated, uses)
 
 
 def _rendered_instance(objects: Sequence[Object]) -> Data:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from msgspec import Struct, field
 
 from bot.core.flux.build.result import Built, Printed
+from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
 from bot.core.source.location import Location
-from bot.core.source.values import Data, Field, Unknown, leaves, mapping_at, text_at, value_at
+from bot.core.source.values import Data, Field, Unknown, leaves, text_at, value_at
 
 FLUX_KUSTOMIZE = "kustomize.toolkit.fluxcd.io"
 FLUX_SOURCES = "source.toolkit.fluxcd.io"
@@ -20,6 +21,7 @@ FLUX_SOURCES = "source.toolkit.fluxcd.io"
 LINE = "\0line"
 """A step in a field that enters a string of many lines. The next step is the line, from 1."""
 
+_Value = TypeVar("_Value")
 _HASH = re.compile(r"-[bcdfghkmt2456789]{10}$")
 
 
@@ -92,6 +94,21 @@ class Kustomization(Struct, frozen=True, eq=False, weakref=True):
             yield from self.declaration.owner.lineage()
 
 
+class _Derived(Generic[_Value]):
+    """Like `cached_property`, but the first use of one works out all that name an object, and takes no lock."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, rendered: Object, _: object = None) -> _Value:
+        data, known = rendered.data, vars(rendered)
+        api_version, kind = shown(data, "apiVersion"), shown(data, "kind")
+        namespace, name = shown(data, "metadata", "namespace"), shown(data, "metadata", "name")
+        known.update(api_version=api_version, group=api_version.rpartition("/")[0], kind=kind, name=name)
+        known.update(namespace=namespace, reference=Reference(kind, namespace, name))
+        return cast(_Value, known[self._name])
+
+
 class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
     data: Data
     """As Flux would apply it."""
@@ -111,29 +128,12 @@ class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
         """The object before substitution."""
         return self.built.printed[self.position]
 
-    @cached_property
-    def api_version(self) -> str:
-        return shown(self.data, "apiVersion")
-
-    @cached_property
-    def group(self) -> str:
-        return self.api_version.rpartition("/")[0]
-
-    @cached_property
-    def kind(self) -> str:
-        return shown(self.data, "kind")
-
-    @cached_property
-    def name(self) -> str:
-        return shown(self.data, "metadata", "name")
-
-    @cached_property
-    def namespace(self) -> str:
-        return shown(self.data, "metadata", "namespace")
-
-    @cached_property
-    def reference(self) -> Reference:
-        return Reference(self.kind, self.namespace, self.name)
+    api_version = _Derived[str]()
+    group = _Derived[str]()
+    kind = _Derived[str]()
+    name = _Derived[str]()
+    namespace = _Derived[str]()
+    reference = _Derived[Reference]()
 
     @property
     def stable_name(self) -> str:
@@ -164,8 +164,7 @@ class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
 
     @property
     def is_substituted(self) -> bool:
-        metadata = mapping_at(self.printed.data, "metadata")
-        values = [text_at(metadata, place, f"{FLUX_KUSTOMIZE}/substitute") for place in ("labels", "annotations")]
+        values = label_and_annotation(self.printed.data, f"{FLUX_KUSTOMIZE}/substitute")
         return self.owner.substitutes is not False and "disabled" not in values
 
     def made_from(self) -> Iterator[Object]:
@@ -174,13 +173,11 @@ class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
 
     def templates(self) -> Iterator[tuple[Field, str]]:
         """Each string and each key that had a `${` before substitution."""
-        for place, value in leaves(self.printed.data) if "${" in self.printed.text else ():
-            yield from ((place, text) for text in (place[-1], value) if isinstance(text, str) and "${" in text)
+        return iter(_templates_in(self.printed) if "${" in self.printed.text else ())
 
     def switch(self, name: str) -> set[str]:
         """The values of one of kustomize-controller's switches, which may be a label or an annotation."""
-        metadata = mapping_at(self.data, "metadata")
-        return {text_at(metadata, place, f"{FLUX_KUSTOMIZE}/{name}").lower() for place in ("labels", "annotations")}
+        return {value.lower() for value in label_and_annotation(self.data, f"{FLUX_KUSTOMIZE}/{name}")}
 
 
 class MadeObject(Object, frozen=True, eq=False, kw_only=True):
@@ -209,7 +206,17 @@ class MadeObject(Object, frozen=True, eq=False, kw_only=True):
         return self.maker, self.source_of(field)
 
 
+@once_for_each
+def _templates_in(printed: Printed) -> list[tuple[Field, str]]:
+    texts = ((place, text) for place, value in leaves(printed.data) for text in (place[-1], value))
+    return [(place, text) for place, text in texts if isinstance(text, str) and "${" in text]
+
+
+def label_and_annotation(data: Data, key: str) -> tuple[str, str]:
+    return text_at(data, "metadata", "labels", key), text_at(data, "metadata", "annotations", key)
+
+
 def shown(data: Any, *field: str | int) -> str:
     """The string at `field`, or what stands in place of an unknown one."""
     value = value_at(data, *field)
-    return value.written if isinstance(value, Unknown) else text_at(value)
+    return value if isinstance(value, str) else value.written if isinstance(value, Unknown) else ""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from math import inf
 
@@ -197,18 +197,17 @@ def _operator_limit(objects: Sequence[Object]) -> Version:
     return FLUX.newest
 
 
-def infer_releases(
-    installed: Installed, stated: Stated, objects: Sequence[Object], base: Sequence[Object] | None = None
-) -> Releases:
-    """With the objects of a `base`, only what both use is evidence: a new object is no proof of its own API."""
+Uses = Mapping[Product, Counter[Clue]]
+"""What the API versions and fields that a cluster uses say of its releases. Each clue has its weight."""
+
+
+def infer_releases(installed: Installed, stated: Stated, uses: Uses, base: Uses | None = None) -> Releases:
+    """With the uses of a `base`, only what both use is evidence: a new object is no proof of its own API."""
 
     def in_use(product: Product) -> list[Clue]:
-        reads_fields = product is FLUX and installed.unlisted is not None
-        uses = _uses(product, objects, reads_fields)
         if base is None:
-            return [replace(clue, weight=weight) for clue, weight in uses.items()]
-        earlier = _uses(product, base, reads_fields)
-        return [replace(clue, weight=_RUNNING + earlier[clue]) for clue in uses if clue in earlier]
+            return [replace(clue, weight=weight) for clue, weight in uses[product].items()]
+        return [replace(clue, weight=_RUNNING + base[product][clue]) for clue in uses[product] if clue in base[product]]
 
     flux, kubernetes = (
         Range.exactly(product, version, msg("{}", FILE_NAME))
@@ -245,29 +244,30 @@ def _earlier(one: Bound | None, other: Bound | None) -> Bound | None:
     return min(filter(None, (one, other)), key=lambda each: each.version, default=None)
 
 
-def _uses(product: Product, objects: Sequence[Object], reads_fields: bool) -> Counter[Clue]:
-    """Each clue, with its weight. Nothing runs unless the root does."""
+def uses_in(objects: Sequence[Object], installed: Installed) -> Uses:
+    """Of the objects that the API server must serve. The root counts most, since nothing runs unless it does."""
     kinds: Counter[tuple[str, str]] = Counter()
-    uses: Counter[Clue] = Counter()
+    uses: Uses = defaultdict(Counter)
+    paused = {owner for owner in {each.owner for each in objects} if any(it.is_suspended for it in owner.lineage())}
     for each in objects:
-        if product_of(each.group) is product and each.kind in shipped().get(each.group, ()) and _must_be_served(each):
-            is_root = each.is_flux_kustomization and each.owner.is_root and each.name == each.owner.name
+        if (
+            each.kind in shipped().get(each.group, ())
+            and each.is_applied
+            and not (each.in_doubt or each.owner in paused)
+        ):
+            is_root = each.owner.is_root and each.is_flux_kustomization and each.name == each.owner.name
             kinds[each.api_version, each.kind] += _RUNNING if is_root else 1
-            uses.update(dict.fromkeys(_of_fields(each), 1) if reads_fields else ())
+            if installed.unlisted and product_of(each.group) is FLUX:
+                uses[FLUX].update(dict.fromkeys(_of_fields(each), 1))
     for (api_version, kind), weight in sorted(kinds.items()):
         group, _, version = api_version.rpartition("/")
         since, until = shipped()[group][kind].get(version, (ANY, None))
-        evidence = msg("its use of {} of {}", kind, api_version)
+        product, evidence = product_of(group), msg("its use of {} of {}", kind, api_version)
         lower = Bound(since, evidence) if since > ANY else None
         upper = Bound(product.release(until[1] - 1), evidence) if until else None
         if lower or upper:
-            uses[Clue(lower, upper, is_api=True)] = weight
+            uses[product][Clue(lower, upper, is_api=True)] = weight
     return uses
-
-
-def _must_be_served(rendered: Object) -> bool:
-    is_suspended = any(owner.is_suspended for owner in rendered.owner.lineage())
-    return rendered.is_applied and not rendered.in_doubt and not is_suspended
 
 
 def _of_fields(rendered: Object) -> Iterator[Clue]:

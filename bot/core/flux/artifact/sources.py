@@ -40,6 +40,7 @@ class Sources:
         self._defined: dict[Reference, Object] = {}
         self._generators: list[Object] = []
         self._generated: dict[Reference, Artifact | Unavailable] = {}
+        self._resolved: dict[Reference, Artifact | Unavailable | None] = {}
         self._awaits_includes = True
         self._absent: dict[Object, Absent] = {}
         self._failed_copies: list[RefusedObject] = []
@@ -59,6 +60,7 @@ class Sources:
     def learn(self, rendered: Object) -> None:
         if rendered.group == FLUX_SOURCES and not rendered.in_doubt:
             self._defined[rendered.reference] = rendered
+            self._resolved.clear()
         elif (rendered.group, rendered.kind) == ("source.extensions.fluxcd.io", "ArtifactGenerator"):
             self._generators.append(rendered)
 
@@ -72,14 +74,18 @@ class Sources:
         awaited, self._awaits_includes = self._awaits_includes, False
         return awaited
 
-    def resolve(self, source: Reference, depth: int = 0) -> Artifact | Unavailable | None:
+    def resolve(self, source: Reference) -> Artifact | Unavailable | None:
         """None while nothing defines the source."""
+        found = self._resolved[source] = self._resolved.get(source) or self._resolve(source, 0)
+        return found
+
+    def _resolve(self, source: Reference, depth: int) -> Artifact | Unavailable | None:
         spec = self._spec_of(source)
         if spec is None or source.kind == "ExternalArtifact":
             return self._generated.get(source)
         includes = list_at(spec, "include") if depth < MAX_INCLUDES_DEEP else []
         names = [source._replace(name=shown(each, "repository", "name")) for each in includes]
-        parts = [self.resolve(each, depth + 1) for each in names]
+        parts = [self._resolve(each, depth + 1) for each in names]
         if None in parts and self._awaits_includes:
             return None
         included = {

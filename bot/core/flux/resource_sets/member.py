@@ -8,7 +8,7 @@ from functools import cached_property
 
 from bot.core.flux.build.result import Printed
 from bot.core.flux.common_metadata import common_metadata_field
-from bot.core.flux.objects import LINE, MadeObject, Object, Reference
+from bot.core.flux.objects import LINE, MadeObject, Object, Reference, label_and_annotation
 from bot.core.flux.resource_sets.dialect import copied_input
 from bot.core.flux.resource_sets.inputs import InputSet
 from bot.core.source.location import Location
@@ -52,9 +52,8 @@ class SetMember(MadeObject, frozen=True, eq=False, kw_only=True, dict=True):
 
     def switch(self, name: str) -> set[str]:
         """The operator has two of kustomize-controller's switches, under its own name, and heeds no other."""
-        metadata = mapping_at(self.data, "metadata")
-        places = ("labels", "annotations") if name in ("prune", "force") else ()
-        return {"", *(text_at(metadata, place, f"{OPERATOR}/{name}").lower() for place in places)}
+        values = label_and_annotation(self.data, f"{OPERATOR}/{name}") if name in ("prune", "force") else ()
+        return {"", *map(str.lower, values)}
 
     def source_of(self, field: Field) -> Field:
         if common := common_metadata_field(mapping_at(self.maker.data, "spec"), field):
