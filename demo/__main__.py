@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from bot.core.errors import PrefluxError
-from bot.report.counting import count
 from bot.report.visible import visible
+from bot.report.wording import count
 from bot.server.manifest import manifest
 from demo.checkout import Change
 from demo.display import say, show_check, show_conversation, step

@@ -6,7 +6,7 @@ import re
 
 import click
 
-from bot.github.state.markers import unmarked
+from bot.github.state.conversation import unmarked
 from bot.report.visible import visible
 from standin.state import Json, Pull
 

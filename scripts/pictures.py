@@ -12,7 +12,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from selenium.webdriver import Chrome, ChromeOptions, ChromeService
 
-from bot.github.state.markers import unmarked
+from bot.github.state.conversation import unmarked
 from bot.server.manifest import manifest
 from demo.server import Server
 from standin.author import Author

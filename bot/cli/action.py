@@ -18,8 +18,8 @@ from bot.core.analysis.analyse import analyse
 from bot.core.analysis.report import Report
 from bot.core.errors import PrefluxError
 from bot.core.source.directory import is_checkout
-from bot.report.markdown.page import as_markdown
 from bot.report.markdown.quoting import block
+from bot.report.markdown.summary import as_markdown
 from bot.report.workflow import command
 
 

@@ -65,7 +65,7 @@ def _print(report: Report, form: str, root: Path, tree: Tree) -> None:
 
             show_json(as_json(report))
         case "markdown":
-            from bot.report.markdown.page import as_markdown
+            from bot.report.markdown.summary import as_markdown
 
             show(as_markdown(report))
         case "github":

@@ -22,8 +22,8 @@ def fix(path: Path, unsafe: bool, diff: bool, entries: tuple[str, ...], offline:
     from bot.core.commands.fix import repair
     from bot.core.source.directory import write_changes
     from bot.report import text
-    from bot.report.counting import count
     from bot.report.paths import finding_under
+    from bot.report.wording import count
 
     checkout = open_checkout(path, entries, offline)
     with with_progress(checkout.context) as context:

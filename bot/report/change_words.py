@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.core.analysis.diff.changes import Bump, Change, Changes, Remark, Subject
 from bot.core.message import Message, listing, msg
-from bot.report.counting import count
+from bot.report.wording import count
 
 
 class Wording:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from click import style
 
 from bot.core.commands.doctor.observation import Observation, Section
-from bot.report.counting import count
 from bot.report.visible import for_a_log
+from bot.report.wording import count
 
 _COLOURS = {"ok": "green", "note": "yellow", "mend": "red"}
 

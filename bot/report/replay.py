@@ -14,10 +14,9 @@ from msgspec.structs import asdict
 from bot.core.analysis.report import Diagnostic
 from bot.core.commands.replay.result import Fault, Replay
 from bot.core.source.history import Commit
-from bot.report.counting import count
-from bot.report.extent import checked_share
 from bot.report.text import not_checked, one_line
 from bot.report.visible import for_a_log
+from bot.report.wording import checked_share, count
 
 _LONGEST_SUBJECT = 72
 _LAST_SECOND = 253402300799  # of the year 9999; a commit may claim any time

@@ -12,7 +12,9 @@ _PAGE_HEAD = """\
 
 `make docs` generates this page from the rules' docstrings, and `preflux explain RULE` prints the same text. The
 examples run as tests, in a repository whose cluster `clusters/prod` has a Flux Kustomization `apps` that builds `apps`.
-Each comment line such as `# apps/account.yaml` starts a file. [Settings](settings.md) says how to turn a rule off.
+Each comment line such as `# apps/account.yaml` starts a file. A comment such as `# <- error, fixable` marks the line of
+each finding, with its severity. If it is fixable, Good is what `preflux fix --unsafe` makes of Bad.
+[Settings](settings.md) says how to turn a rule off.
 
 | Rule | Finds |
 |---|---|

@@ -14,8 +14,8 @@ from msgspec import Struct
 from bot.core.analysis.report import Diagnostic, Hunk, ProvedFix, Report
 from bot.core.source.tree import Tree
 from bot.report.paths import path_under
-from bot.report.plain import plain
 from bot.report.visible import visible
+from bot.report.wording import plain
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LONGEST_DESCRIPTION = 1024

@@ -9,12 +9,11 @@ from click import style
 
 from bot.core.analysis.report import Diagnostic, Hunk, Report, Unchecked
 from bot.core.message import Message
-from bot.report.counting import count, entry_points
-from bot.report.extent import checked_share, shortfall
 from bot.report.visible import for_a_log
+from bot.report.wording import checked_share, count, entry_points, fix_command, shortfall
 
 _NEEDS_A_BASE = "unused-ignore"
-"""So `preflux fix` cannot make its fix."""
+"""This rule runs only with a base, so `preflux fix` cannot make its fix."""
 _COLOURS = {"error": "red", "warning": "yellow"}
 _LONGEST_LINE = 200
 
@@ -59,8 +58,8 @@ def tally(findings: Sequence[Diagnostic], no_errors: str = "No errors") -> str:
     if warnings := len(findings) - errors:
         parts.append(count(warnings, "warning"))
     if fixes := [each.fix for each in findings if each.fix and each.rule != _NEEDS_A_BASE]:
-        command = "preflux fix" if all(fix.safe for fix in fixes) else "preflux fix --unsafe"
-        parts.append(f"{count(len(fixes), 'fix', 'fixes')} available (`{command}`)")
+        command = fix_command(safe=all(fix.safe for fix in fixes))
+        parts.append(f"{count(len(fixes), 'fix', 'fixes')} available ({command})")
     return ", ".join(parts) + "."
 
 

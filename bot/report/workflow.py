@@ -6,10 +6,8 @@ from collections.abc import Iterator
 
 from bot.core.analysis.report import Diagnostic, Report
 from bot.core.source.tree import is_foreign
-from bot.report.counting import count
-from bot.report.extent import shortfall
-from bot.report.plain import plain
 from bot.report.visible import visible
+from bot.report.wording import count, plain, shortfall
 
 _MOST_OF_A_LEVEL = 10
 """GitHub shows this many errors of a step, and as many warnings, and drops the rest without a word."""

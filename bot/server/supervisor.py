@@ -14,7 +14,7 @@ from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
 from gunicorn.glogging import Logger  # type: ignore[import-untyped]
 from gunicorn.workers.gthread import ThreadWorker  # type: ignore[import-untyped]
 
-from bot.server.jobs.heartbeats import WORKERS
+from bot.server.jobs.metrics import WORKERS
 from bot.server.workers.worker import GRACE_SECONDS
 
 _WEB_SEAT = 0

@@ -10,7 +10,7 @@ from bot.github.client.errors import PostponedError, UnauthorizedError, Unavaila
 from bot.github.clones import fetch as fetching
 from bot.github.clones import kept
 from bot.github.clones.fetch import fetch
-from bot.github.clones.locks import locked
+from bot.github.clones.kept import locked
 from standin.state import INSTALLATION_ID
 
 

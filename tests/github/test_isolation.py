@@ -19,7 +19,7 @@ from bot.github.analysis import isolation as limits
 from bot.github.analysis.isolation import run_isolated
 from bot.github.analysis.warm_up import warm_up
 from bot.github.client.errors import PostponedError, RefusedError, UnavailableError
-from bot.github.clones.locks import locked
+from bot.github.clones.kept import locked
 from tests.processes import ends, wait_for
 from tests.repos import cluster, found, manifest
 

@@ -5,9 +5,8 @@ import pytest
 from bot.core.analysis.report import Ignored
 from bot.github.plan.review import MOST_FINDINGS_IN_A_REVIEW, plan_review
 from bot.github.plan.writes import DeleteComment, EditComment, EditReview, PostReview
-from bot.github.state.conversation import Comment, Conversation, Review
+from bot.github.state.conversation import Comment, Conversation, Review, fingerprints_in, marked
 from bot.github.state.diff import Diff, Lines
-from bot.github.state.markers import fingerprints_in, marked
 from tests.github.reports import finding, fix, hunk, report
 
 PATH = "apps/a.yaml"

@@ -7,9 +7,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.soak.machines import Redis
 from bot.server.credential_store import CredentialStore
-from bot.server.jobs.heartbeats import beat
 from bot.server.jobs.job_store import Outcome
-from bot.server.jobs.metrics import count_try
+from bot.server.jobs.metrics import beat, count_try
 from bot.server.jobs.queue import Queue
 from bot.server.settings import read_settings
 from bot.server.web.routes import create_app
@@ -72,7 +71,7 @@ def test_health_needs_a_recent_sign_of_life_from_each_of_its_own_workers(store, 
     assert (answer.status_code, answer.text) == (503, "1 of 2 workers give no sign of life.\n")
     beat(connect().storage, "own", 2)
     assert client.get("/healthz").status_code == 200
-    monkeypatch.setattr("bot.server.jobs.heartbeats._SILENCE_SECONDS", 0)
+    monkeypatch.setattr("bot.server.jobs.metrics._SILENCE_SECONDS", 0)
     beat(connect().storage, "own", 2)
     assert client.get("/healthz").status_code == 503
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct
+
+from bot.core.message import Message, msg
+from bot.core.remote.failures import AbsentError
 
 _WORDS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
 _VERSION = re.compile(rf"v?([0-9]{{1,20}})(?:\.([0-9]{{1,20}}))?(?:\.([0-9]{{1,20}}))?(?:-({_WORDS}))?(?:\+{_WORDS})?")
@@ -124,3 +127,16 @@ def _term(operator: str, bound: str) -> _Term | None:
     given = min(3, next(place for place, number in enumerate(numbers) if number in ("x", "X", "*")))
     version = parse_version(".".join(numbers[:given] or ["0"]) + bound[len(core) :])
     return _Term(operator, version, given) if version else None
+
+
+def in_range(offered: Collection[str], wanted: str, subject: Message) -> tuple[str, ...]:
+    """Of all the versions that a host lists, those that match, newest first. Raises AbsentError if none does."""
+    if found := matching(offered, wanted):
+        return found
+    if parse_full_version(wanted):
+        reason = msg("{} has no version {}", subject, wanted)
+    elif parse_constraint(wanted):
+        reason = msg("{} has no version that matches {}", subject, wanted)
+    else:
+        reason = msg("{} has no version {}, which is not a valid range either", subject, wanted)
+    raise AbsentError(reason, newest_first(offered))

@@ -16,7 +16,6 @@ from bot.core.errors import PrefluxError
 from bot.core.source.git import GitError, Repository
 from bot.github.client.errors import PostponedError, UnauthorizedError, UnavailableError
 from bot.github.clones import kept
-from bot.github.clones.locks import locked
 
 MOST_BYTES = 2 << 30
 _DEADLINE_SECONDS = 300
@@ -27,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def fetch(directory: Path, url: str, token: str, commits: Mapping[str, str]) -> Repository:
     """`commits` gives each SHA a name. A named commit makes the next fetch small."""
-    with locked(kept.lock_of(directory)) as lock:
+    with kept.locked(kept.lock_of(directory)) as lock:
         git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
         kept.tidy(directory)
         is_new = not directory.exists()
@@ -45,7 +44,7 @@ def fetch(directory: Path, url: str, token: str, commits: Mapping[str, str]) -> 
         if not is_sound:
             if not kept.remove_unless_read(directory):
                 raise PostponedError("the kept repository is damaged, and another review is reading it", seconds=5)
-            log.warning("%s is damaged, and is fetched anew", directory)
+            log.warning("%s is damaged, and is fetched again", directory)
             _download(git, directory, url, commits)
         repository = kept.open_for_reading(directory)
     kept.evict(directory.parent.parent)
@@ -54,7 +53,7 @@ def fetch(directory: Path, url: str, token: str, commits: Mapping[str, str]) -> 
 
 def merge_base(url: str, token: str, base: str, head: str) -> str:
     """From the history of both, without its files. The kept repository stays shallow."""
-    with tempfile.TemporaryDirectory(prefix="preflux-") as scratch, locked(Path(scratch, "history.lock")) as lock:
+    with tempfile.TemporaryDirectory(prefix="preflux-") as scratch, kept.locked(Path(scratch, "history.lock")) as lock:
         directory = Path(scratch, "history.git")
         git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
         _download(git, directory, url, {"base": base, "head": head}, extent="--filter=tree:0")

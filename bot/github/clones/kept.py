@@ -1,4 +1,4 @@
-"""Bounds the repositories that are kept as `INSTALLATION/REPOSITORY.git`, and spares those that are being read."""
+"""Locks and evicts the clones that are kept as `INSTALLATION/REPOSITORY.git`. One that is being read stays."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import fcntl
 import os
 import shutil
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bot.core.source.git import Repository
-from bot.github.clones.locks import locked
 
 MOST_BYTES = 10 << 30
 MOST_REFS = 64
@@ -86,3 +86,28 @@ def _measure(directory: Path) -> int:
         with suppress(FileNotFoundError):  # another worker is changing it
             size += sum(Path(parent, name).stat().st_size for name in names)
     return size
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
+    """Yields the descriptor that holds the lock, which the kernel releases if the process dies.
+
+    Without `wait`, a lock in use raises BlockingIOError.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with path.open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            if _is_still_at(path, file.fileno()):
+                try:
+                    yield file.fileno()
+                finally:
+                    path.unlink(missing_ok=True)
+                return
+
+
+def _is_still_at(path: Path, descriptor: int) -> bool:
+    """The last holder removes the file, and a lock on a removed file keeps nobody out."""
+    with suppress(FileNotFoundError):
+        return os.path.samestat(path.stat(), os.fstat(descriptor))
+    return False

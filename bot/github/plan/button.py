@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from bot.github.plan.writes import Button, UpdateCheck
 from bot.github.state.check_runs import CheckRun
-from bot.report.counting import count
+from bot.report.wording import count
 
 APPLY_FIXES = Button("Apply fixes", "Commit every proved fix to this branch", "apply-fixes")
 

@@ -9,11 +9,11 @@ from bot.github.plan.button import APPLY_FIXES, is_writable
 from bot.github.plan.check_policy import CheckPolicy
 from bot.github.plan.writes import Annotation, Conclusion, UpdateCheck
 from bot.github.state.check_runs import NOT_EXAMINED_YET, CheckRun
-from bot.report.counting import count
 from bot.report.markdown.finding import sentence_case
 from bot.report.markdown.quoting import block, paragraphs, shortened
 from bot.report.markdown.summary import summary, title
 from bot.report.visible import visible
+from bot.report.wording import count
 
 MOST_ANNOTATIONS = 1000
 _BATCH = 50

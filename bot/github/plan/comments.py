@@ -7,9 +7,8 @@ from collections.abc import Collection, Iterator, Sequence
 from bot.core.analysis.report import Diagnostic
 from bot.github.plan.suggestions import Suggestion, suggestions_for
 from bot.github.plan.writes import DeleteComment, EditComment, NewComment
-from bot.github.state.conversation import Comment
+from bot.github.state.conversation import Comment, marked
 from bot.github.state.diff import Diff, Lines
-from bot.github.state.markers import marked
 from bot.report.markdown.finding import in_full, later_part
 
 

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from bot.core.analysis.report import Diagnostic, Report
 from bot.github.plan.comments import Commenter
-from bot.github.plan.withdrawal import withdrawn_comment, withdrawn_review
 from bot.github.plan.writes import DeleteComment, EditComment, EditReview, NewComment, PostReview, Write
-from bot.github.state.conversation import Conversation
+from bot.github.state.conversation import Comment, Conversation, marked, unmarked
 from bot.github.state.diff import Diff
-from bot.github.state.markers import marked
-from bot.report.counting import count
 from bot.report.markdown.finding import listed, tally
-from bot.report.markdown.quoting import paragraphs
+from bot.report.markdown.quoting import paragraphs, span
+from bot.report.wording import count
 
 MOST_COMMENTS = 30
 MOST_FINDINGS_IN_A_REVIEW = 300
@@ -30,30 +29,32 @@ def plan_review(
     unposted = [finding for finding in report.findings if finding.fingerprint not in posted]
     commenter = Commenter(diff)
     upkeep = [*_comment_upkeep(shown, report, head, commenter)]
-    inline = [comment.fingerprint for comment in shown.comments if comment.fingerprint in current]
+    inline = Counter(comment.fingerprint for comment in shown.comments if comment.fingerprint in current)
     for review in shown.reviews:
         findings = [current[fingerprint] for fingerprint in review.fingerprints if fingerprint in current]
         overflow = 0
         if review.commit == head and len(findings) == MOST_FINDINGS_IN_A_REVIEW:
             overflow, unposted = len(unposted), []  # this push has had its review
-        body = _review_body(findings, inline, overflow) if findings else withdrawn_review(review.fingerprints, report)
+        body = _review_body(findings, inline, overflow) if findings else _withdrawn_review(review.fingerprints, report)
         if body != review.body:
             upkeep.append(EditReview(review.id, body))
     if not unposted:
         return upkeep
-    return [_new_review(unposted, head, commenter, room=most_comments - len(inline)), *upkeep]
+    return [_new_review(unposted, head, commenter, room=most_comments - inline.total()), *upkeep]
 
 
 def _comment_upkeep(shown: Conversation, report: Report, head: str, commenter: Commenter) -> Iterator[Write]:
     current = {finding.fingerprint: finding for finding in report.findings}
-    for fingerprint in dict.fromkeys(comment.fingerprint for comment in shown.comments):
-        comments = [comment for comment in shown.comments if comment.fingerprint == fingerprint]
+    by_finding = defaultdict(list)
+    for comment in shown.comments:
+        by_finding[comment.fingerprint].append(comment)
+    for fingerprint, comments in by_finding.items():
         if fingerprint in current:
             yield from commenter.upkeep(current[fingerprint], comments)
             continue
         for comment in comments:
             if comment.has_replies:
-                yield EditComment(comment.id, withdrawn_comment(comment, report, head))
+                yield EditComment(comment.id, _withdrawn_comment(comment, report, head))
             else:
                 yield DeleteComment(comment.id)
 
@@ -70,7 +71,7 @@ def _new_review(unposted: Sequence[Diagnostic], head: str, commenter: Commenter,
 
 
 def _review_body(findings: Sequence[Diagnostic], inline: Collection[str], overflow: int) -> str:
-    """It is made anew from the findings that remain, so it never shows one that was repaired."""
+    """It is rewritten from the findings that remain, so it never shows one that was repaired."""
     here = [finding for finding in findings if finding.fingerprint not in inline]
     opening = [f"preflux found {tally(findings)}."]
     if here and len(here) < len(findings):
@@ -78,3 +79,31 @@ def _review_body(findings: Sequence[Diagnostic], inline: Collection[str], overfl
     closing = f"The `preflux` check has {count(overflow, 'more finding')}." if overflow else None
     text = paragraphs([" ".join(opening), listed(here, _BODY_BYTES), closing])
     return marked((finding.fingerprint for finding in findings), text)
+
+
+def _withdrawn_comment(comment: Comment, report: Report, head: str) -> str:
+    """The new text of a comment whose finding is gone. It has replies, so it is not deleted."""
+    reasons = {each.finding.fingerprint: each.reason for each in report.ignored}
+    if comment.fingerprint in reasons:
+        outcome = f"**Ignored by comment** at {head}: {span(reasons[comment.fingerprint])}"
+    elif any(old.fingerprint == comment.fingerprint for old in report.existing):
+        outcome = f"**No longer blamed on this change:** at {head}, the base branch has this fault too."
+    else:
+        outcome = f"**{_heading(report)}:** preflux no longer finds this at {head}."
+    headline = unmarked(comment.body).splitlines()[:1]
+    return marked([], paragraphs([outcome, *(f"> {line}" for line in headline)]))
+
+
+def _withdrawn_review(fingerprints: tuple[str, ...], report: Report) -> str:
+    """The new text of a review whose findings are all gone. GitHub cannot delete a review."""
+    # Earlier edits dropped findings from its marker, so any new ignore comment may be for one that it had.
+    if any(each.is_new for each in report.ignored):
+        return marked([], "**No longer reported:** see the `preflux` check for what a comment now ignores.")
+    if any(old.fingerprint in fingerprints for old in report.existing):
+        return marked([], "**No longer reported:** see the `preflux` check for what the base branch has too.")
+    return marked([], f"**{_heading(report)}:** preflux no longer finds what this review reported.")
+
+
+def _heading(report: Report) -> str:
+    """A finding also goes when another error hides it, or when its object is renamed and it gets a new fingerprint."""
+    return "No longer reported" if report.findings else "Looks repaired"

@@ -1,13 +1,18 @@
-"""What the App has said on a pull request and has not taken back."""
+"""The App's reviews and comments on a pull request, which it recognises by a marker on their first line.
+
+The marker is a stored format: open pull requests keep it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from bot.github.state.diff import Lines
-from bot.github.state.markers import fingerprints_in
+
+_MARKER = re.compile(r"<!-- preflux:v1((?: [0-9a-f]+)*) -->")
 
 
 @dataclass(frozen=True)
@@ -68,3 +73,17 @@ def _own_fingerprints(item: Mapping[str, Any], login: str) -> tuple[str, ...]:
 def _lines(comment: Mapping[str, Any]) -> Lines | None:
     last = comment.get("line")
     return Lines(comment["path"], comment.get("start_line") or last, last) if last else None
+
+
+def marked(fingerprints: Iterable[str], text: str) -> str:
+    return " ".join(["<!-- preflux:v1", *fingerprints, "-->"]) + f"\n{text}"
+
+
+def fingerprints_in(body: str) -> tuple[str, ...]:
+    """Only the first line counts: further down, a marker could be an author's text in a code block."""
+    marker = _MARKER.match(body)
+    return tuple(marker[1].split()) if marker else ()
+
+
+def unmarked(body: str) -> str:
+    return _MARKER.sub("", body, count=1).lstrip()

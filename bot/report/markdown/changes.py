@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from bot.core.analysis.diff.changes import DEFINITION, Affected, Change, Changes
 from bot.core.message import Message
 from bot.report.change_words import Wording, diff_lines, staying
-from bot.report.counting import count
 from bot.report.markdown.quoting import block, fitting, folded, paragraphs, prose, shortened
 from bot.report.visible import visible
+from bot.report.wording import count
 
 _COMMAND = "`preflux diff --base REF`"
 _MOST_NAMES = 8

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from bot.core.analysis.report import Diagnostic, ProvedFix
 from bot.core.message import Message
-from bot.report.counting import count
 from bot.report.markdown.quoting import block, fitting, folded, paragraphs, prose, span
+from bot.report.wording import count, fix_command
 
 _MOST_BYTES = 50_000
 _MOST_IN_FULL = 20
@@ -15,7 +15,7 @@ _PROGRAMS = frozenset({"git", "helm", "kubectl", "kustomize", "preflux"})
 
 
 def in_full(finding: Diagnostic, *, suggestion: str | None = None, parts: int = 1, placed: bool = False) -> str:
-    """`suggestion`, the first of `parts`, stands in for the patch. `placed`: the reader is at the finding's line."""
+    """`suggestion`, the first of `parts`, is shown in place of the patch. `placed` leaves out the file and line."""
     sections = [
         " ".join([f"**{_sentence(finding.message)}**", *map(_sentence, filter(None, [finding.impact]))]),
         None if placed else f"At {_place(finding)}.",
@@ -80,7 +80,7 @@ def _place(finding: Diagnostic) -> str:
 
 
 def _fix(fix: ProvedFix, suggestion: str | None, parts: int) -> list[str]:
-    command = f"`preflux fix{'' if fix.safe else ' --unsafe'}`"
+    command = fix_command(safe=fix.safe)
     remarks = ["preflux tried this change: it clears the finding and brings no new one."]
     if parts > 1:
         remarks.insert(0, _part(1, parts))

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, groupby, takewhile
 
 from bot.core.message import Message, Quoted
-from bot.report.counting import count
 from bot.report.visible import visible
+from bot.report.wording import count
 
 _SPAN_CHARACTERS = 1000
 _BLOCK_BYTES = 12_000

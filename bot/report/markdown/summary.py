@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bot.core.analysis.report import Ignored, Report, Unchecked
-from bot.report.counting import count, entry_points
-from bot.report.extent import checked_share, shortfall
 from bot.report.markdown.changes import changes_section
 from bot.report.markdown.finding import bullets, in_brief, listed, sentence_case, tally
 from bot.report.markdown.quoting import folded, paragraphs, prose, span
+from bot.report.wording import checked_share, count, entry_points, shortfall
 
 # GitHub takes 65,535 bytes, and the check adds words of its own. A long section cannot crowd out another.
 _MOST_BYTES = 61_500
@@ -77,3 +76,8 @@ def _section(heading: str, lines: Sequence[str]) -> str | None:
 def _aside(label: str, lines: Sequence[str]) -> str | None:
     """For what every pull request would repeat."""
     return folded(f"{label} ({len(lines)})", bullets(lines, _SECTION_BYTES)) if lines else None
+
+
+def as_markdown(report: Report) -> str:
+    """The title and the summary as one document."""
+    return f"## preflux: {title(report)}\n\n{summary(report)}"

@@ -1,4 +1,4 @@
-"""Prometheus metrics. What workers do is counted in the queue's storage, so it covers all processes and machines."""
+"""Heartbeats and Prometheus metrics. They are kept in the queue's storage, so they cover all processes and machines."""
 
 from __future__ import annotations
 
@@ -10,10 +10,14 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from bot.server.jobs.heartbeats import living_workers
 from bot.server.jobs.job_store import Outcome
 from bot.server.jobs.storage.base import Storage, StorageError
 
+WORKERS = 2
+"""For each `preflux serve` or `preflux worker`."""
+BEAT_SECONDS = 3
+_SILENCE_SECONDS = 15
+_PREFIX = "worker/"
 _BUCKETS = (1, 3, 10, 30, 100, 300, math.inf)
 
 
@@ -40,7 +44,9 @@ class QueueMetrics(Collector):
 
     def _read(self) -> Iterator[Metric]:
         backlog, counts = self._storage.backlog(), self._storage.counts()
-        jobs = GaugeMetricFamily("preflux_jobs", "Jobs that have not ended; those in hand are due", labels=["state"])
+        jobs = GaugeMetricFamily(
+            "preflux_jobs", "Jobs that have not ended; those being worked on are due", labels=["state"]
+        )
         jobs.add_metric(["due"], backlog.due)
         jobs.add_metric(["delayed"], backlog.delayed)
         yield jobs
@@ -58,3 +64,12 @@ class QueueMetrics(Collector):
             ("sweep_failures", "Lists that a sweep could not read"),
         ):
             yield CounterMetricFamily(f"preflux_{name}", meaning, counts.get(name, 0))
+
+
+def beat(storage: Storage, instance: str, seat: int) -> None:
+    """A worker is named by its command and its slot, which its replacement takes over."""
+    storage.mark(f"{_PREFIX}{instance}/{seat}", _SILENCE_SECONDS)
+
+
+def living_workers(storage: Storage, instance: str = "") -> list[str]:
+    return [name for name in storage.marks() if name.startswith(_PREFIX + instance)]

@@ -11,8 +11,7 @@ from werkzeug.exceptions import HTTPException
 
 from bot.github.webhooks import MalformedPayloadError, is_signed, job_for
 from bot.server.credential_store import CredentialStore
-from bot.server.jobs.heartbeats import WORKERS, living_workers
-from bot.server.jobs.metrics import QueueMetrics
+from bot.server.jobs.metrics import WORKERS, QueueMetrics, living_workers
 from bot.server.jobs.queue import Queue
 from bot.server.jobs.storage.base import StorageError
 from bot.server.logs import about

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import hmac
+import ipaddress
 import json
 import logging
+import re
+from urllib.parse import urlsplit
 
 from flask import Blueprint, Response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
@@ -14,7 +17,6 @@ from bot.github.client.errors import RefusedError, TryAgainError
 from bot.github.client.registration import form_url, redeem, send_webhook_secret
 from bot.server.credential_store import CredentialStore
 from bot.server.manifest import manifest
-from bot.server.web.answers import checked_organisation, checked_public_url
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -55,8 +57,8 @@ def setup_pages(store: CredentialStore, api_url: str, token: str) -> Blueprint:
         if request.method == "GET" or "change" in request.form:
             return render_template("ask.html", token=token)
         try:
-            organisation = checked_organisation(request.form.get("organisation", ""))
-            public_url = checked_public_url(request.form.get("public_url", ""))
+            organisation = _checked_organisation(request.form.get("organisation", ""))
+            public_url = _checked_public_url(request.form.get("public_url", ""))
             if (apply_fixes := "apply_fixes" in request.form) and not public_url:
                 raise PrefluxError("“Apply fixes” needs a public URL: GitHub reports a click only by webhook.")
         except PrefluxError as problem:
@@ -115,3 +117,34 @@ def _matches(given: str, secret: str) -> bool:
 
 def _notice(status: int, heading: str, text: str) -> ResponseReturnValue:
     return render_template("notice.html", heading=heading, text=text), status
+
+
+def _checked_organisation(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]*", name := text.strip()):
+        raise PrefluxError("Give the organisation's name as it stands in its address on GitHub.")
+    return name
+
+
+def _checked_public_url(text: str) -> str:
+    """The server's address as GitHub will use it, with no final slash; empty if there is none."""
+    if not text.strip():
+        return ""
+    url = text.strip().rstrip("/").removesuffix("/webhook")
+    try:
+        parts = urlsplit(url)
+        host = parts.hostname if re.fullmatch(r"https?://[^\s?#@]+", url) and parts.port != 0 else None
+    except ValueError:
+        host = None
+    if not host:
+        raise PrefluxError("The public URL must look like https://preflux.example.com.")
+    if _is_loopback(host):
+        raise PrefluxError(f"GitHub cannot deliver webhooks to {host}. Leave the URL empty, and preflux polls GitHub.")
+    return url
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified

@@ -13,9 +13,8 @@ from bot.core.errors import PrefluxError
 from bot.github.client.auth import App
 from bot.github.reviewer import Reviewer
 from bot.server.credential_store import CredentialStore
-from bot.server.jobs.heartbeats import BEAT_SECONDS, beat
 from bot.server.jobs.job_store import Entry
-from bot.server.jobs.metrics import count_try
+from bot.server.jobs.metrics import BEAT_SECONDS, beat, count_try
 from bot.server.jobs.queue import Queue
 from bot.server.jobs.storage.base import LeaseLostError, StorageError
 from bot.server.logs import about, current_delivery

@@ -11,14 +11,14 @@ from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.unseen.coverage import unchecked
 from bot.core.commands.doctor.observation import Observation, Section
 from bot.core.commands.doctor.remedies import out_of_sight
-from bot.core.commands.doctor.versions import versions_of
 from bot.core.disk_cache import DiskCache
 from bot.core.flux.entry.point import Basis, Root
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.gaps import home_of
+from bot.core.flux.installation import other_kustomize
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.walk import walk
-from bot.core.kube.schemas.releases import Certainty
+from bot.core.kube.schemas.releases import FLUX, KUBERNETES, Certainty
 from bot.core.message import Message, listing, msg
 from bot.core.rules import invalid_settings
 from bot.core.settings.model import FILE_NAME
@@ -33,7 +33,7 @@ _REASONS = {
 
 
 def check_repository(tree: Tree, context: Context) -> list[Section]:
-    """It builds every cluster, and judges no manifest. With no cluster, there is one section."""
+    """It builds every cluster, and runs no rule on them. With no cluster, there is one section."""
     settings = settings_of(tree)
     settings = replace(settings, entries=tuple(context.entries) or settings.entries)
     store = DiskCache(context.cache)
@@ -52,7 +52,7 @@ def check_repository(tree: Tree, context: Context) -> list[Section]:
         remedy = msg("give the repository's root as PATH, or list {} in {}", "entries", FILE_NAME)
         found.append(Observation("mend", msg("found no cluster, so nothing would be checked"), remedy, why))
         return [Section("Clusters", tuple(found))]
-    versions = [each for cluster in fleet.affected for each in versions_of(cluster)]
+    versions = [each for cluster in fleet.affected for each in _versions_of(cluster)]
     return [Section("Clusters", tuple(found)), Section("Versions", tuple(_merged(versions))), out_of_sight(gaps)]
 
 
@@ -94,3 +94,19 @@ def _merged(observations: list[Observation]) -> Iterator[Observation]:
         names.setdefault(replace(each, details=()), []).extend(each.details)
     for each, clusters in names.items():
         yield replace(each, fact=msg("{}: {}", listing(clusters), each.fact)) if clusters else each
+
+
+def _versions_of(cluster: Cluster) -> Iterator[Observation]:
+    """Of Flux and Kubernetes, and whether they are stated, inferred or assumed."""
+    releases, where = cluster.installation.releases, (msg("{}", cluster.name),)
+    for product in (FLUX, KUBERNETES):
+        runs = releases.of(product)
+        fact = msg("{}, {}", runs.named, runs.origin)
+        if releases.is_ahead(product):
+            fact = msg("{}; preflux knows up to {}", fact, product.named(product.newest))
+            yield Observation("note", fact, msg("upgrade preflux"), where)
+        elif runs.exact and runs.certainty is Certainty.STATED:
+            yield Observation("ok", fact, None, where)
+        else:
+            yield Observation("note", fact, msg("set {} in {}", product.setting, FILE_NAME), where)
+    yield from (Observation("note", each) for each in other_kustomize(cluster.installation, cluster.name))

@@ -14,8 +14,8 @@ from bot.core.remote.address import Address
 from bot.core.remote.archive import read_chart
 from bot.core.remote.client import AS_STORED, Client, basic, body_of, has_digest, json_of
 from bot.core.remote.failures import AbsentError, FetchError
-from bot.core.remote.protocols.choice import in_range
 from bot.core.remote.results import Fetched
+from bot.core.remote.versions import in_range
 from bot.core.source.plain import read_plain
 from bot.core.source.tree import Tree
 from bot.core.source.values import list_at, text_at, value_at

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from bot.github.clones.locks import locked
+from bot.github.clones.kept import locked
 from bot.server.jobs.storage.base import FORMAT, Backlog, Change, Confirm, Row, StorageError, unknown_format
 
 _TABLES = (
