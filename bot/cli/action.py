@@ -13,7 +13,7 @@ from bot.cli.check import print_for_a_workflow, status_of
 from bot.cli.checkout import context_of
 from bot.cli.ending import NO_VERDICT, reason_for
 from bot.cli.event import Workspace
-from bot.cli.root import place_in_checkout
+from bot.cli.root import place_in_checkout, top_of_checkout
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.report import Report
 from bot.core.errors import PrefluxError
@@ -25,7 +25,7 @@ from bot.report.workflow import command
 
 def main(root: Path) -> int:
     try:
-        report = _judge(root)
+        report = _analyse(root)
         print_for_a_workflow(report, root)
         _summarise(as_markdown(report))
         # An organisation may run it in every repository. But a `path` that is set says that there is a cluster.
@@ -37,17 +37,15 @@ def main(root: Path) -> int:
         return NO_VERDICT
 
 
-def _judge(root: Path) -> Report:
+def _analyse(root: Path) -> Report:
     """Commits are read, as Flux reads them, so what earlier steps left in the directory does not count."""
     _trust_checkout(root)
     if not root.is_dir() or not (is_checkout(root) or place_in_checkout(root)):
         raise PrefluxError(f"{root} is not a directory of a Git checkout; run actions/checkout first, and check `path`")
     workspace = Workspace(root)
     event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
-    subject, repository = workspace.subject(os.environ["GITHUB_EVENT_NAME"], event), workspace.repository
-    base, fork = (repository.tree(commit) if commit else None for commit in (subject.base, subject.fork))
-    context = context_of((), repository.remote_urls(), offline=False)
-    return analyse(repository.tree(subject.head), base, context, fork=fork)
+    head, base, fork = workspace.commits(os.environ["GITHUB_EVENT_NAME"], event).trees(workspace.repository)
+    return analyse(head, base, context_of((), workspace.repository.remote_urls(), offline=False), fork=fork)
 
 
 def _trust_checkout(root: Path) -> None:
@@ -55,7 +53,7 @@ def _trust_checkout(root: Path) -> None:
 
     `safe.directory` would have to go into the runner's own configuration, since an older Git reads it nowhere else.
     """
-    if top := next(filter(is_checkout, [root.resolve(), *root.resolve().parents]), None):
+    if top := top_of_checkout(root):
         os.environ.update(GIT_DIR=str(top / ".git"), GIT_WORK_TREE=str(top))
 
 

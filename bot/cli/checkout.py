@@ -23,17 +23,17 @@ from bot.core.source.tree import ROOT, Tree, join
 from bot.report.visible import visible
 
 
-class Checkout(Struct, frozen=True):
+class WorkTree(Struct, frozen=True):
     tree: Tree
     context: Context
 
 
-def open_checkout(path: Path, entries: Sequence[str], offline: bool, *, tracked: bool = False) -> Checkout:
+def open_checkout(path: Path, entries: Sequence[str], offline: bool, *, tracked: bool = False) -> WorkTree:
     tree = _only_tracked(path, read_directory(path)) if tracked else read_directory(path)
     urls = Repository(path).remote_urls() if is_checkout(path) else ()
     context = context_of([_entry(path, tree, written) for written in entries], urls, offline)
     history = cache(partial(last_tree_with, Repository(path))) if is_checkout(path) else None
-    return Checkout(tree, replace(context, history=history))
+    return WorkTree(tree, replace(context, history=history))
 
 
 def context_of(entries: Sequence[str], urls: Sequence[str], offline: bool) -> Context:

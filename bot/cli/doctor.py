@@ -15,7 +15,7 @@ from bot.core.commands.doctor.observation import Section, fault
 from bot.core.commands.doctor.repository import check_repository
 from bot.core.errors import PrefluxError
 from bot.core.source.directory import is_checkout
-from bot.report.doctor import checkup_text
+from bot.report.doctor import doctor_text
 
 
 @click.command()
@@ -39,7 +39,7 @@ def doctor(path: Path, entries: tuple[str, ...], offline: bool) -> int:
         has_clusters = len(about_repository) > 1
         sections += about_repository if is_expected or has_clusters else []
     sections += [server] if server else []
-    show(checkup_text(sections))
+    show(doctor_text(sections))
     return int(any(section.faults for section in sections))
 
 

@@ -1,4 +1,4 @@
-"""What a GitHub Actions event asks to have judged, fetched into the runner's checkout if that is shallow."""
+"""The commits to check for a GitHub Actions event. They are fetched if the runner's checkout is shallow."""
 
 from __future__ import annotations
 
@@ -7,57 +7,50 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
-
 from bot.core.errors import PrefluxError
 from bot.core.source.git import GitError, Repository
+from bot.github.job import Commits
 
 _DEPTHS = (50, 1000, 2**31 - 1)
 """The last is Git's word for everything."""
 _FETCH_SECONDS = 600
 
 
-class Subject(Struct, frozen=True):
-    head: str
-    base: str | None = None
-    fork: str | None = None
-
-
 class Workspace:
     def __init__(self, path: Path) -> None:
         self._path, self.repository = path, Repository(path)
 
-    def subject(self, name: str, event: Any) -> Subject:
+    def commits(self, name: str, event: Any) -> Commits:
         """Events with no change to blame, such as a schedule, have the whole commit checked."""
         if "pull_request" in event:
             return self._pull_request(event["pull_request"])
         if name == "merge_group":
             group = event["merge_group"]
-            return Subject(self._present(group["head_sha"]), self._present(group["base_sha"]))
+            return Commits(self._present(group["head_sha"]), self._present(group["base_sha"]))
         if name == "push" and event["ref"].startswith("refs/heads/"):
             return self._push(event)
-        return Subject(self.repository.commit("HEAD"))
+        return Commits(self.repository.commit("HEAD"))
 
-    def _push(self, push: Any) -> Subject:
+    def _push(self, push: Any) -> Commits:
         head, default = self._present(push["after"]), push["repository"]["default_branch"]
         if push["before"].strip("0"):
             try:
-                return Subject(head, self._present(push["before"]))
+                return Commits(head, self._present(push["before"]))
             except PrefluxError:
                 if not push["forced"]:  # what a forced push replaced may be gone
                     raise
         if push["ref"] == f"refs/heads/{default}":
-            return Subject(head)
+            return Commits(head)
         if not self._has(trunk := f"refs/remotes/origin/{default}"):
             self._fetch(1, f"refs/heads/{default}:{trunk}")
         self._deepen(tip := self.repository.commit(trunk), head)
         try:
-            return Subject(head, self.repository.merge_base(tip, head))
+            return Commits(head, self.repository.merge_base(tip, head))
         except GitError:  # a branch with a history of its own
-            return Subject(head)
+            return Commits(head)
 
-    def _pull_request(self, pull: Any) -> Subject:
-        """The head is judged, not GitHub's merge commit, since annotations go by the head's lines."""
+    def _pull_request(self, pull: Any) -> Commits:
+        """The head is checked, not GitHub's merge commit, since annotations go by the head's lines."""
         head, base = pull["head"]["sha"], pull["base"]["sha"]
         # The event's base may be old. A shallow clone hides a commit's parents, but its text still names them.
         header = self.repository.lines("cat-file", "commit", "HEAD")
@@ -65,14 +58,14 @@ class Workspace:
         if parents[1:] == [head]:
             base = parents[0]
         self._deepen(base, head)
-        return Subject(head, base, self.repository.merge_base(base, head))
+        return Commits(head, base, self.repository.merge_base(base, head))
 
     def _deepen(self, base: str, head: str) -> None:
         for depth in _DEPTHS:
-            if not self._shows_where_they_part(base, head):
+            if not self._shows_merge_base(base, head):
                 self._fetch(depth, base, head)
 
-    def _shows_where_they_part(self, base: str, head: str) -> bool:
+    def _shows_merge_base(self, base: str, head: str) -> bool:
         """A shallow clone may show an older common ancestor and hide the true one."""
         if not (self._has(base) and self._has(head)):
             return False

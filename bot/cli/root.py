@@ -21,8 +21,12 @@ def find_root() -> Path:
 def place_in_checkout(root: Path) -> str:
     """Such as `deploy/flux`. It is empty at a checkout's top, and outside any."""
     root = root.resolve()
-    top = next(filter(is_checkout, [root, *root.parents]), root)
+    top = top_of_checkout(root) or root
     return "" if top == root or _is_ignored(root) else root.relative_to(top).as_posix()
+
+
+def top_of_checkout(directory: Path) -> Path | None:
+    return next(filter(is_checkout, [directory.resolve(), *directory.resolve().parents]), None)
 
 
 def _is_ignored(directory: Path) -> bool:

@@ -8,7 +8,7 @@ import click
 @click.command()
 def serve() -> int:
     """Run the GitHub App. With no credentials yet, serve the page that registers it."""
-    from bot.server.serve import serve as run_server
+    from bot.server.startup import serve as run_server
 
     run_server()
     return 0
@@ -17,7 +17,7 @@ def serve() -> int:
 @click.command()
 def worker() -> int:
     """Do the jobs of a server on another machine. It needs REDIS_URL and the App's credentials."""
-    from bot.server.serve import work
+    from bot.server.startup import work
 
     work()
     return 0

@@ -1,4 +1,4 @@
-"""The one kind of work that the App does, and the commits that it comes down to."""
+"""The App's unit of work, and the commits that it analyses."""
 
 from __future__ import annotations
 
@@ -7,12 +7,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from bot.core.source.git import Repository
+from bot.core.source.tree import Tree
+
 Kind = Literal["review", "push", "group", "fixes"]
 
 
 @dataclass(frozen=True)
 class Job:
-    """Bring this up to date. It says what to look at; GitHub says what state that is in.
+    """A request to bring a check up to date. It only names its subject, whose state is read from GitHub.
 
     It is a stored format: a new field has a default, and is a JSON scalar.
     """
@@ -43,7 +46,7 @@ class Job:
 
     @property
     def key(self) -> str:
-        """Jobs with one key do the same work, so the newest stands for all. It is safe as a file name."""
+        """Jobs with one key do the same work, so the newest replaces the others. It is safe as a file name."""
         if self.kind == "review":
             return f"{self.repository_id}-{self.subject}"
         particulars = digest(self.branch, self.base, self.sender, self.run_id)
@@ -63,6 +66,11 @@ class Commits:
     """The merge base, if the head is yet to be merged."""
     is_compared: bool = True
     """False if GitHub would not compare the two, so that git has to find the merge base."""
+
+    def trees(self, repository: Repository) -> tuple[Tree, Tree | None, Tree | None]:
+        """Of the head, the base and the merge base."""
+        trees = {commit: repository.tree(commit) for commit in {self.head, self.base, self.fork} if commit}
+        return trees[self.head], trees.get(self.base or ""), trees.get(self.fork or "")
 
 
 class Attempt(Protocol):

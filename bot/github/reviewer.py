@@ -10,8 +10,8 @@ from bot.github.analysis.runner import AnalysisRunner
 from bot.github.client.auth import App
 from bot.github.job import Attempt, Job
 from bot.github.policy import Policy
+from bot.github.tasks.apply_fixes import ApplyFixes
 from bot.github.tasks.commit import CheckGroup, CheckPush, RepeatChecks
-from bot.github.tasks.fixes import ApplyFixes
 from bot.github.tasks.pull import ReviewPull
 from bot.github.tasks.task import Task
 
@@ -36,5 +36,5 @@ class Reviewer:
         job = attempt.job
         kind = RepeatChecks if job.kind == "review" and isinstance(job.subject, str) else _TASKS[job.kind]
         with self._app.access(job.installation_id, job.repository_id) as access:
-            examiner = AnalysisRunner(self._app, self._policy, self._repositories, attempt, access.token)
-            yield kind(self._app, access, attempt, examiner, self._add_job)
+            runner = AnalysisRunner(self._app, self._policy, self._repositories, attempt, access.token)
+            yield kind(self._app, access, attempt, runner, self._add_job)

@@ -1,1 +1,1 @@
-"""A report, a diff, a replay or a checkup, in each of its formats."""
+"""A report, a diff, a replay or doctor's results, in each of its formats."""

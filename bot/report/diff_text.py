@@ -39,5 +39,5 @@ def _change(change: Change, wording: Wording) -> str:
     return "\n".join(lines)
 
 
-def _words(prose: Message) -> str:
-    return for_a_log(str(prose))
+def _words(message: Message) -> str:
+    return for_a_log(str(message))

@@ -13,7 +13,7 @@ from bot.report.wording import count
 _COLOURS = {"ok": "green", "note": "yellow", "mend": "red"}
 
 
-def checkup_text(sections: Sequence[Section]) -> str:
+def doctor_text(sections: Sequence[Section]) -> str:
     blocks = [
         "\n".join([style(section.title, bold=True), *(line for each in section.observations for line in _lines(each))])
         for section in sections

@@ -130,8 +130,8 @@ def titled_list(title: str, items: Sequence[str]) -> str:
     return "\n".join([style(f"{title}:", bold=True), *(f"  - {item}" for item in items)]) if items else ""
 
 
-def _words(prose: Message) -> str:
-    return prose.render(lambda text: f"`{_code(text)}`")
+def _words(message: Message) -> str:
+    return message.render(lambda text: f"`{_code(text)}`")
 
 
 def _code(text: str) -> str:

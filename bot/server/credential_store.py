@@ -10,13 +10,13 @@ from pathlib import Path
 
 from bot.core.errors import PrefluxError
 from bot.github.client.credentials import Credentials, read_private_key
-from bot.server.settings import Settings
+from bot.server.settings import ServerSettings
 
 FORMAT = 1
 
 
 class CredentialStore:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServerSettings) -> None:
         self.path = settings.data_dir / "credentials.json"
         self._api_url = settings.api_url
         self._credentials = settings.credentials

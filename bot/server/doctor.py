@@ -13,21 +13,21 @@ from bot.github.client.errors import TryAgainError
 from bot.github.doctor import check_app
 from bot.server.credential_store import CredentialStore
 from bot.server.manifest import manifest
-from bot.server.settings import CREDENTIAL_SETTINGS, Settings, read_settings
+from bot.server.settings import CREDENTIAL_SETTINGS, ServerSettings, read_server_settings
 
 
 def check_server(environment: Mapping[str, str]) -> Section | None:
     """None if no App is set or stored. PORT and REDIS_URL may then be another program's, and are not judged."""
-    home = read_settings({"PREFLUX_DATA_DIR": environment.get("PREFLUX_DATA_DIR", "")})
+    defaults = read_server_settings({"PREFLUX_DATA_DIR": environment.get("PREFLUX_DATA_DIR", "")})
     is_set = any(environment.get(name, "").strip() for name in CREDENTIAL_SETTINGS)
-    if not is_set and not os.access(CredentialStore(home).path, os.F_OK):
+    if not is_set and not os.access(CredentialStore(defaults).path, os.F_OK):
         return None
     return Section("App", tuple(_observations(environment)))
 
 
 def _observations(environment: Mapping[str, str]) -> Iterator[Observation]:
     try:
-        settings = read_settings(environment)
+        settings = read_server_settings(environment)
         store = CredentialStore(settings)
         if not (credentials := store.current()):
             raise PrefluxError(f"{store.path} is gone")
@@ -42,7 +42,7 @@ def _observations(environment: Mapping[str, str]) -> Iterator[Observation]:
         yield Observation("mend", Message((str(error),)), msg("check {} and the network", "GITHUB_API_URL"))
 
 
-def _data(settings: Settings) -> Observation:
+def _data(settings: ServerSettings) -> Observation:
     where, remedy = str(settings.data_dir), msg("set {} to a directory that lasts", "PREFLUX_DATA_DIR")
     if not can_write(settings.data_dir):
         return Observation("mend", msg("{} cannot be written", where), remedy)

@@ -21,7 +21,7 @@ _ID, _KEY, _KEY_PATH, _SECRET = CREDENTIAL_SETTINGS
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServerSettings:
     host: str
     port: int
     data_dir: Path
@@ -32,10 +32,10 @@ class Settings:
     redis_url: str | None = field(default=None, repr=False)
 
 
-def read_settings(environment: Mapping[str, str]) -> Settings:
+def read_server_settings(environment: Mapping[str, str]) -> ServerSettings:
     """A blank setting counts as unset. Surrounding white space, as a mounted secret has, is dropped."""
     given = {name: value.strip() for name, value in environment.items() if value.strip()}
-    return Settings(
+    return ServerSettings(
         host=given.get("HOST", "127.0.0.1"),
         port=_port(given.get("PORT", "8000")),
         data_dir=Path(given.get("PREFLUX_DATA_DIR") or default_data()).absolute(),

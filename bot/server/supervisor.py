@@ -17,17 +17,17 @@ from gunicorn.workers.gthread import ThreadWorker  # type: ignore[import-untyped
 from bot.server.jobs.metrics import WORKERS
 from bot.server.workers.worker import GRACE_SECONDS
 
-_WEB_SEAT = 0
+_WEB_SLOT = 0
 
 Work = Callable[[int, Callable[[], bool]], None]
-"""Gets a seat, from 1. Runs jobs for as long as the function, which it calls several times a second, returns True."""
+"""Gets a slot, from 1. Runs jobs for as long as the function, which it calls several times a second, returns True."""
 
 
 class Supervisor(BaseApplication):  # type: ignore[misc]
     """Replaces a process that dies or hangs, passes signals on, and takes its processes with it if it is killed."""
 
     def __init__(self, work: Work, web: tuple[socket.socket, Callable[[], Flask]] | None = None) -> None:
-        self.work, self.first_seat = work, _WEB_SEAT if web else _WEB_SEAT + 1
+        self.work, self.first_slot = work, _WEB_SLOT if web else _WEB_SLOT + 1
         self._bind = [f"fd://{web[0].detach()}"] if web else []
         self._create_app = web[1] if web else None
         super().__init__()
@@ -35,10 +35,10 @@ class Supervisor(BaseApplication):  # type: ignore[misc]
     def load_config(self) -> None:
         options = {
             "bind": self._bind,
-            "workers": 1 + WORKERS - self.first_seat,
+            "workers": 1 + WORKERS - self.first_slot,
             "worker_class": Process,
             "threads": 8,
-            "pre_fork": _assign_seat,
+            "pre_fork": _assign_slot,
             "graceful_timeout": GRACE_SECONDS + 5,
             "logger_class": OwnLog,
             "control_socket_disable": True,
@@ -60,19 +60,19 @@ class OwnLog(Logger):  # type: ignore[misc]
 
 
 class Process(ThreadWorker):  # type: ignore[misc]
-    seat = _WEB_SEAT
+    slot = _WEB_SLOT
 
     def load_wsgi(self) -> None:
-        if self.seat == _WEB_SEAT:
+        if self.slot == _WEB_SLOT:
             super().load_wsgi()
 
     def run(self) -> None:
-        if self.seat == _WEB_SEAT:
+        if self.slot == _WEB_SLOT:
             super().run()
             return
         for listener in self.sockets:
             listener.close()
-        self.app.work(self.seat, self._keep_going)
+        self.app.work(self.slot, self._keep_going)
         os._exit(0)  # an orderly exit would wait for the threads of a job that is stuck
 
     def handle_quit(self, *_: object) -> None:
@@ -84,7 +84,7 @@ class Process(ThreadWorker):  # type: ignore[misc]
         return bool(self.alive and self.ppid == os.getppid())
 
 
-def _assign_seat(arbiter: Any, process: Process) -> None:
+def _assign_slot(arbiter: Any, process: Process) -> None:
     """After SIGHUP, the processes of the old configuration are still there, but about to be stopped."""
-    taken = {other.seat for other in arbiter.WORKERS.values() if other.cfg is process.cfg}
-    process.seat = next(seat for seat in count(arbiter.app.first_seat) if seat not in taken)
+    taken = {other.slot for other in arbiter.WORKERS.values() if other.cfg is process.cfg}
+    process.slot = next(slot for slot in count(arbiter.app.first_slot) if slot not in taken)

@@ -11,7 +11,7 @@ from bot.core.commands.doctor.repository import check_repository
 from bot.core.commands.fix import fixed_files, repair
 from bot.core.source.text import Text
 from bot.report.diff_text import changes_as_text
-from bot.report.doctor import checkup_text
+from bot.report.doctor import doctor_text
 from bot.report.json_format import as_json
 from bot.report.markdown.summary import summary
 from bot.report.sarif import Sarif
@@ -35,7 +35,7 @@ def leaks(files, base):
         "sarif": Sarif(head).log(report, rules, "1"),
         "diff": changes_as_text(report.changes),
         "build": repr(render(head)),
-        "doctor": checkup_text(check_repository(head, OFFLINE)),
+        "doctor": doctor_text(check_repository(head, OFFLINE)),
         "fix": repr((repaired.patch, repaired.fixed, repaired.remaining)),
     }
     written = [(path, repaired.tree.files[path].blob.data) for path in repaired.tree.changed_since(head)]

@@ -10,7 +10,7 @@ from click import unstyle
 from bot.core.analysis.context import Context
 from bot.core.commands.doctor.repository import check_repository
 from bot.core.remote.access import Access
-from bot.report.doctor import checkup_text
+from bot.report.doctor import doctor_text
 from bot.server.doctor import check_server
 from bot.server.manifest import manifest as app_manifest
 from demo.server import Server
@@ -45,7 +45,7 @@ CHART = (
 
 
 def said(files, **options):
-    return unstyle(checkup_text(check_repository(tree(files), Context(**options))))
+    return unstyle(doctor_text(check_repository(tree(files), Context(**options))))
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def server(github, tmp_path):
 
 
 def about_the_app(github, environment):
-    text = unstyle(checkup_text([check_server(environment)]))
+    text = unstyle(doctor_text([check_server(environment)]))
     secrets = [github.app.pem.splitlines()[1], github.app.webhook_secret, *github.state.tokens]
     assert not [each for each in secrets if each in text]
     return text

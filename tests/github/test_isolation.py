@@ -119,21 +119,21 @@ def test_past_the_memory_limit_it_says_so(monkeypatch):
         run(bytearray, 1 << 29)
 
 
-def test_what_is_no_longer_wanted_is_ended_and_the_analyst_stays_for_the_next(tmp_path):
+def test_what_is_no_longer_wanted_is_ended_and_the_fork_server_stays_for_the_next(tmp_path):
     with pytest.raises(PostponedError) as postponed:
         run_isolated(partial(linger, tmp_path / "note"), lambda: not (tmp_path / "note").exists())
-    fork, program, analyst, scratch = (tmp_path / "note").read_text().split(maxsplit=3)
+    fork, program, server, scratch = (tmp_path / "note").read_text().split(maxsplit=3)
     assert (postponed.value.seconds, ends(int(fork)), ends(int(program)), Path(scratch).exists()) == (0, 1, 1, 0)
-    assert run(os.getppid) == int(analyst)
+    assert run(os.getppid) == int(server)
 
 
 def test_an_answer_that_crosses_the_cancellation_does_not_reach_the_next_call(tmp_path):
-    limits.get_ready()
-    analyst = limits._idle[-1]
+    limits.start_fork_server()
+    server = limits._idle[-1]
 
     def cancel_too_late():
         (tmp_path / "go").touch()
-        return not wait_for(analyst.connection.poll)
+        return not wait_for(server.connection.poll)
 
     with pytest.raises(PostponedError):
         run_isolated(partial(finish_after, tmp_path / "note", tmp_path / "go"), cancel_too_late)
@@ -146,11 +146,11 @@ def warmth():
     return modules, psutil.Process().parent().num_threads()
 
 
-def test_an_analyst_warms_up_ahead_of_the_first_call_and_is_left_with_one_thread(monkeypatch):
+def test_a_fork_server_warms_up_ahead_of_the_first_call_and_is_left_with_one_thread(monkeypatch):
     monkeypatch.setattr(limits, "_idle", [])
-    limits.get_ready()
+    limits.start_fork_server()
     assert (limits._idle[0].process.pid, ([True] * 3, 1)) == (run(os.getppid), run(warmth))
-    limits._dismiss_the_idle()
+    limits._stop_idle_servers()
 
 
 def test_the_warm_up_goes_as_far_as_a_proved_fix():
@@ -168,13 +168,13 @@ def test_it_does_not_outlive_a_killed_worker(tmp_path):
 
 @linux_only
 def test_it_does_not_outlive_the_process_that_forked_it(tmp_path):
-    def kill_the_analyst():
+    def kill_the_server():
         with suppress(FileNotFoundError, ProcessLookupError):
             os.kill(int((tmp_path / "note").read_text().split()[2]), signal.SIGKILL)
         return True
 
     with pytest.raises(UnavailableError, match="SIGKILL"):
-        run_isolated(partial(linger, tmp_path / "note"), kill_the_analyst)
+        run_isolated(partial(linger, tmp_path / "note"), kill_the_server)
     assert [ends(int(process)) for process in (tmp_path / "note").read_text().split()[:2]] == [True, True]
     assert run(abs, -1) == 1
 
@@ -203,7 +203,7 @@ def test_it_holds_no_key_and_no_lock(tmp_path, monkeypatch):
         assert "job.lock" in holdings()
         held = run(holdings)
     assert [text in held for text in ("canary-value", "job.lock", "passed-on")] == [False, False, True]
-    limits._dismiss_the_idle()
+    limits._stop_idle_servers()
 
 
 def test_a_repository_that_cannot_be_read_is_worth_another_try(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from bot.core.analysis.report import Ignored
 from bot.github.plan.review import MOST_FINDINGS_IN_A_REVIEW, plan_review
 from bot.github.plan.writes import DeleteComment, EditComment, EditReview, PostReview
-from bot.github.state.conversation import Comment, Conversation, Review, fingerprints_in, marked
+from bot.github.state.conversation import Conversation, Review, ReviewComment, fingerprints_in, marked
 from bot.github.state.diff import Diff, Lines
 from tests.github.reports import finding, fix, hunk, report
 
@@ -27,7 +27,7 @@ def after(writes, shown=None):
                 number = 1000 * (len(reviews) + 1)
                 reviews[number] = Review(number, fingerprints_in(write.body), write.body, write.commit)
                 for index, new in enumerate(write.comments, number + 1):
-                    comments[index] = Comment(index, *fingerprints_in(new.body), new.body, new.lines)
+                    comments[index] = ReviewComment(index, *fingerprints_in(new.body), new.body, new.lines)
             case EditReview():
                 reviews[write.id] = replace(
                     reviews[write.id], body=write.body, fingerprints=fingerprints_in(write.body)

@@ -7,7 +7,7 @@ from bot.github.job import Job
 from bot.github.state.check_runs import start_run
 from bot.github.state.external_ids import for_pull
 from bot.github.state.pulls import EMERGENCY_LABEL
-from bot.github.sweep.sweeper import POLL_SECONDS, QUIET_SECONDS, REST_SECONDS, Sweeper
+from bot.github.sweep.sweeper import PAUSE_SECONDS, POLL_SECONDS, QUIET_SECONDS, Sweeper
 from bot.server.jobs.queue import Queue
 from standin.author import Author
 from standin.state import INSTALLATION_ID, Pull
@@ -20,13 +20,13 @@ class Bench:
         self.restart()
 
     def restart(self):
-        self.sweeper = Sweeper(self.world.github.api_url, self.world.credentials, self.queue.ledger)
+        self.sweeper = Sweeper(self.world.github.api_url, self.world.credentials, self.queue.jobs)
 
     def sweep(self):
         """The jobs that wait after it, which then end."""
         self.world.state.requests.clear()
         self.result = self.sweeper.sweep()
-        entries = [self.queue.ledger.entry(key) for key in self.queue.ledger.job_keys()]
+        entries = [self.queue.jobs.entry(key) for key in self.queue.jobs.job_keys()]
         for entry in entries:
             entry.end()
         return [entry.job for entry in entries]
@@ -55,7 +55,7 @@ class Bench:
 
 @pytest.fixture
 def bench(world, tmp_path, monkeypatch):
-    monkeypatch.setattr("bot.github.sweep.lists.PACE_SECONDS", 0)
+    monkeypatch.setattr("bot.github.sweep.listing.PACE_SECONDS", 0)
     yield Bench(world, tmp_path)
     assert [refusal for refusal in world.state.refusals if "/app/hook/config: 404" not in refusal] == []
 
@@ -105,8 +105,8 @@ def test_a_closed_pull_request_needs_none_and_the_verdict_of_another_does_not_co
 
 @pytest.mark.usefixtures("_either_way")
 def test_a_job_that_is_under_way_is_superseded_only_by_news_that_no_webhook_brings(world, bench):
-    bench.queue.ledger.add(job := bench.job(pull := open_pull(world)))
-    entry = bench.queue.ledger.entry(job.key)
+    bench.queue.jobs.add(job := bench.job(pull := open_pull(world)))
+    entry = bench.queue.jobs.entry(job.key)
     bench.sweeper.sweep()
     assert not entry.is_superseded()
     world.author.push(pull, {"b": "b"})
@@ -166,8 +166,8 @@ def test_every_page_is_read_also_when_the_first_is_unchanged(world, bench):
 def test_old_pull_requests_are_quiet_and_spread_out_behind_new_ones(world, bench):
     add_pulls(world, 40, updated_at=1e9)
     add_pulls(world, 2)
-    assert bench.sweeper.sweep().jobs == 2 + REST_SECONDS // QUIET_SECONDS
-    due = [bench.queue.ledger.entry(key).job for key in bench.queue.storage.oldest_keys(time.time())]
+    assert bench.sweeper.sweep().jobs == 2 + PAUSE_SECONDS // QUIET_SECONDS
+    due = [bench.queue.jobs.entry(key).job for key in bench.queue.storage.oldest_keys(time.time())]
     assert [(job.subject > 40, job.quiet) for job in due] == [(True, False), (True, False), (False, True)]
 
 
@@ -176,7 +176,7 @@ def test_with_no_webhook_it_polls_often(world, bench, lack):
     world.github.app.hook_url = None if lack == "hook" else world.github.app.hook_url
     world.credentials = replace(world.credentials, webhook_secret="" if lack == "secret" else "hush")
     bench.restart()
-    assert bench.sweeper.sweep().rest_seconds == (POLL_SECONDS if lack else REST_SECONDS)
+    assert bench.sweeper.sweep().pause_seconds == (POLL_SECONDS if lack else PAUSE_SECONDS)
 
 
 def repository_with_a_pull(world, installation_id=INSTALLATION_ID):
@@ -214,7 +214,7 @@ def test_trouble_in_one_place_does_not_stop_the_rest(world, bench, answer, statu
     repository_with_a_pull(world, suspended.id)
     wanted = [repository_with_a_pull(world, each).id for each in (INSTALLATION_ID, sound.id)]
     assert ([job.repository_id for job in bench.sweep()], bench.result.failures) == (wanted, 2)
-    assert bench.result.rest_seconds == (POLL_SECONDS if status == 502 else REST_SECONDS)
+    assert bench.result.pause_seconds == (POLL_SECONDS if status == 502 else PAUSE_SECONDS)
     assert [job.repository_id for job in bench.sweep() if job.kind == "review"] == [world.repository.id]
 
 

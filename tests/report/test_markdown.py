@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from bot.core.analysis.report import Coverage, Ignored, Unchecked
 from bot.core.message import msg
 from bot.report.markdown.finding import in_full
-from bot.report.markdown.quoting import block, prose, span, suggestion
+from bot.report.markdown.quoting import block, inline, span, suggestion
 from bot.report.markdown.summary import summary, title
 from tests.github.reports import finding, fix, report
 
@@ -90,7 +90,7 @@ def test_a_span_shows_its_text_exactly(text):
 
 
 def test_our_own_words_are_not_quoted():
-    assert prose(msg("{} of {}", 2, "a")) == "2 of `a`"
+    assert inline(msg("{} of {}", 2, "a")) == "2 of `a`"
 
 
 def test_a_suggestion_keeps_fences_and_tabs():

@@ -1,4 +1,4 @@
-"""The ledger and the queue, on SQLite and on a real Redis."""
+"""The job store and the queue, on SQLite and on a real Redis."""
 
 import json
 import sqlite3
@@ -16,87 +16,87 @@ from bot.core.errors import PrefluxError
 from bot.github.job import Job
 from bot.server.jobs.job_store import Progress
 from bot.server.jobs.queue import Queue
-from bot.server.jobs.storage.base import LeaseLostError, Row
+from bot.server.jobs.storage.base import JobRow, LeaseLostError
 
 JOB = Job(1, 2, "example/fleet", 3)
 
 
-def attended(queue):
+def jobs_run(queue):
     """The subjects of the jobs that a worker would get now, in order."""
     subjects = []
-    while queue.attend_next(lambda entry: subjects.append(entry.job.subject) or entry.end()):
+    while queue.run_next(lambda entry: subjects.append(entry.job.subject) or entry.end()):
         pass
     return subjects
 
 
 def test_a_job_and_its_progress_outlive_the_process(connect):
-    connect().ledger.add(job := replace(JOB, quiet=True), "guid")
-    connect().ledger.entry(JOB.key).remember_head("abc")
-    entry = connect().ledger.entry(JOB.key)
+    connect().jobs.add(job := replace(JOB, quiet=True), "guid")
+    connect().jobs.entry(JOB.key).remember_head("abc")
+    entry = connect().jobs.entry(JOB.key)
     assert (entry.job, entry.delivery, entry.heads) == (job, "guid", ("abc",))
 
 
 def test_a_pushed_head_is_stored_beside_the_keys_that_format_2_gives_a_job(connect):
-    connect().ledger.add(job := replace(JOB, pushed="abc"))
-    entry = connect().ledger.entry(JOB.key)
+    connect().jobs.add(job := replace(JOB, pushed="abc"))
+    entry = connect().jobs.entry(JOB.key)
     assert entry.job == job
     assert "pushed" not in json.loads(connect().storage.read(JOB.key).text)["job"]
 
 
 def test_requests_that_wait_are_one_job_and_a_later_one_stays(connect):
-    ledger = connect().ledger
-    ledger.add(JOB)
-    ledger.add(JOB)
-    first = ledger.entry(JOB.key)
+    jobs = connect().jobs
+    jobs.add(JOB)
+    jobs.add(JOB)
+    first = jobs.entry(JOB.key)
     assert not first.is_superseded()
-    ledger.add(JOB)
+    jobs.add(JOB)
     assert first.is_superseded()
     first.end()
-    second = ledger.entry(JOB.key)
+    second = jobs.entry(JOB.key)
     assert second.request_id != first.request_id
     second.end()
-    assert ledger.job_keys() == []
+    assert jobs.job_keys() == []
 
 
 @pytest.mark.parametrize("push_comes_first", [False, True])
 def test_a_newer_request_inherits_only_the_heads(connect, push_comes_first):
     queue = connect()
-    queue.ledger.add(JOB)
-    old = queue.ledger.entry(JOB.key)
-    steps = [lambda: old.put_off(Progress(("abc",), 5, "x", 5, 2), 300), lambda: queue.ledger.add(JOB)]
+    queue.jobs.add(JOB)
+    old = queue.jobs.entry(JOB.key)
+    steps = [lambda: old.put_off(Progress(("abc",), 5, "x", 5, 2), 300), lambda: queue.jobs.add(JOB)]
     for step in reversed(steps) if push_comes_first else steps:
         step()
-    assert queue.ledger.entry(JOB.key).progress == Progress(heads=("abc",))
-    assert attended(queue) == [3]
+    assert queue.jobs.entry(JOB.key).progress == Progress(heads=("abc",))
+    assert jobs_run(queue) == [3]
 
 
 def test_jobs_go_oldest_first_and_one_that_waits_holds_up_none(connect):
     queue = connect()
     for number in (9, 3, 5, 9):
-        queue.ledger.add(replace(JOB, subject=number))
-    queue.ledger.add(replace(JOB, subject=1), delay=300)
-    queue.ledger.entry(JOB.key).put_off(Progress(), 300)
-    assert (attended(queue), queue.ledger.job_keys()) == ([9, 5], ["2-1", "2-3"])
+        queue.jobs.add(replace(JOB, subject=number))
+    queue.jobs.add(replace(JOB, subject=1), delay=300)
+    queue.jobs.entry(JOB.key).put_off(Progress(), 300)
+    assert (jobs_run(queue), queue.jobs.job_keys()) == ([9, 5], ["2-1", "2-3"])
 
 
 def test_a_rate_limit_holds_back_its_installation_alone(connect):
     queue = connect()
-    queue.ledger.add(JOB)
-    queue.ledger.entry(JOB.key).pause_installation(300)
-    queue.ledger.add(Job(7, 8, "other/fleet", 9))
-    assert attended(queue) == [9]
-    assert queue.ledger.entry(JOB.key).progress.not_before > time.time() + 200
+    queue.jobs.add(JOB)
+    queue.jobs.entry(JOB.key).pause_installation(300)
+    queue.jobs.add(Job(7, 8, "other/fleet", 9))
+    assert jobs_run(queue) == [9]
+    assert queue.jobs.entry(JOB.key).progress.not_before > time.time() + 200
 
 
 def test_a_job_in_hand_goes_to_no_other_worker_however_many_there_are(connect):
     others = []
 
     def hold(number):
-        connect().ledger.add(replace(JOB, subject=number))
+        connect().jobs.add(replace(JOB, subject=number))
         if number == 40:
-            others.extend(attended(connect()))
+            others.extend(jobs_run(connect()))
         else:
-            assert connect().attend_next(lambda entry: hold(entry.job.subject + 1))
+            assert connect().run_next(lambda entry: hold(entry.job.subject + 1))
 
     hold(1)
     assert others == [40]
@@ -104,19 +104,19 @@ def test_a_job_in_hand_goes_to_no_other_worker_however_many_there_are(connect):
 
 def test_workers_that_race_do_each_job_once(connect):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda number: connect().ledger.add(replace(JOB, subject=number % 30)), range(60)))
-        done = [subject for subjects in pool.map(lambda _: attended(connect()), range(4)) for subject in subjects]
+        list(pool.map(lambda number: connect().jobs.add(replace(JOB, subject=number % 30)), range(60)))
+        done = [subject for subjects in pool.map(lambda _: jobs_run(connect()), range(4)) for subject in subjects]
     assert sorted(done) == list(range(30))
 
 
 def test_a_job_that_this_version_cannot_read_is_kept_and_blocks_nothing(connect):
     queue = connect()
-    queue.ledger.add(JOB)
-    queue.ledger.add(replace(JOB, subject=4))
+    queue.jobs.add(JOB)
+    queue.jobs.add(replace(JOB, subject=4))
     record = json.loads(queue.storage.read(JOB.key).text)
     record["job"]["of_a_later_version"] = 1
-    queue.storage.update(JOB.key, lambda row: Row(json.dumps(record), row.due))
-    assert (attended(queue), queue.ledger.job_keys()) == ([4], [JOB.key])
+    queue.storage.update(JOB.key, lambda row: JobRow(json.dumps(record), row.due))
+    assert (jobs_run(queue), queue.jobs.job_keys()) == ([4], [JOB.key])
 
 
 def test_a_lease_is_renewed_while_it_is_held(redis, tmp_path, monkeypatch):
@@ -137,15 +137,15 @@ def test_a_lease_is_renewed_while_it_is_held(redis, tmp_path, monkeypatch):
 
 def test_a_job_that_redis_evicted_blocks_nothing(redis, tmp_path):
     queue = Queue(tmp_path, redis.url)
-    queue.ledger.add(JOB)
+    queue.jobs.add(JOB)
     redis.client.delete(f"preflux:job:{JOB.key}")
-    queue.attend_next(pytest.fail)
-    assert queue.ledger.job_keys() == []
+    queue.run_next(pytest.fail)
+    assert queue.jobs.job_keys() == []
 
 
 def test_a_holder_that_has_lost_its_lease_changes_nothing(redis, tmp_path):
     queue = Queue(tmp_path, redis.url)
-    queue.ledger.add(JOB)
+    queue.jobs.add(JOB)
 
     def work(entry):
         redis.client.set(f"preflux:lease:{JOB.key}", "another worker")
@@ -155,8 +155,8 @@ def test_a_holder_that_has_lost_its_lease_changes_nothing(redis, tmp_path):
         entry.end()
 
     with pytest.raises(LeaseLostError):
-        queue.attend_next(work)
-    assert (queue.ledger.entry(JOB.key).heads, redis.client.get(f"preflux:lease:{JOB.key}")) == ((), "another worker")
+        queue.run_next(work)
+    assert (queue.jobs.entry(JOB.key).heads, redis.client.get(f"preflux:lease:{JOB.key}")) == ((), "another worker")
 
 
 @pytest.fixture
@@ -174,12 +174,12 @@ def test_a_queue_of_the_first_format_opens_with_its_jobs(redis, tmp_path, moves_
     for _ in range(2):
         Queue.prepare(tmp_path, url)
     queue = Queue(tmp_path, url)
-    entry = queue.ledger.entry(JOB.key)
+    entry = queue.jobs.entry(JOB.key)
     # The same id, so that its check run is found again.
     assert (entry.job, entry.request_id) == (JOB, "18f48a0626da910132fde2dc")
     assert entry.progress == Progress(("abc",), failures=2, interruptions=1, not_before=4102444800)
-    assert attended(queue) == ["a" * 40]
-    assert Queue(tmp_path).ledger.job_keys() == ([] if moves_to_redis else [JOB.key])
+    assert jobs_run(queue) == ["a" * 40]
+    assert Queue(tmp_path).jobs.job_keys() == ([] if moves_to_redis else [JOB.key])
 
 
 def test_a_queue_of_a_later_format_is_left_alone(first_format, tmp_path):

@@ -18,12 +18,12 @@ JOB = Job(1, 2, "example/fleet", 3)
 
 class Bench:
     def __init__(self, directory):
-        self.ledger, self.reviewer = Queue(directory).ledger, Mock(Reviewer)
-        self.ledger.add(JOB)
+        self.jobs, self.reviewer = Queue(directory).jobs, Mock(Reviewer)
+        self.jobs.add(JOB)
 
     def attempt(self, failure=None, **options):
         self.reviewer.bring_up_to_date.side_effect = failure
-        return work_on(self.ledger.entry(JOB.key), self.reviewer, **options)
+        return work_on(self.jobs.entry(JOB.key), self.reviewer, **options)
 
     def die(self, times):
         for _ in range(times):
@@ -32,7 +32,7 @@ class Bench:
 
     @property
     def progress(self):
-        return self.ledger.entry(JOB.key).progress
+        return self.jobs.entry(JOB.key).progress
 
     @property
     def reasons(self):
@@ -45,19 +45,19 @@ def bench(tmp_path):
 
 
 def test_a_job_ends_when_it_is_done(bench):
-    assert (bench.attempt(), bench.ledger.job_keys(), bench.reasons) == ("done", [], [])
+    assert (bench.attempt(), bench.jobs.job_keys(), bench.reasons) == ("done", [], [])
 
 
 def test_a_rate_limit_puts_the_job_off_and_is_no_failure(bench):
     began = time.time()
     assert bench.attempt(PostponedError("limit", 900)) == "postponed"
     assert (bench.progress.not_before >= began + 900, bench.progress.failures) == (True, 0)
-    assert (bench.progress.interruptions, bench.ledger.pause_of(1) > 800, bench.ledger.pause_of(2)) == (0, True, 0)
+    assert (bench.progress.interruptions, bench.jobs.pause_of(1) > 800, bench.jobs.pause_of(2)) == (0, True, 0)
 
 
 def test_a_job_that_keeps_failing_waits_ever_longer_and_ends_as_a_failed_check(bench, caplog):
     outcomes = [bench.attempt(UnavailableError("500")) for _ in range(MOST_FAILURES)]
-    assert (outcomes[-2:], bench.reasons, bench.ledger.job_keys()) == (["retried", "failed"], ["500"], [])
+    assert (outcomes[-2:], bench.reasons, bench.jobs.job_keys()) == (["retried", "failed"], ["500"], [])
     assert [record.args[1] for record in caplog.records if "again" in record.msg] == [2, 4, 8, 16, 32]
 
 
@@ -79,7 +79,7 @@ def test_a_job_outlasts_an_outage_of_any_length(bench):
 
 def test_a_job_ends_where_the_app_may_not_write(bench):
     bench.reviewer.give_up.side_effect = RefusedError("403", 403)
-    assert (bench.attempt(PrefluxError("too deep")), bench.ledger.job_keys()) == ("failed", [])
+    assert (bench.attempt(PrefluxError("too deep")), bench.jobs.job_keys()) == ("failed", [])
 
 
 @pytest.mark.parametrize(
@@ -95,13 +95,13 @@ def test_when_preflux_fails_the_check_says_so(bench, error, said):
 
 def test_a_failure_while_the_server_stops_is_left_for_the_restart(bench):
     bench.attempt(PrefluxError("kustomize was ended by a signal"), keep_going=lambda: False)
-    assert (bench.reasons, bench.ledger.job_keys()) == ([], [JOB.key])
+    assert (bench.reasons, bench.jobs.job_keys()) == ([], [JOB.key])
 
 
 def test_a_lost_lease_is_no_failure_of_the_review(bench):
     with pytest.raises(LeaseLostError):
         bench.attempt(LeaseLostError())
-    assert (bench.reasons, bench.ledger.job_keys()) == ([], [JOB.key])
+    assert (bench.reasons, bench.jobs.job_keys()) == ([], [JOB.key])
 
 
 def test_a_change_that_keeps_killing_the_worker_fails_its_check_and_is_not_tried_again(bench):
@@ -113,13 +113,13 @@ def test_a_change_that_keeps_killing_the_worker_fails_its_check_and_is_not_tried
 
 def test_a_new_push_is_not_blamed_for_the_deaths_before_it(bench):
     bench.die(MOST_INTERRUPTIONS)
-    bench.ledger.add(JOB)
+    bench.jobs.add(JOB)
     assert (bench.attempt(), bench.reasons) == ("done", [])
 
 
 def test_a_new_push_is_not_blamed_for_a_failure_that_it_overtook(bench):
     def fail(_):
-        bench.ledger.add(JOB)
+        bench.jobs.add(JOB)
         raise PrefluxError("too deep")
 
     assert (bench.attempt(fail), bench.attempt(), bench.reasons) == ("postponed", "done", [])

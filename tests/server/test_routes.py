@@ -7,10 +7,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.soak.machines import Redis
 from bot.server.credential_store import CredentialStore
-from bot.server.jobs.job_store import Outcome
+from bot.server.jobs.job_store import TryOutcome
 from bot.server.jobs.metrics import beat, count_try
 from bot.server.jobs.queue import Queue
-from bot.server.settings import read_settings
+from bot.server.settings import read_server_settings
 from bot.server.web.routes import create_app
 
 OPENED = json.dumps(
@@ -25,7 +25,9 @@ OPENED = json.dumps(
 
 @pytest.fixture
 def store(world, tmp_path):
-    return CredentialStore(read_settings({"PREFLUX_DATA_DIR": str(tmp_path), "GITHUB_API_URL": world.github.api_url}))
+    return CredentialStore(
+        read_server_settings({"PREFLUX_DATA_DIR": str(tmp_path), "GITHUB_API_URL": world.github.api_url})
+    )
 
 
 @pytest.fixture
@@ -54,7 +56,7 @@ def test_a_delivery_is_stored_or_refused_without_asking_github(
     store.save(replace(world.credentials, webhook_secret="hush"))
     answer = deliver(client, **delivery)
     assert (answer.status_code, answer.text) == (status, f"{text}\n")
-    assert (Queue(tmp_path).ledger.job_keys(), world.state.requests) == (jobs, [])
+    assert (Queue(tmp_path).jobs.job_keys(), world.state.requests) == (jobs, [])
 
 
 def test_with_no_app_or_no_secret_no_delivery_is_taken(world, store, client):
@@ -65,8 +67,8 @@ def test_with_no_app_or_no_secret_no_delivery_is_taken(world, store, client):
 
 def test_health_needs_a_recent_sign_of_life_from_each_of_its_own_workers(store, connect, monkeypatch):
     client = create_app(connect(), store, "", "", "own").test_client()
-    for instance, seat in (("own", 1), ("own", 1), ("other", 2)):
-        beat(connect().storage, instance, seat)
+    for instance, slot in (("own", 1), ("own", 1), ("other", 2)):
+        beat(connect().storage, instance, slot)
     answer = client.get("/healthz")
     assert (answer.status_code, answer.text) == (503, "1 of 2 workers give no sign of life.\n")
     beat(connect().storage, "own", 2)
@@ -87,7 +89,7 @@ def test_metrics_add_up_what_other_processes_did(world, store, connect):
     deliver(client, OPENED)
     deliver(client, OPENED, secret="wrong")
     beat(connect().storage, "other", 1)
-    for outcome, seconds in ((Outcome.DONE, 0.5), (Outcome.DONE, 5), (Outcome.FAILED, 1000)):
+    for outcome, seconds in ((TryOutcome.DONE, 0.5), (TryOutcome.DONE, 5), (TryOutcome.FAILED, 1000)):
         count_try(connect().storage, outcome, seconds)
     wanted = {
         ("preflux_deliveries_total", "202"): 1,
@@ -117,5 +119,5 @@ def test_while_redis_is_down_a_delivery_is_refused_and_afterwards_taken(world, s
         assert metrics(client)["preflux_queue_up",] == 0
         redis.start()
         assert deliver(client, OPENED.replace(b'"number": 3', b'"number": 4')).status_code == 202
-        assert queue.ledger.job_keys() == ["2-3", "2-4"]
+        assert queue.jobs.job_keys() == ["2-3", "2-4"]
     assert ("cannot use the queue" in caplog.text, redis.PASSWORD in caplog.text) == (True, False)

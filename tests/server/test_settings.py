@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 from bot.core.errors import PrefluxError
 from bot.github.client.credentials import Credentials
 from bot.server.credential_store import CredentialStore
-from bot.server.settings import read_settings
+from bot.server.settings import read_server_settings
 from standin.state import App
 
 APP = App(1, "app", {}, [], "")
@@ -25,7 +25,7 @@ def pkcs8(key):
 
 
 def test_defaults_listen_on_loopback_and_name_no_app():
-    settings = read_settings({"GITHUB_APP_ID": " "})
+    settings = read_server_settings({"GITHUB_APP_ID": " "})
     assert (settings.host, settings.port, settings.credentials) == ("127.0.0.1", 8000, None)
 
 
@@ -36,25 +36,25 @@ def test_defaults_listen_on_loopback_and_name_no_app():
     ids=range(7),
 )
 def test_a_key_survives_what_hosting_platforms_do_to_it(key):
-    assert read_settings(COMPLETE | {"GITHUB_PRIVATE_KEY": key}).credentials == CREDENTIALS
+    assert read_server_settings(COMPLETE | {"GITHUB_PRIVATE_KEY": key}).credentials == CREDENTIALS
 
 
 def test_a_key_may_be_a_file(tmp_path):
     (path := tmp_path / "app.pem").write_text(APP.pem)
-    settings = read_settings(COMPLETE | {"GITHUB_PRIVATE_KEY": "", "GITHUB_PRIVATE_KEY_PATH": str(path)})
+    settings = read_server_settings(COMPLETE | {"GITHUB_PRIVATE_KEY": "", "GITHUB_PRIVATE_KEY_PATH": str(path)})
     assert settings.credentials == CREDENTIALS
     assert not re.search("hush|PRIVATE", repr(settings))
 
 
 def test_an_app_need_not_have_a_webhook_secret():
-    assert read_settings(COMPLETE | {"GITHUB_WEBHOOK_SECRET": ""}).credentials == Credentials(1, APP.pem, "")
+    assert read_server_settings(COMPLETE | {"GITHUB_WEBHOOK_SECRET": ""}).credentials == Credentials(1, APP.pem, "")
 
 
 @pytest.mark.parametrize(
     "url", ["redis://:hush%2F@host/0", "rediss://user:hush@host:1?ssl_cert_reqs=none", "unix://:hush@/run/redis.sock"]
 )
 def test_a_redis_url_is_taken_and_never_shown(url):
-    settings = read_settings({"REDIS_URL": url})
+    settings = read_server_settings({"REDIS_URL": url})
     assert (settings.redis_url, "hush" in repr(settings)) == (url, False)
 
 
@@ -81,13 +81,13 @@ BAD = {
 @pytest.mark.parametrize("complaint", BAD)
 def test_a_bad_setting_gets_one_sentence_that_holds_no_secret(complaint):
     with pytest.raises(PrefluxError, match=complaint) as raised:
-        read_settings(COMPLETE | BAD[complaint])
+        read_server_settings(COMPLETE | BAD[complaint])
     assert not re.search("\n|BEGIN|hush", str(raised.value))
 
 
 @pytest.fixture
 def settings(tmp_path):
-    return read_settings({"PREFLUX_DATA_DIR": str(tmp_path)})
+    return read_server_settings({"PREFLUX_DATA_DIR": str(tmp_path)})
 
 
 def test_stored_credentials_are_private_and_reach_other_processes(settings, tmp_path):

@@ -13,7 +13,7 @@ from selenium.webdriver.common.by import By
 from werkzeug.serving import make_server
 
 from bot.server.credential_store import CredentialStore
-from bot.server.settings import read_settings
+from bot.server.settings import read_server_settings
 from bot.server.web.setup import setup_pages
 from standin.github import loopback_session
 from tests.processes import wait_for
@@ -25,7 +25,7 @@ FORM = {"token": "from-the-log", "public_url": "https://preflux.example.com/"}
 @pytest.fixture
 def settings(world, tmp_path):
     (tmp_path / "data").mkdir()
-    return read_settings({"PREFLUX_DATA_DIR": str(tmp_path / "data"), "GITHUB_API_URL": world.github.api_url})
+    return read_server_settings({"PREFLUX_DATA_DIR": str(tmp_path / "data"), "GITHUB_API_URL": world.github.api_url})
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from bot.github.job import Job
 from bot.server.credential_store import CredentialStore
 from bot.server.jobs.queue import Queue
-from bot.server.settings import Settings
+from bot.server.settings import ServerSettings
 from bot.server.workers.worker import STUCK_SECONDS, Worker
 
 JOB = Job(1, 2, "example/fleet", 3)
@@ -19,8 +19,8 @@ def test_a_job_that_hangs_is_left_and_blamed_only_if_the_server_was_not_stopping
 ):
     reached, release = threading.Event(), threading.Event()
     monkeypatch.setattr("bot.github.reviewer.Reviewer.bring_up_to_date", lambda *_: reached.set() or release.wait())
-    settings, queue = Settings("", 0, tmp_path, world.github.api_url, world.credentials), Queue(tmp_path)
-    queue.ledger.add(JOB)
+    settings, queue = ServerSettings("", 0, tmp_path, world.github.api_url, world.credentials), Queue(tmp_path)
+    queue.jobs.add(JOB)
 
     def keep_going():
         if reached.is_set():
@@ -29,7 +29,7 @@ def test_a_job_that_hangs_is_left_and_blamed_only_if_the_server_was_not_stopping
 
     try:
         Worker(settings, CredentialStore(settings), queue).run("own", 1, keep_going)
-        assert queue.ledger.entry(JOB.key).progress.interruptions == interruptions
+        assert queue.jobs.entry(JOB.key).progress.interruptions == interruptions
     finally:
         release.set()
 
@@ -37,7 +37,7 @@ def test_a_job_that_hangs_is_left_and_blamed_only_if_the_server_was_not_stopping
 def test_a_long_analysis_is_not_taken_for_a_hang(world, tmp_path, monkeypatch):
     clock, looks, ended = SimpleNamespace(now=0, sleep=time.sleep), threading.Semaphore(0), threading.Event()
     clock.monotonic, clock.time_ns = lambda: clock.now, time.time_ns
-    for module in ("workers.worker", "jobs.ledger"):
+    for module in ("workers.worker", "jobs.job_store"):
         monkeypatch.setattr(f"bot.server.{module}.time", clock)
 
     def analyse(_, entry):
@@ -48,7 +48,7 @@ def test_a_long_analysis_is_not_taken_for_a_hang(world, tmp_path, monkeypatch):
         ended.set()
 
     monkeypatch.setattr("bot.github.reviewer.Reviewer.bring_up_to_date", analyse)
-    settings, queue = Settings("", 0, tmp_path, world.github.api_url, world.credentials), Queue(tmp_path)
-    queue.ledger.add(JOB)
+    settings, queue = ServerSettings("", 0, tmp_path, world.github.api_url, world.credentials), Queue(tmp_path)
+    queue.jobs.add(JOB)
     Worker(settings, CredentialStore(settings), queue).run("own", 1, lambda: looks.release() or not ended.is_set())
-    assert (ended.is_set(), queue.ledger.job_keys()) == (True, [])
+    assert (ended.is_set(), queue.jobs.job_keys()) == (True, [])

@@ -49,7 +49,7 @@ class Access(Struct, frozen=True):
         return replace(self, hosts=(*self.hosts, place.partition("/")[0].lower()), logins=logins)
 
     def for_the_public(self) -> Access:
-        """For a review that anyone can read. An address on the operator's network is as good as a login."""
+        """For a review that anyone can read: no logins, and no hosts on the operator's own network."""
         return replace(self, logins={}, is_for_the_public=True)
 
     @property
@@ -65,13 +65,13 @@ class Access(Struct, frozen=True):
         """Whether the operator wrote this very host."""
         return any(_matches(pattern, address) for pattern in self.hosts if not pattern.startswith("*"))
 
-    def may_connect(self, address: Address, numbers: Sequence[str]) -> bool:
+    def may_connect(self, address: Address, ips: Sequence[str]) -> bool:
         """To an allowed host with these IP addresses. It has none if only a proxy can look it up."""
         if not self.allows(address):  # nobody listed it, so it must be known to be public
-            return bool(numbers) and all(map(is_public, numbers))
+            return bool(ips) and all(map(is_public, ips))
         if not self.is_for_the_public:
-            return self.names(address) or all(map(is_public, numbers))
-        return all(map(is_public, numbers)) if numbers else Access((DEFAULT,)).allows(address)
+            return self.names(address) or all(map(is_public, ips))
+        return all(map(is_public, ips)) if ips else Access((DEFAULT,)).allows(address)
 
     def login_for(self, address: Address) -> Login | None:
         """The one with the longest path that holds the address."""

@@ -14,7 +14,7 @@ _NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*|[0-9a-f.]*:[0-9a-f:.]
 _SSH = re.compile(r"ssh://(?:[^/]*@)?([^/:]+)(?::[0-9]*)?/?(.*)|(?:[^/:]*@)?([^/:@]+):(?!//)(.*)")
 _LEFT_ALONE = "/%:@!$&'()*+,;=?"
 _NAT64, _UNICAST = ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("2000::/3")
-# Public by the book, but Azure's machines reach their host there.
+# It is in a public range, but on Azure it is the virtual machine's own host.
 _AZURE_HOST = ipaddress.ip_address("168.63.129.16")
 
 

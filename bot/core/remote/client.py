@@ -113,7 +113,7 @@ class Client:
         fetch: Callable[[], bytes],
         is_worth_keeping: Callable[[bytes], bool] = bool,
     ) -> bytes:
-        """For what never changes. Knowing a digest gives no right to the content, nor to what a redirect led to."""
+        """Cached for good, by address and login too: a digest alone must not unlock what someone else fetched."""
         key = _key(f"{place.url} {digest} {self.trust.may_refer(place)}", login)
         if (stored := self._store.get(key)) is not None:
             return stored
@@ -122,7 +122,7 @@ class Client:
         return data
 
     def current(self, address: Address, login: Login | None, most: int = 0, *, is_archive: bool = False) -> bytes:
-        """For what may change: the host is asked whether the kept copy still stands."""
+        """For what may change: the host is asked whether the cached copy is still current."""
         key = _key(f"current {address.url}", login)
         tag, _, data = (self._store.get(key) or b"").partition(b"\n")
         headers = (AS_STORED if is_archive else {}) | ({"If-None-Match": tag.decode()} if tag else {})

@@ -39,7 +39,7 @@ class _DownError(FetchError):
 
 
 class _Pinned(HTTPAdapter):
-    """The URL holds a number, so the certificate is checked against the name in the Host header."""
+    """The URL holds an IP address, so the certificate is checked against the name in the Host header."""
 
     def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
         host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
@@ -71,7 +71,7 @@ class Transport:
             except Exception as error:
                 outcome.set_exception(error)
 
-        # No socket's time-out bounds a look-up, or headers that drip. A thread can be left behind.
+        # Socket time-outs bound neither DNS nor slowly sent headers, so this runs in a thread that can be abandoned.
         threading.Thread(target=exchange, daemon=True).start()
         try:
             return outcome.result(limits.REQUEST_SECONDS)

@@ -36,6 +36,7 @@ class _ConflictError(Exception):
 
 
 def landing(head: Tree, tip: Tree, fork: Tree | None) -> MergeResult:
+    """Merges the head into the tip of its base branch. With no merge base, the head is taken to include the tip."""
     if fork is None or fork is tip or not (arrived := _differing(tip, fork)):
         return MergeResult(head, head, tip)
     merge = _Merge(head, tip, fork)

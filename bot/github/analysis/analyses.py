@@ -1,4 +1,4 @@
-"""What runs apart from the worker: commits of a fetched repository in, plain results out. It never calls the API."""
+"""The calls that run in an isolated process. They take commits of a fetched repository, and never call the API."""
 
 from __future__ import annotations
 
@@ -11,14 +11,7 @@ from bot.core.analysis.context import Context
 from bot.core.analysis.report import Report
 from bot.core.commands.fix import fixed_files
 from bot.core.source.git import Repository
-from bot.core.source.tree import Tree
 from bot.github.job import Commits
-
-
-@dataclass(frozen=True)
-class Outcome:
-    report: Report
-    is_advisory: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,14 +21,13 @@ class FixedFile:
     content: bytes
 
 
-def judge(repository: Repository, commits: Commits, context: Context) -> Outcome:
-    head, base, fork = _trees(repository, commits)
-    report = analyse(head, base, context, fork=fork)
-    return Outcome(report, report.is_advisory)
+def analyse_commits(repository: Repository, commits: Commits, context: Context) -> Report:
+    head, base, fork = commits.trees(repository)
+    return analyse(head, base, context, fork=fork)
 
 
 def fix(repository: Repository, commits: Commits, context: Context) -> list[FixedFile]:
-    head, base, fork = _trees(repository, commits)
+    head, base, fork = commits.trees(repository)
     assert base is not None
     return [
         FixedFile(path, _mode(repository, commits.head, path), content)
@@ -44,13 +36,8 @@ def fix(repository: Repository, commits: Commits, context: Context) -> list[Fixe
 
 
 def find_followed(repository: Repository, commits: Sequence[str], urls: Sequence[str]) -> set[str]:
-    trees = [repository.tree(commit) for commit in set(commits)]  # held together, they share what they parse
+    trees = [repository.tree(commit) for commit in set(commits)]  # while all are alive, they share blobs
     return {branch for tree in trees for branch in followed_branches(tree, urls)}
-
-
-def _trees(repository: Repository, commits: Commits) -> tuple[Tree, Tree | None, Tree | None]:
-    trees = {commit: repository.tree(commit) for commit in {commits.head, commits.base, commits.fork} if commit}
-    return trees[commits.head], trees.get(commits.base or ""), trees.get(commits.fork or "")
 
 
 def _mode(repository: Repository, commit: str, path: str) -> str:

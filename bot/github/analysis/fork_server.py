@@ -1,4 +1,4 @@
-"""The process behind `apart`. It warms up once, forks for each call, and ends a fork that is no longer wanted."""
+"""The process behind `run_isolated`. It warms up once, forks for each call, and ends an unwanted fork."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from bot.github.analysis.warm_up import warm_up
 
 
 @dataclass(frozen=True)
-class Request:
+class Call:
     call: bytes
     environment: dict[str, str]
     most_bytes: int
@@ -56,7 +56,7 @@ class Died:
 
 
 def serve(descriptor: int) -> None:
-    """It has one thread, so it may fork. Each request gets one answer; None from the caller ends the one in hand."""
+    """It has one thread, so it may fork. Each request gets one answer; None from the caller ends the running one."""
     warm_up()
     gc.freeze()  # or a fork's collector would touch, and so copy, every page
     gc.set_threshold(200_000)  # an analysis makes millions of small objects, and frees few
@@ -66,7 +66,7 @@ def serve(descriptor: int) -> None:
                 caller.send_bytes(_answer(request, caller))
 
 
-def _answer(request: Request, caller: Connection) -> bytes:
+def _answer(request: Call, caller: Connection) -> bytes:
     with suppress(Exception):  # what the call imports is then there for later forks too; a fork reports any failure
         pickle.loads(request.call)
     answers, answer = multiprocessing.Pipe(duplex=False)
@@ -91,7 +91,7 @@ def _answer(request: Request, caller: Connection) -> bytes:
     return pickle.dumps(Died(fork.exitcode or 0))
 
 
-def _work(request: Request, scratch: str, answer: Connection, *not_ours: Connection) -> None:
+def _work(request: Call, scratch: str, answer: Connection, *not_ours: Connection) -> None:
     os.setpgid(0, 0)
     for connection in not_ours:
         connection.close()

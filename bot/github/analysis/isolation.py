@@ -20,7 +20,7 @@ from typing import TypeVar, cast
 
 from bot.core.errors import PrefluxError
 from bot.core.source.git import GitError
-from bot.github.analysis.fork_server import Crashed, Died, Refused, Request, Returned, serve
+from bot.github.analysis.fork_server import Call, Crashed, Died, Refused, Returned, serve
 from bot.github.client.errors import PostponedError, UnavailableError
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class _CrashError(Exception):
 
 
 class _ForkServer:
-    """In a session of its own, so that a signal to the server's group lets the review in hand finish."""
+    """In a session of its own, so that a signal to the server's group lets the running review finish."""
 
     def __init__(self) -> None:
         self.connection, theirs = multiprocessing.Pipe()
@@ -51,8 +51,8 @@ class _ForkServer:
                 start_new_session=True,
             )
 
-    def ask(self, request: Request, is_wanted: Callable[[], bool]) -> object:
-        """None once it is not wanted. The analyst then stays, since the job that took over needs it at once."""
+    def ask(self, request: Call, is_wanted: Callable[[], bool]) -> object:
+        """None once it is not wanted. The fork server keeps running, since the job that took over needs it."""
         deadline = time.monotonic() + MOST_SECONDS
         with suppress(ConnectionError):  # then it has died, which shows below
             self.connection.send(request)
@@ -69,7 +69,7 @@ class _ForkServer:
         except (EOFError, OSError):
             return Died(self.process.wait())
 
-    def dismiss(self) -> None:
+    def stop(self) -> None:
         self.connection.close()
         self.process.wait()
 
@@ -79,26 +79,26 @@ os.register_at_fork(after_in_child=_idle.clear)
 
 
 @atexit.register
-def _dismiss_the_idle() -> None:
+def _stop_idle_servers() -> None:
     while _idle:
-        _idle.pop().dismiss()
+        _idle.pop().stop()
 
 
-def get_ready() -> None:
-    """Let an analyst warm up while there is nothing to analyse."""
-    _idle.append(_free_analyst())
+def start_fork_server() -> None:
+    """Ahead of the first analysis, so that it has time to warm up."""
+    _idle.append(_free_server())
 
 
 def run_isolated(call: Callable[[], T], is_wanted: Callable[[], bool]) -> T:
     """`call` and its result must pickle. Raises PrefluxError past a limit, and PostponedError once it is not wanted."""
-    request = Request(pickle.dumps(call), _environment(), MOST_BYTES)
-    analyst = _free_analyst()
+    request = Call(pickle.dumps(call), _environment(), MOST_BYTES)
+    server = _free_server()
     try:
-        answer = analyst.ask(request, is_wanted)
+        answer = server.ask(request, is_wanted)
     except BaseException:
-        analyst.dismiss()
+        server.stop()
         raise
-    _idle.append(analyst)
+    _idle.append(server)
     if answer is None:
         raise PostponedError("the analysis is no longer wanted", seconds=0)
     if isinstance(answer, Returned):
@@ -106,11 +106,11 @@ def run_isolated(call: Callable[[], T], is_wanted: Callable[[], bool]) -> T:
     raise _failure(cast(Refused | Crashed | Died, answer))
 
 
-def _free_analyst() -> _ForkServer:
+def _free_server() -> _ForkServer:
     with suppress(IndexError):
-        while (analyst := _idle.pop()).process.poll() is not None:
-            analyst.dismiss()
-        return analyst
+        while (server := _idle.pop()).process.poll() is not None:
+            server.stop()
+        return server
     return _ForkServer()
 
 

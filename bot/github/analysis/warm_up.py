@@ -46,7 +46,7 @@ def warm_up() -> Report | None:
     from bot.core.remote.protocols import git, helm_repository, oci  # noqa: F401
 
     code_fingerprint()
-    with suppress(Exception):  # a real analysis will meet that too, and has a check to say it in
+    with suppress(Exception):  # a real analysis will fail in the same way, and report it in its check
         executable(HELM)
         return analyse(Tree.of(_BASE | _CHANGE), Tree.of(_BASE))
     return None

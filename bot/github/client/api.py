@@ -101,7 +101,7 @@ class Api:
         asked = f"{method} {path}"
         sent = {"Accept": "application/vnd.github+json"} | ({"If-None-Match": etag} if etag else {})
         try:
-            # Unlike its checking twin, this gives the status: PyGithub takes a 307 for success.
+            # Not requestJsonAndCheck, which hides the status and takes a 307 for success.
             status, headers, text = self._client.requester.requestJson(method, path, query, sent, body)
             if status < 300 or (etag and status == 304):
                 return status, headers, json.loads(text) if text else None

@@ -25,7 +25,7 @@ _Scope = tuple[int, int | str]
 
 
 @dataclass(frozen=True)
-class Access:
+class InstallationAccess:
     """The right to act on one repository, or to list them all."""
 
     api: Api
@@ -65,10 +65,10 @@ class App:
                 self._login = f"{api.get('/app')['slug']}[bot]"
         return self._login if self._login in bots else None
 
-    def access(self, installation_id: int, repository_id: int) -> AbstractContextManager[Access]:
+    def access(self, installation_id: int, repository_id: int) -> AbstractContextManager[InstallationAccess]:
         return self._access((installation_id, repository_id), {"repository_ids": [repository_id]}, _REUSE_SECONDS)
 
-    def listing_access(self, installation_id: int) -> AbstractContextManager[Access]:
+    def listing_access(self, installation_id: int) -> AbstractContextManager[InstallationAccess]:
         return self._access((installation_id, "listing"), {"permissions": _LISTING}, _LISTING_REUSE_SECONDS)
 
     def reading_token(self, installation_id: int) -> str:
@@ -76,11 +76,11 @@ class App:
         return self._token((installation_id, "reading"), {"permissions": {"contents": "read"}}, _REUSE_SECONDS).text
 
     @contextmanager
-    def _access(self, scope: _Scope, limits: Mapping[str, Any], reuse_seconds: float) -> Iterator[Access]:
+    def _access(self, scope: _Scope, limits: Mapping[str, Any], reuse_seconds: float) -> Iterator[InstallationAccess]:
         token = self._token(scope, limits, reuse_seconds)
         try:
             with Api(self._api_url, Auth.Token(token.text), self._before_write) as api:
-                yield Access(api, token.text, token.permissions.get("contents") == "write")
+                yield InstallationAccess(api, token.text, token.permissions.get("contents") == "write")
         except UnauthorizedError:
             if token.age > _REPLICATION_SECONDS:
                 self._tokens.pop(scope, None)

@@ -32,16 +32,16 @@ def fetch(directory: Path, url: str, token: str, commits: Mapping[str, str]) -> 
         is_new = not directory.exists()
         try:
             # A re-run, or the second of the two webhooks for one push, finds its commits here.
-            if is_new or not (is_sound := _is_sound(git, *commits.values())):
+            if is_new or not (is_intact := _is_intact(git, *commits.values())):
                 _download(git, directory, url, commits)
-                is_sound = is_new or _is_sound(git, *commits.values())
+                is_intact = is_new or _is_intact(git, *commits.values())
         except UnauthorizedError:
             raise
         except UnavailableError:
-            if is_new or _is_sound(git, "--all"):
+            if is_new or _is_intact(git, "--all"):
                 raise
-            is_sound = False
-        if not is_sound:
+            is_intact = False
+        if not is_intact:
             if not kept.remove_unless_read(directory):
                 raise PostponedError("the kept repository is damaged, and another review is reading it", seconds=5)
             log.warning("%s is damaged, and is fetched again", directory)
@@ -81,7 +81,7 @@ def _download(
             part.unlink(missing_ok=True)
 
 
-def _is_sound(git: Callable[..., str], *commits: str) -> bool:
+def _is_intact(git: Callable[..., str], *commits: str) -> bool:
     """Whether every file of the commits is there, and has its hash. Of some damage git only warns."""
     try:
         return not git("rev-list", "--quiet", "--objects", "--verify-objects", "--no-walk", *commits)

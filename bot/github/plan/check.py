@@ -20,42 +20,42 @@ _BATCH = 50
 _MESSAGE_CHARACTERS = 10_000
 
 
-def plan_verdict(report: Report, run: CheckRun, terms: CheckPolicy) -> list[UpdateCheck]:
+def plan_verdict(report: Report, run: CheckRun, policy: CheckPolicy) -> list[UpdateCheck]:
     """The last write completes the run. Annotations that an earlier attempt sent are not sent again."""
-    fixes = [finding.fix for finding in report.findings if finding.fix] if terms.may_commit else []
+    fixes = [finding.fix for finding in report.findings if finding.fix] if policy.may_commit else []
     fixes = [fix for fix in fixes if all(is_writable(hunk.path) for hunk in fix.hunks)]
     parts = [
-        *terms.remarks(),
+        *policy.remarks(),
         None if report.coverage else "There is no commit before this one to compare with, so every fault is listed.",
         _offer(fixes) if fixes else None,
         summary(report),
         f"Only the first {MOST_ANNOTATIONS} findings are annotated." if report.findings[MOST_ANNOTATIONS:] else None,
     ]
-    heading, text = terms.title(title(report)), paragraphs(parts)
+    heading, text = policy.title(title(report)), paragraphs(parts)
     unsent = tuple(map(_annotation, report.findings[run.annotation_count : MOST_ANNOTATIONS]))
     *earlier, last = [unsent[start : start + _BATCH] for start in range(0, len(unsent), _BATCH)] or [()]
     return [
         *(UpdateCheck(run.id, heading, text, batch) for batch in earlier),
-        UpdateCheck(run.id, heading, text, last, _conclusion(report, terms), (APPLY_FIXES,) if fixes else None),
+        UpdateCheck(run.id, heading, text, last, _conclusion(report, policy), (APPLY_FIXES,) if fixes else None),
     ]
 
 
-def plan_failure(reason: str, run: CheckRun, terms: CheckPolicy) -> UpdateCheck:
+def plan_failure(reason: str, run: CheckRun, policy: CheckPolicy) -> UpdateCheck:
     """`neutral` would let an unexamined change through a required check, which only the emergency label may do."""
     text = [
-        *terms.remarks(),
+        *policy.remarks(),
         "preflux itself failed, so this change was not examined.",
         block(reason, "text"),
         "Choose **Re-run** to try again. The server's log has the details.",
     ]
-    conclusion: Conclusion = "neutral" if terms.is_waived else "failure"
-    return UpdateCheck(run.id, terms.title("preflux could not finish"), paragraphs(text), conclusion=conclusion)
+    conclusion: Conclusion = "neutral" if policy.is_waived else "failure"
+    return UpdateCheck(run.id, policy.title("preflux could not finish"), paragraphs(text), conclusion=conclusion)
 
 
-def plan_early_pass(run: CheckRun, terms: CheckPolicy) -> UpdateCheck:
+def plan_early_pass(run: CheckRun, policy: CheckPolicy) -> UpdateCheck:
     """The emergency may be that the analysis hangs. GitHub lets a completed run take its findings later."""
-    text = [*terms.remarks(), "The findings will be listed here when the analysis ends."]
-    return UpdateCheck(run.id, terms.title(NOT_EXAMINED_YET), paragraphs(text), conclusion="neutral")
+    text = [*policy.remarks(), "The findings will be listed here when the analysis ends."]
+    return UpdateCheck(run.id, policy.title(NOT_EXAMINED_YET), paragraphs(text), conclusion="neutral")
 
 
 def plan_cancellation(run: CheckRun) -> UpdateCheck:
@@ -63,9 +63,9 @@ def plan_cancellation(run: CheckRun) -> UpdateCheck:
     return UpdateCheck(run.id, "No longer needed", text, conclusion="cancelled")
 
 
-def _conclusion(report: Report, terms: CheckPolicy) -> Conclusion:
+def _conclusion(report: Report, policy: CheckPolicy) -> Conclusion:
     """`neutral` passes a required check, and is not green."""
-    if terms.blocks(report):
+    if policy.blocks(report):
         return "failure"
     return "neutral" if report.errors or report.is_unexamined or report.lost_every_cluster else "success"
 

@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterator, Sequence
 from bot.core.analysis.report import Diagnostic
 from bot.github.plan.suggestions import Suggestion, suggestions_for
 from bot.github.plan.writes import DeleteComment, EditComment, NewComment
-from bot.github.state.conversation import Comment, marked
+from bot.github.state.conversation import ReviewComment, marked
 from bot.github.state.diff import Diff, Lines
 from bot.report.markdown.finding import in_full, later_part
 
 
 class Commenter:
-    """Words the comments of one pull request. GitHub commits one suggestion for a line, so the first has it."""
+    """Writes the comments of one pull request. GitHub commits one suggestion per line, so only the first gets one."""
 
     def __init__(self, diff: Diff) -> None:
         self._diff = diff
@@ -29,7 +29,7 @@ class Commenter:
         lines = self._diff.part_of(_lines_of(finding))
         return [NewComment(lines, _plain(finding, lines))] if lines else []
 
-    def upkeep(self, finding: Diagnostic, comments: Sequence[Comment]) -> Iterator[EditComment | DeleteComment]:
+    def upkeep(self, finding: Diagnostic, comments: Sequence[ReviewComment]) -> Iterator[EditComment | DeleteComment]:
         """For a finding that remains. A comment cannot be moved, so it suggests only while it is on the fix's lines."""
         places, offer = [comment.lines for comment in comments], self._offer(finding)
         bodies: dict[Lines | None, str]

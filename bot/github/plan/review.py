@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from bot.core.analysis.report import Diagnostic, Report
 from bot.github.plan.comments import Commenter
 from bot.github.plan.writes import DeleteComment, EditComment, EditReview, NewComment, PostReview, Write
-from bot.github.state.conversation import Comment, Conversation, marked, unmarked
+from bot.github.state.conversation import Conversation, ReviewComment, marked, unmarked
 from bot.github.state.diff import Diff
 from bot.report.markdown.finding import listed, tally
 from bot.report.markdown.quoting import paragraphs, span
@@ -81,7 +81,7 @@ def _review_body(findings: Sequence[Diagnostic], inline: Collection[str], overfl
     return marked((finding.fingerprint for finding in findings), text)
 
 
-def _withdrawn_comment(comment: Comment, report: Report, head: str) -> str:
+def _withdrawn_comment(comment: ReviewComment, report: Report, head: str) -> str:
     """The new text of a comment whose finding is gone. It has replies, so it is not deleted."""
     reasons = {each.finding.fingerprint: each.reason for each in report.ignored}
     if comment.fingerprint in reasons:

@@ -18,7 +18,7 @@ class Suggestion:
 
 def suggestions_for(fix: ProvedFix | None, diff: Diff) -> list[Suggestion]:
     """All of the fix or nothing. It takes several where deleted lines lie within it: no suggestion may span those."""
-    # A fix was proved whole, and of suggestions that stand far apart a reader could miss one.
+    # A fix was proved whole, and of suggestions far from each other a reader could miss one.
     if not fix or fix.masked or len(fix.hunks) != 1:
         return []
     [hunk] = fix.hunks

@@ -16,7 +16,7 @@ _MARKER = re.compile(r"<!-- preflux:v1((?: [0-9a-f]+)*) -->")
 
 
 @dataclass(frozen=True)
-class Comment:
+class ReviewComment:
     id: int
     fingerprint: str
     body: str
@@ -37,7 +37,7 @@ class Review:
 @dataclass(frozen=True)
 class Conversation:
     reviews: tuple[Review, ...] = ()
-    comments: tuple[Comment, ...] = ()
+    comments: tuple[ReviewComment, ...] = ()
 
     @classmethod
     def of(
@@ -52,7 +52,9 @@ class Conversation:
                 if (fingerprints := _own_fingerprints(review, login))
             ),
             tuple(
-                Comment(comment["id"], fingerprints[0], comment["body"], _lines(comment), comment["id"] in answered)
+                ReviewComment(
+                    comment["id"], fingerprints[0], comment["body"], _lines(comment), comment["id"] in answered
+                )
                 for comment in comments
                 if (fingerprints := _own_fingerprints(comment, login))
             ),

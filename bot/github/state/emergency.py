@@ -36,12 +36,12 @@ def read_label(api: Api, pull: Pull, runs: Sequence[CheckRun], labelled_head: st
 
 
 def _traced(api: Api, pull: Pull, runs: Sequence[CheckRun], labelled_head: str) -> Label:
-    events = api.get_all(f"{pull.home.path}/issues/{pull.number}/events")
+    events = api.get_all(f"{pull.repo.path}/issues/{pull.number}/events")
     own = [event for event in events if is_emergency_label(event.get("label"))]
     if not own or own[-1]["event"] != "labeled":  # as when another label was given this name
         return Label(flaw="untraced")
     event_id, set_at, setter = own[-1]["id"], own[-1]["created_at"], (own[-1].get("actor") or {}).get("login", "")
-    if not has_write_access(api, pull.home, setter):
+    if not has_write_access(api, pull.repo, setter):
         return Label(event_id, setter, "no access")
     # GitHub records no head with a label, and a commit's date is its author's to choose. But a head that had a run
     # before the label was set, with no force push since that run, was the head when it was set.

@@ -13,14 +13,14 @@ from bot.github.client.errors import RefusedError, UnauthorizedError, Unavailabl
 from bot.github.job import Commits, Job
 from bot.github.state.conversation import Conversation
 from bot.github.state.diff import Diff
-from bot.github.state.repo import Repo, read_home, read_tip
+from bot.github.state.repo import Repo, read_repo, read_tip
 
 EMERGENCY_LABEL = "preflux-emergency"
 
 
 @dataclass(frozen=True)
 class Pull:
-    home: Repo
+    repo: Repo
     """The base's repository."""
     number: int
     is_open: bool
@@ -32,14 +32,14 @@ class Pull:
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> Pull:
-        head, base, home = data["head"], data["base"], Repo.of(data["base"]["repo"])
-        is_from_fork = (head["repo"] or {}).get("id") != home.id  # a deleted fork is null
+        head, base, repo = data["head"], data["base"], Repo.of(data["base"]["repo"])
+        is_from_fork = (head["repo"] or {}).get("id") != repo.id  # a deleted fork is null
         is_open, has_label = data["state"] == "open", any(map(is_emergency_label, data["labels"]))
-        return cls(home, data["number"], is_open, head["sha"], head["ref"], base["ref"], is_from_fork, has_label)
+        return cls(repo, data["number"], is_open, head["sha"], head["ref"], base["ref"], is_from_fork, has_label)
 
     @property
     def path(self) -> str:
-        return f"{self.home.path}/pulls/{self.number}"
+        return f"{self.repo.path}/pulls/{self.number}"
 
 
 def is_emergency_label(label: object) -> bool:
@@ -59,19 +59,19 @@ def find_pull(api: Api, repository: str, number: int) -> Pull | None:
 def read_pull_of(api: Api, job: Job) -> Pull:
     """GitHub redirects a renamed repository's old name only until another repository takes it."""
     pull = find_pull(api, job.repository, int(job.subject))
-    if pull and pull.home.id == job.repository_id:
+    if pull and pull.repo.id == job.repository_id:
         return pull
-    return read_pull(api, read_home(api, job.repository_id).name, int(job.subject))
+    return read_pull(api, read_repo(api, job.repository_id).name, int(job.subject))
 
 
 def read_commits(api: Api, pull: Pull) -> Commits:
     """A pull request's own `base.sha` lags: it is neither the base branch's tip nor the merge base."""
     try:
-        comparison = api.get(f"{pull.home.path}/compare/{quote(pull.base_branch)}...{pull.head}", per_page=1)
+        comparison = api.get(f"{pull.repo.path}/compare/{quote(pull.base_branch)}...{pull.head}", per_page=1)
     except (RefusedError, UnavailableError) as error:
         if isinstance(error, RefusedError) and error.status == 404:
             raise PrefluxError(f"GitHub finds no history that this change shares with {pull.base_branch}") from error
-        if not _may_be_too_large(error) or not (tip := read_tip(api, pull.home, pull.base_branch)):
+        if not _may_be_too_large(error) or not (tip := read_tip(api, pull.repo, pull.base_branch)):
             raise
         return Commits(pull.head, tip, is_compared=False)
     return Commits(pull.head, comparison["base_commit"]["sha"], comparison["merge_base_commit"]["sha"])
@@ -96,5 +96,5 @@ def _may_be_too_large(error: RefusedError | UnavailableError) -> bool:
 def read_conversation(api: Api, pull: Pull, own_login: Callable[[set[str]], str | None]) -> Conversation:
     reviews = api.get_all(f"{pull.path}/reviews")
     login = own_login({user["login"] for review in reviews if (user := review.get("user")) and user["type"] == "Bot"})
-    # Each comment came with a review, and a review cannot be deleted.
+    # With no review there is no comment: each came with a review, and a review cannot be deleted.
     return Conversation.of(reviews, api.get_all(f"{pull.path}/comments"), login) if login else Conversation()

@@ -32,18 +32,18 @@ class Repo:
         return f"/repos/{self.name}"
 
 
-def read_home(api: Api, repository_id: int) -> Repo:
+def read_repo(api: Api, repository_id: int) -> Repo:
     """By its id, since it may have been renamed, and its old name given to another."""
     return Repo.of(api.get(f"/repositories/{repository_id}"))
 
 
-def read_tip(api: Api, home: Repo, branch: str) -> str | None:
+def read_tip(api: Api, repo: Repo, branch: str) -> str | None:
     """None if there is no such branch."""
-    ref = api.find(f"{home.path}/git/ref/heads/{quote(branch)}")
+    ref = api.find(f"{repo.path}/git/ref/heads/{quote(branch)}")
     return str(ref["object"]["sha"]) if ref else None
 
 
-def has_write_access(api: Api, home: Repo, login: str) -> bool:
+def has_write_access(api: Api, repo: Repo, login: str) -> bool:
     """Who may only triage can set labels too. `permission` gives that role as `read`, and maintain as `write`."""
-    reply = api.find(f"{home.path}/collaborators/{quote(login, safe='')}/permission") if login else None
+    reply = api.find(f"{repo.path}/collaborators/{quote(login, safe='')}/permission") if login else None
     return reply is not None and reply["permission"] in ("admin", "write")

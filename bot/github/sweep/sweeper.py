@@ -14,14 +14,14 @@ from typing import Any
 from bot.github.client.auth import App
 from bot.github.client.credentials import Credentials
 from bot.github.client.errors import PostponedError, RefusedError, TryAgainError, UnauthorizedError
-from bot.github.sweep.lists import Lists, Pages
-from bot.github.sweep.pulls import OpenPulls
+from bot.github.sweep.listing import Lists, Pages
+from bot.github.sweep.open_pulls import OpenPulls
 from bot.github.sweep.tip import Tip
 from bot.github.sweep.visit import Jobs, ListedRepository, Visit
 
 POLL_SECONDS = 60
 """Between sweeps with no webhook, and after one that GitHub did not answer in full."""
-REST_SECONDS = 300
+PAUSE_SECONDS = 300
 QUIET_SECONDS = 20
 """Between an installation's jobs for old pull requests, so that hundreds of them keep no new one waiting."""
 
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Result:
-    rest_seconds: float
+    pause_seconds: float
     jobs: int = 0
     failures: int = 0
 
@@ -64,8 +64,8 @@ class Sweeper:
 
     def sweep(self) -> Result:
         self._ask_about_the_webhook()
-        result = Result(REST_SECONDS if self._has_webhook else POLL_SECONDS)
-        with _survived("the installations", result):
+        result = Result(PAUSE_SECONDS if self._has_webhook else POLL_SECONDS)
+        with _logging_failures("the installations", result):
             with self._app.api() as api:
                 active = [each for each in api.get_all("/app/installations") if not each.get("suspended_at")]
             self._installations = {
@@ -73,7 +73,7 @@ class Sweeper:
                 for each in active
             }
             for each in active:
-                with _survived(f"installation {each['id']}", result):
+                with _logging_failures(f"installation {each['id']}", result):
                     self._sweep_installation(each, result)
         return result
 
@@ -84,7 +84,7 @@ class Sweeper:
             with self._app.api() as api:
                 has_webhook = bool((api.find("/app/hook/config") or {}).get("url"))
         except (RefusedError, TryAgainError):
-            return  # the last answer stands
+            return  # keep the last answer
         if self._has_webhook and not has_webhook:
             log.info("the App has no webhook, so GitHub is polled every %d s", POLL_SECONDS)
         self._has_webhook = has_webhook
@@ -111,7 +111,7 @@ class Sweeper:
             }
             # Longest unseen first, so that a sweep cut short by the budget goes on where it stopped.
             for each in sorted(listed, key=lambda each: known.repositories[each.id].visited):
-                with _survived(each.name, result, but=(PostponedError, UnauthorizedError)):
+                with _logging_failures(each.name, result, but=(PostponedError, UnauthorizedError)):
                     self._sweep_repository(visit, known, each, result)
                 known.repositories[each.id].visited = time.time()
 
@@ -120,7 +120,7 @@ class Sweeper:
     ) -> None:
         self._confirm_lease()
         known.next_quiet = max(known.next_quiet, time.time())
-        most_quiet = round((time.time() + result.rest_seconds - known.next_quiet) / QUIET_SECONDS)
+        most_quiet = round((time.time() + result.pause_seconds - known.next_quiet) / QUIET_SECONDS)
         kept = known.repositories[repository.id]
         for job in chain(kept.pulls.wanted(visit, repository, most_quiet), kept.tip.wanted(visit, repository)):
             self._confirm_lease()
@@ -131,8 +131,8 @@ class Sweeper:
 
 
 @contextmanager
-def _survived(what: str, result: Result, but: tuple[type[Exception], ...] = ()) -> Iterator[None]:
-    """One part's trouble does not stop the sweep of the rest."""
+def _logging_failures(what: str, result: Result, but: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    """A failure in one installation or repository does not stop the sweep of the others."""
     try:
         yield
     except but:
@@ -141,4 +141,4 @@ def _survived(what: str, result: Result, but: tuple[type[Exception], ...] = ()) 
         log.warning("the sweep leaves %s for next time: %s", what, error)
         result.failures += 1
         if isinstance(error, TryAgainError):
-            result.rest_seconds = POLL_SECONDS
+            result.pause_seconds = POLL_SECONDS

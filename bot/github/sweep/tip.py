@@ -25,7 +25,7 @@ class Tip:
         if not (tip := self._seen) or tip == self._checked:
             return
         if visit.has_webhook and tip != earlier:
-            self._checked = None  # its webhook may be on its way; and what is behind it has had its own
+            self._checked = None  # its webhook may still come, and earlier commits have had theirs
             return
         if (job := self._job(visit, repository, tip)) and not visit.jobs.has(job):
             yield job

@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 from bot.github.client.api import Api
 from bot.github.job import Job
 from bot.github.state.check_runs import CheckRun
-from bot.github.sweep.lists import Lists
+from bot.github.sweep.listing import Lists
 
 
 class Jobs(Protocol):

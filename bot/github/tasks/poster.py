@@ -20,18 +20,18 @@ def post(api: Api, pull: Pull, write: Write) -> None:
         case EditReview():
             api.send("PUT", f"{pull.path}/reviews/{write.id}", {"body": write.body})
         case EditComment():
-            api.send("PATCH", f"{pull.home.path}/pulls/comments/{write.id}", {"body": write.body})
+            api.send("PATCH", f"{pull.repo.path}/pulls/comments/{write.id}", {"body": write.body})
         case DeleteComment():
-            api.send("DELETE", f"{pull.home.path}/pulls/comments/{write.id}")
+            api.send("DELETE", f"{pull.repo.path}/pulls/comments/{write.id}")
         case _:
             assert_never(write)
 
 
-def update_check(api: Api, home: Repo, update: UpdateCheck) -> None:
+def update_check(api: Api, repo: Repo, update: UpdateCheck) -> None:
     output = {"title": update.title, "summary": update.summary, "annotations": [*map(asdict, update.annotations)]}
     ending = {"status": "completed", "conclusion": update.conclusion} if update.conclusion else {}
     buttons = {} if update.buttons is None else {"actions": [*map(asdict, update.buttons)]}
-    api.send("PATCH", f"{home.path}/check-runs/{update.id}", {"output": output, **ending, **buttons})
+    api.send("PATCH", f"{repo.path}/check-runs/{update.id}", {"output": output, **ending, **buttons})
 
 
 def _comment(comment: NewComment) -> dict[str, Any]:

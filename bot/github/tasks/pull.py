@@ -31,7 +31,7 @@ class ReviewPull(Task):
         run, label = self._run_to_finish(pull)
         if run:
             self._review(pull, run, label)
-        # Only now, since it may as well be the webhook that is late, and then the head that GitHub shows is the one.
+        # After the review: it may be the webhook that is out of date, and then the head that GitHub shows is right.
         if self._may_lag(pull):
             raise UnavailableError(f"GitHub does not show {self.job.pushed} as the head yet")
 
@@ -41,66 +41,65 @@ class ReviewPull(Task):
         if not pull.is_open or pushed in ("", pull.head) or self.attempt.failures >= _LOOKS_FOR_PUSHED_HEAD:
             return False
         try:
-            return pull.number not in newest_by_pull(self._runs_on(pull.home, pushed))
+            return pull.number not in newest_by_pull(self._runs_on(pull.repo, pushed))
         except RefusedError:  # it does not know the commit either
             return True
 
     def _review(self, pull: Pull, run: CheckRun, label: Label | None) -> None:
-        self._pass_early(pull.home, run, label)
-        outcome = self.examiner.judge(pull.home, commits := read_commits(self.api, pull))
-        report = outcome.report
+        self._pass_early(pull.repo, run, label)
+        report = self.runner.analyse_commits(pull.repo, commits := read_commits(self.api, pull))
         diff = read_diff(self.api, pull, commits) if report.findings and not self.job.quiet else Diff()
         # After the diff, which GitHub gives for whatever the head is by now.
-        if read_pull(self.api, pull.home.name, pull.number) != pull:
+        if read_pull(self.api, pull.repo.name, pull.number) != pull:
             raise PostponedError("the pull request changed during the analysis", seconds=0)
         if not self.job.quiet:
             # The review goes first: whoever sees the red check finds the comments there.
-            self._converse(pull, report, diff)
-        terms = CheckPolicy(outcome.is_advisory, label, may_commit=self.access.may_commit and not pull.is_from_fork)
-        if not terms.is_waived and not terms.blocks(report):
-            terms = replace(terms, fails_in=self._failing_twin(pull, run))
-        self._finish(pull.home, run, report, terms)
+            self._post_review(pull, report, diff)
+        policy = CheckPolicy(report.is_advisory, label, may_commit=self.access.may_commit and not pull.is_from_fork)
+        if not policy.is_waived and not policy.blocks(report):
+            policy = replace(policy, fails_in=self._failing_pull_with_same_head(pull, run))
+        self._finish(pull.repo, run, report, policy)
 
     def give_up(self, reason: str) -> None:
         pull = read_pull_of(self.api, self.job)
         run, label = self._run_to_finish(pull)
         if run:
-            update_check(self.api, pull.home, plan_failure(reason, run, CheckPolicy(label=label)))
+            update_check(self.api, pull.repo, plan_failure(reason, run, CheckPolicy(label=label)))
 
     def _run_to_finish(self, pull: Pull) -> tuple[CheckRun | None, Label | None]:
         """This request's run, found or started; None if there is nothing to do. Other unfinished runs are ended."""
         for head in set(self.attempt.heads) - {pull.head}:
-            self._leave(pull, head)
+            self._cancel_runs(pull, head)
         if not pull.is_open:
-            self._leave(pull, pull.head)
+            self._cancel_runs(pull, pull.head)
             return None, None
-        runs = [run for run in self._runs_on(pull.home, pull.head) if run.pull_number == pull.number]
+        runs = [run for run in self._runs_on(pull.repo, pull.head) if run.pull_number == pull.number]
         label = read_label(self.api, pull, runs, self.job.head)
         label_event = None if label is None else label.event_id if label.passes else 0
         wanted = for_pull(pull.number, self.attempt.request_id, pull.base_branch, label_event)
-        own = self._keep_only(pull.home, runs, wanted)
+        own = self._keep_only(pull.repo, runs, wanted)
         if own and own.is_finished:
             return None, None
         self.attempt.remember_head(pull.head)
-        return own or start_run(self.api, pull.home.name, pull.head, wanted), label
+        return own or start_run(self.api, pull.repo.name, pull.head, wanted), label
 
-    def _leave(self, pull: Pull, head: str) -> None:
+    def _cancel_runs(self, pull: Pull, head: str) -> None:
         """Its runs there must not go on blocking another pull request with that head."""
-        runs = self._runs_on(pull.home, head)
+        runs = self._runs_on(pull.repo, head)
         own = [run for run in runs if run.pull_number == pull.number]
-        self._keep_only(pull.home, own, None)
+        self._keep_only(pull.repo, own, None)
         for number, run in newest_by_pull(runs).items():
             is_affected = own and (run.id < own[0].id or run.title.startswith(SHARED_HEAD_TITLE))
             if number != pull.number and is_affected and self._is_open_at(pull, number, head):
-                self._review_again(pull.home, number)
+                self._review_again(pull.repo, number)
 
     def _is_open_at(self, pull: Pull, number: int, head: str) -> bool:
-        twin = find_pull(self.api, pull.home.name, number)
-        return twin is not None and twin.is_open and twin.head == head
+        other = find_pull(self.api, pull.repo.name, number)
+        return other is not None and other.is_open and other.head == head
 
-    def _failing_twin(self, pull: Pull, own: CheckRun) -> int | None:
+    def _failing_pull_with_same_head(self, pull: Pull, own: CheckRun) -> int | None:
         """Another open pull request that fails with this head. GitHub would give it this run's verdict."""
-        for number, run in newest_by_pull(self._runs_on(pull.home, pull.head)).items():
+        for number, run in newest_by_pull(self._runs_on(pull.repo, pull.head)).items():
             fails = run.conclusion == "failure" and not run.title.startswith(SHARED_HEAD_TITLE)
             is_awaited = not run.completed and run.id < own.id  # a newer run looks at this one instead
             if number != pull.number and (fails or is_awaited) and self._is_open_at(pull, number, pull.head):
@@ -109,7 +108,7 @@ class ReviewPull(Task):
                 return number
         return None
 
-    def _converse(self, pull: Pull, report: Report, diff: Diff, most_comments: int = MOST_COMMENTS) -> None:
+    def _post_review(self, pull: Pull, report: Report, diff: Diff, most_comments: int = MOST_COMMENTS) -> None:
         shown = read_conversation(self.api, pull, self.app.own_login)
         for write in plan_review(report, pull.head, diff, shown, most_comments):
             try:
@@ -119,5 +118,5 @@ class ReviewPull(Task):
                 log.warning("%s: %s", self.job, refusal)
                 if isinstance(write, PostReview) and write.comments:
                     # One comment sinks a whole review, and GitHub does not say which. Put all in the body.
-                    self._converse(pull, report, diff, most_comments=0)
+                    self._post_review(pull, report, diff, most_comments=0)
                     return

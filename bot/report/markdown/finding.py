@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bot.core.analysis.report import Diagnostic, ProvedFix
 from bot.core.message import Message
-from bot.report.markdown.quoting import block, fitting, folded, paragraphs, prose, span
+from bot.report.markdown.quoting import block, fitting, folded, inline, paragraphs, span
 from bot.report.wording import count, fix_command
 
 _MOST_BYTES = 50_000
@@ -42,7 +42,7 @@ def later_part(finding: Diagnostic, suggestion: str, number: int, parts: int) ->
 
 
 def in_brief(finding: Diagnostic) -> str:
-    return f"- {finding.severity} at {_place(finding)}: {prose(finding.message)} ({finding.rule})"
+    return f"- {finding.severity} at {_place(finding)}: {inline(finding.message)} ({finding.rule})"
 
 
 def listed(findings: Sequence[Diagnostic], room: int) -> str:
@@ -72,7 +72,7 @@ def sentence_case(text: str) -> str:
 
 
 def _sentence(words: Message) -> str:
-    return sentence_case(prose(words))
+    return sentence_case(inline(words))
 
 
 def _place(finding: Diagnostic) -> str:

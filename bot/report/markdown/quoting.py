@@ -22,7 +22,7 @@ def span(text: str) -> str:
     return f"{ticks}{padding}{shown}{padding}{ticks}"
 
 
-def prose(sentence: Message) -> str:
+def inline(sentence: Message) -> str:
     # Spans that touch would run their backticks together, so neighbours share one.
     runs = groupby(sentence.parts, key=lambda part: isinstance(part, Quoted))
     texts = ((quoted, Message(tuple(parts)).render(str)) for quoted, parts in runs)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bot.core.analysis.report import Ignored, Report, Unchecked
-from bot.report.markdown.changes import changes_section
 from bot.report.markdown.finding import bullets, in_brief, listed, sentence_case, tally
-from bot.report.markdown.quoting import folded, paragraphs, prose, span
+from bot.report.markdown.quoting import folded, inline, paragraphs, span
+from bot.report.markdown.rendered_diff import changes_section
 from bot.report.wording import checked_share, count, entry_points, shortfall
 
 # GitHub takes 65,535 bytes, and the check adds words of its own. A long section cannot crowd out another.
@@ -45,9 +45,9 @@ def summary(report: Report) -> str:
         "The base has a cluster, and after this change preflux finds none." if report.lost_every_cluster else None,
         listed(report.findings, _FINDINGS_BYTES),
     ]
-    assumptions = [f"- {sentence_case(prose(assumption))}" for assumption in report.assumptions]
+    assumptions = [f"- {sentence_case(inline(assumption))}" for assumption in report.assumptions]
     closing = [
-        _section("Changes to the settings", [f"- {sentence_case(prose(each))}" for each in report.settings_changes]),
+        _section("Changes to the settings", [f"- {sentence_case(inline(each))}" for each in report.settings_changes]),
         _section("Not checked", [_gap(each) for each in report.unchecked if not each.is_preexisting]),
         _section("Ignored by comment", [_ignored(each) for each in report.ignored if each.is_new]),
         _section("Already on the base branch, so not blocking", [in_brief(old) for old in report.existing]),
@@ -62,7 +62,7 @@ def summary(report: Report) -> str:
 
 
 def _gap(gap: Unchecked) -> str:
-    return f"- {span(gap.path)}: {prose(gap.reason)}"
+    return f"- {span(gap.path)}: {inline(gap.reason)}"
 
 
 def _ignored(ignored: Ignored) -> str:

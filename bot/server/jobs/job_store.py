@@ -12,12 +12,12 @@ from enum import StrEnum, auto
 from typing import Self
 
 from bot.github.job import Job
-from bot.server.jobs.storage.base import Confirm, LeaseLostError, Row, Storage, StorageError
+from bot.server.jobs.storage.base import Confirm, JobRow, LeaseLostError, Storage, StorageError
 
 _PAUSED = "paused/"
 
 
-class Outcome(StrEnum):
+class TryOutcome(StrEnum):
     """Of one try."""
 
     DONE = auto()
@@ -49,32 +49,32 @@ class _Record:
     progress: Progress
 
     @classmethod
-    def of(cls, row: Row) -> Self:
+    def of(cls, row: JobRow) -> Self:
         stored = json.loads(row.text)
         progress = Progress(**stored["progress"])
         progress = replace(progress, heads=tuple(progress.heads))
         job = Job(**stored["job"], pushed=stored.get("pushed", ""))
         return cls(job, stored["request_id"], stored["delivery"], progress)
 
-    def row(self, due: float) -> Row:
+    def row(self, due: float) -> JobRow:
         stored = asdict(self)
         # The keys of a job are fixed in format 2, since machines of several releases may share a Redis.
         stored["pushed"] = stored["job"].pop("pushed")
-        return Row(json.dumps(stored), max(due, self.progress.not_before))
+        return JobRow(json.dumps(stored), max(due, self.progress.not_before))
 
 
-class Entry:
-    """One request for a job, in the hands of the holder of the job's lease."""
+class LeasedJob:
+    """One request for a job, as seen by the worker that holds its lease."""
 
     def __init__(self, storage: Storage, record: _Record, confirm_lease: Confirm) -> None:
         self.job, self.request_id, self.delivery = record.job, record.request_id, record.delivery
         self.progress = record.progress
         self._storage, self._confirm = storage, confirm_lease
-        self.last_sign = time.monotonic()
-        """Of the worker's progress: it confirms its lease before each write, and all through an analysis."""
+        self.last_progress = time.monotonic()
+        """When the worker last confirmed its lease, which it does before each write and all through an analysis."""
 
     def confirm_lease(self) -> None:
-        self.last_sign = time.monotonic()
+        self.last_progress = time.monotonic()
         self._confirm()
 
     @property
@@ -121,7 +121,7 @@ class Entry:
         self._change(lambda record: None if record.request_id == self.request_id else record)
 
     def _change(self, change: Callable[[_Record], _Record | None]) -> None:
-        def changed(row: Row | None) -> Row | None:
+        def changed(row: JobRow | None) -> JobRow | None:
             record = change(_Record.of(row)) if row else None
             return record.row(row.due) if row and record else None
 
@@ -134,10 +134,10 @@ class JobStore:
         self._storage = storage
 
     def add(self, job: Job, delivery: str = "", *, delay: float = 0) -> None:
-        """On return the job is stored. It supersedes an older request, and takes its place in the line."""
+        """On return the job is stored. It supersedes an older request, and takes its place in the queue."""
         request_id, now = f"{time.time_ns():016x}{uuid.uuid4().hex[:8]}", self._storage.now()
 
-        def added(row: Row | None) -> Row:
+        def added(row: JobRow | None) -> JobRow:
             progress = Progress(heads=_Record.of(row).progress.heads if row else ())
             return _Record(job, request_id, delivery, progress).row(min(row.due if row else math.inf, now + delay))
 
@@ -149,9 +149,9 @@ class JobStore:
     def job_keys(self) -> list[str]:
         return sorted(self._storage.oldest_keys(math.inf))
 
-    def entry(self, key: str, confirm_lease: Confirm = lambda: None) -> Entry | None:
+    def entry(self, key: str, confirm_lease: Confirm = lambda: None) -> LeasedJob | None:
         row = self._storage.read(key)
-        return Entry(self._storage, _Record.of(row), confirm_lease) if row else None
+        return LeasedJob(self._storage, _Record.of(row), confirm_lease) if row else None
 
     def pause_of(self, installation_id: int) -> float:
         """The seconds until its rate limit ends."""

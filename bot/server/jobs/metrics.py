@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from bot.server.jobs.job_store import Outcome
+from bot.server.jobs.job_store import TryOutcome
 from bot.server.jobs.storage.base import Storage, StorageError
 
 WORKERS = 2
@@ -21,7 +21,7 @@ _PREFIX = "worker/"
 _BUCKETS = (1, 3, 10, 30, 100, 300, math.inf)
 
 
-def count_try(storage: Storage, outcome: Outcome, seconds: float) -> None:
+def count_try(storage: Storage, outcome: TryOutcome, seconds: float) -> None:
     buckets = {f"within/{bound}": 1 for bound in _BUCKETS if seconds <= bound}
     storage.count({f"tries/{outcome}": 1, "seconds": seconds, **buckets})
 
@@ -53,7 +53,7 @@ class QueueMetrics(Collector):
         yield GaugeMetricFamily("preflux_oldest_job_seconds", "How long a job has been due", backlog.oldest_seconds)
         yield GaugeMetricFamily("preflux_workers", "Living workers", len(living_workers(self._storage)))
         tries = CounterMetricFamily("preflux_tries", "Tries of a job, by how they ended", labels=["outcome"])
-        for outcome in Outcome:
+        for outcome in TryOutcome:
             tries.add_metric([outcome], counts.get(f"tries/{outcome}", 0))
         yield tries
         buckets = [(floatToGoString(bound), counts.get(f"within/{bound}", 0)) for bound in _BUCKETS]  # type: ignore[no-untyped-call]
@@ -66,9 +66,9 @@ class QueueMetrics(Collector):
             yield CounterMetricFamily(f"preflux_{name}", meaning, counts.get(name, 0))
 
 
-def beat(storage: Storage, instance: str, seat: int) -> None:
+def beat(storage: Storage, instance: str, slot: int) -> None:
     """A worker is named by its command and its slot, which its replacement takes over."""
-    storage.mark(f"{_PREFIX}{instance}/{seat}", _SILENCE_SECONDS)
+    storage.mark(f"{_PREFIX}{instance}/{slot}", _SILENCE_SECONDS)
 
 
 def living_workers(storage: Storage, instance: str = "") -> list[str]:

@@ -49,7 +49,7 @@ def create_app(queue: Queue, store: CredentialStore, api_url: str, setup_token: 
         delivery = request.headers.get("X-GitHub-Delivery", "")[:40]
         with about(job, delivery):
             try:
-                queue.ledger.add(job, delivery)
+                queue.jobs.add(job, delivery)
             except StorageError as error:
                 return unavailable(error)
             log.info("queued")

@@ -47,7 +47,7 @@ def setup_pages(store: CredentialStore, api_url: str, token: str) -> Blueprint:
         return response
 
     @pages.get("/")
-    def home() -> ResponseReturnValue:
+    def index() -> ResponseReturnValue:
         return redirect("setup")
 
     @pages.route("/setup", methods=["GET", "POST"])

@@ -1,1 +1,1 @@
-"""What a worker process does: jobs, and the chores beside them."""
+"""What a worker process does: jobs, and periodic tasks."""

@@ -1,4 +1,4 @@
-"""What is done by the clock: the sweep, by one process of all, and trimming the cache, on each machine."""
+"""The periodic tasks: the sweep, which one process of all machines runs, and trimming each machine's cache."""
 
 from __future__ import annotations
 
@@ -37,11 +37,11 @@ def keep_sweeping(queue: Queue, store: CredentialStore, api_url: str) -> None:
 
 
 def _sweep_while_held(queue: Queue, api_url: str, credentials: Credentials, confirm: Confirm) -> None:
-    sweeper = Sweeper(api_url, credentials, queue.ledger, confirm)
+    sweeper = Sweeper(api_url, credentials, queue.jobs, confirm)
     while True:
         result = sweeper.sweep()
         count_sweep(queue.storage, result.jobs, result.failures)
-        next_sweep = time.monotonic() + result.rest_seconds
+        next_sweep = time.monotonic() + result.pause_seconds
         while time.monotonic() < next_sweep:
             time.sleep(_LOOK_SECONDS)
             confirm()

@@ -10,12 +10,12 @@ from dataclasses import replace
 from bot.core.errors import PrefluxError
 from bot.github.client.errors import PostponedError, RefusedError, TryAgainError, UnavailableError
 from bot.github.reviewer import Reviewer
-from bot.server.jobs.job_store import Entry, Outcome, Progress
+from bot.server.jobs.job_store import LeasedJob, Progress, TryOutcome
 from bot.server.jobs.storage.base import StorageError
 from bot.server.logs import redacted
 
 MOST_FAILURES = 6
-"""Of one kind, in a row. Tries that fail here and there show an unsteady GitHub, not a hopeless job."""
+"""Equal ones, in a row. Failures that differ suggest that GitHub is unsteady, and the job may yet succeed."""
 MOST_FAILURES_IN_ALL = 30
 MOST_INTERRUPTIONS = 6
 """An analysis has a process of its own, so a worker that dies is seldom its job's fault."""
@@ -24,7 +24,7 @@ _LONGEST_DELAY_SECONDS = 300
 log = logging.getLogger(__name__)
 
 
-def work_on(entry: Entry, reviewer: Reviewer, keep_going: Callable[[], bool] = lambda: True) -> Outcome:
+def work_on(entry: LeasedJob, reviewer: Reviewer, keep_going: Callable[[], bool] = lambda: True) -> TryOutcome:
     """End the entry, or give it a time for the next try."""
     interruptions = entry.progress.interruptions
     # Counted beforehand, since a job that kills its worker cannot count afterwards.
@@ -44,18 +44,18 @@ def work_on(entry: Entry, reviewer: Reviewer, keep_going: Callable[[], bool] = l
         kept = interruptions if interruptions >= MOST_INTERRUPTIONS else 0
         return _put_off(entry, replace(entry.progress, interruptions=kept), error)
     entry.end()
-    return Outcome.FAILED if reason else Outcome.DONE
+    return TryOutcome.FAILED if reason else TryOutcome.DONE
 
 
-def _put_off(entry: Entry, progress: Progress, error: TryAgainError) -> Outcome:
+def _put_off(entry: LeasedJob, progress: Progress, error: TryAgainError) -> TryOutcome:
     if isinstance(error, PostponedError):
-        delay, outcome = error.seconds, Outcome.POSTPONED
+        delay, outcome = error.seconds, TryOutcome.POSTPONED
         if delay:
             entry.pause_installation(delay)
     else:
         progress = _after(error, progress)
         delay = min(2 ** max(progress.repeats, progress.failures // 5), _LONGEST_DELAY_SECONDS)
-        outcome = Outcome.RETRIED
+        outcome = TryOutcome.RETRIED
     log.log(logging.WARNING if delay else logging.INFO, "%s; trying again in %.0f s", error, delay)
     entry.put_off(progress, delay)
     return outcome
@@ -67,7 +67,7 @@ def _after(failure: Exception, progress: Progress) -> Progress:
     return replace(progress, failures=progress.failures + 1, trouble=trouble, repeats=repeats)
 
 
-def _review(entry: Entry, reviewer: Reviewer) -> str | None:
+def _review(entry: LeasedJob, reviewer: Reviewer) -> str | None:
     """Why preflux failed, if it did and another try is not worth the wait."""
     try:
         reviewer.bring_up_to_date(entry)
@@ -88,7 +88,7 @@ def _review(entry: Entry, reviewer: Reviewer) -> str | None:
     return None
 
 
-def _give_up(entry: Entry, reviewer: Reviewer, reason: str) -> None:
+def _give_up(entry: LeasedJob, reviewer: Reviewer, reason: str) -> None:
     """While GitHub is out of reach this fails too, so the job stays and is tried in full again."""
     log.error("no verdict: %s", reason)
     try:

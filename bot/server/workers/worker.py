@@ -1,4 +1,4 @@
-"""The life of a worker process: one thread takes jobs, while the main thread watches it and gives signs of life."""
+"""The life of a worker process: one thread takes jobs, while the main thread watches it and sends heartbeats."""
 
 from __future__ import annotations
 
@@ -13,18 +13,18 @@ from bot.core.errors import PrefluxError
 from bot.github.client.auth import App
 from bot.github.reviewer import Reviewer
 from bot.server.credential_store import CredentialStore
-from bot.server.jobs.job_store import Entry
+from bot.server.jobs.job_store import LeasedJob
 from bot.server.jobs.metrics import BEAT_SECONDS, beat, count_try
 from bot.server.jobs.queue import Queue
 from bot.server.jobs.storage.base import LeaseLostError, StorageError
 from bot.server.logs import about, current_delivery
-from bot.server.settings import Settings
+from bot.server.settings import ServerSettings
 from bot.server.workers.retries import work_on
 
 GRACE_SECONDS = 20
-"""How long a job in hand may take to finish after SIGTERM."""
+"""How long a running job may take to finish after SIGTERM."""
 STUCK_SECONDS = 660
-"""With no sign of progress. The longest rightful silence is a fetch that waits for another worker's."""
+"""With no sign of progress. The longest normal wait is a fetch that waits for another worker's."""
 
 _POLL_SECONDS = 0.1
 _OUTAGE_SECONDS = 2
@@ -34,31 +34,34 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, settings: Settings, store: CredentialStore, queue: Queue) -> None:
+    def __init__(self, settings: ServerSettings, store: CredentialStore, queue: Queue) -> None:
         self._settings, self._store, self._queue = settings, store, queue
         self._stopping = threading.Event()
         self._reviewer: Reviewer | None = None
-        self._in_hand: Entry | None = None
+        self._current_job: LeasedJob | None = None
         self._last_free = time.monotonic()
 
-    def run(self, instance: str, seat: int, keep_going: Callable[[], bool]) -> None:
+    def run(self, instance: str, slot: int, keep_going: Callable[[], bool]) -> None:
         """The process must end once this returns: a job may still be running, and its lease goes with the process."""
         thread = threading.Thread(target=self._take_jobs, daemon=True)
         thread.start()
         next_beat = 0.0
         while keep_going() and thread.is_alive():
-            if time.monotonic() - (entry.last_sign if (entry := self._in_hand) else self._last_free) > STUCK_SECONDS:
+            if (
+                time.monotonic() - (entry.last_progress if (entry := self._current_job) else self._last_free)
+                > STUCK_SECONDS
+            ):
                 log.error("a worker is replaced, as it has been stuck for %d s", STUCK_SECONDS)
                 self._stopping.set()
                 return
             if time.monotonic() >= next_beat:
                 with suppress(StorageError):  # the other thread reports it
-                    beat(self._queue.storage, instance, seat)
+                    beat(self._queue.storage, instance, slot)
                 next_beat = time.monotonic() + BEAT_SECONDS
             time.sleep(_POLL_SECONDS)
         self._stopping.set()
         thread.join(GRACE_SECONDS)
-        if entry := self._in_hand:
+        if entry := self._current_job:
             with about(entry.job, entry.delivery), suppress(StorageError):
                 log.info("left for another worker, as this one is stopping")
                 entry.save(replace(entry.progress, interruptions=0))
@@ -68,7 +71,7 @@ class Worker:
         while not self._stopping.wait(pause):
             self._last_free = time.monotonic()
             try:
-                pause = 0 if self._queue.attend_next(self._work) else _POLL_SECONDS
+                pause = 0 if self._queue.run_next(self._work) else _POLL_SECONDS
             except StorageError as error:
                 if not is_cut_off:
                     log.error("%s", error)
@@ -78,24 +81,24 @@ class Worker:
                     log.info("the queue is back")
                 is_cut_off = False
 
-    def _work(self, entry: Entry) -> None:
+    def _work(self, entry: LeasedJob) -> None:
         with about(entry.job, entry.delivery):
             if entry.progress.interruptions:
                 log.warning("resuming a try that was broken off")
                 time.sleep(_SETTLING_SECONDS)  # GitHub may still be storing its last write
-            self._in_hand, began = entry, time.monotonic()
+            self._current_job, began = entry, time.monotonic()
             try:
-                outcome = work_on(entry, self._the_reviewer(), lambda: not self._stopping.is_set())
+                outcome = work_on(entry, self._get_reviewer(), lambda: not self._stopping.is_set())
             except LeaseLostError as error:
                 log.warning("left for another worker: %s", error)
                 return
             finally:
-                self._last_free, self._in_hand = time.monotonic(), None
+                self._last_free, self._current_job = time.monotonic(), None
             seconds = time.monotonic() - began
             log.info("%s after %.1f s", outcome, seconds, extra={"outcome": outcome, "seconds": round(seconds, 3)})
             count_try(self._queue.storage, outcome, seconds)
 
-    def _the_reviewer(self) -> Reviewer:
+    def _get_reviewer(self) -> Reviewer:
         """Made at the first job, by which time the set-up page has stored credentials."""
         if not self._reviewer:
             if not (credentials := self._store.current()):
@@ -103,11 +106,11 @@ class Worker:
             self._reviewer = Reviewer(
                 App(self._settings.api_url, credentials, self._confirm_lease),
                 self._settings.data_dir / "repositories",
-                lambda job: self._queue.ledger.add(job, current_delivery()),
+                lambda job: self._queue.jobs.add(job, current_delivery()),
                 self._settings.policy,
             )
         return self._reviewer
 
     def _confirm_lease(self) -> None:
-        if self._in_hand:
-            self._in_hand.confirm_lease()
+        if self._current_job:
+            self._current_job.confirm_lease()

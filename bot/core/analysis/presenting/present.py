@@ -1,4 +1,4 @@
-"""Turns causes into the diagnostics of a report. This is the one place where Secrets are masked."""
+"""Turns groups of findings into the diagnostics of a report. This is the one place where Secrets are masked."""
 
 from __future__ import annotations
 
@@ -30,15 +30,15 @@ class Presenter:
         self.secrets = Secrets(fleet, base) if base else Secrets(fleet)
         self._fingerprints: Counter[str] = Counter()
 
-    def diagnostic(self, cause: FindingGroup, fix: Fix | None = None) -> Diagnostic:
-        masked = self.secrets.finding(replace(cause[0], place=cause[0].span, fixes=(fix,) if fix else ()))
-        rule, (finding, file) = cause[0].rule, self._in_head(masked)
+    def diagnostic(self, group: FindingGroup, fix: Fix | None = None) -> Diagnostic:
+        masked = self.secrets.finding(replace(group[0], place=group[0].span, fixes=(fix,) if fix else ()))
+        rule, (finding, file) = group[0].rule, self._in_head(masked)
         span, text = finding.span, file.text if file else Text("")
         first, last = text.lines_of(span)
         top, said = max(1, first - 1), finding.flux_says
-        lines = self.secrets.lines(cause[0].span.path, text)[top - 1 : last]
+        lines = self.secrets.lines(group[0].span.path, text)[top - 1 : last]
         return Diagnostic(
-            self._fingerprint(cause),
+            self._fingerprint(group),
             rule,
             finding.severity,
             finding.message,
@@ -49,8 +49,8 @@ class Presenter:
             max(span.end, span.start) - text.start_of(last) + 1,
             Excerpt(top, lines),
             finding.label,
-            tuple(sorted({each.cluster for each in cause if each.cluster})),
-            self.secrets.prose(impact) if (impact := _impact(cause, masked, self.secrets)) else None,
+            tuple(sorted({each.cluster for each in group if each.cluster})),
+            self.secrets.prose(impact) if (impact := _impact(group, masked, self.secrets)) else None,
             said if len(said) <= _LONGEST_QUOTE else f"{said[:200]} ... {said[200 - _LONGEST_QUOTE :]}",
             (*finding.notes, *finding.doubts),
             WHY[rule],
@@ -74,20 +74,20 @@ class Presenter:
         edits = edits_in_head(self._merge, fix.edits)
         return as_proved(replace(fix, edits=edits), self._merge.head, self.secrets) if edits else None
 
-    def _fingerprint(self, cause: FindingGroup) -> str:
-        name = min(ascii(each.identity._replace(cluster="")) for each in cause) + ascii(cause[0].span.path)
+    def _fingerprint(self, group: FindingGroup) -> str:
+        name = min(ascii(each.identity._replace(cluster="")) for each in group) + ascii(group[0].span.path)
         self._fingerprints[name] += 1
         return hashlib.sha256(f"{name}{self._fingerprints[name]}".encode()).hexdigest()[:24]
 
 
-def _impact(cause: FindingGroup, masked: Finding, secrets: Secrets) -> Message | None:
-    failing = [each for each in cause if each.fails]
+def _impact(group: FindingGroup, masked: Finding, secrets: Secrets) -> Message | None:
+    failing = [each for each in group if each.fails]
     owners = [each.owner for each in failing if each.owner]
     if not owners:
         return None
-    verb = msg("build") if cause[0].stops_build else msg("apply")
+    verb = msg("build") if group[0].stops_build else msg("apply")
     names, clusters = sorted({each.id for each in owners}), sorted({each.cluster for each in owners})
-    if outcome := failing[0].outcome and (masked if failing[0] is cause[0] else secrets.finding(failing[0])).outcome:
+    if outcome := failing[0].outcome and (masked if failing[0] is group[0] else secrets.finding(failing[0])).outcome:
         return msg("{} on {}", outcome, listing(clusters))
     if all(each.is_tentative for each in owners):
         return msg("Flux will fail to {} {}", verb, listing(clusters))

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from bot.core.analysis.redaction.heuristics import is_credential, is_data_key, is_like, is_secret_type, looks_random
 from bot.core.analysis.redaction.lines import is_open_label, masked_lines, masked_patch
-from bot.core.analysis.redaction.names import is_credential, is_data_key, is_like, is_secret_type, looks_random
 from bot.core.analysis.redaction.regions import PATH_INTO_DATA
 from bot.core.analysis.redaction.search import MASK, decoded
 from bot.core.flux.build.secret_kind import is_secret_kind

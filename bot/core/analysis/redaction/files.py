@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, lru_cache
 from operator import attrgetter
 
-from bot.core.analysis.redaction.lines import Entry, hidden_entries, masked_lines
+from bot.core.analysis.redaction.lines import MaskedValue, hidden_entries, masked_lines
 from bot.core.flux.fleet import Fleet
 from bot.core.memo import once_for_each
 from bot.core.source.text import Text
@@ -35,17 +35,17 @@ class Files:
     def _shown(self, file: File) -> str:
         return "\n".join(self.lines(file.path, file.text))
 
-    def entries(self, file: File) -> tuple[Entry, ...]:
+    def entries(self, file: File) -> tuple[MaskedValue, ...]:
         return _entries(file.text, is_wholly_secret=file.path in self._wholly_secret)
 
-    def entries_at(self, file: File, first: int, last: int) -> tuple[Entry, ...]:
+    def entries_at(self, file: File, first: int, last: int) -> tuple[MaskedValue, ...]:
         entries, line = self.entries(file), attrgetter("line")
         return entries[bisect_left(entries, first, key=line) : bisect_right(entries, last, key=line)]
 
     def may_hold_secret(self, file: File) -> bool:
         return file.path in self._wholly_secret or _has_sign(file.blob)
 
-    def all_entries(self) -> Iterator[Entry]:
+    def all_entries(self) -> Iterator[MaskedValue]:
         """Also of Secrets that do not build, and of clusters that the change does not affect."""
         files = set(self._read)
         for fleet in self._fleets:
@@ -81,5 +81,5 @@ def _masked(text: Text, *, is_wholly_secret: bool) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=2048)
-def _entries(text: Text, *, is_wholly_secret: bool) -> tuple[Entry, ...]:
+def _entries(text: Text, *, is_wholly_secret: bool) -> tuple[MaskedValue, ...]:
     return tuple(hidden_entries(text, _masked(text, is_wholly_secret=is_wholly_secret)))

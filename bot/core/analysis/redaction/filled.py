@@ -1,4 +1,4 @@
-"""What all the objects of some clusters got from Secrets. A message about one object may quote it of another."""
+"""The values that the objects of some clusters got from Secrets. A message about one object may quote another's."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from functools import cached_property
 from bot.core.analysis.redaction.comparison import pieces_of
 from bot.core.analysis.redaction.fields import Hidden, hidden_fields, is_meant_as_secret
 from bot.core.analysis.redaction.flow import Flow
-from bot.core.analysis.redaction.search import SHORTEST_VALUE, IsPublic, Mask, Search, alone, anywhere, uncommon
+from bot.core.analysis.redaction.search import SHORTEST_VALUE, IsPublic, Mask, SecretMatcher, alone, anywhere, uncommon
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Object
 
@@ -35,11 +35,11 @@ class Filled:
         return pieces_of(each for found in self._filled.values() for each in found)
 
     @cached_property
-    def rare_pieces(self) -> Search:
+    def rare_pieces(self) -> SecretMatcher:
         return anywhere(uncommon(self.pieces), self._is_public)
 
     @cached_property
-    def whole_values(self) -> Search:
+    def whole_values(self) -> SecretMatcher:
         found = [each for found in self._filled.values() for each in found if "\n" not in each.text]
         maskable = (each for each in found if len(each.text) >= SHORTEST_VALUE and each.text not in ("true", "false"))
         return alone({each.text: each.shown for each in maskable} | self._shown_names)

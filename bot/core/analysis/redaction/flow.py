@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from bot.core.analysis.redaction.comparison import altered, differing, pieces_of, unlike_words, words_of
 from bot.core.analysis.redaction.fields import Hidden, credentials, hidden_fields, text_of
 from bot.core.analysis.redaction.files import Files
-from bot.core.analysis.redaction.names import is_credential, looks_random
+from bot.core.analysis.redaction.heuristics import is_credential, looks_random
 from bot.core.analysis.redaction.search import Mask, encoded, inside
 from bot.core.flux.helm.release import VALUES, ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Variable

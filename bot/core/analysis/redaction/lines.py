@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import dropwhile, groupby, pairwise
 from typing import NamedTuple
 
-from bot.core.analysis.redaction.names import is_credential, is_data_key, is_like, names_credential
-from bot.core.analysis.redaction.regions import KEY, Region, Row, may_have_region, secret_regions
+from bot.core.analysis.redaction.heuristics import is_credential, is_data_key, is_like, names_credential
+from bot.core.analysis.redaction.regions import KEY, ParsedLine, Region, may_have_region, secret_regions
 from bot.core.analysis.redaction.search import MASK, without_password
 from bot.core.source.edits import Edit
 from bot.core.source.text import Text
@@ -37,7 +37,7 @@ _OPEN_KEYS = {
 }
 
 
-class Entry(NamedTuple):
+class MaskedValue(NamedTuple):
     """What is masked in a line."""
 
     line: int
@@ -101,10 +101,10 @@ def _in_comments(lines: list[str]) -> Iterator[tuple[int, str]]:
 def masked_patch(text: str) -> str:
     """Of a patch whose target is a Secret."""
     lines = text.split("\n")
-    return "\n".join(_in_secret(list(map(Row.of, lines)), lines, "patch"))
+    return "\n".join(_in_secret(list(map(ParsedLine.of, lines)), lines, "patch"))
 
 
-def hidden_entries(text: Text, shown: Sequence[str]) -> Iterator[Entry]:
+def hidden_entries(text: Text, shown: Sequence[str]) -> Iterator[MaskedValue]:
     """Each masked text as a whole, and the values that it may consist of."""
     for number, (line, masked) in enumerate(zip(text.lines, shown, strict=True), 1):
         if MASK not in masked or masked == line.rstrip("\r\n"):
@@ -113,19 +113,19 @@ def hidden_entries(text: Text, shown: Sequence[str]) -> Iterator[Entry]:
         names = re.findall(r"[\w.-]+", line[:start])
         key, hidden = names[-1] if names else "", line[start:].strip()
         if not masked.endswith(MASK):
-            yield from (Entry(number, *each) for each in _inline_entries(line) if is_credential(*each))
+            yield from (MaskedValue(number, *each) for each in _inline_entries(line) if is_credential(*each))
             continue
-        yield from (Entry(number, *each) for each in _inline_entries(hidden))
+        yield from (MaskedValue(number, *each) for each in _inline_entries(hidden))
         if inner := KEY.match(hidden) or re.match(r"""(["']?)([\w.-]+)=(?=[^=])""", hidden):
-            yield Entry(number, inner[2], _bare(hidden[inner.end() :]))
+            yield MaskedValue(number, inner[2], _bare(hidden[inner.end() :]))
         if re.match(r"[{\[]", hidden):
             parts = re.split(r"""["']?(?<![\w.-])[\w.-]+["']?: +|[=,{}\[\]]""", hidden)
         else:
             parts = re.split(r"[\r\ufffd]|: | #|^[!&]\S* |\$\{|\}", hidden)
-        yield from (Entry(number, key, part) for part in {*map(_bare, (hidden, *parts))} if part)
+        yield from (MaskedValue(number, key, part) for part in {*map(_bare, (hidden, *parts))} if part)
 
 
-def entries_in(value: str) -> Iterator[Entry]:
+def entries_in(value: str) -> Iterator[MaskedValue]:
     """Of a value that is a whole file."""
     text = Text(value)
     return hidden_entries(text, masked_lines(text, is_wholly_secret=True))
@@ -154,7 +154,7 @@ def _in_document(lines: tuple[str, ...], *, follows_secret: bool) -> tuple[Seque
     """With whether it ends inside a Secret, which a stray `---` may have cut in two."""
     if not follows_secret and not _may_hide("\n".join(lines)):
         return lines, False
-    rows, masked = list(map(Row.of, lines)), list(lines)
+    rows, masked = list(map(ParsedLine.of, lines)), list(lines)
     has_kind = any(row.key == "kind" for row in rows)
     is_rest = follows_secret and not has_kind
     regions = [Region(range(len(rows)), "manifest")] if is_rest else list(secret_regions(rows, lines))
@@ -172,9 +172,9 @@ def _may_hide(document: str) -> bool:
     return any(map(names_credential, keys)) or may_have_region(document, keys)
 
 
-def _in_secret(rows: Sequence[Row], lines: Sequence[str], holds: str) -> Iterator[str]:
+def _in_secret(rows: Sequence[ParsedLine], lines: Sequence[str], holds: str) -> Iterator[str]:
     """A value may have slipped anywhere, so only what is known to be harmless shows."""
-    above: list[Row] = []
+    above: list[ParsedLine] = []
     block_depth = None
     has_values = any(is_data_key(row.key) for row in rows)
     for row, line in zip(rows, lines, strict=True):
@@ -191,7 +191,7 @@ def _in_secret(rows: Sequence[Row], lines: Sequence[str], holds: str) -> Iterato
         above += [row] if row.key else []
 
 
-def _is_open(row: Row, parents: Sequence[str], holds: str, has_values: bool) -> bool:
+def _is_open(row: ParsedLine, parents: Sequence[str], holds: str, has_values: bool) -> bool:
     parent = parents[-1] if parents else ""
     if not row.key and _LOST_COLON.fullmatch(row.rest):
         return True
@@ -217,7 +217,7 @@ def is_open_label(key: str, value: str, *, has_values: bool) -> bool:
     return bool(key) and has_values and not is_credential(key, value)
 
 
-def _without_credentials(rows: Sequence[Row], lines: Sequence[str]) -> Iterator[str]:
+def _without_credentials(rows: Sequence[ParsedLine], lines: Sequence[str]) -> Iterator[str]:
     """A chart or a template may put any of these in a Secret, also one that preflux cannot render."""
     block_depth = None
     for row, line in zip(rows, lines, strict=True):

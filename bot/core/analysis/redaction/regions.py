@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence, Set
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from bot.core.analysis.redaction.names import is_data_key, is_like, is_secret_type
+from bot.core.analysis.redaction.heuristics import is_data_key, is_like, is_secret_type
 from bot.core.flux.build.secret_kind import is_secret_kind
 
 KEY = re.compile(r"""(\s*(?:- +)*)["']?([\w./$-]+)["']? *:(?:\s+|$)""")
@@ -29,7 +29,7 @@ _OUTER_KEY = re.compile(
 )
 
 
-class Row(NamedTuple):
+class ParsedLine(NamedTuple):
     indent: int
     column: int
     """Past any `- `."""
@@ -38,7 +38,7 @@ class Row(NamedTuple):
     """After the key."""
 
     @classmethod
-    def of(cls, line: str) -> Row:
+    def of(cls, line: str) -> ParsedLine:
         lead, key = _LEAD.match(line), KEY.match(line)
         assert lead
         return cls(lead.end(1), lead.end(), key[2] if key else "", line[(key or lead).end() :].strip())
@@ -66,7 +66,7 @@ def may_have_region(document: str, keys: Set[str]) -> bool:
     )
 
 
-def secret_regions(rows: Sequence[Row], lines: Sequence[str]) -> Iterator[Region]:
+def secret_regions(rows: Sequence[ParsedLine], lines: Sequence[str]) -> Iterator[Region]:
     """A line that has slipped out of a Secret still counts as its own."""
     margin = min((row.column for row in rows if row.key), default=0)
     makes_config_maps = any("configmapgen" in line.lower() for line in lines)
@@ -92,7 +92,7 @@ def secret_regions(rows: Sequence[Row], lines: Sequence[str]) -> Iterator[Region
             yield region
 
 
-def _has_kind(rows: Sequence[Row], lines: Sequence[str], at: int) -> bool:
+def _has_kind(rows: Sequence[ParsedLine], lines: Sequence[str], at: int) -> bool:
     """Of a patch's target. With none, it may be a Secret."""
     inside = takewhile(lambda each: rows[each].indent > rows[at].column, range(at + 1, len(rows)))
     return any(_KIND.search(lines[each]) for each in (at, *inside))
@@ -102,7 +102,7 @@ def _is_generator(key: str) -> bool:
     return is_like(key, "secretGenerator")
 
 
-def _is_sign(row: Row, line: str, *, is_top: bool) -> bool:
+def _is_sign(row: ParsedLine, line: str, *, is_top: bool) -> bool:
     return (
         is_data_key(row.key)
         or (is_top and row.key == "type" and is_secret_type(row.word))
@@ -116,7 +116,7 @@ def _names_secret(line: str) -> bool:
     return any(is_secret_kind(kind) or kind == "SecretGenerator" for kind in _KIND.findall(line))
 
 
-def _region_of(rows: Sequence[Row], line: str, at: int, around: range, margin: int) -> Region | None:
+def _region_of(rows: Sequence[ParsedLine], line: str, at: int, around: range, margin: int) -> Region | None:
     """None for a mere reference to a Secret, and for the data of something else."""
     row, whole = rows[at], Region(around, "manifest")
     if _PATH_INTO_SECRET.search(line):
@@ -149,7 +149,7 @@ def _has_manifest_keys(keys: set[str]) -> bool:
     return "metadata" in keys or any(is_like(key, "data") for key in keys) or {"kind", "stringData"} <= keys
 
 
-def _is_data_of_no_other(rows: Sequence[Row], at: int, around: range, margin: int) -> bool:
+def _is_data_of_no_other(rows: Sequence[ParsedLine], at: int, around: range, margin: int) -> bool:
     """Of the built-in kinds, only Secret and ConfigMap have `data`."""
     siblings, inside = _siblings(rows, at), [rows[each] for each in around]
     is_manifest = "apiVersion" in siblings or (rows[at].column <= margin + 1 and siblings & {"metadata", "kind"})
@@ -164,7 +164,7 @@ def _is_data_of_no_other(rows: Sequence[Row], at: int, around: range, margin: in
     return bool(is_manifest) and not (is_other or is_config_map or is_policy or "spec" in siblings)
 
 
-def _siblings(rows: Sequence[Row], at: int) -> set[str]:
+def _siblings(rows: Sequence[ParsedLine], at: int) -> set[str]:
     """The keys of the mapping that has this one."""
     column, keys = rows[at].column, {rows[at].key}
     for each in range(at - 1, -1, -1) if rows[at].indent == column else ():
@@ -184,7 +184,7 @@ def _siblings(rows: Sequence[Row], at: int) -> set[str]:
     return keys
 
 
-def _around(rows: Sequence[Row], at: int) -> range:
+def _around(rows: Sequence[ParsedLine], at: int) -> range:
     """The mapping that has this line, and whatever may have slipped out of it."""
     column, start = rows[at].column, at
     while start and not rows[start].indent < min(column, rows[start].column):
@@ -196,7 +196,7 @@ def _around(rows: Sequence[Row], at: int) -> range:
     return range(start, _end(rows, at, min(column, first.column)))
 
 
-def _end(rows: Sequence[Row], at: int, column: int, *, is_list: bool = False) -> int:
+def _end(rows: Sequence[ParsedLine], at: int, column: int, *, is_list: bool = False) -> int:
     for each in range(at + 1, len(rows)):
         row = rows[each]
         if _is_separator(row, column):
@@ -208,11 +208,11 @@ def _end(rows: Sequence[Row], at: int, column: int, *, is_list: bool = False) ->
     return len(rows)
 
 
-def _is_separator(row: Row, column: int) -> bool:
+def _is_separator(row: ParsedLine, column: int) -> bool:
     return not row.key and row.rest == "---" and row.indent <= column
 
 
-def _opens_other(row: Row, *, is_above: bool) -> bool:
+def _opens_other(row: ParsedLine, *, is_above: bool) -> bool:
     if not row.key or row.key in _OWN_KEYS or is_data_key(row.key) or row.key in ("apiVersion", "kind"):
         return False
     opens = not row.word or (is_above and row.word[0] in "|>")

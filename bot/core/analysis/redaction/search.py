@@ -37,7 +37,7 @@ _FEW_NEEDLES = 100
 _FOLD = str.maketrans(string.ascii_uppercase + string.punctuation, string.ascii_lowercase + "-" * 32)
 
 
-class Search(Protocol):
+class SecretMatcher(Protocol):
     """A mask that is costly to make, and can be used with several notions of what is public."""
 
     def __call__(self, text: str, /, is_public: IsPublic = ...) -> str: ...
@@ -79,7 +79,7 @@ def without_password(text: str) -> str:
     return _PASSWORD_IN_URL.sub(rf"\1{MASK}", text) if "@" in text else text
 
 
-def anywhere(values: Iterable[str], is_public: IsPublic = lambda _: False) -> Search:
+def anywhere(values: Iterable[str], is_public: IsPublic = lambda _: False) -> SecretMatcher:
     """For values that never occur by chance. It finds them respelt as a name, escaped, cut short, or in base64 too."""
     forms = {folded(form): value for value in values for form in _forms(value) if len(value) >= SHORTEST_VALUE}
     needles, in_order = Needles(forms), sorted(forms)
@@ -121,7 +121,7 @@ def inside(values: Iterable[str], is_public: IsPublic) -> Mask:
     return lambda text: _covered(text, [span for span in needles.spans(folded(text)) if is_value(text, *span)])
 
 
-def alone(shown: Mapping[str, str], is_public: IsPublic = lambda _: False) -> Search:
+def alone(shown: Mapping[str, str], is_public: IsPublic = lambda _: False) -> SecretMatcher:
     """For whole values, each with what may be shown of it: only where one is quoted as a whole."""
     needles = Needles(shown)
 

@@ -15,13 +15,13 @@ from bot.core.analysis.redaction.fields import Hidden, hidden_fields, hidden_key
 from bot.core.analysis.redaction.files import Files
 from bot.core.analysis.redaction.filled import Filled
 from bot.core.analysis.redaction.flow import Flow
+from bot.core.analysis.redaction.heuristics import is_distinctive
 from bot.core.analysis.redaction.lines import around_edits
-from bot.core.analysis.redaction.names import is_distinctive
 from bot.core.analysis.redaction.objects import ObjectRedactor, by_place
 from bot.core.analysis.redaction.search import (
     MASK,
     Mask,
-    Search,
+    SecretMatcher,
     after_keys,
     alone,
     anywhere,
@@ -30,7 +30,7 @@ from bot.core.analysis.redaction.search import (
     uncommon,
     without_password,
 )
-from bot.core.analysis.redaction.values import SecretValues
+from bot.core.analysis.redaction.secret_values import SecretValues
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization, MadeObject, Object
@@ -50,7 +50,7 @@ class _Unedited(NamedTuple):
 
     lines: set[str]
     folded: str
-    keyless_values: Search
+    keyless_values: SecretMatcher
     """A colon after such a value would make a key of it, and keys are shown."""
 
 
@@ -82,27 +82,27 @@ class Secrets:
             is_output = " " in text and text in finding.flux_says
             return in_words(in_output(text) if is_output else text)
 
-        def prose(words: Message) -> Message:
-            # A number is not quoted.
+        def message(words: Message) -> Message:
+            # A number is not quoted, so `masked` does not see it.
             return Message(tuple(MASK if each in own else each for each in words.masked(mask).parts))
 
         return replace(
             finding,
             place=finding.span,
-            message=prose(finding.message),
-            label=finding.label and prose(finding.label),
-            outcome=finding.outcome and prose(finding.outcome),
+            message=message(finding.message),
+            label=finding.label and message(finding.label),
+            outcome=finding.outcome and message(finding.outcome),
             flux_says=in_words(in_output(finding.flux_says)),
-            notes=tuple(map(prose, finding.notes)),
-            help=finding.help and prose(finding.help),
+            notes=tuple(map(message, finding.notes)),
+            help=finding.help and message(finding.help),
             example=mask(finding.example),
-            doubts=tuple(map(prose, finding.doubts)),
-            fixes=finding.fixes and (lambda: tuple(replace(it, title=prose(it.title)) for it in finding.candidates)),
+            doubts=tuple(map(message, finding.doubts)),
+            fixes=finding.fixes and (lambda: tuple(replace(it, title=message(it.title)) for it in finding.candidates)),
         )
 
-    def prose(self, prose: Message) -> Message:
-        """Words that are about no one object."""
-        return prose.masked(self.name)
+    def prose(self, words: Message) -> Message:
+        """For a message that is not about one object."""
+        return words.masked(self.name)
 
     def name(self, name: str) -> str:
         return self._in_general(name)
@@ -273,7 +273,7 @@ class Secrets:
         return anywhere(self._values.distinctive | {each for each in self._keyless_lines if is_distinctive("", each)})
 
     @cached_property
-    def _distinctive(self) -> Search:
+    def _distinctive(self) -> SecretMatcher:
         return anywhere(self._values.distinctive)
 
     @cached_property

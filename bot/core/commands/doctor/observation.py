@@ -1,4 +1,4 @@
-"""What a checkup is made of. It holds no secret."""
+"""The results of `preflux doctor`. They hold no secret."""
 
 from __future__ import annotations
 

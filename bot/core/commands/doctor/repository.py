@@ -10,7 +10,7 @@ from bot.core.analysis.context import Context
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.unseen.coverage import unchecked
 from bot.core.commands.doctor.observation import Observation, Section
-from bot.core.commands.doctor.remedies import out_of_sight
+from bot.core.commands.doctor.unchecked import out_of_sight
 from bot.core.disk_cache import DiskCache
 from bot.core.flux.entry.point import Basis, Root
 from bot.core.flux.fleet import Cluster

@@ -29,7 +29,7 @@ _FLUX_DEFAULT_BRANCH = "master"
 
 
 class _Advertisement(Struct, frozen=True):
-    home: Address
+    base_url: Address
     """Where the repository is, after redirects."""
     refs: Mapping[str, str]
     capabilities: frozenset[str]
@@ -56,7 +56,7 @@ def fetch_commit(client: Client, url: str, ref: Mapping[str, str]) -> Fetched:
 
         def download() -> bytes:
             pack = _download(client, address, login, listed(), pinned or listed().refs[name])
-            client.tree(pack, read_pack, commit)  # only a sound one is kept
+            client.tree(pack, read_pack, commit)  # raises for a damaged pack, so that it is not cached
             return pack
 
         def read() -> Fetched:
@@ -114,8 +114,8 @@ def _discover(client: Client, address: Address, login: Login | None) -> _Adverti
             refs[name] = sha
     if not refs:
         raise FetchError(msg("{} shows no commits", address.shown))
-    home = replace(reply.address, path=reply.address.path.removesuffix("/info/refs"), query="")
-    return _Advertisement(home, refs, frozenset(capabilities))
+    base_url = replace(reply.address, path=reply.address.path.removesuffix("/info/refs"), query="")
+    return _Advertisement(base_url, refs, frozenset(capabilities))
 
 
 def _download(client: Client, address: Address, login: Login | None, listed: _Advertisement, sha: str) -> bytes:
@@ -123,10 +123,10 @@ def _download(client: Client, address: Address, login: Login | None, listed: _Ad
     lines = [want, *(["deepen 1"] if "shallow" in listed.capabilities else []), "", "done"]
     body = "".join(f"{len(line) + 5:04x}{line}\n" if line else "0000" for line in lines).encode()
     headers = {"Content-Type": f"application/x-{_SERVICE}-request", "Accept": f"application/x-{_SERVICE}-result"}
-    target = listed.home.below(_SERVICE)
+    target = listed.base_url.below(_SERVICE)
     authorization = client.passed_on(basic(login), address, target)
     reply = client.request(target, authorization, headers | _AGENT, body, method="POST")
-    if reply.status == 401 and not login:  # it has just shown its refs to a stranger, so it is not private
+    if reply.status == 401 and not login:  # it has just listed its refs with no login, so it is not private
         raise ThrottledError(address.authority, reply.status)
     answer = body_of(reply, address)
     if pack := b"".join(packet[1:] for packet in _packets(answer, address) if packet.startswith(b"\1")):

@@ -84,7 +84,7 @@ def _section(index: bytes, name: str) -> dict[str, _Listed]:
 def _charts(index: bytes, repository: Address) -> dict[str, dict[str, _Listed]]:
     whole = json_of(index, repository) if re.match(rb'\s*\{\s*"', index) else read_plain(index)
     entries = value_at(whole, "entries")
-    # A host may show an empty index to a stranger.
+    # A host may show an empty index to a client with no login.
     if not text_at(whole, "apiVersion") or not isinstance(entries, dict) or not entries:
         raise FetchError(msg("{} has no index.yaml that lists charts", repository.shown))
     read: dict[int, dict[str, _Listed]] = {}  # aliases may repeat one list any number of times

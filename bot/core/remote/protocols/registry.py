@@ -1,4 +1,4 @@
-"""One repository of an OCI registry, as one login or a stranger sees it."""
+"""One repository of an OCI registry, as seen with one login or with none."""
 
 from __future__ import annotations
 
@@ -121,7 +121,7 @@ class Registry:
         if not (authorization := self._answer(reply)):
             return reply
         if reply.address.origin != address.origin and not self._login:
-            address = reply.address  # it stands for another registry, and the token is that one's
+            address = reply.address  # it redirects to another registry, which issues the token
         else:
             self._authorization = authorization
         return self._client.request(address, authorization, headers, most=most, method=method)

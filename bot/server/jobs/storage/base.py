@@ -13,7 +13,7 @@ FORMAT = 2
 
 
 class StorageError(Exception):
-    """The storage cannot be used just now. That is no fault of the job in hand."""
+    """The storage cannot be used just now. That is no fault of the running job."""
 
 
 class LeaseLostError(StorageError):
@@ -21,7 +21,7 @@ class LeaseLostError(StorageError):
 
 
 @dataclass(frozen=True)
-class Row:
+class JobRow:
     text: str
     due: float
     """When the job wants a worker, by the storage's clock. It stays in the past while one has it."""
@@ -34,7 +34,7 @@ class Backlog:
     oldest_seconds: float
 
 
-Change = Callable[[Row | None], Row | None]
+Change = Callable[[JobRow | None], JobRow | None]
 """It may be called more than once. None is no row."""
 
 Confirm = Callable[[], None]
@@ -53,7 +53,7 @@ class Storage(Protocol):
     def now(self) -> float:
         """One clock for all machines."""
 
-    def read(self, key: str) -> Row | None: ...
+    def read(self, key: str) -> JobRow | None: ...
 
     def update(self, key: str, change: Change) -> None:
         """Atomic."""
@@ -66,7 +66,7 @@ class Storage(Protocol):
         """Yields None if another has it. It ends with the block, or with its holder's life."""
 
     def mark(self, name: str, seconds: float) -> None:
-        """State a fact that lapses by itself."""
+        """Set a flag that expires by itself."""
 
     def marks(self) -> dict[str, float]:
         """Those in force, with the seconds that each has left."""

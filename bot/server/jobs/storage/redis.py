@@ -1,4 +1,4 @@
-"""The queue of many machines. A lease lapses unless it is renewed, so a machine may vanish with a job in hand."""
+"""The queue of many machines. A lease lapses unless it is renewed, so a job outlives the machine that runs it."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from bot.server.jobs.storage.base import (
     Backlog,
     Change,
     Confirm,
+    JobRow,
     LeaseLostError,
-    Row,
     StorageError,
     unknown_format,
 )
@@ -59,7 +59,7 @@ class RedisStorage:
             seconds, microseconds = redis.time()
         return float(seconds + microseconds / 1e6)
 
-    def read(self, key: str) -> Row | None:
+    def read(self, key: str) -> JobRow | None:
         with self._redis() as redis:
             return _row(redis, key)
 
@@ -143,6 +143,6 @@ class RedisStorage:
             raise StorageError(f"cannot use the queue at {self.name}: {error}") from None
 
 
-def _row(redis: Any, key: str) -> Row | None:
+def _row(redis: Any, key: str) -> JobRow | None:
     found = redis.hgetall(_JOB + key)
-    return Row(found["text"], float(found["due"])) if found else None
+    return JobRow(found["text"], float(found["due"])) if found else None

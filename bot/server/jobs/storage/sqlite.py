@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.github.clones.kept import locked
-from bot.server.jobs.storage.base import FORMAT, Backlog, Change, Confirm, Row, StorageError, unknown_format
+from bot.server.jobs.storage.base import FORMAT, Backlog, Change, Confirm, JobRow, StorageError, unknown_format
 
 _TABLES = (
     # Format 1 kept everything here. The format stays, so that a version that knows only that one refuses the file.
@@ -44,7 +44,7 @@ class SqliteStorage:
     def now(self) -> float:
         return time.time()
 
-    def read(self, key: str) -> Row | None:
+    def read(self, key: str) -> JobRow | None:
         with self._database() as database:
             return _row(database, key)
 
@@ -129,9 +129,9 @@ def _still_held() -> None:
     """The kernel takes no lock from a living process."""
 
 
-def _row(database: sqlite3.Connection, key: str) -> Row | None:
+def _row(database: sqlite3.Connection, key: str) -> JobRow | None:
     found = database.execute("select text, due from jobs where key = ?", [key]).fetchone()
-    return Row(*found) if found else None
+    return JobRow(*found) if found else None
 
 
 def _bring_up_to_date(database: sqlite3.Connection, name: str) -> None:

@@ -12,7 +12,7 @@ from bot.github.job import Job
 from bot.github.state.check_runs import CheckRun
 from bot.github.state.external_ids import is_for_another_base, label_event_of
 from bot.github.state.pulls import is_emergency_label
-from bot.github.sweep.lists import Pages
+from bot.github.sweep.listing import Pages
 from bot.github.sweep.visit import ListedRepository, Visit, is_settled
 
 ASK_AGAIN_SECONDS = 3600
@@ -27,7 +27,7 @@ class _Pull:
     head: str
     base_branch: str
     labelled_at: str | None
-    """While the emergency label is on, any change may be that it was set anew."""
+    """While the emergency label is on, any update may mean that it was set again."""
     updated_at: str = field(compare=False)
 
     @classmethod
@@ -62,7 +62,7 @@ class OpenPulls:
         before, look_again = self._seen.get(pull.number, (pull, 0))
         if before == pull and time.time() < look_again:
             return False
-        # Before the runs are read: a job that ended between the two looks would seem never to have run.
+        # Before the runs are read: a job that ended between the two reads would seem never to have run.
         if visit.jobs.has(job):
             self._seen[pull.number] = pull, 0
             return before != pull and not visit.has_webhook  # then nothing else would supersede it
@@ -77,6 +77,6 @@ def _has_verdict(pull: _Pull, runs: list[CheckRun]) -> bool:
     if not is_settled(own) or is_for_another_base(own[0].external_id, pull.base_branch):
         return False
     label_event = label_event_of(own[0].external_id)
-    if pull.labelled_at and label_event == 0:  # it did not pass this head, but may have been set anew since
+    if pull.labelled_at and label_event == 0:  # it did not pass this head, but may have been set again since
         return own[0].completed_at >= pull.labelled_at
     return (pull.labelled_at is None) == (label_event is None)

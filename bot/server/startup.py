@@ -20,11 +20,11 @@ from bot.core.dirs import is_temporary
 from bot.core.errors import PrefluxError
 from bot.core.tools.confinement import in_force
 from bot.core.tools.programs import HELM, KUSTOMIZE, executable
-from bot.github.analysis.isolation import get_ready
+from bot.github.analysis.isolation import start_fork_server
 from bot.server.credential_store import CredentialStore
 from bot.server.jobs.queue import Queue
 from bot.server.logs import configure_logging
-from bot.server.settings import Settings, read_settings
+from bot.server.settings import ServerSettings, read_server_settings
 from bot.server.supervisor import Supervisor
 from bot.server.web.routes import create_app
 from bot.server.workers.periodic_tasks import keep_sweeping, keep_trimming
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 def serve() -> None:
     """Runs until a signal stops it, and then exits the process."""
-    settings = read_settings(os.environ)
+    settings = read_server_settings(os.environ)
     _prepare_data_dir(settings.data_dir)
     store = CredentialStore(settings)
     credentials = store.current()
@@ -58,7 +58,7 @@ def serve() -> None:
 
 def work() -> None:
     """Like `serve`, with no web process and no sweep."""
-    settings = read_settings(os.environ)
+    settings = read_server_settings(os.environ)
     if not settings.redis_url:
         raise PrefluxError("a worker gets its jobs from Redis; set REDIS_URL, as for `preflux serve`")
     _prepare_data_dir(settings.data_dir)
@@ -71,7 +71,7 @@ def work() -> None:
     Supervisor(partial(_work, settings, store, _prepare(settings), sweeps=False)).run()
 
 
-def _prepare(settings: Settings) -> str:
+def _prepare(settings: ServerSettings) -> str:
     """Returns a name for this run of the command."""
     if not shutil.which("git"):
         raise PrefluxError("git is not installed")
@@ -89,28 +89,28 @@ def _prepare(settings: Settings) -> str:
     return secrets.token_hex(8)
 
 
-def _loss(settings: Settings) -> str:
+def _loss(settings: ServerSettings) -> str:
     if settings.credentials:
         return "The sweep finds the pull requests whose jobs a restart loses"
     return "A restart then loses an App that the set-up page registered: put its credentials in the environment"
 
 
 def _work(
-    settings: Settings,
+    settings: ServerSettings,
     store: CredentialStore,
     instance: str,
-    seat: int,
+    slot: int,
     keep_going: Callable[[], bool],
     *,
     sweeps: bool,
 ) -> None:
-    get_ready()
+    start_fork_server()
     queue = Queue(settings.data_dir, settings.redis_url)
     if sweeps:
         threading.Thread(target=keep_sweeping, args=(queue, store, settings.api_url), daemon=True).start()
-    if seat == 1 and settings.policy.cache:
+    if slot == 1 and settings.policy.cache:
         threading.Thread(target=keep_trimming, args=(settings.policy.cache,), daemon=True).start()
-    Worker(settings, store, queue).run(instance, seat, keep_going)
+    Worker(settings, store, queue).run(instance, slot, keep_going)
 
 
 def _prepare_data_dir(directory: Path) -> None:
@@ -122,7 +122,7 @@ def _prepare_data_dir(directory: Path) -> None:
         raise PrefluxError(f"cannot write to {directory} ({error.strerror}); set PREFLUX_DATA_DIR") from None
 
 
-def _listen(settings: Settings) -> socket.socket:
+def _listen(settings: ServerSettings) -> socket.socket:
     """Bound here, because gunicorn would try for five seconds and then log several lines."""
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
@@ -132,6 +132,6 @@ def _listen(settings: Settings) -> socket.socket:
         raise PrefluxError(f"cannot listen on {settings.host}:{settings.port} ({reason}); set HOST or PORT") from None
 
 
-def _local_url(settings: Settings) -> str:
+def _local_url(settings: ServerSettings) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     return f"http://[{host}]:{settings.port}" if ":" in host else f"http://{host}:{settings.port}"

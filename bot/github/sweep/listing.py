@@ -32,7 +32,7 @@ class Lists:
 
     @contextmanager
     def api(self) -> Iterator[Api]:
-        self._keep_the_reserve()
+        self._check_budget()
         with self._app.listing_access(self._installation_id) as access:
             yield access.api
 
@@ -53,7 +53,7 @@ class Lists:
         return items
 
     def get(self, api: Api, path: str, etag: str = "", **query: str | int) -> Reply:
-        self._keep_the_reserve()
+        self._check_budget()
         time.sleep(PACE_SECONDS)
         try:
             _, headers, _ = reply = api.get_reply(path, etag, **query)
@@ -65,6 +65,6 @@ class Lists:
             self._spent_until = int(headers["x-ratelimit-reset"])
         return reply
 
-    def _keep_the_reserve(self) -> None:
+    def _check_budget(self) -> None:
         if (seconds := self._spent_until - time.time()) > 0:
             raise PostponedError("what remains of GitHub's budget is left to reviews", seconds)

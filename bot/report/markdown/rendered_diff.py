@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from bot.core.analysis.diff.changes import DEFINITION, Affected, Change, Changes
 from bot.core.message import Message
 from bot.report.change_words import Wording, diff_lines, staying
-from bot.report.markdown.quoting import block, fitting, folded, paragraphs, prose, shortened
+from bot.report.markdown.quoting import block, fitting, folded, inline, paragraphs, shortened
 from bot.report.visible import visible
 from bot.report.wording import count
 
@@ -29,7 +29,7 @@ def changes_section(changes: Changes, room: int) -> str | None:
     unseen = [each for each in changes.unseen if not each.is_unchecked]
     opening = [
         "### What changes",
-        *(fitting([f"{prose(wording.tally())}."], room // 8) or ["Objects change on many clusters."]),
+        *(fitting([f"{inline(wording.tally())}."], room // 8) or ["Objects change on many clusters."]),
         _listed(map(wording.bump, changes.bumps), room // 6),
         "Not compared:" if unseen else None,
         _listed(map(wording.remark, unseen), room // 6),
@@ -52,14 +52,14 @@ def changes_section(changes: Changes, room: int) -> str | None:
             *opening,
             *full[:_MOST_IN_VIEW],
             folded(count(more, "more change"), hidden) if hidden else None,
-            f"{prose(wording.relabelled())}." if changes.relabelled else None,
+            f"{inline(wording.relabelled())}." if changes.relabelled else None,
             f"{left_out}; {_COMMAND} prints all." if left_out else None,
         ]
     )
 
 
 def _listed(items: Iterable[Message], room: int) -> str:
-    lines = [f"- {prose(each)}" for each in items]
+    lines = [f"- {inline(each)}" for each in items]
     kept = fitting(lines[:_MOST_LINES], room)
     return "\n".join([*kept, *([f"- {len(lines) - len(kept)} more: see {_COMMAND}"] if kept != lines else [])])
 
@@ -71,7 +71,7 @@ def _entry(change: Change, wording: Wording) -> str:
     return paragraphs(
         [
             _heading(change, wording, "\n- "),
-            prose(staying(change.why_it_stays)) if change.why_it_stays else None,
+            inline(staying(change.why_it_stays)) if change.why_it_stays else None,
             # A line break in a key must not start a line of the diff.
             block("\n".join(line.replace("\n", "\\n") for line in kept), "diff") if kept else None,
             f"{count(len(lines) - len(kept), 'more line')}: see {_COMMAND}." if len(kept) < len(lines) else None,
@@ -80,7 +80,7 @@ def _entry(change: Change, wording: Wording) -> str:
 
 
 def _heading(change: Change, wording: Wording, separator: str) -> str:
-    subjects = list(map(prose, wording.subjects(change)))
+    subjects = list(map(inline, wording.subjects(change)))
     lead = separator if len(subjects) > 1 and "\n" in separator else " "
     return f"**{change.action.capitalize()}**{lead}{separator.join(subjects)}"
 

@@ -9,8 +9,8 @@ from functools import cached_property
 
 from bot.core.analysis.redaction.fields import contents, credentials, is_beside_identity, is_meant_as_secret, text_of
 from bot.core.analysis.redaction.files import Files
+from bot.core.analysis.redaction.heuristics import is_distinctive, may_name_credential
 from bot.core.analysis.redaction.lines import entries_in
-from bot.core.analysis.redaction.names import is_distinctive, may_name_credential
 from bot.core.analysis.redaction.search import BASE64, PLAIN_WORDS, SHORTEST_VALUE, Needles, decoded, encoded
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import Release
@@ -32,7 +32,7 @@ class SecretValues:
         objects = [each for cluster in self._clusters for each in cluster.objects_with_charts()]
         entries = {(each.key, each.value) for each in self._files.all_entries()}
         entries.update(*(_entries_of(each) for each in objects if is_meant_as_secret(each.data)))
-        # Only its key says that a given value is secret, and it may as well be the name of something.
+        # A plain word among a chart's values may just as well be a name, so its copies are not masked.
         entries.update(each for given in self.given.values() for each in given if not PLAIN_WORDS.fullmatch(each[1]))
         entries |= {(key, plain) for key, value in entries if (plain := decoded(value)).strip().isprintable()}
         values = {part for key, value in entries for part in _distinctive_parts(key, value)}

@@ -42,28 +42,28 @@ class ApplyFixes(Task):
             return not_applied("the App cannot write to a fork.")
         if not pull.is_open:
             return not_applied("the pull request is closed.")
-        if not has_write_access(self.api, pull.home, self.job.sender):
+        if not has_write_access(self.api, pull.repo, self.job.sender):
             return not_applied(f"{span(self.job.sender)} has no write access to this repository.", may_retry=True)
         return None
 
     def _answer_if_moved(self, pull: Pull) -> Answer | None:
         """It may be an earlier try, or an earlier click, that moved it."""
-        tip = read_tip(self.api, pull.home, pull.head_branch)
+        tip = read_tip(self.api, pull.repo, pull.head_branch)
         if tip == self.job.head == pull.head:
             return None
-        is_done = tip is not None and _is_commit_of_fixes(self.api, pull.home, tip, self.job.head)
+        is_done = tip is not None and _is_commit_of_fixes(self.api, pull.repo, tip, self.job.head)
         return applied(tip) if tip and is_done else not_applied(_MOVED)
 
     def _apply(self, pull: Pull) -> Answer:
-        fixed = self.examiner.fix(pull.home, read_commits(self.api, pull))
+        fixed = self.runner.fix(pull.repo, read_commits(self.api, pull))
         if not (files := [file for file in fixed if is_writable(file.path)]):
             return not_applied("no proved fix is left that the App may write. Choose **Re-run** to see what remains.")
-        commit = _commit_files(self.api, pull.home, self.job.head, files, self.job.sender)
+        commit = _commit_files(self.api, pull.repo, self.job.head, files, self.job.sender)
         # GitHub would take the commit for a fast-forward of a branch that was rewound during the analysis.
         if moved := self._answer_if_moved(pull):
             return moved
         try:
-            _move_branch(self.api, pull.home, pull.head_branch, commit)
+            _move_branch(self.api, pull.repo, pull.head_branch, commit)
         except RefusedError as refusal:
             refused = not_applied(f"GitHub refused the commit: {span(shortened(str(refusal), 300))}", may_retry=True)
             return self._answer_if_moved(pull) or refused
@@ -71,34 +71,34 @@ class ApplyFixes(Task):
 
     def _say(self, pull: Pull, answer: Answer) -> None:
         log.info("%s: %s", self.job, answer.text)
-        update_check(self.api, pull.home, plan_answer(answer, read_run(self.api, pull.home.name, self.job.run_id)))
+        update_check(self.api, pull.repo, plan_answer(answer, read_run(self.api, pull.repo.name, self.job.run_id)))
 
 
-def _commit_files(api: Api, home: Repo, parent: str, files: Sequence[FixedFile], sender: str) -> str:
+def _commit_files(api: Api, repo: Repo, parent: str, files: Sequence[FixedFile], sender: str) -> str:
     """The commit's SHA. Nobody sees it until a branch is moved there, so this is safe to repeat.
 
     It is built from a tree, since GraphQL's shorter way cannot keep a file's mode.
     """
-    entries = [{"path": file.path, "mode": file.mode, "type": "blob", **_contents(api, home, file)} for file in files]
-    base_tree = api.get(f"{home.path}/git/commits/{parent}")["tree"]["sha"]
-    tree = api.send("POST", f"{home.path}/git/trees", {"base_tree": base_tree, "tree": entries}, harmless=True)["sha"]
+    entries = [{"path": file.path, "mode": file.mode, "type": "blob", **_contents(api, repo, file)} for file in files]
+    base_tree = api.get(f"{repo.path}/git/commits/{parent}")["tree"]["sha"]
+    tree = api.send("POST", f"{repo.path}/git/trees", {"base_tree": base_tree, "tree": entries}, harmless=True)["sha"]
     commit = {"message": f"{_SUBJECT}\n\nRequested-by: {sender}", "tree": tree, "parents": [parent]}
-    return str(api.send("POST", f"{home.path}/git/commits", commit, harmless=True)["sha"])
+    return str(api.send("POST", f"{repo.path}/git/commits", commit, harmless=True)["sha"])
 
 
-def _move_branch(api: Api, home: Repo, branch: str, commit: str) -> None:
-    api.send("PATCH", f"{home.path}/git/refs/heads/{quote(branch)}", {"sha": commit, "force": False})
+def _move_branch(api: Api, repo: Repo, branch: str, commit: str) -> None:
+    api.send("PATCH", f"{repo.path}/git/refs/heads/{quote(branch)}", {"sha": commit, "force": False})
 
 
-def _is_commit_of_fixes(api: Api, home: Repo, commit: str, parent: str) -> bool:
-    data = api.get(f"{home.path}/git/commits/{commit}")
+def _is_commit_of_fixes(api: Api, repo: Repo, commit: str, parent: str) -> bool:
+    data = api.get(f"{repo.path}/git/commits/{commit}")
     return [each["sha"] for each in data["parents"]] == [parent] and data["message"].startswith(f"{_SUBJECT}\n")
 
 
-def _contents(api: Api, home: Repo, file: FixedFile) -> dict[str, str]:
+def _contents(api: Api, repo: Repo, file: FixedFile) -> dict[str, str]:
     """Text goes with the tree, since a request for each of many files would meet the limit on creating content."""
     try:
         return {"content": file.content.decode()}
     except UnicodeDecodeError:
         blob = {"content": base64.b64encode(file.content).decode(), "encoding": "base64"}
-        return {"sha": api.send("POST", f"{home.path}/git/blobs", blob, harmless=True)["sha"]}
+        return {"sha": api.send("POST", f"{repo.path}/git/blobs", blob, harmless=True)["sha"]}
