@@ -204,8 +204,8 @@ class Inventory:
     def _index(self, kind: str) -> _KindIndex:
         if kind not in self._indexes:
             present, patterns = {}, {}
-            rendered = [(self.key(each), each) for each in self._by_kind.get(kind, ())]
-            for key, source in (*self._made.get(kind, ()), *rendered):
+            made = [(self.key_for(*key[1:], key.target), maker) for key, maker in self._made.get(kind, ())]
+            for key, source in (*made, *((self.key(each), each) for each in self._by_kind.get(kind, ()))):
                 if pattern := self._pattern_of(key, source):
                     patterns[pattern] = source
                 else:
@@ -236,8 +236,10 @@ class Inventory:
         cluster = self._cluster
         expanded = {each.maker for each in cluster.objects if isinstance(each, MadeObject)}
         makers = (each for each in self.objects if each not in expanded or is_release(each))
-        made: list[tuple[ObjectKey, Object | None]] = [(key, None) for key in made_at_bootstrap(cluster)]
-        made += ((self.key_for(*key[1:], key.target), maker) for maker in makers for key in made_by(maker))
+        made = chain(
+            ((key, None) for key in made_at_bootstrap(cluster)),
+            ((key, maker) for maker in makers for key in made_by(maker)),
+        )
         return grouped(made, lambda item: ANY if _PLACEHOLDER.search(item[0].kind) else item[0].kind)
 
     @cached_property

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
+from bot.core.flux.build.result import Printed
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Object, shown
 from bot.core.kube.schemas.catalog import Catalog, Scope
 from bot.core.source.values import Data, mapping_at
+
+_Result = TypeVar("_Result")
 
 LOCAL = ""
 """The target cluster of all that has no `kubeConfig`: the one in which Flux runs."""
@@ -54,6 +59,19 @@ def release_target(release: Object) -> str:
 def release_namespace(release: Object) -> str:
     """The namespace that Helm gives to those of a chart's objects that state none."""
     return shown(release.data, "spec", "targetNamespace") or release.namespace
+
+
+def once_for_equal_objects(make: Callable[[Object], _Result]) -> Callable[[Object], _Result]:
+    """Shares a result among an object's copies in all clusters, in base and head. It may depend only on their data."""
+    made: WeakKeyDictionary[Printed, dict[tuple[int, str], tuple[Data, _Result]]] = WeakKeyDictionary()
+
+    def get(rendered: Object) -> _Result:
+        variants, variant = made.setdefault(rendered.printed, {}), (id(rendered.data), target_of(rendered))
+        if variant not in variants:
+            variants[variant] = rendered.data, make(rendered)  # keeping the data keeps its id from being reused
+        return variants[variant][1]
+
+    return get
 
 
 def _target(spec: Data, namespace: str, runs_in: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from bot.core.flux.entry.point import DEFAULT_SOURCE
@@ -11,7 +11,7 @@ from bot.core.flux.fleet import Cluster
 from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Object, shown
 from bot.core.model.flux_objects import FLUX_EXTENSIONS, chart_of, creates_namespace, is_release
-from bot.core.model.key import LOCAL, ObjectKey, release_namespace, release_target, target_of
+from bot.core.model.key import LOCAL, ObjectKey, once_for_equal_objects, release_namespace, release_target, target_of
 from bot.core.source.scalars import as_text
 from bot.core.source.values import list_at, mapping_at, text_at, value_at
 
@@ -49,20 +49,17 @@ _INPUT = re.compile(r"<<-? *inputs\.(\w+) *(?:\| *quote *)?-?>>")
 _KIND = re.compile(r"^kind: *[\"']?(\w+)", re.MULTILINE)
 
 
-def made_by(maker: Object) -> Iterator[ObjectKey]:
+def made_by(maker: Object) -> Iterable[ObjectKey]:
     """For a HelmRelease or a ResourceSet, only what can be told without rendering it."""
-    for product in PRODUCTS.get(maker.kind, ()):
-        name = _FIELD.sub(lambda field: shown(maker.data, *field[1].split(".")) or maker.name, product.name)
-        kind = text_at(maker.data, *product.kind_field.split(".")) or product.kind
-        yield ObjectKey(target_of(maker), product.group, kind, maker.namespace, name)
+    if maker.kind in PRODUCTS:
+        return [_product_key(each, maker) for each in PRODUCTS[maker.kind]]
+    if is_release(maker):
+        return _made_by_release(maker)
+    if maker.kind == "ResourceSet":
+        return _made_by_resource_set(maker, target_of(maker))
     if maker.kind == "ArtifactGenerator" and maker.group == FLUX_EXTENSIONS:
-        yield from _made_by_generator(maker, target_of(maker))
-    elif maker.kind == "ResourceSet":
-        yield from _made_by_resource_set(maker, target_of(maker))
-    elif is_release(maker):
-        yield from _made_by_release(maker, target_of(maker))
-    elif maker.group == "kyverno.io":
-        yield from _made_by_kyverno(maker, target_of(maker))
+        return _made_by_generator(maker, target_of(maker))
+    return _made_by_kyverno(maker, target_of(maker)) if maker.group == "kyverno.io" else ()
 
 
 def made_at_bootstrap(cluster: Cluster) -> Iterator[ObjectKey]:
@@ -87,6 +84,12 @@ def outlives_maker(made: ObjectKey, maker: Object) -> bool:
     return is_disowned or is_left_by_helm or maker.kind == "Certificate" or maker.group == "kyverno.io"
 
 
+def _product_key(product: Product, maker: Object) -> ObjectKey:
+    name = _FIELD.sub(lambda field: shown(maker.data, *field[1].split(".")) or maker.name, product.name)
+    kind = text_at(maker.data, *product.kind_field.split(".")) or product.kind
+    return ObjectKey(target_of(maker), product.group, kind, maker.namespace, name)
+
+
 def _made_by_generator(generator: Object, target: str) -> Iterator[ObjectKey]:
     for artifact in list_at(generator.data, "spec", "artifacts"):
         stated, name = shown(artifact, "namespace"), shown(artifact, "name")
@@ -102,24 +105,23 @@ def _made_by_kyverno(policy: Object, target: str) -> Iterator[ObjectKey]:
             yield ObjectKey(target, _group_of(generated), kind.rpartition("/")[2], ANY, name)
 
 
-def _made_by_release(release: Object, target: str) -> Iterator[ObjectKey]:
-    spec, namespace, installed_in = (
-        mapping_at(release.data, "spec"),
-        release_namespace(release),
-        release_target(release),
-    )
+@once_for_equal_objects
+def _made_by_release(release: Object) -> list[ObjectKey]:
+    spec, namespace = mapping_at(release.data, "spec"), release_namespace(release)
+    runs_in, installs_in = target_of(release), release_target(release)
+    # Many charts apply whole objects from their values.
+    made = [_key_of(manifest, installs_in, namespace) for manifest in _manifests_in(spec.get("values"))]
     if creates_namespace(release) and namespace != release.namespace:
-        yield _namespace(installed_in, namespace)
+        made.append(_namespace(installs_in, namespace))
+    if inline := inline_source(release):
+        made.append(ObjectKey(runs_in, FLUX_SOURCES, *inline.reference))
     if source := mapping_at(spec, "chart", "spec", "sourceRef"):
         beside_source = shown(source, "namespace") or release.namespace
-        yield ObjectKey(target, FLUX_SOURCES, "HelmChart", beside_source, f"{release.namespace}-{release.name}")
-    if inline := inline_source(release):
-        yield ObjectKey(target, FLUX_SOURCES, *inline.reference)
+        made.append(ObjectKey(runs_in, FLUX_SOURCES, "HelmChart", beside_source, f"{release.namespace}-{release.name}"))
     if chart_of(release) == "flux2-sync":
-        for group, kind in ((FLUX_SOURCES, "GitRepository"), (FLUX_KUSTOMIZE, "Kustomization"), ("", "Secret")):
-            yield ObjectKey(installed_in, group, kind, namespace, ANY)
-    # Many charts apply whole objects from their values.
-    yield from (_key_of(manifest, installed_in, namespace) for manifest in _manifests_in(spec.get("values")))
+        kinds = (FLUX_SOURCES, "GitRepository"), (FLUX_KUSTOMIZE, "Kustomization"), ("", "Secret")
+        made += (ObjectKey(installs_in, group, kind, namespace, ANY) for group, kind in kinds)
+    return made
 
 
 def _made_by_resource_set(maker: Object, target: str) -> Iterator[ObjectKey]:

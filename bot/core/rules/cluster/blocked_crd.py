@@ -149,9 +149,7 @@ def _blockages(cluster: Cluster) -> list[Blockage]:
             continue
         if not Catalog.stock().scope(each.api_version, each.kind) and is_applied_here(each):
             users[each.owner, each.group].append(each)
-    # An unseen part with "crd" in its name may bring any of them in time. `_providers` weighs the charts.
-    unseen = inventory_of(cluster).unseen.parts if users else []
-    if not users or any("crd" in each.id.lower() and not each.is_chart for each in unseen):
+    if not users:
         return []
     blockages = []
     providers, owners = _providers(cluster), {each.id: each for each in cluster.kustomizations}
@@ -166,7 +164,9 @@ def _blockages(cluster: Cluster) -> list[Blockage]:
             if found and is_whole and all(_is_held_up(each, owner, owners) for each in found):
                 blockages.append(Blockage(resource, found[0]))
                 break
-    return blockages
+    # An unseen part with "crd" in its name may bring any of them in time. `_providers` has weighed the charts.
+    unseen = inventory_of(cluster).unseen.parts if blockages else []
+    return [] if any("crd" in each.id.lower() and not each.is_chart for each in unseen) else blockages
 
 
 def _providers(cluster: Cluster) -> dict[str, list[Object]]:

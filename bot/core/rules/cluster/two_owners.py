@@ -49,10 +49,11 @@ from bot.core.source.values import Data, mapping_at, text_at
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     namesakes = grouped(cluster.objects, lambda each: (each.kind, each.name)).values()
     suspects = (each for group in namesakes if len(group) > 1 for each in group)
-    rewritten = (each for each in suspects if _is_rewritten(each, cluster) and _has_known_key(each, cluster))
     shared: dict[tuple[object, ...], list[list[Object]]] = defaultdict(list)
-    for copies in grouped(rewritten, inventory_of(cluster).key).values():
-        by_owner = {each.owner.id: each for each in copies}
+    for copies in grouped(suspects, inventory_of(cluster).key).values():
+        if len(copies) == 1 or not _has_known_key(copies[0], cluster):
+            continue
+        by_owner = {each.owner.id: each for each in copies if _is_rewritten(each, cluster)}
         rivals = list(by_owner.values())
         if len(rivals) > 1 and ((differ := _differ(rivals)) or _may_be_pruned(rivals)):
             shared[differ, *sorted(by_owner)].append(rivals)

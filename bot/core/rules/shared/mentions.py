@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Object
-from bot.core.memo import once_for_each
+from bot.core.memo import grouped, once_for_each
+from bot.core.model.key import once_for_equal_objects
 from bot.core.source.values import Field, text_at, value_at
 
 _KINDS = {
@@ -43,27 +44,27 @@ class Mention(Struct, frozen=True):
 
 
 def mentions_by(rendered: Object) -> Iterator[Mention]:
-    return filter(None, (_mention(rendered, field, text) for field, text in _possible_names(rendered.data)))
+    return filter(None, (_mention(rendered, field, text) for field, text in _names_in(rendered)))
 
 
 def mentions_of(target: Object, cluster: Cluster) -> list[Mention]:
     """In any namespace. A generated object is also known by its name without the hash."""
-    names = dict.fromkeys((target.name, target.stable_name))
-    places = (place for name in names for place in _places_by_text(cluster).get(name, ()))
-    found = (_mention(user, field, text) for user, field, text in places if user is not target)
+    places = (place for name in sorted({target.name, target.stable_name}) for place in _by_name(cluster).get(name, ()))
+    found = (_mention(user, *written) for user, written in places if user is not target)
     return [mention for mention in found if mention and mention.kind == target.kind]
 
 
 @once_for_each
-def _places_by_text(cluster: Cluster) -> dict[str, list[tuple[Object, Field, str]]]:
-    places = defaultdict(list)
-    for each in cluster.objects:
-        # A CRD is large, and names another object only for its conversion webhook.
-        is_crd = each.kind == "CustomResourceDefinition"
-        data = {"spec": {"conversion": value_at(each.data, "spec", "conversion")}} if is_crd else each.data
-        for field, text in _possible_names(data):
-            places[text].append((each, field, text))
-    return places
+def _by_name(cluster: Cluster) -> dict[str, list[tuple[Object, tuple[Field, str]]]]:
+    return grouped(((each, written) for each in cluster.objects for written in _names_in(each)), lambda it: it[1][1])
+
+
+@once_for_equal_objects
+def _names_in(rendered: Object) -> list[tuple[Field, str]]:
+    data = rendered.data
+    if rendered.kind == "CustomResourceDefinition":  # it is large, and names an object only for its webhook
+        data = {"spec": {"conversion": value_at(data, "spec", "conversion")}}
+    return list(_possible_names(data))
 
 
 def _possible_names(data: Any, field: Field = ()) -> Iterator[tuple[Field, str]]:

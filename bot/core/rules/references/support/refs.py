@@ -16,7 +16,7 @@ from bot.core.kube.schemas.spelling import Speller
 from bot.core.memo import grouped, once_for_each
 from bot.core.model.flux_objects import creates_namespace, is_flux_group, is_malformed_ref
 from bot.core.model.inventory import NAMESPACE_NAME, inventory_of, is_applied_here
-from bot.core.model.key import LOCAL, ObjectKey, release_namespace, release_target
+from bot.core.model.key import LOCAL, ObjectKey, once_for_equal_objects, release_namespace, release_target
 from bot.core.rules.references import reference_table
 from bot.core.rules.references.reference_table import OWN_NAMESPACE, RELEASE_NAMESPACES, RefField
 from bot.core.source.values import Field, mapping_at, text_at, value_at
@@ -62,12 +62,13 @@ class ClusterRefs:
     @cached_property
     def required(self) -> list[ObjectRef]:
         """Those that must lead somewhere, and whose target is known for sure."""
+        holders = dict.fromkeys(row.holder for row in reference_table.REF_FIELDS)
+        users = (user for holder in holders for user in self._inventory.of_kind(*group_and_kind(holder)))
         return [
-            ref
-            for row in reference_table.REF_FIELDS
-            for user in self._inventory.of_kind(*group_and_kind(row.holder))
-            for ref in self._refs_in(user, row)
-            if is_applied_here(user)
+            ObjectRef(user, field, row, target)
+            for user in filter(is_applied_here, users)
+            for field, row, written in _written_refs(user)
+            if (target := self._target(user, written))
         ]
 
     @cached_property
@@ -119,33 +120,12 @@ class ClusterRefs:
         is_sharded = value_at(user.data, "metadata", "labels", "sharding.fluxcd.io/key")
         return not is_sharded and self._installation.is_on(CONTROLLERS.get(user.kind, ""), LOCKDOWN_FLAG)
 
-    def _refs_in(self, user: Object, row: RefField) -> Iterator[ObjectRef]:
-        for path in row.paths:
-            for field, name in _values_at(user.data, _steps(path)):
-                if _is_settled(name) and (target := self._target(user, field, name, row)):
-                    yield ObjectRef(user, field, row, target)
-
-    def _target(self, user: Object, field: Field, name: str, row: RefField) -> ObjectKey | None:
-        # The keys beside a `secretName` or the like are about something else.
-        written = mapping_at(user.data, *field[:-1]) if field[-1] == "name" else {}
-        if written.get("optional") or ("namespace" in written and not row.crosses_namespaces):
-            return None
-        if is_flux_group(user.group) and is_malformed_ref(user, field[:-1]):
-            return None
-        groups = _groups_by_kind(row)
-        kind = written.get("kind", next(iter(groups)) if len(groups) == 1 else "")
-        if not isinstance(kind, str) or kind not in groups:
-            return None
-        if (
-            not is_flux_group(user.group)
-            and written.get("group", written.get("apiGroup", groups[kind])) != groups[kind]
-        ):
-            return None
-        own = user.namespace
-        target = self._inventory.key_for(groups[kind], kind, written.get("namespace") or own, name)
-        is_placed = _is_settled(own) or not self._inventory.is_namespaced(user.group, user.kind)
-        is_aimed = _is_settled(target.namespace) or not self._inventory.is_namespaced(target.group, kind)
-        return target if is_placed and is_aimed else None
+    def _target(self, user: Object, written: ObjectKey) -> ObjectKey | None:
+        """None if a namespace that matters is missing or unknown."""
+        if not self._inventory.is_namespaced(written.group, written.kind):
+            return written._replace(namespace="")
+        is_placed = _is_settled(user.namespace) or not self._inventory.is_namespaced(user.group, user.kind)
+        return written if is_placed and _is_settled(written.namespace) else None
 
 
 refs_of = once_for_each(ClusterRefs)
@@ -157,17 +137,41 @@ def group_and_kind(written: str) -> tuple[str, str]:
     return group, kind
 
 
+@once_for_equal_objects
+def _written_refs(user: Object) -> list[tuple[Field, RefField, ObjectKey]]:
+    holder = f"{user.kind}.{user.group}".rstrip(".")
+    return [
+        (field, row, target)
+        for row in reference_table.REF_FIELDS
+        if row.holder == holder
+        for path in row.paths
+        for field, name in _values_at(user.data, path.replace("[]", ".[]").split("."))
+        if _is_settled(name) and (target := _written_target(user, field, name, row))
+    ]
+
+
+def _written_target(user: Object, field: Field, name: str, row: RefField) -> ObjectKey | None:
+    # The keys beside a `secretName` or the like are about something else.
+    written = mapping_at(user.data, *field[:-1]) if field[-1] == "name" else {}
+    if written.get("optional") or ("namespace" in written and not row.crosses_namespaces):
+        return None
+    if is_flux_group(user.group) and is_malformed_ref(user, field[:-1]):
+        return None
+    groups = _groups_by_kind(row)
+    kind = written.get("kind", next(iter(groups)) if len(groups) == 1 else "")
+    if not isinstance(kind, str) or kind not in groups:
+        return None
+    if written.get("group", written.get("apiGroup", groups[kind])) != groups[kind]:
+        return None
+    return ObjectKey(LOCAL, groups[kind], kind, written.get("namespace") or user.namespace, name)
+
+
 @cache
 def _groups_by_kind(row: RefField) -> dict[str, str]:
     return {kind: group for group, kind in map(group_and_kind, row.targets)}
 
 
-@cache
-def _steps(path: str) -> tuple[str, ...]:
-    return tuple(path.replace("[]", ".[]").split("."))
-
-
-def _values_at(data: Any, steps: tuple[str, ...], field: Field = ()) -> Iterator[tuple[Field, Any]]:
+def _values_at(data: Any, steps: list[str], field: Field = ()) -> Iterator[tuple[Field, Any]]:
     for depth, step in enumerate(steps):
         if step == "[]":
             for position, item in enumerate(data if isinstance(data, list) else ()):
