@@ -39,7 +39,7 @@ def test_an_object_is_absent_if_all_was_seen():
 
 def test_a_chart_that_is_not_rendered_hides_only_its_own_namespace():
     found = look_up(UNRENDERED)
-    assert (found.presence, str(found.reason)) == (Presence.UNSEEN, "not all that HelmRelease `shop` installs was seen")
+    assert (found.presence, str(found.reason)) == (Presence.UNSEEN, "not all that HelmRelease `shop` applies was seen")
     assert look_up(UNRENDERED, namespace="other").presence is Presence.ABSENT
 
 

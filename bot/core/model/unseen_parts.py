@@ -12,7 +12,7 @@ from bot.core.flux.build.layout import RESOURCE_FIELDS, Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Cluster, Failure, MissingPath
 from bot.core.flux.gaps import home_of
-from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, Reference
+from bot.core.flux.objects import FLUX_KUSTOMIZE, Kustomization, MadeObject, Object, Reference
 from bot.core.kube.schemas.spelling import nearest_path
 from bot.core.memo import grouped
 from bot.core.message import Message, msg
@@ -21,7 +21,7 @@ from bot.core.model.key import ObjectKey, release_namespace
 from bot.core.model.makers import made_by
 from bot.core.model.manifests import files_that_may_hold
 from bot.core.source.tree import ROOT, File, Tree, is_within
-from bot.core.source.values import list_at, mapping_at, text_at
+from bot.core.source.values import list_at, mapping_at, text_at, value_at
 
 DATA_KINDS = ("ConfigMap", "Secret")
 
@@ -29,26 +29,36 @@ DATA_KINDS = ("ConfigMap", "Secret")
 class UnseenPart(Struct, frozen=True):
     """A remote base, a Kustomization that was not built, a ResourceSet or a chart that was not rendered."""
 
-    id: str
-    """The same in base and head."""
-    reason: Message
+    holder: Object | Kustomization
+    """For a remote base, the Kustomization that builds it."""
     only_in: str = ""
     """The namespace that all its objects get, if one is set."""
     likely_in: str = ""
     may_read_tree: bool = False
     """It may apply files of this repository."""
-    needs: tuple[Reference, ...] = ()
-    """What must exist before it can apply anything, and so cannot come from it."""
     listed_in: str = ""
     """For a remote base, the directory of the kustomization that lists it."""
     is_chart: bool = False
     """It stands for a chart's ordinary objects, which Flux objects and Namespaces are not."""
 
+    @property
+    def id(self) -> str:
+        """The same in base and head."""
+        return f"{self.holder.id} {self.listed_in}"
+
+    @property
+    def reason(self) -> Message:
+        if isinstance(self.holder, Kustomization):
+            return msg("a part of Kustomization {} was not seen", self.holder.id)
+        return msg("not all that {} applies was seen", self.holder.title)
+
     def can_supply(self, key: ObjectKey) -> bool:
-        """Namespaces aside."""
+        """Namespaces aside. It cannot supply what it needs before it can apply anything, such as its own source."""
         if self.is_chart and (is_flux_group(key.group) or key.kind == "Namespace"):
             return False
-        return (key.kind, key.namespace, key.name) not in self.needs
+        spec = self.holder.data.get("spec") if isinstance(self.holder, Object) else None
+        needs = [value_at(spec, "sourceRef"), value_at(spec, "chart", "spec", "sourceRef"), *list_at(spec, "valuesFrom")]
+        return all(Reference.read(each, self.holder.namespace) != key[2:] for each in needs if each)
 
     def likely_holds(self, key: ObjectKey, users: Sequence[Object]) -> bool:
         """It is aimed at the object's namespace, or is listed above the file of one of the object's users."""
@@ -117,10 +127,8 @@ class UnseenParts:
         for owner in self._cluster.kustomizations:
             for step in (blocked.step for blocked in (owner.built.unseen if owner.built else ())):
                 if step is None or step.field in (*RESOURCE_FIELDS, "components", "generators"):
-                    directory = step.directory if step else ROOT
-                    reason = msg("a part of Kustomization {} was not seen", owner.id)
                     only_in = _known(text_at(owner.spec, "targetNamespace"))
-                    yield UnseenPart(f"{owner.id} {directory}", reason, only_in, listed_in=directory)
+                    yield UnseenPart(owner, only_in, listed_in=step.directory if step else ROOT)
 
     def _unfollowed_objects(self) -> Iterator[UnseenPart]:
         cluster = self._cluster
@@ -134,28 +142,19 @@ class UnseenParts:
                 continue
             spec, tenant = mapping_at(each.data, "spec"), "" if each.namespace in shared_namespaces else each.namespace
             if each.is_flux_kustomization and owner_id(each) not in built:
-                source = Reference.read(spec.get("sourceRef"), each.namespace)
-                reason = msg("Kustomization {} was not built", owner_id(each))
-                may_be_ours = hides_files or source.kind != "GitRepository"
-                only_in = _known(text_at(spec, "targetNamespace"))
-                yield UnseenPart(each.id, reason, only_in, tenant, may_be_ours, (source,))
+                may_be_ours = hides_files or text_at(spec, "sourceRef", "kind") != "GitRepository"
+                yield UnseenPart(each, _known(text_at(spec, "targetNamespace")), tenant, may_be_ours)
             elif is_release(each) and each not in rendered:
-                yield from _unrendered_chart(each)
+                yield UnseenPart(each, _known(release_namespace(each)), is_chart=True)
+                # A team's own chart often makes Flux objects, and in any namespace.
+                if text_at(spec, "chart", "spec", "sourceRef", "kind") == "GitRepository":
+                    yield UnseenPart(each)
             elif each.kind == "ResourceSet" and each not in expanded:
-                kinds, reason = {made.kind for made in made_by(each)}, msg("{} was not expanded", each.title)
+                kinds = {made.kind for made in made_by(each)}
                 if "Kustomization" in kinds:
-                    yield UnseenPart(each.id, reason, likely_in=tenant, may_read_tree=True)
+                    yield UnseenPart(each, likely_in=tenant, may_read_tree=True)
                 elif "HelmRelease" in kinds:
-                    yield UnseenPart(each.id, reason, likely_in=tenant, is_chart=True)
-
-
-def _unrendered_chart(release: Object) -> Iterator[UnseenPart]:
-    spec, reason = mapping_at(release.data, "spec"), msg("not all that {} installs was seen", release.title)
-    source = Reference.read(mapping_at(spec, "chart", "spec", "sourceRef"), release.namespace)
-    needs = (source, *(Reference.read(each, release.namespace) for each in list_at(spec, "valuesFrom")))
-    yield UnseenPart(release.id, reason, _known(release_namespace(release)), needs=needs, is_chart=True)
-    if source.kind == "GitRepository":  # a team's own chart often makes Flux objects, in any namespace
-        yield UnseenPart(release.id, reason, needs=(source,))
+                    yield UnseenPart(each, likely_in=tenant, is_chart=True)
 
 
 def _namespace_of(key: ObjectKey) -> str:
