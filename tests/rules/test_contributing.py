@@ -131,7 +131,8 @@ class TestWorkedRule:
     def doc(self, monkeypatch):
         module = {}
         exec(RULE, module)
-        monkeypatch.setattr(checks, "RULES", (*checks.RULES, rule := module["RULE"]))
+        rule = module["RULE"]
+        monkeypatch.setattr(checks, "RULES", (*(each for each in checks.RULES if each.name != rule.name), rule))
         monkeypatch.setitem(WHY, rule.name, rule.why)
         return module["__doc__"]
 

@@ -57,7 +57,7 @@ class UnseenPart(Struct, frozen=True):
         if self.is_chart and (is_flux_group(key.group) or key.kind == "Namespace"):
             return False
         spec = self.holder.data.get("spec") if isinstance(self.holder, Object) else None
-        needs = [value_at(spec, "sourceRef"), value_at(spec, "chart", "spec", "sourceRef"), *list_at(spec, "valuesFrom")]
+        needs = value_at(spec, "sourceRef"), value_at(spec, "chart", "spec", "sourceRef"), *list_at(spec, "valuesFrom")
         return all(Reference.read(each, self.holder.namespace) != key[2:] for each in needs if each)
 
     def likely_holds(self, key: ObjectKey, users: Sequence[Object]) -> bool:

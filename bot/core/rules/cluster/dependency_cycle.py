@@ -34,15 +34,8 @@ Bad:
 
 Good:
 
-    # clusters/prod/stack.yaml
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: stack, namespace: flux-system}
-    spec:
-      interval: 10m
-      path: ./stack
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
+    @@ clusters/prod/stack.yaml
+    -  wait: true
 """
 
 from __future__ import annotations

@@ -29,19 +29,12 @@ Bad:
 
 Good:
 
-    # clusters/prod/apps.yaml
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: apps, namespace: flux-system}
-    spec:
-      interval: 10m
-      path: ./apps
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
-      decryption:
-        provider: sops
-        secretRef:
-          name: sops-age
+    @@ clusters/prod/apps.yaml
+       sourceRef: {kind: GitRepository, name: flux-system}
+    +  decryption:
+    +    provider: sops
+    +    secretRef:
+    +      name: sops-age
 """
 
 from __future__ import annotations

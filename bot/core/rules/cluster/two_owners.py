@@ -20,11 +20,9 @@ Bad:
 
 Good:
 
-    # clusters/prod/proxy.yaml
-    apiVersion: v1
-    kind: ConfigMap
-    metadata: {name: cluster-proxy, namespace: default}
-    data: {timeout: 60s}
+    @@ clusters/prod/proxy.yaml
+    -metadata: {name: proxy, namespace: default}
+    +metadata: {name: cluster-proxy, namespace: default}
 """
 
 from __future__ import annotations

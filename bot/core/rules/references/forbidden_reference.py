@@ -21,13 +21,12 @@ Bad:
 
 Good:
 
-    # apps/policy.yaml
-    apiVersion: image.toolkit.fluxcd.io/v1
-    kind: ImagePolicy
-    metadata: {name: web, namespace: flux-system}
-    spec:
-      imageRepositoryRef: {name: web}
-      policy: {semver: {range: 1.x}}
+    @@ apps/policy.yaml
+    -metadata: {name: web, namespace: default}
+    +metadata: {name: web, namespace: flux-system}
+     spec:
+    -  imageRepositoryRef: {name: web, namespace: flux-system}
+    +  imageRepositoryRef: {name: web}
 """
 
 from __future__ import annotations

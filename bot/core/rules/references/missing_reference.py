@@ -31,16 +31,9 @@ Bad:
 
 Good:
 
-    # apps/release.yaml
-    apiVersion: helm.toolkit.fluxcd.io/v2
-    kind: HelmRelease
-    metadata: {name: web, namespace: default}
-    spec:
-      interval: 1h
-      chart:
-        spec:
-          chart: web
-          sourceRef: {kind: HelmRepository, name: charts, namespace: flux-system}
+    @@ apps/release.yaml
+    -      sourceRef: {kind: HelmRepository, name: charts}
+    +      sourceRef: {kind: HelmRepository, name: charts, namespace: flux-system}
 """
 
 from __future__ import annotations

@@ -17,10 +17,9 @@ Bad:
 
 Good:
 
-    # apps/account.yaml
-    apiVersion: v1
-    kind: ServiceAccount
-    metadata: {name: reporter, namespace: billing}
+    @@ apps/account.yaml
+    -metadata: {name: reporter, namespace: biling}
+    +metadata: {name: reporter, namespace: billing}
 """
 
 from __future__ import annotations

@@ -23,10 +23,9 @@ Bad:
 
 Good:
 
-    # apps/kustomization.yaml
-    resources:
-      - account.yaml
-      - settings.yaml
+    @@ apps/kustomization.yaml
+       - account.yaml
+    +  - settings.yaml
 """
 
 from __future__ import annotations
