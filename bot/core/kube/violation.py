@@ -35,6 +35,7 @@ class Topic(Enum):
     SELECTOR = auto()
     VOLUME = auto()
     SCHEDULE = auto()
+    MISSING = auto()
     OTHER = auto()
 
 
@@ -118,10 +119,6 @@ class Violation(Struct, frozen=True):
     @property
     def certain(self) -> bool:
         return self.doubt is None
-
-    @property
-    def fault(self) -> ErrorType:  # TEMPORARY
-        return self.type
 
     def doubted(self, doubt: Message | None) -> Violation:
         return replace(self, doubt=doubt) if doubt else self

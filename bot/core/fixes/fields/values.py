@@ -1,15 +1,17 @@
-"""Fixes for a known field whose value does not fit the schema."""
+"""Fixes for a known field that is missing, or whose value does not fit the schema."""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bot.core.fixes.fields.editor import FieldEditor
 from bot.core.fixes.fields.reshape import rekeyed, reshaped
-from bot.core.fixes.fields.supply import corrected_kind
 from bot.core.fixes.fix import Fix
 from bot.core.kube.schemas.shape import Shape
 from bot.core.kube.schemas.spelling import nearest
@@ -21,8 +23,8 @@ from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Scalar, Sequence, to_data
 from bot.core.source.scalars import Dialect, Plain, as_text, resolve
-from bot.core.source.values import Field, text_at
-from bot.core.source.yaml_edits import remove_item, replace_within
+from bot.core.source.values import Field, text_at, value_at
+from bot.core.source.yaml_edits import add_after, add_before, remove_item, replace_within
 
 _AMOUNT = r"(\d{1,9}(?:\.\d{1,9})?) ?([a-zA-Z]+)"
 _FEWEST_BARE_SECONDS = 60
@@ -35,6 +37,8 @@ _TIME_UNITS = {
     r"s|secs?|seconds?": (1, "s"),
     r"ms": (1, "ms"),
 }
+# What the kinds' own documentation uses. It is offered if the other objects of the kind show no habit.
+_USUAL: dict[str, str | bool] = {"prune": True, "interval": "10m", "pathType": "Prefix"}
 
 
 def value_fixes(editor: FieldEditor, violation: Violation) -> tuple[Fix, ...]:
@@ -55,7 +59,7 @@ def value_fixes(editor: FieldEditor, violation: Violation) -> tuple[Fix, ...]:
         return _as_string_data(editor, field)
     fixes = _rewritten(editor, field, place, shape) if not violation.remark else ()
     if fixes or violation.type is not ErrorType.WRONG_TYPE:
-        return fixes or corrected_kind(editor, field)
+        return fixes or _corrected_kind(editor, field)
     return reshaped(editor, place, shape) or rekeyed(editor, field, shape)
 
 
@@ -177,3 +181,51 @@ def _duration(text: str) -> str | None:
         factor, unit = units[0]
         totals[unit] = totals.get(unit, 0) + factor * Decimal(number)
     return "".join(f"{total.normalize():f}{unit}" for unit, total in totals.items())
+
+
+def may_be_evident(editor: FieldEditor, field: Field) -> bool:
+    """Whether `supplied` can have a value for it. This is cheap."""
+    shape = editor.shape(field)
+    return field[-1] in _USUAL or (shape is not None and "enum" in shape.keywords)
+
+
+def supplied(editor: FieldEditor, field: Field) -> tuple[Fix, ...]:
+    name, value, holder = str(field[-1]), _evident(editor, field), editor.written(field[:-1])
+    present = editor.value(field[:-1])
+    entries = [entry for key in present if holder and (entry := holder.child(key))]
+    if value is None or not entries or name in present:
+        return ()
+    entries.sort(key=lambda entry: entry.node.start)
+    # Most specs keep their scalars together and in the order of the alphabet.
+    earlier = [each for each in entries if each.key and each.key.text < name and isinstance(each.node, Scalar)]
+    text = as_text(value)
+    edit = add_after(earlier[-1], name, text) if earlier else add_before(entries[0], name, text)
+    edit = edit or add_after(entries[-1], name, text)
+    if edit and isinstance(value, bool):
+        edit = replace(edit, text=edit.text.replace(round_trip.quoted(text), text))
+    return editor.fix(msg("add {}", f"{name}: {text}"), edit)
+
+
+def _corrected_kind(editor: FieldEditor, field: Field) -> tuple[Fix, ...]:
+    """For a reference with a wrong `kind`, if only one allowed kind has an object of that name."""
+    entry, kind = editor.entry(field), _evident(editor, field) if field[-1] == "kind" else None
+    if not (entry and entry.scalar and isinstance(kind, str)):
+        return ()
+    return editor.fix(msg("write {}", kind), replace_within(entry.file, entry.scalar, entry.scalar.text, kind))
+
+
+def _evident(editor: FieldEditor, field: Field) -> str | bool | None:
+    shape, objects = editor.shape(field), editor.cluster.objects
+    members = [member for member in shape.keywords.get("enum", ()) if isinstance(member, str)] if shape else []
+    if field[-1] == "kind" and len(members) > 1:
+        name = text_at(editor.value(field[:-1]), "name")
+        members = list({each.kind for each in objects if each.name == name and each.kind in members})
+    if len(members) == 1:
+        return members[0]
+    if (usual := _USUAL.get(str(field[-1]))) is None or not editor.would_fit(field, usual):
+        return None
+    # `flux bootstrap` wrote the objects named flux-system, so they show no habit.
+    siblings = [each for each in objects if each.kind == editor.rendered.kind and each.owner is editor.rendered.owner]
+    values = [value_at(each.data, *field) for each in siblings if each.name != "flux-system"]
+    counted = Counter(value for value in values if type(value) is type(usual) and editor.would_fit(field, value))
+    return counted.most_common(1)[0][0] if counted else usual

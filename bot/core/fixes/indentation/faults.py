@@ -1,20 +1,27 @@
-"""What is wrong with a document that parses, by line."""
+"""What a schema finds wrong with a whole document, by line, or with one field at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from bot.core.fixes.indentation.probe import Misfits
+from bot.core.fixes.indentation.outline import Outline
+from bot.core.fixes.indentation.rows import Row, Value
 from bot.core.rules.shared.edits import edited_document
-from bot.core.source.document import Document
+from bot.core.source.document import Document, read_document
 from bot.core.source.edits import Edit
 from bot.core.source.keys import repeated_keys
 from bot.core.source.nodes import Mapping, Node, Sequence, to_data
 from bot.core.source.text import Text
 from bot.core.source.values import Field
+
+Misfits: TypeAlias = Callable[[Any], Collection[Field]]
+
+_NO_SUCH_KEY = "no such key"
+_HEADING_KEYS = 16
 
 
 class Faults(Struct, frozen=True):
@@ -66,3 +73,60 @@ def _place(node: Node, field: Field) -> tuple[int, Node | None]:
         else:
             return offset, None
     return offset, node
+
+
+class Probe:
+    """In the fields that it is given, every list position is 0."""
+
+    def __init__(self, outline: Outline, misfits: Misfits) -> None:
+        self._misfits = misfits
+        self._answers: dict[tuple[Field, str], Collection[Field]] = {}
+        # The scalars at the top say which schema applies, wherever a slip has left the first few.
+        scalars = [row for row in outline.rows if row.key and row.value and not row.dashes]
+        top = min((row.column for row in scalars), default=0)
+        heading = [row for row in scalars if row.column == top and not row.tabbed][:_HEADING_KEYS] + scalars[:2]
+        self._heading = {row.key: _parse(_sample(row)) for row in reversed(heading)}
+
+    def refuses_value(self, field: Field, row: Row) -> bool:
+        if row.key == "<<":
+            return False
+        if row.kind is Value.ENCLOSED and row.value[0] in "[{":
+            return self.refuses_collection(field, is_list=row.value[0] == "[")
+        return field in self._ask(field, _sample(row))
+
+    def refuses_collection(self, field: Field, is_list: bool) -> bool:
+        if is_list:
+            return field in self._ask(field, "[]") and field in self._ask(field, "[x]")  # It may have a least length.
+        return field in self._ask(field, f"{_NO_SUCH_KEY}: x") and not self.names_keys(field)
+
+    def names_keys(self, field: Field) -> bool:
+        """Whether the mapping at `field` takes only the keys that the schema lists."""
+        return (*field, _NO_SUCH_KEY) in self._ask(field, f"{_NO_SUCH_KEY}: x")
+
+    def lists_key(self, field: Field, key: str) -> bool:
+        samples = ("x", "1", "true", "[]", "{}")
+        inner = (*field, key)
+        return self.names_keys(field) and any(inner not in self._ask(inner, sample) for sample in samples)
+
+    def _ask(self, field: Field, sample: str) -> Collection[Field]:
+        if (field, sample) not in self._answers:
+            data = _parse(sample)
+            for step in reversed(field):
+                data = [data] if isinstance(step, int) else {step: data}
+            self._answers[field, sample] = self._misfits(self._heading | data if isinstance(data, dict) else data)
+        return self._answers[field, sample]
+
+
+def _sample(row: Row) -> str:
+    """The row's value, or one of the same type where the value is not all on this line."""
+    if row.kind is Value.PLAIN:
+        return "null" if row.value[0] == "*" else row.value
+    if row.kind is Value.ENCLOSED and row.value[0] in "[{":
+        return "[]" if row.value[0] == "[" else "{}"
+    return row.value if row.kind is Value.ENCLOSED and row.value[1:].endswith(row.value[0]) else "text"
+
+
+@lru_cache(maxsize=1024)
+def _parse(sample: str) -> Any:
+    root = read_document(sample).root
+    return to_data(root) if root else sample

@@ -12,14 +12,13 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from bot.core.fixes.indentation.faults import Faults
+from bot.core.fixes.indentation.faults import Faults, Misfits
 from bot.core.fixes.indentation.outline import Branch, Outline
-from bot.core.fixes.indentation.probe import Misfits
 from bot.core.fixes.indentation.rows import Row, Value, read_rows
 from bot.core.kube.schemas.constraints import is_base64
+from bot.core.source.alignment import line_diff
 from bot.core.source.document import Document
 from bot.core.source.edits import Edit
-from bot.core.source.renames import line_matcher
 from bot.core.source.tree import File
 from bot.core.source.values import Data, Field
 
@@ -155,10 +154,12 @@ class ParentSearch:
     def _deleted_keys(self, earlier: File) -> Iterator[tuple[_Place, str]]:
         """The keys with children that the change took out."""
         lines = [row.line for row in self._rows]
-        for change, start, end, now, _ in line_matcher(earlier, self._file).get_opcodes():
-            at = bisect_right(lines, now)
-            if change == "delete" and 0 < at < len(lines):
-                for found in filter(None, map(_KEY_ALONE.fullmatch, earlier.text.lines[start:end])):
+        for block in line_diff(earlier, self._file).edits:
+            at = bisect_right(lines, block.new.start)
+            if not block.new and 0 < at < len(lines):
+                for found in filter(
+                    None, map(_KEY_ALONE.fullmatch, earlier.text.lines[block.old.start : block.old.stop])
+                ):
                     if _is_inside(self._rows[at], column := len(found[1]), self._rows[at]):
                         yield from ((place, found[2]) for place in self._places_above(at, {column}))
 

@@ -15,7 +15,6 @@ from bot.core.fixes.indentation.entries import boundary_cost, closing_cost, entr
 from bot.core.fixes.indentation.nesting import Nesting
 from bot.core.fixes.indentation.rows import Row, Value
 from bot.core.fixes.indentation.scene import Scene
-from bot.core.fixes.indentation.slips import Run, follow, follow_text
 from bot.core.fixes.indentation.texts import is_text, read_text, text_columns
 
 MAX_STATES = 40
@@ -26,6 +25,7 @@ PATHS_PER_STATE = 6
 STATES_PER_LAYOUT = 2
 HORIZON = 26.0
 """A reading this much dearer than the best so far is given up."""
+_EDITOR_TAB_WIDTHS = (2, 4, 8)
 
 
 class Role(Enum):
@@ -40,6 +40,17 @@ class Move(NamedTuple):
     column: int
     lead: int
     role: Role = Role.ENTRY
+
+
+class Run(NamedTuple):
+    """The latest run of moved lines, remembered until the collection that it was written in ends."""
+
+    shift: int = 0
+    column: int = 0
+    """Where its outermost line was written."""
+    is_open: bool = False
+    fills_parent: bool = False
+    tab_width: float = 0
 
 
 class Reading(Struct, frozen=True):
@@ -134,13 +145,13 @@ def _steps_at(
     moved = column != row.column
     if is_text(nesting, row, column):
         if read := read_text(scene, nesting, row, column):
-            after, cost = follow_text(scene, run, nesting, row, column)
+            after, cost = _follow_text(scene, run, nesting, row, column)
             yield (read[0], after), cost + read[1], Move(row, column, row.lead, Role.TEXT) if moved else None
         return
     if not row.is_entry or row.kind is Value.INVALID:
         return
     moved = moved or row.tabbed
-    after, cost = follow(scene, run, nesting, row, column)
+    after, cost = _follow(scene, run, nesting, row, column)
     if (owner := scene.outline.text_owners.get(row)) and owner.holds is Value.BLOCK:
         cost += costs.SPILLED * moved
     if (moved or run.is_open) and not (run.is_open and after.is_open and run.shift == after.shift):
@@ -160,3 +171,59 @@ def _leads(scene: Scene, row: Row, may_slip: bool) -> list[int]:
     dash = row.dashes[-1]
     others = [dash + scene.habits.dash_width.usual, *(later.column - row.column for later in scene.rows_after(row)[:1])]
     return list(dict.fromkeys([row.lead, *(lead for lead in others if lead > dash + 1)]))
+
+
+def _follow(scene: Scene, run: Run, nesting: Nesting, row: Row, column: int) -> tuple[Run, float]:
+    """The run after moving `row` to `column`, and the cost: how unlikely it is that the row moved so by accident."""
+    if row.tabbed:
+        return _follow_tab(scene, run, row, column)
+    shift = column - row.column
+    cost = costs.PER_LINE * scene.weights[row] if shift else 0
+    if shift and shift == run.shift and run.is_open:
+        if row.column > run.column:
+            return run, cost
+        ragged = row.column < run.column or (row.after_blank and row.is_entry)
+        cost += costs.RAGGED_RUN if ragged else costs.PER_LINE if run.fills_parent else costs.PER_SIBLING
+        return run._replace(column=row.column), cost
+    cost += _ending_cost(scene, run, nesting, row) if run.is_open else 0
+    if not shift:
+        remembered = run.shift and row.column >= run.column
+        return Run(run.shift, run.column) if remembered else Run(tab_width=run.tab_width), cost
+    cost += (costs.SAME_SLIP_AGAIN if shift == run.shift else costs.SLIP) + costs.PER_COLUMN * abs(shift)
+    fills_parent = nesting.expects is Value.NONE and row.column <= nesting.column < column
+    return Run(shift, row.column, True, fills_parent), cost
+
+
+def _follow_text(scene: Scene, run: Run, nesting: Nesting, row: Row, column: int) -> tuple[Run, float]:
+    """As `_follow`, for a line of text: it has no children or siblings to keep together."""
+    shift = column - row.column
+    if not shift:
+        return Run(tab_width=run.tab_width), 0
+    if row.tabbed or shift != run.shift or not run.is_open:
+        return _follow(scene, run._replace(is_open=False), nesting, row, column)
+    with_its_key = run.column + shift <= nesting.column
+    return run, costs.PER_LINE * scene.weights[row] if with_its_key else costs.PER_SIBLING
+
+
+def _ending_cost(scene: Scene, run: Run, nesting: Nesting, row: Row) -> float:
+    """The cost of leaving `row` where it is, though the row above moved."""
+    if row.column > run.column:
+        return costs.CHILDREN_LEFT_BEHIND
+    if row.column < run.column:
+        return 0
+    level = nesting.level_at(row.column)
+    if level is None or not run.fills_parent or row.after_blank or row.kind is Value.NONE or row.key is None:
+        return 0
+    if scene.probe.lists_key(level.field, row.key):
+        return 0
+    return costs.STRANDED if level.has_scalar else costs.STRANDED_ALONE
+
+
+def _follow_tab(scene: Scene, run: Run, row: Row, column: int) -> tuple[Run, float]:
+    """A tab has to go in any case, so the only question is how wide it was meant to be."""
+    tabs = row.indent.count("\t")
+    width = (column - (len(row.indent) - tabs)) / tabs
+    if width == run.tab_width != 0:
+        return run, 0
+    oddness = 0 if width == scene.habits.step.usual else 1 if width in _EDITOR_TAB_WIDTHS else 2 if width > 0 else 4
+    return Run(tab_width=width), costs.TAB_WIDTH * (oddness + 2 * bool(run.tab_width))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
+from bot.core.fixes.indentation.faults import Misfits, Probe
 from bot.core.fixes.indentation.habits import Habits
 from bot.core.fixes.indentation.outline import Branch, Outline
-from bot.core.fixes.indentation.probe import Misfits, Probe
 from bot.core.fixes.indentation.rows import Row, Value, read_rows
 from bot.core.source.document import Document
 from bot.core.source.text import Text

@@ -1,19 +1,19 @@
-"""The indentation repair: a search proposes cheap readings, and the real parser and schema judge them."""
+"""The indentation repair: a search proposes cheap readings, and the real parser and schema judge their edits."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from msgspec import Struct
 
 from bot.core.fixes.indentation import costs
-from bot.core.fixes.indentation.faults import Faults
-from bot.core.fixes.indentation.probe import Misfits
-from bot.core.fixes.indentation.readings import Reading, Role, readings
+from bot.core.fixes.indentation.faults import Faults, Misfits
+from bot.core.fixes.indentation.readings import Move, Reading, Role, readings
+from bot.core.fixes.indentation.rows import Row, Value
 from bot.core.fixes.indentation.scene import Scene
-from bot.core.fixes.indentation.trials import Trial, attempt, unseen_cost
 from bot.core.source.document import Document
 from bot.core.source.edits import Edit
 from bot.core.source.tree import File
@@ -48,10 +48,10 @@ def repairs(file: File, document: Document, near: Sequence[int], misfits: Misfit
     found = readings(scene)
     # A repair has to beat the explanations that blame something other than indentation.
     rival = min((reading.cost for reading in found if not reading.is_repair), default=math.inf)
-    rival += unseen_cost(scene, before) if before else 0
+    rival += _unseen_cost(scene, before) if before else 0
     candidates = [reading for reading in found if reading.is_repair]
     trials, untried = _try_cheapest(scene, file.path, candidates, before)
-    distinct: list[Trial] = []
+    distinct: list[_Trial] = []
     for trial in trials:
         if trial.cost < rival and all(trial.faults.data != better.faults.data for better in distinct):
             distinct.append(trial)
@@ -67,25 +67,125 @@ def may_have_slipped(file: File, document: Document) -> bool:
 
 def _try_cheapest(
     scene: Scene, path: str, candidates: list[Reading], before: Faults | None
-) -> tuple[list[Trial], float]:
+) -> tuple[list[_Trial], float]:
     """The trials that survive and come near the best, cheapest first, and the cost of the first candidate left out."""
     budget = min(MAX_TRIALS, MAX_TRIAL_LINES // max(1, len(scene.outline.rows)))
-    trials: list[Trial] = []
+    trials: list[_Trial] = []
     best = untried = math.inf
     for tried, reading in enumerate(candidates):
         if tried >= (budget if trials else budget + SPARE_TRIALS) or reading.cost > best + costs.CLEAR_LEAD:
             untried = reading.cost
             break
-        if trial := attempt(scene, path, reading, before):
+        if trial := _attempt(scene, path, reading, before):
             trials.append(trial)
             best = min(best, trial.cost)
     close = [trial for trial in trials if trial.cost <= best + costs.CLEAR_LEAD]
     return sorted(close, key=lambda trial: trial.cost), untried
 
 
-def _is_only_reading(best: Trial, trials: list[Trial], runner_up: float, before: Faults | None) -> bool:
+def _is_only_reading(best: _Trial, trials: list[_Trial], runner_up: float, before: Faults | None) -> bool:
     if before:  # It parses, so a repeated key may as well be a leftover, and a misfit misspelt or too new.
         return False
     if any(move.role is Role.TEXT for move in best.reading.moves):  # Text may stand at any depth.
         return False
     return runner_up > best.cost + costs.CLEAR_LEAD and all(trial.faults.data == best.faults.data for trial in trials)
+
+
+class _Trial(Struct, frozen=True):
+    reading: Reading
+    cost: float
+    edits: tuple[Edit, ...]
+    lines: frozenset[int]
+    faults: Faults
+
+
+def _attempt(scene: Scene, path: str, reading: Reading, before: Faults | None) -> _Trial | None:
+    """None unless the result parses, has no fault on a line that moved, and is better than `before`."""
+    edits = _edits_for(scene, path, reading.moves)
+    lines = frozenset(scene.text.line_of(edit.start) for edit in edits)
+    after = Faults.after(edits, scene.text, scene.document, scene.misfits)
+    if after is None or lines & after.lines or (before and not _improves(scene, before, after, lines)):
+        return None
+    return _Trial(reading, reading.cost + _unseen_cost(scene, after), edits, lines, after)
+
+
+def _unseen_cost(scene: Scene, faults: Faults) -> float:
+    """The cost of the faults that the search could not see line by line."""
+    out_of_play = faults.lines - {row.line for row in scene.rows}
+    # A key that is written nowhere is not missing because of a slip. The document may be a patch.
+    written = {row.key for row in scene.rows}
+    return costs.MISFIT * len(out_of_play) + costs.MISSING * sum(key in written for _, key in faults.missing)
+
+
+def _improves(scene: Scene, before: Faults, after: Faults, moved: frozenset[int]) -> bool:
+    """Whether it makes no new fault, and cures one of those asked about. To hide it inside another is no cure."""
+    uncovered = {line for inside in before.misfit.values() for line in inside}
+    if after.repeated - before.repeated or after.misfit.keys() - before.lines - uncovered:
+        return False
+    asked = before.lines & {row.line for row in scene.symptoms}
+    if any(line in asked and not moved.isdisjoint(inside) for line, inside in after.misfit.items()):
+        return False
+    cured = (before.repeated - after.repeated) | (before.misfit.keys() - after.misfit.keys())
+    return bool(asked & cured or before.missing - after.missing) if asked else after.data != before.data
+
+
+def _edits_for(scene: Scene, path: str, moves: Iterable[Move]) -> tuple[Edit, ...]:
+    """Also for the comments, and for the rows outside the search, which move with the row above them."""
+    edits = []
+    by_row = {move.row: move for move in moves if move.role is not Role.COMMENT}
+    columns = _columns(scene, by_row)
+    for row in scene.outline.rows:
+        if row not in columns:
+            continue
+        start, move = scene.text.start_of(row.line), by_row.get(row)
+        if row.indent != (indent := " " * columns[row]):
+            edits.append(Edit(path, start, start + len(row.indent), indent))
+        if move and row.gap and move.role is Role.ENTRY and row.gap != (gap := " " * (move.lead - row.dashes[-1] - 1)):
+            end = start + len(row.indent) + row.lead
+            edits.append(Edit(path, end - len(row.gap), end, gap))
+    return tuple(edits)
+
+
+def _columns(scene: Scene, moves: dict[Row, Move]) -> dict[Row, int]:
+    """The new column of each row that moves."""
+
+    def is_comment(row: Row) -> bool:
+        return row.kind is Value.COMMENT and row not in moves and row not in scene.outline.text_owners
+
+    in_play, shift = set(scene.rows), 0
+    columns: dict[Row, int] = {}
+    comments: list[Row] = []
+    above: Row | None = None
+    for are_comments, rows in groupby(scene.outline.rows, is_comment):
+        if are_comments:
+            comments = list(rows)
+            continue
+        for row in rows:
+            if row in moves:
+                columns[row] = moves[row].column
+                shift = columns[row] - row.column
+            elif row in in_play:
+                shift = 0
+            elif shift:
+                columns[row] = max(scene.margin, row.column + shift)
+            if comments:
+                columns |= _comment_columns(scene, comments, above, row, columns)
+            above, comments = row, []
+    return columns | _comment_columns(scene, comments, above, None, columns)
+
+
+def _comment_columns(
+    scene: Scene, comments: list[Row], above: Row | None, below: Row | None, columns: dict[Row, int]
+) -> dict[Row, int]:
+    """A comment moves if it slipped with the row below it, or lies inside a run and out of line with the result."""
+    before, after = (columns.get(row, row.column) - row.column if row else 0 for row in (above, below))
+    target = columns.get(below, below.column) if below else scene.margin
+    found = {}
+    for comment in comments:
+        if comment.tabbed and scene.document.problem:
+            found[comment] = target if comment.content else 0
+        elif below and after and comment.indent == below.indent:
+            found[comment] = target
+        elif after and before == after and comment.column not in (scene.margin, target):
+            found[comment] = max(scene.margin, comment.column + after)
+    return found

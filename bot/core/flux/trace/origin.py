@@ -2,20 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from bot.core.flux.build.layout import GENERATOR_FIELDS, RESOURCE_FIELDS, Step
 from bot.core.flux.build.result import Built, Printed
-from bot.core.flux.trace.names import ByName
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import Mapping, Scalar, Sequence, to_data, unalias
 from bot.core.source.scalars import as_text
 from bot.core.source.values import Field, leaves, text_at, value_at
 
+T = TypeVar("T")
 _LIST_KEYS = ("name", "mountPath", "containerPort", "port", "devicePath", "ip", "topologyKey", "type")
+
+
+class ByName(Generic[T]):
+    """Finds what was written for an object by its name, to which kustomize may have added prefixes and suffixes."""
+
+    def __init__(self, named: Iterable[tuple[str, T]]) -> None:
+        self._items: dict[str, list[T]] = {}
+        for name, item in named:
+            self._items.setdefault(name, []).append(item)
+        self._lengths = sorted(set(map(len, self._items)), reverse=True)
+
+    def within(self, rendered: str) -> Iterator[list[T]]:
+        """Those whose name is a part of `rendered`, as `web` is of `prod-web`: a list per length, longest first."""
+        for length in self._lengths:
+            parts = dict.fromkeys(rendered[start : start + length] for start in range(len(rendered) - length + 1))
+            if found := [item for part in parts for item in self._items.get(part, ())]:
+                yield found
+
+    def longest(self) -> list[T]:
+        return [item for name, items in self._items.items() if len(name) == self._lengths[0] for item in items]
 
 
 class Origins:

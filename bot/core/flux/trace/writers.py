@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layout import GENERATOR_FIELDS, PATCH_FIELDS, PLUGIN_FIELDS, RESOURCE_FIELDS, Step
 from bot.core.flux.build.result import Built, Printed
-from bot.core.flux.trace.names import ByName
+from bot.core.flux.trace.origin import ByName
 from bot.core.source.document import Document, read_documents
 from bot.core.source.location import EMBEDDED
 from bot.core.source.nodes import to_data

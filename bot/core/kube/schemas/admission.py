@@ -9,14 +9,13 @@ from msgspec.structs import replace
 from bot.core.kube.schemas.catalog import Schema
 from bot.core.kube.schemas.cel.evaluate import Evaluator
 from bot.core.kube.schemas.combinators import broken_combinations
-from bot.core.kube.schemas.defaults import TooManyDefaultsError, defaulted
 from bot.core.kube.schemas.fit import ANY_KUSTOMIZATION, Sender, doubt_of_absence, misfits
 from bot.core.kube.schemas.history import introduced
 from bot.core.kube.schemas.lifetimes import may_have_grown
 from bot.core.kube.schemas.novelty import allowing_for_additions
 from bot.core.kube.schemas.releases import FLUX, KUBERNETES, Range, Releases
 from bot.core.kube.schemas.shape import INCOMPLETE_SINCE, REQUIRED_SINCE
-from bot.core.kube.schemas.walk import described, shape_at, unknown_field
+from bot.core.kube.schemas.walk import TooManyDefaultsError, defaulted, described, shape_at, unknown_field
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, msg
 from bot.core.source.values import Data, Unknown, dotted, is_within

@@ -80,9 +80,15 @@ class Speller:
     def __init__(self, names: Iterable[str]) -> None:
         self._names = sorted(names)
         self._by_deletion: dict[str, set[str]] = defaultdict(set)
+        self._by_word: dict[str, list[str]] = defaultdict(list)
+        self._by_rarest_word: dict[str, list[str]] = defaultdict(list)
         for name in self._names:
+            for word in set(_words(name)):
+                self._by_word[word].append(name)
             for deletion in _deletions(name):
                 self._by_deletion[deletion].add(name)
+        for name in self._names:
+            self._by_rarest_word[self._rarest_word(name)].append(name)
 
     def mistyped_as(self, written: str) -> list[str]:
         near = {name for deletion in _deletions(written) for name in self._by_deletion.get(deletion, ())}
@@ -94,13 +100,18 @@ class Speller:
 
     def reordered_as(self, written: str) -> list[str]:
         words = sorted(_words(written))
-        return [name for name in self._names if len(name) == len(written) and sorted(_words(name)) == words]
+        names = self._by_word.get(self._rarest_word(written), ())
+        return [name for name in names if len(name) == len(written) and sorted(_words(name)) == words]
 
     def reworded_as(self, written: str) -> list[str]:
         """One has all the words of the other, and more: `bitnami` and `bitnami-charts`."""
         words = set(_words(written))
-        nested = (name for name in self._names if (other := set(_words(name))) < words or words < other)
-        return [name for name in nested if not _are_siblings(written, name)]
+        longer = {name for name in self._by_word.get(self._rarest_word(written), ()) if words < set(_words(name))}
+        shorter = {name for word in words for name in self._by_rarest_word.get(word, ()) if set(_words(name)) < words}
+        return [name for name in sorted(longer | shorter) if not _are_siblings(written, name)]
+
+    def _rarest_word(self, name: str) -> str:
+        return min(_words(name), key=lambda word: len(self._by_word.get(word, ())))
 
 
 def is_typo(written: str, meant: str) -> bool:

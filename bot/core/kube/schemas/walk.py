@@ -1,4 +1,4 @@
-"""Walks a value and its shape together, as the API server does."""
+"""Walks a value and its shape together, as the API server does to fill in defaults and to validate."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ _TYPE_WORDS: dict[str, tuple[Message, str]] = {
 _MAY_BE_DROPPED = msg("only some releases have this field, so Flux may drop it")
 _NOT_ENFORCED = msg("the schema requires it, but the API server may accept the object without it")
 _TEXT = Shape({"type": "string"})
+_MOST_DEFAULTS = 10_000
 
 
 def walk(shape: Shape, value: Any, field: Field = (), lax: bool = False) -> Iterator[Violation]:
@@ -127,3 +128,33 @@ def _mapping(shape: Shape, mapping: Data, field: Field, lax: bool) -> Iterator[V
             says = f"{dotted((*field, name))}: Required value"
             doubt = None if certain else _NOT_ENFORCED
             yield Violation((*field, name), ErrorType.REQUIRED, msg("set"), says, doubt=doubt)
+
+
+class TooManyDefaultsError(Exception):
+    """Lists whose defaults hold lists with defaults multiply without end."""
+
+
+def defaulted(top: Shape, data: Data) -> Any:
+    """Less its `status`, which Flux removes."""
+    spent = 0
+
+    def fill(shape: Shape | None, value: Any, is_default: bool) -> Any:
+        nonlocal spent
+        if shape is None or not shape.is_readable:
+            return value
+        if value is None and "default" in shape.keywords and not shape.keywords.get("nullable"):
+            value, is_default = shape.keywords["default"], True
+        if (spent := spent + is_default) > _MOST_DEFAULTS:
+            raise TooManyDefaultsError
+        if isinstance(value, list):
+            return [fill(shape.items, item, is_default) for item in value]
+        if not isinstance(value, dict):
+            return value
+        absent = {
+            name: fill(child, child.keywords["default"], True)
+            for name, child in shape.fields.items()
+            if name not in value and "default" in child.keywords
+        }
+        return {name: fill(shape.child(name), part, is_default) for name, part in value.items()} | absent
+
+    return fill(top, {name: value for name, value in data.items() if name != "status"}, False)

@@ -1,7 +1,8 @@
-"""The forms that the API server asks of names, keys and paths, with its words for each."""
+"""The forms that the API server asks of names, keys, paths and IP addresses, with its words for each."""
 
 from __future__ import annotations
 
+import ipaddress
 import re
 from collections.abc import Callable
 from typing import LiteralString
@@ -156,3 +157,39 @@ PATH_SEGMENT = Form(_path_segment)
 RELATIVE_PATH = Form(_relative_path, lambda text: text.lstrip("/"))
 FILE_PATH = Form(_file_path, lambda text: text.lstrip("/"))
 ABSOLUTE_PATH = Form(lambda text: None if text[0] == "/" else msg("must be an absolute path"), lambda text: f"/{text}")
+
+
+def _without_leading_zeros(text: str) -> str:
+    """Kubernetes still reads `010.0.0.1`."""
+    return re.sub(r"(?<![0-9a-fA-F])0+(?=[0-9])", "", text)
+
+
+def address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return None if "%" in text else ipaddress.ip_address(_without_leading_zeros(text))
+    except ValueError:
+        return None
+
+
+def network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:
+    try:
+        has_length = re.fullmatch("[^%/]+/[0-9]+", text)
+        return ipaddress.ip_network(_without_leading_zeros(text), strict=False) if has_length else None
+    except ValueError:
+        return None
+
+
+def _as_network(text: str) -> str:
+    """Only an address that cannot be the start of a range is surely one host."""
+    single = address(text)
+    return f"{text}/{single.max_prefixlen}" if single and single.packed[-1] else text
+
+
+IP = Form(
+    lambda text: None if address(text) else msg("must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)"),
+    lambda text: text.strip().removesuffix("/32"),
+)
+CIDR = Form(
+    lambda text: None if network(text) else msg("must be a valid CIDR value, (e.g. 10.9.8.0/24 or 2001:db8::/64)"),
+    _as_network,
+)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.kube.schemas.shape import is_known_key
-from bot.core.kube.violation import Check, ErrorType, Violation
+from bot.core.kube.violation import Check, ErrorType, Topic, Violation
 from bot.core.message import Message, msg
 from bot.core.source.values import Field, Unknown, dotted
 
@@ -105,8 +105,11 @@ class Part(Struct):
         path = dotted(self.field[:-1] if self.in_map else self.field)
         pieces = (path, error.value, self._quoted() if is_quoted else "", detail.render(str))
         says = ": ".join(filter(None, pieces))
+        topic = Topic.MISSING if error is ErrorType.REQUIRED else Topic.OTHER
         lacks = self.field if self.is_absent or error is ErrorType.REQUIRED else None
-        return Violation(self.field, error, detail, says, Check.BUILT_IN, is_about_key=self.is_key, lacks=lacks)
+        return Violation(
+            self.field, error, detail, says, Check.BUILT_IN, topic=topic, is_about_key=self.is_key, lacks=lacks
+        )
 
     def _quoted(self) -> str:
         # Neither escaped nor cut short, so that the report can find and mask what came from a Secret.

@@ -37,18 +37,9 @@ Bad:
 
 Good:
 
-    # apps/web.yaml
-    apiVersion: helm.toolkit.fluxcd.io/v2
-    kind: HelmRelease
-    metadata: {name: web, namespace: default}
-    spec:
-      interval: 10m
-      chart:
-        spec:
-          chart: charts/web
-          sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
-      values:
-        image: {name: nginx}
+    @@ apps/web.yaml
+    -    image: nginx
+    +    image: {name: nginx}
 """
 
 from __future__ import annotations

@@ -31,18 +31,9 @@ Bad:
 
 Good:
 
-    # apps/web.yaml
-    apiVersion: helm.toolkit.fluxcd.io/v2
-    kind: HelmRelease
-    metadata: {name: web, namespace: default}
-    spec:
-      interval: 10m
-      chart:
-        spec:
-          chart: charts/web
-          sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
-      values:
-        replicas: 2
+    @@ apps/web.yaml
+    -    replicas: two
+    +    replicas: 2
 """
 
 from __future__ import annotations

@@ -35,18 +35,9 @@ Bad:
 
 Good:
 
-    # apps/web.yaml
-    apiVersion: helm.toolkit.fluxcd.io/v2
-    kind: HelmRelease
-    metadata: {name: web, namespace: default}
-    spec:
-      interval: 10m
-      chart:
-        spec:
-          chart: charts/web
-          sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
-      values:
-        workers: four
+    @@ apps/web.yaml
+    -    workers: 4
+    +    workers: four
 """
 
 from __future__ import annotations

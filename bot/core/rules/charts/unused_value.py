@@ -36,18 +36,9 @@ Bad:
 
 Good:
 
-    # apps/web.yaml
-    apiVersion: helm.toolkit.fluxcd.io/v2
-    kind: HelmRelease
-    metadata: {name: web, namespace: default}
-    spec:
-      interval: 10m
-      chart:
-        spec:
-          chart: charts/web
-          sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
-      values:
-        greeting: welcome
+    @@ apps/web.yaml
+    -    greting: welcome
+    +    greeting: welcome
 """
 
 from __future__ import annotations

@@ -18,14 +18,9 @@ Bad:
 
 Good:
 
-    # apps/settings.yaml
-    apiVersion: v1
-    kind: ConfigMap
-    metadata:
-      name: settings
-      namespace: default
-    data:
-      WORKERS: "4"
+    @@ apps/settings.yaml
+    -  WORKERS: 4
+    +  WORKERS: "4"
 """
 
 from __future__ import annotations

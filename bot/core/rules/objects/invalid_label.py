@@ -19,14 +19,9 @@ Bad:
 
 Good:
 
-    # apps/account.yaml
-    apiVersion: v1
-    kind: ServiceAccount
-    metadata:
-      name: reporter
-      namespace: default
-      labels:
-        app.kubernetes.io/version: 1.4.0_build7
+    @@ apps/account.yaml
+    -    app.kubernetes.io/version: 1.4.0+build7
+    +    app.kubernetes.io/version: 1.4.0_build7
 """
 
 from __future__ import annotations
@@ -37,7 +32,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from bot.core.fixes.fields.editor import FieldEditor
 from bot.core.fixes.fields.remedies import joint_fix
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
@@ -46,7 +40,8 @@ from bot.core.kube.violation import ErrorType, Remedy, Topic, Violation
 from bot.core.message import msg
 from bot.core.model.inventory import inventory_of
 from bot.core.rules.finding import Consequence, Finding, at_field
-from bot.core.rules.objects.support.built_in import built_in_findings
+from bot.core.rules.objects.support.built_in import built_in_finding
+from bot.core.rules.objects.support.causes import diagnose
 from bot.core.rules.rule import Rule
 from bot.core.source.values import text_at
 
@@ -57,12 +52,13 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     def text_of(violation: Violation) -> str:
         return str(violation.field[-1]) if violation.is_about_key else text_at(rendered.data, *violation.field)
 
-    found = list(built_in_findings(Topic.LABEL, rendered, cluster, fleet))
+    diagnosis = diagnose(rendered, cluster, fleet)
     # A selector and the labels that it matches must change together.
     remedies: dict[str, list[Remedy]] = defaultdict(list)
-    for violation, _ in found:
+    for violation in diagnosis.about(Topic.LABEL):
         remedies[text_of(violation)] += violation.remedies[:1]
-    for violation, finding in found:
+    for violation in diagnosis.about(Topic.LABEL):
+        finding = built_in_finding(violation, diagnosis)
         if violation.type is ErrorType.WRONG_TYPE:
             yield finding
             continue
@@ -71,7 +67,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         yield replace(
             finding,
             message=msg("{} cannot be the {} of a label, in {}", text, what, rendered.title),
-            fixes=partial(joint_fix, FieldEditor(rendered, cluster, fleet), remedies[text]) if remedies[text] else (),
+            fixes=partial(joint_fix, diagnosis.invalid, remedies[text]) if remedies[text] else (),
         )
 
 

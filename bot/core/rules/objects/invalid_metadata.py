@@ -18,31 +18,21 @@ Bad:
 
 Good:
 
-    # apps/account.yaml
-    apiVersion: v1
-    kind: ServiceAccount
-    metadata:
-      name: reporter
-      namespace: default
+    @@ apps/account.yaml
+    -  managedFields:
+    -    - manager: kubectl
+    -      operation: Update
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.objects import Object
 from bot.core.kube.violation import Topic
 from bot.core.message import msg
-from bot.core.rules.finding import Finding
-from bot.core.rules.objects.support.built_in import built_in_findings
+from bot.core.rules.objects.support.built_in import check_for
 from bot.core.rules.rule import Rule
 
-
-def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    return (finding for _, finding in built_in_findings(Topic.METADATA, rendered, cluster, fleet))
-
-
 RULE = Rule(
-    "invalid-metadata", msg("The API server checks the metadata of every kind, custom ones too."), invalid=check
+    "invalid-metadata",
+    msg("The API server checks the metadata of every kind, custom ones too."),
+    invalid=check_for(Topic.METADATA),
 )

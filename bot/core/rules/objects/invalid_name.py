@@ -12,10 +12,9 @@ Bad:
 
 Good:
 
-    # apps/settings.yaml
-    apiVersion: v1
-    kind: ConfigMap
-    metadata: {name: app-settings, namespace: default}
+    @@ apps/settings.yaml
+    -metadata: {name: app_settings, namespace: default}
+    +metadata: {name: app-settings, namespace: default}
 """
 
 from __future__ import annotations

@@ -25,43 +25,20 @@ Bad:
 
 Good:
 
-    # apps/report.yaml
-    apiVersion: batch/v1
-    kind: CronJob
-    metadata:
-      name: report
-      namespace: default
-    spec:
-      schedule: "30 3 * * *"
-      jobTemplate:
-        spec:
-          template:
-            spec:
-              restartPolicy: Never
-              containers:
-                - name: report
-                  image: example.com/report:1
+    @@ apps/report.yaml
+    -  schedule: "0 30 3 * * *"
+    +  schedule: "30 3 * * *"
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from msgspec.structs import replace
-
-from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.objects import Object
 from bot.core.kube.violation import Topic
 from bot.core.message import msg
-from bot.core.rules.finding import Finding
-from bot.core.rules.objects.support.built_in import built_in_findings
+from bot.core.rules.objects.support.built_in import check_for
 from bot.core.rules.rule import Rule
 
-
-def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    for violation, finding in built_in_findings(Topic.SCHEDULE, rendered, cluster, fleet):
-        what = msg("schedule") if violation.field[-1] == "schedule" else msg("time zone")
-        yield replace(finding, message=msg("{} has a {} that the API server refuses", rendered.title, what))
-
-
-RULE = Rule("invalid-schedule", msg("Kubernetes reads a narrower cron than most schedulers do."), invalid=check)
+RULE = Rule(
+    "invalid-schedule",
+    msg("Kubernetes reads a narrower cron than most schedulers do."),
+    invalid=check_for(Topic.SCHEDULE),
+)

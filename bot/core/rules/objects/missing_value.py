@@ -24,37 +24,18 @@ Bad:
 
 Good:
 
-    # apps/job.yaml
-    apiVersion: batch/v1
-    kind: Job
-    metadata:
-      name: migrate
-      namespace: default
-    spec:
-      template:
-        spec:
-          restartPolicy: Never
-          containers:
-            - name: migrate
-              image: example.com/migrate:1
+    @@ apps/job.yaml
+         spec:
+    +      restartPolicy: Never
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.objects import Object
-from bot.core.kube.violation import ErrorType, Topic
+from bot.core.kube.violation import Topic
 from bot.core.message import msg
-from bot.core.rules.finding import Finding
-from bot.core.rules.objects.support.built_in import built_in_findings
+from bot.core.rules.objects.support.built_in import check_for
 from bot.core.rules.rule import Rule
 
-
-def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    found = built_in_findings(Topic.OTHER, rendered, cluster, fleet)
-    return (finding for violation, finding in found if violation.type is ErrorType.REQUIRED)
-
-
-RULE = Rule("missing-value", msg("The API server requires more fields than the schemas say."), invalid=check)
+RULE = Rule(
+    "missing-value", msg("The API server requires more fields than the schemas say."), invalid=check_for(Topic.MISSING)
+)

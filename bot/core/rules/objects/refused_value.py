@@ -24,34 +24,18 @@ Bad:
 
 Good:
 
-    # apps/service.yaml
-    apiVersion: v1
-    kind: Service
-    metadata:
-      name: web
-      namespace: default
-    spec:
-      ports:
-        - port: 80
-          targetPort: 8080
+    @@ apps/service.yaml
+    -      targetPort: "8080"
+    +      targetPort: 8080
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.objects import Object
-from bot.core.kube.violation import ErrorType, Topic
+from bot.core.kube.violation import Topic
 from bot.core.message import msg
-from bot.core.rules.finding import Finding
-from bot.core.rules.objects.support.built_in import built_in_findings
+from bot.core.rules.objects.support.built_in import check_for
 from bot.core.rules.rule import Rule
 
-
-def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    found = built_in_findings(Topic.OTHER, rendered, cluster, fleet)
-    return (finding for violation, finding in found if violation.type is not ErrorType.REQUIRED)
-
-
-RULE = Rule("refused-value", msg("The API server checks values by rules that no schema shows."), invalid=check)
+RULE = Rule(
+    "refused-value", msg("The API server checks values by rules that no schema shows."), invalid=check_for(Topic.OTHER)
+)

@@ -27,24 +27,9 @@ Bad:
 
 Good:
 
-    # apps/web.yaml
-    apiVersion: apps/v1
-    kind: Deployment
-    metadata:
-      name: web
-      namespace: default
-    spec:
-      selector:
-        matchLabels:
-          app: web
-      template:
-        metadata:
-          labels:
-            app: web
-        spec:
-          containers:
-            - name: web
-              image: example.com/web:1
+    @@ apps/web.yaml
+    -        app: website
+    +        app: web
 """
 
 from __future__ import annotations
@@ -77,7 +62,7 @@ _USUAL_KEYS = (
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     diagnosis = diagnose(rendered, cluster, fleet)
-    found = [each for each in diagnosis.built_in if each.topic is Topic.SELECTOR]
+    found = diagnosis.about(Topic.SELECTOR)
     # With no labels at all, that is the one cause.
     for violation in found if mapping_at(rendered.data, *_LABELS) else found[:1]:
         is_pair = violation.field[:-1] == _SELECTOR

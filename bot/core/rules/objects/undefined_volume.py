@@ -24,22 +24,9 @@ Bad:
 
 Good:
 
-    # apps/pod.yaml
-    apiVersion: v1
-    kind: Pod
-    metadata:
-      name: web
-      namespace: default
-    spec:
-      containers:
-        - name: web
-          image: example.com/web:1
-          volumeMounts:
-            - name: cache
-              mountPath: /var/cache
-      volumes:
-        - name: cache
-          emptyDir: {}
+    @@ apps/pod.yaml
+    -        - name: caches
+    +        - name: cache
 """
 
 from __future__ import annotations
@@ -60,17 +47,18 @@ from bot.core.kube.validation.pods.volumes import volume_uses
 from bot.core.kube.violation import Topic, Write
 from bot.core.message import listing, msg
 from bot.core.rules.finding import Finding, at_field
-from bot.core.rules.objects.support.built_in import built_in_findings
+from bot.core.rules.objects.support.built_in import built_in_finding
+from bot.core.rules.objects.support.causes import diagnose
 from bot.core.rules.rule import Rule
 from bot.core.source.values import Field, leaves, text_at
 
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    by_name = defaultdict(list)
-    for violation, finding in built_in_findings(Topic.VOLUME, rendered, cluster, fleet):
-        by_name[text_at(rendered.data, *violation.field)].append((violation.field, finding))
+    diagnosis, by_name = diagnose(rendered, cluster, fleet), defaultdict(list)
+    for each in diagnosis.about(Topic.VOLUME):
+        by_name[text_at(rendered.data, *each.field)].append(each)
     for name, found in by_name.items():
-        yield _finding(found[0][1], name, [field for field, _ in found], FieldEditor(rendered, cluster, fleet))
+        yield _finding(built_in_finding(found[0], diagnosis), name, [each.field for each in found], diagnosis.invalid)
 
 
 def _finding(finding: Finding, name: str, mounts: list[Field], editor: FieldEditor) -> Finding:

@@ -24,20 +24,9 @@ Bad:
 
 Good:
 
-    # apps/check.yaml
-    apiVersion: v1
-    kind: Pod
-    metadata:
-      name: check
-      namespace: default
-    spec:
-      containers:
-        - name: main
-          image: example.com/check:1
-          resources:
-            limits:
-              memory: 64Mi
-              cpu: 100m
+    @@ apps/check.yaml
+    -        cpu: 100m
+    +          cpu: 100m
 """
 
 from __future__ import annotations

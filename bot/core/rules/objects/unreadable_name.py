@@ -15,10 +15,9 @@ Bad:
 
 Good:
 
-    # apps/role.yaml
-    apiVersion: rbac.authorization.k8s.io/v1
-    kind: ClusterRole
-    metadata: {name: log-reader}
+    @@ apps/role.yaml
+    -metadata: {name: log_reader}
+    +metadata: {name: log-reader}
 """
 
 from __future__ import annotations

@@ -18,14 +18,9 @@ Bad:
 
 Good:
 
-    # apps/budget.yaml
-    apiVersion: policy/v1
-    kind: PodDisruptionBudget
-    metadata:
-      name: web
-      namespace: default
-    spec:
-      minAvailable: 1
+    @@ apps/budget.yaml
+    -apiVersion: policy/v1beta1
+    +apiVersion: policy/v1
 """
 
 from __future__ import annotations

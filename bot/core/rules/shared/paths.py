@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import posixpath
 
+from bot.core.fixes.fix import Fix, fix_of
 from bot.core.flux.artifact.ignore import IGNORE_FILE
-from bot.core.kube.schemas.spelling import nearest_path
 from bot.core.message import Message, msg
-from bot.core.rules.finding import Fix, fix_of
 from bot.core.source.edits import Edit
 from bot.core.source.text import Text
 from bot.core.source.tree import Tree, is_within, parent
@@ -40,6 +39,3 @@ def let_in(name: str, repository: Tree) -> tuple[Fix, ...]:
     if not above:
         title = msg("{}, which also turns off Flux's default patterns", title)
     return fix_of(title, Edit(path, len(text.chars), len(text.chars), line), adds_objects=True)
-
-
-respelt = nearest_path  # TEMPORARY

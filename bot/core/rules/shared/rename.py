@@ -8,12 +8,12 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from bot.core.fixes.fix import Fix, fix_of
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Scope
 from bot.core.kube.validation.names import NAME
 from bot.core.message import msg
-from bot.core.rules.finding import Fix, fix_of
 from bot.core.rules.shared.mentions import Mention, mentions_of
 from bot.core.rules.shared.patches import names_in_patches, names_in_selectors
 from bot.core.source.edits import Edit

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix
 from bot.core.flux.build.layout import PATCH_FIELDS
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.build.shape import fields_at, misfit_fields
@@ -20,7 +21,6 @@ from bot.core.kube.schemas.fit import misfits
 from bot.core.kube.schemas.walk import fields_of, shape_at
 from bot.core.kube.violation import ErrorType
 from bot.core.message import Message, msg
-from bot.core.rules.finding import MOST_LINES_MARKED, Fix
 from bot.core.source.document import Document
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from bot.core.fixes.indentation.search import Repair
 
 _MOST_PARENTS = 3
+_MOST_LINES_MARKED = 12
 
 
 class _Guide(Struct, frozen=True):
@@ -163,7 +164,7 @@ def _lost_key(file: File, found: Sequence[LostParent]) -> Slip:
 def _moved_lines(file: File, found: Sequence[Repair], *, is_contested: bool) -> Slip:
     """It is contested if a lost key explains the document as well. No move is then the only reading."""
     moved = found[0].lines
-    span = _span(file, moved[0], max(line for line in moved if line - moved[0] < MOST_LINES_MARKED))
+    span = _span(file, moved[0], max(line for line in moved if line - moved[0] < _MOST_LINES_MARKED))
     what = msg("this line is indented wrongly") if len(moved) == 1 else msg("{} lines are indented wrongly", len(moved))
     fixes = [Fix(msg("correct the indentation"), each.edits, each.only_reading and not is_contested) for each in found]
     return Slip(span, what, found[0].edits, (*fixes,))

@@ -8,8 +8,7 @@ from itertools import combinations
 from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.basics import count_or_percent, formed, never_blank, one_of, required, unique
 from bot.core.kube.validation.forms import DNS_LABEL, QUALIFIED_NAME
-from bot.core.kube.validation.labels import label_map, label_selector
-from bot.core.kube.validation.metadata import non_strings
+from bot.core.kube.validation.metadata import label_map, label_selector, non_strings
 from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, amount, exceeds, resource_list
 from bot.core.message import msg

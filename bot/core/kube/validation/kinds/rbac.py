@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bot.core.kube.validation.basics import formed, one_of, required
 from bot.core.kube.validation.forms import PATH_SEGMENT, SUBDOMAIN
-from bot.core.kube.validation.labels import label_selector
+from bot.core.kube.validation.metadata import label_selector
 from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.violation import Write
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bot.core.kube.validation.addresses import CIDR, IP, address
 from bot.core.kube.validation.basics import (
     PROTOCOLS,
     between,
@@ -13,8 +12,8 @@ from bot.core.kube.validation.basics import (
     port_or_name,
     unique,
 )
-from bot.core.kube.validation.forms import DNS_LABEL, QUALIFIED_NAME, SUBDOMAIN
-from bot.core.kube.validation.labels import label_map
+from bot.core.kube.validation.forms import CIDR, DNS_LABEL, IP, QUALIFIED_NAME, SUBDOMAIN, address
+from bot.core.kube.validation.metadata import label_map
 from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.violation import ErrorType
 from bot.core.message import msg

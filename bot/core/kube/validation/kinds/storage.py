@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bot.core.kube.validation.basics import exactly_one, formed, never_blank, one_of, required, unique
 from bot.core.kube.validation.forms import ANY_CASE_NAME, DNS_LABEL, SUBDOMAIN
-from bot.core.kube.validation.labels import label_key
+from bot.core.kube.validation.metadata import label_key
 from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.pods.scheduling import node_selector
 from bot.core.kube.validation.pods.storage import SHARED_SOURCES, access, claim_spec, shared_sources, size

@@ -15,7 +15,7 @@ from bot.core.kube.validation.basics import (
     unique,
 )
 from bot.core.kube.validation.forms import ABSOLUTE_PATH, DNS_1035_LABEL, QUALIFIED_NAME, SUBDOMAIN
-from bot.core.kube.validation.labels import label_selector
+from bot.core.kube.validation.metadata import label_selector
 from bot.core.kube.validation.part import Part, Violations
 
 

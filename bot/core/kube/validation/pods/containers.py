@@ -1,12 +1,15 @@
-"""A container's name, image, ports, resources, probes and lifecycle hooks."""
+"""A container's name, image, ports, resources, probes, lifecycle hooks and security context, and the pod's."""
 
 from __future__ import annotations
+
+import re
 
 from msgspec.structs import replace
 
 from bot.core.kube.validation.basics import (
     PROTOCOLS,
     at_least,
+    between,
     exactly_one,
     formed,
     never_blank,
@@ -16,10 +19,9 @@ from bot.core.kube.validation.basics import (
     required,
     unique,
 )
-from bot.core.kube.validation.forms import DNS_LABEL, HEADER_NAME, PORT_NAME
+from bot.core.kube.validation.forms import DNS_LABEL, HEADER_NAME, PORT_NAME, RELATIVE_PATH
 from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.pods.environment import environment
-from bot.core.kube.validation.pods.security import container_security
 from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, amount, exceeds, is_extended, resource_list
 from bot.core.kube.violation import ErrorType
 from bot.core.message import msg
@@ -27,6 +29,9 @@ from bot.core.message import msg
 _FEW_BYTES = 65536
 _DEFAULT_GRACE = 30
 _COUNTS = ("initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold")
+_HIGHEST_ID = 2**31 - 1
+_SEGMENT = "[a-z0-9]([-_a-z0-9]*[a-z0-9])?"
+_SYSCTL = f"({_SEGMENT}[./])*{_SEGMENT}"
 
 
 def all_containers(pod: Part) -> list[Part]:
@@ -47,8 +52,8 @@ def containers(pod: Part) -> Violations:
         yield from _ports(container["ports"])
         yield from _resources(container["resources"])
         yield from environment(container)
-        yield from probes_and_hooks(container, pod["terminationGracePeriodSeconds"])
-        yield from container_security(container["securityContext"])
+        yield from _probes_and_hooks(container, pod["terminationGracePeriodSeconds"])
+        yield from _container_security(container["securityContext"])
     yield from _host_ports(pod)
     for container in pod["initContainers"]:
         yield from _runs_to_completion(container)
@@ -102,7 +107,7 @@ def _runs_to_completion(container: Part) -> Violations:
             yield given(policy, part.forbidden("may not be set for init containers without restartPolicy=Always"))
 
 
-def probes_and_hooks(container: Part, pod_grace: Part) -> Violations:
+def _probes_and_hooks(container: Part, pod_grace: Part) -> Violations:
     for probe in container.present("livenessProbe", "readinessProbe", "startupProbe"):
         yield from _handler(probe, "grpc")
         yield from at_least(0, *probe.present(*_COUNTS))
@@ -136,3 +141,46 @@ def _handler(handler: Part, own_type: str) -> Violations:
             yield from one_of(action["scheme"], "HTTP", "HTTPS")
             for header in action["httpHeaders"]:
                 yield from formed(header["name"], HEADER_NAME, needed=True)
+
+
+def pod_security(pod: Part) -> Violations:
+    context = pod["securityContext"]
+    yield from _identity_and_profiles(context)
+    yield from between(0, _HIGHEST_ID, context["fsGroup"], *context["supplementalGroups"])
+    yield from never_blank(context["fsGroupChangePolicy"], "Always", "OnRootMismatch")
+    names = [sysctl["name"] for sysctl in context["sysctls"]]
+    yield from required(*names)
+    yield from unique(names)
+    for name in names:
+        if name.text and (len(name.text) > 253 or not re.fullmatch(_SYSCTL, name.text)):
+            yield name.invalid("must have at most 253 characters and match regex {}", f"^{_SYSCTL}$")
+    if pod["shareProcessNamespace"].value is True and pod["hostPID"].value is True:
+        refusal = pod["shareProcessNamespace"].invalid("ShareProcessNamespace and HostPID cannot both be enabled")
+        yield given(pod["hostPID"], refusal)
+
+
+def _container_security(context: Part) -> Violations:
+    yield from _identity_and_profiles(context)
+    yield from one_of(context["procMount"], "Default", "Unmasked")
+    if (escalation := context["allowPrivilegeEscalation"]).value is False:
+        if context["privileged"].value is True:
+            refusal = escalation.invalid("cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
+            yield given(context["privileged"], refusal)
+        for capability in context["capabilities"]["add"]:
+            if capability.text == "CAP_SYS_ADMIN":
+                words = "cannot set `allowPrivilegeEscalation` to false and `capabilities.Add` CAP_SYS_ADMIN"
+                yield given(escalation, capability.invalid(words))
+
+
+def _identity_and_profiles(context: Part) -> Violations:
+    yield from between(0, _HIGHEST_ID, *context.present("runAsUser", "runAsGroup"))
+    for profile in context.present("seccompProfile", "appArmorProfile"):
+        sort, file = profile["type"], profile["localhostProfile"]
+        if sort.text != "OCI":  # behind a gate of the newest releases
+            yield from one_of(sort, "Localhost", "RuntimeDefault", "Unconfined", needed=True)
+        if sort.text == "Localhost" and file.is_absent:
+            yield given(sort, file.missing("must be set when the type is Localhost"))
+        elif sort.text in ("RuntimeDefault", "Unconfined") and file.is_present:
+            yield given(sort, file.invalid("can only be set when the type is Localhost"))
+        elif profile.name == "seccompProfile":
+            yield from formed(file, RELATIVE_PATH)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bot.core.kube.validation.basics import at_least, between, formed, never_blank, one_of, required
 from bot.core.kube.validation.forms import DNS_LABEL, SUBDOMAIN
-from bot.core.kube.validation.labels import label_key, label_map, label_selector, label_value, requirement
+from bot.core.kube.validation.metadata import label_key, label_map, label_selector, label_value, requirement
 from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.message import msg
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bot.core.kube.validation.addresses import IP
 from bot.core.kube.validation.basics import between, formed, never_blank, one_of, required, unique
-from bot.core.kube.validation.forms import DNS_LABEL, QUALIFIED_NAME, SUBDOMAIN
+from bot.core.kube.validation.forms import DNS_LABEL, IP, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.kube.validation.metadata import template_metadata
 from bot.core.kube.validation.part import Part, Violations, given
-from bot.core.kube.validation.pods.containers import all_containers, containers
+from bot.core.kube.validation.pods.containers import all_containers, containers, pod_security
 from bot.core.kube.validation.pods.scheduling import scheduling
-from bot.core.kube.validation.pods.security import pod_security
 from bot.core.kube.validation.pods.volumes import mounts, volumes
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bot.core.kube.validation.basics import formed, never_blank, one_of, required
 from bot.core.kube.validation.forms import ABSOLUTE_PATH, SUBDOMAIN
-from bot.core.kube.validation.labels import label_selector
+from bot.core.kube.validation.metadata import label_selector
 from bot.core.kube.validation.part import Part, Violations
 from bot.core.kube.validation.quantities import positive
 

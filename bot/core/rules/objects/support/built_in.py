@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -22,11 +22,14 @@ from bot.core.source.values import dotted, value_at
 from bot.core.source.yaml_edits import quote
 
 
-def built_in_findings(
-    topic: Topic, rendered: Object, cluster: Cluster, fleet: Fleet
-) -> Iterator[tuple[Violation, Finding]]:
-    diagnosis = diagnose(rendered, cluster, fleet)
-    return ((each, built_in_finding(each, diagnosis)) for each in diagnosis.built_in if each.topic is topic)
+def check_for(topic: Topic) -> Callable[[Object, Cluster, Fleet], Iterator[Finding]]:
+    """The whole check of a rule that adds nothing to the plain findings."""
+
+    def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+        diagnosis = diagnose(rendered, cluster, fleet)
+        return (built_in_finding(each, diagnosis) for each in diagnosis.about(topic))
+
+    return check
 
 
 def built_in_finding(violation: Violation, diagnosis: Diagnosis, warning: Finding | None = None) -> Finding:
@@ -78,6 +81,9 @@ def _span(violation: Violation, rendered: Object, fleet: Fleet) -> Span:
 
 def _message(violation: Violation, rendered: Object) -> Message:
     title, field = rendered.title, dotted(violation.field)
+    if violation.topic is Topic.SCHEDULE:
+        what = msg("schedule") if violation.field[-1] == "schedule" else msg("time zone")
+        return msg("{} has a {} that the API server refuses", title, what)
     if violation.type is ErrorType.REQUIRED:
         return msg("{} lacks {}, which the API server requires", title, dotted(violation.lacks or violation.field))
     if violation.type is ErrorType.WRONG_TYPE:

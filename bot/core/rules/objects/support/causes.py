@@ -6,22 +6,26 @@ A misspelt `imgae` breaks the schema, and also the built-in check that a contain
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.core.fixes.fields.reshape import owns_its_children
+from bot.core.fixes.fields.values import may_be_evident, supplied, value_fixes
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.validation.built_in import built_in_violations
 from bot.core.kube.violation import Check, ErrorType, Topic, Violation
-from bot.core.rules.finding import Consequence, Finding
-from bot.core.rules.objects.support.invalid_object import Cause, InvalidObject
-from bot.core.rules.objects.support.misindented import IndentationSearch
+from bot.core.message import listing, msg
+from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.objects.support.invalid_object import Cause, InvalidObject, finding_for, indentation_cause
 from bot.core.rules.objects.support.unknown_fields import unknown_field_cause
-from bot.core.rules.objects.support.wrong_values import value_cause
+from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.sops import SOPS, lacks_decryption
 from bot.core.rules.shared.violations import validator_of
-from bot.core.source.values import Data, Field, is_within, value_at
+from bot.core.source.text import Span
+from bot.core.source.values import Data, Field, dotted, is_within, value_at
 
 # A field in the wrong place or of the wrong type explains a missing one, and not the other way round.
 _ORDER = (ErrorType.UNKNOWN_FIELD, ErrorType.WRONG_TYPE, ErrorType.INVALID, ErrorType.DUPLICATE, ErrorType.REQUIRED)
@@ -35,6 +39,9 @@ class Diagnosis(Struct, frozen=True):
     """The violations of the built-in validation that those causes do not account for."""
     warnings: dict[Violation, Finding]
     """A built-in violation can prove that what the schema only doubts is an error. It then replaces that finding."""
+
+    def about(self, topic: Topic) -> list[Violation]:
+        return [each for each in self.built_in if each.topic is topic]
 
 
 def diagnose(rendered: Object, cluster: Cluster, fleet: Fleet) -> Diagnosis:
@@ -79,11 +86,10 @@ def _diagnosis(rendered: Object, cluster: Cluster, fleet: Fleet) -> Diagnosis:
 def _causes(invalid: InvalidObject) -> Iterator[Cause]:
     # missing-decryption reports that key.
     explained = {each for each in invalid.misfits if each.field == SOPS and lacks_decryption(invalid.rendered)}
-    search = IndentationSearch(invalid)
     for misfit in sorted(invalid.misfits, key=lambda each: (*_ORDER, each.type).index(each.type)):
         if misfit not in explained:
-            find = unknown_field_cause if misfit.type is ErrorType.UNKNOWN_FIELD else value_cause
-            cause = find(invalid, misfit, search)
+            find = unknown_field_cause if misfit.type is ErrorType.UNKNOWN_FIELD else _value_cause
+            cause = find(invalid, misfit)
             explained.update(cause.misfits)
             if (certain := [each for each in cause.misfits if each.certain]) and not cause.finding.fails:
                 cause = _failing(cause, certain[0], all(each.type is ErrorType.REQUIRED for each in certain))
@@ -114,3 +120,62 @@ def _accounts_for(misfit: Violation, built_in: Violation, data: Data) -> bool:
         holder = holder[:-1]
     is_lack = built_in.type is ErrorType.REQUIRED or (built_in.topic is Topic.SELECTOR and bool(built_in.lacks))
     return is_lack and misfit.field[:-1] == holder
+
+
+def _value_cause(invalid: InvalidObject, misfit: Violation) -> Cause:
+    value, shape = invalid.value(misfit.field), invalid.shape(misfit.field)
+    may_be_misindented = misfit.type is ErrorType.WRONG_TYPE and isinstance(value, dict | list | None)
+    # Moving such children out would parse too, and leave their parent empty.
+    if may_be_misindented and value and shape and shape.types == ("string",):
+        may_be_misindented = not owns_its_children(str(misfit.field[-1]))
+    if (may_be_misindented or misfit.type is ErrorType.REQUIRED) and (cause := indentation_cause(invalid, misfit)):
+        return cause
+    return Cause((_missing if misfit.type is ErrorType.REQUIRED else _wrong)(invalid, misfit), (misfit,))
+
+
+def _missing(invalid: InvalidObject, misfit: Violation) -> Finding:
+    rendered, parent = invalid.rendered, misfit.field[:-1]
+    message = msg("{} lacks the required field {}", rendered.title, dotted(misfit.field))
+    finding = finding_for(misfit, rendered, message, lambda: span_of(invalid.written(misfit.field), rendered))
+    finding = replace(finding, depends_on_kustomization_spec=True)
+    if may_be_evident(invalid, misfit.field):
+        return replace(finding, fixes=partial(supplied, invalid, misfit.field))
+    # A half-filled mapping, such as one that only a patch brings, is shown once.
+    lacking = [each.field for each in invalid.beside(misfit) if each.type is ErrorType.REQUIRED]
+    if len(names := [dotted(each) for each in lacking if not may_be_evident(invalid, each)]) == 1:
+        return finding
+    message = msg("{} lacks the required fields {}", rendered.title, listing(names))
+    return replace(finding, message=message, group_key=f"{stable_field(rendered.data, parent)}/*")
+
+
+def _wrong(invalid: InvalidObject, misfit: Violation) -> Finding:
+    rendered, place = invalid.rendered, partial(_span, invalid, misfit)
+    subject = msg("{} of {}", dotted(misfit.field), rendered.title) if misfit.field else rendered.title
+    if misfit.type is ErrorType.BROKEN_RULE:
+        finding = finding_for(misfit, rendered, msg("{} must {}", subject, misfit.detail), place)
+        # Several rules can stand at one field.
+        return replace(finding, field=f"{finding.field} {misfit.detail}", depends_on_kustomization_spec=True)
+    is_empty = invalid.value(misfit.field) is None
+    message = msg("{} is empty, but must be {}" if is_empty else "{} must be {}", subject, misfit.detail)
+    finding = replace(finding_for(misfit, rendered, message, place), fixes=partial(value_fixes, invalid, misfit))
+    if not misfit.is_dropped:
+        return finding
+    lost = msg("drops all of the object's labels") if "labels" in misfit.field else msg("skips the object")
+    return finding.noted(msg("Flux {}, and reports no error", lost))
+
+
+def _span(invalid: InvalidObject, misfit: Violation) -> Span:
+    rendered, field = invalid.rendered, misfit.field
+    if misfit.type is ErrorType.BROKEN_RULE:
+        named = [(*field, name) for name in misfit.allowed if invalid.value((*field, name)) is not None]
+        return span_of(invalid.written(named[-1] if named else field), rendered)
+    if misfit.type is ErrorType.DUPLICATE:
+        return span_of(invalid.written(field), rendered)
+    place = invalid.fleet.locate.field(rendered, field)
+    is_collection = misfit.type is ErrorType.WRONG_TYPE and isinstance(invalid.value(field), dict | list)
+    # A missing or extra dash is on the line below the key, so that line is marked too.
+    if place and is_collection and not place.file.derived:
+        text = place.file.text
+        if text.line_of(place.node.start) == place.line + 1:
+            return replace(place.span, end=text.end_of(place.line + 1))
+    return span_of(place, rendered)

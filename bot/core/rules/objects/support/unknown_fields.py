@@ -13,8 +13,7 @@ from bot.core.kube.schemas.walk import walk
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
 from bot.core.rules.finding import Finding, span_of
-from bot.core.rules.objects.support.invalid_object import Cause, InvalidObject, finding_for
-from bot.core.rules.objects.support.misindented import IndentationSearch
+from bot.core.rules.objects.support.invalid_object import Cause, InvalidObject, finding_for, indentation_cause
 from bot.core.rules.shared.edits import removed, rename_key
 from bot.core.rules.shared.sops import SOPS
 from bot.core.source.text import Span
@@ -24,14 +23,14 @@ _FARTHEST = 4
 """How many levels, up and then down, a misplaced field may be from where it belongs."""
 
 
-def unknown_field_cause(invalid: InvalidObject, misfit: Violation, search: IndentationSearch) -> Cause:
+def unknown_field_cause(invalid: InvalidObject, misfit: Violation) -> Cause:
     # It is right for a later release, or it is the only key to the encrypted values.
     if (misfit.remark and not misfit.allowed) or misfit.field == SOPS:
         return Cause(_finding(invalid, misfit), (misfit,))
     name, meant = str(misfit.field[-1]).lower(), _similar_names(invalid, misfit)
     is_typo = any(is_one_slip(name, each.lower()) or name == each.lower() for each in meant)
     parent = _expected_parent(invalid, misfit.field)
-    misindented = None if is_typo and parent is None else search.cause_of(misfit)
+    misindented = None if is_typo and parent is None else indentation_cause(invalid, misfit)
     # A mapping that takes anything, such as `values`, is a poorer guess than one that declares this key.
     if misindented and (parent is None or invalid.shape(misindented.moved_to)):
         return misindented

@@ -1,5 +1,0 @@
-"""TEMPORARY."""
-
-from bot.core.rules.shared.sops import SOPS, lacks_decryption
-
-__all__ = ["SOPS", "lacks_decryption"]
