@@ -33,8 +33,8 @@ def validate(data: Data, apis: Apis, sender: Sender) -> list[Violation]:
     if not sender.is_helm and apis.catalog.scope(api_version, kind) is Scope.NAMESPACED:
         found += namespace_violations(data)
     if schema:
-        misfits = objections(schema, data, apis.releases, sender)
-        found += _under_helm(misfits, data) if sender.is_helm else misfits
+        violations = objections(schema, data, apis.releases, sender)
+        found += _under_helm(violations, data) if sender.is_helm else violations
     found += filter(None, (as_of(runs, each) for each in built_in_violations(data)))
     if not schema and not sender.is_helm:
         found += non_string_metadata(Part(data)["metadata"], sender)
@@ -65,8 +65,8 @@ def _unserved(data: Data, apis: Apis, sender: Sender) -> Iterator[Violation]:
         yield replace(found, flux_says=f'no matches for kind "{kind}" in version "{api_version}"')
 
 
-def _under_helm(misfits: list[Violation], data: Data) -> Iterator[Violation]:
-    for each in misfits:
+def _under_helm(violations: list[Violation], data: Data) -> Iterator[Violation]:
+    for each in violations:
         # helm-controller rewrites an object's own labels and annotations, which may make strings of them.
         if each.field[:2] not in (("metadata", "labels"), ("metadata", "annotations")):
             is_null = each.type is ErrorType.WRONG_TYPE and value_at(data, *each.field) is None

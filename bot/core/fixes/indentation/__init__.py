@@ -1,1 +1,6 @@
-"""Finds the lines of a document whose indentation slipped. `search.repairs` is the way in."""
+"""Finds the lines of a document that are indented wrongly. The entry point is `search.repairs`.
+
+A *row* is a line, apart from its indentation. A *reading* gives each row a column, and has a cost that says how
+unlikely it is. A *run* is a block of rows that a reading moves by the same amount. A *symptom* is a row that an
+error points at.
+"""

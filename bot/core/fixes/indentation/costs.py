@@ -1,12 +1,12 @@
-"""How surprising each thing is. A reading of the document costs the sum, and the cheapest reading wins.
+"""How unlikely each thing is. A reading of the document costs the sum, and the cheapest reading wins.
 
-`SLIP` is the unit to compare with: what costs less never justifies an edit on its own, and only chooses between edits.
+`SHIFT` is the unit to compare with: what costs less never justifies an edit on its own, and only chooses between edits.
 """
 
-# The accident.
-SLIP = 10.0
+# The mistake itself.
+SHIFT = 10.0
 """A run of lines that moved together."""
-SAME_SLIP_AGAIN = 7.0
+SAME_SHIFT_AGAIN = 7.0
 """Another run, by the same amount, in the same collection."""
 PER_COLUMN = 0.1
 PER_LINE = 0.01
@@ -25,10 +25,10 @@ ODD_STEP = 4.5
 INDENTED_ROOT = 12.0
 """The top level stands right of some other line."""
 EMPTY_PARENT = 4.0
-BEREFT_PARENT = 13.0
+EMPTIED_PARENT = 13.0
 """An empty parent just above a symptom."""
-BEREFT_PARENT_MOVED = 1.5
-"""Such a parent more likely lost its children than slipped to their column."""
+EMPTIED_PARENT_MOVED = 1.5
+"""Such a parent more likely lost its children than moved to their column."""
 REPEATED_KEY = 8.0
 """Once for a mapping: one paste, lost dash or lost `---` repeats many keys."""
 STRANDED = 1.0
@@ -43,12 +43,12 @@ UNFAMILIAR = 1.2
 """A key that the file uses elsewhere, but never under this parent or beside this neighbour."""
 
 # The schema.
-MISFIT = 6.0
+VIOLATION = 6.0
 SYMPTOM = 17.0
-"""A misfit that the caller asks about."""
+"""A violation that the caller asks about."""
 MISSING = 17.0
 """A required key that is absent."""
-UNVOUCHED = 1.0
+UNCHECKED = 1.0
 """A run that lands where the schema takes any key."""
 
 # Text.

@@ -52,7 +52,7 @@ def read_entry(
     if misfit or _refuses_value(scene, level, row):
         if moved:
             return None
-        cost += _misfit_cost(scene, row)
+        cost += _violation_cost(scene, row)
     if row.kind is Value.ENCLOSED and scene.outline.closing_line(row) is None:
         return None
     complete = row in scene.hidden_children or (
@@ -69,7 +69,7 @@ def boundary_cost(scene: Scene, nesting: Nesting, row: Row, column: int, moved: 
     level, cost = entered[0], 0.0
     if moved:
         mapping = level.outer if level.is_list and level.outer else level
-        cost += level.oddness / 2 + costs.UNVOUCHED * (not scene.probe.names_keys(mapping.field))
+        cost += level.oddness / 2 + costs.UNCHECKED * (not scene.probe.names_keys(mapping.field))
         if row.kind is Value.NONE and any(child.key in level.last_child_keys for child in scene.rows_after(row)[:1]):
             cost += costs.PARALLEL
     is_first_child = nesting.expects is Value.NONE and level.outer is nesting.level
@@ -93,7 +93,7 @@ def _enter(scene: Scene, nesting: Nesting, column: int, is_list: bool) -> tuple[
         habit = scene.habits.list_offset if is_list else scene.habits.step
         cost = oddness = habit.cost(column - level.column)
         if nesting.owner and scene.probe.refuses_collection(level.entry_field, is_list):
-            cost += _misfit_cost(scene, nesting.owner)
+            cost += _violation_cost(scene, nesting.owner)
         parent = Place(nesting.owner.line, level.is_list) if nesting.owner else None
         return Level(column, is_list, level.entry_field, level, parent, oddness), cost
     cost = _empty_cost(scene, nesting)
@@ -110,18 +110,18 @@ def _refuses_value(scene: Scene, level: Level, row: Row) -> bool:
     return child is not None and scene.probe.refuses_collection(level.entry_field, child.is_item)
 
 
-def _misfit_cost(scene: Scene, row: Row) -> float:
-    return costs.SYMPTOM if scene.is_asked_about(row) else costs.MISFIT
+def _violation_cost(scene: Scene, row: Row) -> float:
+    return costs.SYMPTOM if scene.is_asked_about(row) else costs.VIOLATION
 
 
 def _empty_cost(scene: Scene, nesting: Nesting) -> float:
     if nesting.owner is None or nesting.text_column is not None or nesting.expects not in (Value.NONE, Value.BLOCK):
         return 0
-    if nesting.owner in scene.outline.repeated and nesting.owner not in scene.bereft and not scene.document.problem:
-        return 0  # Its repetition is paid for, and must not add up to a slip.
+    if nesting.owner in scene.outline.repeated and nesting.owner not in scene.emptied and not scene.document.problem:
+        return 0  # The repeated key has a cost already, and both together must not justify a move.
     # A block scalar is hardly ever left empty on purpose.
     return (
-        costs.BEREFT_PARENT if nesting.owner in scene.bereft or nesting.expects is Value.BLOCK else costs.EMPTY_PARENT
+        costs.EMPTIED_PARENT if nesting.owner in scene.emptied or nesting.expects is Value.BLOCK else costs.EMPTY_PARENT
     )
 
 

@@ -18,7 +18,7 @@ from bot.core.source.nodes import Mapping, Node, Sequence, to_data
 from bot.core.source.text import Text
 from bot.core.source.values import Field
 
-Misfits: TypeAlias = Callable[[Any], Collection[Field]]
+SchemaCheck: TypeAlias = Callable[[Any], Collection[Field]]
 
 _NO_SUCH_KEY = "no such key"
 _HEADING_KEYS = 16
@@ -29,22 +29,22 @@ class Faults(Struct, frozen=True):
     repeated: frozenset[int]
     """The lines of every copy of a repeated key."""
     misfit: dict[int, range]
-    """For the line of each misfit, the lines of its value, which the schema could not judge."""
+    """For the line of each violation, the lines of its value, which the schema could not check."""
     missing: frozenset[tuple[int, str | int]]
     """The line of a mapping's own key or dash, and the required key that it lacks."""
 
     @classmethod
-    def of(cls, root: Node, text: Text, misfits: Misfits) -> Faults:
+    def of(cls, root: Node, text: Text, misfits: SchemaCheck) -> Faults:
         return cls._found(root, text.line_of, misfits)
 
     @classmethod
-    def after(cls, edits: Iterable[Edit], text: Text, document: Document, misfits: Misfits) -> Faults | None:
+    def after(cls, edits: Iterable[Edit], text: Text, document: Document, misfits: SchemaCheck) -> Faults | None:
         """None if the edited document does not parse."""
         root, line_of = edited_document(text, document, edits)
         return cls._found(root, line_of, misfits) if root else None
 
     @classmethod
-    def _found(cls, root: Node, line_of: Callable[[int], int], misfits: Misfits) -> Faults:
+    def _found(cls, root: Node, line_of: Callable[[int], int], misfits: SchemaCheck) -> Faults:
         data = to_data(root)
         misfit, missing = {}, set()
         for field in misfits(data):
@@ -78,10 +78,10 @@ def _place(node: Node, field: Field) -> tuple[int, Node | None]:
 class Probe:
     """In the fields that it is given, every list position is 0."""
 
-    def __init__(self, outline: Outline, misfits: Misfits) -> None:
+    def __init__(self, outline: Outline, misfits: SchemaCheck) -> None:
         self._misfits = misfits
         self._answers: dict[tuple[Field, str], Collection[Field]] = {}
-        # The scalars at the top say which schema applies, wherever a slip has left the first few.
+        # The scalars at the top say which schema applies, and the first few count even if they are misindented.
         scalars = [row for row in outline.rows if row.key and row.value and not row.dashes]
         top = min((row.column for row in scalars), default=0)
         heading = [row for row in scalars if row.column == top and not row.tabbed][:_HEADING_KEYS] + scalars[:2]

@@ -17,7 +17,7 @@ class Habit:
     """The widths that a file gives to one thing, such as the step from a key to its children."""
 
     def __init__(self, seen: Counter[int], conventions: tuple[int, ...]) -> None:
-        # One sighting proves little, as it may be the slip itself.
+        # A width that occurs once proves little, as it may be the mistake itself.
         weights = {width: count - 0.9 for width, count in seen.items()}
         for rank, width in enumerate(conventions):
             weights[width] = seen[width] + 0.4 - 0.1 * rank
@@ -39,7 +39,7 @@ class Habits:
             for branch in outline.branches:
                 if branch.key is not None:
                     self._uses[branch.key].append(branch)
-            # A list of plain values shows how wide the file's dashes are, and such an item cannot have slipped so.
+            # A list of plain values shows how wide the file's dashes are, since no mistake changes that gap.
             gaps.update(len(row.gap) + 1 for row in outline.rows if row.gap and row.key is None)
             for branch in _sound_parents(outline):
                 first = branch.children[0]
@@ -67,7 +67,7 @@ class Habits:
 
 
 def _sound_parents(outline: Outline) -> Iterator[Branch]:
-    """The keys and items that have children. A place where something slipped teaches nothing."""
+    """The keys and items that have children. A misindented place shows no habit."""
     generation = {branch for branch in outline.branches if branch.row in outline.suspects}
     doubtful = {branch for branch in generation if branch.row and branch.row.tabbed}
     for _ in range(_DOUBTFUL_ANCESTORS):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from bot.core.fixes.indentation.faults import Faults, Misfits
+from bot.core.fixes.indentation.faults import Faults, SchemaCheck
 from bot.core.fixes.indentation.outline import Branch, Outline
 from bot.core.fixes.indentation.rows import Row, Value, read_rows
 from bot.core.kube.schemas.constraints import is_base64
@@ -37,7 +37,7 @@ _RARE = {"binaryData", "ephemeralContainers", "overhead", "startupProbe"}
 _LABEL = re.compile(r"app$|(app|pod-security)\.kubernetes\.io/")
 
 
-class Standing(NamedTuple):
+class Score(NamedTuple):
     """How well a document fits. The less, the better."""
 
     faults: int
@@ -50,21 +50,21 @@ class LostParent(Struct, frozen=True):
     line: int
     """Of its first child."""
     edit: Edit
-    standing: Standing
+    score: Score
     takes_any_key: bool
     is_known: bool
     """The file had this very line before the change."""
     rank: tuple[int, ...]
-    """Chooses between those of one standing. The least is the likeliest."""
+    """Chooses between those with the same score. The least is the likeliest."""
 
     @property
     def is_named(self) -> bool:
         """Where no schema lists the keys, all that can be told is that there may have been one."""
         return self.field[-1] != _UNNAMED
 
-    def beats(self, moved: Standing) -> bool:
+    def beats(self, moved: Score) -> bool:
         """Where moving the children fits as well, they stay only if no schema says where they belong."""
-        return self.standing < moved or (self.standing == moved and (self.is_known or self.takes_any_key))
+        return self.score < moved or (self.score == moved and (self.is_known or self.takes_any_key))
 
 
 class _Place(Struct, frozen=True):
@@ -88,7 +88,7 @@ class _Place(Struct, frozen=True):
 
 
 class ParentSearch:
-    def __init__(self, file: File, document: Document, near: Sequence[int], misfits: Misfits, names: Names) -> None:
+    def __init__(self, file: File, document: Document, near: Sequence[int], misfits: SchemaCheck, names: Names) -> None:
         self._file, self._document, self._misfits = file, document, misfits
         text = file.text
         lines = range(text.line_of(document.start), text.line_of(document.end - 1) + 1)
@@ -105,19 +105,19 @@ class ParentSearch:
         self._steps = self._habitual_steps()
 
     def best(self, earlier: File | None) -> list[LostParent]:
-        """Those of the best standing, the likeliest first. `earlier` is the file before the change, if it is known."""
+        """Those with the best score, the likeliest first. `earlier` is the file before the change, if it is known."""
         budget = min(MAX_TRIALS, max(2, MAX_TRIAL_LINES // max(1, len(self._rows))))
         guesses = ((place, name) for place in islice(self._places(), MAX_PLACES) for name in self._candidates(place))
         known = self._deleted_keys(earlier) if earlier else ()
         attempts = [self._attempt(*each, is_known=True) for each in islice(known, budget)]
         attempts += [self._attempt(*each, is_known=False) for each in islice(guesses, budget)]
-        found = sorted(filter(None, attempts), key=lambda each: (each.standing, each.rank, each.edit))
-        distinct = {each.edit: each for each in reversed(found) if each.standing == found[0].standing}
+        found = sorted(filter(None, attempts), key=lambda each: (each.score, each.rank, each.edit))
+        distinct = {each.edit: each for each in reversed(found) if each.score == found[0].score}
         return [each for each in found if distinct.get(each.edit) is each]
 
-    def standing_after(self, edits: Sequence[Edit]) -> Standing | None:
+    def score_after(self, edits: Sequence[Edit]) -> Score | None:
         faults = self._faults_after(edits)
-        return Standing(_count(faults), self._undeclared(faults.data, ())) if faults else None
+        return Score(_count(faults), self._undeclared(faults.data, ())) if faults else None
 
     def _places(self) -> Iterator[_Place]:
         """Above each run of rows that holds a symptom, or ends or starts right beside one."""
@@ -182,12 +182,12 @@ class ParentSearch:
         written = {each.key for each in place.parent.children if each.column == place.column}
         for name in (name for name in declared if name not in written and (field or name != "status")):
             inner = self._names((*field, name, 0) if first.dashes else (*field, name))
-            # One child may have a slip of its own.
+            # One child may have a mistake of its own.
             is_mostly_known = 2 * len(set(place.keys).difference(inner)) < len(place.keys)
-            if is_mostly_known if inner else not self._misfits_at(place, name):
+            if is_mostly_known if inner else not self._is_refused_at(place, name):
                 yield name
 
-    def _misfits_at(self, place: _Place, name: str) -> bool:
+    def _is_refused_at(self, place: _Place, name: str) -> bool:
         """Whether the field takes no list, or no mapping. It spares parsing the document for each scalar field."""
         field = (*_field_of(place.parent), name)
         data: Any = ["x"] if place.rows[0].dashes else {"x": "x"}
@@ -217,14 +217,14 @@ class ParentSearch:
             field,
             first.line,
             edit,
-            Standing(_count(after), undeclared),
+            Score(_count(after), undeclared),
             bool(place.keys) and not declares,
             is_known,
             rank,
         )
 
     def _is_called_for(self, place: _Place, before: Faults, after: Faults, *, declares: bool) -> bool:
-        """In a document that parses, one stray key has likelier causes than a parent that would take anything."""
+        """In a document that parses, one unknown key has likelier causes than a parent that would take anything."""
         if self._is_out_of_line(place):
             return True
         repeats = (len(before.repeated) - len(after.repeated)) // 2

@@ -56,7 +56,7 @@ class Outline:
             self.closing_lines[row] = closing_line(self._text, row)
         return self.closing_lines[row]
 
-    def bereft(self, symptoms: Iterable[Row]) -> set[Row]:
+    def emptied(self, symptoms: Iterable[Row]) -> set[Row]:
         """The empty parents that stand nearest above a symptom, at its level: they lost their children."""
         wanted, found = set(symptoms), set()
         for parent in {branch.parent for branch in self.branches if branch.row in wanted and branch.parent}:

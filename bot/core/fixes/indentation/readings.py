@@ -80,8 +80,8 @@ def readings(scene: Scene) -> list[Reading]:
         reached: _Beam = defaultdict(list)
         limit = min(paths[0][0] for paths in beam.values()) + HORIZON
         for state, paths in beam.items():
-            may_slip = row in scene.starts and paths[0][0] + costs.SLIP < limit
-            for after, cost, move in _steps(scene, state, row, may_slip):
+            may_shift = row in scene.starts and paths[0][0] + costs.SHIFT < limit
+            for after, cost, move in _steps(scene, state, row, may_shift):
                 reached[after] += [(so_far + cost, (*moves, move) if move else moves) for so_far, moves in paths]
         if not reached:
             return []
@@ -121,7 +121,7 @@ def _layout(state: _State, repeated: frozenset[str | None]) -> Hashable:
     return levels, nesting.expects, nesting.text_column, run.shift * run.is_open
 
 
-def _steps(scene: Scene, state: _State, row: Row, may_slip: bool) -> Iterator[tuple[_State, float, Move | None]]:
+def _steps(scene: Scene, state: _State, row: Row, may_shift: bool) -> Iterator[tuple[_State, float, Move | None]]:
     nesting, run = state
     is_comment = row.kind is Value.COMMENT
     if is_comment and not is_text(nesting, row, row.column):
@@ -129,17 +129,17 @@ def _steps(scene: Scene, state: _State, row: Row, may_slip: bool) -> Iterator[tu
         move = Move(row, row.column, 0, Role.COMMENT) if row.tabbed and scene.document.problem else None
         yield (Nesting(nesting.level, None, None) if ends_text else nesting, run), 0, move
     columns = [row.column, row.column + run.shift * run.is_open]
-    if may_slip or row.tabbed:
+    if may_shift or row.tabbed:
         columns += text_columns(scene, nesting, row) + (entry_columns(scene, nesting, row) if row.is_entry else [])
     for column in dict.fromkeys(columns):
         if column >= scene.margin:
-            yield from _steps_at(scene, state, row, column, may_slip)
+            yield from _steps_at(scene, state, row, column, may_shift)
     if read := read_mistyped(scene, nesting, row):
         yield (read[0], Run()), read[1], Move(row, row.column, row.lead, Role.MISTYPED)
 
 
 def _steps_at(
-    scene: Scene, state: _State, row: Row, column: int, may_slip: bool
+    scene: Scene, state: _State, row: Row, column: int, may_shift: bool
 ) -> Iterator[tuple[_State, float, Move | None]]:
     nesting, run = state
     moved = column != row.column
@@ -156,17 +156,17 @@ def _steps_at(
         cost += costs.SPILLED * moved
     if (moved or run.is_open) and not (run.is_open and after.is_open and run.shift == after.shift):
         cost += boundary_cost(scene, nesting, row, column, moved)
-    cost += costs.BEREFT_PARENT_MOVED * (moved and row in scene.bereft)
-    for lead in _leads(scene, row, may_slip and not moved):
+    cost += costs.EMPTIED_PARENT_MOVED * (moved and row in scene.emptied)
+    for lead in _leads(scene, row, may_shift and not moved):
         changed = moved or lead != row.lead or "\t" in row.gap
         if read := read_entry(scene, nesting, row, column, lead, changed):
             move = Move(row, column, lead) if changed else None
-            yield (read[0], after), cost + read[1] + costs.SLIP * (lead != row.lead), move
+            yield (read[0], after), cost + read[1] + costs.SHIFT * (lead != row.lead), move
 
 
-def _leads(scene: Scene, row: Row, may_slip: bool) -> list[int]:
+def _leads(scene: Scene, row: Row, may_shift: bool) -> list[int]:
     """Where the key after a dash could begin: as written, as is usual, or above the next key."""
-    if not (row.gap and row.key is not None and may_slip):
+    if not (row.gap and row.key is not None and may_shift):
         return [row.lead]
     dash = row.dashes[-1]
     others = [dash + scene.habits.dash_width.usual, *(later.column - row.column for later in scene.rows_after(row)[:1])]
@@ -189,7 +189,7 @@ def _follow(scene: Scene, run: Run, nesting: Nesting, row: Row, column: int) -> 
     if not shift:
         remembered = run.shift and row.column >= run.column
         return Run(run.shift, run.column) if remembered else Run(tab_width=run.tab_width), cost
-    cost += (costs.SAME_SLIP_AGAIN if shift == run.shift else costs.SLIP) + costs.PER_COLUMN * abs(shift)
+    cost += (costs.SAME_SHIFT_AGAIN if shift == run.shift else costs.SHIFT) + costs.PER_COLUMN * abs(shift)
     fills_parent = nesting.expects is Value.NONE and row.column <= nesting.column < column
     return Run(shift, row.column, True, fills_parent), cost
 

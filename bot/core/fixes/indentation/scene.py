@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
-from bot.core.fixes.indentation.faults import Misfits, Probe
+from bot.core.fixes.indentation.faults import Probe, SchemaCheck
 from bot.core.fixes.indentation.habits import Habits
 from bot.core.fixes.indentation.outline import Branch, Outline
 from bot.core.fixes.indentation.rows import Row, Value, read_rows
@@ -21,7 +21,7 @@ SIBLINGS_THAT_START = 2
 
 
 class Scene:
-    def __init__(self, text: Text, document: Document, near: Sequence[int], misfits: Misfits) -> None:
+    def __init__(self, text: Text, document: Document, near: Sequence[int], misfits: SchemaCheck) -> None:
         self.text, self.document, self.misfits = text, document, misfits
         first, last = text.line_of(document.start), text.line_of(document.end - 1)
         self.outline = outline = Outline(text, read_rows(text, range(first, last + 1)))
@@ -40,13 +40,13 @@ class Scene:
 
         lines = {text.line_of(offset) for offset in near}
         self.symptoms = {row for row in outline.rows if row.line in lines}
-        self.bereft = outline.bereft(outline.repeated | (set() if document.problem else self.symptoms))
+        self.emptied = outline.emptied(outline.repeated | (set() if document.problem else self.symptoms))
         last_rows = outline.rows[-1:] if lines and max(lines) >= last else []
         faulty = self.symptoms | outline.suspects | outline.repeated
         focus = _Focus(outline, {*faulty, *last_rows})
         parents = {branch.parent.row for branch in outline.branches if branch.row in outline.suspects and branch.parent}
         above = {row for row, below in pairwise(entries) if below in outline.suspects}
-        self.troubled = {*faulty, *self.bereft, *parents, *above}
+        self.troubled = {*faulty, *self.emptied, *parents, *above}
         """The rows that do not look right where they are."""
         self.rows, self.starts = focus.rows, focus.starts
 

@@ -1,4 +1,4 @@
-"""The indentation repair: a search proposes cheap readings, and the real parser and schema judge their edits."""
+"""The indentation repair: a search proposes cheap readings, and the real parser and schema check their edits."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from bot.core.fixes.indentation import costs
-from bot.core.fixes.indentation.faults import Faults, Misfits
+from bot.core.fixes.indentation.faults import Faults, SchemaCheck
 from bot.core.fixes.indentation.readings import Move, Reading, Role, readings
 from bot.core.fixes.indentation.rows import Row, Value
 from bot.core.fixes.indentation.scene import Scene
@@ -35,13 +35,13 @@ class Repair(Struct, frozen=True):
     """Nothing else could have been meant, so the fix is safe."""
 
 
-def repairs(file: File, document: Document, near: Sequence[int], misfits: Misfits) -> list[Repair]:
+def repairs(file: File, document: Document, near: Sequence[int], misfits: SchemaCheck) -> list[Repair]:
     """The likeliest repairs, best first, each giving other data. Empty when indentation is not the cause.
 
     `document` is one of the file's, or an indented region of it. `near` are the offsets of the symptoms, and
     `misfits` gives the fields of some data that its schema refuses. It is also asked about fragments.
     """
-    if not may_have_slipped(file, document):
+    if not may_be_misindented(file, document):
         return []
     scene = Scene(file.text, document, near, misfits)
     before = Faults.of(document.root, file.text, misfits) if document.root else None
@@ -59,7 +59,7 @@ def repairs(file: File, document: Document, near: Sequence[int], misfits: Misfit
     return [Repair(trial.edits, tuple(sorted(trial.lines)), is_certain) for trial in distinct[:MAX_REPAIRS]]
 
 
-def may_have_slipped(file: File, document: Document) -> bool:
+def may_be_misindented(file: File, document: Document) -> bool:
     if document.root is None and (document.problem is None or document.problem.past_limit):
         return False
     return not _CONFLICT_MARKER.search(file.text.chars, document.start, document.end)
@@ -84,7 +84,7 @@ def _try_cheapest(
 
 
 def _is_only_reading(best: _Trial, trials: list[_Trial], runner_up: float, before: Faults | None) -> bool:
-    if before:  # It parses, so a repeated key may as well be a leftover, and a misfit misspelt or too new.
+    if before:  # It parses, so a repeated key may as well be a leftover, and an unknown field misspelt or too new.
         return False
     if any(move.role is Role.TEXT for move in best.reading.moves):  # Text may stand at any depth.
         return False
@@ -112,9 +112,9 @@ def _attempt(scene: Scene, path: str, reading: Reading, before: Faults | None) -
 def _unseen_cost(scene: Scene, faults: Faults) -> float:
     """The cost of the faults that the search could not see line by line."""
     out_of_play = faults.lines - {row.line for row in scene.rows}
-    # A key that is written nowhere is not missing because of a slip. The document may be a patch.
+    # A key that is written nowhere is not missing because of the indentation. The document may be a patch.
     written = {row.key for row in scene.rows}
-    return costs.MISFIT * len(out_of_play) + costs.MISSING * sum(key in written for _, key in faults.missing)
+    return costs.VIOLATION * len(out_of_play) + costs.MISSING * sum(key in written for _, key in faults.missing)
 
 
 def _improves(scene: Scene, before: Faults, after: Faults, moved: frozenset[int]) -> bool:
@@ -177,7 +177,7 @@ def _columns(scene: Scene, moves: dict[Row, Move]) -> dict[Row, int]:
 def _comment_columns(
     scene: Scene, comments: list[Row], above: Row | None, below: Row | None, columns: dict[Row, int]
 ) -> dict[Row, int]:
-    """A comment moves if it slipped with the row below it, or lies inside a run and out of line with the result."""
+    """A comment moves if it was shifted with the next row, or lies inside a run and out of line with the result."""
     before, after = (columns.get(row, row.column) - row.column if row else 0 for row in (above, below))
     target = columns.get(below, below.column) if below else scene.margin
     found = {}

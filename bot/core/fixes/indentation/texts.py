@@ -60,7 +60,7 @@ def read_text(scene: Scene, nesting: Nesting, row: Row, column: int) -> tuple[Ne
     elif column != row.column + owner_shift or (owner_shift and not was_text) or scene.is_asked_about(row):
         cost += _swallowing_cost(scene, nesting, row)
     elif owner_shift and row.key and _stands_at_a_level(nesting, row) and not _is_among_entries(nesting):
-        cost += costs.SWALLOWED_BY_YAML  # The block seems to have taken it in only because the block's key slipped.
+        cost += costs.SWALLOWED_BY_YAML  # The block seems to have taken it in only as its key is misindented.
     return Nesting(nesting.level, owner, nesting.expects, nesting.text_column or column, (row, column)), cost
 
 
@@ -75,7 +75,7 @@ def _read_lone_value(scene: Scene, nesting: Nesting, row: Row, column: int) -> t
 
 
 def _unevenness(scene: Scene, nesting: Nesting, row: Row, column: int, owner_shift: int) -> float:
-    """Text that keeps its place under its key is not judged, so that its own layout is never a reason to move it."""
+    """Text that keeps its place under its key has no cost, so that its own layout is never a reason to move it."""
     if nesting.last_text is None or nesting.text_column is None:
         return scene.habits.step.cost(column - nesting.column)
     previous, start = nesting.last_text

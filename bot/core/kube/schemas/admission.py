@@ -46,14 +46,14 @@ def _as_of(runs: Range, found: list[Violation], schema: Schema, data: Data) -> l
     """The shipped schemas are those of the newest release."""
     later = list(_from_later_releases(schema, data, runs)) if runs.is_before(runs.product.newest) else []
     kept = []
-    for misfit in (each for each in found if not any(is_within(each.field, one.field) for one in later)):
-        shape = shape_at(schema.shape, misfit.field) if misfit.type is ErrorType.REQUIRED else None
+    for violation in (each for each in found if not any(is_within(each.field, one.field) for one in later)):
+        shape = shape_at(schema.shape, violation.field) if violation.type is ErrorType.REQUIRED else None
         if not shape or REQUIRED_SINCE not in shape.keywords:
-            kept.append(misfit)
+            kept.append(violation)
         elif not runs.is_before(since := runs.product.release(shape.keywords[REQUIRED_SINCE])):
             # Without a reference or an image, an older controller fails in the API server's place.
-            is_in_doubt = runs.oldest < since and misfit.field[-1] == "interval"
-            kept.append(replace(misfit, doubt=runs.remark, remark=runs.remark) if is_in_doubt else misfit)
+            is_in_doubt = runs.oldest < since and violation.field[-1] == "interval"
+            kept.append(replace(violation, doubt=runs.remark, remark=runs.remark) if is_in_doubt else violation)
     return later + kept
 
 

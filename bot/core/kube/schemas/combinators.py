@@ -54,7 +54,7 @@ def _fits(shape: Shape, value: Any) -> Truth:
     if shape.types and not has_type(value, shape.types):
         return False
     truths = [_holds(shape, combinator, value) for combinator in COMBINATORS if combinator in shape.keywords]
-    truths += [False if misfit.certain else None for misfit in bad_values(shape, value, ())]
+    truths += [False if violation.certain else None for violation in bad_values(shape, value, ())]
     truths += [None] if _is_checked_loosely(shape, value) else []
     if isinstance(value, dict):
         if not all(map(is_known_key, value)):

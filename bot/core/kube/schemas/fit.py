@@ -45,46 +45,46 @@ def doubt_of_absence(schema: Schema, data: Data) -> Message | None:
     return msg("a mutating webhook covers this kind, and may fill in what is missing") if schema.has_webhook else None
 
 
-def _is_void(misfit: Violation, schema: Schema, data: Data) -> bool:
-    if misfit.field[:2] == ("metadata", "creationTimestamp") or misfit.field == ("status",):  # Flux clears both
+def _is_void(violation: Violation, schema: Schema, data: Data) -> bool:
+    if violation.field[:2] == ("metadata", "creationTimestamp") or violation.field == ("status",):  # Flux clears both
         return True
     return (
         schema.api_version.startswith("notification.toolkit.fluxcd.io/")
-        and misfit.field[-1:] == ("kind",)
-        and value_at(data, *misfit.field) in _OPERATOR_KINDS
+        and violation.field[-1:] == ("kind",)
+        and value_at(data, *violation.field) in _OPERATOR_KINDS
     )
 
 
-def _as_applied(misfit: Violation, schema: Schema, data: Data, sender: Sender) -> Violation:
-    if _is_dropped(misfit, schema, sender):
-        return dropped(misfit)
-    if schema.doubt and misfit.field[:1] != ("metadata",):
-        return replace(misfit, doubt=schema.doubt, flux_says="", remark=schema.doubt)
-    if misfit.field[:2] == ("metadata", "annotations") and sender.adds_annotations:
-        return misfit.doubted(msg("under {}, Flux drops the object's own annotations instead", "commonMetadata"))
-    if misfit.type is ErrorType.WRONG_TYPE and schema.builtin and _may_be_coerced(misfit, schema, data, sender):
-        return misfit.doubted(msg("Flux may turn it into text before the API server sees it"))
-    return misfit.doubted(doubt_of_absence(schema, data)) if misfit.type is ErrorType.REQUIRED else misfit
+def _as_applied(violation: Violation, schema: Schema, data: Data, sender: Sender) -> Violation:
+    if _is_dropped(violation, schema, sender):
+        return dropped(violation)
+    if schema.doubt and violation.field[:1] != ("metadata",):
+        return replace(violation, doubt=schema.doubt, flux_says="", remark=schema.doubt)
+    if violation.field[:2] == ("metadata", "annotations") and sender.adds_annotations:
+        return violation.doubted(msg("under {}, Flux drops the object's own annotations instead", "commonMetadata"))
+    if violation.type is ErrorType.WRONG_TYPE and schema.builtin and _may_be_coerced(violation, schema, data, sender):
+        return violation.doubted(msg("Flux may turn it into text before the API server sees it"))
+    return violation.doubted(doubt_of_absence(schema, data)) if violation.type is ErrorType.REQUIRED else violation
 
 
-def _is_dropped(misfit: Violation, schema: Schema, sender: Sender) -> bool:
+def _is_dropped(violation: Violation, schema: Schema, sender: Sender) -> bool:
     """One bad label loses them all, and a name that is not a string loses the object."""
-    if misfit.field[:2] in (("metadata", "labels"), ("metadata", "name")):
+    if violation.field[:2] in (("metadata", "labels"), ("metadata", "name")):
         return True
     is_normalised = schema.builtin and schema.kind not in _NOT_NORMALISED and not sender.is_helm
-    return misfit.type is ErrorType.UNKNOWN_FIELD and is_normalised
+    return violation.type is ErrorType.UNKNOWN_FIELD and is_normalised
 
 
-def _may_be_coerced(misfit: Violation, schema: Schema, data: Data, sender: Sender) -> bool:
-    value = value_at(data, *misfit.field)
-    if schema.kind == "Secret" and misfit.field[0] == "data" and sender.decrypts:
+def _may_be_coerced(violation: Violation, schema: Schema, data: Data, sender: Sender) -> bool:
+    value = value_at(data, *violation.field)
+    if schema.kind == "Secret" and violation.field[0] == "data" and sender.decrypts:
         # Decryption rewrites each value as its text, and some numbers read as base64.
-        return len(misfit.field) == 1 or not isinstance(value, int | float) or is_base64(str(value))
-    return misfit.field[0] in ("binaryData", "stringData") and len(misfit.field) > 1 and value in ([], {})
+        return len(violation.field) == 1 or not isinstance(value, int | float) or is_base64(str(value))
+    return violation.field[0] in ("binaryData", "stringData") and len(violation.field) > 1 and value in ([], {})
 
 
 def is_fragment(data: Data) -> bool:
-    """A workload with neither a selector nor containers is no slip: it adds to one that a chart, say, has made."""
+    """A workload with neither a selector nor containers is no mistake: it adds to one that a chart, say, has made."""
     pod = value_at(data, "spec", "template", "spec")
     is_bare = isinstance(pod, dict) and bool(pod) and not any("container" in key.lower() for key in pod)
     return is_bare and data.get("apiVersion") == "apps/v1" and "selector" not in data["spec"]

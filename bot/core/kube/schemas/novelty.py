@@ -1,4 +1,4 @@
-"""Tells a slip from what a release that is newer than the shipped schemas may have added."""
+"""Tells a mistake from what a release that is newer than the shipped schemas may have added."""
 
 from __future__ import annotations
 
@@ -37,75 +37,75 @@ _FOREIGN_FIELDS = {
 def allowing_for_additions(
     found: list[Violation], schema: Schema, data: Data, remark: Message, *, is_ahead: bool
 ) -> list[Violation]:
-    """Makes uncertain what a newer release may accept. `is_ahead`: the cluster is known to run one."""
+    """Puts a doubt on what a newer release may accept. `is_ahead`: the cluster is known to run one."""
     lacking = [each.field for each in found if each.type is ErrorType.REQUIRED]
     candidates = [each.field for each in found if _may_be_addition(each, lacking, schema, data)]
-    # A new shape reuses common names, such as `timeout`. So only away from one does a known name show a slip.
+    # A field that the schema knows at another level is misplaced, unless a really new field stands beside or below
+    # it: a new mapping may well reuse a common name, such as `timeout`.
     shapes = {
         each[:depth] for each in candidates if not _belongs_elsewhere(each, schema, data) for depth in range(len(each))
     }
     additions = {each for each in candidates if each[:-1] in shapes}
     around = {each[:-1] for each in additions}
 
-    def may_be_accepted(misfit: Violation) -> bool:
-        if misfit.type is ErrorType.UNKNOWN_FIELD or _is_stranger(misfit):
-            return misfit.field in additions
-        if _is_lasting(misfit, schema):
+    def may_be_accepted(violation: Violation) -> bool:
+        if violation.type is ErrorType.UNKNOWN_FIELD or _is_outside_enum(violation):
+            return violation.field in additions
+        if _holds_in_any_release(violation, schema):
             return False
         # A new field or member may bring a new shape, in which the old demands around it no longer hold.
-        is_below = any(misfit.field[:depth] in around for depth in range(len(misfit.field) + 1))
-        return is_ahead or is_below or (misfit.type is ErrorType.BROKEN_RULE and misfit.field in shapes)
+        is_below = any(violation.field[:depth] in around for depth in range(len(violation.field) + 1))
+        return is_ahead or is_below or (violation.type is ErrorType.BROKEN_RULE and violation.field in shapes)
 
     return [
         replace(each, doubt=remark, remark=remark, may_be_new=True) if may_be_accepted(each) else each for each in found
     ]
 
 
-def _is_stranger(misfit: Violation) -> bool:
-    """To an enum."""
-    return misfit.type is ErrorType.INVALID and bool(misfit.allowed)
+def _is_outside_enum(violation: Violation) -> bool:
+    return violation.type is ErrorType.INVALID and bool(violation.allowed)
 
 
-def _is_lasting(misfit: Violation, schema: Schema) -> bool:
+def _holds_in_any_release(violation: Violation, schema: Schema) -> bool:
     """No release changes a type, an object's metadata, or the syntax of a quantity or a duration."""
-    if misfit.type in (ErrorType.WRONG_TYPE, ErrorType.DUPLICATE) or misfit.field[:1] == ("metadata",):
+    if violation.type in (ErrorType.WRONG_TYPE, ErrorType.DUPLICATE) or violation.field[:1] == ("metadata",):
         return True
-    shape = shape_at(schema.shape, misfit.field)
+    shape = shape_at(schema.shape, violation.field)
     is_duration = shape is not None and _DURATION in shape.keywords.get("pattern", "")
-    return misfit.type is ErrorType.INVALID and (schema.builtin or is_duration)
+    return violation.type is ErrorType.INVALID and (schema.builtin or is_duration)
 
 
-def _may_be_addition(misfit: Violation, lacking: list[Field], schema: Schema, data: Data) -> bool:
-    if misfit.field[:1] == ("metadata",):
+def _may_be_addition(violation: Violation, lacking: list[Field], schema: Schema, data: Data) -> bool:
+    if violation.field[:1] == ("metadata",):
         return False
-    if misfit.type is ErrorType.UNKNOWN_FIELD:
-        return not _is_slipped_field(misfit, lacking, schema, data)
-    return _is_stranger(misfit) and not _is_slipped_member(misfit, data)
+    if violation.type is ErrorType.UNKNOWN_FIELD:
+        return not _is_mistaken_field(violation, lacking, schema, data)
+    return _is_outside_enum(violation) and not _is_mistaken_member(violation, data)
 
 
-def _is_slipped_member(misfit: Violation, data: Data) -> bool:
-    value = value_at(data, *misfit.field)
-    if not isinstance(value, str) or not _MEMBER.fullmatch(value) or nearest(value, misfit.allowed):
+def _is_mistaken_member(violation: Violation, data: Data) -> bool:
+    value = value_at(data, *violation.field)
+    if not isinstance(value, str) or not _MEMBER.fullmatch(value) or nearest(value, violation.allowed):
         return True
-    if any(value.lower() in member.lower() for member in misfit.allowed):  # as `Replace` is in `CreateReplace`
+    if any(value.lower() in member.lower() for member in violation.allowed):  # as `Replace` is in `CreateReplace`
         return True
     # A reference to the wrong one of Flux's kinds, or to a misspelt one.
     kinds = [kind for group, kinds in shipped().items() if product_of(group) is FLUX for kind in kinds]
-    is_reference = misfit.field[-1] == "kind" and str(misfit.field[-2]).endswith("Ref")
+    is_reference = violation.field[-1] == "kind" and str(violation.field[-2]).endswith("Ref")
     return is_reference and (value in kinds or bool(nearest(value, kinds)))
 
 
-def _is_slipped_field(misfit: Violation, lacking: list[Field], schema: Schema, data: Data) -> bool:
-    parent, name, value = misfit.field[:-1], str(misfit.field[-1]), value_at(data, *misfit.field)
-    if not _FIELD_NAME.fullmatch(name) or value is None or (not parent and "spec" in misfit.allowed):
+def _is_mistaken_field(violation: Violation, lacking: list[Field], schema: Schema, data: Data) -> bool:
+    parent, name, value = violation.field[:-1], str(violation.field[-1]), value_at(data, *violation.field)
+    if not _FIELD_NAME.fullmatch(name) or value is None or (not parent and "spec" in violation.allowed):
         return True
     if name in _FOREIGN_FIELDS.get(schema.kind, "").split() and (parent == ("spec",) or "patches" in name):
         return True
     siblings = value_at(data, *parent)
     # A key with nothing under it has lost its children.
-    if None in siblings.values() or any(shape_at(each, misfit.field) for each in _other_versions(schema)):
+    if None in siblings.values() or any(shape_at(each, violation.field) for each in _other_versions(schema)):
         return True
-    if any(_is_misspelling(name, each) for each in misfit.allowed):
+    if any(_is_misspelling(name, each) for each in violation.allowed):
         return True
     missing = [each for each in lacking if each[:-1] == parent]
     # It stands in for the one required field that is missing, as `repository` may for `url`.
@@ -120,7 +120,7 @@ def _is_misspelling(written: str, known: str) -> bool:
 def _belongs_elsewhere(field: Field, schema: Schema, data: Data) -> bool:
     if shape_at(schema.shape, field):  # a known field with an unknown value
         return False
-    places = ((*home, field[-1]) for home in _homes(schema.shape, field[:-1]))
+    places = ((*each, field[-1]) for each in _nearby_mappings(schema.shape, field[:-1]))
     return any(value_at(data, *each) is None and _fits(schema.shape, each, value_at(data, *field)) for each in places)
 
 
@@ -131,8 +131,8 @@ def _other_versions(schema: Schema) -> Iterator[Shape]:
             yield shape
 
 
-def _homes(top: Shape, parent: Field) -> Iterator[Field]:
-    """The mappings that a field could have slipped from: those above, those below, and those beside."""
+def _nearby_mappings(top: Shape, parent: Field) -> Iterator[Field]:
+    """The mappings that a field may have been meant for: those above, those below, and those beside."""
     yield from (parent[:depth] for depth in range(len(parent)))
     yield from _below(top, parent, _FARTHEST)
     if parent and isinstance(parent[-1], str):
@@ -143,9 +143,9 @@ def _below(top: Shape, field: Field, levels: int) -> Iterator[Field]:
     shape = shape_at(top, field)
     for name, child in fields_of(shape, not field).items() if shape and levels else ():
         # A field that lost its dash belongs to the first item.
-        home = (*field, name, 0) if child.items and levels == _FARTHEST else (*field, name)
-        yield home
-        yield from _below(top, home, levels - 1)
+        inner = (*field, name, 0) if child.items and levels == _FARTHEST else (*field, name)
+        yield inner
+        yield from _below(top, inner, levels - 1)
 
 
 def _fits(top: Shape, field: Field, value: object) -> bool:

@@ -33,7 +33,7 @@ class Apis(Struct, frozen=True):
             return None
         if kind in shipped().get(group, ()):
             return self._shipped_version(api_version, kind)
-        return self._unknown_kind(api_version, kind) if group in shipped() else self._stranger(group, kind)
+        return self._unknown_kind(api_version, kind) if group in shipped() else self._unknown_group(group, kind)
 
     def _own_version(self, group: str, version: str, kind: str) -> Violation | None:
         served = self.catalog.own_kinds[group, kind]
@@ -100,28 +100,28 @@ class Apis(Struct, frozen=True):
         # `HelmRepo` and `HelmRepositories` are no new kinds.
         longer = [each for each in shipped()[group] if each.startswith(kind.removesuffix("ies"))]
         found = _unserved("kind", reason, tuple((near or longer)[:2]))
-        is_slip = not re.fullmatch("[A-Z][a-zA-Z0-9]*", kind) or any(_is_misspelt_kind(kind, each) for each in near)
-        if is_slip or longer or not may_have_grown(product, api_version, self.releases):
+        is_typo = not re.fullmatch("[A-Z][a-zA-Z0-9]*", kind) or any(_is_misspelt_kind(kind, each) for each in near)
+        if is_typo or longer or not may_have_grown(product, api_version, self.releases):
             return found
         return self._unless_new(found, product)
 
-    def _stranger(self, group: str, kind: str) -> Violation | None:
-        """A chart may define nearly any group and kind, so only a slip for a known one is a fault."""
+    def _unknown_group(self, group: str, kind: str) -> Violation | None:
+        """A chart may define nearly any group and kind, so only a typo of a known one is a fault."""
         if "." not in group:  # a CRD's group must have one
             return _unserved("apiVersion", msg("there is no API group {}", group), self._elsewhere(kind))
         for own_group, own_kind in self.catalog.own_kinds:
             if own_group == group and _is_misspelt_kind(kind, own_kind):
                 return _unserved("kind", msg("the CRDs of {} have no kind {}", group, kind), (own_kind,))
         for known in self._groups_of(kind):
-            is_slip = is_one_slip(group, known) or group.lower() == known
+            is_typo = is_one_slip(group, known) or group.lower() == known
             if known not in shipped():
                 # Some operators have a group for each service, such as `ecs.` and `eks.`, with the same kinds.
-                is_slip = is_slip and group.lower().partition(".")[0] == known.partition(".")[0]
+                is_typo = is_typo and group.lower().partition(".")[0] == known.partition(".")[0]
             elif product_of(known) is FLUX:
-                is_slip = is_slip or group.endswith(".toolkit.fluxcd.io")
-            if is_slip or (known in shipped() and _is_garbled(group, known)):
+                is_typo = is_typo or group.endswith(".toolkit.fluxcd.io")
+            if is_typo or (known in shipped() and _is_garbled(group, known)):
                 reason = msg("the group of {} is {}, not {}", kind, known, group)
-                doubt = None if is_slip else msg("a CRD outside Git could define that group")
+                doubt = None if is_typo else msg("a CRD outside Git could define that group")
                 return _unserved("apiVersion", reason, self._served(known, kind)).doubted(doubt)
         return None
 

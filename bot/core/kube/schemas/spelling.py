@@ -26,9 +26,9 @@ def nearest(written: str, names: Iterable[str]) -> list[str]:
     ranked = []
     for name in names:
         likeness = SequenceMatcher(None, _plain(written), _plain(name)).ratio()
-        is_slip = len(name) > 2 and is_one_slip(_plain(written), _plain(name))
-        if name != written and (is_slip or likeness >= _LEAST_LIKENESS):
-            ranked.append((likeness < 1, not is_slip, -likeness, name))
+        is_typo = len(name) > 2 and is_one_slip(_plain(written), _plain(name))
+        if name != written and (is_typo or likeness >= _LEAST_LIKENESS):
+            ranked.append((likeness < 1, not is_typo, -likeness, name))
     return [name for *_, name in sorted(ranked)]
 
 

@@ -1,4 +1,4 @@
-"""The API server's validation. Data goes in and refusals come out; nothing here knows of files.
+"""The API server's built-in validation. Data goes in and violations come out; nothing here knows of files.
 
 `kinds` builds on `pods`, and both on the modules here.
 """

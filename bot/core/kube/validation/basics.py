@@ -1,4 +1,4 @@
-"""The demands that recur in every area. Each but `required` lets a value be left out."""
+"""The checks that many kinds share. Each but `required` lets a value be left out."""
 
 from __future__ import annotations
 
@@ -44,10 +44,10 @@ def never_blank(part: Part, *members: str) -> Violations:
 
 
 def _unsupported(part: Part, members: Sequence[str]) -> Violation:
-    refusal = part.refused(ErrorType.UNSUPPORTED)
+    violation = part.refused(ErrorType.UNSUPPORTED)
     supported = ", ".join(f'"{member}"' for member in members)
     detail = msg("supported values: {}", listing([member or '""' for member in members], most=len(members)))
-    return replace(refusal, detail=detail, flux_says=f"{refusal.flux_says}: supported values: {supported}")
+    return replace(violation, detail=detail, flux_says=f"{violation.flux_says}: supported values: {supported}")
 
 
 def at_least(least: Literal[0, 1], *parts: Part) -> Violations:
@@ -81,8 +81,8 @@ def port_or_name(part: Part, *, needed: bool = False) -> Violations:
 def count_or_percent(part: Part, *, capped: bool = True) -> Violations:
     yield from at_least(0, part)
     if isinstance(part.value, str) and not re.fullmatch("[0-9]+%", part.text):
-        refusal = part.invalid("a valid percent string must be a numeric string followed by an ending '%'")
-        yield refusal.meaning(int(part.text) if re.fullmatch("[0-9]{1,9}", part.text) else None)
+        violation = part.invalid("a valid percent string must be a numeric string followed by an ending '%'")
+        yield violation.meaning(int(part.text) if re.fullmatch("[0-9]{1,9}", part.text) else None)
     elif capped and re.fullmatch("[0-9]{1,9}%", part.text) and int(part.text[:-1]) > 100:
         yield part.invalid("must not be greater than 100%")
 

@@ -40,8 +40,8 @@ def non_string_metadata(metadata: Part, sender: Sender) -> Violations:
 def finalizers_of_core_kind(metadata: Part) -> Violations:
     for name in metadata["finalizers"]:
         if QUALIFIED_NAME.fits(name.text) and "/" not in name.text and name.text not in _STANDARD_FINALIZERS:
-            refusal = name.invalid("name is neither a standard finalizer name nor is it fully qualified")
-            yield refusal.about(Topic.METADATA)
+            violation = name.invalid("name is neither a standard finalizer name nor is it fully qualified")
+            yield violation.about(Topic.METADATA)
 
 
 def template_metadata(metadata: Part) -> Violations:
@@ -63,8 +63,8 @@ def _annotations(annotations: Part) -> Violations:
         yield from (each.about(Topic.METADATA) for each in formed(key, ANY_CASE_NAME))
     if sum(map(_size_of, entries)) > _MOST_ANNOTATION_BYTES:
         largest, _ = max(entries, key=_size_of)
-        refusal = largest.refused(ErrorType.TOO_LONG, "may not be more than {} bytes", _MOST_ANNOTATION_BYTES)
-        yield refusal.about(Topic.METADATA)
+        violation = largest.refused(ErrorType.TOO_LONG, "may not be more than {} bytes", _MOST_ANNOTATION_BYTES)
+        yield violation.about(Topic.METADATA)
 
 
 def _bookkeeping(metadata: Part) -> Violations:
@@ -73,16 +73,16 @@ def _bookkeeping(metadata: Part) -> Violations:
     for owner in metadata["ownerReferences"]:
         yield from required(owner["apiVersion"], owner["kind"], owner["name"], owner["uid"])
     if (managed := metadata["managedFields"]).is_filled:
-        refusal = managed.forbidden("the server keeps this record itself").removable()
-        yield replace(refusal, flux_says="metadata.managedFields must be nil")
+        violation = managed.forbidden("the server keeps this record itself").removable()
+        yield replace(violation, flux_says="metadata.managedFields must be nil")
     if (uid := metadata["uid"]).text:
-        refusal = uid.forbidden("it ties the manifest to one object of one cluster").removable()
+        violation = uid.forbidden("it ties the manifest to one object of one cluster").removable()
         doubt = msg("it applies only while the object that it was copied from exists")
-        yield replace(refusal, flux_says="uid mismatch", doubt=doubt)
+        yield replace(violation, flux_says="uid mismatch", doubt=doubt)
     if (version := metadata["resourceVersion"]).text.strip("0"):
-        refusal = version.forbidden("it ties the manifest to one revision of the object").removable()
+        violation = version.forbidden("it ties the manifest to one revision of the object").removable()
         doubt = msg("the server ignores it when it creates the object, and refuses it from then on")
-        yield replace(refusal, flux_says="the object has been modified", doubt=doubt)
+        yield replace(violation, flux_says="the object has been modified", doubt=doubt)
 
 
 def label_key(key: Part, *, needed: bool = False) -> Violations:
@@ -130,11 +130,11 @@ def selects_template(selector: Part, labels: Part) -> Violations:
         (each["key"].text, _culprit(each, labels)) for each in selector["matchExpressions"] if _fails(each, labels)
     ]
     for key, demand in unmet:
-        refusal = demand.invalid("`selector` does not match template `labels`")
+        violation = demand.invalid("`selector` does not match template `labels`")
         yield replace(
-            refusal,
+            violation,
             topic=Topic.SELECTOR,
-            flux_says=f"{dotted(labels.field)}: Invalid value: ...: {refusal.detail}",
+            flux_says=f"{dotted(labels.field)}: Invalid value: ...: {violation.detail}",
             rival=labels[key].field,
             lacks=None if key in (labels.value or ()) else labels.field,
         )

@@ -118,6 +118,6 @@ class Part(Struct):
         return json.dumps(self.value) if isinstance(self.value, int | float) else ""
 
 
-def given(other: Part, refusal: Violation) -> Violation:
-    """`refusal` holds only because of what `other` is, or because it is left out."""
-    return replace(refusal, rival=other.field, lacks=refusal.lacks or (other.field if other.is_empty else None))
+def given(other: Part, violation: Violation) -> Violation:
+    """`violation` holds only because of what `other` is, or because it is left out."""
+    return replace(violation, rival=other.field, lacks=violation.lacks or (other.field if other.is_empty else None))

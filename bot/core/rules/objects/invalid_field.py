@@ -38,7 +38,7 @@ from bot.core.rules.rule import Rule
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     causes = diagnose(rendered, cluster, fleet).causes
-    return (each.finding for each in causes if each.misfits[0].type is not ErrorType.UNKNOWN_FIELD)
+    return (each.finding for each in causes if each.violations[0].type is not ErrorType.UNKNOWN_FIELD)
 
 
 RULE = Rule(

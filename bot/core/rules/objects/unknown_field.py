@@ -1,7 +1,7 @@
 """A field is not known where it stands: it is misspelt, at the wrong level, or too new for the cluster.
 
 In a custom resource, Flux's own kinds included, the API server refuses it, and so it does in a Role, a ClusterRole and
-an APIService. From any other built-in kind Flux drops it without a word, so the setting has no effect. That is a
+an APIService. From any other built-in kind Flux drops it silently, so the setting has no effect. That is a
 warning, unless the object is refused without it. The fix corrects the spelling or the indentation, moves the field to
 where it belongs, or else removes it.
 
@@ -49,7 +49,7 @@ from bot.core.source.values import value_at
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     for cause in diagnose(rendered, cluster, fleet).causes:
-        if (unknown := cause.misfits[0]).type is ErrorType.UNKNOWN_FIELD:
+        if (unknown := cause.violations[0]).type is ErrorType.UNKNOWN_FIELD:
             # What fails in a HelmRelease's chart may well follow from the field that it does not get.
             finding = replace(cause.finding, effects=(Effect(rendered.id),))
             if unknown.is_dropped:

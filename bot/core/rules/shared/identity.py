@@ -18,7 +18,7 @@ def stable_field(data: Any, field: Field) -> str:
 
 
 def document_name(broken: BrokenDocument) -> str:
-    """Its kind and name, from its looks, since it may not parse."""
+    """Its kind and name, found by searching the text, since it may not parse."""
     chars = broken.file.text.chars[broken.document.start : broken.document.end]
     found = (re.search(rf"^\s*{key}: *(\S+)", chars, re.MULTILINE) for key in ("kind", "name"))
     return "/".join(match[1] for match in found if match) if broken.step else ""

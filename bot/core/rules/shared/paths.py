@@ -26,7 +26,7 @@ def is_excluded(name: str, repository: Tree, artifact: Tree) -> bool:
 
 
 def let_in(name: str, repository: Tree) -> tuple[Fix, ...]:
-    """Add a pattern that brings a file or directory back to the .sourceignore that has the last word on it."""
+    """Add a pattern that brings a file or directory back to the nearest .sourceignore above it."""
     above = [
         path for path in repository.files if posixpath.basename(path) == IGNORE_FILE and is_within(name, parent(path))
     ]

@@ -1,4 +1,4 @@
-"""Offers as fixes the repairs of a document's nesting: lines that slipped, or a parent key that was lost."""
+"""Finds and repairs a mistake in a document's nesting: misindented lines, or a parent key that was lost."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _MOST_PARENTS = 3
 _MOST_LINES_MARKED = 12
 
 
-class _Guide(Struct, frozen=True):
+class _SchemaView(Struct, frozen=True):
     """What the searches may ask of a schema."""
 
     misfits: Callable[[Any], Collection[Field]]
@@ -58,26 +58,26 @@ class Slip(Struct, frozen=True):
 
 def slip_in_broken(broken: BrokenDocument, near: Sequence[int], cluster: Cluster, fleet: Fleet) -> Slip | None:
     is_patch = broken.step is not None and broken.step.field in PATCH_FIELDS
-    guide = _KUSTOMIZATION if broken.step is None else _guide(cluster.catalog, is_patch=is_patch)
-    return _slip(broken.file, broken.document, near, guide, _earlier(broken.file, fleet))
+    schema_view = _KUSTOMIZATION if broken.step is None else _view_of(cluster.catalog, is_patch=is_patch)
+    return _search(broken.file, broken.document, near, schema_view, _earlier(broken.file, fleet))
 
 
 def slip_in_object(file: File, document: Document, near: Sequence[int], catalog: Catalog, fleet: Fleet) -> Slip | None:
-    return _slip(file, document, near, _guide(catalog), _earlier(file, fleet))
+    return _search(file, document, near, _view_of(catalog), _earlier(file, fleet))
 
 
 def slip_in_kustomization(place: Location) -> Slip | None:
-    return _slip_near(place, _KUSTOMIZATION)
+    return _search_near(place, _KUSTOMIZATION)
 
 
 def slip_in_manifest(place: Location, catalog: Catalog, required: Sequence[Field]) -> Slip | None:
     """For a manifest that parses but lacks one of `required`."""
-    guide = _guide(catalog)
+    schema_view = _view_of(catalog)
 
-    def judge(data: Any) -> list[Field]:
-        return [*guide.misfits(data), *(field for field in required if not value_at(data, *field))]
+    def refused(data: Any) -> list[Field]:
+        return [*schema_view.misfits(data), *(field for field in required if not value_at(data, *field))]
 
-    return _slip_near(place, replace(guide, misfits=judge))
+    return _search_near(place, replace(schema_view, misfits=refused))
 
 
 def document_at(documents: Sequence[Document], offset: int) -> Document | None:
@@ -85,17 +85,17 @@ def document_at(documents: Sequence[Document], offset: int) -> Document | None:
     return documents[after - 1] if after and offset < documents[after - 1].end else None
 
 
-def _slip_near(place: Location, guide: _Guide) -> Slip | None:
+def _search_near(place: Location, schema_view: _SchemaView) -> Slip | None:
     start = place.key_span.start
     document = document_at(place.file.blob.documents, start)
-    return _slip(place.file, document, [start], guide, None) if document else None
+    return _search(place.file, document, [start], schema_view, None) if document else None
 
 
-def _guide(catalog: Catalog, *, is_patch: bool = False) -> _Guide:
-    return _Guide(partial(_misfit_fields, catalog, is_patch), partial(_declared_names, catalog))
+def _view_of(catalog: Catalog, *, is_patch: bool = False) -> _SchemaView:
+    return _SchemaView(partial(_refused_fields, catalog, is_patch), partial(_declared_names, catalog))
 
 
-def _misfit_fields(catalog: Catalog, is_patch: bool, data: Any) -> list[Field]:
+def _refused_fields(catalog: Catalog, is_patch: bool, data: Any) -> list[Field]:
     schema = catalog.schema(text_at(data, "apiVersion"), text_at(data, "kind"))
     found = misfits(schema, map_scalars(data, unknown_if_variable)) if schema else []
     telling = (ErrorType.UNKNOWN_FIELD, ErrorType.WRONG_TYPE, *([] if is_patch else [ErrorType.REQUIRED]))
@@ -112,11 +112,11 @@ def _declared_names(catalog: Catalog, heading: Data, field: Field) -> Collection
     return ("apiVersion", "kind", "metadata", "spec") if "kind" in heading and not field else ()
 
 
-def _misfits_of_kustomization(data: Any) -> list[Field]:
+def _refused_in_kustomization(data: Any) -> list[Field]:
     return misfit_fields(data) + [("kind",)] * ("-" in text_at(data, "kind").split())
 
 
-_KUSTOMIZATION = _Guide(_misfits_of_kustomization, lambda _, field: fields_at(field))
+_KUSTOMIZATION = _SchemaView(_refused_in_kustomization, lambda _, field: fields_at(field))
 
 
 def _earlier(file: File, fleet: Fleet) -> File | None:
@@ -126,22 +126,24 @@ def _earlier(file: File, fleet: Fleet) -> File | None:
     return old if old and old.blob.digest != file.blob.digest else None
 
 
-def _slip(file: File, document: Document, near: Sequence[int], guide: _Guide, earlier: File | None) -> Slip | None:
+def _search(
+    file: File, document: Document, near: Sequence[int], schema_view: _SchemaView, earlier: File | None
+) -> Slip | None:
     # They are slow to import, and most runs have nothing to repair.
     from bot.core.fixes.indentation.lost_parent import ParentSearch
-    from bot.core.fixes.indentation.search import may_have_slipped, repairs
+    from bot.core.fixes.indentation.search import may_be_misindented, repairs
 
-    if not may_have_slipped(file, document):
+    if not may_be_misindented(file, document):
         return None
     moves, search = (
-        repairs(file, document, near, guide.misfits),
-        ParentSearch(file, document, near, guide.misfits, guide.names),
+        repairs(file, document, near, schema_view.misfits),
+        ParentSearch(file, document, near, schema_view.misfits, schema_view.names),
     )
     lost = search.best(earlier)
-    rival = search.standing_after(moves[0].edits) if moves and lost else None
+    rival = search.score_after(moves[0].edits) if moves and lost else None
     if lost and lost[0].is_named and (rival is None or lost[0].beats(rival)):
         return _lost_key(file, [each for each in lost if each.is_named])
-    is_contested = rival is not None and lost[0].standing <= rival
+    is_contested = rival is not None and lost[0].score <= rival
     return _moved_lines(file, moves, is_contested=is_contested) if moves else None
 
 

@@ -12,7 +12,7 @@ from bot.core.source.values import text_at
 
 
 def span_of_step(owner: Kustomization, step: Step | None, fleet: Fleet) -> Span:
-    """Nobody wrote a step of Flux's scan, so that stands in the file that it takes in."""
+    """Where Flux scans a directory, nobody wrote the step, so it stands in the file that the scan found."""
     if step and owner.built and step.is_scanned:
         layout = owner.built.layout
         entered = layout.layers[step.enters].file if step.enters else None

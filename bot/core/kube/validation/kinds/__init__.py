@@ -1,1 +1,1 @@
-"""The checks of each built-in kind. `table` is the way in."""
+"""The checks of each built-in kind. `table` lists them."""

@@ -48,8 +48,8 @@ def _target_and_bounds(spec: Part) -> Violations:
     yield from _reference(target)
     version = target["apiVersion"].text_or("")
     if target["kind"].text not in ("", "ReplicationController") and version is not None and "/" not in version:
-        refusal = target["apiVersion"].invalid("apiVersion must specify API group")
-        yield refusal.doubted(msg("Kubernetes refuses it from 1.34 on, and only in a new autoscaler"))
+        violation = target["apiVersion"].invalid("apiVersion must specify API group")
+        yield violation.doubted(msg("Kubernetes refuses it from 1.34 on, and only in a new autoscaler"))
     yield from required(most)
     yield from at_least(1, most)
     yield from at_least(0, least)
@@ -68,45 +68,45 @@ def _scales_to_zero(spec: Part) -> Violations:
         return
     types = {metric["type"].text for metric in metrics} or ({"Resource"} if metrics.is_empty else {""})
     if types <= {"Resource", "ContainerResource", "Pods"}:
-        refusal = least.invalid("must be greater than or equal to 1, unless there is an Object or External metric")
-        yield replace(refusal, lacks=metrics.field)
+        violation = least.invalid("must be greater than or equal to 1, unless there is an Object or External metric")
+        yield replace(violation, lacks=metrics.field)
     else:
         yield least.invalid("must be greater than or equal to 1").allowed_from(37, "HPAScaleToZero")
 
 
 def _metric(metric: Part) -> Violations:
-    sort = metric["type"]
-    yield from one_of(sort, *_SOURCES, needed=True)
-    if sort.text not in _SOURCES:
+    type_ = metric["type"]
+    yield from one_of(type_, *_SOURCES, needed=True)
+    if type_.text not in _SOURCES:
         return
-    source = metric[_SOURCES[sort.text]]
+    source = metric[_SOURCES[type_.text]]
     if source.is_absent:
-        yield given(sort, source.missing("must populate information for the given metric source"))
+        yield given(type_, source.missing("must populate information for the given metric source"))
         return
     yield from at_most_one(
         metric, list(dict.fromkeys([source.name, *_SOURCES.values()])), "must populate the given metric source only"
     )
-    if sort.text.endswith("Resource"):
+    if type_.text.endswith("Resource"):
         yield from required(source["name"])
     else:
         yield from formed(source["metric"]["name"], PATH_SEGMENT, needed=True)
-    if sort.text == "ContainerResource":
+    if type_.text == "ContainerResource":
         yield from formed(source["container"], DNS_LABEL, needed=True)
         yield from resource_name(source["name"], CONTAINER_RESOURCES)
-    if sort.text == "Object":
+    if type_.text == "Object":
         yield from _reference(source["describedObject"])
-    yield from _target(source["target"], sort.text)
+    yield from _target(source["target"], type_.text)
 
 
-def _target(target: Part, sort: str) -> Violations:
+def _target(target: Part, type_: str) -> Violations:
     yield from one_of(target["type"], "Utilization", "Value", "AverageValue", needed=True)
     yield from positive(target["value"])
     yield from positive(target["averageValue"])
     yield from at_least(1, target["averageUtilization"])
     goals = ["averageValue"]
-    if sort != "Pods":
-        goals.insert(0, "averageUtilization" if sort.endswith("Resource") else "value")
+    if type_ != "Pods":
+        goals.insert(0, "averageUtilization" if type_.endswith("Resource") else "value")
     if all(target[name].is_absent for name in goals):
         yield target["averageValue" if target["type"].text == "AverageValue" else goals[0]].missing("must set a target")
-    elif sort != "Object":
+    elif type_ != "Object":
         yield from at_most_one(target, goals, "may not set two targets for one metric")

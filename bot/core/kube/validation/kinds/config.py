@@ -1,4 +1,4 @@
-"""ConfigMaps and Secrets. No refusal here holds a value."""
+"""ConfigMaps and Secrets. No violation here holds a value."""
 
 from __future__ import annotations
 
@@ -31,23 +31,23 @@ def config_map(root: Part) -> Violations:
 
 
 def secret(root: Part) -> Violations:
-    holders, sort = (root["data"], root["stringData"]), root["type"]
+    holders, type_ = (root["data"], root["stringData"]), root["type"]
     entries = {key.text: (key, value) for holder in holders for key, value in holder.entries()}
     malformed = list(_keys_and_size(entries.values(), "data"))
     yield from malformed
-    if sort.text == "kubernetes.io/service-account-token":
+    if type_.text == "kubernetes.io/service-account-token":
         yield from required(root["metadata"]["annotations"]["kubernetes.io/service-account.name"])
     if malformed or not all(holder.shows_all_keys for holder in holders):
         return
-    wanted = _KEYS_OF_TYPE.get(sort.text, ())
+    wanted = _KEYS_OF_TYPE.get(type_.text, ())
     absent = [name for name in wanted if name not in entries]
-    if sort.text == "kubernetes.io/basic-auth":  # either will do
+    if type_.text == "kubernetes.io/basic-auth":  # either will do
         absent = absent[:1] if len(absent) == len(wanted) else []
     holder = root["stringData" if root["stringData"].is_present else "data"]
     for name in absent:
-        refusal = given(sort, holder[name].missing("a Secret of type {} needs this key", sort.text))
+        violation = given(type_, holder[name].missing("a Secret of type {} needs this key", type_.text))
         near = closest(name, [key for key in entries if key not in wanted], 0.7)
-        yield refusal.misspelt_as(entries[near][0].field) if near else refusal
+        yield violation.misspelt_as(entries[near][0].field) if near else violation
     for value in (entries[name][1] for name in wanted if name in entries):
         if value.name == "ssh-privatekey" and value.is_empty:
             yield value.missing()

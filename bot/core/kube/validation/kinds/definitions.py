@@ -28,10 +28,10 @@ def definition(root: Part) -> Violations:
     yield from one_of(spec["scope"], "Cluster", "Namespaced", needed=True)
     yield from _versions(spec["versions"], spec["preserveUnknownFields"])
     if (preserves := spec["preserveUnknownFields"]).value is True:
-        refusal = preserves.invalid(
+        violation = preserves.invalid(
             "cannot set to true, set x-kubernetes-preserve-unknown-fields in the schema instead"
         )
-        yield refusal.doubted(msg("a definition that already has it may keep it"))
+        yield violation.doubted(msg("a definition that already has it may keep it"))
     for conversion in spec.present("conversion"):
         strategy, webhook = conversion["strategy"], conversion["webhook"]
         yield from one_of(strategy, "None", "Webhook", needed=True)
@@ -106,8 +106,8 @@ def _versions(versions: Part, preserves: Part) -> Violations:
 def _json_path(path: Part, start: str = ".") -> Violations:
     yield from required(path)
     if path.text and not path.text.startswith(start):
-        refusal = path.invalid("must be a simple json path starting with {}", start)
-        yield refusal.meaning(f".{path.text}" if f".{path.text}".startswith(start) else None)
+        violation = path.invalid("must be a simple json path starting with {}", start)
+        yield violation.meaning(f".{path.text}" if f".{path.text}".startswith(start) else None)
 
 
 def _root_schema(schema: Part) -> Violations:
@@ -129,17 +129,17 @@ def _root_schema(schema: Part) -> Violations:
 def _node(node: Part) -> Violations:
     if node.is_present and not isinstance(node.value, dict):
         yield node.invalid("a schema must be a mapping")
-    sort, extra = node["type"], node["additionalProperties"]
-    yield from (each.meaning(_SHORT_FOR.get(sort.text)) for each in one_of(sort, *_TYPES))
-    if sort.is_empty and node[INT_OR_STRING].is_off and node[PRESERVES].is_off:
+    type_, extra = node["type"], node["additionalProperties"]
+    yield from (each.meaning(_SHORT_FOR.get(type_.text)) for each in one_of(type_, *_TYPES))
+    if type_.is_empty and node[INT_OR_STRING].is_off and node[PRESERVES].is_off:
         meant = "object" if node["properties"].is_filled else "array" if node["items"].is_filled else None
-        yield _missing(sort, node, "must not be empty for specified fields", meant)
-    if sort.text == "array" and node["items"].is_absent:
-        yield given(sort, _missing(node["items"], node, "must be specified"))
+        yield _missing(type_, node, "must not be empty for specified fields", meant)
+    if type_.text == "array" and node["items"].is_absent:
+        yield given(type_, _missing(node["items"], node, "must be specified"))
     if node["properties"].is_filled and extra.is_present and extra.value is not True:
         yield given(node["properties"], extra.forbidden("additionalProperties and properties are mutual exclusive"))
-    if (default := node["default"]).is_present and sort.text in _TYPES and not _is_of_type(default, sort.text):
-        yield given(sort, default.invalid("must be of type {}", sort.text))
+    if (default := node["default"]).is_present and type_.text in _TYPES and not _is_of_type(default, type_.text):
+        yield given(type_, default.invalid("must be of type {}", type_.text))
     for part in node.present("$ref", "uniqueItems", PRESERVES, LIST_TYPE):
         if part.name == LIST_TYPE:
             yield from never_blank(part, "atomic", "set", "map")

@@ -52,8 +52,8 @@ def ingress(root: Part) -> Violations:
     named, annotated = spec["ingressClassName"], root["metadata"]["annotations"]["kubernetes.io/ingress.class"]
     yield from formed(named, SUBDOMAIN, needed=named.is_present)
     if named.text and annotated.text and named.text != annotated.text and SUBDOMAIN.fits(named.text):
-        refusal = annotated.invalid("must match `ingressClassName` when both are specified")
-        yield given(named, refusal).doubted(msg("the server refuses it only in a new Ingress"))
+        violation = annotated.invalid("must match `ingressClassName` when both are specified")
+        yield given(named, violation).doubted(msg("the server refuses it only in a new Ingress"))
 
 
 def ingress_class(root: Part) -> Violations:
@@ -76,10 +76,10 @@ def _resource(reference: Part) -> Violations:
 
 
 def _path(entry: Part) -> Violations:
-    path, sort = entry["path"], entry["pathType"]
-    yield from one_of(sort, "Exact", "ImplementationSpecific", "Prefix", needed=True)
+    path, type_ = entry["path"], entry["pathType"]
+    yield from one_of(type_, "Exact", "ImplementationSpecific", "Prefix", needed=True)
     yield from formed(path, ABSOLUTE_PATH)
-    if sort.text in ("Exact", "Prefix"):
+    if type_.text in ("Exact", "Prefix"):
         if path.is_empty:
             yield path.missing("must be an absolute path").meaning("/")
         for piece in [each for each in _NOT_IN_A_PATH if each in path.text][:1]:
@@ -97,8 +97,8 @@ def _backend(backend: Part) -> Violations:
     for service in backend.present("service"):
         yield from formed(service["name"], DNS_LABEL, needed=True)
         if service["name"].text[:1].isdigit() and DNS_LABEL.fits(service["name"].text):
-            refusal = service["name"].invalid("a DNS-1035 label must start with an alphabetic character")
-            yield refusal.allowed_from(36, "RelaxedServiceNameValidation")
+            violation = service["name"].invalid("a DNS-1035 label must start with an alphabetic character")
+            yield violation.allowed_from(36, "RelaxedServiceNameValidation")
         name, number = service["port"]["name"], service["port"]["number"]
         if name.text and number.number:
             yield given(number, name.forbidden("cannot set both port name & port number"))

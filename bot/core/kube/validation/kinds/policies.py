@@ -77,23 +77,23 @@ def limit_range(root: Part) -> Violations:
     limits = root["spec"]["limits"]
     yield from unique(limit["type"] for limit in limits)
     for limit in limits:
-        sort = limit["type"]
-        if "/" in sort.text:
-            yield from formed(sort, QUALIFIED_NAME)
+        type_ = limit["type"]
+        if "/" in type_.text:
+            yield from formed(type_, QUALIFIED_NAME)
         else:
-            yield from one_of(sort, "Container", "PersistentVolumeClaim", "Pod", needed=True)
+            yield from one_of(type_, "Container", "PersistentVolumeClaim", "Pod", needed=True)
         for bounds in limit.present(*_RISING_LIMITS, "maxLimitRequestRatio"):
-            if sort.text in ("Container", "Pod"):
+            if type_.text in ("Container", "Pod"):
                 yield from (each for each in resource_list(bounds, CONTAINER_RESOURCES) if each.is_about_key)
-            if sort.text == "Pod" and bounds.name.startswith("default") and bounds.is_filled:
-                yield given(sort, bounds.forbidden("may not be specified when `type` is 'Pod'"))
-        if sort.text == "PersistentVolumeClaim" and all(limit[end]["storage"].is_absent for end in ("min", "max")):
-            yield given(sort, limit["max"]["storage"].missing("either minimum or maximum storage value is required"))
+            if type_.text == "Pod" and bounds.name.startswith("default") and bounds.is_filled:
+                yield given(type_, bounds.forbidden("may not be specified when `type` is 'Pod'"))
+        if type_.text == "PersistentVolumeClaim" and all(limit[end]["storage"].is_absent for end in ("min", "max")):
+            yield given(type_, limit["max"]["storage"].missing("either minimum or maximum storage value is required"))
         yield from _in_order(limit)
 
 
 def _in_order(limit: Part) -> Violations:
-    """One refusal for each resource, at the bound that is out of line with most others."""
+    """One violation for each resource, at the bound that is out of line with most others."""
     names = {key.text: None for bounds in limit.present(*_RISING_LIMITS) for key, _ in bounds.entries()}
     for name in names:
         bounds = [limit[each][name] for each in _RISING_LIMITS]

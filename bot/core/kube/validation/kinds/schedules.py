@@ -28,8 +28,8 @@ def _schedule(schedule: Part, zone: Part) -> Violations:
         if zone.is_present:
             yield given(zone, schedule.invalid("cannot use both timeZone field and TZ or CRON_TZ in schedule"))
         elif not _cron_fault(text):
-            refusal = schedule.invalid("cannot use TZ or CRON_TZ in schedule, use timeZone field instead")
-            yield refusal.doubted(msg("Kubernetes refuses it from 1.29 on, and only in a new CronJob"))
+            violation = schedule.invalid("cannot use TZ or CRON_TZ in schedule, use timeZone field instead")
+            yield violation.doubted(msg("Kubernetes refuses it from 1.29 on, and only in a new CronJob"))
     if schedule.text and (fault := _cron_fault(text)):
         yield schedule.invalid("{}", fault).meaning(None if prefixed else _same_times(text))
 
@@ -65,7 +65,7 @@ def _time_zone(zone: Part) -> Violations:
         yield zone.invalid("timeZone must be an explicit time zone as defined in https://www.iana.org/time-zones")
     elif name and name not in _zones() and not name.startswith(("posix/", "right/")) and _zones():
         meant = closest(name, sorted(_zones()), 0.9)
-        refusal = zone.invalid("unknown time zone {}", name).meaning(meant)
+        violation = zone.invalid("unknown time zone {}", name).meaning(meant)
         area, _, city = name.partition("/")
         may_be_new = (
             not meant
@@ -73,7 +73,7 @@ def _time_zone(zone: Part) -> Violations:
             and area in {each.partition("/")[0] for each in _zones()}
         )
         is_sure = _zones() >= _PROOF_OF_ALL_ZONES and not may_be_new
-        yield refusal if is_sure else refusal.doubted(msg("the server may know more time zones than preflux does"))
+        yield violation if is_sure else violation.doubted(msg("the server may know more time zones than preflux does"))
 
 
 class _Unit(NamedTuple):

@@ -47,8 +47,8 @@ def service(root: Part) -> Violations:
             yield from (one.meaning("None") if each.text.lower() == "none" else one for one in formed(each, IP))
     for each in spec["externalIPs"]:
         yield from _reachable(each)
-    if (sort := spec["type"].text_or("ClusterIP") or "") in _TYPES:
-        yield from _suits_its_type(spec, sort)
+    if (type_ := spec["type"].text_or("ClusterIP") or "") in _TYPES:
+        yield from _suits_its_type(spec, type_)
 
 
 def endpoints(root: Part) -> Violations:
@@ -88,28 +88,28 @@ def _distinct(ports: Part, name: str) -> Violations:
         taken.add(identity)
 
 
-def _suits_its_type(spec: Part, sort: str) -> Violations:
+def _suits_its_type(spec: Part, type_: str) -> Violations:
     stated, cluster_ip = spec["type"], spec["clusterIP"]
-    if sort == "ExternalName":
+    if type_ == "ExternalName":
         if not SUBDOMAIN.fits(spec["externalName"].text.removesuffix(".")):
             yield from (given(stated, each) for each in formed(spec["externalName"], SUBDOMAIN, needed=True))
         for part in spec.present("clusterIP", "ipFamilies", "ipFamilyPolicy"):
             if part.is_filled:
                 yield given(stated, part.forbidden("may not be set for ExternalName services")).removable()
-    elif cluster_ip.text == "None" and sort != "ClusterIP":
-        yield given(stated, cluster_ip.invalid("may not be set to 'None' for {} services", sort))
+    elif cluster_ip.text == "None" and type_ != "ClusterIP":
+        yield given(stated, cluster_ip.invalid("may not be set to 'None' for {} services", type_))
     elif spec["ports"].is_empty and (cluster_ip.is_empty or IP.fits(cluster_ip.text)) and spec["clusterIPs"].is_empty:
         yield spec["ports"].missing()
     for port in (each["nodePort"] for each in spec["ports"] if 0 < (each["nodePort"].number or 0) < 65536):
-        if sort == "ClusterIP":
+        if type_ == "ClusterIP":
             yield given(stated, port.forbidden("may not be used when `type` is 'ClusterIP'"))
-        elif sort != "ExternalName" and port.number not in _USUAL_NODE_PORTS:
-            refusal = port.invalid("provided port is not in the valid range. The range of valid ports is 30000-32767")
-            yield refusal.doubted(msg("the server's {} may allow it", "--service-node-port-range"))
+        elif type_ != "ExternalName" and port.number not in _USUAL_NODE_PORTS:
+            violation = port.invalid("provided port is not in the valid range. The range of valid ports is 30000-32767")
+            yield violation.doubted(msg("the server's {} may allow it", "--service-node-port-range"))
     policy = spec["externalTrafficPolicy"]
-    if policy.text and (sort == "ExternalName" or (sort == "ClusterIP" and spec["externalIPs"].is_empty)):
+    if policy.text and (type_ == "ExternalName" or (type_ == "ClusterIP" and spec["externalIPs"].is_empty)):
         yield given(stated, policy.invalid("may only be set for externally-accessible services")).removable()
-    if sort == "LoadBalancer":
+    if type_ == "LoadBalancer":
         yield from formed(spec["loadBalancerClass"], QUALIFIED_NAME, needed=spec["loadBalancerClass"].is_present)
         for each in spec["loadBalancerSourceRanges"]:
             yield from () if CIDR.fits(each.text.strip()) else formed(each, CIDR, needed=True)

@@ -133,13 +133,13 @@ def job(root: Part) -> Violations:
         yield from required(selector) if selector.is_absent else label_selector(selector)
         yield from selects_template(selector, spec["template"]["metadata"]["labels"])
     elif manual.is_off and selector["matchLabels"].is_filled:
-        refusal = given(manual, selector.invalid("`selector` not auto-generated")).removable()
+        violation = given(manual, selector.invalid("`selector` not auto-generated")).removable()
         is_copied = any("controller-uid" in key.text for key, _ in selector["matchLabels"].entries())
         is_generated = all(key.text.endswith("job-name") for key, _ in selector["matchLabels"].entries())
         if is_copied:
-            yield refusal.doubted(msg("it applies only while the Job that it was copied from exists"))
+            yield violation.doubted(msg("it applies only while the Job that it was copied from exists"))
         elif not is_generated:
-            yield refusal
+            yield violation
 
 
 def cron_job(root: Part) -> Violations:
@@ -198,8 +198,8 @@ def _failure_rule(rule: Part, pod: Part) -> Violations:
         names_in_pod = [each["name"].text for each in all_containers(pod)]
         name = codes["containerName"]
         if name.text and names_in_pod and all(names_in_pod) and name.text not in names_in_pod:
-            refusal = name.invalid("must be one of the container or initContainer names in the pod template")
-            yield replace(refusal, lacks=pod["containers"].field)
+            violation = name.invalid("must be one of the container or initContainer names in the pod template")
+            yield replace(violation, lacks=pod["containers"].field)
     for condition in rule["onPodConditions"]:
         yield from formed(condition["type"], QUALIFIED_NAME, needed=True)
         yield from one_of(condition["status"], "False", "True", "Unknown")

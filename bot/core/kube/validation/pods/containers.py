@@ -47,8 +47,8 @@ def containers(pod: Part) -> Violations:
         yield from required(container["image"])
         yield from one_of(container["imagePullPolicy"], "Always", "IfNotPresent", "Never")
         yield from one_of(container["terminationMessagePolicy"], "FallbackToLogsOnError", "File")
-        for refusal in never_blank(container["restartPolicy"], "Always", "Never", "OnFailure"):
-            yield refusal.dropped_in(34)
+        for violation in never_blank(container["restartPolicy"], "Always", "Never", "OnFailure"):
+            yield violation.dropped_in(34)
         yield from _ports(container["ports"])
         yield from _resources(container["resources"])
         yield from environment(container)
@@ -91,10 +91,10 @@ def _resources(resources: Part) -> Violations:
         if not (is_extended(key.text) or key.text.startswith("hugepages-")):
             if exceeds(request, limit):
                 words = msg("must be less than or equal to {} limit of {}", key.text, str(limit.value))
-                refusal = given(limit, request.invalid("{}", words))
-                # A limit of nothing, or of a few bytes, is the slip.
+                violation = given(limit, request.invalid("{}", words))
+                # A limit of nothing, or of a few bytes, is the likelier mistake.
                 is_absurd = (amount(limit) or 0) <= (0 if key.text == "cpu" else _FEW_BYTES)
-                yield replace(refusal, field=limit.field, rival=request.field) if is_absurd else refusal
+                yield replace(violation, field=limit.field, rival=request.field) if is_absurd else violation
         elif key.text not in limits.value if isinstance(limits.value, dict) else limits.is_absent:
             yield given(request, limit.missing("Limit must be set for non overcommitable resources"))
         elif None not in (amount(request), amount(limit)) and amount(request) != amount(limit):
@@ -155,8 +155,8 @@ def pod_security(pod: Part) -> Violations:
         if name.text and (len(name.text) > 253 or not re.fullmatch(_SYSCTL, name.text)):
             yield name.invalid("must have at most 253 characters and match regex {}", f"^{_SYSCTL}$")
     if pod["shareProcessNamespace"].value is True and pod["hostPID"].value is True:
-        refusal = pod["shareProcessNamespace"].invalid("ShareProcessNamespace and HostPID cannot both be enabled")
-        yield given(pod["hostPID"], refusal)
+        violation = pod["shareProcessNamespace"].invalid("ShareProcessNamespace and HostPID cannot both be enabled")
+        yield given(pod["hostPID"], violation)
 
 
 def _container_security(context: Part) -> Violations:
@@ -164,8 +164,8 @@ def _container_security(context: Part) -> Violations:
     yield from one_of(context["procMount"], "Default", "Unmasked")
     if (escalation := context["allowPrivilegeEscalation"]).value is False:
         if context["privileged"].value is True:
-            refusal = escalation.invalid("cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
-            yield given(context["privileged"], refusal)
+            violation = escalation.invalid("cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
+            yield given(context["privileged"], violation)
         for capability in context["capabilities"]["add"]:
             if capability.text == "CAP_SYS_ADMIN":
                 words = "cannot set `allowPrivilegeEscalation` to false and `capabilities.Add` CAP_SYS_ADMIN"
@@ -175,12 +175,12 @@ def _container_security(context: Part) -> Violations:
 def _identity_and_profiles(context: Part) -> Violations:
     yield from between(0, _HIGHEST_ID, *context.present("runAsUser", "runAsGroup"))
     for profile in context.present("seccompProfile", "appArmorProfile"):
-        sort, file = profile["type"], profile["localhostProfile"]
-        if sort.text != "OCI":  # behind a gate of the newest releases
-            yield from one_of(sort, "Localhost", "RuntimeDefault", "Unconfined", needed=True)
-        if sort.text == "Localhost" and file.is_absent:
-            yield given(sort, file.missing("must be set when the type is Localhost"))
-        elif sort.text in ("RuntimeDefault", "Unconfined") and file.is_present:
-            yield given(sort, file.invalid("can only be set when the type is Localhost"))
+        type_, file = profile["type"], profile["localhostProfile"]
+        if type_.text != "OCI":  # behind a gate of the newest releases
+            yield from one_of(type_, "Localhost", "RuntimeDefault", "Unconfined", needed=True)
+        if type_.text == "Localhost" and file.is_absent:
+            yield given(type_, file.missing("must be set when the type is Localhost"))
+        elif type_.text in ("RuntimeDefault", "Unconfined") and file.is_present:
+            yield given(type_, file.invalid("can only be set when the type is Localhost"))
         elif profile.name == "seccompProfile":
             yield from formed(file, RELATIVE_PATH)

@@ -74,17 +74,17 @@ def _variable_name(name: Part) -> Violations:
             "a valid environment variable name must consist only of printable ASCII characters other than '='"
         )
     elif name.text and not re.fullmatch("[-._a-zA-Z][-._a-zA-Z0-9]*", name.text):
-        refusal = name.invalid(
+        violation = name.invalid(
             "a valid environment variable name must consist of alphabetic characters, digits, '_', '-', or '.',"
             " and must not start with a digit"
         )
-        yield refusal.allowed_from(32, "RelaxedEnvironmentVariableValidation")
+        yield violation.allowed_from(32, "RelaxedEnvironmentVariableValidation")
 
 
 def _value_source(source: Part) -> Violations:
     none = "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`"
-    for refusal in exactly_one(source, _SOURCES, none, _SEVERAL):
-        yield refusal.dropped_in(34) if refusal.field[-1] == "fileKeyRef" else refusal
+    for violation in exactly_one(source, _SOURCES, none, _SEVERAL):
+        yield violation.dropped_in(34) if violation.field[-1] == "fileKeyRef" else violation
     for reference in source.present("fieldRef"):
         yield from field_reference(reference, _VARIABLE_FIELDS)
     for reference in source.present("resourceFieldRef"):

@@ -54,8 +54,8 @@ def shared_sources(holder: Part) -> Violations:
 
 def size(resources: Part) -> Violations:
     others = [key for key, _ in resources.entries() if key.text != "storage"]
-    for refusal in required(resources["storage"]):
-        yield refusal.misspelt_as(others[0].field) if len(others) == 1 else refusal
+    for violation in required(resources["storage"]):
+        yield violation.misspelt_as(others[0].field) if len(others) == 1 else violation
     yield from positive(resources["storage"])
 
 
@@ -65,8 +65,8 @@ def access(spec: Part) -> Violations:
         yield modes.missing("at least 1 access mode is required")
     written = {mode.text for mode in modes}
     for mode in modes:
-        for refusal in one_of(mode, *sorted(_MODES.values()), needed=True):
-            yield refusal.meaning(_MODES.get(mode.text))
+        for violation in one_of(mode, *sorted(_MODES.values()), needed=True):
+            yield violation.meaning(_MODES.get(mode.text))
         if mode.text == "ReadWriteOncePod" and len(written & set(_MODES.values())) > 1:
             yield mode.forbidden("may not use ReadWriteOncePod with other access modes")
     yield from never_blank(spec["volumeMode"], "Block", "Filesystem")

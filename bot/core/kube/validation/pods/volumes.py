@@ -39,9 +39,9 @@ def volumes(listed: list[Part]) -> Violations:
 
 def _mode(mode: Part) -> Violations:
     if mode.number is not None and not 0 <= mode.number <= 0o777:
-        refusal = mode.invalid("must be a number between 0 and 0777 (octal), both inclusive")
+        violation = mode.invalid("must be a number between 0 and 0777 (octal), both inclusive")
         # `644` was meant as octal.
-        yield refusal.meaning(int(str(mode.number), 8) if re.fullmatch("[0-7]{3}", str(mode.number)) else None)
+        yield violation.meaning(int(str(mode.number), 8) if re.fullmatch("[0-7]{3}", str(mode.number)) else None)
 
 
 def _files(source: Part) -> Violations:
@@ -95,8 +95,8 @@ def mounts(pod: Part, claimed: list[Part]) -> Violations:
     for use in volume_uses(pod):
         yield from required(use)
         if is_sure and use.text and use.text not in defined:
-            refusal = use.refused(ErrorType.NOT_FOUND)
-            yield replace(refusal, topic=Topic.VOLUME, lacks=pod["volumes"].field, rival=pod["volumes"].field)
+            violation = use.refused(ErrorType.NOT_FOUND)
+            yield replace(violation, topic=Topic.VOLUME, lacks=pod["volumes"].field, rival=pod["volumes"].field)
 
 
 def volume_uses(pod: Part) -> list[Part]:
@@ -105,10 +105,10 @@ def volume_uses(pod: Part) -> list[Part]:
 
 
 def _volume_name(name: Part, pod: Part) -> Violations:
-    for refusal in formed(name, DNS_LABEL, needed=True):
+    for violation in formed(name, DNS_LABEL, needed=True):
         meant = DNS_LABEL.nearest(name.text)
         uses = tuple(use.field for use in volume_uses(pod) if use.text == name.text)
-        yield refusal.cured_by(Write(name.field, meant, uses)) if meant else refusal
+        yield violation.cured_by(Write(name.field, meant, uses)) if meant else violation
 
 
 def _mount(mount: Part, privileged: Part) -> Violations:

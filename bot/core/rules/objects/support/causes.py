@@ -54,26 +54,27 @@ def diagnose(rendered: Object, cluster: Cluster, fleet: Fleet) -> Diagnosis:
 
 def _diagnosis(rendered: Object, cluster: Cluster, fleet: Fleet) -> Diagnosis:
     validator = validator_of(cluster)
-    violations, catalog = validator.violations(rendered), validator.apis(rendered).catalog
-    misfits = [each for each in violations if each.source is Check.SCHEMA]
-    schema = catalog.schema(rendered.api_version, rendered.kind) if misfits else None
-    invalid = InvalidObject(rendered, cluster, fleet, schema, catalog=catalog, misfits=misfits)
-    built_in = [each for each in violations if each.source is Check.BUILT_IN]
+    found, catalog = validator.violations(rendered), validator.apis(rendered).catalog
+    violations = [each for each in found if each.source is Check.SCHEMA]
+    schema = catalog.schema(rendered.api_version, rendered.kind) if violations else None
+    invalid = InvalidObject(rendered, cluster, fleet, schema, catalog=catalog, violations=violations)
+    built_in = [each for each in found if each.source is Check.BUILT_IN]
     causes, warnings = [], dict[Violation, Finding]()
     for cause in _causes(invalid):
         cured = _cured_by(cause) if built_in else set()
-        is_unknown = cause.misfits[0].type is ErrorType.UNKNOWN_FIELD
+        is_unknown = cause.violations[0].type is ErrorType.UNKNOWN_FIELD
         following = [
             each
             for each in built_in
-            if each.field in cured or any(_accounts_for(misfit, each, rendered.data) for misfit in cause.misfits)
+            if each.field in cured
+            or any(_accounts_for(violation, each, rendered.data) for violation in cause.violations)
         ]
         certain = [each for each in following if each.certain]
         if refusal := next((each for each in certain if is_unknown and each.field in cured), None):
             # Flux drops the field, and the API server refuses the object without it.
-            cause = _failing(cause, refusal) if cause.misfits[0].is_dropped else cause
+            cause = _failing(cause, refusal) if cause.violations[0].is_dropped else cause
         # What the built-in validation refuses today, a Kubernetes newer than the schema may accept.
-        is_settled = refusal or cause.finding.fails or any(each.may_be_new for each in cause.misfits)
+        is_settled = refusal or cause.finding.fails or any(each.may_be_new for each in cause.violations)
         if proof := None if is_settled else next((each for each in certain if each not in warnings), None):
             warnings[proof] = cause.finding
         else:
@@ -85,13 +86,13 @@ def _diagnosis(rendered: Object, cluster: Cluster, fleet: Fleet) -> Diagnosis:
 
 def _causes(invalid: InvalidObject) -> Iterator[Cause]:
     # missing-decryption reports that key.
-    explained = {each for each in invalid.misfits if each.field == SOPS and lacks_decryption(invalid.rendered)}
-    for misfit in sorted(invalid.misfits, key=lambda each: (*_ORDER, each.type).index(each.type)):
-        if misfit not in explained:
-            find = unknown_field_cause if misfit.type is ErrorType.UNKNOWN_FIELD else _value_cause
-            cause = find(invalid, misfit)
-            explained.update(cause.misfits)
-            if (certain := [each for each in cause.misfits if each.certain]) and not cause.finding.fails:
+    explained = {each for each in invalid.violations if each.field == SOPS and lacks_decryption(invalid.rendered)}
+    for violation in sorted(invalid.violations, key=lambda each: (*_ORDER, each.type).index(each.type)):
+        if violation not in explained:
+            find = unknown_field_cause if violation.type is ErrorType.UNKNOWN_FIELD else _value_cause
+            cause = find(invalid, violation)
+            explained.update(cause.violations)
+            if (certain := [each for each in cause.violations if each.certain]) and not cause.finding.fails:
                 cause = _failing(cause, certain[0], all(each.type is ErrorType.REQUIRED for each in certain))
             yield cause
 
@@ -109,70 +110,71 @@ def _cured_by(cause: Cause) -> set[Field]:
     return written - meant
 
 
-def _accounts_for(misfit: Violation, built_in: Violation, data: Data) -> bool:
-    if misfit.type is not ErrorType.UNKNOWN_FIELD:
-        is_absent = misfit.type is ErrorType.REQUIRED
-        is_above = any(is_within(field, misfit.field) for field in (built_in.field, built_in.rival) if field)
-        return is_above or (is_within(misfit.field, built_in.field) and (misfit.certain or is_absent))
+def _accounts_for(violation: Violation, built_in: Violation, data: Data) -> bool:
+    if violation.type is not ErrorType.UNKNOWN_FIELD:
+        is_absent = violation.type is ErrorType.REQUIRED
+        is_above = any(is_within(field, violation.field) for field in (built_in.field, built_in.rival) if field)
+        return is_above or (is_within(violation.field, built_in.field) and (violation.certain or is_absent))
     # An unknown field in the very mapping that lacks one was presumably meant for it.
     holder = built_in.lacks or ()
     while holder and not isinstance(value_at(data, *holder), dict):
         holder = holder[:-1]
     is_lack = built_in.type is ErrorType.REQUIRED or (built_in.topic is Topic.SELECTOR and bool(built_in.lacks))
-    return is_lack and misfit.field[:-1] == holder
+    return is_lack and violation.field[:-1] == holder
 
 
-def _value_cause(invalid: InvalidObject, misfit: Violation) -> Cause:
-    value, shape = invalid.value(misfit.field), invalid.shape(misfit.field)
-    may_be_misindented = misfit.type is ErrorType.WRONG_TYPE and isinstance(value, dict | list | None)
+def _value_cause(invalid: InvalidObject, violation: Violation) -> Cause:
+    value, shape = invalid.value(violation.field), invalid.shape(violation.field)
+    may_be_misindented = violation.type is ErrorType.WRONG_TYPE and isinstance(value, dict | list | None)
     # Moving such children out would parse too, and leave their parent empty.
     if may_be_misindented and value and shape and shape.types == ("string",):
-        may_be_misindented = not owns_its_children(str(misfit.field[-1]))
-    if (may_be_misindented or misfit.type is ErrorType.REQUIRED) and (cause := indentation_cause(invalid, misfit)):
+        may_be_misindented = not owns_its_children(str(violation.field[-1]))
+    is_missing = violation.type is ErrorType.REQUIRED
+    if (may_be_misindented or is_missing) and (cause := indentation_cause(invalid, violation)):
         return cause
-    return Cause((_missing if misfit.type is ErrorType.REQUIRED else _wrong)(invalid, misfit), (misfit,))
+    return Cause((_missing if is_missing else _wrong)(invalid, violation), (violation,))
 
 
-def _missing(invalid: InvalidObject, misfit: Violation) -> Finding:
-    rendered, parent = invalid.rendered, misfit.field[:-1]
-    message = msg("{} lacks the required field {}", rendered.title, dotted(misfit.field))
-    finding = finding_for(misfit, rendered, message, lambda: span_of(invalid.written(misfit.field), rendered))
+def _missing(invalid: InvalidObject, violation: Violation) -> Finding:
+    rendered, parent = invalid.rendered, violation.field[:-1]
+    message = msg("{} lacks the required field {}", rendered.title, dotted(violation.field))
+    finding = finding_for(violation, rendered, message, lambda: span_of(invalid.written(violation.field), rendered))
     finding = replace(finding, depends_on_kustomization_spec=True)
-    if may_be_evident(invalid, misfit.field):
-        return replace(finding, fixes=partial(supplied, invalid, misfit.field))
+    if may_be_evident(invalid, violation.field):
+        return replace(finding, fixes=partial(supplied, invalid, violation.field))
     # A half-filled mapping, such as one that only a patch brings, is shown once.
-    lacking = [each.field for each in invalid.beside(misfit) if each.type is ErrorType.REQUIRED]
+    lacking = [each.field for each in invalid.beside(violation) if each.type is ErrorType.REQUIRED]
     if len(names := [dotted(each) for each in lacking if not may_be_evident(invalid, each)]) == 1:
         return finding
     message = msg("{} lacks the required fields {}", rendered.title, listing(names))
     return replace(finding, message=message, group_key=f"{stable_field(rendered.data, parent)}/*")
 
 
-def _wrong(invalid: InvalidObject, misfit: Violation) -> Finding:
-    rendered, place = invalid.rendered, partial(_span, invalid, misfit)
-    subject = msg("{} of {}", dotted(misfit.field), rendered.title) if misfit.field else rendered.title
-    if misfit.type is ErrorType.BROKEN_RULE:
-        finding = finding_for(misfit, rendered, msg("{} must {}", subject, misfit.detail), place)
+def _wrong(invalid: InvalidObject, violation: Violation) -> Finding:
+    rendered, place = invalid.rendered, partial(_span, invalid, violation)
+    subject = msg("{} of {}", dotted(violation.field), rendered.title) if violation.field else rendered.title
+    if violation.type is ErrorType.BROKEN_RULE:
+        finding = finding_for(violation, rendered, msg("{} must {}", subject, violation.detail), place)
         # Several rules can stand at one field.
-        return replace(finding, field=f"{finding.field} {misfit.detail}", depends_on_kustomization_spec=True)
-    is_empty = invalid.value(misfit.field) is None
-    message = msg("{} is empty, but must be {}" if is_empty else "{} must be {}", subject, misfit.detail)
-    finding = replace(finding_for(misfit, rendered, message, place), fixes=partial(value_fixes, invalid, misfit))
-    if not misfit.is_dropped:
+        return replace(finding, field=f"{finding.field} {violation.detail}", depends_on_kustomization_spec=True)
+    is_empty = invalid.value(violation.field) is None
+    message = msg("{} is empty, but must be {}" if is_empty else "{} must be {}", subject, violation.detail)
+    finding = replace(finding_for(violation, rendered, message, place), fixes=partial(value_fixes, invalid, violation))
+    if not violation.is_dropped:
         return finding
-    lost = msg("drops all of the object's labels") if "labels" in misfit.field else msg("skips the object")
+    lost = msg("drops all of the object's labels") if "labels" in violation.field else msg("skips the object")
     return finding.noted(msg("Flux {}, and reports no error", lost))
 
 
-def _span(invalid: InvalidObject, misfit: Violation) -> Span:
-    rendered, field = invalid.rendered, misfit.field
-    if misfit.type is ErrorType.BROKEN_RULE:
-        named = [(*field, name) for name in misfit.allowed if invalid.value((*field, name)) is not None]
+def _span(invalid: InvalidObject, violation: Violation) -> Span:
+    rendered, field = invalid.rendered, violation.field
+    if violation.type is ErrorType.BROKEN_RULE:
+        named = [(*field, name) for name in violation.allowed if invalid.value((*field, name)) is not None]
         return span_of(invalid.written(named[-1] if named else field), rendered)
-    if misfit.type is ErrorType.DUPLICATE:
+    if violation.type is ErrorType.DUPLICATE:
         return span_of(invalid.written(field), rendered)
     place = invalid.fleet.locate.field(rendered, field)
-    is_collection = misfit.type is ErrorType.WRONG_TYPE and isinstance(invalid.value(field), dict | list)
+    is_collection = violation.type is ErrorType.WRONG_TYPE and isinstance(invalid.value(field), dict | list)
     # A missing or extra dash is on the line below the key, so that line is marked too.
     if place and is_collection and not place.file.derived:
         text = place.file.text

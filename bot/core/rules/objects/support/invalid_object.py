@@ -36,20 +36,20 @@ _MOST_SEARCHES = 8
 
 class InvalidObject(FieldEditor, frozen=True, eq=False, kw_only=True, dict=True):
     catalog: Catalog
-    misfits: list[Violation]
+    violations: list[Violation]
     """The violations of its schema."""
     searches: Iterator[int] = msgspec.field(default_factory=count)
     """Counts the searches for wrong indentation."""
 
-    def beside(self, misfit: Violation) -> list[Violation]:
+    def beside(self, violation: Violation) -> list[Violation]:
         """Those in the same mapping, this one included."""
-        return self._by_parent[misfit.field[:-1]]
+        return self._by_parent[violation.field[:-1]]
 
     @cached_property
     def lacking(self) -> dict[str, list[tuple[Field, bool]]]:
         """By a field's name, the mappings that declare it and do not have it, each with whether it is absent itself."""
         found: dict[str, list[tuple[Field, bool]]] = defaultdict(list)
-        unknown = {each.field[-1] for each in self.misfits if each.type is ErrorType.UNKNOWN_FIELD}
+        unknown = {each.field[-1] for each in self.violations if each.type is ErrorType.UNKNOWN_FIELD}
         for shape, value, field in described(self.schema.shape, self.rendered.data) if self.schema else ():
             if isinstance(value, dict) and field[:1] != ("status",):
                 for key, child in fields_of(shape, not field).items():
@@ -63,7 +63,7 @@ class InvalidObject(FieldEditor, frozen=True, eq=False, kw_only=True, dict=True)
     @cached_property
     def _by_parent(self) -> dict[Field, list[Violation]]:
         found: dict[Field, list[Violation]] = defaultdict(list)
-        for each in self.misfits:
+        for each in self.violations:
             found[each.field[:-1]].append(each)
         return found
 
@@ -72,7 +72,7 @@ class Cause(Struct, frozen=True):
     """One mistake, and the violations of the schema that it accounts for."""
 
     finding: Finding
-    misfits: tuple[Violation, ...]
+    violations: tuple[Violation, ...]
     """The one that the finding stands at, and then those that follow from it."""
     change: tuple[Data, Data] | None = None
     """The object or its document, as it is and as it was meant, if that can be told."""
@@ -95,36 +95,36 @@ def finding_for(violation: Violation, rendered: Object, message: Message, place:
     )
 
 
-def indentation_cause(invalid: InvalidObject, misfit: Violation) -> Cause | None:
+def indentation_cause(invalid: InvalidObject, violation: Violation) -> Cause | None:
     """Wrong indentation or a lost parent key, in YAML that still parses."""
-    place = invalid.written(misfit.field) if next(invalid.searches) < _MOST_SEARCHES else None
+    place = invalid.written(violation.field) if next(invalid.searches) < _MOST_SEARCHES else None
     document = place and _document_of(place)
     if not (place and document and document.root):
         return None
     file, root = place.file, document.root
     # A missing field may have been indented into a mapping that takes anything, such as `values`.
-    elsewhere = [pair.key.start for pair in pairs(root) if pair.name == misfit.field[-1]]
-    near = elsewhere if misfit.type is ErrorType.REQUIRED else [place.key_span.start]
+    elsewhere = [pair.key.start for pair in pairs(root) if pair.name == violation.field[-1]]
+    near = elsewhere if violation.type is ErrorType.REQUIRED else [place.key_span.start]
     repair = slip_in_object(file, document, near, invalid.catalog, invalid.fleet) if near else None
     if repair is None:
         return None
     repaired, line_of = edited_document(file.text, document, repair.edits)
-    cured = {_kind_of(each) for each in _misfits(invalid, root) - _misfits(invalid, repaired)}
-    if repaired is None or _kind_of(misfit) not in cured:
+    cured = {_kind_of(each) for each in _violations(invalid, root) - _violations(invalid, repaired)}
+    if repaired is None or _kind_of(violation) not in cured:
         return None
-    effects = [each for each in invalid.misfits if each is not misfit and _kind_of(each) in cured]
+    effects = [each for each in invalid.violations if each is not violation and _kind_of(each) in cured]
     # The items of a list that a patch has reordered can be told apart only by where they are written.
     effects = [each for each in effects if _is_within(invalid.written(each.field), place, document)]
     first = file.text.line_of(min(edit.start for edit in repair.edits))
     moved = (pair for pair in pairs(repaired) if line_of(pair.key.start) == first)
     moved_to = next(((*pair.field, pair.name) for pair in moved if pair.name is not None), ())
     finding = replace(
-        finding_for(misfit, invalid.rendered, msg("{} in {}", repair.what, invalid.rendered.title), repair.span),
+        finding_for(violation, invalid.rendered, msg("{} in {}", repair.what, invalid.rendered.title), repair.span),
         fixes=lambda: tuple(fix for it in repair.fixes for fix in invalid.fix(it.title, *it.edits, safe=it.safe)),
     )
     if len(moved_to) > 1 and not repair.is_lost_key:
         finding = replace(finding, label=msg("{} belongs under {}", str(moved_to[-1]), dotted(moved_to[:-1])))
-    return Cause(finding, (misfit, *effects), (_data(root), _data(repaired)), moved_to)
+    return Cause(finding, (violation, *effects), (_data(root), _data(repaired)), moved_to)
 
 
 def _document_of(place: Location) -> Document | None:
@@ -143,13 +143,13 @@ def _data(root: Node | None) -> Any:
     return map_scalars(to_data(root), unknown_if_variable)
 
 
-def _misfits(invalid: InvalidObject, root: Node | None) -> set[Violation]:
+def _violations(invalid: InvalidObject, root: Node | None) -> set[Violation]:
     return set(misfits(invalid.schema, data)) if invalid.schema and isinstance(data := _data(root), dict) else set()
 
 
-def _kind_of(misfit: Violation) -> tuple[ErrorType | str, ...]:
+def _kind_of(violation: Violation) -> tuple[ErrorType | str, ...]:
     """Without list positions, which differ between a patch and the object."""
-    return misfit.type, *(step for step in misfit.field if isinstance(step, str))
+    return violation.type, *(step for step in violation.field if isinstance(step, str))
 
 
 def _is_within(other: Location | None, place: Location, document: Document) -> bool:

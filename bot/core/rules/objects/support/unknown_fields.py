@@ -23,45 +23,45 @@ _FARTHEST = 4
 """How many levels, up and then down, a misplaced field may be from where it belongs."""
 
 
-def unknown_field_cause(invalid: InvalidObject, misfit: Violation) -> Cause:
+def unknown_field_cause(invalid: InvalidObject, violation: Violation) -> Cause:
     # It is right for a later release, or it is the only key to the encrypted values.
-    if (misfit.remark and not misfit.allowed) or misfit.field == SOPS:
-        return Cause(_finding(invalid, misfit), (misfit,))
-    name, meant = str(misfit.field[-1]).lower(), _similar_names(invalid, misfit)
+    if (violation.remark and not violation.allowed) or violation.field == SOPS:
+        return Cause(_finding(invalid, violation), (violation,))
+    name, meant = str(violation.field[-1]).lower(), _similar_names(invalid, violation)
     is_typo = any(is_one_slip(name, each.lower()) or name == each.lower() for each in meant)
-    parent = _expected_parent(invalid, misfit.field)
-    misindented = None if is_typo and parent is None else indentation_cause(invalid, misfit)
+    parent = _expected_parent(invalid, violation.field)
+    misindented = None if is_typo and parent is None else indentation_cause(invalid, violation)
     # A mapping that takes anything, such as `values`, is a poorer guess than one that declares this key.
     if misindented and (parent is None or invalid.shape(misindented.moved_to)):
         return misindented
     if parent is not None and not is_typo:
-        return _misplaced(invalid, misfit, parent)
-    if meant := meant or _missing_names(invalid, misfit) or _longer_or_shorter_names(invalid, misfit):
-        return _misspelt(invalid, misfit, meant[:2])
-    return Cause(replace(_finding(invalid, misfit), fixes=partial(_removal, invalid, misfit)), (misfit,))
+        return _misplaced(invalid, violation, parent)
+    if meant := meant or _missing_names(invalid, violation) or _longer_or_shorter_names(invalid, violation):
+        return _misspelt(invalid, violation, meant[:2])
+    return Cause(replace(_finding(invalid, violation), fixes=partial(_removal, invalid, violation)), (violation,))
 
 
-def _similar_names(invalid: InvalidObject, misfit: Violation) -> list[str]:
-    parent, value = misfit.field[:-1], invalid.value(misfit.field)
-    near = nearest(str(misfit.field[-1]), [name for name in misfit.allowed if name not in invalid.value(parent)])
+def _similar_names(invalid: InvalidObject, violation: Violation) -> list[str]:
+    parent, value = violation.field[:-1], invalid.value(violation.field)
+    near = nearest(str(violation.field[-1]), [name for name in violation.allowed if name not in invalid.value(parent)])
     return sorted(near, key=lambda name: not invalid.would_fit((*parent, name), value))
 
 
-def _missing_names(invalid: InvalidObject, misfit: Violation) -> list[str]:
+def _missing_names(invalid: InvalidObject, violation: Violation) -> list[str]:
     """If the mapping's only other fault is a missing field that takes this value, that field's name."""
-    beside, value = invalid.beside(misfit), invalid.value(misfit.field)
+    beside, value = invalid.beside(violation), invalid.value(violation.field)
     missing = [each.field for each in beside[:2] if each.type is ErrorType.REQUIRED]
     if len(beside) != 2 or not missing or isinstance(value, bool | None):
         return []
     return [str(missing[0][-1])] if invalid.would_fit(missing[0], value) else []
 
 
-def _longer_or_shorter_names(invalid: InvalidObject, misfit: Violation) -> list[str]:
+def _longer_or_shorter_names(invalid: InvalidObject, violation: Violation) -> list[str]:
     """The one unused field that begins like it and takes all of its content, as `env` does for `environment`."""
-    parent, name, value = misfit.field[:-1], str(misfit.field[-1]), invalid.value(misfit.field)
+    parent, name, value = violation.field[:-1], str(violation.field[-1]), invalid.value(violation.field)
     names = [
         each
-        for each in misfit.allowed
+        for each in violation.allowed
         if each not in invalid.value(parent) and (name.startswith(each) or each.startswith(name))
         if (shape := invalid.shape((*parent, each))) and not any(walk(shape, value, (*parent, each)))
     ]
@@ -86,38 +86,38 @@ def _distance(one: Field, other: Field) -> int:
     return sum(isinstance(step, str) for step in one[shared:] + other[shared:])
 
 
-def _misspelt(invalid: InvalidObject, misfit: Violation, names: list[str]) -> Cause:
-    field, parent = misfit.field, misfit.field[:-1]
+def _misspelt(invalid: InvalidObject, violation: Violation, names: list[str]) -> Cause:
+    field, parent = violation.field, violation.field[:-1]
 
     def fixes(name: str) -> tuple[Fix, ...]:
         edit = rename_key(entry, name) if (entry := invalid.entry(field)) else None
         # Never safe: even a field that is only in the wrong case takes effect for the first time.
         return invalid.fix(msg("write {}", name), edit or invalid.with_patch_path(field, (*parent, name)))
 
-    finding = replace(_finding(invalid, misfit), help=msg("did you mean {}?", names[0]))
+    finding = replace(_finding(invalid, violation), help=msg("did you mean {}?", names[0]))
     finding = replace(finding, fixes=lambda: tuple(fix for name in names for fix in fixes(name)))
-    return _with_moves(invalid, finding, {misfit: (*parent, names[0])})
+    return _with_moves(invalid, finding, {violation: (*parent, names[0])})
 
 
-def _misplaced(invalid: InvalidObject, misfit: Violation, parent: Field) -> Cause:
+def _misplaced(invalid: InvalidObject, violation: Violation, parent: Field) -> Cause:
     """Together with the fields beside it, in the same file, that belong under the same parent."""
-    together = [misfit] + [
+    together = [violation] + [
         each
-        for each in invalid.beside(misfit)
-        if each is not misfit and each.type is ErrorType.UNKNOWN_FIELD
+        for each in invalid.beside(violation)
+        if each is not violation and each.type is ErrorType.UNKNOWN_FIELD
         if _expected_parent(invalid, each.field) == parent
-        if (entry := invalid.entry(misfit.field)) and (other := invalid.entry(each.field))
+        if (entry := invalid.entry(violation.field)) and (other := invalid.entry(each.field))
         if other.file.path == entry.file.path
     ]
     where = msg("under {}", dotted(parent)) if parent else msg("at the top level")
 
     def fixes() -> tuple[Fix, ...]:
-        title, removal = msg("move it {}", where), _removal(invalid, misfit) if len(together) == 1 else ()
+        title, removal = msg("move it {}", where), _removal(invalid, violation) if len(together) == 1 else ()
         in_place = invalid.fix(title, *invalid.moved([each.field for each in together], parent))
-        in_patch = invalid.fix(title, invalid.with_patch_path(misfit.field, (*parent, misfit.field[-1])))
+        in_patch = invalid.fix(title, invalid.with_patch_path(violation.field, (*parent, violation.field[-1])))
         return in_place + in_patch + removal
 
-    first, advice = misfit, msg("it belongs {}", where)
+    first, advice = violation, msg("it belongs {}", where)
     if len(together) > 1:
         first = min(together, key=partial(_span, invalid))
         advice = msg("it and {} more beside it belong {}", len(together) - 1, where)
@@ -128,28 +128,30 @@ def _misplaced(invalid: InvalidObject, misfit: Violation, parent: Field) -> Caus
 def _with_moves(invalid: InvalidObject, finding: Finding, moves: dict[Violation, Field]) -> Cause:
     """With the violations that go once each unknown field is where it was meant to be."""
     data: Any = invalid.rendered.data
-    for misfit, target in moves.items():
-        *parent, old = misfit.field
+    for violation, target in moves.items():
+        *parent, old = violation.field
         if value_at(data, *target[:-1]) is None:
             data = with_value(data, target[:-1], {})
-        data = with_value(data, target, invalid.value(misfit.field))
+        data = with_value(data, target, invalid.value(violation.field))
         data = with_value(data, (*parent,), {name: it for name, it in value_at(data, *parent).items() if name != old})
     filled = {target[:depth] for target in moves.values() for depth in (len(target) - 1, len(target))}
-    effects = [each for each in invalid.misfits if each.field in filled and invalid.value(each.field) is None]
+    effects = [each for each in invalid.violations if each.field in filled and invalid.value(each.field) is None]
     return Cause(finding, (*moves, *effects), (invalid.rendered.data, data))
 
 
-def _finding(invalid: InvalidObject, misfit: Violation) -> Finding:
-    message = msg("{} has the unknown field {}", invalid.rendered.title, dotted(misfit.field))
-    return finding_for(misfit, invalid.rendered, message, partial(_span, invalid, misfit))
+def _finding(invalid: InvalidObject, violation: Violation) -> Finding:
+    message = msg("{} has the unknown field {}", invalid.rendered.title, dotted(violation.field))
+    return finding_for(violation, invalid.rendered, message, partial(_span, invalid, violation))
 
 
-def _span(invalid: InvalidObject, misfit: Violation) -> Span:
-    if entry := invalid.entry(misfit.field):
+def _span(invalid: InvalidObject, violation: Violation) -> Span:
+    if entry := invalid.entry(violation.field):
         return entry.key_span
-    return span_of(invalid.patch_path(misfit.field) or invalid.written(misfit.field), invalid.rendered)
+    return span_of(invalid.patch_path(violation.field) or invalid.written(violation.field), invalid.rendered)
 
 
-def _removal(invalid: InvalidObject, misfit: Violation) -> tuple[Fix, ...]:
-    entry = None if misfit.remark else invalid.entry(misfit.field)  # with a remark, the cluster may know the field
-    return invalid.fix(msg("remove {}", str(misfit.field[-1])), removed(entry) if entry else None)
+def _removal(invalid: InvalidObject, violation: Violation) -> tuple[Fix, ...]:
+    entry = (
+        None if violation.remark else invalid.entry(violation.field)
+    )  # with a remark, the cluster may know the field
+    return invalid.fix(msg("remove {}", str(violation.field[-1])), removed(entry) if entry else None)
