@@ -167,6 +167,10 @@ def test_a_release_that_is_not_certain_is_listed():
     assert (found(files), [each.objects is None for each in walked(files).releases]) == ([], [False, True])
 
 
+def test_a_release_with_no_name_is_not_followed():
+    assert len(walked(charted(release(chart="charts/gone", name='""'))).releases) == 1
+
+
 def test_a_chart_may_render_its_own_release():
     assert len(walked(charted(release())).releases) == 1
 

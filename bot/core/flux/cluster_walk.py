@@ -144,11 +144,9 @@ class ClusterWalk:
         )
 
     def _follow_charts(self) -> bool:
-        objects, helm = self._objects, self._toolchain.helm
+        objects, helm, build = self._objects, self._toolchain.helm, self._toolchain.build
         self._writers = writers_in(each for each in objects if each.is_local)
-        self._installation = read_installation(
-            objects, self._entry, self._stated, self._repository, self._toolchain.kustomize
-        )
+        self._installation = read_installation(objects, self._entry, self._stated, self._repository, build)
         known, writers = [*objects, *self._charts.followed], {**self._hints.writers, **self._writers}
         releases = helm.releases(known, self._sources, writers, self._installation, self._pool)
         new = self._charts.follow(releases, objects, self._variable_holders(), self._hints.late_releases)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.flux.build.builder import build
-from bot.core.flux.build.kustomize import Kustomize
+from bot.core.flux.build.result import Built
 from bot.core.flux.entry.point import Entry
 from bot.core.flux.objects import Object, shown
 from bot.core.flux.versions import Installed, Uses, definitions_in, infer_releases, installed_flux, manager_of, uses_in
@@ -30,6 +29,7 @@ _EMBEDDED_KUSTOMIZE = [
 ]  # fmt: skip
 _HELM_CONTROLLER_IN_FLUX_2_8 = {0: 0, 1: 1, 2: 2, 3: 3, 4: 3, 5: 3, 6: 4, 7: 4, 8: 5}
 """The patch release of helm-controller 1.5, by that of Flux."""
+_Build = Callable[[Tree, str, Data], Built]
 _TRUE = ("", "1", "t", "true")
 _CONTROLLERS = (
     "kustomize-controller",
@@ -103,12 +103,12 @@ def applied_here(objects: Sequence[Object]) -> list[Object]:
 
 
 def read_installation(
-    objects: Sequence[Object], entry: Entry, stated: Stated, repository: Tree, kustomize: Kustomize
+    objects: Sequence[Object], entry: Entry, stated: Stated, repository: Tree, build: _Build
 ) -> Installation:
     objects = applied_here(objects)
     instance = _rendered_instance(objects) or entry.instance
     rendered = {each.name: each.data for each in objects if each.kind == "Deployment" and each.name in _CONTROLLERS}
-    deployments = {**(_operated_controllers(instance, kustomize) if instance else {}), **rendered}
+    deployments = {**(_operated_controllers(instance, build) if instance else {}), **rendered}
     installed = installed_flux(objects, instance, entry, repository, stated.newest_flux)
     uses = uses_in(objects, installed)
     releases = infer_releases(installed, stated, uses)
@@ -150,13 +150,13 @@ def _flags_of(deployment: Data) -> dict[str, str]:
     return flags
 
 
-def _operated_controllers(instance: Data, kustomize: Kustomize) -> Mapping[str, Data]:
+def _operated_controllers(instance: Data, build: _Build) -> Mapping[str, Data]:
     """Their Deployments as the Flux Operator makes them, as far as flags go. kustomize applies the patches."""
     is_multitenant = value_at(instance, "cluster", "multitenant") is True
     deployments = [_deployment(name, is_multitenant) for name in _CONTROLLERS]
     patches = [each for patch in list_at(instance, "kustomize", "patches") for each in _parts_about_flags(patch)]
     if any("--" in each["patch"] for each in patches) or (patches and is_multitenant):
-        built = build(kustomize, Tree.of({"controllers.yaml": as_json(*deployments)}), ROOT, {"patches": patches})
+        built = build(Tree.of({"controllers.yaml": as_json(*deployments)}), ROOT, {"patches": patches})
         deployments = [printed.data for printed in built.printed]
     return {text_at(each, "metadata", "name"): each for each in deployments}
 
