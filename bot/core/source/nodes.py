@@ -75,10 +75,6 @@ def unalias(node: Node) -> Scalar | Sequence | Mapping:
     return node.target if isinstance(node, Alias) else node
 
 
-def is_merge_key(node: Node) -> bool:
-    return isinstance(node, Scalar) and node.text == "<<" and not node.style
-
-
 def to_data(node: Node | None, dialect: Dialect = Dialect.MANIFEST) -> Any:
     """JSON data, with aliases and merges expanded."""
     if type(node) is Scalar:

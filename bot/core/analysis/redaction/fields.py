@@ -7,7 +7,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from bot.core.analysis.redaction.heuristics import is_credential, is_data_key, is_like, is_secret_type, looks_random
+from bot.core.analysis.redaction.heuristics import (
+    is_credential,
+    is_data_key,
+    is_like,
+    is_secret_type,
+    looks_random,
+    names_credential,
+)
 from bot.core.analysis.redaction.lines import is_open_label, masked_lines, masked_patch
 from bot.core.analysis.redaction.regions import PATH_INTO_DATA
 from bot.core.analysis.redaction.search import MASK, decoded
@@ -17,6 +24,7 @@ from bot.core.source.scalars import as_text
 from bot.core.source.text import Text
 from bot.core.source.values import Data, Field, Unknown, leaves, mapping_at
 
+_USUAL_KEYS = {"apiVersion", "kind", "metadata", "spec"}
 _ONE_WORD = ("apiVersion", "kind", "type", "immutable")
 _IDENTITY = ("name", "namespace", "generateName", "creationTimestamp", "finalizers", "ownerReferences")
 _NOT_IN_KEYS = re.compile(r"[^\w.${}-]")
@@ -38,6 +46,8 @@ def is_secret(rendered: Object) -> bool:
 
 def is_meant_as_secret(data: Data) -> bool:
     """Whatever is mistyped. Of the built-in kinds, only Secret and ConfigMap have `data`."""
+    if data.keys() == _USUAL_KEYS and type(data["kind"]) is str and not is_secret_kind(data["kind"]):
+        return False
     return _is_meant_as_secret(shown(data, "apiVersion"), shown(data, "kind"), shown(data, "type"), tuple(data))
 
 
@@ -101,8 +111,8 @@ def credentials(rendered: Object) -> Iterator[Hidden]:
     spec = mapping_at(rendered.data, "spec")
     for place in (place for place in _VALUES if place[1] in spec):
         for field, value in leaves(spec[place[1]], place[:2]):
-            is_inside = field[: len(place)] == place and type(value) in (str, int, float)
-            if is_inside and is_credential(str(field[-1]), text_of(value)):
+            is_candidate = names_credential(key := str(field[-1])) and type(value) in (str, int, float)
+            if is_candidate and field[: len(place)] == place and is_credential(key, text_of(value)):
                 yield Hidden(field, text_of(value))
 
 

@@ -10,6 +10,7 @@ from bot.core.analysis.redaction.fields import Hidden, hidden_fields, is_meant_a
 from bot.core.analysis.redaction.flow import Flow
 from bot.core.analysis.redaction.search import SHORTEST_VALUE, IsPublic, Mask, SecretMatcher, alone, anywhere, uncommon
 from bot.core.flux.fleet import Cluster
+from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Object
 
 _NAMING = (("metadata", "name"), ("metadata", "namespace"))
@@ -24,23 +25,21 @@ class Filled:
         """The objects that got something from a Secret."""
         every = (each for cluster in self._clusters for each in cluster.releases)
         releases = filter(self._flow.takes_from_secrets, every)
-        objects = [each for cluster in self._clusters for each in cluster.objects]
+        objects = [each for cluster in self._clusters for each in cluster.objects if self._flow.may_reach(each)]
         objects += [each for release in releases for each in release.objects or ()]
-        return {
-            each: found for each in objects if not is_meant_as_secret(each.data) and (found := self._flow.into(each))
-        }
+        return {each: found for each in objects if (found := self._flow.into(each))}
 
     @cached_property
-    def pieces(self) -> set[str]:
-        return pieces_of(each for found in self._filled.values() for each in found)
+    def _outside_secrets(self) -> list[Hidden]:
+        return [each for it, found in self._filled.items() if not is_meant_as_secret(it.data) for each in found]
 
     @cached_property
     def rare_pieces(self) -> SecretMatcher:
-        return anywhere(uncommon(self.pieces), self._is_public)
+        return anywhere(uncommon(pieces_of(self._outside_secrets)), self._is_public)
 
     @cached_property
     def whole_values(self) -> SecretMatcher:
-        found = [each for found in self._filled.values() for each in found if "\n" not in each.text]
+        found = [each for each in self._outside_secrets if "\n" not in each.text]
         maskable = (each for each in found if len(each.text) >= SHORTEST_VALUE and each.text not in ("true", "false"))
         return alone({each.text: each.shown for each in maskable} | self._shown_names)
 
@@ -54,10 +53,12 @@ class Filled:
         names: dict[str, str] = {}
         for rendered in (each for cluster in self._clusters for each in cluster.objects_with_charts()):
             found = self._filled.get(rendered, ())
-            if rendered not in self._filled and is_meant_as_secret(rendered.data):
-                # After a lost key, the values below a Secret's name are read as more words of it.
-                found = (*self._flow.into(rendered), *hidden_fields(rendered))
-            if shown := {each.text: each.shown for each in found if each.field in _NAMING}:
+            if isinstance(rendered, ChartObject) and is_meant_as_secret(rendered.data):
+                found = self._flow.into(rendered)
+            # After a lost key, the values below a Secret's name are read as more words of it.
+            if " " in rendered.name + rendered.namespace and is_meant_as_secret(rendered.data):
+                found += tuple(hidden_fields(rendered))
+            if found and (shown := {each.text: each.shown for each in found if each.field in _NAMING}):
                 names |= shown
                 space = shown.get(rendered.namespace, rendered.namespace)
                 for name in (rendered.name, rendered.stable_name):

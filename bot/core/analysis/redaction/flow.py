@@ -51,7 +51,15 @@ class Flow:
         return [secret[name] for name in _VARIABLE.findall(text) if name in secret] if secret else []
 
     def takes_from_secrets(self, release: Release) -> bool:
-        return any((each.is_secret and each.data) or self.into(each.holder) for each in release.values.layers)
+        layers = release.values.layers
+        return any((it.is_secret and it.data) or (self.may_reach(it.holder) and self.into(it.holder)) for it in layers)
+
+    def may_reach(self, rendered: Object) -> bool:
+        """A quick test that spares `into`. Most Kustomizations take nothing from a Secret."""
+        owner = rendered.owner
+        if isinstance(rendered, MadeObject) or self._shaping(owner):
+            return True
+        return bool(self._variables(owner)) and "${" in rendered.printed.text
 
     def in_faults(self, release: Release) -> Iterator[str]:
         """What helm's complaints may repeat of a Secret's values."""

@@ -29,7 +29,8 @@ class SecretValues:
     @cached_property
     def distinctive(self) -> set[str]:
         """Those that never occur by chance. A word in the name of an object, such as `postgres`, is left out."""
-        objects = [each for cluster in self._clusters for each in cluster.objects_with_charts()]
+        # Equal objects of several clusters share their data, so one of them is enough.
+        objects = {id(each.data): each for cluster in self._clusters for each in cluster.objects_with_charts()}.values()
         entries = {(each.key, each.value) for each in self._files.all_entries()}
         entries.update(*(_entries_of(each) for each in objects if is_meant_as_secret(each.data)))
         # A plain word among a chart's values may just as well be a name, so its copies are not masked.
@@ -45,8 +46,12 @@ class SecretValues:
     def given(self) -> dict[Object, set[tuple[str, str]]]:
         """For an object with a chart's values, variables or inputs: those of them that end up in Secrets, by key."""
         given: dict[Object, set[tuple[str, str]]] = defaultdict(set)
+        known: dict[int, set[tuple[str, str]]] = {}
         for release in (each for cluster in self._clusters for each in cluster.releases):
-            if entries := set(_put_in_secrets(release)):
+            # With no objects, only its declaration matters, whose data equal releases share.
+            if (shared := id(release if release.objects else release.declaration.data)) not in known:
+                known[shared] = set(_put_in_secrets(release))
+            if entries := known[shared]:
                 for holder in (release.declaration, *(each.holder for each in release.values.layers)):
                     given[holder] |= entries
         for secret in (each for cluster in self._clusters for each in cluster.objects if each.kind == "Secret"):
