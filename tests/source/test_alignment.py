@@ -21,3 +21,9 @@ def test_scattered_edits_to_a_long_text_stay_small():
     old = [line for number in range(5000) for line in (f"id: {number}", "{", "source: a", "}")]
     new = [line.replace("source: a", "source: b") for line in old]
     assert sum(len(before) for before, _, is_equal in aligned(old, new) if not is_equal) == 5000
+
+
+def test_a_long_text_with_no_unique_line_is_still_aligned():
+    old = ["first", *(["a", "b", "c"] * 500), "last"]
+    new = ["start", *(["a", "b", "x"] * 500), "end"]
+    assert sum(len(each.old) for each in aligned(old, new) if each.is_equal) == 1000

@@ -225,7 +225,7 @@ class Baseline:
         stopped, found = owners_of(filter(_stops_its_owner, self._base.findings)), set()
         for name, change in self._changes.items():
             found |= {(name, each) for each in change.before.owners}
-            for old, new in (each.versions for each in change.objects if each.old and each.new):
+            for old, new in change.edited:
                 if not (old.in_doubt or new.in_doubt or (old.owner.cluster, old.owner.id) in stopped):
                     found.add((name, new.owner.id))
         return found

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Sequence, Set
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from itertools import groupby, product
 from operator import attrgetter
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,12 +22,13 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.message import Message, msg
+from bot.core.model.flux_objects import is_release
 from bot.core.model.key import ObjectKey, release_namespace
 from bot.core.model.side import Side, full_name, holder_of, not_rendered, parent_of, partly_unseen
 from bot.core.source.values import Unknown, is_same, mapping_at
 
 _VARIABLE = re.compile(r"\$\{#?(\w+)")
-_Pair = tuple[Object, Object]
+Pair = tuple[Object, Object]
 
 
 class ObjectChange(Struct, frozen=True):
@@ -40,6 +42,13 @@ class ObjectChange(Struct, frozen=True):
     @property
     def versions(self) -> tuple[Object, ...]:
         return tuple(each for each in (self.old, self.new) if each)
+
+
+class _Pairing(NamedTuple):
+    earlier: dict[Object, Object]
+    edited: list[Pair]
+    gone: list[Object]
+    new: list[Object]
 
 
 class ClusterChange(Struct, frozen=True, eq=False, dict=True, weakref=True):
@@ -60,32 +69,42 @@ class ClusterChange(Struct, frozen=True, eq=False, dict=True, weakref=True):
     @cached_property
     def objects(self) -> list[ObjectChange]:
         """All that differ."""
-        _, edited, gone, new = self._paired
+        _, edited, gone, new = self._pairing
         return [
             *(ObjectChange(was, now, self._why_incomparable(was, now)) for was, now in edited),
             *(ObjectChange(was, None, self.why_unseen(was)) for was in gone),
             *(ObjectChange(None, now, self._why_one_sided(now, self.after, self.before)) for now in new),
         ]
 
-    @cached_property
-    def added(self) -> Set[Object]:
-        """Those of the head that the base surely lacks."""
-        return {each.new: 0 for each in self.objects if each.new and not each.old and not each.unseen_because}.keys()
+    @property
+    def edited(self) -> list[Pair]:
+        """Those that both sides have, with other data or under another holder."""
+        return self._pairing.edited
 
     @cached_property
-    def removed(self) -> Set[Object]:
+    def removed(self) -> list[Object]:
         """Those of the base that the head surely lacks."""
-        return {each.old: 0 for each in self.objects if each.old and not each.new and not each.unseen_because}.keys()
+        return [each.old for each in self.objects if each.old and not each.new and not each.unseen_because]
 
     @cached_property
     def altered(self) -> set[Object]:
-        """Those of the head that the base does not show with the same data and the same holder."""
-        _, edited, _, new = self._paired
-        return {*(now for _, now in edited), *new}
+        """Those of the head that are new or edited."""
+        return {*(now for _, now in self.edited), *self._pairing.new}
+
+    @cached_property
+    def edited_releases(self) -> list[Pair]:
+        """The HelmReleases whose spec, chart or objects change."""
+        found = [new for _, new in self.edited if is_release(new)]
+        for each in (each for pair in self.objects for each in pair.versions if isinstance(each, ChartObject)):
+            found.append(self.later(each.maker) or each.maker)
+        for release in self.after.cluster.releases:
+            if (earlier := self.earlier_release(release)) and _chart_of(earlier) != _chart_of(release):
+                found.append(release.declaration)
+        return [(old, new) for new in dict.fromkeys(found) if (old := self.earlier(new))]
 
     def earlier(self, new: Object) -> Object | None:
         """The base's version of an object of the head."""
-        return self._earlier.get(new)
+        return self._pairing.earlier.get(new)
 
     def later(self, old: Object) -> Object | None:
         """The head's version of an object of the base."""
@@ -160,20 +179,13 @@ class ClusterChange(Struct, frozen=True, eq=False, dict=True, weakref=True):
         return None
 
     @cached_property
-    def _earlier(self) -> dict[Object, Object]:
-        return self._paired[0]
-
-    @cached_property
     def _later(self) -> dict[Object, Object]:
-        return dict(zip(self._earlier.values(), self._earlier, strict=True))
+        return {old: new for new, old in self._pairing.earlier.items()}
 
     @cached_property
-    def _paired(self) -> tuple[dict[Object, Object], list[_Pair], list[Object], list[Object]]:
-        """What each object of the head was; the pairs that differ; the rest of the base; and the rest of the head.
-
-        An object is first looked for under the same holder, so one that two Kustomizations apply finds its own copy.
-        """
-        earlier, pairs, gone, new = dict[Object, Object](), list[_Pair](), list[Object](), list[Object]()
+    def _pairing(self) -> _Pairing:
+        """An object is first looked for under the same holder, so one that two Kustomizations apply finds its own."""
+        earlier, pairs, gone, new = dict[Object, Object](), list[Pair](), list[Object](), list[Object]()
         before = _by_holder(self.before.cluster)
         for holder, now in _by_holder(self.after.cluster).items():
             was = before.pop(holder, [])
@@ -187,7 +199,7 @@ class ClusterChange(Struct, frozen=True, eq=False, dict=True, weakref=True):
         if gone and new:
             gone, new = _match(gone, new, self.stable_key, pairs)
         earlier.update((now, was) for was, now in pairs)
-        return earlier, [pair for pair in pairs if _differ(*pair)], gone, new
+        return _Pairing(earlier, [pair for pair in pairs if _differ(*pair)], gone, new)
 
     def stable_key(self, rendered: Object) -> ObjectKey:
         """Equal for both versions of an object: it has no generator's hash, and the head's CRDs decide the scope."""
@@ -251,7 +263,7 @@ def _by_holder(cluster: Cluster) -> dict[Hashable, list[Object]]:
 
 
 def _match(
-    old: list[Object], new: list[Object], key: Callable[[Object], Hashable], pairs: list[_Pair]
+    old: list[Object], new: list[Object], key: Callable[[Object], Hashable], pairs: list[Pair]
 ) -> tuple[list[Object], list[Object]]:
     """Adds those with the same key to `pairs`, and gives what is left of each side."""
     waiting: dict[Hashable, deque[Object]] = defaultdict(deque)
@@ -268,6 +280,10 @@ def _match(
 
 def _differ(old: Object, new: Object) -> bool:
     return not is_same(old.data, new.data) or old.owner.id != new.owner.id or holder_of(old) != holder_of(new)
+
+
+def _chart_of(release: Release) -> object:
+    return release.version, "Chart.yaml" in release.files and release.files["Chart.yaml"].blob.digest
 
 
 def _why_in_doubt(rendered: Object) -> Message:

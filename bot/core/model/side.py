@@ -35,7 +35,7 @@ class Side(Struct, frozen=True, eq=False, dict=True, weakref=True):
         return [each for each in self.inventory.copies(key) if not isinstance(each, ChartObject)]
 
     def held_by(self, holder: str) -> list[Object]:
-        """What a Kustomization or a ResourceSet applies. `holder` is as `holder_of` gives it."""
+        """What a Kustomization, a ResourceSet or a HelmRelease applies. `holder` is as `holder_of` gives it."""
         return self._held.get(holder, [])
 
     @cached_property
@@ -77,7 +77,7 @@ class Side(Struct, frozen=True, eq=False, dict=True, weakref=True):
     @cached_property
     def _held(self) -> dict[str, list[Object]]:
         found = defaultdict(list)
-        for each in self.cluster.objects:
+        for each in self.cluster.objects_with_charts():
             found[holder_of(each)].append(each)
         return found
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
-from difflib import SequenceMatcher
 from functools import cache
 
 from bot.core.source.tree import Blob, File, Tree
@@ -99,8 +98,3 @@ def _rank(candidate: _Candidate) -> tuple[float, int]:
     likeness, one, other = candidate
     before, after = one.path.split("/"), other.path.split("/")
     return likeness, len({*before} & {*after}) + (before[-1] == after[-1])
-
-
-def line_matcher(old: File, new: File) -> SequenceMatcher[str]:
-    before, after = ([line.rstrip() for line in file.text.lines] for file in (old, new))
-    return SequenceMatcher(None, before, after)

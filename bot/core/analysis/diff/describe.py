@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
+from collections.abc import Iterator
+from functools import cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.analysis.diff import versions
 from bot.core.analysis.diff.changes import DEFINITION, Action, Bump, Change, Changes, Passage, Remark, Subject
-from bot.core.analysis.diff.chart_crds import crd_changes
 from bot.core.analysis.diff.grouping import grouped, in_order
 from bot.core.analysis.diff.noise import NoiseFilter, comparable, is_version_or_checksum, maybe_reencrypted
 from bot.core.analysis.diff.not_compared import not_compared, with_charts_joined
@@ -19,12 +20,13 @@ from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.unseen.chart_gaps import named_gaps, touched_releases
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
+from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Object
 from bot.core.message import Message, msg
 from bot.core.model.change import ClusterChange, ObjectChange, cluster_changes
 from bot.core.model.pruning import orphans
 from bot.core.model.side import full_name, not_rendered, release_name
-from bot.core.source.values import Data, mapping_at
+from bot.core.source.values import Data, mapping_at, text_at
 
 _REENCRYPTED = Passage("", (" # encrypted anew with another data key, so a value of the same length may have changed",))
 _MOST_VARIANTS = 16
@@ -66,7 +68,7 @@ class _Diff:
         """`listed` are the files whose HelmReleases the report names as not checked."""
         cluster, noise, staying = change.after.cluster.name, NoiseFilter(change), orphans(change)
         reasons, shown = [], []
-        for pair in (*change.objects, *crd_changes(change)):
+        for pair in (*change.objects, *_crd_changes(change)):
             variables = None
             if pair.old and pair.new and not pair.unseen_because:
                 variables = change.why_variables_differ(pair.new) or change.why_variables_differ(pair.old)
@@ -130,6 +132,38 @@ class _Diff:
     def _add_move(self, cluster: str, move: versions.Move, redactor: ObjectRedactor) -> None:
         what, name, old, new = move
         self._moves[what, redactor.text(name), *versions.briefly(redactor.text(old), redactor.text(new))].add(cluster)
+
+
+def _crd_changes(change: ClusterChange) -> Iterator[ObjectChange]:
+    """To the CRDs in a chart's `crds/` directory. Helm never deletes one, and updates one only if told to.
+
+    One that Git or a template holds too is left to `change.objects`.
+    """
+    clusters = change.before.cluster, change.after.cluster
+    rendered = cache(lambda: {each.id for cluster in clusters for each in cluster.objects_with_charts()})
+    unseen = {each.new for each in change.objects if each.unseen_because and not each.old}
+    for release in (each for each in change.after.cluster.releases if each.crds or each.first_crds):
+        earlier = change.earlier_release(release)
+        if release.declaration in unseen:
+            continue
+        if earlier and (
+            earlier.objects is None or (earlier.crds, earlier.first_crds) == (release.crds, release.first_crds)
+        ):
+            continue
+        known, updated = _crds(earlier) if earlier else {}, {text_at(each, "metadata", "name") for each in release.crds}
+        for key, new in _crds(release).items():
+            is_changed = key not in known or (new.name in updated and known[key].data != new.data)
+            if is_changed and key not in rendered():
+                yield ObjectChange(known.get(key), new)
+
+
+def _crds(release: Release) -> dict[str, ChartObject]:
+    maker = release.declaration
+    made = (
+        ChartObject(data, maker.owner, maker.position, maker=maker, template="crds")
+        for data in (*release.first_crds, *release.crds)
+    )
+    return {each.id: each for each in made}
 
 
 def _diff_of(

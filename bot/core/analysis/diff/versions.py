@@ -27,12 +27,8 @@ _DIGEST = re.compile(r"@sha256:[0-9a-f]+")
 
 def charts(change: ClusterChange) -> Iterator[tuple[Object, Move]]:
     """As resolved where both sides were rendered, since a range can move with no edit; else as written."""
-    edited = [each.new for each in change.objects if each.new and each.new.kind == "HelmRelease"]
-    for release in change.after.cluster.releases:
-        earlier = change.earlier_release(release)
-        edited += [release.declaration] if earlier and earlier.version != release.version else []
-    for new in dict.fromkeys(edited):
-        if not (old := change.earlier(new)) or old.in_doubt or new.in_doubt:
+    for old, new in change.edited_releases:
+        if old.in_doubt or new.in_doubt:
             continue
         before, after = change.before.releases.get(old), change.after.releases.get(new)
         if before and after and before.objects is not None and after.objects is not None:

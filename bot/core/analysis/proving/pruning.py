@@ -13,7 +13,7 @@ from bot.core.model.change import ClusterChange, changes, cluster_changes
 from bot.core.model.pruning import reinstalled_by, why_kept
 from bot.core.model.side import parent_of
 from bot.core.rules.changes.support.data_loss import data_in
-from bot.core.rules.changes.support.updates import edited_releases, is_valid, recreated_by, refused_edits, updates
+from bot.core.rules.changes.support.updates import applied_releases, is_valid, recreated_by, refused_edits, updates
 from bot.core.rules.finding import Finding
 from bot.core.rules.shared.renamed import missing_path_of
 from bot.core.source.tree import Tree, is_within
@@ -49,7 +49,7 @@ def _prunes_own(fix: ClusterChange, cured: Sequence[Finding]) -> bool:
     errors = [each for each in cured if each.fails and each.cluster == fix.before.cluster.name]
     refused = {each.subject for each in errors}
     deleted = list(_deleted(fix))
-    deleted += [old for old, new in edited_releases(fix) if reinstalled_by(old, new, fix)]
+    deleted += [old for old, new in applied_releases(fix) if reinstalled_by(old, new, fix)]
     deleted += [
         old
         for old, new in updates(fix)

@@ -3,23 +3,101 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
+from functools import cache
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.analysis.compare import Baseline, compare, owners_of
+from bot.core.analysis.checks import check_change
+from bot.core.analysis.compare import Baseline, OwnerKey, compare, is_uncovered, owners_of
 from bot.core.analysis.minimal_repair import AnalyseTree
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.tree_result import FindingGroup, TreeResult, grouped_findings
 from bot.core.commands.replay.result import Fault, Warned
-from bot.core.commands.replay.sighting import Sighting, not_repaired, without_reverts
+from bot.core.flux.fleet import Fleet
 from bot.core.rules.finding import Finding, Identity
 from bot.core.source.history import Commit, History
+from bot.core.source.tree import File
+
+
+class _Sighting(Struct, frozen=True, eq=False):
+    """An error as it was last seen."""
+
+    fault: int
+    """Its position in `ErrorHistory.faults`."""
+    finding: Finding
+    file: File | None
+    base: Fleet | None
+    """For the error of a change: what came before that change."""
+
+    @classmethod
+    def of(cls, fault: int, finding: Finding, result: TreeResult) -> _Sighting:
+        base = result.base if finding.needs_base else None
+        return cls(fault, finding, result.fleet.tree.files.get(finding.span.path), base)
+
+    def may_have_become(self, other: Finding, result: TreeResult) -> bool:
+        """Of an error of the same rule and field. A cluster or a file may be renamed while a broken build hides it."""
+        own = self.finding
+        if own.cluster != other.cluster:
+            return own.cluster not in result.fleet.entries and own.span == other.span
+        return not own.subject and not other.subject and own.span.path not in result.fleet.tree.files
+
+    def is_hidden_in(self, result: TreeResult, broken: set[OwnerKey]) -> bool:
+        is_unseen = is_uncovered(self.finding, result, broken) or self._has_lost_its_cluster(result, broken)
+        return is_unseen and not self._is_seen_to_be_gone(result)
+
+    def _has_lost_its_cluster(self, result: TreeResult, broken: set[OwnerKey]) -> bool:
+        """A cluster may be retired. But if no other starts either, the entry point is merely gone or broken."""
+        clusters = result.fleet.affected
+        roots = {(each.cluster, each.id) for cluster in clusters for each in cluster.kustomizations if each.is_root}
+        return roots <= broken and all(cluster.name != self.finding.cluster for cluster in clusters)
+
+    def _is_seen_to_be_gone(self, result: TreeResult) -> bool:
+        """A broken build still shows most of its files, and so an edit that repairs one of them."""
+        if self.file is None:
+            return False
+        fleet, path, digest = result.fleet, self.file.path, self.file.blob.digest
+        if (file := fleet.tree.files.get(path)) is None:
+            return all(other.blob.digest != digest for other in fleet.tree.files.values())
+        clusters = [each for each in fleet.affected if each.name == self.finding.cluster]
+        is_read = any(path in cluster.files for cluster in clusters)
+        if file.blob.digest == digest or not is_read or any(document.problem for document in file.blob.documents):
+            return False
+        if self.finding.stops_build:
+            return True
+        is_set_aside = any(each.stops_build and each.span.path == path for each in result.findings)
+        owner, subject = self.finding.owner, self.finding.subject
+        held = (each for cluster in clusters for each in cluster.objects if owner and each.owner.id == owner.id)
+        return not is_set_aside and all(each.id != subject for each in held)
+
+
+def _not_repaired(absent: list[_Sighting], result: TreeResult) -> list[_Sighting]:
+    """Those that must be taken to be still there, although this commit does not show them."""
+
+    @cache
+    def harm_since(base: Fleet) -> set[Identity]:
+        return {each.identity for each in check_change(result.fleet, base) if each.fails}
+
+    def is_not_undone(sighting: _Sighting) -> bool:
+        """Later commits do not repeat a harmful change, but its harm stays."""
+        return sighting.base is not None and sighting.finding.identity in harm_since(sighting.base)
+
+    broken = owners_of(each for each in result.findings if each.stops_build)
+    return [each for each in absent if is_not_undone(each) or each.is_hidden_in(result, broken)]
+
+
+def _without_reverts(errors: list[Finding], still_open: list[_Sighting], result: TreeResult) -> list[Finding]:
+    """To undo a change that Flux refused is its repair, though against its parent it looks like the same fault."""
+    identities = {each.identity for each in errors}
+    again = [each for each in still_open if each.base and each.finding.identity in identities]
+    undone = {each.finding.identity for each in set(again) - set(_not_repaired(again, result))}
+    return [each for each in errors if each.identity not in undone]
 
 
 class ErrorHistory:
     def __init__(self, history: History) -> None:
         self._history = history
-        self._open: list[Sighting] = []
+        self._open: list[_Sighting] = []
         self.faults: list[Fault] = []
         self.stopped: list[Commit] = []
         self.warnings: list[Warned] = []
@@ -28,7 +106,7 @@ class ErrorHistory:
         """With no commit before it, every error is taken to be older than the replay."""
         known = compare(result, before, analyse_tree, wants_repaired_base=False).old if before else set(result.findings)
         brought, kept = ([each for each in result.findings if (each in known) == side] for side in (False, True))
-        new, old = (without_reverts(_errors(findings), self._open, result) for findings in (brought, kept))
+        new, old = (_without_reverts(_errors(findings), self._open, result) for findings in (brought, kept))
         seen, absent, unknown = self._recognise([*old, *new], result, Baseline(result, before) if before else None)
         presenter, is_new = Presenter(result.fleet, before.fleet if before else None), set(new).__contains__
         for number in {each.fault for each in seen if is_new(each.finding)}:
@@ -38,7 +116,7 @@ class ErrorHistory:
         for cause in grouped_findings(each for each in unknown if not is_new(each)):
             fault = Fault(presenter.diagnostic(cause), None)
             seen += self._opened(self._uncovered(fault, cause, commit, absent) if before else fault, cause, result)
-        self._open = seen + not_repaired(absent, result)
+        self._open = seen + _not_repaired(absent, result)
         for number in {each.fault for each in absent} - {each.fault for each in self._open}:
             self.faults[number] = replace(self.faults[number], repaired=commit)
         warnings = [cause for cause in grouped_findings(brought) if not _errors(list(cause))]
@@ -48,16 +126,16 @@ class ErrorHistory:
 
     def _recognise(
         self, errors: list[Finding], result: TreeResult, baseline: Baseline | None
-    ) -> tuple[list[Sighting], list[Sighting], list[Finding]]:
+    ) -> tuple[list[_Sighting], list[_Sighting], list[Finding]]:
         """The open faults that show again, those that do not, and the errors that belong to neither."""
-        waiting: dict[Identity, deque[Sighting]] = defaultdict(deque)
+        waiting: dict[Identity, deque[_Sighting]] = defaultdict(deque)
         for sighting in self._open:
             waiting[sighting.finding.identity].append(sighting)
         seen, unmatched, unknown = [], [], []
         for finding in errors:
             same = waiting.get(finding.identity) or (baseline and waiting.get(baseline.identity_in_base(finding)))
             if same:
-                seen.append(Sighting.of(same.popleft().fault, finding, result))
+                seen.append(_Sighting.of(same.popleft().fault, finding, result))
             else:
                 unmatched.append(finding)
         absent = defaultdict(list)
@@ -67,16 +145,16 @@ class ErrorHistory:
             alike = absent[finding.rule, finding.field]
             if moved := next((each for each in alike if each.may_have_become(finding, result)), None):
                 alike.remove(moved)
-                seen.append(Sighting.of(moved.fault, finding, result))
+                seen.append(_Sighting.of(moved.fault, finding, result))
             else:
                 unknown.append(finding)
         return seen, [each for group in absent.values() for each in group], unknown
 
-    def _opened(self, fault: Fault, cause: FindingGroup, result: TreeResult) -> list[Sighting]:
+    def _opened(self, fault: Fault, cause: FindingGroup, result: TreeResult) -> list[_Sighting]:
         self.faults.append(fault)
-        return [Sighting.of(len(self.faults) - 1, finding, result) for finding in cause]
+        return [_Sighting.of(len(self.faults) - 1, finding, result) for finding in cause]
 
-    def _uncovered(self, fault: Fault, cause: FindingGroup, commit: Commit, absent: list[Sighting]) -> Fault:
+    def _uncovered(self, fault: Fault, cause: FindingGroup, commit: Commit, absent: list[_Sighting]) -> Fault:
         """It came while a broken build hid its place: when its line was written, or else when that build broke."""
         above = {(each.cluster, each.id) for finding in cause if (owner := finding.owner) for each in owner.lineage()}
         covers = [each for each in absent if each.finding.stops_build and owners_of([each.finding]) & above]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,15 +15,16 @@ from bot.core.analysis.report import Coverage, Unchecked
 from bot.core.analysis.tree_result import TreeResult
 from bot.core.analysis.unseen.coverage import coverage, unchecked
 from bot.core.commands.replay.error_history import ErrorHistory
-from bot.core.commands.replay.relevance import may_change
 from bot.core.commands.replay.result import Replay, Undecided
 from bot.core.errors import PrefluxError
+from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.kube.schemas.releases import FLUX, newest_flux_on
 from bot.core.model.change import cluster_changes
 from bot.core.settings.read import settings_digest
 from bot.core.source.history import Commit, History
-from bot.core.source.tree import Tree
+from bot.core.source.tree import YAML_SUFFIXES, Tree, is_within, parent
 
+_ALWAYS_READ = (*FILE_NAMES, ".sourceignore")
 TREES_PER_ANALYSER = 100
 """An analyser keeps every build that it has made, so a long history needs a fresh one now and then."""
 
@@ -72,7 +74,7 @@ class _Run:
     def visit(self, commit: Commit) -> TreeResult | None:
         try:
             tree = self._repository.tree(commit.sha)
-            if self._latest is None or may_change(self._latest, tree):
+            if self._latest is None or _may_change(self._latest, tree):
                 self._check(commit, tree)
         except PrefluxError as error:
             self.undecided.append(Undecided(commit, str(error)))
@@ -110,3 +112,21 @@ class _Run:
         if self._analysed % TREES_PER_ANALYSER == 0:
             self._analyser = Analyser(self._context)
         return self._analyser.analyse_tree(tree, before.fleet if before else None, newest_flux=self._newest_flux)
+
+
+def _may_change(result: TreeResult, tree: Tree) -> bool:
+    """False if `tree` differs from the one last analysed only in files that nothing reads, such as docs and scripts."""
+    earlier = result.fleet.tree
+    if (tree.links, tree.unseen, set(tree.directories)) != (earlier.links, earlier.unseen, set(earlier.directories)):
+        return True
+    # Any file that comes or goes may be the one that a broken build misses.
+    if tree.files.keys() != earlier.files.keys() and any(cluster.failures for cluster in result.fleet.affected):
+        return True
+    charts = [parent(name) for name in tree.files if posixpath.basename(name) == "Chart.yaml"]
+    return any(
+        name.endswith(YAML_SUFFIXES)
+        or posixpath.basename(name) in _ALWAYS_READ
+        or any(name in cluster.files or name in cluster.tracker.read for cluster in result.fleet.affected)
+        or any(is_within(name, chart) for chart in charts)
+        for name in {*tree.changed_since(earlier), *earlier.changed_since(tree)}
+    )

@@ -56,8 +56,8 @@ from bot.core.model.side import holder_title
 from bot.core.rules.changes.support.data_loss import DataAtRisk, deleted_by_helm, how_to_keep, uninstalled_with
 from bot.core.rules.changes.support.locate_change import ChangedLine, line_of_release, line_of_removal
 from bot.core.rules.changes.support.removals import Removal, doubts_of, removals
-from bot.core.rules.changes.support.updates import edited_releases
-from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.changes.support.updates import applied_releases
+from bot.core.rules.finding import Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.source.text import Span
 from bot.core.source.values import value_at
@@ -76,7 +76,7 @@ def check(change: ClusterChange) -> Iterator[Finding]:
     for each in change.removed:
         if isinstance(each, ChartObject) and not each.is_hook and "${" not in each.name:
             dropped[each.maker].append(each)
-    for old, new in edited_releases(change):
+    for old, new in applied_releases(change):
         yield from _by_helm(old, new, dropped[old], change)
 
 
@@ -124,14 +124,9 @@ def _by_helm(old: Object, new: Object, dropped: Sequence[Object], change: Cluste
 def _finding(
     at_risk: Sequence[DataAtRisk], line: ChangedLine, subject: Object, owner: Kustomization, cause: Message
 ) -> Finding:
-    return Finding(
-        Consequence.MISTAKE,
-        msg("this deletes {}, which may hold data", listing((each.object.title for each in at_risk), 3)),
-        line.span,
-        owner,
-        subject.id,
-        label=line.label,
-        notes=(msg("at risk: {}", listing((each.words for each in at_risk), _MOST_NAMED)), cause, *line.notes),
+    message = msg("this deletes {}, which may hold data", listing((each.object.title for each in at_risk), 3))
+    return line.warning(
+        message, owner, subject, msg("at risk: {}", listing((each.words for each in at_risk), _MOST_NAMED)), cause
     )
 
 

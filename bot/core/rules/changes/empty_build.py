@@ -30,12 +30,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from bot.core.message import listing, msg
 from bot.core.model.change import ClusterChange
 from bot.core.model.pruning import why_kept
 from bot.core.rules.changes.support.locate_change import line_of_removal
 from bot.core.rules.changes.support.removals import Removal, doubts_of, removals
-from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.finding import Finding
 from bot.core.rules.rule import Rule
 
 
@@ -52,18 +54,11 @@ def check(change: ClusterChange) -> Iterator[Finding]:
             effect = msg("Flux prunes {}", listing(pruned))
         else:
             effect = msg("nothing is pruned, and nothing keeps {} up to date", listing(each.title for each in lost))
-        line = line_of_removal(removal, change)
-        yield Finding(
-            Consequence.MISTAKE,
-            msg("Kustomization {} now builds nothing", owner.id),
-            line.span,
-            owner,
-            lost[0].id,
-            label=line.label,
-            notes=(effect, *line.notes),
-            help=msg("check its path and its resources; if it is no longer needed, remove it too"),
-            doubts=doubts_of(removal, change) if pruned else (),
+        finding = line_of_removal(removal, change).warning(
+            msg("Kustomization {} now builds nothing", owner.id), owner, lost[0], effect
         )
+        advice = msg("check its path and its resources; if it is no longer needed, remove it too")
+        yield replace(finding, help=advice, doubts=doubts_of(removal, change) if pruned else ())
 
 
 RULE = Rule("empty-build", msg("To Flux an empty build is a success, so nothing else will tell you."), change=check)

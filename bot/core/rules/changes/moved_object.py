@@ -42,13 +42,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from bot.core.message import listing, msg
 from bot.core.model.change import ClusterChange
 from bot.core.model.side import holder_title
 from bot.core.rules.changes.support.data_loss import deleted_with, how_to_keep
 from bot.core.rules.changes.support.locate_change import line_of_removal
 from bot.core.rules.changes.support.removals import Removal, doubts_of, removals
-from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.finding import Finding
 from bot.core.rules.rule import Rule
 
 
@@ -63,20 +65,14 @@ def _finding(group: Sequence[Removal], change: ClusterChange) -> Finding:
     moves = [move for removal in group for move in removal.moves]
     data = [each.words for old, _ in moves for each in deleted_with(old, change.before)]
     sources, targets = (listing(dict.fromkeys(map(holder_title, side)), 3) for side in zip(*moves, strict=True))
-    moved, line = listing((old.title for old, _ in moves), 3), line_of_removal(group[0], change)
-    race = msg("if the old owner runs first, it deletes what the new one then recreates")
-    at_risk = [msg("at risk: {}", listing(data))] if data else []
-    return Finding(
-        Consequence.MISTAKE,
-        msg("{} may be deleted on the way from {} to {}", moved, sources, targets),
-        line.span,
-        group[0].owner,
-        group[0].object.id,
-        label=line.label,
-        notes=(race, *at_risk, *line.notes),
-        help=how_to_keep([each.object for each in group]),
-        doubts=doubts_of(group[0], change),
+    message = msg(
+        "{} may be deleted on the way from {} to {}", listing((old.title for old, _ in moves), 3), sources, targets
     )
+    notes = [msg("if the old owner runs first, it deletes what the new one then recreates")]
+    notes += [msg("at risk: {}", listing(data))] if data else []
+    first, advice = group[0], how_to_keep([each.object for each in group])
+    finding = line_of_removal(first, change).warning(message, first.owner, first.object, *notes)
+    return replace(finding, help=advice, doubts=doubts_of(first, change))
 
 
 RULE = Rule("moved-object", msg("Flux has no move: one Kustomization deletes, and another creates."), change=check)

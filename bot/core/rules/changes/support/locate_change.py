@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,9 +11,9 @@ from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
 from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
-from bot.core.model.change import ClusterChange
+from bot.core.model.change import ClusterChange, Pair
 from bot.core.rules.changes.support.removals import Removal
-from bot.core.rules.finding import span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.source.alignment import line_diff
 from bot.core.source.location import Location
 from bot.core.source.text import Span
@@ -29,6 +28,11 @@ class ChangedLine(NamedTuple):
     label: Message | None = None
     notes: tuple[Message, ...] = ()
     """For a line that the change did not edit, and that says nothing by itself."""
+
+    def warning(self, message: Message, owner: Kustomization, subject: Object, *notes: Message) -> Finding:
+        return Finding(Consequence.MISTAKE, message, self.span, owner, subject.id, label=self.label).noted(
+            *notes, *self.notes
+        )
 
 
 def line_of_removal(removal: Removal, change: ClusterChange) -> ChangedLine:
@@ -45,7 +49,8 @@ def line_of_removal(removal: Removal, change: ClusterChange) -> ChangedLine:
     if owner.foreign and (earlier := gone.owner.foreign):
         return _edited_field(earlier.source, owner.foreign.source, change) or _in_build(owner, gone.owner, change, "")
     for place in _places_that_include(gone, change):
-        if _is_read(place.file.path, owner) and (cut := _edit_that_removes(place, change.after.fleet.tree)):
+        is_read = owner.built and place.file.path in owner.built.layout.files
+        if is_read and (cut := _edit_that_removes(place, change.after.fleet.tree)):
             return cut
     return _in_build(owner, gone.owner, change, home_of(gone))
 
@@ -55,9 +60,7 @@ def _in_build(owner: Kustomization, earlier: Kustomization, change: ClusterChang
     fleet = change.after.fleet
     path = ChangedLine(span_of(fleet.locate.spec(owner, ("spec", "path")), owner))
     if source_file in change.before.fleet.tree.files and source_file not in fleet.tree.files:
-        return ChangedLine(
-            path.span, notes=(msg("this change deletes {}, which was built from this path", source_file),)
-        )
+        return path._replace(notes=(msg("this change deletes {}, which was built from this path", source_file),))
     for name in ("path", "sourceRef", "components", "patches"):
         if owner.spec.get(name) != earlier.spec.get(name):
             return ChangedLine(span_of(fleet.locate.spec(owner, ("spec", name)), owner))
@@ -96,22 +99,18 @@ def line_of_release(
     return _at_field(*max(edits, key=rank), change)
 
 
-def _inputs(release: Object, change: ClusterChange) -> list[tuple[Object, Object]]:
+def _inputs(release: Object, change: ClusterChange) -> list[Pair]:
     """Its chart's source and the objects that hold its values, as far as the change edits them."""
     spec = release.data.get("spec")
     named = [value_at(spec, "chartRef"), value_at(spec, "chart", "spec", "sourceRef")]
     wanted = [Reference.read(each, release.namespace) for each in named + list_at(spec, "valuesFrom")]
     edited = _edited_by_reference(change)
-    return [pair for reference in dict.fromkeys(wanted) for pair in edited.get(reference, ())]
+    return [edited[each] for each in wanted if each in edited]
 
 
 @once_for_each
-def _edited_by_reference(change: ClusterChange) -> dict[Reference, list[tuple[Object, Object]]]:
-    found = defaultdict(list)
-    for each in change.objects:
-        if each.old and each.new:
-            found[each.new.reference].append((each.old, each.new))
-    return found
+def _edited_by_reference(change: ClusterChange) -> dict[Reference, Pair]:
+    return {new.reference: (old, new) for old, new in change.edited}
 
 
 def _edited_fields(old: Object, new: Object) -> list[Field]:
@@ -143,10 +142,6 @@ def _places_that_include(gone: Object, change: ClusterChange) -> Iterator[Locati
         seen.update(steps)
         directories = {step.directory for step in steps}
         steps = [step for step in layout.steps if step.enters in directories and step not in seen]
-
-
-def _is_read(path: str, owner: Kustomization) -> bool:
-    return owner.built is not None and path in owner.built.layout.files
 
 
 def _edit_that_removes(place: Location, tree: Tree) -> ChangedLine | None:

@@ -89,12 +89,14 @@ def _follow(gone: Object, removal: Removal, change: ClusterChange) -> None:
     before = change.before
     if change.why_unseen(gone) or why_kept(gone, change):
         return
-    if copies := change.after.copies(before.key(gone)):
+    children, moved = applied_by(gone, before), change.later(gone)
+    # Helm taking over a Flux Kustomization is a move too. Data that moves into a chart is at greater risk than that.
+    if copies := change.after.copies(before.key(gone)) or ([moved] if moved and children is not None else []):
         if not any(_is_taken_over_first(each, removal.owner, change) for each in copies):
             removal.moves.append((gone, copies[0]))
     elif gone.owner.is_tentative and gone.reference in _in_new_clusters(change):
         return  # both directories may be applied to one cluster, from elsewhere
-    elif (children := applied_by(gone, before)) is not None:
+    elif children is not None:
         for each in children:
             _follow(each, removal, change)
     elif at_risk := list(deleted_with(gone, before)):

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bot.core.flux.helm.release import ChartObject, Release
+from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.flux.resource_sets.member import OPERATOR, SetMember, operator_switch
-from bot.core.kube.immutable.custom import broken_transitions
-from bot.core.kube.immutable.edit import RefusedEdit
+from bot.core.kube.immutable.edit import RefusedEdit, broken_transitions
 from bot.core.kube.immutable.kinds import STRATEGY, built_in_refusals
 from bot.core.kube.violation import Check
 from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
-from bot.core.model.change import ClusterChange
-from bot.core.model.flux_objects import is_release, is_suspended
+from bot.core.model.change import ClusterChange, Pair
+from bot.core.model.flux_objects import is_suspended
 from bot.core.model.key import target_of
 from bot.core.model.pruning import reinstalled_by
-from bot.core.model.side import Side, holder_of
+from bot.core.model.side import Side, holder_of, holder_title
 from bot.core.rules.changes.support.data_loss import CLAIM
 from bot.core.rules.shared.violations import violations_of
 from bot.core.source.values import Field, is_within, text_at, value_at
@@ -27,35 +26,21 @@ _MAY_HOLD_SECRETS = ("Secret", "ConfigMap", "Job", "Pod")
 
 
 @once_for_each
-def updates(change: ClusterChange) -> list[tuple[Object, Object]]:
+def updates(change: ClusterChange) -> list[Pair]:
     """The objects that Flux or Helm edits in place, each as it was and as it is."""
-    upgraded = {(old, new) for old, new in edited_releases(change) if not reinstalled_by(old, new, change)}
+    upgraded = {pair for pair in applied_releases(change) if not reinstalled_by(*pair, change)}
 
     def is_update(old: Object, new: Object) -> bool:
-        if not isinstance(old, ChartObject) or not isinstance(new, ChartObject):
-            return not isinstance(old, ChartObject) and not isinstance(new, ChartObject) and _is_applied(old, new)
-        is_certain = not any(each.is_hook or each.in_doubt for each in (old, new))
-        return is_certain and (old.maker, new.maker) in upgraded and old.name == new.name
+        if isinstance(old, ChartObject) and isinstance(new, ChartObject):
+            return (old.maker, new.maker) in upgraded and not any(each.is_hook or each.in_doubt for each in (old, new))
+        return not isinstance(old, ChartObject) and not isinstance(new, ChartObject) and _is_applied(old, new)
 
-    pairs = ((each.old, each.new) for each in change.objects if each.old and each.new)
-    return [(old, new) for old, new in pairs if old.data != new.data and is_update(old, new)]
+    return [(old, new) for old, new in change.edited if old.data != new.data and is_update(old, new)]
 
 
-@once_for_each
-def edited_releases(change: ClusterChange) -> list[tuple[Object, Object]]:
-    """The HelmReleases that Flux keeps up to date, and whose spec, chart or objects change."""
-    edited = [each.new for each in change.objects if each.new and is_release(each.new)]
-    for each in (each for pair in change.objects for each in pair.versions if isinstance(each, ChartObject)):
-        edited.append(change.later(each.maker) or each.maker)
-    for release in change.after.cluster.releases:
-        earlier = change.earlier_release(release)
-        edited += [release.declaration] if earlier and _chart_file(earlier) != _chart_file(release) else []
-    pairs = ((change.earlier(new), new) for new in dict.fromkeys(edited))
-    return [(old, new) for old, new in pairs if old and _is_applied(old, new)]
-
-
-def _chart_file(release: Release) -> str | None:
-    return file.blob.digest if (file := release.files.get("Chart.yaml")) else None
+def applied_releases(change: ClusterChange) -> list[Pair]:
+    """The edited HelmReleases that Flux keeps up to date."""
+    return [pair for pair in change.edited_releases if _is_applied(*pair)]
 
 
 def _is_applied(old: Object, new: Object) -> bool:
@@ -105,18 +90,18 @@ def is_valid(rendered: Object, side: Side) -> bool:
 
 def doubt_of_base(old: Object, new: Object, change: ClusterChange) -> Message | None:
     """Why the live object may not be the base's."""
-    before, owner = change.before, old.owner
     if change.doubt:
         return change.doubt
-    if isinstance(old, ChartObject) and isinstance(new, ChartObject):
-        if doubt := _doubt_of_chart(old, new, change):
-            return doubt
-        old = old.maker
-    if owner.is_suspended or "ifnotpresent" in old.switch("ssa"):
-        return msg("Flux did not keep it up to date, so the live object may differ from the base's")
-    if _fails_to_apply(before.held_by(holder_of(old))[0], before):
-        return msg("Kustomization {} fails in the base, so the old value may never have been applied", owner.id)
-    return None
+    if isinstance(new, ChartObject) and (doubt := _doubt_of_chart(new, change)):
+        return doubt
+    while not _holder_fails(change.before.held_by(holder_of(old))[0], change.before):
+        if old.owner.is_suspended or "ifnotpresent" in old.switch("ssa"):
+            return msg("Flux did not keep it up to date, so the live object may differ from the base's")
+        if not isinstance(old, ChartObject):
+            return None
+        if is_suspended(old := old.maker):
+            return msg("{} is suspended in the base, so the live object may differ", old.title)
+    return msg("{} fails in the base, so the old value may never have been applied", holder_title(old))
 
 
 def recreated_by(old: Object, new: Object) -> str | None:
@@ -140,35 +125,25 @@ def shown_value(old: Object, field: Field) -> Message | None:
     return msg("it was {}", str(value)) if is_shown else None
 
 
-def _doubt_of_chart(old: ChartObject, new: ChartObject, change: ClusterChange) -> Message | None:
-    if is_suspended(old.maker):
-        return msg("{} is suspended in the base, so the live object may differ", old.maker.title)
+def _doubt_of_chart(new: ChartObject, change: ClusterChange) -> Message | None:
     if new.asks_cluster:
         return msg("its template looks at the live cluster, and may keep the old value there")
     if new.kind in ("Job", "Pod"):
         return msg("that does not apply if the chart puts the release's revision in the name")
-    rendered = change.after.releases[new.maker].objects or ()
-    hooks = (
-        str(value_at(each.data, "metadata", "annotations", "helm.sh/hook")) for each in rendered if each.kind == "Job"
-    )
-    if any("pre-upgrade" in hook for hook in hooks):
+    jobs = (each.data for each in change.after.held_by(new.maker.id) if each.kind == "Job")
+    if any("pre-upgrade" in str(value_at(each, "metadata", "annotations", "helm.sh/hook")) for each in jobs):
         return msg("the chart runs a Job before each upgrade, which may delete the object first")
-    if _fails_to_install(old.maker, change.before):
-        return msg("{} fails in the base, so the old value may never have been applied", old.maker.title)
     return None
 
 
 @once_for_each
-def _fails_to_apply(first: Object, side: Side) -> bool:
+def _holder_fails(first: Object, side: Side) -> bool:
     """Of the holder whose first object this is."""
+    if isinstance(first, ChartObject):
+        return not all(is_valid(each, side) for each in side.chart_objects(first.maker) or ())
     held = (each for each in side.held_by(holder_of(first)) if each.is_applied and not each.in_doubt)
     has_failed = any(each.owner is first.owner for each in side.cluster.failures)
     return has_failed or any(_stops_apply(each, side) for each in held)
-
-
-@once_for_each
-def _fails_to_install(release: Object, side: Side) -> bool:
-    return not all(is_valid(each, side) for each in side.chart_objects(release) or ())
 
 
 def _stops_apply(rendered: Object, side: Side) -> bool:
