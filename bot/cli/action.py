@@ -9,11 +9,10 @@ from pathlib import Path
 
 import click
 
-from bot.cli.check import print_for_a_workflow, status_of
-from bot.cli.checkout import context_of
+from bot.cli.checkout import context_of, place_in_checkout, top_of_checkout
+from bot.cli.commands import print_for_a_workflow, status_of
 from bot.cli.ending import NO_VERDICT, reason_for
 from bot.cli.event import Workspace
-from bot.cli.root import place_in_checkout, top_of_checkout
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.report import Report
 from bot.core.errors import PrefluxError

@@ -1,4 +1,4 @@
-"""The repository that a command was pointed at."""
+"""The repository that a command was pointed at, and where its root is."""
 
 from __future__ import annotations
 
@@ -16,8 +16,9 @@ from bot.core.analysis.context import Context
 from bot.core.disk_cache import cache_directory, trim_now_and_then
 from bot.core.errors import PrefluxError
 from bot.core.remote.access import Access, read_access
+from bot.core.settings.model import FILE_NAME
 from bot.core.source.directory import is_checkout, read_directory
-from bot.core.source.git import Repository
+from bot.core.source.git import GitError, Repository
 from bot.core.source.history import last_tree_with
 from bot.core.source.tree import ROOT, Tree, join
 from bot.report.visible import visible
@@ -69,3 +70,31 @@ def _entry(root: Path, tree: Tree, written: str) -> str:
         if directory is not None and tree.is_directory(directory):
             return directory
     raise PrefluxError(f"the entry point {written} is not a directory with files in {root.resolve()}")
+
+
+def find_root() -> Path:
+    """The nearest directory, from here upwards, that is a checkout or has a settings file. Else here."""
+    here = Path.cwd()
+    for steps, directory in enumerate([here, *here.parents]):
+        if (directory / FILE_NAME).is_file() or is_checkout(directory):
+            return Path() if steps and _is_ignored(here) else Path(*[".."] * steps)
+    return Path()
+
+
+def place_in_checkout(root: Path) -> str:
+    """Such as `deploy/flux`. It is empty at a checkout's top, and outside any."""
+    root = root.resolve()
+    top = top_of_checkout(root) or root
+    return "" if top == root or _is_ignored(root) else root.relative_to(top).as_posix()
+
+
+def top_of_checkout(directory: Path) -> Path | None:
+    return next(filter(is_checkout, [directory.resolve(), *directory.resolve().parents]), None)
+
+
+def _is_ignored(directory: Path) -> bool:
+    """Then it is no part of the checkout around it, as with a download in a home directory that Git keeps."""
+    try:
+        return bool(Repository(directory.parent).lines("check-ignore", "--", f"./{directory.name}"))
+    except GitError:  # which is also how Git says no
+        return False

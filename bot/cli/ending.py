@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import signal
-from typing import NoReturn
+from typing import Any, NoReturn
+
+import click
 
 from bot.core.errors import PrefluxError
 from bot.report.visible import visible
@@ -28,8 +30,12 @@ def end_as_interrupted() -> NoReturn:
     _die_of(signal.SIGINT)
 
 
-def end_on_a_closed_pipe() -> NoReturn:
-    _die_of(signal.SIGPIPE)
+class PipeAwareGroup(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click would exit 1, which here means "the repository has an error"
+            _die_of(signal.SIGPIPE)
 
 
 def _die_of(number: signal.Signals) -> NoReturn:

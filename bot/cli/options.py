@@ -25,7 +25,7 @@ def way_to_root() -> str:
 def _root(context: click.Context, _argument: click.Parameter, written: Path | None) -> Path:
     if written is not None:
         return written
-    from bot.cli.root import find_root
+    from bot.cli.checkout import find_root
 
     if (root := find_root()) != Path():
         context.meta[_WAY_TO_ROOT] = root.as_posix()

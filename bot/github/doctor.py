@@ -10,10 +10,8 @@ from github import Auth
 
 from bot.core.commands.doctor.observation import Observation
 from bot.core.message import Message, listing, msg
-from bot.github.client.api import Api
-from bot.github.client.auth import App
-from bot.github.client.credentials import Credentials
-from bot.github.client.errors import RefusedError, TryAgainError, UnauthorizedError
+from bot.github.client.api import Api, RefusedError, TryAgainError, UnauthorizedError
+from bot.github.client.auth import App, Credentials
 
 _RECENT_DELIVERIES = 30
 _FOR_RULESETS = "statuses"

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bot.github.analysis.runner import AnalysisRunner
+from bot.github.analysis.runner import AnalysisRunner, Policy
 from bot.github.client.auth import App
 from bot.github.job import Attempt, Job
-from bot.github.policy import Policy
 from bot.github.tasks.apply_fixes import ApplyFixes
 from bot.github.tasks.commit import CheckGroup, CheckPush, RepeatChecks
 from bot.github.tasks.pull import ReviewPull

@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from bot.github.job import Job
-from bot.github.plan.button import APPLY_FIXES
-from bot.github.state.external_ids import job_to_repeat
+from bot.github.plan.check import APPLY_FIXES
+from bot.github.state.check_runs import job_to_repeat
 from bot.github.state.pulls import is_emergency_label
 
 Payload = dict[str, Any]

@@ -12,9 +12,9 @@ _PAGE_HEAD = """\
 
 `make docs` generates this page from the rules' docstrings, and `preflux explain RULE` prints the same text. The
 examples run as tests, in a repository whose cluster `clusters/prod` has a Flux Kustomization `apps` that builds `apps`.
-Each comment line such as `# apps/account.yaml` starts a file. A comment such as `# <- error, fixable` marks the line of
-each finding, with its severity. If it is fixable, Good is what `preflux fix --unsafe` makes of Bad.
-[Settings](settings.md) says how to turn a rule off.
+Each comment line such as `# apps/account.yaml` starts a file, and `@@ apps/account.yaml` starts a diff of one.
+A comment such as `# <- error, fixable` marks the line of each finding, with its severity. If it is fixable, Good is
+what `preflux fix --unsafe` makes of Bad. [Settings](settings.md) says how to turn a rule off.
 
 | Rule | Finds |
 |---|---|
@@ -28,7 +28,9 @@ def rule_list(docs: Mapping[str, str]) -> str:
 
 def rules_page(docs: Mapping[str, str]) -> str:
     def fenced(example: re.Match[str]) -> str:
-        return f"{example[1]}:\n\n```yaml\n{dedent(example[2]).strip()}\n```\n\n"
+        text = dedent(example[2]).strip()
+        language = "diff" if re.search("^@@ ", text, re.MULTILINE) else "yaml"
+        return f"{example[1]}:\n\n```{language}\n{text}\n```\n\n"
 
     rows = "".join(f"| [`{name}`](#{name}) | {_headline(docs[name])} |\n" for name in sorted(docs))
     sections = "".join(f"\n## {name}\n\n{_EXAMPLE.sub(fenced, docs[name]).strip()}\n" for name in sorted(docs))

@@ -1,17 +1,27 @@
-"""A report for a terminal, in the manner of rustc. Colours are ANSI codes, which `click.echo` drops from a pipe."""
+"""Each command's result for a terminal. Colours are ANSI codes, which `click.echo` drops from a pipe."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from typing import TYPE_CHECKING
 
 from click import style
 
+from bot.core.analysis.diff.changes import Change, Changes
 from bot.core.analysis.report import Diagnostic, Hunk, Report, Unchecked
 from bot.core.message import Message
+from bot.report.change_words import Wording, diff_lines, staying
 from bot.report.visible import for_a_log
 from bot.report.wording import checked_share, count, entry_points, fix_command, shortfall
 
+if TYPE_CHECKING:
+    from bot.core.commands.doctor.observation import Observation, Section
+
+_LEVEL_COLOURS = {"ok": "green", "note": "yellow", "mend": "red"}
+_ACTION_COLOURS = {"added": "green", "changed": "yellow", "orphaned": "magenta", "removed": "red"}
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _NEEDS_A_BASE = "unused-ignore"
 """This rule runs only with a base, so `preflux fix` cannot make its fix."""
 _COLOURS = {"error": "red", "warning": "yellow"}
@@ -31,6 +41,7 @@ def as_text(report: Report) -> str:
 
 
 def diagnostic(finding: Diagnostic) -> str:
+    """In the manner of rustc."""
     ends = [hunk.line + len(hunk.new) for hunk in finding.fix.hunks] if finding.fix else []
     width = len(str(max([finding.end_line, *ends])))
     head = style(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], bold=True)
@@ -140,3 +151,49 @@ def _code(text: str) -> str:
 
 def _frame(text: str) -> str:
     return style(text, "blue", bold=True)
+
+
+def changes_as_text(changes: Changes) -> str:
+    """The rendered diff. It leaves nothing out."""
+    wording = Wording(changes, sys.maxsize)
+    blocks = [
+        titled_list("versions", [_in_full(wording.bump(each)) for each in changes.bumps]),
+        *(_change(each, wording) for each in changes.objects),
+        f"{_in_full(wording.relabelled())}." if changes.relabelled else "",
+        titled_list("not compared", [_in_full(wording.remark(each)) for each in changes.unseen]),
+        f"{_in_full(wording.tally())}.",
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _change(change: Change, wording: Wording) -> str:
+    action = style(change.action, _ACTION_COLOURS[change.action], bold=True)
+    lines = [f"{action} {style(_in_full(each), bold=True)}" for each in wording.subjects(change)]
+    lines += [_in_full(staying(change.why_it_stays))] if change.why_it_stays else []
+    for line in diff_lines(change):
+        # In a GitHub Actions log, `::` starts a command even after spaces.
+        shown = for_a_log(line.expandtabs()) if not line.lstrip().startswith("::") else f"|{for_a_log(line[1:])}"
+        lines.append(style(shown, _DIFF_COLOURS[line[0]]) if line[:1] in _DIFF_COLOURS else shown)
+    return "\n".join(lines)
+
+
+def _in_full(message: Message) -> str:
+    return for_a_log(str(message))
+
+
+def doctor_text(sections: Sequence[Section]) -> str:
+    blocks = [
+        "\n".join(
+            [style(section.title, bold=True), *(line for each in section.observations for line in _observation(each))]
+        )
+        for section in sections
+    ]
+    faults = sum(section.faults for section in sections)
+    return "\n\n".join([*blocks, f"{count(faults, 'thing')} to mend." if faults else "Nothing to mend."])
+
+
+def _observation(observation: Observation) -> Iterator[str]:
+    yield f"  {style(f'{observation.level:<4}', _LEVEL_COLOURS[observation.level])}  {_in_full(observation.fact)}"
+    yield from (f"        - {_in_full(each)}" for each in observation.details)
+    if observation.remedy:
+        yield f"        {style('help', 'cyan', bold=True)}: {_in_full(observation.remedy)}"

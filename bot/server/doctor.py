@@ -9,11 +9,10 @@ from bot.core.commands.doctor.observation import Observation, Section, fault
 from bot.core.dirs import can_write, is_temporary
 from bot.core.errors import PrefluxError
 from bot.core.message import Message, msg
-from bot.github.client.errors import TryAgainError
+from bot.github.client.api import TryAgainError
 from bot.github.doctor import check_app
-from bot.server.credential_store import CredentialStore
 from bot.server.manifest import manifest
-from bot.server.settings import CREDENTIAL_SETTINGS, ServerSettings, read_server_settings
+from bot.server.settings import CREDENTIAL_SETTINGS, CredentialStore, ServerSettings, read_server_settings
 
 
 def check_server(environment: Mapping[str, str]) -> Section | None:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import os
 import re
+import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,10 +15,11 @@ from redis import ConnectionPool, RedisError
 
 from bot.core.dirs import default_data
 from bot.core.errors import PrefluxError
+from bot.github.analysis.runner import Policy, read_policy
 from bot.github.client.api import PUBLIC_API_URL
-from bot.github.client.credentials import Credentials, read_private_key
-from bot.github.policy import Policy, read_policy
+from bot.github.client.auth import Credentials, read_private_key
 
+CREDENTIALS_FORMAT = 1
 CREDENTIAL_SETTINGS = ("GITHUB_APP_ID", "GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH", "GITHUB_WEBHOOK_SECRET")
 _ID, _KEY, _KEY_PATH, _SECRET = CREDENTIAL_SETTINGS
 
@@ -101,3 +105,41 @@ def _key_file(path: str) -> str:
         return read_private_key(Path(path).read_text(errors="replace"), path)
     except OSError as error:
         raise PrefluxError(f"cannot read the private key at {path}: {error.strerror}") from None
+
+
+class CredentialStore:
+    """The App's credentials: those of the environment, else those that the set-up page stored."""
+
+    def __init__(self, settings: ServerSettings) -> None:
+        self.path = settings.data_dir / "credentials.json"
+        self._api_url = settings.api_url
+        self._credentials = settings.credentials
+
+    def current(self) -> Credentials | None:
+        """Until there are any, each call looks again: another process may have stored them."""
+        if self._credentials is None and self.path.exists():
+            self._credentials = self._load()
+        return self._credentials
+
+    def save(self, credentials: Credentials) -> None:
+        """Whole or not at all, for the owner alone, and never over another App's."""
+        with tempfile.NamedTemporaryFile("w", dir=self.path.parent) as file:  # made with mode 0600
+            json.dump({"format": CREDENTIALS_FORMAT, "api_url": self._api_url, **asdict(credentials)}, file, indent=2)
+            file.flush()
+            os.fsync(file.fileno())
+            self.path.hardlink_to(Path(file.name))
+
+    def _load(self) -> Credentials:
+        try:
+            stored = json.loads(self.path.read_bytes())
+            if stored["format"] != CREDENTIALS_FORMAT:
+                raise PrefluxError(f"{self.path} has format {stored['format']}, which needs another version of preflux")
+            if stored["api_url"] != self._api_url:
+                raise PrefluxError(f"{self.path} holds an App of {stored['api_url']}; set GITHUB_API_URL to that")
+            if not isinstance(secret := stored["webhook_secret"], str):
+                raise ValueError("no secret")
+            return Credentials(int(stored["app_id"]), read_private_key(stored["private_key"], str(self.path)), secret)
+        except OSError as error:
+            raise PrefluxError(f"cannot read {self.path}: {error.strerror}") from None
+        except (ValueError, KeyError, TypeError):
+            raise PrefluxError(f"{self.path} is damaged; restore it, or remove it to register a new App") from None

@@ -21,10 +21,9 @@ from bot.core.errors import PrefluxError
 from bot.core.tools.confinement import in_force
 from bot.core.tools.programs import HELM, KUSTOMIZE, executable
 from bot.github.analysis.isolation import start_fork_server
-from bot.server.credential_store import CredentialStore
 from bot.server.jobs.queue import Queue
 from bot.server.logs import configure_logging
-from bot.server.settings import ServerSettings, read_server_settings
+from bot.server.settings import CredentialStore, ServerSettings, read_server_settings
 from bot.server.supervisor import Supervisor
 from bot.server.web.routes import create_app
 from bot.server.workers.periodic_tasks import keep_sweeping, keep_trimming

@@ -10,12 +10,10 @@ from bot.core.commands.build import render
 from bot.core.commands.doctor.repository import check_repository
 from bot.core.commands.fix import fixed_files, repair
 from bot.core.source.text import Text
-from bot.report.diff_text import changes_as_text
-from bot.report.doctor import doctor_text
 from bot.report.json_format import as_json
 from bot.report.markdown.summary import summary
 from bot.report.sarif import Sarif
-from bot.report.text import as_text
+from bot.report.text import as_text, changes_as_text, doctor_text
 from bot.report.workflow import as_commands
 from tests.analysis.planted import TARGET, damaged, item, listing, resource_set, secret, shapes, shows, value, variables
 from tests.cli.running import commit, preflux

@@ -81,13 +81,13 @@ def test_colour_is_for_a_terminal_that_wants_it(repo):
 
 @pytest.mark.parametrize(
     ("name", "slow", "words"),
-    [("check", "analyse", "2/2 Kustomizations"), ("replay", "replay.run", "1/1 commits")],
+    [("check", "analysis.analyse", "2/2 Kustomizations"), ("replay", "commands.replay.run", "1/1 commits")],
 )
 def test_progress_shows_in_a_long_run_and_leaves_nothing(repo, tmp_path, name, slow, words):
     commit(repo, SOUND)
     function = "analyse" if name == "check" else name
     lingering = f"""
-import time, tqdm, bot.core.analysis.{slow} as it
+import time, tqdm, bot.core.{slow} as it
 def is_drawn(bar): return hasattr(bar, "start_t") and "{words}" in str(bar)
 def linger(*arguments, real=it.{function}, **options):
     result = real(*arguments, **options)

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from bot.core.errors import PrefluxError
+from bot.github.analysis.runner import Policy
 from bot.github.job import Job
-from bot.github.policy import Policy
 from bot.github.reviewer import Reviewer
 from bot.github.webhooks import job_for
 from bot.server.manifest import manifest

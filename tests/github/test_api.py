@@ -3,9 +3,8 @@ import time
 
 import pytest
 
-from bot.github.client.api import Api, web_url
+from bot.github.client.api import Api, PostponedError, RefusedError, UnauthorizedError, UnavailableError, web_url
 from bot.github.client.auth import App
-from bot.github.client.errors import PostponedError, RefusedError, UnauthorizedError, UnavailableError
 from standin.state import INSTALLATION_ID
 
 

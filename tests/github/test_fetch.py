@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from bot.core.errors import PrefluxError
-from bot.github.client.errors import PostponedError, UnauthorizedError, UnavailableError
+from bot.github.client.api import PostponedError, UnauthorizedError, UnavailableError
 from bot.github.clones import fetch as fetching
 from bot.github.clones import kept
 from bot.github.clones.fetch import fetch

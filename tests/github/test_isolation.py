@@ -16,9 +16,9 @@ import pytest
 from bot.core.errors import PrefluxError
 from bot.core.source.git import Repository
 from bot.github.analysis import isolation as limits
+from bot.github.analysis.fork_server import warm_up
 from bot.github.analysis.isolation import run_isolated
-from bot.github.analysis.warm_up import warm_up
-from bot.github.client.errors import PostponedError, RefusedError, UnavailableError
+from bot.github.client.api import PostponedError, RefusedError, UnavailableError
 from bot.github.clones.kept import locked
 from tests.processes import ends, wait_for
 from tests.repos import cluster, found, manifest

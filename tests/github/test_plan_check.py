@@ -1,11 +1,9 @@
 import pytest
 
 from bot.core.analysis.report import Coverage, Stats
-from bot.github.plan.button import not_applied, plan_answer
-from bot.github.plan.check import MOST_ANNOTATIONS, plan_failure, plan_verdict
-from bot.github.plan.check_policy import CheckPolicy
+from bot.github.plan.check import MOST_ANNOTATIONS, CheckPolicy, not_applied, plan_answer, plan_failure, plan_verdict
 from bot.github.state.check_runs import CheckRun
-from bot.github.state.emergency import Label
+from bot.github.state.pulls import Label
 from bot.report.markdown.summary import summary
 from tests.github.reports import finding, fix, hunk, report
 

@@ -4,9 +4,9 @@ import pytest
 
 from bot.core.errors import PrefluxError
 from bot.core.remote.access import Access, Login
-from bot.github.client.errors import PostponedError, UnavailableError
+from bot.github.analysis.runner import Policy, read_policy
+from bot.github.client.api import PostponedError, UnavailableError
 from bot.github.job import Commits
-from bot.github.policy import Policy, read_policy
 from standin.author import Author
 from tests.app.fleet import FAULT, MAIN, config_map, listing
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.github.client.errors import UnavailableError
+from bot.github.client.api import UnavailableError
 from tests.app.fleet import FAULT
 
 NOTES = {"NOTES.md": "Notes\n"}

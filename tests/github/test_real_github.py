@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.github.client.errors import UnavailableError
+from bot.github.client.api import UnavailableError
 from bot.github.doctor import check_app
 from bot.github.job import Commits
 from bot.server.manifest import manifest

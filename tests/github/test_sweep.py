@@ -4,8 +4,7 @@ from dataclasses import replace
 import pytest
 
 from bot.github.job import Job
-from bot.github.state.check_runs import start_run
-from bot.github.state.external_ids import for_pull
+from bot.github.state.check_runs import for_pull, start_run
 from bot.github.state.pulls import EMERGENCY_LABEL
 from bot.github.sweep.sweeper import PAUSE_SECONDS, POLL_SECONDS, QUIET_SECONDS, Sweeper
 from bot.server.jobs.queue import Queue

@@ -6,7 +6,7 @@ import pytest
 
 from bot.core.remote import limits
 from bot.core.remote.archive import read_archive, unpack_chart
-from bot.core.remote.failures import FetchError
+from bot.core.remote.results import FetchError
 from tests.hosts import tgz
 
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from bot.core.analysis.diff.changes import Affected, Bump, Change, Changes, Passage, Remark, Subject
 from bot.core.analysis.report import Ignored, Unchecked
 from bot.core.message import msg
-from bot.report.diff_text import changes_as_text
 from bot.report.markdown.summary import summary
+from bot.report.text import changes_as_text
 from tests.github.reports import finding, fix, report
 from tests.report.test_markdown import hostile, tokens
 

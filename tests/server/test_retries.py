@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 
 from bot.core.errors import PrefluxError
-from bot.github.client.errors import PostponedError, RefusedError, UnavailableError
+from bot.github.client.api import PostponedError, RefusedError, UnavailableError
 from bot.github.job import Job
 from bot.github.reviewer import Reviewer
 from bot.server.jobs.queue import Queue

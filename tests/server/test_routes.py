@@ -6,11 +6,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.soak.machines import Redis
-from bot.server.credential_store import CredentialStore
 from bot.server.jobs.job_store import TryOutcome
 from bot.server.jobs.metrics import beat, count_try
 from bot.server.jobs.queue import Queue
-from bot.server.settings import read_server_settings
+from bot.server.settings import CredentialStore, read_server_settings
 from bot.server.web.routes import create_app
 
 OPENED = json.dumps(

@@ -9,9 +9,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from bot.core.errors import PrefluxError
-from bot.github.client.credentials import Credentials
-from bot.server.credential_store import CredentialStore
-from bot.server.settings import read_server_settings
+from bot.github.client.auth import Credentials
+from bot.server.settings import CredentialStore, read_server_settings
 from standin.state import App
 
 APP = App(1, "app", {}, [], "")

@@ -12,8 +12,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 from werkzeug.serving import make_server
 
-from bot.server.credential_store import CredentialStore
-from bot.server.settings import read_server_settings
+from bot.server.settings import CredentialStore, read_server_settings
 from bot.server.web.setup import setup_pages
 from standin.github import loopback_session
 from tests.processes import wait_for

@@ -5,9 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from bot.github.job import Job
-from bot.server.credential_store import CredentialStore
 from bot.server.jobs.queue import Queue
-from bot.server.settings import ServerSettings
+from bot.server.settings import CredentialStore, ServerSettings
 from bot.server.workers.worker import STUCK_SECONDS, Worker
 
 JOB = Job(1, 2, "example/fleet", 3)

@@ -2,8 +2,7 @@
 
 import pytest
 
-from bot.github.client.auth import App
-from bot.github.client.credentials import Credentials
+from bot.github.client.auth import App, Credentials
 from bot.server.manifest import manifest
 from standin.author import Author
 from standin.faults import Fault

@@ -9,8 +9,7 @@ import zlib
 
 from bot.core.message import msg
 from bot.core.remote import limits
-from bot.core.remote.failures import FetchError
-from bot.core.remote.results import Unavailable
+from bot.core.remote.results import FetchError, Unavailable
 from bot.core.source.tree import ROOT, Tree, join, parent
 
 _LONGEST_NAME = 1024

@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from bot.core.disk_cache import DiskCache
 from bot.core.message import msg
 from bot.core.remote import limits
-from bot.core.remote.access import Access, Login
+from bot.core.remote.access import Access, Login, Trust
 from bot.core.remote.address import Address, parse_address
-from bot.core.remote.failures import AbsentError, FetchError, RefusedError, ThrottledError
-from bot.core.remote.trust import Trust
+from bot.core.remote.results import AbsentError, FetchError, RefusedError, ThrottledError
 from bot.core.source.tree import Tree
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 
 from bot.core.message import Message, msg
-from bot.core.remote.failures import FetchError
+from bot.core.remote.results import FetchError
 
 CONNECT_SECONDS = 5.0
 SILENT_SECONDS = 10.0

@@ -16,11 +16,9 @@ from typing import Any, TypeVar, cast
 from bot.core.disk_cache import DiskCache
 from bot.core.message import msg
 from bot.core.remote import limits
-from bot.core.remote.access import Access
+from bot.core.remote.access import Access, Trust
 from bot.core.remote.client import Client, address_of
-from bot.core.remote.failures import AbsentError, FetchError, RefusedError
-from bot.core.remote.results import Absent, Fetched, Result, Unavailable
-from bot.core.remote.trust import Trust
+from bot.core.remote.results import Absent, AbsentError, Fetched, FetchError, RefusedError, Result, Unavailable
 from bot.core.source.values import Data, text_at, value_at
 
 T = TypeVar("T")

@@ -1,10 +1,10 @@
-"""What a fetch can give."""
+"""What a fetch can give, and the exceptions that end one early, which never leave this folder."""
 
 from __future__ import annotations
 
 from msgspec import Struct
 
-from bot.core.message import Message
+from bot.core.message import Message, msg
 from bot.core.source.tree import Tree
 
 
@@ -35,3 +35,31 @@ class Absent(Struct, frozen=True):
 
 
 Result = Fetched | Unavailable | Absent
+
+
+class FetchError(Exception):
+    """Becomes an `Unavailable`."""
+
+    def __init__(self, reason: Message) -> None:
+        self.reason = reason
+
+
+class RefusedError(FetchError):
+    """The host may answer otherwise to a login."""
+
+    def __init__(self, reason: Message, status: int) -> None:
+        self.reason, self.status = reason, status
+
+
+class ThrottledError(RefusedError):
+    """The host has had too many requests. It may allow a login more, though the source needs none."""
+
+    def __init__(self, host: str, status: int) -> None:
+        super().__init__(msg("{} asks for fewer requests{}", host, msg(" (HTTP 429)" if status == 429 else "")), status)
+
+
+class AbsentError(Exception):
+    def __init__(
+        self, reason: Message, offered: tuple[str, ...] = (), *, is_chart_absent: bool = False, moved_to: str = ""
+    ) -> None:
+        self.absent = Absent(reason, offered, is_chart_absent, moved_to)

@@ -21,7 +21,7 @@ from bot.core.message import Message, msg
 from bot.core.remote import limits
 from bot.core.remote.access import Access
 from bot.core.remote.address import Address
-from bot.core.remote.failures import FetchError
+from bot.core.remote.results import FetchError
 
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
 

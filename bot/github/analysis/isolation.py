@@ -21,7 +21,7 @@ from typing import TypeVar, cast
 from bot.core.errors import PrefluxError
 from bot.core.source.git import GitError
 from bot.github.analysis.fork_server import Call, Crashed, Died, Refused, Returned, serve
-from bot.github.client.errors import PostponedError, UnavailableError
+from bot.github.client.api import PostponedError, UnavailableError
 
 T = TypeVar("T")
 

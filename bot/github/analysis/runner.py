@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,9 @@ from typing import TypeVar
 
 from bot.core.analysis.context import Context
 from bot.core.analysis.report import Report
-from bot.core.remote.access import Login
+from bot.core.disk_cache import cache_directory
+from bot.core.errors import PrefluxError
+from bot.core.remote.access import Access, Login, read_access
 from bot.core.source.git import Repository
 from bot.github.analysis import analyses
 from bot.github.analysis.analyses import FixedFile
@@ -18,10 +20,27 @@ from bot.github.analysis.isolation import run_isolated
 from bot.github.client.auth import App
 from bot.github.clones.fetch import fetch, merge_base
 from bot.github.job import Attempt, Commits, digest
-from bot.github.policy import Policy
 from bot.github.state.repo import Repo
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What the server's operator decides about analyses."""
+
+    cache: Path | None = None
+    access: Access = field(default_factory=Access)
+    reads_siblings: bool = False
+    """The analysis of a private repository may read the other repositories of its installation."""
+
+
+def read_policy(environment: Mapping[str, str]) -> Policy:
+    """Raises PrefluxError for a bad setting."""
+    siblings = environment.get("PREFLUX_READ_SIBLINGS", "").strip().lower()
+    if siblings not in ("", "0", "false", "1", "true"):
+        raise PrefluxError("PREFLUX_READ_SIBLINGS must be 1 or 0")
+    return Policy(cache_directory(environment), read_access(environment), siblings in ("1", "true"))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from github import Auth, Github
 from requests import Timeout
 
-from bot.github.client.errors import PostponedError, RefusedError, UnauthorizedError, UnavailableError
+from bot.core.errors import PrefluxError
 
 PUBLIC_API_URL = "https://api.github.com"
 
@@ -142,3 +142,31 @@ def _complaint(text: str) -> str:
         return "; ".join(str(part) for part in [reply["message"], *reply.get("errors", [])])[:300]
     except (ValueError, KeyError, TypeError):
         return ""  # a proxy's HTML, say
+
+
+class RefusedError(PrefluxError):
+    """GitHub said no, and would say so again."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class TryAgainError(Exception):
+    """Read GitHub and plan again later."""
+
+
+class UnavailableError(TryAgainError):
+    """No usable answer came. A write may or may not have happened."""
+
+
+class UnauthorizedError(UnavailableError):
+    """The token has expired, or is too new for GitHub to know."""
+
+
+class PostponedError(TryAgainError):
+    """Nothing is wrong, but the work must wait: for a rate limit to end, or to start on a newer head."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds

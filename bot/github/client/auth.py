@@ -1,18 +1,24 @@
-"""Authenticates as the App, and as its installation on one repository."""
+"""Registers the App, and authenticates as the App and as its installations."""
 
 from __future__ import annotations
 
+import base64
+import re
+import secrets
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
 
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from github import Auth
 
-from bot.github.client.api import Api
-from bot.github.client.credentials import Credentials
-from bot.github.client.errors import UnauthorizedError
+from bot.core.errors import PrefluxError
+from bot.github.client.api import Api, UnauthorizedError, web_url
 
 # A token lasts an hour. Half of that leaves any job time to finish, whatever the two clocks say.
 _REUSE_SECONDS = 1800
@@ -22,6 +28,14 @@ _LISTING = {"metadata": "read", "contents": "read", "pull_requests": "read", "ch
 
 _Scope = tuple[int, int | str]
 """An installation, and a repository's id or a purpose."""
+
+
+@dataclass(frozen=True)
+class Credentials:
+    app_id: int
+    private_key: str = field(repr=False)
+    webhook_secret: str = field(repr=False)
+    """Empty for an App with no webhook."""
 
 
 @dataclass(frozen=True)
@@ -93,3 +107,46 @@ class App:
                 reply = api.send("POST", f"/app/installations/{scope[0]}/access_tokens", limits, harmless=True)
             self._tokens[scope] = _Token(reply["token"], time.time(), reuse_seconds, reply.get("permissions") or {})
         return self._tokens[scope]
+
+
+@dataclass(frozen=True)
+class Registration:
+    credentials: Credentials
+    name: str
+    install_url: str
+    github_lacks_secret: bool
+
+
+def form_url(api_url: str, organisation: str, state: str) -> str:
+    """Where the browser posts the manifest. With no organisation, the App belongs to whoever is signed in."""
+    owner = f"/organizations/{quote(organisation, safe='')}" if organisation else ""
+    return f"{web_url(api_url)}{owner}/settings/apps/new?state={state}"
+
+
+def redeem(api_url: str, code: str, has_webhook: bool) -> Registration:
+    """Trades the code that GitHub gives for a manifest. A code works once, so store the result before anything else."""
+    with Api(api_url) as api:
+        reply = api.send("POST", f"/app-manifests/{quote(code, safe='')}/conversions")
+    given = reply.get("webhook_secret")
+    credentials = Credentials(reply["id"], reply["pem"], (given or secrets.token_hex(32)) if has_webhook else "")
+    return Registration(credentials, reply["name"], f"{reply['html_url']}/installations/new", has_webhook and not given)
+
+
+def send_webhook_secret(api_url: str, credentials: Credentials) -> None:
+    with App(api_url, credentials).api() as api:
+        api.send("PATCH", "/app/hook/config", {"secret": credentials.webhook_secret})
+
+
+def read_private_key(text: str, origin: str) -> str:
+    """The key as clean PEM. Hosting platforms mangle one: `\\n` for newlines, or base64 of the whole file."""
+    if "BEGIN" not in text:
+        with suppress(ValueError):
+            text = base64.b64decode(text).decode()
+    try:
+        key = serialization.load_pem_private_key(re.sub(r"(\\[rn])+", "\n", text).encode(), password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, RSAPrivateKey):
+        raise PrefluxError(f"{origin} does not hold an RSA private key; use the .pem file from the App's settings")
+    form = serialization.PrivateFormat.TraditionalOpenSSL
+    return key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()).decode()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from bot.core.errors import PrefluxError
 from bot.core.source.git import GitError, Repository
-from bot.github.client.errors import PostponedError, UnauthorizedError, UnavailableError
+from bot.github.client.api import PostponedError, UnauthorizedError, UnavailableError
 from bot.github.clones import kept
 
 MOST_BYTES = 2 << 30

@@ -1,23 +1,67 @@
-"""Plans how a check run ends."""
+"""Plans how a check run ends, and what it says once its "Apply fixes" button has been pressed."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from bot.core.analysis.report import Diagnostic, ProvedFix, Report
-from bot.github.plan.button import APPLY_FIXES, is_writable
-from bot.github.plan.check_policy import CheckPolicy
-from bot.github.plan.writes import Annotation, Conclusion, UpdateCheck
+from bot.github.plan.writes import Annotation, Button, Conclusion, UpdateCheck
 from bot.github.state.check_runs import NOT_EXAMINED_YET, CheckRun
+from bot.github.state.pulls import EMERGENCY_LABEL, Label
 from bot.report.markdown.finding import sentence_case
-from bot.report.markdown.quoting import block, paragraphs, shortened
+from bot.report.markdown.quoting import block, paragraphs, shortened, span
 from bot.report.markdown.summary import summary, title
 from bot.report.visible import visible
 from bot.report.wording import count
 
+APPLY_FIXES = Button("Apply fixes", "Commit every proved fix to this branch", "apply-fixes")
+
+_MARKER = "<!-- preflux:fixes -->\n"
+_EARLIER_ANSWER = re.compile(rf"\A{_MARKER}.*\n\n")
+_APPLIED = "**Fixes applied**"
+SHARED_HEAD_TITLE = "The same commit fails in"
 MOST_ANNOTATIONS = 1000
 _BATCH = 50
 _MESSAGE_CHARACTERS = 10_000
+
+
+@dataclass(frozen=True)
+class CheckPolicy:
+    """What decides a check's conclusion besides its findings, and how the check says so."""
+
+    is_advisory: bool = False
+    label: Label | None = None
+    fails_in: int | None = None
+    """Another pull request with the same head, which a pass here would pass too."""
+    may_commit: bool = False
+
+    @property
+    def is_waived(self) -> bool:
+        return self.label is not None and self.label.passes
+
+    def blocks(self, report: Report) -> bool:
+        is_bad = bool(report.errors) or report.lost_every_cluster
+        return bool(self.fails_in) or (is_bad and not self.is_advisory and not self.is_waived)
+
+    def title(self, plain: str) -> str:
+        if self.fails_in:
+            return f"{SHARED_HEAD_TITLE} #{self.fails_in} · {plain}"
+        if self.label and self.label.passes:
+            return f"Emergency pass by {visible(self.label.setter)} · {plain}"
+        return f"Advisory · {plain}" if self.is_advisory else plain
+
+    def remarks(self) -> list[str]:
+        said = [_remark_on(self.label)] if self.label else []
+        if self.fails_in:
+            said.append(
+                f"**This commit is also the head of #{self.fails_in}, where it fails.** GitHub keeps one verdict for a"
+                " commit, so this check fails too. Push a commit here, or close that one and choose **Re-run**."
+            )
+        elif self.is_advisory:
+            said.append("**This check is advisory:** `.preflux.yaml` has `advisory: true`, so errors do not block.")
+        return said
 
 
 def plan_verdict(report: Report, run: CheckRun, policy: CheckPolicy) -> list[UpdateCheck]:
@@ -89,3 +133,51 @@ def _annotation(finding: Diagnostic) -> Annotation:
         finding.rule,
         shortened("\n".join(map(visible, lines)), _MESSAGE_CHARACTERS),
     )
+
+
+def _remark_on(label: Label) -> str:
+    name, setter = f"`{EMERGENCY_LABEL}`", span(label.setter) if label.setter else "someone unknown"
+    match label.flaw:
+        case None:
+            return (
+                f"**Passed in an emergency:** {setter} set the label {name}, so nothing below blocks this commit."
+                " The label does not pass a later push. Remove it to restore the verdict."
+            )
+        case "untraced":
+            return f"**The label {name} does not count:** GitHub does not show who set it. Remove it and set it again."
+        case "no access":
+            return f"**The label {name} does not count:** it was set by {setter}, and that takes write access."
+        case "other head":
+            return (
+                f"**The label {name} does not count:** {setter} set it before preflux saw this commit."
+                " To pass this one, remove the label and set it again."
+            )
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    """One line of Markdown."""
+    keeps_button: bool = False
+
+
+def is_writable(path: str) -> bool:
+    """A workflow needs a permission that the App never has, and JSON cannot spell a name that is not UTF-8."""
+    return not path.startswith(".github/workflows/") and path.encode(errors="replace").decode() == path
+
+
+def applied(commit: str, left_out: int = 0) -> Answer:
+    rest = f" The App may not write {count(left_out, 'more file')}; `preflux fix --unsafe` can." if left_out else ""
+    return Answer(f"{_APPLIED} in {commit}.{rest}")
+
+
+def not_applied(reason: str, *, may_retry: bool = False) -> Answer:
+    return Answer(f"**No fixes were applied:** {reason}", may_retry)
+
+
+def plan_answer(answer: Answer, run: CheckRun) -> UpdateCheck:
+    """It stands first in the summary, in place of an earlier answer. That the fixes were applied stays true."""
+    if run.summary.startswith(_MARKER + _APPLIED):
+        return UpdateCheck(run.id, run.title, run.summary, buttons=())
+    summary = f"{_MARKER}{answer.text}\n\n{_EARLIER_ANSWER.sub('', run.summary)}"
+    return UpdateCheck(run.id, run.title, summary, buttons=(APPLY_FIXES,) if answer.keeps_button else ())

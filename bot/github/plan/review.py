@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from bot.core.analysis.report import Diagnostic, Report
+from bot.core.memo import grouped
 from bot.github.plan.comments import Commenter
 from bot.github.plan.writes import DeleteComment, EditComment, EditReview, NewComment, PostReview, Write
 from bot.github.state.conversation import Conversation, ReviewComment, marked, unmarked
@@ -45,10 +46,7 @@ def plan_review(
 
 def _comment_upkeep(shown: Conversation, report: Report, head: str, commenter: Commenter) -> Iterator[Write]:
     current = {finding.fingerprint: finding for finding in report.findings}
-    by_finding = defaultdict(list)
-    for comment in shown.comments:
-        by_finding[comment.fingerprint].append(comment)
-    for fingerprint, comments in by_finding.items():
+    for fingerprint, comments in grouped(shown.comments, lambda comment: comment.fingerprint).items():
         if fingerprint in current:
             yield from commenter.upkeep(current[fingerprint], comments)
             continue

@@ -1,19 +1,19 @@
-"""Reads a pull request."""
+"""Reads a pull request, with its commits, its diff and its emergency label."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 from bot.core.errors import PrefluxError
-from bot.github.client.api import Api
-from bot.github.client.errors import RefusedError, UnauthorizedError, UnavailableError
+from bot.github.client.api import Api, RefusedError, UnauthorizedError, UnavailableError
 from bot.github.job import Commits, Job
+from bot.github.state.check_runs import CheckRun, label_event_of
 from bot.github.state.conversation import Conversation
 from bot.github.state.diff import Diff
-from bot.github.state.repo import Repo, read_repo, read_tip
+from bot.github.state.repo import Repo, has_write_access, read_repo, read_tip
 
 EMERGENCY_LABEL = "preflux-emergency"
 
@@ -98,3 +98,45 @@ def read_conversation(api: Api, pull: Pull, own_login: Callable[[set[str]], str 
     login = own_login({user["login"] for review in reviews if (user := review.get("user")) and user["type"] == "Bot"})
     # With no review there is no comment: each came with a review, and a review cannot be deleted.
     return Conversation.of(reviews, api.get_all(f"{pull.path}/comments"), login) if login else Conversation()
+
+
+@dataclass(frozen=True)
+class Label:
+    """The emergency label. With it, someone who has write access lets one head pass, whatever preflux finds."""
+
+    event_id: int = 0
+    setter: str = ""
+    flaw: Literal["untraced", "no access", "other head"] | None = None
+
+    @property
+    def passes(self) -> bool:
+        return self.flaw is None
+
+
+def read_label(api: Api, pull: Pull, runs: Sequence[CheckRun], labelled_head: str = "") -> Label | None:
+    """None if it is not on. `runs` are those on the head; `labelled_head` is what the label's webhook gave, if any."""
+    if not pull.has_emergency_label:
+        return None
+    try:
+        return _traced(api, pull, runs, labelled_head)
+    except RefusedError:  # that must not cost the head its check
+        return Label(flaw="untraced")
+
+
+def _traced(api: Api, pull: Pull, runs: Sequence[CheckRun], labelled_head: str) -> Label:
+    events = api.get_all(f"{pull.repo.path}/issues/{pull.number}/events")
+    own = [event for event in events if is_emergency_label(event.get("label"))]
+    if not own or own[-1]["event"] != "labeled":  # as when another label was given this name
+        return Label(flaw="untraced")
+    event_id, set_at, setter = own[-1]["id"], own[-1]["created_at"], (own[-1].get("actor") or {}).get("login", "")
+    if not has_write_access(api, pull.repo, setter):
+        return Label(event_id, setter, "no access")
+    # GitHub records no head with a label, and a commit's date is its author's to choose. But a head that had a run
+    # before the label was set, with no force push since that run, was the head when it was set.
+    forced_at = max((event["created_at"] for event in events if event["event"] == "head_ref_force_pushed"), default="")
+    is_for_head = labelled_head == pull.head or any(
+        label_event_of(run.external_id) == event_id or forced_at < run.started_at < set_at
+        for run in runs
+        if run.pull_number == pull.number
+    )
+    return Label(event_id, setter, None if is_for_head else "other head")

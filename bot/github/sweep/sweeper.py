@@ -11,13 +11,10 @@ from datetime import datetime
 from itertools import chain
 from typing import Any
 
-from bot.github.client.auth import App
-from bot.github.client.credentials import Credentials
-from bot.github.client.errors import PostponedError, RefusedError, TryAgainError, UnauthorizedError
-from bot.github.sweep.listing import Lists, Pages
-from bot.github.sweep.open_pulls import OpenPulls
-from bot.github.sweep.tip import Tip
-from bot.github.sweep.visit import Jobs, ListedRepository, Visit
+from bot.github.client.api import PostponedError, RefusedError, TryAgainError, UnauthorizedError
+from bot.github.client.auth import App, Credentials
+from bot.github.sweep.listing import Jobs, ListedRepository, Lists, Pages, Visit
+from bot.github.sweep.missed import OpenPulls, Tip
 
 POLL_SECONDS = 60
 """Between sweeps with no webhook, and after one that GitHub did not answer in full."""

@@ -8,14 +8,12 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from bot.github.analysis.analyses import FixedFile
-from bot.github.client.api import Api
-from bot.github.client.errors import RefusedError
-from bot.github.plan.button import Answer, applied, is_writable, not_applied, plan_answer
+from bot.github.client.api import Api, RefusedError
+from bot.github.plan.check import Answer, applied, is_writable, not_applied, plan_answer
 from bot.github.state.check_runs import read_run
 from bot.github.state.pulls import Pull, read_commits, read_pull_of
 from bot.github.state.repo import Repo, has_write_access, read_tip
-from bot.github.tasks.poster import update_check
-from bot.github.tasks.task import Task
+from bot.github.tasks.task import Task, update_check
 from bot.report.markdown.quoting import shortened, span
 
 _SUBJECT = "Apply preflux's fixes"

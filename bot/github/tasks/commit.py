@@ -6,17 +6,21 @@ import re
 from collections.abc import Sequence
 
 from bot.core.analysis.report import Report
-from bot.github.client.errors import UnauthorizedError, UnavailableError
+from bot.github.client.api import UnauthorizedError, UnavailableError
 from bot.github.job import Commits
-from bot.github.plan.check import plan_failure
-from bot.github.plan.check_policy import CheckPolicy
-from bot.github.state.check_runs import CHECK_NAME, PUSH_CHECK_NAME, CheckRun, newest_by_pull, start_run
-from bot.github.state.emergency import Label, read_label
-from bot.github.state.external_ids import job_to_repeat, prefix_for_commit
-from bot.github.state.pulls import find_pull
+from bot.github.plan.check import CheckPolicy, plan_failure
+from bot.github.state.check_runs import (
+    CHECK_NAME,
+    PUSH_CHECK_NAME,
+    CheckRun,
+    job_to_repeat,
+    newest_by_pull,
+    prefix_for_commit,
+    start_run,
+)
+from bot.github.state.pulls import Label, find_pull, read_label
 from bot.github.state.repo import Repo, read_repo, read_tip
-from bot.github.tasks.poster import update_check
-from bot.github.tasks.task import Task
+from bot.github.tasks.task import Task, update_check
 
 
 class _CheckCommit(Task):

@@ -6,18 +6,24 @@ import logging
 from dataclasses import replace
 
 from bot.core.analysis.report import Report
-from bot.github.client.errors import PostponedError, RefusedError, UnavailableError
-from bot.github.plan.check import plan_failure
-from bot.github.plan.check_policy import SHARED_HEAD_TITLE, CheckPolicy
+from bot.github.client.api import PostponedError, RefusedError, UnavailableError
+from bot.github.plan.check import SHARED_HEAD_TITLE, CheckPolicy, plan_failure
 from bot.github.plan.review import MOST_COMMENTS, plan_review
 from bot.github.plan.writes import PostReview
-from bot.github.state.check_runs import CheckRun, newest_by_pull, start_run
+from bot.github.state.check_runs import CheckRun, for_pull, newest_by_pull, start_run
 from bot.github.state.diff import Diff
-from bot.github.state.emergency import Label, read_label
-from bot.github.state.external_ids import for_pull
-from bot.github.state.pulls import Pull, find_pull, read_commits, read_conversation, read_diff, read_pull, read_pull_of
-from bot.github.tasks.poster import post, update_check
-from bot.github.tasks.task import Task
+from bot.github.state.pulls import (
+    Label,
+    Pull,
+    find_pull,
+    read_commits,
+    read_conversation,
+    read_diff,
+    read_label,
+    read_pull,
+    read_pull_of,
+)
+from bot.github.tasks.task import Task, post, update_check
 
 _LOOKS_FOR_PUSHED_HEAD = 4
 """The retry policy spreads them over 30 seconds. After that, the sweep finds the head."""

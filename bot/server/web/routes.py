@@ -10,11 +10,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, H
 from werkzeug.exceptions import HTTPException
 
 from bot.github.webhooks import MalformedPayloadError, is_signed, job_for
-from bot.server.credential_store import CredentialStore
 from bot.server.jobs.metrics import WORKERS, QueueMetrics, living_workers
 from bot.server.jobs.queue import Queue
 from bot.server.jobs.storage.base import StorageError
 from bot.server.logs import about
+from bot.server.settings import CredentialStore
 from bot.server.web.setup import setup_pages
 
 _LARGEST_PAYLOAD_BYTES = 25 * 2**20  # GitHub sends none larger

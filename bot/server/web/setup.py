@@ -13,10 +13,10 @@ from flask import Blueprint, Response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
 from bot.core.errors import PrefluxError
-from bot.github.client.errors import RefusedError, TryAgainError
-from bot.github.client.registration import form_url, redeem, send_webhook_secret
-from bot.server.credential_store import CredentialStore
+from bot.github.client.api import RefusedError, TryAgainError
+from bot.github.client.auth import form_url, redeem, send_webhook_secret
 from bot.server.manifest import manifest
+from bot.server.settings import CredentialStore
 
 _HEADERS = {
     "Cache-Control": "no-store",

@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from bot.core.disk_cache import trim
-from bot.github.client.credentials import Credentials
+from bot.github.client.auth import Credentials
 from bot.github.sweep.sweeper import Sweeper
-from bot.server.credential_store import CredentialStore
 from bot.server.jobs.metrics import count_sweep
 from bot.server.jobs.queue import Queue
 from bot.server.jobs.storage.base import Confirm, StorageError
+from bot.server.settings import CredentialStore
 
 _LOOK_SECONDS = 1
 _TROUBLE_SECONDS = 60

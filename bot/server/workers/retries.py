@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from bot.core.errors import PrefluxError
-from bot.github.client.errors import PostponedError, RefusedError, TryAgainError, UnavailableError
+from bot.github.client.api import PostponedError, RefusedError, TryAgainError, UnavailableError
 from bot.github.reviewer import Reviewer
 from bot.server.jobs.job_store import LeasedJob, Progress, TryOutcome
 from bot.server.jobs.storage.base import StorageError

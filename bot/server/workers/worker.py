@@ -12,13 +12,12 @@ from dataclasses import replace
 from bot.core.errors import PrefluxError
 from bot.github.client.auth import App
 from bot.github.reviewer import Reviewer
-from bot.server.credential_store import CredentialStore
 from bot.server.jobs.job_store import LeasedJob
 from bot.server.jobs.metrics import BEAT_SECONDS, beat, count_try
 from bot.server.jobs.queue import Queue
 from bot.server.jobs.storage.base import LeaseLostError, StorageError
 from bot.server.logs import about, current_delivery
-from bot.server.settings import ServerSettings
+from bot.server.settings import CredentialStore, ServerSettings
 from bot.server.workers.retries import work_on
 
 GRACE_SECONDS = 20

@@ -12,6 +12,7 @@ from bot.core.analysis.redaction.lines import around_edits
 from bot.core.analysis.redaction.search import MASK
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.report import Hunk, ProvedFix
+from bot.core.memo import grouped
 from bot.core.message import Message, Quoted
 from bot.core.rules.finding import Fix
 from bot.core.source.edits import Edit, apply_edits
@@ -27,9 +28,8 @@ _LINES_BRIDGED = 3
 
 def as_proved(fix: Fix, tree: Tree, secrets: Secrets) -> ProvedFix:
     hunks, patches, masked = [], [], False
-    for path in sorted({edit.path for edit in fix.edits}):
+    for path, its_edits in grouped(sorted(fix.edits), lambda edit: edit.path).items():
         text = tree.files[path].text if path in tree.files else Text("")
-        its_edits = sorted(edit for edit in fix.edits if edit.path == path)
         above, old, edits = around_edits(text, its_edits, max(_LINES_OF_CONTEXT))
         new = replace(old, chars=apply_edits(old.chars, edits))
         before, after = secrets.lines(path, old), secrets.lines(path, new)

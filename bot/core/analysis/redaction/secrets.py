@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from bot.core.analysis.redaction.comparison import pieces_of
 from bot.core.analysis.redaction.fields import Hidden, hidden_fields, hidden_keys, is_meant_as_secret, text_of
 from bot.core.analysis.redaction.files import Files
-from bot.core.analysis.redaction.filled import Filled
 from bot.core.analysis.redaction.flow import Flow
 from bot.core.analysis.redaction.heuristics import is_distinctive
 from bot.core.analysis.redaction.lines import around_edits
@@ -30,11 +29,12 @@ from bot.core.analysis.redaction.search import (
     uncommon,
     without_password,
 )
-from bot.core.analysis.redaction.secret_values import SecretValues
+from bot.core.analysis.redaction.secret_values import Filled, SecretValues
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.flux.summary import ClusterSummary
+from bot.core.memo import grouped
 from bot.core.message import Message
 from bot.core.rules.finding import Finding, Fix
 from bot.core.source.edits import Edit, apply_edits
@@ -59,14 +59,15 @@ class Secrets:
         """The head first."""
         self._fleets, self._clusters = fleets, [cluster for fleet in fleets for cluster in fleet.affected]
         self._releases = {each.declaration: each for cluster in self._clusters for each in cluster.releases}
-        self._files = Files(fleets)
+        self._files = files = Files(fleets)
         self._values, self._flow = SecretValues(fleets, self._files), Flow(self._releases, self._files)
         self._is_public = self._files.is_public
         self._filled = Filled(self._clusters, self._flow, self._is_public)
         self.lines = cache(self._lines)
         """The lines of a file, without their endings, as they may be shown."""
         # Many findings share a file, an object or a build, so each of these is worked out once.
-        self._in_file, self._given_values = cache(self._mask_of_file), cache(self._mask_of_given)
+        self._in_file = cache(lambda file: anywhere(uncommon(it.value for it in files.entries(file)), files.is_public))
+        self._given_values = cache(lambda path: after_keys(self._given_in.get(path, ())))
         self._in_output, self._read_by = cache(self._mask_of_output), cache(self._secret_files_of)
         self._values_in, self._unedited = cache(self._values_of_object), cache(self._before_edits)
 
@@ -109,14 +110,10 @@ class Secrets:
 
     def summary(self, summary: ClusterSummary, paths: Iterable[str]) -> ClusterSummary:
         """Masked for the cache, with what is needed to mask the files at `paths` without the cluster's objects."""
-        masked_lines = [
-            (file.path, number, shown)
-            for file in filter(None, map(self._fleets[0].tree.files.get, sorted({*paths, *self._given_in})))
-            for number, (shown, by_file_alone) in enumerate(
-                zip(self.lines(file.path, file.text), self._files.lines(file.path, file.text), strict=True), 1
-            )
-            if shown != by_file_alone
-        ]
+        masked_lines = []
+        for file in filter(None, map(self._fleets[0].tree.files.get, sorted({*paths, *self._given_in}))):
+            shown, by_file_alone = self.lines(file.path, file.text), self._files.lines(file.path, file.text)
+            masked_lines += [(file.path, at + 1, line) for at, line in enumerate(shown) if line != by_file_alone[at]]
         return replace(
             summary,
             gaps=tuple(replace(gap, reason=self.prose(gap.reason)) for gap in summary.gaps),
@@ -138,11 +135,8 @@ class Secrets:
         """Whether it would write a Secret's value, or a respelling of one, where none was to be seen."""
         files = self._fleets[0].tree.files
         own = self._own_values(finding, files.get(finding.span.path))
-        for path in {edit.path for edit in fix.edits}:
-            file = files.get(path) or File(path, Blob.of(b""))
-            if self._would_show(file, [edit for edit in fix.edits if edit.path == path], own):
-                return True
-        return False
+        by_path = grouped(fix.edits, lambda edit: edit.path).items()
+        return any(self._would_show(files.get(path) or File(path, Blob.of(b"")), its, own) for path, its in by_path)
 
     def _would_show(self, file: File, edits: list[Edit], own: frozenset[str]) -> bool:
         unedited = self._unedited(file)
@@ -160,7 +154,7 @@ class Secrets:
         masked = (
             self._filled.whole_values(added, is_written),
             unedited.keyless_values(added, is_written),
-            self._distinctive(added, was_shown),
+            self._copies(added, was_shown),
             self._filled.rare_pieces(added, is_public),
             anywhere(uncommon(own), is_public)(added),
         )
@@ -191,12 +185,6 @@ class Secrets:
             self._in_file(file) if file else str,
             self._filled.rare_pieces,
         )
-
-    def _mask_of_file(self, file: File) -> Mask:
-        return anywhere(uncommon({each.value for each in self._files.entries(file)}), self._is_public)
-
-    def _mask_of_given(self, path: str) -> Mask:
-        return after_keys(self._given_in.get(path, ()))
 
     def _mask_of_output(self, read: frozenset[File]) -> Mask:
         entries = [entry for each in read for entry in self._files.entries(each)]
@@ -269,12 +257,8 @@ class Secrets:
         return cache(self._mask(frozenset(), None))
 
     @cached_property
-    def _copies(self) -> Mask:
+    def _copies(self) -> SecretMatcher:
         return anywhere(self._values.distinctive | {each for each in self._keyless_lines if is_distinctive("", each)})
-
-    @cached_property
-    def _distinctive(self) -> SecretMatcher:
-        return anywhere(self._values.distinctive)
 
     @cached_property
     def _cached_lines(self) -> dict[str, dict[str, str]]:
@@ -289,11 +273,8 @@ class Secrets:
 
     @cached_property
     def _by_id(self) -> dict[tuple[str, str], list[Object]]:
-        objects = defaultdict(list)
-        for cluster in self._clusters:
-            for each in cluster.objects_with_charts():
-                objects[cluster.name, each.id].append(each)
-        return objects
+        objects = (each for cluster in self._clusters for each in cluster.objects_with_charts())
+        return grouped(objects, lambda each: (each.owner.cluster, each.id))
 
     @cached_property
     def _given_in(self) -> dict[str, set[tuple[str, str]]]:

@@ -15,9 +15,8 @@ from bot.core.message import msg
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address, ssh_as_https
 from bot.core.remote.client import THROTTLING, Client, address_of, basic, body_of
-from bot.core.remote.failures import AbsentError, FetchError, RefusedError, ThrottledError
 from bot.core.remote.protocols.pack import read_pack
-from bot.core.remote.results import Fetched
+from bot.core.remote.results import AbsentError, Fetched, FetchError, RefusedError, ThrottledError
 from bot.core.remote.versions import in_range, newest_first, parse_version
 
 _SHA = re.compile("[0-9a-f]{40}")

@@ -13,8 +13,7 @@ from bot.core.remote.access import Login
 from bot.core.remote.address import Address
 from bot.core.remote.archive import read_chart
 from bot.core.remote.client import AS_STORED, Client, basic, body_of, has_digest, json_of
-from bot.core.remote.failures import AbsentError, FetchError
-from bot.core.remote.results import Fetched
+from bot.core.remote.results import AbsentError, Fetched, FetchError
 from bot.core.remote.versions import in_range
 from bot.core.source.plain import read_plain
 from bot.core.source.tree import Tree

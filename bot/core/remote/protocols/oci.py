@@ -13,9 +13,8 @@ from bot.core.remote.access import Login
 from bot.core.remote.address import Address
 from bot.core.remote.archive import read_archive, read_chart
 from bot.core.remote.client import Client, address_of
-from bot.core.remote.failures import AbsentError, FetchError
 from bot.core.remote.protocols.registry import Registry
-from bot.core.remote.results import Fetched
+from bot.core.remote.results import AbsentError, Fetched, FetchError
 from bot.core.remote.versions import in_range, newest_first, parse_full_version
 from bot.core.source.tree import Tree
 from bot.core.source.values import list_at, text_at

@@ -12,7 +12,7 @@ from pathlib import Path
 from bot.core.message import msg
 from bot.core.remote import limits
 from bot.core.remote.archive import checked_tree
-from bot.core.remote.failures import FetchError
+from bot.core.remote.results import FetchError
 from bot.core.source.tree import Tree
 
 _LINK, _SUBMODULE = "120000", "160000"

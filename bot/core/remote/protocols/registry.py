@@ -15,7 +15,7 @@ from bot.core.remote import limits
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address
 from bot.core.remote.client import AS_STORED, Client, basic, body_of, json_of, verified
-from bot.core.remote.failures import AbsentError, FetchError, RefusedError
+from bot.core.remote.results import AbsentError, FetchError, RefusedError
 from bot.core.remote.versions import newest_first
 from bot.core.source.values import list_at, text_at
 

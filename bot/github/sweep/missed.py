@@ -1,19 +1,19 @@
-"""Finds a repository's open pull requests that lack a verdict, and remembers the others so as not to ask twice."""
+"""Finds the pull requests and pushes that lack a verdict, and remembers the others so as not to ask twice."""
 
 from __future__ import annotations
 
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
+from urllib.parse import quote
 
+from bot.github.client.api import RefusedError
 from bot.github.job import Job
-from bot.github.state.check_runs import CheckRun
-from bot.github.state.external_ids import is_for_another_base, label_event_of
+from bot.github.state.check_runs import CheckRun, is_for_another_base, is_for_push, job_to_repeat, label_event_of
 from bot.github.state.pulls import is_emergency_label
-from bot.github.sweep.listing import Pages
-from bot.github.sweep.visit import ListedRepository, Visit, is_settled
+from bot.github.sweep.listing import ListedRepository, Pages, Visit, is_settled
 
 ASK_AGAIN_SECONDS = 3600
 """A job can end with no verdict, as where the App may not write. Asking at every sweep would spend the budget."""
@@ -80,3 +80,47 @@ def _has_verdict(pull: _Pull, runs: list[CheckRun]) -> bool:
     if pull.labelled_at and label_event == 0:  # it did not pass this head, but may have been set again since
         return own[0].completed_at >= pull.labelled_at
     return (pull.labelled_at is None) == (label_event is None)
+
+
+class Tip:
+    """Finds a push to the default branch that got no check. Only the branch's tip is looked at."""
+
+    def __init__(self, installed_at: str) -> None:
+        self._installed_at, self._pushed_at = installed_at, ""
+        self._seen: str | None = None
+        self._checked: str | None = None
+
+    def wanted(self, visit: Visit, repository: ListedRepository) -> Iterator[Job]:
+        earlier = self._seen
+        if repository.pushed_at != self._pushed_at and repository.pushed_at >= self._installed_at:
+            self._seen, self._pushed_at = _read_tip(visit, repository), repository.pushed_at
+        if not (tip := self._seen) or tip == self._checked:
+            return
+        if visit.has_webhook and tip != earlier:
+            self._checked = None  # its webhook may still come, and earlier commits have had theirs
+            return
+        if (job := self._job(visit, repository, tip)) and not visit.jobs.has(job):
+            yield job
+        self._checked = tip
+
+    def _job(self, visit: Visit, repository: ListedRepository, tip: str) -> Job | None:
+        commit = Job(visit.installation_id, repository.id, repository.name, tip)
+        runs = [run for run in visit.runs_on(repository.name, tip) if is_for_push(run.external_id)]
+        if is_settled(runs):
+            return None
+        if runs:
+            return job_to_repeat(next((run for run in runs if not run.conclusion), runs[0]).external_id, commit)
+        if not (base := self._checked):
+            parents = visit.lists.get(visit.api, f"/repos/{repository.name}/git/commits/{tip}")[2]["parents"]
+            base = parents[0]["sha"] if parents else ""
+        return replace(commit, kind="push", branch=repository.default_branch, base=base)
+
+
+def _read_tip(visit: Visit, repository: ListedRepository) -> str | None:
+    try:
+        ref = visit.lists.get(visit.api, f"/repos/{repository.name}/git/ref/heads/{quote(repository.default_branch)}")
+    except RefusedError as refusal:
+        if refusal.status not in (404, 409):  # 409: the repository is empty
+            raise
+        return None
+    return str(ref[2]["object"]["sha"])
