@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from bot.core.analysis.relocate import subject_of
 from bot.core.flux.fleet import Cluster
 from bot.core.message import listing, msg
-from bot.core.rules.finding import Effect, Finding
-from bot.core.source.text import Span
+from bot.core.rules.finding import Finding
 
 
 def folded(found: Sequence[Finding], cluster: Cluster) -> list[Finding]:
@@ -66,30 +65,18 @@ def _without_effects(found: list[Finding]) -> list[Finding]:
 
 
 def _causes_and_effects(found: list[Finding]) -> Iterator[tuple[Finding, Finding]]:
-    about = defaultdict(list)
+    about, claims = defaultdict(list), defaultdict(list)
     for each in found:
         about[each.subject].append(each)
-    claims: dict[str, list[tuple[Finding, Effect]]] = defaultdict(list)
-    for cause in found:
-        for effect in cause.effects:
-            claims[effect.subject].append((cause, effect))
-    for subject, its_claims in claims.items():
-        yield from _matched(its_claims, about[subject])
-
-
-def _matched(claims: list[tuple[Finding, Effect]], found: list[Finding]) -> Iterator[tuple[Finding, Finding]]:
-    """`found` are the findings about one object, and `claims` are the findings that name it among their effects."""
-    rules = {each.rule for each in found}
-    by_field = {effect.field: cause for cause, effect in reversed(claims) if effect.field is not None}
-    # Two findings of one rule at one place are two faults, such as two unset variables in one string.
-    by_span: dict[Span | None, Finding] = {
-        effect.span: cause for cause, effect in reversed(claims) if effect.place and rules != {cause.rule}
-    }
-    whole = next((cause for cause, it in claims if not it.place and it.field is None and cause.fails), None)
-    for each in found:
-        if whole and each.hook == "release":
-            yield whole, each
-        elif ((cause := by_field.get(each.field)) and cause is not each) or (
-            by_span and (cause := by_span.get(each.span)) and cause.rule != each.rule
-        ):
-            yield cause, each
+        for effect in each.effects:
+            claims[effect.subject].append((each, effect))
+    for subject, causes in claims.items():
+        # Two findings of one rule at one place are two faults, such as two unset variables in one string.
+        rules = {each.rule for each in about[subject]}
+        at = {effect.span: cause for cause, effect in reversed(causes) if effect.place and rules - {cause.rule}}
+        of_release = next((cause for cause, effect in causes if not effect.place and cause.fails), None)
+        for each in about[subject]:
+            if of_release and each.hook == "release":
+                yield of_release, each
+            elif at and (cause := at.get(each.span)) and cause.rule != each.rule:
+                yield cause, each

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator, Sequence, Set
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -49,7 +49,7 @@ _PLACEHOLDER = re.compile(
 def with_severities(found: list[Finding], settings: Sequence[Settings], fleet: Fleet, base: Fleet | None) -> TreeResult:
     """Of the levels that the `settings` give a rule, the highest counts. It looks only at the findings' clusters."""
     reported, ignored, turned_off = [], {}, []
-    comments = _Comments(fleet, base)
+    written = cache(lambda: written_since(fleet.tree, base.tree if base else Tree()))
     for finding in _with_doubts(found, fleet, base):
         if finding.rule == "invalid-settings":  # broken settings cannot turn off the rule that says so
             reported.append(finding)
@@ -58,7 +58,7 @@ def with_severities(found: list[Finding], settings: Sequence[Settings], fleet: F
         if level == "off":
             turned_off.append(finding)
             continue
-        reason, why_not = comments.excuse(finding)
+        reason, why_not = _excuse(comments_on(finding, fleet), finding.rule, written)
         if reason:
             ignored[finding] = reason
             continue
@@ -92,24 +92,17 @@ def _rules_in_comments(cluster: Cluster, tree: Tree) -> set[str]:
     return {rule for path in own for comment in comments_in(tree.files[path]) for rule in comment.rules}
 
 
-class _Comments:
-    def __init__(self, fleet: Fleet, base: Fleet | None) -> None:
-        self._fleet, self._base = fleet, base
-
-    def excuse(self, finding: Finding) -> tuple[str | None, Message | None]:
-        """The reason of a comment that counts, or else why the comment that is there does not."""
-        comments = comments_on(finding, self._fleet)
-        current = [each for each in comments if finding.rule not in OF_CHANGES or (each, finding.rule) in self._new]
-        if reason := max((each.reason for each in current), default=None):
-            return reason, None
-        if current:
-            return None, msg("an ignore comment counts only with a reason")
-        stale = msg("the ignore comment here excused an earlier change; to excuse this one, give it a new reason")
-        return None, stale if comments else None
-
-    @cached_property
-    def _new(self) -> set[tuple[Comment, str]]:
-        return written_since(self._fleet.tree, self._base.tree if self._base else Tree())
+def _excuse(
+    comments: list[Comment], rule: str, written: Callable[[], Set[tuple[Comment, str]]]
+) -> tuple[str | None, Message | None]:
+    """The reason of a comment that counts, or else why the comment that is there does not."""
+    current = [each for each in comments if rule not in OF_CHANGES or (each, rule) in written()]
+    if reason := max((each.reason for each in current), default=None):
+        return reason, None
+    if current:
+        return None, msg("an ignore comment counts only with a reason")
+    stale = msg("the ignore comment here excused an earlier change; to excuse this one, give it a new reason")
+    return None, stale if comments else None
 
 
 def _cluster_of(finding: Finding, fleet: Fleet) -> Cluster | None:
@@ -126,8 +119,8 @@ def _with_doubts(found: list[Finding], fleet: Fleet, base: Fleet | None) -> Iter
             subject = subject_of(finding, cluster) if cluster else None
             finding = finding.doubted(
                 _doubt_from_suspension(finding, owner, subject)
-                or (subject and cluster and _doubt_from_maker(finding, subject, cluster))
-                or (subject and cluster and base and _doubt_from_base(finding, subject, cluster, fleet, base))
+                or _doubt_from_operator(finding, subject)
+                or (subject and cluster and _doubt_from_chart(finding, subject, cluster, fleet, base))
                 or _doubt_from_source(owner)
                 or _doubt_from_root(finding, owner, fleet.tree)
             )
@@ -152,40 +145,35 @@ def _doubt_from_suspension(finding: Finding, owner: Kustomization, subject: Obje
     return next((msg("{} may be suspended, since its {} is not known", title, "suspend") for title in unknown), None)
 
 
-def _doubt_from_maker(finding: Finding, subject: Object, cluster: Cluster) -> Message | None:
-    if isinstance(subject, SetMember) and finding.rule in _OF_KUSTOMIZE_CONTROLLER:
-        return msg("the Flux Operator applies it, and may differ from kustomize-controller in this")
-    if isinstance(subject, ChartObject) and not finding.needs_base:
-        return _releases_by_declaration(cluster)[subject.maker].doubt
-    return None
+def _doubt_from_operator(finding: Finding, subject: Object | None) -> Message | None:
+    may_differ = isinstance(subject, SetMember) and finding.rule in _OF_KUSTOMIZE_CONTROLLER
+    return msg("the Flux Operator applies it, and may differ from kustomize-controller in this") if may_differ else None
 
 
-@once_for_each
-def _releases_by_declaration(cluster: Cluster) -> dict[Object, Release]:
-    return {each.declaration: each for each in cluster.releases}
-
-
-def _doubt_from_base(finding: Finding, subject: Object, cluster: Cluster, fleet: Fleet, base: Fleet) -> Message | None:
+def _doubt_from_chart(
+    finding: Finding, subject: Object, cluster: Cluster, fleet: Fleet, base: Fleet | None
+) -> Message | None:
     """A chart that only the head could render shows faults that may be old: in its objects, or through its CRDs."""
-    definers = _releases_by_kind(cluster).get((subject.group, subject.kind), []) if finding.is_about_one_object else []
-    if finding.needs_base or not (definers or isinstance(subject, ChartObject)):
-        return None
-    change = cluster_changes(fleet, base)[cluster.name]
 
-    def was_unrendered(release: Release) -> bool:
-        return (old := change.earlier_release(release)) is not None and old.objects is None
+    def is_newly_rendered(release: Release) -> bool:
+        old = cluster_changes(fleet, base)[cluster.name].earlier_release(release) if base else None
+        return old is not None and old.objects is None
 
-    if isinstance(subject, ChartObject) and was_unrendered(_releases_by_declaration(cluster)[subject.maker]):
-        return msg("the chart was not rendered before this change, so the fault may be old")
-    if any(map(was_unrendered, definers)) and change.is_unchanged(subject):
-        return msg("the chart with its CRD was not rendered before this change, so the fault may be old")
+    if isinstance(subject, ChartObject) and not finding.needs_base:
+        (release,) = _indexed_releases(cluster)[subject.maker]
+        note = msg("the chart was not rendered before this change, so the fault may be old")
+        return release.doubt or (note if is_newly_rendered(release) else None)
+    if base and finding.is_about_one_object:
+        definers = _indexed_releases(cluster).get((subject.group, subject.kind), ())
+        if any(map(is_newly_rendered, definers)) and cluster_changes(fleet, base)[cluster.name].is_unchanged(subject):
+            return msg("the chart with its CRD was not rendered before this change, so the fault may be old")
     return None
 
 
 @once_for_each
-def _releases_by_kind(cluster: Cluster) -> dict[tuple[str, str], list[Release]]:
-    """Those that bring the CRD of each group and kind."""
-    found: dict[tuple[str, str], list[Release]] = {}
+def _indexed_releases(cluster: Cluster) -> dict[Object | tuple[str, str], list[Release]]:
+    """By their HelmRelease, and by the group and kind of each CRD that they bring."""
+    found: dict[Object | tuple[str, str], list[Release]] = {each.declaration: [each] for each in cluster.releases}
     for release in cluster.releases:
         for crd in release.crds + release.first_crds:
             kind = text_at(crd, "spec", "group"), text_at(crd, "spec", "names", "kind")

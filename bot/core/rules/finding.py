@@ -63,16 +63,11 @@ class Identity(NamedTuple):
 
 
 class Effect(Struct, frozen=True, eq=False, dict=True):
-    """Picks out the findings about one object that merely follow from another finding.
-
-    With neither `place` nor `field`, they are all that the `release` hook finds: `subject` is then a HelmRelease.
-    """
+    """Picks out the findings about one object that merely follow from another finding."""
 
     subject: str
     place: Place | None = None
-    """Those that stand here. It is traced only if the object has another finding."""
-    field: str | None = None
-    """Those with this `Finding.field`."""
+    """Where they stand. With None, they are all that the `release` hook finds in this HelmRelease."""
 
     @cached_property
     def span(self) -> Span | None:
@@ -165,6 +160,11 @@ class Finding(Struct, frozen=True, eq=False, dict=True):
 
     def doubted(self, *reasons: Message | None) -> Finding:
         return replace(self, doubts=(*self.doubts, *filter(None, reasons))) if any(reasons) else self
+
+
+def build_error(owner: Kustomization, message: Message, place: Place, field: str = "", flux_says: str = "") -> Finding:
+    """A fault of a file, and not of an object, that stops a Kustomization."""
+    return Finding(Consequence.FAILURE, message, place, owner, field=field, flux_says=flux_says)
 
 
 def at_field(rendered: Object, field: Field, fleet: Fleet) -> Callable[[], Span]:

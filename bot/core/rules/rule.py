@@ -30,27 +30,27 @@ class Rule(Struct, frozen=True):
     invalid: Callable[[Object, Cluster, Fleet], Iterable[Finding]] | None = None
     """Like `manifest`, but only the objects in which `validate` finds a violation."""
     release: Callable[[Release, Fleet, Fleet | None], Iterable[Finding]] | None = None
-    """Judges a HelmRelease by its chart. It gets the base, if there is one, to tell which line is to blame."""
+    """Checks a HelmRelease against its chart. It gets the base, if there is one, to tell which line is to blame."""
     cluster: Callable[[Cluster, Fleet], Iterable[Finding]] | None = None
     cluster_with_base: Callable[[Cluster, Fleet, Fleet | None], Iterable[Finding]] | None = None
     """Like `cluster`. The base, if there is one, may decide a finding's line, but not whether it is found."""
     repository: Callable[[Fleet], Iterable[Finding]] | None = None
-    """Judges files, whether Flux reads them or not."""
+    """Checks files, whether Flux reads them or not."""
     change: Callable[[ClusterChange], Iterable[Finding]] | None = None
     """Gets each cluster that both the base and the head have, if the change can affect it."""
     fleet_change: Callable[[Fleet, Fleet], Iterable[Finding]] | None = None
     """Gets the head and the base, for what concerns no single cluster."""
     comments: Callable[[Fleet, Fleet, Set[tuple[Comment, str]]], Iterable[Finding]] | None = None
-    """Judges the head's ignore comments, given the base and those that stand at a finding, each with its rule."""
+    """Gets the head, the base, and the ignore comments that stand at a finding, each with that finding's rule."""
 
     @property
     def hooks(self) -> set[Hook]:
         return {hook for hook in get_args(Hook) if getattr(self, hook)}
 
-    def run(self, hook: Hook, *arguments: Any) -> list[Finding]:
+    def run(self, hook: Hook, subjects: Iterable[Any], *context: Any) -> list[Finding]:
+        """Calls the hook with each subject. The copies that the analysis makes of a finding share one trace."""
         check = getattr(self, hook)
-        found = check(*arguments) if check else ()
-        # The analysis copies a finding several times, and the copies should share one trace.
+        found = (finding for subject in subjects for finding in check(subject, *context)) if check else ()
         return [replace(it, rule=self.name, hook=hook, place=_once(it.place), fixes=_once(it.fixes)) for it in found]
 
 

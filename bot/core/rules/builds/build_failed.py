@@ -19,12 +19,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from bot.core.flux.build.layout import Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject
 from bot.core.flux.objects import Kustomization
 from bot.core.message import Message, msg
-from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.finding import Consequence, Finding, build_error, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import document_name
 from bot.core.rules.shared.slips import slip_in_kustomization
@@ -60,14 +62,13 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         case BlockedStep(step, obstacle) if obstacle.blocker is Blocker.MANY_KUSTOMIZATIONS:
             message = msg("{} has more than one kustomization file", obstacle.name)
             span, said = span_of_step(owner, step, fleet), f"Found multiple kustomization files under: {obstacle.name}"
-            yield Finding(Consequence.FAILURE, message, span, owner, field=obstacle.name, flux_says=said)
+            yield build_error(owner, message, span, obstacle.name, said)
         case BlockedStep(_, obstacle):
             span = Span(owner.built.layout.artifact.files[obstacle.name].path if owner.built else obstacle.name)
-            message = msg("a kustomization file must hold a mapping")
-            yield Finding(Consequence.FAILURE, message, span, owner, flux_says="invalid Kustomization")
+            yield build_error(owner, msg("a kustomization file must hold a mapping"), span, "", "invalid Kustomization")
         case BrokenDocument(file, document, said) as broken:
-            message, span = msg("kustomize cannot read this document"), Span(file.path, document.start, document.start)
-            yield Finding(Consequence.FAILURE, message, span, owner, field=document_name(broken), flux_says=said)
+            span = Span(file.path, document.start, document.start)
+            yield build_error(owner, msg("kustomize cannot read this document"), span, document_name(broken), said)
         case RefusedObject(rendered, field, _, said):
             span = span_of(fleet.locate.field(rendered, field), rendered)
             message = msg("Flux cannot act on {}", rendered.title)
@@ -87,23 +88,15 @@ def _failed_step(failed: FailedStep, owner: Kustomization, fleet: Fleet) -> Find
             span = layer.root.nearest((key,), any_case=True).span if layer.root else Span(layer.file.path)
         # Below `kind`, the items of a list whose key is lost are read as more of its text.
         if layer and layer.root and (slip := slip_in_kustomization(layer.root.nearest(("kind",)))) and slip.is_lost_key:
-            return Finding(
-                Consequence.FAILURE,
-                slip.what,
-                slip.span,
-                owner,
-                field=name_of_step(step),
-                flux_says=said,
-                fixes=slip.fixes,
-            )
+            return replace(build_error(owner, slip.what, slip.span, name_of_step(step), said), fixes=slip.fixes)
     elif step and owner.built:
         roots = [root for name in step.reads for root in roots_of(owner.built.layout.artifact.files[name])]
         message, span = next((each for root in roots for each in _oddities(root, said)), (message, span))
-    return Finding(Consequence.FAILURE, message, span, owner, field=name_of_step(step), flux_says=said)
+    return build_error(owner, message, span, name_of_step(step), said)
 
 
 def _oddities(root: Location, said: str) -> Iterator[tuple[Message, Span]]:
-    """Valid YAML that kustomize fails on with no word of where."""
+    """Valid YAML that kustomize fails on, without saying where."""
     file, annotations = root.file, root.find("metadata", "annotations")
     if "unsupported value" in said and (found := _NOT_A_NUMBER.search(file.text.chars, root.node.start, root.node.end)):
         yield msg("JSON has no such number; put it in quotes"), Span(file.path, *found.span())

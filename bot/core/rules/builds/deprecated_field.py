@@ -23,10 +23,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.memo import once_for_each
 from bot.core.message import msg
 from bot.core.rules.builds.support.entries import as_patch_item, indented
 from bot.core.rules.finding import Consequence, Finding, Fix, fix_of
@@ -34,7 +33,6 @@ from bot.core.rules.rule import Rule
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Mapping, Scalar, Sequence
-from bot.core.source.tree import Blob
 from bot.core.source.yaml_edits import last_line, merge_into
 
 _SUCCESSORS = {
@@ -45,19 +43,18 @@ _SUCCESSORS = {
     "patchesJson6902": "patches",
     "vars": "replacements",
 }
-_ANY_OF_THEM = re.compile("|".join(_SUCCESSORS), re.IGNORECASE)
+_mentions_one = lru_cache(maxsize=16384)(re.compile("|".join(_SUCCESSORS), re.IGNORECASE).search)
+"""Searching a file is much quicker than parsing it."""
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     layers = {
-        layer.file.path: (owner, layer, layer.file)
+        layer.file.path: (owner, layer)
         for owner in cluster.kustomizations
         for layer in (owner.built.layout.layers.values() if owner.built else ())
-        if layer.file and not layer.file.is_foreign
+        if layer.file and not layer.file.is_foreign and _mentions_one(layer.file.text.chars)
     }
-    for owner, layer, file in layers.values():
-        if not _may_have_one(file.blob) or (root := layer.root) is None:
-            continue
+    for owner, root in ((owner, layer.root) for owner, layer in layers.values() if layer.root):
         for field, successor in _SUCCESSORS.items():
             if old := root.child(field, any_case=True):
                 yield Finding(
@@ -71,26 +68,19 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                 )
 
 
-@once_for_each
-def _may_have_one(blob: Blob) -> bool:
-    """It spares parsing the file."""
-    return _ANY_OF_THEM.search(blob.text.chars) is not None
-
-
 def _fix(field: str, old: Location, root: Location) -> tuple[Fix, ...]:
-    edits = _migration(field, old, root.child(_SUCCESSORS[field], any_case=True), root)
-    return fix_of(msg("use {}", _SUCCESSORS[field]), *edits, safe=field in ("bases", "imageTags"))
-
-
-def _migration(field: str, old: Location, present: Location | None, root: Location) -> list[Edit]:
+    successor = _SUCCESSORS[field]
+    present = root.child(successor, any_case=True)
     # Were both kinds of patch renamed at once, the second `patches` would silently replace the first.
     waits = field == "patchesJson6902" and not present and root.child("patchesStrategicMerge", any_case=True)
     reshaping = _reshaping(field, old, root)
     if waits or reshaping is None or old.key is None:
-        return []
+        return ()
     if present is None:
-        return [Edit(old.file.path, old.key.start, old.key.end, _SUCCESSORS[field]), *reshaping]
-    return merge_into(old, present, reshaping, first=field == "patchesStrategicMerge")
+        edits = [Edit(old.file.path, old.key.start, old.key.end, successor), *reshaping]
+    else:
+        edits = merge_into(old, present, reshaping, first=field == "patchesStrategicMerge")
+    return fix_of(msg("use {}", successor), *edits, safe=field in ("bases", "imageTags"))
 
 
 def _reshaping(field: str, old: Location, root: Location) -> list[Edit] | None:

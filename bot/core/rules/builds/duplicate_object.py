@@ -26,11 +26,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from bot.core.flux.build.layout import RESOURCE_FIELDS
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, fix_of
+from bot.core.rules.finding import Finding, build_error, fix_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.steps import span_of_step
 from bot.core.source.location import roots_of
@@ -56,26 +58,18 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         if text_at(data := to_data(root.node), "kind") == twice["kind"]
         if text_at(data, "metadata", "name") == twice["name"]
     ]
-    span, notes = span_of_step(failure.owner, step, fleet), []
+    message = msg("{} {} is defined twice in one build", twice["kind"], twice["name"])
+    finding = build_error(failure.owner, message, span_of_step(failure.owner, step, fleet), twice[0], failed.message)
     if same:
-        by = same[0].location.file.path if same[0].location else same[0].directory
-        notes.append(msg("{} brings in the same files", by))
+        other = same[0].location.file.path if same[0].location else same[0].directory
+        finding = finding.noted(msg("{} brings in the same files", other))
     elif len(copies) > 1:
-        span = copies[-1].span
-        notes.append(msg("the other is at {}", f"{copies[-2].file.path}:{copies[-2].line}"))
+        other = f"{copies[-2].file.path}:{copies[-2].line}"
+        finding = replace(finding.noted(msg("the other is at {}", other)), place=copies[-1].span)
     is_relisted = any(each.directory == step.directory for each in same)
     removal = remove_item(step.location) if is_relisted and step.location else None
-    yield Finding(
-        Consequence.FAILURE,
-        msg("{} {} is defined twice in one build", twice["kind"], twice["name"]),
-        span,
-        failure.owner,
-        field=twice[0],
-        flux_says=failed.message,
-        notes=tuple(notes),
-        help=msg("rename or remove one of the two"),
-        fixes=fix_of(msg("remove the repeated entry"), removal, safe=True),
-    )
+    fixes = fix_of(msg("remove the repeated entry"), removal, safe=True)
+    yield replace(finding, help=msg("rename or remove one of the two"), fixes=fixes)
 
 
 RULE = Rule("duplicate-object", msg("kustomize does not merge two definitions; that takes a patch."), failure=check)

@@ -40,7 +40,7 @@ from bot.core.flux.build.result import BrokenDocument, Built, FailedStep
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.kube.schemas.spelling import closest
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, Fix, fix_of
+from bot.core.rules.finding import Finding, Fix, build_error, fix_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.broken_yaml import duplicate_keys, keys_that_are_not_strings, syntax_errors
 from bot.core.rules.shared.edits import rewrite
@@ -88,9 +88,9 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         return
     if step.field not in (*PATCH_FIELDS, "replacements") or "invalid Kustomization" in failed.message:
         return
-    is_replacement, span = step.field == "replacements", span_of_step(owner, step, fleet)
+    is_replacement = step.field == "replacements"
     message = msg("this replacement does not apply" if is_replacement else "this patch does not apply")
-    finding = Finding(Consequence.FAILURE, message, span, owner, field=name_of_step(step), flux_says=failed.message)
+    finding = build_error(owner, message, span_of_step(owner, step, fleet), name_of_step(step), failed.message)
     entry = fleet.locate.step(owner, step, () if is_replacement else ("patch",))
     roots = [entry] if entry and is_replacement and not step.reads else documents_of_patch(owner, step, fleet)
     if wanted := _NO_TARGET.search(failed.message):
@@ -107,16 +107,16 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
 
 
 def _with_odd_operation(finding: Finding, roots: list[Location]) -> Finding:
-    for root in roots:
-        for field, value in leaves(to_data(root.node)):
-            place = root.nearest(field)
-            if field[1:] == ("op",) and value not in _OPERATIONS and place.scalar:
-                near = closest(place.scalar.text, _OPERATIONS, 0.6) or ""
-                fixes = fix_of(msg("write {}", near), rewrite(place, place.scalar.text, near))
-                return replace(
-                    finding, message=msg("a JSON patch has no such operation"), place=place.span, fixes=fixes
-                )
+    for place in _in_operations(roots, "op"):
+        if place.scalar and place.scalar.text not in _OPERATIONS:
+            near = closest(place.scalar.text, _OPERATIONS, 0.6) or ""
+            fixes = fix_of(msg("write {}", near), rewrite(place, place.scalar.text, near))
+            return replace(finding, message=msg("a JSON patch has no such operation"), place=place.span, fixes=fixes)
     return finding
+
+
+def _in_operations(roots: list[Location], key: str) -> Iterator[Location]:
+    return filter(None, (root.find(at, key) for root in roots for at in range(len(list_at(to_data(root.node))))))
 
 
 def _without_target(finding: Finding, wanted: str, roots: list[Location], step: Step, built: Built) -> Finding:
@@ -211,8 +211,7 @@ def _without_field(finding: Finding, roots: list[Location]) -> Finding:
     finding = replace(finding, message=msg("the target has no {}", path), place=place.span)
     if _escaped(path) != path:
         # The patch applies only once all of its paths do.
-        pointers = (root.find(at, "path") for root in roots for at in range(len(list_at(to_data(root.node)))))
-        written = [(each, each.scalar.text) for each in pointers if each and each.scalar]
+        written = [(each, each.scalar.text) for each in _in_operations(roots, "path") if each.scalar]
         edits = [rewrite(each, text, _escaped(text)) for each, text in written if _escaped(text) != text]
         return replace(finding, fixes=fix_of(msg("write the {} of the key as {}", "/", "~1"), *edits))
     paths = place.parent

@@ -34,7 +34,7 @@ from bot.core.kube.schemas.spelling import closest
 from bot.core.memo import once_for_each
 from bot.core.message import msg
 from bot.core.rules.builds.support.entries import as_patch_item, moved
-from bot.core.rules.finding import Consequence, Finding, Fix, fix_of
+from bot.core.rules.finding import Consequence, Finding, Fix, build_error, fix_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rename_key
 from bot.core.rules.shared.identity import stable_field
@@ -97,9 +97,7 @@ def _managed_by_label(top: Layer, owner: Kustomization, objects: set[Object]) ->
             message = msg("under Flux, {} gives every object a label that the API server refuses", step.value)
             said = 'metadata.labels: Invalid value: "kustomize-(devel)"'
             fixes = fix_of(msg("remove it"), remove_item(step.location), changes=objects)
-            yield Finding(
-                Consequence.FAILURE, message, step.location.span, owner, field=step.value, flux_says=said, fixes=fixes
-            )
+            yield replace(build_error(owner, message, step.location.span, step.value, said), fixes=fixes)
 
 
 def _misfits(root: Location, owner: Kustomization, changes: frozenset[Object]) -> Iterator[tuple[Finding, Field]]:
@@ -107,7 +105,7 @@ def _misfits(root: Location, owner: Kustomization, changes: frozenset[Object]) -
     data = to_data(root.node, Dialect.YAML_1_1)
     for field, shape in misfits_of(data):
         place = root.nearest(field, any_case=True)
-        finding = Finding(Consequence.FAILURE, msg(""), place.span, owner, field=stable_field(data, field))
+        finding = build_error(owner, msg(""), place.span, stable_field(data, field))
         finding = _unknown(finding, field, place) if shape is None else _mistyped(finding, field, place, shape)
         if not finding.candidates and (slip := slip_in_kustomization(place)):
             message = msg("{}, so {}", slip.what, finding.message)
@@ -164,11 +162,7 @@ def _misplaced(step: Step, entry: Location, layout: Layout, owner: Kustomization
     assert layer.root
     is_component = step.field != "components"
     proper = "components" if is_component else "resources"
-    message = msg(
-        "{} is a Component, so it goes under {}" if is_component else "{} is no Component, so it goes under {}",
-        step.value,
-        proper,
-    )
+    message = msg("{} is {} Component, so it goes under {}", step.value, msg("a" if is_component else "no"), proper)
     # All move at once, since two separate fixes would each add the key.
     neighbours = [each for each in layout.steps if (each.directory, each.field) == (step.directory, step.field)]
     wrong = [

@@ -38,7 +38,7 @@ from bot.core.flux.fleet import Failure, Fleet
 from bot.core.kube.schemas.spelling import nearest_path
 from bot.core.message import Message, msg
 from bot.core.rules.builds.support.entries import unfolded
-from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
+from bot.core.rules.finding import Finding, Fix, build_error, fix_of, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rewrite
 from bot.core.rules.shared.paths import is_excluded, let_in, why_absent
@@ -59,7 +59,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         return
     message, said = wording
     place = fleet.locate.step(owner, blocked.step, obstacle.field)
-    finding = Finding(Consequence.FAILURE, message, span_of(place, owner), owner, field=obstacle.entry, flux_says=said)
+    finding = build_error(owner, message, span_of(place, owner), obstacle.entry, said)
     if place and (edits := unfolded(place)):
         text = place.file.text
         span = Span(place.file.path, edits[0].end, text.end_of(text.line_of(edits[-1].start)))

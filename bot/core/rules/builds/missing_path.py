@@ -7,17 +7,11 @@ everything, which is a warning.
 
 Bad:
 
-    # clusters/prod/apps.yaml
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: apps, namespace: flux-system}
-    spec:
-      interval: 10m
-      path: ./apps  # <- error, fixable
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
+    @@ clusters/prod/apps.yaml
+    -  path: ./apps
+    +  path: ./app  # <- error, fixable
 
-    # app/account.yaml
+    # apps/account.yaml
     apiVersion: v1
     kind: ServiceAccount
     metadata: {name: reporter, namespace: default}
@@ -25,8 +19,8 @@ Bad:
 Good:
 
     @@ clusters/prod/apps.yaml
-    -  path: ./apps
-    +  path: ./app
+    -  path: ./app
+    +  path: ./apps
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """A file that Flux takes for a manifest lacks `apiVersion`, `kind` or `metadata.name`.
 
 Where `spec.path` has no kustomization.yaml, Flux takes in every YAML file below it, Helm values and charts too. The fix
-then adds a kustomization.yaml that lists the manifests. In a real manifest it repairs a slipped or misspelt key.
+then adds a kustomization.yaml that lists the manifests. In a real manifest it repairs a misindented or misspelt key.
 
 Bad:
 
@@ -36,7 +36,7 @@ from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
 from bot.core.kube.schemas.spelling import closest
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, Fix, fix_of
+from bot.core.rules.finding import Finding, Fix, build_error, fix_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rename_key
 from bot.core.rules.shared.slips import slip_in_manifest
@@ -81,7 +81,7 @@ def _incomplete(root: Location, lacking: Field, said: str, failure: Failure, fle
     data, holder = to_data(root.node), root.nearest(lacking)
     name = f"{text_at(data, 'kind')}/{text_at(data, 'metadata', 'name')}"
     message = msg("{} must be text" if value_at(data, *lacking) else "this manifest has no {}", dotted(lacking))
-    finding = Finding(Consequence.FAILURE, message, holder.span, failure.owner, field=name, flux_says=said)
+    finding = build_error(failure.owner, message, holder.span, name, said)
     keys = [key for key in mapping_at(data, *lacking[:-1]) if key not in ("namespace", lacking[-1])]
     meant = str(lacking[-1])
     if (near := closest(meant, keys, 0.7)) and (misspelt := holder.child(near)):
@@ -96,7 +96,7 @@ def _incomplete(root: Location, lacking: Field, said: str, failure: Failure, fle
 def _other_yaml(root: Location, step: Step, layout: Layout, said: str, failure: Failure) -> Finding:
     is_chart = f"/{step.reads[0]}".endswith("/Chart.yaml")
     message = msg("this is a Helm chart, not a manifest") if is_chart else msg("this is not a Kubernetes manifest")
-    finding = Finding(Consequence.FAILURE, message, root.span, failure.owner, flux_says=said)
+    finding = build_error(failure.owner, message, root.span, flux_says=said)
     if not step.is_scanned:
         return replace(finding, help=msg("take it out of {}", step.field))
     return replace(

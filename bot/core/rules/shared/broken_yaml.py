@@ -10,8 +10,10 @@ from msgspec.structs import replace
 
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
+from bot.core.flux.objects import Kustomization
+from bot.core.memo import once_for_each
 from bot.core.message import Message, listing, msg
-from bot.core.rules.finding import MOST_LINES_MARKED, Consequence, Finding, fix_of
+from bot.core.rules.finding import MOST_LINES_MARKED, Finding, build_error, fix_of
 from bot.core.rules.shared.identity import document_name, stable_field
 from bot.core.rules.shared.slips import slip_in_broken
 from bot.core.rules.syntax.support.typos import in_quotes, typos_in
@@ -20,45 +22,35 @@ from bot.core.source.keys import Pair, non_string_keys, repeated_keys
 from bot.core.source.location import Location
 from bot.core.source.nodes import Scalar, to_data
 from bot.core.source.text import Span
-from bot.core.source.tree import File
+from bot.core.source.tree import Blob, File
 from bot.core.source.yaml_edits import merge_into, quote, remove_pair
 
 _CONFLICT = r"^<{7}(?: [^\n]*)?\r?\n(?:(?!<{7}).)*?^>{7}[^\r\n]*|^(?:<{7}|={7}|>{7}|\|{7})(?: [^\r\n]*)?(?=\r?$)"
-
-
-def _conflicts_in(broken: BrokenDocument) -> list[Span]:
-    """A conflict may span several documents, so the whole file is searched."""
-    document, file = broken.document, broken.file
-    found = re.finditer(_CONFLICT, file.text.chars, re.MULTILINE | re.DOTALL) if document.problem else ()
-    return [
-        Span(file.path, *each.span()) for each in found if each.start() < document.end and document.start < each.end()
-    ]
+_LEFT_OPEN = re.compile("could not find expected ':'|unexpected (end of stream|document indicator)|expected ','")
+"""With these the parser has run on past something that was left open."""
 
 
 def conflict_markers(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if not isinstance(broken := failure.fault, BrokenDocument):
         return
-    text = broken.file.text
+    text, message = broken.file.text, msg("a merge conflict was left unresolved")
     for span in _conflicts_in(broken):
         first, last = text.lines_of(span)
-        yield Finding(
-            Consequence.FAILURE,
-            msg("a merge conflict was left unresolved"),
-            span if last - first <= MOST_LINES_MARKED else Span(span.path, span.start, text.end_of(first)),
-            failure.owner,
-            field=text.content_of(first).rstrip(),
-            flux_says=broken.message,
-            help=msg("keep the lines that you want, and delete the others and the markers"),
-        )
+        marked = span if last - first <= MOST_LINES_MARKED else Span(span.path, span.start, text.end_of(first))
+        finding = build_error(failure.owner, message, marked, text.content_of(first).rstrip(), broken.message)
+        yield replace(finding, help=msg("keep the lines that you want, and delete the others and the markers"))
 
 
-# With these the parser has run on past something that was left open.
-_LEFT_OPEN = (
-    "could not find expected ':'",
-    "unexpected end of stream",
-    "unexpected document indicator",
-    "expected ','",
-)
+def _conflicts_in(broken: BrokenDocument) -> list[Span]:
+    document, file = broken.document, broken.file
+    conflicts = _conflicts(file.blob) if document.problem else ()
+    return [Span(file.path, start, end) for start, end in conflicts if start < document.end and document.start < end]
+
+
+@once_for_each
+def _conflicts(blob: Blob) -> list[tuple[int, int]]:
+    """A conflict may span several documents, so the whole file is searched."""
+    return [each.span() for each in re.finditer(_CONFLICT, blob.text.chars, re.MULTILINE | re.DOTALL)]
 
 
 def syntax_errors(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -66,16 +58,11 @@ def syntax_errors(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if not isinstance(broken, BrokenDocument) or not (problem := broken.document.problem) or _conflicts_in(broken):
         return
     text = broken.file.text
-    start = problem.context_offset if any(phrase in problem.message for phrase in _LEFT_OPEN) else problem.offset
-    finding = Finding(
-        Consequence.FAILURE,
-        Message((f"this is not valid YAML: {problem.message}",)),
-        Span(broken.file.path, start, max(start, text.end_of(text.line_of(start)))),
-        failure.owner,
-        field=document_name(broken),
-        flux_says=broken.message,
-        help=msg("save the file as UTF-8") if "UTF-8" in problem.message else None,
-    )
+    start = problem.context_offset if _LEFT_OPEN.search(problem.message) else problem.offset
+    span = Span(broken.file.path, start, max(start, text.end_of(text.line_of(start))))
+    message = Message((f"this is not valid YAML: {problem.message}",))
+    finding = build_error(failure.owner, message, span, document_name(broken), broken.message)
+    finding = replace(finding, help=msg("save the file as UTF-8") if "UTF-8" in problem.message else None)
     near, cluster = [problem.offset, problem.context_offset], fleet.cluster_of(failure.owner)
     typos = typos_in(broken.file, broken.document)
     found = [replace(finding, place=typo.span, label=typo.label, fixes=(typo.fix,)) for typo in typos]
@@ -97,23 +84,23 @@ def duplicate_keys(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     # kustomize rewrites an object's own annotations, and the last of a repeat wins there.
     repeats = [each for each in repeated_keys(broken.document.root) if each[1].field != ("metadata", "annotations")]
     repeats.sort(key=lambda each: each[1].mapping.start)
-    for _, grouped in groupby(repeats, key=lambda each: each[1].mapping):
-        yield from _in_one_mapping(list(grouped), broken, failure, fleet)
+    name, data = document_name(broken), to_data(broken.document.root) if repeats else None
+    for group in (list(grouped) for _, grouped in groupby(repeats, key=lambda each: each[1].mapping)):
+        yield from _in_one_mapping(
+            group, f"{name}/{stable_field(data, group[0][1].field)}", broken, failure.owner, fleet
+        )
 
 
 def _in_one_mapping(
-    repeats: list[tuple[Pair, Pair]], broken: BrokenDocument, failure: Failure, fleet: Fleet
+    repeats: list[tuple[Pair, Pair]], where: str, broken: BrokenDocument, owner: Kustomization, fleet: Fleet
 ) -> Iterator[Finding]:
     file, head = broken.file, repeats[0][1]
     names = list(dict.fromkeys(str(again.name) for _, again in repeats))
-    where = f"{document_name(broken)}/{stable_field(to_data(broken.document.root), head.field)}"
 
     def finding(again: Pair) -> Finding:
         span = Span(file.path, again.key.start, again.key.end)
         message = msg("the key {} is repeated", str(again.name))
-        return Finding(
-            Consequence.FAILURE, message, span, failure.owner, field=f"{where}/{again.name}", flux_says=broken.message
-        )
+        return build_error(owner, message, span, f"{where}/{again.name}", broken.message)
 
     if not head.field and {"apiVersion", "kind"} <= set(names):
         for _, again in repeats:
@@ -121,7 +108,7 @@ def _in_one_mapping(
                 yield _run_together(finding(again), file)
         return
     near = [pair.key.start for repeat in repeats for pair in repeat]
-    if slip := slip_in_broken(broken, near, fleet.cluster_of(failure.owner), fleet):
+    if slip := slip_in_broken(broken, near, fleet.cluster_of(owner), fleet):
         message = msg("{}, which repeats {}", slip.what, listing(names))
         yield replace(finding(head), message=message, place=slip.span, fixes=slip.fixes)
         return
@@ -180,42 +167,27 @@ def _run_together(finding: Finding, file: File) -> Finding:
 
 
 def keys_that_are_not_strings(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
-    if not isinstance(broken := failure.fault, BrokenDocument):
+    if not isinstance(broken := failure.fault, BrokenDocument) or not (odd := non_string_keys(broken.document.root)):
         return
     file, line_of = broken.file, broken.file.text.line_of
-    odd = non_string_keys(broken.document.root)
+    name, data = document_name(broken), to_data(broken.document.root)
+
+    def finding(pair: Pair, message: Message, start: int, end: int) -> Finding:
+        field = f"{name}/{stable_field(data, pair.field)}"
+        return build_error(failure.owner, message, Span(file.path, start, end), field, broken.message)
+
     for pair in (pair for pair in odd if pair.name is None):
-        line = line_of(pair.mapping.start)
-        yield Finding(
-            Consequence.FAILURE,
-            msg("YAML reads this as a key that is itself a collection"),
-            Span(file.path, pair.mapping.start, min(pair.mapping.end, file.text.end_of(line))),
-            failure.owner,
-            field=f"{document_name(broken)}/{stable_field(to_data(broken.document.root), pair.field)}",
-            flux_says=broken.message,
+        message, line = msg("YAML reads this as a key that is itself a collection"), line_of(pair.mapping.start)
+        yield replace(
+            finding(pair, message, pair.mapping.start, min(pair.mapping.end, file.text.end_of(line))),
             help=msg("Flux expands no templates; a value that starts with {} needs quotes", "{{"),
             fixes=fix_of(msg("put the value in quotes"), in_quotes(file, line) if pair.mapping.flow else None),
         )
-    odd = [pair for pair in odd if pair.name is not None]
-    for _, grouped in groupby(sorted(odd, key=lambda pair: pair.mapping.start), key=lambda pair: pair.mapping):
-        pairs = list(grouped)
-        first = pairs[0].key
-        end = max(pair.key.end for pair in pairs if line_of(pair.key.start) - line_of(first.start) < MOST_LINES_MARKED)
-        names = [str(pair.name) for pair in pairs]
-        message = msg(
-            "the key {} is not a string" if len(names) == 1 else "the keys {} are not strings", listing(names)
-        )
-        yield Finding(
-            Consequence.FAILURE,
-            message,
-            Span(file.path, first.start, end),
-            failure.owner,
-            field=f"{document_name(broken)}/{stable_field(to_data(broken.document.root), pairs[0].field)}",
-            flux_says=broken.message,
-            help=msg("put the key in quotes"),
-            fixes=fix_of(
-                msg("put it in quotes" if len(pairs) == 1 else "put them in quotes"),
-                *(quote(file, pair.key) for pair in pairs),
-                safe=True,
-            ),
-        )
+    scalars = sorted((pair for pair in odd if pair.name is not None), key=lambda pair: pair.mapping.start)
+    for pairs in (list(grouped) for _, grouped in groupby(scalars, key=lambda pair: pair.mapping)):
+        start, names = pairs[0].key.start, listing(str(pair.name) for pair in pairs)
+        end = max(pair.key.end for pair in pairs if line_of(pair.key.start) - line_of(start) < MOST_LINES_MARKED)
+        message = msg("the keys {} are not strings" if pairs[1:] else "the key {} is not a string", names)
+        title = msg("put them in quotes" if pairs[1:] else "put it in quotes")
+        fixes = fix_of(title, *(quote(file, pair.key) for pair in pairs), safe=True)
+        yield replace(finding(pairs[0], message, start, end), help=msg("put the key in quotes"), fixes=fixes)

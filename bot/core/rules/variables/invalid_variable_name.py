@@ -4,16 +4,9 @@ One such key fails the build, even if nothing uses it. The fix uses underscores.
 
 Bad:
 
-    # clusters/prod/apps.yaml
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: apps, namespace: flux-system}
-    spec:
-      interval: 10m
-      path: ./apps
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
-      postBuild: {substitute: {cloud-region: north}}  # <- error, fixable
+    @@ clusters/prod/apps.yaml
+     spec:
+    +  postBuild: {substitute: {cloud-region: north}}  # <- error, fixable
 
     # apps/settings.yaml
     apiVersion: v1

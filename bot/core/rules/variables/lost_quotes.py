@@ -5,16 +5,9 @@ writes quotes that survive.
 
 Bad:
 
-    # clusters/prod/apps.yaml
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: apps, namespace: flux-system}
-    spec:
-      interval: 10m
-      path: ./apps
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
-      postBuild: {substitute: {PORT: "8080"}}
+    @@ clusters/prod/apps.yaml
+     spec:
+    +  postBuild: {substitute: {PORT: "8080"}}
 
     # apps/settings.yaml
     apiVersion: v1

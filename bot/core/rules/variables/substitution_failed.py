@@ -5,16 +5,9 @@ where Flux may have no variable at all, since it then skips substitution.
 
 Bad:
 
-    # clusters/prod/apps.yaml
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: apps, namespace: flux-system}
-    spec:
-      interval: 10m
-      path: ./apps
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
-      postBuild: {substitute: {REGION: north}}
+    @@ clusters/prod/apps.yaml
+     spec:
+    +  postBuild: {substitute: {REGION: north}}
 
     # apps/script.yaml
     apiVersion: v1

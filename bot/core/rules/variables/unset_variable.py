@@ -11,16 +11,9 @@ stands in the file which should set it. An ignore comment counts there, or at a 
 
 Bad:
 
-    # clusters/prod/apps.yaml
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: apps, namespace: flux-system}
-    spec:
-      interval: 10m
-      path: ./apps
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
-      postBuild: {substitute: {REGION: north}}
+    @@ clusters/prod/apps.yaml
+     spec:
+    +  postBuild: {substitute: {REGION: north}}
 
     # apps/settings.yaml
     apiVersion: v1
@@ -68,7 +61,6 @@ from bot.core.source.text import Span
 from bot.core.source.values import Field
 
 _STRICT_BY_DEFAULT = (2, 9)
-_WITHOUT_DEFAULT = re.compile(r"\$\{#?(\w+)\b(?!=|:[-=?+])")
 _HELP = msg("set it, give it a default as in {}, or write {} to keep it from Flux", "${NAME:=value}", "$${")
 
 
@@ -130,8 +122,7 @@ def check_change(change: ClusterChange) -> Iterator[Finding]:
 
 def _unset_in(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[_Unset]:
     variables = rendered.owner.variables
-    # Searching the printed text is much quicker than walking the object.
-    if all(name in variables for name in _WITHOUT_DEFAULT.findall(rendered.printed.text)):
+    if _names_without_default(rendered.printed.text) <= variables.keys():
         return
     if rendered.in_doubt or not rendered.is_applied or not rendered.is_substituted:
         return
@@ -144,6 +135,12 @@ def _unset_in(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[_Uns
         for name in fails:
             if fails[name] or not is_prose:  # Flux's own CRDs mention `${var}`
                 yield _Unset(name, rendered, field, template, fails[name], fleet)
+
+
+@lru_cache(maxsize=16384)
+def _names_without_default(text: str) -> frozenset[str]:
+    """Searching the printed text is much quicker than walking the object."""
+    return frozenset(re.findall(r"\$\{#?(\w+)\b(?!=|:[-=?+])", text))
 
 
 def _findings(unset: list[_Unset], cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:

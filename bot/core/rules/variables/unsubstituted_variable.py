@@ -17,22 +17,10 @@ Bad:
       sourceRef: {kind: GitRepository, name: flux-system}
       postBuild: {substitute: {REGION: north}}
 
-    # edge/settings.yaml
+    # edge/account.yaml
     apiVersion: v1
-    kind: ConfigMap
+    kind: ServiceAccount
     metadata: {name: edge, namespace: default}
-    data:
-      region: ${REGION}
-
-    # clusters/prod/apps.yaml
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: apps, namespace: flux-system}
-    spec:
-      interval: 10m
-      path: ./apps
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
 
     # apps/settings.yaml
     apiVersion: v1
