@@ -8,8 +8,7 @@ import pytest
 from bot.core.analysis.context import Context
 from bot.core.commands.fix import fixed_files
 from bot.core.rules.registry import DOCS
-from bot.report.rule_docs import rules_page
-from scripts.rules_page import PAGE
+from scripts.rules_page import PAGE, rules_page
 from tests.hosts import hosts  # noqa: F401
 from tests.repos import check, cluster, manifest, places, tree
 
@@ -62,10 +61,8 @@ def test_bad_example_gives_the_marked_findings_and_good_one_none(rule, hosts):  
 
     found = [each for each in check(bad, base, access=access()).findings if each.rule == rule]
 
-    assert found
+    assert marks(doc), "end the line of the finding with a mark such as `# <- error, fixable`"
     assert places(check(good, base, access=access()).findings) == []
-    if not marks(doc):
-        return
     assert {(each.path, each.line, each.severity, bool(each.fix)) for each in found} == marks(doc)
     if any(each.fix for each in found):
         fixed = fixed_files(tree(bad), tree(base), Context(access=access()))
