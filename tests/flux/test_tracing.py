@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.core.flux.trace import writers
+from bot.core.flux.trace import field_writers
 from tests.repos import check, cluster, deployment, flux_kustomization, manifest
 
 BAD = "imagePullPolicy: always"
@@ -139,7 +139,7 @@ def test_each_of_many_equal_patches_is_traced_to_its_own_line_without_a_trial(mo
     patch = "---\n".join(STRATEGIC.replace("name: web", f"name: {name}") for name in names)
     files = overlay("namePrefix: prod-\npatches: [{path: patch.yaml}]\n", patch=patch)
     files["base/web.yaml"] = "---\n".join(deployment(name) for name in names)
-    monkeypatch.delattr(writers, "_altered")
+    monkeypatch.delattr(field_writers, "_altered")
     assert places_of_many(files) == lines_with("HERE", files, "apps/patch.yaml")
 
 

@@ -11,8 +11,8 @@ from bot.core.flux.common_metadata import common_metadata_field
 from bot.core.flux.helm.release import VALUES, ChartObject
 from bot.core.flux.objects import LINE, Kustomization, MadeObject, Object
 from bot.core.flux.trace.chart_values import locate_value
+from bot.core.flux.trace.field_writers import FieldWriter, Writers
 from bot.core.flux.trace.origin import Origins, follow, generators_of
-from bot.core.flux.trace.writers import Writer, Writers
 from bot.core.source.location import EMBEDDED, Location, roots_of
 from bot.core.source.nodes import Scalar
 from bot.core.source.scalars import as_text
@@ -96,7 +96,7 @@ class Tracer:
             return locate_value(self, rendered.values, cause[2:], follows_variables=follows_variables)
         return rendered.place_in_chart(field)
 
-    def _writers_of(self, rendered: Object, field: Field, own: Scalar | None) -> list[Writer]:
+    def _writers_of(self, rendered: Object, field: Field, own: Scalar | None) -> list[FieldWriter]:
         """`own` is what the object's own document has at the field."""
         built, printed, origin = rendered.built, rendered.printed, self.origin(rendered)
         if built.key not in self._writers:
@@ -144,7 +144,7 @@ class Tracer:
             place = place.parent
         return place
 
-    def _place_of(self, rendered: Object, writer: Writer) -> Location | None:
+    def _place_of(self, rendered: Object, writer: FieldWriter) -> Location | None:
         step, files = writer.step, rendered.built.layout.artifact.files
         is_plugin_file = step.field in PLUGIN_FIELDS and step.reads and "\n" not in step.value
         if name := writer.file or (step.reads[0] if is_plugin_file else None):

@@ -9,7 +9,7 @@ from typing import Literal, LiteralString
 from msgspec.structs import replace
 
 from bot.core.kube.schemas.spelling import closest
-from bot.core.kube.validation.forms import PORT_NAME, Form
+from bot.core.kube.validation.forms import PORT_NAME, TextForm
 from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import listing, msg
@@ -21,7 +21,7 @@ def required(*parts: Part) -> Violations:
     yield from (part.missing() for part in parts if part.is_empty)
 
 
-def formed(part: Part, form: Form, *, needed: bool = False) -> Violations:
+def formed(part: Part, form: TextForm, *, needed: bool = False) -> Violations:
     if part.text or part.is_key:
         if fault := form.fault(part.text):
             yield part.invalid("{}", fault).meaning(form.nearest(part.text))

@@ -19,7 +19,7 @@ _SUBDOMAIN_WORDS: LiteralString = (
 )
 
 
-class Form(Struct, frozen=True):
+class TextForm(Struct, frozen=True):
     fault: Callable[[str], Message | None]
     clean: Callable[[str], str] = str
     """A guess at what was meant. It need not fit."""
@@ -55,7 +55,7 @@ def _as_subdomain(text: str) -> str:
     return _dashed("[^-.a-z0-9]")(re.sub(r"^\w+://|(:\d+)?/?$", "", text.lower()))
 
 
-DNS_LABEL = Form(
+DNS_LABEL = TextForm(
     _matching(
         _WORD,
         63,
@@ -64,7 +64,7 @@ DNS_LABEL = Form(
     ),
     _as_dns_label,
 )
-DNS_1035_LABEL = Form(
+DNS_1035_LABEL = TextForm(
     _matching(
         f"(?=[a-z]){_WORD}",
         63,
@@ -73,13 +73,13 @@ DNS_1035_LABEL = Form(
     ),
     _as_dns_label,
 )
-SUBDOMAIN = Form(_matching(rf"{_WORD}(\.{_WORD})*", 253, _SUBDOMAIN_WORDS), _as_subdomain)
-HOST = Form(
+SUBDOMAIN = TextForm(_matching(rf"{_WORD}(\.{_WORD})*", 253, _SUBDOMAIN_WORDS), _as_subdomain)
+HOST = TextForm(
     _matching(rf"(\*\.)?{_WORD}(\.{_WORD})*", 253, _SUBDOMAIN_WORDS),
     # A host that starts or ends with a dot has probably lost a variable.
     lambda text: text if text[0] in ".-" or text[-1] in ".-" or "*" in text else _as_subdomain(text),
 )
-LABEL_VALUE = Form(
+LABEL_VALUE = TextForm(
     _matching(
         f"({_NAME})?",
         63,
@@ -88,7 +88,7 @@ LABEL_VALUE = Form(
     ),
     lambda text: _dashed("[^-A-Za-z0-9_.]")(text.replace("+", "_")),  # as Helm writes a version
 )
-HEADER_NAME = Form(
+HEADER_NAME = TextForm(
     _matching("[-A-Za-z0-9]+", 2**20, "a valid HTTP header must consist of alphanumeric characters or '-'"),
     _dashed("[^-A-Za-z0-9]"),
 )
@@ -149,14 +149,16 @@ def _file_path(text: str) -> Message | None:
     return _relative_path(text) or (msg("must not start with '..'") if text.startswith("..") else None)
 
 
-QUALIFIED_NAME = Form(_qualified_name, _as_qualified_name)
-ANY_CASE_NAME = Form(lambda text: _qualified_name(text.lower()), _as_qualified_name)
-CONFIG_KEY = Form(_config_key, lambda text: re.sub("[^-._a-zA-Z0-9]+", "_", text.strip()))
-PORT_NAME = Form(_port_name, lambda text: re.sub("-+", "-", _as_dns_label(text)))
-PATH_SEGMENT = Form(_path_segment)
-RELATIVE_PATH = Form(_relative_path, lambda text: text.lstrip("/"))
-FILE_PATH = Form(_file_path, lambda text: text.lstrip("/"))
-ABSOLUTE_PATH = Form(lambda text: None if text[0] == "/" else msg("must be an absolute path"), lambda text: f"/{text}")
+QUALIFIED_NAME = TextForm(_qualified_name, _as_qualified_name)
+ANY_CASE_NAME = TextForm(lambda text: _qualified_name(text.lower()), _as_qualified_name)
+CONFIG_KEY = TextForm(_config_key, lambda text: re.sub("[^-._a-zA-Z0-9]+", "_", text.strip()))
+PORT_NAME = TextForm(_port_name, lambda text: re.sub("-+", "-", _as_dns_label(text)))
+PATH_SEGMENT = TextForm(_path_segment)
+RELATIVE_PATH = TextForm(_relative_path, lambda text: text.lstrip("/"))
+FILE_PATH = TextForm(_file_path, lambda text: text.lstrip("/"))
+ABSOLUTE_PATH = TextForm(
+    lambda text: None if text[0] == "/" else msg("must be an absolute path"), lambda text: f"/{text}"
+)
 
 
 def _without_leading_zeros(text: str) -> str:
@@ -185,11 +187,11 @@ def _as_network(text: str) -> str:
     return f"{text}/{single.max_prefixlen}" if single and single.packed[-1] else text
 
 
-IP = Form(
+IP = TextForm(
     lambda text: None if address(text) else msg("must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)"),
     lambda text: text.strip().removesuffix("/32"),
 )
-CIDR = Form(
+CIDR = TextForm(
     lambda text: None if network(text) else msg("must be a valid CIDR value, (e.g. 10.9.8.0/24 or 2001:db8::/64)"),
     _as_network,
 )

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.kube.schemas.releases import Range
+from bot.core.kube.validation.forms import DNS_1035_LABEL, DNS_LABEL, PATH_SEGMENT, SUBDOMAIN, TextForm
 from bot.core.kube.violation import Check, ErrorType, Violation
 from bot.core.message import Message, msg
 from bot.core.source.values import Data, Field, text_at, value_at
@@ -21,47 +22,33 @@ _FIRST_RELAXED = (1, 36)
 
 
 class NameForm(Struct, frozen=True):
-    pattern: str
+    form: TextForm
     forbidden: str
-    """One character that a name may not hold."""
+    """A pattern for one character that a name may not hold."""
     longest: int | None
     in_words: Message
-    server_says: str
 
     def flaw(self, name: str) -> tuple[Message, str] | None:
         """In our words, and in the server's."""
         if self.longest and len(name) > self.longest:
             label = msg("{} characters once rendered; the most is {}", len(name), self.longest)
             return label, f"must be no more than {self.longest} characters"
-        return None if re.fullmatch(self.pattern, name) else (msg("it may hold {}", self.in_words), self.server_says)
+        fault = self.form.fault(name)
+        return (msg("it may hold {}", self.in_words), fault.render(str)) if fault else None
 
     def clean(self, text: str) -> str:
         return re.sub(self.forbidden, "-", text.lower() if re.match(self.forbidden, "A") else text)
 
 
-_WORD = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-LABEL_NAME = NameForm(
-    _WORD,
-    "[^-a-z0-9]",
-    63,
-    msg("lower-case letters, digits and {}, with a letter or digit at each end", "-"),
-    "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-'",
-)
-_SUBDOMAIN_NAME = NameForm(
-    rf"{_WORD}(\.{_WORD})*",
-    "[^-.a-z0-9]",
-    253,
-    msg("lower-case letters, digits, {} and {}, with a letter or digit at each end", "-", "."),
-    "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.'",
-)
-_SEGMENT_NAME = NameForm(
-    r"(?!\.\.?$)[^/%]+", "[/%]", None, msg("anything but {} and {}", "/", "%"), "may not contain '/' or '%'"
-)
+_END = msg("with a letter or digit at each end")
+LABEL_NAME = NameForm(DNS_LABEL, "[^-a-z0-9]", 63, msg("lower-case letters, digits and {}, {}", "-", _END))
+_SUBDOMAIN_NAME = NameForm(SUBDOMAIN, "[^-.a-z0-9]", 253, msg("lower-case letters, digits, {} and {}, {}", *"-.", _END))
+# A digit at the start is checked apart, since new releases accept it.
+_SERVICE_NAME = replace(LABEL_NAME, form=TextForm(lambda name: DNS_LABEL.fault(name) and DNS_1035_LABEL.fault(name)))
+_SEGMENT_NAME = NameForm(PATH_SEGMENT, "[/%]", None, msg("anything but {} and {}", "/", "%"))
 _FORMS = {
     ("", "Namespace"): LABEL_NAME,
-    ("", "Service"): replace(
-        LABEL_NAME, server_says="a DNS-1035 label must consist of lower case alphanumeric characters or '-'"
-    ),
+    ("", "Service"): _SERVICE_NAME,
     ("apps", "StatefulSet"): LABEL_NAME,
     ("batch", "CronJob"): replace(_SUBDOMAIN_NAME, longest=52),
     ("batch", "Job"): replace(_SUBDOMAIN_NAME, longest=63),

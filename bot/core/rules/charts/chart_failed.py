@@ -52,7 +52,7 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, RenderFailure
 from bot.core.message import Message, msg
-from bot.core.rules.charts.locator import ReleaseLocator
+from bot.core.rules.charts.locate_value import ReleaseLocator
 from bot.core.rules.finding import Finding
 from bot.core.rules.rule import Rule
 from bot.core.source.text import Span

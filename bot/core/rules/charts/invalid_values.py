@@ -48,7 +48,7 @@ from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Breach, Release, Setting, UnreadableValues
 from bot.core.flux.helm.values import written
 from bot.core.message import Message, msg
-from bot.core.rules.charts.locator import ReleaseLocator
+from bot.core.rules.charts.locate_value import ReleaseLocator
 from bot.core.rules.finding import Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field

@@ -46,7 +46,7 @@ from bot.core.flux.helm.release import MissingChart, Release, Setting
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.spelling import is_one_slip, nearest
 from bot.core.message import Message, listing, msg
-from bot.core.rules.charts.locator import ReleaseLocator
+from bot.core.rules.charts.locate_value import ReleaseLocator
 from bot.core.rules.finding import Finding, Fix, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rewrite

@@ -55,7 +55,7 @@ from bot.core.kube.schemas.spelling import nearest
 from bot.core.kube.validate import ONLY_SERVER_SIDE
 from bot.core.kube.violation import Check, ErrorType, Violation
 from bot.core.message import Message, msg
-from bot.core.rules.charts.locator import ReleaseLocator
+from bot.core.rules.charts.locate_value import ReleaseLocator
 from bot.core.rules.finding import Finding
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field

@@ -51,7 +51,7 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, UnusedValue
 from bot.core.message import msg
-from bot.core.rules.charts.locator import ReleaseLocator
+from bot.core.rules.charts.locate_value import ReleaseLocator
 from bot.core.rules.finding import Consequence, Finding, Fix
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import moved_into

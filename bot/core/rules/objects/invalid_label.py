@@ -40,7 +40,7 @@ from bot.core.kube.violation import ErrorType, Remedy, Topic, Violation
 from bot.core.message import msg
 from bot.core.model.inventory import inventory_of
 from bot.core.rules.finding import Consequence, Finding, at_field
-from bot.core.rules.objects.support.built_in import built_in_finding
+from bot.core.rules.objects.support.built_in_findings import built_in_finding
 from bot.core.rules.objects.support.causes import diagnose
 from bot.core.rules.rule import Rule
 from bot.core.source.values import text_at

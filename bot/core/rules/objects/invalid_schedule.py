@@ -34,7 +34,7 @@ from __future__ import annotations
 
 from bot.core.kube.violation import Topic
 from bot.core.message import msg
-from bot.core.rules.objects.support.built_in import check_for
+from bot.core.rules.objects.support.built_in_findings import check_for
 from bot.core.rules.rule import Rule
 
 RULE = Rule(

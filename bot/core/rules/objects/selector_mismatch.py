@@ -46,7 +46,7 @@ from bot.core.kube.violation import Rekey, Remedy, Topic, Violation, Write
 from bot.core.memo import once_for_each
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
-from bot.core.rules.objects.support.built_in import built_in_finding
+from bot.core.rules.objects.support.built_in_findings import built_in_finding
 from bot.core.rules.objects.support.causes import diagnose
 from bot.core.rules.rule import Rule
 from bot.core.source.values import Field, leaves, mapping_at, text_at, value_at

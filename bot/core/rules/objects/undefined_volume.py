@@ -47,7 +47,7 @@ from bot.core.kube.validation.pods.volumes import volume_uses
 from bot.core.kube.violation import Topic, Write
 from bot.core.message import listing, msg
 from bot.core.rules.finding import Finding, at_field
-from bot.core.rules.objects.support.built_in import built_in_finding
+from bot.core.rules.objects.support.built_in_findings import built_in_finding
 from bot.core.rules.objects.support.causes import diagnose
 from bot.core.rules.rule import Rule
 from bot.core.source.values import Field, leaves, text_at

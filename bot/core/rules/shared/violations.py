@@ -65,11 +65,6 @@ def violations_of(rendered: Object, cluster: Cluster) -> tuple[Violation, ...]:
     return validator_of(cluster).violations(rendered)
 
 
-def is_refused(rendered: Object, cluster: Cluster) -> bool:
-    """Whether the API server is certain to refuse the object."""
-    return any(each.certain for each in violations_of(rendered, cluster))
-
-
 def _sender(rendered: Object) -> Sender:
     owner = rendered.owner
     if isinstance(rendered, ChartObject):

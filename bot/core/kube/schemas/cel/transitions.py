@@ -9,8 +9,15 @@ from typing import Any
 from msgspec import Struct
 
 from bot.core.kube.schemas.cel.cost import LONGEST_RULE, MOST_WORK, WORK_TO_START, code_of
-from bot.core.kube.schemas.cel.evaluate import compiled, message_of, result_of
-from bot.core.kube.schemas.cel.subject import HiddenError, fields_named, spellings, subject
+from bot.core.kube.schemas.cel.evaluate import (
+    HiddenError,
+    compiled,
+    fields_named,
+    message_of,
+    result_of,
+    spellings,
+    subject,
+)
 from bot.core.kube.schemas.shape import ITEM_KEYS, LIST_TYPE, RULES, Shape
 from bot.core.kube.schemas.walk import TooManyDefaultsError, defaulted
 from bot.core.source.values import Data, Field, text_at, value_at

@@ -7,7 +7,7 @@ from bot.core.kube.validation.forms import ANY_CASE_NAME, DNS_LABEL, SUBDOMAIN
 from bot.core.kube.validation.metadata import label_key
 from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.pods.scheduling import node_selector
-from bot.core.kube.validation.pods.storage import SHARED_SOURCES, access, claim_spec, shared_sources, size
+from bot.core.kube.validation.pods.volumes import SHARED_SOURCES, access, claim_spec, shared_sources, size
 
 _BEFORE_FLEX = (
     *("hostPath", "gcePersistentDisk", "awsElasticBlockStore", "glusterfs", "flocker", "nfs", "rbd", "quobyte"),

@@ -7,13 +7,12 @@ from collections.abc import Callable
 from bot.core.kube.validation.kinds import (
     autoscalers,
     config,
-    definitions,
+    extensions,
     networking,
     policies,
     rbac,
     services,
     storage,
-    webhooks,
     workloads,
 )
 from bot.core.kube.validation.part import Part, Violations
@@ -33,11 +32,11 @@ CHECKS: dict[str, dict[str, Callable[[Part], Violations]]] = {
         "Service": services.service,
     },
     "admissionregistration.k8s.io/v1": {
-        "MutatingWebhookConfiguration": webhooks.webhook_configuration,
-        "ValidatingWebhookConfiguration": webhooks.webhook_configuration,
+        "MutatingWebhookConfiguration": extensions.webhook_configuration,
+        "ValidatingWebhookConfiguration": extensions.webhook_configuration,
     },
-    "apiextensions.k8s.io/v1": {"CustomResourceDefinition": definitions.definition},
-    "apiregistration.k8s.io/v1": {"APIService": definitions.api_service},
+    "apiextensions.k8s.io/v1": {"CustomResourceDefinition": extensions.definition},
+    "apiregistration.k8s.io/v1": {"APIService": extensions.api_service},
     "apps/v1": {
         "DaemonSet": workloads.daemon_set,
         "Deployment": workloads.deployment,

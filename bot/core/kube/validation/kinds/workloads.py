@@ -22,7 +22,7 @@ from bot.core.kube.validation.metadata import label_selector, selects_template
 from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.pods.containers import all_containers
 from bot.core.kube.validation.pods.spec import pod_template
-from bot.core.kube.validation.pods.storage import claim_spec
+from bot.core.kube.validation.pods.volumes import claim_spec
 from bot.core.message import msg
 
 _DEFAULT_PROGRESS_DEADLINE = 600

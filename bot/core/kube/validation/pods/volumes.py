@@ -1,4 +1,4 @@
-"""A pod's volumes, and how its containers mount them."""
+"""A pod's volumes and their mounts, with the parts that claims and persistent volumes have too."""
 
 from __future__ import annotations
 
@@ -6,20 +6,37 @@ import re
 
 from msgspec.structs import replace
 
-from bot.core.kube.validation.basics import at_most_one, exactly_one, formed, never_blank, required, unique
-from bot.core.kube.validation.forms import DNS_LABEL, FILE_PATH, RELATIVE_PATH
-from bot.core.kube.validation.metadata import template_metadata
+from bot.core.kube.validation.basics import at_most_one, exactly_one, formed, never_blank, one_of, required, unique
+from bot.core.kube.validation.forms import ABSOLUTE_PATH, DNS_LABEL, FILE_PATH, RELATIVE_PATH, SUBDOMAIN
+from bot.core.kube.validation.metadata import label_selector, template_metadata
 from bot.core.kube.validation.part import Part, Violations, given
 from bot.core.kube.validation.pods.containers import all_containers
 from bot.core.kube.validation.pods.environment import FILE_FIELDS, field_reference, resource_reference
-from bot.core.kube.validation.pods.storage import SHARED_SOURCES, claim_spec, shared_sources
-from bot.core.kube.validation.quantities import not_negative
+from bot.core.kube.validation.quantities import not_negative, positive
 from bot.core.kube.violation import ErrorType, Topic, Write
 from bot.core.message import msg
 
 _PROJECTIONS = ("secret", "configMap", "downwardAPI", "serviceAccountToken")
 _OWN_SOURCES = ("emptyDir", "secret", "configMap", "persistentVolumeClaim", "downwardAPI", "projected", "ephemeral")
 _NAMED_BY = {"secret": "secretName", "configMap": "name", "persistentVolumeClaim": "claimName"}
+SHARED_SOURCES = (
+    *("hostPath", "nfs", "csi", "iscsi", "fc", "cephfs", "rbd", "glusterfs", "cinder", "flexVolume", "flocker"),
+    *("awsElasticBlockStore", "gcePersistentDisk", "azureDisk", "azureFile", "vsphereVolume", "portworxVolume"),
+    *("photonPersistentDisk", "quobyte", "scaleIO", "storageos"),
+)
+"""Those that both a pod's volume and a PersistentVolume can have."""
+_NEEDS = {
+    "hostPath": ("path",),
+    "local": ("path",),
+    "nfs": ("server", "path"),
+    "csi": ("driver",),
+    "iscsi": ("targetPortal", "iqn"),
+    "awsElasticBlockStore": ("volumeID",),
+    "gcePersistentDisk": ("pdName",),
+    "azureFile": ("secretName", "shareName"),
+}
+_HOST_PATH_TYPES = ("BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket")
+_MODES = {"RWO": "ReadWriteOnce", "ROX": "ReadOnlyMany", "RWX": "ReadWriteMany", "RWOP": "ReadWriteOncePod"}
 
 
 def volumes(listed: list[Part]) -> Violations:
@@ -122,3 +139,48 @@ def _mount(mount: Part, privileged: Part) -> Violations:
     if propagation.text == "Bidirectional" and privileged.is_off:
         words = "Bidirectional mount propagation is available only to privileged containers"
         yield given(privileged, propagation.forbidden(words))
+
+
+def claim_spec(spec: Part) -> Violations:
+    yield from access(spec)
+    yield from label_selector(spec["selector"])
+    yield from size(spec["resources"]["requests"])
+    # The server drops a `dataSource` of the core group unless it is a claim.
+    for source in spec.present("dataSourceRef", "dataSource")[:1]:
+        if source.name == "dataSourceRef" or source["apiGroup"].text or source["kind"].text == "PersistentVolumeClaim":
+            yield from required(source["name"])
+
+
+def shared_sources(holder: Part) -> Violations:
+    names = [name for name in _NEEDS if name != "local" or holder.field == ("spec",)]
+    for source in holder.present(*names):
+        yield from required(*(source[name] for name in _NEEDS[source.name]))
+        if source.name in ("hostPath", "local") and ".." in source["path"].text.split("/"):
+            yield source["path"].invalid("must not contain '..'")
+    yield from one_of(holder["hostPath"]["type"], *_HOST_PATH_TYPES)
+    yield from formed(holder["nfs"]["path"], ABSOLUTE_PATH)
+    if len((driver := holder["csi"]["driver"]).text) > 63:
+        yield driver.invalid("must be no more than 63 characters")
+    elif not SUBDOMAIN.fits(driver.text.lower()):
+        yield from formed(driver, SUBDOMAIN)
+
+
+def size(resources: Part) -> Violations:
+    others = [key for key, _ in resources.entries() if key.text != "storage"]
+    for violation in required(resources["storage"]):
+        yield violation.misspelt_as(others[0].field) if len(others) == 1 else violation
+    yield from positive(resources["storage"])
+
+
+def access(spec: Part) -> Violations:
+    modes = spec["accessModes"]
+    if modes.is_empty:
+        yield modes.missing("at least 1 access mode is required")
+    written = {mode.text for mode in modes}
+    for mode in modes:
+        for violation in one_of(mode, *sorted(_MODES.values()), needed=True):
+            yield violation.meaning(_MODES.get(mode.text))
+        if mode.text == "ReadWriteOncePod" and len(written & set(_MODES.values())) > 1:
+            yield mode.forbidden("may not use ReadWriteOncePod with other access modes")
+    yield from never_blank(spec["volumeMode"], "Block", "Filesystem")
+    yield from formed(spec["storageClassName"], SUBDOMAIN)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.fixes.fields.reshape import owns_its_children
-from bot.core.fixes.fields.values import may_be_evident, supplied, value_fixes
+from bot.core.fixes.fields.wrong_values import may_be_evident, supplied, value_fixes
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.validation.built_in import built_in_violations

@@ -34,7 +34,7 @@ _NO_PATTERN = re.compile(r"[\w-]+")
 _SELECTORS = {"target", "source", "targets", "op", "options"}
 
 
-class Writer(Struct, frozen=True, eq=False):
+class FieldWriter(Struct, frozen=True, eq=False):
     step: Step
     file: str | None
     """The file of the step that holds the scalar. None if the step's own value does."""
@@ -80,7 +80,7 @@ class Writers:
         self._trial = lru_cache(maxsize=2 * MAX_TRIALS)(self._build_altered)
         self.of = cache(self._find)
 
-    def _find(self, position: int, field: Field, written_name: str, is_overwritten: bool) -> list[Writer]:
+    def _find(self, position: int, field: Field, written_name: str, is_overwritten: bool) -> list[FieldWriter]:
         """Those that set the field of the object at `position`. `is_overwritten`: its document has another value."""
         data = self._built.printed[position].data
         value = value_at(data, *field)
@@ -104,7 +104,7 @@ class Writers:
                     break
         return found
 
-    def _candidates(self, data: Data, field: Field, written_name: str) -> list[Writer]:
+    def _candidates(self, data: Data, field: Field, written_name: str) -> list[FieldWriter]:
         """The likeliest first."""
         text, names = _as_text(value_at(data, *field)), (text_at(data, "metadata", "name"), written_name)
         index = self._by_text.get(text.rstrip())  # kustomize trims a patch, and so its last block
@@ -112,13 +112,13 @@ class Writers:
         found = [each for each in named if each.target_kind in ("", data.get("kind")) and each.may_set(field)]
         found += [it for it in self._parts if (part := _as_text(it.value)) and part in text and it.field != ("name",)]
 
-        def order(writer: Writer) -> tuple[bool, int]:
+        def order(writer: FieldWriter) -> tuple[bool, int]:
             is_elsewhere = writer.field[-1:] != field[-1:] and writer.step.field in RESOURCE_FIELDS + PATCH_FIELDS
             return is_elsewhere, self._rank[writer]
 
         return sorted(found, key=order)
 
-    def _all(self) -> Iterator[Writer]:
+    def _all(self) -> Iterator[FieldWriter]:
         """The last step's first."""
         for step in reversed(self._built.steps):
             scalars: list[tuple[str | None, Field, Any]] = []
@@ -128,14 +128,14 @@ class Writers:
                 for name in step.reads:
                     documents = _data(self._built.layout.artifact.files[name].blob.documents)
                     scalars += [(name, field, value) for field, value in leaves(documents)]
-            writers = [Writer(step, *each) for each in scalars]
+            writers = [FieldWriter(step, *each) for each in scalars]
             yield from _with_targets(writers) if step.field in PATCH_FIELDS and not self._copies else writers
 
-    def _build_altered(self, writer: Writer) -> tuple[Printed, ...] | str:
+    def _build_altered(self, writer: FieldWriter) -> tuple[Printed, ...] | str:
         return self._kustomize.render(self._built.layout, *_altered(self._built, writer))
 
 
-def _with_targets(writers: list[Writer]) -> Iterator[Writer]:
+def _with_targets(writers: list[FieldWriter]) -> Iterator[FieldWriter]:
     """The scalars of one patch step, each with the object and the key that it is limited to, where that is plain."""
     heads = {(each.file, *each.in_patch): each.value for each in writers}
     for writer in writers:
@@ -179,7 +179,7 @@ def _as_text(value: Any) -> str:
     return f"\0{value}" if isinstance(value, dict | list) else as_text(value)
 
 
-def _text_given(writer: Writer) -> str:
+def _text_given(writer: FieldWriter) -> str:
     if writer.step.field in GENERATOR_FIELDS and writer.field[:1] == ("literals",):
         return _as_text(writer.value).partition("=")[2].strip("\"'").rstrip()
     return _as_text(writer.value).rstrip()
@@ -197,7 +197,7 @@ def _shows(after: Any, written: Any, before: Any) -> bool:
     return after != before and "traced" in str(after)
 
 
-def _altered(built: Built, writer: Writer) -> tuple[list[Step], dict[str, bytes]]:
+def _altered(built: Built, writer: FieldWriter) -> tuple[list[Step], dict[str, bytes]]:
     steps, contents, step = list(built.steps), dict(built.contents), writer.step
     if writer.file:
         documents = _data(built.layout.artifact.files[writer.file].blob.documents)
