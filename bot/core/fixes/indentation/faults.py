@@ -34,20 +34,20 @@ class Faults(Struct, frozen=True):
     """The line of a mapping's own key or dash, and the required key that it lacks."""
 
     @classmethod
-    def of(cls, root: Node, text: Text, misfits: SchemaCheck) -> Faults:
-        return cls._found(root, text.line_of, misfits)
+    def of(cls, root: Node, text: Text, refused: SchemaCheck) -> Faults:
+        return cls._found(root, text.line_of, refused)
 
     @classmethod
-    def after(cls, edits: Iterable[Edit], text: Text, document: Document, misfits: SchemaCheck) -> Faults | None:
+    def after(cls, edits: Iterable[Edit], text: Text, document: Document, refused: SchemaCheck) -> Faults | None:
         """None if the edited document does not parse."""
         root, line_of = edited_document(text, document, edits)
-        return cls._found(root, line_of, misfits) if root else None
+        return cls._found(root, line_of, refused) if root else None
 
     @classmethod
-    def _found(cls, root: Node, line_of: Callable[[int], int], misfits: SchemaCheck) -> Faults:
+    def _found(cls, root: Node, line_of: Callable[[int], int], refused: SchemaCheck) -> Faults:
         data = to_data(root)
         misfit, missing = {}, set()
-        for field in misfits(data):
+        for field in refused(data):
             offset, node = _place(root, field)
             if node:
                 misfit[line_of(offset)] = range(line_of(node.start), line_of(node.end - 1) + 1)
@@ -78,8 +78,8 @@ def _place(node: Node, field: Field) -> tuple[int, Node | None]:
 class Probe:
     """In the fields that it is given, every list position is 0."""
 
-    def __init__(self, outline: Outline, misfits: SchemaCheck) -> None:
-        self._misfits = misfits
+    def __init__(self, outline: Outline, refused: SchemaCheck) -> None:
+        self._refused = refused
         self._answers: dict[tuple[Field, str], Collection[Field]] = {}
         # The scalars at the top say which schema applies, and the first few count even if they are misindented.
         scalars = [row for row in outline.rows if row.key and row.value and not row.dashes]
@@ -113,7 +113,7 @@ class Probe:
             data = _parse(sample)
             for step in reversed(field):
                 data = [data] if isinstance(step, int) else {step: data}
-            self._answers[field, sample] = self._misfits(self._heading | data if isinstance(data, dict) else data)
+            self._answers[field, sample] = self._refused(self._heading | data if isinstance(data, dict) else data)
         return self._answers[field, sample]
 
 

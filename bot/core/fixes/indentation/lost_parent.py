@@ -88,8 +88,8 @@ class _Place(Struct, frozen=True):
 
 
 class ParentSearch:
-    def __init__(self, file: File, document: Document, near: Sequence[int], misfits: SchemaCheck, names: Names) -> None:
-        self._file, self._document, self._misfits = file, document, misfits
+    def __init__(self, file: File, document: Document, near: Sequence[int], refused: SchemaCheck, names: Names) -> None:
+        self._file, self._document, self._refused = file, document, refused
         text = file.text
         lines = range(text.line_of(document.start), text.line_of(document.end - 1) + 1)
         self._outline = outline = Outline(text, read_rows(text, lines))
@@ -99,7 +99,7 @@ class ParentSearch:
         scalars = ((key, each.row.value) for key, each in outline.root.named.items() if each.row)
         self._heading = {key: value.strip("\"'") for key, value in scalars if value}
         self._names = cache(partial(names, self._heading))
-        self._before = Faults.of(document.root, text, misfits) if document.root else None
+        self._before = Faults.of(document.root, text, refused) if document.root else None
         asked = {text.line_of(offset) for offset in near}
         self._symptoms = [at for at, row in enumerate(self._rows) if row.line in asked or row in outline.suspects]
         self._steps = self._habitual_steps()
@@ -193,7 +193,7 @@ class ParentSearch:
         data: Any = ["x"] if place.rows[0].dashes else {"x": "x"}
         for step in reversed(field):
             data = [data] if isinstance(step, int) else {step: data}
-        return field in self._misfits(self._heading | data)
+        return field in self._refused(self._heading | data)
 
     def _attempt(self, place: _Place, name: str, *, is_known: bool) -> LostParent | None:
         text, field, first = self._file.text, (*_field_of(place.parent), name), place.rows[0]
@@ -259,7 +259,7 @@ class ParentSearch:
         return line
 
     def _faults_after(self, edits: Sequence[Edit]) -> Faults | None:
-        return Faults.after(edits, self._file.text, self._document, self._misfits)
+        return Faults.after(edits, self._file.text, self._document, self._refused)
 
     def _undeclared(self, data: Any, field: Field) -> int:
         if isinstance(data, list):

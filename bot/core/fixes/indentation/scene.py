@@ -21,11 +21,11 @@ SIBLINGS_THAT_START = 2
 
 
 class Scene:
-    def __init__(self, text: Text, document: Document, near: Sequence[int], misfits: SchemaCheck) -> None:
-        self.text, self.document, self.misfits = text, document, misfits
+    def __init__(self, text: Text, document: Document, near: Sequence[int], refused: SchemaCheck) -> None:
+        self.text, self.document, self.refused = text, document, refused
         first, last = text.line_of(document.start), text.line_of(document.end - 1)
         self.outline = outline = Outline(text, read_rows(text, range(first, last + 1)))
-        self.probe = Probe(outline, misfits)
+        self.probe = Probe(outline, refused)
         is_region = first > 1 and not text.content_of(first - 1).startswith("---")
         entries = [row for row in outline.rows if row.kind is not Value.COMMENT]
         self.outermost = min((row.column for row in entries), default=0)

@@ -35,16 +35,16 @@ class Repair(Struct, frozen=True):
     """Nothing else could have been meant, so the fix is safe."""
 
 
-def repairs(file: File, document: Document, near: Sequence[int], misfits: SchemaCheck) -> list[Repair]:
+def repairs(file: File, document: Document, near: Sequence[int], refused: SchemaCheck) -> list[Repair]:
     """The likeliest repairs, best first, each giving other data. Empty when indentation is not the cause.
 
     `document` is one of the file's, or an indented region of it. `near` are the offsets of the symptoms, and
-    `misfits` gives the fields of some data that its schema refuses. It is also asked about fragments.
+    `refused` gives the fields of some data that its schema refuses. It is also asked about fragments.
     """
     if not may_be_misindented(file, document):
         return []
-    scene = Scene(file.text, document, near, misfits)
-    before = Faults.of(document.root, file.text, misfits) if document.root else None
+    scene = Scene(file.text, document, near, refused)
+    before = Faults.of(document.root, file.text, refused) if document.root else None
     found = readings(scene)
     # A repair has to beat the explanations that blame something other than indentation.
     rival = min((reading.cost for reading in found if not reading.is_repair), default=math.inf)
@@ -103,7 +103,7 @@ def _attempt(scene: Scene, path: str, reading: Reading, before: Faults | None) -
     """None unless the result parses, has no fault on a line that moved, and is better than `before`."""
     edits = _edits_for(scene, path, reading.moves)
     lines = frozenset(scene.text.line_of(edit.start) for edit in edits)
-    after = Faults.after(edits, scene.text, scene.document, scene.misfits)
+    after = Faults.after(edits, scene.text, scene.document, scene.refused)
     if after is None or lines & after.lines or (before and not _improves(scene, before, after, lines)):
         return None
     return _Trial(reading, reading.cost + _unseen_cost(scene, after), edits, lines, after)

@@ -39,7 +39,7 @@ _MOST_LINES_MARKED = 12
 class _SchemaView(Struct, frozen=True):
     """What the searches may ask of a schema."""
 
-    misfits: Callable[[Any], Collection[Field]]
+    refused: Callable[[Any], Collection[Field]]
     """Gives the fields that do not fit in a document's data."""
     names: Callable[[Data, Field], Collection[str]]
     """Gives the keys that are declared at a field, in a document with these scalars at the top."""
@@ -75,9 +75,9 @@ def slip_in_manifest(place: Location, catalog: Catalog, required: Sequence[Field
     schema_view = _view_of(catalog)
 
     def refused(data: Any) -> list[Field]:
-        return [*schema_view.misfits(data), *(field for field in required if not value_at(data, *field))]
+        return [*schema_view.refused(data), *(field for field in required if not value_at(data, *field))]
 
-    return _search_near(place, replace(schema_view, misfits=refused))
+    return _search_near(place, replace(schema_view, refused=refused))
 
 
 def document_at(documents: Sequence[Document], offset: int) -> Document | None:
@@ -136,8 +136,8 @@ def _search(
     if not may_be_misindented(file, document):
         return None
     moves, search = (
-        repairs(file, document, near, schema_view.misfits),
-        ParentSearch(file, document, near, schema_view.misfits, schema_view.names),
+        repairs(file, document, near, schema_view.refused),
+        ParentSearch(file, document, near, schema_view.refused, schema_view.names),
     )
     lost = search.best(earlier)
     rival = search.score_after(moves[0].edits) if moves and lost else None
