@@ -21,8 +21,8 @@ def documents_for(key: ObjectKey, tree: Tree) -> Iterator[tuple[File, str]]:
     kinds = (key.kind, *(_SECRET_MAKERS if key.kind == "Secret" else ()))
     for file in _files_by_name(tree).get(key.name, ()):
         for root in roots_of(file):
-            if _text(root, "kind") in kinds and _text(root, "metadata", "name") == key.name:
-                yield file, _text(root, "metadata", "namespace")
+            if written_text(root, "kind") in kinds and written_text(root, "metadata", "name") == key.name:
+                yield file, written_text(root, "metadata", "namespace")
 
 
 def files_that_may_hold(key: ObjectKey, tree: Tree) -> list[File]:
@@ -45,6 +45,6 @@ def _files_by_name(tree: Tree) -> dict[str, list[File]]:
     return found
 
 
-def _text(root: Location, *field: str) -> str:
+def written_text(root: Location, *field: str) -> str:
     found = root.find(*field)
     return found.scalar.text if found and found.scalar else ""

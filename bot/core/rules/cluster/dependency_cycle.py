@@ -6,35 +6,28 @@ that exists already, and never starts on a new cluster. Which entry should go is
 
 Bad:
 
-    # clusters/prod/stack.yaml
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: stack, namespace: flux-system}
-    spec:
-      interval: 10m
-      path: ./stack
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
-      wait: true
+    @@ clusters/prod/apps.yaml
+       prune: true
+    +  wait: true
 
-    # stack/database.yaml
+    # apps/database.yaml
     apiVersion: kustomize.toolkit.fluxcd.io/v1
     kind: Kustomization
     metadata: {name: database, namespace: flux-system}
     spec:
       interval: 10m
-      path: ./apps
+      path: ./database
       prune: true
       sourceRef: {kind: GitRepository, name: flux-system}
       dependsOn:
-        - name: stack  # <- error
+        - name: apps  # <- error
 
-    # apps/kustomization.yaml
+    # database/kustomization.yaml
     resources: []
 
 Good:
 
-    @@ clusters/prod/stack.yaml
+    @@ clusters/prod/apps.yaml
     -  wait: true
 """
 

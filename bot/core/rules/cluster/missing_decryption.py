@@ -17,15 +17,9 @@ Bad:
       age: [{recipient: age1example}]
       mac: ENC[AES256_GCM,data:c2VjcmV0,iv:AAAA,tag:AAAA,type:str]
 
-    # clusters/prod/apps.yaml
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: apps, namespace: flux-system}
-    spec:  # <- error, fixable
-      interval: 10m
-      path: ./apps
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
+    @@ clusters/prod/apps.yaml
+    -spec:
+    +spec:  # <- error, fixable
 
 Good:
 

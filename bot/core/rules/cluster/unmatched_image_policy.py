@@ -32,14 +32,9 @@ Bad:
 
 Good:
 
-    # apps/policy.yaml
-    apiVersion: image.toolkit.fluxcd.io/v1
-    kind: ImagePolicy
-    metadata: {name: web, namespace: default}
-    spec:
-      imageRepositoryRef: {name: web}
-      filterTags: {pattern: '^main-(?P<time>\\d+)$', extract: $time}
-      policy: {numerical: {order: asc}}
+    @@ apps/policy.yaml
+    -  filterTags: {pattern: '^master-(?P<time>\\d+)$', extract: $time}
+    +  filterTags: {pattern: '^main-(?P<time>\\d+)$', extract: $time}
 """
 
 from __future__ import annotations

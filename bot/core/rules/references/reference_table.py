@@ -52,6 +52,7 @@ _IMAGE_REPOSITORY, _IMAGE_POLICY, _IMAGE_UPDATE = _in(
 )
 _ALERT, _PROVIDER, _RECEIVER = _in("notification.toolkit.fluxcd.io", "Alert", "Provider", "Receiver")
 _SOURCES = _in(FLUX_SOURCES, *SOURCE_KINDS)
+_REMOTE_SOURCES = _in(FLUX_SOURCES, "GitRepository", "OCIRepository", "HelmRepository", "Bucket")
 _WATCHED = (*_SOURCES, _KUSTOMIZATION, _RELEASE, _IMAGE_REPOSITORY, _IMAGE_POLICY, _IMAGE_UPDATE)
 _CHART_SOURCES = ("HelmRepository", "GitRepository", "Bucket")
 
@@ -92,20 +93,15 @@ REF_FIELDS: tuple[RefField, ...] = (
     _needed(_RELEASE, "spec.dependsOn[].name", _RELEASE, "unable to get '{namespace}/{name}' dependency"),
     _data(_RELEASE, "spec.valuesFrom[].name", "could not resolve {kind} chart values reference '{namespace}/{name}'"),
     _credential(_RELEASE, "spec.chart.spec.secretRef.name", "spec.kubeConfig.secretRef.name"),
-    _credential(f"GitRepository.{FLUX_SOURCES}", "spec.secretRef.name"),
-    _credential(f"OCIRepository.{FLUX_SOURCES}", "spec.secretRef.name"),
-    _credential(f"HelmRepository.{FLUX_SOURCES}", "spec.secretRef.name"),
-    _credential(f"Bucket.{FLUX_SOURCES}", "spec.secretRef.name"),
+    *(_credential(each, "spec.secretRef.name") for each in (*_REMOTE_SOURCES, _IMAGE_REPOSITORY, _RECEIVER)),
     _source(f"HelmChart.{FLUX_SOURCES}", "spec.sourceRef.name", *_CHART_SOURCES, crosses_namespaces=False),
     _source(f"ArtifactGenerator.{FLUX_EXTENSIONS}", "spec.sources[].name", *SOURCE_KINDS),
-    _credential(_IMAGE_REPOSITORY, "spec.secretRef.name"),
     _needed(_IMAGE_POLICY, "spec.imageRepositoryRef.name", _IMAGE_REPOSITORY, '{kind} "{name}" not found'),
     _source(_IMAGE_UPDATE, "spec.sourceRef.name", "GitRepository"),
     RefField(_ALERT, ("spec.providerRef.name",), (_PROVIDER,), OutsideGit.OFTEN, Consequence.MISTAKE),
     _watched(_ALERT, "spec.eventSources[].name"),
     RefField(_PROVIDER, ("spec.secretRef.name",), ("Secret",), OutsideGit.USUALLY, Consequence.MISTAKE),
     _watched(_RECEIVER, "spec.resources[].name"),
-    _credential(_RECEIVER, "spec.secretRef.name"),
 )
 
 # `undefined-namespace` follows these two.

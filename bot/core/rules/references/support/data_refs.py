@@ -42,8 +42,7 @@ def missing_keys(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         keys, is_binary = held_keys(holder), key in mapping_at(holder.data, "binaryData")
         if (key in keys and not is_binary) or any("$" in each for each in keys) or may_gain_keys(holder, writers()):
             continue
-        finding = _missing_key(ref, key, holder, fleet)
-        yield _in_binary_data(finding, ref, key, holder) if is_binary else finding
+        yield _missing_key(ref, key, holder, fleet)
 
 
 def late_variables(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
@@ -91,16 +90,14 @@ def _missing_key(ref: ObjectRef, key: str, holder: Object, fleet: Fleet) -> Find
         help=msg("name the key with {}", "valuesKey"),
         fixes=fixes if len(near) == 1 else (),
     )
+    if key in keys:
+        finding = replace(
+            finding,
+            message=msg("{} cannot read the key {} of {}, which is in {}", user.title, key, holder.title, "binaryData"),
+            notes=(msg("a generator puts a file there if it is not UTF-8, and Flux reads only {}", "data"),),
+            help=msg("save the values as UTF-8"),
+            fixes=(),
+        )
     if isinstance(holder, ChartObject) and holder.asks_cluster:
         return finding.doubted(msg("its template looks at the live cluster, and may give other keys there"))
     return finding.doubted(msg("the controller behind {} may add keys", foreign[0]) if foreign else None)
-
-
-def _in_binary_data(finding: Finding, ref: ObjectRef, key: str, holder: Object) -> Finding:
-    return replace(
-        finding,
-        message=msg("{} cannot read the key {} of {}, which is in {}", ref.user.title, key, holder.title, "binaryData"),
-        notes=(msg("a generator puts a file there if it is not UTF-8, and Flux reads only {}", "data"),),
-        help=msg("save the values as UTF-8"),
-        fixes=(),
-    )

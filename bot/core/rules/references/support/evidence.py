@@ -18,7 +18,7 @@ from bot.core.message import Message, listing, msg
 from bot.core.model.flux_objects import creates_namespace, is_flux_group, is_release
 from bot.core.model.inventory import inventory_of
 from bot.core.model.key import LOCAL, ObjectKey, release_namespace
-from bot.core.model.manifests import documents_for
+from bot.core.model.manifests import documents_for, written_text
 from bot.core.model.unseen_parts import DATA_KINDS
 from bot.core.rules.finding import Consequence, Fix, fix_of
 from bot.core.rules.references.reference_table import CONFUSED_KINDS, OWN_NAMESPACE, OutsideGit
@@ -92,7 +92,7 @@ class EvidenceSearch:
                     msg("set {}, or list the field under {}", "disableNameSuffixHash: true", "configurations"),
                     partial(self._drop_hash, found, origin),
                 )
-            elif (own := origin.find("metadata", "name") or origin.child("name")) and _is_text(own, wanted):
+            elif wanted in (written_text(origin, "metadata", "name"), written_text(origin, "name")):
                 note = msg("the build renames it to {}, and kustomize leaves this reference as it is", name)
                 yield Evidence(True, note, msg("write {}", name), partial(self._rewrite, "", name))
 
@@ -261,10 +261,6 @@ class EvidenceSearch:
 
 def _listed(omission: Omission, _: Sequence[ObjectRef]) -> tuple[Fix, ...]:
     return omission.fixes()
-
-
-def _is_text(place: Location, text: str) -> bool:
-    return place.scalar is not None and place.scalar.text == text
 
 
 def _has_word(text: str, word: str) -> bool:
