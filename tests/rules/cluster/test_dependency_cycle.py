@@ -47,3 +47,9 @@ def test_a_parent_that_depends_on_its_child_stops_only_a_new_cluster():
 def test_a_suspended_member_makes_it_a_warning():
     [finding] = found(kustomizations(one=needs("two"), two=needs("one") + "\nsuspend: true"))
     assert finding.startswith("warning dependency-cycle")
+
+
+def test_cycles_that_share_no_member_are_each_reported():
+    pairs = {"a": "b", "b": "a", "c": "d", "d": "c", "e": "a"}
+    files = kustomizations(**{name: f"dependsOn: [{{name: {other}}}]" for name, other in pairs.items()})
+    assert found(files) == [f"error dependency-cycle clusters/prod/{name}.yaml:11" for name in "ac"]

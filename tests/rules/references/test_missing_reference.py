@@ -1,6 +1,7 @@
 import pytest
 
 from bot.core.commands.fix import fixed_files
+from tests.charts.releases import local
 from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest, tree
 from tests.rules.references.manifests import apps, foreign, kustomizations, listed, release, source
 
@@ -251,3 +252,31 @@ def test_variables_that_a_kustomization_applies_itself_come_too_late():
     reading = cluster(spec="postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}")
     variables = manifest("ConfigMap", "vars", "flux-system", "data: {ZONE: west}\n")
     assert found(apps(variables=variables) | reading) == ["warning missing-reference clusters/prod/apps.yaml:11"]
+
+
+class TestCharts:
+    def test_a_reference_that_a_chart_renders_stands_at_its_value(self):
+        policy = manifest("ImagePolicy", "web", api_version="image.toolkit.fluxcd.io/v1")
+        policy += "spec:\n  policy: {semver: {range: 1.x}}\n  imageRepositoryRef:\n    name: {{ .Values.images }}\n"
+        body = "spec: {interval: 5m, image: example.com/web}"
+        images = manifest("ImageRepository", "storefront", body=body, api_version="image.toolkit.fluxcd.io/v1")
+        files = local("values:\n  images: storefrnot", {"templates/policy.yaml": policy}) | apps(images=images)
+        assert found(files) == ["error missing-reference apps/web.yaml:14"]
+        assert "images: storefront" in fixed(files)["apps/web.yaml"]
+
+    def test_a_config_map_of_a_chart_is_no_sign_that_a_secret_of_that_name_is_a_mistake(self):
+        reading = cluster(spec="postBuild: {substituteFrom: [{kind: Secret, name: vars}]}")
+        files = local(chart={"templates/vars.yaml": manifest("ConfigMap", "vars", "flux-system")})
+        assert found(files | reading) == []
+
+    def test_a_chart_that_the_change_adds_may_take_over_a_removed_secret(self):
+        base = with_values("Secret", values=manifest("Secret", "web-values"))
+        head = base | {"apps/values.yaml": None, "apps/keys.yaml": release("keys")}
+        assert f"warning {AT_SPEC}" in found(head, base)
+
+
+def test_a_removal_in_a_renamed_cluster_is_only_likely():
+    others = {f"apps/{name}.yaml": manifest("ConfigMap", name) for name in "abcdef"}
+    base = with_values("Secret", values=manifest("Secret", "web-values")) | others
+    head = {path: text for path, text in base.items() if not path.startswith("clusters/")} | cluster("live")
+    assert f"warning {AT_SPEC}" in found(head | {"apps/values.yaml": None}, base)
