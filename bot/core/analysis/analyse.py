@@ -29,16 +29,16 @@ def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *,
     analysis = Analysis(head, base, fork, context)
     fleet, before = analysis.result.fleet, analysis.before
     presenter = Presenter(fleet, before.fleet if before else None, analysis.merge)
-    standing = set(unchecked(before.fleet)) if before else set()
+    preexisting = set(unchecked(before.fleet)) if before else set()
     return Report(
         tuple(analysis.diagnostics(presenter)),
-        tuple(Unchecked(gap.path, presenter.secrets.prose(gap.reason), gap in standing) for gap in _gaps(analysis)),
+        tuple(Unchecked(gap.path, presenter.secrets.prose(gap.reason), gap in preexisting) for gap in _gaps(analysis)),
         stats(fleet),
         tuple(map(presenter.secrets.prose, dict.fromkeys(_assumptions(analysis)))),
         tuple(map(presenter.diagnostic, analysis.old)),
         _coverage(analysis),
         tuple(_ignored(analysis, presenter)),
-        _changes(analysis),
+        _changes(analysis, presenter),
         is_advisory=_is_advisory(analysis.merge),
         settings_changes=tuple(settings_changes(analysis.merge.result, analysis.merge.base)) if before else (),
         is_base_unseen=analysis.base_failure is not None,
@@ -57,12 +57,12 @@ def _coverage(analysis: Analysis) -> Coverage | None:
     return Coverage(counted.changed + len(analysis.undecided), counted.checked)
 
 
-def _changes(analysis: Analysis) -> Changes | None:
+def _changes(analysis: Analysis, presenter: Presenter) -> Changes | None:
     if analysis.before is None or analysis.base_failure:
         return None
     from bot.core.analysis.diff.describe import describe  # a check with no base starts sooner without it
 
-    return describe(analysis.result.fleet, analysis.before.fleet)
+    return describe(analysis.result.fleet, analysis.before.fleet, presenter.secrets)
 
 
 def _gaps(analysis: Analysis) -> Iterator[Gap]:

@@ -13,7 +13,7 @@ import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -32,7 +32,7 @@ _THREADS = 2
 """Of each worker, for builds and fetches."""
 
 
-def map_in_workers(work: Callable[[T], R], items: Sequence[T], toolchain: Toolchain) -> dict[T, R]:
+def map_in_workers(work: Callable[[T, Executor], R], items: Sequence[T], toolchain: Toolchain) -> dict[T, R]:
     """Results must pickle. An item has none if its worker fails, so the caller does it again and sees the error."""
     count = min(MOST_WORKERS, len(items))
     # Neighbours, such as prod/eu and prod/us, have the most builds in common, so they go to one worker.
@@ -57,7 +57,7 @@ def map_in_workers(work: Callable[[T], R], items: Sequence[T], toolchain: Toolch
             ours += near
             line = cleanup.enter_context(lifeline())
             if (process := _fork()) == 0:
-                _run(worker, count, far, ours, lambda at: work(items[at]), toolchain)
+                _run(worker, count, far, ours, lambda at, pool: work(items[at], pool), toolchain)
             if process:
                 cleanup.callback(_end, process)
                 tie(line, process)
@@ -70,7 +70,7 @@ def map_in_workers(work: Callable[[T], R], items: Sequence[T], toolchain: Toolch
 def _fork() -> int | None:
     """None if the machine allows no more processes."""
     with warnings.catch_warnings(), suppress(OSError):
-        warnings.simplefilter("ignore", DeprecationWarning)  # the other threads are idle, and hold no lock
+        warnings.simplefilter("ignore", DeprecationWarning)  # no thread of the analysis runs now
         return os.fork()
     return None
 
@@ -92,7 +92,7 @@ def _run(
     count: int,
     connections: Sequence[Connection],
     not_ours: Sequence[Connection],
-    work: Callable[[int], object],
+    work: Callable[[int, Executor], object],
     toolchain: Toolchain,
 ) -> NoReturn:
     free: SimpleQueue[Connection] = SimpleQueue()
@@ -114,10 +114,10 @@ def _run(
         soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
         if soft != resource.RLIM_INFINITY:  # the App's limit is for the whole analysis
             resource.setrlimit(resource.RLIMIT_DATA, (soft // (count + 1), hard))
-        toolchain.pool = ThreadPoolExecutor(_THREADS)
         toolchain.on_build = toolchain.on_build and (lambda *state: ask("progress", *state))
         toolchain.remote.forward = lambda question: ask("remote", question)
-        while (at := ask("next", worker)) is not None:
-            ask("result", at, work(at))
+        with ThreadPoolExecutor(_THREADS) as pool:
+            while (at := ask("next", worker)) is not None:
+                ask("result", at, work(at, pool))
     finally:
         os._exit(0)

@@ -31,4 +31,4 @@ def preview(head: Tree, base: Tree, context: Context = OFFLINE, *, fork: Tree | 
     before, after = analysis.before.fleet, analysis.result.fleet
     secrets = Secrets(after, before)
     unchecked = tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in not_rendered(after))
-    return Preview(describe(after, before), unchecked, analysis.merge.conflict)
+    return Preview(describe(after, before, secrets), unchecked, analysis.merge.conflict)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Mapping
+from concurrent.futures import Executor
 from itertools import islice
 
 from msgspec import Struct
@@ -61,8 +62,8 @@ class ClusterWalk:
     Charts are rendered when nothing else can move. The walk then goes on with the Flux objects that they render.
     """
 
-    def __init__(self, entry: Entry, archiver: Archiver, toolchain: Toolchain, stated: Stated) -> None:
-        self._toolchain, self._pool, self._stated = toolchain, toolchain.pool, stated
+    def __init__(self, entry: Entry, archiver: Archiver, toolchain: Toolchain, stated: Stated, pool: Executor) -> None:
+        self._toolchain, self._pool, self._stated = toolchain, pool, stated
         self._root, self._repository = find_root(entry, archiver, toolchain), archiver.repository
         self._entry = self._root.entry
         self._archiver = archiver.below(self._entry.artifact_root)
@@ -81,7 +82,7 @@ class ClusterWalk:
         self._sources = Sources(
             self._archiver, toolchain.external_sources, root.source, root.source_spec, toolchain.urls
         )
-        self._operator, self._charts = Operator(toolchain.runner, toolchain.pool), ChartFollower()
+        self._operator, self._charts = Operator(toolchain.runner, self._pool), ChartFollower()
         self._unbuilt = [root.kustomization]
         self._unfinished: dict[Kustomization, set[Reference]] = {}
         """Those that are built, each with the objects that hold its variables."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
@@ -40,7 +39,6 @@ class Toolchain:
         self.helm = Helm(self.runner, self.kustomize, remote, store)
         self.tracer = Tracer(self.kustomize)
         self.external_sources = ExternalSources(remote)
-        self.pool = ThreadPoolExecutor(CORES + 2)  # more than the cores, since staging waits for the disk
 
     def build(self, artifact: Tree, directory: str, spec: Data, our_urls: Sequence[str] | None = None) -> Built:
         """Remote entries are fetched only if `our_urls` tells which of them are this repository."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 
 from msgspec.structs import replace
 
@@ -38,8 +38,9 @@ def walk(
 
     def load(entries: Sequence[Entry]) -> list[Cluster]:
         if wanted := [each for each in entries if each not in walked]:
-            with ThreadPoolExecutor(CORES + 1) as threads:  # one cluster goes on while another waits for its builds
-                clusters = threads.map(lambda entry: walk_cluster(entry, archiver, toolchain, settings), wanted)
+            # There are more threads than cores, since staging waits for the disk, and a cluster for its builds.
+            with ThreadPoolExecutor(CORES + 2) as pool, ThreadPoolExecutor(CORES + 1) as threads:
+                clusters = threads.map(lambda entry: walk_cluster(entry, archiver, toolchain, settings, pool), wanted)
                 walked.update(zip(wanted, clusters, strict=True))
         return [walked[each] for each in entries]
 
@@ -68,10 +69,10 @@ def walk(
     )
 
 
-def walk_cluster(entry: Entry, archiver: Archiver, toolchain: Toolchain, settings: Settings) -> Cluster:
+def walk_cluster(entry: Entry, archiver: Archiver, toolchain: Toolchain, settings: Settings, pool: Executor) -> Cluster:
     tracker = ReadTracker(read={entry.location.file.path} if entry.location else set())
     tracked = TrackedArchiver(archiver, tracker)
-    cluster = ClusterWalk(entry, tracked, toolchain, settings.stated_for(entry.directory)).run()
+    cluster = ClusterWalk(entry, tracked, toolchain, settings.stated_for(entry.directory), pool).run()
     cluster = with_located_schemas(cluster, settings.schemas, tracked.repository, toolchain.remote)
     return replace(cluster, assumptions=(*_guesses(cluster.root), *cluster.assumptions), tracker=tracker)
 

@@ -17,6 +17,8 @@ from bot.core.source.tree import Tree
 
 _BUILDS_KEPT = 8
 """In memory, of one Kustomization. Each is tried in turn, and a replay would otherwise keep one for every commit."""
+_NO_ARTIFACT = Tree()
+"""Each use of a build brings its own, so the cache keeps no tree alive."""
 
 
 class _KeptBuild(Struct, frozen=True):
@@ -77,7 +79,7 @@ class BuildCache:
             with suppress(UnicodeEncodeError, OverflowError):  # a name that is not text, or a huge number
                 self._store.put(f"{key}/{answers}", msgpack.encode(stored, enc_hook=lambda blob: blob.digest))
                 self._store.put(key, msgpack.encode(dependencies))
-        return _KeptBuild(dependencies, answers, built)
+        return _KeptBuild(dependencies, answers, replace(built, layout=replace(layout, artifact=_NO_ARTIFACT)))
 
     def _load(self, key: str, artifact: Tree) -> _KeptBuild | None:
         """The files that the last build read are most likely those that this one would."""
@@ -93,7 +95,7 @@ class BuildCache:
             return None
         if stored.dependencies != dependencies:
             return None
-        layout = Layout(artifact, stored.directory, stored.layers, stored.steps)
+        layout = Layout(_NO_ARTIFACT, stored.directory, stored.layers, stored.steps)
         shown = tuple(stored.steps[at] for at in stored.shown)
         unseen = tuple(BlockedStep(step, step.obstacle) for step in stored.steps if step.obstacle)
         # Equal objects become one, so that what is worked out for one serves all.

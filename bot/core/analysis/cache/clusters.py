@@ -6,7 +6,9 @@ A cluster that was only just walked is reported from its new entry too, so the c
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 from msgspec import Struct
@@ -120,15 +122,15 @@ class ClusterCache:
             elif self._is_same_in_head(kept[0].result.dependencies if kept else Dependencies()):
                 missing.append(entry)
         if min(len(missing), MOST_WORKERS) > 1 and len(self._tree.files) >= FILES_WORTH_WORKERS:
-            made = map_in_workers(lambda entry: self._check_alone(entry, settings), missing, self._toolchain)
+            made = map_in_workers(partial(self._check_alone, settings), missing, self._toolchain)
             results += [self._put(self._key(entry, settings), result) for entry, result in made.items() if result]
         self._known |= {each.summary: each for each in results}
         return {each.summary.name: each.summary for each in results}
 
-    def _check_alone(self, entry: Entry, settings: Settings) -> ClusterResult | None:
+    def _check_alone(self, settings: Settings, entry: Entry, pool: Executor) -> ClusterResult | None:
         """In a worker, which knows no other cluster. None if a rule asked for them."""
         toolchain = self._toolchain
-        cluster = walk_cluster(entry, self._archiver, toolchain, settings)
+        cluster = walk_cluster(entry, self._archiver, toolchain, settings, pool)
         fleet = Fleet(self._tree, settings, toolchain.tracer, (cluster,), (), {cluster.name: entry}, lambda _: [])
         result = _check(
             self._analyser, cluster, replace(fleet, earlier=self._analyser.context.history or fleet.earlier)

@@ -32,8 +32,8 @@ _REENCRYPTED = Passage("", (" # encrypted anew with another data key, so a value
 _MOST_VARIANTS = 16
 
 
-def describe(head: Fleet, base: Fleet) -> Changes:
-    diff, listed = _Diff(Secrets(head, base)), {gap.path for gap in named_gaps(head, base)}
+def describe(head: Fleet, base: Fleet, secrets: Secrets) -> Changes:
+    diff, listed = _Diff(secrets), {gap.path for gap in named_gaps(head, base)}
     for name, change in cluster_changes(head, base).items():
         if change.is_new and base.tree.is_directory(name):
             diff.remark(name, msg("no cluster was found here in the base"))

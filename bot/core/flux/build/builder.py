@@ -31,6 +31,8 @@ from bot.core.source.tree import Tree, is_within, parent
 from bot.core.source.values import Data
 
 MAX_FAILED_STEPS = 25
+MAX_SUSPECTS = 50
+"""Documents with odd keys. Each takes a build of its own."""
 MAX_PLUGIN_NESTING = 2
 
 _NO_TARGET = re.compile(
@@ -107,11 +109,13 @@ class _Attempt:
         if isinstance(result, str):
             return ()
         # Odd keys do no harm in some places, so each suspect is put back alone to see whether it matters.
-        for step, name, document in suspects:
+        for step, name, document in suspects[:MAX_SUSPECTS]:
             stand_in = self._stand_ins.pop((name, document))
             if complaint := self._kustomize.run(self._layout, self._steps, self._contents()):
                 self._stand_ins[name, document] = stand_in
                 self._faults.append(BrokenDocument(self._layout.artifact.files[name], document, complaint, step))
+        if suspects[MAX_SUSPECTS:]:
+            self._unseen.append(BlockedStep(None, Obstacle(Blocker.UNSEEN, self._layout.directory)))
         final = self._render()
         return result if isinstance(final, str) else final
 

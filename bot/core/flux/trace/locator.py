@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layout import PLUGIN_FIELDS, Step
+from bot.core.flux.build.result import Built
 from bot.core.flux.common_metadata import common_metadata_field
 from bot.core.flux.helm.release import VALUES, ChartObject
 from bot.core.flux.objects import LINE, Kustomization, MadeObject, Object
@@ -16,7 +19,7 @@ from bot.core.flux.trace.origin import Origins, follow, generators_of
 from bot.core.source.location import EMBEDDED, Location, roots_of
 from bot.core.source.nodes import Scalar
 from bot.core.source.scalars import as_text
-from bot.core.source.tree import join
+from bot.core.source.tree import Tree, join
 from bot.core.source.values import Field, has, leaves, text_at, value_at
 
 _Blame = Callable[[str], object] | None
@@ -36,7 +39,7 @@ class Tracer:
         if isinstance(rendered, MadeObject):
             return self.written(rendered, ())
         if (built := rendered.built).key not in self._origins:
-            self._origins[built.key] = Origins(built)
+            self._origins[built.key] = Origins(_detached(built))
         return self._origins[built.key].of(rendered.position)
 
     def field(self, rendered: Object, field: Field, blame: _Blame = None) -> Location | None:
@@ -100,7 +103,7 @@ class Tracer:
         """`own` is what the object's own document has at the field."""
         built, printed, origin = rendered.built, rendered.printed, self.origin(rendered)
         if built.key not in self._writers:
-            self._writers[built.key] = Writers(self._kustomize, built)
+            self._writers[built.key] = Writers(self._kustomize, _detached(built))
         value, name = value_at(printed.data, *field), origin and origin.find("metadata", "name")
         is_own = own is not None and (own.text == as_text(value) or own.value() == value)
         is_overwritten = origin is not None and not is_own and not printed.generated_in
@@ -166,6 +169,13 @@ class Tracer:
                     holder = variable.holder
                     return self.field(holder, variable.field, blame) if holder else self.spec(each, variable.field)
         return None
+
+
+def _detached(built: Built) -> Built:
+    """With only the files that it reads, so that keeping it keeps no tree alive."""
+    files = built.layout.artifact.files
+    artifact = Tree({name: files[name] for step in built.layout.steps for name in step.reads})
+    return replace(built, layout=replace(built.layout, artifact=artifact))
 
 
 def _line_in(block: Location, number: int) -> Location:
