@@ -268,7 +268,7 @@ def explain(rule: str | None) -> int:
     """Say what RULE checks, why, and how to repair it. With no RULE, list them all."""
     from bot.core.rules.registry import DOCS
     from bot.core.settings.read import perhaps_meant
-    from bot.report.rule_docs import rule_list
+    from bot.report.text import rule_list
 
     if rule is not None and rule not in DOCS:
         near = perhaps_meant(rule, list(DOCS))

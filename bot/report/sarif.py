@@ -15,7 +15,7 @@ from bot.core.analysis.report import Diagnostic, Hunk, ProvedFix, Report
 from bot.core.source.tree import Tree
 from bot.report.paths import path_under
 from bot.report.visible import visible
-from bot.report.wording import plain
+from bot.report.wording import headline, plain
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LONGEST_DESCRIPTION = 1024
@@ -95,11 +95,10 @@ class Sarif(Struct, frozen=True):
 
 
 def _rule(name: str, doc: str) -> Json:
-    headline = shorten(doc.partition("\n\n")[0], _LONGEST_DESCRIPTION)
     return {
         "id": name,
         "shortDescription": {"text": name.replace("-", " ").capitalize()},
-        "fullDescription": {"text": headline},
+        "fullDescription": {"text": shorten(headline(doc), _LONGEST_DESCRIPTION)},
         "help": {"text": doc, "markdown": doc},
     }
 

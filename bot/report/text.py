@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 from click import style
@@ -14,7 +15,7 @@ from bot.core.analysis.report import Diagnostic, Hunk, Report, Unchecked
 from bot.core.message import Message
 from bot.report.change_words import Wording, diff_lines, staying
 from bot.report.visible import for_a_log
-from bot.report.wording import checked_share, count, entry_points, fix_command, shortfall
+from bot.report.wording import checked_share, count, entry_points, fix_command, headline, shortfall
 
 if TYPE_CHECKING:
     from bot.core.commands.doctor.observation import Observation, Section
@@ -197,3 +198,8 @@ def _observation(observation: Observation) -> Iterator[str]:
     yield from (f"        - {_in_full(each)}" for each in observation.details)
     if observation.remedy:
         yield f"        {style('help', 'cyan', bold=True)}: {_in_full(observation.remedy)}"
+
+
+def rule_list(docs: Mapping[str, str]) -> str:
+    width = max(map(len, docs))
+    return "\n".join(f"{name:<{width}}  {shorten(headline(docs[name]), 118 - width)}" for name in sorted(docs))

@@ -48,3 +48,8 @@ def plain(finding: Diagnostic) -> str:
         advice and f"help: {advice}",
     ]
     return "\n".join(visible(line) for line in lines if line)
+
+
+def headline(doc: str) -> str:
+    """The first paragraph of a rule's docs."""
+    return " ".join(doc.partition("\n\n")[0].split())
