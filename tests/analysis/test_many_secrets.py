@@ -1,10 +1,12 @@
 """The shortcuts for many Secrets, and for many fixes in one file, give what the plain way gives."""
 
 import subprocess
+from difflib import unified_diff
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bot.core.analysis.presenting.hunks import patch
 from bot.core.analysis.redaction.lines import around_edits, masked_lines
 from bot.core.analysis.redaction.search import Needles
 from bot.core.source.edits import Edit, apply_edits
@@ -39,6 +41,13 @@ def test_an_edited_line_is_masked_in_its_part_as_in_the_whole_file(pieces, writt
     in_part, in_whole = (masked_lines(Text(apply_edits(it.chars, its))) for it, its in ((part, edits), (text, [edit])))
     first, last = max(line - 4, 0), line + written.count("\n") + 2
     assert in_part[first - above : last - above] == in_whole[first:last]
+
+
+@given(st.lists(st.sampled_from(["kept"] * 6 + ["removed", "added", "changed"]), min_size=1, max_size=40))
+def test_a_patch_is_as_difflib_writes_it(fates):
+    before = [f"{at}\n" for at, fate in enumerate(fates) if fate != "added"]
+    after = [f"{at}{'' if fate == 'kept' else '!'}\n" for at, fate in enumerate(fates) if fate != "removed"]
+    assert patch("f", before, after) == "".join(unified_diff(before, after, "a/f" if before else "/dev/null", "b/f"))
 
 
 def test_the_patches_of_fixes_far_down_a_file_apply(tmp_path):

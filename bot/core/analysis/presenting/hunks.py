@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
-from difflib import unified_diff
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -15,12 +14,11 @@ from bot.core.analysis.report import Hunk, ProvedFix
 from bot.core.memo import grouped
 from bot.core.message import Message, Quoted
 from bot.core.rules.finding import Fix
+from bot.core.source.alignment import Block, aligned
 from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
 from bot.core.source.tree import Tree
 
-_START = re.compile(r"(?<=[-+])\d+")
-"""Of a range in a hunk's header."""
 _LINES_OF_CONTEXT = (3, 2, 1)
 _LINES_BRIDGED = 3
 """Edits this near each other make one hunk, so that they can be one suggestion."""
@@ -57,13 +55,34 @@ def as_saved(shown: Sequence[str], text: Text) -> list[str]:
 def patch(path: str, before: Sequence[str], after: Sequence[str], above: int = 0) -> str:
     """A unified diff of lines that have their endings, and that follow `above` other lines of the file."""
     name = path + "\t" * (" " in path)  # as Git writes it: patch(1) would end the name at the space
-    names = f"a/{name}" if before else "/dev/null", f"b/{name}"
+    if not (edits := [each for each in aligned(before, after) if not each.is_equal]):
+        return ""
     # A masked line would not match the file, so it is left out of the context where that can be done.
-    diffs = ([*unified_diff(before, after, *names, n=context)] for context in _LINES_OF_CONTEXT)
+    diffs = ([*_hunks(edits, before, after, context, above)] for context in _LINES_OF_CONTEXT)
     lines = next((each for each in diffs if not any(MASK in line for line in each)), None)
-    lines = [*unified_diff(before, after, *names)] if lines is None else lines
-    lines = [_START.sub(lambda start: str(int(start[0]) + above), it) if it.startswith("@@") else it for it in lines]
-    return "".join(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines)
+    lines = lines or [*_hunks(edits, before, after, max(_LINES_OF_CONTEXT), above)]
+    header = f"--- {f'a/{name}' if before else '/dev/null'}\n+++ b/{name}\n"
+    return header + "".join(it if it.endswith("\n") else it + "\n\\ No newline at end of file\n" for it in lines)
+
+
+def _hunks(edits: list[Block], before: Sequence[str], after: Sequence[str], context: int, above: int) -> Iterator[str]:
+    """difflib writes the same, but its time grows with the square of the number of edits."""
+
+    def extent(start: int, end: int) -> str:
+        return f"{above + start + (end > start)}" + (f",{end - start}" if end - start != 1 else "")
+
+    gaps = [at for at in range(1, len(edits)) if edits[at].old.start - edits[at - 1].old.stop > 2 * context]
+    for near in (edits[start:end] for start, end in pairwise([0, *gaps, len(edits)])):
+        first, last = near[0], near[-1]
+        lead, trail = min(context, first.old.start), min(context, len(before) - last.old.stop)
+        done, end = first.old.start - lead, last.old.stop + trail
+        yield f"@@ -{extent(done, end)} +{extent(first.new.start - lead, last.new.stop + trail)} @@\n"
+        for edit in near:
+            yield from (f" {line}" for line in before[done : edit.old.start])
+            yield from (f"-{before[at]}" for at in edit.old)
+            yield from (f"+{after[at]}" for at in edit.new)
+            done = edit.old.stop
+        yield from (f" {line}" for line in before[done:end])
 
 
 def _line_ranges(old: Text, edits: list[Edit]) -> Iterator[tuple[int, int, int, int]]:
