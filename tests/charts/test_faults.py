@@ -4,11 +4,13 @@ import json
 
 import pytest
 
+from bot.core.analysis.analyser import Analyser
+from bot.core.analysis.context import Context
 from bot.core.analysis.report import Coverage
 from bot.report.text import diagnostic
 from tests.charts.releases import TEMPLATE, config, gaps, holder, local, published, release
 from tests.hosts import Hosts, chart_files, hosts  # noqa: F401
-from tests.repos import check, cluster, deployment, fixed, found, manifest, places
+from tests.repos import check, cluster, deployment, fixed, found, manifest, places, tree
 
 
 def schema(**keywords):
@@ -585,3 +587,12 @@ def test_a_release_of_any_shape_gets_a_verdict(spec):
 )
 def test_a_chart_that_helm_cannot_load_is_an_error_in_its_file(name, text):
     assert found(local(chart={name: text}), local()) == [f"error chart-failed charts/web/{name}:1"]
+
+
+def test_a_field_of_a_chart_object_is_traced_into_values_from():
+    files = local(FROM_MAP, config("word: {{ .Values.word }}"))
+    files["apps/map.yaml"] = holder("ConfigMap", "settings", "a: 1\nword: hello\n")
+    fleet = Analyser(Context()).analyse_tree(tree(files)).fleet
+    (rendered,) = fleet.clusters[0].releases[0].objects
+    place = fleet.locate.field(rendered, ("data", "word"))
+    assert (place.file.path, place.line) == ("apps/map.yaml", 9)

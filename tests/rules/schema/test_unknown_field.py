@@ -1,5 +1,6 @@
 import pytest
 
+from bot.core.fixes.indentation import search
 from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest
 
 SOURCES = "source.toolkit.fluxcd.io/v1"
@@ -178,3 +179,11 @@ def test_a_stray_namespace_is_the_one_error(wrong):
     files = repo(changed(good, "  namespace:", wrong))
     assert found(files) == ["error unknown-field apps/web.yaml:5"]
     assert fixed(files) == {"apps/web.yaml": good}
+
+
+def test_clusters_that_share_a_file_share_the_search_for_wrong_indentation(monkeypatch):
+    searched, repairs = [], search.repairs
+    monkeypatch.setattr(search, "repairs", lambda *arguments: searched.append(arguments) or repairs(*arguments))
+    files = cluster("one") | cluster("two") | {"apps/web.yaml": deployment(container="colour: blue")}
+    assert found(files) == ["warning unknown-field apps/web.yaml:16"]
+    assert len(searched) == 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -16,21 +16,25 @@ from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.build.shape import fields_at, misfit_fields
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.variables.unknown import unknown_if_variable
-from bot.core.kube.schemas.catalog import Catalog
+from bot.core.kube.schemas.catalog import Catalog, Schema
 from bot.core.kube.schemas.fit import misfits
 from bot.core.kube.schemas.walk import fields_of, shape_at
 from bot.core.kube.violation import ErrorType
+from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
 from bot.core.source.document import Document
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.text import Span
-from bot.core.source.tree import File
+from bot.core.source.tree import Blob, File
 from bot.core.source.values import Data, Field, map_scalars, text_at, value_at
 
 if TYPE_CHECKING:
     from bot.core.fixes.indentation.lost_parent import LostParent
     from bot.core.fixes.indentation.search import Repair
+
+_SchemaOf = Callable[[str, str], Schema | None]
+"""By API version and kind."""
 
 _MOST_PARENTS = 3
 _MOST_LINES_MARKED = 12
@@ -58,12 +62,29 @@ class Slip(Struct, frozen=True):
 
 def slip_in_broken(broken: BrokenDocument, near: Sequence[int], cluster: Cluster, fleet: Fleet) -> Slip | None:
     is_patch = broken.step is not None and broken.step.field in PATCH_FIELDS
-    schema_view = _KUSTOMIZATION if broken.step is None else _view_of(cluster.catalog, is_patch=is_patch)
+    schema_view = _KUSTOMIZATION if broken.step is None else _view_of(cluster.catalog.schema, is_patch=is_patch)
     return _search(broken.file, broken.document, near, schema_view, _earlier(broken.file, fleet))
 
 
-def slip_in_object(file: File, document: Document, near: Sequence[int], catalog: Catalog, fleet: Fleet) -> Slip | None:
-    return _search(file, document, near, _view_of(catalog), _earlier(file, fleet))
+def slip_in_object(file: File, document: Document, near: Sequence[int], schema: Schema, fleet: Fleet) -> Slip | None:
+    """A search takes a tenth of a second, so all clusters and trees that have the file share its result."""
+    earlier, found = _earlier(file, fleet), _searches_in(file.blob)
+    key = (
+        file.path,
+        document.start,
+        tuple(near),
+        schema.api_version,
+        schema.shape.digest,
+        earlier and earlier.blob.digest,
+    )
+    if key not in found:
+        found[key] = _search(file, document, near, _view_of(lambda *_: schema), earlier)
+    return found[key]
+
+
+@once_for_each
+def _searches_in(blob: Blob) -> dict[Hashable, Slip | None]:
+    return {}
 
 
 def slip_in_kustomization(place: Location) -> Slip | None:
@@ -72,7 +93,7 @@ def slip_in_kustomization(place: Location) -> Slip | None:
 
 def slip_in_manifest(place: Location, catalog: Catalog, required: Sequence[Field]) -> Slip | None:
     """For a manifest that parses but lacks one of `required`."""
-    schema_view = _view_of(catalog)
+    schema_view = _view_of(catalog.schema)
 
     def refused(data: Any) -> list[Field]:
         return [*schema_view.refused(data), *(field for field in required if not value_at(data, *field))]
@@ -91,24 +112,24 @@ def _search_near(place: Location, schema_view: _SchemaView) -> Slip | None:
     return _search(place.file, document, [start], schema_view, None) if document else None
 
 
-def _view_of(catalog: Catalog, *, is_patch: bool = False) -> _SchemaView:
-    return _SchemaView(partial(_refused_fields, catalog, is_patch), partial(_declared_names, catalog))
+def _view_of(schema_of: _SchemaOf, *, is_patch: bool = False) -> _SchemaView:
+    return _SchemaView(partial(_refused_fields, schema_of, is_patch), partial(_declared_names, schema_of))
 
 
-def _refused_fields(catalog: Catalog, is_patch: bool, data: Any) -> list[Field]:
-    schema = catalog.schema(text_at(data, "apiVersion"), text_at(data, "kind"))
-    found = misfits(schema, map_scalars(data, unknown_if_variable)) if schema else []
+def _refused_fields(schema_of: _SchemaOf, is_patch: bool, data: Any) -> list[Field]:
+    schema = schema_of(text_at(data, "apiVersion"), text_at(data, "kind"))
+    found = misfits(schema, map_scalars(data, unknown_if_variable)) if schema and isinstance(data, dict) else []
     telling = (ErrorType.UNKNOWN_FIELD, ErrorType.WRONG_TYPE, *([] if is_patch else [ErrorType.REQUIRED]))
     return [each.field for each in found if each.type in telling]
 
 
-def _declared_names(catalog: Catalog, heading: Data, field: Field) -> Collection[str]:
-    if schema := catalog.schema(text_at(heading, "apiVersion"), text_at(heading, "kind")):
+def _declared_names(schema_of: _SchemaOf, heading: Data, field: Field) -> Collection[str]:
+    if schema := schema_of(text_at(heading, "apiVersion"), text_at(heading, "kind")):
         shape = shape_at(schema.shape, field)
         return fields_of(shape, not field) if shape else ()
     # Whatever its kind, an object has metadata, and nearly always a spec.
     if field[:1] == ("metadata",) and "kind" in heading:
-        return _declared_names(catalog, {"apiVersion": "v1", "kind": "ConfigMap"}, field)
+        return _declared_names(schema_of, {"apiVersion": "v1", "kind": "ConfigMap"}, field)
     return ("apiVersion", "kind", "metadata", "spec") if "kind" in heading and not field else ()
 
 

@@ -57,7 +57,7 @@ def _diagnosis(rendered: Object, cluster: Cluster, fleet: Fleet) -> Diagnosis:
     found, catalog = validator.violations(rendered), validator.apis(rendered).catalog
     violations = [each for each in found if each.source is Check.SCHEMA]
     schema = catalog.schema(rendered.api_version, rendered.kind) if violations else None
-    invalid = InvalidObject(rendered, cluster, fleet, schema, catalog=catalog, violations=violations)
+    invalid = InvalidObject(rendered, cluster, fleet, schema, violations=violations)
     built_in = [each for each in found if each.source is Check.BUILT_IN]
     causes, warnings = [], dict[Violation, Finding]()
     for cause in _causes(invalid):

@@ -15,7 +15,6 @@ from msgspec.structs import replace
 from bot.core.fixes.fields.editor import FieldEditor
 from bot.core.flux.objects import Object
 from bot.core.flux.variables.unknown import unknown_if_variable
-from bot.core.kube.schemas.catalog import Catalog
 from bot.core.kube.schemas.fit import misfits
 from bot.core.kube.schemas.walk import described, fields_of
 from bot.core.kube.violation import ErrorType, Violation
@@ -35,7 +34,6 @@ _MOST_SEARCHES = 8
 
 
 class InvalidObject(FieldEditor, frozen=True, eq=False, kw_only=True, dict=True):
-    catalog: Catalog
     violations: list[Violation]
     """The violations of its schema."""
     searches: Iterator[int] = msgspec.field(default_factory=count)
@@ -99,13 +97,13 @@ def indentation_cause(invalid: InvalidObject, violation: Violation) -> Cause | N
     """Wrong indentation or a lost parent key, in YAML that still parses."""
     place = invalid.written(violation.field) if next(invalid.searches) < _MOST_SEARCHES else None
     document = place and _document_of(place)
-    if not (place and document and document.root):
+    if not (place and document and document.root and invalid.schema):
         return None
     file, root = place.file, document.root
     # A missing field may have been indented into a mapping that takes anything, such as `values`.
     elsewhere = [pair.key.start for pair in pairs(root) if pair.name == violation.field[-1]]
     near = elsewhere if violation.type is ErrorType.REQUIRED else [place.key_span.start]
-    repair = slip_in_object(file, document, near, invalid.catalog, invalid.fleet) if near else None
+    repair = slip_in_object(file, document, near, invalid.schema, invalid.fleet) if near else None
     if repair is None:
         return None
     repaired, line_of = edited_document(file.text, document, repair.edits)
