@@ -37,9 +37,6 @@ Hook = Literal[
 Place = Span | Callable[[], Span]
 """Tracing a field to its line can take several builds, so a function puts that off until the line is needed."""
 
-MOST_LINES_MARKED = 12
-"""A longer span would no longer point at anything."""
-
 
 class Consequence(Enum):
     """What happens if the rule is right."""

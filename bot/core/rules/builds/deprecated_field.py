@@ -25,9 +25,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
+from bot.core.fixes.kustomization_entries import as_patch_item, indented
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
-from bot.core.rules.builds.support.entries import as_patch_item, indented
 from bot.core.rules.finding import Consequence, Finding, Fix, fix_of
 from bot.core.rules.rule import Rule
 from bot.core.source.edits import Edit

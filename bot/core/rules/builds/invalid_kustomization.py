@@ -25,6 +25,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.fixes.kustomization_entries import as_patch_item, moved
 from bot.core.flux.build.layout import Layer, Layout, Step
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.build.shape import Shape, fields_at, is_text, misfits_of
@@ -33,7 +34,6 @@ from bot.core.flux.objects import Kustomization, Object
 from bot.core.kube.schemas.spelling import closest
 from bot.core.memo import once_for_each
 from bot.core.message import msg
-from bot.core.rules.builds.support.entries import as_patch_item, moved
 from bot.core.rules.finding import Consequence, Finding, Fix, build_error, fix_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rename_key

@@ -29,6 +29,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from bot.core.fixes.kustomization_entries import unfolded
 from bot.core.flux.artifact.addresses import without_credentials
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import FILE_NAMES, RESOURCE_FIELDS, Blocker, Layout, Obstacle, Step
@@ -37,7 +38,6 @@ from bot.core.flux.entry.guess import is_manifest
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.kube.schemas.spelling import nearest_path
 from bot.core.message import Message, msg
-from bot.core.rules.builds.support.entries import unfolded
 from bot.core.rules.finding import Finding, Fix, build_error, fix_of, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import rewrite

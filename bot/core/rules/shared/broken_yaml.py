@@ -8,15 +8,15 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from bot.core.fixes.typos import in_quotes, typos_in
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.flux.objects import Kustomization
 from bot.core.memo import once_for_each
 from bot.core.message import Message, listing, msg
-from bot.core.rules.finding import MOST_LINES_MARKED, Finding, build_error, fix_of
+from bot.core.rules.finding import Finding, build_error, fix_of
 from bot.core.rules.shared.identity import document_name, stable_field
 from bot.core.rules.shared.slips import slip_in_broken
-from bot.core.rules.syntax.support.typos import in_quotes, typos_in
 from bot.core.source.edits import Edit
 from bot.core.source.keys import Pair, non_string_keys, repeated_keys
 from bot.core.source.location import Location
@@ -25,6 +25,8 @@ from bot.core.source.text import Span
 from bot.core.source.tree import Blob, File
 from bot.core.source.yaml_edits import merge_into, quote, remove_pair
 
+_MOST_LINES_MARKED = 12
+"""A longer span would no longer point at anything."""
 _CONFLICT = r"^<{7}(?: [^\n]*)?\r?\n(?:(?!<{7}).)*?^>{7}[^\r\n]*|^(?:<{7}|={7}|>{7}|\|{7})(?: [^\r\n]*)?(?=\r?$)"
 _LEFT_OPEN = re.compile("could not find expected ':'|unexpected (end of stream|document indicator)|expected ','")
 """With these the parser has run on past something that was left open."""
@@ -36,7 +38,7 @@ def conflict_markers(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     text, message = broken.file.text, msg("a merge conflict was left unresolved")
     for span in _conflicts_in(broken):
         first, last = text.lines_of(span)
-        marked = span if last - first <= MOST_LINES_MARKED else Span(span.path, span.start, text.end_of(first))
+        marked = span if last - first <= _MOST_LINES_MARKED else Span(span.path, span.start, text.end_of(first))
         finding = build_error(failure.owner, message, marked, text.content_of(first).rstrip(), broken.message)
         yield replace(finding, help=msg("keep the lines that you want, and delete the others and the markers"))
 
@@ -186,7 +188,7 @@ def keys_that_are_not_strings(failure: Failure, fleet: Fleet) -> Iterator[Findin
     scalars = sorted((pair for pair in odd if pair.name is not None), key=lambda pair: pair.mapping.start)
     for pairs in (list(grouped) for _, grouped in groupby(scalars, key=lambda pair: pair.mapping)):
         start, names = pairs[0].key.start, listing(str(pair.name) for pair in pairs)
-        end = max(pair.key.end for pair in pairs if line_of(pair.key.start) - line_of(start) < MOST_LINES_MARKED)
+        end = max(pair.key.end for pair in pairs if line_of(pair.key.start) - line_of(start) < _MOST_LINES_MARKED)
         message = msg("the keys {} are not strings" if pairs[1:] else "the key {} is not a string", names)
         title = msg("put them in quotes" if pairs[1:] else "put it in quotes")
         fixes = fix_of(title, *(quote(file, pair.key) for pair in pairs), safe=True)

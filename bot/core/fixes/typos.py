@@ -1,4 +1,4 @@
-"""Slips within one line that break YAML: a value that needs quotes, a lost closing quote, colon or space."""
+"""Typos within one line that break YAML: a value that needs quotes, a lost closing quote, colon or space."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from bot.core.fixes.fix import Fix
 from bot.core.message import Message, msg
-from bot.core.rules.finding import Fix
 from bot.core.source.document import Document, Problem, read_document, read_documents
 from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.round_trip import quoted

@@ -1,1 +1,0 @@
-"""Slips of the keyboard that break YAML."""
