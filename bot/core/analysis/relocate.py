@@ -43,13 +43,16 @@ class Relocator:
         self._cluster, self._fleet, self._base = cluster, fleet, base
         self._has_external_files = any(map(is_foreign, cluster.files))
         self._set_members = [each for each in cluster.objects if isinstance(each, SetMember)]
+        self._has_makers = bool(self._set_members) or any(each.objects for each in cluster.releases)
 
     def relocated(self, finding: Finding) -> Finding:
         if self._has_external_files or finding.needs_base:
             finding = self._in_repository(finding)
-        if finding.fixes and (self._set_members or self._cluster.releases):
-            finding = self._with_fixes(finding, self._through_makers)
+        if not self._has_makers:
+            return finding
         made = subject_of(finding, self._cluster)
+        if finding.fixes:
+            finding = self._with_fixes(finding, self._through_makers)
         if isinstance(made, SetMember):
             outcome = msg("the Flux Operator will fail to apply {}", made.maker.title)
         elif isinstance(made, ChartObject) and not finding.needs_base:

@@ -88,16 +88,10 @@ def _with_answer(finding: Finding, entry: str, remote: RemoteEntry, answer: Fetc
         message = msg("{} needs credentials, and the controller has none", entry)
         return replace(finding, message=message, field=f"{finding.field} credentials")
     if isinstance(answer, Obstacle) and answer.is_absent and answer.reason:
-        return replace(
-            finding,
-            consequence=Consequence.FAILURE,
-            message=msg("{} cannot be fetched: {}", entry, answer.reason),
-            field=f"{entry} absent",
-            help=msg("correct the address"),
-            example="",
-        ).doubted(
-            None if remote.form is Form.GIT else msg("the host may show the file to the cluster, and not to preflux")
-        )
+        doubt = None if remote.form is Form.GIT else msg("the host may show the cluster a file that it hides here")
+        message = msg("{} cannot be fetched: {}", entry, answer.reason)
+        failing = replace(finding.doubted(doubt), consequence=Consequence.FAILURE, message=message)
+        return replace(failing, field=f"{entry} absent", help=msg("correct the address"), example="")
     return finding
 
 

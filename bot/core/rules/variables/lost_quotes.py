@@ -26,19 +26,18 @@ Good:
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+
+from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.fit import misfits
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Effect, Finding, at_field, span_of
+from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.violations import violations_of
-from bot.core.rules.variables.support.templates import followers, keep_quotes
-from bot.core.source.text import Span
+from bot.core.rules.variables.support.templates import finding_at_use, followers, keep_quotes
 from bot.core.source.values import Field, dotted, value_at, with_value
 
 _NOT_TEXT = (int, float, list, dict)
@@ -57,23 +56,13 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
 
 def _finding(rendered: Object, violation: Violation, cluster: Cluster, fleet: Fleet) -> Finding:
     field = violation.field
-    place = cache(lambda: fleet.locate.written(rendered, field))
-
-    def span() -> Span:
-        return span_of(place(), rendered)
-
-    return Finding(
-        Consequence.FAILURE,
-        msg("{} of {} is no longer a string once its variable is put in", dotted(field), rendered.title),
-        span,
-        rendered.owner,
-        rendered.id,
-        stable_field(rendered.data, field),
+    message = msg("{} of {} is no longer a string once its variable is put in", dotted(field), rendered.title)
+    return replace(
+        finding_at_use(Consequence.FAILURE, message, rendered, field, fleet).doubted(violation.doubt),
         label=msg("quotes here are gone by the time Flux substitutes"),
         flux_says=violation.flux_says,
-        fixes=lambda: keep_quotes(rendered, place(), followers(rendered, cluster)),
-        effects=(Effect(rendered.id, span), Effect(rendered.id, at_field(rendered, field, fleet))),
-    ).doubted(violation.doubt)
+        fixes=lambda: keep_quotes(rendered, fleet.locate.written(rendered, field), followers(rendered, cluster)),
+    )
 
 
 def _mistyped(violations: Sequence[Violation]) -> dict[Field, Violation]:

@@ -40,6 +40,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.fixes.fix import Fix, fix_of
+from bot.core.flux.build.result import Printed
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.installation import Installation
@@ -48,12 +49,13 @@ from bot.core.flux.variables.envsubst import Use, uses_in
 from bot.core.flux.variables.gather import holders_of
 from bot.core.flux.variables.writers import has_other_writer, writers_in
 from bot.core.kube.schemas.spelling import closest
+from bot.core.memo import once_for_each
 from bot.core.message import listing, msg
 from bot.core.model.change import ClusterChange
 from bot.core.rules.finding import Consequence, Effect, Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.variables.support.definitions import Definitions
+from bot.core.rules.variables.support.definitions import Definitions, key_in
 from bot.core.rules.variables.support.templates import escape, followers, written_uses
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
@@ -122,7 +124,7 @@ def check_change(change: ClusterChange) -> Iterator[Finding]:
 
 def _unset_in(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[_Unset]:
     variables = rendered.owner.variables
-    if _names_without_default(rendered.printed.text) <= variables.keys():
+    if _names_without_default(rendered.printed) <= variables.keys():
         return
     if rendered.in_doubt or not rendered.is_applied or not rendered.is_substituted:
         return
@@ -137,10 +139,10 @@ def _unset_in(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[_Uns
                 yield _Unset(name, rendered, field, template, fails[name], fleet)
 
 
-@lru_cache(maxsize=16384)
-def _names_without_default(text: str) -> frozenset[str]:
+@once_for_each
+def _names_without_default(printed: Printed) -> frozenset[str]:
     """Searching the printed text is much quicker than walking the object."""
-    return frozenset(re.findall(r"\$\{#?(\w+)\b(?!=|:[-=?+])", text))
+    return frozenset(re.findall(r"\$\{#?(\w+)\b(?!=|:[-=?+])", printed.text))
 
 
 def _findings(unset: list[_Unset], cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
@@ -196,7 +198,7 @@ def _at_definition(
         return found
     if len(paths) == 1 and all(definitions.is_changed(each.span.path) for each in found):
         return found
-    typo = definitions.key_in(file, near) if near and not definitions.is_in_a_copy(near, file) else None
+    typo = key_in(file, near) if near and not definitions.is_in_a_copy(near, file) else None
     if typo and any(f"${{{near}" in each.printed.text for each in cluster.objects):
         return found  # the variable was renamed, and these uses were forgotten
     span = typo or definitions.place_in(file, owner)

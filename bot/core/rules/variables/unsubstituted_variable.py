@@ -41,7 +41,7 @@ Good:
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -49,10 +49,10 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.variables.envsubst import uses_in
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Effect, Finding, Fix, at_field, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, Fix, fix_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.edits import add_setting, written_setting
-from bot.core.rules.shared.identity import stable_field
+from bot.core.rules.variables.support.templates import finding_at_use
 from bot.core.source.values import Field
 
 _MOST_MISTAKES = 5
@@ -78,24 +78,11 @@ def _uses(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             is_script = len(template.split()) > 1
             is_exempt = rendered.switch("substitute") - {""} or _is_for_a_child(rendered, field)
             if name and not is_script and not is_exempt:
-                yield _finding(rendered, field, name, setters[name], cluster, fleet)
-
-
-def _finding(
-    rendered: Object, field: Field, name: str, setter: Kustomization, cluster: Cluster, fleet: Fleet
-) -> Finding:
-    owner, span = rendered.owner, cache(lambda: span_of(fleet.locate.written(rendered, field), rendered))
-    return Finding(
-        Consequence.MISTAKE,
-        msg("{} stays as it is, since Kustomization {} has no {}", f"${{{name}}}", owner.name, "postBuild"),
-        span,
-        owner,
-        rendered.id,
-        stable_field(rendered.data, field),
-        notes=(msg("Kustomization {} sets it, but only for its own objects", setter.name),),
-        fixes=lambda: _copy_post_build(setter, owner, cluster, fleet),
-        effects=(Effect(rendered.id, span), Effect(rendered.id, at_field(rendered, field, fleet))),
-    )
+                use, setter = f"${{{name}}}", setters[name]
+                message = msg("{} stays as it is, since Kustomization {} has no {}", use, owner.name, "postBuild")
+                finding = finding_at_use(Consequence.MISTAKE, message, rendered, field, fleet)
+                note = msg("Kustomization {} sets it, but only for its own objects", setter.name)
+                yield replace(finding.noted(note), fixes=partial(_copy_post_build, setter, owner, cluster, fleet))
 
 
 def _is_for_a_child(rendered: Object, field: Field) -> bool:

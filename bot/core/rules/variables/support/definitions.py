@@ -13,11 +13,10 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.variables.gather import holders_of
 from bot.core.model.change import cluster_changes
+from bot.core.model.inventory import inventory_of
 from bot.core.source.text import Span
 from bot.core.source.tree import ROOT, File
 
-_KEY = re.compile(r"""(?<![^\s{,"'])(\w+)["']?(?::(?=\s)|=)""")
-"""That of a mapping, of a generator's literal or of a line in an env file."""
 _MOST_COPIES = 20
 
 
@@ -26,12 +25,10 @@ class Definitions:
 
     def __init__(self, cluster: Cluster, fleet: Fleet, base: Fleet | None) -> None:
         self._cluster, self._fleet, self._base = cluster, fleet, base
-        self._by_reference = {each.reference: each for each in cluster.objects if each.kind in ("ConfigMap", "Secret")}
         names = cluster.name.split("/")
         words = "|".join(map(re.escape, names[1:] or names))
         self._own_name = re.compile(rf"(?<![^/_.-])(?:{words})(?![^/_.-])")
         self._own_files, self._copies = cache(self._own_files_of), cache(self._copies_of)
-        self._keys = cache(_keys_in)
 
     def is_changed(self, path: str) -> bool:
         if self._base is None:
@@ -41,7 +38,9 @@ class Definitions:
 
     def holders(self, owner: Kustomization) -> list[Object]:
         """The ConfigMaps and Secrets of its `substituteFrom`, and then the Flux Kustomization itself."""
-        found = [*map(self._by_reference.get, holders_of(owner)), owner.declaration]
+        inventory = inventory_of(self._cluster)
+        keys = (inventory.key_for("", each.kind, each.namespace, each.name) for each in holders_of(owner))
+        found = [*map(inventory.get, keys), owner.declaration]
         return [each for each in found if isinstance(each, Object)]
 
     def file_that_lacks(self, name: str, owner: Kustomization, *, only_changed: bool) -> File | None:
@@ -51,9 +50,9 @@ class Definitions:
             file
             for builder in dict.fromkeys(each.owner for each in holders)
             for file in self._own_files(builder, only_changed)
-            if file.path in homes or not self._keys(file).keys().isdisjoint(owner.variables)
+            if file.path in homes or any(key_in(file, each) for each in owner.variables)
         ]
-        lacking = (each for each in files if name not in self._keys(each) and self.is_in_a_copy(name, each))
+        lacking = (each for each in files if not key_in(each, name) and self.is_in_a_copy(name, each))
         if found := min(lacking, key=lambda each: not self.is_changed(each.path), default=None):
             return found
         # The change may have dropped an entry of `substituteFrom`.
@@ -64,10 +63,7 @@ class Definitions:
         return None
 
     def is_in_a_copy(self, name: str, file: File) -> bool:
-        return any(name in self._keys(each) for each in self._copies(file.path))
-
-    def key_in(self, file: File, name: str) -> Span | None:
-        return self._keys(file).get(name)
+        return any(key_in(each, name) for each in self._copies(file.path))
 
     def place_in(self, file: File, owner: Kustomization) -> Span:
         """The key that the variables stand under, or else the first of them. This one traces."""
@@ -78,7 +74,7 @@ class Definitions:
             for place in (self._fleet.locate.written(holder, field) for field in fields):
                 if place and place.file.path == file.path and place.key and place.key.text != "spec":
                     return place.key_span
-        return next((span for name, span in self._keys(file).items() if name in owner.variables), Span(file.path))
+        return min(filter(None, (key_in(file, each) for each in owner.variables)), default=Span(file.path))
 
     def _own_files_of(self, builder: Kustomization, only_changed: bool) -> list[File]:
         """Of a build's files, those that have a copy: the change edits them, or their path has the cluster's name."""
@@ -106,8 +102,11 @@ class Definitions:
                     yield sibling + slash + below
 
 
-def _keys_in(file: File) -> dict[str, Span]:
-    keys: dict[str, Span] = {}
-    for key in _KEY.finditer(re.sub(r"(?<!\S)#.*", lambda comment: " " * len(comment[0]), file.text.chars)):
-        keys.setdefault(key[1], Span(file.path, *key.span(1)))
-    return keys
+def key_in(file: File, name: str) -> Span | None:
+    """Where the file sets it: in a mapping, in a generator's literal or on a line of an env file."""
+    text = file.text
+    for key in re.finditer(rf"""{re.escape(name)}(?=["']?(:\s|=))""", text.chars):
+        before = text.chars[text.start_of(text.line_of(key.start())) : key.start()]
+        if before[-1:] in " \t{,\"'" and "#" not in before:
+            return Span(file.path, *key.span())
+    return None

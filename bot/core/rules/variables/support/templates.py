@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
-from bot.core.flux.fleet import Cluster
+from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.flux.variables.envsubst import Use, uses_in
-from bot.core.message import msg
-from bot.core.rules.finding import Fix, fix_of
+from bot.core.message import Message, msg
+from bot.core.rules.finding import Consequence, Effect, Finding, Fix, at_field, fix_of, span_of
+from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.mentions import mentions_of
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
@@ -16,9 +18,18 @@ from bot.core.source.location import Location
 from bot.core.source.nodes import Scalar
 from bot.core.source.text import Span
 from bot.core.source.tree import YAML_SUFFIXES
+from bot.core.source.values import Field
 
 # A variable's default puts back the quotes that kustomize drops.
 _QUOTE = '${quote:="}'
+
+
+def finding_at_use(consequence: Consequence, message: Message, rendered: Object, field: Field, fleet: Fleet) -> Finding:
+    """It stands at the `${...}`, and explains what other rules find there or at the variable's value."""
+    span = cache(lambda: span_of(fleet.locate.written(rendered, field), rendered))
+    effects = Effect(rendered.id, span), Effect(rendered.id, at_field(rendered, field, fleet))
+    name = stable_field(rendered.data, field)
+    return Finding(consequence, message, span, rendered.owner, rendered.id, name, effects=effects)
 
 
 def written_uses(place: Location | None) -> list[tuple[Use, Span]]:
