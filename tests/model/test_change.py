@@ -128,3 +128,10 @@ def test_one_of_many_claims_that_get_a_prefix_is_told_its_own_new_name():
     edits = {"apps/claims.yaml": "---\n".join(claim(f"web-data-{number}") for number in range(60))}
     labels = [str(each.label) for each in check(BASE | edits, BASE | claims).findings]
     assert labels == [f"it was `data-{number}`" for number in range(60)]
+
+
+def test_objects_behind_a_source_that_goes_out_of_sight_are_not_counted_as_checked():
+    base = BASE | {"clusters/prod/odd.yaml": manifest("ConfigMap", "odd", body="data:\n  a: x\n  a: y\n")}
+    private = flux_kustomization(source="{kind: Bucket, name: private}")
+    coverage = check(base | {"clusters/prod/apps.yaml": private}, base).coverage
+    assert (coverage.changed, coverage.checked) == (1, 0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
 
@@ -14,7 +13,7 @@ from bot.core.analysis.tree_result import TreeResult
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization
-from bot.core.memo import once_for_each
+from bot.core.memo import grouped, once_for_each
 from bot.core.model.change import cluster_changes
 from bot.core.rules.finding import Finding, Identity
 from bot.core.rules.syntax import yaml_syntax
@@ -135,19 +134,12 @@ class Baseline:
     @cached_property
     def _by_identity(self) -> dict[Identity, list[Finding]]:
         """The head's findings, by the identity that each would have in the base."""
-        found = defaultdict(list)
-        for each in self._head.findings:
-            found[self.identity_in_base(each)].append(each)
-        return found
+        return grouped(self._head.findings, self.identity_in_base)
 
     @cached_property
     def _pairs(self) -> list[tuple[Finding, Finding]]:
-        before = defaultdict(list)
-        for each in self._base.findings:
-            before[each.identity].append(each)
-        return [
-            pair for key, now in self._by_identity.items() if key in before for pair in self._pair(now, before[key])
-        ]
+        now, before = self._by_identity, grouped(self._base.findings, lambda each: each.identity)
+        return [pair for identity in now if identity in before for pair in self._pair(now[identity], before[identity])]
 
     def _pair(self, now: list[Finding], before: list[Finding]) -> Iterator[tuple[Finding, Finding]]:
         """Those of one identity. If there are more than before, the old ones keep their owner and are not edited."""
@@ -157,15 +149,13 @@ class Baseline:
             return
         waiting, free = sorted(now, key=self._is_edited) if now[1:] else now, dict.fromkeys(before)
         for by_owner in (True, False):
-            queues: dict[object, deque[Finding]] = defaultdict(deque)
-            for was in free:
-                queues[by_owner and _owner(was), _gravity(was)].append(was)
+            queues = grouped(reversed(free), (lambda was: (_owner(was), _gravity(was))) if by_owner else _gravity)
             unpaired = []
             for each in waiting:
-                owner = by_owner and self._owner_in_base(each)
-                if queue := next(filter(None, (queues[owner, gravity] for gravity in _as_grave_as(each))), None):
-                    del free[queue[0]]
-                    yield each, queue.popleft()
+                keys = ((self._owner_in_base(each), gravity) if by_owner else gravity for gravity in _as_grave_as(each))
+                if queue := next(filter(None, map(queues.get, keys)), None):
+                    del free[queue[-1]]
+                    yield each, queue.pop()
                 else:
                     unpaired.append(each)
             waiting = unpaired

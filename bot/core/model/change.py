@@ -7,7 +7,7 @@ The diff, the coverage, the baseline, the proofs and the rules all read it, so t
 from __future__ import annotations
 
 import re
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
@@ -21,6 +21,7 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object
+from bot.core.memo import grouped
 from bot.core.message import Message, msg
 from bot.core.model.flux_objects import is_release
 from bot.core.model.key import ObjectKey, release_namespace
@@ -81,10 +82,15 @@ class ClusterChange(Struct, frozen=True, eq=False, dict=True, weakref=True):
         """Those that both sides have, with other data or under another holder."""
         return self._pairing.edited
 
+    @property
+    def only_in_base(self) -> list[Object]:
+        """Those that are removed, and those that are merely out of sight."""
+        return self._pairing.gone
+
     @cached_property
     def removed(self) -> list[Object]:
         """Those of the base that the head surely lacks."""
-        return [each.old for each in self.objects if each.old and not each.new and not each.unseen_because]
+        return [each for each in self.only_in_base if not self.why_unseen(each)]
 
     @cached_property
     def altered(self) -> set[Object]:
@@ -266,16 +272,13 @@ def _match(
     old: list[Object], new: list[Object], key: Callable[[Object], Hashable], pairs: list[Pair]
 ) -> tuple[list[Object], list[Object]]:
     """Adds those with the same key to `pairs`, and gives what is left of each side."""
-    waiting: dict[Hashable, deque[Object]] = defaultdict(deque)
-    for each in old:
-        waiting[key(each)].append(each)
-    unmatched = []
+    waiting, unmatched = grouped(reversed(old), key), []
     for each in new:
         if candidates := waiting.get(key(each)):
-            pairs.append((candidates.popleft(), each))
+            pairs.append((candidates.pop(), each))
         else:
             unmatched.append(each)
-    return [each for left in waiting.values() for each in left], unmatched
+    return [each for left in waiting.values() for each in left][::-1], unmatched
 
 
 def _differ(old: Object, new: Object) -> bool:

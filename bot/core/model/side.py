@@ -12,6 +12,7 @@ from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Cluster, Failure, Fleet, RefusedObject
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object
+from bot.core.memo import grouped
 from bot.core.message import Message, msg
 from bot.core.model.inventory import Inventory, inventory_of
 from bot.core.model.key import ObjectKey
@@ -76,10 +77,7 @@ class Side(Struct, frozen=True, eq=False, dict=True, weakref=True):
 
     @cached_property
     def _held(self) -> dict[str, list[Object]]:
-        found = defaultdict(list)
-        for each in self.cluster.objects_with_charts():
-            found[holder_of(each)].append(each)
-        return found
+        return grouped(self.cluster.objects_with_charts(), holder_of)
 
     @cached_property
     def _owners_by_role(self) -> dict[str, Kustomization]:

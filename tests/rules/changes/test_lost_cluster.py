@@ -173,3 +173,10 @@ def test_a_change_to_an_instance_cuts_the_root_off(old, new, wanted):
     assert found(base | {"clusters/prod/flux.yaml": new}, base) == [
         f"warning lost-cluster clusters/prod/{each}" for each in wanted
     ]
+
+
+def test_a_source_that_a_broken_build_hides_is_not_said_to_be_pruned():
+    sync, listing = "clusters/prod/flux-system/gotk-sync.yaml", "apps/kustomization.yaml"
+    source, root = cluster()[sync].split("---\n")
+    base = cluster() | {sync: root, "apps/source.yaml": source, listing: "resources: [source.yaml]\n"}
+    assert [each.rule for each in check(base | {listing: "resources: [sorce.yaml]\n"}, base).errors] == ["missing-file"]

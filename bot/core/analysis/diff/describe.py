@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bot.core.analysis.diff import versions
 from bot.core.analysis.diff.changes import DEFINITION, Action, Bump, Change, Changes, Passage, Remark, Subject
-from bot.core.analysis.diff.grouping import grouped, in_order
+from bot.core.analysis.diff.grouping import in_order, merged
 from bot.core.analysis.diff.noise import NoiseFilter, comparable, is_version_or_checksum, maybe_reencrypted
 from bot.core.analysis.diff.not_compared import not_compared, with_charts_joined
 from bot.core.analysis.diff.passages import Writer
@@ -60,9 +60,7 @@ class _Diff:
         self._remarks: dict[tuple[Message, bool], set[str]] = defaultdict(set)
         self._affected: dict[str, set[tuple[str, str]]] = defaultdict(set)
         self._relabelled = 0
-        self._written: dict[tuple[Action, str], deque[tuple[object, _ObjectDiff]]] = defaultdict(
-            lambda: deque(maxlen=_MOST_VARIANTS)
-        )
+        self._written: dict[tuple[Action, str], list[tuple[object, _ObjectDiff]]] = defaultdict(list)
 
     def add(self, change: ClusterChange, listed: set[str]) -> None:
         """`listed` are the files whose HelmReleases the report names as not checked."""
@@ -93,7 +91,7 @@ class _Diff:
         masked = self._secrets.name
         return Changes(
             tuple(Bump(*move, tuple(sorted(where))) for move, where in sorted(self._moves.items())),
-            grouped(self._objects),
+            merged(self._objects),
             self._relabelled,
             tuple(Remark(words, tuple(sorted(where)), flag) for (words, flag), where in self._remarks.items()),
             tuple(replace(each, name=masked(each.name), after=(*map(masked, each.after),)) for each in affected),
@@ -113,7 +111,7 @@ class _Diff:
         # Most objects are the same in many clusters, and comparing costs far less than writing.
         inputs = redactor, has_one_sided_variable, [(each.data, _manager(each)) for each in pair.versions]
         written = self._written[action, subject.id]
-        if not (diff := next((diff for other, diff in written if other == inputs), None)):
+        if not (diff := next((diff for other, diff in written[-_MOST_VARIANTS:] if other == inputs), None)):
             written.append((inputs, diff := _diff_of(pair, noise, redactor, has_one_sided_variable)))
         self._relabelled += diff.is_relabelled
         for move in (*diff.images, *versions.sources(pair, change)):
@@ -144,11 +142,8 @@ def _crd_changes(change: ClusterChange) -> Iterator[ObjectChange]:
     unseen = {each.new for each in change.objects if each.unseen_because and not each.old}
     for release in (each for each in change.after.cluster.releases if each.crds or each.first_crds):
         earlier = change.earlier_release(release)
-        if release.declaration in unseen:
-            continue
-        if earlier and (
-            earlier.objects is None or (earlier.crds, earlier.first_crds) == (release.crds, release.first_crds)
-        ):
+        is_same = earlier and (earlier.crds, earlier.first_crds) == (release.crds, release.first_crds)
+        if is_same or release.declaration in unseen or (earlier and earlier.objects is None):
             continue
         known, updated = _crds(earlier) if earlier else {}, {text_at(each, "metadata", "name") for each in release.crds}
         for key, new in _crds(release).items():

@@ -11,27 +11,27 @@ from msgspec.structs import replace
 
 from bot.core.analysis.diff.changes import DEFINITION, Action, Affected, Change, Passage
 from bot.core.flux.objects import Kustomization, Object
+from bot.core.memo import grouped
 from bot.core.model.flux_objects import dependencies_of
 
 _ITEM = re.compile(r"\[[^]]*\]")
 
 
-def grouped(changes: Sequence[Change]) -> tuple[Change, ...]:
+def merged(changes: Sequence[Change]) -> tuple[Change, ...]:
     """Each of `changes` has one subject."""
-    alike = defaultdict(list)
-    for each in _with_shared_parts_split(changes):
-        kind = each.subjects[0].kind if each.action == "added" else None
-        alike[each.action, each.why_it_stays, kind, *map(_comparable, each.passages)].append(each)
+
+    def likeness(change: Change) -> Hashable:
+        kind = change.subjects[0].kind if change.action == "added" else None
+        return change.action, change.why_it_stays, kind, *map(_comparable, change.passages)
+
+    alike = grouped(_with_shared_parts_split(changes), likeness)
     joined = (replace(group[0], subjects=tuple(each.subjects[0] for each in group)) for group in alike.values())
     return tuple(sorted(joined, key=_rank))
 
 
 def _with_shared_parts_split(changes: Sequence[Change]) -> Iterator[Change]:
     """If an object changes further in some clusters, splits off the part that all clusters share."""
-    by_object = defaultdict(list)
-    for each in changes:
-        by_object[each.action, replace(each.subjects[0], cluster="")].append(each)
-    for group in by_object.values():
+    for group in grouped(changes, lambda each: (each.action, replace(each.subjects[0], cluster=""))).values():
         shared = set.intersection(*(set(map(_comparable, each.passages)) for each in group))
         for each in group:
             common = tuple(passage for passage in each.passages if _comparable(passage) in shared)

@@ -12,10 +12,10 @@ from bot.core.analysis.redaction.objects import ObjectRedactor
 from bot.core.flux.artifact.addresses import ref_forms
 from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
-from bot.core.memo import once_for_each
+from bot.core.memo import grouped, once_for_each
 from bot.core.model.change import ClusterChange, ObjectChange
 from bot.core.model.side import full_name
-from bot.core.source.values import Field, dotted, mapping_at, value_at
+from bot.core.source.values import Field, dotted, value_at
 
 Move: TypeAlias = tuple[Literal["chart", "image", "source"], str, str, str]
 """What it is, its name, and its versions in base and head."""
@@ -102,11 +102,8 @@ def _chart_version(release: Object) -> str:
 @once_for_each
 def _users_by_source(change: ClusterChange) -> dict[Reference, list[Object]]:
     """The head's HelmReleases, by their `chartRef`."""
-    found = defaultdict(list)
-    for each in change.after.cluster.objects_with_charts():
-        if each.kind == "HelmRelease" and (written := mapping_at(each.data, "spec", "chartRef")):
-            found[Reference.read(written, each.namespace)].append(each)
-    return found
+    releases = (each for each in change.after.inventory.objects if each.kind == "HelmRelease")
+    return grouped(releases, lambda each: Reference.read(value_at(each.data, "spec", "chartRef"), each.namespace))
 
 
 def _is_rendered_in_both(release: Object, change: ClusterChange) -> bool:

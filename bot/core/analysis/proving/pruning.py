@@ -36,7 +36,7 @@ def prunes_live_object(
         else:
             paths = filter(None, map(missing_path_of, failures))
             earlier = [walk(tree) for tree in dict.fromkeys(map(before.earlier, paths)) if tree]
-        taken = {fix.stable_key(each.old) for each in fix.objects if each.old and not each.new and base}
+        taken = set(map(fix.stable_key, fix.only_in_base if base else ()))
         for live in (cluster_changes(after, fleet)[fix.after.cluster.name] for fleet in earlier):
             for gone in _deleted(live):
                 if live.stable_key(gone) in taken or _was_hidden(gone, failures, before.tree):
@@ -50,11 +50,8 @@ def _prunes_own(fix: ClusterChange, cured: Sequence[Finding]) -> bool:
     refused = {each.subject for each in errors}
     deleted = list(_deleted(fix))
     deleted += [old for old, new in applied_releases(fix) if reinstalled_by(old, new, fix)]
-    deleted += [
-        old
-        for old, new in updates(fix)
-        if recreated_by(old, new) and data_in(old, fix.before) and refused_edits(old, new, fix)
-    ]
+    forced = ((old, new) for old, new in updates(fix) if recreated_by(old, new) and data_in(old, fix.before))
+    deleted += [old for old, new in forced if refused_edits(old, new, fix)]
     # Where the error is in an object's namespace, nothing can be live in that namespace.
     absent = {each.namespace for each in deleted if each.id in refused}
     absent |= {each.name for each in fix.before.cluster.objects if each.kind == "Namespace" and each.id in refused}
@@ -67,7 +64,7 @@ def _prunes_own(fix: ClusterChange, cured: Sequence[Finding]) -> bool:
 def _deleted(change: ClusterChange) -> Iterator[Object]:
     """Also what is merely out of sight, since a fix must be shown to do no harm."""
     before, after = change.before, change.after
-    gone = [each.old for each in change.objects if each.old and not each.new and not each.old.in_doubt]
+    gone = [each for each in change.only_in_base if not each.in_doubt]
     kept = set(map(change.stable_key, after.cluster.objects_with_charts())) if gone else set()
     for old in gone:
         if isinstance(old, ChartObject):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Container, Mapping
 
 from bot.core.flux.fleet import Cluster, Fleet, unrendered
@@ -10,7 +9,7 @@ from bot.core.flux.helm.chart.wanted import WantedChart
 from bot.core.flux.helm.release import MissingChart, Release
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
 from bot.core.flux.summary import Gap, Unrendered
-from bot.core.memo import once_for_each
+from bot.core.memo import grouped, once_for_each
 from bot.core.message import listing, msg
 from bot.core.model.change import ClusterChange, cluster_changes
 from bot.core.source.values import Data
@@ -53,9 +52,7 @@ def named_gaps(head: Fleet, base: Fleet) -> list[Gap]:
 
 def grouped_gaps(fleet: Fleet, named: Container[Gap] = ()) -> list[Gap]:
     """One for each reason, unless all its releases are named."""
-    by_reason = defaultdict(list)
-    for each in (each for cluster in fleet.summaries for each in cluster.unrendered):
-        by_reason[each.lack].append(each)
+    by_reason = grouped((each for cluster in fleet.summaries for each in cluster.unrendered), lambda each: each.lack)
     return [_grouped(alike) for alike in by_reason.values() if not all(_named(each) in named for each in alike)]
 
 
@@ -78,7 +75,7 @@ def _digests(release: Release) -> dict[str, str]:
 
 
 def _sources(cluster: Cluster) -> dict[Reference, Object]:
-    return {each.reference: each for each in cluster.objects if each.group == FLUX_SOURCES}
+    return {each.reference: each for each in cluster.objects_with_charts() if each.group == FLUX_SOURCES}
 
 
 def _source_specs(release: Release, sources: Mapping[Reference, Object]) -> list[Data]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from bot.core.analysis.report import Coverage, Stats
@@ -14,6 +13,7 @@ from bot.core.flux.gaps import home_of
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
 from bot.core.flux.summary import Gap
+from bot.core.memo import grouped
 from bot.core.message import listing, msg
 from bot.core.model.change import ClusterChange, cluster_changes
 from bot.core.model.flux_objects import owner_id
@@ -57,29 +57,31 @@ def coverage(head: Fleet, base: Fleet) -> Coverage:
     is_out_of_sight = False
     for change in cluster_changes(head, base).values():
         releases = touched_releases(change)
-        unseen = {each.declaration for each in releases if not is_examined(each, change)}.union(
-            _touched_unbuilt(change)
-        )
+        unseen = {*_touched_unbuilt(change), *(each.declaration for each in releases if not is_examined(each, change))}
         objects = {each for each in change.altered if not isinstance(each, ChartObject)}
         objects.update(unseen, (each.declaration for each in releases))
         changed += len(objects)
         checked += sum(not each.in_doubt and _has_schema(each, change.after.cluster) for each in objects - unseen)
-        for pair in change.objects:
-            if pair.old and not pair.new and not isinstance(pair.old, ChartObject):
-                # What a new failure hides was examined: the failure is a finding.
-                is_known = not pair.unseen_because or any(map(change.after.fails, pair.old.owner.lineage()))
-                removed, is_out_of_sight = removed + is_known, is_out_of_sight or not is_known
+        gone = [each for each in change.only_in_base if not isinstance(each, ChartObject)]
+        accounted_for = sum(not change.why_unseen(each) or _is_behind_new_failure(each, change) for each in gone)
+        removed, is_out_of_sight = removed + accounted_for, is_out_of_sight or accounted_for < len(gone)
         broken += len(_broken_files(change.after.cluster) - _broken_files(change.before.cluster))
     known = removed or broken  # a document that breaks is also removed
     unknown = _unseen_changes(head, base) or int(is_out_of_sight and changed == checked)
     return Coverage(changed + known + unknown, checked + known)
 
 
+def _is_behind_new_failure(old: Object, change: ClusterChange) -> bool:
+    """Such an object counts as examined, since the failure is a finding."""
+    head = change.after
+    return any(head.fails(owner) and head.why_it_sees_less(owner, change.before) for owner in old.owner.lineage())
+
+
 def _touched_unbuilt(change: ClusterChange) -> Iterator[Object]:
     """The Flux Kustomizations that were not built, as when their source is private, if they or their source change."""
     sources = {each.reference for each in change.altered if each.group == FLUX_SOURCES}
     if sources or any(each.is_flux_kustomization for each in change.altered):
-        for each in change.after.cluster.objects:
+        for each in change.after.inventory.objects:
             if each.is_flux_kustomization and each.namespace and owner_id(each) not in change.after.owners:
                 source = Reference.read(value_at(each.data, "spec", "sourceRef"), each.namespace)
                 yield from [each] if each in change.altered or source in sources else []
@@ -112,9 +114,9 @@ def _has_schema(rendered: Object, cluster: Cluster) -> bool:
 
 
 def _kinds_without_schema(fleet: Fleet) -> Iterator[Gap]:
-    by_version = defaultdict(list)
-    for each in (each for cluster in fleet.summaries for each in cluster.schemaless):
-        by_version[each.api_version].append(each)
+    by_version = grouped(
+        (each for cluster in fleet.summaries for each in cluster.schemaless), lambda it: it.api_version
+    )
     for api_version, groups in sorted(by_version.items()):
         kinds, total = listing(sorted({each.kind for each in groups}), most=20), sum(each.count for each in groups)
         count = msg("1 object") if total == 1 else msg("{} objects", total)

@@ -10,7 +10,6 @@ from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.entry.guess import GROUPS_OF_TOOLS, is_manifest
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import ChartObject
-from bot.core.flux.objects import Object
 from bot.core.model.change import changes, cluster_changes
 from bot.core.source.nodes import to_data
 from bot.core.source.tree import YAML_SUFFIXES, File, Tree, ancestors
@@ -37,7 +36,7 @@ def unread_changes(head: Fleet, base: Fleet) -> list[str]:
 
 def changes_behind_old_faults(head: Fleet, base: Fleet) -> list[str]:
     """Files of a build that fails before and after the change, if their edit shows in no object."""
-    layouts, altered = {}, list[Object]()
+    layouts = {}
     for change in changes(head, base):
         for owner in change.after.cluster.kustomizations:
             earlier = change.before.owner_like(owner)
@@ -45,8 +44,9 @@ def changes_behind_old_faults(head: Fleet, base: Fleet) -> list[str]:
                 layouts[owner] = owner.built.layout
     if not layouts:
         return []
-    for change in cluster_changes(head, base).values():
-        altered += (each for each in change.altered if not isinstance(each, ChartObject))
+    altered = [
+        it for each in cluster_changes(head, base).values() for it in each.altered if not isinstance(it, ChartObject)
+    ]
     shown, changed_owners = {each.printed.origin for each in altered}, {each.owner for each in altered}
     return [
         path

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
 from functools import cache
 
 from msgspec import Struct
@@ -15,6 +14,7 @@ from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.tree_result import FindingGroup, TreeResult, grouped_findings
 from bot.core.commands.replay.result import Fault, Warned
 from bot.core.flux.fleet import Fleet
+from bot.core.memo import grouped
 from bot.core.rules.finding import Finding, Identity
 from bot.core.source.history import Commit, History
 from bot.core.source.tree import File
@@ -111,16 +111,16 @@ class ErrorHistory:
         presenter, is_new = Presenter(result.fleet, before.fleet if before else None), set(new).__contains__
         for number in {each.fault for each in seen if is_new(each.finding)}:
             self.faults[number] = replace(self.faults[number], returns=(*self.faults[number].returns, commit))
-        for cause in grouped_findings(filter(is_new, unknown)):
-            seen += self._opened(Fault(presenter.diagnostic(cause), commit), cause, result)
-        for cause in grouped_findings(each for each in unknown if not is_new(each)):
-            fault = Fault(presenter.diagnostic(cause), None)
-            seen += self._opened(self._uncovered(fault, cause, commit, absent) if before else fault, cause, result)
+        for group in grouped_findings(filter(is_new, unknown)):
+            seen += self._opened(Fault(presenter.diagnostic(group), commit), group, result)
+        for group in grouped_findings(each for each in unknown if not is_new(each)):
+            fault = Fault(presenter.diagnostic(group), None)
+            seen += self._opened(self._uncovered(fault, group, commit, absent) if before else fault, group, result)
         self._open = seen + _not_repaired(absent, result)
         for number in {each.fault for each in absent} - {each.fault for each in self._open}:
             self.faults[number] = replace(self.faults[number], repaired=commit)
-        warnings = [cause for cause in grouped_findings(brought) if not _errors(list(cause))]
-        self.warnings += [Warned(commit, presenter.diagnostic(cause)) for cause in warnings]
+        warnings = [group for group in grouped_findings(brought) if not _errors(list(group))]
+        self.warnings += [Warned(commit, presenter.diagnostic(group)) for group in warnings]
         if new:
             self.stopped.append(commit)
 
@@ -128,21 +128,18 @@ class ErrorHistory:
         self, errors: list[Finding], result: TreeResult, baseline: Baseline | None
     ) -> tuple[list[_Sighting], list[_Sighting], list[Finding]]:
         """The open faults that show again, those that do not, and the errors that belong to neither."""
-        waiting: dict[Identity, deque[_Sighting]] = defaultdict(deque)
-        for sighting in self._open:
-            waiting[sighting.finding.identity].append(sighting)
+        waiting = grouped(reversed(self._open), lambda each: each.finding.identity)
         seen, unmatched, unknown = [], [], []
         for finding in errors:
             same = waiting.get(finding.identity) or (baseline and waiting.get(baseline.identity_in_base(finding)))
             if same:
-                seen.append(_Sighting.of(same.popleft().fault, finding, result))
+                seen.append(_Sighting.of(same.pop().fault, finding, result))
             else:
                 unmatched.append(finding)
-        absent = defaultdict(list)
-        for each in (each for group in waiting.values() for each in group):
-            absent[each.finding.rule, each.finding.field].append(each)
+        left = reversed([each for group in waiting.values() for each in group])
+        absent = grouped(left, lambda each: (each.finding.rule, each.finding.field))
         for finding in unmatched:
-            alike = absent[finding.rule, finding.field]
+            alike = absent.get((finding.rule, finding.field), [])
             if moved := next((each for each in alike if each.may_have_become(finding, result)), None):
                 alike.remove(moved)
                 seen.append(_Sighting.of(moved.fault, finding, result))
@@ -150,19 +147,19 @@ class ErrorHistory:
                 unknown.append(finding)
         return seen, [each for group in absent.values() for each in group], unknown
 
-    def _opened(self, fault: Fault, cause: FindingGroup, result: TreeResult) -> list[_Sighting]:
+    def _opened(self, fault: Fault, group: FindingGroup, result: TreeResult) -> list[_Sighting]:
         self.faults.append(fault)
-        return [_Sighting.of(len(self.faults) - 1, finding, result) for finding in cause]
+        return [_Sighting.of(len(self.faults) - 1, finding, result) for finding in group]
 
-    def _uncovered(self, fault: Fault, cause: FindingGroup, commit: Commit, absent: list[_Sighting]) -> Fault:
+    def _uncovered(self, fault: Fault, group: FindingGroup, commit: Commit, absent: list[_Sighting]) -> Fault:
         """It came while a broken build hid its place: when its line was written, or else when that build broke."""
-        above = {(each.cluster, each.id) for finding in cause if (owner := finding.owner) for each in owner.lineage()}
-        covers = [each for each in absent if each.finding.stops_build and owners_of([each.finding]) & above]
-        broke = min((self.faults[each.fault].introduced for each in covers), key=self._age_order, default=None)
+        above = {(each.cluster, each.id) for finding in group if (owner := finding.owner) for each in owner.lineage()}
+        failures = [each for each in absent if each.finding.stops_build and owners_of([each.finding]) & above]
+        broke = min((self.faults[each.fault].introduced for each in failures), key=self._position, default=None)
         written = self._history.author_of(fault.error.path, fault.error.line, commit)
-        return replace(fault, introduced=max(broke, written, key=self._age_order), was_hidden=True)
+        return replace(fault, introduced=max(broke, written, key=self._position), was_hidden=True)
 
-    def _age_order(self, commit: Commit | None) -> int:
+    def _position(self, commit: Commit | None) -> int:
         return self._history.commits.index(commit) if commit else -1
 
 

@@ -21,33 +21,29 @@ Before:
 
 Bad:
 
-    # apps/claim.yaml
-    apiVersion: v1
-    kind: PersistentVolumeClaim
-    metadata: {name: web-uploads, namespace: default}  # <- warning
-    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}
+    @@ apps/claim.yaml
+    -metadata: {name: uploads, namespace: default}
+    +metadata: {name: web-uploads, namespace: default}  # <- warning
 
 Good:
 
-    # apps/claim.yaml
-    apiVersion: v1
-    kind: PersistentVolumeClaim
-    metadata:
-      name: uploads
-      namespace: default
-      annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}
-    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}
+    @@ apps/claim.yaml
+    -metadata: {name: web-uploads, namespace: default}
+    +metadata:
+    +  name: uploads
+    +  namespace: default
+    +  annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Kustomization, Object
+from bot.core.memo import grouped
 from bot.core.message import Message, listing, msg
 from bot.core.model.change import ClusterChange
 from bot.core.model.flux_objects import is_suspended
@@ -59,25 +55,19 @@ from bot.core.rules.changes.support.removals import Removal, doubts_of, removals
 from bot.core.rules.changes.support.updates import applied_releases
 from bot.core.rules.finding import Finding, span_of
 from bot.core.rules.rule import Rule
-from bot.core.source.text import Span
 from bot.core.source.values import value_at
 
 _MOST_NAMED = 12
 
 
 def check(change: ClusterChange) -> Iterator[Finding]:
-    by_line: dict[Span, list[tuple[ChangedLine, Removal]]] = defaultdict(list)
-    for removal in (each for each in removals(change) if each.at_risk):
-        line = line_of_removal(removal, change)
-        by_line[line.span].append((line, removal))
-    for group in by_line.values():
-        yield _pruned([removal for _, removal in group], group[0][0], change)
-    dropped = defaultdict(list)
-    for each in change.removed:
-        if isinstance(each, ChartObject) and not each.is_hook and "${" not in each.name:
-            dropped[each.maker].append(each)
+    lines = {each: line_of_removal(each, change) for each in removals(change) if each.at_risk}
+    for group in grouped(lines, lambda each: lines[each].span).values():
+        yield _pruned(group, lines[group[0]], change)
+    charted = (each for each in change.removed if isinstance(each, ChartObject) and not each.is_hook)
+    dropped = grouped((each for each in charted if "${" not in each.name), lambda each: each.maker)
     for old, new in applied_releases(change):
-        yield from _by_helm(old, new, dropped[old], change)
+        yield from _by_helm(old, new, dropped.get(old, ()), change)
 
 
 def _pruned(group: Sequence[Removal], line: ChangedLine, change: ClusterChange) -> Finding:
@@ -88,11 +78,8 @@ def _pruned(group: Sequence[Removal], line: ChangedLine, change: ClusterChange) 
     elif not change.after.held_by(owner.id):
         cause = msg("Kustomization {} now builds nothing, so it prunes all that it applied", owner.id)
     else:
-        cause = msg(
-            "{} no longer has {}, and so prunes it" if len(group) == 1 else "{} no longer has {}, and so prunes them",
-            holder_title(first.object),
-            gone,
-        )
+        them = msg("it" if len(group) == 1 else "them")
+        cause = msg("{} no longer has {}, and so prunes {}", holder_title(first.object), gone, them)
     finding = _finding([each for removal in group for each in removal.at_risk], line, first.object, owner, cause)
     return replace(finding, help=how_to_keep([each.object for each in group]), doubts=doubts_of(first, change))
 
@@ -114,10 +101,8 @@ def _by_helm(old: Object, new: Object, dropped: Sequence[Object], change: Cluste
     else:
         line = line_of_release(old, new, change, field or ())
     delay = msg("it is suspended, so this happens once it is resumed") if is_suspended(new) else None
-    advice = msg(
-        "to keep an object, first merge a change that has the chart annotate it with {}",
-        "helm.sh/resource-policy: keep",
-    )
+    keep = "helm.sh/resource-policy: keep"
+    advice = msg("to keep an object, first merge a change that has the chart annotate it with {}", keep)
     yield replace(_finding(at_risk, line, new, new.owner, cause), help=advice).doubted(delay, change.doubt)
 
 
@@ -125,9 +110,8 @@ def _finding(
     at_risk: Sequence[DataAtRisk], line: ChangedLine, subject: Object, owner: Kustomization, cause: Message
 ) -> Finding:
     message = msg("this deletes {}, which may hold data", listing((each.object.title for each in at_risk), 3))
-    return line.warning(
-        message, owner, subject, msg("at risk: {}", listing((each.words for each in at_risk), _MOST_NAMED)), cause
-    )
+    details = msg("at risk: {}", listing((each.words for each in at_risk), _MOST_NAMED))
+    return line.warning(message, owner, subject, details, cause)
 
 
 RULE = Rule(

@@ -22,19 +22,15 @@ Before:
 
 Bad:
 
-    # apps/binding.yaml
-    apiVersion: rbac.authorization.k8s.io/v1
-    kind: RoleBinding
-    metadata: {name: team, namespace: default}
-    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}  # <- error
+    @@ apps/binding.yaml
+    -roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
+    +roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}  # <- error
 
 Good:
 
-    # apps/binding.yaml
-    apiVersion: rbac.authorization.k8s.io/v1
-    kind: RoleBinding
-    metadata: {name: team-edit, namespace: default}
-    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}
+    @@ apps/binding.yaml
+    -metadata: {name: team, namespace: default}
+    +metadata: {name: team-edit, namespace: default}
 """
 
 from __future__ import annotations

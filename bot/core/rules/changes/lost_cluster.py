@@ -28,20 +28,19 @@ Bad:
 
 Good:
 
-    # clusters/prod/flux-system/gotk-sync.yaml
-    apiVersion: source.toolkit.fluxcd.io/v1
-    kind: GitRepository
-    metadata: {name: flux-system, namespace: flux-system}
-    spec: {interval: 1m, url: https://example.com/team/fleet, ref: {branch: main}}
-    ---
-    apiVersion: kustomize.toolkit.fluxcd.io/v1
-    kind: Kustomization
-    metadata: {name: flux-system, namespace: flux-system}
-    spec:
-      interval: 10m
-      path: ./clusters/prod
-      prune: true
-      sourceRef: {kind: GitRepository, name: flux-system}
+    @@ clusters/prod/flux-system/gotk-sync.yaml
+    +apiVersion: source.toolkit.fluxcd.io/v1
+    +kind: GitRepository
+    +metadata: {name: flux-system, namespace: flux-system}
+    +spec: {interval: 1m, url: https://example.com/team/fleet, ref: {branch: main}}
+    +---
+     apiVersion: kustomize.toolkit.fluxcd.io/v1
+     kind: Kustomization
+     metadata: {name: flux-system, namespace: flux-system}
+     spec:
+       interval: 10m
+    -  path: ./cluster/prod
+    +  path: ./clusters/prod
 """
 
 from __future__ import annotations
@@ -59,6 +58,7 @@ from bot.core.flux.installation import applied_here
 from bot.core.flux.objects import FLUX_SOURCES, Object, shown
 from bot.core.message import Message, msg
 from bot.core.model.change import ClusterChange, cluster_changes
+from bot.core.model.inventory import inventory_of
 from bot.core.model.pruning import prunes, why_kept
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
@@ -68,7 +68,7 @@ from bot.core.source.tree import clamp, is_within
 from bot.core.source.values import Data, Field, text_at, value_at
 
 _MAIN_BRANCHES = ("main", "master")
-_NO_WAY_BACK = msg("reverting this will not reach the cluster, so make sure that it is meant")
+_IRREVERSIBLE = msg("reverting this will not reach the cluster, so make sure that it is meant")
 
 
 def check(change: ClusterChange) -> Iterator[Finding]:
@@ -142,7 +142,7 @@ def _cut_off(
     cluster: Cluster, message: Message, span: Span, field: str, consequence: Consequence = Consequence.MISTAKE
 ) -> Finding:
     root, outcome = cluster.root.kustomization, msg("Flux will read no later commit of this repository")
-    return Finding(consequence, message, span, root, root.id, field, outcome=outcome, help=_NO_WAY_BACK)
+    return Finding(consequence, message, span, root, root.id, field, outcome=outcome, help=_IRREVERSIBLE)
 
 
 def _root_edits(change: ClusterChange) -> Iterator[Finding]:
@@ -206,7 +206,8 @@ def _lost_sync(change: ClusterChange) -> Iterator[Finding]:
 
 def _is_pruned(gone: Object, change: ClusterChange) -> bool:
     """The root applies a change to its own spec only after it has pruned, so the base's spec is the one in force."""
-    return prunes(gone.owner) and not gone.owner.is_suspended and not why_kept(gone, change)
+    is_active = prunes(gone.owner) and not gone.owner.is_suspended
+    return is_active and not why_kept(gone, change) and not change.why_unseen(gone)
 
 
 def _edits(before: Data, after: Data) -> Iterator[tuple[Field, Message]]:
@@ -238,7 +239,7 @@ def _named(form: str, value: str) -> Message:
 
 
 def _source_object(cluster: Cluster) -> Object | None:
-    sources = (each for each in cluster.objects if each.group == FLUX_SOURCES)
+    sources = inventory_of(cluster).of_kind(FLUX_SOURCES, cluster.root.source.kind)
     return next((each for each in sources if each.reference == cluster.root.source), None)
 
 

@@ -39,11 +39,11 @@ Good:
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from bot.core.memo import grouped
 from bot.core.message import listing, msg
 from bot.core.model.change import ClusterChange
 from bot.core.model.side import holder_title
@@ -55,9 +55,7 @@ from bot.core.rules.rule import Rule
 
 
 def check(change: ClusterChange) -> Iterator[Finding]:
-    by_owner: dict[str, list[Removal]] = defaultdict(list)
-    for removal in (each for each in removals(change) if each.moves):
-        by_owner[removal.owner.id].append(removal)
+    by_owner = grouped((each for each in removals(change) if each.moves), lambda each: each.owner)
     yield from (_finding(group, change) for group in by_owner.values())
 
 

@@ -14,19 +14,15 @@ Before:
 
 Bad:
 
-    # apps/claim.yaml
-    apiVersion: v1
-    kind: PersistentVolumeClaim
-    metadata: {name: uploads, namespace: default}
-    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10G}}}  # <- warning
+    @@ apps/claim.yaml
+    -spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}
+    +spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10G}}}  # <- warning
 
 Good:
 
-    # apps/claim.yaml
-    apiVersion: v1
-    kind: PersistentVolumeClaim
-    metadata: {name: uploads, namespace: default}
-    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10240Mi}}}
+    @@ apps/claim.yaml
+    -spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10G}}}
+    +spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10240Mi}}}
 """
 
 from __future__ import annotations

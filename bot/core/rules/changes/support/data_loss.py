@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, shown
 from bot.core.flux.resource_sets.member import OPERATOR
-from bot.core.memo import once_for_each
+from bot.core.memo import grouped, once_for_each
 from bot.core.message import Message, listing, msg
 from bot.core.model.flux_objects import is_release, owner_id
 from bot.core.model.pruning import why_exempt, why_it_orphans
@@ -130,10 +129,7 @@ def _retained(side: Side) -> set[object]:
 
 @once_for_each
 def _by_namespace(side: Side) -> dict[str, list[Object]]:
-    found = defaultdict(list)
-    for each in side.inventory.objects:
-        found[each.namespace].append(each)
-    return found
+    return grouped(side.inventory.objects, lambda each: each.namespace)
 
 
 @once_for_each

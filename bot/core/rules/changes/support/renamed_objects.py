@@ -10,6 +10,7 @@ from functools import cached_property
 
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Object
+from bot.core.memo import grouped
 from bot.core.model.side import Side
 from bot.core.rules.shared.violations import validator_of
 
@@ -22,13 +23,11 @@ class Newcomers:
 
     def __init__(self, objects: Sequence[Object] = ()) -> None:
         self._objects = objects
-        self._by_name: dict[str, list[Object]] = defaultdict(list)
-        for each in objects:
-            self._by_name["" if each.in_doubt or "${" in each.name else each.name].append(each)
+        self._by_name = grouped(objects, lambda each: "" if each.in_doubt or "${" in each.name else each.name)
 
     def may_include(self, gone: Object, head: Side) -> bool:
         """Whether one may be the same object: in another API group, with a mistyped kind, or with an unknown name."""
-        groups = [self._objects] if "${" in gone.name else [self._by_name[gone.name], self._by_name[""]]
+        groups = [self._objects] if "${" in gone.name else [self._by_name.get(name, ()) for name in (gone.name, "")]
         return any(_may_be(gone, each, head) for group in groups for each in group)
 
     def renamed_from(self, gone: Object) -> Object | None:
