@@ -273,7 +273,8 @@ def test_clusters_share_a_build_but_not_the_values_of_their_variables(tmp_path):
 @pytest.fixture
 def in_workers(monkeypatch):
     monkeypatch.setattr(clusters, "FILES_WORTH_WORKERS", 0)
-    for module in (clusters, workers):
+    monkeypatch.setattr(analyser, "OBJECTS_WORTH_WORKERS", 0)
+    for module in (analyser, clusters, workers):
         monkeypatch.setattr(module, "MOST_WORKERS", 2)
 
 
@@ -285,7 +286,8 @@ def test_workers_change_no_report(in_workers, monkeypatch, seed):
         for earlier in (tree(base), None):
             report = analyse(tree(files), earlier)
             with monkeypatch.context() as patch:
-                patch.setattr(clusters, "MOST_WORKERS", 1)
+                for module in (analyser, clusters):
+                    patch.setattr(module, "MOST_WORKERS", 1)
                 assert report == analyse(tree(files), earlier)
 
 
@@ -318,3 +320,10 @@ def test_a_limit_that_a_worker_passes_is_no_verdict(in_workers, monkeypatch):
     monkeypatch.setattr("bot.core.tools.process.MOST_OUTPUT_BYTES", 10)
     with pytest.raises(LimitError, match="printed more"):
         analyse(tree(fleet()))
+
+
+def test_a_fault_that_workers_find_in_a_shared_base_gets_its_fix(in_workers):
+    report = analyse(tree(fleet() | {"base/web.yaml": WEB.replace("  namespace: default\n", "")}), tree(fleet()))
+    assert [(each.rule, len(each.clusters), bool(each.fix)) for each in report.findings] == [
+        ("missing-namespace", 3, True)
+    ]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from concurrent.futures import Executor
+from functools import cache, cached_property
 
 from msgspec import field
 from msgspec.structs import asdict, astuple, replace
@@ -11,9 +12,11 @@ from msgspec.structs import asdict, astuple, replace
 from bot.core.analysis.cache.units import CachingToolchain
 from bot.core.analysis.checks import check_change, check_cluster, check_repository, run_hook
 from bot.core.analysis.context import Context
+from bot.core.analysis.plain_findings import PlainFinding, plain_findings, with_plain_findings
 from bot.core.analysis.severity import comments_on, with_severities
 from bot.core.analysis.tree_result import TreeResult
 from bot.core.analysis.upgrade import with_upgrade
+from bot.core.analysis.workers import MOST_WORKERS, map_in_workers
 from bot.core.disk_cache import DiskCache
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.summary import ClusterSummary
@@ -26,6 +29,9 @@ from bot.core.settings.model import Settings
 from bot.core.settings.read import proposed_settings, settings_of
 from bot.core.source.read_tracker import ReadTracker
 from bot.core.source.tree import Tree
+
+OBJECTS_WORTH_WORKERS = 1500
+"""Fewer are checked before workers would pay off."""
 
 
 class Analyser:
@@ -86,11 +92,39 @@ class Analyser:
         return self._with_clusters(result, result.fleet.with_affected({*checked, *names}), base, checked)
 
     def _with_clusters(
-        self, result: TreeResult, fleet: Fleet, base: Fleet | None, checked: Collection[str] = ()
+        self, result: TreeResult, fleet: Fleet, base: Fleet | None, checked: Collection[str] | None = None
     ) -> TreeResult:
         fleet = _with_evidence_of(base, fleet) if base else fleet
-        parts = (self.check_cluster(each, fleet, base) for each in fleet.affected if each.name not in checked)
+        clusters = [each for each in fleet.affected if each.name not in (checked or ())]
+        # A result is widened for its fixes, which a worker cannot send.
+        shared = self._check_in_workers(clusters, fleet, base) if checked is None else {}
+        parts = (shared.get(each) or self.check_cluster(each, fleet, base) for each in clusters)
         return replace(result, fleet=fleet, base=base).joined(*parts)
+
+    def _check_in_workers(self, clusters: list[Cluster], fleet: Fleet, base: Fleet | None) -> dict[Cluster, TreeResult]:
+        def check(cluster: Cluster, _: Executor) -> tuple[tuple[PlainFinding, ...] | None, ReadTracker]:
+            result = self.check_cluster(cluster, fleet, base)
+            findings, by_id = plain_findings(result), {each.id: each for each in cluster.kustomizations}
+            is_plain = all(each.owner and by_id.get(each.owner.id) is each.owner for each in result.everything)
+            return findings if is_plain else None, cluster.tracker.without_views()
+
+        def received(cluster: Cluster, findings: Sequence[PlainFinding]) -> TreeResult:
+            again = cache(lambda: self.check_cluster(cluster, fleet, base).everything)
+            owners = {(each.cluster, each.namespace, each.name): each for each in cluster.kustomizations}
+
+            def whole(at: int) -> Finding:
+                return findings[at].to_finding(owners[findings[at].owner], lambda: again()[at].candidates)
+
+            return with_plain_findings(TreeResult(fleet, (), base), [(it, whole(at)) for at, it in enumerate(findings)])
+
+        if min(len(clusters), MOST_WORKERS) < 2 or sum(len(each.objects) for each in clusters) < OBJECTS_WORTH_WORKERS:
+            return {}
+        results = {}
+        for cluster, (findings, tracker) in map_in_workers(check, clusters, self.toolchain).items():
+            cluster.tracker.update(tracker)
+            if findings is not None:
+                results[cluster] = received(cluster, findings)
+        return results
 
     def _walk(self, tree: Tree, base: Fleet | None, settings: Settings, known: Known | None) -> Fleet:
         fleet = walk(tree, self.toolchain, settings, known, base.summaries if base else ())

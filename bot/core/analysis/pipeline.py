@@ -11,6 +11,7 @@ from bot.core.analysis.cache.clusters import ClusterCache
 from bot.core.analysis.cache.fixes import FixCache
 from bot.core.analysis.compare import Comparison, compare, compare_with_unseen
 from bot.core.analysis.context import Context
+from bot.core.analysis.plain_findings import with_plain_findings
 from bot.core.analysis.presenting.head_lines import edits_in_head
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.proving.proof import Proposal
@@ -18,7 +19,6 @@ from bot.core.analysis.proving.prove import Prover
 from bot.core.analysis.report import Diagnostic, ProvedFix
 from bot.core.analysis.tree_result import FindingGroup, TreeResult, grouped_findings
 from bot.core.errors import ExhaustedError, LimitError
-from bot.core.rules.finding import Finding
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import settings_digest
 from bot.core.source.merge import MergeResult, landing
@@ -62,21 +62,17 @@ class Analysis:
 
     def _sort_findings(self) -> None:
         result, known = self.result, self._comparison.old
-        unaffected = (self._cache.results[each.name] for each in result.fleet.unaffected)
-        self._cached = {each.to_finding(): each for cluster in unaffected for each in cluster.findings}
-        reported = [each for each, cached in self._cached.items() if not (cached.is_off or cached.suppression_reason)]
+        kept = (each for cluster in result.fleet.unaffected for each in self._cache.results[cluster.name].findings)
+        cached = with_plain_findings(TreeResult(result.fleet, (), None), [(each, each.to_finding()) for each in kept])
         new = [each for each in result.findings if each not in known]
         old = [each for each in result.findings if each in known]
-        (old if self.before else new).extend(reported)
+        (old if self.before else new).extend(cached.findings)
         self.new, self.old = grouped_findings(new), grouped_findings(old)
         self.undecided = grouped_findings(self._comparison.undecided)
-        turned_off = (each for each, cached in self._cached.items() if cached.is_off)
-        self.turned_off = grouped_findings([*result.turned_off, *turned_off])
-        ignored = {
-            each: cached.suppression_reason for each, cached in self._cached.items() if cached.suppression_reason
-        }
-        self.ignored = {**result.ignored, **ignored}
-        self.ignored_before = {each.identity for each in (*self.before.ignored, *ignored)} if self.before else set()
+        self.turned_off = grouped_findings([*result.turned_off, *cached.turned_off])
+        self.ignored = {**result.ignored, **cached.ignored}
+        was_ignored = (*self.before.ignored, *cached.ignored) if self.before else ()
+        self.ignored_before = {each.identity for each in was_ignored}
 
     def diagnostics(self, presenter: Presenter) -> Iterator[Diagnostic]:
         """The new findings, with their fixes."""
@@ -94,7 +90,7 @@ class Analysis:
         }
 
     def _shown_fixes(self) -> dict[FindingGroup, ProvedFix | None]:
-        groups = [group for group in self.new if all(map(self._may_have_fix, group))]
+        groups = [group for group in self.new if all(each.fixes for each in group)]
         cache = None if self.before else FixCache(self._cache, self.result.fleet.affected)
         fixes = cache.get(groups) if cache else {}
         if not (unproved := [group for group in groups if group not in fixes]):
@@ -107,9 +103,6 @@ class Analysis:
             assert cache
             cache.put(whole, fixes.get(group), prover.trackers)
         return fixes
-
-    def _may_have_fix(self, finding: Finding) -> bool:
-        return self._cached[finding].may_have_fix if finding in self._cached else bool(finding.fixes)
 
     def _prover(self, groups: Sequence[FindingGroup]) -> tuple[Prover, dict[FindingGroup, FindingGroup]]:
         """A proof needs the clusters that have the fault, and then those that read what a candidate edits."""

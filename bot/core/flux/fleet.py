@@ -194,7 +194,7 @@ class Fleet(Struct, frozen=True, eq=False, dict=True):
         return self.with_affected({each.name for each in self.summaries if path in each.files}).affected
 
     def cluster_of(self, owner: Kustomization) -> Cluster:
-        return self._by_name.get(owner.cluster) or next(each for each in self.clusters if each.name == owner.cluster)
+        return self._by_name.get(owner.cluster) or self.load([owner.cluster])[0]
 
     @cached_property
     def files_read(self) -> frozenset[str]:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, S
 from functools import cached_property
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bot.core.source.tree import File, Tree
 
@@ -58,6 +59,13 @@ class ReadTracker(Struct, eq=False):
     def over(self, tree: Tree) -> Tree:
         view = _View(_Files(tree, self), tree.links, tree.unseen, tree.kept_directories, self)
         return self._views.setdefault(tree, view)
+
+    def without_views(self) -> ReadTracker:
+        return replace(self, _views={})
+
+    def update(self, other: ReadTracker) -> None:
+        for name in self.__struct_fields__:
+            setattr(self, name, getattr(self, name) | getattr(other, name))
 
     def dependencies(self) -> Dependencies:
         return Dependencies.of([self])

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.cache.encoding import digest_of
-from bot.core.analysis.cache.findings import CachedFinding, cached_findings
+from bot.core.analysis.plain_findings import PlainFinding, plain_findings
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.workers import MOST_WORKERS, map_in_workers
 from bot.core.disk_cache import code_fingerprint
@@ -41,7 +41,8 @@ _ENTRIES_KEPT = 3
 class ClusterResult(Struct, frozen=True):
     dependencies: Dependencies
     summary: ClusterSummary
-    findings: tuple[CachedFinding, ...]
+    findings: tuple[PlainFinding, ...]
+    """With the values of Secrets masked, since that takes the cluster's objects."""
 
 
 class Inputs(Struct, frozen=True):
@@ -169,10 +170,9 @@ def _check(analyser: Analyser, cluster: Cluster, fleet: Fleet) -> ClusterResult 
     if cluster.failures:
         return None
     result = analyser.check_cluster(cluster, fleet)
-    if any(each.cluster != cluster.name for each in result.everything):
-        return None
     secrets = Secrets(replace(fleet, affected=(cluster,), unaffected=()))
-    findings = cached_findings(result, secrets)
+    if (findings := plain_findings(result, secrets.finding)) is None:
+        return None
     summary = secrets.summary(cluster.summary, (each.span.path for each in findings))
     cluster.tracker.read.update(each.span.path for each in findings)  # a comment there may excuse it
     cluster.tracker.sees_everything |= bool(cluster.tracker.shared)  # any edit may give such a file another reader

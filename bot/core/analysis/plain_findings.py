@@ -1,0 +1,77 @@
+"""A cluster's findings as plain data, which the cache can keep and a worker can send."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from bot.core.analysis.tree_result import TreeResult
+from bot.core.flux.objects import Kustomization
+from bot.core.message import Message
+from bot.core.rules.finding import Consequence, Finding, Fix, Hook, Severity
+from bot.core.source.text import Span
+
+
+class _Fields(Struct, frozen=True):
+    """Those of a `Finding` that matter once its severity is decided, and that are plain already."""
+
+    consequence: Consequence
+    message: Message
+    subject: str
+    field: str
+    label: Message | None
+    outcome: Message | None
+    flux_says: str
+    notes: tuple[Message, ...]
+    help: Message | None
+    example: str
+    doubts: tuple[Message, ...]
+    group_key: str
+    rule: str
+    hook: Hook
+    level: Severity | None
+
+
+class PlainFinding(Struct, frozen=True):
+    fields: _Fields
+    span: Span
+    owner: tuple[str, str, str]
+    is_tentative: bool
+    may_have_fix: bool
+    is_off: bool
+    suppression_reason: str | None
+    """The reason that an ignore comment gives."""
+
+    def to_finding(self, owner: Kustomization | None = None, fixes: Callable[[], tuple[Fix, ...]] = tuple) -> Finding:
+        owner = owner or Kustomization(*self.owner, {}, None, is_tentative=self.is_tentative)
+        return Finding(place=self.span, owner=owner, fixes=fixes if self.may_have_fix else (), **asdict(self.fields))
+
+
+def plain_findings(
+    result: TreeResult, mask: Callable[[Finding], Finding] = lambda each: each
+) -> tuple[PlainFinding, ...] | None:
+    """None unless each belongs to the result's one cluster."""
+    (cluster,), turned_off = result.fleet.affected, set(result.turned_off)
+    plain = []
+    for finding in result.everything:
+        if not (owner := finding.owner) or owner.cluster != cluster.name:
+            return None
+        masked = mask(finding)
+        fields = _Fields(*(getattr(masked, name) for name in _Fields.__struct_fields__))
+        names, reason = (owner.cluster, owner.namespace, owner.name), result.ignored.get(finding)
+        plain.append(
+            PlainFinding(
+                fields, finding.span, names, owner.is_tentative, bool(finding.fixes), finding in turned_off, reason
+            )
+        )
+    return tuple(plain)
+
+
+def with_plain_findings(result: TreeResult, findings: Sequence[tuple[PlainFinding, Finding]]) -> TreeResult:
+    """Each is given with the finding that it stands for."""
+    reported = tuple(each for plain, each in findings if not (plain.is_off or plain.suppression_reason))
+    ignored = {each: plain.suppression_reason for plain, each in findings if plain.suppression_reason}
+    turned_off = tuple(each for plain, each in findings if plain.is_off)
+    return result.joined(TreeResult(result.fleet, reported, result.base, ignored, turned_off))
