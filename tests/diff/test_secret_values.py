@@ -82,7 +82,7 @@ def test_encrypting_many_files_anew_is_one_entry():
         edits |= sealed("k2", f"s{name}", **{f"k{name}": "CCCC", "b": "DDDD"})
     longer, others = changes(base, edits).objects
     assert longer.passages[0].lines == ("-a: ***", "+a: ***  # changed")
-    assert (len(others.subjects), ["encrypted anew" in line for line in others.passages[0].lines]) == (3, [True])
+    assert (len(others.subjects), ["encrypted again" in line for line in others.passages[0].lines]) == (3, [True])
 
 
 def test_a_new_recipient_is_no_change():

@@ -3,6 +3,7 @@
 from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.context import Context
 from bot.core.model.change import cluster_changes
+from tests.charts.releases import local, release
 from tests.diff.shown import actions, shown
 from tests.repos import check, cluster, deployment, flux_kustomization, found, manifest, places, tree
 from tests.rules.changes.pieces import ACCOUNT, claim, said, words
@@ -135,3 +136,31 @@ def test_objects_behind_a_source_that_goes_out_of_sight_are_not_counted_as_check
     private = flux_kustomization(source="{kind: Bucket, name: private}")
     coverage = check(base | {"clusters/prod/apps.yaml": private}, base).coverage
     assert (coverage.changed, coverage.checked) == (1, 0)
+
+
+def test_a_kustomization_that_a_chart_takes_over_moves_from_its_parent_to_the_release():
+    team = flux_kustomization("team", "./team")
+    base = local("", {"templates/config.yaml": ""}) | {"apps/team.yaml": team, "team/data.yaml": claim()}
+    edits = {"apps/team.yaml": None, "charts/web/templates/config.yaml": team}
+    assert "on the way from Kustomization `flux-system/apps` to HelmRelease `web`" in words(base, edits)
+
+
+def test_the_objects_of_a_chart_that_is_installed_in_another_namespace_are_removed_and_added():
+    base = local("targetNamespace: one", {"templates/config.yaml": manifest("ConfigMap", "c", None)})
+    shown_actions = actions(base, {"apps/web.yaml": release("targetNamespace: two")})
+    assert [each for each in shown_actions if "ConfigMap" in each] == [
+        "added ConfigMap two/c",
+        "removed ConfigMap one/c",
+    ]
+
+
+def test_a_selector_of_a_chart_that_another_chart_releases_cannot_change():
+    inner = {"charts/inner/Chart.yaml": "apiVersion: v2\nname: inner\nversion: 1.0.0\n"}
+    template = "charts/inner/templates/web.yaml"
+    base = (
+        local("", {"templates/config.yaml": release(chart="charts/inner", name="inner")})
+        | inner
+        | {template: deployment()}
+    )
+    found = said(base, {template: deployment().replace("{app: web}", "{app: site}")})
+    assert [each.split()[:2] for each in found] == [["error", "immutable-field"]]

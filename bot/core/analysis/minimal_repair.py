@@ -1,4 +1,4 @@
-"""Finds the part of a change that repairs the base, and judges the base with only that part made.
+"""Finds the part of a change that repairs the base, and checks the base with only that part made.
 
 A broken build hides its objects and faults, so the base cannot tell what else a change does. The repaired base can.
 """
@@ -27,7 +27,7 @@ class AnalyseTree(Protocol):
 
 class Repaired(NamedTuple):
     result: TreeResult
-    """The head's own, if all of the change is needed."""
+    """That of the repaired base. It is the head's own result if all of the change is needed."""
     is_minimal: bool = True
     """False if the search gave up, so that more than the repair may have been made."""
 
@@ -71,7 +71,7 @@ def within_the_limits(head: TreeResult, base: TreeResult, analyse_tree: AnalyseT
 def _bisected(
     head: TreeResult, base: Tree, likely: Set[str], if_repaired: Callable[[Tree], TreeResult | None]
 ) -> Repaired:
-    """The parts of the change that are not in the `likely` files are left out first."""
+    """Leaves out as much of the change as the repair can do without, starting outside the `likely` files."""
     change = PartialChange(base, head.fleet.tree)
     kept, best, analyses = set(change.parts()), head, 0
     waiting = [sorted(each for each in kept if (each.path in likely) == side) for side in (True, False)]
@@ -98,7 +98,7 @@ def _build_of(owner: Kustomization) -> tuple[str, str, str | None]:
 
 
 def _was_declared(owner: Kustomization, base: TreeResult, faults: Sequence[Finding]) -> bool:
-    """To delete a Kustomization, or the text that declares it, would also end its fault, but is not this repair."""
+    """One that the base declares must still be built: deleting it would end its fault too, but is no repair."""
     files = (base.fleet.tree.files.get(each.span.path) for each in faults if each.stops_build)
     name = re.compile(rf"""name["']?: *["']?{re.escape(owner.name)}(?![\w.-])""")
     return (

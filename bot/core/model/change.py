@@ -24,7 +24,7 @@ from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.memo import grouped
 from bot.core.message import Message, msg
 from bot.core.model.flux_objects import is_release
-from bot.core.model.key import ObjectKey, release_namespace
+from bot.core.model.key import ObjectKey
 from bot.core.model.side import Side, full_name, holder_of, not_rendered, parent_of, partly_unseen
 from bot.core.source.values import Unknown, is_same, mapping_at
 
@@ -258,13 +258,11 @@ def _renamed(gone: Sequence[Cluster], added: Sequence[Cluster]) -> dict[Cluster,
 
 
 def _by_holder(cluster: Cluster) -> dict[Hashable, list[Object]]:
+    """It reads each holder's id once, and not once for each object."""
     found: dict[Hashable, list[Object]] = defaultdict(list)
-    for (owner, maker), held in groupby(cluster.objects, lambda each: (each.owner, getattr(each, "maker", None))):
+    runs = groupby(cluster.objects_with_charts(), lambda each: (each.owner, getattr(each, "maker", None)))
+    for (owner, maker), held in runs:
         found[owner.id, maker and maker.id] += held
-    for release in cluster.releases:
-        maker = release.declaration
-        # Most charts state no namespace, so their objects look the same when they are installed in another.
-        found[maker.owner.id, maker.id, release_namespace(maker)] += release.objects or ()
     return found
 
 

@@ -112,7 +112,7 @@ def _lines(old: File, new: File) -> Iterator[_Line]:
 
 
 def _replacements(before: list[str], after: list[str], hunks: list[tuple[range, range]]) -> dict[int, int]:
-    """For each new line that replaces an old one, that one: the most alike of its hunk, or a like one elsewhere."""
+    """Maps each new line to the old one that it replaces: the most similar in its hunk, or a similar one elsewhere."""
     if sum(len(gone) for gone, _ in hunks) * sum(len(added) for _, added in hunks) > _MOST_PAIRS_COMPARED:
         return {now: was for gone, added in hunks for was, now in zip(gone, added, strict=False)}
     candidates = [

@@ -28,7 +28,9 @@ from bot.core.model.pruning import orphans
 from bot.core.model.side import full_name, not_rendered, release_name
 from bot.core.source.values import Data, mapping_at, text_at
 
-_REENCRYPTED = Passage("", (" # encrypted anew with another data key, so a value of the same length may have changed",))
+_REENCRYPTED = Passage(
+    "", (" # encrypted again with another data key, so a value of the same length may have changed",)
+)
 _MOST_VARIANTS = 16
 
 

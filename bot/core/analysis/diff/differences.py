@@ -42,7 +42,7 @@ def _in_lists(old: list[Any], new: list[Any], field: Field) -> Iterator[Differen
     keys: list[list[Hashable]] = [[name_of(item) or _frozen(item) for item in items] for items in (old, new)]
     for before, after, is_equal in aligned(*keys):
         pairs = list(zip(before, after, strict=False))
-        if not is_equal and not all(_are_akin(old[was], new[now], len(before) == len(after)) for was, now in pairs):
+        if not is_equal and not all(_is_same_item(old[was], new[now], len(before) == len(after)) for was, now in pairs):
             pairs = []
         for was, now in pairs:
             yield from differences(old[was], new[now], (*field, now))
@@ -50,7 +50,7 @@ def _in_lists(old: list[Any], new: list[Any], field: Field) -> Iterator[Differen
         yield from (Difference((*field, now), ABSENT, new[now]) for now in after[len(pairs) :])
 
 
-def _are_akin(old: Any, new: Any, is_one_for_one: bool) -> bool:
+def _is_same_item(old: Any, new: Any, is_one_for_one: bool) -> bool:
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return is_one_for_one
     shared = sum(key in new and new[key] == value for key, value in old.items())

@@ -31,7 +31,7 @@ class NoiseFilter:
         return [each for each in changed if not (has_one_sided_variable and _is_half_known(each))]
 
     def without_hashes(self, data: Any) -> Any:
-        """A random value needs no such care: it is the same `Unknown` in every render."""
+        """Takes the generated suffix off each name, such as `-5t9h6kb7mf` off `settings-5t9h6kb7mf`."""
 
         def plain(suffix: re.Match[str]) -> str:
             return "" if suffix[0] in self._suffixes else suffix[0]

@@ -51,7 +51,7 @@ class Writer:
         return all(texts) and any("\n" in text for text in texts) and not self._redactor.covers(difference.field)
 
     def _by_line(self, difference: Difference) -> Iterator[Passage]:
-        """The true lines are compared, and the masked ones shown."""
+        """It compares the unmasked lines, so that a changed secret is noticed, and shows the masked ones."""
         texts = _text(difference.old), _text(difference.new)
         true: list[list[Hashable]] = [list(text.split("\n")) for text in texts]
         old, new = (self._redactor.over(text, difference.field).split("\n") for text in texts)
@@ -80,7 +80,7 @@ class Writer:
         return list(_block([shown] if isinstance(field[-1], int) else {self._redactor.key(field): shown}))
 
     def _context(self, parent: Field, changed: set[Field]) -> list[str]:
-        """A position alone does not say which item of a list is meant, so some of what it keeps is shown."""
+        """A position alone does not say which item of a list is meant, so a few of its unchanged fields are shown."""
         depth = max((at for at, step in enumerate(parent, 1) if isinstance(step, int)), default=0)
         item = value_at(self._data, *parent[:depth])
         if not depth or depth < len(parent) - 1 or not isinstance(item, dict) or name_of(item):
@@ -123,7 +123,7 @@ def _text(value: Any) -> str:
 
 
 def _block(data: Any) -> Iterator[str]:
-    """YAML to be read and never parsed. A library's emitter takes seconds over what a large chart renders."""
+    """YAML for people, which nothing parses. A library's emitter takes seconds over what a large chart renders."""
     if not (data and isinstance(data, dict | list)):
         text = _text(data)
         yield from ["|", *text.removesuffix("\n").split("\n")] if "\n" in text else [_scalar(data)]

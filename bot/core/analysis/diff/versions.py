@@ -26,7 +26,7 @@ _DIGEST = re.compile(r"@sha256:[0-9a-f]+")
 
 
 def charts(change: ClusterChange) -> Iterator[tuple[Object, Move]]:
-    """As resolved where both sides were rendered, since a range can move with no edit; else as written."""
+    """Compares the resolved versions if both sides were rendered, since a range can move; else the written ones."""
     for old, new in change.edited_releases:
         if old.in_doubt or new.in_doubt:
             continue

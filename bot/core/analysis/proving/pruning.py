@@ -22,9 +22,9 @@ from bot.core.source.tree import Tree, is_within
 def prunes_live_object(
     cured: Sequence[Finding], before: Fleet, after: Fleet, base: Fleet | None, walk: Callable[[Tree], Fleet]
 ) -> bool:
-    """What the base applies is live. With none, what the tree applies before the fix is, and what a missing path held.
+    """An object is live if the base applies it. One that the author's own change removes is not the fix's doing.
 
-    What the author's own change removes is not the fix's doing.
+    With no base, it is live if the tree applies it before the fix, or if a missing path held it in an earlier commit.
     """
     repaired = {each.owner for each in cured if each.stops_build}
     for fix in changes(after, before):

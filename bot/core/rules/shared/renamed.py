@@ -17,7 +17,7 @@ from bot.core.source.tree import ROOT, Tree, clamp, parent
 
 
 def missing_path_of(failure: Failure) -> str | None:
-    """In the repository, where an artifact may know it by another name. None for any other failure."""
+    """The missing path as the repository spells it, which its artifact may not. None for any other failure."""
     fault = failure.fault
     if failure.owner.foreign:
         return None

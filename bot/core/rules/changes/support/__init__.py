@@ -1,1 +1,1 @@
-"""What a change removes and updates, what is at stake, and which line does it."""
+"""What a change removes and updates, which data is at risk, and which line does it."""

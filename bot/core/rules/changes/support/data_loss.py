@@ -41,7 +41,7 @@ class DataAtRisk(Struct, frozen=True):
 
 
 def deleted_with(rendered: Object, side: Side) -> Iterator[DataAtRisk]:
-    """All that may hold data, of what goes when this object is deleted."""
+    """The data that is lost when this object is deleted: its own, or that of the objects which it applied."""
     children = applied_by(rendered, side)
     if children is None and not rendered.is_flux_kustomization and not is_release(rendered):
         yield from [DataAtRisk(rendered, words)] if (words := data_in(rendered, side)) else []

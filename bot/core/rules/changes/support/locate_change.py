@@ -27,7 +27,7 @@ class ChangedLine(NamedTuple):
     span: Span
     label: Message | None = None
     notes: tuple[Message, ...] = ()
-    """For a line that the change did not edit, and that says nothing by itself."""
+    """They explain a line that the change did not edit, such as the path of a directory that lost a file."""
 
     def warning(self, message: Message, owner: Kustomization, subject: Object, *notes: Message) -> Finding:
         return Finding(Consequence.MISTAKE, message, self.span, owner, subject.id, label=self.label).noted(
@@ -145,7 +145,7 @@ def _places_that_include(gone: Object, change: ClusterChange) -> Iterator[Locati
 
 
 def _edit_that_removes(place: Location, tree: Tree) -> ChangedLine | None:
-    """None if the head still has that line of the base, or no longer has the file."""
+    """The edit that takes out a line of the base. None if the head still has the line, or lacks the file."""
     file = tree.files.get(place.file.path)
     block = line_diff(place.file, file, str.strip).around_old(place.line - 1) if file else None
     if not file or not block or block.is_equal:

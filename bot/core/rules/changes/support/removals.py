@@ -29,9 +29,9 @@ class Removal(Struct, eq=False):
     """The head's Kustomization that prunes it, or that applies the ResourceSet which does."""
     newcomers: Newcomers = field(default_factory=Newcomers)
     at_risk: list[DataAtRisk] = field(default_factory=list)
-    """What may hold data, of all that is deleted with it for good."""
+    """The data that is lost with it, and that no other holder brings back."""
     moves: list[tuple[Object, Object]] = field(default_factory=list)
-    """It or what is below it, and the copy that another holder applies in the head."""
+    """Each object that is deleted with it and that another holder applies in the head, with that holder's copy."""
 
 
 @once_for_each
@@ -90,7 +90,7 @@ def _follow(gone: Object, removal: Removal, change: ClusterChange) -> None:
     if change.why_unseen(gone) or why_kept(gone, change):
         return
     children, moved = applied_by(gone, before), change.later(gone)
-    # Helm taking over a Flux Kustomization is a move too. Data that moves into a chart is at greater risk than that.
+    # A Flux Kustomization that a chart takes over moves too. Any other object is reported as deleted then.
     if copies := change.after.copies(before.key(gone)) or ([moved] if moved and children is not None else []):
         if not any(_is_taken_over_first(each, removal.owner, change) for each in copies):
             removal.moves.append((gone, copies[0]))
@@ -109,7 +109,7 @@ def _is_taken_over_first(copy: Object, pruner: Kustomization, change: ClusterCha
     earlier = change.before.owners.get(pruner.id, pruner)
 
     def waits(owner: Kustomization) -> bool:
-        # Only with one source does it wait for the same revision.
+        # `dependsOn` waits for the same revision only if both read the same source.
         return owner.source == copy.owner.source and copy.owner.id in dependencies_of(owner)
 
     return holder_of(copy) == pruner.id or (waits(pruner) and waits(earlier))

@@ -1,4 +1,4 @@
-"""Whether the API server would refuse an update, whether the base can speak for the live object, and what Flux does."""
+"""The objects that a change updates in place, the edits that the API server refuses, and what Flux does then."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ def _other_than_default_class(old: Object, new: Object, change: ClusterChange) -
 
 
 def is_valid(rendered: Object, side: Side) -> bool:
-    """Whether the API server would create it as it stands. One that only adds to a live object is not."""
+    """Whether the API server would create it. A partial manifest, which only adds to a live object, is not valid."""
     return not _invalid_fields(rendered, side)
 
 
@@ -118,7 +118,7 @@ def recreated_by(old: Object, new: Object) -> str | None:
 
 
 def shown_value(old: Object, field: Field) -> Message | None:
-    """Only one that the base has written in plain, since a variable or a chart may bring a Secret's."""
+    """A label with the old value, if the base writes it out. A variable or a chart may bring a Secret's value."""
     value = value_at(old.data, *field)
     is_plain = not isinstance(old, MadeObject) and value == value_at(old.printed.data, *field)
     is_shown = is_plain and old.kind not in _MAY_HOLD_SECRETS and type(value) in (str, int)
@@ -138,7 +138,7 @@ def _doubt_of_chart(new: ChartObject, change: ClusterChange) -> Message | None:
 
 @once_for_each
 def _holder_fails(first: Object, side: Side) -> bool:
-    """Of the holder whose first object this is."""
+    """Whether the holder of `first` fails. It is asked of the first object, so that all of them share the answer."""
     if isinstance(first, ChartObject):
         return not all(is_valid(each, side) for each in side.chart_objects(first.maker) or ())
     held = (each for each in side.held_by(holder_of(first)) if each.is_applied and not each.in_doubt)
