@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from functools import partial
 from itertools import islice
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from bot.core.errors import LimitError
 from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.artifact.sources import Artifact, Sources
+from bot.core.flux.build.layout import Blocker
 from bot.core.flux.entry.layout import fixed_part
 from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
 from bot.core.flux.entry.root import files_to_build, find_root
@@ -25,7 +27,7 @@ from bot.core.flux.installation import other_kustomize, read_installation
 from bot.core.flux.misspelt import misspelt_field
 from bot.core.flux.objects import Kustomization, Object, Reference, shown
 from bot.core.flux.resource_sets.expansion import Operator
-from bot.core.flux.resource_sets.member import SetMember
+from bot.core.flux.resource_sets.member import OPERATOR, SetMember
 from bot.core.flux.summary import Gap
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.gather import holders_of, with_variables
@@ -91,6 +93,7 @@ class ClusterWalk:
         self._holders: dict[Reference, Object] = {}
         self._done: list[Kustomization] = []
         self._objects: list[Object] = []
+        self._objects_read = -1
         self._failures: list[Failure] = []
         self._gaps: list[Gap] = []
         self._assumptions: list[Message] = []
@@ -146,8 +149,9 @@ class ClusterWalk:
 
     def _follow_charts(self) -> bool:
         objects, helm, build = self._objects, self._toolchain.helm, self._toolchain.build
-        self._writers = writers_in(each for each in objects if each.is_local)
-        self._installation = read_installation(objects, self._entry, self._stated, self._repository, build)
+        if self._objects_read != len(objects):  # a round that follows only HelmReleases adds none
+            self._objects_read, self._writers = len(objects), writers_in(each for each in objects if each.is_local)
+            self._installation = read_installation(objects, self._entry, self._stated, self._repository, build)
         known, writers = [*objects, *self._charts.followed], {**self._hints.writers, **self._writers}
         releases = helm.releases(known, self._sources, writers, self._installation, self._pool)
         new = self._charts.follow(releases, objects, self._variable_holders(), self._hints.late_releases)
@@ -222,8 +226,12 @@ class ClusterWalk:
         return None
 
     def _built(self, owner: Kustomization, artifact: Tree) -> Kustomization | Message:
+        build = partial(self._toolchain.build, artifact, _path_of(owner), to_markers(owner.spec))
         try:
-            built = self._toolchain.build(artifact, _path_of(owner), to_markers(owner.spec), self._sources.our_urls)
+            # `find_root` has built the root without fetching. That build is cached, and serves unless a part is remote.
+            built = build() if owner.is_root else None
+            if not built or any(each.obstacle.blocker is Blocker.REMOTE for each in built.unseen):
+                built = build(self._sources.our_urls)
         except LimitError as error:
             if not owner.foreign:
                 raise
@@ -287,10 +295,12 @@ class ClusterWalk:
                 self._learn(result)
 
     def _learn(self, rendered: Object) -> None:
-        if rendered.is_local and rendered.api_version == "v1" and rendered.kind in ("ConfigMap", "Secret"):
+        if rendered.kind in ("ConfigMap", "Secret") and rendered.api_version == "v1" and rendered.is_local:
             original = rendered.copied_from if isinstance(rendered, SetMember) else None
             if holder := self._holders.get(original) if original else rendered:
                 self._holders[rendered.reference] = holder
+        if not rendered.group.endswith((".fluxcd.io", OPERATOR)):
+            return
         if rendered.is_local:
             self._sources.learn(rendered)
         self._operator.learn(rendered)

@@ -5,8 +5,11 @@ from __future__ import annotations
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Catalog
 from bot.core.kube.schemas.fit import misfits
+from bot.core.kube.schemas.shape import Shape
 from bot.core.kube.schemas.spelling import closest
+from bot.core.kube.schemas.walk import fields_of
 from bot.core.kube.violation import ErrorType, Violation
+from bot.core.memo import once_for_each
 from bot.core.source.values import dotted
 
 _SHAPES_THE_BUILD = (
@@ -17,14 +20,28 @@ _SHAPES_THE_BUILD = (
 
 def misspelt_field(child: Object) -> str | None:
     """A misspelt or misplaced field that decides the build. Built without it, the child would show false faults."""
+    schema = Catalog.stock().schema(child.api_version, child.kind)
+    if not (schema and _has_unknown_key(schema.shape, child.data, is_top=True)):  # far quicker than validation
+        return None
     names = [str(each.field[-1]) for each in _violations(child, ErrorType.UNKNOWN_FIELD)]
     return next((name for name in names if closest(name, _SHAPES_THE_BUILD)), None)
 
 
+@once_for_each
 def misread_field(source: Object) -> str | None:
     """One that is misspelt, misplaced or of the wrong type. Fetched without it, the source may hold other files."""
     found = _violations(source, ErrorType.UNKNOWN_FIELD, ErrorType.WRONG_TYPE)
     return next((dotted(each.field) for each in found if each.field[:1] != ("metadata",)), None)
+
+
+def _has_unknown_key(shape: Shape, value: object, *, is_top: bool = False) -> bool:
+    if isinstance(value, list):
+        return any(_has_unknown_key(shape.items, item) for item in value) if shape.items else False
+    if not isinstance(value, dict) or not (shape.fields or shape.other_fields):
+        return False
+    fields = fields_of(shape, is_top)
+    children = ((fields.get(key) or shape.other_fields, part) for key, part in value.items())
+    return any(not child or _has_unknown_key(child, part) for child, part in children)
 
 
 def _violations(rendered: Object, *types: ErrorType) -> list[Violation]:

@@ -102,8 +102,9 @@ class _Derived(Generic[_Value]):
 
     def __get__(self, rendered: Object, _: object = None) -> _Value:
         data, known = rendered.data, vars(rendered)
+        metadata = data.get("metadata")
         api_version, kind = shown(data, "apiVersion"), shown(data, "kind")
-        namespace, name = shown(data, "metadata", "namespace"), shown(data, "metadata", "name")
+        namespace, name = shown(metadata, "namespace"), shown(metadata, "name")
         known.update(api_version=api_version, group=api_version.rpartition("/")[0], kind=kind, name=name)
         known.update(namespace=namespace, reference=Reference(kind, namespace, name))
         return cast(_Value, known[self._name])
@@ -151,7 +152,7 @@ class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
 
     @property
     def is_flux_kustomization(self) -> bool:
-        return (self.group, self.kind) == (FLUX_KUSTOMIZE, "Kustomization")
+        return self.kind == "Kustomization" and self.group == FLUX_KUSTOMIZE
 
     @property
     def is_local(self) -> bool:
@@ -160,7 +161,8 @@ class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
 
     @cached_property
     def is_applied(self) -> bool:
-        return "ignore" not in self.switch("ssa") and "disabled" not in self.switch("reconcile")
+        may_have_switch = FLUX_KUSTOMIZE in str(self.data.get("metadata"))  # quick, and most have none
+        return not (may_have_switch and ("ignore" in self.switch("ssa") or "disabled" in self.switch("reconcile")))
 
     @property
     def is_substituted(self) -> bool:
@@ -218,5 +220,5 @@ def label_and_annotation(data: Data, key: str) -> tuple[str, str]:
 
 def shown(data: Any, *field: str | int) -> str:
     """The string at `field`, or what stands in place of an unknown one."""
-    value = value_at(data, *field)
+    value = data.get(field[0]) if len(field) == 1 and isinstance(data, dict) else value_at(data, *field)  # for speed
     return value if isinstance(value, str) else value.written if isinstance(value, Unknown) else ""

@@ -101,11 +101,11 @@ def definitions_in(file: File) -> list[Data]:
 
 
 def _in_builds(objects: Sequence[Object], newest: Version) -> Iterator[Installed | None]:
-    layouts = {each.built.layout for each in objects}
+    layouts = {owner.built.layout for owner in {each.owner for each in objects} if owner.built}
     files = {path: file for layout in layouts for path, file in layout.files.items() if "gotk-components" in path}
     headers = [found[1] for path in sorted(files) if (found := _HEADER.search(files[path].text.chars))]
     for each in objects:
-        is_controller = (each.kind, each.name) == ("Deployment", "kustomize-controller")
+        is_controller = each.name == "kustomize-controller" and each.kind == "Deployment"
         # Its image is what really runs.
         if is_controller and (release := _release_of_image(text_at(manager_of(each.data), "image"))):
             pinned = next((header for header in headers if header.startswith(f"{release}.")), release)
@@ -249,25 +249,26 @@ def uses_in(objects: Sequence[Object], installed: Installed) -> Uses:
     kinds: Counter[tuple[str, str]] = Counter()
     uses: Uses = defaultdict(Counter)
     paused = {owner for owner in {each.owner for each in objects} if any(it.is_suspended for it in owner.lineage())}
-    for each in objects:
-        if (
-            each.kind in shipped().get(each.group, ())
-            and each.is_applied
-            and not (each.in_doubt or each.owner in paused)
-        ):
+    for each in (each for each in objects if each.kind in shipped().get(each.group, ())):
+        if each.is_applied and not (each.in_doubt or each.owner in paused):
             is_root = each.owner.is_root and each.is_flux_kustomization and each.name == each.owner.name
             kinds[each.api_version, each.kind] += _RUNNING if is_root else 1
             if installed.unlisted and product_of(each.group) is FLUX:
                 uses[FLUX].update(dict.fromkeys(_of_fields(each), 1))
     for (api_version, kind), weight in sorted(kinds.items()):
-        group, _, version = api_version.rpartition("/")
-        since, until = shipped()[group][kind].get(version, (ANY, None))
-        product, evidence = product_of(group), msg("its use of {} of {}", kind, api_version)
-        lower = Bound(since, evidence) if since > ANY else None
-        upper = Bound(product.release(until[1] - 1), evidence) if until else None
-        if lower or upper:
-            uses[product][Clue(lower, upper, is_api=True)] = weight
+        if clue := _of_kind(api_version, kind):
+            uses[product_of(api_version.rpartition("/")[0])][clue] = weight
     return uses
+
+
+@lru_cache(maxsize=1024)
+def _of_kind(api_version: str, kind: str) -> Clue | None:
+    group, _, version = api_version.rpartition("/")
+    since, until = shipped()[group][kind].get(version, (ANY, None))
+    evidence = msg("its use of {} of {}", kind, api_version)
+    lower = Bound(since, evidence) if since > ANY else None
+    upper = Bound(product_of(group).release(until[1] - 1), evidence) if until else None
+    return Clue(lower, upper, is_api=True) if lower or upper else None
 
 
 def _of_fields(rendered: Object) -> Iterator[Clue]:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.flux.build.layout import FILE_NAMES, Blocker, Layer, Obstacle, Step, first_document
-from bot.core.flux.build.shape import HEADER, KUSTOMIZATION, conform
+from bot.core.flux.build.shape import HEADER, KUSTOMIZATION, conform, misfits_of
 from bot.core.source.nodes import to_data
 from bot.core.source.scalars import Dialect
 from bot.core.source.tree import YAML_SUFFIXES, File, Tree, clamp, join
@@ -38,7 +38,7 @@ def read_layer(tree: Tree, directory: str, *, lenient: bool = False) -> Layer | 
     header = {name: data.pop(name) for name in HEADER if name in data}
     steps = [step for name, value in data.items() for step in _steps(directory, name, value, file)]
     is_empty = not lenient and all(value in (None, "") for value in data.values())
-    return Layer(directory, file, header, _in_order(steps), is_empty)
+    return Layer(directory, file, header, _in_order(steps), is_empty, bool(misfits_of(written or {})))
 
 
 def top_layer(tree: Tree, directory: str, spec: Data) -> Layer | Obstacle:

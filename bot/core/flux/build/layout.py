@@ -103,6 +103,8 @@ class Layer(Struct, frozen=True, eq=False):
     header: Data
     steps: tuple[Step, ...]
     is_empty: bool = False
+    has_misfits: bool = False
+    """Its file has a field that is unknown, or of the wrong type."""
 
     @property
     def root(self) -> Location | None:

@@ -209,8 +209,10 @@ def _object(rendered: Rendered, plan: _Plan, catalog: Catalog, doubt: Message | 
 
 def _crds(declaration: Object, outcome: Outcome) -> tuple[tuple[Data, ...], tuple[Data, ...]]:
     """The CRDs that the release keeps up to date, and those that it only creates."""
+    if outcome.objects is None:
+        return (), ()
     install, upgrade = (mapping_at(declaration.data, "spec", action) for action in ("install", "upgrade"))
-    templated = [each for each in outcome.objects or () if each.data.get("kind") == _CRD]
+    templated = [each for each in outcome.objects if each.data.get("kind") == _CRD]
     current = tuple(each.data for each in templated if not each.is_hook and not each.asks_cluster)
     first = tuple(each.data for each in templated if each.is_hook or each.asks_cluster)
     if upgrade.get("crds") == "CreateReplace":

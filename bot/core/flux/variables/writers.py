@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from bot.core.flux.objects import Object, Reference, shown
+from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Object, Reference, shown
 from bot.core.source.values import Field, leaves, list_at, mapping_at, text_at, value_at
 
 Writers = Mapping[Reference, frozenset[str]]
@@ -42,13 +42,15 @@ _TARGETS: dict[str, tuple[str, Field]] = {
 }
 # Any kind may have these: Crossplane's resources, and those of the Terraform controller.
 _OUTPUTS = ("writeConnectionSecretToRef", "writeOutputsToSecret")
+_NEVER_WRITE = {"", "apps", "batch", "networking.k8s.io", FLUX_KUSTOMIZE, FLUX_SOURCES}
+"""The groups of most objects. They are skipped, for speed."""
 _WRITING_VERBS = {"update", "patch", "*"}
 
 
 def writers_in(objects: Iterable[Object]) -> Writers:
     """A target with no namespace is written in any."""
     found = defaultdict[Reference, frozenset[str]](frozenset)
-    for writer in objects:
+    for writer in (each for each in objects if each.group not in _NEVER_WRITE):
         for target in _targets(writer):
             words = (word for field, value in leaves(writer.data.get("spec")) for word in (*field, value))
             found[target] |= {word for word in words if isinstance(word, str)}

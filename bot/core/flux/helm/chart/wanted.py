@@ -65,8 +65,9 @@ class WantedChart(Struct, frozen=True, eq=False, dict=True):
         """What chooses the version."""
         if self.reference.kind == "HelmRepository" and "version" in self.spec:
             return Setting(self.holder, (*self.field, "version"))
-        forms = [form for form in ref_forms(self.source_spec) if value_at(self.source_spec, "ref", form)]
-        if self.source and forms and forms != ["branch"]:
+        ref = self.source_spec.get("ref")
+        forms = [form for form in ref_forms(self.source_spec) if value_at(ref, form)] if ref else []
+        if forms and forms != ["branch"]:
             return self._in_source("ref", forms[0])
         return self.chart_setting
 
