@@ -34,11 +34,8 @@ def repair(tree: Tree, context: Context = OFFLINE, *, unsafe: bool) -> Repaired:
     fixed: list[Diagnostic] = []
     for passes_left in range(MAX_PASSES, -1, -1):
         result = analyser.analyse_tree(current)
-        found, prover, presenter = (
-            grouped_findings(result.findings),
-            Prover(analyser, result),
-            Presenter(result.fleet),
-        )
+        found = grouped_findings(result.findings)
+        prover, presenter = Prover(analyser, result), Presenter(result.fleet)
         fixes = prover.best_fixes(found)
         wanted = [Proposal(group, fixes[group]) for group in found if group in fixes and (unsafe or fixes[group].safe)]
         batch = prover.together(wanted)

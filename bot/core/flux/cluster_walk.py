@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from bot.core.errors import LimitError
 from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.artifact.sources import Artifact, Sources
+from bot.core.flux.build.layers import BUILD_FIELDS
 from bot.core.flux.build.layout import Blocker
 from bot.core.flux.entry.layout import fixed_part
 from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
@@ -160,7 +161,7 @@ class ClusterWalk:
         return bool(new)
 
     def _stop_awaiting_charts(self) -> bool:
-        """Releases stop first, since they may bring the variables."""
+        """Nothing more will come. Late releases are let go first, since they may render the late variables."""
         hints = self._hints
         if hints.late_releases:
             self._hints = replace(hints, late_releases=frozenset())
@@ -226,7 +227,8 @@ class ClusterWalk:
         return None
 
     def _built(self, owner: Kustomization, artifact: Tree) -> Kustomization | Message:
-        build = partial(self._toolchain.build, artifact, _path_of(owner), to_markers(owner.spec))
+        spec = {name: to_markers(owner.spec[name]) for name in BUILD_FIELDS if name in owner.spec}
+        build = partial(self._toolchain.build, artifact, _path_of(owner), spec)
         try:
             # `find_root` has built the root without fetching. That build is cached, and serves unless a part is remote.
             built = build() if owner.is_root else None

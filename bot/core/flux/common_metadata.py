@@ -6,6 +6,7 @@ from bot.core.source.values import Data, Field, mapping_at
 
 
 def with_common_metadata(data: Data, spec: Data) -> Data:
+    """A Flux Kustomization, a HelmRelease and a ResourceSet all put `spec.commonMetadata` on what they apply."""
     added = {
         place: mapping_at(data, "metadata", place) | common
         for place in ("labels", "annotations")

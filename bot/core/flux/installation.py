@@ -91,10 +91,8 @@ def other_kustomize(installation: Installation, cluster: str) -> list[Message]:
     embedded = next((its for first, its in _EMBEDDED_KUSTOMIZE if version >= first), "an older one")
     if embedded == _OUR_KUSTOMIZE:
         return []
-    runs = msg("{} runs Flux {}.{}", cluster, *version)
-    return [
-        msg("{}, whose kustomize is {}; preflux builds with {}", runs, Message((embedded,)), Message((_OUR_KUSTOMIZE,)))
-    ]
+    runs, ours = msg("{} runs Flux {}.{}", cluster, *version), Message((_OUR_KUSTOMIZE,))
+    return [msg("{}, whose kustomize is {}; preflux builds with {}", runs, Message((embedded,)), ours)]
 
 
 def applied_here(objects: Sequence[Object]) -> list[Object]:
@@ -186,11 +184,7 @@ def _deployment(name: str, is_multitenant: bool) -> Data:
         arguments.append("--no-cross-namespace-refs=true")
     if is_multitenant and name == "kustomize-controller":
         arguments.append("--no-remote-bases=true")
-    labels = {
-        "app.kubernetes.io/component": name,
-        "app.kubernetes.io/part-of": "flux",
-        "control-plane": "controller",
-    }
+    labels = {"app.kubernetes.io/component": name, "app.kubernetes.io/part-of": "flux", "control-plane": "controller"}
     return {
         "apiVersion": "apps/v1",
         "kind": "Deployment",

@@ -95,7 +95,7 @@ class Kustomization(Struct, frozen=True, eq=False, weakref=True):
 
 
 class _Derived(Generic[_Value]):
-    """Like `cached_property`, but the first use of one works out all that name an object, and takes no lock."""
+    """Like `cached_property`, but the first use of one works out all of them, and takes no lock."""
 
     def __set_name__(self, _: type, name: str) -> None:
         self._name = name
@@ -107,6 +107,9 @@ class _Derived(Generic[_Value]):
         namespace, name = shown(metadata, "namespace"), shown(metadata, "name")
         known.update(api_version=api_version, group=api_version.rpartition("/")[0], kind=kind, name=name)
         known.update(namespace=namespace, reference=Reference(kind, namespace, name))
+        has_switch = FLUX_KUSTOMIZE in str(metadata)  # a quick test, as most objects have none
+        is_off = has_switch and ("ignore" in rendered.switch("ssa") or "disabled" in rendered.switch("reconcile"))
+        known["is_applied"] = not is_off
         return cast(_Value, known[self._name])
 
 
@@ -135,6 +138,7 @@ class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
     name = _Derived[str]()
     namespace = _Derived[str]()
     reference = _Derived[Reference]()
+    is_applied = _Derived[bool]()
 
     @property
     def stable_name(self) -> str:
@@ -158,11 +162,6 @@ class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
     def is_local(self) -> bool:
         """It is applied to the cluster in which Flux runs, and not through a `kubeConfig` to another."""
         return not self.owner.spec.get("kubeConfig")
-
-    @cached_property
-    def is_applied(self) -> bool:
-        may_have_switch = FLUX_KUSTOMIZE in str(self.data.get("metadata"))  # quick, and most have none
-        return not (may_have_switch and ("ignore" in self.switch("ssa") or "disabled" in self.switch("reconcile")))
 
     @property
     def is_substituted(self) -> bool:

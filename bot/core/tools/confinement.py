@@ -35,7 +35,7 @@ def in_force() -> str:
 
 def start(command: Sequence[str], root: Path, **options: Any) -> subprocess.Popen[bytes]:
     """Start a program that may read `root` and nothing else. `options` are Popen's, and may open no file."""
-    readable = None if lack_of_landlock() else (root, *_parts_of(command[0]))
+    readable = None if lack_of_landlock() else (root, *_files_needed_by(command[0]))
     without_network = not lack_of_seccomp()
 
     def confine_and_start() -> subprocess.Popen[bytes]:
@@ -51,29 +51,29 @@ def start(command: Sequence[str], root: Path, **options: Any) -> subprocess.Pope
 @cache
 def lack_of_landlock() -> str | None:
     scratch = Path(tempfile.gettempdir())
-    return _lack(lambda: _deny_files_but(scratch, (), ()))
+    return _why_unavailable(lambda: _deny_files_but(scratch, (), ()))
 
 
 @cache
 def lack_of_seccomp() -> str | None:
-    return _lack(_deny_network)
+    return _why_unavailable(_deny_network)
 
 
-def _lack(confine: Callable[[], None]) -> str | None:
-    """Why it cannot be done here, if it cannot."""
+def _why_unavailable(confine: Callable[[], None]) -> str | None:
+    """None if `confine` works on this machine."""
     if sys.platform != "linux":
         return "this is not Linux"
     try:
         _in_a_new_thread(confine)
     except OSError as error:
         return f"the kernel answers {errno.errorcode.get(error.errno or 0, 'with an error')}"
-    except (ImportError, RuntimeError) as error:  # pyseccomp's word for a missing libseccomp
+    except (ImportError, RuntimeError) as error:  # pyseccomp raises the latter without libseccomp
         return str(error)
     return None
 
 
 def _in_a_new_thread(call: Callable[[], T]) -> T:
-    """Both layers bind one thread for good, and what it starts. Popen's `preexec_fn` could deadlock, and is slow."""
+    """Landlock and seccomp bind a thread and its children for good. `preexec_fn` could deadlock, and is slow."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(call).result()
 
@@ -101,7 +101,7 @@ def _deny_network() -> None:
 
 
 @cache
-def _parts_of(program: str) -> tuple[list[str], list[str]]:
+def _files_needed_by(program: str) -> tuple[list[str], list[str]]:
     """What the kernel must execute to start the program, and what its loader must read."""
     if not (loader := _loader_of(program)):
         return [program], []

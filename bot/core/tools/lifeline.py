@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def lifeline() -> Iterator[int]:
-    """One end of a pipe, for a child to inherit. The other closes with this block, or with this process."""
+    """A pipe's read end, for a child to inherit. The write end closes with this block, or even on `kill -9`."""
     theirs, ours = os.pipe()
     try:
         yield theirs
@@ -22,7 +22,7 @@ def lifeline() -> Iterator[int]:
 
 
 def tie(line: int, process: int) -> None:
-    """Have Linux kill the process, or for a negative number that group, when the line is cut."""
+    """Have Linux kill the process, or for a negative number that group, when the pipe closes."""
     # Unlike PR_SET_PDEATHSIG, this can be set from outside, and outlasts the thread that started the child.
     if sys.platform == "linux":
         fcntl.fcntl(line, fcntl.F_SETOWN, process)

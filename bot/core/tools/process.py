@@ -31,9 +31,9 @@ MOST_INPUT_BYTES = 256 << 20
 MOST_OUTPUT_BYTES = 128 << 20
 
 _BUSY_SHARE = 0.75
-"""A program that computed for less of its time was kept waiting, and may finish in another run."""
+"""A program that got less CPU than this share of its time met a busy machine, and may finish in another run."""
 _OUT_OF_MEMORY = re.compile(r"^(fatal error|runtime): .*(out of memory|cannot allocate memory)", re.MULTILINE)
-# Refused memory, Go may also fail to start a thread, or fault in its collector. A program's own panic reads otherwise.
+# Short of memory, Go may also fail to start a thread, or crash in its collector. A panic does not match this.
 _RUNTIME_FAULT = re.compile(r"^(SIG[A-Z]+: |runtime(/cgo)?: (failed to create new OS|pthread_create))", re.MULTILINE)
 _RUNTIME_STATUS = 2
 _ENVIRONMENT = {
@@ -119,7 +119,7 @@ def _run(name: str, command: Sequence[str], root: Path) -> tuple[int, bytes, byt
 
 
 def _read_to_the_end(name: str, process: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:
-    """`communicate` would take any amount."""
+    """Unlike `communicate`, it limits the size of the output."""
     assert process.stdout
     assert process.stderr
     output, errors, deadline = bytearray(), bytearray(), time.monotonic() + SECONDS_PER_BUILD

@@ -28,7 +28,7 @@ class Program(Struct, frozen=True):
 
     @property
     def series(self) -> str:
-        """Releases of one series build alike; others may not."""
+        """Major and minor, such as `5.8`. Only releases of one series are trusted to give the same output."""
         return self.version.rpartition(".")[0]
 
 

@@ -1,4 +1,4 @@
-"""The one place where a program runs, once for each set of inputs."""
+"""Runs a program once for each set of inputs, and caches what it prints."""
 
 from __future__ import annotations
 
@@ -26,14 +26,14 @@ class Runner:
             if build.key in self._exhausted:
                 raise self._exhausted[build.key]
             if build.key not in self._outcomes:
-                self._outcomes[build.key] = self._kept_or_made(build)
+                self._outcomes[build.key] = self._load_or_run(build)
         return self._outcomes[build.key]
 
-    def _kept_or_made(self, build: Build) -> Outcome:
+    def _load_or_run(self, build: Build) -> Outcome:
         program = executable(build.program)
         key = f"build/{program}/{program.stat().st_mtime_ns}/{build.key}"
-        if kept := self._store.get(key):
-            return Outcome(*json.loads(kept))
+        if cached := self._store.get(key):
+            return Outcome(*json.loads(cached))
         try:
             outcome = carry_out(build)
         except PrefluxError as error:

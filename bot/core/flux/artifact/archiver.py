@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -31,18 +30,18 @@ class Archiver:
 
     def archive(self, spec: Data, included: Mapping[int, Tree] | None = None) -> Tree:
         """`included` has the artifact for each item of `spec.include` that could be seen."""
-        sparse = _sparse_paths(spec)
+        sparse, given = _sparse_paths(spec), included or {}
         includes = tuple(
-            (clamp(text_at(include, "fromPath")), _target_of(include), (included or {}).get(position))
-            for position, include in enumerate(list_at(spec, "include"))
+            (text_at(each, "fromPath"), text_at(each, "toPath") or text_at(each, "repository", "name"), given.get(at))
+            for at, each in enumerate(list_at(spec, "include"))
         )
         key = sparse, includes, spec.get("recurseSubmodules") is True, text_at(spec, "ignore")
         if key not in self._made:
             tree = self.repository
             files = {name: file for name, file in tree.files.items() if not sparse or name.startswith(sparse)}
             checkout = replace(tree, files=files, unseen=tree.unseen | self._submodules(spec))
-            for include in includes:
-                checkout = _with_included(checkout, *include)
+            for start, target, other in includes:
+                checkout = _with_included(checkout, clamp(start), clamp(target), other)
             self._made[key] = without_ignored(checkout, text_at(spec, "ignore"))
         return self._made[key]
 
@@ -54,10 +53,6 @@ class Archiver:
 
 def _sparse_paths(spec: Data) -> tuple[str, ...]:
     return tuple(path.removeprefix("./") for path in list_at(spec, "sparseCheckout") if isinstance(path, str))
-
-
-def _target_of(include: Any) -> str:
-    return clamp(text_at(include, "toPath") or text_at(include, "repository", "name"))
 
 
 class TrackedArchiver(Archiver):

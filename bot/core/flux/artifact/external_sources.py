@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from msgspec import Struct
-
 from bot.core.flux.artifact.addresses import looks_fixed, may_be_published_by_merge, pin_of, without_credentials
 from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.misspelt import misread_field
@@ -19,19 +17,14 @@ from bot.core.source.values import holds_unknown, mapping_at, text_at
 _DECIDING = ("url", "ref", "ignore", "include", "sparseCheckout", "recurseSubmodules", "layerSelector")
 
 
-class Checkout(Struct, frozen=True):
-    archiver: Archiver
-    foreign: ExternalSource
-
-
 class ExternalSources:
-    """The walks of all clusters, and their threads, share it."""
+    """Fetches the sources that are not this repository. The walks of all clusters, and their threads, share it."""
 
     def __init__(self, remote: Remote) -> None:
         self._remote = remote
         self._archivers: dict[tuple[str, Tree], Archiver] = {}
 
-    def fetch(self, source: Object, our_urls: Sequence[str]) -> Checkout | Unavailable | Absent:
+    def fetch(self, source: Object, our_urls: Sequence[str]) -> tuple[Archiver, ExternalSource] | Unavailable | Absent:
         spec = mapping_at(source.data, "spec")
         url = text_at(spec, "url")
         if source.kind not in ("GitRepository", "OCIRepository"):
@@ -49,7 +42,7 @@ class ExternalSources:
         if (key := (url, found.tree)) not in self._archivers:
             self._archivers[key] = Archiver(found.tree.at_address(without_credentials(url).rstrip("/")))
         may_catch_up = spec.get("suspend") is True or (_moves(source) and may_be_published_by_merge(source, our_urls))
-        return Checkout(self._archivers[key], ExternalSource(source, found.revision, may_catch_up))
+        return self._archivers[key], ExternalSource(source, found.revision, may_catch_up)
 
 
 def _moves(source: Object) -> bool:

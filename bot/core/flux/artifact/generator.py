@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
-from bot.core.flux.artifact.ignore import matches_segment, without_defaults
+from bot.core.flux.artifact.ignore import filtered, matches_segment
 from bot.core.flux.fleet import RefusedObject, Stage
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.source.location import roots_of
@@ -61,19 +61,17 @@ def _assemble(
     directories: set[str] = set()
     for position, copy in enumerate(copies):
         alias, _, pattern = text_at(copy, "from").removeprefix("@").partition("/")
+        place = (*field, position, "from")
         if holds_unknown(copy) or text_at(copy, "strategy") == "Extract":
             return None
         if alias not in sources:
-            return RefusedObject(
-                generator, (*field, position, "from"), Stage.ARTIFACT, f"source alias '{alias}' not found"
-            )
-        source = sources[alias]
-        selected = _literal_prefix(pattern)
+            return RefusedObject(generator, place, Stage.ARTIFACT, f"source alias '{alias}' not found")
+        source, selected = sources[alias], _literal_prefix(pattern)
         if source is None or any(is_within(selected, name) or is_within(name, selected) for name in source.unseen):
             return None
         if (problem := _copy(source, copy, files, directories)) and value_at(copy, "optional") is not True:
-            return RefusedObject(generator, (*field, position, "from"), Stage.ARTIFACT, problem)
-    return without_defaults(Tree(files, kept_directories=frozenset(directories)))
+            return RefusedObject(generator, place, Stage.ARTIFACT, problem)
+    return filtered(Tree(files, kept_directories=frozenset(directories)))
 
 
 def _copy(source: Tree, copy: Data, files: dict[str, File], directories: set[str]) -> str | None:

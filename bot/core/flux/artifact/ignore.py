@@ -31,11 +31,7 @@ def without_ignored(tree: Tree, spec_ignore: str = "") -> Tree:
         # Go reads the bytes as they are: a byte order mark spoils the first pattern.
         for pattern in _parse(tree.files[name].blob.data.decode(errors="replace").split("\n"), parent(name))
     ]
-    return _filtered(tree, patterns + _parse(spec_ignore.split("\n")))
-
-
-def without_defaults(tree: Tree) -> Tree:
-    return _filtered(tree, [])
+    return filtered(tree, patterns + _parse(spec_ignore.split("\n")))
 
 
 def is_ignored_by_git(name: str, tree: Tree) -> bool:
@@ -98,10 +94,9 @@ def _parse(lines: Iterable[str], directory: str = ROOT) -> list[_Pattern]:
     return patterns
 
 
-def _filtered(tree: Tree, own: list[_Pattern]) -> Tree:
-    # One pattern of the user's turns off every default.
-    strongest_first = (_parse(_ALWAYS.split()) + (own or _parse(_DEFAULTS.split())))[::-1]
-
+def filtered(tree: Tree, own: Sequence[_Pattern] = ()) -> Tree:
+    """Without what the patterns exclude. One pattern of the user's turns off every default."""
+    strongest_first = [*_parse(_ALWAYS.split()), *(own or _parse(_DEFAULTS.split()))][::-1]
     clues = re.compile("|".join(re.escape(pattern.clue) for pattern in strongest_first))
 
     def is_kept(name: str) -> bool:

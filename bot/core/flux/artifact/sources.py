@@ -9,7 +9,7 @@ from msgspec import Struct
 from bot.core.flux.artifact.absence import AbsentRevision
 from bot.core.flux.artifact.addresses import followed_ref, has_credentials, has_url, without_credentials
 from bot.core.flux.artifact.archiver import Archiver
-from bot.core.flux.artifact.external_sources import Checkout, ExternalSources
+from bot.core.flux.artifact.external_sources import ExternalSources
 from bot.core.flux.artifact.generator import generate
 from bot.core.flux.fleet import RefusedObject
 from bot.core.flux.objects import FLUX_SOURCES, ExternalSource, Object, Reference, shown
@@ -94,10 +94,9 @@ class Sources:
         if source == self.root or has_url(spec, self.our_urls):
             return Artifact(self._archiver.archive(spec, included), self._assumption(source, spec))
         found = self._others.fetch(self._defined[source], self.our_urls)
-        if isinstance(found, Checkout):
-            is_copied = text_at(spec, "layerSelector", "operation") == "copy"
-            tree = found.archiver.repository if is_copied else found.archiver.archive(spec, included)
-            return Artifact(tree, foreign=found.foreign)
+        if isinstance(found, tuple):
+            (archiver, foreign), is_copied = found, text_at(spec, "layerSelector", "operation") == "copy"
+            return Artifact(archiver.repository if is_copied else archiver.archive(spec, included), foreign=foreign)
         if isinstance(found, Absent):
             self._absent[self._defined[source]] = found
         address = without_credentials(shown(spec, "url")) or str(source)

@@ -1,13 +1,12 @@
-"""Builds a Kustomization. kustomize stops at its first error, so each cause is set aside until the rest builds."""
+"""Builds a Kustomization. kustomize stops at its first error, so each cause is left out until the rest builds."""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
 from functools import partial
 
-from bot.core.flux.build.documents import broken_manifests, broken_patches, refuse_alias_bomb, refused
+from bot.core.flux.build.documents import broken_manifests, broken_patches, refuse_if_past_limit, refused
 from bot.core.flux.build.doubt import doubted
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layout import (
@@ -27,14 +26,16 @@ from bot.core.source.document import Document
 from bot.core.source.keys import non_string_keys, repeated_keys
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
-from bot.core.source.tree import Tree, is_within, parent
+from bot.core.source.tree import YAML_SUFFIXES, Tree, is_within, parent
 from bot.core.source.values import Data
 
 MAX_FAILED_STEPS = 25
 MAX_SUSPECTS = 50
-"""Documents with odd keys. Each takes a build of its own."""
+"""Of documents with repeated keys, or keys that are not strings. Testing one takes a build."""
 MAX_PLUGIN_NESTING = 2
 
+_ANCHOR = re.compile(r"[\s\[{,]&[\w-]+\s")
+_READS_YAML = RESOURCE_FIELDS + PATCH_FIELDS
 _NO_TARGET = re.compile(
     "no matches for Id|failed to find unique target|nothing selected by|does not match a config with"
     "|cannot merge or replace|cannot be mapped to a field"
@@ -46,28 +47,32 @@ def build(
     kustomize: Kustomize, artifact: Tree, directory: str, spec: Data, nesting: int = 0, fetcher: Fetcher | None = None
 ) -> Built:
     """With no fetcher, remote entries are left out."""
-    layout = plan(artifact, directory, spec, partial(_plugin_configurations, kustomize, nesting), fetcher)
+    layout = plan(artifact, directory, spec, partial(_build_plugin_configurations, kustomize, nesting), fetcher)
     for file in layout.files.values():
-        refuse_alias_bomb(file)
-    return _Attempt(kustomize, layout).finish()
+        # kustomize would expand a bomb of aliases until memory runs out. It takes several anchors to make one.
+        if file.path.endswith(YAML_SUFFIXES) and len(_ANCHOR.findall(file.text.chars)) > 2:
+            refuse_if_past_limit(file, *file.blob.documents)
+    return _Builder(kustomize, layout).finish()
 
 
-def _plugin_configurations(kustomize: Kustomize, nesting: int, artifact: Tree, directory: str) -> list[Data] | None:
+def _build_plugin_configurations(
+    kustomize: Kustomize, nesting: int, artifact: Tree, directory: str
+) -> list[Data] | None:
     if nesting >= MAX_PLUGIN_NESTING:
         return None
     built = build(kustomize, artifact, directory, {}, nesting + 1)
-    # A build leaves out what is marked as local, although as a plugin's configuration it would count.
+    # `kustomize build` does not print what is marked `local-config`, but it would use that as a plugin.
     if built.faults or built.unseen or any(b"/local-config" in file.blob.data for file in built.layout.files.values()):
         return None
     return [printed.data for printed in built.printed]
 
 
-class _Attempt:
+class _Builder:
     def __init__(self, kustomize: Kustomize, layout: Layout) -> None:
         self._kustomize, self._layout = kustomize, layout
         self._steps = [step for step in layout.steps if not step.obstacle]
         self._set_aside = [step for step in layout.steps if step.obstacle]
-        self._stand_ins: dict[tuple[str, Document], str] = {}
+        self._replacements: dict[tuple[str, Document], str] = {}
         self._faults: list[BuildFault] = []
         self._unseen: list[BlockedStep] = []
 
@@ -98,7 +103,7 @@ class _Attempt:
     def _recover(self) -> tuple[Printed, ...]:
         """Find every cause of a failed build, and render what remains."""
         self._set_aside_charts()
-        suspects = self._neutralise_documents()
+        suspects = self._replace_bad_documents()
         result = self._render()
         for _ in range(MAX_FAILED_STEPS):
             if not isinstance(result, str) or not self._set_aside_culprit(result):
@@ -108,11 +113,11 @@ class _Attempt:
             self._unseen.append(BlockedStep(None, Obstacle(Blocker.UNSEEN, self._layout.directory)))
         if isinstance(result, str):
             return ()
-        # Odd keys do no harm in some places, so each suspect is put back alone to see whether it matters.
+        # Bad keys do no harm in some places, so each such document is put back alone to see whether it fails.
         for step, name, document in suspects[:MAX_SUSPECTS]:
-            stand_in = self._stand_ins.pop((name, document))
+            replacement = self._replacements.pop((name, document))
             if complaint := self._kustomize.run(self._layout, self._steps, self._contents()):
-                self._stand_ins[name, document] = stand_in
+                self._replacements[name, document] = replacement
                 self._faults.append(BrokenDocument(self._layout.artifact.files[name], document, complaint, step))
         if suspects[MAX_SUSPECTS:]:
             self._unseen.append(BlockedStep(None, Obstacle(Blocker.UNSEEN, self._layout.directory)))
@@ -120,7 +125,7 @@ class _Attempt:
         return result if isinstance(final, str) else final
 
     def _set_aside_charts(self) -> None:
-        """A scan always fails on a Chart.yaml, which then stands for the chart's other files."""
+        """With no kustomization, Flux reads every YAML file. Of a chart, only its Chart.yaml is reported."""
         scanned = {step.reads[0]: step for step in self._steps if step.is_scanned and step.reads}
         charts = [name for name in scanned if f"/{name}".endswith("/Chart.yaml")]
         for name, step in scanned.items():
@@ -128,30 +133,28 @@ class _Attempt:
                 self._steps.remove(step)
                 self._set_aside.append(step)
 
-    def _neutralise_documents(self) -> list[tuple[Step, str, Document]]:
-        """Take out documents that do not parse, and clean those with odd keys. Returns the latter."""
+    def _replace_bad_documents(self) -> list[tuple[Step, str, Document]]:
+        """Removes documents that do not parse, and rewrites those with bad keys. Returns the latter."""
         suspects = []
-        for step, name, document in list(self._documents()):
-            if (name, document) in self._stand_ins:
+        files = self._layout.artifact.files
+        reads = [(step, name) for step in self._steps if step.field in _READS_YAML for name in step.reads]
+        for step, name, document in ((*each, part) for each in reads for part in files[each[1]].blob.documents):
+            if (name, document) in self._replacements:
                 continue
             if document.problem and step.field in RESOURCE_FIELDS:
-                if fault := refused(self._kustomize, self._layout.artifact.files[name], document, step):
+                if fault := refused(self._kustomize, files[name], document, step):
                     self._faults.append(fault)
-                    self._stand_ins[name, document] = ""
+                    self._replacements[name, document] = ""
             elif repeated_keys(document.root) or non_string_keys(document.root):
                 has_collection_key = any(pair.name is None for pair in non_string_keys(document.root))
-                self._stand_ins[name, document] = "" if has_collection_key else as_json(to_data(document.root)).decode()
+                self._replacements[name, document] = (
+                    "" if has_collection_key else as_json(to_data(document.root)).decode()
+                )
                 suspects.append((step, name, document))
         return suspects
 
-    def _documents(self) -> Iterator[tuple[Step, str, Document]]:
-        for step in self._steps:
-            for name in step.reads if step.field in RESOURCE_FIELDS + PATCH_FIELDS else ():
-                for document in self._layout.artifact.files[name].blob.documents:
-                    yield step, name, document
-
     def _set_aside_culprit(self, complaint: str) -> bool:
-        """The culprit ends the shortest run of steps that gives the same complaint. False if none does."""
+        """Bisects for the first step with which the error appears. False if it appears with no step at all."""
         steps, contents = self._steps, self._contents()
         count = bisect_left(
             range(len(steps)), True, key=lambda n: self._kustomize.run(self._layout, steps[:n], contents) == complaint
@@ -160,31 +163,31 @@ class _Attempt:
             self._faults.append(FailedStep(None, complaint))
             return False
         culprit = steps.pop(count - 1)
-        if not self._merely_follows(culprit, complaint):
+        if not self._is_follow_on_error(culprit, complaint):
             explain = broken_patches if culprit.field in PATCH_FIELDS else broken_manifests
             broken = explain(self._kustomize, self._layout.artifact, culprit, complaint)
             self._faults += list(broken) or [FailedStep(culprit, complaint)]
         self._set_aside.append(culprit)
         return True
 
-    def _merely_follows(self, culprit: Step, complaint: str) -> bool:
-        """Whether the step misses an object or a field that something set aside before it may have supplied."""
+    def _is_follow_on_error(self, culprit: Step, complaint: str) -> bool:
+        """Whether it fails only because an earlier step was left out, as a patch does when its target is gone."""
         layout = self._layout
         is_component = layout.layers[culprit.directory].is_component
         in_reach = layout.steps if is_component else layout.below(culprit.directory)
         earlier = set(layout.steps[: layout.steps.index(culprit)]).intersection(in_reach)
         absent = earlier.intersection(self._set_aside)
-        cleaned = {name for name, _ in self._stand_ins}
+        cleaned = {name for name, _ in self._replacements}
         if _NO_TARGET.search(complaint):
             return bool(absent) or any(cleaned.intersection(step.reads) for step in earlier)
         return _NO_FIELD.search(complaint) is not None and any(step.field not in RESOURCE_FIELDS for step in absent)
 
     def _contents(self) -> dict[str, bytes]:
         contents = {}
-        for name in {name for name, _ in self._stand_ins}:
+        for name in {name for name, _ in self._replacements}:
             file = self._layout.artifact.files[name]
             parts = [
-                self._stand_ins.get((name, part), file.text.chars[part.start : part.end])
+                self._replacements.get((name, part), file.text.chars[part.start : part.end])
                 for part in file.blob.documents
             ]
             contents[name] = "---\n".join(part for part in parts if part.strip()).encode()

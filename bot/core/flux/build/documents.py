@@ -13,28 +13,20 @@ from bot.core.flux.build.layout import RESOURCE_FIELDS, Step
 from bot.core.flux.build.result import BrokenDocument, BuildFault
 from bot.core.source.document import Document, Problem
 from bot.core.source.keys import non_string_keys, repeated_keys
-from bot.core.source.tree import YAML_SUFFIXES, File, Tree
+from bot.core.source.tree import File, Tree
 
-_ANCHOR = re.compile(r"[\s\[{,]&[\w-]+\s")
 _PLAIN_WORDS = re.compile(r"(?:[a-z ]|'.')+")
 _NO_IDENTITY = re.compile("missing (kind|metadata|Resource metadata)")
 _BAD_KEY = re.compile("already defined at line|unsupported type: map|invalid map key|duplicate merge key")
 
 
-def refuse_alias_bomb(file: File) -> None:
-    """kustomize would expand it until memory runs out. Only a file with several anchors is worth parsing for that."""
-    if file.path.endswith(YAML_SUFFIXES) and len(_ANCHOR.findall(file.text.chars)) > 2:
-        for document in file.blob.documents:
-            _refuse_if_past_limit(file, document)
-
-
-def _refuse_if_past_limit(file: File, document: Document) -> None:
-    if document.problem and document.problem.past_limit:
-        raise LimitError(f"{file.path} is past a limit: {document.problem.message}")
+def refuse_if_past_limit(file: File, *documents: Document) -> None:
+    for problem in (each.problem for each in documents if each.problem and each.problem.past_limit):
+        raise LimitError(f"{file.path} is past a limit: {problem.message}")
 
 
 def broken_patches(kustomize: Kustomize, artifact: Tree, step: Step, complaint: str) -> Iterable[BuildFault]:
-    """A failed patch's own documents, where their text is the cause."""
+    """The documents of a failed patch whose YAML is broken."""
     files = [artifact.files[name] for name in step.reads]
     parts = [(file, document) for file in files for document in file.blob.documents]
     if not files and step.location:
@@ -69,7 +61,7 @@ def broken_manifests(kustomize: Kustomize, artifact: Tree, step: Step, complaint
 
 def refused(kustomize: Kustomize, file: File, document: Document, step: Step | None) -> BrokenDocument | None:
     """No two YAML parsers agree everywhere, so a syntax error stands only if kustomize sees one too."""
-    _refuse_if_past_limit(file, document)
+    refuse_if_past_limit(file, document)
     whole = step is None or not file.blob.editable
     data = file.blob.data if whole else file.text.chars[document.start : document.end].encode()
     complaint = kustomize.syntax_complaint(data, file.path, is_kustomization=step is None)

@@ -11,7 +11,7 @@ from bot.core.source.document import Document, read_documents
 from bot.core.source.nodes import to_data
 from bot.core.source.values import text_at
 
-_Test = Callable[[Printed], bool]
+_Matcher = Callable[[Printed], bool]
 
 # Leaving these out takes objects away, or leaves a value that was valid before.
 _HARMLESS = (*RESOURCE_FIELDS, "generators", "images", "imageTags", "replicas", "helmCharts", "helmGlobals")
@@ -20,12 +20,13 @@ _HARMLESS = (*RESOURCE_FIELDS, "generators", "images", "imageTags", "replicas", 
 def doubted(
     layout: Layout, printed: Sequence[Printed], set_aside: Sequence[Step], broken: Sequence[BrokenDocument]
 ) -> frozenset[int]:
-    tests = [test for step in set_aside for test in _tests(layout, step)]
-    tests += [_like(fault.document) for fault in broken if fault.document.root]
-    return frozenset(position for position, each in enumerate(printed) if any(test(each) for test in tests))
+    """The positions of the objects that a step which was left out, or a rewritten document, may change."""
+    matchers = [matches for step in set_aside for matches in _affected_by(layout, step)]
+    matchers += [_named_as(fault.document) for fault in broken if fault.document.root]
+    return frozenset(position for position, each in enumerate(printed) if any(matches(each) for matches in matchers))
 
 
-def _tests(layout: Layout, step: Step) -> Iterator[_Test]:
+def _affected_by(layout: Layout, step: Step) -> Iterator[_Matcher]:
     if step.field in _HARMLESS:
         return
     if step.field in GENERATOR_FIELDS:
@@ -34,7 +35,7 @@ def _tests(layout: Layout, step: Step) -> Iterator[_Test]:
         name = text_at(step.value, "target", "name")
         yield _named(kind, name if re.fullmatch(r"[\w-]+", name) else "")
     elif step.field in PATCH_FIELDS and (documents := _untargeted_patches(layout, step)):
-        yield from map(_like, documents)
+        yield from map(_named_as, documents)
     elif step.directory == layout.directory or layout.layers[step.directory].is_component:
         yield lambda _: True
     else:
@@ -51,12 +52,12 @@ def _untargeted_patches(layout: Layout, step: Step) -> list[Document]:
     return [] if any(document.problem for document in documents) else [each for each in documents if each.root]
 
 
-def _like(document: Document) -> _Test:
+def _named_as(document: Document) -> _Matcher:
     data = to_data(document.root)
     kind = text_at(data, "kind")
     return _named("", "") if kind.endswith("List") else _named(kind, text_at(data, "metadata", "name"))
 
 
-def _named(kind: str, name: str) -> _Test:
+def _named(kind: str, name: str) -> _Matcher:
     """A prefix, a suffix or a hash may have been added to the name."""
     return lambda printed: kind in ("", printed.data.get("kind")) and name in text_at(printed.data, "metadata", "name")

@@ -22,8 +22,8 @@ from bot.core.tools.build import Build
 from bot.core.tools.programs import KUSTOMIZE
 from bot.core.tools.runner import Runner
 
-_ORIGIN = "config.kubernetes.io/origin"
-# These dump a whole object or patch, which may be a Secret.
+ORIGIN = "config.kubernetes.io/origin"
+# Parts of kustomize's errors that quote a whole object or patch, which may be a Secret.
 _DUMPS = re.compile(
     r"map\[string\]interface \{\}\{.*\}: (?=json:)"
     r"|map\[string\]interface \{\}\(nil\): "
@@ -34,18 +34,18 @@ _DUMPS = re.compile(
     re.DOTALL,
 )
 
-_Reading = tuple[Data, str, str | None]
+_Parsed = tuple[Data, str, str | None]
 """An object, the manifest that it is from and, if it was generated, the kustomization that says so."""
 
 
 class Kustomize:
     def __init__(self, runner: Runner, store: DiskCache) -> None:
         self._runner, self._store = runner, store
-        self._read: dict[str, _Reading] = {}
+        self._parsed: dict[str, _Parsed] = {}
         self._printed: dict[tuple[str, str], tuple[Printed, ...]] = {}
 
     def run(self, layout: Layout, steps: Sequence[Step], contents: Mapping[str, bytes]) -> str | None:
-        """kustomize's complaint, or None."""
+        """kustomize's error, or None if these steps build."""
         return self._build_steps(layout, steps, contents)[1]
 
     def render(self, layout: Layout, steps: Sequence[Step], contents: Mapping[str, bytes]) -> tuple[Printed, ...] | str:
@@ -58,7 +58,7 @@ class Kustomize:
         return self._printed[key]
 
     def syntax_complaint(self, data: bytes, name: str, *, is_kustomization: bool) -> str | None:
-        """Whether kustomize's own parser refuses the text. It is loaded where nothing in it is acted on."""
+        """The error of kustomize's own parser, if any. The text is loaded so that no path in it is followed."""
         field = "configurations" if is_kustomization else "resources"
         inputs = Tree.of({"kustomization.yaml": as_json({field: ["./text"]}), "text": data})
         complaint = self._build(inputs, ROOT)[1] or ""
@@ -86,31 +86,31 @@ class Kustomize:
 
     def _objects(self, output: str, directory: str) -> Iterator[Printed]:
         texts = list(filter(None, re.split(r"^---\n", output, flags=re.MULTILINE)))
-        readings = self._store.get_or_compute(
+        parsed = self._store.get_or_compute(
             f"printed/{hashlib.sha256(output.encode()).hexdigest()}",
-            lambda: [self._read.get(text) or _reading(text, directory) for text in texts],
+            lambda: [self._parsed.get(text) or _parse(text, directory) for text in texts],
         )
-        for text, reading in zip(texts, readings, strict=True):
-            data, path, generator = self._read.setdefault(text, reading)
+        for text, each in zip(texts, parsed, strict=True):
+            data, path, generator = self._parsed.setdefault(text, each)
             generated_in = "" if generator is None else parent(join(directory, generator) or "")
             yield Printed(text, data, (join(directory, path) or "") if path else "", generated_in)
 
 
-def _reading(text: str, directory: str) -> _Reading:
+def _parse(text: str, directory: str) -> _Parsed:
     document = read_document(text)
     if document.problem:
         raise LimitError(f"cannot read an object that {directory} renders: {document.problem.message}")
     data = to_data(document.root, Dialect.YAML_1_1)
-    origin = to_data(read_document(text_at(data, "metadata", "annotations", _ORIGIN)).root)
+    origin = to_data(read_document(text_at(data, "metadata", "annotations", ORIGIN)).root)
     is_generated = text_at(origin, "configuredBy", "kind").endswith("Generator")
     return without_origin(data), text_at(origin, "path"), text_at(origin, "configuredIn") if is_generated else None
 
 
 def without_origin(data: Data) -> Data:
     annotations = mapping_at(data, "metadata", "annotations")
-    if _ORIGIN not in annotations:
+    if ORIGIN not in annotations:
         return data
-    metadata = data["metadata"] | {"annotations": {key: value for key, value in annotations.items() if key != _ORIGIN}}
+    metadata = data["metadata"] | {"annotations": {key: value for key, value in annotations.items() if key != ORIGIN}}
     if not metadata["annotations"]:
         del metadata["annotations"]
     return data | {"metadata": metadata}

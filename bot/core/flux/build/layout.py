@@ -1,4 +1,4 @@
-"""A build as a list of steps, so that kustomize can be shown all of them, or only some."""
+"""A build as a list of steps, so that kustomize can run all of them, or only some."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ PLUGIN_FIELDS = ("generators", "transformers", "validators")
 
 
 class Blocker(Enum):
-    """Why a step is never shown to kustomize."""
+    """Why a step is left out before kustomize runs."""
 
     MISSING = auto()
     OUTSIDE = auto()
@@ -92,6 +92,7 @@ class Step(Struct, frozen=True, eq=False, dict=True):
 
     @property
     def is_scanned(self) -> bool:
+        """Flux generates it, for a directory that has no kustomization."""
         return self.file is None and self.spec_field is None
 
 
@@ -156,7 +157,7 @@ class Layout(Struct, frozen=True, eq=False, dict=True):
 
 
 def first_document(file: File) -> Document | None:
-    """The only one that counts in a kustomization file."""
+    """kustomize ignores the other documents of a kustomization file."""
     return next((document for document in file.blob.documents if document.root or document.problem), None)
 
 
@@ -166,16 +167,16 @@ def _root_of(file: File | None) -> Location | None:
 
 
 def stage(layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes], *, with_origins: bool) -> Tree:
-    """All that kustomize may see, with `contents` in place of some files.
+    """The only files that kustomize may read, with `contents` in place of some files.
 
     Every kustomization file is written anew from checked steps, so kustomize cannot read one differently than we did.
     """
     files: dict[str, File] = {}
-    documents = {layout.directory: _frame(layout, layout.directory)}
+    documents = {layout.directory: _empty_kustomization(layout, layout.directory)}
     for number, step in enumerate(steps):
         assert step.obstacle is None
         if step.enters is not None:
-            documents.setdefault(step.enters, _frame(layout, step.enters))
+            documents.setdefault(step.enters, _empty_kustomization(layout, step.enters))
         value = step.staged
         if step.inline is not None:
             value = f"./.inline-{number}.yaml"
@@ -185,7 +186,7 @@ def stage(layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes], 
             files.setdefault(
                 name, File(name, Blob.of(contents[name])) if name in contents else layout.artifact.files[name]
             )
-        document = documents.setdefault(step.directory, _frame(layout, step.directory))
+        document = documents.setdefault(step.directory, _empty_kustomization(layout, step.directory))
         if step.is_item:
             document.setdefault(step.field, []).append(value)
         else:
@@ -200,7 +201,7 @@ def stage(layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes], 
     return Tree(files)
 
 
-def _frame(layout: Layout, directory: str) -> Data:
-    """A kustomization with no steps, which kustomize calls empty only if the real one is."""
+def _empty_kustomization(layout: Layout, directory: str) -> Data:
+    """It has no steps, but kustomize refuses it as empty only if the real file is empty."""
     layer = layout.layers[directory]
     return layer.header | ({} if layer.is_empty else {"resources": []})

@@ -8,24 +8,26 @@ from pathlib import Path
 from bot.core.flux.build.layout import PATCH_FIELDS, PLUGIN_FIELDS, Layout, Step, stage
 from bot.core.source.tree import Blob, File, Tree, clamp
 
-SCHEMA_PATH = Path(__file__).with_suffix(".json")
+SCHEMA_PATH = Path(__file__).with_name("merge_keys.json")
 _SCHEMA, _STAGED_AS = Blob(SCHEMA_PATH.read_bytes), "./.preflux-merge-keys.json"
 
 
 def stage_with_merge_keys(
     layout: Layout, steps: Sequence[Step], contents: Mapping[str, bytes], *, with_origins: bool
 ) -> Tree:
-    """As `stage`, and kustomize gives the same bytes, several times as fast."""
-    if not _can_spare_the_document(layout, steps):
+    """As `stage`, but with a small OpenAPI document. kustomize gives the same bytes, several times as fast.
+
+    For any strategic patch it would parse all of Kubernetes' document, of which it needs only the merge keys.
+    """
+    if not _needs_only_merge_keys(layout, steps):
         return stage(layout, steps, contents, with_origins=with_origins)
     choice = Step(layout.directory, "openapi", None, is_item=False, staged={"path": _STAGED_AS})
     name = clamp(f"{layout.directory}/{_STAGED_AS}")
-    return Tree(
-        {**stage(layout, [*steps, choice], contents, with_origins=with_origins).files, name: File(name, _SCHEMA)}
-    )
+    staged = stage(layout, [*steps, choice], contents, with_origins=with_origins)
+    return Tree({**staged.files, name: File(name, _SCHEMA)})
 
 
-def _can_spare_the_document(layout: Layout, steps: Sequence[Step]) -> bool:
+def _needs_only_merge_keys(layout: Layout, steps: Sequence[Step]) -> bool:
     fields = {step.field for step in steps}
     if "openapi" in fields or fields.isdisjoint(PATCH_FIELDS + PLUGIN_FIELDS):
         return False

@@ -41,8 +41,8 @@ class Mounts:
             self._top += "_"
         self._directories: set[str] = set()
 
-    def holding(self, name: str) -> str | None:
-        """The directory of the fetched repository in which `name` lies. Empty if it lies in none, but beside them."""
+    def clone_of(self, name: str) -> str | None:
+        """The fetched repository that holds `name`. None outside `.remote/`, and empty in no repository there."""
         if not is_within(name, self._top):
             return None
         return next((directory for directory in self._directories if is_within(name, directory)), "")
@@ -58,9 +58,10 @@ class Mounts:
         if len(self._directories | {directory}) > MAX_REMOTE_ENTRIES:
             return replace(refused, reason=msg("the build has more than {} remote entries", MAX_REMOTE_ENTRIES))
         if is_base:
-            found, name = _base(self._fetcher, remote.url, remote.ref), join(directory, remote.path)
+            found, name = _fetch_base(self._fetcher, remote.url, remote.ref), join(directory, remote.path)
         else:
-            found, name = _file(self._fetcher, entry, is_manifest=may_be_directory), f"{directory}/{_file_name(entry)}"
+            found = _fetch_file(self._fetcher, entry, is_manifest=may_be_directory)
+            name = f"{directory}/{_file_name(entry)}"
         if not isinstance(found, Fetched):
             return replace(refused, reason=found.reason, is_absent=isinstance(found, Absent))
         if name is None or not is_within(name, directory):
@@ -78,7 +79,7 @@ class Mounts:
         self.fetched = (self.fetched or Tree()).with_more(files, unseen)
 
 
-def _base(fetcher: Fetcher, url: str, ref: str) -> Fetched | Unavailable | Absent:
+def _fetch_base(fetcher: Fetcher, url: str, ref: str) -> Fetched | Unavailable | Absent:
     is_ours = any(same_repository(url, ours) for ours in fetcher.our_urls)
     if is_ours and not looks_fixed(ref):
         return _OURS
@@ -87,7 +88,7 @@ def _base(fetcher: Fetcher, url: str, ref: str) -> Fetched | Unavailable | Absen
     return Unavailable(found.reason) if is_ours and isinstance(found, Absent) else found
 
 
-def _file(fetcher: Fetcher, url: str, *, is_manifest: bool) -> Fetched | Unavailable | Absent:
+def _fetch_file(fetcher: Fetcher, url: str, *, is_manifest: bool) -> Fetched | Unavailable | Absent:
     segments = segments_of(url)
     is_ours = any(segments[: len(ours)] == ours for ours in map(segments_of, filter(None, fetcher.our_urls)))
     if is_ours and not any(map(looks_fixed, segments)):
@@ -104,6 +105,6 @@ def _file(fetcher: Fetcher, url: str, *, is_manifest: bool) -> Fetched | Unavail
 
 
 def _file_name(url: str) -> str:
-    """A generator takes it for the key."""
+    """A configMapGenerator uses it as the key."""
     name = re.sub(r"[^\w.-]", "_", url.partition("?")[0].rpartition("/")[2], flags=re.ASCII)[-200:]
     return name if name.strip(".") else "file"

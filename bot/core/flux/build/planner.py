@@ -49,7 +49,7 @@ class _Planner:
         self._mounts, self._expand = mounts, expand
         self.layers: dict[str, Layer] = {}
         self._fetches: list[Fetch] = []
-        """Those of the step in hand."""
+        """Those of the current step."""
 
     @property
     def _artifact(self) -> Tree:
@@ -84,23 +84,23 @@ class _Planner:
             if step.field in (*RESOURCE_FIELDS, "components"):
                 name = self._resolve(step, entry, (), may_be_directory=True)
                 if name in self._artifact.files:
-                    return replace(step, staged=self._spelt(step, entry), reads=(name,))
-                return replace(step, staged=self._spelt(step, entry), enters=name)
+                    return replace(step, staged=self._as_local_path(step, entry), reads=(name,))
+                return replace(step, staged=self._as_local_path(step, entry), enters=name)
             if step.field in PLUGIN_FIELDS:
                 return self._checked_plugins(step)
             if step.field == "patchesStrategicMerge":
                 if is_inline(entry):
                     return replace(step, inline=entry.encode(errors="replace"))
                 name = self._resolve(step, entry, ())
-                return replace(step, staged=self._spelt(step, entry), reads=(name,))
+                return replace(step, staged=self._as_local_path(step, entry), reads=(name,))
         shape = KUSTOMIZATION.get(step.field)
-        staged, reads = self._checked_paths(step, entry, shape[0] if shape and step.is_item else shape)
+        staged, reads = self._with_checked_paths(step, entry, shape[0] if shape and step.is_item else shape)
         # Flux decrypts a patch before the build. With its names encrypted, what it does cannot be known.
         if step.field == "patches" and reads and _ENCRYPTED_NAME.search(self._artifact.files[reads[0]].text.chars):
             raise _BlockedError(Obstacle(Blocker.UNSEEN, text_at(entry, "path"), ("path",), reads[0]))
         return replace(step, staged=staged, reads=reads)
 
-    def _checked_paths(self, step: Step, data: Any, shape: Shape) -> tuple[Any, tuple[str, ...]]:
+    def _with_checked_paths(self, step: Step, data: Any, shape: Shape) -> tuple[Any, tuple[str, ...]]:
         reads = []
         for field, key, path in paths_in(data, shape):
             if field[:1] == ("paths",) and is_inline(path):
@@ -109,7 +109,7 @@ class _Planner:
                 data = with_value(data, field, as_json(*patches).decode().replace("/", "\\u002f"))
                 continue
             reads.append(self._resolve(step, path, () if step.field in PLUGIN_FIELDS else field))
-            data = with_value(data, field, key + self._spelt(step, path))
+            data = with_value(data, field, key + self._as_local_path(step, path))
         return data, tuple(reads)
 
     def _checked_plugins(self, step: Step) -> Step:
@@ -130,18 +130,18 @@ class _Planner:
             if isinstance(configuration, dict) and text_at(configuration, "apiVersion") != "builtin":
                 configurations.append({key: configuration.get(key) for key in ("apiVersion", "kind", "metadata")})
                 continue  # kustomize refuses every other plugin, whatever it names
-            checked, its_reads = self._checked_paths(step, conform(configuration, PLUGIN_PATHS), PLUGIN_PATHS)
+            checked, its_reads = self._with_checked_paths(step, conform(configuration, PLUGIN_PATHS), PLUGIN_PATHS)
             configurations.append(checked)
             reads += its_reads
         return replace(step, inline=as_json(*configurations), staged=configurations, reads=reads)
 
-    def _spelt(self, step: Step, entry: str) -> str:
+    def _as_local_path(self, step: Step, entry: str) -> str:
         """An entry that was resolved, as a path that cannot be taken for a URL."""
         fetch = next((each for each in self._fetches if each.entry == entry), None)
         return "./" + (posixpath.relpath(f"/{fetch.name}", f"/{step.directory}") if fetch else entry)
 
     def _resolve(self, step: Step, entry: str, field: Field, *, may_be_directory: bool = False) -> str:
-        name = self._name_of(step, entry, field, may_be_directory=may_be_directory)
+        name = self._locate(step, entry, field, may_be_directory=may_be_directory)
         artifact = self._artifact
         if name is None:
             blocker = Blocker.OUTSIDE
@@ -155,12 +155,12 @@ class _Planner:
             blocker = Blocker.MISSING
         raise _BlockedError(Obstacle(blocker, entry, field, name or ""))
 
-    def _name_of(self, step: Step, entry: str, field: Field, *, may_be_directory: bool) -> str | None:
+    def _locate(self, step: Step, entry: str, field: Field, *, may_be_directory: bool) -> str | None:
         """What the entry names in the artifact, once it is fetched. None if kustomize may not go there."""
         artifact, remote, mounts = self._artifact, parse_remote(entry), self._mounts
         name = join(step.directory, entry) if "\0" not in entry else None
         exists = name is not None and (name in artifact.files or artifact.is_directory(name))
-        # kustomize tries a URL before a directory, and takes a retired form for a path.
+        # kustomize tries a URL before a directory. A form that it no longer supports, such as `gh:`, is a path.
         if remote and not (exists and (remote.form is Form.RETIRED or name in artifact.files) and "://" not in entry):
             if step.spec_field:
                 raise _BlockedError(Obstacle(Blocker.REMOTE, entry, field))
@@ -169,7 +169,7 @@ class _Planner:
                 raise _BlockedError(fetch)
             self._fetches.append(fetch)
             return fetch.name
-        if name is None or (clone := mounts.holding(step.directory)) != mounts.holding(name):
+        if name is None or (clone := mounts.clone_of(step.directory)) != mounts.clone_of(name):
             return None
         # In a clone, kustomize reads no file above the kustomization, whatever the controller allows elsewhere.
         return None if clone and name in artifact.files and not is_within(name, step.directory) else name

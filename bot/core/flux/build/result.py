@@ -1,4 +1,4 @@
-"""What one build gave: its objects, and each thing that was set aside to get them."""
+"""What one build gave: its objects, and each part that was left out to get them."""
 
 from __future__ import annotations
 
@@ -51,9 +51,9 @@ BuildFault = BrokenDocument | BlockedStep | FailedStep
 class Built(Struct, frozen=True, eq=False):
     layout: Layout
     steps: tuple[Step, ...]
-    """Those that kustomize was shown in the end."""
+    """Those that kustomize ran in the end."""
     contents: Mapping[str, bytes]
-    """Files that it was shown with their broken parts taken out."""
+    """Files that it was given with their broken parts taken out."""
     printed: tuple[Printed, ...]
     faults: tuple[BuildFault, ...]
     """Each of these stops Flux."""

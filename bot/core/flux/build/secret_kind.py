@@ -9,4 +9,5 @@ from bot.core.kube.schemas.spelling import nearest
 
 @lru_cache(maxsize=1024)
 def is_secret_kind(kind: str) -> bool:
+    """Also a misspelt `Secret`, whose values are just as secret."""
     return kind in ("Secret", "SecretList") or bool(nearest(kind, ["Secret"]))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.result import Printed
-from bot.core.flux.entry.guess import FileIndex
+from bot.core.flux.entry.guess import FileIndex, is_flux_kustomization
 from bot.core.flux.entry.layout import is_shared, looks_like_cluster
 from bot.core.flux.entry.point import FLUX_SYSTEM, Basis, Entry
 from bot.core.flux.entry.survey import Survey
@@ -31,7 +31,8 @@ def declared_entries(tree: Tree, memo: FileMemo, toolchain: Toolchain) -> list[E
     """By directory, which may be absent from the tree. Of several for one directory, the best comes first."""
     survey, found = Survey(FileIndex(tree, memo)), dict[tuple[str, str], Entry]()
     for file in (file for file in tree.yaml_files() if memo.get(_may_declare, file)):
-        for entry in _entries_in(file, toolchain):
+        operated = (_operated(data, place, toolchain) for data, place in _instances_in(file))
+        for entry in _bootstrapped(file) if posixpath.basename(file.path) == _SYNC_FILE else operated:
             for each in _from_overlays(entry, survey, tree, toolchain) if _may_be_shared(entry, tree) else [entry]:
                 if placed := _placed(each, tree):
                     found.setdefault((placed.directory, placed.declared_in), placed)
@@ -60,7 +61,7 @@ def _may_be_placeholder(entry: Entry) -> bool:
 def _from_overlays(entry: Entry, survey: Survey, tree: Tree, toolchain: Toolchain) -> list[Entry]:
     """The root as each kustomization that uses its file renders it. Overlays outrank the directory that holds it."""
     name = entry.declared_in
-    starts = {start for each in survey.patched_by(name) or [name] for start in survey.starts_of(each)}
+    starts = {start for each in survey.patchers.get(name, [name]) for start in survey.starts_of(each)}
     starts = {start for start in starts if kustomization_files(tree, start)}
     overlays, entries = {start for start in starts if not is_within(name, start)}, []
     for start in sorted(overlays or starts):
@@ -80,12 +81,8 @@ def _as_rendered(entry: Entry, printed: Sequence[Printed], toolchain: Toolchain)
         instances = [each.data for each in printed if text_at(each.data, *_instance_field(each.data), "sync", "path")]
         return _operated(instances[0], entry.location, toolchain) if len(instances) == 1 else None
     documents = [each.data for each in printed if each.origin == entry.declared_in]
-    root = next(filter(_is_flux_kustomization, documents), None)
+    root = next(filter(is_flux_kustomization, documents), None)
     return _entry(root, documents, entry.location) if root else None
-
-
-def _is_flux_kustomization(data: object) -> bool:
-    return text_at(data, "apiVersion").startswith(FLUX_KUSTOMIZE)
 
 
 def _may_declare(file: File) -> bool:
@@ -109,12 +106,6 @@ def below_its_top(entry: Entry) -> Entry | None:
     return replace(entry, directory=f"{top}/{entry.directory}", artifact_root=top) if found else None
 
 
-def _entries_in(file: File, toolchain: Toolchain) -> Iterator[Entry]:
-    if posixpath.basename(file.path) == _SYNC_FILE:
-        return _bootstrapped(file)
-    return (_operated(data, place, toolchain) for data, place in _instances_in(file))
-
-
 def _instances_in(file: File) -> Iterator[tuple[Data, Location]]:
     """Each document that gives a FluxInstance its `sync`, and the place of its path."""
     text = file.text.chars
@@ -136,7 +127,7 @@ def _instance_field(document: Data) -> Field:
 def _bootstrapped(file: File) -> Iterator[Entry]:
     documents = [(root, mapping_at(to_data(root.node))) for root in roots_of(file)]
     for root, data in documents:
-        if _is_flux_kustomization(data):
+        if is_flux_kustomization(data):
             yield _entry(data, [other for _, other in documents], root)
             return
     # Bootstrap writes <path>/<namespace>/gotk-sync.yaml. Here it is broken, or only a comment, but not a template.

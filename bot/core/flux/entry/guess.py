@@ -102,13 +102,15 @@ def is_manifest(file: File) -> bool:
     return all(keys) and not GROUPS_OF_TOOLS.issuperset(_API_GROUP.findall(file.text.chars))
 
 
+def is_flux_kustomization(data: object) -> bool:
+    return text_at(data, "apiVersion").startswith(FLUX_KUSTOMIZE)
+
+
 def _listing(file: File) -> Listing:
     layer = read_layer(Tree({file.path: file}), parent(file.path))
     steps, is_component = (layer.steps, layer.is_component) if isinstance(layer, Layer) else ((), False)
-    only_lists, disabled = all(step.field == "resources" for step in steps), sorted(commented_out(file))
-    listing = Listing(
-        resources=[], patches=[], commented_out=disabled, is_component=is_component, only_lists=only_lists
-    )
+    is_plain, disabled = all(step.field == "resources" for step in steps), sorted(commented_out(file))
+    listing = Listing(resources=[], patches=[], commented_out=disabled, is_component=is_component, only_lists=is_plain)
     for step in steps:
         entry = text_at(step.value) or text_at(step.value, "path")
         if step.is_item and entry and (name := join(step.directory, entry)):
@@ -121,14 +123,11 @@ def _has_flux_kustomization(file: File) -> bool:
 
 
 def _flux_paths(file: File) -> list[tuple[str, bool]]:
-    documents = (to_data(root.node) for root in roots_of(file))
+    documents = filter(is_flux_kustomization, (to_data(root.node) for root in roots_of(file)))
     return [
-        (
-            clamp(text_at(each, "spec", "path")),
-            any("$" in text_at(each, "metadata", it) for it in ("name", "namespace")),
-        )
-        for each in documents
-        if text_at(each, "apiVersion").startswith(FLUX_KUSTOMIZE) and mapping_at(each, "spec").get("sourceRef")
+        (clamp(text_at(it, "spec", "path")), any("$" in text_at(it, "metadata", key) for key in ("name", "namespace")))
+        for it in documents
+        if mapping_at(it, "spec").get("sourceRef")
     ]
 
 

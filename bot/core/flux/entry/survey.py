@@ -95,22 +95,18 @@ class Survey:
         """A kustomization has it, or a directory above it, as an entry that is commented out."""
         return not self._index.commented_out.isdisjoint((name, *ancestors(name)))
 
-    def patched_by(self, name: str) -> list[str]:
-        """The kustomizations that use the file as a patch."""
-        return self._patchers.get(name, [])
-
     def _only_lists(self, directory: str) -> bool:
         return self._index.listing(directory)["only_lists"] and directory not in self._listers
 
     def _is_outermost(self, name: str) -> bool:
         if name in self._tree.files:  # unlisted beside a kustomization, or a patch, it is never applied
             above = [each for each in ancestors(name) if each != ROOT] or [ROOT]
-            return self._index.kustomizations.keys().isdisjoint(above) and name not in self._patchers
+            return self._index.kustomizations.keys().isdisjoint(above) and name not in self.patchers
         return not self._index.listing(name)["is_component"] and not self._index.is_template(name)
 
     @cached_property
     def _unread_flux_files(self) -> list[str]:
-        return [name for name in self._index.flux_files if name not in self.read and name not in self._patchers]
+        return [name for name in self._index.flux_files if name not in self.read and name not in self.patchers]
 
     @cached_property
     def _flux_files_by_start(self) -> dict[str, list[str]]:
@@ -132,7 +128,8 @@ class Survey:
         return self._users("resources")
 
     @cached_property
-    def _patchers(self) -> dict[str, list[str]]:
+    def patchers(self) -> dict[str, list[str]]:
+        """For each file, the kustomizations that use it as a patch."""
         return self._users("patches")
 
     def _users(self, field: Literal["resources", "patches"]) -> dict[str, list[str]]:

@@ -57,10 +57,8 @@ class ChartFollower:
         if not rendered:
             return []
         holders = {*variables, *(holder for each in releases for holder in holders_of_values(each.declaration))}
-        start, taken = (
-            len(self.followed),
-            {each.id for each in (*from_git, *self.followed) if _is_wanted(each, holders)},
-        )
+        start = len(self.followed)
+        taken = {each.id for each in (*from_git, *self.followed) if _is_wanted(each, holders)}
         for release in rendered:
             for each, doubt in _with_doubts(release, holders):
                 # A second definition is not followed. So a chart that renders its own HelmRelease is rendered once.

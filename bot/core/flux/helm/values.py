@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +11,6 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.flux.helm.masking import masked
 from bot.core.flux.helm.set_notation import RefusedValueError, assign, assignments
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, from_markers, unknown_if_variable
@@ -33,6 +33,11 @@ from bot.core.source.values import (
     text_at,
     value_at,
 )
+
+MASK = "***"
+_COMMON = re.compile(r".{1,3}|[A-Z]?[a-z]+([-_./][a-z]+)*")
+_PIECE = re.compile(r"(?![a-z]{1,7}(?![A-Za-z0-9]))(?<![A-Za-z0-9])[A-Za-z0-9]{4,}")
+_GO_NUMBER = re.compile(r"(\d[\d.,]*\d)(?:e[-+]\d+|\s?\u00d7\s?10[^\s,]+)?")
 
 
 class Malformed(NamedTuple):
@@ -99,7 +104,22 @@ class Values(Struct, frozen=True, eq=False, dict=True):
         ) - {""}
 
     def masked(self, said: str) -> str:
-        return masked(said, self.secrets)
+        """helm's message without any Secret's value: as it is, in base64, as Go writes it, or in pieces."""
+        secrets = self.secrets
+        forms = {part.strip() for each in secrets for part in (each, *re.split(r"[\n\"'\\]", each))}
+        forms |= {base64.b64encode(each.encode(errors="replace")).decode() for each in secrets}
+        for form in sorted(forms - {""}, key=len, reverse=True):
+            # A word counts only where it is quoted. Elsewhere it may be helm's own, and a mask would give it away.
+            before, after = ("(?<=['\"`])", "(?=\\\\?['\"`])") if _COMMON.fullmatch(form) else ("", "")
+            said = re.sub(before + re.escape(form) + after, MASK, said, flags=re.IGNORECASE)
+        if pieces := {piece for each in secrets if not _COMMON.fullmatch(each) for piece in _PIECE.findall(each)}:
+            said = re.sub(r"[^\s'\"`]+", lambda word: MASK if pieces & {*_PIECE.findall(word[0])} else word[0], said)
+        numbers = set(map(_digits, secrets))
+        return _GO_NUMBER.sub(lambda number: MASK if _digits(number[1]) in numbers else number[0], said)
+
+
+def _digits(number: str) -> str:
+    return re.sub(r"[.,]", "", number).strip("0")
 
 
 def holders_of_values(release: Object) -> list[Reference]:
@@ -111,12 +131,13 @@ def values_of(release: Object, holders: Mapping[Reference, Object], writers: Wri
     own = value_at(release.data, "spec", "values")
     inline = Layer(own if isinstance(own, dict) else {}, release, ("spec", "values"))
     keeps_values = value_at(release.data, "spec", "upgrade", "preserveValues") not in (None, False)
-    if not (keeps_values or isinstance(own, Unknown) or holders_of_values(release)):
+    entries = list_at(release.data, "spec", "valuesFrom")
+    if not (keeps_values or isinstance(own, Unknown) or entries):
         return Values(inline.data, (inline,))
     merge = _Merge(inline)
     if keeps_values:
         merge.unseen = msg("it keeps the values of earlier releases")
-    for entry, reference in zip(list_at(release.data, "spec", "valuesFrom"), holders_of_values(release), strict=True):
+    for entry, reference in zip(entries, holders_of_values(release), strict=True):
         holder, key = holders.get(reference), shown(entry, "valuesKey") or "values.yaml"
         field, content = _content(holder, key, writers)
         if content is None and value_at(entry, "optional") is True:

@@ -255,6 +255,5 @@ class Operator:
             members = expander.members(self._providers)
         except UnseenError as unseen:
             return Expansion((), (*expander.faults,), unseen.reason)
-        return (
-            Expansion((), (*expander.faults,), msg("a template fails")) if expander.faults else Expansion((*members,))
-        )
+        faults = tuple(expander.faults)
+        return Expansion((), faults, msg("a template fails")) if faults else Expansion((*members,))

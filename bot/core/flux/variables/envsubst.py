@@ -76,7 +76,8 @@ class _Reader:
         operator = "" if is_bare else self._take(_OPERATOR, "missing closing brace")
         self._uses.append(Use(start, name, "#" if is_length else operator))
         arguments = [] if is_bare else self._arguments(operator)
-        self._close()
+        if not self._skip("}"):
+            raise SubstitutionError("bad substitution")
         value = self._lookup(name)
         if is_bare:
             return str(len(value.encode())) if is_length and not MARKER.search(value) else value
@@ -129,14 +130,10 @@ class _Reader:
         return found
 
     def _skip_all(self, text: str) -> bool:
-        found = False
+        start = self._at
         while self._skip(text):
-            found = True
-        return found
-
-    def _close(self) -> None:
-        if not self._skip("}"):
-            raise SubstitutionError("bad substitution")
+            pass
+        return self._at > start
 
 
 def _apply(operator: str, value: str, arguments: list[str]) -> str:

@@ -16,6 +16,7 @@ from bot.core.source.values import Unknown, list_at, mapping_at, text_at, value_
 
 
 def text_of(owner: Kustomization, name: str) -> str:
+    """What `${name}` is replaced with: a marker if the value is unknown."""
     variable = owner.variables.get(name)
     if variable is None:
         return marker(name) if owner.has_unseen_variables else ""
@@ -33,9 +34,9 @@ def with_variables(
     stated: Mapping[str, str | None],
     writers: Writers = NO_WRITERS,
 ) -> Kustomization:
-    """`stated` are those of the settings file. They fill in for what Git does not show."""
+    """`stated` are those of the settings file. They are used where Git does not show a value."""
     known: dict[str, Variable] = {}
-    is_open, is_sure = False, text_at(owner.spec, "postBuild", "substituteStrategy") == "Always"
+    may_have_more, has_some = False, text_at(owner.spec, "postBuild", "substituteStrategy") == "Always"
     for written, reference in zip(list_at(owner.spec, "postBuild", "substituteFrom"), holders_of(owner), strict=True):
         holder = holders.get(reference)
         if holder and (holder.in_doubt or is_placeholder(holder)):
@@ -43,19 +44,19 @@ def with_variables(
         if holder is None or may_gain_keys(holder, writers):
             # Later objects win, so an unseen one may override everything so far.
             known = {name: replace(each, value=Unknown(OUTSIDE_GIT, f"${{{name}}}")) for name, each in known.items()}
-            is_open, is_sure = True, is_sure or (holder is None and value_at(written, "optional") is not True)
+            may_have_more, has_some = True, has_some or (not holder and value_at(written, "optional") is not True)
         if holder:
-            known |= _held_by(holder, writers)
+            known |= _variables_in(holder, writers)
     for name, value in mapping_at(owner.spec, "postBuild", "substitute").items():
         known[name] = Variable(_one_line(value), None, ("spec", "postBuild", "substitute", name))
-    substitutes = True if is_sure or known else None if is_open else False
+    substitutes = True if has_some or known else None if may_have_more else False
     for name, value in stated.items() if substitutes is not False else ():
         if name not in known or (value is not None and isinstance(known[name].value, Unknown)):
             known[name] = Variable(Unknown(OUTSIDE_GIT, f"${{{name}}}") if value is None else value, None, ())
-    return replace(owner, variables=known, substitutes=substitutes, has_unseen_variables=is_open)
+    return replace(owner, variables=known, substitutes=substitutes, has_unseen_variables=may_have_more)
 
 
-def _held_by(holder: Object, writers: Writers) -> Iterator[tuple[str, Variable]]:
+def _variables_in(holder: Object, writers: Writers) -> Iterator[tuple[str, Variable]]:
     is_secret = holder.kind == "Secret"
     for section in ("data", "stringData") if is_secret else ("data",):
         for name, value in mapping_at(holder.data, section).items():

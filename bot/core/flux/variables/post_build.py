@@ -85,11 +85,11 @@ def _after_substitution(rendered: Object) -> tuple[Object, list[RefusedObject]]:
         return replace(rendered, data=without_origin(_substituted(text, owner))), []
     except SubstitutionError as error:
         lead = f"post build failed for '{rendered.reference}': envsubst error: "
-        culprits = list(_culprits(rendered)) or [((), str(error))]
+        failing = list(_failing_fields(rendered)) or [((), str(error))]
         certain = owner.substitutes is True
         return rendered, [
             RefusedObject(rendered, field, Stage.SUBSTITUTION, lead + unmarked(said), certain)
-            for field, said in culprits
+            for field, said in failing
         ]
 
 
@@ -110,7 +110,7 @@ def _read(text: str) -> Data:
     return mapping_at(to_data(document.root, Dialect.YAML_1_1))
 
 
-def _culprits(rendered: Object) -> Iterator[tuple[Field, str]]:
+def _failing_fields(rendered: Object) -> Iterator[tuple[Field, str]]:
     for field, template in rendered.templates():
         try:
             _substituted(dump({"value": template}), rendered.owner)

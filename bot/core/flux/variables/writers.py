@@ -9,12 +9,12 @@ from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Object, Referenc
 from bot.core.source.values import Field, leaves, list_at, mapping_at, text_at, value_at
 
 Writers = Mapping[Reference, frozenset[str]]
-"""For each object that something writes to, the words of the writer's spec. The keys that it sets are among them."""
+"""For each object that is written to, all strings in its writers' specs. The keys that they set are among them."""
 NO_WRITERS: Writers = {}
 
 _SECTIONS = ("data", "stringData", "binaryData")
 
-# Annotations and labels that call for a controller, by how their names start.
+# Prefixes of the annotations and labels that ask a controller to fill the object.
 _REPLACES_DATA = (
     "replicator.v1.mittwald.de/replicate-from",
     "reflector.v1.k8s.emberstack.com/reflects",
@@ -48,7 +48,7 @@ _WRITING_VERBS = {"update", "patch", "*"}
 
 
 def writers_in(objects: Iterable[Object]) -> Writers:
-    """A target with no namespace is written in any."""
+    """A target with no namespace stands for that name in every namespace."""
     found = defaultdict[Reference, frozenset[str]](frozenset)
     for writer in (each for each in objects if each.group not in _NEVER_WRITE):
         for target in _targets(writer):
@@ -68,12 +68,12 @@ def has_other_writer(holder: Object, writers: Writers) -> bool:
 
 
 def is_placeholder(holder: Object) -> bool:
-    """Whether none of its data in Git need be in the cluster."""
+    """Whether the cluster may hold quite other data than Git does."""
     return not holder.is_applied or "ifnotpresent" in holder.switch("ssa") or _is_marked(holder, _REPLACES_DATA)
 
 
 def may_be_overwritten(holder: Object, section: str, key: str, writers: Writers) -> bool:
-    """Flux keeps setting the keys that Git has. But one that is blank, or that a writer names, is there to fill."""
+    """Flux keeps setting the keys that Git has. But a writer may fill one that is blank, or that it names."""
     is_blank = value_at(holder.data, section, key) in ("", None)
     is_named = any(key in writers.get(each, ()) for each in _names(holder))
     return is_placeholder(holder) or is_named or (is_blank and may_gain_keys(holder, writers))

@@ -12,7 +12,7 @@ _HELM_CHART_DEFAULTS = ("version", "reconcileStrategy")
 
 
 def inline_source(release: Object) -> Object | None:
-    """The OCIRepository that helm-controller makes. No file holds it, so findings stand in the HelmRelease."""
+    """From Flux 2.10, a HelmRelease may hold an OCIRepository's spec. This is what helm-controller makes of it."""
     if value_at(release.data, "spec", "chart", "kind") != "OCIRepository":
         return None
     written = mapping_at(release.data, "spec", "chart", "spec")

@@ -17,9 +17,9 @@ _VALUE = re.compile(r"\.Values((?:\.\w+)+)")
 
 
 def place_in_chart(data: Data, field: Field, template: File, defaults: Sequence[File]) -> Location | None:
-    """In the template, or in the files of `defaults` (the strongest last) if the template only copies a value.
+    """Where a chart of this repository writes a field of an object that it renders.
 
-    None for a chart that nobody can edit here.
+    That is in `defaults` (the strongest last) if the template only copies a value. None for other charts.
     """
     if template.derived or template.is_foreign:
         return None

@@ -22,7 +22,10 @@ _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 
 
 def self_contained(text: bytes, remote: Remote, *, as_draft_7: bool) -> bytes | Message:
-    """The schema, or why it cannot be used. The Helm in Flux before 2.7 knows no later draft than 7."""
+    """The schema with no reference to the outside, which helm would fetch or read; or why it cannot be used.
+
+    The Helm in Flux before 2.7 knows no later draft than 7.
+    """
     parts: list[Data] = []
 
     def noted(mapping: Data) -> Data:

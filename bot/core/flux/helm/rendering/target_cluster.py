@@ -40,11 +40,8 @@ class TargetCluster(Struct, frozen=True, dict=True):
 
     @classmethod
     def of(cls, installation: Installation) -> TargetCluster:
-        flux, has_older_helm = (
-            installation.releases.latest(FLUX),
-            installation.releases.oldest(FLUX) < _FIRST_WITH_OUR_HELM,
-        )
-        return cls(installation.kubernetes, flux, has_older_helm, _post_renders_hooks(installation))
+        flux, oldest = installation.releases.latest(FLUX), installation.releases.oldest(FLUX)
+        return cls(installation.kubernetes, flux, oldest < _FIRST_WITH_OUR_HELM, _post_renders_hooks(installation))
 
     def with_crds(self, crds: Iterable[Data]) -> TargetCluster:
         return replace(self, custom_apis=self.custom_apis.union(*map(_apis_of, crds)))
