@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from bot.core.flux.build.merge_keys import SCHEMA_PATH
+from bot.core.flux.build.kustomize import SCHEMA_PATH
 from bot.core.tools.programs import KUSTOMIZE, executable
 
 Message = dict[int, list[bytes]]

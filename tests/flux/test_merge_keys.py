@@ -5,10 +5,9 @@ from functools import cache
 
 import pytest
 
-from bot.core.flux.build.merge_keys import SCHEMA_PATH
+from bot.core.flux.build.kustomize import SCHEMA_PATH
 from bot.core.source.tree import Tree
-from bot.core.tools.build import Build
-from bot.core.tools.process import carry_out
+from bot.core.tools.process import Build, carry_out
 from bot.core.tools.programs import KUSTOMIZE
 from scripts.merge_keys import built_in_definitions, trimmed
 from tests.repos import cluster, deployment, rendered

@@ -15,8 +15,7 @@ import pytest
 
 from bot.core.errors import PrefluxError
 from bot.core.tools import confinement, process
-from bot.core.tools.build import Build
-from bot.core.tools.process import carry_out
+from bot.core.tools.process import Build, carry_out
 from bot.core.tools.programs import HELM, KUSTOMIZE
 from tests.processes import ends, wait_for
 from tests.repos import cluster, found, manifest, tree
@@ -202,8 +201,8 @@ def test_without_a_layer_it_builds_and_says_what_is_missing(monkeypatch, prelude
     monkeypatch.setenv("PREFLUX_KUSTOMIZE", str(process.executable(KUSTOMIZE)))
     script = f"""
 import sys; {prelude}
-from bot.core.tools import build, confinement, process, programs
-print(confinement.in_force(), process.carry_out(build.Build(programs.KUSTOMIZE, ("version",), build.Tree())))"""
+from bot.core.tools import confinement, process, programs
+print(confinement.in_force(), process.carry_out(process.Build(programs.KUSTOMIZE, ("version",), process.Tree())))"""
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert said in output
     assert f"output='v{KUSTOMIZE.series}" in output

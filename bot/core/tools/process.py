@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import resource
@@ -13,15 +14,16 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from subprocess import PIPE
+
+from msgspec import Struct
 
 from bot.core.errors import ExhaustedError, LimitError, PrefluxError
 from bot.core.source.document import MAX_CHARACTERS
 from bot.core.source.tree import YAML_SUFFIXES, Tree, join
 from bot.core.tools import confinement
-from bot.core.tools.build import Build, Outcome
 from bot.core.tools.lifeline import lifeline, tie
 from bot.core.tools.programs import Program, executable
 
@@ -42,6 +44,23 @@ _ENVIRONMENT = {
     "GOGC": "400",  # collecting garbage less often saves a third of the time
     "GOMEMLIMIT": "1GiB",
 }
+
+
+class Build(Struct, frozen=True, dict=True):
+    program: Program
+    arguments: tuple[str, ...]
+    inputs: Tree
+
+    @cached_property
+    def key(self) -> str:
+        contents = sorted((name, file.blob.digest) for name, file in self.inputs.files.items())
+        return hashlib.sha256(ascii((self.program, self.arguments, contents)).encode()).hexdigest()
+
+
+class Outcome(Struct, frozen=True):
+    output: str
+    error: str | None
+    """The program's complaint about its inputs, with paths from the root of the inputs."""
 
 
 def carry_out(build: Build) -> Outcome:

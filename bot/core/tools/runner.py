@@ -7,8 +7,7 @@ import threading
 
 from bot.core.disk_cache import DiskCache
 from bot.core.errors import ExhaustedError, LimitError, PrefluxError
-from bot.core.tools.build import Build, Outcome
-from bot.core.tools.process import carry_out
+from bot.core.tools.process import Build, Outcome, carry_out
 from bot.core.tools.programs import executable
 
 

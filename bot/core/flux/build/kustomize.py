@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 from bot.core.disk_cache import DiskCache
 from bot.core.errors import LimitError
-from bot.core.flux.build.layout import Layout, Step
-from bot.core.flux.build.merge_keys import stage_with_merge_keys
+from bot.core.flux.build.layout import FILE_NAMES, PATCH_FIELDS, PLUGIN_FIELDS, Layout, Step
 from bot.core.flux.build.result import Printed
 from bot.core.source.document import read_document
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
 from bot.core.source.scalars import Dialect
-from bot.core.source.tree import ROOT, Tree, join, parent
+from bot.core.source.tree import ROOT, Blob, File, Tree, clamp, join, parent
 from bot.core.source.values import Data, mapping_at, text_at
-from bot.core.tools.build import Build
+from bot.core.tools.process import Build
 from bot.core.tools.programs import KUSTOMIZE
 from bot.core.tools.runner import Runner
 
@@ -36,6 +36,8 @@ _DUMPS = re.compile(
 
 _Parsed = tuple[Data, str, str | None]
 """An object, the manifest that it is from and, if it was generated, the kustomization that says so."""
+SCHEMA_PATH = Path(__file__).with_name("merge_keys.json")
+_SCHEMA, _STAGED_AS = Blob(SCHEMA_PATH.read_bytes), "./.preflux-merge-keys.json"
 
 
 class Kustomize:
@@ -124,3 +126,68 @@ def _tidy(complaint: str) -> str:
     return " ".join(
         re.sub(r"accumulation err='accumulating resources from '.*?': read .*?: is a directory': ", "", text).split()
     )
+
+
+def stage_with_merge_keys(
+    layout: Layout, steps: Sequence[Step], contents: Mapping[str, bytes], *, with_origins: bool
+) -> Tree:
+    """As `stage`, but with a small OpenAPI document. kustomize gives the same bytes, several times as fast.
+
+    For any strategic patch it would parse all of Kubernetes' document, of which it needs only the merge keys.
+    """
+    if not _needs_only_merge_keys(layout, steps):
+        return stage(layout, steps, contents, with_origins=with_origins)
+    choice = Step(layout.directory, "openapi", None, is_item=False, staged={"path": _STAGED_AS})
+    name = clamp(f"{layout.directory}/{_STAGED_AS}")
+    staged = stage(layout, [*steps, choice], contents, with_origins=with_origins)
+    return Tree({**staged.files, name: File(name, _SCHEMA)})
+
+
+def _needs_only_merge_keys(layout: Layout, steps: Sequence[Step]) -> bool:
+    fields = {step.field for step in steps}
+    if "openapi" in fields or fields.isdisjoint(PATCH_FIELDS + PLUGIN_FIELDS):
+        return False
+    # A comment on a field can name a definition of the whole document.
+    texts = (layout.artifact.files[name].blob.data for step in steps for name in step.reads)
+    return not any(b"definitions/io.k8s." in text for text in texts)
+
+
+def stage(layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes], *, with_origins: bool) -> Tree:
+    """The only files that kustomize may read, with `contents` in place of some files.
+
+    Every kustomization file is written anew from checked steps, so kustomize cannot read one differently than we did.
+    """
+    files: dict[str, File] = {}
+    documents = {layout.directory: _empty_kustomization(layout, layout.directory)}
+    for number, step in enumerate(steps):
+        assert step.obstacle is None
+        if step.enters is not None:
+            documents.setdefault(step.enters, _empty_kustomization(layout, step.enters))
+        value = step.staged
+        if step.inline is not None:
+            value = f"./.inline-{number}.yaml"
+            name = clamp(f"{step.directory}/{value}")
+            files[name] = File(name, Blob.of(step.inline))
+        for name in step.reads:
+            files.setdefault(
+                name, File(name, Blob.of(contents[name])) if name in contents else layout.artifact.files[name]
+            )
+        document = documents.setdefault(step.directory, _empty_kustomization(layout, step.directory))
+        if step.is_item:
+            document.setdefault(step.field, []).append(value)
+        else:
+            document[step.field] = value
+    top = documents[layout.directory]
+    top.setdefault("sortOptions", {"order": "fifo"})  # the controller's order; the CLI would sort
+    if with_origins and isinstance(options := top.setdefault("buildMetadata", []), list):
+        options.append("originAnnotations")
+    for directory, document in documents.items():
+        name = clamp(f"{directory}/{FILE_NAMES[0]}")
+        files[name] = File(name, Blob.of(as_json(document)))
+    return Tree(files)
+
+
+def _empty_kustomization(layout: Layout, directory: str) -> Data:
+    """It has no steps, but kustomize refuses it as empty only if the real file is empty."""
+    layer = layout.layers[directory]
+    return layer.header | ({} if layer.is_empty else {"resources": []})

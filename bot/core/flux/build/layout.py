@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
@@ -14,8 +14,7 @@ from bot.core.flux.build.secret_kind import is_secret_kind
 from bot.core.message import Message
 from bot.core.source.document import Document
 from bot.core.source.location import Location
-from bot.core.source.round_trip import as_json
-from bot.core.source.tree import Blob, File, Tree, clamp
+from bot.core.source.tree import File, Tree
 from bot.core.source.values import Data, Field, text_at
 
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -164,44 +163,3 @@ def first_document(file: File) -> Document | None:
 def _root_of(file: File | None) -> Location | None:
     document = first_document(file) if file else None
     return Location(file, document.root) if file and document and document.root else None
-
-
-def stage(layout: Layout, steps: Iterable[Step], contents: Mapping[str, bytes], *, with_origins: bool) -> Tree:
-    """The only files that kustomize may read, with `contents` in place of some files.
-
-    Every kustomization file is written anew from checked steps, so kustomize cannot read one differently than we did.
-    """
-    files: dict[str, File] = {}
-    documents = {layout.directory: _empty_kustomization(layout, layout.directory)}
-    for number, step in enumerate(steps):
-        assert step.obstacle is None
-        if step.enters is not None:
-            documents.setdefault(step.enters, _empty_kustomization(layout, step.enters))
-        value = step.staged
-        if step.inline is not None:
-            value = f"./.inline-{number}.yaml"
-            name = clamp(f"{step.directory}/{value}")
-            files[name] = File(name, Blob.of(step.inline))
-        for name in step.reads:
-            files.setdefault(
-                name, File(name, Blob.of(contents[name])) if name in contents else layout.artifact.files[name]
-            )
-        document = documents.setdefault(step.directory, _empty_kustomization(layout, step.directory))
-        if step.is_item:
-            document.setdefault(step.field, []).append(value)
-        else:
-            document[step.field] = value
-    top = documents[layout.directory]
-    top.setdefault("sortOptions", {"order": "fifo"})  # the controller's order; the CLI would sort
-    if with_origins and isinstance(options := top.setdefault("buildMetadata", []), list):
-        options.append("originAnnotations")
-    for directory, document in documents.items():
-        name = clamp(f"{directory}/{FILE_NAMES[0]}")
-        files[name] = File(name, Blob.of(as_json(document)))
-    return Tree(files)
-
-
-def _empty_kustomization(layout: Layout, directory: str) -> Data:
-    """It has no steps, but kustomize refuses it as empty only if the real file is empty."""
-    layer = layout.layers[directory]
-    return layer.header | ({} if layer.is_empty else {"resources": []})

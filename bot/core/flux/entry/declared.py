@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.result import Printed
-from bot.core.flux.entry.guess import FileIndex, is_flux_kustomization
+from bot.core.flux.entry.guess import FileIndex, Survey, is_flux_kustomization
 from bot.core.flux.entry.layout import is_shared, looks_like_cluster
 from bot.core.flux.entry.point import FLUX_SYSTEM, Basis, Entry
-from bot.core.flux.entry.survey import Survey
 from bot.core.flux.file_memo import FileMemo
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Reference
 from bot.core.flux.toolchain import Toolchain

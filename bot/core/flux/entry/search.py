@@ -10,10 +10,9 @@ from posixpath import basename
 from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.entry.declared import below_its_top, declared_entries
-from bot.core.flux.entry.guess import FileIndex, is_manifest
+from bot.core.flux.entry.guess import FileIndex, Survey, is_manifest
 from bot.core.flux.entry.layout import are_side_by_side, directories_beside, looks_like_cluster, looks_like_environment
 from bot.core.flux.entry.point import Basis, Entry
-from bot.core.flux.entry.survey import Survey
 from bot.core.flux.file_memo import FileMemo
 from bot.core.flux.summary import ClusterSummary, Gap
 from bot.core.flux.toolchain import Toolchain

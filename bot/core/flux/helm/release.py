@@ -60,7 +60,7 @@ class ChartObject(MadeObject, frozen=True, eq=False, kw_only=True):
 
     def place_in_chart(self, field: Field) -> Location | None:
         """Where a chart of this repository writes the field, unless a value of the release does."""
-        from bot.core.flux.helm.chart.locate import place_in_chart  # only a finding needs it
+        from bot.core.flux.helm.chart.template_code import place_in_chart  # only a finding needs it
 
         if not self.files or self.trace(field):
             return None

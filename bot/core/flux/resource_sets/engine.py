@@ -13,7 +13,7 @@ from msgspec import Struct
 from bot.core.errors import PrefluxError
 from bot.core.flux.resource_sets.dialect import HELPERS, INPUTS
 from bot.core.source.tree import Tree
-from bot.core.tools.build import Build, Outcome
+from bot.core.tools.process import Build, Outcome
 from bot.core.tools.programs import HELM
 from bot.core.tools.runner import Runner
 

@@ -27,7 +27,7 @@ from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import as_json
 from bot.core.source.tree import Blob, File, Tree
 from bot.core.source.values import Data, Unknown, map_scalars, text_at
-from bot.core.tools.build import Build
+from bot.core.tools.process import Build
 from bot.core.tools.programs import HELM
 from bot.core.tools.runner import Runner
 
