@@ -1,5 +1,7 @@
 """What the search for entry points walks, and what it reads."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from bot.core.disk_cache import DiskCache
@@ -28,7 +30,8 @@ def search(files):
 
     def visit(entries):
         batches.extend([[each.directory for each in entries]] if entries else [])
-        return [walk_module.walk_cluster(each, archiver, toolchain, Settings()).summary for each in entries]
+        with ThreadPoolExecutor(1) as pool:
+            return [walk_module.walk_cluster(each, archiver, toolchain, Settings(), pool).summary for each in entries]
 
     found = Search(archiver, toolchain, visit).unaided(())
     return batches, sorted(each.name for each in found)
