@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
-from weakref import WeakKeyDictionary
 
 _Subject = TypeVar("_Subject")
 _Context = ParamSpec("_Context")
@@ -23,13 +22,14 @@ def grouped(items: Iterable[_Subject], key: Callable[[_Subject], _Result]) -> di
 def once_for_each(
     make: Callable[Concatenate[_Subject, _Context], _Result],
 ) -> Callable[Concatenate[_Subject, _Context], _Result]:
-    """Only the first argument tells calls apart. The result must not refer to it, or neither is ever freed."""
-    made: WeakKeyDictionary[_Subject, _Result] = WeakKeyDictionary()
+    """Only the first argument tells calls apart. The result is kept on it, so the two are freed together."""
+    name = f"{make.__module__}.{make.__qualname__}"
 
     @wraps(make)
     def get(subject: _Subject, /, *context: _Context.args, **named: _Context.kwargs) -> _Result:
-        if subject not in made:
-            made[subject] = make(subject, *context, **named)
-        return made[subject]
+        if name not in (kept := vars(subject)):
+            kept[name] = make(subject, *context, **named)
+        result: _Result = kept[name]
+        return result
 
     return get

@@ -56,7 +56,7 @@ class ExternalSource(Struct, frozen=True, eq=False):
     """The merge itself may publish other contents there, so what was fetched proves no error."""
 
 
-class Kustomization(Struct, frozen=True, eq=False, weakref=True):
+class Kustomization(Struct, frozen=True, eq=False, dict=True, weakref=True):
     cluster: str
     namespace: str
     name: str

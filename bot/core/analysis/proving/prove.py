@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import posixpath
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from itertools import combinations, count
+from itertools import count, pairwise
 
 from msgspec.structs import replace
 
@@ -134,21 +135,22 @@ class Prover:
 def compatible(proposals: Sequence[Proposal]) -> list[Proposal]:
     """As many, from the first on, as can be made in one tree."""
     chosen: list[Proposal] = []
-    taken: dict[str, list[Edit]] = {}
+    taken: list[Edit] = []  # sorted, so an edit can collide only with its neighbours
     for proposal in proposals:
-        if not any(edit.collides_with(other) for edit in proposal.fix.edits for other in taken.get(edit.path, ())):
+        places = [(edit, bisect_left(taken, edit)) for edit in proposal.fix.edits]
+        if not any(edit.collides_with(other) for edit, at in places for other in taken[max(at - 1, 0) : at + 1]):
             chosen.append(proposal)
             for edit in proposal.fix.edits:
-                taken.setdefault(edit.path, []).append(edit)
+                insort(taken, edit)
     return chosen
 
 
 def _candidates(group: FindingGroup) -> list[Fix]:
-    """A cause's fix must cure it in every cluster, so it joins their candidates of the same rank."""
+    """A fix must cure the fault in every cluster, so it joins their candidates of the same rank."""
     joined = []
     for fixes in zip(*(each.candidates for each in group), strict=False):
         edits = tuple(sorted({edit for fix in fixes for edit in fix.edits}))
-        if not any(one.collides_with(other) for one, other in combinations(edits, 2)):
+        if not any(one.collides_with(other) for one, other in pairwise(edits)):
             changes = frozenset(each for fix in fixes for each in fix.changes)
             joined.append(replace(fixes[0], edits=edits, safe=all(fix.safe for fix in fixes), changes=changes))
     return joined
