@@ -32,7 +32,6 @@ from bot.core.flux.build.shape import Shape, fields_at, is_text, misfits_of
 from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.kube.schemas.spelling import closest
-from bot.core.memo import once_for_each
 from bot.core.message import msg
 from bot.core.rules.finding import Consequence, Finding, Fix, build_error, fix_of
 from bot.core.rules.rule import Rule
@@ -43,7 +42,6 @@ from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Scalar, to_data
 from bot.core.source.scalars import Dialect, as_text
-from bot.core.source.tree import Blob
 from bot.core.source.values import Field, dotted, value_at
 from bot.core.source.yaml_edits import quote, remove_item
 
@@ -77,17 +75,11 @@ def check_top(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         if top is None or top.file is None:
             continue
         yield from _managed_by_label(top, owner, applied[owner]) if applied[owner] else ()
-        if _has_misfit(top.file.blob, top) and top.root:
+        if top.has_misfits and top.root:
             for finding, _ in _misfits(top.root, owner, frozenset(applied[owner])):
                 if not finding.fails and finding.notes:
                     fixes = (replace(fix, adds_objects=True, safe=False) for fix in finding.candidates)
                     yield replace(finding, fixes=tuple(fixes))
-
-
-@once_for_each
-def _has_misfit(_: Blob, layer: Layer) -> bool:
-    """Many clusters share a file, and few files have one."""
-    return layer.root is not None and any(misfits_of(to_data(layer.root.node, Dialect.YAML_1_1)))
 
 
 def _managed_by_label(top: Layer, owner: Kustomization, objects: set[Object]) -> Iterator[Finding]:
