@@ -47,6 +47,7 @@ _NO_FIELD = re.compile("missing path|nonexistent key|missing value|unable to fin
 _PLAIN_WORDS = re.compile(r"(?:[a-z ]|'.')+")
 _NO_IDENTITY = re.compile("missing (kind|metadata|Resource metadata)")
 _BAD_KEY = re.compile("already defined at line|unsupported type: map|invalid map key|duplicate merge key")
+
 _Matcher = Callable[[Printed], bool]
 
 

@@ -42,7 +42,7 @@ _TARGETS: dict[str, tuple[str, Field]] = {
 }
 # Any kind may have these: Crossplane's resources, and those of the Terraform controller.
 _OUTPUTS = ("writeConnectionSecretToRef", "writeOutputsToSecret")
-_NEVER_WRITE = {"", "apps", "batch", "networking.k8s.io", FLUX_KUSTOMIZE, FLUX_SOURCES}
+_NEVER_WRITE = {"", "apps", "batch", "networking.k8s.io", "helm.toolkit.fluxcd.io", FLUX_KUSTOMIZE, FLUX_SOURCES}
 """The groups of most objects. They are skipped, for speed."""
 _WRITING_VERBS = {"update", "patch", "*"}
 
