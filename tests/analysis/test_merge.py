@@ -6,7 +6,9 @@ import subprocess
 import pytest
 
 from bot.core.analysis.analyse import analyse
+from bot.core.analysis.presenting.head_lines import edits_in_head
 from bot.core.commands.fix import fixed_files
+from bot.core.source.edits import Edit
 from bot.core.source.git import Repository
 from bot.core.source.merge import landing
 from tests.repos import cluster, manifest, places, tree
@@ -54,6 +56,24 @@ def test_lines_and_fixes_are_the_heads(ending):
     assert [(hunk.line, hunk.new) for hunk in finding.fix.hunks] == [(16, ("  name: job", "  namespace: default"))]
     files = fixed_files(tree(fork | head), tree(fork | tip), fork=tree(fork))
     assert files == saved(FAULTY + "  namespace: default\n")
+
+
+def test_a_fix_follows_a_file_that_the_head_renamed_and_the_base_edited():
+    head = {"apps/kustomization.yaml": "resources:\n  - maps.yaml\n", "apps/all.yaml": None, "apps/maps.yaml": FAULTY}
+    (finding,) = merged(head, {"apps/all.yaml": "# one\n# two\n" + FORK["apps/all.yaml"]}).findings
+    assert [(hunk.path, hunk.line) for hunk in finding.fix.hunks] == [("apps/maps.yaml", 16)]
+
+
+def test_each_fix_merges_only_its_own_file_again(monkeypatch):
+    names = [f"{number}.txt" for number in range(5)]
+    fork = tree(dict.fromkeys(names, lines()))
+    head, tip = tree(dict.fromkeys(names, lines(key1="head"))), tree(dict.fromkeys(names, lines(key9="tip")))
+    merge, commands, run = landing(head, tip, fork), [], subprocess.run
+    monkeypatch.setattr(subprocess, "run", lambda command, **more: commands.append(command) or run(command, **more))
+    at = merge.result.files["0.txt"].text.start_of
+    assert edits_in_head(merge, [Edit("0.txt", at(4), at(4), "# new\n")])
+    assert len(commands) == 1
+    assert edits_in_head(merge, [Edit("0.txt", at(9), at(9) + 3, "KEY")]) is None  # next to the base's line
 
 
 def test_an_edit_follows_a_file_that_the_base_renamed():

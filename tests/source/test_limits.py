@@ -4,7 +4,7 @@ import pytest
 
 from bot.core.analysis.analyse import analyse
 from bot.core.errors import PrefluxError
-from bot.core.source import document, limits
+from bot.core.source import document
 from bot.core.source.directory import read_directory
 from bot.core.source.document import read_document
 from bot.core.source.git import Repository
@@ -39,7 +39,7 @@ def read(request, tmp_path):
 
 
 def test_one_file_too_many(read, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_FILES", 3)
+    monkeypatch.setattr("bot.core.source.tree.MOST_FILES", 3)
     assert len(read(dict.fromkeys("abc", "")).files) == 3
     with pytest.raises(PrefluxError, match="limit of 3 files"):
         read({"d": ""})
@@ -47,7 +47,7 @@ def test_one_file_too_many(read, monkeypatch):
 
 @pytest.mark.parametrize("more", [{"b.yml": b"#" * 600_000}, {"c.yaml": b"c" * 5_000_000}], ids=["copy", "large"])
 def test_too_much_yaml(read, monkeypatch, more):
-    monkeypatch.setattr(limits, "MOST_YAML_BYTES", 1 << 20)
+    monkeypatch.setattr("bot.core.source.tree.MOST_YAML_BYTES", 1 << 20)
     assert len(read({"a.yaml": b"#" * 600_000, "video.mp4": bytes(2 << 20)}).files) == 2
     with pytest.raises(PrefluxError, match="limit of 1 MB of YAML"):
         read(more)

@@ -13,8 +13,7 @@ from stat import S_ISDIR, S_ISLNK, S_ISREG
 
 from bot.core.errors import PrefluxError
 from bot.core.source.git import Repository
-from bot.core.source.limits import check_size
-from bot.core.source.tree import ROOT, YAML_SUFFIXES, Blob, File, Tree, parent
+from bot.core.source.tree import ROOT, YAML_SUFFIXES, Blob, File, Tree, check_size, parent
 
 
 def read_directory(root: Path) -> Tree:

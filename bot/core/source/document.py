@@ -72,7 +72,7 @@ def read_document(chars: str, offset: int = 0) -> Document:
     try:
         for sign, message in _UNREADABLE if "\n---" in chars or _UNPRINTABLE.search(chars) else ():
             if found := re.search(sign, chars):
-                raise _UnreadableError(Problem(message, offset + found.start(), offset + found.start()))
+                raise _UnreadableError(message, offset + found.start())
         return Document(offset, offset + len(chars), _Composer(chars, offset).root())
     except _UnreadableError as error:
         problem = error.problem
@@ -93,8 +93,8 @@ def read_document(chars: str, offset: int = 0) -> Document:
 
 
 class _UnreadableError(Exception):
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, message: str, offset: int, *, past_limit: bool = False) -> None:
+        self.problem = Problem(message, offset, offset, past_limit)
 
 
 class _Composer:
@@ -159,7 +159,7 @@ class _Composer:
 
     def _alias(self, anchor: str, start: int, end: int, depth: int) -> Alias:
         if anchor not in self._anchors:
-            raise _UnreadableError(Problem("found an alias whose anchor is not defined above it", start, start))
+            raise _UnreadableError("found an alias whose anchor is not defined above it", start)
         target, size, characters, height = self._anchors[anchor]
         self._descend_to(depth + height, start)
         self._nodes += size
@@ -168,10 +168,10 @@ class _Composer:
         self._aliased_characters += characters
         if self._aliased > MAX_ALIASED_NODES or self._aliased_characters > MAX_CHARACTERS:
             message = f"aliases expand to more than {MAX_ALIASED_NODES} values or {MAX_CHARACTERS >> 20} MB"
-            raise _UnreadableError(Problem(message, start, start, past_limit=True))
+            raise _UnreadableError(message, start, past_limit=True)
         return Alias(start, end, target)
 
     def _descend_to(self, depth: int, start: int) -> None:
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise _UnreadableError(Problem(f"nested more than {MAX_DEPTH} levels deep", start, start, past_limit=True))
+            raise _UnreadableError(f"nested more than {MAX_DEPTH} levels deep", start, past_limit=True)

@@ -14,8 +14,7 @@ from subprocess import PIPE
 from weakref import WeakValueDictionary
 
 from bot.core.errors import PrefluxError
-from bot.core.source import limits
-from bot.core.source.tree import YAML_SUFFIXES, Blob, File, Tree
+from bot.core.source.tree import MOST_YAML_BYTES, YAML_SUFFIXES, Blob, File, Tree, check_size
 
 _LINK, _SUBMODULE = "120000", "160000"
 _UNSAFE_PATH = re.compile(r"/\.{0,2}/")
@@ -78,7 +77,7 @@ class Repository:
         for name in yaml.keys() & known.keys():
             self._blobs.setdefault(known[name].blob.digest, known[name].blob)
         read = self._read_at_once(yaml.values())
-        limits.check_size(yaml_bytes=sum(len(read[digest].data) for digest in yaml.values()))
+        check_size(yaml_bytes=sum(len(read[digest].data) for digest in yaml.values()))
         files = {name: File(name, read.get(it) or self._blob(it, known.get(name))) for name, it in regular.items()}
         return Tree(files, frozenset(links), frozenset(submodules))
 
@@ -105,20 +104,20 @@ class Repository:
         blobs = {digest: blob for digest in digests if (blob := self._blobs.get(digest))}
         if not (wanted := sorted(set(digests) - blobs.keys())):
             return blobs
-        asked, room = "".join(f"{digest}\n" for digest in wanted).encode(), limits.MOST_YAML_BYTES + 100 * len(wanted)
+        asked, room = "".join(f"{digest}\n" for digest in wanted).encode(), MOST_YAML_BYTES + 100 * len(wanted)
         stream, total = io.BytesIO(self._git("cat-file", "--batch", stdin=asked, most_bytes=room)), 0
         for digest in wanted:
             size = stream.readline().split()[-1]
             if not size.isdigit():
                 raise GitError(f"the repository at {self._path} lacks the object {digest}")
-            limits.check_size(yaml_bytes=(total := total + int(size)))
+            check_size(yaml_bytes=(total := total + int(size)))
             blobs[digest] = self._blobs[digest] = Blob(partial(bytes, stream.read(int(size) + 1)[:-1]), digest)
         return blobs
 
     def _rows(self, *arguments: str) -> list[str]:
         """A row for each file. Trees that share subtrees can hold billions in a few kilobytes."""
         listing = self._git(*arguments, most_bytes=_MOST_LISTED_BYTES)
-        limits.check_size(files=listing.count(b"\0"))
+        check_size(files=listing.count(b"\0"))
         if len(listing) == _MOST_LISTED_BYTES:
             raise PrefluxError(f"the names of the repository's files pass the limit of {_MOST_LISTED_BYTES >> 20} MB")
         return [os.fsdecode(row) for row in listing.split(b"\0") if row]

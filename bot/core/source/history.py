@@ -59,12 +59,11 @@ def read_history(path: Path, last: int | None = None) -> History:
     most = min(last or _MOST_THAT_GIT_COUNTS, _MOST_THAT_GIT_COUNTS)
     options = "--first-parent", f"--max-count={most + 1}", "--encoding=UTF-8", "--format=%H %ct %s"
     rows = repository.lines("rev-list", *options, head, "--")
-    commits = [_commit(row) for row in reversed(rows) if not row.startswith("commit ")]
-    if len(commits) > most:
-        return History(repository, commits[1:], commits[0], is_cut_short=False)
+    fields = (row.split(" ", 2) for row in reversed(rows) if not row.startswith("commit "))
+    commits = [Commit(sha, int(time) if time.isdecimal() else 0, subject) for sha, time, subject in fields]
     # At the edge of a shallow clone, Git shows a commit as having no parent, but its own text still names one.
-    if repository.lines("cat-file", "commit", commits[0].sha)[1].startswith("parent "):
-        return History(repository, commits[1:], commits[0], is_cut_short=True)
+    if repository.lines("cat-file", "commit", commits[0].sha)[1].startswith("parent ") or len(commits) > most:
+        return History(repository, commits[1:], commits[0], is_cut_short=len(commits) <= most)
     return History(repository, commits, None, is_cut_short=False)
 
 
@@ -78,8 +77,3 @@ def last_tree_with(repository: Repository, path: str) -> Tree | None:
         return repository.tree(f"{removal[0]}^") if removal else None
     except GitError:  # there is no commit yet
         return None
-
-
-def _commit(row: str) -> Commit:
-    sha, time, subject = row.split(" ", 2)
-    return Commit(sha, int(time) if time.isdecimal() else 0, subject)

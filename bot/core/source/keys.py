@@ -48,8 +48,6 @@ def repeated_keys(root: Node | None) -> list[tuple[Pair, Pair]]:
 
 def non_string_keys(root: Node | None) -> list[Pair]:
     def is_string(key: Node) -> bool:
-        if not isinstance(key, Scalar):
-            return False
-        return isinstance(key.value(), str) and bool(key.style or key.tag or not is_date(key.text))
+        return type(key) is Scalar and type(key.value()) is str and bool(key.style or key.tag or not is_date(key.text))
 
     return [pair for pair in pairs(root) if not is_string(unalias(pair.key))]

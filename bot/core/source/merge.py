@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -13,8 +13,6 @@ from msgspec.structs import replace
 from bot.core.errors import PrefluxError
 from bot.core.source.renames import renames
 from bot.core.source.tree import Blob, File, Tree, ancestors
-
-_LINK, _SUBMODULE = "link", "submodule"
 
 
 class MergeResult(Struct, frozen=True, eq=False):
@@ -27,8 +25,19 @@ class MergeResult(Struct, frozen=True, eq=False):
     """The merge base, if the result is a true merge."""
     moved: Mapping[str, str] = field(default_factory=dict)
     """The head's name for each of its edited files that the base has renamed."""
+    old_names: Mapping[str, str] = field(default_factory=dict)
+    """The name in the merge base of each file that both sides have changed."""
     conflict: str | None = None
     """A path that cannot be merged. The result is then the head, and the base is the merge base."""
+
+    def only(self, paths: Set[str]) -> MergeResult:
+        """With no files but those that decide what the result has at `paths`, so that it is cheap to merge again."""
+        names = {*paths, *filter(None, map(self.old_names.get, paths))}
+
+        def part(tree: Tree) -> Tree:
+            return Tree({name: tree.files[name] for name in names if name in tree.files})
+
+        return MergeResult(part(self.head), part(self.result), part(self.base), self.fork and part(self.fork))
 
 
 class _ConflictError(Exception):
@@ -39,72 +48,50 @@ def landing(head: Tree, tip: Tree, fork: Tree | None) -> MergeResult:
     """Merges the head into the tip of its base branch. With no merge base, the head is taken to include the tip."""
     if fork is None or fork is tip or not (arrived := _differing(tip, fork)):
         return MergeResult(head, head, tip)
-    merge = _Merge(head, tip, fork)
     try:
-        return MergeResult(head, merge.with_changes(arrived), tip, fork, merge.moved)
+        return _with_changes(head, tip, fork, arrived)
     except _ConflictError as conflict:
         return MergeResult(head, head, fork, conflict=str(conflict))
 
 
-class _Merge:
-    def __init__(self, head: Tree, tip: Tree, fork: Tree) -> None:
-        self._head, self._tip, self._fork = head, tip, fork
-        self._files, self._links, self._unseen = dict(head.files), set(head.links), set(head.unseen)
-        self.moved: dict[str, str] = {}
-
-    def with_changes(self, paths: list[str]) -> Tree:
-        disputed = []
-        for path in paths:
-            if _state(self._head, path) == _state(self._fork, path):
-                self._take(path)
-            else:
-                disputed.append(path)
-        shared = {path for path in disputed if path in self._fork.files}
-        ours, theirs = (self._successors(shared, side) for side in (self._head, self._tip))
-        for path in sorted(shared):
-            self._settle(self._fork.files[path], ours.get(path), theirs.get(path))
-        renamed_alike = {file.path for path, file in ours.items() if path in theirs and theirs[path].path == file.path}
-        for path in disputed:
-            if path not in shared and path not in renamed_alike and _state(self._head, path) != _state(self._tip, path):
-                raise _ConflictError(path)
-        merged = replace(self._head, files=self._files, links=frozenset(self._links), unseen=frozenset(self._unseen))
-        for path in (path for path in paths if path in self._files):
-            if merged.is_directory(path) or any(above in self._files for above in ancestors(path)):
-                raise _ConflictError(path)
-        return merged
-
-    def _take(self, path: str) -> None:
-        self._files.pop(path, None)
-        self._links.discard(path)
-        self._unseen.discard(path)
-        if path in self._tip.files:
-            self._files[path] = self._tip.files[path]
-        elif path in self._tip.links:
-            self._links.add(path)
-        elif path in self._tip.unseen:
-            self._unseen.add(path)
-
-    def _settle(self, old: File, ours: File | None, theirs: File | None) -> None:
-        """Both sides have changed, renamed or removed it."""
-        path = old.path
-        if ours is None and theirs is None:
-            return
+def _with_changes(head: Tree, tip: Tree, fork: Tree, arrived: Set[str]) -> MergeResult:
+    """`arrived` are the paths that the tip has changed. Those that the head left alone are simply taken."""
+    taken = {path for path in arrived if _state(head, path) == _state(fork, path)}
+    files = {path: file for path, file in head.files.items() if path not in taken}
+    files |= {path: tip.files[path] for path in sorted(taken & tip.files.keys())}
+    shared = (arrived - taken) & fork.files.keys()
+    in_head, in_tip = _successors(shared, fork, head), _successors(shared, fork, tip)
+    moved, old_names, renamed_alike = {}, {}, set()
+    for path in sorted(in_head.keys() | in_tip.keys()):  # a file that both sides removed stays removed
+        ours, theirs = in_head.get(path), in_tip.get(path)
         if ours is None or theirs is None or len({path, ours.path, theirs.path}) > 2:
             raise _ConflictError(path)
         name = theirs.path if ours.path == path else ours.path
-        self._files.pop(path, None)
-        self._files[name] = File(name, _merged(ours, old, theirs))
+        files.pop(path, None)
+        files[name], old_names[name] = File(name, _merged(ours, fork.files[path], theirs)), path
         if name != ours.path:
-            self.moved[name] = ours.path
+            moved[name] = ours.path
+        if ours.path == theirs.path:
+            renamed_alike.add(name)
+    for path in sorted(arrived - taken - shared - renamed_alike):
+        if _state(head, path) != _state(tip, path):
+            raise _ConflictError(path)
+    links, unseen = (head.links - taken) | (tip.links & taken), (head.unseen - taken) | (tip.unseen & taken)
+    result = replace(head, files=files, links=links, unseen=unseen)
+    for path in sorted(arrived & files.keys()):
+        if result.is_directory(path) or any(above in files for above in ancestors(path)):
+            raise _ConflictError(path)
+    return MergeResult(head, result, tip, fork, moved, old_names)
 
-    def _successors(self, paths: set[str], side: Tree) -> dict[str, File]:
-        """What that side made of these files of the merge base, unless it removed them."""
-        kept = {path: side.files[path] for path in paths if path in side.files}
-        if len(kept) == len(paths):
-            return kept
-        removed = [file for path, file in self._fork.files.items() if path not in side.files]
-        added = [file for path, file in side.files.items() if path not in self._fork.files]
-        return kept | renames(removed, added, paths)
+
+def _successors(paths: set[str], fork: Tree, side: Tree) -> dict[str, File]:
+    """What that side made of these files of the merge base, unless it removed them."""
+    kept = {path: side.files[path] for path in paths if path in side.files}
+    if len(kept) == len(paths):
+        return kept
+    removed = [file for path, file in fork.files.items() if path not in side.files]
+    added = [file for path, file in side.files.items() if path not in fork.files]
+    return kept | renames(removed, added, paths)
 
 
 def _merged(ours: File, old: File, theirs: File) -> Blob:
@@ -125,12 +112,12 @@ def _merged(ours: File, old: File, theirs: File) -> Blob:
     return Blob.of(run.stdout)
 
 
-def _differing(one: Tree, other: Tree) -> list[str]:
+def _differing(one: Tree, other: Tree) -> set[str]:
     paths = {path for tree in (one, other) for path in (*tree.files, *tree.links, *tree.unseen)}
-    return sorted(path for path in paths if _state(one, path) != _state(other, path))
+    return {path for path in paths if _state(one, path) != _state(other, path)}
 
 
 def _state(tree: Tree, path: str) -> str | None:
     if path in tree.files:
         return tree.files[path].blob.digest
-    return _LINK if path in tree.links else _SUBMODULE if path in tree.unseen else None
+    return "link" if path in tree.links else "submodule" if path in tree.unseen else None

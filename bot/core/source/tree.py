@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import hashlib
 import posixpath
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import cached_property
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from bot.core.errors import PrefluxError
+from bot.core.memo import grouped
 from bot.core.source.document import UNDECODED, Document, read_documents
 from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
 
 ROOT = "."
 YAML_SUFFIXES = (".yaml", ".yml")
+MOST_FILES = 200_000
+MOST_YAML_BYTES = 512 << 20
+"""A file that is not YAML counts for nothing until a build reads it."""
 
 
 class Blob:
@@ -130,11 +134,8 @@ class Tree(Struct, frozen=True, eq=False, dict=True, weakref=True):
         return replace(self, files={**self.files, **files}, unseen=self.unseen | unseen)
 
     def with_edits(self, edits: Iterable[Edit]) -> Tree:
-        by_path = defaultdict(list)
-        for edit in edits:
-            by_path[edit.path].append(edit)
         files = dict(self.files)
-        for path, its_edits in by_path.items():
+        for path, its_edits in grouped(edits, lambda edit: edit.path).items():
             text = files[path].text if path in files else Text("")
             files[path] = File(path, Blob.of(text.encode(apply_edits(text.chars, its_edits))))
         return replace(self, files=files)
@@ -178,3 +179,10 @@ def clamp(path: str) -> str:
 
 def is_within(name: str, directory: str) -> bool:
     return directory in (ROOT, name) or name.startswith(directory + "/")
+
+
+def check_size(files: int = 0, yaml_bytes: int = 0) -> None:
+    if files > MOST_FILES:
+        raise PrefluxError(f"the repository has more than the limit of {MOST_FILES:,} files")
+    if yaml_bytes > MOST_YAML_BYTES:
+        raise PrefluxError(f"the repository has more than the limit of {MOST_YAML_BYTES >> 20} MB of YAML")

@@ -61,9 +61,8 @@ def remove_pair(file: File, mapping: Mapping, key: Node) -> Edit | None:
         start, end = mapping.pairs[position - 1][1].end, value.end
     else:
         start, end = text.end_of(text.line_of(key.start) - 1), text.end_of(last_line(file, value))
-    return (
-        None if "#" in text.chars[start : key.start] + text.chars[value.end : end] else Edit(file.path, start, end, "")
-    )
+    beside = text.chars[start : key.start] + text.chars[value.end : end]
+    return None if "#" in beside else Edit(file.path, start, end, "")
 
 
 def quote(file: File, scalar: Node) -> Edit | None:

@@ -47,9 +47,9 @@ def edits_in_head(merge: MergeResult, edits: Sequence[Edit]) -> tuple[Edit, ...]
         if span is None or span.path != edit.path:
             return None
         carried.append(replace(edit, start=span.start, end=span.end))
-    proved = merge.result.with_edits(edits)
-    landed = landing(merge.head.with_edits(carried), merge.base, merge.fork)
-    return None if landed.conflict or proved.changed_since(landed.result, tuple(e.path for e in edits)) else (*carried,)
+    part = merge.only({edit.path for edit in edits})
+    proved, landed = part.result.with_edits(edits), landing(part.head.with_edits(carried), part.base, part.fork)
+    return None if landed.conflict or proved.changed_since(landed.result) else tuple(carried)
 
 
 def _offset_in(own: File, merged: File, offset: int) -> int | None:

@@ -6,6 +6,7 @@ import re
 import string
 from collections.abc import Iterable, Iterator, Set
 from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from bot.core.analysis.redaction.fields import Hidden, text_of
@@ -14,10 +15,8 @@ from bot.core.source.values import Field, Unknown
 
 _WORD = re.compile(r"[^\W_]+")
 _TOKEN = re.compile(r"[^\W_]+|.", re.DOTALL)
-_CLASSES = (string.ascii_lowercase, string.ascii_uppercase)
-_NEXT = str.maketrans(
-    "".join(_CLASSES) + string.digits, "".join(each[1:] + each[0] for each in _CLASSES) + "1234567891"
-)
+_NEXT_LETTERS = string.ascii_lowercase[1:] + "a"
+_NEXT = str.maketrans(string.ascii_letters + string.digits, _NEXT_LETTERS + _NEXT_LETTERS.upper() + "1234567891")
 _BLANK = "${}"
 """What stands in place of a variable with no name."""
 
@@ -58,11 +57,7 @@ def pieces_of(found: Iterable[Hidden]) -> set[str]:
     """What their masks cover."""
     pieces = set()
     for each in found:
-        shown_lines = each.shown.split("\n")
-        lines = each.text.split("\n")
-        for line, shown in zip(
-            lines, shown_lines if len(shown_lines) == len(lines) else [MASK] * len(lines), strict=True
-        ):
+        for line, shown in each.lines():
             if MASK in shown and line != shown:
                 pieces.add(line[shown.index(MASK) : len(line) - len(shown.rpartition(MASK)[2])].strip())
     return pieces - {""}
@@ -99,4 +94,4 @@ def _masked_line(line: str, other: str) -> str:
 
 
 def _common(one: list[str], other: list[str]) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
+    return sum(takewhile(bool, map(eq, one, other)))

@@ -7,14 +7,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from bot.core.analysis.redaction.heuristics import (
-    is_credential,
-    is_data_key,
-    is_like,
-    is_secret_type,
-    looks_random,
-    names_credential,
-)
+from bot.core.analysis.redaction import heuristics
+from bot.core.analysis.redaction.heuristics import is_data_key, is_like
 from bot.core.analysis.redaction.lines import is_open_label, masked_lines, masked_patch
 from bot.core.analysis.redaction.regions import PATH_INTO_DATA
 from bot.core.analysis.redaction.search import MASK, decoded
@@ -39,6 +33,11 @@ class Hidden(NamedTuple):
     shown: str = MASK
     is_key: bool = False
 
+    def lines(self) -> list[tuple[str, str]]:
+        """Each line of the text, with what may be shown of it."""
+        lines, shown = self.text.split("\n"), self.shown.split("\n")
+        return list(zip(lines, shown if len(shown) == len(lines) else [MASK] * len(lines), strict=True))
+
 
 def is_secret(rendered: Object) -> bool:
     return (rendered.api_version, rendered.kind) == ("v1", "Secret")
@@ -54,7 +53,7 @@ def is_meant_as_secret(data: Data) -> bool:
 @lru_cache(maxsize=1024)
 def _is_meant_as_secret(api_version: str, kind: str, secret_type: str, keys: tuple[str, ...]) -> bool:
     is_custom = "." in api_version
-    if any(is_like(key, "stringData") for key in keys) or is_secret_type(secret_type):
+    if any(is_like(key, "stringData") for key in keys) or heuristics.is_secret_type(secret_type):
         return True
     if is_custom and "spec" in keys and not any(map(is_data_key, keys)):
         return False  # some operators have a Secret of their own
@@ -80,6 +79,11 @@ def text_of(value: Any) -> str:
     if isinstance(value, dict | list):
         return ""
     return value.written if isinstance(value, Unknown) else as_text(value)
+
+
+def scalars(data: Any, field: Field = ()) -> Iterator[tuple[Field, str]]:
+    """Its numbers and its strings that are not empty, as text."""
+    return ((at, str(value)) for at, value in leaves(data, field) if type(value) in (str, int, float) and value != "")
 
 
 def hidden_fields(rendered: Object) -> Iterator[Hidden]:
@@ -110,10 +114,9 @@ def credentials(rendered: Object) -> Iterator[Hidden]:
     """A chart or a template may put any of these in a Secret, also one that preflux cannot render."""
     spec = mapping_at(rendered.data, "spec")
     for place in (place for place in _VALUES if place[1] in spec):
-        for field, value in leaves(spec[place[1]], place[:2]):
-            is_candidate = names_credential(key := str(field[-1])) and type(value) in (str, int, float)
-            if is_candidate and field[: len(place)] == place and is_credential(key, text_of(value)):
-                yield Hidden(field, text_of(value))
+        for field, text in scalars(spec[place[1]], place[:2]):
+            if heuristics.is_credential(str(field[-1]), text) and field[: len(place)] == place:
+                yield Hidden(field, text)
 
 
 def _in_secret(data: Data, above: Field) -> Iterator[Hidden]:
@@ -124,7 +127,9 @@ def _in_secret(data: Data, above: Field) -> Iterator[Hidden]:
             yield Hidden((*above, *field), text)
         # After a lost space or `=`, a value is read as a key.
         key = field[-1] if is_beside_identity(field) else None
-        if isinstance(key, str) and (_NOT_IN_KEYS.search(key) or (text in ("", "null", "PQ==") and looks_random(key))):
+        if isinstance(key, str) and (
+            _NOT_IN_KEYS.search(key) or (text in ("", "null", "PQ==") and heuristics.looks_random(key))
+        ):
             yield Hidden((*above, *field), key, is_key=True)
 
 
@@ -154,10 +159,8 @@ def _in_other(data: Any, field: Field) -> Iterator[Hidden]:
         for key, value in data.items():
             if is_like(key, "stringData"):
                 yield from (Hidden(place, text_of(leaf)) for place, leaf in leaves(value, (*field, key)))
-            elif is_aimed and key == "patch":
-                yield from _in_patch(value, (*field, key))
             else:
-                yield from _in_other(value, (*field, key))
+                yield from (_in_patch if is_aimed and key == "patch" else _in_other)(value, (*field, key))
 
 
 def _is_manifest(data: Data) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
 from operator import attrgetter
 
@@ -23,17 +23,14 @@ _SIGNS_OF_NONE = (b"mac: enc[", b"openapiv3schema")
 class Files:
     def __init__(self, fleets: Sequence[Fleet]) -> None:
         self._fleets = fleets
-        self.shown = cache(self._shown)
+        self.shown: Callable[[File], str] = cache(lambda file: "\n".join(self.lines(file.path, file.text)))
         """A file's masked lines as one text."""
         self.is_public = cache(self._is_public)
         """Whether a file has this text outside its Secrets."""
 
-    def lines(self, path: str, text: Text) -> tuple[str, ...]:
+    def lines(self, path: str, text: Text) -> Sequence[str]:
         """Without their endings, and with the values of their own Secrets masked."""
-        return _masked(text, is_wholly_secret=path in self._wholly_secret)
-
-    def _shown(self, file: File) -> str:
-        return "\n".join(self.lines(file.path, file.text))
+        return masked_lines(text, is_wholly_secret=path in self._wholly_secret)
 
     def entries(self, file: File) -> tuple[MaskedValue, ...]:
         return _entries(file.text, is_wholly_secret=file.path in self._wholly_secret)
@@ -68,18 +65,11 @@ class Files:
 
 @once_for_each
 def _has_sign(blob: Blob) -> bool:
-    def has_sign(text: bytes) -> bool:
-        return bool(_SIGN_OF_A_SECRET.search(text)) or any(map(text.__contains__, _OTHER_SIGNS))
-
-    documents = (each for each in blob.data.lower().split(b"\n---") if has_sign(each))
-    return any(not any(map(each.__contains__, _SIGNS_OF_NONE)) for each in documents)
-
-
-@lru_cache(maxsize=2048)
-def _masked(text: Text, *, is_wholly_secret: bool) -> tuple[str, ...]:
-    return tuple(masked_lines(text, is_wholly_secret=is_wholly_secret))
+    documents = blob.data.lower().split(b"\n---")
+    suspects = (each for each in documents if _SIGN_OF_A_SECRET.search(each) or any(it in each for it in _OTHER_SIGNS))
+    return any(not any(sign in each for sign in _SIGNS_OF_NONE) for each in suspects)
 
 
 @lru_cache(maxsize=2048)
 def _entries(text: Text, *, is_wholly_secret: bool) -> tuple[MaskedValue, ...]:
-    return tuple(hidden_entries(text, _masked(text, is_wholly_secret=is_wholly_secret)))
+    return tuple(hidden_entries(text, is_wholly_secret=is_wholly_secret))

@@ -7,40 +7,39 @@ encoded, and whatever stays the same did not.
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from functools import cache, reduce
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from functools import cache, partial, reduce
 from typing import Any
 
 from msgspec.structs import replace
 
 from bot.core.analysis.redaction.comparison import altered, differing, pieces_of, unlike_words, words_of
-from bot.core.analysis.redaction.fields import Hidden, credentials, hidden_fields, text_of
+from bot.core.analysis.redaction.fields import Hidden, credentials, hidden_fields, scalars, text_of
 from bot.core.analysis.redaction.files import Files
 from bot.core.analysis.redaction.heuristics import is_credential, looks_random
-from bot.core.analysis.redaction.search import Mask, encoded, inside
+from bot.core.analysis.redaction.search import encoded, inside
 from bot.core.flux.helm.release import VALUES, ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Variable
 from bot.core.flux.resource_sets.member import SetMember
 from bot.core.flux.variables.post_build import post_build
 from bot.core.flux.variables.unknown import marker
+from bot.core.memo import grouped
 from bot.core.source.nodes import to_data
 from bot.core.source.values import Data, Field, is_within, leaves, mapping_at, text_at, value_at, with_value
 
 _SHAPING = {
     ("spec", name) for name in ("patches", "images", "commonMetadata", "targetNamespace", "namePrefix", "nameSuffix")
 }
-_SCALARS = (str, int, float)
 _VARIABLE = re.compile(r"\$\{#?(\w+)")
 
 
 class Flow:
     def __init__(self, releases: Mapping[Object, Release], files: Files) -> None:
-        self._releases, self._files, self._is_public = releases, files, files.is_public
+        self._releases, self._files = releases, files
         self.into = cache(self._into)
         """The fields of an object that got something from a Secret."""
         self._variables, self._substituted = cache(self._secret_variables), cache(self._substituted_again)
-        self._shaping, self.mask_for = cache(self._shaping_values), cache(self._mask_for)
+        self._shaping, self.mask_for = cache(self._shaping_values), cache(partial(inside, is_public=files.is_public))
         self._words, self._secrets_of = cache(self._public_words), cache(self._secret_pieces)
         self._altered_objects = cache(self._twins)
         self._rendered, self._values = cache(self._rendered_again), cache(self._secret_values)
@@ -141,12 +140,11 @@ class Flow:
 
     def _secret_values(self, release: Release) -> list[Field]:
         """Those of its values that come from a Secret, or are named like a credential."""
-        scalars = [(path, text_of(value)) for path, value in leaves(release.values.data) if type(value) in _SCALARS]
         takes = self.takes_from_secrets(release)
         return [
             path
-            for path, text in scalars
-            if text and (is_credential(str(path[-1]), text) or (takes and self._is_from_secret(release, path, text)))
+            for path, text in scalars(release.values.data)
+            if is_credential(str(path[-1]), text) or (takes and self._is_from_secret(release, path, text))
         ]
 
     def _is_from_secret(self, release: Release, path: Field, text: str) -> bool:
@@ -176,7 +174,7 @@ class Flow:
             return
         yield from self._searched(member, pieces)
         known = set().union(*map(self._words, holders))
-        yield from _masked_by(member.data, lambda _: lambda text: unlike_words(text, known))
+        yield from _masked_by(member.data, lambda _, text: unlike_words(text, known))
 
     def _secret_pieces(self, holder: Object) -> set[str]:
         return pieces_of((*self.into(holder), *credentials(holder)))
@@ -186,20 +184,16 @@ class Flow:
         texts = ((field, text_of(value)) for field, value in leaves(holder.data))
         return {word for field, text in texts for word in words_of(f"{field} {hidden.get((field, text), text)}")}
 
-    def _mask_for(self, pieces: frozenset[str]) -> Mask:
-        return inside(pieces, self._is_public)
-
     def _searched(self, rendered: Object, pieces: Set[str]) -> Iterable[Hidden]:
         """For values that went into what shapes the object, where it cannot be rendered again."""
         if not pieces:
             return ()
         mask = self.mask_for(frozenset(pieces))
 
-        def mask_at(key: object) -> Mask:
+        def mask_at(key: object, text: str) -> str:
             # The object may have the same word of its own.
-            return lambda text: (
-                text if mask(text) == text or (key != "namespace" and self._is_public(f"{key}: {text}")) else mask(text)
-            )
+            shown = mask(text)
+            return text if shown == text or (key != "namespace" and self._files.is_public(f"{key}: {text}")) else shown
 
         return _masked_by(rendered.data, mask_at)
 
@@ -214,13 +208,13 @@ def _sources_in(data: Any) -> Iterator[Data]:
         yield data["source"]
 
 
-def _masked_by(data: Data, mask_at: Callable[[object], Mask]) -> Iterator[Hidden]:
+def _masked_by(data: Data, mask_at: Callable[[object, str], str]) -> Iterator[Hidden]:
     for field, value in leaves(data):
         for depth, key in enumerate(field, 1):
-            if isinstance(key, str) and (shown := mask_at(None)(key)) != key:
+            if isinstance(key, str) and (shown := mask_at(None, key)) != key:
                 yield Hidden(field[:depth], key, shown, is_key=True)
         text = "" if value is None or isinstance(value, bool) else text_of(value)
-        if field and (shown := mask_at(field[-1])(text)) != text:
+        if field and (shown := mask_at(field[-1], text)) != text:
             yield Hidden(field, text, shown)
 
 
@@ -228,12 +222,7 @@ def _with_altered(data: Data, path: Field) -> Any:
     return with_value(data, path, altered(value_at(data, *path)))
 
 
-def _by_template(release: Release | None) -> dict[Object, tuple[str, str, int]]:
+def _by_template(release: Release | None) -> dict[Object, tuple[tuple[str, str], int]]:
     """What an object has in common with its twin in another render, whose name may differ."""
-    seen: Counter[tuple[str, str]] = Counter()
-    places: dict[Object, tuple[str, str, int]] = {}
-    objects: Sequence[ChartObject] = (release and release.objects) or ()
-    for each in objects:
-        seen[each.template, each.kind] += 1
-        places[each] = each.template, each.kind, seen[each.template, each.kind]
-    return places
+    groups = grouped((release and release.objects) or (), lambda each: (each.template, each.kind))
+    return {each: (key, number) for key, group in groups.items() for number, each in enumerate(group)}

@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import dropwhile, groupby, pairwise
 from typing import NamedTuple
 
-from bot.core.analysis.redaction.heuristics import is_credential, is_data_key, is_like, names_credential
-from bot.core.analysis.redaction.regions import KEY, ParsedLine, Region, may_have_region, secret_regions
+from bot.core.analysis.redaction.heuristics import is_credential, is_data_key, is_like
+from bot.core.analysis.redaction.regions import KEY, ParsedLine, Region, may_hide, secret_regions
 from bot.core.analysis.redaction.search import MASK, without_password
 from bot.core.source.edits import Edit
 from bot.core.source.text import Text
@@ -21,8 +21,6 @@ _HARMLESS = re.compile(r"\s*$|[<=>|]{7}|\s*---\s*$|\s*[\[\]{},]+\s*$|\s*# *(pref
 _LOST_COLON = re.compile(r"metadata|labels|annotations|data|stringData|literals|files|envs|options|target|patch")
 _ONE_WORD = re.compile(r"([\w./~-]|\$\{[^{}]*\}|\{\{[^{}]*\}\}|<<[^<>]*>>)*")
 _KEY_IN_LINE = re.compile(r"""(?<![\w./-])([\w./-]+)["']?:""")
-_KEY_BACKWARDS = re.compile(r"""[:=] *["']?\\?([\w.-]+)""")
-"""In reversed text the search can skip from one colon to the next, which is several times as fast."""
 _TARGET_KEYS = {"target", "group", "version", "kind", "name", "namespace", "labelSelector", "annotationSelector"}
 _OPENS_BLOCK = re.compile(r"[|>][-+\d]*\s*(#.*)?$")
 _ASSIGNMENT = re.compile(r"""\s*(?:- +)?(?:["']?([\w.-]+)=(?=[^="']))?""")
@@ -45,7 +43,8 @@ class MaskedValue(NamedTuple):
     value: str
 
 
-def masked_lines(text: Text, *, is_wholly_secret: bool = False) -> list[str]:
+@lru_cache(maxsize=2048)
+def masked_lines(text: Text, *, is_wholly_secret: bool = False) -> Sequence[str]:
     """Without their endings."""
     lines = [line.removesuffix("\n").removesuffix("\r") for line in text.lines]
     if is_wholly_secret or (_is_garbled(text) and _HOLDS_SECRET.search(text.chars.replace("\0", ""))):
@@ -104,8 +103,9 @@ def masked_patch(text: str) -> str:
     return "\n".join(_in_secret(list(map(ParsedLine.of, lines)), lines, "patch"))
 
 
-def hidden_entries(text: Text, shown: Sequence[str]) -> Iterator[MaskedValue]:
+def hidden_entries(text: Text, *, is_wholly_secret: bool) -> Iterator[MaskedValue]:
     """Each masked text as a whole, and the values that it may consist of."""
+    shown = masked_lines(text, is_wholly_secret=is_wholly_secret)
     for number, (line, masked) in enumerate(zip(text.lines, shown, strict=True), 1):
         if MASK not in masked or masked == line.rstrip("\r\n"):
             continue
@@ -123,12 +123,6 @@ def hidden_entries(text: Text, shown: Sequence[str]) -> Iterator[MaskedValue]:
         else:
             parts = re.split(r"[\r\ufffd]|: | #|^[!&]\S* |\$\{|\}", hidden)
         yield from (MaskedValue(number, key, part) for part in {*map(_bare, (hidden, *parts))} if part)
-
-
-def entries_in(value: str) -> Iterator[MaskedValue]:
-    """Of a value that is a whole file."""
-    text = Text(value)
-    return hidden_entries(text, masked_lines(text, is_wholly_secret=True))
 
 
 def _bare(value: str) -> str:
@@ -152,7 +146,7 @@ def _in_stream(lines: list[str]) -> list[str]:
 @lru_cache(maxsize=4096)  # each fix leaves most documents of its file as they were
 def _in_document(lines: tuple[str, ...], *, follows_secret: bool) -> tuple[Sequence[str], bool]:
     """With whether it ends inside a Secret, which a stray `---` may have cut in two."""
-    if not follows_secret and not _may_hide("\n".join(lines)):
+    if not follows_secret and not may_hide("\n".join(lines)):
         return lines, False
     rows, masked = list(map(ParsedLine.of, lines)), list(lines)
     has_kind = any(row.key == "kind" for row in rows)
@@ -164,12 +158,6 @@ def _in_document(lines: tuple[str, ...], *, follows_secret: bool) -> tuple[Seque
         part = slice(region.lines.start, region.lines.stop)
         masked[part] = _in_secret(rows[part], lines[part], region.holds)
     return masked, bool(regions) and regions[-1].lines.stop == len(rows)
-
-
-def _may_hide(document: str) -> bool:
-    """It spares reading most documents line by line."""
-    keys = {key[::-1] for key in _KEY_BACKWARDS.findall(document[::-1])}
-    return any(map(names_credential, keys)) or may_have_region(document, keys)
 
 
 def _in_secret(rows: Sequence[ParsedLine], lines: Sequence[str], holds: str) -> Iterator[str]:

@@ -70,14 +70,9 @@ def by_place(found: Iterable[Hidden]) -> dict[_Place, str]:
     """Where two reasons hide different parts of a text, a line shows only if both let it."""
     places: dict[_Place, str] = {}
     for each in found:
-        place, lines = _place(each.field, each.text, is_key=each.is_key), each.text.split("\n")
-        shown = each.shown.split("\n")
-        shown = shown if len(shown) == len(lines) else [MASK] * len(lines)
-        earlier = places[place].split("\n") if place in places else shown
-        joined = (
-            new if old in (line, new) else old if new == line else MASK
-            for line, old, new in zip(lines, earlier, shown, strict=True)
-        )
+        place = _place(each.field, each.text, is_key=each.is_key)
+        both = zip(each.lines(), places.get(place, each.text).split("\n"), strict=True)
+        joined = (new if old in (line, new) else old if new == line else MASK for (line, new), old in both)
         places[place] = "\n".join(joined)
     return places
 

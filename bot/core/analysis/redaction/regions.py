@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from bot.core.analysis.redaction.heuristics import is_data_key, is_like, is_secret_type
+from bot.core.analysis.redaction.heuristics import is_data_key, is_like, is_secret_type, names_credential
 from bot.core.flux.build.secret_kind import is_secret_kind
 
 KEY = re.compile(r"""(\s*(?:- +)*)["']?([\w./$-]+)["']? *:(?:\s+|$)""")
@@ -17,6 +17,8 @@ _LEAD = re.compile(r"(\s*)(?:- +|-$)*")
 _KIND = re.compile(r"""[kK](?i:(?:(?<![a-z].)|(?<=\\n.))ind)\\?["']?\s*[:=]\s*\\?["']?([\w/]+)""")
 """It starts with a plain letter, to which the search can skip."""
 _INLINE_KEY = re.compile(r"""(?:[{,]\s*|\\n *)\\?["']?(\w+)\\?["']?\s*:""")
+_KEY_BACKWARDS = re.compile(r"""[:=] *["']?\\?([\w.-]+)""")
+"""In reversed text the search can skip from one colon to the next, which is several times as fast."""
 _INLINE_REFERENCE = re.compile(r"\{[^{}]*\}")
 _PATH_INTO_SECRET = re.compile(r"""path["']?:\s*["']?/stringData\b""", re.IGNORECASE)
 _OTHER_SIGNS = re.compile(r"""/(?i:stringData)|type["']? *: *["']?((?i:opaque)|[a-z.]*kubernetes\.io/)""")
@@ -57,10 +59,11 @@ class Region(NamedTuple):
     holds: Literal["manifest", "patch", "generator"]
 
 
-def may_have_region(document: str, keys: Set[str]) -> bool:
-    """`keys` are all the words that stand before a colon."""
+def may_hide(document: str) -> bool:
+    """Whether it may have a region or a credential. This spares reading most documents line by line."""
+    keys = {key[::-1] for key in _KEY_BACKWARDS.findall(document[::-1])}
     return (
-        any(is_data_key(key) or key == "literals" or _is_generator(key) for key in keys)
+        any(names_credential(key) or is_data_key(key) or key == "literals" or _is_generator(key) for key in keys)
         or bool(_OTHER_SIGNS.search(document) or ("target" in keys and PATH_INTO_DATA.search(document)))
         or _names_secret(document)
     )
@@ -175,13 +178,8 @@ def _siblings(rows: Sequence[ParsedLine], at: int) -> set[str]:
             keys.add(row.key)
             if row.indent < column:
                 break
-    for each in range(at + 1, len(rows)):
-        row = rows[each]
-        if not row.is_blank and row.indent < column:
-            break
-        if row.column == column:
-            keys.add(row.key)
-    return keys
+    below = takewhile(lambda row: row.is_blank or row.indent >= column, map(rows.__getitem__, range(at + 1, len(rows))))
+    return keys | {row.key for row in below if row.column == column}
 
 
 def _around(rows: Sequence[ParsedLine], at: int) -> range:

@@ -30,7 +30,7 @@ _PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)(?!\$)[^\s/@]+(?=@)")
 _COMMON_WORD = re.compile(r"[A-Z]?[a-z]{1,11}")
 _CUT_SHORT = re.compile(r"([^\s`'\"]{4,200}?)(?=\.\.\.|…)")
 _EDGE = r"\s`'\"=,()\[\]{}"
-_TOKEN = re.compile(rf"[^{_EDGE}]*")
+_ENDS_TOKEN = re.compile(f"[{_EDGE}]")
 _LONGEST_TOKEN = 300
 _FEW_NEEDLES = 100
 """Up to about so many, `str.find` for each is faster than one pass in Python."""
@@ -86,10 +86,8 @@ def anywhere(values: Iterable[str], is_public: IsPublic = lambda _: False) -> Se
 
     def spans(text: str, is_public: IsPublic) -> list[tuple[int, int]]:
         plain = folded(text)
-        found = ((forms[plain[start:end]], start, end) for start, end in needles.spans(plain))
-        return [
-            (start, end) for value, start, end in found if _is_apart(value, text, start, end) and not is_public(value)
-        ]
+        found = ((forms[plain[start:end]], (start, end)) for start, end in needles.spans(plain))
+        return [span for value, span in found if _is_apart(value, text, *span) and not is_public(value)]
 
     def is_prefix(text: str) -> bool:
         at = bisect_left(in_order, plain := folded(text))
@@ -153,9 +151,9 @@ def after_keys(entries: Iterable[tuple[str, str]]) -> Mask:
     return lambda text: "\n".join(map(in_line, text.split("\n"))) if keys else text
 
 
-def uncommon(values: Iterable[str]) -> Iterator[str]:
-    """A plain word may be one of a message's own."""
-    return (each for each in values if not _COMMON_WORD.fullmatch(each))
+def rare(values: Iterable[str], is_public: IsPublic) -> SecretMatcher:
+    """`anywhere`, for all but the plain words, which may be a message's own."""
+    return anywhere((each for each in values if not _COMMON_WORD.fullmatch(each)), is_public)
 
 
 def folded(text: str) -> str:
@@ -189,11 +187,9 @@ def _is_apart(value: str, text: str, start: int, end: int) -> bool:
 
 
 def _token_around(text: str, start: int, end: int) -> str:
-    before = _TOKEN.match(text[max(0, start - _LONGEST_TOKEN) : start][::-1])
-    after = _TOKEN.match(text, end, end + _LONGEST_TOKEN)
-    assert before
-    assert after
-    return text[start - before.end() : after.end()].rstrip(":.")
+    before = _ENDS_TOKEN.split(text[max(0, start - _LONGEST_TOKEN) : start])[-1]
+    after = _ENDS_TOKEN.split(text[end : end + _LONGEST_TOKEN])[0]
+    return (before + text[start:end] + after).rstrip(":.")
 
 
 def _covered(text: str, spans: list[tuple[int, int]]) -> str:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bot.core.analysis.redaction import search
 from bot.core.analysis.redaction.comparison import pieces_of
 from bot.core.analysis.redaction.fields import Hidden, hidden_fields, hidden_keys, is_meant_as_secret, text_of
 from bot.core.analysis.redaction.files import Files
@@ -17,19 +18,8 @@ from bot.core.analysis.redaction.flow import Flow
 from bot.core.analysis.redaction.heuristics import is_distinctive
 from bot.core.analysis.redaction.lines import around_edits
 from bot.core.analysis.redaction.objects import ObjectRedactor, by_place
-from bot.core.analysis.redaction.search import (
-    MASK,
-    Mask,
-    SecretMatcher,
-    after_keys,
-    alone,
-    anywhere,
-    folded,
-    in_turn,
-    uncommon,
-    without_password,
-)
-from bot.core.analysis.redaction.secret_values import Filled, SecretValues
+from bot.core.analysis.redaction.search import MASK, Mask, SecretMatcher
+from bot.core.analysis.redaction.secret_values import SecretValues
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import Kustomization, MadeObject, Object
@@ -60,14 +50,13 @@ class Secrets:
         self._fleets, self._clusters = fleets, [cluster for fleet in fleets for cluster in fleet.affected]
         self._releases = {each.declaration: each for cluster in self._clusters for each in cluster.releases}
         self._files = files = Files(fleets)
-        self._values, self._flow = SecretValues(fleets, self._files), Flow(self._releases, self._files)
-        self._is_public = self._files.is_public
-        self._filled = Filled(self._clusters, self._flow, self._is_public)
+        self._flow, self._is_public = Flow(self._releases, files), files.is_public
+        self._values = SecretValues(self._clusters, files, self._flow)
         self.lines = cache(self._lines)
         """The lines of a file, without their endings, as they may be shown."""
         # Many findings share a file, an object or a build, so each of these is worked out once.
-        self._in_file = cache(lambda file: anywhere(uncommon(it.value for it in files.entries(file)), files.is_public))
-        self._given_values = cache(lambda path: after_keys(self._given_in.get(path, ())))
+        self._in_file = cache(lambda file: search.rare({it.value for it in files.entries(file)}, files.is_public))
+        self._given_values = cache(lambda path: search.after_keys(self._given_in.get(path, ())))
         self._in_output, self._read_by = cache(self._mask_of_output), cache(self._secret_files_of)
         self._values_in, self._unedited = cache(self._values_of_object), cache(self._before_edits)
 
@@ -103,10 +92,11 @@ class Secrets:
 
     def prose(self, words: Message) -> Message:
         """For a message that is not about one object."""
-        return words.masked(self.name)
+        return words.masked(lambda text: self.name(text))  # a message that quotes nothing needs no mask
 
-    def name(self, name: str) -> str:
-        return self._in_general(name)
+    @cached_property
+    def name(self) -> Mask:
+        return cache(self._mask(frozenset(), None))
 
     def summary(self, summary: ClusterSummary, paths: Iterable[str]) -> ClusterSummary:
         """Masked for the cache, with what is needed to mask the files at `paths` without the cluster's objects."""
@@ -114,13 +104,12 @@ class Secrets:
         for file in filter(None, map(self._fleets[0].tree.files.get, sorted({*paths, *self._given_in}))):
             shown, by_file_alone = self.lines(file.path, file.text), self._files.lines(file.path, file.text)
             masked_lines += [(file.path, at + 1, line) for at, line in enumerate(shown) if line != by_file_alone[at]]
+        unrendered = (replace(it, name=self.name(it.name), lack=self.prose(it.lack)) for it in summary.unrendered)
         return replace(
             summary,
             gaps=tuple(replace(gap, reason=self.prose(gap.reason)) for gap in summary.gaps),
             assumptions=tuple(map(self.prose, summary.assumptions)),
-            unrendered=tuple(
-                replace(it, name=self.name(it.name), lack=self.prose(it.lack)) for it in summary.unrendered
-            ),
+            unrendered=tuple(unrendered),
             masked_lines=tuple(masked_lines),
         )
 
@@ -129,7 +118,7 @@ class Secrets:
         found = (each for one in versions for each in (*self._hidden_in(one), *self._flow.into(one)))
         given = frozenset(entry for each in versions for entry in self._values.given.get(each, ()))
         is_secret = any(is_meant_as_secret(each.data) for each in versions)
-        return ObjectRedactor(is_secret, by_place(found), given, self._copies, self._filled.names)
+        return ObjectRedactor(is_secret, by_place(found), given, self._copies, self._values.names)
 
     def is_copied_by(self, fix: Fix, finding: Finding) -> bool:
         """Whether it would write a Secret's value, or a respelling of one, where none was to be seen."""
@@ -145,25 +134,25 @@ class Secrets:
         added = "\n".join(line for line in edited if line.strip() not in unedited.lines)
 
         def was_shown(value: str) -> bool:
-            return folded(value) in unedited.folded
+            return search.folded(value) in unedited.folded
 
         def is_public(value: str) -> bool:
             return was_shown(value) or self._is_public(value)
 
         is_written = self._files.shown(file).__contains__
         masked = (
-            self._filled.whole_values(added, is_written),
+            self._values.whole_values(added, is_written),
             unedited.keyless_values(added, is_written),
             self._copies(added, was_shown),
-            self._filled.rare_pieces(added, is_public),
-            anywhere(uncommon(own), is_public)(added),
+            self._values.rare_pieces(added, is_public),
+            search.rare(own, is_public)(added),
         )
         return any(each != added for each in masked)
 
     def _before_edits(self, file: File) -> _Unedited:
         lines = {line.strip() for line in (*file.text.lines, *self._files.lines(file.path, file.text))}
         keyless = {each.value: MASK for each in self._files.entries(file) if not each.key}
-        return _Unedited(lines, folded(self._files.shown(file)), alone(keyless))
+        return _Unedited(lines, search.folded(self._files.shown(file)), search.alone(keyless))
 
     def _lines(self, path: str, text: Text) -> tuple[str, ...]:
         if not text.lines:
@@ -177,24 +166,24 @@ class Secrets:
     def _mask(self, own: frozenset[str], file: File | None) -> Mask:
         """From the values that surely have to do with a text to those that only may."""
         written = self._files.shown(file) if file else ""
-        return in_turn(
-            lambda text: self._filled.whole_values(text, written.__contains__),
-            without_password,
+        return search.in_turn(
+            lambda text: self._values.whole_values(text, written.__contains__),
+            search.without_password,
             self._copies,
             self._flow.mask_for(own),
             self._in_file(file) if file else str,
-            self._filled.rare_pieces,
+            self._values.rare_pieces,
         )
 
     def _mask_of_output(self, read: frozenset[File]) -> Mask:
         entries = [entry for each in read for entry in self._files.entries(each)]
         values = {each.value for each in entries}
         quoted = {f"{mark}{each}{mark}": f"{mark}{MASK}{mark}" for each in values for mark in "`'\""}
-        return in_turn(
+        return search.in_turn(
             lambda text: _BYTES.sub(MASK, text) if entries else text,  # how Go prints a line that is not UTF-8
-            after_keys((each.key, each.value) for each in entries),
-            alone(quoted, lambda text: self._is_public(text[1:-1])),
-            anywhere(uncommon(values), self._is_public),
+            search.after_keys((each.key, each.value) for each in entries),
+            search.alone(quoted, lambda text: self._is_public(text[1:-1])),
+            search.rare(values, self._is_public),
         )
 
     def _own_values(self, finding: Finding, file: File | None) -> frozenset[str]:
@@ -253,12 +242,8 @@ class Secrets:
                     yield Hidden(field, text_of(value))
 
     @cached_property
-    def _in_general(self) -> Mask:
-        return cache(self._mask(frozenset(), None))
-
-    @cached_property
     def _copies(self) -> SecretMatcher:
-        return anywhere(self._values.distinctive | {each for each in self._keyless_lines if is_distinctive("", each)})
+        return search.anywhere(self._values.distinctive | {it for it in self._keyless_lines if is_distinctive("", it)})
 
     @cached_property
     def _cached_lines(self) -> dict[str, dict[str, str]]:

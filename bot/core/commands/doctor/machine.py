@@ -13,13 +13,10 @@ from bot.core.tools.programs import HELM, KUSTOMIZE, Program, executable
 
 
 def check_programs() -> Section:
-    return Section("Programs", (_git(), _program(KUSTOMIZE), _program(HELM), *_confinement()))
-
-
-def _git() -> Observation:
+    git = Observation("mend", msg("git is not on PATH"), msg("install git"))
     if found := shutil.which("git"):
-        return Observation("ok", msg("git is {}", found))
-    return Observation("mend", msg("git is not on PATH"), msg("install git"))
+        git = Observation("ok", msg("git is {}", found))
+    return Section("Programs", (git, _program(KUSTOMIZE), _program(HELM), *_confinement()))
 
 
 def _program(program: Program) -> Observation:

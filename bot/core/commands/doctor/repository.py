@@ -45,8 +45,7 @@ def check_repository(tree: Tree, context: Context) -> list[Section]:
 
     complaints = invalid_settings.check(fleet)
     found = [Observation("mend", msg("{}: {}", FILE_NAME, secrets.prose(each.message))) for each in complaints]
-    for cluster in fleet.affected:
-        found.append(_cluster(cluster, named_by if cluster.name in settings.entries else None))
+    found += [_cluster(each, named_by if each.name in settings.entries else None) for each in fleet.affected]
     if not fleet.affected:
         why = tuple(msg("{}: {}", gap.path, gap.reason) for gap in gaps)
         remedy = msg("give the repository's root as PATH, or list {} in {}", "entries", FILE_NAME)
@@ -59,6 +58,7 @@ def check_repository(tree: Tree, context: Context) -> list[Section]:
 def _cluster(cluster: Cluster, named_by: str | None) -> Observation:
     entry, root = cluster.root.entry, cluster.root.kustomization
     details = (*_source(cluster.root),)
+    size = msg("Kustomizations: {}, objects: {}", cluster.summary.built, cluster.summary.objects)
     if named_by:
         how = msg("is named by {}", named_by)
     elif entry.location:
@@ -71,9 +71,9 @@ def _cluster(cluster: Cluster, named_by: str | None) -> Observation:
     else:
         level = msg("a guess" if cluster.root.certainty is Certainty.ASSUMED else "inferred")
         remedy = msg("if that is wrong, list the right directories under {} in {}", "entries", FILE_NAME)
-        fact = msg("{} is {}: {} ({})", cluster.name, level, _REASONS[entry.basis], _size(cluster))
+        fact = msg("{} is {}: {} ({})", cluster.name, level, _REASONS[entry.basis], size)
         return Observation("note", fact, remedy, details)
-    return Observation("ok", msg("{} {} ({})", cluster.name, how, _size(cluster)), None, details)
+    return Observation("ok", msg("{} {} ({})", cluster.name, how, size), None, details)
 
 
 def _source(root: Root) -> Iterator[Message]:
@@ -81,10 +81,6 @@ def _source(root: Root) -> Iterator[Message]:
         yield msg("its source is inferred: {} is this repository, by its paths or its address", str(root.source))
     elif root.source_certainty is Certainty.ASSUMED and root.entry.basis is not Basis.LOOSE:
         yield msg("its source is a guess: nothing shows that {} is this repository", str(root.source))
-
-
-def _size(cluster: Cluster) -> Message:
-    return msg("Kustomizations: {}, objects: {}", cluster.summary.built, cluster.summary.objects)
 
 
 def _merged(observations: list[Observation]) -> Iterator[Observation]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from bot.core.commands.doctor.observation import Level, Observation, Section
 from bot.core.flux.summary import Gap
+from bot.core.memo import grouped
 from bot.core.message import Message, msg
 from bot.core.settings.model import FILE_NAME
 
@@ -42,11 +42,8 @@ REMEDIES = {
 
 
 def out_of_sight(gaps: Sequence[Gap]) -> Section:
-    groups = defaultdict(list)
-    for gap in gaps:
-        groups[_remedy(gap.reason)].append(msg("{}: {}", gap.path, gap.reason))
-    nothing = (Observation("ok", msg("preflux sees all that the clusters apply")),)
-    return Section("Out of sight", tuple(_gathered(*group) for group in groups.items()) or nothing)
+    found = tuple(_gathered(*group) for group in grouped(gaps, lambda gap: _remedy(gap.reason)).items())
+    return Section("Out of sight", found or (Observation("ok", msg("preflux sees all that the clusters apply")),))
 
 
 def _remedy(reason: Message) -> Message:
@@ -55,7 +52,8 @@ def _remedy(reason: Message) -> Message:
     return next(found, msg("no setting helps; each report lists this as not checked"))
 
 
-def _gathered(remedy: Message, lines: list[Message]) -> Observation:
+def _gathered(remedy: Message, gaps: list[Gap]) -> Observation:
+    lines = [msg("{}: {}", gap.path, gap.reason) for gap in gaps]
     level: Level = "mend" if remedy == _REPAIR else "note"
     if len(lines) == 1:
         return Observation(level, lines[0], remedy)
