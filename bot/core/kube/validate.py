@@ -47,11 +47,8 @@ def inputs_digest(api_version: str, kind: str, apis: Apis, sender: Sender) -> st
     It leaves out the evidence for a cluster's releases, which changes only the wording. It reads no shipped schema.
     """
     catalog, releases = apis.catalog, apis.releases
-    bounds = [
-        bound and bound.version
-        for runs in (releases.flux, releases.kubernetes)
-        for bound in (runs.lower, runs.upper, runs.removal)
-    ]
+    ends = (end for runs in (releases.flux, releases.kubernetes) for end in (runs.lower, runs.upper, runs.removal))
+    bounds = [end and end.version for end in ends]
     inputs = catalog.facts(api_version, kind), catalog.scope(api_version, kind), bounds, releases.newest_flux, sender
     return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
 

@@ -3,6 +3,8 @@ from random import Random
 
 import pytest
 
+from bot.core.kube.schemas.catalog import Catalog
+from bot.core.kube.schemas.fit import misfits
 from bot.core.kube.validation.built_in import built_in_violations
 from bot.core.kube.violation import Write
 from bot.core.source.values import Unknown, value_at, with_value
@@ -11,8 +13,14 @@ from tests.rules.server.mistakes import CHANGES, SAMPLES, Change
 UNKNOWN = Unknown("made outside Git", "${X}")
 
 
+def violations(data):
+    """The schemas hold the closed enums, so the built-in checks leave them out."""
+    schema = Catalog.stock().schema(data["apiVersion"], data["kind"])
+    return built_in_violations(data) + [each for each in misfits(schema, data) if each.allowed and each.certain]
+
+
 def refusals(data):
-    return [each for each in built_in_violations(data) if each.certain]
+    return [each for each in violations(data) if each.certain]
 
 
 def verdict(data):

@@ -33,10 +33,8 @@ def objections(schema: Schema, data: Data, releases: Releases, sender: Sender = 
         doubt = schema.doubt or doubt_of_absence(schema, data)
         if not doubt and releases.kubernetes.is_before(_FIRST_WITH_CEL):
             doubt = msg("Kubernetes before {}.{} may not enforce this", *_FIRST_WITH_CEL)
-        found += [
-            replace(each, doubt=each.doubt or doubt, remark=each.remark or schema.doubt)
-            for each in _broken_rules(schema, data, None if schema.from_repository else runs)
-        ]
+        for each in _broken_rules(schema, data, None if schema.from_repository else runs):
+            found.append(replace(each, doubt=each.doubt or doubt, remark=each.remark or schema.doubt))
     if found and not schema.from_repository and (remark := _why_it_may_differ(schema, releases, runs)):
         return allowing_for_additions(found, schema, data, remark, is_ahead=releases.is_ahead(runs.product))
     return found

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from bot.core.kube.schemas import stock
 from bot.core.kube.schemas.shape import Shape
+from bot.core.memo import grouped
 from bot.core.message import Message, msg
-from bot.core.source.values import Data, list_at, text_at, value_at
+from bot.core.source.values import Data, Unknown, list_at, text_at, value_at
 
 
 class Scope(Enum):
@@ -148,13 +149,11 @@ def _shapes_in(crds: Iterable[Data]) -> dict[tuple[str, str], Shape]:
 
 
 def _definitions_in(crds: Iterable[Data]) -> dict[tuple[str, str], _Definition]:
-    rivals: dict[tuple[str, str], list[Data]] = {}
-    for crd in crds:
-        group, kind = text_at(crd, "spec", "group"), text_at(crd, "spec", "names", "kind")
-        # The API server refuses a group with no dot, so such a CRD cannot redefine `apps`.
-        if "." in group and kind:
-            rivals.setdefault((group, kind), []).append(crd)
-    return {key: _agreed_definition(found) for key, found in rivals.items()}
+    rivals = grouped(crds, lambda crd: (text_at(crd, "spec", "group"), text_at(crd, "spec", "names", "kind")))
+    # The API server refuses a group with no dot, so such a CRD cannot redefine `apps`.
+    return {
+        (group, kind): _agreed_definition(found) for (group, kind), found in rivals.items() if "." in group and kind
+    }
 
 
 def _agreed_definition(crds: list[Data]) -> _Definition:
@@ -165,17 +164,20 @@ def _agreed_definition(crds: list[Data]) -> _Definition:
         return all(value_at(other, "spec", name) == value_at(first, "spec", name) for other in others)
 
     scope = _scope_named(text_at(first, "spec", "scope")) if agreed("scope") else None
-    if not agreed("versions") or any(map(_yields_to_the_live_one, crds)):
+    # With these switches, Flux leaves the live CRD as it is.
+    is_kept = any(
+        is_marked(it, "ssa", "ignore", "ifnotpresent") or is_marked(it, "reconcile", "disabled") for it in crds
+    )
+    if is_kept or not agreed("versions"):
         return _Definition(scope, {}, None)
     return _Definition(scope, _served_shapes(first), _served_names(first))
 
 
-def _yields_to_the_live_one(crd: Data) -> bool:
-    return any(
-        text_at(crd, "metadata", place, f"kustomize.toolkit.fluxcd.io/{switch}").lower() in values
-        for place in ("labels", "annotations")
-        for switch, values in (("ssa", ("ignore", "ifnotpresent")), ("reconcile", ("disabled",)))
-    )
+def is_marked(data: Data, switch: str, *marks: str) -> bool:
+    """Whether a switch of kustomize-controller has one of these values, or may have."""
+    key = f"kustomize.toolkit.fluxcd.io/{switch}"
+    values = (value_at(data, "metadata", place, key) for place in ("labels", "annotations"))
+    return any(isinstance(value, Unknown) or text_at(value).lower() in marks for value in values)
 
 
 def _served_names(crd: Data) -> tuple[str, ...] | None:

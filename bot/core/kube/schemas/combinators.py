@@ -9,7 +9,7 @@ from bot.core.kube.schemas.constraints import bad_values, matches
 from bot.core.kube.schemas.shape import COMBINATORS, Shape, is_known_key
 from bot.core.kube.schemas.walk import has_type
 from bot.core.kube.violation import ErrorType, Violation
-from bot.core.message import Message, listing, msg
+from bot.core.message import listing, msg
 from bot.core.source.values import Field, Unknown, dotted
 
 Truth = bool | None
@@ -30,11 +30,8 @@ def broken_combinations(shape: Shape, value: Any, field: Field) -> Iterator[Viol
             named = tuple(dict.fromkeys(name for each in branches for name in (*each.required, *each.fields)))
             demand, complaint = _DEMANDS[combinator]
             says = f'"{dotted(field)}" {complaint}'
-            yield Violation(field, ErrorType.BROKEN_RULE, _about(demand, named), says, allowed=named)
-
-
-def _about(demand: Message, names: tuple[str, ...]) -> Message:
-    return msg("{} for {}", demand, listing(names)) if names else demand
+            detail = msg("{} for {}", demand, listing(named)) if named else demand
+            yield Violation(field, ErrorType.BROKEN_RULE, detail, says, allowed=named)
 
 
 def _holds(shape: Shape, combinator: str, value: Any) -> Truth:

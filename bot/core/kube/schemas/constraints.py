@@ -85,7 +85,8 @@ def _text(shape: Shape, text: str, field: Field) -> Iterator[Violation]:
     if form == "quantity" and shape.builtin and not (text.strip() and re.fullmatch(_QUANTITY, text.strip())):
         complaint = "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'"
         yield _bad(field, msg("a quantity, such as {} or {}", "500m", "2Gi"), complaint)
-    if not shape.builtin and _breaks_format(form or "", text):
+    pattern = None if shape.builtin or len(text) >= 1000 else _FORMATS.get((form or "").replace("-", ""))
+    if pattern and not re.fullmatch(pattern, text, re.IGNORECASE | re.DOTALL):
         yield _bad(field, msg("in the format {}", str(form)), f"Invalid value: must be of type {form}")
 
 
@@ -115,9 +116,8 @@ def _matcher(pattern: str) -> Callable[[str], bool | None]:
 
 def _size(shape: Shape, size: int, field: Field, keyword: str, unit: Message) -> Iterator[Violation]:
     if size < (least := shape.keywords.get(f"min{keyword}", 0)):
-        yield _bad(
-            field, msg("at least {} {} long", least, unit), f"Invalid value: should have at least {least} {unit}"
-        )
+        complaint = f"Invalid value: should have at least {least} {unit}"
+        yield _bad(field, msg("at least {} {} long", least, unit), complaint)
     if size > (most := shape.keywords.get(f"max{keyword}", size)):
         complaint = f"{'Too long' if keyword == 'Length' else 'Too many'}: must have at most {most} {unit}"
         yield _bad(field, msg("at most {} {} long", most, unit), complaint)
@@ -165,9 +165,3 @@ def _key_value(shape: Shape, item: Any, key: str) -> Any:
     if item.get(key) is None and key in shape.fields:
         return shape.fields[key].keywords.get("default")
     return item.get(key)
-
-
-def _breaks_format(name: str, text: str) -> bool:
-    """False for a format that the API server ignores, or that is not known here."""
-    pattern = _FORMATS.get(name.replace("-", ""))
-    return pattern is not None and len(text) < 1000 and not re.fullmatch(pattern, text, re.IGNORECASE | re.DOTALL)

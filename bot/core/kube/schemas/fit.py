@@ -5,12 +5,12 @@ from __future__ import annotations
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.kube.schemas.catalog import Schema
+from bot.core.kube.schemas.catalog import Schema, is_marked
 from bot.core.kube.schemas.constraints import is_base64
 from bot.core.kube.schemas.walk import dropped, walk
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, msg
-from bot.core.source.values import Data, Unknown, text_at, value_at
+from bot.core.source.values import Data, value_at
 
 # Flux passes every other built-in kind through its Go type, which drops unknown fields.
 _NOT_NORMALISED = {"Role", "ClusterRole", "APIService"}
@@ -93,10 +93,3 @@ def is_fragment(data: Data) -> bool:
 def may_be_partial(data: Data) -> bool:
     """These switches are how people mark an object that only adds to one that is made outside Git."""
     return is_fragment(data) or is_marked(data, "ssa", "merge") or is_marked(data, "prune", "disabled")
-
-
-def is_marked(data: Data, switch: str, mark: str) -> bool:
-    """Whether a switch of kustomize-controller has this value, or may have it."""
-    key = f"kustomize.toolkit.fluxcd.io/{switch}"
-    values = (value_at(data, "metadata", place, key) for place in ("labels", "annotations"))
-    return any(isinstance(value, Unknown) or text_at(value).lower() == mark for value in values)

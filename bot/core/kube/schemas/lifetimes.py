@@ -29,10 +29,9 @@ class Rank(NamedTuple):
     @classmethod
     def of(cls, version: str) -> Rank:
         found = _VERSION.fullmatch(version)
-        return cls(not found[2], found[2] == "beta", int(found[1]), int(found[3] or 0)) if found else _UNRANKED
-
-
-_UNRANKED = Rank(False, False, 0, 0)
+        if not found:
+            return cls(False, False, 0, 0)
+        return cls(not found[2], found[2] == "beta", int(found[1]), int(found[3] or 0))
 
 
 @cache

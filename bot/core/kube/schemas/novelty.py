@@ -42,9 +42,8 @@ def allowing_for_additions(
     candidates = [each.field for each in found if _may_be_addition(each, lacking, schema, data)]
     # A field that the schema knows at another level is misplaced, unless a really new field stands beside or below
     # it: a new mapping may well reuse a common name, such as `timeout`.
-    shapes = {
-        each[:depth] for each in candidates if not _belongs_elsewhere(each, schema, data) for depth in range(len(each))
-    }
+    new = [each for each in candidates if not _belongs_elsewhere(each, schema, data)]
+    shapes = {each[:depth] for each in new for depth in range(len(each))}
     additions = {each for each in candidates if each[:-1] in shapes}
     around = {each[:-1] for each in additions}
 
@@ -57,9 +56,7 @@ def allowing_for_additions(
         is_below = any(violation.field[:depth] in around for depth in range(len(violation.field) + 1))
         return is_ahead or is_below or (violation.type is ErrorType.BROKEN_RULE and violation.field in shapes)
 
-    return [
-        replace(each, doubt=remark, remark=remark, may_be_new=True) if may_be_accepted(each) else each for each in found
-    ]
+    return [replace(it, doubt=remark, remark=remark, may_be_new=True) if may_be_accepted(it) else it for it in found]
 
 
 def _is_outside_enum(violation: Violation) -> bool:
@@ -101,20 +98,19 @@ def _is_mistaken_field(violation: Violation, lacking: list[Field], schema: Schem
         return True
     if name in _FOREIGN_FIELDS.get(schema.kind, "").split() and (parent == ("spec",) or "patches" in name):
         return True
-    siblings = value_at(data, *parent)
     # A key with nothing under it has lost its children.
-    if None in siblings.values() or any(shape_at(each, violation.field) for each in _other_versions(schema)):
+    if None in value_at(data, *parent).values():
         return True
-    if any(_is_misspelling(name, each) for each in violation.allowed):
+    group = schema.api_version.rpartition("/")[0]
+    versions = [f"{group}/{each}".removeprefix("/") for each in shipped().get(group, {}).get(schema.kind, ())]
+    if any((shape := stock.kind_shape(each, schema.kind)) and shape_at(shape, violation.field) for each in versions):
+        return True
+    # This is stricter than a suggestion, since `healthCheckExprs` was once new beside `healthChecks`.
+    if any(is_one_slip(name.lower(), it.lower()) or closest(name, [it], _LEAST_LIKENESS) for it in violation.allowed):
         return True
     missing = [each for each in lacking if each[:-1] == parent]
     # It stands in for the one required field that is missing, as `repository` may for `url`.
     return len(missing) == 1 and isinstance(value, str) and _fits(schema.shape, missing[0], value)
-
-
-def _is_misspelling(written: str, known: str) -> bool:
-    """Stricter than a suggestion, since `healthCheckExprs` was once new beside `healthChecks`."""
-    return is_one_slip(written.lower(), known.lower()) or closest(written, [known], _LEAST_LIKENESS) is not None
 
 
 def _belongs_elsewhere(field: Field, schema: Schema, data: Data) -> bool:
@@ -122,13 +118,6 @@ def _belongs_elsewhere(field: Field, schema: Schema, data: Data) -> bool:
         return False
     places = ((*each, field[-1]) for each in _nearby_mappings(schema.shape, field[:-1]))
     return any(value_at(data, *each) is None and _fits(schema.shape, each, value_at(data, *field)) for each in places)
-
-
-def _other_versions(schema: Schema) -> Iterator[Shape]:
-    group = schema.api_version.rpartition("/")[0]
-    for version in shipped().get(group, {}).get(schema.kind, ()):
-        if shape := stock.kind_shape(f"{group}/{version}".removeprefix("/"), schema.kind):
-            yield shape
 
 
 def _nearby_mappings(top: Shape, parent: Field) -> Iterator[Field]:

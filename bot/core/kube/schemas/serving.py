@@ -73,9 +73,8 @@ class Apis(Struct, frozen=True):
         rank, newest = Rank.of(version), max((Rank.of(each) for each in shipped()[group][kind]), key=_by_age)
         if _by_age(rank) < _by_age(newest):
             is_forgotten = self.releases.of(product).is_before(_FIRST_FULLY_KNOWN[product]) and not rank.is_stable
-            return found.doubted(
-                msg("preflux does not know all versions of so old a release") if is_forgotten else None
-            )
+            doubt = msg("preflux does not know all versions of so old a release")
+            return found.doubted(doubt if is_forgotten else None)
         if rank.major == newest.major:
             return self._unless_new(found, product) if self.releases.may_be_ahead(product) else found
         # A major version that other kinds have is copied from one of them, as `v2` is from a HelmRelease.
@@ -147,10 +146,8 @@ class Apis(Struct, frozen=True):
             product = product_of(group)
             latest, oldest = self.releases.latest(product), self.releases.oldest(product)
             # Those go first that the releases still in common use have as well.
-            common = min(
-                latest, max(oldest, oldest_maintained(self.releases.newest_flux) if product is FLUX else latest)
-            )
-            usual = versions_served(group, kind, common)
+            common = oldest_maintained(self.releases.newest_flux) if product is FLUX else latest
+            usual = versions_served(group, kind, min(latest, max(oldest, common)))
             versions = tuple(sorted(versions_served(group, kind, latest), key=lambda each: each not in usual))
         return tuple(f"{group}/{version}".removeprefix("/") for version in versions)
 

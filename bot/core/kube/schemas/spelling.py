@@ -34,8 +34,7 @@ def nearest(written: str, names: Iterable[str]) -> list[str]:
 
 def is_one_slip(written: str, meant: str) -> bool:
     """Whether a character was added, lost, mistyped or swapped with the next."""
-    pairs = zip(written, meant, strict=False)
-    same = next((at for at, (one, other) in enumerate(pairs) if one != other), min(len(written), len(meant)))
+    same = len(posixpath.commonprefix([written, meant]))
     one, other = written[same:], meant[same:]
     is_swapped = one[:2] == other[:2][::-1] and one[2:] == other[2:]
     return one != other and (one[1:] == other or one == other[1:] or one[1:] == other[1:] or is_swapped)

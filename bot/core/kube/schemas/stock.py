@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from bot.core.kube.schemas.shape import Shape
@@ -28,16 +28,12 @@ def builtin_shape(name: str) -> Shape:
     return Shape({"$ref": name}, _read("kubernetes")["definitions"])
 
 
+@lru_cache(maxsize=4096)
 def kind_shape(api_version: str, kind: str) -> Shape | None:
     if kind in _read("flux").get(api_version, ()):
-        return _flux_shape(api_version, kind)
+        return Shape(_read("flux")[api_version][kind])
     name = _read("kubernetes")["kinds"].get(api_version, {}).get(kind)
     return builtin_shape(name) if name else None
-
-
-@cache
-def _flux_shape(api_version: str, kind: str) -> Shape:
-    return Shape(_read("flux")[api_version][kind])
 
 
 @cache

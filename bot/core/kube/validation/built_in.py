@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from bot.core.kube.schemas.fit import MAY_BE_PARTIAL, is_marked, may_be_partial
+from bot.core.kube.schemas.catalog import is_marked
+from bot.core.kube.schemas.fit import MAY_BE_PARTIAL, may_be_partial
 from bot.core.kube.schemas.releases import KUBERNETES, Range
 from bot.core.kube.schemas.shape import is_known_key
 from bot.core.kube.validation.metadata import finalizers_of_core_kind, object_metadata
 from bot.core.kube.validation.names import NAME
-from bot.core.kube.validation.part import Part, Violations
+from bot.core.kube.validation.part import Part
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
 from bot.core.source.values import Data, Field, mapping_at, text_at
@@ -19,8 +20,16 @@ _PREINSTALLED = ("coredns", "kube-dns", "kube-proxy", "aws-node")
 
 def built_in_violations(data: Data) -> list[Violation]:
     """Whatever the cluster's release: `as_of` allows for that. A schema shows some of them too."""
+    from bot.core.kube.validation.kinds.table import CHECKS  # a warm run seldom has an object to validate
+
+    root, api_version = Part(data), text_at(data, "apiVersion")
+    violations = list(object_metadata(root["metadata"]))
+    if check := CHECKS.get(api_version, {}).get(text_at(data, "kind")):
+        violations += check(root)
+        if api_version in ("v1", "apps/v1", "batch/v1"):
+            violations += finalizers_of_core_kind(root["metadata"])
     found: dict[tuple[Field, bool], Violation] = {}
-    for each in _run_checks(Part(data)):
+    for each in violations:
         if kept := _allowing_for_the_unseen(each, data):
             found.setdefault((each.field, each.is_about_key), _with_object_named(kept, data))
     return list(found.values())
@@ -38,17 +47,6 @@ def as_of(runs: Range, violation: Violation) -> Violation | None:
     if runs.oldest > KUBERNETES.newest and violation.type is ErrorType.UNSUPPORTED and not violation.remedies:
         return violation.doubted(msg("a release that preflux does not know may accept it; {}", runs.remark))
     return violation
-
-
-def _run_checks(root: Part) -> Violations:
-    from bot.core.kube.validation.kinds.table import CHECKS  # a warm run seldom has an object to validate
-
-    api_version = root["apiVersion"].text
-    yield from object_metadata(root["metadata"])
-    if check := CHECKS.get(api_version, {}).get(root["kind"].text):
-        yield from check(root)
-        if api_version in ("v1", "apps/v1", "batch/v1"):
-            yield from finalizers_of_core_kind(root["metadata"])
 
 
 def _allowing_for_the_unseen(violation: Violation, data: Data) -> Violation | None:

@@ -13,9 +13,13 @@ from bot.core.message import Message, msg
 
 _WORD = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _NAME = "[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?"
-_SUBDOMAIN_WORDS: LiteralString = (
-    "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.',"
-    " and must start and end with an alphanumeric character"
+_ENDS = "and must start and end with an alphanumeric character"
+_LOWER_CASE = "must consist of lower case alphanumeric characters"
+_ANY_CASE = "consist of alphanumeric characters, '-', '_' or '.'"
+_SUBDOMAIN_WORDS = f"a lowercase RFC 1123 subdomain {_LOWER_CASE}, '-' or '.', {_ENDS}"
+_LABEL_WORDS = f"a lowercase RFC 1123 label {_LOWER_CASE} or '-', {_ENDS}"
+_LABEL_1035_WORDS = (
+    f"a DNS-1035 label {_LOWER_CASE} or '-', start with an alphabetic character, and end with an alphanumeric character"
 )
 
 
@@ -55,24 +59,8 @@ def _as_subdomain(text: str) -> str:
     return _dashed("[^-.a-z0-9]")(re.sub(r"^\w+://|(:\d+)?/?$", "", text.lower()))
 
 
-DNS_LABEL = TextForm(
-    _matching(
-        _WORD,
-        63,
-        "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-',"
-        " and must start and end with an alphanumeric character",
-    ),
-    _as_dns_label,
-)
-DNS_1035_LABEL = TextForm(
-    _matching(
-        f"(?=[a-z]){_WORD}",
-        63,
-        "a DNS-1035 label must consist of lower case alphanumeric characters or '-',"
-        " start with an alphabetic character, and end with an alphanumeric character",
-    ),
-    _as_dns_label,
-)
+DNS_LABEL = TextForm(_matching(_WORD, 63, _LABEL_WORDS), _as_dns_label)
+DNS_1035_LABEL = TextForm(_matching(f"(?=[a-z]){_WORD}", 63, _LABEL_1035_WORDS), _as_dns_label)
 SUBDOMAIN = TextForm(_matching(rf"{_WORD}(\.{_WORD})*", 253, _SUBDOMAIN_WORDS), _as_subdomain)
 HOST = TextForm(
     _matching(rf"(\*\.)?{_WORD}(\.{_WORD})*", 253, _SUBDOMAIN_WORDS),
@@ -80,26 +68,15 @@ HOST = TextForm(
     lambda text: text if text[0] in ".-" or text[-1] in ".-" or "*" in text else _as_subdomain(text),
 )
 LABEL_VALUE = TextForm(
-    _matching(
-        f"({_NAME})?",
-        63,
-        "a valid label must be an empty string or consist of alphanumeric characters, '-', '_' or '.',"
-        " and must start and end with an alphanumeric character",
-    ),
+    _matching(f"({_NAME})?", 63, f"a valid label must be an empty string or {_ANY_CASE}, {_ENDS}"),
     lambda text: _dashed("[^-A-Za-z0-9_.]")(text.replace("+", "_")),  # as Helm writes a version
 )
 HEADER_NAME = TextForm(
     _matching("[-A-Za-z0-9]+", 2**20, "a valid HTTP header must consist of alphanumeric characters or '-'"),
     _dashed("[^-A-Za-z0-9]"),
 )
-_NAME_PART = _matching(
-    _NAME,
-    63,
-    "must consist of alphanumeric characters, '-', '_' or '.', and must start and end with an alphanumeric character",
-)
-_KEY_CHARACTERS = _matching(
-    "[-._a-zA-Z0-9]+", 253, "a valid config key must consist of alphanumeric characters, '-', '_' or '.'"
-)
+_NAME_PART = _matching(_NAME, 63, f"must {_ANY_CASE}, {_ENDS}")
+_KEY_CHARACTERS = _matching("[-._a-zA-Z0-9]+", 253, f"a valid config key must {_ANY_CASE}")
 
 
 def _qualified_name(text: str) -> Message | None:

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from msgspec.structs import replace
 
 from bot.core.kube.schemas.fit import Sender
 from bot.core.kube.schemas.walk import dropped
-from bot.core.kube.validation.basics import formed, one_of, required
 from bot.core.kube.validation.forms import ANY_CASE_NAME, LABEL_VALUE, QUALIFIED_NAME
-from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.validation.part import Part, Violations, formed, given, keys_and_size, required
 from bot.core.kube.violation import Check, ErrorType, Topic, Violation
 from bot.core.message import msg
 from bot.core.source.values import dotted
@@ -53,23 +50,13 @@ def non_strings(texts: Part) -> list[Part]:
     return [value for _, value in texts.entries() if value.is_present and not isinstance(value.value, str)]
 
 
-def _size_of(texts: Iterable[Part]) -> int:
-    return sum(len(part.text.encode(errors="replace")) for part in texts)
-
-
 def _annotations(annotations: Part) -> Violations:
-    entries = list(annotations.entries())
-    for key, _ in entries:
-        yield from (each.about(Topic.METADATA) for each in formed(key, ANY_CASE_NAME))
-    if sum(map(_size_of, entries)) > _MOST_ANNOTATION_BYTES:
-        largest, _ = max(entries, key=_size_of)
-        violation = largest.refused(ErrorType.TOO_LONG, "may not be more than {} bytes", _MOST_ANNOTATION_BYTES)
-        yield violation.about(Topic.METADATA)
+    sizes = [(len((key.text + value.text).encode(errors="replace")), key) for key, value in annotations.entries()]
+    yield from (each.about(Topic.METADATA) for each in keys_and_size(sizes, ANY_CASE_NAME, _MOST_ANNOTATION_BYTES))
 
 
 def _bookkeeping(metadata: Part) -> Violations:
-    for finalizer in metadata["finalizers"]:
-        yield from formed(finalizer, QUALIFIED_NAME, needed=True)
+    yield from formed(QUALIFIED_NAME, *metadata["finalizers"], needed=True)
     for owner in metadata["ownerReferences"]:
         yield from required(owner["apiVersion"], owner["kind"], owner["name"], owner["uid"])
     if (managed := metadata["managedFields"]).is_filled:
@@ -86,11 +73,11 @@ def _bookkeeping(metadata: Part) -> Violations:
 
 
 def label_key(key: Part, *, needed: bool = False) -> Violations:
-    yield from (each.about(Topic.LABEL) if key.text else each for each in formed(key, QUALIFIED_NAME, needed=needed))
+    yield from (each.about(Topic.LABEL) if key.text else each for each in formed(QUALIFIED_NAME, key, needed=needed))
 
 
-def label_value(value: Part) -> Violations:
-    yield from (each.about(Topic.LABEL) for each in formed(value, LABEL_VALUE))
+def label_value(*values: Part) -> Violations:
+    yield from (each.about(Topic.LABEL) for each in formed(LABEL_VALUE, *values))
 
 
 def label_map(labels: Part) -> Violations:
@@ -99,13 +86,13 @@ def label_map(labels: Part) -> Violations:
         yield from label_value(value)
 
 
-def label_selector(selector: Part) -> Violations:
-    yield from label_map(selector["matchLabels"])
-    for expression in selector["matchExpressions"]:
-        yield from one_of(expression["operator"], "In", "NotIn", "Exists", "DoesNotExist", needed=True)
-        yield from requirement(expression)
-        for value in expression["values"]:
-            yield from label_value(value)
+def label_selector(*selectors: Part) -> Violations:
+    for selector in selectors:
+        yield from label_map(selector["matchLabels"])
+        for expression in selector["matchExpressions"]:
+            yield from expression["operator"].one_of("In", "NotIn", "Exists", "DoesNotExist", needed=True)
+            yield from requirement(expression)
+            yield from label_value(*expression["values"])
 
 
 def requirement(expression: Part) -> Violations:
@@ -121,14 +108,10 @@ def selects_template(selector: Part, labels: Part) -> Violations:
     """A label or a selector that is itself refused is the one cause."""
     if not labels.shows_all_keys or any(label_selector(selector)) or any(label_map(labels)):
         return
-    unmet = [
-        (key.text, value)
-        for key, value in selector["matchLabels"].entries()
-        if key.text not in (labels.value or ()) or _differs(value, labels[key.text])
-    ]
-    unmet += [
-        (each["key"].text, _culprit(each, labels)) for each in selector["matchExpressions"] if _fails(each, labels)
-    ]
+    written = labels.value or ()
+    pairs = selector["matchLabels"].entries()
+    unmet = [(key.text, value) for key, value in pairs if key.text not in written or _differs(value, labels[key.text])]
+    unmet += [(each["key"].text, part) for each in selector["matchExpressions"] if (part := _unmet_part(each, labels))]
     for key, demand in unmet:
         violation = demand.invalid("`selector` does not match template `labels`")
         yield replace(
@@ -136,7 +119,7 @@ def selects_template(selector: Part, labels: Part) -> Violations:
             topic=Topic.SELECTOR,
             flux_says=f"{dotted(labels.field)}: Invalid value: ...: {violation.detail}",
             rival=labels[key].field,
-            lacks=None if key in (labels.value or ()) else labels.field,
+            lacks=None if key in written else labels.field,
         )
 
 
@@ -144,20 +127,13 @@ def _differs(wanted: Part, label: Part) -> bool:
     return None not in (wanted.text_or(""), label.text_or("")) and wanted.text != label.text
 
 
-def _culprit(expression: Part, labels: Part) -> Part:
-    if expression["key"].text not in (labels.value or ()):
-        return expression["key"]
-    return next(iter(expression["values"])) if expression["operator"].text == "In" else expression["operator"]
-
-
-def _fails(expression: Part, labels: Part) -> bool:
-    key, operator, values = expression["key"].text, expression["operator"].text, list(expression["values"])
-    if not key:
-        return False
-    if key not in (labels.value or ()):
-        return operator in ("In", "Exists")
-    if operator == "In":
-        return bool(values) and all(_differs(value, labels[key]) for value in values)
-    if operator == "NotIn":
-        return any(value.text and value.text == labels[key].text for value in values)
-    return operator == "DoesNotExist"
+def _unmet_part(expression: Part, labels: Part) -> Part | None:
+    """The key, operator or value to blame, if the labels do not meet the expression."""
+    key, operator, values = expression["key"], expression["operator"], list(expression["values"])
+    label = labels[key.text]
+    if key.text not in (labels.value or ()):
+        return key if key.text and operator.text in ("In", "Exists") else None
+    if operator.text == "In":
+        return values[0] if values and all(_differs(value, label) for value in values) else None
+    is_excluded = operator.text == "NotIn" and any(value.text and value.text == label.text for value in values)
+    return operator if is_excluded or operator.text == "DoesNotExist" else None

@@ -8,9 +8,8 @@ from collections.abc import Collection
 from fractions import Fraction
 
 from bot.core.kube.schemas.spelling import closest
-from bot.core.kube.validation.basics import formed
 from bot.core.kube.validation.forms import QUALIFIED_NAME
-from bot.core.kube.validation.part import Part, Violations
+from bot.core.kube.validation.part import Part, Violations, formed
 
 _QUANTITY = (
     r"([+-]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30}))(?:([KMGTPE])i|[eE]([+-]?[0-9]{1,2})|([numkMGTPE]?))"
@@ -44,9 +43,10 @@ def not_negative(part: Part) -> Violations:
         yield part.invalid("must be greater than or equal to 0")
 
 
-def positive(part: Part) -> Violations:
-    if (found := amount(part)) is not None and found <= 0:
-        yield part.invalid("must be greater than zero")
+def positive(*parts: Part) -> Violations:
+    for part in parts:
+        if (found := amount(part)) is not None and found <= 0:
+            yield part.invalid("must be greater than zero")
 
 
 def is_extended(name: str) -> bool:
@@ -55,7 +55,7 @@ def is_extended(name: str) -> bool:
 
 def resource_name(name: Part, standard: Collection[str]) -> Violations:
     if "/" in name.text:
-        yield from formed(name, QUALIFIED_NAME)
+        yield from formed(QUALIFIED_NAME, name)
     elif name.text and name.text not in standard and not re.match(_RARE_RESOURCE, name.text):
         meant = closest(name.text, standard, 0.65)
         yield name.invalid("must be a standard resource type or fully qualified").meaning(meant)

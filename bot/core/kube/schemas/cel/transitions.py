@@ -8,16 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from bot.core.kube.schemas.cel import evaluate
 from bot.core.kube.schemas.cel.cost import LONGEST_RULE, MOST_WORK, WORK_TO_START, code_of
-from bot.core.kube.schemas.cel.evaluate import (
-    HiddenError,
-    compiled,
-    fields_named,
-    message_of,
-    result_of,
-    spellings,
-    subject,
-)
 from bot.core.kube.schemas.shape import ITEM_KEYS, LIST_TYPE, RULES, Shape
 from bot.core.kube.schemas.walk import TooManyDefaultsError, defaulted
 from bot.core.source.values import Data, Field, text_at, value_at
@@ -45,19 +37,19 @@ def broken_rules(top: Shape, old: Data, new: Data) -> Iterator[BrokenTransition]
                 continue
             code = code_of(rule)
             about_self = re.sub(r"\boldSelf\b(\.value\(\))?", "self", code.bare)
-            named = fields_named(about_self)
+            named = evaluate.fields_named(about_self)
             # Only the cluster knows an object's status and the rest of its metadata.
             if not code.is_bounded or (not field and {"status", "metadata"}.intersection(named)):
                 continue
             try:
-                seen = [subject(shape, _unordered(shape, each), about_self) for each in (earlier, later)]
-            except HiddenError:
+                seen = [evaluate.subject(shape, _unordered(shape, each), about_self) for each in (earlier, later)]
+            except evaluate.HiddenError:
                 continue
             if (budget := budget - 2 * code.work(seen)) < 0:
                 return
             if _is_broken(rule, entry.get("optionalOldSelf") is True, *seen):
-                reads = tuple(name for name in shape.fields if set(spellings(name)).intersection(named))
-                yield BrokenTransition(field, earlier, later, message_of(entry), reads)
+                reads = tuple(name for name in shape.fields if set(evaluate.spellings(name)).intersection(named))
+                yield BrokenTransition(field, earlier, later, evaluate.message_of(entry), reads)
 
 
 def _changed(shape: Shape | None, old: Any, new: Any, field: Field) -> Iterator[tuple[Shape, Any, Any, Field]]:
@@ -92,8 +84,10 @@ def _unordered(shape: Shape | None, value: Any) -> Any:
 
 def _is_broken(rule: str, is_optional: bool, old: Any, new: Any) -> bool:
     """A rule that an unchanged object would break too says nothing of the change."""
-    program = compiled(f"[optional.of(oldSelf)].all(oldSelf, {rule}\n)" if is_optional else rule, "self", "oldSelf")
+    program = evaluate.compiled(
+        f"[optional.of(oldSelf)].all(oldSelf, {rule}\n)" if is_optional else rule, "self", "oldSelf"
+    )
     if program is None:
         return False
-    kept, changed = (result_of(program, self=each, oldSelf=old) for each in (old, new))
+    kept, changed = (evaluate.result_of(program, self=each, oldSelf=old) for each in (old, new))
     return kept is True and changed is False

@@ -4,19 +4,13 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from bot.core.kube.validation.basics import at_least, at_most_one, between, formed, never_blank, one_of, required
 from bot.core.kube.validation.forms import DNS_LABEL, PATH_SEGMENT
-from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.validation.part import Part, Violations, at_least, between, formed, given, required
 from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, positive, resource_name
 from bot.core.message import msg
 
-_SOURCES = {
-    "ContainerResource": "containerResource",
-    "External": "external",
-    "Object": "object",
-    "Pods": "pods",
-    "Resource": "resource",
-}
+_TYPES = ("ContainerResource", "External", "Object", "Pods", "Resource")
+_SOURCES = {type_: type_[0].lower() + type_[1:] for type_ in _TYPES}
 
 
 def autoscaler_v1(root: Part) -> Violations:
@@ -35,9 +29,9 @@ def autoscaler_v2(root: Part) -> Violations:
         yield from _metric(metric)
     for rules in spec["behavior"].present("scaleUp", "scaleDown"):
         yield from between(0, 3600, rules["stabilizationWindowSeconds"])
-        yield from never_blank(rules["selectPolicy"], "Disabled", "Max", "Min")
+        yield from rules["selectPolicy"].never_blank("Disabled", "Max", "Min")
         for policy in rules["policies"]:
-            yield from one_of(policy["type"], "Percent", "Pods", needed=True)
+            yield from policy["type"].one_of("Percent", "Pods", needed=True)
             yield from required(policy["value"], policy["periodSeconds"])
             yield from at_least(1, policy["value"])
             yield from between(1, 1800, policy["periodSeconds"])
@@ -45,7 +39,7 @@ def autoscaler_v2(root: Part) -> Violations:
 
 def _target_and_bounds(spec: Part) -> Violations:
     least, most, target = spec["minReplicas"], spec["maxReplicas"], spec["scaleTargetRef"]
-    yield from _reference(target)
+    yield from formed(PATH_SEGMENT, target["kind"], target["name"], needed=True)
     version = target["apiVersion"].text_or("")
     if target["kind"].text not in ("", "ReplicationController") and version is not None and "/" not in version:
         violation = target["apiVersion"].invalid("apiVersion must specify API group")
@@ -55,11 +49,6 @@ def _target_and_bounds(spec: Part) -> Violations:
     yield from at_least(0, least)
     if least.number and most.number and 0 < most.number < least.number:
         yield given(least, most.invalid("must be greater than or equal to `minReplicas`"))
-
-
-def _reference(reference: Part) -> Violations:
-    yield from formed(reference["kind"], PATH_SEGMENT, needed=True)
-    yield from formed(reference["name"], PATH_SEGMENT, needed=True)
 
 
 def _scales_to_zero(spec: Part) -> Violations:
@@ -76,32 +65,31 @@ def _scales_to_zero(spec: Part) -> Violations:
 
 def _metric(metric: Part) -> Violations:
     type_ = metric["type"]
-    yield from one_of(type_, *_SOURCES, needed=True)
+    yield from type_.one_of(*_SOURCES, needed=True)
     if type_.text not in _SOURCES:
         return
     source = metric[_SOURCES[type_.text]]
     if source.is_absent:
         yield given(type_, source.missing("must populate information for the given metric source"))
         return
-    yield from at_most_one(
-        metric, list(dict.fromkeys([source.name, *_SOURCES.values()])), "must populate the given metric source only"
-    )
+    sources = list(dict.fromkeys([source.name, *_SOURCES.values()]))
+    yield from metric.at_most_one(sources, "must populate the given metric source only")
     if type_.text.endswith("Resource"):
         yield from required(source["name"])
     else:
-        yield from formed(source["metric"]["name"], PATH_SEGMENT, needed=True)
+        yield from formed(PATH_SEGMENT, source["metric"]["name"], needed=True)
     if type_.text == "ContainerResource":
-        yield from formed(source["container"], DNS_LABEL, needed=True)
+        yield from formed(DNS_LABEL, source["container"], needed=True)
         yield from resource_name(source["name"], CONTAINER_RESOURCES)
     if type_.text == "Object":
-        yield from _reference(source["describedObject"])
+        described = source["describedObject"]
+        yield from formed(PATH_SEGMENT, described["kind"], described["name"], needed=True)
     yield from _target(source["target"], type_.text)
 
 
 def _target(target: Part, type_: str) -> Violations:
-    yield from one_of(target["type"], "Utilization", "Value", "AverageValue", needed=True)
-    yield from positive(target["value"])
-    yield from positive(target["averageValue"])
+    yield from target["type"].one_of("Utilization", "Value", "AverageValue", needed=True)
+    yield from positive(target["value"], target["averageValue"])
     yield from at_least(1, target["averageUtilization"])
     goals = ["averageValue"]
     if type_ != "Pods":
@@ -109,4 +97,4 @@ def _target(target: Part, type_: str) -> Violations:
     if all(target[name].is_absent for name in goals):
         yield target["averageValue" if target["type"].text == "AverageValue" else goals[0]].missing("must set a target")
     elif type_ != "Object":
-        yield from at_most_one(target, goals, "may not set two targets for one metric")
+        yield from target.at_most_one(goals, "may not set two targets for one metric")

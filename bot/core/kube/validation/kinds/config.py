@@ -8,10 +8,8 @@ from collections.abc import Iterable
 
 from bot.core.kube.schemas.constraints import is_base64
 from bot.core.kube.schemas.spelling import closest
-from bot.core.kube.validation.basics import formed, required
 from bot.core.kube.validation.forms import CONFIG_KEY
-from bot.core.kube.validation.part import Part, Violations, given
-from bot.core.kube.violation import ErrorType
+from bot.core.kube.validation.part import Part, Violations, given, keys_and_size, required
 
 _MOST_BYTES = 1048576
 _KEYS_OF_TYPE = {
@@ -56,13 +54,8 @@ def secret(root: Part) -> Violations:
 
 
 def _keys_and_size(entries: Iterable[tuple[Part, Part]], encoded: str) -> Violations:
-    sizes = []
-    for key, value in entries:
-        yield from formed(key, CONFIG_KEY)
-        sizes.append((len(_content(value, encoded) or b""), key))
-    if sum(size for size, _ in sizes) > _MOST_BYTES:
-        _, largest = max(sizes, key=lambda each: each[0])
-        yield largest.refused(ErrorType.TOO_LONG, "may not be more than {} bytes", _MOST_BYTES)
+    sizes = [(len(_content(value, encoded) or b""), key) for key, value in entries]
+    yield from keys_and_size(sizes, CONFIG_KEY, _MOST_BYTES)
 
 
 def _content(value: Part, encoded: str) -> bytes | None:

@@ -5,22 +5,12 @@ from __future__ import annotations
 import re
 from typing import LiteralString
 
-from bot.core.kube.schemas.shape import INT_OR_STRING, ITEM_KEYS, LIST_TYPE, PRESERVES, Shape
+from bot.core.kube.schemas.shape import INT_OR_STRING, ITEM_KEYS, LIST_TYPE, PRESERVES
 from bot.core.kube.schemas.spelling import closest
-from bot.core.kube.schemas.walk import walk
-from bot.core.kube.validation.basics import (
-    between,
-    exactly_one,
-    formed,
-    never_blank,
-    one_of,
-    port_number,
-    required,
-    unique,
-)
+from bot.core.kube.schemas.walk import has_type
 from bot.core.kube.validation.forms import ABSOLUTE_PATH, DNS_1035_LABEL, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.kube.validation.metadata import label_selector
-from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.validation.part import Part, Violations, between, formed, given, required, unique
 from bot.core.kube.violation import Violation
 from bot.core.message import msg
 
@@ -34,16 +24,14 @@ _HARMLESS = {"type", "description", "format", "enum", "pattern", "minimum", "max
 def definition(root: Part) -> Violations:
     spec = root["spec"]
     yield from _names(root["metadata"], spec["group"], spec["names"])
-    yield from one_of(spec["scope"], "Cluster", "Namespaced", needed=True)
+    yield from spec["scope"].one_of("Cluster", "Namespaced", needed=True)
     yield from _versions(spec["versions"], spec["preserveUnknownFields"])
     if (preserves := spec["preserveUnknownFields"]).value is True:
-        violation = preserves.invalid(
-            "cannot set to true, set x-kubernetes-preserve-unknown-fields in the schema instead"
-        )
-        yield violation.doubted(msg("a definition that already has it may keep it"))
+        words = "cannot set to true, set x-kubernetes-preserve-unknown-fields in the schema instead"
+        yield preserves.invalid(words).doubted(msg("a definition that already has it may keep it"))
     for conversion in spec.present("conversion"):
         strategy, webhook = conversion["strategy"], conversion["webhook"]
-        yield from one_of(strategy, "None", "Webhook", needed=True)
+        yield from strategy.one_of("None", "Webhook", needed=True)
         if strategy.text == "Webhook":
             yield from _client_config(webhook["clientConfig"])
             yield from _review_versions(webhook["conversionReviewVersions"])
@@ -55,8 +43,8 @@ def api_service(root: Part) -> Violations:
     spec, name = root["spec"], root["metadata"]["name"]
     version, group = spec["version"], spec["group"]
     malformed = [
-        *formed(version, DNS_1035_LABEL, needed=True),
-        *formed(group, SUBDOMAIN, needed=version.text not in ("", "v1")),
+        *formed(DNS_1035_LABEL, version, needed=True),
+        *formed(SUBDOMAIN, group, needed=version.text not in ("", "v1")),
     ]
     yield from malformed
     if not malformed and name.text and version.text and group.text and name.text != f"{version.text}.{group.text}":
@@ -72,7 +60,7 @@ def api_service(root: Part) -> Violations:
 def _names(metadata: Part, group: Part, names: Part) -> Violations:
     name, plural = metadata["name"], names["plural"]
     wanted = f"{plural.text}.{group.text}"
-    malformed = [*formed(group, SUBDOMAIN, needed=True), *formed(plural, DNS_1035_LABEL, needed=True)]
+    malformed = [*formed(SUBDOMAIN, group, needed=True), *formed(DNS_1035_LABEL, plural, needed=True)]
     yield from malformed
     if SUBDOMAIN.fits(group.text) and "." not in group.text:
         yield group.invalid("should be a domain with at least one dot")
@@ -81,8 +69,8 @@ def _names(metadata: Part, group: Part, names: Part) -> Violations:
     approval = metadata["annotations"]["api-approved.kubernetes.io"]
     if re.search(r"(^|\.)(k8s|kubernetes)\.io$", group.text) and approval.is_empty:
         yield approval.missing("protected groups must have approval annotation")
-    for each in (names["singular"], *names["shortNames"], *names["categories"]):
-        yield from formed(each, DNS_1035_LABEL, needed=each.name != "singular")
+    yield from formed(DNS_1035_LABEL, names["singular"])
+    yield from formed(DNS_1035_LABEL, *names["shortNames"], *names["categories"], needed=True)
     yield from required(names["kind"])
     for kind in names.present("kind", "listKind"):
         if kind.text and (fault := DNS_1035_LABEL.fault(kind.text.lower())):
@@ -93,19 +81,19 @@ def _names(metadata: Part, group: Part, names: Part) -> Violations:
 
 def _versions(versions: Part, preserves: Part) -> Violations:
     yield from required(versions)
-    yield from unique(version["name"] for version in versions)
-    marks = [version["storage"] for version in versions]
+    yield from unique(versions.each("name"))
+    marks = versions.each("storage")
     stored = [mark for mark in marks if mark.value is True]
     if len(stored) > 1 or (marks and all(mark.is_off for mark in marks)):
         yield (stored or marks)[-1].invalid("must have exactly one version marked as storage version")
     for version in versions:
-        yield from formed(version["name"], DNS_1035_LABEL, needed=True)
+        yield from formed(DNS_1035_LABEL, version["name"], needed=True)
         # A definition from the days of v1beta1 may keep a loose schema, or none.
         if preserves.is_off:
             yield from _root_schema(version["schema"]["openAPIV3Schema"])
         for column in version["additionalPrinterColumns"]:
             yield from required(column["name"])
-            yield from one_of(column["type"], *_COLUMN_TYPES, needed=True)
+            yield from column["type"].one_of(*_COLUMN_TYPES, needed=True)
             yield from _json_path(column["jsonPath"])
         for scale in version["subresources"].present("scale"):
             yield from _json_path(scale["specReplicasPath"], ".spec.")
@@ -139,7 +127,7 @@ def _node(node: Part) -> Violations:
     if node.is_present and not isinstance(node.value, dict):
         yield node.invalid("a schema must be a mapping")
     type_, extra = node["type"], node["additionalProperties"]
-    yield from (each.meaning(_SHORT_FOR.get(type_.text)) for each in one_of(type_, *_TYPES))
+    yield from (each.meaning(_SHORT_FOR.get(type_.text)) for each in type_.one_of(*_TYPES))
     if type_.is_empty and node[INT_OR_STRING].is_off and node[PRESERVES].is_off:
         meant = "object" if node["properties"].is_filled else "array" if node["items"].is_filled else None
         yield _missing(type_, node, "must not be empty for specified fields", meant)
@@ -147,11 +135,11 @@ def _node(node: Part) -> Violations:
         yield given(type_, _missing(node["items"], node, "must be specified"))
     if node["properties"].is_filled and extra.is_present and extra.value is not True:
         yield given(node["properties"], extra.forbidden("additionalProperties and properties are mutual exclusive"))
-    if (default := node["default"]).is_present and type_.text in _TYPES and not _is_of_type(default, type_.text):
+    if (default := node["default"]).is_present and type_.text in _TYPES and not has_type(default.value, (type_.text,)):
         yield given(type_, default.invalid("must be of type {}", type_.text))
     for part in node.present("$ref", "uniqueItems", PRESERVES, LIST_TYPE):
         if part.name == LIST_TYPE:
-            yield from never_blank(part, "atomic", "set", "map")
+            yield from part.never_blank("atomic", "set", "map")
             yield from _item_keys(node) if part.text == "map" else ()
         elif part.name == "$ref":
             yield part.forbidden("$ref is not supported")
@@ -166,10 +154,6 @@ def _missing(part: Part, node: Part, words: LiteralString, meant: str | None = N
     return part.missing(words).misspelt_as(node[near].field) if near else part.missing(words).meaning(meant)
 
 
-def _is_of_type(value: Part, name: str) -> bool:
-    return not any(walk(Shape({"type": name}), value.value, ("default",)))
-
-
 def _item_keys(node: Part) -> Violations:
     yield from required(node[ITEM_KEYS])
     fields = node["items"]["properties"]
@@ -181,36 +165,33 @@ def _item_keys(node: Part) -> Violations:
 def webhook_configuration(root: Part) -> Violations:
     yield from unique(hook["name"] for hook in root["webhooks"])
     for hook in root["webhooks"]:
-        yield from formed(name := hook["name"], SUBDOMAIN, needed=True)
+        yield from formed(SUBDOMAIN, name := hook["name"], needed=True)
         if SUBDOMAIN.fits(name.text) and name.text.count(".") < 2:
             yield name.invalid("should be a domain with at least three segments separated by dots")
         yield from _client_config(hook["clientConfig"])
-        yield from one_of(hook["sideEffects"], "None", "NoneOnDryRun", needed=True)
-        yield from never_blank(hook["failurePolicy"], "Fail", "Ignore")
-        yield from never_blank(hook["matchPolicy"], "Equivalent", "Exact")
+        yield from hook["sideEffects"].one_of("None", "NoneOnDryRun", needed=True)
         if root["kind"].text.startswith("Mutating"):
-            yield from never_blank(hook["reinvocationPolicy"], "IfNeeded", "Never")
+            yield from hook["reinvocationPolicy"].never_blank("IfNeeded", "Never")
         yield from between(1, 30, hook["timeoutSeconds"])
-        yield from label_selector(hook["namespaceSelector"])
-        yield from label_selector(hook["objectSelector"])
+        yield from label_selector(hook["namespaceSelector"], hook["objectSelector"])
         yield from _review_versions(hook["admissionReviewVersions"])
         for rule in hook["rules"]:
             yield from _rule(rule)
         for condition in hook["matchConditions"]:
-            yield from formed(condition["name"], QUALIFIED_NAME, needed=True)
+            yield from formed(QUALIFIED_NAME, condition["name"], needed=True)
             yield from required(condition["expression"])
 
 
 def _client_config(config: Part) -> Violations:
     words = "exactly one of url or service is required"
-    yield from exactly_one(config, ("service", "url"), words, words)
+    yield from config.exactly_one(("service", "url"), words, words)
     url = config["url"]
     if isinstance(url.value, str) and not re.fullmatch("(?i:https)://[^/?#@]+(/[^?#]*)?[?]?#?", url.text):
         yield url.forbidden("'https' is the only allowed URL scheme, with a host and no user, query or fragment")
     for service in config.present("service"):
         yield from required(service["name"], service["namespace"])
-        yield from port_number(service["port"], needed=service["port"].is_present)
-        yield from formed(path := service["path"], ABSOLUTE_PATH)
+        yield from service["port"].port_number(needed=service["port"].is_present)
+        yield from formed(ABSOLUTE_PATH, path := service["path"])
         segments = path.text[1:].removesuffix("/").split("/")
         if path.text.startswith("/") and path.text != "/" and not all(map(SUBDOMAIN.fits, segments)):
             yield path.invalid("each segment must be a lowercase RFC 1123 subdomain")
@@ -219,7 +200,7 @@ def _client_config(config: Part) -> Violations:
 def _review_versions(versions: Part) -> Violations:
     yield from required(versions)
     yield from unique(versions)
-    malformed = [each for version in versions for each in formed(version, DNS_1035_LABEL, needed=True)]
+    malformed = list(formed(DNS_1035_LABEL, *versions, needed=True))
     yield from malformed
     texts = {version.text for version in versions}
     if texts and not malformed and not texts & {"v1", "v1beta1", ""}:
@@ -228,12 +209,9 @@ def _review_versions(versions: Part) -> Violations:
 
 def _rule(rule: Part) -> Violations:
     yield from required(*(rule[name] for name in ("operations", "apiGroups", "apiVersions", "resources")))
-    yield from required(*rule["apiVersions"], *rule["resources"])
-    yield from never_blank(rule["scope"], "*", "Cluster", "Namespaced")
-    for operation in rule["operations"]:
-        yield from one_of(operation, "*", "CONNECT", "CREATE", "DELETE", "UPDATE", needed=True)
+    yield from required(*rule["operations"], *rule["apiVersions"], *rule["resources"])
+    yield from rule["scope"].never_blank("*", "Cluster", "Namespaced")
     for listed in rule.present("operations", "apiGroups", "apiVersions"):
-        if len(list(listed)) > 1:
-            yield from (
-                each.invalid("if '*' is present, must not specify others") for each in listed if each.text == "*"
-            )
+        for each in listed:
+            if each.text == "*" and len(listed.value) > 1:
+                yield each.invalid("if '*' is present, must not specify others")

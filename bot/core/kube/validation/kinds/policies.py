@@ -1,4 +1,4 @@
-"""What limits pods: disruption budgets, quotas, limit ranges, priority and runtime classes, and Pod Security levels."""
+"""What limits pods and users: budgets, quotas, limit ranges, classes, Pod Security levels, roles and their bindings."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import re
 from itertools import combinations
 
 from bot.core.kube.schemas.spelling import closest
-from bot.core.kube.validation.basics import count_or_percent, formed, never_blank, one_of, required, unique
-from bot.core.kube.validation.forms import DNS_LABEL, QUALIFIED_NAME
+from bot.core.kube.validation.forms import DNS_LABEL, PATH_SEGMENT, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.kube.validation.metadata import label_map, label_selector, non_strings
-from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.validation.part import Part, Violations, formed, given, required, unique
 from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, amount, exceeds, resource_list
+from bot.core.kube.violation import Write
 from bot.core.message import msg
 
 _COUNTED = (
@@ -21,16 +21,15 @@ _QUOTAS = (
     *(f"{end}{name}" for end in ("", "requests.", "limits.") for name in CONTAINER_RESOURCES),
     *("requests.storage", *_COUNTED),
 )
-_SCOPES = (
-    *("Terminating", "NotTerminating", "BestEffort", "NotBestEffort"),
-    *("PriorityClass", "CrossNamespacePodAffinity", "VolumeAttributesClass"),
-)
+_PAIRED_SCOPES = ("Terminating", "NotTerminating", "BestEffort", "NotBestEffort")
+_POD_SCOPES = (*_PAIRED_SCOPES, "PriorityClass", "CrossNamespacePodAffinity")
 _RISING_LIMITS = ("min", "defaultRequest", "default", "max")
 _HIGHEST_PRIORITY = 1000000000
 _POD_SECURITY = "pod-security.kubernetes.io/"
 _MODES = [f"{_POD_SECURITY}{mode}" for mode in ("enforce", "audit", "warn")]
 _VERSIONS = [f"{mode}-version" for mode in _MODES]
 _LEVELS = ("privileged", "baseline", "restricted")
+_RBAC = "rbac.authorization.k8s.io"
 
 
 def disruption_budget(root: Part) -> Violations:
@@ -38,26 +37,24 @@ def disruption_budget(root: Part) -> Violations:
     least, most = spec["minAvailable"], spec["maxUnavailable"]
     if least.is_present and most.is_present:
         yield given(least, most.forbidden("minAvailable and maxUnavailable cannot be both set"))
-    yield from count_or_percent(least)
-    yield from count_or_percent(most)
+    yield from least.count_or_percent()
+    yield from most.count_or_percent()
     yield from label_selector(spec["selector"])
-    yield from never_blank(spec["unhealthyPodEvictionPolicy"], "AlwaysAllow", "IfHealthyBudget")
 
 
 def quota(root: Part) -> Violations:
-    spec = root["spec"]
+    spec, scopes = root["spec"], {each.text for each in root["spec"]["scopes"]}
     yield from resource_list(spec["hard"], _QUOTAS)
     for count in spec["hard"].present(*_COUNTED):
         if (amount(count) or 0) % 1:
             yield count.invalid("must be an integer")
     for scope in spec["scopes"]:
-        yield from one_of(scope, *_SCOPES, needed=True)
-        if scope.text and f"Not{scope.text}" in (each.text for each in spec["scopes"]):
+        yield from required(scope)
+        if scope.text and f"Not{scope.text}" in scopes:
             yield scope.invalid("conflicting scopes")
         yield from _in_scope(spec["hard"], scope)
     for expression in spec["scopeSelector"]["matchExpressions"]:
-        yield from one_of(expression["scopeName"], *_SCOPES, needed=True)
-        yield from one_of(expression["operator"], "In", "NotIn", "Exists", "DoesNotExist", needed=True)
+        yield from required(expression["scopeName"], expression["operator"])
         yield from _in_scope(spec["hard"], expression["scopeName"])
         if expression["operator"].text in ("In", "NotIn"):
             yield from required(expression["values"])
@@ -65,7 +62,7 @@ def quota(root: Part) -> Violations:
 
 def _in_scope(hard: Part, scope: Part) -> Violations:
     """A scope of pods can only limit what pods use."""
-    if scope.text not in _SCOPES[:-1]:
+    if scope.text not in _POD_SCOPES:
         return
     tracked = ("pods", "cpu", "memory") if scope.text != "BestEffort" else ("pods",)
     for count in hard.present(*_QUOTAS):
@@ -79,9 +76,9 @@ def limit_range(root: Part) -> Violations:
     for limit in limits:
         type_ = limit["type"]
         if "/" in type_.text:
-            yield from formed(type_, QUALIFIED_NAME)
+            yield from formed(QUALIFIED_NAME, type_)
         else:
-            yield from one_of(type_, "Container", "PersistentVolumeClaim", "Pod", needed=True)
+            yield from type_.one_of("Container", "PersistentVolumeClaim", "Pod", needed=True)
         for bounds in limit.present(*_RISING_LIMITS, "maxLimitRequestRatio"):
             if type_.text in ("Container", "Pod"):
                 yield from (each for each in resource_list(bounds, CONTAINER_RESOURCES) if each.is_about_key)
@@ -110,7 +107,6 @@ def _in_order(limit: Part) -> Violations:
 
 def priority_class(root: Part) -> Violations:
     name, value = root["metadata"]["name"], root["value"]
-    yield from never_blank(root["preemptionPolicy"], "Never", "PreemptLowerPriority")
     if name.text.startswith("system-"):
         if name.text not in ("system-node-critical", "system-cluster-critical"):
             yield name.forbidden("priority class names with 'system-' prefix are reserved for system use only")
@@ -119,7 +115,7 @@ def priority_class(root: Part) -> Violations:
 
 
 def runtime_class(root: Part) -> Violations:
-    yield from formed(root["handler"], DNS_LABEL, needed=True)
+    yield from formed(DNS_LABEL, root["handler"], needed=True)
     yield from label_map(root["scheduling"]["nodeSelector"])
 
 
@@ -131,3 +127,41 @@ def namespace(root: Part) -> Violations:
             yield value.invalid("must be one of privileged, baseline, restricted").meaning(closest(value.text, _LEVELS))
         elif key.text in _VERSIONS and value.text and not re.fullmatch(r"latest|v1\.(0|[1-9][0-9]*)", value.text):
             yield value.invalid('must be "latest" or "v1.x"')
+
+
+def role(root: Part) -> Violations:
+    is_namespaced = root["kind"].text == "Role"
+    for rule in root["rules"]:
+        if rule["verbs"].is_empty:
+            yield rule["verbs"].missing("verbs must contain at least one value")
+        if (urls := rule["nonResourceURLs"]).is_empty:
+            if rule["apiGroups"].is_empty:
+                yield rule["apiGroups"].missing("resource rules must supply at least one api group")
+            if rule["resources"].is_empty:
+                yield rule["resources"].missing("resource rules must supply at least one resource")
+        elif urls.is_filled and is_namespaced:
+            yield urls.invalid("namespaced rules cannot apply to non-resource URLs")
+        elif urls.is_filled and any(rule[name].is_filled for name in ("apiGroups", "resources", "resourceNames")):
+            yield urls.invalid("rules cannot apply to both regular resources and non-resource URLs")
+    for aggregation in root.present("aggregationRule") if not is_namespaced else ():
+        if (selectors := aggregation["clusterRoleSelectors"]).is_empty:
+            yield selectors.missing("at least one clusterRoleSelector required if aggregationRule is non-nil")
+        yield from label_selector(*selectors)
+
+
+def binding(root: Part) -> Violations:
+    is_namespaced, reference = root["kind"].text == "RoleBinding", root["roleRef"]
+    yield from (each.meaning(_RBAC) for each in reference["apiGroup"].one_of(_RBAC))
+    yield from reference["kind"].one_of(*(("Role", "ClusterRole") if is_namespaced else ("ClusterRole",)), needed=True)
+    yield from formed(PATH_SEGMENT, reference["name"], needed=True)
+    for subject in root["subjects"]:
+        kind, group = subject["kind"], subject["apiGroup"]
+        yield from kind.one_of("ServiceAccount", "User", "Group", needed=True)
+        yield from required(subject["name"])
+        if kind.text in ("User", "Group"):
+            yield from (given(kind, each).meaning(_RBAC) for each in group.one_of(_RBAC))
+        elif kind.text == "ServiceAccount":
+            yield from formed(SUBDOMAIN, subject["name"])
+            yield from (given(kind, each).cured_by(Write(group.field, "")) for each in group.one_of(""))
+            if not is_namespaced:
+                yield from required(subject["namespace"])

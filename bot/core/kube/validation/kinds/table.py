@@ -4,32 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from bot.core.kube.validation.kinds import (
-    autoscalers,
-    config,
-    extensions,
-    networking,
-    policies,
-    rbac,
-    services,
-    storage,
-    workloads,
-)
+from bot.core.kube.validation.kinds import autoscalers, config, extensions, networking, policies, storage, workloads
 from bot.core.kube.validation.part import Part, Violations
 from bot.core.kube.validation.pods.spec import pod
+from bot.core.kube.validation.pods.volumes import claim_spec
 
 CHECKS: dict[str, dict[str, Callable[[Part], Violations]]] = {
     "v1": {
         "ConfigMap": config.config_map,
-        "Endpoints": services.endpoints,
+        "Endpoints": networking.endpoints,
         "LimitRange": policies.limit_range,
         "Namespace": policies.namespace,
         "PersistentVolume": storage.persistent_volume,
-        "PersistentVolumeClaim": storage.claim,
+        "PersistentVolumeClaim": lambda root: claim_spec(root["spec"]),
         "Pod": pod,
         "ResourceQuota": policies.quota,
         "Secret": config.secret,
-        "Service": services.service,
+        "Service": networking.service,
     },
     "admissionregistration.k8s.io/v1": {
         "MutatingWebhookConfiguration": extensions.webhook_configuration,
@@ -54,10 +45,10 @@ CHECKS: dict[str, dict[str, Callable[[Part], Violations]]] = {
     "node.k8s.io/v1": {"RuntimeClass": policies.runtime_class},
     "policy/v1": {"PodDisruptionBudget": policies.disruption_budget},
     "rbac.authorization.k8s.io/v1": {
-        "ClusterRole": rbac.role,
-        "ClusterRoleBinding": rbac.binding,
-        "Role": rbac.role,
-        "RoleBinding": rbac.binding,
+        "ClusterRole": policies.role,
+        "ClusterRoleBinding": policies.binding,
+        "Role": policies.role,
+        "RoleBinding": policies.binding,
     },
     "scheduling.k8s.io/v1": {"PriorityClass": policies.priority_class},
     "storage.k8s.io/v1": {"StorageClass": storage.storage_class},

@@ -6,26 +6,17 @@ import re
 
 from msgspec.structs import replace
 
-from bot.core.kube.validation.basics import (
-    at_least,
-    count_or_percent,
-    exactly_one,
-    formed,
-    never_blank,
-    one_of,
-    required,
-    unique,
-)
 from bot.core.kube.validation.forms import DNS_LABEL, QUALIFIED_NAME
 from bot.core.kube.validation.kinds.schedules import timing
 from bot.core.kube.validation.metadata import label_selector, selects_template
-from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.validation.part import Part, Violations, at_least, formed, given, required, unique
 from bot.core.kube.validation.pods.containers import all_containers
 from bot.core.kube.validation.pods.spec import pod_template
 from bot.core.kube.validation.pods.volumes import claim_spec
 from bot.core.message import msg
 
 _DEFAULT_PROGRESS_DEADLINE = 600
+_HISTORY_LIMITS = ("successfulJobsHistoryLimit", "failedJobsHistoryLimit")
 _COUNTS = ("parallelism", "completions", "activeDeadlineSeconds", "backoffLimit", "ttlSecondsAfterFinished")
 
 
@@ -41,13 +32,12 @@ def deployment(root: Part) -> Violations:
     yield from replica_set(root)
     yield from at_least(0, spec["revisionHistoryLimit"])
     strategy, rolling = spec["strategy"]["type"], spec["strategy"]["rollingUpdate"]
-    yield from one_of(strategy, "Recreate", "RollingUpdate")
     if strategy.text == "Recreate" and rolling.is_present:
         yield given(strategy, rolling.forbidden("may not be specified when strategy `type` is 'Recreate'")).removable()
     elif strategy.text_or("RollingUpdate") == "RollingUpdate":
         unavailable, surge = rolling["maxUnavailable"], rolling["maxSurge"]
-        yield from count_or_percent(unavailable)
-        yield from count_or_percent(surge, capped=False)
+        yield from unavailable.count_or_percent()
+        yield from surge.count_or_percent(capped=False)
         if _is_zero(unavailable) and _is_zero(surge):
             yield given(surge, unavailable.invalid("may not be 0 when `maxSurge` is 0"))
     deadline, ready = spec["progressDeadlineSeconds"], spec["minReadySeconds"]
@@ -64,11 +54,10 @@ def daemon_set(root: Part) -> Violations:
     yield from pod_template(spec["template"])
     yield from at_least(0, spec["revisionHistoryLimit"])
     strategy, rolling = spec["updateStrategy"]["type"], spec["updateStrategy"]["rollingUpdate"]
-    yield from one_of(strategy, "OnDelete", "RollingUpdate")
     if strategy.text_or("RollingUpdate") != "RollingUpdate":
         return
     unavailable, surge = rolling["maxUnavailable"], rolling["maxSurge"]
-    if malformed := [*count_or_percent(unavailable), *count_or_percent(surge)]:
+    if malformed := [*unavailable.count_or_percent(), *surge.count_or_percent()]:
         yield from malformed
     elif _is_zero(unavailable) and (surge.is_absent or _is_zero(surge)):
         yield given(surge, unavailable.invalid("cannot be 0 when maxSurge is 0"))
@@ -80,12 +69,9 @@ def stateful_set(root: Part) -> Violations:
     spec = root["spec"]
     yield from _controller(spec)
     yield from at_least(0, spec["replicas"], spec["ordinals"]["start"])
-    yield from one_of(spec["podManagementPolicy"], "OrderedReady", "Parallel")
     for policy in spec["persistentVolumeClaimRetentionPolicy"].present("whenDeleted", "whenScaled"):
-        yield from one_of(policy, "Retain", "Delete")
+        yield from policy.one_of("Retain", "Delete")
     strategy, rolling = spec["updateStrategy"]["type"], spec["updateStrategy"]["rollingUpdate"]
-    if strategy.text != "Recreate":  # behind a gate of the newest releases
-        yield from one_of(strategy, "OnDelete", "RollingUpdate")
     if strategy.text == "OnDelete" and rolling.is_present:
         yield given(strategy, rolling.invalid("only allowed for updateStrategy 'RollingUpdate'")).removable()
     yield from at_least(0, rolling["partition"])
@@ -97,7 +83,7 @@ def _stateful_pods(spec: Part) -> Violations:
     claims = spec["volumeClaimTemplates"]
     # Templates that cannot be read count as one whose name is unknown.
     claimed = [claim["metadata"]["name"] for claim in claims] or ([] if claims.is_empty else [claims["name"]])
-    yield from formed(spec["serviceName"], DNS_LABEL)
+    yield from formed(DNS_LABEL, spec["serviceName"])
     yield from pod_template(spec["template"], claimed)
     for claim in claims:
         yield from claim_spec(claim["spec"])
@@ -112,7 +98,7 @@ def _controller(spec: Part) -> Violations:
     yield from label_selector(selector)
     yield from selects_template(selector, spec["template"]["metadata"]["labels"])
     yield from at_least(0, spec["minReadySeconds"])
-    yield from (each.meaning("Always") for each in one_of(pod["restartPolicy"], "Always"))
+    yield from (each.meaning("Always") for each in pod["restartPolicy"].one_of("Always"))
     if (deadline := pod["activeDeadlineSeconds"]).is_present:
         yield deadline.forbidden("activeDeadlineSeconds is not supported for pods that keep running").removable()
 
@@ -146,10 +132,7 @@ def cron_job(root: Part) -> Violations:
     spec = root["spec"]
     template = spec["jobTemplate"]["spec"]
     yield from timing(spec["schedule"], spec["timeZone"])
-    yield from one_of(spec["concurrencyPolicy"], "Allow", "Forbid", "Replace")
-    yield from at_least(
-        0, *spec.present("startingDeadlineSeconds", "successfulJobsHistoryLimit", "failedJobsHistoryLimit")
-    )
+    yield from at_least(0, *spec.present("startingDeadlineSeconds", *_HISTORY_LIMITS))
     yield from _job_spec(template)
     if template["selector"].is_present:
         yield template["selector"].invalid("`selector` will be auto-generated").removable()
@@ -161,15 +144,14 @@ def _job_spec(spec: Part) -> Violations:
     yield from pod_template(spec["template"])
     yield from at_least(0, *spec.present(*_COUNTS))
     mode, restart = spec["completionMode"], spec["template"]["spec"]["restartPolicy"]
-    yield from never_blank(mode, "NonIndexed", "Indexed")
-    yield from never_blank(spec["podReplacementPolicy"], "Failed", "TerminatingOrFailed")
+    yield from spec["podReplacementPolicy"].never_blank("Failed", "TerminatingOrFailed")
     # A Job, unlike a CronJob's template, gets one completion if it sets neither.
     is_defaulted = spec.field == ("spec",) and not spec["parallelism"].is_present
     if mode.text == "Indexed" and spec["completions"].is_absent and not is_defaulted:
         yield given(mode, spec["completions"].missing("when completion mode is Indexed"))
     if restart.is_empty:
         yield restart.missing('valid values: "OnFailure", "Never"').meaning("Never")
-    yield from (each if each.remedies else each.meaning("OnFailure") for each in one_of(restart, "OnFailure", "Never"))
+    yield from (each if each.remedies else each.meaning("OnFailure") for each in restart.one_of("OnFailure", "Never"))
     for policy in spec.present("podFailurePolicy"):
         if restart.text == "OnFailure":
             yield given(policy, restart.invalid('only "Never" is supported when podFailurePolicy is specified'))
@@ -178,28 +160,26 @@ def _job_spec(spec: Part) -> Violations:
 
 
 def _failure_rule(rule: Part, pod: Part) -> Violations:
-    yield from one_of(rule["action"], "Count", "FailIndex", "FailJob", "Ignore", needed=True)
+    yield from required(rule["action"])
     if rule["onPodConditions"].is_empty or rule["onPodConditions"].is_filled:
         none = "specifying one of OnExitCodes and OnPodConditions is required"
         both = "specifying both OnExitCodes and OnPodConditions is not supported"
         names = ("onExitCodes",) if rule["onPodConditions"].is_empty else ("onExitCodes", "onPodConditions")
-        yield from exactly_one(rule, names, none, both)
+        yield from rule.exactly_one(names, none, both)
     for codes in rule.present("onExitCodes"):
-        yield from one_of(codes["operator"], "In", "NotIn", needed=True)
-        yield from required(codes["values"])
+        yield from required(codes["operator"], codes["values"])
         yield from unique(codes["values"])
         numbers = [code.number for code in codes["values"] if code.number is not None]
         if numbers != sorted(numbers):
             yield codes["values"].invalid("must be ordered")
-        if codes["operator"].text == "In":
-            yield from (
-                code.invalid("must not be 0 for the In operator") for code in codes["values"] if code.number == 0
-            )
+        for code in codes["values"]:
+            if code.number == 0 and codes["operator"].text == "In":
+                yield code.invalid("must not be 0 for the In operator")
         names_in_pod = [each["name"].text for each in all_containers(pod)]
         name = codes["containerName"]
         if name.text and names_in_pod and all(names_in_pod) and name.text not in names_in_pod:
             violation = name.invalid("must be one of the container or initContainer names in the pod template")
             yield replace(violation, lacks=pod["containers"].field)
     for condition in rule["onPodConditions"]:
-        yield from formed(condition["type"], QUALIFIED_NAME, needed=True)
-        yield from one_of(condition["status"], "False", "True", "Unknown")
+        yield from formed(QUALIFIED_NAME, condition["type"], needed=True)
+        yield from condition["status"].one_of("False", "True", "Unknown")

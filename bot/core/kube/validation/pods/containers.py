@@ -6,21 +6,8 @@ import re
 
 from msgspec.structs import replace
 
-from bot.core.kube.validation.basics import (
-    PROTOCOLS,
-    at_least,
-    between,
-    exactly_one,
-    formed,
-    never_blank,
-    one_of,
-    port_number,
-    port_or_name,
-    required,
-    unique,
-)
 from bot.core.kube.validation.forms import DNS_LABEL, HEADER_NAME, PORT_NAME, RELATIVE_PATH
-from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.validation.part import Part, Violations, at_least, between, formed, given, required, unique
 from bot.core.kube.validation.pods.environment import environment
 from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, amount, exceeds, is_extended, resource_list
 from bot.core.kube.violation import ErrorType
@@ -28,6 +15,7 @@ from bot.core.message import msg
 
 _FEW_BYTES = 65536
 _DEFAULT_GRACE = 30
+_PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 _COUNTS = ("initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold")
 _HIGHEST_ID = 2**31 - 1
 _SEGMENT = "[a-z0-9]([-_a-z0-9]*[a-z0-9])?"
@@ -43,29 +31,24 @@ def containers(pod: Part) -> Violations:
     every = all_containers(pod)
     yield from unique(each["name"] for each in every)
     for container in every:
-        yield from formed(container["name"], DNS_LABEL, needed=True)
+        yield from formed(DNS_LABEL, container["name"], needed=True)
         yield from required(container["image"])
-        yield from one_of(container["imagePullPolicy"], "Always", "IfNotPresent", "Never")
-        yield from one_of(container["terminationMessagePolicy"], "FallbackToLogsOnError", "File")
-        for violation in never_blank(container["restartPolicy"], "Always", "Never", "OnFailure"):
+        for violation in container["restartPolicy"].never_blank("Always", "Never", "OnFailure"):
             yield violation.dropped_in(34)
-        yield from _ports(container["ports"])
+        yield from unique(container["ports"].each("name"))
+        yield from formed(PORT_NAME, *container["ports"].each("name"))
+        for port in container["ports"]:
+            yield from port["containerPort"].port_number(needed=True)
+            yield from port["hostPort"].port_number()
         yield from _resources(container["resources"])
         yield from environment(container)
         yield from _probes_and_hooks(container, pod["terminationGracePeriodSeconds"])
         yield from _container_security(container["securityContext"])
     yield from _host_ports(pod)
     for container in pod["initContainers"]:
-        yield from _runs_to_completion(container)
-
-
-def _ports(ports: Part) -> Violations:
-    yield from unique(port["name"] for port in ports)
-    for port in ports:
-        yield from formed(port["name"], PORT_NAME)
-        yield from port_number(port["containerPort"], needed=True)
-        yield from port_number(port["hostPort"])
-        yield from one_of(port["protocol"], *PROTOCOLS)
+        if (policy := container["restartPolicy"]).is_absent:
+            for part in container.present("lifecycle", *_PROBES):
+                yield given(policy, part.forbidden("may not be set for init containers without restartPolicy=Always"))
 
 
 def _host_ports(pod: Part) -> Violations:
@@ -101,14 +84,8 @@ def _resources(resources: Part) -> Violations:
             yield given(limit, request.invalid("must be equal to {} limit of {}", key.text, str(limit.value)))
 
 
-def _runs_to_completion(container: Part) -> Violations:
-    if (policy := container["restartPolicy"]).is_absent:
-        for part in container.present("lifecycle", "livenessProbe", "readinessProbe", "startupProbe"):
-            yield given(policy, part.forbidden("may not be set for init containers without restartPolicy=Always"))
-
-
 def _probes_and_hooks(container: Part, pod_grace: Part) -> Violations:
-    for probe in container.present("livenessProbe", "readinessProbe", "startupProbe"):
+    for probe in container.present(*_PROBES):
         yield from _handler(probe, "grpc")
         yield from at_least(0, *probe.present(*_COUNTS))
         grace, successes = probe["terminationGracePeriodSeconds"], probe["successThreshold"]
@@ -127,28 +104,25 @@ def _probes_and_hooks(container: Part, pod_grace: Part) -> Violations:
 
 def _handler(handler: Part, own_type: str) -> Violations:
     types = ("exec", "httpGet", "tcpSocket", own_type)
-    yield from exactly_one(handler, types, "must specify a handler type", "may not specify more than 1 handler type")
+    yield from handler.exactly_one(types, "must specify a handler type", "may not specify more than 1 handler type")
     for action in handler.present(*types)[:1]:
         if action.name == "exec":
             yield from required(action["command"])
         elif action.name == "grpc":
-            yield from port_number(action["port"], needed=True)
+            yield from action["port"].port_number(needed=True)
         elif action.name == "sleep":
             yield from at_least(0, action["seconds"])
         else:
-            yield from port_or_name(action["port"], needed=True)
+            yield from action["port"].port_or_name(needed=True)
         if action.name == "httpGet":
-            yield from one_of(action["scheme"], "HTTP", "HTTPS")
-            for header in action["httpHeaders"]:
-                yield from formed(header["name"], HEADER_NAME, needed=True)
+            yield from formed(HEADER_NAME, *action["httpHeaders"].each("name"), needed=True)
 
 
 def pod_security(pod: Part) -> Violations:
     context = pod["securityContext"]
     yield from _identity_and_profiles(context)
     yield from between(0, _HIGHEST_ID, context["fsGroup"], *context["supplementalGroups"])
-    yield from never_blank(context["fsGroupChangePolicy"], "Always", "OnRootMismatch")
-    names = [sysctl["name"] for sysctl in context["sysctls"]]
+    names = context["sysctls"].each("name")
     yield from required(*names)
     yield from unique(names)
     for name in names:
@@ -161,7 +135,7 @@ def pod_security(pod: Part) -> Violations:
 
 def _container_security(context: Part) -> Violations:
     yield from _identity_and_profiles(context)
-    yield from one_of(context["procMount"], "Default", "Unmasked")
+    yield from context["procMount"].one_of("Default", "Unmasked")
     if (escalation := context["allowPrivilegeEscalation"]).value is False:
         if context["privileged"].value is True:
             violation = escalation.invalid("cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
@@ -177,10 +151,10 @@ def _identity_and_profiles(context: Part) -> Violations:
     for profile in context.present("seccompProfile", "appArmorProfile"):
         type_, file = profile["type"], profile["localhostProfile"]
         if type_.text != "OCI":  # behind a gate of the newest releases
-            yield from one_of(type_, "Localhost", "RuntimeDefault", "Unconfined", needed=True)
+            yield from type_.one_of("Localhost", "RuntimeDefault", "Unconfined", needed=True)
         if type_.text == "Localhost" and file.is_absent:
             yield given(type_, file.missing("must be set when the type is Localhost"))
         elif type_.text in ("RuntimeDefault", "Unconfined") and file.is_present:
             yield given(type_, file.invalid("can only be set when the type is Localhost"))
         elif profile.name == "seccompProfile":
-            yield from formed(file, RELATIVE_PATH)
+            yield from formed(RELATIVE_PATH, file)

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 
 from bot.core.kube.schemas.spelling import closest
-from bot.core.kube.validation.basics import exactly_one, formed, one_of, required
 from bot.core.kube.validation.forms import ANY_CASE_NAME, CONFIG_KEY, QUALIFIED_NAME, SUBDOMAIN
-from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.validation.part import Part, Violations, formed, given, required
 from bot.core.kube.validation.quantities import amount
 from bot.core.message import listing
 
@@ -35,16 +34,16 @@ def environment(container: Part) -> Violations:
     for source in container["envFrom"]:
         yield from _variable_name(source["prefix"])
         none = "must specify one of: `configMapRef` or `secretRef`"
-        yield from exactly_one(source, ("configMapRef", "secretRef"), none, _SEVERAL)
+        yield from source.exactly_one(("configMapRef", "secretRef"), none, _SEVERAL)
         for reference in source.present("configMapRef", "secretRef"):
             # The server checks this one as a prefix, which may end in a dash.
             if not SUBDOMAIN.fits(re.sub(".-$", "a", reference["name"].text)):
-                yield from formed(reference["name"], SUBDOMAIN, needed=True)
+                yield from formed(SUBDOMAIN, reference["name"], needed=True)
 
 
 def field_reference(reference: Part, fields: tuple[str, ...]) -> Violations:
     path = reference["fieldPath"]
-    yield from one_of(reference["apiVersion"], "v1")
+    yield from reference["apiVersion"].one_of("v1")
     if found := re.fullmatch(r"metadata\.(labels|annotations)\['(.*)'\]", path.text):
         if fault := (QUALIFIED_NAME if found[1] == "labels" else ANY_CASE_NAME).fault(found[2]):
             yield path.invalid("{}", fault)
@@ -58,21 +57,19 @@ def field_reference(reference: Part, fields: tuple[str, ...]) -> Violations:
 
 def resource_reference(reference: Part) -> Violations:
     if not re.match(r"(limits|requests)\.hugepages-", reference["resource"].text):
-        yield from one_of(reference["resource"], *_RESOURCES, needed=True)
+        yield from reference["resource"].one_of(*_RESOURCES, needed=True)
     resource, divisor = reference["resource"], reference["divisor"]
     if resource.text in _RESOURCES and amount(divisor):
         units = ("1m", "1") if resource.text.endswith("cpu") else _SIZE_UNITS
         if amount(divisor) not in [amount(Part(unit)) for unit in units]:
-            yield given(
-                resource, divisor.invalid("only the divisors {} are supported", listing(units, most=len(units)))
-            )
+            violation = divisor.invalid("only the divisors {} are supported", listing(units, most=len(units)))
+            yield given(resource, violation)
 
 
 def _variable_name(name: Part) -> Violations:
     if re.search("[^ -<>-~]", name.text):
-        yield name.invalid(
-            "a valid environment variable name must consist only of printable ASCII characters other than '='"
-        )
+        words = "a valid environment variable name must consist only of printable ASCII characters other than '='"
+        yield name.invalid(words)
     elif name.text and not re.fullmatch("[-._a-zA-Z][-._a-zA-Z0-9]*", name.text):
         violation = name.invalid(
             "a valid environment variable name must consist of alphabetic characters, digits, '_', '-', or '.',"
@@ -83,12 +80,12 @@ def _variable_name(name: Part) -> Violations:
 
 def _value_source(source: Part) -> Violations:
     none = "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`"
-    for violation in exactly_one(source, _SOURCES, none, _SEVERAL):
+    for violation in source.exactly_one(_SOURCES, none, _SEVERAL):
         yield violation.dropped_in(34) if violation.field[-1] == "fileKeyRef" else violation
     for reference in source.present("fieldRef"):
         yield from field_reference(reference, _VARIABLE_FIELDS)
     for reference in source.present("resourceFieldRef"):
         yield from resource_reference(reference)
     for reference in source.present("configMapKeyRef", "secretKeyRef"):
-        yield from formed(reference["name"], SUBDOMAIN, needed=True)
-        yield from formed(reference["key"], CONFIG_KEY, needed=True)
+        yield from formed(SUBDOMAIN, reference["name"], needed=True)
+        yield from formed(CONFIG_KEY, reference["key"], needed=True)

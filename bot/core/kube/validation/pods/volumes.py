@@ -6,14 +6,14 @@ import re
 
 from msgspec.structs import replace
 
-from bot.core.kube.validation.basics import at_most_one, exactly_one, formed, never_blank, one_of, required, unique
 from bot.core.kube.validation.forms import ABSOLUTE_PATH, DNS_LABEL, FILE_PATH, RELATIVE_PATH, SUBDOMAIN
 from bot.core.kube.validation.metadata import label_selector, template_metadata
-from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.validation.part import Part, Violations, formed, given, required, unique
 from bot.core.kube.validation.pods.containers import all_containers
 from bot.core.kube.validation.pods.environment import FILE_FIELDS, field_reference, resource_reference
 from bot.core.kube.validation.quantities import not_negative, positive
 from bot.core.kube.violation import ErrorType, Topic, Write
+from bot.core.memo import grouped
 from bot.core.message import msg
 
 _PROJECTIONS = ("secret", "configMap", "downwardAPI", "serviceAccountToken")
@@ -35,14 +35,13 @@ _NEEDS = {
     "gcePersistentDisk": ("pdName",),
     "azureFile": ("secretName", "shareName"),
 }
-_HOST_PATH_TYPES = ("BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket")
 _MODES = {"RWO": "ReadWriteOnce", "ROX": "ReadOnlyMany", "RWX": "ReadWriteMany", "RWOP": "ReadWriteOncePod"}
 
 
 def volumes(listed: list[Part]) -> Violations:
     yield from unique(volume["name"] for volume in listed)
     for volume in listed:
-        yield from at_most_one(volume, _OWN_SOURCES + SHARED_SOURCES, "may not specify more than 1 volume type")
+        yield from volume.at_most_one(_OWN_SOURCES + SHARED_SOURCES, "may not specify more than 1 volume type")
         yield from shared_sources(volume)
         yield from not_negative(volume["emptyDir"]["sizeLimit"])
         yield from required(*(source[_NAMED_BY[source.name]] for source in volume.present(*_NAMED_BY)))
@@ -63,13 +62,13 @@ def _mode(mode: Part) -> Violations:
 
 def _files(source: Part) -> Violations:
     for item in source["items"]:
-        yield from formed(item["path"], FILE_PATH, needed=True)
+        yield from formed(FILE_PATH, item["path"], needed=True)
         yield from _mode(item["mode"])
         if source.name != "downwardAPI":
             yield from required(item["key"])
             continue
         none, both = "one of fieldRef and resourceFieldRef is required", "can not be specified with fieldRef"
-        yield from exactly_one(item, ("fieldRef", "resourceFieldRef"), none, both)
+        yield from item.exactly_one(("fieldRef", "resourceFieldRef"), none, both)
         for reference in item.present("fieldRef"):
             yield from field_reference(reference, FILE_FIELDS)
         for reference in item.present("resourceFieldRef"):
@@ -80,7 +79,7 @@ def _files(source: Part) -> Violations:
 def _projected(projected: Part) -> Violations:
     paths: list[Part] = []
     for projection in projected["sources"]:
-        yield from at_most_one(projection, _PROJECTIONS, "may not specify more than 1 volume type per source")
+        yield from projection.at_most_one(_PROJECTIONS, "may not specify more than 1 volume type per source")
         for source in projection.present("secret", "configMap", "downwardAPI"):
             yield from _files(source)
             paths += (item["path"] for item in source["items"])
@@ -88,7 +87,7 @@ def _projected(projected: Part) -> Violations:
         for token in projection.present("serviceAccountToken"):
             yield from required(token["path"])
             doubt = msg("older releases accept it, and an object that already has it may keep it")
-            yield from (each.doubted(doubt) for each in formed(token["path"], FILE_PATH))
+            yield from (each.doubted(doubt) for each in formed(FILE_PATH, token["path"]))
             if (lifetime := token["expirationSeconds"]).number is not None and lifetime.number < 600:
                 yield lifetime.invalid("may not specify a duration less than 10 minutes")
     yield from unique(paths)
@@ -96,19 +95,22 @@ def _projected(projected: Part) -> Violations:
 
 def mounts(pod: Part, claimed: list[Part]) -> Violations:
     """`claimed` are the names of a StatefulSet's claim templates, which count as volumes."""
-    names = [*(volume["name"] for volume in pod["volumes"]), *claimed]
+    names = [*pod["volumes"].each("name"), *claimed]
+    uses = grouped(volume_uses(pod), lambda use: use.text)
     for name in names:
-        yield from _volume_name(name, pod)
+        for violation in formed(DNS_LABEL, name, needed=True):
+            meant, users = DNS_LABEL.nearest(name.text), tuple(use.field for use in uses.get(name.text, ()))
+            yield violation.cured_by(Write(name.field, meant, users)) if meant else violation
     defined = {name.text for name in names}
     # A volume whose own name is unknown or at fault may be the one meant.
     is_readable = pod["volumes"].is_empty or isinstance(pod["volumes"].value, list)
-    has_repeat = any(unique(volume["name"] for volume in pod["volumes"]))
+    has_repeat = any(unique(pod["volumes"].each("name")))
     is_sure = is_readable and not has_repeat and all(map(DNS_LABEL.fits, defined))
     for container in all_containers(pod):
-        yield from unique(mount["mountPath"] for mount in container["volumeMounts"])
+        yield from unique(container["volumeMounts"].each("mountPath"))
         for mount in container["volumeMounts"]:
             yield from _mount(mount, container["securityContext"]["privileged"])
-        yield from required(*(device["devicePath"] for device in container["volumeDevices"]))
+        yield from required(*container["volumeDevices"].each("devicePath"))
     for use in volume_uses(pod):
         yield from required(use)
         if is_sure and use.text and use.text not in defined:
@@ -121,21 +123,12 @@ def volume_uses(pod: Part) -> list[Part]:
     return [use["name"] for each in all_containers(pod) for use in (*each["volumeMounts"], *each["volumeDevices"])]
 
 
-def _volume_name(name: Part, pod: Part) -> Violations:
-    for violation in formed(name, DNS_LABEL, needed=True):
-        meant = DNS_LABEL.nearest(name.text)
-        uses = tuple(use.field for use in volume_uses(pod) if use.text == name.text)
-        yield violation.cured_by(Write(name.field, meant, uses)) if meant else violation
-
-
 def _mount(mount: Part, privileged: Part) -> Violations:
     yield from required(mount["mountPath"])
-    yield from formed(mount["subPath"], RELATIVE_PATH)
-    yield from formed(mount["subPathExpr"], RELATIVE_PATH)
+    yield from formed(RELATIVE_PATH, mount["subPath"], mount["subPathExpr"])
     if mount["subPath"].text and mount["subPathExpr"].text:
         yield given(mount["subPath"], mount["subPathExpr"].invalid("subPathExpr and subPath are mutually exclusive"))
     propagation = mount["mountPropagation"]
-    yield from never_blank(propagation, "Bidirectional", "HostToContainer", "None")
     if propagation.text == "Bidirectional" and privileged.is_off:
         words = "Bidirectional mount propagation is available only to privileged containers"
         yield given(privileged, propagation.forbidden(words))
@@ -157,12 +150,11 @@ def shared_sources(holder: Part) -> Violations:
         yield from required(*(source[name] for name in _NEEDS[source.name]))
         if source.name in ("hostPath", "local") and ".." in source["path"].text.split("/"):
             yield source["path"].invalid("must not contain '..'")
-    yield from one_of(holder["hostPath"]["type"], *_HOST_PATH_TYPES)
-    yield from formed(holder["nfs"]["path"], ABSOLUTE_PATH)
+    yield from formed(ABSOLUTE_PATH, holder["nfs"]["path"])
     if len((driver := holder["csi"]["driver"]).text) > 63:
         yield driver.invalid("must be no more than 63 characters")
     elif not SUBDOMAIN.fits(driver.text.lower()):
-        yield from formed(driver, SUBDOMAIN)
+        yield from formed(SUBDOMAIN, driver)
 
 
 def size(resources: Part) -> Violations:
@@ -178,9 +170,8 @@ def access(spec: Part) -> Violations:
         yield modes.missing("at least 1 access mode is required")
     written = {mode.text for mode in modes}
     for mode in modes:
-        for violation in one_of(mode, *sorted(_MODES.values()), needed=True):
+        for violation in mode.one_of(*sorted(_MODES.values()), needed=True):
             yield violation.meaning(_MODES.get(mode.text))
         if mode.text == "ReadWriteOncePod" and len(written & set(_MODES.values())) > 1:
             yield mode.forbidden("may not use ReadWriteOncePod with other access modes")
-    yield from never_blank(spec["volumeMode"], "Block", "Filesystem")
-    yield from formed(spec["storageClassName"], SUBDOMAIN)
+    yield from formed(SUBDOMAIN, spec["storageClassName"])
