@@ -1,7 +1,11 @@
-"""Reads an object's fields beside its schema, finds where they are written, and wraps edits of them as fixes."""
+"""Reads an object's fields beside its schema, finds where they are written, and wraps edits of them as fixes.
+
+A violation's remedies change rendered data. Here they become edits of the text that the data came from.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -12,13 +16,17 @@ from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Schema
 from bot.core.kube.schemas.shape import Shape
 from bot.core.kube.schemas.walk import shape_at, walk
-from bot.core.message import Message
+from bot.core.kube.violation import Rekey, Remedy, Remove, Write
+from bot.core.message import Message, msg
 from bot.core.model.inventory import inventory_of
 from bot.core.rules.shared.edits import moved_into, rewrite
 from bot.core.rules.shared.mentions import mentions_of
+from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
-from bot.core.source.values import Field, value_at
+from bot.core.source.nodes import Mapping, Scalar
+from bot.core.source.values import Field, mapping_at, value_at
+from bot.core.source.yaml_edits import add_after, add_before, remove_pair, replace_within, set_scalar
 
 
 class FieldEditor(Struct, frozen=True, eq=False):
@@ -68,6 +76,14 @@ class FieldEditor(Struct, frozen=True, eq=False):
     def fix(self, title: Message, *edits: Edit | None, safe: bool = False) -> tuple[Fix, ...]:
         return fix_of(title, *edits, safe=safe, changes=self._changed_with_it()) if edits and all(edits) else ()
 
+    def joint_fix(self, remedies: Sequence[Remedy]) -> tuple[Fix, ...]:
+        """One fix that makes all of them, named after the first."""
+        if not remedies:
+            return ()
+        following = [Write(field, each.value) for each in remedies if isinstance(each, Write) for field in each.also]
+        edits = [_edit(self.rendered, each, self.written(each.field)) for each in (*remedies, *following)]
+        return self.fix(_title(self.rendered, remedies[0]), *edits)
+
     def _changed_with_it(self) -> list[Object]:
         rendered = self.rendered
         # The text may stand in the Flux Kustomization of an ancestor.
@@ -84,3 +100,57 @@ class FieldEditor(Struct, frozen=True, eq=False):
 
 def _pointer(field: Field) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in field)
+
+
+def _title(rendered: Object, remedy: Remedy) -> Message:
+    match remedy:
+        case Remove(field):
+            return msg("remove {}", str(field[-1]))
+        case Rekey(_, key):
+            return msg("write {}", key)
+        case Write(field, value) if value_at(rendered.data, *field) is None:
+            return msg("add {}", f"{field[-1]}: {_as_yaml(field, value)}")
+        case Write(field, value):
+            return msg("write {}", _as_yaml(field, value))
+
+
+def _edit(rendered: Object, remedy: Remedy, place: Location | None) -> Edit | None:
+    field = remedy.field
+    if place is None or place.file.derived:
+        return None
+    is_the_entry = place.key is not None and place.key.text == field[-1]
+    match remedy:
+        case Rekey(_, key) if place.key and is_the_entry:
+            return _overwrite(place, place.key, key)
+        case Remove() if place.key and is_the_entry and place.parent and isinstance(place.parent.node, Mapping):
+            is_own = any(key is place.key for key, _ in place.parent.node.pairs)
+            return remove_pair(place.file, place.parent.node, place.key) if is_own else None
+        case Write(_, str(value)) if value_at(rendered.data, *field) is None:
+            return set_scalar(place, value) if is_the_entry else _add(rendered, field, value, place)
+        # Not if a variable, a prefix or a hash went into the value.
+        case Write(_, value) if place.scalar and place.scalar.value() == value_at(rendered.data, *field):
+            if isinstance(value, str):
+                return _overwrite(place, place.scalar, value)
+            return Edit(place.file.path, place.scalar.start, place.scalar.end, _as_yaml(field, value))
+    return None
+
+
+def _overwrite(place: Location, scalar: Scalar, text: str) -> Edit | None:
+    if scalar.text and text and (scalar.style or round_trip.scalar(text) == text):
+        return replace_within(place.file, scalar, scalar.text, text)
+    return Edit(place.file.path, scalar.start, scalar.end, round_trip.scalar(text))
+
+
+def _add(rendered: Object, field: Field, value: str, holder: Location) -> Edit | None:
+    """`holder` is the nearest thing that is written, which must be the very mapping that lacks the field."""
+    siblings = mapping_at(rendered.data, *field[:-1])
+    first = next(iter(holder.node.entries()), None) if isinstance(holder.node, Mapping) else None
+    if first not in siblings or not (entry := holder.child(first)):
+        return None
+    return add_before(entry, str(field[-1]), value) or add_after(entry, str(field[-1]), value)
+
+
+def _as_yaml(field: Field, value: str | int) -> str:
+    if isinstance(value, str):
+        return round_trip.scalar(value)
+    return f"0{value:o}" if field[-1] in ("mode", "defaultMode") else str(value)

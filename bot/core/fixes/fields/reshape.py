@@ -8,12 +8,13 @@ from bot.core.fixes.fields.editor import FieldEditor
 from bot.core.fixes.fix import Fix
 from bot.core.kube.schemas.shape import Shape
 from bot.core.message import msg
+from bot.core.rules.shared.edits import rename_key
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Mapping, Scalar, Sequence
 from bot.core.source.values import Field
-from bot.core.source.yaml_edits import last_line, replace_within
+from bot.core.source.yaml_edits import last_line
 
 _MOST_CHOICES = 2
 _WRAPPER = "matchLabels"
@@ -29,9 +30,8 @@ def reshaped(editor: FieldEditor, place: Location, shape: Shape) -> tuple[Fix, .
         return editor.fix(msg("give each as {} and {}", "name", "value"), *_as_named_values(place, node))
     if shape.types == ("array",) and isinstance(node, Mapping):
         brackets = [Edit(path, node.start, node.start, "["), Edit(path, node.end, node.end, "]")]
-        return editor.fix(
-            msg("make it a list"), *(brackets if node.flow else _with_dash(place, node.pairs[0][0].start))
-        )
+        edits = brackets if node.flow else _with_dash(place, node.pairs[0][0].start)
+        return editor.fix(msg("make it a list"), *edits)
     if shape.types == ("object",) and isinstance(node, Sequence) and not node.flow:
         return editor.fix(msg("remove the dashes"), *_without_dashes(place, node))
     if isinstance(node, Sequence) and node.flow and len(node.items) == 1 and shape.types != ("object",):
@@ -69,7 +69,7 @@ def rekeyed(editor: FieldEditor, field: Field, shape: Shape) -> tuple[Fix, ...]:
         return ()
     title, written = msg("give it as {}", keys[0]), file.text.chars[node.start : node.end]
     if holder != field:
-        return editor.fix(title, replace_within(file, entry.key, entry.key.text, keys[0]))
+        return editor.fix(title, rename_key(entry, keys[0]))
     if entry.parent.node.flow:
         return editor.fix(title, Edit(file.path, node.start, node.end, f"{{{keys[0]}: {written}}}"))
     margin = file.text.ending_near(entry.line) + " " * (file.text.column_of(entry.key.start) + 2)
@@ -119,9 +119,8 @@ def _as_named_values(place: Location, node: Mapping) -> list[Edit]:
     text, path, edits = place.file.text, place.file.path, []
     for key, value in node.pairs:
         assert isinstance(value, Scalar)
-        written = (
-            text.chars[value.start : value.end] if isinstance(value.value(), str) else round_trip.quoted(value.text)
-        )
+        is_text = isinstance(value.value(), str)
+        written = text.chars[value.start : value.end] if is_text else round_trip.quoted(value.text)
         margin = text.ending_near(place.line) + " " * (text.column_of(key.start) + 2)
         entry = f"- name: {text.chars[key.start : key.end]}{margin}value: {written}"
         edits.append(Edit(path, key.start, value.end, entry))

@@ -17,7 +17,7 @@ from bot.core.kube.schemas.shape import Shape
 from bot.core.kube.schemas.spelling import nearest
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
-from bot.core.rules.shared.edits import removed
+from bot.core.rules.shared.edits import removed, rename_key
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
@@ -66,8 +66,8 @@ def value_fixes(editor: FieldEditor, violation: Violation) -> tuple[Fix, ...]:
 def _as_string_data(editor: FieldEditor, field: Field) -> tuple[Fix, ...]:
     title, data = msg("give it as {}, which takes plain text", "stringData"), editor.entry(("data",))
     is_all_plain = not any(editor.would_fit(("data", key), value) for key, value in editor.value(("data",)).items())
-    if is_all_plain and data and data.key and "stringData" not in editor.rendered.data:
-        return editor.fix(title, replace_within(data.file, data.key, "data", "stringData"))
+    if is_all_plain and data and "stringData" not in editor.rendered.data:
+        return editor.fix(title, rename_key(data, "stringData"))
     return editor.fix(title, *editor.moved([field], ("stringData",)))
 
 
@@ -81,9 +81,8 @@ def _rewritten(editor: FieldEditor, field: Field, place: Location, shape: Shape)
     is_secret, fixes = editor.rendered.kind == "Secret", list[Fix]()
     for guess in _guesses(scalar, shape, str(field[-1])):
         if guess.written != old and editor.would_fit(field, guess.value):
-            title = (
-                msg("put it in quotes") if is_secret or guess.value == scalar.text else msg("write {}", guess.written)
-            )
+            is_quoted = is_secret or guess.value == scalar.text
+            title = msg("put it in quotes") if is_quoted else msg("write {}", guess.written)
             edit = Edit(place.file.path, scalar.end - len(old), scalar.end, guess.written)
             # Digits that happen to be base64 were hardly meant so.
             fixes += editor.fix(title, edit, safe=guess.safe and shape.keywords.get("format") != "byte")

@@ -8,8 +8,7 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from bot.core.fixes.indentation.outline import Outline
-from bot.core.fixes.indentation.rows import Row, Value
+from bot.core.fixes.indentation.outline import Outline, Row, Value
 from bot.core.rules.shared.edits import edited_document
 from bot.core.source.document import Document, read_document
 from bot.core.source.edits import Edit
@@ -59,6 +58,10 @@ class Faults(Struct, frozen=True):
     @property
     def lines(self) -> frozenset[int]:
         return self.repeated.union(self.misfit)
+
+    @property
+    def count(self) -> int:
+        return len(self.lines) + len(self.missing)
 
 
 def _place(node: Node, field: Field) -> tuple[int, Node | None]:
@@ -110,11 +113,16 @@ class Probe:
 
     def _ask(self, field: Field, sample: str) -> Collection[Field]:
         if (field, sample) not in self._answers:
-            data = _parse(sample)
-            for step in reversed(field):
-                data = [data] if isinstance(step, int) else {step: data}
+            data = nested(field, _parse(sample))
             self._answers[field, sample] = self._refused(self._heading | data if isinstance(data, dict) else data)
         return self._answers[field, sample]
+
+
+def nested(field: Field, value: Any) -> Any:
+    """The least data that holds `value` at `field`."""
+    for step in reversed(field):
+        value = [value] if isinstance(step, int) else {step: value}
+    return value
 
 
 def _sample(row: Row) -> str:

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from bot.core.fixes.indentation.faults import Faults, SchemaCheck
-from bot.core.fixes.indentation.outline import Branch, Outline
-from bot.core.fixes.indentation.rows import Row, Value, read_rows
+from bot.core.fixes.indentation.faults import Faults, SchemaCheck, nested
+from bot.core.fixes.indentation.outline import Branch, Outline, Row, Value
 from bot.core.kube.schemas.constraints import is_base64
 from bot.core.source.alignment import line_diff
 from bot.core.source.document import Document
@@ -92,7 +91,7 @@ class ParentSearch:
         self._file, self._document, self._refused = file, document, refused
         text = file.text
         lines = range(text.line_of(document.start), text.line_of(document.end - 1) + 1)
-        self._outline = outline = Outline(text, read_rows(text, lines))
+        self._outline = outline = Outline(text, lines)
         self._rows = [row for row in outline.rows if row.kind is not Value.COMMENT]
         self._branches = {branch.row: branch for branch in outline.branches}
         self._outermost = {branch.row: branch for branch in reversed(outline.branches)}
@@ -116,8 +115,8 @@ class ParentSearch:
         return [each for each in found if distinct.get(each.edit) is each]
 
     def score_after(self, edits: Sequence[Edit]) -> Score | None:
-        faults = self._faults_after(edits)
-        return Score(_count(faults), self._undeclared(faults.data, ())) if faults else None
+        faults = Faults.after(edits, self._file.text, self._document, self._refused)
+        return Score(faults.count, self._undeclared(faults.data, ())) if faults else None
 
     def _places(self) -> Iterator[_Place]:
         """Above each run of rows that holds a symptom, or ends or starts right beside one."""
@@ -130,9 +129,8 @@ class ParentSearch:
                         least = rows[at].column
                         if at not in seen:
                             seen.add(at)
-                            yield from self._places_above(
-                                at, {least - step for step in self._steps[bool(rows[at].dashes)]}
-                            )
+                            steps = self._steps[bool(rows[at].dashes)]
+                            yield from self._places_above(at, {least - step for step in steps})
 
     def _places_above(self, at: int, columns: set[int]) -> Iterator[_Place]:
         first, above = self._rows[at], self._branches.get(self._rows[at - 1])
@@ -157,9 +155,8 @@ class ParentSearch:
         for block in line_diff(earlier, self._file).edits:
             at = bisect_right(lines, block.new.start)
             if not block.new and 0 < at < len(lines):
-                for found in filter(
-                    None, map(_KEY_ALONE.fullmatch, earlier.text.lines[block.old.start : block.old.stop])
-                ):
+                deleted = earlier.text.lines[block.old.start : block.old.stop]
+                for found in filter(None, map(_KEY_ALONE.fullmatch, deleted)):
                     if _is_inside(self._rows[at], column := len(found[1]), self._rows[at]):
                         yield from ((place, found[2]) for place in self._places_above(at, {column}))
 
@@ -190,38 +187,28 @@ class ParentSearch:
     def _is_refused_at(self, place: _Place, name: str) -> bool:
         """Whether the field takes no list, or no mapping. It spares parsing the document for each scalar field."""
         field = (*_field_of(place.parent), name)
-        data: Any = ["x"] if place.rows[0].dashes else {"x": "x"}
-        for step in reversed(field):
-            data = [data] if isinstance(step, int) else {step: data}
-        return field in self._refused(self._heading | data)
+        return field in self._refused(self._heading | nested(field, ["x"] if place.rows[0].dashes else {"x": "x"}))
 
     def _attempt(self, place: _Place, name: str, *, is_known: bool) -> LostParent | None:
         text, field, first = self._file.text, (*_field_of(place.parent), name), place.rows[0]
         line = self._top_of(place)
         start = text.start_of(line)
         edit = Edit(self._file.path, start, start, f"{' ' * place.column}{name}:{text.ending_near(line)}")
-        if (after := self._faults_after([edit])) is None or line in after.lines:
+        if (after := Faults.after([edit], text, self._document, self._refused)) is None or line in after.lines:
             return None
         inside = range(line, place.rows[-1].line + 2)
         declares = bool(self._names((*field, 0) if first.dashes else field))
         if 2 * len(after.lines.intersection(inside)) >= max(1, len(place.keys)) or after.repeated.intersection(inside):
             return None
-        if self._before and _count(after) >= _count(self._before):
+        if self._before and after.count >= self._before.count:
             return None
         if self._before and not is_known and not self._is_called_for(place, self._before, after, declares=declares):
             return None
         undeclared = self._undeclared(after.data, ()) - (name not in self._names(field[:-1]))
         is_odd = place.parent.key is not None and place.column - place.parent.column not in self._steps[False]
         rank = (not is_known, name == _UNNAMED, _rarity(name, place), not self._starts_a_group(place), is_odd)
-        return LostParent(
-            field,
-            first.line,
-            edit,
-            Score(_count(after), undeclared),
-            bool(place.keys) and not declares,
-            is_known,
-            rank,
-        )
+        score, takes_any_key = Score(after.count, undeclared), bool(place.keys) and not declares
+        return LostParent(field, first.line, edit, score, takes_any_key, is_known, rank)
 
     def _is_called_for(self, place: _Place, before: Faults, after: Faults, *, declares: bool) -> bool:
         """In a document that parses, one unknown key has likelier causes than a parent that would take anything."""
@@ -234,7 +221,7 @@ class ParentSearch:
         # The last key of a list's item more likely belongs within that item than after the list.
         holder = self._outermost[place.rows[0]].parent
         is_likely = declares and not (holder and holder.is_item)
-        return is_likely or _count(before) - _count(after) > 1 or place.parent is self._outline.root
+        return is_likely or before.count - after.count > 1 or place.parent is self._outline.root
 
     def _is_out_of_line(self, place: _Place) -> bool:
         """Whether its rows stand where no child of the line above would."""
@@ -258,9 +245,6 @@ class ParentSearch:
             line -= 1
         return line
 
-    def _faults_after(self, edits: Sequence[Edit]) -> Faults | None:
-        return Faults.after(edits, self._file.text, self._document, self._refused)
-
     def _undeclared(self, data: Any, field: Field) -> int:
         if isinstance(data, list):
             return sum(self._undeclared(item, (*field, 0)) for item in data)
@@ -276,10 +260,6 @@ def _is_inside(row: Row, column: int, first: Row) -> bool:
 
 def _field_of(branch: Branch) -> Field:
     return (*_field_of(branch.parent), 0 if branch.is_item else branch.key or "") if branch.parent else ()
-
-
-def _count(faults: Faults) -> int:
-    return len(faults.lines) + len(faults.missing)
 
 
 def _rarity(name: str, place: _Place) -> int:

@@ -10,12 +10,10 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from bot.core.fixes.indentation import costs
-from bot.core.fixes.indentation.entries import boundary_cost, closing_cost, entry_columns, read_entry, read_mistyped
-from bot.core.fixes.indentation.nesting import Nesting
-from bot.core.fixes.indentation.rows import Row, Value
+from bot.core.fixes.indentation import costs, parser
+from bot.core.fixes.indentation.outline import Row, Value
+from bot.core.fixes.indentation.parser import Nesting
 from bot.core.fixes.indentation.scene import Scene
-from bot.core.fixes.indentation.texts import is_text, read_text, text_columns
 
 MAX_STATES = 40
 MAX_EXPANSIONS = 4000
@@ -63,6 +61,7 @@ class Reading(Struct, frozen=True):
 
 
 _State: TypeAlias = tuple[Nesting, Run]
+_Steps: TypeAlias = Iterator[tuple[_State, float, Move | None]]
 _Path: TypeAlias = tuple[float, tuple[Move, ...]]
 _Beam: TypeAlias = dict[_State, list[_Path]]
 
@@ -86,11 +85,9 @@ def readings(scene: Scene) -> list[Reading]:
         if not reached:
             return []
         beam = _prune(reached, width, repeated)
-    ended = [
-        Reading(cost + closing_cost(scene, nesting), moves)
-        for (nesting, _), paths in beam.items()
-        for cost, moves in paths
-    ]
+    ended = []
+    for (nesting, _), paths in beam.items():
+        ended += [Reading(cost + parser.closing_cost(scene, nesting), moves) for cost, moves in paths]
     return sorted(ended, key=lambda reading: reading.cost)
 
 
@@ -121,30 +118,29 @@ def _layout(state: _State, repeated: frozenset[str | None]) -> Hashable:
     return levels, nesting.expects, nesting.text_column, run.shift * run.is_open
 
 
-def _steps(scene: Scene, state: _State, row: Row, may_shift: bool) -> Iterator[tuple[_State, float, Move | None]]:
+def _steps(scene: Scene, state: _State, row: Row, may_shift: bool) -> _Steps:
     nesting, run = state
     is_comment = row.kind is Value.COMMENT
-    if is_comment and not is_text(nesting, row, row.column):
+    if is_comment and not parser.is_text(nesting, row, row.column):
         ends_text = nesting.expects is Value.PLAIN or nesting.text_column is not None
         move = Move(row, row.column, 0, Role.COMMENT) if row.tabbed and scene.document.problem else None
         yield (Nesting(nesting.level, None, None) if ends_text else nesting, run), 0, move
     columns = [row.column, row.column + run.shift * run.is_open]
     if may_shift or row.tabbed:
-        columns += text_columns(scene, nesting, row) + (entry_columns(scene, nesting, row) if row.is_entry else [])
+        columns += parser.text_columns(scene, nesting, row)
+        columns += parser.entry_columns(scene, nesting, row) if row.is_entry else []
     for column in dict.fromkeys(columns):
         if column >= scene.margin:
             yield from _steps_at(scene, state, row, column, may_shift)
-    if read := read_mistyped(scene, nesting, row):
+    if read := parser.read_mistyped(scene, nesting, row):
         yield (read[0], Run()), read[1], Move(row, row.column, row.lead, Role.MISTYPED)
 
 
-def _steps_at(
-    scene: Scene, state: _State, row: Row, column: int, may_shift: bool
-) -> Iterator[tuple[_State, float, Move | None]]:
+def _steps_at(scene: Scene, state: _State, row: Row, column: int, may_shift: bool) -> _Steps:
     nesting, run = state
     moved = column != row.column
-    if is_text(nesting, row, column):
-        if read := read_text(scene, nesting, row, column):
+    if parser.is_text(nesting, row, column):
+        if read := parser.read_text(scene, nesting, row, column):
             after, cost = _follow_text(scene, run, nesting, row, column)
             yield (read[0], after), cost + read[1], Move(row, column, row.lead, Role.TEXT) if moved else None
         return
@@ -155,11 +151,11 @@ def _steps_at(
     if (owner := scene.outline.text_owners.get(row)) and owner.holds is Value.BLOCK:
         cost += costs.SPILLED * moved
     if (moved or run.is_open) and not (run.is_open and after.is_open and run.shift == after.shift):
-        cost += boundary_cost(scene, nesting, row, column, moved)
+        cost += parser.boundary_cost(scene, nesting, row, column, moved)
     cost += costs.EMPTIED_PARENT_MOVED * (moved and row in scene.emptied)
     for lead in _leads(scene, row, may_shift and not moved):
         changed = moved or lead != row.lead or "\t" in row.gap
-        if read := read_entry(scene, nesting, row, column, lead, changed):
+        if read := parser.read_entry(scene, nesting, row, column, lead, changed):
             move = Move(row, column, lead) if changed else None
             yield (read[0], after), cost + read[1] + costs.SHIFT * (lead != row.lead), move
 

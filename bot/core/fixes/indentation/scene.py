@@ -1,14 +1,16 @@
-"""All that is known about a document before any line is moved."""
+"""All that is known about a document before any line is moved, with the habits of indentation that its file shows."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 
+from bot.core.fixes.indentation import costs
 from bot.core.fixes.indentation.faults import Probe, SchemaCheck
-from bot.core.fixes.indentation.habits import Habits
-from bot.core.fixes.indentation.outline import Branch, Outline
-from bot.core.fixes.indentation.rows import Row, Value, read_rows
+from bot.core.fixes.indentation.outline import Branch, Outline, Row, Value
+from bot.core.memo import grouped
 from bot.core.source.document import Document
 from bot.core.source.text import Text
 
@@ -18,13 +20,14 @@ ROWS_BEFORE = 10
 ROWS_AFTER = 8
 SIBLINGS = 8
 SIBLINGS_THAT_START = 2
+_DOUBTFUL_ANCESTORS = 3
 
 
 class Scene:
     def __init__(self, text: Text, document: Document, near: Sequence[int], refused: SchemaCheck) -> None:
         self.text, self.document, self.refused = text, document, refused
         first, last = text.line_of(document.start), text.line_of(document.end - 1)
-        self.outline = outline = Outline(text, read_rows(text, range(first, last + 1)))
+        self.outline = outline = Outline(text, range(first, last + 1))
         self.probe = Probe(outline, refused)
         is_region = first > 1 and not text.content_of(first - 1).startswith("---")
         entries = [row for row in outline.rows if row.kind is not Value.COMMENT]
@@ -32,23 +35,20 @@ class Scene:
         self.margin = self.outermost if is_region else 0
         """No line may move left of this column."""
 
-        around = (
-            range(max(1, first - _NEIGHBOURING_LINES), first),
-            range(last + 1, min(len(text.lines), last + _NEIGHBOURING_LINES) + 1),
-        )
-        self.habits = Habits([outline, *(Outline(text, read_rows(text, lines)) for lines in around)])
+        before = range(max(1, first - _NEIGHBOURING_LINES), first)
+        after = range(last + 1, min(len(text.lines), last + _NEIGHBOURING_LINES) + 1)
+        self.habits = Habits([outline, Outline(text, before), Outline(text, after)])
 
         lines = {text.line_of(offset) for offset in near}
         self.symptoms = {row for row in outline.rows if row.line in lines}
         self.emptied = outline.emptied(outline.repeated | (set() if document.problem else self.symptoms))
         last_rows = outline.rows[-1:] if lines and max(lines) >= last else []
         faulty = self.symptoms | outline.suspects | outline.repeated
-        focus = _Focus(outline, {*faulty, *last_rows})
         parents = {branch.parent.row for branch in outline.branches if branch.row in outline.suspects and branch.parent}
         above = {row for row, below in pairwise(entries) if below in outline.suspects}
         self.troubled = {*faulty, *self.emptied, *parents, *above}
         """The rows that do not look right where they are."""
-        self.rows, self.starts = focus.rows, focus.starts
+        self.rows, self.starts = _focus(outline, {*faulty, *last_rows})
 
         in_play = set(self.rows)
         self.hidden_children = {
@@ -74,25 +74,21 @@ class Scene:
         return found
 
 
-class _Focus:
-    """The rows worth searching, so that the work follows the number of faults and not the document's length.
+def _focus(outline: Outline, symptoms: Collection[Row]) -> tuple[list[Row], set[Row | None]]:
+    """The rows worth searching, and those at which a run may start. Any other row moves with the one above it.
 
-    They are the rows around each symptom, their ancestors, and the nearest siblings of all those.
+    They are the rows around each symptom, their ancestors, and the nearest siblings of all those. So the work follows
+    the number of faults and not the document's length.
     """
-
-    def __init__(self, outline: Outline, symptoms: Collection[Row]) -> None:
-        near: set[Row | None] = set()
-        for at, row in enumerate(outline.rows):
-            if row in symptoms:
-                near.update(outline.rows[max(0, at - ROWS_BEFORE) : at + ROWS_AFTER + 1])
-        lineage = _with_ancestors(branch for branch in outline.branches if branch.row in near)
-        # An ancestor may belong inside any collection that is open just above it.
-        above = _with_ancestors(one for one, following in pairwise(outline.branches) if following in lineage)
-        in_play = near | _with_siblings(lineage, SIBLINGS) | _with_siblings(above, 1)
-        self.rows = [row for row in outline.rows if row in in_play]
-        """Any other row moves with the one of these above it."""
-        self.starts = near | _with_siblings(lineage, SIBLINGS_THAT_START)
-        """The rows at which a run may start."""
+    near: set[Row | None] = set()
+    for at, row in enumerate(outline.rows):
+        if row in symptoms:
+            near.update(outline.rows[max(0, at - ROWS_BEFORE) : at + ROWS_AFTER + 1])
+    lineage = _with_ancestors(branch for branch in outline.branches if branch.row in near)
+    # An ancestor may belong inside any collection that is open just above it.
+    above = _with_ancestors(one for one, following in pairwise(outline.branches) if following in lineage)
+    in_play = near | _with_siblings(lineage, SIBLINGS) | _with_siblings(above, 1)
+    return [row for row in outline.rows if row in in_play], near | _with_siblings(lineage, SIBLINGS_THAT_START)
 
 
 def _with_ancestors(branches: Iterable[Branch]) -> set[Branch]:
@@ -114,3 +110,70 @@ def _with_siblings(lineage: set[Branch], reach: int) -> set[Row | None]:
             if child in lineage:
                 rows.update(sibling.row for sibling in parent.children[max(0, at - reach) : at + reach + 1])
     return rows
+
+
+class Habit:
+    """The widths that a file gives to one thing, such as the step from a key to its children."""
+
+    def __init__(self, seen: Counter[int], conventions: tuple[int, ...]) -> None:
+        # A width that occurs once proves little, as it may be the mistake itself.
+        weights = {width: count - 0.9 for width, count in seen.items()}
+        for rank, width in enumerate(conventions):
+            weights[width] = seen[width] + 0.4 - 0.1 * rank
+        most = max(weights.values())
+        self._costs = {width: min(costs.ODD_STEP, 1.5 * math.log(most / weight)) for width, weight in weights.items()}
+        ranked = sorted(self._costs, key=lambda width: (self._costs[width], width))
+        self.usual = ranked[0]
+        self.likely = [width for width in ranked[:3] if self._costs[width] < costs.ODD_STEP]
+
+    def cost(self, width: int) -> float:
+        return self._costs.get(width, costs.ODD_STEP)
+
+
+class Habits:
+    def __init__(self, outlines: Sequence[Outline]) -> None:
+        steps, offsets, gaps = Counter[int](), Counter[int](), Counter[int]()
+        self._uses = grouped((branch for each in outlines for branch in each.branches), lambda branch: branch.key)
+        for outline in outlines:
+            # A list of plain values shows how wide the file's dashes are, since no mistake changes that gap.
+            gaps.update(len(row.gap) + 1 for row in outline.rows if row.gap and row.key is None)
+            for branch in _sound_parents(outline):
+                first = branch.children[0]
+                if branch.is_item and first.row is branch.row:
+                    gaps[first.column - branch.column] += 1
+                elif branch.key is not None and first.row and first.row.is_entry:
+                    (offsets if first.is_item else steps)[first.column - branch.column] += 1
+        self.step = Habit(steps, (2,))
+        self.list_offset = Habit(offsets, (self.step.usual, 0))
+        self.dash_width = Habit(gaps, (2,))
+        self._company: dict[Row, tuple[set[str | None], set[str]]] = {}
+
+    def knows(self, key: str) -> bool:
+        return key in self._uses
+
+    def is_unfamiliar(self, row: Row, parent: str | None, neighbour: str | None) -> bool:
+        """Whether the row's key is used in other mappings, but never under `parent` and never beside `neighbour`."""
+        if row not in self._company:
+            uses = self._uses.get(row.key or "", [])
+            own = {use.parent for use in uses if use.row is row}
+            others = {use.parent for use in uses if use.parent and use.parent not in own}
+            self._company[row] = {_name(other) for other in others}, {key for other in others for key in other.named}
+        parents, neighbours = self._company[row]
+        return bool(parents) and parent not in parents and neighbour not in neighbours
+
+
+def _sound_parents(outline: Outline) -> Iterator[Branch]:
+    """The keys and items that have children. A misindented place shows no habit."""
+    generation = {branch for branch in outline.branches if branch.row in outline.suspects}
+    doubtful = {branch for branch in generation if branch.row and branch.row.tabbed}
+    for _ in range(_DOUBTFUL_ANCESTORS):
+        generation = {branch.parent for branch in generation if branch.parent}
+        doubtful |= generation
+    return (one for one in outline.branches if one.children and one.holds is Value.NONE and one not in doubtful)
+
+
+def _name(branch: Branch) -> str | None:
+    """A list item goes by the name of its list."""
+    while branch.is_item and branch.parent:
+        branch = branch.parent
+    return branch.key

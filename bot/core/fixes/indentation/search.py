@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from bot.core.fixes.indentation import costs
 from bot.core.fixes.indentation.faults import Faults, SchemaCheck
+from bot.core.fixes.indentation.outline import Row, Value
 from bot.core.fixes.indentation.readings import Move, Reading, Role, readings
-from bot.core.fixes.indentation.rows import Row, Value
 from bot.core.fixes.indentation.scene import Scene
 from bot.core.source.document import Document
 from bot.core.source.edits import Edit
@@ -55,7 +55,8 @@ def repairs(file: File, document: Document, near: Sequence[int], refused: Schema
     for trial in trials:
         if trial.cost < rival and all(trial.faults.data != better.faults.data for better in distinct):
             distinct.append(trial)
-    is_certain = len(distinct) == 1 and _is_only_reading(distinct[0], trials, min(rival, untried), before)
+    # If it parses, a repeated key may as well be a leftover, and an unknown field misspelt or too new.
+    is_certain = not before and len(distinct) == 1 and _is_only_reading(distinct[0], trials, min(rival, untried))
     return [Repair(trial.edits, tuple(sorted(trial.lines)), is_certain) for trial in distinct[:MAX_REPAIRS]]
 
 
@@ -83,9 +84,7 @@ def _try_cheapest(
     return sorted(close, key=lambda trial: trial.cost), untried
 
 
-def _is_only_reading(best: _Trial, trials: list[_Trial], runner_up: float, before: Faults | None) -> bool:
-    if before:  # It parses, so a repeated key may as well be a leftover, and an unknown field misspelt or too new.
-        return False
+def _is_only_reading(best: _Trial, trials: list[_Trial], runner_up: float) -> bool:
     if any(move.role is Role.TEXT for move in best.reading.moves):  # Text may stand at any depth.
         return False
     return runner_up > best.cost + costs.CLEAR_LEAD and all(trial.faults.data == best.faults.data for trial in trials)

@@ -27,22 +27,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.objects import Object
 from bot.core.kube.violation import ErrorType
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
-from bot.core.rules.objects.support.causes import diagnose
+from bot.core.rules.objects.support.causes import Diagnosis, diagnosed
 from bot.core.rules.rule import Rule
 
 
-def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    causes = diagnose(rendered, cluster, fleet).causes
-    return (each.finding for each in causes if each.violations[0].type is not ErrorType.UNKNOWN_FIELD)
+def check(diagnosis: Diagnosis) -> Iterator[Finding]:
+    return (each.finding for each in diagnosis.causes if each.violations[0].type is not ErrorType.UNKNOWN_FIELD)
 
 
 RULE = Rule(
     "invalid-field",
     msg("Flux applies nothing of a Kustomization until the API server accepts all of it."),
-    invalid=check,
+    invalid=diagnosed(check),
 )

@@ -32,7 +32,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from bot.core.fixes.fields.remedies import joint_fix
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.validation.names import NAME
@@ -41,18 +40,19 @@ from bot.core.message import msg
 from bot.core.model.inventory import inventory_of
 from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.objects.support.built_in_findings import built_in_finding
-from bot.core.rules.objects.support.causes import diagnose
+from bot.core.rules.objects.support.causes import Diagnosis, diagnosed
 from bot.core.rules.rule import Rule
 from bot.core.source.values import text_at
 
 _LONGEST_VALUE = 63
 
 
-def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+def check(diagnosis: Diagnosis) -> Iterator[Finding]:
+    rendered = diagnosis.invalid.rendered
+
     def text_of(violation: Violation) -> str:
         return str(violation.field[-1]) if violation.is_about_key else text_at(rendered.data, *violation.field)
 
-    diagnosis = diagnose(rendered, cluster, fleet)
     # A selector and the labels that it matches must change together.
     remedies: dict[str, list[Remedy]] = defaultdict(list)
     for violation in diagnosis.about(Topic.LABEL):
@@ -64,11 +64,9 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
             continue
         text, is_key = text_of(violation), violation.is_about_key or violation.field[-1] in ("key", "topologyKey")
         what = msg("key") if is_key else msg("value")
-        yield replace(
-            finding,
-            message=msg("{} cannot be the {} of a label, in {}", text, what, rendered.title),
-            fixes=partial(joint_fix, diagnosis.invalid, remedies[text]) if remedies[text] else (),
-        )
+        message = msg("{} cannot be the {} of a label, in {}", text, what, rendered.title)
+        fixes = partial(diagnosis.invalid.joint_fix, remedies[text])
+        yield replace(finding, message=message, fixes=fixes if remedies[text] else ())
 
 
 def check_owner_labels(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
@@ -93,6 +91,6 @@ def check_owner_labels(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
 RULE = Rule(
     "invalid-label",
     msg("Labels are indexed, so the API server keeps them short and plain."),
-    invalid=check,
+    invalid=diagnosed(check),
     cluster=check_owner_labels,
 )

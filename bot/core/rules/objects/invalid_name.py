@@ -51,9 +51,8 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
 
 def _bad_name(violation: Violation, rendered: Object, cluster: Cluster, fleet: Fleet) -> Finding:
     form = name_form(rendered.data)
-    finding = _finding(
-        violation, msg("{} has a name that the API server refuses", rendered.title), form, rendered, fleet
-    )
+    message = msg("{} has a name that the API server refuses", rendered.title)
+    finding = _finding(violation, message, form, rendered, fleet)
     if violation.doubt:
         return replace(finding, message=msg("{} has a name that starts with a digit", rendered.title), label=None)
     renaming = Renaming(rendered, form.clean, cluster, fleet)

@@ -92,11 +92,8 @@ def _fixes(rendered: Object, namespace: str, cluster: Cluster, fleet: Fleet) -> 
     edit = set_scalar(empty, namespace) if empty else add_after(name, "namespace", namespace)
     # A patch with no namespace matches only an object with none, or with `default`.
     patches = names_in_patches(rendered, name.scalar.text, fleet) if name.scalar and namespace != "default" else ()
-    following = [
-        add_after(each, "namespace", namespace)
-        for each in patches
-        if each.parent and not each.parent.child("namespace")
-    ]
+    unplaced = (each for each in patches if each.parent and not each.parent.child("namespace"))
+    following = [add_after(each, "namespace", namespace) for each in unplaced]
     in_place = fix_of(msg("add the namespace"), edit, *following, changes=with_users([rendered]))
     elsewhere = [
         each
@@ -109,9 +106,8 @@ def _fixes(rendered: Object, namespace: str, cluster: Cluster, fleet: Fleet) -> 
     entry = top and (top.child("resources") or top.child("bases"))
     lacking = [each for each in cluster.objects if each.owner is rendered.owner and not each.namespace]
     title = msg("set the namespace in this overlay, since others put the same base elsewhere")
-    in_overlay = fix_of(
-        title, add_before(entry, "namespace", namespace) if entry else None, changes=with_users(lacking)
-    )
+    in_kustomization = add_before(entry, "namespace", namespace) if entry else None
+    in_overlay = fix_of(title, in_kustomization, changes=with_users(lacking))
     return in_overlay + (in_place if all(each.namespace for each in elsewhere) else ())
 
 

@@ -47,26 +47,24 @@ from bot.core.memo import once_for_each
 from bot.core.message import msg
 from bot.core.rules.finding import Finding
 from bot.core.rules.objects.support.built_in_findings import built_in_finding
-from bot.core.rules.objects.support.causes import diagnose
+from bot.core.rules.objects.support.causes import Diagnosis, diagnosed
 from bot.core.rules.rule import Rule
 from bot.core.source.values import Field, leaves, mapping_at, text_at, value_at
 
 _SELECTOR: Field = ("spec", "selector", "matchLabels")
 _LABELS: Field = ("spec", "template", "metadata", "labels")
-_USUAL_KEYS = (
-    "app",
-    "k8s-app",
-    *(f"app.kubernetes.io/{name}" for name in ("name", "instance", "component", "part-of")),
-)
+_RECOMMENDED = ("name", "instance", "component", "part-of")
+_USUAL_KEYS = ("app", "k8s-app", *(f"app.kubernetes.io/{name}" for name in _RECOMMENDED))
 
 
-def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    diagnosis = diagnose(rendered, cluster, fleet)
-    found = diagnosis.about(Topic.SELECTOR)
+def check(diagnosis: Diagnosis) -> Iterator[Finding]:
+    rendered, found = diagnosis.invalid.rendered, diagnosis.about(Topic.SELECTOR)
     # With no labels at all, that is the one cause.
     for violation in found if mapping_at(rendered.data, *_LABELS) else found[:1]:
         is_pair = violation.field[:-1] == _SELECTOR
-        blamed = _blamed(violation, rendered, cluster, fleet) if is_pair else violation
+        blamed = (
+            _blamed(violation, rendered, diagnosis.invalid.cluster, diagnosis.invalid.fleet) if is_pair else violation
+        )
         finding = built_in_finding(blamed, diagnosis, diagnosis.warnings.get(violation))
         message = msg("the selector of {} does not match the labels of its pods", rendered.title)
         pair = f"{violation.field[-1]}: {text_at(rendered.data, *violation.field)}"
@@ -123,4 +121,6 @@ def _pairs(data: object) -> Iterator[tuple[str | int, str]]:
     return ((field[-1], leaf) for field, leaf in leaves(data) if isinstance(leaf, str))
 
 
-RULE = Rule("selector-mismatch", msg("A workload must be able to find the pods that it makes."), invalid=check)
+RULE = Rule(
+    "selector-mismatch", msg("A workload must be able to find the pods that it makes."), invalid=diagnosed(check)
+)

@@ -32,31 +32,27 @@ Good:
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from bot.core.fixes.fields.editor import FieldEditor
-from bot.core.fixes.fields.remedies import joint_fix
-from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.part import Part
 from bot.core.kube.validation.pods.volumes import volume_uses
 from bot.core.kube.violation import Topic, Write
+from bot.core.memo import grouped
 from bot.core.message import listing, msg
 from bot.core.rules.finding import Finding, at_field
 from bot.core.rules.objects.support.built_in_findings import built_in_finding
-from bot.core.rules.objects.support.causes import diagnose
+from bot.core.rules.objects.support.causes import Diagnosis, diagnosed
 from bot.core.rules.rule import Rule
-from bot.core.source.values import Field, leaves, text_at
+from bot.core.source.values import Field, leaves
 
 
-def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    diagnosis, by_name = diagnose(rendered, cluster, fleet), defaultdict(list)
-    for each in diagnosis.about(Topic.VOLUME):
-        by_name[text_at(rendered.data, *each.field)].append(each)
+def check(diagnosis: Diagnosis) -> Iterator[Finding]:
+    by_name = grouped(diagnosis.about(Topic.VOLUME), lambda each: str(diagnosis.invalid.value(each.field)))
     for name, found in by_name.items():
         yield _finding(built_in_finding(found[0], diagnosis), name, [each.field for each in found], diagnosis.invalid)
 
@@ -66,30 +62,25 @@ def _finding(finding: Finding, name: str, mounts: list[Field], editor: FieldEdit
     volumes, mounted = _volumes(pod, rendered), {use.text for use in volume_uses(pod)}
     unused = [each for each in volumes if each not in mounted]
     meant = closest(name, unused, 0.5) or closest(name, volumes, 0.6) or (unused[0] if len(unused) == 1 else None)
-    finding = replace(
-        finding,
-        message=msg("{} mounts the volume {}, which it does not define", rendered.title, name),
-        label=msg("its volumes are {}", listing(volumes)) if volumes else msg("it has no volumes"),
-        notes=(),
-        merge_key=None,
-    )
+    message = msg("{} mounts the volume {}, which it does not define", rendered.title, name)
+    label = msg("its volumes are {}", listing(volumes)) if volumes else msg("it has no volumes")
+    finding = replace(finding, message=message, label=label, notes=(), merge_key=None)
     if meant is None:
         return finding
     in_mounts = [Write(each, meant) for each in mounts]
     # A claim template's name is part of the names of live claims.
-    in_volume = (
-        [Write(volumes[meant], name)] if meant in unused and "volumeClaimTemplates" not in volumes[meant] else []
-    )
+    may_rename = meant in unused and "volumeClaimTemplates" not in volumes[meant]
+    in_volume = [Write(volumes[meant], name)] if may_rename else []
     first, second = in_mounts, in_volume
     if meant in unused and _occurrences(name, rendered) > _occurrences(meant, rendered):
         place, (first, second) = at_field(rendered, volumes[meant], editor.fleet), (in_volume, in_mounts)
         finding = replace(finding, place=place, label=msg("nothing mounts this one"))
-    return replace(finding, fixes=lambda: joint_fix(editor, first) + joint_fix(editor, second))
+    return replace(finding, fixes=lambda: editor.joint_fix(first) + editor.joint_fix(second))
 
 
 def _volumes(pod: Part, rendered: Object) -> dict[str, Field]:
     claims = Part(rendered.data)["spec"]["volumeClaimTemplates"] if rendered.kind == "StatefulSet" else ()
-    names = [*(volume["name"] for volume in pod["volumes"]), *(claim["metadata"]["name"] for claim in claims)]
+    names = [*pod["volumes"].each("name"), *(claim["metadata"]["name"] for claim in claims)]
     return {name.text: name.field for name in names}
 
 
@@ -99,4 +90,4 @@ def _occurrences(name: str, rendered: Object) -> int:
     return sum(isinstance(leaf, str) and bool(word.search(leaf)) for _, leaf in leaves(rendered.data))
 
 
-RULE = Rule("undefined-volume", msg("A mount refers by name to a volume of the same pod."), invalid=check)
+RULE = Rule("undefined-volume", msg("A mount refers by name to a volume of the same pod."), invalid=diagnosed(check))

@@ -35,41 +35,35 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.objects import Object
 from bot.core.kube.validation.names import NAME, NAMESPACE
 from bot.core.kube.violation import ErrorType
 from bot.core.message import msg
 from bot.core.rules.finding import Effect, Finding, span_of
-from bot.core.rules.objects.support.causes import diagnose
-from bot.core.rules.objects.support.invalid_object import Cause
+from bot.core.rules.objects.support.causes import Diagnosis, diagnosed
 from bot.core.rules.rule import Rule
 from bot.core.source.values import value_at
 
 
-def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    for cause in diagnose(rendered, cluster, fleet).causes:
-        if (unknown := cause.violations[0]).type is ErrorType.UNKNOWN_FIELD:
-            # What fails in a HelmRelease's chart may well follow from the field that it does not get.
-            finding = replace(cause.finding, effects=(Effect(rendered.id),))
-            if unknown.is_dropped:
-                finding = finding.noted(msg("{} is dropped, and no error is reported", str(unknown.field[-1])))
-            yield _with_lost_namespace(finding, cause, rendered, fleet)
-
-
-def _with_lost_namespace(finding: Finding, cause: Cause, rendered: Object, fleet: Fleet) -> Finding:
-    """A misspelt or misplaced `namespace` is why the object has none."""
-    written, meant = (value_at(each, *NAMESPACE) for each in cause.change or ({}, {}))
-    if written or not meant or rendered.namespace:
-        return finding
-    missing_namespace = Effect(rendered.id, lambda: span_of(fleet.locate.written(rendered, NAME), rendered))
-    return replace(
-        finding, effects=(*finding.effects, missing_namespace), depends_on_kustomization_spec=not finding.fails
-    )
+def check(diagnosis: Diagnosis) -> Iterator[Finding]:
+    rendered, editor = diagnosis.invalid.rendered, diagnosis.invalid
+    missing_namespace = Effect(rendered.id, lambda: span_of(editor.written(NAME), rendered))
+    for cause in diagnosis.causes:
+        if (unknown := cause.violations[0]).type is not ErrorType.UNKNOWN_FIELD:
+            continue
+        # What fails in a HelmRelease's chart may well follow from the field that it does not get.
+        finding = replace(cause.finding, effects=(Effect(rendered.id),))
+        if unknown.is_dropped:
+            finding = finding.noted(msg("{} is dropped, and no error is reported", str(unknown.field[-1])))
+        # A misspelt or misplaced `namespace` is why the object has none.
+        written, meant = (value_at(each, *NAMESPACE) for each in cause.change or ({}, {}))
+        if meant and not written and not rendered.namespace:
+            effects = (*finding.effects, missing_namespace)
+            finding = replace(finding, effects=effects, depends_on_kustomization_spec=not finding.fails)
+        yield finding
 
 
 RULE = Rule(
     "unknown-field",
     msg("A field that the cluster does not know either stops the whole Kustomization or silently does nothing."),
-    invalid=check,
+    invalid=diagnosed(check),
 )

@@ -54,9 +54,8 @@ def _finding(violation: Violation, rendered: Object, fleet: Fleet) -> Finding:
     def fixes(new: str) -> tuple[Fix, ...]:
         edit = rewrite(fleet.locate.field(rendered, field), old, new)
         # Another version may read the same fields differently. A source or Kustomization may bring objects with it.
-        return fix_of(
-            msg("write {}", new), edit, safe=new.lower() == old.lower(), changes=[rendered], adds_objects=True
-        )
+        safe = new.lower() == old.lower()
+        return fix_of(msg("write {}", new), edit, safe=safe, changes=[rendered], adds_objects=True)
 
     return replace(
         finding_for(violation, rendered, violation.detail, at_field(rendered, field, fleet)),

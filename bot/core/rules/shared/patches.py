@@ -35,8 +35,7 @@ def names_in_patches(rendered: Object, name: str, fleet: Fleet) -> Iterator[Loca
 def names_in_selectors(rendered: Object, name: str, fleet: Fleet) -> Iterator[Location | None]:
     for step in rendered.built.steps:
         for field, value in leaves(step.value):
-            is_selector = field[-1:] == ("name",) and (
-                step.field == "replicas" or not _SELECTORS.isdisjoint(field[-2:-1])
-            )
-            if is_selector and value == name and text_at(step.value, *field[:-1], "kind") in ("", rendered.kind):
+            is_in_selector = step.field == "replicas" or not _SELECTORS.isdisjoint(field[-2:-1])
+            is_name = is_in_selector and field[-1:] == ("name",) and value == name
+            if is_name and text_at(step.value, *field[:-1], "kind") in ("", rendered.kind):
                 yield fleet.locate.step(rendered.owner, step, field)

@@ -27,9 +27,8 @@ def is_excluded(name: str, repository: Tree, artifact: Tree) -> bool:
 
 def let_in(name: str, repository: Tree) -> tuple[Fix, ...]:
     """Add a pattern that brings a file or directory back to the nearest .sourceignore above it."""
-    above = [
-        path for path in repository.files if posixpath.basename(path) == IGNORE_FILE and is_within(name, parent(path))
-    ]
+    ignore_files = (path for path in repository.files if posixpath.basename(path) == IGNORE_FILE)
+    above = [path for path in ignore_files if is_within(name, parent(path))]
     path = max(above, key=len, default=IGNORE_FILE)
     text = repository.files[path].text if above else Text("")
     ending = text.ending_near(len(text.lines))

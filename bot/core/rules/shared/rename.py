@@ -55,7 +55,6 @@ def cleaned(place: Location | None, clean: Callable[[str], str]) -> Edit | None:
         return None
     old = place.scalar.text
     # Variables stay as they are, and so does the key of a generator's `key=value`.
-    new = "".join(
-        part if position % 2 else clean(part) for position, part in enumerate(re.split(r"(\$\{[^}]*\}|^\w+=)", old))
-    )
+    parts = re.split(r"(\$\{[^}]*\}|^\w+=)", old)
+    new = "".join(part if position % 2 else clean(part) for position, part in enumerate(parts))
     return replace_within(place.file, place.scalar, old, new) if new != old else None

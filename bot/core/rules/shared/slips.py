@@ -69,14 +69,8 @@ def slip_in_broken(broken: BrokenDocument, near: Sequence[int], cluster: Cluster
 def slip_in_object(file: File, document: Document, near: Sequence[int], schema: Schema, fleet: Fleet) -> Slip | None:
     """A search takes a tenth of a second, so all clusters and trees that have the file share its result."""
     earlier, found = _earlier(file, fleet), _searches_in(file.blob)
-    key = (
-        file.path,
-        document.start,
-        tuple(near),
-        schema.api_version,
-        schema.shape.digest,
-        earlier and earlier.blob.digest,
-    )
+    versions = schema.api_version, schema.shape.digest, earlier and earlier.blob.digest
+    key = file.path, document.start, tuple(near), versions
     if key not in found:
         found[key] = _search(file, document, near, _view_of(lambda *_: schema), earlier)
     return found[key]
@@ -156,10 +150,8 @@ def _search(
 
     if not may_be_misindented(file, document):
         return None
-    moves, search = (
-        repairs(file, document, near, schema_view.refused),
-        ParentSearch(file, document, near, schema_view.refused, schema_view.names),
-    )
+    moves = repairs(file, document, near, schema_view.refused)
+    search = ParentSearch(file, document, near, schema_view.refused, schema_view.names)
     lost = search.best(earlier)
     rival = search.score_after(moves[0].edits) if moves and lost else None
     if lost and lost[0].is_named and (rival is None or lost[0].beats(rival)):
@@ -175,10 +167,7 @@ def _lost_key(file: File, found: Sequence[LostParent]) -> Slip:
     if len(names) > 1:
         what = msg("a key such as {} or {} is missing above this line", *names[:2])
     else:
-        what = msg(
-            "the key {} is missing above this line" if len(tied) == 1 else "the key {} is missing near this line",
-            names[0],
-        )
+        what = msg("the key {} is missing {} this line", names[0], msg("above" if len(tied) == 1 else "near"))
     offered = found[:_MOST_PARENTS] if len(tied) == 1 else ()
     fixes = tuple(Fix(msg("put back {}", f"{each.field[-1]}:"), (each.edit,)) for each in offered)
     return Slip(_span(file, best.line, best.line), what, (best.edit,), fixes, is_lost_key=True)

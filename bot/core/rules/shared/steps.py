@@ -25,7 +25,6 @@ def name_of_step(step: Step | None) -> str:
     """It stays the same when the step moves."""
     if step is None:
         return ""
-    parts = [
-        text_at(step.value, *field) for field in ((), ("path",), ("name",), ("target", "kind"), ("target", "name"))
-    ]
+    fields = ((), ("path",), ("name",), ("target", "kind"), ("target", "name"))
+    parts = [text_at(step.value, *field) for field in fields]
     return "/".join([step.field, *(part for part in parts if part and "\n" not in part and step.is_item)])

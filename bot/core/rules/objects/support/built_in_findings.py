@@ -3,44 +3,39 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
 from functools import partial
 
 from msgspec.structs import replace
 
-from bot.core.fixes.fields.remedies import remedy_fixes
 from bot.core.fixes.fix import Fix, fix_of
-from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.violation import ErrorType, Topic, Violation
 from bot.core.message import Message, msg
 from bot.core.rules.finding import Finding, span_of
-from bot.core.rules.objects.support.causes import Diagnosis, diagnose
+from bot.core.rules.objects.support.causes import Diagnosis, ObjectHook, diagnosed
 from bot.core.rules.objects.support.invalid_object import finding_for
 from bot.core.source.text import Span
 from bot.core.source.values import dotted, value_at
 from bot.core.source.yaml_edits import quote
 
 
-def check_for(topic: Topic) -> Callable[[Object, Cluster, Fleet], Iterator[Finding]]:
+def check_for(topic: Topic) -> ObjectHook:
     """The whole check of a rule that adds nothing to the plain findings."""
-
-    def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-        diagnosis = diagnose(rendered, cluster, fleet)
-        return (built_in_finding(each, diagnosis) for each in diagnosis.about(topic))
-
-    return check
+    return diagnosed(lambda diagnosis: (built_in_finding(each, diagnosis) for each in diagnosis.about(topic)))
 
 
 def built_in_finding(violation: Violation, diagnosis: Diagnosis, warning: Finding | None = None) -> Finding:
     """`warning` is the finding that it replaces, for a violation that is not the diagnosis's own."""
     invalid, rendered, fleet = diagnosis.invalid, diagnosis.invalid.rendered, diagnosis.invalid.fleet
-    finding = finding_for(
-        violation, rendered, _message(violation, rendered), partial(_span, violation, rendered, fleet)
-    )
+    place = partial(_span, violation, rendered, fleet)
+    finding = finding_for(violation, rendered, _message(violation, rendered), place)
     if violation.type is ErrorType.WRONG_TYPE:
         return _not_a_string(finding, violation, rendered, fleet)
-    fixes = partial(remedy_fixes, invalid, violation.remedies)
+
+    def fixes() -> tuple[Fix, ...]:
+        return tuple(fix for remedy in violation.remedies for fix in invalid.joint_fix([remedy]))
+
     finding = replace(
         finding.noted(_rival_note(violation, rendered, fleet)),
         label=violation.detail if violation.detail.parts else None,
@@ -81,6 +76,7 @@ def _span(violation: Violation, rendered: Object, fleet: Fleet) -> Span:
 
 def _message(violation: Violation, rendered: Object) -> Message:
     title, field = rendered.title, dotted(violation.field)
+    holder, key = dotted(violation.field[:-1]), str(violation.field[-1])
     if violation.topic is Topic.SCHEDULE:
         what = msg("schedule") if violation.field[-1] == "schedule" else msg("time zone")
         return msg("{} has a {} that the API server refuses", title, what)
@@ -89,11 +85,9 @@ def _message(violation: Violation, rendered: Object) -> Message:
     if violation.type is ErrorType.WRONG_TYPE:
         return msg("{} of {} must be {}", field, title, violation.detail)
     if violation.type is ErrorType.TOO_LONG:
-        return msg(
-            "{} has too much in {}, most of all under {}", title, dotted(violation.field[:-1]), str(violation.field[-1])
-        )
+        return msg("{} has too much in {}, most of all under {}", title, holder, key)
     if violation.is_about_key:
-        return msg("{} may not have the key {} in {}", title, str(violation.field[-1]), dotted(violation.field[:-1]))
+        return msg("{} may not have the key {} in {}", title, key, holder)
     if violation.type is ErrorType.DUPLICATE:
         return msg("{} of {} repeats an earlier one", field, title)
     if violation.type is ErrorType.FORBIDDEN:

@@ -5,7 +5,7 @@ A misspelt `imgae` breaks the schema, and also the built-in check that a contain
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from msgspec import Struct
@@ -27,6 +27,7 @@ from bot.core.rules.shared.violations import validator_of
 from bot.core.source.text import Span
 from bot.core.source.values import Data, Field, dotted, is_within, value_at
 
+ObjectHook = Callable[[Object, Cluster, Fleet], Iterable[Finding]]
 # A field in the wrong place or of the wrong type explains a missing one, and not the other way round.
 _ORDER = (ErrorType.UNKNOWN_FIELD, ErrorType.WRONG_TYPE, ErrorType.INVALID, ErrorType.DUPLICATE, ErrorType.REQUIRED)
 
@@ -44,12 +45,16 @@ class Diagnosis(Struct, frozen=True):
         return [each for each in self.built_in if each.topic is topic]
 
 
-def diagnose(rendered: Object, cluster: Cluster, fleet: Fleet) -> Diagnosis:
-    """It can search and trace, so all rules share one. It is kept on the object, to be freed together with it."""
-    kept = vars(rendered).get("diagnosis")
-    if kept is None or kept.invalid.cluster is not cluster or kept.invalid.fleet is not fleet:
-        kept = vars(rendered)["diagnosis"] = _diagnosis(rendered, cluster, fleet)
-    return kept
+def diagnosed(check: Callable[[Diagnosis], Iterable[Finding]]) -> ObjectHook:
+    """A diagnosis can search and trace, so all rules share one. It is kept on the object, to be freed with it."""
+
+    def hook(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterable[Finding]:
+        kept = vars(rendered).get("diagnosis")
+        if kept is None or kept.invalid.cluster is not cluster or kept.invalid.fleet is not fleet:
+            kept = vars(rendered)["diagnosis"] = _diagnosis(rendered, cluster, fleet)
+        return check(kept)
+
+    return hook
 
 
 def _diagnosis(rendered: Object, cluster: Cluster, fleet: Fleet) -> Diagnosis:
@@ -66,8 +71,7 @@ def _diagnosis(rendered: Object, cluster: Cluster, fleet: Fleet) -> Diagnosis:
         following = [
             each
             for each in built_in
-            if each.field in cured
-            or any(_accounts_for(violation, each, rendered.data) for violation in cause.violations)
+            if each.field in cured or any(_accounts_for(it, each, rendered.data) for it in cause.violations)
         ]
         certain = [each for each in following if each.certain]
         if refusal := next((each for each in certain if is_unknown and each.field in cured), None):
@@ -92,7 +96,7 @@ def _causes(invalid: InvalidObject) -> Iterator[Cause]:
             find = unknown_field_cause if violation.type is ErrorType.UNKNOWN_FIELD else _value_cause
             cause = find(invalid, violation)
             explained.update(cause.violations)
-            if (certain := [each for each in cause.violations if each.certain]) and not cause.finding.fails:
+            if certain := [each for each in cause.violations if each.certain]:
                 cause = _failing(cause, certain[0], all(each.type is ErrorType.REQUIRED for each in certain))
             yield cause
 

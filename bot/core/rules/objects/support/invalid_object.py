@@ -18,6 +18,7 @@ from bot.core.flux.variables.unknown import unknown_if_variable
 from bot.core.kube.schemas.fit import misfits
 from bot.core.kube.schemas.walk import described, fields_of
 from bot.core.kube.violation import ErrorType, Violation
+from bot.core.memo import grouped
 from bot.core.message import Message, msg
 from bot.core.rules.finding import Consequence, Finding, Place
 from bot.core.rules.shared.edits import edited_document
@@ -41,7 +42,7 @@ class InvalidObject(FieldEditor, frozen=True, eq=False, kw_only=True, dict=True)
 
     def beside(self, violation: Violation) -> list[Violation]:
         """Those in the same mapping, this one included."""
-        return self._by_parent[violation.field[:-1]]
+        return self._by_parent.get(violation.field[:-1], [])
 
     @cached_property
     def lacking(self) -> dict[str, list[tuple[Field, bool]]]:
@@ -60,10 +61,7 @@ class InvalidObject(FieldEditor, frozen=True, eq=False, kw_only=True, dict=True)
 
     @cached_property
     def _by_parent(self) -> dict[Field, list[Violation]]:
-        found: dict[Field, list[Violation]] = defaultdict(list)
-        for each in self.violations:
-            found[each.field[:-1]].append(each)
-        return found
+        return grouped(self.violations, lambda each: each.field[:-1])
 
 
 class Cause(Struct, frozen=True):
@@ -112,7 +110,9 @@ def indentation_cause(invalid: InvalidObject, violation: Violation) -> Cause | N
         return None
     effects = [each for each in invalid.violations if each is not violation and _kind_of(each) in cured]
     # The items of a list that a patch has reordered can be told apart only by where they are written.
-    effects = [each for each in effects if _is_within(invalid.written(each.field), place, document)]
+    placed = ((each, other) for each in effects if (other := invalid.written(each.field)))
+    inside = range(document.start, document.end + 1)
+    effects = [each for each, other in placed if other.file.path == file.path and other.node.start in inside]
     first = file.text.line_of(min(edit.start for edit in repair.edits))
     moved = (pair for pair in pairs(repaired) if line_of(pair.key.start) == first)
     moved_to = next(((*pair.field, pair.name) for pair in moved if pair.name is not None), ())
@@ -148,9 +148,3 @@ def _violations(invalid: InvalidObject, root: Node | None) -> set[Violation]:
 def _kind_of(violation: Violation) -> tuple[ErrorType | str, ...]:
     """Without list positions, which differ between a patch and the object."""
     return violation.type, *(step for step in violation.field if isinstance(step, str))
-
-
-def _is_within(other: Location | None, place: Location, document: Document) -> bool:
-    return (
-        other is not None and other.file.path == place.file.path and document.start <= other.node.start <= document.end
-    )

@@ -151,7 +151,6 @@ def _span(invalid: InvalidObject, violation: Violation) -> Span:
 
 
 def _removal(invalid: InvalidObject, violation: Violation) -> tuple[Fix, ...]:
-    entry = (
-        None if violation.remark else invalid.entry(violation.field)
-    )  # with a remark, the cluster may know the field
+    # With a remark, the cluster may know the field.
+    entry = None if violation.remark else invalid.entry(violation.field)
     return invalid.fix(msg("remove {}", str(violation.field[-1])), removed(entry) if entry else None)
