@@ -233,3 +233,21 @@ def test_a_secrets_value_is_masked_through_two_charts_and_a_variable():
     report = check(files | inner(child(spec="postBuild: {substitute: {NAME: '{{ .Values.word | lower }}'}}")))
     assert report.errors
     assert secret.lower() not in repr(report).lower()
+
+
+def test_a_kustomization_for_another_cluster_does_not_hide_one_of_its_name():
+    remote = flux_kustomization("remote", "./remote", "kubeConfig: {secretRef: {name: edge}}")
+    files = charted(child()) | FAULTY | {"apps/remote.yaml": remote, "remote/team.yaml": child("./other")}
+    assert found(files) == IN_TEAM
+
+
+def test_variables_that_another_chart_writes_to_are_not_known():
+    writer = manifest(
+        "Bundle", "settings", None, "spec: {target: {name: settings}}\n", "trust.cert-manager.io/v1alpha1"
+    )
+    files = charted(settings("Not_Valid")) | {
+        "apps/team.yaml": child(spec=FROM_CHART),
+        "team/job.yaml": manifest("ServiceAccount", "${NAME}"),
+    }
+    assert check(files).errors
+    assert not check(files | inner(writer) | {"apps/inner.yaml": release(chart="charts/inner", name="inner")}).errors

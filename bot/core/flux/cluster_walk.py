@@ -135,6 +135,9 @@ class ClusterWalk:
                 releases.append(not_rendered(rendered, reason))
             else:
                 self._gaps.append(Gap(home_of(rendered), msg("{} was not followed: {}", rendered.title, reason)))
+        for release in (each.declaration for each in releases if each.declaration.id in self._charts.outdated):
+            reason = msg("{} was rendered before another chart brought all that it needs", release.title)
+            self._gaps.append(Gap(home_of(release), reason))
         self._failures += [Failure(fault.object.owner, fault) for fault in self._sources.faults()]
         return Cluster(
             self._entry.directory,

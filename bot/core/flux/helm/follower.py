@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import cache
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from bot.core.flux.helm.values import holders_of_values
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
 from bot.core.flux.resource_sets.inputs import PROVIDER
 from bot.core.flux.resource_sets.member import OPERATOR
-from bot.core.flux.variables.writers import is_written, writers_in
+from bot.core.flux.variables.writers import Writers, is_written, writers_in
 from bot.core.message import Message, msg
 from bot.core.source.values import Data, Unknown, map_scalars, value_at
 
@@ -58,20 +58,23 @@ class ChartFollower:
             return []
         holders = {*variables, *(holder for each in releases for holder in holders_of_values(each.declaration))}
         start = len(self.followed)
-        taken = {each.id for each in (*from_git, *self.followed) if _is_wanted(each, holders)}
+        writers = cache(lambda: writers_in(each for release in self.releases for each in release.objects or ()))
+        taken = {(each.is_local, each.id) for each in (*from_git, *self.followed) if _is_wanted(each, holders)}
         for release in rendered:
-            for each, doubt in _with_doubts(release, holders):
+            for each, doubt in _with_doubts(release, holders, writers):
                 # A second definition is not followed. So a chart that renders its own HelmRelease is rendered once.
-                if each.id in taken:
+                if (each.is_local, each.id) in taken:
                     continue
                 if reason := doubt or self._limit():
                     self.left_out[each] = reason
                 else:
                     self._kept[release.declaration] = release
                     self.followed.append(each)
-                    taken.add(each.id)
+                    taken.add((each.is_local, each.id))
         self._rounds += len(self.followed) > start
-        self.left_out = {each: reason for each, reason in self.left_out.items() if each.id not in taken}
+        self.left_out = {
+            each: reason for each, reason in self.left_out.items() if (each.is_local, each.id) not in taken
+        }
         return self.followed[start:]
 
     def _limit(self) -> Message | None:
@@ -93,10 +96,12 @@ def _is_wanted(rendered: Object, holders: Set[Reference]) -> bool:
     return is_operated or rendered.is_flux_kustomization or is_helm_release(rendered)
 
 
-def _with_doubts(release: Release, holders: Set[Reference]) -> Iterator[tuple[ChartObject, Message | None]]:
+def _with_doubts(
+    release: Release, holders: Set[Reference], writers: Callable[[], Writers]
+) -> Iterator[tuple[ChartObject, Message | None]]:
     """Each object that matters to Flux, and why the cluster may hold it in another form, or not at all."""
     objects, title = release.objects or (), release.declaration.title
-    writers, computed = cache(lambda: writers_in(objects)), cache(lambda: _computed_from_unknowns(release))
+    computed = cache(lambda: _computed_from_unknowns(release))
     for each in (each for each in objects if _is_wanted(each, holders)):
         if each.is_hook:
             doubt = msg("it is a hook of {}", title)
@@ -109,7 +114,7 @@ def _with_doubts(release: Release, holders: Set[Reference]) -> Iterator[tuple[Ch
         elif each.in_doubt or each.may_test_unknowns or each in computed():
             doubt = msg("{} renders it from values that are encrypted or made outside Git", title)
         elif each.api_version == "v1" and is_written(each, writers()):
-            doubt = msg("another object of {} writes to it", title)
+            doubt = msg("another object of a chart writes to it")
         else:
             doubt = None
         yield each, doubt
