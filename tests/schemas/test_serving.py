@@ -110,3 +110,9 @@ def test_versions_that_cannot_be_told_prove_nothing():
 def test_a_crd_that_flux_does_not_update_may_differ_from_the_live_one():
     kept = crd({}) | {"metadata": {"annotations": {"kustomize.toolkit.fluxcd.io/ssa": "IfNotPresent"}}}
     assert verdict("example.com/v2 Widget", crds=[kept]) is None
+
+
+def test_a_switch_that_a_variable_hides_may_keep_the_live_crd():
+    hidden = crd({}) | {"metadata": {"annotations": {"kustomize.toolkit.fluxcd.io/ssa": UNKNOWN}}}
+    assert verdict("example.com/v2 Widget", crds=[crd({})]) is not None
+    assert verdict("example.com/v2 Widget", crds=[hidden]) is None

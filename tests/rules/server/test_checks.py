@@ -5,7 +5,7 @@ import pytest
 
 from bot.core.kube.schemas.catalog import Catalog
 from bot.core.kube.schemas.fit import misfits
-from bot.core.kube.validation.built_in import built_in_violations
+from bot.core.kube.validate import built_in_violations
 from bot.core.kube.violation import Write
 from bot.core.source.values import Unknown, value_at, with_value
 from tests.rules.server.mistakes import CHANGES, SAMPLES, Change

@@ -87,11 +87,8 @@ class FieldEditor(Struct, frozen=True, eq=False):
     def _changed_with_it(self) -> list[Object]:
         rendered = self.rendered
         # The text may stand in the Flux Kustomization of an ancestor.
-        above = [
-            each.declaration
-            for each in rendered.owner.lineage()
-            if isinstance(each.declaration, Object) and (each.spec.get("patches") or each.spec.get("commonMetadata"))
-        ]
+        shaping = (it for it in rendered.owner.lineage() if it.spec.get("patches") or it.spec.get("commonMetadata"))
+        above = [each.declaration for each in shaping if isinstance(each.declaration, Object)]
         # A Flux Kustomization's settings shape all that it applies, and a generated name follows the contents.
         below = inventory_of(self.cluster).below(rendered) if rendered.is_flux_kustomization else []
         users = mentions_of(rendered, self.cluster) if rendered.printed.generated_in else []

@@ -15,7 +15,7 @@ from bot.core.fixes.fields.reshape import rekeyed, reshaped
 from bot.core.fixes.fix import Fix
 from bot.core.kube.schemas.shape import Shape
 from bot.core.kube.schemas.spelling import nearest
-from bot.core.kube.violation import ErrorType, Violation
+from bot.core.kube.violation import ErrorType, Violation, Write
 from bot.core.message import msg
 from bot.core.rules.shared.edits import removed, rename_key
 from bot.core.source import round_trip
@@ -24,7 +24,7 @@ from bot.core.source.location import Location
 from bot.core.source.nodes import Scalar, Sequence, to_data
 from bot.core.source.scalars import Dialect, Plain, as_text, resolve
 from bot.core.source.values import Field, text_at, value_at
-from bot.core.source.yaml_edits import add_after, add_before, remove_item, replace_within
+from bot.core.source.yaml_edits import add_after, add_before, remove_item
 
 _AMOUNT = r"(\d{1,9}(?:\.\d{1,9})?) ?([a-zA-Z]+)"
 _FEWEST_BARE_SECONDS = 60
@@ -58,9 +58,11 @@ def value_fixes(editor: FieldEditor, violation: Violation) -> tuple[Fix, ...]:
     if is_secret and field[0] == "data" and violation.type is ErrorType.INVALID:
         return _as_string_data(editor, field)
     fixes = _rewritten(editor, field, place, shape) if not violation.remark else ()
-    if fixes or violation.type is not ErrorType.WRONG_TYPE:
-        return fixes or _corrected_kind(editor, field)
-    return reshaped(editor, place, shape) or rekeyed(editor, field, shape)
+    if fixes or violation.type is ErrorType.WRONG_TYPE:
+        return fixes or reshaped(editor, place, shape) or rekeyed(editor, field, shape)
+    # A reference has the wrong `kind`, and only one allowed kind has an object of that name.
+    kind = _evident(editor, field) if field[-1] == "kind" else None
+    return editor.joint_fix([Write(field, kind)]) if isinstance(kind, str) else ()
 
 
 def _as_string_data(editor: FieldEditor, field: Field) -> tuple[Fix, ...]:
@@ -203,14 +205,6 @@ def supplied(editor: FieldEditor, field: Field) -> tuple[Fix, ...]:
     if edit and isinstance(value, bool):
         edit = replace(edit, text=edit.text.replace(round_trip.quoted(text), text))
     return editor.fix(msg("add {}", f"{name}: {text}"), edit)
-
-
-def _corrected_kind(editor: FieldEditor, field: Field) -> tuple[Fix, ...]:
-    """For a reference with a wrong `kind`, if only one allowed kind has an object of that name."""
-    entry, kind = editor.entry(field), _evident(editor, field) if field[-1] == "kind" else None
-    if not (entry and entry.scalar and isinstance(kind, str)):
-        return ()
-    return editor.fix(msg("write {}", kind), replace_within(entry.file, entry.scalar, entry.scalar.text, kind))
 
 
 def _evident(editor: FieldEditor, field: Field) -> str | bool | None:

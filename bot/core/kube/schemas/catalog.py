@@ -165,10 +165,8 @@ def _agreed_definition(crds: list[Data]) -> _Definition:
 
     scope = _scope_named(text_at(first, "spec", "scope")) if agreed("scope") else None
     # With these switches, Flux leaves the live CRD as it is.
-    is_kept = any(
-        is_marked(it, "ssa", "ignore", "ifnotpresent") or is_marked(it, "reconcile", "disabled") for it in crds
-    )
-    if is_kept or not agreed("versions"):
+    is_skipped = any(is_marked(crd, "ssa", "ignore", "ifnotpresent") for crd in crds)
+    if is_skipped or any(is_marked(crd, "reconcile", "disabled") for crd in crds) or not agreed("versions"):
         return _Definition(scope, {}, None)
     return _Definition(scope, _served_shapes(first), _served_names(first))
 

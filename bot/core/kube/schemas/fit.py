@@ -10,7 +10,7 @@ from bot.core.kube.schemas.constraints import is_base64
 from bot.core.kube.schemas.walk import dropped, walk
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, msg
-from bot.core.source.values import Data, value_at
+from bot.core.source.values import Data, mapping_at, value_at
 
 # Flux passes every other built-in kind through its Go type, which drops unknown fields.
 _NOT_NORMALISED = {"Role", "ClusterRole", "APIService"}
@@ -83,13 +83,10 @@ def _may_be_coerced(violation: Violation, schema: Schema, data: Data, sender: Se
     return violation.field[0] in ("binaryData", "stringData") and len(violation.field) > 1 and value in ([], {})
 
 
-def is_fragment(data: Data) -> bool:
-    """A workload with neither a selector nor containers is no mistake: it adds to one that a chart, say, has made."""
-    pod = value_at(data, "spec", "template", "spec")
-    is_bare = isinstance(pod, dict) and bool(pod) and not any("container" in key.lower() for key in pod)
-    return is_bare and data.get("apiVersion") == "apps/v1" and "selector" not in data["spec"]
-
-
 def may_be_partial(data: Data) -> bool:
-    """These switches are how people mark an object that only adds to one that is made outside Git."""
-    return is_fragment(data) or is_marked(data, "ssa", "merge") or is_marked(data, "prune", "disabled")
+    """Whether the manifest may only add to an object that is made outside Git. Two switches are how people say so."""
+    # A workload with neither a selector nor containers is no mistake: it adds to one that a chart, say, has made.
+    pod = mapping_at(data, "spec", "template", "spec")
+    is_bare = bool(pod) and not any("container" in key.lower() for key in pod)
+    is_fragment = is_bare and data.get("apiVersion") == "apps/v1" and "selector" not in data["spec"]
+    return is_fragment or is_marked(data, "ssa", "merge") or is_marked(data, "prune", "disabled")

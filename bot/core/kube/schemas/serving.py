@@ -78,17 +78,10 @@ class Apis(Struct, frozen=True):
         if rank.major == newest.major:
             return self._unless_new(found, product) if self.releases.may_be_ahead(product) else found
         # A major version that other kinds have is copied from one of them, as `v2` is from a HelmRelease.
-        is_copied = any(
-            Rank.of(each).major == rank.major
-            for other, kinds in shipped().items()
-            if product_of(other) is product
-            for versions in kinds.values()
-            for each in versions
-        )
-        may_be_next = rank.major == newest.major + 1 and (
-            self.releases.is_ahead(product) or (self.releases.may_be_ahead(product) and not is_copied)
-        )
-        return self._unless_new(found, product) if may_be_next else found
+        groups = (kinds for other, kinds in shipped().items() if product_of(other) is product)
+        majors = {Rank.of(each).major for kinds in groups for versions in kinds.values() for each in versions}
+        may_be_new = self.releases.is_ahead(product) if rank.major in majors else self.releases.may_be_ahead(product)
+        return self._unless_new(found, product) if may_be_new and rank.major == newest.major + 1 else found
 
     def _unknown_kind(self, api_version: str, kind: str) -> Violation:
         """In a group of Kubernetes or Flux, which nobody else adds to."""

@@ -184,8 +184,8 @@ def given(other: Part, violation: Violation) -> Violation:
     return replace(violation, rival=other.field, lacks=violation.lacks or (other.field if other.is_empty else None))
 
 
-def required(*parts: Part) -> Violations:
-    yield from (part.missing() for part in parts if part.is_empty)
+def required(*parts: Part, words: LiteralString = "") -> Violations:
+    yield from (part.missing(words) for part in parts if part.is_empty)
 
 
 def formed(form: TextForm, *parts: Part, needed: bool = False) -> Violations:

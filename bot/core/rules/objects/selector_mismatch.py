@@ -39,6 +39,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.fixes.fields.editor import FieldEditor
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.spelling import closest
@@ -62,9 +63,7 @@ def check(diagnosis: Diagnosis) -> Iterator[Finding]:
     # With no labels at all, that is the one cause.
     for violation in found if mapping_at(rendered.data, *_LABELS) else found[:1]:
         is_pair = violation.field[:-1] == _SELECTOR
-        blamed = (
-            _blamed(violation, rendered, diagnosis.invalid.cluster, diagnosis.invalid.fleet) if is_pair else violation
-        )
+        blamed = _blamed(violation, diagnosis.invalid) if is_pair else violation
         finding = built_in_finding(blamed, diagnosis, diagnosis.warnings.get(violation))
         message = msg("the selector of {} does not match the labels of its pods", rendered.title)
         pair = f"{violation.field[-1]}: {text_at(rendered.data, *violation.field)}"
@@ -72,8 +71,9 @@ def check(diagnosis: Diagnosis) -> Iterator[Finding]:
         yield replace(finding, message=message, label=label, merge_key=None)
 
 
-def _blamed(violation: Violation, rendered: Object, cluster: Cluster, fleet: Fleet) -> Violation:
+def _blamed(violation: Violation, editor: FieldEditor) -> Violation:
     """The violation, moved to the side that is probably wrong, with a remedy for each side."""
+    rendered, cluster, fleet = editor.rendered, editor.cluster, editor.fleet
     key, value = str(violation.field[-1]), text_at(rendered.data, *violation.field)
     other = _counterpart(key, value, rendered)
     if other is None:

@@ -6,14 +6,11 @@ import re
 from typing import Any
 
 from bot.core.flux.build.result import BrokenDocument
-from bot.core.source.values import Field, text_at, value_at
+from bot.core.source.values import Field, text_at
 
 
 def stable_field(data: Any, field: Field) -> str:
-    steps = [
-        text_at(value_at(data, *field[: depth + 1]), "name") if isinstance(step, int) else step
-        for depth, step in enumerate(field)
-    ]
+    steps = (it if isinstance(it, str) else text_at(data, *field[: at + 1], "name") for at, it in enumerate(field))
     return "/".join(steps)
 
 

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Hashable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from bot.core.fixes.fix import Fix
 from bot.core.flux.build.layout import PATCH_FIELDS
@@ -87,12 +85,7 @@ def slip_in_kustomization(place: Location) -> Slip | None:
 
 def slip_in_manifest(place: Location, catalog: Catalog, required: Sequence[Field]) -> Slip | None:
     """For a manifest that parses but lacks one of `required`."""
-    schema_view = _view_of(catalog.schema)
-
-    def refused(data: Any) -> list[Field]:
-        return [*schema_view.refused(data), *(field for field in required if not value_at(data, *field))]
-
-    return _search_near(place, replace(schema_view, refused=refused))
+    return _search_near(place, _view_of(catalog.schema, required))
 
 
 def document_at(documents: Sequence[Document], offset: int) -> Document | None:
@@ -106,25 +99,25 @@ def _search_near(place: Location, schema_view: _SchemaView) -> Slip | None:
     return _search(place.file, document, [start], schema_view, None) if document else None
 
 
-def _view_of(schema_of: _SchemaOf, *, is_patch: bool = False) -> _SchemaView:
-    return _SchemaView(partial(_refused_fields, schema_of, is_patch), partial(_declared_names, schema_of))
-
-
-def _refused_fields(schema_of: _SchemaOf, is_patch: bool, data: Any) -> list[Field]:
-    schema = schema_of(text_at(data, "apiVersion"), text_at(data, "kind"))
-    found = misfits(schema, map_scalars(data, unknown_if_variable)) if schema and isinstance(data, dict) else []
+def _view_of(schema_of: _SchemaOf, required: Sequence[Field] = (), *, is_patch: bool = False) -> _SchemaView:
     telling = (ErrorType.UNKNOWN_FIELD, ErrorType.WRONG_TYPE, *([] if is_patch else [ErrorType.REQUIRED]))
-    return [each.field for each in found if each.type in telling]
 
+    def refused(data: Any) -> list[Field]:
+        schema = schema_of(text_at(data, "apiVersion"), text_at(data, "kind"))
+        found = misfits(schema, map_scalars(data, unknown_if_variable)) if schema and isinstance(data, dict) else []
+        lacking = [field for field in required if not value_at(data, *field)]
+        return [each.field for each in found if each.type in telling] + lacking
 
-def _declared_names(schema_of: _SchemaOf, heading: Data, field: Field) -> Collection[str]:
-    if schema := schema_of(text_at(heading, "apiVersion"), text_at(heading, "kind")):
-        shape = shape_at(schema.shape, field)
-        return fields_of(shape, not field) if shape else ()
-    # Whatever its kind, an object has metadata, and nearly always a spec.
-    if field[:1] == ("metadata",) and "kind" in heading:
-        return _declared_names(schema_of, {"apiVersion": "v1", "kind": "ConfigMap"}, field)
-    return ("apiVersion", "kind", "metadata", "spec") if "kind" in heading and not field else ()
+    def names(heading: Data, field: Field) -> Collection[str]:
+        if schema := schema_of(text_at(heading, "apiVersion"), text_at(heading, "kind")):
+            shape = shape_at(schema.shape, field)
+            return fields_of(shape, not field) if shape else ()
+        # Whatever its kind, an object has metadata, and nearly always a spec.
+        if field[:1] == ("metadata",) and "kind" in heading:
+            return names({"apiVersion": "v1", "kind": "ConfigMap"}, field)
+        return ("apiVersion", "kind", "metadata", "spec") if "kind" in heading and not field else ()
+
+    return _SchemaView(refused, names)
 
 
 def _refused_in_kustomization(data: Any) -> list[Field]:

@@ -33,9 +33,9 @@ class Evaluator:
         self._runs, self._budget = runs, MOST_WORK
 
     def broken_rules(self, shape: Shape, value: Any, field: Field) -> Iterator[Violation]:
+        runs = self._runs
         for entry in shape.keywords.get(RULES, ()):
             rule = text_at(entry, "rule")
-            runs = self._runs
             since = runs.product.release(entry[SINCE]) if runs and SINCE in entry else ANY
             is_later = runs and runs.is_before(since)
             if is_later or not 0 < len(rule) <= LONGEST_RULE or self._budget <= 0:

@@ -84,10 +84,8 @@ def _unordered(shape: Shape | None, value: Any) -> Any:
 
 def _is_broken(rule: str, is_optional: bool, old: Any, new: Any) -> bool:
     """A rule that an unchanged object would break too says nothing of the change."""
-    program = evaluate.compiled(
-        f"[optional.of(oldSelf)].all(oldSelf, {rule}\n)" if is_optional else rule, "self", "oldSelf"
-    )
-    if program is None:
+    code = f"[optional.of(oldSelf)].all(oldSelf, {rule}\n)" if is_optional else rule
+    if (program := evaluate.compiled(code, "self", "oldSelf")) is None:
         return False
     kept, changed = (evaluate.result_of(program, self=each, oldSelf=old) for each in (old, new))
     return kept is True and changed is False

@@ -2,19 +2,7 @@
 
 from __future__ import annotations
 
-from bot.core.kube.validation.forms import (
-    ABSOLUTE_PATH,
-    CIDR,
-    DNS_LABEL,
-    HOST,
-    IP,
-    PATH_SEGMENT,
-    PORT_NAME,
-    QUALIFIED_NAME,
-    SUBDOMAIN,
-    address,
-    network,
-)
+from bot.core.kube.validation import forms
 from bot.core.kube.validation.metadata import label_map, label_selector
 from bot.core.kube.validation.part import Part, Violations, between, formed, given, required, unique
 from bot.core.kube.violation import ErrorType
@@ -43,7 +31,7 @@ def service(root: Part) -> Violations:
         yield from family.one_of("IPv4", "IPv6", needed=True)
     for each in (spec["clusterIP"], *spec["clusterIPs"]):
         if each.text != "None":
-            yield from (one.meaning("None") if each.text.lower() == "none" else one for one in formed(IP, each))
+            yield from (one.meaning("None") if each.text.lower() == "none" else one for one in formed(forms.IP, each))
     yield from _reachable(*spec["externalIPs"])
     if (type_ := spec["type"].text_or("ClusterIP") or "") in _TYPES:
         yield from _suits_its_type(spec, type_)
@@ -58,22 +46,22 @@ def endpoints(root: Part) -> Violations:
 
 
 def _reachable(*ips: Part) -> Violations:
-    yield from formed(IP, *ips, needed=True)
+    yield from formed(forms.IP, *ips, needed=True)
     for ip in ips:
-        if (found := address(ip.text)) and (found.is_unspecified or found.is_loopback or found.is_link_local):
+        if (found := forms.address(ip.text)) and (found.is_unspecified or found.is_loopback or found.is_link_local):
             yield ip.invalid("may not be unspecified, or in the loopback or link-local range")
 
 
 def _named_ports(ports: Part, are_unique: bool = True) -> Violations:
     listed = list(ports)
     yield from unique(ports.each("name") if are_unique else ())
-    yield from formed(DNS_LABEL, *ports.each("name"))
+    yield from formed(forms.DNS_LABEL, *ports.each("name"))
     for port in listed:
         if len(listed) > 1 and port["name"].is_empty:
             protocol, number = port["protocol"].text_or("TCP"), port["port"].number
             yield port["name"].missing().meaning(f"{protocol.lower()}-{number}" if protocol and number else None)
         yield from port["port"].port_number(needed=True)
-        yield from formed(QUALIFIED_NAME, port["appProtocol"], needed=port["appProtocol"].is_present)
+        yield from formed(forms.QUALIFIED_NAME, port["appProtocol"], needed=port["appProtocol"].is_present)
 
 
 def _distinct(ports: Part, name: str) -> Violations:
@@ -85,14 +73,18 @@ def _distinct(ports: Part, name: str) -> Violations:
 def _suits_its_type(spec: Part, type_: str) -> Violations:
     stated, cluster_ip = spec["type"], spec["clusterIP"]
     if type_ == "ExternalName":
-        if not SUBDOMAIN.fits(spec["externalName"].text.removesuffix(".")):
-            yield from (given(stated, each) for each in formed(SUBDOMAIN, spec["externalName"], needed=True))
+        if not forms.SUBDOMAIN.fits(spec["externalName"].text.removesuffix(".")):
+            yield from (given(stated, each) for each in formed(forms.SUBDOMAIN, spec["externalName"], needed=True))
         for part in spec.present("clusterIP", "ipFamilies", "ipFamilyPolicy"):
             if part.is_filled:
                 yield given(stated, part.forbidden("may not be set for ExternalName services")).removable()
     elif cluster_ip.text == "None" and type_ != "ClusterIP":
         yield given(stated, cluster_ip.invalid("may not be set to 'None' for {} services", type_))
-    elif spec["ports"].is_empty and (cluster_ip.is_empty or IP.fits(cluster_ip.text)) and spec["clusterIPs"].is_empty:
+    elif (
+        spec["ports"].is_empty
+        and (cluster_ip.is_empty or forms.IP.fits(cluster_ip.text))
+        and spec["clusterIPs"].is_empty
+    ):
         yield spec["ports"].missing()
     for port in (each["nodePort"] for each in spec["ports"] if 0 < (each["nodePort"].number or 0) < 65536):
         if type_ == "ClusterIP":
@@ -104,9 +96,9 @@ def _suits_its_type(spec: Part, type_: str) -> Violations:
     if policy.text and (type_ == "ExternalName" or (type_ == "ClusterIP" and spec["externalIPs"].is_empty)):
         yield given(stated, policy.invalid("may only be set for externally-accessible services")).removable()
     if type_ == "LoadBalancer":
-        yield from formed(QUALIFIED_NAME, spec["loadBalancerClass"], needed=spec["loadBalancerClass"].is_present)
+        yield from formed(forms.QUALIFIED_NAME, spec["loadBalancerClass"], needed=spec["loadBalancerClass"].is_present)
         for each in spec["loadBalancerSourceRanges"]:
-            yield from () if CIDR.fits(each.text.strip()) else formed(CIDR, each, needed=True)
+            yield from () if forms.CIDR.fits(each.text.strip()) else formed(forms.CIDR, each, needed=True)
         return
     for part in spec.present("loadBalancerSourceRanges", "loadBalancerClass", "allocateLoadBalancerNodePorts"):
         if part.is_filled:
@@ -120,20 +112,20 @@ def ingress(root: Part) -> Violations:
     for backend in spec.present("defaultBackend"):
         yield from _backend(backend)
     for rule in spec["rules"]:
-        if address((host := rule["host"]).text):
+        if forms.address((host := rule["host"]).text):
             yield host.invalid("must be a DNS name, not an IP address")
         else:
-            yield from formed(HOST, host)
+            yield from formed(forms.HOST, host)
         for http in rule.present("http"):
             yield from required(http["paths"])
             for path in http["paths"]:
                 yield from _path(path)
     for tls in spec["tls"]:
-        yield from formed(HOST, *tls["hosts"], needed=True)
-        yield from formed(SUBDOMAIN, tls["secretName"])
+        yield from formed(forms.HOST, *tls["hosts"], needed=True)
+        yield from formed(forms.SUBDOMAIN, tls["secretName"])
     named, annotated = spec["ingressClassName"], root["metadata"]["annotations"]["kubernetes.io/ingress.class"]
-    yield from formed(SUBDOMAIN, named, needed=named.is_present)
-    if named.text and annotated.text and named.text != annotated.text and SUBDOMAIN.fits(named.text):
+    yield from formed(forms.SUBDOMAIN, named, needed=named.is_present)
+    if named.text and annotated.text and named.text != annotated.text and forms.SUBDOMAIN.fits(named.text):
         violation = annotated.invalid("must match `ingressClassName` when both are specified")
         yield given(named, violation).doubted(msg("the server refuses it only in a new Ingress"))
 
@@ -142,24 +134,24 @@ def ingress_class(root: Part) -> Violations:
     controller = root["spec"]["controller"]
     yield from required(controller)
     domain, _, path = controller.text.partition("/")
-    if controller.text and not (path and SUBDOMAIN.fits(domain)):
+    if controller.text and not (path and forms.SUBDOMAIN.fits(domain)):
         yield controller.invalid('must be a domain-prefixed path (such as "acme.io/foo")')
     for parameters in root["spec"].present("parameters"):
         yield from _resource(parameters)
         yield from (scope := parameters["scope"]).one_of("Cluster", "Namespace")
         if scope.text == "Namespace":
-            yield from formed(DNS_LABEL, parameters["namespace"], needed=True)
+            yield from formed(forms.DNS_LABEL, parameters["namespace"], needed=True)
 
 
 def _resource(reference: Part) -> Violations:
-    yield from formed(SUBDOMAIN, reference["apiGroup"], needed=reference["apiGroup"].is_present)
-    yield from formed(PATH_SEGMENT, reference["kind"], reference["name"], needed=True)
+    yield from formed(forms.SUBDOMAIN, reference["apiGroup"], needed=reference["apiGroup"].is_present)
+    yield from formed(forms.PATH_SEGMENT, reference["kind"], reference["name"], needed=True)
 
 
 def _path(entry: Part) -> Violations:
     path, type_ = entry["path"], entry["pathType"]
     yield from required(type_)
-    yield from formed(ABSOLUTE_PATH, path)
+    yield from formed(forms.ABSOLUTE_PATH, path)
     if type_.text in ("Exact", "Prefix"):
         if path.is_empty:
             yield path.missing("must be an absolute path").meaning("/")
@@ -176,8 +168,8 @@ def _backend(backend: Part) -> Violations:
     for resource in backend.present("resource"):
         yield from _resource(resource)
     for service in backend.present("service"):
-        yield from formed(DNS_LABEL, service["name"], needed=True)
-        if service["name"].text[:1].isdigit() and DNS_LABEL.fits(service["name"].text):
+        yield from formed(forms.DNS_LABEL, service["name"], needed=True)
+        if service["name"].text[:1].isdigit() and forms.DNS_LABEL.fits(service["name"].text):
             violation = service["name"].invalid("a DNS-1035 label must start with an alphabetic character")
             yield violation.allowed_from(36, "RelaxedServiceNameValidation")
         name, number = service["port"]["name"], service["port"]["number"]
@@ -185,7 +177,7 @@ def _backend(backend: Part) -> Violations:
             yield given(number, name.forbidden("cannot set both port name & port number"))
         elif name.is_empty and number.value in (None, 0):
             yield number.missing("port name or number is required")
-        yield from formed(PORT_NAME, name)
+        yield from formed(forms.PORT_NAME, name)
         yield from number.port_number()
 
 
@@ -222,10 +214,10 @@ def _peer(peer: Part) -> Violations:
     for block in peer.present("ipBlock"):
         if selectors:
             yield given(selectors[0], block.forbidden("may not specify both ipBlock and another peer"))
-        yield from formed(CIDR, block["cidr"], needed=True)
-        outer = network(block["cidr"].text)
+        yield from formed(forms.CIDR, block["cidr"], needed=True)
+        outer = forms.network(block["cidr"].text)
         for exception in block["except"]:
-            yield from formed(CIDR, exception, needed=True)
-            inner = network(exception.text)
+            yield from formed(forms.CIDR, exception, needed=True)
+            inner = forms.network(exception.text)
             if outer and inner and (inner.network_address not in outer or inner.prefixlen <= outer.prefixlen):
                 yield given(block["cidr"], exception.invalid("must be a strict subset of `cidr`"))

@@ -132,13 +132,10 @@ def namespace(root: Part) -> Violations:
 def role(root: Part) -> Violations:
     is_namespaced = root["kind"].text == "Role"
     for rule in root["rules"]:
-        if rule["verbs"].is_empty:
-            yield rule["verbs"].missing("verbs must contain at least one value")
+        yield from required(rule["verbs"], words="verbs must contain at least one value")
         if (urls := rule["nonResourceURLs"]).is_empty:
-            if rule["apiGroups"].is_empty:
-                yield rule["apiGroups"].missing("resource rules must supply at least one api group")
-            if rule["resources"].is_empty:
-                yield rule["resources"].missing("resource rules must supply at least one resource")
+            yield from required(rule["apiGroups"], words="resource rules must supply at least one api group")
+            yield from required(rule["resources"], words="resource rules must supply at least one resource")
         elif urls.is_filled and is_namespaced:
             yield urls.invalid("namespaced rules cannot apply to non-resource URLs")
         elif urls.is_filled and any(rule[name].is_filled for name in ("apiGroups", "resources", "resourceNames")):

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from bot.core.kube.schemas.spelling import closest
-from bot.core.kube.validation.part import Part, Violations, given
+from bot.core.kube.validation.part import Part, Violations, given, required
 from bot.core.kube.violation import Topic
 from bot.core.message import Message, msg
 
@@ -16,8 +16,7 @@ _PROOF_OF_ALL_ZONES = {"Europe/Kyiv", "Europe/Kiev", "US/Eastern"}
 
 
 def timing(schedule: Part, zone: Part) -> Violations:
-    if schedule.is_empty:
-        yield schedule.missing()
+    yield from required(schedule)
     yield from (each.about(Topic.SCHEDULE) for each in (*_schedule(schedule, zone), *_time_zone(zone)))
 
 
@@ -67,11 +66,8 @@ def _time_zone(zone: Part) -> Violations:
         meant = closest(name, sorted(_zones()), 0.9)
         violation = zone.invalid("unknown time zone {}", name).meaning(meant)
         area, _, city = name.partition("/")
-        may_be_new = (
-            not meant
-            and re.fullmatch("[A-Z][A-Za-z_/-]+", city)
-            and area in {each.partition("/")[0] for each in _zones()}
-        )
+        areas = {each.partition("/")[0] for each in _zones()}
+        may_be_new = not meant and area in areas and re.fullmatch("[A-Z][A-Za-z_/-]+", city)
         is_sure = _zones() >= _PROOF_OF_ALL_ZONES and not may_be_new
         yield violation if is_sure else violation.doubted(msg("the server may know more time zones than preflux does"))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from bot.core.kube.validation.kinds import autoscalers, config, extensions, networking, policies, storage, workloads
+from bot.core.kube.validation.kinds import config, extensions, networking, policies, storage, workloads
 from bot.core.kube.validation.part import Part, Violations
 from bot.core.kube.validation.pods.spec import pod
 from bot.core.kube.validation.pods.volumes import claim_spec
@@ -34,8 +34,8 @@ CHECKS: dict[str, dict[str, Callable[[Part], Violations]]] = {
         "ReplicaSet": workloads.replica_set,
         "StatefulSet": workloads.stateful_set,
     },
-    "autoscaling/v1": {"HorizontalPodAutoscaler": autoscalers.autoscaler_v1},
-    "autoscaling/v2": {"HorizontalPodAutoscaler": autoscalers.autoscaler_v2},
+    "autoscaling/v1": {"HorizontalPodAutoscaler": workloads.autoscaler_v1},
+    "autoscaling/v2": {"HorizontalPodAutoscaler": workloads.autoscaler_v2},
     "batch/v1": {"CronJob": workloads.cron_job, "Job": workloads.job},
     "networking.k8s.io/v1": {
         "Ingress": networking.ingress,

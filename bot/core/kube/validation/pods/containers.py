@@ -1,4 +1,4 @@
-"""A container's name, image, ports, resources, probes, lifecycle hooks and security context, and the pod's."""
+"""A container's name, image, ports, resources, environment, probes, hooks and security context, and the pod's."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import re
 
 from msgspec.structs import replace
 
-from bot.core.kube.validation.forms import DNS_LABEL, HEADER_NAME, PORT_NAME, RELATIVE_PATH
+from bot.core.kube.schemas.spelling import closest
+from bot.core.kube.validation import forms
 from bot.core.kube.validation.part import Part, Violations, at_least, between, formed, given, required, unique
-from bot.core.kube.validation.pods.environment import environment
 from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, amount, exceeds, is_extended, resource_list
 from bot.core.kube.violation import ErrorType
-from bot.core.message import msg
+from bot.core.message import listing, msg
 
 _FEW_BYTES = 65536
 _DEFAULT_GRACE = 30
@@ -20,6 +20,17 @@ _COUNTS = ("initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThr
 _HIGHEST_ID = 2**31 - 1
 _SEGMENT = "[a-z0-9]([-_a-z0-9]*[a-z0-9])?"
 _SYSCTL = f"({_SEGMENT}[./])*{_SEGMENT}"
+_SEVERAL = "may not have more than one field specified at a time"
+_SOURCES = ("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef")
+_IDENTITY = ("metadata.name", "metadata.namespace", "metadata.uid")
+_VARIABLE_FIELDS = (
+    *_IDENTITY,
+    *("spec.nodeName", "spec.host", "spec.serviceAccountName"),
+    *("status.hostIP", "status.hostIPs", "status.podIP", "status.podIPs"),
+)
+FILE_FIELDS = (*_IDENTITY, "metadata.labels", "metadata.annotations")
+_SIZE_UNITS = ("1", "1k", "1M", "1G", "1T", "1P", "1E", "1Ki", "1Mi", "1Gi", "1Ti", "1Pi", "1Ei")
+_RESOURCES = [f"{end}.{name}" for end in ("limits", "requests") for name in ("cpu", "memory", "ephemeral-storage")]
 
 
 def all_containers(pod: Part) -> list[Part]:
@@ -31,17 +42,17 @@ def containers(pod: Part) -> Violations:
     every = all_containers(pod)
     yield from unique(each["name"] for each in every)
     for container in every:
-        yield from formed(DNS_LABEL, container["name"], needed=True)
+        yield from formed(forms.DNS_LABEL, container["name"], needed=True)
         yield from required(container["image"])
         for violation in container["restartPolicy"].never_blank("Always", "Never", "OnFailure"):
             yield violation.dropped_in(34)
         yield from unique(container["ports"].each("name"))
-        yield from formed(PORT_NAME, *container["ports"].each("name"))
+        yield from formed(forms.PORT_NAME, *container["ports"].each("name"))
         for port in container["ports"]:
             yield from port["containerPort"].port_number(needed=True)
             yield from port["hostPort"].port_number()
         yield from _resources(container["resources"])
-        yield from environment(container)
+        yield from _environment(container)
         yield from _probes_and_hooks(container, pod["terminationGracePeriodSeconds"])
         yield from _container_security(container["securityContext"])
     yield from _host_ports(pod)
@@ -115,7 +126,7 @@ def _handler(handler: Part, own_type: str) -> Violations:
         else:
             yield from action["port"].port_or_name(needed=True)
         if action.name == "httpGet":
-            yield from formed(HEADER_NAME, *action["httpHeaders"].each("name"), needed=True)
+            yield from formed(forms.HEADER_NAME, *action["httpHeaders"].each("name"), needed=True)
 
 
 def pod_security(pod: Part) -> Violations:
@@ -150,11 +161,78 @@ def _identity_and_profiles(context: Part) -> Violations:
     yield from between(0, _HIGHEST_ID, *context.present("runAsUser", "runAsGroup"))
     for profile in context.present("seccompProfile", "appArmorProfile"):
         type_, file = profile["type"], profile["localhostProfile"]
-        if type_.text != "OCI":  # behind a gate of the newest releases
-            yield from type_.one_of("Localhost", "RuntimeDefault", "Unconfined", needed=True)
+        yield from required(type_)
         if type_.text == "Localhost" and file.is_absent:
             yield given(type_, file.missing("must be set when the type is Localhost"))
         elif type_.text in ("RuntimeDefault", "Unconfined") and file.is_present:
             yield given(type_, file.invalid("can only be set when the type is Localhost"))
         elif profile.name == "seccompProfile":
-            yield from formed(RELATIVE_PATH, file)
+            yield from formed(forms.RELATIVE_PATH, file)
+
+
+def _environment(container: Part) -> Violations:
+    for variable in container["env"]:
+        yield from required(variable["name"])
+        yield from _variable_name(variable["name"])
+        if (source := variable["valueFrom"]).is_present:
+            yield from _value_source(source)
+            if variable["value"].text and source.present(*_SOURCES):
+                yield given(variable["value"], source.invalid("may not be specified when `value` is not empty"))
+    for source in container["envFrom"]:
+        yield from _variable_name(source["prefix"])
+        none = "must specify one of: `configMapRef` or `secretRef`"
+        yield from source.exactly_one(("configMapRef", "secretRef"), none, _SEVERAL)
+        for reference in source.present("configMapRef", "secretRef"):
+            # The server checks this one as a prefix, which may end in a dash.
+            if not forms.SUBDOMAIN.fits(re.sub(".-$", "a", reference["name"].text)):
+                yield from formed(forms.SUBDOMAIN, reference["name"], needed=True)
+
+
+def field_reference(reference: Part, fields: tuple[str, ...]) -> Violations:
+    path = reference["fieldPath"]
+    yield from reference["apiVersion"].one_of("v1")
+    if found := re.fullmatch(r"metadata\.(labels|annotations)\['(.*)'\]", path.text):
+        if fault := (forms.QUALIFIED_NAME if found[1] == "labels" else forms.ANY_CASE_NAME).fault(found[2]):
+            yield path.invalid("{}", fault)
+    elif path.text and path.text not in fields:
+        keyed = re.fullmatch(r"""(metadata\.(?:labels|annotations))[.\["]+([^]["']+)["\]]*""", path.text)
+        meant = f"{keyed[1]}['{keyed[2]}']" if keyed else closest(path.text, fields, 0.85)
+        yield path.invalid("error converting fieldPath: field label not supported").meaning(meant)
+    else:
+        yield from required(path)
+
+
+def resource_reference(reference: Part) -> Violations:
+    if not re.match(r"(limits|requests)\.hugepages-", reference["resource"].text):
+        yield from reference["resource"].one_of(*_RESOURCES, needed=True)
+    resource, divisor = reference["resource"], reference["divisor"]
+    if resource.text in _RESOURCES and amount(divisor):
+        units = ("1m", "1") if resource.text.endswith("cpu") else _SIZE_UNITS
+        if amount(divisor) not in [amount(Part(unit)) for unit in units]:
+            violation = divisor.invalid("only the divisors {} are supported", listing(units, most=len(units)))
+            yield given(resource, violation)
+
+
+def _variable_name(name: Part) -> Violations:
+    if re.search("[^ -<>-~]", name.text):
+        words = "a valid environment variable name must consist only of printable ASCII characters other than '='"
+        yield name.invalid(words)
+    elif name.text and not re.fullmatch("[-._a-zA-Z][-._a-zA-Z0-9]*", name.text):
+        violation = name.invalid(
+            "a valid environment variable name must consist of alphabetic characters, digits, '_', '-', or '.',"
+            " and must not start with a digit"
+        )
+        yield violation.allowed_from(32, "RelaxedEnvironmentVariableValidation")
+
+
+def _value_source(source: Part) -> Violations:
+    none = "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`"
+    for violation in source.exactly_one(_SOURCES, none, _SEVERAL):
+        yield violation.dropped_in(34) if violation.field[-1] == "fileKeyRef" else violation
+    for reference in source.present("fieldRef"):
+        yield from field_reference(reference, _VARIABLE_FIELDS)
+    for reference in source.present("resourceFieldRef"):
+        yield from resource_reference(reference)
+    for reference in source.present("configMapKeyRef", "secretKeyRef"):
+        yield from formed(forms.SUBDOMAIN, reference["name"], needed=True)
+        yield from formed(forms.CONFIG_KEY, reference["key"], needed=True)

@@ -4,15 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from bot.core.kube.validation import metadata
 from bot.core.kube.validation.forms import DNS_LABEL, IP, QUALIFIED_NAME, SUBDOMAIN
-from bot.core.kube.validation.metadata import (
-    label_key,
-    label_map,
-    label_selector,
-    label_value,
-    requirement,
-    template_metadata,
-)
 from bot.core.kube.validation.part import Part, Violations, at_least, between, formed, given, required, unique
 from bot.core.kube.validation.pods.containers import all_containers, containers, pod_security
 from bot.core.kube.validation.pods.volumes import mounts, volumes
@@ -32,7 +25,7 @@ def pod(root: Part) -> Violations:
 
 def pod_template(template: Part, claimed: Sequence[Part] = ()) -> Violations:
     """The restart policy is left to the kind that holds the template."""
-    yield from template_metadata(template["metadata"])
+    yield from metadata.template_metadata(template["metadata"])
     yield from _pod_spec(template["spec"], list(claimed))
 
 
@@ -75,7 +68,7 @@ def _name_resolution(spec: Part) -> Violations:
 
 
 def _scheduling(pod: Part) -> Violations:
-    yield from label_map(pod["nodeSelector"])
+    yield from metadata.label_map(pod["nodeSelector"])
     for affinity in pod["affinity"].present("nodeAffinity"):
         for selector in affinity.present(_REQUIRED):
             yield from node_selector(selector)
@@ -96,21 +89,19 @@ def _scheduling(pod: Part) -> Violations:
 
 
 def node_selector(selector: Part) -> Violations:
-    if (terms := selector["nodeSelectorTerms"]).is_empty:
-        yield terms.missing("must have at least one node selector term")
-    for term in terms:
+    yield from required(selector["nodeSelectorTerms"], words="must have at least one node selector term")
+    for term in selector["nodeSelectorTerms"]:
         yield from _node_term(term)
         for expression in term["matchExpressions"]:
             doubt = msg("Kubernetes refuses it from 1.33 on, and only in a new object")
-            yield from (each.doubted(doubt) for each in label_value(*expression["values"]))
+            yield from (each.doubted(doubt) for each in metadata.label_value(*expression["values"]))
 
 
 def _node_term(term: Part) -> Violations:
     for expression in term["matchExpressions"]:
         operator, values = expression["operator"], expression["values"]
-        if not operator.text.startswith("Semver"):  # behind a gate of the newest releases
-            yield from operator.one_of("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", needed=True)
-        yield from requirement(expression)
+        yield from required(operator)
+        yield from metadata.requirement(expression)
         if operator.text in ("Gt", "Lt") and (values.is_empty or len(list(values)) > 1):
             yield given(operator, values.invalid("must be specified single value when `operator` is 'Lt' or 'Gt'"))
     for expression in term["matchFields"]:
@@ -122,18 +113,16 @@ def _node_term(term: Part) -> Violations:
 
 
 def _pod_term(term: Part) -> Violations:
-    yield from label_selector(term["labelSelector"], term["namespaceSelector"])
-    yield from label_key(term["topologyKey"], needed=True)
+    yield from metadata.label_selector(term["labelSelector"], term["namespaceSelector"])
+    yield from metadata.label_key(term["topologyKey"], needed=True)
     yield from formed(DNS_LABEL, *term["namespaces"], needed=True)
 
 
 def _toleration(toleration: Part) -> Violations:
     key, operator, value, effect = (toleration[name] for name in ("key", "operator", "value", "effect"))
-    yield from label_key(key)
-    if operator.text not in ("Gt", "Lt") and not operator.text.startswith("Semver"):  # behind gates
-        yield from operator.one_of("Equal", "Exists")
+    yield from metadata.label_key(key)
     if operator.text_or("Equal") == "Equal" and toleration["expression"].is_absent:
-        yield from label_value(value)
+        yield from metadata.label_value(value)
         if key.is_empty and operator.is_empty and value.is_empty:
             yield operator.missing("operator must be Exists when `key` is empty").meaning("Exists")
         elif key.is_empty:
@@ -148,6 +137,6 @@ def _spread(constraint: Part) -> Violations:
     fallback, domains = constraint["whenUnsatisfiable"], constraint["minDomains"]
     yield from required(constraint["maxSkew"], constraint["topologyKey"], fallback)
     yield from at_least(1, constraint["maxSkew"], domains)
-    yield from label_selector(constraint["labelSelector"])
+    yield from metadata.label_selector(constraint["labelSelector"])
     if domains.is_present and fallback.text == "ScheduleAnyway":
         yield given(fallback, domains.invalid("can only use minDomains if whenUnsatisfiable=DoNotSchedule"))

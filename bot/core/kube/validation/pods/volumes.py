@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from bot.core.kube.validation.forms import ABSOLUTE_PATH, DNS_LABEL, FILE_PATH, RELATIVE_PATH, SUBDOMAIN
 from bot.core.kube.validation.metadata import label_selector, template_metadata
 from bot.core.kube.validation.part import Part, Violations, formed, given, required, unique
-from bot.core.kube.validation.pods.containers import all_containers
-from bot.core.kube.validation.pods.environment import FILE_FIELDS, field_reference, resource_reference
+from bot.core.kube.validation.pods.containers import FILE_FIELDS, all_containers, field_reference, resource_reference
 from bot.core.kube.validation.quantities import not_negative, positive
 from bot.core.kube.violation import ErrorType, Topic, Write
 from bot.core.memo import grouped
@@ -35,7 +34,7 @@ _NEEDS = {
     "gcePersistentDisk": ("pdName",),
     "azureFile": ("secretName", "shareName"),
 }
-_MODES = {"RWO": "ReadWriteOnce", "ROX": "ReadOnlyMany", "RWX": "ReadWriteMany", "RWOP": "ReadWriteOncePod"}
+_OTHER_MODES = {"ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany"}
 
 
 def volumes(listed: list[Part]) -> Violations:
@@ -166,12 +165,10 @@ def size(resources: Part) -> Violations:
 
 def access(spec: Part) -> Violations:
     modes = spec["accessModes"]
-    if modes.is_empty:
-        yield modes.missing("at least 1 access mode is required")
+    yield from required(modes, words="at least 1 access mode is required")
+    yield from required(*modes)
     written = {mode.text for mode in modes}
     for mode in modes:
-        for violation in mode.one_of(*sorted(_MODES.values()), needed=True):
-            yield violation.meaning(_MODES.get(mode.text))
-        if mode.text == "ReadWriteOncePod" and len(written & set(_MODES.values())) > 1:
+        if mode.text == "ReadWriteOncePod" and written & _OTHER_MODES:
             yield mode.forbidden("may not use ReadWriteOncePod with other access modes")
     yield from formed(SUBDOMAIN, spec["storageClassName"])

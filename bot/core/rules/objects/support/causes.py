@@ -15,7 +15,7 @@ from bot.core.fixes.fields.reshape import owns_its_children
 from bot.core.fixes.fields.wrong_values import may_be_evident, supplied, value_fixes
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.validation.built_in import built_in_violations
+from bot.core.kube.validate import built_in_violations
 from bot.core.kube.violation import Check, ErrorType, Topic, Violation
 from bot.core.message import listing, msg
 from bot.core.rules.finding import Consequence, Finding, span_of
@@ -25,7 +25,7 @@ from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.sops import SOPS, lacks_decryption
 from bot.core.rules.shared.violations import validator_of
 from bot.core.source.text import Span
-from bot.core.source.values import Data, Field, dotted, is_within, value_at
+from bot.core.source.values import Data, dotted, is_within, value_at
 
 ObjectHook = Callable[[Object, Cluster, Fleet], Iterable[Finding]]
 # A field in the wrong place or of the wrong type explains a missing one, and not the other way round.
@@ -66,7 +66,9 @@ def _diagnosis(rendered: Object, cluster: Cluster, fleet: Fleet) -> Diagnosis:
     built_in = [each for each in found if each.source is Check.BUILT_IN]
     causes, warnings = [], dict[Violation, Finding]()
     for cause in _causes(invalid):
-        cured = _cured_by(cause) if built_in else set()
+        # The built-in violations of these fields go once the mistake is corrected.
+        written, meant = cause.change if built_in and cause.change else ({}, {})
+        cured = {it.field for it in built_in_violations(written)} - {it.field for it in built_in_violations(meant)}
         is_unknown = cause.violations[0].type is ErrorType.UNKNOWN_FIELD
         following = [
             each
@@ -106,12 +108,6 @@ def _failing(cause: Cause, proof: Violation, is_only_lack: bool = False) -> Caus
         return cause
     finding = replace(cause.finding, consequence=Consequence.FAILURE, doubts=(), flux_says=proof.flux_says)
     return replace(cause, finding=replace(finding, depends_on_kustomization_spec=is_only_lack))
-
-
-def _cured_by(cause: Cause) -> set[Field]:
-    """The fields whose built-in violations go once the mistake is corrected."""
-    written, meant = ({each.field for each in built_in_violations(data)} for data in cause.change or ({}, {}))
-    return written - meant
 
 
 def _accounts_for(violation: Violation, built_in: Violation, data: Data) -> bool:
