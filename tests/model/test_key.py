@@ -1,11 +1,12 @@
-from bot.core.model.key import LOCAL, ObjectKey, object_key
+from bot.core.model.inventory import inventory_of
+from bot.core.model.key import LOCAL, ObjectKey
 from tests.model.clusters import walked
 from tests.repos import cluster, flux_kustomization, manifest
 
 
 def keys(files, kind):
     found = walked(files)
-    return [object_key(each, found.catalog) for each in found.objects_with_charts() if each.kind == kind]
+    return [inventory_of(found).key(each) for each in found.objects_with_charts() if each.kind == kind]
 
 
 def sent_by(namespace, config):

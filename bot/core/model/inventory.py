@@ -21,7 +21,7 @@ from bot.core.kube.schemas.catalog import Catalog, Scope
 from bot.core.memo import grouped, once_for_each
 from bot.core.message import Message, msg
 from bot.core.model.flux_objects import is_flux_group, is_release
-from bot.core.model.key import LOCAL, ObjectKey, object_key
+from bot.core.model.key import LOCAL, ObjectKey, target_of
 from bot.core.model.makers import ANY, PRODUCTS, made_at_bootstrap, made_by
 from bot.core.model.unseen_parts import DATA_KINDS, UnseenParts
 from bot.core.source.tree import Tree
@@ -95,7 +95,7 @@ class Inventory:
         """Those that were rendered. What a controller makes has only a key."""
 
     def key(self, rendered: Object) -> ObjectKey:
-        return object_key(rendered, self._catalog)
+        return self.key_for(rendered.group, rendered.kind, rendered.namespace, rendered.name, target_of(rendered))
 
     def key_for(self, group: str, kind: str, namespace: str, name: str, target: str = LOCAL) -> ObjectKey:
         """The key of an object that another names. The namespace is dropped if the kind has none."""
@@ -106,12 +106,12 @@ class Inventory:
         return self._catalog.scope(f"{group}/", kind) is not Scope.CLUSTER
 
     def of_kind(self, group: str, kind: str) -> list[Object]:
-        return [each for each in self._by_kind.get(kind, ()) if each.group == group]
+        return [each for each in self.by_kind.get(kind, ()) if each.group == group]
 
     def copies(self, key: ObjectKey) -> list[Object]:
         """More than one if several Kustomizations or charts apply it."""
         if key.kind not in self._copies:
-            self._copies[key.kind] = grouped(self._by_kind.get(key.kind, ()), self.key)
+            self._copies[key.kind] = grouped(self.by_kind.get(key.kind, ()), self.key)
         return self._copies[key.kind].get(key, [])
 
     def get(self, key: ObjectKey) -> Object | None:
@@ -175,11 +175,6 @@ class Inventory:
         return next(filter(None, (self._operated.get((key.namespace, part)) for part in parts)), None)
 
     @cached_property
-    def kinds(self) -> list[str]:
-        """Those of the rendered objects."""
-        return list(self._by_kind)
-
-    @cached_property
     def unseen(self) -> UnseenParts:
         return UnseenParts(self._cluster, self.objects)
 
@@ -205,7 +200,7 @@ class Inventory:
         if kind not in self._indexes:
             present, patterns = {}, {}
             made = [(self.key_for(*key[1:], key.target), maker) for key, maker in self._made.get(kind, ())]
-            for key, source in (*made, *((self.key(each), each) for each in self._by_kind.get(kind, ()))):
+            for key, source in (*made, *((self.key(each), each) for each in self.by_kind.get(kind, ()))):
                 if pattern := self._pattern_of(key, source):
                     patterns[pattern] = source
                 else:
@@ -226,7 +221,7 @@ class Inventory:
         return None if is_known and (source is None or _is_exact(source)) else (namespace, name)
 
     @cached_property
-    def _by_kind(self) -> dict[str, list[Object]]:
+    def by_kind(self) -> dict[str, list[Object]]:
         found = grouped(self.objects, attrgetter("kind"))
         return found | {ANY: [each for kind in found if _PLACEHOLDER.search(kind) for each in found[kind]]}
 
@@ -235,10 +230,11 @@ class Inventory:
         """By kind, with the maker of each."""
         cluster = self._cluster
         expanded = {each.maker for each in cluster.objects if isinstance(each, MadeObject)}
+        rendered = {each.declaration for each in cluster.releases if each.is_judged}  # these need no guess
         makers = (each for each in self.objects if each not in expanded or is_release(each))
         made = chain(
             ((key, None) for key in made_at_bootstrap(cluster)),
-            ((key, maker) for maker in makers for key in made_by(maker)),
+            ((key, maker) for maker in makers for key in made_by(maker) if key.name != ANY or maker not in rendered),
         )
         return grouped(made, lambda item: ANY if _PLACEHOLDER.search(item[0].kind) else item[0].kind)
 
@@ -259,7 +255,7 @@ class Inventory:
     def _askers(self) -> dict[str, dict[str, Object]]:
         """By each word that they hold, and then by their namespace."""
         askers: dict[str, dict[str, Object]] = defaultdict(dict)
-        for each in (*self._custom_resources, *filter(is_release, self._by_kind.get("HelmRelease", ()))):
+        for each in (*self._custom_resources, *filter(is_release, self.by_kind.get("HelmRelease", ()))):
             is_namespaced = each.namespace and not each.kind.startswith("Cluster")
             for word in _words_of(each):
                 askers[word][each.namespace if is_namespaced else ANY] = each

@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 from bot.core.flux.build.result import Printed
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Object, shown
-from bot.core.kube.schemas.catalog import Catalog, Scope
 from bot.core.source.values import Data, mapping_at
 
 _Result = TypeVar("_Result")
@@ -34,10 +33,8 @@ class ObjectKey(NamedTuple):
         return "/".join(filter(None, (self.kind, self.namespace, self.name)))
 
 
-def object_key(rendered: Object, catalog: Catalog) -> ObjectKey:
-    """`catalog` is that of the object's cluster, which knows the kinds that are cluster-scoped."""
-    namespace = "" if catalog.scope(rendered.api_version, rendered.kind) is Scope.CLUSTER else rendered.namespace
-    return ObjectKey(target_of(rendered), rendered.group, rendered.kind, namespace, rendered.name)
+def namespace_key(name: str, target: str = LOCAL) -> ObjectKey:
+    return ObjectKey(target, "", "Namespace", "", name)
 
 
 def target_of(rendered: Object) -> str:

@@ -11,7 +11,15 @@ from bot.core.flux.fleet import Cluster
 from bot.core.flux.helm.chart.inline import inline_source
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Object, shown
 from bot.core.model.flux_objects import FLUX_EXTENSIONS, chart_of, creates_namespace, is_release
-from bot.core.model.key import LOCAL, ObjectKey, once_for_equal_objects, release_namespace, release_target, target_of
+from bot.core.model.key import (
+    LOCAL,
+    ObjectKey,
+    namespace_key,
+    once_for_equal_objects,
+    release_namespace,
+    release_target,
+    target_of,
+)
 from bot.core.source.scalars import as_text
 from bot.core.source.values import list_at, mapping_at, text_at, value_at
 
@@ -64,10 +72,10 @@ def made_by(maker: Object) -> Iterable[ObjectKey]:
 
 def made_at_bootstrap(cluster: Cluster) -> Iterator[ObjectKey]:
     """What a cluster has before Flux applies anything."""
-    yield from (_namespace(LOCAL, name) for name in _STOCK_NAMESPACES)
+    yield from map(namespace_key, _STOCK_NAMESPACES)
     for owner in cluster.kustomizations:
         if owner.is_root:
-            yield _namespace(LOCAL, owner.namespace or DEFAULT_SOURCE.namespace)
+            yield namespace_key(owner.namespace or DEFAULT_SOURCE.namespace)
         if owner.is_root and not owner.is_tentative:
             yield ObjectKey(LOCAL, FLUX_KUSTOMIZE, "Kustomization", owner.namespace, owner.name)
         is_misnamed = owner.is_root and owner.source != cluster.root.source
@@ -95,7 +103,7 @@ def _made_by_generator(generator: Object, target: str) -> Iterator[ObjectKey]:
         stated, name = shown(artifact, "namespace"), shown(artifact, "name")
         yield ObjectKey(target, FLUX_SOURCES, "ExternalArtifact", stated or generator.namespace, name)
         if stated and "managedNamespaces" in mapping_at(generator.data, "spec"):
-            yield _namespace(target, stated)
+            yield namespace_key(stated, target)
 
 
 def _made_by_kyverno(policy: Object, target: str) -> Iterator[ObjectKey]:
@@ -112,7 +120,7 @@ def _made_by_release(release: Object) -> list[ObjectKey]:
     # Many charts apply whole objects from their values.
     made = [_key_of(manifest, installs_in, namespace) for manifest in _manifests_in(spec.get("values"))]
     if creates_namespace(release) and namespace != release.namespace:
-        made.append(_namespace(installs_in, namespace))
+        made.append(namespace_key(namespace, installs_in))
     if inline := inline_source(release):
         made.append(ObjectKey(runs_in, FLUX_SOURCES, *inline.reference))
     if source := mapping_at(spec, "chart", "spec", "sourceRef"):
@@ -132,9 +140,8 @@ def _made_by_resource_set(maker: Object, target: str) -> Iterator[ObjectKey]:
         template = _key_of(resource, target, ANY)
         yield from (ObjectKey(*(_filled(part, values) for part in template)) for values in inputs)
     for holder in (spec, *list_at(spec, "steps")):
-        yield from (
-            ObjectKey(target, ANY, kind, ANY, ANY) for kind in _KIND.findall(shown(holder, "resourcesTemplate"))
-        )
+        kinds = _KIND.findall(shown(holder, "resourcesTemplate"))
+        yield from (ObjectKey(target, ANY, kind, ANY, ANY) for kind in kinds)
 
 
 def _filled(template: str, values: Any) -> str:
@@ -161,7 +168,3 @@ def _key_of(manifest: Any, target: str, namespace: str) -> ObjectKey:
 
 def _group_of(manifest: Any) -> str:
     return shown(manifest, "apiVersion").rpartition("/")[0]
-
-
-def _namespace(target: str, name: str) -> ObjectKey:
-    return ObjectKey(target, "", "Namespace", "", name)

@@ -1,7 +1,9 @@
-"""The parts of a cluster that preflux did not see, and which objects each of them may hold."""
+"""The parts of a cluster that preflux did not see, and which objects they and their files may hold."""
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -13,17 +15,22 @@ from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Cluster, Failure, MissingPath
 from bot.core.flux.gaps import home_of
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Kustomization, MadeObject, Object, Reference
+from bot.core.flux.trace.origin import written_text
 from bot.core.kube.schemas.spelling import nearest_path
-from bot.core.memo import grouped
+from bot.core.memo import grouped, once_for_each
 from bot.core.message import Message, msg
 from bot.core.model.flux_objects import is_flux_group, is_release, owner_id
 from bot.core.model.key import ObjectKey, release_namespace
 from bot.core.model.makers import made_by
-from bot.core.model.manifests import files_that_may_hold
+from bot.core.source.location import roots_of
 from bot.core.source.tree import ROOT, File, Tree, is_within
 from bot.core.source.values import list_at, mapping_at, text_at, value_at
 
 DATA_KINDS = ("ConfigMap", "Secret")
+
+_NAME = re.compile(r"""name["']?: +(?:&\S+ +)?["']?([\w.-]+)""")
+_GENERATORS = {"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}
+_SECRET_MAKERS = ("ExternalSecret", "SealedSecret")
 
 
 class UnseenPart(Struct, frozen=True):
@@ -98,7 +105,7 @@ class UnseenParts:
         if not may_read_more and not self.broken:
             return None
         half_read = {} if (key.kind, key.name) in self._survivors else self._half_read.files
-        for file in files_that_may_hold(key, tree if may_read_more else self._half_read):
+        for file in _files_that_may_hold(key, tree if may_read_more else self._half_read):
             if file.path in half_read or (may_read_more and file.path not in self._cluster.files):
                 return file
         return None
@@ -155,6 +162,35 @@ class UnseenParts:
                     yield UnseenPart(each, likely_in=tenant, may_read_tree=True)
                 elif "HelmRelease" in kinds:
                     yield UnseenPart(each, likely_in=tenant, is_chart=True)
+
+
+def documents_for(key: ObjectKey, tree: Tree) -> Iterator[tuple[File, str]]:
+    """The file and the stated namespace of each document with its kind and name. A build may change the namespace."""
+    kinds = (key.kind, *(_SECRET_MAKERS if key.kind == "Secret" else ()))
+    for file in _files_by_name(tree).get(key.name, ()):
+        for root in roots_of(file):
+            if written_text(root, "kind") in kinds and written_text(root, "metadata", "name") == key.name:
+                yield file, written_text(root, "metadata", "namespace")
+
+
+def _files_that_may_hold(key: ObjectKey, tree: Tree) -> list[File]:
+    """Also those that cannot be parsed, and kustomizations that may generate it."""
+    generator = _GENERATORS.get(key.kind)
+    return [file for file, _ in documents_for(key, tree)] + [
+        file
+        for file in _files_by_name(tree).get(key.name, ())
+        if (generator and generator in file.text.chars)
+        or any(each.problem and key.kind in file.text.chars[each.start : each.end] for each in file.blob.documents)
+    ]
+
+
+@once_for_each
+def _files_by_name(tree: Tree) -> dict[str, list[File]]:
+    found = defaultdict(list)
+    for file in tree.yaml_files():
+        for name in set(_NAME.findall(file.text.chars)):
+            found[name].append(file)
+    return found
 
 
 def _namespace_of(key: ObjectKey) -> str:

@@ -6,9 +6,9 @@ Where several scalars could be its source, each is altered in turn and the build
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -16,8 +16,9 @@ from msgspec.structs import replace
 
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layout import GENERATOR_FIELDS, PATCH_FIELDS, PLUGIN_FIELDS, RESOURCE_FIELDS, Step
-from bot.core.flux.build.result import Built, Printed
+from bot.core.flux.build.result import Built
 from bot.core.flux.trace.origin import ByName
+from bot.core.memo import grouped
 from bot.core.source.document import Document, read_documents
 from bot.core.source.location import EMBEDDED
 from bot.core.source.nodes import to_data
@@ -58,26 +59,20 @@ class FieldWriter(Struct, frozen=True, eq=False):
         key = self.target_key or _KEY_SET_BY.get(self.step.field)
         return self.in_patch[2:3] == ("value",) or (key is not None and key == _last_key(field))
 
-    def may_set(self, field: Field) -> bool:
-        return self.target_key in (None, _last_key(field))
-
 
 class Writers:
     """The scalars of one build that could land in an object from outside the object's own document."""
 
     def __init__(self, kustomize: Kustomize, built: Built) -> None:
-        self._kustomize, self._built = kustomize, built
+        self._built = built
         # With these, a value can move from any field of any object to any other.
         self._copies = any(step.field in ("replacements", "vars", "transformers") for step in built.steps)
         writers = list(self._all())
         self._rank = {writer: rank for rank, writer in enumerate(writers)}
         self._parts = [writer for writer in writers if writer.step.field in _JOINED]
-        by_text = defaultdict(list)
-        for writer in writers:
-            if writer.step.field not in _JOINED:
-                by_text[_text_given(writer)].append((writer.target_name, writer))
-        self._by_text = {text: ByName(named) for text, named in by_text.items()}
-        self._trial = lru_cache(maxsize=2 * MAX_TRIALS)(self._build_altered)
+        by_text = grouped((writer for writer in writers if writer.step.field not in _JOINED), _text_given)
+        self._by_text = {text: ByName(grouped(same, lambda it: it.target_name)) for text, same in by_text.items()}
+        self._trial = lru_cache(2 * MAX_TRIALS)(lambda writer: kustomize.render(built.layout, *_altered(built, writer)))
         self.of = cache(self._find)
 
     def _find(self, position: int, field: Field, written_name: str, is_overwritten: bool) -> list[FieldWriter]:
@@ -108,8 +103,9 @@ class Writers:
         """The likeliest first."""
         text, names = _as_text(value_at(data, *field)), (text_at(data, "metadata", "name"), written_name)
         index = self._by_text.get(text.rstrip())  # kustomize trims a patch, and so its last block
-        named = {each for name in names for group in index.within(name) for each in group} if index else ()
-        found = [each for each in named if each.target_kind in ("", data.get("kind")) and each.may_set(field)]
+        named = {each for name in names for groups in index.within(name) for each in chain(*groups)} if index else ()
+        kind, key = data.get("kind"), _last_key(field)
+        found = [each for each in named if each.target_kind in ("", kind) and each.target_key in (None, key)]
         found += [it for it in self._parts if (part := _as_text(it.value)) and part in text and it.field != ("name",)]
 
         def order(writer: FieldWriter) -> tuple[bool, int]:
@@ -130,9 +126,6 @@ class Writers:
                     scalars += [(name, field, value) for field, value in leaves(documents)]
             writers = [FieldWriter(step, *each) for each in scalars]
             yield from _with_targets(writers) if step.field in PATCH_FIELDS and not self._copies else writers
-
-    def _build_altered(self, writer: FieldWriter) -> tuple[Printed, ...] | str:
-        return self._kustomize.render(self._built.layout, *_altered(self._built, writer))
 
 
 def _with_targets(writers: list[FieldWriter]) -> Iterator[FieldWriter]:

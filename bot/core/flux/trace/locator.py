@@ -13,9 +13,8 @@ from bot.core.flux.build.result import Built
 from bot.core.flux.common_metadata import common_metadata_field
 from bot.core.flux.helm.release import VALUES, ChartObject
 from bot.core.flux.objects import LINE, Kustomization, MadeObject, Object
-from bot.core.flux.trace.chart_values import locate_value
 from bot.core.flux.trace.field_writers import FieldWriter, Writers
-from bot.core.flux.trace.origin import Origins, follow, generators_of
+from bot.core.flux.trace.origin import Origins, follow, generators_of, locate_value, written_text
 from bot.core.source.location import EMBEDDED, Location, roots_of
 from bot.core.source.nodes import Scalar
 from bot.core.source.scalars import as_text
@@ -104,11 +103,12 @@ class Tracer:
         built, printed, origin = rendered.built, rendered.printed, self.origin(rendered)
         if built.key not in self._writers:
             self._writers[built.key] = Writers(self._kustomize, _detached(built))
-        value, name = value_at(printed.data, *field), origin and origin.find("metadata", "name")
+        value = value_at(printed.data, *field)
         is_own = own is not None and (own.text == as_text(value) or own.value() == value)
         is_overwritten = origin is not None and not is_own and not printed.generated_in
-        written_name = name.scalar.text if name and name.scalar else ""
-        return self._writers[built.key].of(rendered.position, field, written_name, is_overwritten)
+        return self._writers[built.key].of(
+            rendered.position, field, written_text(origin, "metadata", "name"), is_overwritten
+        )
 
     def _in_origin(self, rendered: Object, field: Field) -> tuple[Location | None, bool]:
         origin, printed = self.origin(rendered), rendered.printed
@@ -158,7 +158,7 @@ class Tracer:
 
     def _variable(self, owner: Kustomization, template: Location, blame: _Blame) -> Location | None:
         """Where the variable that `template` uses is set, unless the text around it is to blame."""
-        text = template.scalar.text if template.scalar else ""
+        text = written_text(template)
         around = re.sub(r"\$\{[^}]*\}", "", text)
         if "\n" in text or (around and (blame is None or blame(around))):
             return None

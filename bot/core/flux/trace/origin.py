@@ -1,15 +1,18 @@
-"""Finds the document that an object started as, and follows a field into it."""
+"""Finds the document that an object, or a value of a HelmRelease, started in, and follows a field into it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from bot.core.flux.build.layout import GENERATOR_FIELDS, RESOURCE_FIELDS, Step
 from bot.core.flux.build.result import Built, Printed
-from bot.core.source.location import Location, roots_of
+from bot.core.flux.fleet import Locator
+from bot.core.flux.helm.release import VALUES
+from bot.core.flux.helm.values import Values
+from bot.core.source.location import EMBEDDED, Location, roots_of
 from bot.core.source.nodes import Mapping, Scalar, Sequence, to_data, unalias
 from bot.core.source.scalars import as_text
 from bot.core.source.values import Field, leaves, text_at, value_at
@@ -21,21 +24,19 @@ _LIST_KEYS = ("name", "mountPath", "containerPort", "port", "devicePath", "ip", 
 class ByName(Generic[T]):
     """Finds what was written for an object by its name, to which kustomize may have added prefixes and suffixes."""
 
-    def __init__(self, named: Iterable[tuple[str, T]]) -> None:
-        self._items: dict[str, list[T]] = {}
-        for name, item in named:
-            self._items.setdefault(name, []).append(item)
+    def __init__(self, named: dict[str, T]) -> None:
+        self._items = named
         self._lengths = sorted(set(map(len, self._items)), reverse=True)
 
     def within(self, rendered: str) -> Iterator[list[T]]:
         """Those whose name is a part of `rendered`, as `web` is of `prod-web`: a list per length, longest first."""
         for length in self._lengths:
             parts = dict.fromkeys(rendered[start : start + length] for start in range(len(rendered) - length + 1))
-            if found := [item for part in parts for item in self._items.get(part, ())]:
+            if found := [self._items[part] for part in parts if part in self._items]:
                 yield found
 
     def longest(self) -> list[T]:
-        return [item for name, items in self._items.items() if len(name) == self._lengths[0] for item in items]
+        return [item for name, item in self._items.items() if len(name) == self._lengths[0]]
 
 
 class Origins:
@@ -74,10 +75,10 @@ class Origins:
         """By name and then by namespace. If none has that kind, a patch changed it, so any may be the one."""
         documents = self._documents(file)
         named: dict[str, dict[str, list[Location]]] = {}
-        for each in [each for each in documents if _text(each, "kind") == kind] or documents:
-            namespaces = named.setdefault(_text(each, "metadata", "name"), {})
-            namespaces.setdefault(_text(each, "metadata", "namespace"), []).append(each)
-        return ByName(named.items())
+        for each in [each for each in documents if written_text(each, "kind") == kind] or documents:
+            namespaces = named.setdefault(written_text(each, "metadata", "name"), {})
+            namespaces.setdefault(written_text(each, "metadata", "namespace"), []).append(each)
+        return ByName(named)
 
 
 def generators_of(built: Built, printed: Printed) -> list[Step]:
@@ -94,16 +95,24 @@ def follow(start: Location, rendered: Any, field: Field) -> tuple[Location, bool
     here = start
     for step in field:
         rendered = value_at(rendered, step)
-        child = _item(here, rendered, step) if isinstance(step, int) else _entry(here, step)
+        child = _item(here, rendered, step) if isinstance(step, int) else here.child(step)
         if child is None:
             return here, False
         here = child
     return here, True
 
 
-def _entry(mapping: Location, name: str) -> Location | None:
-    found = _entries(node).get(name) if isinstance(node := unalias(mapping.node), Mapping) else None
-    return found and Location(mapping.file, found[1], found[0], mapping)
+def locate_value(locate: Locator, values: Values, path: Field, *, follows_variables: bool) -> Location | None:
+    """Of the value, or of the nearest one above it that is set. None if no part of `path` is."""
+    path = values.written_part(path)
+    if (layer := values.layer_of(path)) is None:
+        return None
+    if layer.field == VALUES:
+        return (locate.field if follows_variables else locate.written)(layer.holder, (*VALUES, *path))
+    if layer.target:
+        return locate.field(layer.holder, layer.field)
+    text = locate.written(layer.holder, layer.field)
+    return text and text.nearest((EMBEDDED, 0, *path))
 
 
 def _item(sequence: Location, rendered: Any, position: int) -> Location | None:
@@ -116,19 +125,15 @@ def _item(sequence: Location, rendered: Any, position: int) -> Location | None:
     wanted, in_place = as_text(rendered[key]), sequence.child(position)
     if not (same := positions.get(wanted)):
         # kustomize adds prefixes and hashes to names that refer to other objects.
-        return in_place if in_place and (written := _text(in_place, key)) and written in wanted else None
+        return in_place if in_place and (written := written_text(in_place, key)) and written in wanted else None
     if len(same) == 1 or (in_place and to_data(in_place.node) == rendered):
         return sequence.child(same[0]) if len(same) == 1 else in_place
     return sequence.child(max(same, key=lambda at: (_shared_values(to_data(node.items[at]), rendered), at == position)))
 
 
-# One mapping or list may hold thousands of faults, and each is followed on its own.
-_entries = lru_cache(maxsize=64)(Mapping.entries)
-
-
 @lru_cache(maxsize=64)
 def _positions(sequence: Sequence, key: str) -> dict[str, list[int]]:
-    """Of the items that have the key, by its value."""
+    """Of the items that have the key, by its value. One list may hold thousands of faults, each followed alone."""
     found: dict[str, list[int]] = {}
     for position, item in enumerate(map(unalias, sequence.items)):
         if isinstance(item, Mapping) and (entry := item.entries().get(key)):
@@ -138,7 +143,7 @@ def _positions(sequence: Sequence, key: str) -> dict[str, list[int]]:
 
 
 def _unlisted(root: Location) -> Iterator[Location]:
-    items = root.child("items") if _text(root, "kind").endswith("List") else None
+    items = root.child("items") if written_text(root, "kind").endswith("List") else None
     if items and isinstance(node := unalias(items.node), Sequence):
         for item in node.items:
             yield from _unlisted(Location(root.file, item, None, items))
@@ -150,6 +155,6 @@ def _shared_values(written: Any, rendered: Any) -> int:
     return sum(1 if value_at(rendered, *field) == value else -1 for field, value in leaves(written))
 
 
-def _text(location: Location, *field: str) -> str:
-    found = location.find(*field)
+def written_text(location: Location | None, *field: str) -> str:
+    found = location and location.find(*field)
     return found.scalar.text if found and found.scalar else ""

@@ -64,11 +64,9 @@ _PLACE = re.compile(r"^(?:execution|parse) error at \(.*?:\d+\): ")
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
     locator = ReleaseLocator(release, fleet, base)
     for failure in (each for each in release.faults if isinstance(each, RenderFailure)):
-        finding = locator.finding(_message(failure, locator), release.declaration.name, failure.doubt)
-        finding = replace(
-            finding, flux_says=failure.said, label=msg("{}", _PLACE.sub("", failure.said.split("\n")[-1].strip())[:200])
-        )
-        finding = locator.placed(finding, failure.cause, had_it=_fails)
+        message, label = _message(failure, locator), _PLACE.sub("", failure.said.split("\n")[-1].strip())[:200]
+        finding = locator.finding(message, release.declaration.name, failure.doubt, flux_says=failure.said)
+        finding = locator.placed(replace(finding, label=msg("{}", label)), failure.cause, _fails)
         if (file := locator.own(failure.file)) and file.text.encoding != "utf-8":
             finding = replace(finding, help=msg("{} is in UTF-16: save it as UTF-8", file.path))
         yield replace(finding, place=span) if (span := _in_template(failure, locator)) else finding

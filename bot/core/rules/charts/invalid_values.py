@@ -86,17 +86,15 @@ def _unreadable(fault: UnreadableValues, locator: ReleaseLocator) -> Finding:
     if fault.target:
         message = msg("{} cannot set {} to the value in {}", declaration.title, fault.target, name)
         advice = msg("Flux reads it as {} does: put {} before each comma or brace", "helm --set", "\\")
-        finding = locator.finding(message, f"unreadable/{fault.target}", fault.doubt)
-        return replace(finding, place=span, flux_says=fault.said, help=advice)
+        field = f"unreadable/{fault.target}"
+        return locator.finding(message, field, fault.doubt, place=span, flux_says=fault.said, help=advice)
     for document in written(documents)[:1]:
         if file and not file.derived and (problem := document.problem):
-            is_unclosed = (
-                "expected ':'" in problem.message or not file.text.chars[problem.offset : document.end].strip()
-            )
-            start = problem.context_offset if is_unclosed else problem.offset
+            is_at_end = not file.text.chars[problem.offset : document.end].strip()
+            start = problem.context_offset if is_at_end or "expected ':'" in problem.message else problem.offset
             span = Span(file.path, start, file.text.end_of(file.text.line_of(start)))
     message = msg("the values of {} in {} are not a YAML mapping", declaration.title, name)
-    return replace(locator.finding(message, "unreadable", fault.doubt), place=span, flux_says=fault.said)
+    return locator.finding(message, "unreadable", fault.doubt, place=span, flux_says=fault.said)
 
 
 def _is_about_key(breach: Breach) -> bool:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.helm.release import VALUES, Release, Setting
+from bot.core.flux.helm.release import VALUES, Release
 from bot.core.flux.objects import Object
-from bot.core.flux.trace.chart_values import locate_value
+from bot.core.flux.trace.origin import locate_value
 from bot.core.message import Message, msg
 from bot.core.model.change import ClusterChange, cluster_changes
 from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
@@ -22,6 +23,9 @@ from bot.core.source.text import Span
 from bot.core.source.tree import File
 from bot.core.source.values import Field, dotted, has, value_at
 from bot.core.source.yaml_edits import quote
+
+_HadIt = Callable[[Release], bool | None]
+"""Whether the base's release has the fault. None if it was not checked that far."""
 
 
 class ReleaseLocator(Struct, frozen=True, eq=False, dict=True):
@@ -42,32 +46,14 @@ class ReleaseLocator(Struct, frozen=True, eq=False, dict=True):
     def chart(self) -> Message:
         return msg("chart {}", f"{self.release.chart.rpartition('/')[2]} {self.release.version}".strip())
 
-    def finding(self, message: Message, field: str, doubt: Message | None = None) -> Finding:
+    def finding(self, message: Message, field: str, doubt: Message | None = None, **details: Any) -> Finding:
         """It stands at the chart's version. `field` must stay the same when the version changes."""
         declaration = self.release.declaration
-        return Finding(
-            Consequence.NOT_READY,
-            message,
-            lambda: span_of(self.version_place(), declaration),
-            declaration.owner,
-            declaration.id,
-            field,
-            outcome=msg("{} will fail", declaration.title),
-            doubts=(doubt,) if doubt else (),
-        )
+        usual = Finding(Consequence.NOT_READY, message, self._version_span, declaration.owner, declaration.id, field)
+        return replace(usual, outcome=msg("{} will fail", declaration.title), **details).doubted(doubt)
 
-    def placed(
-        self,
-        finding: Finding,
-        cause: Field | None,
-        *,
-        had_it: Callable[[Release], bool | None],
-        is_about_key: bool = False,
-    ) -> Finding:
-        """Moves it to `cause`, a field of the HelmRelease, unless it is a new chart that brings the fault.
-
-        `had_it` tells whether the base's release has the fault, or gives None if it was not checked that far.
-        """
+    def placed(self, finding: Finding, cause: Field | None, had_it: _HadIt, *, is_about_key: bool = False) -> Finding:
+        """Moves it to `cause`, a field of the HelmRelease, unless it is a new chart that brings the fault."""
 
         def span() -> Span:
             place = self.place(cause, is_about_key=is_about_key) if cause else None
@@ -79,9 +65,8 @@ class ReleaseLocator(Struct, frozen=True, eq=False, dict=True):
             return replace(finding, place=span)
         was_there = had_it(earlier)
         if was_there is None and finding.fails:
-            finding = finding.doubted(
-                msg("the chart was not checked this far before the change, so the fault may be old")
-            )
+            doubt = msg("the chart was not checked this far before the change, so the fault may be old")
+            finding = finding.doubted(doubt)
         if was_there or earlier.choice == release.choice:
             return replace(finding, place=span)
         if cause and (place := self.place(cause, is_about_key=is_about_key)):
@@ -101,15 +86,12 @@ class ReleaseLocator(Struct, frozen=True, eq=False, dict=True):
                 return found
         return locate_value(locate, values, path, follows_variables=not is_about_key)
 
-    def version_place(self) -> Location | None:
+    def _version_span(self) -> Span:
         earlier, release = self.earlier, self.release
         own = self.own(release.files.get("Chart.yaml"))
         if own and earlier and earlier.chart == release.chart and earlier.version != release.version:
-            return next((root.nearest(("version",)) for root in roots_of(own)), None)
-        return self.at(release.pin) if release.pin else None
-
-    def at(self, setting: Setting) -> Location | None:
-        return self.fleet.locate.field(setting.holder, setting.field)
+            return span_of(next((root.nearest(("version",)) for root in roots_of(own)), None), release.declaration)
+        return span_of(release.pin and self.fleet.locate.field(*release.pin), release.declaration)
 
     def own(self, file: File | None) -> File | None:
         """The file, if it is one of this repository."""

@@ -60,21 +60,19 @@ _MOST_FIXES = 2
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
     locator = ReleaseLocator(release, fleet, base)
     for missing in (each for each in release.faults if isinstance(each, MissingChart)):
-        if not (isinstance(missing.place, Setting) and _lacks_revision(missing.place.holder, fleet)):
-            yield _finding(missing, locator)
+        holder = missing.place.holder if isinstance(missing.place, Setting) else None
+        if not (holder and _lacks_revision(holder, fleet)):
+            yield _finding(missing, holder, locator)
 
 
-def _finding(missing: MissingChart, locator: ReleaseLocator) -> Finding:
-    declaration, holder = (
-        locator.release.declaration,
-        missing.place.holder if isinstance(missing.place, Setting) else None,
-    )
+def _finding(missing: MissingChart, holder: Object | None, locator: ReleaseLocator) -> Finding:
+    declaration = locator.release.declaration
     unpublished = None if missing.moved_to else _unpublished(missing, locator.fleet)
     near = [] if unpublished else _near(missing)
     shown = near or (missing.offered if _VERSION.search(missing.written) else ())
 
     def place() -> Location | None:
-        return locator.at(missing.place) if isinstance(missing.place, Setting) else missing.place
+        return locator.fleet.locate.field(*missing.place) if isinstance(missing.place, Setting) else missing.place
 
     def fixes(meant: str) -> tuple[Fix, ...]:
         return locator.fix(msg("write {}", meant), rewrite(place(), missing.written, meant), holder=holder)

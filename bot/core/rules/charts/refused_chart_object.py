@@ -69,9 +69,8 @@ _FIRST_WITH_SERVER_SIDE_APPLY = (2, 8)
 
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
     locator, cluster = ReleaseLocator(release, fleet, base), fleet.cluster_of(release.declaration.owner)
-    found = [
-        (rendered, each, _doubt(each, rendered, locator, cluster)) for rendered, each in _violations(release, cluster)
-    ]
+    violations = _violations(release, cluster)
+    found = [(rendered, each, _doubt(each, rendered, locator, cluster)) for rendered, each in violations]
     causes: set[Field] = set()
     for rendered, violation, doubt in sorted(found, key=lambda each: each[2] is not None)[:_MOST_TRACED]:
         cause = rendered.trace(violation.field)

@@ -46,8 +46,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from msgspec.structs import replace
-
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, UnusedValue
 from bot.core.message import msg
@@ -62,9 +60,9 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
     locator = ReleaseLocator(release, fleet, base)
     for unused in release.unused:
         name, meant = dotted(unused.path), dotted(unused.meant)
-        message = msg("the value {} of {} has no effect", name, release.declaration.title)
-        finding = replace(
-            locator.finding(message, f"{release.declaration.name}/{name}"),
+        finding = locator.finding(
+            msg("the value {} of {} has no effect", name, release.declaration.title),
+            f"{release.declaration.name}/{name}",
             consequence=Consequence.MISTAKE,
             notes=(msg("{} has {}", locator.chart, meant),),
             help=msg("write {}, or remove it", meant),

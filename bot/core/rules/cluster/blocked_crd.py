@@ -65,7 +65,7 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import FLUX_HELM
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, MadeObject, Object, Reference
 from bot.core.kube.schemas.catalog import Catalog
-from bot.core.memo import once_for_each
+from bot.core.memo import grouped, once_for_each
 from bot.core.message import msg
 from bot.core.model.change import ClusterChange
 from bot.core.model.flux_objects import chart_of, dependencies_of, is_flux_group, is_release
@@ -93,23 +93,14 @@ class Blockage(NamedTuple):
     """The CRD, or the HelmRelease that installs it."""
 
 
-def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+def check(cluster: Cluster, fleet: Fleet, change: ClusterChange | None = None) -> Iterator[Finding]:
     found = _blockages(cluster)
-    if not _is_habit(found):
-        yield from (_finding(each, fleet) for each in found if not _is_bootstrapped(each, cluster, fleet))
-
-
-def check_change(change: ClusterChange) -> Iterator[Finding]:
-    cluster, fleet = change.after.cluster, change.after.fleet
-    found = _blockages(cluster)
-    for each in found if _is_habit(found) else ():
-        if not any(map(change.earlier, each)) and not _is_bootstrapped(each, cluster, fleet):
-            yield _finding(each, fleet)
-
-
-def _is_habit(found: list[Blockage]) -> bool:
-    """So many are blocked that the cluster must get its CRDs in another way."""
-    return len({each.provider for each in found}) > _MOST_BY_MISTAKE
+    # If many are blocked, the cluster must get its CRDs in another way. Then only one that a change adds counts.
+    if len({each.provider for each in found}) > _MOST_BY_MISTAKE:
+        found = [each for each in found if change and not any(map(change.earlier, each))]
+    elif change:
+        return
+    yield from (_finding(each, fleet) for each in found if not _is_bootstrapped(each, cluster, fleet))
 
 
 def _is_bootstrapped(blockage: Blockage, cluster: Cluster, fleet: Fleet) -> bool:
@@ -143,12 +134,7 @@ def _finding(blockage: Blockage, fleet: Fleet) -> Finding:
 @once_for_each
 def _blockages(cluster: Cluster) -> list[Blockage]:
     """At most one for each Kustomization and API group."""
-    users: dict[tuple[Kustomization, str], list[Object]] = defaultdict(list)
-    for each in cluster.objects:
-        if "." not in each.group or is_flux_group(each.group) or isinstance(each, MadeObject):
-            continue
-        if not Catalog.stock().scope(each.api_version, each.kind) and is_applied_here(each):
-            users[each.owner, each.group].append(each)
+    users = grouped(filter(_needs_crd, cluster.objects), lambda each: (each.owner, each.group))
     if not users:
         return []
     blockages = []
@@ -157,9 +143,8 @@ def _blockages(cluster: Cluster) -> list[Blockage]:
         charts = _CHARTS.get(group) or (group.partition(".")[0],)
         names = [f"{chart}{suffix}" for chart in charts for suffix in ("", "-crd", "-crds")]
         for resource in {each.kind: each for each in reversed(resources)}.values():
-            found = providers.get(f"{resource.kind}.{group}") or [
-                each for name in names for each in providers.get(name, ())
-            ]
+            by_chart = [each for name in names for each in providers.get(name, ())]
+            found = providers.get(f"{resource.kind}.{group}") or by_chart
             is_whole = not resource.built.unseen and not resource.built.faults
             if found and is_whole and all(_is_held_up(each, owner, owners) for each in found):
                 blockages.append(Blockage(resource, found[0]))
@@ -167,6 +152,12 @@ def _blockages(cluster: Cluster) -> list[Blockage]:
     # An unseen part with "crd" in its name may bring any of them in time. `_providers` has weighed the charts.
     unseen = inventory_of(cluster).unseen.parts if blockages else []
     return [] if any("crd" in each.id.lower() and not each.is_chart for each in unseen) else blockages
+
+
+def _needs_crd(rendered: Object) -> bool:
+    if "." not in rendered.group or is_flux_group(rendered.group) or isinstance(rendered, MadeObject):
+        return False
+    return not Catalog.stock().scope(rendered.api_version, rendered.kind) and is_applied_here(rendered)
 
 
 def _providers(cluster: Cluster) -> dict[str, list[Object]]:
@@ -209,5 +200,5 @@ RULE = Rule(
     "blocked-crd",
     msg("One unknown kind keeps Flux from applying the rest of a Kustomization."),
     cluster=check,
-    change=check_change,
+    change=lambda change: check(change.after.cluster, change.after.fleet, change),
 )

@@ -87,18 +87,14 @@ def _refusal(rendered: Object, cluster: Cluster) -> str:
     if is_secret and any(text_at(value).startswith("ENC[") for _, value in values):
         needs = "configuring decryption is required for this secret to be reconciled"
         return f"{rendered.reference} is SOPS encrypted, {needs}"
-    return next(
-        (each.flux_says for each in violations_of(rendered, cluster) if each.field == SOPS and each.certain), ""
-    )
+    refusals = (each.flux_says for each in violations_of(rendered, cluster) if each.field == SOPS and each.certain)
+    return next(refusals, "")
 
 
 def _with_decryption(owner: Kustomization, encrypted: Object, cluster: Cluster, fleet: Fleet) -> tuple[Fix, ...]:
     """The key's Secret must be in the Kustomization's own namespace."""
-    known = [
-        settings
-        for each in cluster.kustomizations
-        if each.namespace == owner.namespace and (settings := written_setting(each, "decryption"))
-    ]
+    siblings = (each for each in cluster.kustomizations if each.namespace == owner.namespace)
+    known = [settings for each in siblings if (settings := written_setting(each, "decryption"))]
     title = msg("decrypt as the other Kustomizations do")
     if not known:
         names = [name for sort, name in _USUAL_KEYS.items() if value_at(encrypted.data, *SOPS, sort)]

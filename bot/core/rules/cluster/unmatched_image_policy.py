@@ -43,7 +43,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
@@ -65,67 +67,60 @@ _PATTERN: Field = ("spec", "filterTags", "pattern")
 _EXTRACT: Field = ("spec", "filterTags", "extract")
 
 
-class _Fault(NamedTuple):
-    field: Field
-    message: Message
-    flux_says: str = ""
-    notes: tuple[Message, ...] = ()
-    consequence: Consequence = Consequence.MISTAKE
-
-
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     own_tags = cache(lambda: _marked_tags(file for _, file in sorted(cluster.files.items()) if not file.is_foreign))
     all_tags = cache(lambda: _marked_tags(fleet.tree.yaml_files()))
     for policy in inventory_of(cluster).of_kind(FLUX_IMAGES, "ImagePolicy"):
         if not is_applied_here(policy) or holds_unknown(policy.data.get("spec")):
             continue
-        name, fault = (policy.namespace, policy.name), _fault_in_filter(policy)
+        name, fault = (policy.namespace, policy.name), _fault_in_filter(policy, fleet)
         # While a policy is suspended, people set its tags by hand.
-        if not fault and not is_suspended(policy) and (own := own_tags().get(name)) and _fault_with(own, policy):
+        own = () if fault or is_suspended(policy) else own_tags().get(name, ())
+        if own and _fault_with(own, policy, fleet):
             # One tag that fits clears the policy, wherever it is: an overlay may replace the others.
-            fault = _fault_with([*own, *all_tags().get(name, ())], policy)
+            fault = _fault_with([*own, *all_tags().get(name, ())], policy, fleet)
         if fault:
-            yield Finding(
-                fault.consequence,
-                fault.message,
-                at_field(policy, fault.field, fleet),
-                policy.owner,
-                policy.id,
-                outcome=msg("{} will never become ready", policy.title)
-                if fault.consequence is Consequence.NOT_READY
-                else None,
-                flux_says=fault.flux_says,
-                notes=fault.notes,
-            )
+            yield fault
 
 
-def _fault_in_filter(policy: Object) -> _Fault | None:
+def _warning(policy: Object, fleet: Fleet, field: Field, message: Message, flux_says: str = "") -> Finding:
+    place = at_field(policy, field, fleet)
+    return Finding(Consequence.MISTAKE, message, place, policy.owner, policy.id, flux_says=flux_says)
+
+
+def _fault_in_filter(policy: Object, fleet: Fleet) -> Finding | None:
     pattern, extract = text_at(policy.data, *_PATTERN), text_at(policy.data, *_EXTRACT)
     if (compiled := _compiled(pattern)) is None:
         message = msg("the filter of {} is not a regular expression that Go accepts", policy.title)
-        return _Fault(_PATTERN, message, f"invalid regular expression pattern '{pattern}'", (), Consequence.NOT_READY)
+        finding = _warning(policy, fleet, _PATTERN, message, f"invalid regular expression pattern '{pattern}'")
+        return replace(
+            finding, consequence=Consequence.NOT_READY, outcome=msg("{} will never become ready", policy.title)
+        )
     groups = {*compiled.groupindex, *map(str, range(compiled.groups + 1))}
     if absent := [name for found in _GROUP.finditer(extract) if (name := found[2] or found[3]) and name not in groups]:
-        return _Fault(_EXTRACT, msg("{} extracts the group {}, which its pattern lacks", policy.title, absent[0]))
+        message = msg("{} extracts the group {}, which its pattern lacks", policy.title, absent[0])
+        return _warning(policy, fleet, _EXTRACT, message)
     return None
 
 
-def _fault_with(marked: Sequence[tuple[str, str]], policy: Object) -> _Fault | None:
+def _fault_with(marked: Sequence[tuple[str, str]], policy: Object, fleet: Fleet) -> Finding | None:
     """Set if the policy could select none of these tags, each of which comes with its file."""
     compiled, extract = _compiled(text_at(policy.data, *_PATTERN)), text_at(policy.data, *_EXTRACT)
-    sample = (msg("it governs the tag {}, in {}", *marked[0]),)
     values = [_extracted(match, extract) if extract else tag for tag, _ in marked if (match := compiled.search(tag))]
+    field: Field = ("spec", "policy")
+    order = mapping_at(policy.data, *field)
     if not values:
         message = msg("the filter of {} does not match the tag that is in use", policy.title)
-        return _Fault(_PATTERN, message, "version list argument cannot be empty", sample)
-    order = mapping_at(policy.data, "spec", "policy")
-    if "numerical" in order and not any(map(_NUMBER.fullmatch, values)):
+        field, said = _PATTERN, "version list argument cannot be empty"
+    elif "numerical" in order and not any(map(_NUMBER.fullmatch, values)):
         message = msg("{} sorts numbers, and {} is not one", policy.title, values[0])
-        return _Fault(("spec", "policy"), message, f"failed to parse invalid numeric value '{values[0]}'", sample)
-    if "semver" in order and not any(map(_VERSION.fullmatch, values)):
+        said = f"failed to parse invalid numeric value '{values[0]}'"
+    elif "semver" in order and not any(map(_VERSION.fullmatch, values)):
         message = msg("{} sorts versions, and {} is not one", policy.title, values[0])
-        return _Fault(("spec", "policy"), message, "unable to determine latest version from provided list", sample)
-    return None
+        said = "unable to determine latest version from provided list"
+    else:
+        return None
+    return _warning(policy, fleet, field, message, said).noted(msg("it governs the tag {}, in {}", *marked[0]))
 
 
 @lru_cache(maxsize=256)

@@ -63,14 +63,9 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             continue
         is_needed = ref.row.consequence is not Consequence.MISTAKE
         has_own = is_needed and inventory.has(target._replace(namespace=user.namespace))
-        yield Finding(
-            ref.row.consequence,
+        yield ref.finding(
             msg("{} is in {}, and may not use {}", user.title, user.namespace, str(target)),
             at_field(user, ref.beside("namespace"), fleet),
-            user.owner,
-            user.id,
-            str(target),
-            outcome=msg(ref.row.outcome, user.title),
             flux_says=said if is_needed else "",
             notes=(reason,),
             help=msg("put both in one namespace"),

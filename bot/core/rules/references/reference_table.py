@@ -60,14 +60,13 @@ CONFUSED_KINDS = (_SOURCES, (_KUSTOMIZATION, _RELEASE), ("ConfigMap", "Secret"))
 """People often write one kind of such a set for another."""
 
 
-def _source(holder: str, path: str, *kinds: str, crosses_namespaces: bool = True) -> RefField:
-    said = '{kind}.source.toolkit.fluxcd.io "{name}" not found'
-    targets = _in(FLUX_SOURCES, *kinds)
+def _needed(holder: str, path: str, said: str, *targets: str, crosses_namespaces: bool = True) -> RefField:
     return RefField(holder, (path,), targets, OutsideGit.RARELY, crosses_namespaces=crosses_namespaces, flux_says=said)
 
 
-def _needed(holder: str, path: str, target: str, said: str) -> RefField:
-    return RefField(holder, (path,), (target,), OutsideGit.RARELY, crosses_namespaces=True, flux_says=said)
+def _source(holder: str, path: str, *kinds: str, crosses_namespaces: bool = True) -> RefField:
+    said = '{kind}.source.toolkit.fluxcd.io "{name}" not found'
+    return _needed(holder, path, said, *_in(FLUX_SOURCES, *kinds), crosses_namespaces=crosses_namespaces)
 
 
 def _data(holder: str, path: str, said: str) -> RefField:
@@ -85,18 +84,18 @@ def _watched(holder: str, path: str) -> RefField:
 
 REF_FIELDS: tuple[RefField, ...] = (
     _source(_KUSTOMIZATION, "spec.sourceRef.name", "GitRepository", "OCIRepository", "Bucket", "ExternalArtifact"),
-    _needed(_KUSTOMIZATION, "spec.dependsOn[].name", _KUSTOMIZATION, "dependency '{namespace}/{name}' not found"),
+    _needed(_KUSTOMIZATION, "spec.dependsOn[].name", "dependency '{namespace}/{name}' not found", _KUSTOMIZATION),
     _data(_KUSTOMIZATION, "spec.postBuild.substituteFrom[].name", "substitute from '{kind}/{name}' error: not found"),
     _credential(_KUSTOMIZATION, "spec.decryption.secretRef.name", "spec.kubeConfig.secretRef.name"),
     _source(_RELEASE, "spec.chart.spec.sourceRef.name", *_CHART_SOURCES),
     _source(_RELEASE, "spec.chartRef.name", "OCIRepository", "HelmChart", "ExternalArtifact"),
-    _needed(_RELEASE, "spec.dependsOn[].name", _RELEASE, "unable to get '{namespace}/{name}' dependency"),
+    _needed(_RELEASE, "spec.dependsOn[].name", "unable to get '{namespace}/{name}' dependency", _RELEASE),
     _data(_RELEASE, "spec.valuesFrom[].name", "could not resolve {kind} chart values reference '{namespace}/{name}'"),
     _credential(_RELEASE, "spec.chart.spec.secretRef.name", "spec.kubeConfig.secretRef.name"),
     *(_credential(each, "spec.secretRef.name") for each in (*_REMOTE_SOURCES, _IMAGE_REPOSITORY, _RECEIVER)),
     _source(f"HelmChart.{FLUX_SOURCES}", "spec.sourceRef.name", *_CHART_SOURCES, crosses_namespaces=False),
     _source(f"ArtifactGenerator.{FLUX_EXTENSIONS}", "spec.sources[].name", *SOURCE_KINDS),
-    _needed(_IMAGE_POLICY, "spec.imageRepositoryRef.name", _IMAGE_REPOSITORY, '{kind} "{name}" not found'),
+    _needed(_IMAGE_POLICY, "spec.imageRepositoryRef.name", '{kind} "{name}" not found', _IMAGE_REPOSITORY),
     _source(_IMAGE_UPDATE, "spec.sourceRef.name", "GitRepository"),
     RefField(_ALERT, ("spec.providerRef.name",), (_PROVIDER,), OutsideGit.OFTEN, Consequence.MISTAKE),
     _watched(_ALERT, "spec.eventSources[].name"),

@@ -41,7 +41,7 @@ from bot.core.flux.objects import FLUX_KUSTOMIZE
 from bot.core.message import msg
 from bot.core.model.inventory import inventory_of
 from bot.core.rules.finding import Consequence, Finding
-from bot.core.rules.references.support.dangling import absences
+from bot.core.rules.references.support.dangling import by_target, weighed_evidence
 from bot.core.rules.references.support.refs import refs_of
 from bot.core.rules.references.support.unlisted import omissions_of
 from bot.core.rules.rule import Rule
@@ -65,11 +65,8 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
     needed = _needed_files([file for files in unread.values() for file in files], clusters, head)
     for path, found in unread.items():
         files = [file for file in found if any(file.path in artifact.files for artifact in artifacts)]
-        if (
-            files
-            and needed.isdisjoint(each.path for each in files)
-            and (finding := _finding(path, files, clusters, head))
-        ):
+        is_unneeded = files and needed.isdisjoint(each.path for each in files)
+        if is_unneeded and (finding := _finding(path, files, clusters, head)):
             yield finding
 
 
@@ -107,7 +104,7 @@ def _needed_files(files: Sequence[File], clusters: Sequence[Cluster], fleet: Fle
     for cluster in clusters:
         refs = refs_of(cluster)
         named = (ref for ref in (*refs.dangling, *refs.dangling_namespaces) if ref.target.name in words)
-        needed.update(each.evidence.unlisted for each in absences(named, cluster, fleet))
+        needed.update(found.unlisted for each in by_target(named) if (found := weighed_evidence(each, cluster, fleet)))
     return needed
 
 

@@ -3,7 +3,7 @@
 Anything may be made outside Git, so absence alone is no error. From the strongest evidence to the weakest:
 
 1. The base has the object, and the change takes it away: `removed_targets`.
-2. The object is there, and lacks the key that is read: `data_refs.py`.
+2. The object is there, and lacks the key that is read: `missing_reference.py`.
 3. Another stands close by, such as under a near spelling or in another namespace: `evidence.py`.
 4. Such objects are rarely made outside Git, and no unseen part of the cluster could hold it. That is a warning.
 """
@@ -14,7 +14,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
@@ -40,42 +39,30 @@ _MADE_ELSEWHERE = msg("that is unless it is made outside Git")
 _ONLY_ABSENT = Evidence(False, msg("nothing that this cluster applies defines it"), msg("add it, or correct the name"))
 
 
-class Absence(Struct, frozen=True):
-    refs: Sequence[ObjectRef]
-    """Those that name one object."""
-    evidence: Evidence
-    doubts: tuple[Message, ...] = ()
-
-
 def absent_targets(dangling: Iterable[ObjectRef], cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    for absence in absences(dangling, cluster, fleet):
-        yield from _findings(absence, cluster, fleet)
+    for refs in by_target(dangling):
+        if evidence := weighed_evidence(refs, cluster, fleet):
+            yield from _findings(refs, evidence, fleet)
 
 
 def removed_targets(dangling: Iterable[ObjectRef], change: ClusterChange) -> Iterator[Finding]:
     """A removal may turn a warning of `absent_targets` into an error. Both stand at one place, and are shown as one."""
     cluster, fleet = change.after.cluster, change.after.fleet
-    for refs in _by_target(dangling):
+    for refs in by_target(dangling):
         gone = inventory_of(change.before.cluster).source_of(refs[0].target)
         if not gone or not is_applied_here(gone) or (not change.later(gone) and change.why_unseen(gone)):
             continue
-        absence = _weighed(refs, cluster, fleet)
-        is_error_already = absence and not absence.doubts and refs[0].row.consequence is not Consequence.MISTAKE
-        if is_error_already or (not absence and _likelihood(refs, cluster, fleet)[0] >= Likelihood.PRESUMED):
+        evidence = weighed_evidence(refs, cluster, fleet)
+        is_error_already = evidence and not evidence.doubts and refs[0].row.consequence is not Consequence.MISTAKE
+        if is_error_already or (not evidence and _likelihood(refs, cluster, fleet)[0] >= Likelihood.PRESUMED):
             continue
         note = msg("this change takes it out of the cluster; it came from {}", _origin(gone))
         advice = msg("keep it, or change what still needs it")
-        evidence = replace(absence.evidence if absence else _ONLY_ABSENT, note=note, help=advice)
         doubts = tuple(_removal_doubts(refs[0].target, gone, change))
-        yield from _findings(Absence(refs, evidence, doubts), cluster, fleet)
+        yield from _findings(refs, replace(evidence or _ONLY_ABSENT, note=note, help=advice, doubts=doubts), fleet)
 
 
-def absences(dangling: Iterable[ObjectRef], cluster: Cluster, fleet: Fleet) -> Iterator[Absence]:
-    """Those that are worth a finding."""
-    return filter(None, (_weighed(refs, cluster, fleet) for refs in _by_target(dangling)))
-
-
-def _by_target(dangling: Iterable[ObjectRef]) -> Iterator[list[ObjectRef]]:
+def by_target(dangling: Iterable[ObjectRef]) -> Iterator[list[ObjectRef]]:
     """The first of each list is the one at which the finding stands: in Git rather than in a chart."""
     groups = grouped(
         dangling, lambda ref: (ref.target, ref.row.outside_git, ref.row.consequence is Consequence.MISTAKE)
@@ -84,7 +71,8 @@ def _by_target(dangling: Iterable[ObjectRef]) -> Iterator[list[ObjectRef]]:
         yield sorted(refs, key=lambda ref: (isinstance(ref.user, ChartObject), home_of(ref.user), ref.user.position))
 
 
-def _weighed(refs: Sequence[ObjectRef], cluster: Cluster, fleet: Fleet) -> Absence | None:
+def weighed_evidence(refs: Sequence[ObjectRef], cluster: Cluster, fleet: Fleet) -> Evidence | None:
+    """With its doubts. None if the absence of the object that `refs` name is not worth a finding."""
     target, inventory = refs[0].target, inventory_of(cluster)
     evidence = EvidenceSearch(refs, cluster, fleet).best()
     if not evidence and (refs[0].row.outside_git is not OutsideGit.RARELY or inventory.why_it_may_be_unseen(target)):
@@ -92,19 +80,19 @@ def _weighed(refs: Sequence[ObjectRef], cluster: Cluster, fleet: Fleet) -> Absen
     evidence = evidence or _ONLY_ABSENT
     likelihood, reason = _likelihood(refs, cluster, fleet)
     if likelihood < Likelihood.LIKELY:
-        return Absence(refs, evidence, () if evidence.is_strong else (_MADE_ELSEWHERE,))
+        return replace(evidence, doubts=() if evidence.is_strong else (_MADE_ELSEWHERE,))
     # Values that name a Secret are a better sign that something makes it than a near name is of a mistake.
     is_asked_for = target.kind in DATA_KINDS and inventory.asker_of(target) and not evidence.unlisted
     if likelihood > Likelihood.LIKELY or not evidence.is_strong or is_asked_for:
         return None
-    return Absence(refs, evidence, (msg("it may exist all the same: {}", reason),))
+    return replace(evidence, doubts=(msg("it may exist all the same: {}", reason),))
 
 
 def _likelihood(refs: Sequence[ObjectRef], cluster: Cluster, fleet: Fleet) -> tuple[Likelihood, Message]:
     """An object with a misspelt kind or an invalid name counts as the target, since that fault is the one cause."""
     target, inventory = refs[0].target, inventory_of(cluster)
     found = inventory.look_up(target, fleet.tree, [ref.user for ref in refs])
-    is_misspelt = any(inventory.named(kind, target.name) for kind in inventory.kinds if is_typo(kind, target.kind))
+    is_misspelt = any(inventory.named(kind, target.name) for kind in inventory.by_kind if is_typo(kind, target.kind))
     is_invalid = any(map(_INVALID_IN_A_NAME.search, refs_of(cluster).speller(target).mistyped_as(target.name)))
     return Likelihood.PRESUMED if is_misspelt or is_invalid else found.likelihood, found.reason
 
@@ -133,31 +121,24 @@ def _removal_doubts(target: ObjectKey, gone: Object, change: ClusterChange) -> I
         yield change.doubt
 
 
-def _findings(absence: Absence, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
+def _findings(all_refs: Sequence[ObjectRef], evidence: Evidence, fleet: Fleet) -> Iterator[Finding]:
     """One for each user, so that a new user of an old fault is new. Those that share a place are shown as one."""
-    evidence = absence.evidence
-    for refs in [absence.refs] if evidence.is_shared else [[ref] for ref in absence.refs]:
+    for refs in [all_refs] if evidence.is_shared else [[ref] for ref in all_refs]:
         first, users = refs[0], {ref.user: ref for ref in refs}
         place = cache(at_field(first.user, first.field, fleet))
         fixes = cache(partial(evidence.fixes, refs)) if evidence.fixes else ()
         others = [each.title for each in users if each is not first.user]
         notes = (evidence.note, *([msg("also needed by {}", listing(others))] if others else []))
-        for user, ref in users.items():
-            yield Finding(
-                ref.row.consequence,
-                _message(first),
-                place,
-                user.owner,
-                user.id,
-                str(ref.target),
-                outcome=msg(ref.row.outcome, user.title) if ref.row.outcome else None,
-                flux_says=ref.flux_says,
-                notes=notes,
-                help=evidence.help,
-                fixes=fixes,
-                doubts=absence.doubts,
-                depends_on_kustomization_spec=True,
-            )
+        for ref in users.values():
+            finding = ref.finding(_message(first), place, notes=notes, help=evidence.help, fixes=fixes)
+            yield replace(finding, depends_on_kustomization_spec=True).doubted(*evidence.doubts, _doubt(ref.user))
+
+
+def _doubt(user: Object) -> Message | None:
+    if isinstance(user, ChartObject) and user.asks_cluster:
+        return msg("its template looks at the live cluster, and may give something else there")
+    is_hook = isinstance(user, ChartObject) and user.is_hook
+    return msg("it is a hook, which Helm does not apply every time") if is_hook else None
 
 
 def _message(ref: ObjectRef) -> Message:

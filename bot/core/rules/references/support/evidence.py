@@ -14,16 +14,15 @@ from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Object, shown
+from bot.core.flux.trace.origin import written_text
 from bot.core.message import Message, listing, msg
 from bot.core.model.flux_objects import creates_namespace, is_flux_group, is_release
 from bot.core.model.inventory import inventory_of
 from bot.core.model.key import LOCAL, ObjectKey, release_namespace
-from bot.core.model.manifests import documents_for, written_text
-from bot.core.model.unseen_parts import DATA_KINDS
+from bot.core.model.unseen_parts import DATA_KINDS, documents_for
 from bot.core.rules.finding import Consequence, Fix, fix_of
 from bot.core.rules.references.reference_table import CONFUSED_KINDS, OWN_NAMESPACE, OutsideGit
-from bot.core.rules.references.support.data_refs import held_keys, wanted_key
-from bot.core.rules.references.support.refs import ObjectRef, group_and_kind, refs_of
+from bot.core.rules.references.support.refs import ObjectRef, group_and_kind, held_keys, refs_of
 from bot.core.rules.references.support.unlisted import Omission, left_out, omissions_of
 from bot.core.rules.shared.edits import append_entries, set_field
 from bot.core.rules.shared.mentions import mentions_of
@@ -43,6 +42,8 @@ class Evidence(Struct, frozen=True):
     """All references to the object have one cause. Otherwise each is a mistake of its own."""
     unlisted: str = ""
     """The file that holds the object."""
+    doubts: tuple[Message, ...] = ()
+    """Why the object may exist all the same. `dangling.py` weighs that."""
 
 
 class EvidenceSearch:
@@ -77,9 +78,7 @@ class EvidenceSearch:
     def _renamed(self) -> Iterator[Evidence]:
         """kustomize changes the object's name, and does not know this reference to it."""
         wanted = self._target.name
-        for found in (
-            self._inventory.get(each) for each in self._inventory.beside(self._target) if wanted in each.name
-        ):
+        for found in map(self._inventory.get, (it for it in self._inventory.beside(self._target) if wanted in it.name)):
             if not found or isinstance(found, ChartObject):
                 continue
             name, is_hashed = found.name, found.stable_name == wanted
@@ -115,7 +114,7 @@ class EvidenceSearch:
                     is_strong and not self._may_have_moved(file.path, omission),
                     msg("it is in {}, which {} does not list", file.path, omission.kustomization),
                     msg("list the file, or remove the reference"),
-                    partial(_listed, omission) if can_list else None,
+                    omission.fixes if can_list else None,
                     unlisted=file.path,
                 )
 
@@ -167,9 +166,8 @@ class EvidenceSearch:
         is_all_seen = self._is_kept_in_git and not self._inventory.why_it_may_be_unseen(self._target)
         if not near and self._is_kept_in_git:
             typos = candidates(speller.reordered_as(wanted))
-            near = typos or candidates(
-                speller.resembling(wanted) or (speller.reworded_as(wanted) if is_all_seen else [])
-            )
+            alike = speller.resembling(wanted) or (speller.reworded_as(wanted) if is_all_seen else [])
+            near = typos or candidates(alike)
         if not near:
             return
         if self._target.kind == "Namespace":
@@ -207,7 +205,7 @@ class EvidenceSearch:
 
     def _could_serve(self, candidate: ObjectKey) -> bool:
         """It is not known to lack the key that the reference reads."""
-        key, rendered = wanted_key(self._refs[0]), self._inventory.get(candidate)
+        key, rendered = self._refs[0].values_key, self._inventory.get(candidate)
         return not (key and rendered) or key in (held_keys(rendered) or [key])
 
     def _is_meant_for_user(self, candidate: ObjectKey) -> bool:
@@ -257,10 +255,6 @@ class EvidenceSearch:
         # The name may be written in the `targetNamespace` or a patch of a Flux Kustomization above.
         owners = {each for ref in refs for each in ref.user.owner.lineage()}
         return changed + [each.declaration for each in owners if isinstance(each.declaration, Object)]
-
-
-def _listed(omission: Omission, _: Sequence[ObjectRef]) -> tuple[Fix, ...]:
-    return omission.fixes()
 
 
 def _has_word(text: str, word: str) -> bool:

@@ -7,19 +7,29 @@ from functools import cache, cached_property
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.helm.release import FLUX_HELM, ChartObject
-from bot.core.flux.objects import Object
+from bot.core.flux.objects import Object, shown
 from bot.core.kube.schemas.catalog import Scope
 from bot.core.kube.schemas.spelling import Speller
 from bot.core.memo import grouped, once_for_each
+from bot.core.message import Message, msg
 from bot.core.model.flux_objects import creates_namespace, is_flux_group, is_malformed_ref
 from bot.core.model.inventory import NAMESPACE_NAME, inventory_of, is_applied_here
-from bot.core.model.key import LOCAL, ObjectKey, once_for_equal_objects, release_namespace, release_target
+from bot.core.model.key import (
+    LOCAL,
+    ObjectKey,
+    namespace_key,
+    once_for_equal_objects,
+    release_namespace,
+    release_target,
+)
+from bot.core.rules.finding import Consequence, Finding, Place
 from bot.core.rules.references import reference_table
 from bot.core.rules.references.reference_table import OWN_NAMESPACE, RELEASE_NAMESPACES, RefField
-from bot.core.source.values import Field, mapping_at, text_at, value_at
+from bot.core.source.values import Field, list_at, mapping_at, text_at, value_at
 
 LOCKDOWN_FLAG = "no-cross-namespace-refs"
 CONTROLLERS = {
@@ -46,17 +56,30 @@ class ObjectRef(Struct, frozen=True):
         return "dependsOn" in self.field
 
     @property
+    def values_key(self) -> str:
+        """The key that an entry of `valuesFrom` reads. Empty for other references, or if it is not known."""
+        key = shown(self.user.data, *self.beside("valuesKey")) or "values.yaml"
+        return "" if self.field[:2] != ("spec", "valuesFrom") or "$" in key or key.startswith("ENC[") else key
+
+    @property
     def flux_says(self) -> str:
         return self.row.flux_says.format(**self.target._asdict())
+
+    def finding(self, message: Message, place: Place, **details: Any) -> Finding:
+        """With what its row says will happen, unless `details` say otherwise."""
+        row, user = self.row, self.user
+        consequence, outcome = row.consequence, msg(row.outcome, user.title) if row.outcome else None
+        if isinstance(user, ChartObject) and consequence is Consequence.FAILURE:  # it is Helm that applies it
+            consequence, outcome = Consequence.NOT_READY, msg("{} will fail", user.maker.title)
+        details.setdefault("flux_says", self.flux_says)
+        usual = Finding(consequence, message, place, user.owner, user.id, str(self.target), outcome=outcome)
+        return replace(usual, **details)
 
 
 class ClusterRefs:
     def __init__(self, cluster: Cluster) -> None:
-        self._inventory, self._catalog, self._installation = (
-            inventory_of(cluster),
-            cluster.catalog,
-            cluster.installation,
-        )
+        self._inventory, self._installation = inventory_of(cluster), cluster.installation
+        self._catalog = cluster.catalog
         self._spellers: dict[ObjectKey, Speller] = {}
 
     @cached_property
@@ -80,10 +103,10 @@ class ClusterRefs:
     def dangling_namespaces(self) -> list[ObjectRef]:
         @cache
         def is_lacking(name: str) -> bool:
-            return bool(NAMESPACE_NAME.fullmatch(name)) and not self._inventory.has(_namespace(name))
+            return bool(NAMESPACE_NAME.fullmatch(name)) and not self._inventory.has(namespace_key(name))
 
         found = [
-            ObjectRef(each, ("metadata", "namespace"), OWN_NAMESPACE, _namespace(each.namespace))
+            ObjectRef(each, ("metadata", "namespace"), OWN_NAMESPACE, namespace_key(each.namespace))
             for each in self._inventory.objects
             if is_lacking(each.namespace) and self._catalog.scope(each.api_version, each.kind) is Scope.NAMESPACED
             # The HelmRelease answers for its own namespace.
@@ -94,7 +117,7 @@ class ClusterRefs:
                 is_created = field[-1] == "targetNamespace" and creates_namespace(release)
                 name = text_at(release.data, *field)
                 if is_lacking(name) and not is_created and release_target(release) == LOCAL:
-                    found.append(ObjectRef(release, field, RELEASE_NAMESPACES, _namespace(name)))
+                    found.append(ObjectRef(release, field, RELEASE_NAMESPACES, namespace_key(name)))
         return [ref for ref in found if is_applied_here(ref.user)]
 
     @cached_property
@@ -131,6 +154,10 @@ class ClusterRefs:
 refs_of = once_for_each(ClusterRefs)
 
 
+def held_keys(holder: Object) -> list[str]:
+    return sorted({key for section in ("data", "stringData", "binaryData") for key in mapping_at(holder.data, section)})
+
+
 def group_and_kind(written: str) -> tuple[str, str]:
     """Of a kind as the table writes it, such as `Deployment.apps`."""
     kind, _, group = written.partition(".")
@@ -157,7 +184,7 @@ def _written_target(user: Object, field: Field, name: str, row: RefField) -> Obj
         return None
     if is_flux_group(user.group) and is_malformed_ref(user, field[:-1]):
         return None
-    groups = _groups_by_kind(row)
+    groups = {kind: group for group, kind in map(group_and_kind, row.targets)}
     kind = written.get("kind", next(iter(groups)) if len(groups) == 1 else "")
     if not isinstance(kind, str) or kind not in groups:
         return None
@@ -166,24 +193,13 @@ def _written_target(user: Object, field: Field, name: str, row: RefField) -> Obj
     return ObjectKey(LOCAL, groups[kind], kind, written.get("namespace") or user.namespace, name)
 
 
-@cache
-def _groups_by_kind(row: RefField) -> dict[str, str]:
-    return {kind: group for group, kind in map(group_and_kind, row.targets)}
-
-
 def _values_at(data: Any, steps: list[str], field: Field = ()) -> Iterator[tuple[Field, Any]]:
-    for depth, step in enumerate(steps):
-        if step == "[]":
-            for position, item in enumerate(data if isinstance(data, list) else ()):
-                yield from _values_at(item, steps[depth + 1 :], (*field, *steps[:depth], position))
-            return
-        if not isinstance(data, dict) or (data := data.get(step)) is None:
-            return
-    yield (*field, *steps), data
-
-
-def _namespace(name: str) -> ObjectKey:
-    return ObjectKey(LOCAL, "", "Namespace", "", name)
+    if not steps:
+        yield field, data
+        return
+    for step in range(len(list_at(data))) if steps[0] == "[]" else steps[:1]:
+        if (child := value_at(data, step)) is not None:
+            yield from _values_at(child, steps[1:], (*field, step))
 
 
 def _is_settled(name: object) -> bool:

@@ -43,7 +43,8 @@ class Omission(Struct, frozen=True):
             namespace, directory = stated.get(directory) or namespace, entered_from.pop(directory, "")
         return shown(self.owner.spec, "targetNamespace") or namespace
 
-    def fixes(self) -> tuple[Fix, ...]:
+    def fixes(self, *_: object) -> tuple[Fix, ...]:
+        """The same, whichever references need the file."""
         listed = [text_at(step.value) for step in self.layer.steps if step.field == "resources"]
         entry = f"./{self.entry}" if listed and listed[-1].startswith("./") else self.entry
         resources = self.layer.root and self.layer.root.child("resources")
