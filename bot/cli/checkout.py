@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.cli.progress import progress
+from bot.cli.options import progress
 from bot.core.analysis.context import Context
 from bot.core.disk_cache import cache_directory, trim_now_and_then
 from bot.core.errors import PrefluxError
@@ -24,17 +23,20 @@ from bot.core.source.tree import ROOT, Tree, join
 from bot.report.visible import visible
 
 
-class WorkTree(Struct, frozen=True):
-    tree: Tree
-    context: Context
-
-
-def open_checkout(path: Path, entries: Sequence[str], offline: bool, *, tracked: bool = False) -> WorkTree:
-    tree = _only_tracked(path, read_directory(path)) if tracked else read_directory(path)
-    urls = Repository(path).remote_urls() if is_checkout(path) else ()
+@contextmanager
+def open_checkout(
+    path: Path, entries: Sequence[str], offline: bool, *, tracked: bool = False
+) -> Iterator[tuple[Tree, Context]]:
+    """A terminal shows the progress of the builds until the block ends."""
+    tree, repository = read_directory(path), Repository(path)
+    if tracked:
+        untracked = set(repository.untracked_names())
+        tree = replace(tree, files={name: file for name, file in tree.files.items() if name not in untracked})
+    urls = repository.remote_urls() if is_checkout(path) else ()
     context = context_of([_entry(path, tree, written) for written in entries], urls, offline)
-    history = cache(partial(last_tree_with, Repository(path))) if is_checkout(path) else None
-    return WorkTree(tree, replace(context, history=history))
+    context = replace(context, history=cache(partial(last_tree_with, repository)) if is_checkout(path) else None)
+    with progress("Checking", "Kustomizations") as reach:
+        yield tree, replace(context, on_build=lambda cluster, *counts: reach(f"Checking {visible(cluster)}", *counts))
 
 
 def context_of(entries: Sequence[str], urls: Sequence[str], offline: bool) -> Context:
@@ -43,23 +45,12 @@ def context_of(entries: Sequence[str], urls: Sequence[str], offline: bool) -> Co
     return Context(entries, urls, cache, Access() if offline else read_access(os.environ))
 
 
-@contextmanager
-def with_progress(context: Context) -> Iterator[Context]:
-    with progress("Checking", "Kustomizations") as reach:
-        yield replace(context, on_build=lambda cluster, *counts: reach(f"Checking {visible(cluster)}", *counts))
-
-
 def base_and_merge_base(path: Path, ref: str, head: Tree) -> tuple[Tree, Tree]:
     """`ref`, and the commit at which the checkout's branch left it."""
     repository = Repository(path)
     merge_base, tip = repository.merge_base(ref, "HEAD"), repository.commit(ref)
     trees = {commit: repository.tree(commit, head) for commit in {tip, merge_base}}
     return trees[tip], trees[merge_base]
-
-
-def _only_tracked(root: Path, tree: Tree) -> Tree:
-    untracked = set(Repository(root).untracked_names())
-    return replace(tree, files={name: file for name, file in tree.files.items() if name not in untracked})
 
 
 def _entry(root: Path, tree: Tree, written: str) -> str:

@@ -1,14 +1,354 @@
-"""The `preflux` command. It exits 0 with no error, 1 with an error, and 2 when it could not do its job."""
+"""The `preflux` command. It exits 0 with no error, 1 with an error, and 2 when it could not do its job.
+
+Each subcommand imports what it needs only when it runs, to keep `--help` and a warm check quick.
+"""
 
 from __future__ import annotations
 
+import itertools
+import os
+import signal
 import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
+from click.core import ParameterSource
 
-from bot.cli.commands import preflux
-from bot.cli.ending import NO_VERDICT, end_as_interrupted, reason_for
-from bot.cli.options import show
+from bot.cli.options import (
+    entry_option,
+    format_option,
+    offline_option,
+    path_argument,
+    progress,
+    show,
+    show_json,
+    way_to_root,
+)
+from bot.core.errors import PrefluxError
+from bot.report.visible import for_a_log, visible
+
+FOUND_ERRORS, NO_VERDICT = 1, 2
+if TYPE_CHECKING:
+    from bot.core.analysis.report import Report
+    from bot.core.source.history import History
+    from bot.core.source.tree import Tree
+
+
+def reason_for(error: Exception) -> str:
+    """Why there is no verdict. A crash's own message is left out, since it could hold a Secret's value."""
+    if isinstance(error, PrefluxError):
+        return visible(str(error))
+    import traceback
+
+    frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
+    cause = f" ({os.strerror(error.errno)})" if isinstance(error, OSError) and error.errno else ""
+    return f"crashed with {type(error).__name__}{cause}, which is a bug; there is no verdict\n{frames}"
+
+
+class _PipeAwareGroup(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click would exit 1, which here means "the repository has an error"
+            _die_of(signal.SIGPIPE)
+
+
+def _die_of(number: signal.Signals) -> NoReturn:
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    os._exit(128 + number)  # a container's first process is spared such signals
+
+
+def _examples(*lines: str) -> str:
+    return "\n".join(["\b", "Examples:", *(f"  preflux {line}" for line in lines)])
+
+
+@click.group(
+    cls=_PipeAwareGroup,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=_examples("check", "check --base origin/main", "fix", "check --help")
+    + "\n\nThe exit status is 0 with no error, 1 with an error, and 2 with no verdict.",
+)
+@click.version_option(package_name="preflux")
+def preflux() -> None:
+    """Find what would stop Flux in a repository, at the line that causes it."""
+    # Git sets these for a hook, and they would override PATH. GIT_INDEX_FILE stays: it holds the commit being made.
+    for name in ("GIT_DIR", "GIT_WORK_TREE"):
+        os.environ.pop(name, None)
+
+
+def _command(summary: str, *examples: str) -> Callable[[Callable[..., int]], click.Command]:
+    return preflux.command(short_help=summary, epilog=_examples(*examples))
+
+
+@_command(
+    "Report what would stop Flux.",
+    "check",
+    "check --base origin/main",
+    "check --entry clusters/prod",
+    "check --format sarif > preflux.sarif",
+)
+@path_argument
+@click.option("--base", metavar="REF", help="Report only what merging into REF would bring.")
+@entry_option
+@format_option("text", "json", "sarif", "github", "markdown")
+@click.option("--tracked", is_flag=True, help="Leave out the files that have not been added to Git.")
+@click.option("--allow-empty", is_flag=True, help="Pass a repository that has no cluster and nothing to build.")
+@offline_option
+def check(
+    path: Path, base: str | None, entries: tuple[str, ...], form: str, tracked: bool, allow_empty: bool, offline: bool
+) -> int:
+    """Check the repository at PATH, by default the one that you are in."""
+    from bot.cli.checkout import base_and_merge_base, open_checkout
+    from bot.core.analysis.analyse import analyse
+    from bot.core.source.git import Repository
+
+    with open_checkout(path, entries, offline, tracked=tracked) as (tree, context):
+        tip, fork = (None, None) if base is None else base_and_merge_base(path, base, tree)
+        report = analyse(tree, tip, context, fork=fork)
+    _print(report, form, path, tree)
+    if tracked and report.errors and Repository(path).untracked_names():
+        show("note: files that are not added to Git were left out; `git status` lists them", err=True)
+    return status_of(report, allow_empty=allow_empty)
+
+
+def status_of(report: Report, *, allow_empty: bool) -> int:
+    """Raises PrefluxError if nothing was checked: a wrong path must not pass for good."""
+    if report.errors:
+        return FOUND_ERRORS
+    if report.lost_every_cluster:
+        raise PrefluxError("the base has a cluster, and after this change preflux finds none")
+    if report.is_empty and not allow_empty:
+        raise PrefluxError("found no cluster and nothing to build, so there is no verdict")
+    return 0
+
+
+def _print(report: Report, form: str, root: Path, tree: Tree) -> None:
+    from bot.cli.checkout import place_in_checkout
+    from bot.report.json_format import as_json
+    from bot.report.paths import under
+    from bot.report.text import as_text, not_checked
+
+    match form:
+        case "text":
+            show(as_text(under(way_to_root(), report)))
+        case "json":
+            show_json(as_json(report))
+        case "github":
+            print_for_a_workflow(report, root)
+        case "markdown":
+            from bot.report.markdown.summary import as_markdown
+
+            show(as_markdown(report))
+        case "sarif":
+            from importlib.metadata import version
+
+            from bot.core.rules.registry import DOCS
+            from bot.report.sarif import Sarif
+
+            show_json(Sarif(tree, place_in_checkout(root)).log(report, DOCS, version("preflux")))
+            if report.unchecked:  # code scanning puts only results before a reader
+                show(not_checked(report.unchecked), err=True)
+
+
+def print_for_a_workflow(report: Report, root: Path) -> None:
+    """The log has all, since GitHub shows only some annotations."""
+    from bot.cli.checkout import place_in_checkout
+    from bot.report.paths import under
+    from bot.report.text import as_text
+    from bot.report.workflow import as_commands
+
+    report = under(place_in_checkout(root), report)
+    show(as_text(report))
+    for command in as_commands(report):
+        click.echo(command)
+
+
+@_command("Repair what has a proved fix.", "fix", "fix --unsafe --diff")
+@path_argument
+@click.option("--unsafe", is_flag=True, help="Also make the fixes that are a good guess.")
+@click.option("--diff", is_flag=True, help="Print the changes as a patch, and write nothing.")
+@entry_option
+@offline_option
+def fix(path: Path, unsafe: bool, diff: bool, entries: tuple[str, ...], offline: bool) -> int:
+    """Write the safe fixes to the repository at PATH, by default the one that you are in."""
+    from bot.cli.checkout import open_checkout
+    from bot.core.commands.fix import repair
+    from bot.core.source.directory import write_changes
+    from bot.report import text
+    from bot.report.paths import finding_under
+    from bot.report.wording import count
+
+    with open_checkout(path, entries, offline) as (tree, context):
+        repaired = repair(tree, context, unsafe=unsafe)
+    if diff:
+        click.echo(repaired.patch.encode(errors="surrogateescape"), nl=False)
+    else:
+        write_changes(path, tree, repaired.tree)
+    verb = "would fix" if diff else "fixed"
+    lines = [f"{verb} {text.one_line(finding_under(way_to_root(), each))}" for each in repaired.fixed]
+    lines += [f"left {text.one_line(finding_under(way_to_root(), each))}" for each in repaired.remaining]
+    summary = f"{verb.capitalize()} {count(len(repaired.fixed), 'finding')}. Left: {text.tally(repaired.remaining)}"
+    show("\n".join([*lines, summary]), err=diff)
+    return FOUND_ERRORS if any(each.severity == "error" for each in repaired.remaining) else 0
+
+
+@_command("Print every object that Flux would apply.", "build --entry clusters/prod")
+@path_argument
+@entry_option
+@offline_option
+def build(path: Path, entries: tuple[str, ...], offline: bool) -> int:
+    """Print every object that Flux would apply. The values of Secrets are masked."""
+    from bot.cli.checkout import open_checkout
+    from bot.core.commands.build import render
+    from bot.report import text
+    from bot.report.paths import finding_under, gap_under
+
+    with open_checkout(path, entries, offline) as (tree, context):
+        rendering = render(tree, context)
+    for each in rendering.manifests:
+        owner = each.kustomization + (f", chart of HelmRelease {each.release}" if each.release else "")
+        click.echo(f"---\n# {visible(each.cluster)}: {visible(owner)}\n{each.yaml}", nl=False)
+    blocks = [text.diagnostic(finding_under(way_to_root(), each)) for each in rendering.failures]
+    blocks.append(text.not_checked([gap_under(way_to_root(), each) for each in rendering.unchecked]))
+    for block in filter(None, blocks):
+        show(block + "\n", err=True)
+    return FOUND_ERRORS if rendering.failures else 0
+
+
+@_command("Show what a change would do to each cluster.", "diff --base origin/main")
+@path_argument
+@click.option("--base", metavar="REF", required=True, help="The branch that the change would be merged into.")
+@entry_option
+@offline_option
+def diff(path: Path, base: str, entries: tuple[str, ...], offline: bool) -> int:
+    """Show what merging into REF would do to each cluster. The values of Secrets are masked."""
+    from bot.cli.checkout import base_and_merge_base, open_checkout
+    from bot.core.commands.diff import preview
+    from bot.report.text import changes_as_text, not_checked
+
+    with open_checkout(path, entries, offline) as (tree, context):
+        tip, fork = base_and_merge_base(path, base, tree)
+        result = preview(tree, tip, context, fork=fork)
+    if result.conflict:
+        conflict = for_a_log(result.conflict)
+        show(f"{conflict} conflicts with the base, so this is the diff since the merge base.\n", err=True)
+    if result.unchecked:
+        show(not_checked(result.unchecked) + "\n", err=True)
+    show(changes_as_text(result.changes))
+    return 0  # a change is its result, not a failure
+
+
+def _count_of_commits(_context: click.Context, _option: click.Parameter, written: str | None) -> int | None:
+    if written is None:
+        return None
+    if not written.isdecimal() or not written.strip("0"):
+        raise PrefluxError(f"--last takes a number of commits, 1 or more, not {written!r}")
+    return int(written.lstrip("0")[:18])
+
+
+@_command("Show which past commits would have been stopped.", "replay --last 100")
+@path_argument
+@click.option("--last", metavar="N", callback=_count_of_commits, help="Only the last N commits, not all of them.")
+@entry_option
+@format_option("text", "json")
+@offline_option
+def replay(path: Path, last: int | None, entries: tuple[str, ...], form: str, offline: bool) -> int:
+    """Show which past commits would have been stopped, why, and how long each fault stayed."""
+    from bot.cli.checkout import context_of
+    from bot.core.commands.replay import run
+    from bot.core.source.history import read_history
+    from bot.report.replay import replay_as_json, replay_as_text
+
+    history = read_history(path, last)
+    context = context_of(_directories(history, path, entries), history.repository.remote_urls(), offline)
+    with progress("Replaying", "commits") as reach:
+        done = itertools.count(1)
+        result = run.replay(history, context, lambda: reach("Replaying", next(done), len(history.commits)))
+    if form == "json":
+        show_json(replay_as_json(result))
+    else:
+        show(replay_as_text(result))
+    return 0  # the faults of the past are its result, not a failure
+
+
+def _directories(history: History, path: Path, entries: tuple[str, ...]) -> list[str]:
+    """Git also answers for an untracked directory inside some other checkout, whose history would be all empty."""
+    from bot.core.source.tree import ROOT, join
+
+    repository = history.repository
+    if repository.lines("rev-parse", "--show-prefix") not in ([], [""]) and not repository.lines("ls-tree", "HEAD"):
+        raise PrefluxError(f"{path} is not a checkout, and the one around it tracks nothing there")
+    directories = [join(ROOT, written) or "" for written in entries]
+    for written, directory in zip(entries, directories, strict=True):
+        if not repository.tree("HEAD").is_directory(directory):
+            raise PrefluxError(f"the entry point {written} is not a directory in the last commit of {path}")
+    return directories
+
+
+@_command("Describe a rule, or list them all.", "explain", "explain missing-namespace")
+@click.argument("rule", required=False)
+def explain(rule: str | None) -> int:
+    """Say what RULE checks, why, and how to repair it. With no RULE, list them all."""
+    from bot.core.rules.registry import DOCS
+    from bot.core.settings.read import perhaps_meant
+    from bot.report.text import rule_list
+
+    if rule is not None and rule not in DOCS:
+        near = perhaps_meant(rule, list(DOCS))
+        raise PrefluxError(f"there is no rule {rule}{near if near.parts else '; `preflux explain` lists them'}")
+    show(f"{rule}\n\n{DOCS[rule]}" if rule else rule_list(DOCS))
+    return 0
+
+
+@_command("Say what preflux finds here, and what it cannot see.", "doctor --offline")
+@path_argument
+@entry_option
+@offline_option
+def doctor(path: Path, entries: tuple[str, ...], offline: bool) -> int:
+    """Say what preflux finds at PATH and on this machine, and what would help it.
+
+    Where the App's credentials are set or stored, it also asks GitHub about the App. It exits with 1 if something
+    needs mending.
+    """
+    from bot.cli.checkout import open_checkout
+    from bot.core.commands.doctor.repository import check_programs, check_repository
+    from bot.core.source.directory import is_checkout
+    from bot.report.text import doctor_text
+    from bot.server.doctor import check_server
+
+    programs, server = check_programs(), check_server(os.environ)
+    is_named = click.get_current_context().get_parameter_source("path") is not ParameterSource.DEFAULT or entries
+    is_expected = is_named or not server  # a server's working directory is seldom a Flux repository
+    sections = [programs]
+    if not programs.faults and (is_expected or is_checkout(path)):
+        with open_checkout(path, entries, offline) as (tree, context):
+            about_repository = check_repository(tree, context)
+        has_clusters = len(about_repository) > 1
+        sections += about_repository if is_expected or has_clusters else []
+    sections += [server] if server else []
+    show(doctor_text(sections))
+    return int(any(section.faults for section in sections))
+
+
+@_command("Run the GitHub App.", "serve")
+def serve() -> int:
+    """Run the GitHub App. With no credentials yet, serve the page that registers it."""
+    from bot.server import startup
+
+    startup.serve()
+    return 0
+
+
+@_command("Do a server's jobs on another machine.", "worker")
+def worker() -> int:
+    """Do the jobs of a server on another machine. It needs REDIS_URL and the App's credentials."""
+    from bot.server.startup import work
+
+    work()
+    return 0
 
 
 def main() -> None:
@@ -17,7 +357,7 @@ def main() -> None:
     except click.ClickException as error:
         error.show()
     except click.Abort:
-        end_as_interrupted()
+        _die_of(signal.SIGINT)  # only then does a shell stop its script or loop
     except Exception as error:  # Python's own status for a crash is 1 too
         show(f"preflux: {reason_for(error)}", err=True)
     sys.exit(NO_VERDICT)

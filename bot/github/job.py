@@ -76,12 +76,9 @@ class Commits:
 class Attempt(Protocol):
     """A job, with what must be remembered from one try to the next."""
 
-    @property
-    def job(self) -> Job: ...
-
-    @property
-    def request_id(self) -> str:
-        """The same for each try, and new when the job is asked for again."""
+    job: Job
+    request_id: str
+    """The same for each try, and new when the job is asked for again."""
 
     @property
     def heads(self) -> Collection[str]:

@@ -8,6 +8,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from bot.core.source.values import list_at, value_at
 from bot.github.job import Job
 from bot.github.plan.check import APPLY_FIXES
 from bot.github.state.check_runs import job_to_repeat
@@ -37,38 +38,28 @@ def job_for(event: str, body: bytes) -> Job | None:
         payload = None
     if not isinstance(payload, dict):
         raise MalformedPayloadError("The payload is not a JSON object.")
-    reader = _READERS.get(event)
-    return reader(payload) if reader else None
+    if event in _READERS:
+        return _READERS[event](payload, _text(payload, "action", r".+"))
+    return _push(payload) if event == "push" else None
 
 
-def _pull_request(payload: Payload) -> Job | None:
-    match _action(payload):
-        case "opened":
-            labels = _field(payload, "pull_request.labels")
-            sets_label = isinstance(labels, list) and any(map(is_emergency_label, labels))
-        case "labeled" if is_emergency_label(payload.get("label")):
-            sets_label = True
-        case "unlabeled" if is_emergency_label(payload.get("label")):
-            sets_label = False
-        case "edited" if _field(payload, "changes.base"):
-            sets_label = False
-        case "synchronize" if _field(payload, "pull_request.head"):
-            job = _job(payload, _number(payload, "pull_request.number"))
-            return replace(job, pushed=_text(payload, "pull_request.head.sha", _SHA))
-        case "reopened" | "synchronize" | "closed":
-            sets_label = False
-        case _:
-            return None
+def _pull_request(payload: Payload, action: str) -> Job | None:
+    is_relabelled = action in ("labeled", "unlabeled") and is_emergency_label(payload.get("label"))
+    has_new_base = action == "edited" and value_at(payload, "changes", "base")
+    if not (action in ("opened", "reopened", "synchronize", "closed") or is_relabelled or has_new_base):
+        return None
     job = _job(payload, _number(payload, "pull_request.number"))
+    if action == "synchronize" and value_at(payload, "pull_request", "head"):
+        return replace(job, pushed=_text(payload, "pull_request.head.sha", _SHA))
+    opens_labelled = action == "opened" and any(map(is_emergency_label, list_at(payload, "pull_request", "labels")))
+    sets_label = action == "labeled" or opens_labelled
     return replace(job, head=_text(payload, "pull_request.head.sha", _SHA)) if sets_label else job
 
 
-def _check_run(payload: Payload) -> Job | None:
+def _check_run(payload: Payload, action: str) -> Job | None:
     """For a fork `pull_requests` is empty, so only the run's `external_id` says what it was for."""
-    action = _action(payload)
-    is_button = (
-        action == "requested_action" and _field(payload, "requested_action.identifier") == APPLY_FIXES.identifier
-    )
+    pressed = value_at(payload, "requested_action", "identifier")
+    is_button = action == "requested_action" and pressed == APPLY_FIXES.identifier
     if action != "rerequested" and not is_button:
         return None
     head = _text(payload, "check_run.head_sha", _SHA)
@@ -81,12 +72,12 @@ def _check_run(payload: Payload) -> Job | None:
     return replace(job, kind="fixes", head=head, sender=sender, run_id=run_id)
 
 
-def _check_suite(payload: Payload) -> Job | None:
-    return _job(payload, _text(payload, "check_suite.head_sha", _SHA)) if _action(payload) == "rerequested" else None
+def _check_suite(payload: Payload, action: str) -> Job | None:
+    return _job(payload, _text(payload, "check_suite.head_sha", _SHA)) if action == "rerequested" else None
 
 
-def _merge_group(payload: Payload) -> Job | None:
-    if (action := _action(payload)) not in ("checks_requested", "destroyed"):
+def _group(payload: Payload, action: str) -> Job | None:
+    if action not in ("checks_requested", "destroyed"):
         return None
     return replace(
         _job(payload, _text(payload, "merge_group.head_sha", _SHA)),
@@ -103,18 +94,12 @@ def _push(payload: Payload) -> Job | None:
         return None
     # All zeros stand for no commit: before a branch is created, and after it is deleted.
     before, after = (sha if (sha := _text(payload, end, _SHA)).strip("0") else "" for end in ("before", "after"))
-    if not after:
-        return None
-    return replace(_job(payload, after), kind="push", branch=ref.removeprefix(_BRANCHES), base=before)
+    branch = ref.removeprefix(_BRANCHES)
+    return replace(_job(payload, after), kind="push", branch=branch, base=before) if after else None
 
 
-_READERS = {
-    "pull_request": _pull_request,
-    "check_run": _check_run,
-    "check_suite": _check_suite,
-    "merge_group": _merge_group,
-    "push": _push,
-}
+_READERS = {"pull_request": _pull_request, "check_run": _check_run, "check_suite": _check_suite, "merge_group": _group}
+"""Of the events that have an action."""
 
 
 def _job(payload: Payload, subject: int | str) -> Job:
@@ -122,23 +107,13 @@ def _job(payload: Payload, subject: int | str) -> Job:
     return Job(_number(payload, "installation.id"), _number(payload, "repository.id"), repository, subject)
 
 
-def _action(payload: Payload) -> str:
-    return _text(payload, "action", r".+")
-
-
-def _field(payload: Any, path: str) -> object:
-    for key in path.split("."):
-        payload = payload.get(key) if isinstance(payload, dict) else None
-    return payload
-
-
 def _number(payload: Payload, path: str) -> int:
-    if type(value := _field(payload, path)) is not int or not 0 < value < 2**63:
+    if type(value := value_at(payload, *path.split("."))) is not int or not 0 < value < 2**63:
         raise MalformedPayloadError(f"The payload has no valid {path}.")
     return value
 
 
 def _text(payload: Payload, path: str, pattern: str) -> str:
-    if not isinstance(value := _field(payload, path), str) or not re.fullmatch(pattern, value, re.ASCII):
+    if not isinstance(value := value_at(payload, *path.split(".")), str) or not re.fullmatch(pattern, value, re.ASCII):
         raise MalformedPayloadError(f"The payload has no valid {path}.")
     return value

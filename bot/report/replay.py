@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from statistics import median_low
@@ -13,6 +12,7 @@ from msgspec.structs import asdict
 
 from bot.core.analysis.report import Diagnostic
 from bot.core.commands.replay.result import Fault, Replay
+from bot.core.memo import grouped
 from bot.core.source.history import Commit
 from bot.report.text import not_checked, one_line
 from bot.report.visible import for_a_log
@@ -26,13 +26,9 @@ _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 def replay_as_json(replay: Replay) -> str:
     faults = [
         {
-            "rule": fault.error.rule,
-            "path": fault.error.path,
+            **_finding(fault.error),
             "introduced": fault.introduced and fault.introduced.sha,
             "repaired": fault.repaired and fault.repaired.sha,
-            "line": fault.error.line,
-            "message": str(fault.error.message),
-            "clusters": fault.error.clusters,
             "seconds": fault.seconds,
         }
         for fault in replay.faults
@@ -42,7 +38,7 @@ def replay_as_json(replay: Replay) -> str:
         "commits": len(replay.commits),
         "stopped": [commit.sha for commit in replay.stopped],
         "no_verdict": [{"commit": each.commit.sha, "reason": each.reason} for each in replay.undecided],
-        "warnings": [{"commit": each.commit.sha, **_warning(each.warning)} for each in replay.warnings],
+        "warnings": [{"commit": each.commit.sha, **_finding(each.warning)} for each in replay.warnings],
         "coverage": asdict(replay.total_coverage),
         "not_fully_checked": [
             {"commit": commit.sha, **asdict(each)} for commit, each in replay.coverage.items() if not each.is_whole
@@ -52,28 +48,24 @@ def replay_as_json(replay: Replay) -> str:
     return json.dumps(document, indent=2)
 
 
-def _warning(warning: Diagnostic) -> dict[str, object]:
-    place = {"rule": warning.rule, "path": warning.path, "line": warning.line}
-    return {**place, "message": str(warning.message), "clusters": warning.clusters}
+def _finding(finding: Diagnostic) -> dict[str, object]:
+    place = {"rule": finding.rule, "path": finding.path, "line": finding.line}
+    return {**place, "message": str(finding.message), "clusters": finding.clusters}
 
 
 def replay_as_text(replay: Replay) -> str:
-    brought: dict[Commit | None, list[Fault]] = defaultdict(list)
-    for fault in replay.faults:
-        brought[fault.introduced].append(fault)
-    warned: dict[Commit, list[str]] = defaultdict(list)
-    for each in replay.warnings:
-        warned[each.commit].append(f"  {one_line(each.warning)}")
+    brought, warned = grouped(replay.faults, lambda it: it.introduced), grouped(replay.warnings, lambda it: it.commit)
     blocks, stopped = [], set(replay.stopped)
-    if older := brought[None]:
+    if older := brought.get(None):
         blocks.append([style("older than the commits replayed:", bold=True), *_faults(older, replay)])
     for commit in replay.commits:
-        if commit in stopped or brought[commit]:
+        warnings = [f"  {one_line(each.warning)}" for each in warned.get(commit, ())]
+        if (faults := brought.get(commit, [])) or commit in stopped:
             verdict = style("stopped", "red", bold=True) if commit in stopped else style("missed", "yellow", bold=True)
             again = [f"  again: {one_line(fault.error)}" for fault in replay.faults if commit in fault.returns]
-            blocks.append([f"{verdict} {_commit(commit)}", *_faults(brought[commit], replay), *again, *warned[commit]])
-        elif warned[commit]:
-            blocks.append([f"{style('warned', 'yellow', bold=True)} {_commit(commit)}", *warned[commit]])
+            blocks.append([f"{verdict} {_commit(commit)}", *_faults(faults, replay), *again, *warnings])
+        elif warnings:
+            blocks.append([f"{style('warned', 'yellow', bold=True)} {_commit(commit)}", *warnings])
     for failed in replay.undecided:
         heading = f"{style('no verdict', 'yellow', bold=True)} {_commit(failed.commit)}"
         blocks.append([heading, f"  {for_a_log(failed.reason)}"])

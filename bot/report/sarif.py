@@ -12,6 +12,7 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from bot.core.analysis.report import Diagnostic, Hunk, ProvedFix, Report
+from bot.core.memo import grouped
 from bot.core.source.tree import Tree
 from bot.report.paths import path_under
 from bot.report.visible import visible
@@ -52,21 +53,17 @@ class Sarif(Struct, frozen=True):
             # GitHub reads only primaryLocationLineHash. upload-sarif adds that, and warns if it finds another there.
             "partialFingerprints": {"preflux/v1": finding.fingerprint},
             "baselineState": state,
-            "fixes": [self._fix(fix)] if (fix := finding.fix) and self._can_be_written(fix) else None,
+            "fixes": finding.fix and self._fixes(finding.fix),
         }
         return {key: value for key, value in result.items() if value}
 
-    def _can_be_written(self, fix: ProvedFix) -> bool:
-        """SARIF cannot make a file, and a masked fix would overwrite a Secret's value."""
-        return not fix.masked and all(hunk.path in self.tree.files for hunk in fix.hunks)
-
-    def _fix(self, fix: ProvedFix) -> Json:
-        changes = [
-            self._file(path) | {"replacements": [self._replacement(hunk) for hunk in fix.hunks if hunk.path == path]}
-            for path in dict.fromkeys(hunk.path for hunk in fix.hunks)
-        ]
+    def _fixes(self, fix: ProvedFix) -> list[Json]:
+        by_path = grouped(fix.hunks, lambda hunk: hunk.path)
+        if fix.masked or not by_path.keys() <= self.tree.files.keys():
+            return []  # SARIF cannot make a file, and a masked fix would overwrite a Secret's value
+        changes = [self._file(path) | {"replacements": [*map(self._replacement, its)]} for path, its in by_path.items()]
         description = _message(visible(str(fix.title)))
-        return {"description": description, "artifactChanges": changes, "properties": {"safe": fix.safe}}
+        return [{"description": description, "artifactChanges": changes, "properties": {"safe": fix.safe}}]
 
     def _replacement(self, hunk: Hunk) -> Json:
         text = self.tree.files[hunk.path].text

@@ -13,32 +13,39 @@ from click import style
 from bot.core.analysis.diff.changes import Change, Changes
 from bot.core.analysis.report import Diagnostic, Hunk, Report, Unchecked
 from bot.core.message import Message
-from bot.report.change_words import Wording, diff_lines, staying
 from bot.report.visible import for_a_log
-from bot.report.wording import checked_share, count, entry_points, fix_command, headline, shortfall
+from bot.report.wording import (
+    Wording,
+    checked_share,
+    count,
+    diff_lines,
+    entry_points,
+    fix_command,
+    headline,
+    shortfall,
+    staying,
+)
 
 if TYPE_CHECKING:
-    from bot.core.commands.doctor.observation import Observation, Section
+    from bot.core.commands.doctor.observation import Section
 
-_LEVEL_COLOURS = {"ok": "green", "note": "yellow", "mend": "red"}
+_COLOURS = {"error": "red", "warning": "yellow", "ok": "green", "note": "yellow", "mend": "red"}
 _ACTION_COLOURS = {"added": "green", "changed": "yellow", "orphaned": "magenta", "removed": "red"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _NEEDS_A_BASE = "unused-ignore"
 """This rule runs only with a base, so `preflux fix` cannot make its fix."""
-_COLOURS = {"error": "red", "warning": "yellow"}
 _LONGEST_LINE = 200
 
 
 def as_text(report: Report) -> str:
-    blocks = [diagnostic(each) for each in report.findings]
-    blocks.append(titled_list("already in the base, so not blocking", [one_line(each) for each in report.existing]))
-    blocks.append(
-        titled_list("ignored", [f"{one_line(each.finding)} ({_code(each.reason)})" for each in report.ignored])
-    )
-    blocks.append(not_checked(report.unchecked))
-    blocks.append(titled_list("assumed", [_words(each) for each in report.assumptions]))
-    blocks.append(titled_list("changes to the settings", [_words(each) for each in report.settings_changes]))
-    return "\n\n".join(block for block in [*blocks, _last_line(report)] if block)
+    lists = [
+        titled_list("already in the base, so not blocking", [one_line(each) for each in report.existing]),
+        titled_list("ignored", [f"{one_line(each.finding)} ({_code(each.reason)})" for each in report.ignored]),
+        not_checked(report.unchecked),
+        titled_list("assumed", [_words(each) for each in report.assumptions]),
+        titled_list("changes to the settings", [_words(each) for each in report.settings_changes]),
+    ]
+    return "\n\n".join(filter(None, [*map(diagnostic, report.findings), *lists, _last_line(report)]))
 
 
 def diagnostic(finding: Diagnostic) -> str:
@@ -46,14 +53,9 @@ def diagnostic(finding: Diagnostic) -> str:
     ends = [hunk.line + len(hunk.new) for hunk in finding.fix.hunks] if finding.fix else []
     width = len(str(max([finding.end_line, *ends])))
     head = style(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], bold=True)
-    lines = [
-        head + style(f": {_words(finding.message)}", bold=True),
-        f"{' ' * width}{_frame('-->')} {for_a_log(finding.path)}:{finding.line}:{finding.column}",
-        *_excerpt(finding, width),
-        *_notes(finding),
-        *_help(finding, width),
-    ]
-    return "\n".join(lines)
+    head += style(f": {_words(finding.message)}", bold=True)
+    place = f"{' ' * width}{_frame('-->')} {for_a_log(finding.path)}:{finding.line}:{finding.column}"
+    return "\n".join([head, place, *_excerpt(finding, width), *_notes(finding), *_help(finding, width)])
 
 
 def one_line(finding: Diagnostic) -> str:
@@ -183,21 +185,18 @@ def _in_full(message: Message) -> str:
 
 
 def doctor_text(sections: Sequence[Section]) -> str:
-    blocks = [
-        "\n".join(
-            [style(section.title, bold=True), *(line for each in section.observations for line in _observation(each))]
-        )
-        for section in sections
-    ]
+    blocks = ["\n".join(_section(each)) for each in sections]
     faults = sum(section.faults for section in sections)
     return "\n\n".join([*blocks, f"{count(faults, 'thing')} to mend." if faults else "Nothing to mend."])
 
 
-def _observation(observation: Observation) -> Iterator[str]:
-    yield f"  {style(f'{observation.level:<4}', _LEVEL_COLOURS[observation.level])}  {_in_full(observation.fact)}"
-    yield from (f"        - {_in_full(each)}" for each in observation.details)
-    if observation.remedy:
-        yield f"        {style('help', 'cyan', bold=True)}: {_in_full(observation.remedy)}"
+def _section(section: Section) -> Iterator[str]:
+    yield style(section.title, bold=True)
+    for each in section.observations:
+        yield f"  {style(f'{each.level:<4}', _COLOURS[each.level])}  {_in_full(each.fact)}"
+        yield from (f"        - {_in_full(detail)}" for detail in each.details)
+        if each.remedy:
+            yield f"        {style('help', 'cyan', bold=True)}: {_in_full(each.remedy)}"
 
 
 def rule_list(docs: Mapping[str, str]) -> str:

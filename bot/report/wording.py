@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from bot.core.analysis.diff.changes import Bump, Change, Changes, Remark, Subject
 from bot.core.analysis.report import Coverage, Diagnostic, Report, Stats
+from bot.core.message import Message, listing, msg
 from bot.report.visible import visible
 
 
@@ -53,3 +58,66 @@ def plain(finding: Diagnostic) -> str:
 def headline(doc: str) -> str:
     """The first paragraph of a rule's docs."""
     return " ".join(doc.partition("\n\n")[0].split())
+
+
+class Wording:
+    """The sentences of the rendered diff. `most` is how many names a list may have before the rest are counted."""
+
+    def __init__(self, changes: Changes, most: int) -> None:
+        self._changes, self._most = changes, most
+        self._clusters = sorted({each.cluster for change in changes.objects for each in change.subjects})
+
+    def tally(self) -> Message:
+        """It names the clusters, so that what follows need not, where it holds for them all."""
+        objects = {(change.action, each) for change in self._changes.objects for each in change.subjects}
+        counts = Counter(action for action, _ in objects)
+        if not counts:
+            return msg("No change in what could be compared" if self._changes.unseen else "No object changes")
+        (action, number), *rest = sorted(counts.items())
+        parts = [f"{count(number, 'object')} {action}", *(f"{number} {action}" for action, number in rest)]
+        where = listing(self._clusters, 3 * self._most)
+        return msg("{} on {}", listing(Message((part,)) for part in parts), where)
+
+    def bump(self, bump: Bump) -> Message:
+        name = msg(" {}:", bump.name) if bump.name else msg("")
+        return msg("{}{} {} → {}{}", Message((bump.of,)), name, bump.old, bump.new, self._on(bump.clusters))
+
+    def remark(self, remark: Remark) -> Message:
+        return msg("{}{}", remark.words, self._on(remark.clusters, lead=msg(",")))
+
+    def relabelled(self) -> Message:
+        objects = Message((count(self._changes.relabelled, "more object"),))
+        return msg("{} of charts: only version labels or checksums change", objects)
+
+    def subjects(self, change: Change) -> list[Message]:
+        """A line for each set of objects that share their release and their clusters."""
+        clusters, names = defaultdict(list), defaultdict(list)
+        for each in change.subjects:
+            clusters[Subject("", each.kind, each.name, each.release)].append(each.cluster)
+        for each, where in clusters.items():
+            names[each.release, *dict.fromkeys(where)].append(_title(each))
+        lines = []
+        for (release, *where), titles in names.items():
+            of = msg(" of HelmRelease {}", release) if release else msg("")
+            lines.append(msg("{}{}{}", listing(titles, self._most), of, self._on(where)))
+        rest = sum(map(len, list(names.values())[self._most :]))
+        return [*lines[: self._most], *([Message((count(rest, "more object"),))] if rest else [])]
+
+    def _on(self, clusters: Sequence[str], lead: Message | None = None) -> Message:
+        is_implied = sorted(clusters) == self._clusters
+        return msg("") if is_implied else msg("{} on {}", lead or msg(""), listing(clusters, self._most))
+
+
+def staying(reason: Message) -> Message:
+    return msg("Left in the cluster: {}.", reason)
+
+
+def diff_lines(change: Change) -> Iterator[str]:
+    for passage in change.passages:
+        yield from [f"@@ {passage.where} @@"] if passage.where else ["@@"] * (passage is not change.passages[0])
+        yield from (f"{line[0]} {line[1:]}".rstrip() for line in passage.lines)
+
+
+def _title(subject: Subject) -> Message:
+    is_word = subject.kind.isascii() and subject.kind.isalpha() and len(subject.kind) < 64
+    return msg("{} {}", Message((subject.kind,)) if is_word else subject.kind, subject.name)

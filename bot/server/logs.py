@@ -22,7 +22,7 @@ _SECRETS = re.compile(
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
 )
 
-_subject: ContextVar[Mapping[str, str | int] | None] = ContextVar("subject", default=None)
+_subject: ContextVar[Mapping[str, object] | None] = ContextVar("subject", default=None)
 
 
 def redacted(text: str) -> str:
@@ -32,21 +32,12 @@ def redacted(text: str) -> str:
 @contextmanager
 def about(job: Job, delivery: str) -> Iterator[None]:
     """Every line that this thread logs in the block names the job."""
-    fields: dict[str, str | int] = {
-        "job": str(job),
-        "delivery": delivery,
-        "installation": job.installation_id,
-        "repository": job.repository,
-    }
+    fields = {"job": str(job), "delivery": delivery, "installation": job.installation_id, "repository": job.repository}
     token = _subject.set(fields | {"pull": job.subject} if isinstance(job.subject, int) else fields)
     try:
         yield
     finally:
         _subject.reset(token)
-
-
-def current_delivery() -> str:
-    return str((_subject.get() or {}).get("delivery", ""))
 
 
 class Formatter(logging.Formatter):
@@ -66,12 +57,8 @@ class JsonLines(JsonFormatter):
 
     def process_log_record(self, log_data: dict[str, Any]) -> dict[str, Any]:
         fields = log_data | dict(_subject.get() or {})
-        return {name: _shown(value) if isinstance(value, str) else value for name, value in fields.items()}
-
-
-def _shown(text: str) -> str:
-    """Safe also once a log viewer has decoded it."""
-    return for_a_log(redacted(text))
+        # Escaped here too, so that it is still safe once a log viewer has decoded it.
+        return {name: for_a_log(redacted(it)) if isinstance(it, str) else it for name, it in fields.items()}
 
 
 def configure_logging() -> None:

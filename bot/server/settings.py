@@ -39,21 +39,17 @@ class ServerSettings:
 def read_server_settings(environment: Mapping[str, str]) -> ServerSettings:
     """A blank setting counts as unset. Surrounding white space, as a mounted secret has, is dropped."""
     given = {name: value.strip() for name, value in environment.items() if value.strip()}
+    if not re.fullmatch("[0-9]{1,5}", port := given.get("PORT", "8000")) or not 0 < int(port) < 65536:
+        raise PrefluxError(f"PORT must be a number from 1 to 65535, not {port}")
     return ServerSettings(
         host=given.get("HOST", "127.0.0.1"),
-        port=_port(given.get("PORT", "8000")),
+        port=int(port),
         data_dir=Path(given.get("PREFLUX_DATA_DIR") or default_data()).absolute(),
         api_url=_api_url(given.get("GITHUB_API_URL", PUBLIC_API_URL)),
         credentials=_credentials(given),
         policy=read_policy(given),
         redis_url=_redis_url(given["REDIS_URL"]) if "REDIS_URL" in given else None,
     )
-
-
-def _port(text: str) -> int:
-    if not re.fullmatch("[0-9]{1,5}", text) or not 0 < int(text) < 65536:
-        raise PrefluxError(f"PORT must be a number from 1 to 65535, not {text}")
-    return int(text)
 
 
 def _api_url(text: str) -> str:

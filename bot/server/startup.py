@@ -9,25 +9,32 @@ import shutil
 import socket
 import tempfile
 import threading
+import time
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 
 from flask import Flask
 from prometheus_client import disable_created_metrics
 
 from bot.core.dirs import is_temporary
+from bot.core.disk_cache import trim
 from bot.core.errors import PrefluxError
 from bot.core.tools.confinement import in_force
 from bot.core.tools.programs import HELM, KUSTOMIZE, executable
 from bot.github.analysis.isolation import start_fork_server
+from bot.github.sweep.sweeper import Sweeper
 from bot.server.jobs.queue import Queue
+from bot.server.jobs.storage.base import Confirm, StorageError
 from bot.server.logs import configure_logging
 from bot.server.settings import CredentialStore, ServerSettings, read_server_settings
-from bot.server.supervisor import Supervisor
+from bot.server.supervisor import Supervisor, Work
 from bot.server.web.routes import create_app
-from bot.server.workers.periodic_tasks import keep_sweeping, keep_trimming
 from bot.server.workers.worker import Worker
+
+_LOOK_SECONDS = 1
+_TROUBLE_SECONDS = 60
+_TRIM_SECONDS = 600
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +59,7 @@ def serve() -> None:
             queue = Queue(settings.data_dir, settings.redis_url)
             return create_app(queue, store, settings.api_url, setup_token, instance)
 
-        Supervisor(partial(_work, settings, store, instance, sweeps=True), (listener, web)).run()
+        Supervisor(_workers(settings, store, instance, sweeps=True), (listener, web)).run()
 
 
 def work() -> None:
@@ -67,7 +74,7 @@ def work() -> None:
             f"a worker needs the App's credentials; set GITHUB_APP_ID and GITHUB_PRIVATE_KEY, or copy the server's"
             f" {store.path.name} to {settings.data_dir}"
         )
-    Supervisor(partial(_work, settings, store, _prepare(settings), sweeps=False)).run()
+    Supervisor(_workers(settings, store, _prepare(settings), sweeps=False)).run()
 
 
 def _prepare(settings: ServerSettings) -> str:
@@ -80,36 +87,29 @@ def _prepare(settings: ServerSettings) -> str:
         executable(program)
     configure_logging()
     log.info("data is in %s%s", settings.data_dir, ", and the queue in Redis" if settings.redis_url else "")
+    if settings.credentials:
+        loss = "The sweep finds the pull requests whose jobs a restart loses"
+    else:
+        loss = "A restart then loses an App that the set-up page registered: put its credentials in the environment"
     if is_temporary(settings.data_dir):
-        log.warning("the home directory is read-only, so data will not last; set PREFLUX_DATA_DIR. %s", _loss(settings))
+        log.warning("the home directory is read-only, so data will not last; set PREFLUX_DATA_DIR. %s", loss)
     elif is_new:
-        log.info("the queue is new; if every start says so, data does not last. %s", _loss(settings))
+        log.info("the queue is new; if every start says so, data does not last. %s", loss)
     log.info("%s", in_force())
     return secrets.token_hex(8)
 
 
-def _loss(settings: ServerSettings) -> str:
-    if settings.credentials:
-        return "The sweep finds the pull requests whose jobs a restart loses"
-    return "A restart then loses an App that the set-up page registered: put its credentials in the environment"
+def _workers(settings: ServerSettings, store: CredentialStore, instance: str, *, sweeps: bool) -> Work:
+    def in_its_process(slot: int, keep_going: Callable[[], bool]) -> None:
+        start_fork_server()
+        queue = Queue(settings.data_dir, settings.redis_url)
+        if sweeps:
+            threading.Thread(target=_keep_sweeping, args=(queue, store, settings.api_url), daemon=True).start()
+        if slot == 1 and settings.policy.cache:
+            threading.Thread(target=_keep_trimming, args=(settings.policy.cache,), daemon=True).start()
+        Worker(settings, store, queue).run(instance, slot, keep_going)
 
-
-def _work(
-    settings: ServerSettings,
-    store: CredentialStore,
-    instance: str,
-    slot: int,
-    keep_going: Callable[[], bool],
-    *,
-    sweeps: bool,
-) -> None:
-    start_fork_server()
-    queue = Queue(settings.data_dir, settings.redis_url)
-    if sweeps:
-        threading.Thread(target=keep_sweeping, args=(queue, store, settings.api_url), daemon=True).start()
-    if slot == 1 and settings.policy.cache:
-        threading.Thread(target=keep_trimming, args=(settings.policy.cache,), daemon=True).start()
-    Worker(settings, store, queue).run(instance, slot, keep_going)
+    return in_its_process
 
 
 def _prepare_data_dir(directory: Path) -> None:
@@ -134,3 +134,34 @@ def _listen(settings: ServerSettings) -> socket.socket:
 def _local_url(settings: ServerSettings) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     return f"http://[{host}]:{settings.port}" if ":" in host else f"http://{host}:{settings.port}"
+
+
+def _keep_sweeping(queue: Queue, store: CredentialStore, api_url: str) -> None:
+    """One process of all machines sweeps. It keeps the lease, since what it remembers makes its next sweep cheap."""
+    while True:
+        try:
+            # After an outage of the queue, in which deliveries were refused, this sweeps at once.
+            with suppress(StorageError), queue.storage.lease("sweep") as confirm:
+                if confirm and (credentials := store.current()):
+                    _sweep_while_held(queue, Sweeper(api_url, credentials, queue.jobs, confirm), confirm)
+        except Exception:
+            log.exception("the sweep crashed, and starts again in %d s", _TROUBLE_SECONDS)
+            time.sleep(_TROUBLE_SECONDS)
+        time.sleep(_LOOK_SECONDS)
+
+
+def _sweep_while_held(queue: Queue, sweeper: Sweeper, confirm: Confirm) -> None:
+    while True:
+        result = sweeper.sweep()
+        queue.storage.count({"sweeps": 1, "sweep_jobs": result.jobs, "sweep_failures": result.failures})
+        next_sweep = time.monotonic() + result.pause_seconds
+        while time.monotonic() < next_sweep:
+            time.sleep(_LOOK_SECONDS)
+            confirm()
+
+
+def _keep_trimming(cache: Path) -> None:
+    while True:
+        with suppress(OSError):
+            trim(cache)
+        time.sleep(_TRIM_SECONDS)

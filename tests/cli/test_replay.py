@@ -7,7 +7,7 @@ import weakref
 import pytest
 from click.testing import CliRunner
 
-from bot.cli.commands import replay
+from bot.cli.main import replay
 from bot.core.analysis import analyser, checks
 from bot.core.commands.replay import run
 from bot.core.errors import PrefluxError

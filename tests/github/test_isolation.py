@@ -92,9 +92,8 @@ def test_threads_get_their_own_answers():
 
 
 def test_an_error_of_ours_passes_through():
-    with pytest.raises(RefusedError, match=r"^no$") as refusal:
+    with pytest.raises(PrefluxError, match=r"^no$"):
         run(refuse)
-    assert refusal.value.status == 403
 
 
 def test_a_crash_shows_its_type_and_logs_its_place_but_never_its_message(caplog):

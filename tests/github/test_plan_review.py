@@ -1,10 +1,15 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from bot.core.analysis.report import Ignored
-from bot.github.plan.review import MOST_FINDINGS_IN_A_REVIEW, plan_review
-from bot.github.plan.writes import DeleteComment, EditComment, EditReview, PostReview
+from bot.github.plan.review import (
+    MOST_FINDINGS_IN_A_REVIEW,
+    DeleteComment,
+    EditComment,
+    EditReview,
+    PostReview,
+    plan_review,
+)
 from bot.github.state.conversation import Conversation, Review, ReviewComment, fingerprints_in, marked
 from bot.github.state.diff import Diff, Lines
 from tests.github.reports import finding, fix, hunk, report

@@ -3,8 +3,8 @@
 import pytest
 
 from bot.github.client.api import UnavailableError
-from bot.github.doctor import check_app
 from bot.github.job import Commits
+from bot.server.doctor import check_app
 from bot.server.manifest import manifest
 from standin.faults import Fault
 from tests.app.fleet import FAULT

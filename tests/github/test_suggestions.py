@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.github.plan.comments import suggestions_for
+from bot.github.plan.review import suggestions_for
 from bot.github.state.diff import Diff, Lines
 from tests.github.reports import fix, hunk
 

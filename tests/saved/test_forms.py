@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 from bot.core.commands.fix import repair
-from bot.github.plan.comments import suggestions_for
+from bot.github.plan.review import suggestions_for
 from bot.github.state.diff import Diff
 from tests.repos import check, cluster, deployment, fixed, found, manifest, places, tree
 from tests.saved.forms import FORMS

@@ -14,8 +14,7 @@ from redis.lock import Lock
 
 from bot.core.errors import PrefluxError
 from bot.github.job import Job
-from bot.server.jobs.job_store import Progress
-from bot.server.jobs.queue import Queue
+from bot.server.jobs.queue import Progress, Queue
 from bot.server.jobs.storage.base import JobRow, LeaseLostError
 
 JOB = Job(1, 2, "example/fleet", 3)

@@ -6,9 +6,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.soak.machines import Redis
-from bot.server.jobs.job_store import TryOutcome
 from bot.server.jobs.metrics import beat, count_try
-from bot.server.jobs.queue import Queue
+from bot.server.jobs.queue import Queue, TryOutcome
 from bot.server.settings import CredentialStore, read_server_settings
 from bot.server.web.routes import create_app
 

@@ -36,7 +36,7 @@ def test_a_job_that_hangs_is_left_and_blamed_only_if_the_server_was_not_stopping
 def test_a_long_analysis_is_not_taken_for_a_hang(world, tmp_path, monkeypatch):
     clock, looks, ended = SimpleNamespace(now=0, sleep=time.sleep), threading.Semaphore(0), threading.Event()
     clock.monotonic, clock.time_ns = lambda: clock.now, time.time_ns
-    for module in ("workers.worker", "jobs.job_store"):
+    for module in ("workers.worker", "jobs.queue"):
         monkeypatch.setattr(f"bot.server.{module}.time", clock)
 
     def analyse(_, entry):

@@ -160,13 +160,9 @@ class Trust:
     def _paths_at(self, address: Address) -> set[str]:
         with self._lock:
             if self._paths is None:
-                self._paths = {} if self._access.is_for_the_public else _paths_by_host(self._base_urls())
+                paths: dict[str, set[str]] = {}
+                for url in () if self._access.is_for_the_public else self._base_urls():
+                    if named := parse_address(ssh_as_https(url).replace("oci://", "https://", 1)):
+                        paths.setdefault(named.authority, set()).add(named.path.rstrip("/"))
+                self._paths = paths
         return self._paths.get(address.authority, set())
-
-
-def _paths_by_host(urls: Iterable[str]) -> dict[str, set[str]]:
-    paths: dict[str, set[str]] = {}
-    for url in urls:
-        if address := parse_address(ssh_as_https(url).replace("oci://", "https://", 1)):
-            paths.setdefault(address.authority, set()).add(address.path.rstrip("/"))
-    return paths

@@ -49,9 +49,13 @@ def checked_tree(contents: dict[str, bytes]) -> Tree:
 
 
 def _members(data: bytes) -> tuple[dict[str, bytes], set[str]]:
-    contents, directories, size = {}, set(), 0
+    contents, directories, size, plain = {}, set(), 0, io.BytesIO()
     try:
-        with tarfile.open(fileobj=_inflated(data), mode="r:") as archive:
+        with gzip.open(io.BytesIO(data)) as packed:  # before tarfile sees it, which would read a header of any size
+            while plain.write(packed.read(1 << 20)):
+                limits.check_unpacked(0, plain.tell())
+        plain.seek(0)
+        with tarfile.open(fileobj=plain, mode="r:") as archive:
             for count, member in enumerate(archive, start=1):
                 size += max(member.size, 0)  # a sparse file is larger than its bytes
                 limits.check_unpacked(count, size)
@@ -66,16 +70,6 @@ def _members(data: bytes) -> tuple[dict[str, bytes], set[str]]:
     except (tarfile.TarError, OSError, EOFError, zlib.error, ValueError, RecursionError):
         raise FetchError(msg("it is not a whole gzipped tar archive")) from None
     return contents, directories
-
-
-def _inflated(data: bytes) -> io.BytesIO:
-    """Before tarfile sees it, which would read a header of any size."""
-    plain = io.BytesIO()
-    with gzip.open(io.BytesIO(data)) as packed:
-        while plain.write(packed.read(1 << 20)):
-            limits.check_unpacked(0, plain.tell())
-    plain.seek(0)
-    return plain
 
 
 def _is_possible(name: str) -> bool:

@@ -19,7 +19,7 @@ from bot.core.remote.results import AbsentError, FetchError, RefusedError, Throt
 from bot.core.source.tree import Tree
 
 if TYPE_CHECKING:
-    from bot.core.remote.transport import Reply, Transport
+    from bot.core.remote.transport import Reply
 
 T = TypeVar("T")
 
@@ -58,13 +58,13 @@ class Client:
 
         return self.once((unpack, hashlib.sha256(data).digest(), arguments), counted)
 
-    def admit(self, address: Address) -> None:
+    def _admit(self, address: Address) -> None:
         if not self.trust.allows(address):
             raise FetchError(msg("{} is not among the allowed hosts", address.authority))
 
     def with_login_if_needed(self, place: Address, fetch: Callable[[Login | None], T]) -> tuple[T, bool]:
         """The result, and whether the source needs a login."""
-        self.admit(place)
+        self._admit(place)
         try:
             return fetch(None), False
         except RefusedError as refusal:
@@ -83,8 +83,10 @@ class Client:
         method: str = "GET",
     ) -> Reply:
         """Each redirect is checked as the first address is."""
-        self.admit(address)
-        transport, target = self.once("transport", self._new_transport), address
+        from bot.core.remote.transport import Transport  # requests is slow to import
+
+        self._admit(address)
+        transport, target = self.once("transport", lambda: Transport(self.access, self._budget)), address
         for _ in range(limits.REDIRECTS + 1):
             sent = {**(headers or {}), **({"Authorization": authorization} if authorization else {})}
             reply = transport.send(method, target, sent, body, most or limits.DOWNLOAD_BYTES)
@@ -105,18 +107,14 @@ class Client:
         return authorization if target.origin == start.origin and is_for_path else ""
 
     def kept(
-        self,
-        place: Address,
-        digest: str,
-        login: Login | None,
-        fetch: Callable[[], bytes],
-        is_worth_keeping: Callable[[bytes], bool] = bool,
+        self, place: Address, digest: str, login: Login | None, fetch: Callable[[], bytes], *, may_differ: bool = False
     ) -> bytes:
         """Cached for good, by address and login too: a digest alone must not unlock what someone else fetched."""
         key = _key(f"{place.url} {digest} {self.trust.may_refer(place)}", login)
         if (stored := self._store.get(key)) is not None:
             return stored
-        if is_worth_keeping(data := fetch()):
+        data = fetch()
+        if has_digest(data, digest) if may_differ else data:
             self._store.put(key, data)
         return data
 
@@ -132,11 +130,6 @@ class Client:
         if (new_tag := reply.headers.get("etag", "")) and new_tag.isprintable():
             self._store.put(key, new_tag.encode() + b"\n" + data)
         return data
-
-    def _new_transport(self) -> Transport:
-        from bot.core.remote.transport import Transport  # requests is slow to import
-
-        return Transport(self.access, self._budget)
 
 
 def address_of(url: str) -> Address:
@@ -171,12 +164,6 @@ def json_of(data: bytes, source: Address) -> Any:
 def has_digest(data: bytes, digest: str) -> bool:
     algorithm, _, expected = digest.partition(":")
     return algorithm in ("sha256", "sha512") and hashlib.new(algorithm, data).hexdigest() == expected
-
-
-def verified(data: bytes, digest: str, source: Address) -> bytes:
-    if not has_digest(data, digest):
-        raise FetchError(msg("what {} sent does not match its digest", source.shown))
-    return data
 
 
 def _key(key: str, login: Login | None) -> str:

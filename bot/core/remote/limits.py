@@ -40,10 +40,6 @@ class Budget:
         self.seconds = Allowance(ALL_SECONDS, msg("{} seconds of fetching", ALL_SECONDS))
         self.bytes = Allowance(ALL_BYTES, msg("{} MB fetched and unpacked", ALL_BYTES >> 20))
 
-    def check(self) -> None:
-        for allowance in (self.requests, self.seconds, self.bytes):
-            allowance.check()
-
 
 def check_unpacked(files: int, size: int) -> None:
     if files > FILES:

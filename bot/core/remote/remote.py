@@ -131,9 +131,8 @@ class Remote:
             media_type = _texts(selector, "layerSelector").get("mediaType", "")
             return fetch_layer(self._client, url, _texts(ref, "ref"), media_type, insecure=insecure, is_chart=is_chart)
 
-        return self._ask(
-            ("layer", {"url": url, "ref": ref, "layerSelector": selector, "insecure": insecure}, is_chart), fetch
-        )
+        asked = {"url": url, "ref": ref, "layerSelector": selector, "insecure": insecure}
+        return self._ask(("layer", asked, is_chart), fetch)
 
     def _ask(self, question: object, fetch: Callable[[], T]) -> T | Unavailable | Absent:
         def answer() -> T | Unavailable | Absent:

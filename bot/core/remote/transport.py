@@ -59,7 +59,8 @@ class Transport:
     def send(self, method: str, address: Address, headers: Mapping[str, str], body: bytes | None, most: int) -> Reply:
         if reason := self._down.get(address.origin):
             raise FetchError(reason)
-        self._budget.check()
+        for allowance in (self._budget.requests, self._budget.seconds, self._budget.bytes):
+            allowance.check()
         self._budget.requests.spend(1)
         started, outcome = time.monotonic(), Future[Reply]()
 

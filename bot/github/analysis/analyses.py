@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.branches import followed_branches
@@ -14,8 +14,7 @@ from bot.core.source.git import Repository
 from bot.github.job import Commits
 
 
-@dataclass(frozen=True)
-class FixedFile:
+class FixedFile(NamedTuple):
     path: str
     mode: str
     content: bytes
@@ -29,10 +28,8 @@ def analyse_commits(repository: Repository, commits: Commits, context: Context) 
 def fix(repository: Repository, commits: Commits, context: Context) -> list[FixedFile]:
     head, base, fork = commits.trees(repository)
     assert base is not None
-    return [
-        FixedFile(path, _mode(repository, commits.head, path), content)
-        for path, content in sorted(fixed_files(head, base, context, fork=fork).items())
-    ]
+    fixed = fixed_files(head, base, context, fork=fork)
+    return [FixedFile(path, _mode(repository, commits.head, path), fixed[path]) for path in sorted(fixed)]
 
 
 def find_followed(repository: Repository, commits: Sequence[str], urls: Sequence[str]) -> set[str]:

@@ -13,13 +13,15 @@ import tempfile
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
+
+from msgspec import Struct
 
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.report import Report
 from bot.core.disk_cache import code_fingerprint
 from bot.core.errors import PrefluxError
+from bot.core.source.git import GitError
 from bot.core.source.tree import Tree
 from bot.core.tools.lifeline import tie
 from bot.core.tools.programs import HELM, executable
@@ -53,37 +55,31 @@ _CHANGE = {
 }
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Struct, frozen=True):
     call: bytes
     environment: dict[str, str]
     most_bytes: int
 
 
-@dataclass(frozen=True)
-class Returned:
+class Returned(Struct, frozen=True):
     value: object
 
 
-@dataclass(frozen=True)
-class Refused:
-    """A PrefluxError in parts, since one with arguments of its own does not unpickle."""
+class Refused(Struct, frozen=True):
+    """A PrefluxError, which does not unpickle if it has arguments of its own."""
 
-    kind: type[PrefluxError]
-    arguments: tuple[object, ...]
-    attributes: dict[str, object]
+    message: str
+    is_from_git: bool
 
 
-@dataclass(frozen=True)
-class Crashed:
+class Crashed(Struct, frozen=True):
     """Without the exception's message, which could quote a Secret."""
 
     kind: str
     frames: str
 
 
-@dataclass(frozen=True)
-class Died:
+class Died(Struct, frozen=True):
     status: int
 
 
@@ -141,7 +137,7 @@ def _outcome(call: Callable[[], object]) -> bytes:
     try:
         return pickle.dumps(Returned(call()))
     except PrefluxError as error:
-        return pickle.dumps(Refused(type(error), error.args, vars(error)))
+        return pickle.dumps(Refused(str(error), isinstance(error, GitError)))
     except MemoryError:
         pass  # the exception holds the frames that hold the memory
     except Exception as error:

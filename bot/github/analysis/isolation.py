@@ -19,7 +19,6 @@ from contextlib import suppress
 from typing import TypeVar, cast
 
 from bot.core.errors import PrefluxError
-from bot.core.source.git import GitError
 from bot.github.analysis.fork_server import Call, Crashed, Died, Refused, Returned, serve
 from bot.github.client.api import PostponedError, UnavailableError
 
@@ -120,12 +119,8 @@ def _environment() -> dict[str, str]:
 
 def _failure(answer: Refused | Crashed | Died) -> Exception:
     match answer:
-        case Refused(kind=kind) if issubclass(kind, GitError):
-            return UnavailableError(*answer.arguments)  # the next try's fetch replaces a damaged repository
-        case Refused():
-            error = answer.kind.__new__(answer.kind, *answer.arguments)
-            vars(error).update(answer.attributes)
-            return error
+        case Refused():  # after an error from git, the next try's fetch replaces a damaged repository
+            return (UnavailableError if answer.is_from_git else PrefluxError)(answer.message)
         case Crashed(kind="MemoryError"):
             return PrefluxError(f"the analysis needed more than the limit of {MOST_BYTES / 2**30:g} GB of memory")
         case Crashed():

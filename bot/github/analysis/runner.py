@@ -52,14 +52,10 @@ class AnalysisRunner:
     token: str = field(repr=False)
 
     def analyse_commits(self, repo: Repo, commits: Commits) -> Report:
-        commits = self._with_merge_base(repo, commits)
-        return self._isolated(
-            partial(analyses.analyse_commits, self._fetch(repo, commits), commits, self._context(repo))
-        )
+        return self._run(analyses.analyse_commits, repo, commits)
 
     def fix(self, repo: Repo, commits: Commits) -> list[FixedFile]:
-        commits = self._with_merge_base(repo, commits)
-        return self._isolated(partial(analyses.fix, self._fetch(repo, commits), commits, self._context(repo)))
+        return self._run(analyses.fix, repo, commits)
 
     def followed_branches(self, repo: Repo, pushed: str, default_tip: str | None) -> set[str]:
         """Both commits are asked, since a branch for one environment may be the only one to name itself."""
@@ -69,10 +65,11 @@ class AnalysisRunner:
     def _isolated(self, call: Callable[[], T]) -> T:
         return run_isolated(call, lambda: not self.attempt.is_superseded())
 
-    def _with_merge_base(self, repo: Repo, commits: Commits) -> Commits:
-        if commits.is_compared or not commits.base:
-            return commits
-        return Commits(commits.head, commits.base, merge_base(repo.clone_url, self.token, commits.base, commits.head))
+    def _run(self, analysis: Callable[[Repository, Commits, Context], T], repo: Repo, commits: Commits) -> T:
+        head, base = commits.head, commits.base
+        if base and not commits.is_compared:
+            commits = Commits(head, base, merge_base(repo.clone_url, self.token, base, head))
+        return self._isolated(partial(analysis, self._fetch(repo, commits), commits, self._context(repo)))
 
     def _fetch(self, repo: Repo, commits: Commits) -> Repository:
         job = self.attempt.job

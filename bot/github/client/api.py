@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -51,7 +52,7 @@ class Api:
         self._client.close()
 
     def get(self, path: str, **query: str | int) -> Any:
-        return self._repeated("GET", path, query)[2]
+        return self.get_reply(path, "", **query)[2]
 
     def find(self, path: str) -> Any:
         """None where `get` would be refused because there is no such thing."""
@@ -64,13 +65,13 @@ class Api:
 
     def get_reply(self, path: str, etag: str = "", **query: str | int) -> Reply:
         """With the `etag` of an earlier reply, the status may be 304, which costs none of the hourly budget."""
-        return self._repeated("GET", path, query, etag=etag)
+        return _repeated(partial(self._request, "GET", path, query, etag=etag))
 
     def get_all(self, path: str, key: str | None = None, **query: str | int) -> list[Any]:
         """The items of every page. `key` names the list where GitHub wraps it in an object."""
         items: list[Any] = []
         for page in count(1):
-            _, headers, data = self._repeated("GET", path, {**query, "per_page": 100, "page": page})
+            _, headers, data = self.get_reply(path, "", **query, per_page=100, page=page)
             items += data[key] if key else data
             if 'rel="next"' not in headers.get("link", ""):
                 break
@@ -79,21 +80,8 @@ class Api:
     def send(self, method: str, path: str, body: Mapping[str, Any] | None = None, *, harmless: bool = False) -> Any:
         """It is sent once, unless it is `harmless` to repeat: nobody sees a second token or a second blob."""
         self._before_write()
-        return (self._repeated if harmless else self._request)(method, path, {}, body)[2]
-
-    def _repeated(
-        self, method: str, path: str, query: dict[str, Any], body: Mapping[str, Any] | None = None, etag: str = ""
-    ) -> Reply:
-        """One stray 502 should not cost a job the requests that it has made so far."""
-        for _ in range(_TRIES_AT_ONCE - 1):
-            try:
-                return self._request(method, path, query, body, etag)
-            except UnauthorizedError:
-                raise
-            except UnavailableError as error:
-                if isinstance(error.__cause__, Timeout):  # waiting again would hold the worker
-                    raise
-        return self._request(method, path, query, body, etag)
+        request = partial(self._request, method, path, {}, body)
+        return (_repeated(request) if harmless else request())[2]
 
     def _request(
         self, method: str, path: str, query: dict[str, Any], body: Mapping[str, Any] | None = None, etag: str = ""
@@ -108,6 +96,18 @@ class Api:
         except (OSError, json.JSONDecodeError) as error:
             raise UnavailableError(f"GitHub gave no usable answer to {asked} ({type(error).__name__})") from error
         raise _failure(asked, status, headers, _complaint(text))
+
+
+def _repeated(request: Callable[[], Reply]) -> Reply:
+    """One stray 502 should not cost a job the requests that it has made so far."""
+    for _ in range(_TRIES_AT_ONCE - 1):
+        try:
+            return request()
+        except UnavailableError as error:
+            # After a time-out, waiting again would hold the worker.
+            if isinstance(error, UnauthorizedError) or isinstance(error.__cause__, Timeout):
+                raise
+    return request()
 
 
 def web_url(api_url: str) -> str:

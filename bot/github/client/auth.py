@@ -55,10 +55,6 @@ class _Token:
     reuse_seconds: float
     permissions: Mapping[str, str]
 
-    @property
-    def age(self) -> float:
-        return time.time() - self.minted
-
 
 class App:
     def __init__(self, api_url: str, credentials: Credentials, before_write: Callable[[], None] = lambda: None) -> None:
@@ -96,12 +92,12 @@ class App:
             with Api(self._api_url, Auth.Token(token.text), self._before_write) as api:
                 yield InstallationAccess(api, token.text, token.permissions.get("contents") == "write")
         except UnauthorizedError:
-            if token.age > _REPLICATION_SECONDS:
+            if time.time() - token.minted > _REPLICATION_SECONDS:
                 self._tokens.pop(scope, None)
             raise
 
     def _token(self, scope: _Scope, limits: Mapping[str, Any], reuse_seconds: float) -> _Token:
-        self._tokens = {key: token for key, token in self._tokens.items() if token.age < token.reuse_seconds}
+        self._tokens = {key: it for key, it in self._tokens.items() if time.time() < it.minted + it.reuse_seconds}
         if scope not in self._tokens:
             with self.api() as api:
                 reply = api.send("POST", f"/app/installations/{scope[0]}/access_tokens", limits, harmless=True)
@@ -130,11 +126,6 @@ def redeem(api_url: str, code: str, has_webhook: bool) -> Registration:
     given = reply.get("webhook_secret")
     credentials = Credentials(reply["id"], reply["pem"], (given or secrets.token_hex(32)) if has_webhook else "")
     return Registration(credentials, reply["name"], f"{reply['html_url']}/installations/new", has_webhook and not given)
-
-
-def send_webhook_secret(api_url: str, credentials: Credentials) -> None:
-    with App(api_url, credentials).api() as api:
-        api.send("PATCH", "/app/hook/config", {"secret": credentials.webhook_secret})
 
 
 def read_private_key(text: str, origin: str) -> str:

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def fetch(directory: Path, url: str, token: str, commits: Mapping[str, str]) -> Repository:
     """`commits` gives each SHA a name. A named commit makes the next fetch small."""
-    with kept.locked(kept.lock_of(directory)) as lock:
+    with kept.locked(directory.with_suffix(".lock")) as lock:
         git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
         kept.tidy(directory)
         is_new = not directory.exists()

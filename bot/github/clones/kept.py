@@ -1,4 +1,7 @@
-"""Locks and evicts the clones that are kept as `INSTALLATION/REPOSITORY.git`. One that is being read stays."""
+"""Locks and evicts the clones that are kept as `INSTALLATION/REPOSITORY.git`. One that is being read stays.
+
+Whoever changes a clone holds the lock `REPOSITORY.lock` beside it.
+"""
 
 from __future__ import annotations
 
@@ -17,11 +20,6 @@ MOST_REFS = 64
 MOST_PACKS = 200
 _SIZE = "preflux-size"
 """A file that holds the repository's size. It is written at each use."""
-
-
-def lock_of(directory: Path) -> Path:
-    """Whoever changes the repository holds this."""
-    return directory.with_suffix(".lock")
 
 
 def open_for_reading(directory: Path) -> Repository:
@@ -55,7 +53,7 @@ def evict(root: Path) -> None:
     excess = sum(size for _, size, _ in uses) - MOST_BYTES
     for _, size, directory in uses:
         if excess > 0:
-            with suppress(BlockingIOError), locked(lock_of(directory), wait=False):
+            with suppress(BlockingIOError), locked(directory.with_suffix(".lock"), wait=False):
                 excess -= size * remove_unless_read(directory)
 
 
@@ -98,16 +96,12 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
     while True:
         with path.open("a") as file:
             fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            if _is_still_at(path, file.fileno()):
+            is_still_there = False  # the last holder removes the file, and a lock on a removed file keeps nobody out
+            with suppress(FileNotFoundError):
+                is_still_there = os.path.samestat(path.stat(), os.fstat(file.fileno()))
+            if is_still_there:
                 try:
                     yield file.fileno()
                 finally:
                     path.unlink(missing_ok=True)
                 return
-
-
-def _is_still_at(path: Path, descriptor: int) -> bool:
-    """The last holder removes the file, and a lock on a removed file keeps nobody out."""
-    with suppress(FileNotFoundError):
-        return os.path.samestat(path.stat(), os.fstat(descriptor))
-    return False

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import Struct
 
 from bot.core.analysis.report import Diagnostic, ProvedFix, Report
-from bot.github.plan.writes import Annotation, Button, Conclusion, UpdateCheck
 from bot.github.state.check_runs import NOT_EXAMINED_YET, CheckRun
 from bot.github.state.pulls import EMERGENCY_LABEL, Label
 from bot.report.markdown.finding import sentence_case
@@ -15,6 +16,40 @@ from bot.report.markdown.quoting import block, paragraphs, shortened, span
 from bot.report.markdown.summary import summary, title
 from bot.report.visible import visible
 from bot.report.wording import count
+
+Conclusion = Literal["success", "neutral", "failure", "cancelled"]
+
+
+class Annotation(Struct, frozen=True):
+    """The fields have GitHub's names, and hold plain text."""
+
+    path: str
+    start_line: int
+    end_line: int
+    annotation_level: Literal["failure", "warning"]
+    title: str
+    message: str
+
+
+class Button(Struct, frozen=True):
+    """The fields have GitHub's names, and at most 20, 40 and 20 characters."""
+
+    label: str
+    description: str
+    identifier: str
+
+
+class UpdateCheck(Struct, frozen=True):
+    id: int
+    title: str
+    summary: str
+    annotations: tuple[Annotation, ...] = ()
+    """GitHub adds them to those that the run has."""
+    conclusion: Conclusion | None = None
+    """It completes the run, for good."""
+    buttons: tuple[Button, ...] | None = None
+    """They replace those that the run has."""
+
 
 APPLY_FIXES = Button("Apply fixes", "Commit every proved fix to this branch", "apply-fixes")
 
@@ -27,8 +62,7 @@ _BATCH = 50
 _MESSAGE_CHARACTERS = 10_000
 
 
-@dataclass(frozen=True)
-class CheckPolicy:
+class CheckPolicy(Struct, frozen=True):
     """What decides a check's conclusion besides its findings, and how the check says so."""
 
     is_advisory: bool = False
@@ -75,7 +109,7 @@ def plan_verdict(report: Report, run: CheckRun, policy: CheckPolicy) -> list[Upd
         summary(report),
         f"Only the first {MOST_ANNOTATIONS} findings are annotated." if report.findings[MOST_ANNOTATIONS:] else None,
     ]
-    heading, text = policy.title(title(report)), paragraphs(parts)
+    heading, text = policy.title(title(report)), paragraphs(*parts)
     unsent = tuple(map(_annotation, report.findings[run.annotation_count : MOST_ANNOTATIONS]))
     *earlier, last = [unsent[start : start + _BATCH] for start in range(0, len(unsent), _BATCH)] or [()]
     return [
@@ -93,13 +127,13 @@ def plan_failure(reason: str, run: CheckRun, policy: CheckPolicy) -> UpdateCheck
         "Choose **Re-run** to try again. The server's log has the details.",
     ]
     conclusion: Conclusion = "neutral" if policy.is_waived else "failure"
-    return UpdateCheck(run.id, policy.title("preflux could not finish"), paragraphs(text), conclusion=conclusion)
+    return UpdateCheck(run.id, policy.title("preflux could not finish"), paragraphs(*text), conclusion=conclusion)
 
 
 def plan_early_pass(run: CheckRun, policy: CheckPolicy) -> UpdateCheck:
     """The emergency may be that the analysis hangs. GitHub lets a completed run take its findings later."""
     text = [*policy.remarks(), "The findings will be listed here when the analysis ends."]
-    return UpdateCheck(run.id, policy.title(NOT_EXAMINED_YET), paragraphs(text), conclusion="neutral")
+    return UpdateCheck(run.id, policy.title(NOT_EXAMINED_YET), paragraphs(*text), conclusion="neutral")
 
 
 def plan_cancellation(run: CheckRun) -> UpdateCheck:
@@ -154,8 +188,7 @@ def _remark_on(label: Label) -> str:
             )
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     text: str
     """One line of Markdown."""
     keeps_button: bool = False

@@ -54,25 +54,20 @@ class CheckRun:
 
     @property
     def pull_number(self) -> int | None:
-        return pull_number_of(self.external_id)
+        found = _PULL.match(self.external_id)
+        return int(found[1]) if found else None
+
+    @property
+    def is_for_push(self) -> bool:
+        return self.external_id.startswith("v1:push:")
 
     @property
     def is_finished(self) -> bool:
         return self.completed and not self.title.endswith(NOT_EXAMINED_YET)
 
 
-def runs_on(api: Api, repository: str, commit: str, app_id: int) -> list[CheckRun]:
-    """Newest first."""
-    listed = api.get_all(f"/repos/{repository}/commits/{commit}/check-runs", "check_runs", app_id=app_id, filter="all")
-    return sorted(map(CheckRun.of, listed), key=lambda run: -run.id)
-
-
 def newest_by_pull(runs: Sequence[CheckRun]) -> dict[int, CheckRun]:
     return {run.pull_number: run for run in reversed(runs) if run.pull_number}
-
-
-def read_run(api: Api, repository: str, run_id: int) -> CheckRun:
-    return CheckRun.of(api.get(f"/repos/{repository}/check-runs/{run_id}"))
 
 
 def start_run(api: Api, repository: str, commit: str, external_id: str, name: str = CHECK_NAME) -> CheckRun:
@@ -91,15 +86,6 @@ def prefix_for_commit(job: Job) -> str:
     return f"v1:{job.kind}:{job.base}:{job.branch}:"
 
 
-def pull_number_of(external_id: str) -> int | None:
-    found = _PULL.match(external_id)
-    return int(found[1]) if found else None
-
-
-def is_for_push(external_id: str) -> bool:
-    return external_id.startswith("v1:push:")
-
-
 def is_for_another_base(external_id: str, base_branch: str) -> bool:
     """An id that names no base branch is for any."""
     return ":base-" in external_id and f":base-{digest(base_branch)}" not in external_id
@@ -112,8 +98,8 @@ def label_event_of(external_id: str) -> int | None:
 
 def job_to_repeat(external_id: str, review_of_commit: Job) -> Job | None:
     """The job that made a run on that commit."""
-    if number := pull_number_of(external_id):
-        return replace(review_of_commit, subject=number)
+    if (found := _PULL.match(external_id)) and int(found[1]):
+        return replace(review_of_commit, subject=int(found[1]))
     if found := _COMMIT.match(external_id):
         return replace(review_of_commit, kind="push" if found[1] == "push" else "group", base=found[2], branch=found[3])
     return None

@@ -6,17 +6,17 @@ The marker is a stored format: open pull requests keep it.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec import Struct
+
+from bot.core.source.values import Data, text_at
 from bot.github.state.diff import Lines
 
 _MARKER = re.compile(r"<!-- preflux:v1((?: [0-9a-f]+)*) -->")
 
 
-@dataclass(frozen=True)
-class ReviewComment:
+class ReviewComment(Struct, frozen=True):
     id: int
     fingerprint: str
     body: str
@@ -25,8 +25,7 @@ class ReviewComment:
     has_replies: bool = False
 
 
-@dataclass(frozen=True)
-class Review:
+class Review(Struct, frozen=True):
     id: int
     fingerprints: tuple[str, ...]
     """Of all its findings, inline or not."""
@@ -34,31 +33,20 @@ class Review:
     commit: str
 
 
-@dataclass(frozen=True)
-class Conversation:
+class Conversation(Struct, frozen=True):
     reviews: tuple[Review, ...] = ()
     comments: tuple[ReviewComment, ...] = ()
 
     @classmethod
-    def of(
-        cls, reviews: Sequence[Mapping[str, Any]], comments: Sequence[Mapping[str, Any]], login: str
-    ) -> Conversation:
+    def of(cls, reviews: Sequence[Data], comments: Sequence[Data], login: str) -> Conversation:
         """From GitHub's lists. Anyone can paste a marker, so only those of the App's bot user count."""
         answered = {comment.get("in_reply_to_id") for comment in comments}
-        return cls(
-            tuple(
-                Review(review["id"], fingerprints, review["body"], review["commit_id"])
-                for review in reviews
-                if (fingerprints := _own_fingerprints(review, login))
-            ),
-            tuple(
-                ReviewComment(
-                    comment["id"], fingerprints[0], comment["body"], _lines(comment), comment["id"] in answered
-                )
-                for comment in comments
-                if (fingerprints := _own_fingerprints(comment, login))
-            ),
+        own_reviews = (Review(it["id"], marks, it["body"], it["commit_id"]) for it, marks in _own(reviews, login))
+        own_comments = (
+            ReviewComment(it["id"], marks[0], it["body"], _lines(it), it["id"] in answered)
+            for it, marks in _own(comments, login)
         )
+        return cls(tuple(own_reviews), tuple(own_comments))
 
     @property
     def fingerprints(self) -> set[str]:
@@ -67,12 +55,14 @@ class Conversation:
         return in_reviews | {comment.fingerprint for comment in self.comments}
 
 
-def _own_fingerprints(item: Mapping[str, Any], login: str) -> tuple[str, ...]:
-    user = item.get("user") or {}
-    return fingerprints_in(item.get("body") or "") if (user.get("type"), user.get("login")) == ("Bot", login) else ()
+def _own(items: Iterable[Data], login: str) -> Iterator[tuple[Data, tuple[str, ...]]]:
+    for item in items:
+        is_own = (text_at(item, "user", "type"), text_at(item, "user", "login")) == ("Bot", login)
+        if is_own and (fingerprints := fingerprints_in(text_at(item, "body"))):
+            yield item, fingerprints
 
 
-def _lines(comment: Mapping[str, Any]) -> Lines | None:
+def _lines(comment: Data) -> Lines | None:
     last = comment.get("line")
     return Lines(comment["path"], comment.get("start_line") or last, last) if last else None
 

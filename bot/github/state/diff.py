@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
-_HUNK_HEADER = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+from msgspec import Struct, field
+
+_HUNK_HEADER = re.compile(r"@@ -\S+ \+(\d+)(?:,(\d+))? @@")
 
 
-@dataclass(frozen=True)
-class Lines:
+class Lines(Struct, frozen=True):
     """Lines of a file at the head, both ends included."""
 
     path: str
@@ -23,20 +24,26 @@ class Lines:
         return Lines(self.path, first, last) if self.path == other.path and first <= last else None
 
 
-@dataclass(frozen=True)
-class Diff:
-    hunks: Mapping[str, tuple[Lines, ...]] = field(default_factory=dict)
-    after_deletions: Mapping[str, frozenset[int]] = field(default_factory=dict)
+class Diff(Struct, frozen=True):
+    hunks: Mapping[str, list[Lines]] = field(default_factory=dict)
+    after_deletions: Mapping[str, set[int]] = field(default_factory=dict)
     """The lines of each file that the diff shows right below a deleted one."""
 
     @classmethod
     def of(cls, files: Iterable[Mapping[str, Any]]) -> Diff:
         """From GitHub's own patches, since a local diff may split hunks otherwise. A large file has no patch."""
-        patches = {file["filename"]: file.get("patch") or "" for file in files}
-        return cls(
-            {path: tuple(_hunks(path, patch)) for path, patch in patches.items()},
-            {path: frozenset(_after_deletions(patch)) for path, patch in patches.items()},
-        )
+        hunks, after_deletions, line = defaultdict(list), defaultdict(set), 0
+        for file in files:
+            path = file["filename"]
+            for row in (file.get("patch") or "").split("\n"):
+                if header := _HUNK_HEADER.match(row):
+                    line = int(header[1])
+                    hunks[path].append(Lines(path, line, line + int(header[2] or 1) - 1))
+                elif row.startswith("-"):
+                    after_deletions[path].add(line)
+                elif not row.startswith("\\"):  # "\ No newline at end of file"
+                    line += 1
+        return cls(hunks, after_deletions)
 
     def part_of(self, lines: Lines) -> Lines | None:
         """The first stretch of `lines` that lies in one hunk."""
@@ -44,19 +51,3 @@ class Diff:
 
     def deletes_within(self, lines: Lines) -> bool:
         return any(lines.first < line <= lines.last for line in self.after_deletions.get(lines.path, ()))
-
-
-def _hunks(path: str, patch: str) -> Iterable[Lines]:
-    for start, length in _HUNK_HEADER.findall(patch):
-        yield Lines(path, int(start), int(start) + int(length or 1) - 1)
-
-
-def _after_deletions(patch: str) -> Iterable[int]:
-    line = 0
-    for row in patch.split("\n"):
-        if header := _HUNK_HEADER.match(row):
-            line = int(header[1])
-        elif row.startswith("-"):
-            yield line
-        elif not row.startswith("\\"):  # "\ No newline at end of file"
-            line += 1

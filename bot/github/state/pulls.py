@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import quote
+
+from msgspec import Struct
 
 from bot.core.errors import PrefluxError
 from bot.github.client.api import Api, RefusedError, UnauthorizedError, UnavailableError
@@ -18,8 +19,7 @@ from bot.github.state.repo import Repo, has_write_access, read_repo, read_tip
 EMERGENCY_LABEL = "preflux-emergency"
 
 
-@dataclass(frozen=True)
-class Pull:
+class Pull(Struct, frozen=True):
     repo: Repo
     """The base's repository."""
     number: int
@@ -47,10 +47,6 @@ def is_emergency_label(label: object) -> bool:
     return isinstance(label, dict) and str(label.get("name")).lower() == EMERGENCY_LABEL
 
 
-def read_pull(api: Api, repository: str, number: int) -> Pull:
-    return Pull.of(api.get(f"/repos/{repository}/pulls/{number}"))
-
-
 def find_pull(api: Api, repository: str, number: int) -> Pull | None:
     data = api.find(f"/repos/{repository}/pulls/{number}")
     return Pull.of(data) if data else None
@@ -61,7 +57,7 @@ def read_pull_of(api: Api, job: Job) -> Pull:
     pull = find_pull(api, job.repository, int(job.subject))
     if pull and pull.repo.id == job.repository_id:
         return pull
-    return read_pull(api, read_repo(api, job.repository_id).name, int(job.subject))
+    return Pull.of(api.get(f"{read_repo(api, job.repository_id).path}/pulls/{job.subject}"))
 
 
 def read_commits(api: Api, pull: Pull) -> Commits:
@@ -100,8 +96,7 @@ def read_conversation(api: Api, pull: Pull, own_login: Callable[[set[str]], str 
     return Conversation.of(reviews, api.get_all(f"{pull.path}/comments"), login) if login else Conversation()
 
 
-@dataclass(frozen=True)
-class Label:
+class Label(Struct, frozen=True):
     """The emergency label. With it, someone who has write access lets one head pass, whatever preflux finds."""
 
     event_id: int = 0

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from bot.github.client.api import Api
 
 
-@dataclass(frozen=True)
-class Repo:
+class Repo(NamedTuple):
     id: int
     name: str
     """As `owner/name`."""

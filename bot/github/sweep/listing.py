@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
 from itertools import count
 from typing import Any, Protocol, Self, TypeVar
 
+from msgspec import Struct
+
 from bot.github.client.api import Api, PostponedError, Reply
-from bot.github.client.auth import App
 from bot.github.job import Job
 from bot.github.state.check_runs import CheckRun
 
@@ -28,15 +27,8 @@ Pages = dict[int, tuple[str, list[Any]]]
 
 
 class Lists:
-    def __init__(self, app: App, installation_id: int) -> None:
-        self._app, self._installation_id = app, installation_id
+    def __init__(self) -> None:
         self._spent_until = 0.0
-
-    @contextmanager
-    def api(self) -> Iterator[Api]:
-        self._check_budget()
-        with self._app.listing_access(self._installation_id) as access:
-            yield access.api
 
     def read(
         self, api: Api, path: str, kept: Pages, item: Callable[[Any], T], key: str | None = None, **query: str | int
@@ -55,7 +47,7 @@ class Lists:
         return items
 
     def get(self, api: Api, path: str, etag: str = "", **query: str | int) -> Reply:
-        self._check_budget()
+        self.check_budget()
         time.sleep(PACE_SECONDS)
         try:
             _, headers, _ = reply = api.get_reply(path, etag, **query)
@@ -67,7 +59,7 @@ class Lists:
             self._spent_until = int(headers["x-ratelimit-reset"])
         return reply
 
-    def _check_budget(self) -> None:
+    def check_budget(self) -> None:
         if (seconds := self._spent_until - time.time()) > 0:
             raise PostponedError("what remains of GitHub's budget is left to reviews", seconds)
 
@@ -80,8 +72,7 @@ class Jobs(Protocol):
     def pause_of(self, installation_id: int) -> float: ...
 
 
-@dataclass(frozen=True)
-class ListedRepository:
+class ListedRepository(Struct, frozen=True):
     id: int
     name: str
     is_archived: bool
@@ -94,8 +85,7 @@ class ListedRepository:
         return cls(data["id"], data["full_name"], is_archived, data["default_branch"], data.get("pushed_at") or "")
 
 
-@dataclass(frozen=True)
-class Visit:
+class Visit(Struct, frozen=True):
     """What the parts of a sweep share while it is at one installation."""
 
     app_id: int

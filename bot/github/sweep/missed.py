@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from bot.github.client.api import RefusedError
 from bot.github.job import Job
-from bot.github.state.check_runs import CheckRun, is_for_another_base, is_for_push, job_to_repeat, label_event_of
+from bot.github.state.check_runs import CheckRun, is_for_another_base, job_to_repeat, label_event_of
 from bot.github.state.pulls import is_emergency_label
 from bot.github.sweep.listing import ListedRepository, Pages, Visit, is_settled
 
@@ -105,7 +105,7 @@ class Tip:
 
     def _job(self, visit: Visit, repository: ListedRepository, tip: str) -> Job | None:
         commit = Job(visit.installation_id, repository.id, repository.name, tip)
-        runs = [run for run in visit.runs_on(repository.name, tip) if is_for_push(run.external_id)]
+        runs = [run for run in visit.runs_on(repository.name, tip) if run.is_for_push]
         if is_settled(runs):
             return None
         if runs:

@@ -6,10 +6,11 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain
 from typing import Any
+
+from msgspec import Struct, field
 
 from bot.github.client.api import PostponedError, RefusedError, TryAgainError, UnauthorizedError
 from bot.github.client.auth import App, Credentials
@@ -25,23 +26,20 @@ QUIET_SECONDS = 20
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class Result:
+class Result(Struct):
     pause_seconds: float
     jobs: int = 0
     failures: int = 0
 
 
-@dataclass
-class _Repository:
+class _Repository(Struct):
     pulls: OpenPulls
     tip: Tip
     visited: float = 0
 
 
-@dataclass
-class _Installation:
-    lists: Lists
+class _Installation(Struct):
+    lists: Lists = field(default_factory=Lists)
     pages: Pages = field(default_factory=dict)
     repositories: dict[int, _Repository] = field(default_factory=dict)
     listed_at: float = 0
@@ -65,10 +63,7 @@ class Sweeper:
         with _logging_failures("the installations", result):
             with self._app.api() as api:
                 active = [each for each in api.get_all("/app/installations") if not each.get("suspended_at")]
-            self._installations = {
-                each["id"]: self._installations.get(each["id"]) or _Installation(Lists(self._app, each["id"]))
-                for each in active
-            }
+            self._installations = {it["id"]: self._installations.get(it["id"]) or _Installation() for it in active}
             for each in active:
                 with _logging_failures(f"installation {each['id']}", result):
                     self._sweep_installation(each, result)
@@ -90,16 +85,15 @@ class Sweeper:
         known = self._installations[data["id"]]
         if pause := self._jobs.pause_of(data["id"]):
             raise PostponedError("a rate limit is in force", pause)
-        with known.lists.api() as api:
-            visit = Visit(self._app.id, data["id"], self._has_webhook, known.lists, api, self._jobs)
+        known.lists.check_budget()
+        with self._app.listing_access(data["id"]) as access:
+            visit = Visit(self._app.id, data["id"], self._has_webhook, known.lists, access.api, self._jobs)
             # GitHub gives no time at which a repository joined. It was not there at the last listing, and adding it
             # changed the installation.
             changed_at = datetime.fromisoformat(data.get("updated_at") or data["created_at"])  # it may have an offset
             joined_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(max(changed_at.timestamp(), known.listed_at)))
-            now = time.time()
-            listed = known.lists.read(
-                api, "/installation/repositories", known.pages, ListedRepository.of, "repositories"
-            )
+            now, path = time.time(), "/installation/repositories"
+            listed = known.lists.read(access.api, path, known.pages, ListedRepository.of, "repositories")
             listed = [each for each in listed if not each.is_archived]
             known.listed_at = now
             known.repositories = {

@@ -10,16 +10,14 @@ from urllib.parse import quote
 from bot.github.analysis.analyses import FixedFile
 from bot.github.client.api import Api, RefusedError
 from bot.github.plan.check import Answer, applied, is_writable, not_applied, plan_answer
-from bot.github.state.check_runs import read_run
+from bot.github.state.check_runs import CheckRun
 from bot.github.state.pulls import Pull, read_commits, read_pull_of
 from bot.github.state.repo import Repo, has_write_access, read_tip
-from bot.github.tasks.task import Task, update_check
+from bot.github.tasks.task import Task
 from bot.report.markdown.quoting import shortened, span
 
 _SUBJECT = "Apply preflux's fixes"
 log = logging.getLogger(__name__)
-
-_MOVED = "the branch has moved since this check. Use the button on its newest check."
 
 
 class ApplyFixes(Task):
@@ -49,8 +47,12 @@ class ApplyFixes(Task):
         tip = read_tip(self.api, pull.repo, pull.head_branch)
         if tip == self.job.head == pull.head:
             return None
-        is_done = tip is not None and _is_commit_of_fixes(self.api, pull.repo, tip, self.job.head)
-        return applied(tip) if tip and is_done else not_applied(_MOVED)
+        if tip:
+            commit = self.api.get(f"{pull.repo.path}/git/commits/{tip}")
+            parents = [each["sha"] for each in commit["parents"]]
+            if parents == [self.job.head] and commit["message"].startswith(f"{_SUBJECT}\n"):
+                return applied(tip)
+        return not_applied("the branch has moved since this check. Use the button on its newest check.")
 
     def _apply(self, pull: Pull) -> Answer:
         fixed = self.runner.fix(pull.repo, read_commits(self.api, pull))
@@ -60,8 +62,9 @@ class ApplyFixes(Task):
         # GitHub would take the commit for a fast-forward of a branch that was rewound during the analysis.
         if moved := self._answer_if_moved(pull):
             return moved
+        branch = f"{pull.repo.path}/git/refs/heads/{quote(pull.head_branch)}"
         try:
-            _move_branch(self.api, pull.repo, pull.head_branch, commit)
+            self.api.send("PATCH", branch, {"sha": commit, "force": False})
         except RefusedError as refusal:
             refused = not_applied(f"GitHub refused the commit: {span(shortened(str(refusal), 300))}", may_retry=True)
             return self._answer_if_moved(pull) or refused
@@ -69,7 +72,8 @@ class ApplyFixes(Task):
 
     def _say(self, pull: Pull, answer: Answer) -> None:
         log.info("%s: %s", self.job, answer.text)
-        update_check(self.api, pull.repo, plan_answer(answer, read_run(self.api, pull.repo.name, self.job.run_id)))
+        run = CheckRun.of(self.api.get(f"{pull.repo.path}/check-runs/{self.job.run_id}"))
+        self._update_check(pull.repo, plan_answer(answer, run))
 
 
 def _commit_files(api: Api, repo: Repo, parent: str, files: Sequence[FixedFile], sender: str) -> str:
@@ -82,15 +86,6 @@ def _commit_files(api: Api, repo: Repo, parent: str, files: Sequence[FixedFile],
     tree = api.send("POST", f"{repo.path}/git/trees", {"base_tree": base_tree, "tree": entries}, harmless=True)["sha"]
     commit = {"message": f"{_SUBJECT}\n\nRequested-by: {sender}", "tree": tree, "parents": [parent]}
     return str(api.send("POST", f"{repo.path}/git/commits", commit, harmless=True)["sha"])
-
-
-def _move_branch(api: Api, repo: Repo, branch: str, commit: str) -> None:
-    api.send("PATCH", f"{repo.path}/git/refs/heads/{quote(branch)}", {"sha": commit, "force": False})
-
-
-def _is_commit_of_fixes(api: Api, repo: Repo, commit: str, parent: str) -> bool:
-    data = api.get(f"{repo.path}/git/commits/{commit}")
-    return [each["sha"] for each in data["parents"]] == [parent] and data["message"].startswith(f"{_SUBJECT}\n")
 
 
 def _contents(api: Api, repo: Repo, file: FixedFile) -> dict[str, str]:

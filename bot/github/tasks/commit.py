@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 
 from bot.core.analysis.report import Report
 from bot.github.client.api import UnauthorizedError, UnavailableError
 from bot.github.job import Commits
 from bot.github.plan.check import CheckPolicy, plan_failure
-from bot.github.state.check_runs import (
-    CHECK_NAME,
-    PUSH_CHECK_NAME,
-    CheckRun,
-    job_to_repeat,
-    newest_by_pull,
-    prefix_for_commit,
-    start_run,
-)
+from bot.github.state import check_runs
+from bot.github.state.check_runs import CHECK_NAME, PUSH_CHECK_NAME, CheckRun, newest_by_pull
 from bot.github.state.pulls import Label, find_pull, read_label
 from bot.github.state.repo import Repo, read_repo, read_tip
-from bot.github.tasks.task import Task, update_check
+from bot.github.tasks.task import Task
 
 
 class _CheckCommit(Task):
@@ -28,14 +20,18 @@ class _CheckCommit(Task):
     def _commit(self) -> str:
         return str(self.job.subject)
 
-    def _run_to_finish(self, repo: Repo, runs: Sequence[CheckRun], name: str) -> CheckRun | None:
+    def _run_to_finish(self, repo: Repo, *, is_only_branch: bool = False) -> CheckRun | None:
         """This request's run, found or started; None if there is nothing to do. Other unfinished runs are ended."""
-        prefix = prefix_for_commit(self.job)
+        runs, prefix = self._runs_on(repo, self._commit), check_runs.prefix_for_commit(self.job)
         wanted = None if self.job.withdrawn else prefix + self.attempt.request_id
         own = self._keep_only(repo, [run for run in runs if run.external_id.startswith(prefix)], wanted)
         if not wanted or (own and own.is_finished):
             return None
-        return own or start_run(self.api, repo.name, self._commit, wanted, name)
+        # A push's run under the required name would also count for a pull request that has this commit as its head.
+        # That is harmless only if the commit is already on the one branch that Flux follows.
+        is_harmless = self.job.kind == "group" or (is_only_branch and not newest_by_pull(runs))
+        name = CHECK_NAME if is_harmless else PUSH_CHECK_NAME
+        return own or check_runs.start_run(self.api, repo.name, self._commit, wanted, name)
 
 
 class CheckPush(_CheckCommit):
@@ -45,24 +41,18 @@ class CheckPush(_CheckCommit):
         followed = {repo.default_branch, *self.runner.followed_branches(repo, self._commit, default_tip)}
         if branch not in followed and self._commit not in self.attempt.heads:
             return
-        runs = self._runs_on(repo, self._commit)
-        # A run under the required name would also count for a pull request that has this commit as its head.
-        # That is harmless only if the commit is already on the one branch that Flux follows.
-        is_harmless = followed == {branch} and not newest_by_pull(runs)
         self.attempt.remember_head(self._commit)
-        if run := self._run_to_finish(repo, runs, CHECK_NAME if is_harmless else PUSH_CHECK_NAME):
+        if run := self._run_to_finish(repo, is_only_branch=followed == {branch}):
             report = self._analyse(repo)
             self._recheck_pulls(repo, run)
             self._finish(repo, run, report, CheckPolicy(report.is_advisory))
 
     def give_up(self, reason: str) -> None:
         repo = read_repo(self.api, self.job.repository_id)
-        runs = self._runs_on(repo, self._commit)
         # A failure would block a pull request with this head, which a branch other than the default may get.
-        is_harmless = self.job.branch == repo.default_branch and not newest_by_pull(runs)
-        if run := self._run_to_finish(repo, runs, CHECK_NAME if is_harmless else PUSH_CHECK_NAME):
+        if run := self._run_to_finish(repo, is_only_branch=self.job.branch == repo.default_branch):
             self._recheck_pulls(repo, run)
-            update_check(self.api, repo, plan_failure(reason, run, CheckPolicy()))
+            self._update_check(repo, plan_failure(reason, run, CheckPolicy()))
 
     def _analyse(self, repo: Repo) -> Report:
         try:
@@ -86,15 +76,15 @@ class CheckPush(_CheckCommit):
 class CheckGroup(_CheckCommit):
     def carry_out(self) -> None:
         repo = read_repo(self.api, self.job.repository_id)
-        if run := self._run_to_finish(repo, self._runs_on(repo, self._commit), CHECK_NAME):
+        if run := self._run_to_finish(repo):
             self._pass_early(repo, run, label := self._label(repo))
             report = self.runner.analyse_commits(repo, Commits(self._commit, self.job.base))
             self._finish(repo, run, report, CheckPolicy(report.is_advisory, label))
 
     def give_up(self, reason: str) -> None:
         repo = read_repo(self.api, self.job.repository_id)
-        if run := self._run_to_finish(repo, self._runs_on(repo, self._commit), CHECK_NAME):
-            update_check(self.api, repo, plan_failure(reason, run, CheckPolicy(label=self._label(repo))))
+        if run := self._run_to_finish(repo):
+            self._update_check(repo, plan_failure(reason, run, CheckPolicy(label=self._label(repo))))
 
     def _label(self, repo: Repo) -> Label | None:
         """That of the one pull request which the group adds to its parent. A push to it would end the group."""
@@ -110,7 +100,7 @@ class RepeatChecks(Task):
 
     def carry_out(self) -> None:
         runs = self._runs_on(read_repo(self.api, self.job.repository_id), str(self.job.subject))
-        for job in dict.fromkeys(job_to_repeat(run.external_id, self.job) for run in reversed(runs)):
+        for job in dict.fromkeys(check_runs.job_to_repeat(run.external_id, self.job) for run in reversed(runs)):
             if job:
                 self.add_job(job)
 

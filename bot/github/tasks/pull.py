@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import replace
+from typing import Any
+
+from msgspec.structs import replace
 
 from bot.core.analysis.report import Report
-from bot.github.client.api import PostponedError, RefusedError, UnavailableError
+from bot.github.client.api import Api, PostponedError, RefusedError, UnavailableError
 from bot.github.plan.check import SHARED_HEAD_TITLE, CheckPolicy, plan_failure
-from bot.github.plan.review import MOST_COMMENTS, plan_review
-from bot.github.plan.writes import PostReview
+from bot.github.plan.review import (
+    MOST_COMMENTS,
+    DeleteComment,
+    EditComment,
+    EditReview,
+    NewComment,
+    PostReview,
+    Write,
+    plan_review,
+)
+from bot.github.state import pulls
 from bot.github.state.check_runs import CheckRun, for_pull, newest_by_pull, start_run
 from bot.github.state.diff import Diff
-from bot.github.state.pulls import (
-    Label,
-    Pull,
-    find_pull,
-    read_commits,
-    read_conversation,
-    read_diff,
-    read_label,
-    read_pull,
-    read_pull_of,
-)
-from bot.github.tasks.task import Task, post, update_check
+from bot.github.state.pulls import Label, Pull, read_pull_of
+from bot.github.tasks.task import Task
 
 _LOOKS_FOR_PUSHED_HEAD = 4
 """The retry policy spreads them over 30 seconds. After that, the sweep finds the head."""
@@ -53,10 +54,10 @@ class ReviewPull(Task):
 
     def _review(self, pull: Pull, run: CheckRun, label: Label | None) -> None:
         self._pass_early(pull.repo, run, label)
-        report = self.runner.analyse_commits(pull.repo, commits := read_commits(self.api, pull))
-        diff = read_diff(self.api, pull, commits) if report.findings and not self.job.quiet else Diff()
+        report = self.runner.analyse_commits(pull.repo, commits := pulls.read_commits(self.api, pull))
+        diff = pulls.read_diff(self.api, pull, commits) if report.findings and not self.job.quiet else Diff()
         # After the diff, which GitHub gives for whatever the head is by now.
-        if read_pull(self.api, pull.repo.name, pull.number) != pull:
+        if Pull.of(self.api.get(pull.path)) != pull:
             raise PostponedError("the pull request changed during the analysis", seconds=0)
         if not self.job.quiet:
             # The review goes first: whoever sees the red check finds the comments there.
@@ -70,7 +71,7 @@ class ReviewPull(Task):
         pull = read_pull_of(self.api, self.job)
         run, label = self._run_to_finish(pull)
         if run:
-            update_check(self.api, pull.repo, plan_failure(reason, run, CheckPolicy(label=label)))
+            self._update_check(pull.repo, plan_failure(reason, run, CheckPolicy(label=label)))
 
     def _run_to_finish(self, pull: Pull) -> tuple[CheckRun | None, Label | None]:
         """This request's run, found or started; None if there is nothing to do. Other unfinished runs are ended."""
@@ -80,7 +81,7 @@ class ReviewPull(Task):
             self._cancel_runs(pull, pull.head)
             return None, None
         runs = [run for run in self._runs_on(pull.repo, pull.head) if run.pull_number == pull.number]
-        label = read_label(self.api, pull, runs, self.job.head)
+        label = pulls.read_label(self.api, pull, runs, self.job.head)
         label_event = None if label is None else label.event_id if label.passes else 0
         wanted = for_pull(pull.number, self.attempt.request_id, pull.base_branch, label_event)
         own = self._keep_only(pull.repo, runs, wanted)
@@ -100,7 +101,7 @@ class ReviewPull(Task):
                 self._review_again(pull.repo, number)
 
     def _is_open_at(self, pull: Pull, number: int, head: str) -> bool:
-        other = find_pull(self.api, pull.repo.name, number)
+        other = pulls.find_pull(self.api, pull.repo.name, number)
         return other is not None and other.is_open and other.head == head
 
     def _failing_pull_with_same_head(self, pull: Pull, own: CheckRun) -> int | None:
@@ -115,10 +116,10 @@ class ReviewPull(Task):
         return None
 
     def _post_review(self, pull: Pull, report: Report, diff: Diff, most_comments: int = MOST_COMMENTS) -> None:
-        shown = read_conversation(self.api, pull, self.app.own_login)
+        shown = pulls.read_conversation(self.api, pull, self.app.own_login)
         for write in plan_review(report, pull.head, diff, shown, most_comments):
             try:
-                post(self.api, pull, write)
+                _post(self.api, pull, write)
             except RefusedError as refusal:
                 # A locked conversation or a deleted comment must not cost the verdict, which the check carries.
                 log.warning("%s: %s", self.job, refusal)
@@ -126,3 +127,23 @@ class ReviewPull(Task):
                     # One comment sinks a whole review, and GitHub does not say which. Put all in the body.
                     self._post_review(pull, report, diff, most_comments=0)
                     return
+
+
+def _post(api: Api, pull: Pull, write: Write) -> None:
+    match write:
+        case PostReview(commit, body, comments):
+            # COMMENT, because REQUEST_CHANGES would outlive the fix.
+            review = {"commit_id": commit, "event": "COMMENT", "body": body, "comments": list(map(_comment, comments))}
+            api.send("POST", f"{pull.path}/reviews", review)
+        case EditReview():
+            api.send("PUT", f"{pull.path}/reviews/{write.id}", {"body": write.body})
+        case EditComment():
+            api.send("PATCH", f"{pull.repo.path}/pulls/comments/{write.id}", {"body": write.body})
+        case DeleteComment():
+            api.send("DELETE", f"{pull.repo.path}/pulls/comments/{write.id}")
+
+
+def _comment(comment: NewComment) -> dict[str, Any]:
+    lines = comment.lines
+    start = {"start_line": lines.first, "start_side": "RIGHT"} if lines.first < lines.last else {}
+    return {"path": lines.path, "body": comment.body, "line": lines.last, "side": "RIGHT", **start}

@@ -16,29 +16,25 @@ _PROGRAMS = frozenset({"git", "helm", "kubectl", "kustomize", "preflux"})
 
 def in_full(finding: Diagnostic, *, suggestion: str | None = None, parts: int = 1, placed: bool = False) -> str:
     """`suggestion`, the first of `parts`, is shown in place of the patch. `placed` leaves out the file and line."""
+    advice = [finding.help and _sentence(finding.help), finding.example and block(finding.example, "yaml")]
     sections = [
         " ".join([f"**{_sentence(finding.message)}**", *map(_sentence, filter(None, [finding.impact]))]),
         None if placed else f"At {_place(finding)}.",
         " ".join(map(_sentence, finding.notes)),
-        *(_fix(finding.fix, suggestion, parts) if finding.fix else _help(finding)),
+        *(_fix(finding.fix, suggestion, parts) if finding.fix else advice),
         _reasons(finding),
     ]
     present = [section for section in sections if section]
     kept = fitting(present, _MOST_BYTES)
     # Whether an error blocks is for the check to say: it may be advisory.
     effect = "an error" if finding.severity == "error" else "a warning: does not block the merge"
-    return paragraphs(
-        [
-            *kept,
-            "The rest did not fit; `preflux check` prints it." if len(kept) < len(present) else None,
-            f"<sub>{finding.rule} · {effect} · `preflux explain {finding.rule}`</sub>",
-        ]
-    )
+    cut = "The rest did not fit; `preflux check` prints it." if len(kept) < len(present) else None
+    return paragraphs(*kept, cut, f"<sub>{finding.rule} · {effect} · `preflux explain {finding.rule}`</sub>")
 
 
 def later_part(finding: Diagnostic, suggestion: str, number: int, parts: int) -> str:
     """For a fix that takes several suggestions. The first stands in the finding's full text."""
-    return paragraphs([f"**{_sentence(finding.message)}**", suggestion, _part(number, parts)])
+    return paragraphs(f"**{_sentence(finding.message)}**", suggestion, _part(number, parts))
 
 
 def in_brief(finding: Diagnostic) -> str:
@@ -49,13 +45,13 @@ def listed(findings: Sequence[Diagnostic], room: int) -> str:
     """The first in full, then a line each, then a count, within `room` bytes."""
     full = fitting([f"---\n\n{in_full(finding)}" for finding in findings[:_MOST_IN_FULL]], room * 2 // 3)
     rest = [in_brief(finding) for finding in findings[len(full) :]]
-    return paragraphs([*full, "---" if full and rest else None, bullets(rest, room - len(paragraphs(full).encode()))])
+    return paragraphs(*full, "---" if full and rest else None, bullets(rest, room - len(paragraphs(*full).encode())))
 
 
 def bullets(lines: Sequence[str], room: int) -> str:
     kept = fitting(lines, room)
     left_out = len(lines) - len(kept)
-    return paragraphs(["\n".join(kept), f"{left_out} more did not fit; `preflux check` lists all." if left_out else ""])
+    return paragraphs("\n".join(kept), f"{left_out} more did not fit; `preflux check` lists all." if left_out else "")
 
 
 def tally(findings: Sequence[Diagnostic]) -> str:
@@ -73,10 +69,6 @@ def sentence_case(text: str) -> str:
 
 def _sentence(words: Message) -> str:
     return sentence_case(inline(words))
-
-
-def _place(finding: Diagnostic) -> str:
-    return span(f"{finding.path}:{finding.line}")
 
 
 def _fix(fix: ProvedFix, suggestion: str | None, parts: int) -> list[str]:
@@ -97,14 +89,14 @@ def _part(number: int, parts: int) -> str:
     return f"This is part {number} of {parts} of the fix: add all to one batch, and commit that."
 
 
-def _help(finding: Diagnostic) -> list[str | None]:
-    return [_sentence(finding.help) if finding.help else None, finding.example and block(finding.example, "yaml")]
-
-
 def _reasons(finding: Diagnostic) -> str | None:
     why = _sentence(finding.why) if finding.why else None
     says = finding.flux_says.strip()
     quote = f"\n\n{block(says, 'text')}" if "\n" in says else f" {span(says)}"
-    if not (reasons := paragraphs([why, f"Flux would report:{quote}" if says else None])):
+    if not (reasons := paragraphs(why, f"Flux would report:{quote}" if says else None)):
         return None
     return folded("Why Flux fails" if finding.impact else "Why it matters", reasons)
+
+
+def _place(finding: Diagnostic) -> str:
+    return span(f"{finding.path}:{finding.line}")

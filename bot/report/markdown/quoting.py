@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, groupby, takewhile
 
 from bot.core.message import Message, Quoted
@@ -31,7 +31,8 @@ def inline(sentence: Message) -> str:
 
 def block(text: str, language: str) -> str:
     """A fenced block. Lines past its room are counted."""
-    lines = [shortened(line, _SPAN_CHARACTERS) for line in visible_lines(text)]
+    written = (line.removesuffix("\r") for line in text.removesuffix("\n").split("\n"))
+    lines = [shortened(_visible_line(line), _SPAN_CHARACTERS) for line in written]
     kept = fitting(lines, _BLOCK_BYTES)
     rest = f"\n\n{count(len(lines) - len(kept), 'more line')} did not fit." if len(kept) < len(lines) else ""
     return _fenced(kept, language) + rest
@@ -44,10 +45,6 @@ def suggestion(lines: Sequence[str]) -> str | None:
     return _fenced(lines, "suggestion")
 
 
-def visible_lines(text: str) -> list[str]:
-    return [_visible_line(line.removesuffix("\r")) for line in text.removesuffix("\n").split("\n")]
-
-
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]}… ({count(len(text) - most, 'more character')})"
 
@@ -58,7 +55,7 @@ def fitting(entries: Sequence[str], room: int) -> Sequence[str]:
     return entries[: sum(1 for _ in takewhile(lambda size: size <= room, sizes))]
 
 
-def paragraphs(parts: Iterable[str | None]) -> str:
+def paragraphs(*parts: str | None) -> str:
     return "\n\n".join(part for part in parts if part)
 
 

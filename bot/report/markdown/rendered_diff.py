@@ -7,10 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from bot.core.analysis.diff.changes import DEFINITION, Affected, Change, Changes
 from bot.core.message import Message
-from bot.report.change_words import Wording, diff_lines, staying
 from bot.report.markdown.quoting import block, fitting, folded, inline, paragraphs, shortened
 from bot.report.visible import visible
-from bot.report.wording import count
+from bot.report.wording import Wording, count, diff_lines, staying
 
 _COMMAND = "`preflux diff --base REF`"
 _MOST_NAMES = 8
@@ -35,26 +34,24 @@ def changes_section(changes: Changes, room: int) -> str | None:
         _listed(map(wording.remark, unseen), room // 6),
         *fitting([_picture(changes.kustomizations)], room // 4),
     ]
-    room -= len(paragraphs(opening).encode()) + _FRAME_BYTES
+    room -= len(paragraphs(*opening).encode()) + _FRAME_BYTES
     # Each entry takes more than 50 bytes, so the others need not be written.
     full = fitting([_entry(each, wording) for each in changes.objects[: room // 50]], room * 3 // 4)
     rest = changes.objects[len(full) :]
-    room -= len(paragraphs(full).encode())
+    room -= len(paragraphs(*full).encode())
     brief = fitting([f"- {_heading(each, wording, '; ')}" for each in rest[: room // 20]], room)
     left_out = f"The lines of {count(len(rest), 'change')} did not fit" if rest else ""
     left_out += f", and {len(rest) - len(brief)} of those are not listed" if len(brief) < len(rest) else ""
     if not left_out and any(wording.subjects(each) != longer.subjects(each) for each in changes.objects):
         left_out = "Long lists of names are cut short"
-    hidden = paragraphs([*full[_MOST_IN_VIEW:], "\n".join(brief)])
+    hidden = paragraphs(*full[_MOST_IN_VIEW:], "\n".join(brief))
     more = len(full[_MOST_IN_VIEW:]) + len(brief)
     return paragraphs(
-        [
-            *opening,
-            *full[:_MOST_IN_VIEW],
-            folded(count(more, "more change"), hidden) if hidden else None,
-            f"{inline(wording.relabelled())}." if changes.relabelled else None,
-            f"{left_out}; {_COMMAND} prints all." if left_out else None,
-        ]
+        *opening,
+        *full[:_MOST_IN_VIEW],
+        folded(count(more, "more change"), hidden) if hidden else None,
+        f"{inline(wording.relabelled())}." if changes.relabelled else None,
+        f"{left_out}; {_COMMAND} prints all." if left_out else None,
     )
 
 
@@ -69,13 +66,11 @@ def _entry(change: Change, wording: Wording) -> str:
     is_definition = change.subjects[0].kind == DEFINITION
     kept = [shortened(line, _LONGEST_LINE) for line in lines[: _MOST_OF_A_DEFINITION if is_definition else _MOST_LINES]]
     return paragraphs(
-        [
-            _heading(change, wording, "\n- "),
-            inline(staying(change.why_it_stays)) if change.why_it_stays else None,
-            # A line break in a key must not start a line of the diff.
-            block("\n".join(line.replace("\n", "\\n") for line in kept), "diff") if kept else None,
-            f"{count(len(lines) - len(kept), 'more line')}: see {_COMMAND}." if len(kept) < len(lines) else None,
-        ]
+        _heading(change, wording, "\n- "),
+        inline(staying(change.why_it_stays)) if change.why_it_stays else None,
+        # A line break in a key must not start a line of the diff.
+        block("\n".join(line.replace("\n", "\\n") for line in kept), "diff") if kept else None,
+        f"{count(len(lines) - len(kept), 'more line')}: see {_COMMAND}." if len(kept) < len(lines) else None,
     )
 
 

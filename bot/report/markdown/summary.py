@@ -45,20 +45,18 @@ def summary(report: Report) -> str:
         "The base has a cluster, and after this change preflux finds none." if report.lost_every_cluster else None,
         listed(report.findings, _FINDINGS_BYTES),
     ]
-    assumptions = [f"- {sentence_case(inline(assumption))}" for assumption in report.assumptions]
+    old_gaps = [_gap(each) for each in report.unchecked if each.is_preexisting]
     closing = [
         _section("Changes to the settings", [f"- {sentence_case(inline(each))}" for each in report.settings_changes]),
         _section("Not checked", [_gap(each) for each in report.unchecked if not each.is_preexisting]),
         _section("Ignored by comment", [_ignored(each) for each in report.ignored if each.is_new]),
         _section("Already on the base branch, so not blocking", [in_brief(old) for old in report.existing]),
         _aside("Already ignored on the base branch", [_ignored(old) for old in report.ignored if not old.is_new]),
-        _aside(
-            "Not checked on the base branch either", [_gap(each) for each in report.unchecked if each.is_preexisting]
-        ),
-        _aside("Assumed", assumptions),
+        _aside("Not checked on the base branch either", old_gaps),
+        _aside("Assumed", [f"- {sentence_case(inline(each))}" for each in report.assumptions]),
     ]
-    room = min(_CHANGES_BYTES, _MOST_BYTES - len(paragraphs([*opening, *closing]).encode()))
-    return paragraphs([*opening, changes_section(report.changes, room) if report.changes else None, *closing])
+    room = min(_CHANGES_BYTES, _MOST_BYTES - len(paragraphs(*opening, *closing).encode()))
+    return paragraphs(*opening, changes_section(report.changes, room) if report.changes else None, *closing)
 
 
 def _gap(gap: Unchecked) -> str:

@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from bot.server.jobs.job_store import TryOutcome
+from bot.server.jobs.queue import TryOutcome
 from bot.server.jobs.storage.base import Storage, StorageError
 
 WORKERS = 2
@@ -26,10 +26,6 @@ def count_try(storage: Storage, outcome: TryOutcome, seconds: float) -> None:
     storage.count({f"tries/{outcome}": 1, "seconds": seconds, **buckets})
 
 
-def count_sweep(storage: Storage, jobs: int, failures: int) -> None:
-    storage.count({"sweeps": 1, "sweep_jobs": jobs, "sweep_failures": failures})
-
-
 class QueueMetrics(Collector):
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
@@ -43,14 +39,16 @@ class QueueMetrics(Collector):
         yield from metrics
 
     def _read(self) -> Iterator[Metric]:
-        backlog, counts = self._storage.backlog(), self._storage.counts()
-        jobs = GaugeMetricFamily(
-            "preflux_jobs", "Jobs that have not ended; those being worked on are due", labels=["state"]
-        )
-        jobs.add_metric(["due"], backlog.due)
-        jobs.add_metric(["delayed"], backlog.delayed)
+        now, counts = self._storage.now(), self._storage.counts()
+        due = self._storage.oldest_keys(now)
+        oldest = self._storage.read(due[0]) if due else None
+        meaning = "Jobs that have not ended; those being worked on are due"
+        jobs = GaugeMetricFamily("preflux_jobs", meaning, labels=["state"])
+        jobs.add_metric(["due"], len(due))
+        jobs.add_metric(["delayed"], len(set(self._storage.oldest_keys(math.inf)).difference(due)))
         yield jobs
-        yield GaugeMetricFamily("preflux_oldest_job_seconds", "How long a job has been due", backlog.oldest_seconds)
+        waited = max(now - oldest.due, 0) if oldest else 0
+        yield GaugeMetricFamily("preflux_oldest_job_seconds", "How long a job has been due", waited)
         yield GaugeMetricFamily("preflux_workers", "Living workers", len(living_workers(self._storage)))
         tries = CounterMetricFamily("preflux_tries", "Tries of a job, by how they ended", labels=["outcome"])
         for outcome in TryOutcome:

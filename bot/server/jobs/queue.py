@@ -1,24 +1,174 @@
-"""Gives each due job to one worker, oldest first. A running job stays due, so it is retried if its worker dies."""
+"""The jobs that have not ended: for each, its newest request and how far it has come.
+
+Each due job goes to one worker, oldest first. A running job stays due, so it is retried if its worker dies.
+"""
 
 from __future__ import annotations
 
+import json
 import logging
 import math
+import time
+import uuid
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum, auto
 from pathlib import Path
+from typing import Self
 
 from bot.core.errors import PrefluxError
-from bot.server.jobs.job_store import JobStore, LeasedJob
-from bot.server.jobs.storage.base import Confirm, Storage, StorageError
+from bot.github.job import Job
+from bot.server.jobs.storage.base import Confirm, JobRow, LeaseLostError, Storage, StorageError
 from bot.server.jobs.storage.redis import RedisStorage
 from bot.server.jobs.storage.sqlite import SqliteStorage
 
+_PAUSED = "paused/"
 _FIRST_LOOK = 32
 _TROUBLE_SECONDS = 30
 
 log = logging.getLogger(__name__)
+
+
+class TryOutcome(StrEnum):
+    """Of one try."""
+
+    DONE = auto()
+    POSTPONED = auto()
+    RETRIED = auto()
+    FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Progress:
+    heads: tuple[str, ...] = ()
+    """The commits on which a check may be running. A newer request inherits nothing else."""
+    failures: int = 0
+    """Tries that GitHub did not answer."""
+    trouble: str = ""
+    """A digest of the last failure."""
+    repeats: int = 0
+    """How many tries in a row have failed like that."""
+    interruptions: int = 0
+    """Tries in a row that began and never ended."""
+    not_before: float = 0
+
+
+@dataclass(frozen=True)
+class _Record:
+    job: Job
+    request_id: str
+    delivery: str
+    progress: Progress
+
+    @classmethod
+    def of(cls, row: JobRow) -> Self:
+        stored = json.loads(row.text)
+        progress = Progress(**stored["progress"])
+        progress = replace(progress, heads=tuple(progress.heads))
+        job = Job(**stored["job"], pushed=stored.get("pushed", ""))
+        return cls(job, stored["request_id"], stored["delivery"], progress)
+
+    def row(self, due: float) -> JobRow:
+        stored = asdict(self)
+        # The keys of a job are fixed in format 2, since machines of several releases may share a Redis.
+        stored["pushed"] = stored["job"].pop("pushed")
+        return JobRow(json.dumps(stored), max(due, self.progress.not_before))
+
+
+class LeasedJob:
+    """One request for a job, as seen by the worker that holds its lease."""
+
+    def __init__(self, storage: Storage, record: _Record, confirm_lease: Confirm) -> None:
+        self.job, self.request_id, self.delivery = record.job, record.request_id, record.delivery
+        self.progress = record.progress
+        self._storage, self._confirm = storage, confirm_lease
+        self.last_progress = time.monotonic()
+        """When the worker last confirmed its lease, which it does before each write and all through an analysis."""
+
+    def confirm_lease(self) -> None:
+        self.last_progress = time.monotonic()
+        self._confirm()
+
+    @property
+    def heads(self) -> tuple[str, ...]:
+        return self.progress.heads
+
+    @property
+    def failures(self) -> int:
+        return self.progress.failures
+
+    def remember_head(self, head: str) -> None:
+        if head not in self.heads:
+            self.save(replace(self.progress, heads=(*self.heads, head)))
+
+    def is_superseded(self) -> bool:
+        """It reads one row. Raises LeaseLostError once the job may be another worker's."""
+        try:
+            self.confirm_lease()
+            row = self._storage.read(self.job.key)
+        except LeaseLostError:
+            raise
+        except StorageError:  # it may be back before the analysis ends
+            return False
+        return row is not None and _Record.of(row).request_id != self.request_id
+
+    def save(self, progress: Progress) -> None:
+        def saved(record: _Record) -> _Record:
+            if record.request_id == self.request_id:
+                return replace(record, progress=progress)
+            return replace(record, progress=replace(record.progress, heads=progress.heads))
+
+        self._change(saved)
+        self.progress = progress
+
+    def put_off(self, progress: Progress, seconds: float) -> None:
+        self.save(replace(progress, not_before=self._storage.now() + seconds))
+
+    def pause_installation(self, seconds: float) -> None:
+        """A rate limit is the installation's, and GitHub may ban an App that goes on asking."""
+        self._storage.mark(f"{_PAUSED}{self.job.installation_id}", seconds)
+
+    def end(self) -> None:
+        """A request that came in meanwhile stays."""
+        self._change(lambda record: None if record.request_id == self.request_id else record)
+
+    def _change(self, change: Callable[[_Record], _Record | None]) -> None:
+        def changed(row: JobRow | None) -> JobRow | None:
+            record = change(_Record.of(row)) if row else None
+            return record.row(row.due) if row and record else None
+
+        self.confirm_lease()
+        self._storage.update(self.job.key, changed)
+
+
+class JobStore:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
+    def add(self, job: Job, delivery: str = "", *, delay: float = 0) -> None:
+        """On return the job is stored. It supersedes an older request, and takes its place in the queue."""
+        request_id, now = f"{time.time_ns():016x}{uuid.uuid4().hex[:8]}", self._storage.now()
+
+        def added(row: JobRow | None) -> JobRow:
+            progress = Progress(heads=_Record.of(row).progress.heads if row else ())
+            return _Record(job, request_id, delivery, progress).row(min(row.due if row else math.inf, now + delay))
+
+        self._storage.update(job.key, added)
+
+    def has(self, job: Job) -> bool:
+        return self._storage.read(job.key) is not None
+
+    def job_keys(self) -> list[str]:
+        return sorted(self._storage.oldest_keys(math.inf))
+
+    def entry(self, key: str, confirm_lease: Confirm = lambda: None) -> LeasedJob | None:
+        row = self._storage.read(key)
+        return LeasedJob(self._storage, _Record.of(row), confirm_lease) if row else None
+
+    def pause_of(self, installation_id: int) -> float:
+        """The seconds until its rate limit ends."""
+        return self._storage.marks().get(f"{_PAUSED}{installation_id}", 0)
 
 
 class Queue:
@@ -60,7 +210,7 @@ class Queue:
             except Exception:  # such as a record that a newer version wrote: it must not block the queue
                 log.exception("job %s is put off for %d s", key, _TROUBLE_SECONDS)
                 due = self.storage.now() + _TROUBLE_SECONDS
-                self.storage.update(key, lambda row: row and replace(row, due=due))
+                self.storage.update(key, lambda row: row and JobRow(row.text, due))
         return True
 
     def _try(self, key: str, work: Callable[[LeasedJob], None], confirm: Confirm) -> None:
@@ -75,6 +225,5 @@ class Queue:
 
 
 def _move(key: str, source: Storage, target: Storage) -> None:
-    row = source.read(key)
-    target.update(key, lambda newer: newer or row)
+    target.update(key, lambda newer: newer or source.read(key))
     source.update(key, lambda _: None)

@@ -14,7 +14,7 @@ from flask.typing import ResponseReturnValue
 
 from bot.core.errors import PrefluxError
 from bot.github.client.api import RefusedError, TryAgainError
-from bot.github.client.auth import form_url, redeem, send_webhook_secret
+from bot.github.client.auth import App, form_url, redeem
 from bot.server.manifest import manifest
 from bot.server.settings import CredentialStore
 
@@ -37,9 +37,7 @@ def setup_pages(store: CredentialStore, api_url: str, token: str) -> Blueprint:
 
     @pages.before_request
     def close_once_registered() -> ResponseReturnValue | None:
-        if store.current():
-            return render_template("closed.html"), 410
-        return None
+        return (render_template("closed.html"), 410) if store.current() else None
 
     @pages.after_request
     def protect(response: Response) -> Response:
@@ -57,7 +55,8 @@ def setup_pages(store: CredentialStore, api_url: str, token: str) -> Blueprint:
         if request.method == "GET" or "change" in request.form:
             return render_template("ask.html", token=token)
         try:
-            organisation = _checked_organisation(request.form.get("organisation", ""))
+            if not re.fullmatch(r"[A-Za-z0-9_-]*", organisation := request.form.get("organisation", "").strip()):
+                raise PrefluxError("Give the organisation's name as it stands in its address on GitHub.")
             public_url = _checked_public_url(request.form.get("public_url", ""))
             if (apply_fixes := "apply_fixes" in request.form) and not public_url:
                 raise PrefluxError("“Apply fixes” needs a public URL: GitHub reports a click only by webhook.")
@@ -81,9 +80,8 @@ def _register(store: CredentialStore, api_url: str, code: str, has_webhook: bool
     try:
         registration = redeem(api_url, code, has_webhook)
     except RefusedError:
-        return _notice(
-            400, "Not registered", "GitHub's code was used or is over an hour old; start again from the log."
-        )
+        text = "GitHub's code was used or is over an hour old; start again from the log."
+        return _notice(400, "Not registered", text)
     except TryAgainError:
         return _notice(502, "Not registered yet", "GitHub did not answer; reload this page to try again.")
     try:
@@ -99,7 +97,8 @@ def _register(store: CredentialStore, api_url: str, code: str, has_webhook: bool
     secret_is_set = True
     if registration.github_lacks_secret:
         try:
-            send_webhook_secret(api_url, registration.credentials)
+            with App(api_url, registration.credentials).api() as api:
+                api.send("PATCH", "/app/hook/config", {"secret": registration.credentials.webhook_secret})
         except (RefusedError, TryAgainError):
             secret_is_set = False
     return render_template("done.html", registration=registration, path=store.path, secret_is_set=secret_is_set)
@@ -117,12 +116,6 @@ def _matches(given: str, secret: str) -> bool:
 
 def _notice(status: int, heading: str, text: str) -> ResponseReturnValue:
     return render_template("notice.html", heading=heading, text=text), status
-
-
-def _checked_organisation(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_-]*", name := text.strip()):
-        raise PrefluxError("Give the organisation's name as it stands in its address on GitHub.")
-    return name
 
 
 def _checked_public_url(text: str) -> str:

@@ -1,1 +1,1 @@
-"""What a worker process does: jobs, and periodic tasks."""
+"""What a worker process does with its jobs."""

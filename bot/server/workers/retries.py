@@ -10,7 +10,7 @@ from dataclasses import replace
 from bot.core.errors import PrefluxError
 from bot.github.client.api import PostponedError, RefusedError, TryAgainError, UnavailableError
 from bot.github.reviewer import Reviewer
-from bot.server.jobs.job_store import LeasedJob, Progress, TryOutcome
+from bot.server.jobs.queue import LeasedJob, Progress, TryOutcome
 from bot.server.jobs.storage.base import StorageError
 from bot.server.logs import redacted
 

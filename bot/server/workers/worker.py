@@ -8,15 +8,15 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 from bot.core.errors import PrefluxError
 from bot.github.client.auth import App
 from bot.github.reviewer import Reviewer
-from bot.server.jobs.job_store import LeasedJob
 from bot.server.jobs.metrics import BEAT_SECONDS, beat, count_try
-from bot.server.jobs.queue import Queue
+from bot.server.jobs.queue import LeasedJob, Queue
 from bot.server.jobs.storage.base import LeaseLostError, StorageError
-from bot.server.logs import about, current_delivery
+from bot.server.logs import about
 from bot.server.settings import CredentialStore, ServerSettings
 from bot.server.workers.retries import work_on
 
@@ -36,7 +36,6 @@ class Worker:
     def __init__(self, settings: ServerSettings, store: CredentialStore, queue: Queue) -> None:
         self._settings, self._store, self._queue = settings, store, queue
         self._stopping = threading.Event()
-        self._reviewer: Reviewer | None = None
         self._current_job: LeasedJob | None = None
         self._last_free = time.monotonic()
 
@@ -46,10 +45,8 @@ class Worker:
         thread.start()
         next_beat = 0.0
         while keep_going() and thread.is_alive():
-            if (
-                time.monotonic() - (entry.last_progress if (entry := self._current_job) else self._last_free)
-                > STUCK_SECONDS
-            ):
+            last_progress = entry.last_progress if (entry := self._current_job) else self._last_free
+            if time.monotonic() - last_progress > STUCK_SECONDS:
                 log.error("a worker is replaced, as it has been stuck for %d s", STUCK_SECONDS)
                 self._stopping.set()
                 return
@@ -87,7 +84,7 @@ class Worker:
                 time.sleep(_SETTLING_SECONDS)  # GitHub may still be storing its last write
             self._current_job, began = entry, time.monotonic()
             try:
-                outcome = work_on(entry, self._get_reviewer(), lambda: not self._stopping.is_set())
+                outcome = work_on(entry, self._reviewer, lambda: not self._stopping.is_set())
             except LeaseLostError as error:
                 log.warning("left for another worker: %s", error)
                 return
@@ -97,18 +94,17 @@ class Worker:
             log.info("%s after %.1f s", outcome, seconds, extra={"outcome": outcome, "seconds": round(seconds, 3)})
             count_try(self._queue.storage, outcome, seconds)
 
-    def _get_reviewer(self) -> Reviewer:
+    @cached_property
+    def _reviewer(self) -> Reviewer:
         """Made at the first job, by which time the set-up page has stored credentials."""
-        if not self._reviewer:
-            if not (credentials := self._store.current()):
-                raise PrefluxError("a job is waiting, but the App has no credentials")
-            self._reviewer = Reviewer(
-                App(self._settings.api_url, credentials, self._confirm_lease),
-                self._settings.data_dir / "repositories",
-                lambda job: self._queue.jobs.add(job, current_delivery()),
-                self._settings.policy,
-            )
-        return self._reviewer
+        if not (credentials := self._store.current()):
+            raise PrefluxError("a job is waiting, but the App has no credentials")
+        return Reviewer(
+            App(self._settings.api_url, credentials, self._confirm_lease),
+            self._settings.data_dir / "repositories",
+            lambda job: self._queue.jobs.add(job, self._current_job.delivery if self._current_job else ""),
+            self._settings.policy,
+        )
 
     def _confirm_lease(self) -> None:
         if self._current_job:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from operator import attrgetter
 
 from bot.core.analysis.redaction.lines import MaskedValue, hidden_entries, masked_lines
@@ -33,7 +33,7 @@ class Files:
         return masked_lines(text, is_wholly_secret=path in self._wholly_secret)
 
     def entries(self, file: File) -> tuple[MaskedValue, ...]:
-        return _entries(file.text, is_wholly_secret=file.path in self._wholly_secret)
+        return hidden_entries(file.text, is_wholly_secret=file.path in self._wholly_secret)
 
     def entries_at(self, file: File, first: int, last: int) -> tuple[MaskedValue, ...]:
         entries, line = self.entries(file), attrgetter("line")
@@ -68,8 +68,3 @@ def _has_sign(blob: Blob) -> bool:
     documents = blob.data.lower().split(b"\n---")
     suspects = (each for each in documents if _SIGN_OF_A_SECRET.search(each) or any(it in each for it in _OTHER_SIGNS))
     return any(not any(sign in each for sign in _SIGNS_OF_NONE) for each in suspects)
-
-
-@lru_cache(maxsize=2048)
-def _entries(text: Text, *, is_wholly_secret: bool) -> tuple[MaskedValue, ...]:
-    return tuple(hidden_entries(text, is_wholly_secret=is_wholly_secret))

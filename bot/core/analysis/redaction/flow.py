@@ -40,8 +40,8 @@ class Flow:
         """The fields of an object that got something from a Secret."""
         self._variables, self._substituted = cache(self._secret_variables), cache(self._substituted_again)
         self._shaping, self.mask_for = cache(self._shaping_values), cache(partial(inside, is_public=files.is_public))
-        self._words, self._secrets_of = cache(self._public_words), cache(self._secret_pieces)
-        self._altered_objects = cache(self._twins)
+        self._words, self._altered_objects = cache(self._public_words), cache(self._twins)
+        self._secrets_of = cache(lambda holder: pieces_of((*self.into(holder), *credentials(holder))))
         self._rendered, self._values = cache(self._rendered_again), cache(self._secret_values)
 
     def used_in(self, text: str, owner: Kustomization) -> list[str]:
@@ -176,9 +176,6 @@ class Flow:
         known = set().union(*map(self._words, holders))
         yield from _masked_by(member.data, lambda _, text: unlike_words(text, known))
 
-    def _secret_pieces(self, holder: Object) -> set[str]:
-        return pieces_of((*self.into(holder), *credentials(holder)))
-
     def _public_words(self, holder: Object) -> set[str]:
         hidden = {(each.field, each.text): each.shown for each in (*hidden_fields(holder), *self.into(holder))}
         texts = ((field, text_of(value)) for field, value in leaves(holder.data))
@@ -218,11 +215,11 @@ def _masked_by(data: Data, mask_at: Callable[[object, str], str]) -> Iterator[Hi
             yield Hidden(field, text, shown)
 
 
-def _with_altered(data: Data, path: Field) -> Any:
-    return with_value(data, path, altered(value_at(data, *path)))
-
-
 def _by_template(release: Release | None) -> dict[Object, tuple[tuple[str, str], int]]:
     """What an object has in common with its twin in another render, whose name may differ."""
     groups = grouped((release and release.objects) or (), lambda each: (each.template, each.kind))
     return {each: (key, number) for key, group in groups.items() for number, each in enumerate(group)}
+
+
+def _with_altered(data: Data, path: Field) -> Any:
+    return with_value(data, path, altered(value_at(data, *path)))

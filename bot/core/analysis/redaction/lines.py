@@ -103,8 +103,10 @@ def masked_patch(text: str) -> str:
     return "\n".join(_in_secret(list(map(ParsedLine.of, lines)), lines, "patch"))
 
 
-def hidden_entries(text: Text, *, is_wholly_secret: bool) -> Iterator[MaskedValue]:
+@lru_cache(maxsize=2048)
+def hidden_entries(text: Text, *, is_wholly_secret: bool) -> tuple[MaskedValue, ...]:
     """Each masked text as a whole, and the values that it may consist of."""
+    found: list[MaskedValue] = []
     shown = masked_lines(text, is_wholly_secret=is_wholly_secret)
     for number, (line, masked) in enumerate(zip(text.lines, shown, strict=True), 1):
         if MASK not in masked or masked == line.rstrip("\r\n"):
@@ -113,16 +115,17 @@ def hidden_entries(text: Text, *, is_wholly_secret: bool) -> Iterator[MaskedValu
         names = re.findall(r"[\w.-]+", line[:start])
         key, hidden = names[-1] if names else "", line[start:].strip()
         if not masked.endswith(MASK):
-            yield from (MaskedValue(number, *each) for each in _inline_entries(line) if is_credential(*each))
+            found += (MaskedValue(number, *each) for each in _inline_entries(line) if is_credential(*each))
             continue
-        yield from (MaskedValue(number, *each) for each in _inline_entries(hidden))
+        found += (MaskedValue(number, *each) for each in _inline_entries(hidden))
         if inner := KEY.match(hidden) or re.match(r"""(["']?)([\w.-]+)=(?=[^=])""", hidden):
-            yield MaskedValue(number, inner[2], _bare(hidden[inner.end() :]))
+            found.append(MaskedValue(number, inner[2], _bare(hidden[inner.end() :])))
         if re.match(r"[{\[]", hidden):
             parts = re.split(r"""["']?(?<![\w.-])[\w.-]+["']?: +|[=,{}\[\]]""", hidden)
         else:
             parts = re.split(r"[\r\ufffd]|: | #|^[!&]\S* |\$\{|\}", hidden)
-        yield from (MaskedValue(number, key, part) for part in {*map(_bare, (hidden, *parts))} if part)
+        found += (MaskedValue(number, key, part) for part in {*map(_bare, (hidden, *parts))} if part)
+    return tuple(found)
 
 
 def _bare(value: str) -> str:

@@ -274,7 +274,8 @@ class Secrets:
         """kustomize takes a line of an env file that has no `=` for a key, and keys are shown."""
         layouts = [owner.built.layout for cluster in self._clusters for owner in cluster.kustomizations if owner.built]
         steps = [(layout, step) for layout in layouts for step in layout.steps if step.field == "secretGenerator"]
-        files = {layout.artifact.files[name] for layout, step in steps if _has_envs(step.value) for name in step.reads}
+        steps = [(it, step) for it, step in steps if {"env", "envs"} & {*map(str.lower, mapping_at(step.value))}]
+        files = {layout.artifact.files[name] for layout, step in steps for name in step.reads}
         return {line.strip() for file in files for line in file.text.lines if "=" not in line and line.strip()}
 
 
@@ -283,7 +284,3 @@ def _stricter(line: str, one: str, other: str) -> str:
     if line in (one, other) or one == other:
         return other if one == line else one
     return min(one.partition(MASK)[0], other.partition(MASK)[0], key=len) + MASK
-
-
-def _has_envs(generator: object) -> bool:
-    return isinstance(generator, dict) and any(str(key).lower() in ("env", "envs") for key in generator)

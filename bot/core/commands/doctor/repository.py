@@ -1,39 +1,80 @@
-"""A repository's settings, its clusters and their versions, and how preflux came by each."""
+"""What preflux finds here: a repository's clusters and their versions, what it cannot see, and its own programs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from bot.core.analysis.context import Context
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.unseen.coverage import unchecked
-from bot.core.commands.doctor.observation import Observation, Section
-from bot.core.commands.doctor.unchecked import out_of_sight
+from bot.core.commands.doctor.observation import Level, Observation, Section, fault
 from bot.core.disk_cache import DiskCache
+from bot.core.errors import PrefluxError
 from bot.core.flux.entry.point import Basis, Root
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.gaps import home_of
 from bot.core.flux.installation import other_kustomize
+from bot.core.flux.summary import Gap
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.walk import walk
 from bot.core.kube.schemas.releases import FLUX, KUBERNETES, Certainty
+from bot.core.memo import grouped
 from bot.core.message import Message, listing, msg
 from bot.core.rules import invalid_settings
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import settings_of
 from bot.core.source.tree import Tree
+from bot.core.tools.confinement import lack_of_landlock, lack_of_seccomp
+from bot.core.tools.programs import HELM, KUSTOMIZE, Program, executable
 
 _REASONS = {
     Basis.GUESSED: msg("nothing else renders it"),
     Basis.BY_HAND: msg("it has Flux Kustomizations that seem to be applied by hand"),
     Basis.LOOSE: msg("it is an outermost kustomization"),
 }
+_MOST_SHOWN = 5
+_REPAIR = msg("repair what {} reports", "preflux check")
+
+# The first entry whose words stand in a gap's reason is its remedy. A test brings about a real gap for each phrase.
+REMEDIES = {
+    ("preflux is offline",): msg(
+        "run without {} and {}; charts also bring the schemas of their CRDs", "--offline", "PREFLUX_OFFLINE"
+    ),
+    ("not among the allowed hosts", "not allowed by name"): msg(
+        "add the host to {}, after {}", "PREFLUX_ALLOWED_HOSTS", "default"
+    ),
+    ("is private or does not exist", "not given the same credentials", "asks for fewer requests"): msg(
+        "add a login to {}", "PREFLUX_CREDENTIALS"
+    ),
+    ("no TLS certificate",): msg("name the host's certificate authority in {}", "REQUESTS_CA_BUNDLE"),
+    ("cannot be reached", "did not answer in time", "gave no connection", "the connection to"): msg(
+        "check the network, and {} if there is a proxy", "HTTPS_PROXY"
+    ),
+    ("use its variables", "a variable that is made outside Git"): msg(
+        "state the values that are no secret under {} in {}", "variables", FILE_NAME
+    ),
+    ("no schema for", "schemas at"): msg(
+        "for a CRD that is made outside Git, give a location under {} in {}", "schemas", FILE_NAME
+    ),
+    ("no cluster reaches", "is said to start from"): msg(
+        "list the directories that clusters start from under {} in {}", "entries", FILE_NAME
+    ),
+    ("does not build", "does not render, so", "was set aside"): _REPAIR,
+}
 
 
 def check_repository(tree: Tree, context: Context) -> list[Section]:
     """It builds every cluster, and runs no rule on them. With no cluster, there is one section."""
+    try:
+        return _sections(tree, context)
+    except PrefluxError as error:
+        return [Section("Clusters", (fault(error),))]
+
+
+def _sections(tree: Tree, context: Context) -> list[Section]:
     settings = settings_of(tree)
     settings = replace(settings, entries=tuple(context.entries) or settings.entries)
     store = DiskCache(context.cache)
@@ -106,3 +147,51 @@ def _versions_of(cluster: Cluster) -> Iterator[Observation]:
         else:
             yield Observation("note", fact, msg("set {} in {}", product.setting, FILE_NAME), where)
     yield from (Observation("note", each) for each in other_kustomize(cluster.installation, cluster.name))
+
+
+def out_of_sight(gaps: Sequence[Gap]) -> Section:
+    """The gaps, gathered under the setting that would help."""
+    found = tuple(_gathered(*group) for group in grouped(gaps, lambda gap: _remedy(gap.reason)).items())
+    return Section("Out of sight", found or (Observation("ok", msg("preflux sees all that the clusters apply")),))
+
+
+def _remedy(reason: Message) -> Message:
+    ours = reason.render(lambda _: "")
+    found = (remedy for phrases, remedy in REMEDIES.items() if any(phrase in ours for phrase in phrases))
+    return next(found, msg("no setting helps; each report lists this as not checked"))
+
+
+def _gathered(remedy: Message, gaps: list[Gap]) -> Observation:
+    lines = [msg("{}: {}", gap.path, gap.reason) for gap in gaps]
+    level: Level = "mend" if remedy == _REPAIR else "note"
+    if len(lines) == 1:
+        return Observation(level, lines[0], remedy)
+    rest = [msg("and {} more, which {} lists", len(lines) - _MOST_SHOWN, "preflux check")] * (len(lines) > _MOST_SHOWN)
+    return Observation(level, msg("{} parts are not checked", len(lines)), remedy, (*lines[:_MOST_SHOWN], *rest))
+
+
+def check_programs() -> Section:
+    git = Observation("mend", msg("git is not on PATH"), msg("install git"))
+    if found := shutil.which("git"):
+        git = Observation("ok", msg("git is {}", found))
+    return Section("Programs", (git, _program(KUSTOMIZE), _program(HELM), *_confinement()))
+
+
+def _program(program: Program) -> Observation:
+    try:
+        path = executable(program)
+    except PrefluxError as error:
+        return fault(error)
+    return Observation("ok", msg("{} is {}", Message((f"{program.name} {program.series}",)), str(path)))
+
+
+def _confinement() -> Iterator[Observation]:
+    for what, lack, needs in (
+        (msg("other files and programs (Landlock)"), lack_of_landlock(), msg("Linux 5.13 with Landlock turned on")),
+        (msg("the network (seccomp)"), lack_of_seccomp(), msg("Linux and libseccomp")),
+    ):
+        if lack:
+            fact = msg("only preflux's own checks keep kustomize and helm from {}: {}", what, Message((lack,)))
+            yield Observation("note", fact, msg("to review strangers' changes, use a machine with {}", needs))
+        else:
+            yield Observation("ok", msg("the kernel denies kustomize and helm {}", what))

@@ -36,9 +36,6 @@ class _Advertisement(Struct, frozen=True):
     def commit(self, name: str) -> str:
         return self.refs.get(name + "^{}") or self.refs[name]
 
-    def below(self, prefix: str) -> list[str]:
-        return [name.removeprefix(prefix) for name in self.refs if name.startswith(prefix) and "^" not in name]
-
 
 def fetch_commit(client: Client, url: str, ref: Mapping[str, str]) -> Fetched:
     address = replace(address_of(ssh_as_https(url)), query="")
@@ -59,8 +56,7 @@ def fetch_commit(client: Client, url: str, ref: Mapping[str, str]) -> Fetched:
             return pack
 
         def read() -> Fetched:
-            pack = client.kept(address, commit, login, download)
-            tree = client.tree(pack, read_pack, commit)
+            tree = client.tree(client.kept(address, commit, login, download), read_pack, commit)
             return Fetched(client.once(("commit", commit), lambda: tree), commit)
 
         return client.once(("git", address, commit, login), read)
@@ -71,7 +67,10 @@ def fetch_commit(client: Client, url: str, ref: Mapping[str, str]) -> Fetched:
 
 def _choose(listed: _Advertisement, ref: Mapping[str, str], address: Address) -> str:
     """The full name of the ref, in source-controller's order of precedence."""
-    tags, branches = listed.below("refs/tags/"), listed.below("refs/heads/")
+    tags, branches = (
+        [name.removeprefix(prefix) for name in listed.refs if name.startswith(prefix) and "^" not in name]
+        for prefix in ("refs/tags/", "refs/heads/")
+    )
     if wanted := ref.get("name"):
         names = [start + wanted for start in ("", "refs/", "refs/tags/", "refs/heads/")]
         what, offered = msg("ref"), [*tags, *branches]
@@ -140,13 +139,10 @@ def _packets(data: bytes, address: Address) -> Iterator[bytes]:
             raise FetchError(msg("{} does not answer as a Git repository does", address.shown))
         end = at + max(int(data[at : at + 4], 16), 4)
         if (packet := data[at + 4 : end]).startswith((b"ERR ", b"\3")):
-            raise _refusal(packet.removeprefix(b"ERR ").lstrip(b"\3").decode(errors="replace").strip(), address)
+            # Git sends its errors inside a reply with status 200.
+            said = packet.removeprefix(b"ERR ").lstrip(b"\3").decode(errors="replace").strip()
+            if THROTTLING.search(said):
+                raise ThrottledError(address.authority, 200)
+            raise RefusedError(msg("{} answered with the error {}", address.shown, said[:200]), 200)
         yield packet
         at = end
-
-
-def _refusal(said: str, address: Address) -> RefusedError:
-    """Git sends its errors inside a reply with status 200."""
-    if THROTTLING.search(said):
-        return ThrottledError(address.authority, 200)
-    return RefusedError(msg("{} answered with the error {}", address.shown, said[:200]), 200)

@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.message import msg
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address
 from bot.core.remote.archive import read_chart
-from bot.core.remote.client import AS_STORED, Client, basic, body_of, has_digest, json_of
+from bot.core.remote.client import AS_STORED, Client, basic, body_of, json_of
 from bot.core.remote.results import AbsentError, Fetched, FetchError
 from bot.core.remote.versions import in_range
 from bot.core.source.plain import read_plain
 from bot.core.source.tree import Tree
 from bot.core.source.values import list_at, text_at, value_at
 
-
-class _Listed(Struct, frozen=True):
-    url: str
-    digest: str
+_Listed = tuple[str, str]
+"""The URL and the digest of an archive."""
 
 
 def fetch_chart(client: Client, repository: Address, name: str, version: str) -> Fetched:
@@ -39,17 +37,15 @@ def fetch_chart(client: Client, repository: Address, name: str, version: str) ->
         versions = charts[name]
     if version not in versions:
         version = in_range(versions, version or "*", msg("chart {}", name))[0]
-    listed = versions[version]
-    if listed.url.startswith("oci://"):  # Helm follows it, but source-controller speaks only the repository's protocol
+    url, digest = versions[version]
+    if url.startswith("oci://"):  # Helm follows it, but source-controller speaks only the repository's protocol
         reason = msg("the index gives an {} address for chart {} {}, which Flux cannot fetch", "oci://", name, version)
-        raise AbsentError(reason, moved_to=re.sub(r"[:@][^/]*$", "", listed.url.partition("?")[0]))
-    if not listed.url or not (address := client.trust.chart_address(repository, listed.url)):
+        raise AbsentError(reason, moved_to=re.sub(r"[:@][^/]*$", "", url.partition("?")[0]))
+    if not url or not (address := client.trust.chart_address(repository, url)):
         raise FetchError(msg("the index of {} gives no HTTP address for {} {}", repository.shown, name, version))
-    if repository.query and "://" not in listed.url:
+    if repository.query and "://" not in url:
         address = replace(address, query=repository.query)
-    tree, took_login = client.once(
-        ("archive", address, listed.digest), lambda: _download(client, address, listed.digest)
-    )
+    tree, took_login = client.once(("archive", address, digest), lambda: _download(client, address, digest))
     return Fetched(tree, version, is_private or took_login)
 
 
@@ -58,13 +54,8 @@ def _download(client: Client, address: Address, digest: str) -> tuple[Tree, bool
         if not re.fullmatch("sha256:[0-9a-f]{64}", digest):
             return client.current(address, login, is_archive=True)
         # Flux does not check the digest, and an index may hold a stale one. So it only decides what is cached.
-        return client.kept(
-            address,
-            digest,
-            login,
-            lambda: body_of(client.request(address, basic(login), AS_STORED), address),
-            lambda data: has_digest(data, digest),
-        )
+        request = partial(client.request, address, basic(login), AS_STORED)
+        return client.kept(address, digest, login, lambda: body_of(request(), address), may_differ=True)
 
     data, is_private = client.with_login_if_needed(address, fetch)
     return client.tree(data, read_chart), is_private
@@ -99,5 +90,5 @@ def _versions(entries: list[Any]) -> dict[str, _Listed]:
     for entry in sorted(entries, key=lambda entry: text_at(entry, "created"), reverse=True):
         if version := text_at(entry, "version"):
             digest = "sha256:" + text_at(entry, "digest").lower().removeprefix("sha256:")
-            versions.setdefault(version, _Listed(text_at(entry, "urls", 0), digest))
+            versions.setdefault(version, (text_at(entry, "urls", 0), digest))
     return versions

@@ -49,7 +49,7 @@ def fetch_oci_chart(client: Client, url: str, name: str, version: str, *, insecu
             listed = [tag for tag in map(_as_version, registry.tags()) if _STRICT_VERSION.fullmatch(tag)]
             chosen = in_range(listed, version or "*", msg("chart {}", name))[0]
         try:
-            manifest, _ = registry.manifest(_as_tag(chosen))
+            manifest, _ = registry.manifest(chosen.replace("+", "_"))
         except AbsentError:
             offered = newest_first(filter(parse_full_version, map(_as_version, registry.tags())))
             raise AbsentError(msg("chart {} has no version {}", name, chosen), offered) from None
@@ -109,22 +109,14 @@ def _layer(client: Client, registry: Registry, manifest: Any, media_types: tuple
             break
     for layer in list_at(manifest, "layers"):
         if not media_types or text_at(layer, "mediaType") in media_types:
-            return _unpacked(client, registry, text_at(layer, "digest"), is_chart)
-    wanted = msg(" of type {}", media_types[0]) if media_types else msg("")
-    raise FetchError(msg("the artifact in {} has no layer{}", registry.place.shown, wanted))
-
-
-def _unpacked(client: Client, registry: Registry, digest: str, is_chart: bool) -> Tree:
-    def fetch() -> Tree:
-        return client.tree(registry.blob(digest), read_chart if is_chart else read_archive)
-
-    return client.once(("layer", registry, digest, is_chart), fetch)
+            break
+    else:
+        wanted = msg(" of type {}", media_types[0]) if media_types else msg("")
+        raise FetchError(msg("the artifact in {} has no layer{}", registry.place.shown, wanted))
+    digest, read = text_at(layer, "digest"), read_chart if is_chart else read_archive
+    return client.once(("layer", registry, digest, is_chart), lambda: client.tree(registry.blob(digest), read))
 
 
 def _as_version(tag: str) -> str:
     """A tag cannot hold a `+`."""
     return tag.replace("_", "+")
-
-
-def _as_tag(version: str) -> str:
-    return version.replace("+", "_")

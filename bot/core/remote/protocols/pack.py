@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import io
 import os
-import subprocess
 import tempfile
 import threading
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 
 from bot.core.message import msg
 from bot.core.remote import limits
@@ -65,17 +65,9 @@ def _git(directory: Path, arguments: list[str], given: bytes = b"", content_byte
     }
     most = content_bytes + limits.FILES * _BYTES_PER_ROW
     (directory / "input").write_bytes(given)
-    with (
-        (directory / "input").open("rb") as stdin,
-        subprocess.Popen(
-            ["git", *arguments],
-            cwd=directory,
-            env=environment,
-            stdin=stdin,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        ) as process,
-    ):
+    with (directory / "input").open("rb") as stdin:
+        process = Popen(["git", *arguments], cwd=directory, env=environment, stdin=stdin, stdout=PIPE, stderr=DEVNULL)
+    with process:
         assert process.stdout
         timer = threading.Timer(limits.REQUEST_SECONDS, process.kill)
         timer.start()

@@ -14,7 +14,7 @@ from bot.core.message import msg
 from bot.core.remote import limits
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address
-from bot.core.remote.client import AS_STORED, Client, basic, body_of, json_of, verified
+from bot.core.remote.client import AS_STORED, Client, basic, body_of, has_digest, json_of
 from bot.core.remote.results import AbsentError, FetchError, RefusedError
 from bot.core.remote.versions import newest_first
 from bot.core.source.values import list_at, text_at
@@ -24,14 +24,9 @@ if TYPE_CHECKING:
 
 _DIGEST = re.compile("sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
-_MANIFESTS = ",".join(
-    f"application/vnd.{kind}+json"
-    for kind in (
-        "oci.image.manifest.v1",
-        "oci.image.index.v1",
-        "docker.distribution.manifest.v2",
-        "docker.distribution.manifest.list.v2",
-    )
+_MANIFESTS = (
+    "application/vnd.oci.image.manifest.v1+json,application/vnd.oci.image.index.v1+json,"
+    "application/vnd.docker.distribution.manifest.v2+json,application/vnd.docker.distribution.manifest.list.v2+json"
 )
 _API_HOSTS = {"docker.io": "registry-1.docker.io"}
 _TOKEN_HOSTS = {"docker.io": "https://auth.docker.io", "registry.gitlab.com": "https://gitlab.com"}
@@ -54,12 +49,10 @@ class Registry:
         def fetch() -> bytes:
             if is_digest:
                 return self._kept("manifests", reference, lambda: self._manifest(reference, is_digest))
-            if digest := self._digest_of(reference):
-                address = self._api.below(f"manifests/{digest}")
-                return self._kept(
-                    "manifests", digest, lambda: body_of(self._get(address, limits.FILE_BYTES), self.place)
-                )
-            return self._manifest(reference, is_digest)
+            if not (digest := self._digest_of(reference)):
+                return self._manifest(reference, is_digest)
+            address = self._api.below(f"manifests/{digest}")
+            return self._kept("manifests", digest, lambda: body_of(self._get(address, limits.FILE_BYTES), self.place))
 
         data = self._client.once(("manifest", self.place, self._login, reference, is_digest), fetch)
         return json_of(data, self.place), reference if is_digest else f"sha256:{hashlib.sha256(data).hexdigest()}"
@@ -77,11 +70,14 @@ class Registry:
         return digest if reply.status == 200 and _DIGEST.fullmatch(digest) else None
 
     def _kept(self, kind: str, digest: str, download: Callable[[], bytes]) -> bytes:
+        def verified() -> bytes:
+            if not has_digest(data := download(), digest):
+                raise FetchError(msg("what {} sent does not match its digest", self.place.shown))
+            return data
+
         if not _DIGEST.fullmatch(digest):
             raise FetchError(msg("{} is not a digest", digest))
-        return self._client.kept(
-            self._api.below(kind), digest, self._login, lambda: verified(download(), digest, self.place)
-        )
+        return self._client.kept(self._api.below(kind), digest, self._login, verified)
 
     def _manifest(self, reference: str, is_digest: bool) -> bytes:
         if is_digest or _TAG.fullmatch(reference):
@@ -115,10 +111,7 @@ class Registry:
     ) -> Reply:
         headers = {"Accept": _MANIFESTS, **(headers or {})}
         reply = self._client.request(address, self._authorization, headers, most=most, method=method)
-        if reply.status != 401:
-            return reply
-        # Also when a token has expired.
-        if not (authorization := self._answer(reply)):
+        if reply.status != 401 or not (authorization := self._answer(reply)):  # an expired token is a 401 too
             return reply
         if reply.address.origin != address.origin and not self._login:
             address = reply.address  # it redirects to another registry, which issues the token
@@ -136,7 +129,8 @@ class Registry:
         realm = self._client.trust.follow(refusal.address, challenge.get("realm", ""))
         if not realm or (self._api.scheme, realm.scheme) == ("https", "http"):
             raise FetchError(msg("{} names a token service that is not HTTPS", self.place.authority))
-        if self._login and not self._may_have_login(realm):
+        is_own = realm.origin in (self._api.origin, _TOKEN_HOSTS.get(self.place.authority))
+        if self._login and not is_own and self._client.access.login_for(realm) != self._login:
             words = msg("{}, which was not given the same credentials", realm.authority)
             raise FetchError(msg("{} takes its tokens from {}", self.place.authority, words))
         scope = f"repository:{self.place.path[1:]}:pull"
@@ -148,7 +142,3 @@ class Registry:
         granted = json_of(body_of(reply, self.place), realm)
         token = text_at(granted, "token") or text_at(granted, "access_token")
         return token and f"Bearer {token}"
-
-    def _may_have_login(self, realm: Address) -> bool:
-        own = (self._api.origin, _TOKEN_HOSTS.get(self.place.authority))
-        return realm.origin in own or self._client.access.login_for(realm) == self._login

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from bot.core.errors import PrefluxError
 
@@ -20,18 +19,10 @@ class LeaseLostError(StorageError):
     """Another worker may have the job by now."""
 
 
-@dataclass(frozen=True)
-class JobRow:
+class JobRow(NamedTuple):
     text: str
     due: float
     """When the job wants a worker, by the storage's clock. It stays in the past while one has it."""
-
-
-@dataclass(frozen=True)
-class Backlog:
-    due: int
-    delayed: int
-    oldest_seconds: float
 
 
 Change = Callable[[JobRow | None], JobRow | None]
@@ -59,8 +50,6 @@ class Storage(Protocol):
         """Atomic."""
 
     def oldest_keys(self, due_by: float, most: int = -1) -> list[str]: ...
-
-    def backlog(self) -> Backlog: ...
 
     def lease(self, name: str) -> AbstractContextManager[Confirm | None]:
         """Yields None if another has it. It ends with the block, or with its holder's life."""

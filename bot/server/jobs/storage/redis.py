@@ -12,16 +12,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import LockError
 from redis.retry import Retry
 
-from bot.server.jobs.storage.base import (
-    FORMAT,
-    Backlog,
-    Change,
-    Confirm,
-    JobRow,
-    LeaseLostError,
-    StorageError,
-    unknown_format,
-)
+from bot.server.jobs.storage.base import FORMAT, Change, Confirm, JobRow, LeaseLostError, StorageError, unknown_format
 
 LEASE_SECONDS = 20.0
 """Longer than a write to GitHub may take, since each begins with a renewal."""
@@ -78,13 +69,6 @@ class RedisStorage:
     def oldest_keys(self, due_by: float, most: int = -1) -> list[str]:
         with self._redis() as redis:
             return list(redis.zrangebyscore(_DUE, "-inf", due_by, start=0, num=most))
-
-    def backlog(self) -> Backlog:
-        now = self.now()
-        with self._redis() as redis:
-            pipe = redis.pipeline().zcount(_DUE, "-inf", now).zcard(_DUE).zrange(_DUE, 0, 0, withscores=True)
-            due, jobs, oldest = pipe.execute()
-        return Backlog(due, jobs - due, now - oldest[0][1] if due else 0)
 
     @contextmanager
     def lease(self, name: str) -> Iterator[Confirm | None]:

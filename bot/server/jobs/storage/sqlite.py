@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.github.clones.kept import locked
-from bot.server.jobs.storage.base import FORMAT, Backlog, Change, Confirm, JobRow, StorageError, unknown_format
+from bot.server.jobs.storage.base import FORMAT, Change, Confirm, JobRow, StorageError, unknown_format
 
 _TABLES = (
     # Format 1 kept everything here. The format stays, so that a version that knows only that one refuses the file.
@@ -57,26 +57,20 @@ class SqliteStorage:
                 database.execute("replace into jobs values (?, ?, ?)", [key, new.text, new.due])
 
     def oldest_keys(self, due_by: float, most: int = -1) -> list[str]:
-        return [
-            key for (key,) in self._select("select key from jobs where due <= ? order by due limit ?", due_by, most)
-        ]
-
-    def backlog(self) -> Backlog:
-        now = self.now()
-        [(due, jobs, oldest)] = self._select("select total(due <= ?), count(*), min(due) from jobs", now)
-        return Backlog(int(due), jobs - int(due), now - oldest if due else 0)
+        rows = self._select("select key from jobs where due <= ? order by due limit ?", due_by, most)
+        return [key for (key,) in rows]
 
     @contextmanager
     def lease(self, name: str) -> Iterator[Confirm | None]:
         with ExitStack() as held:
             try:
                 held.enter_context(locked(self._locks / name, wait=False))
-                confirm: Confirm | None = _still_held
+                is_held = True
             except BlockingIOError:
-                confirm = None
+                is_held = False
             except OSError as error:
                 raise StorageError(f"cannot use {self._locks}: {error.strerror}") from None
-            yield confirm
+            yield (lambda: None) if is_held else None  # the kernel takes no lock from a living process
 
     def mark(self, name: str, seconds: float) -> None:
         with self._database() as database:
@@ -123,10 +117,6 @@ class SqliteStorage:
                 _bring_up_to_date(database, self.name)
             on_failure.pop_all()
         return database
-
-
-def _still_held() -> None:
-    """The kernel takes no lock from a living process."""
 
 
 def _row(database: sqlite3.Connection, key: str) -> JobRow | None:
