@@ -127,7 +127,6 @@ def status_of(report: Report, *, allow_empty: bool) -> int:
 
 def _print(report: Report, form: str, root: Path, tree: Tree) -> None:
     from bot.cli.checkout import place_in_checkout
-    from bot.report.json_format import as_json
     from bot.report.paths import under
     from bot.report.text import as_text, not_checked
 
@@ -135,6 +134,8 @@ def _print(report: Report, form: str, root: Path, tree: Tree) -> None:
         case "text":
             show(as_text(under(way_to_root(), report)))
         case "json":
+            from bot.report.json_format import as_json
+
             show_json(as_json(report))
         case "github":
             print_for_a_workflow(report, root)

@@ -102,8 +102,7 @@ def _summary(replay: Replay) -> Iterator[str]:
         typical = f" (median stay: {_duration(median_low(stays))})" if len(stays) > 1 else ""
         left = len(replay.faults) - repaired
         yield f"{count(len(replay.faults), 'fault')}: {repaired} repaired{typical}, {left} still there."
-    if replay.warnings:
-        commits = {each.commit for each in replay.warnings}
+    if commits := {each.commit for each in replay.warnings}:
         yield f"{count(len(replay.warnings), 'warning')} in {count(len(commits), 'commit')}."
     if (total := replay.total_coverage).changed:
         blind = sum(not each.checked for each in replay.coverage.values())

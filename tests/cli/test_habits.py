@@ -128,7 +128,7 @@ def test_a_crash_shows_where_but_not_its_message(repo):
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (run.returncode, run.stdout) == (2, "")
     assert "crashed with ValueError" in run.stderr
-    assert "commands.py" in run.stderr
+    assert "main.py" in run.stderr
     assert "hunter2" not in run.stderr
 
 

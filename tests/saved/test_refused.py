@@ -2,8 +2,9 @@
 
 import pytest
 
+from bot.core.rules.registry import DOCS
 from tests.repos import check, cluster, fixed, found, manifest, places
-from tests.rules.test_examples import example
+from tests.rules.test_examples import MARK, example
 from tests.saved.forms import FORMS
 
 ONE = manifest("ConfigMap", "one")
@@ -84,7 +85,7 @@ def test_a_secret_stays_hidden_however_it_is_saved(data):
     assert "hunter2" not in repr(only_finding({"apps/a.yaml": data})).replace("\\x00", "")
 
 
-CHART = example("chart-failed", "Bad")
+CHART = example(MARK.sub("", DOCS["chart-failed"]), "Bad", {})
 TEMPLATE = "charts/web/templates/settings.yaml"
 
 

@@ -2,11 +2,12 @@
 
 import pytest
 
+from bot.core.rules.registry import DOCS
 from tests.repos import check, cluster, found, places
-from tests.rules.test_examples import example
+from tests.rules.test_examples import MARK, example
 from tests.saved.forms import FORMS
 
-CHART = example("chart-failed", "Bad")
+CHART = example(MARK.sub("", DOCS["chart-failed"]), "Bad", {})
 GENERATOR = """\
 namespace: default
 resources: [web.yaml]

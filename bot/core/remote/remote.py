@@ -60,7 +60,7 @@ class Remote:
         """The chart that an OCIRepository with this `spec` holds."""
         return self._layer(spec, is_chart=True)
 
-    def chart(self, url: str, name: str, version: str, *, insecure: bool = False) -> Result:
+    def chart(self, url: str, name: str, version: str, insecure: bool = False) -> Result:
         """From a Helm repository at an `http(s)://` or `oci://` address. `version` may be a range, or empty."""
 
         def fetch() -> Result:
@@ -84,12 +84,7 @@ class Remote:
 
     def answer(self, question: Sequence[Any]) -> object:
         """For a question as `answers` and `forward` have it: a method's name, and its arguments."""
-        methods: dict[str, Callable[..., object]] = {
-            "git": self.git,
-            "chart": lambda *arguments: self.chart(*arguments[:-1], insecure=arguments[-1]),
-            "layer": lambda spec, is_chart: self._layer(spec, is_chart=is_chart),
-            "file": self._file,
-        }
+        methods: dict[str, Any] = {"git": self.git, "chart": self.chart, "layer": self._layer, "file": self._file}
         return methods[question[0]](*question[1:])
 
     def answers(self) -> dict[str, str]:
@@ -121,7 +116,7 @@ class Remote:
 
         return self._ask(("file", url), fetch)
 
-    def _layer(self, spec: Data, *, is_chart: bool) -> Result:
+    def _layer(self, spec: Data, is_chart: bool) -> Result:
         url, insecure = text_at(spec, "url"), value_at(spec, "insecure") is True
         ref, selector = value_at(spec, "ref"), value_at(spec, "layerSelector")
 

@@ -30,15 +30,6 @@ class MergeResult(Struct, frozen=True, eq=False):
     conflict: str | None = None
     """A path that cannot be merged. The result is then the head, and the base is the merge base."""
 
-    def only(self, paths: Set[str]) -> MergeResult:
-        """With no files but those that decide what the result has at `paths`, so that it is cheap to merge again."""
-        names = {*paths, *filter(None, map(self.old_names.get, paths))}
-
-        def part(tree: Tree) -> Tree:
-            return Tree({name: tree.files[name] for name in names if name in tree.files})
-
-        return MergeResult(part(self.head), part(self.result), part(self.base), self.fork and part(self.fork))
-
 
 class _ConflictError(Exception):
     pass

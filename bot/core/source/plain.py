@@ -31,7 +31,9 @@ def _compose(next_event: Callable[[], Any]) -> Any:
             opened.append((items, event.anchor))
             items = []
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-            value = items if kind is yaml.SequenceEndEvent else _mapping(items)
+            value = items if kind is yaml.SequenceEndEvent else dict(zip(items[::2], items[1::2], strict=True))
+            if kind is yaml.MappingEndEvent and "<<" in value:
+                return None  # merges would have to be bounded, and no program writes them
             items, anchor = opened.pop()
             items.append(value)
             anchors[anchor] = value
@@ -40,10 +42,3 @@ def _compose(next_event: Callable[[], Any]) -> Any:
         elif kind is yaml.DocumentEndEvent:
             return items[0]
     return None
-
-
-def _mapping(items: list[Any]) -> dict[str, Any]:
-    mapping = dict(zip(items[::2], items[1::2], strict=True))
-    if "<<" in mapping:
-        raise ValueError("merges would have to be bounded, and no program writes them")
-    return mapping

@@ -28,15 +28,13 @@ def analyse_commits(repository: Repository, commits: Commits, context: Context) 
 def fix(repository: Repository, commits: Commits, context: Context) -> list[FixedFile]:
     head, base, fork = commits.trees(repository)
     assert base is not None
-    fixed = fixed_files(head, base, context, fork=fork)
-    return [FixedFile(path, _mode(repository, commits.head, path), fixed[path]) for path in sorted(fixed)]
+    fixed = []
+    for path, content in sorted(fixed_files(head, base, context, fork=fork).items()):
+        rows = repository.lines("--literal-pathspecs", "ls-tree", commits.head, "--", path)
+        fixed.append(FixedFile(path, "100755" if rows and rows[0].startswith("100755") else "100644", content))
+    return fixed
 
 
 def find_followed(repository: Repository, commits: Sequence[str], urls: Sequence[str]) -> set[str]:
     trees = [repository.tree(commit) for commit in set(commits)]  # while all are alive, they share blobs
     return {branch for tree in trees for branch in followed_branches(tree, urls)}
-
-
-def _mode(repository: Repository, commit: str, path: str) -> str:
-    rows = repository.lines("--literal-pathspecs", "ls-tree", commit, "--", path)
-    return "100755" if rows and rows[0].startswith("100755") else "100644"

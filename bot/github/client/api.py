@@ -52,7 +52,7 @@ class Api:
         self._client.close()
 
     def get(self, path: str, **query: str | int) -> Any:
-        return self.get_reply(path, "", **query)[2]
+        return _repeated(partial(self._request, "GET", path, query))[2]
 
     def find(self, path: str) -> Any:
         """None where `get` would be refused because there is no such thing."""
@@ -71,7 +71,7 @@ class Api:
         """The items of every page. `key` names the list where GitHub wraps it in an object."""
         items: list[Any] = []
         for page in count(1):
-            _, headers, data = self.get_reply(path, "", **query, per_page=100, page=page)
+            _, headers, data = _repeated(partial(self._request, "GET", path, {**query, "per_page": 100, "page": page}))
             items += data[key] if key else data
             if 'rel="next"' not in headers.get("link", ""):
                 break

@@ -171,21 +171,18 @@ def _annotation(finding: Diagnostic) -> Annotation:
 
 def _remark_on(label: Label) -> str:
     name, setter = f"`{EMERGENCY_LABEL}`", span(label.setter) if label.setter else "someone unknown"
-    match label.flaw:
-        case None:
-            return (
-                f"**Passed in an emergency:** {setter} set the label {name}, so nothing below blocks this commit."
-                " The label does not pass a later push. Remove it to restore the verdict."
-            )
-        case "untraced":
-            return f"**The label {name} does not count:** GitHub does not show who set it. Remove it and set it again."
-        case "no access":
-            return f"**The label {name} does not count:** it was set by {setter}, and that takes write access."
-        case "other head":
-            return (
-                f"**The label {name} does not count:** {setter} set it before preflux saw this commit."
-                " To pass this one, remove the label and set it again."
-            )
+    if label.flaw is None:
+        return (
+            f"**Passed in an emergency:** {setter} set the label {name}, so nothing below blocks this commit."
+            " The label does not pass a later push. Remove it to restore the verdict."
+        )
+    reasons = {
+        "untraced": "GitHub does not show who set it. Remove it and set it again.",
+        "no access": f"it was set by {setter}, and that takes write access.",
+        "other head": f"{setter} set it before preflux saw this commit."
+        " To pass this one, remove the label and set it again.",
+    }
+    return f"**The label {name} does not count:** {reasons[label.flaw]}"
 
 
 class Answer(Struct, frozen=True):

@@ -10,7 +10,7 @@ from bot.core.source.alignment import line_diff
 from bot.core.source.edits import Edit
 from bot.core.source.merge import MergeResult, landing
 from bot.core.source.text import Span
-from bot.core.source.tree import File
+from bot.core.source.tree import File, Tree
 
 
 def span_in_head(merge: MergeResult, span: Span) -> Span | None:
@@ -39,7 +39,7 @@ def nearest_in_head(merge: MergeResult, span: Span) -> Span | None:
 
 def edits_in_head(merge: MergeResult, edits: Sequence[Edit]) -> tuple[Edit, ...] | None:
     """None unless the edited head merges into the very tree that was proved."""
-    if merge.result is merge.head:
+    if merge.fork is None:
         return tuple(edits)
     carried = []
     for edit in edits:
@@ -47,9 +47,14 @@ def edits_in_head(merge: MergeResult, edits: Sequence[Edit]) -> tuple[Edit, ...]
         if span is None or span.path != edit.path:
             return None
         carried.append(replace(edit, start=span.start, end=span.end))
-    part = merge.only({edit.path for edit in edits})
-    proved, landed = part.result.with_edits(edits), landing(part.head.with_edits(carried), part.base, part.fork)
-    return None if landed.conflict or proved.changed_since(landed.result) else tuple(carried)
+    # Only the edited files are merged again, so that a fix costs no more than they do.
+    names = {name for edit in edits for name in (edit.path, merge.old_names.get(edit.path, edit.path))}
+    head, result, tip, fork = (
+        Tree({name: tree.files[name] for name in names if name in tree.files})
+        for tree in (merge.head, merge.result, merge.base, merge.fork)
+    )
+    landed = landing(head.with_edits(carried), tip, fork)
+    return None if landed.conflict or result.with_edits(edits).changed_since(landed.result) else tuple(carried)
 
 
 def _offset_in(own: File, merged: File, offset: int) -> int | None:

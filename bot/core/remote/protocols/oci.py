@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
 
 from msgspec.structs import replace
 
 from bot.core.message import msg
+from bot.core.remote import limits
 from bot.core.remote.access import Login
 from bot.core.remote.address import Address
 from bot.core.remote.archive import read_archive, read_chart
-from bot.core.remote.client import Client, address_of
-from bot.core.remote.protocols.registry import Registry
-from bot.core.remote.results import AbsentError, Fetched, FetchError
+from bot.core.remote.client import AS_STORED, Client, address_of, basic, body_of, has_digest, json_of
+from bot.core.remote.results import AbsentError, Fetched, FetchError, RefusedError
 from bot.core.remote.versions import in_range, newest_first, parse_full_version
 from bot.core.source.tree import Tree
 from bot.core.source.values import list_at, text_at
@@ -24,6 +26,18 @@ _LEGACY_CHART = "application/tar+gzip"
 _NAME = re.compile(r"(/[a-z0-9]+([._-]+[a-z0-9]+)*)+")
 _STRICT_VERSION = re.compile(r"(0|[1-9][0-9]*)(\.(0|[1-9][0-9]*)){2}([-+].*)?")
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
+if TYPE_CHECKING:
+    from bot.core.remote.transport import Reply
+
+_DIGEST = re.compile("sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
+_TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
+_MANIFESTS = (
+    "application/vnd.oci.image.manifest.v1+json,application/vnd.oci.image.index.v1+json,"
+    "application/vnd.docker.distribution.manifest.v2+json,application/vnd.docker.distribution.manifest.list.v2+json"
+)
+_API_HOSTS = {"docker.io": "registry-1.docker.io"}
+_TOKEN_HOSTS = {"docker.io": "https://auth.docker.io", "registry.gitlab.com": "https://gitlab.com"}
+_MOST_PAGES = 100
 
 
 def fetch_layer(
@@ -120,3 +134,116 @@ def _layer(client: Client, registry: Registry, manifest: Any, media_types: tuple
 def _as_version(tag: str) -> str:
     """A tag cannot hold a `+`."""
     return tag.replace("_", "+")
+
+
+class Registry:
+    """One repository of an OCI registry, as seen with one login or with none."""
+
+    def __init__(self, client: Client, place: Address, login: Login | None) -> None:
+        self._client, self.place, self._login = client, place, login
+        self._api = replace(place, host=_API_HOSTS.get(place.host, place.host), path=f"/v2{place.path}")
+        self._authorization = ""
+
+    def tags(self) -> tuple[str, ...]:
+        """All of them."""
+        return self._client.once(("tags", self.place, self._login), self._list_tags)
+
+    def manifest(self, reference: str, *, is_digest: bool = False) -> tuple[Any, str]:
+        """And its digest."""
+
+        def fetch() -> bytes:
+            if is_digest:
+                return self._kept("manifests", reference, lambda: self._manifest(reference, is_digest))
+            if not (digest := self._digest_of(reference)):
+                return self._manifest(reference, is_digest)
+            address = self._api.below(f"manifests/{digest}")
+            return self._kept("manifests", digest, lambda: body_of(self._get(address, limits.FILE_BYTES), self.place))
+
+        data = self._client.once(("manifest", self.place, self._login, reference, is_digest), fetch)
+        return json_of(data, self.place), reference if is_digest else f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+    def blob(self, digest: str) -> bytes:
+        address = self._api.below(f"blobs/{digest}")
+        return self._kept("blobs", digest, lambda: body_of(self._get(address, headers=AS_STORED), self.place))
+
+    def _digest_of(self, tag: str) -> str | None:
+        """By HEAD, as Flux asks: Docker Hub counts each GET of a manifest as a pull. None if only a GET can tell."""
+        if not _TAG.fullmatch(tag):
+            return None
+        reply = self._get(self._api.below(f"manifests/{tag}"), method="HEAD")
+        digest = reply.headers.get("docker-content-digest", "")
+        return digest if reply.status == 200 and _DIGEST.fullmatch(digest) else None
+
+    def _kept(self, kind: str, digest: str, download: Callable[[], bytes]) -> bytes:
+        def verified() -> bytes:
+            if not has_digest(data := download(), digest):
+                raise FetchError(msg("what {} sent does not match its digest", self.place.shown))
+            return data
+
+        if not _DIGEST.fullmatch(digest):
+            raise FetchError(msg("{} is not a digest", digest))
+        return self._client.kept(self._api.below(kind), digest, self._login, verified)
+
+    def _manifest(self, reference: str, is_digest: bool) -> bytes:
+        if is_digest or _TAG.fullmatch(reference):
+            reply = self._get(self._api.below(f"manifests/{reference}"), limits.FILE_BYTES)
+            if reply.status != 404 or b"MANIFEST_UNKNOWN" not in reply.body:
+                return body_of(reply, self.place)
+        # Registries say the same of a repository that they hide, so it must be one that can be listed.
+        if reference in self.tags():
+            raise FetchError(msg("{} lists the tag {}, but does not serve it", self.place.shown, reference))
+        reason = msg("{} has no {} {}", self.place.shown, msg("digest" if is_digest else "tag"), reference)
+        raise AbsentError(reason, () if is_digest else newest_first(self.tags()))
+
+    def _list_tags(self) -> tuple[str, ...]:
+        tags: list[str] = []
+        page: Address | None = replace(self._api.below("tags/list"), query="n=1000")
+        for _ in range(_MOST_PAGES):
+            if not page or page.origin != self._api.origin:
+                break
+            reply = self._get(page, limits.FILE_BYTES)
+            listed = list_at(json_of(body_of(reply, self.place), self.place), "tags")
+            tags += [tag for tag in listed if isinstance(tag, str)]
+            if not tags:
+                raise RefusedError(msg("{} shows no tags", self.place.shown), reply.status)
+            if not (link := re.search("<([^>]*)>", reply.headers.get("link", ""))):
+                return tuple(tags)
+            page = page.follow(link[1])
+        raise FetchError(msg("the tags of {} could not be listed to the end", self.place.shown))
+
+    def _get(
+        self, address: Address, most: int = 0, headers: Mapping[str, str] | None = None, method: str = "GET"
+    ) -> Reply:
+        headers = {"Accept": _MANIFESTS, **(headers or {})}
+        reply = self._client.request(address, self._authorization, headers, most=most, method=method)
+        if reply.status != 401 or not (authorization := self._answer(reply)):  # an expired token is a 401 too
+            return reply
+        if reply.address.origin != address.origin and not self._login:
+            address = reply.address  # it redirects to another registry, which issues the token
+        else:
+            self._authorization = authorization
+        return self._client.request(address, authorization, headers, most=most, method=method)
+
+    def _answer(self, refusal: Reply) -> str:
+        scheme, _, rest = refusal.headers.get("www-authenticate", "").partition(" ")
+        if self._login and refusal.address.origin != self._api.origin:
+            return ""
+        if scheme.lower() != "bearer":
+            return basic(self._login)
+        challenge = {name.lower(): value for name, value in re.findall(r'(\w{1,20})="([^"]*)"', rest)}
+        realm = self._client.trust.follow(refusal.address, challenge.get("realm", ""))
+        if not realm or (self._api.scheme, realm.scheme) == ("https", "http"):
+            raise FetchError(msg("{} names a token service that is not HTTPS", self.place.authority))
+        is_own = realm.origin in (self._api.origin, _TOKEN_HOSTS.get(self.place.authority))
+        if self._login and not is_own and self._client.access.login_for(realm) != self._login:
+            words = msg("{}, which was not given the same credentials", realm.authority)
+            raise FetchError(msg("{} takes its tokens from {}", self.place.authority, words))
+        scope = f"repository:{self.place.path[1:]}:pull"
+        if not self._login:
+            scope = challenge.get("scope") or scope
+        asked = urlencode({"service": challenge.get("service", ""), "scope": scope})
+        realm = replace(realm, query=f"{realm.query}&{asked}".lstrip("&"))
+        reply = self._client.request(realm, basic(self._login), most=limits.FILE_BYTES)
+        granted = json_of(body_of(reply, self.place), realm)
+        token = text_at(granted, "token") or text_at(granted, "access_token")
+        return token and f"Bearer {token}"
