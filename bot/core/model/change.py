@@ -19,11 +19,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.helm.release import ChartObject, Release
+from bot.core.flux.helm.release import ChartObject, Release, is_helm_release
 from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.memo import grouped
 from bot.core.message import Message, msg
-from bot.core.model.flux_objects import is_release
 from bot.core.model.key import ObjectKey
 from bot.core.model.side import Side, full_name, holder_of, not_rendered, parent_of, partly_unseen
 from bot.core.source.values import Unknown, is_same, mapping_at
@@ -100,7 +99,7 @@ class ClusterChange(Struct, frozen=True, eq=False, dict=True, weakref=True):
     @cached_property
     def edited_releases(self) -> list[Pair]:
         """The HelmReleases whose spec, chart or objects change."""
-        found = [new for _, new in self.edited if is_release(new)]
+        found = [new for _, new in self.edited if is_helm_release(new)]
         for each in (each for pair in self.objects for each in pair.versions if isinstance(each, ChartObject)):
             found.append(self.later(each.maker) or each.maker)
         for release in self.after.cluster.releases:

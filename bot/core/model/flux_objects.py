@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from bot.core.flux.helm.chart.inline import inline_source
-from bot.core.flux.helm.release import FLUX_HELM
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference, shown
 from bot.core.source.values import Field, list_at, mapping_at, value_at
 
@@ -17,10 +16,6 @@ _REF_KEYS |= {"alias", "readyExpr", "matchLabels", "filter"}
 def is_flux_group(group: str) -> bool:
     """Whether the API group is Flux's or the Flux Operator's."""
     return group.endswith((".fluxcd.io", "fluxcd.controlplane.io"))
-
-
-def is_release(rendered: Object) -> bool:
-    return rendered.kind == "HelmRelease" and rendered.group == FLUX_HELM
 
 
 def is_suspended(rendered: Object) -> bool:

@@ -15,12 +15,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster
-from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.helm.release import ChartObject, is_helm_release
 from bot.core.flux.objects import MadeObject, Object
 from bot.core.kube.schemas.catalog import Catalog, Scope
 from bot.core.memo import grouped, once_for_each
 from bot.core.message import Message, msg
-from bot.core.model.flux_objects import is_flux_group, is_release
+from bot.core.model.flux_objects import is_flux_group
 from bot.core.model.key import LOCAL, ObjectKey, target_of
 from bot.core.model.makers import ANY, PRODUCTS, made_at_bootstrap, made_by
 from bot.core.model.unseen_parts import DATA_KINDS, UnseenParts
@@ -231,7 +231,7 @@ class Inventory:
         cluster = self._cluster
         expanded = {each.maker for each in cluster.objects if isinstance(each, MadeObject)}
         rendered = {each.declaration for each in cluster.releases if each.is_judged}  # these need no guess
-        makers = (each for each in self.objects if each not in expanded or is_release(each))
+        makers = (each for each in self.objects if each not in expanded or is_helm_release(each))
         made = chain(
             ((key, None) for key in made_at_bootstrap(cluster)),
             ((key, maker) for maker in makers for key in made_by(maker) if key.name != ANY or maker not in rendered),
@@ -255,7 +255,7 @@ class Inventory:
     def _askers(self) -> dict[str, dict[str, Object]]:
         """By each word that they hold, and then by their namespace."""
         askers: dict[str, dict[str, Object]] = defaultdict(dict)
-        for each in (*self._custom_resources, *filter(is_release, self.by_kind.get("HelmRelease", ()))):
+        for each in (*self._custom_resources, *filter(is_helm_release, self.by_kind.get("HelmRelease", ()))):
             is_namespaced = each.namespace and not each.kind.startswith("Cluster")
             for word in _words_of(each):
                 askers[word][each.namespace if is_namespaced else ANY] = each
@@ -284,7 +284,7 @@ def _is_exact(rendered: Object) -> bool:
 
 def _words_of(asker: Object) -> Iterator[str]:
     spec = asker.data.get("spec")
-    if is_release(asker):
+    if is_helm_release(asker):
         spec = {"values": spec.get("values")} if isinstance(spec, dict) else None
     else:
         yield asker.name

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from bot.core.flux.entry.point import DEFAULT_SOURCE
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.helm.chart.inline import inline_source
+from bot.core.flux.helm.release import is_helm_release
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Object, shown
-from bot.core.model.flux_objects import FLUX_EXTENSIONS, chart_of, creates_namespace, is_release
+from bot.core.model.flux_objects import FLUX_EXTENSIONS, chart_of, creates_namespace
 from bot.core.model.key import (
     LOCAL,
     ObjectKey,
@@ -61,7 +62,7 @@ def made_by(maker: Object) -> Iterable[ObjectKey]:
     """For a HelmRelease or a ResourceSet, only what can be told without rendering it."""
     if maker.kind in PRODUCTS:
         return [_product_key(each, maker) for each in PRODUCTS[maker.kind]]
-    if is_release(maker):
+    if is_helm_release(maker):
         return _made_by_release(maker)
     if maker.kind == "ResourceSet":
         return _made_by_resource_set(maker, target_of(maker))
@@ -88,7 +89,7 @@ def made_at_bootstrap(cluster: Cluster) -> Iterator[ObjectKey]:
 def outlives_maker(made: ObjectKey, maker: Object) -> bool:
     """Whether the controller leaves the object in the cluster when its maker is deleted."""
     is_disowned = text_at(maker.data, "spec", "target", "creationPolicy") not in ("", "Owner")
-    is_left_by_helm = made.kind == "Namespace" and is_release(maker)
+    is_left_by_helm = made.kind == "Namespace" and is_helm_release(maker)
     return is_disowned or is_left_by_helm or maker.kind == "Certificate" or maker.group == "kyverno.io"
 
 

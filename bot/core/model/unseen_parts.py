@@ -14,12 +14,13 @@ from bot.core.flux.build.layout import RESOURCE_FIELDS, Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Cluster, Failure, MissingPath
 from bot.core.flux.gaps import home_of
+from bot.core.flux.helm.release import is_helm_release
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Kustomization, MadeObject, Object, Reference
 from bot.core.flux.trace.origin import written_text
 from bot.core.kube.schemas.spelling import nearest_path
 from bot.core.memo import grouped, once_for_each
 from bot.core.message import Message, msg
-from bot.core.model.flux_objects import is_flux_group, is_release, owner_id
+from bot.core.model.flux_objects import is_flux_group, owner_id
 from bot.core.model.key import ObjectKey, release_namespace
 from bot.core.model.makers import made_by
 from bot.core.source.location import roots_of
@@ -151,7 +152,7 @@ class UnseenParts:
             if each.is_flux_kustomization and owner_id(each) not in built:
                 may_be_ours = hides_files or text_at(spec, "sourceRef", "kind") != "GitRepository"
                 yield UnseenPart(each, _known(text_at(spec, "targetNamespace")), tenant, may_be_ours)
-            elif is_release(each) and each not in rendered:
+            elif is_helm_release(each) and each not in rendered:
                 yield UnseenPart(each, _known(release_namespace(each)), is_chart=True)
                 # A team's own chart often makes Flux objects, and in any namespace.
                 if text_at(spec, "chart", "spec", "sourceRef", "kind") == "GitRepository":

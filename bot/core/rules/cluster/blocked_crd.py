@@ -62,13 +62,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.helm.release import FLUX_HELM
+from bot.core.flux.helm.release import FLUX_HELM, is_helm_release
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, MadeObject, Object, Reference
 from bot.core.kube.schemas.catalog import Catalog
 from bot.core.memo import grouped, once_for_each
 from bot.core.message import msg
 from bot.core.model.change import ClusterChange
-from bot.core.model.flux_objects import chart_of, dependencies_of, is_flux_group, is_release
+from bot.core.model.flux_objects import chart_of, dependencies_of, is_flux_group
 from bot.core.model.inventory import inventory_of, is_applied_here
 from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.rule import Rule
@@ -186,7 +186,7 @@ def _is_held_up(provider: Object, blocked: Kustomization, owners: dict[str, Kust
     if isinstance(provider, MadeObject):  # its maker applies it, not its owner
         return False
     if provider.owner is blocked:
-        return is_release(provider)  # Flux applies a CRD before the rest, but does not wait for a chart
+        return is_helm_release(provider)  # Flux applies a CRD before the rest, but does not wait for a chart
     seen, waiting = set(), [provider.owner]
     while waiting and blocked not in seen:
         if (current := waiting.pop()) not in seen:

@@ -42,10 +42,10 @@ from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
-from bot.core.flux.helm.release import FLUX_HELM
+from bot.core.flux.helm.release import FLUX_HELM, is_helm_release
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, Reference
 from bot.core.message import Message, listing, msg
-from bot.core.model.flux_objects import is_malformed_ref, is_release
+from bot.core.model.flux_objects import is_malformed_ref
 from bot.core.model.inventory import inventory_of, is_applied_here
 from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.rule import Rule
@@ -175,7 +175,7 @@ def _dependencies(node: Object, nodes: dict[Reference, Object], cluster: Cluster
 
 def _needs_ready(node: Object, entry: object, cluster: Cluster) -> bool:
     """A `readyExpr` replaces the check for readiness, unless a feature gate makes it an addition."""
-    controller = "helm-controller" if is_release(node) else "kustomize-controller"
+    controller = "helm-controller" if is_helm_release(node) else "kustomize-controller"
     return not value_at(entry, "readyExpr") or bool(cluster.installation.gate(controller, "AdditiveCELDependencyCheck"))
 
 

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
+from bot.core.flux.helm.release import is_helm_release
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, shown
 from bot.core.flux.resource_sets.member import OPERATOR
 from bot.core.memo import grouped, once_for_each
 from bot.core.message import Message, listing, msg
-from bot.core.model.flux_objects import is_release, owner_id
+from bot.core.model.flux_objects import owner_id
 from bot.core.model.pruning import why_exempt, why_it_orphans
 from bot.core.model.side import Side
 from bot.core.source.values import leaves, list_at, text_at, value_at
@@ -43,13 +44,13 @@ class DataAtRisk(Struct, frozen=True):
 def deleted_with(rendered: Object, side: Side) -> Iterator[DataAtRisk]:
     """The data that is lost when this object is deleted: its own, or that of the objects which it applied."""
     children = applied_by(rendered, side)
-    if children is None and not rendered.is_flux_kustomization and not is_release(rendered):
+    if children is None and not rendered.is_flux_kustomization and not is_helm_release(rendered):
         yield from [DataAtRisk(rendered, words)] if (words := data_in(rendered, side)) else []
     elif why_it_orphans(rendered):
         return
     elif children is not None:
         yield from (risk for each in children if not why_exempt(each) for risk in deleted_with(each, side))
-    elif is_release(rendered):
+    elif is_helm_release(rendered):
         yield from uninstalled_with(rendered, side)
     else:
         yield DataAtRisk(rendered, msg("{} (with all that it applied, which was not seen)", rendered.title))

@@ -12,11 +12,11 @@ from bot.core.flux.entry.guess import commented_out
 from bot.core.flux.entry.point import FLUX_SYSTEM
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import home_of
-from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.helm.release import ChartObject, is_helm_release
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Object, shown
 from bot.core.flux.trace.origin import written_text
 from bot.core.message import Message, listing, msg
-from bot.core.model.flux_objects import creates_namespace, is_flux_group, is_release
+from bot.core.model.flux_objects import creates_namespace, is_flux_group
 from bot.core.model.inventory import inventory_of
 from bot.core.model.key import LOCAL, ObjectKey, release_namespace
 from bot.core.model.unseen_parts import DATA_KINDS, documents_for
@@ -182,7 +182,7 @@ class EvidenceSearch:
 
     def _left_to_helm(self) -> Iterator[Evidence]:
         """The author expects Helm to create the namespace that the HelmRelease itself is in."""
-        releases = (ref.user for ref in self._refs if ref.row is OWN_NAMESPACE and is_release(ref.user))
+        releases = (ref.user for ref in self._refs if ref.row is OWN_NAMESPACE and is_helm_release(ref.user))
         if any(creates_namespace(each) and release_namespace(each) == each.namespace for each in releases):
             note = msg("{} comes too late: the HelmRelease must be applied before Helm runs", "createNamespace")
             yield Evidence(False, note, msg("add a Namespace, unless it is made outside Git"))
