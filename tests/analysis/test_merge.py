@@ -6,11 +6,10 @@ import subprocess
 import pytest
 
 from bot.core.analysis.analyse import analyse
-from bot.core.analysis.presenting.head_lines import edits_in_head
 from bot.core.commands.fix import fixed_files
 from bot.core.source.edits import Edit
 from bot.core.source.git import Repository
-from bot.core.source.merge import landing
+from bot.core.source.merge import edits_in_head, landing
 from tests.repos import cluster, manifest, places, tree
 
 FIRST, LAST = manifest("ConfigMap", "first"), manifest("ConfigMap", "last")

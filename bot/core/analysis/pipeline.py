@@ -12,7 +12,6 @@ from bot.core.analysis.cache.fixes import FixCache
 from bot.core.analysis.compare import Comparison, compare, compare_with_unseen
 from bot.core.analysis.context import Context
 from bot.core.analysis.plain_findings import with_plain_findings
-from bot.core.analysis.presenting.head_lines import edits_in_head
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.proving.proof import Proposal
 from bot.core.analysis.proving.prove import Prover
@@ -21,7 +20,7 @@ from bot.core.analysis.tree_result import FindingGroup, TreeResult, grouped_find
 from bot.core.errors import ExhaustedError, LimitError
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import settings_digest
-from bot.core.source.merge import MergeResult, landing
+from bot.core.source.merge import MergeResult, edits_in_head, landing
 from bot.core.source.tree import Tree
 
 

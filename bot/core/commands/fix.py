@@ -7,7 +7,6 @@ from msgspec import Struct
 from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.pipeline import Analysis
-from bot.core.analysis.presenting.head_lines import edits_in_head
 from bot.core.analysis.presenting.hunks import as_saved, patch
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.proving.proof import Proposal, edits_of
@@ -15,6 +14,7 @@ from bot.core.analysis.proving.prove import Prover
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.report import Diagnostic
 from bot.core.analysis.tree_result import grouped_findings
+from bot.core.source.merge import edits_in_head
 from bot.core.source.text import Text
 from bot.core.source.tree import Tree
 

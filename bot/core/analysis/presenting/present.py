@@ -7,7 +7,6 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from bot.core.analysis.presenting.head_lines import edits_in_head, nearest_in_head, span_in_head
 from bot.core.analysis.presenting.hunks import as_proved
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.report import Diagnostic, Excerpt, ProvedFix
@@ -16,7 +15,7 @@ from bot.core.flux.fleet import Fleet
 from bot.core.message import Message, listing, msg
 from bot.core.rules.finding import Finding, Fix
 from bot.core.rules.registry import WHY
-from bot.core.source.merge import MergeResult
+from bot.core.source.merge import MergeResult, edits_in_head, nearest_in_head, span_in_head
 from bot.core.source.text import Text
 from bot.core.source.tree import File, Tree
 
