@@ -13,7 +13,7 @@ from benchmarks.indentation.samples import Sample
 from bot.core.fixes.indentation.faults import Faults
 from bot.core.fixes.indentation.search import Repair, repairs
 from bot.core.kube.schemas.catalog import Catalog
-from bot.core.kube.schemas.fit import misfits
+from bot.core.kube.schemas.structure import structural_violations
 from bot.core.kube.violation import ErrorType
 from bot.core.source.document import read_document
 from bot.core.source.edits import apply_edits
@@ -27,7 +27,9 @@ STRUCTURAL = (ErrorType.UNKNOWN_FIELD, ErrorType.WRONG_TYPE, ErrorType.REQUIRED)
 
 def stock_misfits(data: Any) -> list[Field]:
     schema = Catalog.stock().schema(text_at(data, "apiVersion"), text_at(data, "kind"))
-    return [misfit.field for misfit in misfits(schema, data) if misfit.type in STRUCTURAL] if schema else []
+    return (
+        [misfit.field for misfit in structural_violations(schema, data) if misfit.type in STRUCTURAL] if schema else []
+    )
 
 
 @dataclass(frozen=True)

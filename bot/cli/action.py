@@ -52,8 +52,8 @@ def _analyse(root: Path) -> Report:
         raise PrefluxError(f"{root} is not a directory of a Git checkout; run actions/checkout first, and check `path`")
     workspace = Workspace(root)
     event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
-    head, base, fork = workspace.commits(os.environ["GITHUB_EVENT_NAME"], event).trees(workspace.repository)
-    return analyse(head, base, context_of((), workspace.repository.remote_urls(), offline=False), fork=fork)
+    head, base, merge_base = workspace.commits(os.environ["GITHUB_EVENT_NAME"], event).trees(workspace.repository)
+    return analyse(head, base, context_of((), workspace.repository.remote_urls(), offline=False), merge_base=merge_base)
 
 
 def _summarise(markdown: str) -> None:

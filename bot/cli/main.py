@@ -106,8 +106,8 @@ def check(
     from bot.core.source.git import Repository
 
     with open_checkout(path, entries, offline, tracked=tracked) as (tree, context):
-        tip, fork = (None, None) if base is None else base_and_merge_base(path, base, tree)
-        report = analyse(tree, tip, context, fork=fork)
+        tip, merge_base = (None, None) if base is None else base_and_merge_base(path, base, tree)
+        report = analyse(tree, tip, context, merge_base=merge_base)
     _print(report, form, path, tree)
     if tracked and report.errors and Repository(path).untracked_names():
         show("note: files that are not added to Git were left out; `git status` lists them", err=True)
@@ -231,8 +231,8 @@ def diff(path: Path, base: str, entries: tuple[str, ...], offline: bool) -> int:
     from bot.report.text import changes_as_text, not_checked
 
     with open_checkout(path, entries, offline) as (tree, context):
-        tip, fork = base_and_merge_base(path, base, tree)
-        result = preview(tree, tip, context, fork=fork)
+        tip, merge_base = base_and_merge_base(path, base, tree)
+        result = preview(tree, tip, context, merge_base=merge_base)
     if result.conflict:
         conflict = for_a_log(result.conflict)
         show(f"{conflict} conflicts with the base, so this is the diff since the merge base.\n", err=True)
@@ -315,7 +315,7 @@ def doctor(path: Path, entries: tuple[str, ...], offline: bool) -> int:
     needs mending.
     """
     from bot.cli.checkout import open_checkout
-    from bot.core.commands.doctor.repository import check_programs, check_repository
+    from bot.core.commands.doctor.local import check_programs, check_repository
     from bot.core.source.directory import is_checkout
     from bot.report.text import doctor_text
     from bot.server.doctor import check_server

@@ -19,6 +19,16 @@ def grouped(items: Iterable[_Subject], key: Callable[[_Subject], _Result]) -> di
     return groups
 
 
+def reachable(starts: Iterable[_Subject], following: Callable[[_Subject], Iterable[_Subject]]) -> set[_Subject]:
+    """The starts, and all that they lead to at any depth. A cycle does no harm."""
+    reached, waiting = set(), list(starts)
+    while waiting:
+        if (current := waiting.pop()) not in reached:
+            reached.add(current)
+            waiting += following(current)
+    return reached
+
+
 def once_for_each(
     make: Callable[Concatenate[_Subject, _Context], _Result],
 ) -> Callable[Concatenate[_Subject, _Context], _Result]:

@@ -62,15 +62,15 @@ class Commits:
     head: str
     base: str | None = None
     """What the head is compared with: for a pull request, the tip of its base branch."""
-    fork: str | None = None
+    merge_base: str | None = None
     """The merge base, if the head is yet to be merged."""
     is_compared: bool = True
     """False if GitHub would not compare the two, so that git has to find the merge base."""
 
     def trees(self, repository: Repository) -> tuple[Tree, Tree | None, Tree | None]:
         """Of the head, the base and the merge base."""
-        trees = {commit: repository.tree(commit) for commit in {self.head, self.base, self.fork} if commit}
-        return trees[self.head], trees.get(self.base or ""), trees.get(self.fork or "")
+        trees = {commit: repository.tree(commit) for commit in {self.head, self.base, self.merge_base} if commit}
+        return trees[self.head], trees.get(self.base or ""), trees.get(self.merge_base or "")
 
 
 class Attempt(Protocol):

@@ -7,7 +7,7 @@ import posixpath
 from msgspec.structs import replace
 
 from bot.core.analysis.report import Diagnostic, Report, Unchecked
-from bot.core.source.tree import is_foreign
+from bot.core.source.tree import is_external
 
 
 def under(root: str, report: Report) -> Report:
@@ -32,4 +32,4 @@ def gap_under(root: str, gap: Unchecked) -> Unchecked:
 
 
 def path_under(root: str, path: str) -> str:
-    return posixpath.normpath(f"{root}/{path}") if root and not is_foreign(path) else path
+    return posixpath.normpath(f"{root}/{path}") if root and not is_external(path) else path

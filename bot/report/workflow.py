@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bot.core.analysis.report import Diagnostic, Report
-from bot.core.source.tree import is_foreign
+from bot.core.source.tree import is_external
 from bot.report.visible import visible
 from bot.report.wording import count, plain, shortfall
 
@@ -43,7 +43,7 @@ def command(level: str, message: str, **properties: str | int) -> str:
 
 def _annotation(finding: Diagnostic) -> str:
     title = f"preflux: {finding.rule}"
-    if is_foreign(finding.path):
+    if is_external(finding.path):
         return command(finding.severity, f"{visible(finding.path)}:{finding.line}: {plain(finding)}", title=title)
     place = {"line": finding.line, "endLine": finding.end_line}
     if finding.line == finding.end_line:  # GitHub takes no columns across lines

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bot.core.analysis.presenting.hunks import patch
 from bot.core.analysis.redaction.lines import around_edits, masked_lines
-from bot.core.analysis.redaction.search import Needles
+from bot.core.analysis.redaction.masks import Needles
 from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
 from tests.repos import check, cluster, fixed, manifest

@@ -9,11 +9,11 @@ from bot.core.analysis.analyse import analyse
 from bot.core.commands.fix import fixed_files
 from bot.core.source.edits import Edit
 from bot.core.source.git import Repository
-from bot.core.source.merge import edits_in_head, landing
+from bot.core.source.merge import edits_in_head, merge_trees
 from tests.repos import cluster, manifest, places, tree
 
 FIRST, LAST = manifest("ConfigMap", "first"), manifest("ConfigMap", "last")
-FORK = cluster() | {
+MERGE_BASE = cluster() | {
     "apps/kustomization.yaml": "resources:\n  - all.yaml\n",
     "apps/all.yaml": f"{FIRST}---\n{LAST}",
     "parts/till.yaml": manifest("ServiceAccount", "till"),
@@ -21,8 +21,8 @@ FORK = cluster() | {
 FAULTY = f"{FIRST}---\n{LAST}---\n{manifest('ServiceAccount', 'job', None)}"
 
 
-def merged(head, tip, fork=FORK):
-    return analyse(tree(fork | head), tree(fork | tip), fork=tree(fork))
+def merged(head, tip, merge_base=MERGE_BASE):
+    return analyse(tree(merge_base | head), tree(merge_base | tip), merge_base=tree(merge_base))
 
 
 def test_a_change_that_passes_alone_fails_once_merged():
@@ -48,26 +48,26 @@ def test_lines_and_fixes_are_the_heads(ending):
     def saved(text):
         return {"apps/all.yaml": text.replace("\n", ending).encode()}
 
-    fork = FORK | saved(FORK["apps/all.yaml"])
-    head, tip = saved(FAULTY), saved("# one\n# two\n" + FORK["apps/all.yaml"])
-    (finding,) = merged(head, tip, fork).findings
+    merge_base = MERGE_BASE | saved(MERGE_BASE["apps/all.yaml"])
+    head, tip = saved(FAULTY), saved("# one\n# two\n" + MERGE_BASE["apps/all.yaml"])
+    (finding,) = merged(head, tip, merge_base).findings
     assert (finding.line, finding.excerpt.lines[-1]) == (16, "  name: job")
     assert [(hunk.line, hunk.new) for hunk in finding.fix.hunks] == [(16, ("  name: job", "  namespace: default"))]
-    files = fixed_files(tree(fork | head), tree(fork | tip), fork=tree(fork))
+    files = fixed_files(tree(merge_base | head), tree(merge_base | tip), merge_base=tree(merge_base))
     assert files == saved(FAULTY + "  namespace: default\n")
 
 
 def test_a_fix_follows_a_file_that_the_head_renamed_and_the_base_edited():
     head = {"apps/kustomization.yaml": "resources:\n  - maps.yaml\n", "apps/all.yaml": None, "apps/maps.yaml": FAULTY}
-    (finding,) = merged(head, {"apps/all.yaml": "# one\n# two\n" + FORK["apps/all.yaml"]}).findings
+    (finding,) = merged(head, {"apps/all.yaml": "# one\n# two\n" + MERGE_BASE["apps/all.yaml"]}).findings
     assert [(hunk.path, hunk.line) for hunk in finding.fix.hunks] == [("apps/maps.yaml", 16)]
 
 
 def test_each_fix_merges_only_its_own_file_again(monkeypatch):
     names = [f"{number}.txt" for number in range(5)]
-    fork = tree(dict.fromkeys(names, lines()))
+    merge_base = tree(dict.fromkeys(names, lines()))
     head, tip = tree(dict.fromkeys(names, lines(key1="head"))), tree(dict.fromkeys(names, lines(key9="tip")))
-    merge, commands, run = landing(head, tip, fork), [], subprocess.run
+    merge, commands, run = merge_trees(head, tip, merge_base), [], subprocess.run
     monkeypatch.setattr(subprocess, "run", lambda command, **more: commands.append(command) or run(command, **more))
     at = merge.result.files["0.txt"].text.start_of
     assert edits_in_head(merge, [Edit("0.txt", at(4), at(4), "# new\n")])
@@ -79,7 +79,7 @@ def test_an_edit_follows_a_file_that_the_base_renamed():
     tip = {
         "apps/kustomization.yaml": "resources:\n  - maps.yaml\n",
         "apps/all.yaml": None,
-        "apps/maps.yaml": FORK["apps/all.yaml"],
+        "apps/maps.yaml": MERGE_BASE["apps/all.yaml"],
     }
     assert places(merged({"apps/all.yaml": FAULTY}, tip).findings) == ["error missing-namespace apps/all.yaml:16"]
 
@@ -92,15 +92,15 @@ def test_a_fault_on_a_line_of_the_base_says_so_and_offers_no_fix():
 
 
 def test_a_conflict_is_said_and_the_head_is_compared_with_the_merge_base():
-    report = merged({"apps/all.yaml": FAULTY}, {"apps/all.yaml": FORK["apps/all.yaml"] + "data: {}\n"})
+    report = merged({"apps/all.yaml": FAULTY}, {"apps/all.yaml": MERGE_BASE["apps/all.yaml"] + "data: {}\n"})
     assert places(report.findings) == ["error missing-namespace apps/all.yaml:16"]
     assert [gap.path for gap in report.unchecked if "conflicts" in str(gap.reason)] == ["apps/all.yaml"]
 
 
 def test_the_settings_are_the_tips_also_in_a_conflict():
-    fork = FORK | {".preflux.yaml": "rules: {missing-namespace: 'off'}\n"}
-    tip = {"apps/all.yaml": FORK["apps/all.yaml"] + "data: {}\n", ".preflux.yaml": None}
-    assert merged({"apps/all.yaml": FAULTY}, tip, fork).errors
+    merge_base = MERGE_BASE | {".preflux.yaml": "rules: {missing-namespace: 'off'}\n"}
+    tip = {"apps/all.yaml": MERGE_BASE["apps/all.yaml"] + "data: {}\n", ".preflux.yaml": None}
+    assert merged({"apps/all.yaml": FAULTY}, tip, merge_base).errors
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -112,7 +112,7 @@ def test_the_merge_is_gits(tmp_path, seed):
         return subprocess.run(["git", "-C", tmp_path, *identity, *arguments], check=check, capture_output=True)
 
     def commit_changes(branch):
-        git("checkout", "-qb", branch, "fork")
+        git("checkout", "-qb", branch, "merge_base")
         for path in chance.sample(sorted(tmp_path.glob("*.yaml")), 2):
             lines, action = path.read_text().splitlines(keepends=True), chance.random()
             lines[chance.randrange(len(lines))] = f"{branch}: {action}\n"
@@ -122,15 +122,15 @@ def test_the_merge_is_gits(tmp_path, seed):
         git("add", "--all")
         git("commit", "-m", branch)
 
-    git("init", "-b", "fork")
+    git("init", "-b", "merge_base")
     for name in "abc":
         (tmp_path / f"{name}.yaml").write_text("".join(f"{name}{number}: value\n" for number in range(20)))
     git("add", "--all")
-    git("commit", "-m", "fork")
+    git("commit", "-m", "merge_base")
     commit_changes("head")
     commit_changes("tip")
     repository = Repository(tmp_path)
-    ours = landing(*map(repository.tree, ("head", "tip", "fork")))
+    ours = merge_trees(*map(repository.tree, ("head", "tip", "merge_base")))
     assert (ours.conflict is not None) == bool(git("merge", "--no-edit", "head", check=False).returncode)
     if ours.conflict is None:
         expected = {path.name: path.read_bytes() for path in tmp_path.glob("*.yaml")}
@@ -142,7 +142,7 @@ def lines(**edited):
 
 
 @pytest.mark.parametrize(
-    ("fork", "head", "tip", "expected"),
+    ("merge_base", "head", "tip", "expected"),
     [
         pytest.param(
             {"a": lines()},
@@ -176,13 +176,13 @@ def lines(**edited):
         pytest.param({"a": ""}, {"b": ""}, {"a": lines()}, None, id="an empty file is never renamed"),
     ],
 )
-def test_renames_are_merged_as_git_does(fork, head, tip, expected):
-    ours = landing(tree(head), tree(tip), tree(fork))
+def test_renames_are_merged_as_git_does(merge_base, head, tip, expected):
+    ours = merge_trees(tree(head), tree(tip), tree(merge_base))
     assert (None if ours.conflict else {name: file.text.chars for name, file in ours.result.files.items()}) == expected
 
 
 def test_two_fixes_that_clash_cost_no_third():
     twins = [manifest("ServiceAccount", name) for name in ("Twin", "TWIN")]
     head = {"apps/all.yaml": "---\n".join([*twins, manifest("ServiceAccount", "door", None)])}
-    (text,) = fixed_files(tree(FORK | head), tree(FORK)).values()
+    (text,) = fixed_files(tree(MERGE_BASE | head), tree(MERGE_BASE)).values()
     assert text.decode() == head["apps/all.yaml"].replace("Twin", "twin") + "  namespace: default\n"

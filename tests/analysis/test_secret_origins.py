@@ -3,7 +3,7 @@
 import pytest
 
 from bot.core.analysis.redaction.lines import masked_lines
-from bot.core.analysis.redaction.search import MASK
+from bot.core.analysis.redaction.masks import MASK
 from bot.core.commands.fix import fixed_files, repair
 from bot.core.source.text import Text
 from bot.report.markdown.summary import summary

@@ -7,7 +7,7 @@ import pytest
 from bot.core.analysis.context import OFFLINE
 from bot.core.analysis.redaction.lines import masked_lines
 from bot.core.commands.build import render
-from bot.core.commands.doctor.repository import check_repository
+from bot.core.commands.doctor.local import check_repository
 from bot.core.commands.fix import fixed_files, repair
 from bot.core.source.text import Text
 from bot.report.json_format import as_json

@@ -8,7 +8,7 @@ import requests
 from click import unstyle
 
 from bot.core.analysis.context import Context
-from bot.core.commands.doctor.repository import check_repository
+from bot.core.commands.doctor.local import check_repository
 from bot.core.remote.access import Access
 from bot.report.text import doctor_text
 from bot.server.doctor import check_server

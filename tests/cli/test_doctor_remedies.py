@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from bot.core.analysis.context import Context
-from bot.core.commands.doctor.repository import REMEDIES, check_repository
+from bot.core.commands.doctor.local import REMEDIES, check_repository
 from bot.core.remote import limits
 from bot.core.remote.access import Access
 from tests.hosts import LOGIN, chart_files, hosts  # noqa: F401

@@ -7,7 +7,7 @@ import pytest
 from bot.core.disk_cache import DiskCache
 from bot.core.flux import walk as walk_module
 from bot.core.flux.artifact.archiver import Archiver
-from bot.core.flux.entry.search import Search
+from bot.core.flux.entry.entry_search import EntrySearch
 from bot.core.flux.toolchain import Toolchain
 from bot.core.remote.access import Access
 from bot.core.remote.remote import Remote
@@ -33,7 +33,7 @@ def search(files):
         with ThreadPoolExecutor(1) as pool:
             return [walk_module.walk_cluster(each, archiver, toolchain, Settings(), pool).summary for each in entries]
 
-    found = Search(archiver, toolchain, visit).unaided(())
+    found = EntrySearch(archiver, toolchain, visit).unaided(())
     return batches, sorted(each.name for each in found)
 
 
@@ -86,4 +86,4 @@ def test_a_later_run_reads_no_file_whose_digest_it_knows(tmp_path):
     def visit(entries):
         return [summaries[each.directory] for each in entries]
 
-    assert Search(Archiver(unreadable), toolchain_on(tmp_path), visit).unaided(()) == [summaries["clusters/prod"]]
+    assert EntrySearch(Archiver(unreadable), toolchain_on(tmp_path), visit).unaided(()) == [summaries["clusters/prod"]]

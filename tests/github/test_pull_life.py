@@ -19,13 +19,13 @@ def conclusions(author):
 
 
 def test_the_merge_is_judged(bench, author):
-    fork = author.commit_to_main({"parts/a.yaml": config_map("a")})
+    merge_base = author.commit_to_main({"parts/a.yaml": config_map("a")})
     pull = author.open_pull({"workloads/a/kustomization.yaml": listing("../../parts/a.yaml")})
     assert bench.verdict(pull)["conclusion"] == "success"
     tip = author.commit_to_main({"parts/a.yaml": None})
     author.rerun(author.latest_run(pull))
     run = bench.verdict(pull)
-    assert bench.calls[-1].args[1] == Commits(pull.head, tip, fork)
+    assert bench.calls[-1].args[1] == Commits(pull.head, tip, merge_base)
     assert (run["conclusion"], [note["start_line"] for note in run["annotations"]]) == ("failure", [5])
 
 

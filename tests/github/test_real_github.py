@@ -19,14 +19,14 @@ def refuse(world, pattern, status):
 
 @pytest.mark.parametrize("status", [422, 500, 503])
 def test_a_change_too_large_for_github_to_compare_still_gets_its_verdict(world, bench, author, status):
-    fork = author.commit_to_main(NOTES)
+    merge_base = author.commit_to_main(NOTES)
     pull = author.open_pull(FAULT)
     for number in range(3):
         tip = author.commit_to_main({"later.md": str(number)})
     refuse(world, "/compare/", status)
     refuse(world, "/files$", status)
     run = bench.verdict(pull)
-    assert Commits(pull.head, tip, fork) in [call.args[1] for call in bench.calls]
+    assert Commits(pull.head, tip, merge_base) in [call.args[1] for call in bench.calls]
     assert (run["conclusion"], len(run["annotations"]), len(pull.reviews)) == ("failure", 1, 1)
 
 

@@ -4,7 +4,7 @@ from bot.core.model.inventory import Likelihood, Presence, inventory_of
 from tests.charts.releases import local
 from tests.model.clusters import walked
 from tests.repos import cluster, manifest, tree
-from tests.rules.references.manifests import apps, foreign, release, source
+from tests.rules.references.manifests import apps, external, release, source
 
 SERVICE = manifest("Service", "web", body="spec: {ports: [{port: 80}]}\n")
 UNRENDERED = apps(charts=source(), release=release("shop"))
@@ -59,7 +59,7 @@ def test_a_broken_file_hides_only_what_is_written_in_it():
     ],
 )
 def test_another_repository_counts_as_far_as_it_is_aimed_at_the_namespace(spec, expected):
-    assert look_up(apps(other=manifest("ConfigMap", "other")) | foreign(spec)).likelihood is expected
+    assert look_up(apps(other=manifest("ConfigMap", "other")) | external(spec)).likelihood is expected
 
 
 def test_an_operator_may_make_what_bears_the_name_of_its_resource():

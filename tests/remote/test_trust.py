@@ -5,11 +5,11 @@ import pytest
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.context import Context
 from bot.core.commands.diff import preview
-from bot.core.commands.doctor.repository import check_repository
+from bot.core.commands.doctor.local import check_repository
 from bot.core.commands.fix import repair
 from bot.core.commands.replay.run import replay
 from bot.core.disk_cache import DiskCache
-from bot.core.flux.artifact.named import source_urls
+from bot.core.flux.artifact.source_urls import source_urls
 from bot.core.remote.access import read_access
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import Fetched
@@ -86,9 +86,9 @@ def test_a_source_that_the_base_does_not_use_counts(charts):
 
 def test_it_is_the_tip_of_the_base_branch_that_counts(charts):
     head, names = tree(published(URL, "2.0.0")), {"other.yaml": source(URL)}
-    assert analyse(head, tree(cluster() | names), Context(access=DEFAULT), fork=tree(cluster())).errors
+    assert analyse(head, tree(cluster() | names), Context(access=DEFAULT), merge_base=tree(cluster())).errors
     head = tree(published(URL, "2.0.0") | names)
-    assert not analyse(head, tree(cluster()), Context(access=DEFAULT), fork=tree(cluster() | names)).errors
+    assert not analyse(head, tree(cluster()), Context(access=DEFAULT), merge_base=tree(cluster() | names)).errors
 
 
 def test_a_host_that_only_the_change_names_is_not_even_looked_up(internet, charts):

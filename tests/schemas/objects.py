@@ -1,8 +1,8 @@
 """Small objects to check, and a short way to say what was found."""
 
 from bot.core.kube.schemas.catalog import Catalog
-from bot.core.kube.schemas.fit import misfits
 from bot.core.kube.schemas.releases import FLUX, KUBERNETES, Range, Releases
+from bot.core.kube.schemas.structure import structural_violations
 from bot.core.message import msg
 from bot.core.source.values import Unknown, dotted
 
@@ -25,7 +25,7 @@ def crd(spec_schema, group="example.com", kind="Widget", **overrides):
 
 
 def check(data, *crds):
-    return misfits(Catalog.stock().with_definitions(crds).schema(data["apiVersion"], data["kind"]), data)
+    return structural_violations(Catalog.stock().with_definitions(crds).schema(data["apiVersion"], data["kind"]), data)
 
 
 def verdicts(data, *crds):

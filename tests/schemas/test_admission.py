@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.core.kube.schemas.admission import objections
+from bot.core.kube.schemas.admission import schema_violations
 from bot.core.kube.schemas.catalog import Catalog
 from bot.core.kube.schemas.cel.cost import MOST_WORK, code_of
 from bot.core.source.values import dotted
@@ -26,7 +26,7 @@ FIELDS = {
 
 def verdicts(data, *crds, flux=None, kubernetes=None):
     schema = Catalog.stock().with_definitions(crds).schema(data["apiVersion"], data["kind"])
-    found = objections(schema, data, stating(flux, kubernetes))
+    found = schema_violations(schema, data, stating(flux, kubernetes))
     return [f"{dotted(one.field)} {one.type.name}{'' if one.certain else '?'}" for one in found]
 
 

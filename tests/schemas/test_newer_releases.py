@@ -5,7 +5,7 @@ from copy import deepcopy
 import pytest
 
 from bot.core.kube.schemas import stock
-from bot.core.kube.schemas.admission import objections
+from bot.core.kube.schemas.admission import schema_violations
 from bot.core.kube.schemas.catalog import Catalog, Schema
 from bot.core.kube.schemas.shape import MEMBERS_SINCE, SINCE, VARIANT, Shape
 from bot.core.source.values import dotted
@@ -19,7 +19,9 @@ INLINE = {"kind": "OCIRepository", "spec": {"url": "oci://example.com/a", "ref":
 
 def verdicts(data, flux=None):
     schema = Catalog.stock().schema(data["apiVersion"], data["kind"])
-    return [dotted(each.field) + ("" if each.certain else "?") for each in objections(schema, data, stating(flux))]
+    return [
+        dotted(each.field) + ("" if each.certain else "?") for each in schema_violations(schema, data, stating(flux))
+    ]
 
 
 def release(**spec):
@@ -140,7 +142,7 @@ def test_nearly_all_that_flux_has_added_would_have_passed_with_the_schemas_of_th
                     value = [value] if step == 0 else {step: value}
                 # Under another name, so that the kind's other versions do not give the field away.
                 schema, count = Schema("future.fluxcd.io/v1", kind, Shape(_before(node, since))), count + 1
-                refused = objections(schema, manifest(api_version, kind, **value), stating())
+                refused = schema_violations(schema, manifest(api_version, kind, **value), stating())
                 taken_for_slips |= {f"{kind} {dotted(path)}" for each in refused if each.field == path and each.certain}
     assert count > 100
     # Each alone has a name that the kind already used at another level, or names a kind that preflux knows today.
@@ -158,7 +160,7 @@ def test_the_inline_chart_would_have_passed_with_the_schemas_of_flux_2_9():
     del chart[VARIANT]
     chart["properties"]["spec"]["required"] = ["chart", "sourceRef"]
     data = release(chart=INLINE | {"spec": INLINE["spec"] | {"timeout": "1m", "secretRef": {"name": "a"}}})
-    refused = objections(Schema("future.fluxcd.io/v1", "HelmRelease", Shape(older)), data, stating())
+    refused = schema_violations(Schema("future.fluxcd.io/v1", "HelmRelease", Shape(older)), data, stating())
     assert len(refused) == 7
     assert not any(each.certain for each in refused)
 

@@ -2,9 +2,9 @@ import pytest
 
 from bot.core.kube.schemas import stock
 from bot.core.kube.schemas.catalog import Catalog
-from bot.core.kube.schemas.fit import HELM, Sender
 from bot.core.kube.schemas.releases import FLUX, Range, Releases
 from bot.core.kube.schemas.serving import Apis
+from bot.core.kube.schemas.structure import HELM, Sender
 from bot.core.kube.validate import ONLY_SERVER_SIDE, inputs_digest, validate
 from bot.core.message import msg
 from bot.core.source.values import dotted

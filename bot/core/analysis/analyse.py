@@ -13,7 +13,7 @@ from bot.core.analysis.report import Coverage, Ignored, Report, Unchecked
 from bot.core.analysis.settings_changes import settings_changes
 from bot.core.analysis.tree_result import grouped_findings
 from bot.core.analysis.unseen.coverage import coverage, stats, unchecked
-from bot.core.flux.summary import Gap
+from bot.core.flux.gaps import Gap
 from bot.core.message import Message, msg
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import proposed_settings, settings_of
@@ -21,20 +21,24 @@ from bot.core.source.merge import MergeResult
 from bot.core.source.tree import ROOT, Tree
 
 
-def analyse(head: Tree, base: Tree | None = None, context: Context = OFFLINE, *, fork: Tree | None = None) -> Report:
+def analyse(
+    head: Tree, base: Tree | None = None, context: Context = OFFLINE, *, merge_base: Tree | None = None
+) -> Report:
     """With a base, only what the head brings is a finding; with their merge base too, what merging it brings.
 
     Raises PrefluxError if it reaches no verdict.
     """
-    analysis = Analysis(head, base, fork, context)
+    analysis = Analysis(head, base, merge_base, context)
     fleet, before = analysis.result.fleet, analysis.before
     presenter = Presenter(fleet, before.fleet if before else None, analysis.merge)
     preexisting = set(unchecked(before.fleet)) if before else set()
     return Report(
         tuple(analysis.diagnostics(presenter)),
-        tuple(Unchecked(gap.path, presenter.secrets.prose(gap.reason), gap in preexisting) for gap in _gaps(analysis)),
+        tuple(
+            Unchecked(gap.path, presenter.secrets.message(gap.reason), gap in preexisting) for gap in _gaps(analysis)
+        ),
         stats(fleet),
-        tuple(map(presenter.secrets.prose, dict.fromkeys(_assumptions(analysis)))),
+        tuple(map(presenter.secrets.message, dict.fromkeys(_assumptions(analysis)))),
         tuple(map(presenter.diagnostic, analysis.old)),
         _coverage(analysis),
         tuple(_ignored(analysis, presenter)),
@@ -80,7 +84,7 @@ def _gaps(analysis: Analysis) -> Iterator[Gap]:
 
 
 def _assumptions(analysis: Analysis) -> Iterator[Message]:
-    if analysis.merge.fork:
+    if analysis.merge.merge_base:
         yield msg("the base branch has moved on, so the change was judged as merged into it")
     for cluster in analysis.result.fleet.summaries:
         yield from cluster.assumptions

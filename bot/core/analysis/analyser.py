@@ -18,8 +18,7 @@ from bot.core.analysis.tree_result import TreeResult
 from bot.core.analysis.upgrade import with_upgrade
 from bot.core.analysis.workers import MOST_WORKERS, map_in_workers
 from bot.core.disk_cache import DiskCache
-from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.summary import ClusterSummary
+from bot.core.flux.fleet import Cluster, ClusterSummary, Fleet
 from bot.core.flux.walk import Known, walk
 from bot.core.kube.schemas.releases import FLUX, Version
 from bot.core.message import msg
@@ -187,7 +186,7 @@ def _with_evidence_of(base: Fleet, head: Fleet) -> Fleet:
     """What the base already runs is the best evidence for a version of Flux or Kubernetes that is not stated."""
 
     def informed(old: Cluster | None, new: Cluster) -> Cluster:
-        installation = new.installation.after(old.installation, new.objects, old.objects) if old else new.installation
+        installation = new.installation.after(old.installation) if old else new.installation
         return new if installation.releases == new.installation.releases else replace(new, installation=installation)
 
     return replace(head, affected=tuple(informed(old, new) for old, new in paired_clusters(head, base) if new))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from bot.core.flux.artifact.addresses import same_repository
+from bot.core.flux.artifact.source_spec import same_repository
 from bot.core.flux.entry.point import FLUX_SYSTEM
 from bot.core.settings.read import settings_of
 from bot.core.source.location import roots_of

@@ -9,9 +9,9 @@ from typing import Any
 from bot.core.analysis.folding import folded
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.model.change import changes
+from bot.core.model.violations import violations_of
 from bot.core.rules.finding import Finding, Hook
 from bot.core.rules.registry import LAST_RESORT, RULES
-from bot.core.rules.shared.violations import violations_of
 
 
 def run_hook(hook: Hook, subject: Any, *context: Any) -> list[Finding]:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bot.core.analysis.minimal_repair import AnalyseTree, Repaired, with_builds_repaired, within_the_limits
 from bot.core.analysis.tree_result import TreeResult
 from bot.core.flux.fleet import Cluster
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.objects import Kustomization
 from bot.core.memo import grouped, once_for_each
 from bot.core.model.change import cluster_changes
@@ -267,7 +267,7 @@ def _restored_roots(head: TreeResult, base: TreeResult) -> set[OwnerKey]:
     files = {entry.location.file.path for entry in base.fleet.stranded if entry.location}
     roots = [each for cluster in head.fleet.affected for each in cluster.kustomizations if files and each.is_root]
     known = {each.name for each in base.fleet.summaries}
-    return {(each.cluster, each.id) for each in roots if each.cluster not in known and home_of(each) in files}
+    return {(each.cluster, each.id) for each in roots if each.cluster not in known and source_file_of(each) in files}
 
 
 def _was_hidden(owner: Kustomization, before: TreeResult, repaired: Set[OwnerKey]) -> bool:

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from bot.core.disk_cache import DiskCache
-from bot.core.flux.artifact.named import source_urls
+from bot.core.flux.artifact.source_urls import source_urls
 from bot.core.remote.access import Access
 from bot.core.remote.remote import Remote
 from bot.core.source.tree import Tree

@@ -11,9 +11,8 @@ from typing import NamedTuple, Protocol
 
 from bot.core.analysis.tree_result import TreeResult
 from bot.core.errors import ExhaustedError, LimitError
-from bot.core.flux.fleet import Fleet
+from bot.core.flux.fleet import ClusterSummary, Fleet
 from bot.core.flux.objects import Kustomization
-from bot.core.flux.summary import ClusterSummary
 from bot.core.rules.finding import Finding
 from bot.core.source.partial_change import PartialChange
 from bot.core.source.tree import Tree

@@ -20,13 +20,13 @@ from bot.core.analysis.tree_result import FindingGroup, TreeResult, grouped_find
 from bot.core.errors import ExhaustedError, LimitError
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import settings_digest
-from bot.core.source.merge import MergeResult, edits_in_head, landing
+from bot.core.source.merge import MergeResult, edits_in_head, merge_trees
 from bot.core.source.tree import Tree
 
 
 class Analysis:
-    def __init__(self, head: Tree, tip: Tree | None, fork: Tree | None, context: Context) -> None:
-        self.merge = MergeResult(head, head, Tree()) if tip is None else _landing(head, tip, fork)
+    def __init__(self, head: Tree, tip: Tree | None, merge_base: Tree | None, context: Context) -> None:
+        self.merge = MergeResult(head, head, Tree()) if tip is None else _merge(head, tip, merge_base)
         self.base_failure: str | None = None
         """The limit that the base passes. It then counts as having no cluster, or no change could ever repair it."""
         self._analyser = analyser = Analyser(context.trusting(head if tip is None else tip))
@@ -122,8 +122,8 @@ def _wholes(groups: Sequence[FindingGroup], result: TreeResult) -> dict[FindingG
     return {group: whole for group in groups if (whole := wholes.get((group[0].identity, group[0].span)))}
 
 
-def _landing(head: Tree, tip: Tree, fork: Tree | None) -> MergeResult:
-    merge = landing(head, tip, fork)
+def _merge(head: Tree, tip: Tree, merge_base: Tree | None) -> MergeResult:
+    merge = merge_trees(head, tip, merge_base)
     if merge.conflict is None:
         return merge
     # The settings are the tip's even so, and a head that left them alone has not changed them.

@@ -8,9 +8,10 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from bot.core.analysis.tree_result import TreeResult
+from bot.core.fixes.fix import Fix
 from bot.core.flux.objects import Kustomization
 from bot.core.message import Message
-from bot.core.rules.finding import Consequence, Finding, Fix, Hook, Severity
+from bot.core.rules.finding import Consequence, Finding, Hook, Severity
 from bot.core.source.text import Span
 
 

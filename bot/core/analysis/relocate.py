@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.fixes.fix import Fix
-from bot.core.flux.artifact.addresses import pin_of
+from bot.core.flux.artifact.source_spec import pin_of
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.resource_sets.member import SetMember, makers_of
@@ -22,7 +22,7 @@ from bot.core.rules.finding import Finding
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.text import Span
-from bot.core.source.tree import ROOT, is_foreign, is_within
+from bot.core.source.tree import ROOT, is_external, is_within
 
 _TEMPLATE_ACTION = re.compile(r"<<.*?>>", re.DOTALL)
 
@@ -41,7 +41,7 @@ class Relocator:
 
     def __init__(self, cluster: Cluster, fleet: Fleet, base: Fleet | None) -> None:
         self._cluster, self._fleet, self._base = cluster, fleet, base
-        self._has_external_files = any(map(is_foreign, cluster.files))
+        self._has_external_files = any(map(is_external, cluster.files))
         self._set_members = [each for each in cluster.objects if isinstance(each, SetMember)]
         self._has_makers = bool(self._set_members) or any(each.objects for each in cluster.releases)
 
@@ -94,10 +94,10 @@ class Relocator:
         path, own_files = finding.span.path, self._fleet.tree.files
 
         def is_editable(edit: Edit) -> bool:
-            return edit.path in own_files if is_foreign(path) else not is_foreign(edit.path)
+            return edit.path in own_files if is_external(path) else not is_external(edit.path)
 
         finding = self._with_fixes(finding, lambda fix: fix if all(map(is_editable, fix.edits)) else None)
-        if not is_foreign(path):
+        if not is_external(path):
             return finding
         file = self._cluster.files.get(path)
         line = file.text.line_of(finding.span.start) if file else 1
@@ -126,11 +126,11 @@ class Relocator:
         owners = [*(owner.lineage() if owner else ()), *everyone]
         reader = next((each for each in owners if each.built and path in each.built.layout.files), owner)
         for each in reader.lineage() if reader else ():
-            if places := [place for place in self._entrances(path, each) if place and not place.file.is_foreign]:
+            if places := [place for place in self._entrances(path, each) if place and not place.file.is_external]:
                 return next(filter(self._is_new, places), places[0]).span
             declaration = self._fleet.locate.spec(each, ("kind",))
             path = declaration.file.path if declaration else ""
-        return Span(home_of(reader) if reader else ROOT)
+        return Span(source_file_of(reader) if reader else ROOT)
 
     def _entrances(self, path: str, owner: Kustomization) -> Iterator[Location | None]:
         locate, layout = self._fleet.locate, owner.built and owner.built.layout
@@ -140,12 +140,12 @@ class Relocator:
             for fetch in step.fetches:
                 if any(is_within(name, fetch.root) for name in names):
                     names.append(step.directory)
-                    if (place := locate.step(owner, step, fetch.field)) and not place.file.is_foreign:
+                    if (place := locate.step(owner, step, fetch.field)) and not place.file.is_external:
                         yield place
                         return
         yield locate.spec(owner, ("spec", "path"))
-        if owner.foreign:
-            source = owner.foreign.source
+        if owner.external:
+            source = owner.external.source
             pin = pin_of(source.data.get("spec"))
             yield locate.field(source, ("spec", "ref", pin[0])) if pin else None
             yield locate.field(source, ("spec", "url"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bot.core.flux.artifact.addresses import without_credentials
+from bot.core.flux.artifact.source_spec import without_credentials
 from bot.core.message import Message, listing, msg
 from bot.core.settings.model import LEVELS, Settings, Stated
 from bot.core.settings.read import proposed_settings, settings_digest, settings_of

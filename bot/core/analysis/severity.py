@@ -15,10 +15,10 @@ from msgspec.structs import replace
 
 from bot.core.analysis.relocate import Relocator, subject_of
 from bot.core.analysis.tree_result import TreeResult
-from bot.core.flux.artifact.ignore import is_ignored_by_git
+from bot.core.flux.artifact.archiver import is_ignored_by_git
 from bot.core.flux.build.layout import Blocker
 from bot.core.flux.build.result import BlockedStep
-from bot.core.flux.entry.layout import is_shared, is_unused
+from bot.core.flux.entry.directory_names import is_shared, is_unused
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object
@@ -28,7 +28,7 @@ from bot.core.message import Message, msg
 from bot.core.model.change import cluster_changes
 from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.registry import OF_CHANGES
-from bot.core.settings.comments import Comment, comments_at, comments_in, written_since
+from bot.core.settings.ignore_comments import IgnoreComment, comments_at, comments_in, written_since
 from bot.core.settings.model import FILE_NAME, LEVELS, Settings
 from bot.core.source.location import Location
 from bot.core.source.text import Span
@@ -69,7 +69,7 @@ def with_severities(found: list[Finding], settings: Sequence[Settings], fleet: F
     return TreeResult(fleet, tuple(reported), base, ignored, tuple(turned_off))
 
 
-def comments_on(finding: Finding, fleet: Fleet) -> list[Comment]:
+def comments_on(finding: Finding, fleet: Fleet) -> list[IgnoreComment]:
     """The ignore comments that name its rule: at its line, or at a line of its object where it has an effect."""
     cluster = _cluster_of(finding, fleet)
     spans = [] if callable(finding.place) else [finding.place]
@@ -88,12 +88,12 @@ def _rules_in_comments(cluster: Cluster, tree: Tree) -> set[str]:
         *(each.file for each in roots if isinstance(each, Location)),
         *(file for release in cluster.releases for file in (*release.default_files, *release.files.values())),
     ]
-    own = {file.path for file in files if not file.is_foreign and file.path in tree.files}
+    own = {file.path for file in files if not file.is_external and file.path in tree.files}
     return {rule for path in own for comment in comments_in(tree.files[path]) for rule in comment.rules}
 
 
 def _excuse(
-    comments: list[Comment], rule: str, written: Callable[[], Set[tuple[Comment, str]]]
+    comments: list[IgnoreComment], rule: str, written: Callable[[], Set[tuple[IgnoreComment, str]]]
 ) -> tuple[str | None, Message | None]:
     """The reason of a comment that counts, or else why the comment that is there does not."""
     current = [each for each in comments if rule not in OF_CHANGES or (each, rule) in written()]
@@ -182,7 +182,7 @@ def _indexed_releases(cluster: Cluster) -> dict[Object | tuple[str, str], list[R
 
 
 def _doubt_from_source(owner: Kustomization) -> Message | None:
-    moving = (each.foreign.source for each in owner.lineage() if each.foreign and each.foreign.may_catch_up)
+    moving = (each.external.source for each in owner.lineage() if each.external and each.external.may_catch_up)
     return next((msg("{} may hold something else once this is merged", each.title) for each in moving), None)
 
 

@@ -21,7 +21,7 @@ from queue import SimpleQueue
 from typing import Any, NoReturn, TypeVar
 
 from bot.core.flux.toolchain import CORES, Toolchain
-from bot.core.tools.lifeline import lifeline, tie
+from bot.core.tools.confinement import lifeline, tie
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -41,14 +41,14 @@ def render(tree: Tree, context: Context = OFFLINE) -> Rendering:
     failures = grouped_findings(each for each in result.findings if each.severity == "error" and _hides(each, fleet))
 
     def manifest(rendered: Object) -> Manifest:
-        veil, owner = secrets.veil(rendered), rendered.owner
-        release = veil.text(release_name(rendered))
-        return Manifest(owner.cluster, secrets.name(owner.id), dump(veil.over(rendered.data)), release)
+        redactor, owner = secrets.redactor(rendered), rendered.owner
+        release = redactor.text(release_name(rendered))
+        return Manifest(owner.cluster, secrets.name(owner.id), dump(redactor.over(rendered.data)), release)
 
     return Rendering(
         tuple(manifest(each) for cluster in fleet.affected for each in cluster.objects_with_charts()),
         tuple(map(presenter.diagnostic, failures)),
-        tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in not_rendered(fleet)),
+        tuple(Unchecked(gap.path, secrets.message(gap.reason)) for gap in not_rendered(fleet)),
     )
 
 

@@ -23,12 +23,12 @@ class Preview(Struct, frozen=True):
     """A path that cannot be merged. The changes are then those since the merge base."""
 
 
-def preview(head: Tree, base: Tree, context: Context = OFFLINE, *, fork: Tree | None = None) -> Preview:
-    analysis = Analysis(head, base, fork, context)
+def preview(head: Tree, base: Tree, context: Context = OFFLINE, *, merge_base: Tree | None = None) -> Preview:
+    analysis = Analysis(head, base, merge_base, context)
     if analysis.base_failure:
         raise PrefluxError(analysis.base_failure)
     assert analysis.before
     before, after = analysis.before.fleet, analysis.result.fleet
     secrets = Secrets(after, before)
-    unchecked = tuple(Unchecked(gap.path, secrets.prose(gap.reason)) for gap in not_rendered(after))
+    unchecked = tuple(Unchecked(gap.path, secrets.message(gap.reason)) for gap in not_rendered(after))
     return Preview(describe(after, before, secrets), unchecked, analysis.merge.conflict)

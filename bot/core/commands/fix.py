@@ -48,9 +48,11 @@ def repair(tree: Tree, context: Context = OFFLINE, *, unsafe: bool) -> Repaired:
     return Repaired(current, tuple(fixed), remaining, "".join(patches))
 
 
-def fixed_files(head: Tree, base: Tree, context: Context = OFFLINE, *, fork: Tree | None = None) -> dict[str, bytes]:
+def fixed_files(
+    head: Tree, base: Tree, context: Context = OFFLINE, *, merge_base: Tree | None = None
+) -> dict[str, bytes]:
     """The head's files, once the fixes that `analyse` shows are made."""
-    analysis = Analysis(head, base, fork, context)
+    analysis = Analysis(head, base, merge_base, context)
     prover, proposals = analysis.proposals(analysis.new)
     edits = edits_in_head(analysis.merge, edits_of(prover.together(list(proposals.values())))) or ()
     edited = head.with_edits(edits)

@@ -16,11 +16,11 @@ from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.artifact.sources import Artifact, Sources
 from bot.core.flux.build.layers import BUILD_FIELDS
 from bot.core.flux.build.layout import Blocker
-from bot.core.flux.entry.layout import fixed_part
-from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
+from bot.core.flux.entry.directory_names import fixed_part
+from bot.core.flux.entry.point import FLUX_SYSTEM, EntryPoint
 from bot.core.flux.entry.root import files_to_build, find_root
 from bot.core.flux.fleet import BadVariableName, Cluster, Failure, MissingPath, RefusedObject
-from bot.core.flux.gaps import build_gaps, home_of
+from bot.core.flux.gaps import Gap, build_gaps, source_file_of
 from bot.core.flux.helm.controller import not_rendered
 from bot.core.flux.helm.follower import ChartFollower
 from bot.core.flux.helm.release import ChartObject, is_helm_release
@@ -29,7 +29,6 @@ from bot.core.flux.misspelt import misspelt_field
 from bot.core.flux.objects import Kustomization, Object, Reference, shown
 from bot.core.flux.resource_sets.expansion import Operator
 from bot.core.flux.resource_sets.member import OPERATOR, SetMember
-from bot.core.flux.summary import Gap
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.gather import holders_of, with_variables
 from bot.core.flux.variables.post_build import bad_variable_names
@@ -65,7 +64,9 @@ class ClusterWalk:
     Charts are rendered when nothing else can move. The walk then goes on with the Flux objects that they render.
     """
 
-    def __init__(self, entry: Entry, archiver: Archiver, toolchain: Toolchain, stated: Stated, pool: Executor) -> None:
+    def __init__(
+        self, entry: EntryPoint, archiver: Archiver, toolchain: Toolchain, stated: Stated, pool: Executor
+    ) -> None:
         self._toolchain, self._pool, self._stated = toolchain, pool, stated
         self._root, self._repository = find_root(entry, archiver, toolchain), archiver.repository
         self._entry = self._root.entry
@@ -134,10 +135,10 @@ class ClusterWalk:
             elif is_helm_release(rendered):
                 releases.append(not_rendered(rendered, reason))
             else:
-                self._gaps.append(Gap(home_of(rendered), msg("{} was not followed: {}", rendered.title, reason)))
+                self._gaps.append(Gap(source_file_of(rendered), msg("{} was not followed: {}", rendered.title, reason)))
         for release in (each.declaration for each in releases if each.declaration.id in self._charts.outdated):
             reason = msg("{} was rendered before another chart brought all that it needs", release.title)
-            self._gaps.append(Gap(home_of(release), reason))
+            self._gaps.append(Gap(source_file_of(release), reason))
         self._failures += [Failure(fault.object.owner, fault) for fault in self._sources.faults()]
         return Cluster(
             self._entry.directory,
@@ -184,7 +185,7 @@ class ClusterWalk:
                 self._unbuilt.append(each)
             elif isinstance(found, Unavailable):
                 self._skip(each, found.reason)
-            elif artifact := self._artifact_to_build(owner := replace(each, foreign=found.foreign), found):
+            elif artifact := self._artifact_to_build(owner := replace(each, external=found.external), found):
                 ready.append((owner, artifact))
         done = len(self._seen) - len(self._unbuilt) - len(ready)
         for (owner, _), built in zip(ready, self._pool.map(lambda job: self._built(*job), ready), strict=True):
@@ -238,7 +239,7 @@ class ClusterWalk:
             if not built or any(each.obstacle.blocker is Blocker.REMOTE for each in built.unseen):
                 built = build(self._sources.our_urls)
         except LimitError as error:
-            if not owner.foreign:
+            if not owner.external:
                 raise
             return msg("{}", str(error))  # no change here could bring another source within the limits
         return replace(owner, built=built)
@@ -249,10 +250,10 @@ class ClusterWalk:
             self._failures += [Failure(resource_set.owner, fault) for fault in expansion.faults]
             if expansion.obstacle:
                 reason = msg("{} was not expanded: {}", resource_set.title, expansion.obstacle)
-                self._gaps.append(Gap(home_of(resource_set), reason))
+                self._gaps.append(Gap(source_file_of(resource_set), reason))
             if copies := dict.fromkeys(member.title for member in expansion.members if member.in_doubt):
                 reason = msg("{} fills {} with data in the cluster", resource_set.title, listing(copies))
-                self._gaps.append(Gap(home_of(resource_set), reason))
+                self._gaps.append(Gap(source_file_of(resource_set), reason))
             for member in expansion.members:
                 self._objects.append(member)
                 self._learn(member)
@@ -333,7 +334,7 @@ class ClusterWalk:
     def _skip(self, owner: Kustomization, reason: Message, *, hides: bool = False) -> None:
         hidden = clamp(f"{self._entry.artifact_root}/{fixed_part(_path_of(owner))}")
         reason = msg("Kustomization {} was not built: {}", owner.id, reason)
-        self._gaps.append(Gap(home_of(owner), reason, hidden if hides and not owner.foreign else None))
+        self._gaps.append(Gap(source_file_of(owner), reason, hidden if hides and not owner.external else None))
 
 
 def _path_of(owner: Kustomization) -> str:

@@ -13,12 +13,11 @@ from msgspec.structs import replace
 
 from bot.core.flux.build.layout import Step
 from bot.core.flux.build.result import BuildFault
-from bot.core.flux.entry.point import Entry, Root
-from bot.core.flux.gaps import home_of
+from bot.core.flux.entry.point import EntryPoint, Root
+from bot.core.flux.gaps import Gap, Schemaless, Unrendered, source_file_of
 from bot.core.flux.helm.release import Release
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import Kustomization, Object
-from bot.core.flux.summary import ClusterSummary, Gap, Schemaless, Unrendered
 from bot.core.kube.schemas.catalog import Catalog
 from bot.core.message import Message
 from bot.core.settings.model import Settings
@@ -26,6 +25,27 @@ from bot.core.source.location import Location
 from bot.core.source.read_tracker import ReadTracker
 from bot.core.source.tree import File, Tree
 from bot.core.source.values import Data, Field
+
+
+class ClusterSummary(Struct, frozen=True, eq=False):
+    """What a report needs of a cluster that a change does not touch. It is plain data, and is kept between runs."""
+
+    name: str
+    files: frozenset[str]
+    """Those that its builds read."""
+    secret_files: frozenset[str]
+    """Those that a secretGenerator reads, and patches aimed at Secrets."""
+    is_cluster: bool
+    is_tentative: bool
+    kustomizations: int
+    built: int
+    objects: int
+    gaps: tuple[Gap, ...]
+    assumptions: tuple[Message, ...]
+    schemaless: tuple[Schemaless, ...]
+    unrendered: tuple[Unrendered, ...]
+    masked_lines: tuple[tuple[str, int, str], ...] = ()
+    """Path, line and what may be shown of it, for lines with a value that only its objects show to be secret."""
 
 
 class Stage(Enum):
@@ -115,7 +135,7 @@ class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
         homes = defaultdict(list)
         for each in self.objects:
             if self.catalog.schema(each.api_version, each.kind) is None:
-                homes[each.api_version, each.kind].append(home_of(each))
+                homes[each.api_version, each.kind].append(source_file_of(each))
         return ClusterSummary(
             self.name,
             frozenset(self.files),
@@ -133,7 +153,7 @@ class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
 
 
 def unrendered(release: Release) -> list[Unrendered]:
-    return [Unrendered(release.declaration.name, home_of(release.declaration), lack) for lack in release.lacks()]
+    return [Unrendered(release.declaration.name, source_file_of(release.declaration), lack) for lack in release.lacks()]
 
 
 class Locator(Protocol):
@@ -165,13 +185,13 @@ class Fleet(Struct, frozen=True, eq=False, dict=True):
     affected: tuple[Cluster, ...]
     """The clusters that the change can affect. The analysis compares only these; rules use `clusters`."""
     unaffected: tuple[ClusterSummary, ...]
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, EntryPoint]
     """Where each cluster starts, by its name."""
     load: Callable[[Sequence[str]], list[Cluster]]
     """Gives the clusters of these names, and walks each the first time."""
     gaps: tuple[Gap, ...] = ()
     """Those that belong to no cluster."""
-    stranded: tuple[Entry, ...] = ()
+    stranded: tuple[EntryPoint, ...] = ()
     """Declared entry points that start no cluster: their directory is not in the tree, or is another's."""
     earlier: Callable[[str], Tree | None] = lambda _: None
     """Given a missing path, the tree in which to look for it: the base, or else the newest commit that had it."""

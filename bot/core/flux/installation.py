@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.flux.build.result import Built
-from bot.core.flux.entry.point import Entry
+from bot.core.flux.entry.point import EntryPoint
 from bot.core.flux.objects import Object, shown
 from bot.core.flux.versions import Installed, Uses, definitions_in, infer_releases, installed_flux, manager_of, uses_in
 from bot.core.kube.schemas.releases import Releases, Version
@@ -77,7 +77,7 @@ class Installation(Struct, frozen=True):
         is_current = self.releases.flux.upper in [clue.upper for clue in self.installed.clues if clue.upper]
         return definitions_in(self.installed.unlisted) if self.installed.unlisted and is_current else []
 
-    def after(self, earlier: Installation, *_: object) -> Installation:
+    def after(self, earlier: Installation) -> Installation:
         """With what the base already runs as evidence, unless the change itself installs another Flux."""
         if (self.installed.clues, self.stated) != (earlier.installed.clues, earlier.stated):
             return self
@@ -101,7 +101,7 @@ def applied_here(objects: Sequence[Object]) -> list[Object]:
 
 
 def read_installation(
-    objects: Sequence[Object], entry: Entry, stated: Stated, repository: Tree, build: _Build
+    objects: Sequence[Object], entry: EntryPoint, stated: Stated, repository: Tree, build: _Build
 ) -> Installation:
     objects = applied_here(objects)
     instance = _rendered_instance(objects) or entry.instance

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Catalog
-from bot.core.kube.schemas.fit import misfits
 from bot.core.kube.schemas.shape import Shape
-from bot.core.kube.schemas.spelling import closest
-from bot.core.kube.schemas.walk import fields_of
+from bot.core.kube.schemas.structure import structural_violations
+from bot.core.kube.schemas.traverse import fields_of
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.memo import once_for_each
 from bot.core.source.values import dotted
+from bot.core.suggest import closest
 
 _SHAPES_THE_BUILD = (
     *("targetNamespace", "namePrefix", "nameSuffix", "patches", "components", "images"),
@@ -46,4 +46,8 @@ def _has_unknown_key(shape: Shape, value: object, *, is_top: bool = False) -> bo
 
 def _violations(rendered: Object, *types: ErrorType) -> list[Violation]:
     schema = Catalog.stock().schema(rendered.api_version, rendered.kind)
-    return [each for each in misfits(schema, rendered.data) if each.type in types and not each.doubt] if schema else []
+    return (
+        [each for each in structural_violations(schema, rendered.data) if each.type in types and not each.doubt]
+        if schema
+        else []
+    )

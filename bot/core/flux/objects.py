@@ -13,7 +13,7 @@ from bot.core.flux.build.result import Built, Printed
 from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
 from bot.core.source.location import Location
-from bot.core.source.values import Data, Field, Unknown, leaves, text_at, value_at
+from bot.core.source.values import Data, Field, Unknown, leaves, mapping_at, text_at, value_at
 
 FLUX_KUSTOMIZE = "kustomize.toolkit.fluxcd.io"
 FLUX_SOURCES = "source.toolkit.fluxcd.io"
@@ -68,7 +68,7 @@ class Kustomization(Struct, frozen=True, eq=False, dict=True, weakref=True):
     """It is a root that is not in Git, so its unseen spec may substitute variables and decrypt."""
     is_tentative: bool = False
     """Nothing shows how this directory is applied, so it may also get a namespace or patches."""
-    foreign: ExternalSource | None = None
+    external: ExternalSource | None = None
     built: Built | None = None
     variables: Mapping[str, Variable] = field(default_factory=dict)
     substitutes: bool | None = False
@@ -221,3 +221,19 @@ def shown(data: Any, *field: str | int) -> str:
     """The string at `field`, or what stands in place of an unknown one."""
     value = data.get(field[0]) if len(field) == 1 and isinstance(data, dict) else value_at(data, *field)  # for speed
     return value if isinstance(value, str) else value.written if isinstance(value, Unknown) else ""
+
+
+def with_common_metadata(data: Data, spec: Data) -> Data:
+    """A Flux Kustomization, a HelmRelease and a ResourceSet all put `spec.commonMetadata` on what they apply."""
+    added = {
+        place: mapping_at(data, "metadata", place) | common
+        for place in ("labels", "annotations")
+        if (common := mapping_at(spec, "commonMetadata", place))
+    }
+    return data | {"metadata": mapping_at(data, "metadata") | added} if added else data
+
+
+def common_metadata_field(spec: Data, field: Field) -> Field | None:
+    """Where `spec` sets the label or annotation that an object has at `field`, if it does."""
+    is_set = field[:1] == ("metadata",) and len(field) == 3 and field[2] in mapping_at(spec, "commonMetadata", field[1])
+    return ("spec", "commonMetadata", *field[1:]) if is_set else None

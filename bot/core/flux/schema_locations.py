@@ -12,14 +12,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster
+from bot.core.flux.gaps import Gap
 from bot.core.flux.objects import Object
-from bot.core.flux.summary import Gap
 from bot.core.flux.versions import definitions_in
-from bot.core.kube.schemas.admission import objections
-from bot.core.kube.schemas.lifetimes import shipped
+from bot.core.kube.schemas.admission import schema_violations
 from bot.core.kube.schemas.releases import FLUX, product_of
 from bot.core.kube.schemas.serving import Apis
 from bot.core.kube.schemas.shape import RULES
+from bot.core.kube.schemas.stock import shipped
 from bot.core.message import Message, msg
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import Unavailable
@@ -170,7 +170,7 @@ def _is_in_question(rendered: Object, apis: Apis) -> bool:
     if unserved := apis.unserved(rendered.api_version, rendered.kind):
         return unserved.may_be_new
     schema = apis.catalog.schema(rendered.api_version, rendered.kind)
-    return bool(schema and objections(schema, rendered.data, apis.releases))
+    return bool(schema and schema_violations(schema, rendered.data, apis.releases))
 
 
 @lru_cache(maxsize=4)  # every cluster asks, on both sides and in each proof

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from bot.core.disk_cache import DiskCache
-from bot.core.flux.artifact.external_sources import ExternalSources
+from bot.core.flux.artifact.sources import ExternalSources
 from bot.core.flux.build.builder import build
 from bot.core.flux.build.kustomize import Kustomize
-from bot.core.flux.build.mounts import Fetcher
+from bot.core.flux.build.planner import Fetcher
 from bot.core.flux.build.result import Built
 from bot.core.flux.fleet import RefusedObject
 from bot.core.flux.helm.controller import Helm

@@ -11,11 +11,9 @@ from math import inf
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.flux.entry.point import FLUX_SYSTEM, Entry
+from bot.core.flux.entry.point import FLUX_SYSTEM, EntryPoint
 from bot.core.flux.objects import FLUX_SOURCES, Object
 from bot.core.kube.schemas.catalog import Catalog
-from bot.core.kube.schemas.history import introduced
-from bot.core.kube.schemas.lifetimes import shipped
 from bot.core.kube.schemas.releases import (
     ANY,
     FLUX,
@@ -29,6 +27,8 @@ from bot.core.kube.schemas.releases import (
     oldest_maintained,
     product_of,
 )
+from bot.core.kube.schemas.stock import shipped
+from bot.core.kube.schemas.traverse import introduced
 from bot.core.message import Message, msg
 from bot.core.remote.versions import Version as SemanticVersion
 from bot.core.remote.versions import parse_constraint, parse_full_version
@@ -75,7 +75,9 @@ class Installed(Struct, frozen=True):
     """The gotk-components.yaml that the clues are from, if no build reads it."""
 
 
-def installed_flux(objects: Sequence[Object], instance: Data, entry: Entry, tree: Tree, newest: Version) -> Installed:
+def installed_flux(
+    objects: Sequence[Object], instance: Data, entry: EntryPoint, tree: Tree, newest: Version
+) -> Installed:
     """From the best evidence that there is. `instance` is the spec of the cluster's FluxInstance, if it has one."""
     if instance:  # the operator has taken over, whatever bootstrap left behind
         evidence = msg("the FluxInstance's {}", "distribution.version")
@@ -139,7 +141,7 @@ def _release_of_image(text: str) -> str | None:
     return f"{2 if found[1] == '1' else 0}.{found[2]}" if found else None
 
 
-def _unlisted(entry: Entry, tree: Tree) -> Installed | None:
+def _unlisted(entry: EntryPoint, tree: Tree) -> Installed | None:
     """Bootstrap installed this file. But Flux does not apply it, so the cluster may have been upgraded since."""
     beside_sync = [parent(entry.location.file.path)] if entry.location else []
     below = [f"{entry.directory}/{name}" for name in (entry.namespace, FLUX_SYSTEM, ".")]

@@ -9,18 +9,17 @@ from msgspec.structs import replace
 
 from bot.core.flux.artifact.archiver import Archiver, TrackedArchiver
 from bot.core.flux.cluster_walk import ClusterWalk
-from bot.core.flux.entry.point import Basis, Entry, Root
-from bot.core.flux.entry.search import Search
-from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.entry.entry_search import EntrySearch
+from bot.core.flux.entry.point import Basis, EntryPoint, Root
+from bot.core.flux.fleet import Cluster, ClusterSummary, Fleet
 from bot.core.flux.schema_locations import with_located_schemas
-from bot.core.flux.summary import ClusterSummary
 from bot.core.flux.toolchain import CORES, Toolchain
 from bot.core.message import Message, msg
 from bot.core.settings.model import Settings
 from bot.core.source.read_tracker import ReadTracker
 from bot.core.source.tree import ROOT, Tree
 
-Known = Callable[[Sequence[Entry], Settings], Mapping[str, ClusterSummary]]
+Known = Callable[[Sequence[EntryPoint], Settings], Mapping[str, ClusterSummary]]
 """Gives, by name, the summaries of those clusters that need not be walked now."""
 
 
@@ -33,10 +32,10 @@ def walk(
 ) -> Fleet:
     """`before` has the clusters of the base, if there is one."""
     archiver = Archiver(tree)
-    entry_of: dict[ClusterSummary, Entry] = {}
-    walked: dict[Entry, Cluster] = {}
+    entry_of: dict[ClusterSummary, EntryPoint] = {}
+    walked: dict[EntryPoint, Cluster] = {}
 
-    def load(entries: Sequence[Entry]) -> list[Cluster]:
+    def load(entries: Sequence[EntryPoint]) -> list[Cluster]:
         if wanted := [each for each in entries if each not in walked]:
             # There are more threads than cores, since staging waits for the disk, and a cluster for its builds.
             with ThreadPoolExecutor(CORES + 2) as pool, ThreadPoolExecutor(CORES + 1) as threads:
@@ -44,14 +43,14 @@ def walk(
                 walked.update(zip(wanted, clusters, strict=True))
         return [walked[each] for each in entries]
 
-    def visit(entries: Sequence[Entry]) -> list[ClusterSummary]:
+    def visit(entries: Sequence[EntryPoint]) -> list[ClusterSummary]:
         given = known(entries, settings) if known else {}
         load([each for each in entries if each.directory not in given])
         summaries = [given.get(each.directory) or walked[each].summary for each in entries]
         entry_of.update(zip(summaries, entries, strict=True))
         return summaries
 
-    search = Search(archiver, toolchain, visit)
+    search = EntrySearch(archiver, toolchain, visit)
     found = search.named(settings.entries) if settings.entries else search.unaided(before)
     found += search.named([name for name in settings.more_entries if name not in {each.name for each in found}])
     found.sort(key=lambda each: each.name)
@@ -69,7 +68,9 @@ def walk(
     )
 
 
-def walk_cluster(entry: Entry, archiver: Archiver, toolchain: Toolchain, settings: Settings, pool: Executor) -> Cluster:
+def walk_cluster(
+    entry: EntryPoint, archiver: Archiver, toolchain: Toolchain, settings: Settings, pool: Executor
+) -> Cluster:
     tracker = ReadTracker(read={entry.location.file.path} if entry.location else set())
     tracked = TrackedArchiver(archiver, tracker)
     cluster = ClusterWalk(entry, tracked, toolchain, settings.stated_for(entry.directory), pool).run()

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from bot.core.kube.schemas.admission import objections
+from bot.core.kube.schemas.admission import schema_violations
 from bot.core.kube.schemas.catalog import Scope, is_marked
-from bot.core.kube.schemas.fit import MAY_BE_PARTIAL, Sender, may_be_partial
 from bot.core.kube.schemas.releases import KUBERNETES, Range
 from bot.core.kube.schemas.serving import Apis
 from bot.core.kube.schemas.shape import is_known_key
+from bot.core.kube.schemas.structure import MAY_BE_PARTIAL, Sender, may_be_partial
 from bot.core.kube.validation.metadata import finalizers_of_core_kind, non_string_metadata, object_metadata
 from bot.core.kube.validation.names import NAME, name_violations, namespace_violations
 from bot.core.kube.validation.part import Part
@@ -35,7 +35,7 @@ def validate(data: Data, apis: Apis, sender: Sender) -> list[Violation]:
     if not sender.is_helm and apis.catalog.scope(api_version, kind) is Scope.NAMESPACED:
         found += namespace_violations(data)
     if schema:
-        violations = objections(schema, data, apis.releases, sender)
+        violations = schema_violations(schema, data, apis.releases, sender)
         found += _under_helm(violations, data) if sender.is_helm else violations
     found += filter(None, (_as_of(runs, each) for each in built_in_violations(data)))
     if not schema and not sender.is_helm:

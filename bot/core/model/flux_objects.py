@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bot.core.flux.helm.chart.inline import inline_source
+from bot.core.flux.helm.release import inline_source
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference, shown
 from bot.core.source.values import Field, list_at, mapping_at, value_at
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from bot.core.flux.entry.point import DEFAULT_SOURCE
 from bot.core.flux.fleet import Cluster
-from bot.core.flux.helm.chart.inline import inline_source
-from bot.core.flux.helm.release import is_helm_release
+from bot.core.flux.helm.release import inline_source, is_helm_release
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Object, shown
 from bot.core.model.flux_objects import FLUX_EXTENSIONS, chart_of, creates_namespace
 from bot.core.model.key import (

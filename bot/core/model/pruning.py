@@ -7,8 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Set
 
-from bot.core.flux.helm.chart.inline import inline_source
-from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.helm.release import ChartObject, inline_source
 from bot.core.flux.objects import Kustomization, MadeObject, Object, shown
 from bot.core.flux.resource_sets.member import OPERATOR
 from bot.core.message import Message, msg

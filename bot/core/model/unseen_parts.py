@@ -13,11 +13,10 @@ from msgspec import Struct
 from bot.core.flux.build.layout import RESOURCE_FIELDS, Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Cluster, Failure, MissingPath
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.helm.release import is_helm_release
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Kustomization, MadeObject, Object, Reference
 from bot.core.flux.trace.origin import written_text
-from bot.core.kube.schemas.spelling import nearest_path
 from bot.core.memo import grouped, once_for_each
 from bot.core.message import Message, msg
 from bot.core.model.flux_objects import is_flux_group, owner_id
@@ -26,6 +25,7 @@ from bot.core.model.makers import made_by
 from bot.core.source.location import roots_of
 from bot.core.source.tree import ROOT, File, Tree, is_within
 from bot.core.source.values import list_at, mapping_at, text_at, value_at
+from bot.core.suggest import nearest_path
 
 DATA_KINDS = ("ConfigMap", "Secret")
 
@@ -74,7 +74,7 @@ class UnseenPart(Struct, frozen=True):
             return False  # a chart makes these for itself, and its values name those that others are to use
         if (namespace := _namespace_of(key)) and namespace in (self.only_in, self.likely_in):
             return True
-        return bool(self.listed_in) and any(is_within(home_of(each), self.listed_in) for each in users)
+        return bool(self.listed_in) and any(is_within(source_file_of(each), self.listed_in) for each in users)
 
 
 class UnseenParts:

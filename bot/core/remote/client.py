@@ -15,7 +15,7 @@ from bot.core.message import msg
 from bot.core.remote import limits
 from bot.core.remote.access import Access, Login, Trust
 from bot.core.remote.address import Address, parse_address
-from bot.core.remote.results import AbsentError, FetchError, RefusedError, ThrottledError
+from bot.core.remote.results import AbsentError, DeniedError, FetchError, ThrottledError
 from bot.core.source.tree import Tree
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Client:
         self._admit(place)
         try:
             return fetch(None), False
-        except RefusedError as refusal:
+        except DeniedError as refusal:
             if not (login := self.access.login_for(place)):
                 raise
             is_private = not isinstance(refusal, ThrottledError)
@@ -150,7 +150,7 @@ def body_of(reply: Reply, source: Address) -> bytes:
     if reply.status == 429 or (reply.status in (401, 403) and THROTTLING.search(said)):
         raise ThrottledError(source.authority, reply.status)
     if reply.status in (401, 403, 404):
-        raise RefusedError(msg("{} is private or does not exist (HTTP {})", source.shown, reply.status), reply.status)
+        raise DeniedError(msg("{} is private or does not exist (HTTP {})", source.shown, reply.status), reply.status)
     raise FetchError(msg("{} answered with HTTP {}", source.authority, reply.status))
 
 

@@ -18,7 +18,7 @@ from bot.core.message import msg
 from bot.core.remote import limits
 from bot.core.remote.access import Access, Trust
 from bot.core.remote.client import Client, address_of
-from bot.core.remote.results import Absent, AbsentError, Fetched, FetchError, RefusedError, Result, Unavailable
+from bot.core.remote.results import Absent, AbsentError, DeniedError, Fetched, FetchError, Result, Unavailable
 from bot.core.source.values import Data, text_at, value_at
 
 T = TypeVar("T")
@@ -109,7 +109,7 @@ class Remote:
             address, client = address_of(url), self._client
             try:
                 return client.with_login_if_needed(address, lambda it: client.current(address, it, limits.FILE_BYTES))
-            except RefusedError as error:
+            except DeniedError as error:
                 if error.status == 404:
                     raise AbsentError(error.reason) from None
                 raise

@@ -44,14 +44,14 @@ class FetchError(Exception):
         self.reason = reason
 
 
-class RefusedError(FetchError):
+class DeniedError(FetchError):
     """The host may answer otherwise to a login."""
 
     def __init__(self, reason: Message, status: int) -> None:
         self.reason, self.status = reason, status
 
 
-class ThrottledError(RefusedError):
+class ThrottledError(DeniedError):
     """The host has had too many requests. It may allow a login more, though the source needs none."""
 
     def __init__(self, host: str, status: int) -> None:

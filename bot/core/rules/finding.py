@@ -10,10 +10,9 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.fixes.fix import Fix as Fix
-from bot.core.fixes.fix import fix_of as fix_of
+from bot.core.fixes.fix import Fix
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Kustomization, Object
 from bot.core.message import Message
 from bot.core.source.location import Location
@@ -170,4 +169,4 @@ def at_field(rendered: Object, field: Field, fleet: Fleet) -> Callable[[], Span]
 
 
 def span_of(location: Location | None, fallback: Kustomization | Object) -> Span:
-    return location.span if location else Span(home_of(fallback))
+    return location.span if location else Span(source_file_of(fallback))

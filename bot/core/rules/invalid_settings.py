@@ -24,7 +24,7 @@ from bot.core.message import msg
 from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
 from bot.core.settings.model import FILE_NAME
-from bot.core.settings.read import Complaint, perhaps_meant, read_settings
+from bot.core.settings.read import SettingsProblem, perhaps_meant, read_settings
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.text import Span
@@ -48,19 +48,19 @@ def check(fleet: Fleet) -> Iterator[Finding]:
         yield Finding(Consequence.FAILURE, complaint.message, complaint.span, field=dotted(complaint.field))
 
 
-def _dangling(root: Location, tree: Tree) -> Iterator[Complaint]:
+def _dangling(root: Location, tree: Tree) -> Iterator[SettingsProblem]:
     from bot.core.rules.registry import DOCS  # the registry imports this module
 
     data = to_data(root.node)
     names = [name for name in DOCS if name != RULE.name]
     for name in (name for name in mapping_at(data, "rules") if name not in names):
         message = msg("there is no rule {} to set{}", name, perhaps_meant(name, names))
-        yield Complaint(root.nearest(("rules", name)).key_span, ("rules", name), message)
+        yield SettingsProblem(root.nearest(("rules", name)).key_span, ("rules", name), message)
     places = [(entry, root.nearest(("entries", at)).span) for at, entry in enumerate(list_at(data, "entries"))]
     places += [(name, root.nearest(("clusters", name)).key_span) for name in mapping_at(data, "clusters")]
     for written, span in places:
         if isinstance(written, str) and not tree.is_directory(clamp(written)):
-            yield Complaint(span, (written,), msg("there is no directory {}", written))
+            yield SettingsProblem(span, (written,), msg("there is no directory {}", written))
 
 
 RULE = Rule("invalid-settings", msg("A setting that is not understood would silently do nothing."), repository=check)

@@ -15,7 +15,7 @@ from bot.core.flux.objects import Object
 from bot.core.message import Message
 from bot.core.model.change import ClusterChange
 from bot.core.rules.finding import Finding, Hook
-from bot.core.settings.comments import Comment
+from bot.core.settings.ignore_comments import IgnoreComment
 
 
 class Rule(Struct, frozen=True):
@@ -40,7 +40,7 @@ class Rule(Struct, frozen=True):
     """Gets each cluster that both the base and the head have, if the change can affect it."""
     fleet_change: Callable[[Fleet, Fleet], Iterable[Finding]] | None = None
     """Gets the head and the base, for what concerns no single cluster."""
-    comments: Callable[[Fleet, Fleet, Set[tuple[Comment, str]]], Iterable[Finding]] | None = None
+    comments: Callable[[Fleet, Fleet, Set[tuple[IgnoreComment, str]]], Iterable[Finding]] | None = None
     """Gets the head, the base, and the ignore comments that stand at a finding, each with that finding's rule."""
 
     @property

@@ -31,11 +31,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Set
 
+from bot.core.fixes.fix import fix_of
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import listing, msg
-from bot.core.rules.finding import Consequence, Finding, fix_of
+from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
-from bot.core.settings.comments import Comment, comments_in, written_since
+from bot.core.settings.ignore_comments import IgnoreComment, comments_in, written_since
 from bot.core.source.edits import Edit
 from bot.core.source.tree import YAML_SUFFIXES, File
 from bot.core.source.values import Unknown, leaves
@@ -44,7 +45,7 @@ _OF_ONE_OBJECT = {"failure", "manifest", "invalid"}
 _INPUT_KINDS = ("ConfigMap", "Secret", "ResourceSet", "ResourceSetInputProvider")
 
 
-def check(head: Fleet, base: Fleet, used: Set[tuple[Comment, str]]) -> Iterator[Finding]:
+def check(head: Fleet, base: Fleet, used: Set[tuple[IgnoreComment, str]]) -> Iterator[Finding]:
     from bot.core.rules.registry import DOCS, OF_CHANGES  # the registry imports this module
 
     touched = [head.tree.files[path] for path in head.tree.changed_since(base.tree, YAML_SUFFIXES)]
@@ -96,7 +97,7 @@ def _was_seen(file: File, cluster: Cluster, *, is_local: bool) -> bool:
     )
 
 
-def _removal(comment: Comment, dead: list[str], file: File) -> Edit:
+def _removal(comment: IgnoreComment, dead: list[str], file: File) -> Edit:
     text, span = file.text, comment.span
     if alive := [name for name in comment.rules if name not in dead]:
         start = text.chars.index("[", span.start) + 1

@@ -9,7 +9,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from bot.core.kube.schemas.spelling import closest
 from bot.core.message import Message, msg
 from bot.core.settings.model import FILE_NAME, Settings, Stated
 from bot.core.source.keys import repeated_keys
@@ -18,9 +17,10 @@ from bot.core.source.nodes import Mapping, Node, Sequence, unalias
 from bot.core.source.text import Span
 from bot.core.source.tree import File, Tree, clamp
 from bot.core.source.values import Field, dotted, list_at, mapping_at, text_at, value_at, with_value
+from bot.core.suggest import closest
 
 
-class Complaint(Struct, frozen=True):
+class SettingsProblem(Struct, frozen=True):
     span: Span
     field: Field
     message: Message
@@ -40,10 +40,10 @@ def settings_digest(tree: Tree) -> str | None:
     return tree.files[FILE_NAME].blob.digest if FILE_NAME in tree.files else None
 
 
-def read_settings(file: File) -> tuple[Settings, list[Complaint]]:
+def read_settings(file: File) -> tuple[Settings, list[SettingsProblem]]:
     if problem := next((each.problem for each in file.blob.documents if each.problem), None):
         message = Message((f"the settings are not valid YAML: {problem.message}",))
-        return Settings(), [Complaint(Span(file.path, problem.offset, problem.offset), (), message)]
+        return Settings(), [SettingsProblem(Span(file.path, problem.offset, problem.offset), (), message)]
     if not (roots := list(roots_of(file))):
         return Settings(), []
     root, *others = roots
@@ -52,10 +52,10 @@ def read_settings(file: File) -> tuple[Settings, list[Complaint]]:
     for complaint in complaints:
         if value_at(data, *complaint.field) is not None:
             data = with_value(data, complaint.field, None)
-    complaints += [Complaint(each.span, (), msg("only the first document counts")) for each in others]
+    complaints += [SettingsProblem(each.span, (), msg("only the first document counts")) for each in others]
     for _, again in repeated_keys(root.node):
         span = Span(file.path, again.key.start, again.key.end)
-        complaints.append(Complaint(span, again.field, msg("the key {} is repeated", str(again.name))))
+        complaints.append(SettingsProblem(span, again.field, msg("the key {} is repeated", str(again.name))))
     settings = Settings(
         {name: level for name, level in mapping_at(data, "rules").items() if level},
         tuple(clamp(entry) for entry in list_at(data, "entries") if entry is not None),
@@ -83,7 +83,7 @@ def _as_written(node: Node) -> Any:
     return None if node.value() is None else node.text
 
 
-def _misfits(data: Any, root: Location) -> Iterator[Complaint]:
+def _misfits(data: Any, root: Location) -> Iterator[SettingsProblem]:
     from jsonschema import Draft202012Validator  # slow to import, and most repositories have no settings
 
     schema = json.loads(files(__package__).joinpath("schema.json").read_bytes())
@@ -91,12 +91,14 @@ def _misfits(data: Any, root: Location) -> Iterator[Complaint]:
         field: Field = tuple(error.absolute_path)
         if error.validator != "additionalProperties":
             expected = Message((text_at(error.schema, "description"),))
-            yield Complaint(root.nearest(field).span, field, msg("{} must be {}", dotted(field) or FILE_NAME, expected))
+            yield SettingsProblem(
+                root.nearest(field).span, field, msg("{} must be {}", dotted(field) or FILE_NAME, expected)
+            )
             continue
         known = list(mapping_at(error.schema, "properties"))
         for name in (name for name in mapping_at(error.instance) if name not in known):
             message = msg("there is no setting {}{}", dotted((*field, name)), perhaps_meant(name, known))
-            yield Complaint(root.nearest((*field, name)).key_span, (*field, name), message)
+            yield SettingsProblem(root.nearest((*field, name)).key_span, (*field, name), message)
 
 
 def _stated(data: Any) -> Stated:

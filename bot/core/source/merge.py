@@ -27,7 +27,7 @@ class MergeResult(Struct, frozen=True, eq=False):
     """What Flux would get."""
     base: Tree
     """What to compare that with."""
-    fork: Tree | None = None
+    merge_base: Tree | None = None
     """The merge base, if the result is a true merge."""
     moved: Mapping[str, str] = field(default_factory=dict)
     """The head's name for each of its edited files that the base has renamed."""
@@ -41,23 +41,23 @@ class _ConflictError(Exception):
     pass
 
 
-def landing(head: Tree, tip: Tree, fork: Tree | None) -> MergeResult:
+def merge_trees(head: Tree, tip: Tree, merge_base: Tree | None) -> MergeResult:
     """Merges the head into the tip of its base branch. With no merge base, the head is taken to include the tip."""
-    if fork is None or fork is tip or not (arrived := _differing(tip, fork)):
+    if merge_base is None or merge_base is tip or not (arrived := _differing(tip, merge_base)):
         return MergeResult(head, head, tip)
     try:
-        return _with_changes(head, tip, fork, arrived)
+        return _with_changes(head, tip, merge_base, arrived)
     except _ConflictError as conflict:
-        return MergeResult(head, head, fork, conflict=str(conflict))
+        return MergeResult(head, head, merge_base, conflict=str(conflict))
 
 
-def _with_changes(head: Tree, tip: Tree, fork: Tree, arrived: Set[str]) -> MergeResult:
+def _with_changes(head: Tree, tip: Tree, merge_base: Tree, arrived: Set[str]) -> MergeResult:
     """`arrived` are the paths that the tip has changed. Those that the head left alone are simply taken."""
-    taken = {path for path in arrived if _state(head, path) == _state(fork, path)}
+    taken = {path for path in arrived if _state(head, path) == _state(merge_base, path)}
     files = {path: file for path, file in head.files.items() if path not in taken}
     files |= {path: tip.files[path] for path in sorted(taken & tip.files.keys())}
-    shared = (arrived - taken) & fork.files.keys()
-    in_head, in_tip = _successors(shared, fork, head), _successors(shared, fork, tip)
+    shared = (arrived - taken) & merge_base.files.keys()
+    in_head, in_tip = _successors(shared, merge_base, head), _successors(shared, merge_base, tip)
     moved, old_names, renamed_alike = {}, {}, set()
     for path in sorted(in_head.keys() | in_tip.keys()):  # a file that both sides removed stays removed
         ours, theirs = in_head.get(path), in_tip.get(path)
@@ -65,7 +65,7 @@ def _with_changes(head: Tree, tip: Tree, fork: Tree, arrived: Set[str]) -> Merge
             raise _ConflictError(path)
         name = theirs.path if ours.path == path else ours.path
         files.pop(path, None)
-        files[name], old_names[name] = File(name, _merged(ours, fork.files[path], theirs)), path
+        files[name], old_names[name] = File(name, _merged(ours, merge_base.files[path], theirs)), path
         if name != ours.path:
             moved[name] = ours.path
         if ours.path == theirs.path:
@@ -78,16 +78,16 @@ def _with_changes(head: Tree, tip: Tree, fork: Tree, arrived: Set[str]) -> Merge
     for path in sorted(arrived & files.keys()):
         if result.is_directory(path) or any(above in files for above in ancestors(path)):
             raise _ConflictError(path)
-    return MergeResult(head, result, tip, fork, moved, old_names)
+    return MergeResult(head, result, tip, merge_base, moved, old_names)
 
 
-def _successors(paths: set[str], fork: Tree, side: Tree) -> dict[str, File]:
+def _successors(paths: set[str], merge_base: Tree, side: Tree) -> dict[str, File]:
     """What that side made of these files of the merge base, unless it removed them."""
     kept = {path: side.files[path] for path in paths if path in side.files}
     if len(kept) == len(paths):
         return kept
-    removed = [file for path, file in fork.files.items() if path not in side.files]
-    added = [file for path, file in side.files.items() if path not in fork.files]
+    removed = [file for path, file in merge_base.files.items() if path not in side.files]
+    added = [file for path, file in side.files.items() if path not in merge_base.files]
     return kept | renames(removed, added, paths)
 
 
@@ -146,7 +146,7 @@ def nearest_in_head(merge: MergeResult, span: Span) -> Span | None:
 
 def edits_in_head(merge: MergeResult, edits: Sequence[Edit]) -> tuple[Edit, ...] | None:
     """None unless the edited head merges into the very tree that was proved."""
-    if merge.fork is None:
+    if merge.merge_base is None:
         return tuple(edits)
     carried = []
     for edit in edits:
@@ -156,11 +156,11 @@ def edits_in_head(merge: MergeResult, edits: Sequence[Edit]) -> tuple[Edit, ...]
         carried.append(replace(edit, start=span.start, end=span.end))
     # Only the edited files are merged again, so that a fix costs no more than they do.
     names = {name for edit in edits for name in (edit.path, merge.old_names.get(edit.path, edit.path))}
-    head, result, tip, fork = (
+    head, result, tip, merge_base = (
         Tree({name: tree.files[name] for name in names if name in tree.files})
-        for tree in (merge.head, merge.result, merge.base, merge.fork)
+        for tree in (merge.head, merge.result, merge.base, merge.merge_base)
     )
-    landed = landing(head.with_edits(carried), tip, fork)
+    landed = merge_trees(head.with_edits(carried), tip, merge_base)
     return None if landed.conflict or result.with_edits(edits).changed_since(landed.result) else tuple(carried)
 
 

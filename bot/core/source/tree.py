@@ -74,8 +74,8 @@ class File(Struct, frozen=True):
         return self.blob.text
 
     @property
-    def is_foreign(self) -> bool:
-        return is_foreign(self.path)
+    def is_external(self) -> bool:
+        return is_external(self.path)
 
 
 class Tree(Struct, frozen=True, eq=False, dict=True, weakref=True):
@@ -151,7 +151,7 @@ class Tree(Struct, frozen=True, eq=False, dict=True, weakref=True):
         ]
 
 
-def is_foreign(path: str) -> bool:
+def is_external(path: str) -> bool:
     """Whether it is the address of a file that was fetched. No path of the repository holds `//`."""
     return "//" in path
 

@@ -1,16 +1,19 @@
-"""Has the kernel deny a program other files, other programs and the network, as far as this machine can."""
+"""Has the kernel deny a program other files, programs and the network, and end it with us, as far as it can."""
 
 from __future__ import annotations
 
 import errno
+import fcntl
 import os
 import re
+import signal
 import struct
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -121,3 +124,23 @@ def _loader_of(program: str) -> str | None:
             if kind == _PT_INTERP:
                 return os.fsdecode(os.pread(file.fileno(), size - 1, offset))
     return None
+
+
+@contextmanager
+def lifeline() -> Iterator[int]:
+    """A pipe's read end, for a child to inherit. The write end closes with this block, or even on `kill -9`."""
+    theirs, ours = os.pipe()
+    try:
+        yield theirs
+    finally:
+        os.close(theirs)
+        os.close(ours)
+
+
+def tie(line: int, process: int) -> None:
+    """Have Linux kill the process, or for a negative number that group, when the pipe closes."""
+    # Unlike PR_SET_PDEATHSIG, this can be set from outside, and outlasts the thread that started the child.
+    if sys.platform == "linux":
+        fcntl.fcntl(line, fcntl.F_SETOWN, process)
+        fcntl.fcntl(line, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(line, fcntl.F_SETFL, os.O_ASYNC)

@@ -24,7 +24,7 @@ from bot.core.errors import ExhaustedError, LimitError, PrefluxError
 from bot.core.source.document import MAX_CHARACTERS
 from bot.core.source.tree import YAML_SUFFIXES, Tree, join
 from bot.core.tools import confinement
-from bot.core.tools.lifeline import lifeline, tie
+from bot.core.tools.confinement import lifeline, tie
 from bot.core.tools.programs import Program, executable
 
 SECONDS_PER_BUILD = 120

@@ -21,15 +21,15 @@ class FixedFile(NamedTuple):
 
 
 def analyse_commits(repository: Repository, commits: Commits, context: Context) -> Report:
-    head, base, fork = commits.trees(repository)
-    return analyse(head, base, context, fork=fork)
+    head, base, merge_base = commits.trees(repository)
+    return analyse(head, base, context, merge_base=merge_base)
 
 
 def fix(repository: Repository, commits: Commits, context: Context) -> list[FixedFile]:
-    head, base, fork = commits.trees(repository)
+    head, base, merge_base = commits.trees(repository)
     assert base is not None
     fixed = []
-    for path, content in sorted(fixed_files(head, base, context, fork=fork).items()):
+    for path, content in sorted(fixed_files(head, base, context, merge_base=merge_base).items()):
         rows = repository.lines("--literal-pathspecs", "ls-tree", commits.head, "--", path)
         fixed.append(FixedFile(path, "100755" if rows and rows[0].startswith("100755") else "100644", content))
     return fixed

@@ -23,7 +23,7 @@ from bot.core.disk_cache import code_fingerprint
 from bot.core.errors import PrefluxError
 from bot.core.source.git import GitError
 from bot.core.source.tree import Tree
-from bot.core.tools.lifeline import tie
+from bot.core.tools.confinement import tie
 from bot.core.tools.programs import HELM, executable
 
 _SYNC = b"""\

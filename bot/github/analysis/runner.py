@@ -75,7 +75,7 @@ class AnalysisRunner:
         job = self.attempt.job
         # Refs are named after the pull request or the branch, so that its next fetch replaces them.
         owner = job.subject if isinstance(job.subject, int) else digest(job.branch if job.kind == "push" else job.kind)
-        roles = {"head": commits.head, "base": commits.base, "fork": commits.fork}
+        roles = {"head": commits.head, "base": commits.base, "merge_base": commits.merge_base}
         named = {f"{owner}/{role}": commit for role, commit in roles.items() if commit}
         directory = self.repositories / str(job.installation_id) / f"{job.repository_id}.git"
         return fetch(directory, repo.clone_url, self.token, named)

@@ -36,7 +36,7 @@ def kustomizations(**specs):
     return files
 
 
-def foreign(spec=""):
+def external(spec=""):
     """A Flux Kustomization that applies another repository."""
     other = flux_kustomization("vendor", "./deploy", spec, "{kind: GitRepository, name: vendor}")
     return {"clusters/prod/vendor.yaml": source("vendor", "flux-system", "GitRepository") + "---\n" + other}

@@ -3,7 +3,7 @@ import pytest
 from bot.core.commands.fix import fixed_files
 from tests.charts.releases import local
 from tests.repos import check, cluster, deployment, fixed, flux_kustomization, found, manifest, tree
-from tests.rules.references.manifests import apps, foreign, kustomizations, listed, release, source
+from tests.rules.references.manifests import apps, external, kustomizations, listed, release, source
 
 AT_SOURCE = "missing-reference apps/release.yaml:11"
 AT_SPEC = "missing-reference apps/release.yaml:12"
@@ -32,21 +32,21 @@ def test_the_bootstrap_source_is_known_without_being_in_git():
 
 
 def test_a_typo_is_caught_although_another_repository_is_applied():
-    files = kustomizations(database="", shop="dependsOn: [{name: databse}]") | foreign()
+    files = kustomizations(database="", shop="dependsOn: [{name: databse}]") | external()
     assert found(files) == ["error missing-reference clusters/prod/shop.yaml:11"]
     assert "{name: database}" in fixed(files)["clusters/prod/shop.yaml"]
 
 
 def test_another_repository_that_is_aimed_at_the_namespace_makes_it_a_warning():
     files = apps(charts=source(namespace="flux-system"), release=release())
-    assert found(files | foreign("targetNamespace: default")) == [f"warning {AT_SOURCE}"]
-    assert found(files | foreign("targetNamespace: vendor")) == [f"error {AT_SOURCE}"]
+    assert found(files | external("targetNamespace: default")) == [f"warning {AT_SOURCE}"]
+    assert found(files | external("targetNamespace: vendor")) == [f"error {AT_SOURCE}"]
 
 
 def test_with_no_evidence_it_warns_only_if_nothing_unseen_may_hold_it():
     files = kustomizations(shard1="", shop="dependsOn: [{name: shard2}]")
     assert found(files) == ["warning missing-reference clusters/prod/shop.yaml:11"]
-    assert found(files | foreign()) == []
+    assert found(files | external()) == []
 
 
 def test_a_kustomization_cannot_depend_on_a_release():
@@ -178,10 +178,10 @@ class TestRemoval:
         assert found(self.head, self.base) == [f"error {AT_SOURCE}"]
 
     def test_it_is_caught_although_another_repository_is_applied(self):
-        assert found(self.head | foreign(), self.base | foreign()) == [f"error {AT_SOURCE}"]
+        assert found(self.head | external(), self.base | external()) == [f"error {AT_SOURCE}"]
 
     def test_it_may_have_moved_to_a_repository_that_the_change_adds(self):
-        assert found(self.head | foreign(), self.base) == [f"warning {AT_SOURCE}"]
+        assert found(self.head | external(), self.base) == [f"warning {AT_SOURCE}"]
 
     def test_an_object_that_is_not_pruned_stays(self):
         kept = {"clusters/prod/apps.yaml": flux_kustomization().replace("prune: true", "prune: false")}
@@ -200,7 +200,7 @@ def test_a_config_map_in_another_namespace_is_an_error_unless_something_may_copy
     files = with_values() | {"clusters/prod/values.yaml": manifest("ConfigMap", "web-values", "flux-system", VALUES)}
     rules = "spec: {rules: [{generate: {cloneList: {kinds: [v1/ConfigMap]}}}]}"
     assert found(files) == [f"error {AT_SPEC}"]
-    assert found(files | foreign()) == [f"warning {AT_SPEC}"]
+    assert found(files | external()) == [f"warning {AT_SPEC}"]
     assert found(files | apps(policy=manifest("ClusterPolicy", "copy", None, rules, "kyverno.io/v1"))) == []
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from bot.core.kube.schemas import stock
-from bot.core.kube.schemas.walk import shape_at
+from bot.core.kube.schemas.traverse import shape_at
 from bot.core.rules.references.reference_table import REF_FIELDS
 from bot.core.rules.references.support.refs import group_and_kind
 

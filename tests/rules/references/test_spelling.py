@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.kube.schemas.spelling import Speller
+from bot.core.suggest import Speller
 
 
 @pytest.mark.parametrize("written", ["cert-manger", "cert-mangaer", "certmanager", "Cert_Manager", "cert-managers"])

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from bot.core.kube.schemas.catalog import Catalog
-from bot.core.kube.schemas.fit import misfits
+from bot.core.kube.schemas.structure import structural_violations
 from bot.core.kube.validate import built_in_violations
 from bot.core.kube.violation import Write
 from bot.core.source.values import Unknown, value_at, with_value
@@ -16,7 +16,9 @@ UNKNOWN = Unknown("made outside Git", "${X}")
 def violations(data):
     """The schemas hold the closed enums, so the built-in checks leave them out."""
     schema = Catalog.stock().schema(data["apiVersion"], data["kind"])
-    return built_in_violations(data) + [each for each in misfits(schema, data) if each.allowed and each.certain]
+    return built_in_violations(data) + [
+        each for each in structural_violations(schema, data) if each.allowed and each.certain
+    ]
 
 
 def refusals(data):

@@ -21,9 +21,8 @@ from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.workers import MOST_WORKERS, map_in_workers
 from bot.core.disk_cache import code_fingerprint
 from bot.core.flux.artifact.archiver import Archiver, affected_by, answers_in_archives
-from bot.core.flux.entry.point import Entry
-from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.summary import ClusterSummary
+from bot.core.flux.entry.point import EntryPoint
+from bot.core.flux.fleet import Cluster, ClusterSummary, Fleet
 from bot.core.flux.walk import walk_cluster
 from bot.core.settings.model import Settings
 from bot.core.settings.read import settings_digest, settings_of
@@ -86,7 +85,7 @@ class ClusterCache:
         affected = tuple(each for each in fleet.affected if all(each.name != it.name for it in summaries))
         return replace(fleet, affected=affected, unaffected=summaries).with_affected(keys.keys() - self.results.keys())
 
-    def same_in_head(self, entries: Sequence[Entry], settings: Settings) -> dict[str, ClusterSummary]:
+    def same_in_head(self, entries: Sequence[EntryPoint], settings: Settings) -> dict[str, ClusterSummary]:
         names = (each.directory for each in entries if self.keys.get(each.directory) == self._key(each, settings))
         return {name: self.results[name].summary for name in names if name in self.results}
 
@@ -113,7 +112,7 @@ class ClusterCache:
         if not self._toolchain.runner.was_cut_short:
             self._toolchain.store.put(key, data)
 
-    def _look_up(self, entries: Sequence[Entry], settings: Settings) -> dict[str, ClusterSummary]:
+    def _look_up(self, entries: Sequence[EntryPoint], settings: Settings) -> dict[str, ClusterSummary]:
         results, missing = [], []
         for entry in entries:
             kept = list(self._entries(self._key(entry, settings)))
@@ -128,7 +127,7 @@ class ClusterCache:
         self._known |= {each.summary: each for each in results}
         return {each.summary.name: each.summary for each in results}
 
-    def _check_alone(self, settings: Settings, entry: Entry, pool: Executor) -> ClusterResult | None:
+    def _check_alone(self, settings: Settings, entry: EntryPoint, pool: Executor) -> ClusterResult | None:
         """In a worker, which knows no other cluster. None if a rule asked for them."""
         toolchain = self._toolchain
         cluster = walk_cluster(entry, self._archiver, toolchain, settings, pool)
@@ -142,7 +141,7 @@ class ClusterCache:
         has_same_settings = settings_digest(self._tree) == settings_digest(self._head or self._tree)
         return has_same_settings and not self._is_affected(dependencies)
 
-    def _key(self, entry: Entry, settings: Settings) -> str:
+    def _key(self, entry: EntryPoint, settings: Settings) -> str:
         """Of all that a cluster's result depends on, but for the tree and other hosts."""
         context = self._analyser.context
         return digest_of(

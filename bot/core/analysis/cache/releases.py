@@ -12,10 +12,10 @@ from msgspec.structs import astuple, replace
 
 from bot.core.analysis.cache.encoding import decode, digest_of, encode
 from bot.core.disk_cache import code_fingerprint
-from bot.core.flux.helm.chart.model import Chart
+from bot.core.flux.helm.chart.prepared import Chart
 from bot.core.flux.helm.controller import Helm
 from bot.core.flux.helm.release import UnusedValue
-from bot.core.flux.helm.rendering.outcome import Install, Outcome, Rendered
+from bot.core.flux.helm.rendering.install import Install, InstallResult, Rendered
 from bot.core.flux.helm.rendering.target_cluster import ApisAsked
 from bot.core.message import Message
 from bot.core.source.values import Field
@@ -30,7 +30,7 @@ class CachingHelm(Helm):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._locks: dict[str, threading.Lock] = {}
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcomes: dict[str, InstallResult] = {}
         self._apis_asked: dict[Chart, ApisAsked] = {}
 
     def apis_asked_for(self, chart: Chart) -> ApisAsked:
@@ -39,14 +39,14 @@ class CachingHelm(Helm):
             self._apis_asked[chart] = asked if isinstance(asked, str) else tuple(asked)
         return self._apis_asked[chart]
 
-    def outcome(self, install: Install) -> Outcome:
+    def outcome(self, install: Install) -> InstallResult:
         key = f"release/{digest_of(install.key(), executable(HELM), executable(KUSTOMIZE), code_fingerprint())}"
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._outcomes:
                 self._outcomes[key] = self._kept_or_made(key, cache(partial(super().outcome, install)))
         return self._outcomes[key]
 
-    def _kept_or_made(self, key: str, render: Callable[[], Outcome]) -> Outcome:
+    def _kept_or_made(self, key: str, render: Callable[[], InstallResult]) -> InstallResult:
         if kept := self._store.get(key):
             rows, crd_files, *rest = decode(kept)
             unused, unseen_because, has_unknown_switch = msgspec.convert(rest, _Remarks)
@@ -54,7 +54,7 @@ class CachingHelm(Helm):
                 replace(Rendered(*row), trace=partial(_trace, render, at)) for at, row in enumerate(rows)
             ]
             objects = None if objects is None else tuple(objects)
-            return Outcome(objects, tuple(crd_files), (), "", unused, unseen_because, has_unknown_switch)
+            return InstallResult(objects, tuple(crd_files), (), "", unused, unseen_because, has_unknown_switch)
         outcome = render()
         # A fault is rare and is traced anyway. A program that ran out of time may finish in the next run.
         if not outcome.faults and not self._runner.was_cut_short:
@@ -64,6 +64,6 @@ class CachingHelm(Helm):
         return outcome
 
 
-def _trace(render: Callable[[], Outcome], position: int, field: Field) -> Field | None:
+def _trace(render: Callable[[], InstallResult], position: int, field: Field) -> Field | None:
     objects = render().objects
     return objects[position].trace(field) if objects else None

@@ -20,7 +20,7 @@ from bot.core.flux.fleet import Cluster, RefusedObject, Stage
 from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.post_build import POST_BUILD_FIELDS
-from bot.core.rules.shared.violations import validator_of
+from bot.core.model.violations import validator_of
 from bot.core.source.tree import Tree
 from bot.core.source.values import Data
 

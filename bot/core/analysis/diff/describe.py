@@ -15,11 +15,11 @@ from bot.core.analysis.diff.grouping import in_order, merged
 from bot.core.analysis.diff.noise import NoiseFilter, comparable, is_version_or_checksum, maybe_reencrypted
 from bot.core.analysis.diff.not_compared import not_compared, with_charts_joined
 from bot.core.analysis.diff.passages import Writer
-from bot.core.analysis.redaction.objects import ObjectRedactor
+from bot.core.analysis.redaction.object_redactor import ObjectRedactor
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.unseen.chart_gaps import named_gaps, touched_releases
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Object
 from bot.core.message import Message, msg
@@ -76,16 +76,16 @@ class _Diff:
             if not pair.unseen_because and self._add_object(pair, change, noise, staying, bool(variables)):
                 shown.append(pair)
         for release, move in versions.charts(change):
-            self._add_move(cluster, move, self._secrets.veil(release))
+            self._add_move(cluster, move, self._secrets.redactor(release))
         unseen = [each.declaration for each in touched_releases(change) if each.objects is None]
-        unchecked = {not_rendered(each) for each in unseen if home_of(each) in listed}
+        unchecked = {not_rendered(each) for each in unseen if source_file_of(each) in listed}
         distinct = dict.fromkeys(filter(None, (*reasons, *map(not_rendered, unseen), *not_compared(change, shown))))
         for is_unchecked in (False, True):
             for words in with_charts_joined([each for each in distinct if (each in unchecked) == is_unchecked], change):
                 self.remark(cluster, words, is_unchecked=is_unchecked)
 
     def remark(self, cluster: str, words: Message, *, is_unchecked: bool = False) -> None:
-        self._remarks[self._secrets.prose(words), is_unchecked].add(cluster)
+        self._remarks[self._secrets.message(words), is_unchecked].add(cluster)
 
     def changes(self, head: Fleet, base: Fleet) -> Changes:
         owners = (owner for fleet in (base, head) for cluster in fleet.affected for owner in cluster.kustomizations)
@@ -108,7 +108,11 @@ class _Diff:
         has_one_sided_variable: bool,
     ) -> bool:
         """Whether there is anything to show."""
-        cluster, subject, redactor = change.after.cluster.name, pair.versions[-1], self._secrets.veil(*pair.versions)
+        cluster, subject, redactor = (
+            change.after.cluster.name,
+            pair.versions[-1],
+            self._secrets.redactor(*pair.versions),
+        )
         action: Action = "changed" if pair.old and pair.new else "added" if pair.new else "removed"
         # Most objects are the same in many clusters, and comparing costs far less than writing.
         inputs = redactor, has_one_sided_variable, [(each.data, _manager(each)) for each in pair.versions]
@@ -122,7 +126,7 @@ class _Diff:
             return False
         named = Subject(cluster, *map(redactor.text, (subject.kind, full_name(subject), release_name(subject))))
         if reason := staying.get(subject):
-            self._objects.append(Change("orphaned", (named,), (), self._secrets.prose(reason)))
+            self._objects.append(Change("orphaned", (named,), (), self._secrets.message(reason)))
         else:
             self._objects.append(Change(action, (named,), diff.passages))
         for each in pair.versions:

@@ -11,8 +11,8 @@ from typing import Any
 from bot.core.analysis.diff.changes import Passage
 from bot.core.analysis.diff.differences import ABSENT, Difference, name_of
 from bot.core.analysis.diff.noise import is_encrypted
-from bot.core.analysis.redaction.objects import ObjectRedactor
-from bot.core.analysis.redaction.search import MASK
+from bot.core.analysis.redaction.masks import MASK
+from bot.core.analysis.redaction.object_redactor import ObjectRedactor
 from bot.core.source.alignment import aligned, common_start
 from bot.core.source.scalars import Dialect, resolve
 from bot.core.source.values import Data, Field, Unknown, map_scalars, value_at

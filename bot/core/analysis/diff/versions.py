@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
 from bot.core.analysis.diff.differences import Difference
-from bot.core.analysis.redaction.objects import ObjectRedactor
-from bot.core.flux.artifact.addresses import ref_forms
-from bot.core.flux.helm.chart.inline import inline_source
+from bot.core.analysis.redaction.object_redactor import ObjectRedactor
+from bot.core.flux.artifact.source_spec import ref_forms
+from bot.core.flux.helm.release import inline_source
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
 from bot.core.memo import grouped, once_for_each
 from bot.core.model.change import ClusterChange, ObjectChange

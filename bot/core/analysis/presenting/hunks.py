@@ -8,12 +8,12 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from bot.core.analysis.redaction.lines import around_edits
-from bot.core.analysis.redaction.search import MASK
+from bot.core.analysis.redaction.masks import MASK
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.report import Hunk, ProvedFix
+from bot.core.fixes.fix import Fix
 from bot.core.memo import grouped
 from bot.core.message import Message, Quoted
-from bot.core.rules.finding import Fix
 from bot.core.source.alignment import Block, aligned
 from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text

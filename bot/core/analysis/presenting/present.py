@@ -11,9 +11,10 @@ from bot.core.analysis.presenting.hunks import as_proved
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.report import Diagnostic, Excerpt, ProvedFix
 from bot.core.analysis.tree_result import FindingGroup
+from bot.core.fixes.fix import Fix
 from bot.core.flux.fleet import Fleet
 from bot.core.message import Message, listing, msg
-from bot.core.rules.finding import Finding, Fix
+from bot.core.rules.finding import Finding
 from bot.core.rules.registry import WHY
 from bot.core.source.merge import MergeResult, edits_in_head, nearest_in_head, span_in_head
 from bot.core.source.text import Text
@@ -49,7 +50,7 @@ class Presenter:
             Excerpt(top, lines),
             finding.label,
             tuple(sorted({each.cluster for each in group if each.cluster})),
-            self.secrets.prose(impact) if (impact := _impact(group, masked, self.secrets)) else None,
+            self.secrets.message(impact) if (impact := _impact(group, masked, self.secrets)) else None,
             said if len(said) <= _LONGEST_QUOTE else f"{said[:200]} ... {said[200 - _LONGEST_QUOTE :]}",
             (*finding.notes, *finding.doubts),
             WHY[rule],

@@ -9,11 +9,12 @@ from msgspec import Struct
 
 from bot.core.analysis.compare import is_uncovered, owners_of
 from bot.core.analysis.tree_result import FindingGroup, TreeResult
+from bot.core.fixes.fix import Fix
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.objects import Object
 from bot.core.model.change import cluster_changes
 from bot.core.rules.changes import deleted_data, empty_build, immutable_field, moved_object
-from bot.core.rules.finding import Finding, Fix
+from bot.core.rules.finding import Finding
 from bot.core.source.edits import Edit
 from bot.core.source.text import Span
 from bot.core.source.values import is_same

@@ -17,9 +17,9 @@ from bot.core.analysis.proving.pruning import prunes_live_object
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.tree_result import FindingGroup, TreeResult
 from bot.core.errors import PrefluxError
+from bot.core.fixes.fix import Fix
 from bot.core.flux.artifact.archiver import affected_by
 from bot.core.flux.build.layout import FILE_NAMES
-from bot.core.rules.finding import Fix
 from bot.core.source.edits import Edit
 from bot.core.source.keys import repeated_keys
 from bot.core.source.tree import File, Tree

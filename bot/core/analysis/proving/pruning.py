@@ -85,7 +85,7 @@ def _was_hidden(gone: Object, failures: Sequence[Failure], head: Tree) -> bool:
     layout, printed = gone.built.layout, gone.printed
     layer = layout.layers.get(printed.generated_in)
     file = layer.file if layer else layout.artifact.files.get(printed.origin)
-    if file is None or file.is_foreign:
+    if file is None or file.is_external:
         return True
     if (now := head.files.get(file.path)) is None:
         return any(is_within(file.path, path) for path in filter(None, map(missing_path_of, failures)))

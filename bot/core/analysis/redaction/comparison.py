@@ -10,7 +10,7 @@ from operator import eq
 from typing import Any
 
 from bot.core.analysis.redaction.fields import Hidden, text_of
-from bot.core.analysis.redaction.search import BASE64, MASK, decoded, encoded
+from bot.core.analysis.redaction.masks import BASE64, MASK, decoded, encoded
 from bot.core.source.values import Field, Unknown
 
 _WORD = re.compile(r"[^\W_]+")

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from bot.core.analysis.redaction import heuristics
 from bot.core.analysis.redaction.heuristics import is_data_key, is_like
 from bot.core.analysis.redaction.lines import is_open_label, masked_lines, masked_patch
+from bot.core.analysis.redaction.masks import MASK, decoded
 from bot.core.analysis.redaction.regions import PATH_INTO_DATA
-from bot.core.analysis.redaction.search import MASK, decoded
-from bot.core.flux.build.secret_kind import is_secret_kind
+from bot.core.flux.build.layout import is_secret_kind
 from bot.core.flux.objects import Object, shown
 from bot.core.source.scalars import as_text
 from bot.core.source.text import Text

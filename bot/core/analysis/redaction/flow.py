@@ -17,7 +17,7 @@ from bot.core.analysis.redaction.comparison import altered, differing, pieces_of
 from bot.core.analysis.redaction.fields import Hidden, credentials, hidden_fields, scalars, text_of
 from bot.core.analysis.redaction.files import Files
 from bot.core.analysis.redaction.heuristics import is_credential, looks_random
-from bot.core.analysis.redaction.search import encoded, inside
+from bot.core.analysis.redaction.masks import encoded, inside
 from bot.core.flux.helm.release import VALUES, ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Variable
 from bot.core.flux.resource_sets.member import SetMember

@@ -9,8 +9,8 @@ from itertools import dropwhile, groupby, pairwise
 from typing import NamedTuple
 
 from bot.core.analysis.redaction.heuristics import is_credential, is_data_key, is_like
+from bot.core.analysis.redaction.masks import MASK, without_password
 from bot.core.analysis.redaction.regions import KEY, ParsedLine, Region, may_hide, secret_regions
-from bot.core.analysis.redaction.search import MASK, without_password
 from bot.core.source.edits import Edit
 from bot.core.source.text import Text
 

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from bot.core.analysis.redaction.heuristics import is_data_key, is_like, is_secret_type, names_credential
-from bot.core.flux.build.secret_kind import is_secret_kind
+from bot.core.flux.build.layout import is_secret_kind
 
 KEY = re.compile(r"""(\s*(?:- +)*)["']?([\w./$-]+)["']? *:(?:\s+|$)""")
 PATH_INTO_DATA = re.compile(r"""\bpath["']?: *["']?/data\b""")

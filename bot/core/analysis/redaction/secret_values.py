@@ -7,21 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from bot.core.analysis.redaction import fields, search
+from bot.core.analysis.redaction import fields, masks
 from bot.core.analysis.redaction.comparison import pieces_of
 from bot.core.analysis.redaction.fields import Hidden, is_meant_as_secret, text_of
 from bot.core.analysis.redaction.files import Files
 from bot.core.analysis.redaction.flow import Flow
 from bot.core.analysis.redaction.heuristics import is_distinctive, may_name_credential
 from bot.core.analysis.redaction.lines import hidden_entries
-from bot.core.analysis.redaction.search import (
-    BASE64,
-    PLAIN_WORDS,
-    SHORTEST_VALUE,
-    Mask,
-    Needles,
-    SecretMatcher,
-)
+from bot.core.analysis.redaction.masks import BASE64, PLAIN_WORDS, SHORTEST_VALUE, Mask, Needles, SecretMatcher
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Object
@@ -48,12 +41,12 @@ class SecretValues:
         entries.update(*(_entries_of(each) for each in objects if is_meant_as_secret(each.data)))
         # A plain word among a chart's values may just as well be a name, so its copies are not masked.
         entries.update(each for given in self.given.values() for each in given if not PLAIN_WORDS.fullmatch(each[1]))
-        entries |= {(key, plain) for key, value in entries if (plain := search.decoded(value)).strip().isprintable()}
+        entries |= {(key, plain) for key, value in entries if (plain := masks.decoded(value)).strip().isprintable()}
         values = {part for key, value in entries for part in _distinctive_parts(key, value)}
         if words := [value for value in values if value.replace("-", "").isalpha()]:
             names = "\n".join({f"{each.namespace}\n{each.name}" for each in objects})
             values.difference_update(Needles(words).found_in(names))
-        return values | set(map(search.encoded, values))
+        return values | set(map(masks.encoded, values))
 
     @cached_property
     def given(self) -> dict[Object, set[tuple[str, str]]]:
@@ -89,17 +82,17 @@ class SecretValues:
 
     @cached_property
     def rare_pieces(self) -> SecretMatcher:
-        return search.rare(pieces_of(self._outside_secrets), self._files.is_public)
+        return masks.rare(pieces_of(self._outside_secrets), self._files.is_public)
 
     @cached_property
     def whole_values(self) -> SecretMatcher:
         found = [each for each in self._outside_secrets if "\n" not in each.text]
         maskable = (each for each in found if len(each.text) >= SHORTEST_VALUE and each.text not in ("true", "false"))
-        return search.alone({each.text: each.shown for each in maskable} | self._shown_names)
+        return masks.alone({each.text: each.shown for each in maskable} | self._shown_names)
 
     @cached_property
     def names(self) -> Mask:
-        return search.alone(self._shown_names)
+        return masks.alone(self._shown_names)
 
     @cached_property
     def _shown_names(self) -> dict[str, str]:
@@ -141,7 +134,7 @@ def _entries_of(secret: Object) -> Iterator[tuple[str, str]]:
     for field, value in leaves(secret.data):
         if fields.is_beside_identity(field) and field[0] != "sops" and not isinstance(value, Unknown):
             text = text_of(value)
-            yield str(field[-1]), (search.decoded(text) or text) if field[0] == "data" else text
+            yield str(field[-1]), (masks.decoded(text) or text) if field[0] == "data" else text
 
 
 def _distinctive_parts(key: str, value: str) -> Iterator[str]:
@@ -159,11 +152,11 @@ def _put_in_secrets(release: Release) -> Iterator[tuple[str, str]]:
     secrets = [each for each in release.objects or () if is_meant_as_secret(each.data)]
     entries = {text_of(value).strip() for each in secrets for value in fields.contents(each).values()}
     held = "\n".join(entries)
-    held += "\n".join(map(search.decoded, BASE64.findall(held)))
+    held += "\n".join(map(masks.decoded, BASE64.findall(held)))
     names = {word for each in release.objects or () for word in (each.namespace, *re.split(r"[-.]", each.name))}
     for field, value in fields.scalars([each.data for each in release.values.layers]) if held else ():
         key, text = str(field[-1]), value.strip()
-        forms = {text, search.decoded(text).strip()} - {""}
+        forms = {text, masks.decoded(text).strip()} - {""}
         is_whole = len(text) >= SHORTEST_VALUE and not forms.isdisjoint(entries) and text not in names
         if is_whole or (is_distinctive(key, text) and any(form in held for form in forms)):
             yield key, text

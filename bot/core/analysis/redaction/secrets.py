@@ -10,23 +10,23 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bot.core.analysis.redaction import search
+from bot.core.analysis.redaction import masks
 from bot.core.analysis.redaction.comparison import pieces_of
 from bot.core.analysis.redaction.fields import Hidden, hidden_fields, hidden_keys, is_meant_as_secret, text_of
 from bot.core.analysis.redaction.files import Files
 from bot.core.analysis.redaction.flow import Flow
 from bot.core.analysis.redaction.heuristics import is_distinctive
 from bot.core.analysis.redaction.lines import around_edits
-from bot.core.analysis.redaction.objects import ObjectRedactor, by_place
-from bot.core.analysis.redaction.search import MASK, Mask, SecretMatcher
+from bot.core.analysis.redaction.masks import MASK, Mask, SecretMatcher
+from bot.core.analysis.redaction.object_redactor import ObjectRedactor, by_place
 from bot.core.analysis.redaction.secret_values import SecretValues
-from bot.core.flux.fleet import Fleet
-from bot.core.flux.gaps import home_of
+from bot.core.fixes.fix import Fix
+from bot.core.flux.fleet import ClusterSummary, Fleet
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.objects import Kustomization, MadeObject, Object
-from bot.core.flux.summary import ClusterSummary
 from bot.core.memo import grouped
 from bot.core.message import Message
-from bot.core.rules.finding import Finding, Fix
+from bot.core.rules.finding import Finding
 from bot.core.source.edits import Edit, apply_edits
 from bot.core.source.text import Text
 from bot.core.source.tree import Blob, File
@@ -55,8 +55,8 @@ class Secrets:
         self.lines = cache(self._lines)
         """The lines of a file, without their endings, as they may be shown."""
         # Many findings share a file, an object or a build, so each of these is worked out once.
-        self._in_file = cache(lambda file: search.rare({it.value for it in files.entries(file)}, files.is_public))
-        self._given_values = cache(lambda path: search.after_keys(self._given_in.get(path, ())))
+        self._in_file = cache(lambda file: masks.rare({it.value for it in files.entries(file)}, files.is_public))
+        self._given_values = cache(lambda path: masks.after_keys(self._given_in.get(path, ())))
         self._in_output, self._read_by = cache(self._mask_of_output), cache(self._secret_files_of)
         self._values_in, self._unedited = cache(self._values_of_object), cache(self._before_edits)
 
@@ -90,7 +90,7 @@ class Secrets:
             fixes=finding.fixes and (lambda: tuple(replace(it, title=message(it.title)) for it in finding.candidates)),
         )
 
-    def prose(self, words: Message) -> Message:
+    def message(self, words: Message) -> Message:
         """For a message that is not about one object."""
         return words.masked(lambda text: self.name(text))  # a message that quotes nothing needs no mask
 
@@ -104,16 +104,16 @@ class Secrets:
         for file in filter(None, map(self._fleets[0].tree.files.get, sorted({*paths, *self._given_in}))):
             shown, by_file_alone = self.lines(file.path, file.text), self._files.lines(file.path, file.text)
             masked_lines += [(file.path, at + 1, line) for at, line in enumerate(shown) if line != by_file_alone[at]]
-        unrendered = (replace(it, name=self.name(it.name), lack=self.prose(it.lack)) for it in summary.unrendered)
+        unrendered = (replace(it, name=self.name(it.name), lack=self.message(it.lack)) for it in summary.unrendered)
         return replace(
             summary,
-            gaps=tuple(replace(gap, reason=self.prose(gap.reason)) for gap in summary.gaps),
-            assumptions=tuple(map(self.prose, summary.assumptions)),
+            gaps=tuple(replace(gap, reason=self.message(gap.reason)) for gap in summary.gaps),
+            assumptions=tuple(map(self.message, summary.assumptions)),
             unrendered=tuple(unrendered),
             masked_lines=tuple(masked_lines),
         )
 
-    def veil(self, *versions: Object) -> ObjectRedactor:
+    def redactor(self, *versions: Object) -> ObjectRedactor:
         """One for all the versions of an object."""
         found = (each for one in versions for each in (*self._hidden_in(one), *self._flow.into(one)))
         given = frozenset(entry for each in versions for entry in self._values.given.get(each, ()))
@@ -134,7 +134,7 @@ class Secrets:
         added = "\n".join(line for line in edited if line.strip() not in unedited.lines)
 
         def was_shown(value: str) -> bool:
-            return search.folded(value) in unedited.folded
+            return masks.folded(value) in unedited.folded
 
         def is_public(value: str) -> bool:
             return was_shown(value) or self._is_public(value)
@@ -145,14 +145,14 @@ class Secrets:
             unedited.keyless_values(added, is_written),
             self._copies(added, was_shown),
             self._values.rare_pieces(added, is_public),
-            search.rare(own, is_public)(added),
+            masks.rare(own, is_public)(added),
         )
         return any(each != added for each in masked)
 
     def _before_edits(self, file: File) -> _Unedited:
         lines = {line.strip() for line in (*file.text.lines, *self._files.lines(file.path, file.text))}
         keyless = {each.value: MASK for each in self._files.entries(file) if not each.key}
-        return _Unedited(lines, search.folded(self._files.shown(file)), search.alone(keyless))
+        return _Unedited(lines, masks.folded(self._files.shown(file)), masks.alone(keyless))
 
     def _lines(self, path: str, text: Text) -> tuple[str, ...]:
         if not text.lines:
@@ -166,9 +166,9 @@ class Secrets:
     def _mask(self, own: frozenset[str], file: File | None) -> Mask:
         """From the values that surely have to do with a text to those that only may."""
         written = self._files.shown(file) if file else ""
-        return search.in_turn(
+        return masks.in_turn(
             lambda text: self._values.whole_values(text, written.__contains__),
-            search.without_password,
+            masks.without_password,
             self._copies,
             self._flow.mask_for(own),
             self._in_file(file) if file else str,
@@ -179,11 +179,11 @@ class Secrets:
         entries = [entry for each in read for entry in self._files.entries(each)]
         values = {each.value for each in entries}
         quoted = {f"{mark}{each}{mark}": f"{mark}{MASK}{mark}" for each in values for mark in "`'\""}
-        return search.in_turn(
+        return masks.in_turn(
             lambda text: _BYTES.sub(MASK, text) if entries else text,  # how Go prints a line that is not UTF-8
-            search.after_keys((each.key, each.value) for each in entries),
-            search.alone(quoted, lambda text: self._is_public(text[1:-1])),
-            search.rare(values, self._is_public),
+            masks.after_keys((each.key, each.value) for each in entries),
+            masks.alone(quoted, lambda text: self._is_public(text[1:-1])),
+            masks.rare(values, self._is_public),
         )
 
     def _own_values(self, finding: Finding, file: File | None) -> frozenset[str]:
@@ -218,7 +218,7 @@ class Secrets:
         """Of the files that its build or its chart read, those that may hold a Secret."""
         read = self._read_by(finding.owner) if finding.owner else frozenset()
         releases = filter(None, map(self._releases.get, self._subjects(finding)))
-        more = {it for each in releases for it in each.files.values() if not it.is_foreign}
+        more = {it for each in releases for it in each.files.values() if not it.is_external}
         more = {*filter(self._files.may_hold_secret, more), *([file] if file and self._files.entries(file) else [])}
         return read if more <= read else read | more
 
@@ -243,7 +243,7 @@ class Secrets:
 
     @cached_property
     def _copies(self) -> SecretMatcher:
-        return search.anywhere(self._values.distinctive | {it for it in self._keyless_lines if is_distinctive("", it)})
+        return masks.anywhere(self._values.distinctive | {it for it in self._keyless_lines if is_distinctive("", it)})
 
     @cached_property
     def _cached_lines(self) -> dict[str, dict[str, str]]:
@@ -266,7 +266,7 @@ class Secrets:
         """By file."""
         given: dict[str, set[tuple[str, str]]] = defaultdict(set)
         for holder, entries in self._values.given.items():
-            given[home_of(holder)] |= entries
+            given[source_file_of(holder)] |= entries
         return given
 
     @cached_property

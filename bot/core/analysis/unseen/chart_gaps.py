@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 
 from bot.core.flux.fleet import Cluster, Fleet, unrendered
-from bot.core.flux.helm.chart.wanted import WantedChart
-from bot.core.flux.helm.release import MissingChart, Release
+from bot.core.flux.gaps import Gap, Unrendered
+from bot.core.flux.helm.release import MissingChart, Release, WantedChart
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
-from bot.core.flux.summary import Gap, Unrendered
 from bot.core.memo import grouped, once_for_each
 from bot.core.message import listing, msg
 from bot.core.model.change import ClusterChange, cluster_changes

@@ -9,10 +9,9 @@ from bot.core.analysis.unseen.chart_gaps import MOST_NAMED, grouped_gaps, is_exa
 from bot.core.analysis.unseen.unexamined import changes_behind_old_faults, unread_changes
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import Gap, source_file_of
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
-from bot.core.flux.summary import Gap
 from bot.core.memo import grouped
 from bot.core.message import listing, msg
 from bot.core.model.change import ClusterChange, cluster_changes
@@ -32,7 +31,7 @@ def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
     """With a base, what the change touches comes first."""
     named = named_gaps(fleet, base) if base else []
     unbuilt = dict.fromkeys(
-        Gap(home_of(each), msg("this change touches {} or its source, but it was not built", each.title))
+        Gap(source_file_of(each), msg("this change touches {} or its source, but it was not built", each.title))
         for change in (cluster_changes(fleet, base).values() if base else ())
         for each in _touched_unbuilt(change)
     )

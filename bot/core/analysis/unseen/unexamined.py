@@ -7,7 +7,7 @@ from collections.abc import Set
 
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import FILE_NAMES
-from bot.core.flux.entry.guess import GROUPS_OF_TOOLS, is_manifest
+from bot.core.flux.entry.file_index import GROUPS_OF_TOOLS, is_manifest
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import ChartObject
 from bot.core.model.change import changes, cluster_changes

@@ -88,7 +88,7 @@ class _Run:
         if self._latest is None:
             return []
         secrets = Secrets(self._latest.fleet)
-        return [Unchecked(gap.path, secrets.prose(gap.reason)) for gap in unchecked(self._latest.fleet)]
+        return [Unchecked(gap.path, secrets.message(gap.reason)) for gap in unchecked(self._latest.fleet)]
 
     def _check(self, commit: Commit, tree: Tree) -> None:
         before, newest_flux = self._latest, newest_flux_on(datetime.fromtimestamp(commit.time, UTC).date())

@@ -11,16 +11,16 @@ from typing import Any
 from msgspec import Struct
 
 from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.shared_edits import moved_into, rewrite
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Schema
 from bot.core.kube.schemas.shape import Shape
-from bot.core.kube.schemas.walk import shape_at, walk
+from bot.core.kube.schemas.traverse import shape_at, walk
 from bot.core.kube.violation import Rekey, Remedy, Remove, Write
 from bot.core.message import Message, msg
 from bot.core.model.inventory import inventory_of
-from bot.core.rules.shared.edits import moved_into, rewrite
-from bot.core.rules.shared.mentions import mentions_of
+from bot.core.model.mentions import mentions_of
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location

@@ -6,9 +6,9 @@ import re
 
 from bot.core.fixes.fields.editor import FieldEditor
 from bot.core.fixes.fix import Fix
+from bot.core.fixes.shared_edits import rename_key
 from bot.core.kube.schemas.shape import Shape
 from bot.core.message import msg
-from bot.core.rules.shared.edits import rename_key
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location

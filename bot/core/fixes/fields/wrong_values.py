@@ -13,11 +13,10 @@ from msgspec.structs import replace
 from bot.core.fixes.fields.editor import FieldEditor
 from bot.core.fixes.fields.reshape import rekeyed, reshaped
 from bot.core.fixes.fix import Fix
+from bot.core.fixes.shared_edits import removed, rename_key
 from bot.core.kube.schemas.shape import Shape
-from bot.core.kube.schemas.spelling import nearest
 from bot.core.kube.violation import ErrorType, Violation, Write
 from bot.core.message import msg
-from bot.core.rules.shared.edits import removed, rename_key
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
@@ -25,6 +24,7 @@ from bot.core.source.nodes import Scalar, Sequence, to_data
 from bot.core.source.scalars import Dialect, Plain, as_text, resolve
 from bot.core.source.values import Field, text_at, value_at
 from bot.core.source.yaml_edits import add_after, add_before, remove_item
+from bot.core.suggest import nearest
 
 _AMOUNT = r"(\d{1,9}(?:\.\d{1,9})?) ?([a-zA-Z]+)"
 _FEWEST_BARE_SECONDS = 60

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from bot.core.fixes.indentation.outline import Outline, Row, Value
-from bot.core.rules.shared.edits import edited_document
+from bot.core.fixes.shared_edits import edited_document
 from bot.core.source.document import Document, read_document
 from bot.core.source.edits import Edit
 from bot.core.source.keys import repeated_keys

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bot.core.flux.artifact.addresses import has_credentials, may_be_published_by_merge, pin_of
+from bot.core.flux.artifact.source_spec import has_credentials, may_be_published_by_merge, pin_of
 from bot.core.flux.fleet import RefusedObject, Stage
 from bot.core.flux.objects import Object
 from bot.core.message import Message, msg

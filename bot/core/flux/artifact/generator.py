@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
-from bot.core.flux.artifact.ignore import filtered, matches_segment
+from bot.core.flux.artifact.archiver import filtered, matches_segment
 from bot.core.flux.fleet import RefusedObject, Stage
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.source.location import roots_of

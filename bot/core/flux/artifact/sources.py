@@ -7,25 +7,35 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from bot.core.flux.artifact.absence import AbsentRevision
-from bot.core.flux.artifact.addresses import followed_ref, has_credentials, has_url, without_credentials
 from bot.core.flux.artifact.archiver import Archiver
-from bot.core.flux.artifact.external_sources import ExternalSources
 from bot.core.flux.artifact.generator import generate
+from bot.core.flux.artifact.source_spec import (
+    followed_ref,
+    has_credentials,
+    has_url,
+    looks_fixed,
+    may_be_published_by_merge,
+    pin_of,
+    without_credentials,
+)
 from bot.core.flux.fleet import RefusedObject
+from bot.core.flux.misspelt import misread_field
 from bot.core.flux.objects import FLUX_SOURCES, ExternalSource, Object, Reference, shown
 from bot.core.message import Message, msg
-from bot.core.remote.results import Absent, Unavailable
+from bot.core.remote.remote import Remote
+from bot.core.remote.results import Absent, Fetched, Unavailable
 from bot.core.source.tree import Tree
-from bot.core.source.values import Data, list_at, mapping_at, text_at
+from bot.core.source.values import Data, holds_unknown, list_at, mapping_at, text_at
 
 MAX_INCLUDES_DEEP = 3
+_DECIDING = ("url", "ref", "ignore", "include", "sparseCheckout", "recurseSubmodules", "layerSelector")
 
 
 class Artifact(Struct, frozen=True):
     tree: Tree
     assumption: Message | None = None
     """Set when the source may hold other files than this tree does. A path that is absent then proves nothing."""
-    foreign: ExternalSource | None = None
+    external: ExternalSource | None = None
     """Set when it is, or is made from, another source than this repository."""
 
 
@@ -95,8 +105,8 @@ class Sources:
             return Artifact(self._archiver.archive(spec, included), self._assumption(source, spec))
         found = self._others.fetch(self._defined[source], self.our_urls)
         if isinstance(found, tuple):
-            (archiver, foreign), is_copied = found, text_at(spec, "layerSelector", "operation") == "copy"
-            return Artifact(archiver.repository if is_copied else archiver.archive(spec, included), foreign=foreign)
+            (archiver, external), is_copied = found, text_at(spec, "layerSelector", "operation") == "copy"
+            return Artifact(archiver.repository if is_copied else archiver.archive(spec, included), external=external)
         if isinstance(found, Absent):
             self._absent[self._defined[source]] = found
         address = without_credentials(shown(spec, "url")) or str(source)
@@ -115,15 +125,15 @@ class Sources:
                 continue
             seen = {alias: found for alias, found in inputs.items() if isinstance(found, Artifact)}
             assumption = next((found.assumption for found in seen.values() if found.assumption), None)
-            externals = (found.foreign for found in seen.values() if found.foreign)
-            foreign = max(externals, key=lambda each: each.may_catch_up, default=None)
-            is_sure = not (assumption or generator.in_doubt or (foreign and foreign.may_catch_up))
+            externals = (found.external for found in seen.values() if found.external)
+            external = max(externals, key=lambda each: each.may_catch_up, default=None)
+            is_sure = not (assumption or generator.in_doubt or (external and external.may_catch_up))
             trees = {alias: seen[alias].tree if alias in seen else None for alias in inputs}
             for artifact, made in generate(generator, trees):
                 if isinstance(made, RefusedObject) and is_sure:
                     self._failed_copies.append(made)
                 self._generated[artifact] = (
-                    Artifact(made, assumption, foreign)
+                    Artifact(made, assumption, external)
                     if isinstance(made, Tree) and not generator.in_doubt
                     else Unavailable(msg("preflux could not make the artifact {} from this tree", artifact.name))
                 )
@@ -140,3 +150,36 @@ class Sources:
         if (pin := followed_ref(spec)) and (pin != followed_ref(self._spec_of(self.root)) or pin[0] != "branch"):
             return msg("{} follows {}, which is taken to hold this tree", str(source), pin[1])
         return None
+
+
+class ExternalSources:
+    """Fetches the sources that are not this repository. The walks of all clusters, and their threads, share it."""
+
+    def __init__(self, remote: Remote) -> None:
+        self._remote = remote
+        self._archivers: dict[tuple[str, Tree], Archiver] = {}
+
+    def fetch(self, source: Object, our_urls: Sequence[str]) -> tuple[Archiver, ExternalSource] | Unavailable | Absent:
+        spec = mapping_at(source.data, "spec")
+        url = text_at(spec, "url")
+        if source.kind not in ("GitRepository", "OCIRepository"):
+            return Unavailable(msg("preflux fetches no {}", source.kind))
+        if holds_unknown([spec.get(key) for key in _DECIDING]):
+            return Unavailable(msg("it depends on a variable that is made outside Git"))
+        if field := misread_field(source):
+            return Unavailable(msg("its field {} is not valid", field))
+        if not source.is_applied:
+            return Unavailable(msg("the cluster may hold it in another form"))
+        is_git = source.kind == "GitRepository"
+        found = self._remote.git(url, mapping_at(spec, "ref")) if is_git else self._remote.artifact(spec)
+        if not isinstance(found, Fetched):
+            return found
+        if (key := (url, found.tree)) not in self._archivers:
+            self._archivers[key] = Archiver(found.tree.at_address(without_credentials(url).rstrip("/")))
+        may_catch_up = spec.get("suspend") is True or (_moves(source) and may_be_published_by_merge(source, our_urls))
+        return self._archivers[key], ExternalSource(source, found.revision, may_catch_up)
+
+
+def _moves(source: Object) -> bool:
+    form, value = pin_of(source.data["spec"]) or ("", "")
+    return form not in ("digest", "commit") and not (form == "tag" and looks_fixed(value))

@@ -22,8 +22,7 @@ from bot.core.flux.build.layout import (
     Step,
     first_document,
 )
-from bot.core.flux.build.mounts import Fetcher
-from bot.core.flux.build.planner import plan
+from bot.core.flux.build.planner import Fetcher, plan
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, BuildFault, Built, FailedStep, Printed
 from bot.core.source.document import Document, Problem, read_documents
 from bot.core.source.keys import non_string_keys, repeated_keys

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.flux.build.secret_kind import is_secret_kind
+from bot.core.memo import reachable
 from bot.core.message import Message
 from bot.core.source.document import Document
 from bot.core.source.location import Location
 from bot.core.source.tree import File, Tree
 from bot.core.source.values import Data, Field, text_at
+from bot.core.suggest import nearest
 
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 RESOURCE_FIELDS = ("resources", "bases")
@@ -147,12 +148,8 @@ class Layout(Struct, frozen=True, eq=False, dict=True):
 
     def below(self, directory: str) -> list[Step]:
         """The steps of a layer and of all the layers that it enters."""
-        reached, waiting = set(), [directory]
-        while waiting:
-            if (current := waiting.pop()) not in reached:
-                reached.add(current)
-                waiting += [step.enters for step in self.steps if step.directory == current and step.enters]
-        return [step for step in self.steps if step.directory in reached]
+        found = reachable([directory], lambda at: (it.enters for it in self.steps if it.directory == at and it.enters))
+        return [step for step in self.steps if step.directory in found]
 
 
 def first_document(file: File) -> Document | None:
@@ -163,3 +160,9 @@ def first_document(file: File) -> Document | None:
 def _root_of(file: File | None) -> Location | None:
     document = first_document(file) if file else None
     return Location(file, document.root) if file and document and document.root else None
+
+
+@lru_cache(maxsize=1024)
+def is_secret_kind(kind: str) -> bool:
+    """Also a misspelt `Secret`, whose values are just as secret."""
+    return kind in ("Secret", "SecretList") or bool(nearest(kind, ["Secret"]))

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.result import Printed
-from bot.core.flux.entry.guess import FileIndex, Survey, is_flux_kustomization
-from bot.core.flux.entry.layout import is_shared, looks_like_cluster
-from bot.core.flux.entry.point import FLUX_SYSTEM, Basis, Entry
+from bot.core.flux.entry.directory_names import is_shared, looks_like_cluster
+from bot.core.flux.entry.file_index import FileIndex, Survey, is_flux_kustomization
+from bot.core.flux.entry.point import FLUX_SYSTEM, Basis, EntryPoint
 from bot.core.flux.file_memo import FileMemo
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Reference
 from bot.core.flux.toolchain import Toolchain
@@ -26,9 +26,9 @@ _SYNC_FILE = "gotk-sync.yaml"
 _SYNC_KEY = re.compile(r"""sync["']?\s*:""")
 
 
-def declared_entries(tree: Tree, memo: FileMemo, toolchain: Toolchain) -> list[Entry]:
+def declared_entries(tree: Tree, memo: FileMemo, toolchain: Toolchain) -> list[EntryPoint]:
     """By directory, which may be absent from the tree. Of several for one directory, the best comes first."""
-    survey, found = Survey(FileIndex(tree, memo)), dict[tuple[str, str], Entry]()
+    survey, found = Survey(FileIndex(tree, memo)), dict[tuple[str, str], EntryPoint]()
     for file in (file for file in tree.yaml_files() if memo.get(_may_declare, file)):
         operated = (_operated(data, place, toolchain) for data, place in _instances_in(file))
         for entry in _bootstrapped(file) if posixpath.basename(file.path) == _SYNC_FILE else operated:
@@ -36,13 +36,13 @@ def declared_entries(tree: Tree, memo: FileMemo, toolchain: Toolchain) -> list[E
                 if placed := _placed(each, tree):
                     found.setdefault((placed.directory, placed.declared_in), placed)
 
-    def rank(entry: Entry) -> tuple[str, bool, bool]:
+    def rank(entry: EntryPoint) -> tuple[str, bool, bool]:
         return entry.directory, entry.basis is not Basis.DECLARED, not is_within(entry.declared_in, entry.directory)
 
     return sorted(found.values(), key=rank)
 
 
-def _may_be_shared(entry: Entry, tree: Tree) -> bool:
+def _may_be_shared(entry: EntryPoint, tree: Tree) -> bool:
     """Whether overlays may give it other paths. Most cannot, and are spared a survey of every kustomization."""
     if entry.instance:
         is_patch = not all(text_at(entry.instance, "sync", key) for key in ("kind", "url", "path"))
@@ -52,12 +52,12 @@ def _may_be_shared(entry: Entry, tree: Tree) -> bool:
     return entry.directory != path or path == ROOT or is_shared(path)
 
 
-def _may_be_placeholder(entry: Entry) -> bool:
+def _may_be_placeholder(entry: EntryPoint) -> bool:
     """Whether its path may only be there for overlays to replace, as `./` often is in a shared file."""
     return is_within(entry.declared_in, entry.directory) and not looks_like_cluster(entry.directory)
 
 
-def _from_overlays(entry: Entry, survey: Survey, tree: Tree, toolchain: Toolchain) -> list[Entry]:
+def _from_overlays(entry: EntryPoint, survey: Survey, tree: Tree, toolchain: Toolchain) -> list[EntryPoint]:
     """The root as each kustomization that uses its file renders it. Overlays outrank the directory that holds it."""
     name = entry.declared_in
     starts = {start for each in survey.patchers.get(name, [name]) for start in survey.starts_of(each)}
@@ -69,11 +69,11 @@ def _from_overlays(entry: Entry, survey: Survey, tree: Tree, toolchain: Toolchai
         if rendered and "${" not in rendered.directory:
             entries.append(replace(rendered, declared_in=start))
         elif overlays and not entry.instance:  # an instance's overlay is often only a part of a cluster
-            entries.append(Entry(start, Basis.NAMED, declared_in=start))
+            entries.append(EntryPoint(start, Basis.NAMED, declared_in=start))
     return entries if entries or (overlays and _may_be_placeholder(entry)) else [entry]
 
 
-def _as_rendered(entry: Entry, printed: Sequence[Printed], toolchain: Toolchain) -> Entry | None:
+def _as_rendered(entry: EntryPoint, printed: Sequence[Printed], toolchain: Toolchain) -> EntryPoint | None:
     if entry.location is None:
         return None
     if entry.instance:
@@ -88,7 +88,7 @@ def _may_declare(file: File) -> bool:
     return posixpath.basename(file.path) == _SYNC_FILE or any(_instances_in(file))
 
 
-def _placed(entry: Entry, tree: Tree) -> Entry | None:
+def _placed(entry: EntryPoint, tree: Tree) -> EntryPoint | None:
     """With the directory that CI pushes as the OCI artifact. None if the path does not show which one that is."""
     if not entry.source or entry.source.kind == "GitRepository":
         return entry
@@ -99,7 +99,7 @@ def _placed(entry: Entry, tree: Tree) -> Entry | None:
     return entry if tree.is_directory(entry.directory) else below_its_top(entry) or entry
 
 
-def below_its_top(entry: Entry) -> Entry | None:
+def below_its_top(entry: EntryPoint) -> EntryPoint | None:
     """For the path `live/prod` in `k8s/live/prod/flux.yaml`, the entry point whose artifact is `k8s`."""
     top, found, _ = f"{entry.declared_in}/".partition(f"/{entry.directory}/")
     return replace(entry, directory=f"{top}/{entry.directory}", artifact_root=top) if found else None
@@ -123,7 +123,7 @@ def _instance_field(document: Data) -> Field:
     return fields.get(text_at(document, "kind"), ("instance",))
 
 
-def _bootstrapped(file: File) -> Iterator[Entry]:
+def _bootstrapped(file: File) -> Iterator[EntryPoint]:
     documents = [(root, mapping_at(to_data(root.node))) for root in roots_of(file)]
     for root, data in documents:
         if is_flux_kustomization(data):
@@ -131,10 +131,10 @@ def _bootstrapped(file: File) -> Iterator[Entry]:
             return
     # Bootstrap writes <path>/<namespace>/gotk-sync.yaml. Here it is broken, or only a comment, but not a template.
     if "{{" not in file.text.chars and parent(file.path) != ROOT:
-        yield Entry(parent(parent(file.path)), Basis.NAMED, declared_in=file.path)
+        yield EntryPoint(parent(parent(file.path)), Basis.NAMED, declared_in=file.path)
 
 
-def _operated(document: Data, place: Location, toolchain: Toolchain) -> Entry:
+def _operated(document: Data, place: Location, toolchain: Toolchain) -> EntryPoint:
     """The operator makes the root objects in the cluster, and applies the instance's patches to them."""
     instance = mapping_at(document, *_instance_field(document))
     sync = mapping_at(instance, "sync")
@@ -158,7 +158,7 @@ def _operated(document: Data, place: Location, toolchain: Toolchain) -> Entry:
     return replace(_entry(objects[0], objects, place), instance=instance)
 
 
-def _entry(root: Data, neighbours: list[Data], location: Location) -> Entry:
+def _entry(root: Data, neighbours: list[Data], location: Location) -> EntryPoint:
     namespace = text_at(root, "metadata", "namespace") or FLUX_SYSTEM
     spec = mapping_at(root, "spec")
     source = Reference.read(spec.get("sourceRef"), namespace)
@@ -168,5 +168,5 @@ def _entry(root: Data, neighbours: list[Data], location: Location) -> Entry:
         if (text_at(data, "kind"), text_at(data, "metadata", "name")) == (source.kind, source.name)
     )
     directory, name = clamp(text_at(spec, "path")), text_at(root, "metadata", "name")
-    entry = Entry(directory, Basis.DECLARED, namespace, name, spec, location, source, next(specs, {}))
+    entry = EntryPoint(directory, Basis.DECLARED, namespace, name, spec, location, source, next(specs, {}))
     return replace(entry, declared_in=location.file.path)

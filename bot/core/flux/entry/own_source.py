@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from bot.core.flux.artifact.addresses import has_url
+from bot.core.flux.artifact.source_spec import has_url
 from bot.core.flux.build.layout import FILE_NAMES
-from bot.core.flux.entry.guess import is_manifest
-from bot.core.flux.entry.layout import fixed_part, looks_like_cluster
+from bot.core.flux.entry.directory_names import fixed_part, looks_like_cluster
+from bot.core.flux.entry.file_index import is_manifest
 from bot.core.flux.entry.point import DEFAULT_SOURCE, FLUX_SYSTEM
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.kube.schemas.releases import Certainty

@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from msgspec import Struct, field
 
-from bot.core.flux.entry.layout import looks_like_cluster
+from bot.core.flux.entry.directory_names import looks_like_cluster
 from bot.core.flux.objects import Kustomization, Reference
 from bot.core.kube.schemas.releases import Certainty
 from bot.core.source.location import Location
@@ -31,7 +31,7 @@ class Basis(Enum):
     """An outermost kustomization of a repository in which Flux Kustomizations lead nowhere."""
 
 
-class Entry(Struct, frozen=True, eq=False):
+class EntryPoint(Struct, frozen=True, eq=False):
     directory: str
     """It is also the cluster's name. For `BY_HAND` it is the file."""
     basis: Basis
@@ -59,7 +59,7 @@ class Entry(Struct, frozen=True, eq=False):
 class Root(Struct, frozen=True):
     """A cluster's root Kustomization, and the source that stands for this repository."""
 
-    entry: Entry
+    entry: EntryPoint
     kustomization: Kustomization
     source: Reference
     source_spec: Data

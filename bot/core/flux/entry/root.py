@@ -8,21 +8,21 @@ from msgspec.structs import replace
 
 from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.build.layers import kustomization_files
-from bot.core.flux.entry.guess import is_manifest
-from bot.core.flux.entry.layout import looks_like_cluster
+from bot.core.flux.entry.directory_names import looks_like_cluster
+from bot.core.flux.entry.file_index import is_manifest
 from bot.core.flux.entry.own_source import Requests, source_of
-from bot.core.flux.entry.point import DEFAULT_SOURCE, Basis, Entry, Root
+from bot.core.flux.entry.point import DEFAULT_SOURCE, Basis, EntryPoint, Root
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object, Reference, shown
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.envsubst import SubstitutionError, substitute
 from bot.core.flux.variables.post_build import settled_spec
 from bot.core.kube.schemas.releases import Certainty
-from bot.core.kube.schemas.spelling import nearest
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp, is_within, parent
 from bot.core.source.values import Data, mapping_at, text_at
+from bot.core.suggest import nearest
 
 
-def find_root(entry: Entry, archiver: Archiver, toolchain: Toolchain) -> Root:
+def find_root(entry: EntryPoint, archiver: Archiver, toolchain: Toolchain) -> Root:
     spec = entry.spec | {"path": entry.path}
     first = Kustomization(entry.directory, entry.namespace, entry.name, spec, entry.location, is_root=True)
     first = replace(first, is_assumed=entry.basis is not Basis.DECLARED)
@@ -63,7 +63,7 @@ def find_root(entry: Entry, archiver: Archiver, toolchain: Toolchain) -> Root:
     return Root(entry, first, source, spec_of(source), certainty)
 
 
-def files_to_build(entry: Entry, artifact: Tree) -> Tree:
+def files_to_build(entry: EntryPoint, artifact: Tree) -> Tree:
     """For a directory that Flux may never build: without the YAML files that are no manifests, and would fail."""
     if entry.basis is Basis.BY_HAND:
         name = clamp(f"{entry.path}/{entry.directory.rpartition('/')[2]}")
@@ -80,7 +80,7 @@ def files_to_build(entry: Entry, artifact: Tree) -> Tree:
     return replace(artifact, files={name: file for name, file in artifact.files.items() if is_kept(name)})
 
 
-def _is_root(child: Object, entry: Entry, requests: Requests) -> bool:
+def _is_root(child: Object, entry: EntryPoint, requests: Requests) -> bool:
     if entry.basis is Basis.DECLARED and (child.namespace, child.name) != (entry.namespace, entry.name):
         return False
     path, variables = shown(child.data, "spec", "path"), mapping_at(child.data, "spec", "postBuild", "substitute")
@@ -92,7 +92,7 @@ def _is_root(child: Object, entry: Entry, requests: Requests) -> bool:
     return clamp(path) == entry.path and is_ours and source.kind != "ExternalArtifact"
 
 
-def _meant_source(named: Reference, root: Object, entry: Entry, requests: Requests) -> Reference:
+def _meant_source(named: Reference, root: Object, entry: EntryPoint, requests: Requests) -> Reference:
     """The source that the root was meant to name, if only the root uses that name and nothing defines it.
 
     That is one with a similar name, or the one in the root's own file. A rule reports the mistake.

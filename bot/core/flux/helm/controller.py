@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from bot.core.disk_cache import DiskCache
 from bot.core.flux.artifact.sources import Sources
 from bot.core.flux.build.kustomize import Kustomize
-from bot.core.flux.helm.chart.finder import ChartFinder, Found
-from bot.core.flux.helm.chart.model import Chart
-from bot.core.flux.helm.chart.wanted import WantedChart
+from bot.core.flux.helm.chart.finder import ChartFinder, FoundChart
+from bot.core.flux.helm.chart.prepared import Chart
+from bot.core.flux.helm.merged_values import Values, read_values, values_of
 from bot.core.flux.helm.release import (
     ChartFault,
     ChartObject,
@@ -25,12 +25,12 @@ from bot.core.flux.helm.release import (
     RenderFailure,
     Setting,
     UnreadableValues,
+    WantedChart,
     is_for_this_cluster,
     is_helm_release,
 )
-from bot.core.flux.helm.rendering.outcome import SHAPING_FIELDS, Install, Outcome, Rendered
+from bot.core.flux.helm.rendering.install import SHAPING_FIELDS, Install, InstallResult, Rendered
 from bot.core.flux.helm.rendering.target_cluster import ApisAsked, TargetCluster
-from bot.core.flux.helm.values import Values, read_values, values_of
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference, shown
 from bot.core.flux.variables.writers import Writers
@@ -51,7 +51,7 @@ class _Plan(Struct, frozen=True, eq=False):
     declaration: Object
     wanted: WantedChart
     values: Values
-    found: Found
+    found: FoundChart
     unreadable: tuple[UnreadableValues, ...] = ()
 
 
@@ -62,7 +62,7 @@ class Helm:
         self._runner, self._kustomize, self._store, self._remote = runner, kustomize, store, remote
         self._finder = ChartFinder(remote)
 
-    def outcome(self, install: Install) -> Outcome:
+    def outcome(self, install: Install) -> InstallResult:
         return self._installer.outcome(install)
 
     def apis_asked_for(self, chart: Chart) -> ApisAsked:
@@ -122,9 +122,9 @@ class Helm:
         else:
             found = self._finder.find(wanted, sources, as_draft_7=target.knows_only_draft_7)
             return _Plan(declaration, wanted, values, found, tuple(self._unreadable(values, found)))
-        return _Plan(declaration, wanted, values, Found(reason))
+        return _Plan(declaration, wanted, values, FoundChart(reason))
 
-    def _unreadable(self, values: Values, found: Found) -> Iterator[UnreadableValues]:
+    def _unreadable(self, values: Values, found: FoundChart) -> Iterator[UnreadableValues]:
         for holder, field, text, target in values.malformed:
             if target:
                 yield UnreadableValues(Setting(holder, field), text, target=target)
@@ -136,9 +136,9 @@ class Helm:
             ):
                 yield UnreadableValues(file, said, found.doubt)
 
-    def _outcome(self, plan: _Plan, target: TargetCluster) -> Outcome:
+    def _outcome(self, plan: _Plan, target: TargetCluster) -> InstallResult:
         if not isinstance(chart := plan.found.chart, Chart):
-            return Outcome(unseen_because=chart.reason if isinstance(chart, MissingChart) else chart)
+            return InstallResult(unseen_because=chart.reason if isinstance(chart, MissingChart) else chart)
         release = plan.declaration
         target = target if is_for_this_cluster(release) else target.remote
         apis = target.apis_among(self.apis_asked_for(chart))
@@ -147,11 +147,11 @@ class Helm:
 
 
 def not_rendered(declaration: Object, reason: Message) -> Release:
-    plan = _Plan(declaration, WantedChart.of(declaration, {}), values_of(declaration, {}, {}), Found(reason))
-    return _release(plan, Outcome(unseen_because=reason), Catalog.stock())
+    plan = _Plan(declaration, WantedChart.of(declaration, {}), values_of(declaration, {}, {}), FoundChart(reason))
+    return _release(plan, InstallResult(unseen_because=reason), Catalog.stock())
 
 
-def _release(plan: _Plan, outcome: Outcome, catalog: Catalog) -> Release:
+def _release(plan: _Plan, outcome: InstallResult, catalog: Catalog) -> Release:
     declaration, values, found, chart = plan.declaration, plan.values, plan.found, plan.found.chart
     faults: list[ChartFault] = [*plan.unreadable, *([chart] if isinstance(chart, MissingChart) else [])]
     for fault in outcome.faults:
@@ -207,7 +207,7 @@ def _object(rendered: Rendered, plan: _Plan, catalog: Catalog, doubt: Message | 
     )
 
 
-def _crds(declaration: Object, outcome: Outcome) -> tuple[tuple[Data, ...], tuple[Data, ...]]:
+def _crds(declaration: Object, outcome: InstallResult) -> tuple[tuple[Data, ...], tuple[Data, ...]]:
     """The CRDs that the release keeps up to date, and those that it only creates."""
     if outcome.objects is None:
         return (), ()

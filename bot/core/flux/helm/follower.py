@@ -7,8 +7,8 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from bot.core.flux.helm.merged_values import holders_of_values
 from bot.core.flux.helm.release import ChartObject, Release, is_helm_release
-from bot.core.flux.helm.values import holders_of_values
 from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
 from bot.core.flux.resource_sets.inputs import PROVIDER
 from bot.core.flux.resource_sets.member import OPERATOR

@@ -13,14 +13,14 @@ from bot.core.disk_cache import DiskCache
 from bot.core.flux.build.builder import build
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.result import BrokenDocument, BuildFault, Printed
-from bot.core.flux.common_metadata import common_metadata_field, with_common_metadata
 from bot.core.flux.gaps import UnseenError
-from bot.core.flux.helm.chart.model import Chart
+from bot.core.flux.helm.chart.prepared import Chart
 from bot.core.flux.helm.release import VALUES, RenderFailure
-from bot.core.flux.helm.rendering.attempt import Rendering, render
-from bot.core.flux.helm.rendering.outcome import Install, Outcome, Rendered
-from bot.core.flux.helm.rendering.probes import Probes
-from bot.core.flux.helm.rendering.templater import Manifest, Request, Templater
+from bot.core.flux.helm.rendering.attempt import TemplateResult, render
+from bot.core.flux.helm.rendering.install import Install, InstallResult, Rendered
+from bot.core.flux.helm.rendering.templater import ChartManifest, Templater, TemplateRequest
+from bot.core.flux.helm.rendering.value_probes import Probes
+from bot.core.flux.objects import common_metadata_field, with_common_metadata
 from bot.core.message import msg
 from bot.core.source.round_trip import as_json
 from bot.core.source.tree import ROOT, Tree
@@ -36,22 +36,24 @@ class Installer:
     def __init__(self, runner: Runner, kustomize: Kustomize, store: DiskCache) -> None:
         self.templater, self._kustomize = Templater(runner, store), kustomize
 
-    def outcome(self, install: Install) -> Outcome:
+    def outcome(self, install: Install) -> InstallResult:
         chart, values, target = install.chart, install.values, install.target
         name, namespace = self.templater.stand_ins.put_in([install.name, install.namespace])
         checks_schema = all(
             value_at(install.spec, each, "disableSchemaValidation") in (None, False) for each in ("install", "upgrade")
         )
-        request = Request(chart, _shortened(name), namespace, values.data, target.version, install.apis, checks_schema)
+        request = TemplateRequest(
+            chart, _shortened(name), namespace, values.data, target.version, install.apis, checks_schema
+        )
         try:
             if not re.fullmatch(r"[\w.-]+", name + namespace):
                 raise UnseenError(msg("its name or namespace is not valid"))
             outcome = self._finished(render(self.templater, request, values, target), install)
         except UnseenError as error:
-            outcome = Outcome(unseen_because=error.reason)
+            outcome = InstallResult(unseen_because=error.reason)
         return replace(outcome, has_unknown_switch=any(_is_switch(path, chart) for path in values.unknowns))
 
-    def _finished(self, rendering: Rendering, install: Install) -> Outcome:
+    def _finished(self, rendering: TemplateResult, install: Install) -> InstallResult:
         """Runs the post-renderers. Whether hooks pass through them changed twice within Flux 2.8."""
         spec, target = install.spec, install.target
         strategy = spec.get("postRenderStrategy")
@@ -70,9 +72,9 @@ class Installer:
             likely, objects=tuple(replace(each, in_doubt=repr(each.data) not in either) for each in likely.objects)
         )
 
-    def _post_rendered(self, rendering: Rendering, install: Install, *, with_hooks: bool) -> Outcome:
+    def _post_rendered(self, rendering: TemplateResult, install: Install, *, with_hooks: bool) -> InstallResult:
         if (printed := rendering.manifests) is None:
-            return Outcome(faults=rendering.faults, file=rendering.file)
+            return InstallResult(faults=rendering.faults, file=rendering.file)
         spec, values = install.spec, install.values
         stand_ins, templates = self.templater.stand_ins, install.chart.templates
         manifests = [each for each in printed if not each.is_from_crds]
@@ -88,7 +90,7 @@ class Installer:
             asks_cluster = result.cause and templates.asks_cluster(each.template for each in manifests)
             is_sure = not values.unknowns and not asks_cluster
             doubt = None if is_sure else msg("the chart may render otherwise with what only the cluster holds")
-            return Outcome(faults=(replace(result, said=stand_ins.as_written(result.said), doubt=doubt),))
+            return InstallResult(faults=(replace(result, said=stand_ins.as_written(result.said), doubt=doubt),))
         probes = Probes(self.templater, rendering.request)
         unknown_keys = {step for path in values.unknowns for step in path if isinstance(step, str)}
         objects = tuple(
@@ -105,7 +107,7 @@ class Installer:
             if _may_run(each, spec)
         )
         crds = (each.data for each in printed if each.is_from_crds and each.data["kind"] == "CustomResourceDefinition")
-        return Outcome(objects, tuple(crds), unused=() if values.open_because else tuple(probes.unused(printed)))
+        return InstallResult(objects, tuple(crds), unused=() if values.open_because else tuple(probes.unused(printed)))
 
 
 def _is_switch(path: Field, chart: Chart) -> bool:
@@ -118,7 +120,9 @@ def _with_namespace(data: Data, namespace: str | Unknown) -> Data:
     return data if metadata.get("namespace") else data | {"metadata": metadata | {"namespace": namespace}}
 
 
-def _trace(probes: Probes, printed: list[Manifest], manifest: Manifest, spec: Data, field: Field) -> Field | None:
+def _trace(
+    probes: Probes, printed: list[ChartManifest], manifest: ChartManifest, spec: Data, field: Field
+) -> Field | None:
     if common := common_metadata_field(spec, field):
         return common
     same = [
@@ -132,11 +136,11 @@ def _trace(probes: Probes, printed: list[Manifest], manifest: Manifest, spec: Da
     return path and (*VALUES, *path)
 
 
-def _identity(manifest: Manifest) -> tuple[str, str]:
+def _identity(manifest: ChartManifest) -> tuple[str, str]:
     return manifest.data["kind"], text_at(manifest.data, "metadata", "name")
 
 
-def _may_run(manifest: Manifest, spec: Data) -> bool:
+def _may_run(manifest: ChartManifest, spec: Data) -> bool:
     if all(event.startswith("test") for event in manifest.events):
         return not manifest.events or value_at(spec, "test", "enable") not in (None, False)
     return not all(value_at(spec, each, "disableHooks") is True for each in ("install", "upgrade"))
@@ -148,8 +152,8 @@ def _shortened(name: str) -> str:
 
 
 def _through_post_renderers(
-    kustomize: Kustomize, manifests: list[Manifest], spec: Data
-) -> list[Manifest] | RenderFailure:
+    kustomize: Kustomize, manifests: list[ChartManifest], spec: Data
+) -> list[ChartManifest] | RenderFailure:
     """`spec` is the HelmRelease's. With no post-renderer, kustomize's reader still gets the text, to add labels."""
     for clashing in (each for each in manifests if each.clashing and not each.events):
         inputs = Tree.of({"kustomization.yaml": as_json({"resources": ["text"]}), "text": clashing.clashing.encode()})
@@ -167,8 +171,8 @@ def _through_post_renderers(
 
 
 def _kustomized(
-    kustomize: Kustomize, manifests: list[Manifest], renderer: Data, position: int
-) -> list[Manifest] | RenderFailure:
+    kustomize: Kustomize, manifests: list[ChartManifest], renderer: Data, position: int
+) -> list[ChartManifest] | RenderFailure:
     patches = _patches(renderer)
     if not manifests or not (patches or renderer.get("images")):
         return manifests
@@ -200,7 +204,7 @@ def _patch_of(fault: BuildFault, fields: list[Field]) -> Field | None:
     return fields[int(place[2])] if place[1:2] == ("patches",) and len(place) > 2 else None
 
 
-def _same_named(printed: Printed, manifests: Sequence[Manifest]) -> Manifest:
+def _same_named(printed: Printed, manifests: Sequence[ChartManifest]) -> ChartManifest:
     """For an object whose origin a patch wiped."""
     fields = (("kind",), ("metadata", "name"))
     return max(manifests, key=lambda each: [text_at(each.data, *at) == text_at(printed.data, *at) for at in fields])

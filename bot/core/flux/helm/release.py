@@ -1,23 +1,28 @@
-"""A HelmRelease, and what its chart renders."""
+"""A HelmRelease, which chart it asks for, and what that renders."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from bot.core.flux.helm.chart.inline import version_field
-from bot.core.flux.helm.values import Values
-from bot.core.flux.objects import MadeObject, Object
+from bot.core.flux.artifact.source_spec import ref_forms
+from bot.core.flux.helm.merged_values import Values
+from bot.core.flux.objects import FLUX_SOURCES, MadeObject, Object, Reference, shown
 from bot.core.message import Message, msg
 from bot.core.source.location import Location
+from bot.core.source.scalars import as_text
 from bot.core.source.tree import File
-from bot.core.source.values import Data, Field, leaves, mapping_at, value_at
+from bot.core.source.values import Data, Field, Unknown, leaves, list_at, mapping_at, value_at
 
 VALUES: Field = ("spec", "values")
 NO_VALUES = Values({})
 FLUX_HELM = "helm.toolkit.fluxcd.io"
+_CHART_LAYER = {"mediaType": "application/vnd.cncf.helm.chart.content.v1.tar+gzip", "operation": "copy"}
+# The two kinds share one schema, so the API server fills these in for both.
+_HELM_CHART_DEFAULTS = ("version", "reconcileStrategy")
 
 
 class Setting(NamedTuple):
@@ -67,7 +72,7 @@ class ChartObject(MadeObject, frozen=True, eq=False, kw_only=True):
         return place_in_chart(self.data, field, self.files[0], self.files[1:])
 
 
-class Breach(Struct, frozen=True):
+class SchemaFailure(Struct, frozen=True):
     """The values do not fit the chart's values.schema.json."""
 
     path: Field
@@ -117,7 +122,7 @@ class UnusedValue(Struct, frozen=True):
     """Where the chart's defaults have it."""
 
 
-ChartFault = Breach | RenderFailure | MissingChart | UnreadableValues
+ChartFault = SchemaFailure | RenderFailure | MissingChart | UnreadableValues
 
 
 class Release(Struct, frozen=True, eq=False):
@@ -191,3 +196,101 @@ def is_helm_release(rendered: Object) -> bool:
 
 def is_for_this_cluster(declaration: Object) -> bool:
     return declaration.is_local and not mapping_at(declaration.data, "spec").get("kubeConfig")
+
+
+def inline_source(release: Object) -> Object | None:
+    """From Flux 2.10, a HelmRelease may hold an OCIRepository's spec. This is what helm-controller makes of it."""
+    if value_at(release.data, "spec", "chart", "kind") != "OCIRepository":
+        return None
+    written = mapping_at(release.data, "spec", "chart", "spec")
+    spec = {key: value for key, value in written.items() if key not in _HELM_CHART_DEFAULTS}
+    data = {
+        "apiVersion": f"{FLUX_SOURCES}/v1",
+        "kind": "OCIRepository",
+        "metadata": {"name": f"{release.namespace}-{release.name}", "namespace": release.namespace},
+        "spec": {"layerSelector": _CHART_LAYER} | spec,
+    }
+    return Object(data, release.owner, release.position, release.in_doubt)
+
+
+def version_field(release: Object) -> Field:
+    """The field of a HelmRelease that chooses its chart's version."""
+    if source := inline_source(release):
+        spec = source.data["spec"]
+        form = next((form for form in ref_forms(spec) if value_at(spec, "ref", form)), None)
+        return ("spec", "chart", "spec", *(("ref", form) if form else ("url",)))
+    has_reference = "chartRef" in mapping_at(release.data, "spec")
+    return ("spec", "chartRef") if has_reference else ("spec", "chart", "spec", "version")
+
+
+class WantedChart(Struct, frozen=True, eq=False, dict=True):
+    holder: Object
+    """The HelmRelease, or the HelmChart that it refers to."""
+    field: Field
+    """Where the holder has a HelmChart's or an OCIRepository's spec; else its `chartRef`."""
+    reference: Reference
+    source: Object | None
+    is_inline: bool = False
+    """The HelmRelease holds the source's spec, and helm-controller makes the source."""
+
+    @classmethod
+    def of(cls, release: Object, sources: Mapping[Reference, Object]) -> WantedChart:
+        holder = release
+        field: Field = ("spec", "chart", "spec")
+        if made := inline_source(release):
+            return cls(release, field, made.reference, made, is_inline=True)
+        if written := mapping_at(release.data, "spec", "chartRef"):
+            reference = Reference.read(written, release.namespace)
+            if reference.kind != "HelmChart" or reference not in sources:
+                return cls(release, ("spec", "chartRef"), reference, sources.get(reference))
+            holder, field = sources[reference], ("spec",)
+        reference = Reference.read(value_at(holder.data, *field, "sourceRef"), holder.namespace)
+        return cls(holder, field, reference, sources.get(reference))
+
+    @property
+    def spec(self) -> Data:
+        """The HelmChart's, if there is one."""
+        return {} if self.is_inline or self.field[-1] == "chartRef" else mapping_at(self.holder.data, *self.field)
+
+    @property
+    def source_spec(self) -> Data:
+        return mapping_at(self.source.data, "spec") if self.source else {}
+
+    @property
+    def chart(self) -> str:
+        """Its name, or its path in the source."""
+        url = shown(self.source_spec, "url") if self.reference.kind == "OCIRepository" else ""
+        return shown(self.spec, "chart") or url.rstrip("/").rpartition("/")[2] or self.reference.name
+
+    @property
+    def chart_setting(self) -> Setting:
+        if self.source and self.reference.kind == "OCIRepository":
+            return self._in_source("url")
+        return Setting(self.holder, (*self.field, "chart" if self.spec else "name"))
+
+    @cached_property
+    def pin(self) -> Setting:
+        """What chooses the version."""
+        if self.reference.kind == "HelmRepository" and "version" in self.spec:
+            return Setting(self.holder, (*self.field, "version"))
+        ref = self.source_spec.get("ref")
+        forms = [form for form in ref_forms(self.source_spec) if value_at(ref, form)] if ref else []
+        if forms and forms != ["branch"]:
+            return self._in_source("ref", forms[0])
+        return self.chart_setting
+
+    @property
+    def version(self) -> str:
+        """As written."""
+        value = None if self.pin == self.chart_setting else value_at(self.pin.holder.data, *self.pin.field)
+        return value.written if isinstance(value, Unknown) else as_text(value) if value else ""
+
+    @property
+    def values_files(self) -> list[tuple[Setting, str]]:
+        fields: list[Field] = [("valuesFile",)] if shown(self.spec, "valuesFile") else []
+        fields += [("valuesFiles", position) for position in range(len(list_at(self.spec, "valuesFiles")))]
+        return [(Setting(self.holder, (*self.field, *each)), shown(self.spec, *each)) for each in fields]
+
+    def _in_source(self, *field: str) -> Setting:
+        assert self.source
+        return Setting(self.holder, (*self.field, *field)) if self.is_inline else Setting(self.source, ("spec", *field))

@@ -76,7 +76,7 @@ class Action(Struct, frozen=True):
     """The inputs that it does more with than print them."""
 
 
-class Respelt(Struct, frozen=True):
+class HelmTemplate(Struct, frozen=True):
     text: str
     """Its lines are the template's."""
     actions: tuple[Action, ...]
@@ -99,7 +99,7 @@ class TemplateError(Exception):
         self.line, self.message, self.function = line, message, function
 
 
-def respell(template: str) -> Respelt:
+def to_helm_template(template: str) -> HelmTemplate:
     parts, actions, at, line = [], [], 0, 1
     while (start := template.find("<<", at)) >= 0:
         parts.append(_as_text(template[at:start], line))
@@ -113,7 +113,7 @@ def respell(template: str) -> Respelt:
             actions.append(Action(line, written, () if copied_input(written) else (*_inputs_in(tokens),)))
         parts.append("{{" + text + "}}")
         line += template.count("\n", start, at)
-    return Respelt("".join(parts) + _as_text(template[at:], line), (*actions,))
+    return HelmTemplate("".join(parts) + _as_text(template[at:], line), (*actions,))
 
 
 def copied_input(action: str) -> Field:

@@ -26,7 +26,7 @@ _ABSENT_KEY = re.compile(r'at <index \(pluck "(\w+)" .*index out of range', re.D
 _OURS = re.compile(r"wrong type for value; expected map|error calling mustFromJson|preflux slugifies")
 
 
-class Complaint(Struct, frozen=True):
+class TemplateFailure(Struct, frozen=True):
     template: int | None
     """None if it may be helm's alone."""
     line: int
@@ -49,7 +49,7 @@ class Engine:
         text = _PRINT % 'get (.Files.Get "data" | fromYaml) "Error"'
         return self._surely({"templates/runs": text, "data": document})[0]
 
-    def execute(self, templates: Mapping[int, str], input_sets: Sequence[Any]) -> list[str] | Complaint:
+    def execute(self, templates: Mapping[int, str], input_sets: Sequence[Any]) -> list[str] | TemplateFailure:
         """Each template with each set of inputs. With no set, they are only parsed."""
         runs = [(template, number) for template in templates for number in range(len(input_sets))]
         text = "".join(f'{{{{ $i{at} := dict "{INPUTS}" {_literal(each)} }}}}' for at, each in enumerate(input_sets))
@@ -90,13 +90,13 @@ def _literal(data: Any) -> str:
     return json.dumps(data, ensure_ascii=False)
 
 
-def _complaint(error: str, runs: list[tuple[int, int]]) -> Complaint:
+def _complaint(error: str, runs: list[tuple[int, int]]) -> TemplateFailure:
     error = error.removeprefix("Error: ").partition("\n\nUse --debug")[0].strip()
     place, run = _PLACE.search(error), _RUN.search(error)
     template, input_set = runs[int(run[1]) - 1] if run and int(run[1]) <= len(runs) else (None, None)
     template, line = (int(place[1]), int(place[2])) if place else (template, 0)
     if absent := _ABSENT_KEY.search(" ".join(error.split())):
-        return Complaint(template, line, input_set, f'map has no entry for key "{absent[1]}"', absent[1])
+        return TemplateFailure(template, line, input_set, f'map has no entry for key "{absent[1]}"', absent[1])
     message = " ".join(re.split(r">:\s|(?:parse|execution) error at \(.*?\): ", error)[-1].split())
     is_sure = not _OURS.search(error) and (place or error.startswith("execution error"))
-    return Complaint(template if is_sure else None, line, input_set, message)
+    return TemplateFailure(template if is_sure else None, line, input_set, message)

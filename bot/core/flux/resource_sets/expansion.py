@@ -11,14 +11,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.flux.common_metadata import with_common_metadata
 from bot.core.flux.fleet import Stage
 from bot.core.flux.gaps import UnseenError
-from bot.core.flux.objects import LINE, Object, Reference
-from bot.core.flux.resource_sets.dialect import LINE_MARK, Respelt, TemplateError, respell
-from bot.core.flux.resource_sets.engine import Complaint, Engine
-from bot.core.flux.resource_sets.fault import BadTemplate
-from bot.core.flux.resource_sets.inputs import PROVIDER, PROVIDER_ID, InputSet, input_sets, is_waiting
+from bot.core.flux.objects import LINE, Object, Reference, with_common_metadata
+from bot.core.flux.resource_sets.dialect import LINE_MARK, HelmTemplate, TemplateError, to_helm_template
+from bot.core.flux.resource_sets.engine import Engine, TemplateFailure
+from bot.core.flux.resource_sets.inputs import PROVIDER, PROVIDER_ID, BadTemplate, InputSet, input_sets, is_waiting
 from bot.core.flux.resource_sets.member import OPERATOR, SetMember, makers_of, operator_switch
 from bot.core.flux.variables.unknown import MARKER, from_markers, to_markers, unmarked
 from bot.core.message import Message, msg
@@ -102,10 +100,10 @@ class _Expander:
         texts = dict(zip(items, printed, strict=True))
         return [_Template(field, texts.get(field) or text_at(to_markers(value_at(data, *field)))) for field in fields]
 
-    def _respelt(self, templates: list[_Template]) -> Iterator[tuple[int, Respelt]]:
+    def _respelt(self, templates: list[_Template]) -> Iterator[tuple[int, HelmTemplate]]:
         for number, template in enumerate(templates):
             try:
-                respelt = respell(template.text)
+                respelt = to_helm_template(template.text)
             except TemplateError as error:
                 if MARKER.search(error.message):
                     raise UnseenError(_UNKNOWN_VARIABLE) from None
@@ -117,13 +115,13 @@ class _Expander:
                 yield number, respelt
 
     def _outputs(
-        self, templates: list[_Template], respelt: dict[int, Respelt], sets: list[InputSet]
+        self, templates: list[_Template], respelt: dict[int, HelmTemplate], sets: list[InputSet]
     ) -> list[tuple[_Template, InputSet, str]]:
         """A template that fails is set aside, so that the others show their faults too."""
         texts = {number: each.text for number, each in respelt.items()}
         while texts and len(self.faults) < MAX_FAULTS:
             result = self._engine.execute(texts, [to_markers(each.values) for each in sets])
-            if not isinstance(result, Complaint):
+            if not isinstance(result, TemplateFailure):
                 runs = zip(product(texts, sets), result, strict=True)
                 return [(templates[number], inputs, output) for (number, inputs), output in runs]
             if result.template is None:
@@ -182,7 +180,7 @@ class _Expander:
             self.faults.append(BadTemplate(self._set, field, Stage.ARTIFACT, message, inputs=inputs, **details))
 
 
-def _usable(sets: list[InputSet], respelt: dict[int, Respelt], resource_set: Object) -> list[InputSet] | Message:
+def _usable(sets: list[InputSet], respelt: dict[int, HelmTemplate], resource_set: Object) -> list[InputSet] | Message:
     """An unknown input can be printed, but anything that is computed from it would be wrong."""
     if len(sets) * len(respelt) > MAX_RUNS:
         return msg("its templates and inputs give more than {} pairs", MAX_RUNS)

@@ -1,4 +1,4 @@
-"""Combines a ResourceSet's own inputs with those of static providers."""
+"""Combines a ResourceSet's own inputs with those of static providers, and names those with which a template fails."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from bot.core.flux.fleet import RefusedObject
 from bot.core.flux.objects import Object, Reference, shown
 from bot.core.message import Message, msg
 from bot.core.source.values import Data, Field, Unknown, holds_unknown, leaves, list_at, mapping_at, text_at, value_at
@@ -100,3 +101,12 @@ def _permutation(keys: list[str], picks: tuple[tuple[int, InputSet], ...]) -> In
     values: Data = {key: each.values for key, (_, each) in named}
     written = {(key, *at): place for key, (_, each) in named for at, place in each.written.items()}
     return InputSet(values | {"id": str(zlib.adler32(name.encode()))}, written)
+
+
+class BadTemplate(RefusedObject, frozen=True, eq=False, kw_only=True):
+    """The operator cannot expand the ResourceSet."""
+
+    inputs: InputSet | None = None
+    """Those with which it fails, unless it fails with any."""
+    absent_key: str = ""
+    unknown_function: str = ""

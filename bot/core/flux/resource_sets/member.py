@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from bot.core.flux.build.result import Printed
-from bot.core.flux.common_metadata import common_metadata_field
-from bot.core.flux.objects import LINE, MadeObject, Object, Reference, label_and_annotation
+from bot.core.flux.objects import LINE, MadeObject, Object, Reference, common_metadata_field, label_and_annotation
 from bot.core.flux.resource_sets.dialect import copied_input
 from bot.core.flux.resource_sets.inputs import InputSet
 from bot.core.source.location import Location

@@ -10,9 +10,8 @@ from msgspec.structs import replace
 from bot.core.flux.build.kustomize import Kustomize
 from bot.core.flux.build.layout import PLUGIN_FIELDS, Step
 from bot.core.flux.build.result import Built
-from bot.core.flux.common_metadata import common_metadata_field
 from bot.core.flux.helm.release import VALUES, ChartObject
-from bot.core.flux.objects import LINE, Kustomization, MadeObject, Object
+from bot.core.flux.objects import LINE, Kustomization, MadeObject, Object, common_metadata_field
 from bot.core.flux.trace.field_writers import FieldWriter, Writers
 from bot.core.flux.trace.origin import Origins, follow, generators_of, locate_value, written_text
 from bot.core.source.location import EMBEDDED, Location, roots_of

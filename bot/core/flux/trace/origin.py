@@ -10,8 +10,8 @@ from typing import Any, Generic, TypeVar
 from bot.core.flux.build.layout import GENERATOR_FIELDS, RESOURCE_FIELDS, Step
 from bot.core.flux.build.result import Built, Printed
 from bot.core.flux.fleet import Locator
+from bot.core.flux.helm.merged_values import Values
 from bot.core.flux.helm.release import VALUES
-from bot.core.flux.helm.values import Values
 from bot.core.source.location import EMBEDDED, Location, roots_of
 from bot.core.source.nodes import Mapping, Scalar, Sequence, to_data, unalias
 from bot.core.source.scalars import as_text

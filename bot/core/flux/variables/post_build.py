@@ -10,9 +10,8 @@ from functools import lru_cache, partial
 from msgspec.structs import replace
 
 from bot.core.flux.build.kustomize import without_origin
-from bot.core.flux.common_metadata import with_common_metadata
 from bot.core.flux.fleet import RefusedObject, Stage
-from bot.core.flux.objects import Kustomization, Object, Variable
+from bot.core.flux.objects import Kustomization, Object, Variable, with_common_metadata
 from bot.core.flux.variables.envsubst import SubstitutionError, substitute
 from bot.core.flux.variables.gather import text_of
 from bot.core.flux.variables.unknown import MARKER, from_markers, unknown_if_variable, unmarked

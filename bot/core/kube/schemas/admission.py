@@ -9,13 +9,19 @@ from msgspec.structs import replace
 from bot.core.kube.schemas.catalog import Schema
 from bot.core.kube.schemas.cel.evaluate import Evaluator
 from bot.core.kube.schemas.combinators import broken_combinations
-from bot.core.kube.schemas.fit import ANY_KUSTOMIZATION, Sender, doubt_of_absence, misfits
-from bot.core.kube.schemas.history import introduced
-from bot.core.kube.schemas.lifetimes import may_have_grown
 from bot.core.kube.schemas.novelty import allowing_for_additions
 from bot.core.kube.schemas.releases import FLUX, KUBERNETES, Range, Releases
 from bot.core.kube.schemas.shape import INCOMPLETE_SINCE, REQUIRED_SINCE
-from bot.core.kube.schemas.walk import TooManyDefaultsError, defaulted, described, shape_at, unknown_field
+from bot.core.kube.schemas.stock import may_have_grown
+from bot.core.kube.schemas.structure import ANY_KUSTOMIZATION, Sender, doubt_of_absence, structural_violations
+from bot.core.kube.schemas.traverse import (
+    TooManyDefaultsError,
+    defaulted,
+    described,
+    introduced,
+    shape_at,
+    unknown_field,
+)
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, msg
 from bot.core.source.values import Data, Unknown, dotted, is_within
@@ -23,8 +29,10 @@ from bot.core.source.values import Data, Unknown, dotted, is_within
 _FIRST_WITH_CEL = (1, 25)
 
 
-def objections(schema: Schema, data: Data, releases: Releases, sender: Sender = ANY_KUSTOMIZATION) -> list[Violation]:
-    found = misfits(schema, data, sender)
+def schema_violations(
+    schema: Schema, data: Data, releases: Releases, sender: Sender = ANY_KUSTOMIZATION
+) -> list[Violation]:
+    found = structural_violations(schema, data, sender)
     runs = releases.of(KUBERNETES if schema.builtin else FLUX)
     if not schema.from_repository:
         found = _as_of(runs, found, schema, data)

@@ -7,7 +7,7 @@ from typing import Any
 
 from bot.core.kube.schemas.constraints import bad_values, matches
 from bot.core.kube.schemas.shape import COMBINATORS, Shape, is_known_key
-from bot.core.kube.schemas.walk import has_type
+from bot.core.kube.schemas.traverse import has_type
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import listing, msg
 from bot.core.source.values import Field, Unknown, dotted

@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from bot.core.kube.schemas import stock
 from bot.core.kube.schemas.catalog import Schema
-from bot.core.kube.schemas.lifetimes import shipped
 from bot.core.kube.schemas.releases import FLUX, product_of
 from bot.core.kube.schemas.shape import Shape
-from bot.core.kube.schemas.spelling import closest, is_one_slip, nearest
-from bot.core.kube.schemas.walk import fields_of, shape_at, walk
+from bot.core.kube.schemas.stock import shipped
+from bot.core.kube.schemas.traverse import fields_of, shape_at, walk
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message
 from bot.core.source.values import Data, Field, value_at
+from bot.core.suggest import closest, is_one_edit_apart, nearest
 
 _FIELD_NAME = re.compile(r"[a-z][a-zA-Z0-9]*")
 _MEMBER = re.compile(r"[a-zA-Z][\w./-]*")
@@ -106,7 +106,9 @@ def _is_mistaken_field(violation: Violation, lacking: list[Field], schema: Schem
     if any((shape := stock.kind_shape(each, schema.kind)) and shape_at(shape, violation.field) for each in versions):
         return True
     # This is stricter than a suggestion, since `healthCheckExprs` was once new beside `healthChecks`.
-    if any(is_one_slip(name.lower(), it.lower()) or closest(name, [it], _LEAST_LIKENESS) for it in violation.allowed):
+    if any(
+        is_one_edit_apart(name.lower(), it.lower()) or closest(name, [it], _LEAST_LIKENESS) for it in violation.allowed
+    ):
         return True
     missing = [each for each in lacking if each[:-1] == parent]
     # It stands in for the one required field that is missing, as `repository` may for `url`.

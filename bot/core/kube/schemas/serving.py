@@ -9,11 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.kube.schemas.catalog import Catalog
-from bot.core.kube.schemas.lifetimes import Rank, may_have_grown, shipped, versions_served
 from bot.core.kube.schemas.releases import FLUX, KUBERNETES, Product, Range, Releases, oldest_maintained, product_of
-from bot.core.kube.schemas.spelling import is_one_slip, nearest
+from bot.core.kube.schemas.stock import Rank, may_have_grown, shipped, versions_served
 from bot.core.kube.violation import Check, ErrorType, Violation, Write
 from bot.core.message import Message, listing, msg
+from bot.core.suggest import is_one_edit_apart, nearest
 
 _FIRST_FULLY_KNOWN = {FLUX: (2, 0), KUBERNETES: (1, 25)}
 
@@ -105,7 +105,7 @@ class Apis(Struct, frozen=True):
             if own_group == group and _is_misspelt_kind(kind, own_kind):
                 return _unserved("kind", msg("the CRDs of {} have no kind {}", group, kind), (own_kind,))
         for known in self._groups_of(kind):
-            is_typo = is_one_slip(group, known) or group.lower() == known
+            is_typo = is_one_edit_apart(group, known) or group.lower() == known
             if known not in shipped():
                 # Some operators have a group for each service, such as `ecs.` and `eks.`, with the same kinds.
                 is_typo = is_typo and group.lower().partition(".")[0] == known.partition(".")[0]
@@ -159,7 +159,7 @@ def _by_age(rank: Rank) -> tuple[int, bool, bool, int]:
 def _is_misspelt_kind(written: str, known: str) -> bool:
     """Kinds that differ in a capital or a digit are often siblings: `VMAgent` and `VLAgent`."""
     same_capitals = re.sub("[a-z]", "", written) == re.sub("[a-z]", "", known)
-    return written.lower() == known.lower() or (len(known) > 5 and same_capitals and is_one_slip(written, known))
+    return written.lower() == known.lower() or (len(known) > 5 and same_capitals and is_one_edit_apart(written, known))
 
 
 def _is_garbled(group: str, known: str) -> bool:

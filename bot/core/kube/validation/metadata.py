@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from bot.core.kube.schemas.fit import Sender
-from bot.core.kube.schemas.walk import dropped
+from bot.core.kube.schemas.structure import Sender
+from bot.core.kube.schemas.traverse import dropped
 from bot.core.kube.validation.forms import ANY_CASE_NAME, LABEL_VALUE, QUALIFIED_NAME
 from bot.core.kube.validation.part import Part, Violations, formed, given, keys_and_size, required
 from bot.core.kube.violation import Check, ErrorType, Topic, Violation

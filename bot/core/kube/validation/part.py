@@ -15,12 +15,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.kube.schemas.shape import is_known_key
-from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.forms import PORT_NAME, TextForm
 from bot.core.kube.violation import Check, ErrorType, Topic, Violation
 from bot.core.memo import grouped
 from bot.core.message import Message, listing, msg
 from bot.core.source.values import Field, Unknown, dotted
+from bot.core.suggest import closest
 
 Violations = Iterator[Violation]
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Collection
 from fractions import Fraction
 
-from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.forms import QUALIFIED_NAME
 from bot.core.kube.validation.part import Part, Violations, formed
+from bot.core.suggest import closest
 
 _QUANTITY = (
     r"([+-]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30}))(?:([KMGTPE])i|[eE]([+-]?[0-9]{1,2})|([numkMGTPE]?))"

@@ -16,7 +16,7 @@ from bot.core.remote.access import Login
 from bot.core.remote.address import Address, ssh_as_https
 from bot.core.remote.client import THROTTLING, Client, address_of, basic, body_of
 from bot.core.remote.protocols.pack import read_pack
-from bot.core.remote.results import AbsentError, Fetched, FetchError, RefusedError, ThrottledError
+from bot.core.remote.results import AbsentError, DeniedError, Fetched, FetchError, ThrottledError
 from bot.core.remote.versions import in_range, newest_first, parse_version
 
 _SHA = re.compile("[0-9a-f]{40}")
@@ -102,7 +102,7 @@ def _discover(client: Client, address: Address, login: Login | None) -> _Adverti
     packets = list(_packets(body, address)) if is_git or body[4:8] == b"ERR " else []
     if not is_git or body[-4:] != b"0000":
         # It may be a page that asks a person to sign in.
-        raise RefusedError(msg("{} does not answer as a Git repository does", address.shown), reply.status)
+        raise DeniedError(msg("{} does not answer as a Git repository does", address.shown), reply.status)
     refs, capabilities = {}, set()
     for packet in packets:
         line, _, offered = packet.decode(errors="replace").rstrip("\n").partition("\0")
@@ -143,6 +143,6 @@ def _packets(data: bytes, address: Address) -> Iterator[bytes]:
             said = packet.removeprefix(b"ERR ").lstrip(b"\3").decode(errors="replace").strip()
             if THROTTLING.search(said):
                 raise ThrottledError(address.authority, 200)
-            raise RefusedError(msg("{} answered with the error {}", address.shown, said[:200]), 200)
+            raise DeniedError(msg("{} answered with the error {}", address.shown, said[:200]), 200)
         yield packet
         at = end

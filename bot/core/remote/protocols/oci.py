@@ -16,7 +16,7 @@ from bot.core.remote.access import Login
 from bot.core.remote.address import Address
 from bot.core.remote.archive import read_archive, read_chart
 from bot.core.remote.client import AS_STORED, Client, address_of, basic, body_of, has_digest, json_of
-from bot.core.remote.results import AbsentError, Fetched, FetchError, RefusedError
+from bot.core.remote.results import AbsentError, DeniedError, Fetched, FetchError
 from bot.core.remote.versions import in_range, newest_first, parse_full_version
 from bot.core.source.tree import Tree
 from bot.core.source.values import list_at, text_at
@@ -205,7 +205,7 @@ class Registry:
             listed = list_at(json_of(body_of(reply, self.place), self.place), "tags")
             tags += [tag for tag in listed if isinstance(tag, str)]
             if not tags:
-                raise RefusedError(msg("{} shows no tags", self.place.shown), reply.status)
+                raise DeniedError(msg("{} shows no tags", self.place.shown), reply.status)
             if not (link := re.search("<([^>]*)>", reply.headers.get("link", ""))):
                 return tuple(tags)
             page = page.follow(link[1])

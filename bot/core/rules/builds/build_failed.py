@@ -21,6 +21,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.fixes.misindents import misindent_in_kustomization
 from bot.core.flux.build.layout import Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject
@@ -28,9 +29,7 @@ from bot.core.flux.objects import Kustomization
 from bot.core.message import Message, msg
 from bot.core.rules.finding import Consequence, Finding, build_error, span_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.identity import document_name
-from bot.core.rules.shared.slips import slip_in_kustomization
-from bot.core.rules.shared.steps import name_of_step, span_of_step
+from bot.core.rules.shared.identity import document_name, name_of_step, span_of_step
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import Mapping, Sequence, to_data
 from bot.core.source.scalars import Dialect, resolve
@@ -87,8 +86,15 @@ def _failed_step(failed: FailedStep, owner: Kustomization, fleet: Fleet) -> Find
         if layer and layer.file:
             span = layer.root.nearest((key,), any_case=True).span if layer.root else Span(layer.file.path)
         # Below `kind`, the items of a list whose key is lost are read as more of its text.
-        if layer and layer.root and (slip := slip_in_kustomization(layer.root.nearest(("kind",)))) and slip.is_lost_key:
-            return replace(build_error(owner, slip.what, slip.span, name_of_step(step), said), fixes=slip.fixes)
+        if (
+            layer
+            and layer.root
+            and (misindent := misindent_in_kustomization(layer.root.nearest(("kind",))))
+            and misindent.is_lost_key
+        ):
+            return replace(
+                build_error(owner, misindent.what, misindent.span, name_of_step(step), said), fixes=misindent.fixes
+            )
     elif step and owner.built:
         roots = [root for name in step.reads for root in roots_of(owner.built.layout.artifact.files[name])]
         message, span = next((each for root in roots for each in _oddities(root, said)), (message, span))

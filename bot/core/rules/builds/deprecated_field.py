@@ -25,10 +25,11 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
+from bot.core.fixes.fix import Fix, fix_of
 from bot.core.fixes.kustomization_entries import as_patch_item, indented
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, Fix, fix_of
+from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
@@ -52,7 +53,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         layer.file.path: (owner, layer)
         for owner in cluster.kustomizations
         for layer in (owner.built.layout.layers.values() if owner.built else ())
-        if layer.file and not layer.file.is_foreign and _mentions_one(layer.file.text.chars)
+        if layer.file and not layer.file.is_external and _mentions_one(layer.file.text.chars)
     }
     for owner, root in ((owner, layer.root) for owner, layer in layers.values() if layer.root):
         for field, successor in _SUCCESSORS.items():

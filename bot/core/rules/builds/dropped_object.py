@@ -20,9 +20,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from bot.core.fixes.fix import fix_of
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.source.yaml_edits import quote
 

@@ -28,13 +28,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import fix_of
 from bot.core.flux.build.layout import RESOURCE_FIELDS
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.message import msg
-from bot.core.rules.finding import Finding, build_error, fix_of
+from bot.core.rules.finding import Finding, build_error
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.steps import span_of_step
+from bot.core.rules.shared.identity import span_of_step
 from bot.core.source.location import roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.values import text_at

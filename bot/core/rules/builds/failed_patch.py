@@ -35,22 +35,23 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.rename import documents_of_patch
+from bot.core.fixes.shared_edits import rewrite
 from bot.core.flux.build.layout import PATCH_FIELDS, RESOURCE_FIELDS, Step
 from bot.core.flux.build.result import BrokenDocument, Built, FailedStep
 from bot.core.flux.fleet import Failure, Fleet
-from bot.core.kube.schemas.spelling import closest
 from bot.core.message import msg
-from bot.core.rules.finding import Finding, Fix, build_error, fix_of
+from bot.core.rules.finding import Finding, build_error
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.broken_yaml import duplicate_keys, keys_that_are_not_strings, syntax_errors
-from bot.core.rules.shared.edits import rewrite
-from bot.core.rules.shared.patches import documents_of_patch
-from bot.core.rules.shared.steps import name_of_step, span_of_step
+from bot.core.rules.shared.identity import name_of_step, span_of_step
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import Mapping, to_data
 from bot.core.source.values import Field, leaves, list_at, text_at
 from bot.core.source.yaml_edits import add_after, add_before, add_lines_after, remove_pair
+from bot.core.suggest import closest
 
 _OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
 _WORKLOADS = {"Deployment", "StatefulSet", "DaemonSet"}

@@ -25,25 +25,26 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix, fix_of
 from bot.core.fixes.kustomization_entries import as_patch_item, moved
+from bot.core.fixes.misindents import misindent_in_kustomization
+from bot.core.fixes.shared_edits import rename_key
 from bot.core.flux.build.layout import Layer, Layout, Step
 from bot.core.flux.build.result import FailedStep
 from bot.core.flux.build.shape import Shape, fields_at, is_text, misfits_of
 from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.objects import Kustomization, Object
-from bot.core.kube.schemas.spelling import closest
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, Fix, build_error, fix_of
+from bot.core.rules.finding import Consequence, Finding, build_error
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.edits import rename_key
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.shared.slips import slip_in_kustomization
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.nodes import Scalar, to_data
 from bot.core.source.scalars import Dialect, as_text
 from bot.core.source.values import Field, dotted, value_at
 from bot.core.source.yaml_edits import quote, remove_item
+from bot.core.suggest import closest
 
 _WRONG_KIND = re.compile(r"expected kind (!= )?'Component'")
 _TYPES = {list: msg("a list"), dict: msg("a mapping"), int: msg("a whole number"), bool: msg("true or false")}
@@ -99,10 +100,10 @@ def _misfits(root: Location, owner: Kustomization, changes: frozenset[Object]) -
         place = root.nearest(field, any_case=True)
         finding = build_error(owner, msg(""), place.span, stable_field(data, field))
         finding = _unknown(finding, field, place) if shape is None else _mistyped(finding, field, place, shape)
-        if not finding.candidates and (slip := slip_in_kustomization(place)):
-            message = msg("{}, so {}", slip.what, finding.message)
+        if not finding.candidates and (misindent := misindent_in_kustomization(place)):
+            message = msg("{}, so {}", misindent.what, finding.message)
             above = stable_field(data, field[:-1])
-            finding = replace(finding, message=message, place=slip.span, field=above, fixes=slip.fixes)
+            finding = replace(finding, message=message, place=misindent.span, field=above, fixes=misindent.fixes)
         if changes and not finding.candidates and _holds_only_anchors(place, value_at(data, *field)):
             continue
         yield replace(finding, fixes=tuple(replace(fix, changes=changes) for fix in finding.candidates)), field

@@ -29,16 +29,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from bot.core.fixes.fix import Fix, fix_of
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.flux.resource_sets.dialect import FUNCTIONS
-from bot.core.flux.resource_sets.fault import BadTemplate
-from bot.core.kube.schemas.spelling import nearest
+from bot.core.flux.resource_sets.inputs import BadTemplate
 from bot.core.message import Message, msg
-from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.values import dotted, leaves
+from bot.core.suggest import nearest
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:

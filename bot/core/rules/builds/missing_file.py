@@ -29,24 +29,25 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix, fix_of
 from bot.core.fixes.kustomization_entries import unfolded
-from bot.core.flux.artifact.addresses import without_credentials
+from bot.core.fixes.shared_edits import rewrite
+from bot.core.fixes.sourceignore import is_excluded, let_in, why_absent
+from bot.core.flux.artifact.source_spec import without_credentials
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import FILE_NAMES, RESOURCE_FIELDS, Blocker, Layout, Obstacle, Step
 from bot.core.flux.build.result import BlockedStep
-from bot.core.flux.entry.guess import is_manifest
+from bot.core.flux.entry.file_index import is_manifest
 from bot.core.flux.fleet import Failure, Fleet
-from bot.core.kube.schemas.spelling import nearest_path
 from bot.core.message import Message, msg
-from bot.core.rules.finding import Finding, Fix, build_error, fix_of, span_of
+from bot.core.rules.finding import Finding, build_error, span_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.edits import rewrite
-from bot.core.rules.shared.paths import is_excluded, let_in, why_absent
 from bot.core.rules.shared.renamed import follow_rename
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import YAML_SUFFIXES, Tree, clamp, is_within
 from bot.core.source.yaml_edits import remove_item
+from bot.core.suggest import nearest_path
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -66,13 +67,13 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         message = msg("entries are out of line here, so YAML reads them as one: {}", obstacle.entry)
         yield replace(finding, message=message, place=span, fixes=fix_of(msg("line the entries up"), *edits))
         return
-    if obstacle.blocker is Blocker.OUTSIDE and place and place.file.is_foreign and not owner.foreign:
+    if obstacle.blocker is Blocker.OUTSIDE and place and place.file.is_external and not owner.external:
         said = "kustomize build failed: security; the path is not in or below the remote kustomization"
         finding = replace(finding, message=msg("a remote base may not reach {}", obstacle.entry), flux_says=said)
     finding = replace(finding, help=msg("correct the path, add what it names, or remove the entry"))
     name, step = obstacle.name, blocked.step
     sought = clamp(f"{name}/{FILE_NAMES[0]}") if obstacle.blocker is Blocker.NO_KUSTOMIZATION else name
-    repository = Tree() if owner.foreign else fleet.tree
+    repository = Tree() if owner.external else fleet.tree
     reason = why_absent(sought, repository, artifact) if name else None
     if obstacle.blocker is Blocker.MISSING and not reason and step and not step.fetches and place:
         history, followed = follow_rename(failure, place, obstacle.entry, fleet)

@@ -30,24 +30,25 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from bot.core.flux.entry.guess import is_manifest
+from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.shared_edits import rewrite
+from bot.core.fixes.sourceignore import is_excluded, let_in, why_absent
+from bot.core.flux.entry.file_index import is_manifest
 from bot.core.flux.entry.own_source import source_of
 from bot.core.flux.fleet import Cluster, Failure, Fleet, MissingPath
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.kube.schemas.releases import Certainty
-from bot.core.kube.schemas.spelling import nearest_path
 from bot.core.message import msg
 from bot.core.model.change import ClusterChange
 from bot.core.model.flux_objects import owner_id
-from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.edits import rewrite
-from bot.core.rules.shared.paths import is_excluded, let_in, why_absent
 from bot.core.rules.shared.renamed import follow_rename
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp
 from bot.core.source.values import text_at
+from bot.core.suggest import nearest_path
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -56,11 +57,11 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         return
     place = fleet.locate.spec(owner, ("spec", "path"))
     is_file = missing.path in missing.artifact.files
-    repository = Tree() if owner.foreign else fleet.tree
+    repository = Tree() if owner.external else fleet.tree
     reason = msg("it is a file") if is_file else why_absent(missing.path, repository, missing.artifact)
     finding = _finding(owner.name, missing.path, span_of(place, owner), owner, owner.id).noted(reason)
-    if owner.foreign:
-        finding = finding.noted(msg("its source is {}, at {}", owner.foreign.source.title, owner.foreign.revision))
+    if owner.external:
+        finding = finding.noted(msg("its source is {}, at {}", owner.external.source.title, owner.external.revision))
         if fleet.tree.is_directory(missing.path):
             doubt = msg("this repository has the directory; the source may be made from it, or be the wrong one")
             finding = finding.doubted(doubt)
@@ -74,7 +75,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
 
 def check_excluded(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     for owner in cluster.kustomizations:
-        if not owner.built or owner.foreign or owner.built.layout.files:
+        if not owner.built or owner.external or owner.built.layout.files:
             continue
         directory, artifact = owner.built.layout.directory, owner.built.layout.artifact
         names = (name for name in fleet.tree.names_below(directory) if name.endswith(YAML_SUFFIXES))
@@ -120,7 +121,7 @@ def check_change(change: ClusterChange) -> Iterator[Finding]:
 
 
 def _is_built_from_here(owner: Kustomization) -> bool:
-    return bool(owner.built and owner.built.layout.directory != ROOT and not owner.foreign and not owner.is_assumed)
+    return bool(owner.built and owner.built.layout.directory != ROOT and not owner.external and not owner.is_assumed)
 
 
 def _finding(name: str, path: str, span: Span, owner: Kustomization, subject: str, said: str = "") -> Finding:

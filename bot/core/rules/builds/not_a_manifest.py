@@ -30,22 +30,23 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.misindents import misindent_in_manifest
+from bot.core.fixes.shared_edits import rename_key
 from bot.core.flux.build.layout import RESOURCE_FIELDS, Layout, Step
 from bot.core.flux.build.result import FailedStep
-from bot.core.flux.entry.guess import is_manifest
+from bot.core.flux.entry.file_index import is_manifest
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
-from bot.core.kube.schemas.spelling import closest
 from bot.core.message import msg
-from bot.core.rules.finding import Finding, Fix, build_error, fix_of
+from bot.core.rules.finding import Finding, build_error
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.edits import rename_key
-from bot.core.rules.shared.slips import slip_in_manifest
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location, roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.round_trip import dump
 from bot.core.source.tree import clamp, is_within, parent
 from bot.core.source.values import Field, dotted, mapping_at, text_at, value_at
+from bot.core.suggest import closest
 
 _REFUSAL = re.compile("missing Resource metadata|missing kind in object|missing metadata.name|wrong node kind")
 _IDENTITY: tuple[Field, ...] = (("kind",), ("metadata",), ("metadata", "name"), ("apiVersion",))
@@ -87,9 +88,9 @@ def _incomplete(root: Location, lacking: Field, said: str, failure: Failure, fle
     if (near := closest(meant, keys, 0.7)) and (misspelt := holder.child(near)):
         fixes = fix_of(msg("write {}", meant), rename_key(misspelt, meant))
         return replace(finding, place=misspelt.key_span, fixes=fixes)
-    if slip := slip_in_manifest(holder, fleet.cluster_of(failure.owner).catalog, _IDENTITY):
-        message = msg("{}, so {}", slip.what, message)
-        return replace(finding, message=message, place=slip.span, fixes=slip.fixes)
+    if misindent := misindent_in_manifest(holder, fleet.cluster_of(failure.owner).catalog, _IDENTITY):
+        message = msg("{}, so {}", misindent.what, message)
+        return replace(finding, message=message, place=misindent.span, fixes=misindent.fixes)
     return finding
 
 

@@ -19,9 +19,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from bot.core.fixes.fix import fix_of
 from bot.core.flux.fleet import Fleet
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, fix_of
+from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
 from bot.core.source.edits import Edit
 from bot.core.source.text import Span

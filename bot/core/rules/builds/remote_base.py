@@ -38,7 +38,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from bot.core.flux.artifact.addresses import without_credentials
+from bot.core.flux.artifact.source_spec import without_credentials
 from bot.core.flux.build.layout import PLUGIN_FIELDS, RESOURCE_FIELDS, Blocker, Fetch, Layout, Obstacle, Step
 from bot.core.flux.build.remote_entry import Form, RemoteEntry, parse_remote
 from bot.core.flux.fleet import Cluster, Fleet

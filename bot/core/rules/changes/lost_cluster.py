@@ -49,11 +49,11 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from bot.core.flux.artifact.addresses import followed_ref, pin_of, same_repository, without_credentials
+from bot.core.flux.artifact.source_spec import followed_ref, pin_of, same_repository, without_credentials
 from bot.core.flux.build.layers import kustomization_files
-from bot.core.flux.entry.point import Entry
+from bot.core.flux.entry.point import EntryPoint
 from bot.core.flux.fleet import Cluster, Fleet, MissingPath
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.installation import applied_here
 from bot.core.flux.objects import FLUX_SOURCES, Object, shown
 from bot.core.message import Message, msg
@@ -111,7 +111,7 @@ def _builds_another(was: str, now: str, span: Span) -> Finding:
     return Finding(Consequence.MISTAKE, message, span, help=advice)
 
 
-def _path_of(entry: Entry, fleet: Fleet) -> Span:
+def _path_of(entry: EntryPoint, fleet: Fleet) -> Span:
     """An overlay of a shared file writes it in one of its own files."""
     assert entry.location
     written = re.compile(rf"""(?:path|value): *["']?((?:\./)?{re.escape(entry.directory)})/?(?![\w./-])""")
@@ -253,7 +253,7 @@ def _in_root(cluster: Cluster, field: Field, fleet: Fleet) -> Span:
     if root.declaration:
         return span_of(fleet.locate.spec(root, ("spec", *field)), root)
     files = sorted(name for name in cluster.files if is_within(name, cluster.name))
-    return Span(next(iter(kustomization_files(fleet.tree, cluster.name) or files), home_of(root)))
+    return Span(next(iter(kustomization_files(fleet.tree, cluster.name) or files), source_file_of(root)))
 
 
 def _in_source(cluster: Cluster, field: Field, fleet: Fleet) -> Span:

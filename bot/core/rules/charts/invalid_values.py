@@ -45,8 +45,8 @@ from msgspec.structs import replace
 
 from bot.core.fixes.fix import Fix
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.helm.release import VALUES, Breach, Release, Setting, UnreadableValues
-from bot.core.flux.helm.values import written
+from bot.core.flux.helm.merged_values import written
+from bot.core.flux.helm.release import VALUES, Release, SchemaFailure, Setting, UnreadableValues
 from bot.core.message import Message, msg
 from bot.core.rules.charts.locate_value import ReleaseLocator
 from bot.core.rules.finding import Finding, span_of
@@ -59,7 +59,7 @@ from bot.core.source.values import dotted
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
     locator = ReleaseLocator(release, fleet, base)
     yield from (_unreadable(each, locator) for each in release.faults if isinstance(each, UnreadableValues))
-    for breach in (each for each in release.faults if isinstance(each, Breach)):
+    for breach in (each for each in release.faults if isinstance(each, SchemaFailure)):
         pointer = "".join(f"/{step}" for step in (breach.path[:-1] if _is_about_key(breach) else breach.path))
         finding = replace(
             locator.finding(_message(breach, locator), _field(breach, release), breach.doubt),
@@ -71,7 +71,7 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         yield locator.placed(finding, (*VALUES, *breach.path), had_it=had_it, is_about_key=_is_about_key(breach))
 
 
-def _fixes(breach: Breach, locator: ReleaseLocator) -> tuple[Fix, ...]:
+def _fixes(breach: SchemaFailure, locator: ReleaseLocator) -> tuple[Fix, ...]:
     return locator.renaming_fix(breach.path, breach.meant) if breach.meant else locator.quoting_fix(breach.path)
 
 
@@ -97,11 +97,11 @@ def _unreadable(fault: UnreadableValues, locator: ReleaseLocator) -> Finding:
     return locator.finding(message, "unreadable", fault.doubt, place=span, flux_says=fault.said)
 
 
-def _is_about_key(breach: Breach) -> bool:
+def _is_about_key(breach: SchemaFailure) -> bool:
     return breach.said.startswith(("additional property", "missing property"))
 
 
-def _message(breach: Breach, locator: ReleaseLocator) -> Message:
+def _message(breach: SchemaFailure, locator: ReleaseLocator) -> Message:
     name, title = dotted(breach.path) or "values", locator.release.declaration.title
     if breach.said.startswith("missing property"):
         return msg("{} lacks the value {}, which {} requires", title, name, locator.chart)
@@ -110,13 +110,13 @@ def _message(breach: Breach, locator: ReleaseLocator) -> Message:
     return msg("the value {} of {} does not fit the schema of {}", name, title, locator.chart)
 
 
-def _field(breach: Breach, release: Release) -> str:
+def _field(breach: SchemaFailure, release: Release) -> str:
     """With the release's name, since many releases may stand at one source's version."""
     return f"{release.declaration.name}/{stable_field(release.values.data, breach.path)}"
 
 
 def _has(field: str, release: Release) -> bool | None:
-    if any(isinstance(each, Breach) and _field(each, release) == field for each in release.faults):
+    if any(isinstance(each, SchemaFailure) and _field(each, release) == field for each in release.faults):
         return True
     return False if release.met_schema else None
 

@@ -9,14 +9,15 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.shared_edits import rename_key
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release
 from bot.core.flux.objects import Object
 from bot.core.flux.trace.origin import locate_value
 from bot.core.message import Message, msg
 from bot.core.model.change import ClusterChange, cluster_changes
-from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
-from bot.core.rules.shared.edits import rename_key
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location, roots_of
 from bot.core.source.text import Span
@@ -95,7 +96,7 @@ class ReleaseLocator(Struct, frozen=True, eq=False, dict=True):
 
     def own(self, file: File | None) -> File | None:
         """The file, if it is one of this repository."""
-        return file if file and not file.derived and not file.is_foreign else None
+        return file if file and not file.derived and not file.is_external else None
 
     def fix(self, title: Message, *edits: Edit | None, holder: Object | None = None) -> tuple[Fix, ...]:
         release = self.release

@@ -38,20 +38,20 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix
+from bot.core.fixes.shared_edits import rewrite
 from bot.core.flux.artifact.absence import AbsentRevision
-from bot.core.flux.artifact.addresses import without_credentials
+from bot.core.flux.artifact.source_spec import without_credentials
 from bot.core.flux.fleet import Fleet
-from bot.core.flux.helm.chart.inline import inline_source
-from bot.core.flux.helm.release import MissingChart, Release, Setting
+from bot.core.flux.helm.release import MissingChart, Release, Setting, inline_source
 from bot.core.flux.objects import Object
-from bot.core.kube.schemas.spelling import is_one_slip, nearest
 from bot.core.message import Message, listing, msg
 from bot.core.rules.charts.locate_value import ReleaseLocator
-from bot.core.rules.finding import Finding, Fix, span_of
+from bot.core.rules.finding import Finding, span_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.edits import rewrite
 from bot.core.source.location import Location
 from bot.core.source.scalars import as_text
+from bot.core.suggest import is_one_edit_apart, nearest
 
 _VERSION = re.compile(r"v?(\d+\.\d+)(\.\d+)?")
 _MOST_FIXES = 2
@@ -99,7 +99,7 @@ def _lacks_revision(source: Object, fleet: Fleet) -> bool:
 def _unpublished(missing: MissingChart, fleet: Fleet) -> Message | None:
     """A chart that is kept here and fetched from a registry is usually published by the merge."""
     # Slow to import, and most runs miss no chart.
-    from bot.core.flux.helm.chart.model import data_in
+    from bot.core.flux.helm.chart.prepared import data_in
     from bot.core.remote.versions import satisfies
 
     if missing.asked is None:
@@ -121,7 +121,7 @@ def _near(missing: MissingChart) -> list[str]:
     released = [found for found in map(_VERSION.fullmatch, offered) if found]
     near = [each[0] for each in released if each.groups() == version.groups()]
     near += [each[0] for each in released if each[1] == version[1]][:1]
-    return list(dict.fromkeys(near + [each[0] for each in released if is_one_slip(written, each[0])]))
+    return list(dict.fromkeys(near + [each[0] for each in released if is_one_edit_apart(written, each[0])]))
 
 
 RULE = Rule("missing-chart", msg("A HelmRelease whose chart cannot be fetched never becomes ready."), release=check)

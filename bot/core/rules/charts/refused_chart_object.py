@@ -51,16 +51,16 @@ from bot.core.fixes.fix import Fix
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import VALUES, ChartObject, Release
 from bot.core.kube.schemas.releases import FLUX
-from bot.core.kube.schemas.spelling import nearest
 from bot.core.kube.validate import ONLY_SERVER_SIDE
 from bot.core.kube.violation import Check, ErrorType, Violation
 from bot.core.message import Message, msg
+from bot.core.model.violations import validator_of, violations_of
 from bot.core.rules.charts.locate_value import ReleaseLocator
 from bot.core.rules.finding import Finding
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.shared.violations import validator_of, violations_of
 from bot.core.source.values import Field, dotted, is_within, text_at, value_at
+from bot.core.suggest import nearest
 
 _MOST_TRACED = 20
 """In one release, as each trace renders the chart again."""

@@ -46,13 +46,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from bot.core.fixes.fix import Fix
+from bot.core.fixes.shared_edits import moved_into
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.helm.release import VALUES, Release, UnusedValue
 from bot.core.message import msg
 from bot.core.rules.charts.locate_value import ReleaseLocator
-from bot.core.rules.finding import Consequence, Finding, Fix
+from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.edits import moved_into
 from bot.core.source.values import dotted
 
 

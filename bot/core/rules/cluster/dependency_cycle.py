@@ -41,7 +41,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.helm.release import FLUX_HELM, is_helm_release
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, Reference
 from bot.core.message import Message, listing, msg
@@ -107,7 +107,7 @@ def _finding(cycle: list[Wait], culprit: Wait, fleet: Fleet) -> Finding:
 
 
 def _in_words(wait: Wait) -> Message:
-    waiter, awaited, home = wait.waiter.title, wait.awaited.title, home_of(wait.waiter)
+    waiter, awaited, home = wait.waiter.title, wait.awaited.title, source_file_of(wait.waiter)
     if wait.reason is Reason.DEPENDS_ON:
         return msg("{} depends on {}, in {}", waiter, awaited, home)
     if wait.reason is Reason.HEALTH:

@@ -36,17 +36,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache, partial
 
+from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.shared_edits import add_setting, written_setting
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.memo import grouped
 from bot.core.message import listing, msg
 from bot.core.model.inventory import inventory_of
-from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
+from bot.core.model.violations import violations_of
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.edits import add_setting, written_setting
 from bot.core.rules.shared.sops import SOPS, lacks_decryption
-from bot.core.rules.shared.violations import violations_of
 from bot.core.source.values import leaves, mapping_at, text_at, value_at
 
 # What Flux's guide calls the Secret for each sort of key.
@@ -61,7 +62,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
 def _findings(owner: Kustomization, objects: list[Object], cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     said = {each: _refusal(each, cluster) for each in objects}
     objects = sorted(objects, key=lambda each: not said[each])
-    files = msg("SOPS encrypted {}", listing(dict.fromkeys(map(home_of, objects))))
+    files = msg("SOPS encrypted {}", listing(dict.fromkeys(map(source_file_of, objects))))
     place = cache(lambda: span_of(fleet.locate.spec(owner, ("spec",)), owner))
     fixes = cache(partial(_with_decryption, owner, objects[0], cluster, fleet))
     for each in objects:

@@ -33,7 +33,7 @@ from functools import cache
 
 from bot.core.flux.entry.point import Basis
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Scope
 from bot.core.memo import grouped
@@ -103,7 +103,7 @@ def _findings(group: list[list[Object]], fleet: Fleet) -> Iterator[Finding]:
     if not _differ(rivals):
         effect = msg("the copies are alike, but taking it out of one Kustomization can delete it")
     notes = [effect]
-    if files := sorted({home_of(each) for each in rivals} - {home_of(blamed)}):
+    if files := sorted({source_file_of(each) for each in rivals} - {source_file_of(blamed)}):
         notes.append(msg("it is also in {}", listing(files)))
     if len(group) > 1:
         notes.append(msg("they also share {}", listing(each[0].title for each in group if each is not rivals)))

@@ -68,7 +68,7 @@ _EXTRACT: Field = ("spec", "filterTags", "extract")
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
-    own_tags = cache(lambda: _marked_tags(file for _, file in sorted(cluster.files.items()) if not file.is_foreign))
+    own_tags = cache(lambda: _marked_tags(file for _, file in sorted(cluster.files.items()) if not file.is_external))
     all_tags = cache(lambda: _marked_tags(fleet.tree.yaml_files()))
     for policy in inventory_of(cluster).of_kind(FLUX_IMAGES, "ImagePolicy"):
         if not is_applied_here(policy) or holds_unknown(policy.data.get("spec")):

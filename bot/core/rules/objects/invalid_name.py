@@ -25,18 +25,18 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.rename import Renaming, cleaned
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.validation.names import LABEL_NAME, NAME, NAMESPACE, NameForm, name_form
 from bot.core.kube.violation import Check, Violation
 from bot.core.message import Message, msg
 from bot.core.model.inventory import inventory_of
+from bot.core.model.mentions import Mention
+from bot.core.model.violations import violations_of
 from bot.core.rules.finding import Effect, Finding, span_of
 from bot.core.rules.objects.support.invalid_object import finding_for
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.mentions import Mention
-from bot.core.rules.shared.rename import Renaming, cleaned
-from bot.core.rules.shared.violations import violations_of
 from bot.core.source.values import text_at
 
 

@@ -25,8 +25,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 
+from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.rename import names_in_patches
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import FLUX_SOURCES, Kustomization, Object
 from bot.core.kube.schemas.catalog import Scope
@@ -35,11 +37,10 @@ from bot.core.kube.violation import Check
 from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
 from bot.core.model.inventory import inventory_of
-from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
+from bot.core.model.mentions import mentions_by, mentions_of
+from bot.core.model.violations import violations_of
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.mentions import mentions_by, mentions_of
-from bot.core.rules.shared.patches import names_in_patches
-from bot.core.rules.shared.violations import violations_of
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import parent
@@ -113,11 +114,11 @@ def _fixes(rendered: Object, namespace: str, cluster: Cluster, fleet: Fleet) -> 
 
 def _other_uses(rendered: Object, name: Location, fleet: Fleet) -> Iterator[Object]:
     """The objects that other overlays make of the same document."""
-    file = home_of(rendered)
+    file = source_file_of(rendered)
     for other in fleet.clusters_reading(name.file.path):
         for each in inventory_of(other).of_kind(rendered.group, rendered.kind):
             is_other_build = each.built.layout.directory != rendered.built.layout.directory
-            is_candidate = is_other_build and not isinstance(each, ChartObject) and home_of(each) == file
+            is_candidate = is_other_build and not isinstance(each, ChartObject) and source_file_of(each) == file
             origin = fleet.locate.origin(each) if is_candidate else None
             if origin and origin.node.start <= name.node.start < origin.node.end:
                 yield each
@@ -139,7 +140,7 @@ class _Neighbours:
             for key, value in mapping_at(each.data, *_POD_LABELS).items():
                 self.with_pod_label[each.owner, key, str(value)].append((each, namespace))
             if each.group != FLUX_SOURCES or each.owner not in with_others:
-                for scope in (("file", home_of(each)), ("directory", parent(home_of(each))), ("all", "")):
+                for scope in (("file", source_file_of(each)), ("directory", parent(source_file_of(each))), ("all", "")):
                     self.counts[each.owner, *scope][namespace] += 1
 
     def selected_by(self, rendered: Object) -> Counter[str]:
@@ -167,7 +168,7 @@ def _namespace_of(rendered: Object, cluster: Cluster) -> str:
 
 def _likely_namespace(rendered: Object, cluster: Cluster) -> tuple[str, Message]:
     """With the reason."""
-    neighbours, owner, file = _neighbours_in(cluster), rendered.owner, home_of(rendered)
+    neighbours, owner, file = _neighbours_in(cluster), rendered.owner, source_file_of(rendered)
     taken = {"", *(namespace for _, namespace in neighbours.named[rendered.kind, rendered.name])}
     users = [it for it in mentions_of(rendered, cluster) if it.namespace not in taken and "$" not in it.namespace]
     if users := [each for each in users if each.by.owner is owner] or users:

@@ -42,7 +42,6 @@ from msgspec.structs import replace
 from bot.core.fixes.fields.editor import FieldEditor
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.violation import Rekey, Remedy, Topic, Violation, Write
 from bot.core.memo import once_for_each
 from bot.core.message import msg
@@ -51,6 +50,7 @@ from bot.core.rules.objects.support.built_in_findings import built_in_finding
 from bot.core.rules.objects.support.causes import Diagnosis, diagnosed
 from bot.core.rules.rule import Rule
 from bot.core.source.values import Field, leaves, mapping_at, text_at, value_at
+from bot.core.suggest import closest
 
 _SELECTOR: Field = ("spec", "selector", "matchLabels")
 _LABELS: Field = ("spec", "template", "metadata", "labels")

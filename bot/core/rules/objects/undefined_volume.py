@@ -38,7 +38,6 @@ from msgspec.structs import replace
 
 from bot.core.fixes.fields.editor import FieldEditor
 from bot.core.flux.objects import Object
-from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.part import Part
 from bot.core.kube.validation.pods.volumes import volume_uses
 from bot.core.kube.violation import Topic, Write
@@ -49,6 +48,7 @@ from bot.core.rules.objects.support.built_in_findings import built_in_finding
 from bot.core.rules.objects.support.causes import Diagnosis, diagnosed
 from bot.core.rules.rule import Rule
 from bot.core.source.values import Field, leaves
+from bot.core.suggest import closest
 
 
 def check(diagnosis: Diagnosis) -> Iterator[Finding]:

@@ -25,12 +25,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from bot.core.fixes.rename import Renaming
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.message import msg
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.rename import Renaming
 from bot.core.source.values import text_at
 
 _FIRST_TOLERANT = (2, 9)

@@ -30,15 +30,15 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.shared_edits import rewrite
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.kube.violation import Check, Violation, Write
 from bot.core.message import msg
+from bot.core.model.violations import violations_of
 from bot.core.rules.finding import Finding, at_field
 from bot.core.rules.objects.support.invalid_object import finding_for
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.edits import rewrite
-from bot.core.rules.shared.violations import violations_of
 from bot.core.source.scalars import as_text
 from bot.core.source.values import value_at
 

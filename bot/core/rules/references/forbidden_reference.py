@@ -34,13 +34,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.shared_edits import set_field
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.message import msg
 from bot.core.model.inventory import inventory_of
-from bot.core.rules.finding import Consequence, Finding, Fix, at_field, fix_of
+from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.references.support.refs import CONTROLLERS, LOCKDOWN_FLAG, ObjectRef, refs_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.edits import set_field
 from bot.core.source.values import value_at
 
 

@@ -44,20 +44,21 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.shared_edits import set_field
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Object
 from bot.core.flux.variables.writers import may_gain_keys, writers_in
-from bot.core.kube.schemas.spelling import Speller
 from bot.core.message import listing, msg
 from bot.core.model.inventory import inventory_of, is_applied_here
-from bot.core.rules.finding import Consequence, Finding, Fix, at_field, fix_of
+from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.references.support.dangling import absent_targets, removed_targets
 from bot.core.rules.references.support.refs import ObjectRef, held_keys, refs_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.edits import set_field
 from bot.core.source.tree import YAML_SUFFIXES
 from bot.core.source.values import mapping_at, value_at
+from bot.core.suggest import Speller
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
@@ -104,7 +105,7 @@ def _missing_key(ref: ObjectRef, key: str, holder: Object, fleet: Fleet) -> Find
         return fix_of(msg("write {}", f"valuesKey: {near[0]}"), set_field(user, field, near[0], fleet), changes=[user])
 
     annotations = mapping_at(holder.data, "metadata", "annotations")
-    foreign = [name for name in annotations if "/" in name and not re.search(r"(fluxcd|kubernetes)\.io/", name)]
+    external = [name for name in annotations if "/" in name and not re.search(r"(fluxcd|kubernetes)\.io/", name)]
     finding = ref.finding(
         msg("{} reads the key {} of {}, which has no such key", user.title, key, holder.title),
         at_field(user, field if value_at(user.data, *field) else ref.field, fleet),
@@ -124,7 +125,7 @@ def _missing_key(ref: ObjectRef, key: str, holder: Object, fleet: Fleet) -> Find
         )
     if isinstance(holder, ChartObject) and holder.asks_cluster:
         return finding.doubted(msg("its template looks at the live cluster, and may give other keys there"))
-    return finding.doubted(msg("the controller behind {} may add keys", foreign[0]) if foreign else None)
+    return finding.doubted(msg("the controller behind {} may add keys", external[0]) if external else None)
 
 
 RULE = Rule(

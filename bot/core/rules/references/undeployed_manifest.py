@@ -35,7 +35,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from bot.core.flux.build.layout import FILE_NAMES
-from bot.core.flux.entry.guess import is_manifest
+from bot.core.flux.entry.file_index import is_manifest
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import FLUX_KUSTOMIZE
 from bot.core.message import msg
@@ -61,7 +61,7 @@ def check(head: Fleet, base: Fleet) -> Iterator[Finding]:
     if any(inventory_of(each).unseen.is_cut_short for each in clusters):
         return
     owners = (each for cluster in clusters for each in cluster.kustomizations)
-    artifacts = {each.built.layout.artifact for each in owners if each.built and not each.foreign}
+    artifacts = {each.built.layout.artifact for each in owners if each.built and not each.external}
     needed = _needed_files([file for files in unread.values() for file in files], clusters, head)
     for path, found in unread.items():
         files = [file for file in found if any(file.path in artifact.files for artifact in artifacts)]

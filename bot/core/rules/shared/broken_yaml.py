@@ -8,15 +8,16 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import fix_of
+from bot.core.fixes.misindents import misindent_in_broken
 from bot.core.fixes.typos import in_quotes, typos_in
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.flux.objects import Kustomization
 from bot.core.memo import once_for_each
 from bot.core.message import Message, listing, msg
-from bot.core.rules.finding import Finding, build_error, fix_of
+from bot.core.rules.finding import Finding, build_error
 from bot.core.rules.shared.identity import document_name, stable_field
-from bot.core.rules.shared.slips import slip_in_broken
 from bot.core.source.edits import Edit
 from bot.core.source.keys import Pair, non_string_keys, repeated_keys
 from bot.core.source.location import Location
@@ -69,11 +70,11 @@ def syntax_errors(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     typos = typos_in(broken.file, broken.document)
     found = [replace(finding, place=typo.span, label=typo.label, fixes=(typo.fix,)) for typo in typos]
     found[1:] = [replace(each, message=msg("this is not valid YAML"), flux_says="") for each in found[1:]]
-    if not found and (slip := slip_in_broken(broken, near, cluster, fleet)):
-        message = msg("{}, so the file is not valid YAML", slip.what)
-        has_tab = re.match(r" *\t", text.content_of(text.line_of(slip.span.start)))
+    if not found and (misindent := misindent_in_broken(broken, near, cluster, fleet)):
+        message = msg("{}, so the file is not valid YAML", misindent.what)
+        has_tab = re.match(r" *\t", text.content_of(text.line_of(misindent.span.start)))
         label = msg("YAML allows no tab here, not even on an empty line") if has_tab else None
-        found = [replace(finding, message=message, place=slip.span, label=label, fixes=slip.fixes)]
+        found = [replace(finding, message=message, place=misindent.span, label=label, fixes=misindent.fixes)]
     for each in found or [finding]:
         # The line's text tells one fault of a document from another, wherever it moves.
         words = text.content_of(text.line_of(each.span.start)).split()
@@ -110,9 +111,9 @@ def _in_one_mapping(
                 yield _run_together(finding(again), file)
         return
     near = [pair.key.start for repeat in repeats for pair in repeat]
-    if slip := slip_in_broken(broken, near, fleet.cluster_of(owner), fleet):
-        message = msg("{}, which repeats {}", slip.what, listing(names))
-        yield replace(finding(head), message=message, place=slip.span, fixes=slip.fixes)
+    if misindent := misindent_in_broken(broken, near, fleet.cluster_of(owner), fleet):
+        message = msg("{}, which repeats {}", misindent.what, listing(names))
+        yield replace(finding(head), message=message, place=misindent.span, fixes=misindent.fixes)
         return
     if dashes := _lost_dashes(file, repeats):
         message = msg("a list item starts here with no dash, which repeats {}", listing(names))

@@ -5,12 +5,12 @@ from __future__ import annotations
 import posixpath
 from collections import Counter
 
+from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.shared_edits import rewrite
 from bot.core.flux.build.layout import FILE_NAMES, Blocker
 from bot.core.flux.build.result import BlockedStep
 from bot.core.flux.fleet import Failure, Fleet, MissingPath
 from bot.core.message import Message, msg
-from bot.core.rules.finding import Fix, fix_of
-from bot.core.rules.shared.edits import rewrite
 from bot.core.source.location import Location
 from bot.core.source.renames import renames
 from bot.core.source.tree import ROOT, Tree, clamp, parent
@@ -19,13 +19,13 @@ from bot.core.source.tree import ROOT, Tree, clamp, parent
 def missing_path_of(failure: Failure) -> str | None:
     """The missing path as the repository spells it, which its artifact may not. None for any other failure."""
     fault = failure.fault
-    if failure.owner.foreign:
+    if failure.owner.external:
         return None
     if isinstance(fault, MissingPath):
         name, artifact = fault.path, fault.artifact
     elif isinstance(fault, BlockedStep) and fault.obstacle.blocker is Blocker.MISSING and failure.owner.built:
         if fault.step and (place := fault.step.location):
-            return None if place.file.is_foreign else clamp(f"{parent(place.file.path)}/{fault.obstacle.entry}")
+            return None if place.file.is_external else clamp(f"{parent(place.file.path)}/{fault.obstacle.entry}")
         name, artifact = fault.obstacle.name, failure.owner.built.layout.artifact
     else:
         return None

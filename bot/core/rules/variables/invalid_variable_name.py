@@ -26,10 +26,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from bot.core.fixes.fix import fix_of
 from bot.core.flux.fleet import BadVariableName, Failure, Fleet
 from bot.core.flux.objects import Object
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.variables.support.templates import proper_name
 from bot.core.source.edits import Edit

@@ -31,12 +31,12 @@ from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
-from bot.core.kube.schemas.fit import misfits
+from bot.core.kube.schemas.structure import structural_violations
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
+from bot.core.model.violations import violations_of
 from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.violations import violations_of
 from bot.core.rules.variables.support.templates import finding_at_use, followers, keep_quotes
 from bot.core.source.values import Field, dotted, value_at, with_value
 
@@ -50,7 +50,9 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         return
     mistyped = _mistyped(violations_of(rendered, cluster))
     for field in fields:
-        if field in mistyped and field not in _mistyped(misfits(schema, with_value(rendered.data, field, "text"))):
+        if field in mistyped and field not in _mistyped(
+            structural_violations(schema, with_value(rendered.data, field, "text"))
+        ):
             yield _finding(rendered, mistyped[field], cluster, fleet)
 
 

@@ -28,10 +28,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from bot.core.fixes.fix import Fix, fix_of
 from bot.core.flux.fleet import Failure, Fleet, RefusedObject, Stage
 from bot.core.flux.objects import Object
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, Fix, fix_of, span_of
+from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.variables.support.templates import escape, keep_quotes, proper_name, written_uses

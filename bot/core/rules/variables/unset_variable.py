@@ -42,13 +42,12 @@ from msgspec.structs import replace
 from bot.core.fixes.fix import Fix, fix_of
 from bot.core.flux.build.result import Printed
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.installation import Installation
 from bot.core.flux.objects import Object
 from bot.core.flux.variables.envsubst import Use, uses_in
 from bot.core.flux.variables.gather import holders_of
 from bot.core.flux.variables.writers import has_other_writer, writers_in
-from bot.core.kube.schemas.spelling import closest
 from bot.core.memo import once_for_each
 from bot.core.message import listing, msg
 from bot.core.model.change import ClusterChange
@@ -61,6 +60,7 @@ from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.values import Field
+from bot.core.suggest import closest
 
 _STRICT_BY_DEFAULT = (2, 9)
 _HELP = msg("set it, give it a default as in {}, or write {} to keep it from Flux", "${NAME:=value}", "$${")
@@ -191,7 +191,7 @@ def _at_definition(
     Each keeps its identity, so the baseline still tells a new use from an old one.
     """
     name, near, owner = uses[0].name, uses[0].near, uses[0].rendered.owner
-    paths = sorted({home_of(each.rendered) for each in uses})
+    paths = sorted({source_file_of(each.rendered) for each in uses})
     # A single use, or the only one that the change writes, is the better line unless the change edits the variables.
     is_single = len(paths) == 1 or sum(map(definitions.is_changed, paths)) == 1
     if (file := definitions.file_that_lacks(name, owner, only_changed=is_single)) is None:

@@ -45,13 +45,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.shared_edits import add_setting, written_setting
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.variables.envsubst import uses_in
 from bot.core.message import msg
-from bot.core.rules.finding import Consequence, Finding, Fix, fix_of
+from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.edits import add_setting, written_setting
 from bot.core.rules.variables.support.templates import finding_at_use
 from bot.core.source.values import Field
 

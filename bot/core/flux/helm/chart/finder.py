@@ -11,13 +11,12 @@ from urllib.parse import quote, urldefrag, urljoin, urlsplit
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from bot.core.flux.artifact.addresses import has_credentials
+from bot.core.flux.artifact.source_spec import has_credentials
 from bot.core.flux.artifact.sources import Artifact, Sources
 from bot.core.flux.gaps import UnseenError
-from bot.core.flux.helm.chart.model import SCHEMA, SUBCHART, Chart, data_in, dependencies_of, metadata_of
-from bot.core.flux.helm.chart.wanted import WantedChart
-from bot.core.flux.helm.release import MissingChart, Setting
-from bot.core.flux.helm.values import read_values
+from bot.core.flux.helm.chart.prepared import SCHEMA, SUBCHART, Chart, data_in, dependencies_of, metadata_of
+from bot.core.flux.helm.merged_values import read_values
+from bot.core.flux.helm.release import MissingChart, Setting, WantedChart
 from bot.core.flux.misspelt import misread_field
 from bot.core.message import Message, msg
 from bot.core.remote.remote import Remote
@@ -42,7 +41,7 @@ _BUILT_IN = re.compile(r"https?://json-schema\.org/(draft-0[467]/|draft/(2019-09
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 
 
-class Found(Struct, frozen=True):
+class FoundChart(Struct, frozen=True):
     chart: Chart | Message | MissingChart
     """A message says why preflux could not get it. `MissingChart` means that Flux cannot either."""
     files: Mapping[str, File] = field(default_factory=dict)
@@ -68,7 +67,7 @@ class ChartFinder:
         self._remote = remote
         self._charts: dict[object, Chart] = {}
 
-    def find(self, wanted: WantedChart, sources: Sources, *, as_draft_7: bool) -> Found:
+    def find(self, wanted: WantedChart, sources: Sources, *, as_draft_7: bool) -> FoundChart:
         files: Files = {}
         doubt = None
         values_files: tuple[File, ...] = ()
@@ -81,7 +80,7 @@ class ChartFinder:
             else:
                 artifact = _artifact(wanted, sources)
                 doubt = artifact.assumption
-                if artifact.foreign and artifact.foreign.may_catch_up:
+                if artifact.external and artifact.external.may_catch_up:
                     doubt = msg("the merge may publish other contents in {}", str(wanted.reference))
                 paths = (clamp(written) for _, written in wanted.values_files)
                 values_files = tuple(artifact.tree.files[path] for path in paths if path in artifact.tree.files)
@@ -89,12 +88,12 @@ class ChartFinder:
             key = as_draft_7, *sorted((name, file.blob.digest) for name, file in files.items())
             if key not in self._charts:
                 self._charts[key] = self._prepared(dict(files), as_draft_7)
-            return Found(self._charts[key], files, doubt, values_files)
+            return FoundChart(self._charts[key], files, doubt, values_files)
         except _NoChartError as error:
             reason = error.reason
             is_unsure = doubt or wanted.source is None  # then it is only taken to be this repository
             reason = reason.reason if is_unsure and isinstance(reason, MissingChart) else reason
-            return Found(reason, files, doubt, values_files)
+            return FoundChart(reason, files, doubt, values_files)
 
     def _published(self, wanted: WantedChart) -> Files:
         if wanted.source is None:

@@ -130,7 +130,7 @@ def place_in_chart(data: Data, field: Field, template: File, defaults: Sequence[
 
     That is in `defaults` (the strongest last) if the template only copies a value. None for other charts.
     """
-    if template.derived or template.is_foreign:
+    if template.derived or template.is_external:
         return None
     roots = list(roots_of(template, read_documents(_without_actions(template.text.chars))))
     identity = (("kind",), ("metadata", "name"), field)
@@ -139,7 +139,7 @@ def place_in_chart(data: Data, field: Field, template: File, defaults: Sequence[
         return root and root.nearest(field)
     written = template.text.chars[place.node.start : place.node.end] if place.scalar else ""
     for path in (found[1:].split(".") for found in _VALUE.findall(written)):
-        for file in (each for each in reversed(defaults) if not each.derived and not each.is_foreign):
+        for file in (each for each in reversed(defaults) if not each.derived and not each.is_external):
             default = next((each.find(*path) for each in roots_of(file)), None)
             if default and _holds(default, data, field):
                 return default

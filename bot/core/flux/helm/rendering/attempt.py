@@ -12,16 +12,16 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from bot.core.flux.gaps import UnseenError
-from bot.core.flux.helm.chart.model import Chart, Part
+from bot.core.flux.helm.chart.prepared import Chart, ChartPart
 from bot.core.flux.helm.chart.template_code import asks_cluster
-from bot.core.flux.helm.release import VALUES, Breach, RenderFailure
-from bot.core.flux.helm.rendering.probes import Probes
+from bot.core.flux.helm.merged_values import Values, last_key, without
+from bot.core.flux.helm.release import VALUES, RenderFailure, SchemaFailure
 from bot.core.flux.helm.rendering.target_cluster import TargetCluster
-from bot.core.flux.helm.rendering.templater import Manifest, Request, Templater
-from bot.core.flux.helm.values import Values, last_key, without
-from bot.core.kube.schemas.spelling import nearest
+from bot.core.flux.helm.rendering.templater import ChartManifest, Templater, TemplateRequest
+from bot.core.flux.helm.rendering.value_probes import Probes
 from bot.core.message import Message, msg
 from bot.core.source.values import Field, Unknown, has, holds_unknown, leaves, mapping_at, value_at, with_value
+from bot.core.suggest import nearest
 
 _SPACED_NAME = r"[^\n\":]{1,255}?\.(?:ya?ml|json|tpl|txt)(?![^\s\":)])"
 _FILE = re.compile(rf"(?<![^\s\"(])([^\s\"(]+/templates/(?:{_SPACED_NAME}|[^\s\":)]+))(?::(\d{{1,9}}))?")
@@ -38,15 +38,15 @@ _KEYS = re.compile(r"(missing|additional) propert(?:y|ies) (.*?)(?: not allowed)
 _ABOUT_ITSELF = re.compile(r"got \w+, want|missing propert|additional propert|m(in|ax)(Items|Properties)")
 
 
-class Rendering(Struct, frozen=True):
-    request: Request
-    manifests: list[Manifest] | None = None
-    faults: tuple[Breach | RenderFailure, ...] = ()
+class TemplateResult(Struct, frozen=True):
+    request: TemplateRequest
+    manifests: list[ChartManifest] | None = None
+    faults: tuple[SchemaFailure | RenderFailure, ...] = ()
     file: str = ""
     """The chart's file that fails."""
 
 
-def render(templater: Templater, request: Request, values: Values, target: TargetCluster) -> Rendering:
+def render(templater: Templater, request: TemplateRequest, values: Values, target: TargetCluster) -> TemplateResult:
     """Raises UnseenError where the outcome turns on something unknown."""
     result = templater.render(request)
     if isinstance(result, str) and result.startswith(LEAD):
@@ -58,16 +58,16 @@ def render(templater: Templater, request: Request, values: Values, target: Targe
             return replace(rest, faults=(*(_doubted_if_null(each, request, target) for each in found), *rest.faults))
         return render(templater, request, values, target)
     if not isinstance(result, str):
-        return Rendering(request, result)
+        return TemplateResult(request, result)
     for other in _other_clusters(request, target, result):
         if not isinstance(manifests := templater.render(other), str):
-            return Rendering(other, manifests)
+            return TemplateResult(other, manifests)
     return _failure(templater, request, values, target, result)
 
 
 def _failure_beside(
-    found: list[Breach], templater: Templater, request: Request, values: Values, target: TargetCluster
-) -> Rendering:
+    found: list[SchemaFailure], templater: Templater, request: TemplateRequest, values: Values, target: TargetCluster
+) -> TemplateResult:
     """A template's failure that does not follow from the breaches: it is the same without those values."""
     with suppress(UnseenError):
         if all(has(request.values, each.path) for each in found) and (complaint := templater.complaint(request)):
@@ -76,10 +76,10 @@ def _failure_beside(
             is_named = any(last_key(path) in complaint for path in paths)
             if not is_named and templater.complaint(replace(request, values=rest)) == complaint:
                 return replace(render(templater, request, values, target), manifests=None)
-    return Rendering(request)
+    return TemplateResult(request)
 
 
-def _other_clusters(request: Request, target: TargetCluster, complaint: str) -> Iterator[Request]:
+def _other_clusters(request: TemplateRequest, target: TargetCluster, complaint: str) -> Iterator[TemplateRequest]:
     """The same request with other guesses about the cluster, since a wrong guess may be why it failed."""
     templates = request.chart.templates
     is_about_version = _TOO_NEW_OR_OLD in complaint
@@ -94,15 +94,15 @@ def _other_clusters(request: Request, target: TargetCluster, complaint: str) -> 
 
 
 def _failure(
-    templater: Templater, request: Request, values: Values, target: TargetCluster, complaint: str
-) -> Rendering:
+    templater: Templater, request: TemplateRequest, values: Values, target: TargetCluster, complaint: str
+) -> TemplateResult:
     chart, said = request.chart, templater.stand_ins.as_written(complaint)
     places = [(chart.file_named(shown), int(line or 1)) for shown, line in _FILE.findall(complaint)]
     places = [place for place in places if place[0] in chart.tree.files]
     if unloadable := _UNLOADABLE.search(complaint):
-        return Rendering(request, None, (RenderFailure(said),), unloadable[1] or "Chart.yaml")
+        return TemplateResult(request, None, (RenderFailure(said),), unloadable[1] or "Chart.yaml")
     if _TOO_NEW_OR_OLD in complaint and target.kubernetes:
-        return Rendering(request, None, (RenderFailure(said),), "Chart.yaml")
+        return TemplateResult(request, None, (RenderFailure(said),), "Chart.yaml")
     if not places:
         raise UnseenError(msg("helm says {}", values.masked(said)[:300]))
     name, line = next((place for place in reversed(places) if place[1] > 1), places[-1])
@@ -122,10 +122,12 @@ def _failure(
     if not is_syntax:
         doubt = _why_it_may_succeed(request, [name for name, _ in places], keys, said, around) or doubt
     culprit = None if is_syntax else Probes(templater, request).culprit(complaint, "".join(lines[line - 1 : line]))
-    return Rendering(request, None, (RenderFailure(said, culprit and (*VALUES, *culprit), None, line, doubt),), name)
+    return TemplateResult(
+        request, None, (RenderFailure(said, culprit and (*VALUES, *culprit), None, line, doubt),), name
+    )
 
 
-def _turns_on_unknowns(templater: Templater, request: Request, values: Values, complaint: str) -> bool:
+def _turns_on_unknowns(templater: Templater, request: TemplateRequest, values: Values, complaint: str) -> bool:
     """False if helm gives the same complaint whatever the unknown values are."""
     if not values.unknowns:
         return False
@@ -136,7 +138,7 @@ def _turns_on_unknowns(templater: Templater, request: Request, values: Values, c
 
 
 def _why_it_may_succeed(
-    request: Request, files: list[str], unknown: set[str], said: str, around: str
+    request: TemplateRequest, files: list[str], unknown: set[str], said: str, around: str
 ) -> Message | None:
     """`unknown` holds the keys of the unknown values, and `around` the lines before the failure."""
     templates = request.chart.templates
@@ -154,7 +156,7 @@ def _why_it_may_succeed(
     return None
 
 
-def _doubted_if_null(breach: Breach, request: Request, target: TargetCluster) -> Breach:
+def _doubted_if_null(breach: SchemaFailure, request: TemplateRequest, target: TargetCluster) -> SchemaFailure:
     is_null = any(
         has(data, breach.path) and value_at(data, *breach.path) is None
         for data in (request.values, request.chart.defaults)
@@ -162,7 +164,7 @@ def _doubted_if_null(breach: Breach, request: Request, target: TargetCluster) ->
     return replace(breach, doubt=_OTHER_NULLS) if is_null and target.has_older_helm else breach
 
 
-def _turns_on_nulls(templater: Templater, request: Request, complaint: str) -> bool:
+def _turns_on_nulls(templater: Templater, request: TemplateRequest, complaint: str) -> bool:
     nulls = [path for path, value in leaves(request.values) if value is None and isinstance(path[-1], str)]
     trial = replace(request, values=reduce(without, nulls, request.values), checks_schema=False)
     return bool(nulls) and templater.complaint(trial) != complaint
@@ -188,9 +190,9 @@ class _Entry(Struct):
         return max(ends, key=lambda end: (len(end.path), not end.said.startswith("got ")), default=self)
 
 
-def breaches(complaint: str, chart: Chart, values: Values) -> list[Breach]:
+def breaches(complaint: str, chart: Chart, values: Values) -> list[SchemaFailure]:
     """Those that hold whatever the unknown values are."""
-    found: dict[Field, Breach] = {}
+    found: dict[Field, SchemaFailure] = {}
     for entry in _independent(_entries(complaint, chart, values)):
         if not any(_turns_on_the_unknown(end, values) for end in entry.ends()):
             end = entry.likeliest()
@@ -219,7 +221,7 @@ def _entries(complaint: str, chart: Chart, values: Values) -> list[_Entry]:
     return top.causes
 
 
-def _may_be_off(part: Part, values: Values) -> bool:
+def _may_be_off(part: ChartPart, values: Values) -> bool:
     return any(each in values.unknowns or not values.is_settled(each) for each in part.switches)
 
 
@@ -256,18 +258,20 @@ def _may_not_apply(path: Field, chart: Chart, values: Values) -> bool:
     return is_undecided and names(branches, path)
 
 
-def _for_each_key(end: _Entry, chart: Chart, values: Values) -> Iterator[Breach]:
+def _for_each_key(end: _Entry, chart: Chart, values: Values) -> Iterator[SchemaFailure]:
     if not (found := _KEYS.fullmatch(end.said)):
         # What is said of a mapping or a list may change with unseen values that merge into it.
         is_whole = not isinstance(value_at(values.data, *end.path), dict) or end.said.startswith("got ")
         if values.open_because is None or (is_whole and values.is_settled(end.path)):
-            yield Breach(end.path, end.said)
+            yield SchemaFailure(end.path, end.said)
         return
     for key in re.findall(r"'((?:[^'\\]|\\.)*)'", found[2]):
         path = (*end.path, key)
         if found[1] == "additional" and values.is_settled(path):
             known = [*mapping_at(chart.defaults, *end.path), *re.findall(r'"([\w-]+)": \{', chart.schemas)]
             unset = [each for each in dict.fromkeys(known) if not has(values.data, (*end.path, each))]
-            yield Breach(path, f"additional property '{key}' not allowed", meant=next(iter(nearest(key, unset)), ""))
+            yield SchemaFailure(
+                path, f"additional property '{key}' not allowed", meant=next(iter(nearest(key, unset)), "")
+            )
         elif found[1] == "missing" and values.open_because is None:
-            yield Breach(path, f"missing property '{key}'")
+            yield SchemaFailure(path, f"missing property '{key}'")

@@ -10,8 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.flux.installation import Installation
-from bot.core.kube.schemas.lifetimes import shipped, versions_served
 from bot.core.kube.schemas.releases import FLUX, KUBERNETES, Version, least_kubernetes, product_of
+from bot.core.kube.schemas.stock import shipped, versions_served
 from bot.core.source.values import Data, list_at, text_at, value_at
 
 _FIRST_WITH_OUR_HELM = (2, 9)

@@ -17,9 +17,9 @@ from bot.core.disk_cache import DiskCache
 from bot.core.errors import LimitError
 from bot.core.flux.build.planner import unlisted
 from bot.core.flux.gaps import UnseenError
-from bot.core.flux.helm.chart.model import SUBCHART, Chart
+from bot.core.flux.helm.chart.prepared import SUBCHART, Chart
 from bot.core.flux.helm.chart.template_code import long_ago, varies
-from bot.core.flux.helm.values import written
+from bot.core.flux.helm.merged_values import written
 from bot.core.message import Message, msg
 from bot.core.source.document import read_documents
 from bot.core.source.keys import repeated_keys
@@ -42,7 +42,7 @@ _GENERATED = "(generated)"
 _WORD_AND_GAP = re.compile(r"[^-_ :=]*[-_ :=]")
 
 
-class Request(Struct, frozen=True, eq=False):
+class TemplateRequest(Struct, frozen=True, eq=False):
     """All that decides what helm prints."""
 
     chart: Chart
@@ -55,7 +55,7 @@ class Request(Struct, frozen=True, eq=False):
     is_upgrade: bool = False
 
 
-class Manifest(Struct, frozen=True, dict=True):
+class ChartManifest(Struct, frozen=True, dict=True):
     template: str
     data: Data
     clashing: str = ""
@@ -74,11 +74,11 @@ class Manifest(Struct, frozen=True, dict=True):
 class Templater:
     def __init__(self, runner: Runner, store: DiskCache) -> None:
         self._runner, self._store = runner, store
-        self._read: dict[tuple[str, str], list[Manifest]] = {}
+        self._read: dict[tuple[str, str], list[ChartManifest]] = {}
         self._past_limit: dict[str, Message] = {}
         self.stand_ins = StandIns()
 
-    def complaint(self, request: Request) -> str | None:
+    def complaint(self, request: TemplateRequest) -> str | None:
         return self._run(request)[1]
 
     def refusal_of_values(self, text: str) -> str | None:
@@ -89,11 +89,11 @@ class Templater:
             "values.yaml": first.encode(errors="replace"),
         }
         with suppress(UnseenError):
-            said = self.complaint(Request(Chart(Tree.of(files)), "a", "a", {}, "1.30.0", ()))
+            said = self.complaint(TemplateRequest(Chart(Tree.of(files)), "a", "a", {}, "1.30.0", ()))
             return said and said.rpartition("cannot load values.yaml: ")[2]
         return None
 
-    def render(self, request: Request) -> list[Manifest] | str:
+    def render(self, request: TemplateRequest) -> list[ChartManifest] | str:
         """The manifests, with stand-ins for what is unknown or varies; or helm's complaint."""
         output, complaint = self._run(request)
         if complaint is not None:
@@ -109,7 +109,7 @@ class Templater:
             for one, other in zip(manifests, again, strict=True)
         ]
 
-    def _run(self, request: Request, *, at_another_time: bool = False) -> tuple[str, str | None]:
+    def _run(self, request: TemplateRequest, *, at_another_time: bool = False) -> tuple[str, str | None]:
         files = {f"chart/{name}": file for name, file in request.chart.tree.files.items()}
         values = self.stand_ins.put_in(request.values)
         files["values.json"] = File("values.json", Blob.of(as_json(values)))
@@ -136,7 +136,7 @@ class Templater:
                 self._past_limit[build.key] = msg("the chart is too much for preflux: {}", str(error))
         raise UnseenError(self._past_limit[build.key])
 
-    def _manifests(self, output: str, chart: Chart) -> list[Manifest]:
+    def _manifests(self, output: str, chart: Chart) -> list[ChartManifest]:
         parts = _SOURCE.split(output)
         keys = [
             (chart.file_named(shown), text.rstrip("\n") + "\n")
@@ -147,16 +147,16 @@ class Templater:
                 self._read[key] = self._kept_or_read(*key)
         return [manifest for key in keys for manifest in self._read[key]]
 
-    def _kept_or_read(self, template: str, text: str) -> list[Manifest]:
+    def _kept_or_read(self, template: str, text: str) -> list[ChartManifest]:
         """Reading a large CRD takes longer than rendering its chart."""
         if len(text) < _WORTH_KEEPING:
             return list(_read(template, text))
         key = f"manifests/{hashlib.sha256(text.encode()).hexdigest()}"
         kept = self._store.get_or_compute(key, lambda: [(each.data, each.clashing) for each in _read(template, text)])
-        return [Manifest(template, *each) for each in kept]
+        return [ChartManifest(template, *each) for each in kept]
 
 
-def _read(template: str, text: str) -> Iterator[Manifest]:
+def _read(template: str, text: str) -> Iterator[ChartManifest]:
     for document in read_documents(text):
         if document.problem:
             raise UnseenError(msg("preflux cannot read the YAML that {} renders", template))
@@ -165,7 +165,7 @@ def _read(template: str, text: str) -> Iterator[Manifest]:
             raise UnseenError(msg("{} renders a document with no {}", template, "kind"))
         # A list whose `items` are null holds nothing.
         items = (each for each in unlisted([data]) if text_at(each, "kind") and each.get("items", True) is not None)
-        yield from (Manifest(template, each, clashing) for each in items)
+        yield from (ChartManifest(template, each, clashing) for each in items)
 
 
 def _tidy(complaint: str) -> str:

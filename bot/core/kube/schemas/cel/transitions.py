@@ -11,7 +11,7 @@ from msgspec import Struct
 from bot.core.kube.schemas.cel import evaluate
 from bot.core.kube.schemas.cel.cost import LONGEST_RULE, MOST_WORK, WORK_TO_START, code_of
 from bot.core.kube.schemas.shape import ITEM_KEYS, LIST_TYPE, RULES, Shape
-from bot.core.kube.schemas.walk import TooManyDefaultsError, defaulted
+from bot.core.kube.schemas.traverse import TooManyDefaultsError, defaulted
 from bot.core.source.values import Data, Field, text_at, value_at
 
 

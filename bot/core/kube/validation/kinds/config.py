@@ -7,9 +7,9 @@ import json
 from collections.abc import Iterable
 
 from bot.core.kube.schemas.constraints import is_base64
-from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.forms import CONFIG_KEY
 from bot.core.kube.validation.part import Part, Violations, given, keys_and_size, required
+from bot.core.suggest import closest
 
 _MOST_BYTES = 1048576
 _KEYS_OF_TYPE = {

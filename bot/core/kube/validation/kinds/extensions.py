@@ -6,13 +6,13 @@ import re
 from typing import LiteralString
 
 from bot.core.kube.schemas.shape import INT_OR_STRING, ITEM_KEYS, LIST_TYPE, PRESERVES
-from bot.core.kube.schemas.spelling import closest
-from bot.core.kube.schemas.walk import has_type
+from bot.core.kube.schemas.traverse import has_type
 from bot.core.kube.validation.forms import ABSOLUTE_PATH, DNS_1035_LABEL, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.kube.validation.metadata import label_selector
 from bot.core.kube.validation.part import Part, Violations, between, formed, given, required, unique
 from bot.core.kube.violation import Violation
 from bot.core.message import msg
+from bot.core.suggest import closest
 
 _COLUMN_TYPES = ("boolean", "date", "integer", "number", "string")
 _TYPES = ("array", "boolean", "integer", "number", "object", "string")

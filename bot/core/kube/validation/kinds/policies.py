@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from itertools import combinations
 
-from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.forms import DNS_LABEL, PATH_SEGMENT, QUALIFIED_NAME, SUBDOMAIN
 from bot.core.kube.validation.metadata import label_map, label_selector, non_strings
 from bot.core.kube.validation.part import Part, Violations, formed, given, required, unique
 from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, amount, exceeds, resource_list
 from bot.core.kube.violation import Write
 from bot.core.message import msg
+from bot.core.suggest import closest
 
 _COUNTED = (
     *("pods", "resourcequotas", "services", "replicationcontrollers", "secrets", "configmaps"),

@@ -6,10 +6,10 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation.part import Part, Violations, given, required
 from bot.core.kube.violation import Topic
 from bot.core.message import Message, msg
+from bot.core.suggest import closest
 
 # A database without these is old, or lacks the former names that the server still takes.
 _PROOF_OF_ALL_ZONES = {"Europe/Kyiv", "Europe/Kiev", "US/Eastern"}

@@ -6,12 +6,12 @@ import re
 
 from msgspec.structs import replace
 
-from bot.core.kube.schemas.spelling import closest
 from bot.core.kube.validation import forms
 from bot.core.kube.validation.part import Part, Violations, at_least, between, formed, given, required, unique
 from bot.core.kube.validation.quantities import CONTAINER_RESOURCES, amount, exceeds, is_extended, resource_list
 from bot.core.kube.violation import ErrorType
 from bot.core.message import listing, msg
+from bot.core.suggest import closest
 
 _FEW_BYTES = 65536
 _DEFAULT_GRACE = 30

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
 from bot.core.memo import once_for_each
@@ -46,13 +46,13 @@ def line_of_removal(removal: Removal, change: ClusterChange) -> ChangedLine:
     for name in ("path", "sourceRef"):
         if owner.spec.get(name) != gone.owner.spec.get(name):
             return ChangedLine(span_of(locate.spec(owner, ("spec", name)), owner))
-    if owner.foreign and (earlier := gone.owner.foreign):
-        return _edited_field(earlier.source, owner.foreign.source, change) or _in_build(owner, gone.owner, change, "")
+    if owner.external and (earlier := gone.owner.external):
+        return _edited_field(earlier.source, owner.external.source, change) or _in_build(owner, gone.owner, change, "")
     for place in _places_that_include(gone, change):
         is_read = owner.built and place.file.path in owner.built.layout.files
         if is_read and (cut := _edit_that_removes(place, change.after.fleet.tree)):
             return cut
-    return _in_build(owner, gone.owner, change, home_of(gone))
+    return _in_build(owner, gone.owner, change, source_file_of(gone))
 
 
 def _in_build(owner: Kustomization, earlier: Kustomization, change: ClusterChange, source_file: str) -> ChangedLine:

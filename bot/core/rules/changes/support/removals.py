@@ -16,9 +16,9 @@ from bot.core.model.change import ClusterChange, cluster_changes
 from bot.core.model.flux_objects import dependencies_of, owner_id
 from bot.core.model.pruning import is_paused, prunes, why_kept
 from bot.core.model.side import holder_of
+from bot.core.model.violations import violations_of
 from bot.core.rules.changes.support.data_loss import DataAtRisk, applied_by, deleted_with
 from bot.core.rules.changes.support.renamed_objects import Newcomers
-from bot.core.rules.shared.violations import violations_of
 
 
 class Removal(Struct, eq=False):

@@ -8,11 +8,11 @@ from collections.abc import Hashable, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.objects import Object
 from bot.core.memo import grouped
 from bot.core.model.side import Side
-from bot.core.rules.shared.violations import validator_of
+from bot.core.model.violations import validator_of
 
 _NEIGHBOURS = 10
 """Of many objects that are renamed alike, only so many are compared, on each side of the old one's position."""
@@ -40,7 +40,13 @@ class Newcomers:
         def likeness(each: Object) -> tuple[float, ...]:
             has_same_spec = "spec" in gone.data and each.data.get("spec") == gone.data["spec"]
             spelling = SequenceMatcher(None, each.name, gone.name).ratio()
-            return each.name == gone.name, home_of(each) == home_of(gone), has_same_spec, spelling, -each.position
+            return (
+                each.name == gone.name,
+                source_file_of(each) == source_file_of(gone),
+                has_same_spec,
+                spelling,
+                -each.position,
+            )
 
         return max(candidates, key=likeness, default=None)
 
@@ -55,7 +61,7 @@ class Newcomers:
 
 def _traits(rendered: Object) -> list[Hashable]:
     """A renamed object keeps one of these: its name, or else its namespace with its file or its spec."""
-    kept = [("name", rendered.name), ("file", rendered.namespace, home_of(rendered))]
+    kept = [("name", rendered.name), ("file", rendered.namespace, source_file_of(rendered))]
     kept += [("spec", rendered.namespace, repr(rendered.data["spec"]))] if "spec" in rendered.data else []
     return [(rendered.group, rendered.kind, *each) for each in kept]
 

@@ -17,8 +17,8 @@ from bot.core.model.flux_objects import is_suspended
 from bot.core.model.key import target_of
 from bot.core.model.pruning import reinstalled_by
 from bot.core.model.side import Side, holder_of, holder_title
+from bot.core.model.violations import violations_of
 from bot.core.rules.changes.support.data_loss import CLAIM
-from bot.core.rules.shared.violations import violations_of
 from bot.core.source.values import Field, is_within, text_at, value_at
 
 _DEFAULT = "storageclass.kubernetes.io/is-default-class"

@@ -18,12 +18,12 @@ from bot.core.flux.objects import Object
 from bot.core.kube.validate import built_in_violations
 from bot.core.kube.violation import Check, ErrorType, Topic, Violation
 from bot.core.message import listing, msg
+from bot.core.model.violations import validator_of
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.objects.support.invalid_object import Cause, InvalidObject, finding_for, indentation_cause
 from bot.core.rules.objects.support.unknown_fields import unknown_field_cause
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.sops import SOPS, lacks_decryption
-from bot.core.rules.shared.violations import validator_of
 from bot.core.source.text import Span
 from bot.core.source.values import Data, dotted, is_within, value_at
 

@@ -13,17 +13,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.fixes.fields.editor import FieldEditor
+from bot.core.fixes.misindents import document_at, misindent_in_object
+from bot.core.fixes.shared_edits import edited_document
 from bot.core.flux.objects import Object
 from bot.core.flux.variables.unknown import unknown_if_variable
-from bot.core.kube.schemas.fit import misfits
-from bot.core.kube.schemas.walk import described, fields_of
+from bot.core.kube.schemas.structure import structural_violations
+from bot.core.kube.schemas.traverse import described, fields_of
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.memo import grouped
 from bot.core.message import Message, msg
 from bot.core.rules.finding import Consequence, Finding, Place
-from bot.core.rules.shared.edits import edited_document
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.shared.slips import document_at, slip_in_object
 from bot.core.source.document import Document
 from bot.core.source.keys import pairs
 from bot.core.source.location import Location
@@ -101,7 +101,7 @@ def indentation_cause(invalid: InvalidObject, violation: Violation) -> Cause | N
     # A missing field may have been indented into a mapping that takes anything, such as `values`.
     elsewhere = [pair.key.start for pair in pairs(root) if pair.name == violation.field[-1]]
     near = elsewhere if violation.type is ErrorType.REQUIRED else [place.key_span.start]
-    repair = slip_in_object(file, document, near, invalid.schema, invalid.fleet) if near else None
+    repair = misindent_in_object(file, document, near, invalid.schema, invalid.fleet) if near else None
     if repair is None:
         return None
     repaired, line_of = edited_document(file.text, document, repair.edits)
@@ -142,7 +142,11 @@ def _data(root: Node | None) -> Any:
 
 
 def _violations(invalid: InvalidObject, root: Node | None) -> set[Violation]:
-    return set(misfits(invalid.schema, data)) if invalid.schema and isinstance(data := _data(root), dict) else set()
+    return (
+        set(structural_violations(invalid.schema, data))
+        if invalid.schema and isinstance(data := _data(root), dict)
+        else set()
+    )
 
 
 def _kind_of(violation: Violation) -> tuple[ErrorType | str, ...]:

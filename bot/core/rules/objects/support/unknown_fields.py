@@ -8,16 +8,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.fixes.fix import Fix
-from bot.core.kube.schemas.spelling import is_one_slip, nearest
-from bot.core.kube.schemas.walk import walk
+from bot.core.fixes.shared_edits import removed, rename_key
+from bot.core.kube.schemas.traverse import walk
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import msg
 from bot.core.rules.finding import Finding, span_of
 from bot.core.rules.objects.support.invalid_object import Cause, InvalidObject, finding_for, indentation_cause
-from bot.core.rules.shared.edits import removed, rename_key
 from bot.core.rules.shared.sops import SOPS
 from bot.core.source.text import Span
 from bot.core.source.values import Field, dotted, value_at, with_value
+from bot.core.suggest import is_one_edit_apart, nearest
 
 _FARTHEST = 4
 """How many levels, up and then down, a misplaced field may be from where it belongs."""
@@ -28,7 +28,7 @@ def unknown_field_cause(invalid: InvalidObject, violation: Violation) -> Cause:
     if (violation.remark and not violation.allowed) or violation.field == SOPS:
         return Cause(_finding(invalid, violation), (violation,))
     name, meant = str(violation.field[-1]).lower(), _similar_names(invalid, violation)
-    is_typo = any(is_one_slip(name, each.lower()) or name == each.lower() for each in meant)
+    is_typo = any(is_one_edit_apart(name, each.lower()) or name == each.lower() for each in meant)
     parent = _expected_parent(invalid, violation.field)
     misindented = None if is_typo and parent is None else indentation_cause(invalid, violation)
     # A mapping that takes anything, such as `values`, is a poorer guess than one that declares this key.

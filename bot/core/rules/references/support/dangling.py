@@ -17,10 +17,9 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Object
-from bot.core.kube.schemas.spelling import is_typo
 from bot.core.memo import grouped
 from bot.core.message import Message, listing, msg
 from bot.core.model.change import ClusterChange
@@ -33,6 +32,7 @@ from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.references.reference_table import OutsideGit
 from bot.core.rules.references.support.evidence import Evidence, EvidenceSearch
 from bot.core.rules.references.support.refs import ObjectRef, refs_of
+from bot.core.suggest import is_typo
 
 _INVALID_IN_A_NAME = re.compile(r"[^-.a-z0-9]")
 _MADE_ELSEWHERE = msg("that is unless it is made outside Git")
@@ -68,7 +68,9 @@ def by_target(dangling: Iterable[ObjectRef]) -> Iterator[list[ObjectRef]]:
         dangling, lambda ref: (ref.target, ref.row.outside_git, ref.row.consequence is Consequence.MISTAKE)
     )
     for refs in groups.values():
-        yield sorted(refs, key=lambda ref: (isinstance(ref.user, ChartObject), home_of(ref.user), ref.user.position))
+        yield sorted(
+            refs, key=lambda ref: (isinstance(ref.user, ChartObject), source_file_of(ref.user), ref.user.position)
+        )
 
 
 def weighed_evidence(refs: Sequence[ObjectRef], cluster: Cluster, fleet: Fleet) -> Evidence | None:
@@ -98,7 +100,7 @@ def _likelihood(refs: Sequence[ObjectRef], cluster: Cluster, fleet: Fleet) -> tu
 
 
 def _origin(gone: Object) -> str | Message:
-    return msg("the chart of {}", gone.maker.title) if isinstance(gone, ChartObject) else home_of(gone)
+    return msg("the chart of {}", gone.maker.title) if isinstance(gone, ChartObject) else source_file_of(gone)
 
 
 def _removal_doubts(target: ObjectKey, gone: Object, change: ClusterChange) -> Iterator[Message]:

@@ -8,10 +8,12 @@ from functools import cached_property, partial
 
 from msgspec import Struct
 
-from bot.core.flux.entry.guess import commented_out
+from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.shared_edits import append_entries, set_field
+from bot.core.flux.entry.file_index import commented_out
 from bot.core.flux.entry.point import FLUX_SYSTEM
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.helm.release import ChartObject, is_helm_release
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Object, shown
 from bot.core.flux.trace.origin import written_text
@@ -19,13 +21,12 @@ from bot.core.message import Message, listing, msg
 from bot.core.model.flux_objects import creates_namespace, is_flux_group
 from bot.core.model.inventory import inventory_of
 from bot.core.model.key import LOCAL, ObjectKey, release_namespace
+from bot.core.model.mentions import mentions_of
 from bot.core.model.unseen_parts import DATA_KINDS, documents_for
-from bot.core.rules.finding import Consequence, Fix, fix_of
+from bot.core.rules.finding import Consequence
 from bot.core.rules.references.reference_table import CONFUSED_KINDS, OWN_NAMESPACE, OutsideGit
 from bot.core.rules.references.support.refs import ObjectRef, group_and_kind, held_keys, refs_of
 from bot.core.rules.references.support.unlisted import Omission, left_out, omissions_of
-from bot.core.rules.shared.edits import append_entries, set_field
-from bot.core.rules.shared.mentions import mentions_of
 from bot.core.source.location import Location
 from bot.core.source.tree import ancestors
 
@@ -213,8 +214,8 @@ class EvidenceSearch:
         found = self._inventory.source_of(candidate)
         if not found or found.owner not in self._owners or candidate in self._all_refs.targets:
             return False
-        folders = {home_of(each).rpartition("/")[0] for each in self._users}
-        if home_of(found).rpartition("/")[0] not in folders or self._inventory.asker_of(candidate):
+        folders = {source_file_of(each).rpartition("/")[0] for each in self._users}
+        if source_file_of(found).rpartition("/")[0] not in folders or self._inventory.asker_of(candidate):
             return False
         return is_flux_group(candidate.group) or not mentions_of(found, self._cluster)
 
@@ -230,7 +231,7 @@ class EvidenceSearch:
         fixes, found, wanted = self._rewrite("", near.name, refs), self._inventory.get(near), self._target.name
         if not self._is_source or not found or near in self._all_refs.targets:
             return fixes
-        about = f"{home_of(found)} {shown(found.data, 'spec', 'url')}"
+        about = f"{source_file_of(found)} {shown(found.data, 'spec', 'url')}"
         if _has_word(about, near.name) or not (len(self._users) > 1 or _has_word(about, wanted)):
             return fixes
         edit = set_field(found, ("metadata", "name"), wanted, self._fleet)

@@ -13,7 +13,6 @@ from bot.core.flux.fleet import Cluster
 from bot.core.flux.helm.release import FLUX_HELM, ChartObject
 from bot.core.flux.objects import Object, shown
 from bot.core.kube.schemas.catalog import Scope
-from bot.core.kube.schemas.spelling import Speller
 from bot.core.memo import grouped, once_for_each
 from bot.core.message import Message, msg
 from bot.core.model.flux_objects import creates_namespace, is_flux_group, is_malformed_ref
@@ -30,6 +29,7 @@ from bot.core.rules.finding import Consequence, Finding, Place
 from bot.core.rules.references import reference_table
 from bot.core.rules.references.reference_table import OWN_NAMESPACE, RELEASE_NAMESPACES, RefField
 from bot.core.source.values import Field, list_at, mapping_at, text_at, value_at
+from bot.core.suggest import Speller
 
 LOCKDOWN_FLAG = "no-cross-namespace-refs"
 CONTROLLERS = {

@@ -7,14 +7,14 @@ from collections import defaultdict
 
 from msgspec import Struct
 
+from bot.core.fixes.fix import Fix, fix_of
+from bot.core.fixes.shared_edits import append_item
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import Layer
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.objects import Kustomization, shown
 from bot.core.memo import once_for_each
 from bot.core.message import msg
-from bot.core.rules.finding import Fix, fix_of
-from bot.core.rules.shared.edits import append_item
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, ancestors, parent
 from bot.core.source.values import text_at
 

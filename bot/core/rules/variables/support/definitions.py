@@ -9,7 +9,7 @@ from functools import cache
 from itertools import islice
 
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.variables.gather import holders_of
 from bot.core.model.change import cluster_changes
@@ -45,7 +45,7 @@ class Definitions:
 
     def file_that_lacks(self, name: str, owner: Kustomization, *, only_changed: bool) -> File | None:
         holders = self.holders(owner)
-        homes = set(map(home_of, holders))
+        homes = set(map(source_file_of, holders))
         files = [
             file
             for builder in dict.fromkeys(each.owner for each in holders)
@@ -56,7 +56,7 @@ class Definitions:
         if found := min(lacking, key=lambda each: not self.is_changed(each.path), default=None):
             return found
         # The change may have dropped an entry of `substituteFrom`.
-        if self._base and self.is_changed(path := home_of(owner)):
+        if self._base and self.is_changed(path := source_file_of(owner)):
             earlier = cluster_changes(self._fleet, self._base)[self._cluster.name].before.owner_like(owner)
             if earlier and name in earlier.variables:
                 return self._fleet.tree.files[path]
@@ -82,7 +82,7 @@ class Definitions:
         return [
             each
             for each in files
-            if not each.is_foreign and not each.derived
+            if not each.is_external and not each.derived
             if self.is_changed(each.path) or (not only_changed and self._own_name.search(each.path))
         ]
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from functools import cache
 
+from bot.core.fixes.fix import Fix, fix_of
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Object
 from bot.core.flux.variables.envsubst import Use, uses_in
 from bot.core.message import Message, msg
-from bot.core.rules.finding import Consequence, Effect, Finding, Fix, at_field, fix_of, span_of
+from bot.core.model.mentions import mentions_of
+from bot.core.rules.finding import Consequence, Effect, Finding, at_field, span_of
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.shared.mentions import mentions_of
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bot.core.kube.schemas.catalog import Schema, is_marked
 from bot.core.kube.schemas.constraints import is_base64
-from bot.core.kube.schemas.walk import dropped, walk
+from bot.core.kube.schemas.traverse import dropped, walk
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, msg
 from bot.core.source.values import Data, mapping_at, value_at
@@ -31,7 +31,7 @@ class Sender(Struct, frozen=True):
 ANY_KUSTOMIZATION, HELM = Sender(), Sender(is_helm=True)
 
 
-def misfits(schema: Schema, data: Data, sender: Sender = ANY_KUSTOMIZATION) -> list[Violation]:
+def structural_violations(schema: Schema, data: Data, sender: Sender = ANY_KUSTOMIZATION) -> list[Violation]:
     """Without CEL rules, and whatever the cluster's release. An Unknown fits anything."""
     applied = {name: value for name, value in data.items() if name != "status"}
     found = [one for one in walk(schema.shape, applied) if not _is_void(one, schema, data)]

@@ -8,10 +8,10 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.flux.helm.chart.model import Chart
-from bot.core.flux.helm.release import Breach, RenderFailure, UnusedValue
+from bot.core.flux.helm.chart.prepared import Chart
+from bot.core.flux.helm.merged_values import Values
+from bot.core.flux.helm.release import RenderFailure, SchemaFailure, UnusedValue
 from bot.core.flux.helm.rendering.target_cluster import TargetCluster
-from bot.core.flux.helm.values import Values
 from bot.core.message import Message
 from bot.core.source.values import Data, Field, Unknown, mapping_at
 
@@ -19,7 +19,7 @@ SHAPING_FIELDS = ("postRenderers", "postRenderStrategy", "commonMetadata", "inst
 
 
 class Install(Struct, frozen=True, eq=False):
-    """All that decides an `Outcome`."""
+    """All that decides an `InstallResult`."""
 
     chart: Chart
     name: str | Unknown
@@ -57,11 +57,11 @@ class Rendered(Struct, frozen=True, eq=False, dict=True):
         return self.data | {"metadata": metadata}
 
 
-class Outcome(Struct, frozen=True, eq=False):
+class InstallResult(Struct, frozen=True, eq=False):
     objects: tuple[Rendered, ...] | None = None
     crd_files: tuple[Data, ...] = ()
     """The CustomResourceDefinitions in `crds/`."""
-    faults: tuple[Breach | RenderFailure, ...] = ()
+    faults: tuple[SchemaFailure | RenderFailure, ...] = ()
     file: str = ""
     """The chart's file that fails."""
     unused: tuple[UnusedValue, ...] = ()

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from bot.core.analysis.redaction.fields import Hidden, is_beside_identity, text_of
-from bot.core.analysis.redaction.search import MASK, Mask, after_keys, alone, in_turn, without_password
+from bot.core.analysis.redaction.masks import MASK, Mask, after_keys, alone, in_turn, without_password
 from bot.core.source.values import Field
 
 _Place: TypeAlias = tuple[tuple[str, ...], str, bool]

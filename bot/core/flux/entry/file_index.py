@@ -11,9 +11,10 @@ from typing import Literal, TypedDict
 
 from bot.core.flux.build.layers import read_layer
 from bot.core.flux.build.layout import FILE_NAMES, PATCH_FIELDS, Layer
-from bot.core.flux.entry.layout import fixed_part, is_unused
+from bot.core.flux.entry.directory_names import fixed_part, is_unused
 from bot.core.flux.file_memo import FileMemo
 from bot.core.flux.objects import FLUX_KUSTOMIZE
+from bot.core.memo import reachable
 from bot.core.source.location import roots_of
 from bot.core.source.nodes import to_data
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, File, Tree, ancestors, clamp, is_within, join, parent
@@ -162,11 +163,7 @@ class Survey:
     def starts_of(self, name: str) -> set[str]:
         """The outermost directories whose builds would hold the file."""
         if name not in self._starts_of:
-            above, waiting = set(), [name]
-            while waiting:
-                if (current := waiting.pop()) not in above:
-                    above.add(current)
-                    waiting += self._listers.get(current, ())
+            above = reachable([name], lambda each: self._listers.get(each, ()))
             tops = (each for each in above if each not in self._listers and self._is_outermost(each))
             self._starts_of[name] = {parent(each) if each in self._tree.files else each for each in tops}
         return self._starts_of[name]
@@ -269,11 +266,9 @@ class Survey:
 
     def _reached(self, names: Iterable[str]) -> set[str]:
         """These, and all that the kustomizations among them name, at any depth."""
-        reached, waiting = set(), list(names)
-        while waiting:
-            if (name := waiting.pop()) not in reached:
-                reached.add(name)
-                if name in self._index.kustomizations:
-                    listing = self._index.listing(name)
-                    waiting += listing["resources"] + listing["patches"]
-        return reached
+
+        def named_by(name: str) -> list[str]:
+            listing = self._index.listing(name) if name in self._index.kustomizations else None
+            return listing["resources"] + listing["patches"] if listing else []
+
+        return reachable(names, named_by)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 
 from bot.core.fixes.fix import Fix, fix_of
-from bot.core.flux.artifact.ignore import IGNORE_FILE
+from bot.core.flux.artifact.archiver import IGNORE_FILE
 from bot.core.message import Message, msg
 from bot.core.source.edits import Edit
 from bot.core.source.text import Text

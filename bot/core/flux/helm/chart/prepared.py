@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from bot.core.flux.helm.values import nodes, read_values
+from bot.core.flux.helm.merged_values import nodes, read_values
 from bot.core.memo import once_for_each
 from bot.core.message import Message
 from bot.core.source.scalars import as_text
@@ -28,7 +28,7 @@ _TEMPLATE = re.compile(rf"{SUBCHART}templates/.*")
 _MOST_PARTS = 500
 
 
-class Part(NamedTuple):
+class ChartPart(NamedTuple):
     """The chart itself, or a subchart under one of its names."""
 
     name: str
@@ -58,8 +58,8 @@ class Chart(Struct, frozen=True, eq=False, dict=True):
         return as_text(self.metadata.get("version", ""))
 
     @cached_property
-    def parts(self) -> tuple[Part, ...]:
-        return tuple(islice(self._parts(Part(text_at(self.metadata, "name"), "", ())), _MOST_PARTS))
+    def parts(self) -> tuple[ChartPart, ...]:
+        return tuple(islice(self._parts(ChartPart(text_at(self.metadata, "name"), "", ())), _MOST_PARTS))
 
     @cached_property
     def templates(self) -> TemplateCode:
@@ -100,7 +100,7 @@ class Chart(Struct, frozen=True, eq=False, dict=True):
                 return part.directory + shown.removeprefix(lead)
         return shown
 
-    def _parts(self, part: Part) -> Iterator[Part]:
+    def _parts(self, part: ChartPart) -> Iterator[ChartPart]:
         yield part
         listed = dependencies_of(self.tree, part.directory)
         for directory in filter(self.tree.is_directory, self.tree.children(f"{part.directory}charts")):
@@ -111,7 +111,9 @@ class Chart(Struct, frozen=True, eq=False, dict=True):
                     (*part.prefix, *each.split(".")) for each in re.findall(r"[^,\s]+", text_at(entry, "condition"))
                 ]
                 switches += [("tags", as_text(tag)) for tag in list_at(entry, "tags")]
-                yield from self._parts(Part(alias, f"{directory}/", (*part.prefix, alias), (*part.switches, *switches)))
+                yield from self._parts(
+                    ChartPart(alias, f"{directory}/", (*part.prefix, alias), (*part.switches, *switches))
+                )
 
 
 def data_in(tree: Tree, name: str) -> Data:

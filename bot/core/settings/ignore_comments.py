@@ -15,21 +15,21 @@ from bot.core.source.tree import File, Tree
 _COMMENT = re.compile(r"(?<!\S)#\s*preflux:\s*ignore\[([\w\s,-]*)\][:\s]*(.*)")
 
 
-class Comment(Struct, frozen=True):
+class IgnoreComment(Struct, frozen=True):
     span: Span
     rules: tuple[str, ...]
     reason: str
 
 
-def comments_in(file: File, lines: Iterable[int] | None = None) -> Iterator[Comment]:
+def comments_in(file: File, lines: Iterable[int] | None = None) -> Iterator[IgnoreComment]:
     text = file.text
     for line in (lines or range(1, len(text.lines) + 1)) if "preflux" in text.chars else ():
         if found := _COMMENT.search(text.content_of(line)):
             span = Span(file.path, text.start_of(line) + found.start(), text.end_of(line))
-            yield Comment(span, tuple(re.findall(r"[\w-]+", found[1])), found[2].strip())
+            yield IgnoreComment(span, tuple(re.findall(r"[\w-]+", found[1])), found[2].strip())
 
 
-def comments_at(tree: Tree, span: Span, rule: str) -> list[Comment]:
+def comments_at(tree: Tree, span: Span, rule: str) -> list[IgnoreComment]:
     """Those that name the rule, with or without a reason."""
     if span.path not in tree.files or "preflux" not in (text := tree.files[span.path].text).chars:
         return []
@@ -39,7 +39,7 @@ def comments_at(tree: Tree, span: Span, rule: str) -> list[Comment]:
     return [each for each in comments_in(tree.files[span.path], range(first, last + 1)) if rule in each.rules]
 
 
-def written_since(head: Tree, base: Tree) -> set[tuple[Comment, str]]:
+def written_since(head: Tree, base: Tree) -> set[tuple[IgnoreComment, str]]:
     """The comments that the change writes, each with one of its rules.
 
     They are told by their words, so that an old one stays old when its line is edited or moves to another file.
@@ -48,7 +48,7 @@ def written_since(head: Tree, base: Tree) -> set[tuple[Comment, str]]:
     old = Counter((rule, comment.reason) for comment, rule in before)
     homes = {(comment.span.path, rule, comment.reason) for comment, rule in before}
 
-    def youth(use: tuple[Comment, str]) -> tuple[bool, bool]:
+    def youth(use: tuple[IgnoreComment, str]) -> tuple[bool, bool]:
         path = use[0].span.path
         line = head.files[path].text.line_of(use[0].span.start)
         block = line_diff(base.files[path], head.files[path]).around_new(line - 1) if path in base.files else None
@@ -62,5 +62,5 @@ def written_since(head: Tree, base: Tree) -> set[tuple[Comment, str]]:
     return written
 
 
-def _uses(tree: Tree, paths: Iterable[str]) -> list[tuple[Comment, str]]:
+def _uses(tree: Tree, paths: Iterable[str]) -> list[tuple[IgnoreComment, str]]:
     return [(each, rule) for path in paths for each in comments_in(tree.files[path]) for rule in each.rules]

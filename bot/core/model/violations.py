@@ -8,9 +8,9 @@ from bot.core.flux.fleet import Cluster
 from bot.core.flux.helm.release import ChartObject, is_for_this_cluster
 from bot.core.flux.objects import Object
 from bot.core.kube.schemas.catalog import Catalog
-from bot.core.kube.schemas.fit import ANY_KUSTOMIZATION, HELM, Sender
 from bot.core.kube.schemas.releases import Releases
 from bot.core.kube.schemas.serving import Apis
+from bot.core.kube.schemas.structure import ANY_KUSTOMIZATION, HELM, Sender
 from bot.core.kube.validate import inputs_digest, validate
 from bot.core.kube.violation import Violation
 from bot.core.memo import once_for_each

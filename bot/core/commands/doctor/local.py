@@ -15,9 +15,8 @@ from bot.core.disk_cache import DiskCache
 from bot.core.errors import PrefluxError
 from bot.core.flux.entry.point import Basis, Root
 from bot.core.flux.fleet import Cluster
-from bot.core.flux.gaps import home_of
+from bot.core.flux.gaps import Gap, source_file_of
 from bot.core.flux.installation import other_kustomize
-from bot.core.flux.summary import Gap
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.walk import walk
 from bot.core.kube.schemas.releases import FLUX, KUBERNETES, Certainty
@@ -82,10 +81,10 @@ def _sections(tree: Tree, context: Context) -> list[Section]:
     fleet = walk(tree, toolchain, settings)
     named_by = "--entry" if context.entries else FILE_NAME
     secrets = Secrets(fleet)
-    gaps = [replace(gap, reason=secrets.prose(gap.reason)) for gap in unchecked(fleet)]
+    gaps = [replace(gap, reason=secrets.message(gap.reason)) for gap in unchecked(fleet)]
 
     complaints = invalid_settings.check(fleet)
-    found = [Observation("mend", msg("{}: {}", FILE_NAME, secrets.prose(each.message))) for each in complaints]
+    found = [Observation("mend", msg("{}: {}", FILE_NAME, secrets.message(each.message))) for each in complaints]
     found += [_cluster(each, named_by if each.name in settings.entries else None) for each in fleet.affected]
     if not fleet.affected:
         why = tuple(msg("{}: {}", gap.path, gap.reason) for gap in gaps)
@@ -108,7 +107,7 @@ def _cluster(cluster: Cluster, named_by: str | None) -> Observation:
     elif entry.basis is Basis.NAMED:
         how = msg("holds the files of {}", "flux bootstrap")
     elif not root.is_assumed:
-        how = msg("is applied by its own Kustomization in {}", home_of(root))
+        how = msg("is applied by its own Kustomization in {}", source_file_of(root))
     else:
         level = msg("a guess" if cluster.root.certainty is Certainty.ASSUMED else "inferred")
         remedy = msg("if that is wrong, list the right directories under {} in {}", "entries", FILE_NAME)

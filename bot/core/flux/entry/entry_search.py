@@ -10,28 +10,35 @@ from posixpath import basename
 from bot.core.flux.artifact.archiver import Archiver
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.entry.declared import below_its_top, declared_entries
-from bot.core.flux.entry.guess import FileIndex, Survey, is_manifest
-from bot.core.flux.entry.layout import are_side_by_side, directories_beside, looks_like_cluster, looks_like_environment
-from bot.core.flux.entry.point import Basis, Entry
+from bot.core.flux.entry.directory_names import (
+    are_side_by_side,
+    directories_beside,
+    looks_like_cluster,
+    looks_like_environment,
+)
+from bot.core.flux.entry.file_index import FileIndex, Survey, is_manifest
+from bot.core.flux.entry.point import Basis, EntryPoint
 from bot.core.flux.file_memo import FileMemo
-from bot.core.flux.summary import ClusterSummary, Gap
+from bot.core.flux.fleet import ClusterSummary
+from bot.core.flux.gaps import Gap
 from bot.core.flux.toolchain import Toolchain
+from bot.core.memo import reachable
 from bot.core.message import msg
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, ancestors, parent
 
-Visit = Callable[[Sequence[Entry]], list[ClusterSummary]]
+Visit = Callable[[Sequence[EntryPoint]], list[ClusterSummary]]
 """Walks each entry point. Those of one call may be walked side by side."""
 
 Candidates = Mapping[str, set[str]]
 """Possible entry points, each with its own files. One whose files another cluster reads is only a part of that."""
 
 
-class Search:
+class EntrySearch:
     def __init__(self, archiver: Archiver, toolchain: Toolchain, visit: Visit) -> None:
         self._tree, self._archiver, self._visit = archiver.repository, archiver, visit
         self._memo = FileMemo(toolchain.store, self._tree, "entry points")
-        self._declared: dict[str, Entry] = {}
-        self.stranded: list[Entry] = []
+        self._declared: dict[str, EntryPoint] = {}
+        self.stranded: list[EntryPoint] = []
         for entry in declared_entries(self._tree, self._memo, toolchain):
             if self._tree.is_directory(entry.directory) and entry.directory not in self._declared:
                 self._declared[entry.directory] = entry
@@ -45,7 +52,7 @@ class Search:
     def named(self, directories: Sequence[str]) -> list[ClusterSummary]:
         self._memo.save()
         present = filter(self._tree.is_directory, dict.fromkeys(directories))
-        return self._visit([self._declared.get(name) or Entry(name, Basis.NAMED) for name in present])
+        return self._visit([self._declared.get(name) or EntryPoint(name, Basis.NAMED) for name in present])
 
     def unaided(self, before: Sequence[ClusterSummary]) -> list[ClusterSummary]:
         """`before` has the base's entry points. They stay, since a change that breaks one also hides its signs."""
@@ -62,7 +69,7 @@ class Search:
         are_others_listed = any(each.kustomizations > 1 for each in in_either)
         self._add(self._applied_by_hand(before, are_others_listed=are_others_listed))
         if not are_others_listed and all(each.is_tentative for each in in_either):
-            self._add(self._visit([Entry(name, Basis.LOOSE) for name in self._survey.outermost_kustomizations()]))
+            self._add(self._visit([EntryPoint(name, Basis.LOOSE) for name in self._survey.outermost_kustomizations()]))
         self.gaps += self._unreached()
         if not self._found:
             reason = msg("found no Flux Kustomization and no kustomization file; name a directory with {}", "--entry")
@@ -94,11 +101,8 @@ class Search:
         likely = {
             name for name in starts if name in known or looks_like_cluster(name) or survey.may_render_itself(name)
         }
-        leaders, waiting = self._leaders(starts), list(likely)
-        while waiting:  # what applies a cluster's directory may be its real root
-            more = leaders[waiting.pop()] - likely
-            likely |= more
-            waiting += more
+        # What applies a cluster's directory may be its real root.
+        likely = reachable(likely, self._leaders(starts).__getitem__)
         for names in (likely, starts) if len(likely) < len(starts) else (starts,):
             found = self._outermost({name: files for name, files in starts.items() if name in names}, Basis.GUESSED)
             if clusters := [each for each in found if each.is_cluster or each.name in known]:
@@ -152,7 +156,7 @@ class Search:
         while waiting := {name: files for name, files in waiting.items() if not is_read(name)}:
             batch = _next_batch({name: leaders[name] & waiting.keys() for name in waiting})
             new = [name for name in batch if name not in self._tried]
-            self._tried.update(zip(new, self._visit([Entry(name, basis) for name in new]), strict=True))
+            self._tried.update(zip(new, self._visit([EntryPoint(name, basis) for name in new]), strict=True))
             for name in batch:
                 cluster = self._tried[name]
                 del waiting[name]
@@ -217,7 +221,7 @@ def _next_batch(leaders: Mapping[str, set[str]]) -> list[str]:
     return [name for name in first if not leaders[name]] or [max(leaders, key=followers.__getitem__)]
 
 
-def _is_part_of_more(entry: Entry) -> bool:
+def _is_part_of_more(entry: EntryPoint) -> bool:
     """Whether this tree is a directory of the repository that Flux reads, or holds that repository in a directory.
 
     For example, `prod/flux-system/gotk-sync.yaml` says `path: clusters/prod`, so this tree is only `clusters/`.

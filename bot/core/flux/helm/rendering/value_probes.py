@@ -11,13 +11,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.flux.gaps import UnseenError
-from bot.core.flux.helm.chart.model import Chart
+from bot.core.flux.helm.chart.prepared import Chart
+from bot.core.flux.helm.merged_values import nodes, without
 from bot.core.flux.helm.release import UnusedValue
-from bot.core.flux.helm.rendering.templater import Manifest, Request, Templater
-from bot.core.flux.helm.values import nodes, without
-from bot.core.kube.schemas.spelling import nearest
+from bot.core.flux.helm.rendering.templater import ChartManifest, Templater, TemplateRequest
 from bot.core.source.scalars import as_text
 from bot.core.source.values import Data, Field, has, leaves, map_scalars, mapping_at, value_at, with_value
+from bot.core.suggest import nearest
 
 MOST_FOR_A_FAILURE = 30
 MOST_FOR_A_FIELD = 6
@@ -25,7 +25,7 @@ MOST_UNUSED = 8
 
 
 class Probes:
-    def __init__(self, templater: Templater, request: Request) -> None:
+    def __init__(self, templater: Templater, request: TemplateRequest) -> None:
         self._templater, self._request = templater, replace(request, checks_schema=False)
         self._values = request.values
 
@@ -56,7 +56,7 @@ class Probes:
                 return found or None
             found = deeper
 
-    def source(self, manifests: list[Manifest], position: int, field: Field) -> Field | None:
+    def source(self, manifests: list[ChartManifest], position: int, field: Field) -> Field | None:
         """The value that the manifest at `position` has at `field`, or around it."""
         before = manifests[position]
         for path, depth in islice(self._candidates(before.data, field), MOST_FOR_A_FIELD):
@@ -69,7 +69,7 @@ class Probes:
                 return (*path, *field[depth:])
         return None
 
-    def unused(self, manifests: list[Manifest]) -> Iterator[UnusedValue]:
+    def unused(self, manifests: list[ChartManifest]) -> Iterator[UnusedValue]:
         for each in islice(_misplaced(self._values, self._request.chart), MOST_UNUSED):
             altered = with_value(self._values, each.path, _other(value_at(self._values, *each.path)))
             if self._render(without(self._values, each.path)) == manifests and self._render(altered) == manifests:
@@ -91,7 +91,7 @@ class Probes:
         except UnseenError as error:
             return str(error.reason)
 
-    def _render(self, values: Data) -> list[Manifest] | None:
+    def _render(self, values: Data) -> list[ChartManifest] | None:
         with suppress(UnseenError):
             if not isinstance(result := self._templater.render(replace(self._request, values=values)), str):
                 return result

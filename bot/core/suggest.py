@@ -26,13 +26,13 @@ def nearest(written: str, names: Iterable[str]) -> list[str]:
     ranked = []
     for name in names:
         likeness = SequenceMatcher(None, _plain(written), _plain(name)).ratio()
-        is_typo = len(name) > 2 and is_one_slip(_plain(written), _plain(name))
+        is_typo = len(name) > 2 and is_one_edit_apart(_plain(written), _plain(name))
         if name != written and (is_typo or likeness >= _LEAST_LIKENESS):
             ranked.append((likeness < 1, not is_typo, -likeness, name))
     return [name for *_, name in sorted(ranked)]
 
 
-def is_one_slip(written: str, meant: str) -> bool:
+def is_one_edit_apart(written: str, meant: str) -> bool:
     """Whether a character was added, lost, mistyped or swapped with the next."""
     same = len(posixpath.commonprefix([written, meant]))
     one, other = written[same:], meant[same:]
@@ -118,7 +118,7 @@ def is_typo(written: str, meant: str) -> bool:
     if written == meant or re.findall(r"\d+", written) != re.findall(r"\d+", meant):
         return False
     one, other = _without_separators(written), _without_separators(meant)
-    if not is_one_slip(one, other):
+    if not is_one_edit_apart(one, other):
         return one == other
     return _is_garbled_word(written, meant) or not _are_siblings(written, meant)
 

@@ -15,8 +15,8 @@ from bot.core.flux.build.shape import fields_at, misfit_fields
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.variables.unknown import unknown_if_variable
 from bot.core.kube.schemas.catalog import Catalog, Schema
-from bot.core.kube.schemas.fit import misfits
-from bot.core.kube.schemas.walk import fields_of, shape_at
+from bot.core.kube.schemas.structure import structural_violations
+from bot.core.kube.schemas.traverse import fields_of, shape_at
 from bot.core.kube.violation import ErrorType
 from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
@@ -47,7 +47,7 @@ class _SchemaView(Struct, frozen=True):
     """Gives the keys that are declared at a field, in a document with these scalars at the top."""
 
 
-class Slip(Struct, frozen=True):
+class Misindent(Struct, frozen=True):
     span: Span
     """The lines that the best repair moves, or the first child of a lost key."""
     what: Message
@@ -58,13 +58,17 @@ class Slip(Struct, frozen=True):
     is_lost_key: bool = False
 
 
-def slip_in_broken(broken: BrokenDocument, near: Sequence[int], cluster: Cluster, fleet: Fleet) -> Slip | None:
+def misindent_in_broken(
+    broken: BrokenDocument, near: Sequence[int], cluster: Cluster, fleet: Fleet
+) -> Misindent | None:
     is_patch = broken.step is not None and broken.step.field in PATCH_FIELDS
     schema_view = _KUSTOMIZATION if broken.step is None else _view_of(cluster.catalog.schema, is_patch=is_patch)
     return _search(broken.file, broken.document, near, schema_view, _earlier(broken.file, fleet))
 
 
-def slip_in_object(file: File, document: Document, near: Sequence[int], schema: Schema, fleet: Fleet) -> Slip | None:
+def misindent_in_object(
+    file: File, document: Document, near: Sequence[int], schema: Schema, fleet: Fleet
+) -> Misindent | None:
     """A search takes a tenth of a second, so all clusters and trees that have the file share its result."""
     earlier, found = _earlier(file, fleet), _searches_in(file.blob)
     versions = schema.api_version, schema.shape.digest, earlier and earlier.blob.digest
@@ -75,15 +79,15 @@ def slip_in_object(file: File, document: Document, near: Sequence[int], schema: 
 
 
 @once_for_each
-def _searches_in(blob: Blob) -> dict[Hashable, Slip | None]:
+def _searches_in(blob: Blob) -> dict[Hashable, Misindent | None]:
     return {}
 
 
-def slip_in_kustomization(place: Location) -> Slip | None:
+def misindent_in_kustomization(place: Location) -> Misindent | None:
     return _search_near(place, _KUSTOMIZATION)
 
 
-def slip_in_manifest(place: Location, catalog: Catalog, required: Sequence[Field]) -> Slip | None:
+def misindent_in_manifest(place: Location, catalog: Catalog, required: Sequence[Field]) -> Misindent | None:
     """For a manifest that parses but lacks one of `required`."""
     return _search_near(place, _view_of(catalog.schema, required))
 
@@ -93,7 +97,7 @@ def document_at(documents: Sequence[Document], offset: int) -> Document | None:
     return documents[after - 1] if after and offset < documents[after - 1].end else None
 
 
-def _search_near(place: Location, schema_view: _SchemaView) -> Slip | None:
+def _search_near(place: Location, schema_view: _SchemaView) -> Misindent | None:
     start = place.key_span.start
     document = document_at(place.file.blob.documents, start)
     return _search(place.file, document, [start], schema_view, None) if document else None
@@ -104,7 +108,11 @@ def _view_of(schema_of: _SchemaOf, required: Sequence[Field] = (), *, is_patch: 
 
     def refused(data: Any) -> list[Field]:
         schema = schema_of(text_at(data, "apiVersion"), text_at(data, "kind"))
-        found = misfits(schema, map_scalars(data, unknown_if_variable)) if schema and isinstance(data, dict) else []
+        found = (
+            structural_violations(schema, map_scalars(data, unknown_if_variable))
+            if schema and isinstance(data, dict)
+            else []
+        )
         lacking = [field for field in required if not value_at(data, *field)]
         return [each.field for each in found if each.type in telling] + lacking
 
@@ -129,14 +137,14 @@ _KUSTOMIZATION = _SchemaView(_refused_in_kustomization, lambda _, field: fields_
 
 def _earlier(file: File, fleet: Fleet) -> File | None:
     """The file as it was, if the change edits it."""
-    tree = None if file.derived or file.is_foreign else fleet.earlier(file.path)
+    tree = None if file.derived or file.is_external else fleet.earlier(file.path)
     old = tree.files.get(file.path) if tree else None
     return old if old and old.blob.digest != file.blob.digest else None
 
 
 def _search(
     file: File, document: Document, near: Sequence[int], schema_view: _SchemaView, earlier: File | None
-) -> Slip | None:
+) -> Misindent | None:
     # They are slow to import, and most runs have nothing to repair.
     from bot.core.fixes.indentation.lost_parent import ParentSearch
     from bot.core.fixes.indentation.search import may_be_misindented, repairs
@@ -153,7 +161,7 @@ def _search(
     return _moved_lines(file, moves, is_contested=is_contested) if moves else None
 
 
-def _lost_key(file: File, found: Sequence[LostParent]) -> Slip:
+def _lost_key(file: File, found: Sequence[LostParent]) -> Misindent:
     best = found[0]
     tied = [each for each in found if each.rank == best.rank]
     names = list(dict.fromkeys(str(each.field[-1]) for each in tied))
@@ -163,16 +171,16 @@ def _lost_key(file: File, found: Sequence[LostParent]) -> Slip:
         what = msg("the key {} is missing {} this line", names[0], msg("above" if len(tied) == 1 else "near"))
     offered = found[:_MOST_PARENTS] if len(tied) == 1 else ()
     fixes = tuple(Fix(msg("put back {}", f"{each.field[-1]}:"), (each.edit,)) for each in offered)
-    return Slip(_span(file, best.line, best.line), what, (best.edit,), fixes, is_lost_key=True)
+    return Misindent(_span(file, best.line, best.line), what, (best.edit,), fixes, is_lost_key=True)
 
 
-def _moved_lines(file: File, found: Sequence[Repair], *, is_contested: bool) -> Slip:
+def _moved_lines(file: File, found: Sequence[Repair], *, is_contested: bool) -> Misindent:
     """It is contested if a lost key explains the document as well. No move is then the only reading."""
     moved = found[0].lines
     span = _span(file, moved[0], max(line for line in moved if line - moved[0] < _MOST_LINES_MARKED))
     what = msg("this line is indented wrongly") if len(moved) == 1 else msg("{} lines are indented wrongly", len(moved))
     fixes = [Fix(msg("correct the indentation"), each.edits, each.only_reading and not is_contested) for each in found]
-    return Slip(span, what, found[0].edits, (*fixes,))
+    return Misindent(span, what, found[0].edits, (*fixes,))
 
 
 def _span(file: File, first: int, last: int) -> Span:

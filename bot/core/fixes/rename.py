@@ -1,25 +1,28 @@
-"""Renames an object, and every reference to it."""
+"""Renames an object and every reference to it. The patches that name it must change too, or they stop applying."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from msgspec import Struct
 
 from bot.core.fixes.fix import Fix, fix_of
+from bot.core.flux.build.layout import PATCH_FIELDS, Step
 from bot.core.flux.fleet import Cluster, Fleet
-from bot.core.flux.objects import Object
+from bot.core.flux.objects import Kustomization, Object
 from bot.core.kube.schemas.catalog import Scope
 from bot.core.kube.validation.names import NAME
 from bot.core.message import msg
-from bot.core.rules.shared.mentions import Mention, mentions_of
-from bot.core.rules.shared.patches import names_in_patches, names_in_selectors
+from bot.core.model.mentions import Mention, mentions_of
 from bot.core.source.edits import Edit
-from bot.core.source.location import Location
-from bot.core.source.values import Field
+from bot.core.source.location import Location, roots_of
+from bot.core.source.nodes import to_data
+from bot.core.source.values import Field, leaves, text_at, value_at
 from bot.core.source.yaml_edits import replace_within
+
+_SELECTORS = {"target", "source", "select", "objref"}
 
 
 class Renaming(Struct, frozen=True, eq=False, dict=True):
@@ -58,3 +61,30 @@ def cleaned(place: Location | None, clean: Callable[[str], str]) -> Edit | None:
     parts = re.split(r"(\$\{[^}]*\}|^\w+=)", old)
     new = "".join(part if position % 2 else clean(part) for position, part in enumerate(parts))
     return replace_within(place.file, place.scalar, old, new) if new != old else None
+
+
+def documents_of_patch(owner: Kustomization, step: Step, fleet: Fleet) -> list[Location]:
+    assert owner.built
+    if step.reads:
+        return [root for name in step.reads for root in roots_of(owner.built.layout.artifact.files[name])]
+    text = fleet.locate.step(owner, step, ("patch",))
+    return list(roots_of(text.file, text.embedded())) if text else []
+
+
+def names_in_patches(rendered: Object, name: str, fleet: Fleet) -> Iterator[Location]:
+    """The `metadata.name` of each patch that has no `target` and is for this object, written as `name`."""
+    for step in rendered.built.steps:
+        if step.field in PATCH_FIELDS and not value_at(step.value, "target"):
+            for root in documents_of_patch(rendered.owner, step, fleet):
+                data = to_data(root.node)
+                if (text_at(data, "kind"), text_at(data, "metadata", "name")) == (rendered.kind, name):
+                    yield root.nearest(("metadata", "name"))
+
+
+def names_in_selectors(rendered: Object, name: str, fleet: Fleet) -> Iterator[Location | None]:
+    for step in rendered.built.steps:
+        for field, value in leaves(step.value):
+            is_in_selector = step.field == "replicas" or not _SELECTORS.isdisjoint(field[-2:-1])
+            is_name = is_in_selector and field[-1:] == ("name",) and value == name
+            if is_name and text_at(step.value, *field[:-1], "kind") in ("", rendered.kind):
+                yield fleet.locate.step(rendered.owner, step, field)

@@ -50,7 +50,7 @@ class Malformed(NamedTuple):
     target: str = ""
 
 
-class Layer(Struct, frozen=True, eq=False):
+class ValuesLayer(Struct, frozen=True, eq=False):
     """Values from one place."""
 
     data: Data
@@ -67,7 +67,7 @@ class Layer(Struct, frozen=True, eq=False):
 
 class Values(Struct, frozen=True, eq=False, dict=True):
     data: Data
-    layers: tuple[Layer, ...] = ()
+    layers: tuple[ValuesLayer, ...] = ()
     """The strongest last."""
     open_because: Message | None = None
     """Set if there may be more values than these."""
@@ -77,7 +77,7 @@ class Values(Struct, frozen=True, eq=False, dict=True):
     """What stands in Git in place of those that were not seen, such as ciphertext."""
     malformed: tuple[Malformed, ...] = ()
 
-    def layer_of(self, path: Field) -> Layer | None:
+    def layer_of(self, path: Field) -> ValuesLayer | None:
         holding = [layer for layer in reversed(self.layers) if has(layer.data, path)]
         # A `targetPath` of `a.b` also creates `a`, but a layer that writes `a` out is the better place to show.
         return min(holding, key=lambda layer: not is_within(path, layer.target or ()), default=None)
@@ -129,7 +129,7 @@ def holders_of_values(release: Object) -> list[Reference]:
 
 def values_of(release: Object, holders: Mapping[Reference, Object], writers: Writers) -> Values:
     own = value_at(release.data, "spec", "values")
-    inline = Layer(own if isinstance(own, dict) else {}, release, ("spec", "values"))
+    inline = ValuesLayer(own if isinstance(own, dict) else {}, release, ("spec", "values"))
     keeps_values = value_at(release.data, "spec", "upgrade", "preserveValues") not in (None, False)
     entries = list_at(release.data, "spec", "valuesFrom")
     if not (keeps_values or isinstance(own, Unknown) or entries):
@@ -160,13 +160,13 @@ class _Merge:
     or list that only the inline values have is not copied, so a target inside it is written into them, and stays.
     """
 
-    def __init__(self, inline: Layer) -> None:
+    def __init__(self, inline: ValuesLayer) -> None:
         self.unseen: Message | None = None
         self._inline = inline
         self._own: Data = _copy(inline.data)
         self._data: Data = {}
-        self._weaker: list[Layer] = []
-        self._stronger: list[Layer] = []
+        self._weaker: list[ValuesLayer] = []
+        self._stronger: list[ValuesLayer] = []
         """The targets that were written into the inline values."""
         self._settled = 0
         self._unread: list[str | Unknown | None] = []
@@ -175,7 +175,7 @@ class _Merge:
     def add_file(self, holder: Object | None, field: Field, content: str | Unknown | None) -> None:
         if holder and (more := _parsed(content)) is not None:
             self._data = merged(self._data, _copy(more))
-            self._weaker.append(Layer(more, holder, field))
+            self._weaker.append(ValuesLayer(more, holder, field))
         elif holder and isinstance(content, str) and "ENC[" not in content:
             self._skip(content, msg("the values in {} cannot be read", holder.title))
             self._malformed.append(Malformed(holder, field, content))
@@ -208,7 +208,7 @@ class _Merge:
             alone: Data = {}
             assign(alone, target, _copy(value))
             is_in_own = len(target) > 1 and value_at(self._own, *target[:-1]) is value_at(self._data, *target[:-1])
-            (self._stronger if is_in_own else self._weaker).append(Layer(alone, holder, field, target))
+            (self._stronger if is_in_own else self._weaker).append(ValuesLayer(alone, holder, field, target))
         return None
 
     def result(self) -> Values:

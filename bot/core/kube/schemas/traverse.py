@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from bot.core.kube.schemas import stock
 from bot.core.kube.schemas.constraints import bad_values, repeated_items
-from bot.core.kube.schemas.shape import EMBEDDED, ENFORCED, OTHER_RELEASE, PRESERVES, VARIANT, Shape, is_known_key
+from bot.core.kube.schemas.releases import Product, Version
+from bot.core.kube.schemas.shape import (
+    EMBEDDED,
+    ENFORCED,
+    MEMBERS_SINCE,
+    OTHER_RELEASE,
+    PRESERVES,
+    SINCE,
+    VARIANT,
+    Shape,
+    is_known_key,
+)
 from bot.core.kube.violation import ErrorType, Violation
 from bot.core.message import Message, msg
 from bot.core.source.values import Data, Field, Unknown, dotted
@@ -158,3 +169,19 @@ def defaulted(top: Shape, data: Data) -> Any:
         return {name: fill(shape.child(name), part, is_default) for name, part in value.items()} | absent
 
     return fill(top, {name: value for name, value in data.items() if name != "status"}, False)
+
+
+class Addition(NamedTuple):
+    field: Field
+    since: Version
+    is_member: bool
+    """It is the field's value that came then, as a member of its enum."""
+
+
+def introduced(top: Shape, data: Data, product: Product) -> Iterator[Addition]:
+    """Outermost first, and a field before its value."""
+    for shape, value, field in described(top, data):
+        if SINCE in shape.keywords:
+            yield Addition(field, product.release(shape.keywords[SINCE]), False)
+        if isinstance(value, str) and value in (members := shape.keywords.get(MEMBERS_SINCE, ())):
+            yield Addition(field, product.release(members[value]), True)
