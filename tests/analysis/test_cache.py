@@ -2,6 +2,9 @@
 
 import os
 import random
+import select
+import signal
+import time
 
 import pytest
 
@@ -327,3 +330,59 @@ def test_a_fault_that_workers_find_in_a_shared_base_gets_its_fix(in_workers):
     assert [(each.rule, len(each.clusters), bool(each.fix)) for each in report.findings] == [
         ("missing-namespace", 3, True)
     ]
+
+
+def test_what_workers_fetch_again_after_a_host_changed_is_still_watched(in_workers, tmp_path, hosts):  # noqa: F811
+    web, context = hosts.web(), Context(cache=tmp_path / "kept", access=hosts.access())
+    for name, namespace in (("job", "default"), ("renamed", "default"), ("renamed", None)):
+        url = web.add_file("job.yaml", manifest("ServiceAccount", name, namespace))
+        files = fleet() | {"base/kustomization.yaml": f"resources: ['{url}']\n"}
+        assert (analyse(tree(files), tree(files), context).existing[0].severity == "error") == (namespace is None)
+
+
+def test_a_run_with_named_entry_points_leaves_no_verdict_that_rests_on_the_others_being_absent(tmp_path):
+    files = cluster("one") | cluster("two", "./apps/two")
+    files["apps/kustomization.yaml"] = "resources: [more.yaml]\n"
+    files["apps/more.yaml"] = flux_kustomization("more", "./more", source="{kind: GitRepository, name: vendor}")
+    files["apps/two/vendor.yaml"] = SYNC.partition("---")[0].replace("name: flux-system", "name: vendor")
+    alone = analyse(tree(files), None, Context(["clusters/one"], cache=tmp_path))
+    assert alone.findings != (whole := analyse(tree(files))).findings
+    assert analyse(tree(files), None, Context(cache=tmp_path)) == whole
+
+
+def test_a_fix_to_sourceignore_is_proved_for_the_clusters_that_the_change_does_not_reach():
+    base = cluster("one", "./apps/one") | cluster("two", "./shared") | {".sourceignore": "/shared/job.yaml\n"}
+    base["apps/one/kustomization.yaml"] = "resources: []\n"
+    base["shared/job.yaml"] = manifest("ServiceAccount", "job", None)
+    base["shared/own.yaml"] = manifest("ServiceAccount", "own")
+    head = base | {"apps/one/kustomization.yaml": "namespace: default\nresources: [../../shared/job.yaml]\n"}
+    assert [(each.rule, each.fix) for each in analyse(tree(head), tree(base)).findings] == [("missing-file", None)]
+
+
+def test_workers_know_that_a_comment_at_a_use_excuses_a_variable_that_a_cluster_lacks(in_workers):
+    use = manifest("ConfigMap", "a", body="data:\n  region: ${REGION}  # preflux: ignore[unset-variable] it is meant\n")
+    files = {"apps/a.yaml": use, "apps/b.yaml": manifest("ConfigMap", "b", body="data:\n  region: ${REGION}\n")}
+    for name, variables in (("one", "ZONE: a, REGION: north"), ("two", "ZONE: a")):
+        files |= cluster(name, spec=f"postBuild: {{substitute: {{{variables}}}}}")
+    head = files | {path: f"{files[path]}  mode: quiet\n" for path in ("apps/a.yaml", "apps/b.yaml")}
+    assert places(analyse(tree(head), tree(files)).findings) == []
+
+
+def test_workers_end_with_a_parent_that_is_killed(in_workers):
+    alive, held = os.pipe()
+
+    def work(*_):
+        os.write(held, b".")
+        time.sleep(60)
+
+    if (parent := os.fork()) == 0:
+        try:
+            workers.map_in_workers(work, NAMES[:2], analyser.Analyser(Context()).toolchain)
+        finally:
+            os._exit(0)
+    os.close(held)
+    assert os.read(alive, 1) + os.read(alive, 1) == b".."
+    os.kill(parent, signal.SIGKILL)
+    os.waitpid(parent, 0)
+    assert select.select([alive], [], [], 10)[0], "a worker still holds the pipe open"
+    os.close(alive)

@@ -105,6 +105,8 @@ class Analyser:
             result = self.check_cluster(cluster, fleet, base)
             findings, by_id = plain_findings(result), {each.id: each for each in cluster.kustomizations}
             is_plain = all(each.owner and by_id.get(each.owner.id) is each.owner for each in result.everything)
+            # A plain finding has no effects, and so would not show that a comment at one of them is in use.
+            is_plain = is_plain and not any(each.effects and comments_on(each, fleet) for each in result.everything)
             return findings if is_plain else None, cluster.tracker.without_views()
 
         def received(cluster: Cluster, findings: Sequence[PlainFinding]) -> TreeResult:

@@ -21,7 +21,7 @@ from queue import SimpleQueue
 from typing import Any, NoReturn, TypeVar
 
 from bot.core.flux.toolchain import CORES, Toolchain
-from bot.core.tools.confinement import lifeline, tie
+from bot.core.tools.confinement import tie
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -52,15 +52,17 @@ def map_in_workers(work: Callable[[T, Executor], R], items: Sequence[T], toolcha
     }
     with ThreadPoolExecutor(count * _THREADS) as threads, ExitStack() as cleanup:
         ours: list[Connection] = []
+        held: list[Connection] = []  # each worker is killed when one of these closes, so no worker may keep a copy
         for worker in range(count):
             near, far = zip(*(Pipe() for _ in range(_THREADS)), strict=True)
             ours += near
-            line = cleanup.enter_context(lifeline())
+            line, other_end = map(cleanup.enter_context, Pipe(duplex=False))
+            held.append(other_end)
             if (process := _fork()) == 0:
-                _run(worker, count, far, ours, lambda at, pool: work(items[at], pool), toolchain)
+                _run(worker, count, far, ours + held, lambda at, pool: work(items[at], pool), toolchain)
             if process:
                 cleanup.callback(_end, process)
-                tie(line, process)
+                tie(line.fileno(), process)
             for each in far:
                 each.close()
         list(threads.map(lambda connection: _serve(connection, handlers), ours))

@@ -140,7 +140,8 @@ class Remote:
 
         if self.is_offline:
             return _OFFLINE
-        found = self._client.once(repr(question), answer)
+        # A worker also forwards what its parent knew before the fork, since the parent notes what results rest on.
+        found = self._client.once((repr(question), self.forward), answer)
         with suppress(TypeError):  # a question with an unknown value in it is answered without any host
             self._asked[json.dumps(question)] = found
         return found

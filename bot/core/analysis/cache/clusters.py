@@ -20,7 +20,7 @@ from bot.core.analysis.plain_findings import PlainFinding, plain_findings
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.workers import MOST_WORKERS, map_in_workers
 from bot.core.disk_cache import code_fingerprint
-from bot.core.flux.artifact.archiver import Archiver, affected_by, answers_in_archives
+from bot.core.flux.artifact.archiver import IGNORE_FILE, Archiver, affected_by, answers_in_archives
 from bot.core.flux.entry.point import EntryPoint
 from bot.core.flux.fleet import Cluster, ClusterSummary, Fleet
 from bot.core.flux.walk import walk_cluster
@@ -92,7 +92,7 @@ class ClusterCache:
     def readers_of(self, paths: Collection[str]) -> set[str]:
         """Of the clusters with a result, those that an edit of these files would affect."""
         tree = self._head or self._tree
-        if all(path in tree.files for path in paths):
+        if all(path in tree.files and not path.endswith(IGNORE_FILE) for path in paths):
             return {name for name, each in self.results.items() if each.dependencies.reads_any(paths)}
         is_affected = affected_by(tree, tree.with_edits(Edit(path, 0, 0, "#") for path in paths))
         return {name for name, each in self.results.items() if is_affected(each.dependencies)}
@@ -147,6 +147,7 @@ class ClusterCache:
         return digest_of(
             (replace(entry, location=None), entry.location and entry.location.file.path),
             (settings.stated_for(entry.directory), settings.rules, settings.schemas),
+            context.entries,  # a rule may ask what the other clusters read
             (context.repository_urls, context.access, executable(KUSTOMIZE), code_fingerprint()),
         )
 
