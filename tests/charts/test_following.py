@@ -251,3 +251,9 @@ def test_variables_that_another_chart_writes_to_are_not_known():
     }
     assert check(files).errors
     assert not check(files | inner(writer) | {"apps/inner.yaml": release(chart="charts/inner", name="inner")}).errors
+
+
+def test_the_repair_of_a_chart_is_not_blocked_by_an_old_fault_in_a_build_that_it_leads_to():
+    report = check(charted(child()) | FAULTY, charted("{{ fail `no` }}") | FAULTY)
+    assert [(each.severity, each.rule) for each in report.findings] == [("warning", "missing-namespace")]
+    assert found(charted(child()) | FAULTY, charted("") | FAULTY) == IN_TEAM

@@ -120,7 +120,7 @@ def _with_doubts(found: list[Finding], fleet: Fleet, base: Fleet | None) -> Iter
             finding = finding.doubted(
                 _doubt_from_suspension(finding, owner, subject)
                 or _doubt_from_operator(finding, subject)
-                or (subject and cluster and _doubt_from_chart(finding, subject, cluster, fleet, base))
+                or (cluster and _doubt_from_chart(finding, subject, cluster, fleet, base))
                 or _doubt_from_source(owner)
                 or _doubt_from_root(finding, owner, fleet.tree)
             )
@@ -151,20 +151,28 @@ def _doubt_from_operator(finding: Finding, subject: Object | None) -> Message | 
 
 
 def _doubt_from_chart(
-    finding: Finding, subject: Object, cluster: Cluster, fleet: Fleet, base: Fleet | None
+    finding: Finding, subject: Object | None, cluster: Cluster, fleet: Fleet, base: Fleet | None
 ) -> Message | None:
-    """A chart that only the head could render shows faults that may be old: in its objects, or through its CRDs."""
+    """A chart that only the head could render shows faults that may be old.
+
+    They are in its objects, in the builds of the Flux Kustomizations that it renders, or are seen through its CRDs.
+    """
 
     def is_newly_rendered(release: Release) -> bool:
         old = cluster_changes(fleet, base)[cluster.name].earlier_release(release) if base else None
         return old is not None and old.objects is None
 
-    if isinstance(subject, ChartObject) and not finding.needs_base:
-        (release,) = _indexed_releases(cluster)[subject.maker]
-        note = msg("the chart was not rendered before this change, so the fault may be old")
-        return release.doubt or (note if is_newly_rendered(release) else None)
-    if base and finding.is_about_one_object:
-        definers = _indexed_releases(cluster).get((subject.group, subject.kind), ())
+    if finding.needs_base or not finding.owner:
+        return None
+    releases = _indexed_releases(cluster)
+    if isinstance(subject, ChartObject) and (doubt := releases[subject.maker][0].doubt):
+        return doubt
+    declared = (subject, *(each.declaration for each in finding.owner.lineage()))
+    makers = (maker for each in declared if isinstance(each, Object) for maker in each.made_from())
+    if any(is_newly_rendered(release) for maker in makers for release in releases.get(maker, ())):
+        return msg("the chart was not rendered before this change, so the fault may be old")
+    if base and subject and not isinstance(subject, ChartObject) and finding.is_about_one_object:
+        definers = releases.get((subject.group, subject.kind), ())
         if any(map(is_newly_rendered, definers)) and cluster_changes(fleet, base)[cluster.name].is_unchanged(subject):
             return msg("the chart with its CRD was not rendered before this change, so the fault may be old")
     return None
