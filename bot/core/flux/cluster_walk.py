@@ -96,6 +96,7 @@ class ClusterWalk:
         self._done: list[Kustomization] = []
         self._objects: list[Object] = []
         self._objects_read = -1
+        self._expanded: set[Object] = set()
         self._failures: list[Failure] = []
         self._gaps: list[Gap] = []
         self._assumptions: list[Message] = []
@@ -150,6 +151,7 @@ class ClusterWalk:
             self._installation,
             self._root,
             (*releases,),
+            frozenset(self._expanded),
         )
 
     def _follow_charts(self) -> bool:
@@ -251,6 +253,8 @@ class ClusterWalk:
             if expansion.obstacle:
                 reason = msg("{} was not expanded: {}", resource_set.title, expansion.obstacle)
                 self._gaps.append(Gap(source_file_of(resource_set), reason))
+            else:
+                self._expanded.add(resource_set)
             if copies := dict.fromkeys(member.title for member in expansion.members if member.in_doubt):
                 reason = msg("{} fills {} with data in the cluster", resource_set.title, listing(copies))
                 self._gaps.append(Gap(source_file_of(resource_set), reason))

@@ -93,6 +93,8 @@ class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
     root: Root
     releases: tuple[Release, ...] = ()
     """What their charts render is not among `objects`."""
+    expanded: frozenset[Object] = frozenset()
+    """The ResourceSets whose objects are all among `objects`, also if they make none."""
     located: tuple[Data, ...] = ()
     """Definitions made from what the schema locations hold, for kinds that nothing in the cluster defines."""
     published: tuple[Data, ...] = ()

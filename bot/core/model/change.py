@@ -25,6 +25,7 @@ from bot.core.memo import grouped
 from bot.core.message import Message, msg
 from bot.core.model.key import ObjectKey
 from bot.core.model.side import Side, full_name, holder_of, not_rendered, parent_of, partly_unseen
+from bot.core.source.tree import YAML_SUFFIXES, Tree
 from bot.core.source.values import Unknown, is_same, mapping_at
 
 _VARIABLE = re.compile(r"\$\{#?(\w+)")
@@ -90,6 +91,11 @@ class ClusterChange(Struct, frozen=True, eq=False, dict=True, weakref=True):
     def removed(self) -> list[Object]:
         """Those of the base that the head surely lacks."""
         return [each for each in self.only_in_base if not self.why_unseen(each)]
+
+    @cached_property
+    def dropped(self) -> set[Object]:
+        """Those of the base that their holder no longer shows. Another may have them now."""
+        return {*self.only_in_base, *(old for old, new in self.edited if holder_of(old) != holder_of(new))}
 
     @cached_property
     def altered(self) -> set[Object]:
@@ -169,7 +175,7 @@ class ClusterChange(Struct, frozen=True, eq=False, dict=True, weakref=True):
             if not release or release.objects is None:
                 return not_rendered(parent)
             return next((_why_in_doubt(each) for each in release.objects if each.in_doubt), None)
-        if isinstance(rendered, MadeObject) and not side.held_by(twin.id):  # it is expanded whole, or not at all
+        if isinstance(rendered, MadeObject) and twin not in side.cluster.expanded:
             return msg("what {} makes was not seen {}", parent.title, side.when)
         return side.why_it_sees_less(rendered.owner, shown_by)
 
@@ -211,7 +217,7 @@ class ClusterChange(Struct, frozen=True, eq=False, dict=True, weakref=True):
         return self.after.key(rendered)._replace(name=rendered.stable_name)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=4)  # a result that is kept on either fleet would keep the other alive
 def cluster_changes(head: Fleet, base: Fleet) -> dict[str, ClusterChange]:
     """By the name that each cluster has in the head, or else had in the base."""
     found = {}
@@ -234,9 +240,14 @@ def paired_clusters(head: Fleet, base: Fleet) -> Iterator[tuple[Cluster | None, 
     before, after = ({each.name: each for each in fleet.affected} for fleet in (base, head))
     gone = [each for name, each in before.items() if name not in after]
     new = [each for name, each in after.items() if name not in before]
-    renamed = _renamed([each for each in gone if not head.tree.is_directory(each.name)], new) if new else {}
+    renamed = _renamed([each for each in gone if not has_manifests(head.tree, each.name)], new) if new else {}
     yield from ((before.get(name) or renamed.get(each), each) for name, each in after.items())
     yield from ((each, None) for each in gone if each not in renamed.values())
+
+
+def has_manifests(tree: Tree, directory: str) -> bool:
+    """A directory that has moved may leave a README behind."""
+    return any(name.endswith(YAML_SUFFIXES) for name in tree.names_below(directory))
 
 
 def _renamed(gone: Sequence[Cluster], added: Sequence[Cluster]) -> dict[Cluster, Cluster]:

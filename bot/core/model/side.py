@@ -9,7 +9,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
-from bot.core.flux.fleet import Cluster, Failure, Fleet, RefusedObject
+from bot.core.flux.fleet import Cluster, Failure, Fleet, RefusedObject, Stage
 from bot.core.flux.helm.release import ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.memo import grouped
@@ -87,7 +87,9 @@ class Side(Struct, frozen=True, eq=False, dict=True, weakref=True):
     def _faults(self) -> dict[str, set[Hashable]]:
         found = defaultdict(set)
         for failure in self.cluster.failures:
-            if not isinstance(failure.fault, RefusedObject) or failure.fault.certain:
+            fault = failure.fault
+            # A source or a ResourceSet that fails in its own controller was applied, and so was all beside it.
+            if not isinstance(fault, RefusedObject) or (fault.certain and fault.stage is not Stage.ARTIFACT):
                 found[_role(failure.owner)].add(_comparable(failure))
         return found
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.repos import cluster, deployment, manifest
+from tests.diff.shown import shown
+from tests.repos import cluster, deployment, flux_kustomization, manifest
 from tests.rules.changes.pieces import ACCOUNT, KEPT, claim, said, words
 
 FILE = "apps/release.yaml"
@@ -97,3 +98,56 @@ def test_another_chart_is_installed_anew_and_so_changes_no_field():
     assert said(shop(), renamed | {FILE: release(relabelled)}) == [f"warning deleted-data {FILE}:10"]
     in_place = release(relabelled, "upgrade: {chartNameChangeStrategy: InPlaceUpdate}")
     assert said(shop(), renamed | {FILE: in_place}) == [f"error immutable-field {FILE}:14"]
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {FILE: release("persistence: false"), "apps/claim.yaml": claim()},
+        {"charts/shop/templates/claim.yaml": claim(metadata=HOOK)},
+    ],
+    ids=["to Git", "to a hook"],
+)
+def test_helm_deletes_a_claim_that_moves_out_of_the_release(edits):
+    assert "this deletes PersistentVolumeClaim `data`" in words(shop(), edits)
+    assert said(shop(KEEP), edits) == []
+
+
+def test_a_kustomization_that_moves_from_a_chart_to_git_is_deleted_with_its_objects():
+    team, template = flux_kustomization("team", "./team"), "charts/shop/templates/team.yaml"
+    base = shop() | {template: team, "team/claim.yaml": claim("reports")}
+    assert "this deletes PersistentVolumeClaim `reports`" in words(base, {template: None, "apps/team.yaml": team})
+
+
+def set_of(spec):
+    return manifest("ResourceSet", "tenants", body=f"spec: {spec}\n", api_version="fluxcd.controlplane.io/v1")
+
+
+def test_a_resource_set_that_now_makes_nothing_prunes_all():
+    base = cluster() | resource_set("red")
+    assert "this deletes PersistentVolumeClaim `red`" in words(base, {"apps/set.yaml": set_of("{resources: []}")})
+    assert said(base, {"apps/set.yaml": set_of("{resourcesTemplate: '<< nonsense >>'}")}) == []
+
+
+def test_a_resource_set_that_makes_itself_can_be_removed():
+    inner = resource_set("red")["apps/set.yaml"].replace("<< inputs.name >>", "red").replace("\n", "\n      ")
+    base = cluster() | {"apps/account.yaml": ACCOUNT, "apps/set.yaml": set_of(f"\n  resources:\n    - {inner}")}
+    assert "this deletes PersistentVolumeClaim `red`" in words(base, {"apps/set.yaml": None})
+
+
+def test_a_failing_resource_set_does_not_keep_its_kustomization_from_pruning():
+    base = cluster() | {"apps/set.yaml": set_of("{resourcesTemplate: '<< nonsense >>'}"), "apps/claim.yaml": claim()}
+    assert "this deletes PersistentVolumeClaim `data`" in words(base, {"apps/claim.yaml": None})
+
+
+def test_the_diff_shows_that_a_resource_set_takes_an_object_over():
+    base = cluster() | {"apps/claim.yaml": claim("red")}
+    assert (
+        "ResourceSet default/tenants"
+        in shown(base, resource_set("red") | {"apps/claim.yaml": None}).split("applied by")[1]
+    )
+
+
+def test_a_release_that_is_sent_to_another_cluster_changes_no_field():
+    one, other = (f"kubeConfig: {{secretRef: {{name: {name}}}}}" for name in ("eu", "us"))
+    assert said(shop(spec=one), {FILE: release("persistence: true\n    app: site", other)}) == []

@@ -21,7 +21,7 @@ from bot.core.analysis.unseen.chart_gaps import named_gaps, touched_releases
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import source_file_of
 from bot.core.flux.helm.release import ChartObject, Release
-from bot.core.flux.objects import Object
+from bot.core.flux.objects import MadeObject, Object
 from bot.core.message import Message, msg
 from bot.core.model.change import ClusterChange, ObjectChange, cluster_changes
 from bot.core.model.pruning import orphans
@@ -199,6 +199,6 @@ def _body(rendered: Object) -> Data:
 
 
 def _manager(rendered: Object) -> str:
-    if release := release_name(rendered):
-        return f"HelmRelease {release}"
+    if isinstance(rendered, MadeObject):
+        return f"{rendered.maker.kind} {full_name(rendered.maker)}"
     return "the cluster's root" if rendered.owner.is_root else f"Kustomization {rendered.owner.id}"

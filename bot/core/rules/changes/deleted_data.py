@@ -64,10 +64,8 @@ def check(change: ClusterChange) -> Iterator[Finding]:
     lines = {each: line_of_removal(each, change) for each in removals(change) if each.at_risk}
     for group in grouped(lines, lambda each: lines[each].span).values():
         yield _pruned(group, lines[group[0]], change)
-    charted = (each for each in change.removed if isinstance(each, ChartObject) and not each.is_hook)
-    dropped = grouped((each for each in charted if "${" not in each.name), lambda each: each.maker)
     for old, new in applied_releases(change):
-        yield from _by_helm(old, new, dropped.get(old, ()), change)
+        yield from _by_helm(old, new, change)
 
 
 def _pruned(group: Sequence[Removal], line: ChangedLine, change: ClusterChange) -> Finding:
@@ -84,14 +82,20 @@ def _pruned(group: Sequence[Removal], line: ChangedLine, change: ClusterChange) 
     return replace(finding, help=how_to_keep([each.object for each in group]), doubts=doubts_of(first, change))
 
 
-def _by_helm(old: Object, new: Object, dropped: Sequence[Object], change: ClusterChange) -> Iterator[Finding]:
-    """`dropped` is what the chart no longer renders."""
+def _is_dropped(old: Object, change: ClusterChange) -> bool:
+    """Helm deletes it also if Git or another chart has it now, or if it has become a hook."""
+    is_hook = isinstance(new := change.later(old), ChartObject) and new.is_hook
+    return (is_hook or old in change.dropped) and "${" not in old.name and not change.why_unseen(old)
+
+
+def _by_helm(old: Object, new: Object, change: ClusterChange) -> Iterator[Finding]:
     if field := reinstalled_by(old, new, change):
         at_risk = list(uninstalled_with(old, change.before))
         cause = msg("with another {}, Flux uninstalls {} and installs it again", field[-1], new.title)
     elif any("${" in each.name for each in change.after.chart_objects(new) or ()):
         return
     else:
+        dropped = (each for each in change.before.chart_objects(old) or () if _is_dropped(each, change))
         at_risk = list(deleted_by_helm(dropped, change.before))
         cause = msg("Helm deletes what the chart of {} no longer renders", new.title)
     if not at_risk:

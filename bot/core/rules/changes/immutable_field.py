@@ -7,7 +7,7 @@ change. Nor is the repair of an object that was invalid, or an edit to a Job tha
 Under `spec.force`, or the `force` annotation on the object or its ResourceSet, it is a warning, since Flux deletes the
 object and recreates it. Helm's `upgrade.force` does not do that. It is a warning too where the live object may differ
 from the base's: its Kustomization was suspended or failing, a controller may have filled the field in, or a chart's
-hook may delete it.
+hook, or the Kustomization that it moves out of, may delete it.
 
 preflux sees only the base, not the cluster. So the revert of a change that Flux never applied is reported too, as is a
 change for which you will delete the object yourself. Say so in an ignore comment on that line.

@@ -4,8 +4,8 @@ It is an error where the root Kustomization is left with a path that does not ex
 
 It is a warning where that may be meant: the root or its source is suspended or removed, or the FluxInstance goes; the
 source follows another repository or branch, or uses other credentials; the root builds another directory; the
-cluster's directory moves. The running root still builds the old path, so move a directory in two steps: copy it and
-change the path in both, and then delete the old one.
+cluster's directory moves, or is left with no manifest. The running root still builds the old path, so move a directory
+in two steps: copy it and change the path in both, and then delete the old one.
 
 With no base to show that the cluster was ever here, a path that does not exist is only listed as not checked.
 
@@ -57,7 +57,7 @@ from bot.core.flux.gaps import source_file_of
 from bot.core.flux.installation import applied_here
 from bot.core.flux.objects import FLUX_SOURCES, Object, shown
 from bot.core.message import Message, msg
-from bot.core.model.change import ClusterChange, cluster_changes
+from bot.core.model.change import ClusterChange, cluster_changes, has_manifests
 from bot.core.model.inventory import inventory_of
 from bot.core.model.pruning import prunes, why_kept
 from bot.core.rules.finding import Consequence, Finding, span_of
@@ -68,6 +68,7 @@ from bot.core.source.tree import clamp, is_within
 from bot.core.source.values import Data, Field, text_at, value_at
 
 _MAIN_BRANCHES = ("main", "master")
+_NO_PATH = "kustomization path not found: stat {}: no such file or directory"
 _IRREVERSIBLE = msg("reverting this will not reach the cluster, so make sure that it is meant")
 
 
@@ -85,6 +86,7 @@ def check_paths(head: Fleet, base: Fleet) -> Iterator[Finding]:
     changes = cluster_changes(head, base).values()
     before = [each.before.cluster for each in changes if not each.is_new]
     after = [each.after.cluster for each in changes if not each.is_removed]
+    yield from (found for each in changes if each.is_removed for found in _emptied(each.before.cluster, head))
     earlier = {each.root.entry.declared_in: each.name for each in before}
     faults = (failure.fault for cluster in after for failure in cluster.failures)
     reported = {fault.path for fault in faults if isinstance(fault, MissingPath)}
@@ -100,9 +102,18 @@ def check_paths(head: Fleet, base: Fleet) -> Iterator[Finding]:
                 Consequence.FAILURE,
                 msg("this cluster starts from {}, and after this change there is no such directory", entry.directory),
                 _path_of(entry, head),
-                flux_says=f"kustomization path not found: stat {entry.directory}: no such file or directory",
+                flux_says=_NO_PATH.format(entry.directory),
                 help=msg("correct the path" if was else "unless the cluster is retired, keep its directory"),
             ).doubted(None if was else msg("the base does not declare this root, so it may run nowhere yet"))
+
+
+def _emptied(old: Cluster, head: Fleet) -> Iterator[Finding]:
+    """Flux stops at a path that is gone. It builds one that still has a README, and gets nothing."""
+    root, left = old.root.kustomization, next(head.tree.names_below(old.name), None)
+    if left and old.root.is_cluster and prunes(root) and not has_manifests(head.tree, old.name):
+        message = msg("{} is left with no manifest, so Flux will prune all that this cluster applies", old.name)
+        advice = msg("to retire the cluster and delete nothing in it, remove the whole directory")
+        yield Finding(Consequence.MISTAKE, message, Span(left), field=old.name, help=advice)
 
 
 def _builds_another(was: str, now: str, span: Span) -> Finding:
@@ -133,7 +144,7 @@ def _moved(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
         msg("this change moves {} to {}, but the running cluster still builds the old path", old.name, new.name),
         _path_of(now, head) if now.location else _in_root(new, ("path",), head),
         field=old.name,
-        flux_says=f"kustomization path not found: stat {was.path}: no such file or directory",
+        flux_says="" if head.tree.is_directory(old.name) else _NO_PATH.format(was.path),
         help=msg("keep the old directory, with the new path in it, until the cluster has applied that"),
     )
 

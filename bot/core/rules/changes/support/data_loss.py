@@ -14,7 +14,7 @@ from bot.core.memo import grouped, once_for_each
 from bot.core.message import Message, listing, msg
 from bot.core.model.flux_objects import owner_id
 from bot.core.model.pruning import why_exempt, why_it_orphans
-from bot.core.model.side import Side
+from bot.core.model.side import Side, parent_of
 from bot.core.source.values import leaves, list_at, text_at, value_at
 
 CLAIM = ("", "PersistentVolumeClaim")
@@ -60,7 +60,11 @@ def applied_by(rendered: Object, side: Side) -> list[Object] | None:
     """The objects of a ResourceSet, or of a Flux Kustomization that was built. None for anything else."""
     if rendered.is_flux_kustomization and (child := side.owners.get(owner_id(rendered))):
         return [each for each in side.held_by(child.id) if each is not rendered and child.declaration is rendered]
-    return side.held_by(rendered.id) if rendered.group == OPERATOR else None
+    return (
+        [each for each in side.held_by(rendered.id) if parent_of(each) is rendered]
+        if rendered.group == OPERATOR
+        else None
+    )
 
 
 def uninstalled_with(release: Object, side: Side) -> Iterator[DataAtRisk]:

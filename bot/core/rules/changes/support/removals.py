@@ -36,11 +36,8 @@ class Removal(Struct, eq=False):
 
 @once_for_each
 def removals(change: ClusterChange) -> list[Removal]:
-    left, arrived = set[Object](), set[Object]()
-    for each in change.objects:
-        if not (each.old and each.new) or holder_of(each.old) != holder_of(each.new):
-            left.update([each.old] if each.old and not isinstance(each.old, ChartObject) else [])
-            arrived.update([each.new] if each.new else [])
+    left = {each for each in change.dropped if not isinstance(each, ChartObject)}
+    arrived = {each for each in change.altered if not (old := change.earlier(each)) or old in change.dropped}
     holders, found = set(map(holder_of, left)), []
     for holder, owner in _pruners(change) if left else ():
         if holder in holders:

@@ -19,6 +19,7 @@ from bot.core.model.pruning import reinstalled_by
 from bot.core.model.side import Side, holder_of, holder_title
 from bot.core.model.violations import violations_of
 from bot.core.rules.changes.support.data_loss import CLAIM
+from bot.core.rules.changes.support.removals import removals
 from bot.core.source.values import Field, is_within, text_at, value_at
 
 _DEFAULT = "storageclass.kubernetes.io/is-default-class"
@@ -35,7 +36,8 @@ def updates(change: ClusterChange) -> list[Pair]:
             return (old.maker, new.maker) in upgraded and not any(each.is_hook or each.in_doubt for each in (old, new))
         return not isinstance(old, ChartObject) and not isinstance(new, ChartObject) and _is_applied(old, new)
 
-    return [(old, new) for old, new in change.edited if old.data != new.data and is_update(old, new)]
+    in_place = ((old, new) for old, new in change.edited if target_of(old) == target_of(new))
+    return [(old, new) for old, new in in_place if old.data != new.data and is_update(old, new)]
 
 
 def applied_releases(change: ClusterChange) -> list[Pair]:
@@ -92,6 +94,11 @@ def doubt_of_base(old: Object, new: Object, change: ClusterChange) -> Message | 
     """Why the live object may not be the base's."""
     if change.doubt:
         return change.doubt
+    pruned = _pruned_on_the_way(change)
+    if old in pruned or (isinstance(old, MadeObject) and old.maker in pruned):
+        return msg("it moves too, so this fails only until its old owner has deleted it")
+    if old in change.dropped and "${" in old.namespace + old.name:
+        return msg("a variable that is made outside Git names it, so it may be another object")
     if isinstance(new, ChartObject) and (doubt := _doubt_of_chart(new, change)):
         return doubt
     while not _holder_fails(change.before.held_by(holder_of(old))[0], change.before):
@@ -123,6 +130,11 @@ def shown_value(old: Object, field: Field) -> Message | None:
     is_plain = not isinstance(old, MadeObject) and value == value_at(old.printed.data, *field)
     is_shown = is_plain and old.kind not in _MAY_HOLD_SECRETS and type(value) in (str, int)
     return msg("it was {}", str(value)) if is_shown else None
+
+
+@once_for_each
+def _pruned_on_the_way(change: ClusterChange) -> set[Object]:
+    return {old for removal in removals(change) for old, _ in removal.moves}
 
 
 def _doubt_of_chart(new: ChartObject, change: ClusterChange) -> Message | None:
