@@ -386,3 +386,12 @@ def test_workers_end_with_a_parent_that_is_killed(in_workers):
     os.waitpid(parent, 0)
     assert select.select([alive], [], [], 10)[0], "a worker still holds the pipe open"
     os.close(alive)
+
+
+def test_the_cache_of_fixes_grows_no_faster_than_the_findings(tmp_path):
+    def size_for(count):
+        files = cluster() | {f"apps/a{at}.yaml": manifest("ServiceAccount", f"a{at}", None) for at in range(count)}
+        assert all(each.fix for each in analyse(tree(files), None, Context(cache=tmp_path / str(count))).findings)
+        return sum(path.stat().st_size for path in (tmp_path / str(count)).iterdir())
+
+    assert size_for(120) < 4 * size_for(30)

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from bot.core.analysis.analyser import Analyser, with_changes_since, with_comments_checked
 from bot.core.analysis.cache.clusters import ClusterCache
-from bot.core.analysis.cache.fixes import FixCache
+from bot.core.analysis.cache.fixes import FixCache, Fixes
 from bot.core.analysis.compare import Comparison, compare, compare_with_unseen
 from bot.core.analysis.context import Context
 from bot.core.analysis.plain_findings import with_plain_findings
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.proving.proof import Proposal
 from bot.core.analysis.proving.prove import Prover
-from bot.core.analysis.report import Diagnostic, ProvedFix
+from bot.core.analysis.report import Diagnostic
 from bot.core.analysis.tree_result import FindingGroup, TreeResult, grouped_findings
 from bot.core.errors import ExhaustedError, LimitError
 from bot.core.settings.model import FILE_NAME
@@ -88,7 +88,7 @@ class Analysis:
             if whole in fixes and edits_in_head(self.merge, fixes[whole].edits)
         }
 
-    def _shown_fixes(self) -> dict[FindingGroup, ProvedFix | None]:
+    def _shown_fixes(self) -> Fixes:
         groups = [group for group in self.new if all(each.fixes for each in group)]
         cache = None if self.before else FixCache(self._cache, self.result.fleet.affected)
         fixes = cache.get(groups) if cache else {}
@@ -96,11 +96,10 @@ class Analysis:
             return fixes
         prover, proposals = self.proposals(unproved)
         presenter = Presenter(prover.result.fleet, prover.result.base, self.merge)
-        for group, proposal in proposals.items():
-            fixes[group] = presenter.diagnostic(proposal.group, proposal.fix).fix
-        for group, whole in _wholes(unproved, prover.result).items() if cache else ():
-            assert cache
-            cache.put(whole, fixes.get(group), prover.trackers)
+        fixes |= {group: presenter.diagnostic(each.group, each.fix).fix for group, each in proposals.items()}
+        if cache:
+            wholes = _wholes(unproved, prover.result)
+            cache.put({whole: fixes.get(group) for group, whole in wholes.items()}, prover.trackers)
         return fixes
 
     def _prover(self, groups: Sequence[FindingGroup]) -> tuple[Prover, dict[FindingGroup, FindingGroup]]:

@@ -1,12 +1,14 @@
-"""Keeps proved fixes. With no base every finding is shown with its fix, and would be proved again in each run."""
+"""Keeps proved fixes. With no base every finding is shown with its fix, and would be proved again in each run.
+
+The findings of the same clusters share one entry. Each would otherwise hold its own list of all that those read.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from bot.core.analysis.cache.clusters import ClusterCache, Inputs
 from bot.core.analysis.cache.encoding import digest_of
@@ -14,16 +16,19 @@ from bot.core.analysis.report import ProvedFix
 from bot.core.analysis.tree_result import FindingGroup
 from bot.core.disk_cache import code_fingerprint
 from bot.core.flux.fleet import Cluster
+from bot.core.memo import grouped
 from bot.core.source.read_tracker import Dependencies, ReadTracker
+
+Fixes = dict[FindingGroup, ProvedFix | None]
+"""None where no candidate holds."""
 
 
 class _CacheEntry(Struct, frozen=True):
-    fix: ProvedFix | None
-    """None if no candidate holds."""
+    fixes: list[ProvedFix | None]
     paths: frozenset[str]
     """The files that the candidates edit, or whose readers shaped them."""
     clusters: dict[str, str]
-    """The keys of those that have the fault or read these files."""
+    """The keys of those that have the faults or read these files."""
     dependencies: Dependencies
     inputs: Inputs
 
@@ -32,39 +37,43 @@ class FixCache:
     def __init__(self, cache: ClusterCache, uncached: Sequence[Cluster]) -> None:
         self._cache, self._uncached = cache, uncached
 
-    def get(self, groups: Sequence[FindingGroup]) -> dict[FindingGroup, ProvedFix | None]:
+    def get(self, groups: Iterable[FindingGroup]) -> Fixes:
         """Only for the groups whose proof still holds."""
-        found = {}
-        for group in groups:
-            if data := self._cache.get(_key(group)):
-                entry = msgspec.msgpack.decode(data, type=_CacheEntry)
-                is_same = entry.clusters == self._clusters(group, entry.paths)
-                if is_same and self._cache.still_has(entry.dependencies, entry.inputs):
-                    found[group] = entry.fix
+        found: Fixes = {}
+        for names, batch in grouped(groups, _clusters_of).items():
+            if data := self._cache.get(_key(batch)):
+                entry = msgpack.decode(data, type=_CacheEntry)
+                if entry.clusters == self._involved(names, entry.paths) and self._cache.still_has(
+                    entry.dependencies, entry.inputs
+                ):
+                    found.update(zip(batch, entry.fixes, strict=True))
         return found
 
-    def put(self, group: FindingGroup, fix: ProvedFix | None, trackers: Mapping[str, Sequence[ReadTracker]]) -> None:
+    def put(self, fixes: Fixes, trackers: Mapping[str, Sequence[ReadTracker]]) -> None:
         """`trackers` are those of each cluster's walks, before the edits and after."""
-        paths = frozenset(edit.path for each in group for candidate in each.candidates for edit in candidate.edits)
-        paths = paths.union(*(tracker.shared for each in group for tracker in trackers.get(each.cluster, ())))
-        if (clusters := self._clusters(group, paths)) is None:
-            return
-        used = [tracker for name in clusters for tracker in trackers.get(name, ())]
-        if any(tracker.sees_other_trees for tracker in used):
-            return
-        dependencies = Dependencies.of(used)
-        with suppress(UnicodeEncodeError):  # a file's name that is not text
-            entry = _CacheEntry(fix, paths, clusters, dependencies, self._cache.inputs(dependencies))
-            self._cache.put(_key(group), msgspec.msgpack.encode(entry))
+        for names, batch in grouped(fixes, _clusters_of).items():
+            edited = (edit.path for group in batch for each in group for fix in each.candidates for edit in fix.edits)
+            paths = frozenset(edited).union(*(each.shared for name in names for each in trackers.get(name, ())))
+            clusters = self._involved(names, paths)
+            used = [tracker for name in clusters for tracker in trackers.get(name, ())]
+            if clusters and not any(tracker.sees_other_trees for tracker in used):
+                dependencies, proved = Dependencies.of(used), [fixes[group] for group in batch]
+                entry = _CacheEntry(proved, paths, clusters, dependencies, self._cache.inputs(dependencies))
+                with suppress(UnicodeEncodeError):  # a file's name that is not text
+                    self._cache.put(_key(batch), msgpack.encode(entry))
 
-    def _clusters(self, group: FindingGroup, paths: Collection[str]) -> dict[str, str] | None:
-        """None if the proof involves one that is not cached."""
-        names = {each.cluster for each in group}
-        is_read = any(path in each.tracker.read for each in self._uncached for path in paths)
+    def _involved(self, names: frozenset[str], paths: Collection[str]) -> dict[str, str]:
+        """The key of each cluster that the proofs involve. Empty if one of them is not cached."""
+        is_read = any(not each.tracker.read.isdisjoint(paths) for each in self._uncached)
         if is_read or not names <= self._cache.results.keys():
-            return None
+            return {}
         return {name: self._cache.keys[name] for name in names | self._cache.readers_of(paths)}
 
 
-def _key(group: FindingGroup) -> str:
-    return f"fix/{digest_of(sorted(each.identity for each in group), group[0].span, code_fingerprint())}"
+def _clusters_of(group: FindingGroup) -> frozenset[str]:
+    return frozenset(each.cluster for each in group)
+
+
+def _key(batch: Sequence[FindingGroup]) -> str:
+    groups = [(sorted(each.identity for each in group), group[0].span) for group in batch]
+    return f"fix/{digest_of(groups, code_fingerprint())}"
