@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
+from itertools import product
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.analysis.minimal_repair import AnalyseTree, Repaired, with_builds_repaired, within_the_limits
+from bot.core.analysis.minimal_repair import AnalyseTree, RepairedBase, with_builds_repaired, within_the_limits
 from bot.core.analysis.tree_result import TreeResult
 from bot.core.flux.fleet import Cluster
 from bot.core.flux.gaps import source_file_of
@@ -19,7 +20,7 @@ from bot.core.rules.finding import Finding, Identity
 from bot.core.rules.syntax import yaml_syntax
 from bot.core.source.alignment import line_diff
 from bot.core.source.renames import origins
-from bot.core.source.text import Span
+from bot.core.source.text import Span, Text
 from bot.core.source.tree import Tree
 
 OwnerKey = tuple[str, str]
@@ -77,7 +78,7 @@ def is_uncovered(finding: Finding, before: TreeResult, repaired: Set[OwnerKey]) 
     return owner is not None and _was_hidden(owner, before, repaired) and not _was_seen(finding, owner, before)
 
 
-def _compared(head: TreeResult, repair: Repaired, uncovered: list[Finding], old: frozenset[Finding]) -> Comparison:
+def _compared(head: TreeResult, repair: RepairedBase, uncovered: list[Finding], old: frozenset[Finding]) -> Comparison:
     repaired_base = None if repair.result is head else repair.result
     known = Baseline(head, repaired_base).old() if repaired_base else set(uncovered)
     shown = tuple(each for each in uncovered if each in known)
@@ -229,7 +230,7 @@ def _gravity(finding: Finding) -> tuple[bool, bool]:
 def _as_grave_as(finding: Finding) -> list[tuple[bool, bool]]:
     """The gravities that are no lower than its own in either part, the lowest first."""
     is_error, fails = _gravity(finding)
-    return sorted({(one, other) for one in (is_error, True) for other in (fails, True)})
+    return sorted(product({is_error, True}, {fails, True}))
 
 
 def _owner(finding: Finding) -> OwnerKey:
@@ -240,25 +241,23 @@ def _stops_its_owner(finding: Finding) -> bool:
     return finding.fails and (finding.stops_build or not finding.outcome)
 
 
+def _text_at(span: Span, tree: Tree) -> Text:
+    return tree.files[span.path].text if span.path in tree.files else Text("")
+
+
 def _value_at(span: Span, tree: Tree) -> str:
     """Empty unless it is one value."""
-    text = tree.files[span.path].text.chars[span.start : span.end] if span.path in tree.files else ""
-    return "" if "\n" in text else text.strip("\"'")
+    value = _text_at(span, tree).chars[span.start : span.end]
+    return "" if "\n" in value else value.strip("\"'")
 
 
 def _lines_at(span: Span, tree: Tree) -> list[str]:
-    if span.path not in tree.files:
-        return []
-    text = tree.files[span.path].text
-    first, last = text.lines_of(span)
+    first, last = (text := _text_at(span, tree)).lines_of(span)
     return [line.strip() for line in text.lines[first - 1 : last]]
 
 
 def _with_line_above(span: Span, tree: Tree) -> tuple[str, str]:
-    if span.path not in tree.files:
-        return "", ""
-    text = tree.files[span.path].text
-    line = text.line_of(span.start)
+    line = (text := _text_at(span, tree)).line_of(span.start)
     return text.content_of(max(line - 1, 1)).rstrip(), text.content_of(line).rstrip()
 
 
@@ -279,10 +278,21 @@ def _was_hidden(owner: Kustomization, before: TreeResult, repaired: Set[OwnerKey
 
 def _was_seen(finding: Finding, owner: Kustomization, before: TreeResult) -> bool:
     """A kustomization file that could be read showed its own faults, such as an entry whose file is gone."""
-    if finding.subject:
-        return before.saw(owner, finding.subject)
     clusters = (each for each in before.fleet.affected if each.name == owner.cluster)
+    if finding.subject:
+        return any((owner.id, _without_namespace(finding.subject)) in _seen_for_sure(each) for each in clusters)
     return any(finding.span.path in _kustomization_files(each) for each in clusters)
+
+
+@once_for_each
+def _seen_for_sure(cluster: Cluster) -> set[tuple[str, str]]:
+    """By owner and id. The namespace is left out, since a repair may be what sets it."""
+    return {(each.owner.id, _without_namespace(each.id)) for each in cluster.objects if not each.in_doubt}
+
+
+def _without_namespace(object_id: str) -> str:
+    parts = object_id.split("/", 3)
+    return "/".join(parts[:2] + parts[3:])
 
 
 @once_for_each

@@ -88,11 +88,6 @@ class ClusterChange(Struct, frozen=True, eq=False, dict=True, weakref=True):
         return self._pairing.gone
 
     @cached_property
-    def removed(self) -> list[Object]:
-        """Those of the base that the head surely lacks."""
-        return [each for each in self.only_in_base if not self.why_unseen(each)]
-
-    @cached_property
     def dropped(self) -> set[Object]:
         """Those of the base that their holder no longer shows. Another may have them now."""
         return {*self.only_in_base, *(old for old, new in self.edited if holder_of(old) != holder_of(new))}

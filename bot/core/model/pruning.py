@@ -54,13 +54,14 @@ def is_surely_pruned(gone: Object, change: ClusterChange) -> bool:
 
 def orphans(change: ClusterChange) -> dict[Object, Message]:
     """The removed objects that stay in the cluster, each with the reason."""
+    removed = [each.old for each in change.objects if each.old and not each.new and not each.unseen_because]
     # A directory that is applied from elsewhere may be part of a scan, which prunes it when it goes.
     if change.is_removed and not change.before.cluster.root.kustomization.is_tentative:
-        return dict.fromkeys(change.removed, msg("removing a cluster's directory deletes nothing in it"))
+        return dict.fromkeys(removed, msg("removing a cluster's directory deletes nothing in it"))
     emptied = set[_Scope]()
     while True:  # one deletion brings the next
-        kept = {each: reason for each in change.removed if (reason := why_kept(each, change, emptied))}
-        scopes = {scope for each in change.removed if each not in kept and (scope := _emptied_by(each))}
+        kept = {each: reason for each in removed if (reason := why_kept(each, change, emptied))}
+        scopes = {scope for each in removed if each not in kept and (scope := _emptied_by(each))}
         if scopes <= emptied:
             return kept
         emptied |= scopes

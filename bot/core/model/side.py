@@ -11,11 +11,12 @@ from msgspec import Struct
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
 from bot.core.flux.fleet import Cluster, Failure, Fleet, RefusedObject, Stage
 from bot.core.flux.helm.release import ChartObject, Release
-from bot.core.flux.objects import Kustomization, MadeObject, Object
+from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
 from bot.core.memo import grouped
 from bot.core.message import Message, msg
 from bot.core.model.inventory import Inventory, inventory_of
 from bot.core.model.key import ObjectKey
+from bot.core.source.values import list_at, value_at
 
 
 class Side(Struct, frozen=True, eq=False, dict=True, weakref=True):
@@ -109,6 +110,13 @@ def parent_of(rendered: Object) -> Object | None:
         return rendered.maker
     parent = rendered.owner.declaration
     return parent if isinstance(parent, Object) and not rendered.owner.is_root else None
+
+
+def inputs_of(rendered: Object) -> list[Reference]:
+    """The source of a Flux Kustomization or a HelmRelease, and the objects that hold a release's values."""
+    spec = rendered.data.get("spec")
+    sources = (value_at(spec, *field) for field in (("sourceRef",), ("chartRef",), ("chart", "spec", "sourceRef")))
+    return [Reference.read(each, rendered.namespace) for each in (*sources, *list_at(spec, "valuesFrom"))]
 
 
 def full_name(rendered: Object) -> str:

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from bot.core.analysis.diff import versions
 from bot.core.analysis.diff.changes import DEFINITION, Action, Bump, Change, Changes, Passage, Remark, Subject
+from bot.core.analysis.diff.differences import NoiseFilter, comparable, is_version_or_checksum, maybe_reencrypted
 from bot.core.analysis.diff.grouping import in_order, merged
-from bot.core.analysis.diff.noise import NoiseFilter, comparable, is_version_or_checksum, maybe_reencrypted
 from bot.core.analysis.diff.not_compared import not_compared, with_charts_joined
 from bot.core.analysis.diff.passages import Writer
 from bot.core.analysis.redaction.object_redactor import ObjectRedactor
@@ -108,11 +108,8 @@ class _Diff:
         has_one_sided_variable: bool,
     ) -> bool:
         """Whether there is anything to show."""
-        cluster, subject, redactor = (
-            change.after.cluster.name,
-            pair.versions[-1],
-            self._secrets.redactor(*pair.versions),
-        )
+        cluster, subject = change.after.cluster.name, pair.versions[-1]
+        redactor = self._secrets.redactor(*pair.versions)
         action: Action = "changed" if pair.old and pair.new else "added" if pair.new else "removed"
         # Most objects are the same in many clusters, and comparing costs far less than writing.
         inputs = redactor, has_one_sided_variable, [(each.data, _manager(each)) for each in pair.versions]

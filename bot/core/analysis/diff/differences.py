@@ -1,17 +1,31 @@
-"""Where two versions of some data differ. Equal parts are passed over, so the work grows with the change."""
+"""Where two versions of an object differ, apart from noise such as a generator's hash.
+
+Equal parts are passed over, so the work grows with the change.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterator
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
+from bot.core.analysis.redaction.fields import contents, is_secret
+from bot.core.flux.helm.release import ChartObject
+from bot.core.flux.objects import MadeObject, Object
+from bot.core.flux.variables.unknown import ENCRYPTED, OUTSIDE_GIT, from_markers
+from bot.core.model.change import ClusterChange, ObjectChange
 from bot.core.source.alignment import aligned
-from bot.core.source.values import Field, is_same, value_at
+from bot.core.source.values import Data, Field, Unknown, is_same, leaves, map_scalars, mapping_at, value_at
 
 ABSENT: Any = object()
 _NAMING_KEYS = ("name", "alert", "record", "host", "mountPath", "secretKey", "key")
+_SUFFIX = re.compile(r"-[bcdfghkmt2456789]{10}\b")
+_CHECKSUM = re.compile(r"(sha256:)?[0-9a-f]{32,}")
+_WRAPPED_KEY = re.compile(r"enc|sops_\w+_enc")
+_VERSION_LABELS = ("helm.sh/chart", "chart", "app.kubernetes.io/version", "version")
 
 
 class Difference(Struct, frozen=True):
@@ -61,3 +75,83 @@ def _frozen(data: Any) -> Hashable:
     if isinstance(data, dict):
         return frozenset((key, _frozen(value)) for key, value in data.items())
     return tuple(map(_frozen, data)) if isinstance(data, list) else (data,)
+
+
+class NoiseFilter:
+    def __init__(self, change: ClusterChange) -> None:
+        self._clusters = change.before.cluster, change.after.cluster
+
+    def differences(self, old: Object, new: Object, *, has_one_sided_variable: bool) -> list[Difference]:
+        found = differences(comparable(old), comparable(new))
+        plain = (Difference(each.field, self.without_hashes(each.old), self.without_hashes(each.new)) for each in found)
+        changed = (each for each in plain if not is_same(each.old, each.new))
+        return [each for each in changed if not (has_one_sided_variable and _is_half_known(each))]
+
+    def without_hashes(self, data: Any) -> Any:
+        """Takes the generated suffix off each name, such as `-5t9h6kb7mf` off `settings-5t9h6kb7mf`."""
+
+        def plain(suffix: re.Match[str]) -> str:
+            return "" if suffix[0] in self._suffixes else suffix[0]
+
+        return map_scalars(data, lambda each: _SUFFIX.sub(plain, each) if isinstance(each, str) else each)
+
+    @cached_property
+    def _suffixes(self) -> set[str]:
+        return {each.name.removeprefix(each.stable_name) for cluster in self._clusters for each in cluster.objects}
+
+
+def comparable(rendered: Object) -> Data:
+    """Without what SOPS keeps for itself, and with a Secret's keys in one place, as the API server has them."""
+    dropped = ("sops", "data", "stringData") if is_secret(rendered) else ("sops",)
+    data = {key: value for key, value in rendered.data.items() if key not in dropped}
+    if not is_secret(rendered):
+        return data
+    held = contents(rendered)
+    if "sops_mac" in held:  # a generator read it from an encrypted env file
+        held = {key: from_markers(value) for key, value in held.items() if not key.startswith("sops_")}
+    return data | {"data": held}
+
+
+def is_version_or_checksum(difference: Difference, rendered: Object) -> bool:
+    """A chart's version or a checksum of another object, which only repeats a change that shows elsewhere."""
+    field = difference.field
+    if not isinstance(rendered, ChartObject) or len(field) < 2 or ABSENT in (difference.old, difference.new):
+        return False
+    if field[-2] == "labels" and field[-1] in _VERSION_LABELS:
+        return _is_version_label(field, rendered)
+    is_mark = field[-2] in ("annotations", "labels") and isinstance(difference.new, str)
+    return is_mark and bool(_CHECKSUM.fullmatch(difference.new) and re.search("(?i)sum|hash|sha", str(field[-1])))
+
+
+def maybe_reencrypted(pair: ObjectChange, found: list[Difference]) -> list[Difference]:
+    """Those that may come only from SOPS having encrypted the file with a new data key.
+
+    An edit keeps the key, and the text of each value that it leaves alone. A value keeps its length under any key.
+    """
+    encrypted = [each for each in found if is_encrypted(each.old) and is_encrypted(each.new)]
+    if not encrypted or set.intersection(*map(_traces_of_data_key, pair.versions)):
+        return []
+    return [each for each in encrypted if len(each.old.written) == len(each.new.written)]
+
+
+def is_encrypted(value: Any) -> bool:
+    return isinstance(value, Unknown) and value.reason == ENCRYPTED
+
+
+def _traces_of_data_key(rendered: Object) -> set[str]:
+    """Texts that no other data key would give: the key as wrapped for each recipient, and each encrypted value."""
+    sops = mapping_at(rendered.printed.data, "sops") or contents(rendered)
+    traces = {str(value) for field, value in leaves(sops) if field and _WRAPPED_KEY.fullmatch(str(field[-1]))}
+    traces |= {value.written for _, value in leaves(comparable(rendered)) if is_encrypted(value)}
+    return traces | _traces_of_data_key(rendered.maker) if isinstance(rendered, MadeObject) else traces
+
+
+def _is_version_label(field: Field, rendered: Object) -> bool:
+    """A bare `version` may steer traffic, so it counts only as a copy of the standard label."""
+    labels = mapping_at(rendered.data, *field[:-1])
+    return field[-1] != "version" or labels["version"] == labels.get("app.kubernetes.io/version")
+
+
+def _is_half_known(difference: Difference) -> bool:
+    values = difference.old, difference.new
+    return ABSENT not in values and any(isinstance(each, Unknown) and each.reason == OUTSIDE_GIT for each in values)

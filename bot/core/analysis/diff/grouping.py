@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bot.core.analysis.diff.changes import DEFINITION, Action, Affected, Change, Passage
 from bot.core.flux.objects import Kustomization, Object
-from bot.core.memo import grouped
+from bot.core.memo import grouped, reachable
 from bot.core.model.flux_objects import dependencies_of
 
 _ITEM = re.compile(r"\[[^]]*\]")
@@ -58,17 +58,8 @@ def in_order(counts: Mapping[str, int], owners: Iterable[Kustomization]) -> tupl
     for owner in owners:
         before[owner.id].update(dependencies_of(owner))
         before[owner.id] |= {owner.declaration.owner.id} if isinstance(owner.declaration, Object) else set()
-    earlier = {name: (_reach(name, before) & counts.keys()) - {name} for name in counts}
+    earlier = {name: (reachable([name], before.__getitem__) & counts.keys()) - {name} for name in counts}
     return tuple(
         Affected(name, counts[name], tuple(sorted(earlier[name].difference(*map(earlier.__getitem__, earlier[name])))))
         for name in sorted(counts, key=lambda name: (len(earlier[name]), name))
     )
-
-
-def _reach(start: str, before: Mapping[str, set[str]]) -> set[str]:
-    reached, waiting = set[str](), [start]
-    while waiting:
-        found = before.get(waiting.pop(), set()) - reached
-        reached |= found
-        waiting += found
-    return reached

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
+from bot.core.flux.objects import FLUX_SOURCES
 from bot.core.message import Message, listing, msg
 from bot.core.model.change import ClusterChange, ObjectChange
 from bot.core.model.flux_objects import owner_id
-from bot.core.model.side import full_name, not_rendered, partly_unseen, unseen_entries
-from bot.core.source.values import list_at, value_at
+from bot.core.model.side import full_name, inputs_of, not_rendered, partly_unseen, unseen_entries
 
 _MOST_CHARTS = 20
-_INPUTS = (("sourceRef",), ("chartRef",), ("chart", "spec", "sourceRef"))
 
 
 def with_charts_joined(reasons: Sequence[Message], change: ClusterChange) -> list[Message]:
@@ -41,13 +39,10 @@ def not_compared(change: ClusterChange, shown: Sequence[ObjectChange]) -> Iterat
     for side, objects in ((head, now), (base, gone)):
         for each in objects:
             if each.is_flux_kustomization and owner_id(each) not in side.owners:
-                yield from [] if touched.isdisjoint(_inputs(each)) else [side.not_built(owner_id(each))]
+                reason = side.not_built(owner_id(each))
             elif each.kind == "HelmRelease" and side.chart_objects(each) is None:
-                yield from [] if touched.isdisjoint(_inputs(each)) else [not_rendered(each)]
-
-
-def _inputs(rendered: Object) -> Iterator[Reference]:
-    spec = rendered.data.get("spec")
-    yield rendered.reference
-    for written in (*(value_at(spec, *field) for field in _INPUTS), *list_at(spec, "valuesFrom")):
-        yield Reference.read(written, rendered.namespace)
+                reason = not_rendered(each)
+            else:
+                continue
+            if not touched.isdisjoint([each.reference, *inputs_of(each)]):
+                yield reason

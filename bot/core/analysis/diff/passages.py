@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from bot.core.analysis.diff.changes import Passage
-from bot.core.analysis.diff.differences import ABSENT, Difference, name_of
-from bot.core.analysis.diff.noise import is_encrypted
+from bot.core.analysis.diff.differences import ABSENT, Difference, is_encrypted, name_of
 from bot.core.analysis.redaction.masks import MASK
 from bot.core.analysis.redaction.object_redactor import ObjectRedactor
+from bot.core.memo import grouped
 from bot.core.source.alignment import aligned, common_start
 from bot.core.source.scalars import Dialect, resolve
 from bot.core.source.values import Data, Field, Unknown, map_scalars, value_at
@@ -34,10 +33,7 @@ class Writer:
         return Passage("", tuple(f"+{line}" for line in _block(self._shown(self._data, ()))))
 
     def passages(self, found: Sequence[Difference]) -> Iterator[Passage]:
-        groups = defaultdict(list)
-        for each in found:
-            is_text = self._is_text(each)
-            groups[is_text, each.field if is_text else each.field[:-1]].append(each)
+        groups = grouped(found, lambda each: (True, each.field) if self._is_text(each) else (False, each.field[:-1]))
         changed = {each.field[:depth] for each in found for depth in range(len(each.field) + 1)}
         for (is_text, place), group in groups.items():
             if is_text:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
@@ -55,10 +55,7 @@ def _prunes_own(fix: ClusterChange, cured: Sequence[Finding]) -> bool:
     # Where the error is in an object's namespace, nothing can be live in that namespace.
     absent = {each.namespace for each in deleted if each.id in refused}
     absent |= {each.name for each in fix.before.cluster.objects if each.kind == "Namespace" and each.id in refused}
-    return any(
-        refused.isdisjoint(each.id for each in _with_parents(gone)) and gone.namespace not in absent - {""}
-        for gone in deleted
-    )
+    return any(not _is_under(refused, gone) and gone.namespace not in absent - {""} for gone in deleted)
 
 
 def _deleted(change: ClusterChange) -> Iterator[Object]:
@@ -98,7 +95,6 @@ def _was_hidden(gone: Object, failures: Sequence[Failure], head: Tree) -> bool:
     )
 
 
-def _with_parents(rendered: Object) -> Iterator[Object]:
-    yield rendered
-    if parent := parent_of(rendered):
-        yield from _with_parents(parent)
+def _is_under(ids: Container[str], rendered: Object | None) -> bool:
+    """Whether it, or an object above it, has one of the ids."""
+    return rendered is not None and (rendered.id in ids or _is_under(ids, parent_of(rendered)))

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import posixpath
+from collections.abc import Iterator, Set
 
 from bot.core.analysis.report import Coverage, Stats
 from bot.core.analysis.unseen.chart_gaps import MOST_NAMED, grouped_gaps, is_examined, named_gaps, touched_releases
-from bot.core.analysis.unseen.unexamined import changes_behind_old_faults, unread_changes
+from bot.core.flux.build.layers import kustomization_files
+from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.build.result import BrokenDocument
+from bot.core.flux.entry.file_index import GROUPS_OF_TOOLS, is_manifest
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import Gap, source_file_of
 from bot.core.flux.helm.release import ChartObject
-from bot.core.flux.objects import FLUX_SOURCES, Object, Reference
+from bot.core.flux.objects import FLUX_SOURCES, Object
 from bot.core.memo import grouped
 from bot.core.message import listing, msg
-from bot.core.model.change import ClusterChange, cluster_changes
+from bot.core.model.change import ClusterChange, changes, cluster_changes
 from bot.core.model.flux_objects import owner_id
-from bot.core.source.tree import YAML_SUFFIXES
-from bot.core.source.values import value_at
+from bot.core.model.side import inputs_of
+from bot.core.source.nodes import to_data
+from bot.core.source.tree import YAML_SUFFIXES, File, Tree, ancestors
+from bot.core.source.values import text_at
 
 
 def stats(fleet: Fleet) -> Stats:
@@ -82,8 +87,7 @@ def _touched_unbuilt(change: ClusterChange) -> Iterator[Object]:
     if sources or any(each.is_flux_kustomization for each in change.altered):
         for each in change.after.inventory.objects:
             if each.is_flux_kustomization and each.namespace and owner_id(each) not in change.after.owners:
-                source = Reference.read(value_at(each.data, "spec", "sourceRef"), each.namespace)
-                yield from [each] if each in change.altered or source in sources else []
+                yield from [each] if each in change.altered or sources.intersection(inputs_of(each)) else []
 
 
 def _broken_files(cluster: Cluster) -> set[str]:
@@ -95,13 +99,13 @@ def _unseen_changes(head: Fleet, base: Fleet) -> int:
     """Changed files whose effect is out of sight count as one object each."""
     with_new_gap = {gap.path for gap in set(head.all_gaps()) - set(base.all_gaps()) if not gap.hides}
     hidden = with_new_gap.intersection(head.tree.changed_since(base.tree, YAML_SUFFIXES))
-    return len({*hidden, *unread_changes(head, base), *changes_behind_old_faults(head, base)})
+    return len({*hidden, *_unread_changes(head, base), *_changes_behind_old_faults(head, base)})
 
 
 def _unexamined_files(head: Fleet, base: Fleet) -> Iterator[Gap]:
     for paths, reason in (
-        (unread_changes(head, base), msg("no build that preflux ran reads")),
-        (changes_behind_old_faults(head, base), msg("a build that was already broken hides the effect of")),
+        (_unread_changes(head, base), msg("no build that preflux ran reads")),
+        (_changes_behind_old_faults(head, base), msg("a build that was already broken hides the effect of")),
     ):
         for at, path in enumerate(paths[:MOST_NAMED], 1):
             others = msg(", and {} more", len(paths) - at) if at == MOST_NAMED < len(paths) else msg("")
@@ -113,10 +117,82 @@ def _has_schema(rendered: Object, cluster: Cluster) -> bool:
 
 
 def _kinds_without_schema(fleet: Fleet) -> Iterator[Gap]:
-    by_version = grouped(
-        (each for cluster in fleet.summaries for each in cluster.schemaless), lambda it: it.api_version
-    )
-    for api_version, groups in sorted(by_version.items()):
+    schemaless = (each for cluster in fleet.summaries for each in cluster.schemaless)
+    for api_version, groups in sorted(grouped(schemaless, lambda each: each.api_version).items()):
         kinds, total = listing(sorted({each.kind for each in groups}), most=20), sum(each.count for each in groups)
         count = msg("1 object") if total == 1 else msg("{} objects", total)
         yield Gap(min(each.home for each in groups), msg("no schema for {} of {} ({})", kinds, api_version, count))
+
+
+def _unread_changes(head: Fleet, base: Fleet) -> list[str]:
+    """Manifests that are added, edited or deleted, and that no build reads."""
+    deleted = [file for path, file in base.tree.files.items() if path not in head.tree.files]
+    changed = [head.tree.files[path] for path in head.tree.changed_since(base.tree)]
+    if all(file.path in head.files_read for file in changed) and all(file.path in base.files_read for file in deleted):
+        return []
+    read, was_read = _read_by(head), _read_by(base)
+    # A file that is only moved out of a build counts as the objects that go.
+    retired = {file.blob.digest for file in deleted if file.path in was_read}
+    moved = {file.blob.digest for file in changed}
+    written = (file for file in changed if file.path not in read and file.blob.digest not in retired)
+    gone = (file for file in deleted if file.path not in was_read and file.blob.digest not in moved)
+    return sorted(
+        [file.path for file in written if _is_input(file, head.tree, read) or _was_manifest(file.path, base.tree)]
+        + [file.path for file in gone if _is_input(file, base.tree, was_read)]
+    )
+
+
+def _changes_behind_old_faults(head: Fleet, base: Fleet) -> list[str]:
+    """Files of a build that fails before and after the change, if their edit shows in no object."""
+    layouts = {}
+    for change in changes(head, base):
+        for owner in change.after.cluster.kustomizations:
+            earlier = change.before.owner_like(owner)
+            if owner.built and owner.built.faults and earlier and earlier.built and earlier.built.faults:
+                layouts[owner] = owner.built.layout
+    if not layouts:
+        return []
+    every = (it for each in cluster_changes(head, base).values() for it in each.altered)
+    altered = [each for each in every if not isinstance(each, ChartObject)]
+    shown, changed_owners = {each.printed.origin for each in altered}, {each.owner for each in altered}
+    return [
+        path
+        for path in head.tree.changed_since(base.tree)
+        if path not in shown
+        if (readers := {owner for owner, layout in layouts.items() if path in layout.files})
+        if readers - changed_owners or _is_broken(head.tree.files[path])
+    ]
+
+
+def _is_broken(file: File) -> bool:
+    return file.path.endswith(YAML_SUFFIXES) and any(each.problem for each in file.blob.documents)
+
+
+def _read_by(fleet: Fleet) -> Set[str]:
+    """A chart's files count as its releases."""
+    charts = {id(each.files): each.files for cluster in fleet.affected for each in cluster.releases}
+    return fleet.files_read | {file.path for files in charts.values() for file in files.values()}
+
+
+def _is_for_a_cluster(file: File) -> bool:
+    if file.path.endswith(".json") and b'"apiVersion"' in file.blob.data:
+        data = to_data(next((each.root for each in file.blob.documents), None))
+        return bool(text_at(data, "kind")) and text_at(data, "apiVersion").partition("/")[0] not in GROUPS_OF_TOOLS
+    return file.path.endswith(YAML_SUFFIXES) and is_manifest(file)
+
+
+def _was_manifest(path: str, base: Tree) -> bool:
+    """An edit may break the very lines that show what a file is."""
+    return path in base.files and _is_for_a_cluster(base.files[path])
+
+
+def _is_input(file: File, tree: Tree, read: Set[str]) -> bool:
+    """A manifest, a kustomization, or what an unread kustomization names, such as a patch or a file of values."""
+    if posixpath.basename(file.path) in FILE_NAMES or _is_for_a_cluster(file):
+        return True
+    return any(
+        posixpath.relpath(file.path, directory) in tree.files[name].text.chars
+        for directory in ancestors(file.path)
+        for name in kustomization_files(tree, directory)
+        if name not in read
+    )

@@ -1,4 +1,7 @@
-"""The fields of the built-in kinds that cannot change. `make conformance` holds them against a real API server."""
+"""The edits that the API server refuses, by a CRD's transition rules or for a built-in kind.
+
+`make conformance` holds those of the built-in kinds against a real API server.
+"""
 
 from __future__ import annotations
 
@@ -9,17 +12,60 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.kube.immutable.edit import RefusedEdit
 from bot.core.kube.immutable.stored import differences
 from bot.core.kube.schemas.catalog import Schema
+from bot.core.kube.schemas.cel.transitions import broken_rules
 from bot.core.kube.schemas.releases import Version
-from bot.core.message import msg
-from bot.core.source.values import Data, Field, Unknown, dotted, is_within, list_at, mapping_at, text_at, value_at
+from bot.core.kube.schemas.shape import Shape
+from bot.core.message import Message, msg
+from bot.core.source.values import (
+    Data,
+    Field,
+    Unknown,
+    dotted,
+    is_within,
+    leaves,
+    list_at,
+    mapping_at,
+    text_at,
+    value_at,
+)
 
 STRATEGY = ("spec", "strategy", "type")
 
 _IMMUTABLE = "Invalid value: field is immutable"
+
+
+class RefusedEdit(Struct, frozen=True):
+    frozen: Field
+    """What may not change."""
+    field: Field
+    """What differs, at or below that."""
+    server_says: str
+    doubt: Message | None = None
+    """Why some clusters may accept it."""
+    rule: Message | None = None
+    """What a CRD says of it."""
+
+
 _Edits = Iterator[RefusedEdit]
+
+
+def broken_transitions(shape: Shape, old: Data, new: Data) -> _Edits:
+    for broken in broken_rules(shape, old, new):
+        was, now = dict(leaves(broken.old)), dict(leaves(broken.new))
+        changed = [field for field in now | was if was.get(field) != now.get(field)]
+        changed = [field for field in changed if field[:1] and field[0] in broken.reads] or changed
+        edited = [field for field in changed if was.get(field) not in (None, {}, [])]
+        field = (*broken.field, *(edited or changed or [()])[0])
+        is_added = not edited and isinstance(value_at(new, *broken.field), dict)
+        yield RefusedEdit(
+            field[: len(broken.field) + 1] if isinstance(broken.new, dict) and broken.reads else broken.field,
+            field,
+            f"{dotted(broken.field)}: Invalid value: {broken.message}",
+            msg("that is fine if a controller has filled in this very value") if is_added else None,
+            msg("its CRD says {}", broken.message),
+        )
 
 
 class _Update(Struct, frozen=True):
@@ -74,10 +120,8 @@ def _deployment(update: _Update) -> _Edits:
 
 def _stateful_set(update: _Update) -> _Edits:
     names = ("selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates")
-    says = (
-        "spec: Forbidden: updates to statefulset spec for fields other than 'replicas', 'template', ... are forbidden"
-    )
-    return update.frozen(*(f"spec.{name}" for name in names), says=says)
+    says = "updates to statefulset spec for fields other than 'replicas', 'template', ... are forbidden"
+    return update.frozen(*(f"spec.{name}" for name in names), says=f"spec: Forbidden: {says}")
 
 
 def _job(update: _Update) -> _Edits:
@@ -109,10 +153,8 @@ def _pod(update: _Update) -> _Edits:
         was, now = (value_at(each, *edit.field) for each in (update.old, update.new))
         # A default that follows the image stays as it was.
         if was is not None or now is not None or edit.field[-1] != "imagePullPolicy":
-            is_added = was is None
-            yield (
-                replace(edit, doubt=msg("that is fine if admission gave the Pod this very value")) if is_added else edit
-            )
+            doubt = msg("that is fine if admission gave the Pod this very value")
+            yield replace(edit, doubt=doubt) if was is None else edit
 
 
 def _claim(update: _Update) -> _Edits:
@@ -140,21 +182,16 @@ def _service(update: _Update) -> _Edits:
     types = {update.was("spec.type") or "ClusterIP", update.now("spec.type") or "ClusterIP"}
     if not types <= {"ClusterIP", "NodePort", "LoadBalancer"}:
         return
-    was, now = (
-        value_at(each, "spec", "clusterIP") or value_at(each, "spec", "clusterIPs", 0)
-        for each in (update.old, update.new)
-    )
+    was, now = (side("spec.clusterIP") or value_at(side("spec.clusterIPs"), 0) for side in (update.was, update.now))
     says = "may not change once set"
     # An address that is left out stays, and one that is added may be the one that the cluster chose.
     if isinstance(now, str) and not isinstance(was, Unknown) and was != now and (was or now == "None"):
         field = ("spec", "clusterIP" if update.now("spec.clusterIP") else "clusterIPs")
         yield RefusedEdit(field, field, f"spec.clusterIPs[0]: Invalid value: {says}")
     if types == {"LoadBalancer"}:
-        hook = (
-            None if update.was("spec.loadBalancerClass") else msg("that is fine if a webhook gave it this very class")
-        )
+        doubt = msg("that is fine if a webhook gave it this very class")
         for edit in update.frozen("spec.loadBalancerClass", says=f"spec.loadBalancerClass: Invalid value: {says}"):
-            yield replace(edit, doubt=hook)
+            yield edit if update.was("spec.loadBalancerClass") else replace(edit, doubt=doubt)
         if update.was("spec.healthCheckNodePort") and update.now("spec.healthCheckNodePort"):
             yield from update.frozen("spec.healthCheckNodePort")
 

@@ -77,11 +77,8 @@ def differences(shape: Shape | None, old: Any, new: Any, field: Field = ()) -> I
                 yield from differences(child, first, second, (*field, name))
     elif isinstance(old, list) or isinstance(new, list):
         earlier, later = (each if isinstance(each, list) else [] for each in (old, new))
-        found = (
-            one
-            for at, pair in enumerate(zip(earlier, later, strict=False))
-            for one in differences(shape.items, pair[0], pair[1], (*field, at))
-        )
+        pairs = enumerate(zip(earlier, later, strict=False))
+        found = (one for at, (first, second) in pairs for one in differences(shape.items, first, second, (*field, at)))
         if len(earlier) == len(later):
             yield from found
         else:

@@ -43,7 +43,7 @@ from msgspec.structs import replace
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object
 from bot.core.flux.resource_sets.member import OPERATOR
-from bot.core.kube.immutable.edit import RefusedEdit
+from bot.core.kube.immutable.kinds import RefusedEdit
 from bot.core.message import Message, listing, msg
 from bot.core.model.change import ClusterChange
 from bot.core.rules.changes.support.data_loss import data_in, uninstalled_with

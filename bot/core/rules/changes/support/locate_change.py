@@ -12,13 +12,14 @@ from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
 from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
 from bot.core.model.change import ClusterChange, Pair
+from bot.core.model.side import inputs_of
 from bot.core.rules.changes.support.removals import Removal
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.source.alignment import line_diff
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import File, Tree
-from bot.core.source.values import Field, leaves, list_at, value_at
+from bot.core.source.values import Field, leaves, value_at
 
 _ABOUT_STORAGE = re.compile(r"persist|storage|volume|pvc|crd|enabled", re.IGNORECASE)
 
@@ -61,7 +62,7 @@ def _in_build(owner: Kustomization, earlier: Kustomization, change: ClusterChang
     path = ChangedLine(span_of(fleet.locate.spec(owner, ("spec", "path")), owner))
     if source_file in change.before.fleet.tree.files and source_file not in fleet.tree.files:
         return path._replace(notes=(msg("this change deletes {}, which was built from this path", source_file),))
-    for name in ("path", "sourceRef", "components", "patches"):
+    for name in ("components", "patches"):
         if owner.spec.get(name) != earlier.spec.get(name):
             return ChangedLine(span_of(fleet.locate.spec(owner, ("spec", name)), owner))
     was = earlier.built.layout.files if earlier.built else {}
@@ -84,7 +85,7 @@ def line_of_release(
     old: Object, new: Object, change: ClusterChange, suspect: Field = (), value: Any = None
 ) -> ChangedLine:
     """Of the edits to a HelmRelease and to what it names, the likeliest: `suspect`, `value`, or a version."""
-    pairs = [(old, new), *_inputs(new, change)]
+    pairs = [(old, new), *filter(None, map(_edited_by_reference(change).get, inputs_of(new)))]
     edits = [(was, now, field) for was, now in pairs for field in _edited_fields(was, now)]
 
     def rank(edit: tuple[Object, Object, Field]) -> tuple[bool, ...]:
@@ -97,15 +98,6 @@ def line_of_release(
     if not edits:
         return ChangedLine(span_of(change.after.fleet.locate.written(new, ("spec", "chart")), new))
     return _at_field(*max(edits, key=rank), change)
-
-
-def _inputs(release: Object, change: ClusterChange) -> list[Pair]:
-    """Its chart's source and the objects that hold its values, as far as the change edits them."""
-    spec = release.data.get("spec")
-    named = [value_at(spec, "chartRef"), value_at(spec, "chart", "spec", "sourceRef")]
-    wanted = [Reference.read(each, release.namespace) for each in named + list_at(spec, "valuesFrom")]
-    edited = _edited_by_reference(change)
-    return [edited[each] for each in wanted if each in edited]
 
 
 @once_for_each
