@@ -4,6 +4,7 @@ import os
 import random
 import select
 import signal
+import tempfile
 import time
 
 import pytest
@@ -319,6 +320,16 @@ def test_what_a_worker_dies_on_is_done_again_by_the_parent(in_workers, monkeypat
     assert analyse(files) == report
 
 
+def test_a_worker_that_dies_leaves_nothing_staged(in_workers, monkeypatch, tmp_path):
+    def work(*_):
+        tempfile.mkdtemp()
+        os._exit(1)
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    assert workers.map_in_workers(work, NAMES, analyser.Analyser(Context()).toolchain) == {}
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_limit_that_a_worker_passes_is_no_verdict(in_workers, monkeypatch):
     monkeypatch.setattr("bot.core.tools.process.MOST_OUTPUT_BYTES", 10)
     with pytest.raises(LimitError, match="printed more"):
@@ -368,7 +379,8 @@ def test_workers_know_that_a_comment_at_a_use_excuses_a_variable_that_a_cluster_
     assert places(analyse(tree(head), tree(files)).findings) == []
 
 
-def test_workers_end_with_a_parent_that_is_killed(in_workers):
+def test_workers_end_with_a_parent_that_is_killed(in_workers, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     alive, held = os.pipe()
 
     def work(*_):

@@ -10,6 +10,7 @@ import pickle
 import resource
 import signal
 import sys
+import tempfile
 import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -51,6 +52,10 @@ def map_in_workers(work: Callable[[T, Executor], R], items: Sequence[T], toolcha
         "progress": toolchain.on_build or (lambda *_: None),
     }
     with ThreadPoolExecutor(count * _THREADS) as threads, ExitStack() as cleanup:
+        try:  # workers stage their builds in here, so nothing is left however they end
+            scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="preflux-", ignore_cleanup_errors=True))
+        except OSError:
+            return results
         ours: list[Connection] = []
         held: list[Connection] = []  # each worker is killed when one of these closes, so no worker may keep a copy
         for worker in range(count):
@@ -59,6 +64,7 @@ def map_in_workers(work: Callable[[T, Executor], R], items: Sequence[T], toolcha
             line, other_end = map(cleanup.enter_context, Pipe(duplex=False))
             held.append(other_end)
             if (process := _fork()) == 0:
+                tempfile.tempdir = scratch
                 _run(worker, count, far, ours + held, lambda at, pool: work(items[at], pool), toolchain)
             if process:
                 cleanup.callback(_end, process)
@@ -78,7 +84,7 @@ def _fork() -> int | None:
 
 
 def _end(process: int) -> None:
-    os.kill(process, signal.SIGTERM)
+    os.kill(process, signal.SIGKILL)
     os.waitpid(process, 0)
 
 
@@ -108,7 +114,6 @@ def _run(
             free.put(connection)
 
     try:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it removes what it has staged
         for each in not_ours:
             each.close()
         for each in connections:
