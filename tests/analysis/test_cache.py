@@ -2,6 +2,7 @@
 
 import os
 import random
+import resource
 import select
 import signal
 import tempfile
@@ -328,6 +329,12 @@ def test_a_worker_that_dies_leaves_nothing_staged(in_workers, monkeypatch, tmp_p
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     assert workers.map_in_workers(work, NAMES, analyser.Analyser(Context()).toolchain) == {}
     assert not list(tmp_path.iterdir())
+
+
+def test_a_worker_whose_share_of_memory_is_too_small_gives_way_to_the_parent(in_workers, monkeypatch):
+    report = analyse(tree(fleet()))
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (3 << 20, resource.RLIM_INFINITY))
+    assert analyse(tree(fleet())) == report
 
 
 def test_a_limit_that_a_worker_passes_is_no_verdict(in_workers, monkeypatch):

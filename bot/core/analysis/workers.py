@@ -16,6 +16,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
@@ -118,6 +119,9 @@ def _run(
             each.close()
         for each in connections:
             free.put(each)
+        # A thread with no memory to start in leaves its starter waiting for good. Python reports that to this hook,
+        # which ends the worker. It is made of built-ins, since that thread cannot run any Python code.
+        sys.unraisablehook = partial(next, map(os._exit, [1]))
         soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
         if soft != resource.RLIM_INFINITY:  # the App's limit is for the whole analysis
             resource.setrlimit(resource.RLIMIT_DATA, (soft // (count + 1), hard))
