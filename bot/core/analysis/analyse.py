@@ -17,7 +17,6 @@ from bot.core.flux.gaps import Gap
 from bot.core.message import Message, msg
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import proposed_settings, settings_of
-from bot.core.source.merge import MergeResult
 from bot.core.source.tree import ROOT, Tree
 
 
@@ -29,29 +28,24 @@ def analyse(
     Raises PrefluxError if it reaches no verdict.
     """
     analysis = Analysis(head, base, merge_base, context)
-    fleet, before = analysis.result.fleet, analysis.before
-    presenter = Presenter(fleet, before.fleet if before else None, analysis.merge)
+    fleet, before, merge = analysis.result.fleet, analysis.before, analysis.merge
+    presenter = Presenter(fleet, before.fleet if before else None, merge)
     preexisting = set(unchecked(before.fleet)) if before else set()
+    masked = presenter.secrets.message
     return Report(
         tuple(analysis.diagnostics(presenter)),
-        tuple(
-            Unchecked(gap.path, presenter.secrets.message(gap.reason), gap in preexisting) for gap in _gaps(analysis)
-        ),
+        tuple(Unchecked(gap.path, masked(gap.reason), gap in preexisting) for gap in _gaps(analysis)),
         stats(fleet),
-        tuple(map(presenter.secrets.message, dict.fromkeys(_assumptions(analysis)))),
+        tuple(map(masked, dict.fromkeys(_assumptions(analysis)))),
         tuple(map(presenter.diagnostic, analysis.old)),
         _coverage(analysis),
         tuple(_ignored(analysis, presenter)),
         _changes(analysis, presenter),
-        is_advisory=_is_advisory(analysis.merge),
-        settings_changes=tuple(settings_changes(analysis.merge.result, analysis.merge.base)) if before else (),
+        is_advisory=settings_of(merge.base).advisory and proposed_settings(merge.result, merge.base).advisory,
+        settings_changes=tuple(settings_changes(merge.result, merge.base)) if before else (),
         is_base_unseen=analysis.base_failure is not None,
         had_clusters=before is not None and any(each.is_cluster for each in before.fleet.summaries),
     )
-
-
-def _is_advisory(merge: MergeResult) -> bool:
-    return settings_of(merge.base).advisory and proposed_settings(merge.result, merge.base).advisory
 
 
 def _coverage(analysis: Analysis) -> Coverage | None:

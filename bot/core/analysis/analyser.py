@@ -10,12 +10,11 @@ from msgspec import field
 from msgspec.structs import asdict, astuple, replace
 
 from bot.core.analysis.cache.units import CachingToolchain
-from bot.core.analysis.checks import check_change, check_cluster, check_repository, run_hook
+from bot.core.analysis.checks import check_change, check_cluster, run_hook
 from bot.core.analysis.context import Context
-from bot.core.analysis.plain_findings import PlainFinding, plain_findings, with_plain_findings
+from bot.core.analysis.plain_findings import PlainFinding, plain_findings, result_of
 from bot.core.analysis.severity import comments_on, with_severities
 from bot.core.analysis.tree_result import TreeResult
-from bot.core.analysis.upgrade import with_upgrade
 from bot.core.analysis.workers import MOST_WORKERS, map_in_workers
 from bot.core.disk_cache import DiskCache
 from bot.core.flux.fleet import Cluster, ClusterSummary, Fleet
@@ -24,7 +23,7 @@ from bot.core.kube.schemas.releases import FLUX, Version
 from bot.core.message import msg
 from bot.core.model.change import paired_clusters
 from bot.core.rules.finding import Finding
-from bot.core.settings.model import Settings
+from bot.core.settings.model import FILE_NAME, Settings
 from bot.core.settings.read import proposed_settings, settings_of
 from bot.core.source.read_tracker import ReadTracker
 from bot.core.source.tree import Tree
@@ -72,13 +71,13 @@ class Analyser:
     def check(self, fleet: Fleet, base: Fleet | None = None) -> TreeResult:
         """Runs the rules on the affected clusters, the repository and the change."""
         result = self._with_clusters(TreeResult(fleet, (), base), fleet, base)
-        found = check_repository(result.fleet) + (check_change(result.fleet, base) if base else [])
+        found = run_hook("repository", result.fleet) + (check_change(result.fleet, base) if base else [])
         result = result.joined(_with_severities(found, result.fleet, base))
         # A change that states other versions of Flux or Kubernetes must pass with those too.
         if (upgraded := fleet.settings.with_versions_of(_settings(fleet.tree, base)[1])) == fleet.settings:
             return result
         later = self._walk(fleet.tree, base, upgraded, _only(fleet.unaffected))
-        return with_upgrade(result, self._with_clusters(TreeResult(later, (), base), later, base))
+        return _with_upgrade(result, self._with_clusters(TreeResult(later, (), base), later, base))
 
     def check_cluster(self, cluster: Cluster, fleet: Fleet, base: Fleet | None = None) -> TreeResult:
         self.toolchain.validate(cluster)
@@ -116,7 +115,7 @@ class Analyser:
             def whole(at: int) -> Finding:
                 return findings[at].to_finding(owners[findings[at].owner], lambda: again()[at].candidates)
 
-            return with_plain_findings(TreeResult(fleet, (), base), [(it, whole(at)) for at, it in enumerate(findings)])
+            return result_of(fleet, base, [(it, whole(at)) for at, it in enumerate(findings)])
 
         if min(len(clusters), MOST_WORKERS) < 2 or sum(len(each.objects) for each in clusters) < OBJECTS_WORTH_WORKERS:
             return {}
@@ -182,6 +181,21 @@ def with_comments_checked(result: TreeResult) -> TreeResult:
         return result
     used = {(comment, each.rule) for each in result.everything for comment in comments_on(each, fleet)}
     return result.joined(_with_severities(run_hook("comments", fleet, base, used), fleet, base))
+
+
+def _with_upgrade(result: TreeResult, upgraded: TreeResult) -> TreeResult:
+    """Adds what is found only with the new versions, or is an error only with those."""
+    seen = {each.identity for each in result.everything}
+    mild = {each.identity for each in result.findings if not each.fails}
+    worse = {each.identity for each in upgraded.findings if each.fails and each.identity in mild}
+    note = msg("this is with the versions that the change sets in {}", FILE_NAME)
+    added = replace(
+        upgraded,
+        findings=tuple(it.noted(note) for it in upgraded.findings if it.identity in worse or it.identity not in seen),
+        ignored={each: reason for each, reason in upgraded.ignored.items() if each.identity not in seen},
+        turned_off=tuple(each for each in upgraded.turned_off if each.identity not in seen),
+    )
+    return replace(result, findings=tuple(it for it in result.findings if it.identity not in worse)).joined(added)
 
 
 def _with_evidence_of(base: Fleet, head: Fleet) -> Fleet:

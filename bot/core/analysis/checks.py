@@ -18,10 +18,6 @@ def run_hook(hook: Hook, subject: Any, *context: Any) -> list[Finding]:
     return [finding for rule in RULES for finding in rule.run(hook, [subject], *context)]
 
 
-def check_repository(fleet: Fleet) -> list[Finding]:
-    return run_hook("repository", fleet)
-
-
 def check_change(head: Fleet, base: Fleet) -> list[Finding]:
     found = [each for it in changes(head, base) for each in folded(run_hook("change", it), it.after.cluster)]
     return found + run_hook("fleet_change", head, base)

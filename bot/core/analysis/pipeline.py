@@ -11,7 +11,7 @@ from bot.core.analysis.cache.clusters import ClusterCache
 from bot.core.analysis.cache.fixes import FixCache, Fixes
 from bot.core.analysis.compare import Comparison, compare, compare_with_unseen
 from bot.core.analysis.context import Context
-from bot.core.analysis.plain_findings import with_plain_findings
+from bot.core.analysis.plain_findings import result_of
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.proving.proof import Proposal
 from bot.core.analysis.proving.prove import Prover
@@ -62,7 +62,7 @@ class Analysis:
     def _sort_findings(self) -> None:
         result, known = self.result, self._comparison.old
         kept = (each for cluster in result.fleet.unaffected for each in self._cache.results[cluster.name].findings)
-        cached = with_plain_findings(TreeResult(result.fleet, (), None), [(each, each.to_finding()) for each in kept])
+        cached = result_of(result.fleet, None, [(each, each.to_finding()) for each in kept])
         new = [each for each in result.findings if each not in known]
         old = [each for each in result.findings if each in known]
         (old if self.before else new).extend(cached.findings)

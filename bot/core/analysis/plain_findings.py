@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from bot.core.analysis.tree_result import TreeResult
 from bot.core.fixes.fix import Fix
+from bot.core.flux.fleet import Fleet
 from bot.core.flux.objects import Kustomization
 from bot.core.message import Message
 from bot.core.rules.finding import Consequence, Finding, Hook, Severity
@@ -61,18 +62,15 @@ def plain_findings(
             return None
         masked = mask(finding)
         fields = _Fields(*(getattr(masked, name) for name in _Fields.__struct_fields__))
-        names, reason = (owner.cluster, owner.namespace, owner.name), result.ignored.get(finding)
-        plain.append(
-            PlainFinding(
-                fields, finding.span, names, owner.is_tentative, bool(finding.fixes), finding in turned_off, reason
-            )
-        )
+        names, is_off = (owner.cluster, owner.namespace, owner.name), finding in turned_off
+        reason = result.ignored.get(finding)
+        plain.append(PlainFinding(fields, finding.span, names, owner.is_tentative, bool(finding.fixes), is_off, reason))
     return tuple(plain)
 
 
-def with_plain_findings(result: TreeResult, findings: Sequence[tuple[PlainFinding, Finding]]) -> TreeResult:
+def result_of(fleet: Fleet, base: Fleet | None, findings: Sequence[tuple[PlainFinding, Finding]]) -> TreeResult:
     """Each is given with the finding that it stands for."""
     reported = tuple(each for plain, each in findings if not (plain.is_off or plain.suppression_reason))
     ignored = {each: plain.suppression_reason for plain, each in findings if plain.suppression_reason}
     turned_off = tuple(each for plain, each in findings if plain.is_off)
-    return result.joined(TreeResult(result.fleet, reported, result.base, ignored, turned_off))
+    return TreeResult(fleet, reported, base, ignored, turned_off)

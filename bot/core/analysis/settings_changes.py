@@ -28,10 +28,8 @@ def _changes(old: Settings, new: Settings) -> Iterator[tuple[Message, Message]]:
     for name in sorted(old.clusters.keys() | new.clusters.keys()):
         yield from _of_clusters(f"clusters.{name}.", old.clusters.get(name, Stated()), new.clusters.get(name, Stated()))
     if old.advisory != new.advisory:
-        yield (
-            msg("{} is turned {}", "advisory", msg("on") if new.advisory else msg("off")),
-            _LATER if new.advisory else _NOW,
-        )
+        state, effect = (msg("on"), _LATER) if new.advisory else (msg("off"), _NOW)
+        yield msg("{} is turned {}", "advisory", state), effect
     for key in ("entries", "schemas", "branches"):
         was, now = ({without_credentials(item) for item in getattr(each, key)} for each in (old, new))
         if now - was:

@@ -35,12 +35,10 @@ _MISNAMED = ".preflux.yml"
 
 
 def check(fleet: Fleet) -> Iterator[Finding]:
-    file = fleet.tree.files.get(FILE_NAME)
-    if file is None:
+    if (file := fleet.tree.files.get(FILE_NAME)) is None:
         if _MISNAMED in fleet.tree.files:
-            yield Finding(
-                Consequence.MISTAKE, msg("this file is not read; settings go in {}", FILE_NAME), Span(_MISNAMED)
-            )
+            message = msg("this file is not read; settings go in {}", FILE_NAME)
+            yield Finding(Consequence.MISTAKE, message, Span(_MISNAMED))
         return
     complaints = read_settings(file)[1]
     root = next(roots_of(file), None)

@@ -75,14 +75,14 @@ class ClusterCache:
         results = [self._known[each] for each in fleet.unaffected]
         for cluster in fleet.affected:
             # One that the head changes is compared in full, which needs none of its lines.
-            if self._is_same_in_head(cluster.tracker.dependencies()) and (
-                new := _check(self._analyser, cluster, fleet)
-            ):
+            is_same = self._is_same_in_head(cluster.tracker.dependencies())
+            if is_same and (new := _check(self._analyser, cluster, fleet)):
                 results.append(self._put(keys[cluster.name], new))
         self.keys = keys
         self.results = {each.summary.name: each for each in results if self._is_same_in_head(each.dependencies)}
         summaries = tuple(each.summary for each in results)
-        affected = tuple(each for each in fleet.affected if all(each.name != it.name for it in summaries))
+        names = {each.name for each in summaries}
+        affected = tuple(each for each in fleet.affected if each.name not in names)
         return replace(fleet, affected=affected, unaffected=summaries).with_affected(keys.keys() - self.results.keys())
 
     def same_in_head(self, entries: Sequence[EntryPoint], settings: Settings) -> dict[str, ClusterSummary]:
@@ -132,9 +132,8 @@ class ClusterCache:
         toolchain = self._toolchain
         cluster = walk_cluster(entry, self._archiver, toolchain, settings, pool)
         fleet = Fleet(self._tree, settings, toolchain.tracer, (cluster,), (), {cluster.name: entry}, lambda _: [])
-        result = _check(
-            self._analyser, cluster, replace(fleet, earlier=self._analyser.context.history or fleet.earlier)
-        )
+        fleet = replace(fleet, earlier=self._analyser.context.history or fleet.earlier)
+        result = _check(self._analyser, cluster, fleet)
         return None if cluster.tracker.sees_everything or toolchain.runner.was_cut_short else result
 
     def _is_same_in_head(self, dependencies: Dependencies) -> bool:

@@ -19,6 +19,8 @@ from bot.core.source.edits import Edit
 from bot.core.source.text import Span
 from bot.core.source.values import is_same
 
+_Owners = set[tuple[str, str]]
+"""Kustomizations, by cluster and id."""
 _SET_OFF = {each.RULE.name for each in (deleted_data, empty_build, immutable_field, moved_object)}
 """A broken build holds these back. Its repair does not merely uncover them, but has Flux delete something."""
 
@@ -39,11 +41,7 @@ def holds(batch: Sequence[Proposal], before: TreeResult, after: TreeResult, old:
 
 
 def _findings_agree(
-    batch: Sequence[Proposal],
-    before: TreeResult,
-    after: TreeResult,
-    old: Sequence[Finding],
-    repaired: set[tuple[str, str]],
+    batch: Sequence[Proposal], before: TreeResult, after: TreeResult, old: Sequence[Finding], repaired: _Owners
 ) -> bool:
     cured = {each for proposal in batch for each in proposal.group}
     if {each.identity for each in cured} & _identities_not_fewer(before, after):
@@ -94,9 +92,7 @@ def _was_unbuilt(finding: Finding, before: TreeResult) -> bool:
     return any(each.id not in built and each.name in declared for each in lineage)
 
 
-def _objects_agree(
-    batch: Sequence[Proposal], before: TreeResult, after: TreeResult, repaired: set[tuple[str, str]]
-) -> bool:
+def _objects_agree(batch: Sequence[Proposal], before: TreeResult, after: TreeResult, repaired: _Owners) -> bool:
     def is_free(rendered: Object) -> bool:
         """What a broken build gave was never Flux's result, so its repair may change it."""
         return any((each.cluster, each.id) in repaired for each in rendered.owner.lineage())
@@ -120,13 +116,8 @@ def _may_add_objects(batch: Sequence[Proposal]) -> bool:
 def _declarations(batch: Sequence[Proposal]) -> list[Object]:
     """The Flux Kustomizations above each repaired build. Their paths and patches are part of it."""
     owners = [each.owner for proposal in batch for each in proposal.group if each.stops_build]
-    return [
-        each.declaration
-        for owner in owners
-        if owner
-        for each in owner.lineage()
-        if isinstance(each.declaration, Object)
-    ]
+    above = (each for owner in owners if owner for each in owner.lineage())
+    return [each.declaration for each in above if isinstance(each.declaration, Object)]
 
 
 def _sort_of(finding: Finding) -> tuple[str, ...]:

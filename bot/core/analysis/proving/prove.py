@@ -86,10 +86,8 @@ class Prover:
 
     def _hold(self, batch: Sequence[Proposal]) -> bool:
         tree = self.result.fleet.tree
-        edited = tree.with_edits(edits_of(batch))
-        if any(
-            _repeats_more(tree.files.get(path), edited.files[path]) for path in {edit.path for edit in edits_of(batch)}
-        ):
+        edited = tree.with_edits(edits := edits_of(batch))
+        if any(_repeats_more(tree.files.get(path), edited.files[path]) for path in {edit.path for edit in edits}):
             return False
         cured = {each.cluster for proposal in batch for each in proposal.group}
         is_affected = affected_by(tree, edited)
@@ -163,11 +161,8 @@ def _can_edit(tree: Tree, fix: Fix) -> bool:
 
 def _repeats_more(old: File | None, new: File) -> bool:
     """In a kustomization the last of a repeated key wins, so a value would be lost with no error to show it."""
-    if (
-        old is None
-        or posixpath.basename(new.path) not in FILE_NAMES
-        or any(each.problem for each in old.blob.documents)
-    ):
+    is_kustomization = posixpath.basename(new.path) in FILE_NAMES
+    if old is None or not is_kustomization or any(each.problem for each in old.blob.documents):
         return False
     before, after = (sum(len(repeated_keys(each.root)) for each in file.blob.documents) for file in (old, new))
     return after > before

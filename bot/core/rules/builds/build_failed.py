@@ -21,6 +21,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.fixes.fix import Fix
 from bot.core.fixes.misindents import misindent_in_kustomization
 from bot.core.flux.build.layout import Blocker
 from bot.core.flux.build.result import BlockedStep, BrokenDocument, FailedStep
@@ -79,26 +80,20 @@ def _failed_step(failed: FailedStep, owner: Kustomization, fleet: Fleet) -> Find
     message = next((words for phrase, words in _KNOWN.items() if phrase in said), None)
     if message is None:
         message = msg("kustomize fails at this entry of {}", step.field) if step else msg("kustomize cannot build this")
-    span = span_of_step(owner, step, fleet)
+    span, fixes = span_of_step(owner, step, fleet), tuple[Fix, ...]()
     if owner.built and (step is None or (step.enters and _ABOUT_THE_ENTERED.search(said))):
         layer = owner.built.layout.layers.get((step and step.enters) or owner.built.layout.directory)
         key = next((key for key, phrase in _HEADER_FAULTS.items() if phrase in said), "")
         if layer and layer.file:
             span = layer.root.nearest((key,), any_case=True).span if layer.root else Span(layer.file.path)
         # Below `kind`, the items of a list whose key is lost are read as more of its text.
-        if (
-            layer
-            and layer.root
-            and (misindent := misindent_in_kustomization(layer.root.nearest(("kind",))))
-            and misindent.is_lost_key
-        ):
-            return replace(
-                build_error(owner, misindent.what, misindent.span, name_of_step(step), said), fixes=misindent.fixes
-            )
+        misindent = misindent_in_kustomization(layer.root.nearest(("kind",))) if layer and layer.root else None
+        if misindent and misindent.is_lost_key:
+            message, span, fixes = misindent.what, misindent.span, misindent.fixes
     elif step and owner.built:
         roots = [root for name in step.reads for root in roots_of(owner.built.layout.artifact.files[name])]
         message, span = next((each for root in roots for each in _oddities(root, said)), (message, span))
-    return build_error(owner, message, span, name_of_step(step), said)
+    return replace(build_error(owner, message, span, name_of_step(step), said), fixes=fixes)
 
 
 def _oddities(root: Location, said: str) -> Iterator[tuple[Message, Span]]:

@@ -90,16 +90,12 @@ def _reshaping(field: str, old: Location, root: Location) -> list[Edit] | None:
     margin = " " * text.column_of(root.node.start)
     if field == "commonLabels" and isinstance(node, Mapping):
         if node.flow:
-            return [
-                Edit(path, node.start, node.start, "[{includeSelectors: true, pairs: "),
-                Edit(path, node.end, node.end, "}]"),
-            ]
+            opening = Edit(path, node.start, node.start, "[{includeSelectors: true, pairs: ")
+            return [opening, Edit(path, node.end, node.end, "}]")]
         dash, ending, end = margin + _list_indent(root), text.ending_near(old.line), text.end_of(old.line)
         head = Edit(path, end, end, f"{ending}{dash}- includeSelectors: true{ending}{dash}  pairs:")
-        return [
-            head,
-            *indented(old.file, range(old.line + 1, last_line(old.file, node) + 1), len(dash) - len(margin) + 2),
-        ]
+        pairs = range(old.line + 1, last_line(old.file, node) + 1)
+        return [head, *indented(old.file, pairs, len(dash) - len(margin) + 2)]
     if field == "commonLabels" or not isinstance(node, Sequence):
         return None
     bare = [item for item in node.items if isinstance(item, Scalar)] if field == "patchesStrategicMerge" else []

@@ -20,7 +20,6 @@ Good:
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -34,6 +33,7 @@ from bot.core.flux.build.result import FailedStep
 from bot.core.flux.build.shape import Shape, fields_at, is_text, misfits_of
 from bot.core.flux.fleet import Cluster, Failure, Fleet
 from bot.core.flux.objects import Kustomization, Object
+from bot.core.memo import grouped
 from bot.core.message import msg
 from bot.core.rules.finding import Consequence, Finding, build_error
 from bot.core.rules.rule import Rule
@@ -68,22 +68,21 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
 
 def check_top(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     """Flux builds the file at `spec.path` in spite of some mistakes. Those that change the result are warnings."""
-    applied: dict[Kustomization, set[Object]] = defaultdict(set)
-    for each in cluster.objects:
-        applied[each.owner].add(each)
+    by_owner = grouped(cluster.objects, lambda each: each.owner)
     for owner in cluster.kustomizations:
         top = owner.built.layout.layers.get(owner.built.layout.directory) if owner.built else None
         if top is None or top.file is None:
             continue
-        yield from _managed_by_label(top, owner, applied[owner]) if applied[owner] else ()
+        applied = by_owner.get(owner, [])
+        yield from _managed_by_label(top, owner, applied) if applied else ()
         if top.has_misfits and top.root:
-            for finding, _ in _misfits(top.root, owner, frozenset(applied[owner])):
+            for finding, _ in _misfits(top.root, owner, frozenset(applied)):
                 if not finding.fails and finding.notes:
                     fixes = (replace(fix, adds_objects=True, safe=False) for fix in finding.candidates)
                     yield replace(finding, fixes=tuple(fixes))
 
 
-def _managed_by_label(top: Layer, owner: Kustomization, objects: set[Object]) -> Iterator[Finding]:
+def _managed_by_label(top: Layer, owner: Kustomization, objects: list[Object]) -> Iterator[Finding]:
     """The controller's kustomize has no version to put in that label. With no resources, Flux drops the option."""
     for step in top.steps if any(step.field == "resources" for step in top.steps) else ():
         if (step.field, step.value) == ("buildMetadata", "managedByLabel") and step.location:
@@ -162,7 +161,7 @@ def _misplaced(step: Step, entry: Location, layout: Layout, owner: Kustomization
         each.location for each in neighbours if each.enters and layout.layers[each.enters].is_component == is_component
     ]
     fixes = fix_of(msg("move it to {}", proper), *moved([each for each in wrong if each], proper, layer.root))
-    return Finding(Consequence.FAILURE, message, entry.span, owner, field=step.value, fixes=fixes)
+    return replace(build_error(owner, message, entry.span, step.value), fixes=fixes)
 
 
 RULE = Rule(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
 
 from msgspec.structs import replace
 
@@ -14,7 +13,7 @@ from bot.core.fixes.typos import in_quotes, typos_in
 from bot.core.flux.build.result import BrokenDocument
 from bot.core.flux.fleet import Failure, Fleet
 from bot.core.flux.objects import Kustomization
-from bot.core.memo import once_for_each
+from bot.core.memo import grouped, once_for_each
 from bot.core.message import Message, listing, msg
 from bot.core.rules.finding import Finding, build_error
 from bot.core.rules.shared.identity import document_name, stable_field
@@ -88,10 +87,9 @@ def duplicate_keys(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     repeats = [each for each in repeated_keys(broken.document.root) if each[1].field != ("metadata", "annotations")]
     repeats.sort(key=lambda each: each[1].mapping.start)
     name, data = document_name(broken), to_data(broken.document.root) if repeats else None
-    for group in (list(grouped) for _, grouped in groupby(repeats, key=lambda each: each[1].mapping)):
-        yield from _in_one_mapping(
-            group, f"{name}/{stable_field(data, group[0][1].field)}", broken, failure.owner, fleet
-        )
+    for group in grouped(repeats, lambda each: each[1].mapping).values():
+        where = f"{name}/{stable_field(data, group[0][1].field)}"
+        yield from _in_one_mapping(group, where, broken, failure.owner, fleet)
 
 
 def _in_one_mapping(
@@ -124,12 +122,9 @@ def _in_one_mapping(
     for first, again in repeats:
         label = msg("first set on line {}", file.text.line_of(first.key.start))
         is_equal = to_data(first.value) == to_data(again.value)
+        is_safe = len(repeats) == 1 and isinstance(again.value, Scalar)
         removal = remove_pair(file, again.mapping, again.key) if all_equal else None
-        fixes = fix_of(
-            msg("remove the repeat, which has the same value"),
-            removal,
-            safe=len(repeats) == 1 and isinstance(again.value, Scalar),
-        )
+        fixes = fix_of(msg("remove the repeat, which has the same value"), removal, safe=is_safe)
         fixes += fix_of(msg("merge the two"), *_merge(file, first, again)) if not is_equal else ()
         yield replace(finding(again), label=label, fixes=fixes, help=msg("keep one of the two, or merge them"))
 
@@ -187,7 +182,7 @@ def keys_that_are_not_strings(failure: Failure, fleet: Fleet) -> Iterator[Findin
             fixes=fix_of(msg("put the value in quotes"), in_quotes(file, line) if pair.mapping.flow else None),
         )
     scalars = sorted((pair for pair in odd if pair.name is not None), key=lambda pair: pair.mapping.start)
-    for pairs in (list(grouped) for _, grouped in groupby(scalars, key=lambda pair: pair.mapping)):
+    for pairs in grouped(scalars, lambda pair: pair.mapping).values():
         start, names = pairs[0].key.start, listing(str(pair.name) for pair in pairs)
         end = max(pair.key.end for pair in pairs if line_of(pair.key.start) - line_of(start) < _MOST_LINES_MARKED)
         message = msg("the keys {} are not strings" if pairs[1:] else "the key {} is not a string", names)

@@ -32,7 +32,7 @@ from bot.core.flux.objects import Object
 from bot.core.message import msg
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.variables.support.templates import proper_name
+from bot.core.rules.variables.templates import proper_name
 from bot.core.source.edits import Edit
 from bot.core.source.text import Span
 
@@ -42,12 +42,8 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         return
     owner, name = failure.owner, failure.fault.name
     variable = owner.variables[name]
-    holder = variable.holder or owner.declaration
-    place = (
-        fleet.locate.written(holder, variable.field)
-        if isinstance(holder, Object)
-        else fleet.locate.spec(owner, variable.field)
-    )
+    holder = variable.holder or (owner.declaration if isinstance(owner.declaration, Object) else None)
+    place = fleet.locate.written(holder, variable.field) if holder else fleet.locate.spec(owner, variable.field)
     proper = proper_name(name)
     span, edit = span_of(place, owner), None
     # It is a key, or what stands before the `=` of a generator's literal or env line.
@@ -59,11 +55,11 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         msg("{} cannot be the name of a variable", name),
         span,
         owner,
-        holder.id if isinstance(holder, Object) else "",
+        holder.id if holder else "",
         name,
         label=msg("it may hold letters, digits and {}, and not start with a digit", "_"),
         flux_says=f"'{name}' var name is invalid, must match '^[_[:alpha:]][_[:alpha:][:digit:]]*$'",
-        fixes=fix_of(msg("write {}", proper), edit, changes=[holder] if isinstance(holder, Object) else []),
+        fixes=fix_of(msg("write {}", proper), edit, changes=[holder] if holder else []),
     )
 
 

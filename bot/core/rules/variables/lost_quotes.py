@@ -37,7 +37,7 @@ from bot.core.message import msg
 from bot.core.model.violations import violations_of
 from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
-from bot.core.rules.variables.support.templates import finding_at_use, followers, keep_quotes
+from bot.core.rules.variables.templates import finding_at_use, followers, keep_quotes
 from bot.core.source.values import Field, dotted, value_at, with_value
 
 _NOT_TEXT = (int, float, list, dict)
@@ -49,10 +49,8 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     if not (schema and rendered.is_substituted):
         return
     mistyped = _mistyped(violations_of(rendered, cluster))
-    for field in fields:
-        if field in mistyped and field not in _mistyped(
-            structural_violations(schema, with_value(rendered.data, field, "text"))
-        ):
+    for field in filter(mistyped.__contains__, fields):
+        if field not in _mistyped(structural_violations(schema, with_value(rendered.data, field, "text"))):
             yield _finding(rendered, mistyped[field], cluster, fleet)
 
 

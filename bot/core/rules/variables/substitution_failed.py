@@ -35,7 +35,7 @@ from bot.core.message import msg
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.variables.support.templates import escape, keep_quotes, proper_name, written_uses
+from bot.core.rules.variables.templates import escape, keep_quotes, proper_name, written_uses
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.values import dotted

@@ -54,8 +54,8 @@ from bot.core.model.change import ClusterChange
 from bot.core.rules.finding import Consequence, Effect, Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
-from bot.core.rules.variables.support.definitions import Definitions, key_in
-from bot.core.rules.variables.support.templates import escape, followers, written_uses
+from bot.core.rules.variables.definitions import Definitions, key_in
+from bot.core.rules.variables.templates import escape, followers, written_uses
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.text import Span

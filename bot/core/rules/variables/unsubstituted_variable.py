@@ -53,7 +53,7 @@ from bot.core.flux.variables.envsubst import uses_in
 from bot.core.message import msg
 from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
-from bot.core.rules.variables.support.templates import finding_at_use
+from bot.core.rules.variables.templates import finding_at_use
 from bot.core.source.values import Field
 
 _MOST_MISTAKES = 5

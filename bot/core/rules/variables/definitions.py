@@ -68,9 +68,8 @@ class Definitions:
     def place_in(self, file: File, owner: Kustomization) -> Span:
         """The key that the variables stand under, or else the first of them. This one traces."""
         for holder in self.holders(owner):
-            fields = (
-                [("spec", "postBuild", "substitute")] if holder is owner.declaration else [("data",), ("stringData",)]
-            )
+            is_inline = holder is owner.declaration
+            fields = [("spec", "postBuild", "substitute")] if is_inline else [("data",), ("stringData",)]
             for place in (self._fleet.locate.written(holder, field) for field in fields):
                 if place and place.file.path == file.path and place.key and place.key.text != "spec":
                     return place.key_span

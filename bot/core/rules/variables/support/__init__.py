@@ -1,1 +1,0 @@
-"""Uses of variables in an object's text."""
