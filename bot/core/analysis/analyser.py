@@ -28,7 +28,7 @@ from bot.core.settings.read import proposed_settings, settings_of
 from bot.core.source.read_tracker import ReadTracker
 from bot.core.source.tree import Tree
 
-OBJECTS_WORTH_WORKERS = 1500
+OBJECTS_WORTH_WORKERS = 2500
 """Fewer are checked before workers would pay off."""
 
 

@@ -48,15 +48,14 @@ class Analysis:
     def _check_both(self) -> tuple[TreeResult, TreeResult]:
         analyser, cache = self._analyser, self._cache
         try:
-            before = analyser.check(cache.walk())
+            base = cache.walk()
         except (LimitError, ExhaustedError) as error:
             cache.results.clear()
-            nothing = analyser.analyse_tree(Tree())
-            before, self.base_failure = replace(nothing, fleet=replace(nothing.fleet, tree=self.merge.base)), str(error)
-        head = analyser.walk(self.merge.result, before.fleet, known=cache.same_in_head)
-        # A cluster whose files are the same is affected all the same if the head lacks it, or starts it otherwise.
-        if changed := cache.results.keys() - {each.name for each in head.unaffected}:
-            before = analyser.widened(before, changed)
+            base, self.base_failure = replace(analyser.walk(Tree()), tree=self.merge.base), str(error)
+        # The head goes first: while it waits for kustomize, it loads the builds that the two have in common.
+        head = analyser.walk(self.merge.result, base, known=cache.same_in_head)
+        base = base.with_affected(base.entries.keys() - {each.name for each in head.unaffected})
+        before = TreeResult(base, (), None) if self.base_failure else analyser.check(base)
         return before, analyser.check(head, before.fleet)
 
     def _sort_findings(self) -> None:

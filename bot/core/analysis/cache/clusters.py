@@ -68,7 +68,7 @@ class ClusterCache:
         """By name, of the clusters that are the same in the head. `walk` fills it in."""
 
     def walk(self) -> Fleet:
-        """Only the clusters with no result are affected."""
+        """It loads no cluster that has an entry in the cache."""
         more_entries = settings_of(self._head).entries if self._head else ()
         fleet = self._analyser.walk(self._tree, more_entries=more_entries, known=self._look_up)
         keys = {name: self._key(entry, fleet.settings) for name, entry in fleet.entries.items()}
@@ -83,7 +83,7 @@ class ClusterCache:
         summaries = tuple(each.summary for each in results)
         names = {each.name for each in summaries}
         affected = tuple(each for each in fleet.affected if each.name not in names)
-        return replace(fleet, affected=affected, unaffected=summaries).with_affected(keys.keys() - self.results.keys())
+        return replace(fleet, affected=affected, unaffected=summaries)
 
     def same_in_head(self, entries: Sequence[EntryPoint], settings: Settings) -> dict[str, ClusterSummary]:
         names = (each.directory for each in entries if self.keys.get(each.directory) == self._key(each, settings))
