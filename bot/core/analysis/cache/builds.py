@@ -5,8 +5,9 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 
-from msgspec import Struct, ValidationError, msgpack
+from msgspec import Raw, Struct, ValidationError, msgpack
 from msgspec.structs import replace
 
 from bot.core.disk_cache import DiskCache, code_fingerprint
@@ -35,7 +36,7 @@ class _StoredBuild(Struct, frozen=True):
     layers: dict[str, Layer]
     steps: tuple[Step, ...]
     shown: list[int]
-    printed: tuple[Printed, ...]
+    printed: list[Raw]
     doubted: frozenset[int]
 
 
@@ -44,7 +45,8 @@ class BuildCache:
         self._store, self._is_offline = store, is_offline
         self._locks: dict[str, threading.Lock] = {}
         self._kept: dict[str, list[_KeptBuild]] = {}
-        self._printed: dict[tuple[str, str, str], Printed] = {}
+        # Equal objects become one, so that what is worked out for one serves all.
+        self._decoded = cache(msgpack.Decoder(Printed).decode)
 
     def get(self, key: str, artifact: Tree, build: Callable[[Tree], Built]) -> Built:
         """`key` covers all that `build` depends on, but for the artifact."""
@@ -67,16 +69,11 @@ class BuildCache:
         if not (may_change or built.faults or built.contents or any(each.step is None for each in built.unseen)):
             shown = set(built.steps)
             positions = [at for at, step in enumerate(layout.steps) if step in shown]
-            stored = _StoredBuild(
-                dependencies,
-                layout.directory,
-                dict(layout.layers),
-                layout.steps,
-                positions,
-                built.printed,
-                built.doubted,
-            )
             with suppress(UnicodeEncodeError, OverflowError):  # a name that is not text, or a huge number
+                printed, layers = [Raw(msgpack.encode(each)) for each in built.printed], dict(layout.layers)
+                stored = _StoredBuild(
+                    dependencies, layout.directory, layers, layout.steps, positions, printed, built.doubted
+                )
                 self._store.put(f"{key}/{answers}", msgpack.encode(stored, enc_hook=lambda blob: blob.digest))
                 self._store.put(key, msgpack.encode(dependencies))
         return _KeptBuild(dependencies, answers, replace(built, layout=replace(layout, artifact=_NO_ARTIFACT)))
@@ -91,6 +88,7 @@ class BuildCache:
         blobs = {file.blob.digest: file.blob for file in map(artifact.files.get, dependencies.read) if file}
         try:
             stored = msgpack.decode(data, type=_StoredBuild, dec_hook=lambda _, digest: blobs.get(digest))
+            printed = tuple(self._decoded(bytes(each)) for each in stored.printed)
         except ValidationError:  # a key that is not text
             return None
         if stored.dependencies != dependencies:
@@ -98,6 +96,4 @@ class BuildCache:
         layout = Layout(_NO_ARTIFACT, stored.directory, stored.layers, stored.steps)
         shown = tuple(stored.steps[at] for at in stored.shown)
         unseen = tuple(BlockedStep(step, step.obstacle) for step in stored.steps if step.obstacle)
-        # Equal objects become one, so that what is worked out for one serves all.
-        printed = tuple(self._printed.setdefault((it.text, it.origin, it.generated_in), it) for it in stored.printed)
         return _KeptBuild(dependencies, answers, Built(layout, shown, {}, printed, (), unseen, stored.doubted))

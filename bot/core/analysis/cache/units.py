@@ -22,7 +22,7 @@ from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.post_build import POST_BUILD_FIELDS
 from bot.core.model.violations import validator_of
 from bot.core.source.tree import Tree
-from bot.core.source.values import Data
+from bot.core.source.values import Data, is_same
 
 _VARIABLE = re.compile(r"\$\{\W*(\w+)")
 
@@ -108,6 +108,6 @@ class CachingToolchain(Toolchain):
             if isinstance(each, RefusedObject):
                 rendered, refusal = each.object, (each.field, each.stage.name, each.message, each.certain)
             assert isinstance(rendered, Object)
-            data = None if rendered.data is rendered.printed.data else rendered.data
+            data = None if is_same(rendered.data, rendered.printed.data) else rendered.data
             rows.append((rendered.position, data, rendered.in_doubt, refusal))
         return rows
