@@ -53,7 +53,7 @@ def checkout_section(title: str, files: Mapping[str, bytes], plan: Plan, directo
     named = {row.name: row for row in rows}
     peer = named.get(_FLUX_LOCAL)
     targets = [
-        Target("Empty cache, times as fast as flux-local", ratio(peer, named.get(_COLD)), "≥", 4),
+        Target("Empty cache, times as fast as flux-local", ratio(peer, named.get(_COLD)), "≥", 5),
         Target("One file changed, times as fast", ratio(peer, named.get(_WARM)), "≥", 15),
         Target("Webhook to check, share of flux-local's time", ratio(named.get(_WEBHOOK), peer), "≤", 0.1),
         Target("API requests of a review", named[_WEBHOOK].requests if _WEBHOOK in named else None, "≤", 12),
