@@ -1,7 +1,8 @@
-"""Ways to work a thing out once: an index, and a result that is kept for as long as what it is about."""
+"""Ways to work a thing out once: a key, an index, and a result that is kept for as long as what it is about."""
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
@@ -9,6 +10,11 @@ from typing import Concatenate, ParamSpec, TypeVar
 _Subject = TypeVar("_Subject")
 _Context = ParamSpec("_Context")
 _Result = TypeVar("_Result")
+
+
+def digest_of(*values: object) -> str:
+    """Of values whose `repr` shows all of them."""
+    return hashlib.sha256(ascii(values).encode()).hexdigest()
 
 
 def grouped(items: Iterable[_Subject], key: Callable[[_Subject], _Result]) -> dict[_Result, list[_Subject]]:

@@ -81,7 +81,7 @@ class Failure(Struct, frozen=True, eq=False):
     fault: BuildFault | RefusedObject | MissingPath | BadVariableName
 
 
-class Cluster(Struct, frozen=True, eq=False, dict=True, weakref=True):
+class Cluster(Struct, frozen=True, eq=False, dict=True):
     name: str
     """The directory that it starts from."""
     kustomizations: tuple[Kustomization, ...]

@@ -113,7 +113,7 @@ class _Derived(Generic[_Value]):
         return cast(_Value, known[self._name])
 
 
-class Object(Struct, frozen=True, eq=False, dict=True, weakref=True):
+class Object(Struct, frozen=True, eq=False, dict=True):
     data: Data
     """As Flux would apply it."""
     owner: Kustomization

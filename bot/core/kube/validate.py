@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -17,6 +16,7 @@ from bot.core.kube.validation.metadata import finalizers_of_core_kind, non_strin
 from bot.core.kube.validation.names import NAME, name_violations, namespace_violations
 from bot.core.kube.validation.part import Part
 from bot.core.kube.violation import Check, ErrorType, Violation
+from bot.core.memo import digest_of
 from bot.core.message import msg
 from bot.core.source.scalars import as_text
 from bot.core.source.values import Data, Field, mapping_at, text_at, value_at
@@ -52,7 +52,7 @@ def inputs_digest(api_version: str, kind: str, apis: Apis, sender: Sender) -> st
     ends = (end for runs in (releases.flux, releases.kubernetes) for end in (runs.lower, runs.upper, runs.removal))
     bounds = [end and end.version for end in ends]
     inputs = catalog.facts(api_version, kind), catalog.scope(api_version, kind), bounds, releases.newest_flux, sender
-    return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
+    return digest_of(inputs)[:32]
 
 
 def _unserved(data: Data, apis: Apis, sender: Sender) -> Iterator[Violation]:

@@ -6,7 +6,6 @@ The diff, the coverage, the baseline, the proofs and the rules all read it, so t
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
@@ -21,6 +20,7 @@ from msgspec.structs import replace
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import ChartObject, Release, is_helm_release
 from bot.core.flux.objects import Kustomization, MadeObject, Object
+from bot.core.flux.variables.envsubst import VARIABLE_NAME
 from bot.core.memo import grouped
 from bot.core.message import Message, msg
 from bot.core.model.key import ObjectKey
@@ -28,7 +28,6 @@ from bot.core.model.side import Side, full_name, holder_of, not_rendered, parent
 from bot.core.source.tree import YAML_SUFFIXES, Tree
 from bot.core.source.values import Unknown, is_same, mapping_at
 
-_VARIABLE = re.compile(r"\$\{#?(\w+)")
 Pair = tuple[Object, Object]
 
 
@@ -52,7 +51,7 @@ class _Pairing(NamedTuple):
     new: list[Object]
 
 
-class ClusterChange(Struct, frozen=True, eq=False, dict=True, weakref=True):
+class ClusterChange(Struct, frozen=True, eq=False, dict=True):
     """One cluster before and after a change. Objects of charts count like any others."""
 
     before: Side
@@ -133,7 +132,7 @@ class ClusterChange(Struct, frozen=True, eq=False, dict=True, weakref=True):
         Of the object itself only `text` counts, if that is given.
         """
         old, new = self.before.owner_like(rendered.owner), self.after.owner_like(rendered.owner)
-        names = _VARIABLE.findall(rendered.printed.text if text is None else text)
+        names = VARIABLE_NAME.findall(rendered.printed.text if text is None else text)
         if old and new and any(_is_unknown(name, old) != _is_unknown(name, new) for name in names):
             return msg("some variables of Kustomization {} are known on one side only", new.id)
         parent = parent_of(rendered)

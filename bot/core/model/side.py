@@ -19,7 +19,7 @@ from bot.core.model.key import ObjectKey
 from bot.core.source.values import list_at, value_at
 
 
-class Side(Struct, frozen=True, eq=False, dict=True, weakref=True):
+class Side(Struct, frozen=True, eq=False, dict=True):
     cluster: Cluster
     fleet: Fleet
     when: Message

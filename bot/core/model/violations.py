@@ -19,7 +19,7 @@ _UNKNOWN_CLUSTER = Apis(Catalog.stock(), Releases())
 
 
 class Validator:
-    """For the objects of one cluster. It holds no reference to the cluster, so that both can be freed."""
+    """For the objects of one cluster."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._local, self._objects = Apis(cluster.catalog, cluster.installation.releases), cluster.objects

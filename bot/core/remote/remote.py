@@ -5,7 +5,6 @@ Each protocol is imported when it is first spoken, so a run that fetches nothing
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ from copy import copy
 from typing import Any, TypeVar, cast
 
 from bot.core.disk_cache import DiskCache
+from bot.core.memo import digest_of
 from bot.core.message import msg
 from bot.core.remote import limits
 from bot.core.remote.access import Access, Trust
@@ -151,7 +151,7 @@ def _digest(answer: object) -> str:
     if isinstance(answer, Fetched):
         files = sorted((name, file.blob.digest) for name, file in answer.tree.files.items())
         answer = answer.revision, answer.needed_credentials, files
-    return hashlib.sha256(ascii(answer).encode()).hexdigest()
+    return digest_of(answer)
 
 
 def _texts(fields: Any, name: str) -> dict[str, str]:

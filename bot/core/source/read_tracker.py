@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from bot.core.memo import digest_of
 from bot.core.source.tree import File, Tree
 
 
@@ -40,7 +40,7 @@ class Dependencies(Struct, frozen=True):
             sorted(tree.links),
             sorted(tree.unseen),
         )
-        return hashlib.sha256(ascii(answers).encode()).hexdigest()
+        return digest_of(answers)
 
 
 class ReadTracker(Struct, eq=False):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import resource
@@ -21,6 +20,7 @@ from subprocess import PIPE
 from msgspec import Struct
 
 from bot.core.errors import ExhaustedError, LimitError, PrefluxError
+from bot.core.memo import digest_of
 from bot.core.source.document import MAX_CHARACTERS
 from bot.core.source.tree import YAML_SUFFIXES, Tree, join
 from bot.core.tools import confinement
@@ -54,7 +54,7 @@ class Build(Struct, frozen=True, dict=True):
     @cached_property
     def key(self) -> str:
         contents = sorted((name, file.blob.digest) for name, file in self.inputs.files.items())
-        return hashlib.sha256(ascii((self.program, self.arguments, contents)).encode()).hexdigest()
+        return digest_of(self.program, self.arguments, contents)
 
 
 class Outcome(Struct, frozen=True):

@@ -15,7 +15,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.analysis.analyser import Analyser
-from bot.core.analysis.cache.encoding import digest_of
 from bot.core.analysis.plain_findings import PlainFinding, plain_findings
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.workers import MOST_WORKERS, map_in_workers
@@ -24,6 +23,7 @@ from bot.core.flux.artifact.archiver import IGNORE_FILE, Archiver, affected_by, 
 from bot.core.flux.entry.point import EntryPoint
 from bot.core.flux.fleet import Cluster, ClusterSummary, Fleet
 from bot.core.flux.walk import walk_cluster
+from bot.core.memo import digest_of
 from bot.core.settings.model import Settings
 from bot.core.settings.read import settings_digest, settings_of
 from bot.core.source.edits import Edit

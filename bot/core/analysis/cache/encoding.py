@@ -1,19 +1,13 @@
-"""Keys and contents of the cache's entries."""
+"""The contents of the cache's entries that hold objects."""
 
 from __future__ import annotations
 
-import hashlib
 import json
 from typing import Any
 
 from bot.core.source.values import Data, Unknown
 
 _UNKNOWN = "\0unknown"
-
-
-def digest_of(*values: object) -> str:
-    """Of values whose `repr` shows all of them."""
-    return hashlib.sha256(ascii(values).encode()).hexdigest()
 
 
 def encode(data: object) -> bytes:

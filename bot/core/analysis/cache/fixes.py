@@ -11,12 +11,11 @@ from contextlib import suppress
 from msgspec import Struct, msgpack
 
 from bot.core.analysis.cache.clusters import ClusterCache, Inputs
-from bot.core.analysis.cache.encoding import digest_of
 from bot.core.analysis.report import ProvedFix
 from bot.core.analysis.tree_result import FindingGroup
 from bot.core.disk_cache import code_fingerprint
 from bot.core.flux.fleet import Cluster
-from bot.core.memo import grouped
+from bot.core.memo import digest_of, grouped
 from bot.core.source.read_tracker import Dependencies, ReadTracker
 
 Fixes = dict[FindingGroup, ProvedFix | None]

@@ -10,13 +10,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple, replace
 
-from bot.core.analysis.cache.encoding import decode, digest_of, encode
+from bot.core.analysis.cache.encoding import decode, encode
 from bot.core.disk_cache import code_fingerprint
 from bot.core.flux.helm.chart.prepared import Chart
 from bot.core.flux.helm.controller import Helm
 from bot.core.flux.helm.release import UnusedValue
 from bot.core.flux.helm.rendering.install import Install, InstallResult, Rendered
 from bot.core.flux.helm.rendering.target_cluster import ApisAsked
+from bot.core.memo import digest_of
 from bot.core.message import Message
 from bot.core.source.values import Field
 from bot.core.tools.programs import HELM, KUSTOMIZE, executable

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from bot.core.analysis.cache.builds import BuildCache
-from bot.core.analysis.cache.encoding import decode, digest_of, encode
+from bot.core.analysis.cache.encoding import decode, encode
 from bot.core.analysis.cache.releases import CachingHelm
 from bot.core.disk_cache import code_fingerprint
 from bot.core.flux.build.layers import BUILD_FIELDS
@@ -20,6 +18,7 @@ from bot.core.flux.fleet import Cluster, RefusedObject, Stage
 from bot.core.flux.objects import Kustomization, MadeObject, Object
 from bot.core.flux.toolchain import Toolchain
 from bot.core.flux.variables.post_build import POST_BUILD_FIELDS
+from bot.core.memo import digest_of, grouped
 from bot.core.model.violations import validator_of
 from bot.core.source.tree import Tree
 from bot.core.source.values import Data, is_same
@@ -61,18 +60,17 @@ class CachingToolchain(Toolchain):
 
     def validate(self, cluster: Cluster) -> None:
         """Keeps only which objects have a violation. Those few are validated again, so that rules get the details."""
-        validator, units = validator_of(cluster), defaultdict(list)
-        for each in cluster.objects_with_charts():
-            if each.is_applied and not each.in_doubt:
-                units[each.maker if isinstance(each, MadeObject) else each.owner].append(each)
-        for unit, objects in units.items():
+        validator = validator_of(cluster)
+
+        def invalid(objects: list[Object]) -> list[int]:
+            return [at for at, each in enumerate(objects) if validator.violations(each)]
+
+        applied = (each for each in cluster.objects_with_charts() if each.is_applied and not each.in_doubt)
+        for unit, objects in grouped(applied, lambda it: it.maker if isinstance(it, MadeObject) else it.owner).items():
             data = self._keys[unit] if isinstance(unit, Kustomization) else [each.data for each in objects]
-            key = f"invalid/{digest_of(code_fingerprint(), data, list(map(validator.digest, objects)))}"
+            key = f"invalid/{digest_of(data, list(map(validator.digest, objects)))}"
             if key not in self._invalid:
-                if (kept := self.store.get(key)) is None:
-                    kept = json.dumps([at for at, each in enumerate(objects) if validator.violations(each)]).encode()
-                    self.store.put(key, kept)
-                self._invalid[key] = set(json.loads(kept))
+                self._invalid[key] = set(self.store.get_or_compute(key, partial(invalid, objects)))
             validator.mark_valid(each for at, each in enumerate(objects) if at not in self._invalid[key])
 
     def _rows_of(self, owner: Kustomization) -> list[_Row]:

@@ -6,7 +6,6 @@ encoded, and whatever stays the same did not.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import cache, partial, reduce
 from typing import Any
@@ -21,6 +20,7 @@ from bot.core.analysis.redaction.masks import encoded, inside
 from bot.core.flux.helm.release import VALUES, ChartObject, Release
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Variable
 from bot.core.flux.resource_sets.member import SetMember
+from bot.core.flux.variables.envsubst import VARIABLE_NAME
 from bot.core.flux.variables.post_build import post_build
 from bot.core.flux.variables.unknown import marker
 from bot.core.memo import grouped
@@ -30,7 +30,6 @@ from bot.core.source.values import Data, Field, is_within, leaves, mapping_at, t
 _SHAPING = {
     ("spec", name) for name in ("patches", "images", "commonMetadata", "targetNamespace", "namePrefix", "nameSuffix")
 }
-_VARIABLE = re.compile(r"\$\{#?(\w+)")
 
 
 class Flow:
@@ -47,7 +46,7 @@ class Flow:
     def used_in(self, text: str, owner: Kustomization) -> list[str]:
         """The values that the variables of a text take from Secrets."""
         secret = self._variables(owner)
-        return [secret[name] for name in _VARIABLE.findall(text) if name in secret] if secret else []
+        return [secret[name] for name in VARIABLE_NAME.findall(text) if name in secret] if secret else []
 
     def takes_from_secrets(self, release: Release) -> bool:
         layers = release.values.layers

@@ -12,7 +12,7 @@ from bot.core.source.tree import File
 from bot.core.source.values import Data
 
 
-class Printed(Struct, frozen=True, eq=False, dict=True, weakref=True):
+class Printed(Struct, frozen=True, eq=False, dict=True):
     """An object as kustomize printed it."""
 
     text: str

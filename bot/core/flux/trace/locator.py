@@ -14,6 +14,7 @@ from bot.core.flux.helm.release import VALUES, ChartObject
 from bot.core.flux.objects import LINE, Kustomization, MadeObject, Object, common_metadata_field
 from bot.core.flux.trace.field_writers import FieldWriter, Writers
 from bot.core.flux.trace.origin import Origins, follow, generators_of, locate_value, written_text
+from bot.core.flux.variables.envsubst import VARIABLE_NAME
 from bot.core.source.location import EMBEDDED, Location, roots_of
 from bot.core.source.nodes import Scalar
 from bot.core.source.scalars import as_text
@@ -21,7 +22,6 @@ from bot.core.source.tree import Tree, join
 from bot.core.source.values import Field, has, leaves, text_at, value_at
 
 _Blame = Callable[[str], object] | None
-_VARIABLE = re.compile(r"\$\{#?(\w+)")
 
 
 class Tracer:
@@ -161,7 +161,7 @@ class Tracer:
         around = re.sub(r"\$\{[^}]*\}", "", text)
         if "\n" in text or (around and (blame is None or blame(around))):
             return None
-        for name in _VARIABLE.findall(text):
+        for name in VARIABLE_NAME.findall(text):
             for each in owner.lineage():
                 variable = each.variables.get(name)
                 if variable and variable.field and (value := text_at(variable.value)) and (not blame or blame(value)):

@@ -10,6 +10,8 @@ from msgspec import Struct
 
 from bot.core.flux.variables.unknown import MARKER
 
+VARIABLE_NAME = re.compile(r"\$\{#?(\w+)")
+"""Finds the names that a text may use, far quicker than parsing it."""
 MAX_NESTING = 50
 
 _NAME = re.compile(r"\w+")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import Struct
 
 from bot.core.flux.helm.merged_values import nodes, read_values
-from bot.core.memo import once_for_each
+from bot.core.memo import digest_of, once_for_each
 from bot.core.message import Message
 from bot.core.source.scalars import as_text
 from bot.core.source.tree import Blob, Tree
@@ -47,7 +46,7 @@ class Chart(Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def digest(self) -> str:
         files = sorted((name, file.blob.digest) for name, file in self.tree.files.items())
-        return hashlib.sha256(ascii(files).encode()).hexdigest()
+        return digest_of(files)
 
     @cached_property
     def metadata(self) -> Data:
