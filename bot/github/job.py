@@ -9,7 +9,8 @@ from typing import Literal, Protocol
 from bot.core.source.git import Repository
 from bot.core.source.tree import Tree
 
-Kind = Literal["review", "push", "group", "fixes"]
+Kind = Literal["review", "push", "group", "fixes", "moved"]
+"""`moved` finds the pull requests whose verdict a push to their base branch can change."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Job:
     """It gets a check and no comments: nobody has touched it since the App was installed."""
     kind: Kind = "review"
     branch: str = ""
-    """Of a push or a merge group."""
+    """Of a push or a merge group, or the one that moved."""
     base: str = ""
     """The commit before a push or a merge group. A new branch has none."""
     withdrawn: bool = False
@@ -42,12 +43,21 @@ class Job:
     """The check run on which they asked."""
     pushed: str = ""
     """The pull request's new head, if the webhook was for a push to it."""
+    recheck: bool = False
+    """Only the pull request's base has moved, so nobody is waiting for this review."""
+
+    @property
+    def supersedes(self) -> bool:
+        """Whether it ends a try at an older request. A base may move more often than a try takes."""
+        return not self.recheck and self.kind != "moved"
 
     @property
     def key(self) -> str:
         """Jobs with one key do the same work, so the newest replaces the others. It is safe as a file name."""
         if self.kind == "review":
             return f"{self.repository_id}-{self.subject}"
+        if self.kind == "moved":
+            return f"{self.repository_id}-moved-{digest(self.branch)}"
         particulars = digest(self.branch, self.base, self.sender, self.run_id)
         return f"{self.repository_id}-{self.kind}-{self.subject}-{particulars}"
 
@@ -101,6 +111,14 @@ class Attempt(Protocol):
 
     def is_superseded(self) -> bool:
         """Whether the job has been asked for again since this try began."""
+
+    def add_job(self, job: Job, delay: float = 0) -> None:
+        """A job that is waiting already keeps its time, if that is earlier."""
+
+    def keep(self, name: str, text: str, seconds: float) -> None:
+        """Store a text for later jobs on any machine. It may be lost before its time, so it can only save work."""
+
+    def recall(self, name: str) -> str | None: ...
 
 
 def digest(*parts: str | int) -> str:

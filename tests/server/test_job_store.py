@@ -69,6 +69,44 @@ def test_a_newer_request_inherits_only_the_heads(connect, push_comes_first):
     assert jobs_run(queue) == [3]
 
 
+def test_a_recheck_gives_way_to_a_fresh_request_whichever_comes_first(connect):
+    queue, fresh, recheck = connect(), replace(JOB, pushed="abc"), replace(JOB, recheck=True, quiet=True)
+    for job in (recheck, fresh, recheck):
+        queue.add(job)
+    assert queue.entry(JOB.key).job == fresh
+    assert jobs_run(queue) == [3]
+
+
+def test_a_recheck_lets_a_try_end_and_follows_it(connect):
+    queue = connect()
+    queue.add(JOB)
+    running = queue.entry(JOB.key)
+    running.save(Progress(interruptions=1))
+    queue.add(recheck := replace(JOB, recheck=True))
+    assert not running.is_superseded()
+    running.end()
+    assert queue.entry(JOB.key).job == recheck
+
+
+def test_moves_of_a_branch_are_one_job_and_one_during_a_try_waits_its_delay(connect):
+    queue, moved = connect(), Job(1, 2, "example/fleet", "a", kind="moved", branch="main")
+    queue.add(moved)
+    queue.add(replace(moved, subject="b"), delay=300)
+    running = queue.entry(moved.key)
+    running.save(Progress(interruptions=1))
+    running.add_job(replace(moved, subject="c"), 300)
+    running.end()
+    assert (running.job.subject, jobs_run(queue), queue.entry(moved.key).job.subject) == ("b", [], "c")
+
+
+def test_a_text_is_kept_until_its_time(connect):
+    connect().storage.keep("lasting", "text", 300)
+    connect().storage.keep("brief", "text", 0)
+    while connect().storage.recall("brief"):
+        time.sleep(0.001)
+    assert connect().storage.recall("lasting") == "text"
+
+
 def test_jobs_go_oldest_first_and_one_that_waits_holds_up_none(connect):
     queue = connect()
     for number in (9, 3, 5, 9):

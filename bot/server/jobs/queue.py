@@ -24,6 +24,8 @@ from bot.server.jobs.storage.redis import RedisStorage
 from bot.server.jobs.storage.sqlite import SqliteStorage
 
 _PAUSED = "paused/"
+_BESIDE_THE_JOB = ("pushed", "recheck")
+"""The keys of a job are fixed in format 2, since machines of several releases may share a Redis."""
 _FIRST_LOOK = 32
 _TROUBLE_SECONDS = 30
 
@@ -45,29 +47,35 @@ class _Record:
     request_id: str
     delivery: str
     progress: Progress
+    next: JobRow | None = None
+    """A request that came during a try and does not supersede it. It takes this one's place at the end."""
 
     @classmethod
     def of(cls, row: JobRow) -> Self:
         stored = json.loads(row.text)
         progress = Progress(**stored["progress"])
         progress = replace(progress, heads=tuple(progress.heads))
-        job = Job(**stored["job"], pushed=stored.get("pushed", ""))
-        return cls(job, stored["request_id"], stored["delivery"], progress)
+        job = Job(**stored["job"], **{name: stored[name] for name in _BESIDE_THE_JOB if name in stored})
+        following = JobRow(*stored["next"]) if stored.get("next") else None
+        return cls(job, stored["request_id"], stored["delivery"], progress, following)
 
     def row(self, due: float) -> JobRow:
         stored = asdict(self)
-        # The keys of a job are fixed in format 2, since machines of several releases may share a Redis.
-        stored["pushed"] = stored["job"].pop("pushed")
+        stored |= {name: stored["job"].pop(name) for name in _BESIDE_THE_JOB}
         return JobRow(json.dumps(stored), max(due, self.progress.not_before))
+
+    @property
+    def has_begun(self) -> bool:
+        return self.progress != Progress(self.progress.heads)
 
 
 class LeasedJob:
     """One request for a job, as seen by the worker that holds its lease."""
 
-    def __init__(self, storage: Storage, record: _Record, confirm_lease: Confirm) -> None:
+    def __init__(self, queue: Queue, record: _Record, confirm_lease: Confirm) -> None:
         self.job, self.request_id, self.delivery = record.job, record.request_id, record.delivery
         self.progress = record.progress
-        self._storage, self._confirm = storage, confirm_lease
+        self._queue, self._storage, self._confirm = queue, queue.storage, confirm_lease
         self.last_progress = time.monotonic()
         """When the worker last confirmed its lease, which it does before each write and all through an analysis."""
 
@@ -90,11 +98,20 @@ class LeasedJob:
             return False
         return row is not None and _Record.of(row).request_id != self.request_id
 
+    def add_job(self, job: Job, delay: float = 0) -> None:
+        self._queue.add(job, self.delivery, delay=delay)
+
+    def keep(self, name: str, text: str, seconds: float) -> None:
+        self._storage.keep(name, text, seconds)
+
+    def recall(self, name: str) -> str | None:
+        return self._storage.recall(name)
+
     def save(self, progress: Progress) -> None:
-        def saved(record: _Record) -> _Record:
-            if record.request_id == self.request_id:
-                return replace(record, progress=progress)
-            return replace(record, progress=replace(record.progress, heads=progress.heads))
+        def saved(record: _Record, row: JobRow) -> JobRow:
+            is_own = record.request_id == self.request_id
+            kept = progress if is_own else replace(record.progress, heads=progress.heads)
+            return replace(record, progress=kept).row(row.due)
 
         self._change(saved)
         self.progress = progress
@@ -108,15 +125,11 @@ class LeasedJob:
 
     def end(self) -> None:
         """A request that came in meanwhile stays."""
-        self._change(lambda record: None if record.request_id == self.request_id else record)
+        self._change(lambda record, row: record.next if record.request_id == self.request_id else row)
 
-    def _change(self, change: Callable[[_Record], _Record | None]) -> None:
-        def changed(row: JobRow | None) -> JobRow | None:
-            record = change(_Record.of(row)) if row else None
-            return record.row(row.due) if row and record else None
-
+    def _change(self, change: Callable[[_Record, JobRow], JobRow | None]) -> None:
         self.confirm_lease()
-        self._storage.update(self.job.key, changed)
+        self._storage.update(self.job.key, lambda row: row and change(_Record.of(row), row))
 
 
 class Queue:
@@ -138,12 +151,19 @@ class Queue:
             raise PrefluxError(str(error)) from None
 
     def add(self, job: Job, delivery: str = "", *, delay: float = 0) -> None:
-        """On return the job is stored. It supersedes an older request, and takes its place in the queue."""
-        request_id, now = f"{time.time_ns():016x}{uuid.uuid4().hex[:8]}", self.storage.now()
+        """On return the job is stored. It takes the place in the queue of an older request, if there is one."""
+        request_id, due = f"{time.time_ns():016x}{uuid.uuid4().hex[:8]}", self.storage.now() + delay
+        new = _Record(job, request_id, delivery, Progress())
 
         def added(row: JobRow | None) -> JobRow:
-            progress = Progress(heads=_Record.of(row).progress.heads if row else ())
-            return _Record(job, request_id, delivery, progress).row(min(row.due if row else math.inf, now + delay))
+            if not row:
+                return new.row(due)
+            old = _Record.of(row)
+            if not job.supersedes and old.has_begun:
+                return replace(old, next=new.row(old.next.due if old.next else due)).row(row.due)
+            if job.recheck and not old.job.recheck:  # that one will read the new base too
+                return row
+            return replace(new, progress=Progress(old.progress.heads)).row(min(row.due, due))
 
         self.storage.update(job.key, added)
 
@@ -155,7 +175,7 @@ class Queue:
 
     def entry(self, key: str, confirm_lease: Confirm = lambda: None) -> LeasedJob | None:
         row = self.storage.read(key)
-        return LeasedJob(self.storage, _Record.of(row), confirm_lease) if row else None
+        return LeasedJob(self, _Record.of(row), confirm_lease) if row else None
 
     def pause_of(self, installation_id: int) -> float:
         """The seconds until its rate limit ends."""

@@ -60,6 +60,11 @@ class Storage(Protocol):
     def marks(self) -> dict[str, float]:
         """Those in force, with the seconds that each has left."""
 
+    def keep(self, name: str, text: str, seconds: float) -> None:
+        """Store a text that expires by itself."""
+
+    def recall(self, name: str) -> str | None: ...
+
     def count(self, amounts: Mapping[str, float]) -> None: ...
 
     def counts(self) -> dict[str, float]: ...

@@ -19,8 +19,8 @@ LEASE_SECONDS = 20.0
 
 _RENEW_EVERY_SECONDS = LEASE_SECONDS / 5
 _TIMEOUT_SECONDS = 2  # tried twice, and a webhook has ten
-_FORMAT, _JOB, _DUE, _LEASE, _MARKS, _COUNTS = (
-    f"preflux:{name}" for name in ("format", "job:", "due", "lease:", "marks", "counts")
+_FORMAT, _JOB, _DUE, _LEASE, _MARKS, _KEPT, _COUNTS = (
+    f"preflux:{name}" for name in ("format", "job:", "due", "lease:", "marks", "kept:", "counts")
 )
 
 
@@ -106,6 +106,15 @@ class RedisStorage:
         now = self.now()
         with self._redis() as redis:
             return {name: until - now for name, until in redis.zrangebyscore(_MARKS, f"({now}", "inf", withscores=True)}
+
+    def keep(self, name: str, text: str, seconds: float) -> None:
+        with self._redis() as redis:
+            redis.set(_KEPT + name, text, px=max(round(seconds * 1000), 1))
+
+    def recall(self, name: str) -> str | None:
+        with self._redis() as redis:
+            text: str | None = redis.get(_KEPT + name)
+        return text
 
     def count(self, amounts: Mapping[str, float]) -> None:
         with self._redis() as redis, redis.pipeline() as pipe:

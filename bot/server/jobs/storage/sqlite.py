@@ -19,6 +19,7 @@ _TABLES = (
     "kv (queue text not null, key text not null, value blob not null, primary key (queue, key))",
     "jobs (key text primary key, text text not null, due real not null)",
     "marks (name text primary key, until real not null)",
+    "kept (name text primary key, until real not null, text text not null)",
     "counts (name text primary key, amount real not null)",
 )
 
@@ -82,6 +83,16 @@ class SqliteStorage:
         now = self.now()
         return {name: until - now for name, until in self._select("select * from marks where until > ?", now)}
 
+    def keep(self, name: str, text: str, seconds: float) -> None:
+        with self._database() as database:
+            database.execute("begin immediate")
+            database.execute("delete from kept where until < ?", [self.now()])
+            database.execute("replace into kept values (?, ?, ?)", [name, self.now() + seconds, text])
+
+    def recall(self, name: str) -> str | None:
+        rows = self._select("select text from kept where name = ? and until > ?", name, self.now())
+        return rows[0][0] if rows else None
+
     def count(self, amounts: Mapping[str, float]) -> None:
         add = "insert into counts values (?, ?) on conflict (name) do update set amount = amount + excluded.amount"
         with self._database() as database:
@@ -127,6 +138,7 @@ def _row(database: sqlite3.Connection, key: str) -> JobRow | None:
 def _bring_up_to_date(database: sqlite3.Connection, name: str) -> None:
     for table in _TABLES:
         database.execute(f"create table if not exists {table}")
+    database.execute("create index if not exists kept_by_until on kept (until)")
     records = dict(database.execute("select key, cast(value as text) from kv order by key"))
     if (found := records.get("format", "1")) == str(FORMAT):
         return
