@@ -143,6 +143,8 @@ class Report(Struct, frozen=True):
     """Flux applied the base to a cluster."""
     unchecked_images: int = 0
     """Of those that the change brings. Their objects may count as checked."""
+    settings_files: tuple[str, ...] = ()
+    """The settings and house rules that were in force: the base's, if there is one."""
 
     @property
     def is_empty(self) -> bool:

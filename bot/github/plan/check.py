@@ -12,6 +12,7 @@ from bot.core.analysis.report import Diagnostic, ProvedFix, Report
 from bot.github.state.check_runs import NOT_EXAMINED_YET, CheckRun
 from bot.github.state.pulls import EMERGENCY_LABEL, Label
 from bot.report.advice import to_annotate
+from bot.report.markdown.basis import BaseMove, Basis, basis_section, blame
 from bot.report.markdown.finding import sentence_case
 from bot.report.markdown.quoting import block, paragraphs, shortened, span
 from bot.report.markdown.summary import summary, title
@@ -71,6 +72,8 @@ class CheckPolicy(Struct, frozen=True):
     fails_in: int | None = None
     """Another pull request with the same head, which a pass here would pass too."""
     may_commit: bool = False
+    basis: Basis | None = None
+    broken_by: BaseMove | None = None
 
     @property
     def is_waived(self) -> bool:
@@ -88,7 +91,8 @@ class CheckPolicy(Struct, frozen=True):
         return f"Advisory · {plain}" if self.is_advisory else plain
 
     def remarks(self) -> list[str]:
-        said = [_remark_on(self.label)] if self.label else []
+        said = [blame(self.broken_by)] if self.broken_by else []
+        said += [_remark_on(self.label)] if self.label else []
         if self.fails_in:
             said.append(
                 f"**This commit is also the head of #{self.fails_in}, where it fails.** GitHub keeps one verdict for a"
@@ -108,10 +112,13 @@ def plan_verdict(report: Report, run: CheckRun, policy: CheckPolicy) -> list[Upd
         *policy.remarks(),
         None if report.coverage else "There is no commit before this one to compare with, so every fault is listed.",
         _offer(fixes) if fixes else None,
-        summary(report),
-        f"Only the first {MOST_ANNOTATIONS} findings are annotated." if annotated[MOST_ANNOTATIONS:] else None,
     ]
-    heading, text = policy.title(title(report)), paragraphs(*parts)
+    closing = [
+        f"Only the first {MOST_ANNOTATIONS} findings are annotated." if annotated[MOST_ANNOTATIONS:] else None,
+        policy.basis and basis_section(policy.basis, report),
+    ]
+    body = summary(report, reserved=len(paragraphs(*parts, *closing).encode()))
+    heading, text = policy.title(title(report)), paragraphs(*parts, body, *closing)
     unsent = tuple(map(_annotation, annotated[run.annotations_count : MOST_ANNOTATIONS]))
     *earlier, last = [unsent[start : start + _BATCH] for start in range(0, len(unsent), _BATCH)] or [()]
     return [
@@ -127,6 +134,7 @@ def plan_failure(reason: str, run: CheckRun, policy: CheckPolicy) -> UpdateCheck
         "preflux itself failed, so this change was not examined.",
         block(reason, "text"),
         "Choose **Re-run** to try again. The server's log has the details.",
+        policy.basis and basis_section(policy.basis, None),
     ]
     conclusion: Conclusion = "neutral" if policy.is_waived else "failure"
     return UpdateCheck(run.id, policy.title("preflux could not finish"), paragraphs(*text), conclusion=conclusion)

@@ -12,6 +12,7 @@ from bot.core.analysis.report import Diagnostic, Hunk, ProvedFix, Report
 from bot.core.memo import grouped
 from bot.github.state.conversation import Conversation, ReviewComment, marked, unmarked
 from bot.github.state.diff import Diff, Lines
+from bot.report.markdown.basis import MOVE_HEADING, BaseMove, blame
 from bot.report.markdown.finding import in_full, later_part, listed, tally
 from bot.report.markdown.quoting import paragraphs, span, suggestion
 from bot.report.wording import count
@@ -52,7 +53,12 @@ Write = PostReview | EditReview | EditComment | DeleteComment
 
 
 def plan_review(
-    report: Report, head: str, diff: Diff, shown: Conversation, most_comments: int = MOST_COMMENTS
+    report: Report,
+    head: str,
+    diff: Diff,
+    shown: Conversation,
+    most_comments: int = MOST_COMMENTS,
+    broken_by: BaseMove | None = None,
 ) -> list[Write]:
     """Once its writes are made, planning again gives none."""
     current = {finding.fingerprint: finding for finding in report.findings}
@@ -71,15 +77,22 @@ def plan_review(
         overflow = 0
         if review.commit == head and len(findings) == MOST_FINDINGS_IN_A_REVIEW:
             overflow, unposted = len(unposted), []  # this push has had its review
-        body = _review_body(findings, inline, overflow) if findings else _withdrawn_review(review.fingerprints, report)
+        if findings:
+            opening = unmarked(review.body).partition("\n")[0]
+            body = _review_body(findings, inline, overflow, opening if opening.startswith(MOVE_HEADING) else None)
+        else:
+            body = _withdrawn_review(review.fingerprints, report)
         if body != review.body:
             upkeep.append(EditReview(review.id, body))
     if not unposted:
         return upkeep
-    return [_new_review(unposted, head, commenter, room=most_comments - inline.total()), *upkeep]
+    cause = broken_by and blame(broken_by)
+    return [_new_review(unposted, head, commenter, most_comments - inline.total(), cause), *upkeep]
 
 
-def _new_review(unposted: Sequence[Diagnostic], head: str, commenter: Commenter, room: int) -> PostReview:
+def _new_review(
+    unposted: Sequence[Diagnostic], head: str, commenter: Commenter, room: int, cause: str | None
+) -> PostReview:
     findings = unposted[:MOST_FINDINGS_IN_A_REVIEW]
     comments: list[NewComment] = []
     inline = set()
@@ -87,17 +100,17 @@ def _new_review(unposted: Sequence[Diagnostic], head: str, commenter: Commenter,
         if new := commenter.new_comments(finding, room - len(comments)):
             comments += new
             inline.add(finding.fingerprint)
-    return PostReview(head, _review_body(findings, inline, len(unposted) - len(findings)), tuple(comments))
+    return PostReview(head, _review_body(findings, inline, len(unposted) - len(findings), cause), tuple(comments))
 
 
-def _review_body(findings: Sequence[Diagnostic], inline: Collection[str], overflow: int) -> str:
+def _review_body(findings: Sequence[Diagnostic], inline: Collection[str], overflow: int, cause: str | None) -> str:
     """It is rewritten from the findings that remain, so it never shows one that was repaired."""
     here = [finding for finding in findings if finding.fingerprint not in inline]
     opening = [f"preflux found {tally(findings)}."]
     if here and len(here) < len(findings):
         opening.append(f"Besides {len(findings) - len(here)} shown inline:")
     closing = f"The `preflux` check has {count(overflow, 'more finding')}." if overflow else None
-    text = paragraphs(" ".join(opening), listed(here, _BODY_BYTES), closing)
+    text = paragraphs(cause, " ".join(opening), listed(here, _BODY_BYTES), closing)
     return marked((finding.fingerprint for finding in findings), text)
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from bot.core.analysis.report import Diagnostic, Ignored, Report, Unchecked
 from bot.report.advice import SHOW_ADVICE, advice_apart, group_advice
+from bot.report.markdown.basis import Basis, basis_section
 from bot.report.markdown.finding import bullets, in_brief, listed, sentence_case, tally
-from bot.report.markdown.quoting import folded, inline, paragraphs, span
+from bot.report.markdown.quoting import fitting, folded, inline, paragraphs, span
 from bot.report.markdown.rendered_diff import changes_section, risks_section
 from bot.report.wording import checked_share, count, entry_points, known_risks, shortfall
 
@@ -43,7 +44,8 @@ def title(report: Report) -> str:
     return " · ".join(filter(None, parts))
 
 
-def summary(report: Report) -> str:
+def summary(report: Report, reserved: int = 0) -> str:
+    """`reserved` is the size in bytes of what the caller adds to it."""
     stats = report.stats
     findings, advice = advice_apart(report)
     old, old_advice = group_advice(report.existing)
@@ -72,8 +74,9 @@ def summary(report: Report) -> str:
         _aside("Assumed", [f"- {sentence_case(inline(each))}" for each in report.assumptions]),
         extent if leads else None,
     ]
-    room = min(_CHANGES_BYTES, _MOST_BYTES - len(paragraphs(*opening, *closing).encode()))
-    return paragraphs(*opening, changes_section(report.changes, room) if report.changes else None, *closing)
+    room = min(_CHANGES_BYTES, _MOST_BYTES - reserved - len(paragraphs(*opening, *closing).encode()))
+    changes = changes_section(report.changes, room) if report.changes else None
+    return paragraphs(*fitting([each for each in (*opening, changes, *closing) if each], _MOST_BYTES - reserved + 2000))
 
 
 def _around_risks(findings: Sequence[Diagnostic], risks: str) -> list[str]:
@@ -107,6 +110,6 @@ def _aside(label: str, lines: Sequence[str]) -> str | None:
     return folded(f"{label} ({len(lines)})", bullets(lines, _SECTION_BYTES)) if lines else None
 
 
-def as_markdown(report: Report) -> str:
+def as_markdown(report: Report, basis: Basis | None = None) -> str:
     """The title and the summary as one document."""
-    return f"## preflux: {title(report)}\n\n{summary(report)}"
+    return paragraphs(f"## preflux: {title(report)}", summary(report), basis and basis_section(basis, report))

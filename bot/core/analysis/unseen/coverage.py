@@ -63,8 +63,11 @@ def _with_fleet_in_brief(gaps: list[Gap]) -> list[Gap]:
     return own if len(own) == len(gaps) else [*own, Gap(FILE_NAME, reason)]
 
 
-def coverage(head: Fleet, base: Fleet, unseen: Sequence[Finding] = ()) -> Coverage:
-    """What a chart renders counts as its HelmRelease. `unseen` is what rules could not look at."""
+def coverage(head: Fleet, base: Fleet, unseen: Sequence[Finding] = (), left_open: int = 0) -> Coverage:
+    """What a chart renders counts as its HelmRelease.
+
+    `unseen` is what rules could not look at, and `left_open` counts what the comparison could not judge.
+    """
     changed = checked = removed = broken = 0
     is_out_of_sight = False
     for name, change in cluster_changes(head, base).items():
@@ -82,7 +85,7 @@ def coverage(head: Fleet, base: Fleet, unseen: Sequence[Finding] = ()) -> Covera
     known = removed or broken  # a document that breaks is also removed
     # A changed file whose effect is out of sight counts as one object.
     unknown = len({each.path for each in unchecked_files(head, base)}) or int(is_out_of_sight and changed == checked)
-    return Coverage(changed + known + unknown, checked + known)
+    return Coverage(changed + known + unknown + left_open, checked + known)
 
 
 def out_of_sight(change: ClusterChange) -> list[Object]:
