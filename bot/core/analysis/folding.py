@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bot.core.analysis.relocate import subject_of
 from bot.core.flux.fleet import Cluster
 from bot.core.message import listing, msg
-from bot.core.rules.finding import Finding
+from bot.core.rules.finding import Consequence, Finding
 
 
 def folded(found: Sequence[Finding], cluster: Cluster) -> list[Finding]:
@@ -58,9 +58,9 @@ def _without_effects(found: list[Finding]) -> list[Finding]:
     kept = {each: each for each in found if each not in cause_of}
     for effect in cause_of:
         if effect.fails and not kept[cause := first_cause(effect)].fails:
-            kept[cause] = replace(
-                cause.noted(effect.message), consequence=effect.consequence, doubts=(), flux_says=effect.flux_says
-            )
+            outcome = effect.outcome if cause.consequence is Consequence.MISTAKE else cause.outcome
+            failing = replace(cause, consequence=effect.consequence, outcome=outcome, flux_says=effect.flux_says)
+            kept[cause] = replace(failing.noted(effect.message), doubts=())
     return list(kept.values())
 
 

@@ -18,7 +18,7 @@ from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.resource_sets.member import SetMember, makers_of
 from bot.core.memo import once_for_each
 from bot.core.message import msg
-from bot.core.rules.finding import Finding
+from bot.core.rules.finding import Consequence, Finding
 from bot.core.settings.model import FILE_NAME
 from bot.core.source.alignment import line_diff
 from bot.core.source.edits import Edit
@@ -61,7 +61,9 @@ class Relocator:
             outcome = msg("{} will fail", made.maker.title)
         else:
             return finding
-        return replace(finding.noted(msg("{} makes it", made.maker.title)), outcome=finding.outcome or outcome)
+        finding = finding.noted(msg("{} makes it", made.maker.title))
+        keeps_own = finding.outcome or finding.consequence is Consequence.MISTAKE
+        return finding if keeps_own else replace(finding, outcome=outcome)
 
     def _with_fixes(self, finding: Finding, adapted: Callable[[Fix], Fix | None]) -> Finding:
         """Fixes that are not worked out yet stay so."""

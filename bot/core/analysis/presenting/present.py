@@ -8,13 +8,14 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from bot.core.analysis.presenting.edited import removal, replacement
 from bot.core.analysis.presenting.hunks import as_proved
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.analysis.report import Diagnostic, Excerpt, ProvedFix
 from bot.core.analysis.tree_result import FindingGroup
 from bot.core.fixes.fix import Fix
 from bot.core.message import Message, listing, msg
-from bot.core.rules.finding import Finding
+from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.registry import WHY
 from bot.core.source.merge import MergeResult, edits_in_head, nearest_in_head, span_in_head
 from bot.core.source.text import Text
@@ -31,7 +32,8 @@ class Presenter:
         self._fingerprints: Counter[str] = Counter()
 
     def diagnostic(self, group: FindingGroup, fix: Fix | None = None) -> Diagnostic:
-        masked = self.secrets.finding(replace(group[0], place=group[0].span, fixes=(fix,) if fix else ()))
+        edited = self._with_edit(group[0])
+        masked = self.secrets.finding(replace(edited, place=group[0].span, fixes=(fix,) if fix else ()))
         rule, (finding, file) = group[0].rule, self._in_head(masked)
         span, text = finding.span, file.text if file else Text("")
         first, last = text.lines_of(span)
@@ -61,6 +63,14 @@ class Presenter:
             all(each.is_advice and each.severity == "warning" for each in group),
             refusal if len(refusal) <= _LONGEST_REFUSAL else f"{refusal[:_LONGEST_REFUSAL]} ...",
         )
+
+    def _with_edit(self, finding: Finding) -> Finding:
+        """With a first note of what the change did at its place."""
+        old, new = (each.files.get(finding.span.path) for each in (self._merge.base, self._merge.result))
+        if not (old and new) or old.blob.digest == new.blob.digest:
+            return finding
+        note = replacement(finding, old, new, self.secrets) or removal(finding, old, new, self.secrets)
+        return replace(finding, notes=(note, *finding.notes)) if note else finding
 
     def _in_head(self, finding: Finding) -> tuple[Finding, File | None]:
         merge, path = self._merge, finding.span.path
@@ -98,15 +108,20 @@ def _of_other_objects(group: FindingGroup) -> list[Message]:
 
 
 def _impact(group: FindingGroup, masked: Finding, secrets: Secrets) -> Message | None:
-    failing = [each for each in group if each.fails]
-    owners = [each.owner for each in failing if each.owner]
-    if not owners:
-        return None
-    verb = msg("build") if group[0].stops_build else msg("apply")
-    names, clusters = sorted({each.id for each in owners}), sorted({each.cluster for each in owners})
-    if outcome := failing[0].outcome and (masked if failing[0] is group[0] else secrets.finding(failing[0])).outcome:
-        return msg("{} on {}", outcome, listing(clusters))
-    if all(each.is_tentative for each in owners):
-        return msg("Flux will fail to {} {}", verb, listing(clusters))
-    noun = msg("Kustomization") if len(names) == 1 else msg("Kustomizations")
-    return msg("Flux will fail to {} {} {} on {}", verb, noun, listing(names), listing(clusters))
+    """What will happen where it is certain, and else what may."""
+    worst = [each for each in group if each.fails] or group
+    first, owners = worst[0], [each.owner for each in worst if each.owner]
+    outcome = first.outcome and (masked if first is group[0] else secrets.finding(first)).outcome
+    clusters = sorted({each.cluster for each in owners})
+    if outcome:
+        outcome = msg("{} on {}", outcome, listing(clusters)) if clusters else outcome
+    elif owners and first.consequence in (Consequence.FAILURE, Consequence.NOT_READY):
+        verb, names = msg("build") if group[0].stops_build else msg("apply"), sorted({each.id for each in owners})
+        noun = msg("Kustomization") if len(names) == 1 else msg("Kustomizations")
+        which = msg("") if all(each.is_tentative for each in owners) else msg("{} {} on ", noun, listing(names))
+        outcome = msg("Flux will fail to {} {}{}", verb, which, listing(clusters))
+    return _in_doubt(outcome) if outcome and first.doubts else outcome
+
+
+def _in_doubt(outcome: Message) -> Message:
+    return Message(tuple(re.sub(r"\bwill\b", "may", part) if isinstance(part, str) else part for part in outcome.parts))

@@ -1,4 +1,4 @@
-"""A chart renders a custom resource, and has that resource's CRD among its templates.
+"""A Helm chart renders a custom resource together with its CRD, so its first install fails.
 
 Helm looks up every kind before it applies anything, so the CRD is never created. It is a warning, since a cluster that
 has the CRD already is not affected. Nothing is reported if something else in the cluster brings the CRD, if the
@@ -81,7 +81,8 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         consequence=Consequence.MISTAKE,
         flux_says=f'unable to build kubernetes objects from release manifest: no matches for kind "{resource.kind}" '
         f'in version "{resource.api_version}"',
-        notes=(msg("Helm looks up every kind first, so this fails wherever the CRD is not installed yet"),),
+        outcome=msg("unless the CRD is installed already, {} will fail", title),
+        notes=(msg("Helm looks up every kind before it creates anything, so it never gets to the CRD"),),
         help=msg("install the CRD from the chart's {} directory, or from a release that this one depends on", "crds/"),
     )
     switch = next(

@@ -1,4 +1,4 @@
-"""A HelmRelease's chart does not render with its values.
+"""Helm cannot render a HelmRelease's chart with its values, so nothing is installed or upgraded.
 
 A template fails, its output is no YAML, the chart needs another Kubernetes than the stated one, or a post-renderer's
 patch does not apply. Flux also reads every chart's output with kustomize, which refuses what `helm template` accepts:
@@ -8,6 +8,8 @@ Flux 2.9 that holds for hooks and tests too, so one with `generateName` fails.
 The finding stands at the value without which the chart renders; else in the template, if the chart is in this
 repository; else at the version. It is a warning where the template looks at the live cluster. A chart that fails only
 for want of values that are not in Git, on a first install, or without some API, is no finding.
+
+Charts are rendered with Helm 4.2. Flux before 2.9 has an older Helm, so there a fault that a null causes is a warning.
 
 Bad:
 
@@ -65,7 +67,7 @@ _PLACE = re.compile(rf"^(?:(?:execution|parse) error at \(.*?:\d+\)|{POST_RENDER
 _REFUSED = {
     "already registered id": msg("one object twice"),
     "already defined": msg("one key twice"),
-    "unsupported type": msg("a key that is no string"),
+    "unsupported type": msg("a key that is not a string"),
     "missing metadata.name": msg("an object with no name"),
     "missing": msg("a document with no kind"),
 }
@@ -76,7 +78,8 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
     for failure in (each for each in release.faults if isinstance(each, RenderFailure)):
         message, label = _message(failure, locator), _PLACE.sub("", failure.said.split("\n")[-1].strip())[:200]
         finding = locator.finding(message, release.declaration.name, failure.doubt, flux_says=failure.said)
-        finding = locator.placed(replace(finding, label=msg("{}", label)), failure.cause, _fails)
+        finding = replace(finding, label=msg("{}", label), help=_advice(failure))
+        finding = locator.placed(finding, failure.cause, _fails)
         if (file := locator.own(release.files.get(failure.file))) and file.text.encoding != "utf-8":
             finding = replace(finding, help=msg("{} is in UTF-16: save it as UTF-8", file.path))
         elif "nil pointer" in failure.said and _lost_defaults(release):
@@ -96,6 +99,14 @@ def _message(failure: RenderFailure, locator: ReleaseLocator) -> Message:
     if cause:
         return msg("a post-renderer of {} does not apply to {}", title, locator.chart)
     return msg("{} does not render for {}", locator.chart, title)
+
+
+def _advice(failure: RenderFailure) -> Message:
+    if failure.cause and failure.cause[:2] == VALUES:
+        return msg("compare {} with the chart's {}, and correct or remove it", dotted(failure.cause[2:]), "values.yaml")
+    if failure.cause:
+        return msg("make the patch fit what the chart renders, or remove it from {}", "postRenderers")
+    return msg("correct the value or the template that Helm's error names, or take another version of the chart")
 
 
 def _in_template(failure: RenderFailure, locator: ReleaseLocator) -> Span | None:

@@ -1,4 +1,4 @@
-"""A change brings another chart, in which a value that had an effect has none.
+"""A change brings another version of a Helm chart, which no longer reads a value that you set.
 
 Helm passes over a value that a chart no longer reads, so the setting is lost without a word. The value is reported if
 it changed what the old chart renders, and the new chart renders just the same with it left out and with it altered.
@@ -6,7 +6,9 @@ it changed what the old chart renders, and the new chart renders just the same w
 The finding names the key that took its place, or the switch that it now needs, if rendering or the chart's own notes
 bear that out. There is a fix only if the new chart then renders all that the value gave before. Values that only
 restated the old chart's defaults share one finding.
-[Charts](charts.md#values-with-no-effect) gives the limits.
+
+A value that the chart reads beside `lookup`, or that preflux has no time left to try, is listed as not checked.
+`NOTES.txt` and post-renderers are not part of the compared output.
 
 Before:
 
@@ -82,20 +84,21 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             msg("{} of {} no longer {} any effect", named(idle), declaration.title, verb),
             f"{declaration.name}/{stable_field(release.values.data, idle.paths[0])}",
             consequence=Consequence.MISTAKE,
+            outcome=msg("{} will run without this setting", declaration.title),
             help=msg("find what takes its place in {}, or remove it", locator.chart),
         )
         if idle.paths[3:]:
             finding = finding.noted(msg("they are {}", listing(map(dotted, idle.paths), _MOST_NAMED)))
         if idle.were_defaults:
-            finding = finding.noted(msg("what is written there was also the old chart's default"))
+            finding = finding.noted(msg("your value was also the old chart's default"))
         cause = (*VALUES, *idle.paths[0])
         yield locator.placed(advised(finding, idle, locator), cause, had_it=lambda _: False, is_about_key=True)
     if untried := locator.idle.untried:
         names = listing(map(dotted, untried))
-        message = msg("some values of {} were not tried for having an effect: {}", declaration.title, names)
+        message = msg("{} has too many values to test them all for an effect; left out: {}", declaration.title, names)
         yield locator.finding(message, f"{declaration.name}/untried", consequence=Consequence.UNCHECKED)
     if in_doubt := locator.idle.in_doubt:
-        reason = msg("that turns on what only the cluster holds")
+        reason = msg("that depends on what is in the live cluster")
         names = listing(map(dotted, in_doubt))
         message = msg("{} of {} may no longer have any effect, but {}", names, declaration.title, reason)
         yield locator.finding(message, f"{declaration.name}/in-doubt", consequence=Consequence.UNCHECKED)

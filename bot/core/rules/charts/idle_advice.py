@@ -47,7 +47,7 @@ def advised(finding: Finding, idle: IdleValue, locator: ReleaseLocator) -> Findi
         )
     elif idle.likely:
         names = listing(map(dotted, idle.likely))
-        advice = msg("see whether {} serves in its place, or remove it", names)
+        advice = msg("check whether {} replaces it, or remove it", names)
         return replace(finding.noted(msg("{} has {}", locator.chart, names)), help=advice)
     else:
         return finding

@@ -1,7 +1,7 @@
-"""A HelmRelease has a `releaseName` that its CRD allows and Helm does not.
+"""A HelmRelease has a `releaseName` that Helm refuses, so nothing is installed.
 
-Helm takes lower-case letters, digits, `-` and `.`, with a letter or digit at each end and around each dot. The chart
-need not be in view.
+Helm takes lower-case letters, digits, `-` and `.`, with a letter or digit at each end and around each dot. This is
+checked even if the chart cannot be fetched.
 
 Bad:
 
@@ -62,7 +62,7 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         return locator.fix(msg("write {}", meant), rewrite(fleet.locate.field(declaration, _FIELD), name, meant))
 
     yield locator.finding(
-        msg("Helm refuses {} as the name of the release of {}", name, declaration.title),
+        msg("{} has the release name {}, which Helm refuses", declaration.title, name),
         declaration.name,
         place=at_field(declaration, _FIELD, fleet),
         flux_says=f'release name "{name}": invalid release name',

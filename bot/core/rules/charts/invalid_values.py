@@ -1,11 +1,12 @@
-"""A HelmRelease's values are no YAML mapping, or do not fit the `values.schema.json` of its chart or of a subchart.
+"""A HelmRelease's values are not a YAML mapping, or do not fit the `values.schema.json` of its chart or a subchart.
 
 The finding stands at the value, also in a ConfigMap or Secret of `valuesFrom`. Where a change brings another version of
 the chart and leaves the value alone, it stands at the version and names the value's line. A value that is encrypted or
-made outside Git fits anything.
+made outside Git fits anything. If the base's chart could not be rendered, a fault in an untouched value is a warning.
 
 The value for a `targetPath` is read as `helm --set` reads it, so a comma or an open brace in it can fail the release.
 Where `key=value` follows the comma, the release gets only what stands before it. That is a warning, for a ConfigMap.
+With `literal: true` the value is taken as it is.
 
 Bad:
 
@@ -62,7 +63,7 @@ from bot.core.rules.shared.identity import stable_field
 from bot.core.source.text import Span
 from bot.core.source.values import Field, dotted, last_key, list_at, text_at
 
-_ESCAPE = msg("Flux reads it as {} does: put {} before each comma or brace", "helm --set", "\\")
+_ESCAPE = msg("put {} before each comma or brace in the value: they have a meaning for a {}", "\\", "targetPath")
 
 
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
@@ -75,6 +76,7 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             locator.finding(_message(breach, locator), _field(breach, release), breach.doubt),
             flux_says=f"values don't meet the specifications of the schema(s): at '{pointer}': {breach.said}",
             label=None if _is_about_key(breach) else msg("{}", breach.said[:200]),
+            help=_advice(breach, locator),
             fixes=partial(_fixes, breach, locator) if breach.meant or "want string" in breach.said else (),
         )
         if breach.said.startswith("additional property"):
@@ -108,7 +110,8 @@ def _unreadable(fault: UnreadableValues, locator: ReleaseLocator) -> Finding:
             start = problem.context_offset if is_at_end or "expected ':'" in problem.message else problem.offset
             span = Span(file.path, start, file.text.end_of(file.text.line_of(start)))
     message = msg("the values of {} in {} are not a YAML mapping", declaration.title, name)
-    return locator.finding(message, "unreadable", fault.doubt, place=span, flux_says=fault.said)
+    advice = msg("write them as valid YAML, in {} pairs", "key: value")
+    return locator.finding(message, "unreadable", fault.doubt, place=span, flux_says=fault.said, help=advice)
 
 
 def _cut_values(locator: ReleaseLocator) -> Iterator[Finding]:
@@ -122,7 +125,10 @@ def _cut_values(locator: ReleaseLocator) -> Iterator[Finding]:
         message = msg("{} gets {} of {} only up to its first comma", declaration.title, last_key(field), holder.title)
         place = at_field(holder, field, locator.fleet)
         name = f"cut/{holder.stable_name}/{last_key(field)}"
-        yield locator.finding(message, name, consequence=Consequence.MISTAKE, place=place, help=_ESCAPE)
+        outcome = msg("{} will be deployed with the value cut short", declaration.title)
+        yield locator.finding(
+            message, name, consequence=Consequence.MISTAKE, place=place, outcome=outcome, help=_ESCAPE
+        )
 
 
 def _is_about_key(breach: SchemaFailure) -> bool:
@@ -136,6 +142,14 @@ def _message(breach: SchemaFailure, locator: ReleaseLocator) -> Message:
     if breach.said.startswith("additional property"):
         return msg("{} sets {}, which {} does not allow", title, name, locator.chart)
     return msg("the value {} of {} does not fit the schema of {}", name, title, locator.chart)
+
+
+def _advice(breach: SchemaFailure, locator: ReleaseLocator) -> Message:
+    if breach.said.startswith("missing property"):
+        return msg("set {} in the values of {}", dotted(breach.path), locator.release.declaration.title)
+    if breach.said.startswith("additional property"):
+        return msg("remove it, or look up the right key in the chart's {}", "values.yaml")
+    return msg("give it a value that the chart's {} allows", "values.schema.json")
 
 
 def _field(breach: SchemaFailure, release: Release) -> str:

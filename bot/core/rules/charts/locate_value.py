@@ -62,7 +62,8 @@ class ReleaseLocator(Struct, frozen=True, eq=False, dict=True):
         """It stands at the chart's version. `field` must stay the same when the version changes."""
         declaration = self.release.declaration
         usual = Finding(Consequence.NOT_READY, message, self._version_span, declaration.owner, declaration.id, field)
-        return replace(usual, outcome=msg("{} will fail", declaration.title), **details).doubted(doubt)
+        details = {"outcome": msg("{} will fail", declaration.title), **details}
+        return replace(usual, **details).doubted(doubt)
 
     def placed(self, finding: Finding, cause: Field | None, had_it: _HadIt, *, is_about_key: bool = False) -> Finding:
         """Moves it to `cause`, a field of the HelmRelease, unless it is a new chart that brings the fault."""

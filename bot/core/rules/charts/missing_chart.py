@@ -1,4 +1,4 @@
-"""A chart's source has no such chart, version, dependency or values file.
+"""A HelmRelease asks for a chart, version, dependency or values file that its source does not have.
 
 It takes a certain answer: a host that is down, private or not allowed is listed as not checked, and so is a source with
 credentials, to which the host may show more. It is a warning if the source is suspended, or if this repository
@@ -88,8 +88,8 @@ def _finding(missing: MissingChart, holder: Object | None, locator: ReleaseLocat
         locator.finding(missing.reason, missing.written, unpublished),
         place=lambda: span_of(place(), declaration),
         flux_says=missing.said,
-        help=missing.help,
-        notes=(msg("it has {}", listing(shown, 3)),) if shown else (),
+        help=missing.help or msg("name one that the source has, or publish this one first"),
+        notes=(msg("the source has {}", listing(shown, 3)),) if shown else (),
         fixes=(lambda: tuple(fix for meant in near[:_MOST_FIXES] for fix in fixes(meant))) if near else (),
         suspended_by=tuple(filter(None, (holder, inline_source(declaration)))),
     )

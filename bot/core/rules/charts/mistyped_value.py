@@ -1,4 +1,4 @@
-"""A chart gets other text than was written, since a value is not a string.
+"""A Helm chart gets other text than you wrote, since YAML does not read the value as a string.
 
 | Value | What the chart prints |
 |---|---|
@@ -118,7 +118,9 @@ def _misread(path: Field, number: float, texts: list[_Text], locator: ReleaseLoc
     reached = _reached(_as_go_prints(number), path, written, texts, release)
     if release.is_judged and not reached:
         return None
-    message = msg("{} gets {} for {}, since {} is a number", release.declaration.title, read, dotted(path), written)
+    message = msg(
+        "{} gets {} for {}, since YAML reads {} as a number", release.declaration.title, read, dotted(path), written
+    )
     if _has_variable(path, locator):  # its value may be a Secret's
         message = msg(
             "{} gets other digits for {}, since it is read as a number", release.declaration.title, dotted(path)
@@ -165,7 +167,9 @@ def _printed(path: Field, value: Any, texts: list[_Text], locator: ReleaseLocato
     if isinstance(value, dict | list):
         shape, form = (msg("mapping"), "map[...]") if isinstance(value, dict) else (msg("list"), "[...]")
         message = msg("{} prints the {} {} of {} as {}", locator.chart, shape, name, release.declaration.title, form)
-        return replace(_finding(message, path, reached, locator), help=msg("write a string"), fixes=()).noted(note)
+        return replace(
+            _finding(message, path, reached, locator), help=msg("write a plain string here"), fixes=()
+        ).noted(note)
     message = msg(
         "{} prints {} of {} with an exponent, as in {}", locator.chart, name, release.declaration.title, "1e+06"
     )
@@ -174,11 +178,12 @@ def _printed(path: Field, value: Any, texts: list[_Text], locator: ReleaseLocato
 
 def _finding(message: Message, path: Field, reached: list[ChartObject], locator: ReleaseLocator) -> Finding:
     release, cause = locator.release, (*VALUES, *path)
-    remedy = msg("quotes are lost when Flux substitutes, so put them inside the variable's value")
+    remedy = msg("put quotes inside the variable's value, since Flux drops those around a variable")
     finding = locator.finding(
         message,
         f"{release.declaration.name}/{stable_field(release.values.data, path)}",
         consequence=Consequence.MISTAKE,
+        outcome=msg("{} will be deployed with other text than you wrote", release.declaration.title),
         help=remedy if _has_variable(path, locator) else msg("put it in quotes"),
         fixes=partial(locator.quoting_fix, path),
     )
@@ -233,4 +238,6 @@ def _as_go_prints(value: Any) -> str:
     return as_text(value)
 
 
-RULE = Rule("mistyped-value", msg("A template prints a value that is no string as Go does."), release=check)
+RULE = Rule(
+    "mistyped-value", msg("Helm prints a number, list or mapping in its own way, not as you typed it."), release=check
+)

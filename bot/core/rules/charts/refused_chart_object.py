@@ -1,9 +1,10 @@
-"""The API server refuses an object that a chart renders.
+"""The Kubernetes API server refuses an object that a Helm chart renders, so the release fails.
 
 The checks are those for any manifest, under Helm's rules: an object with no namespace gets the release's, tests count
 only where they are enabled, and an unknown field or a repeated list key is an error only under server-side apply. The
 finding stands at the value that causes it, else at the version. What is not certain is a warning if a value causes it,
-and otherwise left to the chart's authors.
+and otherwise left to the chart's authors. Server-side apply holds for a new release from Flux 2.8 on, and with
+`upgrade.serverSideApply: enabled`. A hook gives an error only if it runs on both install and upgrade.
 
 Flux adds `+` and a revision to the chart's version for a `chartRef` to an OCIRepository, for
 `reconcileStrategy: Revision` and for `valuesFiles`. No label may hold a `+`.
@@ -91,6 +92,9 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             locator.finding(message.masked(masked), key, doubt or release.doubt),
             flux_says=masked(violation.flux_says),
             notes=(msg("it comes from {} of {}", rendered.template, locator.chart),),
+            help=msg("correct or remove the value {}", dotted(cause[2:]))
+            if cause and cause[:2] == VALUES
+            else msg("correct the template, patch the object in {}, or take another version", "postRenderers"),
             fixes=partial(_fixes, violation, cause[2:], locator) if cause and cause[:2] == VALUES else (),
         )
         is_about_key = violation.is_about_key or violation.type is ErrorType.UNKNOWN_FIELD
@@ -110,13 +114,15 @@ def _of_added_version(
     if wanted.follows_digest:
         cause, added = Setting(release.declaration, wanted.field), msg("the artifact's digest")
         if not cluster.installation.lacks_gate("helm-controller", NO_DIGESTS):
-            finding = finding.doubted(msg("Git does not show whether helm-controller has the gate {}", NO_DIGESTS))
+            finding = finding.doubted(
+                msg("it passes if helm-controller has the feature gate {}, and Git does not show that", NO_DIGESTS)
+            )
     elif wanted.follows_revision:
         cause, added = Setting(wanted.holder, (*wanted.field, "reconcileStrategy")), msg("the source's revision")
     else:
         cause, added = wanted.values_files[0][0], msg("a number")
     finding = finding.noted(msg("Flux adds {} and {} to the chart's version, as in {}", "+", added, version))
-    remedy = msg("the template must pass the version through {}", 'replace "+" "_" | trunc 63')
+    remedy = msg("in the chart's template, pass the version through {}", 'replace "+" "_" | trunc 63')
     place: Place
     earlier = locator.earlier and locator.earlier.prepared
     if earlier and not earlier.own_version:

@@ -1,4 +1,4 @@
-"""A change edits a chart in Git, or one of its `valuesFiles`, and Flux will not deploy the edit.
+"""A change edits a Helm chart in Git, or one of its `valuesFiles`, but not its version. Flux will not deploy the edit.
 
 By default Flux packages such a chart again only when its version changes. It is reported only if the edit changes what
 a release renders. With `reconcileStrategy: Revision`, every commit is deployed.
@@ -54,6 +54,8 @@ from bot.core.source.alignment import line_diff
 from bot.core.source.text import Span
 from bot.core.source.tree import File
 
+_ALWAYS = "reconcileStrategy: Revision"
+
 
 def check(change: ClusterChange) -> Iterator[Finding]:
     for release in change.after.cluster.releases:
@@ -67,8 +69,8 @@ def check(change: ClusterChange) -> Iterator[Finding]:
             declaration.owner,
             declaration.id,
             release.chart,
-            notes=(msg("{} goes on using the chart as it was last packaged", declaration.title),),
-            help=msg("raise the version in {}, or set {}", "Chart.yaml", "reconcileStrategy: Revision"),
+            outcome=msg("{} will keep running the chart without this edit", declaration.title),
+            help=msg("raise the version in {}, or set {} in {}", "Chart.yaml", _ALWAYS, release.wanted.holder.title),
             merge_key=release.chart,
         )
 

@@ -1,8 +1,8 @@
-"""A value has no effect: the chart renders just the same with the value left out and with it altered.
+"""A value of a HelmRelease has no effect: its chart renders the same objects whether the value is set or not.
 
 Any value that a change writes or alters is tried, unless it restates a default. If a switch such as `ingress.enabled`
 would give it an effect, the finding names that, and the fix sets it. A value that serves as a YAML anchor, or that
-has an effect in another release or cluster, is left alone.
+has an effect in another release or cluster, is left alone. So is one that the chart reads beside `lookup`.
 
 An older value is reported only if the chart has one that is spelt nearly the same or stands one level away. The fix
 corrects the spelling, or moves the value.
@@ -81,6 +81,7 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             msg("the value {} of {} has no effect", name, release.declaration.title),
             f"{release.declaration.name}/{name}",
             consequence=Consequence.MISTAKE,
+            outcome=msg("{} will run without this setting", release.declaration.title),
             notes=(msg("{} has {}", locator.chart, meant),),
             help=msg("write {}, or remove it", meant),
             fixes=partial(_fixes, unused, locator),
@@ -97,7 +98,8 @@ def _of_a_change(idle: IdleValue, locator: ReleaseLocator) -> Finding:
         f"{release.declaration.name}/{stable_field(release.values.data, idle.paths[0])}",
         consequence=Consequence.MISTAKE,
         place=place.key_span,
-        help=msg("see where {} expects it, or remove it", locator.chart),
+        outcome=msg("{} will run without this setting", release.declaration.title),
+        help=msg("look up the right key in the {} of {}, or remove it", "values.yaml", locator.chart),
         needs_all_clusters=True,
     )
     return advised(finding, idle, locator)

@@ -1,0 +1,101 @@
+"""What a change did at a finding's place: the value that it replaced, or the fields that it removed.
+
+It reads only the lines of the two files, as they may be shown. So it serves every rule, and shows no Secret's value.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from bot.core.analysis.redaction.masks import MASK
+from bot.core.analysis.redaction.secrets import Secrets
+from bot.core.message import Message, Quoted, listing, msg
+from bot.core.rules.finding import Finding
+from bot.core.source.alignment import Block, line_diff
+from bot.core.source.tree import File
+
+_LONGEST_VALUE = 200
+_KEY = re.compile(r"""[ -]*["']?([\w./-]+)["']?:(?: |$)""")
+_COMMENT = re.compile(r"\s+#.*|\s+$")
+
+
+def replacement(finding: Finding, old: File, new: File, secrets: Secrets) -> Message | None:
+    """For a finding at a text that the change rewrites, unless its own words give both."""
+    span, text = finding.span, new.text
+    first, last = text.lines_of(span)
+    block = line_diff(old, new).around_new(first - 1)
+    if first != last or span.end <= span.start or not block or block.is_equal:
+        return None
+    before, after = (secrets.lines(each.path, each.text) for each in (old, new))
+    line, start = after[first - 1], text.column_of(span.start)
+    lead, now, trail = line[:start], line[start : start + span.end - span.start], line[start + span.end - span.start :]
+    earlier = _earlier_line(first - 1, lead, block, before, after)
+    if earlier is None or MASK in earlier + line:
+        return None
+    rest, trail = _COMMENT.sub("", earlier[start:]), _COMMENT.sub("", trail)
+    was = rest.removesuffix(trail)
+    # With more text between them, the two lines differ in more than this value.
+    is_one_value = rest.endswith(trail) and all(was.count(each) == now.count(each) for each in (": ", " #"))
+    if not is_one_value or was.strip() in ("", now.strip()) or max(len(was), len(now)) > _LONGEST_VALUE:
+        return None
+    both = {was.strip("\"'"), now.strip("\"'")}
+    if len(both) > 1 and any(both <= set(_quotes(each)) for each in (finding.message, *finding.notes)):
+        return None
+    return msg("this change replaces {} with {}", was.strip(), now.strip())
+
+
+def removal(finding: Finding, old: File, new: File, secrets: Secrets) -> Message | None:
+    """For a finding at an untouched line: the fields that it names, and that the change removes from that mapping."""
+    diff, at = line_diff(old, new), new.text.line_of(finding.span.start) - 1
+    if not (block := diff.around_new(at)) or not block.is_equal:
+        return None
+    before, after = (secrets.lines(each.path, each.text) for each in (old, new))
+    quoted = " ".join(text for each in (finding.message, finding.label) if each for text in _quotes(each))
+    named, near = {*re.findall(r"[\w-]+", quoted), *re.findall(r"[\w./-]+", quoted)}, _mapping_at(at, after)
+    removed = [
+        before[number].lstrip(" -").rstrip().removesuffix(":")
+        for edit in diff.edits
+        if near.start <= edit.new.start <= near.stop
+        for number in edit.old
+        if _key(before[number]) in named - {_key(after[each]) for each in edit.new}
+    ]
+    shown = [each for each in removed if len(each) <= _LONGEST_VALUE]
+    return msg("this change removes {}", listing(dict.fromkeys(shown), 3)) if shown else None
+
+
+def _earlier_line(at: int, lead: str, block: Block, before: Sequence[str], after: Sequence[str]) -> str | None:
+    """The line of the edit that starts alike: the only one with that key, or else the one in the same position."""
+    was, now = (
+        [it for it in block.old if before[it].startswith(lead)],
+        [it for it in block.new if after[it].startswith(lead)],
+    )
+    if _key(lead) and len(was) == len(now) == 1:
+        return before[was[0]]
+    same_position = at - block.new.start + block.old.start
+    return before[same_position] if len(block.old) == len(block.new) and same_position in was else None
+
+
+def _mapping_at(at: int, lines: Sequence[str]) -> range:
+    """The lines below a key that opens a block. For any other line, those of the mapping that it stands in."""
+    line, start, end = lines[at], at, at + 1
+    opens_block = _COMMENT.sub("", line).endswith(":") and not line.lstrip().startswith("-")
+    column = len(line) - len(line.lstrip(" -"))
+
+    def is_inside(other: str) -> bool:
+        margin = len(other) - len(other.lstrip(" -" if opens_block else " "))
+        return not other.startswith("---") and (other.strip()[:1] in ("", "#") or margin >= column + opens_block)
+
+    while not opens_block and start > 0 and is_inside(lines[start]) and is_inside(lines[start - 1]):
+        start -= 1
+    while end < len(lines) and is_inside(lines[end]):
+        end += 1
+    return range(start + opens_block, end)
+
+
+def _key(line: str) -> str | None:
+    return found[1] if (found := _KEY.match(line)) else None
+
+
+def _quotes(words: Message) -> Iterator[str]:
+    return (part.text for part in words.parts if isinstance(part, Quoted))
