@@ -45,6 +45,27 @@ class Excerpt(Struct, frozen=True):
     lines: tuple[str, ...]
 
 
+class Deletion(Struct, frozen=True):
+    """Text that the change removes."""
+
+    path: str
+    line: int
+    """The first of `lines`, in the base's file."""
+    lines: tuple[str, ...]
+    is_whole_file: bool
+
+
+class Excuse(Struct, frozen=True):
+    """What a repository can do about a finding that is wrong."""
+
+    name: str
+    """Of its rule, as an ignore comment and the settings write it."""
+    takes_comment: bool = True
+    """Its line is in a file of the head, and a comment can stand above it."""
+    is_for_one_change: bool = False
+    """The comment counts only for the change that writes it."""
+
+
 class Diagnostic(Struct, frozen=True):
     """One cause, for all the clusters that it hits."""
 
@@ -82,6 +103,14 @@ class Diagnostic(Struct, frozen=True):
     """A warning of something that works as things stand."""
     chart_says: str = ""
     """What a chart's own `fail` or `required` says. Its author wrote it for this moment, so it is shown first."""
+    deletion: Deletion | None = None
+    """The cause, if that is removed text. `path` and `line` then say only where it was, or what built it."""
+    about: str = ""
+    """What its rule looks for, in a sentence or two of our own Markdown."""
+    excuse: Excuse | None = None
+    """None if neither a comment nor a setting counts."""
+    is_locked: bool = False
+    """The organisation lets no repository excuse it."""
 
 
 class Ignored(Struct, frozen=True):
@@ -98,6 +127,14 @@ class Unchecked(Struct, frozen=True):
     reason: Message
     is_preexisting: bool = False
     """The base has the same gap, so it is not this change that leaves it unchecked."""
+
+
+class NotInGit(Struct, frozen=True):
+    """A file on disk that a build needs, and that a commit would lack."""
+
+    path: str
+    is_ignored: bool
+    is_checked: bool
 
 
 class Stats(Struct, frozen=True):
@@ -130,7 +167,7 @@ class Report(Struct, frozen=True):
     existing: tuple[Diagnostic, ...] = ()
     """Faults that the base has too. They never block, and carry no fix."""
     coverage: Coverage | None = None
-    """None without a base."""
+    """Counted once for each cluster. None without a base."""
     ignored: tuple[Ignored, ...] = ()
     changes: Changes | None = None
     """None without a base."""
@@ -145,6 +182,11 @@ class Report(Struct, frozen=True):
     """Of those that the change brings. Their objects may count as checked."""
     settings_files: tuple[str, ...] = ()
     """The settings and house rules that were in force: the base's, if there is one."""
+    old_assumptions: frozenset[Message] = frozenset()
+    """Those of `assumptions` that held for the base too."""
+    not_in_git: tuple[NotInGit, ...] = ()
+    distinct_coverage: Coverage | None = None
+    """As an author counts: each object once, and as checked only if it was on every cluster where it changes."""
 
     @property
     def is_empty(self) -> bool:

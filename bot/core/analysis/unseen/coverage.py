@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Hashable, Iterator, Sequence, Set
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -63,29 +63,33 @@ def _with_fleet_in_brief(gaps: list[Gap]) -> list[Gap]:
     return own if len(own) == len(gaps) else [*own, Gap(FILE_NAME, reason)]
 
 
-def coverage(head: Fleet, base: Fleet, unseen: Sequence[Finding] = (), left_open: int = 0) -> Coverage:
-    """What a chart renders counts as its HelmRelease.
+def coverage(
+    head: Fleet, base: Fleet, unseen: Sequence[Finding] = (), left_open: int = 0, *, distinct: bool = False
+) -> Coverage:
+    """Each object counts once for each cluster or, with `distinct`, once. What a chart renders counts as its release.
 
     `unseen` is what rules could not look at, and `left_open` counts what the comparison could not judge.
     """
-    changed = checked = removed = broken = 0
+    changed, missed, removed, broken = set[Hashable](), set[Hashable](), set[Hashable](), set[Hashable]()
     is_out_of_sight = False
     for name, change in cluster_changes(head, base).items():
-        missed = {each.subject for each in unchecked_objects(change)}
+        unjudged = {each.subject for each in unchecked_objects(change)}
         objects = {each for each in change.altered if not isinstance(each, ChartObject)}
-        objects.update(missed, (each.declaration for each in touched_releases(change)))
+        objects.update(unjudged, (each.declaration for each in touched_releases(change)))
         if ids := {each.subject for each in unseen if each.cluster == name}:
             named = (each for each in (*change.altered, *objects) if each.id in ids)
-            missed.update(each.maker if isinstance(each, ChartObject) else each for each in named)
-        changed, checked = changed + len(objects), checked + len(objects - missed)
-        hidden = len(out_of_sight(change))
-        removed += sum(not isinstance(each, ChartObject) for each in change.only_in_base) - hidden
-        is_out_of_sight = is_out_of_sight or hidden > 0
-        broken += len(_broken_files(change.after.cluster) - _broken_files(change.before.cluster))
-    known = removed or broken  # a document that breaks is also removed
+            unjudged.update(each.maker if isinstance(each, ChartObject) else each for each in named)
+        hidden = set(out_of_sight(change))
+        gone = {each for each in change.only_in_base if not isinstance(each, ChartObject)} - hidden
+        for total, own in ((changed, objects), (missed, objects & unjudged), (removed, gone)):
+            total.update(each.id if distinct else (name, each) for each in own)
+        is_out_of_sight = is_out_of_sight or bool(hidden)
+        files = _broken_files(change.after.cluster) - _broken_files(change.before.cluster)
+        broken.update(path if distinct else (name, path) for path in files)
+    known = len(changed | (removed or broken))  # a document that breaks is also removed
     # A changed file whose effect is out of sight counts as one object.
-    unknown = len({each.path for each in unchecked_files(head, base)}) or int(is_out_of_sight and changed == checked)
-    return Coverage(changed + known + unknown + left_open, checked + known)
+    unknown = len({each.path for each in unchecked_files(head, base)}) or int(is_out_of_sight and not missed)
+    return Coverage(known + unknown + left_open, known - len(missed))
 
 
 def out_of_sight(change: ClusterChange) -> list[Object]:
