@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install test lint wheel run demo lock schemas docs pictures conformance soak bench field bumps
+.PHONY: install test lint wheel run demo lock schemas docs pictures conformance soak gate bench field bumps
 
 install: $(INSTALLED)
 
@@ -56,6 +56,9 @@ conformance: install
 
 soak: install
 	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+gate: install
+	$(BIN)/python -m benchmarks.soak.gate $(ARGS)
 
 bench: install
 	$(BIN)/python -m compileall -q bot

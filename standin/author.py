@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 import time
 
+from standin import shapes
 from standin.git import Files, lines_of
 from standin.github import GitHub
 from standin.state import PERSON, Json, Pull, Repository
 
 _SUGGESTION = re.compile(r"^(`{3,})suggestion\n(.*?)^\1$", re.MULTILINE | re.DOTALL)
-_NO_COMMIT = "0" * 40
 
 
 class CannotApplyError(Exception):
@@ -24,16 +24,15 @@ class Author:
     def commit_to_main(self, files: Files, tree: str | None = None) -> str:
         return self._git.commit("main", files, self._git.resolve("main"), tree)
 
-    def push_to(self, branch: str, files: Files, parent: str | None = None) -> str:
+    def push_to(self, branch: str, files: Files, parent: str | None = None, message: str = "") -> str:
         """Unlike `commit_to_main`, with its webhook. A `parent` other than the tip makes it a force push."""
         before = self._git.resolve(f"refs/heads/{branch}")
-        after = self._git.commit(branch, files, parent or before or self._git.resolve("main"))
+        after = self._git.commit(branch, files, parent or before or self._git.resolve("main"), message=message)
         self.announce_push(f"refs/heads/{branch}", before, after)
         return after
 
     def announce_push(self, ref: str, before: str | None, after: str | None) -> None:
-        payload = {"ref": ref, "before": before or _NO_COMMIT, "after": after or _NO_COMMIT}
-        self._github.deliver("push", self.repository, payload | {"created": not before, "deleted": not after})
+        self._github.deliver("push", self.repository, shapes.push(ref, before, after))
 
     def open_pull(
         self,
@@ -92,7 +91,7 @@ class Author:
         pull.labels = [label for label in pull.labels if label != name] + [name] * on
         action, sender = "labeled" if on else "unlabeled", PERSON | {"login": by}
         self._record(pull, action, sender, label={"name": name})
-        self.announce(pull, action, label={"name": name}, sender=sender)
+        self.announce(pull, action, label=shapes.label(name), sender=sender)
 
     def _record(self, pull: Pull, event: str, actor: Json, **details: Json) -> None:
         state = self._github.state
@@ -108,15 +107,21 @@ class Author:
         pull.updated_at = time.time()
         self._github.deliver("pull_request", self.repository, self.repository.pull_event(pull, action) | details)
 
-    def enqueue(self, pull: Pull) -> Json:
-        """Put it into the merge queue, and return its merge group."""
-        base = str(self._git.resolve(pull.base_branch))
+    def enqueue(self, pull: Pull, behind: Json | None = None) -> Json:
+        """Put it into the merge queue, first or `behind` another merge group, and return its own."""
+        base = behind["head_sha"] if behind else str(self._git.resolve(pull.base_branch))
         tree = self._git.run("merge-tree", "--write-tree", base, pull.head).decode().strip()
         head = self._git.make_commit(tree, [base, pull.head], f"Merge pull request #{pull.number}")
         ref = f"refs/heads/gh-readonly-queue/{pull.base_branch}/pr-{pull.number}-{base}"
         self._git.run("update-ref", ref, head)
         self.announce_push(ref, None, head)
-        group = {"head_sha": head, "head_ref": ref, "base_sha": base, "base_ref": f"refs/heads/{pull.base_branch}"}
+        group: Json = {
+            "head_sha": head,
+            "head_ref": ref,
+            "base_sha": base,
+            "base_ref": f"refs/heads/{pull.base_branch}",
+        }
+        group |= {"head_commit": shapes.event_commit(self._git.describe(head))}
         self._github.deliver("merge_group", self.repository, {"action": "checks_requested", "merge_group": group})
         return group
 
@@ -129,14 +134,14 @@ class Author:
         pull.comments.append(comment | {"id": number, "in_reply_to_id": comment["id"], "user": PERSON, "body": text})
 
     def rerun(self, run: Json, event: str = "check_run") -> None:
-        """`pull_requests` is empty, as it is for a fork."""
-        subject = run if event == "check_run" else {"head_sha": run["head_sha"]}
-        self._github.deliver(event, self.repository, {"action": "rerequested", event: subject | {"pull_requests": []}})
+        is_run = event == "check_run"
+        subject = shapes.check_run(run) if is_run else shapes.check_suite(run, self._git.describe(run["head_sha"]))
+        self._github.deliver(event, self.repository, {"action": "rerequested", event: subject})
 
     def press(self, run: Json, label: str, by: str = PERSON["login"]) -> None:
         [identifier] = (action["identifier"] for action in run["actions"] if action["label"] == label)
         payload = {"action": "requested_action", "requested_action": {"identifier": identifier}}
-        details = {"check_run": run | {"pull_requests": []}, "sender": PERSON | {"login": by}}
+        details = {"check_run": shapes.check_run(run), "sender": PERSON | {"login": by}}
         self._github.deliver("check_run", self.repository, payload | details)
 
     def runs_on(self, commit: str) -> list[Json]:

@@ -55,6 +55,26 @@ class Git:
     def merge_base(self, one: str, other: str) -> str | None:
         return self._answer("merge-base", "--end-of-options", one, other)
 
+    def log(self, *revisions: str) -> list[dict[str, Any]]:
+        """Oldest first."""
+        text = self.run(
+            "log", "-z", "--reverse", "--topo-order", "--format=%H%n%T%n%P%n%an%n%ae%n%aI%n%B", *revisions, "--"
+        )
+        commits = []
+        for record in text.decode(errors="replace").split("\0")[:-1]:
+            sha, tree, parents, name, email, date, message = record.split("\n", 6)
+            commit = {"sha": sha, "tree": tree, "parents": parents.split(), "message": message.strip()}
+            commits.append(commit | {"author": {"name": name, "email": email, "date": date}})
+        return commits
+
+    def describe(self, sha: str) -> dict[str, Any]:
+        return self.log("-1", sha)[0]
+
+    def refs(self) -> dict[str, str]:
+        """The commit of each, by its full name."""
+        rows = os.fsdecode(self.run("for-each-ref", "--format=%(refname) %(objectname)")).split("\n")[:-1]
+        return dict(row.split(" ") for row in rows)
+
     def read(self, commit: str, path: str) -> bytes | None:
         try:
             return self.run("cat-file", "blob", f"{commit}:{path}")
@@ -85,9 +105,10 @@ class Git:
         options = [f"-p{parent}" for parent in parents]
         return self.run(*identity, "commit-tree", *options, tree, stdin=message.encode()).decode().strip()
 
-    def commit(self, branch: str, files: Files, parent: str | None, tree: str | None = None) -> str:
+    def commit(self, branch: str, files: Files, parent: str | None, tree: str | None = None, message: str = "") -> str:
         """Point `branch` at a new commit: `tree`, or else the parent's, with `files` changed."""
-        script = [f"commit refs/heads/{branch}", "committer stand-in <> now", "data 0"]
+        script = [f"commit refs/heads/{branch}", "committer stand-in <stand-in@example.com> now"]
+        script += [f"data {len(message.encode())}\n{message}"]
         script += [f"from {self.resolve(parent)}"] if parent else []
         script += [f'M 040000 {tree} ""'] if tree else []
         stream = "\n".join([*script, ""]).encode() + b"".join(_change(*item) for item in files.items())

@@ -15,6 +15,7 @@ from typing import Self
 import requests
 from werkzeug.serving import make_server
 
+from standin import shapes
 from standin.git import Git
 from standin.state import INSTALLATION_ID, PERSON, App, Installation, Json, Repository, State
 from standin.web import create_app
@@ -90,8 +91,8 @@ class GitHub:
         is_listening = self.deliver_to and self.app.hook_url and event in self.app.events
         if not is_listening or not installation or installation.suspended_at:
             return None
-        common = {"repository": repository.as_json(), "installation": {"id": installation.id}, "sender": PERSON}
-        body = json.dumps(common | payload).encode()
+        common = {"repository": repository.as_json(), "installation": {"id": installation.id, "node_id": "node"}}
+        body = json.dumps(common | payload | {"sender": shapes.user(payload.get("sender", PERSON))}).encode()
         if self._held is not None:
             self._held.append((event, body))
             return None
@@ -112,6 +113,7 @@ class GitHub:
             "X-Hub-Signature-256": "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest(),
         }
         entry = {"event": event, "delivered_at": self.state.now(), "status_code": 0, "status": "failed to connect"}
+        entry |= shapes.DELIVERY | {"id": next(self.state.ids), "guid": headers["X-GitHub-Delivery"]}
         try:
             with loopback_session() as session:
                 reply = session.post(self.deliver_to, body, headers=headers, timeout=10)

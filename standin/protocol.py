@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar
 from urllib.parse import urlencode
 
@@ -25,9 +25,16 @@ def state() -> State:
 
 def refuse(status: int, message: str) -> NoReturn:
     state().refusals.append(f"{request.method} {request.path}: {status} {message}")
-    reply = jsonify(message="Unprocessable Entity", errors=[message]) if status == 422 else jsonify(message=message)
+    abort(failure(status, message))
+
+
+def failure(status: int, message: str) -> Response:
+    """The routes for reviews give the causes of a 422 as a list of sentences."""
+    is_listed = status == 422 and "/reviews" in request.path
+    said = {"message": "Unprocessable Entity", "errors": [message]} if is_listed else {"message": message}
+    reply = jsonify(said | {"documentation_url": "https://docs.github.com/rest", "status": str(status)})
     reply.status_code = status
-    abort(reply)
+    return reply
 
 
 def require(condition: object, message: str) -> None:
@@ -57,9 +64,9 @@ def body(required: Mapping[str, type], optional: Mapping[str, type] | None = Non
     return checked(data, required, optional)
 
 
-def paged(items: Sequence[Any], key: str | None = None) -> Response:
+def paged(items: Sequence[T], key: str | None = None, shape: Callable[[T], Any] = lambda item: item) -> Response:
     size, page = min(request.args.get("per_page", 30, type=int), 100), request.args.get("page", 1, type=int)
-    part = items[(page - 1) * size : page * size]
+    part = [shape(item) for item in items[(page - 1) * size : page * size]]
     reply = jsonify({"total_count": len(items), key: part} if key else part)
     if page * size < len(items):
         reply.headers["Link"] = f'<{request.base_url}?{urlencode({**request.args, "page": page + 1})}>; rel="next"'

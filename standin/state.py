@@ -15,6 +15,7 @@ from typing import Any
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from standin import shapes
 from standin.faults import Fault, Flakiness
 from standin.git import Git
 
@@ -54,6 +55,10 @@ class App:
     def user(self) -> Json:
         return {"login": f"{self.slug}[bot]", "type": "Bot"}
 
+    def as_json(self) -> Json:
+        named = {"id": self.id, "slug": self.slug, "name": self.slug}
+        return shapes.app(named | {"permissions": self.permissions, "events": self.events})
+
 
 @dataclass
 class Installation:
@@ -66,15 +71,18 @@ class Installation:
     """What its owner has accepted, where that is not what the App asks for."""
 
     def as_json(self, app: App) -> Json:
-        return {
+        known = {
             "id": self.id,
             "app_id": app.id,
-            "account": {"login": self.account},
+            "app_slug": app.slug,
+            "events": app.events,
+            "account": shapes.user({"login": self.account}),
             "permissions": self.permissions or app.permissions,
             "created_at": _local_time(self.created_at),
             "updated_at": _local_time(self.updated_at or self.created_at),
             "suspended_at": timestamp(self.suspended_at) if self.suspended_at else None,
         }
+        return shapes.installation(known)
 
 
 @dataclass
@@ -95,6 +103,7 @@ class Pull:
     """What GitHub gives as `base.sha`: it lags, and is not the merge base."""
     base_branch: str = "main"
     state: str = "open"
+    earlier_head: str = ""
     from_deleted_fork: bool = False
     from_fork: bool = False
     draft: bool = False
@@ -129,10 +138,11 @@ class Repository:
 
     def as_json(self) -> Json:
         owner, name = self.full_name.split("/")
-        return {
+        known = {
             "id": self.id,
             "name": name,
-            "owner": {"login": owner},
+            "owner": shapes.user({"login": owner}),
+            "html_url": f"{self.web_url}/{self.full_name}",
             "full_name": self.full_name,
             "clone_url": f"{self.web_url}/{self.full_name}.git",
             "ssh_url": self.ssh_url or f"git@127.0.0.1:{self.full_name}.git",
@@ -142,32 +152,39 @@ class Repository:
             "pushed_at": timestamp(self.git.pushed_at),
             "default_branch": self.default_branch,
         }
+        return shapes.repository(known)
 
     def pull_as_json(self, pull: Pull) -> Json:
         fork = {"id": self.id + 10**6, "full_name": "stranger/fleet", "clone_url": f"{self.web_url}/stranger/fleet.git"}
-        origin = self.as_json() | (fork if pull.from_fork else {})
-        head = {"sha": pull.head, "ref": pull.branch, "repo": None if pull.from_deleted_fork else origin}
-        base = {"sha": pull.base_snapshot, "ref": pull.base_branch, "repo": self.as_json()}
-        return {
+        own = self.as_json()
+        origin = None if pull.from_deleted_fork else own | (fork if pull.from_fork else {})
+        head = {"sha": pull.head, "ref": pull.branch, "repo": origin, "user": origin and origin["owner"]}
+        base = {"sha": pull.base_snapshot, "ref": pull.base_branch, "repo": own, "user": own["owner"]}
+        known = {
+            "id": self.id * 10**6 + pull.number,
             "number": pull.number,
+            "html_url": f"{own['html_url']}/pull/{pull.number}",
             "state": pull.state,
             "draft": pull.draft,
-            "user": PERSON,
-            "labels": [{"name": label} for label in pull.labels],
+            "user": shapes.user(PERSON),
+            "labels": [shapes.label(name) for name in pull.labels],
             "created_at": timestamp(pull.created_at),
             "updated_at": timestamp(pull.updated_at),
-            "head": head,
-            "base": base,
+            "head": head | {"label": pull.branch},
+            "base": base | {"label": pull.base_branch},
         }
+        return shapes.pull(known)
 
     def pull_event(self, pull: Pull, action: str) -> Json:
-        return {"action": action, "number": pull.number, "pull_request": self.pull_as_json(pull)}
+        ends = {"before": pull.earlier_head, "after": pull.head} if action == "synchronize" else {}
+        details = self.pull_as_json(pull) | shapes.PULL_DETAILS
+        return {"action": action, "number": pull.number, "pull_request": details, **ends}
 
     def move_head(self, pull: Pull, head: str) -> None:
         for comment in list(pull.comments):
             if comment["line"]:
                 self._move(comment, pull.head, head)
-        pull.head, pull.updated_at = head, time.time()
+        pull.earlier_head, pull.head, pull.updated_at = pull.head, head, time.time()
 
     def _move(self, comment: Json, old_head: str, new_head: str) -> None:
         """A comment follows its lines, and is outdated once they change."""

@@ -7,7 +7,7 @@ import secrets
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
-from standin.protocol import API, allows, authenticated_app, body, found, refuse, require, state
+from standin.protocol import API, allows, authenticated_app, body, failure, found, refuse, require, state
 from standin.state import App, Json, Token, timestamp
 
 routes = Blueprint("apps", __name__)
@@ -15,15 +15,14 @@ routes = Blueprint("apps", __name__)
 
 @routes.get(f"{API}/app")
 def read_app() -> Json:
-    app = authenticated_app()
-    return as_json(app) | {"permissions": app.permissions, "events": app.events}
+    return as_json(authenticated_app())
 
 
 @routes.patch(f"{API}/app/hook/config")
 def configure_hook() -> Json:
     app = authenticated_app()
     app.webhook_secret = body({"secret": str})["secret"]
-    return {"url": app.hook_url, "secret": "********"}
+    return {"secret": "********"} | ({"url": app.hook_url} if app.hook_url else {})
 
 
 @routes.post(f"{API}/app/installations/<int:installation_id>/access_tokens")
@@ -42,7 +41,7 @@ def mint(installation_id: int) -> ResponseReturnValue:
     by_name = {each.full_name.partition("/")[2]: each.id for each in state().repositories_of(installation_id)}
     if not by_name.keys() >= set(names := asked.get("repositories", [])):
         # This is how an App learns of it, so it does not count among the refusals.
-        return {"message": "There is at least one repository that does not exist or is not accessible"}, 422
+        return failure(422, "There is at least one repository that does not exist or is not accessible")
     covered = [*asked.get("repository_ids", []), *(by_name[each] for each in names)] or None
     text = f"ghs_{app.id}_" + ".".join(secrets.token_urlsafe(127) for _ in range(3))
     token = state().tokens[text] = Token(covered, permissions, installation_id=installation_id)
@@ -50,4 +49,4 @@ def mint(installation_id: int) -> ResponseReturnValue:
 
 
 def as_json(app: App) -> Json:
-    return {"id": app.id, "slug": app.slug, "name": app.slug, "html_url": f"{request.host_url}github-apps/{app.slug}"}
+    return app.as_json() | {"html_url": f"{request.host_url}github-apps/{app.slug}"}

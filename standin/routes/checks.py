@@ -5,8 +5,9 @@ from __future__ import annotations
 from flask import Blueprint, Response, request
 from flask.typing import ResponseReturnValue
 
+from standin import shapes
 from standin.protocol import REPOSITORY, body, checked, found, paged, repository_for, require, state
-from standin.state import Json
+from standin.state import Json, Repository
 
 routes = Blueprint("checks", __name__, url_prefix=REPOSITORY)
 
@@ -26,25 +27,27 @@ def create_run(owner: str, name: str) -> ResponseReturnValue:
     run |= {"status": "queued", "conclusion": None, "output": {"title": None, "annotations_count": 0}}
     run |= {"started_at": state().now(), "completed_at": None, "actions": []}
     repository.check_runs.append(_apply(run, sent))
-    state().echo("check_run", repository, {"action": "created", "check_run": run | {"pull_requests": []}})
-    return run, 201
+    state().echo("check_run", repository, {"action": "created", "check_run": shapes.check_run(run)})
+    return shapes.check_run(run), 201
 
 
 @routes.get("/check-runs/<int:run_id>")
 def read_run(owner: str, name: str, run_id: int) -> Json:
-    return found(next((run for run in repository_for(owner, name, "checks").check_runs if run["id"] == run_id), None))
+    return shapes.check_run(_run_with(repository_for(owner, name, "checks"), run_id))
 
 
 @routes.patch("/check-runs/<int:run_id>")
 def update_run(owner: str, name: str, run_id: int) -> Json:
-    repository, run = repository_for(owner, name, "checks"), read_run(owner, name, run_id)
+    repository = repository_for(owner, name, "checks")
+    run = _run_with(repository, run_id)
     require(run["app"]["id"] == found(state().app).id, "Invalid app_id")
     sent = _checked_change(body({}, _CHANGEABLE))
     _apply(run, sent)
     if "conclusion" in sent:
-        state().echo("check_run", repository, {"action": "completed", "check_run": run | {"pull_requests": []}})
-        state().echo("check_suite", repository, {"action": "completed", "check_suite": {"head_sha": run["head_sha"]}})
-    return run
+        state().echo("check_run", repository, {"action": "completed", "check_run": shapes.check_run(run)})
+        suite = shapes.check_suite(run, repository.git.describe(run["head_sha"]))
+        state().echo("check_suite", repository, {"action": "completed", "check_suite": suite})
+    return shapes.check_run(run)
 
 
 @routes.get("/commits/<sha>/check-runs")
@@ -54,10 +57,15 @@ def list_runs(owner: str, name: str, sha: str) -> Response:
         for run in reversed(repository_for(owner, name, "checks").check_runs)
         if run["head_sha"] == sha
         and run["name"] == request.args.get("check_name", run["name"])
+        and run["status"] == request.args.get("status", run["status"])
         and run["app"]["id"] == request.args.get("app_id", run["app"]["id"], type=int)
     ]
     latest = [*{run["name"]: run for run in reversed(runs)}.values()]
-    return paged(runs if request.args.get("filter") == "all" else latest, "check_runs")
+    return paged(runs if request.args.get("filter") == "all" else latest, "check_runs", shapes.check_run)
+
+
+def _run_with(repository: Repository, run_id: int) -> Json:
+    return found(next((run for run in repository.check_runs if run["id"] == run_id), None))
 
 
 def _checked_change(sent: Json) -> Json:

@@ -7,6 +7,7 @@ import base64
 from flask import Blueprint
 from flask.typing import ResponseReturnValue
 
+from standin import shapes
 from standin.protocol import (
     REPOSITORY,
     allows,
@@ -24,28 +25,32 @@ from standin.state import Json
 routes = Blueprint("commits", __name__, url_prefix=f"{REPOSITORY}/git")
 
 
-@routes.get("/ref/heads/<path:branch>")
-def read_branch(owner: str, name: str, branch: str) -> Json:
-    git = repository_for(owner, name, "contents").git
-    if not (tip := git.resolve(f"refs/heads/{branch}")) and not git.run("for-each-ref"):
-        refuse(409, "Git Repository is empty.")
-    return {"object": {"sha": found(tip)}}
+@routes.get("/ref/<path:ref>")
+def read_ref(owner: str, name: str, ref: str) -> Json:
+    return shapes.ref(f"refs/{ref}", found(_refs(owner, name).get(f"refs/{ref}")))
+
+
+@routes.get("/matching-refs/<path:prefix>")
+def list_refs(owner: str, name: str, prefix: str) -> list[Json]:
+    """It is not paged, and the prefix may end inside a name."""
+    return [shapes.ref(ref, sha) for ref, sha in _refs(owner, name).items() if ref.startswith(f"refs/{prefix}")]
+
+
+def _refs(owner: str, name: str) -> dict[str, str]:
+    return repository_for(owner, name, "contents").git.refs() or refuse(409, "Git Repository is empty.")
 
 
 @routes.get("/commits/<sha>")
 def read_commit(owner: str, name: str, sha: str) -> Json:
     git = repository_for(owner, name, "contents").git
-    tree, parents, message = (
-        git.run("show", "-s", "--format=%T%n%P%n%B", found(git.resolve(sha))).decode().split("\n", 2)
-    )
-    return {"tree": {"sha": tree}, "parents": [{"sha": each} for each in parents.split()], "message": message.strip()}
+    return shapes.git_commit(git.describe(found(git.resolve(sha))))
 
 
 @routes.post("/blobs")
 def create_blob(owner: str, name: str) -> ResponseReturnValue:
     git, sent = repository_for(owner, name, "contents").git, body({"content": str, "encoding": str})
     require(sent["encoding"] == "base64", "Unknown encoding")
-    return {"sha": git.store(base64.b64decode(sent["content"]))}, 201
+    return shapes.git_object(git.store(base64.b64decode(sent["content"]))), 201
 
 
 @routes.post("/trees")
@@ -64,7 +69,8 @@ def create_tree(owner: str, name: str) -> ResponseReturnValue:
         blob = entry.get("sha") or git.store(entry["content"].encode())
         require(git.kind_of(blob) == "blob", "tree.sha is not a valid blob")
         entries.append((entry["mode"], blob, entry["path"]))
-    return {"sha": git.make_tree(sent.get("base_tree"), entries)}, 201
+    listed = [{"mode": mode, "type": "blob", "sha": blob, "path": path} for mode, blob, path in entries]
+    return shapes.git_object(git.make_tree(sent.get("base_tree"), entries)) | {"tree": listed, "truncated": False}, 201
 
 
 @routes.post("/commits")
@@ -72,7 +78,7 @@ def create_commit(owner: str, name: str) -> ResponseReturnValue:
     git, sent = repository_for(owner, name, "contents").git, body({"message": str, "tree": str}, {"parents": list})
     require(git.kind_of(sent["tree"]) == "tree", "Tree SHA does not exist")
     require(all(git.resolve(parent) == parent for parent in sent.get("parents", [])), "Parent SHA does not exist")
-    return {"sha": git.make_commit(sent["tree"], sent.get("parents", []), sent["message"])}, 201
+    return shapes.git_commit(git.describe(git.make_commit(sent["tree"], sent.get("parents", []), sent["message"]))), 201
 
 
 @routes.patch("/refs/heads/<path:branch>")
@@ -89,5 +95,5 @@ def update_branch(owner: str, name: str, branch: str) -> Json:
         if (pull.branch, pull.head) == (branch, before):
             repository.move_head(pull, after)
             state().echo("pull_request", repository, repository.pull_event(pull, "synchronize"))
-    state().echo("push", repository, {"ref": f"refs/heads/{branch}", "before": before, "after": after})
-    return {"object": {"sha": after}}
+    state().echo("push", repository, shapes.push(f"refs/heads/{branch}", before, after))
+    return shapes.ref(f"refs/heads/{branch}", after)

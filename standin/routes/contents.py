@@ -6,6 +6,7 @@ import subprocess
 
 from flask import Blueprint, Response, request
 
+from standin import shapes
 from standin.protocol import REPOSITORY, found, repository_for, state, valid_token
 from standin.state import Json
 
@@ -14,8 +15,20 @@ routes = Blueprint("contents", __name__)
 
 @routes.get(f"{REPOSITORY}/compare/<path:base>...<head>")
 def compare(owner: str, name: str, base: str, head: str) -> Json:
+    """Without `files`, which GitHub cuts off at 300 and need not send."""
     git = repository_for(owner, name, "contents").git
-    return {"merge_base_commit": {"sha": found(git.merge_base(base, head))}, "base_commit": {"sha": git.resolve(base)}}
+    merge_base = git.describe(found(git.merge_base(base, head)))
+    ahead, behind = git.log(f"{base}..{head}"), git.log(f"{head}..{base}")
+    size, page = min(request.args.get("per_page", 250, type=int), 250), request.args.get("page", 1, type=int)
+    return shapes.COMPARISON | {
+        "merge_base_commit": shapes.commit(merge_base),
+        "base_commit": shapes.commit(behind[-1] if behind else merge_base),
+        "status": "diverged" if ahead and behind else "ahead" if ahead else "behind" if behind else "identical",
+        "ahead_by": len(ahead),
+        "behind_by": len(behind),
+        "total_commits": len(ahead),
+        "commits": [shapes.commit(each) for each in ahead[(page - 1) * size : page * size]],
+    }
 
 
 @routes.get("/<owner>/<name>.git/info/refs", defaults={"resource": "info/refs"})

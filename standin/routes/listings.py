@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from flask import Blueprint, Response, request
 
+from standin import shapes
 from standin.protocol import (
     API,
     REPOSITORY,
@@ -45,5 +46,20 @@ def list_repositories() -> Response:
 def list_pulls(owner: str, name: str) -> Response:
     """Newest first."""
     repository, wanted = repository_for(owner, name, "pull_requests"), request.args.get("state", "open")
-    pulls = reversed(list(repository.pulls.values()))
-    return paged([repository.pull_as_json(pull) for pull in pulls if wanted in (pull.state, "all")])
+    pulls = [
+        pull
+        for pull in reversed(list(repository.pulls.values()))
+        if wanted in (pull.state, "all") and pull.base_branch == request.args.get("base", pull.base_branch)
+    ]
+    return paged(pulls, shape=repository.pull_as_json)
+
+
+@routes.get(f"{REPOSITORY}/branches")
+def list_branches(owner: str, name: str) -> Response:
+    repository = repository_for(owner, name, "contents")
+    branches = [
+        {"name": branch, "commit": shapes.git_object(sha), "protected": branch in repository.protected_branches}
+        for ref, sha in repository.git.refs().items()
+        if (branch := ref.removeprefix("refs/heads/")) != ref
+    ]
+    return paged(branches)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from flask import Blueprint, Response, request
 from flask.typing import ResponseReturnValue
 
+from standin import shapes
 from standin.protocol import REPOSITORY, body, checked, found, paged, pull_for, refuse, repository_for, require, state
 from standin.state import Json
 
@@ -20,28 +21,28 @@ _LONGEST_BODY = 65_536
 @routes.get("/pulls/<int:number>")
 def read_pull(owner: str, name: str, number: int) -> Json:
     repository, pull = pull_for(owner, name, number)
-    return repository.pull_as_json(pull)
+    return repository.pull_as_json(pull) | shapes.PULL_DETAILS
 
 
 @routes.get("/pulls/<int:number>/files")
 def list_files(owner: str, name: str, number: int) -> Response:
     repository, pull = pull_for(owner, name, number)
-    return paged(repository.changed_files(pull, pull.head))
+    return paged(repository.changed_files(pull, pull.head), shape=lambda file: shapes.FILE | file)
 
 
 @routes.get("/pulls/<int:number>/reviews")
 def list_reviews(owner: str, name: str, number: int) -> Response:
-    return paged(pull_for(owner, name, number)[1].reviews)
+    return paged(pull_for(owner, name, number)[1].reviews, shape=shapes.review)
 
 
 @routes.get("/pulls/<int:number>/comments")
 def list_comments(owner: str, name: str, number: int) -> Response:
-    return paged(pull_for(owner, name, number)[1].comments)
+    return paged(pull_for(owner, name, number)[1].comments, shape=shapes.comment)
 
 
 @routes.get("/issues/<int:number>/events")
 def list_events(owner: str, name: str, number: int) -> Response:
-    return paged(pull_for(owner, name, number)[1].events)
+    return paged(pull_for(owner, name, number)[1].events, shape=shapes.issue_event)
 
 
 @routes.post("/pulls/<int:number>/reviews")
@@ -64,14 +65,14 @@ def create_review(owner: str, name: str, number: int) -> Json:
     pull.updated_at = time.time()
     for comment in comments:
         pull.comments.append({"id": next(state().ids), "start_line": None, **common, **comment})
-    return review
+    return shapes.review(review)
 
 
 @routes.route("/pulls/<int:number>/reviews/<int:review_id>", methods=["PUT", "DELETE"])
 def change_review(owner: str, name: str, number: int, review_id: int) -> Json:
     review = _own(pull_for(owner, name, number)[1].reviews, review_id)
     require(request.method == "PUT", "Can not delete a non-pending pull request review")
-    return _edit(review)
+    return shapes.review(_edit(review))
 
 
 @routes.route("/pulls/comments/<int:comment_id>", methods=["PATCH", "DELETE"])
@@ -80,7 +81,7 @@ def change_comment(owner: str, name: str, comment_id: int) -> ResponseReturnValu
     pull = found(next((pull for pull in pulls if any(item["id"] == comment_id for item in pull.comments)), None))
     comment = _own(pull.comments, comment_id)
     if request.method == "PATCH":
-        return _edit(comment)
+        return shapes.comment(_edit(comment))
     pull.comments.remove(comment)
     return "", 204
 

@@ -67,7 +67,8 @@ def convert(code: str) -> ResponseReturnValue:
     if expires < time.time():
         refuse(404, "Not Found")
     state().app = app
-    return as_json(app) | {"pem": app.pem, "webhook_secret": app.webhook_secret}, 201
+    client = {"client_id": f"client-{app.id}", "client_secret": secrets.token_hex(20)}
+    return as_json(app) | client | {"pem": app.pem, "webhook_secret": app.webhook_secret}, 201
 
 
 @routes.get("/github-apps/<slug>/installations/new")

@@ -21,4 +21,4 @@ def read_repository(repository_id: int) -> Json:
 @routes.get(f"{REPOSITORY}/collaborators/<login>/permission")
 def read_permission(owner: str, name: str, login: str) -> Json:
     role = found(repository_for(owner, name, "metadata").roles.get(login))
-    return {"permission": _PERMISSION_OF_ROLE[role], "role_name": role}
+    return {"permission": _PERMISSION_OF_ROLE[role], "role_name": role, "user": None}

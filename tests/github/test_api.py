@@ -61,7 +61,8 @@ def test_every_page_is_read(world):
     pull = world.author.open_pull({"a": "a"})
     pull.comments += [{"id": number} for number in range(230)]
     with world.app.access(INSTALLATION_ID, world.repository.id) as access:
-        assert access.api.get_all(f"/repos/{world.repository.full_name}/pulls/1/comments") == pull.comments
+        listed = access.api.get_all(f"/repos/{world.repository.full_name}/pulls/1/comments")
+    assert [each["id"] for each in listed] == list(range(230))
 
 
 def test_a_token_covers_one_repository_and_is_reused(world):

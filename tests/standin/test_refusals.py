@@ -159,7 +159,7 @@ def test_what_a_commit_through_the_api_may_not_do(world, call, pull):
     world.state.tokens["token"].permissions["contents"] = "write"
     assert (tree(".github/workflows/ci.yaml").status_code, tree(base_tree="1" * 40).status_code) == (403, 422)
     new = {"message": "x", "tree": tree().json()["sha"], "parents": [world.repository.git.resolve("main")]}
-    commit = call("POST", "git/commits", new).json()
+    commit = {"sha": call("POST", "git/commits", new).json()["sha"]}
     assert world.repository.git.read(commit["sha"], "a.yaml") is None  # there was no `base_tree`
     fork = world.author.open_pull({}, from_fork=True)
     statuses = [
