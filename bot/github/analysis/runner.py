@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -62,6 +62,12 @@ class AnalysisRunner:
         """Both commits are asked, since a branch for one environment may be the only one to name itself."""
         repository = self._fetch(repo, Commits(pushed, default_tip))
         return self._isolated(partial(analyses.find_followed, repository, [pushed, default_tip or pushed], repo.urls))
+
+    def followed_in(self, repo: Repo, tips: Sequence[str]) -> set[str]:
+        """The branches that any of these commits names as followed."""
+        directory = self.repositories / str(self.attempt.job.installation_id) / f"{repo.id}.git"
+        repository = fetch(directory, repo.clone_url, self.token, {f"tips/{at}": tip for at, tip in enumerate(tips)})
+        return self._isolated(partial(analyses.find_followed, repository, tips, repo.urls))
 
     def _isolated(self, call: Callable[[], T]) -> T:
         return run_isolated(call, lambda: not self.attempt.is_superseded())

@@ -19,6 +19,7 @@ from bot.github.clones import kept
 
 MOST_BYTES = 2 << 30
 _DEADLINE_SECONDS = 300
+_LISTING_SECONDS = 30
 _INHERITED = ("PATH", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "GIT_SSL_CAINFO", "SSL_CERT_FILE")
 
 log = logging.getLogger(__name__)
@@ -61,6 +62,22 @@ def merge_base(url: str, token: str, base: str, head: str) -> str:
             return Repository(directory).merge_base(base, head)
         except GitError:
             raise PrefluxError("this change shares no history with its base branch") from None
+
+
+def list_branches(url: str, token: str) -> dict[str, str]:
+    """Each with its tip."""
+    command, environment = ["git", "ls-remote", "--heads", "--", url], _environment(url, token)
+    try:
+        run = subprocess.run(
+            command, cwd="/", env=environment, capture_output=True, timeout=_LISTING_SECONDS, check=False
+        )
+    except subprocess.TimeoutExpired:
+        raise UnavailableError(f"git ls-remote took longer than {_LISTING_SECONDS} s") from None
+    if run.returncode:
+        reason = run.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
+        raise UnavailableError(f"git ls-remote failed: {reason}")
+    rows = (row.decode(errors="replace").partition("\trefs/heads/") for row in run.stdout.splitlines())
+    return {branch: tip for tip, _, branch in rows}
 
 
 def _download(
