@@ -31,6 +31,12 @@ def list_installations() -> Response:
     return paged([installation.as_json(app) for installation in list(state().installations.values())])
 
 
+@routes.get(f"{API}/app/installations/<int:installation_id>")
+def read_installation(installation_id: int) -> Json:
+    app = authenticated_app()
+    return found(state().installations.get(installation_id)).as_json(app)
+
+
 @routes.get(f"{API}/installation/repositories")
 def list_repositories() -> Response:
     token = authenticated_token()
