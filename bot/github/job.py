@@ -9,8 +9,11 @@ from typing import Literal, Protocol
 from bot.core.source.git import Repository
 from bot.core.source.tree import Tree
 
-Kind = Literal["review", "push", "group", "fixes", "moved"]
-"""`moved` finds the pull requests whose verdict a push to their base branch can change."""
+Kind = Literal["review", "push", "group", "fixes", "moved", "branches"]
+"""`moved` finds the pull requests whose verdict a push to their base branch can change.
+
+`branches` finds the followed branches whose tip has no check.
+"""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Job:
     """The pull request's new head, if the webhook was for a push to it."""
     recheck: bool = False
     """Only the pull request's base has moved, so nobody is waiting for this review."""
+    relabelled: bool = False
+    """The emergency label was set or removed."""
 
     @property
     def supersedes(self) -> bool:
@@ -111,6 +116,9 @@ class Attempt(Protocol):
 
     def is_superseded(self) -> bool:
         """Whether the job has been asked for again since this try began."""
+
+    def note_progress(self) -> None:
+        """A try that goes long without it, and whose programs use no CPU, is taken to hang."""
 
     def add_job(self, job: Job, delay: float = 0) -> None:
         """A job that is waiting already keeps its time, if that is earlier."""

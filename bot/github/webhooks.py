@@ -53,7 +53,8 @@ def _pull_request(payload: Payload, action: str) -> Job | None:
         return replace(job, pushed=_text(payload, "pull_request.head.sha", _SHA))
     opens_labelled = action == "opened" and any(map(is_emergency_label, list_at(payload, "pull_request", "labels")))
     sets_label = action == "labeled" or opens_labelled
-    return replace(job, head=_text(payload, "pull_request.head.sha", _SHA)) if sets_label else job
+    head = _text(payload, "pull_request.head.sha", _SHA) if sets_label else ""
+    return replace(job, head=head, relabelled=is_relabelled or sets_label)
 
 
 def _check_run(payload: Payload, action: str) -> Job | None:

@@ -24,7 +24,7 @@ from bot.server.jobs.storage.redis import RedisStorage
 from bot.server.jobs.storage.sqlite import SqliteStorage
 
 _PAUSED = "paused/"
-_BESIDE_THE_JOB = ("pushed", "recheck")
+_BESIDE_THE_JOB = ("pushed", "recheck", "relabelled")
 """The keys of a job are fixed in format 2, since machines of several releases may share a Redis."""
 _FIRST_LOOK = 32
 _TROUBLE_SECONDS = 30
@@ -82,6 +82,9 @@ class LeasedJob:
     def confirm_lease(self) -> None:
         self.last_progress = time.monotonic()
         self._confirm()
+
+    def note_progress(self) -> None:
+        self.last_progress = time.monotonic()
 
     def remember_head(self, head: str) -> None:
         if head not in self.progress.heads:
