@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from bot.core.analysis.diff.changes import Bump, Change, Changes, Remark, Risk, RiskKind, Subject
-from bot.core.analysis.report import Coverage, Diagnostic, Report, Stats
+from bot.core.analysis.report import Coverage, Deletion, Diagnostic, Excuse, Report, Stats
 from bot.core.message import Message, listing, msg
 from bot.report.visible import visible
 
@@ -27,6 +27,7 @@ RISK_LABELS: dict[RiskKind, str] = {
     "unknown": "risks not known",
 }
 NO_RISKS = "preflux found none of the risks that it looks for."
+_PROGRAMS = frozenset({"git", "helm", "kubectl", "kustomize", "preflux"})
 
 
 def known_risks(report: Report) -> int:
@@ -35,6 +36,13 @@ def known_risks(report: Report) -> int:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def sentence_case(text: str) -> str:
+    # A first word such as `spec.path` or `targetNamespace` is a name, and keeps its spelling.
+    word = text.partition(" ")[0].rstrip(",:")
+    text = text[0].upper() + text[1:] if word.isalpha() and word.islower() and word not in _PROGRAMS else text
+    return text if text.endswith((".", ":", "?")) else text + "."
 
 
 def entry_points(stats: Stats) -> str:
@@ -47,6 +55,16 @@ def entry_points(stats: Stats) -> str:
 def checked_share(coverage: Coverage, unchecked_images: int = 0) -> str:
     images = f", but not {count(unchecked_images, 'image')}" if unchecked_images and coverage.checked else ""
     return f"{coverage.checked} of {count(coverage.changed, 'changed object')} checked{images}"
+
+
+def checked_objects(report: Report) -> str:
+    """Such as "2 of 3 changed objects checked". An object counts once, however many clusters have it."""
+    assert report.coverage
+    objects, images = report.distinct_coverage or report.coverage, report.unchecked_images
+    share = f"{objects.checked} of {count(objects.changed, 'changed object')} checked"
+    if not report.coverage.checked:
+        return share
+    return share + " on every cluster" * (not objects.checked) + f", but not {count(images, 'image')}" * bool(images)
 
 
 def shortfall(report: Report) -> str | None:
@@ -64,19 +82,36 @@ def fix_command(*, safe: bool) -> str:
     return "`preflux fix`" if safe else "`preflux fix --unsafe`"
 
 
+def removal(deletion: Deletion) -> Message:
+    if deletion.is_whole_file:
+        return msg("this change deletes {}", deletion.path)
+    return msg("this change removes text from {}, at what was line {}", deletion.path, deletion.line)
+
+
+def annotated_place(finding: Diagnostic) -> tuple[str, int, int] | None:
+    """A path, and the first and last line. None for removed lines: a mark would blame those that are left."""
+    if deletion := finding.deletion:
+        return (deletion.path, 1, 1) if deletion.is_whole_file else None
+    return finding.path, finding.line, finding.end_line
+
+
+def ignore_comment(excuse: Excuse) -> str:
+    return f"# preflux: ignore[{excuse.name}] YOUR REASON"
+
+
 def plain(finding: Diagnostic) -> str:
-    """As plain lines, for a reader who already sees its place."""
-    fix = finding.fix
-    advice = f"{fix.title} ({fix_command(safe=fix.safe)})" if fix else finding.help
-    lines = [
-        str(finding.message),
-        finding.chart_says and f"the chart says: {finding.chart_says}",
-        finding.impact and f"note: {finding.impact}",
-        None if finding.chart_says else finding.flux_says and f"note: Flux would report: {finding.flux_says}",
-        *(f"note: {each}" for each in finding.notes),
-        advice and f"help: {advice}",
-    ]
-    return "\n".join(visible(line) for line in lines if line)
+    """As plain lines, for an annotation. Its reader already sees the place."""
+    remedy = finding.fix.title if finding.fix else finding.help
+    said = (finding.message, finding.impact, finding.deletion and removal(finding.deletion), *finding.notes, remedy)
+    lines = [sentence_case(str(words)) for words in said if words]
+    if finding.chart_says:
+        lines.insert(1, f"The chart says: {finding.chart_says}")
+    elif finding.flux_says:
+        lines.append(f"Flux would report: {finding.flux_says}")
+    if (excuse := finding.excuse) and excuse.takes_comment:
+        place = f"line {finding.line} of {finding.path}" if finding.deletion else "the line"
+        lines.append(f"If preflux is wrong, add this comment above {place}: {ignore_comment(excuse)}")
+    return "\n".join(map(visible, lines))
 
 
 def headline(doc: str) -> str:
@@ -92,9 +127,9 @@ class Wording:
         self._clusters = sorted({each.cluster for change in changes.objects for each in change.subjects})
 
     def tally(self) -> Message:
-        """It names the clusters, so that what follows need not, where it holds for them all."""
-        objects = {(change.action, each) for change in self._changes.objects for each in change.subjects}
-        counts = Counter(action for action, _ in objects)
+        """Each object counts once. It names the clusters, so that what follows need not, where it holds for all."""
+        objects = {(it.action, each.kind, each.name) for it in self._changes.objects for each in it.subjects}
+        counts = Counter(action for action, *_ in objects)
         if not counts:
             return msg("No change in what could be compared" if self._changes.unseen else "No object changes")
         (action, number), *rest = sorted(counts.items())

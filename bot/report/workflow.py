@@ -8,7 +8,7 @@ from bot.core.analysis.report import Diagnostic, Report
 from bot.core.source.tree import is_external
 from bot.report.advice import to_annotate
 from bot.report.visible import visible
-from bot.report.wording import count, plain, shortfall
+from bot.report.wording import checked_objects, count, plain, shortfall
 
 _MOST_OF_A_LEVEL = 10
 """GitHub shows this many errors of a step, and as many warnings, and drops the rest without a word."""
@@ -46,6 +46,8 @@ def _annotation(finding: Diagnostic) -> str:
     title = f"preflux: {finding.rule}"
     if is_external(finding.path):
         return command(finding.severity, f"{visible(finding.path)}:{finding.line}: {plain(finding)}", title=title)
+    if finding.deletion:  # the line that is left there is not at fault
+        return command(finding.severity, plain(finding), title=title)
     place = {"line": finding.line, "endLine": finding.end_line}
     if finding.line == finding.end_line:  # GitHub takes no columns across lines
         place |= {"col": finding.column, "endColumn": max(finding.column, finding.end_column - 1)}
@@ -59,5 +61,5 @@ def _blindness(report: Report) -> str | None:
     if report.is_empty or report.is_base_unseen:
         return f"{shortfall(report)}."
     if report.coverage and report.is_unexamined:
-        return f"0 of {count(report.coverage.changed, 'changed object')} could be checked."
+        return f"{checked_objects(report)}."
     return None

@@ -112,4 +112,4 @@ def test_an_error_that_is_lowered_still_says_that_flux_fails_also_from_the_cache
         report = check(files, cache=tmp_path)
         assert not report.errors
         assert "Flux will fail to apply" in as_text(report)
-        assert "Why Flux fails" in summary(report)
+        assert "Flux will fail to apply" in summary(report)

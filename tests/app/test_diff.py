@@ -22,7 +22,7 @@ preflux found none of the risks that it looks for.
 
 ### What changes
 
-5 objects changed on `clusters/ap`, `clusters/eu`, `clusters/sa`, `clusters/uk` and `clusters/us`.
+1 object changed on `clusters/ap`, `clusters/eu`, `clusters/sa`, `clusters/uk` and `clusters/us`.
 
 - image `example.com/main`: `1` → `1.1`
 

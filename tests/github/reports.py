@@ -2,7 +2,7 @@
 
 import hashlib
 
-from bot.core.analysis.report import Coverage, Diagnostic, Excerpt, Hunk, ProvedFix, Report, Stats
+from bot.core.analysis.report import Coverage, Diagnostic, Excerpt, Excuse, Hunk, ProvedFix, Report, Stats
 from bot.core.message import msg
 
 
@@ -16,6 +16,7 @@ def finding(name="web", path="apps/a.yaml", line=4, **fields):
         "column": 1,
         "end_column": 2,
         "excerpt": Excerpt(line, ()),
+        "excuse": Excuse("missing-namespace"),
     }
     return Diagnostic(path=path, line=line, **defaults | fields)
 

@@ -50,7 +50,7 @@ def test_one_kustomization_needs_no_picture():
 
 def test_a_long_change_leaves_room_for_the_next():
     text = summary(report(changes=Changes(objects=(change("long", ("+a: b",) * 9999), change("short")))))
-    assert "9960 more lines: see `preflux diff --base REF`.\n\n**Changed** ConfigMap `short`" in text
+    assert "9960 more lines did not fit.\n\n**Changed** ConfigMap `short`" in text
 
 
 def test_a_huge_diff_fits_after_the_findings_and_accounts_for_everything():
@@ -72,7 +72,7 @@ def test_a_huge_diff_fits_after_the_findings_and_accounts_for_everything():
     for text in (summary(report(many[0], changes=changes)), summary(report(*many, changes=changes, **crowded))):
         assert len(text.encode()) < 62_000
         assert text.index("has no namespace") < text.index("**Risks not known:**") < text.index("### What changes")
-        unlisted = re.search(r"(\d+) of those are not listed; `preflux diff --base REF` prints all", text)
+        unlisted = re.search(r"(\d+) of those are not listed", text)
         assert text.count("`map-") + int(unlisted[1]) == 3000
 
 

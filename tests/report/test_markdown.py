@@ -29,8 +29,10 @@ def test_a_comment_follows_the_model():
         why=msg("Unlike kubectl, Flux picks no default namespace."),
         flux_says="ServiceAccount/billing-api namespace not specified",
         fix=fix(),
+        about="An object has no namespace.",
     )
-    assert in_full(found, suggestion=suggestion(["  name: billing-api", "  namespace: billing"]), placed=True) == (
+    offer = suggestion(["  name: billing-api", "  namespace: billing"])
+    assert in_full(found, suggestion=offer, placed=True, label="preflux-emergency") == (
         "**ServiceAccount `billing-api` has no namespace.** Flux will fail to apply `flux-system/apps`"
         " on `clusters/prod`.\n\n"
         "The Deployment that uses it is in `billing`.\n\n"
@@ -38,11 +40,21 @@ def test_a_comment_follows_the_model():
         "```suggestion\n  name: billing-api\n  namespace: billing\n```\n\n"
         "preflux tried this change: it clears the finding and brings no new one."
         " It is a good guess: confirm that it is what you meant.\n\n"
-        "<details><summary>Why Flux fails</summary>\n\n"
-        "Unlike kubectl, Flux picks no default namespace.\n\n"
+        "<details><summary>Why it matters</summary>\n\n"
+        "The rule `missing-namespace`: An object has no namespace. Unlike kubectl, Flux picks no default namespace.\n\n"
         "Flux would report: `ServiceAccount/billing-api namespace not specified`\n\n"
+        "**Flux** runs in the cluster, and applies what is merged into this repository.\n\n"
         "</details>\n\n"
-        "<sub>missing-namespace · an error · `preflux explain missing-namespace`</sub>"
+        "<details><summary>If preflux is wrong</summary>\n\n"
+        "Add this comment above line 4 of `apps/a.yaml`. It counts at once, in this change too.\n\n"
+        "```yaml\n# preflux: ignore[missing-namespace] YOUR REASON\n```\n\n"
+        "Or turn the rule off for this path in `.preflux.yaml`."
+        " That counts only once it is on the base branch, so merge it first, in a change of its own.\n\n"
+        '```yaml\npaths:\n  "apps/a.yaml":\n    rules: {"missing-namespace": off}\n```\n\n'
+        "In an emergency, someone with write access can set the label `preflux-emergency`,"
+        " which passes the current commit.\n\n"
+        "</details>\n\n"
+        "<sub>missing-namespace · an error</sub>"
     )
 
 
@@ -53,9 +65,8 @@ def test_a_warning_with_no_fix_shows_its_help_and_example():
     assert "does not block the merge" in text
 
 
-@pytest.mark.parametrize(("safe", "command"), [(True, "`preflux fix`"), (False, "`preflux fix --unsafe`")])
-def test_a_patch_names_the_command_that_applies_it(safe, command):
-    assert command in in_full(finding(fix=fix(safe=safe)))
+def test_a_patch_with_a_hidden_value_says_to_keep_the_real_one():
+    assert "keep the real one" in in_full(finding(fix=fix(masked=True)))
 
 
 def test_old_ignore_comments_cannot_crowd_out_a_new_one():

@@ -48,7 +48,7 @@ def organisation_at(path: Path, *, is_hidden: bool = False) -> Organisation:
 
 def refusal(reason: str, is_hidden: bool) -> PrefluxError:
     if is_hidden:
-        reason = "they are private, so only `preflux doctor --organisation FILE` says why"
+        reason = "they are private, so the reason is not shown; tell whoever maintains them"
     return PrefluxError(f"the organisation's settings cannot be used: {reason}")
 
 

@@ -13,11 +13,11 @@ from bot.github.state.check_runs import NOT_EXAMINED_YET, CheckRun
 from bot.github.state.pulls import EMERGENCY_LABEL, Label
 from bot.report.advice import to_annotate
 from bot.report.markdown.basis import BaseMove, Basis, basis_section, blame
-from bot.report.markdown.finding import sentence_case
+from bot.report.markdown.explanation import emergency_pass
 from bot.report.markdown.quoting import block, paragraphs, shortened, span
 from bot.report.markdown.summary import summary, title
 from bot.report.visible import visible
-from bot.report.wording import count
+from bot.report.wording import annotated_place, count, plain
 
 Conclusion = Literal["success", "neutral", "failure", "cancelled"]
 
@@ -83,12 +83,16 @@ class CheckPolicy(Struct, frozen=True):
         is_bad = bool(report.errors) or report.lost_every_cluster
         return bool(self.fails_in) or (is_bad and not self.is_advisory and not self.is_waived)
 
-    def title(self, plain: str) -> str:
+    def title(self, result: str) -> str:
         if self.fails_in:
-            return f"{SHARED_HEAD_TITLE} #{self.fails_in} · {plain}"
+            return f"{SHARED_HEAD_TITLE} #{self.fails_in} · {result}"
         if self.label and self.label.passes:
-            return f"Emergency pass by {visible(self.label.setter)} · {plain}"
-        return f"Advisory · {plain}" if self.is_advisory else plain
+            return f"Emergency pass by {visible(self.label.setter)} · {result}"
+        return f"Advisory · {result}" if self.is_advisory else result
+
+    def way_past(self) -> str | None:
+        """For a check that blocks. Only a pull request has labels."""
+        return emergency_pass(EMERGENCY_LABEL) if self.basis and self.basis.merged_into and not self.label else None
 
     def remarks(self) -> list[str]:
         said = [blame(self.broken_by)] if self.broken_by else []
@@ -107,7 +111,7 @@ def plan_verdict(report: Report, run: CheckRun, policy: CheckPolicy) -> list[Upd
     """The last write completes the run. Annotations that an earlier attempt sent are not sent again."""
     fixes = [finding.fix for finding in report.findings if finding.fix] if policy.may_commit else []
     fixes = [fix for fix in fixes if all(is_writable(hunk.path) for hunk in fix.hunks)]
-    annotated = to_annotate(report)
+    annotated = list(filter(annotated_place, to_annotate(report)))
     parts = [
         *policy.remarks(),
         None if report.coverage else "There is no commit before this one to compare with, so every fault is listed.",
@@ -115,6 +119,7 @@ def plan_verdict(report: Report, run: CheckRun, policy: CheckPolicy) -> list[Upd
     ]
     closing = [
         f"Only the first {MOST_ANNOTATIONS} findings are annotated." if annotated[MOST_ANNOTATIONS:] else None,
+        policy.way_past() if policy.blocks(report) and not policy.fails_in else None,
         policy.basis and basis_section(policy.basis, report),
     ]
     body = summary(report, reserved=len(paragraphs(*parts, *closing).encode()))
@@ -133,7 +138,8 @@ def plan_failure(reason: str, run: CheckRun, policy: CheckPolicy) -> UpdateCheck
         *policy.remarks(),
         "preflux itself failed, so this change was not examined.",
         block(reason, "text"),
-        "Choose **Re-run** to try again. The server's log has the details.",
+        "Choose **Re-run** to try again. If that fails too, tell whoever runs preflux: its log has the details.",
+        policy.way_past(),
         policy.basis and basis_section(policy.basis, None),
     ]
     conclusion: Conclusion = "neutral" if policy.is_waived else "failure"
@@ -165,20 +171,11 @@ def _offer(fixes: Sequence[ProvedFix]) -> str:
 
 
 def _annotation(finding: Diagnostic) -> Annotation:
-    remedy = finding.fix.title if finding.fix else finding.help
-    lines = [sentence_case(str(words)) for words in (finding.message, finding.impact, *finding.notes, remedy) if words]
-    if finding.chart_says:
-        lines.insert(1, f"The chart says: {finding.chart_says}")
-    elif finding.flux_says:
-        lines.append(f"Flux would report: {finding.flux_says}")
-    return Annotation(
-        visible(finding.path),
-        finding.line,
-        finding.end_line,
-        "failure" if finding.severity == "error" else "warning",
-        finding.rule,
-        shortened("\n".join(map(visible, lines)), _MESSAGE_CHARACTERS),
-    )
+    place = annotated_place(finding)
+    assert place
+    level: Literal["failure", "warning"] = "failure" if finding.severity == "error" else "warning"
+    message = shortened(plain(finding), _MESSAGE_CHARACTERS)
+    return Annotation(visible(place[0]), *place[1:], level, finding.rule, message)
 
 
 def _remark_on(label: Label) -> str:
@@ -209,7 +206,7 @@ def is_writable(path: str) -> bool:
 
 
 def applied(commit: str, left_out: int = 0) -> Answer:
-    rest = f" The App may not write {count(left_out, 'more file')}; `preflux fix --unsafe` can." if left_out else ""
+    rest = f" The App may not write {count(left_out, 'more file')}: make those edits by hand." if left_out else ""
     return Answer(f"{_APPLIED} in {commit}.{rest}")
 
 

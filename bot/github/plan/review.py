@@ -12,6 +12,7 @@ from bot.core.analysis.report import Diagnostic, Hunk, ProvedFix, Report
 from bot.core.memo import grouped
 from bot.github.state.conversation import Conversation, ReviewComment, marked, unmarked
 from bot.github.state.diff import Diff, Lines
+from bot.github.state.pulls import EMERGENCY_LABEL
 from bot.report.markdown.basis import MOVE_HEADING, BaseMove, blame
 from bot.report.markdown.finding import in_full, later_part, listed, tally
 from bot.report.markdown.quoting import paragraphs, span, suggestion
@@ -110,7 +111,7 @@ def _review_body(findings: Sequence[Diagnostic], inline: Collection[str], overfl
     if here and len(here) < len(findings):
         opening.append(f"Besides {len(findings) - len(here)} shown inline:")
     closing = f"The `preflux` check has {count(overflow, 'more finding')}." if overflow else None
-    text = paragraphs(cause, " ".join(opening), listed(here, _BODY_BYTES), closing)
+    text = paragraphs(cause, " ".join(opening), listed(here, _BODY_BYTES, EMERGENCY_LABEL), closing)
     return marked((finding.fingerprint for finding in findings), text)
 
 
@@ -163,7 +164,8 @@ class Commenter:
         offer = self._offer(finding)
         if 0 < len(offer) <= room and all(self._diff.part_of(part.lines) == part.lines for part in offer):
             return self._suggest(finding, offer)
-        lines = self._diff.part_of(_lines_of(finding))
+        # The line that is left where text was removed is not at fault.
+        lines = None if finding.deletion else self._diff.part_of(_lines_of(finding))
         return [NewComment(lines, _plain(finding, lines))] if lines else []
 
     def upkeep(self, finding: Diagnostic, comments: Sequence[ReviewComment]) -> Iterator[EditComment | DeleteComment]:
@@ -189,14 +191,15 @@ class Commenter:
         first, *rest = offer
         self._suggested += (part.lines for part in offer)
         placed = _is_at(finding, [part.lines for part in offer])
-        texts = [in_full(finding, suggestion=first.block, parts=len(offer), placed=placed)]
+        texts = [in_full(finding, suggestion=first.block, parts=len(offer), placed=placed, label=EMERGENCY_LABEL)]
         texts += (later_part(finding, part.block, number, len(offer)) for number, part in enumerate(rest, 2))
         bodies = (marked([finding.fingerprint], text) for text in texts)
         return [NewComment(part.lines, body) for part, body in zip(offer, bodies, strict=True)]
 
 
 def _plain(finding: Diagnostic, lines: Lines | None) -> str:
-    return marked([finding.fingerprint], in_full(finding, placed=_is_at(finding, [lines] if lines else [])))
+    placed = _is_at(finding, [lines] if lines else [])
+    return marked([finding.fingerprint], in_full(finding, placed=placed, label=EMERGENCY_LABEL))
 
 
 def _is_at(finding: Diagnostic, places: Collection[Lines]) -> bool:

@@ -85,6 +85,7 @@ def command(basis: Basis, report: Report | None) -> str:
     check = ["preflux check", *map(quote, basis.arguments), *(["--base", quote(base)] if base else [])]
     check += ["--head", basis.head]
     check += ["--no-merge"] if base and not basis.merged_into else []
+    check += [] if base else ["--show-advice"]
     check += ["--offline"] if basis.is_offline else []
     check += ["--allow-empty"] if report and report.is_empty else []
     if shared := basis.organisation:

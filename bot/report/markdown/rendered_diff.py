@@ -12,7 +12,6 @@ from bot.report.markdown.quoting import block, fitting, folded, inline, paragrap
 from bot.report.visible import visible
 from bot.report.wording import NO_RISKS, RISK_LABELS, Wording, aside, count, diff_lines
 
-_COMMAND = "`preflux diff --base REF`"
 _MOST_NAMES = 8
 _MOST_IN_VIEW = 6
 _MOST_OF_A_RISK = 5
@@ -33,7 +32,7 @@ def risks_section(changes: Changes, room: int) -> str | None:
         items = [inline(wording.risk(each)) for each in risks[:_MOST_OF_A_RISK]]
         kept = list(fitting(items, (room - _FRAME_BYTES) // len(by_kind) - 100))
         if left_out := len(risks) - len(kept):
-            kept.append(f"{left_out} {'more' if kept else 'did not fit'}: see {_COMMAND}")
+            kept.append(f"{left_out} {'more' if kept else 'did not fit'}")
         lines.append("\n  - ".join([label, *kept]) if kept[1:] else f"{label} {kept[0]}")
     return paragraphs("### Risks", "\n".join(lines))
 
@@ -68,14 +67,14 @@ def changes_section(changes: Changes, room: int) -> str | None:
         *full[:_MOST_IN_VIEW],
         folded(count(more, "more change"), hidden) if hidden else None,
         f"{inline(wording.relabelled())}." if changes.relabelled else None,
-        f"{left_out}; {_COMMAND} prints all." if left_out else None,
+        f"{left_out}." if left_out else None,
     )
 
 
 def _listed(items: Iterable[Message], room: int) -> str:
     lines = [f"- {inline(each)}" for each in items]
     kept = fitting(lines[:_MOST_LINES], room)
-    return "\n".join([*kept, *([f"- {len(lines) - len(kept)} more: see {_COMMAND}"] if kept != lines else [])])
+    return "\n".join([*kept, *([f"- {len(lines) - len(kept)} more"] if kept != lines else [])])
 
 
 def _entry(change: Change, wording: Wording) -> str:
@@ -87,7 +86,7 @@ def _entry(change: Change, wording: Wording) -> str:
         inline(words) if (words := aside(change)) else None,
         # A line break in a key must not start a line of the diff.
         block("\n".join(line.replace("\n", "\\n") for line in kept), "diff") if kept else None,
-        f"{count(len(lines) - len(kept), 'more line')}: see {_COMMAND}." if len(kept) < len(lines) else None,
+        f"{count(len(lines) - len(kept), 'more line')} did not fit." if len(kept) < len(lines) else None,
     )
 
 

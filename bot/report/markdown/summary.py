@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from bot.core.analysis.report import Diagnostic, Ignored, Report, Unchecked
-from bot.report.advice import SHOW_ADVICE, advice_apart, group_advice
+from bot.report.advice import advice_apart, group_advice
 from bot.report.markdown.basis import Basis, basis_section
-from bot.report.markdown.finding import bullets, in_brief, listed, sentence_case, tally
-from bot.report.markdown.quoting import fitting, folded, inline, paragraphs, span
+from bot.report.markdown.finding import bullets, in_brief, listed, tally
+from bot.report.markdown.quoting import folded, inline, paragraphs, span
 from bot.report.markdown.rendered_diff import changes_section, risks_section
-from bot.report.wording import checked_share, count, entry_points, known_risks, shortfall
+from bot.report.wording import checked_objects, count, entry_points, known_risks, sentence_case, shortfall
 
 # GitHub takes 65,535 bytes, and the check adds words of its own. A long section cannot crowd out another.
 _MOST_BYTES = 61_500
@@ -38,7 +38,7 @@ def title(report: Report) -> str:
     if is_blind:
         parts.append("no cluster is left" if report.lost_every_cluster else "")
     elif coverage and coverage.changed:
-        parts.append(checked_share(coverage, report.unchecked_images))
+        parts.append(checked_objects(report))
     elif coverage and not report.errors:  # the objects of a file that does not parse cannot be counted
         parts.append("no object changed")
     return " · ".join(filter(None, parts))
@@ -75,8 +75,7 @@ def summary(report: Report, reserved: int = 0) -> str:
         extent if leads else None,
     ]
     room = min(_CHANGES_BYTES, _MOST_BYTES - reserved - len(paragraphs(*opening, *closing).encode()))
-    changes = changes_section(report.changes, room) if report.changes else None
-    return paragraphs(*fitting([each for each in (*opening, changes, *closing) if each], _MOST_BYTES - reserved + 2000))
+    return paragraphs(*opening, changes_section(report.changes, room) if report.changes else None, *closing)
 
 
 def _around_risks(findings: Sequence[Diagnostic], risks: str) -> list[str]:
@@ -90,7 +89,7 @@ def _around_risks(findings: Sequence[Diagnostic], risks: str) -> list[str]:
 def _advice(label: str, groups: Sequence[Sequence[Diagnostic]], room: int) -> Iterator[str]:
     for group in groups:
         lines = [f"- {span(f'{each.path}:{each.line}')}: {inline(each.message)}" for each in group]
-        yield folded(f"{label}: {group[0].rule} ({len(group)})", bullets(lines, room // len(groups), SHOW_ADVICE))
+        yield folded(f"{label}: {group[0].rule} ({len(group)})", bullets(lines, room // len(groups)))
 
 
 def _gap(gap: Unchecked) -> str:

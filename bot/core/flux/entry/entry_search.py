@@ -25,6 +25,7 @@ from bot.core.flux.gaps import Gap
 from bot.core.flux.toolchain import Toolchain
 from bot.core.memo import reachable
 from bot.core.message import msg
+from bot.core.settings.model import FILE_NAME
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, ancestors, parent
 
 Visit = Callable[[Sequence[EntryPoint]], list[ClusterSummary]]
@@ -32,6 +33,8 @@ Visit = Callable[[Sequence[EntryPoint]], list[ClusterSummary]]
 
 Candidates = Mapping[str, set[str]]
 """Possible entry points, each with its own files. One whose files another cluster reads is only a part of that."""
+
+_LIST_IT = msg("list each cluster's directory under {} in {}", "entries", FILE_NAME)
 
 
 class EntrySearch:
@@ -79,7 +82,10 @@ class EntrySearch:
             self._add(self._visit([EntryPoint(name, Basis.LOOSE) for name in self._survey.outermost_kustomizations()]))
         self.gaps += self._unreached()
         if not self._found and not self._has_fleet:
-            reason = msg("found no Flux Kustomization and no kustomization file; name a directory with {}", "--entry")
+            reason = msg(
+                "found no Flux Kustomization and no kustomization file; if there is a cluster, {}",
+                _LIST_IT,
+            )
             self.gaps.append(Gap(ROOT, reason, ROOT))
         self._memo.save()
         return self._found
@@ -211,11 +217,11 @@ class EntrySearch:
         declaring = {
             parent(each.declared_in) for each in self._declared.values() if each.location and not each.instance
         }
-        reason = msg("no cluster reaches the Flux Kustomizations here; if one starts here, name it with {}", "--entry")
+        reason = msg("no cluster reaches the Flux Kustomizations here; if one starts here, {}", _LIST_IT)
         gaps = [Gap(start, reason, start) for start in sorted(self._survey.starts.keys() - declaring)]
         reason = msg("no cluster applies the Flux Kustomizations in this file")
         gaps += [Gap(name, reason) for name in self._survey.left_out()]
-        reason = msg("no cluster reads this directory; if one starts here, name it with {}", "--entry")
+        reason = msg("no cluster reads this directory; if one starts here, {}", _LIST_IT)
         listed = {name for gap in (*gaps, *self.gaps) for name in (gap.path, *ancestors(gap.path))}
         gaps += [Gap(it, reason, it) for it in self._unread_beside if it not in listed and self._manifests_below(it)]
         hidden = {gap.hides for cluster in self._found for gap in cluster.gaps}
