@@ -171,7 +171,7 @@ def test_what_all_clusters_share_stands_apart_from_what_one_gets_too():
     base = cluster("a", spec="postBuild: {substitute: {N: one}}") | cluster("b", spec="postBuild: {substitute: {N: x}}")
     text = shown(base | settings("data: {k: x}\n"), settings("data: {k: '${N}'}\nimmutable: true\n"))
     assert (text.count("+ immutable: true"), text.count("+ k: one")) == (1, 1)
-    assert text.endswith("2 objects changed on `clusters/a` and `clusters/b`.")
+    assert text.endswith("1 object changed on `clusters/a` and `clusters/b`.")
 
 
 def test_one_is_not_true():

@@ -56,9 +56,12 @@ def test_an_annotation_is_plain_and_visible():
     )
     [annotation] = update.annotations
     assert annotation.path == "\\udcff.yaml"
-    assert (
-        annotation.message == "ServiceAccount `a\\nb` has no namespace.\nAdd the namespace.\nFlux would report: no\\x1b"
-    )
+    assert annotation.message.splitlines() == [
+        "ServiceAccount `a\\nb` has no namespace.",
+        "Add the namespace.",
+        "Flux would report: no\\x1b",
+        "If preflux is wrong, add this comment above the line: # preflux: ignore[missing-namespace] YOUR REASON",
+    ]
 
 
 def test_a_failure_of_preflux_blocks_and_quotes_its_reason():
