@@ -17,13 +17,15 @@ from bot.cli.main import NO_VERDICT, print_for_a_workflow, reason_for, status_of
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.report import Report
 from bot.core.errors import PrefluxError
+from bot.core.remote.access import read_access
 from bot.core.settings.model import Organisation
 from bot.core.settings.organisation import organisation_at
 from bot.core.source.directory import is_checkout
 from bot.core.source.git import GitError, Repository
-from bot.core.source.values import value_at
+from bot.core.source.values import text_at, value_at
 from bot.github.job import Commits
-from bot.report.markdown.quoting import block
+from bot.report.markdown.basis import Basis, basis_section
+from bot.report.markdown.quoting import block, paragraphs
 from bot.report.markdown.summary import as_markdown
 from bot.report.workflow import command
 
@@ -33,33 +35,53 @@ _FETCH_SECONDS = 600
 
 
 def main(root: Path) -> int:
+    basis = None
     try:
-        report = _analyse(root)
+        event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+        workspace = _workspace(root)
+        commits = workspace.commits(os.environ["GITHUB_EVENT_NAME"], event)
+        basis = _basis(root, event, commits)
+        report = _analyse(root, event, workspace.repository, commits)
         print_for_a_workflow(report, root)
-        _summarise(as_markdown(report))
+        _summarise(as_markdown(report, basis))
         # An organisation may run it in every repository. But a `path` that is set says that there is a cluster.
         return status_of(report, allow_empty=root == Path())
     except Exception as error:
         reason = reason_for(error)
         click.echo(command("error", reason, title="preflux: no verdict"))
-        _summarise(f"## preflux: no verdict\n\n{block(reason, 'text')}")
+        _summarise(paragraphs("## preflux: no verdict", block(reason, "text"), basis and basis_section(basis, None)))
         return NO_VERDICT
 
 
-def _analyse(root: Path) -> Report:
-    """Commits are read, as Flux reads them, so what earlier steps left in the directory does not count."""
-    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
-    is_public = value_at(event, "repository", "private") is not True  # and so are its logs
-    organisation = _organisation(root, is_hidden=is_public and not _is_on("organisation-is-public"))
+def _workspace(root: Path) -> Workspace:
     # In a `container:` job another user owns the checkout, and Git refuses such a one unless it is told where it is.
     # `safe.directory` would have to go into the runner's own configuration, since an older Git reads it nowhere else.
     if top := top_of_checkout(root):
         os.environ.update(GIT_DIR=str(top / ".git"), GIT_WORK_TREE=str(top))
     if not root.is_dir() or not (is_checkout(root) or place_in_checkout(root)):
         raise PrefluxError(f"{root} is not a directory of a Git checkout; run actions/checkout first, and check `path`")
-    workspace = Workspace(root)
-    head, base, merge_base = workspace.commits(os.environ["GITHUB_EVENT_NAME"], event).trees(workspace.repository)
-    context = context_of((), workspace.repository.remote_urls(), False, organisation)
+    return Workspace(root)
+
+
+def _basis(root: Path, event: Any, commits: Commits) -> Basis:
+    arguments = (place_in_checkout(root), "--strict" if commits.base and _is_on("strict") else "")
+    return Basis(
+        text_at(event, "repository", "full_name"),
+        commits.head,
+        commits.base,
+        text_at(event, "pull_request", "base", "ref"),
+        unnamed_settings=bool(os.environ.get("INPUT_ORGANISATION")),
+        is_offline=read_access(os.environ).is_offline,
+        arguments=tuple(filter(None, arguments)),
+    )
+
+
+def _analyse(root: Path, event: Any, repository: Repository, commits: Commits) -> Report:
+    """Commits are read, as Flux reads them, so what earlier steps left in the directory does not count."""
+    is_public = value_at(event, "repository", "private") is not True  # and so are its logs
+    organisation = _organisation(root, is_hidden=is_public and not _is_on("organisation-is-public"))
+    head, base, merge_base = commits.trees(repository)
+    context = context_of((), repository.remote_urls(), False, organisation)
     context = replace(context, is_strict=_is_on("strict"), is_public=is_public)
     return analyse(head, base, context, merge_base=merge_base)
 

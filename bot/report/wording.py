@@ -90,7 +90,7 @@ def removal(deletion: Deletion) -> Message:
 
 def annotated_place(finding: Diagnostic) -> tuple[str, int, int] | None:
     """A path, and the first and last line. None for removed lines: a mark would blame those that are left."""
-    if deletion := finding.deletion:
+    if finding.is_beside_its_cause and (deletion := finding.deletion):
         return (deletion.path, 1, 1) if deletion.is_whole_file else None
     return finding.path, finding.line, finding.end_line
 

@@ -46,7 +46,7 @@ def _annotation(finding: Diagnostic) -> str:
     title = f"preflux: {finding.rule}"
     if is_external(finding.path):
         return command(finding.severity, f"{visible(finding.path)}:{finding.line}: {plain(finding)}", title=title)
-    if finding.deletion:  # the line that is left there is not at fault
+    if finding.is_beside_its_cause:
         return command(finding.severity, plain(finding), title=title)
     place = {"line": finding.line, "endLine": finding.end_line}
     if finding.line == finding.end_line:  # GitHub takes no columns across lines

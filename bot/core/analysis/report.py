@@ -112,6 +112,11 @@ class Diagnostic(Struct, frozen=True):
     is_locked: bool = False
     """The organisation lets no repository excuse it."""
 
+    @property
+    def is_beside_its_cause(self) -> bool:
+        """Its line only follows removed text, and no fix goes there. To mark it would blame a neighbour."""
+        return self.deletion is not None and self.fix is None
+
 
 class Ignored(Struct, frozen=True):
     """A finding that a `# preflux: ignore[rule] reason` comment excuses."""

@@ -164,8 +164,7 @@ class Commenter:
         offer = self._offer(finding)
         if 0 < len(offer) <= room and all(self._diff.part_of(part.lines) == part.lines for part in offer):
             return self._suggest(finding, offer)
-        # The line that is left where text was removed is not at fault.
-        lines = None if finding.deletion else self._diff.part_of(_lines_of(finding))
+        lines = None if finding.is_beside_its_cause else self._diff.part_of(_lines_of(finding))
         return [NewComment(lines, _plain(finding, lines))] if lines else []
 
     def upkeep(self, finding: Diagnostic, comments: Sequence[ReviewComment]) -> Iterator[EditComment | DeleteComment]:

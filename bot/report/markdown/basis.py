@@ -12,7 +12,6 @@ from bot.core.settings.model import FILE_NAME
 from bot.report.markdown.quoting import block, inline, paragraphs, span
 from bot.report.version import version
 
-BASIS_HEADING = "### What this check is based on"
 MOVE_HEADING = "**The base branch moved.**"
 
 
@@ -35,7 +34,7 @@ class Basis(Struct, frozen=True):
     """The base branch of a pull request. Other heads are compared with their base as they are."""
     organisation: SharedSettings | None = None
     unnamed_settings: bool = False
-    """An organisation's settings held too, and the command cannot fetch them or the reader may not know them."""
+    """An organisation's settings may hold too, and where they are is private or not known."""
     is_offline: bool = False
     arguments: tuple[str, ...] = ()
     """For the command, from the Action's inputs."""
@@ -69,7 +68,7 @@ def basis_section(basis: Basis, report: Report | None) -> str:
         "" if basis.is_offline else "It fetches charts and other sources anew, with your own logins.",
     ]
     return paragraphs(
-        BASIS_HEADING,
+        "### What this check is based on",
         "\n".join(f"- {each}" for each in facts),
         f"To repeat it on your machine, run this in a clone of {span(basis.repository)}. It changes no file there.",
         block(command(basis, report), "sh"),
@@ -118,7 +117,7 @@ def _settings(basis: Basis, report: Report | None) -> str:
     if shared := basis.organisation:
         said.append(msg("the organisation's {} of {} at {}", shared.path, shared.repository, shared.commit))
     elif basis.unnamed_settings:
-        said.append(msg("the organisation's own"))
+        said.append(msg("any of the organisation, which cannot be named here"))
     edits = " The summary above says which of this change's edits to them count." * bool(
         report and report.settings_changes
     )
