@@ -13,6 +13,7 @@ from bot.github.tasks.apply_fixes import ApplyFixes
 from bot.github.tasks.commit import CheckGroup, CheckPush, RepeatChecks
 from bot.github.tasks.pull import ReviewPull
 from bot.github.tasks.task import Task
+from bot.github.tasks.waiting import ShowGroupRun, ShowPullRun
 
 _TASKS: dict[str, type[Task]] = {"review": ReviewPull, "push": CheckPush, "group": CheckGroup, "fixes": ApplyFixes}
 
@@ -30,10 +31,16 @@ class Reviewer:
         with self._task(attempt) as task:
             task.give_up(reason)
 
+    def show_run(self, attempt: Attempt) -> None:
+        """What a pull request or a merge group gets while it waits for a worker."""
+        with self._task(attempt, ShowGroupRun if attempt.job.kind == "group" else ShowPullRun) as task:
+            task.carry_out()
+
     @contextmanager
-    def _task(self, attempt: Attempt) -> Iterator[Task]:
+    def _task(self, attempt: Attempt, kind: type[Task] | None = None) -> Iterator[Task]:
         job = attempt.job
-        kind = RepeatChecks if job.kind == "review" and isinstance(job.subject, str) else _TASKS[job.kind]
+        kind = kind or (RepeatChecks if job.kind == "review" and isinstance(job.subject, str) else _TASKS[job.kind])
         with self._app.access(job.installation_id, job.repository_id) as access:
+            access.api.on_request = attempt.note_progress
             runner = AnalysisRunner(self._app, self._policy, self._repositories, attempt, access.token)
             yield kind(self._app, access, attempt, runner, self._add_job)

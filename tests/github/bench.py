@@ -25,6 +25,9 @@ class Request:
     def remember_head(self, head):
         self.progress = replace(self.progress, heads=(*self.progress.heads, head))
 
+    def note_progress(self):
+        pass
+
     def is_superseded(self):
         return self.superseded
 

@@ -90,7 +90,8 @@ class AnalysisRunner:
         if is_home(repo) or not (home := find_home(self.app, installation)):
             return None
         directory = self.repositories / str(installation) / f"{home.repo.id}.git"
-        repository = fetch(directory, home.repo.clone_url, home.token, {"organisation/head": home.commit})
+        named = {"organisation/head": home.commit}
+        repository = fetch(directory, home.repo.clone_url, home.token, named, self.attempt.note_progress)
         return OrganisationCommit(repository, home.commit, is_hidden=home.repo.is_private and not repo.is_private)
 
     def _fetch(self, repo: Repo, commits: Commits) -> Repository:
@@ -100,7 +101,7 @@ class AnalysisRunner:
         roles = {"head": commits.head, "base": commits.base, "merge_base": commits.merge_base}
         named = {f"{owner}/{role}": commit for role, commit in roles.items() if commit}
         directory = self.repositories / str(job.installation_id) / f"{job.repository_id}.git"
-        return fetch(directory, repo.clone_url, self.token, named)
+        return fetch(directory, repo.clone_url, self.token, named, self.attempt.note_progress)
 
     def _context(self, repo: Repo) -> Context:
         installation, access = self.attempt.job.installation_id, self.policy.access

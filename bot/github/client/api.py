@@ -40,6 +40,7 @@ class Api:
         self._before_write = before_write
         self.pace: Callable[[Callable[[], Reply]], Reply] = lambda read: read()
         """It makes each read, and so may delay or refuse one."""
+        self.on_request: Callable[[], None] = lambda: None
         self._client = Github(
             auth=auth,
             base_url=base_url,
@@ -101,6 +102,7 @@ class Api:
     def _request(
         self, method: str, path: str, query: dict[str, Any], body: Mapping[str, Any] | None = None, etag: str = ""
     ) -> Reply:
+        self.on_request()
         asked = f"{method} {path}"
         sent = {"Accept": "application/vnd.github+json"} | ({"If-None-Match": etag} if etag else {})
         try:

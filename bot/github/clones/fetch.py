@@ -25,9 +25,14 @@ _INHERITED = ("PATH", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "GIT
 log = logging.getLogger(__name__)
 
 
-def fetch(directory: Path, url: str, token: str, commits: Mapping[str, str]) -> Repository:
-    """`commits` gives each SHA a name. A named commit makes the next fetch small."""
-    with kept.locked(directory.with_suffix(".lock")) as lock:
+def fetch(
+    directory: Path, url: str, token: str, commits: Mapping[str, str], on_wait: Callable[[], None] = lambda: None
+) -> Repository:
+    """`commits` gives each SHA a name. A named commit makes the next fetch small.
+
+    `on_wait` is called for as long as another fetch has the directory.
+    """
+    with kept.locked(directory.with_suffix(".lock"), on_wait=on_wait) as lock:
         git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
         kept.tidy(directory)
         is_new = not directory.exists()

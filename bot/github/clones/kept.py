@@ -8,8 +8,9 @@ from __future__ import annotations
 import fcntl
 import os
 import shutil
+import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from bot.core.source.git import Repository
 MOST_BYTES = 10 << 30
 MOST_REFS = 64
 MOST_PACKS = 200
+_POLL_SECONDS = 0.02
 _SIZE = "preflux-size"
 """A file that holds the repository's size. It is written at each use."""
 
@@ -87,7 +89,7 @@ def _measure(directory: Path) -> int:
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
+def locked(path: Path, *, wait: bool = True, on_wait: Callable[[], None] = lambda: None) -> Iterator[int]:
     """Yields the descriptor that holds the lock, which the kernel releases if the process dies.
 
     Without `wait`, a lock in use raises BlockingIOError.
@@ -95,7 +97,14 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
     path.parent.mkdir(parents=True, exist_ok=True)
     while True:
         with path.open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if not wait:
+                    raise
+                on_wait()
+                time.sleep(_POLL_SECONDS)
+                continue
             is_still_there = False  # the last holder removes the file, and a lock on a removed file keeps nobody out
             with suppress(FileNotFoundError):
                 is_still_there = os.path.samestat(path.stat(), os.fstat(file.fileno()))

@@ -24,14 +24,15 @@ class _CheckCommit(Task):
         """This request's run, found or started; None if there is nothing to do. Other unfinished runs are ended."""
         runs, prefix = self._runs_on(repo, self._commit), check_runs.prefix_for_commit(self.job)
         wanted = None if self.job.withdrawn else prefix + self.attempt.request_id
-        own = self._keep_only(repo, [run for run in runs if run.external_id.startswith(prefix)], wanted)
+        alike = [run for run in runs if run.external_id.startswith(prefix)]
+        own = self._keep_only(repo, alike, wanted, next(iter(runs), None))
         if not wanted or (own and own.is_finished):
             return None
         # A push's run under the required name would also count for a pull request that has this commit as its head.
         # That is harmless only if the commit is already on the one branch that Flux follows.
         is_harmless = self.job.kind == "group" or (is_only_branch and not newest_by_pull(runs))
         name = CHECK_NAME if is_harmless else PUSH_CHECK_NAME
-        return own or check_runs.start_run(self.api, repo.name, self._commit, wanted, name)
+        return self._start(repo, self._commit, own, wanted, name)
 
 
 class CheckPush(_CheckCommit):

@@ -21,7 +21,7 @@ from bot.github.plan.review import (
     plan_review,
 )
 from bot.github.state import pulls
-from bot.github.state.check_runs import CheckRun, for_pull, newest_by_pull, start_run
+from bot.github.state.check_runs import CHECK_NAME, CheckRun, for_pull, newest_by_pull
 from bot.github.state.diff import Diff
 from bot.github.state.pulls import Label, Pull, read_pull_of
 from bot.github.tasks.task import Task
@@ -80,15 +80,16 @@ class ReviewPull(Task):
         if not pull.is_open:
             self._cancel_runs(pull, pull.head)
             return None, None
-        runs = [run for run in self._runs_on(pull.repo, pull.head) if run.pull_number == pull.number]
+        all_runs = self._runs_on(pull.repo, pull.head)
+        runs = [run for run in all_runs if run.pull_number == pull.number]
         label = pulls.read_label(self.api, pull, runs, self.job.head)
         label_event = None if label is None else label.event_id if label.passes else 0
         wanted = for_pull(pull.number, self.attempt.request_id, pull.base_branch, label_event)
-        own = self._keep_only(pull.repo, runs, wanted)
+        own = self._keep_only(pull.repo, runs, wanted, next(iter(all_runs), None))
         if own and own.is_finished:
             return None, None
         self.attempt.remember_head(pull.head)
-        return own or start_run(self.api, pull.repo.name, pull.head, wanted), label
+        return self._start(pull.repo, pull.head, own, wanted, CHECK_NAME), label
 
     def _cancel_runs(self, pull: Pull, head: str) -> None:
         """Its runs there must not go on blocking another pull request with that head."""

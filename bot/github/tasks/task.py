@@ -11,11 +11,11 @@ from msgspec.structs import asdict
 
 from bot.core.analysis.report import Report
 from bot.github.analysis.runner import AnalysisRunner
-from bot.github.client.api import Api
+from bot.github.client.api import Api, PostponedError
 from bot.github.client.auth import App, InstallationAccess
 from bot.github.job import Attempt, Job
 from bot.github.plan.check import CheckPolicy, UpdateCheck, plan_cancellation, plan_early_pass, plan_verdict
-from bot.github.state.check_runs import CheckRun, read_runs
+from bot.github.state.check_runs import CheckRun, read_runs, start_run
 from bot.github.state.pulls import Label
 from bot.github.state.repo import Repo
 
@@ -54,13 +54,35 @@ class Task(ABC):
         buttons = {} if update.buttons is None else {"actions": [*map(asdict, update.buttons)]}
         self.api.send("PATCH", f"{repo.path}/check-runs/{update.id}", {"output": output, **ending, **buttons})
 
-    def _keep_only(self, repo: Repo, runs: Sequence[CheckRun], external_id: str | None) -> CheckRun | None:
-        """The newest run, if an earlier try at this request started it. All other unfinished runs are cancelled."""
+    def _keep_only(
+        self, repo: Repo, runs: Sequence[CheckRun], external_id: str | None, last: CheckRun | None = None
+    ) -> CheckRun | None:
+        """The newest run, if an earlier try at this request started it. All other unfinished runs are cancelled.
+
+        A queued run serves any request, if it is the `last` on its commit: GitHub counts no other.
+        """
         own = runs[0] if runs and runs[0].external_id == external_id and runs[0].conclusion != "cancelled" else None
+        if external_id and runs and runs[0] is last and last.status == "queued":
+            own = last
         for run in runs:
             if run is not own and not run.completed:
                 self._update_check(repo, plan_cancellation(run))
         return own
+
+    def _start(self, repo: Repo, commit: str, own: CheckRun | None, external_id: str, name: str) -> CheckRun:
+        """The request's run, in progress if it is not over. `own` is what `_keep_only` gave."""
+        if own and own.status != "queued":
+            return own
+        self._yield_to_newer_request()
+        if own:
+            change = {"external_id": external_id, "status": "in_progress"}
+            return CheckRun.of(self.api.send("PATCH", f"{repo.path}/check-runs/{own.id}", change))
+        return start_run(self.api, repo.name, commit, external_id, name)
+
+    def _yield_to_newer_request(self) -> None:
+        """That one may have its run already, and a run made now would count in its place."""
+        if self.attempt.is_superseded():
+            raise PostponedError("a newer request takes over", seconds=0)
 
     def _pass_early(self, repo: Repo, run: CheckRun, label: Label | None) -> None:
         if label and label.passes and not run.completed:
