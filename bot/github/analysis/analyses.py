@@ -16,6 +16,7 @@ from bot.core.errors import PrefluxError
 from bot.core.settings.organisation import organisation_in, refusal
 from bot.core.source.git import GitError, Repository
 from bot.github.job import Commits
+from bot.github.state.repo import Repo
 
 
 class FixedFile(NamedTuple):
@@ -30,6 +31,7 @@ class OrganisationCommit(NamedTuple):
     repository: Repository
     commit: str
     is_hidden: bool
+    home: Repo
 
 
 def analyse_commits(

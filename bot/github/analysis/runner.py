@@ -8,20 +8,25 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from bot.core.analysis.context import Context
 from bot.core.analysis.report import Report
 from bot.core.disk_cache import cache_directory
 from bot.core.errors import PrefluxError
 from bot.core.remote.access import Access, Login, read_access
+from bot.core.settings.read import ORGANISATION_FILES
 from bot.core.source.git import Repository
 from bot.github.analysis import analyses
 from bot.github.analysis.analyses import FixedFile, OrganisationCommit
 from bot.github.analysis.isolation import run_isolated
+from bot.github.client.api import RefusedError, UnavailableError
 from bot.github.client.auth import App
 from bot.github.clones.fetch import fetch, merge_base
 from bot.github.job import Attempt, Commits, digest
 from bot.github.state.organisation import find_home, is_home
 from bot.github.state.repo import Repo
+from bot.report.markdown.basis import Basis, SharedSettings
 
 T = TypeVar("T")
 
@@ -51,6 +56,23 @@ class AnalysisRunner:
     repositories: Path
     attempt: Attempt
     token: str = field(repr=False)
+    _organisations: dict[int, OrganisationCommit | None] = field(default_factory=dict, init=False)
+    """By repository. A check must name the very commit that its analysis read."""
+
+    def basis(self, repo: Repo, commits: Commits, merged_into: str = "") -> Basis:
+        """Also for a job that failed, perhaps because the organisation's settings cannot be fetched."""
+        basis = Basis(repo.name, commits.head, commits.base, merged_into, follows_base=True)
+        basis = replace(basis, is_offline=self.policy.access.is_offline)
+        try:
+            shared = self._organisation(repo)
+            listing = ("ls-tree", "--name-only", shared.commit, "--", *ORGANISATION_FILES) if shared else ()
+            names = shared.repository.lines(*listing) if shared else []
+        except (PrefluxError, RefusedError, UnavailableError):
+            return replace(basis, unnamed_settings=True)
+        if not shared or not names or shared.is_hidden:
+            return replace(basis, unnamed_settings=bool(names))
+        home = shared.home
+        return replace(basis, organisation=SharedSettings(home.name, home.clone_url, shared.commit, names[0]))
 
     def analyse_commits(self, repo: Repo, commits: Commits) -> Report:
         return self._run(analyses.analyse_commits, repo, commits)
@@ -85,6 +107,11 @@ class AnalysisRunner:
         return self._isolated(partial(analysis, repository, commits, self._context(repo), shared))
 
     def _organisation(self, repo: Repo) -> OrganisationCommit | None:
+        if repo.id not in self._organisations:
+            self._organisations[repo.id] = self._fetch_organisation(repo)
+        return self._organisations[repo.id]
+
+    def _fetch_organisation(self, repo: Repo) -> OrganisationCommit | None:
         """`.github` itself is not held to its settings, or a mistake in them would block its own repair."""
         installation = self.attempt.job.installation_id
         if is_home(repo) or not (home := find_home(self.app, installation)):
@@ -92,7 +119,7 @@ class AnalysisRunner:
         directory = self.repositories / str(installation) / f"{home.repo.id}.git"
         named = {"organisation/head": home.commit}
         repository = fetch(directory, home.repo.clone_url, home.token, named, self.attempt.note_progress)
-        return OrganisationCommit(repository, home.commit, is_hidden=home.repo.is_private and not repo.is_private)
+        return OrganisationCommit(repository, home.commit, home.repo.is_private and not repo.is_private, home.repo)
 
     def _fetch(self, repo: Repo, commits: Commits) -> Repository:
         job = self.attempt.job

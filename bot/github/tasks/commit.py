@@ -13,12 +13,18 @@ from bot.github.state.check_runs import CHECK_NAME, PUSH_CHECK_NAME, CheckRun, n
 from bot.github.state.pulls import Label, find_pull, read_label
 from bot.github.state.repo import Repo, read_repo, read_tip
 from bot.github.tasks.task import Task
+from bot.report.markdown.basis import Basis
 
 
 class _CheckCommit(Task):
     @property
     def _commit(self) -> str:
         return str(self.job.subject)
+
+    def _basis(self, repo: Repo, report: Report | None = None) -> Basis:
+        """The report shows if the commit before was gone."""
+        base = None if report and not report.coverage else self.job.base or None
+        return self.runner.basis(repo, Commits(self._commit, base))
 
     def _run_to_finish(self, repo: Repo, *, is_only_branch: bool = False) -> CheckRun | None:
         """This request's run, found or started; None if there is nothing to do. Other unfinished runs are ended."""
@@ -46,14 +52,14 @@ class CheckPush(_CheckCommit):
         if run := self._run_to_finish(repo, is_only_branch=followed == {branch}):
             report = self._analyse(repo)
             self._recheck_pulls(repo, run)
-            self._finish(repo, run, report, CheckPolicy(report.is_advisory))
+            self._finish(repo, run, report, CheckPolicy(report.is_advisory, basis=self._basis(repo, report)))
 
     def give_up(self, reason: str) -> None:
         repo = read_repo(self.api, self.job.repository_id)
         # A failure would block a pull request with this head, which a branch other than the default may get.
         if run := self._run_to_finish(repo, is_only_branch=self.job.branch == repo.default_branch):
             self._recheck_pulls(repo, run)
-            self._update_check(repo, plan_failure(reason, run, CheckPolicy()))
+            self._update_check(repo, plan_failure(reason, run, CheckPolicy(basis=self._basis(repo))))
 
     def _analyse(self, repo: Repo) -> Report:
         try:
@@ -80,12 +86,13 @@ class CheckGroup(_CheckCommit):
         if run := self._run_to_finish(repo):
             self._pass_early(repo, run, label := self._label(repo))
             report = self.runner.analyse_commits(repo, Commits(self._commit, self.job.base))
-            self._finish(repo, run, report, CheckPolicy(report.is_advisory, label))
+            self._finish(repo, run, report, CheckPolicy(report.is_advisory, label, basis=self._basis(repo)))
 
     def give_up(self, reason: str) -> None:
         repo = read_repo(self.api, self.job.repository_id)
         if run := self._run_to_finish(repo):
-            self._update_check(repo, plan_failure(reason, run, CheckPolicy(label=self._label(repo))))
+            policy = CheckPolicy(label=self._label(repo), basis=self._basis(repo))
+            self._update_check(repo, plan_failure(reason, run, policy))
 
     def _label(self, repo: Repo) -> Label | None:
         """That of the one pull request which the group adds to its parent. A push to it would end the group."""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import logging
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
 from bot.core.analysis.report import Report
 from bot.github.client.api import Api, PostponedError, RefusedError, UnavailableError
+from bot.github.job import Commits
 from bot.github.plan.check import SHARED_HEAD_TITLE, CheckPolicy, plan_failure
 from bot.github.plan.review import (
     MOST_COMMENTS,
@@ -24,6 +26,7 @@ from bot.github.state import pulls
 from bot.github.state.check_runs import CHECK_NAME, CheckRun, for_pull, newest_by_pull
 from bot.github.state.diff import Diff
 from bot.github.state.pulls import Label, Pull, read_pull_of
+from bot.github.state.repo import read_tip
 from bot.github.tasks.task import Task
 
 _LOOKS_FOR_PUSHED_HEAD = 4
@@ -63,6 +66,7 @@ class ReviewPull(Task):
             # The review goes first: whoever sees the red check finds the comments there.
             self._post_review(pull, report, diff)
         policy = CheckPolicy(report.is_advisory, label, may_commit=self.access.may_commit and not pull.is_from_fork)
+        policy = replace(policy, basis=self.runner.basis(pull.repo, commits, pull.base_branch))
         if not policy.is_waived and not policy.blocks(report):
             policy = replace(policy, fails_in=self._failing_pull_with_same_head(pull, run))
         self._finish(pull.repo, run, report, policy)
@@ -71,7 +75,11 @@ class ReviewPull(Task):
         pull = read_pull_of(self.api, self.job)
         run, label = self._run_to_finish(pull)
         if run:
-            self._update_check(pull.repo, plan_failure(reason, run, CheckPolicy(label=label)))
+            commits = Commits(pull.head)
+            with suppress(RefusedError, UnavailableError):
+                commits = Commits(pull.head, read_tip(self.api, pull.repo.name, pull.base_branch))
+            basis = self.runner.basis(pull.repo, commits, pull.base_branch)
+            self._update_check(pull.repo, plan_failure(reason, run, CheckPolicy(label=label, basis=basis)))
 
     def _run_to_finish(self, pull: Pull) -> tuple[CheckRun | None, Label | None]:
         """This request's run, found or started; None if there is nothing to do. Other unfinished runs are ended."""
