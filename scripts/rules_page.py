@@ -19,9 +19,48 @@ Each comment line such as `# apps/account.yaml` starts a file, and `@@ apps/acco
 A comment such as `# <- error, fixable` marks the line of each finding, with its severity. If it is fixable, Good is
 what `preflux fix --unsafe` makes of Bad. [Settings](settings.md) says how to turn a rule off.
 
-| Rule | Finds |
-|---|---|
+An error blocks the merge, and a warning does not. Any error is a warning where preflux is in doubt, as for a suspended
+object. A rule with a fix offers it only where preflux has tried it, and it works.
+
+| Rule | Level | Fix | Finds |
+|---|---|---|---|
 """
+MARK = re.compile(r" +# <- (error|warning)(, fixable)?$", re.MULTILINE)
+
+# What a rule does besides that which its example shows. tests/rules/test_table.py has a repository for each.
+ALSO_ERRORS = frozenset(
+    [
+        "missing-grant",
+        "missing-middleware",
+        "remote-base",
+        "unknown-field",
+        "unmatched-image-policy",
+        "unmatched-selector",
+        "unreadable-name",
+        "unserved-api",
+        "unset-variable",
+    ]
+)
+ALSO_FIXES = frozenset(
+    [
+        "build-failed",
+        "duplicate-object",
+        "forbidden-reference",
+        "invalid-image",
+        "invalid-values",
+        "refused-chart-object",
+        "unserved-api",
+        "unusable-secret",
+    ]
+)
+
+
+def levels_of(rule: str) -> set[str]:
+    return {level for level, _ in MARK.findall(DOCS[rule])} | ({"error"} if rule in ALSO_ERRORS else set())
+
+
+def has_fix(rule: str) -> bool:
+    return rule in ALSO_FIXES or any(fixable for _, fixable in MARK.findall(DOCS[rule]))
 
 
 def rules_page(docs: Mapping[str, str]) -> str:
@@ -30,7 +69,11 @@ def rules_page(docs: Mapping[str, str]) -> str:
         language = "diff" if re.search("^@@ ", text, re.MULTILINE) else "yaml"
         return f"{example[1]}:\n\n```{language}\n{text}\n```\n\n"
 
-    rows = "".join(f"| [`{name}`](#{name}) | {headline(docs[name])} |\n" for name in sorted(docs))
+    def row(name: str) -> str:
+        level, fix = " or ".join(sorted(levels_of(name))), "yes" if has_fix(name) else "no"
+        return f"| [`{name}`](#{name}) | {level} | {fix} | {headline(docs[name])} |\n"
+
+    rows = "".join(map(row, sorted(docs)))
     sections = "".join(f"\n## {name}\n\n{_EXAMPLE.sub(fenced, docs[name]).strip()}\n" for name in sorted(docs))
     return _PAGE_HEAD + rows + sections
 

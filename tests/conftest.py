@@ -5,6 +5,9 @@ import os
 import pytest
 from hypothesis import settings
 
+from bot.core.analysis.presenting.present import Presenter
+from scripts.rules_page import has_fix, levels_of
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
@@ -13,3 +16,19 @@ settings.load_profile("seeded")
 def _kept_to_themselves(tmp_path_factory):
     os.environ.update(PREFLUX_OFFLINE="1", PREFLUX_CATALOG="off")
     os.environ.update(PREFLUX_CACHE_DIR=str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _held_against_the_table_of_rules():
+    """No finding of any test may be an error, or have a fix, where docs/rules.md says that its rule has none."""
+    present = Presenter.diagnostic
+
+    def checked(self, group, *arguments, **options):
+        shown = present(self, group, *arguments, **options)
+        assert not group[0].fails or "error" in levels_of(shown.rule), f"add {shown.rule} to ALSO_ERRORS"
+        assert not shown.fix or has_fix(shown.rule), f"add {shown.rule} to ALSO_FIXES"
+        return shown
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Presenter, "diagnostic", checked)
+        yield

@@ -8,13 +8,12 @@ import pytest
 from bot.core.analysis.context import Context
 from bot.core.commands.fix import fixed_files
 from bot.core.rules.registry import DOCS
-from scripts.rules_page import PAGE, rules_page
+from scripts.rules_page import MARK, PAGE, rules_page
 from tests.hosts import hosts  # noqa: F401
 from tests.repos import check, cluster, manifest, places, tree
 
 GIT_HOST = "https://git.example.com"
 IMAGES = "registry.example.com/vendor/web"
-MARK = re.compile(r" +# <- (error|warning)(, fixable)?$", re.MULTILINE)
 
 
 def example(doc, heading, files):
