@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.cli.options import progress
@@ -23,9 +24,23 @@ from bot.core.source.history import last_tree_with
 from bot.core.source.tree import ROOT, Tree, join
 from bot.report.visible import visible
 
+_DEEPEN = "this clone is shallow, so run `git remote set-branches origin '*' && git fetch --unshallow`"
+
+
+class Base(Struct, frozen=True):
+    """What `--base` names."""
+
+    ref: str
+    commit: str
+    tip: Tree
+    merge_base: Tree | None
+
 
 class Checkout:
     def __init__(self, path: Path | None, entries: Sequence[str], offline: bool, organisation: Path | None) -> None:
+        if path and not path.is_dir():
+            fault = "is not a directory" if path.exists() else "does not exist"
+            raise PrefluxError(f"{path} {fault}; give the root of the repository, or no PATH from anywhere inside it")
         self._organisation = organisation_at(organisation) if organisation else None
         self.root, self.is_named, self._offline = path or _find_root(), bool(path or entries), offline
         self.repository = Repository(self.root)
@@ -35,17 +50,29 @@ class Checkout:
         self._entries = [os.path.relpath(each, way) if way and Path(each).is_dir() else each for each in entries]
 
     @contextmanager
-    def open(self, *, tracked: bool = False) -> Iterator[tuple[Tree, Context]]:
-        """The work tree. A terminal shows the progress of the builds until the block ends."""
-        tree, repository, has_git = read_directory(self.root), self.repository, is_checkout(self.root)
-        if tracked:
-            untracked = set(repository.untracked_names())
-            tree = replace(tree, files={name: file for name, file in tree.files.items() if name not in untracked})
+    def open(self, *, tracked: bool = False, commit: str | None = None) -> Iterator[tuple[Tree, Context]]:
+        """The work tree, or a commit. A terminal shows the progress of the builds until the block ends."""
+        repository, is_top = self.repository, is_checkout(self.root)
+        tree, has_git = (repository.tree(commit), False) if commit else self._work_tree(tracked=tracked)
         entries = [self._entry(written, tree, f"with files in {self.root.resolve()}") for written in self._entries]
-        context = context_of(entries, repository.remote_urls() if has_git else (), self._offline, self._organisation)
-        context = replace(context, history=cache(partial(last_tree_with, repository)) if has_git else None)
+        urls = repository.remote_urls() if is_top or commit else ()
+        context = replace(
+            context_of(entries, urls, self._offline, self._organisation),
+            history=cache(partial(last_tree_with, repository)) if is_top and has_git else None,
+            checkout=self.root if has_git else None,
+        )
         with progress("Checking", "Kustomizations") as reach:
             yield tree, replace(context, on_build=lambda name, *counts: reach(f"Checking {visible(name)}", *counts))
+
+    def _work_tree(self, *, tracked: bool) -> tuple[Tree, bool]:
+        """And whether Git keeps it."""
+        if tracked:
+            self._require_git("--tracked")
+        has_git = tracked or is_checkout(self.root) or (bool(place_in_checkout(self.root)) and not self._git_failure())
+        tree = read_directory(self.root, is_in_checkout=has_git)
+        if tracked:
+            tree = replace(tree, files={name: it for name, it in tree.files.items() if name not in tree.untracked})
+        return tree, has_git
 
     def context_of_history(self) -> Context:
         repository, where = self.repository, f"in the last commit of {self.root}"
@@ -55,11 +82,52 @@ class Checkout:
         entries = [self._entry(written, repository.tree("HEAD"), where) for written in self._entries]
         return context_of(entries, repository.remote_urls(), self._offline, self._organisation)
 
-    def base_and_merge_base(self, ref: str, head: Tree) -> tuple[Tree, Tree]:
-        """`ref`, and the commit at which the checkout's branch left it."""
-        merge_base, tip = self.repository.merge_base(ref, "HEAD"), self.repository.commit(ref)
-        trees = {commit: self.repository.tree(commit, head) for commit in {tip, merge_base}}
-        return trees[tip], trees[merge_base]
+    def base(self, ref: str, head: Tree, commit: str | None = None, *, merges: bool = True) -> Base:
+        """`ref`, and where the branch of `commit`, or else of the checkout, left it."""
+        tip = self.commit(ref, "--base")
+        fork = self._merge_base(ref, tip, commit or "HEAD") if merges else tip
+        trees = {each: self.repository.tree(each, head) for each in {tip, fork}}
+        return Base(ref, tip, trees[tip], trees[fork] if merges else None)
+
+    def commit(self, ref: str, flag: str) -> str:
+        try:
+            return self.repository.commit(ref)
+        except GitError:
+            self._require_git(flag)
+        from bot.core.suggest import nearest
+
+        if not self.repository.lines("rev-list", "-1", "--all"):
+            raise PrefluxError(f"{flag} needs a commit, and {self.root.resolve()} has none yet")
+        refs = self.repository.lines("for-each-ref", "--format=%(refname:short)")
+        trunks = [it for it in refs if {it.rpartition("/")[2], ref.rpartition("/")[2]} <= {"main", "master"}]
+        near = [it for it in refs if it.endswith(f"/{ref}")] or nearest(ref, refs) or trunks[::-1]
+        advice = f"did you mean `{near[0]}`?" if near else "`git fetch` may bring it, and `git branch --all` lists them"
+        advice = _DEEPEN if self._is_shallow() and not near else advice
+        raise PrefluxError(f"{flag} names `{ref}`, which is no branch, tag or commit of this clone; {advice}")
+
+    def _merge_base(self, ref: str, tip: str, head: str) -> str:
+        try:
+            return self.repository.merge_base(tip, head)
+        except GitError:
+            advice = _DEEPEN if self._is_shallow() else "name the branch that this one was made from"
+            raise PrefluxError(f"`{ref}` and {head} have no commit in common here; {advice}") from None
+
+    def _require_git(self, flag: str) -> None:
+        if not (error := self._git_failure()):
+            return
+        if "not a git repository" not in str(error):
+            raise error
+        raise PrefluxError(f"{flag} needs a Git checkout, and {self.root.resolve()} is not in one; leave {flag} out")
+
+    def _git_failure(self) -> GitError | None:
+        try:
+            self.repository.lines("rev-parse", "--git-dir")
+        except GitError as error:
+            return error
+        return None
+
+    def _is_shallow(self) -> bool:
+        return self.repository.lines("rev-parse", "--is-shallow-repository") == ["true"]
 
     def _entry(self, written: str, tree: Tree, where: str) -> str:
         """An entry point is given from the repository's root, or as the shell completes it."""

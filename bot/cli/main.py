@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from bot.cli.options import format_option, progress, show, show_json, with_checkout
+from bot.cli.options import format_option, head_option, progress, show, show_json, with_checkout
 from bot.core.errors import PrefluxError
 from bot.report.visible import for_a_log, visible
 
 if TYPE_CHECKING:
-    from bot.cli.checkout import Checkout
+    from bot.cli.checkout import Base, Checkout
     from bot.core.analysis.report import Report
     from bot.core.source.tree import Tree
 
@@ -56,15 +56,41 @@ def _examples(*lines: str) -> str:
     return "\n".join(["\b", "Examples:", *(f"  preflux {line}" for line in lines)])
 
 
+def _print_version(context: click.Context, _option: click.Parameter, is_asked: bool) -> None:
+    if is_asked:
+        from bot.report.version import version
+
+        click.echo(f"preflux, version {version()}")
+        context.exit()
+
+
+_ENVIRONMENT = """\b
+Environment:
+  PREFLUX_OFFLINE=1      The same as --offline.
+  PREFLUX_ALLOWED_HOSTS  The hosts to fetch charts and sources from.
+  PREFLUX_CREDENTIALS    Logins for those hosts.
+  PREFLUX_MIRRORS        Mirrors of those hosts, as HOST=URL.
+  PREFLUX_CATALOG        Custom resources' schemas: off, a URL or a directory.
+  PREFLUX_CACHE_DIR      The cache, by default ~/.cache/preflux.
+  PREFLUX_KUSTOMIZE      The kustomize to run, in place of a fetched one.
+  PREFLUX_HELM           The same for helm.
+  NO_COLOR               Print no colour."""
+
+
 @click.group(
     cls=_PipeAwareGroup,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    epilog=_examples("check", "check --base origin/main", "fix", "check --help")
-    + "\n\nThe exit status is 0 with no error, 1 with an error, and 2 with no verdict.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=_examples("check", "check --base origin/main", "fix --base origin/main", "check --help")
+    + f"\n\n{_ENVIRONMENT}\n\nThe exit status is 0 with no error, 1 with an error, and 2 with no verdict.",
 )
-@click.version_option(package_name="preflux")
+@click.option(
+    "--version", is_flag=True, is_eager=True, expose_value=False, callback=_print_version, help="Show the version."
+)
 def preflux() -> None:
-    """Find what would stop Flux in a repository, at the line that causes it."""
+    """Find what would stop Flux in a repository, at the line that causes it. It needs no cluster.
+
+    A command's PATH is the root of the repository, by default of the one that you are in.
+    """
     # Git sets these for a hook, and they would override PATH. GIT_INDEX_FILE stays: it holds the commit being made.
     for name in ("GIT_DIR", "GIT_WORK_TREE"):
         os.environ.pop(name, None)
@@ -78,32 +104,78 @@ def _command(summary: str, *examples: str) -> Callable[[Callable[..., int]], cli
     "Report what would stop Flux.",
     "check",
     "check --base origin/main",
+    "check --base origin/main --head HEAD",
     "check --entry clusters/prod",
     "check --format sarif > preflux.sarif",
 )
-@click.option("--base", metavar="REF", help="Report only what merging into REF would bring.")
-@format_option("text", "json", "sarif", "github", "markdown")
-@click.option("--tracked", is_flag=True, help="Leave out the files that have not been added to Git.")
-@click.option("--allow-empty", is_flag=True, help="Pass a repository that has no cluster and nothing to build.")
-@click.option("--show-advice", is_flag=True, help="Show each place of advice, which the text otherwise groups by rule.")
+@click.option("--base", metavar="REF", help="Report only what merging into REF would bring, as for a pull request.")
+@head_option
+@click.option("--no-merge", is_flag=True, help="With --base, compare with REF as it is, as for a push.")
 @click.option("--strict", is_flag=True, help="With --base, fail if something that changed was not checked.")
+@click.option("--show-existing", is_flag=True, help="With --base, also list the faults and gaps that REF has too.")
+@click.option("--show-advice", is_flag=True, help="Show each place of advice, which the text otherwise groups by rule.")
+@click.option("--tracked", is_flag=True, help="Leave out the files that have not been added to Git, as a commit does.")
+@click.option("--allow-empty", is_flag=True, help="Pass a repository that has no cluster and nothing to build.")
+@format_option(
+    "json holds everything; sarif is for code scanning; github annotates a workflow; markdown is the App's summary.",
+    *("text", "json", "sarif", "github", "markdown"),
+)
 @with_checkout
 def check(
-    checkout: Checkout, base: str | None, form: str, tracked: bool, allow_empty: bool, show_advice: bool, strict: bool
+    checkout: Checkout,
+    *,
+    base: str | None,
+    head: str | None,
+    no_merge: bool,
+    strict: bool,
+    show_existing: bool,
+    show_advice: bool,
+    tracked: bool,
+    allow_empty: bool,
+    form: str,
 ) -> int:
-    """Check the repository at PATH, by default the one that you are in."""
+    """Report what would stop Flux in the repository at PATH, by default the one that you are in.
+
+    It builds each cluster as Flux would, charts too, and lists what it could not check. Changes that are not committed
+    count, and files that Git ignores do not.
+
+    It exits with 1 if there is an error, and with 2 if it reaches no verdict. Warnings do not fail it.
+    """
     from msgspec.structs import replace
 
     from bot.core.analysis.analyse import analyse
+    from bot.report.paths import under
+    from bot.report.text import Basis, as_text, not_in_git
 
-    if strict and base is None:
-        raise PrefluxError("--strict judges a change, so it needs --base")
-    with checkout.open(tracked=tracked) as (tree, context):
-        tip, merge_base = (None, None) if base is None else checkout.base_and_merge_base(base, tree)
+    if base is None and (strict or no_merge):
+        raise PrefluxError(f"{'--strict' if strict else '--no-merge'} judges a change, so it needs --base")
+    commit = None if head is None else checkout.commit(head, "--head")
+    with checkout.open(tracked=tracked, commit=commit) as (tree, context):
+        other = None if base is None else checkout.base(base, tree, commit, merges=not no_merge)
+        tip, merge_base = _trees(other)
         report = analyse(tree, tip, replace(context, is_strict=strict), merge_base=merge_base)
-    _print(report, form, checkout, tree, show_advice=show_advice)
-    if tracked and report.errors and checkout.repository.untracked_names():
-        show("note: files that are not added to Git were left out; `git status` lists them", err=True)
+    if reminder := not_in_git(report.not_in_git, checkout.root.as_posix()):
+        show(reminder + "\n", err=form != "text")
+    if form == "text":
+        what = f"commit {commit[:8]}" if commit else "the files added to Git" if tracked else "the work tree"
+        basis = Basis(what, base, other.commit if other else "", is_merged=not no_merge)
+        shown = under(checkout.way_to_root, report)
+        show(as_text(shown, show_advice=show_advice, show_existing=show_existing, basis=basis))
+    else:
+        _print(report, form, checkout, tree)
+    return _status_in(checkout, report, allow_empty=allow_empty)
+
+
+def _trees(base: Base | None) -> tuple[Tree | None, Tree | None]:
+    return (base.tip, base.merge_base) if base else (None, None)
+
+
+def _status_in(checkout: Checkout, report: Report, *, allow_empty: bool) -> int:
+    if report.is_empty and not (report.errors or report.had_clusters or allow_empty):
+        raise PrefluxError(
+            f"found no cluster and nothing to build in {checkout.root.resolve()}, so there is no verdict; give the root"
+            " of a Flux repository, or name a cluster's directory with --entry. --allow-empty lets this pass"
+        )
     return status_of(report, allow_empty=allow_empty)
 
 
@@ -118,14 +190,11 @@ def status_of(report: Report, *, allow_empty: bool) -> int:
     return 0
 
 
-def _print(report: Report, form: str, checkout: Checkout, tree: Tree, *, show_advice: bool) -> None:
+def _print(report: Report, form: str, checkout: Checkout, tree: Tree) -> None:
     from bot.cli.checkout import place_in_checkout
-    from bot.report.paths import under
-    from bot.report.text import as_text, not_checked
+    from bot.report.text import not_checked
 
     match form:
-        case "text":
-            show(as_text(under(checkout.way_to_root, report), show_advice=show_advice))
         case "json":
             from bot.report.json_format import as_json
 
@@ -155,41 +224,53 @@ def print_for_a_workflow(report: Report, root: Path) -> None:
     from bot.report.workflow import as_commands
 
     report = under(place_in_checkout(root), report)
-    show(as_text(report, show_advice=True))
+    show(as_text(report, show_advice=True, show_existing=True))
     for command in as_commands(report):
         click.echo(command)
 
 
-@_command("Repair what has a proved fix.", "fix", "fix --unsafe --diff")
-@click.option("--unsafe", is_flag=True, help="Also make the fixes that are a good guess.")
+@_command("Repair what has a proved fix.", "fix", "fix --base origin/main", "fix --unsafe --diff")
+@click.option("--base", metavar="REF", help="Fix only what merging into REF would bring.")
+@click.option("--unsafe", is_flag=True, help="Also make the fixes that are a good guess. Read them afterwards.")
 @click.option("--diff", is_flag=True, help="Print the changes as a patch, and write nothing.")
+@click.option("--allow-empty", is_flag=True, help="With --base, pass a repository that has nothing to build.")
 @with_checkout
-def fix(checkout: Checkout, unsafe: bool, diff: bool) -> int:
-    """Write the safe fixes to the repository at PATH, by default the one that you are in."""
+def fix(checkout: Checkout, *, base: str | None, unsafe: bool, diff: bool, allow_empty: bool) -> int:
+    """Write the safe fixes to the repository at PATH, by default the one that you are in.
+
+    A fix is safe if it is the only possible reading. Each is proved by checking the edited repository, and none deletes
+    an object that is running. Comments and layout stay, and so do each file's owner and mode. If one file cannot be
+    written, none is changed.
+
+    It exits with 1 if an error is left, and with 2 if it reaches no verdict.
+    """
     from bot.core.commands.fix import repair
-    from bot.core.source.directory import write_changes
-    from bot.report import text
-    from bot.report.paths import finding_under
-    from bot.report.wording import count
+    from bot.core.source.writing import write_changes
+    from bot.report.paths import finding_under, under
+    from bot.report.text import fixes_as_text, not_in_git
 
     with checkout.open() as (tree, context):
-        repaired = repair(tree, context, unsafe=unsafe)
+        tip, merge_base = _trees(None if base is None else checkout.base(base, tree))
+        repaired = repair(tree, context, unsafe=unsafe, base=tip, merge_base=merge_base)
     if diff:
         click.echo(repaired.patch.encode(errors="surrogateescape"), nl=False)
     else:
         write_changes(checkout.root, tree, repaired.tree)
-    verb = "would fix" if diff else "fixed"
-    lines = [f"{verb} {text.one_line(finding_under(checkout.way_to_root, each))}" for each in repaired.fixed]
-    lines += [f"left {text.one_line(finding_under(checkout.way_to_root, each))}" for each in repaired.remaining]
-    summary = f"{verb.capitalize()} {count(len(repaired.fixed), 'finding')}. Left: {text.tally(repaired.remaining)}"
-    show("\n".join([*lines, summary]), err=diff)
-    return FOUND_ERRORS if any(each.severity == "error" for each in repaired.remaining) else 0
+    report, way = repaired.report, checkout.way_to_root
+    if reminder := not_in_git(report.not_in_git, checkout.root.as_posix()):
+        show(reminder + "\n", err=diff)
+    fixed = [finding_under(way, each) for each in repaired.fixed]
+    show(fixes_as_text(fixed, under(way, report), base, is_written=not diff), err=diff)
+    return _status_in(checkout, report, allow_empty=allow_empty or base is None)
 
 
 @_command("Print every object that Flux would apply.", "build --entry clusters/prod")
 @with_checkout
 def build(checkout: Checkout) -> int:
-    """Print every object that Flux would apply. The values of Secrets are masked."""
+    """Print every object that Flux would apply, those of charts too, as one YAML stream.
+
+    The values of Secrets are masked. What did not build goes to standard error, and then it exits with 1.
+    """
     from bot.core.commands.build import render
     from bot.report import text
     from bot.report.paths import finding_under, gap_under
@@ -208,20 +289,28 @@ def build(checkout: Checkout) -> int:
 
 @_command("Show what a change would do to each cluster.", "diff --base origin/main")
 @click.option("--base", metavar="REF", required=True, help="The branch that the change would be merged into.")
+@head_option
+@click.option("--show-existing", is_flag=True, help="Also list what could not be rendered in REF either.")
 @with_checkout
-def diff(checkout: Checkout, base: str) -> int:
-    """Show what merging into REF would do to each cluster. The values of Secrets are masked."""
-    from bot.core.commands.diff import preview
-    from bot.report.text import changes_as_text, not_checked
+def diff(checkout: Checkout, *, base: str, head: str | None, show_existing: bool) -> int:
+    """Show what merging into REF would do to each cluster: the objects, the versions and the risks.
 
-    with checkout.open() as (tree, context):
-        tip, merge_base = checkout.base_and_merge_base(base, tree)
-        result = preview(tree, tip, context, merge_base=merge_base)
+    The values of Secrets are masked. It exits with 0 whatever changes; `preflux check` gives the verdict.
+    """
+    from bot.core.commands.diff import preview
+    from bot.report.text import changes_as_text, gaps_as_text, not_in_git
+
+    commit = None if head is None else checkout.commit(head, "--head")
+    with checkout.open(commit=commit) as (tree, context):
+        other = checkout.base(base, tree, commit)
+        result = preview(tree, other.tip, context, merge_base=other.merge_base)
+    if reminder := not_in_git(result.not_in_git, checkout.root.as_posix()):
+        show(reminder + "\n", err=True)
     if result.conflict:
         conflict = for_a_log(result.conflict)
         show(f"{conflict} conflicts with the base, so this is the diff since the merge base.\n", err=True)
     if result.unchecked:
-        show(not_checked(result.unchecked) + "\n", err=True)
+        show(gaps_as_text(result.unchecked, show_existing=show_existing) + "\n", err=True)
     show(changes_as_text(result.changes, result.refusals))
     return 0  # a change is its result, not a failure
 
@@ -236,10 +325,14 @@ def _count_of_commits(_context: click.Context, _option: click.Parameter, written
 
 @_command("Show which past commits would have been stopped.", "replay --last 100")
 @click.option("--last", metavar="N", callback=_count_of_commits, help="Only the last N commits, not all of them.")
-@format_option("text", "json")
+@format_option("json also holds each commit's coverage.", "text", "json")
 @with_checkout
 def replay(checkout: Checkout, last: int | None, form: str) -> int:
-    """Show which past commits would have been stopped, why, and how long each fault stayed."""
+    """Show which past commits would have been stopped, why, and how long each fault stayed.
+
+    Each first-parent commit up to HEAD is checked against the one before. A fault that stayed for months on a running
+    cluster is probably preflux's mistake. It exits with 0 whatever it finds.
+    """
     from bot.core.commands.replay import run
     from bot.core.source.history import read_history
     from bot.report.replay import replay_as_json, replay_as_text

@@ -22,12 +22,12 @@ _SHAPE = "{desc} {bar} {n_fmt}/{total_fmt} {unit} [{elapsed}]"
 
 def with_checkout(command: Callable[..., int]) -> Callable[..., int]:
     """Gives a command PATH, `--entry`, `--offline` and `--organisation`, which it receives as one `Checkout`."""
-    about_entry = "Where a cluster starts. Repeat it for each; by default they are found."
-    about_organisation = "The settings that the organisation gives all its repositories."
+    about_entry = "The directory that a cluster starts from, in place of those that preflux finds. Repeat it for each."
+    about_organisation = "A file with the settings that your organisation gives all its repositories."
 
     @click.argument("path", required=False, type=click.Path(path_type=Path, readable=False))
     @click.option("--entry", "entries", multiple=True, metavar="DIR", help=about_entry)
-    @click.option("--offline", is_flag=True, help="Contact no host that the repository names.")
+    @click.option("--offline", is_flag=True, help="Fetch no chart, source or schema. What needs one is not checked.")
     @click.option(
         "--organisation", "--organization", type=click.Path(path_type=Path), metavar="FILE", help=about_organisation
     )
@@ -42,8 +42,13 @@ def with_checkout(command: Callable[..., int]) -> Callable[..., int]:
     return run
 
 
-def format_option(*forms: str) -> Callable[[FC], FC]:
-    return click.option("--format", "form", type=click.Choice(forms), default=forms[0], show_default=True)
+def format_option(about: str, *forms: str) -> Callable[[FC], FC]:
+    return click.option("--format", "form", type=click.Choice(forms), default=forms[0], show_default=True, help=about)
+
+
+def head_option(command: FC) -> FC:
+    about = "Read this commit in place of the work tree. Nothing is checked out."
+    return click.option("--head", metavar="REF", help=about)(command)
 
 
 def show(words: str, *, err: bool = False) -> None:

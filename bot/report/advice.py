@@ -11,8 +11,6 @@ from bot.core.analysis.report import Diagnostic, Report
 from bot.core.memo import grouped
 from bot.core.message import msg
 
-SHOW_ADVICE = "preflux check --show-advice"
-
 
 class Grouped(NamedTuple):
     single: Sequence[Diagnostic]
@@ -42,5 +40,5 @@ def to_annotate(report: Report) -> list[Diagnostic]:
 
 
 def _for_all(group: Sequence[Diagnostic]) -> Diagnostic:
-    note = msg("this rule gives advice in {} places, which {} shows", len(group), SHOW_ADVICE)
+    note = msg("this rule gives advice in {} places", len(group))
     return replace(group[0], notes=(*group[0].notes, note))

@@ -24,7 +24,8 @@ def under(root: str, report: Report) -> Report:
 def finding_under(root: str, finding: Diagnostic) -> Diagnostic:
     if fix := finding.fix:
         fix = replace(fix, hunks=tuple(replace(hunk, path=path_under(root, hunk.path)) for hunk in fix.hunks))
-    return replace(finding, path=path_under(root, finding.path), fix=fix)
+    gone = finding.deletion and replace(finding.deletion, path=path_under(root, finding.deletion.path))
+    return replace(finding, path=path_under(root, finding.path), fix=fix, deletion=gone)
 
 
 def gap_under(root: str, gap: Unchecked) -> Unchecked:

@@ -15,7 +15,7 @@ from bot.core.memo import grouped
 from bot.core.source.history import Commit
 from bot.report.text import not_checked, one_line
 from bot.report.visible import for_a_log
-from bot.report.wording import checked_share, count
+from bot.report.wording import count
 
 _LONGEST_SUBJECT = 72
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
@@ -104,7 +104,8 @@ def _summary(replay: Replay) -> Iterator[str]:
         yield f"{count(len(replay.warnings), 'warning')} in {count(len(commits), 'commit')}."
     if (total := replay.total_coverage).changed:
         blind = sum(not each.checked for each in replay.coverage.values())
-        yield checked_share(total) + (f"; none in {count(blind, 'commit')}." if blind else ".")
+        share = f"{total.checked} of {count(total.changed, 'changed object')} checked"
+        yield share + (f"; none in {count(blind, 'commit')}" if blind else "") + ". Each cluster's copy counts."
     if replay.is_cut_short:
         yield "This is a shallow clone; `git fetch --unshallow` brings the older commits."
 

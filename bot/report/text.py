@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
@@ -10,21 +11,25 @@ from textwrap import shorten
 from typing import TYPE_CHECKING
 
 from click import style
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.analysis.diff.changes import Change, Changes
-from bot.core.analysis.report import Diagnostic, Hunk, Report, Unchecked
+from bot.core.analysis.report import Deletion, Diagnostic, Excerpt, Hunk, NotInGit, Report, Unchecked
+from bot.core.memo import grouped
 from bot.core.message import Message
-from bot.report.advice import SHOW_ADVICE, advice_apart, group_advice
+from bot.core.settings.model import FILE_NAME
+from bot.report.advice import advice_apart, group_advice
+from bot.report.paths import path_under
 from bot.report.visible import for_a_log
 from bot.report.wording import (
     RISK_LABELS,
     Wording,
     aside,
-    checked_share,
+    checked_objects,
     count,
     diff_lines,
     entry_points,
-    fix_command,
     headline,
     known_risks,
     shortfall,
@@ -36,28 +41,116 @@ if TYPE_CHECKING:
 _COLOURS = {"error": "red", "warning": "yellow", "ok": "green", "note": "yellow", "mend": "red"}
 _ACTION_COLOURS = {"added": "green", "changed": "yellow", "orphaned": "magenta", "removed": "red"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-_NEEDS_A_BASE = "unused-ignore"
-"""This rule runs only with a base, so `preflux fix` cannot make its fix."""
+_HELP = style("help", "cyan", bold=True)
 _LONGEST_LINE = 200
 _PLACES_OF_ADVICE = 3
+_MOST_TO_ADD = 10
+_SHOW_EXISTING = "`--show-existing` lists them"
 
 
-def as_text(report: Report, *, show_advice: bool = False) -> str:
+class Basis(Struct, frozen=True):
+    """What the command line asked to have checked."""
+
+    head: str = "the work tree"
+    base: str | None = None
+    """As it was typed."""
+    base_commit: str = ""
+    is_merged: bool = True
+
+
+def as_text(
+    report: Report, *, show_advice: bool = False, show_existing: bool = False, basis: Basis | None = None
+) -> str:
+    """With a base, what that has too is only counted, unless `show_existing`. Its advice shows with `show_advice`."""
     findings, advice = advice_apart(report)
-    old, old_advice = group_advice(report.existing)
     if show_advice:
-        findings, old, advice, old_advice = [*findings, *chain(*advice)], [*old, *chain(*old_advice)], (), ()
-    counts = [f"advice from {each[0].rule} in {len(each)} places (`--show-advice` lists them)" for each in old_advice]
+        findings, advice = [*findings, *chain(*advice)], ()
+    ignored = [each for each in report.ignored if each.is_new or show_existing]
+    assumed = [each for each in report.assumptions if each not in report.old_assumptions or show_existing]
     lists = [
         _risks(report.changes) if report.changes and known_risks(report) else "",
         *map(_advice, advice),
-        titled_list("already in the base, so not blocking", [*map(one_line, old), *counts]),
-        titled_list("ignored", [f"{one_line(each.finding)} ({_code(each.reason)})" for each in report.ignored]),
-        not_checked(report.unchecked),
-        titled_list("assumed", [_words(each) for each in report.assumptions]),
+        _existing(report.existing, show_advice=show_advice, show_existing=show_existing),
+        titled_list("ignored", [f"{one_line(each.finding)} ({_code(each.reason)})" for each in ignored]),
+        not_checked([each for each in report.unchecked if show_existing or not each.is_preexisting]),
+        titled_list("assumed", [_words(each) for each in assumed]),
         titled_list("changes to the settings", [_words(each) for each in report.settings_changes]),
     ]
-    return "\n\n".join(filter(None, [*map(diagnostic, findings), *lists, _last_line(report)]))
+    ending = ["" if show_existing else _also_in_base(report), _based_on(basis, report) if basis else ""]
+    ending.append(_last_line(report, basis.base if basis else report.coverage and "BASE"))
+    return "\n\n".join(filter(None, [*map(diagnostic, findings), *lists, "\n".join(filter(None, ending))]))
+
+
+def _existing(findings: Sequence[Diagnostic], *, show_advice: bool, show_existing: bool) -> str:
+    listed = [each for each in findings if show_existing or (show_advice and each.is_advice)]
+    single, groups = (listed, ()) if show_advice else group_advice(listed)
+    counts = [f"advice from {each[0].rule} in {len(each)} places (`--show-advice` lists them)" for each in groups]
+    return titled_list("already in the base, so not blocking", [*map(one_line, single), *counts])
+
+
+def _also_in_base(report: Report) -> str:
+    errors = sum(each.severity == "error" for each in report.existing)
+    numbers = [
+        (errors, "error", ""),
+        (len(report.existing) - errors, "warning", ""),
+        (sum(not each.is_new for each in report.ignored), "ignored finding", ""),
+        (sum(each.is_preexisting for each in report.unchecked), "part not checked", "parts not checked"),
+        (len(report.old_assumptions.intersection(report.assumptions)), "assumption", ""),
+    ]
+    parts = ", ".join(count(*each) for each in numbers if each[0])
+    return parts and f"Already in the base, so not blocking: {parts} ({_SHOW_EXISTING})."
+
+
+def _based_on(basis: Basis, report: Report) -> str:
+    settings = FILE_NAME if report.settings_files else "no " + FILE_NAME
+    if basis.base is None:
+        return f"Based on {basis.head}, with {settings}."
+    named = "" if basis.base_commit.startswith(basis.base) else f"`{_code(basis.base)}` at "
+    how = "merged into" if basis.is_merged else "against"
+    return f"Based on {basis.head} {how} {named}{basis.base_commit[:8]}, with {settings} there."
+
+
+def not_in_git(files: Sequence[NotInGit], root: str) -> str:
+    """`root` is the way to the repository's root, so that each command works where preflux was run."""
+    blocks = []
+    for (is_ignored, is_checked), alike in grouped(files, lambda each: (each.is_ignored, each.is_checked)).items():
+        paths = [path_under(root, each.path) for each in alike]
+        words = for_a_log(shlex.join(f"./{it}" if it.startswith(("-", ":")) else it for it in paths[:_MOST_TO_ADD]))
+        number, them = count(len(paths), "file"), "them" if paths[1:] else "it"
+        if is_ignored:
+            head = f"ignored by Git: {number} that Flux would read, so it will never get {them}"
+            advice = (
+                f"if that is not meant, change the pattern that `git check-ignore -v {words}` shows, and add {them}"
+            )
+        else:
+            head = f"not added to Git: {number} that Flux would read"
+            head += f"; preflux checked {them}, but a commit would lack {them}" if is_checked else ""
+            advice = "`git status` lists them all; `git add` them" if paths[_MOST_TO_ADD:] else f"run `git add {words}`"
+        rest = [f"  - and {len(paths) - _MOST_TO_ADD} more"] if paths[_MOST_TO_ADD:] else []
+        lines = [*(f"  - {for_a_log(each)}" for each in paths[:_MOST_TO_ADD]), *rest]
+        blocks.append("\n".join([style(head, "yellow", bold=True), *lines, f"{_HELP}: {advice}"]))
+    return "\n\n".join(blocks)
+
+
+def gaps_as_text(unchecked: Sequence[Unchecked], *, show_existing: bool) -> str:
+    """For the rendered diff."""
+    shown = [each for each in unchecked if show_existing or not each.is_preexisting]
+    rest = count(len(unchecked) - len(shown), "part")
+    old = f"Not rendered in the base either: {rest} ({_SHOW_EXISTING})." if len(shown) < len(unchecked) else ""
+    return "\n".join(filter(None, [not_checked(shown), old]))
+
+
+def fixes_as_text(fixed: Sequence[Diagnostic], report: Report, base: str | None, *, is_written: bool) -> str:
+    """`report` is that of the repaired tree."""
+    verb = "fixed" if is_written else "would fix"
+    lines = []
+    for each in fixed:
+        lines += [f"{verb} {one_line(each)}", *([f"  {_words(each.fix.title)}"] if each.fix else [])]
+    lines += [f"left {one_line(each)}" for each in report.findings]
+    if base is not None:
+        lines.append(not_checked([each for each in report.unchecked if not each.is_preexisting]))
+    left = _tally(report.findings, shortfall(report) or "No errors", base)
+    return "\n".join(filter(None, [*lines, f"{verb.capitalize()} {count(len(fixed), 'finding')}. Left: {left}"]))
 
 
 def _advice(group: Sequence[Diagnostic]) -> str:
@@ -66,19 +159,18 @@ def _advice(group: Sequence[Diagnostic]) -> str:
     lines = [head + style(f": advice in {len(group)} places", bold=True)]
     lines += [f"  - {for_a_log(each.path)}:{each.line}: {_words(each.message)}" for each in shown]
     lines += [f"  - and {len(group) - len(shown)} more"] if len(shown) < len(group) else []
-    return "\n".join([*lines, f"{style('help', 'cyan', bold=True)}: `{SHOW_ADVICE}` shows each in full"])
+    return "\n".join([*lines, f"{_HELP}: `preflux check --show-advice` shows each in full"])
 
 
 def diagnostic(finding: Diagnostic) -> str:
     """In the manner of rustc."""
     ends = [hunk.line + len(hunk.new) for hunk in finding.fix.hunks] if finding.fix else []
-    width = len(str(max([finding.end_line, *ends])))
+    gone = finding.deletion
+    width = len(str(max([finding.end_line, *ends, gone.line + len(gone.lines) if gone else 0])))
     head = style(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], bold=True)
     head += style(f": {_words(finding.message)}", bold=True)
-    place = f"{' ' * width}{_frame('-->')} {for_a_log(finding.path)}:{finding.line}:{finding.column}"
-    return "\n".join(
-        [head, *_chart_says(finding), place, *_excerpt(finding, width), *_notes(finding), *_help(finding, width)]
-    )
+    shown = _deletion(gone, finding.label, width) if gone else _excerpt(finding, width)
+    return "\n".join([head, *_chart_says(finding), *shown, *_notes(finding), *_help(finding, width)])
 
 
 def _chart_says(finding: Diagnostic) -> Iterator[str]:
@@ -95,20 +187,21 @@ def not_checked(unchecked: Sequence[Unchecked], title: str = "not checked") -> s
     return titled_list(title, [f"{for_a_log(each.path)}: {_words(each.reason)}" for each in unchecked])
 
 
-def tally(findings: Sequence[Diagnostic], no_errors: str = "No errors") -> str:
+def _tally(findings: Sequence[Diagnostic], no_errors: str, base: str | None) -> str:
     errors = sum(each.severity == "error" for each in findings)
     parts = [count(errors, "error") if errors else no_errors]
     if warnings := len(findings) - errors:
         parts.append(count(warnings, "warning"))
-    if fixes := [each.fix for each in findings if each.fix and each.rule != _NEEDS_A_BASE]:
-        command = fix_command(safe=all(fix.safe for fix in fixes))
-        parts.append(f"{count(len(fixes), 'fix', 'fixes')} available ({command})")
+    if fixes := [each.fix for each in findings if each.fix]:
+        flags = [*(["--base", base] if base else []), *([] if all(fix.safe for fix in fixes) else ["--unsafe"])]
+        command = for_a_log(shlex.join(["preflux", "fix", *flags]))
+        parts.append(f"{count(len(fixes), 'fix', 'fixes')} available (`{command}`)")
     return ", ".join(parts) + "."
 
 
-def _last_line(report: Report) -> str:
+def _last_line(report: Report, base: str | None) -> str:
     stats, lack = report.stats, shortfall(report)
-    found = tally(report.findings, lack or "No errors")
+    found = _tally(report.findings, lack or ("No new errors" if _has_old_errors(report) else "No errors"), base)
     if report.errors and (report.is_base_unseen or report.is_empty):
         found = f"{found} {lack}."
     if report.is_empty:
@@ -117,11 +210,26 @@ def _last_line(report: Report) -> str:
     extent = f"{found} {entry_points(stats)} checked ({rendered})."
     if not report.coverage or report.is_base_unseen:
         return extent
-    return f"{extent} {checked_share(report.coverage, report.unchecked_images)}."
+    return f"{extent} {checked_objects(report)}."
+
+
+def _has_old_errors(report: Report) -> bool:
+    return any(each.severity == "error" for each in report.existing)
+
+
+def _deletion(gone: Deletion, label: Message | None, width: int) -> Iterator[str]:
+    gutter = _frame(f"{' ' * width} |")
+    what = " (deleted)" if gone.is_whole_file else f":{gone.line} (as it was in the base)"
+    yield from (f"{' ' * width}{_frame('-->')} {for_a_log(gone.path)}{what}", gutter)
+    yield from _hunk(Hunk(gone.path, gone.line, gone.lines, ()), width)
+    yield f"{gutter} {_words(label)}" if label else gutter
 
 
 def _excerpt(finding: Diagnostic, width: int) -> Iterator[str]:
     gutter = _frame(f"{' ' * width} |")
+    yield f"{' ' * width}{_frame('-->')} {for_a_log(finding.path)}:{finding.line}:{finding.column}"
+    if finding.end_line == finding.end_column == 1:  # it is about the whole file, and not its first line
+        finding = replace(finding, excerpt=Excerpt(1, ()))
     if finding.excerpt.lines:
         yield gutter
     for number, line in enumerate(finding.excerpt.lines, finding.excerpt.line):
@@ -151,7 +259,7 @@ def _notes(finding: Diagnostic) -> Iterator[str]:
 
 def _help(finding: Diagnostic, width: int) -> Iterator[str]:
     if advice := finding.fix.title if finding.fix else finding.help:
-        yield f"{style('help', 'cyan', bold=True)}: {_words(advice)}"
+        yield f"{_HELP}: {_words(advice)}"
     for hunk in finding.fix.hunks if finding.fix else ():
         if hunk.path != finding.path:
             yield f"{' ' * width}{_frame('-->')} {for_a_log(hunk.path)}:{hunk.line}"
@@ -236,7 +344,7 @@ def _section(section: Section) -> Iterator[str]:
         yield f"  {style(f'{each.level:<4}', _COLOURS[each.level])}  {_in_full(each.fact)}"
         yield from (f"        - {_in_full(detail)}" for detail in each.details)
         if each.remedy:
-            yield f"        {style('help', 'cyan', bold=True)}: {_in_full(each.remedy)}"
+            yield f"        {_HELP}: {_in_full(each.remedy)}"
 
 
 def rule_list(docs: Mapping[str, str]) -> str:

@@ -98,9 +98,9 @@ def test_a_release_whose_source_changes_is_not_checked_unless_it_is_rendered(edi
     assert check(published(url, "1.0.0", login=edit), published(url, "1.0.0")).coverage == expected
 
 
-def test_the_last_line_names_no_command_for_a_fix_that_needs_a_base():
+def test_the_last_line_names_the_base_for_a_fix_that_needs_one():
     commented = GOOD.replace("good", "good  # preflux: ignore[deleted-data] retired")
     report = check(BASE | {"apps/a.yaml": commented + "data: {}\n"}, BASE | {"apps/a.yaml": commented})
 
     assert report.findings[0].fix
-    assert "preflux fix" not in as_text(report)
+    assert "`preflux fix --base BASE --unsafe`" in as_text(report)

@@ -7,8 +7,9 @@ import pytest
 
 from bot.core.analysis.analyse import analyse
 from bot.core.errors import PrefluxError
-from bot.core.source.directory import read_directory, write_changes
+from bot.core.source.directory import read_directory
 from bot.core.source.edits import Edit
+from bot.core.source.writing import write_changes
 from bot.core.tools import confinement
 from tests.cli.running import ACCOUNT, git, preflux
 from tests.repos import manifest
@@ -33,6 +34,7 @@ help: add the namespace
 4 |   name: job
 5 +   namespace: default
 
+Based on the work tree, with no .preflux.yaml.
 1 error, 1 fix available (`preflux fix --unsafe`). 1 cluster checked (2 Kustomizations, 5 objects).
 """
     )
@@ -124,7 +126,7 @@ def test_explain():
         (["check", "{}/absent"], {}, "does not exist"),
         (["fix", "{}/apps/job.yaml"], {}, "is not a directory"),
         (["build", "{}", "--entry", "../elsewhere"], {}, "the entry point ../elsewhere"),
-        (["check", "{}", "--base", "main"], {}, "not a git repository"),
+        (["check", "{}", "--base", "main"], {}, "--base needs a Git checkout"),
         (["check", "{}"], {"PREFLUX_KUSTOMIZE": sys.executable}, "must name kustomize 5.8"),
         (["explain", "missing-namespaces"], {}, "did you mean `missing-namespace`?"),
     ],

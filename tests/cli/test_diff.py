@@ -33,7 +33,9 @@ def test_a_broken_build_is_named_and_removes_nothing(repo):
     assert "Kustomization `flux-system/apps` does not build after this change" in run.stdout
 
 
-@pytest.mark.parametrize(("arguments", "said"), [((), "--base"), (("--base", "nowhere"), "nowhere is not a commit")])
+@pytest.mark.parametrize(
+    ("arguments", "said"), [((), "--base"), (("--base", "nowhere"), "`nowhere`, which is no branch, tag or commit")]
+)
 def test_it_needs_a_base(repo, arguments, said):
     run = preflux("diff", repo, *arguments)
     assert (run.returncode, said in run.stderr) == (2, True)

@@ -46,7 +46,7 @@ def test_sarif_has_what_code_scanning_requires(repo):
     (result,), (rule,) = run["results"], run["tool"]["driver"]["rules"]
     assert (result["ruleId"], result["level"], rule["id"]) == ("missing-namespace", "error", "missing-namespace")
     assert place(result) == ("apps/%C3%A9%20%231.yaml", 4)
-    assert result["message"]["text"].startswith("ServiceAccount `job` has no namespace\n")
+    assert result["message"]["text"].startswith("ServiceAccount `job` has no namespace.\n")
     assert all(rule[key]["text"] for key in ("shortDescription", "fullDescription", "help"))
     assert "Widget" in json.dumps(run["invocations"])
 
@@ -63,7 +63,7 @@ def test_a_sarif_fix_makes_the_same_bytes_as_the_command(repo, saved):
 def test_sarif_offers_no_fix_that_would_overwrite_a_secret(repo):
     write(repo, {"apps/job.yaml": manifest("Secret", "job", body="stringData:\n  pin: 73914286\n")})
     (result,) = [each for each in sarif(repo)["results"] if each["level"] == "error"]
-    assert "preflux fix" in result["message"]["text"]
+    assert "Put it in quotes." in result["message"]["text"]
     assert "fixes" not in result
     assert "73914286" not in json.dumps(result)
 
@@ -87,7 +87,7 @@ def test_github_gets_paths_from_the_top_of_the_checkout(repo):
     ((level, properties, message),) = commands_in(preflux("check", repo, "--format", "github").stdout)
     assert (level, properties.pop("title")) == ("error", "preflux: missing-namespace")
     assert properties == {"file": "my fleet/apps/job.yaml", "line": "4", "endLine": "4", "col": "9", "endColumn": "11"}
-    assert message.endswith("\nhelp: add the namespace (`preflux fix --unsafe`)")
+    assert "\nAdd the namespace.\n" in message
 
 
 def test_what_github_would_drop_is_counted_and_logged(repo):

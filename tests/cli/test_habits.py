@@ -52,7 +52,7 @@ def imports(*arguments):
 
 def test_help_lists_the_commands_and_there_is_a_version():
     assert re.findall(r"^  (\w+)  +[A-Z]", preflux("--help").stdout, re.MULTILINE) == NAMES
-    assert re.fullmatch(r"preflux, version \d+\.\d+\.\d+\n", preflux("--version").stdout)
+    assert re.fullmatch(r"preflux, version \d+\.\d+\.\d+ \(build \w{8}\)\n", preflux("--version").stdout)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -162,7 +162,7 @@ def test_the_hook_judges_the_commit_being_made(repo, tmp_path):
     git(linked, "add", "apps/kustomization.yaml")
     with pytest.raises(subprocess.CalledProcessError) as refusal:
         git(linked, "commit", "--all", "-m", "forgets a file")
-    assert "né.yaml" in refusal.value.stderr.decode()
+    assert refusal.value.stderr.decode().startswith("not added to Git: 1 file that Flux would read\n  - apps/né.yaml")
     git(linked, "add", "apps/né.yaml")
     git(linked, "commit", "-m", "whole")
 
@@ -171,21 +171,6 @@ def test_tracked_leaves_out_a_file_whose_name_git_would_quote(repo):
     commit(repo, SOUND | {"apps/kustomization.yaml": "resources: ['a\"b.yaml']\n"})
     write(repo, {'apps/a"b.yaml': manifest("ConfigMap", "new")})
     assert [preflux("check", repo, *flags).returncode for flags in ([], ["--tracked"])] == [0, 1]
-
-
-def test_tracked_says_that_it_left_files_out_only_where_that_may_explain_an_error(repo):
-    def outcome(*flags):
-        run = preflux("check", repo, *flags)
-        return run.returncode, "not added to Git" in run.stderr
-
-    commit(repo, SOUND)
-    write(repo, {"notes.txt": "scratch\n"})
-    assert outcome("--tracked") == (0, False)
-    write(repo, {"apps/kustomization.yaml": "resources: [new.yaml]\n"})
-    git(repo, "add", "apps")
-    assert [outcome("--tracked"), outcome()] == [(1, True), (1, False)]
-    git(repo, "add", "notes.txt")
-    assert outcome("--tracked") == (1, False)
 
 
 def test_a_hooks_git_dir_does_not_override_the_path(repo, tmp_path):

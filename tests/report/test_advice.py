@@ -56,7 +56,7 @@ def test_one_annotation_stands_for_a_group():
 def test_advice_that_a_change_brings_is_shown_in_full():
     change = report(*ADVICE[:5], existing=tuple(ADVICE[5:]))
     assert len(annotated(change)) == as_text(change).count("-->") == 5
-    assert "advice from deprecated-field in 25 places" in as_text(change)
+    assert "advice from deprecated-field in 25 places" in as_text(change, show_existing=True)
     assert "apps/29.yaml:4" in as_text(change, show_advice=True)
     assert "Advice that the base branch has too: deprecated-field (25)" in summary(change)
 

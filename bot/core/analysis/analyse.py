@@ -8,15 +8,16 @@ from collections.abc import Iterator
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.pipeline import Analysis
 from bot.core.analysis.presenting.present import Presenter
-from bot.core.analysis.report import Coverage, Ignored, Report, Unchecked
+from bot.core.analysis.report import Coverage, Diagnostic, Ignored, Report, Unchecked
 from bot.core.analysis.settings_changes import settings_changes
 from bot.core.analysis.tree_result import grouped_findings
 from bot.core.analysis.unseen.coverage import coverage, stats, unchecked
+from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import Gap
 from bot.core.message import Message, msg
 from bot.core.rules.finding import Finding
 from bot.core.settings.model import FILE_NAME
-from bot.core.settings.read import proposed_settings, settings_of
+from bot.core.settings.read import proposed_settings, settings_files, settings_of
 from bot.core.source.tree import Tree
 
 
@@ -28,16 +29,20 @@ def analyse(
     Raises PrefluxError if it reaches no verdict.
     """
     analysis = Analysis(head, base, merge_base, context)
+    presenter = Presenter(analysis.secrets, analysis.merge)
+    return report_of(analysis, context, presenter, tuple(analysis.diagnostics(presenter)))
+
+
+def report_of(analysis: Analysis, context: Context, presenter: Presenter, new: tuple[Diagnostic, ...]) -> Report:
     fleet, before, merge = analysis.result.fleet, analysis.before, analysis.merge
-    presenter = Presenter(analysis.secrets, merge)
     preexisting = set(unchecked(before.fleet)) - set(analysis.left_open) if before else set()
     preexisting.update(map(_gap_of, set(analysis.unseen) - set(analysis.newly_unseen)) if before else ())
     masked = presenter.secrets.message
     return Report(
-        tuple(analysis.diagnostics(presenter)),
+        new,
         tuple(Unchecked(gap.path, masked(gap.reason), gap in preexisting) for gap in dict.fromkeys(_gaps(analysis))),
         stats(fleet),
-        tuple(map(masked, dict.fromkeys(_assumptions(analysis)))),
+        tuple(map(masked, dict.fromkeys(_assumptions(analysis, fleet)))),
         tuple(map(presenter.diagnostic, analysis.old)),
         _coverage(analysis),
         tuple(_ignored(analysis, presenter)),
@@ -47,6 +52,10 @@ def analyse(
         is_base_unseen=analysis.base_failure is not None,
         had_clusters=before is not None and any(each.is_cluster for each in before.fleet.summaries),
         unchecked_images=len({it.group_key for each in analysis.unseen if each.hook == "image" for it in each.parts}),
+        settings_files=tuple(settings_files(merge.head if before is None else merge.base)),
+        old_assumptions=frozenset(map(masked, _assumptions(analysis, before.fleet))) if before else frozenset(),
+        distinct_coverage=_coverage(analysis, distinct=True),
+        not_in_git=analysis.not_in_git,
     )
 
 
@@ -59,11 +68,11 @@ def _is_advisory(analysis: Analysis, context: Context) -> bool:
     return is_asked and not any(each.is_locked and each.severity == "error" for group in analysis.new for each in group)
 
 
-def _coverage(analysis: Analysis) -> Coverage | None:
+def _coverage(analysis: Analysis, *, distinct: bool = False) -> Coverage | None:
     if analysis.before is None:
         return None
-    counted = coverage(analysis.result.fleet, analysis.before.fleet, analysis.newly_unseen)
-    return Coverage(counted.changed + len(analysis.left_open), counted.checked)
+    fleets = analysis.result.fleet, analysis.before.fleet
+    return coverage(*fleets, analysis.newly_unseen, len(analysis.left_open), distinct=distinct)
 
 
 def _gaps(analysis: Analysis) -> Iterator[Gap]:
@@ -82,12 +91,12 @@ def _gap_of(finding: Finding) -> Gap:
     return Gap(finding.span.path, finding.message)
 
 
-def _assumptions(analysis: Analysis) -> Iterator[Message]:
+def _assumptions(analysis: Analysis, fleet: Fleet) -> Iterator[Message]:
     if analysis.merge.merge_base:
         yield msg("the base branch has moved on, so the change was judged as merged into it")
-    if (organisation := analysis.result.fleet.settings.organisation) and not organisation.is_hidden:
+    if (organisation := fleet.settings.organisation) and not organisation.is_hidden:
         yield msg("the organisation's {} holds here too", organisation.file.path)
-    for cluster in analysis.result.fleet.summaries:
+    for cluster in fleet.summaries:
         yield from cluster.assumptions
 
 

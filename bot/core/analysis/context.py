@@ -26,6 +26,8 @@ class Context(Struct, frozen=True):
     """By default the hosts that its sources name are allowed too."""
     history: Callable[[str], Tree | None] | None = None
     """Gives the newest commit that had a path. Where there is no base, it shows what became of a missing file."""
+    checkout: Path | None = None
+    """The work tree that the head was read from. What a build misses may lie there, outside Git."""
     is_strict: bool = False
     """As if the settings said `strict: true`."""
     is_public: bool = False

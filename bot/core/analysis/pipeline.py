@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import starmap
 
 from msgspec.structs import replace
@@ -14,24 +15,27 @@ from bot.core.analysis.cache.fixes import FixCache, Fixes
 from bot.core.analysis.compare import Comparison, compare, compare_with_unseen
 from bot.core.analysis.context import Context
 from bot.core.analysis.diff.changes import Changes
+from bot.core.analysis.not_in_git import left_out, with_advice
 from bot.core.analysis.plain_findings import result_of
 from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.proving.proof import Proposal
 from bot.core.analysis.proving.prove import Prover
 from bot.core.analysis.redaction.secrets import Secrets
-from bot.core.analysis.report import Diagnostic
+from bot.core.analysis.report import Diagnostic, NotInGit
 from bot.core.analysis.tree_result import FindingGroup, TreeResult, grouped_findings, unconfirmed
 from bot.core.analysis.unseen.chart_gaps import touched_releases
 from bot.core.analysis.unseen.coverage import gaps_of_fleet, moved_submodules
-from bot.core.errors import ExhaustedError, LimitError
+from bot.core.errors import ExhaustedError, LimitError, PrefluxError
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import Gap
 from bot.core.flux.helm.idle_values import search_for
 from bot.core.message import msg
 from bot.core.model.change import cluster_changes
 from bot.core.rules.finding import Consequence, Finding
+from bot.core.rules.shared.missing_paths import missing_path_of
 from bot.core.settings.read import settings_digest, settings_files
 from bot.core.source.merge import MergeResult, edits_in_head, merge_trees
+from bot.core.source.read_tracker import Dependencies, ReadTracker
 from bot.core.source.tree import ROOT, Tree
 
 
@@ -67,6 +71,31 @@ class Analysis:
         # With named entry points, a cluster that was left out may need a comment.
         self.result = result if context.entries else with_comments_checked(result)
         self._sort_findings()
+        self.not_in_git = self._not_in_git(context, tip, merge_base)
+
+    def _not_in_git(self, context: Context, tip: Tree | None, merge_base: Tree | None) -> tuple[NotInGit, ...]:
+        """It also tells the findings that follow from these files what to do."""
+        if context.checkout is None:
+            return ()
+        head, asked, absent = self.merge.head, self._asked(), list[NotInGit]()
+        untracked = sorted(head.untracked & asked.read & head.files.keys())
+        if files := left_out(context.checkout, self.merge.result, asked):
+            with suppress(PrefluxError):
+                fuller = Analysis(head.with_more(files, set()), tip, merge_base, replace(context, checkout=None))
+                needed = sorted(fuller._asked().read & files.keys())
+                absent = [NotInGit(name, name not in head.untracked, is_checked=False) for name in needed]
+                self.new = with_advice(self.new, [*fuller.new, *fuller.old], absent) if absent else self.new
+        return *absent, *(NotInGit(name, is_ignored=False, is_checked=True) for name in untracked)
+
+    def _asked(self) -> Dependencies:
+        """What the head's clusters asked of its tree."""
+        fleet, all_of_them = self.result.fleet, ReadTracker()
+        for each in fleet.unaffected:
+            all_of_them.note(self._cache.results[each.name].dependencies)
+        failures = (failure for cluster in fleet.affected for failure in cluster.failures)
+        all_of_them.probed.update(filter(None, map(missing_path_of, failures)))
+        all_of_them.read |= fleet.files_read
+        return Dependencies.of([all_of_them, *(each.tracker for each in fleet.affected)])
 
     def _check_both(self) -> tuple[TreeResult, TreeResult]:
         from bot.core.analysis.diff.describe import describe  # a check with no base starts sooner without it
@@ -151,7 +180,7 @@ class Analysis:
 
     def proposals(self, groups: Sequence[FindingGroup]) -> tuple[Prover, dict[FindingGroup, Proposal]]:
         """For each group its best fix, if that holds and can be made in the head."""
-        prover, wholes = self._prover(groups)
+        prover, wholes = self._prover([group for group in groups if any(each.fixes for each in group)])
         fixes = prover.best_fixes(list(wholes.values()))
         return prover, {
             group: Proposal(whole, fixes[whole])

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from bot.core.analysis.analyser import Analyser
+from bot.core.analysis.analyse import report_of
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.pipeline import Analysis
 from bot.core.analysis.presenting.hunks import as_saved, patch
 from bot.core.analysis.presenting.present import Presenter
-from bot.core.analysis.proving.proof import Proposal, edits_of
-from bot.core.analysis.proving.prove import Prover
+from bot.core.analysis.proving.proof import edits_of
 from bot.core.analysis.redaction.secrets import Secrets
-from bot.core.analysis.report import Diagnostic
-from bot.core.analysis.tree_result import grouped_findings
-from bot.core.rules.finding import Consequence
+from bot.core.analysis.report import Diagnostic, Report
 from bot.core.source.merge import edits_in_head
 from bot.core.source.text import Text
 from bot.core.source.tree import Tree
@@ -25,29 +22,40 @@ MAX_PASSES = 10
 class Repaired(Struct, frozen=True):
     tree: Tree
     fixed: tuple[Diagnostic, ...]
-    remaining: tuple[Diagnostic, ...]
+    report: Report
+    """Of the repaired tree."""
     patch: str
     """Of all the changes. It applies as it is, unless a Secret's value had to be masked in it."""
 
+    @property
+    def remaining(self) -> tuple[Diagnostic, ...]:
+        return self.report.findings
 
-def repair(tree: Tree, context: Context = OFFLINE, *, unsafe: bool) -> Repaired:
-    analyser, current = Analyser(context.trusting(tree)), tree
-    fixed: list[Diagnostic] = []
+
+def repair(
+    tree: Tree, context: Context = OFFLINE, *, unsafe: bool, base: Tree | None = None, merge_base: Tree | None = None
+) -> Repaired:
+    """Makes the fixes that `analyse` shows for the same trees. So with a base, only those of what the change brings."""
+    current, fixed = tree, list[Diagnostic]()
     for passes_left in range(MAX_PASSES, -1, -1):
-        result = analyser.analyse_tree(current)
-        own = (each for each in result.findings if not each.is_foreign)
-        found = grouped_findings(each for each in own if each.consequence is not Consequence.UNCHECKED)
-        prover, presenter = Prover(analyser, result), Presenter(Secrets(result.fleet))
-        fixes = prover.best_fixes(found)
-        wanted = [Proposal(group, fixes[group]) for group in found if group in fixes and (unsafe or fixes[group].safe)]
-        batch = prover.together(wanted)
-        if not batch or not passes_left:
+        analysis = Analysis(current, base, merge_base, context)
+        prover, proposals = analysis.proposals(analysis.new)
+        presenter = Presenter(Secrets(prover.result.fleet, prover.result.base), analysis.merge)
+        shown = {it: presenter.diagnostic(it, proposals[it].fix if it in proposals else None) for it in analysis.new}
+        wanted = {each: group for group, each in proposals.items() if unsafe or each.fix.safe}
+        batch = prover.together(list(wanted))
+        edits = edits_in_head(analysis.merge, edits_of(batch))
+        if not edits or not passes_left:
             break
-        fixed += [presenter.diagnostic(each.group, each.fix) for each in batch]
-        current = current.with_edits(edits_of(batch))
-    remaining = tuple(presenter.diagnostic(group, fixes.get(group)) for group in found)
-    patches = [_patch(path, tree, current, presenter.secrets) for path in current.changed_since(tree)]
-    return Repaired(current, tuple(fixed), remaining, "".join(patches))
+        fixed += [shown[wanted[each]] for each in batch]
+        current = current.with_edits(edits)
+    report, fleet = report_of(analysis, context, presenter, tuple(shown.values())), analysis.result.fleet
+    if not fixed:
+        return Repaired(tree, (), report, "")
+    # A cluster that comes from the cache cannot tell which values in its files are secret.
+    secrets = Secrets(fleet.with_affected(fleet.entries), analysis.result.base)
+    patches = [_patch(path, tree, current, secrets) for path in current.changed_since(tree)]
+    return Repaired(current, tuple(fixed), report, "".join(patches))
 
 
 def fixed_files(

@@ -1,12 +1,10 @@
-"""Reads a directory as a Tree, and writes edited files back."""
+"""Reads a directory as a Tree."""
 
 from __future__ import annotations
 
 import io
 import os
-import shutil
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache, partial
 from pathlib import Path
 from stat import S_ISDIR, S_ISLNK, S_ISREG
@@ -16,8 +14,11 @@ from bot.core.source.git import Repository
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Blob, File, Tree, check_size, parent
 
 
-def read_directory(root: Path) -> Tree:
-    """In a Git checkout, files that Git ignores are left out, since they never reach Flux."""
+def read_directory(root: Path, *, is_in_checkout: bool = False) -> Tree:
+    """In a Git checkout, files that Git ignores are left out, since they never reach Flux.
+
+    `is_in_checkout` says that the directory lies below the top of one.
+    """
     if not root.is_dir():
         raise PrefluxError(f"{root} is not a directory" if root.exists() else f"{root} does not exist")
 
@@ -27,7 +28,8 @@ def read_directory(root: Path) -> Tree:
 
     files, links, unseen = {}, set(), set()
     yaml_bytes = 0
-    for count, name in enumerate(Repository(root).work_tree_names() if is_checkout(root) else _walk(root), 1):
+    in_git = Repository(root).work_tree_names() if is_in_checkout or is_checkout(root) else None
+    for count, name in enumerate(_walk(root) if in_git is None else in_git, 1):
         mode, size = _mode_and_size(path := f"{root}/{name}")
         if S_ISLNK(mode) or behind_link(parent(name)):
             links.add(name)
@@ -37,39 +39,20 @@ def read_directory(root: Path) -> Tree:
         elif S_ISDIR(mode):
             unseen.add(name.removesuffix("/"))
         check_size(count, yaml_bytes)
-    submodules = Repository(root).staged_submodules() if unseen and is_checkout(root) else {}
-    return Tree(files, frozenset(links), frozenset(unseen), submodules=submodules)
+    submodules = Repository(root).staged_submodules() if unseen and in_git is not None else {}
+    untracked = frozenset(name for name, is_tracked in (in_git or {}).items() if not is_tracked)
+    return Tree(files, frozenset(links), frozenset(unseen), submodules=submodules, untracked=untracked)
+
+
+def files_outside_git(root: Path, places: Collection[str]) -> dict[str, File]:
+    """The regular files at or below these names of a checkout that Git does not track."""
+    paths = {name: f"{root}/{name}" for name in Repository(root).untracked_names(places)}
+    regular = {name: path for name, path in paths.items() if S_ISREG(_mode_and_size(path)[0])}
+    return {name: File(name, Blob(partial(_read, path))) for name, path in regular.items()}
 
 
 def is_checkout(root: Path) -> bool:
     return (root / ".git").exists()
-
-
-def write_changes(root: Path, before: Tree, after: Tree) -> None:
-    """Write what `after` changes. Every file is prepared first, and then each is replaced in one step."""
-    prepared: dict[Path, Path] = {}
-    try:
-        for name in after.changed_since(before):
-            target = root / name
-            known = before.files[name].blob.data if name in before.files else None
-            if target.is_symlink() or (target.read_bytes() if target.exists() else None) != known:
-                raise PrefluxError(f"{target} changed while preflux was working, so nothing was written")
-            with tempfile.NamedTemporaryFile(dir=target.parent, prefix=".preflux-", delete=False) as draft:
-                prepared[target] = Path(draft.name)
-                draft.write(after.files[name].blob.data)
-                draft.flush()
-                os.fsync(draft.fileno())
-            if known is None:
-                prepared[target].chmod(0o644)
-            else:
-                shutil.copymode(target, draft.name)
-        for target, finished in prepared.items():
-            finished.replace(target)
-    except OSError as error:
-        raise PrefluxError(f"cannot write {target}: {error.strerror}") from None
-    finally:
-        for leftover in prepared.values():
-            leftover.unlink(missing_ok=True)
 
 
 def _walk(root: Path) -> Iterator[str]:

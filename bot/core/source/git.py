@@ -81,16 +81,18 @@ class Repository:
         files = {name: File(name, read.get(it) or self._blob(it, known.get(name))) for name, it in regular.items()}
         return Tree(files, frozenset(links), frozenset(submodules), submodules=submodules)
 
-    def work_tree_names(self) -> list[str]:
-        """What a commit of everything would hold: tracked files, and new ones that Git does not ignore."""
-        return self._rows("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    def work_tree_names(self) -> dict[str, bool]:
+        """What a commit of everything would hold, and whether Git tracks each already. Ignored files are left out."""
+        rows = self._rows("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
+        return {row[2:]: row[0] != "?" for row in rows}
 
     def staged_submodules(self) -> dict[str, str]:
         rows = (row.partition("\t") for row in self._rows("ls-files", "-z", "--stage"))
         return {name: header.split()[1] for header, _, name in rows if header.startswith(_SUBMODULE)}
 
-    def untracked_names(self) -> list[str]:
-        return self._rows("ls-files", "-z", "--others", "--exclude-standard")
+    def untracked_names(self, places: Collection[str]) -> list[str]:
+        """The files at or below these that Git does not track, also those that it ignores."""
+        return self._rows("--literal-pathspecs", "ls-files", "-z", "--others", "--", *places)
 
     def lines(self, *arguments: str) -> list[str]:
         """What a git command that only reads prints. It may be a stranger's text, in any encoding."""
@@ -137,12 +139,16 @@ class Repository:
             try:
                 git = subprocess.Popen(["git", "-C", self._path, *arguments], stdin=asked, stdout=PIPE, stderr=errors)
             except FileNotFoundError:
-                raise GitError("git is not installed") from None
+                raise GitError(
+                    "git is not installed, and preflux needs it to read a checkout; put it on PATH"
+                ) from None
             with git:
                 assert git.stdout
                 output: bytes = git.stdout.read(most_bytes)
             if git.returncode and len(output) != most_bytes:
                 errors.seek(0)
                 reason = os.fsdecode(errors.read()).strip().partition("\n")[0].removeprefix("fatal: ")
+                if reason.startswith("detected dubious ownership"):
+                    reason += "; run preflux as the checkout's owner, or add it to Git's setting safe.directory"
                 raise GitError(f"git cannot read {self._path}: {reason}")
         return output

@@ -94,6 +94,8 @@ class Tree(Struct, frozen=True, eq=False, dict=True, weakref=True):
     """Directories that exist even with no file in them."""
     submodules: Mapping[str, str] = field(default_factory=dict)
     """The commit of each, in a tree that was read from Git."""
+    untracked: frozenset[str] = frozenset()
+    """In a checkout, the files that have not been added to Git, and that it does not ignore."""
 
     @classmethod
     def of(cls, contents: Mapping[str, bytes]) -> Tree:

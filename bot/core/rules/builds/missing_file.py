@@ -2,7 +2,8 @@
 
 Flux builds from an archive of the repository. It holds no symbolic link, nothing that `.sourceignore` or the default
 patterns exclude, and nothing above the repository's root. The fix follows a rename, takes the near spelling or lets an
-excluded file in. It removes the entry only if nothing shows that Flux would then prune what the entry held.
+excluded file in. It removes the entry only if nothing shows that Flux would then prune what the entry held, and never
+if the change adds the entry or the file lies on disk: then the file was most likely not committed.
 
 Bad:
 
@@ -41,12 +42,21 @@ from bot.core.flux.fleet import Failure, Fleet
 from bot.core.message import Message, msg
 from bot.core.rules.finding import Finding, build_error, span_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.missing_paths import follow_rename, is_excluded, let_in, why_absent
+from bot.core.rules.shared.missing_paths import (
+    follow_rename,
+    is_excluded,
+    is_newly_written,
+    let_in,
+    not_committed,
+    why_absent,
+)
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import YAML_SUFFIXES, Tree, clamp, is_within
 from bot.core.source.yaml_edits import remove_item
 from bot.core.suggest import nearest_path
+
+_RESTORE = msg("name the new path if it moved, or bring it back; to delete its objects too, remove the entry")
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
@@ -69,26 +79,40 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if obstacle.blocker is Blocker.OUTSIDE and place and place.file.is_external and not owner.external:
         said = "kustomize build failed: security; the path is not in or below the remote kustomization"
         finding = replace(finding, message=msg("a remote base may not reach {}", obstacle.entry), flux_says=said)
-    finding = replace(finding, help=msg("correct the path, add what it names, or remove the entry"))
     name, step = obstacle.name, blocked.step
     sought = clamp(f"{name}/{FILE_NAMES[0]}") if obstacle.blocker is Blocker.NO_KUSTOMIZATION else name
     repository = Tree() if owner.external else fleet.tree
     reason = why_absent(sought, repository, artifact) if name else None
+    finding = replace(finding, help=_help(obstacle, artifact, is_left_out=reason is not None))
     if obstacle.blocker is Blocker.MISSING and not reason and step and not step.fetches and place:
         history, followed = follow_rename(failure, place, obstacle.entry, fleet)
-        others = partial(_other_entry, step, obstacle, place, built.layout, is_traced=history is not None)
+        is_new = not history and not artifact.is_directory(name) and is_newly_written(place, obstacle.entry, fleet)
+        if is_new or history:
+            finding = replace(finding, help=not_committed(obstacle.entry) if is_new else _RESTORE)
+        others = partial(_other_entry, step, obstacle, place, built.layout, is_traced=bool(history), is_new=is_new)
         yield replace(finding.noted(history), fixes=lambda: followed + others())
     else:
         fixes = let_in(name, repository) if is_excluded(sought, repository, artifact) else ()
         yield replace(finding.noted(reason), fixes=fixes)
 
 
+def _help(obstacle: Obstacle, artifact: Tree, *, is_left_out: bool) -> Message:
+    if is_left_out:
+        return msg("keep a plain file at that path that nothing excludes, or name another")
+    if obstacle.blocker is Blocker.NO_KUSTOMIZATION:
+        return msg("commit a {} there that lists its manifests, or list those files here", FILE_NAMES[0])
+    if obstacle.blocker is Blocker.OUTSIDE or artifact.is_directory(obstacle.name):
+        return msg("correct the path, which starts at this kustomization's directory")
+    return msg("commit what the entry names, or correct the path; if it is not needed, remove the entry")
+
+
 def _other_entry(
-    step: Step, obstacle: Obstacle, place: Location, layout: Layout, *, is_traced: bool
+    step: Step, obstacle: Obstacle, place: Location, layout: Layout, *, is_traced: bool, is_new: bool
 ) -> tuple[Fix, ...]:
     """Corrects the entry, or removes it. A file that the build already reads is not the one that was meant.
 
-    `is_traced` if an earlier tree has the entry's file, so that the proof knows which objects it held.
+    `is_traced` if an earlier tree has the entry's file, so that the proof knows which objects it held. `is_new` if
+    the change adds the entry, which its author then wants.
     """
     artifact = layout.artifact
     used = {name for each in layout.steps for name in (*each.reads, each.enters)}
@@ -97,7 +121,7 @@ def _other_entry(
     meant = nearest_path(obstacle.entry, step.directory, choices)
     edit = rewrite(place, obstacle.entry, meant)
     is_plain_path = re.fullmatch(r"[\w./@+-]+", obstacle.entry)
-    is_leftover = not meant and (is_traced or not _may_be_renamed(obstacle.name, choices, place, artifact))
+    is_leftover = not (meant or is_new) and (is_traced or not _may_be_renamed(obstacle.name, choices, place, artifact))
     removal = remove_item(place) if step.field in RESOURCE_FIELDS and is_plain_path and is_leftover else None
     return fix_of(msg("write {}", meant or ""), edit) + fix_of(msg("remove the entry"), removal)
 

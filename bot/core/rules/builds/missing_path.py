@@ -42,7 +42,14 @@ from bot.core.model.change import ClusterChange
 from bot.core.model.flux_objects import owner_id
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
-from bot.core.rules.shared.missing_paths import follow_rename, is_excluded, let_in, why_absent
+from bot.core.rules.shared.missing_paths import (
+    follow_rename,
+    is_excluded,
+    is_newly_written,
+    let_in,
+    not_committed,
+    why_absent,
+)
 from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp
@@ -70,6 +77,8 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         yield finding
         return
     history, followed = follow_rename(failure, place, written, fleet)
+    if place and not (history or owner.external) and is_newly_written(place, written, fleet):
+        finding = replace(finding, help=not_committed(written))
     yield replace(finding.noted(history), fixes=lambda: followed + _respelt(place, written, ROOT, missing.artifact))
 
 
@@ -132,7 +141,7 @@ def _finding(name: str, path: str, span: Span, owner: Kustomization, subject: st
         owner,
         subject,
         flux_says=f"kustomization path not found: stat {said or path}: no such file or directory",
-        help=msg("correct the path, or add the directory; Git keeps no empty one"),
+        help=msg("commit the directory with a file in it, since Git keeps no empty one; or correct the path"),
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections import Counter
 
 from bot.core.fixes.fix import Fix, fix_of
@@ -75,10 +76,23 @@ def follow_rename(
     if not (path and earlier and (path in earlier.files or earlier.is_directory(path))):
         return None, ()
     if (new := _new_path(path, earlier, fleet.tree)) is None:
-        return msg("{} was deleted; once nothing names it, Flux prunes what it held", path), ()
+        return msg("{} was deleted; once nothing names it, Flux deletes the objects that it held", path), ()
     old_to_new = posixpath.relpath(f"/{new}", f"/{path}")
     meant = spelt_like(written, posixpath.normpath(posixpath.join(written, old_to_new)))
     return msg("{} was renamed to {}", path, new), fix_of(msg("write {}", meant), rewrite(place, written, meant))
+
+
+def is_newly_written(place: Location, written: str, fleet: Fleet) -> bool:
+    """Whether the change brings this path to its file. With nothing to compare with, that is not known."""
+    if place.file.is_external or (earlier := fleet.earlier(place.file.path)) is None:
+        return False
+    old, outside_comments = earlier.files.get(place.file.path), rf"(?m)^[^#\n]*(?<![\w./-]){re.escape(written)}"
+    return not (old and re.search(rf"{outside_comments}(?![\w./-])", old.text.chars))
+
+
+def not_committed(written: str) -> Message:
+    advice = msg("add it with {}, or else correct the path", "git add")
+    return msg("this change names {} but does not bring it, so it was probably not committed; {}", written, advice)
 
 
 def _new_path(path: str, earlier: Tree, now: Tree) -> str | None:

@@ -1,0 +1,83 @@
+"""The files of a checkout that a build needs, and that a commit would lack: a forgotten `git add`, or a .gitignore.
+
+The analysis has noted each name that it probed and each directory that it listed, so only those are looked up on disk.
+If any is there, the tree is analysed again with it. The findings that then go are its effects, whatever their rule.
+"""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bot.core.analysis.report import NotInGit
+from bot.core.analysis.tree_result import FindingGroup
+from bot.core.errors import PrefluxError
+from bot.core.flux.build.layout import FILE_NAMES
+from bot.core.flux.entry.file_index import is_manifest
+from bot.core.message import Message, listing, msg
+from bot.core.rules.finding import Finding
+from bot.core.source.directory import files_outside_git
+from bot.core.source.read_tracker import Dependencies
+from bot.core.source.tree import YAML_SUFFIXES, File, Tree, ancestors, clamp, is_within
+
+
+def left_out(checkout: Path, tree: Tree, asked: Dependencies) -> dict[str, File]:
+    """The files on disk that `tree` lacks, where a build looked for them or scans for manifests."""
+    absent = (it for it in (asked.probed | asked.read) - tree.files.keys() if not tree.is_directory(it))
+    named = {name for name in absent if name == clamp(name) and os.path.lexists(f"{checkout}/{name}")}
+    scanned = {name for directory in asked.listed for name in _more_children(checkout, directory, tree)}
+    if not (names := (named | scanned) - tree.links):
+        return {}
+    try:
+        files = files_outside_git(checkout, sorted(names))
+        wanted = {name for name in files if name in named or not named.isdisjoint(ancestors(name))}
+        # A scan takes a directory with a kustomization whole, and of other files only the manifests.
+        wholes = [posixpath.dirname(name) for name in files if posixpath.basename(name) in FILE_NAMES]
+        return {
+            name: file
+            for name, file in files.items()
+            if name in wanted
+            or any(is_within(name, each) for each in wholes)
+            or (name.endswith(YAML_SUFFIXES) and is_manifest(file))
+        }
+    except PrefluxError:  # what Git does not hold must not cost the verdict, however large or unreadable it is
+        return {}
+
+
+def _more_children(checkout: Path, directory: str, tree: Tree) -> Iterator[str]:
+    with suppress(OSError, ValueError), os.scandir(f"{checkout}/{directory}") as entries:
+        for entry in entries:
+            name = entry.name if directory == "." else f"{directory}/{entry.name}"
+            if name not in tree.files and not tree.is_directory(name) and entry.name != ".git":
+                yield from [name] * (name.endswith(YAML_SUFFIXES) or entry.is_dir())
+
+
+def with_advice(
+    groups: Sequence[FindingGroup], with_files: Sequence[FindingGroup], files: Sequence[NotInGit]
+) -> list[FindingGroup]:
+    """A finding that goes once the files are added says so. It has no fix, which could only edit what is right."""
+    before, staying = ({each.identity for group in side for each in group} for side in (groups, with_files))
+    # If the files break a build, what follows from its objects may merely be hidden.
+    may_hide = any(each.stops_build and each.identity not in before for group in with_files for each in group)
+
+    def goes(finding: Finding) -> bool:
+        return finding.identity not in staying and (finding.hook in ("failure", "release") or not may_hide)
+
+    def advised(finding: Finding) -> Finding:
+        return replace(finding, help=_advice(finding, files), notes=(), example="", fixes=())
+
+    return [tuple(map(advised, group)) if any(map(goes, group)) else group for group in groups]
+
+
+def _advice(finding: Finding, files: Sequence[NotInGit]) -> Message:
+    own = posixpath.basename(clamp(finding.field))
+    files = [each for each in files if own in each.path.split("/")] or files
+    names = listing([each.path for each in files], 3)
+    if any(each.is_ignored for each in files):
+        return msg("Git ignores {}, so Flux will never get it; change the {} if it belongs in Git", names, ".gitignore")
+    return msg("add {} to Git", names)
