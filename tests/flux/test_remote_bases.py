@@ -145,7 +145,7 @@ def test_a_login_or_token_in_an_entry_is_not_quoted_and_the_controller_has_it(ho
 
     for logins in (True, False):
         report = check(listing(url), access=hosts.access(logins))
-        assert "is fetched on every build" in str(report.findings[0].message)
+        assert "again on every run" in str(report.findings[0].message)
         assert "hidden" not in repr([report.findings[0].message, report.unchecked])
 
 

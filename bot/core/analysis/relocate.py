@@ -23,6 +23,7 @@ from bot.core.settings.model import FILE_NAME
 from bot.core.source.alignment import line_diff
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location, roots_of
+from bot.core.source.removed_lines import RemovedLines, removed_at
 from bot.core.source.text import Span
 from bot.core.source.tree import ROOT, is_external, is_within
 
@@ -113,14 +114,15 @@ class Relocator:
             field=f"{finding.field} {finding.subject or path}",  # one line may bring in several faults
             group_key="",
             label=msg("this brings it in"),
-            notes=(msg("it is in another source, at {}", f"{path}:{line}"), *masked.notes),
-            help=msg("fix it there, patch it here, or take another revision"),
+            removed=None,
+            notes=(msg("it is outside this repository, at {}", f"{path}:{line}"), *masked.notes),
+            help=msg("fix it there, patch it here, or use another version of that source"),
             example="",
         )
         if not is_external(moved.span.path):
             return moved
-        notes = (msg("it is in the fleet, at {}", f"{path}:{line}"), *masked.notes)
-        moved = replace(moved, label=None, notes=notes, help=msg("repair it here, or in the fleet"))
+        notes = (msg("it is in the repository that deploys this one, at {}", f"{path}:{line}"), *masked.notes)
+        moved = replace(moved, label=None, notes=notes, help=msg("repair it here, or in that repository"))
         # Its place here depends on the change, so that must not tell an old fault from a new one.
         return self._out_of_fleet(replace(moved, subject=finding.subject or path))
 
@@ -132,10 +134,11 @@ class Relocator:
             place = origin.nearest(("metadata", "name")).span if origin and not origin.file.is_external else None
             return replace(finding, place=place or Span(source_file_of(subject)))
         builds_ours = finding.stops_build and finding.owner is not None and not finding.owner.external
-        return replace(finding, place=self._likely_cause, is_foreign=not builds_ours)
+        place, removed = self._likely_cause
+        return replace(finding, place=place, removed=removed, is_foreign=not builds_ours)
 
     @cached_property
-    def _likely_cause(self) -> Span:
+    def _likely_cause(self) -> tuple[Span, RemovedLines | None]:
         """The first edit, if the change alters just one file that the cluster reads. Else the setting `fleet`."""
         tree, earlier = self._fleet.tree, self._base and self._base.tree
         read = [path for path in self._cluster.files if not is_external(path)]
@@ -144,9 +147,10 @@ class Relocator:
             changed = [(old, new) for old, new in pairs if not old or old.blob.digest != new.blob.digest]
             if len(changed) == 1 and (old := changed[0][0]) and (edits := line_diff(old, new := changed[0][1]).edits):
                 line = min(edits[0].new.start + 1, len(new.text.lines))
-                return Span(new.path, new.text.start_of(line), new.text.end_of(line))
+                removed = None if edits[0].new else removed_at(old, edits[0].old.start + 1, tree)
+                return Span(new.path, new.text.start_of(line), new.text.end_of(line)), removed
         root = next(roots_of(tree.files[FILE_NAME]), None) if FILE_NAME in tree.files else None
-        return root.nearest(("fleet",)).key_span if root else Span(FILE_NAME)
+        return root.nearest(("fleet",)).key_span if root else Span(FILE_NAME), None
 
     @cached_property
     def _secrets(self) -> Secrets:

@@ -185,7 +185,7 @@ def _doubt_from_suspension(finding: Finding, owner: Kustomization, subject: Obje
     while isinstance(subject, MadeObject):
         idle.append(subject := subject.maker)
     owners = [owner, *(each.owner for each in finding.suspended_by)]
-    switches = [(msg("Kustomization {}", each.id), each.spec.get("suspend")) for each in owners]
+    switches = [(msg("Flux Kustomization {}", each.id), each.spec.get("suspend")) for each in owners]
     switches += [(each.title, value_at(each.data, "spec", "suspend")) for each in idle]
     for title, suspend in switches:
         if suspend is True:
@@ -194,7 +194,9 @@ def _doubt_from_suspension(finding: Finding, owner: Kustomization, subject: Obje
         if each.group == OPERATOR and operator_switch(each, "reconcile").lower() == "disabled":
             return msg("{} is paused; this will fail once it is resumed", each.title)
     unknown = (title for title, suspend in switches if isinstance(suspend, Unknown))
-    return next((msg("{} may be suspended, since its {} is not known", title, "suspend") for title in unknown), None)
+    return next(
+        (msg("{} may be suspended, since preflux cannot see its {}", title, "suspend") for title in unknown), None
+    )
 
 
 def _doubt_from_operator(finding: Finding, subject: Object | None) -> Message | None:
@@ -222,11 +224,11 @@ def _doubt_from_chart(
     declared = (subject, *(each.declaration for each in finding.owner.lineage()))
     makers = (maker for each in declared if isinstance(each, Object) for maker in each.made_from())
     if any(is_newly_rendered(release) for maker in makers for release in releases.get(maker, ())):
-        return msg("the chart was not rendered before this change, so the fault may be old")
+        return msg("preflux could not render the chart before this change, so the fault may be old")
     if base and subject and not isinstance(subject, ChartObject) and finding.is_about_one_object:
         definers = releases.get((subject.group, subject.kind), ())
         if any(map(is_newly_rendered, definers)) and subject not in cluster_changes(fleet, base)[cluster.name].altered:
-            return msg("the chart with its CRD was not rendered before this change, so the fault may be old")
+            return msg("preflux could not render the chart with its CRD before this change, so the fault may be old")
     return None
 
 
@@ -257,7 +259,7 @@ def _doubt_from_merging(finding: Finding, subject: Object, cluster: Cluster) -> 
 
 def _doubt_from_source(owner: Kustomization) -> Message | None:
     moving = (each.external.source for each in owner.lineage() if each.external and each.external.may_catch_up)
-    return next((msg("{} may hold something else once this is merged", each.title) for each in moving if each), None)
+    return next((msg("{} may fetch a newer version once this is merged", each.title) for each in moving if each), None)
 
 
 def _doubt_from_root(finding: Finding, owner: Kustomization, tree: Tree) -> Message | None:
@@ -270,14 +272,14 @@ def _doubt_from_root(finding: Finding, owner: Kustomization, tree: Tree) -> Mess
     if finding.stops_build and _is_generated(finding.field, owner, tree):
         return msg("the file seems to be made before the build, and left out of Git")
     is_value = not finding.stops_build and finding.rule != "unknown-field"
-    replaced = msg("an overlay that is kept elsewhere may replace it")
+    replaced = msg("an overlay outside this repository may replace the value")
     if not owner.is_tentative:
         # An overlay of the base that holds its Flux Kustomization can give that patches.
         return replaced if is_value and is_shared(owner.cluster) and _is_placeholder(finding.span, tree) else None
     if owner.cluster in tree.files:
-        return msg("this file is taken to be applied by hand, and kubectl may accept what Flux would not")
+        return msg("this file seems to be applied by hand, and kubectl may accept what Flux would not")
     if finding.depends_on_kustomization_spec:
-        return msg("a Flux Kustomization that is kept elsewhere may supply it")
+        return msg("a Flux Kustomization outside this repository may supply it")
     if any(words in finding.flux_says for words in _ONLY_FLUX_REFUSES):
         return msg("nothing shows that it is Flux that builds {}", owner.cluster)
     return replaced if is_value and (is_shared(owner.cluster) or _is_placeholder(finding.span, tree)) else None

@@ -11,11 +11,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.fixes.fix import Fix
-from bot.core.flux.fleet import Fleet
+from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import source_file_of
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Kustomization, Object
 from bot.core.message import Message
 from bot.core.source.location import Location
+from bot.core.source.removed_lines import RemovedLines
 from bot.core.source.text import Span
 from bot.core.source.values import Field
 
@@ -73,6 +74,14 @@ class Effect(Struct, frozen=True, eq=False, dict=True):
         return self.place() if callable(self.place) else self.place
 
 
+class Lack(Struct, frozen=True, eq=False):
+    """Something that a cluster needs and does not define."""
+
+    title: Message
+    file_in: Callable[[Cluster], str]
+    """Where another cluster defines it. Empty if that does not either."""
+
+
 class Finding(Struct, frozen=True, eq=False, dict=True):
     """One fault in one cluster."""
 
@@ -84,12 +93,16 @@ class Finding(Struct, frozen=True, eq=False, dict=True):
     """An object's id. Empty if the fault is the file's."""
     field: str = ""
     label: Message | None = None
+    removed: RemovedLines | Callable[[], RemovedLines | None] | None = None
+    """The deletion that causes it. A report shows that, and marks nothing at `place`, which is only what is left."""
     outcome: Message | None = None
     """What would happen, if that is not simply that its Kustomization fails."""
     flux_says: str = ""
     notes: tuple[Message, ...] = ()
     """The evidence."""
     help: Message | None = None
+    lack: Lack | None = None
+    """A new cluster is told where the others have it."""
     example: str = ""
     fixes: tuple[Fix, ...] | Callable[[], tuple[Fix, ...]] = ()
     """The best first. A function is called only if the finding is shown with its fix."""
@@ -127,6 +140,10 @@ class Finding(Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def span(self) -> Span:
         return self.place() if callable(self.place) else self.place
+
+    @cached_property
+    def removed_lines(self) -> RemovedLines | None:
+        return self.removed() if callable(self.removed) else self.removed
 
     @cached_property
     def candidates(self) -> tuple[Fix, ...]:

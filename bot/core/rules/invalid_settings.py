@@ -22,7 +22,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 
 from bot.core.flux.fleet import Fleet
-from bot.core.message import msg
+from bot.core.message import Message, msg
 from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
 from bot.core.settings.model import FILE_NAME, HOUSE_RULE, LOCKABLE, HouseRules, Settings
@@ -42,12 +42,14 @@ from bot.core.source.values import Field, dotted, list_at, mapping_at
 from bot.core.suggest import closest
 
 _MISNAMED = ".preflux.yml"
+_NO_EFFECT = msg("what is written here will have no effect")
 
 
 def check(fleet: Fleet) -> Iterator[Finding]:
     tree = fleet.tree
     if _MISNAMED in tree.files and FILE_NAME not in tree.files:
-        yield Finding(Consequence.MISTAKE, msg("this file is not read; settings go in {}", FILE_NAME), Span(_MISNAMED))
+        message, advice = msg("preflux does not read this file"), msg("rename it to {}", FILE_NAME)
+        yield Finding(Consequence.MISTAKE, message, Span(_MISNAMED), outcome=_NO_EFFECT, help=advice)
     for file in filter(None, map(tree.files.get, (FILE_NAME, *ORGANISATION_FILES))):
         is_own, files_at = file.path == FILE_NAME, partial(policy_files_at, tree, parent(file.path))
         settings, complaints = read_settings(file, files_at, is_of_organisation=not is_own)
@@ -56,10 +58,17 @@ def check(fleet: Fleet) -> Iterator[Finding]:
             complaints += _dangling(root, tree) if is_own else ()
             for written, link in links_among(tree, parent(file.path), settings.policies):
                 span = root.nearest(("policies", settings.policies.index(written))).span
-                complaints.append(SettingsProblem(span, (link,), msg("{} is a link, and none is followed", link)))
-        yield from (Finding(Consequence.FAILURE, it.message, it.span, field=dotted(it.field)) for it in complaints)
+                complaints.append(
+                    SettingsProblem(span, (link,), msg("{} is a symbolic link, which preflux does not follow", link))
+                )
+        yield from (_finding(Consequence.FAILURE, each.message, each.span, each.field) for each in complaints)
         if root and is_own:
             yield from _misspelt_policies(root, settings.house, fleet.settings)
+
+
+def _finding(consequence: Consequence, message: Message, span: Span, field: Field) -> Finding:
+    advice = msg("correct the setting, or remove it")
+    return Finding(consequence, message, span, field=dotted(field), outcome=_NO_EFFECT, help=advice)
 
 
 def unknown_names(root: Location, policies: Collection[str] | None) -> Iterator[SettingsProblem]:
@@ -91,7 +100,7 @@ def _misspelt_policies(root: Location, own: HouseRules, in_force: Settings) -> I
             continue
         if near := closest(policy, sorted(own.names), 0.8):
             message = msg("there is no house rule {} here; did you mean {}?", policy, near)
-            yield Finding(Consequence.MISTAKE, message, root.nearest(field).key_span, field=dotted(field))
+            yield _finding(Consequence.MISTAKE, message, root.nearest(field).key_span, field)
 
 
 def _dangling(root: Location, tree: Tree) -> Iterator[SettingsProblem]:

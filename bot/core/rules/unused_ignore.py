@@ -1,4 +1,4 @@
-"""An ignore comment excuses nothing, and the change touches its file.
+"""A `# preflux: ignore[...]` comment no longer hides any finding, in a file that the change edits.
 
 A comment for a rule of changes, such as `deleted-data`, excuses only the change that writes it, and is unused from then
 on. Any other is unused once its fault is gone. preflux says nothing where a part that it did not see may need it.
@@ -59,10 +59,11 @@ def check(head: Fleet, base: Fleet, used: Set[tuple[IgnoreComment, str]]) -> Ite
         if dead := [name for name in unused if name in expired or _could_be_seen(name, file, head, base)]:
             yield Finding(
                 Consequence.MISTAKE,
-                msg("this comment excuses nothing of {}", listing(dead)),
+                msg("this comment ignores {}, which reports nothing here", listing(dead)),
                 comment.span,
                 field=" ".join(dead),
                 notes=(msg("it excused only the change that wrote it"),) if dead == expired else (),
+                outcome=msg("it will hide the next real fault at this line"),
                 help=msg("remove it"),
                 fixes=fix_of(msg("remove it"), _removal(comment, dead, file)),
             )

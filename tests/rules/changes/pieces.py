@@ -26,4 +26,5 @@ def said(base, edits):
 
 def words(base, edits):
     (finding,) = dangers(base, edits)
-    return " / ".join(str(each) for each in (finding.message, finding.label, *finding.notes, finding.help) if each)
+    parts = finding.message, finding.label, finding.impact, *finding.notes, finding.help
+    return " / ".join(str(each) for each in parts if each)

@@ -65,7 +65,7 @@ def test_the_next_release_and_the_way_back_to_main_are_ordinary(old, new):
 def test_a_root_that_now_reads_a_source_from_outside_git_is_only_a_warning():
     head = BASE | {SYNC: ROOT.replace("name: flux-system}", "name: by-hand}")}
     (finding,) = (each for each in check(head, BASE).findings if each.rule == "lost-cluster")
-    assert (finding.severity, "which this cluster does not define" in str(finding.message)) == ("warning", True)
+    assert (finding.severity, "which it does not define" in str(finding.message)) == ("warning", True)
 
 
 def test_the_source_loses_its_credentials():

@@ -67,7 +67,7 @@ def test_an_upgrade_fails_at_the_value_even_with_force():
     assert said(shop(), {FILE: release(edited)}) == [f"error immutable-field {FILE}:14"]
     assert said(shop(), {FILE: release(edited, "upgrade: {force: true}")}) == [f"error immutable-field {FILE}:14"]
     remedied = release(edited, "upgrade: {remediation: {retries: 1, strategy: uninstall}}")
-    assert "at risk: PersistentVolumeClaim `data`" in words(shop(), {FILE: remedied})
+    assert "Flux will delete PersistentVolumeClaim `data`" in words(shop(), {FILE: remedied})
 
 
 def test_a_claim_of_a_chart_shrinks_unless_it_is_a_hook():

@@ -110,7 +110,7 @@ def test_prune_must_be_off_on_both_sides():
     off, gone = {APPS: without_prune(SCANNED[APPS])}, {"apps/data.yaml": None}
     assert said(SCANNED | off, gone) == []
     assert said(SCANNED | off, gone | cluster()) == [AT_PATH]
-    assert "may run before" in words(SCANNED, gone | off)
+    assert "may delete before" in words(SCANNED, gone | off)
 
 
 def test_suspension_only_delays_a_prune():
@@ -174,8 +174,8 @@ def test_one_line_of_a_shared_base_is_one_warning():
 def test_empty_build_says_whether_it_prunes():
     base, edits = cluster() | {"apps/a.yaml": ACCOUNT, "apps/README.md": ""}, {"apps/a.yaml": None}
     assert places(check(base | edits, base).findings) == [f"warning empty-build {APPS}:8"]
-    assert "Flux prunes ServiceAccount `web`" in words(base, edits)
-    assert "nothing is pruned" in words(base | {APPS: without_prune(base[APPS])}, edits)
+    assert "Flux will delete ServiceAccount `web`" in words(base, edits)
+    assert "Flux will leave" in words(base | {APPS: without_prune(base[APPS])}, edits)
 
 
 OTHER = {"clusters/prod/db.yaml": flux_kustomization("db", "./db"), "db/README.md": ""}
@@ -184,7 +184,7 @@ MOVE = {"apps/data.yaml": None, "db/data.yaml": claim()}
 
 def test_a_move_is_a_race():
     assert said(SCANNED | OTHER, MOVE) == [f"warning moved-object {APPS}:8"]
-    assert "at risk: PersistentVolumeClaim `data`" in words(SCANNED | OTHER, MOVE)
+    assert "that would lose PersistentVolumeClaim `data`" in words(SCANNED | OTHER, MOVE)
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_force_turns_the_error_into_a_warning_of_what_is_lost():
     assert verdict(WEB, RELABELLED, "force: true") == ["warning immutable-field:8"]
     base = cluster() | {FILE: claim(metadata=FORCED)}
     assert "the data on its volume" in words(base, {FILE: claim(spec="volumeMode: Block")})
-    assert "deletes the claim and its data" in words(base, {FILE: claim(size="1Gi")})
+    assert "will delete the claim and its data" in words(base, {FILE: claim(size="1Gi")})
 
 
 def test_a_base_that_flux_did_not_apply_proves_no_error():
@@ -94,9 +94,9 @@ def test_a_base_that_flux_did_not_apply_proves_no_error():
     assert verdict(WEB, RELABELLED, more={"apps/bad.yaml": claim(size="1GB")}) == ["warning immutable-field:8"]
 
 
-def test_a_revert_is_excused_by_the_comment_that_the_help_gives():
+def test_a_revert_is_excused_by_a_comment():
     base = cluster() | {FILE: RELABELLED}
-    assert "# preflux: ignore[immutable-field]" in words(base, {FILE: WEB})
+    assert "does not apply if the old value never reached the cluster" in words(base, {FILE: WEB})
     excused = WEB.replace(
         "matchLabels: {app: web}", "matchLabels: {app: web}  # preflux: ignore[immutable-field] revert"
     )

@@ -9,9 +9,10 @@ from collections import Counter
 from msgspec.structs import replace
 
 from bot.core.analysis.presenting.edited import removal, replacement
+from bot.core.analysis.presenting.excuses import explained
 from bot.core.analysis.presenting.hunks import as_proved
 from bot.core.analysis.redaction.secrets import Secrets
-from bot.core.analysis.report import Diagnostic, Excerpt, ProvedFix
+from bot.core.analysis.report import Deletion, Diagnostic, Excerpt, ProvedFix
 from bot.core.analysis.tree_result import FindingGroup
 from bot.core.fixes.fix import Fix
 from bot.core.message import Message, listing, msg
@@ -40,7 +41,7 @@ class Presenter:
         top, said = max(1, first - 1), finding.flux_says
         refusal = chart_refusal(said)
         lines = self.secrets.lines(group[0].span.path, text)[top - 1 : last]
-        return Diagnostic(
+        shown = Diagnostic(
             self._fingerprint(group),
             rule,
             finding.severity,
@@ -62,7 +63,16 @@ class Presenter:
             self._proved(finding.candidates[0]) if fix else None,
             all(each.is_advice and each.severity == "warning" for each in group),
             refusal if len(refusal) <= _LONGEST_REFUSAL else f"{refusal[:_LONGEST_REFUSAL]} ...",
+            deletion=self._deletion(edited),
         )
+        return explained(shown, group[0], self._merge)
+
+    def _deletion(self, finding: Finding) -> Deletion | None:
+        if not (removed := finding.removed_lines):
+            return None
+        file, numbers = removed.file, removed.numbers
+        lines = self.secrets.lines(file.path, file.text)[numbers.start - 1 : numbers.stop - 1]
+        return Deletion(file.path, numbers.start, lines, removed.is_whole_file)
 
     def _with_edit(self, finding: Finding) -> Finding:
         """With a first note of what the change did at its place."""

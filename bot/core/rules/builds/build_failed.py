@@ -1,4 +1,4 @@
-"""Flux cannot build a Kustomization, for a reason that no other rule explains.
+"""kustomize, which Flux runs to assemble the manifests, fails for a reason that no other rule explains.
 
 The finding quotes the error, and stands at the entry of the kustomization that brings it about. Cycles, empty
 kustomizations, generators, plugins and an ArtifactGenerator's copies end up here.
@@ -37,17 +37,26 @@ from bot.core.source.scalars import Dialect, resolve
 from bot.core.source.text import Span
 from bot.core.source.values import dotted, leaves, list_at
 
+_NOT_ONE = (
+    msg("this file is named as a kustomization, and is not one"),
+    msg("rename it, or correct its kind and version"),
+)
 _KNOWN = {
-    "cycle detected": msg("this entry leads back to a directory that includes it"),
-    "is empty": msg("this kustomization is empty; {} would do", "resources: []"),
-    "must specify --enable-helm": msg("Flux does not run kustomize's Helm support; use a HelmRelease"),
-    "external plugins disabled": msg("Flux runs no kustomize plugins"),
-    "apiVersion for": msg("this file is named as a kustomization, and is not one"),
-    "kind should be": msg("this file is named as a kustomization, and is not one"),
-    "ID conflict": msg("this namespace makes two objects the same"),
-    "cannot merge or replace": msg("no base generates the object that this entry merges into or replaces"),
-    "behavior must be merge or replace": msg("a base generates this object too; set {}", "behavior: merge"),
+    "cycle detected": (msg("this entry leads back to a directory that includes it"), msg("remove the entry")),
+    "is empty": (msg("this kustomization is empty"), msg("list its manifests, or write {}", "resources: []")),
+    "must specify --enable-helm": (msg("Flux does not run kustomize's Helm support"), msg("use a HelmRelease")),
+    "external plugins disabled": (msg("Flux runs no kustomize plugins"), msg("commit what the plugin generates")),
+    "apiVersion for": _NOT_ONE,
+    "kind should be": _NOT_ONE,
+    "ID conflict": (msg("this puts two objects of one name in one namespace"), msg("rename or remove one of them")),
+    "cannot merge or replace": (
+        msg("no base generates the object that this entry merges into or replaces"),
+        msg("correct its name and namespace, or remove {}", "behavior"),
+    ),
+    "behavior must be merge or replace": (msg("a base generates this object too"), msg("set {}", "behavior: merge")),
 }
+"""A message and advice, by a phrase of kustomize's error."""
+_ADVICE = msg("correct what Flux's error names, or undo the change here")
 _VISITED = re.compile(r"considering field '([^']+)' of object")
 _HEADER_FAULTS = {"kind": "kind should be", "apiVersion": "apiVersion for"}
 _NOT_A_NUMBER = re.compile(r"(?<=[:-] )[-+]?\.(inf|nan)\b", re.IGNORECASE)
@@ -55,6 +64,10 @@ _ABOUT_THE_ENTERED = re.compile("Failed to read kustomization file|is empty|inva
 
 
 def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
+    return (replace(each, help=each.help or _ADVICE) for each in _findings(failure, fleet))
+
+
+def _findings(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     owner = failure.owner
     match failure.fault:
         case FailedStep() as failed:
@@ -62,7 +75,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         case BlockedStep(step, obstacle) if obstacle.blocker is Blocker.MANY_KUSTOMIZATIONS:
             message = msg("{} has more than one kustomization file", obstacle.name)
             span, said = span_of_step(owner, step, fleet), f"Found multiple kustomization files under: {obstacle.name}"
-            yield build_error(owner, message, span, obstacle.name, said)
+            yield replace(build_error(owner, message, span, obstacle.name, said), help=msg("keep one of them"))
         case BlockedStep(_, obstacle):
             span = Span(owner.built.layout.artifact.files[obstacle.name].path if owner.built else obstacle.name)
             yield build_error(owner, msg("a kustomization file must hold a mapping"), span, "", "invalid Kustomization")
@@ -71,13 +84,13 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
             yield build_error(owner, msg("kustomize cannot read this document"), span, document_name(broken), said)
         case RefusedObject(rendered, field, _, said):
             span = span_of(fleet.locate.field(rendered, field), rendered)
-            message = msg("Flux cannot act on {}", rendered.title)
+            message = msg("Flux cannot deploy {} as it is written", rendered.title)
             yield Finding(Consequence.FAILURE, message, span, owner, rendered.id, flux_says=said)
 
 
 def _failed_step(failed: FailedStep, owner: Kustomization, fleet: Fleet) -> Finding:
     step, said = failed.step, failed.message
-    message = next((words for phrase, words in _KNOWN.items() if phrase in said), None)
+    message, advice = next((words for phrase, words in _KNOWN.items() if phrase in said), (None, None))
     if message is None:
         message = msg("kustomize fails at this entry of {}", step.field) if step else msg("kustomize cannot build this")
     span, fixes = span_of_step(owner, step, fleet), tuple[Fix, ...]()
@@ -93,7 +106,7 @@ def _failed_step(failed: FailedStep, owner: Kustomization, fleet: Fleet) -> Find
     elif step and owner.built:
         roots = [root for name in step.reads for root in roots_of(owner.built.layout.artifact.files[name])]
         message, span = next((each for root in roots for each in _oddities(root, said)), (message, span))
-    return replace(build_error(owner, message, span, name_of_step(step), said), fixes=fixes)
+    return replace(build_error(owner, message, span, name_of_step(step), said), help=advice, fixes=fixes)
 
 
 def _oddities(root: Location, said: str) -> Iterator[tuple[Message, Span]]:
@@ -119,4 +132,8 @@ def _oddities(root: Location, said: str) -> Iterator[tuple[Message, Span]]:
                 yield message, Span(file.path, key.start, key.end)
 
 
-RULE = Rule("build-failed", msg("Flux applies nothing of a Kustomization that does not build."), failure=check)
+RULE = Rule(
+    "build-failed",
+    msg("If a directory does not build, Flux deploys nothing from it, and the cluster stays as it was."),
+    failure=check,
+)

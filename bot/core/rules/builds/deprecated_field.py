@@ -65,6 +65,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                     old.key_span,
                     owner,
                     field=field,
+                    outcome=msg("it works for now, but a later release of Flux will refuse it"),
                     help=msg("use {}", successor),
                     fixes=() if field == "vars" else partial(_fix, field, old, root),
                     is_advice=True,
@@ -112,6 +113,6 @@ def _list_indent(root: Location) -> str:
 
 RULE = Rule(
     "deprecated-field",
-    msg("A later kustomize will drop it, and the controller's is upgraded with Flux."),
+    msg("A later kustomize will drop it, and Flux brings its own kustomize with each upgrade."),
     cluster=check,
 )

@@ -38,8 +38,14 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
             span_of(place, refused.object),
             failure.owner,
             field=refused.object.kind,
+            outcome=msg("Flux will not deploy it"),
+            help=msg("give it a name, in quotes"),
             fixes=fix_of(msg("put the name in quotes"), quote(place.file, place.node) if place else None),
         )
 
 
-RULE = Rule("dropped-object", msg("The object is never applied, and is pruned if it was."), failure=check)
+RULE = Rule(
+    "dropped-object",
+    msg("Flux reports no error, never deploys the object, and deletes it if it ran before."),
+    failure=check,
+)

@@ -1,4 +1,4 @@
-"""One build holds the same object twice.
+"""Two manifests that are deployed together have the same kind, namespace and name.
 
 A copy kept its name, a file is listed twice, or a scanned directory holds both a base and its overlay. The fixes
 remove a repeated entry, or a document that is an exact copy.
@@ -63,7 +63,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         if text_at(data := to_data(root.node), "kind") == twice["kind"]
         if text_at(data, "metadata", "name") == twice["name"]
     ]
-    message = msg("{} {} is defined twice in one build", twice["kind"], twice["name"])
+    message = msg("{} {} is defined twice", twice["kind"], twice["name"])
     finding = build_error(failure.owner, message, span_of_step(failure.owner, step, fleet), twice[0], failed.message)
     if same:
         other = same[0].location.file.path if same[0].location else same[0].directory
@@ -77,7 +77,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     if not same and len(copies) > 1 and step.reads:
         listed = layout.artifact.files[step.reads[0]]
         fixes = fix_of(msg("remove the copy"), _without_copy(step, copies[-2], copies[-1], listed))
-    yield replace(finding, help=msg("rename or remove one of the two"), fixes=fixes)
+    yield replace(finding, help=msg("rename or remove one of the two, or make one a patch"), fixes=fixes)
 
 
 def _without_copy(step: Step, first: Location, copy: Location, listed: File) -> Edit | None:

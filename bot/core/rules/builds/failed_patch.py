@@ -1,4 +1,4 @@
-"""A patch or a replacement does not apply: its target or the field that it names is not there.
+"""A kustomize patch or replacement does not apply: its target or the field that it names is not there.
 
 A patch whose `target` matches nothing is fine. One with no `target` must have an object's very `apiVersion`, `kind`,
 name and namespace, and the finding stands on the one that differs. The fixes correct it, escape a `/` in a JSON patch's
@@ -41,7 +41,7 @@ from bot.core.fixes.shared_edits import removed, rewrite
 from bot.core.flux.build.layout import PATCH_FIELDS, RESOURCE_FIELDS, Step
 from bot.core.flux.build.result import BrokenDocument, Built, FailedStep
 from bot.core.flux.fleet import Failure, Fleet
-from bot.core.message import msg
+from bot.core.message import listing, msg
 from bot.core.rules.finding import Finding, build_error
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.broken_yaml import duplicate_keys, keys_that_are_not_strings, syntax_errors
@@ -92,10 +92,13 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     is_replacement = step.field == "replacements"
     message = msg("this replacement does not apply" if is_replacement else "this patch does not apply")
     finding = build_error(owner, message, span_of_step(owner, step, fleet), name_of_step(step), failed.message)
+    finding = replace(finding, help=msg("make it match the object that it is for, or remove it"))
     entry = fleet.locate.step(owner, step, () if is_replacement else ("patch",))
     roots = [entry] if entry and is_replacement and not step.reads else documents_of_patch(owner, step, fleet)
     if wanted := _NO_TARGET.search(failed.message):
-        message = msg("this patch is for {} {}, and the build has no such object", wanted["kind"], wanted["name"])
+        message = msg(
+            "this patch is for {} {}, and the kustomization has no such object", wanted["kind"], wanted["name"]
+        )
         yield _without_target(replace(finding, message=message), wanted["id"], roots, step, owner.built)
     elif _NO_FIELD.search(failed.message):
         yield _without_field(finding, roots)
@@ -112,7 +115,9 @@ def _with_odd_operation(finding: Finding, roots: list[Location]) -> Finding:
         if place.scalar and place.scalar.text not in _OPERATIONS:
             near = closest(place.scalar.text, _OPERATIONS, 0.6) or ""
             fixes = fix_of(msg("write {}", near), rewrite(place, place.scalar.text, near))
-            return replace(finding, message=msg("a JSON patch has no such operation"), place=place.span, fixes=fixes)
+            message = msg("a JSON patch has no operation {}", place.scalar.text)
+            advice = msg("use one of {}", listing(sorted(_OPERATIONS), len(_OPERATIONS)))
+            return replace(finding, message=message, place=place.span, help=advice, fixes=fixes)
     return finding
 
 
@@ -209,7 +214,7 @@ def _without_field(finding: Finding, roots: list[Location]) -> Finding:
     if not places:
         return finding
     path, place = max(places, key=lambda each: len(each[0]))
-    finding = replace(finding, message=msg("the target has no {}", path), place=place.span)
+    finding = replace(finding, message=msg("the object to be changed has no {}", path), place=place.span)
     if _escaped(path) != path:
         # The patch applies only once all of its paths do.
         written = [(each, each.scalar.text) for each in _in_operations(roots, "path") if each.scalar]
@@ -229,4 +234,4 @@ def _escaped(pointer: str) -> str:
     return re.sub(r"(/[^/~]*\.[^/~]*)/(?=[^/]+$)", r"\1~1", pointer)
 
 
-RULE = Rule("failed-patch", msg("One patch that does not apply stops the whole Kustomization."), failure=check)
+RULE = Rule("failed-patch", msg("One patch that does not apply holds up all that is deployed with it."), failure=check)

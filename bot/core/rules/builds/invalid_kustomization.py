@@ -89,7 +89,9 @@ def _managed_by_label(top: Layer, owner: Kustomization, objects: list[Object]) -
             message = msg("under Flux, {} gives every object a label that the API server refuses", step.value)
             said = 'metadata.labels: Invalid value: "kustomize-(devel)"'
             fixes = fix_of(msg("remove it"), remove_item(step.location), changes=objects)
-            yield replace(build_error(owner, message, step.location.span, step.value, said), fixes=fixes)
+            yield replace(
+                build_error(owner, message, step.location.span, step.value, said), help=msg("remove it"), fixes=fixes
+            )
 
 
 def _misfits(root: Location, owner: Kustomization, changes: frozenset[Object]) -> Iterator[tuple[Finding, Field]]:
@@ -119,7 +121,8 @@ def _unknown(finding: Finding, field: Field, place: Location) -> Finding:
         consequence=Consequence.MISTAKE,
         message=msg("a kustomization has no field {}", dotted(field)),
         place=place.key_span,
-        notes=(msg("at {} Flux drops it without a word; in a base, kustomize refuses it", "spec.path"),),
+        notes=(msg("Flux ignores it in the directory that it starts from; in any other, it fails the build"),),
+        help=msg("correct its name or its indentation, or remove it"),
         fixes=fix_of(msg("write {}", near), rename_key(place, near)),
     )
 
@@ -127,7 +130,7 @@ def _unknown(finding: Finding, field: Field, place: Location) -> Finding:
 def _mistyped(finding: Finding, field: Field, place: Location, shape: Shape) -> Finding:
     scalar, path = place.node, place.file.path
     expected = msg("text") if is_text(shape) else _TYPES[shape if isinstance(shape, type) else type(shape)]
-    finding = replace(finding, message=msg("{} must be {}", dotted(field), expected))
+    finding = replace(finding, message=msg("{} must be {}", dotted(field), expected), help=msg("make it {}", expected))
     if not isinstance(scalar, Scalar):
         return finding
     fixes: tuple[Fix, ...] = ()
@@ -161,12 +164,12 @@ def _misplaced(step: Step, entry: Location, layout: Layout, owner: Kustomization
         each.location for each in neighbours if each.enters and layout.layers[each.enters].is_component == is_component
     ]
     fixes = fix_of(msg("move it to {}", proper), *moved([each for each in wrong if each], proper, layer.root))
-    return replace(build_error(owner, message, entry.span, step.value), fixes=fixes)
+    return replace(build_error(owner, message, entry.span, step.value), help=msg("move it to {}", proper), fixes=fixes)
 
 
 RULE = Rule(
     "invalid-kustomization",
-    msg("kustomize reads a kustomization strictly; Flux is lenient only with the one at {}.", "spec.path"),
+    msg("kustomize refuses a kustomization.yaml that it does not fully understand."),
     failure=check,
     cluster=check_top,
 )

@@ -65,7 +65,9 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         outcome=msg("{} will never become ready", title),
         flux_says=bad.message,
         notes=(*_inputs_note(bad, fleet),),
-        help=msg("set it, or read it with {}", f'get inputs "{word}"') if bad.absent_key else None,
+        help=msg("set that input, or make it optional with {}", f'get inputs "{word}"')
+        if bad.absent_key
+        else msg("correct the template"),
         fixes=_respelt(place, word, choices - {word}, bad) if place and word else (),
     )
 

@@ -50,10 +50,10 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         source.id,
         fault.message,
         outcome=msg("{} will never become ready", source.title),
-        notes=(msg("it has {}", listing(offered)),) if offered else (),
-        help=msg("name a revision that exists, or publish this one first"),
+        notes=(msg("the host has {}", listing(offered)),) if offered else (),
+        help=msg("name a version that exists, or publish this one before you merge"),
         suspended_by=(source,),
     ).doubted(fault.doubt)
 
 
-RULE = Rule("missing-revision", msg("What builds from a source waits until that has an artifact."), failure=check)
+RULE = Rule("missing-revision", msg("Flux deploys nothing from a source that it cannot fetch."), failure=check)

@@ -89,7 +89,8 @@ def _miscased(root: Location, said: str, failure: Failure) -> Finding | None:
     message = msg("this manifest has no {}: the case of a key matters", listing(wrong))
     edits = (rename_key(entry, key) for key, entry in wrong.items())
     finding = build_error(failure.owner, message, min(each.key_span for each in wrong.values()), flux_says=said)
-    return replace(finding, fixes=fix_of(msg("write {}", listing(wrong)), *edits))
+    advice = msg("write {}", listing(wrong))
+    return replace(finding, help=advice, fixes=fix_of(advice, *edits))
 
 
 def _incomplete(root: Location, lacking: Field, said: str, failure: Failure, fleet: Fleet) -> Finding:
@@ -97,6 +98,7 @@ def _incomplete(root: Location, lacking: Field, said: str, failure: Failure, fle
     name = f"{text_at(data, 'kind')}/{text_at(data, 'metadata', 'name')}"
     message = msg("{} must be text" if value_at(data, *lacking) else "this manifest has no {}", dotted(lacking))
     finding = build_error(failure.owner, message, holder.span, name, said)
+    finding = replace(finding, help=msg("set {} to a string", dotted(lacking)))
     keys = [key for key in mapping_at(data, *lacking[:-1]) if key not in ("namespace", lacking[-1])]
     meant = str(lacking[-1])
     if (near := closest(meant, keys, 0.7)) and (misspelt := holder.child(near)):
@@ -113,11 +115,11 @@ def _other_yaml(root: Location, step: Step, layout: Layout, said: str, failure: 
     message = msg("this is a Helm chart, not a manifest") if is_chart else msg("this is not a Kubernetes manifest")
     finding = build_error(failure.owner, message, root.span, flux_says=said)
     if not step.is_scanned:
-        return replace(finding, help=msg("take it out of {}", step.field))
+        return replace(finding, help=msg("remove it from {} in the kustomization", step.field))
     return replace(
         finding,
         flux_says=f"failed to decode Kubernetes YAML from {step.reads[0]}: {_REFUSAL.findall(said)[0]}",
-        notes=(msg("{} has no kustomization.yaml, so Flux takes in every YAML file below it", layout.directory),),
+        notes=(msg("{} has no kustomization.yaml, so Flux deploys every YAML file below it", layout.directory),),
         help=msg("move it, exclude it in {}, or list the manifests in a kustomization.yaml", ".sourceignore"),
         fixes=() if is_chart else _list_manifests(root, parent(step.reads[0]), layout),
     )
@@ -133,4 +135,4 @@ def _list_manifests(root: Location, directory: str, layout: Layout) -> tuple[Fix
     return fix_of(msg("list the manifests in a new {}", path), Edit(path, 0, 0, text))
 
 
-RULE = Rule("not-a-manifest", msg("One such file stops the whole Kustomization."), failure=check)
+RULE = Rule("not-a-manifest", msg("One such file holds up all that is deployed with it."), failure=check)

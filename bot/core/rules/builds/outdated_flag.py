@@ -59,6 +59,8 @@ def _in_script(file: File) -> Iterator[Finding]:
                 msg("kustomize 4 and later do not know {}", found[0]),
                 Span(file.path, *found.span()),
                 field=found[0],
+                outcome=msg("this command will fail with a current kustomize"),
+                help=msg("write {}", new),
                 fixes=fix_of(msg("write {}", new), Edit(file.path, *found.span(), new)),
             )
 

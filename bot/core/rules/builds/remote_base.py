@@ -44,7 +44,7 @@ from bot.core.flux.build.remote_entry import Form, RemoteEntry, parse_remote
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import FLUX_KUSTOMIZE, FLUX_SOURCES, Kustomization
 from bot.core.flux.variables.unknown import unmarked
-from bot.core.message import msg
+from bot.core.message import Message, msg
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import steps_above
@@ -70,11 +70,11 @@ def _check_entry(
         entry = without_credentials(answer.entry)
         finding = Finding(
             Consequence.MISTAKE,
-            msg("{} is fetched on every build", entry),
+            msg("Flux downloads {} again on every run", entry),
             lambda: span_of(fleet.locate.step(owner, step, answer.field), owner),
             owner,
             field=without_credentials(remote.url),
-            outcome=msg("Flux will fail to build Kustomization {}", owner.id),
+            outcome=msg("whenever that host is down or out of reach, {}", _fails(owner)),
             help=msg("commit the manifests to this repository, or give them a Flux source of their own"),
         )
         finding = _by_form(finding, entry, remote, step, owner, cluster)
@@ -84,18 +84,24 @@ def _check_entry(
             yield _with_answer(finding, entry, remote, answer) or replace(finding, is_advice=True)
 
 
+def _fails(owner: Kustomization) -> Message:
+    return msg("Flux will fail to build Kustomization {}", owner.id)
+
+
 def _with_answer(finding: Finding, entry: str, remote: RemoteEntry, answer: Fetch | Obstacle) -> Finding | None:
     """The host's answer goes into the finding's identity, so that a new failure of an old entry is reported."""
     # preflux fetches an SSH URL over HTTPS, maybe with no key, but the controller would need one.
     # Credentials that are written in the entry itself do reach the controller.
     needs_login = isinstance(answer, Fetch) and (answer.needed_credentials or remote.url.startswith("ssh:"))
+    assert finding.owner
+    outcome = _fails(finding.owner)
     if needs_login and entry == answer.entry:
-        message = msg("{} needs credentials, and the controller has none", entry)
-        return replace(finding, message=message, field=f"{finding.field} credentials")
+        message = msg("{} needs credentials, and Flux has none for a remote entry", entry)
+        return replace(finding, message=message, field=f"{finding.field} credentials", outcome=outcome)
     if isinstance(answer, Obstacle) and answer.is_absent and answer.reason:
         doubt = None if remote.form is Form.GIT else msg("the host may show the cluster a file that it hides here")
         message = msg("{} cannot be fetched: {}", entry, answer.reason)
-        failing = replace(finding.doubted(doubt), consequence=Consequence.FAILURE, message=message)
+        failing = replace(finding.doubted(doubt), consequence=Consequence.FAILURE, message=message, outcome=outcome)
         return replace(failing, field=f"{entry} absent", help=msg("correct the address"), example="")
     return None
 
@@ -104,7 +110,7 @@ def _by_form(
     finding: Finding, entry: str, remote: RemoteEntry, step: Step, owner: Kustomization, cluster: Cluster
 ) -> Finding:
     takes_bases = step.field in (*RESOURCE_FIELDS, *PLUGIN_FIELDS, "components")
-    failing = replace(finding, consequence=Consequence.FAILURE)
+    failing = replace(finding, consequence=Consequence.FAILURE, outcome=_fails(owner))
     if step.spec_field:
         said = f"component path '{entry}' must be local and relative"
         return replace(failing, message=msg("a Flux Kustomization's components must be local"), flux_says=said)
@@ -117,13 +123,14 @@ def _by_form(
     if remote.form is not Form.GIT or not takes_bases:
         return finding
     if step.field in RESOURCE_FIELDS and owner.built:
-        advice = msg("remove the entry, and give the base a source and a Kustomization of its own")
+        advice = msg("remove the entry, and let Flux fetch and deploy that repository itself")
         finding = replace(finding, help=advice, example=unmarked(_replacement(remote, step, owner, owner.built.layout)))
     if not cluster.installation.is_on("kustomize-controller", "no-remote-bases"):
         return finding
     return replace(
         finding,
         consequence=Consequence.FAILURE,
+        outcome=failing.outcome,
         message=msg("{} is a remote base, and this cluster forbids those", entry),
         notes=(msg("kustomize-controller runs with {}", "--no-remote-bases"),),
         flux_says="accumulating resources: fs-security-constraint: the clone is not in or below the artifact's root",
@@ -160,8 +167,6 @@ def _ref(ref: str) -> Data:
 
 RULE = Rule(
     "remote-base",
-    msg(
-        "The controller fetches a remote entry on every run, with no cache and no credentials, and may have no network."
-    ),
+    msg("Flux downloads it on every run, with no cache and no credentials, from a cluster that may have no network."),
     cluster=check,
 )

@@ -79,6 +79,8 @@ class Entry(NamedTuple):
             lambda: span_of(self.locate(field), self.owner),
             self.owner,
             field=f"{name} {digest_of(self.value, contents)[:8]}",
+            outcome=msg("Flux will deploy the objects without it"),
+            help=msg("correct what it names, or remove it"),
             merge_key=name,
             group_key=name,
             needs_all_clusters=True,

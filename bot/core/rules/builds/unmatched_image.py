@@ -1,4 +1,4 @@
-"""An entry of `images` names an image that no container has, so its new name or tag goes nowhere.
+"""An entry of a kustomization's `images` names an image that no container has, so its new name or tag goes nowhere.
 
 It covers kustomization files, Flux Kustomizations and post-renderers. An entry that several builds or clusters share
 needs to match in only one of them. An entry for an image in a file that is commented out is left alone.
@@ -60,7 +60,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         name, users = _name(entry.value), _users(entry.reach)
         message = msg("this entry does nothing, since no container has the image {}", name)
         finding = entry.finding(message, ("name",), name)
-        finding = finding.noted(msg("the images within its reach are {}", listing(sorted(users))) if users else None)
+        finding = finding.noted(msg("the containers here have {}", listing(sorted(users))) if users else None)
         if meant := _meant(name, entry):
             yield replace(finding, fixes=partial(entry.correction, (), {"name": meant}, users[meant], cluster, fleet))
         elif name in entry.reach.commented_out:

@@ -162,7 +162,7 @@ def _written_ids(name: str, reach: Reach) -> Iterator[_Id]:
 def _findings(entry: Entry, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     target = _target(entry.value)
     assert target
-    where = msg("the chart renders") if entry.release else msg("the build has")
+    where = msg("the chart renders") if entry.release else msg("the kustomization has")
     message = msg("this patch does nothing, since {} no {} {}", where, target.kind or msg("object"), target.name)
     name = "/".join(filter(None, target))
     is_commented_out = f"name: {target.name}\n" in entry.reach.commented_out
@@ -213,9 +213,11 @@ def _explained(finding: Finding, target: _Id, entry: Entry, cluster: Cluster) ->
     inventory, to_chart = inventory_of(cluster), msg("to patch what a chart renders, use {}", "postRenderers")
     elsewhere = next(filter(None, map(inventory.get, inventory.named(target.kind, target.name))), None)
     if elsewhere and elsewhere not in entry.reach.objects:
-        finding = finding.noted(msg("{} applies one, out of this patch's reach", holder_title(elsewhere)))
+        finding = finding.noted(
+            msg("{} deploys one, but this patch cannot change its objects", holder_title(elsewhere))
+        )
     names = sorted(each.stable_name for each in entry.reach.objects if each.kind == target.kind)
-    finding = finding.noted(msg("of that kind, the patch can reach {}", listing(names)) if names else None)
+    finding = finding.noted(msg("the objects of that kind here are {}", listing(names)) if names else None)
     is_for_chart = target.kind in _WORKLOADS and not names and any(map(is_helm_release, entry.reach.objects))
     if not entry.release and (isinstance(elsewhere, ChartObject) or (is_for_chart and not elsewhere)):
         return replace(finding, help=to_chart)
@@ -236,7 +238,8 @@ def _misspelt_controllers(declared: Declared, fleet: Fleet) -> Iterator[Finding]
                     instance.owner,
                     instance.id,
                     name,
-                    notes=(msg("{} will run without the patch", meant),),
+                    outcome=msg("{} will run without the patch", meant),
+                    help=msg("write {}", meant),
                     fixes=partial(_respelt, instance, field, name, meant, fleet),
                 )
 

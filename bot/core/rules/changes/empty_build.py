@@ -1,4 +1,4 @@
-"""A Flux Kustomization that applied objects now builds none.
+"""A Flux Kustomization, which tells Flux what directory to deploy, no longer finds any object there.
 
 Flux reports success, and prunes them all. Where that deletes data or moves objects, `deleted-data` or `moved-object`
 says so instead.
@@ -49,13 +49,19 @@ def check(change: ClusterChange) -> Iterator[Finding]:
             continue
         removal = Removal(lost[0], owner)
         if pruned := [each.title for each in lost if not why_kept(each, change)]:
-            effect = msg("Flux prunes {}", listing(pruned))
+            effect = msg("Flux will delete {}", listing(pruned))
         else:
-            effect = msg("nothing is pruned, and nothing keeps {} up to date", listing(each.title for each in lost))
-        message, line = msg("Kustomization {} now builds nothing", owner.id), line_of_removal(removal, change)
-        advice = msg("check its path and its resources; if it is no longer needed, remove it too")
+            effect = msg("Flux will leave {} running, with no further updates", listing(each.title for each in lost))
+        message, line = msg("Flux Kustomization {} now builds nothing", owner.id), line_of_removal(removal, change)
+        advice = msg(
+            "check its {} and the {} listed there; if it is no longer needed, remove it too", "path", "resources"
+        )
         doubts = doubts_of(removal, change) if pruned else ()
-        yield line.warning(message, owner, lost[0], notes=(effect,), help=advice, doubts=doubts)
+        yield line.warning(message, owner, lost[0], outcome=effect, help=advice, doubts=doubts)
 
 
-RULE = Rule("empty-build", msg("To Flux an empty build is a success, so nothing else will tell you."), change=check)
+RULE = Rule(
+    "empty-build",
+    msg("Flux counts an empty build as a success, and deletes all that the earlier build deployed."),
+    change=check,
+)

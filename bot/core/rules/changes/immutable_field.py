@@ -1,4 +1,4 @@
-"""A change edits a field that cannot change once the object exists.
+"""A change edits a field that cannot change once the object exists, such as a Deployment's selector.
 
 It covers the built-in kinds, such as a Deployment's selector, a Job's template, a claim's class and a binding's role,
 and the transition rules (`oldSelf`) of the cluster's CRDs. Writing out a default, or a quantity in another unit, is no
@@ -36,10 +36,11 @@ Good:
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 
 from msgspec.structs import replace
 
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object
 from bot.core.flux.resource_sets.member import OPERATOR
@@ -53,6 +54,8 @@ from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.rule import Rule
 from bot.core.source.values import dotted
 
+_UNLESS = msg("this does not apply if the old value never reached the cluster, or if you delete the object by hand")
+
 
 def check(change: ClusterChange) -> Iterator[Finding]:
     for old, new in updates(change):
@@ -64,19 +67,21 @@ def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: Clu
     edit = min(edits, key=lambda each: each.doubt is not None)
     name, doubt = dotted(edit.frozen), edit.doubt or doubt_of_base(old, new, change)
     others = [each for each in dict.fromkeys(dotted(each.frozen) for each in edits) if each != name]
-    notes = [each for each in (edit.rule, others and msg("nor can {}", listing(others))) if each]
+    notes = [each for each in (edit.rule, others and msg("{} cannot be changed either", listing(others))) if each]
     kind = ".".join(filter(None, (new.kind, new.group)))
+    line = cache(partial(line_of_field, old, new, edit.field, change))
     finding = Finding(
         Consequence.NOT_READY if isinstance(new, ChartObject) else Consequence.FAILURE,
-        msg("{} of {} cannot be changed so" if edit.rule else "{} of {} cannot be changed", name, new.title),
-        partial(line_of_field, old, new, edit.field, change),
+        msg("{} of {} cannot be changed{}", name, new.title, msg(" in this way" if edit.rule else " once it exists")),
+        lambda: line().span,
         new.owner,
         new.id,
         name,
         label=shown_value(old, edit.field),
+        removed=lambda: line().removed,
         outcome=msg("the upgrade of {} will fail", new.maker.title) if isinstance(new, ChartObject) else None,
         flux_says=f'{kind} "{new.name}" is invalid: {edit.server_says}',
-        notes=tuple(notes),
+        notes=(*notes, _UNLESS),
         help=_advice(old, new, change),
         merge_key=(),  # one label of a kustomization, or one version of a chart, reaches many objects
         depends_on_kustomization_spec=not isinstance(new, MadeObject),
@@ -90,29 +95,26 @@ def _finding(old: Object, new: Object, edits: Sequence[RefusedEdit], change: Clu
     return replace(
         finding,
         consequence=Consequence.MISTAKE,
-        message=msg("{} is deleted and recreated, since its {} cannot be changed", new.title, name),
+        message=msg("{} will be deleted and recreated, since its {} cannot be changed", new.title, name),
+        outcome=msg("because of {}, Flux will delete {}", setting, listing(at_risk or [new.title])),
         flux_says="",
-        notes=(msg("{} allows that", setting), *([msg("at risk: {}", listing(at_risk))] if at_risk else []), *notes),
-        help=msg("keep the old value, unless the data can go") if at_risk else None,
+        notes=tuple(notes),
+        help=msg("keep the old value, unless {}", msg("the data can go" if at_risk else "it can be away for a moment")),
     )
 
 
 def _advice(old: Object, new: Object, change: ClusterChange) -> Message:
     if isinstance(new, ChartObject):
-        remedy = msg("keep the old value, or follow the chart's notes on upgrading")
-    elif new.kind != "StatefulSet" and data_in(old, change.before):
-        remedy = msg("keep the old value: to recreate the object would lose its data")
-    else:
-        force = f"{OPERATOR if isinstance(new, MadeObject) else FLUX_KUSTOMIZE}/force: enabled"
-        remedy = msg("keep the old value, or annotate the object with {} to have it deleted and recreated", force)
-    excuse = msg(
-        "if this undoes a change that never applied, or you will delete the object yourself, say so on this line"
-    )
-    return msg("{}; {}: {}", remedy, excuse, "# preflux: ignore[immutable-field] REASON")
+        return msg("keep the old value or chart version in {}, or follow the chart's upgrade notes", new.maker.title)
+    if new.kind != "StatefulSet" and data_in(old, change.before):
+        return msg("keep the old value: to recreate {} would lose its data", new.title)
+    force = f"{OPERATOR if isinstance(new, MadeObject) else FLUX_KUSTOMIZE}/force: enabled"
+    edit = msg("add the annotation {} to {} in {}", force, new.title, source_file_of(new))
+    return msg("keep the old value; or, in this same change, {}, and Flux will delete and recreate it", edit)
 
 
 RULE = Rule(
     "immutable-field",
-    msg("The manifest is valid for a new object, but the API server refuses it as an update."),
+    msg("The manifest is valid for a new object, but Kubernetes refuses it as an update of the one that runs."),
     change=check,
 )

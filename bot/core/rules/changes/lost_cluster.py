@@ -1,4 +1,4 @@
-"""A change cuts a cluster off from this repository, so that no later commit can reach it.
+"""A change stops a cluster from reading this repository, so that no later commit, not even a revert, can reach it.
 
 It is an error where the root Kustomization is left with a path that does not exist, or prunes the source that it reads.
 
@@ -49,6 +49,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from msgspec.structs import replace
+
 from bot.core.flux.artifact.source_spec import followed_ref, pin_of, same_repository, without_credentials
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.entry.point import EntryPoint
@@ -59,16 +61,18 @@ from bot.core.message import Message, msg
 from bot.core.model.change import ClusterChange, cluster_changes, has_manifests
 from bot.core.model.inventory import inventory_of
 from bot.core.model.pruning import prunes, why_kept
+from bot.core.rules.changes.support.locate_change import removed_field, removed_object
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.rules.rule import Rule
 from bot.core.source.location import roots_of
+from bot.core.source.removed_lines import RemovedLines, removed_at
 from bot.core.source.text import Span
 from bot.core.source.tree import clamp, is_within
 from bot.core.source.values import Data, Field, text_at, value_at
 
 _MAIN_BRANCHES = ("main", "master")
 _NO_PATH = "kustomization path not found: stat {}: no such file or directory"
-_IRREVERSIBLE = msg("reverting this will not reach the cluster, so make sure that it is meant")
+_IRREVERSIBLE = msg("undo this unless it is meant: after the merge, a revert cannot reach the cluster")
 
 
 def check(change: ClusterChange) -> Iterator[Finding]:
@@ -99,26 +103,36 @@ def check_paths(head: Fleet, base: Fleet) -> Iterator[Finding]:
         elif was or any(cluster.name == entry.directory for cluster in base.summaries):
             yield Finding(
                 Consequence.FAILURE,
-                msg("this cluster starts from {}, and after this change there is no such directory", entry.directory),
+                msg(
+                    "Flux deploys this cluster from {}, and after this change there is no such directory",
+                    entry.directory,
+                ),
                 _path_of(entry, head),
+                outcome=msg("Flux will apply no later commit"),
                 flux_says=_NO_PATH.format(entry.directory),
                 help=msg("correct the path" if was else "unless the cluster is retired, keep its directory"),
-            ).doubted(None if was else msg("the base does not declare this root, so it may run nowhere yet"))
+            ).doubted(None if was else msg("this Flux Kustomization is new, so no cluster may run it yet"))
 
 
 def _emptied(old: Cluster, head: Fleet) -> Iterator[Finding]:
     """Flux stops at a path that is gone. It builds one that still has a README, and gets nothing."""
     root, left = old.root.kustomization, next(head.tree.names_below(old.name), None)
     if left and old.root.is_cluster and prunes(root) and not has_manifests(head.tree, old.name):
-        message = msg("{} is left with no manifest, so Flux will prune all that this cluster applies", old.name)
+        message = msg("this change leaves no manifest in the cluster's directory, {}", old.name)
+        outcome = msg("Flux will delete all that it deployed from {}", old.name)
+        files = (old.files[path] for path in sorted(old.files) if is_within(path, old.name))
+        removed = next((removed_at(each, 1, head.tree) for each in files if each.path not in head.tree.files), None)
         advice = msg("to retire the cluster and delete nothing in it, remove the whole directory")
-        yield Finding(Consequence.MISTAKE, message, Span(left), field=old.name, help=advice)
+        yield Finding(
+            Consequence.MISTAKE, message, Span(left), field=old.name, removed=removed, outcome=outcome, help=advice
+        )
 
 
 def _builds_another(was: str, now: str, span: Span) -> Finding:
-    message = msg("the cluster that starts from {} will build {} instead", was, now)
-    advice = msg("if this is no move, correct the path: Flux prunes what the new directory lacks")
-    return Finding(Consequence.MISTAKE, message, span, help=advice)
+    message = msg("the cluster that Flux deploys from {} will be deployed from {} instead", was, now)
+    outcome = msg("Flux will delete from that cluster whatever {} lacks", now)
+    advice = msg("unless you are moving the cluster's directory, set the path to {}", was)
+    return Finding(Consequence.MISTAKE, message, span, outcome=outcome, help=advice)
 
 
 def _path_of(entry: EntryPoint, fleet: Fleet) -> Span:
@@ -143,23 +157,26 @@ def _moved(old: Cluster, new: Cluster, head: Fleet) -> Iterator[Finding]:
         msg("this change moves {} to {}, but the running cluster still builds the old path", old.name, new.name),
         _path_of(now, head) if now.location else _in_root(new, ("path",), head),
         field=old.name,
+        outcome=msg("the cluster will get nothing from {}", new.name),
         flux_says="" if head.tree.is_directory(old.name) else _NO_PATH.format(was.path),
-        help=msg("keep the old directory, with the new path in it, until the cluster has applied that"),
+        help=msg("keep {}, with its path set to {}, and delete it once Flux has applied that", old.name, new.name),
     )
 
 
 def _cut_off(
-    cluster: Cluster, message: Message, span: Span, field: str, consequence: Consequence = Consequence.MISTAKE
+    cluster: Cluster, message: Message, span: Span, field: str, removed: RemovedLines | None = None
 ) -> Finding:
-    root, outcome = cluster.root.kustomization, msg("Flux will read no later commit of this repository")
-    return Finding(consequence, message, span, root, root.id, field, outcome=outcome, help=_IRREVERSIBLE)
+    root, outcome = cluster.root.kustomization, msg("Flux will apply no later commit of this branch")
+    return Finding(
+        Consequence.MISTAKE, message, span, root, root.id, field, removed=removed, outcome=outcome, help=_IRREVERSIBLE
+    )
 
 
 def _root_edits(change: ClusterChange) -> Iterator[Finding]:
     old, new, head = change.before.cluster, change.after.cluster, change.after.fleet
     before, after = old.root.kustomization, new.root.kustomization
     if after.is_suspended and not before.is_suspended:
-        message = msg("the root Kustomization is suspended, so it cannot be resumed through Git")
+        message = msg("this suspends {}, which deploys the whole cluster, so no commit can resume it", after.id)
         yield _cut_off(new, message, _in_root(new, ("suspend",), head), "suspend")
     if not isinstance(earlier := before.declaration, Object) or new.root.entry.instance:
         return
@@ -169,11 +186,13 @@ def _root_edits(change: ClusterChange) -> Iterator[Finding]:
         if is_sure and path != new.root.entry.path and head.tree.is_directory(path):
             yield _builds_another(old.name, path, span_of(head.locate.field(root, ("spec", "path")), root))
     elif _source_object(new) and _is_pruned(earlier, change):  # with its source, that is reported
-        message = msg("Flux will prune {}, the root of this cluster, and so all that it applied", earlier.title)
-        span = _in_source(new, (), head)
+        message = msg(
+            "Flux will delete {}, which deploys the whole cluster, and so all that it deployed", earlier.title
+        )
+        span, removed = _in_source(new, (), head), removed_object(earlier, change)
         if isinstance(renamed := after.declaration, Object):
-            span = span_of(head.locate.field(renamed, ("metadata", "name")), renamed)
-        yield _cut_off(new, message, span, "root")
+            span, removed = span_of(head.locate.field(renamed, ("metadata", "name")), renamed), None
+        yield _cut_off(new, message, span, "root", removed)
 
 
 def _source_edits(change: ClusterChange) -> Iterator[Finding]:
@@ -187,20 +206,22 @@ def _source_edits(change: ClusterChange) -> Iterator[Finding]:
     elif not source and not after.entry.instance and earlier:
         if not _is_pruned(earlier, change) and after.source == before.source:
             return
-        message = msg("Flux will prune {}, from which the cluster reads this repository", earlier.title)
-        doubt = None
+        message = msg("Flux will delete {}, through which the cluster reads this repository", earlier.title)
+        doubt, removed = None, removed_object(earlier, change)
         if not isinstance(root.declaration, Object):
-            doubt = msg("the root Kustomization is not in Git, so it may read another source")
+            doubt = msg("the cluster's first Flux Kustomization is not in Git, so it may read another source")
         elif root.source != before.source:
             doubt = msg("that source may have been created in the cluster by hand")
-            message = msg("the root now reads {}, which this cluster does not define", str(root.source))
+            message = msg("the cluster will read from {}, which it does not define", str(root.source))
+            removed = None
         span = _in_root(new, ("sourceRef",), head)
-        yield _cut_off(new, message, span, "source", Consequence.FAILURE).doubted(doubt)
+        yield replace(_cut_off(new, message, span, "source", removed), consequence=Consequence.FAILURE).doubted(doubt)
     elif before.source_spec and after.source_spec:
         is_other = source and after.source != before.source and change.earlier(source)
         for field, message in islice(_edits(before.source_spec, after.source_spec), 1):
             span = _in_root(new, ("sourceRef", "name"), head) if is_other else _in_source(new, field, head)
-            yield _cut_off(new, message, span, str(field[0]))
+            removed = removed_field(earlier, source, ("spec", *field), change) if earlier and source else None
+            yield _cut_off(new, message, span, str(field[0]), None if is_other else removed)
 
 
 def _lost_sync(change: ClusterChange) -> Iterator[Finding]:
@@ -211,7 +232,9 @@ def _lost_sync(change: ClusterChange) -> Iterator[Finding]:
         return
     if instance or _is_pruned(earlier, change):
         span = span_of(head.locate.field(instance, ("spec",)), instance) if instance else _in_root(new, (), head)
-        yield _cut_off(new, msg("no FluxInstance syncs this cluster any longer"), span, "source")
+        removed = removed_field(earlier, instance, ("spec", "sync"), change) if instance else None
+        message = msg("{} will no longer connect the cluster to this repository", earlier.title)
+        yield _cut_off(new, message, span, "source", removed if instance else removed_object(earlier, change))
 
 
 def _is_pruned(gone: Object, change: ClusterChange) -> bool:
@@ -226,7 +249,7 @@ def _edits(before: Data, after: Data) -> Iterator[tuple[Field, Message]]:
     if was and now and was != now and not same_repository(was, now):
         yield ("url",), msg("the cluster will follow {} instead of {}", now, was)
     if after.get("suspend") is True and before.get("suspend") is not True:
-        yield ("suspend",), msg("the root's source is suspended, so it cannot be resumed through Git")
+        yield ("suspend",), msg("this suspends the cluster's reading of this repository, so no commit can resume it")
     old, new = _followed(before), _followed(after)
     is_back_on_main = new[0] == "branch" and new[1] in _MAIN_BRANCHES and old[1] not in _MAIN_BRANCHES
     # A cluster that is pinned to a release moves to the next one. An artifact's tag such as `latest` is its branch.
@@ -235,7 +258,10 @@ def _edits(before: Data, after: Data) -> Iterator[tuple[Field, Message]]:
         key = (pin_of(after) or new)[0]
         yield ("ref", key), msg("the cluster will follow {} instead of {}", _named(*new), _named(*old))
     if (secret := shown(before, "secretRef", "name")) and secret != shown(after, "secretRef", "name"):
-        yield ("secretRef", "name"), msg("the root's source no longer uses the credentials in {}", secret)
+        yield (
+            ("secretRef", "name"),
+            msg("the cluster will no longer read this repository with the credentials in Secret {}", secret),
+        )
 
 
 def _followed(spec: Data) -> tuple[str, str]:

@@ -61,14 +61,17 @@ def _finding(group: Sequence[Removal], change: ClusterChange) -> Finding:
     moves = [move for removal in group for move in removal.moves]
     data = [each.words for old, _ in moves for each in deleted_with(old, change.before)]
     sources, targets = (listing(dict.fromkeys(map(holder_title, side)), 3) for side in zip(*moves, strict=True))
-    message = msg(
-        "{} may be deleted on the way from {} to {}", listing((old.title for old, _ in moves), 3), sources, targets
-    )
-    notes = [msg("if the old owner runs first, it deletes what the new one then recreates")]
-    notes += [msg("at risk: {}", listing(data))] if data else []
-    first, advice = group[0], how_to_keep([each.object for each in group])
+    moved = listing((old.title for old, _ in moves), 3)
+    message = msg("{} may be deleted on the way from {} to {}", moved, sources, targets)
+    outcome = msg("if {} runs first, Flux will delete and then recreate {}", sources, moved)
+    notes = (msg("that would lose {}", listing(data)),) if data else ()
+    first, advice = group[0], msg("to avoid that, {}", how_to_keep([each.object for each in group]))
     line, doubts = line_of_removal(first, change), doubts_of(first, change)
-    return line.warning(message, first.owner, first.object, notes=(*notes,), help=advice, doubts=doubts)
+    return line.warning(message, first.owner, first.object, outcome=outcome, notes=notes, help=advice, doubts=doubts)
 
 
-RULE = Rule("moved-object", msg("Flux has no move: one Kustomization deletes, and another creates."), change=check)
+RULE = Rule(
+    "moved-object",
+    msg("Flux cannot move an object: one Flux Kustomization deletes it and another creates it, in no fixed order."),
+    change=check,
+)

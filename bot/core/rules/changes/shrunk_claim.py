@@ -28,8 +28,8 @@ Good:
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 
+from bot.core.flux.helm.release import ChartObject
 from bot.core.kube.validation.part import Part
 from bot.core.kube.validation.quantities import exceeds
 from bot.core.message import msg
@@ -52,19 +52,23 @@ def check(change: ClusterChange) -> Iterator[Finding]:
         # A claim that must be recreated in any case may have any size.
         if not is_smaller or not is_valid(old, change.before) or refused_edits(old, new, change):
             continue
-        effect = msg("the API server refuses less than the volume has, and Flux then applies nothing beside it")
+        effect = msg("Kubernetes will refuse it, and Flux will stop applying Kustomization {}", new.owner.id)
         if setting := recreated_by(old, new):
-            effect = msg("under {}, Flux then deletes the claim and its data, and makes an empty one", setting)
+            effect = msg("because of {}, Flux will delete the claim and its data, and make an empty one", setting)
+        elif isinstance(new, ChartObject):
+            effect = msg("Kubernetes will refuse it, and the upgrade of {} will fail", new.maker.title)
+        line = line_of_field(old, new, _SIZE, change)
         yield Finding(
             Consequence.MISTAKE,
-            msg("{} shrinks, and a volume can only grow", new.title),
-            partial(line_of_field, old, new, _SIZE, change),
+            msg("{} asks for less storage than before, and a volume can only grow", new.title),
+            line.span,
             new.owner,
             new.id,
             dotted(_SIZE),
             label=shown_value(old, _SIZE),
-            notes=(effect,),
-            help=msg("unless the volume never got that large, keep the size, or copy the data to a new claim"),
+            removed=line.removed,
+            outcome=effect,
+            help=msg("keep the old size, unless the volume never reached it; or copy the data to a new, smaller claim"),
         ).doubted(change.doubt)
 
 

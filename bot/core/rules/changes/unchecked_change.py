@@ -32,4 +32,6 @@ from bot.core.message import msg
 from bot.core.rules.rule import Rule
 
 # It has no hook: only once all other rules have run does the analysis know what was not checked.
-RULE = Rule("unchecked-change", msg("A green check must mean that the whole change was examined."))
+RULE = Rule(
+    "unchecked-change", msg("This repository asks that a check pass only if preflux could examine the whole change.")
+)

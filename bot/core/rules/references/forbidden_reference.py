@@ -1,4 +1,4 @@
-"""An object uses a source in another namespace, and the cluster forbids that.
+"""A Flux object uses a source, such as a GitRepository, in another namespace, and the cluster forbids that.
 
 A controller refuses it under `--no-cross-namespace-refs`, which a FluxInstance with `multitenant: true` also sets.
 `dependsOn` stays free. Even without the flag, an ImageRepository serves other namespaces only if it has `accessFrom`.
@@ -66,7 +66,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         is_needed = ref.row.consequence is not Consequence.MISTAKE
         has_own = is_needed and inventory.has(target._replace(namespace=user.namespace))
         yield ref.finding(
-            msg("{} is in {}, and may not use {}", user.title, user.namespace, str(target)),
+            msg("{} is in the namespace {}, and may not use {}", user.title, user.namespace, str(target)),
             at_field(user, ref.beside("namespace"), fleet),
             flux_says=said if is_needed else "",
             notes=(reason,),
@@ -83,6 +83,6 @@ def _use_own(ref: ObjectRef, fleet: Fleet) -> tuple[Fix, ...]:
 
 RULE = Rule(
     "forbidden-reference",
-    msg("A cluster that is locked down for tenants keeps each to its own namespace."),
+    msg("This cluster lets a Flux object use only the sources in its own namespace."),
     cluster=check,
 )

@@ -87,18 +87,18 @@ def _self_applied_variables(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         # Whoever applied the root Kustomization by hand usually applied its variables too.
         if any(each.declaration is ref.user and not each.is_root for each in holders[0].owner.lineage()):
             yield ref.finding(
-                msg("{} reads variables from {}, which only it applies", ref.user.title, holders[0].title),
+                msg("{} reads variables from {}, which only it deploys", ref.user.title, holders[0].title),
                 at_field(ref.user, ref.field, fleet),
                 consequence=Consequence.MISTAKE,
                 outcome=None,
-                notes=(msg("Flux reads them before it applies anything, so this works only where it exists already"),),
-                help=msg("move it to a Kustomization that comes before this one"),
+                notes=(msg("Flux reads variables before it deploys anything, so this cannot work on a new cluster"),),
+                help=msg("move {} to a Flux Kustomization that runs before this one", holders[0].title),
             )
 
 
 RULE = Rule(
     "missing-reference",
-    msg("Flux applies an object whose reference leads nowhere, and it then never works."),
+    msg("Kubernetes accepts an object that names a missing one, and it then never works."),
     cluster=check,
     change=partial(broken_by, refs_of),
 )

@@ -38,7 +38,7 @@ from bot.core.rules.rule import Rule
 
 RULE = Rule(
     "undefined-namespace",
-    msg("Flux creates no namespace by itself, and one object without its namespace stops a whole Kustomization."),
+    msg("Flux creates no namespace by itself, and one such object holds up all that is deployed with it."),
     cluster=partial(absent_targets, namespace_refs_of),
     change=partial(broken_by, namespace_refs_of),
 )

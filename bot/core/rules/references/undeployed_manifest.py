@@ -39,7 +39,8 @@ from bot.core.flux.entry.file_index import is_manifest
 from bot.core.flux.entry.point import Basis
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import FLUX_KUSTOMIZE
-from bot.core.message import msg
+from bot.core.flux.trace.origin import written_text
+from bot.core.message import Message, listing, msg
 from bot.core.model.inventory import inventory_of
 from bot.core.rules.finding import Consequence, Finding
 from bot.core.rules.references.support.dangling import absences
@@ -49,7 +50,7 @@ from bot.core.rules.rule import Rule
 from bot.core.settings.read import files_of_settings
 from bot.core.source.location import Location, roots_of
 from bot.core.source.text import Span
-from bot.core.source.tree import ROOT, File, Tree, ancestors, parent
+from bot.core.source.tree import ROOT, File, Tree, ancestors, clamp, parent
 
 _NOT_FOR_FLUX = re.compile(
     r"(^|/)[._]|(^|[/._-])(examples?|samples?|tests|docs?|templates?|archived?|disabled|bootstrap)([/._-]|$)"
@@ -132,18 +133,39 @@ def _finding(path: str, files: list[File], clusters: Sequence[Cluster], fleet: F
     if not omission and (parent(path) == ROOT or (path != file.path and any(each.may_read_tree for each in unseen))):
         return None
     kind = (root := _first_object(file)) and root.child("kind")
+    if omission:
+        notes = (msg("{} does not list it", omission.kustomization),)
+        advice = msg("add {} to the {} of {}", omission.entry, "resources", omission.kustomization)
+    else:
+        notes, advice = _how_to_deploy(path, files, clusters)
     return Finding(
         Consequence.MISTAKE,
         msg("{} is new, and no cluster applies it", path),
         kind.span if kind else Span(file.path),
-        notes=(msg("{} does not list it", omission.kustomization),) if omission else (),
-        help=msg("list it in a kustomization, or give it a Flux Kustomization"),
+        outcome=msg("Flux will not deploy it"),
+        notes=notes,
+        help=advice,
         fixes=omission.fixes if omission else (),
     )
 
 
+def _how_to_deploy(path: str, files: list[File], clusters: Sequence[Cluster]) -> tuple[tuple[Message, ...], Message]:
+    """Notes and advice. A directory beside those of clusters is a new cluster, which no other should deploy."""
+    siblings = {each.name for each in clusters if each.root.is_cluster and parent(each.name) == parent(path)}
+    if not siblings or any(file.path == path for file in files):
+        return (), msg("list it in a kustomization.yaml that is deployed, or add a Flux Kustomization for it")
+    for file in files:
+        for root in roots_of(file):
+            written = written_text(root, "spec", "path") or written_text(root, "spec", "sync", "path")
+            if written and clamp(written) in siblings:
+                note = msg("{} still has the path of another cluster, {}", file.path, written)
+                return (note,), msg("if this is a new cluster, set that path to {}", f"./{path}")
+    note = msg("it stands beside {}, and nothing connects a cluster to it yet", listing(sorted(siblings), 3))
+    return (note,), msg("if this is a new cluster, bootstrap Flux on it with the path {}", path)
+
+
 RULE = Rule(
     "undeployed-manifest",
-    msg("Flux stays green when a file is left out, so nothing else will tell you."),
+    msg("Flux deploys only the files that a kustomization lists, and reports no error for the others."),
     fleet_change=check,
 )

@@ -30,6 +30,7 @@ _Repeats = list[tuple[Pair, Pair]]
 _MOST_LINES_MARKED = 12
 """A longer span would no longer point at anything."""
 _CONFLICT = r"^<{7}(?: [^\n]*)?\r?\n(?:(?!<{7}).)*?^>{7}[^\r\n]*|^(?:<{7}|={7}|>{7}|\|{7})(?: [^\r\n]*)?(?=\r?$)"
+_CHECK_SYNTAX = msg("check the indentation, quotes and brackets, here and on the lines above")
 _LEFT_OPEN = re.compile("could not find expected ':'|unexpected (end of stream|document indicator)|expected ','")
 """With these the parser has run on past something that was left open."""
 
@@ -66,7 +67,7 @@ def syntax_errors(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     span = Span(broken.file.path, start, max(start, text.end_of(text.line_of(start))))
     message = Message((f"this is not valid YAML: {problem.message}",))
     finding = build_error(failure.owner, message, span, document_name(broken), broken.message)
-    finding = replace(finding, help=msg("save the file as UTF-8") if "UTF-8" in problem.message else None)
+    finding = replace(finding, help=msg("save the file as UTF-8") if "UTF-8" in problem.message else _CHECK_SYNTAX)
     near, cluster = [problem.offset, problem.context_offset], fleet.cluster_of(failure.owner)
     typos = typos_in(broken.file, broken.document)
     found = [replace(finding, place=typo.span, label=typo.label, fixes=(typo.fix,)) for typo in typos]

@@ -37,6 +37,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from bot.core.flux.build.result import Printed
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.objects import Kustomization, Object
@@ -90,7 +92,8 @@ def _in_object(rendered: Object, fleet: Fleet) -> Iterator[Finding]:
     for field in passed_over[:1]:
         why = msg("the rule in its {} block leaves it out" if mac else "the object has no {} block", "sops")
         message = msg("{} of {} will stay encrypted: {}", dotted(field), rendered.title, why)
-        yield _finding(Consequence.MISTAKE, message, rendered, field, fleet)
+        outcome = msg("Flux will deploy the ciphertext as if it were the value")
+        yield replace(_finding(Consequence.MISTAKE, message, rendered, field, fleet), outcome=outcome)
 
 
 @once_for_each
@@ -159,10 +162,15 @@ def check_change(change: ClusterChange) -> Iterator[Finding]:
         old_keys = {value: keys for keys, value in was}
         for field, value in _ciphertexts(new.printed):
             if value in old_keys and (keys_in(field), value) not in was:
-                message = msg("{} of {} was encrypted as {}", dotted(field), new.title, dotted(old_keys[value]))
+                message = msg(
+                    "{} of {} was encrypted under the key {}, and cannot be decrypted under another",
+                    dotted(field),
+                    new.title,
+                    dotted(old_keys[value]),
+                )
                 said = "decryption failed: Could not decrypt with AES_GCM: cipher: message authentication failed"
                 finding = _finding(Consequence.FAILURE, message, new, field, change.after.fleet, said)
-                yield finding.doubted(msg("that is unless this undoes an earlier edit by hand"))
+                yield finding.doubted(msg("if this undoes an earlier edit by hand, all is well"))
                 break  # one renamed key may stand above many values
 
 
@@ -172,7 +180,7 @@ def _ciphertexts(printed: Printed) -> Iterator[tuple[Field, str]]:
 
 RULE = Rule(
     "decryption-failed",
-    msg("Flux applies nothing of a Kustomization until it has decrypted all of it."),
+    msg("One file that Flux cannot decrypt holds up all that is deployed with it."),
     cluster=check,
     change=check_change,
 )

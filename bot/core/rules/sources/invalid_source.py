@@ -1,4 +1,4 @@
-"""The API server accepts a source, but its controller can never fetch it, whatever the host holds.
+"""A source, such as a GitRepository or HelmRepository, is written so that Flux can never fetch it.
 
 No host is asked, so it is found offline too. The facts come from the source of Flux's controllers.
 
@@ -137,7 +137,7 @@ def _finding(fault: Fault, holder: Object, spec: Field, fleet: Fleet) -> Finding
         dotted(tuple(step for step in fault.field if isinstance(step, str))),
         outcome=msg("Flux will fetch nothing for {}", holder.title),
         flux_says=fault.flux_says,
-        help=fault.help,
+        help=fault.help or msg("correct {}", dotted(fault.field)),
         fixes=partial(_fixes, fault, holder, spec, fleet),
         doubts=(fault.doubt,) if fault.doubt else (),
         effects=(Effect(holder.id, place),),  # hides the online finding that the revision does not exist
@@ -167,6 +167,6 @@ def _add_ref(url: Location, form: str, value: str) -> Edit | None:
 
 RULE = Rule(
     "invalid-source",
-    msg("What builds from a source waits until that has an artifact."),
+    msg("Flux deploys nothing from a source that it cannot fetch."),
     cluster=check,
 )

@@ -69,16 +69,17 @@ def _findings(owner: Kustomization, objects: list[Object], cluster: Cluster, fle
     # The FluxInstance may add `decryption` to the root by a patch in Helm values that preflux did not read.
     doubt = doubt_about_flux(cluster) if owner.is_root and cluster.installation.declared else None
     for each in objects:
-        is_silent = not said[each] and each.api_version == "v1"
+        outcome = msg("Flux will deploy the ciphertext of {} as if it were the value", each.title)
         yield Finding(
             Consequence.FAILURE if said[each] else Consequence.MISTAKE,
-            msg("Kustomization {} has no {}, but {} is encrypted", owner.name, "decryption", each.title),
+            msg("Flux Kustomization {} has no {}, but {} is encrypted", owner.name, "decryption", each.title),
             place,
             owner,
             each.id,
             flux_says=said[each],
-            notes=(files, msg("Flux applies the ciphertext as if it were the value")) if is_silent else (files,),
-            help=msg("add {} with {}; a child does not inherit it", "spec.decryption", "provider: sops"),
+            outcome=None if said[each] else outcome,
+            notes=(files,),
+            help=msg("add {} with {} to it, in {}", "spec.decryption", "provider: sops", source_file_of(owner)),
             fixes=fixes,
         ).doubted(doubt)
 
@@ -111,4 +112,8 @@ def _with_decryption(owner: Kustomization, encrypted: Object, cluster: Cluster, 
     return fix_of(title, edit, changes=changes)
 
 
-RULE = Rule("missing-decryption", msg("Flux decrypts only for a Kustomization that asks for it."), cluster=check)
+RULE = Rule(
+    "missing-decryption",
+    msg("Flux decrypts only for a Flux Kustomization that asks for it; none inherits that from another."),
+    cluster=check,
+)

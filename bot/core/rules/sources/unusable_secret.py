@@ -88,9 +88,10 @@ def _unmet(need: Need, holder: Object, inventory: Inventory, fleet: Fleet) -> Fi
         holder.id,
         ".".join(need.field),
         outcome=outcome,
-        notes=(msg("it has {}, from {}", listing(sorted(keys)), source_file_of(maker)),) if maker else (),
+        notes=(msg("its keys are {}", listing(sorted(keys))),) if maker else (),
+        help=msg("correct the Secret{}, or name another", msg(" in {}", source_file_of(maker)) if maker else msg("")),
         fixes=partial(_other_key, holder, (*ref, "key"), keys, fleet) if need.field[0] == "kubeConfig" else (),
-    ).noted(outcome if need.outcome else None)
+    )
 
 
 def _written_keys(secret: Object) -> set[str]:

@@ -31,6 +31,6 @@ from bot.core.rules.shared.broken_yaml import conflict_markers
 
 RULE = Rule(
     "conflict-marker",
-    msg("Git's conflict markers are not YAML, so nothing in the build is applied."),
+    msg("Git's conflict markers are not YAML, so Flux deploys neither this file nor those that go with it."),
     failure=conflict_markers,
 )

@@ -1,4 +1,4 @@
-"""A mapping has the same key twice.
+"""A YAML mapping has the same key twice.
 
 Flux names no file, and its line numbers count in a copy that kustomize printed. The usual cause is that children
 slipped out from under their parents, as `cpu` and `memory` do from `limits` and `requests`; the fix indents them

@@ -107,7 +107,10 @@ def _finding(broken: BrokenText, holder: Object, cluster: Cluster, fleet: Fleet)
         holder.owner,
         holder.id,
         f"{stable_field(holder.data, field)}/{name}",
-        notes=(msg("the other rules of {} will not be loaded either", holder.title),) if name else (),
+        outcome=msg("no rule of {} will be loaded", holder.title)
+        if name
+        else msg("what reads it will fail to load it"),
+        help=msg("correct the syntax"),
         fixes=() if is_secret else lambda: _fixes(whole(), broken, holder, cluster),
     )
 

@@ -1,4 +1,4 @@
-"""A key is a number, a boolean, a date or a collection, such as the port in `9000: default/app:80`.
+"""A YAML key is a number, a boolean, a date or a collection, such as the port in `9000: default/app:80`.
 
 Objects pass through JSON, whose keys are strings. Old kustomize releases converted them. The fix adds quotes.
 

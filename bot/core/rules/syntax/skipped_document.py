@@ -1,4 +1,4 @@
-"""kustomize never reads this document, and says nothing.
+"""Flux skips a part of a YAML file, and reports no error.
 
 kustomize splits a file only at the bytes of a line feed followed by `---`. So it reads only the first document of a
 file in UTF-16, which is what `>` writes in Windows PowerShell, or of one whose lines end in a carriage return alone.
@@ -44,7 +44,11 @@ class _Cause(NamedTuple):
     """Not even a proper `---` line starts a document that is read."""
 
 
-_KUSTOMIZATION = _Cause(msg("only the first of a kustomization file counts"), msg("join the two, or move it"), True)
+_KUSTOMIZATION = _Cause(
+    msg("only the first of a kustomization file counts"),
+    msg("merge it into the first, or move it to a file of its own"),
+    True,
+)
 _UTF_16 = _Cause(msg("the file is in UTF-16"), msg("save the file as UTF-8"), True)
 _LONE_RETURN = _Cause(
     msg("the line before its {} ends in a carriage return alone", "---"),
@@ -60,7 +64,14 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             if file.path not in seen and not file.derived and (span := _first_skipped(file, cause)):
                 seen.add(file.path)
                 message = msg("Flux skips this document and all after it, since {}", cause.reason)
-                yield Finding(Consequence.MISTAKE, message, span, owner, help=cause.advice)
+                yield Finding(
+                    Consequence.MISTAKE,
+                    message,
+                    span,
+                    owner,
+                    outcome=msg("what they hold will not be deployed"),
+                    help=cause.advice,
+                )
 
 
 def _suspects(layout: Layout) -> Iterator[tuple[File, _Cause]]:
@@ -97,4 +108,8 @@ def _first_skipped(file: File, cause: _Cause) -> Span | None:
     return None
 
 
-RULE = Rule("skipped-document", msg("What it holds is never applied, and is pruned if it was."), cluster=check)
+RULE = Rule(
+    "skipped-document",
+    msg("Flux never deploys what the document holds, and deletes it if it ran before."),
+    cluster=check,
+)

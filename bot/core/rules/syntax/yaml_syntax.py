@@ -25,4 +25,6 @@ from bot.core.message import msg
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.broken_yaml import syntax_errors
 
-RULE = Rule("yaml-syntax", msg("One file that cannot be read stops the whole Kustomization."), failure=syntax_errors)
+RULE = Rule(
+    "yaml-syntax", msg("One file that Flux cannot read holds up all that is deployed with it."), failure=syntax_errors
+)

@@ -14,6 +14,7 @@ from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.variables.gather import holders_of
 from bot.core.model.change import cluster_changes
 from bot.core.model.inventory import inventory_of
+from bot.core.source.removed_lines import RemovedLines, removed_at
 from bot.core.source.text import Span
 from bot.core.source.tree import ROOT, File
 
@@ -61,6 +62,12 @@ class Definitions:
             if earlier and name in earlier.variables:
                 return self._fleet.tree.files[path]
         return None
+
+    def removal_of(self, name: str, file: File) -> RemovedLines | None:
+        """The lines of the base that set it."""
+        earlier = self._base and self._base.tree.files.get(file.path)
+        key = earlier and key_in(earlier, name)
+        return removed_at(earlier, earlier.text.line_of(key.start), self._fleet.tree) if earlier and key else None
 
     def is_in_a_copy(self, name: str, file: File) -> bool:
         return any(key_in(each, name) for each in self._copies(file.path))

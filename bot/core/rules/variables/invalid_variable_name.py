@@ -59,10 +59,13 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         name,
         label=msg("it may hold letters, digits and {}, and not start with a digit", "_"),
         flux_says=f"'{name}' var name is invalid, must match '^[_[:alpha:]][_[:alpha:][:digit:]]*$'",
+        help=msg("rename it, here and where it is used"),
         fixes=fix_of(msg("write {}", proper), edit, changes=[holder] if holder else []),
     )
 
 
 RULE = Rule(
-    "invalid-variable-name", msg("Flux takes every key of such a ConfigMap or Secret for a variable."), failure=check
+    "invalid-variable-name",
+    msg("Flux takes each of these keys for a variable, and one bad name stops the deployment."),
+    failure=check,
 )

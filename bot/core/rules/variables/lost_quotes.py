@@ -59,7 +59,8 @@ def _finding(rendered: Object, violation: Violation, cluster: Cluster, fleet: Fl
     message = msg("{} of {} is no longer a string once its variable is put in", dotted(field), rendered.title)
     return replace(
         finding_at_use(Consequence.FAILURE, message, rendered, field, fleet).doubted(violation.doubt),
-        label=msg("quotes here are gone by the time Flux substitutes"),
+        label=msg("kustomize drops any quotes here before Flux puts the value in"),
+        help=msg("put the quotes in the variable's value, as in {}", "'\"80\"'"),
         flux_says=violation.flux_says,
         fixes=lambda: keep_quotes(rendered, fleet.locate.written(rendered, field), followers(rendered, cluster)),
     )
@@ -71,6 +72,6 @@ def _mistyped(violations: Sequence[Violation]) -> dict[Field, Violation]:
 
 RULE = Rule(
     "lost-quotes",
-    msg("Flux substitutes in the text that kustomize prints, and then reads it as YAML again."),
+    msg("Flux puts the value in as plain text and reads the YAML again, so a string of digits becomes a number."),
     invalid=check,
 )

@@ -1,4 +1,4 @@
-"""Flux cannot substitute variables in an object: a `${...}` is not in its language, or the result is not YAML.
+"""Flux cannot substitute variables in an object: it cannot read a `${...}`, or the result is not YAML.
 
 Shell scripts and Grafana dashboards are the usual cause, and the fix escapes what Flux cannot parse. It is a warning
 where Flux may have no variable at all, since it then skips substitution.
@@ -30,6 +30,7 @@ from collections.abc import Iterator
 
 from bot.core.fixes.fix import Fix, fix_of
 from bot.core.flux.fleet import SAME_NAME, Failure, Fleet, RefusedObject, Stage
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.objects import Object
 from bot.core.message import msg
 from bot.core.rules.finding import Consequence, Finding, span_of
@@ -52,12 +53,15 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     where = msg("{} of {}", dotted(refused.field), rendered.title) if refused.field else rendered.title
     place = fleet.locate.written(rendered, refused.field)
     unparsed = [span for use, span in written_uses(place) if not use.name]
-    advice = msg("write {} for text that is no Flux variable, or annotate the object with {}", "$${", _OPT_OUT)
-    advice = advice if unparsed else msg("quotes around a variable are lost before its value is put in")
+    opt_out = msg("add the annotation {} to {} in {}", _OPT_OUT, rendered.title, source_file_of(rendered))
+    advice = msg("write {} for text that is not meant for Flux, or {}", "$${", opt_out)
+    advice = (
+        advice if unparsed else msg("put quotes in the variable's value: kustomize drops those around the variable")
+    )
     message = msg("Flux cannot substitute the variables in {}", where)
     if refused.message == SAME_NAME:
         message = msg("{} is defined twice, once the variables are substituted", rendered.title)
-        advice = msg("look for another {} whose name or namespace holds a variable", rendered.kind)
+        advice = msg("rename this or the other {}, whose name or namespace may hold a variable", rendered.kind)
     yield Finding(
         Consequence.FAILURE,
         message,
@@ -65,7 +69,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         failure.owner,
         rendered.id,
         stable_field(rendered.data, refused.field),
-        label=msg("this is not in Flux's variable language") if unparsed else None,
+        label=msg("Flux takes this for a variable, and cannot read it") if unparsed else None,
         flux_says=refused.message,
         help=advice,
         fixes=_respelt(rendered, place)
@@ -85,6 +89,6 @@ def _respelt(rendered: Object, place: Location | None) -> tuple[Fix, ...]:
 
 RULE = Rule(
     "substitution-failed",
-    msg("With {}, Flux substitutes in the whole text of every object.", "postBuild"),
+    msg("With {}, Flux looks for variables in the whole text of every object, scripts included.", "postBuild"),
     failure=check,
 )

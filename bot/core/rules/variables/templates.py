@@ -45,7 +45,7 @@ def written_uses(place: Location | None) -> list[tuple[Use, Span]]:
 
 def escape(rendered: Object, spans: list[Span], users: list[Object]) -> tuple[Fix, ...]:
     edits = [Edit(span.path, span.start, span.start, "$") for span in spans]
-    return fix_of(msg("write {} to keep it from Flux", "$${"), *edits, changes=[rendered, *users])
+    return fix_of(msg("write {}, which Flux leaves alone", "$${"), *edits, changes=[rendered, *users])
 
 
 def keep_quotes(rendered: Object, place: Location | None, users: list[Object]) -> tuple[Fix, ...]:

@@ -1,4 +1,4 @@
-"""An object uses a variable that its Flux Kustomization does not set.
+"""A manifest uses a `${VARIABLE}` that the Flux Kustomization which deploys it does not set.
 
 From Flux 2.9 substitution is strict, and this fails the build; before, the variable becomes empty text. So it is an
 error where the cluster runs 2.9 or later, turns `StrictPostBuildSubstitutions` on, or where the empty text
@@ -46,14 +46,14 @@ from bot.core.flux.build.result import Printed
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.gaps import source_file_of
 from bot.core.flux.installation import Installation
-from bot.core.flux.objects import Object
+from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.variables.envsubst import Use, uses_in
 from bot.core.flux.variables.gather import holders_of
 from bot.core.flux.variables.writers import has_other_writer, writers_in
 from bot.core.memo import once_for_each
-from bot.core.message import listing, msg
+from bot.core.message import Message, listing, msg
 from bot.core.model.change import ClusterChange
-from bot.core.rules.finding import Consequence, Effect, Finding, span_of
+from bot.core.rules.finding import Consequence, Effect, Finding, Lack, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.variables.definitions import Definitions, key_in
@@ -65,7 +65,6 @@ from bot.core.source.values import Field
 from bot.core.suggest import closest
 
 _STRICT_BY_DEFAULT = (2, 9)
-_HELP = msg("set it, give it a default as in {}, or write {} to keep it from Flux", "${NAME:=value}", "$${")
 
 
 class _Unset(Struct, frozen=True, eq=False, dict=True):
@@ -176,21 +175,36 @@ def _at_use(use: _Unset, cluster: Cluster) -> Finding:
         handed = _handed_down(use, cluster)
         return handed + fix_of(msg("write {}", use.near), *respelt, changes=[rendered, *users]) + escaped
 
+    remark = cluster.installation.releases.flux.remark
+    empty = msg("Flux will replace {} with empty text", f"${{{name}}}")
     return Finding(
         Consequence.FAILURE if use.fails else Consequence.MISTAKE,
-        msg("the variable {} is not set in Kustomization {}", name, owner.name),
+        msg("the variable {} is not set in Flux Kustomization {}", name, owner.name),
         lambda: use.spans[0] if use.spans else span_of(use.place, rendered),
         owner,
         rendered.id,
         f"{stable_field(rendered.data, use.field)}/{name}",
-        label=None if use.fails else msg("it becomes empty text; from Flux 2.9 it fails the build"),
-        outcome=msg("Flux will fail to build Kustomization {}", owner.id) if use.fails else None,
+        outcome=msg("Flux will fail to build Kustomization {}", owner.id) if use.fails else empty,
         flux_says=f'variable substitution failed: variable not set (strict mode): "{name}"' if use.fails else "",
-        notes=(cluster.installation.releases.flux.remark,),
-        help=_HELP,
+        notes=(remark if use.fails else msg("Flux 2.9 and later fail instead; {}", remark),),
+        help=msg("{}; if it is not meant for Flux, write {}", _set_it(name, owner), f"$${{{name}}}"),
+        lack=Lack(msg("the variable {}", name), partial(_file_that_sets, name, owner.id)),
         fixes=fixes if use.is_in_script or use.near or use.is_set_in_parent else (),
         effects=(Effect(rendered.id, lambda: span_of(use.place, rendered)),),
     )
+
+
+def _set_it(name: str, owner: Kustomization) -> Message:
+    where = msg("under {} in {}", "postBuild.substitute", source_file_of(owner))
+    if sources := [each.name for each in holders_of(owner)]:
+        where = msg("in {} or {}", listing(sources), where)
+    return msg("set {} {}, or give it a default as in {}", name, where, f"${{{name}:=value}}")
+
+
+def _file_that_sets(name: str, owner_id: str, cluster: Cluster) -> str:
+    owner = next((each for each in cluster.kustomizations if each.id == owner_id), None)
+    variable = owner.variables.get(name) if owner else None
+    return source_file_of(variable.holder or owner) if owner and variable and variable.field else ""
 
 
 def _handed_down(use: _Unset, cluster: Cluster) -> tuple[Fix, ...]:
@@ -205,7 +219,7 @@ def _handed_down(use: _Unset, cluster: Cluster) -> tuple[Fix, ...]:
     edited = [each for each in cluster.objects if each.owner is owner and f"${{{name}" in each.printed.text]
     users = [user for each in edited for user in followers(each, cluster)]
     return fix_of(
-        msg("hand {} down from Kustomization {}", name, child.owner.name), edit, changes=[child, *edited, *users]
+        msg("pass {} on from Kustomization {}", name, child.owner.name), edit, changes=[child, *edited, *users]
     )
 
 
@@ -230,9 +244,12 @@ def _at_definition(
     span = typo or definitions.place_in(file, owner)
     fixes = cache(partial(_handed_down, uses[0], cluster)) if uses[0].is_set_in_parent else ()
     fixes = cache(partial(_renamed_key, typo, uses, definitions.holders(owner), cluster)) if typo else fixes
-    note = msg("it is used in {}", listing(paths))
-    advice = msg("set it here, or give it a default where it is used, as in {}", "${NAME:=value}")
-    return (replace(each.noted(note), place=span, group_key=name, help=advice, fixes=fixes) for each in found)
+    note, removed = msg("it is used in {}", listing(paths)), None if typo else definitions.removal_of(name, file)
+    advice = msg("keep {}, or stop using it", name) if removed else msg("set {} in {}", name, file.path)
+    return (
+        replace(each.noted(note), place=span, removed=removed, group_key=name, help=advice, fixes=fixes)
+        for each in found
+    )
 
 
 def _renamed_key(typo: Span, uses: list[_Unset], holders: list[Object], cluster: Cluster) -> tuple[Fix, ...]:
@@ -261,7 +278,7 @@ def _is_strict(installation: Installation, use: Use) -> bool:
 
 RULE = Rule(
     "unset-variable",
-    msg("Flux knows only the variables of {}, not those of a shell or a parent.", "postBuild"),
+    msg("Flux replaces each {} with a value from {}, even inside a shell script.", "${NAME}", "postBuild"),
     cluster_with_base=check,
     change=check_change,
 )

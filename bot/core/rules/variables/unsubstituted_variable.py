@@ -48,6 +48,7 @@ from msgspec.structs import replace
 from bot.core.fixes.fix import Fix, fix_of
 from bot.core.fixes.shared_edits import add_setting, written_setting
 from bot.core.flux.fleet import Cluster, Fleet
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.objects import Kustomization, Object
 from bot.core.flux.variables.envsubst import uses_in
 from bot.core.message import msg
@@ -80,10 +81,15 @@ def _uses(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             is_exempt = rendered.switch("substitute") - {""} or _is_for_a_child(rendered, field)
             if name and not is_script and not is_exempt:
                 use, setter = f"${{{name}}}", setters[name]
-                message = msg("{} stays as it is, since Kustomization {} has no {}", use, owner.name, "postBuild")
+                message = msg("{} is not replaced, since Flux Kustomization {} has no {}", use, owner.name, "postBuild")
                 finding = finding_at_use(Consequence.MISTAKE, message, rendered, field, fleet)
                 note = msg("Kustomization {} sets it, but only for its own objects", setter.name)
-                yield replace(finding.noted(note), fixes=partial(_copy_post_build, setter, owner, cluster, fleet))
+                yield replace(
+                    finding.noted(note),
+                    outcome=msg("{} will be deployed with the literal text {}", rendered.title, use),
+                    help=msg("add a {} that sets {} in {}", "spec.postBuild", name, source_file_of(owner)),
+                    fixes=partial(_copy_post_build, setter, owner, cluster, fleet),
+                )
 
 
 def _is_for_a_child(rendered: Object, field: Field) -> bool:
@@ -101,5 +107,7 @@ def _copy_post_build(setter: Kustomization, owner: Kustomization, cluster: Clust
 
 
 RULE = Rule(
-    "unsubstituted-variable", msg("Each Flux Kustomization substitutes only with its own variables."), cluster=check
+    "unsubstituted-variable",
+    msg("Each Flux Kustomization replaces only the variables that it sets itself, and inherits none."),
+    cluster=check,
 )

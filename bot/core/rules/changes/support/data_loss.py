@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
+from bot.core.flux.gaps import source_file_of
 from bot.core.flux.helm.release import is_helm_release
 from bot.core.flux.objects import FLUX_KUSTOMIZE, MadeObject, Object, shown
 from bot.core.flux.resource_sets.member import OPERATOR
@@ -18,6 +19,7 @@ from bot.core.model.side import Side, parent_of
 from bot.core.source.values import leaves, list_at, text_at, value_at
 
 CLAIM = ("", "PersistentVolumeClaim")
+MOST_NAMED = 12
 
 _DEFINITIONS = ("CustomResourceDefinition", "CompositeResourceDefinition")
 _STORE = re.compile(
@@ -53,7 +55,7 @@ def deleted_with(rendered: Object, side: Side) -> Iterator[DataAtRisk]:
     elif is_helm_release(rendered):
         yield from uninstalled_with(rendered, side)
     else:
-        yield DataAtRisk(rendered, msg("{} (with all that it applied, which was not seen)", rendered.title))
+        yield DataAtRisk(rendered, msg("{} (with all that it deployed, which preflux could not see)", rendered.title))
 
 
 def applied_by(rendered: Object, side: Side) -> list[Object] | None:
@@ -67,7 +69,7 @@ def applied_by(rendered: Object, side: Side) -> list[Object] | None:
 
 def uninstalled_with(release: Object, side: Side) -> Iterator[DataAtRisk]:
     if (objects := side.chart_objects(release)) is None:
-        yield DataAtRisk(release, msg("{} (its chart was not rendered, so it may have volumes)", release.title))
+        yield DataAtRisk(release, msg("{} (preflux could not render its chart, which may have volumes)", release.title))
     yield from deleted_by_helm(objects or (), side)
 
 
@@ -93,20 +95,33 @@ def data_in(rendered: Object, side: Side) -> Message | None:
             return title
         if text_at(data, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete":
             return msg("{} (with its volume claims)", title)
-        return msg("{} (its volume claims stay, but only one of the same name finds them again)", title)
+        return msg("{} (its volume claims stay, but only a StatefulSet of the same name finds them again)", title)
     if rendered.kind in _DEFINITIONS:
         return msg("{} (with every {} in the cluster)", title, shown(data, "spec", "names", "kind"))
     return title if _is_custom_store(rendered, side) else None
 
 
 def how_to_keep(removed: Sequence[Object]) -> Message:
-    first = msg("first merge a change of its own that")
-    if all(each.is_flux_kustomization for each in removed):
-        has_policy = any(value_at(each.data, "spec", "deletionPolicy") for each in removed)
-        setting = "deletionPolicy: Orphan" if has_policy else "prune: false"
-        return msg("to keep what a removed Kustomization applied, {} gives it {}", first, setting)
-    prefix = OPERATOR if isinstance(removed[0], MadeObject) else FLUX_KUSTOMIZE
-    return msg("to keep an object, {} annotates it with {}", first, f"{prefix}/prune: disabled")
+    """What stops Flux deleting these objects, with the file of each."""
+    edits = []
+    for edit, objects in grouped(removed, _protection).items():
+        by_file = grouped(objects, source_file_of).items()
+        places = (msg("{} in {}", listing(each.title for each in its), path) for path, its in by_file)
+        edits.append(msg("{} {}", edit, listing(places, MOST_NAMED)))
+    return in_two_steps(listing(edits))
+
+
+def in_two_steps(edit: Message) -> Message:
+    """Flux and Helm read what protects an object from the cluster, so it must get there before the deletion."""
+    return msg("first merge a separate pull request that {}; merge this one once Flux has applied that", edit)
+
+
+def _protection(removed: Object) -> Message:
+    if removed.is_flux_kustomization:
+        has_policy = value_at(removed.data, "spec", "deletionPolicy")
+        return msg("sets {} on", "spec.deletionPolicy: Orphan" if has_policy else "spec.prune: false")
+    prefix = OPERATOR if isinstance(removed, MadeObject) else FLUX_KUSTOMIZE
+    return msg("adds the annotation {} to", f"{prefix}/prune: disabled")
 
 
 def _claim(rendered: Object) -> Message:

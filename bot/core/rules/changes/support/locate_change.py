@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from bot.core.flux.gaps import source_file_of
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
 from bot.core.memo import grouped, once_for_each
@@ -17,6 +16,7 @@ from bot.core.rules.changes.support.removals import Removal
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.source.alignment import line_diff
 from bot.core.source.location import Location
+from bot.core.source.removed_lines import RemovedLines, removed_at
 from bot.core.source.text import Span
 from bot.core.source.tree import File, Tree
 from bot.core.source.values import Field, leaves, value_at
@@ -27,13 +27,13 @@ _ABOUT_STORAGE = re.compile(r"persist|storage|volume|pvc|crd|enabled", re.IGNORE
 class ChangedLine(NamedTuple):
     span: Span
     label: Message | None = None
-    notes: tuple[Message, ...] = ()
-    """They explain a line that the change did not edit, such as the path of a directory that lost a file."""
+    removed: RemovedLines | None = None
+    """If the cause is a deletion. `span` is then what is left: the line above, or the path that built a file."""
 
     def warning(self, message: Message, owner: Kustomization, subject: Object, **details: Any) -> Finding:
         """`details` are more fields of the finding."""
-        finding = Finding(Consequence.MISTAKE, message, self.span, owner, subject.id, label=self.label, **details)
-        return finding.noted(*self.notes)
+        details |= {"label": self.label, "removed": self.removed}
+        return Finding(Consequence.MISTAKE, message, self.span, owner, subject.id, **details)
 
 
 def line_of_removal(removal: Removal, change: ClusterChange) -> ChangedLine:
@@ -43,42 +43,71 @@ def line_of_removal(removal: Removal, change: ClusterChange) -> ChangedLine:
         span = span_of(locate.field(renamed, ("metadata", part)), renamed)
         return ChangedLine(span, msg("it was {}", getattr(gone, part)))
     if isinstance(gone, MadeObject) and (maker := change.later(gone.maker)):
-        return _edited_field(gone.maker, maker, change) or ChangedLine(span_of(locate.origin(maker), maker))
+        whole = ChangedLine(span_of(locate.origin(maker), maker), msg("this no longer makes {}", gone.title))
+        return _edited_field(gone.maker, maker, change) or whole
     for name in ("path", "sourceRef"):
         if owner.spec.get(name) != gone.owner.spec.get(name):
-            return ChangedLine(span_of(locate.spec(owner, ("spec", name)), owner))
+            return _in_spec(owner, gone.owner, name, change)
     if owner.external and owner.external.source and (earlier := gone.owner.external) and earlier.source:
-        return _edited_field(earlier.source, owner.external.source, change) or _in_build(owner, gone.owner, change, "")
+        return _edited_field(earlier.source, owner.external.source, change) or _in_build(owner, gone, change)
     for place in _places_that_include(gone, change):
         is_read = owner.built and place.file.path in owner.built.layout.files
         if is_read and (cut := _edit_that_removes(place, change.after.fleet.tree)):
             return cut
-    return _in_build(owner, gone.owner, change, source_file_of(gone))
+    return _in_build(owner, gone, change)
 
 
-def _in_build(owner: Kustomization, earlier: Kustomization, change: ClusterChange, source_file: str) -> ChangedLine:
+def _in_spec(owner: Kustomization, earlier: Kustomization, name: str, change: ClusterChange) -> ChangedLine:
+    """An edited field of a Flux Kustomization, which may be gone, or have lost an item."""
+    line = ChangedLine(span_of(change.after.fleet.locate.spec(owner, ("spec", name)), owner))
+    was, now = earlier.spec.get(name), owner.spec.get(name)
+    if isinstance(was, list) and isinstance(now, list):
+        lost: list[Field] = [(at,) for at, item in enumerate(was) if item not in now and len(now) < len(was)]
+    else:
+        lost = [()] if now is None else []
+    places = (change.before.fleet.locate.spec(earlier, ("spec", name, *each)) for each in lost)
+    return line._replace(removed=_removed(next(places, None), change))
+
+
+def _in_build(owner: Kustomization, gone: Object, change: ClusterChange) -> ChangedLine:
     """For a loss that no entry accounts for: a file is deleted from a scanned directory, or a patch deletes it."""
-    fleet = change.after.fleet
-    path = ChangedLine(span_of(fleet.locate.spec(owner, ("spec", "path")), owner))
-    if source_file in change.before.fleet.tree.files and source_file not in fleet.tree.files:
-        return path._replace(notes=(msg("this change deletes {}, which was built from this path", source_file),))
+    earlier, path = gone.owner, span_of(change.after.fleet.locate.spec(owner, ("spec", "path")), owner)
+    if (removed := removed_object(gone, change)) and removed.is_whole_file:
+        return ChangedLine(path, removed=removed)
     for name in ("components", "patches"):
         if owner.spec.get(name) != earlier.spec.get(name):
-            return ChangedLine(span_of(fleet.locate.spec(owner, ("spec", name)), owner))
+            return _in_spec(owner, earlier, name, change)
     was = earlier.built.layout.files if earlier.built else {}
     for layer in owner.built.layout.layers.values() if owner.built else ():
         old = was.get(layer.file.path) if layer.file else None
         if layer.file and old and old.blob.digest != layer.file.blob.digest:
             for edit in line_diff(old, layer.file, str.strip).edits:
-                return _at_edit(layer.file, edit.new)
-    return path
+                cut = None if edit.new else removed_at(old, edit.old.start + 1, change.after.fleet.tree)
+                return ChangedLine(_at_edit(layer.file, edit.new), removed=cut)
+    return ChangedLine(path, msg("what Flux builds from here no longer has {}", gone.title), removed)
 
 
-def line_of_field(old: Object, new: Object, field: Field, change: ClusterChange) -> Span:
+def line_of_field(old: Object, new: Object, field: Field, change: ClusterChange) -> ChangedLine:
     """Where the new value is written. For a chart's object, the value or the version that brings it."""
     if isinstance(old, ChartObject) and isinstance(new, ChartObject):
-        return line_of_release(old.maker, new.maker, change, new.source_of(field), value_at(new.data, *field)).span
-    return span_of(change.after.fleet.locate.field(new, field), new)
+        return line_of_release(old.maker, new.maker, change, new.source_of(field), value_at(new.data, *field))
+    span = span_of(change.after.fleet.locate.field(new, field), new)
+    return ChangedLine(span, removed=removed_field(old, new, field, change))
+
+
+def removed_field(old: Object, new: Object, field: Field, change: ClusterChange) -> RemovedLines | None:
+    """The lines that wrote a field which the object no longer has."""
+    is_gone = value_at(new.data, *field) is None and value_at(old.data, *field) is not None
+    return _removed(change.before.fleet.locate.written(old, field), change) if is_gone else None
+
+
+def removed_object(gone: Object, change: ClusterChange) -> RemovedLines | None:
+    """The object's own lines or, if they stay, the entry that listed them."""
+    return next(filter(None, (_removed(each, change) for each in _places_that_include(gone, change))), None)
+
+
+def _removed(place: Location | None, change: ClusterChange) -> RemovedLines | None:
+    return place and removed_at(place.file, place.line, change.after.fleet.tree)
 
 
 def line_of_release(
@@ -119,7 +148,8 @@ def _at_field(old: Object, new: Object, field: Field, change: ClusterChange) -> 
         place = change.before.fleet.locate.written(old, field)
         if place and (cut := _edit_that_removes(place, change.after.fleet.tree)):
             return cut
-    return ChangedLine(span_of(change.after.fleet.locate.field(new, field), new))
+    span = span_of(change.after.fleet.locate.field(new, field), new)
+    return ChangedLine(span, removed=removed_field(old, new, field, change))
 
 
 def _places_that_include(gone: Object, change: ClusterChange) -> Iterator[Location]:
@@ -140,12 +170,15 @@ def _edit_that_removes(place: Location, tree: Tree) -> ChangedLine | None:
     block = line_diff(place.file, file, str.strip).around_old(place.line - 1) if file else None
     if not file or not block or block.is_equal:
         return None
-    return _at_edit(file, block.new, place.line - 1 - block.old.start)
+    span = _at_edit(file, block.new, place.line - 1 - block.old.start)
+    old, new = place.file.text.content_of(place.line).strip(), file.text.chars[span.start : span.end]
+    if block.new and new.startswith("#") and old in new:
+        return ChangedLine(span, msg("this is now a comment"))
+    return ChangedLine(span, removed=removed_at(place.file, place.line, tree))
 
 
-def _at_edit(file: File, added: range, offset: int = 0) -> ChangedLine:
-    """An edit that only takes lines out is marked on the line above them."""
+def _at_edit(file: File, added: range, offset: int = 0) -> Span:
+    """An edit that only takes lines out stands at the line above them."""
     line = max(1, min(added.start + 1 + offset, added.stop))
     end = file.text.end_of(line)
-    span = Span(file.path, end - len(file.text.content_of(line).lstrip()), end)
-    return ChangedLine(span, None if added else msg("lines are taken out next to this one"))
+    return Span(file.path, end - len(file.text.content_of(line).lstrip()), end)

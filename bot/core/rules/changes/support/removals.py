@@ -115,12 +115,17 @@ def doubts_of(removal: Removal, change: ClusterChange) -> tuple[Message, ...]:
     owner, doubts = removal.owner, [_new_and_unbuilt(change), change.doubt]
     if owner.is_tentative:
         doubts.append(
-            msg("that is if the Flux Kustomization that applies this, which is kept elsewhere, has {}", "prune: true")
+            msg(
+                "that is only if the Flux Kustomization for these files, which is not in Git here, has {}",
+                "prune: true",
+            )
         )
     elif owner.is_suspended:
-        doubts.append(msg("Kustomization {} is suspended, so this happens once it is resumed", owner.id))
+        doubts.append(msg("Flux Kustomization {} is suspended, so this happens once it is resumed", owner.id))
     elif not prunes(owner) and not isinstance(removal.object, MadeObject):
-        doubts.append(msg("this change also turns {} off, but {} may run before it learns of that", "prune", owner.id))
+        doubts.append(
+            msg("this change also turns {} off, but {} may delete before it learns of that", "prune", owner.id)
+        )
     return tuple(filter(None, doubts))
 
 
@@ -128,7 +133,7 @@ def doubts_of(removal: Removal, change: ClusterChange) -> tuple[Message, ...]:
 def _new_and_unbuilt(change: ClusterChange) -> Message | None:
     added = (each.new for each in change.objects if each.new and not each.old and each.new.is_flux_kustomization)
     if unbuilt := [each.title for each in added if owner_id(each) not in change.after.owners]:
-        return msg("{} is new and was not seen; if it applies the same objects, it may be in time", listing(unbuilt))
+        return msg("preflux could not build the new {}, which may take the objects over in time", listing(unbuilt))
     return None
 
 

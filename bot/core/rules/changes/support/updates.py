@@ -91,7 +91,7 @@ def _other_than_default_class(old: Object, new: Object, change: ClusterChange) -
         classes = change.before.inventory.of_kind("storage.k8s.io", "StorageClass")
         defaults = [each.name for each in classes if text_at(each.data, "metadata", "annotations", _DEFAULT) == "true"]
         if defaults and now not in defaults:
-            doubt = msg("it presumably has the cluster's default class, {}", defaults[0])
+            doubt = msg("the claim presumably has the cluster's default class, {}", defaults[0])
             yield RefusedEdit(field, field, "spec: Forbidden: spec is immutable after creation", doubt)
 
 
@@ -106,19 +106,19 @@ def doubt_of_base(old: Object, new: Object, change: ClusterChange) -> Message | 
         return change.doubt
     pruned = _pruned_on_the_way(change)
     if old in pruned or (isinstance(old, MadeObject) and old.maker in pruned):
-        return msg("it moves too, so this fails only until its old owner has deleted it")
+        return msg("it moves too, so this fails only until its old Flux Kustomization has deleted it")
     if old in change.dropped and "${" in old.namespace + old.name:
-        return msg("a variable that is made outside Git names it, so it may be another object")
+        return msg("its name has a variable that is set outside Git, so it may be another object")
     if isinstance(new, ChartObject) and (doubt := _doubt_of_chart(new, change)):
         return doubt
     while not _holder_fails(change.before.held_by(holder_of(old))[0], change.before):
         if old.owner.is_suspended or "ifnotpresent" in old.switch("ssa"):
-            return msg("Flux did not keep it up to date, so the live object may differ from the base's")
+            return msg("Flux was not updating it, so the object in the cluster may differ from the one in Git")
         if not isinstance(old, ChartObject):
             return None
         if is_suspended(old := old.maker):
-            return msg("{} is suspended in the base, so the live object may differ", old.title)
-    return msg("{} fails in the base, so the old value may never have been applied", holder_title(old))
+            return msg("{} was suspended, so the object in the cluster may differ from the one in Git", old.title)
+    return msg("{} already fails, so the old value may never have been applied", holder_title(old))
 
 
 def recreated_by(old: Object, new: Object) -> str | None:

@@ -26,8 +26,9 @@ from bot.core.memo import grouped, once_for_each
 from bot.core.message import Message, listing, msg
 from bot.core.model.flux_objects import is_flux_group
 from bot.core.model.inventory import Likelihood, Lookup, inventory_of
+from bot.core.model.key import ObjectKey
 from bot.core.model.unseen_parts import DATA_KINDS
-from bot.core.rules.finding import Consequence, Finding, at_field
+from bot.core.rules.finding import Consequence, Finding, Lack, at_field
 from bot.core.rules.references.support.evidence import Evidence, EvidenceSearch, is_all_seen
 from bot.core.rules.references.support.refs import ClusterRefs, ObjectRef, namespace_refs_of, refs_of
 from bot.core.rules.references.support.repairs import Repairs
@@ -39,8 +40,10 @@ from bot.core.suggest import is_typo
 
 Reader = Callable[[Cluster], ClusterRefs]
 
-MADE_ELSEWHERE = msg("that is unless it is made outside Git; if so, list it under {} in {}", "external", FILE_NAME)
-ONLY_ABSENT = Evidence(False, msg("nothing that this cluster applies defines it"), msg("add it, or correct the name"))
+MADE_ELSEWHERE = msg("if it is made outside Git, all is well: list it under {} in {}", "external", FILE_NAME)
+ONLY_ABSENT = Evidence(
+    False, msg("no manifest of this cluster defines it"), msg("add a manifest for it, or correct the name")
+)
 _PARTS_OF_AN_APP = (("", "Service"), ("apps", "Deployment"), ("apps", "StatefulSet"), ("apps", "DaemonSet"))
 _INVALID_IN_A_NAME = re.compile(r"[^-.a-z0-9]")
 _TERRAFORM_KIND = re.compile(r'resource +"kubernetes_([a-z_]+?)(?:_v\d\w*)?"|\bkind"? *= *"(\w+)"')
@@ -127,10 +130,14 @@ class Absence:
         """Evidence that another cluster applies the same file and has the object. Slow, as it builds other clusters."""
         others = (it for it in self.fleet.clusters_reading(source_file_of(self.refs[0].user)) if it is not self.cluster)
         for other in others:
-            if (found := inventory_of(other).source_of(self.target)) and not self.terraform_file:
-                note = msg("{} applies this too, and has it from {}", other.name, source_file_of(found))
-                return Evidence(False, note, msg("add it to this cluster as well"), doubts=(MADE_ELSEWHERE,))
+            if (path := self._file_in(other)) and not self.terraform_file:
+                note = msg("{} uses this file too, and has it from {}", other.name, path)
+                return Evidence(False, note, msg("add it to {} too", self.cluster.name), doubts=(MADE_ELSEWHERE,))
         return None
+
+    def _file_in(self, other: Cluster) -> str:
+        found = inventory_of(other).source_of(self.target)
+        return source_file_of(found) if found else ""
 
     @property
     def repairs(self) -> Repairs:
@@ -141,6 +148,7 @@ class Absence:
 
         Findings at the same place are shown as one.
         """
+        lack = Lack(_title(self.target), self._file_in)
         for refs in [self.refs] if evidence.is_shared else [[ref] for ref in self.refs]:
             first, users = refs[0], {user: own[0] for user, own in grouped(refs, lambda ref: ref.user).items()}
             place = cache(at_field(first.user, first.field, self.fleet))
@@ -149,7 +157,7 @@ class Absence:
             notes = (evidence.note, *([msg("also needed by {}", listing(others))] if others else []))
             for ref in users.values():
                 finding = ref.finding(_message(first), place, notes=notes, help=evidence.help, fixes=fixes)
-                yield replace(finding, depends_on_kustomization_spec=True).doubted(*evidence.doubts)
+                yield replace(finding, lack=lack, depends_on_kustomization_spec=True).doubted(*evidence.doubts)
 
     @property
     def _belongs_in_git(self) -> bool:
@@ -228,8 +236,12 @@ def _misspellings(cluster: Cluster) -> Callable[[str], list[str]]:
 
 
 def _message(ref: ObjectRef) -> Message:
-    user, kind, namespace, name = ref.user_title, *ref.target[2:]
-    if kind == "Namespace":
-        return msg("{} needs the namespace {}, which nothing creates", user, name)
-    wanted = msg("{} {}", Message((kind,)) if kind.isascii() and kind.isalnum() else kind, name)
-    return msg("{} refers to {}, which is not in {}", user, wanted, namespace or msg("the cluster"))
+    user, target = ref.user_title, ref.target
+    if target.kind == "Namespace":
+        return msg("{} needs the namespace {}, which nothing creates", user, target.name)
+    where = msg("the namespace {}", target.namespace) if target.namespace else msg("the cluster")
+    return msg("{} refers to {}, which is not in {}", user, _title(target), where)
+
+
+def _title(key: ObjectKey) -> Message:
+    return msg("{} {}", Message((key.kind,)) if key.kind.isascii() and key.kind.isalnum() else key.kind, key.name)

@@ -33,7 +33,7 @@ from bot.core.rules.references.table.flux import CONFUSED_KINDS, OWN_NAMESPACE
 from bot.core.rules.references.table.row import OutsideGit, group_and_kind
 from bot.core.source.tree import ancestors
 
-APPLIED_BY_HAND = msg("that is unless someone applies the file by hand")
+APPLIED_BY_HAND = msg("if someone applies the file by hand, all is well")
 
 _TEMPLATE = re.compile(r"(?i)(^|[._-])(template|tmpl|tpl|example|sample|dist)[._-]")
 _SECRET = re.compile(r"""^kind: *["']?Secret\b""", re.MULTILINE)
@@ -110,8 +110,12 @@ class EvidenceSearch:
             if is_hashed:
                 yield Evidence(
                     True,
-                    msg("its generator adds a hash to the name, and kustomize does not add it to this reference"),
-                    msg("set {}, or list the field under {}", "disableNameSuffixHash: true", "configurations"),
+                    msg("kustomize adds a hash to the generated name, but not to this reference"),
+                    msg(
+                        "set {} on the generator, or list this field under {}",
+                        "disableNameSuffixHash: true",
+                        "configurations",
+                    ),
                     partial(self._repairs.drop_hash, found, origin),
                 )
             elif wanted in (written_text(origin, "metadata", "name"), written_text(origin, "name")):
@@ -161,7 +165,7 @@ class EvidenceSearch:
                 yield Evidence(
                     is_strong and not is_plaintext and not self._may_have_moved(file.path, omission),
                     msg("it is in {}, which {} does not list", file.path, omission.kustomization),
-                    msg("list the file, or remove the reference"),
+                    msg("list {} in {}, or remove the reference", omission.entry, omission.kustomization),
                     omission.fixes if can_list and not is_plaintext else None,
                     unlisted=file.path,
                     doubts=() if is_forgotten else (APPLIED_BY_HAND,),
@@ -182,7 +186,7 @@ class EvidenceSearch:
             found = list(filter(self._is_unused, found))
         if not found:
             return
-        note = msg("there is one in {}", listing(each.namespace for each in found))
+        note = msg("there is one in the namespace {}", listing(each.namespace for each in found))
         is_meant = any(map(self._is_meant_for_user, found))
         if self._row.crosses_namespaces:
             can_fix = len(found) == 1 and not self._is_another_tenants(found[0])
@@ -197,7 +201,9 @@ class EvidenceSearch:
             target
         )
         yield Evidence(
-            is_rarely_copied or is_meant, note, msg("this reference cannot leave its namespace; put the object there")
+            is_rarely_copied or is_meant,
+            note,
+            msg("this field finds only objects in its own namespace, so add one there"),
         )
 
     def _other_kind(self) -> Iterator[Evidence]:
@@ -208,7 +214,7 @@ class EvidenceSearch:
         for other in self._namesakes(each for each in confused if each != own):
             note = msg("{} has that name", str(other))
             if self._refs[0].is_dependency and allowed:
-                advice = msg("{} reaches only objects of its own kind", "dependsOn")
+                advice = msg("remove it, or name another: {} can wait only for objects of its own kind", "dependsOn")
                 if other.kind == "HelmRelease" and (release := self._inventory.source_of(other)):
                     advice = msg("{}; Kustomization {} applies that release", advice, release.owner.id)
                 yield Evidence(True, note, advice, is_shared=False)
@@ -250,7 +256,7 @@ class EvidenceSearch:
         names = self._all_refs.speller(self._target).with_words_of(self._target.name)
         near = (key for name in names if (key := self._target._replace(name=name)) not in self._ruled_out)
         if found := [each for each in near if self._could_serve(each) and self._is_meant_for_user(each)]:
-            note = msg("{} stands beside it, and nothing uses that", listing(each.name for each in found))
+            note = msg("the same directory has {}, which nothing uses", listing(each.name for each in found))
             fixes = partial(self._repairs.rewrite, "", found[0].name) if len(found) == 1 else None
             yield Evidence(False, note, msg("correct the name"), fixes)
 
@@ -267,7 +273,7 @@ class EvidenceSearch:
         is_taken = is_taken or (is_flux_group(target.group) and not self._is_meant_for_user(others[0]))
         is_seen = not self._row.from_charts or is_all_seen(self._refs[0], self._inventory)
         if is_seen and not is_taken and self._inventory.source_of(others[0]):
-            note = msg("the only one there is {}", others[0].name)
+            note = msg("the only one of that kind there is {}", others[0].name)
             yield Evidence(False, note, msg("correct the name"), partial(self._repairs.rewrite, "", others[0].name))
 
     def _left_to_helm(self) -> Iterator[Evidence]:

@@ -65,7 +65,11 @@ def _findings(
         )
 
     message = msg("{} reads the key {} of {}, which has no such key", first.user_title, key, holder)
-    note = msg("{} gives it {}", source.title, listing(keys)) if is_made else msg("it has {}", listing(keys))
+    note = (
+        msg("{} gives it the keys {}", source.title, listing(keys))
+        if is_made
+        else msg("its keys are {}", listing(keys))
+    )
     advice = msg("name the key with {}", "valuesKey") if is_values else msg("add the key, or correct its name")
     if key in keys:
         message = msg("{} cannot read the key {} of {}, which is in {}", first.user_title, key, holder, "binaryData")

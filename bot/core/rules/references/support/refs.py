@@ -98,7 +98,7 @@ class ObjectRef(Struct, frozen=True):
         """Why its user may not need the target."""
         user = self.user
         if self.is_in_values:
-            return msg("the chart was not rendered, and may make it or do without it")
+            return msg("preflux could not render the chart, which may make it or do without it")
         if isinstance(user, ChartObject) and user.asks_cluster:
             return msg("its template looks at the live cluster, and may give something else there")
         if isinstance(user, ChartObject) and user.is_hook:
@@ -106,7 +106,7 @@ class ObjectRef(Struct, frozen=True):
         if self.row.consequence is not Consequence.NOT_READY:
             return None
         if isinstance(user, ChartObject) and user.may_test_unknowns:
-            return msg("its template may choose by a value that is not known")
+            return msg("its template may choose by a value that preflux cannot see")
         if user.kind in ("CronJob", "Job") and value_at(user.data, "spec", "suspend") is True:
             return msg("it is suspended for now")
         is_idle = user.group == "apps" and value_at(user.data, "spec", "replicas") == 0

@@ -96,7 +96,7 @@ class _Comparison:
             return None
         note = msg("this change takes it out of the cluster; it came from {}", _origin(gone))
         doubts = tuple(self._removal_doubts(absence, gone))
-        evidence = replace(seen or ONLY_ABSENT, note=note, help=msg("keep it, or change what still needs it"))
+        evidence = replace(seen or ONLY_ABSENT, note=note, help=msg("keep it, or stop using it here"))
         if seen and seen.unlisted:
             evidence = replace(seen, note=msg("{}; now {}", note, seen.note))
         elif successor := self._successor(absence.target, gone):
@@ -160,9 +160,9 @@ class _Comparison:
         else:
             is_deleted = is_surely_pruned(gone, change)
         if not is_deleted or (is_made and outlives_maker(target, gone)):
-            yield msg("it may not be deleted, so perhaps only a new cluster will lack it")
+            yield msg("Flux may leave the existing one in place, so this may fail only once the cluster is rebuilt")
         if after.unseen.is_partial:
-            yield msg("it may have moved to a part of the cluster that is kept elsewhere")
+            yield msg("it may have moved to a part of the cluster that is not in this repository")
         elif new := change.new_unseen_parts(target):
             yield msg("it may have moved: {}", new[0].reason)
         elif (asker := after.asker_of(target)) and not before.asker_of(target):
@@ -205,7 +205,7 @@ class _Comparison:
         if row.outside_git is OutsideGit.RARELY:
             is_certain = absence.is_all_seen and not outside and (earlier or is_flux_group(target.group))
             if is_certain and not absence.cluster.root.kustomization.is_assumed and not self._change.doubt:
-                note = msg("{}; the whole cluster is in view, and keeps all others of that kind in Git", note)
+                note = msg("{}; this cluster keeps every other object of that kind in Git", note)
                 return replace(seen or ONLY_ABSENT, note=note, doubts=())
         if seen or (absence.refs[0].is_in_values and not earlier):
             return None
@@ -216,7 +216,7 @@ class _Comparison:
         if row.outside_git is OutsideGit.USUALLY:
             return None
         if absence.is_all_seen and not outside and in_git >= _FEWEST_IN_GIT:
-            return replace(weak, note=msg("this cluster keeps all others of that kind in Git, and not this one"))
+            return replace(weak, note=msg("this cluster keeps every other object of that kind in Git"))
         return absence.in_another_cluster() if outside < in_git else None
 
     def _earlier_target(self, absence: Absence) -> ObjectKey | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import LiteralString
 
 from msgspec.structs import replace
 
@@ -31,6 +32,7 @@ _REMOTE_SOURCES = in_group(FLUX_SOURCES, "GitRepository", "OCIRepository", "Helm
 _WATCHED = (*_SOURCES, _KUSTOMIZATION, _RELEASE, _IMAGE_REPOSITORY, _IMAGE_POLICY, _IMAGE_UPDATE)
 _CHART_SOURCES = ("HelmRepository", "GitRepository", "Bucket")
 _TIMES_OUT = "health check failed: timeout waiting for: [{kind}/{namespace}/{name} status: 'NotFound']"
+_SILENT: LiteralString = "{} will send no notification"
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
 
 CONFUSED_KINDS = (_SOURCES, (_KUSTOMIZATION, _RELEASE), ("ConfigMap", "Secret"), in_group("apps", *_WORKLOADS))
@@ -85,7 +87,8 @@ def credential(holder: str | tuple[str, ...], *paths: str) -> RefField:
 
 def _watched(holder: str, path: str) -> RefField:
     """The row for what an Alert or a Receiver watches. If that is absent, only a notification is lost."""
-    return RefField(holder, (path,), _WATCHED, OutsideGit.OFTEN, Consequence.MISTAKE, crosses_namespaces=True)
+    outcome: LiteralString = "this entry of {} will do nothing"
+    return RefField(holder, (path,), _WATCHED, OutsideGit.OFTEN, Consequence.MISTAKE, outcome, crosses_namespaces=True)
 
 
 ROWS: tuple[RefField, ...] = (
@@ -111,9 +114,9 @@ ROWS: tuple[RefField, ...] = (
     _source(f"ArtifactGenerator.{FLUX_EXTENSIONS}", "spec.sources[].name", *SOURCE_KINDS),
     _needed(_IMAGE_POLICY, "spec.imageRepositoryRef.name", '{kind} "{name}" not found', _IMAGE_REPOSITORY),
     _source(_IMAGE_UPDATE, "spec.sourceRef.name", "GitRepository"),
-    RefField(_ALERT, ("spec.providerRef.name",), (_PROVIDER,), OutsideGit.OFTEN, Consequence.MISTAKE),
+    RefField(_ALERT, ("spec.providerRef.name",), (_PROVIDER,), OutsideGit.OFTEN, Consequence.MISTAKE, _SILENT),
     _watched(_ALERT, "spec.eventSources[].name"),
-    RefField(_PROVIDER, ("spec.secretRef.name",), ("Secret",), OutsideGit.USUALLY, Consequence.MISTAKE),
+    RefField(_PROVIDER, ("spec.secretRef.name",), ("Secret",), OutsideGit.USUALLY, Consequence.MISTAKE, _SILENT),
     _watched(_RECEIVER, "spec.resources[].name"),
 )
 

@@ -31,6 +31,7 @@ ROWS: tuple[RefField, ...] = (
         ("Secret",),
         OutsideGit.USUALLY,
         Consequence.MISTAKE,
+        "{} will send no notification",
     ),
     RefField(
         (_RELEASE, f"Kustomization.{FLUX_KUSTOMIZE}"),

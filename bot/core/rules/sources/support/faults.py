@@ -41,7 +41,9 @@ def of_git_repository(spec: Data) -> Iterator[Fault]:
     field = ("ref", form)
     if form == "commit" and not re.match("[0-9a-fA-F]{40}", value):
         said = f"unable to resolve commit object for '{value}': object not found"
-        yield Fault(field, msg("asks for the commit {}, and Flux needs all 40 digits", value), said)
+        yield Fault(
+            field, msg("asks for the commit {}, and Flux needs all 40 digits", value), said, msg("write the full hash")
+        )
     elif form == "name" and not value.startswith(("refs/", "HEAD")):
         fault = Fault(field, msg("asks for {}, and the full name of a ref starts with {}", value, "refs/"))
         meant = f"refs/{'tags' if looks_fixed(value) else 'heads'}/{value}"
@@ -53,7 +55,12 @@ def of_git_repository(spec: Data) -> Iterator[Fault]:
         yield from _bad_range(form, value)
     if form == "branch" and text_at(spec, "verify", "mode") in ("Tag", "TagAndHEAD"):
         said = "cannot verify tag object's signature if a tag reference is not specified"
-        yield Fault(("verify", "mode"), msg("verifies a tag, and follows a branch"), said)
+        yield Fault(
+            ("verify", "mode"),
+            msg("verifies a tag, and follows a branch"),
+            said,
+            msg("follow a tag, or verify {}", "HEAD"),
+        )
 
 
 def of_git_login(spec: Data) -> Iterator[Fault]:
@@ -66,7 +73,12 @@ def of_git_login(spec: Data) -> Iterator[Fault]:
         yield Fault(_URL, msg("uses SSH, and has no {}", "secretRef"), said, remedy)
     elif spec.get("provider") == "github":
         said = "secretRef with github app data must be specified when provider is set to github"
-        yield Fault(("provider",), msg("logs in as a GitHub App, and has no {}", "secretRef"), said)
+        yield Fault(
+            ("provider",),
+            msg("logs in as a GitHub App, and has no {}", "secretRef"),
+            said,
+            msg("name the App's Secret"),
+        )
 
 
 def of_oci_repository(spec: Data) -> Iterator[Fault]:
