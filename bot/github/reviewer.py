@@ -11,11 +11,19 @@ from bot.github.client.auth import App
 from bot.github.job import Attempt, Job
 from bot.github.tasks.apply_fixes import ApplyFixes
 from bot.github.tasks.commit import CheckGroup, CheckPush, RepeatChecks
+from bot.github.tasks.moved import FollowBase
 from bot.github.tasks.pull import ReviewPull
+from bot.github.tasks.recheck import RecheckPull
 from bot.github.tasks.task import Task
 from bot.github.tasks.waiting import ShowGroupRun, ShowPullRun
 
-_TASKS: dict[str, type[Task]] = {"review": ReviewPull, "push": CheckPush, "group": CheckGroup, "fixes": ApplyFixes}
+_TASKS: dict[str, type[Task]] = {
+    "review": ReviewPull,
+    "push": CheckPush,
+    "group": CheckGroup,
+    "fixes": ApplyFixes,
+    "moved": FollowBase,
+}
 
 
 class Reviewer:
@@ -39,8 +47,13 @@ class Reviewer:
     @contextmanager
     def _task(self, attempt: Attempt, kind: type[Task] | None = None) -> Iterator[Task]:
         job = attempt.job
-        kind = kind or (RepeatChecks if job.kind == "review" and isinstance(job.subject, str) else _TASKS[job.kind])
         with self._app.access(job.installation_id, job.repository_id) as access:
             access.api.on_request = attempt.note_progress
             runner = AnalysisRunner(self._app, self._policy, self._repositories, attempt, access.token)
-            yield kind(self._app, access, attempt, runner, self._add_job)
+            yield (kind or _task_for(job))(self._app, access, attempt, runner, self._add_job)
+
+
+def _task_for(job: Job) -> type[Task]:
+    if job.kind == "review" and isinstance(job.subject, str):
+        return RepeatChecks
+    return RecheckPull if job.recheck else _TASKS[job.kind]

@@ -1,6 +1,7 @@
 """The App's side of GitHub in one thread: webhooks become jobs, and a test says when they run."""
 
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
@@ -21,6 +22,14 @@ class Request:
     progress: Progress = field(default_factory=Progress)
     request_id: str = field(default_factory=lambda: uuid.uuid4().hex)
     superseded: bool = False
+    add_job: Callable = lambda job, delay=0: None
+    kept: dict = field(default_factory=dict)
+
+    def keep(self, name, text, seconds):
+        self.kept[name] = text
+
+    def recall(self, name):
+        return self.kept.get(name)
 
     def remember_head(self, head):
         self.progress = replace(self.progress, heads=(*self.progress.heads, head))
@@ -37,7 +46,7 @@ class Bench:
 
     def __init__(self, world, directory, cache):
         self.world, self.directory, self.policy = world, directory, Policy(cache)
-        self.waiting, self.calls, self.before_analysis = {}, [], []
+        self.waiting, self.calls, self.before_analysis, self.kept = {}, [], [], {}
         github = world.github
         github.app.events, github.deliver_to = manifest(github.url, github.url)["default_events"], "the bench"
         github.send, world.state.echo = self._receive, github.deliver
@@ -48,9 +57,12 @@ class Bench:
             self.add(job)
         return SimpleNamespace(status_code=202)
 
-    def add(self, job):
-        older = self.waiting.get(job.key, Request(job))
-        older.superseded, self.waiting[job.key] = True, Request(job, Progress(older.progress.heads))
+    def add(self, job, delay=0):
+        """It leaves out the jobs of a moved base, which test_rechecks.py runs on the real queue."""
+        if job.kind != "moved":
+            older = self.waiting.get(job.key, Request(job))
+            older.superseded = True
+            self.waiting[job.key] = Request(job, Progress(older.progress.heads), add_job=self.add, kept=self.kept)
 
     def run_isolated(self, call, is_wanted):
         self.calls.append(call)

@@ -15,7 +15,7 @@ def test_each_push_is_checked_against_the_commit_before(world, bench, author):
 
 def test_a_feature_branch_costs_two_requests_and_gets_no_check(world, bench, author):
     assert bench.checks(author.push_to("feature/x", FAULT)) == []
-    assert sum(" /api/v3/repo" in asked for asked, _ in world.state.requests) == 2
+    assert sum("/api/v3/" in asked and "/app/" not in asked for asked, _ in world.state.requests) == 2
 
 
 @pytest.mark.parametrize("named_on", ["main", "staging"])

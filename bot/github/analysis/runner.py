@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,15 +18,17 @@ from bot.core.remote.access import Access, Login, read_access
 from bot.core.settings.read import ORGANISATION_FILES
 from bot.core.source.git import Repository
 from bot.github.analysis import analyses
-from bot.github.analysis.analyses import FixedFile, OrganisationCommit
+from bot.github.analysis.analyses import FixedFile, OrganisationCommit, Reach
 from bot.github.analysis.isolation import run_isolated
 from bot.github.client.api import RefusedError, UnavailableError
 from bot.github.client.auth import App
-from bot.github.clones.fetch import fetch, merge_base
+from bot.github.clones.fetch import fetch, fetch_history, merge_base
+from bot.github.clones.history import History
 from bot.github.job import Attempt, Commits, digest
-from bot.github.state.organisation import find_home, is_home
+from bot.github.state.organisation import Home, is_home, look_up_home, recall_home
 from bot.github.state.repo import Repo
 from bot.report.markdown.basis import Basis, SharedSettings
+from bot.report.version import version
 
 T = TypeVar("T")
 
@@ -56,8 +58,6 @@ class AnalysisRunner:
     repositories: Path
     attempt: Attempt
     token: str = field(repr=False)
-    _organisations: dict[int, OrganisationCommit | None] = field(default_factory=dict, init=False)
-    """By repository. A check must name the very commit that its analysis read."""
 
     def basis(self, repo: Repo, commits: Commits, merged_into: str = "") -> Basis:
         """Also for a job that failed, perhaps because the organisation's settings cannot be fetched."""
@@ -87,9 +87,34 @@ class AnalysisRunner:
 
     def followed_in(self, repo: Repo, tips: Sequence[str]) -> set[str]:
         """The branches that any of these commits names as followed."""
-        directory = self.repositories / str(self.attempt.job.installation_id) / f"{repo.id}.git"
-        repository = fetch(directory, repo.clone_url, self.token, {f"tips/{at}": tip for at, tip in enumerate(tips)})
+        repository = self._fetch_named(repo, {f"tips/{at}": tip for at, tip in enumerate(tips)})
         return self._isolated(partial(analyses.find_followed, repository, tips, repo.urls))
+
+    def history(self, repo: Repo, commits: Sequence[str]) -> History:
+        directory = self._clone(repo, "-history")
+        return fetch_history(directory, repo.clone_url, self.token, commits, self.attempt.note_progress)
+
+    def reaches(self, repo: Repo, moves: Mapping[int, tuple[Commits, Commits]]) -> dict[int, Reach]:
+        """One fetch brings the commits of all."""
+        commits = {it for old, new in moves.values() for it in (old.head, old.merge_base, old.base, new.base) if it}
+        repository = self._fetch_named(repo, {f"moved/{at}": commit for at, commit in enumerate(sorted(commits))})
+        return self._isolated(partial(analyses.find_reaches, repository, moves))
+
+    def environment(self, repo: Repo) -> str:
+        """A digest of what decides a verdict besides its commits and other hosts."""
+        home = None if is_home(repo) else self._home
+        return digest(version(), home.commit if home else "", repo.is_private, *repo.urls)
+
+    @cached_property
+    def _home(self) -> Home | None:
+        """Looked up once, since a check must name the very commit that its analysis read.
+
+        The many analyses that follow a push must cost no request, so they take what the push's own check found.
+        """
+        return (recall_home if self.attempt.job.kind == "moved" else look_up_home)(self.app, self.attempt)
+
+    def _clone(self, repo: Repo, suffix: str = "") -> Path:
+        return self.repositories / str(self.attempt.job.installation_id) / f"{repo.id}{suffix}.git"
 
     def _isolated(self, call: Callable[[], T]) -> T:
         return run_isolated(call, lambda: not self.attempt.is_superseded())
@@ -107,18 +132,11 @@ class AnalysisRunner:
         return self._isolated(partial(analysis, repository, commits, self._context(repo), shared))
 
     def _organisation(self, repo: Repo) -> OrganisationCommit | None:
-        if repo.id not in self._organisations:
-            self._organisations[repo.id] = self._fetch_organisation(repo)
-        return self._organisations[repo.id]
-
-    def _fetch_organisation(self, repo: Repo) -> OrganisationCommit | None:
         """`.github` itself is not held to its settings, or a mistake in them would block its own repair."""
-        installation = self.attempt.job.installation_id
-        if is_home(repo) or not (home := find_home(self.app, installation)):
+        if is_home(repo) or not (home := self._home):
             return None
-        directory = self.repositories / str(installation) / f"{home.repo.id}.git"
         named = {"organisation/head": home.commit}
-        repository = fetch(directory, home.repo.clone_url, home.token, named, self.attempt.note_progress)
+        repository = fetch(self._clone(home.repo), home.repo.clone_url, home.token, named, self.attempt.note_progress)
         return OrganisationCommit(repository, home.commit, home.repo.is_private and not repo.is_private, home.repo)
 
     def _fetch(self, repo: Repo, commits: Commits) -> Repository:
@@ -126,9 +144,10 @@ class AnalysisRunner:
         # Refs are named after the pull request or the branch, so that its next fetch replaces them.
         owner = job.subject if isinstance(job.subject, int) else digest(job.branch if job.kind == "push" else job.kind)
         roles = {"head": commits.head, "base": commits.base, "merge_base": commits.merge_base}
-        named = {f"{owner}/{role}": commit for role, commit in roles.items() if commit}
-        directory = self.repositories / str(job.installation_id) / f"{job.repository_id}.git"
-        return fetch(directory, repo.clone_url, self.token, named, self.attempt.note_progress)
+        return self._fetch_named(repo, {f"{owner}/{role}": commit for role, commit in roles.items() if commit})
+
+    def _fetch_named(self, repo: Repo, commits: Mapping[str, str]) -> Repository:
+        return fetch(self._clone(repo), repo.clone_url, self.token, commits, self.attempt.note_progress)
 
     def _context(self, repo: Repo) -> Context:
         installation, access = self.attempt.job.installation_id, self.policy.access

@@ -8,7 +8,7 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from bot.core.errors import PrefluxError
 from bot.core.source.git import GitError, Repository
 from bot.github.client.api import PostponedError, UnauthorizedError, UnavailableError
 from bot.github.clones import kept
+from bot.github.clones.history import History
 
 MOST_BYTES = 2 << 30
 _DEADLINE_SECONDS = 300
@@ -67,6 +68,21 @@ def merge_base(url: str, token: str, base: str, head: str) -> str:
             return Repository(directory).merge_base(base, head)
         except GitError:
             raise PrefluxError("this change shares no history with its base branch") from None
+
+
+def fetch_history(
+    directory: Path, url: str, token: str, commits: Sequence[str], on_wait: Callable[[], None]
+) -> History:
+    """With all their ancestors, and no files. It is kept too, so the next fetch brings only what is new."""
+    with kept.locked(directory.with_suffix(".lock"), on_wait=on_wait) as lock:
+        git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
+        kept.tidy(directory)
+        try:
+            _download(git, directory, url, {commit: commit for commit in commits}, extent="--filter=tree:0")
+        except UnavailableError:
+            kept.remove_unless_read(directory)  # it may be damaged
+            raise
+        return History(kept.open_for_reading(directory))
 
 
 def list_branches(url: str, token: str) -> dict[str, str]:

@@ -41,7 +41,7 @@ class Conversation(Struct, frozen=True):
     def of(cls, reviews: Sequence[Data], comments: Sequence[Data], login: str) -> Conversation:
         """From GitHub's lists. Anyone can paste a marker, so only those of the App's bot user count."""
         answered = {comment.get("in_reply_to_id") for comment in comments}
-        own_reviews = (Review(it["id"], marks, it["body"], it["commit_id"]) for it, marks in _own(reviews, login))
+        own_reviews = (Review(it["id"], marks, it["body"], it["commit_id"] or "") for it, marks in _own(reviews, login))
         own_comments = (
             ReviewComment(it["id"], marks[0], it["body"], _lines(it), it["id"] in answered)
             for it, marks in _own(comments, login)

@@ -7,9 +7,12 @@ from urllib.parse import quote
 
 from bot.github.client.api import RefusedError, UnavailableError
 from bot.github.client.auth import App
+from bot.github.job import Attempt
 from bot.github.state.repo import Repo
+from bot.github.state.verdicts import keep, recall
 
 NAME = ".github"
+_KEPT_SECONDS = 600
 
 
 class Home(NamedTuple):
@@ -18,6 +21,13 @@ class Home(NamedTuple):
     """The tip of its default branch."""
     token: str
     """It reads that repository, and no other."""
+
+
+class _Kept(NamedTuple):
+    """Without the token, which never leaves its process."""
+
+    repo: Repo | None = None
+    commit: str = ""
 
 
 def find_home(app: App, installation_id: int) -> Home | None:
@@ -37,6 +47,24 @@ def find_home(app: App, installation_id: int) -> Home | None:
             raise
         app.forget_token(installation_id, NAME)
     return None
+
+
+def recall_home(app: App, attempt: Attempt) -> Home | None:
+    """As an earlier job of the installation found it, if that was not long ago."""
+    installation_id = attempt.job.installation_id
+    if (kept := recall(attempt, f"home/{installation_id}", _Kept)) is None:
+        return look_up_home(app, attempt)
+    if kept.repo is None:
+        return None
+    with app.access_by_name(installation_id, NAME) as access:
+        return Home(kept.repo, kept.commit, access.token)
+
+
+def look_up_home(app: App, attempt: Attempt) -> Home | None:
+    home = find_home(app, attempt.job.installation_id)
+    kept = _Kept(home.repo, home.commit) if home else _Kept()
+    keep(attempt, f"home/{attempt.job.installation_id}", kept, _KEPT_SECONDS)
+    return home
 
 
 def is_home(repo: Repo) -> bool:

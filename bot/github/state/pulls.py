@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -58,6 +60,29 @@ def read_pull_of(api: Api, job: Job) -> Pull:
     if pull and pull.repo.id == job.repository_id:
         return pull
     return Pull.of(api.get(f"{read_repo(api, job.repository_id).path}/pulls/{job.subject}"))
+
+
+class ListedPull(NamedTuple):
+    pull: Pull
+    updated_at: datetime
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> ListedPull:
+        return cls(Pull.of(data), datetime.fromisoformat(data["updated_at"]))
+
+
+def list_pulls(api: Api, job: Job) -> list[ListedPull]:
+    """Those that are open, into the job's branch. The job's name for the repository saves a request, if it holds."""
+
+    def of(name: str) -> list[ListedPull]:
+        listed = api.get_all(f"/repos/{name}/pulls", item=ListedPull.of, state="open", base=job.branch)
+        return [each for each in listed if each.pull.is_open and each.pull.base_branch == job.branch]
+
+    with suppress(RefusedError):
+        listed = of(job.repository)
+        if all(each.pull.repo.id == job.repository_id for each in listed):
+            return listed
+    return of(read_repo(api, job.repository_id).name)
 
 
 def read_commits(api: Api, pull: Pull) -> Commits:

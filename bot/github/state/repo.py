@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from bot.github.client.api import Api
+from bot.github.client.api import Api, RefusedError
+from bot.github.client.auth import App
 
 
 class Repo(NamedTuple):
@@ -31,8 +33,18 @@ class Repo(NamedTuple):
 
 
 def read_repo(api: Api, repository_id: int) -> Repo:
-    """By its id, since it may have been renamed, and its old name given to another."""
-    return Repo.of(api.get(f"/repositories/{repository_id}"))
+    """By its id, since it may have been renamed, and its old name given to another. A job's token lists only it."""
+    for each in api.get_all("/installation/repositories", "repositories"):
+        if each["id"] == repository_id:
+            return Repo.of(each)
+    raise RefusedError("the App is no longer installed on this repository", 404)
+
+
+def read_installed_at(app: App, installation_id: int) -> datetime:
+    """GitHub gives no time at which a repository joined, but adding one changes the installation."""
+    with app.api() as api:
+        installation = api.get(f"/app/installations/{installation_id}")
+    return datetime.fromisoformat(installation.get("updated_at") or installation["created_at"])
 
 
 def read_tip(api: Api, repository: str, branch: str) -> str | None:

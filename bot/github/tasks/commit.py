@@ -6,7 +6,7 @@ import re
 
 from bot.core.analysis.report import Report
 from bot.github.client.api import UnauthorizedError, UnavailableError
-from bot.github.job import Commits
+from bot.github.job import Commits, Job
 from bot.github.plan.check import CheckPolicy, plan_failure
 from bot.github.state import check_runs
 from bot.github.state.check_runs import CHECK_NAME, PUSH_CHECK_NAME, CheckRun, newest_by_pull
@@ -14,6 +14,9 @@ from bot.github.state.pulls import Label, find_pull, read_label
 from bot.github.state.repo import Repo, read_repo, read_tip
 from bot.github.tasks.task import Task
 from bot.report.markdown.basis import Basis
+
+_SETTLING_SECONDS = 1
+"""Pushes come in bursts, and the push's own check fetches much that its pull requests need."""
 
 
 class _CheckCommit(Task):
@@ -49,17 +52,23 @@ class CheckPush(_CheckCommit):
         if branch not in followed and self._commit not in self.attempt.progress.heads:
             return
         self.attempt.remember_head(self._commit)
+        self._follow_move(repo)
         if run := self._run_to_finish(repo, is_only_branch=followed == {branch}):
             report = self._analyse(repo)
-            self._recheck_pulls(repo, run)
+            self._yield_to_pulls(repo, run)
             self._finish(repo, run, report, CheckPolicy(report.is_advisory, basis=self._basis(repo, report)))
 
     def give_up(self, reason: str) -> None:
         repo = read_repo(self.api, self.job.repository_id)
+        self._follow_move(repo)
         # A failure would block a pull request with this head, which a branch other than the default may get.
         if run := self._run_to_finish(repo, is_only_branch=self.job.branch == repo.default_branch):
-            self._recheck_pulls(repo, run)
+            self._yield_to_pulls(repo, run)
             self._update_check(repo, plan_failure(reason, run, CheckPolicy(basis=self._basis(repo))))
+
+    def _follow_move(self, repo: Repo) -> None:
+        moved = Job(self.job.installation_id, repo.id, repo.name, self._commit, kind="moved", branch=self.job.branch)
+        self.attempt.add_job(moved, _SETTLING_SECONDS)
 
     def _analyse(self, repo: Repo) -> Report:
         try:
@@ -72,7 +81,7 @@ class CheckPush(_CheckCommit):
                 raise
         return self.runner.analyse_commits(repo, Commits(self._commit))
 
-    def _recheck_pulls(self, repo: Repo, own: CheckRun) -> None:
+    def _yield_to_pulls(self, repo: Repo, own: CheckRun) -> None:
         """GitHub counts a commit's newest run, so a pull request whose run is older than this one needs a new one."""
         if own.name == CHECK_NAME:
             for number, run in newest_by_pull(self._runs_on(repo, self._commit)).items():

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from bot.core.analysis.report import Report
 from bot.github.client.api import Api, PostponedError, RefusedError, UnavailableError
-from bot.github.job import Commits
+from bot.github.job import Commits, digest
 from bot.github.plan.check import SHARED_HEAD_TITLE, CheckPolicy, plan_failure
 from bot.github.plan.review import (
     MOST_COMMENTS,
@@ -24,10 +26,13 @@ from bot.github.plan.review import (
 )
 from bot.github.state import pulls
 from bot.github.state.check_runs import CHECK_NAME, CheckRun, for_pull, newest_by_pull
+from bot.github.state.conversation import Conversation
 from bot.github.state.diff import Diff
 from bot.github.state.pulls import Label, Pull, read_pull_of
 from bot.github.state.repo import read_tip
+from bot.github.state.verdicts import FAILED, Verdict, digest_of_report, keep_verdict, recall_verdict
 from bot.github.tasks.task import Task
+from bot.report.markdown.basis import BaseMove
 
 _LOOKS_FOR_PUSHED_HEAD = 4
 """The retry policy spreads them over 30 seconds. After that, the sweep finds the head."""
@@ -37,10 +42,11 @@ log = logging.getLogger(__name__)
 
 class ReviewPull(Task):
     def carry_out(self) -> None:
+        # Before the base is read: a push that comes later then sees that the record may change, and asks again.
+        if earlier := recall_verdict(self.attempt, int(self.job.subject)):
+            keep_verdict(self.attempt, int(self.job.subject), replace(earlier, is_final=False))
         pull = read_pull_of(self.api, self.job)
-        run, label = self._run_to_finish(pull)
-        if run:
-            self._review(pull, run, label)
+        self._bring_up_to_date(pull, earlier)
         # After the review: it may be the webhook that is out of date, and then the head that GitHub shows is right.
         if self._may_lag(pull):
             raise UnavailableError(f"GitHub does not show {self.job.pushed} as the head yet")
@@ -55,21 +61,46 @@ class ReviewPull(Task):
         except RefusedError:  # it does not know the commit either
             return True
 
-    def _review(self, pull: Pull, run: CheckRun, label: Label | None) -> None:
-        self._pass_early(pull.repo, run, label)
-        report = self.runner.analyse_commits(pull.repo, commits := pulls.read_commits(self.api, pull))
-        diff = pulls.read_diff(self.api, pull, commits) if report.findings and not self.job.quiet else Diff()
+    def _bring_up_to_date(self, pull: Pull, earlier: Verdict | None) -> None:
+        run, label = self._run_to_finish(pull)
+        if run:
+            self._pass_early(pull.repo, run, label)
+            commits = pulls.read_commits(self.api, pull)
+            report = self.runner.analyse_commits(pull.repo, commits)
+            self._publish(pull, run, commits, report, CheckPolicy(report.is_advisory, label), is_quiet=self.job.quiet)
+
+    def _publish(
+        self, pull: Pull, run: CheckRun, commits: Commits, report: Report, policy: CheckPolicy, *, is_quiet: bool
+    ) -> None:
+        diff = pulls.read_diff(self.api, pull, commits) if report.findings and not is_quiet else Diff()
         # After the diff, which GitHub gives for whatever the head is by now.
         if Pull.of(self.api.get(pull.path)) != pull:
             raise PostponedError("the pull request changed during the analysis", seconds=0)
-        if not self.job.quiet:
+        if not is_quiet:
             # The review goes first: whoever sees the red check finds the comments there.
-            self._post_review(pull, report, diff)
-        policy = CheckPolicy(report.is_advisory, label, may_commit=self.access.may_commit and not pull.is_from_fork)
-        policy = replace(policy, basis=self.runner.basis(pull.repo, commits, pull.base_branch))
-        if not policy.is_waived and not policy.blocks(report):
-            policy = replace(policy, fails_in=self._failing_pull_with_same_head(pull, run))
+            self._post_review(pull, partial(plan_review, report, pull.head, diff, broken_by=policy.broken_by))
+        may_pass = not policy.is_waived and not policy.blocks(report)
+        on_head = newest_by_pull(self._runs_on(pull.repo, pull.head)) if may_pass else {}
+        policy = replace(
+            policy,
+            fails_in=self._failing_pull_with_same_head(pull, run, on_head),
+            may_commit=self.access.may_commit and not pull.is_from_fork,
+            basis=self.runner.basis(pull.repo, commits, pull.base_branch),
+        )
         self._finish(pull.repo, run, report, policy)
+        self._remember(pull, run, commits, report, policy.broken_by)
+        for number, other in on_head.items() if not policy.fails_in else ():
+            if other.title.startswith(SHARED_HEAD_TITLE) and self._is_open_at(pull, number, pull.head):
+                self._review_again(pull.repo, number)  # it failed only because this one did
+
+    def _remember(
+        self, pull: Pull, run: CheckRun, commits: Commits, report: Report | None, broken_by: BaseMove | None = None
+    ) -> None:
+        """With no report, preflux failed."""
+        said, environment = (digest_of_report(report), self.runner.environment(pull.repo)) if report else (FAILED, "")
+        request_id, base_branch = self.attempt.request_id, digest(pull.base_branch)
+        verdict = Verdict(request_id, run.id, base_branch, commits, said, environment, self.job.quiet, broken_by)
+        keep_verdict(self.attempt, pull.number, verdict)
 
     def give_up(self, reason: str) -> None:
         pull = read_pull_of(self.api, self.job)
@@ -80,6 +111,7 @@ class ReviewPull(Task):
                 commits = Commits(pull.head, read_tip(self.api, pull.repo.name, pull.base_branch))
             basis = self.runner.basis(pull.repo, commits, pull.base_branch)
             self._update_check(pull.repo, plan_failure(reason, run, CheckPolicy(label=label, basis=basis)))
+            self._remember(pull, run, Commits(pull.head), None)
 
     def _run_to_finish(self, pull: Pull) -> tuple[CheckRun | None, Label | None]:
         """This request's run, found or started; None if there is nothing to do. Other unfinished runs are ended."""
@@ -113,9 +145,9 @@ class ReviewPull(Task):
         other = pulls.find_pull(self.api, pull.repo.name, number)
         return other is not None and other.is_open and other.head == head
 
-    def _failing_pull_with_same_head(self, pull: Pull, own: CheckRun) -> int | None:
+    def _failing_pull_with_same_head(self, pull: Pull, own: CheckRun, newest: Mapping[int, CheckRun]) -> int | None:
         """Another open pull request that fails with this head. GitHub would give it this run's verdict."""
-        for number, run in newest_by_pull(self._runs_on(pull.repo, pull.head)).items():
+        for number, run in newest.items():
             fails = run.conclusion == "failure" and not run.title.startswith(SHARED_HEAD_TITLE)
             is_awaited = not run.completed and run.id < own.id  # a newer run looks at this one instead
             if number != pull.number and (fails or is_awaited) and self._is_open_at(pull, number, pull.head):
@@ -124,9 +156,11 @@ class ReviewPull(Task):
                 return number
         return None
 
-    def _post_review(self, pull: Pull, report: Report, diff: Diff, most_comments: int = MOST_COMMENTS) -> None:
+    def _post_review(
+        self, pull: Pull, plan: Callable[[Conversation, int], list[Write]], most_comments: int = MOST_COMMENTS
+    ) -> None:
         shown = pulls.read_conversation(self.api, pull, self.app.own_login)
-        for write in plan_review(report, pull.head, diff, shown, most_comments):
+        for write in plan(shown, most_comments):
             try:
                 _post(self.api, pull, write)
             except RefusedError as refusal:
@@ -134,7 +168,7 @@ class ReviewPull(Task):
                 log.warning("%s: %s", self.job, refusal)
                 if isinstance(write, PostReview) and write.comments:
                     # One comment sinks a whole review, and GitHub does not say which. Put all in the body.
-                    self._post_review(pull, report, diff, most_comments=0)
+                    self._post_review(pull, plan, most_comments=0)
                     return
 
 

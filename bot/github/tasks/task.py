@@ -11,13 +11,17 @@ from msgspec.structs import asdict
 
 from bot.core.analysis.report import Report
 from bot.github.analysis.runner import AnalysisRunner
-from bot.github.client.api import Api, PostponedError
+from bot.github.client.api import Api, PostponedError, UnavailableError
 from bot.github.client.auth import App, InstallationAccess
-from bot.github.job import Attempt, Job
+from bot.github.job import Attempt, Job, digest
 from bot.github.plan.check import CheckPolicy, UpdateCheck, plan_cancellation, plan_early_pass, plan_verdict
 from bot.github.state.check_runs import CheckRun, read_runs, start_run
 from bot.github.state.pulls import Label
 from bot.github.state.repo import Repo
+from bot.github.state.verdicts import recall_verdict
+
+_MOST_REPEATS = 12
+"""The retry policy spreads them over half an hour."""
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +93,14 @@ class Task(ABC):
             self._update_check(repo, plan_early_pass(run, CheckPolicy(label=label)))
 
     def _review_again(self, repo: Repo, number: int) -> None:
-        self.add_job(Job(self.job.installation_id, repo.id, repo.name, number))
+        is_quiet = (verdict := recall_verdict(self.attempt, number)) is not None and verdict.is_quiet
+        self.add_job(Job(self.job.installation_id, repo.id, repo.name, number, quiet=is_quiet))
+
+    def _wait_out(self, reason: str) -> None:
+        """Nobody is waiting for a recheck, and an outage must not fail the check of every open pull request."""
+        progress = self.attempt.progress
+        if progress.trouble == digest(reason) and 1 < progress.repeats < _MOST_REPEATS:
+            raise UnavailableError(reason)
 
     def _finish(self, repo: Repo, run: CheckRun, report: Report, policy: CheckPolicy) -> None:
         updates = plan_verdict(report, run, policy)

@@ -1,0 +1,164 @@
+"""After a push to a followed branch, finds the open pull requests whose verdict it changes, and has those reviewed.
+
+The API is asked only for their list. Each then takes the cheapest step that settles it:
+
+1. Its files, or the push's, are none that an analysis reads.
+2. It is analysed through git alone, and the result is what its check already says.
+3. It gets a review, which writes to GitHub only if that shows something else.
+
+The job gives up its worker after each analysis, and goes on with the newest tip, so a burst of pushes costs one pass.
+"""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from itertools import chain, count, zip_longest
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from bot.core.errors import PrefluxError
+from bot.github.analysis.analyses import Reach
+from bot.github.client.api import PostponedError, UnauthorizedError, UnavailableError
+from bot.github.clones.fetch import list_branches
+from bot.github.job import Commits, Job, digest
+from bot.github.state.pulls import ListedPull, list_pulls
+from bot.github.state.repo import Repo, read_installed_at
+from bot.github.state.verdicts import FAILED, Verdict, digest_of_report, keep, keep_verdict, recall, recall_verdict
+from bot.github.tasks.task import Task
+
+_TIP_SECONDS = 5
+"""How long a pass goes on without asking git whether the branch has moved again."""
+_PASS_SECONDS = 3600
+_QUIET_SECONDS = 20
+"""Between the reviews of untouched pull requests that may have no check yet. GitHub takes 500 writes an hour."""
+
+log = logging.getLogger(__name__)
+
+
+class _Stale(Struct, frozen=True):
+    number: int
+    verdict: Verdict
+    commits: Commits
+    """With the new base."""
+
+
+class _Pass(Struct, frozen=True):
+    """What one try leaves for the next."""
+
+    request_id: str
+    repo: Repo
+    tip: str
+    waiting: list[_Stale]
+    tip_seen_at: float = field(default_factory=time.time)
+
+
+class FollowBase(Task):
+    def carry_out(self) -> None:
+        if not (current := self._resumed() or self._begun()) or not current.waiting:
+            return
+        first, *rest = current.waiting
+        self._settle(current.repo, first, self._digest(current.repo, first.commits))
+        keep(self.attempt, self.job.key, replace(current, waiting=rest), _PASS_SECONDS)
+        if rest:
+            raise PostponedError(f"{len(rest)} more to compare with the new base", seconds=0)
+
+    def give_up(self, reason: str) -> None:
+        """Each review then reaches its own verdict, or fails its check."""
+        self._wait_out(reason)
+        self._have_reviewed(list_pulls(self.api, self.job))
+
+    def _resumed(self) -> _Pass | None:
+        kept = recall(self.attempt, self.job.key, _Pass)
+        if not kept or kept.request_id != self.attempt.request_id:
+            return None
+        if time.time() < kept.tip_seen_at + _TIP_SECONDS:
+            return kept
+        tip = list_branches(kept.repo.clone_url, self.access.token).get(self.job.branch)
+        return replace(kept, tip_seen_at=time.time()) if tip == kept.tip else None
+
+    def _begun(self) -> _Pass | None:
+        if not (listed := list_pulls(self.api, self.job)):
+            return None
+        repo, branch = listed[0].pull.repo, self.job.branch
+        tips = list_branches(repo.clone_url, self.access.token)
+        if not (tip := tips.get(branch)):
+            return None
+        known = {each.pull.number: verdict for each in listed if (verdict := self._final_verdict(each))}
+        unknown = [each for each in listed if each.pull.number not in known]
+        stale = {number: verdict for number, verdict in known.items() if verdict.commits.base != tip}
+        if not (unknown or stale) or not self._is_followed(repo, tip, tips.get(repo.default_branch)):
+            return None
+        self._have_reviewed(unknown)
+        return _Pass(self.attempt.request_id, repo, tip, self._to_analyse(repo, tip, stale) if stale else [])
+
+    def _is_followed(self, repo: Repo, tip: str, default_tip: str | None) -> bool:
+        branch = self.job.branch
+        return branch == repo.default_branch or branch in self.runner.followed_branches(repo, tip, default_tip)
+
+    def _final_verdict(self, listed: ListedPull) -> Verdict | None:
+        pull, verdict = listed.pull, recall_verdict(self.attempt, listed.pull.number)
+        is_for_pull = verdict and (verdict.commits.head, verdict.base_branch) == (pull.head, digest(pull.base_branch))
+        return verdict if verdict and verdict.is_final and is_for_pull else None
+
+    def _to_analyse(self, repo: Repo, tip: str, verdicts: Mapping[int, Verdict]) -> list[_Stale]:
+        """Settles those that need no analysis of their own, and puts the rest in order."""
+        history = self.runner.history(repo, [tip, *(each.commits.head for each in verdicts.values())])
+        stale = [_Stale(number, it, history.merging(it.commits.head, tip)) for number, it in verdicts.items()]
+        # After a force push GitHub need not keep the earlier base, and a head on which preflux failed may be huge.
+        recent, environment = set(history.line_to(tip)), self.runner.environment(repo)
+        comparable = {
+            each.number: (old.commits, each.commits)
+            for each in stale
+            if (old := each.verdict).digest != FAILED and old.environment == environment
+            if old.commits.base in recent and old.commits.merge_base == each.commits.merge_base
+        }
+        reaches = self.runner.reaches(repo, comparable) if comparable else {}
+        of_no_change = self._digest(repo, Commits(tip, tip, tip)) if Reach.NO_CHANGE in reaches.values() else ""
+        waiting = []
+        for each in sorted(stale, key=lambda each: each.verdict.checked_at):
+            match reaches.get(each.number):
+                case Reach.UNREAD:
+                    self._settle(repo, each, each.verdict.digest)
+                case Reach.NO_CHANGE:
+                    self._settle(repo, each, of_no_change)
+                case _:
+                    waiting.append(each)
+        # The likeliest alternate with those that have waited longest, so that steady pushes starve none.
+        likely = [each for each in waiting if reaches.get(each.number) is Reach.NEAR]
+        return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(waiting, likely)))))
+
+    def _digest(self, repo: Repo, commits: Commits) -> str:
+        self.runner.environment(repo)  # if GitHub does not answer, that is no news about this pull request
+        if commits.merge_base:
+            try:
+                return digest_of_report(self.runner.analyse_commits(repo, commits))
+            except UnauthorizedError:
+                raise
+            except (PrefluxError, UnavailableError) as error:  # its review tries again, and reports it if it lasts
+                log.warning("%s: %s", commits.head, error)
+        return FAILED
+
+    def _settle(self, repo: Repo, stale: _Stale, found: str) -> None:
+        if found == stale.verdict.digest:
+            environment = self.runner.environment(repo)
+            later = replace(stale.verdict, commits=stale.commits, environment=environment, checked_at=time.time())
+        else:
+            later = replace(stale.verdict, is_final=False)
+            self.attempt.add_job(self._recheck(repo, stale.number, stale.verdict.is_quiet))
+        keep_verdict(self.attempt, stale.number, later)
+
+    def _have_reviewed(self, listed: Sequence[ListedPull]) -> None:
+        installed_at, delays = None, count(0, _QUIET_SECONDS)
+        for pull, updated_at in listed:
+            if earlier := recall_verdict(self.attempt, pull.number):
+                self.attempt.add_job(self._recheck(pull.repo, pull.number, earlier.is_quiet))
+                continue
+            installed_at = installed_at or read_installed_at(self.app, self.job.installation_id)
+            is_quiet = updated_at < installed_at
+            self.attempt.add_job(self._recheck(pull.repo, pull.number, is_quiet), next(delays) if is_quiet else 0)
+
+    def _recheck(self, repo: Repo, number: int, is_quiet: bool) -> Job:
+        return Job(self.job.installation_id, repo.id, repo.name, number, quiet=is_quiet, recheck=True)

@@ -1,0 +1,88 @@
+"""Reviews a pull request whose base has moved. It analyses first, so as to write nothing where nothing changes."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from bot.core.analysis.report import Report
+from bot.github.job import Commits
+from bot.github.plan.check import CheckPolicy, plan_early_pass, plan_failure, plan_verdict
+from bot.github.state.check_runs import CheckRun, is_for_another_base, label_event_of
+from bot.github.state.pulls import Label, Pull, read_commits, read_conversation, read_pull_of
+from bot.github.state.repo import Repo
+from bot.github.state.verdicts import FAILED, Verdict, digest_of_report, keep_verdict
+from bot.github.tasks.cause import find_cause
+from bot.github.tasks.pull import ReviewPull
+from bot.report.markdown.summary import title
+from bot.report.version import version
+
+
+class RecheckPull(ReviewPull):
+    def _bring_up_to_date(self, pull: Pull, earlier: Verdict | None) -> None:
+        runs = self._own_runs(pull) if pull.is_open else []
+        shown = next(
+            (each for each in runs if each.is_finished and each.conclusion not in ("cancelled", "stale")), None
+        )
+        if not shown or is_for_another_base(shown.external_id, pull.base_branch):
+            super()._bring_up_to_date(pull, earlier)
+            return
+        earlier = earlier if earlier and earlier.run_id == shown.id else None
+        commits, broken_by = read_commits(self.api, pull), earlier.broken_by if earlier else None
+        is_newest = shown is runs[0]  # unless an earlier try began to write
+        if is_newest and earlier and earlier.commits == commits and earlier.digest != FAILED:
+            keep_verdict(self.attempt, pull.number, replace(earlier, is_final=True))
+            return
+        report = self.runner.analyse_commits(pull.repo, commits)
+        if is_newest and (earlier.digest == digest_of_report(report) if earlier else self._shows(pull, shown, report)):
+            self._remember(pull, shown, commits, report, broken_by)
+            return
+        run, label = self._run_to_finish(pull)
+        if not run:
+            return
+        policy = CheckPolicy(report.is_advisory, label)
+        if policy.blocks(report):
+            if shown.conclusion != "failure":
+                passed_at = earlier.commits.base if earlier else commits.merge_base
+                broken_by = find_cause(self.runner, pull, commits, passed_at)
+            policy = replace(policy, broken_by=broken_by)
+        # Dates may only suggest that nobody has touched it. If it has a review, somebody has.
+        is_quiet = self.job.quiet and not read_conversation(self.api, pull, self.app.own_login).reviews
+        self._publish(pull, run, commits, report, policy, is_quiet=is_quiet)
+
+    def give_up(self, reason: str) -> None:
+        self._wait_out(reason)
+        pull = read_pull_of(self.api, self.job)
+        if (runs := self._own_runs(pull)) and _is_failure_of_preflux(runs[0]):
+            self._remember(pull, runs[0], Commits(pull.head), None)
+        else:
+            super().give_up(reason)
+
+    def _start(self, repo: Repo, commit: str, own: CheckRun | None, external_id: str, name: str) -> CheckRun:
+        """A run that the emergency label passes is made as completed, or it would block the merge for a moment."""
+        if own or not label_event_of(external_id):
+            return super()._start(repo, commit, own, external_id, name)
+        self._yield_to_newer_request()
+        early = plan_early_pass(CheckRun(0), CheckPolicy())
+        ending = {"conclusion": early.conclusion, "output": {"title": early.title, "summary": early.summary}}
+        body = {"name": name, "head_sha": commit, "external_id": external_id, "status": "completed", **ending}
+        return CheckRun.of(self.api.send("POST", f"{repo.path}/check-runs", body))
+
+    def _own_runs(self, pull: Pull) -> list[CheckRun]:
+        return [run for run in self._runs_on(pull.repo, pull.head) if run.pull_number == pull.number]
+
+    def _shows(self, pull: Pull, run: CheckRun, report: Report) -> bool:
+        """For a run of which there is no record. One that names another version may word its title otherwise."""
+        label = Label() if label_event_of(run.external_id) else None
+        updates = plan_verdict(report, CheckRun(run.id), CheckPolicy(report.is_advisory, label))
+        planned = updates[-1].conclusion, sum(len(each.annotations) for each in updates)
+        if planned != (run.conclusion, run.annotations_count) or _is_failure_of_preflux(run):
+            return False
+        if version() in run.summary and not run.title.endswith(title(report)):
+            return False
+        if report.findings and (posted := read_conversation(self.api, pull, self.app.own_login).fingerprints):
+            return posted == {each.fingerprint for each in report.findings}
+        return all(each.rule in run.summary and each.path in run.summary for each in report.findings)
+
+
+def _is_failure_of_preflux(run: CheckRun) -> bool:
+    return run.title.endswith(plan_failure("", run, CheckPolicy()).title)
