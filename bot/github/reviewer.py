@@ -9,6 +9,7 @@ from pathlib import Path
 from bot.github.analysis.runner import AnalysisRunner, Policy
 from bot.github.client.auth import App
 from bot.github.job import Attempt, Job
+from bot.github.sweep.find_pushes import FindPushes
 from bot.github.tasks.apply_fixes import ApplyFixes
 from bot.github.tasks.commit import CheckGroup, CheckPush, RepeatChecks
 from bot.github.tasks.moved import FollowBase
@@ -23,6 +24,7 @@ _TASKS: dict[str, type[Task]] = {
     "group": CheckGroup,
     "fixes": ApplyFixes,
     "moved": FollowBase,
+    "branches": FindPushes,
 }
 
 

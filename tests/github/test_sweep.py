@@ -1,3 +1,4 @@
+import json
 import time
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from bot.github.state.check_runs import for_pull, start_run
 from bot.github.state.pulls import EMERGENCY_LABEL
 from bot.github.sweep.budget import Budget
 from bot.github.sweep.sweeper import PAUSE_SECONDS, POLL_SECONDS, QUIET_SECONDS, Sweeper
+from bot.github.webhooks import job_for
 from bot.server.jobs.queue import Queue
 from standin.author import Author
 from standin.state import INSTALLATION_ID, Pull
@@ -31,11 +33,20 @@ class Bench:
             entry.end()
         return [entry.job for entry in entries]
 
+    def of_kind(self, kind):
+        return [job for job in self.sweep() if job.kind == kind]
+
     def pulls(self):
-        return sorted(job.subject for job in self.sweep() if job.kind == "review")
+        return sorted(job.subject for job in self.of_kind("review"))
+
+    def groups(self):
+        return sorted((job.branch, job.subject, job.base, job.withdrawn) for job in self.of_kind("group"))
+
+    def moved(self):
+        return sorted(job.branch for job in self.of_kind("moved"))
 
     def pushes(self):
-        return [(job.subject, job.branch, job.base) for job in self.sweep() if job.kind == "push"]
+        return [(job.subject, job.branch, job.base) for job in self.of_kind("push")]
 
     def job(self, pull):
         return Job(INSTALLATION_ID, self.world.repository.id, self.world.repository.full_name, pull.number)
@@ -92,7 +103,7 @@ def test_a_head_needs_a_verdict_and_no_unfinished_run(world, bench, conclusions,
     pull = open_pull(world)
     for conclusion in conclusions:
         bench.judge(pull, conclusion)
-    assert bench.sweep() == [bench.job(pull)] * is_wanted
+    assert bench.of_kind("review") == [bench.job(pull)] * is_wanted
 
 
 def test_a_closed_pull_request_needs_none_and_the_verdict_of_another_does_not_count(world, bench):
@@ -244,3 +255,129 @@ def test_a_push_gets_one_sweep_of_time_for_its_webhook(world, bench, conclusions
     for conclusion in conclusions:
         bench.run(tip, f"v1:push:{'a' * 40}:main:request", conclusion)
     assert bench.pushes() == ([(tip, "main", base.replace("parent", parent))] if base else [])
+
+
+def test_with_no_webhook_a_push_to_any_branch_gets_the_job_that_its_webhook_would_give(world, bench):
+    world.github.app.hook_url = None
+    first, _ = world.author.push_to("staging", {"a": "1"}), world.author.push_to("gone", {"a": "1"})
+    bench.sweep()
+    world.author.push_to("staging", {"a": "2"})
+    third, new = world.author.push_to("staging", {"a": "3"}), world.author.push_to("env/new", {"n": "1"})
+    world.repository.git.run("update-ref", "-d", "refs/heads/gone")
+    assert sorted(bench.pushes()) == sorted([(third, "staging", first), (new, "env/new", "")])
+    assert bench.sweep() == []
+
+
+def test_a_promoted_commit_is_checked_on_its_second_branch_too(world, bench):
+    world.github.app.hook_url = None
+    old, tip = world.repository.git.resolve("main"), world.author.push_to("staging", {"a": "1"})
+    bench.run(tip, f"v1:push:{old}:staging:request", "success")
+    bench.sweep()
+    world.repository.git.run("update-ref", "refs/heads/main", tip)
+    assert bench.pushes() == [(tip, "main", old)]
+
+
+def test_git_is_not_asked_about_a_repository_with_no_push_and_no_pull_request(world, bench):
+    def listings():
+        bench.sweep()
+        return world.count("GET", "/info/refs")
+
+    assert [listings() for _ in range(3)] == [1, 1, 0]
+    world.author.commit_to_main({"a": "1"})
+    assert listings() == 1
+
+
+@pytest.mark.usefixtures("_either_way")
+def test_pull_requests_are_rechecked_when_their_base_has_moved_or_may_have(world, bench):
+    for branch in ("release", "unwanted"):
+        world.author.push_to(branch, {"r": "r"})
+    pulls = [open_pull(world), world.author.open_pull({"b": "b"}, base="release")]
+    assert bench.moved() == []  # their reviews are yet to come
+    for pull in pulls:
+        bench.judge(pull)
+    for branch in ("release", "unwanted"):
+        world.author.push_to(branch, {"r": "moved"})
+    assert (bench.moved(), bench.moved()) == (["release"], [])
+    bench.restart()
+    assert (bench.moved(), bench.moved()) == (["main", "release"], [])
+
+
+def test_a_moved_base_is_not_forgotten_while_the_pull_requests_cannot_be_listed(world, bench):
+    bench.judge(open_pull(world))
+    bench.sweep()
+    world.author.commit_to_main({"b": "1"})
+    world.fail("/pulls$", {"message": "Not Found"}, 404)
+    assert (bench.moved(), bench.moved()) == ([], ["main"])
+
+
+def enqueue(world, pull, parent, commits=1):
+    """As a queue that rebases would."""
+    branch, head = f"gh-readonly-queue/{pull.base_branch}/pr-{pull.number}-{parent}", parent
+    for number in range(commits):
+        head = world.repository.git.commit(branch, {f"{pull.number}-{number}": ""}, head)
+    return branch, head, parent
+
+
+@pytest.mark.usefixtures("_either_way")
+def test_each_merge_group_is_compared_with_what_it_is_stacked_on_and_ended_when_it_leaves(world, bench):
+    tip = world.author.push_to("release/1.0", {"r": "r"})
+    pulls = [world.author.open_pull({name: ""}, base="release/1.0") for name in "ab"]
+    bench.sweep()
+    first = enqueue(world, pulls[0], tip)
+    second = enqueue(world, pulls[1], first[1], commits=3)
+    world.author.push_to("gh-readonly-queue/unlike-a-group", {"a": ""})
+    assert (bench.groups(), bench.sweep()) == ([(*first, False), (*second, False)], [])
+    for branch, _, _ in (first, second):
+        world.repository.git.run("update-ref", "-d", f"refs/heads/{branch}")
+    rebuilt = enqueue(world, pulls[1], tip)
+    assert bench.groups() == sorted([(*first, True), (*second, True), (*rebuilt, False)])
+    assert bench.sweep() == []
+
+
+@pytest.mark.parametrize(("conclusion", "is_wanted"), [("failure", False), ("cancelled", True), (None, True)])
+def test_a_merge_group_keeps_its_verdict_over_a_restart(world, bench, conclusion, is_wanted):
+    branch, head, parent = enqueue(world, open_pull(world), world.repository.git.resolve("main"))
+    bench.run(head, f"v1:group:{parent}:{branch}:request", conclusion)
+    assert bench.groups() == [(branch, head, parent, False)] * is_wanted
+
+
+def test_the_job_from_the_webhook_of_a_merge_group_is_not_superseded(world, bench):
+    group = world.author.enqueue(open_pull(world))
+    common = {"repository": world.repository.as_json(), "installation": {"id": INSTALLATION_ID}}
+    job = job_for("merge_group", json.dumps(common | {"action": "checks_requested", "merge_group": group}).encode())
+    bench.queue.add(job)
+    entry = bench.queue.entry(job.key)
+    bench.sweeper.sweep()
+    assert (entry.is_superseded(), bench.of_kind("group")) == (False, [job])
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_the_emergency_label_and_its_removal_are_urgent(world, bench, restarts):
+    labelled, unlabelled, pushed = (open_pull(world) for _ in range(3))
+    world.author.set_label(unlabelled, EMERGENCY_LABEL)
+    bench.judge(labelled), bench.judge(unlabelled, "neutral", label=7), bench.judge(pushed)
+    assert bench.pulls() == []
+    world.author.set_label(labelled, EMERGENCY_LABEL)
+    world.author.set_label(unlabelled, EMERGENCY_LABEL, on=False)
+    world.author.push(pushed, {"b": "b"})
+    if restarts:
+        bench.restart()
+    assert {job.subject: job.relabelled for job in bench.of_kind("review")} == {1: True, 2: True, 3: False}
+
+
+@pytest.mark.parametrize("status", [401, 404, 501])
+@pytest.mark.parametrize(
+    ("route", "kinds"),
+    [("/info/refs$", {"review"}), ("/pulls$", {"group", "push"}), ("/git/commits/", {"group", "review", "push"})],
+)
+def test_a_route_that_fails_costs_only_what_needs_it(world, bench, route, kinds, status):
+    if status == 401 and route != "/info/refs$":
+        status = 403  # the API's 401 is about the token, and so about the whole installation
+    world.github.app.hook_url = None
+    enqueue(world, open_pull(world), world.repository.git.resolve("main"))
+    for _ in range(20):
+        world.fail(route, {"message": "No"}, status)
+    jobs = bench.sweep()
+    assert bench.result.failures == 1
+    world.author.commit_to_main({"b": "1"})
+    assert {job.kind for job in jobs + bench.sweep()} - {"moved", "branches"} == kinds
