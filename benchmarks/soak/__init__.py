@@ -1,1 +1,1 @@
-"""The App under hundreds of pull requests, while its workers are killed and GitHub's replies fail."""
+"""The App under hundreds of pull requests, while their bases move, its workers are killed and GitHub's replies fail."""

@@ -6,26 +6,26 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import click
 
-from benchmarks.soak.checks import checks
+from benchmarks.soak.checks import checks, shown, turns
+from benchmarks.soak.machines import QUEUES
 from benchmarks.soak.trial import Size, run
-
-_QUEUES = ("sqlite", "redis")
 
 
 @click.command(context_settings={"show_default": True})
 @click.option("--pulls", type=click.IntRange(4), default=300)
 @click.option("--repositories", type=click.IntRange(1), default=10)
+@click.option("--pushes", type=click.IntRange(0), default=100, help="To the base branches.")
 @click.option("--kills", type=click.IntRange(0), default=20, help="How often a worker gets SIGKILL.")
 @click.option("--failing", type=click.FloatRange(0, 1), default=0.1, help="The share of GitHub's replies that fail.")
-@click.option("--queue", "queues", type=click.Choice(_QUEUES), multiple=True, default=_QUEUES)
+@click.option("--queue", "queues", type=click.Choice(QUEUES), multiple=True, default=QUEUES)
 @click.option("--seed", default=1, help="It fixes what the authors do; timing decides what a kill or a failure hits.")
-def main(pulls: int, repositories: int, kills: int, failing: float, queues: tuple[str, ...], seed: int) -> None:
+def main(queues: tuple[str, ...], **size: Any) -> None:
     """Soak the App on loopback, with a stand-in for GitHub."""
-    size = Size(pulls, repositories, kills, failing, seed)
-    results = [_holds_on(queue, size) for queue in queues]
+    results = [_holds_on(queue, Size(**size)) for queue in queues]
     sys.exit(0 if all(results) else 1)
 
 
@@ -34,11 +34,10 @@ def _holds_on(queue: str, size: Size) -> bool:
     seen = run(size, directory, on_redis=queue == "redis")
     click.echo(
         f"{queue}: {size.pulls} pull requests over {size.repositories} repositories in {seen.seconds:.0f} s;"
-        f" {seen.kills} workers killed; {seen.failed_replies} of {seen.replies} replies failed"
+        f" {seen.kills} workers killed; {seen.failed_replies} of {seen.replies} replies failed; {turns(seen)}"
     )
     results = checks(seen, size.pulls)
-    for check in results:
-        click.echo(f"  {'holds' if check.holds else 'FAILS'}  {check.text}")
+    click.echo(shown(results))
     if holds := all(check.holds for check in results):
         shutil.rmtree(directory)
     else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from statistics import median, quantiles
 
+from benchmarks.soak.stories import DependentStory
 from benchmarks.soak.trial import Observed
 
 MOST_GROWTH = 0.1
@@ -26,11 +27,26 @@ def checks(seen: Observed, pulls: int) -> list[Check]:
         ),
         _none("wrong or missing verdicts", [wrong for story in seen.stories for wrong in story.wrong_verdicts()]),
         _none("comments repeated or missing", [wrong for story in seen.stories for wrong in story.wrong_comments()]),
+        _none("needless runs", [wrong for story in seen.stories for wrong in story.needless_runs()]),
+        _none(
+            "pushes with a wrong, missing or repeated check", [it for base in seen.bases for it in base.wrong_checks()]
+        ),
         _none("checks left running", seen.running),
         _level(seen.memory),
         Check(idle <= IDLE_SECONDS, f"webhooks when idle: {idle * 1000:.0f} ms at the 99th percentile"),
         Check(slowest < LOADED_SECONDS, f"webhooks under load: {slowest * 1000:.0f} ms at the most"),
     ]
+
+
+def turns(seen: Observed) -> str:
+    """How much the pushes had to do. Timing decides it, so it is no check."""
+    found = [turn for story in seen.stories if isinstance(story, DependentStory) for turn in story.turns()]
+    pushes = sum(len(base.pushes) for base in seen.bases)
+    return f"{pushes} pushes to the bases turned {found.count('failure')} checks red and {found.count('success')} green"
+
+
+def shown(results: list[Check]) -> str:
+    return "\n".join(f"  {'holds' if check.holds else 'FAILS'}  {check.text}" for check in results)
 
 
 def _none(what: str, found: list[str]) -> Check:

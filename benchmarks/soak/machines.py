@@ -15,6 +15,8 @@ from demo.command import Command, free_port
 from demo.server import Server
 from scripts.servers import redis_server
 
+QUEUES = ("sqlite", "redis")
+
 
 class Redis:
     """A real redis-server on loopback, which keeps its data over a restart."""

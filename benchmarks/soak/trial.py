@@ -12,8 +12,9 @@ from pathlib import Path
 import psutil
 import requests
 
+from benchmarks.soak.bases import Base
 from benchmarks.soak.machines import Machine, Redis, resident_bytes, workers_of
-from benchmarks.soak.stories import MAIN, Story
+from benchmarks.soak.stories import Story, draw_story
 from bot.server.jobs.queue import Queue
 from bot.server.manifest import manifest
 from demo.server import Server
@@ -24,12 +25,14 @@ from standin.github import GitHub
 _MOST_WAITING = 20
 _PATIENCE_SECONDS = 600
 _IDLE_DELIVERIES = 300
+_MOST_SECONDS_BETWEEN_PUSHES = 3
 
 
 @dataclass(frozen=True)
 class Size:
     pulls: int
     repositories: int
+    pushes: int
     kills: int
     failing: float
     seed: int
@@ -38,6 +41,7 @@ class Size:
 @dataclass
 class Observed:
     stories: list[Story] = field(default_factory=list)
+    bases: list[Base] = field(default_factory=list)
     running: list[str] = field(default_factory=list)
     kills: int = 0
     failed_replies: int = 0
@@ -82,12 +86,13 @@ class _Trial:
         seen, state, began = self._seen, self._github.state, time.monotonic()
         self._github.timings = seen.loaded_webhooks
         authors = [Author(self._github, self._github.create_repository()) for _ in range(self._size.repositories)]
-        for author in authors:
-            author.commit_to_main(MAIN)
+        seen.bases = [Base(author) for author in authors]
+        for base in seen.bases:
+            base.start()
         flakiness = state.flakiness = Flakiness(self._size.failing, self._size.seed)
         state.requests.clear()
         with suppress(TimeoutError):  # what is unfinished then fails the checks
-            self._play(authors)
+            self._play(seen.bases)
             self._wait_until(lambda: not self._queue.job_keys())
         state.flakiness = None
         seen.seconds, seen.jobs_left = time.monotonic() - began, len(self._queue.job_keys())
@@ -101,15 +106,19 @@ class _Trial:
         self._time_idle_webhooks()
         return seen
 
-    def _play(self, authors: list[Author]) -> None:
+    def _play(self, bases: list[Base]) -> None:
         """Kills come in the first half: a new process would hide a leak."""
         chance, stories, half = self._chance, self._seen.stories, self._size.pulls // 2
         kills = [chance.randrange(half + 1) for _ in range(self._size.kills)]
+        # Some come after the last pull request, so that there are rechecks with nothing else going on.
+        pushes = [
+            min(chance.randrange(self._size.pulls * 5 // 4), self._size.pulls - 1) for _ in range(self._size.pushes)
+        ]
         second_pushes: dict[int, list[Story]] = {}
         most_waiting = max(2, min(_MOST_WAITING, self._size.pulls // 8))
         for number in range(self._size.pulls):
             self._wait_until(lambda: sum(not story.has_verdict() for story in stories) < most_waiting)
-            story = Story.drawn(chance.choice(authors), f"job-{number}", chance)
+            story = draw_story(chance.choice(bases), f"job-{number}", chance)
             story.act()
             stories.append(story)
             if story.plot[1:]:  # some while the first head waits or is in hand, some after its verdict
@@ -117,12 +126,17 @@ class _Trial:
                 second_pushes.setdefault(when, []).append(story)
             for earlier in second_pushes.pop(number, []):
                 earlier.act()
+            for _ in range(pushes.count(number)):
+                time.sleep(chance.uniform(0, _MOST_SECONDS_BETWEEN_PUSHES))
+                chance.choice(bases).push(chance)
             for _ in range(kills.count(number)):
                 self._kill_a_worker()
             if number == half and self._machine:
                 self._machine.kill()  # and it never returns
             if number >= self._size.pulls * 0.6:
                 self._seen.memory.append(resident_bytes(self._server.process.pid))
+        for base in bases:
+            base.finish()
 
     def _kill_a_worker(self) -> None:
         time.sleep(self._chance.uniform(0.5, 2))
@@ -136,7 +150,7 @@ class _Trial:
     def _time_idle_webhooks(self) -> None:
         """Each stores a job. A long rate limit keeps the workers from doing them."""
         self._github.timings = self._seen.idle_webhooks
-        self._github.state.faults += [Fault("", lambda: ("", 429, {"Retry-After": "3600"}))] * 10
+        self._github.state.faults += [Fault("", lambda: ("", 429, {"Retry-After": "3600"}))] * _IDLE_DELIVERIES
         for number in range(_IDLE_DELIVERIES):
             story = self._seen.stories[number % len(self._seen.stories)]
             story.author.announce(story.pull, "synchronize")
