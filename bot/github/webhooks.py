@@ -38,6 +38,8 @@ def job_for(event: str, body: bytes) -> Job | None:
         payload = None
     if not isinstance(payload, dict):
         raise MalformedPayloadError("The payload is not a JSON object.")
+    if "installation" not in payload:  # a repository's own webhook, for which the App can make no token
+        return None
     if event in _READERS:
         return _READERS[event](payload, _text(payload, "action", r".+"))
     return _push(payload) if event == "push" else None

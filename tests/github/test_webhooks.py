@@ -31,7 +31,6 @@ def test_githubs_own_test_vector(signature, valid):
         ("pull_request", {"action": "edited", "changes": {"title": {"from": "old"}}}, None),
         ("pull_request", {"action": "closed"}, 3),
         ("pull_request", {"action": "labeled", "label": {"name": "bug"}}, None),
-        ("pull_request", {"action": "unlabeled", "label": {"name": "Preflux-Emergency"}}, 3),
         ("check_run", {"action": "requested_action", "requested_action": {"identifier": "x"}, "check_run": RUN}, None),
         ("push", PUSH | {"ref": "refs/tags/v1"}, None),
         ("push", PUSH | {"ref": "refs/heads/gh-readonly-queue/main/pr-1-ab"}, None),
@@ -46,6 +45,14 @@ def test_githubs_own_test_vector(signature, valid):
 )
 def test_which_events_ask_for_a_job(event, payload, subject):
     assert job_for(event, json.dumps(OPENED | payload).encode()) == (subject and Job(1, 2, "example/fleet", subject))
+
+
+@pytest.mark.parametrize(("action", "head"), [("labeled", "a" * 40), ("unlabeled", "")])
+def test_a_change_of_the_emergency_label_is_marked(action, head):
+    pull = {"number": 3, "head": {"sha": "a" * 40}}
+    payload = OPENED | {"action": action, "label": {"name": "Preflux-Emergency"}, "pull_request": pull}
+    wanted = Job(1, 2, "example/fleet", 3, head=head, relabelled=True)
+    assert job_for("pull_request", json.dumps(payload).encode()) == wanted
 
 
 @pytest.mark.parametrize("body", [b"", b"{", b"[]", b"\xff", b"[" * 100_000, b"payload=%7B%7D"], ids=range(6))
