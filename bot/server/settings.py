@@ -19,6 +19,10 @@ from bot.github.analysis.runner import Policy, read_policy
 from bot.github.client.api import PUBLIC_API_URL
 from bot.github.client.auth import Credentials, read_private_key
 
+WORKERS = 2
+"""For each `preflux serve` or `preflux worker`."""
+HANG_SECONDS = 90
+"""git gives a silent GitHub 60 s, and a request waits less, so an outage is no hang."""
 CREDENTIALS_FORMAT = 1
 CREDENTIAL_SETTINGS = ("GITHUB_APP_ID", "GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH", "GITHUB_WEBHOOK_SECRET")
 _ID, _KEY, _KEY_PATH, _SECRET = CREDENTIAL_SETTINGS
@@ -34,22 +38,30 @@ class ServerSettings:
     """None if the environment names no App."""
     policy: Policy = field(default_factory=Policy)
     redis_url: str | None = field(default=None, repr=False)
+    workers: int = WORKERS
+    hang_seconds: float = HANG_SECONDS
 
 
 def read_server_settings(environment: Mapping[str, str]) -> ServerSettings:
     """A blank setting counts as unset. Surrounding white space, as a mounted secret has, is dropped."""
     given = {name: value.strip() for name, value in environment.items() if value.strip()}
-    if not re.fullmatch("[0-9]{1,5}", port := given.get("PORT", "8000")) or not 0 < int(port) < 65536:
-        raise PrefluxError(f"PORT must be a number from 1 to 65535, not {port}")
     return ServerSettings(
         host=given.get("HOST", "127.0.0.1"),
-        port=int(port),
+        port=_number(given, "PORT", 8000, least=1, most=65535),
         data_dir=Path(given.get("PREFLUX_DATA_DIR") or default_data()).absolute(),
         api_url=_api_url(given.get("GITHUB_API_URL", PUBLIC_API_URL)),
         credentials=_credentials(given),
         policy=read_policy(given),
         redis_url=_redis_url(given["REDIS_URL"]) if "REDIS_URL" in given else None,
+        workers=_number(given, "PREFLUX_WORKERS", WORKERS, least=1, most=64),
+        hang_seconds=_number(given, "PREFLUX_HANG_SECONDS", HANG_SECONDS, least=5, most=86400),
     )
+
+
+def _number(given: Mapping[str, str], name: str, default: int, *, least: int, most: int) -> int:
+    if not re.fullmatch("[0-9]{1,5}", text := given.get(name, str(default))) or not least <= int(text) <= most:
+        raise PrefluxError(f"{name} must be a number from {least} to {most}, not {text}")
+    return int(text)
 
 
 def _api_url(text: str) -> str:

@@ -24,13 +24,14 @@ from bot.core.tools.confinement import in_force
 from bot.core.tools.programs import HELM, KUSTOMIZE, executable
 from bot.github.analysis.isolation import start_fork_server
 from bot.github.sweep.sweeper import Sweeper
+from bot.server.jobs.fairness import Role
 from bot.server.jobs.queue import Queue
 from bot.server.jobs.storage.base import Confirm, StorageError
 from bot.server.logs import configure_logging
 from bot.server.settings import CredentialStore, ServerSettings, read_server_settings
 from bot.server.supervisor import Supervisor, Work
 from bot.server.web.routes import create_app
-from bot.server.workers.worker import Worker
+from bot.server.workers.worker import Worker, roles_of
 
 _LOOK_SECONDS = 1
 _TROUBLE_SECONDS = 60
@@ -57,9 +58,9 @@ def serve() -> None:
         def web() -> Flask:
             disable_created_metrics()  # type: ignore[no-untyped-call]
             queue = Queue(settings.data_dir, settings.redis_url)
-            return create_app(queue, store, settings.api_url, setup_token, instance)
+            return create_app(queue, store, settings.api_url, setup_token, instance, settings.workers)
 
-        Supervisor(_workers(settings, store, instance, sweeps=True), (listener, web)).run()
+        Supervisor(_workers(settings, store, instance, sweeps=True), settings.workers, (listener, web)).run()
 
 
 def work() -> None:
@@ -74,7 +75,7 @@ def work() -> None:
             f"a worker needs the App's credentials; set GITHUB_APP_ID and GITHUB_PRIVATE_KEY, or copy the server's"
             f" {store.path.name} to {settings.data_dir}"
         )
-    Supervisor(_workers(settings, store, _prepare(settings), sweeps=False)).run()
+    Supervisor(_workers(settings, store, _prepare(settings), sweeps=False), settings.workers).run()
 
 
 def _prepare(settings: ServerSettings) -> str:
@@ -101,7 +102,7 @@ def _prepare(settings: ServerSettings) -> str:
 
 def _workers(settings: ServerSettings, store: CredentialStore, instance: str, *, sweeps: bool) -> Work:
     def in_its_process(slot: int, keep_going: Callable[[], bool]) -> None:
-        start_fork_server()
+        start_fork_server(len(set(roles_of(slot, settings.workers)) - {Role.API_ONLY}))
         queue = Queue(settings.data_dir, settings.redis_url)
         if sweeps:
             threading.Thread(target=_keep_sweeping, args=(queue, store, settings.api_url), daemon=True).start()

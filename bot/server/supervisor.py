@@ -14,7 +14,6 @@ from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
 from gunicorn.glogging import Logger  # type: ignore[import-untyped]
 from gunicorn.workers.gthread import ThreadWorker  # type: ignore[import-untyped]
 
-from bot.server.jobs.metrics import WORKERS
 from bot.server.workers.worker import GRACE_SECONDS
 
 _WEB_SLOT = 0
@@ -26,8 +25,9 @@ Work = Callable[[int, Callable[[], bool]], None]
 class Supervisor(BaseApplication):  # type: ignore[misc]
     """Replaces a process that dies or hangs, passes signals on, and takes its processes with it if it is killed."""
 
-    def __init__(self, work: Work, web: tuple[socket.socket, Callable[[], Flask]] | None = None) -> None:
+    def __init__(self, work: Work, workers: int, web: tuple[socket.socket, Callable[[], Flask]] | None = None) -> None:
         self.work, self.first_slot = work, _WEB_SLOT if web else _WEB_SLOT + 1
+        self._workers = workers
         self._bind = [f"fd://{web[0].detach()}"] if web else []
         self._create_app = web[1] if web else None
         super().__init__()
@@ -35,7 +35,7 @@ class Supervisor(BaseApplication):  # type: ignore[misc]
     def load_config(self) -> None:
         options = {
             "bind": self._bind,
-            "workers": 1 + WORKERS - self.first_slot,
+            "workers": 1 + self._workers - self.first_slot,
             "worker_class": Process,
             "threads": 8,
             "pre_fork": _assign_slot,

@@ -37,7 +37,7 @@ def test_one_worker_has_a_pull_request_while_another_goes_on(github, server, aut
     with held(github, server, author) as pull:
         author.push(pull, {"NOTES.md": "Notes\n"})
         assert server.verdict(author, author.open_pull({"OTHER.md": "Other\n"}))["conclusion"] == "success"
-        assert author.latest_run(pull) is None
+        assert server.wait_for(lambda: author.latest_run(pull), "the new head's run")["status"] == "queued"
     assert (server.verdict(author, pull)["conclusion"], len(pull.reviews)) == ("failure", 1)
 
 

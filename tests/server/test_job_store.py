@@ -14,16 +14,18 @@ from redis.lock import Lock
 
 from bot.core.errors import PrefluxError
 from bot.github.job import Job, Progress
+from bot.server.jobs.dispatch import Dispatcher
+from bot.server.jobs.fairness import Role
 from bot.server.jobs.queue import Queue
 from bot.server.jobs.storage.base import JobRow, LeaseLostError
 
 JOB = Job(1, 2, "example/fleet", 3)
 
 
-def jobs_run(queue):
+def jobs_run(queue, role=Role.WORKER):
     """The subjects of the jobs that a worker would get now, in order."""
-    subjects = []
-    while queue.run_next(lambda entry: subjects.append(entry.job.subject) or entry.end()):
+    subjects, dispatcher = [], Dispatcher(queue, role=role)
+    while dispatcher.run_next(lambda entry: subjects.append(entry.job.subject) or entry.end()):
         pass
     return subjects
 
@@ -133,7 +135,7 @@ def test_a_job_in_hand_goes_to_no_other_worker_however_many_there_are(connect):
         if number == 40:
             others.extend(jobs_run(connect()))
         else:
-            assert connect().run_next(lambda entry: hold(entry.job.subject + 1))
+            assert Dispatcher(connect()).run_next(lambda entry: hold(entry.job.subject + 1))
 
     hold(1)
     assert others == [40]
@@ -176,7 +178,7 @@ def test_a_job_that_redis_evicted_blocks_nothing(redis, tmp_path):
     queue = Queue(tmp_path, redis.url)
     queue.add(JOB)
     redis.client.delete(f"preflux:job:{JOB.key}")
-    queue.run_next(pytest.fail)
+    Dispatcher(queue).run_next(pytest.fail)
     assert queue.job_keys() == []
 
 
@@ -192,7 +194,7 @@ def test_a_holder_that_has_lost_its_lease_changes_nothing(redis, tmp_path):
         entry.end()
 
     with pytest.raises(LeaseLostError):
-        queue.run_next(work)
+        Dispatcher(queue).run_next(work)
     assert (queue.entry(JOB.key).progress.heads, redis.client.get(f"preflux:lease:{JOB.key}")) == ((), "another worker")
 
 

@@ -6,7 +6,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.soak.machines import Redis
-from bot.server.jobs.metrics import beat, count_try
+from bot.server.jobs.metrics import beat, count_try, report_hang
 from bot.server.jobs.queue import Queue, TryOutcome
 from bot.server.settings import CredentialStore, read_server_settings
 from bot.server.web.routes import create_app
@@ -71,9 +71,22 @@ def test_health_needs_a_recent_sign_of_life_from_each_of_its_own_workers(store, 
     assert (answer.status_code, answer.text) == (503, "1 of 2 workers give no sign of life.\n")
     beat(connect().storage, "own", 2)
     assert client.get("/healthz").status_code == 200
-    monkeypatch.setattr("bot.server.jobs.metrics._SILENCE_SECONDS", 0)
+    monkeypatch.setattr("bot.server.jobs.metrics.SILENCE_SECONDS", 0)
     beat(connect().storage, "own", 2)
     assert client.get("/healthz").status_code == 503
+
+
+def test_health_follows_the_number_of_workers_and_fails_while_one_of_its_own_hangs(store, connect, monkeypatch):
+    client, storage = create_app(connect(), store, "", "", "own", workers=1).test_client(), connect().storage
+    beat(storage, "own", 1)
+    report_hang(storage, "other", 1)
+    assert (client.get("/healthz").status_code, metrics(client)["preflux_hung_workers",]) == (200, 1)
+    report_hang(storage, "own", 1)
+    answer = client.get("/healthz")
+    assert (answer.status_code, answer.text) == (503, "A job hangs in 1 of 1 workers; the log names it.\n")
+    monkeypatch.setattr("bot.server.jobs.metrics.BEAT_SECONDS", 0)
+    report_hang(storage, "own", 1)
+    assert client.get("/healthz").status_code == 200
 
 
 def metrics(client):

@@ -1,3 +1,7 @@
+"""How a worker tells a job that hangs from one that takes long."""
+
+import subprocess
+import sys
 import threading
 import time
 from types import SimpleNamespace
@@ -5,49 +9,65 @@ from types import SimpleNamespace
 import pytest
 
 from bot.github.job import Job
+from bot.server.jobs.metrics import hung_workers
 from bot.server.jobs.queue import Queue
-from bot.server.settings import CredentialStore, ServerSettings
-from bot.server.workers.worker import STUCK_SECONDS, Worker
+from bot.server.settings import HANG_SECONDS, CredentialStore, ServerSettings
+from bot.server.workers.worker import Worker
 
-JOB = Job(1, 2, "example/fleet", 3)
-
-
-@pytest.mark.parametrize(("limit", "interruptions"), [("STUCK_SECONDS", 1), ("GRACE_SECONDS", 0)])
-def test_a_job_that_hangs_is_left_and_blamed_only_if_the_server_was_not_stopping(
-    world, tmp_path, monkeypatch, limit, interruptions
-):
-    reached, release = threading.Event(), threading.Event()
-    monkeypatch.setattr("bot.github.reviewer.Reviewer.bring_up_to_date", lambda *_: reached.set() or release.wait())
-    settings, queue = ServerSettings("", 0, tmp_path, world.github.api_url, world.credentials), Queue(tmp_path)
-    queue.add(JOB)
-
-    def keep_going():
-        if reached.is_set():
-            monkeypatch.setattr(f"bot.server.workers.worker.{limit}", 0)
-        return not reached.is_set() or limit == "STUCK_SECONDS"
-
-    try:
-        Worker(settings, CredentialStore(settings), queue).run("own", 1, keep_going)
-        assert queue.entry(JOB.key).progress.interruptions == interruptions
-    finally:
-        release.set()
+JOB = Job(1, 2, "example/fleet", 3, quiet=True)
 
 
-def test_a_long_analysis_is_not_taken_for_a_hang(world, tmp_path, monkeypatch):
-    clock, looks, ended = SimpleNamespace(now=0, sleep=time.sleep), threading.Semaphore(0), threading.Event()
-    clock.monotonic, clock.time_ns = lambda: clock.now, time.time_ns
+@pytest.fixture
+def run(world, tmp_path, monkeypatch):
+    """Runs a worker on one job. Before each look at that job the next of `steps` passes, in seconds."""
+    clock, queue = SimpleNamespace(now=0, sleep=time.sleep, time_ns=time.time_ns), Queue(tmp_path)
+    clock.monotonic = lambda: clock.now
     for module in ("workers.worker", "jobs.queue"):
         monkeypatch.setattr(f"bot.server.{module}.time", clock)
+    monkeypatch.setattr("bot.server.workers.worker.GRACE_SECONDS", 0)
+    monkeypatch.setattr("bot.server.jobs.metrics.BEAT_SECONDS", 300)
+    entries, release = [], threading.Event()
+    monkeypatch.setattr(
+        "bot.github.reviewer.Reviewer.bring_up_to_date", lambda _, entry: entries.append(entry) or release.wait()
+    )
 
-    def analyse(_, entry):
-        for _ in range(3):
-            clock.now += STUCK_SECONDS - 1
-            entry.is_superseded()
-            assert looks.acquire(timeout=30)
-        ended.set()
+    def run(steps, meanwhile, cpu_seconds=lambda: 0):
+        def keep_going():
+            if entries and steps:
+                meanwhile(entries[0])
+                clock.now += steps.pop(0)
+                return True
+            return not entries
 
-    monkeypatch.setattr("bot.github.reviewer.Reviewer.bring_up_to_date", analyse)
-    settings, queue = ServerSettings("", 0, tmp_path, world.github.api_url, world.credentials), Queue(tmp_path)
-    queue.add(JOB)
-    Worker(settings, CredentialStore(settings), queue).run("own", 1, lambda: looks.release() or not ended.is_set())
-    assert (ended.is_set(), queue.job_keys()) == (True, [])
+        if cpu_seconds:
+            monkeypatch.setattr("bot.server.workers.worker._cpu_seconds_of_programs", cpu_seconds)
+        queue.add(JOB)
+        settings = ServerSettings("", 0, tmp_path, world.github.api_url, world.credentials)
+        Worker(settings, CredentialStore(settings), queue).run("own", 1, keep_going)
+        is_reported = bool(hung_workers(queue.storage.marks()))
+        return SimpleNamespace(is_reported=is_reported, blame=queue.entry(JOB.key).progress.interruptions, left=steps)
+
+    yield run
+    release.set()
+
+
+def test_a_job_that_only_waits_is_reported_and_then_its_worker_is_replaced(run):
+    result = run([HANG_SECONDS + 1] * 3, lambda entry: entry.is_superseded())
+    assert (result.is_reported, result.blame, len(result.left)) == (True, 1, 1)
+
+
+def test_a_job_that_gets_answers_is_no_hang_nor_to_blame_when_the_server_stops(run):
+    result = run([HANG_SECONDS - 1] * 4, lambda entry: entry.note_progress())
+    assert (result.is_reported, result.blame, result.left) == (False, 0, [])
+
+
+def test_a_long_analysis_is_no_hang(run):
+    command = [sys.executable, "-c", "import sys\nfor _ in sys.stdin: print(sum(range(5_000_000)), flush=True)"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as analysis:
+
+        def compute(_):
+            analysis.stdin.write(b"\n")
+            analysis.stdout.readline()
+
+        result = run([HANG_SECONDS + 1] * 3, compute, cpu_seconds=None)
+    assert (result.is_reported, result.blame, result.left) == (False, 0, [])

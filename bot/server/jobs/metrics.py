@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from bot.server.jobs.fairness import RUNNING, Role
 from bot.server.jobs.queue import TryOutcome
 from bot.server.jobs.storage.base import Storage, StorageError
 
-WORKERS = 2
-"""For each `preflux serve` or `preflux worker`."""
 BEAT_SECONDS = 3
-_SILENCE_SECONDS = 15
-_PREFIX = "worker/"
+SILENCE_SECONDS = 15
+_LIVING, _HUNG = "worker/", "hung/"
 _BUCKETS = (1, 3, 10, 30, 100, 300, math.inf)
 
 
@@ -49,7 +48,14 @@ class QueueMetrics(Collector):
         yield jobs
         waited = max(now - oldest.due, 0) if oldest else 0
         yield GaugeMetricFamily("preflux_oldest_job_seconds", "How long a job has been due", waited)
-        yield GaugeMetricFamily("preflux_workers", "Living workers", len(living_workers(self._storage)))
+        marks = self._storage.marks()
+        yield GaugeMetricFamily("preflux_workers", "Living workers", len(living_workers(marks)))
+        yield GaugeMetricFamily("preflux_hung_workers", "Workers with a job that hangs", len(hung_workers(marks)))
+        running = GaugeMetricFamily("preflux_running_jobs", "Jobs in hand, by what runs them", labels=["role"])
+        roles = [name.split("/")[2] for name in marks if name.startswith(RUNNING)]
+        for role in (Role.WORKER, Role.URGENT_RESERVE, Role.INSTALLATION_RESERVE):
+            running.add_metric([role], roles.count(role))
+        yield running
         tries = CounterMetricFamily("preflux_tries", "Tries of a job, by how they ended", labels=["outcome"])
         for outcome in TryOutcome:
             tries.add_metric([outcome], counts.get(f"tries/{outcome}", 0))
@@ -66,8 +72,17 @@ class QueueMetrics(Collector):
 
 def beat(storage: Storage, instance: str, slot: int) -> None:
     """A worker is named by its command and its slot, which its replacement takes over."""
-    storage.mark(f"{_PREFIX}{instance}/{slot}", _SILENCE_SECONDS)
+    storage.mark(f"{_LIVING}{instance}/{slot}", SILENCE_SECONDS)
 
 
-def living_workers(storage: Storage, instance: str = "") -> list[str]:
-    return [name for name in storage.marks() if name.startswith(_PREFIX + instance)]
+def report_hang(storage: Storage, instance: str, slot: int) -> None:
+    """It is forgotten unless it is repeated."""
+    storage.mark(f"{_HUNG}{instance}/{slot}", BEAT_SECONDS)
+
+
+def living_workers(marks: Mapping[str, float], instance: str = "") -> list[str]:
+    return [name for name in marks if name.startswith(_LIVING + instance)]
+
+
+def hung_workers(marks: Mapping[str, float], instance: str = "") -> list[str]:
+    return [name for name in marks if name.startswith(_HUNG + instance)]

@@ -1,17 +1,13 @@
-"""The jobs that have not ended: for each, its newest request and how far it has come.
-
-Each due job goes to one worker, oldest first. A running job stays due, so it is retried if its worker dies.
-"""
+"""The jobs that have not ended: for each, its newest request and how far it has come."""
 
 from __future__ import annotations
 
 import json
-import logging
 import math
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum, auto
 from pathlib import Path
@@ -19,17 +15,14 @@ from typing import Self
 
 from bot.core.errors import PrefluxError
 from bot.github.job import Job, Progress
+from bot.server.jobs.fairness import Flow, is_awaited
 from bot.server.jobs.storage.base import Confirm, JobRow, LeaseLostError, Storage, StorageError
 from bot.server.jobs.storage.redis import RedisStorage
 from bot.server.jobs.storage.sqlite import SqliteStorage
 
-_PAUSED = "paused/"
+_PAUSED, _SHOW_LATER = "paused/", "show-later/"
 _BESIDE_THE_JOB = ("pushed", "recheck", "relabelled")
 """The keys of a job are fixed in format 2, since machines of several releases may share a Redis."""
-_FIRST_LOOK = 32
-_TROUBLE_SECONDS = 30
-
-log = logging.getLogger(__name__)
 
 
 class TryOutcome(StrEnum):
@@ -47,6 +40,8 @@ class _Record:
     request_id: str
     delivery: str
     progress: Progress
+    lacks_run_since: float = 0
+    """When it was asked for, until it has a run on GitHub or a worker takes it. 0 if nobody is watching for one."""
     next: JobRow | None = None
     """A request that came during a try and does not supersede it. It takes this one's place at the end."""
 
@@ -57,12 +52,16 @@ class _Record:
         progress = replace(progress, heads=tuple(progress.heads))
         job = Job(**stored["job"], **{name: stored[name] for name in _BESIDE_THE_JOB if name in stored})
         following = JobRow(*stored["next"]) if stored.get("next") else None
-        return cls(job, stored["request_id"], stored["delivery"], progress, following)
+        return cls(job, stored["request_id"], stored["delivery"], progress, stored.get("lacks_run_since", 0), following)
 
     def row(self, due: float) -> JobRow:
         stored = asdict(self)
         stored |= {name: stored["job"].pop(name) for name in _BESIDE_THE_JOB}
-        return JobRow(json.dumps(stored), max(due, self.progress.not_before))
+        return JobRow(json.dumps(stored), max(due, self.progress.not_before), str(self.flow))
+
+    @property
+    def flow(self) -> Flow:
+        return Flow.of(self.job, bool(self.lacks_run_since))
 
     @property
     def has_begun(self) -> bool:
@@ -74,14 +73,10 @@ class LeasedJob:
 
     def __init__(self, queue: Queue, record: _Record, confirm_lease: Confirm) -> None:
         self.job, self.request_id, self.delivery = record.job, record.request_id, record.delivery
-        self.progress = record.progress
-        self._queue, self._storage, self._confirm = queue, queue.storage, confirm_lease
+        self.progress, self.lacks_run_since = record.progress, record.lacks_run_since
+        self._queue, self._storage, self._record = queue, queue.storage, record
+        self.confirm_lease = confirm_lease
         self.last_progress = time.monotonic()
-        """When the worker last confirmed its lease, which it does before each write and all through an analysis."""
-
-    def confirm_lease(self) -> None:
-        self.last_progress = time.monotonic()
-        self._confirm()
 
     def note_progress(self) -> None:
         self.last_progress = time.monotonic()
@@ -112,9 +107,10 @@ class LeasedJob:
 
     def save(self, progress: Progress) -> None:
         def saved(record: _Record, row: JobRow) -> JobRow:
-            is_own = record.request_id == self.request_id
-            kept = progress if is_own else replace(record.progress, heads=progress.heads)
-            return replace(record, progress=kept).row(row.due)
+            # A try at an older request may be running while a newer one's run is shown, and each adds its head.
+            heads = tuple(dict.fromkeys(record.progress.heads + progress.heads))
+            kept = progress if record.request_id == self.request_id else record.progress
+            return replace(record, progress=replace(kept, heads=heads)).row(row.due)
 
         self._change(saved)
         self.progress = progress
@@ -125,6 +121,23 @@ class LeasedJob:
     def pause_installation(self, seconds: float) -> None:
         """A rate limit is the installation's, and GitHub may ban an App that goes on asking."""
         self._storage.mark(f"{_PAUSED}{self.job.installation_id}", seconds)
+
+    def show_run_later(self, seconds: float) -> None:
+        """A worker may take the job meanwhile."""
+        self._storage.mark(f"{_SHOW_LATER}{self._record.flow}/{self.job.key}", seconds)
+
+    def leave_run_to_worker(self) -> None:
+        """If a machine of an older release has ended the job meanwhile, it comes back, so that its run is finished."""
+        now = self._storage.now()
+
+        def left(row: JobRow | None) -> JobRow:
+            record = _Record.of(row) if row else replace(self._record, progress=self.progress)
+            if record.request_id == self.request_id:
+                record = replace(record, lacks_run_since=0)
+            return record.row(row.due if row else now)
+
+        self.confirm_lease()
+        self._storage.update(self.job.key, left)
 
     def end(self) -> None:
         """A request that came in meanwhile stays."""
@@ -143,20 +156,24 @@ class Queue:
 
     @classmethod
     def prepare(cls, data_dir: Path, redis_url: str | None = None) -> None:
-        """Check the stored format. Jobs from before REDIS_URL was set move there."""
+        """Check the stored format. Jobs from before REDIS_URL was set move there, and older jobs get a flow."""
         try:
             with closing(cls(data_dir, redis_url).storage) as storage, closing(SqliteStorage(data_dir)) as local:
                 storage.prepare()
                 if redis_url and local.path.exists():
                     for key in local.oldest_keys(math.inf):
                         _move(key, local, storage)
+                for key in storage.oldest_keys(math.inf):
+                    if (row := storage.read(key)) and not row.flow:
+                        with suppress(ValueError, LookupError, TypeError):  # a worker reports what it cannot read
+                            storage.update(key, _filed)
         except StorageError as error:
             raise PrefluxError(str(error)) from None
 
     def add(self, job: Job, delivery: str = "", *, delay: float = 0) -> None:
         """On return the job is stored. It takes the place in the queue of an older request, if there is one."""
         request_id, due = f"{time.time_ns():016x}{uuid.uuid4().hex[:8]}", self.storage.now() + delay
-        new = _Record(job, request_id, delivery, Progress())
+        new = _Record(job, request_id, delivery, Progress(), due if is_awaited(job) else 0)
 
         def added(row: JobRow | None) -> JobRow:
             if not row:
@@ -166,7 +183,11 @@ class Queue:
                 return replace(old, next=new.row(old.next.due if old.next else due)).row(row.due)
             if job.recheck and not old.job.recheck:  # that one will read the new base too
                 return row
-            return replace(new, progress=Progress(old.progress.heads)).row(min(row.due, due))
+            record = replace(new, progress=Progress(old.progress.heads))
+            if old.job.relabelled and not job.relabelled and not old.has_begun:  # a late webhook must not demote it
+                labelled = replace(job, relabelled=True, head=old.job.head)
+                record = replace(record, job=labelled, lacks_run_since=due)
+            return record.row(min(row.due, due))
 
         self.storage.update(job.key, added)
 
@@ -176,46 +197,28 @@ class Queue:
     def job_keys(self) -> list[str]:
         return sorted(self.storage.oldest_keys(math.inf))
 
-    def entry(self, key: str, confirm_lease: Confirm = lambda: None) -> LeasedJob | None:
-        row = self.storage.read(key)
-        return LeasedJob(self, _Record.of(row), confirm_lease) if row else None
+    def entry(self, key: str, confirm_lease: Confirm = lambda: None, *, if_due: bool = False) -> LeasedJob | None:
+        if not (row := self.storage.read(key)) or (if_due and row.due > self.storage.now()):
+            return None
+        return LeasedJob(self, _Record.of(row), confirm_lease)
+
+    def refile(self, key: str) -> None:
+        """Mend its place in the queue. Redis may evict a job, and an older release changes one but not its flow."""
+        self.storage.update(key, _filed)
+
+    @staticmethod
+    def to_show(flow: Flow, keys: Iterable[str], marks: Mapping[str, float]) -> Iterator[str]:
+        """Those of the flow's jobs about which GitHub may be asked now."""
+        if f"{_PAUSED}{flow.installation}" not in marks:
+            yield from (key for key in keys if f"{_SHOW_LATER}{flow}/{key}" not in marks)
 
     def pause_of(self, installation_id: int) -> float:
         """The seconds until its rate limit ends."""
         return self.storage.marks().get(f"{_PAUSED}{installation_id}", 0)
 
-    def run_next(self, work: Callable[[LeasedJob], None]) -> bool:
-        """Whether there was a job to be had. `work` ends the entry, or leaves it with a time for the next try."""
-        now = self.storage.now()
-        keys = self.storage.oldest_keys(now, _FIRST_LOOK)
-        if any(self._run_leased(key, work) for key in keys):
-            return True
-        more = self.storage.oldest_keys(now)[_FIRST_LOOK:] if len(keys) == _FIRST_LOOK else []
-        return any(self._run_leased(key, work) for key in more)
 
-    def _run_leased(self, key: str, work: Callable[[LeasedJob], None]) -> bool:
-        with self.storage.lease(key) as confirm:
-            if confirm is None:
-                return False
-            try:
-                self._try(key, work, confirm)
-            except StorageError:
-                raise
-            except Exception:  # such as a record that a newer version wrote: it must not block the queue
-                log.exception("job %s is put off for %d s", key, _TROUBLE_SECONDS)
-                due = self.storage.now() + _TROUBLE_SECONDS
-                self.storage.update(key, lambda row: row and JobRow(row.text, due))
-        return True
-
-    def _try(self, key: str, work: Callable[[LeasedJob], None], confirm: Confirm) -> None:
-        # Another worker may have ended the job, or put it off, since it was listed.
-        if not (entry := self.entry(key, confirm)):
-            self.storage.update(key, lambda row: row)  # if Redis evicted the job, its place in the queue goes too
-        elif entry.progress.not_before <= self.storage.now():
-            if pause := self.pause_of(entry.job.installation_id):
-                entry.put_off(entry.progress, pause)
-            else:
-                work(entry)
+def _filed(row: JobRow | None) -> JobRow | None:
+    return row and row._replace(flow=str(_Record.of(row).flow))
 
 
 def _move(key: str, source: Storage, target: Storage) -> None:

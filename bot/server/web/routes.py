@@ -9,11 +9,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, H
 from werkzeug.exceptions import HTTPException
 
 from bot.github.webhooks import MalformedPayloadError, is_signed, job_for
-from bot.server.jobs.metrics import WORKERS, QueueMetrics, living_workers
+from bot.server.jobs.metrics import QueueMetrics, hung_workers, living_workers
 from bot.server.jobs.queue import Queue
 from bot.server.jobs.storage.base import StorageError
 from bot.server.logs import about
-from bot.server.settings import CredentialStore
+from bot.server.settings import WORKERS, CredentialStore
 from bot.server.web.setup import setup_pages
 
 _LARGEST_PAYLOAD_BYTES = 25 * 2**20  # GitHub sends none larger
@@ -21,7 +21,9 @@ _LARGEST_PAYLOAD_BYTES = 25 * 2**20  # GitHub sends none larger
 log = logging.getLogger(__name__)
 
 
-def create_app(queue: Queue, store: CredentialStore, api_url: str, setup_token: str, instance: str = "") -> Flask:
+def create_app(
+    queue: Queue, store: CredentialStore, api_url: str, setup_token: str, instance: str = "", workers: int = WORKERS
+) -> Flask:
     """`instance` names the workers that run beside it."""
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = _LARGEST_PAYLOAD_BYTES
@@ -73,8 +75,11 @@ def create_app(queue: Queue, store: CredentialStore, api_url: str, setup_token: 
 
     @app.get("/healthz")
     def health() -> Response:
-        if (living := len(living_workers(queue.storage, instance))) < WORKERS:
-            return _sentence(503, f"{WORKERS - living} of {WORKERS} workers give no sign of life.")
+        marks = queue.storage.marks()
+        if (living := len(living_workers(marks, instance))) < workers:
+            return _sentence(503, f"{workers - living} of {workers} workers give no sign of life.")
+        if hung := len(hung_workers(marks, instance)):
+            return _sentence(503, f"A job hangs in {hung} of {workers} workers; the log names it.")
         return _sentence(200, "OK.")
 
     @app.errorhandler(StorageError)

@@ -20,6 +20,7 @@ MOST_FAILURES_IN_ALL = 30
 MOST_INTERRUPTIONS = 6
 """An analysis has a process of its own, so a worker that dies is seldom its job's fault."""
 _LONGEST_DELAY_SECONDS = 300
+_SHOWING_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,30 @@ def work_on(entry: LeasedJob, reviewer: Reviewer, keep_going: Callable[[], bool]
         return _put_off(entry, replace(entry.progress, interruptions=kept), error)
     entry.end()
     return TryOutcome.FAILED if reason else TryOutcome.DONE
+
+
+def show_run(entry: LeasedJob, reviewer: Reviewer, now: float) -> None:
+    """A failure does not count against the job, whose worker starts the run if there is none.
+
+    The pause doubles. A queued run is given up after half a minute; the emergency label, only for a worker.
+    """
+    try:
+        reviewer.show_run(entry)
+    except PostponedError as error:
+        if error.seconds:
+            entry.pause_installation(error.seconds)
+        return
+    except (TryAgainError, PrefluxError) as error:
+        log.warning("no run is shown yet: %s", error)
+        waited = now - entry.lacks_run_since
+        if waited < _SHOWING_SECONDS or entry.job.relabelled:
+            entry.show_run_later(min(max(waited, 1), _SHOWING_SECONDS))
+            return
+    except StorageError:
+        raise
+    except Exception:
+        log.exception("preflux crashed")
+    entry.leave_run_to_worker()
 
 
 def _put_off(entry: LeasedJob, progress: Progress, error: TryAgainError) -> TryOutcome:

@@ -1,98 +1,172 @@
-"""The life of a worker process: one thread takes jobs, while the main thread watches it and sends heartbeats."""
+"""The life of a worker process: a few threads take jobs, while the main thread watches them and sends heartbeats."""
 
 from __future__ import annotations
 
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
+import psutil
+
 from bot.core.errors import PrefluxError
 from bot.github.client.auth import App
 from bot.github.reviewer import Reviewer
-from bot.server.jobs.metrics import BEAT_SECONDS, beat, count_try
+from bot.server.jobs.dispatch import Dispatcher
+from bot.server.jobs.fairness import Role
+from bot.server.jobs.metrics import BEAT_SECONDS, beat, count_try, report_hang
 from bot.server.jobs.queue import LeasedJob, Queue
 from bot.server.jobs.storage.base import LeaseLostError, StorageError
 from bot.server.logs import about
 from bot.server.settings import CredentialStore, ServerSettings
-from bot.server.workers.retries import work_on
+from bot.server.workers.retries import show_run, work_on
 
 GRACE_SECONDS = 20
 """How long a running job may take to finish after SIGTERM."""
-STUCK_SECONDS = 660
-"""With no sign of progress. The longest normal wait is a fetch that waits for another worker's."""
 
 _POLL_SECONDS = 0.1
+_LOOK_SECONDS = 1
 _OUTAGE_SECONDS = 2
 _SETTLING_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
 
+def roles_of(slot: int, workers: int) -> list[Role]:
+    """A server has one of each reserve, however many workers it has."""
+    reserves = {Role.URGENT_RESERVE: 1, Role.INSTALLATION_RESERVE: workers}
+    return [Role.WORKER, Role.API_ONLY, *(role for role, its_slot in reserves.items() if its_slot == slot)]
+
+
 class Worker:
+    """A job hangs if it makes no request to GitHub, and no program uses the CPU, for `hang_seconds`.
+
+    /healthz then fails, and after as long again the process is replaced. An analysis that goes on computing is
+    ended by its own limit.
+    """
+
     def __init__(self, settings: ServerSettings, store: CredentialStore, queue: Queue) -> None:
         self._settings, self._store, self._queue = settings, store, queue
-        self._stopping = threading.Event()
-        self._current_job: LeasedJob | None = None
-        self._last_free = time.monotonic()
+        self._cpu_seconds = 0.0
+        self._hung: list[LeasedJob] = []
 
     def run(self, instance: str, slot: int, keep_going: Callable[[], bool]) -> None:
         """The process must end once this returns: a job may still be running, and its lease goes with the process."""
-        thread = threading.Thread(target=self._take_jobs, daemon=True)
-        thread.start()
-        next_beat = 0.0
-        while keep_going() and thread.is_alive():
-            last_progress = entry.last_progress if (entry := self._current_job) else self._last_free
-            if time.monotonic() - last_progress > STUCK_SECONDS:
-                log.error("a worker is replaced, as it has been stuck for %d s", STUCK_SECONDS)
-                self._stopping.set()
-                return
-            if time.monotonic() >= next_beat:
-                with suppress(StorageError):  # the other thread reports it
-                    beat(self._queue.storage, instance, slot)
-                next_beat = time.monotonic() + BEAT_SECONDS
+        stopping = threading.Event()
+        threads = [
+            _JobThread(self._settings, self._store, self._queue, instance, role, stopping)
+            for role in roles_of(slot, self._settings.workers)
+        ]
+        for thread in threads:
+            thread.start()
+        next_beat = next_look = 0.0
+        while keep_going() and all(thread.is_alive() for thread in threads):
+            if time.monotonic() >= next_look:
+                next_look = time.monotonic() + _LOOK_SECONDS
+                if (silence := self._look_for_hangs(threads)) > 2 * self._settings.hang_seconds:
+                    log.error("a worker is replaced, as it has been stuck for %d s", silence)
+                    break
+                with suppress(StorageError):  # the other threads report it
+                    if self._hung:
+                        report_hang(self._queue.storage, instance, slot)
+                    if time.monotonic() >= next_beat:
+                        next_beat = time.monotonic() + BEAT_SECONDS
+                        beat(self._queue.storage, instance, slot)
+                        for thread in threads:
+                            thread.dispatcher.renew()
             time.sleep(_POLL_SECONDS)
-        self._stopping.set()
-        thread.join(GRACE_SECONDS)
-        if entry := self._current_job:
-            with about(entry.job, entry.delivery), suppress(StorageError):
-                log.info("left for another worker, as this one is stopping")
-                entry.save(replace(entry.progress, interruptions=0))
+        stopping.set()
+        self._leave([thread for thread in threads if thread.entry not in self._hung])
 
-    def _take_jobs(self) -> None:
+    def _look_for_hangs(self, threads: Sequence[_JobThread]) -> float:
+        """The longest time for which a job has made no progress."""
+        now, entries = time.monotonic(), {thread.role: entry for thread in threads if (entry := thread.entry)}
+        analysing = [entry for role, entry in entries.items() if role != Role.API_ONLY]
+        if any(now - entry.last_progress > BEAT_SECONDS for entry in analysing):
+            before, self._cpu_seconds = self._cpu_seconds, _cpu_seconds_of_programs()
+            for entry in analysing if self._cpu_seconds != before else ():
+                entry.note_progress()
+        silences = {entry: now - entry.last_progress for entry in entries.values()}
+        known, self._hung = self._hung, [entry for entry in silences if silences[entry] > self._settings.hang_seconds]
+        for entry in set(self._hung).difference(known):
+            with about(entry.job, entry.delivery):
+                log.error("it hangs: there has been no progress for %d s", silences[entry])
+        return max(silences.values(), default=0)
+
+    def _leave(self, threads: Sequence[_JobThread]) -> None:
+        """These threads' jobs are not to blame if they are broken off."""
+        deadline = time.monotonic() + GRACE_SECONDS
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+            if (entry := thread.entry) and thread.role != Role.API_ONLY:
+                with about(entry.job, entry.delivery), suppress(StorageError):
+                    log.info("left for another worker, as this one is stopping")
+                    entry.save(replace(entry.progress, interruptions=0))
+
+
+def _cpu_seconds_of_programs() -> float:
+    """Of all that this process has started: git, and the analyses with their own programs."""
+    seconds = 0.0
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):  # it has just ended
+            seconds += sum(process.cpu_times()[:4])  # its own, and that of its children that have ended
+    return seconds
+
+
+class _JobThread(threading.Thread):
+    def __init__(
+        self,
+        settings: ServerSettings,
+        store: CredentialStore,
+        queue: Queue,
+        instance: str,
+        role: Role,
+        stopping: threading.Event,
+    ) -> None:
+        super().__init__(daemon=True)
+        self._settings, self._store, self._queue, self._stopping = settings, store, queue, stopping
+        self.role, self.dispatcher = role, Dispatcher(queue, instance, role)
+        self.entry: LeasedJob | None = None
+
+    def run(self) -> None:
         pause, is_cut_off = 0.0, False
         while not self._stopping.wait(pause):
-            self._last_free = time.monotonic()
             try:
-                pause = 0 if self._queue.run_next(self._work) else _POLL_SECONDS
+                pause = 0 if self.dispatcher.run_next(self._work) else _POLL_SECONDS
             except StorageError as error:
-                if not is_cut_off:
+                if not is_cut_off and self.role == Role.WORKER:
                     log.error("%s", error)
                 pause, is_cut_off = _OUTAGE_SECONDS, True
             else:
-                if is_cut_off:
+                if is_cut_off and self.role == Role.WORKER:
                     log.info("the queue is back")
                 is_cut_off = False
 
     def _work(self, entry: LeasedJob) -> None:
         with about(entry.job, entry.delivery):
-            if entry.progress.interruptions:
-                log.warning("resuming a try that was broken off")
-                time.sleep(_SETTLING_SECONDS)  # GitHub may still be storing its last write
-            self._current_job, began = entry, time.monotonic()
+            self.entry = entry
             try:
-                outcome = work_on(entry, self._reviewer, lambda: not self._stopping.is_set())
+                if self.role == Role.API_ONLY:
+                    show_run(entry, self._reviewer, self._queue.storage.now())
+                else:
+                    self._try(entry)
             except LeaseLostError as error:
                 log.warning("left for another worker: %s", error)
-                return
             finally:
-                self._last_free, self._current_job = time.monotonic(), None
-            seconds = time.monotonic() - began
-            log.info("%s after %.1f s", outcome, seconds, extra={"outcome": outcome, "seconds": round(seconds, 3)})
-            count_try(self._queue.storage, outcome, seconds)
+                self.entry = None
+
+    def _try(self, entry: LeasedJob) -> None:
+        if entry.progress.interruptions:
+            log.warning("resuming a try that was broken off")
+            time.sleep(_SETTLING_SECONDS)  # GitHub may still be storing its last write
+        began = time.monotonic()
+        outcome = work_on(entry, self._reviewer, lambda: not self._stopping.is_set())
+        seconds = time.monotonic() - began
+        log.info("%s after %.1f s", outcome, seconds, extra={"outcome": outcome, "seconds": round(seconds, 3)})
+        count_try(self._queue.storage, outcome, seconds)
 
     @cached_property
     def _reviewer(self) -> Reviewer:
@@ -102,10 +176,10 @@ class Worker:
         return Reviewer(
             App(self._settings.api_url, credentials, self._confirm_lease),
             self._settings.data_dir / "repositories",
-            lambda job: self._queue.add(job, self._current_job.delivery if self._current_job else ""),
+            lambda job: self._queue.add(job, self.entry.delivery if self.entry else ""),
             self._settings.policy,
         )
 
     def _confirm_lease(self) -> None:
-        if self._current_job:
-            self._current_job.confirm_lease()
+        if self.entry:
+            self.entry.confirm_lease()

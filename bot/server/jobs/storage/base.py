@@ -23,6 +23,8 @@ class JobRow(NamedTuple):
     text: str
     due: float
     """When the job wants a worker, by the storage's clock. It stays in the past while one has it."""
+    flow: str = ""
+    """It is kept apart from the row, in an index that older releases of format 2 neither read nor mend."""
 
 
 Change = Callable[[JobRow | None], JobRow | None]
@@ -49,7 +51,11 @@ class Storage(Protocol):
     def update(self, key: str, change: Change) -> None:
         """Atomic."""
 
-    def oldest_keys(self, due_by: float, most: int = -1) -> list[str]: ...
+    def oldest_keys(self, due_by: float, most: int = -1, flow: str = "") -> list[str]:
+        """Of all flows, unless one is named."""
+
+    def flows(self, due_by: float) -> dict[str, float]:
+        """Those with a due job, and when the first was due. It does not go through their jobs."""
 
     def lease(self, name: str) -> AbstractContextManager[Confirm | None]:
         """Yields None if another has it. It ends with the block, or with its holder's life."""

@@ -22,6 +22,12 @@ _TIMEOUT_SECONDS = 2  # tried twice, and a webhook has ten
 _FORMAT, _JOB, _DUE, _LEASE, _MARKS, _KEPT, _COUNTS = (
     f"preflux:{name}" for name in ("format", "job:", "due", "lease:", "marks", "kept:", "counts")
 )
+_FLOW_OF, _FLOW, _FLOWS = "preflux:flow-of", "preflux:flow:", "preflux:flows"
+"""Each job's flow; each flow's jobs, by due time; and the flows, by their first."""
+_NOTE_FIRST_DUE = """
+local due = redis.call('zrange', KEYS[1], 0, 0, 'withscores')[2]
+if due then redis.call('zadd', KEYS[2], due, ARGV[1]) else redis.call('zrem', KEYS[2], ARGV[1]) end
+"""
 
 
 class RedisStorage:
@@ -56,19 +62,29 @@ class RedisStorage:
 
     def update(self, key: str, change: Change) -> None:
         def attempt(pipe: Any) -> None:
-            new = change(old := _row(pipe, key))
+            new, old_flow = change(_row(pipe, key)), pipe.hget(_FLOW_OF, key)
             pipe.multi()
+            if old_flow:
+                pipe.hdel(_FLOW_OF, key).zrem(_FLOW + old_flow, key)
             if new is None:
                 pipe.delete(_JOB + key).zrem(_DUE, key)
-            elif new != old:
+            else:
                 pipe.hset(_JOB + key, mapping={"text": new.text, "due": new.due}).zadd(_DUE, {key: new.due})
+            if new and new.flow:
+                pipe.hset(_FLOW_OF, key, new.flow).zadd(_FLOW + new.flow, {key: new.due})
+            for flow in filter(None, {old_flow, new and new.flow}):
+                pipe.eval(_NOTE_FIRST_DUE, 2, _FLOW + flow, _FLOWS, flow)
 
         with self._redis() as redis:
             redis.transaction(attempt, _JOB + key)
 
-    def oldest_keys(self, due_by: float, most: int = -1) -> list[str]:
+    def oldest_keys(self, due_by: float, most: int = -1, flow: str = "") -> list[str]:
         with self._redis() as redis:
-            return list(redis.zrangebyscore(_DUE, "-inf", due_by, start=0, num=most))
+            return list(redis.zrangebyscore(_FLOW + flow if flow else _DUE, "-inf", due_by, start=0, num=most))
+
+    def flows(self, due_by: float) -> dict[str, float]:
+        with self._redis() as redis:
+            return dict(redis.zrangebyscore(_FLOWS, "-inf", due_by, withscores=True))
 
     @contextmanager
     def lease(self, name: str) -> Iterator[Confirm | None]:
@@ -138,4 +154,4 @@ class RedisStorage:
 
 def _row(redis: Any, key: str) -> JobRow | None:
     found = redis.hgetall(_JOB + key)
-    return JobRow(found["text"], float(found["due"])) if found else None
+    return JobRow(found["text"], float(found["due"]), redis.hget(_FLOW_OF, key) or "") if found else None

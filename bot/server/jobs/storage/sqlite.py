@@ -18,10 +18,19 @@ _TABLES = (
     # Format 1 kept everything here. The format stays, so that a version that knows only that one refuses the file.
     "kv (queue text not null, key text not null, value blob not null, primary key (queue, key))",
     "jobs (key text primary key, text text not null, due real not null)",
+    "flows (key text primary key, flow text not null, due real not null)",
     "marks (name text primary key, until real not null)",
     "kept (name text primary key, until real not null, text text not null)",
     "counts (name text primary key, amount real not null)",
 )
+# From one flow the index leads straight to the next, where `group by` would go through every job.
+_DUE_FLOWS = """
+with recursive names (name) as (
+    select min(flow) from flows
+    union all select (select min(flow) from flows where flow > name) from names where name is not null
+)
+select name, (select min(due) from flows where flow = name) as earliest from names where earliest <= ?
+"""
 
 
 class SqliteStorage:
@@ -52,14 +61,26 @@ class SqliteStorage:
     def update(self, key: str, change: Change) -> None:
         with self._database() as database:
             database.execute("begin immediate")
-            if (new := change(old := _row(database, key))) is None:
+            if (new := change(_row(database, key))) is None:
                 database.execute("delete from jobs where key = ?", [key])
-            elif new != old:
+            else:
                 database.execute("replace into jobs values (?, ?, ?)", [key, new.text, new.due])
+            if new and new.flow:
+                database.execute("replace into flows values (?, ?, ?)", [key, new.flow, new.due])
+            else:
+                database.execute("delete from flows where key = ?", [key])
 
-    def oldest_keys(self, due_by: float, most: int = -1) -> list[str]:
-        rows = self._select("select key from jobs where due <= ? order by due limit ?", due_by, most)
+    def oldest_keys(self, due_by: float, most: int = -1, flow: str = "") -> list[str]:
+        if flow:
+            rows = self._select(
+                "select key from flows where flow = ? and due <= ? order by due limit ?", flow, due_by, most
+            )
+        else:
+            rows = self._select("select key from jobs where due <= ? order by due limit ?", due_by, most)
         return [key for (key,) in rows]
+
+    def flows(self, due_by: float) -> dict[str, float]:
+        return dict(self._select(_DUE_FLOWS, due_by))
 
     @contextmanager
     def lease(self, name: str) -> Iterator[Confirm | None]:
@@ -131,7 +152,8 @@ class SqliteStorage:
 
 
 def _row(database: sqlite3.Connection, key: str) -> JobRow | None:
-    found = database.execute("select text, due from jobs where key = ?", [key]).fetchone()
+    query = "select text, jobs.due, coalesce(flow, '') from jobs left join flows using (key) where key = ?"
+    found = database.execute(query, [key]).fetchone()
     return JobRow(*found) if found else None
 
 
@@ -139,6 +161,7 @@ def _bring_up_to_date(database: sqlite3.Connection, name: str) -> None:
     for table in _TABLES:
         database.execute(f"create table if not exists {table}")
     database.execute("create index if not exists kept_by_until on kept (until)")
+    database.execute("create index if not exists flows_by_due on flows (flow, due)")
     records = dict(database.execute("select key, cast(value as text) from kv order by key"))
     if (found := records.get("format", "1")) == str(FORMAT):
         return

@@ -1,0 +1,119 @@
+"""Whose job is next.
+
+A worker takes the highest priority; then the installation, and in it the repository, that has the fewest jobs running
+and had its turn longest ago. While all of a server's workers are busy, one more urgent job may run, and one more job
+of an installation that has none running. A job that no worker takes at once gets its check run, queued or passed by
+the emergency label, from a thread that only calls the API. So that nothing starves, every fifth turn goes to the
+oldest job, if that has waited five minutes.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from enum import IntEnum, StrEnum, auto
+from typing import NamedTuple, Self
+
+from bot.github.job import Job
+
+OVERDUE_SECONDS = 300
+TURNS_FOR_ONE_OVERDUE = 5
+TURN_SECONDS = 600
+"""How long a repository's turn is remembered."""
+RUNNING = "running/"
+_TURN = "turn/"
+
+
+class Priority(IntEnum):
+    """Part of a stored flow's name."""
+
+    EMERGENCY_PASS = 0
+    """Only until the pass is given. The analysis after it may be the one that hangs, so it gets no reserve."""
+    URGENT = 1
+    FRESH = 2
+    BACKGROUND = 3
+
+
+class Role(StrEnum):
+    """Of a thread that takes jobs."""
+
+    WORKER = auto()
+    URGENT_RESERVE = auto()
+    INSTALLATION_RESERVE = auto()
+    API_ONLY = auto()
+
+
+class Flow(NamedTuple):
+    """Jobs that are served oldest first. The storage lists flows, so choosing costs the same however long they are."""
+
+    priority: int
+    installation: int
+    repository: int
+    lacks_run: int
+
+    @classmethod
+    def of(cls, job: Job, lacks_run: bool) -> Self:
+        if job.relabelled and job.head:
+            priority = Priority.EMERGENCY_PASS if lacks_run else Priority.FRESH
+        elif job.relabelled or job.kind == "group":
+            priority = Priority.URGENT
+        else:
+            priority = Priority.BACKGROUND if job.quiet or not job.supersedes else Priority.FRESH
+        return cls(int(priority), job.installation_id, job.repository_id, int(lacks_run))
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        return cls(*map(int, name.split("/")))
+
+    def __str__(self) -> str:
+        return "/".join(map(str, self))
+
+
+def is_awaited(job: Job) -> bool:
+    """Whether someone is watching for its check."""
+    has_check = job.kind == "group" or (job.kind == "review" and isinstance(job.subject, int))
+    return has_check and Flow.of(job, lacks_run=True).priority < Priority.BACKGROUND
+
+
+def running_mark(job: Job, instance: str, role: Role) -> str:
+    return f"{RUNNING}{instance}/{role}/{job.installation_id}/{job.repository_id}/{job.key}"
+
+
+def turn_mark(job: Job, role: Role) -> str:
+    return f"{_turns(role)}{job.installation_id}/{job.repository_id}"
+
+
+def _turns(role: Role) -> str:
+    return f"{_TURN}{'api' if role == Role.API_ONLY else 'analysis'}/"
+
+
+def in_order(flows: Mapping[str, float], marks: Mapping[str, float], role: Role) -> list[Flow]:
+    """Those of the due flows that are for this role. Each comes with its first due time, and a mark with its rest."""
+    running: Counter[tuple[int, ...]] = Counter()
+    last_turn: dict[tuple[int, ...], float] = {}
+    for name, seconds_left in marks.items():
+        if name.startswith(RUNNING) and role != Role.API_ONLY:
+            installation, repository = map(int, name.split("/")[3:5])
+            running.update([(installation,), (installation, repository)])
+        elif name.startswith(_turns(role)):
+            installation, repository = map(int, name.split("/")[2:4])
+            for owner in (installation,), (installation, repository):
+                last_turn[owner] = max(seconds_left, last_turn.get(owner, 0))
+
+    def is_for_role(flow: Flow) -> bool:
+        match role:
+            case Role.WORKER:
+                return True
+            case Role.URGENT_RESERVE:
+                return flow.priority == Priority.URGENT
+            case Role.INSTALLATION_RESERVE:
+                return flow.priority in (Priority.URGENT, Priority.FRESH) and not running[flow.installation,]
+            case Role.API_ONLY:
+                return bool(flow.lacks_run)
+
+    def place(flow: Flow) -> tuple[float, ...]:
+        owners = (flow.installation,), (flow.installation, flow.repository)
+        shares = (share for owner in owners for share in (running[owner], last_turn.get(owner, 0)))
+        return flow.priority, *shares, flows[str(flow)]
+
+    return sorted(filter(is_for_role, map(Flow.named, flows)), key=place)
