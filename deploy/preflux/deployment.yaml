@@ -28,6 +28,8 @@ spec:
       containers:
         - name: preflux
           image: preflux
+          env:
+            - {name: PREFLUX_WORKERS, value: "2"} # the resources below go with it
           envFrom:
             - secretRef:
                 name: preflux # made outside Git; without it, the server offers its set-up page
@@ -43,14 +45,17 @@ spec:
           # GitHub never resends a webhook, so deliveries are taken also while a worker is being replaced.
           readinessProbe:
             tcpSocket: {port: http}
+          # /healthz fails after a job has hung for 90 s. Its worker is replaced 90 s later, before this probe gives up.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 20
             timeoutSeconds: 10
-            failureThreshold: 6
+            failureThreshold: 9
+          # Each worker runs one analysis, and while all are busy two more may run. For another worker, add 200Mi to the
+          # request and 1Gi to the limit. An analysis uses every core that it finds, so there is no limit on CPU.
           resources:
-            requests: {cpu: 100m, memory: 512Mi}
-            limits: {memory: 4Gi}
+            requests: {cpu: 100m, memory: 640Mi}
+            limits: {memory: 5Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

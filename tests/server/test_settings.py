@@ -72,6 +72,9 @@ BAD = {
     "must name a file": {"GITHUB_PRIVATE_KEY": "", "GITHUB_PRIVATE_KEY_PATH": APP.pem},
     "not http": {"PORT": "http"},
     "not 70000": {"PORT": "70000"},
+    "PREFLUX_WORKERS must be a number from 1 to 64, not 0": {"PREFLUX_WORKERS": "0"},
+    "PREFLUX_WORKERS .* not many": {"PREFLUX_WORKERS": "many"},
+    "PREFLUX_HANG_SECONDS .* not 90s": {"PREFLUX_HANG_SECONDS": "90s"},
     "must be a URL": {"GITHUB_API_URL": "example.com"},
     "be a URL": {"GITHUB_API_URL": "http://127.0.0.1:port"},
 }

@@ -80,9 +80,9 @@ def _stop_idle_servers() -> None:
         _idle.pop().stop()
 
 
-def start_fork_server() -> None:
-    """Ahead of the first analysis, so that it has time to warm up."""
-    _idle.append(_free_server())
+def start_fork_server(count: int = 1) -> None:
+    """One for each analysis that may run at a time, ahead of the first, so that they have time to warm up."""
+    _idle.extend([_free_server() for _ in range(count)])
 
 
 def run_isolated(call: Callable[[], T], is_wanted: Callable[[], bool]) -> T:
