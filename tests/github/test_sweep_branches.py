@@ -2,7 +2,10 @@
 
 import pytest
 
+from bot.github.reviewer import Reviewer
 from bot.github.sweep.sweeper import Sweeper
+from bot.server.jobs.queue import Queue
+from bot.server.workers.retries import work_on
 from tests.app.fleet import FAULT, MAIN, SYNC, listing
 
 SYNC_FILE = "clusters/edge/flux-system/gotk-sync.yaml"
@@ -10,24 +13,18 @@ SYNC_FILE = "clusters/edge/flux-system/gotk-sync.yaml"
 
 class Polling:
     def __init__(self, bench):
-        self.bench, bench.world.github.app.hook_url = bench, None
+        self.world, self.queue = bench.world, Queue(bench.directory)
+        self.reviewer = Reviewer(self.world.app, bench.directory / "repositories", self.queue.add, bench.policy)
+        self.world.github.app.hook_url = None
         self.restart()
 
     def restart(self):
-        self.sweeper = Sweeper(self.bench.world.github.api_url, self.bench.world.credentials, self)
+        self.sweeper = Sweeper(self.world.github.api_url, self.world.credentials, self.queue)
 
     def sweep(self):
         assert self.sweeper.sweep().failures == 0
-        self.bench.run()
-
-    def add(self, job, delivery="", *, delay=0):
-        self.bench.add(job)
-
-    def has(self, job):
-        return job.key in self.bench.waiting
-
-    def pause_of(self, installation_id):
-        return 0
+        while keys := self.queue.job_keys():
+            assert work_on(self.queue.entry(keys[0]), self.reviewer) in ("done", "postponed")
 
 
 @pytest.fixture
