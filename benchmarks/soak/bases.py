@@ -97,10 +97,11 @@ class Base:
             self._push(None, is_announced=True)
 
     def wrong_checks(self) -> list[str]:
+        """Each push passes, once. One that changes only a file which nothing reads is neutral."""
         wrong = []
         for commit, is_announced in self.pushes:
             found = [run["conclusion"] for run in self.author.runs_on(commit) if run["conclusion"] != "cancelled"]
-            if found != ["success"] and (found or is_announced):
+            if found not in (["success"], ["neutral"]) and (found or is_announced):
                 wrong.append(f"{self.author.repository.full_name}@{commit[:7]} got {found}")
         return wrong
 
