@@ -34,7 +34,8 @@ class Verdict(Struct, frozen=True):
     digest: str
     environment: str
     """A digest of preflux's version and the organisation's settings."""
-    is_quiet: bool
+    untouched_at: float | None
+    """When it got a check and no comments, since nobody had touched it after the App was installed."""
     broken_by: BaseMove | None = None
     is_final: bool = True
     """False while a review is under way or asked for, which may change what GitHub shows."""

@@ -43,6 +43,7 @@ class _Stale(Struct, frozen=True):
     verdict: Verdict
     commits: Commits
     """With the new base."""
+    is_quiet: bool
 
 
 class _Pass(Struct, frozen=True):
@@ -86,9 +87,9 @@ class FollowBase(Task):
         tips = list_branches(repo.clone_url, self.access.token)
         if not (tip := tips.get(branch)):
             return None
-        known = {each.pull.number: verdict for each in listed if (verdict := self._final_verdict(each))}
-        unknown = [each for each in listed if each.pull.number not in known]
-        stale = {number: verdict for number, verdict in known.items() if verdict.commits.base != tip}
+        known = {each: verdict for each in listed if (verdict := self._final_verdict(each))}
+        unknown = [each for each in listed if each not in known]
+        stale = {each: verdict for each, verdict in known.items() if verdict.commits.base != tip}
         if not (unknown or stale) or not self._is_followed(repo, tip, tips.get(repo.default_branch)):
             return None
         self._have_reviewed(unknown)
@@ -103,10 +104,13 @@ class FollowBase(Task):
         is_for_pull = verdict and (verdict.commits.head, verdict.base_branch) == (pull.head, digest(pull.base_branch))
         return verdict if verdict and verdict.is_final and is_for_pull else None
 
-    def _to_analyse(self, repo: Repo, tip: str, verdicts: Mapping[int, Verdict]) -> list[_Stale]:
+    def _to_analyse(self, repo: Repo, tip: str, verdicts: Mapping[ListedPull, Verdict]) -> list[_Stale]:
         """Settles those that need no analysis of their own, and puts the rest in order."""
         history = self.runner.history(repo, [tip, *(each.commits.head for each in verdicts.values())])
-        stale = [_Stale(number, it, history.merging(it.commits.head, tip)) for number, it in verdicts.items()]
+        stale = [
+            _Stale(each.pull.number, verdict, history.merging(each.pull.head, tip), _is_untouched(each, verdict))
+            for each, verdict in verdicts.items()
+        ]
         # After a force push GitHub need not keep the earlier base, and a head on which preflux failed may be huge.
         recent, environment = set(history.line_to(tip)), self.runner.environment(repo)
         comparable = {
@@ -147,18 +151,23 @@ class FollowBase(Task):
             later = replace(stale.verdict, commits=stale.commits, environment=environment, checked_at=time.time())
         else:
             later = replace(stale.verdict, is_final=False)
-            self.attempt.add_job(self._recheck(repo, stale.number, stale.verdict.is_quiet))
+            self.attempt.add_job(self._recheck(repo, stale.number, stale.is_quiet))
         keep_verdict(self.attempt, stale.number, later)
 
     def _have_reviewed(self, listed: Sequence[ListedPull]) -> None:
         installed_at, delays = None, count(0, _QUIET_SECONDS)
-        for pull, updated_at in listed:
+        for each in listed:
+            pull = each.pull
             if earlier := recall_verdict(self.attempt, pull.number):
-                self.attempt.add_job(self._recheck(pull.repo, pull.number, earlier.is_quiet))
+                self.attempt.add_job(self._recheck(pull.repo, pull.number, _is_untouched(each, earlier)))
                 continue
             installed_at = installed_at or read_installed_at(self.app, self.job.installation_id)
-            is_quiet = updated_at < installed_at
+            is_quiet = each.updated_at < installed_at
             self.attempt.add_job(self._recheck(pull.repo, pull.number, is_quiet), next(delays) if is_quiet else 0)
 
     def _recheck(self, repo: Repo, number: int, is_quiet: bool) -> Job:
         return Job(self.job.installation_id, repo.id, repo.name, number, quiet=is_quiet, recheck=True)
+
+
+def _is_untouched(listed: ListedPull, verdict: Verdict) -> bool:
+    return listed.updated_at.timestamp() < (verdict.untouched_at or 0) and listed.pull.head == verdict.commits.head

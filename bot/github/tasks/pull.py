@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -88,18 +89,27 @@ class ReviewPull(Task):
             basis=self.runner.basis(pull.repo, commits, pull.base_branch),
         )
         self._finish(pull.repo, run, report, policy)
-        self._remember(pull, run, commits, report, policy.broken_by)
+        self._remember(pull, run, commits, report, policy.broken_by, is_quiet=is_quiet)
         for number, other in on_head.items() if not policy.fails_in else ():
             if other.title.startswith(SHARED_HEAD_TITLE) and self._is_open_at(pull, number, pull.head):
                 self._review_again(pull.repo, number)  # it failed only because this one did
 
     def _remember(
-        self, pull: Pull, run: CheckRun, commits: Commits, report: Report | None, broken_by: BaseMove | None = None
+        self,
+        pull: Pull,
+        run: CheckRun,
+        commits: Commits,
+        report: Report | None = None,
+        broken_by: BaseMove | None = None,
+        *,
+        is_quiet: bool,
     ) -> None:
         """With no report, preflux failed."""
         said, environment = (digest_of_report(report), self.runner.environment(pull.repo)) if report else (FAILED, "")
-        request_id, base_branch = self.attempt.request_id, digest(pull.base_branch)
-        verdict = Verdict(request_id, run.id, base_branch, commits, said, environment, self.job.quiet, broken_by)
+        request_id, untouched_at = self.attempt.request_id, time.time() if is_quiet else None
+        verdict = Verdict(
+            request_id, run.id, digest(pull.base_branch), commits, said, environment, untouched_at, broken_by
+        )
         keep_verdict(self.attempt, pull.number, verdict)
 
     def give_up(self, reason: str) -> None:
@@ -111,7 +121,7 @@ class ReviewPull(Task):
                 commits = Commits(pull.head, read_tip(self.api, pull.repo.name, pull.base_branch))
             basis = self.runner.basis(pull.repo, commits, pull.base_branch)
             self._update_check(pull.repo, plan_failure(reason, run, CheckPolicy(label=label, basis=basis)))
-            self._remember(pull, run, Commits(pull.head), None)
+            self._remember(pull, run, Commits(pull.head), is_quiet=self.job.quiet)
 
     def _run_to_finish(self, pull: Pull) -> tuple[CheckRun | None, Label | None]:
         """This request's run, found or started; None if there is nothing to do. Other unfinished runs are ended."""

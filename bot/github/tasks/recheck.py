@@ -26,6 +26,8 @@ class RecheckPull(ReviewPull):
         if not shown or is_for_another_base(shown.external_id, pull.base_branch):
             super()._bring_up_to_date(pull, earlier)
             return
+        # A fresh review may have ended since this job was asked for.
+        is_quiet = self.job.quiet and (not earlier or earlier.untouched_at is not None)
         earlier = earlier if earlier and earlier.run_id == shown.id else None
         commits, broken_by = read_commits(self.api, pull), earlier.broken_by if earlier else None
         is_newest = shown is runs[0]  # unless an earlier try began to write
@@ -34,7 +36,7 @@ class RecheckPull(ReviewPull):
             return
         report = self.runner.analyse_commits(pull.repo, commits)
         if is_newest and (earlier.digest == digest_of_report(report) if earlier else self._shows(pull, shown, report)):
-            self._remember(pull, shown, commits, report, broken_by)
+            self._remember(pull, shown, commits, report, broken_by, is_quiet=is_quiet)
             return
         run, label = self._run_to_finish(pull)
         if not run:
@@ -46,14 +48,14 @@ class RecheckPull(ReviewPull):
                 broken_by = find_cause(self.runner, pull, commits, passed_at)
             policy = replace(policy, broken_by=broken_by)
         # Dates may only suggest that nobody has touched it. If it has a review, somebody has.
-        is_quiet = self.job.quiet and not read_conversation(self.api, pull, self.app.own_login).reviews
+        is_quiet = is_quiet and not read_conversation(self.api, pull, self.app.own_login).reviews
         self._publish(pull, run, commits, report, policy, is_quiet=is_quiet)
 
     def give_up(self, reason: str) -> None:
         self._wait_out(reason)
         pull = read_pull_of(self.api, self.job)
         if (runs := self._own_runs(pull)) and _is_failure_of_preflux(runs[0]):
-            self._remember(pull, runs[0], Commits(pull.head), None)
+            self._remember(pull, runs[0], Commits(pull.head), is_quiet=self.job.quiet)
         else:
             super().give_up(reason)
 

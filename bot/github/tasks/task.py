@@ -93,7 +93,7 @@ class Task(ABC):
             self._update_check(repo, plan_early_pass(run, CheckPolicy(label=label)))
 
     def _review_again(self, repo: Repo, number: int) -> None:
-        is_quiet = (verdict := recall_verdict(self.attempt, number)) is not None and verdict.is_quiet
+        is_quiet = (verdict := recall_verdict(self.attempt, number)) is not None and bool(verdict.untouched_at)
         self.add_job(Job(self.job.installation_id, repo.id, repo.name, number, quiet=is_quiet))
 
     def _wait_out(self, reason: str) -> None:
