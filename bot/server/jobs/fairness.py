@@ -88,7 +88,7 @@ def _turns(role: Role) -> str:
 
 
 def in_order(flows: Mapping[str, float], marks: Mapping[str, float], role: Role) -> list[Flow]:
-    """Those of the due flows that are for this role. Each comes with its first due time, and a mark with its rest."""
+    """Those of the due flows that are for this role. `flows` and `marks` are as the storage gives them."""
     running: Counter[tuple[int, ...]] = Counter()
     last_turn: dict[tuple[int, ...], float] = {}
     for name, seconds_left in marks.items():

@@ -36,13 +36,16 @@ log = logging.getLogger(__name__)
 
 
 def roles_of(slot: int, workers: int) -> list[Role]:
-    """A server has one of each reserve, however many workers it has."""
-    reserves = {Role.URGENT_RESERVE: 1, Role.INSTALLATION_RESERVE: workers}
-    return [Role.WORKER, Role.API_ONLY, *(role for role, its_slot in reserves.items() if its_slot == slot)]
+    """However many workers it has, a server has one of each reserve, and at most two threads that only call the API.
+
+    More of those would meet GitHub's limit on writes in a burst.
+    """
+    slots = {Role.URGENT_RESERVE: [1], Role.INSTALLATION_RESERVE: [workers], Role.API_ONLY: [1, workers]}
+    return [Role.WORKER, *(role for role in slots if slot in slots[role])]
 
 
 class Worker:
-    """A job hangs if it makes no request to GitHub, and no program uses the CPU, for `hang_seconds`.
+    """A job hangs if it makes no request to GitHub, and no program of its process uses the CPU, for `hang_seconds`.
 
     /healthz then fails, and after as long again the process is replaced. An analysis that goes on computing is
     ended by its own limit.
