@@ -18,6 +18,7 @@ $(INSTALLED): pyproject.toml requirements-dev.txt
 
 test: install
 	$(BIN)/python -m scripts.servers
+	$(BIN)/python -m scripts.octokit
 	$(BIN)/pytest --numprocesses auto
 
 lint: install

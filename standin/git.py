@@ -70,11 +70,6 @@ class Git:
     def describe(self, sha: str) -> dict[str, Any]:
         return self.log("-1", sha)[0]
 
-    def refs(self) -> dict[str, str]:
-        """The commit of each, by its full name."""
-        rows = os.fsdecode(self.run("for-each-ref", "--format=%(refname) %(objectname)")).split("\n")[:-1]
-        return dict(row.split(" ") for row in rows)
-
     def read(self, commit: str, path: str) -> bytes | None:
         try:
             return self.run("cat-file", "blob", f"{commit}:{path}")

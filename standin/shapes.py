@@ -38,7 +38,7 @@ def _id_of(name: str) -> int:
 
 
 _USER = _resource("avatar events followers following gists html organizations received_events repos starred")
-_USER |= _urls("subscriptions") | {"gravatar_id": None, "site_admin": False, "type": "User"}
+_USER |= _urls("subscriptions") | {"gravatar_id": "", "site_admin": False, "type": "User"}
 
 _REPOSITORY = (
     _resource("archive assignees blobs branches collaborators comments commits compare contents contributors")

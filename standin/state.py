@@ -14,6 +14,7 @@ from typing import Any
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+from flask import Request, Response
 
 from standin import shapes
 from standin.faults import Fault, Flakiness
@@ -225,14 +226,13 @@ class State:
     lock: threading.Lock = field(default_factory=threading.Lock)
     echo: Callable[[str, Repository, Json], None] = lambda *_: None
     """Sends the webhook for something that the App did itself."""
+    on_reply: Callable[[Request, Response], None] = lambda *_: None
+    """Is shown each request to the API, with its reply."""
     clock_offset: float = 0
     """A test adds to it to let time pass between check runs and labels, whose times count whole seconds."""
 
     def now(self) -> str:
         return timestamp(time.time() + self.clock_offset)
-
-    def repository_with(self, repository_id: int) -> Repository | None:
-        return next((each for each in list(self.repositories.values()) if each.id == repository_id), None)
 
     def repositories_of(self, installation_id: int) -> list[Repository]:
         return [each for each in list(self.repositories.values()) if each.installation_id == installation_id]

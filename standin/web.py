@@ -47,6 +47,8 @@ def create_app(state: State) -> Flask:
         if request.method == "GET" and request.path.startswith(API) and response.status_code == 200:
             response.add_etag()
             response.make_conditional(request)
+        if request.path.startswith(API):
+            state.on_reply(request, response)
         g.real_answer = response
         return app.make_response(fault_answer(after=True) or response)
 

@@ -21,9 +21,10 @@ def wheel_files(requirement: str, suffix: str) -> dict[str, bytes]:
     return {name: wheel.read(name) for name in sorted(wheel.namelist()) if name.endswith(suffix)}
 
 
-def npm_files(package: str) -> dict[str, bytes]:
+def npm_files(package: str, suffixes: tuple[str, ...] = ("",)) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as directory:
         subprocess.run(["npm", "pack", "--silent", package], cwd=directory, check=True, stdout=subprocess.DEVNULL)
         (path,) = Path(directory).iterdir()
         with tarfile.open(path) as archive:
-            return {each.name: file.read() for each in archive if (file := archive.extractfile(each))}
+            wanted = (each for each in archive if each.name.endswith(suffixes))
+            return {each.name: file.read() for each in wanted if (file := archive.extractfile(each))}

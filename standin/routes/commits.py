@@ -25,19 +25,12 @@ from standin.state import Json
 routes = Blueprint("commits", __name__, url_prefix=f"{REPOSITORY}/git")
 
 
-@routes.get("/ref/<path:ref>")
-def read_ref(owner: str, name: str, ref: str) -> Json:
-    return shapes.ref(f"refs/{ref}", found(_refs(owner, name).get(f"refs/{ref}")))
-
-
-@routes.get("/matching-refs/<path:prefix>")
-def list_refs(owner: str, name: str, prefix: str) -> list[Json]:
-    """It is not paged, and the prefix may end inside a name."""
-    return [shapes.ref(ref, sha) for ref, sha in _refs(owner, name).items() if ref.startswith(f"refs/{prefix}")]
-
-
-def _refs(owner: str, name: str) -> dict[str, str]:
-    return repository_for(owner, name, "contents").git.refs() or refuse(409, "Git Repository is empty.")
+@routes.get("/ref/heads/<path:branch>")
+def read_branch(owner: str, name: str, branch: str) -> Json:
+    git = repository_for(owner, name, "contents").git
+    if not (tip := git.resolve(f"refs/heads/{branch}")) and not git.run("for-each-ref"):
+        refuse(409, "Git Repository is empty.")
+    return shapes.ref(f"refs/heads/{branch}", found(tip))
 
 
 @routes.get("/commits/<sha>")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from flask import Blueprint, Response, request
 
-from standin import shapes
 from standin.protocol import (
     API,
     REPOSITORY,
@@ -58,14 +57,3 @@ def list_pulls(owner: str, name: str) -> Response:
         if wanted in (pull.state, "all") and pull.base_branch == request.args.get("base", pull.base_branch)
     ]
     return paged(pulls, shape=repository.pull_as_json)
-
-
-@routes.get(f"{REPOSITORY}/branches")
-def list_branches(owner: str, name: str) -> Response:
-    repository = repository_for(owner, name, "contents")
-    branches = [
-        {"name": branch, "commit": shapes.git_object(sha), "protected": branch in repository.protected_branches}
-        for ref, sha in repository.git.refs().items()
-        if (branch := ref.removeprefix("refs/heads/")) != ref
-    ]
-    return paged(branches)
