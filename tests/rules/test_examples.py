@@ -8,8 +8,10 @@ import pytest
 from bot.core.analysis.context import Context
 from bot.core.commands.fix import fixed_files
 from bot.core.rules.registry import DOCS
+from bot.report.markdown.finding import in_full
 from scripts.rules_page import MARK, PAGE, rules_page
 from tests.hosts import hosts  # noqa: F401
+from tests.report.commands import commands_named
 from tests.repos import check, cluster, manifest, places, tree
 
 GIT_HOST = "https://git.example.com"
@@ -50,6 +52,16 @@ def marks(doc):
     }
 
 
+def with_ignore_comments(files, findings):
+    """Each where its review comment says to put it."""
+    for each in sorted(findings, key=lambda each: -each.line):
+        told = re.search(r"above line (\d+) of `(.*?)`.*\n\n```yaml\n(.*)", in_full(each))
+        lines = files[told[2]].split("\n")
+        lines.insert(int(told[1]) - 1, told[3])
+        files = files | {told[2]: "\n".join(lines)}
+    return files
+
+
 @pytest.mark.parametrize("rule", sorted(DOCS))
 def test_bad_example_gives_the_marked_findings_and_good_one_none(rule, hosts):  # noqa: F811
     doc, access = DOCS[rule], hosts.access
@@ -71,6 +83,11 @@ def test_bad_example_gives_the_marked_findings_and_good_one_none(rule, hosts):  
     assert marks(doc), "end the line of the finding with a mark such as `# <- error, fixable`"
     assert places(check(good, base, access=access()).findings) == []
     assert {(each.path, each.line, each.severity, bool(each.fix)) for each in found} == marks(doc)
+    comments = "\n".join(map(in_full, found))
+    assert (commands_named(comments), re.findall(r"\]\((?!https://)", comments)) == ([], [])
+    if offered := [each for each in found if each.excuse and each.excuse.takes_comment]:
+        excused = check(with_ignore_comments(bad, offered), base, access=access())
+        assert len([each for each in excused.findings if each.rule == rule]) == len(found) - len(offered)
     if any(each.fix for each in found):
         fixed = fixed_files(tree(bad), tree(base), Context(access=access()))
         assert bad | {path: data.decode() for path, data in fixed.items()} == good
