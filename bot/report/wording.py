@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from bot.core.analysis.diff.changes import Bump, Change, Changes, Remark, Risk, RiskKind, Subject
-from bot.core.analysis.report import Coverage, Deletion, Diagnostic, Excuse, Report, Stats
+from bot.core.analysis.report import Deletion, Diagnostic, Excuse, Report, Stats
 from bot.core.message import Message, listing, msg
 from bot.report.visible import visible
 
@@ -50,11 +50,6 @@ def entry_points(stats: Stats) -> str:
     if not stats.directories:
         return clusters
     return f"{clusters} and {directories}" if stats.clusters else directories
-
-
-def checked_share(coverage: Coverage, unchecked_images: int = 0) -> str:
-    images = f", but not {count(unchecked_images, 'image')}" if unchecked_images and coverage.checked else ""
-    return f"{coverage.checked} of {count(coverage.changed, 'changed object')} checked{images}"
 
 
 def checked_objects(report: Report) -> str:

@@ -92,7 +92,8 @@ class CheckPolicy(Struct, frozen=True):
 
     def way_past(self) -> str | None:
         """For a check that blocks. Only a pull request has labels."""
-        return emergency_pass(EMERGENCY_LABEL) if self.basis and self.basis.merged_into and not self.label else None
+        is_offered = self.basis and self.basis.merged_into and not self.label
+        return f"### If this cannot wait\n\n{emergency_pass(EMERGENCY_LABEL)}" if is_offered else None
 
     def remarks(self) -> list[str]:
         said = [blame(self.broken_by)] if self.broken_by else []

@@ -17,6 +17,8 @@ _TERMS = {
     "kustomization": "A **kustomization** file lists the manifests and patches of a directory.",
     "HelmRelease": "A **HelmRelease** tells Flux to install a Helm chart with certain values.",
     "ResourceSet": "A **ResourceSet** makes objects from templates.",
+    "render(ed)?": "To **render** a chart is to work out the objects that Helm would install.",
+    "schema": "A **schema** lists the fields of a kind. Without one, preflux cannot tell a wrong field.",
     "prun(e|ed|es|ing)": "To **prune** is to delete from the cluster what is no longer in Git.",
 }
 
@@ -29,8 +31,13 @@ def explanation(finding: Diagnostic) -> str:
     quote = f"\n\n{block(says, 'text')}" if "\n" in says else f" {span(says)}"
     sentences = filter(None, (finding.message, finding.impact, *finding.notes, finding.help, finding.why))
     ours = " ".join(part for each in sentences for part in each.parts if not isinstance(part, Quoted))
-    terms = (meaning for term, meaning in _TERMS.items() if re.search(rf"\b{term}s?\b", f"{ours} {finding.about}"))
-    return paragraphs(" ".join(filter(None, (rule, why))), says and f"Flux would report:{quote}", " ".join(terms))
+    terms = " ".join(terms_in(f"{ours} {finding.about}"))
+    return paragraphs(" ".join(filter(None, (rule, why))), says and f"Flux would report:{quote}", terms)
+
+
+def terms_in(text: str) -> list[str]:
+    """A sentence on each that an application's developer may not know."""
+    return [meaning for term, meaning in _TERMS.items() if re.search(rf"\b{term}s?\b", text)]
 
 
 def ways_past(finding: Diagnostic, label: str) -> str:

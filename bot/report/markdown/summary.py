@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from bot.core.analysis.report import Diagnostic, Ignored, Report, Unchecked
 from bot.report.advice import advice_apart, group_advice
 from bot.report.markdown.basis import Basis, basis_section
+from bot.report.markdown.explanation import terms_in
 from bot.report.markdown.finding import bullets, in_brief, listed, tally
 from bot.report.markdown.quoting import folded, inline, paragraphs, span
 from bot.report.markdown.rendered_diff import changes_section, risks_section
@@ -20,6 +21,8 @@ _ADVICE_BYTES = 14_000
 """Only a report with no base has these, so they take the room of the sections that need one."""
 _CHANGES_BYTES = 40_000
 _RISKS_BYTES = 16_000
+_TERMS_BYTES = 700
+_READ_THEM = "preflux could not look at these, so a fault in them would go unnoticed. Review them yourself."
 
 
 def title(report: Report) -> str:
@@ -65,9 +68,12 @@ def summary(report: Report, reserved: int = 0) -> str:
     old_gaps = [_gap(each) for each in report.unchecked if each.is_preexisting]
     closing = [
         _section("Changes to the settings", [f"- {sentence_case(inline(each))}" for each in report.settings_changes]),
-        _section("Not checked", [_gap(each) for each in report.unchecked if not each.is_preexisting]),
+        _section("Not checked", [_gap(each) for each in report.unchecked if not each.is_preexisting], _READ_THEM),
         _section("Ignored by comment", [_ignored(each) for each in report.ignored if each.is_new]),
-        _section("Already on the base branch, so not blocking", [in_brief(each) for each in old]),
+        # An old error stays in view, since it may keep this change from being deployed.
+        (_section if any(each.severity == "error" for each in old) else _aside)(
+            "Already on the base branch, so not blocking", [in_brief(each) for each in old]
+        ),
         *_advice("Advice that the base branch has too", old_advice, _SECTION_BYTES),
         _aside("Already ignored on the base branch", [_ignored(old) for old in report.ignored if not old.is_new]),
         _aside("Not checked on the base branch either", old_gaps),
@@ -75,7 +81,11 @@ def summary(report: Report, reserved: int = 0) -> str:
         extent if leads else None,
     ]
     room = min(_CHANGES_BYTES, _MOST_BYTES - reserved - len(paragraphs(*opening, *closing).encode()))
-    return paragraphs(*opening, changes_section(report.changes, room) if report.changes else None, *closing)
+    text = paragraphs(
+        *opening, changes_section(report.changes, room - _TERMS_BYTES) if report.changes else None, *closing
+    )
+    terms = terms_in(text) if any(not each.is_preexisting for each in report.unchecked) else []  # findings have theirs
+    return paragraphs(text, folded("Terms", "\n".join(f"- {each}" for each in terms)) if terms else None)
 
 
 def _around_risks(findings: Sequence[Diagnostic], risks: str) -> list[str]:
@@ -100,8 +110,8 @@ def _ignored(ignored: Ignored) -> str:
     return f"{in_brief(ignored.finding)}. Reason: {span(ignored.reason)}"
 
 
-def _section(heading: str, lines: Sequence[str]) -> str | None:
-    return f"### {heading} ({len(lines)})\n\n{bullets(lines, _SECTION_BYTES)}" if lines else None
+def _section(heading: str, lines: Sequence[str], lead: str = "") -> str | None:
+    return paragraphs(f"### {heading} ({len(lines)})", lead, bullets(lines, _SECTION_BYTES)) if lines else None
 
 
 def _aside(label: str, lines: Sequence[str]) -> str | None:
