@@ -104,7 +104,7 @@ def test_the_organisations_settings_are_fetched_as_they_were(world, bench, autho
     commit, run = owner.repository.git.resolve("main"), bench.verdict(author.open_pull(LATEST))
     owner.commit_to_main({".github/preflux.yaml": "rules: {}\n"})
 
-    assert f"`.github/preflux.yaml` of `example/.github` at {commit}" in run["output"]["summary"]
+    assert f"`.github/preflux.yaml` of `example/.github` at `{commit}`" in run["output"]["summary"]
     assert paste(run, owner) == status
 
 
