@@ -47,7 +47,7 @@ def paste(world, bench, author, tmp_path):
             "PREFLUX_ALLOWED_HOSTS": "127.0.0.1",
             "TMPDIR": str(tmp_path),
         }
-        done = subprocess.run(["sh", "-c", script], cwd=clone, env=environment, capture_output=True, text=True)  # noqa: PLW1510
+        done = subprocess.run(["sh", "-c", script], cwd=clone, env=environment, capture_output=True, text=True)
         assert git(clone, "status", "--short") == "?? workloads/draft.yaml"
         if done.returncode != 2:
             assert done.stdout.startswith(f"## preflux: {run['output']['title']}\n")
