@@ -83,5 +83,5 @@ def test_no_verdict_changes_unseen(verdict):
 
 @pytest.mark.parametrize("edit", READ, ids=lambda edit: next(iter(edit)))
 def test_what_a_build_may_read_is_analysed(edit):
-    head = START | {"workloads/lost/kustomization.yaml": listing("gone.yaml")}
+    head = START | {"workloads/lost/kustomization.yaml": listing("gone.yaml"), "workloads/more.yaml": ""}
     assert reach(tree(head), tree(START), tree(START), tree(START | edit)) in (Reach.NEAR, Reach.FAR)

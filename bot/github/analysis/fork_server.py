@@ -146,6 +146,7 @@ def warm_up() -> Report | None:
     # The core imports these at its first fetch, which would be in every fork.
     from bot.core.remote import transport  # noqa: F401
     from bot.core.remote.protocols import git, helm_repository, oci  # noqa: F401
+    from bot.github.analysis import analyses  # noqa: F401
 
     code_fingerprint()
     with suppress(Exception):  # a real analysis will fail in the same way, and report it in its check
