@@ -117,7 +117,7 @@ class Checkout:
             return
         if "not a git repository" not in str(error):
             raise error
-        raise PrefluxError(f"{flag} needs a Git checkout, and {self.root.resolve()} is not in one; leave {flag} out")
+        raise PrefluxError(f"{flag} needs a Git checkout, and {self.root.resolve()} is not in one; run it in a clone")
 
     def _git_failure(self) -> GitError | None:
         try:

@@ -5,8 +5,10 @@ Each subcommand imports what it needs only when it runs, to keep `--help` and a 
 
 from __future__ import annotations
 
+import errno
 import itertools
 import os
+import shutil
 import signal
 import sys
 from collections.abc import Callable
@@ -25,12 +27,17 @@ if TYPE_CHECKING:
     from bot.core.source.tree import Tree
 
 FOUND_ERRORS, NO_VERDICT = 1, 2
+_MACHINE_TROUBLE = dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "make room for the output, the cache and TMPDIR") | {
+    errno.EMFILE: "raise the limit with `ulimit -n`"
+}
 
 
 def reason_for(error: Exception) -> str:
     """Why there is no verdict. A crash's own message is left out, since it could hold a Secret's value."""
     if isinstance(error, PrefluxError):
         return visible(str(error))
+    if isinstance(error, OSError) and error.errno in _MACHINE_TROUBLE:
+        return f"{os.strerror(error.errno)}, so there is no verdict; {_MACHINE_TROUBLE[error.errno]}"
     import traceback
 
     frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
@@ -158,7 +165,7 @@ def check(
         show(reminder + "\n", err=form != "text")
     if form == "text":
         what = f"commit {commit[:8]}" if commit else "the files added to Git" if tracked else "the work tree"
-        basis = Basis(what, base, other.commit if other else "", is_merged=not no_merge)
+        basis = Basis(what, base, other.commit if other else "", context.organisation is not None)
         shown = under(checkout.way_to_root, report)
         show(as_text(shown, show_advice=show_advice, show_existing=show_existing, basis=basis))
     else:
@@ -352,14 +359,16 @@ def replay(checkout: Checkout, last: int | None, form: str) -> int:
 @click.argument("rule", required=False)
 def explain(rule: str | None) -> int:
     """Say what RULE checks, why, and how to repair it. With no RULE, list them all."""
+    from bot.core.message import listing, msg
     from bot.core.rules.registry import DOCS
     from bot.core.settings.read import perhaps_meant
     from bot.report.text import rule_list
 
     if rule is not None and rule not in DOCS:
-        near = perhaps_meant(rule, list(DOCS))
+        alike = sorted(name for name in DOCS if rule.lower() in name)
+        near = msg("; see {}", listing(alike, 20)) if alike else perhaps_meant(rule, list(DOCS))
         raise PrefluxError(f"there is no rule {rule}{near if near.parts else '; `preflux explain` lists them'}")
-    show(f"{rule}\n\n{DOCS[rule]}" if rule else rule_list(DOCS))
+    show(f"{rule}\n\n{DOCS[rule]}" if rule else rule_list(DOCS, shutil.get_terminal_size((120, 24)).columns))
     return 0
 
 
@@ -391,7 +400,21 @@ def doctor(checkout: Checkout) -> int:
 
 @_command("Run the GitHub App.", "serve")
 def serve() -> int:
-    """Run the GitHub App. With no credentials yet, serve the page that registers it."""
+    """Run the GitHub App. With no credentials yet, serve the page that registers it.
+
+    \b
+    Its main settings, from the environment:
+      HOST, PORT               Where it listens, by default 127.0.0.1 and 8000.
+      PREFLUX_DATA_DIR         Where it keeps the credentials and the queue.
+      GITHUB_APP_ID            With the key, an App that is registered already.
+      GITHUB_PRIVATE_KEY_PATH  Its key's file. GITHUB_PRIVATE_KEY takes the text.
+      GITHUB_WEBHOOK_SECRET    With none, GitHub is polled.
+      GITHUB_API_URL           For GitHub Enterprise Server.
+      PREFLUX_WORKERS          How many analyses run at once.
+      REDIS_URL                A queue that several machines share.
+
+    `preflux doctor` checks them.
+    """
     from bot.server import startup
 
     startup.serve()

@@ -105,7 +105,9 @@ def _summary(replay: Replay) -> Iterator[str]:
     if (total := replay.total_coverage).changed:
         blind = sum(not each.checked for each in replay.coverage.values())
         share = f"{total.checked} of {count(total.changed, 'changed object')} checked"
-        yield share + (f"; none in {count(blind, 'commit')}" if blind else "") + ". Each cluster's copy counts."
+        yield f"{share}, counted once for each cluster" + (f"; none in {count(blind, 'commit')}." if blind else ".")
+    if replay.has_fleet:
+        yield "Each commit was judged in the fleet as that is today, so a fault of an old one may not have been real."
     if replay.is_cut_short:
         yield "This is a shallow clone; `git fetch --unshallow` brings the older commits."
 

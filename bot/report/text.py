@@ -45,6 +45,7 @@ _HELP = style("help", "cyan", bold=True)
 _LONGEST_LINE = 200
 _PLACES_OF_ADVICE = 3
 _MOST_TO_ADD = 10
+_NARROWEST_HEADLINE = 30
 _SHOW_EXISTING = "`--show-existing` lists them"
 
 
@@ -55,7 +56,7 @@ class Basis(Struct, frozen=True):
     base: str | None = None
     """As it was typed."""
     base_commit: str = ""
-    is_merged: bool = True
+    has_organisation: bool = False
 
 
 def as_text(
@@ -98,16 +99,16 @@ def _also_in_base(report: Report) -> str:
         (len(report.old_assumptions.intersection(report.assumptions)), "assumption", ""),
     ]
     parts = ", ".join(count(*each) for each in numbers if each[0])
-    return parts and f"Already in the base, so not blocking: {parts} ({_SHOW_EXISTING})."
+    return parts and f"Already in the base: {parts} ({_SHOW_EXISTING})."
 
 
 def _based_on(basis: Basis, report: Report) -> str:
-    settings = FILE_NAME if report.settings_files else "no " + FILE_NAME
+    own = [FILE_NAME if basis.base is None else f"its {FILE_NAME}"] if report.settings_files else []
+    settings = " and ".join([*own, *["the organisation's settings"] * basis.has_organisation]) or "the default settings"
     if basis.base is None:
         return f"Based on {basis.head}, with {settings}."
     named = "" if basis.base_commit.startswith(basis.base) else f"`{_code(basis.base)}` at "
-    how = "merged into" if basis.is_merged else "against"
-    return f"Based on {basis.head} {how} {named}{basis.base_commit[:8]}, with {settings} there."
+    return f"Based on {basis.head} against {named}{basis.base_commit[:8]}, with {settings}."
 
 
 def not_in_git(files: Sequence[NotInGit], root: str) -> str:
@@ -147,9 +148,11 @@ def fixes_as_text(fixed: Sequence[Diagnostic], report: Report, base: str | None,
     for each in fixed:
         lines += [f"{verb} {one_line(each)}", *([f"  {_words(each.fix.title)}"] if each.fix else [])]
     lines += [f"left {one_line(each)}" for each in report.findings]
-    if base is not None:
+    if base is not None or report.is_empty:
         lines.append(not_checked([each for each in report.unchecked if not each.is_preexisting]))
-    left = _tally(report.findings, shortfall(report) or "No errors", base)
+    left = _verdict(report, base)
+    if report.is_empty and not report.findings:
+        return "\n".join(filter(None, [*lines, left]))
     return "\n".join(filter(None, [*lines, f"{verb.capitalize()} {count(len(fixed), 'finding')}. Left: {left}"]))
 
 
@@ -187,9 +190,10 @@ def not_checked(unchecked: Sequence[Unchecked], title: str = "not checked") -> s
     return titled_list(title, [f"{for_a_log(each.path)}: {_words(each.reason)}" for each in unchecked])
 
 
-def _tally(findings: Sequence[Diagnostic], no_errors: str, base: str | None) -> str:
-    errors = sum(each.severity == "error" for each in findings)
-    parts = [count(errors, "error") if errors else no_errors]
+def _verdict(report: Report, base: str | None) -> str:
+    findings, errors = report.findings, len(report.errors)
+    passed = "No new errors" if any(each.severity == "error" for each in report.existing) else "No errors"
+    parts = [count(errors, "error") if errors else shortfall(report) or passed]
     if warnings := len(findings) - errors:
         parts.append(count(warnings, "warning"))
     if fixes := [each.fix for each in findings if each.fix]:
@@ -201,7 +205,7 @@ def _tally(findings: Sequence[Diagnostic], no_errors: str, base: str | None) -> 
 
 def _last_line(report: Report, base: str | None) -> str:
     stats, lack = report.stats, shortfall(report)
-    found = _tally(report.findings, lack or ("No new errors" if _has_old_errors(report) else "No errors"), base)
+    found = _verdict(report, base)
     if report.errors and (report.is_base_unseen or report.is_empty):
         found = f"{found} {lack}."
     if report.is_empty:
@@ -211,10 +215,6 @@ def _last_line(report: Report, base: str | None) -> str:
     if not report.coverage or report.is_base_unseen:
         return extent
     return f"{extent} {checked_objects(report)}."
-
-
-def _has_old_errors(report: Report) -> bool:
-    return any(each.severity == "error" for each in report.existing)
 
 
 def _deletion(gone: Deletion, label: Message | None, width: int) -> Iterator[str]:
@@ -347,6 +347,9 @@ def _section(section: Section) -> Iterator[str]:
             yield f"        {_HELP}: {_in_full(each.remedy)}"
 
 
-def rule_list(docs: Mapping[str, str]) -> str:
+def rule_list(docs: Mapping[str, str], columns: int) -> str:
     width = max(map(len, docs))
-    return "\n".join(f"{name:<{width}}  {shorten(headline(docs[name]), 118 - width)}" for name in sorted(docs))
+    room = max(columns - width - 2, _NARROWEST_HEADLINE)
+    return "\n".join(
+        f"{name:<{width}}  {shorten(headline(docs[name]), room, placeholder=' ...')}" for name in sorted(docs)
+    )

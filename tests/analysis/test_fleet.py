@@ -6,11 +6,15 @@ from bot.core.analysis.context import Context
 from bot.core.analysis.report import Coverage
 from bot.core.commands.doctor.local import check_repository
 from bot.core.commands.fix import repair
+from bot.core.commands.replay.run import replay
 from bot.core.remote.access import read_access
+from bot.core.source.history import read_history
 from bot.report.json_format import as_json
 from bot.report.markdown.summary import as_markdown
+from bot.report.replay import replay_as_text
 from bot.report.text import doctor_text
 from tests.charts.releases import config, gaps, holder, release
+from tests.cli.running import commit
 from tests.hosts import chart_files, hosts  # noqa: F401
 from tests.internet import internet  # noqa: F401
 from tests.repos import check, cluster, deployment, flux_kustomization, manifest, places, rendered, tree
@@ -317,3 +321,20 @@ def test_doctor_shows_the_cluster_and_what_reads_this_repository(pair):
 def test_a_mistake_in_the_setting_is_an_error(text, words):
     (finding,) = check(cluster() | {"apps/a.yaml": holder("ConfigMap", "a", "b"), ".preflux.yaml": text}).findings
     assert (finding.rule, words in str(finding.message)) == ("invalid-settings", True)
+
+
+def test_an_entry_that_the_fleet_deploys_is_judged_in_its_clusters_and_another_alone(pair):
+    other = {"other/kustomization.yaml": "resources: [a.yaml]\n", "other/a.yaml": manifest("ConfigMap", "A")}
+    for entry, judged_in in (("deploy", "fleet//clusters/prod"), ("other", "other")):
+        report = pair.check(queue("sise: 3") | other, entries=[entry])
+        assert [(each.path.partition("/")[0], each.clusters) for each in report.findings] == [(entry, (judged_in,))]
+
+
+def test_a_replay_uses_the_fleet_and_shows_none_of_its_faults(pair, tmp_path):
+    commit(tmp_path / "app", pair.files)
+    commit(tmp_path / "app", SHARED | {"README.md": ""})
+    broke = commit(tmp_path / "app", queue("sise: 3"))
+    for last in (None, 2):
+        result = replay(read_history(tmp_path / "app", last), Context(**pair.options))
+        assert [(each.error.rule, each.introduced.sha) for each in result.faults] == [("unknown-field", broke)]
+        assert "in the fleet as that is today" in replay_as_text(result)

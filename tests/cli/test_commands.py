@@ -34,7 +34,7 @@ help: add the namespace
 4 |   name: job
 5 +   namespace: default
 
-Based on the work tree, with no .preflux.yaml.
+Based on the work tree, with the default settings.
 1 error, 1 fix available (`preflux fix --unsafe`). 1 cluster checked (2 Kustomizations, 5 objects).
 """
     )
@@ -128,6 +128,8 @@ def test_explain():
         (["build", "{}", "--entry", "../elsewhere"], {}, "the entry point ../elsewhere"),
         (["check", "{}", "--base", "main"], {}, "--base needs a Git checkout"),
         (["check", "{}"], {"PREFLUX_KUSTOMIZE": sys.executable}, "must name kustomize 5.8"),
+        (["explain", "namespace"], {}, "see `missing-namespace` and `undefined-namespace`"),
+        (["check", "{}", "--no-merge"], {}, "needs --base"),
         (["explain", "missing-namespaces"], {}, "did you mean `missing-namespace`?"),
     ],
 )

@@ -105,7 +105,7 @@ def test_a_fault_has_its_two_commits_and_its_stay(repo):
         "",
         "4 commits replayed: 1 would have been stopped.",
         "1 fault: 1 repaired, 0 still there.",
-        "9 of 9 changed objects checked.",
+        "9 of 9 changed objects checked, counted once for each cluster.",
     ]
 
 
@@ -145,7 +145,9 @@ def test_it_says_how_much_it_checked(repo):
     assert result["coverage"] == {"changed": 2, "checked": 1}
     assert result["not_fully_checked"] == [{"commit": blind, "changed": 1, "checked": 0}]
     assert [each["path"] for each in result["unchecked"]] == ["apps/plan.yaml"]
-    assert output(repo.path).endswith("6 of 7 changed objects checked; none in 1 commit.\n")
+    assert output(repo.path).endswith(
+        "6 of 7 changed objects checked, counted once for each cluster; none in 1 commit.\n"
+    )
 
 
 def test_a_merge_is_one_commit(repo):

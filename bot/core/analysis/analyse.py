@@ -92,7 +92,7 @@ def _gap_of(finding: Finding) -> Gap:
 
 
 def _assumptions(analysis: Analysis, fleet: Fleet) -> Iterator[Message]:
-    if analysis.merge.merge_base:
+    if analysis.merge.merge_base and fleet is analysis.result.fleet:
         yield msg("the base branch has moved on, so the change was judged as merged into it")
     if (organisation := fleet.settings.organisation) and not organisation.is_hidden:
         yield msg("the organisation's {} holds here too", organisation.file.path)

@@ -68,7 +68,7 @@ class Analyser:
         everywhere = replace(settings.everywhere, newest_flux=newest_flux)
         settings = replace(settings, more_entries=(*more_entries, *own.entries), everywhere=everywhere)
         if self.context.entries:
-            settings = replace(settings, entries=tuple(self.context.entries), more_entries=(), fleet=None)
+            settings = replace(settings, entries=tuple(self.context.entries), more_entries=())
         for rules in {*settings.houses, *own.houses}:
             self.toolchain.compile(rules)
         return self._walk(tree, base, settings, known)
@@ -108,7 +108,15 @@ class Analyser:
 
     def _walk(self, tree: Tree, base: Fleet | None, settings: Settings, known: Known | None) -> Fleet:
         before, finds_others = base.summaries if base else (), settings.has_locks and not self.context.entries
-        fleet = walk(tree, self.toolchain, settings, known, before, finds_others=finds_others)
+        fleet = walk(
+            tree,
+            self.toolchain,
+            settings,
+            known,
+            before,
+            finds_others=finds_others,
+            is_narrowed=bool(self.context.entries),
+        )
         if base is None:
             return replace(fleet, earlier=self.context.history or fleet.earlier)
         earlier = base.tree  # not the fleet, or each commit of a replay would hold on to all before it

@@ -32,8 +32,6 @@ class Context(Struct, frozen=True):
     """As if the settings said `strict: true`."""
     is_public: bool = False
     """Anyone can read the report, so the fleet is fetched as a stranger would, whatever `access` allows."""
-    uses_fleet: bool = True
-    """False for old commits, which today's fleet would misjudge."""
     organisation: Organisation | None = None
 
     def trusting(self, tree: Tree) -> Context:

@@ -22,7 +22,7 @@ def remote_and_fleet(
     @cache
     def fleet() -> FleetRepository | Message | None:
         settings = settings_of(context.trusted).under(context.organisation)
-        if not (setting := settings.fleet) or not context.uses_fleet:
+        if not (setting := settings.fleet):
             return None
         access = context.access.for_the_public() if context.is_public else context.access
         # It needs a Remote of its own, since the other's hosts depend on what this one fetches.

@@ -19,7 +19,7 @@ from bot.core.flux.toolchain import CORES, Toolchain
 from bot.core.message import Message, msg
 from bot.core.settings.model import Settings
 from bot.core.source.read_tracker import ReadTracker
-from bot.core.source.tree import ROOT, Tree
+from bot.core.source.tree import ROOT, Tree, is_within
 
 Known = Callable[[Sequence[EntryPoint], Settings], Mapping[str, ClusterSummary]]
 """Gives, by name, the summaries of those clusters that need not be walked now."""
@@ -33,8 +33,12 @@ def walk(
     before: Sequence[ClusterSummary] = (),
     *,
     finds_others: bool = False,
+    is_narrowed: bool = False,
 ) -> Fleet:
-    """`before` has the clusters of the base, if there is one. With `finds_others`, `entries` leaves out no cluster."""
+    """`before` has the clusters of the base, if there is one. With `finds_others`, `entries` leaves out no cluster.
+
+    If it `is_narrowed` to its `entries`, one that the fleet deploys stands for those of the fleet's clusters that do.
+    """
     archiver, of_fleet = Archiver(tree), FleetEntries(settings, toolchain)
     settings = of_fleet.settings
     entry_of: dict[ClusterSummary, EntryPoint] = {}
@@ -56,8 +60,11 @@ def walk(
         return summaries
 
     deploying = of_fleet.deploying(visit(of_fleet.entries)) if of_fleet.entries else []
+    directories, deploying = (
+        _narrowed(settings.entries, deploying, before) if is_narrowed else (settings.entries, deploying)
+    )
     search = EntrySearch(archiver, toolchain, visit, deploying)
-    found = search.named(settings.entries) if settings.entries else search.unaided(before)
+    found = search.named(directories) if settings.entries else search.unaided(before)
     found += search.named([name for name in settings.more_entries if name not in {each.name for each in found}])
     if finds_others and settings.entries:
         named = {each.name for each in found}
@@ -75,6 +82,17 @@ def walk(
         (*of_fleet.gaps, *search.gaps),
         (*search.stranded,),
     )
+
+
+def _narrowed(
+    entries: Sequence[str], of_fleet: list[ClusterSummary], before: Sequence[ClusterSummary]
+) -> tuple[Sequence[str], list[ClusterSummary]]:
+    """The entries that the fleet does not deploy, and its clusters that deploy the others, or did so in the base."""
+    names = {each.name for each in of_fleet}
+    files = [(each.name, path) for each in (*of_fleet, *before) if each.name in names for path in each.files]
+    readers = {entry: {name for name, path in files if is_within(path, entry)} for entry in entries}
+    kept = set[str]().union(*readers.values())
+    return [entry for entry in entries if not readers[entry]], [each for each in of_fleet if each.name in kept]
 
 
 def walk_cluster(

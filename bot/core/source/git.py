@@ -149,6 +149,8 @@ class Repository:
                 errors.seek(0)
                 reason = os.fsdecode(errors.read()).strip().partition("\n")[0].removeprefix("fatal: ")
                 if reason.startswith("detected dubious ownership"):
-                    reason += "; run preflux as the checkout's owner, or add it to Git's setting safe.directory"
+                    reason += (
+                        "; run preflux as its owner, or trust it with `git config --global --add safe.directory PATH`"
+                    )
                 raise GitError(f"git cannot read {self._path}: {reason}")
         return output

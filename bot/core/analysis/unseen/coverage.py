@@ -42,7 +42,11 @@ def stats(fleet: Fleet) -> Stats:
 def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
     """With a base, what the change touches comes first."""
     touched = (it for each in (cluster_changes(fleet, base).values() if base else ()) for it in unchecked_objects(each))
-    named = list(dict.fromkeys(each.gap for each in touched if each.hides_more))[:MOST_NAMED]
+    gaps = list(dict.fromkeys(each.gap for each in sorted(touched, key=lambda each: not each.hides_more)))
+    named = gaps[:MOST_NAMED]
+    if rest := gaps[MOST_NAMED:]:  # the lines below cover them, but read the same in the base
+        files = listing(sorted({each.path for each in rest}), 3)
+        named.append(Gap(rest[0].path, msg("this change touches more that was not checked, in {}", files)))
     return [
         *(replace(each, path=FILE_NAME) if is_external(each.path) else each for each in named),
         *(_unexamined_files(fleet, base) if base else ()),

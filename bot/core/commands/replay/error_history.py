@@ -106,6 +106,8 @@ class ErrorHistory:
         """With no commit before it, every error is taken to be older than the replay."""
         known = compare(result, before, analyse_tree, wants_repaired_base=False).old if before else set(result.findings)
         brought, kept = ([each for each in result.findings if (each in known) == side] for side in (False, True))
+        ours = {each.finding.identity for each in self._open}  # a fault in the fleet counts if a commit here caused it
+        kept = [each for each in kept if not each.is_foreign or each.identity in ours]
         new, old = (_without_reverts(_errors(each), self._open, result, self._analyser) for each in (brought, kept))
         seen, absent, unknown = self._recognise([*old, *new], result, Baseline(result, before) if before else None)
         presenter, is_new = Presenter(Secrets(result.fleet, before.fleet if before else None)), set(new).__contains__

@@ -59,6 +59,8 @@ class Replay(Struct):
     """What such a commit brought or repaired is put down to the next one with a verdict."""
     without_cluster: int = 0
     """How many commits held nothing to check."""
+    has_fleet: bool = False
+    """Commits were judged in the clusters of another repository, of which only the present state is known."""
     warnings: list[Warned] = field(default_factory=list)
     """Each with the commit that brought it."""
     coverage: dict[Commit, Coverage] = field(default_factory=dict)

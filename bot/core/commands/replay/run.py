@@ -7,8 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from msgspec.structs import replace
-
 from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.context import OFFLINE, Context
 from bot.core.analysis.redaction.secrets import Secrets
@@ -36,7 +34,7 @@ def replay(history: History, context: Context = OFFLINE, advance: Callable[[], o
     # The same hosts for all commits, or a chart that comes into view would be blamed on the wrong one.
     with suppress(PrefluxError):
         context = context.trusting(history.repository.tree(history.commits[-1].sha)) if history.commits else context
-    return _Run(history, replace(context, uses_fleet=False)).through(advance)
+    return _Run(history, context).through(advance)
 
 
 class _Run:
@@ -90,6 +88,7 @@ class _Run:
         if before and (counted := coverage(result.fleet, before.fleet)).changed:
             self._replay.coverage[commit] = counted
         self._latest = result
+        self._replay.has_fleet |= any(each.fleet_digest for each in result.fleet.entries.values())
         # The next commit is compared with this one under its own settings and Flux, and not under its parent's.
         if before and (settings_digest(tree) != settings_digest(before.fleet.tree) or newest_flux != self._newest_flux):
             self._newest_flux = newest_flux
