@@ -13,7 +13,7 @@ from bot.core.commands.replay import run
 from bot.core.errors import PrefluxError
 from bot.core.message import msg
 from bot.core.rules.finding import Consequence, Finding
-from bot.core.rules.registry import WHY
+from bot.core.rules.registry import DOCS, WHY
 from bot.core.rules.rule import Rule
 from bot.core.source.git import Repository
 from bot.core.source.text import Span
@@ -235,6 +235,7 @@ def test_a_harmful_change_stays_until_it_is_undone(repo, monkeypatch):
 
     monkeypatch.setattr(checks, "RULES", (Rule("removed", msg("It is needed."), fleet_change=check),))
     monkeypatch.setitem(WHY, "removed", msg("It is needed."))
+    monkeypatch.setitem(DOCS, "removed", "A rule for this test.")
     broke = repo.commit({"apps/account.yaml": None})
     repo.commit({"apps/settings.yaml": SETTINGS + "  c: d\n"})
     undone = repo.commit({"apps/account.yaml": GOOD})
@@ -419,6 +420,7 @@ def test_a_warning_that_its_own_commit_is_excused_is_not_blamed_on_the_next(repo
 
     monkeypatch.setattr(checks, "RULES", (Rule("idle", msg("It does nothing."), cluster_with_base=check),))
     monkeypatch.setitem(WHY, "idle", msg("It does nothing."))
+    monkeypatch.setitem(DOCS, "idle", "A rule for this test.")
     repo.commit({"apps/worker.yaml": manifest("ServiceAccount", "worker")})
     repo.commit({"apps/settings.yaml": SETTINGS + "  c: d\n"})
     assert report(repo.path)["warnings"] == []
