@@ -363,7 +363,7 @@ def test_a_successor_of_another_shape_is_named_and_no_fix(defaults, notes, named
     old = chart("tracing: {}\n", "a: {{ .Values.tracing.jaeger.address }}")
     (finding,) = bump("tracing:\n  jaeger: {address: a}\n", old, chart(defaults, **{"README.md": notes})).findings
 
-    assert str(finding.help).startswith(f"see whether `{named}`" if named else "find what takes its place")
+    assert str(finding.help).startswith(f"check whether `{named}`" if named else "find what takes its place")
     assert finding.fix is None
 
 

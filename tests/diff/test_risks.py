@@ -201,7 +201,7 @@ def stateful(label="a", more="", **parts):
 def test_a_version_label_that_the_diff_folds_restarts_a_stateful_set():
     chart = {"templates/db.yaml": stateful("'web-{{ .Chart.Version }}'")}
     found = risks(local(chart=chart), local(chart=chart, version="1.0.1"))
-    assert found == ["StatefulSet `default/web` replaces its pods, for a change of `helm.sh/chart`"]
+    assert found == ["StatefulSet `default/web` will restart its pods, for a change of `helm.sh/chart`"]
 
 
 @pytest.mark.parametrize(
@@ -209,7 +209,7 @@ def test_a_version_label_that_the_diff_folds_restarts_a_stateful_set():
     [
         (stateful(more="  replicas: 3\n"), None),
         (stateful(pod="hostNetwork: false", container="imagePullPolicy: IfNotPresent"), None),
-        (stateful(container="args: [a]"), "replaces its pods, for a change of `args`"),
+        (stateful(container="args: [a]"), "will restart its pods, for a change of `args`"),
         (stateful("b", more="  updateStrategy: {type: OnDelete}\n"), "only once deleted"),
     ],
 )
@@ -230,7 +230,7 @@ def definition(versions=("v1",), fields="a: {type: string}"):
     [
         (definition(("v1", "v2"), "a: {type: string, description: new}"), []),
         (definition(("v1",)), ["version `v2` is no longer served by `as.a.io`"]),
-        (definition(("v1", "v2"), "b: {type: string}"), ["the CRDs lose `A.a`"]),
+        (definition(("v1", "v2"), "b: {type: string}"), ["the CRDs lose `A.a`, which existing objects may still set"]),
         (definition(("v1", "v2"), "a: {type: string}, description: {type: string}"), ["`as.a.io` changes"]),
         (None, ["removing `as.a.io` deletes every object of that kind"]),
     ],
@@ -278,13 +278,13 @@ def test_a_changed_default_counts_if_the_release_relies_on_it(edits, spec, expec
     for pair in edits.items():
         new = new.replace(*pair)
     found = risks(with_defaults(OLD, "1.0.0", spec), with_defaults(new, "1.0.1", spec))
-    assert found == ([f"HelmRelease `default/web` does not set {expected}"] if expected else [])
+    assert found == ([f"HelmRelease `default/web` will get its chart's new default for {expected}"] if expected else [])
 
 
 def test_a_changed_default_that_could_not_be_tried_is_named(monkeypatch):
     monkeypatch.setattr(Trials, "_drive", lambda *_, **__: "")
     found = risks(with_defaults(OLD, "1.0.0"), with_defaults(OLD.replace("info", "warn"), "1.0.1"))
-    assert found == ["HelmRelease `default/web` does not set `level` (`info` → `warn`)"]
+    assert found == ["HelmRelease `default/web` will get its chart's new default for `level` (`info` → `warn`)"]
 
 
 def test_a_clear_secret_is_named_without_its_value():
@@ -309,9 +309,14 @@ def test_a_secrets_value_in_a_host_path_is_masked():
 
 def test_suspension():
     running, suspended = local(chart=config("a: b")), local("suspend: true", config("a: b"))
-    assert risks(running, suspended) == ["HelmRelease `default/web` is suspended"]
+    assert risks(running, suspended) == [
+        "HelmRelease `default/web` is suspended, and will do nothing until it is resumed"
+    ]
     assert "is resumed" in risks(suspended, running)[0]
-    assert "this change waits" in risks(suspended, local("suspend: true", config("a: c"), version="1.0.1"))[0]
+    assert (
+        "this change is not deployed yet"
+        in risks(suspended, local("suspend: true", config("a: c"), version="1.0.1"))[0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -319,7 +324,7 @@ def test_suspension():
 )
 def test_a_range_is_a_risk_when_it_is_new(old, new, is_risk):
     found = risks(*(published("https://charts.example.com", each) for each in (old, new)), "unpinned-version")
-    assert found == ["HelmRelease `default/web` takes any chart version in `1.x`"] * is_risk
+    assert found == ["HelmRelease `default/web` will upgrade by itself to any chart version in `1.x`"] * is_risk
 
 
 def test_an_image_or_a_source_that_starts_to_move():
@@ -329,8 +334,8 @@ def test_an_image_or_a_source_that_starts_to_move():
 
     base = BASE | source("{tag: v1.0.0}") | {"apps/web.yaml": deployment()}
     assert risks(base, source("{branch: main}") | {"apps/web.yaml": deployment().replace("main:1", "main")}) == [
-        "GitRepository `default/a` follows `branch: main`",
-        "Deployment `default/web` uses `example.com/main:latest`",
+        "GitRepository `default/a` follows `branch: main`, which can change with no commit here",
+        "Deployment `default/web` uses `example.com/main:latest`, which can change with no commit here",
     ]
 
 

@@ -107,7 +107,7 @@ def test_a_field_that_the_catalog_lacks_is_named_and_hides_no_slip(directory):
     report = check(repository("spec:\n  renewal: {a: b}\n  secretNme: a"), access=offline_with(directory))
     assert places(report.findings) == ["error unknown-field apps/a.yaml:8"]
     assert reasons(report) == [
-        "`spec.renewal` of `Certificate` does not fit its schema, which may be of another release"
+        "`spec.renewal` of `Certificate` does not fit its schema, which may be for another version of its operator"
     ]
 
 

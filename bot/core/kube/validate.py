@@ -21,7 +21,7 @@ from bot.core.message import msg
 from bot.core.source.scalars import as_text
 from bot.core.source.values import Data, Field, mapping_at, text_at, value_at
 
-ONLY_SERVER_SIDE = msg("server-side apply refuses it; a release that was installed without that lets it pass")
+ONLY_SERVER_SIDE = msg("it passes if the release was installed without server-side apply")
 """The doubt of a violation that fails a Helm release only if that uses server-side apply."""
 
 

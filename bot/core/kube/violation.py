@@ -149,4 +149,4 @@ class Violation(Struct, frozen=True):
 
     def allowed_from(self, minor: int, gate: str) -> Violation:
         """Before that Kubernetes, only with a feature gate."""
-        return replace(self, until=(1, minor), doubt=msg("the gate {} allows it", gate))
+        return replace(self, until=(1, minor), doubt=msg("the feature gate {} allows it", gate))

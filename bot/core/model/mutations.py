@@ -89,7 +89,7 @@ def doubt_of_defaults(admitted: Admitted, cluster: Cluster, fields: Iterable[Fie
     if schema and not (schema.doubt or schema.release_doubt):
         return None
     is_absent = any(field[:1] != ("metadata",) and value_at(admitted.data, *field) is None for field in fields)
-    return msg("the cluster's CRD was not seen, and may have a default for the field") if is_absent else None
+    return msg("preflux could not see the cluster's CRD, which may have a default for the field") if is_absent else None
 
 
 @once_for_each

@@ -187,7 +187,7 @@ def test_a_mutation_that_may_cure_it():
 
 @pytest.mark.parametrize(
     ("data", "expected"),
-    [("ghcr.io/*", [ERROR]), ("*", []), (None, ["the ConfigMap that it reads was not seen"])],
+    [("ghcr.io/*", [ERROR]), ("*", []), (None, ["preflux could not see the ConfigMap that it reads"])],
 )
 def test_a_config_map_as_context(data, expected):
     rule = deny("{{ request.object.spec.containers[].image }}", "AnyNotIn", "{{ allowed.data.images }}")
@@ -306,7 +306,7 @@ def test_a_mutation_cures_only_the_label_that_it_sets(wanted, added, level):
 def test_a_new_policy_refuses_only_the_new_pods_of_what_runs():
     [finding] = report(WEB | policy(), WEB).findings
     assert (finding.severity, finding.path) == ("error", "apps/policy.yaml")
-    assert "pods that run stay" in str(finding.impact)
+    assert "running pods stay" in str(finding.impact)
 
 
 def test_an_unseen_chart_may_bring_an_exception_only_where_they_are_in_use():

@@ -34,7 +34,7 @@ def test_it_says_what_the_api_server_would():
     [
         ({"binding": {"validationActions": ["Warn", "Audit"]}}, [WARNING]),
         ({"binding": {"validationActions": ["Audit"]}}, []),
-        ({"binding": {"policyName": "other"}}, ["its policy or its actions were not seen"]),
+        ({"binding": {"policyName": "other"}}, ["preflux could not see its policy or its actions"]),
         ({"binding": {"matchResources": {"objectSelector": {"matchLabels": {"a": "b"}}}}}, []),
         ({"binding": {"matchResources": {"excludeResourceRules": rules(resourceNames=["web"])}}}, []),
         ({"binding": {"matchResources": {"excludeResourceRules": rules(resourceNames=["db"])}}}, [ERROR]),
@@ -74,7 +74,7 @@ def test_defaults_give_no_false_error():
 def test_a_refused_pod_does_not_fail_the_apply_and_a_refused_workload_has_no_pods():
     [finding] = check(cluster() | WEB | policy(PINNED.replace("spec.template.", ""), "pods")).findings
     assert (finding.severity, finding.line) == ("error", 15)
-    assert "no pod is ever made" in str(finding.impact)
+    assert "will get no new pods" in str(finding.impact)
     both = {"resourceRules": rules() + rules("pods")}
     assert len(verdict(WEB | policy("false", matchConstraints=both))) == 1
 
@@ -99,7 +99,7 @@ def test_parameters(reference):
     assert verdict(files("example.com")) == []
     assert verdict(files("example.org")) == [ERROR]
     assert verdict(files(None)) == ["warning denied-by-policy apps/policy.yaml:3"]
-    assert verdict(files(None, "Allow")) == ["its parameters were not seen"]
+    assert verdict(files(None, "Allow")) == ["preflux could not see its parameters"]
     level = "error" if "name" in reference else "warning"
     assert verdict(files(None), files("example.com")) == [f"{level} denied-by-policy apps/policy.yaml:3"]
 

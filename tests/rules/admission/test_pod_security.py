@@ -50,8 +50,8 @@ def test_a_workload_is_one_finding_at_what_is_written_and_a_bare_pod_fails_the_a
     workload, pod = check(files).findings
 
     assert found(files) == [f"error {RULE} apps/web.yaml:16", f"error {RULE} apps/z.yaml:7"]
-    assert "no pod is ever made" in str(workload)
-    assert "no pod is ever made" not in str(pod)
+    assert "will get no new pods" in str(workload)
+    assert "will get no new pods" not in str(pod)
     assert not workload.fix
 
 

@@ -84,7 +84,7 @@ def test_a_good_bump_leaves_nothing_to_say(world):
 def test_an_absent_tag_is_an_error_and_going_back_is_no_fix(world):
     (finding,) = world.check(world.running("v1.1.1"), world.running("v1.1.0")).findings
     assert (places([finding]), finding.fix) == (at("error", "missing-image"), None)
-    assert "`v1.1.0`, `v1.0.0` and `v0.9.0`" in str(finding.notes[0])
+    assert "`v1.1.0`, `v1.0.0` and `v0.9.0`" in str(finding.notes[1])
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_a_broken_cel_rule_stands_at_a_field_that_it_names():
 def test_a_number_among_the_labels_is_a_warning_with_a_fix():
     files = repo(manifest("ConfigMap", "a", body="  labels:\n    version: 2\n"))
     assert found(files) == ["warning invalid-field apps/web.yaml:7"]
-    assert "Flux drops all of the object's labels, and reports no error" in map(str, check(files).findings[0].notes)
+    assert str(check(files).findings[0].impact).startswith("Flux will silently drop all the `labels` of ConfigMap `a`")
     assert fixed(files) == {"apps/web.yaml": manifest("ConfigMap", "a", body='  labels:\n    version: "2"\n')}
 
 
@@ -149,7 +149,9 @@ def test_a_schema_in_doubt_gives_that_doubt_and_no_word_of_dropping(spec):
         "widget.json": json.dumps(schema),
     }
     (finding,) = check(files).findings
-    assert list(map(str, finding.notes)) == ["its schema is from a schema location, and the cluster's CRD may differ"]
+    assert list(map(str, finding.notes)) == [
+        "its schema is from a location that the settings name, and the cluster's CRD may differ"
+    ]
 
 
 RELEASE = manifest(

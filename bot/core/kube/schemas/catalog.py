@@ -134,7 +134,7 @@ class Catalog:
             return Schema(api_version, kind, published, True)
         shape = own.versions.get(version) if own else stock.kind_shape(api_version, kind)
         if not shape and (located := self._located.get((api_version, kind))):
-            doubt = msg("its schema is from a schema location, and the cluster's CRD may differ")
+            doubt = msg("its schema is from a location that the settings name, and the cluster's CRD may differ")
             return Schema(api_version, kind, located, True, doubt)
         if shape and own:
             return Schema(api_version, kind, shape, True, own.doubt, own.has_webhook)
@@ -146,7 +146,7 @@ class Catalog:
             )
             return Schema(api_version, kind, shape, True, release_doubt=doubt)
         if shape := self._public.get((api_version, kind)):
-            doubt = msg("its schema is from the catalog, and the cluster's CRD may be of another release")
+            doubt = msg("its schema is from a public list of CRDs, and the cluster may run another version")
             return Schema(api_version, kind, shape, True, release_doubt=doubt, is_public=True)
         return None
 

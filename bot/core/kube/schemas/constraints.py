@@ -27,6 +27,8 @@ _DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
 _UUID = rf"{_HEX}{{8}}(-?{_HEX}{{4}}){{3}}-?{_HEX}{{12}}"
 
 # The formats that the API server checks in a custom resource. Each test is as lenient as Go's, or more so.
+_FLUX_DURATION = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$"
+_DURATION = msg("a duration in hours, minutes or seconds, such as {} or {}", "24h", "1m30s")
 _FORMATS = {
     "bsonobjectid": rf"{_HEX}{{24}}",
     "cidr": rf"{_IPV4}/0*(3[0-2]|[12]?\d)|{_IPV6}/0*(12[0-8]|1[01]\d|\d?\d)",
@@ -80,7 +82,8 @@ def _enum(shape: Shape, value: Any, field: Field) -> Iterator[Violation]:
 
 def _text(shape: Shape, text: str, field: Field) -> Iterator[Violation]:
     if (pattern := shape.keywords.get("pattern")) and matches(pattern, text) is False:
-        yield _bad(field, msg("text that matches {}", pattern), f"Invalid value: should match '{pattern}'")
+        wanted = _DURATION if pattern == _FLUX_DURATION else msg("text that matches {}", pattern)
+        yield _bad(field, wanted, f"Invalid value: should match '{pattern}'")
     form = shape.keywords.get("format")
     if form == "byte" and not is_base64(text):
         yield _bad(field, msg("base64"), "illegal base64 data")

@@ -63,7 +63,12 @@ class Apis(Struct, frozen=True):
             is_known = runs.oldest >= _FIRST_FULLY_KNOWN[product]
             oldest = [f"{group}/{each}" for each in versions_served(group, kind, runs.oldest) if is_known]
             safe = tuple(each for each in meant if each in oldest)
-            advice = msg("set {} in the settings, to learn whether this fails", product.setting)
+            advice = msg(
+                "move to a current {}; or set {} in {} to learn whether this fails",
+                "apiVersion",
+                product.setting,
+                ".preflux.yaml",
+            )
             return replace(_unserved("apiVersion", reason, safe, runs.remark), doubt=runs.remark, advice=advice)
         return None
 

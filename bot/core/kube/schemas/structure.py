@@ -17,7 +17,7 @@ _NOT_NORMALISED = {"Role", "ClusterRole", "APIService"}
 # The Flux Operator adds its kinds to the notification CRDs in the cluster, whatever the repository's copies say.
 _OPERATOR_KINDS = ("FluxInstance", "ResourceSet", "ResourceSetInputProvider")
 _PREINSTALLED = ("coredns", "kube-dns", "kube-proxy", "aws-node")
-MAY_BE_PARTIAL = msg("that is fine if the manifest only adds to an object that is made outside Git")
+MAY_BE_PARTIAL = msg("this is fine if the manifest only adds to an object that is made outside Git")
 
 
 class Sender(Struct, frozen=True):

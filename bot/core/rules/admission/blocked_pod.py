@@ -1,4 +1,4 @@
-"""A bare Pod keeps its own ServiceAccount from being applied.
+"""A bare Pod is applied together with its ServiceAccount. The Pod is refused first, so the account is never created.
 
 Flux writes nothing until the dry run of every object passes, and a Pod's fails while its account does not exist. So
 an account in the same Kustomization, or in one that comes after it, never arrives. It is an error if the change adds
@@ -66,14 +66,14 @@ def check(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         is_new = change and _is_surely_absent(key, pod, field, change)
         yield Finding(
             Consequence.FAILURE,
-            msg("{} blocks {}, without which it is refused", pod.title, account.title),
+            msg("{} needs {}, which Flux does not create before it", pod.title, account.title),
             at_field(pod, field, fleet),
             pod.owner,
             pod.id,
             key.name,
             flux_says=f"{pod.reference} dry-run failed (Forbidden): error looking up service account "
             f'{key.namespace}/{key.name}: serviceaccount "{key.name}" not found',
-            notes=(msg("Flux writes nothing of a Kustomization until the dry run of every object passes"),),
+            notes=(msg("Flux tries every object in a dry run first, and creates nothing if one fails"),),
             help=msg("run it as a Job or a Deployment, or apply the account from a Kustomization that comes first"),
         ).doubted(None if is_new else msg("a cluster that has the account already is not affected"))
 

@@ -3,7 +3,8 @@
 preflux runs ClusterPolicy, Policy, ValidatingPolicy and NamespacedValidatingPolicy, with their exceptions and the rules
 that Kyverno generates for workloads. It is a warning if a mutation may cure the fault, if Kyverno's own installation is
 not in Git, or if the object may exist already, since Kyverno lets such an object keep its fault. What needs the cluster
-or a registry is listed as not checked. [Admission](admission.md#kyverno) has the details.
+or a registry is listed as not checked: `apiCall`, `imageRegistry`, `verifyImages`, `subjects`, `roles` and the
+functions for time. Rules that only audit are not run. A deletion is judged only by a rule that names `DELETE`.
 
 Bad:
 

@@ -1,4 +1,4 @@
-"""A pod breaks the Pod Security level that its Namespace enforces.
+"""A pod breaks the Pod Security level that its Namespace enforces, so the cluster will not create it.
 
 A bare Pod fails the apply. A workload is applied, and no pod is ever made. The level is judged at the Namespace's
 `enforce-version`, or else at the cluster's version. A change that tightens it gets one finding, at the label. Taking
@@ -7,6 +7,7 @@ the label `privileged` away is a warning, since a cluster may enforce `baseline`
 It is a warning where the cluster may exempt the pod (in `kube-system`, or in a sandbox such as gVisor), or where
 something may mutate it. The fix adds what `restricted` demands, to the manifest or the chart's values. It is unsafe
 unless the manifest shows that it does no harm, since a program may need root, a capability or a system call.
+Injected sidecars, the pods of operators and a cluster's default level are not judged.
 
 Bad:
 

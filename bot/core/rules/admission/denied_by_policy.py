@@ -1,8 +1,12 @@
 """A ValidatingAdmissionPolicy of the cluster denies an object, or the pods that a workload will make.
 
-preflux runs each policy that has a binding, on the object as [admission](admission.md) sees it. It is a warning if the
-binding only warns, if a mutation may cure the fault, or if only creating the object is denied and it may exist already.
-An expression that preflux cannot run is listed as not checked.
+preflux runs each policy that has a binding, on the object with its defaults filled in and on the pods that it makes.
+An expression that ends in an error denies, unless `failurePolicy` is `Ignore`. If a new or edited policy denies objects
+that the change leaves alone, one finding at the policy lists them.
+
+It is a warning if the binding only warns, if a webhook or a mutating policy may cure the fault, or if only creating the
+object is denied and it may exist already. `Audit` gives nothing. What rests on `request.userInfo`, `authorizer`, an
+encrypted value or a function that preflux lacks is listed as not checked.
 
 Bad:
 
@@ -86,7 +90,9 @@ def _policies(cluster: Cluster) -> tuple[list[BoundPolicy], list[Finding]]:
         key = inventory.key_for(GROUP, _POLICY, "", text_at(spec, "policyName"))
         policy = next((each for each in reversed(inventory.copies(key)) if each.is_applied), None)
         if not (policy and binding.is_local) or holds_unknown(spec.get("validationActions")):
-            reason = msg("its policy or its actions were not seen" if binding.is_local else "it is for another cluster")
+            reason = msg(
+                "preflux could not see its policy or its actions" if binding.is_local else "it is for another cluster"
+            )
             message, place = msg("{} was not checked: {}", binding.title, reason), Span(source_file_of(binding))
             unseen.append(Finding(Consequence.UNCHECKED, message, place, binding.owner, binding.id))
             continue

@@ -1,8 +1,11 @@
-"""A ResourceQuota refuses an object, whatever else the cluster holds.
+"""An object does not fit the ResourceQuota of its namespace, so the cluster refuses it or its pods.
 
 That is so if a container lacks a request or a limit that the quota counts and no LimitRange fills in, if one object
 alone needs more than the quota, or if all that Git declares needs more. That sum is the least that is certain: it
 leaves out DaemonSets, Jobs, hooks and rolling updates, and takes an autoscaler's minimum. Scopes count.
+
+It is a warning if the workload has no replicas, or if a VerticalPodAutoscaler or a LimitRange that preflux could not
+see may give it other amounts. Injected sidecars and the pods of operators are not counted.
 
 Bad:
 

@@ -2,7 +2,7 @@
 
 It is an error for bad syntax, also of a regular expression, a variable that is not defined, a function in the wrong
 letter case, and a result of the wrong type. Any other function that Kubernetes lacks gives a warning. preflux does not
-check the types inside an expression. In a [house rule](house-rules.md#mistakes), every such mistake is an error,
+check the types inside an expression. In a [house rule](house-rules.md), every such mistake is an error,
 and so is an unknown field.
 
 Bad:
@@ -52,13 +52,17 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                 policy.id,
                 f"{mistake.field[1]}.{mistake.field[-1]}",
                 flux_says=f"{dotted(mistake.field)}: Invalid value: {mistake.said}",
+                help=msg("correct the expression"),
             ).doubted(mistake.doubt)
 
 
 def check_house_rules(fleet: Fleet) -> Iterator[Finding]:
     for rules in house_rules_in(fleet.tree):
         for each in (each for found in house_of(rules).mistakes.values() for each in found):
-            yield Finding(Consequence.FAILURE, each.message, each.span, field=dotted(each.field))
+            outcome, advice = msg("this house rule will check nothing"), msg("correct the policy")
+            yield Finding(
+                Consequence.FAILURE, each.message, each.span, field=dotted(each.field), outcome=outcome, help=advice
+            )
 
 
 RULE = Rule(

@@ -1,8 +1,13 @@
-"""The service account of a Kustomization, HelmRelease or ResourceSet may not apply what it renders.
+"""Flux applies an object as a service account that lacks the right to do so.
 
 Flux acts as `serviceAccountName`, or under multi-tenant lockdown as the default account of the object's namespace.
 preflux follows the roles and bindings in Git and in charts. An account that none of them names is reported only with
 evidence, such as a near spelling, since it may be bound by hand.
+
+The account needs `patch` on each object, `create` on a new one and `delete` on one that the change removes. A chart
+also needs Secrets in its storage namespace, and a role or binding needs every right that it grants. It is a warning
+where something that preflux could not see may hold a binding. Not checked are a `kubeConfig`, bindings that an operator
+such as Capsule makes, and the rights for health checks and `createNamespace`.
 
 Bad:
 

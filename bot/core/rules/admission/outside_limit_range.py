@@ -1,7 +1,8 @@
-"""A pod or a claim is outside a LimitRange of its namespace.
+"""A pod or a volume claim asks for more or less than a LimitRange of its namespace allows, so it is refused.
 
 preflux checks `min`, `max` and `maxLimitRequestRatio`, once the range's defaults are filled in. A request above the
-default limit is refused too. A change that tightens the range gets one finding, at the bound.
+default limit is refused too. A change that tightens the range gets one finding, at the bound. It is a warning if the
+workload has no replicas, or if something may give it other amounts, as a VerticalPodAutoscaler does.
 
 Bad:
 

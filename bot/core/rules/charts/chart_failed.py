@@ -106,6 +106,8 @@ def _advice(failure: RenderFailure) -> Message:
         return msg("compare {} with the chart's {}, and correct or remove it", dotted(failure.cause[2:]), "values.yaml")
     if failure.cause:
         return msg("make the patch fit what the chart renders, or remove it from {}", "postRenderers")
+    if failure.file and failure.said.startswith(POST_RENDER_FAILS):
+        return msg("correct {} in the chart, or take another version of it", failure.file)
     return msg("correct the value or the template that Helm's error names, or take another version of the chart")
 
 

@@ -95,7 +95,7 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         yield locator.placed(advised(finding, idle, locator), cause, had_it=lambda _: False, is_about_key=True)
     if untried := locator.idle.untried:
         names = listing(map(dotted, untried))
-        message = msg("{} has too many values to test them all for an effect; left out: {}", declaration.title, names)
+        message = msg("some values of {} were not tried for having an effect: {}", declaration.title, names)
         yield locator.finding(message, f"{declaration.name}/untried", consequence=Consequence.UNCHECKED)
     if in_doubt := locator.idle.in_doubt:
         reason = msg("that depends on what is in the live cluster")

@@ -165,8 +165,12 @@ def _printed(path: Field, value: Any, texts: list[_Text], locator: ReleaseLocato
         return None
     note = msg("it goes into {}", reached[0].title)
     if isinstance(value, dict | list):
-        shape, form = (msg("mapping"), "map[...]") if isinstance(value, dict) else (msg("list"), "[...]")
-        message = msg("{} prints the {} {} of {} as {}", locator.chart, shape, name, release.declaration.title, form)
+        shape, form = (
+            (msg("mapping"), msg("map[key:value]")) if isinstance(value, dict) else (msg("list"), msg("[a b]"))
+        )
+        message = msg(
+            "{} prints the {} {} of {} as text, like {}", locator.chart, shape, name, release.declaration.title, form
+        )
         return replace(
             _finding(message, path, reached, locator), help=msg("write a plain string here"), fixes=()
         ).noted(note)

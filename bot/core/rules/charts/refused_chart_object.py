@@ -65,7 +65,7 @@ from bot.core.rules.charts.locate_value import ReleaseLocator
 from bot.core.rules.finding import Finding, Place, at_field
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.identity import stable_field
-from bot.core.source.values import Field, dotted, is_within, text_at, value_at
+from bot.core.source.values import Field, dotted, is_within, last_key, text_at, value_at
 from bot.core.suggest import nearest
 
 _MOST_TRACED = 20
@@ -94,9 +94,11 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             notes=(msg("it comes from {} of {}", rendered.template, locator.chart),),
             help=msg("correct or remove the value {}", dotted(cause[2:]))
             if cause and cause[:2] == VALUES
-            else msg("correct the template, patch the object in {}, or take another version", "postRenderers"),
+            else _advice(violation),
             fixes=partial(_fixes, violation, cause[2:], locator) if cause and cause[:2] == VALUES else (),
         )
+        if violation.source in (Check.NAME, Check.BUILT_IN) and violation.detail.parts:
+            finding = finding.noted(msg("{}: {}", last_key(violation.field), violation.detail).masked(masked))
         is_about_key = violation.is_about_key or violation.type is ErrorType.UNKNOWN_FIELD
         finding = locator.placed(finding, cause, had_it=partial(_has, key, locator), is_about_key=is_about_key)
         yield _of_added_version(finding, rendered, violation, locator, cluster)
@@ -187,6 +189,13 @@ def _clause(violation: Violation) -> Message:
         case _, ErrorType.DUPLICATE:
             return msg("whose {} repeats an earlier item", name)
     return msg("whose {} must be {}", name, violation.detail)
+
+
+def _advice(violation: Violation) -> Message:
+    """For a fault that no value causes."""
+    if violation.source is Check.NAME:
+        return msg("most charts name their objects after the release, so try another {}", "releaseName")
+    return msg("correct the template, patch the object in {}, or take another version", "postRenderers")
 
 
 def _key(violation: Violation, rendered: ChartObject) -> str:

@@ -1,4 +1,4 @@
-"""A workload states its `replicas`, and an autoscaler sets them too.
+"""A workload sets `replicas` although an autoscaler scales it, so Flux keeps undoing the autoscaler's work.
 
 Flux puts the stated number back at every interval, which stops the pods that the autoscaler added, or starts those that
 it stopped. It covers HorizontalPodAutoscalers and KEDA's ScaledObjects. What a chart renders counts only if its
@@ -89,12 +89,12 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             continue
         yield Finding(
             Consequence.MISTAKE,
-            msg("{} states its {}, and {} sets them too", workload.title, "replicas", scaler.title),
+            msg("{} sets {}, although {} scales it", workload.title, "replicas", scaler.title),
             at_field(workload, _REPLICAS, fleet),
             workload.owner,
             workload.id,
-            notes=(msg("Flux will scale it back to {} at every interval, whatever the load", replicas),),
-            help=msg("leave {} to the autoscaler", "replicas"),
+            outcome=msg("whatever the load, Flux will keep scaling it back to {}", replicas),
+            help=msg("remove {} from {}, and leave it to the autoscaler", "replicas", workload.title),
             fixes=() if isinstance(workload, ChartObject) else partial(_remove, workload, cluster, fleet),
         )
 

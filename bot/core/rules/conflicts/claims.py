@@ -89,7 +89,7 @@ def conflict(first: Claim, late: Claim, message: Message, field: str, fleet: Fle
         blamed.owner,
         blamed.id,
         field,
-        notes=(msg("the other is in {}", other),) if other != source_file_of(blamed) else (),
+        notes=(msg("{} is in {}", first.by.title, other),) if other != source_file_of(blamed) else (),
         effects=(Effect(blamed.id, at_field(first.by, first.field, fleet)),),
     )
 

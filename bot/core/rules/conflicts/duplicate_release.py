@@ -1,4 +1,4 @@
-"""Two HelmReleases manage the same Helm release, or the same HelmChart.
+"""Two HelmReleases manage the same Helm release or the same HelmChart, so they overwrite each other.
 
 Helm knows a release by its name and the namespace in which it is stored. That is `storageNamespace`, or else the
 HelmRelease's own, and never `targetNamespace`. Each HelmRelease then upgrades the other's release to its own chart,
@@ -61,14 +61,14 @@ def check(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         release, stored = late.by, stored_release(late.by)
         assert stored
         message = msg("{} and {} are both the Helm release {}", release.title, full_title(first.by), stored.name)
-        effect = msg("both are stored in {}, so each will replace the other's objects", stored.namespace)
+        note, outcome = msg("both are stored in {}", stored.namespace), msg("each will delete the other's objects")
         advice = msg("give one of them another {} or {}", "releaseName", "storageNamespace")
-        yield replace(conflict(first, late, message, "", fleet).noted(effect), help=advice)
+        yield replace(conflict(first, late, message, "", fleet).noted(note), outcome=outcome, help=advice)
     for first, late in rival_claims(releases, _chart_claims, cluster, fleet, base):
         name = f"{late.by.namespace}-{late.by.name}"
         message = msg("{} and {} both make the HelmChart {}", late.by.title, full_title(first.by), name)
-        effect = msg("they ask for different charts, and each may be given the other's")
-        yield replace(conflict(first, late, message, "chart", fleet).noted(effect), help=msg("rename one of them"))
+        outcome = msg("each may be given the other's chart")
+        yield replace(conflict(first, late, message, "chart", fleet), outcome=outcome, help=msg("rename one of them"))
 
 
 def _chart_claims(release: Object) -> Iterator[Claim]:

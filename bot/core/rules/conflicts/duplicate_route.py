@@ -77,10 +77,10 @@ def check(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             if (route, host) in reported:  # a copied object repeats all its paths
                 continue
             reported.add((route, host))
-            message = msg("{} has the same host and path as {}, and another backend", route.title, full_title(first.by))
-            effect = msg("only one of the two will get those requests to {}", host)
+            message = msg("{} has the same host and path as {}, but another backend", route.title, full_title(first.by))
+            outcome = msg("only one of the two will get the requests to {}", host)
             advice = msg("give one of them another host or path")
-            yield replace(conflict(first, late, message, host, fleet).noted(effect), help=advice)
+            yield replace(conflict(first, late, message, host, fleet), outcome=outcome, help=advice)
 
 
 def _of_ingress(ingress: Object) -> Iterator[Claim]:

@@ -1,4 +1,4 @@
-"""Two Flux Kustomizations, HelmReleases or ResourceSets of one cluster apply the same object.
+"""One object is deployed twice to a cluster, by different Flux Kustomizations, HelmReleases or ResourceSets.
 
 Flux reports nothing: they overwrite each other in turn, and the last to write may prune it. A release takes an object
 over, unless `disableTakeOwnership` makes it fail; this is from helm-controller's source.
@@ -165,23 +165,23 @@ def _effect(rivals: list[Object]) -> Message:
     if _is_refused(rivals):
         return msg("neither release may take it over, so the one that is installed second will fail")
     if not _differ(rivals):
-        return msg("the copies are alike, but taking it out of one owner can delete it")
+        return msg("the copies are alike, but removing it from one owner can delete it")
     if any(isinstance(each, ChartObject) for each in rivals):
-        return msg("the copies differ, so the cluster has whichever was applied last")
-    return msg("the copies differ, so each undoes the other at every run")
+        return msg("the copies differ, so whichever is applied last will win")
+    return msg("the copies differ, so they will keep overwriting each other")
 
 
 def _findings(group: list[list[Object]], fleet: Fleet) -> Iterator[Finding]:
     rivals = min(group, key=lambda each: (not each[0].is_flux_kustomization, each[0].id))
     blamed = max(rivals, key=lambda it: (not isinstance(it, ChartObject), len(list(it.owner.lineage())), holder_of(it)))
-    notes, is_refused, differ = [_effect(rivals)], _is_refused(rivals), _differ(rivals)
+    notes, is_refused, differ = list[Message](), _is_refused(rivals), _differ(rivals)
     if files := sorted({source_file_of(each) for each in rivals} - {source_file_of(blamed)}):
         notes.append(msg("it is also in {}", listing(files)))
     rest = [each[0] for each in group if each is not rivals]
     others = listing(each.title if each.namespace == blamed.namespace else full_title(each) for each in rest)
-    advice = msg("leave it to one of them")
+    advice = msg("remove it from all but one of them, or give the copies different names")
     if parent := _parent_with_same_file(rivals):
-        advice = msg("keep the files of the Kustomizations below {} out of its build", parent.id)
+        advice = msg("stop Kustomization {} from including the files that its child Kustomizations apply", parent.id)
         notes += [msg("the same holds for {}", others)] if rest else []
     elif rest:
         notes.append(msg("they also share {}", others))
@@ -201,6 +201,7 @@ def _findings(group: list[list[Object]], fleet: Fleet) -> Iterator[Finding]:
             blamed.owner,
             subject,
             "files" if parent else "",
+            outcome=_effect(rivals),
             flux_says=_REFUSED if is_refused else "",
             notes=tuple(notes),
             help=advice,

@@ -1,4 +1,4 @@
-"""A custom resource keeps its own CRD from being installed.
+"""A custom resource is applied before the CRD that defines its kind, and its failure keeps that CRD from arriving.
 
 Flux applies nothing of a Kustomization until the API server knows every kind in it. A CRD in the same Kustomization is
 applied first, but one that comes from a HelmRelease beside the resource, from a child Kustomization or from one that
@@ -118,20 +118,21 @@ def _is_bootstrapped(blockage: Blockage, cluster: Cluster, fleet: Fleet) -> bool
 
 def _finding(blockage: Blockage, fleet: Fleet) -> Finding:
     resource, provider = blockage
-    place = msg("the same Kustomization")
+    place, after = msg("the same Flux Kustomization"), provider.owner.name
     if provider.owner is not resource.owner:
         place = msg("Kustomization {}, which comes after {}", provider.owner.id, resource.owner.id)
     return Finding(
         Consequence.MISTAKE,
-        msg("{} blocks {}, which brings its kind", resource.title, provider.title),
+        msg("{} is applied before {} can install its CRD", resource.title, provider.title),
         at_field(resource, ("kind",), fleet),
         resource.owner,
         resource.owner.id,
         resource.group,
         flux_says=f'{resource.reference} dry-run failed: no matches for kind "{resource.kind}" '
         f'in version "{resource.api_version}"',
-        notes=(msg("that is applied by {}, so it fails wherever the CRD is not installed yet", place),),
-        help=msg("move the custom resources to a Kustomization that depends on the one that installs the CRD"),
+        outcome=msg("unless the CRD is installed already, Flux will fail to apply Kustomization {}", resource.owner.id),
+        notes=(msg("{} is applied by {}, so it never arrives", provider.title, place),),
+        help=msg("move {} to a Flux Kustomization of its own, with {} naming {}", resource.title, "dependsOn", after),
     )
 
 

@@ -1,4 +1,4 @@
-"""Kustomizations, HelmReleases or ResourceSets wait for each other, so none of them becomes ready.
+"""Flux Kustomizations, HelmReleases or ResourceSets wait for each other, so none of them is ever deployed.
 
 The cycle may be of `dependsOn` entries alone, or pass through a Kustomization that waits, by `wait` or `healthChecks`,
 for something that depends on it. Two cases are warnings, since they fail only on a new cluster: a Kustomization that
@@ -101,7 +101,7 @@ def _finding(cycle: list[Wait], culprit: Wait, fleet: Fleet) -> Finding:
     start, waiter, awaited = cycle.index(culprit), culprit.waiter, culprit.awaited
     others, members = cycle[start + 1 :] + cycle[:start], [wait.waiter for wait in cycle]
     message = msg("{} waits for {}, which in turn waits for it", waiter.title, awaited.title)
-    advice = msg("remove one dependency of the cycle")
+    advice = msg("remove this dependency, or another one of the cycle")
     if not others and culprit.reason is Reason.SOURCE:
         message = msg("{} applies the ArtifactGenerator that makes its own source", waiter.title)
         advice = msg("move the generator to a Kustomization that has another source")

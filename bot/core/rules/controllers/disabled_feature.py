@@ -1,4 +1,4 @@
-"""A field needs a feature gate that is off in the cluster's Flux.
+"""An object uses a feature that is turned off in the cluster's Flux.
 
 | Field | Gate |
 |---|---|
@@ -128,7 +128,7 @@ def _finding(users: list[Object], row: _GatedField, cluster: Cluster, fleet: Fle
 
 def _advice(gate: str, controller: str, cluster: Cluster) -> Message:
     if not cluster.installation.instance:
-        return msg("patch {} with {}", controller, f"--feature-gates={gate}=true")
+        return msg("add {} to the arguments of Deployment {}", f"--feature-gates={gate}=true", controller)
     if gate == _ARTIFACT:
         return msg("add {} to the FluxInstance's {}, which turns it on", "source-watcher", "components")
     return msg("set {} in the FluxInstance", "cluster.objectLevelWorkloadIdentity: true")

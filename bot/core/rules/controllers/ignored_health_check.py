@@ -1,4 +1,4 @@
-"""Flux never runs a health check of a Kustomization, so those that depend on it start too early.
+"""A Flux Kustomization has a health check that Flux never runs, so what depends on it is deployed too early.
 
 - `healthCheckExprs` only says how to judge a kind. Without `wait` or `healthChecks`, no object is checked.
 - `wait` replaces `healthChecks`, so an entry for an object that another Kustomization applies is ignored.
@@ -65,7 +65,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                 holder.owner,
                 holder.id,
                 name,
-                outcome=msg("{} will not wait for that check", listing(sorted(waiting))),
+                outcome=msg("{} will be deployed without waiting for that check", listing(sorted(waiting))),
                 help=advice,
                 is_advice=value_at(holder.data, "spec", "wait") is False,  # its author chose not to wait
             )
@@ -76,7 +76,7 @@ def _ignored(holder: Object, cluster: Cluster) -> Iterator[tuple[Field, str, Mes
     if list_at(spec, "healthCheckExprs") and not spec.get("wait") and not spec.get("healthChecks"):
         kinds = {text_at(each, "kind") for each in spec["healthCheckExprs"]}
         if any(each.kind in kinds for each in inventory.below(holder)):
-            message = msg("{} has {}, and checks no object", holder.title, "healthCheckExprs")
+            message = msg("{} has {}, but no object to run them on", holder.title, "healthCheckExprs")
             advice = msg("set {}, or list the objects in {}", "wait: true", "healthChecks")
             yield ("spec", "healthCheckExprs"), "healthCheckExprs", message, advice
     is_replaced = spec.get("wait") is True and not spec.get("kubeConfig")
@@ -84,8 +84,10 @@ def _ignored(holder: Object, cluster: Cluster) -> Iterator[tuple[Field, str, Mes
         named, group = Reference.read(entry, ""), (text_at(entry, "apiVersion") or "apps/v1").rpartition("/")[0]
         copies = inventory.copies(inventory.key_for(group, *named))
         if copies and not any(owner.declaration is holder for each in copies for owner in each.owner.lineage()):
-            message = msg("{} does not check {}, since {} replaces the list", holder.title, copies[0].title, "wait")
-            advice = msg("depend on Kustomization {}, or drop {}", copies[0].owner.id, "wait")
+            message = msg(
+                "{} ignores its health check of {}, since it has {}", holder.title, copies[0].title, "wait: true"
+            )
+            advice = msg("add Kustomization {} to {}, or remove {}", copies[0].owner.id, "dependsOn", "wait")
             yield ("spec", "healthChecks", position, "name"), str(named), message, advice
 
 

@@ -83,7 +83,7 @@ def _mistake(holder: Object, field: Field, variables: tuple[str, ...], fleet: Fl
     if error := syntax_error(text):
         return finding(msg("the expression of {} is not valid CEL", holder.title)).noted(msg("{}", error))
     if variables and re.fullmatch(rf"({'|'.join(variables)})(\.\w+)+", text.strip()):
-        message = msg("the expression of {} is a bare field, which Flux does not take for a condition", holder.title)
+        message = msg("the expression of {} names a field, and Flux needs a comparison", holder.title)
         fixes = partial(_write, holder, field, f"{text.strip()} == true", fleet)
         return finding(message, said="CEL expression output type mismatch: expected bool, got dyn", fixes=fixes)
     doubt = None if variables else msg("it fails only when Flux evaluates that part")
@@ -143,6 +143,7 @@ def _finding(
         f"{text_at(entry, 'kind')}/{text_at(entry, 'name')} {field[-1]}",
         outcome=msg("{} will never become ready", holder.title),
         flux_says=said,
+        help=msg("correct this entry, or remove it"),
         fixes=fixes,
     )
 

@@ -74,12 +74,12 @@ def _place(failed: FailedPatch, cluster: Cluster, fleet: Fleet) -> Span:
     return span_of(text, declared.holder if declared else cluster.root.kustomization)
 
 
-def _advice(complaint: str) -> Message | None:
+def _advice(complaint: str) -> Message:
     if "missing path" in complaint:
-        return msg("every object that {} selects needs the path's parent; narrow it, or add the parent whole", "target")
+        return msg("add the path's parent as a whole, or narrow {} to the objects that have it", "target")
     if "no matches for Id" in complaint:
         return msg("choose the object with a {}; the controllers have no namespace until after the patches", "target")
-    return None
+    return msg("correct the patch, or remove it")
 
 
 RULE = Rule(

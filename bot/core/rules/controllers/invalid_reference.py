@@ -1,4 +1,4 @@
-"""A health check, a ResourceSet's dependency or a Receiver names an object in a way that can never be found.
+"""A health check, a ResourceSet's dependency or a Receiver names an object in a way that Flux can never find.
 
 Health checks and dependencies have no default namespace, not even `targetNamespace`. The cluster must serve their kind
 in the stated API group, and for a dependency in the stated version too. Under `wait: true` Flux does not read
@@ -64,7 +64,7 @@ def _check_wildcards(receiver: Object, fleet: Fleet) -> Iterator[Finding]:
     for position, entry in enumerate(list_at(receiver.data, "spec", "resources")):
         ref, named, said = ("spec", "resources", position), Reference.read(entry, receiver.namespace), ""
         if "*" in named.namespace:
-            key, advice = "namespace", msg("a namespace has no wildcard, so give one entry for each")
+            key, advice = "namespace", msg("write one entry for each namespace, since a wildcard does not work there")
         elif "*" in named.name and (named.name != "*" or value_at(entry, "matchLabels") is None):
             key, advice = "name", msg("name one object, or write {} together with {}", "name: '*'", "matchLabels")
             said = "matchLabels field not set when using wildcard '*' as name" if named.name == "*" else ""
@@ -78,7 +78,7 @@ def _check_wildcards(receiver: Object, fleet: Fleet) -> Iterator[Finding]:
                 receiver.owner,
                 receiver.id,
                 str(named),
-                outcome=msg("a call of its webhook will fail, and reconcile nothing for this entry"),
+                outcome=msg("its webhook will trigger nothing for this entry"),
                 flux_says=said,
                 help=advice,
             )
@@ -103,7 +103,7 @@ def _check_entry(holder: Object, ref: Field, cluster: Cluster, fleet: Fleet) -> 
             f"{kind}/{name} {key}",
             outcome=msg("{} will never become ready", holder.title),
             flux_says=f"health check failed: {said}" if is_health_check else f"dependency not found: {said}",
-            help=msg("write {}", f"{key}: {meant[0]}") if meant else msg("state the object's {}", key),
+            help=msg("write {}", f"{key}: {meant[0]}") if meant else msg("give this entry the right {}", key),
             fixes=partial(field_fix, holder, field, meant[0], fleet, names_key=True) if meant else (),
         ).doubted(doubt)
 
@@ -123,10 +123,10 @@ def _check_entry(holder: Object, ref: Field, cluster: Cluster, fleet: Fleet) -> 
         scope = cluster.catalog.scope(api_version, kind)
         if scope is Scope.NAMESPACED or (scope is None and any(namespaces) and inventory.is_namespaced(group, kind)):
             own = [each.namespace for each in inventory.below(holder) if (each.kind, each.name) == (kind, name)]
-            message = msg("{} waits for {} {}, and does not say in which namespace", holder.title, kind, name)
+            message = msg("{} waits for {}, and does not say in which namespace", holder.title, f"{kind}/{name}")
             said = f"resource {kind} {name} is namespace scoped, but namespace is not set"
             meant = next((each for each in (own, namespaces) if len(each) == 1 and each[0]), [])
-            doubt = None if scope else msg("its CRD was not seen, and the kind may have no namespace")
+            doubt = None if scope else msg("preflux could not see its CRD, and the kind may have no namespace")
             yield finding(message, "namespace", said, meant, doubt)
 
 

@@ -1,4 +1,4 @@
-"""No controller will act on a Flux object: its component is not installed, or its shard does not exist.
+"""An object needs a part of Flux that the cluster does not run: a controller, or a shard of one.
 
 The components are those of the FluxInstance, or else the Deployments of a `gotk-components.yaml` that Flux applies. In
 the second case it is a warning, since `flux install` can add one by hand. A component that the FluxInstance misspells,
@@ -61,7 +61,8 @@ _ESSENTIAL = {"source-controller", "kustomize-controller"}
 _SHARDED = ("source-controller", "kustomize-controller", "helm-controller")
 _SHARDED_BY_NEWER_OPERATORS = ("image-reflector-controller", "image-automation-controller")
 _SELECTOR = "watch-label-selector"
-_BY_HAND = msg("that is unless it was installed outside Git")
+_BY_HAND = msg("this is fine if it was installed outside Git")
+_SPLIT = msg("deployments will stop whenever either shard is down")
 _LABELS: Field = ("metadata", "labels")
 _CHART: Field = ("spec", "chart")
 # By kind: the labels that choose a shard, the reference, its target's group, and whether different shards fail.
@@ -115,6 +116,7 @@ def _refused_components(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             holder.id,
             name,
             outcome=msg("the Flux Operator will stop installing and updating Flux"),
+            help=msg("write {}", meant) if meant else msg("upgrade Flux first, or remove {}", name),
             fixes=partial(field_fix, holder, field, meant, fleet) if meant else (),
         ).doubted(doubt_about_flux(cluster))
 
@@ -172,9 +174,9 @@ def _not_installed(users: list[Object], cluster: Cluster, fleet: Fleet) -> Itera
         flux_says=f'{first.reference} dry-run failed: no matches for kind "{first.kind}" '
         f'in version "{first.api_version}"',
         notes=(msg("also needed by {}", listing(others)),) if others else (),
-        help=msg("add it to the FluxInstance's {}", "components")
+        help=msg("add {} to the FluxInstance's {}", controller, "components")
         if is_operated
-        else msg("bootstrap again with {}", f"--components-extra={controller}"),
+        else msg("have whoever runs Flux add it, with {}", f"flux bootstrap --components-extra={controller}"),
         fixes=partial(_add_component, controller, cluster, fleet),
         suspended_by=installers(cluster),
     ).doubted(doubt_about_flux(cluster) if is_operated else _BY_HAND, _doubt_from_chart(first))
@@ -212,7 +214,8 @@ def _in_wrong_shard(rendered: Object, shards: list[str], cluster: Cluster, fleet
             at_field(rendered, field, fleet),
             field=label,
             outcome=msg("no controller will act on {}", rendered.title),
-            notes=(msg("it has {}", listing(shards)),),
+            notes=(msg("its shards are {}", listing(shards)),),
+            help=msg("name one of those shards, or remove the label"),
             fixes=partial(field_fix, rendered, field, near[0], fleet) if len(near) == 1 else (),
             merge_key=shard,
         ).doubted(*doubts, None if cluster.installation.instance else _BY_HAND)
@@ -228,10 +231,10 @@ def _in_wrong_shard(rendered: Object, shards: list[str], cluster: Cluster, fleet
                 msg("{} and {} are in different shards", user, str(target)),
                 at_field(rendered, (*labels, label) if has(rendered.data, (*labels, label)) else (*ref, "name"), fleet),
                 field=str(target),
-                outcome=msg("{} will never become ready", rendered.title) if is_needed else None,
+                outcome=msg("{} will never become ready", rendered.title) if is_needed else _SPLIT,
                 flux_says=f'{target.kind}.{group} "{target.name}" not found' if is_needed else "",
                 notes=() if is_needed else (msg("the Flux Operator's manual asks for both to be in one"),),
-                help=msg("give both the same {}", label),
+                help=msg("give both the same label {}", label),
             ).doubted(*doubts)
 
 

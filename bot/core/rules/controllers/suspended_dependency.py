@@ -1,4 +1,4 @@
-"""A Kustomization is suspended, and others that depend on it stop too.
+"""A Flux Kustomization is suspended, which also stops the deployments of all that depend on it.
 
 Where two Kustomizations have one source, Flux waits until the dependency has applied the same revision. A suspended one
 never does, so from the next commit on its dependents apply nothing. That is known from kustomize-controller's source.
@@ -63,9 +63,9 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                 dependency.owner,
                 dependency.id,
                 dependent.id,
-                outcome=msg("{} will apply no later revision", names),
+                outcome=msg("no later commit will be deployed by {}", names),
                 flux_says=f"dependency '{dependency.namespace}/{dependency.name}' revision is not up to date",
-                help=msg("resume it, or take it out of {}", "dependsOn"),
+                help=msg("remove {}, or take {} out of the {} of {}", "suspend", dependency.name, "dependsOn", names),
                 group_key=dependency.id,
             )
 

@@ -1,4 +1,4 @@
-"""An event source of an Alert matches nothing, so failures pass in silence.
+"""A Flux Alert watches nothing with one of its `eventSources`, so nobody hears of those failures.
 
 - Only a whole `name: '*'` is a wildcard. A `*` in a namespace, or in a part of a name, is compared as plain text.
 - A source covers one namespace, by default the Alert's own. A misspelt namespace is reported. So is an Alert in Flux's
@@ -89,12 +89,13 @@ def _broken_patterns(alert: Object, fleet: Fleet) -> Iterator[Finding]:
             if isinstance(pattern, str) and "${" not in pattern and not go_regexp(pattern) and is_applied_here(alert):
                 yield Finding(
                     Consequence.MISTAKE,
-                    msg("{} filters by {}, which is no regular expression in Go", alert.title, pattern),
+                    msg("{} filters by {}, which is not a valid Go regular expression", alert.title, pattern),
                     at_field(alert, ("spec", key, position), fleet),
                     alert.owner,
                     alert.id,
                     f"{key} {pattern}",
-                    notes=(msg("it will match no event"),),
+                    outcome=msg("this pattern will match no event"),
+                    help=msg("correct the pattern, or remove it"),
                     flux_says=f"failed to compile {key.removesuffix('List')} regex",
                 )
 
@@ -130,14 +131,14 @@ def _finding(
     if "*" in name and name != "*":
         key, meant, note = "name", [], msg("only a whole {} is a wildcard; use {} to choose some", "*", "matchLabels")
     elif "*" in namespace:
-        note = msg("a namespace has no wildcard")
+        note = msg("{} is not a wildcard in a namespace", "*")
     elif name != "*" or not namespace or "$" in namespace:
         return None
     elif not is_covered and namespace in by_namespace:
         key, meant, note = "matchLabels", [], msg("no {} in {} has these labels", Message((kind,)), namespace)
     elif not is_covered and alert.namespace == cluster.root.entry.namespace:
         # In a team's namespace, an Alert may be added before the objects that it is for.
-        note = msg("it covers only {}, and no other Alert covers them", namespace)
+        note = msg("it covers only the namespace {}, and no other Alert covers the rest", namespace)
     elif namespace == alert.namespace or namespace in by_namespace:
         return None
     else:
@@ -154,10 +155,12 @@ def _finding(
         alert.owner,
         alert.id,
         str(source.named),
-        outcome=msg("{} will send nothing for it", alert.title),
+        outcome=msg("{} will send no notification for this entry", alert.title),
         flux_says="discarding event, no alerts found for the involved object",
         notes=(note,),
-        help=msg("give one entry for each namespace: {}", listing(sorted(meant))) if meant else None,
+        help=msg("give one entry for each namespace: {}", listing(sorted(meant)))
+        if meant
+        else msg("correct its {}", key),
         fixes=partial(field_fix, alert, field, min(meant), fleet, names_key=True) if len(meant) == 1 else (),
         merge_key=kind,
     )

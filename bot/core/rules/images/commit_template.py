@@ -79,7 +79,7 @@ def _absent_field(chain: str, template: str, at: int, has_old_fields: bool) -> T
     for name in chain.split(".")[1:]:
         if name not in _FIELDS.get(above, (name,)):
             written, near = f"{above}.{name}", closest(name, _FIELDS[above])
-            problem = msg("uses {}, which its data lacks", written)
+            problem = msg("uses {}, which Flux does not provide", written)
             return TemplateFault(
                 at, problem, f"can't evaluate field {name}", written, f"{above}.{near}" if near else ""
             )

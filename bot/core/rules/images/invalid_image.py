@@ -2,7 +2,7 @@
 
 The API server accepts any text here, and the pod then waits with `InvalidImageName`. Placeholders that Istio or
 OpenShift replace are passed over. It is a warning if the workload has no replicas, or if the cluster has a policy or a
-webhook that rewrites images.
+webhook that rewrites images. No registry is asked.
 
 Bad:
 
@@ -53,7 +53,7 @@ def _finding(use: ImageUse, fault: Message, cluster: Cluster, fleet: Fleet) -> F
     return image_finding(
         use,
         cluster,
-        msg("{} is not a valid name of an image: {}", use.text, fault),
+        msg("{} is not a valid image name: {}", use.text, fault),
         lambda: span_of(_place(use, fleet), use.holder),
         help=msg("write it as {}", "[HOST/]REPOSITORY[:TAG][@DIGEST]"),
         fixes=partial(_fixes, use, cluster, fleet),

@@ -1,4 +1,4 @@
-"""An ImageUpdateAutomation cannot commit: its `update.path` is absent, it has no branch, or its template is broken.
+"""Flux cannot commit new image tags: an ImageUpdateAutomation has a wrong path, no branch, or a broken template.
 
 It takes the branch to push from `git.push`, or else from the `branch` that it checks out; `ref.name`, which a
 FluxInstance writes, does not count. A broken commit template is a warning, since it fails only at the next new tag.
@@ -85,7 +85,8 @@ def _absent_path(automation: Object, checkout: Any, cluster: Cluster, fleet: Fle
     finding = _finding(automation, UPDATE_PATH, message, "failed to apply policies: no such file or directory", fleet)
     pushed = text_at(automation.data, "spec", "git", "push", "branch")
     is_elsewhere = pushed and ("branch", pushed) != branch
-    return replace(finding, fixes=fixes).doubted(msg("the branch {} may have it", pushed) if is_elsewhere else None)
+    finding = replace(finding, help=msg("set {} to a directory of this repository", "update.path"), fixes=fixes)
+    return finding.doubted(msg("the branch {} may have it", pushed) if is_elsewhere else None)
 
 
 def _no_branch(automation: Object, checkout: Any, cluster: Cluster, fleet: Fleet) -> Finding | None:
@@ -122,7 +123,8 @@ def _broken_template(automation: Object, cluster: Cluster, fleet: Fleet) -> Find
     return replace(
         _finding(automation, field, message, fault.flux_says, fleet),
         consequence=Consequence.MISTAKE,
-        notes=(msg("it will commit nothing when the next new tag comes"),),
+        outcome=msg("{} will fail to commit the next new tag", automation.title),
+        help=msg("correct {}, or remove it to get the default message", "messageTemplate"),
         fixes=fixes if fault.meant else (),
     )
 

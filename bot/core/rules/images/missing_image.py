@@ -1,8 +1,12 @@
-"""A change names a tag or a digest that the image's registry lacks.
+"""A change names an image tag or digest that the registry does not have, so the new pods cannot start.
 
-The repository must be one that preflux can read. It is a warning where a merge here may publish the tag, and where the
-pull may be needless or go elsewhere. The fix writes the tag that was plainly meant, and never goes back to the base's
-version or an older one. It needs a base and the network: see [Images](images.md).
+The registry is asked about each image that a change brings to a cluster: in workloads, in rendered charts, and in
+custom resources. That needs a base and the network. An image is listed as not checked if its registry is down, private
+or not allowed, and past the first 200 of a change. `imagePullSecrets` are never read.
+
+It is a warning where the merge may publish the tag, since the image is named after this repository or after the
+directory of a `Dockerfile` in it. So it is if the workload has no replicas, if the cluster rewrites images, or if the
+registry lacks the old tag too. The fix writes the tag that was plainly meant, and never an older version.
 
 In this example the repository has the tags `v1.0.0` and `v1.1.0`.
 
@@ -54,7 +58,7 @@ def check(pull: Pull) -> Iterator[Finding]:
     name, tags = pull.name, well_formed(pull.found.tags)
     newest = [] if name.digest else newest_like(name.version, tags)[:_MOST_SHOWN]
     notes = [msg("its newest tags of this form: {}", listing(newest))] if newest else []
-    notes += [msg("beside a digest, the tag {} counts for nothing", name.tag)] if name.digest and name.tag else []
+    notes += [msg("beside a digest, the tag {} is ignored", name.tag)] if name.digest and name.tag else []
     notes += [msg("a pull-through mirror answered for {}", name.registry)] if pull.found.is_at_mirror else []
     yield pull_finding(
         pull,
@@ -70,7 +74,7 @@ def _doubts(pull: Pull) -> Iterator[Message]:
     if not pull.name.digest and may_be_published(pull):
         yield msg("it may be published once this is merged")
     if isinstance(pull.found_earlier, AbsentImage) and _earlier(pull):
-        yield msg("it lacks the base's image too, so the nodes may get theirs elsewhere")
+        yield msg("the registry lacks the previous image too, so the nodes may pull from elsewhere")
 
 
 def _earlier(pull: Pull) -> ImageName | None:

@@ -1,9 +1,9 @@
 """A change brings an image that is not built for the nodes on which its pod may run.
 
-It is an error if a `nodeSelector` or a required affinity binds the pod to architectures that the image all lacks.
+It is an error if a `nodeSelector` or a required affinity binds the pod to architectures of which the image has none.
 Otherwise preflux cannot see the nodes, and warns if the base's image had `amd64` or `arm64` and this one does not.
-Another architecture counts if some pod of the cluster is bound to it. It needs a base and the network: see
-[Images](images.md).
+Another architecture counts if some pod of the cluster is bound to it. It needs a base and the network, as
+`missing-image` does.
 
 In this example `v1.0.0` and `v1.1.0` are built for `amd64` and `arm64`, and `v2.0.0` only for `amd64`.
 
@@ -55,17 +55,17 @@ def check(pull: Pull) -> Iterator[Finding]:
         return
     doubt = None
     if not has_none:
-        doubt = msg("that is if the pod lands on such a node")
+        doubt = msg("this matters only if the pod lands on such a node")
     elif any(f"{use.system}/{_ALSO_RUNS.get(each)}" in pull.platforms for each in use.architectures):
         doubt = msg("the nodes may be able to run its 32-bit build")
     elif pull.earlier and pull.earlier.architectures == use.architectures and not pull.lost_platforms:
-        doubt = msg("nothing shows that the base's image is built for it, so the fault may be old")
-    had = [msg("the base's image {} is", pull.earlier.text)] if pull.earlier and pull.lost_platforms else []
+        doubt = msg("nothing shows that the previous image is built for it, so the fault may be old")
+    had = [msg("the previous image {} is", pull.earlier.text)] if pull.earlier and pull.lost_platforms else []
     found = pull_finding(
         pull,
         msg("{} is not built for {}", use.text, listing(lacking)),
         notes=(*had, msg("this one is built for {}", listing(pull.platforms))),
-        help=msg("take an image that is, or run the pod on other nodes"),
+        help=msg("use an image that is built for {}, or run the pod on other nodes", listing(lacking)),
     )
     if pull.earlier and pull.earlier.name == use.name:  # the change only moves the pod
         key = "nodeSelector" if "/arch" in str(use.spec.get("nodeSelector")) else "affinity"

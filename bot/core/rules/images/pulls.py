@@ -74,7 +74,7 @@ def _doubts(use: ImageUse, cluster: Cluster, mutated: str) -> Iterator[Message]:
     if isinstance(holder, ChartObject) and _may_differ(holder):
         yield msg("its template depends on what only the cluster knows")
     if not use.is_surely_pulled:
-        yield msg("that is if the operator of {} pulls it", holder.kind)
+        yield msg("this matters only if the operator of {} pulls it", holder.kind)
     if mutator := _mutators(cluster).get(mutated):
         yield msg("{} may give the pod another {}", mutator.title, mutated)
 

@@ -1,8 +1,8 @@
-"""A container has `runAsNonRoot`, and would run as root or as a user with no number.
+"""A container has `runAsNonRoot` but would run as root, or as a user given by name, so it cannot start.
 
 The kubelet refuses to start it. With `runAsUser: 0` that is plain from the manifest. With no `runAsUser` the image's
-own user decides, which preflux reads for [the images that a change brings](images.md), or newly puts under
-`runAsNonRoot`. It is a warning where a policy or OpenShift may set a user.
+own user decides, which preflux reads from the registry for the images that a change brings, or newly puts under
+`runAsNonRoot`. It is a warning where a policy or OpenShift may set a user, or if only some platforms run as root.
 
 In this example `v1.1.0` runs as the user 1000, and `v1.2.0` as root.
 
@@ -55,7 +55,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
         if use.forbids_root and type(user := use.security("runAsUser")[1]) is int and user == 0:
             message = msg("{} has both {} and {}", use.title, "runAsNonRoot", "runAsUser: 0")
             place = at_field(rendered, use.security("runAsUser")[0], fleet)
-            advice = msg("give it another user, or {} of its own", "runAsNonRoot: false")
+            advice = msg("set another {}, or {} on this container", "runAsUser", "runAsNonRoot: false")
             found = image_finding(use, cluster, message, place, help=advice, mutated="runAsUser")
             yield replace(found, merge_key="runAsUser", group_key="runAsUser")
 
@@ -66,7 +66,7 @@ def check_image(pull: Pull) -> Iterator[Finding]:
         return
     use, user = pull.use, pull.users[0].partition(":")[0]
     is_named = user not in ("", "root") and not user.isdigit()
-    runs = msg("as {}, which is no number", user) if is_named else msg("as root")
+    runs = msg("as {}, which is not a numeric user", user) if is_named else msg("as root")
     message = msg("{} runs {}, and {} has {}", use.text, runs, use.title, "runAsNonRoot")
     found = pull_finding(pull, message, help=msg("set {} to a number that the image can run as", "runAsUser"))
     if pull.earlier and pull.earlier.name == use.name:
@@ -82,7 +82,7 @@ def _doubts(pull: Pull) -> Iterator[Message | None]:
     if not all(map(is_root, pull.users)):
         yield msg("that holds only for some of its platforms")
     if pull.earlier_users is None:
-        yield msg("the user of the base's image could not be read, so the fault may be old")
+        yield msg("the user of the previous image could not be read, so the fault may be old")
 
 
 RULE = Rule(

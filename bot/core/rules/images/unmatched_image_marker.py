@@ -1,4 +1,4 @@
-"""Flux will never update the value beside an `$imagepolicy` marker, or will write the wrong thing there.
+"""An `$imagepolicy` comment asks Flux to keep an image up to date, and Flux will ignore it or write the wrong thing.
 
 The marker is misspelt, stands above its value or inside a block of text such as an inline patch, names no ImagePolicy,
 or asks for the whole image where only a tag belongs. Or no ImageUpdateAutomation serves it: each takes only the
@@ -62,7 +62,7 @@ from bot.core.source.tree import YAML_SUFFIXES, File, Tree, ancestors, is_within
 from bot.core.source.values import Field, mapping_at, value_at
 from bot.core.suggest import Speller, closest
 
-_NEVER = msg("Flux will never update this value, and will not say so")
+_NEVER = msg("Flux will silently never update this value")
 
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
@@ -123,7 +123,9 @@ def _has_automation(cluster: Cluster) -> bool:
 
 def _warning(marker: Marker, message: Message, meant: str | None = None, outcome: Message = _NEVER) -> Finding:
     fixes = partial(_rewritten, marker, meant) if meant else ()
-    return Finding(Consequence.MISTAKE, message, marker.span, field=marker.setter, notes=(outcome,), fixes=fixes)
+    advice = msg("write {}", meant) if meant else msg("correct the marker, or remove it")
+    found = Finding(Consequence.MISTAKE, message, marker.span, field=marker.setter, outcome=outcome)
+    return replace(found, help=advice, fixes=fixes)
 
 
 def _rewritten(marker: Marker, setter: str) -> tuple[Fix, ...]:
@@ -134,7 +136,7 @@ def _rewritten(marker: Marker, setter: str) -> tuple[Fix, ...]:
 def _malformed(marker: Marker, file: File) -> Finding | None:
     policy = ":".join(marker.policy)
     if is_within_text(marker, file):
-        finding = _warning(marker, msg("this marker is inside a block of text, where it is no comment"))
+        finding = _warning(marker, msg("this marker is inside a block of text, where it is not a comment"))
         return replace(finding, help=msg("move the value to a file of its own, such as a patch with a {}", "path"))
     if not (marker.key or marker.value):
         finding = _warning(marker, msg("this marker stands on a line of its own"))
@@ -148,10 +150,10 @@ def _malformed(marker: Marker, file: File) -> Finding | None:
         return _warning(marker, message, part and f"{policy}:{part}")
     has_name = "/" in marker.value
     if not marker.part and marker.policy[1] not in PARTS and marker.key in ("tag", "newTag") and not has_name:
-        outcome = msg("Flux will write the image's name there too, and the result cannot be pulled")
+        outcome = msg("Flux will write the image's name there too, and the pods will fail to pull the result")
         return _warning(marker, msg("this marker asks for a whole image in place of a tag"), f"{policy}:tag", outcome)
     if marker.part == "tag" and has_name and ":" in marker.value.rpartition("/")[2]:
-        outcome = msg("Flux will drop the image's name, and the result cannot be pulled")
+        outcome = msg("Flux will drop the image's name, and the pods will fail to pull the result")
         return _warning(marker, msg("this marker asks for a tag in place of a whole image"), policy, outcome)
     return None
 
@@ -229,24 +231,27 @@ def _not_updated(marker: Marker, policy: Object, cluster: Cluster, fleet: Fleet,
         if marker.policy in _served_policies(cluster, fleet.tree):
             return None
         automation, path = automations[0][0], str(automations[0][1])
+        advice = msg("widen the {} of {}, or move the file into it", "update.path", automation.title)
         if is_reader and len(automations) == 1 and path not in _marked_paths(cluster):
             message = msg("{} updates {}, and the markers of this cluster lie outside it", automation.title, path)
-            return _warning_at(automation, UPDATE_PATH, message, marker, fleet)
-        return _warning(marker, msg("this marker lies outside {}, which {} updates", path, automation.title))
+            return replace(_warning_at(automation, UPDATE_PATH, message, marker, fleet), help=advice)
+        message = msg("this marker lies outside {}, which {} updates", path, automation.title)
+        return replace(_warning(marker, message), help=advice)
     if beside := _automations_by_namespace(cluster).get(policy.namespace):
-        return _warning(marker, msg("the {} of {} leaves out {}", "policySelector", beside[0][0].title, policy.title))
+        message = msg("the {} of {} leaves out {}", "policySelector", beside[0][0].title, policy.title)
+        return replace(_warning(marker, message), help=msg("give {} the labels that it selects", policy.title))
     message = msg("{} is in the namespace {}, which has no ImageUpdateAutomation", policy.title, policy.namespace)
     namespaces = listing(_automations_by_namespace(cluster))
-    note = msg("an automation takes only the policies beside it, and those are in {}", namespaces)
+    advice = msg("move {} to a namespace that has one: {}", policy.title, namespaces)
     if is_reader:
-        return _warning_at(policy, ("metadata", "namespace"), message, marker, fleet).noted(note)
-    return _warning(marker, message).noted(note)
+        return replace(_warning_at(policy, ("metadata", "namespace"), message, marker, fleet), help=advice)
+    return replace(_warning(marker, message), help=advice)
 
 
 def _warning_at(cause: Object, field: Field, message: Message, marker: Marker, fleet: Fleet) -> Finding:
     """One finding for all the markers that this field keeps from being updated."""
-    place, note = at_field(cause, field, fleet), msg("Flux will never update {}", marker.span.path)
-    return Finding(Consequence.MISTAKE, message, place, cause.owner, cause.id, notes=(note,), merge_key=cause.id)
+    place, outcome = at_field(cause, field, fleet), msg("Flux will never update {}", marker.span.path)
+    return Finding(Consequence.MISTAKE, message, place, cause.owner, cause.id, outcome=outcome, merge_key=cause.id)
 
 
 @once_for_each
@@ -281,7 +286,7 @@ def _without_policy(marker: Marker, clusters: Sequence[Cluster], fleet: Fleet) -
 
 RULE = Rule(
     "unmatched-image-marker",
-    msg("Flux passes over a marker that it cannot serve, and nothing fails."),
+    msg("Flux skips a marker that it cannot use, and reports no error."),
     cluster=check,
     fleet_change=check_change,
 )

@@ -1,4 +1,4 @@
-"""An ImagePolicy cannot select a tag like the one that it governs.
+"""An ImagePolicy cannot select a tag like the one in use, so Flux will not update the image as intended.
 
 preflux does not ask the registry. Its samples are the tags beside the policy's `$imagepolicy` markers. It warns if:
 
@@ -67,7 +67,7 @@ from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.images.markers import markers_in
 from bot.core.rules.rule import Rule
 from bot.core.source.tree import File
-from bot.core.source.values import Field, holds_unknown, mapping_at, text_at
+from bot.core.source.values import Field, dotted, holds_unknown, mapping_at, text_at
 
 _PLACEHOLDER = re.compile(r"\D*|v?[0.]+")
 _GROUP = re.compile(r"\$(?:(\$)|\{(\w+)\}|(\w+))")
@@ -111,12 +111,16 @@ def _awaits_first_tag(policy: Object, tag: str, fleet: Fleet, base: Fleet) -> bo
 
 def _warning(policy: Object, fleet: Fleet, field: Field, message: Message, flux_says: str = "") -> Finding:
     place = at_field(policy, field, fleet)
-    return Finding(Consequence.MISTAKE, message, place, policy.owner, policy.id, flux_says=flux_says)
+    outcome = msg("{} will pick no new tag like the one in use", policy.title)
+    advice = msg("make {} fit the tags of your images", dotted(field[1:]))
+    found = Finding(Consequence.MISTAKE, message, place, policy.owner, policy.id, flux_says=flux_says)
+    return replace(found, outcome=outcome, help=advice)
 
 
 def _error(policy: Object, fleet: Fleet, field: Field, message: Message, flux_says: str) -> Finding:
     finding = _warning(policy, fleet, field, message, flux_says)
-    return replace(finding, consequence=Consequence.NOT_READY, outcome=msg("{} will never become ready", policy.title))
+    outcome, advice = msg("{} will never become ready", policy.title), msg("correct {}", dotted(field[1:]))
+    return replace(finding, consequence=Consequence.NOT_READY, outcome=outcome, help=advice)
 
 
 def _fault_in_filter(policy: Object, fleet: Fleet) -> Finding | None:
@@ -125,7 +129,7 @@ def _fault_in_filter(policy: Object, fleet: Fleet) -> Finding | None:
         message = msg("the filter of {} is not a regular expression that Go accepts", policy.title)
         return _error(policy, fleet, _PATTERN, message, f"invalid regular expression pattern '{pattern}'")
     if (wanted := text_at(policy.data, *_RANGE)) and "${" not in wanted and not parse_constraint(wanted):
-        message = msg("{} asks for {}, which is no range of versions", policy.title, wanted)
+        message = msg("{} asks for {}, which is not a range of versions", policy.title, wanted)
         return _error(policy, fleet, _RANGE, message, f"improper constraint: {wanted}")
     groups = {*compiled.groupindex, *map(str, range(compiled.groups + 1))}
     if absent := [name for found in _GROUP.finditer(extract) if (name := found[2] or found[3]) and name not in groups]:
@@ -154,8 +158,8 @@ def _fault_with(marked: Sequence[tuple[str, str]], policy: Object, fleet: Fleet)
         field, said = _RANGE, ""
     else:
         return None
-    finding = _warning(policy, fleet, field, message, said).noted(msg("it governs the tag {}, in {}", *marked[0]))
-    return finding.noted(None if field == _RANGE else msg("that does no harm if new images are tagged another way"))
+    finding = _warning(policy, fleet, field, message, said).noted(msg("the tag in use is {}, in {}", *marked[0]))
+    return finding.noted(None if field == _RANGE else msg("this is fine if new images are tagged another way"))
 
 
 def _why_excluded(tag: str, wanted: str) -> Message | None:

@@ -1,9 +1,13 @@
-"""A field has a type or value that its kind's schema refuses, or a required one is missing.
+"""A field has a type or value that the Kubernetes API server refuses, or a required field is missing.
 
 The schema is that of the cluster's own CRD where the repository holds it, else that of the cluster's Flux or
 Kubernetes. It covers types, enums, patterns, formats, bounds, repeated list keys, empty keys in custom resources and,
 once defaults are filled in, CEL rules and `oneOf` and its kin. It is a warning where Flux drops the value silently, or
 where the cluster may know more than preflux's schemas.
+
+A schema from the public CRD catalog, or from a chart that does not keep its CRD up to date, may not be the cluster's.
+Under it only a clear slip is an error, such as a lost dash or `"80"` for a number. `status` is not checked, nor is an
+encrypted value. A webhook that fills in a required field is known only if a chart renders it.
 
 Bad:
 
@@ -40,6 +44,6 @@ def check(diagnosis: Diagnosis) -> Iterator[Finding]:
 
 RULE = Rule(
     "invalid-field",
-    msg("Flux applies nothing of a Kustomization until the API server accepts all of it."),
+    msg("One object that the API server refuses stops everything that Flux applies together with it."),
     invalid=diagnosed(check),
 )

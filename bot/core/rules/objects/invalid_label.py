@@ -1,4 +1,4 @@
-"""A label's key or value is one that the API server refuses, in an object of any kind, a template or a selector.
+"""The Kubernetes API server refuses a label's key or value, on an object, in a pod template or in a selector.
 
 A value has at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end. A key is the same, after
 an optional DNS name and `/`. Text that does not fit, such as a URL or a digest, belongs in an annotation. Flux writes a
@@ -66,7 +66,8 @@ def check(diagnosis: Diagnosis) -> Iterator[Finding]:
         what = msg("key") if is_key else msg("value")
         message = msg("{} cannot be the {} of a label, in {}", text, what, rendered.title)
         fixes = partial(diagnosis.invalid.joint_fix, remedies[text])
-        yield replace(finding, message=message, fixes=fixes if remedies[text] else ())
+        advice = msg("correct it, or keep the text in an annotation")
+        yield replace(finding, message=message, help=advice, fixes=fixes if remedies[text] else ())
 
 
 def check_owner_labels(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
@@ -83,14 +84,15 @@ def check_owner_labels(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                 rendered.id,
                 "metadata/name",
                 label=msg("{} characters; the most is {}", len(name), _LONGEST_VALUE),
-                outcome=msg("it will fail to apply any of its objects"),
+                outcome=msg("{} will apply none of its objects", rendered.title),
+                help=msg("shorten the name to {} characters", _LONGEST_VALUE),
                 flux_says=f'metadata.labels: Invalid value: "{name}": must be no more than {_LONGEST_VALUE} characters',
             )
 
 
 RULE = Rule(
     "invalid-label",
-    msg("Labels are indexed, so the API server keeps them short and plain."),
+    msg("A label holds at most 63 letters, digits, dashes, underscores and dots."),
     invalid=diagnosed(check),
     cluster=check_owner_labels,
 )

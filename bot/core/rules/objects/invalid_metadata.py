@@ -1,4 +1,4 @@
-"""An object of any kind has annotations, finalizers or server-kept fields that the API server refuses.
+"""The Kubernetes API server refuses an object's annotations or finalizers, or a field such as `managedFields`.
 
 An annotation's key has the form of a label's, its value is a string, and all of them together hold at most 256 KiB.
 A manifest that was copied from a cluster must lose its `managedFields`. Its `uid` and `resourceVersion` are warnings,

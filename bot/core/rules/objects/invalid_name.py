@@ -84,7 +84,8 @@ def _finding(violation: Violation, message: Message, form: NameForm, rendered: O
     finding = finding_for(
         violation, rendered, message, lambda: span_of(fleet.locate.field(rendered, violation.field, blame), rendered)
     )
-    return replace(finding, field=str(violation.field[-1]), label=violation.detail)
+    advice = msg("choose another name, and update all that refers to it")
+    return replace(finding, field=str(violation.field[-1]), label=violation.detail, help=advice)
 
 
-RULE = Rule("invalid-name", msg("The API server checks names by rules that no schema shows."), invalid=check)
+RULE = Rule("invalid-name", msg("Most names may hold only lower-case letters, digits, dashes and dots."), invalid=check)

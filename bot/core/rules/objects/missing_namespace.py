@@ -1,9 +1,9 @@
-"""An object of a namespaced kind has no namespace once everything is rendered.
+"""An object needs a namespace, and neither its manifest nor an overlay gives it one.
 
-A kustomization, a component, a patch or `targetNamespace` may supply it. A custom resource is judged if its CRD is
-in view, or if it is a common kind of a well-known operator. The fix takes the namespace from the objects that use this
-one, else from its neighbours, else it is `default`. For a base that other overlays put elsewhere, it goes in the
-overlay.
+A kustomization, a component, a patch or `targetNamespace` may supply it. A custom resource is checked if its CRD is
+in Git or in a chart, or if it is a common kind of a well-known operator. The fix takes the namespace from the objects
+that use this one, else from its neighbours, else it is `default`. For a base that other overlays put elsewhere, it
+goes in the overlay.
 
 Bad:
 
@@ -65,7 +65,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
             label=msg("no {} here, and no overlay or {} adds one", "namespace", "targetNamespace"),
             flux_says=f"{rendered.reference} {violation.flux_says}",
             notes=(reason,),
-            help=msg("add {}", f"namespace: {namespace}"),
+            help=msg("add {} to the metadata of {}", f"namespace: {namespace}", rendered.title),
             fixes=() if is_emptied else partial(_fixes, rendered, namespace, cluster, fleet),
             depends_on_kustomization_spec=True,
         )
@@ -196,6 +196,8 @@ def _likely_namespace(rendered: Object, cluster: Cluster) -> tuple[str, Message]
 
 RULE = Rule(
     "missing-namespace",
-    msg("Unlike kubectl, Flux does not pick a default namespace, and one such object stops its whole Kustomization."),
+    msg(
+        "Unlike kubectl, Flux does not pick a default namespace, and one such object stops all that is applied with it."
+    ),
     invalid=check,
 )

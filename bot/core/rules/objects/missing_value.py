@@ -1,7 +1,7 @@
-"""A built-in kind lacks a field that the API server requires, although its schema calls it optional.
+"""An object lacks a field that the Kubernetes API server requires, such as a container's image.
 
-Examples are a container's image, a Job's restart policy, the names of a Service's ports once it has two, a claim's
-size, and the keys that a Secret's type asks for.
+The schema calls these optional. Others are a Job's restart policy, the names of a Service's ports once it has two,
+a claim's size, and the keys that a Secret's type asks for.
 
 A manifest may only add to an object that is made elsewhere. So it is a warning for one that a chart makes too, for one
 that is marked `kustomize.toolkit.fluxcd.io/prune: disabled` and for the usual add-ons in kube-system. Nothing is said

@@ -1,4 +1,4 @@
-"""A value fits the schema of a built-in kind, and the API server's own validation refuses it.
+"""The Kubernetes API server refuses a value, such as a port name that is too long or a request above its limit.
 
 This covers the names of containers, ports and volumes, port numbers, probes, environment variables, requests above
 limits, Services, Ingresses, storage, RBAC, the keys and sizes of ConfigMaps and Secrets, autoscalers, network policies,

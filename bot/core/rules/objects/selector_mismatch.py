@@ -68,7 +68,8 @@ def check(diagnosis: Diagnosis) -> Iterator[Finding]:
         message = msg("the selector of {} does not match the labels of its pods", rendered.title)
         pair = f"{violation.field[-1]}: {text_at(rendered.data, *violation.field)}"
         label = msg("the selector asks for {}", pair) if is_pair else msg("the template's labels do not meet this")
-        yield replace(finding, message=message, label=label, merge_key=None)
+        advice = msg("give the pod template every label of the selector; a live selector cannot be changed")
+        yield replace(finding, message=message, label=label, help=advice, merge_key=None)
 
 
 def _blamed(violation: Violation, editor: FieldEditor) -> Violation:

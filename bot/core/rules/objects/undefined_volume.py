@@ -64,7 +64,8 @@ def _finding(finding: Finding, name: str, mounts: list[Field], editor: FieldEdit
     meant = closest(name, unused, 0.5) or closest(name, volumes, 0.6) or (unused[0] if len(unused) == 1 else None)
     message = msg("{} mounts the volume {}, which it does not define", rendered.title, name)
     label = msg("its volumes are {}", listing(volumes)) if volumes else msg("it has no volumes")
-    finding = replace(finding, message=message, label=label, notes=(), merge_key=None)
+    advice = msg("add {} to the pod's {}, or remove the mount", name, "volumes")
+    finding = replace(finding, message=message, label=label, notes=(), help=advice, merge_key=None)
     if meant is None:
         return finding
     in_mounts = [Write(each, meant) for each in mounts]

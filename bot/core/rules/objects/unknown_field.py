@@ -1,9 +1,12 @@
-"""A field is not known where it stands: it is misspelt, at the wrong level, or too new for the cluster.
+"""An object has a field that its kind does not know: it is misspelt, indented wrongly, or too new for the cluster.
 
 In a custom resource, Flux's own kinds included, the API server refuses it, and so it does in a Role, a ClusterRole and
 an APIService. From any other built-in kind Flux drops it silently, so the setting has no effect. That is a
 warning, unless the object is refused without it. The fix corrects the spelling or the indentation, moves the field to
 where it belongs, or else removes it.
+
+Where the CRD is not in Git, preflux's schema may be for another version of the operator. Then only a clear slip is an
+error: one wrong letter, the wrong case, or a field at the wrong level. Anything else is a warning, or not checked.
 
 Bad:
 
@@ -48,12 +51,10 @@ def check(diagnosis: Diagnosis) -> Iterator[Finding]:
     rendered, editor = diagnosis.invalid.rendered, diagnosis.invalid
     missing_namespace = Effect(rendered.id, lambda: span_of(editor.written(NAME), rendered))
     for cause in diagnosis.causes:
-        if (unknown := cause.violations[0]).type is not ErrorType.UNKNOWN_FIELD:
+        if cause.violations[0].type is not ErrorType.UNKNOWN_FIELD:
             continue
         # What fails in a HelmRelease's chart may well follow from the field that it does not get.
         finding = replace(cause.finding, effects=(Effect(rendered.id),))
-        if unknown.is_dropped:
-            finding = finding.noted(msg("{} is dropped, and no error is reported", str(unknown.field[-1])))
         # A misspelt or misplaced `namespace` is why the object has none.
         written, meant = (value_at(each, *NAMESPACE) for each in cause.change or ({}, {}))
         if meant and not written and not rendered.namespace:
@@ -64,6 +65,6 @@ def check(diagnosis: Diagnosis) -> Iterator[Finding]:
 
 RULE = Rule(
     "unknown-field",
-    msg("A field that the cluster does not know either stops the whole Kustomization or silently does nothing."),
+    msg("A field that the cluster does not know is either refused, which stops the deployment, or silently dropped."),
     invalid=diagnosed(check),
 )

@@ -1,4 +1,4 @@
-"""A name has an underscore that the API server accepts and Flux up to 2.8 cannot read back from its inventory.
+"""An object's name has an underscore, which Kubernetes accepts and Flux up to 2.8 cannot handle.
 
 This hits RBAC objects and a few other kinds. They are applied, but the Kustomization never becomes ready, and prunes
 nothing. It is an error where the cluster runs Flux 2.8 or older, and a warning where it only may.
@@ -49,7 +49,7 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     is_old = runs.is_before(_FIRST_TOLERANT)
     yield Finding(
         Consequence.FAILURE,
-        msg("{} has an underscore in its name, which Flux before 2.9 cannot read back", rendered.title),
+        msg("{} has an underscore in its name, which Flux before 2.9 cannot handle", rendered.title),
         lambda: span_of(fleet.locate.field(rendered, ("metadata", "name"), re.compile("_").search), rendered),
         rendered.owner,
         rendered.id,
@@ -65,7 +65,8 @@ def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
 RULE = Rule(
     "unreadable-name",
     msg(
-        "Flux joins the parts of an inventory id with underscores. If this name is merged, a rename will not clear it:"
+        "Flux records what it applies, and separates the parts of each record with underscores."
+        " If this name is merged, a rename will not clear it:"
         " stop kustomize-controller, delete the Kustomization without its finalizer, start it again, and recreate it."
     ),
     manifest=check,

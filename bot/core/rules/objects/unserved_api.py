@@ -1,9 +1,11 @@
-"""The cluster does not serve an object's `apiVersion` and `kind`.
+"""The cluster does not know an object's `apiVersion` and `kind`, so it refuses the object.
 
 The version was removed, is too new for the cluster, or is not one that the repository's CRD serves; or the kind or
 group is misspelt, or they do not go together. It is an error only if no release that the cluster may run serves it.
 So a removal that the cluster may not have reached is a warning, and so is what a release newer than preflux may have
 added. A group or kind that a chart could define is left alone, unless it is one keystroke from a known one.
+
+Alpha and beta APIs count as served, although most clusters leave them off.
 
 Bad:
 
@@ -42,6 +44,8 @@ from bot.core.rules.rule import Rule
 from bot.core.source.scalars import as_text
 from bot.core.source.values import value_at
 
+_ADVICE = msg("use an {} and {} that the cluster has, or install their CRD first", "apiVersion", "kind")
+
 
 def check(rendered: Object, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     return (_finding(each, rendered, fleet) for each in violations_of(rendered, cluster) if each.source is Check.API)
@@ -60,13 +64,13 @@ def _finding(violation: Violation, rendered: Object, fleet: Fleet) -> Finding:
     return replace(
         finding_for(violation, rendered, violation.detail, at_field(rendered, field, fleet)),
         flux_says=f"{rendered.reference} dry-run failed: {violation.flux_says}",
-        help=msg("write {}", meant[0]) if meant else violation.advice,
+        help=msg("write {}", meant[0]) if meant else violation.advice or _ADVICE,
         fixes=(lambda: tuple(fix for new in meant for fix in fixes(new))) if meant else (),
     )
 
 
 RULE = Rule(
     "unserved-api",
-    msg("Flux applies nothing of a Kustomization that holds one kind unknown to the cluster."),
+    msg("One object of an unknown kind stops everything that Flux applies together with it."),
     invalid=check,
 )

@@ -1,4 +1,4 @@
-"""A SealedSecret has another name, namespace or scope than it was sealed for.
+"""A SealedSecret was sealed for another name, namespace or scope, so the cluster cannot decrypt it.
 
 kubeseal binds the ciphertext to the name and the namespace, unless an annotation widens the scope. After a rename, a
 move or a copy the controller cannot decrypt it, and makes no Secret. This is known from the controller's source.
@@ -60,7 +60,7 @@ class _Scope(NamedTuple):
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     for sealed in _sealed_secrets(cluster):
         if (recorded := _recorded_scope(sealed)) != _current_scope(sealed):
-            yield _finding(sealed, recorded, msg("{} says so", "spec.template.metadata"), fleet)
+            yield _finding(sealed, recorded, msg("{} records what it was sealed for", "spec.template.metadata"), fleet)
 
 
 def check_change(change: ClusterChange) -> Iterator[Finding]:
@@ -74,7 +74,7 @@ def check_change(change: ClusterChange) -> Iterator[Finding]:
         current = _current_scope(sealed)
         others = (earlier[text] for text in _ciphertexts(sealed) if current not in earlier.get(text, {current}))
         if _recorded_scope(sealed) == current and (found := next(others, None)):
-            yield _finding(sealed, min(found), msg("the base has the same ciphertext there"), change.after.fleet)
+            yield _finding(sealed, min(found), msg("its encrypted data has not changed"), change.after.fleet)
 
 
 def _sealed_secrets(cluster: Cluster) -> list[Object]:
@@ -118,12 +118,12 @@ def _finding(sealed: Object, recorded: _Scope, evidence: Message, fleet: Fleet) 
     is_moved = bool(recorded.namespace) and recorded.namespace != current.namespace
     return Finding(
         Consequence.MISTAKE,
-        msg("{} was sealed for {}, and will be decrypted for {}", sealed.title, recorded.shown, current.shown),
+        msg("{} was sealed for {}, but is deployed as {}", sealed.title, recorded.shown, current.shown),
         at_field(sealed, ("metadata", "namespace" if is_moved else "name"), fleet),
         sealed.owner,
         sealed.id,
         "scope",
-        outcome=msg("{} will make no Secret", sealed.title),
+        outcome=msg("{} will fail to decrypt and make no Secret", sealed.title),
         flux_says="no key could decrypt secret",
         notes=(evidence,),
         help=msg("seal it again with kubeseal, or restore its name, namespace and annotations"),

@@ -56,7 +56,12 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             continue
         yield Finding(
             Consequence.MISTAKE,
-            msg("{} is for the kind {}, which no definition in {} has", composition.title, kind, group),
+            msg(
+                "{} is for the kind {}, which no CompositeResourceDefinition of {} defines",
+                composition.title,
+                kind,
+                group,
+            ),
             at_field(composition, (*_TYPE, "kind"), fleet),
             composition.owner,
             composition.id,

@@ -57,7 +57,8 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                     fleet,
                     consequence=Consequence.MISTAKE,
                     field=name,
-                    outcome=msg("it will have no certificate, and serve nothing"),
+                    label=msg("this needs {} beside it", "tls"),
+                    outcome=msg("with no certificate, the listener will serve nothing"),
                     help=msg("name a Secret under {}", "tls.certificateRefs"),
                 )
 

@@ -1,4 +1,4 @@
-"""A route or a Gateway refers to another namespace, and no ReferenceGrant there allows it.
+"""A route or a Gateway uses a Service or Secret of another namespace, and no ReferenceGrant there allows it.
 
 The Gateway API follows a `backendRef` or a `certificateRef` into another namespace only with that namespace's consent.
 It is an error if the change takes the grant away. Otherwise it is a warning, since a grant may be made outside Git, and
@@ -103,7 +103,7 @@ class _CrossNamespaceRef(NamedTuple):
             msg("{} refers to {}, and no ReferenceGrant in {} allows that", user.title, str(target), target.namespace),
             fleet,
             field=str(target),
-            outcome=msg("the controller will refuse this reference of {}", user.title),
+            outcome=msg("{} will be unable to use it", user.title),
             help=msg("add a ReferenceGrant to {}, with this spec", target.namespace),
             example=f"from: [{{group: {user.group}, kind: {user.kind}, namespace: {user.namespace}}}]\n"
             f'to: [{{group: "{target.group}", kind: {target.kind}, name: {target.name}}}]',
@@ -112,7 +112,7 @@ class _CrossNamespaceRef(NamedTuple):
 
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     for each in _refused(cluster, fleet):
-        yield each.finding(fleet).doubted(msg("that is unless one is made outside Git"))
+        yield each.finding(fleet).doubted(msg("this is fine if one is made outside Git"))
 
 
 def check_change(change: ClusterChange) -> Iterator[Finding]:

@@ -1,8 +1,8 @@
 """A route or a policy names a listener that its Gateway does not have.
 
 The `sectionName` and the `port` of a reference must both fit one listener. It is an error for a route that has no other
-parent, and a warning for any other route or for a policy. The Gateway must be in view. Where a policy targets a route,
-its `sectionName` must be the name of a rule. This follows the Gateway API's specification.
+parent, and a warning for any other route or for a policy. The Gateway must be in Git or a chart. Where a policy
+targets a route, its `sectionName` must be the name of a rule. This follows the Gateway API's specification.
 
 Bad:
 
@@ -75,8 +75,13 @@ def check(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
             fleet,
             consequence=each.consequence,
             field=f"{gateway.name}:{written}",
-            outcome=msg("{} will have no effect on {}", user.title, gateway.title),
-            notes=(msg("it has {}", listing(f"{shown(it, 'name')} ({value_at(it, 'port')})" for it in listeners)),),
+            outcome=msg("{} will ignore {}", gateway.title, user.title),
+            notes=(
+                msg(
+                    "its listeners are {}", listing(f"{shown(it, 'name')} ({value_at(it, 'port')})" for it in listeners)
+                ),
+            ),
+            help=msg("name one of those listeners, or add this one to {}", gateway.title),
             fixes=partial(_fixes, each, key, fleet, base),
         )
 
@@ -97,7 +102,8 @@ def _missing_rules(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                 fleet,
                 consequence=Consequence.MISTAKE,
                 field=f"{routes[0].name}:{written}",
-                outcome=msg("{} will have no effect on {}", policy.title, routes[0].title),
+                outcome=msg("{} will have no effect", policy.title),
+                help=msg("name a rule of {}, or remove {}", routes[0].title, "sectionName"),
                 fixes=partial(write, policy, at_name, near[0], fleet) if len(near) == 1 else (),
             )
 

@@ -65,7 +65,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         namesakes = (each for key in _possible_keys(name) for each in by_name.get(key.name, ()))
         if near := speller().mistyped_as(name) or sorted(set(map(_full_name, by_name.get(name) or namesakes))):
             note = msg("Traefik knows {}", listing(each + _PROVIDER for each in near))
-            yield _finding(ingress, name, near, note, fleet).doubted(msg("that is unless it is made outside Git"))
+            yield _finding(ingress, name, near, note, fleet).doubted(msg("this is fine if it is made outside Git"))
 
 
 def check_change(change: ClusterChange) -> Iterator[Finding]:
@@ -121,11 +121,12 @@ def _finding(ingress: Object, name: str, meant: list[str], note: Message, fleet:
         ingress,
         _FIELD,
         [],
-        msg("{} uses the Middleware {}, and there is no such Middleware", ingress.title, name + _PROVIDER),
+        msg("{} uses the Middleware {}, which does not exist", ingress.title, name + _PROVIDER),
         fleet,
         field=name,
         outcome=msg("Traefik will not serve {}", ingress.title),
         notes=(note,),
+        help=msg("name a Middleware that exists, as {}, or remove the entry", f"NAMESPACE-NAME{_PROVIDER}"),
         fixes=lambda: (
             write(ingress, _FIELD, re.sub(entry, lambda _: meant[0], text_at(ingress.data, *_FIELD)), fleet)
             if len(meant) == 1

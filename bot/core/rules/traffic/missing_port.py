@@ -10,8 +10,8 @@
 - The `port` of a ServiceMonitor or a PodMonitor, or of their VictoriaMetrics equivalents, must be the name of a port
   of what the monitor selects. It is a warning.
 
-The other end must be in view. A mismatch within a third-party chart counts only if your values set it. What a probe,
-a route and a monitor do is known from the source of the kubelet and of the controllers, not from a run.
+The other end must be in Git or a chart. A mismatch within a third-party chart counts only if your values set it. What
+a probe, a route and a monitor do is known from the source of the kubelet and of the controllers, not from a run.
 
 Bad:
 
@@ -151,9 +151,12 @@ class _PortRef(NamedTuple):
             it for it in self.offered() if is_typo(written, str(it.name)) and {written, str(it.name)} not in _NOT_TYPOS
         ]
 
-    def finding(self, message: Message, fleet: Fleet, base: Fleet | None, **details: Any) -> Finding:
+    def finding(
+        self, message: Message, fleet: Fleet, base: Fleet | None, help: Message | None = None, **details: Any
+    ) -> Finding:
         ports = list(dict.fromkeys(each.title for each in self.offered()))
-        note = msg("the ports there are {}", listing(ports)) if ports else msg("no such port is listed there")
+        note = msg("the ports there are {}", listing(ports)) if ports else msg("no port is listed there")
+        advice = msg("name a port that {} has, or add this one there", _titles(self.holders))
         if isinstance(self.port, str) and ports and not any(each.name for each in self.offered()):
             note = msg("no port there has a name; give one to {}", listing(ports))
         return finding_at(
@@ -164,6 +167,7 @@ class _PortRef(NamedTuple):
             fleet,
             notes=(note,),
             fixes=lambda: self._fixes(fleet, base),
+            help=help or advice,
             **details,
         )
 
@@ -193,7 +197,7 @@ def check(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
     yield from _probes(cluster, fleet, base)
     yield from _scraped_ports(cluster, fleet, base)
     for use in filter(_PortRef.is_missing, _target_ports(cluster, str)):
-        doubt = msg("that is unless a webhook adds a container with that port, or other pods have it")
+        doubt = msg("this is fine if a webhook adds a container with that port, or other pods have it")
         yield _target_finding(use, fleet, base).doubted(None if use.mistyped() else doubt)
 
 
@@ -217,8 +221,10 @@ def check_change(change: ClusterChange) -> Iterator[Finding]:
             is_renumbered = pods_have_new_port if lost else _was_listed(use, change.earlier(use.user))
             if not is_renumbered:
                 continue
-            finding = _target_finding(use, fleet, base).noted(msg("the two ends agreed before this change"))
-            yield finding.doubted(msg("that is unless the pods listen on it without listing it"))
+            finding = _target_finding(use, fleet, base).noted(
+                msg("the Service and its pods agreed on the port before this change")
+            )
+            yield finding.doubted(msg("this is fine if the pods listen on it without listing it"))
 
 
 def _was_listed(use: _PortRef, old_service: Object | None) -> bool:
@@ -252,7 +258,11 @@ def _backends(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Fi
                 base,
                 field=f"{services[0].name}:{use.port}",
                 outcome=msg("{} will have nowhere to send these requests", route.title),
-            ).doubted(msg("ingress-nginx also accepts a {}, as this is", "targetPort") if is_target_port else None)
+            ).doubted(
+                msg("this is the Service's {}, which ingress-nginx accepts too", "targetPort")
+                if is_target_port
+                else None
+            )
 
 
 def _policy_ports(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
@@ -266,7 +276,7 @@ def _policy_ports(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterato
                     base,
                     consequence=Consequence.MISTAKE,
                     field=f"{services[0].name}:{port}",
-                    outcome=msg("{} will have no effect there", user.title),
+                    outcome=msg("{} will have no effect", user.title),
                 )
 
 
@@ -318,8 +328,8 @@ def _scraped_ports(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterat
                     base,
                     consequence=Consequence.MISTAKE,
                     field=port,
-                    outcome=msg("nothing will be scraped there"),
-                    help=msg("this field takes a port's name, and not its number") if port.isdigit() else None,
+                    outcome=msg("no metrics will be collected from it"),
+                    help=msg("write the port's name, and not its number") if port.isdigit() else None,
                 )
 
 
@@ -360,7 +370,9 @@ def _ports_for(protocol: Any) -> Callable[[Object], list[_Port]]:
 def _target_finding(use: _PortRef, fleet: Fleet, base: Fleet | None) -> Finding:
     title, protocol = use.user.title, text_at(use.user.data, *use.field[:-1], "protocol") or "TCP"
     return use.finding(
-        msg("{} leads to the {} port {}, which {} lacks", title, protocol, str(use.port), _titles(use.holders)),
+        msg(
+            "{} sends requests to the {} port {}, which {} lacks", title, protocol, str(use.port), _titles(use.holders)
+        ),
         fleet,
         base,
         field=f"{protocol}:{use.port}",

@@ -1,4 +1,4 @@
-"""No listener of a Gateway admits a route that names it.
+"""A route names a Gateway, but no listener of that Gateway accepts it, so it gets no requests.
 
 A listener admits only routes of its own namespace, unless `allowedRoutes` says otherwise; only the kinds that fit its
 protocol; and only a route that shares a hostname with it. It is an error for a route that has no other parent. It is a
@@ -73,23 +73,30 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
             continue
         of_namespace = [it for it in of_kind if _admits_namespace(it, route.namespace, gateway, cluster)]
         if not of_kind:
-            yield _finding(each, at_parent, "kind", msg("no listener that it may use takes a {}", route.kind), fleet)
+            reason = msg("no listener that it may use takes a {}", route.kind)
+            advice = msg("add a listener for that kind to {}, or name another Gateway", gateway.title)
+            yield _finding(each, at_parent, "kind", reason, fleet, advice)
         elif of_namespace and not any(value_at(it, "hostname") for it in of_host):
             served = listing(dict.fromkeys(shown(it, "hostname") for it in of_namespace))
             reason = msg("the listeners that it may use serve only {}", served)
-            finding = _finding(each, ("spec", "hostnames", 0), "hostnames", reason, fleet)
-            yield finding.doubted(msg("that is unless a controller adds a listener for each hostname"))
+            advice = msg("use such a hostname, or add a listener for this one to {}", gateway.title)
+            finding = _finding(each, ("spec", "hostnames", 0), "hostnames", reason, fleet, advice)
+            yield finding.doubted(msg("this is fine if a controller adds a listener for each hostname"))
         else:
             refusing = max(of_host or of_kind, key=lambda it: len(shown(it, "hostname")))
             is_by_label = any(value_at(it, "allowedRoutes", "namespaces", "from") == "Selector" for it in of_kind)
             reason = msg("the listener {} admits no routes from {}", shown(refusing, "name"), route.namespace)
-            advice = msg("admit that namespace under the listener's {}", "allowedRoutes.namespaces")
+            advice = msg(
+                "in {}, admit that namespace under the listener's {}", gateway.title, "allowedRoutes.namespaces"
+            )
             finding = _finding(each, at_parent, "namespace", reason, fleet, advice)
-            yield finding.doubted(msg("that is unless the Namespace gets a label outside Git") if is_by_label else None)
+            yield finding.doubted(
+                msg("this is fine if the Namespace gets a label outside Git") if is_by_label else None
+            )
 
 
 def _finding(
-    attachment: Attachment, field: Field, cause: str, reason: Message, fleet: Fleet, advice: Message | None = None
+    attachment: Attachment, field: Field, cause: str, reason: Message, fleet: Fleet, advice: Message
 ) -> Finding:
     route, gateway = attachment.user, attachment.gateways[0]
     return finding_at(

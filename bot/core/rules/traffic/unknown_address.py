@@ -97,7 +97,7 @@ def check_change(change: ClusterChange) -> Iterator[Finding]:
         is_taken_over = after.asker_of(key) and not before.asker_of(key)
         if not is_moved and not is_taken_over and after.look_up(key, fleet.tree).likelihood < Likelihood.PRESUMED:
             meant = by_name.get(key.name) or by_namespace.get(key.namespace, [])
-            yield from _absent(user, address, (msg("this change takes it out of the cluster"), meant), cluster, fleet)
+            yield from _absent(user, address, (msg("this change removes that Service"), meant), cluster, fleet)
 
 
 def _evidence(
@@ -147,7 +147,8 @@ def _owner_lacks_it(key: ObjectKey, cluster: Cluster) -> _Evidence | None:
         note = msg("the chart of {} renders {}", own[0].maker.title, listing(each.name for each in own))
         return note, list(map(inventory.key, own))
     if namespaces_of(cluster).shows_all_objects(key.namespace):
-        return msg("that namespace has {}", listing(sorted(each.name for each in inventory.beside(key)))), []
+        others = sorted(each.name for each in inventory.beside(key))
+        return msg("that namespace has {}", listing(others) if others else msg("no Service at all")), []
     return None
 
 
@@ -166,7 +167,7 @@ def _wrong_port(user: Object, address: Address, cluster: Cluster, fleet: Fleet) 
         user,
         address,
         msg("{} has no such port", services[0].title),
-        msg("it has {}", listing(map(str, dict.fromkeys(numbers)))),
+        msg("its ports are {}", listing(map(str, dict.fromkeys(numbers)))),
         {f"{address.written.rpartition(':')[0]}:{each}" for each in meant},
         fleet,
     )
@@ -203,12 +204,13 @@ def _finding(user: Object, address: Address, fault: Message, note: Message, mean
 
     return Finding(
         Consequence.MISTAKE,
-        msg("{} holds the address {}, and {}", user.title, address.written, fault),
+        msg("{} has the address {}, but {}", user.title, address.written, fault),
         lambda: span_of(place(), user),
         user.owner,
         user.id,
         address.written,
-        outcome=msg("whatever uses the address will not connect"),
+        outcome=msg("connections to this address will fail"),
+        help=msg("write the address of a Service and port that exist, or add them"),
         notes=(note,),
         fixes=fixes,
     )

@@ -72,6 +72,7 @@ _USUAL_PREFIX = "app.kubernetes.io/"
 _SELECTOR_KIND_SUFFIXES = ("Service", "Budget", "Monitor", "Scrape")
 """The endings of the kinds whose selector is checked."""
 _MOST_CANDIDATES = 10
+_MADE_ELSEWHERE = msg("this is fine if a match is made outside Git")
 
 
 class _Selector(NamedTuple):
@@ -104,7 +105,7 @@ class _Selector(NamedTuple):
         if meant and unmet:
             labels = [f"{key}: {value}" for key, value in mapping_at(labels_of(meant)).items() if is_known(value)]
             labels.sort(key=lambda each: each.partition(":")[0] not in unmet)
-            owner = meant.title if meant.kind == "Service" else msg("each pod of {}", meant.title)
+            owner = meant.title if meant.kind in ("Service", "Pod") else msg("each pod of {}", meant.title)
             notes = (
                 *notes,
                 msg("{} has the labels {}", owner, listing(labels)) if labels else msg("{} has no labels", owner),
@@ -118,6 +119,7 @@ class _Selector(NamedTuple):
             field="selector",
             outcome=msg(self.outcome, user.title),
             notes=notes,
+            help=msg("make the selector and the labels of the {}s agree, or remove {}", msg(self.noun), user.title),
             fixes=lambda: self._fixes(meant, unmet[0], fleet) if meant and len(unmet) == 1 else (),
         )
 
@@ -134,7 +136,7 @@ class _Selector(NamedTuple):
 def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
     for selector in _unmatched(cluster):
         if finding := _with_evidence(selector, cluster, fleet):
-            yield finding.doubted(msg("that is unless something outside Git brings a match"))
+            yield finding.doubted(_MADE_ELSEWHERE)
 
 
 def check_change(change: ClusterChange) -> Iterator[Finding]:
@@ -166,7 +168,7 @@ def check_change(change: ClusterChange) -> Iterator[Finding]:
             continue
         note = msg("it matched {} before this change", listing(each.title for each in matched))
         is_certain = selector.user.kind == "Service" and meant and is_exact(meant) and not is_edited and not is_hidden
-        doubt = None if is_certain else msg("that is unless something outside Git brings a match")
+        doubt = None if is_certain else _MADE_ELSEWHERE
         renamed = added.get((matched[0].kind, matched[0].namespace), [])
         yield selector.finding(meant or (renamed[0] if len(renamed) == 1 else None), fleet, note).doubted(
             doubt, change.doubt
@@ -203,7 +205,7 @@ def _selectors(cluster: Cluster) -> Iterator[_Selector]:
     pods = pods_of(cluster)
     for each in judged(cluster, "", "Service"):
         if (pairs := mapping_at(each.data, "spec", "selector")) and not value_at(each.data, "spec", "externalName"):
-            yield _Selector(each, {"matchLabels": pairs}, pods, [each.namespace], "pod", "{} will have no endpoints")
+            yield _Selector(each, {"matchLabels": pairs}, pods, [each.namespace], "pod", "requests to {} will fail")
     for each in judged(cluster, "policy", "PodDisruptionBudget"):
         if selector := mapping_at(each.data, "spec", "selector"):
             yield _Selector(each, selector, pods, [each.namespace], "pod", "{} will protect nothing")
@@ -245,7 +247,7 @@ def _evidence_of_absence(selector: _Selector, cluster: Cluster) -> Message | Non
         return msg("there is a match in {}, which {} does not list", places, "namespaceSelector.matchNames")
     is_plain = all(map(_is_usual, selector.pairs)) and not value_at(selector.data, "matchExpressions")
     if is_plain and all(map(namespaces_of(cluster).shows_all_objects, selector.namespaces)):
-        return msg("all that Git puts in {} was seen", listing(selector.namespaces))
+        return msg("nothing that Git puts in {} has these labels", listing(selector.namespaces))
     return None
 
 

@@ -56,7 +56,7 @@ def skips_staging(bump: Bump, is_written: bool) -> Message | None:
     is_tried = any(version == bump.new or _is_older(bump.new, version) for version, _ in staged)
     if not behind or is_tried or _is_older(bump.new, bump.old):
         return None
-    return msg("{} has not reached {}, and is to run", bump.words, listing(behind))
+    return msg("{} has not been tried on {}, and will run", bump.words, listing(behind))
 
 
 def _is_older(text: str, other_text: str) -> bool:

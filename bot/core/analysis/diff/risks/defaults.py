@@ -39,8 +39,8 @@ def relied_on(compared: Compared) -> Iterator[Message]:
         if found := _by_parent([each for each in candidates if each.field in in_use]):
             found.sort(key=lambda each: (ABSENT in (each.old, each.new), each.field))
             names = listing((_in_words(each, old, new) for each in found), _MOST_NAMED)
-            doubt = msg(", unless values that preflux cannot see do") if new.values.open_because else msg("")
-            yield msg("{} does not set {}{}", compared.title(new.declaration), names, doubt)
+            doubt = msg(", unless values that preflux cannot see set them") if new.values.open_because else msg("")
+            yield msg("{} will get its chart's new default for {}{}", compared.title(new.declaration), names, doubt)
 
 
 def _changed(old: Data, new: Data, above: Field = ()) -> Iterator[Difference]:

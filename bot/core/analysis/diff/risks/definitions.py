@@ -71,7 +71,9 @@ def _consequences(pairs: list[tuple[Data, Data]], source: Message) -> Iterator[M
         yield msg("the stored version becomes {} in {}{}", version, _names(alike), source)
     if fields:
         shallow_first = sorted(set(fields), key=lambda each: (each.count("."), each))
-        yield msg("the CRDs{} lose {}", source, listing(shallow_first, _MOST_NAMES))
+        yield msg(
+            "the CRDs{} lose {}, which existing objects may still set", source, listing(shallow_first, _MOST_NAMES)
+        )
     if others:
         yield msg("{}{} {}", _names(others), source, msg("changes") if len(others) == 1 else msg("change"))
 

@@ -55,16 +55,16 @@ def suspensions(compared: Compared) -> Iterator[Message]:
         if not (is_flux_group(new.group) or (old and new.kind == "CronJob")):
             continue
         if is_paused(new) and not (old and is_paused(old)):
-            yield msg("{} is suspended", compared.title(new))
+            yield msg("{} is suspended, and will do nothing until it is resumed", compared.title(new))
         elif old and is_paused(old) and not is_paused(new) and new.kind != "CronJob":
             yield msg("{} is resumed, and catches up with all that changed meanwhile", compared.title(new))
     for earlier, release in compared.releases:
         if earlier and is_paused(earlier.declaration) and is_paused(release.declaration):
-            yield msg("{} stays suspended, so this change waits", compared.title(release.declaration))
+            yield msg("{} stays suspended, so this change is not deployed yet", compared.title(release.declaration))
     owners = {new.owner.id: new.owner for _, new in compared.applied if new.owner.is_suspended}
     for name, owner in owners.items():
         if (earlier_owner := compared.change.before.owner_like(owner)) and earlier_owner.is_suspended:
-            yield msg("Kustomization {} stays suspended, so this change waits", name)
+            yield msg("Kustomization {} stays suspended, so this change is not deployed yet", name)
 
 
 def unpinned(compared: Compared) -> Iterator[Message]:
@@ -72,13 +72,25 @@ def unpinned(compared: Compared) -> Iterator[Message]:
     for earlier, release in compared.releases:
         if (wanted := _range_of(release)) and not (earlier and _range_of(earlier)):
             mask = compared.secrets.redactor(release.declaration, release.wanted.holder).text
-            yield msg("{} takes any chart version in {}", compared.title(release.declaration), mask(wanted))
+            yield msg(
+                "{} will upgrade by itself to any chart version in {}",
+                compared.title(release.declaration),
+                mask(wanted),
+            )
     for old, new in compared.applied:
         if (ref := _moving_ref(new, is_added=not old)) and not (old and _moving_ref(old, is_added=False)):
-            yield msg("{} follows {}", compared.title(new), compared.secrets.redactor(new).text(ref))
+            yield msg(
+                "{} follows {}, which can change with no commit here",
+                compared.title(new),
+                compared.secrets.redactor(new).text(ref),
+            )
         images = _moving_images(new, compared)
         if added := images and images - _moving_images(old or compared.forerunner(new), compared):
-            yield msg("{} uses {}", compared.title(new), listing(sorted(added), _MOST_NAMES))
+            yield msg(
+                "{} uses {}, which can change with no commit here",
+                compared.title(new),
+                listing(sorted(added), _MOST_NAMES),
+            )
 
 
 def _range_of(release: Release) -> str:

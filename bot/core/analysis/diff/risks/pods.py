@@ -83,7 +83,7 @@ def restarts(compared: Compared) -> Iterator[Message]:
         if shown(new.data, "spec", "updateStrategy", "type") == "OnDelete":
             yield msg("{} has {}: its pods get the change of {} only once deleted", title, "OnDelete", cause)
         else:
-            yield msg("{} replaces its pods, for a change of {}", title, cause)
+            yield msg("{} will restart its pods, for a change of {}", title, cause)
 
 
 def _changed_fields(old: Object, new: Object, compared: Compared) -> Iterator[Field]:

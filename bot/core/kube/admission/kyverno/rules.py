@@ -108,7 +108,7 @@ class KyvernoRule(Struct, frozen=True, eq=False, dict=True):
         policy = Policy(self.name, spec, {"paramRef": spec.get("paramRef")})
         verdicts = list(judge(policy, subject.request, subject.operation, old, objects, subject.budget))
         if any(each.outcome is Outcome.NO_PARAMS for each in verdicts):
-            raise NotRunError(msg("its parameters were not seen"))
+            raise NotRunError(msg("preflux could not see its parameters"))
         return [replace(each, expression=each.expression[1:]) for each in verdicts]
 
     def _meets(self, conditions: Any, subject: Subject, old: Data | None, objects: Objects) -> bool:

@@ -183,7 +183,7 @@ class Context:
         self.budget.spend(len(candidates := self._objects("", "ConfigMap")) // 4)
         found = [each for each in candidates if (each.namespace, each.name) == key]
         if len(found) != 1:
-            raise NotRunError(msg("the ConfigMap that it reads was not seen"))
+            raise NotRunError(msg("preflux could not see the ConfigMap that it reads"))
         self.trace.is_plain &= found[0].is_plain
         return {key: found[0].data.get(key) for key in ("data", "metadata")}
 

@@ -30,7 +30,8 @@ def class_refusals(workloads: list[Object], cluster: Cluster) -> Iterator[Refusa
     for other in defaults[1:]:
         said = f"PriorityClass {defaults[0].name} is already marked as default. Only one default can exist"
         reason = Reason(("globalDefault",), msg("only one may be the default"), said, ("globalDefault",))
-        yield Refusal(admission.of(other), defaults[0], defaults[0].title, [reason], spares_existing=False)
+        advice = msg("remove {} from one of them", "globalDefault")
+        yield Refusal(admission.of(other), defaults[0], defaults[0].title, [reason], help=advice, spares_existing=False)
     for pod in filter(None, map(admission.pod_of, workloads)):
         spec = mapping_at(pod.source.data, *pod.field_in_source(("spec",)))
         yield from [*_of_priority(pod, spec, defaults, cluster), *_of_runtime(pod, spec, cluster)][:1]
@@ -90,4 +91,11 @@ def _refusal(
         )
 
     if reasons:
-        yield Refusal(pod, holder or pod.source, title, reasons, help=msg("leave it to a class"), fixes=fixes)
+        yield Refusal(
+            pod,
+            holder or pod.source,
+            title,
+            reasons,
+            help=msg("remove the field, and leave it to the class"),
+            fixes=fixes,
+        )

@@ -82,7 +82,7 @@ def _breach(denial: Denial, house: House, cluster: Cluster, fleet: Fleet) -> Fin
     if verdict.outcome is Outcome.FAILED:
         said += f": {blamed[-1]}" * (said == "no such key" and not has(admitted.data, blamed))
         message = msg("an expression of {} fails on {}: {}", policy.title, what, said)
-        notes.insert(0, msg("a policy takes that for a denial, unless its {} is {}", "failurePolicy", "Ignore"))
+        notes.insert(0, msg("a policy counts an error as a denial, unless its {} is {}", "failurePolicy", "Ignore"))
     else:
         quote = said if len(said) <= _LONGEST_QUOTE else f"{said[:_LONGEST_QUOTE]}..."
         message = msg("{} breaks {}: {}", what, policy.title, quote)
@@ -95,7 +95,13 @@ def _breach(denial: Denial, house: House, cluster: Cluster, fleet: Fleet) -> Fin
         source.owner,
         source.id,
         f"{policy.name} {dotted(verdict.expression[1:-1])}",
+        outcome=msg("{} would be deployed against the team's policy", source.title)
+        if denial.operation != DELETE
+        else None,
         notes=tuple(notes),
+        help=msg("keep {}", source.title)
+        if denial.operation == DELETE
+        else msg("change {} as the policy asks", source.title),
         depends_on_kustomization_spec=not has(source.data, field),
         policy=policy.name,
         level="error" if denies and not doubt else None,
@@ -109,7 +115,7 @@ def _breach(denial: Denial, house: House, cluster: Cluster, fleet: Fleet) -> Fin
             group_key=source.id,
             notes=(),
             doubts=(),
-            help=msg("a member of the organisation can see which with {}", "preflux check --organisation FILE"),
+            help=msg("ask a member of the organisation which rule it is"),
         )
     if denial.operation == DELETE:  # the head has no line of the object
         own = None if house.rules.is_of_organisation else house.named[policy.name].root.nearest(verdict.expression)

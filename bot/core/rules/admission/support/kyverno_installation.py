@@ -37,7 +37,7 @@ class KyvernoInstallation:
         inventory = inventory_of(cluster)
         configs = (it for it in inventory.of_kind("", "ConfigMap") if "resourceFilters" in mapping_at(it.data, "data"))
         releases = (it for it in cluster.releases if it.wanted.chart.rpartition("/")[2] == "kyverno")
-        self.doubt: Message | None = msg("Kyverno's own settings were not seen, and may exempt it")
+        self.doubt: Message | None = msg("preflux could not see Kyverno's own settings, which may exempt it")
         self._settings: Data = {"resourceFilters": [*_DEFAULT_FILTERS, "[*,kyverno,*]"]}
         self._flags: dict[str, str] = {}
         if config := next((each for each in configs if each.is_local), None):

@@ -88,7 +88,7 @@ class _BoundRule(BoundPolicy, frozen=True, eq=False, kw_only=True):
         installation = self.installation
         are_used = installation.invites_exceptions or (installation.takes_exceptions and key.kind in inventory.by_kind)
         is_unseen = are_used and admitted.namespace and inventory.why_it_may_be_unseen(key)
-        return msg("a part that was not seen may bring a PolicyException for it") if is_unseen else None
+        return msg("something that preflux could not see may bring a PolicyException for it") if is_unseen else None
 
 
 def bound_rules(policies: Sequence[Object], cluster: Cluster) -> Iterator[BoundPolicy]:

@@ -25,7 +25,6 @@ from bot.core.model.pruning import is_surely_pruned
 from bot.core.rules.admission.support.bindings import Account, is_vague
 from bot.core.rules.admission.support.impersonation import (
     ACCOUNT,
-    FLAG,
     Need,
     actions_running,
     holder_key,
@@ -70,7 +69,7 @@ class Judge:
             elif lacking:
                 yield from self._oversteps(holder, account, lacking)
             elif None in answers:
-                yield self._unchecked(holder, account, msg("a role or a binding of it was not seen in full"))
+                yield self._unchecked(holder, account, msg("preflux could not see all of its roles and bindings"))
 
     def findings_of_change(self) -> Iterator[Finding]:
         """Rights that the change takes away or grants in vain, and deletions that the account may not make."""
@@ -100,7 +99,7 @@ class Judge:
 
     def _unbound(self, holder: Object, account: Account, needs: Sequence[Need]) -> Finding:
         """An account that no binding in Git names may have been given its rights by hand."""
-        message = msg("{} runs as {}, which no binding names", holder.title, str(account))
+        message = msg("{} runs as the service account {}, which is bound to no role", holder.title, str(account))
         found = self._finding(holder, account, needs, message, holder, ACCOUNT if is_stated(holder) else ("spec",), "")
         if not is_stated(holder):
             found = replace(found, help=msg("set {} to an account that has the rights", "serviceAccountName"))
@@ -181,7 +180,7 @@ class Judge:
             if first.waiver:
                 message = msg("{} grants a right that {} does not hold: to {}", subject.title, str(account), what)
             else:
-                message = msg("{} runs as {}, which may not {}", holder.title, str(account), what)
+                message = msg("{} runs as the service account {}, which may not {}", holder.title, str(account), what)
                 field = ("kind",) if "/" in key and subject is not holder else field
             yield self._finding(holder, account, alike, message, subject, field, key)
 
@@ -214,7 +213,9 @@ class Judge:
         if not needs or self._binder(account):
             return None
         first = needs[0]
-        message = msg("{} is applied as {}, which needs it in order to apply it", first.subject.title, str(account))
+        message = msg(
+            "{} is applied as {}, which has no right to do so until it is applied", first.subject.title, str(account)
+        )
         found = self._finding(holder, account, needs, message, first.subject, ("roleRef", "name"), "own")
         is_new = self._added.intersection(
             self._inventory.copies(self._inventory.key_for("", "ServiceAccount", *account))
@@ -245,14 +246,17 @@ class Judge:
             f"{account.name} {key}",
             outcome=None if built and not isinstance(holder, MadeObject) else msg("{} will fail", holder.title),
             flux_says="" if first.is_sample else _refusal(account, first),
+            help=msg(
+                "give {} the right to {}, in a Role or ClusterRole that it is bound to", str(account), _described(first)
+            ),
             doubts=self._doubts_of_holder(holder),
             suspended_by=(holder, *(() if is_stated(holder) else installers(self._cluster))),
         )
         return found.noted(
-            msg("the server will refuse {}", listing(titles)) if titles else None,
+            msg("the API server will refuse {}", listing(titles)) if titles else None,
             msg("Helm needs that for the release itself") if first.subject is holder and not first.is_sample else None,
             msg("the account is bound by {}", listing(grants)) if grants else None,
-            None if is_stated(holder) else msg("it names no account, so its controller's {} holds", f"--{FLAG}"),
+            None if is_stated(holder) else msg("it sets no {}, so Flux uses its default account", "serviceAccountName"),
         ).doubted(self._why_unseen(account, first, is_lost=key == _LOST), self._doubt_of_need(account, first))
 
     def _unchecked(self, holder: Object, account: Account, reason: Message) -> Finding:
@@ -260,7 +264,7 @@ class Judge:
         return Finding(Consequence.UNCHECKED, message, at_field(holder, ACCOUNT, self._fleet), holder.owner, holder.id)
 
     def _doubts_of_holder(self, holder: Object) -> tuple[Message, ...]:
-        changed = msg("a part that was not seen may change {}", holder.title) if holder.in_doubt else None
+        changed = msg("something that preflux could not see may change {}", holder.title) if holder.in_doubt else None
         return tuple(filter(None, (changed, None if is_stated(holder) else doubt_about_flux(self._cluster))))
 
     def _doubt_of_need(self, account: Account, need: Need) -> Message | None:
@@ -276,7 +280,9 @@ class Judge:
             return msg("an operator may add its kinds to an aggregated role while it runs")
         if self._cluster.catalog.scope(subject.api_version, subject.kind) is None and not need.waiver:
             is_near = any(it.group in (right.group, "*") for each in roles for it in each.rights)
-            return msg("the CRD of {} was not seen, which names its resource", subject.kind) if is_near else None
+            return (
+                msg("preflux could not see the CRD of {}, which names its resource", subject.kind) if is_near else None
+            )
         return None
 
     def _why_unseen(self, account: Account, need: Need, *, is_lost: bool = False) -> Message | None:
@@ -288,7 +294,7 @@ class Judge:
             return msg("Kustomization {} does not build, and may hold a binding", min(unseen.broken))
         for each in self._inventory.by_kind.get("ResourceSet", ()):
             if each not in self._cluster.expanded and "RoleBinding" in str(each.data) and not is_lost:
-                return msg("{} makes bindings, and was not expanded", each.title)
+                return msg("{} makes bindings, which preflux could not see", each.title)
         # What was out of view before is no reason to think that a right which Git gave has a second source.
         known = self._change.before.inventory.unseen.ids if self._change and is_lost else ()
         binding = Right("create", RBAC, "rolebindings" if need.namespace else "clusterrolebindings")

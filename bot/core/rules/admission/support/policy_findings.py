@@ -32,6 +32,7 @@ _NO_BLAME: tuple[Field, ...] = (("kind",), ("apiVersion",), ("metadata",), ("spe
 _MADE = {"Pod": msg("pods"), "Job": msg("Jobs"), "ReplicaSet": msg("ReplicaSets")}
 _NAME: Field = ("metadata", "name")
 _ONLY_UPGRADE = msg("only an upgrade of the release is denied")
+_FIX_THEM_FIRST = msg("change those objects first, or exempt them from the policy")
 _AUTOSCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
 
 
@@ -109,7 +110,7 @@ def _blaming_policies(
         message = _message(found[0][1], listing((_denied(denial) for _, denial in found), _MOST_NAMED))
         place = cache(at_field(*untouched[group[0]][1], change.after.fleet))
         for each, _ in found:  # each keeps its identity, which is the same with and without a base
-            yield replace(each, message=message, place=place)
+            yield replace(each, message=message, place=place, help=_FIX_THEM_FIRST)
 
 
 def _cause(
@@ -141,7 +142,7 @@ def _of_untouched(finding: Finding, denial: Denial, policies: Sequence[BoundPoli
     if admitted.maker and source.kind == "Job":
         return finding.doubted(msg("the cluster has it already, so this shows only once it is made again"))
     if admitted.maker or denial.verdict.note:
-        outcome = msg("pods that run stay, but none is replaced or added")
+        outcome = msg("running pods stay, but no new pod will start")
         return replace(finding, consequence=Consequence.NOT_READY, outcome=outcome)
     pod = admission_of(cluster).pod_of(source)
     denies_pods = pod and any(each.name == denial.policy.name and each.may_match_kind(pod) for each in policies)
@@ -182,22 +183,22 @@ def _refusal(denial: Denial, cluster: Cluster, fleet: Fleet, change: ClusterChan
     field, said = admitted.field_in_source(_blamed(denial)), _said(denial)
     notes = [verdict.note] if verdict.note else []
     if verdict.outcome is Outcome.FAILED:
-        notes.append(msg("a policy takes that for a denial, unless its {} is {}", "failurePolicy", "Ignore"))
+        notes.append(msg("a policy counts an error as a denial, unless its {} is {}", "failurePolicy", "Ignore"))
         if expression := text_at(policy.spec, *verdict.expression[1:]).strip():
             said = f"expression '{expression}' resulted in error: {said}"
     if isinstance(verdict.params, Admitted):
         notes.append(msg("its parameters are {}", verdict.params.source.title))
     consequence, outcome = Consequence.FAILURE, None
     if not denies:
-        consequence, outcome = Consequence.MISTAKE, msg("it will be admitted all the same")
+        consequence, outcome = Consequence.MISTAKE, msg("the API server will accept it with a warning")
     elif admitted.maker:
-        consequence, outcome = Consequence.NOT_READY, msg("{} will be applied, but no pod is ever made", source.title)
+        consequence, outcome = Consequence.NOT_READY, msg("{} will get no new pods", source.title)
     place, owner = at_field(source, field, fleet), source.owner
     if denial.operation == DELETE:  # the head has no line of the object
         holder = next(iter(policy.holders), None)
         place = at_field(holder, verdict.expression, fleet) if holder else lambda: Span(policy.path)
         owner = next((each for each in cluster.kustomizations if each.id == owner.id), cluster.kustomizations[0])
-        outcome = outcome or msg("Flux will fail to prune it")
+        outcome = outcome or msg("Flux will fail to delete {}", source.title)
     return Finding(
         consequence,
         _message(denial, _denied(denial)),
@@ -208,6 +209,11 @@ def _refusal(denial: Denial, cluster: Cluster, fleet: Fleet, change: ClusterChan
         outcome=outcome,
         flux_says=policy.says + said if policy.says and denies else "",
         notes=(*notes, msg("the policy is in {}", policy.path)),
+        help=msg(
+            "{} {}, or have it exempted from the policy",
+            msg("keep" if denial.operation == DELETE else "correct"),
+            source.title,
+        ),
         group_key=f"{policy.name} {dotted(verdict.expression)}",
         depends_on_kustomization_spec=True,
     ).doubted(*(_doubts(denial, cluster, change) if denies else ()))
@@ -230,7 +236,7 @@ def _doubts(denial: Denial, cluster: Cluster, change: ClusterChange | None) -> I
     elif unset and may_exist and not (denial.old and has(denial.old.data, unset[-1])):
         yield msg("the live object may have {}, which its manifest lacks", dotted(unset[-1]))
     elif ("spec", "replicas") in absent and any(map(inventory.by_kind.get, _AUTOSCALERS)):
-        yield msg("that is fine if it exists, and an autoscaler has set its {}", "replicas")
+        yield msg("this is fine if it exists, and an autoscaler has set its {}", "replicas")
     if admitted.maker and value_at(source.data, "spec", "replicas") == 0:
         yield msg("it has no replicas, so this shows only once it is scaled up")
 
@@ -239,7 +245,7 @@ def doubt_of_object(rendered: Object) -> Message | None:
     """Why the cluster may get it in another form, or not at all."""
     if isinstance(rendered, ChartObject) and (rendered.asks_cluster or rendered.may_test_unknowns):
         return msg("the template of {} may give something else in the cluster", rendered.title)
-    return msg("a part that was not seen may change {}", rendered.title) if rendered.in_doubt else None
+    return msg("something that preflux could not see may change {}", rendered.title) if rendered.in_doubt else None
 
 
 def doubt_of_force(holder: Object) -> Message | None:
@@ -301,7 +307,7 @@ def _without_params(
         if denies and policy.holders and inventory.look_up(key, fleet.tree).presence is Presence.ABSENT
     ]
     if unseen := [each for key in by_key if key not in absent for each in by_key[key]]:
-        yield from _not_checked(unseen, msg("its parameters were not seen"))
+        yield from _not_checked(unseen, msg("preflux could not see its parameters"))
     for key in absent:
         binding, old = policy.holders[-1], change and change.before.inventory.get(key)
         titles = listing(dict.fromkeys(each.admitted.source.title for each in by_key[key]), _MOST_NAMED)
@@ -315,4 +321,5 @@ def _without_params(
             str(key),
             outcome=msg("the API server will refuse {}", titles),
             flux_says=f"{policy.says}failed to configure binding: no params found for policy binding",
-        ).doubted(policy.doubt, None if is_pruned else msg("that is fine if they are made outside Git"))
+            help=msg("add {}, or correct {}", str(key), "paramRef"),
+        ).doubted(policy.doubt, None if is_pruned else msg("this is fine if they are made outside Git"))

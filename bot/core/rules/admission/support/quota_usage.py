@@ -189,9 +189,10 @@ def _too_much(limit: _Limit, cluster: Cluster, fleet: Fleet, change: ClusterChan
         quota.owner,
         quota.id,
         name,
-        outcome=msg("some pods will never be made" if are_pods else "what comes last will be refused"),
+        outcome=msg("some pods will never be made" if are_pods else "the objects that come last will be refused"),
         flux_says=f"exceeded quota: {quota.name}",
         notes=(msg("that is {}", shares),),
+        help=msg("ask for less, or raise {} in {}", name, quota.title),
         merge_key=quota.id,
     ).doubted(
         doubt_of_force(quota),

@@ -26,7 +26,7 @@ from bot.core.model.violations import violations_of
 from bot.core.rules.admission.support.policy_findings import doubt_of_force, doubt_of_object
 from bot.core.rules.finding import Consequence, Finding, at_field, span_of
 from bot.core.source.text import Span
-from bot.core.source.values import Field, has, text_at, value_at, values_at
+from bot.core.source.values import Field, dotted, has, text_at, value_at, values_at
 
 CLAIM = "PersistentVolumeClaim"
 
@@ -128,7 +128,7 @@ def _finding(refusal: Refusal, cluster: Cluster, fleet: Fleet, change: ClusterCh
     admitted, source = refusal.admitted, refusal.source
     doubts = {each.what: doubt_of_reason(admitted, each, cluster) for each in refusal.known}
     first, *others = sorted(refusal.known, key=lambda each: doubts[each.what] is not None)
-    mask = _mask(source)
+    mask, written = _mask(source), admitted.field_in_source(first.field)
     said = ", ".join(dict.fromkeys(each.said for each in (first, *others) if each.said))
     return Finding(
         Consequence.NOT_READY if admitted.maker else Consequence.FAILURE,
@@ -137,10 +137,13 @@ def _finding(refusal: Refusal, cluster: Cluster, fleet: Fleet, change: ClusterCh
         source.owner,
         source.id,
         f"{refusal.holder.kind} {admitted.kind}",
-        outcome=msg("{} will be applied, but no pod is ever made", source.title) if admitted.maker else None,
+        outcome=msg("{} will get no new pods", source.title) if admitted.maker else None,
         flux_says=mask(refusal.says + said),
         notes=_at_most([each.masked(mask) for each in dict.fromkeys(each.what for each in others)]),
-        help=refusal.help,
+        label=None
+        if has(source.data, written)
+        else msg("{} is not set", dotted(written[-2:] if "resources" in written[:-2] else written[-1:])),
+        help=refusal.help or msg("set the amounts in {} to fit {}, or have that changed", source.title, refusal.title),
         fixes=partial(refusal.fixes, fleet) if refusal.fixes else (),
         group_key=source.id if isinstance(source, ChartObject) else "",  # one version brings many workloads
         depends_on_kustomization_spec=True,
@@ -173,9 +176,10 @@ def _at_setting(
     message = msg("{} now refuses {}", first.title, listing((_subject(each.admitted) for each in ordered), 3))
     place = at_field(first.holder, first.known[0].setting, fleet)
     for refusal, finding in zip(refusals, found, strict=True):
-        outcome = msg("pods that run stay, but none is replaced or added") if refusal.admitted.maker else None
+        outcome = msg("running pods stay, but no new pod will start") if refusal.admitted.maker else None
         shared = replace(finding, message=message, place=place, notes=_at_most(notes), group_key="setting")
-        yield replace(shared, outcome=outcome, fixes=(), help=None)
+        advice = msg("change those objects first, or keep the earlier setting")
+        yield replace(shared, label=None, outcome=outcome, fixes=(), help=advice)
 
 
 def not_checked(source: Object, message: Message) -> Finding:

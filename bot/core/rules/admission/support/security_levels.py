@@ -53,8 +53,9 @@ def lost_privileges(namespaces: list[Object], cluster: Cluster, fleet: Fleet) ->
                 at_field(namespace, _LEVEL, fleet),
                 namespace.owner,
                 namespace.id,
-                outcome=msg("pods that run stay, but none is replaced or added"),
-                doubts=(msg("that is if the cluster enforces {} by default, as Talos does", BASELINE),),
+                outcome=msg("running pods stay, but no new pod will start"),
+                help=msg("put the label {} back on {}", f"{_ENFORCE}: privileged", namespace.title),
+                doubts=(msg("this matters only if the cluster enforces {} by default, as Talos does", BASELINE),),
             )
 
 
@@ -101,7 +102,7 @@ def _refusal(pod: Admitted, namespace: Object, manifests: list[Object], cluster:
     return Refusal(
         pod,
         namespace,
-        msg("the level {} of {}", text_at(level), namespace.title),
+        msg("the Pod Security level {} of {}", text_at(level), namespace.title),
         reasons,
         f'violates PodSecurity "{level}:{version}": ',
         [*_doubts(pod, namespace, cluster), rivalry],

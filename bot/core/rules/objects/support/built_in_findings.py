@@ -17,7 +17,7 @@ from bot.core.rules.finding import Finding, span_of
 from bot.core.rules.objects.support.causes import Diagnosis, ObjectHook, diagnosed
 from bot.core.rules.objects.support.invalid_object import finding_for
 from bot.core.source.text import Span
-from bot.core.source.values import dotted, value_at
+from bot.core.source.values import dotted, last_key, value_at
 from bot.core.source.yaml_edits import quote
 
 
@@ -42,7 +42,7 @@ def built_in_finding(violation: Violation, diagnosis: Diagnosis, warning: Findin
 
     finding = replace(
         finding.noted(_rival_note(violation, rendered, fleet)),
-        label=violation.detail if violation.detail.parts else None,
+        label=_label(violation),
         fixes=fixes if violation.remedies or exclusive else (),
         # kustomize and anchors copy one text to several fields.
         merge_key=(rendered.id, finding.field.rpartition("/")[2], violation.detail),
@@ -53,14 +53,21 @@ def built_in_finding(violation: Violation, diagnosis: Diagnosis, warning: Findin
     return finding
 
 
+def _label(violation: Violation) -> Message | None:
+    """What is missing has no line, so the finding marks what should hold it."""
+    if violation.type is not ErrorType.REQUIRED:
+        return violation.detail if violation.detail.parts else None
+    missing = msg("{} is missing", last_key(violation.lacks or violation.field))
+    return msg("{}; {}", missing, violation.detail) if violation.detail.parts else missing
+
+
 def _not_a_string(finding: Finding, violation: Violation, rendered: Object, fleet: Fleet) -> Finding:
     def fixes() -> tuple[Fix, ...]:
         place = fleet.locate.field(rendered, violation.field)
         edit = quote(place.file, place.node) if place else None
         return fix_of(msg("put it in quotes"), edit, safe=True, changes=[rendered])
 
-    lost = msg("Flux drops all of the object's {}, and reports no error", str(violation.field[1]))
-    return replace(finding.noted(lost if violation.is_dropped else None), fixes=fixes)
+    return replace(finding, help=msg("put it in quotes"), fixes=fixes)
 
 
 def _span(violation: Violation, rendered: Object, fleet: Fleet) -> Span:
@@ -89,7 +96,7 @@ def _message(violation: Violation, rendered: Object) -> Message:
     if violation.type is ErrorType.WRONG_TYPE:
         return msg("{} of {} must be {}", field, title, violation.detail)
     if violation.type is ErrorType.TOO_LONG:
-        return msg("{} has too much in {}, most of all under {}", title, holder, key)
+        return msg("{} is too large in {}, most of all under {}", title, holder, key)
     if violation.is_about_key:
         return msg("{} may not have the key {} in {}", title, key, holder)
     if violation.type is ErrorType.DUPLICATE:
@@ -104,5 +111,5 @@ def _rival_note(violation: Violation, rendered: Object, fleet: Fleet) -> Message
     rival = violation.rival
     is_written = rival and value_at(rendered.data, *rival) is not None
     if rival and is_written and (place := fleet.locate.field(rendered, rival)):
-        return msg("see also {}, at {}", dotted(rival), f"{place.file.path}:{place.line}")
+        return msg("it conflicts with {}, at {}", dotted(rival), f"{place.file.path}:{place.line}")
     return None

@@ -26,7 +26,7 @@ from bot.core.rules.objects.support.unknown_fields import unknown_field_cause
 from bot.core.rules.shared.identity import stable_field
 from bot.core.rules.shared.sops import SOPS, lacks_decryption
 from bot.core.source.text import Span
-from bot.core.source.values import Data, dotted, is_within, value_at
+from bot.core.source.values import Data, dotted, is_within, last_key, value_at
 
 ObjectHook = Callable[[Object, Cluster, Fleet], Iterable[Finding]]
 # A field in the wrong place or of the wrong type explains a missing one, and not the other way round.
@@ -108,7 +108,9 @@ def _causes(invalid: InvalidObject) -> Iterator[Cause]:
 
 def _unchecked_cause(invalid: InvalidObject, violation: Violation) -> Cause:
     rendered, field = invalid.rendered, dotted(tuple(step for step in violation.field if isinstance(step, str)))
-    message = msg("{} of {} does not fit its schema, which may be of another release", field, rendered.kind)
+    message = msg(
+        "{} of {} does not fit its schema, which may be for another version of its operator", field, rendered.kind
+    )
     finding = finding_for(violation, rendered, message, lambda: span_of(invalid.written(violation.field), rendered))
     return Cause(replace(finding, consequence=Consequence.UNCHECKED), (violation,))
 
@@ -116,7 +118,9 @@ def _unchecked_cause(invalid: InvalidObject, violation: Violation) -> Cause:
 def _failing(cause: Cause, proof: Violation, is_only_lack: bool = False) -> Cause:
     if cause.finding.fails:
         return cause
-    finding = replace(cause.finding, consequence=Consequence.FAILURE, doubts=(), flux_says=proof.flux_says)
+    finding = replace(
+        cause.finding, consequence=Consequence.FAILURE, outcome=None, doubts=(), flux_says=proof.flux_says
+    )
     return replace(cause, finding=replace(finding, depends_on_kustomization_spec=is_only_lack))
 
 
@@ -149,7 +153,9 @@ def _missing(invalid: InvalidObject, violation: Violation) -> Finding:
     rendered, parent = invalid.rendered, violation.field[:-1]
     message = msg("{} lacks the required field {}", rendered.title, dotted(violation.field))
     finding = finding_for(violation, rendered, message, lambda: span_of(invalid.written(violation.field), rendered))
-    finding = replace(finding, depends_on_kustomization_spec=True)
+    finding = replace(
+        finding, label=msg("{} is missing", last_key(violation.field)), depends_on_kustomization_spec=True
+    )
     if may_be_evident(invalid, violation.field):
         return replace(finding, fixes=partial(supplied, invalid, violation.field))
     # A half-filled mapping, such as one that only a patch brings, is shown once.
@@ -157,7 +163,8 @@ def _missing(invalid: InvalidObject, violation: Violation) -> Finding:
     if len(names := [dotted(each) for each in lacking if not may_be_evident(invalid, each)]) == 1:
         return finding
     message = msg("{} lacks the required fields {}", rendered.title, listing(names))
-    return replace(finding, message=message, group_key=f"{stable_field(rendered.data, parent)}/*")
+    finding = replace(finding, message=message, label=None, help=msg("add these fields"))
+    return replace(finding, group_key=f"{stable_field(rendered.data, parent)}/*")
 
 
 def _wrong(invalid: InvalidObject, violation: Violation) -> Finding:
@@ -171,11 +178,7 @@ def _wrong(invalid: InvalidObject, violation: Violation) -> Finding:
         return replace(finding, field=f"{finding.field} {violation.detail}", depends_on_kustomization_spec=True)
     is_empty = invalid.value(violation.field) is None
     message = msg("{} is empty, but must be {}" if is_empty else "{} must be {}", subject, violation.detail)
-    finding = replace(finding_for(violation, rendered, message, place), fixes=partial(value_fixes, invalid, violation))
-    if not violation.is_dropped:
-        return finding
-    lost = msg("drops all of the object's labels") if "labels" in violation.field else msg("skips the object")
-    return finding.noted(msg("Flux {}, and reports no error", lost))
+    return replace(finding_for(violation, rendered, message, place), fixes=partial(value_fixes, invalid, violation))
 
 
 def _span(invalid: InvalidObject, violation: Violation) -> Span:

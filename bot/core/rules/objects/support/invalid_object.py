@@ -28,7 +28,7 @@ from bot.core.source.document import Document
 from bot.core.source.keys import pairs
 from bot.core.source.location import Location
 from bot.core.source.nodes import Node, Scalar, descendants, to_data
-from bot.core.source.values import Data, Field, dotted, map_scalars
+from bot.core.source.values import Data, Field, dotted, last_key, map_scalars
 
 
 class InvalidObject(FieldEditor, frozen=True, eq=False, kw_only=True, dict=True):
@@ -82,10 +82,39 @@ def finding_for(violation: Violation, rendered: Object, message: Message, place:
         rendered.owner,
         rendered.id,
         stable_field(rendered.data, violation.field),
+        outcome=_silent_outcome(violation, rendered) if violation.is_dropped else None,
         flux_says=violation.flux_says,
         notes=(violation.remark,) if violation.remark and violation.remark != doubt else (),
+        help=violation.advice or _advice(violation),
         doubts=(doubt,) if doubt else (),
     )
+
+
+def _silent_outcome(violation: Violation, rendered: Object) -> Message:
+    if violation.type is ErrorType.UNKNOWN_FIELD:
+        return msg("Flux will silently drop {} from {}", last_key(violation.field), rendered.title)
+    if lost := next((each for each in ("labels", "annotations") if each in violation.field), None):
+        return msg("Flux will silently drop all the {} of {}", lost, rendered.title)
+    return msg("Flux will silently skip {}", rendered.title)
+
+
+def _advice(violation: Violation) -> Message:
+    """For when there is no fix."""
+    name = last_key(violation.lacks or violation.field)
+    match violation.type:
+        case ErrorType.UNKNOWN_FIELD:
+            return msg("correct the spelling or the indentation of {}, or remove it", name)
+        case ErrorType.REQUIRED:
+            return msg("add {}", name)
+        case ErrorType.DUPLICATE:
+            return msg("change or remove one of the two")
+        case ErrorType.FORBIDDEN:
+            return msg("remove {}", name)
+        case ErrorType.TOO_LONG:
+            return msg("shorten it, or keep the content elsewhere")
+        case ErrorType.BROKEN_RULE:
+            return msg("change the fields that this rule names")
+    return msg("rename this key") if violation.is_about_key else msg("correct the value of {}", name)
 
 
 def indentation_cause(invalid: InvalidObject, violation: Violation) -> Cause | None:
@@ -115,6 +144,7 @@ def indentation_cause(invalid: InvalidObject, violation: Violation) -> Cause | N
     moved_to = next(((*pair.field, pair.name) for pair in moved if pair.name is not None), ())
     finding = replace(
         finding_for(violation, invalid.rendered, msg("{} in {}", repair.what, invalid.rendered.title), repair.span),
+        help=msg("check the indentation here, and that no parent key is missing above it"),
         fixes=lambda: tuple(fix for it in repair.fixes for fix in invalid.fix(it.title, *it.edits, safe=it.safe)),
     )
     if len(moved_to) > 1 and not repair.is_lost_key:

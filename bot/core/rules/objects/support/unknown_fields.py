@@ -117,10 +117,10 @@ def _misplaced(invalid: InvalidObject, violation: Violation, parent: Field) -> C
         in_patch = invalid.fix(title, invalid.with_patch_path(violation.field, (*parent, violation.field[-1])))
         return in_place + in_patch + removal
 
-    first, advice = violation, msg("it belongs {}", where)
+    first, advice = violation, msg("move it {}", where)
     if len(together) > 1:
         first = min(together, key=partial(_span, invalid))
-        advice = msg("it and {} more beside it belong {}", len(together) - 1, where)
+        advice = msg("move it and {} more beside it {}", len(together) - 1, where)
     finding = replace(_finding(invalid, first), help=advice, fixes=fixes)
     return _with_moves(invalid, finding, {each: (*parent, each.field[-1]) for each in together})
 
