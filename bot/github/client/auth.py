@@ -86,6 +86,9 @@ class App:
         limits = {"repositories": [name], "permissions": {"metadata": "read", "contents": "read"}}
         return self._access((installation_id, f"/{name}"), limits, _REUSE_SECONDS)
 
+    def has_token(self, installation_id: int, name: str) -> bool:
+        return (installation_id, f"/{name}") in self._tokens
+
     def forget_token(self, installation_id: int, name: str) -> None:
         self._tokens.pop((installation_id, f"/{name}"), None)
 

@@ -32,7 +32,8 @@ class _Kept(NamedTuple):
 
 def find_home(app: App, installation_id: int) -> Home | None:
     """None only if GitHub says that the installation has no such repository, or that it is empty."""
-    for _ in range(2):  # a kept token may be for an earlier repository of that name
+    # A kept token may be for an earlier repository of that name.
+    for _ in range(2 if app.has_token(installation_id, NAME) else 1):
         try:
             with app.access_by_name(installation_id, NAME) as access:
                 listed = map(Repo.of, access.api.get("/installation/repositories")["repositories"])

@@ -52,8 +52,9 @@ class CheckPush(_CheckCommit):
         if branch not in followed and self._commit not in self.attempt.progress.heads:
             return
         self.attempt.remember_head(self._commit)
-        self._follow_move(repo)
         if run := self._run_to_finish(repo, is_only_branch=followed == {branch}):
+            self.runner.environment(repo)  # first, so that the next job need not look up the organisation's settings
+            self._follow_move(repo)
             report = self._analyse(repo)
             self._yield_to_pulls(repo, run)
             self._finish(repo, run, report, CheckPolicy(report.is_advisory, basis=self._basis(repo, report)))
