@@ -46,4 +46,5 @@ def test_each_key_keeps_its_meaning():
         ["clusters/staging"],
         ["clusters/prod", "clusters/staging"],
     ]
-    assert (len(report.ignored), report.is_advisory) == (1, True)
+    assert len(report.ignored) == 1
+    assert check(FILES | {"NOTES.md": "Notes\n"}, FILES).is_advisory  # only a base can make a check advisory
