@@ -15,6 +15,7 @@ from bot.core.analysis.cache.fixes import FixCache, Fixes
 from bot.core.analysis.compare import Comparison, compare, compare_with_unseen
 from bot.core.analysis.context import Context
 from bot.core.analysis.diff.changes import Changes
+from bot.core.analysis.new_clusters import NewClusters
 from bot.core.analysis.not_in_git import left_out, with_advice
 from bot.core.analysis.plain_findings import result_of
 from bot.core.analysis.presenting.present import Presenter
@@ -165,6 +166,8 @@ class Analysis:
         self.newly_unseen = [each for each in self._unseen_in_change(result) if is_compared or not each.is_foreign]
         dropped.update(self.unseen)
         self.new, self.old = (grouped_findings(it for it in each if it not in dropped) for each in (new, old))
+        self._new_clusters = NewClusters(result, self.old)
+        self.new = list(map(self._new_clusters.advised, self.new))
         self.turned_off = grouped_findings(it for it in (*result.turned_off, *cached.turned_off) if not it.is_foreign)
         self.ignored = {**result.ignored, **cached.ignored}
         was_ignored = (*self.before.ignored, *cached.ignored) if self.before else ()
@@ -186,6 +189,7 @@ class Analysis:
             group: Proposal(whole, fixes[whole])
             for group, whole in wholes.items()
             if whole in fixes and edits_in_head(self.merge, fixes[whole].edits)
+            if not self._new_clusters.is_misplaced(fixes[whole], group)
         }
 
     def _shown_fixes(self) -> Fixes:

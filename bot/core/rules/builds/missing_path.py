@@ -25,6 +25,7 @@ Good:
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterator
 from functools import partial
 
@@ -40,7 +41,7 @@ from bot.core.kube.schemas.releases import Certainty
 from bot.core.message import msg
 from bot.core.model.change import ClusterChange
 from bot.core.model.flux_objects import owner_id
-from bot.core.rules.finding import Consequence, Finding, span_of
+from bot.core.rules.finding import Consequence, Finding, Lack, span_of
 from bot.core.rules.rule import Rule
 from bot.core.rules.shared.missing_paths import (
     follow_rename,
@@ -79,7 +80,24 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     history, followed = follow_rename(failure, place, written, fleet)
     if place and not (history or owner.external) and is_newly_written(place, written, fleet):
         finding = replace(finding, help=not_committed(written))
-    yield replace(finding.noted(history), fixes=lambda: followed + _respelt(place, written, ROOT, missing.artifact))
+
+    def fixes() -> tuple[Fix, ...]:
+        choices = _choices(missing.path, missing.artifact, fleet.cluster_of(owner))
+        return followed + _respelt(place, written, ROOT, choices)
+
+    lack = Lack(msg("the manifests of Kustomization {}", owner.name), partial(_directory_of, owner.id))
+    yield replace(finding.noted(history), lack=lack, fixes=fixes)
+
+
+def _choices(path: str, tree: Tree, cluster: Cluster) -> list[str]:
+    """Not the cluster's own directory. Nor, in the cluster `eu2`, is `apps/eu2` a misspelling of `apps/eu1`."""
+    own = posixpath.basename(cluster.name)
+    others = (each for each in tree.directories if each != cluster.name)
+    return [each for each in others if own in each.split("/") or own not in path.split("/")]
+
+
+def _directory_of(name: str, cluster: Cluster) -> str:
+    return next((each.built.layout.directory for each in cluster.kustomizations if each.id == name and each.built), "")
 
 
 def check_excluded(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
@@ -96,6 +114,8 @@ def check_excluded(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
                 span_of(fleet.locate.spec(owner, ("spec", "path")), owner),
                 owner,
                 owner.id,
+                outcome=msg("Flux will deploy nothing from {}", directory),
+                help=msg("move the manifests, or let them in through {}", ".sourceignore"),
                 fixes=let_in(directory, fleet.tree),
             )
 
@@ -123,7 +143,7 @@ def check_change(change: ClusterChange) -> Iterator[Finding]:
             _finding(each.name, path, span_of(place, each), each.owner, each.id, said=clamp(written)),
             consequence=Consequence.NOT_READY,
             outcome=msg("{} will never become ready", each.title),
-            fixes=partial(_respelt, place, written, root, head.tree, each),
+            fixes=partial(_respelt, place, written, root, list(head.tree.directories), each),
         )
         guess = msg("{} is taken to be this repository", str(source))
         yield finding.noted(guess) if is_lost and source.kind == "GitRepository" else finding.doubted(guess)
@@ -145,14 +165,16 @@ def _finding(name: str, path: str, span: Span, owner: Kustomization, subject: st
     )
 
 
-def _respelt(place: Location | None, written: str, root: str, tree: Tree, *changes: Object) -> tuple[Fix, ...]:
-    meant = nearest_path(written, root, list(tree.directories))
+def _respelt(place: Location | None, written: str, root: str, choices: list[str], *changes: Object) -> tuple[Fix, ...]:
+    meant = nearest_path(written, root, choices)
     return fix_of(msg("write {}", meant or ""), rewrite(place, written, meant), changes=changes)
 
 
 RULE = Rule(
     "missing-path",
-    msg("Flux builds from an archive of the repository, not from a checkout."),
+    msg(
+        "Flux deploys nothing from a path that it cannot find, and it sees only committed files that nothing excludes."
+    ),
     failure=check,
     cluster=check_excluded,
     change=check_change,
