@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.repos import check, cluster, deployment, manifest
+from tests.repos import check, cluster, deployment, flux_kustomization, manifest
 
 
 def only_finding(before, after, path="apps/a.yaml", more=None):
@@ -45,10 +45,15 @@ def test_added_item_replaces_nothing(before, after):
     assert edits(only_finding(service(before), service(after))) == []
 
 
-def test_removed_field_is_shown_and_an_unrelated_removal_is_not():
-    before = deployment(container="imagePullPolicy: Always")
-    after = deployment().replace("          image: example.com/main:1\n", "")
-    assert edits(only_finding(before, after)) == ["this change removes `image: example.com/main:1`"]
+def test_removed_field_is_shown_in_place_of_its_neighbour():
+    before = deployment(container="tty: true\nimagePullPolicy: Always")
+    after = deployment(container="tty: true").replace("          image: example.com/main:1\n", "")
+    assert only_finding(before, after).deletion.lines == ("          image: example.com/main:1",)
+
+
+def test_key_that_lost_a_field_stays_marked():
+    finding = only_finding(flux_kustomization("db"), flux_kustomization("db").replace("  prune: true\n", ""))
+    assert (edits(finding), finding.deletion) == (["this change removes `prune: true`"], None)
 
 
 def test_field_removed_from_another_object_is_not_shown():
@@ -56,7 +61,7 @@ def test_field_removed_from_another_object_is_not_shown():
         manifest("ConfigMap", "a") + "---\n" + manifest("ClusterRole", "b", "x", "", "rbac.authorization.k8s.io/v1")
     )
     after = before.replace("  namespace: default\n", "").replace("  namespace: x\n", "")
-    assert edits(only_finding(before, after)) == ["this change removes `namespace: default`"]
+    assert only_finding(before, after).deletion.lines == ("  namespace: default",)
 
 
 @pytest.mark.parametrize(("kind", "new"), [("Secret", "not base64!"), ("ConfigMap", "4")])

@@ -69,6 +69,16 @@ def test_a_directory_that_it_lacks_is_no_misspelling_of_another_clusters():
     assert notes(finding)[-1].endswith("defines the manifests of Kustomization `apps` in `apps/prod1`")
 
 
+def test_nor_is_an_entry_that_it_lacks():
+    def listing(name):
+        return {f"clusters/{name}/kustomization.yaml": f"resources: [flux-system/gotk-sync.yaml, ../../apps/{name}]\n"}
+
+    base = cluster("prod1") | listing("prod1") | {"apps/prod1/kustomization.yaml": "resources: []\n"}
+    findings = check(base | cluster("prod2") | listing("prod2"), base).findings
+
+    assert [each.fix for each in findings if each.rule == "missing-file"] == [None]
+
+
 def test_a_fault_that_the_others_have_too_keeps_its_fix():
     finding = only(cluster() | {"apps/settings.yaml": manifest("ConfigMap", "settings", None)}, cluster("eu"))
 

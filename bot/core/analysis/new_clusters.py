@@ -87,5 +87,6 @@ def _difference(finding: Finding, twin: Kustomization) -> tuple[Message, Message
         note = msg("{} sets {} in {}", twin.cluster, listing(lacking), source_file_of(twin))
         return note, msg("do the same in {}", source_file_of(own))
     if own.built and twin.built and (ours := own.built.layout.directory) != (theirs := twin.built.layout.directory):
-        return msg("{} deploys this file through {}", twin.cluster, theirs), msg("compare {} with that, add what it lacks", ours)
+        note = msg("{} deploys this file through {}", twin.cluster, theirs)
+        return note, msg("do in {} what {} does", ours, theirs)
     return None

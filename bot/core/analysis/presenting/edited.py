@@ -8,12 +8,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from bot.core.analysis.redaction.masks import MASK
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.message import Message, Quoted, listing, msg
 from bot.core.rules.finding import Finding
 from bot.core.source.alignment import Block, line_diff
-from bot.core.source.tree import File
+from bot.core.source.removed_lines import removed_at
+from bot.core.source.tree import File, Tree
 
 _LONGEST_VALUE = 200
 _KEY = re.compile(r"""[ -]*["']?([\w./-]+)["']?:(?: |$)""")
@@ -45,23 +48,31 @@ def replacement(finding: Finding, old: File, new: File, secrets: Secrets) -> Mes
     return msg("this change replaces {} with {}", was.strip(), now.strip())
 
 
-def removal(finding: Finding, old: File, new: File, secrets: Secrets) -> Message | None:
-    """For a finding at an untouched line: the fields that it names, and that the change removes from that mapping."""
+def with_removal(finding: Finding, old: File, head: Tree, secrets: Secrets) -> Finding:
+    """For a finding at an untouched line: the fields that it names, and that the change removes from that mapping.
+
+    A key that lost them stays marked, and a note names them. Any other line is only their neighbour.
+    """
+    new = head.files[old.path]
     diff, at = line_diff(old, new), new.text.line_of(finding.span.start) - 1
     if not (block := diff.around_new(at)) or not block.is_equal:
-        return None
+        return finding
     before, after = (secrets.lines(each.path, each.text) for each in (old, new))
     quoted = " ".join(text for each in (finding.message, finding.label) if each for text in _quotes(each))
     named, near = {*re.findall(r"[\w-]+", quoted), *re.findall(r"[\w./-]+", quoted)}, _mapping_at(at, after)
     removed = [
-        before[number].lstrip(" -").rstrip().removesuffix(":")
+        number
         for edit in diff.edits
         if near.start <= edit.new.start <= near.stop
         for number in edit.old
         if _key(before[number]) in named - {_key(after[each]) for each in edit.new}
     ]
-    shown = [each for each in removed if len(each) <= _LONGEST_VALUE]
-    return msg("this change removes {}", listing(dict.fromkeys(shown), 3)) if shown else None
+    if removed and not _opens_block(after[at]):
+        return replace(finding, label=None, removed=removed_at(old, removed[0] + 1, head))
+    fields = (before[number].lstrip(" -").rstrip().removesuffix(":") for number in removed)
+    if not (shown := dict.fromkeys(each for each in fields if len(each) <= _LONGEST_VALUE)):
+        return finding
+    return replace(finding, notes=(msg("this change removes {}", listing(shown, 3)), *finding.notes))
 
 
 def _earlier_line(at: int, lead: str, block: Block, before: Sequence[str], after: Sequence[str]) -> str | None:
@@ -79,7 +90,7 @@ def _earlier_line(at: int, lead: str, block: Block, before: Sequence[str], after
 def _mapping_at(at: int, lines: Sequence[str]) -> range:
     """The lines below a key that opens a block. For any other line, those of the mapping that it stands in."""
     line, start, end = lines[at], at, at + 1
-    opens_block = _COMMENT.sub("", line).endswith(":") and not line.lstrip().startswith("-")
+    opens_block = _opens_block(line)
     column = len(line) - len(line.lstrip(" -"))
 
     def is_inside(other: str) -> bool:
@@ -91,6 +102,10 @@ def _mapping_at(at: int, lines: Sequence[str]) -> range:
     while end < len(lines) and is_inside(lines[end]):
         end += 1
     return range(start + opens_block, end)
+
+
+def _opens_block(line: str) -> bool:
+    return _COMMENT.sub("", line).endswith(":") and not line.lstrip().startswith("-")
 
 
 def _key(line: str) -> str | None:

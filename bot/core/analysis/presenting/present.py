@@ -8,7 +8,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from bot.core.analysis.presenting.edited import removal, replacement
+from bot.core.analysis.presenting.edited import replacement, with_removal
 from bot.core.analysis.presenting.excuses import explained
 from bot.core.analysis.presenting.hunks import as_proved
 from bot.core.analysis.redaction.secrets import Secrets
@@ -75,12 +75,13 @@ class Presenter:
         return Deletion(file.path, numbers.start, lines, removed.is_whole_file)
 
     def _with_edit(self, finding: Finding) -> Finding:
-        """With a first note of what the change did at its place."""
+        """With what the change did at its place."""
         old, new = (each.files.get(finding.span.path) for each in (self._merge.base, self._merge.result))
-        if not (old and new) or old.blob.digest == new.blob.digest:
+        if not (old and new) or old.blob.digest == new.blob.digest or finding.removed_lines:
             return finding
-        note = replacement(finding, old, new, self.secrets) or removal(finding, old, new, self.secrets)
-        return replace(finding, notes=(note, *finding.notes)) if note else finding
+        if note := replacement(finding, old, new, self.secrets):
+            return replace(finding, notes=(note, *finding.notes))
+        return with_removal(finding, old, self._merge.result, self.secrets)
 
     def _in_head(self, finding: Finding) -> tuple[Finding, File | None]:
         merge, path = self._merge, finding.span.path

@@ -35,10 +35,11 @@ from bot.core.fixes.kustomization_entries import unfolded
 from bot.core.fixes.shared_edits import rewrite
 from bot.core.flux.artifact.source_spec import without_credentials
 from bot.core.flux.build.layers import kustomization_files
-from bot.core.flux.build.layout import FILE_NAMES, RESOURCE_FIELDS, Blocker, Layout, Obstacle, Step
+from bot.core.flux.build.layout import FILE_NAMES, RESOURCE_FIELDS, Blocker, Obstacle, Step
 from bot.core.flux.build.result import BlockedStep
 from bot.core.flux.entry.file_index import is_manifest
 from bot.core.flux.fleet import Failure, Fleet
+from bot.core.flux.objects import Kustomization
 from bot.core.message import Message, msg
 from bot.core.rules.finding import Finding, build_error, span_of
 from bot.core.rules.rule import Rule
@@ -47,6 +48,7 @@ from bot.core.rules.shared.missing_paths import (
     is_excluded,
     is_newly_written,
     let_in,
+    may_be_meant,
     not_committed,
     why_absent,
 )
@@ -89,7 +91,7 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         is_new = not history and not artifact.is_directory(name) and is_newly_written(place, obstacle.entry, fleet)
         if is_new or history:
             finding = replace(finding, help=not_committed(obstacle.entry) if is_new else _RESTORE)
-        others = partial(_other_entry, step, obstacle, place, built.layout, is_traced=bool(history), is_new=is_new)
+        others = partial(_other_entry, step, obstacle, place, owner, is_traced=bool(history), is_new=is_new)
         yield replace(finding.noted(history), fixes=lambda: followed + others())
     else:
         fixes = let_in(name, repository) if is_excluded(sought, repository, artifact) else ()
@@ -107,18 +109,19 @@ def _help(obstacle: Obstacle, artifact: Tree, *, is_left_out: bool) -> Message:
 
 
 def _other_entry(
-    step: Step, obstacle: Obstacle, place: Location, layout: Layout, *, is_traced: bool, is_new: bool
+    step: Step, obstacle: Obstacle, place: Location, owner: Kustomization, *, is_traced: bool, is_new: bool
 ) -> tuple[Fix, ...]:
     """Corrects the entry, or removes it. A file that the build already reads is not the one that was meant.
 
     `is_traced` if an earlier tree has the entry's file, so that the proof knows which objects it held. `is_new` if
     the change adds the entry, which its author then wants.
     """
-    artifact = layout.artifact
+    assert owner.built
+    layout, artifact = owner.built.layout, owner.built.layout.artifact
     used = {name for each in layout.steps for name in (*each.reads, each.enters)}
     directories = [name for name in artifact.directories if kustomization_files(artifact, name)]
     choices = [name for name in (*artifact.files, *directories) if name not in used]
-    meant = nearest_path(obstacle.entry, step.directory, choices)
+    meant = nearest_path(obstacle.entry, step.directory, may_be_meant(obstacle.name, choices, owner.cluster))
     edit = rewrite(place, obstacle.entry, meant)
     is_plain_path = re.fullmatch(r"[\w./@+-]+", obstacle.entry)
     is_leftover = not (meant or is_new) and (is_traced or not _may_be_renamed(obstacle.name, choices, place, artifact))

@@ -25,7 +25,6 @@ Good:
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Iterator
 from functools import partial
 
@@ -48,6 +47,7 @@ from bot.core.rules.shared.missing_paths import (
     is_excluded,
     is_newly_written,
     let_in,
+    may_be_meant,
     not_committed,
     why_absent,
 )
@@ -82,18 +82,11 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         finding = replace(finding, help=not_committed(written))
 
     def fixes() -> tuple[Fix, ...]:
-        choices = _choices(missing.path, missing.artifact, fleet.cluster_of(owner))
+        choices = may_be_meant(missing.path, missing.artifact.directories, owner.cluster)
         return followed + _respelt(place, written, ROOT, choices)
 
     lack = Lack(msg("the manifests of Kustomization {}", owner.name), partial(_directory_of, owner.id))
     yield replace(finding.noted(history), lack=lack, fixes=fixes)
-
-
-def _choices(path: str, tree: Tree, cluster: Cluster) -> list[str]:
-    """Not the cluster's own directory. Nor, in the cluster `eu2`, is `apps/eu2` a misspelling of `apps/eu1`."""
-    own = posixpath.basename(cluster.name)
-    others = (each for each in tree.directories if each != cluster.name)
-    return [each for each in others if own in each.split("/") or own not in path.split("/")]
 
 
 def _directory_of(name: str, cluster: Cluster) -> str:

@@ -134,7 +134,7 @@ def _finding(path: str, files: list[File], clusters: Sequence[Cluster], fleet: F
         return None
     kind = (root := _first_object(file)) and root.child("kind")
     if omission:
-        notes = (msg("{} does not list it", omission.kustomization),)
+        notes: tuple[Message, ...] = (msg("{} does not list it", omission.kustomization),)
         advice = msg("add {} to the {} of {}", omission.entry, "resources", omission.kustomization)
     else:
         notes, advice = _how_to_deploy(path, files, clusters)
@@ -152,16 +152,16 @@ def _finding(path: str, files: list[File], clusters: Sequence[Cluster], fleet: F
 def _how_to_deploy(path: str, files: list[File], clusters: Sequence[Cluster]) -> tuple[tuple[Message, ...], Message]:
     """Notes and advice. A directory beside those of clusters is a new cluster, which no other should deploy."""
     siblings = {each.name for each in clusters if each.root.is_cluster and parent(each.name) == parent(path)}
-    if not siblings or any(file.path == path for file in files):
-        return (), msg("list it in a kustomization.yaml that is deployed, or add a Flux Kustomization for it")
-    for file in files:
+    for file in (each for each in files if siblings and each.path != path):
         for root in roots_of(file):
             written = written_text(root, "spec", "path") or written_text(root, "spec", "sync", "path")
             if written and clamp(written) in siblings:
                 note = msg("{} still has the path of another cluster, {}", file.path, written)
                 return (note,), msg("if this is a new cluster, set that path to {}", f"./{path}")
-    note = msg("it stands beside {}, and nothing connects a cluster to it yet", listing(sorted(siblings), 3))
-    return (note,), msg("if this is a new cluster, bootstrap Flux on it with the path {}", path)
+    if siblings and files[0].path != path and posixpath.basename(parent(path)) == "clusters":
+        note = msg("it stands beside {}, and nothing connects a cluster to it yet", listing(sorted(siblings), 3))
+        return (note,), msg("if this is a new cluster, bootstrap Flux on it with the path {}", path)
+    return (), msg("list it in a kustomization.yaml that is deployed, or add a Flux Kustomization for it")
 
 
 RULE = Rule(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from bot.core.fixes.fix import Fix, fix_of
 from bot.core.fixes.shared_edits import rewrite
@@ -80,6 +81,12 @@ def follow_rename(
     old_to_new = posixpath.relpath(f"/{new}", f"/{path}")
     meant = spelt_like(written, posixpath.normpath(posixpath.join(written, old_to_new)))
     return msg("{} was renamed to {}", path, new), fix_of(msg("write {}", meant), rewrite(place, written, meant))
+
+
+def may_be_meant(path: str, choices: Iterable[str], cluster: str) -> list[str]:
+    """Not the cluster's own directory. Nor, in the cluster `eu2`, is `apps/eu2` a misspelling of `apps/eu1`."""
+    own, others = posixpath.basename(cluster), (each for each in choices if each != cluster)
+    return [each for each in others if own in each.split("/") or own not in path.split("/")]
 
 
 def is_newly_written(place: Location, written: str, fleet: Fleet) -> bool:

@@ -107,7 +107,7 @@ def removed_object(gone: Object, change: ClusterChange) -> RemovedLines | None:
 
 
 def _removed(place: Location | None, change: ClusterChange) -> RemovedLines | None:
-    return place and removed_at(place.file, place.line, change.after.fleet.tree)
+    return removed_at(place.file, place.line, change.after.fleet.tree) if place else None
 
 
 def line_of_release(

@@ -94,7 +94,7 @@ class _Comparison:
             return None  # the chart dropped an object that only its own objects name
         if self._is_taken_over(absence):
             return None
-        note = msg("this change takes it out of the cluster; it came from {}", _origin(gone))
+        note = msg("this change removes {}, which came from {}", str(absence.target), _origin(gone))
         doubts = tuple(self._removal_doubts(absence, gone))
         evidence = replace(seen or ONLY_ABSENT, note=note, help=msg("keep it, or stop using it here"))
         if seen and seen.unlisted:
@@ -104,7 +104,7 @@ class _Comparison:
             key, value = ("namespace", successor.namespace) if is_moved else ("", self._written_name(successor))
             can_follow = not is_moved or all(ref.row.crosses_namespaces for ref in absence.refs)
             fixes = partial(absence.repairs.rewrite, key, value) if can_follow else None
-            evidence = replace(evidence, note=msg("{}; it adds {}", note, str(successor)), fixes=fixes)
+            evidence = replace(evidence, note=msg("{}, and adds {}", note, str(successor)), fixes=fixes)
         return replace(evidence, doubts=doubts)
 
     def _successor(self, target: ObjectKey, gone: Object) -> ObjectKey | None:
