@@ -160,5 +160,5 @@ def event_commit(known: Json) -> Json:
 def push(ref: str, before: str | None, after: str | None) -> Json:
     """It lists no commits, as when the branch is moved to one that GitHub already has."""
     ends = {"before": before or "0" * 40, "after": after or "0" * 40, "created": not before, "deleted": not after}
-    fixed = {"forced": False, "base_ref": None, "compare": _UNSERVED, "commits": [], "head_commit": None}
+    fixed: Json = {"forced": False, "base_ref": None, "compare": _UNSERVED, "commits": [], "head_commit": None}
     return fixed | ends | {"ref": ref, "pusher": {"name": "author"}}
