@@ -49,7 +49,7 @@ def main(root: Path) -> int:
     except Exception as error:
         reason = reason_for(error)
         click.echo(command("error", reason, title="preflux: no verdict"))
-        _summarise(paragraphs("## preflux: no verdict", block(reason, "text"), basis and basis_section(basis, None)))
+        _summarise(paragraphs("## preflux: no verdict", block(reason, "text"), basis_section(basis, None)))
         return NO_VERDICT
 
 

@@ -13,7 +13,7 @@ def test_its_command_gives_the_same_title_in_a_clone(repo, runner, pull, tmp_pat
     pull.event["pull_request"]["base"]["ref"] = "main"
     summary = runner.check_out(pull.merge).run("pull_request", pull.event, INPUT_STRICT="true").summary
     [script] = re.findall(r"```sh\n(.*?)\n```", summary, re.DOTALL)
-    git(tmp_path, "clone", repo.as_uri(), "clone")
+    git(tmp_path, "clone", "--no-checkout", repo.as_uri(), "clone")
 
     script = f'preflux() {{ {shlex.join(COMMAND)} "$@" --format markdown; }}\n{script}'
     done = subprocess.run(["sh", "-c", script], cwd=tmp_path / "clone", capture_output=True, text=True)

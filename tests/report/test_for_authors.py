@@ -20,6 +20,7 @@ from bot.report.workflow import as_commands
 from tests.github.reports import finding, fix, report
 from tests.report.commands import commands_named
 from tests.repos import check, cluster, manifest, tree
+from tests.settings.houses import organisation_files, policy, web
 
 PACKAGE = Path(bot.__file__).parent
 BASE = cluster() | {"apps/kept.yaml": manifest("ConfigMap", "kept")}
@@ -80,6 +81,13 @@ def test_a_locked_rule_offers_only_the_label():
     [found] = check(FAULTY, BASE, organisation=organisation).findings
     text = in_full(found, label="preflux-emergency").partition("If preflux is wrong")[2]
     assert ("has locked" in text, "```" in text, "`preflux-emergency`" in text) == (True, False, True)
+
+
+@pytest.mark.parametrize(("is_hidden", "name"), [(False, "house-rule/canary"), (True, "house-rule")])
+def test_a_house_rule_is_ignored_by_its_name_unless_that_is_private(is_hidden, name):
+    organisation = organisation_in(tree(organisation_files("", policy("canary"))), is_hidden=is_hidden)
+    [found] = check(BASE | web(), BASE, organisation=organisation).findings
+    assert (f"ignore[{name}]" in in_full(found), "canary" in in_full(found)) == (True, not is_hidden)
 
 
 @pytest.mark.parametrize(("is_whole_file", "annotated"), [(False, []), (True, [("apps/gone.yaml", 1)])])

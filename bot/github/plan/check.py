@@ -121,7 +121,7 @@ def plan_verdict(report: Report, run: CheckRun, policy: CheckPolicy) -> list[Upd
     closing = [
         f"Only the first {MOST_ANNOTATIONS} findings are annotated." if annotated[MOST_ANNOTATIONS:] else None,
         policy.way_past() if policy.blocks(report) and not policy.fails_in else None,
-        policy.basis and basis_section(policy.basis, report),
+        basis_section(policy.basis, report),
     ]
     body = summary(report, reserved=len(paragraphs(*parts, *closing).encode()))
     heading, text = policy.title(title(report)), paragraphs(*parts, body, *closing)
@@ -141,7 +141,7 @@ def plan_failure(reason: str, run: CheckRun, policy: CheckPolicy) -> UpdateCheck
         block(reason, "text"),
         "Choose **Re-run** to try again. If that fails too, tell whoever runs preflux: its log has the details.",
         policy.way_past(),
-        policy.basis and basis_section(policy.basis, None),
+        basis_section(policy.basis, None),
     ]
     conclusion: Conclusion = "neutral" if policy.is_waived else "failure"
     return UpdateCheck(run.id, policy.title("preflux could not finish"), paragraphs(*text), conclusion=conclusion)

@@ -87,7 +87,7 @@ def plan_review(
             upkeep.append(EditReview(review.id, body))
     if not unposted:
         return upkeep
-    cause = broken_by and blame(broken_by)
+    cause = blame(broken_by) if broken_by else None
     return [_new_review(unposted, head, commenter, most_comments - inline.total(), cause), *upkeep]
 
 

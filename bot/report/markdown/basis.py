@@ -60,8 +60,10 @@ def blame(move: BaseMove) -> str:
     )
 
 
-def basis_section(basis: Basis, report: Report | None) -> str:
+def basis_section(basis: Basis | None, report: Report | None) -> str | None:
     """With no report, preflux failed."""
+    if basis is None:
+        return None
     facts = [_commits(basis), _settings(basis, report), f"**Version:** preflux {version()}."]
     caveats = [
         "It lacks the organisation's settings: add `--organisation FILE`." if basis.unnamed_settings else "",

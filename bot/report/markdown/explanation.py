@@ -26,7 +26,7 @@ _TERMS = {
 def explanation(finding: Diagnostic) -> str:
     """What the rule is for, what Flux would say, and the terms that the finding uses."""
     rule = finding.about and f"The rule `{finding.rule}`: {finding.about}"
-    why = finding.why and sentence_case(inline(finding.why))
+    why = sentence_case(inline(finding.why)) if finding.why else ""
     says = finding.flux_says.strip()
     quote = f"\n\n{block(says, 'text')}" if "\n" in says else f" {span(says)}"
     sentences = filter(None, (finding.message, finding.impact, *finding.notes, finding.help, finding.why))

@@ -121,4 +121,4 @@ def _aside(label: str, lines: Sequence[str]) -> str | None:
 
 def as_markdown(report: Report, basis: Basis | None = None) -> str:
     """The title and the summary as one document."""
-    return paragraphs(f"## preflux: {title(report)}", summary(report), basis and basis_section(basis, report))
+    return paragraphs(f"## preflux: {title(report)}", summary(report), basis_section(basis, report))

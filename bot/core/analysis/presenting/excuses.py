@@ -7,6 +7,7 @@ import re
 from msgspec.structs import replace
 
 from bot.core.analysis.report import Diagnostic, Excuse
+from bot.core.message import Quoted
 from bot.core.rules.finding import Finding
 from bot.core.rules.registry import DOCS, OF_CHANGES
 from bot.core.source.merge import MergeResult, span_in_head
@@ -24,7 +25,9 @@ def explained(diagnostic: Diagnostic, finding: Finding, merge: MergeResult) -> D
     is_in_head = finding.span.path in merge.result.files and span_in_head(merge, finding.span) is not None
     file = merge.head.files.get(diagnostic.path) if is_in_head else None
     takes_comment = bool(file and not file.path.endswith(".json") and not _is_in_a_string(file.text, diagnostic.line))
-    return replace(diagnostic, about=about, excuse=Excuse(finding.names[0], takes_comment, finding.rule in OF_CHANGES))
+    # The message leaves out the name of a private policy.
+    name = finding.names[0] if Quoted(finding.policy) in diagnostic.message.parts else finding.rule
+    return replace(diagnostic, about=about, excuse=Excuse(name, takes_comment, finding.rule in OF_CHANGES))
 
 
 def _is_in_a_string(text: Text, line: int) -> bool:
