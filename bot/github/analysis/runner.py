@@ -22,7 +22,7 @@ from bot.github.analysis.analyses import FixedFile, OrganisationCommit, Reach
 from bot.github.analysis.isolation import run_isolated
 from bot.github.client.api import RefusedError, UnavailableError
 from bot.github.client.auth import App
-from bot.github.clones.fetch import fetch, fetch_history, merge_base
+from bot.github.clones.fetch import fetch, fetch_history
 from bot.github.clones.history import History
 from bot.github.job import Attempt, Commits, digest
 from bot.github.state.organisation import Home, is_home, look_up_home, recall_home
@@ -127,7 +127,9 @@ class AnalysisRunner:
     ) -> T:
         head, base = commits.head, commits.base
         if base and not commits.is_compared:
-            commits = Commits(head, base, merge_base(repo.clone_url, self.token, base, head))
+            commits = self.history(repo, [base, head]).merging(head, base)
+            if not commits.merge_base:
+                raise PrefluxError("this change shares no history with its base branch")
         repository, shared = self._fetch(repo, commits), self._organisation(repo)
         return self._isolated(partial(analysis, repository, commits, self._context(repo), shared))
 

@@ -7,13 +7,12 @@ import logging
 import os
 import signal
 import subprocess
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from bot.core.errors import PrefluxError
-from bot.core.source.git import GitError, Repository
+from bot.core.source.git import Repository
 from bot.github.client.api import PostponedError, UnauthorizedError, UnavailableError
 from bot.github.clones import kept
 from bot.github.clones.history import History
@@ -56,18 +55,6 @@ def fetch(
         repository = kept.open_for_reading(directory)
     kept.evict(directory.parent.parent)
     return repository
-
-
-def merge_base(url: str, token: str, base: str, head: str) -> str:
-    """From the history of both, without its files. The kept repository stays shallow."""
-    with tempfile.TemporaryDirectory(prefix="preflux-") as scratch, kept.locked(Path(scratch, "history.lock")) as lock:
-        directory = Path(scratch, "history.git")
-        git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
-        _download(git, directory, url, {"base": base, "head": head}, extent="--filter=tree:0")
-        try:
-            return Repository(directory).merge_base(base, head)
-        except GitError:
-            raise PrefluxError("this change shares no history with its base branch") from None
 
 
 def fetch_history(
