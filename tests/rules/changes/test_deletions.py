@@ -66,6 +66,12 @@ def test_a_removed_immutable_field():
     assert finding.deletion.lines == ("  volumeMode: Block",)
 
 
+def test_a_removed_field_that_strict_settings_cannot_check():
+    queue = manifest("Queue", "orders", body="spec:\n  size: 1\n", api_version="example.com/v1")
+    base = cluster() | {".preflux.yaml": "strict: true\n", "apps/queue.yaml": queue + "  durable: true\n"}
+    assert only(base, {"apps/queue.yaml": queue}, "unchecked-change").deletion.lines == ("  durable: true",)
+
+
 def test_a_removed_source_of_the_cluster():
     kept = SYNC.replace("CLUSTER", "prod").partition("---\n")[2]
     assert "kind: GitRepository" in only(SCANNED, {SYNC_FILE: kept}, "lost-cluster").deletion.lines

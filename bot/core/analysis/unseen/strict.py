@@ -17,7 +17,7 @@ from bot.core.flux.gaps import Gap, source_file_of
 from bot.core.flux.objects import Object
 from bot.core.message import Message, msg
 from bot.core.model.change import ClusterChange, cluster_changes
-from bot.core.rules.changes.support.locate_change import line_of_release
+from bot.core.rules.changes.support.locate_change import ChangedLine, line_of_release, removed_object
 from bot.core.rules.changes.unchecked_change import RULE
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.source.text import Span
@@ -54,6 +54,7 @@ def with_unchecked_changes(
             rule=RULE.name,
             policy="",
             hook="change",
+            outcome=msg("Flux will deploy this unchecked"),
             help=_HELP,
             level="error" if is_strict else None,
         )
@@ -74,18 +75,19 @@ def _of_objects(change: ClusterChange, failing: Container[OwnerKey]) -> Iterator
         is_explained = subject.in_doubt and subject.owner.id in broken and (cluster.name, subject.owner.id) in failing
         if subject not in seen and not is_explained:
             seen.add(subject)
-            place = partial(_edited_line, subject, change)
-            finding = Finding(Consequence.UNCHECKED, each.reason, place, subject.owner, subject.id, subject.name)
-            yield finding.noted(*why_not_followed(subject, cluster))
+            line = _edited_line(subject, change)
+            finding = Finding(Consequence.UNCHECKED, each.reason, line.span, subject.owner, subject.id, subject.name)
+            yield replace(finding, removed=line.removed).noted(*why_not_followed(subject, cluster))
     reasons: dict[Message, Object] = {}
     for gone in out_of_sight(change):
         reasons.setdefault(change.why_unseen(gone) or msg(""), gone)
     for reason, gone in reasons.items() if not seen else ():  # else they are most likely what those deployed
         message = msg("this change may alter or delete {}, but {}", gone.title, reason)
-        yield Finding(Consequence.UNCHECKED, message, Span(source_file_of(gone)), gone.owner, gone.id, gone.name)
+        finding = Finding(Consequence.UNCHECKED, message, Span(source_file_of(gone)), gone.owner, gone.id, gone.name)
+        yield replace(finding, removed=partial(removed_object, gone, change))
 
 
-def _edited_line(subject: Object, change: ClusterChange) -> Span:
+def _edited_line(subject: Object, change: ClusterChange) -> ChangedLine:
     if old := change.earlier(subject):
-        return line_of_release(old, subject, change).span
-    return span_of(change.after.fleet.locate.field(subject, ("metadata", "name")), subject)
+        return line_of_release(old, subject, change)
+    return ChangedLine(span_of(change.after.fleet.locate.field(subject, ("metadata", "name")), subject))
