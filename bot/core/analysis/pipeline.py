@@ -41,6 +41,9 @@ from bot.core.source.tree import ROOT, Tree
 
 
 class Analysis:
+    new: list[FindingGroup]
+    old: list[FindingGroup]
+
     def __init__(self, head: Tree, tip: Tree | None, merge_base: Tree | None, context: Context) -> None:
         self.merge = MergeResult(head, head, Tree()) if tip is None else _merge(head, tip, merge_base)
         self.base_failure: str | None = None
@@ -165,10 +168,10 @@ class Analysis:
         self.unseen = [each for each in (*new, *old) if each.consequence is Consequence.UNCHECKED]
         self.newly_unseen = [each for each in self._unseen_in_change(result) if is_compared or not each.is_foreign]
         dropped.update(self.unseen)
-        self.old: list[FindingGroup] = grouped_findings(it for it in old if it not in dropped)
+        self.old = grouped_findings(it for it in old if it not in dropped)
         self._new_clusters = NewClusters(result, self.old)
         groups = grouped_findings(it for it in new if it not in dropped)
-        self.new: list[FindingGroup] = list(map(self._new_clusters.advised, groups))
+        self.new = list(map(self._new_clusters.advised, groups))
         self.turned_off = grouped_findings(it for it in (*result.turned_off, *cached.turned_off) if not it.is_foreign)
         self.ignored = {**result.ignored, **cached.ignored}
         was_ignored = (*self.before.ignored, *cached.ignored) if self.before else ()
