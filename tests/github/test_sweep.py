@@ -10,6 +10,7 @@ from bot.github.state.pulls import EMERGENCY_LABEL
 from bot.github.sweep.budget import Budget
 from bot.github.sweep.sweeper import PAUSE_SECONDS, POLL_SECONDS, QUIET_SECONDS, Sweeper
 from bot.github.webhooks import job_for
+from bot.server.jobs.fairness import Flow, Priority
 from bot.server.jobs.queue import Queue
 from standin.author import Author
 from standin.state import INSTALLATION_ID, Pull
@@ -381,3 +382,13 @@ def test_a_route_that_fails_costs_only_what_needs_it(world, bench, route, kinds,
     assert bench.result.failures == 1
     world.author.commit_to_main({"b": "1"})
     assert {job.kind for job in jobs + bench.sweep()} - {"moved", "branches"} == kinds
+
+
+def test_a_label_and_a_merge_group_go_before_the_first_checks_of_old_pull_requests(world, bench):
+    add_pulls(world, 3, updated_at=1e9)
+    add_pulls(world, 1, updated_at=1e9, labels=[EMERGENCY_LABEL])
+    world.author.set_label(labelled := open_pull(world), EMERGENCY_LABEL)
+    _, group, _ = enqueue(world, queued := open_pull(world), world.repository.git.resolve("main"))
+    found = {job.subject: Flow.of(job, lacks_run=False).priority for job in bench.sweep() if job.kind != "branches"}
+    assert max(found[labelled.number], found[group]) <= Priority.URGENT < found[queued.number] < Priority.BACKGROUND
+    assert {found[number] for number in range(1, 5)} == {Priority.BACKGROUND}
