@@ -1,8 +1,8 @@
 """An object breaks one of the team's own policies, which `.preflux.yaml` lists under `policies`.
 
-A [house rule](house-rules.md) is a ValidatingAdmissionPolicy that no cluster needs to have. With no binding it holds
-everywhere and gives an error. A binding's `Warn` or `Audit` gives a warning. A level or an ignore comment names one
-policy as `house-rule/NAME`.
+A [house rule](organisation.md#house-rules) is a ValidatingAdmissionPolicy that no cluster needs to have. With no
+binding it holds everywhere and gives an error. A binding's `Warn` or `Audit` gives a warning. A level or an ignore
+comment names one policy as `house-rule/NAME`.
 
 Before:
 

@@ -2,7 +2,7 @@
 
 It is an error for bad syntax, also of a regular expression, a variable that is not defined, a function in the wrong
 letter case, and a result of the wrong type. Any other function that Kubernetes lacks gives a warning. preflux does not
-check the types inside an expression. In a [house rule](house-rules.md), every such mistake is an error,
+check the types inside an expression. In a [house rule](organisation.md#house-rules), every such mistake is an error,
 and so is an unknown field.
 
 Bad:

@@ -1,7 +1,7 @@
 """The change touches something that preflux could not check, and `.preflux.yaml` has `strict: true`.
 
 It is for teams that merge on a green check without reading. What was out of sight before, and is left alone, is not
-reported. [Settings](settings.md#strict) lists what counts as not checked.
+reported. [The manual](coverage.md#not-checked) lists what counts as not checked.
 
 Before:
 
