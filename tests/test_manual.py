@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.cli.main import main
+from bot.cli.main import preflux
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page: page.read_text(encoding="utf-8") for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
@@ -37,10 +37,12 @@ def test_every_command_has_the_flags_that_the_manual_gives_it():
     uses = [
         use
         for text in PAGES.values()
-        for use in re.findall(rf"\bpreflux ({'|'.join(main.commands)})\b([^`#\n]*)", text)
+        for use in re.findall(rf"\bpreflux ({'|'.join(preflux.commands)})\b([^`#\n]*)", text)
     ]
     shown = {(command, flag) for command, rest in uses for flag in re.findall(r"--[a-z-]+", rest)}
-    known = {(name, flag) for name, command in main.commands.items() for each in command.params for flag in each.opts}
+    known = {
+        (name, flag) for name, command in preflux.commands.items() for each in command.params for flag in each.opts
+    }
     assert shown
     assert shown <= known
 
