@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from bot.core.analysis.presenting.present import Presenter
+from bot.core.rules.registry import DOCS
 from scripts.rules_page import has_fix, levels_of
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -25,8 +26,9 @@ def _held_against_the_table_of_rules():
 
     def checked(self, group, *arguments, **options):
         shown = present(self, group, *arguments, **options)
-        assert not group[0].fails or "error" in levels_of(shown.rule), f"add {shown.rule} to ALSO_ERRORS"
-        assert not shown.fix or has_fix(shown.rule), f"add {shown.rule} to ALSO_FIXES"
+        if shown.rule in DOCS:  # a test may add a rule of its own
+            assert not group[0].fails or "error" in levels_of(shown.rule), f"add {shown.rule} to ALSO_ERRORS"
+            assert not shown.fix or has_fix(shown.rule), f"add {shown.rule} to ALSO_FIXES"
         return shown
 
     with pytest.MonkeyPatch.context() as patch:

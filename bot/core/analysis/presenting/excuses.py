@@ -19,7 +19,7 @@ _OPENS_A_STRING = re.compile(r"(^|\s)[|>][-+0-9]*\s*(#.*)?$")
 
 def explained(diagnostic: Diagnostic, finding: Finding, merge: MergeResult) -> Diagnostic:
     """The docs have no public address, so links are left out."""
-    about = _LINK.sub(r"\1", " ".join(DOCS[finding.rule].partition("\n\n")[0].split()))
+    about = _LINK.sub(r"\1", " ".join(DOCS.get(finding.rule, "").partition("\n\n")[0].split()))
     if finding.is_locked or finding.rule == "invalid-settings":
         return replace(diagnostic, about=about, is_locked=finding.is_locked)
     is_in_head = finding.span.path in merge.result.files and span_in_head(merge, finding.span) is not None
