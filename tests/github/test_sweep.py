@@ -335,6 +335,16 @@ def test_each_merge_group_is_compared_with_what_it_is_stacked_on_and_ended_when_
     assert bench.sweep() == []
 
 
+@pytest.mark.parametrize("has_webhook", [True, False])
+def test_a_merge_group_waits_a_little_for_its_webhook(world, bench, has_webhook):
+    if not has_webhook:
+        world.github.app.hook_url = None
+    enqueue(world, open_pull(world), world.repository.git.resolve("main"))
+    bench.sweeper.sweep()
+    [key] = (key for key in bench.queue.job_keys() if "group" in key)
+    assert (bench.queue.storage.read(key).due > bench.queue.storage.now()) == has_webhook
+
+
 @pytest.mark.parametrize(("conclusion", "is_wanted"), [("failure", False), ("cancelled", True), (None, True)])
 def test_a_merge_group_keeps_its_verdict_over_a_restart(world, bench, conclusion, is_wanted):
     branch, head, parent = enqueue(world, open_pull(world), world.repository.git.resolve("main"))

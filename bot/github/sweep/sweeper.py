@@ -25,6 +25,8 @@ POLL_SECONDS = 60
 PAUSE_SECONDS = 300
 QUIET_SECONDS = 20
 """Between an installation's jobs for old pull requests, so that hundreds of them do not spend its budget."""
+WEBHOOK_SECONDS = 15
+"""How long a merge group's job waits for its webhook, which may be on its way and would start a second run."""
 
 log = logging.getLogger(__name__)
 
@@ -125,18 +127,19 @@ class Sweeper:
         with part("branches"):
             kept.branches.read(visit, repository, has_pulls=bool(kept.pulls.bases()))
         with part("merge queues"):
-            self._add(kept.groups.wanted(visit, repository, kept.branches.queued), known, result)
+            delay = WEBHOOK_SECONDS if visit.has_webhook else 0
+            self._add(kept.groups.wanted(visit, repository, kept.branches.queued), known, result, delay)
         with part("pull requests"):
             self._add(kept.pulls.wanted(visit, repository, most_quiet), known, result)
             self._add(kept.branches.rechecks(visit, repository, kept.pulls.bases()), known, result)
         with part("pushes"):
             self._add(kept.branches.pushes(visit, repository), known, result)
 
-    def _add(self, jobs: Iterable[Job], known: _Installation, result: Result) -> None:
+    def _add(self, jobs: Iterable[Job], known: _Installation, result: Result, delay: float = 0) -> None:
         for job in jobs:
             self._confirm_lease()
             is_paced = job.quiet and job.kind == "review"
-            self._jobs.add(job, "sweep", delay=max(known.next_quiet - time.time(), 0) if is_paced else 0)
+            self._jobs.add(job, "sweep", delay=max(known.next_quiet - time.time(), 0) if is_paced else delay)
             known.next_quiet += QUIET_SECONDS * is_paced
             result.jobs += 1
             log.info("the sweep queued %s", job)
