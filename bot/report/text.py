@@ -78,7 +78,7 @@ def as_text(
         titled_list("changes to the settings", [_words(each) for each in report.settings_changes]),
     ]
     ending = ["" if show_existing else _also_in_base(report), _based_on(basis, report) if basis else ""]
-    ending.append(_last_line(report, basis.base if basis else report.coverage and "BASE"))
+    ending.append(_last_line(report, basis.base if basis else "BASE" if report.coverage else None))
     return "\n\n".join(filter(None, [*map(diagnostic, findings), *lists, "\n".join(filter(None, ending))]))
 
 

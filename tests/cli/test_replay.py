@@ -231,7 +231,7 @@ def test_what_a_repair_uncovers_is_put_down_to_its_author(repo):
 def test_a_harmful_change_stays_until_it_is_undone(repo, monkeypatch):
     def check(head, base):
         for path in base.tree.files.keys() - head.tree.files.keys():
-            yield Finding(Consequence.FAILURE, msg("it is removed"), Span(path))
+            yield Finding(Consequence.FAILURE, msg("it is removed"), Span(path), help=msg("put it back"))
 
     monkeypatch.setattr(checks, "RULES", (Rule("removed", msg("It is needed."), fleet_change=check),))
     monkeypatch.setitem(WHY, "removed", msg("It is needed."))

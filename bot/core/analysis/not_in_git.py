@@ -23,13 +23,13 @@ from bot.core.message import Message, listing, msg
 from bot.core.rules.finding import Finding
 from bot.core.source.directory import files_outside_git
 from bot.core.source.read_tracker import Dependencies
-from bot.core.source.tree import YAML_SUFFIXES, File, Tree, ancestors, clamp, is_within
+from bot.core.source.tree import ROOT, YAML_SUFFIXES, File, Tree, ancestors, clamp, is_within
 
 
 def left_out(checkout: Path, tree: Tree, asked: Dependencies) -> dict[str, File]:
     """The files on disk that `tree` lacks, where a build looked for them or scans for manifests."""
     absent = (it for it in (asked.probed | asked.read) - tree.files.keys() if not tree.is_directory(it))
-    named = {name for name in absent if name == clamp(name) and os.path.lexists(f"{checkout}/{name}")}
+    named = {name for name in absent if os.path.lexists(f"{checkout}/{name}") and name == clamp(name)}
     scanned = {name for directory in asked.listed for name in _more_children(checkout, directory, tree)}
     if not (names := (named | scanned) - tree.links):
         return {}
@@ -50,11 +50,12 @@ def left_out(checkout: Path, tree: Tree, asked: Dependencies) -> dict[str, File]
 
 
 def _more_children(checkout: Path, directory: str, tree: Tree) -> Iterator[str]:
-    with suppress(OSError, ValueError), os.scandir(f"{checkout}/{directory}") as entries:
-        for entry in entries:
-            name = entry.name if directory == "." else f"{directory}/{entry.name}"
-            if name not in tree.files and not tree.is_directory(name) and entry.name != ".git":
-                yield from [name] * (name.endswith(YAML_SUFFIXES) or entry.is_dir())
+    lead = "" if directory == ROOT else f"{directory}/"
+    with suppress(OSError, ValueError):
+        names = {lead + each.name for each in os.scandir(f"{checkout}/{lead}") if each.name != ".git"}
+        for name in names.difference(tree.children(directory)):
+            if name.endswith(YAML_SUFFIXES) or (checkout / name).is_dir():
+                yield name
 
 
 def with_advice(

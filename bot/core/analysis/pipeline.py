@@ -74,6 +74,8 @@ class Analysis:
             )
         # With named entry points, a cluster that was left out may need a comment.
         self.result = result if context.entries else with_comments_checked(result)
+        self.new: list[FindingGroup]
+        self.old: list[FindingGroup]
         self._sort_findings()
         self.not_in_git = self._not_in_git(context, tip, merge_base)
 
