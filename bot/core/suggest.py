@@ -50,9 +50,13 @@ def closest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | No
     return next((proper[near] for near in get_close_matches(word.lower(), proper, 1, cutoff)), None)
 
 
-def nearest_path(written: str, directory: str, choices: list[str]) -> str | None:
-    """The one among `choices` that `written`, a path from `directory`, nearly names. It is spelt in the same manner."""
+def nearest_path(written: str, directory: str, choices: list[str], *, may_have_moved: bool = True) -> str | None:
+    """The one among `choices` that `written`, a path from `directory`, nearly names. It is spelt in the same manner.
+
+    Unless it `may_have_moved`, one that lies elsewhere must end with all that is written, and not only with its name.
+    """
     name = clamp(f"{directory}/{written}")
+    ending = "/" + (posixpath.basename(name) if may_have_moved else clamp(written))
 
     def likeness(choice: str) -> float:
         """Of the parts that differ, since long common directories would make anything look near."""
@@ -61,7 +65,7 @@ def nearest_path(written: str, directory: str, choices: list[str]) -> str | None
         first, second = (part.removesuffix(".yaml").removesuffix(".yml") for part in parts)
         return SequenceMatcher(None, first, second).ratio()
 
-    same_name = [choice for choice in choices if posixpath.basename(choice) == posixpath.basename(name)]
+    same_name = [choice for choice in choices if f"/{choice}".endswith(ending)]
     ranked = sorted(get_close_matches(name, choices, 5, 0.5), key=likeness, reverse=True)
     near = [choice for choice in ranked if likeness(choice) >= _LEAST_LIKENESS]
     if len(near) > 1 and likeness(near[0]) == likeness(near[1]):

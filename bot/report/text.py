@@ -214,6 +214,8 @@ def _last_line(report: Report, base: str | None) -> str:
     extent = f"{found} {entry_points(stats)} checked ({rendered})."
     if not report.coverage or report.is_base_unseen:
         return extent
+    if not report.coverage.changed:  # the objects of a file that does not build cannot be counted
+        return extent if report.errors else f"{extent} No object changed."
     return f"{extent} {checked_objects(report)}."
 
 

@@ -97,6 +97,18 @@ def test_with_commits_alone_a_new_entry_means_a_file_that_was_not_committed(kind
     assert (error.fix, "probably not committed" in str(error.help)) == (None, True)
 
 
+def test_an_old_file_is_no_good_guess_for_a_new_entry():
+    base = BASE | {"elsewhere/config.yaml": NEW, "apps/new.yaml": NEW}
+
+    def title(entry):
+        (error,) = check(base | {LIST: f"resources: [old.yaml, {entry}]\n"}, base).errors
+        return error.fix and str(error.fix.title)
+
+    assert title("shop/config.yaml") is None
+    assert title("elsewhere/config.yaml").startswith("write `../elsewhere/config.yaml`, unless")
+    assert title("neww.yaml") == "write `new.yaml`, unless `neww.yaml` is new and was not committed"
+
+
 def test_an_entry_that_is_misspelt_or_left_over_is_still_fixed():
     (error,) = check(BASE | {LIST: "resources: [old.yaml, New.yaml]\n", "apps/new.yaml": NEW}, BASE).errors
     assert str(error.fix.title) == "write `new.yaml`"

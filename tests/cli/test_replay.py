@@ -231,11 +231,11 @@ def test_what_a_repair_uncovers_is_put_down_to_its_author(repo):
 def test_a_harmful_change_stays_until_it_is_undone(repo, monkeypatch):
     def check(head, base):
         for path in base.tree.files.keys() - head.tree.files.keys():
-            yield Finding(Consequence.FAILURE, msg("it is removed"), Span(path), help=msg("put it back"))
+            yield Finding(Consequence.FAILURE, msg("it is removed"), Span(path))
 
     monkeypatch.setattr(checks, "RULES", (Rule("removed", msg("It is needed."), fleet_change=check),))
     monkeypatch.setitem(WHY, "removed", msg("It is needed."))
-    monkeypatch.setitem(DOCS, "removed", "A rule for this test.")
+    monkeypatch.setitem(DOCS, "removed", "A rule for this test.\n\n    a: b  # <- error")
     broke = repo.commit({"apps/account.yaml": None})
     repo.commit({"apps/settings.yaml": SETTINGS + "  c: d\n"})
     undone = repo.commit({"apps/account.yaml": GOOD})

@@ -49,6 +49,7 @@ from bot.core.rules.shared.missing_paths import (
     is_newly_written,
     let_in,
     may_be_meant,
+    nearest_meant,
     not_committed,
     why_absent,
 )
@@ -56,7 +57,6 @@ from bot.core.source.location import Location
 from bot.core.source.text import Span
 from bot.core.source.tree import YAML_SUFFIXES, Tree, clamp, is_within
 from bot.core.source.yaml_edits import remove_item
-from bot.core.suggest import nearest_path
 
 _RESTORE = msg("name the new path if it moved, or bring it back; to delete its objects too, remove the entry")
 
@@ -91,7 +91,8 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         is_new = not history and not artifact.is_directory(name) and is_newly_written(place, obstacle.entry, fleet)
         if is_new or history:
             finding = replace(finding, help=not_committed(obstacle.entry) if is_new else _RESTORE)
-        others = partial(_other_entry, step, obstacle, place, owner, is_traced=bool(history), is_new=is_new)
+        base = fleet.earlier(place.file.path) if is_new else None
+        others = partial(_other_entry, step, obstacle, place, owner, base, is_traced=bool(history))
         yield replace(finding.noted(history), fixes=lambda: followed + others())
     else:
         fixes = let_in(name, repository) if is_excluded(sought, repository, artifact) else ()
@@ -109,24 +110,25 @@ def _help(obstacle: Obstacle, artifact: Tree, *, is_left_out: bool) -> Message:
 
 
 def _other_entry(
-    step: Step, obstacle: Obstacle, place: Location, owner: Kustomization, *, is_traced: bool, is_new: bool
+    step: Step, obstacle: Obstacle, place: Location, owner: Kustomization, base: Tree | None, *, is_traced: bool
 ) -> tuple[Fix, ...]:
     """Corrects the entry, or removes it. A file that the build already reads is not the one that was meant.
 
-    `is_traced` if an earlier tree has the entry's file, so that the proof knows which objects it held. `is_new` if
-    the change adds the entry, which its author then wants.
+    `is_traced` if an earlier tree has the entry's file, so that the proof knows which objects it held. `base` is
+    given if the change adds the entry, which its author then wants.
     """
     assert owner.built
     layout, artifact = owner.built.layout, owner.built.layout.artifact
     used = {name for each in layout.steps for name in (*each.reads, each.enters)}
     directories = [name for name in artifact.directories if kustomization_files(artifact, name)]
     choices = [name for name in (*artifact.files, *directories) if name not in used]
-    meant = nearest_path(obstacle.entry, step.directory, may_be_meant(obstacle.name, choices, owner.cluster))
+    near = may_be_meant(obstacle.name, choices, owner.cluster)
+    meant, title = nearest_meant(obstacle.entry, step.directory, near, base)
     edit = rewrite(place, obstacle.entry, meant)
     is_plain_path = re.fullmatch(r"[\w./@+-]+", obstacle.entry)
-    is_leftover = not (meant or is_new) and (is_traced or not _may_be_renamed(obstacle.name, choices, place, artifact))
+    is_leftover = not (meant or base) and (is_traced or not _may_be_renamed(obstacle.name, choices, place, artifact))
     removal = remove_item(place) if step.field in RESOURCE_FIELDS and is_plain_path and is_leftover else None
-    return fix_of(msg("write {}", meant or ""), edit) + fix_of(msg("remove the entry"), removal)
+    return fix_of(title, edit) + fix_of(msg("remove the entry"), removal)
 
 
 def _may_be_renamed(name: str, unused: list[str], place: Location, artifact: Tree) -> bool:

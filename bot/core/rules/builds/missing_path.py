@@ -48,6 +48,7 @@ from bot.core.rules.shared.missing_paths import (
     is_newly_written,
     let_in,
     may_be_meant,
+    nearest_meant,
     not_committed,
     why_absent,
 )
@@ -78,12 +79,13 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         yield finding
         return
     history, followed = follow_rename(failure, place, written, fleet)
+    base = None
     if place and not (history or owner.external) and is_newly_written(place, written, fleet):
-        finding = replace(finding, help=not_committed(written))
+        finding, base = replace(finding, help=not_committed(written)), fleet.earlier(place.file.path)
 
     def fixes() -> tuple[Fix, ...]:
         choices = may_be_meant(missing.path, missing.artifact.directories, owner.cluster)
-        return followed + _respelt(place, written, ROOT, choices)
+        return followed + _respelt(place, written, ROOT, choices, base)
 
     lack = Lack(msg("the manifests of Kustomization {}", owner.name), partial(_directory_of, owner.id))
     yield replace(finding.noted(history), lack=lack, fixes=fixes)
@@ -136,7 +138,7 @@ def check_change(change: ClusterChange) -> Iterator[Finding]:
             _finding(each.name, path, span_of(place, each), each.owner, each.id, said=clamp(written)),
             consequence=Consequence.NOT_READY,
             outcome=msg("{} will never become ready", each.title),
-            fixes=partial(_respelt, place, written, root, list(head.tree.directories), each),
+            fixes=partial(_respelt, place, written, root, list(head.tree.directories), None, each),
         )
         guess = msg("{} is taken to be this repository", str(source))
         yield finding.noted(guess) if is_lost and source.kind == "GitRepository" else finding.doubted(guess)
@@ -158,9 +160,11 @@ def _finding(name: str, path: str, span: Span, owner: Kustomization, subject: st
     )
 
 
-def _respelt(place: Location | None, written: str, root: str, choices: list[str], *changes: Object) -> tuple[Fix, ...]:
-    meant = nearest_path(written, root, choices)
-    return fix_of(msg("write {}", meant or ""), rewrite(place, written, meant), changes=changes)
+def _respelt(
+    place: Location | None, written: str, root: str, choices: list[str], base: Tree | None, *changes: Object
+) -> tuple[Fix, ...]:
+    meant, title = nearest_meant(written, root, choices, base)
+    return fix_of(title, rewrite(place, written, meant), changes=changes)
 
 
 RULE = Rule(

@@ -19,7 +19,7 @@ from bot.core.source.location import Location
 from bot.core.source.renames import renames
 from bot.core.source.text import Text
 from bot.core.source.tree import Tree, clamp, is_within, parent
-from bot.core.suggest import spelt_like
+from bot.core.suggest import nearest_path, spelt_like
 
 
 def why_absent(name: str, repository: Tree, artifact: Tree) -> Message | None:
@@ -87,6 +87,20 @@ def may_be_meant(path: str, choices: Iterable[str], cluster: str) -> list[str]:
     """Not the cluster's own directory. Nor, in the cluster `eu2`, is `apps/eu2` a misspelling of `apps/eu1`."""
     own, others = posixpath.basename(cluster), (each for each in choices if each != cluster)
     return [each for each in others if own in each.split("/") or own not in path.split("/")]
+
+
+def nearest_meant(written: str, directory: str, choices: list[str], base: Tree | None) -> tuple[str | None, Message]:
+    """The path that was meant, and a title for writing it.
+
+    `base` is given if the change brings the path. That may then be right, and its file merely not committed, so what
+    was there before is a poorer guess than what the change brings.
+    """
+    meant = nearest_path(written, directory, choices)
+    name = clamp(f"{directory}/{meant}")
+    if not (meant and base and (name in base.files or base.is_directory(name))):
+        return meant, msg("write {}", meant or "")
+    meant = nearest_path(written, directory, choices, may_have_moved=False)
+    return meant, msg("write {}, unless {} is new and was not committed", meant or "", written)
 
 
 def is_newly_written(place: Location, written: str, fleet: Fleet) -> bool:
