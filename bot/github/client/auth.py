@@ -9,7 +9,8 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, cast
 from urllib.parse import quote
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -60,7 +61,10 @@ class App:
     def __init__(self, api_url: str, credentials: Credentials, before_write: Callable[[], None] = lambda: None) -> None:
         self.id = credentials.app_id
         self._api_url, self._before_write = api_url, before_write
-        self._auth = Auth.AppAuth(credentials.app_id, credentials.private_key)
+        # Given the text, PyJWT would validate the key for each token, in 40 ms. `read_private_key` has done that.
+        pem = credentials.private_key.encode()
+        key = partial(serialization.load_pem_private_key, pem, password=None, unsafe_skip_rsa_key_validation=True)
+        self._auth = Auth.AppAuth(credentials.app_id, cast(Callable[[], bytes], key))
         self._tokens: dict[_Scope, _Token] = {}
         self._login = ""
 
