@@ -85,7 +85,7 @@ def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         elif "nil pointer" in failure.said and _lost_defaults(release):
             remedy = msg("{} take the place of the chart's {}, so list that too", "valuesFiles", "values.yaml")
             finding = replace(finding, help=remedy)
-        yield replace(finding, place=span) if (span := _in_template(failure, locator)) else finding
+        yield replace(finding, place=span, removed=None) if (span := _in_template(failure, locator)) else finding
 
 
 def _message(failure: RenderFailure, locator: ReleaseLocator) -> Message:
@@ -108,7 +108,7 @@ def _advice(failure: RenderFailure) -> Message:
         return msg("make the patch fit what the chart renders, or remove it from {}", "postRenderers")
     if failure.file and failure.said.startswith(POST_RENDER_FAILS):
         return msg("correct {} in the chart, or take another version of it", failure.file)
-    return msg("correct the value or the template that Helm's error names, or take another version of the chart")
+    return msg("set or correct what Helm's error names, in the values or in the chart's template")
 
 
 def _in_template(failure: RenderFailure, locator: ReleaseLocator) -> Span | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from msgspec import Struct
@@ -24,9 +24,10 @@ from bot.core.model.change import ClusterChange, cluster_changes
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.source.edits import Edit
 from bot.core.source.location import Location, roots_of
+from bot.core.source.removed_lines import RemovedLines, removed_at
 from bot.core.source.text import Span
 from bot.core.source.tree import File
-from bot.core.source.values import Field, dotted, has, value_at
+from bot.core.source.values import Field, dotted, has, leaves, value_at
 from bot.core.source.yaml_edits import quote
 
 _MOST_THREADS = 4
@@ -75,7 +76,7 @@ class ReleaseLocator(Struct, frozen=True, eq=False, dict=True):
         earlier, release = self.earlier, self.release
         # With no known cause, the edit of a value may only have repaired a fault that hid this one.
         if earlier is None or ((cause or not earlier.faults) and _setting(earlier, cause) != _setting(release, cause)):
-            return replace(finding, place=span)
+            return replace(finding, place=span, removed=partial(self._removed_value, cause))
         was_there = had_it(earlier)
         if was_there is None and finding.fails:
             doubt = msg("the chart was not checked this far before the change, so the fault may be old")
@@ -87,6 +88,22 @@ class ReleaseLocator(Struct, frozen=True, eq=False, dict=True):
             note = msg("{} is set at {}", name, f"{place.file.path}:{place.line}")
             finding = replace(finding, notes=(note, *finding.notes))
         return replace(finding, label=msg("the change brings {}", self.chart))
+
+    def _removed_value(self, cause: Field | None) -> RemovedLines | None:
+        """The lines of `cause`, if the change deletes it. With no known cause, of the first value that it deletes.
+
+        That is a guess, so it is made only if the change does nothing else to the values.
+        """
+        earlier, now = self.earlier, self.release.values.data
+        if not (earlier and self.base) or earlier.choice != self.release.choice or (cause and cause[:2] != VALUES):
+            return None
+        was = earlier.values.data
+        if not cause and any(value_at(was, *path) != value for path, value in leaves(now) if value is not None):
+            return None
+        paths = [cause[2:]] if cause else [path for path, _ in leaves(was)]
+        gone = next((each for each in paths if has(was, each) and not has(now, each)), None)
+        place = gone and locate_value(self.base.locate, earlier.values, gone, follows_variables=False)
+        return removed_at(place.file, place.line, self.fleet.tree) if place else None
 
     def place(self, cause: Field, *, is_about_key: bool = False) -> Location | None:
         """None if no part of it is written."""

@@ -62,6 +62,8 @@ from bot.core.suggest import is_one_edit_apart, nearest
 
 _VERSION = re.compile(r"v?(\d+\.\d+)(\.\d+)?")
 _MOST_FIXES = 2
+_PUBLISH = msg("name a chart and a version that the source has, or publish this one first")
+_COMMIT = msg("commit it to the source if it was left out, or correct the name")
 
 
 def check(release: Release, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
@@ -88,7 +90,7 @@ def _finding(missing: MissingChart, holder: Object | None, locator: ReleaseLocat
         locator.finding(missing.reason, missing.written, unpublished),
         place=lambda: span_of(place(), declaration),
         flux_says=missing.said,
-        help=missing.help or msg("name one that the source has, or publish this one first"),
+        help=missing.help or (_PUBLISH if missing.asked else _COMMIT),
         notes=(msg("the source has {}", listing(shown, 3)),) if shown else (),
         fixes=(lambda: tuple(fix for meant in near[:_MOST_FIXES] for fix in fixes(meant))) if near else (),
         suspended_by=tuple(filter(None, (holder, inline_source(declaration)))),

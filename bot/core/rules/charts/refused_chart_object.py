@@ -133,7 +133,7 @@ def _of_added_version(
         place = written.span
     else:
         place = finding.place if earlier else at_field(*cause, locator.fleet)
-    return replace(finding, place=place, help=remedy)
+    return replace(finding, place=place, removed=None, help=remedy)
 
 
 def _violations(release: Release, cluster: Cluster) -> Iterator[tuple[ChartObject, Violation]]:
