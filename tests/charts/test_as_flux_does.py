@@ -25,7 +25,7 @@ def role(namespace):
     ("spec", "chart", "place", "words"),
     [
         ("values:\n  more:\n    b: c\n    a: c", PAIRS, "apps/web.yaml:16", "one key twice"),
-        ("values:\n  more:\n    b: c\n    '53': c", PAIRS, "apps/web.yaml:16", "no string"),
+        ("values:\n  more:\n    b: c\n    '53': c", PAIRS, "apps/web.yaml:16", "not a string"),
         ("values:\n  names: [a, b, a]", {"templates/config.yaml": EACH}, "apps/web.yaml:14", "one object twice"),
         ("", two(role("a"), role("b")), f"{HOOK}:4", "one object twice"),
         ("", two(manifest("Secret", "a"), manifest("Secret", "a", None)), f"{HOOK}:4", "one object twice"),

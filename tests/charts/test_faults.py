@@ -115,7 +115,7 @@ def test_a_bump_that_breaks_a_value_stands_at_the_version_and_names_the_value(ve
     report = bump(versions, "1.0.0", "2.0.0")
 
     assert places(report.findings) == ["error invalid-values apps/web.yaml:11"]
-    assert str(report.findings[0].notes[0]) == "`replicas` is set at `apps/web.yaml:14`"
+    assert str(report.findings[0].notes[1]) == "`replicas` is set at `apps/web.yaml:14`"
 
 
 def test_a_bump_that_also_edits_the_value_stands_at_the_value(versions):

@@ -88,6 +88,8 @@ def test_bad_example_gives_the_marked_findings_and_good_one_none(rule, hosts):  
     if offered := [each for each in found if each.excuse and each.excuse.takes_comment]:
         excused = check(with_ignore_comments(bad, offered), base, access=access())
         assert len([each for each in excused.findings if each.rule == rule]) == len(found) - len(offered)
+    assert all(each.impact for each in found), "say what will happen, with `outcome`"
+    assert all(each.fix or each.help for each in found), "say what to do, with `help` or a fix"
     if any(each.fix for each in found):
         fixed = fixed_files(tree(bad), tree(base), Context(access=access()))
         assert bad | {path: data.decode() for path, data in fixed.items()} == good
