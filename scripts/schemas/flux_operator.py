@@ -1,4 +1,7 @@
-"""The fields that the Flux Operator's kinds take, as of its release 0.58. No installable package holds them."""
+"""The fields that the Flux Operator's kinds take, as of its release 0.58. No installable package holds them.
+
+They agree with the Flux project's flux-schema (https://github.com/fluxcd/flux-schema), which ends at 0.55.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,12 @@
-"""Finds a key whose line was lost, so that its children stand without it, whether the document still parses or not."""
+"""Finds a key whose line was lost, so that its children stand without it, whether the document still parses or not.
+
+To move those children would give other data, so it tries a line above each run near the fault. The key is one that the
+change deleted there, or one that the schema declares for such children. Where two fit alike, as `limits` and `requests`
+do, the finding names both and has no fix. A key that is put back is never a safe fix.
+
+Where no schema lists the keys, as in a release's `values`, only an earlier version of the file can name one. A lost key
+goes unnoticed if its children fit where they land, or become more text of the value above.
+"""
 
 from __future__ import annotations
 

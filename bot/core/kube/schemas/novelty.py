@@ -1,4 +1,8 @@
-"""Tells a mistake from what a release that is newer than the shipped schemas may have added."""
+"""Tells a mistake from what a release that is newer than the shipped schemas may have added.
+
+It can err where the newer CRDs are not in view. Of the 109 fields and enum members that Flux 2.3 to 2.10 added, 9 count
+as mistakes when each is written alone against the schemas of the release before.
+"""
 
 from __future__ import annotations
 

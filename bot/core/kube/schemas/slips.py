@@ -1,4 +1,8 @@
-"""What a schema of another release than the cluster's CRD can prove: the slips that no release would accept."""
+"""What a schema of another release than the cluster's CRD can prove: the slips that no release would accept.
+
+Where a release respells a name that the schema still has, the new spelling looks like a slip. Of 3,345 fields, enum
+members and types in which a newer catalog differs from the default one, 3 give errors.
+"""
 
 from __future__ import annotations
 

@@ -3,6 +3,14 @@
 The operator fails on an input that is absent, also before `| default`. Read one that may be absent with
 `get inputs "name"`. It applies nothing of the ResourceSet then.
 
+preflux expands a ResourceSet from its `inputs` and from `Static` providers in Git, also offline, and judges what it
+makes like any other object. A fault there stands at the template's line, or at the input if the template only copies
+that. An object from `resourcesTemplate` gets no fix, and the data of a `copyFrom` object is not checked.
+
+A ResourceSet is listed as not checked if a template computes with a value that only the cluster knows, such as a
+provider's `id`, or uses `define`, `template`, `block`, a bare `$`, a function of time or chance, or `slugify` beyond
+ASCII. With a dynamic provider its templates are only parsed.
+
 Bad:
 
     # apps/tenants.yaml

@@ -4,6 +4,9 @@ Parsers report where they gave up, which is often not where the mistake is. If m
 document, the finding stands on those lines, and the fix moves them. A parent key whose line was lost is put back. A
 value that needs quotes gets them, and a key its colon or the space after it.
 
+A move is a safe fix only if no other reading is likely and no line of a value's text moves. A key that is put back is
+never safe. A document that has another syntax error besides its indentation gets no move.
+
 Bad:
 
     # apps/settings.yaml

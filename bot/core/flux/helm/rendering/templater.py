@@ -1,4 +1,8 @@
-"""Runs `helm template`, and reads what it prints."""
+"""Runs `helm template`, and reads what it prints.
+
+A whole number that a `targetPath` takes from a Secret reaches the chart as a float. Only an argument of helm could pass
+it as an integer, and other processes can read those.
+"""
 
 from __future__ import annotations
 
