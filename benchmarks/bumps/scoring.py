@@ -1,4 +1,8 @@
-"""Compares preflux's report on a bump with what helm showed."""
+"""Compares preflux's report on a bump with what helm showed.
+
+A dead value is found if `dropped-value` names it or a mapping above it, or if `invalid-values` does and helm refuses
+the bump too.
+"""
 
 from __future__ import annotations
 

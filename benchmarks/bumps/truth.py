@@ -1,4 +1,7 @@
-"""What each value does, found by running helm for it alone. None of preflux's code takes part."""
+"""What each value does, found by running helm for it alone. None of preflux's code takes part.
+
+Each value is left out, and then altered. Lines that differ between two equal renders are random, and are masked.
+"""
 
 from __future__ import annotations
 

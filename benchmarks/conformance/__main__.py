@@ -52,7 +52,12 @@ def main(
     by_kind: bool,
     part: str | None,
 ) -> None:
-    """Compare preflux with Flux and a real API server. Filters and --show can be repeated."""
+    """Compare preflux with Flux and a real API server. Filters and --show can be repeated.
+
+    Flux, Kubernetes' servers and etcd are installed from conda-forge, and the servers run on loopback. It exits with 1
+    on any false error or crash, or if a part is short of its goal. No part tries admission webhooks, or other versions
+    of Flux and Kubernetes.
+    """
     os.environ["PREFLUX_OFFLINE"] = "1"
     shortfalls = []
     if part in (None, "mistakes"):

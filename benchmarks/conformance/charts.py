@@ -1,4 +1,7 @@
-"""Installs and upgrades small charts with helm on a real API server, through kustomize as Flux 2.9 does."""
+"""Installs and upgrades small charts with helm on a real API server, through kustomize as Flux 2.9 does.
+
+The rules were written against these charts.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Asks the real programs: `flux diff kustomization` builds a manifest, normalises it and dry-runs it on a server."""
+"""Asks the real programs: `flux diff kustomization` builds a manifest, normalises it and dry-runs it on a server.
+
+That is the controller's own code, so a field that Flux silently drops is no failure.
+"""
 
 from __future__ import annotations
 

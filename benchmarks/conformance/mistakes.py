@@ -1,4 +1,9 @@
-"""The six classes of mistake. Each edits the text of a valid manifest at one site, as a person would."""
+"""The six classes of mistake. Each edits the text of a valid manifest at one site, as a person would.
+
+They use no schema and none of preflux's code, so about a third are harmless. A trial has one mistake, and none is made
+in a kustomization, a patch, a variable, a SOPS file or a chart. The rules were corrected on the same manifests, with
+seeds below 100.
+"""
 
 from __future__ import annotations
 

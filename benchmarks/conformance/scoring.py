@@ -17,12 +17,16 @@ LEAST_CAUGHT, LEAST_AT_LINE = 0.98, 0.95
 
 class Result(StrEnum):
     RIGHT_LINE = "right-line"
+    """It fails, and an error overlaps the edited lines. For a dropped field, those are its parent's."""
     WRONG_LINE = "wrong-line"
     MISS = "miss"
+    """It fails, and gets no error. A warning is a miss too."""
     PASSED = "passed"
     FALSE_ERROR = "false-error"
     NEVER_READY = "never-ready"
+    """It applies, and its errors only say that it never becomes ready. No API server can confirm or refute that."""
     NO_VERDICT = "no-verdict"
+    """The real programs cannot speak for the controller, as `routes.py` explains. It is in no percentage."""
     CRASH = "crash"
 
 

@@ -14,7 +14,9 @@ class Fate(StrEnum):
     APPLIES = "applies"
     BUILD = "fails to build"
     SCHEMA = "a schema shows it"
+    """A wrong type, an unknown field or kind, an enum, a required field, or anything that a CRD declares."""
     BEYOND_SCHEMA = "no schema shows it"
+    """The server's own validation refuses it, or its namespace is absent."""
     UNKNOWN = "no verdict"
 
 

@@ -43,7 +43,11 @@ _TRIALS: dict[str, Trial] = {"healthy": healthy, "breakages": breakage}
 def main(
     only: tuple[str, ...], clones: Path, trial: str, against: str | None, listed: Path | None, catalog: str | None
 ) -> None:
-    """Try preflux, offline, on public repositories: all that are listed, or those whose name contains one of ONLY."""
+    """Try preflux, offline, on public repositories: all that are listed, or those whose name contains one of ONLY.
+
+    It gives preflux no settings. A healthy repository holds if it gets its true errors and no other, and at least the
+    listed number of objects is rendered. For a clone that is lacking, it prints the command that makes it.
+    """
     rows = rows_of(listed or Path(__file__).with_name(f"{trial}.tsv"))
     rows = [row for row in rows if not only or any(part in row["repository"] for part in only)]
     if not rows:

@@ -1,4 +1,8 @@
-"""Slips lines of the manifests in each directory, and counts how well they are repaired."""
+"""Slips lines of the manifests in each directory, and counts how well they are repaired.
+
+Only damage that gives a syntax error, a repeated key or a misfit with a schema counts. The last rows are other faults,
+such as a missing colon, for which the right result is no repair: `absent`.
+"""
 
 from __future__ import annotations
 

@@ -24,7 +24,12 @@ from benchmarks.soak.trial import Size, run
 @click.option("--queue", "queues", type=click.Choice(QUEUES), multiple=True, default=QUEUES)
 @click.option("--seed", default=1, help="It fixes what the authors do; timing decides what a kill or a failure hits.")
 def main(queues: tuple[str, ...], **size: Any) -> None:
-    """Soak the App on loopback, with a stand-in for GitHub."""
+    """Soak the App on loopback, with a stand-in for GitHub.
+
+    Some failing replies come after the write is stored. On Redis, a second machine also vanishes for good. It exits
+    with 1 unless each verdict is right, nothing is posted twice or left running, memory stays level, and webhooks are
+    answered in time.
+    """
     results = [_holds_on(queue, Size(**size)) for queue in queues]
     sys.exit(0 if all(results) else 1)
 

@@ -64,7 +64,9 @@ def main(
 ) -> None:
     """Time preflux on a seeded fleet, and on a copy of CHECKOUT beside its peers or beside another build.
 
-    The peers need a CHECKOUT that names no remote base.
+    It runs offline, so neither preflux nor a peer renders a remote chart. The peers need a CHECKOUT that names no
+    remote base. Each warm run has a new edit of one file. A run counts only if its verdict equals the first cold run's,
+    and a peer's only if it prints nine in ten of preflux's objects.
     """
     if not checkout and (stranded := [part for part in parts if part in _OF_A_CHECKOUT]):
         raise click.UsageError(f"--part {stranded[0]} needs a CHECKOUT")

@@ -62,6 +62,7 @@ class Peers:
 
 
 def floor(builds: int, directory: Path) -> Sample:
+    """What it costs just to start kustomize once for each build, on all cores."""
     write({"empty/kustomization.yaml": b"resources: []\n"}, directory)
     command = [str(executable(KUSTOMIZE)), "build", "empty"]
     with ThreadPoolExecutor(os.cpu_count()) as pool:

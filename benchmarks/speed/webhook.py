@@ -1,4 +1,7 @@
-"""Times reviews by a real `preflux serve`, from the webhook to the finished check, against the stand-in."""
+"""Times reviews by a real `preflux serve`, from the webhook to the finished check, against the stand-in.
+
+The requests that it counts are those to the API, without git's and the sweep's.
+"""
 
 from __future__ import annotations
 
