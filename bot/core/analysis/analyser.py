@@ -124,7 +124,11 @@ class Analyser:
 
 
 class _TrackedFleet(Fleet, frozen=True, eq=False, dict=True):
-    """The fleet as one cluster's rules get it. It answers as the fleet does, and notes what their findings rest on."""
+    """The fleet as one cluster's rules get it. It answers as the fleet does, and notes what their findings rest on.
+
+    A rule that asks for `clusters`, or goes through the whole tree, makes its cluster depend on every file. So a rule
+    should do either only once it has found a fault.
+    """
 
     tracker: ReadTracker = field(default_factory=ReadTracker)
 

@@ -1,4 +1,9 @@
-"""The baseline: tells the faults that a change brings from those that were there before."""
+"""The baseline: tells the faults that a change brings from those that were there before.
+
+A finding is new if the base lacks its identity, or has it only as a warning. It is new too if the change rewrites the
+wrong value, or moves the fault to where it stops more. One that a repair only brings into view is old:
+`minimal_repair.py` tells which.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Has the kernel deny a program other files, programs and the network, and end it with us, as far as it can."""
+"""Has the kernel deny a program other files, programs and the network, and end it with us, as far as it can.
+
+Where the machine lacks Landlock or seccomp, the rest still holds. Landlock does not hide whether a file exists.
+"""
 
 from __future__ import annotations
 

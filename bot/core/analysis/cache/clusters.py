@@ -1,6 +1,10 @@
 """Keeps each cluster's summary and findings, so that work grows with the change and not with the fleet.
 
 A cluster that was only just walked is reported from its new entry too, so the cache cannot change a report.
+
+An affected cluster is first checked on each side alone, and both results are kept, since a head is often the next base.
+It is checked again with its base only if that may tell more, as when its findings differ. Workers take the clusters
+that the cache lacks. Affected ones are walked in this process, since the comparison needs their objects.
 """
 
 from __future__ import annotations

@@ -1,6 +1,7 @@
 """Keeps proved fixes. With no base every finding is shown with its fix, and would be proved again in each run.
 
 The findings of the same clusters share one entry. Each would otherwise hold its own list of all that those read.
+A fix that the budget for proofs did not reach stays absent until its clusters change.
 """
 
 from __future__ import annotations

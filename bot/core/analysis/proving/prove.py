@@ -1,4 +1,7 @@
-"""Proves fixes by analysing the edited tree: many at a time, within a budget, and never recursively."""
+"""Proves fixes by analysing the edited tree: many at a time, within a budget, and never recursively.
+
+A batch that fails is halved. A fix that the budget does not reach is not shown.
+"""
 
 from __future__ import annotations
 

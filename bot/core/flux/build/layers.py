@@ -70,6 +70,7 @@ def top_layer(tree: Tree, directory: str, spec: Data) -> Layer | Obstacle:
         target = join(directory, str(component))
         if target is None or tree.is_directory(target) or spec.get("ignoreMissingComponents") is not True:
             add("components", component, "components", position)
+    # An image is merged into an entry of the same name, as Flux does from 2.9.3.
     for position, image in enumerate(list_at(spec, "images")):
         same = (step for step in steps if step.field == "images" and step.is_item)
         earlier = next((step for step in same if text_at(step.value, "name") == text_at(image, "name")), None)

@@ -1,4 +1,8 @@
-"""A build as a list of steps, so that kustomize can run all of them, or only some."""
+"""A build as a list of steps, so that kustomize can run all of them, or only some.
+
+Steps are in the order in which kustomize acts on them. What Flux adds, such as `targetNamespace` or `patches`, are
+steps of the top kustomization.
+"""
 
 from __future__ import annotations
 
