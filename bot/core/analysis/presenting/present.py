@@ -99,7 +99,7 @@ class Presenter:
         return as_proved(replace(fix, edits=edits), self._merge.head, self.secrets) if edits else None
 
     def _fingerprint(self, group: FindingGroup) -> str:
-        """A stored format: open pull requests keep it in their markers, and would get each comment again."""
+        """A stored format: were it to change, open pull requests would get each comment again."""
         name = min(ascii(each.identity._replace(cluster="")) for each in group) + ascii(group[0].span.path)
         self._fingerprints[name] += 1
         return hashlib.sha256(f"{name}{self._fingerprints[name]}".encode()).hexdigest()[:24]
