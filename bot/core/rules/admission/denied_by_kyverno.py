@@ -6,6 +6,10 @@ not in Git, or if the object may exist already, since Kyverno lets such an objec
 or a registry is listed as not checked: `apiCall`, `imageRegistry`, `verifyImages`, `subjects`, `roles` and the
 functions for time. Rules that only audit are not run. A deletion is judged only by a rule that names `DELETE`.
 
+preflux does not run ImageValidatingPolicy, `validate.manifests`, `validate.assert` or a `$(./reference)`. A `context`
+may read ConfigMaps in Git. A variable with no value gives a warning. Kyverno's resource filters and webhook selectors
+come from its rendered ConfigMap, else from its release's values, else from its chart's defaults.
+
 Bad:
 
     # apps/kyverno.yaml

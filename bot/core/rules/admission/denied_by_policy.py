@@ -8,6 +8,14 @@ It is a warning if the binding only warns, if a webhook or a mutating policy may
 object is denied and it may exist already. `Audit` gives nothing. What rests on `request.userInfo`, `authorizer`, an
 encrypted value or a function that preflux lacks is listed as not checked.
 
+Flux sends each object again as an update at every interval, so a policy for updates counts too. With a base, so does
+one that compares with `oldObject`, or that forbids deleting what the change prunes. Parameters that Git lacks, under
+`parameterNotFoundAction: Deny`, give a warning, or an error if the change prunes them.
+
+Where an object may hold a Secret's value, a `messageExpression` can quote only kinds, names and images; otherwise
+`message` is shown. `auditAnnotations` and rules for subresources such as `pods/exec` are not run, and an object that
+would first be converted to another API version is not checked.
+
 Bad:
 
     # apps/policy.yaml

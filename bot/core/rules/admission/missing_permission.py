@@ -9,6 +9,10 @@ also needs Secrets in its storage namespace, and a role or binding needs every r
 where something that preflux could not see may hold a binding. Not checked are a `kubeConfig`, bindings that an operator
 such as Capsule makes, and the rights for health checks and `createNamespace`.
 
+With no base, a right that only a new or changed object needs gives a warning. The accounts of Flux's own controllers
+may do anything. The right to delete what a chart no longer renders is not checked. If you make bindings by hand, list
+them under [`external`](settings.md#objects-made-outside-git): a refusal is then listed as not checked.
+
 Bad:
 
     # apps/access.yaml

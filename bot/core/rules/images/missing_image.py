@@ -8,6 +8,11 @@ It is a warning where the merge may publish the tag, since the image is named af
 directory of a `Dockerfile` in it. So it is if the workload has no replicas, if the cluster rewrites images, or if the
 registry lacks the old tag too. The fix writes the tag that was plainly meant, and never an older version.
 
+An image that the cluster already names in the base is not asked about, nor is one with `imagePullPolicy: Never` or one
+whose name comes from a Secret. In a custom resource that preflux does not know, a missing `image` outside a container
+is a warning. A tag is looked up with a HEAD request, which Docker Hub does not count as a pull. The manifest is read
+only where `missing-platform` or `runs-as-root` needs it.
+
 In this example the repository has the tags `v1.0.0` and `v1.1.0`.
 
 Before:

@@ -5,9 +5,13 @@ Kubernetes. It covers types, enums, patterns, formats, bounds, repeated list key
 once defaults are filled in, CEL rules and `oneOf` and its kin. It is a warning where Flux drops the value silently, or
 where the cluster may know more than preflux's schemas.
 
-A schema from the public CRD catalog, or from a chart that does not keep its CRD up to date, may not be the cluster's.
-Under it only a clear slip is an error, such as a lost dash or `"80"` for a number. `status` is not checked, nor is an
-encrypted value. A webhook that fills in a required field is known only if a chart renders it.
+A schema from the public CRD catalog may not be the cluster's, so under it only a clear slip is an error, such as a lost
+dash or `"80"` for a number. [Other schemas](coverage.md#schemas) give only warnings if the cluster's may differ. A
+missing field is a warning too in a manifest that may only add to a live object, as under `ssa: merge`.
+
+`status` is not checked, nor is an encrypted value, and formats are checked more leniently than by the API server. A
+webhook that fills in a required field is known only if a chart renders it. The API server lets a live object keep a
+value that its CRD came to refuse later; preflux judges it as new.
 
 Bad:
 

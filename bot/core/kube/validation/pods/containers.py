@@ -79,7 +79,7 @@ def _host_ports(pod: Part) -> Violations:
 
 
 def _pod_resources(pod: Part) -> Violations:
-    """The pod's own amounts must cover those of its containers."""
+    """The pod's own amounts must cover those that its containers state. Defaults and sidecars are not counted."""
     own, inner = pod["resources"], pod["containers"].each("resources")
     yield from _resources(own)
     for key, request in own["requests"].entries():
