@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -29,8 +29,8 @@ _TASKS: dict[str, type[Task]] = {
 
 
 class Reviewer:
-    def __init__(self, app: App, repositories: Path, add_job: Callable[[Job], None], policy: Policy) -> None:
-        self._app, self._repositories, self._add_job, self._policy = app, repositories, add_job, policy
+    def __init__(self, app: App, repositories: Path, policy: Policy) -> None:
+        self._app, self._repositories, self._policy = app, repositories, policy
 
     def bring_up_to_date(self, attempt: Attempt) -> None:
         with self._task(attempt) as task:
@@ -52,7 +52,7 @@ class Reviewer:
         with self._app.access(job.installation_id, job.repository_id) as access:
             access.api.on_request = attempt.note_progress
             runner = AnalysisRunner(self._app, self._policy, self._repositories, attempt, access.token)
-            yield (kind or _task_for(job))(self._app, access, attempt, runner, self._add_job)
+            yield (kind or _task_for(job))(self._app, access, attempt, runner)
 
 
 def _task_for(job: Job) -> type[Task]:

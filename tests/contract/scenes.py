@@ -75,7 +75,7 @@ def emergency(world, bench):
 def waiting(world, bench):
     """A queued run, which a change of base renames, and which a worker then takes."""
     pull = world.author.open_pull(NOTES)
-    reviewer = Reviewer(world.app, bench.directory / "repositories", bench.add, bench.policy)
+    reviewer = Reviewer(world.app, bench.directory / "repositories", bench.policy)
     reviewer.show_run(*bench.waiting.values())
     world.author.change_base(pull, "release")
     reviewer.show_run(*bench.waiting.values())

@@ -73,7 +73,7 @@ class Bench:
     def run_one(self, key=None):
         """A job that raises stays."""
         request = self.waiting[key or next(iter(self.waiting))]
-        reviewer = Reviewer(self.world.app, self.directory / "repositories", self.add, self.policy)
+        reviewer = Reviewer(self.world.app, self.directory / "repositories", self.policy)
         try:
             reviewer.bring_up_to_date(request)
         except PrefluxError as error:

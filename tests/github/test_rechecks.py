@@ -34,7 +34,7 @@ def adding(name):
 class Gate:
     def __init__(self, world, bench):
         self.world, self.bench, self.queue = world, bench, Queue(bench.directory)
-        self.reviewer = Reviewer(world.app, bench.directory / "repositories", self.queue.add, bench.policy)
+        self.reviewer = Reviewer(world.app, bench.directory / "repositories", bench.policy)
         world.github.send = self._receive
         world.author.commit_to_main(PART | tagged(1))
 

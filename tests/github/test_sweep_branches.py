@@ -14,7 +14,7 @@ SYNC_FILE = "clusters/edge/flux-system/gotk-sync.yaml"
 class Polling:
     def __init__(self, bench):
         self.world, self.queue = bench.world, Queue(bench.directory)
-        self.reviewer = Reviewer(self.world.app, bench.directory / "repositories", self.queue.add, bench.policy)
+        self.reviewer = Reviewer(self.world.app, bench.directory / "repositories", bench.policy)
         self.world.github.app.hook_url = None
         self.restart()
 

@@ -33,7 +33,7 @@ class FindPushes(Task):
         for branch in sorted(followed & tips.keys()):
             push = Job(self.job.installation_id, repo.id, repo.name, tips[branch], kind="push", branch=branch)
             if job := unchecked(self.api, push, self._runs_on(repo, tips[branch])):
-                self.add_job(job)
+                self.attempt.add_job(job)
 
     def give_up(self, reason: str) -> None:
         """There is no check to end. The next push to each branch is found as usual."""

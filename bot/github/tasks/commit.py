@@ -120,7 +120,7 @@ class RepeatChecks(Task):
         runs = self._runs_on(read_repo(self.api, self.job.repository_id), str(self.job.subject))
         for job in dict.fromkeys(check_runs.job_to_repeat(run.external_id, self.job) for run in reversed(runs)):
             if job:
-                self.add_job(job)
+                self.attempt.add_job(job)
 
     def give_up(self, reason: str) -> None:
         """There is nothing to report: the old runs remain, and each can be re-run."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import asdict
@@ -32,7 +32,6 @@ class Task(ABC):
     access: InstallationAccess
     attempt: Attempt
     runner: AnalysisRunner
-    add_job: Callable[[Job], None]
 
     @abstractmethod
     def carry_out(self) -> None: ...
@@ -94,7 +93,7 @@ class Task(ABC):
 
     def _review_again(self, repo: Repo, number: int) -> None:
         is_quiet = (verdict := recall_verdict(self.attempt, number)) is not None and bool(verdict.untouched_at)
-        self.add_job(Job(self.job.installation_id, repo.id, repo.name, number, quiet=is_quiet))
+        self.attempt.add_job(Job(self.job.installation_id, repo.id, repo.name, number, quiet=is_quiet))
 
     def _wait_out(self, reason: str) -> None:
         """Nobody is waiting for a recheck, and an outage must not fail the check of every open pull request."""

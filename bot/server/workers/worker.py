@@ -179,7 +179,6 @@ class _JobThread(threading.Thread):
         return Reviewer(
             App(self._settings.api_url, credentials, self._confirm_lease),
             self._settings.data_dir / "repositories",
-            lambda job: self._queue.add(job, self.entry.delivery if self.entry else ""),
             self._settings.policy,
         )
 
