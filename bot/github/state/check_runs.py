@@ -1,6 +1,10 @@
 """Starts the App's check runs, and finds them again.
 
 A run's external id says what it is for. It is a stored format: GitHub sends it back when someone asks for a re-run.
+
+    v1:pull:NUMBER:REQUEST:base-DIGEST[:label-EVENT]
+    v1:push:BEFORE:BRANCH:REQUEST
+    v1:group:PARENT:BRANCH:REQUEST
 """
 
 from __future__ import annotations

@@ -1,6 +1,7 @@
 """The App's reviews and comments on a pull request, which it recognises by a marker on their first line.
 
-The marker is a stored format: open pull requests keep it.
+The marker, `<!-- preflux:v1 FINGERPRINT... -->`, lists its findings that remain. It is a stored format: open pull
+requests keep it.
 """
 
 from __future__ import annotations
