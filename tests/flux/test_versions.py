@@ -284,3 +284,21 @@ def test_patches_come_after_the_lockdown_and_gates_add_up():
     flux = installation(operated("2.9.x", cluster={"multitenant": True}, kustomize={"patches": patches}))
     assert (flux.is_on("kustomize-controller", FLAG), flux.is_on("helm-controller", FLAG)) == (True, False)
     assert [flux.gate("helm-controller", name) for name in "ABC"] == [True, False, None]
+
+
+@pytest.mark.parametrize(("flux", "expected"), [("2.6", []), ("2.9", ["error unserved-api apps/source.yaml:1"])])
+def test_a_stated_upgrade_removes_what_the_crds_in_git_still_serve(flux, expected):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    versions = [{"name": it, "served": True, "storage": it == "v1", "schema": schema} for it in ("v1beta2", "v1")]
+    names = {"kind": "GitRepository", "plural": "gitrepositories"}
+    definition = {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"gitrepositories.{SOURCE}"},
+        "spec": {"group": SOURCE, "scope": "Namespaced", "names": names, "versions": versions},
+    }
+    base = cluster(flux="2.5.1") | {"apps/source.yaml": source("GitRepository", "v1beta2")}
+    base[COMPONENTS] += "---\n" + json.dumps(definition)
+    head = base | {".preflux.yaml": f'versions: {{flux: "{flux}"}}\n'}
+    assert (found(base), found(head, base)) == ([], expected)
+    assert fixed(head) == ({"apps/source.yaml": source("GitRepository", "v1")} if expected else {})

@@ -223,7 +223,7 @@ def infer_releases(installed: Installed, stated: Stated, uses: Uses, base: Uses 
         floor = Bound(KUBERNETES.release(supported[1] - _MOST_BEHIND), msg("its version of Flux"))
         from_flux = [Clue(floor, weight=LIKELY)] if is_shown else []
         kubernetes = _weighed(KUBERNETES, [*from_flux, *in_use(KUBERNETES)])
-    return Releases(flux, kubernetes, stated.newest_flux)
+    return Releases(flux, kubernetes, stated.newest_flux, is_flux_in_settings=bool(stated.flux))
 
 
 def _weighed(product: Product, clues: Iterable[Clue]) -> Range:

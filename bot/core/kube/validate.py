@@ -50,7 +50,8 @@ def inputs_digest(api_version: str, kind: str, apis: Apis, sender: Sender) -> st
     catalog, releases = apis.catalog, apis.releases
     ends = (end for runs in (releases.flux, releases.kubernetes) for end in (runs.lower, runs.upper, runs.removal))
     bounds = [end and end.version for end in ends]
-    inputs = catalog.facts(api_version, kind), catalog.scope(api_version, kind), bounds, releases.newest_flux, sender
+    flux = releases.newest_flux, releases.is_flux_in_settings
+    inputs = catalog.facts(api_version, kind), catalog.scope(api_version, kind), bounds, flux, sender
     return digest_of(inputs)[:32]
 
 

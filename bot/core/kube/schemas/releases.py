@@ -147,6 +147,8 @@ class Releases(Struct, frozen=True):
     kubernetes: Range = Range(KUBERNETES)
     newest_flux: Version = FLUX.newest
     """That there was when the tree was written."""
+    is_flux_in_settings: bool = False
+    """The settings name its version, so it may be the next upgrade, and newer than the CRDs in Git."""
 
     def of(self, product: Product) -> Range:
         return self.flux if product is FLUX else self.kubernetes

@@ -28,7 +28,7 @@ class Apis(Struct, frozen=True):
         """None also where a CRD that is not in the repository may serve it."""
         group, _, version = api_version.rpartition("/")
         if (group, kind) in self.catalog.own_kinds:
-            return self._own_version(group, version, kind)
+            return self._own_version(group, version, kind) or self._lost_in_upgrade(group, version, kind)
         if (api_version, kind) in self.catalog.published:
             return None
         if kind in shipped().get(group, ()):
@@ -41,6 +41,17 @@ class Apis(Struct, frozen=True):
             return None
         reason = msg("the CRD of {} in this cluster serves {}, not {}", kind, listing(served), version)
         return _unserved("apiVersion", reason, self._served(group, kind))
+
+    def _lost_in_upgrade(self, group: str, version: str, kind: str) -> Violation | None:
+        """Flux's CRDs in Git still serve it, but the Flux that the settings name does not."""
+        if not self.releases.is_flux_in_settings or product_of(group) is not FLUX:
+            return None
+        runs, lifetime = self.releases.flux, shipped().get(group, {}).get(kind, {}).get(version)
+        if not (lifetime and lifetime.until and lifetime.until <= runs.oldest):
+            return None
+        reason = msg("{} of {} was removed in {}", kind, f"{group}/{version}", FLUX.named(lifetime.until))
+        later = [f"{group}/{each}" for each in versions_served(group, kind, runs.oldest)]
+        return _unserved("apiVersion", reason, [it for it in later if it in self._served(group, kind)], runs.remark)
 
     def _shipped_version(self, api_version: str, kind: str) -> Violation | None:
         group, _, version = api_version.rpartition("/")
