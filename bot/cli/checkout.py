@@ -56,9 +56,10 @@ class Checkout:
         tree, has_git = (repository.tree(commit), False) if commit else self._work_tree(tracked=tracked)
         entries = [self._entry(written, tree, f"with files in {self.root.resolve()}") for written in self._entries]
         urls = repository.remote_urls() if is_top or commit else ()
+        history = cache(partial(last_tree_with, repository, head=commit or "HEAD"))
         context = replace(
             context_of(entries, urls, self._offline, self._organisation),
-            history=cache(partial(last_tree_with, repository)) if is_top and has_git else None,
+            history=history if is_top and (has_git or commit) else None,
             checkout=self.root if has_git else None,
         )
         with progress("Checking", "Kustomizations") as reach:

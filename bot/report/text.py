@@ -119,13 +119,13 @@ def not_in_git(files: Sequence[NotInGit], root: str) -> str:
         words = for_a_log(shlex.join(f"./{it}" if it.startswith(("-", ":")) else it for it in paths[:_MOST_TO_ADD]))
         number, them = count(len(paths), "file"), "them" if paths[1:] else "it"
         if is_ignored:
-            head = f"ignored by Git: {number} that Flux would read, so it will never get {them}"
+            head = f"ignored by Git: {number} that Flux or preflux would read, so no commit will have {them}"
             advice = (
                 f"if that is not meant, change the pattern that `git check-ignore -v {words}` shows, and add {them}"
             )
         else:
-            head = f"not added to Git: {number} that Flux would read"
-            head += f"; preflux checked {them}, but a commit would lack {them}" if is_checked else ""
+            head = f"not added to Git: {number} that Flux or preflux would read"
+            head += f"; this check includes {them}, but a commit would not" if is_checked else ""
             advice = "`git status` lists them all; `git add` them" if paths[_MOST_TO_ADD:] else f"run `git add {words}`"
         rest = [f"  - and {len(paths) - _MOST_TO_ADD} more"] if paths[_MOST_TO_ADD:] else []
         lines = [*(f"  - {for_a_log(each)}" for each in paths[:_MOST_TO_ADD]), *rest]
@@ -151,9 +151,11 @@ def fixes_as_text(fixed: Sequence[Diagnostic], report: Report, base: str | None,
     if base is not None or report.is_empty:
         lines.append(not_checked([each for each in report.unchecked if not each.is_preexisting]))
     left = _verdict(report, base)
-    if report.is_empty and not report.findings:
-        return "\n".join(filter(None, [*lines, left]))
-    return "\n".join(filter(None, [*lines, f"{verb.capitalize()} {count(len(fixed), 'finding')}. Left: {left}"]))
+    if fixed or report.findings:
+        left = f"{verb.capitalize()} {count(len(fixed), 'finding')}. Left: {left}"
+    elif not report.is_empty:
+        left = f"Nothing to fix. {left}"
+    return "\n".join(filter(None, [*lines, left]))
 
 
 def _advice(group: Sequence[Diagnostic]) -> str:

@@ -34,7 +34,7 @@ def test_with_a_base_only_what_the_change_brings_is_fixed_and_once(repo):
     patch = preflux("fix", repo, "--base=HEAD~1", "--unsafe", "--diff")
     assert (patch.returncode, patch.stdout.count("+++ "), git(repo, "diff")) == (0, 1, "")
     runs = [preflux("fix", repo, "--base=HEAD~1", "--unsafe") for _ in range(2)]
-    assert [(run.returncode, run.stdout.splitlines()[-1][:7]) for run in runs] == [(0, "Fixed 1"), (0, "Fixed 0")]
+    assert [(run.returncode, run.stdout.splitlines()[-1][:7]) for run in runs] == [(0, "Fixed 1"), (0, "Nothing")]
     assert [(repo / f"apps/{name}.yaml").read_text() for name in ("job", "other")] == [ACCOUNT, OTHER + PLACED]
 
 

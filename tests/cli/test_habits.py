@@ -162,7 +162,9 @@ def test_the_hook_judges_the_commit_being_made(repo, tmp_path):
     git(linked, "add", "apps/kustomization.yaml")
     with pytest.raises(subprocess.CalledProcessError) as refusal:
         git(linked, "commit", "--all", "-m", "forgets a file")
-    assert refusal.value.stderr.decode().startswith("not added to Git: 1 file that Flux would read\n  - apps/né.yaml")
+    assert refusal.value.stderr.decode().startswith(
+        "not added to Git: 1 file that Flux or preflux would read\n  - apps/né.yaml"
+    )
     git(linked, "add", "apps/né.yaml")
     git(linked, "commit", "-m", "whole")
 

@@ -97,6 +97,23 @@ def test_with_commits_alone_a_new_entry_means_a_file_that_was_not_committed(kind
     assert (error.fix, "probably not committed" in str(error.help)) == (None, True)
 
 
+@pytest.mark.parametrize("flags", [[], ["--head=HEAD"]])
+@pytest.mark.parametrize("kind", ["resource", "spec.path"])
+def test_with_no_base_a_path_that_no_commit_has_was_not_committed(tmp_path, kind, flags):
+    commit(tmp_path, BASE | FORGOTTEN[kind][0])
+    (error,) = json.loads(preflux("check", tmp_path, "--format=json", *flags).stdout)["findings"]
+    assert (error["fix"], "probably not committed" in error["help"]) == (None, True)
+
+
+def test_the_history_is_that_of_the_commit_that_is_checked(tmp_path):
+    commit(tmp_path, BASE)
+    (tmp_path / "apps/old.yaml").unlink()
+    broken = commit(tmp_path)
+    git(tmp_path, "checkout", "--orphan", "other")
+    (error,) = json.loads(preflux("check", tmp_path, "--format=json", "--head", broken).stdout)["findings"]
+    assert (error["fix"], "`apps/old.yaml` was deleted" in " ".join(error["notes"])) == (None, True)
+
+
 def test_an_old_file_is_no_good_guess_for_a_new_entry():
     base = BASE | {"elsewhere/config.yaml": NEW, "apps/new.yaml": NEW}
 

@@ -67,13 +67,13 @@ def read_history(path: Path, last: int | None = None) -> History:
     return History(repository, commits, None, is_cut_short=False)
 
 
-def last_tree_with(repository: Repository, path: str) -> Tree | None:
-    """That of the newest commit up to HEAD that has the file or directory. None if there is none."""
+def last_tree_with(repository: Repository, path: str, head: str = "HEAD") -> Tree | None:
+    """That of the newest commit up to `head` that has the file or directory. None if there is none."""
     try:
-        tree = repository.tree("HEAD")
+        tree = repository.tree(head)
         if path in tree.files or tree.is_directory(path):
             return tree
-        removal = repository.lines("--literal-pathspecs", "rev-list", "--first-parent", "-1", "HEAD", "--", path)
+        removal = repository.lines("--literal-pathspecs", "rev-list", "--first-parent", "-1", head, "--", path)
         return repository.tree(f"{removal[0]}^") if removal else None
     except GitError:  # there is no commit yet
         return None

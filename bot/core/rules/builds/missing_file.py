@@ -3,7 +3,7 @@
 Flux builds from an archive of the repository. It holds no symbolic link, nothing that `.sourceignore` or the default
 patterns exclude, and nothing above the repository's root. The fix follows a rename, takes the near spelling or lets an
 excluded file in. It removes the entry only if nothing shows that Flux would then prune what the entry held, and never
-if the change adds the entry or the file lies on disk: then the file was most likely not committed.
+if the change adds the entry, the file lies on disk, or no commit has it: then it was most likely not committed.
 
 Bad:
 
@@ -46,7 +46,6 @@ from bot.core.rules.rule import Rule
 from bot.core.rules.shared.missing_paths import (
     follow_rename,
     is_excluded,
-    is_newly_written,
     let_in,
     may_be_meant,
     nearest_meant,
@@ -55,7 +54,7 @@ from bot.core.rules.shared.missing_paths import (
 )
 from bot.core.source.location import Location
 from bot.core.source.text import Span
-from bot.core.source.tree import YAML_SUFFIXES, Tree, clamp, is_within
+from bot.core.source.tree import ROOT, YAML_SUFFIXES, Tree, clamp, is_within
 from bot.core.source.yaml_edits import remove_item
 
 _RESTORE = msg("name the new path if it moved, or bring it back; to delete its objects too, remove the entry")
@@ -88,10 +87,11 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
     finding = replace(finding, help=_help(obstacle, artifact, is_left_out=reason is not None))
     if obstacle.blocker is Blocker.MISSING and not reason and step and not step.fetches and place:
         history, followed = follow_rename(failure, place, obstacle.entry, fleet)
-        is_new = not history and not artifact.is_directory(name) and is_newly_written(place, obstacle.entry, fleet)
-        if is_new or history:
-            finding = replace(finding, help=not_committed(obstacle.entry) if is_new else _RESTORE)
-        base = fleet.earlier(place.file.path) if is_new else None
+        base = None
+        if history:
+            finding = replace(finding, help=_RESTORE)
+        elif not artifact.is_directory(name) and (advice := not_committed(failure, place, obstacle.entry, fleet)):
+            finding, base = replace(finding, help=advice), fleet.earlier(ROOT)
         others = partial(_other_entry, step, obstacle, place, owner, base, is_traced=bool(history))
         yield replace(finding.noted(history), fixes=lambda: followed + others())
     else:
@@ -115,7 +115,7 @@ def _other_entry(
     """Corrects the entry, or removes it. A file that the build already reads is not the one that was meant.
 
     `is_traced` if an earlier tree has the entry's file, so that the proof knows which objects it held. `base` is
-    given if the change adds the entry, which its author then wants.
+    given if the file was probably not committed, so that its author wants the entry.
     """
     assert owner.built
     layout, artifact = owner.built.layout, owner.built.layout.artifact

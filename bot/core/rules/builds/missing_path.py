@@ -45,7 +45,6 @@ from bot.core.rules.rule import Rule
 from bot.core.rules.shared.missing_paths import (
     follow_rename,
     is_excluded,
-    is_newly_written,
     let_in,
     may_be_meant,
     nearest_meant,
@@ -80,8 +79,8 @@ def check(failure: Failure, fleet: Fleet) -> Iterator[Finding]:
         return
     history, followed = follow_rename(failure, place, written, fleet)
     base = None
-    if place and not (history or owner.external) and is_newly_written(place, written, fleet):
-        finding, base = replace(finding, help=not_committed(written)), fleet.earlier(place.file.path)
+    if place and not (history or owner.external) and (advice := not_committed(failure, place, written, fleet)):
+        finding, base = replace(finding, help=advice), fleet.earlier(ROOT)
 
     def fixes() -> tuple[Fix, ...]:
         choices = may_be_meant(missing.path, missing.artifact.directories, owner.cluster)

@@ -18,7 +18,7 @@ from bot.core.source.edits import Edit
 from bot.core.source.location import Location
 from bot.core.source.renames import renames
 from bot.core.source.text import Text
-from bot.core.source.tree import Tree, clamp, is_within, parent
+from bot.core.source.tree import ROOT, Tree, clamp, is_within, parent
 from bot.core.suggest import nearest_path, spelt_like
 
 
@@ -103,7 +103,7 @@ def nearest_meant(written: str, directory: str, choices: list[str], base: Tree |
     return meant, msg("write {}, unless {} is new and was not committed", meant or "", written)
 
 
-def is_newly_written(place: Location, written: str, fleet: Fleet) -> bool:
+def _is_newly_written(place: Location, written: str, fleet: Fleet) -> bool:
     """Whether the change brings this path to its file. With nothing to compare with, that is not known."""
     if place.file.is_external or (earlier := fleet.earlier(place.file.path)) is None:
         return False
@@ -111,9 +111,16 @@ def is_newly_written(place: Location, written: str, fleet: Fleet) -> bool:
     return not (old and re.search(rf"{outside_comments}(?![\w./-])", old.text.chars))
 
 
-def not_committed(written: str) -> Message:
-    advice = msg("add it with {}, or else correct the path", "git add")
-    return msg("this change names {} but does not bring it, so it was probably not committed; {}", written, advice)
+def not_committed(failure: Failure, place: Location, written: str, fleet: Fleet) -> Message | None:
+    """Advice for a missing path whose file was probably left out of a commit: the path is new, or never existed."""
+    path = missing_path_of(failure)
+    if _is_newly_written(place, written, fleet):
+        evidence = msg("this change names {} but does not bring it", written)
+    elif path and fleet.earlier(path) is None and fleet.earlier(ROOT):
+        evidence = msg("no commit here has {}", written)
+    else:
+        return None
+    return msg("{}, so it was probably not committed; add it with {}, or else correct the path", evidence, "git add")
 
 
 def _new_path(path: str, earlier: Tree, now: Tree) -> str | None:
