@@ -116,7 +116,11 @@ def _key_file(path: str) -> str:
 
 
 class CredentialStore:
-    """The App's credentials: those of the environment, else those that the set-up page stored."""
+    """The App's credentials: those of the environment, else those that the set-up page stored.
+
+    `credentials.json` is a stored format: `format`, `api_url`, `app_id`, `private_key` and `webhook_secret`, which is
+    empty for an App with no webhook.
+    """
 
     def __init__(self, settings: ServerSettings) -> None:
         self.path = settings.data_dir / "credentials.json"

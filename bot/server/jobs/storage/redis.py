@@ -1,4 +1,9 @@
-"""The queue of many machines. A lease lapses unless it is renewed, so a job outlives the machine that runs it."""
+"""The queue of many machines. A lease lapses unless it is renewed, so a job outlives the machine that runs it.
+
+Its keys start with `preflux:`, and are a stored format. `format` is 2. `job:KEY` is a hash of a `JobRow`'s text and due
+time, `due` sorts the keys by that time, and `lease:NAME` is a lock. `marks`, `kept:NAME` and `counts` hold what
+`Storage` gives under those names.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The queue of one machine: a file that is synced at each change, and locks that the kernel releases."""
+"""The queue of one machine: a file that is synced at each change, and locks that the kernel releases.
+
+`_TABLES` is a stored format, whose number is in the row `format` of `kv`. A row of `jobs` holds a job's record as JSON,
+and when it is due. A lease is a lock on an empty file in `locks/`.
+"""
 
 from __future__ import annotations
 
