@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from bot.github.job import Job
-from bot.github.state.check_runs import for_pull, start_run
+from bot.github.state.check_runs import NOT_EXAMINED_YET, for_pull, start_run
 from bot.github.state.pulls import EMERGENCY_LABEL
 from bot.github.sweep.budget import Budget
 from bot.github.sweep.sweeper import PAUSE_SECONDS, POLL_SECONDS, QUIET_SECONDS, Sweeper
@@ -236,6 +236,22 @@ def test_a_low_budget_is_left_to_reviews(world, bench, status):
     assert [job.repository_id for job in bench.sweep()] == [other.id]
     bench.sweep()
     assert world.count("GET", "/installation/repositories") == 1
+
+
+@pytest.mark.parametrize(("remaining", "groups"), [(999, 1), (99, 0)])
+def test_with_no_webhook_a_merge_group_is_found_until_the_budget_is_nearly_spent(world, bench, remaining, groups):
+    world.github.app.hook_url = None
+    budget = {"limit": 5000, "remaining": remaining, "reset": int(time.time()) + 900}
+    world.fail("/pulls$", [], 200, {f"X-RateLimit-{name}": value for name, value in budget.items()})
+    bench.sweep()
+    enqueue(world, open_pull(world), world.repository.git.resolve("main"))
+    assert len(bench.groups()) == groups
+
+
+def test_an_early_pass_whose_job_was_lost_gets_its_analysis(world, bench):
+    world.author.set_label(pull := open_pull(world), EMERGENCY_LABEL)
+    bench.judge(pull, "neutral", label=7)["output"]["title"] = f"Emergency pass · {NOT_EXAMINED_YET}"
+    assert bench.pulls() == [pull.number]
 
 
 def test_with_no_webhook_pushes_are_checked_against_the_last_tip_seen(world, bench):

@@ -15,7 +15,7 @@ from bot.github.client.api import Pages, PostponedError, RefusedError, TryAgainE
 from bot.github.client.auth import App, Credentials
 from bot.github.job import Job
 from bot.github.sweep.branches import Branches
-from bot.github.sweep.budget import Budget
+from bot.github.sweep.budget import RESERVE, RESERVE_WITHOUT_WEBHOOK, Budget
 from bot.github.sweep.groups import MergeGroups
 from bot.github.sweep.pulls import OpenPulls
 from bot.github.sweep.visit import Jobs, ListedRepository, Visit
@@ -91,6 +91,7 @@ class Sweeper:
         known = self._installations[data["id"]]
         if pause := self._jobs.pause_of(data["id"]):
             raise PostponedError("a rate limit is in force", pause)
+        known.budget.reserve = RESERVE if self._has_webhook else RESERVE_WITHOUT_WEBHOOK
         known.budget.check()
         with self._app.listing_access(data["id"]) as access:
             access.api.pace = known.budget.pace

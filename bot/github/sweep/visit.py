@@ -52,5 +52,6 @@ class Visit(Struct, frozen=True):
 
 
 def is_settled(runs: list[CheckRun]) -> bool:
-    """Of one subject's runs, none is left unfinished, and the newest is a verdict."""
-    return bool(runs) and all(run.completed for run in runs) and runs[0].conclusion not in ("cancelled", "stale")
+    """Of one subject's runs, none is left unfinished, and the newest is a verdict. An early pass is none."""
+    has_verdict = bool(runs) and runs[0].is_finished and runs[0].conclusion not in ("cancelled", "stale")
+    return has_verdict and all(run.completed for run in runs)
