@@ -51,11 +51,11 @@ spec:
             periodSeconds: 20
             timeoutSeconds: 10
             failureThreshold: 9
-          # Each worker runs one analysis, and while all are busy two more may run. For another worker, add 200Mi to the
-          # request and 1Gi to the limit. An analysis uses every core that it finds, so there is no limit on CPU.
+          # Each worker runs one analysis, and while all are busy three more may run. For another worker, add 200Mi to
+          # the request and 1Gi to the limit. An analysis uses every core that it finds, so there is no limit on CPU.
           resources:
             requests: {cpu: 100m, memory: 640Mi}
-            limits: {memory: 5Gi}
+            limits: {memory: 6Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -104,7 +104,23 @@ def test_a_reserve_runs_only_its_own_jobs_and_only_while_no_worker_is_free(queue
     add(queue, 114, **UNLABELLED)
     add(queue, 115, **LABELLED)
     assert in_reserve() == ([], [])
-    assert while_running(queue, in_reserve) == ([113, 114], [211])
+    assert while_running(queue, in_reserve) == ([113, 114], [211, 311])
+
+
+@pytest.mark.parametrize(("fields", "in_reserve"), [({}, [211]), ({"recheck": True}, [])])
+def test_a_recheck_gets_the_reserve_if_the_fresh_jobs_of_another_installation_keep_it_waiting(
+    queue, fields, in_reserve
+):
+    add(queue, 111, 112, **fields)
+    add(queue, 211, recheck=True)
+    assert while_running(queue, lambda: jobs_run(queue, Role.INSTALLATION_RESERVE)) == in_reserve
+
+
+@pytest.mark.parametrize("fields", [{}, LABELLED, UNLABELLED])
+def test_a_run_is_shown_after_all_if_the_worker_that_took_its_job_failed(queue, fields):
+    add(queue, 111, **fields)
+    assert Dispatcher(queue).run_next(lambda entry: entry.put_off(entry.progress, 0))
+    assert (shown(queue), shown(queue)) == ([111], [])
 
 
 def test_a_run_is_shown_once_for_each_job_that_someone_awaits_and_labels_go_first(queue):

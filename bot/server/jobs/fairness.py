@@ -1,10 +1,10 @@
 """Whose job is next.
 
 A worker takes the highest priority; then the installation, and in it the repository, that has the fewest jobs running
-and had its turn longest ago. While all of a server's workers are busy, one more urgent job may run, and one more job
-of an installation that has none running. A job that no worker takes at once gets its check run, queued or passed by
-the emergency label, from a thread that only calls the API. So that nothing starves, every fifth turn goes to the
-oldest job, if that has waited five minutes.
+and had its turn longest ago. So that nothing starves, every fifth turn goes to the oldest job, if that has waited five
+minutes. While all of a server's workers are busy, its reserves run two urgent jobs, and one job of an installation that
+has none running. A job that no worker takes at once gets its check run, queued or passed by the emergency label, from a
+thread that only calls the API.
 """
 
 from __future__ import annotations
@@ -100,6 +100,9 @@ def in_order(flows: Mapping[str, float], marks: Mapping[str, float], role: Role)
             for owner in (installation,), (installation, repository):
                 last_turn[owner] = max(seconds_left, last_turn.get(owner, 0))
 
+    due = list(map(Flow.named, flows))
+    only_background = all(flow.priority == Priority.BACKGROUND for flow in due)
+
     def is_for_role(flow: Flow) -> bool:
         match role:
             case Role.WORKER:
@@ -107,7 +110,9 @@ def in_order(flows: Mapping[str, float], marks: Mapping[str, float], role: Role)
             case Role.URGENT_RESERVE:
                 return flow.priority == Priority.URGENT
             case Role.INSTALLATION_RESERVE:
-                return flow.priority in (Priority.URGENT, Priority.FRESH) and not running[flow.installation,]
+                # The workers share out the background jobs fairly, but only while no other job is due.
+                is_served = flow.priority == Priority.BACKGROUND and only_background
+                return flow.priority != Priority.EMERGENCY_PASS and not is_served and not running[flow.installation,]
             case Role.API_ONLY:
                 return bool(flow.lacks_run)
 
@@ -116,4 +121,4 @@ def in_order(flows: Mapping[str, float], marks: Mapping[str, float], role: Role)
         shares = (share for owner in owners for share in (running[owner], last_turn.get(owner, 0)))
         return flow.priority, *shares, flows[str(flow)]
 
-    return sorted(filter(is_for_role, map(Flow.named, flows)), key=place)
+    return sorted(filter(is_for_role, due), key=place)

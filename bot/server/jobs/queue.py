@@ -116,7 +116,10 @@ class LeasedJob:
         self.progress = progress
 
     def put_off(self, progress: Progress, seconds: float) -> None:
+        """The try may have ended before it showed its run, which must then not wait for the next worker."""
         self.save(replace(progress, not_before=self._storage.now() + seconds))
+        if self.lacks_run_since:
+            self._change(lambda record, row: self._with_run_lacking(record, self.lacks_run_since).row(row.due))
 
     def pause_installation(self, seconds: float) -> None:
         """A rate limit is the installation's, and GitHub may ban an App that goes on asking."""
@@ -132,9 +135,7 @@ class LeasedJob:
 
         def left(row: JobRow | None) -> JobRow:
             record = _Record.of(row) if row else replace(self._record, progress=self.progress)
-            if record.request_id == self.request_id:
-                record = replace(record, lacks_run_since=0)
-            return record.row(row.due if row else now)
+            return self._with_run_lacking(record, 0).row(row.due if row else now)
 
         self.confirm_lease()
         self._storage.update(self.job.key, left)
@@ -142,6 +143,9 @@ class LeasedJob:
     def end(self) -> None:
         """A request that came in meanwhile stays."""
         self._change(lambda record, row: record.next if record.request_id == self.request_id else row)
+
+    def _with_run_lacking(self, record: _Record, since: float) -> _Record:
+        return replace(record, lacks_run_since=since) if record.request_id == self.request_id else record
 
     def _change(self, change: Callable[[_Record, JobRow], JobRow | None]) -> None:
         self.confirm_lease()
