@@ -10,8 +10,8 @@ from tests.app.fleet import FAULT
 
 
 @contextmanager
-def held(github, server, author, pattern="POST .*/reviews"):
-    """A pull request with a request that GitHub has stored and, until the block ends, not answered."""
+def unanswered(github, author, pattern):
+    """GitHub stores the next such request and, until the block ends, does not answer. Yields whether it has come."""
     reached, release = threading.Event(), threading.Event()
 
     def trickle(body):
@@ -27,11 +27,18 @@ def held(github, server, author, pattern="POST .*/reviews"):
     own = pattern.replace(".*", f"/api/v3/repos/{author.repository.full_name}.*")
     github.state.faults.append(Fault(own, hold, after=True))
     try:
-        pull = author.open_pull(FAULT | {"NUMBER.md": str(len(author.repository.pulls))})
-        server.wait_for(reached.is_set, "the request")
-        yield pull
+        yield reached.is_set
     finally:
         release.set()
+
+
+@contextmanager
+def held(github, server, author, pattern="POST .*/reviews"):
+    """A pull request whose review waits for the answer to that request."""
+    with unanswered(github, author, pattern) as has_come:
+        pull = author.open_pull(FAULT | {"NUMBER.md": str(len(author.repository.pulls))})
+        server.wait_for(has_come, "the request")
+        yield pull
 
 
 def outcome(author, pull):

@@ -8,7 +8,7 @@ from standin.author import Author
 from standin.faults import Fault
 from standin.github import loopback_session
 from tests.app.fleet import FAULT, MAIN
-from tests.app.holding import held
+from tests.app.holding import held, unanswered
 
 LABEL = "preflux-emergency"
 BEFORE_THE_ANALYSIS = "GET .*/compare/"
@@ -66,6 +66,18 @@ def test_a_merge_group_and_another_installation_get_their_verdicts(github, serve
         assert server.verdict(other, other.open_pull(FAULT))["conclusion"] == "failure"
         wait_for(server, author, waiting.head, "queued")
     server.verdict(author, waiting)
+
+
+def test_a_merge_group_does_not_wait_for_another(github, server, author):
+    first, second = (author.open_pull({name: "Text\n"}) for name in ("A.md", "B.md"))
+    server.verdict(author, first), server.verdict(author, second)
+    with (
+        held(github, server, author, BEFORE_THE_ANALYSIS),
+        unanswered(github, author, "PATCH .*/check-runs") as is_stuck,
+    ):
+        ahead = author.enqueue(first)
+        server.wait_for(is_stuck, "the first group to be held up")
+        wait_for(server, author, author.enqueue(second, behind=ahead)["head_sha"], "success")
 
 
 def test_health_fails_while_a_job_hangs_and_the_job_is_tried_again(github, server, author):

@@ -34,8 +34,8 @@ def test_the_bytes_are_exact_and_history_stays_behind(world, get):
 
 
 def test_the_token_is_in_no_command_line_and_no_file(world, get, tmp_path, monkeypatch):
-    head, commands, run = world.repository.git.resolve("main"), [], subprocess.run
-    monkeypatch.setattr(subprocess, "run", lambda command, **more: commands.append(command) or run(command, **more))
+    head, commands, run = world.repository.git.resolve("main"), [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda command, **more: commands.append(command) or run(command, **more))
     get(head)
     [token] = world.state.tokens
     seen = str(commands).encode() + b"".join(p.read_bytes() for p in (tmp_path / "kept").rglob("*") if p.is_file())

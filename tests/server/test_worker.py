@@ -4,15 +4,19 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 
 from bot.github.job import Job
+from bot.github.programs import waiting_for
+from bot.server.jobs.fairness import Role
 from bot.server.jobs.metrics import hung_workers
 from bot.server.jobs.queue import Queue
 from bot.server.settings import HANG_SECONDS, CredentialStore, ServerSettings
-from bot.server.workers.worker import Worker
+from bot.server.workers.worker import Worker, roles_of
 
 JOB = Job(1, 2, "example/fleet", 3, quiet=True)
 
@@ -27,11 +31,13 @@ def run(world, tmp_path, monkeypatch):
     monkeypatch.setattr("bot.server.workers.worker.GRACE_SECONDS", 0)
     monkeypatch.setattr("bot.server.jobs.metrics.BEAT_SECONDS", 300)
     entries, release = [], threading.Event()
-    monkeypatch.setattr(
-        "bot.github.reviewer.Reviewer.bring_up_to_date", lambda _, entry: entries.append(entry) or release.wait()
-    )
 
-    def run(steps, meanwhile, cpu_seconds=lambda: 0):
+    def run(steps, meanwhile, awaited=None):
+        def review(_, entry):
+            with waiting_for(awaited.pid) if awaited else nullcontext():
+                entries.append(entry)
+                release.wait()
+
         def keep_going():
             if entries and steps:
                 meanwhile(entries[0])
@@ -39,8 +45,7 @@ def run(world, tmp_path, monkeypatch):
                 return True
             return not entries
 
-        if cpu_seconds:
-            monkeypatch.setattr("bot.server.workers.worker._cpu_seconds_of_programs", cpu_seconds)
+        monkeypatch.setattr("bot.github.reviewer.Reviewer.bring_up_to_date", review)
         queue.add(JOB)
         settings = ServerSettings("", 0, tmp_path, world.github.api_url, world.credentials)
         Worker(settings, CredentialStore(settings), queue).run("own", 1, keep_going)
@@ -61,7 +66,8 @@ def test_a_job_that_gets_answers_is_no_hang_nor_to_blame_when_the_server_stops(r
     assert (result.is_reported, result.blame, result.left) == (False, 0, [])
 
 
-def test_a_long_analysis_is_no_hang(run):
+@pytest.mark.parametrize("is_its_own", [True, False])
+def test_a_long_analysis_is_no_hang_and_hides_none_of_another_job(run, is_its_own):
     command = [sys.executable, "-c", "import sys\nfor _ in sys.stdin: print(sum(range(5_000_000)), flush=True)"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as analysis:
 
@@ -69,5 +75,11 @@ def test_a_long_analysis_is_no_hang(run):
             analysis.stdin.write(b"\n")
             analysis.stdout.readline()
 
-        result = run([HANG_SECONDS + 1] * 3, compute, cpu_seconds=None)
-    assert (result.is_reported, result.blame, result.left) == (False, 0, [])
+        result = run([HANG_SECONDS + 1] * 3, compute, analysis if is_its_own else None)
+    assert (result.is_reported, result.blame, len(result.left)) == ((False, 0, 0) if is_its_own else (True, 1, 1))
+
+
+@pytest.mark.parametrize("workers", [1, 2, 5])
+def test_a_server_has_three_reserves_however_many_workers(workers):
+    roles = Counter(role for slot in range(1, workers + 1) for role in roles_of(slot, workers))
+    assert [roles[role] for role in Role] == [workers, 2, 1, min(workers, 2)]

@@ -22,6 +22,7 @@ from bot.core.errors import PrefluxError
 from bot.core.source.git import GitError
 from bot.github.analysis.fork_server import Call, Crashed, Died, Returned, serve
 from bot.github.client.api import PostponedError, UnavailableError
+from bot.github.programs import waiting_for
 
 T = TypeVar("T")
 
@@ -90,7 +91,8 @@ def run_isolated(call: Callable[[], T], is_wanted: Callable[[], bool]) -> T:
     request = Call(pickle.dumps(call), _environment(), MOST_BYTES)
     server = _free_server()
     try:
-        answer = server.ask(request, is_wanted)
+        with waiting_for(server.process.pid):
+            answer = server.ask(request, is_wanted)
     except BaseException:
         server.stop()
         raise

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from bot.core.errors import PrefluxError
 from bot.core.source.git import Repository
+from bot.github import programs
 from bot.github.client.api import PostponedError, UnauthorizedError, UnavailableError
 from bot.github.clones import kept
 from bot.github.clones.history import History
@@ -76,9 +77,7 @@ def list_branches(url: str, token: str) -> dict[str, str]:
     """Each with its tip."""
     command, environment = ["git", "ls-remote", "--heads", "--", url], _environment(url, token)
     try:
-        run = subprocess.run(
-            command, cwd="/", env=environment, capture_output=True, timeout=_LISTING_SECONDS, check=False
-        )
+        run = programs.run(command, cwd=Path("/"), env=environment, timeout=_LISTING_SECONDS)
     except subprocess.TimeoutExpired:
         raise UnavailableError(f"git ls-remote took longer than {_LISTING_SECONDS} s") from None
     if run.returncode:
@@ -142,18 +141,9 @@ def _environment(url: str, token: str) -> dict[str, str]:
 
 def _git(*arguments: str, directory: Path, environment: Mapping[str, str], lock: int) -> str:
     """What git warns of."""
-    limited = f'ulimit -c 0; ulimit -f {MOST_BYTES // 512}; exec git "$@"'
+    command = ["/bin/sh", "-c", f'ulimit -c 0; ulimit -f {MOST_BYTES // 512}; exec git "$@"', "git", *arguments]
     try:
-        run = subprocess.run(
-            ["/bin/sh", "-c", limited, "git", *arguments],
-            cwd=directory,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_DEADLINE_SECONDS,
-            pass_fds=[lock],
-            check=False,
-        )
+        run = programs.run(command, cwd=directory, env=environment, timeout=_DEADLINE_SECONDS, pass_fds=[lock])
     except subprocess.TimeoutExpired:
         raise PrefluxError(f"git {arguments[0]} took longer than the limit of {_DEADLINE_SECONDS} s") from None
     said = run.stderr.decode(errors="replace").strip()

@@ -10,10 +10,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-import psutil
-
 from bot.core.errors import PrefluxError
 from bot.github.client.auth import App
+from bot.github.programs import cpu_seconds_for
 from bot.github.reviewer import Reviewer
 from bot.server.jobs.dispatch import Dispatcher
 from bot.server.jobs.fairness import Role
@@ -36,16 +35,17 @@ log = logging.getLogger(__name__)
 
 
 def roles_of(slot: int, workers: int) -> list[Role]:
-    """However many workers it has, a server has one of each reserve, and at most two threads that only call the API.
+    """However many workers it has, a server has three reserves, and at most two threads that only call the API.
 
     More of those would meet GitHub's limit on writes in a burst.
     """
-    slots = {Role.URGENT_RESERVE: [1], Role.INSTALLATION_RESERVE: [workers], Role.API_ONLY: [1, workers]}
-    return [Role.WORKER, *(role for role in slots if slot in slots[role])]
+    first = [Role.URGENT_RESERVE, Role.URGENT_RESERVE, Role.API_ONLY] if slot == 1 else []
+    last = [Role.INSTALLATION_RESERVE] if slot == workers else []
+    return [Role.WORKER, *first, *last, *([Role.API_ONLY] if 1 < slot == workers else [])]
 
 
 class Worker:
-    """A job hangs if it makes no request to GitHub, and no program of its process uses the CPU, for `hang_seconds`.
+    """A job hangs if it makes no request to GitHub, and its git or its analysis uses no CPU, for `hang_seconds`.
 
     /healthz then fails, and after as long again the process is replaced. An analysis that goes on computing is
     ended by its own limit.
@@ -53,7 +53,6 @@ class Worker:
 
     def __init__(self, settings: ServerSettings, store: CredentialStore, queue: Queue) -> None:
         self._settings, self._store, self._queue = settings, store, queue
-        self._cpu_seconds = 0.0
         self._hung: list[LeasedJob] = []
 
     def run(self, instance: str, slot: int, keep_going: Callable[[], bool]) -> None:
@@ -86,13 +85,7 @@ class Worker:
 
     def _look_for_hangs(self, threads: Sequence[_JobThread]) -> float:
         """The longest time for which a job has made no progress."""
-        now, entries = time.monotonic(), {thread.role: entry for thread in threads if (entry := thread.entry)}
-        analysing = [entry for role, entry in entries.items() if role != Role.API_ONLY]
-        if any(now - entry.last_progress > BEAT_SECONDS for entry in analysing):
-            before, self._cpu_seconds = self._cpu_seconds, _cpu_seconds_of_programs()
-            for entry in analysing if self._cpu_seconds != before else ():
-                entry.note_progress()
-        silences = {entry: now - entry.last_progress for entry in entries.values()}
+        silences = {entry: thread.silence_of(entry) for thread in threads if (entry := thread.entry)}
         known, self._hung = self._hung, [entry for entry in silences if silences[entry] > self._settings.hang_seconds]
         for entry in set(self._hung).difference(known):
             with about(entry.job, entry.delivery):
@@ -110,15 +103,6 @@ class Worker:
                     entry.save(replace(entry.progress, interruptions=0))
 
 
-def _cpu_seconds_of_programs() -> float:
-    """Of all that this process has started: git, and the analyses with their own programs."""
-    seconds = 0.0
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):  # it has just ended
-            seconds += sum(process.cpu_times()[:4])  # its own, and that of its children that have ended
-    return seconds
-
-
 class _JobThread(threading.Thread):
     def __init__(
         self,
@@ -133,6 +117,15 @@ class _JobThread(threading.Thread):
         self._settings, self._store, self._queue, self._stopping = settings, store, queue, stopping
         self.role, self.dispatcher = role, Dispatcher(queue, instance, role)
         self.entry: LeasedJob | None = None
+        self._cpu_seconds = 0.0
+
+    def silence_of(self, entry: LeasedJob) -> float:
+        """For how long its job has made no progress. Another thread asks."""
+        if time.monotonic() - entry.last_progress > _LOOK_SECONDS:  # else it is not worth listing the processes
+            before, self._cpu_seconds = self._cpu_seconds, cpu_seconds_for(self)
+            if self._cpu_seconds not in (0, before):
+                entry.note_progress()
+        return time.monotonic() - entry.last_progress
 
     def run(self) -> None:
         pause, is_cut_off = 0.0, False
