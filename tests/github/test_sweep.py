@@ -319,6 +319,17 @@ def test_pull_requests_are_rechecked_when_their_base_has_moved_or_may_have(world
     assert (bench.moved(), bench.moved()) == (["main", "release"], [])
 
 
+def test_a_pull_request_is_rechecked_if_its_base_moved_while_it_was_closed(world, bench):
+    world.github.app.hook_url = None
+    bench.judge(pull := open_pull(world))
+    bench.sweep()
+    pull.state = "closed"
+    world.author.commit_to_main({"b": "1"})
+    assert bench.moved() == []
+    pull.state = "open"
+    assert (bench.moved(), bench.moved()) == (["main"], [])
+
+
 def test_a_moved_base_is_not_forgotten_while_the_pull_requests_cannot_be_listed(world, bench):
     bench.judge(open_pull(world))
     bench.sweep()

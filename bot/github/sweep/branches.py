@@ -7,7 +7,7 @@ the sweeper cannot tell which have moved. It then looks at the default branch, a
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 from bot.github.client.api import Api
@@ -15,6 +15,7 @@ from bot.github.clones.fetch import list_branches
 from bot.github.job import Job
 from bot.github.state.check_runs import CheckRun, job_to_repeat
 from bot.github.sweep.groups import QUEUE_PREFIX
+from bot.github.sweep.pulls import OpenPulls
 from bot.github.sweep.visit import ListedRepository, Visit, is_settled
 
 
@@ -33,8 +34,6 @@ class Branches:
         self._checked: dict[str, str | None] = {}
         """What the next push is compared with. None stands for its first parent."""
         self._rechecked: dict[str, str] = {}
-        self._ever_rechecked: set[str] = set()
-        """Any other branch may have moved under its pull requests before the first look."""
         self._wants_search = False
 
     def read(self, visit: Visit, repository: ListedRepository, *, has_pulls: bool) -> None:
@@ -52,15 +51,13 @@ class Branches:
                 self._wants_search = bool(self._tips.keys() - {repository.default_branch})
         self._pushed_at.append(pushed_at)
 
-    def rechecks(self, visit: Visit, repository: ListedRepository, bases: Mapping[str, bool]) -> Iterator[Job]:
+    def rechecks(self, visit: Visit, repository: ListedRepository, pulls: OpenPulls) -> Iterator[Job]:
         """A push's check does not show that its pull requests were rechecked, so this job is added even so."""
-        for branch, is_judged in bases.items():
-            may_be_stale = is_judged and branch not in self._ever_rechecked
-            if (tip := self._tips.get(branch)) and (may_be_stale or tip != self._rechecked.get(branch)):
+        for branch in pulls.bases():
+            if (tip := self._tips.get(branch)) and (branch in pulls.newly_judged or tip != self._rechecked.get(branch)):
                 yield replace(visit.job(repository, tip), kind="moved", branch=branch)
-                self._ever_rechecked.add(branch)
+                pulls.newly_judged.discard(branch)
         self._rechecked = self._tips
-        self._ever_rechecked &= self._tips.keys()
 
     def pushes(self, visit: Visit, repository: ListedRepository) -> Iterator[Job]:
         """Only a branch's tip is checked."""

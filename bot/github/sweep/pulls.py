@@ -46,11 +46,11 @@ class OpenPulls:
         self._pages: Pages = {}
         self._seen: dict[int, tuple[_Pull, float]] = {}
         """Each with the time to look at it again."""
+        self.newly_judged: set[str] = set()
+        """The base branches of the verdicts that it has found. Each may have moved unseen, as while one was closed."""
 
-    def bases(self) -> dict[str, bool]:
-        """Their base branches, and for each whether a verdict is known to rest on it."""
-        judged = {pull.base_branch for pull, look_again in self._seen.values() if look_again == math.inf}
-        return {pull.base_branch: pull.base_branch in judged for pull, _ in self._seen.values()}
+    def bases(self) -> set[str]:
+        return {pull.base_branch for pull, _ in self._seen.values()}
 
     def wanted(self, visit: Visit, repository: ListedRepository, most_quiet: int) -> Iterator[Job]:
         pulls = visit.api.get_all(f"/repos/{repository.name}/pulls", kept=self._pages, item=_Pull.of, state="open")
@@ -78,6 +78,7 @@ class OpenPulls:
             runs = [run for run in visit.runs_on(job.repository, pull.head) if run.pull_number == pull.number]
             if _has_verdict(pull, runs):
                 self._seen[pull.number] = pull, math.inf
+                self.newly_judged.add(pull.base_branch)
                 return None
             if visit.jobs.has(job):
                 return None

@@ -132,7 +132,7 @@ class Sweeper:
             self._add(kept.groups.wanted(visit, repository, kept.branches.queued), known, result, delay)
         with part("pull requests"):
             self._add(kept.pulls.wanted(visit, repository, most_quiet), known, result)
-            self._add(kept.branches.rechecks(visit, repository, kept.pulls.bases()), known, result)
+            self._add(kept.branches.rechecks(visit, repository, kept.pulls), known, result)
         with part("pushes"):
             self._add(kept.branches.pushes(visit, repository), known, result)
 
