@@ -1,6 +1,7 @@
 """What `--base` and `--head` show, and what they say of bad input."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import pytest
 from bot.report.text import as_text
 from tests.cli.running import ACCOUNT, COMMAND, commit, git, preflux, write
 from tests.repos import check, cluster, manifest
+
+CLAIM = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}\n"
 
 
 def thing(name, size=1):
@@ -34,6 +37,40 @@ def test_what_the_change_leaves_unchecked_is_listed_although_the_base_has_its_li
     assert (one.count("  - "), "apps/t3.yaml: this change touches Thing `t3`" in one) == (1, True)
     every = as_text(check(cluster() | head, cluster() | base))
     assert [path for path in head if path not in every] == []
+
+
+def release(name):
+    spec = "spec:\n  interval: 1h\n  chartRef: {kind: OCIRepository, name: chart}\n"
+    return {f"apps/{name}.yaml": manifest("HelmRelease", name, body=spec, api_version="helm.toolkit.fluxcd.io/v2")}
+
+
+@pytest.mark.parametrize("unseen", [thing, release])
+def test_one_more_or_less_of_what_is_unseen_does_not_make_the_others_new(unseen):
+    few = cluster() | unseen("a") | unseen("b")
+
+    def new(head, base):
+        return [each.path for each in check(head, base).unchecked if not each.is_preexisting]
+
+    assert (new(few | unseen("c"), few), new(few, few | unseen("c"))) == (["apps/c.yaml"], [])
+
+
+@pytest.mark.parametrize("rule", ["missing-namespace", "deleted-data"])
+def test_the_comment_that_it_proposes_gets_past_an_error(tmp_path, rule):
+    claim = manifest("PersistentVolumeClaim", "data", body=CLAIM)
+    settings = {".preflux.yaml": "rules: {deleted-data: error}\n"}
+    commit(tmp_path, cluster() | settings | thing("a") | {"apps/claim.yaml": claim})
+    if rule == "deleted-data":
+        (tmp_path / "apps/claim.yaml").unlink()
+    else:
+        write(tmp_path, {"apps/job.yaml": ACCOUNT})
+    shown = preflux("check", tmp_path, "--base=main").stdout
+    (comment,), (path, line) = re.findall("`(# preflux: .*)`", shown), re.findall(r"(\S+yaml):(\d+)", shown)[-1]
+    lines = (tmp_path / path).read_text().splitlines(keepends=True)
+    lines.insert(int(line) - 1, comment.replace("YOUR REASON", "it is meant") + "\n")
+    assert (rule in comment, preflux("check", write(tmp_path, {path: "".join(lines)}), "--base=main").returncode) == (
+        True,
+        0,
+    )
 
 
 def test_head_reads_a_commit_and_no_merge_takes_the_base_as_it_is(repo):

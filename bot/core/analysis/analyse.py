@@ -11,7 +11,7 @@ from bot.core.analysis.presenting.present import Presenter
 from bot.core.analysis.report import Coverage, Diagnostic, Ignored, Report, Unchecked
 from bot.core.analysis.settings_changes import settings_changes
 from bot.core.analysis.tree_result import grouped_findings
-from bot.core.analysis.unseen.coverage import coverage, stats, unchecked
+from bot.core.analysis.unseen.coverage import coverage, old_gaps, stats, unchecked
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import Gap
 from bot.core.message import Message, msg
@@ -35,7 +35,7 @@ def analyse(
 
 def report_of(analysis: Analysis, context: Context, presenter: Presenter, new: tuple[Diagnostic, ...]) -> Report:
     fleet, before, merge = analysis.result.fleet, analysis.before, analysis.merge
-    preexisting = set(unchecked(before.fleet)) - set(analysis.left_open) if before else set()
+    preexisting = old_gaps(fleet, before.fleet) - set(analysis.left_open) if before else set()
     preexisting.update(map(_gap_of, set(analysis.unseen) - set(analysis.newly_unseen)) if before else ())
     masked = presenter.secrets.message
     return Report(

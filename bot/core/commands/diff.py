@@ -9,7 +9,7 @@ from bot.core.analysis.diff.changes import Changes
 from bot.core.analysis.pipeline import Analysis
 from bot.core.analysis.presenting.present import Presenter, chart_refusal
 from bot.core.analysis.report import Diagnostic, NotInGit, Unchecked
-from bot.core.analysis.unseen.coverage import not_rendered
+from bot.core.analysis.unseen.coverage import not_rendered, old_gaps
 from bot.core.errors import PrefluxError
 from bot.core.source.tree import Tree
 
@@ -29,7 +29,7 @@ def preview(head: Tree, base: Tree, context: Context = OFFLINE, *, merge_base: T
     analysis = Analysis(head, base, merge_base, context)
     if analysis.changes is None or analysis.before is None:
         raise PrefluxError(analysis.base_failure)
-    gaps, old = not_rendered(analysis.result.fleet), set(not_rendered(analysis.before.fleet))
+    gaps, old = not_rendered(analysis.result.fleet), old_gaps(analysis.result.fleet, analysis.before.fleet)
     unchecked = tuple(Unchecked(gap.path, analysis.secrets.message(gap.reason), gap in old) for gap in gaps)
     presenter = Presenter(analysis.secrets, analysis.merge)
     refusals = tuple(presenter.diagnostic(group) for group in analysis.new if chart_refusal(group[0].flux_says))

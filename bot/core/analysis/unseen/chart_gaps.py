@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from bot.core.flux.fleet import Cluster, Fleet, unrendered
 from bot.core.flux.gaps import Gap, Unrendered
@@ -54,9 +54,19 @@ def named_gaps(head: Fleet, base: Fleet) -> list[Gap]:
 
 def grouped_gaps(fleet: Fleet, named: Container[Gap] = ()) -> list[Gap]:
     """One for each reason, unless all its releases are named."""
+    return [_grouped(alike) for alike in _by_reason(fleet) if not all(_named(each) in named for each in alike)]
+
+
+def old_grouped_gaps(head: Fleet, base: Fleet) -> list[Gap]:
+    """Those of the head whose reason each cluster had in the base."""
+    known = {(cluster.name, each.lack) for cluster in base.summaries for each in cluster.unrendered}
+    new = {it.lack for each in head.summaries for it in each.unrendered if (each.name, it.lack) not in known}
+    return [_grouped(alike) for alike in _by_reason(head) if alike[0].lack not in new]
+
+
+def _by_reason(fleet: Fleet) -> Iterable[list[Unrendered]]:
     every = (each for cluster in fleet.summaries for each in cluster.unrendered)
-    by_reason = grouped(every, lambda each: (each.lack, is_external(each.home)))
-    return [_grouped(alike) for alike in by_reason.values() if not all(_named(each) in named for each in alike)]
+    return grouped(every, lambda each: (each.lack, is_external(each.home))).values()
 
 
 def _named(each: Unrendered) -> Gap:

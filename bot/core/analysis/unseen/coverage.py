@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bot.core.analysis.report import Coverage, Stats
 from bot.core.analysis.unseen.changed_objects import unchecked_objects
-from bot.core.analysis.unseen.chart_gaps import MOST_NAMED, grouped_gaps, touched_releases
+from bot.core.analysis.unseen.chart_gaps import MOST_NAMED, grouped_gaps, old_grouped_gaps, touched_releases
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.build.result import BrokenDocument, Built
@@ -51,8 +51,19 @@ def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
         *(replace(each, path=FILE_NAME) if is_external(each.path) else each for each in named),
         *(_unexamined_files(fleet, base) if base else ()),
         *_with_fleet_in_brief([*fleet.all_gaps(), *grouped_gaps(fleet, named)]),
-        *_kinds_without_schema(fleet),
+        *_kinds_without_schema(fleet).values(),
     ]
+
+
+def old_gaps(head: Fleet, base: Fleet) -> set[Gap]:
+    """A line that sums up releases or kinds stays old when its names or counts move: what is touched has its own."""
+    before, after = (
+        {(cluster.name, each.api_version, each.kind) for cluster in fleet.summaries for each in cluster.schemaless}
+        for fleet in (base, head)
+    )
+    new = {api_version for _, api_version, _ in after - before}
+    kinds = (gap for api_version, gap in _kinds_without_schema(head).items() if api_version not in new)
+    return {*unchecked(base), *old_grouped_gaps(head, base), *kinds}
 
 
 def not_rendered(fleet: Fleet) -> list[Gap]:
@@ -158,12 +169,15 @@ def _unexamined_files(head: Fleet, base: Fleet) -> Iterator[Gap]:
             yield Gap(path, msg("{}{}", reason, others))
 
 
-def _kinds_without_schema(fleet: Fleet) -> Iterator[Gap]:
-    schemaless = (each for cluster in fleet.summaries for each in cluster.schemaless)
+def _kinds_without_schema(fleet: Fleet) -> dict[str, Gap]:
+    """By API version."""
+    schemaless, gaps = (each for cluster in fleet.summaries for each in cluster.schemaless), {}
     for api_version, groups in sorted(grouped(schemaless, lambda each: each.api_version).items()):
         kinds, total = listing(sorted({each.kind for each in groups}), most=20), sum(each.count for each in groups)
         count = msg("1 object") if total == 1 else msg("{} objects", total)
-        yield Gap(min(each.home for each in groups), msg("no schema for {} of {} ({})", kinds, api_version, count))
+        reason = msg("no schema for {} of {} ({})", kinds, api_version, count)
+        gaps[api_version] = Gap(min(each.home for each in groups), reason)
+    return gaps
 
 
 def _unread_changes(head: Fleet, base: Fleet) -> list[str]:
