@@ -11,8 +11,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.cli.options import progress
+from bot.cli.options import progress, show
 from bot.core.analysis.context import Context
+from bot.core.analysis.report import NotInGit
 from bot.core.disk_cache import cache_directory, trim_now_and_then
 from bot.core.errors import PrefluxError
 from bot.core.remote.access import read_access
@@ -22,6 +23,7 @@ from bot.core.source.directory import is_checkout, read_directory
 from bot.core.source.git import GitError, Repository
 from bot.core.source.history import last_tree_with
 from bot.core.source.tree import ROOT, Tree, join
+from bot.report.text import not_in_git
 from bot.report.visible import visible
 
 _DEEPEN = "this clone is shallow, so run `git remote set-branches origin '*' && git fetch --unshallow`"
@@ -41,6 +43,13 @@ class Checkout:
         if path and not path.is_dir():
             fault = "is not a directory" if path.exists() else "does not exist"
             raise PrefluxError(f"{path} {fault}; give the root of the repository, or no PATH from anywhere inside it")
+        self.arguments = (
+            *([] if path is None else [f"./{path}" if str(path).startswith("-") else str(path)]),
+            *(word for each in entries for word in ("--entry", each)),
+            *(["--organisation", str(organisation)] if organisation else []),
+            *["--offline"] * offline,
+        )
+        """What points another command at the same repository."""
         self._organisation = organisation_at(organisation) if organisation else None
         self.root, self.is_named, self._offline = path or _find_root(), bool(path or entries), offline
         self.repository = Repository(self.root)
@@ -48,6 +57,12 @@ class Checkout:
         """From the current directory, such as `../..`, if preflux went up to find the root."""
         # Below the root, what the shell completes comes first, so that `--entry .` means here.
         self._entries = [os.path.relpath(each, way) if way and Path(each).is_dir() else each for each in entries]
+
+    def remind(self, files: Sequence[NotInGit], *, err: bool) -> None:
+        """Of what a commit would lack, with a command that works where preflux was run."""
+        if files:
+            is_elsewhere = top_of_checkout(Path()) != top_of_checkout(self.root)
+            show(not_in_git(files, self.root.as_posix(), is_elsewhere=is_elsewhere) + "\n", err=err)
 
     @contextmanager
     def open(self, *, tracked: bool = False, commit: str | None = None) -> Iterator[tuple[Tree, Context]]:

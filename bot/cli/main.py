@@ -152,7 +152,7 @@ def check(
 
     from bot.core.analysis.analyse import analyse
     from bot.report.paths import under
-    from bot.report.text import Basis, as_text, not_in_git
+    from bot.report.text import Basis, as_text
 
     if base is None and (strict or no_merge):
         raise PrefluxError(f"{'--strict' if strict else '--no-merge'} judges a change, so it needs --base")
@@ -161,11 +161,11 @@ def check(
         other = None if base is None else checkout.base(base, tree, commit, merges=not no_merge)
         tip, merge_base = _trees(other)
         report = analyse(tree, tip, replace(context, is_strict=strict), merge_base=merge_base)
-    if reminder := not_in_git(report.not_in_git, checkout.root.as_posix()):
-        show(reminder + "\n", err=form != "text")
+    checkout.remind(report.not_in_git, err=form != "text")
     if form == "text":
         what = f"commit {commit[:8]}" if commit else "the files added to Git" if tracked else "the work tree"
-        basis = Basis(what, base, other.commit if other else "", context.organisation is not None)
+        has_organisation = context.organisation is not None
+        basis = Basis(what, base, other.commit if other else "", has_organisation, checkout.arguments, bool(commit))
         shown = under(checkout.way_to_root, report)
         show(as_text(shown, show_advice=show_advice, show_existing=show_existing, basis=basis))
     else:
@@ -254,7 +254,7 @@ def fix(checkout: Checkout, *, base: str | None, unsafe: bool, diff: bool, allow
     from bot.core.commands.fix import repair
     from bot.core.source.writing import write_changes
     from bot.report.paths import finding_under, under
-    from bot.report.text import fixes_as_text, not_in_git
+    from bot.report.text import Basis, fixes_as_text
 
     with checkout.open() as (tree, context):
         tip, merge_base = _trees(None if base is None else checkout.base(base, tree))
@@ -264,10 +264,12 @@ def fix(checkout: Checkout, *, base: str | None, unsafe: bool, diff: bool, allow
     else:
         write_changes(checkout.root, tree, repaired.tree)
     report, way = repaired.report, checkout.way_to_root
-    if reminder := not_in_git(report.not_in_git, checkout.root.as_posix()):
-        show(reminder + "\n", err=diff)
+    checkout.remind(report.not_in_git, err=diff)
     fixed = [finding_under(way, each) for each in repaired.fixed]
-    show(fixes_as_text(fixed, under(way, report), base, is_written=not diff), err=diff)
+    show(
+        fixes_as_text(fixed, under(way, report), Basis(base=base, arguments=checkout.arguments), is_written=not diff),
+        err=diff,
+    )
     return _status_in(checkout, report, allow_empty=allow_empty or base is None)
 
 
@@ -305,14 +307,13 @@ def diff(checkout: Checkout, *, base: str, head: str | None, show_existing: bool
     The values of Secrets are masked. It exits with 0 whatever changes; `preflux check` gives the verdict.
     """
     from bot.core.commands.diff import preview
-    from bot.report.text import changes_as_text, gaps_as_text, not_in_git
+    from bot.report.text import changes_as_text, gaps_as_text
 
     commit = None if head is None else checkout.commit(head, "--head")
     with checkout.open(commit=commit) as (tree, context):
         other = checkout.base(base, tree, commit)
         result = preview(tree, other.tip, context, merge_base=other.merge_base)
-    if reminder := not_in_git(result.not_in_git, checkout.root.as_posix()):
-        show(reminder + "\n", err=True)
+    checkout.remind(result.not_in_git, err=True)
     if result.conflict:
         conflict = for_a_log(result.conflict)
         show(f"{conflict} conflicts with the base, so this is the diff since the merge base.\n", err=True)

@@ -31,6 +31,7 @@ from bot.report.wording import (
     diff_lines,
     entry_points,
     headline,
+    ignore_comment,
     known_risks,
     shortfall,
 )
@@ -57,6 +58,9 @@ class Basis(Struct, frozen=True):
     """As it was typed."""
     base_commit: str = ""
     has_organisation: bool = False
+    arguments: tuple[str, ...] = ()
+    """PATH, and the options that `fix` needs to find the same faults."""
+    is_commit: bool = False
 
 
 def as_text(
@@ -77,9 +81,21 @@ def as_text(
         titled_list("assumed", [_words(each) for each in assumed]),
         titled_list("changes to the settings", [_words(each) for each in report.settings_changes]),
     ]
-    ending = ["" if show_existing else _also_in_base(report), _based_on(basis, report) if basis else ""]
-    ending.append(_last_line(report, basis.base if basis else "BASE" if report.coverage else None))
+    ending = [
+        _way_past(report),
+        "" if show_existing else _also_in_base(report),
+        _based_on(basis, report) if basis else "",
+    ]
+    ending.append(_last_line(report, basis or Basis(base="BASE" if report.coverage else None)))
     return "\n\n".join(filter(None, [*map(diagnostic, findings), *lists, "\n".join(filter(None, ending))]))
+
+
+def _way_past(report: Report) -> str:
+    """The first error serves as an example. A deletion says its own, since nothing else shows where."""
+    for each in report.errors:
+        if each.excuse and each.excuse.takes_comment and not each.deletion:
+            return f"If preflux is wrong, write a comment above the line: `{_code(ignore_comment(each.excuse))}`."
+    return ""
 
 
 def _existing(findings: Sequence[Diagnostic], *, show_advice: bool, show_existing: bool) -> str:
@@ -111,22 +127,22 @@ def _based_on(basis: Basis, report: Report) -> str:
     return f"Based on {basis.head} against {named}{basis.base_commit[:8]}, with {settings}."
 
 
-def not_in_git(files: Sequence[NotInGit], root: str) -> str:
-    """`root` is the way to the repository's root, so that each command works where preflux was run."""
-    blocks = []
+def not_in_git(files: Sequence[NotInGit], root: str, *, is_elsewhere: bool) -> str:
+    """`root` is the way to the repository's root. If preflux was run `is_elsewhere`, Git must be sent there."""
+    blocks, git = [], for_a_log(shlex.join(["git", "-C", root])) if is_elsewhere else "git"
     for (is_ignored, is_checked), alike in grouped(files, lambda each: (each.is_ignored, each.is_checked)).items():
-        paths = [path_under(root, each.path) for each in alike]
+        paths = [path_under("" if is_elsewhere else root, each.path) for each in alike]
         words = for_a_log(shlex.join(f"./{it}" if it.startswith(("-", ":")) else it for it in paths[:_MOST_TO_ADD]))
         number, them = count(len(paths), "file"), "them" if paths[1:] else "it"
         if is_ignored:
             head = f"ignored by Git: {number} that Flux or preflux would read, so no commit will have {them}"
             advice = (
-                f"if that is not meant, change the pattern that `git check-ignore -v {words}` shows, and add {them}"
+                f"if that is not meant, change the pattern that `{git} check-ignore -v {words}` shows, and add {them}"
             )
         else:
             head = f"not added to Git: {number} that Flux or preflux would read"
             head += f"; this check includes {them}, but a commit would not" if is_checked else ""
-            advice = "`git status` lists them all; `git add` them" if paths[_MOST_TO_ADD:] else f"run `git add {words}`"
+            advice = f"add them; `{git} status` lists all" if paths[_MOST_TO_ADD:] else f"run `{git} add {words}`"
         rest = [f"  - and {len(paths) - _MOST_TO_ADD} more"] if paths[_MOST_TO_ADD:] else []
         lines = [*(f"  - {for_a_log(each)}" for each in paths[:_MOST_TO_ADD]), *rest]
         blocks.append("\n".join([style(head, "yellow", bold=True), *lines, f"{_HELP}: {advice}"]))
@@ -141,16 +157,16 @@ def gaps_as_text(unchecked: Sequence[Unchecked], *, show_existing: bool) -> str:
     return "\n".join(filter(None, [not_checked(shown), old]))
 
 
-def fixes_as_text(fixed: Sequence[Diagnostic], report: Report, base: str | None, *, is_written: bool) -> str:
+def fixes_as_text(fixed: Sequence[Diagnostic], report: Report, basis: Basis, *, is_written: bool) -> str:
     """`report` is that of the repaired tree."""
     verb = "fixed" if is_written else "would fix"
     lines = []
     for each in fixed:
         lines += [f"{verb} {one_line(each)}", *([f"  {_words(each.fix.title)}"] if each.fix else [])]
     lines += [f"left {one_line(each)}" for each in report.findings]
-    if base is not None or report.is_empty:
+    if basis.base is not None or report.is_empty:
         lines.append(not_checked([each for each in report.unchecked if not each.is_preexisting]))
-    left = _verdict(report, base)
+    left = _verdict(report, basis)
     if fixed or report.findings:
         left = f"{verb.capitalize()} {count(len(fixed), 'finding')}. Left: {left}"
     elif not report.is_empty:
@@ -164,7 +180,7 @@ def _advice(group: Sequence[Diagnostic]) -> str:
     lines = [head + style(f": advice in {len(group)} places", bold=True)]
     lines += [f"  - {for_a_log(each.path)}:{each.line}: {_words(each.message)}" for each in shown]
     lines += [f"  - and {len(group) - len(shown)} more"] if len(shown) < len(group) else []
-    return "\n".join([*lines, f"{_HELP}: `preflux check --show-advice` shows each in full"])
+    return "\n".join([*lines, f"{_HELP}: `--show-advice` shows each in full"])
 
 
 def diagnostic(finding: Diagnostic) -> str:
@@ -192,22 +208,26 @@ def not_checked(unchecked: Sequence[Unchecked], title: str = "not checked") -> s
     return titled_list(title, [f"{for_a_log(each.path)}: {_words(each.reason)}" for each in unchecked])
 
 
-def _verdict(report: Report, base: str | None) -> str:
+def _verdict(report: Report, basis: Basis) -> str:
     findings, errors = report.findings, len(report.errors)
     passed = "No new errors" if any(each.severity == "error" for each in report.existing) else "No errors"
     parts = [count(errors, "error") if errors else shortfall(report) or passed]
     if warnings := len(findings) - errors:
         parts.append(count(warnings, "warning"))
     if fixes := [each.fix for each in findings if each.fix]:
-        flags = [*(["--base", base] if base else []), *([] if all(fix.safe for fix in fixes) else ["--unsafe"])]
-        command = for_a_log(shlex.join(["preflux", "fix", *flags]))
-        parts.append(f"{count(len(fixes), 'fix', 'fixes')} available (`{command}`)")
+        flags = [
+            *(["--base", basis.base] if basis.base else []),
+            *([] if all(fix.safe for fix in fixes) else ["--unsafe"]),
+        ]
+        command = for_a_log(shlex.join(["preflux", "fix", *basis.arguments, *flags]))
+        where = " with that commit checked out" * basis.is_commit
+        parts.append(f"{count(len(fixes), 'fix', 'fixes')} available (`{command}`{where})")
     return ", ".join(parts) + "."
 
 
-def _last_line(report: Report, base: str | None) -> str:
+def _last_line(report: Report, basis: Basis) -> str:
     stats, lack = report.stats, shortfall(report)
-    found = _verdict(report, base)
+    found = _verdict(report, basis)
     if report.errors and (report.is_base_unseen or report.is_empty):
         found = f"{found} {lack}."
     if report.is_empty:
@@ -269,6 +289,9 @@ def _help(finding: Diagnostic, width: int) -> Iterator[str]:
             yield f"{' ' * width}{_frame('-->')} {for_a_log(hunk.path)}:{hunk.line}"
         yield from _hunk(hunk, width)
     yield from (f"{_frame(' ' * width + ' |')} {_code(line)}" for line in finding.example.splitlines())
+    if finding.deletion and finding.severity == "error" and (excuse := finding.excuse) and excuse.takes_comment:
+        place = f"{for_a_log(finding.path)}:{finding.line}"
+        yield f"{_HELP}: if this is meant, write `{_code(ignore_comment(excuse))}` above {place}"
 
 
 def _hunk(hunk: Hunk, width: int) -> Iterator[str]:

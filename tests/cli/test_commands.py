@@ -16,7 +16,7 @@ from tests.repos import manifest
 
 
 def test_check_as_text(repo):
-    run = preflux("check", repo)
+    run = preflux("check", cwd=repo)
     assert run.returncode == 1
     assert run.stdout == (
         """\
@@ -34,6 +34,7 @@ help: add the namespace
 4 |   name: job
 5 +   namespace: default
 
+If preflux is wrong, write a comment above the line: `# preflux: ignore[missing-namespace] YOUR REASON`.
 Based on the work tree, with the default settings.
 1 error, 1 fix available (`preflux fix --unsafe`). 1 cluster checked (2 Kustomizations, 5 objects).
 """

@@ -29,7 +29,7 @@ def contents(root):
 def test_with_a_base_only_what_the_change_brings_is_fixed_and_once(repo):
     commit(repo)
     commit(repo, {"apps/other.yaml": OTHER})
-    assert "(`preflux fix --base 'HEAD~1' --unsafe`)" in preflux("check", repo, "--base=HEAD~1").stdout
+    assert "(`preflux fix --base 'HEAD~1' --unsafe`)" in preflux("check", "--base=HEAD~1", cwd=repo).stdout
     assert preflux("fix", repo, "--base=HEAD~1").returncode == 1
     patch = preflux("fix", repo, "--base=HEAD~1", "--unsafe", "--diff")
     assert (patch.returncode, patch.stdout.count("+++ "), git(repo, "diff")) == (0, 1, "")

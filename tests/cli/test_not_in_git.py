@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -82,6 +83,16 @@ def test_in_a_scanned_directory_only_manifests_count_and_other_faults_keep_their
         ("apps/b.local.yaml", True),
     ]
     assert [each["fix"]["title"] for each in report["findings"]] == ["add the namespace"]
+
+
+def test_from_another_checkout_the_commands_that_it_proposes_work(tmp_path):
+    added, forgotten = FORGOTTEN["resource"]
+    repo = forget(tmp_path / "my fleet", added | {"apps/old.yaml": manifest("ConfigMap", "old", None)}, forgotten)
+    commit(here := write(tmp_path / "tool", {"README": ""}))
+    add, fix = re.findall("`((?:git|preflux) .*?)`", preflux("check", "../my fleet", "--offline", cwd=here).stdout)
+    subprocess.run(add, shell=True, cwd=here, check=True)
+    assert (git(repo, "ls-files", "--others"), fix) == ("", "preflux fix '../my fleet' --offline --unsafe")
+    assert preflux(*shlex.split(fix)[1:], cwd=here).returncode == 0
 
 
 def test_below_the_top_of_a_checkout(tmp_path):
