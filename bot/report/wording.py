@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from bot.core.analysis.diff.changes import Bump, Change, Changes, Remark, Risk, RiskKind, Subject
 from bot.core.analysis.report import Deletion, Diagnostic, Excuse, Report, Stats
-from bot.core.message import Message, listing, msg
+from bot.core.message import Message, Quoted, listing, msg
 from bot.report.visible import visible
 
 RISK_LABELS: dict[RiskKind, str] = {
@@ -28,6 +29,8 @@ RISK_LABELS: dict[RiskKind, str] = {
 }
 NO_RISKS = "preflux found none of the risks that it looks for."
 _PROGRAMS = frozenset({"git", "helm", "kubectl", "kustomize", "preflux"})
+_FULL_STOP = re.compile(r"([.:?]|\w\.`)\Z")
+"""Also that of a sentence which is quoted, such as a policy's message."""
 
 
 def known_risks(report: Report) -> int:
@@ -42,7 +45,7 @@ def sentence_case(text: str) -> str:
     # A first word such as `spec.path` or `targetNamespace` is a name, and keeps its spelling.
     word = text.partition(" ")[0].rstrip(",:")
     text = text[0].upper() + text[1:] if word.isalpha() and word.islower() and word not in _PROGRAMS else text
-    return text if text.endswith((".", ":", "?")) else text + "."
+    return text if _FULL_STOP.search(text) else text + "."
 
 
 def entry_points(stats: Stats) -> str:
@@ -94,10 +97,20 @@ def ignore_comment(excuse: Excuse) -> str:
     return f"# preflux: ignore[{excuse.name}] YOUR REASON"
 
 
+def detail(finding: Diagnostic) -> Message | None:
+    """The label, for a format that has no excerpt to put it beside. None if it only repeats the headline."""
+    if not (label := finding.label) or finding.chart_says or finding.deletion:
+        return None
+    is_only_a_name = isinstance(label.parts[0], Quoted) and label.parts[1:] == (" is missing",)
+    return None if is_only_a_name or str(label) in str(finding.message) else label
+
+
 def plain(finding: Diagnostic) -> str:
     """As plain lines, for an annotation. Its reader already sees the place."""
     remedy = finding.fix.title if finding.fix else finding.help
-    said = (finding.message, finding.impact, finding.deletion and removal(finding.deletion), *finding.notes, remedy)
+    here = (label := detail(finding)) and msg("at this line: {}", label)
+    cause = removal(finding.deletion) if finding.deletion else here
+    said = (finding.message, finding.impact, cause, *finding.notes, remedy)
     lines = [sentence_case(str(words)) for words in said if words]
     if finding.chart_says:
         lines.insert(1, f"The chart says: {finding.chart_says}")
@@ -123,7 +136,8 @@ class Wording:
 
     def tally(self) -> Message:
         """Each object counts once. It names the clusters, so that what follows need not, where it holds for all."""
-        objects = {(it.action, each.kind, each.name) for it in self._changes.objects for each in it.subjects}
+        subjects = ((it.action, each) for it in self._changes.objects for each in it.subjects)
+        objects = {(action, each.manifest or (each.kind, each.name)) for action, each in subjects}
         counts = Counter(action for action, *_ in objects)
         if not counts:
             return msg("No change in what could be compared" if self._changes.unseen else "No object changes")

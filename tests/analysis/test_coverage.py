@@ -33,7 +33,7 @@ def test_a_manifest_that_no_build_reads_is_changed_and_not_checked(change):
     report = check(BASE | change, BASE)
 
     assert report.coverage == Coverage(1, 0)
-    assert [each.path for each in report.unchecked if "no build" in str(each.reason)] == list(change)
+    assert [each.path for each in report.unchecked if "no cluster that uses" in str(each.reason)] == list(change)
     assert title(report) == "Not checked · 0 of 1 changed object checked"
     assert as_text(report).splitlines()[-1].startswith("Not checked.")
 
@@ -49,7 +49,7 @@ def test_many_unread_files_share_a_line():
     report = check(BASE | {f"attic/{at:02}.yaml": GOOD for at in range(25)}, BASE)
 
     assert report.coverage == Coverage(25, 0)
-    assert gaps(report)[9] == "no build that preflux ran reads this changed file, and 15 more"
+    assert gaps(report)[9] == "this file changes, but preflux found no cluster that uses it, and 15 more"
 
 
 def test_other_files_and_a_manifest_that_is_retired_are_no_gap():

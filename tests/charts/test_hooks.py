@@ -42,4 +42,4 @@ def test_a_stated_strategy_holds_whatever_the_version():
 def test_a_hook_that_may_or_may_not_be_patched_is_not_judged():
     files = patched("/binaryData", None)
     assert {each.name: each.in_doubt for each in release_in(files).objects} == {"web": False, "hook": True}
-    assert any("hooks were not judged" in each for each in gaps(check(files)))
+    assert any("hooks were not checked" in each for each in gaps(check(files)))

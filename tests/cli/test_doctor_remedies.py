@@ -138,7 +138,7 @@ REPOSITORIES = {
         FAILING_CHART | release("./chart", "{kind: GitRepository, name: flux-system, namespace: flux-system}"),
         "preflux check",
     ),
-    "was set aside": (
+    "could not read may change": (
         {"apps/child.yaml": CHILD, "apps/kustomization.yaml": "resources: [child.yaml]\ncomponents: [gone]\n"},
         "preflux check",
     ),

@@ -127,8 +127,8 @@ def test_a_fault_stays_old_when_its_file_is_split():
 def test_one_of_many_claims_that_get_a_prefix_is_told_its_own_new_name():
     claims = {"apps/claims.yaml": "---\n".join(claim(f"data-{number}") for number in range(60))}
     edits = {"apps/claims.yaml": "---\n".join(claim(f"web-data-{number}") for number in range(60))}
-    labels = [str(each.label) for each in check(BASE | edits, BASE | claims).findings]
-    assert labels == [f"it was `data-{number}`" for number in range(60)]
+    said = [(str(each.notes[0]), each.label) for each in check(BASE | edits, BASE | claims).findings]
+    assert said == [(f"this change replaces `data-{it}` with `web-data-{it}`", None) for it in range(60)]
 
 
 def test_objects_behind_a_source_that_goes_out_of_sight_are_not_counted_as_checked():

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import bot
+from bot.core.analysis.analyse import analyse
 from bot.core.analysis.report import Coverage, Deletion
 from bot.core.settings.organisation import organisation_in
 from bot.github.plan.check import CheckPolicy, plan_verdict
@@ -14,12 +15,13 @@ from bot.github.plan.review import plan_review
 from bot.github.state.check_runs import CheckRun
 from bot.github.state.conversation import Conversation
 from bot.github.state.diff import Diff, Lines
+from bot.report.markdown.basis import Basis, basis_section
 from bot.report.markdown.finding import in_full
 from bot.report.markdown.summary import summary, title
 from bot.report.workflow import as_commands
 from tests.github.reports import finding, fix, report
 from tests.report.commands import commands_named
-from tests.repos import check, cluster, manifest, tree
+from tests.repos import check, cluster, deployment, manifest, places, tree
 from tests.settings.houses import organisation_files, policy, web
 
 PACKAGE = Path(bot.__file__).parent
@@ -136,3 +138,105 @@ spec:
 
     assert result.coverage == Coverage(2, 1)
     assert title(result).endswith("0 of 1 changed object checked on every cluster")
+
+
+def test_a_manifest_that_each_cluster_puts_elsewhere_is_one_object():
+    base = cluster("a", spec="targetNamespace: default") | cluster("b", spec="targetNamespace: kube-system")
+    both = manifest("ConfigMap", "p", body="data: {k: old}\n---\n") + manifest(
+        "ConfigMap", "q", body="data: {k: old}\n"
+    )
+    result = check(base | {"apps/a.yaml": both.replace("old", "new")}, base | {"apps/a.yaml": both})
+
+    assert (title(result), result.coverage) == ("No new faults · 2 of 2 changed objects checked", Coverage(4, 4))
+    assert "2 objects changed on" in summary(result)
+
+
+def test_what_the_terminal_says_beside_the_line_is_said_on_github_too():
+    port = deployment(container="ports: [{name: prometheus-metrics, containerPort: 80}]")
+    result = check(BASE | {"apps/web.yaml": port}, BASE)
+    [found], [update] = result.findings, plan_verdict(result, CheckRun(1), CheckPolicy())
+
+    assert "15 characters" in str(found.label)
+    assert f"At this line: {found.label}." in in_full(found, placed=True)
+    assert f"At `apps/web.yaml:16`: {found.label}." in update.summary
+    assert f"At this line: {found.label}." in update.annotations[0].message
+
+
+def test_after_a_conflict_the_basis_claims_no_merge():
+    head, tip, start = (tree(BASE | {"apps/kept.yaml": manifest("ConfigMap", name)}) for name in ("p", "q", "r"))
+    text = basis_section(Basis("a/b", "1" * 40, "2" * 40, "main"), analyse(head, tip, merge_base=start))
+    assert ("as merged" in text, "unmerged, since it conflicts with `main`" in text) == (False, True)
+
+
+CLAIM = manifest(
+    "PersistentVolumeClaim",
+    "data",
+    body="spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}\n",
+)
+DELETE = "{$patch: delete, apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: default}}"
+HARMLESS = "{apiVersion: v1, kind: ConfigMap, metadata: {name: kept, namespace: default}}"
+LISTED = "resources: [kept.yaml, claim.yaml]\npatches:\n  - path: patch.yaml\n"
+
+
+@pytest.mark.parametrize(
+    ("entry", "document", "place"),
+    [
+        (f"  - patch: '{DELETE}'\n", "", "apps/kustomization.yaml:5"),
+        ("  - path: delete.yaml\n", "", "apps/kustomization.yaml:5"),
+        ("", f"---\n{DELETE}\n", "apps/patch.yaml:3"),
+    ],
+    ids=["inline", "a new entry", "an old entry's file"],
+)
+def test_a_patch_that_deletes_is_marked_and_not_an_earlier_edit(entry, document, place):
+    base = BASE | {"apps/claim.yaml": CLAIM, "apps/kustomization.yaml": LISTED}
+    base |= {"apps/patch.yaml": f"{HARMLESS}\n", "apps/delete.yaml": DELETE}
+    head = base | {"apps/kustomization.yaml": f"commonAnnotations: {{a: b}}\n{LISTED}{entry}"}
+    head |= {"apps/patch.yaml": f"{HARMLESS}\n{document}"}
+    assert places(check(head, base).findings) == [f"warning deleted-data {place}"]
+
+
+@pytest.mark.parametrize(("volumes", "has_fix"), [(["scratch"], False), (["other"], True)], ids=["deleted", "renamed"])
+def test_an_unrelated_volume_is_not_offered_for_one_that_the_change_deletes(volumes, has_fix):
+    def files(*names):
+        pod = "volumes:\n" + "".join(f"  - {{name: {name}, emptyDir: {{}}}}\n" for name in names)
+        return BASE | {"apps/web.yaml": deployment(container="volumeMounts: [{name: logs, mountPath: /a}]", pod=pod)}
+
+    [found] = check(files(*volumes), files("logs") if has_fix else files("logs", *volumes)).findings
+    assert (bool(found.fix), "removes that volume" in in_full(found)) == (has_fix, not has_fix)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        manifest("ConfigMap", "a", body="data:\n  password: VALUE\n"),
+        deployment(container="env:\n  - name: DB_PASSWORD\n    value: VALUE"),
+    ],
+    ids=["a key", "a variable"],
+)
+def test_a_password_that_the_change_replaces_is_not_quoted(text):
+    head, base = (BASE | {"apps/a.yaml": text.replace("VALUE", value)} for value in ("1", "hunter22"))
+    [found] = check(head, base).findings
+    assert "hunter22" not in repr(found)
+
+
+class TestNewCluster:
+    USER = deployment(namespace="shop", container="envFrom: [{configMapRef: {name: site}}]")
+    PROD = cluster() | {"apps/web.yaml": USER}
+    OWN = (manifest("Namespace", "shop", None), manifest("ConfigMap", "site", "shop"))
+
+    @pytest.mark.parametrize(("kept", "rule"), [(0, "missing-reference"), (1, "undefined-namespace")])
+    def test_it_lacks_what_the_others_keep_in_git(self, kept, rule):
+        base = self.PROD | {"clusters/prod/own.yaml": "---\n".join(self.OWN)}
+        [found] = check(base | cluster("eu") | {"clusters/eu/own.yaml": self.OWN[kept]}, base).findings
+
+        assert (found.severity, found.rule, found.clusters) == ("warning", rule, ("clusters/eu",))
+        assert "to `clusters/eu` too" in str(found.help)
+        assert in_full(found).count("clusters/prod/own.yaml") == 1
+
+    def test_what_no_cluster_keeps_in_git_is_no_news(self):
+        assert check(self.PROD | cluster("eu"), self.PROD).findings == ()
+
+    def test_a_directory_with_no_flux_is_to_be_bootstrapped(self):
+        base = BASE | {".preflux.yaml": "entries: [clusters/prod]\n"}  # else it is taken for a cluster
+        [found] = check(base | {"clusters/eu/site.yaml": manifest("ConfigMap", "site")}, base).findings
+        assert str(found.help) == "if this is a new cluster, bootstrap Flux on it with the path `clusters/eu`"

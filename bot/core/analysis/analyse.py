@@ -56,6 +56,7 @@ def report_of(analysis: Analysis, context: Context, presenter: Presenter, new: t
         old_assumptions=frozenset(map(masked, _assumptions(analysis, before.fleet))) if before else frozenset(),
         distinct_coverage=_coverage(analysis, distinct=True),
         not_in_git=analysis.not_in_git,
+        has_conflict=merge.conflict is not None,
     )
 
 
@@ -79,7 +80,7 @@ def _gaps(analysis: Analysis) -> Iterator[Gap]:
     yield from analysis.base_gaps
     yield from analysis.left_open
     if analysis.merge.conflict:
-        reason = msg("this conflicts with the base branch, so the head was compared with the merge base, unmerged")
+        reason = msg("this conflicts with the base branch, so the change was checked without its newer commits")
         yield Gap(analysis.merge.conflict, reason)
     for name, count in Counter(group[0].rule for group in analysis.turned_off).items():
         yield Gap(FILE_NAME, msg("the rule {} is off, and has {} to report", name, count))

@@ -41,9 +41,9 @@ def check_images(head: Fleet, base: Fleet, remote: Remote, urls: Sequence[str]) 
         return []
     if remote.is_offline:
         count = len({each.use.text for each in pulls})
-        images = msg("1 image") if count == 1 else msg("{} images", count)
+        images = msg("1 new image exists") if count == 1 else msg("{} new images exist", count)
         reason = msg("preflux is offline")
-        return [_unchecked(pulls, msg("{} of this change not looked up, since {}", images, reason), reason)]
+        return [_unchecked(pulls, msg("it is not known whether {}, since {}", images, reason), reason)]
     asked, unasked = _sorted_out(pulls, head, base)
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         answered = list(pool.map(lambda each: _answered(each, remote), asked))

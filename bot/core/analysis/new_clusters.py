@@ -30,6 +30,8 @@ class NewClusters:
             return group
         first = group[0]
         note, advice = self._comparison(first)
+        if note and first.lack:  # the rule may have found the same file of the same cluster
+            first = replace(first, notes=tuple(each for each in first.notes if each.parts[-1] != note.parts[-1]))
         return replace(first.noted(note), place=first.span, help=advice or first.help), *group[1:]
 
     def is_misplaced(self, fix: Fix, group: FindingGroup) -> bool:

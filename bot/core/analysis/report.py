@@ -192,6 +192,8 @@ class Report(Struct, frozen=True):
     not_in_git: tuple[NotInGit, ...] = ()
     distinct_coverage: Coverage | None = None
     """As an author counts: each object once, and as checked only if it was on every cluster where it changes."""
+    has_conflict: bool = False
+    """The head does not merge into the base, so it was compared with their merge base."""
 
     @property
     def is_empty(self) -> bool:

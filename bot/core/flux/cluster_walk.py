@@ -354,7 +354,7 @@ class ClusterWalk:
         if not rendered.is_local:
             self._skip(child, msg("it is applied to another cluster, whose sources are not known"), hides=True)
         elif rendered.in_doubt:
-            self._skip(child, msg("a part of its parent's build that was set aside may change it"), hides=True)
+            self._skip(child, msg("a file that preflux could not read may change it"), hides=True)
         elif field := misspelt_field(rendered):
             self._skip(child, msg("its field {} is misspelt or misplaced", field), hides=True)
         elif len(list(child.lineage())) > MAX_GENERATIONS:

@@ -69,11 +69,11 @@ def build_gaps(owner: Kustomization, absent_holders: Sequence[Reference]) -> Ite
         else:
             yield Gap(obstacle.name, msg("kustomize can read this YAML, but preflux cannot"), ROOT)
     if owner.built.faults:
-        reason = msg("Kustomization {} does not build; what its broken parts hold or change was not checked", owner.id)
+        reason = msg("Kustomization {} does not build, so more faults may show once it does", owner.id)
         yield Gap(source_file_of(owner), reason, everything)
     elif owner.built.doubted:
         count = msg("{} objects", len(owner.built.doubted)) if len(owner.built.doubted) > 1 else msg("1 object")
-        reason = msg("{} of Kustomization {} may be changed by a part that was not seen", count, owner.id)
+        reason = msg("{} of Kustomization {} may be changed by a file that preflux could not read", count, owner.id)
         yield Gap(source_file_of(owner), reason)
     for holder in absent_holders:
         yield Gap(owner.cluster, msg("{} is not in Git, so values that use its variables are unknown", str(holder)))

@@ -9,7 +9,7 @@ from msgspec import Struct
 from bot.core.analysis.report import Report
 from bot.core.message import Message, listing, msg
 from bot.core.settings.model import FILE_NAME
-from bot.report.markdown.quoting import block, inline, paragraphs, span
+from bot.report.markdown.quoting import block, folded, inline, paragraphs, span
 from bot.report.version import version
 
 MOVE_HEADING = "**The base branch moved.**"
@@ -64,17 +64,20 @@ def basis_section(basis: Basis | None, report: Report | None) -> str | None:
     """With no report, preflux failed."""
     if basis is None:
         return None
-    facts = [_commits(basis), _settings(basis, report), f"**Version:** preflux {version()}."]
+    facts = [_commits(basis, report), _settings(basis, report), f"**Version:** preflux {version()}."]
     caveats = [
         "It lacks the organisation's settings: add `--organisation FILE`." if basis.unnamed_settings else "",
         "" if basis.is_offline else "It fetches charts and other sources anew, with your own logins.",
     ]
+    repetition = paragraphs(
+        f"Run this in a clone of {span(basis.repository)}. It changes no file there.",
+        block(command(basis, report), "sh"),
+        " ".join(filter(None, caveats)),
+    )
     return paragraphs(
         "### What this check is based on",
         "\n".join(f"- {each}" for each in facts),
-        f"To repeat it on your machine, run this in a clone of {span(basis.repository)}. It changes no file there.",
-        block(command(basis, report), "sh"),
-        " ".join(filter(None, caveats)),
+        folded("Repeat it on your machine", repetition),
     )
 
 
@@ -98,13 +101,14 @@ def command(basis: Basis, report: Report | None) -> str:
     return " &&\n".join([*steps, " ".join(check)])
 
 
-def _commits(basis: Basis) -> str:
+def _commits(basis: Basis, report: Report | None) -> str:
     if not basis.merged_into:
         compared = f"compared with {basis.base}" if basis.base else "as a whole, with no base to compare it with"
         return f"**Commits:** {basis.head}, {compared}."
     at = f" at {basis.base}" if basis.base else ""
     later = " A later push to that branch renews this check only if it changes the result." * basis.follows_base
-    return f"**Commits:** {basis.head}, as merged into {span(basis.merged_into)}{at}.{later}"
+    how = "unmerged, since it conflicts with" if report and report.has_conflict else "as merged into"
+    return f"**Commits:** {basis.head}, {how} {span(basis.merged_into)}{at}.{later}"
 
 
 def _settings(basis: Basis, report: Report | None) -> str:

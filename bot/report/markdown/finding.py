@@ -8,7 +8,7 @@ from bot.core.analysis.report import Deletion, Diagnostic, ProvedFix
 from bot.core.message import Message
 from bot.report.markdown.explanation import explanation, ways_past
 from bot.report.markdown.quoting import block, fitting, folded, inline, paragraphs, span
-from bot.report.wording import count, removal, sentence_case
+from bot.report.wording import count, detail, removal, sentence_case
 
 _MOST_BYTES = 50_000
 _MOST_IN_FULL = 20
@@ -25,7 +25,7 @@ def in_full(
     sections = [
         " ".join([f"**{_sentence(finding.message)}**", *map(_sentence, filter(None, [finding.impact]))]),
         finding.chart_says and f"The chart says:\n\n{block(finding.chart_says, 'text')}",
-        _removed(finding.deletion) if finding.deletion else None if placed else f"At {_place(finding)}.",
+        _removed(finding.deletion) if finding.deletion else _at(finding, placed=placed),
         " ".join(map(_sentence, finding.notes)),
         *(_fix(finding.fix, suggestion, parts) if finding.fix else advice),
         folded("Why it matters", explanation(finding)),
@@ -91,6 +91,12 @@ def _part(number: int, parts: int) -> str:
 def _removed(deletion: Deletion) -> str:
     lines = "\n".join(f"-{line}" for line in deletion.lines)
     return paragraphs(_sentence(removal(deletion)), lines and block(lines, "diff"))
+
+
+def _at(finding: Diagnostic, *, placed: bool) -> str | None:
+    if label := detail(finding):
+        return sentence_case(f"At {'this line' if placed else _place(finding)}: {inline(label)}")
+    return None if placed else f"At {_place(finding)}."
 
 
 def _place(finding: Diagnostic) -> str:

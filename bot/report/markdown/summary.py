@@ -56,8 +56,10 @@ def summary(report: Report, reserved: int = 0) -> str:
         f"preflux built {count(stats.objects, 'object')} from {count(stats.kustomizations, 'Kustomization')}"
         f" {'on' if stats.clusters else 'in'} {entry_points(stats)}."
     )
-    risks = risks_section(report.changes, _RISKS_BYTES) if report.changes else None
-    leads = bool(report.changes and report.changes.risks)
+    # That risks are not known is no news beside an error, which most often is the reason.
+    has_risks = bool(known_risks(report)) or not report.errors
+    risks = risks_section(report.changes, _RISKS_BYTES) if report.changes and has_risks else None
+    leads = bool(risks and report.changes and report.changes.risks)
     opening = [
         None if leads else extent,
         "The base has a cluster, and after this change preflux finds none." if report.lost_every_cluster else None,
@@ -66,9 +68,10 @@ def summary(report: Report, reserved: int = 0) -> str:
         *_advice("Advice", advice, _ADVICE_BYTES),
     ]
     old_gaps = [_gap(each) for each in report.unchecked if each.is_preexisting]
+    new_gaps = [_gap(each) for each in report.unchecked if not each.is_preexisting]
     closing = [
         _section("Changes to the settings", [f"- {sentence_case(inline(each))}" for each in report.settings_changes]),
-        _section("Not checked", [_gap(each) for each in report.unchecked if not each.is_preexisting], _READ_THEM),
+        _section("Not checked", new_gaps, _READ_THEM),
         _section("Ignored by comment", [_ignored(each) for each in report.ignored if each.is_new]),
         # An old error stays in view, since it may keep this change from being deployed.
         (_section if any(each.severity == "error" for each in old) else _aside)(
@@ -84,7 +87,7 @@ def summary(report: Report, reserved: int = 0) -> str:
     text = paragraphs(
         *opening, changes_section(report.changes, room - _TERMS_BYTES) if report.changes else None, *closing
     )
-    terms = terms_in(text) if any(not each.is_preexisting for each in report.unchecked) else []  # findings have theirs
+    terms = terms_in(" ".join(new_gaps))  # findings have theirs
     return paragraphs(text, folded("Terms", "\n".join(f"- {each}" for each in terms)) if terms else None)
 
 

@@ -48,7 +48,7 @@ def test_renamed_claim_names_the_data_and_how_to_keep_it():
         (
             LISTED,
             {"apps/kustomization.yaml": LISTED["apps/kustomization.yaml"] + DELETION},
-            "apps/kustomization.yaml:4",
+            "apps/kustomization.yaml:5",
         ),
         (SCANNED, cluster(spec=DELETION), f"{APPS}:11"),
     ],

@@ -109,7 +109,7 @@ def test_user_0_under_the_pods_run_as_non_root(container, expected):
 
 def test_offline_a_bump_gets_one_line_and_counts_as_checked():
     report = check(running("app:2") | {"apps/b.yaml": deployment("b")}, running("app:1"))
-    assert gaps(report) == ["2 images of this change not looked up, since preflux is offline"]
+    assert gaps(report) == ["it is not known whether 2 new images exist, since preflux is offline"]
     assert report.coverage.is_whole
     assert gaps(check(running("app:1", container="args: [a]"), running("docker.io/library/app:1"))) == []
 
@@ -129,4 +129,4 @@ def test_fields_of_any_type(odd):
     pod += f"securityContext: {{runAsNonRoot: true, runAsUser: {odd}}}\naffinity: {{nodeAffinity: {terms}}}"
     template = deployment(pod=pod, container=f"imagePullPolicy: {odd}").replace(PLAIN, "app:{{ .Values.tag }}")
     head, base = (local(f"values: {{tag: {tag}}}", {"templates/web.yaml": template}) for tag in "ba")
-    assert "1 image of this change not looked up, since preflux is offline" in gaps(check(head, base))
+    assert "it is not known whether 1 new image exists, since preflux is offline" in gaps(check(head, base))

@@ -41,6 +41,8 @@ class Subject(Struct, frozen=True):
     """With its namespace, and without a generated suffix."""
     release: str = ""
     """The HelmRelease whose chart renders it."""
+    manifest: int = 0
+    """Unless 0, it is the same for the objects that clusters make of one manifest under different names."""
 
 
 class Passage(Struct, frozen=True):

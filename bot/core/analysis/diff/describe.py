@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import get_args
 
@@ -41,6 +41,7 @@ from bot.core.message import Message, listing, msg
 from bot.core.model.change import ClusterChange, ObjectChange, cluster_changes
 from bot.core.model.flux_objects import owner_id
 from bot.core.model.pruning import hook_events, orphans
+from bot.core.model.shared_manifests import shared_manifests
 from bot.core.model.side import full_name, inputs_of, not_rendered, partly_unseen, release_name, unseen_entries
 from bot.core.source.values import Data, mapping_at, text_at
 
@@ -52,7 +53,8 @@ _MOST_CHARTS = 20
 
 
 def describe(head: Fleet, base: Fleet, secrets: Secrets) -> Changes:
-    diff, listed = _Diff(secrets), {gap.path for gap in named_gaps(head, base)}
+    diff = _Diff(secrets, shared_manifests(cluster_changes(head, base).values()))
+    listed = {gap.path for gap in named_gaps(head, base)}
     for name, change in cluster_changes(head, base).items():
         if change.is_new and base.tree.is_directory(name):
             diff.remark(name, msg("no cluster was found here in the base"))
@@ -72,8 +74,8 @@ class _ObjectDiff(Struct, frozen=True):
 class _Diff:
     """Gathers the changes of all clusters."""
 
-    def __init__(self, secrets: Secrets) -> None:
-        self._secrets = secrets
+    def __init__(self, secrets: Secrets, manifests: Mapping[str, int]) -> None:
+        self._secrets, self._manifests = secrets, manifests
         self._objects: list[Change] = []
         self._moves: dict[versions.Move, set[str]] = defaultdict(set)
         self._users: dict[versions.Move, set[str]] = defaultdict(set)
@@ -165,7 +167,8 @@ class _Diff:
             self._add_move(cluster, move, redactor, subject)
         if action == "changed" and not diff.passages:
             return False
-        named = Subject(cluster, *map(redactor.text, (subject.kind, full_name(subject), release_name(subject))))
+        kind, name, release = map(redactor.text, (subject.kind, full_name(subject), release_name(subject)))
+        named = Subject(cluster, kind, name, release, self._manifests.get(subject.id, 0))
         if reason := staying.get(subject):
             self._objects.append(Change("orphaned", (named,), (), self._secrets.message(reason)))
         else:

@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from msgspec.structs import replace
 
+from bot.core.analysis.redaction.heuristics import is_credential
 from bot.core.analysis.redaction.masks import MASK
 from bot.core.analysis.redaction.secrets import Secrets
 from bot.core.message import Message, Quoted, listing, msg
@@ -21,6 +23,23 @@ from bot.core.source.tree import File, Tree
 _LONGEST_VALUE = 200
 _KEY = re.compile(r"""[ -]*["']?([\w./-]+)["']?:(?: |$)""")
 _COMMENT = re.compile(r"\s+#.*|\s+$")
+_VARIABLE = re.compile(r"[ -]*name: (.*)")
+
+
+def earlier_lines(old: File, secrets: Secrets) -> Sequence[str]:
+    """Those of a file of the base. A change may be there to take a password out of Git, so none is quoted."""
+    return _without_credentials(secrets.lines(old.path, old.text))
+
+
+@lru_cache(maxsize=8)
+def _without_credentials(lines: tuple[str, ...]) -> Sequence[str]:
+    shown = list(lines)
+    for at, line in enumerate(lines):
+        if (entry := _KEY.match(line)) and (value := line[entry.end() :].strip()):
+            variable = _VARIABLE.match(lines[at - 1]) if at and entry[1] == "value" else None
+            if is_credential(variable[1] if variable else entry[1], value.strip("\"'")):
+                shown[at] = entry[0] + MASK
+    return shown
 
 
 def replacement(finding: Finding, old: File, new: File, secrets: Secrets) -> Message | None:
@@ -30,9 +49,11 @@ def replacement(finding: Finding, old: File, new: File, secrets: Secrets) -> Mes
     block = line_diff(old, new).around_new(first - 1)
     if first != last or span.end <= span.start or not block or block.is_equal:
         return None
-    before, after = (secrets.lines(each.path, each.text) for each in (old, new))
+    before, after = earlier_lines(old, secrets), secrets.lines(new.path, new.text)
     line, start = after[first - 1], text.column_of(span.start)
     lead, now, trail = line[:start], line[start : start + span.end - span.start], line[start + span.end - span.start :]
+    if now.startswith("${") and "}" not in now and trail.startswith("}"):  # a variable is marked up to its name's end
+        now, trail = now + "}", trail[1:]
     earlier = _earlier_line(first - 1, lead, block, before, after)
     if earlier is None or MASK in earlier + line:
         return None
@@ -57,7 +78,7 @@ def with_removal(finding: Finding, old: File, head: Tree, secrets: Secrets) -> F
     diff, at = line_diff(old, new), new.text.line_of(finding.span.start) - 1
     if not (block := diff.around_new(at)) or not block.is_equal:
         return finding
-    before, after = (secrets.lines(each.path, each.text) for each in (old, new))
+    before, after = earlier_lines(old, secrets), secrets.lines(new.path, new.text)
     quoted = " ".join(text for each in (finding.message, finding.label) if each for text in _quotes(each))
     named, near = {*re.findall(r"[\w-]+", quoted), *re.findall(r"[\w./-]+", quoted)}, _mapping_at(at, after)
     removed = [

@@ -8,7 +8,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from bot.core.analysis.presenting.edited import replacement, with_removal
+from bot.core.analysis.presenting.edited import earlier_lines, replacement, with_removal
 from bot.core.analysis.presenting.excuses import explained
 from bot.core.analysis.presenting.hunks import as_proved
 from bot.core.analysis.redaction.secrets import Secrets
@@ -71,7 +71,7 @@ class Presenter:
         if not (removed := finding.removed_lines):
             return None
         file, numbers = removed.file, removed.numbers
-        lines = self.secrets.lines(file.path, file.text)[numbers.start - 1 : numbers.stop - 1]
+        lines = tuple(earlier_lines(file, self.secrets)[numbers.start - 1 : numbers.stop - 1])
         return Deletion(file.path, numbers.start, lines, removed.is_whole_file)
 
     def _with_edit(self, finding: Finding) -> Finding:
@@ -80,7 +80,8 @@ class Presenter:
         if not (old and new) or old.blob.digest == new.blob.digest or finding.removed_lines:
             return finding
         if note := replacement(finding, old, new, self.secrets):
-            return replace(finding, notes=(note, *finding.notes))
+            is_repeated = finding.label == msg("it was {}", Message(note.parts[1:2]))
+            return replace(finding, label=None if is_repeated else finding.label, notes=(note, *finding.notes))
         return with_removal(finding, old, self._merge.result, self.secrets)
 
     def _in_head(self, finding: Finding) -> tuple[Finding, File | None]:

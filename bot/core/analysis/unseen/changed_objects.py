@@ -50,7 +50,9 @@ def unchecked_objects(change: ClusterChange) -> list[UncheckedObject]:
             found.append(_but(release.declaration, lack, hides_more=False))
     for each in (each for each in cluster.objects if each in change.altered):
         if each.in_doubt:
-            found.append(_but(each, msg("a part of its build that was not seen may change it"), hides_more=False))
+            found.append(
+                _but(each, msg("a patch or another file that preflux could not read may change it"), hides_more=False)
+            )
         elif not cluster.catalog.schema(each.api_version, each.kind):
             found.append(_but(each, msg("there is no schema for it in {}", each.api_version), hides_more=False))
     return sorted(found, key=lambda each: not each.hides_more)
@@ -63,7 +65,7 @@ def _but(subject: Object, lack: Message, *, hides_more: bool = True) -> Unchecke
 def _lacks(release: Release, change: ClusterChange) -> list[Message]:
     if is_examined(release, change):
         return list(release.caveats)
-    return release.lacks() or [msg("what its chart renders was not judged")]
+    return release.lacks() or [msg("what its chart renders was not checked")]
 
 
 def _is_more_than_labels(new: Object, change: ClusterChange) -> bool:
@@ -84,14 +86,14 @@ def _not_followed(change: ClusterChange) -> Iterator[UncheckedObject]:
             inputs = {*inputs_of(each), *(Reference.read(it, each.namespace) for it in variables)}
             if (owner := after.owners.get(owner_id(each))) is None:
                 if each in change.altered or inputs & touched or inputs & derived:
-                    reason = msg("this change touches {} or its source, but it was not built", each.title)
+                    reason = msg("this change touches {} or its source, but preflux could not build it", each.title)
                     yield UncheckedObject(each, reason)
             elif owner.built and owner.built.unseen and _builds_otherwise(each, change):
-                yield _but(each, msg("a part of its build was not seen"))
+                yield _but(each, msg("preflux could not read all that it deploys"))
         elif (each.group, each.kind) == (OPERATOR, "ResourceSet") and each not in after.cluster.expanded:
             has_other_inputs = each.namespace in providers and value_at(each.data, "spec", "inputsFrom")
             if each in change.altered or has_other_inputs:
-                yield _but(each, msg("it was not expanded"))
+                yield _but(each, msg("preflux could not work out which objects it makes"))
         elif derived and (release := after.releases.get(each)) and release.wanted.reference in derived:
             yield from (_but(each, lack) for lack in release.lacks())
 

@@ -22,6 +22,7 @@ from bot.core.flux.objects import Object
 from bot.core.memo import grouped
 from bot.core.message import Message, listing, msg
 from bot.core.model.change import ClusterChange, changes, cluster_changes
+from bot.core.model.shared_manifests import shared_manifests
 from bot.core.rules.finding import Finding
 from bot.core.settings.model import FILE_NAME
 from bot.core.settings.read import files_of_settings
@@ -86,7 +87,7 @@ def coverage(
     `unseen` is what rules could not look at, and `left_open` counts what the comparison could not judge.
     """
     changed, missed, removed, broken = set[Hashable](), set[Hashable](), set[Hashable](), set[Hashable]()
-    is_out_of_sight = False
+    is_out_of_sight, shared = False, shared_manifests(cluster_changes(head, base).values() if distinct else ())
     for name, change in cluster_changes(head, base).items():
         unjudged = {each.subject for each in unchecked_objects(change)}
         objects = {each for each in change.altered if not isinstance(each, ChartObject)}
@@ -97,7 +98,7 @@ def coverage(
         hidden = set(out_of_sight(change))
         gone = {each for each in change.only_in_base if not isinstance(each, ChartObject)} - hidden
         for total, own in ((changed, objects), (missed, objects & unjudged), (removed, gone)):
-            total.update(each.id if distinct else (name, each) for each in own)
+            total.update(shared.get(each.id, each.id) if distinct else (name, each) for each in own)
         is_out_of_sight = is_out_of_sight or bool(hidden)
         files = _broken_files(change.after.cluster) - _broken_files(change.before.cluster)
         broken.update(path if distinct else (name, path) for path in files)
@@ -150,14 +151,14 @@ def _broken_files(cluster: Cluster) -> set[str]:
 
 def _hidden_changes(head: Fleet, base: Fleet) -> list[tuple[list[str], Message]]:
     return [
-        (_unread_changes(head, base), msg("no build that preflux ran reads this changed file")),
+        (_unread_changes(head, base), msg("this file changes, but preflux found no cluster that uses it")),
         (
             _changes_without_effect(head, base, attrgetter("faults")),
             msg("a build that was already broken hides the effect of this changed file"),
         ),
         (
             _changes_without_effect(head, base, attrgetter("unseen")),
-            msg("this changed file may act on a part of its build that was not seen"),
+            msg("this changed file may act on objects that preflux could not see"),
         ),
     ]
 

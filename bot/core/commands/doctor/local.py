@@ -70,7 +70,7 @@ REMEDIES = {
     ("no cluster reaches", "is said to start from"): msg(
         "list the directories that clusters start from under {} in {}", "entries", FILE_NAME
     ),
-    ("does not build", "does not render, so", "was set aside"): _REPAIR,
+    ("does not build", "does not render, so", "could not read may change"): _REPAIR,
 }
 
 

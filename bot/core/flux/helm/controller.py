@@ -108,7 +108,7 @@ class Helm:
         if not declaration.is_local:
             reason = msg("it is applied to another cluster, whose sources are not known")
         elif any(each and each.in_doubt for each in (declaration, wanted.holder, wanted.source)):
-            reason = msg("a part of the build that was set aside may change it")
+            reason = msg("a file that preflux could not read may change it")
         elif not declaration.is_applied:
             reason = msg("Flux is told not to apply it")
         else:
@@ -152,9 +152,9 @@ def _with_outcome(release: Release, outcome: InstallResult, catalog: Catalog) ->
         return replace(release, unseen_because=outcome.unseen_because or msg("its chart does not render"))
     doubt = values.open_because or (_UNKNOWN_SWITCH if outcome.has_unknown_switch else None)
     caveats = [*chart.caveats]
-    caveats += [msg("the objects that the chart renders were not judged, since {}", doubt)] if doubt else []
+    caveats += [msg("the objects that the chart renders were not checked, since {}", doubt)] if doubt else []
     if any(each.in_doubt for each in rendered):
-        caveats.append(msg("its hooks were not judged, since only some versions of Flux give them to post-renderers"))
+        caveats.append(msg("its hooks were not checked, since only some versions of Flux give them to post-renderers"))
     crds, first_crds = _crds(release.declaration, outcome)
     if doubt or release.doubt or value_at(release.declaration.data, "spec", "suspend") is True:
         crds, first_crds = (), crds + first_crds  # the cluster may hold other versions of them

@@ -75,6 +75,9 @@ def check(change: ClusterChange) -> Iterator[Finding]:
 def _pruned(group: Sequence[Removal], line: ChangedLine, change: ClusterChange) -> Finding:
     first, removed = group[0], [each.object for each in group]
     owner, gone = first.owner, listing(each.title for each in removed)
+    at_risk = [each for removal in group for each in removal.at_risk]
+    if removed == [each.object for each in at_risk]:  # the headline names them
+        gone = msg("them") if removed[1:] else msg("it")
     advice = msg("to keep the data, {}", how_to_keep(removed))
     if renamed := first.newcomers.renamed_from(first.object):
         was, now = full_name(first.object), full_name(renamed)
@@ -84,7 +87,6 @@ def _pruned(group: Sequence[Removal], line: ChangedLine, change: ClusterChange) 
         cause = msg("Flux Kustomization {} now builds nothing, so Flux deletes all that it deployed", owner.id)
     else:
         cause = msg("{} no longer includes {}, and Flux deletes what is left out", holder_title(first.object), gone)
-    at_risk = [each for removal in group for each in removal.at_risk]
     return _loss(at_risk, line, owner, first.object, cause, advice).doubted(*doubts_of(first, change))
 
 

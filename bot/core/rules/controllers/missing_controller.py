@@ -176,7 +176,7 @@ def _not_installed(users: list[Object], cluster: Cluster, fleet: Fleet) -> Itera
         notes=(msg("also needed by {}", listing(others)),) if others else (),
         help=msg("add {} to the FluxInstance's {}", controller, "components")
         if is_operated
-        else msg("have whoever runs Flux add it, with {}", f"flux bootstrap --components-extra={controller}"),
+        else msg("have whoever runs Flux bootstrap it again, with {} as an extra component", controller),
         fixes=partial(_add_component, controller, cluster, fleet),
         suspended_by=installers(cluster),
     ).doubted(doubt_about_flux(cluster) if is_operated else _BY_HAND, _doubt_from_chart(first))

@@ -66,7 +66,7 @@ from bot.core.rules.finding import Consequence, Finding, at_field
 from bot.core.rules.references.support.dangling import absent_targets
 from bot.core.rules.references.support.keys import missing_keys
 from bot.core.rules.references.support.refs import refs_of
-from bot.core.rules.references.support.since_base import broken_by
+from bot.core.rules.references.support.since_base import broken_by, lacking_in_new_clusters
 from bot.core.rules.references.support.volumes import volumes_of_another_class
 from bot.core.rules.rule import Rule
 
@@ -101,4 +101,5 @@ RULE = Rule(
     msg("Kubernetes accepts an object that names a missing one, and it then never works."),
     cluster=check,
     change=partial(broken_by, refs_of),
+    fleet_change=partial(lacking_in_new_clusters, refs_of),
 )

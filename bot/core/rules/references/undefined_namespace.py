@@ -33,7 +33,7 @@ from functools import partial
 from bot.core.message import msg
 from bot.core.rules.references.support.dangling import absent_targets
 from bot.core.rules.references.support.refs import namespace_refs_of
-from bot.core.rules.references.support.since_base import broken_by
+from bot.core.rules.references.support.since_base import broken_by, lacking_in_new_clusters
 from bot.core.rules.rule import Rule
 
 RULE = Rule(
@@ -41,4 +41,5 @@ RULE = Rule(
     msg("Flux creates no namespace by itself, and one such object holds up all that is deployed with it."),
     cluster=partial(absent_targets, namespace_refs_of),
     change=partial(broken_by, namespace_refs_of),
+    fleet_change=partial(lacking_in_new_clusters, namespace_refs_of),
 )

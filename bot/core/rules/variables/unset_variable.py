@@ -186,7 +186,7 @@ def _at_use(use: _Unset, cluster: Cluster) -> Finding:
         f"{stable_field(rendered.data, use.field)}/{name}",
         outcome=msg("Flux will fail to build Kustomization {}", owner.id) if use.fails else empty,
         flux_says=f'variable substitution failed: variable not set (strict mode): "{name}"' if use.fails else "",
-        notes=(remark if use.fails else msg("Flux 2.9 and later fail instead; {}", remark),),
+        notes=(remark if use.fails else msg("Flux 2.9 and later refuse a variable that is not set; {}", remark),),
         help=msg("{}; if it is not meant for Flux, write {}", _set_it(name, owner), f"$${{{name}}}"),
         lack=Lack(msg("the variable {}", name), partial(_file_that_sets, name, owner.id)),
         fixes=fixes if use.is_in_script or use.near or use.is_set_in_parent else (),

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from bot.core.flux.build.layout import PATCH_FIELDS
 from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Kustomization, MadeObject, Object, Reference
 from bot.core.memo import grouped, once_for_each
@@ -22,6 +23,7 @@ from bot.core.source.tree import File, Tree
 from bot.core.source.values import Field, leaves, value_at
 
 _ABOUT_STORAGE = re.compile(r"persist|storage|volume|pvc|crd|enabled", re.IGNORECASE)
+_DELETES = re.compile(r"""\$patch["']?: *["']?delete""")
 
 
 class ChangedLine(NamedTuple):
@@ -77,6 +79,8 @@ def _in_build(owner: Kustomization, gone: Object, change: ClusterChange) -> Chan
     for name in ("components", "patches"):
         if owner.spec.get(name) != earlier.spec.get(name):
             return _in_spec(owner, earlier, name, change)
+    if span := _deleting_patch(owner, gone):
+        return ChangedLine(span, msg("this patch deletes {}", gone.title))
     was = earlier.built.layout.files if earlier.built else {}
     for layer in owner.built.layout.layers.values() if owner.built else ():
         old = was.get(layer.file.path) if layer.file else None
@@ -85,6 +89,30 @@ def _in_build(owner: Kustomization, gone: Object, change: ClusterChange) -> Chan
                 cut = None if edit.new else removed_at(old, edit.old.start + 1, change.after.fleet.tree)
                 return ChangedLine(_at_edit(layer.file, edit.new), removed=cut)
     return ChangedLine(path, msg("what Flux builds from here no longer has {}", gone.title), removed)
+
+
+def _deleting_patch(owner: Kustomization, gone: Object) -> Span | None:
+    """The entry of a new patch, or the edit to the file of an old one. One that names the object is the likeliest."""
+    if not (owner.built and gone.owner.built):
+        return None
+    layout, earlier, found = owner.built.layout, gone.owner.built.layout, []
+    known = [(step.directory, step.value) for step in earlier.steps if step.field in PATCH_FIELDS]
+    for step in (each for each in layout.steps if each.field in PATCH_FIELDS):
+        files = [layout.artifact.files[name] for name in step.reads]
+        text = " ".join([str(step.value), *(each.text.chars for each in files)])
+        if not (step.location and gone.kind in text and _DELETES.search(text)):
+            continue
+        if (step.directory, step.value) not in known:
+            found.append(
+                (gone.name in text, _at_edit(step.location.file, range(step.location.line - 1, step.location.line)))
+            )
+        for file in (each for each in files if each.path in earlier.files):
+            for added in (edit.new for edit in line_diff(earlier.files[file.path], file, str.strip).edits):
+                naming = (
+                    at for at in added if gone.name in file.text.lines[at] or _DELETES.search(file.text.lines[at])
+                )
+                found += [(gone.name in file.text.lines[at], _at_edit(file, added, at - added.start)) for at in naming]
+    return max(found, key=lambda each: each[0])[1] if found else None
 
 
 def line_of_field(old: Object, new: Object, field: Field, change: ClusterChange) -> ChangedLine:

@@ -13,11 +13,12 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
+from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import source_file_of
 from bot.core.flux.helm.release import ChartObject, is_helm_release
 from bot.core.flux.objects import Object
 from bot.core.message import Message, msg
-from bot.core.model.change import ClusterChange
+from bot.core.model.change import ClusterChange, cluster_changes
 from bot.core.model.flux_objects import is_flux_group
 from bot.core.model.inventory import Likelihood, is_applied_here
 from bot.core.model.key import ObjectKey
@@ -40,6 +41,15 @@ _NEEDED_ONCE = ("StorageClass", "PersistentVolume")
 
 def broken_by(read: Reader, change: ClusterChange) -> Iterator[Finding]:
     return _Comparison(read, change).findings()
+
+
+def lacking_in_new_clusters(read: Reader, head: Fleet, base: Fleet) -> Iterator[Finding]:
+    """What another cluster that deploys the same file keeps in Git. A copy of a cluster easily leaves that out."""
+    for cluster in (each.after.cluster for each in cluster_changes(head, base).values() if each.is_new):
+        for each in absences(read(cluster).dangling, cluster, head):
+            is_suspect = each.is_seen_enough and each.is_chosen_by_author and each.is_unexplained
+            if is_suspect and not each.evidence and (evidence := each.in_another_cluster()):
+                yield from each.findings(evidence)
 
 
 class _Comparison:
