@@ -26,6 +26,15 @@ def listing(entry, namespace="namespace: default\n"):
     return f"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n{namespace}resources:\n  - {entry}\n"
 
 
+def cluster(name, path=None):
+    """By default it applies the directory of its name."""
+    home = f"clusters/{name}"
+    return {
+        f"{home}/flux-system/gotk-sync.yaml": f"{SYNC}---\n{flux_kustomization('flux-system', f'./{home}')}",
+        f"{home}/workloads.yaml": flux_kustomization("workloads", path or f"./{name}"),
+    }
+
+
 MAIN = {
     "clusters/edge/flux-system/gotk-sync.yaml": f"{SYNC}---\n{flux_kustomization('flux-system', './clusters/edge')}",
     "clusters/edge/workloads.yaml": flux_kustomization("workloads", "./workloads"),

@@ -63,7 +63,7 @@ def test_each_review_sees_the_newest_settings_also_of_a_repository_that_was_repl
 
 
 @pytest.mark.parametrize(
-    ("pattern", "status"), [("/installation/repositories", 502), (".github/git/ref", 404), (".github.git/info", 500)]
+    ("pattern", "status"), [("/installation/repositories", 502), (".github.git/info", 404), (".github.git/info", 500)]
 )
 def test_a_failure_to_read_them_is_tried_again(world, bench, author, pattern, status):
     home(world, bench)

@@ -5,12 +5,14 @@ from collections import Counter
 
 import pytest
 
-from bot.core.analysis.analyse import analyse
+from bot.core.analysis.analyse import conclude
 from bot.core.analysis.context import Context
+from bot.core.analysis.footprint import footprint_of, with_earlier_tags
+from bot.core.analysis.pipeline import Analysis
 from bot.core.source.tree import Tree
 from bot.github.analysis.analyses import Reach, reach
 from bot.github.state.verdicts import digest_of_report
-from tests.app.fleet import MAIN, config_map, flux_kustomization, listing
+from tests.app.fleet import MAIN, cluster, config_map, flux_kustomization, listing
 
 GENERATOR = "namespace: default\nconfigMapGenerator: [{name: page, envs: [page.txt]}]\n"
 CHART = "apiVersion: v2\nname: web\nversion: 1.0.0\n"
@@ -58,9 +60,20 @@ def tree(files):
 
 
 @pytest.fixture(scope="module")
-def verdict(tmp_path_factory):
+def analysed(tmp_path_factory):
+    """It gives the report's digest and the footprint."""
     context = Context(cache=tmp_path_factory.mktemp("cache"))
-    return lambda head, base, merge_base: digest_of_report(analyse(head, base, context, merge_base=merge_base))
+
+    def run(*trees):
+        analysis = Analysis(*trees, context)
+        return digest_of_report(conclude(analysis, context)), footprint_of(analysis)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def verdict(analysed):
+    return lambda *trees: analysed(*trees)[0]
 
 
 def test_no_verdict_changes_unseen(verdict):
@@ -85,3 +98,67 @@ def test_no_verdict_changes_unseen(verdict):
 def test_what_a_build_may_read_is_analysed(edit):
     head = START | {"workloads/lost/kustomization.yaml": listing("gone.yaml"), "workloads/more.yaml": ""}
     assert reach(tree(head), tree(START), tree(START), tree(START | edit)) in (Reach.NEAR, Reach.FAR)
+
+
+def pod(name, tag):
+    start = f"apiVersion: v1\nkind: Pod\nmetadata: {{name: {name}, namespace: default}}\n"
+    return f"{start}spec:\n  containers:\n    - name: main\n      image: example.com/{name}:{tag}\n"
+
+
+STAGES = ("prod", "staging", "lab")
+FLEET = {
+    **{path: text for name in STAGES for path, text in cluster(name).items()},
+    **{f"{name}/web.yaml": pod("web", "1.0.0") for name in STAGES},
+    "parts/db/db.yaml": pod("db", "1.0.0"),
+    "parts/db/kustomization.yaml": listing("db.yaml"),
+    "lab/db/kustomization.yaml": listing("../../parts/db"),
+}
+PROPOSED = {
+    "a bump that staging has not had": {"prod/web.yaml": pod("web", "1.1.0")},
+    "a bump in the lab": {"lab/web.yaml": pod("web", "1.1.0")},
+    "a second reader of a part": {"prod/db/kustomization.yaml": listing("../../parts/db")},
+    "a new cluster": cluster("new", "./parts/db"),
+    "a lost cluster": dict.fromkeys(cluster("lab")),
+    "a fault": {"staging/flags.yaml": config_map("flags")},
+    "a broken build": {"staging/lost/kustomization.yaml": listing("gone.yaml")},
+    "settings": {".preflux.yaml": "rules: {remote-base: 'off'}\n"},
+    "a document": {"README.md": "Fleet\n"},
+}
+
+
+def test_no_new_tag_changes_a_verdict_unseen(analysed):
+    start, spared, changed = tree(FLEET), set(), set()
+    for name, files in PROPOSED.items():
+        head = tree(FLEET | files)
+        old, footprint = analysed(head, start, start)
+        for path in (*(f"{it}/web.yaml" for it in STAGES), "parts/db/db.yaml"):
+            tip = tree(FLEET | {path: FLEET[path].replace("1.0.0", "latest")})
+            if reach(head, start, start, tip, footprint) is Reach.UNREAD:
+                spared.add((name, path))
+            if analysed(head, tip, start)[0] != old:
+                changed.add((name, path))
+    assert not spared & changed
+    assert {("a bump that staging has not had", "staging/web.yaml"), ("a new cluster", "parts/db/db.yaml")} <= changed
+    assert {("a bump in the lab", "prod/web.yaml"), ("a bump that staging has not had", "parts/db/db.yaml")} <= spared
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_tag"),
+    [
+        ("image: a/b:1 # marker", "image: a/b:2@sha256:0f # marker", True),
+        ('image: "host:5000/b:1"', 'image: "host:5000/b:2"', True),
+        ("image: {tag: v1}", "image: {tag: v2}", True),
+        ("newTag: v1", "newTag: v2", True),
+        ("image: host:5000/b:1", "image: host:5000/c:1", False),
+        ("image: a/b:1", "image: a/c:1", False),
+        ("tag: v1", "tag: v1:", False),
+        ("tag: v1", "tag: v2 # preflux: ignore[x] y", False),
+        ("tag: v1\nreplicas: 1", "tag: v2\nreplicas: 2", False),
+        ("kind: OCIRepository\nref: {tag: v1}", "kind: OCIRepository\nref: {tag: v2}", False),
+    ],
+)
+def test_what_counts_as_a_new_tag(old, new, is_tag):
+    for path in ("a.yaml", ".preflux.yaml"):
+        earlier = tree({path: old})
+        seen = with_earlier_tags(tree({path: new}), earlier, frozenset())
+        assert (not seen.changed_since(earlier)) == (is_tag and path == "a.yaml")

@@ -1,12 +1,15 @@
 """A base branch moves under open pull requests. The jobs go through the real queue and the real retry policy."""
 
 import time
+from itertools import cycle, repeat
 from types import SimpleNamespace
 
 import pytest
 
 from bot.core.errors import PrefluxError
 from bot.github.analysis import analyses
+from bot.github.analysis.runner import Policy
+from bot.github.client.auth import App
 from bot.github.job import Job
 from bot.github.reviewer import Reviewer
 from bot.github.webhooks import job_for
@@ -14,17 +17,33 @@ from bot.server.jobs.queue import Queue
 from bot.server.workers.retries import MOST_FAILURES, work_on
 from standin.author import Author
 from standin.state import INSTALLATION_ID
-from tests.app.fleet import FAULT, config_map, listing
+from tests.app.fleet import FAULT, cluster, config_map, listing
+from tests.hosts import Hosts, chart_files
 
 PART = {"parts/till.yaml": config_map("till")}
 NO_PART = dict.fromkeys(PART)
 NEEDS_PART = {"workloads/till/kustomization.yaml": listing("../../parts/till.yaml")}
 LABEL = "preflux-emergency"
+SHARED = config_map("shared", "default")
+RELEASE = """\
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata: {{name: charts, namespace: default}}
+spec: {{interval: 1m, url: "{url}"}}
+---
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata: {{name: app, namespace: default}}
+spec:
+  interval: 1m
+  chart: {{spec: {{chart: app, version: {version}, sourceRef: {{kind: HelmRepository, name: charts}}}}}}
+"""
 
 
-def tagged(tag):
+def tagged(tag, directory="workloads"):
     start = "apiVersion: v1\nkind: PodTemplate\nmetadata: {name: web, namespace: default}\ntemplate:\n"
-    return {"workloads/web.yaml": f"{start}  spec: {{containers: [{{name: web, image: 'example.com/web:{tag}'}}]}}\n"}
+    spec = f"  spec: {{containers: [{{name: web, image: 'example.com/web:{tag}'}}]}}\n"
+    return {f"{directory}/web.yaml": start + spec}
 
 
 def adding(name):
@@ -35,6 +54,7 @@ class Gate:
     def __init__(self, world, bench):
         self.world, self.bench, self.queue = world, bench, Queue(bench.directory)
         self.reviewer = Reviewer(world.app, bench.directory / "repositories", bench.policy)
+        self.workers = repeat(self.reviewer)
         world.github.send = self._receive
         world.author.commit_to_main(PART | tagged(1))
 
@@ -46,11 +66,17 @@ class Gate:
     def step(self):
         """One try, with no wait for its time. A moved base goes last, as on the server."""
         entries = map(self.queue.entry, self.queue.job_keys())
-        return work_on(min(entries, key=lambda each: (each.job.kind == "moved", each.job.recheck)), self.reviewer)
+        entry = min(entries, key=lambda each: (each.job.kind == "moved", each.job.recheck))
+        return work_on(entry, next(self.workers))
 
     def run(self):
         while self.queue.job_keys():
             self.step()
+
+    def run_due(self):
+        """It leaves what is put off for minutes."""
+        while due := self.queue.storage.oldest_keys(time.time() + 15):
+            work_on(self.queue.entry(due[0]), self.reviewer)
 
     def open(self, files, **options):
         pull = self.world.author.open_pull(files, **options)
@@ -83,6 +109,12 @@ class Gate:
     @property
     def analysed(self):
         return [call.args[1].head for call in self.bench.calls if call.func is analyses.analyse_commits]
+
+
+@pytest.fixture
+def servers(tmp_path_factory):
+    with Hosts(tmp_path_factory.mktemp("hosts")) as hosts:
+        yield hosts
 
 
 @pytest.fixture
@@ -123,7 +155,9 @@ def test_after_a_force_push_it_names_the_range(gate, author):
     assert f"after {passed}, up to {tip}" in gate.summary(pull)
 
 
-@pytest.mark.parametrize(("files", "analyses"), [(tagged(2), 1 + 3 + 1), ({"README.md": "New\n"}, 1)])
+@pytest.mark.parametrize(
+    ("files", "analyses"), [(tagged(2), 1 + 3), ({"workloads/new.yaml": ""}, 1 + 3 + 1), ({"README.md": "New\n"}, 1)]
+)
 def test_a_push_that_affects_none_costs_a_few_requests_and_no_run(world, gate, files, analyses):
     changes = [adding("a"), adding("b"), FAULT, {"NOTES.md": "a\n"}, {"NOTES.md": "b\n"}]
     pulls = [gate.open(each) for each in changes]
@@ -134,15 +168,107 @@ def test_a_push_that_affects_none_costs_a_few_requests_and_no_run(world, gate, f
     assert [len(gate.conclusions(each)) for each in pulls] == [1] * 5
 
 
-def test_an_organisations_settings_cost_no_request_for_each_pull_request(world, gate):
-    home = world.github.create_repository()
-    world.github.rename(home, "example/.github")
-    Author(world.github, home).commit_to_main({"README.md": "Hello\n"})
-    gate.open(adding("a")), gate.open(adding("b"))
-    world.app._tokens.clear()
+@pytest.mark.parametrize(("has_home", "requests"), [(False, 9), (True, 10)])
+def test_two_workers_with_no_tokens_stay_within_ten_requests(world, gate, bench, has_home, requests):
+    if has_home:
+        home = world.github.create_repository()
+        world.github.rename(home, "example/.github")
+        Author(world.github, home).commit_to_main({"README.md": "Hello\n"})
+    gate.open(adding("a")), gate.open(adding("b")), gate.open(adding("c"))
+    apps = [App(world.github.api_url, world.credentials) for _ in range(2)]
+    gate.workers = cycle([Reviewer(app, bench.directory / "repositories", bench.policy) for app in apps])
     gate.forget_activity()
     gate.push(tagged(2))
-    assert len(gate.requests) == 10
+    assert len(gate.requests) == requests
+
+
+def test_a_new_tag_in_one_cluster_analyses_only_the_pull_requests_that_reach_it(gate, author):
+    author.commit_to_main(cluster("lab") | tagged(1, "lab"))
+    in_edge, in_lab = gate.open(adding("a")), gate.open({"lab/map.yaml": config_map("map", "default")})
+    for files, pull in ((tagged(2), in_edge), (tagged(2, "lab"), in_lab), (tagged(3), in_edge)):
+        gate.forget_activity()
+        tip = gate.push(files)
+        assert gate.analysed == [tip, pull.head]
+
+
+@pytest.mark.parametrize(
+    "pushed",
+    [
+        {"workloads/shared.yaml": "# It shifts every line.\n" + SHARED},
+        {"workloads/old.yaml": config_map("old")},
+        cluster("lab", "./workloads"),
+    ],
+    ids=["the same file", "an old fault", "one more cluster"],
+)
+def test_a_push_that_changes_nothing_for_the_author_writes_nothing(gate, author, pushed):
+    author.commit_to_main({"workloads/shared.yaml": SHARED})
+    pull = gate.open({"workloads/shared.yaml": SHARED + "  size: large\n"})
+    gate.push(pushed)
+    assert gate.conclusions(pull) == ["success"]
+
+
+def test_a_finding_whose_line_shifts_on_the_base_is_not_posted_again(gate, author):
+    author.commit_to_main(NEEDS_PART)
+    pull = gate.open(NO_PART)
+    gate.push({path: f"# It shifts every line.\n{text}" for path, text in NEEDS_PART.items()})
+    assert (gate.conclusions(pull), len(pull.reviews)) == (["failure"], 1)
+
+
+def test_a_review_that_overtakes_the_recheck_names_the_commit_and_so_does_a_re_run(gate, author):
+    pull, cause = gate.open(NEEDS_PART), author.commit_to_main(NO_PART)
+    for _ in range(2):
+        gate.queue.add(Job(INSTALLATION_ID, author.repository.id, author.repository.full_name, pull.number))
+        gate.run()
+        assert f"until commit {cause}" in gate.summary(pull)
+    assert gate.conclusions(pull) == ["success", "failure", "failure"]
+
+
+def test_an_api_that_still_shows_the_old_base_leaves_no_stale_green(world, gate, author):
+    pull, old = gate.open(NEEDS_PART), {"sha": author.repository.git.resolve("main")}
+    world.fail("/compare/", {"base_commit": old, "merge_base_commit": old}, 200)
+    gate.push(NO_PART)
+    assert gate.conclusions(pull) == ["success", "failure"]
+
+
+def test_only_untouched_pull_requests_with_no_check_wait_their_turn(world, gate, author):
+    checked = [gate.open(NEEDS_PART | adding(name)) for name in "ab"]
+    unchecked = [author.open_pull(adding(name)) for name in "cd"]
+    for key in gate.queue.job_keys():
+        gate.queue.entry(key).end()
+    for pull in (*checked, *unchecked):
+        pull.updated_at -= 3600
+    gate.lose_records()
+    author.push_to("main", NO_PART)
+    gate.run_due()
+    assert [gate.conclusions(each) for each in checked] == [["success", "failure"]] * 2
+    assert sorted(len(gate.conclusions(each)) for each in unchecked) == [0, 1]
+
+
+@pytest.mark.parametrize(("version", "verdict"), [("1.0.0", "success"), ("9.9.9", "failure")])
+@pytest.mark.parametrize("end", ["it is back", "it lasts", "a new error"])
+def test_a_verdict_stands_while_its_chart_host_is_down(gate, author, servers, monkeypatch, version, verdict, end):
+    web, directory = servers.web(), gate.bench.directory
+    url = web.add_chart(chart_files("app", "1.0.0"))
+    gate.reviewer = Reviewer(gate.world.app, directory / "repositories", Policy(directory / "cache", servers.access()))
+    gate.workers = repeat(gate.reviewer)
+    pull = gate.open(NEEDS_PART | {"workloads/app.yaml": RELEASE.format(url=url, version=version)})
+    web.intercept = lambda handler: handler.answer(503)
+    author.push_to("main", tagged(2))
+    gate.run_due()
+    assert (gate.conclusions(pull), len(gate.queue.job_keys())) == ([verdict], 1)
+
+    if end == "it is back":
+        web.intercept = lambda _: None
+        gate.run()
+        assert gate.conclusions(pull) == [verdict]
+    elif end == "it lasts":
+        monkeypatch.setattr("bot.github.tasks.outage._LONGEST_OUTAGE_SECONDS", 0)
+        gate.run()
+        assert (len(gate.conclusions(pull)), "HTTP 503" in gate.summary(pull)) == (2, True)
+    else:
+        author.push_to("main", NO_PART)
+        gate.run_due()
+        assert gate.conclusions(pull) == [verdict, "failure"]
 
 
 @pytest.mark.parametrize("files", [adding("a"), FAULT])
@@ -281,7 +407,7 @@ def test_only_a_followed_branch_has_its_pull_requests_rechecked(gate, author, se
 def test_a_recheck_that_cannot_finish_fails_the_check_once_and_a_later_push_repairs_it(gate, bench, monkeypatch):
     pull, analyse = gate.open(adding("a")), analyses.analyse_commits
 
-    def fail(*_):
+    def fail(*_, **__):
         raise PrefluxError("past a limit")
 
     monkeypatch.setattr(analyses, "analyse_commits", fail)

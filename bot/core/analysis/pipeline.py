@@ -103,6 +103,14 @@ class Analysis:
         all_of_them.read |= fleet.files_read
         return Dependencies.of([all_of_them, *(each.tracker for each in fleet.affected)])
 
+    def asked_by_compared(self) -> Dependencies:
+        """What the clusters that were compared, or that a rule looked into, asked of either tree."""
+        clusters = *self.result.fleet.walked, *(self.before.fleet.affected if self.before else ())
+        of_rules = ReadTracker()  # they did not run where the cache had their findings
+        for each in self._cache.dependencies_of({cluster.name for cluster in clusters}):
+            of_rules.note(each)
+        return Dependencies.of([of_rules, *(each.tracker for each in clusters)])
+
     def _check_both(self) -> tuple[TreeResult, TreeResult]:
         from bot.core.analysis.diff.describe import describe  # a check with no base starts sooner without it
 

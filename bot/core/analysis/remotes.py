@@ -26,7 +26,7 @@ def remote_and_fleet(
             return None
         access = context.access.for_the_public() if context.is_public else context.access
         # It needs a Remote of its own, since the other's hosts depend on what this one fetches.
-        found = fetch_fleet(setting, settings.branches, Remote(access, store, lambda: [setting.url]))
+        found = fetch_fleet(setting, settings.branches, Remote(access, store, lambda: [setting.url], context.on_outage))
         if isinstance(found, Message) and access.is_for_the_public and not access.is_offline:
             return msg("{}; for a public repository, only a public fleet is read", found)
         return found
@@ -35,4 +35,4 @@ def remote_and_fleet(
         theirs = source_urls(found.tree, store) if isinstance(found := fleet(), FleetRepository) else set()
         return source_urls(context.trusted, store) | theirs
 
-    return Remote(context.access, store, urls), fleet
+    return Remote(context.access, store, urls, context.on_outage), fleet

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from functools import cached_property
 from typing import Protocol
@@ -211,6 +211,8 @@ class Fleet(Struct, frozen=True, eq=False, dict=True):
     """Declared entry points that start no cluster: their directory is not in the tree, or is another's."""
     earlier: Callable[[str], Tree | None] = lambda _: None
     """Given a missing path, the tree in which to look for it: the base, or else the newest commit that had it."""
+    walked: Collection[Cluster] = ()
+    """The affected clusters, and any other from the moment that it is loaded."""
 
     @cached_property
     def summaries(self) -> list[ClusterSummary]:

@@ -81,6 +81,7 @@ def walk(
         lambda names: load([entries[name] for name in names]),
         (*of_fleet.gaps, *search.gaps),
         (*search.stranded,),
+        walked=walked.values(),
     )
 
 

@@ -30,8 +30,9 @@ THROTTLING = re.compile(r"rate.?limit|temporarily limiting", re.IGNORECASE)
 
 
 class Client:
-    def __init__(self, access: Access, trust: Trust, store: DiskCache) -> None:
+    def __init__(self, access: Access, trust: Trust, store: DiskCache, on_outage: Callable[[str], object]) -> None:
         self.access, self.trust, self.store, self._budget = access, trust, store, limits.Budget()
+        self._on_outage = on_outage
         self.once = Answers(FetchError, AbsentError).once
 
     def tree(self, data: bytes, unpack: Callable[..., Tree], *arguments: str) -> Tree:
@@ -83,7 +84,13 @@ class Client:
         transport = self.once("transport", lambda: Transport(self.access, self._budget))
         for _ in range(limits.REDIRECTS + 1):
             sent = {**(headers or {}), **({"Authorization": authorization} if authorization else {})}
-            reply = transport.send(method, target, sent, body, most or limits.DOWNLOAD_BYTES)
+            try:
+                reply = transport.send(method, target, sent, body, most or limits.DOWNLOAD_BYTES)
+            except FetchError:
+                self._on_outage(target.authority)
+                raise
+            if reply.status >= 500 or _is_throttled(reply):
+                self._on_outage(target.authority)
             if reply.status not in (301, 302, 303, 307, 308):
                 return reply
             following = self.trust.follow(target, reply.headers.get("location", ""))
@@ -139,16 +146,20 @@ def basic(login: Login | None) -> str:
 def body_of(reply: Reply, source: Address) -> bytes:
     if reply.status == 200:
         return reply.body
-    # GitHub also throttles with a 401 or a 403, and says so in this header or in the body.
-    said = reply.headers.get("x-github-edge-message", "") + reply.body[:1000].decode(errors="replace")
     server = reply.address.server if reply.address.stands_for else source.server
-    if reply.status == 429 or (reply.status in (401, 403) and THROTTLING.search(said)):
+    if _is_throttled(reply):
         raise ThrottledError(server, reply.status)
     if reply.status in (401, 403, 404):
         where = msg(" at its mirror" if reply.address.stands_for else "")
         reason = msg("{} is private or does not exist{} (HTTP {})", source.shown, where, reply.status)
         raise DeniedError(reason, reply.status)
     raise FetchError(msg("{} answered with HTTP {}", server, reply.status))
+
+
+def _is_throttled(reply: Reply) -> bool:
+    """GitHub also throttles with a 401 or a 403, and says so in a header or in the body."""
+    said = reply.headers.get("x-github-edge-message", "") + reply.body[:1000].decode(errors="replace")
+    return reply.status == 429 or (reply.status in (401, 403) and bool(THROTTLING.search(said)))
 
 
 def json_of(data: bytes, source: Address) -> Any:

@@ -43,9 +43,15 @@ _AT_ONCE = 8
 class Remote:
     """Threads may share it. No method raises for anything that a host or a repository does."""
 
-    def __init__(self, access: Access, store: DiskCache, base_urls: Callable[[], Iterable[str]] = tuple) -> None:
+    def __init__(
+        self,
+        access: Access,
+        store: DiskCache,
+        base_urls: Callable[[], Iterable[str]] = tuple,
+        on_outage: Callable[[str], object] = lambda _: None,
+    ) -> None:
         """`base_urls` gives the URLs of the base branch's sources. It is called at most once, when they matter."""
-        self._client = Client(access, Trust(access, base_urls), store)
+        self._client = Client(access, Trust(access, base_urls), store, on_outage)
         self._asked: dict[str, object] = {}
         self._digests: dict[str, str] = {}
         self.forward: Callable[[object], Any] | None = None

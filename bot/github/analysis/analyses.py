@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bot.core.analysis.analyse import analyse
+from bot.core.analysis.analyse import conclude
 from bot.core.analysis.branches import followed_branches
 from bot.core.analysis.context import Context
+from bot.core.analysis.footprint import Footprint, footprint_of, with_earlier_tags
+from bot.core.analysis.pipeline import Analysis
 from bot.core.analysis.report import Report
 from bot.core.analysis.unread import differ_in_unread_files, differing_files
 from bot.core.commands.fix import fixed_files
@@ -22,6 +24,7 @@ from bot.core.source.merge import merge_trees
 from bot.core.source.tree import Tree, parent
 from bot.github.job import Commits
 from bot.github.state.repo import Repo
+from bot.github.state.verdicts import Result, Verdict
 
 
 class FixedFile(NamedTuple):
@@ -39,11 +42,24 @@ class OrganisationCommit(NamedTuple):
     home: Repo
 
 
+class Analysed(NamedTuple):
+    report: Report
+    result: Result
+
+
 def analyse_commits(
-    repository: Repository, commits: Commits, context: Context, shared: OrganisationCommit | None = None
-) -> Report:
-    head, base, merge_base = commits.trees(repository)
-    return analyse(head, base, _under(shared, context), merge_base=merge_base)
+    repository: Repository,
+    commits: Commits,
+    context: Context,
+    shared: OrganisationCommit | None = None,
+    *,
+    with_fixes: bool = True,
+) -> Analysed:
+    outages: set[str] = set()
+    context = replace(_under(shared, context), on_outage=outages.add)
+    analysis = Analysis(*commits.trees(repository), context)
+    report = conclude(analysis, context, with_fixes=with_fixes)
+    return Analysed(report, Result.of(report, outages, footprint_of(analysis)))
 
 
 def _under(shared: OrganisationCommit | None, context: Context) -> Context:
@@ -75,7 +91,7 @@ class Reach(Enum):
     """What the move of its base can do to a pull request's verdict."""
 
     UNREAD = auto()
-    """Nothing, since no analysis reads what has moved."""
+    """Nothing: no analysis reads what has moved, or it is an image tag that this one does not read."""
     NO_CHANGE = auto()
     """No analysis reads what the pull request changes, so it has the verdict of a change of nothing."""
     NEAR = auto()
@@ -83,25 +99,28 @@ class Reach(Enum):
     FAR = auto()
 
 
-def reach(head: Tree, merge_base: Tree, earlier: Tree, tip: Tree) -> Reach:
-    after = merge_trees(head, tip, merge_base)
-    if differ_in_unread_files(earlier, tip):
-        before = merge_trees(head, earlier, merge_base)
+def reach(head: Tree, merge_base: Tree, earlier: Tree, tip: Tree, footprint: Footprint | None = None) -> Reach:
+    """`footprint` is that of the analysis with the `earlier` base."""
+    seen = tip if footprint is None else with_earlier_tags(tip, earlier, footprint)
+    if differ_in_unread_files(earlier, seen):
+        before, after = (merge_trees(head, base, merge_base) for base in (earlier, seen))
         if before.conflict == after.conflict and differ_in_unread_files(before.result, after.result):
             return Reach.UNREAD
+    after = merge_trees(head, tip, merge_base)
     if after.conflict is None and differ_in_unread_files(tip, after.result):
         return Reach.NO_CHANGE
     pushed, own = ({*map(parent, differing_files(*pair))} for pair in ((earlier, tip), (merge_base, head)))
     return Reach.FAR if pushed.isdisjoint(own) else Reach.NEAR
 
 
-def find_reaches(repository: Repository, moves: Mapping[int, tuple[Commits, Commits]]) -> dict[int, Reach]:
-    """Each pull request has its commits before and after the move, which differ only in the base."""
+def find_reaches(repository: Repository, verdicts: Mapping[int, Verdict], tip: str) -> dict[int, Reach]:
+    """For pull requests whose merge base with the tip is still that of their verdict."""
     tree = lru_cache(maxsize=8)(repository.tree)  # most have the same bases
-    return {
-        number: reach(*map(tree, (old.head, old.merge_base, old.base, new.base)))
-        for number, (old, new) in moves.items()
-    }
+
+    def reach_of(old: Commits, footprint: Footprint | None) -> Reach:
+        return reach(tree(old.head), tree(old.merge_base), tree(old.base), tree(tip), footprint)
+
+    return {number: reach_of(each.commits, each.result.footprint) for number, each in verdicts.items()}
 
 
 def find_followed(repository: Repository, commits: Sequence[str], urls: Sequence[str]) -> set[str]:

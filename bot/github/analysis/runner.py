@@ -11,22 +11,22 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from bot.core.analysis.context import Context
-from bot.core.analysis.report import Report
 from bot.core.disk_cache import cache_directory
 from bot.core.errors import PrefluxError
 from bot.core.remote.access import Access, Login, read_access
 from bot.core.settings.read import ORGANISATION_FILES
 from bot.core.source.git import Repository
 from bot.github.analysis import analyses
-from bot.github.analysis.analyses import FixedFile, OrganisationCommit, Reach
+from bot.github.analysis.analyses import Analysed, FixedFile, OrganisationCommit, Reach
 from bot.github.analysis.isolation import run_isolated
 from bot.github.client.api import RefusedError, UnavailableError
 from bot.github.client.auth import App
-from bot.github.clones.fetch import fetch, fetch_history
+from bot.github.clones.fetch import fetch, fetch_history, find_commit
 from bot.github.clones.history import History
 from bot.github.job import Attempt, Commits, digest
-from bot.github.state.organisation import Home, is_home, look_up_home, recall_home
+from bot.github.state.organisation import NAME, Home, is_home, look_up_home, recall_home
 from bot.github.state.repo import Repo
+from bot.github.state.verdicts import Result, Verdict
 from bot.report.markdown.basis import Basis, SharedSettings
 from bot.report.version import version
 
@@ -74,8 +74,12 @@ class AnalysisRunner:
         home = shared.home
         return replace(basis, organisation=SharedSettings(home.name, home.clone_url, shared.commit, names[0]))
 
-    def analyse_commits(self, repo: Repo, commits: Commits) -> Report:
+    def analyse(self, repo: Repo, commits: Commits) -> Analysed:
         return self._run(analyses.analyse_commits, repo, commits)
+
+    def result(self, repo: Repo, commits: Commits) -> Result:
+        """For a report that nobody will read, and so needs no fixes."""
+        return self._run(partial(analyses.analyse_commits, with_fixes=False), repo, commits).result
 
     def fix(self, repo: Repo, commits: Commits) -> list[FixedFile]:
         return self._run(analyses.fix, repo, commits)
@@ -94,11 +98,12 @@ class AnalysisRunner:
         directory = self._clone(repo, "-history")
         return fetch_history(directory, repo.clone_url, self.token, commits, self.attempt.note_progress)
 
-    def reaches(self, repo: Repo, moves: Mapping[int, tuple[Commits, Commits]]) -> dict[int, Reach]:
+    def reaches(self, repo: Repo, verdicts: Mapping[int, Verdict], tip: str) -> dict[int, Reach]:
         """One fetch brings the commits of all."""
-        commits = {it for old, new in moves.values() for it in (old.head, old.merge_base, old.base, new.base) if it}
+        old = (each.commits for each in verdicts.values())
+        commits = {tip, *(it for each in old for it in (each.head, each.merge_base, each.base) if it)}
         repository = self._fetch_named(repo, {f"moved/{at}": commit for at, commit in enumerate(sorted(commits))})
-        return self._isolated(partial(analyses.find_reaches, repository, moves))
+        return self._isolated(partial(analyses.find_reaches, repository, verdicts, tip))
 
     def environment(self, repo: Repo) -> str:
         """A digest of what decides a verdict besides its commits and other hosts."""
@@ -137,8 +142,11 @@ class AnalysisRunner:
         """`.github` itself is not held to its settings, or a mistake in them would block its own repair."""
         if is_home(repo) or not (home := self._home):
             return None
-        named = {"organisation/head": home.commit}
-        repository = fetch(self._clone(home.repo), home.repo.clone_url, home.token, named, self.attempt.note_progress)
+        directory, on_wait = self._clone(home.repo), self.attempt.note_progress
+        if not (repository := find_commit(directory, home.commit, on_wait)):  # a token would cost a request
+            with self.app.access_by_name(self.attempt.job.installation_id, NAME) as access:
+                named = {"organisation/head": home.commit}
+                repository = fetch(directory, home.repo.clone_url, access.token, named, on_wait)
         return OrganisationCommit(repository, home.commit, home.repo.is_private and not repo.is_private, home.repo)
 
     def _fetch(self, repo: Repo, commits: Commits) -> Repository:

@@ -57,15 +57,25 @@ class _Token:
     permissions: Mapping[str, str]
 
 
+Tokens = dict[_Scope, _Token]
+
+
 class App:
-    def __init__(self, api_url: str, credentials: Credentials, before_write: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        api_url: str,
+        credentials: Credentials,
+        before_write: Callable[[], None] = lambda: None,
+        tokens: Tokens | None = None,
+    ) -> None:
+        """Each thread has its own App, and those of a process may share their `tokens`."""
         self.id = credentials.app_id
         self._api_url, self._before_write = api_url, before_write
         # Given the text, PyJWT would validate the key for each token, in 40 ms. `read_private_key` has done that.
         pem = credentials.private_key.encode()
         key = partial(serialization.load_pem_private_key, pem, password=None, unsafe_skip_rsa_key_validation=True)
         self._auth = Auth.AppAuth(credentials.app_id, cast(Callable[[], bytes], key))
-        self._tokens: dict[_Scope, _Token] = {}
+        self._tokens = {} if tokens is None else tokens
         self._login = ""
 
     def api(self) -> Api:
@@ -112,12 +122,15 @@ class App:
             raise
 
     def _token(self, scope: _Scope, limits: Mapping[str, Any], reuse_seconds: float) -> _Token:
-        self._tokens = {key: it for key, it in self._tokens.items() if time.time() < it.minted + it.reuse_seconds}
-        if scope not in self._tokens:
+        for key, kept in self._tokens.copy().items():
+            if time.time() >= kept.minted + kept.reuse_seconds:
+                self._tokens.pop(key, None)
+        if not (token := self._tokens.get(scope)):
             with self.api() as api:
                 reply = api.send("POST", f"/app/installations/{scope[0]}/access_tokens", limits, harmless=True)
-            self._tokens[scope] = _Token(reply["token"], time.time(), reuse_seconds, reply.get("permissions") or {})
-        return self._tokens[scope]
+            token = _Token(reply["token"], time.time(), reuse_seconds, reply.get("permissions") or {})
+            self._tokens[scope] = token
+        return token
 
 
 @dataclass(frozen=True)

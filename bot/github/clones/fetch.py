@@ -58,6 +58,13 @@ def fetch(
     return repository
 
 
+def find_commit(directory: Path, commit: str, on_wait: Callable[[], None]) -> Repository | None:
+    """None unless it has been fetched already."""
+    with kept.locked(directory.with_suffix(".lock"), on_wait=on_wait) as lock:
+        git = partial(_git, directory=directory, environment=_environment("", ""), lock=lock)
+        return kept.open_for_reading(directory) if directory.exists() and _is_intact(git, commit) else None
+
+
 def fetch_history(
     directory: Path, url: str, token: str, commits: Sequence[str], on_wait: Callable[[], None]
 ) -> History:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from typing import NamedTuple
-from urllib.parse import quote
 
 from bot.github.client.api import RefusedError, UnavailableError
 from bot.github.client.auth import App
+from bot.github.clones.fetch import list_branches
 from bot.github.job import Attempt
 from bot.github.state.repo import Repo
 from bot.github.state.verdicts import keep, recall
@@ -19,15 +19,6 @@ class Home(NamedTuple):
     repo: Repo
     commit: str
     """The tip of its default branch."""
-    token: str
-    """It reads that repository, and no other."""
-
-
-class _Kept(NamedTuple):
-    """Without the token, which never leaves its process."""
-
-    repo: Repo | None = None
-    commit: str = ""
 
 
 def find_home(app: App, installation_id: int) -> Home | None:
@@ -38,33 +29,32 @@ def find_home(app: App, installation_id: int) -> Home | None:
             with app.access_by_name(installation_id, NAME) as access:
                 listed = map(Repo.of, access.api.get("/installation/repositories")["repositories"])
                 if repo := next((each for each in listed if is_home(each)), None):
-                    ref = access.api.get(f"{repo.path}/git/ref/heads/{quote(repo.default_branch)}")
-                    return Home(repo, ref["object"]["sha"], access.token)
+                    return _at_its_tip(repo, access.token)
         except RefusedError as refusal:
-            if refusal.status in (409, 422):  # it is empty; no token can be made for it
+            if refusal.status == 422:  # no token can be made for it
                 return None
-            if refusal.status == 404:  # its default branch may just have been renamed
-                raise UnavailableError(f"GitHub does not show the default branch of {NAME}") from None
             raise
         app.forget_token(installation_id, NAME)
     return None
 
 
+def _at_its_tip(repo: Repo, token: str) -> Home | None:
+    """Git costs none of the API's budget."""
+    tips = list_branches(repo.clone_url, token)
+    if tips and repo.default_branch not in tips:  # it may just have been renamed
+        raise UnavailableError(f"GitHub does not show the default branch of {NAME}")
+    return Home(repo, tips[repo.default_branch]) if tips else None
+
+
 def recall_home(app: App, attempt: Attempt) -> Home | None:
     """As an earlier job of the installation found it, if that was not long ago."""
-    installation_id = attempt.job.installation_id
-    if (kept := recall(attempt, f"home/{installation_id}", _Kept)) is None:
-        return look_up_home(app, attempt)
-    if kept.repo is None:
-        return None
-    with app.access_by_name(installation_id, NAME) as access:
-        return Home(kept.repo, kept.commit, access.token)
+    kept = recall(attempt, f"home/{attempt.job.installation_id}", tuple[Home | None])
+    return kept[0] if kept else look_up_home(app, attempt)
 
 
 def look_up_home(app: App, attempt: Attempt) -> Home | None:
     home = find_home(app, attempt.job.installation_id)
-    kept = _Kept(home.repo, home.commit) if home else _Kept()
-    keep(attempt, f"home/{attempt.job.installation_id}", kept, _KEPT_SECONDS)
+    keep(attempt, f"home/{attempt.job.installation_id}", (home,), _KEPT_SECONDS)
     return home
 
 

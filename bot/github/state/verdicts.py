@@ -5,22 +5,49 @@ It is kept beside the queue, and only saves requests: a pull request with no rec
 
 from __future__ import annotations
 
+import re
 import time
+from collections.abc import Set
 from contextlib import suppress
 from typing import TypeVar
 
 from msgspec import DecodeError, Struct, field, json
 
+from bot.core.analysis.footprint import Footprint
 from bot.core.analysis.report import Diagnostic, Report
 from bot.core.memo import digest_of
-from bot.github.job import Attempt, Commits
+from bot.github.job import Attempt, Commits, digest
+from bot.github.state.pulls import Pull
 from bot.report.markdown.basis import BaseMove
 
 T = TypeVar("T")
 
-FAILED = "failed"
-"""In place of a digest: preflux itself failed."""
 _KEPT_SECONDS = 30 * 24 * 3600
+
+
+class Result(Struct, frozen=True):
+    """What a later analysis is compared with."""
+
+    digest: str
+    """Of what a check says about the change itself."""
+    fails: bool = True
+    """Unless the emergency label is on."""
+    errors: frozenset[str] = frozenset()
+    """Their fingerprints, without those that only say that something was not checked."""
+    outages: frozenset[str] = frozenset()
+    """The hosts that did not answer."""
+    footprint: Footprint | None = None
+
+    @classmethod
+    def of(cls, report: Report, outages: Set[str], footprint: Footprint | None) -> Result:
+        fails = (bool(report.errors) or report.lost_every_cluster) and not report.is_advisory
+        errors = frozenset(each.fingerprint for each in report.errors if each.rule != "unchecked-change")
+        # With no footprint, the next push of an image tag asks those hosts again.
+        return cls(digest_of_report(report), fails, errors, frozenset(outages), None if outages else footprint)
+
+
+FAILED = Result("failed")
+"""preflux itself failed."""
 
 
 class Verdict(Struct, frozen=True):
@@ -31,7 +58,7 @@ class Verdict(Struct, frozen=True):
     """A digest of its name."""
     commits: Commits
     """The newest for which it is known to hold. The check names those for which it was made."""
-    digest: str
+    result: Result
     environment: str
     """A digest of preflux's version and the organisation's settings."""
     untouched_at: float | None
@@ -40,26 +67,32 @@ class Verdict(Struct, frozen=True):
     is_final: bool = True
     """False while a review is under way or asked for, which may change what GitHub shows."""
     checked_at: float = field(default_factory=time.time)
+    outage_since: float | None = None
+    """When a newer result was first set aside, because a host did not answer."""
+
+    def is_for(self, pull: Pull) -> bool:
+        return (self.commits.head, self.base_branch) == (pull.head, digest(pull.base_branch))
 
 
 def digest_of_report(report: Report) -> str:
-    """Of what a check says about the change itself.
+    """It has all that decides the conclusion and the title, and which finding hits which clusters.
 
-    It leaves out what differs with almost any push to the base: old faults, totals, and the rendered diff's text.
+    It leaves out what a push to the base changes in passing: old faults, totals, line numbers, the numbers in a
+    message, a fix's context, the rendered diff, and how many clusters a harmless change reaches.
     """
     return digest_of(
-        [_essence(each) for each in report.findings],
+        sorted(map(_essence, report.findings)),
         sorted(each.finding.fingerprint for each in report.ignored if each.is_new),
-        sorted(each.path for each in report.unchecked if not each.is_preexisting),
-        [(each.kind, each.clusters) for each in report.changes.risks] if report.changes else [],
-        (report.coverage, report.distinct_coverage, report.unchecked_images, bool(report.settings_changes)),
-        (report.is_advisory, report.is_base_unseen, report.is_empty, report.lost_every_cluster),
+        sorted({each.path for each in report.unchecked if not each.is_preexisting}),
+        [each.kind for each in report.changes.risks] if report.changes else [],
+        (report.distinct_coverage, report.unchecked_images, bool(report.settings_changes)),
+        (report.is_advisory, report.is_unexamined, report.is_base_unseen, report.is_empty, report.lost_every_cluster),
     )
 
 
-def _essence(finding: Diagnostic) -> object:
-    place = finding.path, finding.line, finding.end_line, finding.clusters
-    return finding.fingerprint, finding.severity, str(finding.message), place, finding.fix and finding.fix.hunks
+def _essence(finding: Diagnostic) -> tuple[str, ...]:
+    words = re.sub("[0-9]+", "", str(finding.message))
+    return finding.fingerprint, finding.severity, words, finding.path, *finding.clusters
 
 
 def recall_verdict(attempt: Attempt, number: int) -> Verdict | None:

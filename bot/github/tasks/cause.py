@@ -8,7 +8,6 @@ from bot.core.errors import PrefluxError
 from bot.github.analysis.runner import AnalysisRunner
 from bot.github.client.api import UnavailableError
 from bot.github.job import Commits
-from bot.github.plan.check import CheckPolicy
 from bot.github.state.pulls import Pull
 from bot.report.markdown.basis import BaseMove
 
@@ -23,8 +22,7 @@ def find_cause(runner: AnalysisRunner, pull: Pull, commits: Commits, passed_at: 
         return None
 
     def fails(base: str) -> bool:
-        report = runner.analyse_commits(pull.repo, history.merging(pull.head, base))
-        return CheckPolicy(report.is_advisory).blocks(report)
+        return runner.result(pull.repo, history.merging(pull.head, base)).fails
 
     try:
         history = runner.history(pull.repo, [tip, pull.head])

@@ -6,7 +6,7 @@ import re
 
 from bot.core.analysis.report import Report
 from bot.github.client.api import UnauthorizedError, UnavailableError
-from bot.github.job import Commits, Job
+from bot.github.job import Commits
 from bot.github.plan.check import CheckPolicy, plan_failure
 from bot.github.state import check_runs
 from bot.github.state.check_runs import CHECK_NAME, PUSH_CHECK_NAME, CheckRun, newest_by_pull
@@ -68,19 +68,18 @@ class CheckPush(_CheckCommit):
             self._update_check(repo, plan_failure(reason, run, CheckPolicy(basis=self._basis(repo))))
 
     def _follow_move(self, repo: Repo) -> None:
-        moved = Job(self.job.installation_id, repo.id, repo.name, self._commit, kind="moved", branch=self.job.branch)
-        self.attempt.add_job(moved, _SETTLING_SECONDS)
+        self._follow_base(repo, self.job.branch, self._commit, _SETTLING_SECONDS)
 
     def _analyse(self, repo: Repo) -> Report:
         try:
-            return self.runner.analyse_commits(repo, Commits(self._commit, self.job.base or None))
+            return self.runner.analyse(repo, Commits(self._commit, self.job.base or None)).report
         except UnauthorizedError:
             raise
         except UnavailableError:
             # After a force push, GitHub need not keep the commit before.
             if not self.job.base or self.api.find(f"{repo.path}/git/commits/{self.job.base}"):
                 raise
-        return self.runner.analyse_commits(repo, Commits(self._commit))
+        return self.runner.analyse(repo, Commits(self._commit)).report
 
     def _yield_to_pulls(self, repo: Repo, own: CheckRun) -> None:
         """GitHub counts a commit's newest run, so a pull request whose run is older than this one needs a new one."""
@@ -95,7 +94,7 @@ class CheckGroup(_CheckCommit):
         repo = read_repo(self.api, self.job.repository_id)
         if run := self._run_to_finish(repo):
             self._pass_early(repo, run, label := self._label(repo))
-            report = self.runner.analyse_commits(repo, Commits(self._commit, self.job.base))
+            report = self.runner.analyse(repo, Commits(self._commit, self.job.base)).report
             self._finish(repo, run, report, CheckPolicy(report.is_advisory, label, basis=self._basis(repo)))
 
     def give_up(self, reason: str) -> None:

@@ -2,7 +2,7 @@
 
 The API is asked only for their list. Each then takes the cheapest step that settles it:
 
-1. Its files, or the push's, are none that an analysis reads.
+1. Its files, or the push's, are none that an analysis reads. Or the push sets image tags of other clusters.
 2. It is analysed through git alone, and the result is what its check already says.
 3. It gets a review, which writes to GitHub only if that shows something else.
 
@@ -23,17 +23,19 @@ from bot.core.errors import PrefluxError
 from bot.github.analysis.analyses import Reach
 from bot.github.client.api import PostponedError, UnauthorizedError, UnavailableError
 from bot.github.clones.fetch import list_branches
-from bot.github.job import Commits, Job, digest
-from bot.github.state.pulls import ListedPull, list_pulls
+from bot.github.job import Commits, Job
+from bot.github.state.check_runs import newest_by_pull
+from bot.github.state.pulls import ListedPull, Pull, list_pulls
 from bot.github.state.repo import Repo, read_installed_at
-from bot.github.state.verdicts import FAILED, Verdict, digest_of_report, keep, keep_verdict, recall, recall_verdict
+from bot.github.state.verdicts import FAILED, Result, Verdict, keep, keep_verdict, recall, recall_verdict
+from bot.github.tasks.outage import OUTAGE_RETRY_SECONDS, through_outage
 from bot.github.tasks.task import Task
 
 _TIP_SECONDS = 5
 """How long a pass goes on without asking git whether the branch has moved again."""
 _PASS_SECONDS = 3600
 _QUIET_SECONDS = 20
-"""Between the reviews of untouched pull requests that may have no check yet. GitHub takes 500 writes an hour."""
+"""Between the reviews of untouched pull requests that have no check yet. GitHub takes 500 writes an hour."""
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +63,7 @@ class FollowBase(Task):
         if not (current := self._resumed() or self._begun()) or not current.waiting:
             return
         first, *rest = current.waiting
-        self._settle(current.repo, first, self._digest(current.repo, first.commits))
+        self._settle(current.repo, first, self._result(current.repo, first.commits))
         keep(self.attempt, self.job.key, replace(current, waiting=rest), _PASS_SECONDS)
         if rest:
             raise PostponedError(f"{len(rest)} more to compare with the new base", seconds=0)
@@ -92,7 +94,7 @@ class FollowBase(Task):
         stale = {each: verdict for each, verdict in known.items() if verdict.commits.base != tip}
         if not (unknown or stale) or not self._is_followed(repo, tip, tips.get(repo.default_branch)):
             return None
-        self._have_reviewed(unknown)
+        self._have_reviewed(unknown, tip)
         return _Pass(self.attempt.request_id, repo, tip, self._to_analyse(repo, tip, stale) if stale else [])
 
     def _is_followed(self, repo: Repo, tip: str, default_tip: str | None) -> bool:
@@ -100,9 +102,8 @@ class FollowBase(Task):
         return branch == repo.default_branch or branch in self.runner.followed_branches(repo, tip, default_tip)
 
     def _final_verdict(self, listed: ListedPull) -> Verdict | None:
-        pull, verdict = listed.pull, recall_verdict(self.attempt, listed.pull.number)
-        is_for_pull = verdict and (verdict.commits.head, verdict.base_branch) == (pull.head, digest(pull.base_branch))
-        return verdict if verdict and verdict.is_final and is_for_pull else None
+        verdict = recall_verdict(self.attempt, listed.pull.number)
+        return verdict if verdict and verdict.is_final and verdict.is_for(listed.pull) else None
 
     def _to_analyse(self, repo: Repo, tip: str, verdicts: Mapping[ListedPull, Verdict]) -> list[_Stale]:
         """Settles those that need no analysis of their own, and puts the rest in order."""
@@ -114,59 +115,74 @@ class FollowBase(Task):
         # After a force push GitHub need not keep the earlier base, and a head on which preflux failed may be huge.
         recent, environment = set(history.line_to(tip)), self.runner.environment(repo)
         comparable = {
-            each.number: (old.commits, each.commits)
+            each.number: old
             for each in stale
-            if (old := each.verdict).digest != FAILED and old.environment == environment
+            if (old := each.verdict).result != FAILED and old.environment == environment
             if old.commits.base in recent and old.commits.merge_base == each.commits.merge_base
         }
-        reaches = self.runner.reaches(repo, comparable) if comparable else {}
-        of_no_change = self._digest(repo, Commits(tip, tip, tip)) if Reach.NO_CHANGE in reaches.values() else ""
+        reaches = self.runner.reaches(repo, comparable, tip) if comparable else {}
+        of_no_change = self._result(repo, Commits(tip, tip, tip)) if Reach.NO_CHANGE in reaches.values() else FAILED
         waiting = []
         for each in sorted(stale, key=lambda each: each.verdict.checked_at):
             match reaches.get(each.number):
                 case Reach.UNREAD:
-                    self._settle(repo, each, each.verdict.digest)
+                    self._settle(repo, each, each.verdict.result)
                 case Reach.NO_CHANGE:
-                    self._settle(repo, each, of_no_change)
-                case _:
-                    waiting.append(each)
+                    self._settle(repo, each, replace(of_no_change, footprint=None))
+                case _:  # the list is stored at each step, and the analysis gives a new footprint
+                    result = replace(each.verdict.result, footprint=None)
+                    waiting.append(replace(each, verdict=replace(each.verdict, result=result)))
         # The likeliest alternate with those that have waited longest, so that steady pushes starve none.
         likely = [each for each in waiting if reaches.get(each.number) is Reach.NEAR]
         return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(waiting, likely)))))
 
-    def _digest(self, repo: Repo, commits: Commits) -> str:
+    def _result(self, repo: Repo, commits: Commits) -> Result:
         self.runner.environment(repo)  # if GitHub does not answer, that is no news about this pull request
         if commits.merge_base:
             try:
-                return digest_of_report(self.runner.analyse_commits(repo, commits))
+                return self.runner.result(repo, commits)
             except UnauthorizedError:
                 raise
             except (PrefluxError, UnavailableError) as error:  # its review tries again, and reports it if it lasts
                 log.warning("%s: %s", commits.head, error)
         return FAILED
 
-    def _settle(self, repo: Repo, stale: _Stale, found: str) -> None:
-        if found == stale.verdict.digest:
-            environment = self.runner.environment(repo)
-            later = replace(stale.verdict, commits=stale.commits, environment=environment, checked_at=time.time())
+    def _settle(self, repo: Repo, stale: _Stale, found: Result) -> None:
+        old, tip = stale.verdict, stale.commits.base or ""
+        if found.digest == old.result.digest:
+            later = replace(old, commits=stale.commits, result=found, checked_at=time.time(), outage_since=None)
+            later = replace(later, environment=self.runner.environment(repo))
+        elif standing := through_outage(old, found):
+            later = standing
+            self._follow_base(repo, self.job.branch, tip, OUTAGE_RETRY_SECONDS)
         else:
-            later = replace(stale.verdict, is_final=False)
-            self.attempt.add_job(self._recheck(repo, stale.number, stale.is_quiet))
+            later = replace(old, is_final=False)
+            self.attempt.add_job(self._recheck(repo, stale.number, tip, stale.is_quiet))
         keep_verdict(self.attempt, stale.number, later)
 
-    def _have_reviewed(self, listed: Sequence[ListedPull]) -> None:
+    def _have_reviewed(self, listed: Sequence[ListedPull], tip: str = "") -> None:
         installed_at, delays = None, count(0, _QUIET_SECONDS)
         for each in listed:
-            pull = each.pull
+            pull, delay = each.pull, 0
             if earlier := recall_verdict(self.attempt, pull.number):
-                self.attempt.add_job(self._recheck(pull.repo, pull.number, _is_untouched(each, earlier)))
-                continue
-            installed_at = installed_at or read_installed_at(self.app, self.job.installation_id)
-            is_quiet = each.updated_at < installed_at
-            self.attempt.add_job(self._recheck(pull.repo, pull.number, is_quiet), next(delays) if is_quiet else 0)
+                is_quiet = _is_untouched(each, earlier)
+            else:
+                installed_at = installed_at or read_installed_at(self.app, self.job.installation_id)
+                is_quiet = each.updated_at < installed_at
+                delay = next(delays) if is_quiet and self._has_no_check(pull) else 0
+            self.attempt.add_job(self._recheck(pull.repo, pull.number, tip, is_quiet), delay)
 
-    def _recheck(self, repo: Repo, number: int, is_quiet: bool) -> Job:
-        return Job(self.job.installation_id, repo.id, repo.name, number, quiet=is_quiet, recheck=True)
+    def _has_no_check(self, pull: Pull) -> bool:
+        """One that has a check may be green, so it does not wait. The others are not asked about at every push."""
+        name = f"no-check/{pull.repo.id}/{pull.number}/{pull.head}"
+        if not self.attempt.recall(name):
+            if pull.number in newest_by_pull(self._runs_on(pull.repo, pull.head)):
+                return False
+            self.attempt.keep(name, "yes", _PASS_SECONDS)
+        return True
+
+    def _recheck(self, repo: Repo, number: int, tip: str, is_quiet: bool) -> Job:
+        return Job(self.job.installation_id, repo.id, repo.name, number, quiet=is_quiet, base=tip, recheck=True)
 
 
 def _is_untouched(listed: ListedPull, verdict: Verdict) -> bool:

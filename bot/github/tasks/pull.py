@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bot.core.analysis.report import Report
+from bot.github.analysis.analyses import Analysed
 from bot.github.client.api import Api, PostponedError, RefusedError, UnavailableError
 from bot.github.job import Commits, digest
 from bot.github.plan.check import SHARED_HEAD_TITLE, CheckPolicy, plan_failure
@@ -31,11 +31,12 @@ from bot.github.state.conversation import Conversation
 from bot.github.state.diff import Diff
 from bot.github.state.pulls import Label, Pull, read_pull_of
 from bot.github.state.repo import read_tip
-from bot.github.state.verdicts import FAILED, Verdict, digest_of_report, keep_verdict, recall_verdict
+from bot.github.state.verdicts import FAILED, Result, Verdict, keep_verdict, recall_verdict
+from bot.github.tasks.cause import find_cause
 from bot.github.tasks.task import Task
 from bot.report.markdown.basis import BaseMove
 
-_LOOKS_FOR_PUSHED_HEAD = 4
+LOOKS_FOR_PUSH = 4
 """The retry policy spreads them over 30 seconds. After that, the sweep finds the head."""
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ class ReviewPull(Task):
     def _may_lag(self, pull: Pull) -> bool:
         """The API may still show the old head when the webhook for the new one arrives."""
         pushed, looks = self.job.pushed, self.attempt.progress.failures
-        if not pull.is_open or pushed in ("", pull.head) or looks >= _LOOKS_FOR_PUSHED_HEAD:
+        if not pull.is_open or pushed in ("", pull.head) or looks >= LOOKS_FOR_PUSH:
             return False
         try:
             return pull.number not in newest_by_pull(self._runs_on(pull.repo, pushed))
@@ -67,12 +68,22 @@ class ReviewPull(Task):
         if run:
             self._pass_early(pull.repo, run, label)
             commits = pulls.read_commits(self.api, pull)
-            report = self.runner.analyse_commits(pull.repo, commits)
-            self._publish(pull, run, commits, report, CheckPolicy(report.is_advisory, label), is_quiet=self.job.quiet)
+            report, result = analysed = self.runner.analyse(pull.repo, commits)
+            policy = CheckPolicy(report.is_advisory, label, broken_by=self._cause(pull, commits, result, earlier))
+            self._publish(pull, run, commits, analysed, policy, is_quiet=self.job.quiet)
+
+    def _cause(self, pull: Pull, commits: Commits, result: Result, earlier: Verdict | None) -> BaseMove | None:
+        """The push to the base that made this head fail. A re-run or the label's review names it too."""
+        if not result.fails or not earlier or not earlier.is_for(pull):
+            return None
+        return (
+            earlier.broken_by if earlier.result.fails else find_cause(self.runner, pull, commits, earlier.commits.base)
+        )
 
     def _publish(
-        self, pull: Pull, run: CheckRun, commits: Commits, report: Report, policy: CheckPolicy, *, is_quiet: bool
+        self, pull: Pull, run: CheckRun, commits: Commits, analysed: Analysed, policy: CheckPolicy, *, is_quiet: bool
     ) -> None:
+        report, result = analysed
         diff = pulls.read_diff(self.api, pull, commits) if report.findings and not is_quiet else Diff()
         # After the diff, which GitHub gives for whatever the head is by now.
         if Pull.of(self.api.get(pull.path)) != pull:
@@ -89,7 +100,7 @@ class ReviewPull(Task):
             basis=self.runner.basis(pull.repo, commits, pull.base_branch),
         )
         self._finish(pull.repo, run, report, policy)
-        self._remember(pull, run, commits, report, policy.broken_by, is_quiet=is_quiet)
+        self._remember(pull, run, commits, result, policy.broken_by, is_quiet=is_quiet)
         for number, other in on_head.items() if not policy.fails_in else ():
             if other.title.startswith(SHARED_HEAD_TITLE) and self._is_open_at(pull, number, pull.head):
                 self._review_again(pull.repo, number)  # it failed only because this one did
@@ -99,16 +110,15 @@ class ReviewPull(Task):
         pull: Pull,
         run: CheckRun,
         commits: Commits,
-        report: Report | None = None,
+        result: Result = FAILED,
         broken_by: BaseMove | None = None,
         *,
         is_quiet: bool,
     ) -> None:
-        """With no report, preflux failed."""
-        said, environment = (digest_of_report(report), self.runner.environment(pull.repo)) if report else (FAILED, "")
+        environment = "" if result == FAILED else self.runner.environment(pull.repo)
         request_id, untouched_at = self.attempt.request_id, time.time() if is_quiet else None
         verdict = Verdict(
-            request_id, run.id, digest(pull.base_branch), commits, said, environment, untouched_at, broken_by
+            request_id, run.id, digest(pull.base_branch), commits, result, environment, untouched_at, broken_by
         )
         keep_verdict(self.attempt, pull.number, verdict)
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from bot.core.analysis.report import Report
+from bot.github.client.api import UnavailableError
 from bot.github.job import Commits
 from bot.github.plan.check import CheckPolicy, plan_early_pass, plan_failure, plan_verdict
 from bot.github.state.check_runs import CheckRun, is_for_another_base, label_event_of
 from bot.github.state.pulls import Label, Pull, read_commits, read_conversation, read_pull_of
 from bot.github.state.repo import Repo
-from bot.github.state.verdicts import FAILED, Verdict, digest_of_report, keep_verdict
+from bot.github.state.verdicts import FAILED, Verdict, keep_verdict
 from bot.github.tasks.cause import find_cause
-from bot.github.tasks.pull import ReviewPull
+from bot.github.tasks.outage import OUTAGE_RETRY_SECONDS, through_outage
+from bot.github.tasks.pull import LOOKS_FOR_PUSH, ReviewPull
 from bot.report.markdown.summary import title
 from bot.report.version import version
 
@@ -29,27 +31,31 @@ class RecheckPull(ReviewPull):
         # A fresh review may have ended since this job was asked for.
         is_quiet = self.job.quiet and (not earlier or earlier.untouched_at is not None)
         earlier = earlier if earlier and earlier.run_id == shown.id else None
-        commits, broken_by = read_commits(self.api, pull), earlier.broken_by if earlier else None
-        is_newest = shown is runs[0]  # unless an earlier try began to write
-        if is_newest and earlier and earlier.commits == commits and earlier.digest != FAILED:
+        commits, is_newest = read_commits(self.api, pull), shown is runs[0]  # unless an earlier try began to write
+        if is_newest and earlier and earlier.commits == commits and earlier.result != FAILED:
+            # The API may lag behind git. Or a force push has brought the earlier base back.
+            if self.job.base not in ("", commits.base) and self.attempt.progress.failures < LOOKS_FOR_PUSH:
+                raise UnavailableError(f"GitHub does not show {self.job.base} as the base yet")
             keep_verdict(self.attempt, pull.number, replace(earlier, is_final=True))
             return
-        report = self.runner.analyse_commits(pull.repo, commits)
-        if is_newest and (earlier.digest == digest_of_report(report) if earlier else self._shows(pull, shown, report)):
-            self._remember(pull, shown, commits, report, broken_by, is_quiet=is_quiet)
+        report, result = analysed = self.runner.analyse(pull.repo, commits)
+        if is_newest and (earlier.result.digest == result.digest if earlier else self._shows(pull, shown, report)):
+            self._remember(pull, shown, commits, result, earlier and earlier.broken_by, is_quiet=is_quiet)
+            return
+        if is_newest and earlier and (standing := through_outage(earlier, result)):
+            self._follow_base(pull.repo, pull.base_branch, commits.base or "", OUTAGE_RETRY_SECONDS)
+            keep_verdict(self.attempt, pull.number, replace(standing, request_id=self.attempt.request_id))
             return
         run, label = self._run_to_finish(pull)
         if not run:
             return
-        policy = CheckPolicy(report.is_advisory, label)
-        if policy.blocks(report):
-            if shown.conclusion != "failure":
-                passed_at = earlier.commits.base if earlier else commits.merge_base
-                broken_by = find_cause(self.runner, pull, commits, passed_at)
-            policy = replace(policy, broken_by=broken_by)
+        broken_by = self._cause(pull, commits, result, earlier)
+        if not earlier and result.fails and shown.conclusion != "failure":
+            broken_by = find_cause(self.runner, pull, commits, commits.merge_base)
+        policy = CheckPolicy(report.is_advisory, label, broken_by=broken_by)
         # Dates may only suggest that nobody has touched it. If it has a review, somebody has.
         is_quiet = is_quiet and not read_conversation(self.api, pull, self.app.own_login).reviews
-        self._publish(pull, run, commits, report, policy, is_quiet=is_quiet)
+        self._publish(pull, run, commits, analysed, policy, is_quiet=is_quiet)
 
     def give_up(self, reason: str) -> None:
         self._wait_out(reason)

@@ -95,6 +95,9 @@ class Task(ABC):
         is_quiet = (verdict := recall_verdict(self.attempt, number)) is not None and bool(verdict.untouched_at)
         self.attempt.add_job(Job(self.job.installation_id, repo.id, repo.name, number, quiet=is_quiet))
 
+    def _follow_base(self, repo: Repo, branch: str, tip: str, delay: float) -> None:
+        self.attempt.add_job(Job(self.job.installation_id, repo.id, repo.name, tip, kind="moved", branch=branch), delay)
+
     def _wait_out(self, reason: str) -> None:
         """Nobody is waiting for a recheck, and an outage must not fail the check of every open pull request."""
         progress = self.attempt.progress

@@ -184,7 +184,7 @@ class Queue:
                 return new.row(due)
             old = _Record.of(row)
             if not job.supersedes and old.has_begun:
-                return replace(old, next=new.row(old.next.due if old.next else due)).row(row.due)
+                return replace(old, next=new.row(min(old.next.due, due) if old.next else due)).row(row.due)
             if job.recheck and not old.job.recheck:  # that one will read the new base too
                 return row
             record = replace(new, progress=Progress(old.progress.heads))

@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from bot.core.errors import PrefluxError
-from bot.github.client.auth import App
+from bot.github.client.auth import App, Tokens
 from bot.github.programs import cpu_seconds_for
 from bot.github.reviewer import Reviewer
 from bot.server.jobs.dispatch import Dispatcher
@@ -30,6 +30,9 @@ _POLL_SECONDS = 0.1
 _LOOK_SECONDS = 1
 _OUTAGE_SECONDS = 2
 _SETTLING_SECONDS = 2
+
+_tokens: Tokens = {}
+"""The threads share them, since each costs a request."""
 
 log = logging.getLogger(__name__)
 
@@ -170,7 +173,7 @@ class _JobThread(threading.Thread):
         if not (credentials := self._store.current()):
             raise PrefluxError("a job is waiting, but the App has no credentials")
         return Reviewer(
-            App(self._settings.api_url, credentials, self._confirm_lease),
+            App(self._settings.api_url, credentials, self._confirm_lease, _tokens),
             self._settings.data_dir / "repositories",
             self._settings.policy,
         )

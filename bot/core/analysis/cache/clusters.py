@@ -116,6 +116,11 @@ class ClusterCache:
         names = (each.directory for each in entries if self.keys.get(each.directory) == self._key(each, settings))
         return {name: self.results[name].summary for name in names if name in self.results}
 
+    def dependencies_of(self, names: Collection[str]) -> list[Dependencies]:
+        """Of the results that these clusters have, in the base or in the head."""
+        results = (*self._known.values(), *filter(None, self._in_head.values()))
+        return [each.dependencies for each in results if each.summary.name in names]
+
     def readers_of(self, paths: Collection[str]) -> set[str]:
         """Of the clusters with a result, those that an edit of these files would affect."""
         tree = self._head or self.tree
