@@ -25,7 +25,7 @@ def test_the_merge_is_judged(bench, author):
     tip = author.commit_to_main({"parts/a.yaml": None})
     author.rerun(author.latest_run(pull))
     run = bench.verdict(pull)
-    assert bench.calls[-1].args[1] == Commits(pull.head, tip, merge_base)
+    assert [call.args[1] for call in bench.calls if not call.keywords][-1] == Commits(pull.head, tip, merge_base)
     assert (run["conclusion"], [note["start_line"] for note in run["annotations"]]) == ("failure", [5])
 
 

@@ -40,7 +40,7 @@ class RecheckPull(ReviewPull):
             return
         report, result = analysed = self.runner.analyse(pull.repo, commits)
         if is_newest and (earlier.result.digest == result.digest if earlier else self._shows(pull, shown, report)):
-            self._remember(pull, shown, commits, result, earlier and earlier.broken_by, is_quiet=is_quiet)
+            self._remember(pull, shown, commits, result, self._cause(pull, commits, result, earlier), is_quiet=is_quiet)
             return
         if is_newest and earlier and (standing := through_outage(earlier, result)):
             self._follow_base(pull.repo, pull.base_branch, commits.base or "", OUTAGE_RETRY_SECONDS)
