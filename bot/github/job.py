@@ -35,7 +35,7 @@ class Job:
     branch: str = ""
     """Of a push or a merge group, or the one that moved."""
     base: str = ""
-    """The commit before a push or a merge group. A new branch has none. For a recheck, the base's new tip."""
+    """The commit before a push or a merge group. A new branch has none."""
     withdrawn: bool = False
     """The merge group is gone."""
     head: str = ""

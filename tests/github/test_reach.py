@@ -5,10 +5,8 @@ from collections import Counter
 
 import pytest
 
-from bot.core.analysis.analyse import conclude
 from bot.core.analysis.context import Context
-from bot.core.analysis.footprint import footprint_of, with_earlier_tags
-from bot.core.analysis.pipeline import Analysis
+from bot.core.analysis.footprint import analyse_with_footprint, with_earlier_tags
 from bot.core.source.tree import Tree
 from bot.github.analysis.analyses import Reach, reach
 from bot.github.state.verdicts import digest_of_report
@@ -65,8 +63,8 @@ def analysed(tmp_path_factory):
     context = Context(cache=tmp_path_factory.mktemp("cache"))
 
     def run(*trees):
-        analysis = Analysis(*trees, context)
-        return digest_of_report(conclude(analysis, context)), footprint_of(analysis)
+        report, footprint = analyse_with_footprint(*trees, context)
+        return digest_of_report(report), footprint
 
     return run
 

@@ -28,14 +28,9 @@ def analyse(
 
     Raises PrefluxError if it reaches no verdict.
     """
-    return conclude(Analysis(head, base, merge_base, context), context)
-
-
-def conclude(analysis: Analysis, context: Context, *, with_fixes: bool = True) -> Report:
-    """To prove a fix takes more builds."""
+    analysis = Analysis(head, base, merge_base, context)
     presenter = Presenter(analysis.secrets, analysis.merge)
-    new = analysis.diagnostics(presenter) if with_fixes else map(presenter.diagnostic, analysis.new)
-    return report_of(analysis, context, presenter, tuple(new))
+    return report_of(analysis, context, presenter, tuple(analysis.diagnostics(presenter)))
 
 
 def report_of(analysis: Analysis, context: Context, presenter: Presenter, new: tuple[Diagnostic, ...]) -> Report:

@@ -13,8 +13,12 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
+from bot.core.analysis.analyse import report_of
+from bot.core.analysis.context import Context
 from bot.core.analysis.diff.rollout import production_and_staging
 from bot.core.analysis.pipeline import Analysis
+from bot.core.analysis.presenting.present import Presenter
+from bot.core.analysis.report import Report
 from bot.core.analysis.unread import differing_files
 from bot.core.settings.read import settings_files
 from bot.core.source.tree import YAML_SUFFIXES, Tree
@@ -28,8 +32,17 @@ _SOURCE = re.compile(rb"(?:Git|OCI)Repository")
 """The tag of one chooses other manifests."""
 
 
-def footprint_of(analysis: Analysis) -> Footprint | None:
-    """None if any file can matter."""
+def analyse_with_footprint(
+    head: Tree, base: Tree | None, merge_base: Tree | None, context: Context, *, with_fixes: bool = True
+) -> tuple[Report, Footprint | None]:
+    """There is no footprint if any file can matter. To prove the fixes takes more builds."""
+    analysis = Analysis(head, base, merge_base, context)
+    presenter = Presenter(analysis.secrets, analysis.merge)
+    new = analysis.diagnostics(presenter) if with_fixes else map(presenter.diagnostic, analysis.new)
+    return report_of(analysis, context, presenter, tuple(new)), _footprint(analysis)
+
+
+def _footprint(analysis: Analysis) -> Footprint | None:
     merge, asked = analysis.merge, analysis.asked_by_compared()
     if analysis.before is None or analysis.base_failure or asked.is_everything:
         return None

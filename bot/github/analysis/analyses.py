@@ -9,11 +9,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bot.core.analysis.analyse import conclude
 from bot.core.analysis.branches import followed_branches
 from bot.core.analysis.context import Context
-from bot.core.analysis.footprint import Footprint, footprint_of, with_earlier_tags
-from bot.core.analysis.pipeline import Analysis
+from bot.core.analysis.footprint import Footprint, analyse_with_footprint, with_earlier_tags
 from bot.core.analysis.report import Report
 from bot.core.analysis.unread import differ_in_unread_files, differing_files
 from bot.core.commands.fix import fixed_files
@@ -57,9 +55,8 @@ def analyse_commits(
 ) -> Analysed:
     outages: set[str] = set()
     context = replace(_under(shared, context), on_outage=outages.add)
-    analysis = Analysis(*commits.trees(repository), context)
-    report = conclude(analysis, context, with_fixes=with_fixes)
-    return Analysed(report, Result.of(report, outages, footprint_of(analysis)))
+    report, footprint = analyse_with_footprint(*commits.trees(repository), context, with_fixes=with_fixes)
+    return Analysed(report, Result.of(report, outages, footprint))
 
 
 def _under(shared: OrganisationCommit | None, context: Context) -> Context:
