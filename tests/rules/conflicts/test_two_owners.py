@@ -51,6 +51,25 @@ def test_a_parent_that_builds_its_childrens_files_is_one_finding():
     assert {each.identity for each in after.findings} == {each.identity for each in before.findings}
 
 
+def test_a_parent_whose_copies_of_its_childrens_files_differ_is_one_finding_too():
+    files = apps(own=PROXY)
+    for name in "abc":
+        variables = "postBuild: {substitute: {TIMEOUT: 30s}}"
+        files[f"clusters/prod/{name}.yaml"] = flux_kustomization(name, f"./clusters/prod/{name}", variables)
+        files[f"clusters/prod/{name}/app.yaml"] = manifest("ConfigMap", name, body="data: {timeout: '${TIMEOUT}'}\n")
+
+    def conflicts(head, base=None):
+        return [each for each in check(head, base).findings if each.rule == "two-owners"]
+
+    (finding,) = conflicts(files)
+    assert finding.path == "clusters/prod/a/app.yaml"
+    assert "flux-system/flux-system" in str(finding.help)
+    more = {"clusters/prod/b/more.yaml": manifest("ConfigMap", "more", body="data: {timeout: '${TIMEOUT}'}\n")}
+    assert [each.path for each in conflicts(files | more, files)] == list(more)
+    without_first = {path: text for path, text in files.items() if not path.startswith("clusters/prod/a")}
+    assert conflicts(without_first, files) == []
+
+
 def test_a_kustomization_may_apply_its_own_file():
     files = apps(own=PROXY) | {"web/sync.yaml": flux_kustomization("web", "./web")}
     assert found(files | {"apps/kustomization.yaml": "resources: [own.yaml, ../web/sync.yaml]\n"}) == []

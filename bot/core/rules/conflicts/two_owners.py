@@ -60,13 +60,12 @@ def check(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Findin
         return len(inventory_of(before).copies(key)) < len(inventory_of(cluster).copies(key))
 
     conflicts = [(rivals, frozenset(map(_owner, rivals)), is_new(rivals)) for rivals in _conflicts(cluster)]
-    overlapping_before = {owners for rivals, owners, new in conflicts if not new and _parent_with_same_file(rivals)}
+    overlapping_before = {owners for rivals, owners, new in conflicts if not new and _is_plain_overlap(rivals)}
     by_cause: dict[tuple[object, ...], list[list[Object]]] = defaultdict(list)
     for rivals, owners, new in conflicts:
-        parent = _parent_with_same_file(rivals)
         # What a change adds is reported at its own line, unless the parent was building the child's files before.
-        if not (new and parent and owners in overlapping_before):
-            by_cause[new, _differ(rivals), parent or owners].append(rivals)
+        if not (new and owners in overlapping_before and _is_plain_overlap(rivals)):
+            by_cause[new, _differ(rivals), _parent_with_same_file(rivals) or owners].append(rivals)
     for group in by_cause.values():
         yield from _findings(group, fleet)
 
@@ -95,7 +94,12 @@ def _parent_with_same_file(rivals: list[Object]) -> Kustomization | None:
     child, *others = sorted(rivals, key=lambda each: -len(list(each.owner.lineage())))
     is_one_file = len({source_file_of(each) for each in rivals}) == 1 and not isinstance(child, MadeObject)
     is_parent = len(others) == 1 and others[0].owner in list(child.owner.lineage())[1:]
-    return others[0].owner if is_one_file and is_parent and not _differ(rivals) else None
+    return others[0].owner if is_one_file and is_parent else None
+
+
+def _is_plain_overlap(rivals: list[Object]) -> bool:
+    """Whether a parent and its child build one file, and neither's patches or variables make the copies differ."""
+    return bool(_parent_with_same_file(rivals)) and not _differ(rivals)
 
 
 def _has_known_key(rendered: Object, cluster: Cluster) -> bool:
@@ -146,7 +150,7 @@ def _may_be_pruned(rivals: list[Object]) -> bool:
     is_addition = bool(manifests and of_chart) and all(_only_adds(each, of_chart) for each in manifests)
     # If a Kustomization and its parent both apply its own file, deleting that file removes it from both at once.
     applies_itself = len(rivals) == 2 and any(each.owner.declaration in rivals for each in rivals)
-    if rivals[0].kind == "Namespace" or is_addition or (applies_itself and _parent_with_same_file(rivals)):
+    if rivals[0].kind == "Namespace" or is_addition or (applies_itself and _is_plain_overlap(rivals)):
         return False
     return any(map(can_delete, manifests or rivals))
 
@@ -190,17 +194,18 @@ def _findings(group: list[list[Object]], fleet: Fleet) -> Iterator[Finding]:
     if any(isinstance(each, MadeObject) for each in rivals):
         titles = (full_title(each.maker) if isinstance(each, MadeObject) else holder_title(each) for each in rivals)
         owners = listing(sorted(titles, key=str))
-    # A parent that builds its children's files gets one finding for each child, not for each object.
+    # A parent that builds its children's files gets one finding for each child, not for each object, if they agree.
+    is_plain = _is_plain_overlap(rivals)
     owners_below = (each.owner for copies in group for each in copies if each.owner is not parent)
     children = (each.declaration.id for each in owners_below if isinstance(each.declaration, Object))
-    for subject in dict.fromkeys(children) if parent else (each[0].id for each in group):
+    for subject in dict.fromkeys(children) if is_plain else (each[0].id for each in group):
         yield Finding(
             Consequence.MISTAKE,
             msg("{} is applied by {}", blamed.title, owners),
             place,
             blamed.owner,
             subject,
-            "files" if parent else "",
+            "files" if is_plain else "",
             outcome=_effect(rivals),
             flux_says=_REFUSED if is_refused else "",
             notes=tuple(notes),
