@@ -32,6 +32,24 @@ def test_what_is_not_meant_for_flux_is_left_alone(added):
     assert found(BASE | added, BASE) == []
 
 
+@pytest.mark.parametrize(
+    ("spec", "is_reported"),
+    [
+        ("{source: {path: ./apps/shop/}}", False),
+        ("{sources: [{chart: shop}, {path: apps/shop}]}", False),
+        ("{source: {path: apps/blog}}", True),
+        ("{source: {path: apps}}", True),
+        ("{source: {path: .}}", True),
+        ("{source: {chart: shop}}", True),
+    ],
+)
+def test_a_directory_that_only_argo_cd_applies_is_left_alone(spec, is_reported):
+    application = manifest("Application", "shop", body=f"spec: {spec}\n", api_version="argoproj.io/v1alpha1")
+    base = BASE | {"argo/shop.yaml": application}
+    expected = ["warning undeployed-manifest apps/shop/a.yaml:2"] if is_reported else []
+    assert found(base | {"apps/shop/a.yaml": SETTINGS}, base) == expected
+
+
 def test_a_moved_file_is_not_new():
     assert found(BASE | {"apps/new.yaml": SETTINGS}, BASE | {"apps/old.yaml": SETTINGS}) == []
 

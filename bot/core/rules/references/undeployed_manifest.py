@@ -1,7 +1,8 @@
 """A change adds a manifest among deployed ones, and no cluster applies it.
 
 Usually a kustomization does not list it. A new directory is reported once. Charts, examples, tests, hidden
-directories, house rules, files that `.sourceignore` excludes and files that were only moved are left alone.
+directories, house rules, files that `.sourceignore` excludes, files that were only moved and the directories that an
+Argo CD Application names are left alone.
 
 Before:
 
@@ -33,6 +34,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator, Sequence, Set
+from itertools import count, takewhile
 
 from bot.core.flux.build.layout import FILE_NAMES
 from bot.core.flux.entry.file_index import is_manifest
@@ -52,6 +54,7 @@ from bot.core.source.location import Location, roots_of
 from bot.core.source.text import Span
 from bot.core.source.tree import ROOT, File, Tree, ancestors, clamp, parent
 
+_ARGO = "argoproj.io/v1alpha1"
 _NOT_FOR_FLUX = re.compile(
     r"(^|/)[._]|(^|[/._-])(examples?|samples?|tests|docs?|templates?|archived?|disabled|bootstrap)([/._-]|$)"
 )
@@ -81,6 +84,7 @@ def _unread_by_path(head: Fleet, base: Fleet) -> dict[str, list[File]]:
         return {}
     deployed = {directory for path in read for directory in ancestors(path)}
     hidden = {gap.hides for cluster in head.summaries for gap in cluster.gaps if gap.hides and gap.hides != ROOT}
+    hidden |= set(_argo_directories(head.tree)) - deployed
     found: dict[str, list[File]] = {}
     for file in added:
         path = [file.path, *(each for each in ancestors(file.path) if each not in deployed)][-1]
@@ -89,6 +93,16 @@ def _unread_by_path(head: Fleet, base: Fleet) -> dict[str, list[File]]:
         if is_new and not is_aside and hidden.isdisjoint((file.path, *ancestors(file.path))) and _first_object(file):
             found.setdefault(path, []).append(file)
     return found
+
+
+def _argo_directories(tree: Tree) -> Iterator[str]:
+    """The paths that Argo CD Applications name. A repository may serve both programs, as during a migration."""
+    roots = (root for file in tree.yaml_files() if _ARGO in file.text.chars for root in roots_of(file))
+    for root in roots:
+        if written_text(root, "apiVersion") == _ARGO and written_text(root, "kind") == "Application":
+            listed = takewhile(bool, (root.find("spec", "sources", index) for index in count()))
+            paths = (written_text(source, "path") for source in (root.find("spec", "source"), *listed))
+            yield from map(clamp, filter(None, paths))
 
 
 def _files_applied(head: Fleet, base: Fleet) -> Set[str]:
