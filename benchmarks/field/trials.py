@@ -33,6 +33,10 @@ def rows_of(path: Path) -> list[Row]:
 
 
 def healthy(row: Row, checkout: Checkout, build: Build) -> Outcome:
+    """The list's `first_sight` is the result before preflux was corrected on the repository, or `-` if none was kept.
+
+    The errors were judged by a model, from the files and their history.
+    """
     checkout.switch(row["commit"])
     report = build.check(checkout.path)
     errors, stats = sum(each.severity == "error" for each in report.findings), report.stats
