@@ -1,5 +1,6 @@
 """The App's side of GitHub in one thread: webhooks become jobs, and a test says when they run."""
 
+import pickle
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -65,6 +66,7 @@ class Bench:
             self.waiting[job.key] = Request(job, Progress(older.progress.heads), add_job=self.add, kept=self.kept)
 
     def run_isolated(self, call, is_wanted):
+        pickle.dumps((call.args, call.keywords))  # as for a process of its own
         self.calls.append(call)
         if self.before_analysis:
             self.before_analysis.pop(0)(is_wanted)

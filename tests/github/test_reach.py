@@ -147,6 +147,7 @@ def test_no_new_tag_changes_a_verdict_unseen(analysed):
         ('image: "host:5000/b:1"', 'image: "host:5000/b:2"', True),
         ("image: {tag: v1}", "image: {tag: v2}", True),
         ("newTag: v1", "newTag: v2", True),
+        ("sourceRef: {kind: GitRepository}\ntag: v1", "sourceRef: {kind: GitRepository}\ntag: v2", True),
         ("image: host:5000/b:1", "image: host:5000/c:1", False),
         ("image: a/b:1", "image: a/c:1", False),
         ("tag: v1", "tag: v1:", False),

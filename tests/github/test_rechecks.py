@@ -1,6 +1,7 @@
 """A base branch moves under open pull requests. The jobs go through the real queue and the real retry policy."""
 
 import time
+from contextlib import suppress
 from itertools import cycle, repeat
 from types import SimpleNamespace
 
@@ -9,11 +10,12 @@ import pytest
 from bot.core.errors import PrefluxError
 from bot.github.analysis import analyses
 from bot.github.analysis.runner import Policy
+from bot.github.client.api import Api
 from bot.github.client.auth import App
 from bot.github.job import Job
 from bot.github.reviewer import Reviewer
 from bot.github.webhooks import job_for
-from bot.server.jobs.queue import Queue
+from bot.server.jobs.queue import LeasedJob, Queue
 from bot.server.workers.retries import MOST_FAILURES, work_on
 from standin.author import Author
 from standin.state import INSTALLATION_ID
@@ -301,6 +303,34 @@ def test_a_push_during_a_review_is_followed_up(gate, bench, author):
     bench.before_analysis.append(push_and_look)
     gate.run()
     assert gate.conclusions(pull) == ["success", "failure"]
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_worker_may_die_at_any_write(gate, author, monkeypatch, is_stored):
+    """Each write, to GitHub or to the records, kills the first worker that makes it."""
+    pull, made = gate.open(NEEDS_PART), set()
+
+    def deadly(write, describe):
+        def wrapper(*arguments, **options):
+            if (what := describe(*arguments)) in made:
+                return write(*arguments, **options)
+            made.add(what)
+            if is_stored:
+                write(*arguments, **options)
+            raise SystemExit
+
+        return wrapper
+
+    monkeypatch.setattr("bot.server.workers.retries.MOST_INTERRUPTIONS", 100)
+    monkeypatch.setattr(Api, "send", deadly(Api.send, lambda _, method, path, *__: (method, path)))
+    monkeypatch.setattr(LeasedJob, "add_job", deadly(LeasedJob.add_job, lambda _, job, *__: job.key))
+    monkeypatch.setattr(LeasedJob, "keep", deadly(LeasedJob.keep, lambda _, name, text, __: (name, 'final":t' in text)))
+    cause = author.push_to("main", NO_PART)
+    while gate.queue.job_keys():
+        with suppress(SystemExit):
+            gate.step()
+    assert (gate.conclusions(pull), len(pull.reviews), len(pull.comments)) == (["success", "failure"], 1, 1)
+    assert (f"until commit {cause}" in gate.summary(pull), len(made) > 8) == (True, True)
 
 
 def test_a_revert_during_a_recheck_is_followed_up(gate, bench, author):

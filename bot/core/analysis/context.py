@@ -22,7 +22,7 @@ class Context(Struct, frozen=True):
     access: Access = field(default_factory=Access)
     on_build: Callable[[str, int, int], object] | None = None
     """Called after each build with the cluster, its Flux Kustomizations that are done, and those known so far."""
-    on_outage: Callable[[str], object] = lambda _: None
+    on_outage: Callable[[str], object] | None = None
     """Called with a host that gave no answer, a server error, or a request to slow down."""
     trusted: Tree = field(default_factory=Tree)
     """By default the hosts that its sources name are allowed too."""

@@ -28,8 +28,8 @@ Footprint = frozenset[int]
 
 _BEFORE_TAG = rb"""\b(?:(?:tag|newTag|imageTag|digest): +["']?|image: +["']?[\w./-]+(?::\d+/[\w./-]+)?[:@])"""
 _TAG = re.compile(rb"(%b)\w(?:[\w.:@+-]*\w)?" % _BEFORE_TAG)
-_SOURCE = re.compile(rb"(?:Git|OCI)Repository")
-"""The tag of one chooses other manifests."""
+_REF = re.compile(rb"\bref\b")
+"""The tag in a source's `ref` chooses other manifests."""
 
 
 def analyse_with_footprint(
@@ -66,7 +66,7 @@ def with_earlier_tags(tip: Tree, earlier: Tree, footprint: Footprint) -> Tree:
         name: earlier.files[name]
         for name in tip.changed_since(earlier, YAML_SUFFIXES)
         if name in earlier.files and name not in settings and _hash(name) not in footprint
-        if not _SOURCE.search(text := tip.files[name].blob.data)
+        if not _REF.search(text := tip.files[name].blob.data)
         if _TAG.sub(rb"\1\0", text) == _TAG.sub(rb"\1\0", earlier.files[name].blob.data)
     }
     return replace(tip, files={**tip.files, **retagged}) if retagged else tip

@@ -48,10 +48,10 @@ class Remote:
         access: Access,
         store: DiskCache,
         base_urls: Callable[[], Iterable[str]] = tuple,
-        on_outage: Callable[[str], object] = lambda _: None,
+        on_outage: Callable[[str], object] | None = None,
     ) -> None:
         """`base_urls` gives the URLs of the base branch's sources. It is called at most once, when they matter."""
-        self._client = Client(access, Trust(access, base_urls), store, on_outage)
+        self._client = Client(access, Trust(access, base_urls), store, on_outage or (lambda _: None))
         self._asked: dict[str, object] = {}
         self._digests: dict[str, str] = {}
         self.forward: Callable[[object], Any] | None = None
