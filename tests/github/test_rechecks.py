@@ -177,7 +177,8 @@ def test_two_workers_with_no_tokens_stay_within_ten_requests(world, gate, bench,
         world.github.rename(home, "example/.github")
         Author(world.github, home).commit_to_main({"README.md": "Hello\n"})
     gate.open(adding("a")), gate.open(adding("b")), gate.open(adding("c"))
-    apps = [App(world.github.api_url, world.credentials) for _ in range(2)]
+    first, second = {}, {}  # each process has several threads
+    apps = [App(world.github.api_url, world.credentials, tokens=each) for each in (first, second, first, second)]
     gate.workers = cycle([Reviewer(app, bench.directory / "repositories", bench.policy) for app in apps])
     gate.forget_activity()
     gate.push(tagged(2))
