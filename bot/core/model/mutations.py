@@ -20,28 +20,39 @@ from bot.core.source.values import Field, leaves, list_at, mapping_at, text_at, 
 _GATEKEEPER = ("Assign", "AssignImage", "AssignMetadata", "ModifySet")
 _ON_THE_WAY = {"spec", "template", "jobTemplate", "metadata", "containers", "initContainers", "kind", "apiVersion"}
 """Nearly every mutation names these, so they do not tell what it changes."""
-_INJECTORS = (
-    r"(sidecar|vault-agent|openbao-agent|proxy)-injector|istio-revision-tag|pod-identity-webhook|azure-wi-webhook"
-    r"|aws-load-balancer|opentelemetry-operator"
-)
-"""Webhooks that add containers, variables or volumes to a pod, and leave alone what it has."""
-_INJECTING_CHARTS = {
-    "dapr": "dapr.io/",
-    "istiod": "istio",
-    "kuma": "kuma.io/",
-    "linkerd-control-plane": "linkerd.io/",
-    "openbao": "/agent-inject",
-    "opentelemetry-operator": "opentelemetry.io/",
-    "vault": "/agent-inject",
-    "vault-secrets-webhook": "vault.security.banzaicloud.io/",
-}
-"""With what stands in the label or annotation by which a pod or its Namespace asks for the chart's webhook."""
-_IMAGE_CHARTS = ("harbor-container-webhook", "k8s-image-swapper", "kube-image-keeper")
-"""Their webhooks point images to a mirror."""
+IMAGE_REWRITERS = r"image-?(swap|keeper|rewrit|mirror)|kuik|harbor-container-webhook|registry-(rewrit|mutat)|zarf"
+"""In the names of the charts and webhooks that point images to a mirror."""
 _PODS = {"kinds": ["Pod"]}
 _AMOUNTS = "resources requests limits cpu memory ephemeral-storage"
 _NOT_LITERAL = r"\{\{|\$patch|\b(op|None|null|variables|object)\b"
 """Without these a mutation only sets the keys that it spells out, and so leaves alone all that is beside them."""
+
+
+class _Injector(NamedTuple):
+    """A webhook that adds containers, variables or volumes to a pod, and leaves alone what the pod has."""
+
+    chart: str = ""
+    webhook: str = ""
+    """A part of the name of its MutatingWebhookConfiguration."""
+    marker: str = ""
+    """A part of the label or annotation by which a pod, or its Namespace, asks for it."""
+
+
+_INJECTORS = (
+    _Injector("dapr", "sidecar-injector", "dapr.io/"),
+    _Injector("istiod", "istio-revision-tag", "istio"),
+    _Injector("kuma", marker="kuma.io/"),
+    _Injector("linkerd-control-plane", "proxy-injector", "linkerd.io/"),
+    _Injector("openbao", "openbao-agent-injector", "agent-inject"),
+    _Injector("opentelemetry-operator", "opentelemetry-operator", "opentelemetry.io/"),
+    _Injector("vault", "vault-agent-injector", "agent-inject"),
+    _Injector("vault-secrets-webhook", marker="vault.security.banzaicloud.io/"),
+    _Injector(webhook="aws-load-balancer"),
+    _Injector(webhook="azure-wi-webhook"),
+    _Injector(webhook="pod-identity-webhook"),
+    _Injector(marker="/inject"),
+    _Injector(marker="sidecar-injection"),
+)
 
 
 class _Mutation(NamedTuple):
@@ -107,9 +118,9 @@ def _of_unseen_charts(cluster: Cluster) -> Iterator[_Mutation]:
     """Most charts change no object, so one that was not rendered counts only if it is known to."""
     for release in (each for each in cluster.releases if each.objects is None and each.is_for_this_cluster):
         chart = release.chart.rpartition("/")[2]
-        if chart in _INJECTING_CHARTS:
-            yield _Mutation(release.declaration, partial(_asks_for, _INJECTING_CHARTS[chart]), is_injector=True)
-        elif chart in _IMAGE_CHARTS:
+        if injector := next((each for each in _INJECTORS if each.chart and each.chart == chart), None):
+            yield _Mutation(release.declaration, partial(_asks_for, injector.marker), is_injector=True)
+        elif re.search(IMAGE_REWRITERS, chart):
             yield _Mutation(release.declaration, partial(_by_kinds, _PODS, ""), "image imagePullPolicy")
 
 
@@ -117,10 +128,9 @@ def _mutations_of(holder: Object) -> Iterator[_Mutation]:
     spec = holder.data.get("spec")
     only_in = holder.namespace if holder.kind in ("Policy", "NamespacedMutatingPolicy") else ""
     if holder.kind == "MutatingWebhookConfiguration":
+        is_injector = any(each.webhook and each.webhook in holder.name for each in _INJECTORS)
         for webhook in (each for each in list_at(holder.data, "webhooks") if value_at(each, "rules")):
-            yield _Mutation(
-                holder, partial(_by_rules, webhook, ""), is_injector=bool(re.search(_INJECTORS, holder.name))
-            )
+            yield _Mutation(holder, partial(_by_rules, webhook, ""), is_injector=is_injector)
     elif holder.group in (GROUP, "policies.kyverno.io"):
         text = _text_of([value_at(spec, "mutations"), list_at(spec, "variables")])
         yield _written(holder, partial(_by_rules, value_at(spec, "matchConstraints"), only_in), text)
@@ -140,6 +150,11 @@ def _mutations_of(holder: Object) -> Iterator[_Mutation]:
 def _written(holder: Object, may_match: Callable[[Admitted], bool], text: str) -> _Mutation:
     is_literal = not re.search(_NOT_LITERAL, text)
     return _Mutation(holder, may_match, text, is_literal, covers_workloads=holder.group.endswith("kyverno.io"))
+
+
+def may_ask_for_sidecar(pod: Admitted) -> bool:
+    metadata = str([value_at(each, "metadata") for each in (pod.data, pod.namespace_object)])
+    return any(each.marker and each.marker in metadata for each in _INJECTORS)
 
 
 def _asks_for(marker: str, admitted: Admitted) -> bool:

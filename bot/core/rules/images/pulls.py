@@ -20,6 +20,7 @@ from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
 from bot.core.model.images import ImageUse, Pull, images_by_name
 from bot.core.model.inventory import inventory_of
+from bot.core.model.mutations import IMAGE_REWRITERS
 from bot.core.rules.finding import Consequence, Finding, span_of
 from bot.core.source import round_trip
 from bot.core.source.edits import Edit
@@ -33,7 +34,6 @@ from bot.core.source.yaml_edits import replace_within
 _POLICIES = ("MutatingAdmissionPolicy", "MutatingPolicy", "NamespacedMutatingPolicy", "Assign", "AssignImage")
 _KYVERNO = ("ClusterPolicy", "Policy")
 _REDIRECTS = ("ImageConfig", "ImageContentSourcePolicy", "ImageDigestMirrorSet", "ImageTagMirrorSet")
-_REWRITERS = r"image-?(swap|keeper|rewrit|mirror)|kuik|harbor-container-webhook|registry-(rewrit|mutat)|zarf"
 _KEY_OF_VERSION = r"(?i)image|tag|version|digest|sha"
 _KEY_THAT_DECIDES = r"(?i)(en|dis)able|create|install|mode|kind|type|replica|image|tag\b|version|registry|security"
 _RECIPE = r"Dockerfile|Containerfile|\.ko\.ya?ml|\.goreleaser\.|skaffold\.|docker-bake\."
@@ -102,7 +102,7 @@ def _mutators(cluster: Cluster) -> dict[str, Object]:
             parts = [it for field, it in nodes(spec) if field[-1] == "mutate"] if each.kind in _KYVERNO else [spec]
             found |= dict.fromkeys(re.findall(r"\b(image|runAsUser)\b(?!\)')", str(parts)), each)
         is_program = is_helm_release(each) or each.kind == "MutatingWebhookConfiguration"
-        if each.kind in _REDIRECTS or (is_program and re.search(_REWRITERS, each.name)):
+        if each.kind in _REDIRECTS or (is_program and re.search(IMAGE_REWRITERS, each.name)):
             found["image"] = each
         if each.group.endswith(".openshift.io"):
             found["runAsUser"] = each

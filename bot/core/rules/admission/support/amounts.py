@@ -15,6 +15,7 @@ from bot.core.memo import once_for_each
 from bot.core.message import Message, msg
 from bot.core.model.admission import Admitted, admission_of
 from bot.core.model.inventory import inventory_of, is_applied_here
+from bot.core.model.mutations import may_ask_for_sidecar
 from bot.core.model.pods import POD_TEMPLATES
 from bot.core.rules.admission.support.refusals import CLAIM, Refusal, applied_in, findings_for, with_claims
 from bot.core.rules.finding import Finding
@@ -22,8 +23,6 @@ from bot.core.source.values import Field, Unknown, has, list_at, mapping_at, tex
 
 _FIRST_WITH_POD_RESOURCES = (1, 34)
 _MAKERS = ("ClusterPolicy", "Policy", "GeneratingPolicy", "NamespacedGeneratingPolicy", "Tenant", "TenantResource")
-_INJECTS = ("istio-injection", "istio.io/rev", "/inject", "agent-inject", "dapr.io/enabled", "sidecar-injection")
-"""Labels and annotations that ask for a sidecar."""
 
 
 def range_findings(cluster: Cluster, fleet: Fleet, base: Fleet | None) -> Iterator[Finding]:
@@ -53,10 +52,8 @@ def _doubt(reason: Reason, pod: Admitted, cluster: Cluster) -> Message | None:
     if may_be_old and value_at(pod.data, "spec", "resources"):
         return msg("before Kubernetes 1.34, the API server drops a pod's own {}", "resources")
     is_upper_bound = "max" in reason.setting and value_at(pod.data, *reason.field) is not None
-    if " per Pod " in reason.said and not is_upper_bound:
-        marks = str([value_at(each, "metadata") for each in (pod.data, pod.namespace_object)])
-        if any(word in marks for word in _INJECTS):
-            return msg("a sidecar may be injected, whose amounts count too")
+    if " per Pod " in reason.said and not is_upper_bound and may_ask_for_sidecar(pod):
+        return msg("a sidecar may be injected, whose amounts count too")
     fields = [reason.field]
     if "default" in reason.setting or "maxLimitRequestRatio" in reason.setting:
         fields = [(*reason.field[:-2], side, reason.field[-1]) for side in ("requests", "limits")]
