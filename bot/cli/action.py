@@ -160,7 +160,9 @@ class Workspace:
         """A shallow clone may show an older common ancestor and hide the true one."""
         if not (self._has(base) and self._has(head)):
             return False
-        return not self._is_shallow() or not self.repository.lines("rev-list", "--max-parents=0", f"{base}...{head}")
+        return not self.repository.is_shallow() or not self.repository.lines(
+            "rev-list", "--max-parents=0", f"{base}...{head}"
+        )
 
     def _present(self, commit: str) -> str:
         if not self._has(commit):
@@ -173,12 +175,10 @@ class Workspace:
         except GitError:
             return False
 
-    def _is_shallow(self) -> bool:
-        return self.repository.lines("rev-parse", "--is-shallow-repository") == ["true"]
-
     def _fetch(self, depth: int, *commits: str) -> None:
         """With the login that actions/checkout left in the checkout."""
-        options = ["--quiet", "--no-tags", "--no-recurse-submodules", *[f"--depth={depth}"] * self._is_shallow()]
+        options = ["--quiet", "--no-tags", "--no-recurse-submodules"]
+        options += [f"--depth={depth}"] if self.repository.is_shallow() else []
         command = ["git", "-C", str(self._path), "fetch", *options, "--", "origin", *commits]
         unattended = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
         try:

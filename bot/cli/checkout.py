@@ -118,14 +118,14 @@ class Checkout:
         trunks = [it for it in refs if {it.rpartition("/")[2], ref.rpartition("/")[2]} <= {"main", "master"}]
         near = [it for it in refs if it.endswith(f"/{ref}")] or nearest(ref, refs) or trunks[::-1]
         advice = f"did you mean `{near[0]}`?" if near else "`git fetch` may bring it, and `git branch --all` lists them"
-        advice = _DEEPEN if self._is_shallow() and not near else advice
+        advice = _DEEPEN if self.repository.is_shallow() and not near else advice
         raise PrefluxError(f"{flag} names `{ref}`, which is no branch, tag or commit of this clone; {advice}")
 
     def _merge_base(self, ref: str, tip: str, head: str) -> str:
         try:
             return self.repository.merge_base(tip, head)
         except GitError:
-            advice = _DEEPEN if self._is_shallow() else "name the branch that this one was made from"
+            advice = _DEEPEN if self.repository.is_shallow() else "name the branch that this one was made from"
             raise PrefluxError(f"`{ref}` and {head} have no commit in common here; {advice}") from None
 
     def _require_git(self, flag: str) -> None:
@@ -141,9 +141,6 @@ class Checkout:
         except GitError as error:
             return error
         return None
-
-    def _is_shallow(self) -> bool:
-        return self.repository.lines("rev-parse", "--is-shallow-repository") == ["true"]
 
     def _entry(self, written: str, tree: Tree, where: str) -> str:
         """An entry point is given from the repository's root, or as the shell completes it."""

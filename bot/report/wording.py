@@ -76,10 +76,6 @@ def shortfall(report: Report) -> str | None:
     return None
 
 
-def fix_command(*, safe: bool) -> str:
-    return "`preflux fix`" if safe else "`preflux fix --unsafe`"
-
-
 def removal(deletion: Deletion) -> Message:
     if deletion.is_whole_file:
         return msg("this change deletes {}", deletion.path)

@@ -20,6 +20,7 @@ from bot.core.message import Message, listing, msg
 from bot.core.model.change import cluster_changes
 from bot.core.model.images import ImageUse, Pull, images_by_name, is_root, new_pulls
 from bot.core.model.side import Side
+from bot.core.remote.limits import REQUESTS_AT_ONCE
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import AbsentImage, Image, Unavailable
 from bot.core.rules.finding import Consequence, Finding
@@ -30,7 +31,6 @@ from bot.core.source.text import Span
 from bot.core.source.values import is_within, text_at
 
 MOST_IMAGES = 200
-_AT_ONCE = 8
 _USUAL_ARCHITECTURES = {"amd64", "arm64"}
 
 
@@ -45,7 +45,7 @@ def check_images(head: Fleet, base: Fleet, remote: Remote, urls: Sequence[str]) 
         reason = msg("preflux is offline")
         return [_unchecked(pulls, msg("it is not known whether {}, since {}", images, reason), reason)]
     asked, unasked = _sorted_out(pulls, head, base)
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
         answered = list(pool.map(lambda each: _answered(each, remote), asked))
     found = []
     for name, alike in grouped(answered, lambda each: each.change.after.cluster.name).items():

@@ -21,6 +21,7 @@ from bot.core.kube.schemas.serving import Apis
 from bot.core.kube.schemas.shape import RULES
 from bot.core.kube.schemas.stock import shipped
 from bot.core.message import Message, msg
+from bot.core.remote.limits import REQUESTS_AT_ONCE
 from bot.core.remote.remote import Remote
 from bot.core.remote.results import Unavailable
 from bot.core.settings.model import FILE_NAME, Settings
@@ -34,7 +35,6 @@ _LAYOUTS = (
     "{{.Group}}/{{.ResourceKind}}_{{.ResourceAPIVersion}}.json",
     "{{.NormalizedKubernetesVersion}}-standalone{{.StrictSuffix}}/{{.ResourceKind}}{{.KindSuffix}}.json",
 )
-_AT_ONCE = 8
 _MOST_FROM_CATALOG = 500
 RELEASES = "https://github.com/fluxcd/flux2/releases"
 
@@ -56,7 +56,7 @@ def _with_located(cluster: Cluster, locations: Sequence[str], tree: Tree, remote
         for template in (
             [location] if location.endswith("json") else [f"{location.rstrip('/')}/{it}" for it in _LAYOUTS]
         ):
-            with ThreadPoolExecutor(_AT_ONCE) as pool:
+            with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
                 lookups = {kind: pool.submit(_look_up, _filled(template, *kind), tree, remote) for kind in wanted}
             for kind, lookup in lookups.items():
                 if isinstance(found := lookup.result(), Message):
@@ -71,7 +71,7 @@ def _with_located(cluster: Cluster, locations: Sequence[str], tree: Tree, remote
 def _with_public(cluster: Cluster, remote: Remote) -> Cluster:
     """From the catalog, for the kinds that still have no schema."""
     wanted = [kind for kind in _undefined_kinds(cluster) if not cluster.catalog.schema(*kind)][:_MOST_FROM_CATALOG]
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
         answers = list(pool.map(remote.catalog_file, (_filled(_LAYOUTS[0], *kind) for kind in wanted)))
     public, gaps = list[Data](), list[Gap]()
     for kind, answer in zip(wanted, answers, strict=True):

@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from bot.core.flux.helm.release import ChartObject
 from bot.core.flux.objects import Object, shown
 from bot.core.kube.image_name import ImageName, parse_image
 from bot.core.memo import grouped, once_for_each
@@ -147,12 +146,12 @@ class Pull(Struct, frozen=True, eq=False):
 
 
 def images_of(holder: Object) -> list[ImageUse]:
-    """Without the placeholders that a webhook replaces, and without Helm's tests where Flux runs none."""
+    """Without the placeholders that a webhook replaces."""
     kind = holder.group, holder.kind
     if kind in _OF_OPERATORS:
         found = ((path, *each) for path in _OF_OPERATORS[kind] for each in values_at(holder.data, path))
         return [ImageUse(holder, field, shown(value), path) for path, field, value in found if _is_whole(shown(value))]
-    if kind not in _TEMPLATES or not holder.is_applied or _is_idle_test(holder):
+    if kind not in _TEMPLATES or not holder.is_applied:
         return []
     data, pod = holder.data, (*_TEMPLATES[kind], "spec")
     if any(_FILLED_BY_OPENSHIFT & mapping_at(data, *at, "metadata", "annotations").keys() for at in ((), pod[:-1])):
@@ -185,13 +184,6 @@ def _is_whole(text: str) -> bool:
     """An operator may have a default registry, and a field of its own for the version."""
     registry, _, rest = text.partition("/")
     return bool(set(registry) & set(".:")) and ":" in rest
-
-
-def _is_idle_test(holder: Object) -> bool:
-    if not isinstance(holder, ChartObject) or value_at(holder.maker.data, "spec", "test", "enable"):
-        return False
-    events = text_at(holder.data, "metadata", "annotations", "helm.sh/hook").split(",")
-    return all(each.strip().startswith("test") for each in events)
 
 
 @once_for_each

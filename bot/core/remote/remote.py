@@ -20,6 +20,7 @@ from bot.core.remote import limits
 from bot.core.remote.access import Access, Trust
 from bot.core.remote.address import source_address
 from bot.core.remote.client import Client, address_of
+from bot.core.remote.limits import REQUESTS_AT_ONCE
 from bot.core.remote.results import (
     Absent,
     AbsentError,
@@ -37,7 +38,6 @@ from bot.core.source.values import Data, text_at, value_at
 T = TypeVar("T")
 
 _OFFLINE = Unavailable(msg("preflux is offline"))
-_AT_ONCE = 8
 
 
 class Remote:
@@ -162,7 +162,7 @@ class Remote:
         def is_same(question: str) -> bool:
             return _digest(aside.answer(json.loads(question))) == answers[question]
 
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
             return all(pool.map(is_same, answers))
 
 

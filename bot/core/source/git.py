@@ -94,6 +94,9 @@ class Repository:
         """The files at or below these that Git does not track, also those that it ignores."""
         return self._rows("--literal-pathspecs", "ls-files", "-z", "--others", "--", *places)
 
+    def is_shallow(self) -> bool:
+        return self.lines("rev-parse", "--is-shallow-repository") == ["true"]
+
     def lines(self, *arguments: str) -> list[str]:
         """What a git command that only reads prints. It may be a stranger's text, in any encoding."""
         return self._git(*arguments).decode(errors="replace").split("\n")[:-1]

@@ -93,10 +93,14 @@ class FileIndex:
         return bool(found) and clamp(f"{chart}/Chart.yaml") in self.tree.files
 
 
+def commented_entries(kustomization: File) -> list[str]:
+    """The items of its lists that have been turned into comments, as they are written."""
+    return _COMMENTED_ENTRY.findall(kustomization.text.chars)
+
+
 def commented_out(kustomization: File) -> set[str]:
-    """The files and directories whose entries it has turned into comments."""
-    entries = _COMMENTED_ENTRY.findall(kustomization.text.chars)
-    return {name for entry in entries if (name := join(parent(kustomization.path), entry))}
+    """The files and directories that those items name."""
+    return {name for entry in commented_entries(kustomization) if (name := join(parent(kustomization.path), entry))}
 
 
 def is_manifest(file: File) -> bool:

@@ -14,6 +14,7 @@ from bot.core.fixes.shared_edits import removed, rewrite
 from bot.core.flux.build.layout import Step
 from bot.core.flux.build.result import Built
 from bot.core.flux.build.shape import KUSTOMIZATION
+from bot.core.flux.entry.file_index import commented_entries
 from bot.core.flux.fleet import Cluster, Fleet
 from bot.core.flux.helm.release import Release
 from bot.core.flux.objects import FLUX_KUSTOMIZE, Kustomization, MadeObject, Object
@@ -50,12 +51,12 @@ class Reach:
         return [each for each in self._objects if not self.steps or each.printed.origin in origins]
 
     @cached_property
-    def commented_out(self) -> str:
+    def commented_text(self) -> str:
         """The text of the files that are commented out of a kustomization. People keep their patches for later."""
         texts = []
         for directory, file in {step.directory: step.file for step in self.steps if step.file}.items():
             artifact = self._objects[0].built.layout.artifact
-            for entry in re.findall(r"(?m)^[ \t]*#[ \t]*- +(\S+)", file.text.chars):
+            for entry in commented_entries(file):
                 path = clamp(f"{directory}/{entry}")
                 texts += [it.text.chars for it in map(artifact.files.get, (path, *artifact.children(path))) if it]
         return "\n".join(dict.fromkeys(texts))

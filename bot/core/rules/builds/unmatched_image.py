@@ -63,7 +63,7 @@ def check(cluster: Cluster, fleet: Fleet) -> Iterator[Finding]:
         finding = finding.noted(msg("the containers here have {}", listing(sorted(users))) if users else None)
         if meant := _meant(name, entry):
             yield replace(finding, fixes=partial(entry.correction, (), {"name": meant}, users[meant], cluster, fleet))
-        elif name in entry.reach.commented_out:
+        elif name in entry.reach.commented_text:
             continue
         elif any(map(is_helm_release, entry.reach.objects)):
             yield replace(finding, help=msg("to change a chart's image, use its values or {}", "postRenderers"))

@@ -165,7 +165,7 @@ def _findings(entry: Entry, cluster: Cluster, fleet: Fleet) -> Iterator[Finding]
     where = msg("the chart renders") if entry.release else msg("the kustomization has")
     message = msg("this patch does nothing, since {} no {} {}", where, target.kind or msg("object"), target.name)
     name = "/".join(filter(None, target))
-    is_commented_out = f"name: {target.name}\n" in entry.reach.commented_out
+    is_commented_out = f"name: {target.name}\n" in entry.reach.commented_text
     if meant := _meant(target, entry):
         rendered, values = meant
         field = next(iter(values))
