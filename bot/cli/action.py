@@ -13,7 +13,8 @@ import click
 from msgspec.structs import replace
 
 from bot.cli.checkout import context_of, place_in_checkout, top_of_checkout
-from bot.cli.main import NO_VERDICT, print_for_a_workflow, reason_for, status_of
+from bot.cli.formats import print_for_a_workflow
+from bot.cli.status import NO_VERDICT, reason_for, status_of
 from bot.core.analysis.analyse import analyse
 from bot.core.analysis.report import Report
 from bot.core.errors import PrefluxError

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.cli.options import progress, show
+from bot.cli.terminal import progress, show
 from bot.core.analysis.context import Context
 from bot.core.analysis.report import NotInGit
 from bot.core.disk_cache import cache_directory, trim_now_and_then
@@ -32,7 +32,6 @@ _DEEPEN = "this clone is shallow, so run `git remote set-branches origin '*' && 
 class Base(Struct, frozen=True):
     """What `--base` names."""
 
-    ref: str
     commit: str
     tip: Tree
     merge_base: Tree | None
@@ -47,9 +46,9 @@ class Checkout:
             *([] if path is None else [f"./{path}" if str(path).startswith("-") else str(path)]),
             *(word for each in entries for word in ("--entry", each)),
             *(["--organisation", str(organisation)] if organisation else []),
-            *["--offline"] * offline,
+            *(["--offline"] if offline else []),
         )
-        """What points another command at the same repository."""
+        """With these, a command that preflux suggests checks the same repository in the same way."""
         self._organisation = organisation_at(organisation) if organisation else None
         self.root, self.is_named, self._offline = path or _find_root(), bool(path or entries), offline
         self.repository = Repository(self.root)
@@ -59,7 +58,7 @@ class Checkout:
         self._entries = [os.path.relpath(each, way) if way and Path(each).is_dir() else each for each in entries]
 
     def remind(self, files: Sequence[NotInGit], *, err: bool) -> None:
-        """Of what a commit would lack, with a command that works where preflux was run."""
+        """Lists the files that a commit would lack, with a command to add them that works where preflux was run."""
         if files:
             is_elsewhere = top_of_checkout(Path()) != top_of_checkout(self.root)
             show(not_in_git(files, self.root.as_posix(), is_elsewhere=is_elsewhere) + "\n", err=err)
@@ -81,7 +80,7 @@ class Checkout:
             yield tree, replace(context, on_build=lambda name, *counts: reach(f"Checking {visible(name)}", *counts))
 
     def _work_tree(self, *, tracked: bool) -> tuple[Tree, bool]:
-        """And whether Git keeps it."""
+        """The files, and whether they are in a Git checkout."""
         if tracked:
             self._require_git("--tracked")
         has_git = tracked or is_checkout(self.root) or (bool(place_in_checkout(self.root)) and not self._git_failure())
@@ -99,11 +98,11 @@ class Checkout:
         return context_of(entries, repository.remote_urls(), self._offline, self._organisation)
 
     def base(self, ref: str, head: Tree, commit: str | None = None, *, merges: bool = True) -> Base:
-        """`ref`, and where the branch of `commit`, or else of the checkout, left it."""
+        """The tip of `ref`, and its merge base with `commit`, which is HEAD by default."""
         tip = self.commit(ref, "--base")
         fork = self._merge_base(ref, tip, commit or "HEAD") if merges else tip
         trees = {each: self.repository.tree(each, head) for each in {tip, fork}}
-        return Base(ref, tip, trees[tip], trees[fork] if merges else None)
+        return Base(tip, trees[tip], trees[fork] if merges else None)
 
     def commit(self, ref: str, flag: str) -> str:
         try:

@@ -5,44 +5,25 @@ Each subcommand imports what it needs only when it runs, to keep `--help` and a 
 
 from __future__ import annotations
 
-import errno
 import itertools
 import os
 import shutil
 import signal
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from bot.cli.options import format_option, head_option, progress, show, show_json, with_checkout
+from bot.cli.options import format_option, head_option, with_checkout
+from bot.cli.status import FOUND_ERRORS, NO_VERDICT, reason_for, status_in
+from bot.cli.terminal import progress, show, show_json
 from bot.core.errors import PrefluxError
 from bot.report.visible import for_a_log, visible
 
 if TYPE_CHECKING:
     from bot.cli.checkout import Base, Checkout
-    from bot.core.analysis.report import Report
     from bot.core.source.tree import Tree
-
-FOUND_ERRORS, NO_VERDICT = 1, 2
-_MACHINE_TROUBLE = dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "make room for the output, the cache and TMPDIR") | {
-    errno.EMFILE: "raise the limit with `ulimit -n`"
-}
-
-
-def reason_for(error: Exception) -> str:
-    """Why there is no verdict. A crash's own message is left out, since it could hold a Secret's value."""
-    if isinstance(error, PrefluxError):
-        return visible(str(error))
-    if isinstance(error, OSError) and error.errno in _MACHINE_TROUBLE:
-        return f"{os.strerror(error.errno)}, so there is no verdict; {_MACHINE_TROUBLE[error.errno]}"
-    import traceback
-
-    frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
-    cause = f" ({os.strerror(error.errno)})" if isinstance(error, OSError) and error.errno else ""
-    return f"crashed with {type(error).__name__}{cause}, which is a bug; there is no verdict\n{frames}"
 
 
 class _PipeAwareGroup(click.Group):
@@ -169,71 +150,14 @@ def check(
         shown = under(checkout.way_to_root, report)
         show(as_text(shown, show_advice=show_advice, show_existing=show_existing, basis=basis))
     else:
-        _print(report, form, checkout, tree)
-    return _status_in(checkout, report, allow_empty=allow_empty)
+        from bot.cli.formats import print_as
+
+        print_as(form, report, checkout.root, tree)
+    return status_in(checkout.root, report, allow_empty=allow_empty)
 
 
 def _trees(base: Base | None) -> tuple[Tree | None, Tree | None]:
     return (base.tip, base.merge_base) if base else (None, None)
-
-
-def _status_in(checkout: Checkout, report: Report, *, allow_empty: bool) -> int:
-    if report.is_empty and not (report.errors or report.had_clusters or allow_empty):
-        raise PrefluxError(
-            f"found no cluster and nothing to build in {checkout.root.resolve()}, so there is no verdict; give the root"
-            " of a Flux repository, or name a cluster's directory with --entry. --allow-empty lets this pass"
-        )
-    return status_of(report, allow_empty=allow_empty)
-
-
-def status_of(report: Report, *, allow_empty: bool) -> int:
-    """Raises PrefluxError if nothing was checked: a wrong path must not pass for good."""
-    if report.errors:
-        return FOUND_ERRORS
-    if report.lost_every_cluster:
-        raise PrefluxError("the base has a cluster, and after this change preflux finds none")
-    if report.is_empty and not allow_empty:
-        raise PrefluxError("found no cluster and nothing to build, so there is no verdict")
-    return 0
-
-
-def _print(report: Report, form: str, checkout: Checkout, tree: Tree) -> None:
-    from bot.cli.checkout import place_in_checkout
-    from bot.report.text import not_checked
-
-    match form:
-        case "json":
-            from bot.report.json_format import as_json
-
-            show_json(as_json(report))
-        case "github":
-            print_for_a_workflow(report, checkout.root)
-        case "markdown":
-            from bot.report.markdown.summary import as_markdown
-
-            show(as_markdown(report))
-        case "sarif":
-            from importlib.metadata import version
-
-            from bot.core.rules.registry import DOCS
-            from bot.report.sarif import Sarif
-
-            show_json(Sarif(tree, place_in_checkout(checkout.root)).log(report, DOCS, version("preflux")))
-            if report.unchecked:  # code scanning puts only results before a reader
-                show(not_checked(report.unchecked), err=True)
-
-
-def print_for_a_workflow(report: Report, root: Path) -> None:
-    """The log has all, since GitHub shows only some annotations."""
-    from bot.cli.checkout import place_in_checkout
-    from bot.report.paths import under
-    from bot.report.text import as_text
-    from bot.report.workflow import as_commands
-
-    report = under(place_in_checkout(root), report)
-    show(as_text(report, show_advice=True, show_existing=True))
-    for command in as_commands(report):
-        click.echo(command)
 
 
 @_command("Repair what has a proved fix.", "fix", "fix --base origin/main", "fix --unsafe --diff")
@@ -270,7 +194,7 @@ def fix(checkout: Checkout, *, base: str | None, unsafe: bool, diff: bool, allow
         fixes_as_text(fixed, under(way, report), Basis(base=base, arguments=checkout.arguments), is_written=not diff),
         err=diff,
     )
-    return _status_in(checkout, report, allow_empty=allow_empty or base is None)
+    return status_in(checkout.root, report, allow_empty=allow_empty or base is None)
 
 
 @_command("Print every object that Flux would apply.", "build --entry clusters/prod")

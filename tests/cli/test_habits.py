@@ -103,7 +103,7 @@ it.{function} = linger"""
 
 
 def test_a_quick_run_shows_no_progress(repo):
-    command = patched("import bot.cli.options as it\nit.QUIET_SECONDS = 600", "check", repo)
+    command = patched("import bot.cli.terminal as it\nit.QUIET_SECONDS = 600", "check", repo)
     assert on_a_terminal(command, "stderr") == ""
 
 
