@@ -23,7 +23,7 @@ from bot.core.source.directory import is_checkout, read_directory
 from bot.core.source.git import GitError, Repository
 from bot.core.source.history import last_tree_with
 from bot.core.source.tree import ROOT, Tree, join
-from bot.report.text import not_in_git
+from bot.report.text.summary import not_in_git
 from bot.report.visible import visible
 
 _DEEPEN = "this clone is shallow, so run `git remote set-branches origin '*' && git fetch --unshallow`"

@@ -11,7 +11,8 @@ from bot.cli.terminal import show, show_json
 from bot.core.analysis.report import Report
 from bot.core.source.tree import Tree
 from bot.report.paths import under
-from bot.report.text import as_text, not_checked
+from bot.report.text.quoting import not_checked
+from bot.report.text.summary import as_text
 
 
 def print_as(form: str, report: Report, root: Path, tree: Tree) -> None:

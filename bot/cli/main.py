@@ -133,7 +133,7 @@ def check(
 
     from bot.core.analysis.analyse import analyse
     from bot.report.paths import under
-    from bot.report.text import Basis, as_text
+    from bot.report.text.summary import Invocation, as_text
 
     if base is None and (strict or no_merge):
         raise PrefluxError(f"{'--strict' if strict else '--no-merge'} judges a change, so it needs --base")
@@ -146,9 +146,11 @@ def check(
     if form == "text":
         what = f"commit {commit[:8]}" if commit else "the files added to Git" if tracked else "the work tree"
         has_organisation = context.organisation is not None
-        basis = Basis(what, base, other.commit if other else "", has_organisation, checkout.arguments, bool(commit))
+        invocation = Invocation(
+            what, base, other.commit if other else "", has_organisation, checkout.arguments, bool(commit)
+        )
         shown = under(checkout.way_to_root, report)
-        show(as_text(shown, show_advice=show_advice, show_existing=show_existing, basis=basis))
+        show(as_text(shown, show_advice=show_advice, show_existing=show_existing, invocation=invocation))
     else:
         from bot.cli.formats import print_as
 
@@ -178,7 +180,7 @@ def fix(checkout: Checkout, *, base: str | None, unsafe: bool, diff: bool, allow
     from bot.core.commands.fix import repair
     from bot.core.source.writing import write_changes
     from bot.report.paths import finding_under, under
-    from bot.report.text import Basis, fixes_as_text
+    from bot.report.text.summary import Invocation, fixes_as_text
 
     with checkout.open() as (tree, context):
         tip, merge_base = _trees(None if base is None else checkout.base(base, tree))
@@ -191,7 +193,9 @@ def fix(checkout: Checkout, *, base: str | None, unsafe: bool, diff: bool, allow
     checkout.remind(report.not_in_git, err=diff)
     fixed = [finding_under(way, each) for each in repaired.fixed]
     show(
-        fixes_as_text(fixed, under(way, report), Basis(base=base, arguments=checkout.arguments), is_written=not diff),
+        fixes_as_text(
+            fixed, under(way, report), Invocation(base=base, arguments=checkout.arguments), is_written=not diff
+        ),
         err=diff,
     )
     return status_in(checkout.root, report, allow_empty=allow_empty or base is None)
@@ -205,16 +209,17 @@ def build(checkout: Checkout) -> int:
     The values of Secrets are masked. What did not build goes to standard error, and then it exits with 1.
     """
     from bot.core.commands.build import render
-    from bot.report import text
     from bot.report.paths import finding_under, gap_under
+    from bot.report.text.finding import diagnostic
+    from bot.report.text.quoting import not_checked
 
     with checkout.open() as (tree, context):
         rendering = render(tree, context)
     for each in rendering.manifests:
         owner = each.kustomization + (f", chart of HelmRelease {each.release}" if each.release else "")
         click.echo(f"---\n# {visible(each.cluster)}: {visible(owner)}\n{each.yaml}", nl=False)
-    blocks = [text.diagnostic(finding_under(checkout.way_to_root, each)) for each in rendering.failures]
-    blocks.append(text.not_checked([gap_under(checkout.way_to_root, each) for each in rendering.unchecked]))
+    blocks = [diagnostic(finding_under(checkout.way_to_root, each)) for each in rendering.failures]
+    blocks.append(not_checked([gap_under(checkout.way_to_root, each) for each in rendering.unchecked]))
     for block in filter(None, blocks):
         show(block + "\n", err=True)
     return FOUND_ERRORS if rendering.failures else 0
@@ -231,7 +236,7 @@ def diff(checkout: Checkout, *, base: str, head: str | None, show_existing: bool
     The values of Secrets are masked. It exits with 0 whatever changes; `preflux check` gives the verdict.
     """
     from bot.core.commands.diff import preview
-    from bot.report.text import changes_as_text, gaps_as_text
+    from bot.report.text.rendered_diff import changes_as_text, gaps_as_text
 
     commit = None if head is None else checkout.commit(head, "--head")
     with checkout.open(commit=commit) as (tree, context):
@@ -287,7 +292,7 @@ def explain(rule: str | None) -> int:
     from bot.core.message import listing, msg
     from bot.core.rules.registry import DOCS
     from bot.core.settings.read import perhaps_meant
-    from bot.report.text import rule_list
+    from bot.report.wording import rule_list
 
     if rule is not None and rule not in DOCS:
         alike = sorted(name for name in DOCS if rule.lower() in name)
@@ -307,7 +312,7 @@ def doctor(checkout: Checkout) -> int:
     """
     from bot.core.commands.doctor.local import check_programs, check_repository
     from bot.core.source.directory import is_checkout
-    from bot.report.text import doctor_text
+    from bot.report.text.doctor import doctor_text
     from bot.server.doctor import check_server
 
     programs, server = check_programs(), check_server(os.environ)

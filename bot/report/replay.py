@@ -13,7 +13,8 @@ from bot.core.analysis.report import Diagnostic
 from bot.core.commands.replay.result import Fault, Replay, day_of
 from bot.core.memo import grouped
 from bot.core.source.history import Commit
-from bot.report.text import not_checked, one_line
+from bot.report.text.finding import one_line
+from bot.report.text.quoting import not_checked
 from bot.report.visible import for_a_log
 from bot.report.wording import count
 

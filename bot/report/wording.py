@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from textwrap import shorten
 
 from bot.core.analysis.diff.changes import Bump, Change, Changes, Remark, Risk, RiskKind, Subject
 from bot.core.analysis.report import Deletion, Diagnostic, Excuse, Report, Stats
@@ -28,6 +29,7 @@ RISK_LABELS: dict[RiskKind, str] = {
     "unknown": "risks not known",
 }
 NO_RISKS = "preflux found none of the risks that it looks for."
+_NARROWEST_HEADLINE = 30
 _PROGRAMS = frozenset({"git", "helm", "kubectl", "kustomize", "preflux"})
 _FULL_STOP = re.compile(r"([.:?]|\w\.`)\Z")
 """Also that of a sentence which is quoted, such as a policy's message."""
@@ -62,7 +64,8 @@ def checked_objects(report: Report) -> str:
     share = f"{objects.checked} of {count(objects.changed, 'changed object')} checked"
     if not report.coverage.checked:
         return share
-    return share + " on every cluster" * (not objects.checked) + f", but not {count(images, 'image')}" * bool(images)
+    share += "" if objects.checked else " on every cluster"
+    return f"{share}, but not {count(images, 'image')}" if images else share
 
 
 def shortfall(report: Report) -> str | None:
@@ -197,3 +200,11 @@ def diff_lines(change: Change) -> Iterator[str]:
 def _title(subject: Subject) -> Message:
     is_word = subject.kind.isascii() and subject.kind.isalpha() and len(subject.kind) < 64
     return msg("{} {}", Message((subject.kind,)) if is_word else subject.kind, subject.name)
+
+
+def rule_list(docs: Mapping[str, str], columns: int) -> str:
+    width = max(map(len, docs))
+    room = max(columns - width - 2, _NARROWEST_HEADLINE)
+    return "\n".join(
+        f"{name:<{width}}  {shorten(headline(docs[name]), room, placeholder=' ...')}" for name in sorted(docs)
+    )

@@ -3,7 +3,7 @@
 import pytest
 
 from bot.report.markdown.summary import summary, title
-from bot.report.text import as_text
+from bot.report.text.summary import as_text
 from tests.repos import check, cluster, found, manifest
 
 SETTINGS = ".preflux.yaml"

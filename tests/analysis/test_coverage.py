@@ -4,7 +4,7 @@ import pytest
 
 from bot.core.analysis.report import Coverage
 from bot.report.markdown.summary import title
-from bot.report.text import as_text
+from bot.report.text.summary import as_text
 from tests.charts.releases import gaps, local, published
 from tests.repos import check, cluster, deployment, manifest
 

@@ -12,7 +12,7 @@ from bot.core.source.history import read_history
 from bot.report.json_format import as_json
 from bot.report.markdown.summary import as_markdown
 from bot.report.replay import replay_as_text
-from bot.report.text import doctor_text
+from bot.report.text.doctor import doctor_text
 from tests.charts.releases import config, gaps, holder, release
 from tests.cli.running import commit
 from tests.hosts import chart_files, hosts  # noqa: F401

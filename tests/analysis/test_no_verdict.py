@@ -11,7 +11,7 @@ import pytest
 from bot.core.errors import PrefluxError
 from bot.core.tools import process, runner
 from bot.report.markdown.summary import title
-from bot.report.text import as_text
+from bot.report.text.summary import as_text
 from tests.charts.releases import config, local
 from tests.processes import wait_for
 from tests.repos import check, cluster, deployment, manifest, places

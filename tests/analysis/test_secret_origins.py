@@ -7,7 +7,7 @@ from bot.core.analysis.redaction.masks import MASK
 from bot.core.commands.fix import fixed_files, repair
 from bot.core.source.text import Text
 from bot.report.markdown.summary import summary
-from bot.report.text import as_text
+from bot.report.text.summary import as_text
 from tests.analysis.planted import FROM_SECRET, encoded, item, resource_set
 from tests.charts.releases import config, holder, local, published, release
 from tests.diff.shown import shown

@@ -13,7 +13,9 @@ from bot.core.source.text import Text
 from bot.report.json_format import as_json
 from bot.report.markdown.summary import summary
 from bot.report.sarif import Sarif
-from bot.report.text import as_text, changes_as_text, doctor_text
+from bot.report.text.doctor import doctor_text
+from bot.report.text.rendered_diff import changes_as_text
+from bot.report.text.summary import as_text
 from bot.report.workflow import as_commands
 from tests.analysis.planted import TARGET, damaged, item, listing, resource_set, secret, shapes, shows, value, variables
 from tests.cli.running import commit, preflux

@@ -5,7 +5,7 @@ import pytest
 from bot.core.commands.build import render
 from bot.core.commands.fix import repair
 from bot.report.json_format import as_json
-from bot.report.text import as_text
+from bot.report.text.summary import as_text
 from tests.repos import check, cluster, flux_kustomization, manifest, tree
 from tests.shorthand import SETTINGS, variables, with_listing, with_manifest
 

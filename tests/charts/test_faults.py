@@ -7,7 +7,7 @@ import pytest
 from bot.core.analysis.analyser import Analyser
 from bot.core.analysis.context import Context
 from bot.core.analysis.report import Coverage
-from bot.report.text import diagnostic
+from bot.report.text.finding import diagnostic
 from tests.charts.releases import TEMPLATE, config, gaps, holder, local, published, release
 from tests.hosts import Hosts, chart_files, hosts  # noqa: F401
 from tests.repos import check, cluster, deployment, fixed, found, manifest, places, tree

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.report.text import as_text
+from bot.report.text.summary import as_text
 from tests.cli.running import ACCOUNT, COMMAND, commit, git, preflux, write
 from tests.repos import check, cluster, manifest
 

@@ -10,7 +10,7 @@ from click import unstyle
 from bot.core.analysis.context import Context
 from bot.core.commands.doctor.local import check_repository
 from bot.core.remote.access import Access
-from bot.report.text import doctor_text
+from bot.report.text.doctor import doctor_text
 from bot.server.doctor import check_server
 from bot.server.manifest import manifest as app_manifest
 from demo.server import Server

@@ -3,7 +3,7 @@
 from click import unstyle
 
 from bot.core.commands.diff import preview
-from bot.report.text import changes_as_text
+from bot.report.text.rendered_diff import changes_as_text
 from tests.repos import tree
 
 

@@ -12,7 +12,8 @@ from bot.core.flux.helm.rendering.value_trials import Trials
 from bot.report.json_format import as_json
 from bot.report.markdown.finding import in_full
 from bot.report.markdown.summary import summary, title
-from bot.report.text import as_text, changes_as_text
+from bot.report.text.rendered_diff import changes_as_text
+from bot.report.text.summary import as_text
 from tests.charts.releases import config, holder, local, published
 from tests.diff.shown import actions, changes, shown
 from tests.repos import check, cluster, deployment, flux_kustomization, manifest, tree

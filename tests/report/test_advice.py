@@ -5,7 +5,7 @@ import pytest
 from bot.github.plan.check import CheckPolicy, plan_verdict
 from bot.github.state.check_runs import CheckRun
 from bot.report.markdown.summary import summary
-from bot.report.text import as_text
+from bot.report.text.summary import as_text
 from bot.report.workflow import as_commands
 from tests.cli.running import preflux, write
 from tests.github.reports import finding, report

@@ -9,7 +9,7 @@ from bot.core.analysis.diff.changes import Affected, Bump, Change, Changes, Depl
 from bot.core.analysis.report import Ignored, Unchecked
 from bot.core.message import msg
 from bot.report.markdown.summary import summary
-from bot.report.text import changes_as_text
+from bot.report.text.rendered_diff import changes_as_text
 from bot.report.wording import RISK_LABELS
 from tests.github.reports import finding, fix, report
 from tests.report.test_markdown import hostile, tokens

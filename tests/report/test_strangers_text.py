@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from bot.report.json_format import as_json
 from bot.report.markdown.finding import in_full
 from bot.report.markdown.summary import summary, title
-from bot.report.text import as_text
+from bot.report.text.summary import as_text
 from tests.repos import check, cluster, deployment, manifest
 
 AWKWARD = (

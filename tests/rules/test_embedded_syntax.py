@@ -6,7 +6,7 @@ import pytest
 
 from bot.core.rules.syntax import parsers
 from bot.report.json_format import as_json
-from bot.report.text import as_text
+from bot.report.text.summary import as_text
 from tests.charts.releases import config, holder, local, published
 from tests.repos import check, cluster, deployment, fixed, found, manifest
 

@@ -5,7 +5,7 @@ from bot.core.commands.doctor.local import check_repository
 from bot.core.errors import PrefluxError
 from bot.report.json_format import as_json
 from bot.report.markdown.summary import as_markdown
-from bot.report.text import doctor_text
+from bot.report.text.doctor import doctor_text
 from tests.charts.releases import local
 from tests.cli.running import preflux, write
 from tests.repos import check, cluster, deployment, found, manifest, places, tree
