@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from textwrap import dedent
 
-from bot.core.rules.registry import DOCS
+from bot.core.rules.registry import DOCS, RULES
 from bot.report.wording import headline
 
 PAGE = Path(__file__).parent.parent / "docs" / "rules.md"
@@ -27,32 +27,8 @@ object. A rule with a fix offers it only where preflux has tried it, and it work
 """
 MARK = re.compile(r" +# <- (error|warning)(, fixable)?$", re.MULTILINE)
 
-# What a rule does besides that which its example shows. tests/rules/test_table.py has a repository for each.
-ALSO_ERRORS = frozenset(
-    [
-        "missing-grant",
-        "missing-middleware",
-        "remote-base",
-        "unknown-field",
-        "unmatched-image-policy",
-        "unmatched-selector",
-        "unreadable-name",
-        "unserved-api",
-        "unset-variable",
-    ]
-)
-ALSO_FIXES = frozenset(
-    [
-        "build-failed",
-        "duplicate-object",
-        "forbidden-reference",
-        "invalid-image",
-        "invalid-values",
-        "refused-chart-object",
-        "unserved-api",
-        "unusable-secret",
-    ]
-)
+ALSO_ERRORS = frozenset(rule.name for rule in RULES if "error" in rule.beyond_example)
+ALSO_FIXES = frozenset(rule.name for rule in RULES if "fix" in rule.beyond_example)
 
 
 def levels_of(rule: str) -> set[str]:

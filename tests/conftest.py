@@ -27,8 +27,8 @@ def _held_against_the_table_of_rules():
     def checked(self, group, *arguments, **options):
         shown = present(self, group, *arguments, **options)
         if shown.rule in DOCS:  # a test may add a rule of its own
-            assert not group[0].fails or "error" in levels_of(shown.rule), f"add {shown.rule} to ALSO_ERRORS"
-            assert not shown.fix or has_fix(shown.rule), f"add {shown.rule} to ALSO_FIXES"
+            assert not group[0].fails or "error" in levels_of(shown.rule), f"{shown.rule}: see `beyond_example`"
+            assert not shown.fix or has_fix(shown.rule), f"{shown.rule}: see `beyond_example`"
         return shown
 
     with pytest.MonkeyPatch.context() as patch:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Set
 from functools import cache
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -47,6 +47,8 @@ class Rule(Struct, frozen=True):
     """Gets each image that the change brings to a cluster, with what its registry says of it."""
     comments: Callable[[Fleet, Fleet, Set[tuple[IgnoreComment, str]]], Iterable[Finding]] | None = None
     """Gets the head, the base, and the ignore comments that stand at a finding, each with that finding's rule."""
+    beyond_example: tuple[Literal["error", "fix"], ...] = ()
+    """What it can give although its docstring's example shows none. The table in docs/rules.md needs to know."""
 
     @property
     def hooks(self) -> set[Hook]:

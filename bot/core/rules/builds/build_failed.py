@@ -136,4 +136,5 @@ RULE = Rule(
     "build-failed",
     msg("If a directory does not build, Flux deploys nothing from it, and the cluster stays as it was."),
     failure=check,
+    beyond_example=("fix",),
 )

@@ -93,4 +93,9 @@ def _without_copy(step: Step, first: Location, copy: Location, listed: File) -> 
     return remove_item(step.location) if step.location else None
 
 
-RULE = Rule("duplicate-object", msg("kustomize does not merge two definitions; that takes a patch."), failure=check)
+RULE = Rule(
+    "duplicate-object",
+    msg("kustomize does not merge two definitions; that takes a patch."),
+    failure=check,
+    beyond_example=("fix",),
+)

@@ -169,4 +169,5 @@ RULE = Rule(
     "remote-base",
     msg("Flux downloads it on every run, with no cache and no credentials, from a cluster that may have no network."),
     cluster=check,
+    beyond_example=("error",),
 )

@@ -164,5 +164,8 @@ def _has(field: str, release: Release) -> bool | None:
 
 
 RULE = Rule(
-    "invalid-values", msg("Helm checks the values against the chart's schema before anything else."), release=check
+    "invalid-values",
+    msg("Helm checks the values against the chart's schema before anything else."),
+    release=check,
+    beyond_example=("fix",),
 )

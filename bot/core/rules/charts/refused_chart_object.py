@@ -218,5 +218,8 @@ def _has(key: str, locator: ReleaseLocator, earlier: Release) -> bool | None:
 
 
 RULE = Rule(
-    "refused-chart-object", msg("One object that the API server refuses fails the whole release."), release=check
+    "refused-chart-object",
+    msg("One object that the API server refuses fails the whole release."),
+    release=check,
+    beyond_example=("fix",),
 )

@@ -79,5 +79,8 @@ def _fixes(use: ImageUse, cluster: Cluster, fleet: Fleet) -> tuple[Fix, ...]:
 
 
 RULE = Rule(
-    "invalid-image", msg("The API server accepts any text as an image, and the kubelet does not."), object=check
+    "invalid-image",
+    msg("The API server accepts any text as an image, and the kubelet does not."),
+    object=check,
+    beyond_example=("fix",),
 )

@@ -200,4 +200,5 @@ RULE = Rule(
     "unmatched-image-policy",
     msg("A policy that selects no tag stops updates, and nothing else fails."),
     cluster_with_base=check,
+    beyond_example=("error",),
 )

@@ -67,4 +67,5 @@ RULE = Rule(
     "unknown-field",
     msg("A field that the cluster does not know is either refused, which stops the deployment, or silently dropped."),
     invalid=diagnosed(check),
+    beyond_example=("error",),
 )

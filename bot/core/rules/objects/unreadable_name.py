@@ -70,4 +70,5 @@ RULE = Rule(
         " stop kustomize-controller, delete the Kustomization without its finalizer, start it again, and recreate it."
     ),
     manifest=check,
+    beyond_example=("error",),
 )

@@ -73,4 +73,5 @@ RULE = Rule(
     "unserved-api",
     msg("One object of an unknown kind stops everything that Flux applies together with it."),
     invalid=check,
+    beyond_example=("error", "fix"),
 )

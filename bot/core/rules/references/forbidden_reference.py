@@ -85,4 +85,5 @@ RULE = Rule(
     "forbidden-reference",
     msg("This cluster lets a Flux object use only the sources in its own namespace."),
     cluster=check,
+    beyond_example=("fix",),
 )

@@ -123,4 +123,9 @@ def _other_key(holder: Object, field: Field, keys: Set[str], fleet: Fleet) -> tu
     return fix_of(msg("read {}", meant), set_field(holder, field, meant, fleet), changes=[holder]) if meant else ()
 
 
-RULE = Rule("unusable-secret", msg("Flux reads each credential from a key with a fixed name."), cluster=check)
+RULE = Rule(
+    "unusable-secret",
+    msg("Flux reads each credential from a key with a fixed name."),
+    cluster=check,
+    beyond_example=("fix",),
+)

@@ -180,4 +180,5 @@ RULE = Rule(
     msg("A namespace must consent before a route or a Gateway of another may use its objects."),
     cluster=check,
     change=check_change,
+    beyond_example=("error",),
 )

@@ -140,4 +140,5 @@ RULE = Rule(
     msg("Traefik drops a route that names a Middleware which it lacks."),
     cluster=check,
     change=check_change,
+    beyond_example=("error",),
 )

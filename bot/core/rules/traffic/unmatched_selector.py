@@ -313,4 +313,5 @@ RULE = Rule(
     msg("The API server accepts a selector that matches nothing."),
     cluster=check,
     change=check_change,
+    beyond_example=("error",),
 )

@@ -281,4 +281,5 @@ RULE = Rule(
     msg("Flux replaces each {} with a value from {}, even inside a shell script.", "${NAME}", "postBuild"),
     cluster_with_base=check,
     change=check_change,
+    beyond_example=("error",),
 )
