@@ -31,6 +31,14 @@ def test_what_the_base_has_too_takes_one_line(repo):
     assert (len(report["existing"]), len(report["unchecked"])) == (1, 1)
 
 
+def test_a_missing_schema_is_listed_once():
+    base = cluster() | {"apps/web.yaml": manifest("ConfigMap", "web")}
+    (gap,) = check(base | thing("a"), base).unchecked
+    assert str(gap.reason) == "this change touches Thing `a`, but there is no schema for it in `a.example/v1`"
+    beside_another = check(base | thing("a") | thing("b"), base | thing("b")).unchecked
+    assert [each.is_preexisting for each in beside_another] == [False, True]
+
+
 def test_what_the_change_leaves_unchecked_is_listed_although_the_base_has_its_like():
     base, head = ({path: text for at in range(12) for path, text in thing(f"t{at}", size).items()} for size in (1, 2))
     one = as_text(check(cluster() | base | thing("t3", 2), cluster() | base))

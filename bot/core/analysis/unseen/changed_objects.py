@@ -30,6 +30,7 @@ class UncheckedObject(Struct, frozen=True):
     reason: Message
     hides_more: bool = True
     """What it deploys is out of sight, and not just its own fields."""
+    lacks_schema: bool = False
 
     @property
     def gap(self) -> Gap:
@@ -50,11 +51,11 @@ def unchecked_objects(change: ClusterChange) -> list[UncheckedObject]:
             found.append(_but(release.declaration, lack, hides_more=False))
     for each in (each for each in cluster.objects if each in change.altered):
         if each.in_doubt:
-            found.append(
-                _but(each, msg("a patch or another file that preflux could not read may change it"), hides_more=False)
-            )
+            lack = msg("a patch or another file that preflux could not read may change it")
+            found.append(_but(each, lack, hides_more=False))
         elif not cluster.catalog.schema(each.api_version, each.kind):
-            found.append(_but(each, msg("there is no schema for it in {}", each.api_version), hides_more=False))
+            reason = touches(each.title, msg("there is no schema for it in {}", each.api_version))
+            found.append(UncheckedObject(each, reason, hides_more=False, lacks_schema=True))
     return sorted(found, key=lambda each: not each.hides_more)
 
 

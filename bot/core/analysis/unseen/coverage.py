@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Hashable, Iterator, Sequence, Set
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
 from operator import attrgetter
 
 from msgspec.structs import replace
 
 from bot.core.analysis.report import Coverage, Stats
-from bot.core.analysis.unseen.changed_objects import unchecked_objects
+from bot.core.analysis.unseen.changed_objects import UncheckedObject, unchecked_objects
 from bot.core.analysis.unseen.chart_gaps import MOST_NAMED, grouped_gaps, old_grouped_gaps, touched_releases
 from bot.core.flux.build.layers import kustomization_files
 from bot.core.flux.build.layout import FILE_NAMES
@@ -42,7 +43,7 @@ def stats(fleet: Fleet) -> Stats:
 
 def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
     """With a base, what the change touches comes first."""
-    touched = (it for each in (cluster_changes(fleet, base).values() if base else ()) for it in unchecked_objects(each))
+    touched = [it for each in (cluster_changes(fleet, base).values() if base else ()) for it in unchecked_objects(each)]
     gaps = list(dict.fromkeys(each.gap for each in sorted(touched, key=lambda each: not each.hides_more)))
     named = gaps[:MOST_NAMED]
     if rest := gaps[MOST_NAMED:]:  # the lines below cover them, but read the same in the base
@@ -52,12 +53,16 @@ def unchecked(fleet: Fleet, base: Fleet | None = None) -> list[Gap]:
         *(replace(each, path=FILE_NAME) if is_external(each.path) else each for each in named),
         *(_unexamined_files(fleet, base) if base else ()),
         *_with_fleet_in_brief([*fleet.all_gaps(), *grouped_gaps(fleet, named)]),
-        *_kinds_without_schema(fleet).values(),
+        *_kinds_without_schema(fleet, (each for each in touched if each.lacks_schema and each.gap in named)).values(),
     ]
 
 
 def old_gaps(head: Fleet, base: Fleet) -> set[Gap]:
-    """A line that sums up releases or kinds stays old when its names or counts move: what is touched has its own."""
+    """The gaps that the base has too.
+
+    A line that sums up releases or kinds counts as old even if its names or numbers change, since whatever the change
+    touches gets a line of its own.
+    """
     before, after = (
         {(cluster.name, each.api_version, each.kind) for cluster in fleet.summaries for each in cluster.schemaless}
         for fleet in (base, head)
@@ -170,14 +175,16 @@ def _unexamined_files(head: Fleet, base: Fleet) -> Iterator[Gap]:
             yield Gap(path, msg("{}{}", reason, others))
 
 
-def _kinds_without_schema(fleet: Fleet) -> dict[str, Gap]:
-    """By API version."""
+def _kinds_without_schema(fleet: Fleet, named: Iterable[UncheckedObject] = ()) -> dict[str, Gap]:
+    """One for each API version, unless all its objects are named in lines of their own."""
+    listed = Counter(each.subject.api_version for each in named if not is_external(each.gap.path))
     schemaless, gaps = (each for cluster in fleet.summaries for each in cluster.schemaless), {}
     for api_version, groups in sorted(grouped(schemaless, lambda each: each.api_version).items()):
         kinds, total = listing(sorted({each.kind for each in groups}), most=20), sum(each.count for each in groups)
         count = msg("1 object") if total == 1 else msg("{} objects", total)
         reason = msg("no schema for {} of {} ({})", kinds, api_version, count)
-        gaps[api_version] = Gap(min(each.home for each in groups), reason)
+        if listed[api_version] < total:
+            gaps[api_version] = Gap(min(each.home for each in groups), reason)
     return gaps
 
 
