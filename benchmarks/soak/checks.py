@@ -39,7 +39,7 @@ def checks(seen: Observed, pulls: int) -> list[Check]:
 
 
 def turns(seen: Observed) -> str:
-    """How much the pushes had to do. Timing decides it, so it is no check."""
+    """How many verdicts the pushes to the bases changed. Timing decides that, so it is only reported."""
     found = [turn for story in seen.stories if isinstance(story, DependentStory) for turn in story.turns()]
     pushes = sum(len(base.pushes) for base in seen.bases)
     return f"{pushes} pushes to the bases turned {found.count('failure')} checks red and {found.count('success')} green"

@@ -51,16 +51,15 @@ class Story:
         """A head that was superseded may have none. A crash ends as a failure too, but names no place."""
         wrong = [] if self.has_verdict() else [f"{self.name} has no verdict"]
         for head, is_faulty in zip(self.heads, self.plot, strict=False):
-            wrong += self._unlike(self._verdicts(head), is_faulty=is_faulty)
+            wrong += self._wrong_runs(self._verdicts(head), is_faulty=is_faulty)
         return wrong
 
     def needless_runs(self) -> list[str]:
         """Verdicts that repeat the one before. Each delivery of a webhook asks for one."""
         pairs = [pair for head in self.heads for pair in pairwise(self._verdicts(head))]
         repeated = [later for earlier, later in pairs if _outcome(earlier) == _outcome(later)]
-        return [f"{self.name} got run {run['id']}, which says nothing new" for run in repeated][
-            self.is_delivered_twice :
-        ]
+        needless = repeated[1:] if self.is_delivered_twice else repeated
+        return [f"{self.name} got run {run['id']}, which says nothing new" for run in needless]
 
     def wrong_comments(self) -> list[str]:
         """One fault has one review for good, and one comment until it is repaired."""
@@ -68,7 +67,7 @@ class Story:
         is_right = found["comments"] == self.plot[-1] and self.plot[-1] <= found["reviews"] <= any(self.plot)
         return [] if is_right else [f"{self.name} has {dict(found)} after {self.plot}"]
 
-    def _unlike(self, runs: list[Json], *, is_faulty: bool) -> list[str]:
+    def _wrong_runs(self, runs: list[Json], *, is_faulty: bool) -> list[str]:
         wanted = ("failure", [self.path]) if is_faulty else ("success", [])
         wrong = [run for run in runs if _outcome(run) != wanted]
         return [f"{self.name} got {_outcome(run)}, not {wanted}: {run['output']['title']}" for run in wrong]
@@ -107,8 +106,8 @@ class DependentStory(Story):
             return [f"{self.name} has no verdict"]
         *earlier, last = (run for head in self.heads for run in self._verdicts(head))
         failures = [run for run in earlier if run["conclusion"] != "success"]
-        wrong = self._unlike(failures, is_faulty=bool(self._removals()))
-        return wrong + self._unlike([last], is_faulty=self.need in self.base.gone)
+        wrong = self._wrong_runs(failures, is_faulty=bool(self._removals()))
+        return wrong + self._wrong_runs([last], is_faulty=self.need in self.base.gone)
 
     def wrong_comments(self) -> list[str]:
         """Each time that the fault comes may bring a review."""

@@ -16,7 +16,6 @@ from bot.report.text.summary import as_text
 
 
 def print_as(form: str, report: Report, root: Path, tree: Tree) -> None:
-
     match form:
         case "json":
             from bot.report.json_format import as_json
@@ -40,7 +39,7 @@ def print_as(form: str, report: Report, root: Path, tree: Tree) -> None:
 
 
 def print_for_a_workflow(report: Report, root: Path) -> None:
-    """The log has all, since GitHub shows only some annotations."""
+    """The log gets every finding, since GitHub shows only some annotations."""
     from bot.report.workflow import as_commands
 
     report = under(place_in_checkout(root), report)

@@ -144,10 +144,13 @@ def check(
         report = analyse(tree, tip, replace(context, is_strict=strict), merge_base=merge_base)
     checkout.remind(report.not_in_git, err=form != "text")
     if form == "text":
-        what = f"commit {commit[:8]}" if commit else "the files added to Git" if tracked else "the work tree"
-        has_organisation = context.organisation is not None
         invocation = Invocation(
-            what, base, other.commit if other else "", has_organisation, checkout.arguments, bool(commit)
+            head=f"commit {commit[:8]}" if commit else "the files added to Git" if tracked else "the work tree",
+            base=base,
+            base_commit=other.commit if other else "",
+            has_organisation=context.organisation is not None,
+            arguments=checkout.arguments,
+            is_commit=commit is not None,
         )
         shown = under(checkout.way_to_root, report)
         show(as_text(shown, show_advice=show_advice, show_existing=show_existing, invocation=invocation))
@@ -192,12 +195,8 @@ def fix(checkout: Checkout, *, base: str | None, unsafe: bool, diff: bool, allow
     report, way = repaired.report, checkout.way_to_root
     checkout.remind(report.not_in_git, err=diff)
     fixed = [finding_under(way, each) for each in repaired.fixed]
-    show(
-        fixes_as_text(
-            fixed, under(way, report), Invocation(base=base, arguments=checkout.arguments), is_written=not diff
-        ),
-        err=diff,
-    )
+    invocation = Invocation(base=base, arguments=checkout.arguments)
+    show(fixes_as_text(fixed, under(way, report), invocation, is_written=not diff), err=diff)
     return status_in(checkout.root, report, allow_empty=allow_empty or base is None)
 
 

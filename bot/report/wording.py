@@ -32,7 +32,7 @@ NO_RISKS = "preflux found none of the risks that it looks for."
 _NARROWEST_HEADLINE = 30
 _PROGRAMS = frozenset({"git", "helm", "kubectl", "kustomize", "preflux"})
 _FULL_STOP = re.compile(r"([.:?]|\w\.`)\Z")
-"""Also that of a sentence which is quoted, such as a policy's message."""
+"""It also matches the end of a quoted sentence, such as a policy's message."""
 
 
 def known_risks(report: Report) -> int:
@@ -86,7 +86,7 @@ def removal(deletion: Deletion) -> Message:
 
 
 def annotated_place(finding: Diagnostic) -> tuple[str, int, int] | None:
-    """A path, and the first and last line. None for removed lines: a mark would blame those that are left."""
+    """A path, and the first and last line. None for removed lines, as a mark would blame their neighbours."""
     if finding.is_beside_its_cause and (deletion := finding.deletion):
         return (deletion.path, 1, 1) if deletion.is_whole_file else None
     return finding.path, finding.line, finding.end_line

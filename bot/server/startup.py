@@ -102,7 +102,7 @@ def _prepare(settings: ServerSettings) -> str:
 
 def _workers(settings: ServerSettings, store: CredentialStore, instance: str, *, sweeps: bool) -> Work:
     def in_its_process(slot: int, keep_going: Callable[[], bool]) -> None:
-        # The second urgent reserve is seldom needed, and starts its own.
+        # One for each role that analyses. The second urgent reserve is seldom needed, and starts its own.
         start_fork_server(len(set(roles_of(slot, settings.workers)) - {Role.API_ONLY}))
         queue = Queue(settings.data_dir, settings.redis_url)
         if sweeps:

@@ -274,7 +274,7 @@ def test_the_fleets_host_and_those_that_it_names_are_allowed_and_no_other(intern
 def test_fix_edits_only_this_repository(pair):
     before = tree(pair.files | queue("sise: 3"))
     repaired = repair(before, Context(**pair.options), unsafe=True)
-    assert (repaired.tree.changed_since(before), list(repaired.remaining)) == (["deploy/queue.yaml"], [])
+    assert (repaired.tree.changed_since(before), list(repaired.report.findings)) == (["deploy/queue.yaml"], [])
 
 
 def test_a_private_fleet_needs_a_login_and_shows_no_secret(hosts, tmp_path):  # noqa: F811

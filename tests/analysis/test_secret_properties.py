@@ -36,7 +36,7 @@ def leaks(files, base):
         "diff": changes_as_text(report.changes),
         "build": repr(render(head)),
         "doctor": doctor_text(check_repository(head, OFFLINE)),
-        "fix": repr((repaired.patch, repaired.fixed, repaired.remaining)),
+        "fix": repr((repaired.patch, repaired.fixed, repaired.report.findings)),
     }
     written = [(path, repaired.tree.files[path].blob.data) for path in repaired.tree.changed_since(head)]
     written += fixed_files(head, tree(base)).items() if any(each.fix for each in report.findings) else ()

@@ -54,7 +54,9 @@ def test_the_value_shows_nowhere(leak):
     files = cluster() | LEAKS[leak]
     report, repaired = check(files), repair(tree(files), unsafe=True)
     assert report.findings
-    assert "hunter2" not in repr((report, render(tree(files)), repaired.patch, repaired.fixed, repaired.remaining))
+    assert "hunter2" not in repr(
+        (report, render(tree(files)), repaired.patch, repaired.fixed, repaired.report.findings)
+    )
 
 
 def test_a_fix_on_a_secrets_value_is_made_but_not_shown():

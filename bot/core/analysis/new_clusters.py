@@ -1,4 +1,4 @@
-"""Advice for a cluster that the change adds. A file that works for the others is not the one to edit."""
+"""Advice for a cluster that the change adds. It should not edit a file that works for the older clusters."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class NewClusters:
         self._fleet, self._base, self._old = result.fleet, result.base, old
 
     def advised(self, group: FindingGroup) -> FindingGroup:
-        """With what the other clusters do. A group that any older cluster is in stays as it is."""
+        """Adds how the older clusters avoid the fault, if it is only in new ones."""
         if not self._is_new(group):
             return group
         first = group[0]

@@ -1,7 +1,7 @@
 """The files of a checkout that a build needs, and that a commit would lack: a forgotten `git add`, or a .gitignore.
 
 The analysis has noted each name that it probed and each directory that it listed, so only those are looked up on disk.
-If any is there, the tree is analysed again with it. The findings that then go are its effects, whatever their rule.
+If any is there, the tree is analysed again with it. A finding that then disappears is blamed on the missing file.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ def left_out(checkout: Path, tree: Tree, asked: Dependencies) -> dict[str, File]
     """The files on disk that `tree` lacks, where a build looked for them or scans for manifests."""
     absent = (it for it in (asked.probed | asked.read) - tree.files.keys() if not tree.is_directory(it))
     named = {name for name in absent if os.path.lexists(f"{checkout}/{name}") and name == clamp(name)}
-    scanned = {name for directory in asked.listed for name in _more_children(checkout, directory, tree)}
+    scanned = {name for directory in asked.listed for name in _children_on_disk_only(checkout, directory, tree)}
     if not (names := (named | scanned) - tree.links):
         return {}
     try:
@@ -49,7 +49,7 @@ def left_out(checkout: Path, tree: Tree, asked: Dependencies) -> dict[str, File]
         return {}
 
 
-def _more_children(checkout: Path, directory: str, tree: Tree) -> Iterator[str]:
+def _children_on_disk_only(checkout: Path, directory: str, tree: Tree) -> Iterator[str]:
     lead = "" if directory == ROOT else f"{directory}/"
     with suppress(OSError, ValueError):
         names = {lead + each.name for each in os.scandir(f"{checkout}/{lead}") if each.name != ".git"}
@@ -61,18 +61,18 @@ def _more_children(checkout: Path, directory: str, tree: Tree) -> Iterator[str]:
 def with_advice(
     groups: Sequence[FindingGroup], with_files: Sequence[FindingGroup], files: Sequence[NotInGit]
 ) -> list[FindingGroup]:
-    """A finding that goes once the files are added says so. It has no fix, which could only edit what is right."""
+    """A finding that the files would clear advises adding them. It loses its fixes, which would edit correct text."""
     before, staying = ({each.identity for group in side for each in group} for side in (groups, with_files))
     # If the files break a build, what follows from its objects may merely be hidden.
     may_hide = any(each.stops_build and each.identity not in before for group in with_files for each in group)
 
-    def goes(finding: Finding) -> bool:
+    def is_cleared(finding: Finding) -> bool:
         return finding.identity not in staying and (finding.hook in ("failure", "release") or not may_hide)
 
     def advised(finding: Finding) -> Finding:
         return replace(finding, help=_advice(finding, files), notes=(), example="", fixes=())
 
-    return [tuple(map(advised, group)) if any(map(goes, group)) else group for group in groups]
+    return [tuple(map(advised, group)) if any(map(is_cleared, group)) else group for group in groups]
 
 
 def _advice(finding: Finding, files: Sequence[NotInGit]) -> Message:

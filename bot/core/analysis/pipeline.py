@@ -41,9 +41,6 @@ from bot.core.source.tree import ROOT, Tree
 
 
 class Analysis:
-    new: list[FindingGroup]
-    old: list[FindingGroup]
-
     def __init__(self, head: Tree, tip: Tree | None, merge_base: Tree | None, context: Context) -> None:
         self.merge = MergeResult(head, head, Tree()) if tip is None else _merge(head, tip, merge_base)
         self.base_failure: str | None = None
@@ -80,7 +77,7 @@ class Analysis:
         self.not_in_git = self._not_in_git(context, tip, merge_base)
 
     def _not_in_git(self, context: Context, tip: Tree | None, merge_base: Tree | None) -> tuple[NotInGit, ...]:
-        """It also tells the findings that follow from these files what to do."""
+        """The findings that these files would clear also get the advice to add them."""
         if context.checkout is None:
             return ()
         head, asked, absent = self.merge.head, self._asked(), list[NotInGit]()
@@ -94,7 +91,7 @@ class Analysis:
         return *absent, *(NotInGit(name, is_ignored=False, is_checked=True) for name in untracked)
 
     def _asked(self) -> Dependencies:
-        """What the head's clusters asked of its tree."""
+        """The paths that the head's clusters read, listed or looked for."""
         fleet, all_of_them = self.result.fleet, ReadTracker()
         for each in fleet.unaffected:
             all_of_them.note(self._cache.results[each.name].dependencies)

@@ -114,7 +114,7 @@ class Diagnostic(Struct, frozen=True):
 
     @property
     def is_beside_its_cause(self) -> bool:
-        """Its line only follows removed text, and no fix goes there. To mark it would blame a neighbour."""
+        """The cause is removed text and there is no fix, so a mark on its line would blame an innocent neighbour."""
         return self.deletion is not None and self.fix is None
 
 
@@ -140,6 +140,7 @@ class NotInGit(Struct, frozen=True):
     path: str
     is_ignored: bool
     is_checked: bool
+    """The report is for a tree that has it."""
 
 
 class Stats(Struct, frozen=True):

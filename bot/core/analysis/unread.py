@@ -1,4 +1,4 @@
-"""Tells, without an analysis, that two trees differ in nothing that one could read."""
+"""Tells, without an analysis, that two trees differ only in files that no analysis reads."""
 
 from __future__ import annotations
 
@@ -35,11 +35,11 @@ def differ_in_unread_files(one: Tree, other: Tree) -> bool:
 
 
 def _mention(path: str, one: Tree, other: Tree) -> str:
-    """A file that comes or goes may also be taken for the template of a missing one with another ending."""
+    """The text to search for. A file that is added or deleted may be the template of one with another suffix."""
     name = posixpath.basename(path)
     return name if path in one.files and path in other.files else name.partition(".")[0]
 
 
 def _outline(tree: Tree) -> object:
-    """Even a README keeps a directory in being."""
+    """What a build sees without reading a file. A directory exists for as long as it holds a README."""
     return set(tree.directories), tree.links, tree.submodules

@@ -27,10 +27,6 @@ class Repaired(Struct, frozen=True):
     patch: str
     """Of all the changes. It applies as it is, unless a Secret's value had to be masked in it."""
 
-    @property
-    def remaining(self) -> tuple[Diagnostic, ...]:
-        return self.report.findings
-
 
 def repair(
     tree: Tree, context: Context = OFFLINE, *, unsafe: bool, base: Tree | None = None, merge_base: Tree | None = None

@@ -11,14 +11,13 @@ from bot.core.model.change import ClusterChange
 
 
 def shared_manifests(changes: Iterable[ClusterChange]) -> dict[str, int]:
-    """A number from 1 for the id of each. What one cluster makes twice of a manifest stays two objects."""
+    """By object id, a number from 1 that those of one manifest share. Two objects in one cluster never share one."""
     by_file: dict[Hashable, dict[ClusterChange, dict[Object, Fleet]]] = defaultdict(lambda: defaultdict(dict))
     for change in changes:
         for pair in change.objects:
             if (each := pair.new or pair.old) and not isinstance(each, MadeObject):
-                by_file[each.printed.origin, each.kind][change][each] = (
-                    change.after if pair.new else change.before
-                ).fleet
+                side = change.after if pair.new else change.before
+                by_file[each.printed.origin, each.kind][change][each] = side.fleet
     numbers: dict[str, int] = {}
     by_place: dict[Hashable, int] = {}
     for clusters in by_file.values():

@@ -79,7 +79,7 @@ class Lack(Struct, frozen=True, eq=False):
 
     title: Message
     file_in: Callable[[Cluster], str]
-    """Where another cluster defines it. Empty if that does not either."""
+    """Where another cluster defines it. Empty if that cluster lacks it too."""
 
 
 class Finding(Struct, frozen=True, eq=False, dict=True):

@@ -19,7 +19,7 @@ class RemovedLines(Struct, frozen=True, eq=False):
 
 
 def removed_at(file: File, line: int, head: Tree) -> RemovedLines | None:
-    """That line of the base's file, with the nearest that go with it in its document. None if the head keeps it."""
+    """That line of the base's file, and a few around it that are removed too. None if the head keeps the line."""
     if file.is_external or file.derived:
         return None
     gone, later = range(len(file.text.lines)), head.files.get(file.path)

@@ -18,7 +18,7 @@ from bot.core.source.tree import Tree
 
 
 def write_changes(root: Path, before: Tree, after: Tree) -> None:
-    """Writes what `after` changes. The old texts are drafted too, so that going back needs no room on the disk."""
+    """Writes what `after` changes. The old texts are copied first, so that a rollback needs no free disk space."""
     ready: list[tuple[Path, Path, Path | None]] = []
     try:
         with ExitStack() as drafts, ExitStack() as undo:
@@ -61,7 +61,7 @@ def _draft(target: Path, data: bytes, drafts: ExitStack) -> Path:
 
 
 def _put(draft: Path | None, target: Path) -> None:
-    """With no draft, the file goes."""
+    """With no draft, the file is deleted."""
     if draft is None:
         target.unlink()
     elif not target.exists() or _owner(draft) == _owner(target):

@@ -34,7 +34,7 @@ class Basis(Struct, frozen=True):
     """The base branch of a pull request. Other heads are compared with their base as they are."""
     organisation: SharedSettings | None = None
     unnamed_settings: bool = False
-    """An organisation's settings may hold too, and where they are is private or not known."""
+    """An organisation's settings may apply too, but their location is private or unknown."""
     is_offline: bool = False
     arguments: tuple[str, ...] = ()
     """For the command, from the Action's inputs."""
@@ -82,7 +82,7 @@ def basis_section(basis: Basis | None, report: Report | None) -> str | None:
 
 
 def command(basis: Basis, report: Report | None) -> str:
-    """It names commits, so it holds when a branch has moved. A repository also serves its pull requests' commits."""
+    """It names commits and not branches, which move. GitHub serves a fork's commit from the base repository too."""
     base = basis.base or (basis.merged_into and f"refs/remotes/origin/{basis.merged_into}")
     wanted = basis.base or (base and f"+refs/heads/{basis.merged_into}:{base}")
     steps = [f"git fetch origin {basis.head} {quote(wanted)}" if wanted else f"git fetch origin {basis.head}"]
@@ -106,9 +106,9 @@ def _commits(basis: Basis, report: Report | None) -> str:
         compared = f"compared with {basis.base}" if basis.base else "as a whole, with no base to compare it with"
         return f"**Commits:** {basis.head}, {compared}."
     at = f" at {basis.base}" if basis.base else ""
-    later = " A later push to that branch renews this check only if it changes the result." * basis.follows_base
+    later = " A later push to that branch renews this check only if it changes the result."
     how = "unmerged, since it conflicts with" if report and report.has_conflict else "as merged into"
-    return f"**Commits:** {basis.head}, {how} {span(basis.merged_into)}{at}.{later}"
+    return f"**Commits:** {basis.head}, {how} {span(basis.merged_into)}{at}." + (later if basis.follows_base else "")
 
 
 def _settings(basis: Basis, report: Report | None) -> str:
@@ -124,7 +124,5 @@ def _settings(basis: Basis, report: Report | None) -> str:
         said.append(msg("the organisation's {} of {} at {}", shared.path, shared.repository, shared.commit))
     elif basis.unnamed_settings:
         said.append(msg("any of the organisation, which cannot be named here"))
-    edits = " The summary above says which of this change's edits to them count." * bool(
-        report and report.settings_changes
-    )
-    return f"**Settings:** {'; and '.join(map(inline, said))}.{edits}"
+    edits = " The summary above says which of this change's edits to them count."
+    return f"**Settings:** {'; and '.join(map(inline, said))}." + (edits if report and report.settings_changes else "")

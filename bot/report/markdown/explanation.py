@@ -36,12 +36,12 @@ def explanation(finding: Diagnostic) -> str:
 
 
 def terms_in(text: str) -> list[str]:
-    """A sentence on each that an application's developer may not know."""
+    """The definitions of the terms in the text that an application's developer may not know."""
     return [meaning for term, meaning in _TERMS.items() if re.search(rf"\b{term}s?\b", text)]
 
 
 def ways_past(finding: Diagnostic, label: str) -> str:
-    """Each with the moment from which it counts."""
+    """How to turn the finding off or override it, and from when each way counts."""
     last_resort = emergency_pass(label) if label and finding.severity == "error" else None
     if not (excuse := finding.excuse):
         why = "Your organisation has locked this rule, so no" if finding.is_locked else "No"

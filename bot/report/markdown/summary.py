@@ -56,7 +56,7 @@ def summary(report: Report, reserved: int = 0) -> str:
         f"preflux built {count(stats.objects, 'object')} from {count(stats.kustomizations, 'Kustomization')}"
         f" {'on' if stats.clusters else 'in'} {entry_points(stats)}."
     )
-    # That risks are not known is no news beside an error, which most often is the reason.
+    # Beside an error it is not said that the risks are unknown, since the error is usually the reason.
     has_risks = bool(known_risks(report)) or not report.errors
     risks = risks_section(report.changes, _RISKS_BYTES) if report.changes and has_risks else None
     leads = bool(risks and report.changes and report.changes.risks)
@@ -87,7 +87,7 @@ def summary(report: Report, reserved: int = 0) -> str:
     text = paragraphs(
         *opening, changes_section(report.changes, room - _TERMS_BYTES) if report.changes else None, *closing
     )
-    terms = terms_in(" ".join(new_gaps))  # findings have theirs
+    terms = terms_in(" ".join(new_gaps))  # each finding explains its own
     return paragraphs(text, folded("Terms", "\n".join(f"- {each}" for each in terms)) if terms else None)
 
 

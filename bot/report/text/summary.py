@@ -18,14 +18,7 @@ from bot.report.text.finding import diagnostic, one_line
 from bot.report.text.quoting import COLOURS, HELP, SHOW_EXISTING, code, inline, not_checked, titled_list
 from bot.report.text.rendered_diff import risks
 from bot.report.visible import for_a_log
-from bot.report.wording import (
-    checked_objects,
-    count,
-    entry_points,
-    ignore_comment,
-    known_risks,
-    shortfall,
-)
+from bot.report.wording import checked_objects, count, entry_points, ignore_comment, known_risks, shortfall
 
 _PLACES_OF_ADVICE = 3
 _MOST_TO_ADD = 10
@@ -42,6 +35,7 @@ class Invocation(Struct, frozen=True):
     arguments: tuple[str, ...] = ()
     """PATH, and the options that `fix` needs to find the same faults."""
     is_commit: bool = False
+    """The head is a commit, which must be checked out before `fix` can edit it."""
 
 
 def as_text(

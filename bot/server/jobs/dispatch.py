@@ -22,7 +22,7 @@ from bot.server.jobs.queue import LeasedJob, Queue
 from bot.server.jobs.storage.base import Confirm, StorageError
 
 UNCLAIMED_SECONDS = 0.25
-"""A free worker takes a job sooner and starts its run, which saves the three requests of queueing one."""
+"""How long a job waits before it gets a queued check run. A free worker is quicker, which saves three requests."""
 _FIRST_LOOK = 16
 _TROUBLE_SECONDS = 30
 
@@ -34,8 +34,8 @@ log = logging.getLogger(__name__)
 class Dispatcher:
     """For one thread, of the server that `instance` names.
 
-    A job has two leases. Its own is for a try; the other is for showing its run, which must not wait for a try at an
-    older request to end. A worker takes that one too for a moment, so that the two never start a run each.
+    A job has two leases. `KEY` is for trying it. `KEY-run` is for creating its queued check run, which must not wait
+    for a try at an older request to end. A worker takes `KEY-run` too for a moment, so that only one run is created.
     """
 
     def __init__(self, queue: Queue, instance: str = "", role: Role = Role.WORKER) -> None:
@@ -53,7 +53,7 @@ class Dispatcher:
         return False
 
     def renew(self) -> None:
-        """Another thread calls it, so that a job counts as running also while it hangs."""
+        """Keeps the job marked as running. Another thread calls it, so the mark also lasts while the job hangs."""
         with self._marking:
             if self._running:
                 self._storage.mark(self._running, SILENCE_SECONDS)

@@ -1,10 +1,12 @@
 """Whose job is next.
 
-A worker takes the highest priority; then the installation, and in it the repository, that has the fewest jobs running
-and had its turn longest ago. So that nothing starves, every fifth turn goes to the oldest job, if that has waited five
-minutes. While all of a server's workers are busy, its reserves run two urgent jobs, and one job of an installation that
-has none running. A job that no worker takes at once gets its check run, queued or passed by the emergency label, from a
-thread that only calls the API.
+- A worker takes the highest priority. Within that it takes the installation, and then the repository, that has the
+  fewest jobs running and had its turn longest ago.
+- So that nothing starves, every fifth turn goes to the oldest job, if that has waited five minutes.
+- While all of a server's workers are busy, three reserve threads take jobs too: two for urgent jobs, and one for an
+  installation that has none running.
+- If no worker takes a job at once, a thread that only calls the API creates its check run: queued, or passed by the
+  emergency label.
 """
 
 from __future__ import annotations
@@ -44,12 +46,16 @@ class Role(StrEnum):
 
 
 class Flow(NamedTuple):
-    """Jobs that are served oldest first. The storage lists flows, so choosing costs the same however long they are."""
+    """As in fair queueing: the jobs of one repository and priority, which are served oldest first.
+
+    The storage can list the flows, so choosing a job costs the same however many are waiting.
+    """
 
     priority: int
     installation: int
     repository: int
     lacks_run: int
+    """1 if its jobs have no check run on GitHub yet."""
 
     @classmethod
     def of(cls, job: Job, lacks_run: bool) -> Self:

@@ -76,7 +76,7 @@ def beat(storage: Storage, instance: str, slot: int) -> None:
 
 
 def report_hang(storage: Storage, instance: str, slot: int) -> None:
-    """It is forgotten unless it is repeated."""
+    """The mark expires unless it is set again."""
     storage.mark(f"{_HUNG}{instance}/{slot}", BEAT_SECONDS)
 
 

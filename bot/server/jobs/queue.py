@@ -22,7 +22,7 @@ from bot.server.jobs.storage.sqlite import SqliteStorage
 
 _PAUSED, _SHOW_LATER = "paused/", "show-later/"
 _BESIDE_THE_JOB = ("pushed", "recheck", "relabelled")
-"""The keys of a job are fixed in format 2, since machines of several releases may share a Redis."""
+"""Fields of `Job` that are stored outside its object, where an older release on the same Redis would refuse them."""
 
 
 class TryOutcome(StrEnum):
@@ -116,7 +116,7 @@ class LeasedJob:
         self.progress = progress
 
     def put_off(self, progress: Progress, seconds: float) -> None:
-        """The try may have ended before it showed its run, which must then not wait for the next worker."""
+        """If the try ended before it created its check run, the job gets a queued one while it waits."""
         self.save(replace(progress, not_before=self._storage.now() + seconds))
         if self.lacks_run_since:
             self._change(lambda record, row: self._with_run_lacking(record, self.lacks_run_since).row(row.due))

@@ -49,9 +49,9 @@ def work_on(entry: LeasedJob, reviewer: Reviewer, keep_going: Callable[[], bool]
 
 
 def show_run(entry: LeasedJob, reviewer: Reviewer, now: float) -> None:
-    """A failure does not count against the job, whose worker starts the run if there is none.
+    """Creates the check run of a waiting job. A failure does not count against the job, whose worker can do that too.
 
-    The pause doubles. A queued run is given up after half a minute; the emergency label, only for a worker.
+    It is retried with doubling pauses: for half a minute or, for the emergency label, until a worker takes the job.
     """
     try:
         reviewer.show_run(entry)

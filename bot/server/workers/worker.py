@@ -96,7 +96,7 @@ class Worker:
         return max(silences.values(), default=0)
 
     def _leave(self, threads: Sequence[_JobThread]) -> None:
-        """These threads' jobs are not to blame if they are broken off."""
+        """Waits for these threads. A job that is still running is left with no interruption counted against it."""
         deadline = time.monotonic() + GRACE_SECONDS
         for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))

@@ -42,7 +42,7 @@ class Subject(Struct, frozen=True):
     release: str = ""
     """The HelmRelease whose chart renders it."""
     manifest: int = 0
-    """Unless 0, it is the same for the objects that clusters make of one manifest under different names."""
+    """A number shared by the objects that clusters make of one manifest under different names. Else 0."""
 
 
 class Passage(Struct, frozen=True):

@@ -27,7 +27,7 @@ _VARIABLE = re.compile(r"[ -]*name: (.*)")
 
 
 def earlier_lines(old: File, secrets: Secrets) -> Sequence[str]:
-    """Those of a file of the base. A change may be there to take a password out of Git, so none is quoted."""
+    """The lines of a file of the base, with passwords masked: the change may be the one that takes them out of Git."""
     return _without_credentials(secrets.lines(old.path, old.text))
 
 
@@ -43,7 +43,7 @@ def _without_credentials(lines: tuple[str, ...]) -> Sequence[str]:
 
 
 def replacement(finding: Finding, old: File, new: File, secrets: Secrets) -> Message | None:
-    """For a finding at a text that the change rewrites, unless its own words give both."""
+    """A note with the old and the new value, if the change rewrites the finding's text and it does not quote both."""
     span, text = finding.span, new.text
     first, last = text.lines_of(span)
     block = line_diff(old, new).around_new(first - 1)
@@ -70,9 +70,9 @@ def replacement(finding: Finding, old: File, new: File, secrets: Secrets) -> Mes
 
 
 def with_removal(finding: Finding, old: File, head: Tree, secrets: Secrets) -> Finding:
-    """For a finding at an untouched line: the fields that it names, and that the change removes from that mapping.
+    """Shows the fields that the finding names and that the change removes, if the finding is at an untouched line.
 
-    A key that lost them stays marked, and a note names them. Any other line is only their neighbour.
+    If that line is their parent key, a note names them. Otherwise the removed lines are shown in place of that line.
     """
     new = head.files[old.path]
     diff, at = line_diff(old, new), new.text.line_of(finding.span.start) - 1
@@ -98,10 +98,8 @@ def with_removal(finding: Finding, old: File, head: Tree, secrets: Secrets) -> F
 
 def _earlier_line(at: int, lead: str, block: Block, before: Sequence[str], after: Sequence[str]) -> str | None:
     """The line of the edit that starts alike: the only one with that key, or else the one in the same position."""
-    was, now = (
-        [it for it in block.old if before[it].startswith(lead)],
-        [it for it in block.new if after[it].startswith(lead)],
-    )
+    was = [it for it in block.old if before[it].startswith(lead)]
+    now = [it for it in block.new if after[it].startswith(lead)]
     if _key(lead) and len(was) == len(now) == 1:
         return before[was[0]]
     same_position = at - block.new.start + block.old.start

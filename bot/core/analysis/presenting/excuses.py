@@ -1,4 +1,4 @@
-"""Tells a reader what a finding's rule is for, and which ways past it count."""
+"""Tells a reader what a finding's rule is for, and whether a comment or a setting can turn it off."""
 
 from __future__ import annotations
 

@@ -26,9 +26,9 @@ _IPV6 = r"[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*"
 _DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
 _UUID = rf"{_HEX}{{8}}(-?{_HEX}{{4}}){{3}}-?{_HEX}{{12}}"
 
-# The formats that the API server checks in a custom resource. Each test is as lenient as Go's, or more so.
 _FLUX_DURATION = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$"
 _DURATION = msg("a duration in hours, minutes or seconds, such as {} or {}", "24h", "1m30s")
+# The formats that the API server checks in a custom resource. Each test is as lenient as Go's, or more so.
 _FORMATS = {
     "bsonobjectid": rf"{_HEX}{{24}}",
     "cidr": rf"{_IPV4}/0*(3[0-2]|[12]?\d)|{_IPV6}/0*(12[0-8]|1[01]\d|\d?\d)",

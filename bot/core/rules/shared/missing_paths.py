@@ -84,7 +84,7 @@ def follow_rename(
 
 
 def may_be_meant(path: str, choices: Iterable[str], cluster: str) -> list[str]:
-    """Not the cluster's own directory. Nor, in the cluster `eu2`, is `apps/eu2` a misspelling of `apps/eu1`."""
+    """Leaves out the cluster's own directory, and other clusters' paths: `apps/eu2` is no typo of `apps/eu1`."""
     own, others = posixpath.basename(cluster), (each for each in choices if each != cluster)
     return [each for each in others if own in each.split("/") or own not in path.split("/")]
 
@@ -92,8 +92,8 @@ def may_be_meant(path: str, choices: Iterable[str], cluster: str) -> list[str]:
 def nearest_meant(written: str, directory: str, choices: list[str], base: Tree | None) -> tuple[str | None, Message]:
     """The path that was meant, and a title for writing it.
 
-    `base` is given if the change brings the path. That may then be right, and its file merely not committed, so what
-    was there before is a poorer guess than what the change brings.
+    `base` is given if the path is new, and so may be right and only lack its file. A file that the base already had
+    must then match more closely than one that the change adds.
     """
     meant = nearest_path(written, directory, choices)
     name = clamp(f"{directory}/{meant}")

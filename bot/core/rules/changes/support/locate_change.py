@@ -103,15 +103,13 @@ def _deleting_patch(owner: Kustomization, gone: Object) -> Span | None:
         if not (step.location and gone.kind in text and _DELETES.search(text)):
             continue
         if (step.directory, step.value) not in known:
-            found.append(
-                (gone.name in text, _at_edit(step.location.file, range(step.location.line - 1, step.location.line)))
-            )
+            line = step.location.line
+            found.append((gone.name in text, _at_edit(step.location.file, range(line - 1, line))))
         for file in (each for each in files if each.path in earlier.files):
             for added in (edit.new for edit in line_diff(earlier.files[file.path], file, str.strip).edits):
-                naming = (
-                    at for at in added if gone.name in file.text.lines[at] or _DELETES.search(file.text.lines[at])
-                )
-                found += [(gone.name in file.text.lines[at], _at_edit(file, added, at - added.start)) for at in naming]
+                lines = file.text.lines
+                naming = (at for at in added if gone.name in lines[at] or _DELETES.search(lines[at]))
+                found += [(gone.name in lines[at], _at_edit(file, added, at - added.start)) for at in naming]
     return max(found, key=lambda each: each[0])[1] if found else None
 
 
