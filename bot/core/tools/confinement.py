@@ -14,6 +14,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -30,6 +31,8 @@ _LEAST_LIFELINE = 100
 """Python closes a child's other descriptors in ranges. If one to keep is 3, or next to another, it closes each number
 up to the limit instead, which may be a million."""
 
+_finding_out = threading.Lock()
+
 
 def in_force() -> str:
     """One sentence for the start-up log."""
@@ -44,8 +47,9 @@ def in_force() -> str:
 
 def start(command: Sequence[str], root: Path, **options: Any) -> subprocess.Popen[bytes]:
     """Start a program that may read `root` and nothing else. `options` are Popen's, and may open no file."""
-    readable = None if lack_of_landlock() else (root, *_files_needed_by(command[0]))
-    without_network = not lack_of_seccomp()
+    with _finding_out:  # or the first builds would each run the loader and ldconfig
+        readable = None if lack_of_landlock() else (root, *_files_needed_by(command[0]))
+        without_network = not lack_of_seccomp()
 
     def confine_and_start() -> subprocess.Popen[bytes]:
         if readable:

@@ -13,7 +13,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from subprocess import PIPE
 
@@ -44,6 +44,7 @@ _ENVIRONMENT = {
     "GOGC": "400",  # collecting garbage less often saves a third of the time
     "GOMEMLIMIT": "1GiB",
 }
+_seen_to_start: set[Path] = set()
 
 
 class Build(Struct, frozen=True, dict=True):
@@ -97,6 +98,7 @@ def _execute(build: Build, root: Path) -> Outcome:
         _require_that_it_starts(build.program, path)
         raise
     if status == 0:
+        _seen_to_start.add(path)
         return Outcome(output.decode(errors="replace"), None)
     complaint = os.fsdecode(errors).replace(f"{root}/", "").replace(str(root), ".")
     # Being killed or running out of memory says nothing about whether Flux would manage.
@@ -111,11 +113,13 @@ def _execute(build: Build, root: Path) -> Outcome:
     return Outcome("", complaint)
 
 
-@cache
 def _require_that_it_starts(program: Program, path: Path) -> None:
     """A version manager's shim cannot work confined, and its complaint must not pass for a fault of the inputs."""
+    if path in _seen_to_start:
+        return
     with tempfile.TemporaryDirectory(prefix="preflux-") as empty, suppress(PermissionError):
         if _run(program.name, [str(path), "version"], Path(empty))[0] == 0:
+            _seen_to_start.add(path)
             return
     raise PrefluxError(f"{path} cannot run confined; if it is a wrapper, name the real program in {program.setting}")
 
