@@ -14,6 +14,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from bot.core.dirs import default_cache
 from bot.core.memo import digest_of, digest_of_text
 
@@ -50,12 +52,20 @@ class DiskCache:
     def get_or_compute(self, key: str, work: Callable[[], Any]) -> Any:
         """JSON data that preflux's own code makes, and that other code might make otherwise."""
         if kept := self.get(key := f"{code_fingerprint()}/{key}"):
-            return json.loads(kept)
+            return from_json(kept)
         self.put(key, json.dumps(made := work()).encode())
         return made
 
     def _path(self, key: str) -> str:
         return f"{self._directory}/{digest_of_text(key)}.entry"
+
+
+def from_json(text: bytes | str) -> Any:
+    """What `json.dumps` wrote. msgspec reads it twice as fast, but refuses lone surrogates and NaN."""
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        return json.loads(text)
 
 
 @cache

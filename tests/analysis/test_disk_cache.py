@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from bot.core.disk_cache import DiskCache, trim, trim_now_and_then
 
 
@@ -33,3 +35,10 @@ def test_an_entry_under_another_key_is_not_trusted(tmp_path):
     store.put("b", b"second")
     first.replace(next(path for path in tmp_path.iterdir() if path != first))
     assert store.get("b") is None
+
+
+@pytest.mark.parametrize("value", ["\udc80", float("nan"), float("inf"), 10**30, -(2**63) - 1, 1.0, -0.0, "\0é"])
+def test_computed_data_is_read_back_exactly(tmp_path, value):
+    store = DiskCache(tmp_path)
+    store.get_or_compute("key", lambda: {"a": [value]})
+    assert repr(store.get_or_compute("key", dict)) == repr({"a": [value]})

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any, TypeVar, cast
 
-from bot.core.disk_cache import DiskCache, code_fingerprint
+from bot.core.disk_cache import DiskCache, code_fingerprint, from_json
 from bot.core.memo import once_for_each
 from bot.core.source.tree import File, Tree
 
@@ -29,7 +29,7 @@ class FileMemo:
         self._store, self._key = store, ascii((code_fingerprint(), topic, tops))
         loaded = _loaded(store)
         if self._key not in loaded:
-            loaded[self._key] = json.loads(store.get(self._key) or "{}")
+            loaded[self._key] = from_json(store.get(self._key) or "{}")
         self._results, self._most = loaded[self._key], _MOST_PER_FILE * len(tree.files)
         self._is_changed = False
 

@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from bot.core.analysis.cache.builds import BuildCache
-from bot.core.disk_cache import code_fingerprint
+from bot.core.disk_cache import code_fingerprint, from_json
 from bot.core.flux.build.layers import BUILD_FIELDS
 from bot.core.flux.build.result import Built, Printed
 from bot.core.flux.fleet import Cluster, RefusedObject, Stage
@@ -205,7 +205,7 @@ def _encode(data: object) -> bytes:
 
 
 def _decode(kept: bytes) -> Any:
-    return json.loads(kept, object_hook=_as_unknown if b"u0000unknown" in kept else None)
+    return json.loads(kept, object_hook=_as_unknown) if b"u0000unknown" in kept else from_json(kept)
 
 
 def _as_unknown(mapping: Data) -> Data | Unknown:
