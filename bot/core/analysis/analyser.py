@@ -198,7 +198,8 @@ def _with_evidence_of(base: Fleet, head: Fleet) -> Fleet:
         installation = new.installation.after(old.installation) if old else new.installation
         return new if installation.releases == new.installation.releases else replace(new, installation=installation)
 
-    return replace(head, affected=tuple(informed(old, new) for old, new in paired_clusters(head, base) if new))
+    affected = tuple(informed(old, new) for old, new in paired_clusters(head, base) if new)
+    return head if affected == head.affected else replace(head, affected=affected)
 
 
 def _only(summaries: Sequence[ClusterSummary]) -> Known:

@@ -244,6 +244,8 @@ class Fleet(Struct, frozen=True, eq=False, dict=True):
 
     def with_affected(self, names: Container[str]) -> Fleet:
         wanted = [each.name for each in self.summaries if each.name in names]
+        if wanted == list(self._by_name):
+            return self  # with all that has been worked out for it
         loaded = self.load([name for name in wanted if name not in self._by_name])
         clusters = self._by_name | {each.name: each for each in loaded}
         others = tuple(each for each in self.summaries if each.name not in names)

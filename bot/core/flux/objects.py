@@ -108,15 +108,7 @@ class _Derived(Generic[_Value]):
         self._name = name
 
     def __get__(self, rendered: Object, _: object = None) -> _Value:
-        data, known = rendered.data, vars(rendered)
-        metadata = data.get("metadata")
-        api_version, kind = shown(data, "apiVersion"), shown(data, "kind")
-        namespace, name = shown(metadata, "namespace"), shown(metadata, "name")
-        known.update(api_version=api_version, group=api_version.rpartition("/")[0], kind=kind, name=name)
-        known.update(namespace=namespace, reference=Reference(kind, namespace, name))
-        has_switch = FLUX_KUSTOMIZE in str(metadata)  # a quick test, as most objects have none
-        is_off = has_switch and ("ignore" in rendered.switch("ssa") or "disabled" in rendered.switch("reconcile"))
-        known["is_applied"] = not is_off
+        (known := vars(rendered)).update(_derived(rendered))
         return cast(_Value, known[self._name])
 
 
@@ -236,6 +228,23 @@ def once_for_equal_objects(make: Callable[[Object], _Value]) -> Callable[[Object
 @once_for_each
 def _results_for(_: Printed) -> dict[object, tuple[Data, object]]:
     return {}
+
+
+@once_for_equal_objects
+def _derived(rendered: Object) -> dict[str, object]:
+    metadata, api_version = rendered.data.get("metadata"), shown(rendered.data, "apiVersion")
+    reference = Reference(shown(rendered.data, "kind"), shown(metadata, "namespace"), shown(metadata, "name"))
+    has_switch = FLUX_KUSTOMIZE in str(metadata)  # a quick test, as most objects have none
+    is_off = has_switch and ("ignore" in rendered.switch("ssa") or "disabled" in rendered.switch("reconcile"))
+    return {
+        "api_version": api_version,
+        "group": api_version.rpartition("/")[0],
+        "kind": reference.kind,
+        "namespace": reference.namespace,
+        "name": reference.name,
+        "reference": reference,
+        "is_applied": not is_off,
+    }
 
 
 def label_and_annotation(data: Data, key: str) -> tuple[str, str]:

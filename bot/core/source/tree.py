@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -103,13 +103,7 @@ class Tree(Struct, frozen=True, eq=False, dict=True, weakref=True):
 
     @cached_property
     def _children(self) -> dict[str, set[str]]:
-        children: dict[str, set[str]] = {name: set() for name in (ROOT, *self.kept_directories, *self.unseen)}
-        for name in [*self.files, *children]:
-            while name != ROOT:
-                is_known = (above := parent(name)) in children
-                children.setdefault(above, set()).add(name)
-                name = ROOT if is_known else above
-        return children
+        return _children_among(tuple(self.files), (ROOT, *self.kept_directories, *self.unseen))
 
     @property
     def directories(self) -> Iterable[str]:
@@ -158,6 +152,17 @@ class Tree(Struct, frozen=True, eq=False, dict=True, weakref=True):
             if (old := earlier.files.get(name)) is None
             or (old.blob is not file.blob and old.blob.digest != file.blob.digest)
         )
+
+
+@lru_cache(maxsize=4)  # most changes only edit files, so base and head have the same names
+def _children_among(files: tuple[str, ...], directories: tuple[str, ...]) -> dict[str, set[str]]:
+    children: dict[str, set[str]] = {name: set() for name in directories}
+    for name in [*files, *children]:
+        while name != ROOT:
+            is_known = (above := parent(name)) in children
+            children.setdefault(above, set()).add(name)
+            name = ROOT if is_known else above
+    return children
 
 
 def is_external(path: str) -> bool:

@@ -66,5 +66,5 @@ class Files:
 @once_for_each
 def _has_sign(blob: Blob) -> bool:
     documents = blob.data.lower().split(b"\n---")
-    suspects = (each for each in documents if not any(sign in each for sign in _SIGNS_OF_NONE))
-    return any(_SIGN_OF_A_SECRET.search(each) or any(sign in each for sign in _OTHER_SIGNS) for each in suspects)
+    suspects = (it for it in documents if _SIGN_OF_A_SECRET.search(it) or any(map(it.__contains__, _OTHER_SIGNS)))
+    return any(not any(sign in each for sign in _SIGNS_OF_NONE) for each in suspects)

@@ -59,6 +59,7 @@ class Secrets:
         self._given_values = cache(lambda path: masks.after_keys(self._given_in.get(path, ())))
         self._in_output, self._read_by = cache(self._mask_of_output), cache(self._secret_files_of)
         self._values_in, self._unedited = cache(self._values_of_object), cache(self._before_edits)
+        self._by_id = cache(self._objects_by_id)
 
     def finding(self, finding: Finding, file: File | None = None) -> Finding:
         """With its words masked. `file` holds its span, if the head's tree does not."""
@@ -216,7 +217,11 @@ class Secrets:
         if not (owner := finding.owner):
             return []
         declaration = [owner.declaration] if isinstance(owner.declaration, Object) else []
-        return self._by_id.get((owner.cluster, finding.subject), declaration)
+        return self._by_id(owner.cluster).get(finding.subject, declaration)
+
+    def _objects_by_id(self, name: str) -> dict[str, list[Object]]:
+        clusters = (each for each in self._clusters if each.name == name)
+        return grouped((each for cluster in clusters for each in cluster.objects_with_charts()), lambda each: each.id)
 
     def _read_for(self, finding: Finding, file: File | None) -> frozenset[File]:
         """Of the files that its build or its chart read, those that may hold a Secret."""
@@ -261,11 +266,6 @@ class Secrets:
                     line = file.text.content_of(number)
                     lines[path][line] = _stricter(line, shown, lines[path].get(line, line))
         return lines
-
-    @cached_property
-    def _by_id(self) -> dict[tuple[str, str], list[Object]]:
-        objects = (each for cluster in self._clusters for each in cluster.objects_with_charts())
-        return grouped(objects, lambda each: (each.owner.cluster, each.id))
 
     @cached_property
     def _given_in(self) -> dict[str, set[tuple[str, str]]]:
