@@ -14,6 +14,8 @@ Kind = Literal["review", "push", "group", "fixes", "moved", "branches"]
 
 `branches` finds the followed branches whose tip has no check.
 """
+QUIET_SECONDS = 20
+"""Between the first reviews of old pull requests, of which there may be hundreds. GitHub takes 500 writes an hour."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Job:
 
     @property
     def supersedes(self) -> bool:
-        """Whether it ends a try at an older request. A base may move more often than a try takes."""
+        """Whether it stops a running try at an older request. A recheck does not, or a busy base would stop all."""
         return not self.recheck and self.kind != "moved"
 
     @property

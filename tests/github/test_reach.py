@@ -7,8 +7,8 @@ import pytest
 
 from bot.core.analysis.context import Context
 from bot.core.analysis.footprint import analyse_with_footprint, with_earlier_tags
+from bot.core.analysis.reach import Reach, reach
 from bot.core.source.tree import Tree
-from bot.github.analysis.analyses import Reach, reach
 from bot.github.state.verdicts import digest_of_report
 from tests.app.fleet import MAIN, cluster, config_map, flux_kustomization, listing
 

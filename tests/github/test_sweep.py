@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from bot.github.job import Job
+from bot.github.job import QUIET_SECONDS, Job
 from bot.github.state.check_runs import NOT_EXAMINED_YET, for_pull, start_run
 from bot.github.state.pulls import EMERGENCY_LABEL
 from bot.github.sweep.budget import Budget
-from bot.github.sweep.sweeper import PAUSE_SECONDS, POLL_SECONDS, QUIET_SECONDS, Sweeper
+from bot.github.sweep.sweeper import PAUSE_SECONDS, POLL_SECONDS, Sweeper
 from bot.github.webhooks import job_for
 from bot.server.jobs.fairness import Flow, Priority
 from bot.server.jobs.queue import Queue

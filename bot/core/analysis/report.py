@@ -206,6 +206,10 @@ class Report(Struct, frozen=True):
         return self.had_clusters and self.is_empty
 
     @property
+    def fails(self) -> bool:
+        return bool(self.errors) or self.lost_every_cluster
+
+    @property
     def is_unexamined(self) -> bool:
         """The change does something, and nothing of that could be judged."""
         return self.is_base_unseen or bool(self.coverage and self.coverage.changed and not self.coverage.checked)

@@ -150,10 +150,15 @@ class Repository:
                 output: bytes = git.stdout.read(most_bytes)
             if git.returncode and len(output) != most_bytes:
                 errors.seek(0)
-                reason = os.fsdecode(errors.read()).strip().partition("\n")[0].removeprefix("fatal: ")
+                reason = reason_in(os.fsdecode(errors.read()))
                 if reason.startswith("detected dubious ownership"):
                     reason += (
                         "; run preflux as its owner, or trust it with `git config --global --add safe.directory PATH`"
                     )
                 raise GitError(f"git cannot read {self._path}: {reason}")
         return output
+
+
+def reason_in(stderr: str) -> str:
+    """Why git failed."""
+    return stderr.strip().partition("\n")[0].removeprefix("fatal: ")

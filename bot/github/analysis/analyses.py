@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,15 +10,13 @@ from msgspec.structs import replace
 
 from bot.core.analysis.branches import followed_branches
 from bot.core.analysis.context import Context
-from bot.core.analysis.footprint import Footprint, analyse_with_footprint, with_earlier_tags
+from bot.core.analysis.footprint import Footprint, analyse_with_footprint
+from bot.core.analysis.reach import Reach, reach
 from bot.core.analysis.report import Report
-from bot.core.analysis.unread import differ_in_unread_files, differing_files
 from bot.core.commands.fix import fixed_files
 from bot.core.errors import PrefluxError
 from bot.core.settings.organisation import organisation_in, refusal
 from bot.core.source.git import GitError, Repository
-from bot.core.source.merge import merge_trees
-from bot.core.source.tree import Tree, parent
 from bot.github.job import Commits
 from bot.github.state.repo import Repo
 from bot.github.state.verdicts import Result, Verdict
@@ -82,32 +79,6 @@ def fix(
         rows = repository.lines("--literal-pathspecs", "ls-tree", commits.head, "--", path)
         fixed.append(FixedFile(path, "100755" if rows and rows[0].startswith("100755") else "100644", content))
     return fixed
-
-
-class Reach(Enum):
-    """What the move of its base can do to a pull request's verdict."""
-
-    UNREAD = auto()
-    """Nothing: no analysis reads what has moved, or it is an image tag that this one does not read."""
-    NO_CHANGE = auto()
-    """No analysis reads what the pull request changes, so it has the verdict of a change of nothing."""
-    NEAR = auto()
-    """Anything, and it is likely: both change files in one directory."""
-    FAR = auto()
-
-
-def reach(head: Tree, merge_base: Tree, earlier: Tree, tip: Tree, footprint: Footprint | None = None) -> Reach:
-    """`footprint` is that of the analysis with the `earlier` base."""
-    seen = tip if footprint is None else with_earlier_tags(tip, earlier, footprint)
-    if differ_in_unread_files(earlier, seen):
-        before, after = (merge_trees(head, base, merge_base) for base in (earlier, seen))
-        if before.conflict == after.conflict and differ_in_unread_files(before.result, after.result):
-            return Reach.UNREAD
-    after = merge_trees(head, tip, merge_base)
-    if after.conflict is None and differ_in_unread_files(tip, after.result):
-        return Reach.NO_CHANGE
-    pushed, own = ({*map(parent, differing_files(*pair))} for pair in ((earlier, tip), (merge_base, head)))
-    return Reach.FAR if pushed.isdisjoint(own) else Reach.NEAR
 
 
 def find_reaches(repository: Repository, verdicts: Mapping[int, Verdict], tip: str) -> dict[int, Reach]:

@@ -11,13 +11,14 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from bot.core.analysis.context import Context
+from bot.core.analysis.reach import Reach
 from bot.core.disk_cache import cache_directory
 from bot.core.errors import PrefluxError
 from bot.core.remote.access import Access, Login, read_access
 from bot.core.settings.read import ORGANISATION_FILES
 from bot.core.source.git import Repository
 from bot.github.analysis import analyses
-from bot.github.analysis.analyses import Analysed, FixedFile, OrganisationCommit, Reach
+from bot.github.analysis.analyses import Analysed, FixedFile, OrganisationCommit
 from bot.github.analysis.isolation import run_isolated
 from bot.github.client.api import RefusedError, UnavailableError
 from bot.github.client.auth import App

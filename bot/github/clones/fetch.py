@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from bot.core.errors import PrefluxError
-from bot.core.source.git import Repository
+from bot.core.source.git import Repository, reason_in
 from bot.github import programs
 from bot.github.client.api import PostponedError, UnauthorizedError, UnavailableError
 from bot.github.clones import kept
@@ -81,15 +81,14 @@ def fetch_history(
 
 
 def list_branches(url: str, token: str) -> dict[str, str]:
-    """Each with its tip."""
+    """The tip of each, by its name."""
     command, environment = ["git", "ls-remote", "--heads", "--", url], _environment(url, token)
     try:
         run = programs.run(command, cwd=Path("/"), env=environment, timeout=_LISTING_SECONDS)
     except subprocess.TimeoutExpired:
         raise UnavailableError(f"git ls-remote took longer than {_LISTING_SECONDS} s") from None
     if run.returncode:
-        reason = run.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
-        raise UnavailableError(f"git ls-remote failed: {reason}")
+        raise UnavailableError(f"git ls-remote failed: {reason_in(run.stderr.decode(errors='replace'))}")
     rows = (row.decode(errors="replace").partition("\trefs/heads/") for row in run.stdout.splitlines())
     return {branch: tip for tip, _, branch in rows}
 
@@ -157,7 +156,7 @@ def _git(*arguments: str, directory: Path, environment: Mapping[str, str], lock:
     if run.returncode == -signal.SIGTERM:  # the server is stopping, and nothing is damaged
         raise PostponedError(f"git {arguments[0]} was stopped", seconds=5)
     if run.returncode:
-        reason = said.partition("\n")[0].removeprefix("fatal: ")
+        reason = reason_in(said)
         failure = UnauthorizedError if "could not read Username" in reason else UnavailableError
         raise failure(f"git {arguments[0]} failed: {reason}")
     return said

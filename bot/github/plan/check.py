@@ -80,8 +80,7 @@ class CheckPolicy(Struct, frozen=True):
         return self.label is not None and self.label.passes
 
     def blocks(self, report: Report) -> bool:
-        is_bad = bool(report.errors) or report.lost_every_cluster
-        return bool(self.fails_in) or (is_bad and not self.is_advisory and not self.is_waived)
+        return bool(self.fails_in) or (report.fails and not self.is_advisory and not self.is_waived)
 
     def title(self, result: str) -> str:
         if self.fails_in:
@@ -162,7 +161,7 @@ def _conclusion(report: Report, policy: CheckPolicy) -> Conclusion:
     """`neutral` passes a required check, and is not green."""
     if policy.blocks(report):
         return "failure"
-    return "neutral" if report.errors or report.is_unexamined or report.lost_every_cluster else "success"
+    return "neutral" if report.fails or report.is_unexamined else "success"
 
 
 def _offer(fixes: Sequence[ProvedFix]) -> str:

@@ -65,6 +65,10 @@ class CheckRun(Struct, frozen=True):
     def is_finished(self) -> bool:
         return self.completed and not self.title.endswith(NOT_EXAMINED_YET)
 
+    @property
+    def has_verdict(self) -> bool:
+        return self.is_finished and self.conclusion not in ("cancelled", "stale")
+
 
 def read_runs(api: Api, app_id: int, repository: str, commit: str) -> list[CheckRun]:
     """The App's own, newest first."""
@@ -76,9 +80,16 @@ def newest_by_pull(runs: Sequence[CheckRun]) -> dict[int, CheckRun]:
     return {run.pull_number: run for run in reversed(runs) if run.pull_number}
 
 
-def start_run(api: Api, repository: str, commit: str, external_id: str, name: str = CHECK_NAME) -> CheckRun:
-    body = {"name": name, "head_sha": commit, "external_id": external_id, "status": "in_progress"}
+def start_run(
+    api: Api, repository: str, commit: str, external_id: str, name: str = CHECK_NAME, **fields: object
+) -> CheckRun:
+    """It is in progress, unless `fields` give another status."""
+    body = {"name": name, "head_sha": commit, "external_id": external_id, "status": "in_progress", **fields}
     return CheckRun.of(api.send("POST", f"/repos/{repository}/check-runs", body))
+
+
+def change_run(api: Api, repository: str, run: CheckRun, **fields: object) -> CheckRun:
+    return CheckRun.of(api.send("PATCH", f"/repos/{repository}/check-runs/{run.id}", fields))
 
 
 def for_pull(number: int, request_id: str, base_branch: str, label_event: int | None) -> str:

@@ -8,8 +8,8 @@ from bot.github.client.api import RefusedError, UnavailableError
 from bot.github.client.auth import App
 from bot.github.clones.fetch import list_branches
 from bot.github.job import Attempt
+from bot.github.state.records import keep, recall
 from bot.github.state.repo import Repo
-from bot.github.state.verdicts import keep, recall
 
 NAME = ".github"
 _KEPT_SECONDS = 600
@@ -39,7 +39,7 @@ def find_home(app: App, installation_id: int) -> Home | None:
 
 
 def _at_its_tip(repo: Repo, token: str) -> Home | None:
-    """Git costs none of the API's budget."""
+    """Asked through Git, which costs none of the API's budget."""
     tips = list_branches(repo.clone_url, token)
     if tips and repo.default_branch not in tips:  # it may just have been renamed
         raise UnavailableError(f"GitHub does not show the default branch of {NAME}")

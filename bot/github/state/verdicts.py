@@ -8,19 +8,16 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Set
-from contextlib import suppress
-from typing import TypeVar
 
-from msgspec import DecodeError, Struct, field, json
+from msgspec import Struct, field
 
 from bot.core.analysis.footprint import Footprint
 from bot.core.analysis.report import Diagnostic, Report
 from bot.core.memo import digest_of
 from bot.github.job import Attempt, Commits, digest
 from bot.github.state.pulls import Pull
+from bot.github.state.records import keep, recall
 from bot.report.markdown.basis import BaseMove
-
-T = TypeVar("T")
 
 _KEPT_SECONDS = 30 * 24 * 3600
 
@@ -31,7 +28,7 @@ class Result(Struct, frozen=True):
     digest: str
     """Of what a check says about the change itself."""
     fails: bool = True
-    """Unless the emergency label is on."""
+    """It blocks the merge, unless the emergency label is on."""
     errors: frozenset[str] = frozenset()
     """Their fingerprints, without those that only say that something was not checked."""
     outages: frozenset[str] = frozenset()
@@ -40,7 +37,7 @@ class Result(Struct, frozen=True):
 
     @classmethod
     def of(cls, report: Report, outages: Set[str], footprint: Footprint | None) -> Result:
-        fails = (bool(report.errors) or report.lost_every_cluster) and not report.is_advisory
+        fails = report.fails and not report.is_advisory
         errors = frozenset(each.fingerprint for each in report.errors if each.rule != "unchecked-change")
         # With no footprint, the next push of an image tag asks those hosts again.
         return cls(digest_of_report(report), fails, errors, frozenset(outages), None if outages else footprint)
@@ -57,7 +54,7 @@ class Verdict(Struct, frozen=True):
     base_branch: str
     """A digest of its name."""
     commits: Commits
-    """The newest for which it is known to hold. The check names those for which it was made."""
+    """The newest commits for which it is known to hold. The check on GitHub still names the original ones."""
     result: Result
     environment: str
     """A digest of preflux's version and the organisation's settings."""
@@ -81,7 +78,7 @@ def digest_of_report(report: Report) -> str:
     message, a fix's context, the rendered diff, and how many clusters a harmless change reaches.
     """
     return digest_of(
-        sorted(map(_essence, report.findings)),
+        sorted(map(_compared_parts, report.findings)),
         sorted(each.finding.fingerprint for each in report.ignored if each.is_new),
         sorted({each.path for each in report.unchecked if not each.is_preexisting}),
         [each.kind for each in report.changes.risks] if report.changes else [],
@@ -90,7 +87,7 @@ def digest_of_report(report: Report) -> str:
     )
 
 
-def _essence(finding: Diagnostic) -> tuple[str, ...]:
+def _compared_parts(finding: Diagnostic) -> tuple[str, ...]:
     words = re.sub("[0-9]+", "", str(finding.message))
     return finding.fingerprint, finding.severity, words, finding.path, *finding.clusters
 
@@ -101,20 +98,10 @@ def recall_verdict(attempt: Attempt, number: int) -> Verdict | None:
 
 
 def keep_verdict(attempt: Attempt, number: int, verdict: Verdict) -> None:
-    """Only its review records what was posted, so that a job beside it cannot overwrite that with older news."""
+    """A review writes one record and other jobs another, so that none can overwrite what was posted with older news."""
     part = "posted" if attempt.job.kind == "review" else "later"
-    keep(attempt, _name(attempt, number, part), verdict)
+    keep(attempt, _name(attempt, number, part), verdict, _KEPT_SECONDS)
 
 
 def _name(attempt: Attempt, number: int, part: str) -> str:
     return f"verdict/{attempt.job.repository_id}/{number}/{part}"
-
-
-def keep(attempt: Attempt, name: str, record: object, seconds: float = _KEPT_SECONDS) -> None:
-    attempt.keep(name, json.encode(record).decode(), seconds)
-
-
-def recall(attempt: Attempt, name: str, kind: type[T]) -> T | None:
-    with suppress(DecodeError):  # there is none, or another release wrote it
-        return json.decode(attempt.recall(name) or "", type=kind)
-    return None

@@ -25,9 +25,9 @@ class Branches:
     def __init__(self, installed_at: str) -> None:
         self._installed_at = installed_at
         self._pushed_at: deque[str] = deque(maxlen=2)
-        """At the last two listings. It counts whole seconds, so a push just after the first may leave it as it was."""
+        """GitHub's `pushed_at` at the last two listings. It counts whole seconds, so one listing can miss a push."""
         self.queued: dict[str, str] = {}
-        """Those of merge queues, which the other mappings leave out."""
+        """The branches of merge queues, which the other mappings leave out."""
         self._tips: dict[str, str] = {}
         self._earlier: dict[str, str] = {}
         """The tips at the sweep before."""

@@ -42,12 +42,12 @@ class OpenPulls:
 
     def __init__(self, installed_at: str) -> None:
         self._installed_at = installed_at
-        """On this repository. In UTC, as a pull request's times are, so that they sort as text."""
+        """When the App came to this repository. In UTC, as a pull request's times are, so that they sort as text."""
         self._pages: Pages = {}
         self._seen: dict[int, tuple[_Pull, float]] = {}
         """Each with the time to look at it again."""
         self.newly_judged: set[str] = set()
-        """The base branches of the verdicts that it has found. Each may have moved unseen, as while one was closed."""
+        """The base branches of newly found verdicts. They may have moved unseen, as while a pull request was closed."""
 
     def bases(self) -> set[str]:
         return {pull.base_branch for pull, _ in self._seen.values()}

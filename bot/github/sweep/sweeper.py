@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from bot.github.client.api import Pages, PostponedError, RefusedError, TryAgainError, UnauthorizedError
 from bot.github.client.auth import App, Credentials
-from bot.github.job import Job
+from bot.github.job import QUIET_SECONDS, Job
 from bot.github.sweep.branches import Branches
 from bot.github.sweep.budget import RESERVE, RESERVE_WITHOUT_WEBHOOK, Budget
 from bot.github.sweep.groups import MergeGroups
@@ -23,8 +23,6 @@ from bot.github.sweep.visit import Jobs, ListedRepository, Visit
 POLL_SECONDS = 60
 """Between sweeps with no webhook, and after one that GitHub did not answer in full."""
 PAUSE_SECONDS = 300
-QUIET_SECONDS = 20
-"""Between an installation's jobs for old pull requests, so that hundreds of them do not spend its budget."""
 WEBHOOK_SECONDS = 15
 """How long a merge group's job waits for its webhook, which may be on its way and would start a second run."""
 

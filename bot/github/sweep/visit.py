@@ -35,7 +35,7 @@ class ListedRepository(Struct, frozen=True):
 
 
 class Visit(Struct, frozen=True):
-    """To one installation."""
+    """One sweep of one installation."""
 
     app_id: int
     installation_id: int
@@ -52,6 +52,5 @@ class Visit(Struct, frozen=True):
 
 
 def is_settled(runs: list[CheckRun]) -> bool:
-    """Of one subject's runs, none is left unfinished, and the newest is a verdict. An early pass is none."""
-    has_verdict = bool(runs) and runs[0].is_finished and runs[0].conclusion not in ("cancelled", "stale")
-    return has_verdict and all(run.completed for run in runs)
+    """Whether the newest of these runs has a verdict, and none is still open."""
+    return bool(runs) and runs[0].has_verdict and all(run.completed for run in runs)

@@ -13,7 +13,7 @@ from bot.report.markdown.basis import BaseMove
 
 
 def find_cause(runner: AnalysisRunner, pull: Pull, commits: Commits, passed_at: str | None) -> BaseMove | None:
-    """It fails with `commits`, and is taken to have passed with the base `passed_at`.
+    """Bisects the base branch from `passed_at`, with which the pull request passed, to the base of `commits`.
 
     None if it now fails with that base too, as after a change to the organisation's settings or to a chart.
     """

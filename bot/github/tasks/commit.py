@@ -25,7 +25,7 @@ class _CheckCommit(Task):
         return str(self.job.subject)
 
     def _basis(self, repo: Repo, report: Report | None = None) -> Basis:
-        """The report shows if the commit before was gone."""
+        """A report with no coverage had no base, since the commit before the push was gone."""
         base = None if report and not report.coverage else self.job.base or None
         return self.runner.basis(repo, Commits(self._commit, base))
 

@@ -2,9 +2,9 @@
 
 The API is asked only for their list. Each then takes the cheapest step that settles it:
 
-1. Its files, or the push's, are none that an analysis reads. Or the push sets image tags of other clusters.
-2. It is analysed through git alone, and the result is what its check already says.
-3. It gets a review, which writes to GitHub only if that shows something else.
+1. Nothing is analysed if no analysis reads its files or the push's, or the push only sets other clusters' image tags.
+2. It is analysed with no request to the API. That settles it if the result is what its check already says.
+3. It gets a review, which writes to GitHub only what differs.
 
 The job gives up its worker after each analysis, and goes on with the newest tip, so a burst of pushes costs one pass.
 """
@@ -19,23 +19,22 @@ from itertools import chain, count, zip_longest
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from bot.core.analysis.reach import Reach
 from bot.core.errors import PrefluxError
-from bot.github.analysis.analyses import Reach
 from bot.github.client.api import PostponedError, UnauthorizedError, UnavailableError
 from bot.github.clones.fetch import list_branches
-from bot.github.job import Commits, Job
+from bot.github.job import QUIET_SECONDS, Commits, Job
 from bot.github.state.check_runs import newest_by_pull
 from bot.github.state.pulls import ListedPull, Pull, list_pulls
+from bot.github.state.records import keep, recall
 from bot.github.state.repo import Repo, read_installed_at
-from bot.github.state.verdicts import FAILED, Result, Verdict, keep, keep_verdict, recall, recall_verdict
-from bot.github.tasks.outage import OUTAGE_RETRY_SECONDS, through_outage
+from bot.github.state.verdicts import FAILED, Result, Verdict, keep_verdict, recall_verdict
+from bot.github.tasks.outage import OUTAGE_RETRY_SECONDS, verdict_during_outage
 from bot.github.tasks.task import Task
 
 _TIP_SECONDS = 5
 """How long a pass goes on without asking git whether the branch has moved again."""
 _PASS_SECONDS = 3600
-_QUIET_SECONDS = 20
-"""Between the reviews of untouched pull requests that have no check yet. GitHub takes 500 writes an hour."""
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +70,7 @@ class FollowBase(Task):
     def give_up(self, reason: str) -> None:
         """Each review then reaches its own verdict, or fails its check."""
         self._wait_out(reason)
-        self._have_reviewed(list_pulls(self.api, self.job))
+        self._request_reviews(list_pulls(self.api, self.job))
 
     def _resumed(self) -> _Pass | None:
         kept = recall(self.attempt, self.job.key, _Pass)
@@ -94,7 +93,7 @@ class FollowBase(Task):
         stale = {each: verdict for each, verdict in known.items() if verdict.commits.base != tip}
         if not (unknown or stale) or not self._is_followed(repo, tip, tips.get(repo.default_branch)):
             return None
-        self._have_reviewed(unknown, tip)
+        self._request_reviews(unknown, tip)
         return _Pass(self.attempt.request_id, repo, tip, self._to_analyse(repo, tip, stale) if stale else [])
 
     def _is_followed(self, repo: Repo, tip: str, default_tip: str | None) -> bool:
@@ -121,18 +120,18 @@ class FollowBase(Task):
             if old.commits.base in recent and old.commits.merge_base == each.commits.merge_base
         }
         reaches = self.runner.reaches(repo, comparable, tip) if comparable else {}
-        of_no_change = self._result(repo, Commits(tip, tip, tip)) if Reach.NO_CHANGE in reaches.values() else FAILED
+        of_empty_change = self._result(repo, Commits(tip, tip, tip)) if Reach.NO_CHANGE in reaches.values() else FAILED
         waiting = []
         for each in sorted(stale, key=lambda each: each.verdict.checked_at):
             match reaches.get(each.number):
                 case Reach.UNREAD:
                     self._settle(repo, each, each.verdict.result)
                 case Reach.NO_CHANGE:
-                    self._settle(repo, each, replace(of_no_change, footprint=None))
+                    self._settle(repo, each, replace(of_empty_change, footprint=None))
                 case _:  # the list is stored at each step, and the analysis gives a new footprint
                     result = replace(each.verdict.result, footprint=None)
                     waiting.append(replace(each, verdict=replace(each.verdict, result=result)))
-        # The likeliest alternate with those that have waited longest, so that steady pushes starve none.
+        # Those that are likeliest to change alternate with those that have waited longest, so that none starves.
         likely = [each for each in waiting if reaches.get(each.number) is Reach.NEAR]
         return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(waiting, likely)))))
 
@@ -152,7 +151,7 @@ class FollowBase(Task):
         if found.digest == old.result.digest:
             later = replace(old, commits=stale.commits, result=found, checked_at=time.time(), outage_since=None)
             later = replace(later, environment=self.runner.environment(repo))
-        elif standing := through_outage(old, found):
+        elif standing := verdict_during_outage(old, found):
             later = standing
             self._follow_base(repo, self.job.branch, tip, OUTAGE_RETRY_SECONDS)
         else:
@@ -160,8 +159,8 @@ class FollowBase(Task):
             self.attempt.add_job(self._recheck(repo, stale.number, tip, stale.is_quiet))
         keep_verdict(self.attempt, stale.number, later)
 
-    def _have_reviewed(self, listed: Sequence[ListedPull], tip: str = "") -> None:
-        installed_at, delays = None, count(0, _QUIET_SECONDS)
+    def _request_reviews(self, listed: Sequence[ListedPull], tip: str = "") -> None:
+        installed_at, delays = None, count(0, QUIET_SECONDS)
         for each in listed:
             pull, delay = each.pull, 0
             if earlier := recall_verdict(self.attempt, pull.number):
@@ -173,7 +172,7 @@ class FollowBase(Task):
             self.attempt.add_job(self._recheck(pull.repo, pull.number, tip, is_quiet), delay)
 
     def _has_no_check(self, pull: Pull) -> bool:
-        """One that has a check may be green, so it does not wait. The others are not asked about at every push."""
+        """A check may be wrongly green, so only pull requests with none can wait. That answer is kept for an hour."""
         name = f"no-check/{pull.repo.id}/{pull.number}/{pull.head}"
         if not self.attempt.recall(name):
             if pull.number in newest_by_pull(self._runs_on(pull.repo, pull.head)):

@@ -17,8 +17,8 @@ _LONGEST_OUTAGE_SECONDS = 3600
 """After that the check says what could not be checked."""
 
 
-def through_outage(verdict: Verdict, found: Result) -> Verdict | None:
-    """The verdict, with its old base, if it stands for now against a different result. A new error never waits."""
+def verdict_during_outage(verdict: Verdict, found: Result) -> Verdict | None:
+    """The old verdict, if a new outage may explain why the result differs. A new error is never held back."""
     old, now = verdict.result, time.time()
     since = verdict.outage_since or now
     is_outage = old != FAILED and found.outages - old.outages and found.errors <= old.errors

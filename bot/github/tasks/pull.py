@@ -76,9 +76,9 @@ class ReviewPull(Task):
         """The push to the base that made this head fail. A re-run or the label's review names it too."""
         if not result.fails or not earlier or not earlier.is_for(pull):
             return None
-        return (
-            earlier.broken_by if earlier.result.fails else find_cause(self.runner, pull, commits, earlier.commits.base)
-        )
+        if earlier.result.fails:
+            return earlier.broken_by
+        return find_cause(self.runner, pull, commits, earlier.commits.base)
 
     def _publish(
         self, pull: Pull, run: CheckRun, commits: Commits, analysed: Analysed, policy: CheckPolicy, *, is_quiet: bool

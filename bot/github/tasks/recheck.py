@@ -8,12 +8,12 @@ from bot.core.analysis.report import Report
 from bot.github.client.api import UnavailableError
 from bot.github.job import Commits
 from bot.github.plan.check import CheckPolicy, plan_early_pass, plan_failure, plan_verdict
-from bot.github.state.check_runs import CheckRun, is_for_another_base, label_event_of
+from bot.github.state.check_runs import CheckRun, is_for_another_base, label_event_of, start_run
 from bot.github.state.pulls import Label, Pull, read_commits, read_conversation, read_pull_of
 from bot.github.state.repo import Repo
 from bot.github.state.verdicts import FAILED, Verdict, keep_verdict
 from bot.github.tasks.cause import find_cause
-from bot.github.tasks.outage import OUTAGE_RETRY_SECONDS, through_outage
+from bot.github.tasks.outage import OUTAGE_RETRY_SECONDS, verdict_during_outage
 from bot.github.tasks.pull import LOOKS_FOR_PUSH, ReviewPull
 from bot.report.markdown.summary import title
 from bot.report.version import version
@@ -22,16 +22,15 @@ from bot.report.version import version
 class RecheckPull(ReviewPull):
     def _bring_up_to_date(self, pull: Pull, earlier: Verdict | None) -> None:
         runs = self._own_runs(pull) if pull.is_open else []
-        shown = next(
-            (each for each in runs if each.is_finished and each.conclusion not in ("cancelled", "stale")), None
-        )
+        shown = next((each for each in runs if each.has_verdict), None)
         if not shown or is_for_another_base(shown.external_id, pull.base_branch):
             super()._bring_up_to_date(pull, earlier)
             return
         # A fresh review may have ended since this job was asked for.
         is_quiet = self.job.quiet and (not earlier or earlier.untouched_at is not None)
         earlier = earlier if earlier and earlier.run_id == shown.id else None
-        commits, is_newest = read_commits(self.api, pull), shown is runs[0]  # unless an earlier try began to write
+        commits = read_commits(self.api, pull)
+        is_newest = shown is runs[0]  # else an earlier try began a new run, which must be finished
         if is_newest and earlier and earlier.commits == commits and earlier.result != FAILED:
             # The API may lag behind git. Or a force push has brought the earlier base back.
             if self.job.base not in ("", commits.base) and self.attempt.progress.failures < LOOKS_FOR_PUSH:
@@ -42,7 +41,7 @@ class RecheckPull(ReviewPull):
         if is_newest and (earlier.result.digest == result.digest if earlier else self._shows(pull, shown, report)):
             self._remember(pull, shown, commits, result, self._cause(pull, commits, result, earlier), is_quiet=is_quiet)
             return
-        if is_newest and earlier and (standing := through_outage(earlier, result)):
+        if is_newest and earlier and (standing := verdict_during_outage(earlier, result)):
             self._follow_base(pull.repo, pull.base_branch, commits.base or "", OUTAGE_RETRY_SECONDS)
             keep_verdict(self.attempt, pull.number, replace(standing, request_id=self.attempt.request_id))
             return
@@ -71,15 +70,15 @@ class RecheckPull(ReviewPull):
             return super()._start(repo, commit, own, external_id, name)
         self._yield_to_newer_request()
         early = plan_early_pass(CheckRun(0), CheckPolicy())
-        ending = {"conclusion": early.conclusion, "output": {"title": early.title, "summary": early.summary}}
-        body = {"name": name, "head_sha": commit, "external_id": external_id, "status": "completed", **ending}
-        return CheckRun.of(self.api.send("POST", f"{repo.path}/check-runs", body))
+        output = {"title": early.title, "summary": early.summary}
+        ending = {"status": "completed", "conclusion": early.conclusion, "output": output}
+        return start_run(self.api, repo.name, commit, external_id, name, **ending)
 
     def _own_runs(self, pull: Pull) -> list[CheckRun]:
         return [run for run in self._runs_on(pull.repo, pull.head) if run.pull_number == pull.number]
 
     def _shows(self, pull: Pull, run: CheckRun, report: Report) -> bool:
-        """For a run of which there is no record. One that names another version may word its title otherwise."""
+        """Whether a run with no record already says what the report does. Another version's title may differ."""
         label = Label() if label_event_of(run.external_id) else None
         updates = plan_verdict(report, CheckRun(run.id), CheckPolicy(report.is_advisory, label))
         planned = updates[-1].conclusion, sum(len(each.annotations) for each in updates)

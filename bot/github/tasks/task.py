@@ -15,7 +15,7 @@ from bot.github.client.api import Api, PostponedError, UnavailableError
 from bot.github.client.auth import App, InstallationAccess
 from bot.github.job import Attempt, Job, digest
 from bot.github.plan.check import CheckPolicy, UpdateCheck, plan_cancellation, plan_early_pass, plan_verdict
-from bot.github.state.check_runs import CheckRun, read_runs, start_run
+from bot.github.state.check_runs import CheckRun, change_run, read_runs, start_run
 from bot.github.state.pulls import Label
 from bot.github.state.repo import Repo
 from bot.github.state.verdicts import recall_verdict
@@ -78,12 +78,11 @@ class Task(ABC):
             return own
         self._yield_to_newer_request()
         if own:
-            change = {"external_id": external_id, "status": "in_progress"}
-            return CheckRun.of(self.api.send("PATCH", f"{repo.path}/check-runs/{own.id}", change))
+            return change_run(self.api, repo.name, own, external_id=external_id, status="in_progress")
         return start_run(self.api, repo.name, commit, external_id, name)
 
     def _yield_to_newer_request(self) -> None:
-        """That one may have its run already, and a run made now would count in its place."""
+        """A newer request may have its run already, and GitHub would count one that is made now in its place."""
         if self.attempt.is_superseded():
             raise PostponedError("a newer request takes over", seconds=0)
 
@@ -99,7 +98,7 @@ class Task(ABC):
         self.attempt.add_job(Job(self.job.installation_id, repo.id, repo.name, tip, kind="moved", branch=branch), delay)
 
     def _wait_out(self, reason: str) -> None:
-        """Nobody is waiting for a recheck, and an outage must not fail the check of every open pull request."""
+        """Retries a recheck for longer than a review, or an outage would fail the check of every open pull request."""
         progress = self.attempt.progress
         if progress.trouble == digest(reason) and 1 < progress.repeats < _MOST_REPEATS:
             raise UnavailableError(reason)

@@ -6,7 +6,7 @@ It is the run that the job's own task would start, and that task goes on with it
 from __future__ import annotations
 
 from bot.github.client.api import UnavailableError
-from bot.github.state.check_runs import CheckRun
+from bot.github.state.check_runs import CheckRun, change_run, start_run
 from bot.github.state.pulls import read_pull_of
 from bot.github.state.repo import Repo, read_repo
 from bot.github.tasks.commit import CheckGroup
@@ -22,10 +22,9 @@ class _ShowRun(Task):
         if own and own.external_id == external_id:
             return own
         if own:  # the id records the label and the base that the run is for
-            return CheckRun.of(self.api.send("PATCH", f"{repo.path}/check-runs/{own.id}", {"external_id": external_id}))
+            return change_run(self.api, repo.name, own, external_id=external_id)
         self._yield_to_newer_request()
-        body = {"name": name, "head_sha": commit, "external_id": external_id, "status": "queued", "output": _OUTPUT}
-        return CheckRun.of(self.api.send("POST", f"{repo.path}/check-runs", body))
+        return start_run(self.api, repo.name, commit, external_id, name, status="queued", output=_OUTPUT)
 
 
 class ShowPullRun(_ShowRun, ReviewPull):
