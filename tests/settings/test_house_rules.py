@@ -15,7 +15,8 @@ RULE = "house-rules/rule.yaml"
 def test_it_stands_at_the_field_with_name_and_message_and_claims_no_failure():
     (finding,) = check(house() | web()).findings
 
-    assert (places([finding]), finding.impact) == (BROKEN, None)
+    assert places([finding]) == BROKEN
+    assert str(finding.impact) == "Deployment `web` would be deployed against the team's policy on `clusters/prod`"
     assert str(finding.message).endswith("breaks the house rule `no-latest`: `Pin the image.`")
 
 

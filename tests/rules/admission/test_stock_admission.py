@@ -53,6 +53,17 @@ def test_a_sidecar_adds_to_the_pod_and_an_init_container_does_not():
     assert found(web(ONE_CPU, init(ONE_CPU, "restartPolicy: Always")) | hard) == [f"error {QUOTA} apps/web.yaml:16"]
 
 
+@pytest.mark.parametrize(
+    ("label", "level"), [("team", "error"), ("sidecar.istio.io/inject", "warning"), ("kuma.io/mesh", "warning")]
+)
+def test_an_injected_sidecar_may_bring_a_pod_up_to_its_minimum(label, level):
+    files = web(ONE_CPU) | limits("type: Pod, min: {cpu: 2}")
+    start, _, end = files["apps/web.yaml"].rpartition("{app: web}")
+    files["apps/web.yaml"] = f"{start}{{app: web, {label}: enabled}}{end}"
+
+    assert [each.split()[:2] for each in found(files)] == [[level, RANGE]]
+
+
 def test_defaults_that_disagree_prove_nothing():
     both = limits("type: Container, default: {cpu: 4}", "a") | limits("type: Container, default: {cpu: 1}", "b")
 
