@@ -467,3 +467,21 @@ def test_more_pull_requests_than_a_page_holds(gate, author, monkeypatch):
     pulls = [gate.open(files) for files in (NEEDS_PART, {"A.md": ""}, {"B.md": ""})]
     gate.push(NO_PART)
     assert [gate.conclusions(each)[-1] for each in pulls] == ["failure", "success", "success"]
+
+
+@pytest.mark.parametrize(
+    ("push", "advice"),
+    [
+        (NO_PART, "has since deleted `parts/till.yaml`"),
+        (
+            NO_PART | {"shop/till.yaml": PART["parts/till.yaml"]},
+            "has since moved `parts/till.yaml` to `shop/till.yaml`",
+        ),
+    ],
+)
+def test_a_file_that_the_base_took_away_is_not_called_uncommitted(gate, push, advice):
+    pull = gate.open(NEEDS_PART | {"workloads/door/kustomization.yaml": listing("forgotten.yaml")})
+    gate.push(push)
+    assert advice in gate.summary(pull)
+    assert "`../../parts/till.yaml` but does not bring it" not in gate.summary(pull)
+    assert "`forgotten.yaml` but does not bring it" in gate.summary(pull)

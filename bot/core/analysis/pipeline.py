@@ -27,13 +27,14 @@ from bot.core.analysis.tree_result import FindingGroup, TreeResult, grouped_find
 from bot.core.analysis.unseen.chart_gaps import touched_releases
 from bot.core.analysis.unseen.coverage import gaps_of_fleet, moved_submodules
 from bot.core.errors import ExhaustedError, LimitError, PrefluxError
+from bot.core.flux.build.result import BlockedStep
 from bot.core.flux.fleet import Fleet
 from bot.core.flux.gaps import Gap
 from bot.core.flux.helm.idle_values import search_for
 from bot.core.message import msg
 from bot.core.model.change import cluster_changes
 from bot.core.rules.finding import Consequence, Finding
-from bot.core.rules.shared.missing_paths import missing_path_of
+from bot.core.rules.shared.missing_paths import gone_from_base, missing_path_of
 from bot.core.settings.read import settings_digest, settings_files
 from bot.core.source.merge import MergeResult, edits_in_head, merge_trees
 from bot.core.source.read_tracker import Dependencies, ReadTracker
@@ -178,7 +179,7 @@ class Analysis:
         self.old = grouped_findings(it for it in old if it not in dropped)
         self._new_clusters = NewClusters(result, self.old)
         groups = grouped_findings(it for it in new if it not in dropped)
-        self.new = list(map(self._new_clusters.advised, groups))
+        self.new = [tuple(map(self._advised_of_base, self._new_clusters.advised(group))) for group in groups]
         self.turned_off = grouped_findings(it for it in (*result.turned_off, *cached.turned_off) if not it.is_foreign)
         self.ignored = {**result.ignored, **cached.ignored}
         was_ignored = (*self.before.ignored, *cached.ignored) if self.before else ()
@@ -186,6 +187,18 @@ class Analysis:
         for each in [it for it in self.ignored if it.is_foreign]:
             if not is_compared or each.identity in self.ignored_before:
                 del self.ignored[each]
+
+    def _advised_of_base(self, finding: Finding) -> Finding:
+        """A rule sees only the merge and the tip, so it takes a path that the base removed for one never committed."""
+        merge = self.merge
+        if merge.merge_base is None or finding.hook != "failure":
+            return finding
+        for failure in (each for cluster in self.result.fleet.affected for each in cluster.failures):
+            is_other_entry = isinstance(failure.fault, BlockedStep) and failure.fault.obstacle.entry != finding.field
+            is_own = failure.owner is finding.owner and not is_other_entry
+            if is_own and (advice := gone_from_base(failure, merge.merge_base, merge.base)):
+                return replace(finding, help=advice)
+        return finding
 
     def diagnostics(self, presenter: Presenter) -> Iterator[Diagnostic]:
         """The new findings, with their fixes."""

@@ -123,6 +123,18 @@ def not_committed(failure: Failure, place: Location, written: str, fleet: Fleet)
     return msg("{}, so it was probably not committed; add it with {}, or else correct the path", evidence, "git add")
 
 
+def gone_from_base(failure: Failure, merge_base: Tree, tip: Tree) -> Message | None:
+    """Advice for a missing path that was there when the change began, and that the base branch has since removed."""
+    if not (path := missing_path_of(failure)):
+        return None
+    before, now = (path in tree.files or tree.is_directory(path) for tree in (merge_base, tip))
+    if now or not before:
+        return None
+    if new := _new_path(path, merge_base, tip):
+        return msg("the base branch has since moved {} to {}; merge it into yours, and name the new path", path, new)
+    return msg("the base branch has since deleted {}; merge it into yours, then bring that back or do without it", path)
+
+
 def _new_path(path: str, earlier: Tree, now: Tree) -> str | None:
     """By the likeness of files. A directory goes where most of its files went."""
     wanted = {path} if path in earlier.files else set(earlier.names_below(path))
