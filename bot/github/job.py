@@ -59,6 +59,11 @@ class Job:
         return not self.recheck and self.kind != "moved"
 
     @property
+    def is_urgent(self) -> bool:
+        """Its analysis must wait behind no other: it is a merge group's, or the emergency label was removed."""
+        return self.kind == "group" or (self.relabelled and not self.head)
+
+    @property
     def key(self) -> str:
         """Jobs with one key do the same work, so the newest replaces the others. It is safe as a file name."""
         if self.kind == "review":

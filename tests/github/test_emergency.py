@@ -1,6 +1,8 @@
 import pytest
 
 from bot.github.client.api import UnavailableError
+from bot.github.clones.kept import locked
+from standin.state import INSTALLATION_ID
 from tests.app.fleet import FAULT
 
 LABEL = "preflux-emergency"
@@ -137,3 +139,15 @@ def test_it_holds_in_the_merge_queue(bench, author, pull, failures):
     bench.run()
     bench.break_analysis(failures)
     assert bench.checks(author.enqueue(pull)["head_sha"]) == [("preflux", "neutral")]
+
+
+def test_a_removal_and_a_merge_group_do_not_wait_for_the_fetch_of_another_job(world, bench, author, pull, monkeypatch):
+    monkeypatch.setattr("bot.github.analysis.runner._URGENT_WAIT_SECONDS", 0.05)
+    author.set_label(pull, LABEL)
+    bench.run()
+    with locked(bench.directory / f"repositories/{INSTALLATION_ID}/{world.repository.id}.lock"):
+        author.set_label(pull, LABEL, on=False)
+        assert bench.verdict(pull)["conclusion"] == "failure"
+        group = author.enqueue(pull)
+        bench.run()
+    assert bench.checks(group["head_sha"]) == [("preflux", "failure")]

@@ -24,6 +24,7 @@ from bot.github.client.api import RefusedError, UnavailableError
 from bot.github.client.auth import App
 from bot.github.clones.fetch import fetch, fetch_history, find_commit
 from bot.github.clones.history import History
+from bot.github.clones.kept import stays_locked
 from bot.github.job import Attempt, Commits, digest
 from bot.github.state.organisation import NAME, Home, is_home, look_up_home, recall_home
 from bot.github.state.repo import Repo
@@ -32,6 +33,7 @@ from bot.report.markdown.basis import Basis, SharedSettings
 from bot.report.version import version
 
 T = TypeVar("T")
+_URGENT_WAIT_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,11 @@ class AnalysisRunner:
         return (recall_home if self.attempt.job.kind == "moved" else look_up_home)(self.app, self.attempt)
 
     def _clone(self, repo: Repo, suffix: str = "") -> Path:
-        return self.repositories / str(self.attempt.job.installation_id) / f"{repo.id}{suffix}.git"
+        """A clone takes one fetch at a time. An urgent job does not wait for a long one, but uses a second clone."""
+        job = self.attempt.job
+        directory = self.repositories / str(job.installation_id) / f"{repo.id}{suffix}.git"
+        is_busy = job.is_urgent and stays_locked(directory, _URGENT_WAIT_SECONDS)
+        return directory.with_stem(f"{directory.stem}-urgent") if is_busy else directory
 
     def _isolated(self, call: Callable[[], T]) -> T:
         return run_isolated(call, lambda: not self.attempt.is_superseded())

@@ -73,6 +73,14 @@ def remove_unless_read(directory: Path) -> bool:
     return True
 
 
+def stays_locked(directory: Path, seconds: float) -> bool:
+    for _ in range(round(seconds / _POLL_SECONDS)):
+        with suppress(BlockingIOError), locked(directory.with_suffix(".lock"), wait=False):
+            return False
+        time.sleep(_POLL_SECONDS)
+    return True
+
+
 def _last_use(directory: Path) -> tuple[float, int]:
     try:
         return (directory / _SIZE).stat().st_mtime, int((directory / _SIZE).read_text())

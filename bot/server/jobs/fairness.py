@@ -61,7 +61,7 @@ class Flow(NamedTuple):
     def of(cls, job: Job, lacks_run: bool) -> Self:
         if job.relabelled and job.head:
             priority = Priority.EMERGENCY_PASS if lacks_run else Priority.FRESH
-        elif job.relabelled or job.kind == "group":
+        elif job.is_urgent:
             priority = Priority.URGENT
         else:
             priority = Priority.BACKGROUND if job.quiet or not job.supersedes else Priority.FRESH
