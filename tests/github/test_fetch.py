@@ -2,6 +2,7 @@ import base64
 import random
 import shutil
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -161,3 +162,13 @@ def test_commits_that_are_here_cost_no_request(world, get):
     get(head := world.repository.git.resolve("main"))
     world.state.requests.clear()
     assert (get(head, name="2/head").commit(head), world.state.requests) == (head, [])
+
+
+def test_a_first_parent_is_read_through_git(world):
+    root = world.repository.git.resolve("main")
+    second, third = (world.author.commit_to_main({"a": text}) for text in "12")
+    with world.app.access(INSTALLATION_ID, world.repository.id) as access:
+        parent_of = partial(fetching.first_parent, world.repository.as_json()["clone_url"], access.token)
+        assert [parent_of(each) for each in (root, second, third)] == ["", root, second]
+        with pytest.raises(UnavailableError, match="git fetch failed"):
+            parent_of("1" * 40)

@@ -406,7 +406,7 @@ def test_the_emergency_label_and_its_removal_are_urgent(world, bench, restarts):
 @pytest.mark.parametrize("status", [401, 404, 501])
 @pytest.mark.parametrize(
     ("route", "kinds"),
-    [("/info/refs$", {"review"}), ("/pulls$", {"group", "push"}), ("/git/commits/", {"group", "review", "push"})],
+    [("/info/refs$", {"review"}), ("/pulls$", {"group", "push"})],
 )
 def test_a_route_that_fails_costs_only_what_needs_it(world, bench, route, kinds, status):
     if status == 401 and route != "/info/refs$":

@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bot.core.errors import PrefluxError
 from bot.core.source.git import Repository, reason_in
@@ -73,7 +74,7 @@ def fetch_history(
         git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
         kept.tidy(directory)
         try:
-            _download(git, directory, url, {commit: commit for commit in commits}, extent="--filter=tree:0")
+            _download(git, directory, url, {commit: commit for commit in commits}, extent=("--filter=tree:0",))
         except UnavailableError:
             kept.remove_unless_read(directory)  # it may be damaged
             raise
@@ -93,15 +94,33 @@ def list_branches(url: str, token: str) -> dict[str, str]:
     return {branch: tip for tip, _, branch in rows}
 
 
+def first_parent(url: str, token: str, commit: str) -> str:
+    """Empty for a root commit. Only the commit itself is fetched, and nothing is kept."""
+    with TemporaryDirectory(prefix="preflux-") as scratch, kept.locked(Path(scratch, "commit.lock")) as lock:
+        directory = Path(scratch, "commit.git")
+        git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
+        try:
+            _download(git, directory, url, {"head": commit}, ("--depth=1", "--filter=tree:0"))
+            # A shallow clone hides the parents from all but the raw object, whose second line names the first.
+            field, _, value = Repository(directory).lines("cat-file", "commit", commit)[1].partition(" ")
+        except PrefluxError as error:
+            raise UnavailableError(str(error)) from None
+        return value if field == "parent" else ""
+
+
 def _download(
-    git: Callable[..., str], directory: Path, url: str, commits: Mapping[str, str], extent: str = "--depth=1"
+    git: Callable[..., str],
+    directory: Path,
+    url: str,
+    commits: Mapping[str, str],
+    extent: Sequence[str] = ("--depth=1",),
 ) -> None:
     if not directory.exists():
         directory.mkdir()
         git("init", "--quiet", "--bare", "--template=")
     refspecs = [f"+{sha}:refs/preflux/{name}" for name, sha in commits.items()]
     try:
-        git("fetch", "--quiet", extent, "--no-tags", "--", url, *refspecs)
+        git("fetch", "--quiet", *extent, "--no-tags", "--", url, *refspecs)
     except UnavailableError:
         if any(part.stat().st_size >= MOST_BYTES for part in directory.glob("objects/pack/tmp_*")):
             raise PrefluxError(f"the commits to fetch are larger than the limit of {MOST_BYTES >> 20} MB") from None

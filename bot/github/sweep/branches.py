@@ -10,8 +10,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bot.github.client.api import Api
-from bot.github.clones.fetch import list_branches
+from bot.github.clones.fetch import first_parent, list_branches
 from bot.github.job import Job
 from bot.github.state.check_runs import CheckRun, job_to_repeat
 from bot.github.sweep.groups import QUEUE_PREFIX
@@ -66,7 +65,7 @@ class Branches:
             tip = self._tips.get(repository.default_branch, "")
             yield replace(visit.job(repository, tip), kind="branches", quiet=True)
             self._wants_search = False
-        # Those that need one more request come last, in case GitHub fails it each time.
+        # Those that need a fetch come last, in case GitHub fails it each time.
         for branch, base in sorted(self._checked.items(), key=lambda item: item[1] is None):
             if (tip := self._tips[branch]) == base:
                 continue
@@ -76,19 +75,16 @@ class Branches:
                     continue
                 base = self._checked[branch] = earlier if base is None else base
             push = replace(visit.job(repository, tip), kind="push", branch=branch)
-            job = unchecked(visit.api, push, visit.runs_on(repository.name, tip), base)
+            job = unchecked(push, visit.runs_on(repository.name, tip), repository.clone_url, visit.token, base)
             if job and not visit.jobs.has(job):
                 yield job
             self._checked[branch] = tip
 
 
-def unchecked(api: Api, push: Job, runs: list[CheckRun], base: str | None = None) -> Job | None:
+def unchecked(push: Job, runs: list[CheckRun], url: str, token: str, base: str | None = None) -> Job | None:
     """The job that a push still needs, given the runs on its commit. With no `base`, that is its first parent."""
     jobs = {run: job for run in runs if run.is_for_push and (job := job_to_repeat(run.external_id, push))}
     own = [run for run, job in jobs.items() if job.branch == push.branch]  # a promotion puts one commit on two branches
     if own:
         return None if is_settled(own) else jobs[next((run for run in own if not run.conclusion), own[0])]
-    if base is None:
-        parents = api.get(f"/repos/{push.repository}/git/commits/{push.subject}")["parents"]
-        base = parents[0]["sha"] if parents else ""
-    return replace(push, base=base)
+    return replace(push, base=first_parent(url, token, str(push.subject)) if base is None else base)

@@ -18,7 +18,7 @@ those with the shortest names are taken: an environment's is a word or two, and 
 
 
 class FindPushes(Task):
-    """It costs one request, and one or two for each followed branch, however many branches there are."""
+    """It costs one request, and one for each followed branch, however many branches there are."""
 
     def carry_out(self) -> None:
         repo = read_repo(self.api, self.job.repository_id)
@@ -32,7 +32,7 @@ class FindPushes(Task):
                 followed |= self.runner.followed_in(repo, [tips[name] for name in others[:MOST_SEARCHED]])
         for branch in sorted(followed & tips.keys()):
             push = Job(self.job.installation_id, repo.id, repo.name, tips[branch], kind="push", branch=branch)
-            if job := unchecked(self.api, push, self._runs_on(repo, tips[branch])):
+            if job := unchecked(push, self._runs_on(repo, tips[branch]), repo.clone_url, self.access.token):
                 self.attempt.add_job(job)
 
     def give_up(self, reason: str) -> None:
