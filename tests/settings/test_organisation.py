@@ -140,7 +140,7 @@ MISTAKES = [
 def test_a_mistake_is_no_verdict_and_an_error_in_its_own_repository(settings, text, place):
     with pytest.raises(PrefluxError, match=place):
         check(BASE, organisation=organisation(settings, text))
-    with pytest.raises(PrefluxError, match=r"they are private, so only `[^`]*` says why$"):
+    with pytest.raises(PrefluxError, match=r"so the reason is not shown; tell whoever maintains them$"):
         check(BASE, organisation=organisation(settings, text, is_hidden=True))
 
     assert [place in each for each in found(organisation_files(settings, text), organisation_files(""))] == [True]
