@@ -117,7 +117,7 @@ _COLUMNS = {
 _PLUGIN = {
     "plugin.yaml": "{apiVersion: v1, type: postrenderer/v1, name: labels, version: 1.0.0, runtime: subprocess, "
     "runtimeConfig: {platformCommand: [{command: sh, args: ['${HELM_PLUGIN_DIR}/run']}]}}",
-    "run": 'cd "$HELM_PLUGIN_DIR" && cat > output.yaml && kustomize build',
+    "run": 'cd "$HELM_PLUGIN_DIR" && cat > output.yaml && "$KUSTOMIZE" build',
     "kustomization.yaml": "{resources: [output.yaml], labels: [{pairs: {helm.toolkit.fluxcd.io/name: web}}]}",
 }
 _SYNC = """\
@@ -170,8 +170,8 @@ def _truth(server: ApiServer, home: Path, namespace: str, scenario: Scenario, ac
         _write(home, _chart(release, version) | {"values.yaml": release.values})
         command = [executable(HELM), "upgrade", "--install", release.release_name, "./chart", "--values=values.yaml"]
         command += ["--post-renderer=labels", f"--namespace={namespace}", "--create-namespace"]
-        path = os.pathsep.join([str(Path(executable(KUSTOMIZE)).parent), os.defpath])
-        environment = {"HOME": str(home), "KUBECONFIG": "kubeconfig", "HELM_PLUGINS": f"{home}/plugins", "PATH": path}
+        environment = {"HOME": str(home), "KUBECONFIG": "kubeconfig", "HELM_PLUGINS": f"{home}/plugins"}
+        environment |= {"PATH": os.defpath, "KUSTOMIZE": str(executable(KUSTOMIZE))}
         done = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True, check=False)
         return " ".join(done.stderr.split()) if done.returncode else ""
 
