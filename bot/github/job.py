@@ -14,6 +14,8 @@ Kind = Literal["review", "push", "group", "fixes", "moved", "branches"]
 
 `branches` finds the followed branches whose tip has no check.
 """
+QUEUE_PREFIX = "gh-readonly-queue/"
+"""Of the branches that GitHub makes for merge groups."""
 QUIET_SECONDS = 20
 """Between the first reviews of old pull requests, of which there may be hundreds. GitHub takes 500 writes an hour."""
 

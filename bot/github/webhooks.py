@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from bot.core.source.values import list_at, value_at
-from bot.github.job import Job
+from bot.github.job import QUEUE_PREFIX, Job
 from bot.github.plan.check import APPLY_FIXES
 from bot.github.state.check_runs import job_to_repeat
 from bot.github.state.pulls import is_emergency_label
@@ -93,7 +93,7 @@ def _group(payload: Payload, action: str) -> Job | None:
 
 def _push(payload: Payload) -> Job | None:
     ref = _text(payload, "ref", _REF)
-    if not ref.startswith(_BRANCHES) or ref.startswith(f"{_BRANCHES}gh-readonly-queue/"):
+    if not ref.startswith(_BRANCHES) or ref.startswith(_BRANCHES + QUEUE_PREFIX):
         return None
     # All zeros stand for no commit: before a branch is created, and after it is deleted.
     before, after = (sha if (sha := _text(payload, end, _SHA)).strip("0") else "" for end in ("before", "after"))

@@ -16,7 +16,7 @@ from bot.core.source.history import Commit
 from bot.report.text.finding import one_line
 from bot.report.text.quoting import not_checked
 from bot.report.visible import for_a_log
-from bot.report.wording import count
+from bot.report.wording import checked_share, count
 
 _LONGEST_SUBJECT = 72
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
@@ -105,7 +105,7 @@ def _summary(replay: Replay) -> Iterator[str]:
         yield f"{count(len(replay.warnings), 'warning')} in {count(len(commits), 'commit')}."
     if (total := replay.total_coverage).changed:
         blind = sum(not each.checked for each in replay.coverage.values())
-        share = f"{total.checked} of {count(total.changed, 'changed object')} checked"
+        share = checked_share(total)
         yield f"{share}, counted once for each cluster" + (f"; none in {count(blind, 'commit')}." if blind else ".")
     if replay.has_fleet:
         yield "Each commit was judged in the fleet as that is today, so a fault of an old one may not have been real."

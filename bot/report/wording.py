@@ -9,7 +9,7 @@ from itertools import islice
 from textwrap import shorten
 
 from bot.core.analysis.diff.changes import Bump, Change, Changes, Remark, Risk, RiskKind, Subject
-from bot.core.analysis.report import Deletion, Diagnostic, Excuse, Report, Stats
+from bot.core.analysis.report import Coverage, Deletion, Diagnostic, Excuse, Report, Stats
 from bot.core.message import Message, Quoted, listing, msg
 from bot.report.visible import visible
 
@@ -57,11 +57,15 @@ def entry_points(stats: Stats) -> str:
     return f"{clusters} and {directories}" if stats.clusters else directories
 
 
+def checked_share(coverage: Coverage) -> str:
+    return f"{coverage.checked} of {count(coverage.changed, 'changed object')} checked"
+
+
 def checked_objects(report: Report) -> str:
     """Such as "2 of 3 changed objects checked". An object counts once, however many clusters have it."""
     assert report.coverage
     objects, images = report.distinct_coverage or report.coverage, report.unchecked_images
-    share = f"{objects.checked} of {count(objects.changed, 'changed object')} checked"
+    share = checked_share(objects)
     if not report.coverage.checked:
         return share
     share += "" if objects.checked else " on every cluster"

@@ -7,7 +7,8 @@ import logging
 import os
 import signal
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,8 +35,7 @@ def fetch(
 
     `on_wait` is called for as long as another fetch has the directory.
     """
-    with kept.locked(directory.with_suffix(".lock"), on_wait=on_wait) as lock:
-        git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
+    with _git_in(directory, url, token, on_wait) as git:
         kept.tidy(directory)
         is_new = not directory.exists()
         try:
@@ -61,8 +61,7 @@ def fetch(
 
 def find_commit(directory: Path, commit: str, on_wait: Callable[[], None]) -> Repository | None:
     """None unless it has been fetched already."""
-    with kept.locked(directory.with_suffix(".lock"), on_wait=on_wait) as lock:
-        git = partial(_git, directory=directory, environment=_environment("", ""), lock=lock)
+    with _git_in(directory, "", "", on_wait) as git:
         return kept.open_for_reading(directory) if directory.exists() and _is_intact(git, commit) else None
 
 
@@ -70,8 +69,7 @@ def fetch_history(
     directory: Path, url: str, token: str, commits: Sequence[str], on_wait: Callable[[], None]
 ) -> History:
     """With all their ancestors, and no files. It is kept too, so the next fetch brings only what is new."""
-    with kept.locked(directory.with_suffix(".lock"), on_wait=on_wait) as lock:
-        git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
+    with _git_in(directory, url, token, on_wait) as git:
         kept.tidy(directory)
         try:
             _download(git, directory, url, {commit: commit for commit in commits}, extent=("--filter=tree:0",))
@@ -96,9 +94,10 @@ def list_branches(url: str, token: str) -> dict[str, str]:
 
 def first_parent(url: str, token: str, commit: str) -> str:
     """Empty for a root commit. Only the commit itself is fetched, and nothing is kept."""
-    with TemporaryDirectory(prefix="preflux-") as scratch, kept.locked(Path(scratch, "commit.lock")) as lock:
-        directory = Path(scratch, "commit.git")
-        git = partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
+    with (
+        TemporaryDirectory(prefix="preflux-") as scratch,
+        _git_in(directory := Path(scratch, "commit.git"), url, token) as git,
+    ):
         try:
             _download(git, directory, url, {"head": commit}, ("--depth=1", "--filter=tree:0"))
             # A shallow clone hides the parents from all but the raw object, whose second line names the first.
@@ -106,6 +105,15 @@ def first_parent(url: str, token: str, commit: str) -> str:
         except PrefluxError as error:
             raise UnavailableError(str(error)) from None
         return value if field == "parent" else ""
+
+
+@contextmanager
+def _git_in(
+    directory: Path, url: str, token: str, on_wait: Callable[[], None] = lambda: None
+) -> Iterator[Callable[..., str]]:
+    """Takes the clone's lock, and yields the function that runs git there."""
+    with kept.locked(directory.with_suffix(".lock"), on_wait=on_wait) as lock:
+        yield partial(_git, directory=directory, environment=_environment(url, token), lock=lock)
 
 
 def _download(

@@ -76,6 +76,10 @@ def read_runs(api: Api, app_id: int, repository: str, commit: str) -> list[Check
     return sorted(map(CheckRun.of, listed), key=lambda run: -run.id)
 
 
+def runs_of_pull(runs: Sequence[CheckRun], number: int) -> list[CheckRun]:
+    return [run for run in runs if run.pull_number == number]
+
+
 def newest_by_pull(runs: Sequence[CheckRun]) -> dict[int, CheckRun]:
     return {run.pull_number: run for run in reversed(runs) if run.pull_number}
 

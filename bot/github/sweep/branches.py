@@ -11,9 +11,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bot.github.clones.fetch import first_parent, list_branches
-from bot.github.job import Job
+from bot.github.job import QUEUE_PREFIX, Job
 from bot.github.state.check_runs import CheckRun, job_to_repeat
-from bot.github.sweep.groups import QUEUE_PREFIX
 from bot.github.sweep.pulls import OpenPulls
 from bot.github.sweep.visit import ListedRepository, Visit, is_settled
 

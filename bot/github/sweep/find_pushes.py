@@ -6,10 +6,9 @@ from contextlib import suppress
 
 from bot.core.errors import PrefluxError
 from bot.github.clones.fetch import list_branches
-from bot.github.job import Job
+from bot.github.job import QUEUE_PREFIX, Job
 from bot.github.state.repo import read_repo
 from bot.github.sweep.branches import unchecked
-from bot.github.sweep.groups import QUEUE_PREFIX
 from bot.github.tasks.task import Task
 
 MOST_SEARCHED = 20

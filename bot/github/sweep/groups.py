@@ -11,11 +11,10 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from bot.github.job import Job
+from bot.github.job import QUEUE_PREFIX, Job
 from bot.github.state.check_runs import prefix_for_commit
 from bot.github.sweep.visit import ListedRepository, Visit, is_settled
 
-QUEUE_PREFIX = "gh-readonly-queue/"
 _GROUP = re.compile(rf"{QUEUE_PREFIX}.+/pr-[0-9]+-([0-9a-f]{{40,64}})")
 
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from bot.github.client.api import Pages
 from bot.github.job import Job
-from bot.github.state.check_runs import CheckRun, is_for_another_base, label_event_of
+from bot.github.state.check_runs import CheckRun, is_for_another_base, label_event_of, runs_of_pull
 from bot.github.state.pulls import is_emergency_label
 from bot.github.sweep.visit import ListedRepository, Visit, is_settled
 
@@ -75,7 +75,7 @@ class OpenPulls:
                 return None
             had_label = before.labelled_at is not None
         else:
-            runs = [run for run in visit.runs_on(job.repository, pull.head) if run.pull_number == pull.number]
+            runs = runs_of_pull(visit.runs_on(job.repository, pull.head), pull.number)
             if _has_verdict(pull, runs):
                 self._seen[pull.number] = pull, math.inf
                 self.newly_judged.add(pull.base_branch)

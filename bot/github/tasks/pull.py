@@ -26,7 +26,7 @@ from bot.github.plan.review import (
     plan_review,
 )
 from bot.github.state import pulls
-from bot.github.state.check_runs import CHECK_NAME, CheckRun, for_pull, newest_by_pull
+from bot.github.state.check_runs import CHECK_NAME, CheckRun, for_pull, newest_by_pull, runs_of_pull
 from bot.github.state.conversation import Conversation
 from bot.github.state.diff import Diff
 from bot.github.state.pulls import Label, Pull, read_pull_of
@@ -141,7 +141,7 @@ class ReviewPull(Task):
             self._cancel_runs(pull, pull.head)
             return None, None
         all_runs = self._runs_on(pull.repo, pull.head)
-        runs = [run for run in all_runs if run.pull_number == pull.number]
+        runs = runs_of_pull(all_runs, pull.number)
         label = pulls.read_label(self.api, pull, runs, self.job.head)
         label_event = None if label is None else label.event_id if label.passes else 0
         wanted = for_pull(pull.number, self.attempt.request_id, pull.base_branch, label_event)
@@ -154,7 +154,7 @@ class ReviewPull(Task):
     def _cancel_runs(self, pull: Pull, head: str) -> None:
         """Its runs there must not go on blocking another pull request with that head."""
         runs = self._runs_on(pull.repo, head)
-        own = [run for run in runs if run.pull_number == pull.number]
+        own = runs_of_pull(runs, pull.number)
         self._keep_only(pull.repo, own, None)
         for number, run in newest_by_pull(runs).items():
             is_affected = own and (run.id < own[0].id or run.title.startswith(SHARED_HEAD_TITLE))

@@ -8,7 +8,7 @@ from bot.core.analysis.report import Report
 from bot.github.client.api import UnavailableError
 from bot.github.job import Commits
 from bot.github.plan.check import CheckPolicy, plan_early_pass, plan_failure, plan_verdict
-from bot.github.state.check_runs import CheckRun, is_for_another_base, label_event_of, start_run
+from bot.github.state.check_runs import CheckRun, is_for_another_base, label_event_of, runs_of_pull, start_run
 from bot.github.state.pulls import Label, Pull, read_commits, read_conversation, read_pull_of
 from bot.github.state.repo import Repo
 from bot.github.state.verdicts import FAILED, Verdict, keep_verdict
@@ -75,7 +75,7 @@ class RecheckPull(ReviewPull):
         return start_run(self.api, repo.name, commit, external_id, name, **ending)
 
     def _own_runs(self, pull: Pull) -> list[CheckRun]:
-        return [run for run in self._runs_on(pull.repo, pull.head) if run.pull_number == pull.number]
+        return runs_of_pull(self._runs_on(pull.repo, pull.head), pull.number)
 
     def _shows(self, pull: Pull, run: CheckRun, report: Report) -> bool:
         """Whether a run with no record already says what the report does. Another version's title may differ."""

@@ -117,6 +117,10 @@ def line_of_field(old: Object, new: Object, field: Field, change: ClusterChange)
     """Where the new value is written. For a chart's object, the value or the version that brings it."""
     if isinstance(old, ChartObject) and isinstance(new, ChartObject):
         return line_of_release(old.maker, new.maker, change, new.source_of(field), value_at(new.data, *field))
+    return _in_manifest(old, new, field, change)
+
+
+def _in_manifest(old: Object, new: Object, field: Field, change: ClusterChange) -> ChangedLine:
     span = span_of(change.after.fleet.locate.field(new, field), new)
     return ChangedLine(span, removed=removed_field(old, new, field, change))
 
@@ -174,8 +178,7 @@ def _at_field(old: Object, new: Object, field: Field, change: ClusterChange) -> 
         place = change.before.fleet.locate.written(old, field)
         if place and (cut := _edit_that_removes(place, change.after.fleet.tree)):
             return cut
-    span = span_of(change.after.fleet.locate.field(new, field), new)
-    return ChangedLine(span, removed=removed_field(old, new, field, change))
+    return _in_manifest(old, new, field, change)
 
 
 def _places_that_include(gone: Object, change: ClusterChange) -> Iterator[Location]:
